@@ -1,0 +1,27 @@
+# Finds each library, and names the Debian package to install where one is missing.
+
+macro(stillwell_need package debian)
+  find_package(${package} ${ARGN} QUIET)
+  if(NOT ${package}_FOUND)
+    message(FATAL_ERROR "Stillwell needs ${package}. On Debian: apt-get install ${debian}")
+  endif()
+endmacro()
+
+stillwell_need(cereal libcereal-dev)
+stillwell_need(fmt libfmt-dev 9)
+stillwell_need(FastFloat libfast-float-dev)
+stillwell_need(Eigen3 libeigen3-dev 3.4 NO_MODULE)
+stillwell_need(Boost libboost1.81-dev 1.81 CONFIG)
+find_path(STILLWELL_XXHASH_DIR xxhash.h)
+if(NOT STILLWELL_XXHASH_DIR)
+  message(FATAL_ERROR "Stillwell needs xxHash. On Debian: apt-get install libxxhash-dev")
+endif()
+
+if(STILLWELL_PIPELINE)
+  list(APPEND CMAKE_MODULE_PATH ${CMAKE_CURRENT_LIST_DIR})
+  find_package(Threads REQUIRED)
+  stillwell_need(SharedRocksDB librocksdb-dev)
+  stillwell_need(simdjson libsimdjson-dev)
+  stillwell_need(tomlplusplus libtomlplusplus-dev)
+  stillwell_need(CLI11 libcli11-dev)
+endif()

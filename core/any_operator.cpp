@@ -1,0 +1,78 @@
+#include "stillwell/core/any_operator.hpp"
+
+#include <utility>
+
+#include <fmt/format.h>
+
+#include "stillwell/core/checksum.hpp"
+
+namespace stillwell {
+namespace {
+
+// A sealed state is: the magic, one byte of format version, the operator's identity as a value
+// with its length, the state's bytes, and a checksum of all that.
+constexpr std::string_view kMagic = "SWST";
+constexpr unsigned char kFormat = 1;
+
+}  // namespace
+
+Value Signature::identity() const {
+  Value identity = description;
+  identity.set("state_version", state_version);
+  identity.set("schema", schema);
+  return identity;
+}
+
+void Signature::check_call(std::size_t inputs, bool has_target, bool has_time) const {
+  if (inputs < arity.least || inputs > arity.most) {
+    const std::string wanted = arity.least == arity.most
+                                   ? std::to_string(arity.least)
+                                   : fmt::format("{} to {}", arity.least, arity.most);
+    throw UsageError(fmt::format("{} takes {} input{}, not {}", name(), wanted,
+                                 arity.most == 1 ? "" : "s", inputs));
+  }
+  if (has_target != (input == InputKind::Observation)) {
+    throw UsageError(name() + (has_target ? " takes no target" : " needs a target"));
+  }
+  if (needs_time && !has_time) {
+    throw UsageError(name() + " measures durations, so it needs each row's time");
+  }
+}
+
+AnyOperator::AnyOperator(Signature signature, Factory make_states)
+    : AnyOperator(std::move(signature), std::move(make_states), {}) {}
+
+AnyOperator::AnyOperator(Signature signature, Factory make_states, std::vector<AnyOperator> steps)
+    : shared_(std::make_shared<const Shared>(
+          Shared{std::move(signature), std::move(make_states), std::move(steps)})) {}
+
+std::string AnyOperator::seal(std::string_view state) const {
+  const std::string identity = encode_value(signature().identity());
+  Buffer out;
+  out.append(kMagic);
+  out.append(static_cast<char>(kFormat));
+  append_length(out, identity.size());
+  out.append(identity);
+  out.append(state);
+  out.append(checksum(kMagic, out.view()));
+  return std::string{out.view()};
+}
+
+std::string AnyOperator::unseal(std::string_view sealed) const {
+  if (!sealed.starts_with(kMagic)) throw StoreError("these bytes are not a saved Stillwell state");
+  const auto format = static_cast<unsigned char>(ByteReader{sealed}.take(kMagic.size() + 1).back());
+  if (format != kFormat) {
+    throw StoreError(fmt::format("the saved state has format {}, and this release reads format {}",
+                                 format, kFormat));
+  }
+  ByteReader in{verified(kMagic, sealed)};
+  in.take(kMagic.size() + 1);
+  const Value identity = decode_value(in.take(in.take_length()));
+  if (const auto lines = differences(identity, signature().identity()); !lines.empty()) {
+    throw StoreError(
+        fmt::format("the state was saved by another operator ({})", fmt::join(lines, "; ")));
+  }
+  return std::string{in.take_rest()};
+}
+
+}  // namespace stillwell

@@ -1,0 +1,153 @@
+#include "stillwell/core/archive.hpp"
+
+#include <utility>
+
+#include <fmt/format.h>
+
+#include "stillwell/core/error.hpp"
+#include "stillwell/core/schema.hpp"
+#include "stillwell/core/text.hpp"
+
+namespace stillwell {
+namespace {
+
+constexpr int kMaxDepth = 64;
+
+/// A value's first byte. The order is that of `Value::Variant`, and is part of the stored format.
+enum class Tag : std::uint8_t { Null, Bool, Integer, Number, Text, Time, List, Object };
+
+template <class T>
+T read(InputArchive& archive) {
+  T value{};
+  archive(value);
+  return value;
+}
+
+std::uint64_t read_count(InputArchive& archive) {
+  cereal::size_type count = 0;
+  archive(cereal::make_size_tag(count));
+  return count;
+}
+
+void write_value(OutputArchive& archive, const Value& value) {
+  archive(static_cast<std::uint8_t>(value.variant().index()));
+  std::visit(
+      [&]<class T>(const T& content) {
+        if constexpr (std::is_same_v<T, Value::List>) {
+          append_length(archive.bytes, content.size());
+          for (const Value& item : content) write_value(archive, item);
+        } else if constexpr (std::is_same_v<T, Value::Object>) {
+          append_length(archive.bytes, content.size());
+          for (const Member& member : content) {
+            archive(member.name);
+            write_value(archive, member.value);
+          }
+        } else if constexpr (!std::is_same_v<T, std::monostate>) {
+          archive(content);
+        }
+      },
+      value.variant());
+}
+
+Value read_value(InputArchive& archive, int depth) {
+  if (depth > kMaxDepth) throw StoreError("a value is nested too deeply");
+  const auto tag = read<std::uint8_t>(archive);
+  switch (static_cast<Tag>(tag)) {
+    case Tag::Null:
+      return {};
+    case Tag::Bool:
+      return read<bool>(archive);
+    case Tag::Integer:
+      return read<std::int64_t>(archive);
+    case Tag::Number:
+      return read<double>(archive);
+    case Tag::Text:
+      return read<std::string>(archive);
+    case Tag::Time:
+      return read<Time>(archive);
+    case Tag::List: {
+      Value::List items;
+      for (auto n = read_count(archive); n > 0; --n)
+        items.push_back(read_value(archive, depth + 1));
+      return items;
+    }
+    case Tag::Object: {
+      Value::Object members;
+      for (auto n = read_count(archive); n > 0; --n) {
+        members.push_back({read<std::string>(archive), read_value(archive, depth + 1)});
+      }
+      return members;
+    }
+  }
+  throw StoreError(fmt::format("a value has the unknown type {}", tag));
+}
+
+Value read_state(InputArchive& archive, const Value& schema) {
+  if (schema.is<Value::Object>()) {
+    Value::Object fields;
+    for (const auto& [name, type] : schema.as_object()) {
+      fields.push_back({name, read_state(archive, type)});
+    }
+    return fields;
+  }
+  if (schema.is<Value::List>() && schema.as_list().size() == 1) {
+    Value::List items;
+    for (auto n = read_count(archive); n > 0; --n) {
+      items.push_back(read_state(archive, schema.as_list().front()));
+    }
+    return items;
+  }
+  const std::string_view type = schema.is<std::string>() ? schema.as_string() : std::string_view{};
+  if (type == "float64") return read<double>(archive);
+  if (type == "int64") return read<std::int64_t>(archive);
+  if (type == "bool") return read<bool>(archive);
+  if (type == "text") return read<std::string>(archive);
+  if (type == "time") {
+    const auto time = read<Time>(archive);
+    return time == kNoTime ? Value{} : Value{time};
+  }
+  throw StoreError("a schema has the unknown type " + schema.json());
+}
+
+}  // namespace
+
+std::uint64_t ByteReader::take_length() {
+  std::uint64_t length = 0;
+  for (unsigned shift = 0; shift < 64; shift += 7) {
+    const auto byte = static_cast<unsigned char>(take(1).front());
+    length |= std::uint64_t{byte & 0x7FU} << shift;
+    if (byte < 0x80) return length;
+  }
+  throw StoreError("a stored length has more than 64 bits");
+}
+
+void ByteReader::expect_end() const {
+  if (!done()) throw StoreError(fmt::format("{} stored bytes are left over", rest_.size()));
+}
+
+void ByteReader::fail(std::uint64_t count) const {
+  throw StoreError(
+      fmt::format("stored bytes are cut: expected {} more, found {}", count, rest_.size()));
+}
+
+std::string encode_value(const Value& value) {
+  OutputArchive archive;
+  write_value(archive, value);
+  return std::string{archive.bytes.view()};
+}
+
+Value decode_value(std::string_view bytes) {
+  InputArchive archive{bytes};
+  Value value = read_value(archive, 0);
+  archive.bytes.expect_end();
+  return value;
+}
+
+Value decode_state(const Value& schema, std::string_view bytes) {
+  InputArchive archive{bytes};
+  Value state = read_state(archive, schema);
+  archive.bytes.expect_end();
+  return state;
+}
+
+}  // namespace stillwell

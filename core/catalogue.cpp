@@ -1,0 +1,32 @@
+#include "stillwell/core/catalogue.hpp"
+
+#include "stillwell/core/text.hpp"
+
+namespace stillwell {
+
+const Catalogue::Entry& Catalogue::find(std::string_view name) const {
+  std::vector<std::string> names;
+  for (const Entry& entry : entries_) {
+    if (entry.info->name == name) return entry;
+    names.push_back(entry.info->name);
+  }
+  throw UsageError(unknown_name("operator", name, names));
+}
+
+AnyOperator Catalogue::make(const Value& description) const {
+  if (!description["op"].is<std::string>()) throw UsageError("op must name an operator");
+  const std::string& name = description["op"].as_string();
+  const Value arguments = description.without({"op", "pick"});
+  const auto make_chain = [&] {
+    if (arguments.as_object().size() != 1 || !arguments["steps"].is<Value::List>()) {
+      throw UsageError("a chain has a list of steps, and no parameters of its own");
+    }
+    std::vector<AnyOperator> steps;
+    for (const Value& step : arguments["steps"].as_list()) steps.push_back(make(step));
+    return AnyOperator::chain(steps);
+  };
+  const AnyOperator op = name == "chain" ? make_chain() : find(name).make(arguments);
+  return description["pick"].is_null() ? op : op.pick(description["pick"].as_string());
+}
+
+}  // namespace stillwell

@@ -1,0 +1,165 @@
+// Picks and chains of type-erased operators. They give the same bits and the same stored bytes as
+// `Picked` and `Chain`, but run a step at a time over the whole batch.
+
+#include <algorithm>
+#include <array>
+#include <utility>
+
+#include "stillwell/core/any_operator.hpp"
+#include "stillwell/core/column.hpp"
+#include "stillwell/core/convert.hpp"
+#include "stillwell/core/text.hpp"
+
+namespace stillwell {
+namespace {
+
+class PickedStates final : public StateArray {
+ public:
+  PickedStates(const AnyOperator& op, std::size_t index)
+      : states_(op.make_states()), outputs_(op.signature().outputs.size()), index_(index) {}
+
+  void resize(std::size_t slots) override { states_->resize(slots); }
+  void update(const BatchInput& input, BatchOutput output) override {
+    outputs_[index_] = output[0];
+    states_->update(input, outputs_);
+  }
+  void save(Slot slot, OutputArchive& archive) const override { states_->save(slot, archive); }
+  void load(Slot slot, InputArchive& archive) override { states_->load(slot, archive); }
+  [[nodiscard]] Value show(Slot slot) const override { return states_->show(slot); }
+
+ private:
+  std::unique_ptr<StateArray> states_;
+  std::vector<void*> outputs_;
+  std::size_t index_;
+};
+
+class ChainStates final : public StateArray {
+ public:
+  ChainStates(const std::vector<AnyOperator>& ops, const std::vector<std::string>& names) {
+    for (std::size_t i = 0; i < ops.size(); ++i) {
+      const bool last = i + 1 == ops.size();
+      steps_.push_back({names[i],
+                        last ? ops[i].make_states() : std::make_unique<PickedStates>(ops[i], 0),
+                        OwnedColumn{ops[i].signature().outputs[0].type, 0}});
+    }
+  }
+
+  void resize(std::size_t slots) override {
+    for (Step& step : steps_) step.states->resize(slots);
+  }
+
+  void update(const BatchInput& input, BatchOutput output) override {
+    BatchInput next = input;
+    const double* passed = nullptr;
+    Problems none;
+    for (Step& step : std::span{steps_}.first(steps_.size() - 1)) {
+      step.passed.resize(input.rows);
+      step.states->update(next, std::array{step.passed.at(0)});
+      passed = read_numbers(step.passed.view(), step.name, scratch_, none);
+      next.numbers = {&passed, 1};
+      next.scalars = nullptr;
+    }
+    steps_.back().states->update(next, output);
+  }
+
+  void save(Slot slot, OutputArchive& archive) const override {
+    for (const Step& step : steps_) step.states->save(slot, archive);
+  }
+
+  void load(Slot slot, InputArchive& archive) override {
+    for (Step& step : steps_) step.states->load(slot, archive);
+  }
+
+  [[nodiscard]] Value show(Slot slot) const override {
+    Value shown;
+    for (const Step& step : steps_) shown.set(step.name, step.states->show(slot));
+    return shown;
+  }
+
+ private:
+  struct Step {
+    std::string name;
+    std::unique_ptr<StateArray> states;
+    OwnedColumn passed;
+  };
+
+  std::vector<Step> steps_;
+  std::vector<double> scratch_;
+};
+
+}  // namespace
+
+std::size_t find_output(const std::vector<OutputColumn>& columns, std::string_view name) {
+  std::vector<std::string> names;
+  for (const OutputColumn& column : columns) {
+    if (column.name == name) return names.size();
+    names.push_back(column.name);
+  }
+  throw UsageError(unknown_name("output", name, names));
+}
+
+AnyOperator AnyOperator::pick(std::string_view output) const {
+  if (std::vector<AnyOperator> steps = shared_->steps; !steps.empty()) {
+    steps.back() = steps.back().pick(output);
+    return chain(steps);
+  }
+  Signature picked = signature();
+  const std::size_t index = find_output(picked.outputs, output);
+  picked.description.set("pick", output);
+  picked.outputs = {signature().outputs[index]};
+  return {std::move(picked),
+          [whole = *this, index] { return std::make_unique<PickedStates>(whole, index); }};
+}
+
+AnyOperator AnyOperator::chain(const std::vector<AnyOperator>& steps) {
+  std::vector<AnyOperator> flat;
+  for (const AnyOperator& step : steps) {
+    if (step.shared_->steps.empty()) flat.push_back(step);
+    flat.insert(flat.end(), step.shared_->steps.begin(), step.shared_->steps.end());
+  }
+  if (flat.empty()) throw UsageError("a chain needs at least one step");
+  if (flat.size() == 1) return flat.front();
+
+  std::vector<std::string> names;
+  names.reserve(flat.size());
+  for (const AnyOperator& step : flat) names.push_back(step.signature().name());
+  names = detail::step_names(names);
+
+  Signature whole = flat.front().signature();
+  whole.outputs = flat.back().signature().outputs;
+  whole.schema = {};
+  Value::List descriptions;
+  Value::List versions;
+  for (std::size_t i = 0; i < flat.size(); ++i) {
+    const Signature& step = flat[i].signature();
+    if (i > 0) detail::check_chain_step(step.name(), step.input, step.arity);
+    descriptions.push_back(step.description);
+    versions.push_back(step.state_version);
+    whole.schema.set(names[i], step.schema);
+    whole.needs_time |= step.needs_time;
+  }
+  whole.description = Value::object({{"op", "chain"}, {"steps", descriptions}});
+  whole.state_version = versions;
+  return {std::move(whole), [flat, names] { return std::make_unique<ChainStates>(flat, names); },
+          flat};
+}
+
+namespace detail {
+
+std::vector<std::string> step_names(const std::vector<std::string>& operators) {
+  std::vector<std::string> names;
+  for (auto at = operators.begin(); at != operators.end(); ++at) {
+    const auto earlier = std::count(operators.begin(), at, *at);
+    names.push_back(earlier == 0 ? *at : *at + "_" + std::to_string(earlier + 1));
+  }
+  return names;
+}
+
+void check_chain_step(const std::string& name, InputKind input, Arity arity) {
+  if (input == InputKind::Observation || arity.least > 1) {
+    throw UsageError(name + " takes more than one number, so it can only start a chain");
+  }
+}
+
+}  // namespace detail
+}  // namespace stillwell

@@ -1,0 +1,206 @@
+#include "stillwell/core/key_index.hpp"
+
+#include <algorithm>
+#include <bit>
+#include <charconv>
+#include <cstring>
+#include <random>
+
+#include "stillwell/core/checksum.hpp"
+
+namespace stillwell {
+namespace {
+
+// A code's last byte says what it holds. Up to 15, it is the length of the text in the other bytes.
+// For an integer, `low` is its value. For a long text, `low` is its hash, and the rest of `high` is
+// where the text is kept.
+constexpr std::size_t kLongestInline = 15;
+constexpr unsigned kKindShift = 56;
+constexpr std::uint64_t kInteger = std::uint64_t{0x40} << kKindShift;
+constexpr std::uint64_t kLong = std::uint64_t{0x80} << kKindShift;
+
+constexpr unsigned kFirstBits = 6;
+constexpr std::size_t kMostKeys = std::size_t{1} << 31;
+/// Keys looked up together: enough to keep the memory system busy, and few enough for L1.
+constexpr std::size_t kGroup = 128;
+
+template <class T>
+std::uint64_t load(const char* bytes) {
+  T word;
+  std::memcpy(&word, bytes, sizeof word);
+  return word;
+}
+
+/// The integer that is written exactly as `text`, if there is one.
+std::optional<std::int64_t> as_integer(std::string_view text) {
+  const std::string_view digits = text.substr(text.starts_with('-') ? 1 : 0);
+  if (digits.empty() || (digits.front() == '0' && text.size() > 1)) return std::nullopt;
+  std::int64_t value = 0;
+  const char* const end = text.data() + text.size();
+  const auto [stop, error] = std::from_chars(text.data(), end, value);
+  if (stop != end || error != std::errc{}) return std::nullopt;
+  return value;
+}
+
+std::string_view text_of(std::string_view key) { return key; }
+std::string_view text_of(std::int64_t /*key*/) { return {}; }
+
+/// Keys cannot be chosen to collide without this. Slots and results do not depend on it.
+std::uint64_t process_seed() {
+  static const std::uint64_t seed = [] {
+    std::random_device device;
+    return (std::uint64_t{device()} << 32) | device();
+  }();
+  return seed;
+}
+
+}  // namespace
+
+KeyIndex::KeyIndex()
+    : table_(std::size_t{1} << kFirstBits), seed_(process_seed()), shift_(32 - kFirstBits) {}
+
+inline KeyIndex::Code KeyIndex::encode(std::int64_t key) {
+  return {static_cast<std::uint64_t>(key), kInteger};
+}
+
+[[gnu::always_inline]] inline KeyIndex::Code KeyIndex::encode(std::string_view key) {
+  const std::size_t size = key.size();
+  if (size == 0) return {0, 0};
+  if (key.front() <= '9' && key.front() >= '-') {
+    if (const auto integer = as_integer(key)) return encode(*integer);
+  }
+  if (size > kLongestInline) return {hash_bytes(key, process_seed()), kLong};
+
+  // Two overlapping loads cover the text without reading past it.
+  const char* const p = key.data();
+  Code code{0, std::uint64_t{size} << kKindShift};
+  if (size >= 8) {
+    code.low = load<std::uint64_t>(p);
+    code.high |= (load<std::uint64_t>(p + size - 8) >> 8) >> (8 * (kLongestInline - size));
+  } else if (size >= 4) {
+    code.low = load<std::uint32_t>(p) | (load<std::uint32_t>(p + size - 4) << (8 * (size - 4)));
+  } else {
+    code.low = load<std::uint8_t>(p) | (load<std::uint8_t>(p + (size / 2)) << (8 * (size / 2))) |
+               (load<std::uint8_t>(p + size - 1) << (8 * (size - 1)));
+  }
+  return code;
+}
+
+inline std::uint32_t KeyIndex::hash(Code code) const {
+  __extension__ using Wide = unsigned __int128;
+  constexpr std::uint64_t kGolden = 0x9E3779B97F4A7C15;
+  const Wide product = Wide{code.low ^ seed_} * (code.high ^ kGolden);
+  const auto folded = static_cast<std::uint64_t>(product ^ (product >> 64));
+  return static_cast<std::uint32_t>((folded * kGolden) >> 32);
+}
+
+std::string_view KeyIndex::long_text(Code stored) const {
+  const char* const at = long_keys_.view().data() + (stored.high ^ kLong);
+  return {at + sizeof(std::uint64_t), load<std::uint64_t>(at)};
+}
+
+inline bool KeyIndex::matches(Slot slot, Code code, std::string_view key) const {
+  const Code stored = codes_[slot];
+  if (stored.low != code.low) return false;
+  if (code.high != kLong) return stored.high == code.high;
+  return stored.high >= kLong && long_text(stored) == key;
+}
+
+/// The key's entry, or the empty one where it would go.
+inline std::size_t KeyIndex::probe(Code code, std::string_view key) const {
+  const std::uint32_t wanted = hash(code);
+  for (std::size_t at = wanted >> shift_;; at = (at + 1) & (table_.size() - 1)) {
+    const Entry entry = table_[at];
+    if (entry.slot == kEmpty || (entry.hash == wanted && matches(entry.slot, code, key))) return at;
+  }
+}
+
+Slot KeyIndex::intern(Code code, std::string_view key) {
+  Entry& entry = table_[probe(code, key)];
+  if (entry.slot != kEmpty) return entry.slot;
+  if (size() == kMostKeys) throw UsageError("there are more than 2^31 keys");
+
+  Code stored = code;
+  if (code.high == kLong) {
+    stored.high |= long_keys_.size();
+    const std::uint64_t length = key.size();
+    long_keys_.append(&length, sizeof length);
+    long_keys_.append(key);
+  }
+  const auto slot = static_cast<Slot>(size());
+  codes_.push_back(stored);
+  entry = {hash(code), slot};
+
+  // A small table is kept sparse: there a mispredicted second probe costs more than the memory.
+  constexpr std::size_t kSmall = std::size_t{1} << 16;
+  if (size() * (table_.size() < kSmall ? 8 : 2) > table_.size()) grow();
+  return slot;
+}
+
+void KeyIndex::grow() {
+  LargeVector<Entry> table(table_.size() * 2);
+  --shift_;
+  for (const Entry entry : table_) {
+    if (entry.slot == kEmpty) continue;
+    std::size_t at = entry.hash >> shift_;
+    while (table[at].slot != kEmpty) at = (at + 1) & (table.size() - 1);
+    table[at] = entry;
+  }
+  table_ = std::move(table);
+}
+
+// Three passes over a group, each of which starts the loads that the next one needs.
+template <class Key>
+void KeyIndex::intern_many(std::span<const Key> keys, Slot* slots) {
+  std::array<Code, kGroup> codes;
+  std::array<std::uint32_t, kGroup> hashes;
+  for (std::size_t first = 0; first < keys.size(); first += kGroup) {
+    const std::span<const Key> group = keys.subspan(first, std::min(kGroup, keys.size() - first));
+    Slot* const found = slots + first;
+    const Entry* const table = table_.data();
+    const std::size_t mask = table_.size() - 1;
+    const unsigned shift = shift_;
+
+    for (std::size_t i = 0; i < group.size(); ++i) {
+      codes[i] = encode(group[i]);
+      hashes[i] = hash(codes[i]);
+      __builtin_prefetch(table + (hashes[i] >> shift));
+    }
+    for (std::size_t i = 0; i < group.size(); ++i) {
+      std::size_t at = hashes[i] >> shift;
+      while (table[at].hash != hashes[i] && table[at].slot != kEmpty) at = (at + 1) & mask;
+      found[i] = table[at].slot;
+      if (found[i] != kEmpty) __builtin_prefetch(codes_.data() + found[i]);
+    }
+    for (std::size_t i = 0; i < group.size(); ++i) {
+      if (found[i] == kEmpty || !matches(found[i], codes[i], text_of(group[i]))) [[unlikely]] {
+        found[i] = intern(codes[i], text_of(group[i]));
+      }
+    }
+  }
+}
+
+Slot KeyIndex::intern(std::string_view key) { return intern(encode(key), key); }
+Slot KeyIndex::intern(std::int64_t key) { return intern(encode(key), {}); }
+
+void KeyIndex::intern(std::span<const std::string_view> keys, Slot* slots) {
+  intern_many(keys, slots);
+}
+
+void KeyIndex::intern(std::span<const std::int64_t> keys, Slot* slots) { intern_many(keys, slots); }
+
+std::optional<Slot> KeyIndex::find(std::string_view key) const {
+  const Slot slot = table_[probe(encode(key), key)].slot;
+  if (slot == kEmpty) return std::nullopt;
+  return slot;
+}
+
+std::string_view KeyIndex::text(Slot slot, Digits& digits) const {
+  const Code& code = codes_[slot];
+  if (code.high >= kLong) return long_text(code);
+  if (code.high != kInteger) return {reinterpret_cast<const char*>(&code), code.high >> kKindShift};
+  const auto value = static_cast<std::int64_t>(code.low);
+  return {digits.data(), std::to_chars(digits.data(), digits.data() + digits.size(), value).ptr};
+}
+
+}  // namespace stillwell

@@ -1,0 +1,174 @@
+#include "stillwell/core/text.hpp"
+
+#include <algorithm>
+#include <array>
+#include <cstddef>
+#include <numeric>
+#include <vector>
+
+#include <fast_float/fast_float.h>
+#include <fmt/compile.h>
+#include <fmt/format.h>
+
+#include "stillwell/core/missing.hpp"
+
+namespace stillwell {
+namespace {
+
+char lower(char c) { return c >= 'A' && c <= 'Z' ? static_cast<char>(c - 'A' + 'a') : c; }
+
+bool same_letters(std::string_view a, std::string_view b) {
+  return std::ranges::equal(a, b, {}, lower, lower);
+}
+
+/// The length of the multi-byte UTF-8 sequence at the front, or 0 if it is not a valid one.
+std::size_t sequence_length(std::string_view text) {
+  const auto byte = [&](std::size_t i) {
+    return i < text.size() ? static_cast<unsigned char>(text[i]) : 0U;
+  };
+  const unsigned lead = byte(0);
+  if (lead < 0xC2 || lead > 0xF4) return 0;
+  const std::size_t length = 2U + (lead >= 0xE0 ? 1U : 0U) + (lead >= 0xF0 ? 1U : 0U);
+  for (std::size_t i = 1; i < length; ++i) {
+    if ((byte(i) & 0xC0U) != 0x80) return 0;
+  }
+  const bool overlong = (lead == 0xE0 && byte(1) < 0xA0) || (lead == 0xF0 && byte(1) < 0x90);
+  const bool unassigned = (lead == 0xED && byte(1) > 0x9F) || (lead == 0xF4 && byte(1) > 0x8F);
+  return overlong || unassigned ? 0 : length;
+}
+
+void append_escape(Buffer& out, unsigned char byte) {
+  constexpr std::string_view kPlain = "\"\\\n\r\t";
+  constexpr std::string_view kEscaped = "\"\\nrt";
+  if (const auto at = kPlain.find(static_cast<char>(byte)); at != std::string_view::npos) {
+    out.append('\\');
+    out.append(kEscaped[at]);
+  } else {
+    out.append(fmt::format("\\u{:04x}", byte));
+  }
+}
+
+/// Edits between two names, where swapping neighbours is one edit and case is none.
+std::size_t edit_distance(std::string_view a, std::string_view b) {
+  std::vector<std::size_t> older(b.size() + 1);
+  std::vector<std::size_t> old(b.size() + 1);
+  std::vector<std::size_t> row(b.size() + 1);
+  std::iota(row.begin(), row.end(), 0);
+  for (std::size_t i = 1; i <= a.size(); ++i) {
+    older.swap(old);
+    old.swap(row);
+    row[0] = i;
+    for (std::size_t j = 1; j <= b.size(); ++j) {
+      const std::size_t change = lower(a[i - 1]) == lower(b[j - 1]) ? 0 : 1;
+      row[j] = std::min({old[j] + 1, row[j - 1] + 1, old[j - 1] + change});
+      if (i > 1 && j > 1 && a[i - 1] == b[j - 2] && a[i - 2] == b[j - 1]) {
+        row[j] = std::min(row[j], older[j - 2] + 1);
+      }
+    }
+  }
+  return row.back();
+}
+
+}  // namespace
+
+std::string_view trim(std::string_view text) {
+  const auto is_blank = [](char c) { return c == ' ' || c == '\t'; };
+  while (!text.empty() && is_blank(text.front())) text.remove_prefix(1);
+  while (!text.empty() && is_blank(text.back())) text.remove_suffix(1);
+  return text;
+}
+
+bool spells_missing(std::string_view text) {
+  constexpr std::array<std::string_view, 8> kSpellings{"",    "na",  "n/a",  "#n/a",
+                                                       "nan", "nat", "null", "none"};
+  text = trim(text);
+  return text.size() <= 4 &&
+         std::ranges::any_of(kSpellings, [&](auto word) { return same_letters(text, word); });
+}
+
+std::optional<double> parse_number(std::string_view text) {
+  text = trim(text);
+  if (text.starts_with('+') && !text.starts_with("+-")) {
+    if (text.size() == 1) return std::nullopt;
+    text.remove_prefix(1);
+  }
+  double number = 0;
+  const char* const end = text.data() + text.size();
+  const auto [stop, error] = fast_float::from_chars(text.data(), end, number);
+  if (stop == end && error != std::errc::invalid_argument) return number;
+  if (spells_missing(text)) return kMissing;
+  if (same_letters(text, "true")) return 1;
+  if (same_letters(text, "false")) return 0;
+  return std::nullopt;
+}
+
+void append_number(Buffer& out, double x) {
+  char* const start = out.reserve(32);
+  const auto length = static_cast<std::size_t>(fmt::format_to(start, FMT_COMPILE("{}"), x) - start);
+  out.advance(length);
+  // Readers that guess a column's type from its first rows must not take it for integers.
+  if (std::abs(x) < 1e16 && x == static_cast<double>(static_cast<std::int64_t>(x)))
+    out.append(".0");
+}
+
+std::string format_number(double x) {
+  Buffer out;
+  append_number(out, x);
+  return std::string{out.view()};
+}
+
+void append_json_string(Buffer& out, std::string_view text) {
+  const auto is_plain = [](unsigned char c) {
+    return c >= 0x20 && c < 0x7F && c != '"' && c != '\\';
+  };
+  out.append('"');
+  while (!text.empty()) {
+    auto length = static_cast<std::size_t>(std::ranges::find_if_not(text, is_plain) - text.begin());
+    if (length == 0) length = sequence_length(text);
+    if (length == 0) {
+      append_escape(out, static_cast<unsigned char>(text.front()));
+      text.remove_prefix(1);
+    } else {
+      out.append(text.substr(0, length));
+      text.remove_prefix(length);
+    }
+  }
+  out.append('"');
+}
+
+std::string quote(std::string_view text) {
+  constexpr std::size_t kLongest = 200;
+  Buffer out;
+  append_json_string(out, text.substr(0, kLongest));
+  if (text.size() > kLongest) out.append("...");
+  return std::string{out.view()};
+}
+
+std::optional<std::string> nearest(std::string_view name, std::span<const std::string> names) {
+  std::optional<std::string> best;
+  std::size_t least = 1 + std::max<std::size_t>(1, (name.size() + 1) / 3);
+  for (const std::string& candidate : names) {
+    if (candidate.size() > name.size() + least) continue;
+    if (const std::size_t distance = edit_distance(name, candidate); distance < least) {
+      least = distance;
+      best = candidate;
+    }
+  }
+  return best;
+}
+
+std::string unknown_name(std::string_view kind, std::string_view name,
+                         std::span<const std::string> names) {
+  constexpr std::size_t kMostListed = 40;
+  std::string message = fmt::format("unknown {} {}; ", kind, quote(name));
+  if (const auto match = nearest(name, names))
+    return message + "did you mean " + quote(*match) + "?";
+  if (names.empty()) return message + "there are none";
+  message += "the choices are ";
+  for (std::size_t i = 0; i < std::min(names.size(), kMostListed); ++i) {
+    message += (i == 0 ? "" : ", ") + quote(names[i]);
+  }
+  return names.size() > kMostListed ? message + ", ..." : message;
+}
+
+}  // namespace stillwell

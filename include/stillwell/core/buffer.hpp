@@ -1,0 +1,89 @@
+#pragma once
+
+#include <algorithm>
+#include <cstddef>
+#include <cstring>
+#include <memory>
+#include <string_view>
+#include <type_traits>
+#include <utility>
+#include <vector>
+
+namespace stillwell {
+
+/// Growable bytes. Unlike `std::string`, it appends inline and does not clear what it reserves.
+class Buffer {
+ public:
+  Buffer() = default;
+  Buffer(const Buffer&) = delete;
+  Buffer& operator=(const Buffer&) = delete;
+  Buffer(Buffer&& other) noexcept { *this = std::move(other); }
+  Buffer& operator=(Buffer&& other) noexcept {
+    data_ = std::move(other.data_);
+    size_ = std::exchange(other.size_, 0);
+    capacity_ = std::exchange(other.capacity_, 0);
+    return *this;
+  }
+  ~Buffer() = default;
+
+  /// Room for `count` bytes past the end. `advance` keeps what was written there.
+  char* reserve(std::size_t count) {
+    if (capacity_ - size_ < count) grow(count);
+    return data_.get() + size_;
+  }
+  void advance(std::size_t count) { size_ += count; }
+
+  void append(const void* bytes, std::size_t count) {
+    if (count == 0) return;
+    std::memcpy(reserve(count), bytes, count);
+    size_ += count;
+  }
+  void append(std::string_view bytes) { append(bytes.data(), bytes.size()); }
+  void append(char byte) { append(&byte, 1); }
+
+  /// Removes the first `count` bytes.
+  void drop_front(std::size_t count);
+  void clear() { size_ = 0; }
+
+  [[nodiscard]] std::size_t size() const { return size_; }
+  [[nodiscard]] std::string_view view() const { return {data_.get(), size_}; }
+
+ private:
+  void grow(std::size_t count);
+
+  std::unique_ptr<char[]> data_;
+  std::size_t size_ = 0;
+  std::size_t capacity_ = 0;
+};
+
+namespace detail {
+
+void* allocate_large(std::size_t bytes);
+void free_large(void* memory, std::size_t bytes) noexcept;
+
+/// Puts large arrays on huge pages: with a million keys, a TLB miss costs as much as the update.
+/// Like `new T`, and unlike `std::allocator`, it leaves numbers uninitialised.
+template <class T>
+struct LargeAllocator {
+  static_assert(alignof(T) <= alignof(std::max_align_t));
+  using value_type = T;
+
+  LargeAllocator() = default;
+  template <class U>
+  LargeAllocator(const LargeAllocator<U>& /*other*/) {}
+
+  T* allocate(std::size_t count) { return static_cast<T*>(allocate_large(count * sizeof(T))); }
+  void deallocate(T* memory, std::size_t count) noexcept { free_large(memory, count * sizeof(T)); }
+  template <class U>
+    requires std::is_arithmetic_v<U>
+  void construct(U* /*place*/) noexcept {}
+  bool operator==(const LargeAllocator&) const = default;
+};
+
+}  // namespace detail
+
+/// A vector that may hold millions of elements. `resize` leaves new numbers uninitialised.
+template <class T>
+using LargeVector = std::vector<T, detail::LargeAllocator<T>>;
+
+}  // namespace stillwell

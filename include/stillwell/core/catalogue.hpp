@@ -1,0 +1,44 @@
+#pragma once
+
+#include <functional>
+#include <string_view>
+#include <vector>
+
+#include "stillwell/core/erase.hpp"
+
+namespace stillwell {
+
+/// Operators by name, for programs that read jobs at run time.
+class Catalogue {
+ public:
+  struct Entry {
+    const OperatorInfo* info;
+    InputKind input;
+    std::function<AnyOperator(const Value& arguments)> make;
+  };
+
+  template <DeclaredOperator Op>
+  void add() {
+    entries_.push_back(
+        {&Op::declaration().info(), input_kind<typename Op::Input>(), [](const Value& arguments) {
+           return AnyOperator{Op{Op::declaration().parse(arguments)}};
+         }});
+  }
+
+  [[nodiscard]] const std::vector<Entry>& entries() const { return entries_; }
+
+  /// Throws `UsageError`, with the nearest name, if there is none of that name.
+  [[nodiscard]] const Entry& find(std::string_view name) const;
+
+  /// The operator that `Signature::description` describes: an object with `op`, the parameters and
+  /// optionally `pick`. A chain has `op = "chain"`, and a list of such objects as `steps`.
+  [[nodiscard]] AnyOperator make(const Value& description) const;
+
+ private:
+  std::vector<Entry> entries_;
+};
+
+/// Every operator and model that Stillwell ships. It is in the target `stillwell::catalogue`.
+const Catalogue& builtin_catalogue();
+
+}  // namespace stillwell

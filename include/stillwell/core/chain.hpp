@@ -1,0 +1,194 @@
+#pragma once
+
+#include <algorithm>
+#include <cstddef>
+#include <string>
+#include <string_view>
+#include <tuple>
+#include <utility>
+#include <vector>
+
+#include "stillwell/core/erase.hpp"
+
+namespace stillwell {
+
+/// An operator with one of its outputs, as a number. Made by `op.pick("name")`.
+template <RowOperator Op>
+class Picked : private Op {
+ public:
+  using Input = typename Op::Input;
+  using Output = double;
+  using State = typename Op::State;
+
+  Picked(const Op& op, std::string_view output)
+      : Op(op), name_(output), index_(find_output(columns_of(op.missing()), output)) {}
+
+  double update(State& state, const Input& input, Time time) const {
+    return column_at(step<Op>(*this, state, input, time), index_);
+  }
+  [[nodiscard]] double missing() const { return kMissing; }
+
+  using Op::arity;
+  using Op::check;
+  using Op::clock;
+  using Op::derived;
+  using Op::initial;
+  using Op::needs_time;
+
+  static const std::string& name() { return Op::declaration().info().name; }
+  [[nodiscard]] const Op& whole() const { return *this; }
+  [[nodiscard]] const std::string& output() const { return name_; }
+
+ private:
+  std::string name_;
+  std::size_t index_;
+};
+
+template <class Op>
+AnyOperator erase_operator(const Picked<Op>& picked) {
+  return AnyOperator{picked.whole()}.pick(picked.output());
+}
+
+template <class Op>
+Value show_state(const Picked<Op>& picked, const typename Op::State& state) {
+  return show_state(picked.whole(), state);
+}
+
+namespace detail {
+
+template <class Op>
+const std::string& operator_name() {
+  if constexpr (DeclaredOperator<Op>) {
+    return Op::declaration().info().name;
+  } else {
+    return Op::name();
+  }
+}
+
+}  // namespace detail
+
+/// Operators in a row, made by `a | b`. Each passes on its first output. A chain is an operator,
+/// and its `update` inlines those of its steps.
+template <RowOperator... Ops>
+class Chain {
+  static constexpr std::size_t kLast = sizeof...(Ops) - 1;
+  template <std::size_t I>
+  using Step = std::tuple_element_t<I, std::tuple<Ops...>>;
+
+ public:
+  using Input = typename Step<0>::Input;
+  using Output = typename Step<kLast>::Output;
+
+  struct State {
+    std::tuple<typename Ops::State...> steps;
+
+    static const char* field_name(std::size_t index) {
+      static const std::vector<std::string> names =
+          detail::step_names({detail::operator_name<Ops>()...});
+      return names[index].c_str();
+    }
+    auto& tie_fields() { return steps; }
+    [[nodiscard]] const auto& tie_fields() const { return steps; }
+  };
+
+  /// Throws `UsageError` if a step cannot take the one number that comes before it.
+  explicit Chain(std::tuple<Ops...> steps) : steps_(std::move(steps)) {
+    each([&]<std::size_t I>() {
+      if constexpr (I > 0) {
+        detail::check_chain_step(detail::operator_name<Step<I>>(),
+                                 input_kind<typename Step<I>::Input>(),
+                                 std::get<I>(steps_).arity());
+      }
+    });
+  }
+
+  Output update(State& state, const Input& input, Time time) const {
+    return update_from<0>(state, input, time);
+  }
+
+  [[nodiscard]] State initial() const {
+    return {std::apply([](const Ops&... ops) { return std::tuple{ops.initial()...}; }, steps_)};
+  }
+  [[nodiscard]] Output missing() const { return std::get<kLast>(steps_).missing(); }
+  [[nodiscard]] Arity arity() const { return std::get<0>(steps_).arity(); }
+  [[nodiscard]] bool needs_time() const {
+    return std::apply([](const Ops&... ops) { return (ops.needs_time() || ...); }, steps_);
+  }
+  [[nodiscard]] Time clock(const State& state) const {
+    Time newest = kNoTime;
+    each([&]<std::size_t I>() {
+      newest = std::max(newest, std::get<I>(steps_).clock(std::get<I>(state.steps)));
+    });
+    return newest;
+  }
+  [[nodiscard]] Value derived(const State& /*state*/) const { return Value::object({}); }
+  void check(const State& state) const {
+    each([&]<std::size_t I>() { std::get<I>(steps_).check(std::get<I>(state.steps)); });
+  }
+
+  /// This chain with only the named output of its last step.
+  [[nodiscard]] auto pick(std::string_view output) const {
+    return [&]<std::size_t... I>(std::index_sequence<I...>) {
+      return (std::get<I>(steps_) | ... | std::get<kLast>(steps_).pick(output));
+    }(std::make_index_sequence<kLast>{});
+  }
+
+  [[nodiscard]] const std::tuple<Ops...>& steps() const { return steps_; }
+
+  friend AnyOperator erase_operator(const Chain& chain) {
+    return std::apply([](const Ops&... ops) { return AnyOperator::chain({AnyOperator{ops}...}); },
+                      chain.steps_);
+  }
+
+  friend Value show_state(const Chain& chain, const State& state) {
+    Value shown;
+    each([&]<std::size_t I>() {
+      shown.set(State::field_name(I),
+                show_state(std::get<I>(chain.steps_), std::get<I>(state.steps)));
+    });
+    return shown;
+  }
+
+ private:
+  template <class Visit>
+  static void each(const Visit& visit) {
+    [&]<std::size_t... I>(std::index_sequence<I...>) {
+      (visit.template operator()<I>(), ...);
+    }(std::index_sequence_for<Ops...>{});
+  }
+
+  template <std::size_t I>
+  Output update_from(State& state, const typename Step<I>::Input& input, Time time) const {
+    if constexpr (I == kLast) {
+      return step(std::get<I>(steps_), std::get<I>(state.steps), input, time);
+    } else {
+      const double passed =
+          column_at(step(std::get<I>(steps_), std::get<I>(state.steps), input, time), 0);
+      return update_from<I + 1>(state, passed, time);
+    }
+  }
+
+  std::tuple<Ops...> steps_;
+};
+
+namespace detail {
+
+template <class Op>
+std::tuple<Op> steps_of(const Op& op) {
+  return std::tuple<Op>{op};
+}
+
+template <class... Ops>
+std::tuple<Ops...> steps_of(const Chain<Ops...>& chain) {
+  return chain.steps();
+}
+
+}  // namespace detail
+
+template <RowOperator First, RowOperator Second>
+  requires std::convertible_to<double, typename Second::Input>
+auto operator|(const First& first, const Second& second) {
+  return Chain{std::tuple_cat(detail::steps_of(first), detail::steps_of(second))};
+}
+
+}  // namespace stillwell

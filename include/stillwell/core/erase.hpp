@@ -1,0 +1,141 @@
+#pragma once
+
+#include <algorithm>
+#include <concepts>
+#include <cstddef>
+#include <memory>
+#include <utility>
+#include <vector>
+
+#include "stillwell/core/any_operator.hpp"
+#include "stillwell/core/buffer.hpp"
+#include "stillwell/core/schema.hpp"
+
+namespace stillwell {
+
+/// A state's fields, then its derived values.
+template <DeclaredOperator Op>
+Value show_state(const Op& op, const typename Op::State& state) {
+  static const Value schema = schema_of<typename Op::State>();
+  OutputArchive archive;
+  archive(state);
+  Value shown = decode_state(schema, archive.bytes.view());
+  const Value derived = op.derived(state);
+  for (const auto& [name, value] : derived.as_object()) shown.set(name, value);
+  return shown;
+}
+
+namespace detail {
+
+/// The loop that runs an operator over a batch, with its `update` inlined.
+template <RowOperator Op>
+class TypedStateArray final : public StateArray {
+  using State = typename Op::State;
+  using Input = typename Op::Input;
+  using Output = typename Op::Output;
+
+ public:
+  explicit TypedStateArray(std::shared_ptr<const Op> op) : op_(std::move(op)) {}
+
+  void resize(std::size_t slots) override {
+    if (slots != states_.size()) states_.resize(slots, op_->initial());
+  }
+
+  void update(const BatchInput& input, BatchOutput output) override {
+    row_.resize(input.numbers.size());
+    if (op_->needs_time()) {
+      run<true>(input, output);
+    } else {
+      run<false>(input, output);
+    }
+  }
+
+  void save(Slot slot, OutputArchive& archive) const override { archive(states_[slot]); }
+
+  void load(Slot slot, InputArchive& archive) override {
+    State state;
+    archive(state);
+    op_->check(state);
+    states_[slot] = std::move(state);
+  }
+
+  [[nodiscard]] Value show(Slot slot) const override { return show_state(*op_, states_[slot]); }
+
+ private:
+  /// How many rows ahead a state is fetched: enough to cover a miss to main memory.
+  static constexpr std::size_t kFetchAhead = 24;
+
+  template <bool kTimed>
+  void run(const BatchInput input, const BatchOutput output) {
+    const Op& op = *op_;
+    const auto take = [&](State& state, std::size_t i) {
+      const Time time = kTimed ? input.times[i] : kNoTime;
+      if (kTimed && time < op.clock(state) && input.stepped_back) input.stepped_back[i] = 1;
+      write(step(op, state, read(input, i), time), output, i);
+    };
+    State* const states = states_.data();
+    if (input.slots != nullptr) {
+      for (std::size_t i = 0; i < input.rows; ++i) {
+        if (i + kFetchAhead < input.rows) fetch(states[input.slots[i + kFetchAhead]]);
+        take(states[input.slots[i]], i);
+      }
+    } else if constexpr (std::is_trivially_copyable_v<State>) {
+      State local = states[0];  // No output can alias a local, so it stays in registers.
+      for (std::size_t i = 0; i < input.rows; ++i) take(local, i);
+      states[0] = local;
+    } else {
+      for (std::size_t i = 0; i < input.rows; ++i) take(states[0], i);
+    }
+  }
+
+  static void fetch(const State& state) {
+    __builtin_prefetch(&state, 1);
+    __builtin_prefetch(reinterpret_cast<const char*>(&state + 1) - 1, 1);
+  }
+
+  Input read(const BatchInput& input, std::size_t i) {
+    if constexpr (std::same_as<Input, double>) {
+      return input.numbers[0][i];
+    } else if constexpr (std::same_as<Input, Scalar>) {
+      return input.scalars != nullptr ? input.scalars[i] : Scalar{input.numbers[0][i]};
+    } else {
+      for (std::size_t c = 0; c < row_.size(); ++c) row_[c] = input.numbers[c][i];
+      if constexpr (std::same_as<Input, Numbers>) {
+        return row_;
+      } else {
+        return {std::span{row_}.first(row_.size() - 1), row_.back()};
+      }
+    }
+  }
+
+  static void write(const Output& result, BatchOutput output, std::size_t i) {
+    std::size_t column = 0;
+    for_each_column(result, [&]<class T>(const char*, int, T value) {
+      void* const cells = output[column++];
+      if (!HasFields<Output> || cells != nullptr) static_cast<T*>(cells)[i] = value;
+    });
+  }
+
+  std::shared_ptr<const Op> op_;
+  LargeVector<State> states_;
+  std::vector<double> row_;
+};
+
+}  // namespace detail
+
+/// `op` with its type erased.
+template <DeclaredOperator Op>
+AnyOperator erase_operator(const Op& op) {
+  return {{.description = Op::declaration().describe(op.params()),
+           .schema = schema_of<typename Op::State>(),
+           .state_version = Op::declaration().info().state_version,
+           .input = input_kind<typename Op::Input>(),
+           .arity = op.arity(),
+           .needs_time = op.needs_time(),
+           .outputs = columns_of(op.missing())},
+          [shared = std::make_shared<const Op>(op)] {
+            return std::make_unique<detail::TypedStateArray<Op>>(shared);
+          }};
+}
+
+}  // namespace stillwell

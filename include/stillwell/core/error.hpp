@@ -1,0 +1,50 @@
+#pragma once
+
+#include <stdexcept>
+#include <string>
+
+namespace stillwell {
+
+/// The base of every exception that Stillwell throws.
+class Error : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+};
+
+/// A wrong call or job. Exit status 2.
+class UsageError : public Error {
+ public:
+  using Error::Error;
+};
+
+/// A row or file that cannot be read. Exit status 3.
+class InputError : public Error {
+ public:
+  using Error::Error;
+};
+
+/// A row that stopped a run, which could have gone to the rejects. The rows before it were taken.
+class BadRowError : public InputError {
+ public:
+  using InputError::InputError;
+};
+
+/// A store that failed or is in use, or saved bytes that are damaged. Exit status 4.
+class StoreError : public Error {
+ public:
+  using Error::Error;
+};
+
+/// A file operation that failed. Exit status 4.
+class IoError : public Error {
+ public:
+  IoError(const std::string& message, int code) : Error(message), code_(code) {}
+
+  /// The `errno` of the failure.
+  [[nodiscard]] int code() const { return code_; }
+
+ private:
+  int code_;
+};
+
+}  // namespace stillwell

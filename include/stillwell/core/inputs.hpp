@@ -1,0 +1,72 @@
+#pragma once
+
+#include <concepts>
+#include <cstddef>
+#include <cstdint>
+#include <initializer_list>
+#include <ranges>
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "stillwell/core/missing.hpp"
+
+// What an operator can take from a row: a `double`, or one of the views below. A view owns nothing
+// and is valid during one call.
+
+namespace stillwell {
+
+/// A number or a text.
+struct Scalar {
+  Scalar() = default;
+  template <class T>
+    requires std::integral<T> || std::floating_point<T>
+  Scalar(T x) : number(static_cast<double>(x)) {}
+  Scalar(std::string_view s) : text(s) {}
+  Scalar(const std::string& s) : text(s) {}
+  Scalar(const char* s) : text(s) {}
+
+  /// Missing where there is a text.
+  double number = kMissing;
+  /// Empty where there is a number.
+  std::string_view text;
+};
+
+/// Several numbers, any of which may be missing.
+class Numbers : public std::span<const double> {
+ public:
+  Numbers(const double& number) : span(&number, 1) {}
+  Numbers(std::initializer_list<double> numbers) : span(numbers.begin(), numbers.size()) {}
+  template <std::ranges::contiguous_range R>
+  Numbers(const R& numbers) : span(std::ranges::data(numbers), std::ranges::size(numbers)) {}
+};
+
+/// What a model learns from. With a missing target, it only predicts.
+struct Observation {
+  Numbers features;
+  double target;
+};
+
+enum class InputKind : std::uint8_t { Number, Scalar, Numbers, Observation };
+
+template <class Input>
+constexpr InputKind input_kind() {
+  if constexpr (std::same_as<Input, double>) {
+    return InputKind::Number;
+  } else if constexpr (std::same_as<Input, Scalar>) {
+    return InputKind::Scalar;
+  } else if constexpr (std::same_as<Input, Numbers>) {
+    return InputKind::Numbers;
+  } else {
+    static_assert(std::same_as<Input, Observation>);
+    return InputKind::Observation;
+  }
+}
+
+/// How many input columns an operator takes, a target aside.
+struct Arity {
+  std::size_t least = 1;
+  std::size_t most = 1;
+};
+
+}  // namespace stillwell

@@ -1,0 +1,72 @@
+#pragma once
+
+#include <concepts>
+#include <cstdint>
+#include <string_view>
+#include <utility>
+
+#include "stillwell/core/key_index.hpp"
+#include "stillwell/core/stream.hpp"
+
+namespace stillwell {
+
+/// A key given as a text, or as an integer that stands for its decimal text.
+template <class T>
+concept KeyLike = std::convertible_to<const T&, std::string_view> || std::integral<T>;
+
+/// An operator with one state per key, in memory. `Pipeline` is the durable, batched form.
+template <RowOperator Op>
+class Keyed {
+ public:
+  using Input = typename Op::Input;
+  using Output = typename Op::Output;
+  using State = typename Op::State;
+
+  explicit Keyed(Op op) : op_(std::move(op)) {}
+
+  template <KeyLike Key>
+  Output update(const Key& key, const Input& input, Time time = kNoTime) {
+    const Slot slot = intern(key);
+    if (slot >= states_.size()) states_.resize(index_.size(), op_.initial());
+    return detail::checked_step(op_, states_[slot], input, time);
+  }
+
+  template <KeyLike Key>
+  Output update(const Key& key, Numbers features, double target, Time time = kNoTime)
+    requires std::same_as<Input, Observation>
+  {
+    return update(key, {features, target}, time);
+  }
+
+  /// A key's state, or null if the key is unknown. It is valid until the next `update`.
+  [[nodiscard]] const State* find(std::string_view key) const {
+    const auto slot = index_.find(key);
+    return slot ? &states_[*slot] : nullptr;
+  }
+
+  /// Calls `visit(key, state)` for each key, in order of arrival.
+  template <class Visit>
+  void for_each(const Visit& visit) const {
+    KeyIndex::Digits digits{};
+    for (Slot slot = 0; slot < states_.size(); ++slot) {
+      visit(index_.text(slot, digits), states_[slot]);
+    }
+  }
+
+  [[nodiscard]] std::size_t size() const { return states_.size(); }
+  [[nodiscard]] const Op& op() const { return op_; }
+
+ private:
+  Slot intern(std::string_view key) { return index_.intern(key); }
+  template <std::integral Key>
+  Slot intern(Key key) {
+    return std::in_range<std::int64_t>(key) ? index_.intern(static_cast<std::int64_t>(key))
+                                            : index_.intern(std::to_string(key));
+  }
+
+  Op op_;
+  KeyIndex index_;
+  LargeVector<State> states_;
+};
+
+}  // namespace stillwell

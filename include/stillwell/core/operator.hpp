@@ -1,0 +1,140 @@
+#pragma once
+
+#include <concepts>
+#include <string>
+#include <string_view>
+#include <utility>
+
+#include "stillwell/core/archive.hpp"
+#include "stillwell/core/declaration.hpp"
+#include "stillwell/core/error.hpp"
+#include "stillwell/core/inputs.hpp"
+#include "stillwell/core/outputs.hpp"
+
+namespace stillwell {
+
+/// An operator is immutable: validated parameters, shared by all keys and threads. Each key owns a
+/// plain `State`. This concept says nothing of when results come, so that it also covers operators
+/// that wait for later rows. `OperatorBase` gives the laws of each member, and a default.
+template <class Op>
+concept Operator = HasFields<typename Op::State> && std::copyable<typename Op::State> &&
+                   requires(const Op op, const typename Op::State state) {
+                     typename Op::Input;
+                     typename Op::Output;
+                     { op.initial() } -> std::same_as<typename Op::State>;
+                     { op.missing() } -> std::same_as<typename Op::Output>;
+                     { op.arity() } -> std::same_as<Arity>;
+                     { op.needs_time() } -> std::same_as<bool>;
+                     { op.clock(state) } -> std::same_as<Time>;
+                     { op.derived(state) } -> std::same_as<Value>;
+                     op.check(state);
+                   };
+
+/// An operator that gives each row's result at once, by `Output update(State&, Input[, Time])`.
+///
+/// The result depends on the parameters, the state's listed fields and the row, and nothing else.
+/// An `update` that takes a double never sees a missing one. Any other leaves the state as it is
+/// when it is given nothing.
+template <class Op>
+concept RowOperator =
+    Operator<Op> &&
+    (requires(const Op op, typename Op::State state, typename Op::Input input) {
+      { op.update(state, input) } -> std::same_as<typename Op::Output>;
+    } || requires(const Op op, typename Op::State state, typename Op::Input input) {
+      { op.update(state, input, Time{}) } -> std::same_as<typename Op::Output>;
+    });
+
+/// An operator with a name and parameters of its own, as opposed to one composed of others.
+template <class Op>
+concept DeclaredOperator = Operator<Op> && requires(const Op op) {
+  { Op::declaration() } -> std::same_as<const Declaration<typename Op::Params>&>;
+  { op.params() } -> std::same_as<const typename Op::Params&>;
+};
+
+/// Gives one row to an operator. Everything that runs operators goes through here.
+template <RowOperator Op>
+typename Op::Output step(const Op& op, typename Op::State& state, const typename Op::Input& input,
+                         Time time) {
+  if constexpr (std::same_as<typename Op::Input, double> && DeclaredOperator<Op>) {
+    if (is_missing(input)) [[unlikely]] {
+      return op.missing();
+    }
+  }
+  if constexpr (requires { op.update(state, input, time); }) {
+    return op.update(state, input, time);
+  } else {
+    return op.update(state, input);
+  }
+}
+
+/// For `check` and `rebuild`: throws `StoreError` unless the invariant holds.
+inline void require(bool holds, const char* invariant) {
+  if (!holds) throw StoreError(std::string("invalid state: ") + invariant);
+}
+
+template <RowOperator Op>
+class Picked;
+
+/// The defaults of an operator. `Op` hides the ones that it needs to.
+template <class Op, class ParamsType>
+class OperatorBase {
+ public:
+  using Params = ParamsType;
+  using Input = double;
+  using Output = double;
+
+  [[nodiscard]] const Params& params() const { return params_; }
+
+  /// The state of a key that has seen no row.
+  [[nodiscard]] auto initial() const { return typename Op::State{}; }
+
+  /// The output for a missing input. It has as many columns as every other output.
+  [[nodiscard]] auto missing() const {
+    if constexpr (std::same_as<typename Op::Output, double>) {
+      return kMissing;
+    } else {
+      return typename Op::Output{};
+    }
+  }
+
+  [[nodiscard]] Arity arity() const { return {}; }
+
+  /// Whether, with these parameters, every row must have a time.
+  [[nodiscard]] bool needs_time() const { return false; }
+
+  /// The newest time that a state has seen. A row before it counts as being at it.
+  template <class State>
+  [[nodiscard]] Time clock(const State& /*state*/) const {
+    return kNoTime;
+  }
+
+  /// Read-only values to show beside a state's fields, as an object.
+  template <class State>
+  [[nodiscard]] Value derived(const State& /*state*/) const {
+    return Value::object({});
+  }
+
+  /// Runs on every loaded state, and throws (by `require`) if `update` could not safely take it.
+  /// It must accept every state that `update` can produce.
+  template <class State>
+  void check(const State& /*state*/) const {}
+
+  /// This operator with only the named output.
+  [[nodiscard]] auto pick(std::string_view output) const {
+    return Picked<Op>(static_cast<const Op&>(*this), output);
+  }
+
+ protected:
+  /// Throws `UsageError` if a parameter is out of its declared range.
+  explicit OperatorBase(Params params) : params_(Op::declaration().checked(std::move(params))) {}
+
+  /// For rules that tie several parameters together.
+  [[noreturn]] static void refuse(const std::string& reason) {
+    Op::declaration().info().refuse(reason);
+  }
+
+ private:
+  Params params_;
+};
+
+}  // namespace stillwell

@@ -1,0 +1,97 @@
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <concepts>
+#include <cstddef>
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "stillwell/core/fields.hpp"
+#include "stillwell/core/missing.hpp"
+
+// What an operator can give for a row: a `double`, a `Flag`, or a struct with `STILLWELL_FIELDS`
+// whose fields are doubles, flags and `Components`, each missing by default.
+
+namespace stillwell {
+
+/// One output with several numbers, held without allocation. As columns they are numbered from 0,
+/// unless there is only one.
+class Components {
+ public:
+  static constexpr std::size_t kCapacity = 64;
+
+  /// `size` missing numbers.
+  explicit Components(std::size_t size = 0) : size_(size) {
+    std::fill_n(numbers_.begin(), size, kMissing);
+  }
+
+  [[nodiscard]] std::size_t size() const { return size_; }
+  double& operator[](std::size_t i) { return numbers_[i]; }
+  double operator[](std::size_t i) const { return numbers_[i]; }
+  [[nodiscard]] const double* begin() const { return numbers_.data(); }
+  [[nodiscard]] const double* end() const { return numbers_.data() + size_; }
+
+ private:
+  std::size_t size_;
+  std::array<double, kCapacity> numbers_;
+};
+
+/// What every detector gives.
+struct Detection {
+  double score = kMissing;
+  Flag alarm{};
+  STILLWELL_FIELDS(score, alarm)
+};
+
+enum class OutputType : std::uint8_t { Number, Flag };
+
+struct OutputColumn {
+  std::string name;
+  OutputType type = OutputType::Number;
+};
+
+/// Calls `visit(name, number, value)` for each column of an output. `value` is a double or a flag,
+/// and `number` is a component's number, or -1 where the name stands alone.
+template <class Output, class Visit>
+void for_each_column(const Output& output, const Visit& visit, const char* name = "value") {
+  if constexpr (HasFields<const Output>) {
+    for_each_field(output, [&](const char* field_name, const auto& field) {
+      for_each_column(field, visit, field_name);
+    });
+  } else if constexpr (std::same_as<Output, Components>) {
+    for (std::size_t i = 0; i < output.size(); ++i) {
+      visit(name, output.size() == 1 ? -1 : static_cast<int>(i), output[i]);
+    }
+  } else {
+    visit(name, -1, output);
+  }
+}
+
+template <class Output>
+std::vector<OutputColumn> columns_of(const Output& output) {
+  std::vector<OutputColumn> columns;
+  for_each_column(output, [&]<class T>(const char* name, int number, T) {
+    columns.push_back({name + (number < 0 ? "" : std::to_string(number)),
+                       std::same_as<T, Flag> ? OutputType::Flag : OutputType::Number});
+  });
+  return columns;
+}
+
+/// An output's column as a number.
+template <class Output>
+double column_at(const Output& output, std::size_t index) {
+  double found = kMissing;
+  std::size_t at = 0;
+  for_each_column(output, [&](const char*, int, auto value) {
+    if (at++ == index) found = as_number(value);
+  });
+  return found;
+}
+
+/// The index of the column of that name. Throws `UsageError`, with the nearest name, if none has
+/// it.
+std::size_t find_output(const std::vector<OutputColumn>& columns, std::string_view name);
+
+}  // namespace stillwell

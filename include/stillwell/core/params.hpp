@@ -1,0 +1,102 @@
+#pragma once
+
+#include <chrono>
+#include <concepts>
+#include <cstddef>
+#include <cstdint>
+#include <initializer_list>
+#include <limits>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "stillwell/core/time.hpp"
+#include "stillwell/core/value.hpp"
+
+namespace stillwell {
+
+/// A number of rows (`20`) or a duration (`5min`, `"5m"`).
+class Extent {
+ public:
+  /// No extent. An operator that needs one refuses it.
+  constexpr Extent() = default;
+  template <class T>
+    requires std::integral<T> || std::floating_point<T>
+  constexpr Extent(T rows) : kind_(Kind::Rows), rows_(static_cast<double>(rows)) {}
+  template <class Rep, class Period>
+  constexpr Extent(std::chrono::duration<Rep, Period> duration)
+      : kind_(Kind::Duration), duration_(std::chrono::round<Duration>(duration)) {}
+  /// Throws `UsageError` unless the text is a duration.
+  Extent(std::string_view duration);
+  template <std::size_t N>
+  Extent(const char (&duration)[N]) : Extent(std::string_view{duration}) {}
+
+  [[nodiscard]] constexpr bool empty() const { return kind_ == Kind::None; }
+  [[nodiscard]] constexpr bool is_duration() const { return kind_ == Kind::Duration; }
+  [[nodiscard]] constexpr double rows() const { return rows_; }
+  [[nodiscard]] constexpr Duration duration() const { return duration_; }
+
+ private:
+  enum class Kind : std::uint8_t { None, Rows, Duration };
+
+  Kind kind_ = Kind::None;
+  double rows_ = 0;
+  Duration duration_{};
+};
+
+/// A number, a list of numbers, or a list of rows. The operator says what the first two stand for.
+class Array {
+ public:
+  Array() = default;
+  Array(double number) : numbers_{number} {}
+  Array(std::initializer_list<double> numbers) : Array(std::vector<double>(numbers)) {}
+  Array(std::vector<double> numbers) : numbers_(std::move(numbers)), rank_(1) {}
+  /// Throws `UsageError` if the rows differ in length.
+  Array(std::initializer_list<std::initializer_list<double>> rows);
+  explicit Array(const std::vector<std::vector<double>>& rows);
+
+  [[nodiscard]] bool empty() const { return numbers_.empty(); }
+  /// 0 for a number, 1 for a list, 2 for rows.
+  [[nodiscard]] int rank() const { return rank_; }
+  [[nodiscard]] std::size_t rows() const { return rows_; }
+  [[nodiscard]] std::size_t columns() const { return numbers_.size() / rows_; }
+  /// Row after row.
+  [[nodiscard]] const std::vector<double>& numbers() const { return numbers_; }
+
+ private:
+  std::vector<double> numbers_;
+  std::size_t rows_ = 1;
+  int rank_ = 0;
+};
+
+/// The numbers that a parameter may take: `above(0).at_most(1)`. NaN and infinity never pass.
+struct Range {
+  double low = -std::numeric_limits<double>::infinity();
+  double high = std::numeric_limits<double>::infinity();
+  bool includes_low = false;
+  bool includes_high = false;
+  bool integers = false;
+
+  [[nodiscard]] constexpr Range at_most(double x) const {
+    return {low, x, includes_low, true, integers};
+  }
+  [[nodiscard]] constexpr Range below(double x) const {
+    return {low, x, includes_low, false, integers};
+  }
+  [[nodiscard]] constexpr Range whole() const {
+    return {low, high, includes_low, includes_high, true};
+  }
+
+  [[nodiscard]] bool contains(double x) const;
+  /// Such as `(0, 1]`. Empty if every finite number passes.
+  [[nodiscard]] std::string text() const;
+};
+
+constexpr Range above(double x) { return {.low = x}; }
+constexpr Range at_least(double x) { return {.low = x, .includes_low = true}; }
+
+/// The most rows that any window may hold.
+inline constexpr std::int64_t kMaxWindowRows = 100'000'000;
+inline constexpr Range kWindowRows = at_least(1).at_most(kMaxWindowRows).whole();
+
+}  // namespace stillwell

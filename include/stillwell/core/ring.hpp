@@ -1,0 +1,90 @@
+#pragma once
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <utility>
+#include <vector>
+
+#include "stillwell/core/archive.hpp"
+
+namespace stillwell {
+
+/// A queue in one array, indexed and stored oldest first. It grows as needed and never shrinks, so
+/// a warm key allocates nothing.
+template <class T>
+class Ring {
+ public:
+  using value_type = T;
+
+  [[nodiscard]] std::size_t size() const { return size_; }
+  [[nodiscard]] bool empty() const { return size_ == 0; }
+  const T& operator[](std::size_t i) const { return items_[place(i)]; }
+  [[nodiscard]] const T& front() const { return items_[head_]; }
+  [[nodiscard]] const T& back() const { return (*this)[size_ - 1]; }
+
+  /// `limit` is the most that the ring will ever hold; no room is reserved past it.
+  void push_back(T item, std::size_t limit) {
+    if (size_ == items_.size()) grow(limit);
+    items_[place(size_++)] = item;
+  }
+
+  T pop_front() {
+    const T item = items_[head_];
+    head_ = static_cast<std::uint32_t>(place(1));
+    --size_;
+    return item;
+  }
+
+  /// Whether `holds(item)` for every item.
+  template <class Test>
+  [[nodiscard]] bool all_of(Test holds) const {
+    for (std::size_t i = 0; i < size_; ++i) {
+      if (!holds((*this)[i])) return false;
+    }
+    return true;
+  }
+
+  /// Whether no item is less than the one before it.
+  [[nodiscard]] bool is_sorted() const {
+    for (std::size_t i = 1; i < size_; ++i) {
+      if ((*this)[i] < (*this)[i - 1]) return false;
+    }
+    return true;
+  }
+
+  template <class Archive>
+  void save(Archive& archive) const {
+    archive(cereal::make_size_tag(static_cast<cereal::size_type>(size_)));
+    for (std::size_t i = 0; i < size_; ++i) archive((*this)[i]);
+  }
+
+  template <class Archive>
+  void load(Archive& archive) {
+    cereal::size_type size = 0;
+    archive(cereal::make_size_tag(size));
+    items_.resize(size);
+    head_ = 0;
+    size_ = static_cast<std::uint32_t>(size);
+    for (T& item : items_) archive(item);
+  }
+
+ private:
+  [[nodiscard]] std::size_t place(std::size_t i) const {
+    const std::size_t at = head_ + i;
+    return at < items_.size() ? at : at - items_.size();
+  }
+
+  void grow(std::size_t limit) {
+    std::vector<T> items(std::max(size() + 1, std::min(limit, (2 * size()) + 8)));
+    for (std::size_t i = 0; i < size_; ++i) items[i] = (*this)[i];
+    items_ = std::move(items);
+    head_ = 0;
+  }
+
+  std::vector<T> items_;
+  std::uint32_t head_ = 0;
+  std::uint32_t size_ = 0;
+};
+
+}  // namespace stillwell

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "stillwell/core/buffer.hpp"
+
+namespace stillwell {
+
+/// Without the spaces and tabs at either end.
+std::string_view trim(std::string_view text);
+
+/// Whether a cell is empty or spells a missing value: NA, N/A, #N/A, NaN, NaT, null or None.
+bool spells_missing(std::string_view text);
+
+/// Reads a cell as a number. A missing value gives `kMissing`; true and false give 1 and 0.
+std::optional<double> parse_number(std::string_view text);
+
+/// Writes the shortest text that reads back as `x`. A whole number ends in `.0`.
+void append_number(Buffer& out, double x);
+std::string format_number(double x);
+
+/// Writes a JSON string. A byte that is not part of valid UTF-8 is taken as Latin-1.
+void append_json_string(Buffer& out, std::string_view text);
+
+/// Users' text for a message: quoted, escaped, and cut if it is long.
+std::string quote(std::string_view text);
+
+/// The one of `names` that `name` is most likely a misspelling of, if any is near.
+std::optional<std::string> nearest(std::string_view name, std::span<const std::string> names);
+
+/// A message such as `unknown column "tmep"; did you mean "temp"?`. If nothing is near, it lists
+/// the names.
+std::string unknown_name(std::string_view kind, std::string_view name,
+                         std::span<const std::string> names);
+
+}  // namespace stillwell
