@@ -1,0 +1,84 @@
+#pragma once
+
+#include <algorithm>
+#include <cmath>
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+#include "stillwell/core/chain.hpp"
+
+namespace stillwell {
+
+struct CusumParams {
+  double drift = 0.5;
+  double threshold = 12;
+  double clip = 3;
+  std::int64_t warmup = 30;
+  std::optional<double> mean{};
+  std::optional<double> std{};
+};
+
+/// Page's two-sided cumulative sum, on values standardised by those since the last alarm.
+class Cusum : public OperatorBase<Cusum, CusumParams> {
+ public:
+  using Output = Detection;
+
+  struct State {
+    /// The evidence for a rise and for a fall, in standard deviations.
+    double up = 0;
+    double down = 0;
+    /// The calibration: how many values, their mean, and their squared deviations from it.
+    std::int64_t count = 0;
+    double mean = 0;
+    double squares = 0;
+    /// The first values, until there are enough to calibrate on.
+    std::vector<double> warmup;
+    STILLWELL_FIELDS(up, down, count, mean, squares, warmup)
+  };
+
+  static const Declaration<Params>& declaration();
+  explicit Cusum(Params params = {});
+
+  Detection update(State& state, double x) const {
+    const Params& p = params();
+    double z = 0;
+    if (p.mean && p.std) {
+      z = (x - *p.mean) / *p.std;
+    } else if (state.count == 0) {
+      warm_up(state, x);
+    } else {
+      const double sigma = deviation(state);
+      if (x != state.mean) z = (x - state.mean) / sigma;
+      const double reach = 2 * p.clip * sigma;
+      learn(state, sigma > 0 ? std::clamp(x, state.mean - reach, state.mean + reach) : x);
+    }
+    z = std::clamp(z, -p.clip, p.clip);
+    state.up = std::max(0.0, state.up + z - p.drift);
+    state.down = std::max(0.0, state.down - z - p.drift);
+
+    const double score = std::max(state.up, state.down);
+    const bool alarm = score > p.threshold;
+    if (alarm || is_missing(state.squares)) restart(state);
+    return {score, alarm};
+  }
+
+  [[nodiscard]] Value derived(const State& state) const;
+  void check(const State& state) const;
+
+ private:
+  static double deviation(const State& state) {
+    return std::sqrt(state.squares / static_cast<double>(state.count - 1));
+  }
+
+  static void learn(State& state, double x) {
+    const double before = x - state.mean;
+    state.mean += before / static_cast<double>(++state.count);
+    state.squares += before * (x - state.mean);
+  }
+
+  void warm_up(State& state, double x) const;
+  static void restart(State& state);
+};
+
+}  // namespace stillwell

@@ -1,0 +1,78 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <vector>
+
+#include "stillwell/core/chain.hpp"
+#include "stillwell/core/ring.hpp"
+#include "stillwell/operators/rank_histogram.hpp"
+
+namespace stillwell {
+
+enum class KsReference : std::uint8_t { Sliding, Frozen, History };
+
+struct KsParams {
+  std::int64_t window = 50;
+  std::int64_t reference_size = 200;
+  double alpha = 1e-5;
+  KsReference reference = KsReference::Sliding;
+  Array sample{};
+};
+
+/// The two-sample Kolmogorov-Smirnov test of the newest values against earlier ones.
+class Ks : public OperatorBase<Ks, KsParams> {
+ public:
+  using Reference = KsReference;
+
+  struct Output {
+    double score = kMissing;
+    double pvalue = kMissing;
+    Flag alarm{};
+    STILLWELL_FIELDS(score, pvalue, alarm)
+  };
+
+  struct State {
+    Ring<double> window;
+    /// A sliding reference is kept in `reference`, and the other kinds in `histogram`.
+    Ring<double> reference;
+    RankHistogram histogram;
+    /// How many rows in a row must pass the test before there can be another alarm.
+    std::int64_t hold = 0;
+    STILLWELL_FIELDS(window, reference, histogram, hold)
+
+    /// Cache, built when it is first needed. Its layout is the business of ks.cpp.
+    std::vector<double> cache;
+    std::size_t oldest = 0;
+    void rebuild() { cache.clear(); }
+  };
+
+  static const Declaration<Params>& declaration();
+  explicit Ks(Params params = {});
+
+  Output update(State& state, double x) const {
+    Output result =
+        params().reference == Reference::Sliding ? test_sliding(state, x) : test_binned(state, x);
+    const bool differs = result.pvalue < params().alpha;
+    result.alarm = differs && state.hold == 0;
+    if (differs) {
+      state.hold = params().window;
+    } else if (state.hold > 0) {
+      --state.hold;
+    }
+    return result;
+  }
+
+  void check(const State& state) const;
+
+ private:
+  struct Shared;
+
+  Output test_sliding(State& state, double x) const;
+  Output test_binned(State& state, double x) const;
+
+  std::shared_ptr<const Shared> shared_;
+};
+
+}  // namespace stillwell

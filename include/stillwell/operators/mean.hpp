@@ -1,0 +1,44 @@
+#pragma once
+
+#include <cstdint>
+
+#include "stillwell/core/chain.hpp"
+
+namespace stillwell {
+
+struct MeanParams {};
+
+/// The average of all values so far.
+class Mean : public OperatorBase<Mean, MeanParams> {
+ public:
+  struct State {
+    std::int64_t count = 0;
+    double sum = 0;
+    /// What rounding has taken from `sum`.
+    double correction = 0;
+    STILLWELL_FIELDS(count, sum, correction)
+  };
+
+  static const Declaration<Params>& declaration();
+  explicit Mean(Params params = {}) : OperatorBase(params) {}
+
+  double update(State& state, double x) const {
+    // Knuth's two-sum finds the rounding error of an addition exactly, with no branch.
+    const double sum = state.sum + x;
+    const double added = sum - state.sum;
+    state.correction += (state.sum - (sum - added)) + (x - added);
+    state.sum = sum;
+    ++state.count;
+    return mean(state);
+  }
+
+  [[nodiscard]] Value derived(const State& state) const;
+  void check(const State& state) const;
+
+ private:
+  static double mean(const State& state) {
+    return (state.sum + state.correction) / static_cast<double>(state.count);
+  }
+};
+
+}  // namespace stillwell

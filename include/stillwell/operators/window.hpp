@@ -1,0 +1,163 @@
+#pragma once
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+#include "stillwell/core/operator.hpp"
+#include "stillwell/core/ring.hpp"
+
+namespace stillwell {
+
+inline constexpr std::int64_t kDefaultMaxRows = 1'000'000;
+
+inline Time newest(const Ring<Time>& times) { return times.empty() ? kNoTime : times.back(); }
+
+/// The most rows that a window of this extent holds.
+inline std::size_t window_capacity(const Extent& extent, std::int64_t max_rows) {
+  return extent.is_duration() ? static_cast<std::size_t>(max_rows)
+                              : static_cast<std::size_t>(extent.rows());
+}
+
+/// The invariants of a window's values and their times.
+void check_window(const Ring<double>& values, const Ring<Time>& times, std::size_t capacity,
+                  bool timed);
+
+/// Values in a window, and a summary of them that costs O(1) a row, amortised.
+///
+/// Nothing is ever subtracted, so a value that has left the window leaves no rounding error behind.
+/// The window is split in two. For the older part, the summary of every suffix is kept, and the
+/// newer part has one running summary. When the older part runs out, all values become the older.
+///
+/// A `Summary` starts empty, and has `add(x, origin)` and `merged(other)`. `origin` is the newest
+/// value of the older part, so it is in the window for as long as any summary that used it.
+template <class Summary>
+struct Window {
+  Ring<double> values;
+  /// Empty in a window of so many rows.
+  Ring<Time> times;
+  /// How many values the older part has. It decides the order of additions, so it is state.
+  std::int64_t split = 0;
+  STILLWELL_FIELDS(values, times, split)
+
+  void push(double x, std::size_t capacity) {
+    values.push_back(x, capacity);
+    if (split == 0) {
+      resplit(values.size());
+    } else {
+      newer_.add(x, origin_);
+    }
+  }
+
+  void pop() {
+    values.pop_front();
+    if (!times.empty()) times.pop_front();
+    if (--split == 0 && !values.empty()) resplit(values.size());
+  }
+
+  /// The window must not be empty.
+  [[nodiscard]] Summary summary() const {
+    return older_[static_cast<std::size_t>(split) - 1].merged(newer_);
+  }
+
+  void rebuild() {
+    require(split >= (values.empty() ? 0 : 1) && static_cast<std::size_t>(split) <= values.size(),
+            "split must count some of the values");
+    if (split > 0) resplit(static_cast<std::size_t>(split));
+  }
+
+ private:
+  void resplit(std::size_t older) {
+    split = static_cast<std::int64_t>(older);
+    origin_ = values[older - 1];
+    if (older_.size() < older) older_.resize(older);
+    Summary suffix;
+    for (std::size_t n = 0; n < older; ++n) {
+      suffix.add(values[older - 1 - n], origin_);
+      older_[n] = suffix;
+    }
+    newer_ = {};
+    for (std::size_t i = older; i < values.size(); ++i) newer_.add(values[i], origin_);
+  }
+
+  /// At n, the summary of the last n + 1 values of the older part.
+  std::vector<Summary> older_;
+  Summary newer_;
+  double origin_ = 0;
+};
+
+struct WindowParams {
+  Extent window{};
+  std::optional<std::int64_t> min_periods{};
+  std::int64_t max_rows = kDefaultMaxRows;
+};
+
+/// The window, warm-up and parameters that the rolling statistics share. `Params` starts with the
+/// fields of `WindowParams`, and `Op` has `double result(const Summary&, double rows)`.
+template <class Op, class Params, class Summary>
+class Rolling : public OperatorBase<Op, Params> {
+ public:
+  using State = Window<Summary>;
+
+  double update(State& state, double x, Time time) const {
+    const Time now = clock(state);
+    if (state.values.size() == capacity_) state.pop();
+    if (needs_time()) {
+      time = std::max(time, now);
+      const Duration span = this->params().window.duration();
+      while (!state.times.empty() && has_passed(span, state.times.front(), time)) state.pop();
+      state.times.push_back(time, capacity_);
+    }
+    state.push(x, capacity_);
+    return current(state);
+  }
+
+  [[nodiscard]] bool needs_time() const { return this->params().window.is_duration(); }
+  [[nodiscard]] Time clock(const State& state) const { return newest(state.times); }
+  [[nodiscard]] Value derived(const State& state) const {
+    return Value::object({{"value", current(state)}});
+  }
+  void check(const State& state) const {
+    check_window(state.values, state.times, capacity_, needs_time());
+  }
+
+ protected:
+  explicit Rolling(const Params& params)
+      : OperatorBase<Op, Params>(params),
+        capacity_(window_capacity(params.window, params.max_rows)),
+        min_periods_(needs_time() ? 1 : capacity_) {
+    if (params.min_periods) {
+      min_periods_ = std::max<std::size_t>(1, static_cast<std::size_t>(*params.min_periods));
+    }
+    if (min_periods_ > capacity_) {
+      this->refuse("min_periods must be at most " + std::to_string(capacity_) +
+                   ", the rows that the window holds");
+    }
+  }
+
+  static Declaration<Params> declare(std::string name, std::string help) {
+    return Declaration<Params>(std::move(name), std::move(help))
+        .param("window", &Params::window, kWindowRows,
+               "A duration T covers (t - T, t], up to the current row.")
+        .required()
+        .param("min_periods", &Params::min_periods, at_least(0).at_most(kMaxWindowRows),
+               "The fewest values that give a result. Unless given: all of a window of rows, or 1 "
+               "for a duration.")
+        .param("max_rows", &Params::max_rows, kWindowRows,
+               "The most rows that a duration holds. Past it, the oldest leave early.");
+  }
+
+ private:
+  [[nodiscard]] double current(const State& state) const {
+    if (state.values.size() < min_periods_) return kMissing;
+    return static_cast<const Op&>(*this).result(state.summary(),
+                                                static_cast<double>(state.values.size()));
+  }
+
+  std::size_t capacity_;
+  std::size_t min_periods_;
+};
+
+}  // namespace stillwell

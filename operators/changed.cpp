@@ -1,0 +1,35 @@
+#include "stillwell/operators/changed.hpp"
+
+#include "stillwell/core/text.hpp"
+
+namespace stillwell {
+
+const Declaration<Changed::Params>& Changed::declaration() {
+  static const auto declared =
+      Declaration<Params>("changed", "Whether a number or text differs from the last one reported.")
+          .param("deadband", &Params::deadband, at_least(0),
+                 "A number must move by more than this from the last reported one.")
+          .param("as_text", &Params::as_text,
+                 "Compare text letter by letter, even where it spells a number or a missing value.")
+          .output("value", "True on a change, and false on a key's first row.")
+          .details(
+              "A key's first value counts as reported. Text that spells a number is compared as "
+              "that number, so 1.0 equals 1, unless it has a leading zero (007) or is a whole "
+              "number too long for a double. State: one number or text.")
+          .example({})
+          .example({{"deadband", 0.5}});
+  return declared;
+}
+
+Scalar Changed::interpret(std::string_view text) {
+  const auto number = parse_number(text);
+  if (!number) return text;
+  std::string_view digits = trim(text);
+  if (digits.starts_with('-') || digits.starts_with('+')) digits.remove_prefix(1);
+  const bool whole = digits.find_first_not_of("0123456789") == std::string_view::npos;
+  const bool is_label =
+      whole && digits.size() > 1 && (digits.front() == '0' || std::abs(*number) >= 0x1p53);
+  return is_label ? Scalar{text} : Scalar{*number};
+}
+
+}  // namespace stillwell

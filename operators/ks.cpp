@@ -1,0 +1,239 @@
+#include "stillwell/operators/ks.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <span>
+#include <utility>
+
+#include "ks_pvalues.hpp"
+#include "stillwell/operators/window.hpp"
+
+namespace stillwell {
+namespace {
+
+constexpr Range kSampleSize = at_least(1).at_most(10'000);
+
+/// The cache of a sliding test: three numbers for each value of the reference and the window, in
+/// a circle that starts at `State::oldest`.
+///
+/// A value's weight is positive in the reference and negative in the window, in whole steps, so
+/// that each sample totals `steps()`. Its gap is the total weight at or below it, which is the
+/// distance between the two distribution functions there. The statistic is the largest gap. Equal
+/// values have equal gaps, so ties need no care, and no order is kept.
+struct Gaps {
+  explicit Gaps(std::vector<double>& cache)
+      : size(cache.size() / 3),
+        values(cache.data()),
+        weights(values + size),
+        gaps(weights + size) {}
+
+  [[nodiscard]] double weight_through(double x) const {
+    double total = 0;
+#pragma omp simd reduction(+ : total)
+    for (std::size_t i = 0; i < size; ++i) {
+      const double weight = weights[i];
+      total += values[i] <= x ? weight : 0.0;
+    }
+    return total;
+  }
+
+  [[nodiscard]] double largest() const {
+    double most = 0;
+#pragma omp simd reduction(max : most)
+    for (std::size_t i = 0; i < size; ++i) {
+      const double gap = std::abs(gaps[i]);
+      most = most > gap ? most : gap;
+    }
+    return most;
+  }
+
+  /// `x` takes the place of the value at `oldest`, and the one at `middle` joins the reference.
+  void slide(std::size_t oldest, std::size_t middle, double x) const {
+    const double gone = values[oldest];
+    const double moved = values[middle];
+    const double in_reference = weights[oldest];
+    const double in_window = weights[middle];
+    const double crossing = in_reference - in_window;
+#pragma omp simd
+    for (std::size_t i = 0; i < size; ++i) {
+      const double value = values[i];
+      gaps[i] += (value >= x ? in_window : 0.0) + (value >= moved ? crossing : 0.0) -
+                 (value >= gone ? in_reference : 0.0);
+    }
+    values[oldest] = x;
+    weights[oldest] = in_window;
+    weights[middle] = in_reference;
+    gaps[oldest] = weight_through(x);
+  }
+
+  std::size_t size;
+  double* values;
+  double* weights;
+  double* gaps;
+};
+
+void build_gaps(Ks::State& state, std::int64_t steps) {
+  const std::size_t m = state.reference.size();
+  const std::size_t n = state.window.size();
+  state.cache.resize(3 * (m + n));
+  state.oldest = 0;
+  const Gaps cache{state.cache};
+  const auto total = static_cast<double>(steps);
+  for (std::size_t i = 0; i < m + n; ++i) {
+    cache.values[i] = i < m ? state.reference[i] : state.window[i - m];
+    cache.weights[i] = i < m ? total / static_cast<double>(m) : -total / static_cast<double>(n);
+  }
+  for (std::size_t i = 0; i < m + n; ++i) cache.gaps[i] = cache.weight_through(cache.values[i]);
+}
+
+/// The statistic times both sample sizes. Between two of the window's values its distribution
+/// function is flat, so the largest distance lies just before one of them or at it.
+double largest_distance(std::span<const double> sorted, const RankHistogram& reference) {
+  const auto m = static_cast<double>(reference.total());
+  const auto n = static_cast<double>(sorted.size());
+  double most = 0;
+  double rank = 0;
+  for (const double x : sorted) {
+    const auto [below, through] = reference.rank(x);
+    most = std::max(most, (static_cast<double>(below) * n) - (rank * m));
+    ++rank;
+    most = std::max(most, (rank * m) - (static_cast<double>(through) * n));
+  }
+  return most;
+}
+
+void insert_sorted(std::vector<double>& sorted, double x) {
+  sorted.insert(std::ranges::upper_bound(sorted, x), x);
+}
+
+}  // namespace
+
+struct Ks::Shared {
+  Shared(std::int64_t m, std::int64_t n) : pvalues(m, n) {}
+
+  [[nodiscard]] Output result(double steps) const {
+    return {steps / static_cast<double>(pvalues.steps()), pvalues.at(std::llround(steps))};
+  }
+
+  detail::ExactKsPvalues pvalues;
+  /// Empty unless a sample was given.
+  RankHistogram sample;
+};
+
+const Declaration<Ks::Params>& Ks::declaration() {
+  static const auto declared =
+      Declaration<Params>("ks", "Detects any change of distribution, by a Kolmogorov-Smirnov test.")
+          .param("window", &Params::window, kSampleSize,
+                 "How many of the newest values are tested, the current one included.")
+          .param("reference_size", &Params::reference_size, kSampleSize,
+                 "How many values they are tested against. For history: how many bins, and how "
+                 "many values before the first test.")
+          .param("alpha", &Params::alpha, above(0).below(1), "The p-value that raises an alarm.")
+          .choice("reference", &Params::reference, {"sliding", "frozen", "history"},
+                  "The values just before the window, the key's first values, or a histogram of "
+                  "all values before the window.")
+          .param("sample", &Params::sample,
+                 "A frozen reference for all keys, in place of their first values.")
+          .output("score", "The statistic D, or missing until both samples are full.")
+          .output("pvalue", "Its two-sided p-value.")
+          .output("alarm",
+                  "True when the p-value falls below alpha. The next alarm needs a whole window of "
+                  "rows above alpha first, so a change gives one alarm.")
+          .details(
+              "For sliding and frozen, D and the p-value are those of SciPy's exact ks_2samp, ties "
+              "included. For history, D is exact while there are no more distinct values than "
+              "bins, and after that too small by at most the share of the heaviest bin; the "
+              "p-value is from Kolmogorov's limiting distribution. A row costs time in proportion "
+              "to the samples' sizes. State: 8 bytes a value and 24 a bin; in memory, a sliding "
+              "test takes 24 more a value.")
+          .example({})
+          .example({{"window", 6}, {"reference_size", 9}, {"alpha", 0.01}})
+          .example({{"window", 8}, {"reference_size", 20}, {"reference", "frozen"}})
+          .example({{"window", 8}, {"reference", "frozen"}, {"sample", Value::list({-1, 0, 0, 2})}})
+          .example({{"window", 8}, {"reference_size", 16}, {"reference", "history"}});
+  return declared;
+}
+
+Ks::Ks(Params params) : OperatorBase(std::move(params)) {
+  const Params& p = this->params();
+  std::vector<double> sample = p.sample.numbers();
+  if (!sample.empty() && p.reference != Reference::Frozen) {
+    refuse(R"(a sample needs reference = "frozen")");
+  }
+  if (!sample.empty() && !kSampleSize.contains(static_cast<double>(sample.size()))) {
+    refuse("the number of values in sample must be in " + kSampleSize.text());
+  }
+  auto shared =
+      std::make_shared<Shared>(sample.empty() ? p.reference_size : std::ssize(sample), p.window);
+  std::ranges::sort(sample);
+  for (const double x : sample) shared->sample.add(x, sample.size());
+  shared_ = std::move(shared);
+}
+
+Ks::Output Ks::test_sliding(State& state, double x) const {
+  const auto m = static_cast<std::size_t>(params().reference_size);
+  const auto n = static_cast<std::size_t>(params().window);
+  if (state.window.size() == n) {
+    if (state.reference.size() == m) state.reference.pop_front();
+    state.reference.push_back(state.window.pop_front(), m);
+  }
+  state.window.push_back(x, n);
+  if (state.reference.size() < m) return {};
+
+  if (state.cache.empty()) {
+    build_gaps(state, shared_->pvalues.steps());
+  } else {
+    const auto wrap = [&](std::size_t i) { return i < m + n ? i : i - m - n; };
+    Gaps{state.cache}.slide(state.oldest, wrap(state.oldest + m), x);
+    state.oldest = wrap(state.oldest + 1);
+  }
+  return shared_->result(Gaps{state.cache}.largest());
+}
+
+// Here the cache is the window, sorted.
+Ks::Output Ks::test_binned(State& state, double x) const {
+  const Params& p = params();
+  const auto n = static_cast<std::size_t>(p.window);
+  std::vector<double>& sorted = state.cache;
+  for (std::size_t i = sorted.size(); i < state.window.size(); ++i) {
+    insert_sorted(sorted, state.window[i]);
+  }
+  const bool given = !p.sample.empty();
+  const auto filling = [&] { return !given && state.histogram.total() < p.reference_size; };
+  if (state.window.size() == n) {
+    const double oldest = state.window.pop_front();
+    sorted.erase(std::ranges::lower_bound(sorted, oldest));
+    if (filling() || p.reference == Reference::History) {
+      state.histogram.add(oldest, static_cast<std::size_t>(p.reference_size));
+    }
+  }
+  state.window.push_back(x, n);
+  insert_sorted(sorted, x);
+  if (filling() || sorted.size() < n) return {};
+
+  const RankHistogram& reference = given ? shared_->sample : state.histogram;
+  const auto m = static_cast<double>(reference.total());
+  const double pairs = m * static_cast<double>(n);
+  const double distance = largest_distance(sorted, reference);
+  if (p.reference == Reference::Frozen) {
+    return shared_->result(distance * static_cast<double>(shared_->pvalues.steps()) / pairs);
+  }
+  const double statistic = distance / pairs;
+  return {statistic, detail::asymptotic_ks_pvalue(statistic, m, static_cast<double>(n))};
+}
+
+void Ks::check(const State& state) const {
+  const Params& p = params();
+  const auto m = static_cast<std::size_t>(p.reference_size);
+  check_window(state.window, {}, static_cast<std::size_t>(p.window), false);
+  check_window(state.reference, {}, m, false);
+  require(state.reference.empty() || std::cmp_equal(state.window.size(), p.window),
+          "the window must be full before the reference has values");
+  state.histogram.check();
+  require(state.histogram.low.size() <= m &&
+              (p.reference == Reference::History || state.histogram.total() <= p.reference_size),
+          "the histogram is larger than reference_size");
+  require(state.hold >= 0, "hold must not be negative");
+}
+
+}  // namespace stillwell

@@ -1,0 +1,66 @@
+#include "ks_pvalues.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <new>
+#include <numeric>
+#include <vector>
+
+#include "distributions.hpp"
+
+namespace stillwell::detail {
+
+ExactKsPvalues::ExactKsPvalues(std::int64_t m, std::int64_t n)
+    : m_(m),
+      n_(n),
+      steps_(std::lcm(m, n)),
+      negated_(
+          static_cast<double*>(std::calloc(static_cast<std::size_t>(steps_) + 1, sizeof(double))),
+          &std::free) {
+  if (!negated_) throw std::bad_alloc();
+}
+
+// Merging the two samples in order traces a path from (0, 0) to (m, n), and under the null
+// hypothesis all paths are equally likely. Let c(i, j) be the share of the paths to (i, j) that
+// have strayed `steps` or more from the diagonal. Outside that band c is 1, and inside it
+//   c(i, j) = (i c(i - 1, j) + j c(i, j - 1)) / (i + j).
+// Nothing is subtracted, so tiny p-values keep their digits.
+double ExactKsPvalues::compute(std::int64_t steps) const {
+  if (steps == 0) return 1;
+  const std::int64_t across = steps_ / m_;
+  const std::int64_t up = steps_ / n_;
+  std::vector<double> column(static_cast<std::size_t>(n_) + 1, 1.0);
+  const auto c = [&](std::int64_t j) -> double& { return column[static_cast<std::size_t>(j)]; };
+  std::int64_t first = 0;
+  for (std::int64_t i = 0; i <= m_; ++i) {
+    for (; first <= n_ && (i * across) - (first * up) >= steps; ++first) c(first) = 1;
+    for (std::int64_t j = first; j <= n_ && (j * up) - (i * across) < steps; ++j) {
+      const double left = static_cast<double>(i) * c(j);
+      const double below = j == 0 ? 0 : static_cast<double>(j) * c(j - 1);
+      c(j) = i + j == 0 ? 0 : (left + below) / static_cast<double>(i + j);
+    }
+  }
+  return std::min(c(n_), 1.0);
+}
+
+double asymptotic_ks_pvalue(double statistic, double m, double n) {
+  // The logarithm is close to a parabola, so between entries it is interpolated to 1e-6. Past the
+  // table, all but the first term of the series are lost in rounding.
+  constexpr double kPerUnit = 1024;
+  constexpr double kEnd = 3;
+  static const std::vector<double> logs = [] {
+    std::vector<double> table(static_cast<std::size_t>(kEnd * kPerUnit) + 1);
+    for (std::size_t i = 1; i < table.size(); ++i) {
+      table[i] = std::log(kolmogorov_survival(static_cast<double>(i) / kPerUnit));
+    }
+    return table;
+  }();
+
+  const double root = std::sqrt(m * n / (m + n));
+  const double x = (root + 0.12 + (0.11 / root)) * statistic;
+  if (x >= kEnd) return 2 * std::exp(-2 * x * x);
+  const auto i = static_cast<std::size_t>(x * kPerUnit);
+  return std::exp(std::lerp(logs[i], logs[i + 1], (x * kPerUnit) - static_cast<double>(i)));
+}
+
+}  // namespace stillwell::detail

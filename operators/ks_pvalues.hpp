@@ -1,0 +1,47 @@
+#pragma once
+
+#include <atomic>
+#include <bit>
+#include <cstdint>
+#include <cstdlib>
+#include <memory>
+
+namespace stillwell::detail {
+
+/// Exact two-sided p-values of the KS test for samples of m and n values.
+///
+/// The statistic is always a whole number of steps of 1 / lcm(m, n). Each p-value is computed when
+/// it is first asked for, and then kept. Any number of threads may ask.
+class ExactKsPvalues {
+ public:
+  ExactKsPvalues(std::int64_t m, std::int64_t n);
+
+  /// The steps in a statistic of 1.
+  [[nodiscard]] std::int64_t steps() const { return steps_; }
+
+  [[nodiscard]] double at(std::int64_t steps) const {
+    const std::atomic_ref<double> kept{negated_[static_cast<std::size_t>(steps)]};
+    double negated = kept.load(std::memory_order_relaxed);
+    if (std::bit_cast<std::uint64_t>(negated) == 0) {
+      negated = -compute(steps);
+      kept.store(negated, std::memory_order_relaxed);
+    }
+    return -negated;
+  }
+
+ private:
+  [[nodiscard]] double compute(std::int64_t steps) const;
+
+  std::int64_t m_;
+  std::int64_t n_;
+  std::int64_t steps_;
+  /// From `calloc`, so pages that are never asked for take no memory. Values are kept negated, so
+  /// that zero bits mean "not yet" even where a p-value underflows.
+  std::unique_ptr<double[], decltype(&std::free)> negated_;
+};
+
+/// The p-value by Kolmogorov's limiting distribution, with Stephens' correction for small samples.
+/// It is read from a table.
+double asymptotic_ks_pvalue(double statistic, double m, double n);
+
+}  // namespace stillwell::detail

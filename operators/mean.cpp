@@ -1,0 +1,22 @@
+#include "stillwell/operators/mean.hpp"
+
+namespace stillwell {
+
+const Declaration<Mean::Params>& Mean::declaration() {
+  static const auto declared =
+      Declaration<Params>("mean", "The average of all values so far.")
+          .output("value", "The average.")
+          .details(
+              "The sum is compensated, so its error does not grow with the number of rows. "
+              "State: 24 bytes.")
+          .example({});
+  return declared;
+}
+
+Value Mean::derived(const State& state) const { return Value::object({{"mean", mean(state)}}); }
+
+void Mean::check(const State& state) const {
+  require(state.count >= 0, "count must not be negative");
+}
+
+}  // namespace stillwell
