@@ -1,0 +1,94 @@
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <memory>
+#include <span>
+#include <string>
+
+#include "stillwell/state/frame.hpp"
+#include "stillwell/state/job.hpp"
+#include "stillwell/state/sink.hpp"
+#include "stillwell/state/source.hpp"
+#include "stillwell/state/store.hpp"
+
+namespace stillwell {
+
+/// What a pipeline has done since it was opened.
+struct Stats {
+  std::uint64_t rows_in = 0;
+  std::uint64_t rows_out = 0;
+  std::uint64_t rows_rejected = 0;
+  /// Rows older than one that their key had seen, which counted as no time passed.
+  std::uint64_t rows_stepped_back = 0;
+  /// Rows that the store had taken before this pipeline opened it.
+  std::uint64_t rows_before = 0;
+  std::uint64_t keys = 0;
+  std::uint64_t commits = 0;
+  std::uint64_t folds = 0;
+  /// Spent in `process` and `run`.
+  double seconds = 0;
+  /// Of the latest run.
+  SourceProgress source{};
+  /// Whether `RunOptions::keep_going` ended the latest run.
+  bool interrupted = false;
+
+  [[nodiscard]] double rows_per_second() const {
+    return seconds > 0 ? static_cast<double>(rows_in) / seconds : 0;
+  }
+};
+
+struct RunOptions {
+  /// The least time between two commits. Results do not depend on it.
+  Duration commit_interval = std::chrono::milliseconds{100};
+  /// Called before the first batch, and then about 20 times a second. If it says no, the run
+  /// commits and returns.
+  std::function<bool(const Stats&)> keep_going{};
+};
+
+/// The caller's own places in its sources, by name.
+using Offsets = std::map<std::string, Value>;
+
+/// Runs a job's stages over rows, with one state for each key and stage. With a store, the states
+/// and the positions of sources and sinks change in one atomic, synced commit, or not at all.
+///
+/// One thread at a time may use it. After a failed write or commit, its memory is ahead of the
+/// store, so every later call throws `StoreError`; a new pipeline goes on from the last commit.
+class Pipeline {
+ public:
+  /// Loads the store's states. With no store, nothing outlives the pipeline. With `rejects`, bad
+  /// rows go there instead of stopping the work. Throws `UsageError` if the job is invalid, or is
+  /// not the one that wrote the store.
+  explicit Pipeline(Job job, std::shared_ptr<Store> store = nullptr,
+                    std::unique_ptr<Sink> rejects = nullptr);
+  Pipeline(Pipeline&&) noexcept;
+  Pipeline& operator=(Pipeline&&) noexcept;
+  ~Pipeline();
+
+  /// Takes a frame's rows in order, and commits them with `offsets` before it returns. Without
+  /// rejects, a bad row throws `InputError`, and no row of the frame is taken.
+  Results process(const Frame& frame, const Offsets& offsets = {});
+
+  /// Takes the source's rows from its committed position to its end. Without rejects, a bad row
+  /// throws `BadRowError` once the rows before it are committed.
+  void run(Source& source, Sink& sink, const RunOptions& options = {});
+
+  /// The latest of each offset given to `process`, across restarts.
+  [[nodiscard]] Offsets offsets() const;
+  /// A key's states by stage, or null if the key is unknown. `key` has a text for each key column.
+  [[nodiscard]] Value state(std::span<const std::string> key) const;
+  [[nodiscard]] Stats stats() const;
+  [[nodiscard]] const Job& job() const;
+  [[nodiscard]] bool has_store() const;
+  /// Null if there is none.
+  [[nodiscard]] const Sink* rejects() const;
+
+ private:
+  class Impl;
+
+  std::unique_ptr<Impl> impl_;
+};
+
+}  // namespace stillwell

@@ -1,0 +1,129 @@
+#pragma once
+
+#include <atomic>
+#include <compare>
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "stillwell/core/archive.hpp"
+#include "stillwell/core/buffer.hpp"
+
+namespace stillwell {
+
+/// A store maps (bucket, key) to bytes. A bucket is one table's share of one shard.
+struct Bucket {
+  std::uint32_t table = 0;
+  std::uint32_t shard = 0;
+  /// The input partition that owns the shard. It is 0 where one process reads all the input.
+  std::uint32_t partition = 0;
+
+  auto operator<=>(const Bucket&) const = default;
+};
+
+/// A key's new value, or its deletion.
+struct Change {
+  std::string_view key;
+  std::optional<std::string_view> value;
+};
+
+/// What one commit changes in one bucket. A key appears at most once.
+class Changes {
+ public:
+  explicit Changes(Bucket bucket) : bucket_(bucket) {}
+
+  void put(std::string_view key, std::string_view value) {
+    add_key(key);
+    append_length(bytes_, value.size() + 1);
+    bytes_.append(value);
+  }
+  void erase(std::string_view key) {
+    add_key(key);
+    append_length(bytes_, 0);
+  }
+
+  [[nodiscard]] Bucket bucket() const { return bucket_; }
+  [[nodiscard]] std::string_view bytes() const { return bytes_.view(); }
+
+  /// Reads the next change from what `bytes` gave.
+  static Change read(ByteReader& in) {
+    const std::string_view key = in.take(in.take_length());
+    const std::uint64_t length = in.take_length();
+    if (length == 0) return {key, std::nullopt};
+    return {key, in.take(length - 1)};
+  }
+
+ private:
+  void add_key(std::string_view key) {
+    append_length(bytes_, key.size());
+    bytes_.append(key);
+  }
+
+  Bucket bucket_;
+  Buffer bytes_;
+};
+
+/// A store as one commit left it. Later commits do not change it, and it may outlive its `Store`.
+/// Damage is reported by `StoreError`, never as a wrong value.
+class Snapshot {
+ public:
+  /// The views are valid during the call.
+  using Visitor = std::function<void(std::string_view key, std::string_view value)>;
+
+  virtual ~Snapshot() = default;
+
+  /// Commits are numbered from 1. An empty store is at 0.
+  [[nodiscard]] virtual std::uint64_t commit() const = 0;
+  /// Visits those of the keys that exist.
+  virtual void get(Bucket bucket, std::span<const std::string_view> keys,
+                   const Visitor& visit) const = 0;
+  /// Visits each key of the bucket once, in no set order.
+  virtual void scan(Bucket bucket, const Visitor& visit) const = 0;
+};
+
+/// Where commits go. One thread at a time may call `commit`; any thread may call the rest.
+class Store {
+ public:
+  virtual ~Store() = default;
+
+  /// Applies all the changes or none, and returns once they would survive a loss of power. A bucket
+  /// appears at most once. After a throw the outcome is unknown until the store is opened again.
+  virtual void commit(std::span<const Changes> changes) = 0;
+  [[nodiscard]] virtual std::unique_ptr<Snapshot> snapshot() const = 0;
+
+  /// What messages call it.
+  [[nodiscard]] virtual std::string name() const = 0;
+  /// How many times old commits have been folded since it was opened.
+  [[nodiscard]] virtual std::uint64_t folds() const { return 0; }
+
+  /// A pipeline claims its store for as long as it lives. False if another has it.
+  [[nodiscard]] bool claim() { return !claimed_.exchange(true); }
+  void release() { claimed_ = false; }
+
+ private:
+  std::atomic<bool> claimed_ = false;
+};
+
+struct StoreOptions {
+  /// A fold starts when either much has been committed since the last one. Commits wait while
+  /// there is twice as much, so these bound the store's size and the time to open it.
+  std::uint64_t fold_after_bytes = std::uint64_t{256} << 20;
+  std::uint64_t fold_after_records = 32'768;
+};
+
+/// A store that lasts as long as the object does.
+std::shared_ptr<Store> memory_store();
+
+/// Opens the RocksDB store in a folder for writing, and makes it if the folder is new or empty.
+/// Throws `StoreError` at once if another writer has it.
+std::shared_ptr<Store> open_store(const std::string& location, const StoreOptions& options = {});
+
+/// The newest commit of the store in a folder. It writes nothing, and is safe beside a writer.
+std::unique_ptr<Snapshot> open_snapshot(const std::string& location);
+
+}  // namespace stillwell

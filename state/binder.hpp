@@ -1,0 +1,56 @@
+#pragma once
+
+#include <cstddef>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "state/keys.hpp"
+#include "state/plan.hpp"
+#include "stillwell/state/frame.hpp"
+
+namespace stillwell::detail {
+
+/// Some rows of a frame, in the types that the stages take.
+struct TypedRows {
+  Keys keys;
+  const Time* times = nullptr;
+  /// For each of the plan's reads; null where it is not read in that way.
+  std::vector<const double*> numbers;
+  std::vector<const Scalar*> scalars;
+  /// One for each bad row, in order. A bad row's cells mean nothing.
+  Problems problems;
+};
+
+/// Reads the columns that a plan needs from frames, and finds the bad rows.
+class Binder {
+ public:
+  explicit Binder(const Plan& plan);
+
+  /// Prepares for frames with these columns. Throws `UsageError` if they do not fit the plan.
+  void expect(std::span<const std::string> columns) { places_ = plan_->locate(columns); }
+
+  /// Valid until the next call. Rows in it count from `begin`. `known` are problems that the
+  /// source has found, and `time_unit` is as for `read_times`.
+  const TypedRows& read(const Frame& frame, std::size_t begin, std::size_t count,
+                        const Problems& known, std::optional<Duration>& time_unit);
+
+ private:
+  struct Scratch {
+    std::vector<double> numbers;
+    std::vector<Scalar> scalars;
+    Buffer digits;
+  };
+
+  const Plan* plan_;
+  std::vector<std::size_t> places_;
+  std::vector<Column> columns_;
+  std::vector<KeyColumn> key_columns_;
+  KeyReader keys_;
+  std::vector<Time> times_;
+  std::vector<Scratch> scratch_;
+  TypedRows rows_;
+};
+
+}  // namespace stillwell::detail

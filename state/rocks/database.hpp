@@ -1,0 +1,67 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include <rocksdb/db.h>
+
+#include "stillwell/state/store.hpp"
+
+namespace stillwell::rocks {
+
+/// A store's RocksDB. The column family `log` has the recent commits: for each, a header and one
+/// packed record for each bucket that it changed. `entries` has one entry for each key, as of the
+/// last folded commit. docs/format.md has the bytes.
+class Database {
+ public:
+  enum class Mode : std::uint8_t { Create, Write, Read };
+
+  Database(std::filesystem::path folder, Mode mode);
+  Database(const Database&) = delete;
+  Database& operator=(const Database&) = delete;
+  ~Database();
+
+  [[nodiscard]] rocksdb::DB& db() const { return *db_; }
+  [[nodiscard]] rocksdb::ColumnFamilyHandle* log() const { return families_[0]; }
+  [[nodiscard]] rocksdb::ColumnFamilyHandle* entries() const { return families_[1]; }
+  [[nodiscard]] const std::filesystem::path& folder() const { return folder_; }
+  /// A reader is a secondary instance, which sees no later writes and has no snapshots.
+  [[nodiscard]] bool is_reader() const { return mode_ == Mode::Read; }
+
+  /// Each throws a `StoreError` that names the store.
+  [[noreturn]] void fail(std::string_view reason) const;
+  void check(const rocksdb::Status& status) const;
+
+ private:
+  std::filesystem::path folder_;
+  Mode mode_;
+  std::unique_ptr<rocksdb::DB> db_;
+  std::vector<rocksdb::ColumnFamilyHandle*> families_;
+};
+
+/// A commit's header: the buckets that it has records for, and their total size.
+struct Header {
+  std::vector<Bucket> buckets;
+  std::uint64_t bytes = 0;
+
+  [[nodiscard]] std::string encode() const;
+  static Header decode(std::string_view bytes);
+};
+
+/// In `log`. Keys are big-endian, so a commit's records follow its header.
+std::string header_key(std::uint64_t commit);
+std::string record_key(std::uint64_t commit, Bucket bucket);
+
+/// In `entries`, what each of a bucket's keys starts with.
+std::string entry_prefix(Bucket bucket);
+/// In `entries`, before all others: its value is the `header_key` of the last folded commit.
+inline constexpr std::string_view kFoldedKey{"\0", 1};
+std::uint64_t commit_of(std::string_view header_key);
+
+inline std::string_view view(const rocksdb::Slice& slice) { return {slice.data(), slice.size()}; }
+
+}  // namespace stillwell::rocks

@@ -1,0 +1,14 @@
+#pragma once
+
+#include "state/rocks/view.hpp"
+
+namespace stillwell::rocks {
+
+/// Moves a view's unfolded records into the entries, and frees their space. Commits may go on
+/// meanwhile, but no other fold. What the store holds is the same at every moment, crash or not.
+void fold(std::unique_ptr<View> view);
+
+/// Removes what a crash in the middle of a fold has left.
+void remove_unfinished_fold(const Database& database);
+
+}  // namespace stillwell::rocks

@@ -1,0 +1,107 @@
+#include "state/rocks/marker.hpp"
+
+#include <charconv>
+#include <string>
+
+#include <fcntl.h>
+
+#include <fmt/format.h>
+
+#include "stillwell/core/checksum.hpp"
+#include "stillwell/core/error.hpp"
+
+namespace stillwell::rocks {
+namespace {
+
+namespace fs = std::filesystem;
+using detail::File;
+
+constexpr std::uint64_t kFormat = 1;
+constexpr const char* kName = "STILLWELL";
+constexpr const char* kUnfinishedName = "STILLWELL.new";
+
+/// Always the same length, and within one sector, so it can be overwritten in place.
+std::string render(std::uint64_t commit) {
+  const std::string text =
+      fmt::format("stillwell store\nformat {}\ncommit {:020}\n", kFormat, commit);
+  return fmt::format("{}checksum {:016x}\n", text, hash_bytes(text));
+}
+
+std::uint64_t number_after(std::string_view label, std::string_view text) {
+  std::uint64_t number = 0;
+  if (const std::size_t at = text.find(label); at != std::string_view::npos) {
+    std::from_chars(text.data() + at + label.size(), text.data() + text.size(), number);
+  }
+  return number;
+}
+
+void make_folder(const fs::path& folder) {
+  if (fs::exists(folder)) return;
+  make_folder(folder.parent_path());
+  fs::create_directory(folder);
+  File::sync_name(folder);
+}
+
+File lock_folder(const fs::path& folder) {
+  make_folder(fs::absolute(folder));
+  File lock{folder, O_RDONLY | O_DIRECTORY};
+  if (!lock.try_lock()) {
+    throw StoreError(
+        fmt::format("store {} is in use: it has one writer at a time", folder.string()));
+  }
+  return lock;
+}
+
+File open_marker(const fs::path& folder) {
+  if (!File::status(folder / kName)) {
+    for (const fs::directory_entry& entry : fs::directory_iterator{folder}) {
+      const fs::path name = entry.path().filename();
+      if (name == kUnfinishedName || name == "lost+found") continue;
+      throw StoreError(fmt::format("{} is not a store: it has no {} file, and is not empty",
+                                   folder.string(), kName));
+    }
+    const File fresh{folder / kUnfinishedName, O_WRONLY | O_CREAT | O_TRUNC};
+    fresh.write(render(0));
+    fresh.sync();
+    fs::rename(folder / kUnfinishedName, folder / kName);
+    File::sync_name(folder / kName);
+  }
+  return {folder / kName, O_WRONLY};
+}
+
+}  // namespace
+
+Marker::Marker(const fs::path& folder) try
+    : lock_(lock_folder(folder)), file_(open_marker(folder)) {
+} catch (const fs::filesystem_error& error) {
+  throw IoError(fmt::format("cannot make store {}: {}", folder.string(), error.code().message()),
+                error.code().value());
+}
+
+// Closing is not enough: a forked child may still have the descriptor.
+Marker::~Marker() { lock_.unlock(); }
+
+std::uint64_t Marker::read(const fs::path& folder) {
+  if (!File::status(folder / kName)) {
+    throw StoreError(fmt::format("there is no store at {}", folder.string()));
+  }
+  const File file{folder / kName, O_RDONLY};
+  // A read that overlaps the writer's `note` may be torn, but not several in a row.
+  for (int attempt = 0; attempt < 5; ++attempt) {
+    const std::string text = file.read_at(0, 512);
+    if (const std::uint64_t format = number_after("\nformat ", text); format > kFormat) {
+      throw StoreError(fmt::format("store {} has format {}, and this release reads up to format {}",
+                                   folder.string(), format, kFormat));
+    }
+    const std::uint64_t commit = number_after("\ncommit ", text);
+    if (text == render(commit)) return commit;
+  }
+  throw StoreError(fmt::format("store {}: the file {} is damaged", folder.string(), kName));
+}
+
+void Marker::note(std::uint64_t commit) const {
+  file_.seek(0);
+  file_.write(render(commit));
+}
+
+}  // namespace stillwell::rocks

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+
+#include "state/file.hpp"
+
+namespace stillwell::rocks {
+
+/// The file `STILLWELL` in a store's folder. It has the format's version, and the number of a
+/// commit that is known to be durable. RocksDB takes a log that was cut for a torn last write, so
+/// only this number shows that a store has gone back in time.
+///
+/// An object of this class is the store's one writer.
+class Marker {
+ public:
+  /// Locks the folder, and makes it a store if it is new or empty.
+  explicit Marker(const std::filesystem::path& folder);
+  Marker(const Marker&) = delete;
+  Marker& operator=(const Marker&) = delete;
+  ~Marker();
+
+  /// The noted commit. Throws `StoreError` unless the folder has a store that this release reads.
+  static std::uint64_t read(const std::filesystem::path& folder);
+
+  /// Call it once the commit is durable. It is not synced: an old number only checks less.
+  void note(std::uint64_t commit) const;
+
+ private:
+  detail::File lock_;
+  detail::File file_;
+};
+
+}  // namespace stillwell::rocks
