@@ -1,0 +1,40 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+// The subcommands, apart from the parsing of their arguments. Each throws one of Stillwell's errors
+// if it fails.
+
+namespace stillwell::cli {
+
+struct RunArguments {
+  std::optional<std::string> job_file;
+  std::vector<std::string> key;
+  std::optional<std::string> time;
+  std::optional<std::string> time_unit;
+  std::vector<std::string> stages;
+  std::string input = "-";
+  std::string output = "-";
+  std::optional<std::string> input_format;
+  std::optional<std::string> output_format;
+  std::optional<std::string> state;
+  std::optional<std::string> rejects;
+  std::string commit_interval = "100ms";
+  bool new_input = false;
+  bool overwrite = false;
+  bool quiet = false;
+};
+
+/// Returns the exit status.
+int run(const RunArguments& arguments);
+
+/// All operators in a line each, or one in full. As Markdown, all are in full.
+void ops(const std::optional<std::string>& name, bool markdown);
+
+void state_info(const std::string& store, bool json);
+void state_get(const std::string& store, const std::vector<std::string>& key,
+               const std::optional<std::string>& stage);
+
+}  // namespace stillwell::cli

@@ -1,0 +1,129 @@
+#include <cstdio>
+#include <exception>
+
+#include <CLI/CLI.hpp>
+#include <fmt/format.h>
+
+#include "commands.hpp"
+#include "stillwell/core/error.hpp"
+#include "stillwell/core/text.hpp"
+
+namespace stillwell::cli {
+namespace {
+
+constexpr int kWrongCall = 2;
+constexpr int kBadInput = 3;
+constexpr int kFailure = 4;
+
+void declare_run(CLI::App& command, RunArguments& a) {
+  const auto text = [&](const char* flag, auto& value, const char* type, const char* help) {
+    return command.add_option(flag, value, help)->type_name(type);
+  };
+  text("job", a.job_file, "FILE", "A job file, in TOML");
+  text("-i,--input", a.input, "FILE", "CSV, TSV or JSON Lines; standard input unless given");
+  text("-o,--output", a.output, "FILE", "Standard output unless given");
+  text("--state", a.state, "DIR", "The store to commit to, and to resume from");
+  text("--rejects", a.rejects, "FILE", "Where bad rows go, instead of stopping the run");
+  text("--key", a.key, "COLUMN", "Repeat it for a key of several columns")->allow_extra_args(false);
+  text("--time", a.time, "COLUMN", "The column with each row's time");
+  text("--time-unit", a.time_unit, "s|ms|us|ns", "What numbers in the time column count");
+  text("--stage", a.stages, "STAGE", "Such as 'smooth=ema(temp, alpha=0.1)'; may be repeated")
+      ->allow_extra_args(false);
+  text("--input-format", a.input_format, "csv|tsv|jsonl", "In place of the file's ending");
+  text("--output-format", a.output_format, "csv|tsv|jsonl", "In place of the file's ending");
+  text("--commit-interval", a.commit_interval, "DURATION",
+       "The least time between commits (100ms)");
+  command.add_flag("--new-input", a.new_input, "A known input path now holds a new file");
+  command.add_flag("--overwrite", a.overwrite, "Replace output that is not as the state left it");
+  command.add_flag("-q,--quiet", a.quiet, "No progress and no summary");
+}
+
+/// Refuses the first word that the chosen command did not take, with the nearest one that it would.
+void refuse_extras(const CLI::App& command) {
+  if (const std::vector<std::string> extras = command.remaining(); !extras.empty()) {
+    const std::string word = extras.front().substr(0, extras.front().find('='));
+    std::vector<std::string> known;
+    if (word.starts_with('-')) {
+      for (const CLI::Option* option : command.get_options()) {
+        for (const std::string& name : option->get_lnames()) known.push_back("--" + name);
+      }
+      throw UsageError(unknown_name("option", word, known));
+    }
+    for (const CLI::App* sub : command.get_subcommands({})) known.push_back(sub->get_name());
+    if (known.empty()) throw UsageError("unexpected argument " + quote(extras.front()));
+    throw UsageError(unknown_name("command", word, known));
+  }
+  for (const CLI::App* sub : command.get_subcommands()) refuse_extras(*sub);
+}
+
+int dispatch(int argc, char** argv) {
+  CLI::App app{"Stateful transforms for streams, with exactly-once commit.", "stillwell"};
+  app.allow_extras()->require_subcommand(0, 1);
+  app.set_version_flag("--version", "stillwell " STILLWELL_VERSION);
+
+  RunArguments arguments;
+  CLI::App* const run_command = app.add_subcommand("run", "Run a job over a file");
+  declare_run(*run_command, arguments);
+
+  std::optional<std::string> name;
+  std::string format = "text";
+  CLI::App* const ops_command = app.add_subcommand("ops", "List the operators, or explain one");
+  ops_command->add_option("name", name, "An operator");
+  ops_command->add_option("--format", format)->check(CLI::IsMember({"text", "markdown"}));
+
+  std::string store;
+  std::vector<std::string> key;
+  CLI::App* const state = app.add_subcommand("state", "Look into a store, also while its job runs");
+  CLI::App* const info = state->add_subcommand("info", "Show its job, counts and positions");
+  CLI::App* const get = state->add_subcommand("get", "Show one key's states, as JSON");
+  for (CLI::App* command : {info, get})
+    command->add_option("store", store, "Its folder")->required();
+  info->add_option("--format", format)->check(CLI::IsMember({"text", "json"}));
+  get->add_option("key", key, "A value for each key column");
+  get->add_option("--stage", name, "Only this stage");
+
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::Success& done) {
+    return app.exit(done);
+  } catch (const CLI::ParseError& error) {
+    refuse_extras(app);
+    throw UsageError(error.what());
+  }
+  refuse_extras(app);
+
+  if (run_command->parsed()) return run(arguments);
+  if (ops_command->parsed()) {
+    ops(name, format == "markdown");
+  } else if (info->parsed()) {
+    state_info(store, format == "json");
+  } else if (get->parsed()) {
+    state_get(store, key, name);
+  } else {
+    fmt::print(stderr, "{}", app.help());
+    return kWrongCall;
+  }
+  if (std::fflush(stdout) != 0) throw IoError("cannot write standard output", errno);
+  return 0;
+}
+
+int report(const std::exception& error, int status) {
+  (void)std::fprintf(stderr, "stillwell: %s\n", error.what());
+  return status;
+}
+
+}  // namespace
+}  // namespace stillwell::cli
+
+int main(int argc, char** argv) {
+  using namespace stillwell;
+  try {
+    return cli::dispatch(argc, argv);
+  } catch (const UsageError& error) {
+    return cli::report(error, cli::kWrongCall);
+  } catch (const InputError& error) {
+    return cli::report(error, cli::kBadInput);
+  } catch (const std::exception& error) {
+    return cli::report(error, cli::kFailure);
+  }
+}

@@ -1,0 +1,92 @@
+#include <algorithm>
+
+#include <fmt/format.h>
+
+#include "commands.hpp"
+#include "stillwell/core/catalogue.hpp"
+
+namespace stillwell::cli {
+namespace {
+
+/// Fills lines of up to 100 characters, each indented.
+std::string wrap(std::string_view text, std::size_t indent) {
+  const std::size_t width = 100 - indent;
+  std::string lines;
+  while (!text.empty()) {
+    const std::size_t end =
+        text.size() <= width ? text.size() : std::min(text.rfind(' ', width), text.size());
+    lines += fmt::format("{:{}}{}\n", "", indent, text.substr(0, end));
+    text.remove_prefix(std::min(end + 1, text.size()));
+  }
+  return lines;
+}
+
+std::string default_of(const ParamInfo& param) {
+  if (param.required) return "required";
+  return param.default_value.is_null() ? "optional" : param.default_value.json();
+}
+
+/// The first example, as `--stage` takes it.
+std::string example_of(const Catalogue::Entry& entry) {
+  const Example& example = entry.info->examples.front();
+  std::vector<std::string> parts;
+  for (std::size_t i = 1; i <= example.inputs; ++i) {
+    parts.push_back(example.inputs == 1 ? "x" : fmt::format("x{}", i));
+  }
+  if (entry.input == InputKind::Observation) parts.emplace_back("target=y");
+  for (const auto& [name, value] : example.arguments.as_object()) {
+    parts.push_back(name + "=" + value.json());
+  }
+  return fmt::format("--stage 'out={}({})'", entry.info->name, fmt::join(parts, ", "));
+}
+
+void print_text(const Catalogue::Entry& entry) {
+  const OperatorInfo& info = *entry.info;
+  fmt::print("{}: {}\n\n{}", info.name, info.help, wrap(info.details, 0));
+  if (!info.params.empty()) fmt::print("\nParameters\n");
+  for (const ParamInfo& param : info.params) {
+    fmt::print("  {} ({}): {}\n{}", param.name, default_of(param), param.accepts(),
+               wrap(param.help, 6));
+  }
+  fmt::print("\nOutputs\n");
+  for (const OutputInfo& output : info.outputs)
+    fmt::print("  {}\n{}", output.name, wrap(output.help, 6));
+  fmt::print("\nExample\n  {}\n", example_of(entry));
+}
+
+void print_markdown(const Catalogue::Entry& entry) {
+  const OperatorInfo& info = *entry.info;
+  fmt::print("## {}\n\n{}\n{}\n", info.name, wrap(info.help, 0), wrap(info.details, 0));
+  if (!info.params.empty()) {
+    fmt::print("| Parameter | Default | Takes | Meaning |\n|---|---|---|---|\n");
+    for (const ParamInfo& param : info.params) {
+      fmt::print("| `{}` | {} | {} | {} |\n", param.name, default_of(param), param.accepts(),
+                 param.help);
+    }
+    fmt::print("\n");
+  }
+  fmt::print("| Output | Meaning |\n|---|---|\n");
+  for (const OutputInfo& output : info.outputs)
+    fmt::print("| `{}` | {} |\n", output.name, output.help);
+  fmt::print("\nExample: `{}`\n", example_of(entry));
+}
+
+}  // namespace
+
+void ops(const std::optional<std::string>& name, bool markdown) {
+  const Catalogue& catalogue = builtin_catalogue();
+  if (name) {
+    (markdown ? print_markdown : print_text)(catalogue.find(*name));
+    return;
+  }
+  for (const Catalogue::Entry& entry : catalogue.entries()) {
+    if (markdown) {
+      fmt::print("\n");
+      print_markdown(entry);
+    } else {
+      fmt::print("{:<16}{}\n", entry.info->name, entry.info->help);
+    }
+  }
+}
+
+}  // namespace stillwell::cli

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+#include "stillwell/state/pipeline.hpp"
+
+namespace stillwell::cli {
+
+/// A count with its noun, as in `26,115 rows` or `1 key`.
+std::string counted(std::uint64_t count, std::string_view noun);
+
+/// One line of progress on standard error, if that is a terminal. It is wiped at the end.
+class ProgressLine {
+ public:
+  explicit ProgressLine(bool wanted);
+  ProgressLine(const ProgressLine&) = delete;
+  ProgressLine& operator=(const ProgressLine&) = delete;
+  ~ProgressLine();
+
+  void show(const Stats& stats);
+
+ private:
+  bool enabled_;
+  double shown_at_ = 0;
+};
+
+void print_summary(const Stats& stats);
+void print_warnings(const Stats& stats);
+
+}  // namespace stillwell::cli

@@ -1,0 +1,106 @@
+#include <atomic>
+#include <csignal>
+#include <cstdio>
+#include <utility>
+
+#include <unistd.h>
+
+#include <fmt/format.h>
+
+#include "commands.hpp"
+#include "report.hpp"
+#include "stillwell/core/text.hpp"
+#include "stillwell/io/files.hpp"
+#include "stillwell/io/job_file.hpp"
+
+namespace stillwell::cli {
+namespace {
+
+std::atomic<int> caught_signal = 0;
+
+/// The first signal asks the run to commit and stop. A second one ends it at once, as does one that
+/// comes before this call; that is as safe as any crash.
+void catch_signals() {
+  struct sigaction action{};
+  action.sa_handler = [](int signal) { caught_signal = signal; };
+  action.sa_flags = static_cast<int>(SA_RESETHAND) | SA_RESTART;
+  sigaction(SIGINT, &action, nullptr);
+  sigaction(SIGTERM, &action, nullptr);
+}
+
+Job job_of(const RunArguments& arguments) {
+  if (!arguments.job_file && arguments.stages.empty()) {
+    throw UsageError("give a job file, or a stage such as --stage 'smooth=ema(temp, alpha=0.1)'");
+  }
+  Job job = arguments.job_file ? read_job(*arguments.job_file, builtin_catalogue()) : Job{};
+  if (!arguments.key.empty()) job.key = arguments.key;
+  if (arguments.time) job.time = *arguments.time;
+  if (arguments.time_unit) job.time_unit = parse_time_unit(*arguments.time_unit);
+  for (const std::string& stage : arguments.stages) {
+    job.stages.push_back(parse_stage(stage, builtin_catalogue()));
+  }
+  job.check();
+  return job;
+}
+
+FileRunOptions options_of(const RunArguments& arguments) {
+  const auto interval = parse_duration(arguments.commit_interval);
+  if (!interval) {
+    throw UsageError("--commit-interval must be a duration such as 100ms, not " +
+                     quote(arguments.commit_interval));
+  }
+  const auto format = [](const std::optional<std::string>& name) {
+    return name ? std::optional{parse_format(*name)} : std::nullopt;
+  };
+  return {.source = {format(arguments.input_format), arguments.new_input},
+          .sink = {format(arguments.output_format), arguments.overwrite},
+          .run = {.commit_interval = *interval}};
+}
+
+void run_with_progress(Pipeline& pipeline, const RunArguments& arguments, FileRunOptions options) {
+  const bool rows_go_to_terminal = arguments.output == "-" && isatty(STDOUT_FILENO) == 1;
+  ProgressLine progress{!arguments.quiet && !rows_go_to_terminal};
+  bool catching = false;
+  options.run.keep_going = [&](const Stats& stats) {
+    if (!std::exchange(catching, true)) catch_signals();
+    progress.show(stats);
+    return caught_signal == 0;
+  };
+  run_files(pipeline, arguments.input, arguments.output, std::move(options));
+}
+
+}  // namespace
+
+int run(const RunArguments& arguments) {
+  Job job = job_of(arguments);
+  FileRunOptions options = options_of(arguments);
+  std::unique_ptr<Sink> rejects;
+  if (arguments.rejects) {
+    rejects =
+        rejects_sink(*arguments.rejects, {.overwrite = arguments.overwrite || !arguments.state});
+  }
+  Pipeline pipeline{std::move(job), arguments.state ? open_store(*arguments.state) : nullptr,
+                    std::move(rejects)};
+  const auto report = [&] {
+    if (!arguments.quiet) print_summary(pipeline.stats());
+    print_warnings(pipeline.stats());
+  };
+  try {
+    run_with_progress(pipeline, arguments, std::move(options));
+  } catch (const BadRowError& error) {
+    report();
+    throw InputError(
+        fmt::format("{}\nThe rows before it are {}. Mend it or add --rejects FILE, and run again.",
+                    error.what(), arguments.state ? "committed" : "written"));
+  }
+  report();
+
+  // A signal is the usual way to stop reading a stream, but it leaves a file unfinished.
+  const Stats stats = pipeline.stats();
+  if (!stats.interrupted || is_missing(stats.source.fraction)) return 0;
+  fmt::print(stderr, "stopped by a signal{}\n",
+             arguments.state ? "; run the same command to go on" : "");
+  return 128 + caught_signal;
+}
+
+}  // namespace stillwell::cli

@@ -1,0 +1,10 @@
+#pragma once
+
+// All of Stillwell. For operators alone, include stillwell/operators.hpp or stillwell/models.hpp.
+
+#include "stillwell/io/files.hpp"
+#include "stillwell/io/job_file.hpp"
+#include "stillwell/models.hpp"
+#include "stillwell/operators.hpp"
+#include "stillwell/state/pipeline.hpp"
+#include "stillwell/state/reader.hpp"

@@ -1,0 +1,64 @@
+#include "io/codec.hpp"
+
+#include <algorithm>
+#include <array>
+#include <cctype>
+#include <filesystem>
+
+#include <fmt/format.h>
+
+#include "stillwell/core/text.hpp"
+
+namespace stillwell {
+namespace {
+
+const std::vector<std::string>& format_names() {
+  static const std::vector<std::string> names{"csv", "tsv", "jsonl"};
+  return names;
+}
+
+char delimiter_of(Format format) { return format == Format::Tsv ? '\t' : ','; }
+
+}  // namespace
+
+Format parse_format(std::string_view name) {
+  const auto found = std::ranges::find(format_names(), name);
+  if (found == format_names().end()) throw UsageError(unknown_name("format", name, format_names()));
+  return static_cast<Format>(found - format_names().begin());
+}
+
+namespace detail {
+
+std::string_view format_name(Format format) {
+  return format_names()[static_cast<std::size_t>(format)];
+}
+
+std::optional<Format> format_by_ending(const std::string& path) {
+  constexpr std::array<std::string_view, 10> kNotText{
+      ".gz", ".zst", ".bz2", ".xz", ".zip", ".parquet", ".arrow", ".feather", ".xls", ".xlsx"};
+  // Endings that say nothing are passed over, as in the rotated file `in.csv.1`.
+  for (auto name = std::filesystem::path{path}.filename(); name.has_extension();
+       name = name.stem()) {
+    std::string ending = name.extension();
+    for (char& c : ending) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
+    if (ending == ".csv") return Format::Csv;
+    if (ending == ".tsv") return Format::Tsv;
+    if (ending == ".jsonl" || ending == ".ndjson" || ending == ".json") return Format::Jsonl;
+    if (std::ranges::count(kNotText, ending) > 0) {
+      throw UsageError(
+          fmt::format("{}: a file must be plain CSV, TSV or JSON Lines, not {}", path, ending));
+    }
+  }
+  return std::nullopt;
+}
+
+std::unique_ptr<RowParser> make_parser(Format format) {
+  return format == Format::Jsonl ? jsonl_parser() : csv_parser(delimiter_of(format));
+}
+
+std::unique_ptr<RowWriter> make_writer(Format format, const Layout& layout) {
+  return format == Format::Jsonl ? jsonl_writer(layout) : csv_writer(delimiter_of(format), layout);
+}
+
+}  // namespace detail
+}  // namespace stillwell

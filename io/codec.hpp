@@ -1,0 +1,76 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <deque>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "io/text_input.hpp"
+#include "stillwell/io/files.hpp"
+
+// What a text format must provide: a parser and a writer. Neither knows of files or positions.
+
+namespace stillwell::detail {
+
+/// The cells of the batch that is being parsed, a column at a time.
+struct CellTable {
+  /// For each column, a cell for each row that a batch can have; or none if nobody reads it.
+  std::vector<std::vector<std::string_view>> texts;
+  /// The same, where the format has kinds.
+  std::vector<std::vector<CellKind>> kinds;
+  /// Holds the cells that do not stand in the input as they are.
+  std::deque<std::string> unescaped;
+};
+
+struct ParsedRow {
+  /// Without its line end.
+  std::string_view raw;
+  /// What it takes up in the input, with its line end.
+  std::size_t bytes = 0;
+  std::int64_t lines = 1;
+  /// Why it is malformed, or empty.
+  std::string fault{};
+};
+
+class RowParser {
+ public:
+  virtual ~RowParser() = default;
+
+  /// Finds the columns at the start of the input, and leaves it at the first row.
+  virtual std::vector<std::string> discover(TextInput& input, const Demand& demand) = 0;
+  /// Called once, before `parse`.
+  virtual void prepare(const std::vector<std::string>& columns, const Demand& demand,
+                       CellTable& table) = 0;
+  /// Puts the input's next row in the table, and does not consume it. Nothing if it is not whole.
+  virtual std::optional<ParsedRow> parse(const TextInput& input, CellTable& table,
+                                         std::size_t row) = 0;
+  [[nodiscard]] virtual std::vector<std::string> warnings() const { return {}; }
+};
+
+class RowWriter {
+ public:
+  virtual ~RowWriter() = default;
+
+  /// What a file starts with. One that starts otherwise cannot take these rows.
+  [[nodiscard]] virtual std::string header() const = 0;
+  virtual void write(Buffer& out, const Rows& rows, std::span<const Column> added,
+                     std::size_t begin, std::size_t end) = 0;
+};
+
+std::unique_ptr<RowParser> csv_parser(char delimiter);
+std::unique_ptr<RowParser> jsonl_parser();
+std::unique_ptr<RowWriter> csv_writer(char delimiter, const Layout& layout);
+std::unique_ptr<RowWriter> jsonl_writer(const Layout& layout);
+
+std::string_view format_name(Format format);
+/// The format that a path's ending names, if any. Throws `UsageError` for one that is not text.
+std::optional<Format> format_by_ending(const std::string& path);
+std::unique_ptr<RowParser> make_parser(Format format);
+std::unique_ptr<RowWriter> make_writer(Format format, const Layout& layout);
+
+}  // namespace stillwell::detail

@@ -1,0 +1,102 @@
+#include "io/file_position.hpp"
+
+#include <algorithm>
+#include <filesystem>
+#include <system_error>
+#include <tuple>
+
+#include <fcntl.h>
+
+#include <fmt/format.h>
+
+#include "stillwell/core/checksum.hpp"
+#include "stillwell/core/error.hpp"
+
+namespace stillwell::detail {
+namespace {
+
+constexpr std::uint64_t kFingerprintBytes = 4096;
+
+std::string full_path(const std::string& path) {
+  std::error_code ignored;
+  const std::filesystem::path absolute = std::filesystem::absolute(path, ignored);
+  const std::filesystem::path resolved = std::filesystem::weakly_canonical(absolute, ignored);
+  return resolved.empty() ? absolute : resolved;
+}
+
+std::string identity(const File& file) {
+  const FileStatus status = file.status();
+  return fmt::format("{}:{}", status.device, status.inode);
+}
+
+std::string fingerprint(const File& file, std::uint64_t length) {
+  const std::uint64_t part = std::min(length, kFingerprintBytes);
+  return fmt::format("{:016x}",
+                     hash_bytes(file.read_at(0, part) + file.read_at(length - part, part)));
+}
+
+bool holds(const File* file, const Value& position) {
+  const std::uint64_t length = committed_length(position);
+  return length == 0 || (file != nullptr && file->status().size >= length &&
+                         fingerprint(*file, length) == position["fingerprint"].as_string());
+}
+
+}  // namespace
+
+Value file_position(const std::string& path, const File* file, std::uint64_t length) {
+  Value position = Value::object({{"path", full_path(path)}, {"offset", length}});
+  if (file != nullptr) {
+    position.set("identity", identity(*file));
+    position.set("fingerprint", fingerprint(*file, length));
+  }
+  return position;
+}
+
+std::uint64_t committed_length(const Value& position) {
+  return static_cast<std::uint64_t>(position["offset"].as_integer());
+}
+
+bool is_intact(const Value& position) {
+  try {
+    const std::string& path = position["path"].as_string();
+    if (!File::status(path).value_or(FileStatus{}).regular) return false;
+    const File file{path, O_RDONLY};
+    return holds(&file, position);
+  } catch (const IoError&) {
+    return false;
+  }
+}
+
+Recognition recognise(const Positions& positions, std::string_view kind, const std::string& path,
+                      const File* file) {
+  const std::string prefix = std::string{kind} + ':';
+  const Value here = file_position(path, file, 0);
+  Recognition found;
+  std::tuple<bool, bool, std::uint64_t> best;
+  std::uint64_t newest = 0;
+  for (const auto& [name, position] : positions.all()) {
+    if (!name.starts_with(prefix)) continue;
+    const std::uint64_t serial = std::stoull(name.substr(prefix.size()));
+    newest = std::max(newest, serial);
+    found.others.push_back({name, position});
+
+    const bool same_path = position["path"] == here["path"];
+    if (!holds(file, position) || (!same_path && committed_length(position) == 0)) {
+      if (same_path) found.replaced = found.others.back();
+      continue;
+    }
+    // A move to another file system changes the identity too, but leaves nothing behind.
+    const bool same_identity = position["identity"] == here["identity"];
+    if (!same_path && !same_identity && is_intact(position)) {
+      found.copy_of = position["path"].as_string();
+    } else if (const std::tuple rank{same_path, same_identity, serial}; rank > best) {
+      best = rank;
+      found.own = found.others.back();
+    }
+  }
+  std::erase_if(found.others, [&](const Member& other) { return found.own == other; });
+  found.unused_name = prefix + std::to_string(newest + 1);
+  return found;
+}
+
+}  // namespace stillwell::detail

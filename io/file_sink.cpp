@@ -1,0 +1,200 @@
+#include <cerrno>
+#include <utility>
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <fmt/format.h>
+
+#include "io/codec.hpp"
+#include "io/file_position.hpp"
+
+namespace stillwell {
+namespace detail {
+namespace {
+
+/// Writes rows to something that cannot be cut back, such as a pipe.
+class StreamSink : public Sink {
+ public:
+  StreamSink(std::string path, Format format) : path_(std::move(path)), format_(format) {}
+
+  [[nodiscard]] std::string name() const override { return path_; }
+  [[nodiscard]] std::string_view syntax() const override { return format_name(format_); }
+
+  bool open(const Positions& /*positions*/, const Layout& layout) override {
+    writer_ = make_writer(format_, layout);
+    buffer_.clear();
+    return started_;
+  }
+
+  void start() override {
+    file_ =
+        path_ == "-" ? File{STDOUT_FILENO, "standard output"} : File{path_, O_WRONLY | O_APPEND};
+    if (!std::exchange(started_, true)) buffer_.append(writer_->header());
+  }
+
+  void write(const Rows& rows, std::span<const Column> added, std::size_t begin,
+             std::size_t end) override {
+    constexpr std::size_t kMostBuffered = std::size_t{1} << 20;
+    writer_->write(buffer_, rows, added, begin, end);
+    if (buffer_.size() > kMostBuffered) flush();
+  }
+
+  void flush() override {
+    if (!file_) return;
+    file_->write(buffer_.view());
+    length_ += buffer_.size();
+    buffer_.clear();
+  }
+
+  void mark(Positions& /*positions*/, bool /*last*/) override { flush(); }
+  void sync() override {}
+  void close() noexcept override { file_.reset(); }
+
+ protected:
+  std::string path_;
+  std::unique_ptr<RowWriter> writer_;
+  std::optional<File> file_;
+  Buffer buffer_;
+  std::uint64_t length_ = 0;
+
+ private:
+  Format format_;
+  bool started_ = false;
+};
+
+/// Writes rows to a regular file. Its position is its length, and whether its run was finished.
+class FileSink final : public StreamSink {
+ public:
+  FileSink(std::string path, Format format, std::string_view kind, bool overwrite)
+      : StreamSink(std::move(path), format), kind_(kind), overwrite_(overwrite) {}
+
+  bool open(const Positions& positions, const Layout& layout) override {
+    StreamSink::open(positions, layout);
+    std::optional<File> existing;
+    if (File::status(path_)) existing.emplace(path_, O_RDONLY);
+    const File* const file = existing ? &*existing : nullptr;
+    const Recognition known = recognise(positions, kind_, path_, file);
+
+    const std::optional<std::string> objection = object_to(known, file);
+    if (objection && !overwrite_) {
+      throw UsageError(
+          fmt::format("{} {}. Name another file, or start this one afresh with "
+                      "--overwrite (overwrite=True)",
+                      path_, *objection));
+    }
+    const std::optional<Member>& earlier = known.own ? known.own : known.replaced;
+    const bool resumes = known.own && !objection;
+    position_name_ = earlier ? earlier->name : known.unused_name;
+    length_ = resumes ? committed_length(known.own->value) : 0;
+    claim_ = position(file, false);
+
+    left_unfinished_.clear();
+    for (const Member& other : known.others) {
+      if (other.name != position_name_ && !other.value["finished"].as_bool()) {
+        left_unfinished_.push_back(other);
+      }
+    }
+    return resumes && known.own->value == position(file, true) && left_unfinished_.empty();
+  }
+
+  void start() override {
+    // An earlier run may have died while writing to another file. Its uncommitted rows come here.
+    for (const Member& other : left_unfinished_) {
+      if (committed_length(other.value) == 0 || !is_intact(other.value)) continue;
+      const File file{other.value["path"].as_string(), O_WRONLY};
+      file.truncate(committed_length(other.value));
+      file.sync();
+    }
+    file_.emplace(path_, O_RDWR | O_CREAT | O_APPEND);
+    file_->truncate(length_);
+    if (length_ == 0) buffer_.append(writer_->header());
+    name_synced_ = false;
+  }
+
+  void mark(Positions& positions, bool last) override {
+    if (!file_) {
+      positions.set(position_name_, claim_);
+      return;
+    }
+    flush();
+    if (file_->status().size != length_) {
+      throw IoError(path_ + " was changed by another program while rows were being written to it",
+                    EIO);
+    }
+    positions.set(position_name_, position(&*file_, last));
+    for (Member& other : std::exchange(left_unfinished_, {})) {
+      other.value.set("finished", true);
+      positions.set(other.name, other.value);
+    }
+  }
+
+  void sync() override {
+    if (file_) file_->sync();
+    if (!std::exchange(name_synced_, true) && File::status(path_)) File::sync_name(path_);
+  }
+
+ private:
+  /// Why rows cannot simply be added to the file, if there is a reason.
+  [[nodiscard]] std::optional<std::string> object_to(const Recognition& known,
+                                                     const File* file) const {
+    const std::uint64_t size = file != nullptr ? file->status().size : 0;
+    if (!known.own && known.replaced) {
+      return fmt::format("no longer has the {} bytes that were committed to it",
+                         committed_length(known.replaced->value));
+    }
+    if (!known.own) {
+      if (size == 0) return std::nullopt;
+      return "exists, and the state does not know it";
+    }
+    const Value& committed = known.own->value;
+    if (committed["finished"].as_bool() && size > committed_length(committed)) {
+      return "has grown since its run finished";
+    }
+    const std::string header = writer_->header();
+    if (file != nullptr && committed_length(committed) > 0 &&
+        (committed["format"].as_string() != syntax() ||
+         file->read_at(0, header.size()) != header)) {
+      return "has another format or other columns than these rows";
+    }
+    return std::nullopt;
+  }
+
+  [[nodiscard]] Value position(const File* file, bool finished) const {
+    Value position = file_position(path_, file, length_);
+    position.set("format", syntax());
+    position.set("finished", finished);
+    return position;
+  }
+
+  std::string_view kind_;
+  bool overwrite_;
+  std::string position_name_;
+  Value claim_;
+  std::vector<Member> left_unfinished_;
+  bool name_synced_ = false;
+};
+
+std::unique_ptr<Sink> make_sink(const std::string& path, const SinkOptions& options,
+                                std::string_view kind) {
+  if (path.empty()) throw UsageError(fmt::format("the {} file has no name", kind));
+  const Format format =
+      options.format ? *options.format : format_by_ending(path).value_or(Format::Csv);
+  const bool is_stream = path == "-" || path == "/dev/stdout" || path == "/dev/stderr" ||
+                         !File::status(path).value_or(FileStatus{.regular = true}).regular;
+  if (is_stream) return std::make_unique<StreamSink>(path, format);
+  return std::make_unique<FileSink>(path, format, kind, options.overwrite);
+}
+
+}  // namespace
+}  // namespace detail
+
+std::unique_ptr<Sink> file_sink(const std::string& path, const SinkOptions& options) {
+  return detail::make_sink(path, options, "output");
+}
+
+std::unique_ptr<Sink> rejects_sink(const std::string& path, const SinkOptions& options) {
+  return detail::make_sink(path, options, "rejects");
+}
+
+}  // namespace stillwell

@@ -1,0 +1,122 @@
+#include "stillwell/io/job_file.hpp"
+
+#include <algorithm>
+
+#include <fcntl.h>
+
+#include <fmt/format.h>
+#include <toml++/toml.h>
+
+#include "io/stage_text.hpp"
+#include "state/file.hpp"
+#include "stillwell/core/text.hpp"
+
+namespace stillwell {
+namespace {
+
+Value to_value(const toml::node& node) {
+  if (const toml::table* table = node.as_table()) {
+    Value object = Value::object({});
+    for (const auto& [name, child] : *table) object.set(name.str(), to_value(child));
+    return object;
+  }
+  if (const toml::array* array = node.as_array()) {
+    Value::List items;
+    for (const toml::node& child : *array) items.push_back(to_value(child));
+    return items;
+  }
+  if (const auto* text = node.as_string()) return text->get();
+  if (const auto* integer = node.as_integer()) return integer->get();
+  if (const auto* number = node.as_floating_point()) return number->get();
+  if (const auto* flag = node.as_boolean()) return flag->get();
+  throw UsageError("no setting takes a date or a time of day");
+}
+
+void read_setting(Job& job, std::string_view name, const toml::node& node) {
+  static const std::vector<std::string> settings{"key", "time", "time_unit", "stage"};
+  if (name == "key") {
+    job.key = to_value(node).as_strings();
+  } else if (name == "time") {
+    job.time = to_value(node).as_string();
+  } else if (name == "time_unit") {
+    job.time_unit = parse_time_unit(to_value(node).as_string());
+  } else if (name != "stage") {
+    throw UsageError(unknown_name("setting", name, settings));
+  } else if (!node.is_array_of_tables()) {
+    throw UsageError("each stage is a table that starts with [[stage]]");
+  }
+}
+
+// JSON's texts, numbers and lists are valid TOML.
+void write_operator(std::string& out, const Value& description) {
+  for (const auto& [name, value] : description.as_object()) {
+    if (name != "steps") out += fmt::format("{} = {}\n", name, value.json());
+  }
+  if (description["steps"].is_null()) return;
+  for (const Value& step : description["steps"].as_list()) {
+    out += "\n[[stage.steps]]\n";
+    write_operator(out, step);
+  }
+}
+
+std::string one_or_list(const std::vector<std::string>& names) {
+  return (names.size() == 1 ? Value{names.front()} : Value::strings(names)).json();
+}
+
+}  // namespace
+
+Job parse_job(std::string_view toml, const std::string& origin, const Catalogue& catalogue) {
+  Job job;
+  toml::source_index line = 0;
+  try {
+    const toml::table document = toml::parse(toml);
+    for (const auto& [name, node] : document) {
+      line = name.source().begin.line;
+      read_setting(job, name.str(), node);
+    }
+    if (const toml::array* stages = document["stage"].as_array()) {
+      for (const toml::node& stage : *stages) {
+        line = stage.source().begin.line;
+        job.stages.push_back(detail::make_stage(to_value(stage), catalogue));
+      }
+    }
+  } catch (const toml::parse_error& error) {
+    throw UsageError(
+        fmt::format("{}, line {}: {}", origin, error.source().begin.line, error.description()));
+  } catch (const UsageError& error) {
+    throw UsageError(fmt::format("{}, line {}: {}", origin, line, error.what()));
+  }
+  return job;
+}
+
+Job read_job(const std::string& path, const Catalogue& catalogue) {
+  constexpr std::size_t kLongest = std::size_t{16} << 20;
+  std::string text;
+  try {
+    const detail::File file{path, O_RDONLY};
+    std::string block(std::size_t{64} << 10, '\0');
+    while (const std::size_t count = file.read(block)) {
+      text.append(block, 0, count);
+      if (text.size() > kLongest) throw UsageError(path + " is too long to be a job file");
+    }
+  } catch (const IoError& error) {
+    throw UsageError(fmt::format("job file: {}", error.what()));
+  }
+  return parse_job(text, path, catalogue);
+}
+
+std::string format_job(const Job& job) {
+  std::string out;
+  if (!job.key.empty()) out += "key = " + one_or_list(job.key) + "\n";
+  if (!job.time.empty()) out += "time = " + Value{job.time}.json() + "\n";
+  if (job.time_unit) out += "time_unit = \"" + time_unit_name(*job.time_unit) + "\"\n";
+  for (const Stage& stage : job.stages) {
+    out += fmt::format("{}[[stage]]\nname = {}\ninput = {}\n", out.empty() ? "" : "\n",
+                       Value{stage.name}.json(), one_or_list(stage.inputs));
+    if (!stage.target.empty()) out += "target = " + Value{stage.target}.json() + "\n";
+    write_operator(out, stage.op.signature().description);
+  }
+  return out;
+}
+
+}  // namespace stillwell

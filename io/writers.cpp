@@ -1,0 +1,126 @@
+// A row that is already in the writer's syntax is copied, so the input's own text stays untouched.
+
+#include <algorithm>
+
+#include "io/codec.hpp"
+#include "stillwell/core/text.hpp"
+
+namespace stillwell::detail {
+namespace {
+
+/// The columns that must be written cell by cell.
+std::vector<Column> own_columns(const Rows& rows, bool verbatim) {
+  std::vector<Column> columns;
+  for (std::size_t i = 0; !verbatim && i < rows.cells.names().size(); ++i) {
+    columns.push_back(rows.cells.read(i, 0, rows.cells.rows()));
+  }
+  return columns;
+}
+
+std::vector<std::string> all_names(const Layout& layout) {
+  std::vector<std::string> names = layout.columns;
+  names.insert(names.end(), layout.added.begin(), layout.added.end());
+  return names;
+}
+
+class CsvWriter final : public RowWriter {
+ public:
+  CsvWriter(char delimiter, const Layout& layout)
+      : delimiter_(delimiter), names_(all_names(layout)), verbatim_(layout.verbatim) {}
+
+  [[nodiscard]] std::string header() const override {
+    Buffer out;
+    for (const std::string& name : names_) {
+      if (&name != names_.data()) out.append(delimiter_);
+      append_quoted(out, name);
+    }
+    out.append('\n');
+    return std::string{out.view()};
+  }
+
+  void write(Buffer& out, const Rows& rows, std::span<const Column> added, std::size_t begin,
+             std::size_t end) override {
+    const std::vector<Column> own = own_columns(rows, verbatim_);
+    for (std::size_t row = begin; row < end; ++row) {
+      if (verbatim_) out.append(rows.raw[row]);
+      for (const Column& column : own) {
+        if (&column != own.data()) out.append(delimiter_);
+        cell_.clear();
+        column.append_text(cell_, row);
+        append_quoted(out, cell_.view());
+      }
+      for (const Column& column : added) {
+        out.append(delimiter_);
+        column.append_text(out, row);  // A number or a flag, which needs no quotes.
+      }
+      out.append('\n');
+    }
+  }
+
+ private:
+  void append_quoted(Buffer& out, std::string_view text) const {
+    const auto is_special = [&](char c) {
+      return c == delimiter_ || c == '"' || c == '\n' || c == '\r';
+    };
+    if (std::ranges::none_of(text, is_special)) {
+      out.append(text);
+      return;
+    }
+    out.append('"');
+    for (const char c : text) {
+      if (c == '"') out.append(c);
+      out.append(c);
+    }
+    out.append('"');
+  }
+
+  char delimiter_;
+  std::vector<std::string> names_;
+  bool verbatim_;
+  Buffer cell_;
+};
+
+class JsonlWriter final : public RowWriter {
+ public:
+  explicit JsonlWriter(const Layout& layout) : verbatim_(layout.verbatim) {
+    for (const std::string& name : verbatim_ ? layout.added : all_names(layout)) {
+      labels_.push_back(Value{name}.json() + ':');
+    }
+  }
+
+  [[nodiscard]] std::string header() const override { return {}; }
+
+  void write(Buffer& out, const Rows& rows, std::span<const Column> added, std::size_t begin,
+             std::size_t end) override {
+    std::vector<Column> columns = own_columns(rows, verbatim_);
+    columns.insert(columns.end(), added.begin(), added.end());
+    for (std::size_t row = begin; row < end; ++row) {
+      const std::string_view opening =
+          verbatim_ ? rows.raw[row].substr(0, rows.raw[row].size() - 1) : "{";
+      out.append(opening);
+      const bool has_fields = opening[opening.find_last_not_of(" \t\r")] != '{';
+      for (std::size_t i = 0; i < columns.size(); ++i) {
+        if (i > 0 || has_fields) out.append(',');
+        out.append(labels_[i]);
+        columns[i].append_json(out, row);
+      }
+      out.append("}\n");
+    }
+  }
+
+ private:
+  bool verbatim_;
+  std::vector<std::string> labels_;
+};
+
+}  // namespace
+
+std::unique_ptr<RowWriter> csv_writer(char delimiter, const Layout& layout) {
+  return std::make_unique<CsvWriter>(delimiter, layout);
+}
+
+std::unique_ptr<RowWriter> jsonl_writer(const Layout& layout) {
+  return std::make_unique<JsonlWriter>(layout);
+}
+
+}  // namespace stillwell::detail
