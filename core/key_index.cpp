@@ -21,6 +21,8 @@ constexpr std::uint64_t kLong = std::uint64_t{0x80} << kKindShift;
 
 constexpr unsigned kFirstBits = 6;
 constexpr std::size_t kMostKeys = std::size_t{1} << 31;
+/// Up to this many entries, a table and its keys stay in the cache.
+constexpr std::size_t kSmallTable = std::size_t{1} << 16;
 /// Keys looked up together: enough to keep the memory system busy, and few enough for L1.
 constexpr std::size_t kGroup = 128;
 
@@ -115,7 +117,7 @@ inline std::size_t KeyIndex::probe(Code code, std::string_view key) const {
   }
 }
 
-Slot KeyIndex::intern(Code code, std::string_view key) {
+[[gnu::noinline]] Slot KeyIndex::intern(Code code, std::string_view key) {
   Entry& entry = table_[probe(code, key)];
   if (entry.slot != kEmpty) return entry.slot;
   if (size() == kMostKeys) throw UsageError("there are more than 2^31 keys");
@@ -132,8 +134,7 @@ Slot KeyIndex::intern(Code code, std::string_view key) {
   entry = {hash(code), slot};
 
   // A small table is kept sparse: there a mispredicted second probe costs more than the memory.
-  constexpr std::size_t kSmall = std::size_t{1} << 16;
-  if (size() * (table_.size() < kSmall ? 8 : 2) > table_.size()) grow();
+  if (size() * (table_.size() < kSmallTable ? 16 : 2) > table_.size()) grow();
   return slot;
 }
 
@@ -149,9 +150,23 @@ void KeyIndex::grow() {
   table_ = std::move(table);
 }
 
-// Three passes over a group, each of which starts the loads that the next one needs.
 template <class Key>
 void KeyIndex::intern_many(std::span<const Key> keys, Slot* slots) {
+  if (table_.size() > kSmallTable) {
+    intern_prefetched(keys, slots);
+    return;
+  }
+  for (const Key key : keys) {
+    const Code code = encode(key);
+    const Slot slot = table_[hash(code) >> shift_].slot;
+    *slots++ =
+        slot != kEmpty && matches(slot, code, text_of(key)) ? slot : intern(code, text_of(key));
+  }
+}
+
+// Three passes over a group, each of which starts the loads that the next one needs.
+template <class Key>
+void KeyIndex::intern_prefetched(std::span<const Key> keys, Slot* slots) {
   std::array<Code, kGroup> codes;
   std::array<std::uint32_t, kGroup> hashes;
   for (std::size_t first = 0; first < keys.size(); first += kGroup) {

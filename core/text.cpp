@@ -88,13 +88,10 @@ bool spells_missing(std::string_view text) {
 
 std::optional<double> parse_number(std::string_view text) {
   text = trim(text);
-  if (text.starts_with('+') && !text.starts_with("+-")) {
-    if (text.size() == 1) return std::nullopt;
-    text.remove_prefix(1);
-  }
+  const std::size_t plus = text.starts_with('+') && !text.starts_with("+-") ? 1 : 0;
   double number = 0;
   const char* const end = text.data() + text.size();
-  const auto [stop, error] = fast_float::from_chars(text.data(), end, number);
+  const auto [stop, error] = fast_float::from_chars(text.data() + plus, end, number);
   if (stop == end && error != std::errc::invalid_argument) return number;
   if (spells_missing(text)) return kMissing;
   if (same_letters(text, "true")) return 1;

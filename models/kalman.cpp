@@ -67,6 +67,18 @@ class Readings {
   std::array<std::array<double, kMost>, kMost> rows_;
 };
 
+/// The sum of log(2 pi s), with one logarithm for as many variances as a product can hold.
+double log_scale(std::span<const double> variances) {
+  double sum = 0;
+  double product = 1;
+  for (const double s : variances) {
+    const double factor = 2 * std::numbers::pi * s;
+    if (!std::isnormal(product * factor)) sum += std::log(std::exchange(product, 1));
+    product *= factor;
+  }
+  return sum + std::log(product);
+}
+
 /// The filter for N states. Sizes up to `kMost` live on the stack, and products are lazy: Eigen's
 /// blocked products would allocate, and would round by the machine's cache sizes.
 template <int N>
@@ -76,8 +88,8 @@ class Filter {
   using Matrix = Eigen::Matrix<double, N, N, Eigen::RowMajor, kRoom, kRoom>;
 
  public:
-  static void run(const KalmanModel& model, Kalman::State& state, Numbers inputs,
-                  const Readings& readings, Kalman::Output& out) {
+  [[gnu::flatten]] static void run(const KalmanModel& model, Kalman::State& state, Numbers inputs,
+                                   const Readings& readings, Kalman::Output& out) {
     const Index n = model.F.rows();
     Filter filter{model, state, inputs.subspan(model.sensors())};
     for (const auto& reading : readings.all()) {
@@ -86,10 +98,18 @@ class Filter {
     }
 
     Filter updated = filter;
-    out.nis = out.loglik = 0;
-    for (const auto& reading : readings.all()) updated.absorb(reading, out);
-    out.loglik = -0.5 * (out.loglik + out.nis);
-    (out.nis > model.gate ? filter : updated).store(state, out);
+    std::array<double, kMost> variances;
+    std::size_t count = 0;
+    double nis = 0;
+    for (const auto& reading : readings.all()) {
+      const auto [y, s] = updated.absorb(reading);
+      if (!(s > 0)) continue;
+      nis += y * y / s;
+      variances[count++] = s;
+    }
+    (nis > model.gate ? filter : updated).store(state, out);
+    out.nis = nis;
+    out.loglik = -0.5 * (nis + log_scale(std::span{variances}.first(count)));
   }
 
  private:
@@ -109,11 +129,12 @@ class Filter {
   }
 
   /// Joseph's form, P = (I - k h') P (I - k h')' + r k k', as two corrections of rank one.
-  void absorb(const Readings::Reading& reading, Kalman::Output& out) {
+  /// Returns the reading's innovation and its variance.
+  std::pair<double, double> absorb(const Readings::Reading& reading) {
     const Vector h = vector(reading.h, x_.size());
     const Vector Ph = P_.lazyProduct(h);
     const double s = h.dot(Ph) + reading.variance;
-    if (!(s > 0)) return;  // An exact reading of what is already known exactly.
+    if (!(s > 0)) return {};  // An exact reading of what is already known exactly.
     const double y = reading.z - h.dot(x_);
     const Vector k = Ph / s;
     x_ += k * y;
@@ -121,19 +142,18 @@ class Filter {
     const Vector rest = P_.lazyProduct(h);
     P_ -= rest.lazyProduct(k.transpose());
     P_ += (k * reading.variance).lazyProduct(k.transpose());
-    out.nis += y * y / s;
-    out.loglik += std::log(2 * std::numbers::pi * s);
+    return {y, s};
   }
 
   /// A row that overflows the estimate is not learnt from, so the state stays finite.
   void store(Kalman::State& state, Kalman::Output& out) const {
     const Index n = x_.size();
-    Matrix P = (P_ + P_.transpose()) / 2;
-    if (is_missing(x_.sum() + P.sum())) return;
-    P.diagonal() = P.diagonal().cwiseMax(0.0);
+    if (is_missing(x_.sum() + P_.cwiseAbs().sum())) return;
     Eigen::Map<Vector>(state.x.data(), n) = x_;
-    Eigen::Map<Matrix>(state.P.data(), n, n) = P;
+    Eigen::Map<Matrix> P(state.P.data(), n, n);
+    P = (P_ / 2) + (P_.transpose() / 2);
     for (Index i = 0; i < n; ++i) {
+      if (P(i, i) < 0) P(i, i) = 0;
       out.x[static_cast<std::size_t>(i)] = x_[i];
       out.var[static_cast<std::size_t>(i)] = P(i, i);
     }

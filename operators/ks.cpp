@@ -11,7 +11,7 @@
 namespace stillwell {
 namespace {
 
-constexpr Range kSampleSize = at_least(1).at_most(10'000);
+constexpr Range kSampleSize = at_least(1).at_most(detail::ExactKsPvalues::kLargestSample);
 
 /// The cache of a sliding test: three numbers for each value of the reference and the window, in
 /// a circle that starts at `State::oldest`.

@@ -1,6 +1,7 @@
 #include "ks_pvalues.hpp"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <new>
 #include <numeric>
@@ -29,7 +30,8 @@ double ExactKsPvalues::compute(std::int64_t steps) const {
   if (steps == 0) return 1;
   const std::int64_t across = steps_ / m_;
   const std::int64_t up = steps_ / n_;
-  std::vector<double> column(static_cast<std::size_t>(n_) + 1, 1.0);
+  std::array<double, kLargestSample + 1> column;
+  std::fill_n(column.begin(), n_ + 1, 1.0);
   const auto c = [&](std::int64_t j) -> double& { return column[static_cast<std::size_t>(j)]; };
   std::int64_t first = 0;
   for (std::int64_t i = 0; i <= m_; ++i) {

@@ -14,6 +14,8 @@ namespace stillwell::detail {
 /// it is first asked for, and then kept. Any number of threads may ask.
 class ExactKsPvalues {
  public:
+  static constexpr std::size_t kLargestSample = 10'000;
+
   ExactKsPvalues(std::int64_t m, std::int64_t n);
 
   /// The steps in a statistic of 1.

@@ -14,6 +14,13 @@ bool is_whole(double x) {
   return std::abs(x) < 0x1p63 && x == static_cast<double>(static_cast<std::int64_t>(x));
 }
 
+/// Only a size of 0 sets the top bit when 1 is taken from it, so this needs no branch.
+bool has_empty(Texts texts) {
+  std::size_t bits = 0;
+  for (const std::string_view text : texts) bits |= text.size() - 1;
+  return static_cast<std::ptrdiff_t>(bits) < 0;
+}
+
 /// `7.0` and `7.00` as `7`.
 std::string_view without_zero_fraction(std::string_view number) {
   const std::size_t last = number.find_last_not_of('0');
@@ -45,7 +52,7 @@ Keys KeyReader::read(std::span<const KeyColumn> columns, Problems& problems) {
       return *integers;
     }
     const auto* texts = std::get_if<Texts>(&column.cells);
-    if (texts != nullptr && std::ranges::none_of(*texts, &std::string_view::empty)) return *texts;
+    if (texts != nullptr && !has_empty(*texts)) return *texts;
     const auto* numbers = std::get_if<std::span<const double>>(&column.cells);
     if (numbers != nullptr && read_as_integers(*numbers)) return integers_;
   }

@@ -31,6 +31,19 @@ void Tables::fit_to_index() {
   if (durable_) changed_.resize((index_.size() + 63) / 64);
 }
 
+void Tables::note_changed() {
+  std::uint64_t* const changed = changed_.data();
+  std::size_t count = changed_count_;
+  for (const Slot slot : slots_) {
+    // Testing first spares the usual case a store, which the next row might have to wait for.
+    const std::uint64_t bit = std::uint64_t{1} << (slot % 64);
+    if ((changed[slot / 64] & bit) != 0) continue;
+    changed[slot / 64] |= bit;
+    ++count;
+  }
+  changed_count_ = count;
+}
+
 const Slot* Tables::find_slots(const Keys& keys, std::size_t begin, std::size_t count) {
   const bool keyed = !std::holds_alternative<std::monostate>(keys);
   slots_.resize(keyed ? count : 1);
@@ -44,14 +57,7 @@ const Slot* Tables::find_slots(const Keys& keys, std::size_t begin, std::size_t 
       },
       keys);
   fit_to_index();
-  if (durable_) {
-    std::uint64_t* const changed = changed_.data();
-    for (const Slot slot : slots_) {
-      // Testing first spares the usual case a store, which the next row might have to wait for.
-      const std::uint64_t bit = std::uint64_t{1} << (slot % 64);
-      if ((changed[slot / 64] & bit) == 0) changed[slot / 64] |= bit;
-    }
-  }
+  if (durable_ && changed_count_ < index_.size()) note_changed();
   return keyed ? slots_.data() : nullptr;
 }
 
@@ -92,6 +98,7 @@ std::size_t Tables::update(const TypedRows& rows, std::size_t begin, std::size_t
 }
 
 void Tables::take_changes(std::vector<Changes>& changes) {
+  if (std::exchange(changed_count_, 0) == 0) return;
   constexpr std::size_t kNone = ~std::size_t{0};
   std::vector<std::size_t> first_of_shard(kShards, kNone);
   OutputArchive archive;

@@ -34,6 +34,7 @@ class Tables {
  private:
   const Slot* find_slots(const Keys& keys, std::size_t begin, std::size_t count);
   void fit_to_index();
+  void note_changed();
 
   const Job* job_;
   const Plan* plan_;
@@ -43,6 +44,7 @@ class Tables {
   std::vector<std::unique_ptr<StateArray>> states_;
   /// One bit for each slot.
   std::vector<std::uint64_t> changed_;
+  std::size_t changed_count_ = 0;
 
   // Scratch for one batch.
   std::vector<Slot> slots_;

@@ -12,6 +12,13 @@ namespace {
 
 std::filesystem::path scratch_path(const Database& database) { return database.folder() / "FOLD"; }
 
+/// After a crash the name may be a second link to a live table, which must not be written through.
+void remove_scratch(const Database& database) {
+  std::error_code error;
+  std::filesystem::remove(scratch_path(database), error);
+  if (error) database.fail("cannot remove the file FOLD: " + error.message());
+}
+
 /// Writes the changed entries and the new mark as one sorted table file. That costs a fraction of
 /// writing them through the log and the memtable.
 void write_table(const View& view) {
@@ -47,6 +54,7 @@ void write_table(const View& view) {
 void fold(std::unique_ptr<View> view) {
   const Database& database = view->database();
   rocksdb::DB& db = database.db();
+  remove_scratch(database);
   write_table(*view);
   const std::string end = header_key(view->commit() + 1);
   view.reset();  // Its snapshot would keep the records alive.
@@ -56,7 +64,7 @@ void fold(std::unique_ptr<View> view) {
   ingest.move_files = true;
   ingest.write_global_seqno = false;
   database.check(db.IngestExternalFile(database.entries(), {scratch_path(database)}, ingest));
-  remove_unfinished_fold(database);
+  remove_scratch(database);
 
   // Nothing reads records at or below the mark, so a crash here only leaves them to the next fold.
   database.check(db.DeleteRange({}, database.log(), header_key(0), end));
@@ -64,13 +72,6 @@ void fold(std::unique_ptr<View> view) {
   compact.exclusive_manual_compaction = false;
   const rocksdb::Slice last{end};
   database.check(db.CompactRange(compact, database.log(), nullptr, &last));
-}
-
-// The name may be a second link to a live table, so it must be unlinked, never written through.
-void remove_unfinished_fold(const Database& database) {
-  std::error_code error;
-  std::filesystem::remove(scratch_path(database), error);
-  if (error) database.fail("cannot remove the file FOLD: " + error.message());
 }
 
 }  // namespace stillwell::rocks

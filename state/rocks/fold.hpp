@@ -8,7 +8,4 @@ namespace stillwell::rocks {
 /// meanwhile, but no other fold. What the store holds is the same at every moment, crash or not.
 void fold(std::unique_ptr<View> view);
 
-/// Removes what a crash in the middle of a fold has left.
-void remove_unfinished_fold(const Database& database);
-
 }  // namespace stillwell::rocks

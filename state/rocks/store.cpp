@@ -2,7 +2,9 @@
 #include <array>
 #include <chrono>
 #include <future>
+#include <mutex>
 #include <thread>
+#include <utility>
 
 #include <rocksdb/write_batch.h>
 
@@ -14,22 +16,32 @@ namespace stillwell {
 namespace rocks {
 namespace {
 
+/// Opening RocksDB for writing changes its files. So the store is only read until its first commit,
+/// and one that is refused, or has nothing to add, stays as it was.
 class RocksStore final : public Store {
  public:
   RocksStore(const std::filesystem::path& folder, const StoreOptions& options)
-      : options_(options), marker_(folder) {
+      : folder_(folder), options_(options), marker_(folder) {
     const std::uint64_t noted = Marker::read(folder);
     database_ = std::make_shared<Database>(
-        folder, noted == 0 ? Database::Mode::Create : Database::Mode::Write);
-    const View view{database_, noted};
-    commit_ = view.commit();
-    waiting_ = view.backlog();
-    remove_unfinished_fold(*database_);
+        folder, noted == 0 ? Database::Mode::Create : Database::Mode::Read);
+    {
+      const View view{database_, noted};
+      commit_ = view.commit();
+      waiting_ = view.backlog();
+    }
+    // Runs that keep dying before their folds end must not make the log grow for ever.
+    if (has_waiting(2)) {
+      start_writing();
+      fold_now();
+      waiting_ = {};
+    }
   }
 
   void commit(std::span<const Changes> changes) override {
     if (failed_) database_->fail("an earlier commit failed; open the store again");
     failed_ = true;
+    start_writing();
     const Header header = append(changes);
     marker_.note(++commit_);
     waiting_.add(header);
@@ -38,14 +50,21 @@ class RocksStore final : public Store {
   }
 
   [[nodiscard]] std::unique_ptr<Snapshot> snapshot() const override {
+    const std::scoped_lock lock{mutex_};
     return std::make_unique<View>(database_);
   }
-  [[nodiscard]] std::string name() const override {
-    return "store " + database_->folder().string();
-  }
+  [[nodiscard]] std::string name() const override { return "store " + folder_.string(); }
   [[nodiscard]] std::uint64_t folds() const override { return folds_; }
 
  private:
+  void start_writing() {
+    if (!database_->is_reader()) return;
+    auto writer = std::make_shared<const Database>(folder_, Database::Mode::Write);
+    if (View{writer}.commit() != commit_) writer->fail("its files changed while it was open");
+    const std::scoped_lock lock{mutex_};
+    database_ = std::move(writer);
+  }
+
   Header append(std::span<const Changes> all) {
     constexpr std::size_t kRecordOverhead = 64;
     Header header;
@@ -70,23 +89,32 @@ class RocksStore final : public Store {
     return header;
   }
 
+  [[nodiscard]] bool has_waiting(std::uint64_t folds) const {
+    return waiting_.bytes / folds >= options_.fold_after_bytes ||
+           waiting_.records / folds >= options_.fold_after_records;
+  }
+
   /// If the last fold is still running when the next is due, commits wait for it.
   void fold_if_due() {
-    const bool due = waiting_.bytes >= options_.fold_after_bytes ||
-                     waiting_.records >= options_.fold_after_records;
+    const bool due = has_waiting(1);
     if (folding_.valid() && (due || folding_.wait_for(Duration{}) == std::future_status::ready)) {
       folding_.get();
     }
     if (!due) return;
+    folding_ = std::async(std::launch::async, [this] { fold_now(); });
     waiting_ = {};
-    folding_ = std::async(std::launch::async, [this] {
-      fold(std::make_unique<View>(database_));
-      ++folds_;
-    });
   }
 
+  void fold_now() {
+    fold(std::make_unique<View>(database_));
+    ++folds_;
+  }
+
+  std::filesystem::path folder_;
   StoreOptions options_;
   Marker marker_;
+  /// Guards `database_` against its one change.
+  mutable std::mutex mutex_;
   std::shared_ptr<const Database> database_;
   std::uint64_t commit_ = 0;
   /// What no fold has started on.
@@ -103,7 +131,8 @@ std::filesystem::path folder_of(const std::string& location) {
   if (const std::size_t end = location.find("://"); end != std::string::npos) {
     throw UsageError("a store is a folder; there is no store for " + location.substr(0, end + 3));
   }
-  return location;
+  // Absolute, since files are made in it later, when the process may have changed its folder.
+  return std::filesystem::absolute(location);
 }
 
 }  // namespace

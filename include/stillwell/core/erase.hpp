@@ -4,6 +4,7 @@
 #include <concepts>
 #include <cstddef>
 #include <memory>
+#include <type_traits>
 #include <utility>
 #include <vector>
 
@@ -65,13 +66,24 @@ class TypedStateArray final : public StateArray {
   /// How many rows ahead a state is fetched: enough to cover a miss to main memory.
   static constexpr std::size_t kFetchAhead = 24;
 
+  // The compiler must assume that a written output changes whatever is behind a pointer. So the
+  // parameters, the first columns' addresses and a lone state are copied to locals, which can stay
+  // in registers.
   template <bool kTimed>
-  void run(const BatchInput input, const BatchOutput output) {
-    const Op& op = *op_;
+  [[gnu::flatten]] void run(const BatchInput input, const BatchOutput output) {
+    const std::conditional_t<std::is_trivially_copyable_v<Op>, Op, const Op&> op = *op_;
+    if (op.needs_time() != kTimed) __builtin_unreachable();
+    const double* const first_input = input.numbers.empty() ? nullptr : input.numbers[0];
+    void* const first_output = output[0];
     const auto take = [&](State& state, std::size_t i) {
       const Time time = kTimed ? input.times[i] : kNoTime;
       if (kTimed && time < op.clock(state) && input.stepped_back) input.stepped_back[i] = 1;
-      write(step(op, state, read(input, i), time), output, i);
+      const Output result = step(op, state, read(input, first_input, i), time);
+      if constexpr (HasFields<Output>) {
+        write(result, output, i);
+      } else {
+        static_cast<Output*>(first_output)[i] = result;
+      }
     };
     State* const states = states_.data();
     if (input.slots != nullptr) {
@@ -80,7 +92,7 @@ class TypedStateArray final : public StateArray {
         take(states[input.slots[i]], i);
       }
     } else if constexpr (std::is_trivially_copyable_v<State>) {
-      State local = states[0];  // No output can alias a local, so it stays in registers.
+      State local = states[0];
       for (std::size_t i = 0; i < input.rows; ++i) take(local, i);
       states[0] = local;
     } else {
@@ -93,11 +105,11 @@ class TypedStateArray final : public StateArray {
     __builtin_prefetch(reinterpret_cast<const char*>(&state + 1) - 1, 1);
   }
 
-  Input read(const BatchInput& input, std::size_t i) {
+  Input read(const BatchInput& input, const double* first, std::size_t i) {
     if constexpr (std::same_as<Input, double>) {
-      return input.numbers[0][i];
+      return first[i];
     } else if constexpr (std::same_as<Input, Scalar>) {
-      return input.scalars != nullptr ? input.scalars[i] : Scalar{input.numbers[0][i]};
+      return input.scalars != nullptr ? input.scalars[i] : Scalar{first[i]};
     } else {
       for (std::size_t c = 0; c < row_.size(); ++c) row_[c] = input.numbers[c][i];
       if constexpr (std::same_as<Input, Numbers>) {
@@ -112,7 +124,7 @@ class TypedStateArray final : public StateArray {
     std::size_t column = 0;
     for_each_column(result, [&]<class T>(const char*, int, T value) {
       void* const cells = output[column++];
-      if (!HasFields<Output> || cells != nullptr) static_cast<T*>(cells)[i] = value;
+      if (cells != nullptr) static_cast<T*>(cells)[i] = value;
     });
   }
 

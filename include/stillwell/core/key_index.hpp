@@ -57,6 +57,8 @@ class KeyIndex {
   Slot intern(Code code, std::string_view key);
   template <class Key>
   void intern_many(std::span<const Key> keys, Slot* slots);
+  template <class Key>
+  void intern_prefetched(std::span<const Key> keys, Slot* slots);
   void grow();
 
   LargeVector<Entry> table_;

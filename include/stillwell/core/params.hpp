@@ -49,6 +49,8 @@ class Array {
  public:
   Array() = default;
   Array(double number) : numbers_{number} {}
+  /// A template, so that `{{1}, {2}}` is taken as rows.
+  template <class = void>
   Array(std::initializer_list<double> numbers) : Array(std::vector<double>(numbers)) {}
   Array(std::vector<double> numbers) : numbers_(std::move(numbers)), rank_(1) {}
   /// Throws `UsageError` if the rows differ in length.

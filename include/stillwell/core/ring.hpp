@@ -75,7 +75,7 @@ class Ring {
     return at < items_.size() ? at : at - items_.size();
   }
 
-  void grow(std::size_t limit) {
+  [[gnu::noinline]] void grow(std::size_t limit) {
     std::vector<T> items(std::max(size() + 1, std::min(limit, (2 * size()) + 8)));
     for (std::size_t i = 0; i < size_; ++i) items[i] = (*this)[i];
     items_ = std::move(items);

@@ -69,7 +69,7 @@ struct Window {
   }
 
  private:
-  void resplit(std::size_t older) {
+  [[gnu::noinline]] void resplit(std::size_t older) {
     split = static_cast<std::int64_t>(older);
     origin_ = values[older - 1];
     if (older_.size() < older) older_.resize(older);
