@@ -1,0 +1,29 @@
+find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module)
+if(NOT pybind11_DIR)
+  execute_process(COMMAND ${Python_EXECUTABLE} -m pybind11 --cmakedir
+                  OUTPUT_VARIABLE pybind11_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE)
+endif()
+find_package(pybind11 2.13 CONFIG REQUIRED)
+
+pybind11_add_module(_core NO_EXTRAS
+  src/array_column.cpp src/import_arrow.cpp src/import_numpy.cpp src/module.cpp src/pipeline.cpp
+  src/stream.cpp src/values.cpp)
+stillwell_configure(_core)
+target_compile_definitions(_core PRIVATE STILLWELL_VERSION="${PROJECT_VERSION}")
+target_link_libraries(_core PRIVATE stillwell::io stillwell::catalogue fmt::fmt)
+target_link_options(_core PRIVATE LINKER:--exclude-libs,ALL)
+
+if(SKBUILD)
+  install(TARGETS _core DESTINATION stillwell)
+  return()
+endif()
+
+# With this build folder on PYTHONPATH, the package runs from its sources.
+set(package ${CMAKE_CURRENT_BINARY_DIR}/stillwell)
+set_target_properties(_core PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${package})
+file(MAKE_DIRECTORY ${package})
+file(GLOB sources CONFIGURE_DEPENDS stillwell/*.py stillwell/*.pyi stillwell/py.typed)
+foreach(source IN LISTS sources)
+  get_filename_component(name ${source} NAME)
+  file(CREATE_LINK ${source} ${package}/${name} SYMBOLIC)
+endforeach()

@@ -1,0 +1,266 @@
+// One binding serves every operator: the package makes its classes from the catalogue.
+
+#include <algorithm>
+#include <array>
+
+#include <fmt/format.h>
+
+#include "bindings.hpp"
+#include "stillwell/core/catalogue.hpp"
+#include "stillwell/core/convert.hpp"
+
+namespace stillwell::python {
+namespace {
+
+constexpr std::size_t kChunkRows = 4096;
+
+double to_number(py::handle object) {
+  if (PyFloat_CheckExact(object.ptr())) return PyFloat_AS_DOUBLE(object.ptr());
+  if (object.is_none()) return kMissing;
+  const double x = PyFloat_AsDouble(object.ptr());
+  if (x != -1 || PyErr_Occurred() == nullptr) return x;
+  PyErr_Clear();
+  if (py::module_::import("stillwell._columns").attr("describe")(object).is_none()) return kMissing;
+  throw InputError(std::string{py::repr(object)} + " is not a number");
+}
+
+Time to_time(py::handle object) {
+  if (object.is_none()) return kNoTime;
+  if (PyLong_CheckExact(object.ptr())) return Time{Duration{to_value(object).as_integer()}};
+  const auto column = py::module_::import("stillwell._columns")
+                          .attr("import_column")("time", py::make_tuple(object))
+                          .cast<std::shared_ptr<ArrayColumn>>();
+  std::optional<Duration> unit;
+  std::vector<Time> scratch;
+  Problems problems;
+  const Time time = *read_times(column->read(0, 1), "time", unit, scratch, problems);
+  if (!problems.empty()) throw InputError(problems.front().text());
+  return time;
+}
+
+/// The arrays of an `update_many`, read a part at a time.
+class ArrayInput {
+ public:
+  ArrayInput(const Columns& inputs, ArrayColumn* time, bool as_scalars)
+      : inputs_(&inputs), time_(time), as_scalars_(as_scalars), scratch_(inputs.size()) {
+    const auto check = [&](const ArrayColumn& column) {
+      if (column.size() == rows()) return;
+      throw UsageError(
+          fmt::format("the arrays differ in length: {} and {}", rows(), column.size()));
+    };
+    for (const auto& column : inputs) check(*column);
+    if (time != nullptr) check(*time);
+  }
+
+  [[nodiscard]] std::size_t rows() const { return inputs_->front()->size(); }
+
+  /// Throws `InputError` for a cell that cannot be read.
+  BatchInput read(std::size_t first) {
+    BatchInput input{.rows = std::min(kChunkRows, rows() - first)};
+    Problems problems;
+    numbers_.clear();
+    for (std::size_t i = 0; i < inputs_->size(); ++i) {
+      const Column column = (*inputs_)[i]->read(first, input.rows);
+      if (as_scalars_) {
+        input.scalars = read_scalars(column, scalars_, digits_);
+      } else {
+        numbers_.push_back(read_numbers(column, std::to_string(i), scratch_[i], problems));
+      }
+    }
+    input.numbers = numbers_;
+    if (time_ != nullptr) {
+      input.times = read_times(time_->read(first, input.rows), "time", unit_, times_, problems);
+    }
+    if (problems.empty()) return input;
+    throw InputError(
+        fmt::format("row {}: {}", first + problems.front().row, problems.front().text()));
+  }
+
+ private:
+  const Columns* inputs_;
+  ArrayColumn* time_;
+  bool as_scalars_;
+  std::vector<std::vector<double>> scratch_;
+  std::vector<const double*> numbers_;
+  std::vector<Scalar> scalars_;
+  Buffer digits_;
+  std::vector<Time> times_;
+  std::optional<Duration> unit_;
+};
+
+class Stream {
+ public:
+  explicit Stream(py::handle description)
+      : op_(builtin_catalogue().make(to_value(description))), states_(op_.make_states()) {
+    states_->resize(1);
+    for (const OutputColumn& output : signature().outputs) row_.emplace_back(output.type, 1);
+    for (OwnedColumn& cell : row_) cells_.push_back(cell.at(0));
+  }
+
+  [[nodiscard]] const Signature& signature() const { return op_.signature(); }
+
+  /// `target` is null unless the operator is a model.
+  py::object update(py::handle x, py::handle target, py::handle when) {
+    const Exclusive exclusive{busy_};
+    const Time time = to_time(when);
+    BatchInput input{.rows = 1, .times = &time};
+    Scalar text;
+    numbers_.clear();
+    if (signature().input == InputKind::Scalar &&
+        (PyUnicode_Check(x.ptr()) || PyLong_CheckExact(x.ptr()))) {
+      text_ = py::str(x);
+      text = text_;
+      input.scalars = &text;
+    } else if (signature().input >= InputKind::Numbers && py::isinstance<py::iterable>(x)) {
+      if (py::isinstance<py::dict>(x))
+        throw UsageError("expected a sequence of numbers, found a dict");
+      for (const py::handle item : x) numbers_.push_back(to_number(item));
+    } else {
+      numbers_.push_back(to_number(x));
+    }
+    signature().check_call(input.scalars != nullptr ? 1 : numbers_.size(), bool{target},
+                           time != kNoTime);
+    if (target) numbers_.push_back(to_number(target));
+    pointers_.clear();
+    for (const double& number : numbers_) pointers_.push_back(&number);
+    input.numbers = pointers_;
+    states_->update(input, cells_);
+
+    if (cells_.size() == 1) return result(0);
+    const py::tuple results{cells_.size()};
+    for (std::size_t i = 0; i < cells_.size(); ++i) results[i] = result(i);
+    return make_result(results);
+  }
+
+  py::list update_many(const Columns& inputs, bool has_target, ArrayColumn* time) {
+    const Exclusive exclusive{busy_};
+    signature().check_call(inputs.size() - (has_target ? 1 : 0), has_target, time != nullptr);
+    ArrayInput input{inputs, time, signature().input == InputKind::Scalar};
+    std::vector<OwnedColumn> outputs;
+    {
+      const py::gil_scoped_release release;
+      // All rows are read once before any is taken, so a bad one leaves the state as it was.
+      for (std::size_t first = 0; first < input.rows(); first += kChunkRows) input.read(first);
+      for (const OutputColumn& output : signature().outputs)
+        outputs.emplace_back(output.type, input.rows());
+      std::vector<void*> cells(outputs.size());
+      for (std::size_t first = 0; first < input.rows(); first += kChunkRows) {
+        for (std::size_t i = 0; i < outputs.size(); ++i) cells[i] = outputs[i].at(first);
+        states_->update(input.read(first), cells);
+      }
+    }
+    py::list arrays;
+    for (OwnedColumn& column : outputs) arrays.append(to_array(std::move(column)));
+    return arrays;
+  }
+
+  py::object show() {
+    const Exclusive exclusive{busy_};
+    return to_python(states_->show(0));
+  }
+
+  py::bytes save() {
+    const Exclusive exclusive{busy_};
+    OutputArchive archive;
+    states_->save(0, archive);
+    return op_.seal(archive.bytes.view());
+  }
+
+  void restore(std::string_view saved) {
+    const Exclusive exclusive{busy_};
+    const std::string bytes = op_.unseal(saved);
+    InputArchive archive{bytes};
+    std::unique_ptr<StateArray> states = op_.make_states();
+    states->resize(1);
+    states->load(0, archive);
+    archive.bytes.expect_end();
+    states_ = std::move(states);
+  }
+
+  /// Turns a tuple of several outputs into a named tuple.
+  py::object make_result;
+
+ private:
+  [[nodiscard]] py::object result(std::size_t i) const {
+    if (signature().outputs[i].type == OutputType::Number) {
+      return py::float_(*static_cast<const double*>(cells_[i]));
+    }
+    const Flag flag = *static_cast<const Flag*>(cells_[i]);
+    return flag.missing() ? py::object{py::none()} : py::bool_(static_cast<bool>(flag));
+  }
+
+  AnyOperator op_;
+  std::unique_ptr<StateArray> states_;
+  bool busy_ = false;
+
+  // Scratch for one `update`.
+  std::vector<OwnedColumn> row_;
+  std::vector<void*> cells_;
+  std::vector<double> numbers_;
+  std::vector<const double*> pointers_;
+  std::string text_;
+};
+
+Value describe_param(const ParamInfo& param) {
+  constexpr std::array kTypes{"number", "integer", "boolean", "choice", "extent", "array"};
+  return Value::object({{"name", param.name},
+                        {"help", param.help},
+                        {"accepts", param.accepts()},
+                        {"type", kTypes.at(static_cast<std::size_t>(param.type))},
+                        {"choices", Value::strings(param.choices)},
+                        {"default", param.default_value},
+                        {"required", param.required}});
+}
+
+py::object describe_catalogue() {
+  constexpr std::array kInputs{"number", "scalar", "numbers", "observation"};
+  Value::List entries;
+  for (const Catalogue::Entry& entry : builtin_catalogue().entries()) {
+    const OperatorInfo& info = *entry.info;
+    Value::List params;
+    std::ranges::transform(info.params, std::back_inserter(params), describe_param);
+    Value outputs;
+    for (const OutputInfo& output : info.outputs) outputs.set(output.name, output.help);
+    Value::List examples;
+    for (const Example& example : info.examples) {
+      examples.push_back(
+          Value::object({{"arguments", example.arguments}, {"inputs", example.inputs}}));
+    }
+    entries.push_back(Value::object({{"name", info.name},
+                                     {"help", info.help},
+                                     {"details", info.details},
+                                     {"input", kInputs.at(static_cast<std::size_t>(entry.input))},
+                                     {"params", params},
+                                     {"outputs", outputs},
+                                     {"examples", examples}}));
+  }
+  return to_python(entries);
+}
+
+}  // namespace
+
+void bind_stream(py::module_& module) {
+  module.def("catalogue", describe_catalogue);
+  py::class_<Stream>(module, "Stream")
+      .def(py::init<py::handle>())
+      .def_readwrite("make_result", &Stream::make_result)
+      .def("description",
+           [](const Stream& self) { return to_python(self.signature().description); })
+      .def("outputs",
+           [](const Stream& self) {
+             const py::dict is_flag;
+             for (const OutputColumn& output : self.signature().outputs) {
+               is_flag[to_str(output.name)] = output.type == OutputType::Flag;
+             }
+             return is_flag;
+           })
+      .def("update",
+           [](Stream& self, py::handle x, py::handle time) { return self.update(x, {}, time); })
+      .def("learn", &Stream::update)
+      .def("update_many", &Stream::update_many)
+      .def("show", &Stream::show)
+      .def("save", &Stream::save)
+      .def("restore", &Stream::restore);
+}
+
+}  // namespace stillwell::python

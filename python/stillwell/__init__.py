@@ -1,0 +1,15 @@
+"""Ready-made stateful transforms for streams, with keyed state and exactly-once commit."""
+
+from stillwell import _core
+from stillwell._errors import Error as Error
+from stillwell._errors import InputError as InputError
+from stillwell._errors import StoreError as StoreError
+from stillwell._errors import UsageError as UsageError
+from stillwell._operator import Model as Model
+from stillwell._operator import Operator as Operator
+from stillwell._operator import Stage as Stage
+from stillwell._operator import Transform as Transform
+from stillwell._pipeline import Pipeline as Pipeline
+from stillwell.operators import *  # noqa: F403
+
+__version__: str = _core.version

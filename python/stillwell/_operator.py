@@ -1,0 +1,169 @@
+"""What all operators share. Their own classes are made in `stillwell.operators`."""
+
+from __future__ import annotations
+
+import collections
+import datetime
+import functools
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeAlias, overload
+
+import numpy as np
+
+from stillwell import _core
+from stillwell._columns import import_column, import_columns
+from stillwell._errors import UsageError
+from stillwell._frames import as_numpy
+from stillwell._values import plain
+
+Duration: TypeAlias = str | datetime.timedelta | np.timedelta64
+Time: TypeAlias = int | float | str | datetime.date | np.datetime64
+
+# The declared classes, by the operator's name.
+CLASSES: dict[str, type[Operator]] = {}
+
+
+def class_name(name: str) -> str:
+    return name.title().replace("_", "")
+
+
+@functools.cache
+def _result_maker(names: tuple[str, ...]) -> Callable[[tuple[Any, ...]], object]:
+    kind: Any = collections.namedtuple("Result", names)  # type: ignore[misc]
+    kind.__reduce__ = lambda self: (_result, (names, tuple(self)))
+    return functools.partial(tuple.__new__, kind)
+
+
+def _result(names: tuple[str, ...], values: tuple[Any, ...]) -> object:
+    return _result_maker(names)(values)
+
+
+def from_description(description: dict[str, Any], saved: bytes | None = None) -> Any:
+    """An operator from its job-file form. Pickles name this function, so it must not move."""
+    stream = _core.Stream(description)
+    if saved is not None:
+        stream.restore(saved)
+    description = stream.description()
+    kind = CLASSES[description.get("steps", [description])[0]["op"]]
+    if "steps" in description or "pick" in description:
+        kind = Model if issubclass(kind, Model) else Transform
+    operator = kind.__new__(kind)
+    operator._attach(stream)
+    return operator
+
+
+def _as_code(description: dict[str, Any]) -> str:
+    if "steps" in description:
+        return " | ".join(map(_as_code, description["steps"]))
+    arguments = [f"{k}={v!r}" for k, v in description.items() if k not in ("op", "pick")]
+    code = f"{class_name(description['op'])}({', '.join(arguments)})"
+    return f"{code}.pick({description['pick']!r})" if "pick" in description else code
+
+
+class Operator:
+    """Validated parameters, and one state that `update` advances.
+
+    `|`, `pick` and `on` take only the parameters, so what they make starts afresh. A pickle or a
+    copy takes the state too, and continues bit for bit.
+    """
+
+    def __init__(self, description: dict[str, Any]) -> None:
+        self._attach(_core.Stream(plain(description)))
+
+    def _attach(self, stream: _core.Stream) -> None:
+        self._stream = stream
+        if len(self.outputs) > 1:
+            stream.make_result = _result_maker(self.outputs)
+
+    @property
+    def description(self) -> dict[str, Any]:
+        """The operator's name and parameters, as a job file has them."""
+        return self._stream.description()
+
+    @property
+    def outputs(self) -> tuple[str, ...]:
+        """The names of the outputs."""
+        return tuple(self._stream.outputs())
+
+    @property
+    def state(self) -> dict[str, Any]:
+        """A copy of the state's fields, with its derived values."""
+        return self._stream.show()
+
+    def on(self, *inputs: str | Sequence[str], target: str | None = None) -> Stage:
+        """A pipeline's stage that runs this operator on the named columns."""
+        names = [n for item in inputs for n in ([item] if isinstance(item, str) else item)]
+        return Stage(self, tuple(names), target)
+
+    @overload
+    def pick(self: Model, output: str) -> Model: ...
+    @overload
+    def pick(self, output: str) -> Transform: ...
+    def pick(self, output: str) -> Any:
+        """This operator with only the named output, which is then what a chain passes on."""
+        return from_description({"op": "chain", "steps": [self.description], "pick": output})
+
+    @overload
+    def __or__(self: Model, other: Transform) -> Model: ...
+    @overload
+    def __or__(self, other: Transform) -> Transform: ...
+    def __or__(self, other: object) -> Any:
+        """A chain: this operator's first output is the next one's input."""
+        if not isinstance(other, Operator):
+            return NotImplemented
+        return from_description({"op": "chain", "steps": [self.description, other.description]})
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return from_description, (self.description, self._stream.save())
+
+    def __repr__(self) -> str:
+        return _as_code(self.description)
+
+    def _update_many(self, inputs: list[_core.Column], has_target: bool, time: Any) -> Any:
+        times = None if time is None else import_column("time", time)
+        arrays = [as_numpy(array) for array in self._stream.update_many(inputs, has_target, times)]
+        return arrays[0] if len(arrays) == 1 else dict(zip(self.outputs, arrays, strict=True))
+
+
+class Transform(Operator):
+    """An operator that takes values."""
+
+    def update(self, x: Any, time: Time | None = None) -> Any:
+        """Takes one row, and returns its output, or a named tuple if there are several.
+
+        A missing number is NaN, and a missing flag is None. An integer time is in nanoseconds.
+        """
+        return self._stream.update(x, time)
+
+    def update_many(self, values: Any, time: Any = None) -> Any:
+        """Takes an array of rows, and returns an array, or a dict of them for several outputs.
+
+        An operator with several inputs takes a column for each. A missing flag is False.
+        """
+        return self._update_many(import_columns("values", values), False, time)
+
+
+class Model(Operator):
+    """An operator that predicts a target from features, and then learns from it."""
+
+    def update(self, x: Any, y: float | None = None, time: Time | None = None) -> Any:
+        """Predicts from one row's features. With a target, it then learns."""
+        return self._stream.learn(x, y, time)
+
+    def update_many(self, X: Any, y: Any = None, time: Any = None) -> Any:  # noqa: N803
+        """The same for a 2-D array with a column for each feature, and an array of targets."""
+        features = import_columns("X", X)
+        if not features:
+            raise UsageError("X has no columns")
+        target = import_column("y", np.full(len(features[0]), np.nan) if y is None else y)
+        return self._update_many([*features, target], True, time)
+
+
+@dataclass(frozen=True)
+class Stage:
+    """An operator on named columns. `Operator.on` makes one."""
+
+    operator: Operator
+    inputs: tuple[str, ...]
+    target: str | None = None

@@ -1,0 +1,24 @@
+"""Settings as the plain values that the compiled module takes."""
+
+import datetime
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+
+def plain(value: Any) -> Any:
+    """Turns arrays and tuples into lists, NumPy scalars into Python's, and durations into text."""
+    if isinstance(value, datetime.timedelta):
+        # pandas' subclass has nanoseconds too.
+        whole = value // datetime.timedelta(microseconds=1)
+        return f"{whole * 1000 + getattr(value, 'nanoseconds', 0)}ns"
+    if isinstance(value, np.timedelta64):
+        return f"{value.astype('timedelta64[ns]').astype(np.int64)}ns"
+    if isinstance(value, Mapping):
+        return {name: plain(item) for name, item in value.items()}
+    if isinstance(value, (list, tuple, range)):
+        return [plain(item) for item in value]
+    if hasattr(value, "__array__"):
+        return np.asarray(value).tolist()
+    return value

@@ -1,0 +1,122 @@
+"""Writes the files that come from the operators' declarations. With --check, only compares them."""
+
+import subprocess
+import sys
+from pathlib import Path
+from typing import Any
+
+from stillwell import _core, _operator
+
+ROOT = Path(__file__).parent.parent
+
+STUB_HEAD = """\
+# Generated from the operators' declarations by `./dev generate`.
+
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from stillwell._operator import Duration, Model, Time, Transform
+"""
+
+REFERENCE_HEAD = """\
+<!-- Generated from the operators' declarations by `./dev generate`. -->
+
+# Operators
+
+Names are the same in job files, `--stage`, Python and C++; classes are in CamelCase.
+`stillwell ops NAME` prints an entry.
+
+- A missing value (empty, null, NaN, infinity) leaves the state untouched, takes no place in a
+  window and gives missing outputs.
+- A duration is a text such as `250ms`, `5m` or `1h30m`, and needs each row's time. A row that steps
+  back in time counts as no time passed.
+- Models predict, then learn, so a prediction never uses its own row's target.
+- [Benchmarks](benchmarks.md#detectors) has the detectors' false-alarm rates and delays.
+"""
+
+PARAM_TYPES = {
+    "number": "float",
+    "integer": "int",
+    "boolean": "bool",
+    "extent": "float | Duration",
+    "array": "ArrayLike",
+}
+INPUT_TYPES = {
+    "number": "float | None",
+    "scalar": "float | str | None",
+    "numbers": "ArrayLike",
+    "observation": "ArrayLike, y: float | None = None",
+}
+
+
+def parameter(param: dict[str, Any]) -> str:
+    kind = PARAM_TYPES.get(param["type"]) or f"Literal{param['choices']}"
+    if param["required"]:
+        return f"{param['name']}: {kind}"
+    optional = " | None" if param["default"] is None else ""
+    return f"{param['name']}: {kind}{optional} = {param['default']!r}"
+
+
+def class_stub(entry: dict[str, Any]) -> str:
+    name = _operator.class_name(entry["name"])
+    is_model = entry["input"] == "observation"
+    params = [parameter(param) for param in entry["params"]]
+    if len(params) > 1:
+        params.insert(1, "*")
+
+    outputs = [
+        _core.Stream({"op": entry["name"], **e["arguments"]}).outputs() for e in entry["examples"]
+    ]
+    types = {
+        output: "bool | None" if is_flag else "float" for output, is_flag in outputs[0].items()
+    }
+    result = ""
+    one, many = "Any", "dict[str, NDArray[Any]]"
+    if len(types) == 1:
+        one = types["value"]
+        many = "NDArray[np.float64]" if one == "float" else "NDArray[np.bool_]"
+    elif all(other == outputs[0] for other in outputs):
+        one = f"_{name}Result"
+        result = f"class {one}(NamedTuple):\n" + "".join(
+            f"    {k}: {v}\n" for k, v in types.items()
+        )
+
+    return f'''
+{result}
+class {name}({"Model" if is_model else "Transform"}):
+    """{entry["help"]}"""
+
+    def __init__({", ".join(["self", *params])}) -> None: ...
+    def update(self, x: {INPUT_TYPES[entry["input"]]}, time: Time | None = None) -> {one}: ...
+    def update_many(
+        self, {"X: Any, y: Any = None" if is_model else "values: Any"}, time: Any = None
+    ) -> {many}: ...
+'''
+
+
+def output_of(*command: str, text: str | None = None) -> str:
+    return subprocess.run(
+        command, input=text, capture_output=True, text=True, check=True, cwd=ROOT
+    ).stdout
+
+
+def main() -> int:
+    stub_path = "python/stillwell/operators.pyi"
+    stub = STUB_HEAD + "".join(map(class_stub, _core.catalogue()))
+    files = {
+        stub_path: output_of("ruff", "format", "--stdin-filename", stub_path, text=stub),
+        "docs/operators.md": REFERENCE_HEAD + output_of("stillwell", "ops", "--format", "markdown"),
+    }
+    for name, text in files.items():
+        if "--check" not in sys.argv:
+            (ROOT / name).write_text(text)
+        elif (ROOT / name).read_text() != text:
+            print(f"{name} is out of date; run ./dev generate", file=sys.stderr)
+            return 1
+    return 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
