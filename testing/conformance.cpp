@@ -1,0 +1,274 @@
+#include "stillwell/testing/conformance.hpp"
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <limits>
+#include <numeric>
+
+#include <fmt/format.h>
+
+#include "stillwell/core/column.hpp"
+
+namespace stillwell::testing::detail {
+namespace {
+
+using Kind = Sample::Kind;
+
+/// Enough to fill, and then slide, every default window.
+constexpr std::size_t kRows = 400;
+
+class Broken : public Error {
+ public:
+  using Error::Error;
+};
+
+void expect(bool holds, const std::string& failure) {
+  if (!holds) throw Broken(failure);
+}
+
+/// An operator's states, driven as a pipeline drives them.
+class Driver {
+ public:
+  explicit Driver(const AnyOperator& op, std::size_t slots = 1)
+      : signature_(&op.signature()), states_(op.make_states()) {
+    states_->resize(slots);
+  }
+
+  Trace run(const Sample& sample, std::size_t begin, std::size_t end, const Slot* slots = nullptr) {
+    std::vector<const double*> numbers;
+    for (const auto& column : sample.columns) numbers.push_back(column.data() + begin);
+    std::vector<OwnedColumn> outputs;
+    std::vector<void*> cells;
+    for (const OutputColumn& output : signature_->outputs) {
+      cells.push_back(outputs.emplace_back(output.type, end - begin).at(0));
+    }
+    states_->update({.rows = end - begin,
+                     .slots = slots,
+                     .numbers = numbers,
+                     .times = sample.times.data() + begin},
+                    cells);
+    Trace trace;
+    for (std::size_t row = 0; row < end - begin; ++row) {
+      for (OwnedColumn& column : outputs) {
+        std::visit([&](const auto& all) { trace.push_back(as_number(all[row])); }, column.cells());
+      }
+    }
+    return trace;
+  }
+
+  [[nodiscard]] std::string save(Slot slot = 0) const {
+    OutputArchive archive;
+    states_->save(slot, archive);
+    return std::string{archive.bytes.view()};
+  }
+
+  void load(std::string_view bytes) {
+    InputArchive archive{bytes};
+    states_->load(0, archive);
+    archive.bytes.expect_end();
+  }
+
+  [[nodiscard]] Value show() const { return states_->show(0); }
+
+ private:
+  const Signature* signature_;
+  std::unique_ptr<StateArray> states_;
+};
+
+void append(Trace& trace, const Trace& more) {
+  trace.insert(trace.end(), more.begin(), more.end());
+}
+
+template <class Call>
+bool is_refused(const Call& call) {
+  try {
+    call();
+  } catch (const StoreError&) {
+    return true;
+  }
+  return false;
+}
+
+void resumes_at_every_cut(const AnyOperator& op, std::size_t width) {
+  for (const Kind kind : {Kind::Rough, Kind::Extreme}) {
+    const Sample sample{kind, width, kRows, 2};
+    Driver unbroken{op};
+    const Trace expected = unbroken.run(sample, 0, kRows);
+    Driver before{op};
+    Trace done;
+    for (std::size_t cut = 0; cut < kRows; ++cut) {
+      Driver after{op};
+      after.load(before.save());
+      Trace trace = done;
+      append(trace, after.run(sample, cut, kRows));
+      expect(same_bits(trace, expected) && after.save() == unbroken.save(),
+             fmt::format("a state restored after {} rows goes on differently", cut));
+      append(done, before.run(sample, cut, cut + 1));
+    }
+  }
+}
+
+void batches_do_not_matter(const AnyOperator& op, std::size_t width) {
+  const Sample sample{Kind::Rough, width, kRows, 3};
+  const Trace expected = trace_of(op, sample);
+  for (const std::size_t size : {1U, 2U, 7U, 64U}) {
+    Driver driver{op};
+    Trace trace = driver.run(sample, 0, 0);
+    for (std::size_t begin = 0; begin < kRows; begin += size) {
+      append(trace, driver.run(sample, begin, std::min(begin + size, kRows)));
+      (void)driver.show();  // Looking must change nothing.
+    }
+    expect(same_bits(trace, expected), fmt::format("batches of {} rows differ from one", size));
+  }
+}
+
+void keys_are_apart(const AnyOperator& op, std::size_t width) {
+  constexpr Slot kKeys = 3;
+  const Sample mixed{Kind::Rough, width, kKeys * kRows, 4};
+  std::vector<Slot> slots(mixed.rows());
+  for (std::size_t i = 0; i < slots.size(); ++i)
+    slots[i] = static_cast<Slot>((i + (i / 5)) % kKeys);
+  Driver together{op, kKeys};
+  const Trace expected = together.run(mixed, 0, mixed.rows(), slots.data());
+
+  const std::size_t outputs = op.signature().outputs.size();
+  Trace trace(expected.size());
+  for (Slot key = 0; key < kKeys; ++key) {
+    Driver alone{op};
+    for (std::size_t i = 0; i < slots.size(); ++i) {
+      if (slots[i] == key) std::ranges::copy(alone.run(mixed, i, i + 1), &trace[i * outputs]);
+    }
+    expect(alone.save() == together.save(key), "a key's state depends on other keys' rows");
+  }
+  expect(same_bits(trace, expected), "a key's outputs depend on other keys' rows");
+}
+
+void missing_rows_leave_no_trace(const AnyOperator& op, std::size_t width) {
+  constexpr double kInfinity = std::numeric_limits<double>::infinity();
+  const Sample sample{Kind::Rough, width, kRows, 5};
+  Sample gap{Kind::Steady, width, 3, 5};
+  std::ranges::fill(gap.columns, std::vector{kMissing, kInfinity, -kInfinity});
+  std::ranges::fill(gap.times, std::ranges::max(sample.times));
+  Driver driver{op};
+  Trace trace;
+  for (std::size_t i = 0; i < kRows; ++i) {
+    const std::string before = driver.save();
+    const Trace outputs = driver.run(gap, 0, gap.rows());
+    expect(std::ranges::all_of(outputs, is_missing), "a missing row gives an output");
+    expect(driver.save() == before, "a missing row changes the state");
+    append(trace, driver.run(sample, i, i + 1));
+  }
+  expect(same_bits(trace, trace_of(op, sample)), "missing rows change later outputs");
+}
+
+void a_step_back_is_no_time(const AnyOperator& op, std::size_t width) {
+  const Sample sample{Kind::Rough, width, kRows, 6};
+  Sample held = sample;
+  std::inclusive_scan(held.times.begin(), held.times.end(), held.times.begin(), std::ranges::max);
+  expect(same_bits(trace_of(op, sample), trace_of(op, held)),
+         "a step back in time is not taken as no time passed");
+}
+
+void damage_is_refused(const AnyOperator& op, std::size_t width) {
+  const Sample sample{Kind::Rough, width, kRows + 8, 7};
+  Driver driver{op};
+  driver.run(sample, 0, kRows);
+  const std::string bare = driver.save();
+  const std::string sealed = op.seal(bare);
+  expect(op.unseal(sealed) == bare, "sealed bytes do not open");
+  const auto flipped = [](std::string bytes, std::size_t at) {
+    bytes[at] = static_cast<char>(bytes[at] ^ (1 << (at % 8)));
+    return bytes;
+  };
+  for (std::size_t at = 0; at < sealed.size(); ++at) {
+    expect(is_refused([&] { (void)op.unseal(sealed.substr(0, at)); }) &&
+               is_refused([&] { (void)op.unseal(flipped(sealed, at)); }),
+           fmt::format("saved bytes that are cut or changed at {} are accepted", at));
+  }
+  // Even with no checksum, a cut is refused, and whatever is accepted is safe to go on from.
+  for (std::size_t at = 0; at < bare.size(); ++at) {
+    Driver other{op};
+    expect(is_refused([&] { other.load(bare.substr(0, at)); }),
+           fmt::format("a state cut to {} bytes is accepted", at));
+    if (!is_refused([&] { other.load(flipped(bare, at)); }))
+      other.run(sample, kRows, sample.rows());
+  }
+}
+
+void state_is_bounded(const AnyOperator& op, std::size_t width) {
+  constexpr std::size_t kHalf = 5000;
+  const Sample sample{Kind::Steady, width, 2 * kHalf, 8};
+  Driver driver{op};
+  std::array<std::size_t, 2> largest{};
+  for (std::size_t i = 0; i < sample.rows(); ++i) {
+    driver.run(sample, i, i + 1);
+    largest[i / kHalf] = std::max(largest[i / kHalf], driver.save().size());
+  }
+  expect(largest[1] <= largest[0],
+         fmt::format("the state grows from {} to {} bytes", largest[0], largest[1]));
+}
+
+void schema_reads_the_state(const AnyOperator& op, std::size_t width) {
+  Driver driver{op};
+  driver.run({Kind::Rough, width, kRows, 9}, 0, kRows);
+  const Value fields = decode_state(op.signature().schema, driver.save());
+  expect(!fields.as_object().empty(), "the state has no fields");
+}
+
+}  // namespace
+
+Trace trace_of(const AnyOperator& op, const Sample& sample) {
+  return Driver{op}.run(sample, 0, sample.rows());
+}
+
+bool same_bits(const Trace& a, const Trace& b) {
+  return std::ranges::equal(a, b, [](double x, double y) {
+    return (std::isnan(x) && std::isnan(y)) ||
+           std::bit_cast<std::uint64_t>(x) == std::bit_cast<std::uint64_t>(y);
+  });
+}
+
+std::size_t width_of(const AnyOperator& op, std::size_t inputs) {
+  return inputs + (op.signature().input == InputKind::Observation ? 1 : 0);
+}
+
+Failures check_erased(const AnyOperator& op, std::size_t inputs) {
+  struct Law {
+    const char* name;
+    void (*check)(const AnyOperator&, std::size_t);
+  };
+  constexpr std::array<Law, 8> kLaws{{{"resume", resumes_at_every_cut},
+                                      {"batch", batches_do_not_matter},
+                                      {"keys", keys_are_apart},
+                                      {"missing", missing_rows_leave_no_trace},
+                                      {"time", a_step_back_is_no_time},
+                                      {"damage", damage_is_refused},
+                                      {"bounded", state_is_bounded},
+                                      {"schema", schema_reads_the_state}}};
+  const std::size_t width = width_of(op, inputs);
+  op.signature().check_call(inputs, width > inputs, true);
+  Failures failures;
+  for (const Law& law : kLaws) {
+    try {
+      law.check(op, width);
+    } catch (const std::exception& error) {
+      failures.push_back(fmt::format("{}: {}", law.name, error.what()));
+    }
+  }
+  return failures;
+}
+
+Failures check_declared(const OperatorInfo& info, const AnyOperator& op) {
+  std::vector<std::string> given;
+  for (const OutputColumn& column : op.signature().outputs) {
+    const std::string name = column.name.substr(0, column.name.find_last_not_of("0123456789") + 1);
+    const bool declared = std::ranges::count(info.outputs, column.name, &OutputInfo::name) > 0;
+    if (declared || given.empty() || given.back() != name)
+      given.push_back(declared ? column.name : name);
+  }
+  if (std::ranges::equal(given, info.outputs, {}, {}, &OutputInfo::name)) return {};
+  return {fmt::format("declaration: the outputs to declare are {}", fmt::join(given, ", "))};
+}
+
+}  // namespace stillwell::testing::detail

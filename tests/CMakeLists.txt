@@ -1,0 +1,30 @@
+stillwell_need(GTest "libgtest-dev libgmock-dev" CONFIG)
+stillwell_need(rapidcheck librapidcheck-dev)
+include(GoogleTest)
+
+stillwell_for_each_operator(", stillwell::@Class@" types)
+string(SUBSTRING "${types}" 2 -1 types)
+
+add_executable(stillwell_tests
+  allocation_count.cpp conformance_test.cpp
+  core/archive_test.cpp core/chain_test.cpp core/key_index_test.cpp core/text_test.cpp
+  core/time_test.cpp
+  io/job_file_test.cpp
+  state/pipeline_test.cpp state/rocks_test.cpp state/store_test.cpp
+  testing/faulty_operators_test.cpp)
+set_source_files_properties(conformance_test.cpp PROPERTIES
+  COMPILE_DEFINITIONS "STILLWELL_DECLARED_OPERATORS=${types}")
+target_include_directories(stillwell_tests PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
+target_link_libraries(stillwell_tests PRIVATE
+  stillwell::io stillwell::catalogue stillwell::testing SharedRocksDB::rocksdb
+  GTest::gmock_main rapidcheck)
+gtest_discover_tests(stillwell_tests DISCOVERY_MODE PRE_TEST)
+
+# Run by the Python tests.
+add_executable(weather_bits programs/weather_bits.cpp)
+target_link_libraries(weather_bits PRIVATE stillwell::operators stillwell::models)
+
+foreach(target stillwell_tests weather_bits)
+  stillwell_configure(${target})
+  set_target_properties(${target} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+endforeach()

@@ -1,0 +1,57 @@
+#include "stillwell/core/key_index.hpp"
+
+#include <limits>
+#include <map>
+
+#include <rapidcheck.h>
+
+#include "support.hpp"
+
+namespace stillwell {
+namespace {
+
+TEST(KeyIndex, AgreesWithAMapOfTexts) {
+  EXPECT_TRUE(rc::check([] {
+    // Few letters, so that keys often differ only in length, a zero byte, a sign or a leading 0.
+    const auto key =
+        rc::gen::container<std::string>(rc::gen::element('0', '7', '-', 'a', '\0', '\xff'));
+    const auto keys = *rc::gen::container<std::vector<std::string>>(rc::gen::resize(24, key));
+    const std::vector<std::string_view> views(keys.begin(), keys.end());
+    KeyIndex index;
+    std::vector<Slot> slots(keys.size());
+    index.intern(views, slots.data());
+
+    std::map<std::string, Slot> expected;
+    KeyIndex::Digits digits{};
+    for (std::size_t i = 0; i < keys.size(); ++i) {
+      RC_ASSERT(slots[i] == expected.emplace(keys[i], expected.size()).first->second);
+      RC_ASSERT(std::string{index.text(slots[i], digits)} == keys[i]);
+      RC_ASSERT(index.find(keys[i]) == slots[i]);
+    }
+  }));
+}
+
+TEST(KeyIndex, IntegersAndTheirTextsShareSlotsAsTheTableGrows) {
+  using Limits = std::numeric_limits<std::int64_t>;
+  std::vector<std::int64_t> integers{Limits::min(), Limits::max(), 0};
+  for (std::int64_t i = 1; i < 200'000; ++i) integers.push_back((i % 2 == 0 ? i : -i) * 1'000'003);
+  std::vector<std::string> texts;
+  texts.reserve(2 * integers.size());
+  for (const std::int64_t key : integers) texts.push_back(std::to_string(key));
+  for (const std::int64_t key : integers)
+    texts.push_back("a rather long key " + std::to_string(key));
+  const std::vector<std::string_view> views(texts.begin(), texts.end());
+
+  KeyIndex index;
+  std::vector<Slot> slots(texts.size());
+  index.intern(integers, slots.data());
+  for (int pass = 0; pass < 2; ++pass) {
+    index.intern(views, slots.data());
+    for (std::size_t i = 0; i < slots.size(); ++i) ASSERT_EQ(slots[i], i);
+  }
+  EXPECT_FALSE(index.find("9223372036854775808"));
+  EXPECT_FALSE(index.find("-0"));
+}
+
+}  // namespace
+}  // namespace stillwell

@@ -1,0 +1,54 @@
+#include "stillwell/core/text.hpp"
+
+#include <bit>
+#include <cstdlib>
+
+#include <rapidcheck.h>
+
+#include "stillwell/core/missing.hpp"
+#include "stillwell/core/value.hpp"
+#include "support.hpp"
+
+namespace stillwell {
+namespace {
+
+TEST(Text, NumbersAreWrittenSoThatTheyReadBackExactly) {
+  EXPECT_TRUE(rc::check([] {
+    const auto bits = *rc::gen::resize(100, rc::gen::arbitrary<std::uint64_t>());
+    const auto x = std::bit_cast<double>(bits);
+    RC_PRE(!is_missing(x));
+    RC_ASSERT(std::strtod(format_number(x).c_str(), nullptr) == x);
+    RC_ASSERT(parse_number(format_number(x)) == x);
+  }));
+  EXPECT_EQ(format_number(3), "3.0");
+  EXPECT_EQ(format_number(1e15), "1000000000000000.0");
+  EXPECT_EQ(format_number(1e16), "1e+16");
+}
+
+TEST(Text, ACellIsANumberMissingOrRefused) {
+  EXPECT_EQ(parse_number(" +1.5e2\t"), 150);
+  EXPECT_EQ(parse_number("TRUE"), 1);
+  for (const char* text : {"", " ", "NA", "n/a", "NaN", "null", "None", "inf", "1e999"}) {
+    EXPECT_TRUE(is_missing(parse_number(text).value_or(0))) << text;
+  }
+  for (const char* text : {"1,5", "12abc", "+", "-", "+-1", "+NA", "0x10", "1 2"}) {
+    EXPECT_FALSE(parse_number(text)) << text;
+  }
+}
+
+TEST(Text, JsonStringsAreValidWhateverTheBytes) {
+  EXPECT_EQ(Value{"a\"\\\n\x01 é😀"}.json(), R"("a\"\\\n\u0001 é😀")");
+  EXPECT_EQ(Value{"caf\xe9 \xed\xa0\x80"}.json(), R"("caf\u00e9 \u00ed\u00a0\u0080")");
+}
+
+TEST(Text, AMisspeltNameGetsTheNearest) {
+  const std::vector<std::string> names{"temp", "time_hour", "humid"};
+  EXPECT_EQ(nearest("tmep", names), "temp");
+  EXPECT_EQ(nearest("TEMP", names), "temp");
+  EXPECT_EQ(nearest("timehour", names), "time_hour");
+  EXPECT_EQ(unknown_name("column", "wind", names),
+            R"(unknown column "wind"; the choices are "temp", "time_hour", "humid")");
+}
+
+}  // namespace
+}  // namespace stillwell

@@ -1,0 +1,83 @@
+"""What every detector must do at its defaults, and `cusum` against its theory."""
+
+import numpy as np
+import pytest
+from scipy.stats import norm
+
+import stillwell as sw
+
+detectors = pytest.mark.parametrize("detector", [sw.Cusum, sw.Ks])
+
+
+def alarms(detector, values):
+    return np.flatnonzero(detector.update_many(values)["alarm"]).tolist()
+
+
+def three_levels(seed, levels=(0, 5, 2)):
+    return np.repeat(levels, 1000) + np.random.default_rng(seed).normal(size=3000)
+
+
+@detectors
+@pytest.mark.parametrize("seed", range(10))
+def test_three_levels_give_two_alarms(detector, seed):
+    first, second = alarms(detector(), three_levels(seed))
+    assert 1000 <= first < 1050
+    assert 2000 <= second < 2050
+
+
+@detectors
+def test_the_unit_does_not_matter(detector):
+    x = three_levels(1, levels=(0, 1.5, 0.2))
+    expected = alarms(detector(), x)
+    assert expected
+    for same in (x * 10, x + 1e6, x * 1e-60):
+        assert alarms(detector(), same) == expected
+
+
+@detectors
+def test_constant_and_sparse_series_are_calm(detector):
+    random = np.random.default_rng(1)
+    rare = random.random(10_000) < 0.1
+    for values, most in (
+        (np.full(10_000, 0.1), 0),
+        (rare, 3),
+        (rare * random.exponential(5, 10_000), 3),
+    ):
+        out = detector().update_many(values)
+        assert np.isfinite(out["score"][249:]).all()
+        assert out["alarm"].sum() <= most
+
+
+@detectors
+def test_a_step_between_constants_is_found(detector):
+    assert len(alarms(detector(), np.repeat([1.0, 2.0], 1000))) == 1
+
+
+@detectors
+@pytest.mark.parametrize("place", [3, 500])
+def test_a_spike_is_no_alarm_and_does_not_deafen(detector, place):
+    x = three_levels(2)
+    x[place] = 1e12
+    assert [row // 50 for row in alarms(detector(), x)] == [20, 40]
+
+
+@detectors
+def test_false_alarms_are_rare(detector):
+    assert len(alarms(detector(), np.random.default_rng(3).normal(size=1_000_000))) < 100
+
+
+def one_sided_run_length(drift, threshold, shift, cells=400):
+    """Brook and Evans' Markov chain for the sum's value."""
+    width = threshold / (cells - 0.5)
+    steps = np.arange(cells)[None, :] - np.arange(cells)[:, None]
+    reached = norm.cdf((steps + 0.5) * width + drift - shift)
+    moves = np.diff(reached, axis=1, prepend=0)
+    return np.linalg.solve(np.eye(cells) - moves, np.ones(cells))[0]
+
+
+@pytest.mark.parametrize(("threshold", "shift"), [(4, 0), (5, 0), (5, 0.5), (5, 2)])
+def test_cusum_has_the_average_run_length_of_its_theory(threshold, shift):
+    expected = 1 / sum(1 / one_sided_run_length(0.5, threshold, s) for s in (shift, -shift))
+    x = 10 + 3 * np.random.default_rng(4).normal(shift, size=4_000_000)
+    runs = np.diff(alarms(sw.Cusum(threshold=threshold, clip=100, mean=10, std=3), x))
+    assert abs(runs.mean() - expected) < 4 * runs.std() / len(runs) ** 0.5

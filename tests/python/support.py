@@ -1,0 +1,54 @@
+"""What the tests share."""
+
+import json
+import os
+import subprocess
+from fractions import Fraction
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+ROOT = Path(__file__).parents[2]
+DATA = Path(os.environ.get("STILLWELL_DATA", ROOT.parent / "shared" / "data"))
+SECOND = 10**9
+
+
+def data_file(name):
+    """A public data file. They are not in the repository; in CI their absence is a failure."""
+    path = DATA / name
+    if not path.exists():
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(
+            f"{path} is absent; see STILLWELL_DATA"
+        )
+    return path
+
+
+def stillwell(*arguments, status=0, stdin=""):
+    """Runs the command, and checks its exit status."""
+    command = ["stillwell", *map(str, arguments)]
+    done = subprocess.run(command, input=stdin, capture_output=True, text=True, timeout=300)
+    assert done.returncode == status, done.stderr
+    return done
+
+
+def state_info(store):
+    return json.loads(stillwell("state", "info", store, "--format", "json").stdout)
+
+
+def assert_close(found, expected, atol=0.0):
+    """Equal to 1e-9 relative, and missing in the same places."""
+    found, expected = np.asarray(found, float), np.asarray(expected, float)
+    assert found.shape == expected.shape
+    np.testing.assert_allclose(found, expected, rtol=1e-9, atol=atol)
+
+
+def exact_mean(values):
+    return sum(map(Fraction, values)) / len(values)
+
+
+def exact_std(values, ddof=1):
+    if len(values) <= ddof:
+        return np.nan
+    mean = exact_mean(values)
+    return float(sum((Fraction(x) - mean) ** 2 for x in values) / (len(values) - ddof)) ** 0.5
