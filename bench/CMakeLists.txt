@@ -1,0 +1,11 @@
+stillwell_need(benchmark libbenchmark-dev)
+
+add_executable(stillwell_bench operators.cpp commit.cpp)
+target_link_libraries(stillwell_bench PRIVATE benchmark::benchmark_main stillwell::testing)
+add_executable(stillwell_store_bench store.cpp)
+
+foreach(target stillwell_bench stillwell_store_bench)
+  stillwell_configure(${target})
+  set_target_properties(${target} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+  target_link_libraries(${target} PRIVATE stillwell::catalogue stillwell::state fmt::fmt)
+endforeach()
