@@ -107,7 +107,10 @@ class Filter {
       nis += y * y / s;
       variances[count++] = s;
     }
-    (nis > model.gate ? filter : updated).store(state, out);
+    if (nis <= model.gate) state.gated = 0;
+    const bool ignored = nis > model.gate && state.gated < model.max_gated;
+    if (ignored) ++state.gated;
+    (ignored ? filter : updated).store(state, out);
     out.nis = nis;
     out.loglik = -0.5 * (nis + log_scale(std::span{variances}.first(count)));
   }
@@ -199,6 +202,9 @@ const Declaration<Kalman::Params>& Kalman::declaration() {
           .param("B", &Params::B, "What each control input adds to a step.")
           .param("gate", &Params::gate, above(0),
                  "A row whose nis is above this is an outlier: the filter steps, but ignores it.")
+          .param("max_gated", &Params::max_gated, at_least(1),
+                 "After so many outliers in a row the change is real, and the gate stays open "
+                 "until a row passes it. Without P0, it also starts open.")
           .output("x", "The estimate of each state.")
           .output("var", "Its variance.")
           .output("innovation", "Each reading less its prediction.")
@@ -210,8 +216,9 @@ const Declaration<Kalman::Params>& Kalman::declaration() {
               "matrix is that multiple of the identity, and a list is a diagonal, so numbers alone "
               "give a local level. Each row predicts and then updates, as in FilterPy, in Joseph's "
               "form and from the sensors that are present. A row with no sensor, or without a "
-              "control input, is missing. Up to 64 states and 64 sensors. State: 8 (n + n * n) "
-              "bytes for n states.")
+              "control input, is missing. With several states, the first variances lose as many "
+              "digits as P0 has over R, so leave P0 out rather than make it huge. Up to 64 states "
+              "and 64 sensors. State: 8 (1 + n + n * n) bytes for n states.")
           .example({{"Q", 0.01}, {"R", 1}})
           .example({{"F", rows({{1, 0, 1, 0}, {0, 1, 0, 1}, {0, 0, 1, 0}, {0, 0, 0, 1}})},
                     {"H", rows({{1, 0, 0, 0}, {0, 1, 0, 0}})},
@@ -247,7 +254,7 @@ Kalman::State Kalman::initial() const {
   const auto numbers = [](const detail::RowMatrix& matrix) {
     return std::vector<double>(matrix.data(), matrix.data() + matrix.size());
   };
-  return {numbers(model_->x0), numbers(model_->P0)};
+  return {numbers(model_->x0), numbers(model_->P0), params().P0.empty() ? params().max_gated : 0};
 }
 
 Kalman::Output Kalman::missing() const {
@@ -262,6 +269,7 @@ Arity Kalman::arity() const {
 
 void Kalman::check(const State& state) const {
   const std::size_t n = model_->states();
+  require(state.gated >= 0, "gated must not be negative");
   require(state.x.size() == n && state.P.size() == n * n, "x and P must have the model's size");
   require(std::ranges::none_of(state.x, is_missing) && std::ranges::none_of(state.P, is_missing),
           "x and P must be finite");

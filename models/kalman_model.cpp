@@ -79,7 +79,8 @@ Index count_states(const KalmanParams& p) {
 }  // namespace
 
 KalmanModel::KalmanModel(const KalmanParams& params)
-    : gate(params.gate.value_or(std::numeric_limits<double>::infinity())) {
+    : gate(params.gate.value_or(std::numeric_limits<double>::infinity())),
+      max_gated(params.max_gated) {
   const Index n = count_states(params);
   const Index m = params.H.rank() == 0 ? n : static_cast<Index>(params.H.rows());
   if (std::cmp_greater(std::max(n, m), Components::kCapacity)) {

@@ -22,6 +22,7 @@ struct KalmanModel {
   bool correlated;
   /// Infinite where there is no gate.
   double gate;
+  std::int64_t max_gated;
 };
 
 }  // namespace stillwell::detail

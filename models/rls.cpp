@@ -77,7 +77,8 @@ const Declaration<Rls::Params>& Rls::declaration() {
           .output("prediction", "The prediction made before learning from the row.")
           .output("residual", "The target less the prediction.")
           .details(
-              "The inputs are the features, up to 512, and a target. The fit is that of weighted "
+              "The inputs are up to 512 features, known by their order, and a target. The fit is "
+              "that of weighted "
               "least squares on all rows so far. The state's derived value coefficients has the "
               "intercept first. A feature that the data cannot yet tell from earlier ones has the "
               "coefficient 0, so the first prediction is 0. A row without a target is only "

@@ -25,7 +25,9 @@ const Declaration<Cusum::Params>& Cusum::declaration() {
               "Each value is standardised by the mean and standard deviation of those since the "
               "last alarm, so the data's unit does not matter. Wild values are pulled in before "
               "they are learnt from. An alarm starts the calibration afresh, so a shift gives one "
-              "alarm. State: 41 bytes, and 8 for each row of a warm-up.")
+              "alarm; with a given mean and std, alarms recur while the shift lasts. It takes rows "
+              "as independent, so give it raw values or a filter's innovation: a smoother's output "
+              "raises false alarms. State: 41 bytes, and 8 for each row of a warm-up.")
           .example({})
           .example({{"warmup", 5}, {"threshold", 4}})
           .example({{"mean", 0}, {"std", 1}, {"threshold", 5}});
@@ -53,7 +55,21 @@ void Cusum::warm_up(State& state, double x) const {
   values.clear();
 }
 
+// After a flat stretch there is no scale to pull a wild value in by. The smallest of a few
+// departures gives one.
+void Cusum::find_scale(State& state, double x) {
+  std::vector<double>& values = state.warmup;
+  values.push_back(x);
+  if (values.size() < kScaleValues) return;
+  const double level = state.mean;
+  const auto distance = [level](double value) { return std::abs(value - level); };
+  const double reach = 2 * distance(std::ranges::min(values, {}, distance));
+  for (const double value : values) learn(state, std::clamp(value, level - reach, level + reach));
+  values.clear();
+}
+
 void Cusum::restart(State& state) {
+  state.warmup.clear();
   state.up = state.down = state.mean = state.squares = 0;
   state.count = 0;
 }
@@ -67,7 +83,7 @@ void Cusum::check(const State& state) const {
   require(state.count == 0 || state.count >= 2, "count must be 0, or at least 2");
   require(!is_missing(state.mean) && !is_missing(state.squares) && state.squares >= 0,
           "mean and squares must be finite, and squares not negative");
-  require(std::cmp_less(state.warmup.size(), params().warmup) &&
+  require(state.warmup.size() < std::max(kScaleValues, static_cast<std::size_t>(params().warmup)) &&
               std::ranges::none_of(state.warmup, is_missing),
           "warmup must hold finite values, and fewer than a calibration takes");
 }

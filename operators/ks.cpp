@@ -143,9 +143,12 @@ const Declaration<Ks::Params>& Ks::declaration() {
               "For sliding and frozen, D and the p-value are those of SciPy's exact ks_2samp, ties "
               "included. For history, D is exact while there are no more distinct values than "
               "bins, and after that too small by at most the share of the heaviest bin; the "
-              "p-value is from Kolmogorov's limiting distribution. A row costs time in proportion "
-              "to the samples' sizes. State: 8 bytes a value and 24 a bin; in memory, a sliding "
-              "test takes 24 more a value.")
+              "p-value is from Kolmogorov's limiting distribution. Against a frozen reference or "
+              "the history, a second change raises no alarm while the first still shows. The test "
+              "takes rows as independent. Small samples need a larger alpha: m and n values cannot "
+              "give a p-value below 2 / C(m + n, n). A row costs time in proportion to the "
+              "samples' sizes. State: 8 bytes a value and 24 a bin; in memory, a sliding test "
+              "takes 24 more a value.")
           .example({})
           .example({{"window", 6}, {"reference_size", 9}, {"alpha", 0.01}})
           .example({{"window", 8}, {"reference_size", 20}, {"reference", "frozen"}})

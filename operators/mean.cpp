@@ -8,7 +8,7 @@ const Declaration<Mean::Params>& Mean::declaration() {
           .output("value", "The average.")
           .details(
               "The sum is compensated, so its error does not grow with the number of rows. "
-              "State: 24 bytes.")
+              "A value that would overflow it is missing. State: 24 bytes.")
           .example({});
   return declared;
 }

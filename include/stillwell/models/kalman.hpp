@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <memory>
 #include <optional>
 #include <vector>
@@ -21,6 +22,7 @@ struct KalmanParams {
   Array P0{};
   Array B{};
   std::optional<double> gate{};
+  std::int64_t max_gated = 10;
 };
 
 /// The linear Kalman filter for x' = F x + B u + noise(Q), observed as z = H x + noise(R).
@@ -42,7 +44,9 @@ class Kalman : public OperatorBase<Kalman, KalmanParams> {
     std::vector<double> x;
     /// The covariance, row after row.
     std::vector<double> P;
-    STILLWELL_FIELDS(x, P)
+    /// How many rows the gate has turned away since one passed it.
+    std::int64_t gated = 0;
+    STILLWELL_FIELDS(x, P, gated)
   };
 
   static const Declaration<Params>& declaration();

@@ -32,7 +32,7 @@ class Cusum : public OperatorBase<Cusum, CusumParams> {
     std::int64_t count = 0;
     double mean = 0;
     double squares = 0;
-    /// The first values, until there are enough to calibrate on.
+    /// Values held until there are enough to calibrate on.
     std::vector<double> warmup;
     STILLWELL_FIELDS(up, down, count, mean, squares, warmup)
   };
@@ -49,9 +49,14 @@ class Cusum : public OperatorBase<Cusum, CusumParams> {
       warm_up(state, x);
     } else {
       const double sigma = deviation(state);
-      if (x != state.mean) z = (x - state.mean) / sigma;
       const double reach = 2 * p.clip * sigma;
-      learn(state, sigma > 0 ? std::clamp(x, state.mean - reach, state.mean + reach) : x);
+      const bool departs = std::abs(x - state.mean) > kRounding * std::abs(state.mean);
+      if (departs) z = (x - state.mean) / sigma;
+      if (departs && sigma == 0) {
+        find_scale(state, x);
+      } else {
+        learn(state, std::clamp(x, state.mean - reach, state.mean + reach));
+      }
     }
     z = std::clamp(z, -p.clip, p.clip);
     state.up = std::max(0.0, state.up + z - p.drift);
@@ -67,6 +72,10 @@ class Cusum : public OperatorBase<Cusum, CusumParams> {
   void check(const State& state) const;
 
  private:
+  /// A relative difference this small is rounding, and no evidence.
+  static constexpr double kRounding = 0x1p-50;
+  static constexpr std::size_t kScaleValues = 3;
+
   static double deviation(const State& state) {
     return std::sqrt(state.squares / static_cast<double>(state.count - 1));
   }
@@ -78,6 +87,7 @@ class Cusum : public OperatorBase<Cusum, CusumParams> {
   }
 
   void warm_up(State& state, double x) const;
+  static void find_scale(State& state, double x);
   static void restart(State& state);
 };
 

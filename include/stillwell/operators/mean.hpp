@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cmath>
 #include <cstdint>
 
 #include "stillwell/core/chain.hpp"
@@ -25,6 +26,7 @@ class Mean : public OperatorBase<Mean, MeanParams> {
   double update(State& state, double x) const {
     // Knuth's two-sum finds the rounding error of an addition exactly, with no branch.
     const double sum = state.sum + x;
+    if (is_missing(sum)) return kMissing;  // An overflow would spoil the state for good.
     const double added = sum - state.sum;
     state.correction += (state.sum - (sum - added)) + (x - added);
     state.sum = sum;
@@ -36,8 +38,11 @@ class Mean : public OperatorBase<Mean, MeanParams> {
   void check(const State& state) const;
 
  private:
+  /// The quotient is corrected by its exact remainder, so a constant series has a constant mean.
   static double mean(const State& state) {
-    return (state.sum + state.correction) / static_cast<double>(state.count);
+    const auto count = static_cast<double>(state.count);
+    const double rough = state.sum / count;
+    return rough + ((std::fma(-rough, count, state.sum) + state.correction) / count);
   }
 };
 

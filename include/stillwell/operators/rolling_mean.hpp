@@ -12,7 +12,11 @@ class RollingMean : public Rolling<RollingMean, WindowParams, Sum> {
   static const Declaration<Params>& declaration();
   explicit RollingMean(const Params& params) : Rolling(params) {}
 
-  [[nodiscard]] double result(const Sum& window, double rows) const { return window.sum / rows; }
+  /// The sum of equal values rounds differently from row to row, which a detector would notice.
+  [[nodiscard]] double result(const State& window) const {
+    if (window.is_constant()) return window.values.back();
+    return window.summary().sum / static_cast<double>(window.values.size());
+  }
 };
 
 }  // namespace stillwell

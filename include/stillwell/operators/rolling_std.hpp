@@ -23,9 +23,10 @@ class RollingStd : public Rolling<RollingStd, RollingStdParams, Spread> {
   static const Declaration<Params>& declaration();
   explicit RollingStd(const Params& params) : Rolling(params) {}
 
-  [[nodiscard]] double result(const Spread& window, double rows) const {
-    const double freedom = rows - static_cast<double>(params().ddof);
-    return freedom > 0 ? std::sqrt(window.squares / freedom) : kMissing;
+  [[nodiscard]] double result(const State& window) const {
+    const Spread spread = window.summary();
+    const double freedom = spread.count - static_cast<double>(params().ddof);
+    return freedom > 0 ? std::sqrt(spread.squares / freedom) : kMissing;
   }
 };
 

@@ -43,6 +43,7 @@ struct Window {
   STILLWELL_FIELDS(values, times, split)
 
   void push(double x, std::size_t capacity) {
+    repeats_ = !values.empty() && x == values.back() ? repeats_ + 1 : 1;
     values.push_back(x, capacity);
     if (split == 0) {
       resplit(values.size());
@@ -62,10 +63,16 @@ struct Window {
     return older_[static_cast<std::size_t>(split) - 1].merged(newer_);
   }
 
+  /// Whether all the values are equal.
+  [[nodiscard]] bool is_constant() const { return repeats_ >= values.size(); }
+
   void rebuild() {
     require(split >= (values.empty() ? 0 : 1) && static_cast<std::size_t>(split) <= values.size(),
             "split must count some of the values");
     if (split > 0) resplit(static_cast<std::size_t>(split));
+    for (std::size_t i = 0; i < values.size(); ++i) {
+      repeats_ = i > 0 && values[i] == values[i - 1] ? repeats_ + 1 : 1;
+    }
   }
 
  private:
@@ -86,6 +93,8 @@ struct Window {
   std::vector<Summary> older_;
   Summary newer_;
   double origin_ = 0;
+  /// How many times in a row the newest value came.
+  std::size_t repeats_ = 0;
 };
 
 struct WindowParams {
@@ -95,7 +104,7 @@ struct WindowParams {
 };
 
 /// The window, warm-up and parameters that the rolling statistics share. `Params` starts with the
-/// fields of `WindowParams`, and `Op` has `double result(const Summary&, double rows)`.
+/// fields of `WindowParams`, and `Op` has `double result(const State&)`.
 template <class Op, class Params, class Summary>
 class Rolling : public OperatorBase<Op, Params> {
  public:
@@ -152,8 +161,7 @@ class Rolling : public OperatorBase<Op, Params> {
  private:
   [[nodiscard]] double current(const State& state) const {
     if (state.values.size() < min_periods_) return kMissing;
-    return static_cast<const Op&>(*this).result(state.summary(),
-                                                static_cast<double>(state.values.size()));
+    return static_cast<const Op&>(*this).result(state);
   }
 
   std::size_t capacity_;

@@ -94,3 +94,10 @@ def test_a_gated_row_only_steps():
 def test_a_wrong_model_is_named(params, message):
     with pytest.raises(sw.UsageError, match=message):
         sw.Kalman(**params)
+
+
+@pytest.mark.parametrize("first", [101_325, -999])
+def test_the_gate_does_not_lock_the_filter_out(first):
+    out = sw.Kalman(Q=0.01, gate=9).update_many([first] + [101_325] * 500)
+    assert out["x"][0] == pytest.approx(first)
+    assert out["x"][-1] == pytest.approx(101_325)

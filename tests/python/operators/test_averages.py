@@ -63,5 +63,11 @@ def test_ema_forgets_a_huge_value_after_a_long_gap():
     assert sw.Ema(halflife="1s").update_many([1e30, 1], time=[0, 1000 * SECOND])[-1] == 1
 
 
-def test_ema_keeps_a_constant_constant():
-    assert set(sw.Ema(alpha=0.3).update_many([0.1] * 100)) == {0.1}
+def test_a_value_that_would_overflow_the_mean_is_missing():
+    assert_close(sw.Mean().update_many([1e308, 1e308, -1e308, 3]), [1e308, np.nan, 0, 1])
+
+
+@pytest.mark.parametrize("constant", [0.1, 21.7, 1e9 / 7])
+def test_an_average_keeps_a_constant_constant(constant):
+    for average in (sw.Ema(alpha=0.3), sw.Mean(), sw.RollingMean(20, min_periods=1)):
+        assert set(average.update_many([constant] * 5000)) == {constant}

@@ -65,3 +65,14 @@ def test_text_is_a_number_unless_that_would_merge_labels():
     assert changes([10**19, 10**19 + 1]) == [False, True]
     assert changes(["1.1", "1.10", "NA"], as_text=True) == [False, True, True]
     assert list(sw.Changed().update_many(np.array([2**60, 2**60 + 1]))) == [False, True]
+
+
+def test_one_row_at_a_time_takes_what_an_array_does():
+    assert changes(np.array([2**60, 2**60 + 1])) == [False, True]
+    assert changes([5, 5.0, np.int8(5)], as_text=True) == [False] * 3
+    assert changes([b"a", "a", np.datetime64("2020-01-01"), "2020-01-01"]) == [
+        False,
+        False,
+        True,
+        False,
+    ]

@@ -81,3 +81,14 @@ def test_cusum_has_the_average_run_length_of_its_theory(threshold, shift):
     x = 10 + 3 * np.random.default_rng(4).normal(shift, size=4_000_000)
     runs = np.diff(alarms(sw.Cusum(threshold=threshold, clip=100, mean=10, std=3), x))
     assert abs(runs.mean() - expected) < 4 * runs.std() / len(runs) ** 0.5
+
+
+@detectors
+def test_a_spike_in_a_flat_stretch_does_not_deafen(detector):
+    x = np.repeat([20.0, 25, 30], 1000)
+    x[[100, 300]] = -9999
+    assert [row // 50 for row in alarms(detector(), x)] == [20, 40]
+
+
+def test_cusum_takes_rounding_for_no_change():
+    assert alarms(sw.Cusum(), np.repeat([0.3, 0.1 + 0.2], 1000)) == []
