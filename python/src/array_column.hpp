@@ -14,6 +14,8 @@ namespace stillwell::python {
 
 class ArrayColumn;
 
+inline constexpr std::int64_t kDay = 86'400'000'000'000;
+
 /// A run of cells in another library's memory.
 struct Chunk {
   enum class Type : std::uint8_t {
@@ -66,6 +68,7 @@ class ArrayColumn {
   [[nodiscard]] std::size_t size() const { return starts_.back(); }
   /// Valid until the next call.
   Column read(std::size_t begin, std::size_t count);
+  [[nodiscard]] bool has_dates() const { return chunks_.front().unit == kDay; }
   /// False if it has an unsigned integer that no int64 holds.
   [[nodiscard]] bool is_representable();
 

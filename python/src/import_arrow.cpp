@@ -79,7 +79,7 @@ constexpr std::array<Layout, 21> kLayouts{{
     {"u", Type::Text32, 4},
     {"U", Type::Text64, 8},
     {"vu", Type::TextView, 16},
-    {"tdD", Type::Time32, 4, 86'400'000'000'000},
+    {"tdD", Type::Time32, 4, kDay},
     {"tdm", Type::Time64, 8, 1'000'000},
     {"tss", Type::Time64, 8, 1'000'000'000},
     {"tsm", Type::Time64, 8, 1'000'000},

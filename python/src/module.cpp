@@ -46,6 +46,7 @@ PYBIND11_MODULE(_core, module) {
   py::register_local_exception_translator(translate);
   module.attr("version") = STILLWELL_VERSION;
   py::class_<ArrayColumn, std::shared_ptr<ArrayColumn>>(module, "Column")
+      .def("has_dates", &ArrayColumn::has_dates)
       .def("__len__", &ArrayColumn::size);
   module.def("import_numpy", import_numpy);
   module.def("import_arrow", import_arrow);

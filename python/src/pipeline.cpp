@@ -79,6 +79,7 @@ Value describe(const Stats& stats) {
                         {"keys", stats.keys},
                         {"commits", stats.commits},
                         {"folds", stats.folds},
+                        {"time_unit", stats.time_unit ? time_unit_name(*stats.time_unit) : Value{}},
                         {"seconds", stats.seconds},
                         {"rows_per_second", stats.rows_per_second()},
                         {"bytes_read", stats.source.bytes_read},

@@ -8,20 +8,39 @@
 #include "bindings.hpp"
 #include "stillwell/core/catalogue.hpp"
 #include "stillwell/core/convert.hpp"
+#include "stillwell/core/text.hpp"
 
 namespace stillwell::python {
 namespace {
 
 constexpr std::size_t kChunkRows = 4096;
 
+/// An object as None, or a bool, int, float or str.
+py::object plain_cell(py::handle object) {
+  if (object.is_none() || PyUnicode_Check(object.ptr()) || PyLong_Check(object.ptr()) ||
+      PyFloat_Check(object.ptr())) {
+    return py::reinterpret_borrow<py::object>(object);
+  }
+  return py::module_::import("stillwell._columns").attr("describe")(object);
+}
+
 double to_number(py::handle object) {
-  if (PyFloat_CheckExact(object.ptr())) return PyFloat_AS_DOUBLE(object.ptr());
-  if (object.is_none()) return kMissing;
-  const double x = PyFloat_AsDouble(object.ptr());
-  if (x != -1 || PyErr_Occurred() == nullptr) return x;
-  PyErr_Clear();
-  if (py::module_::import("stillwell._columns").attr("describe")(object).is_none()) return kMissing;
+  if (PyFloat_Check(object.ptr())) return PyFloat_AS_DOUBLE(object.ptr());
+  const py::object cell = plain_cell(object);
+  if (cell.is_none()) return kMissing;
+  if (!PyUnicode_Check(cell.ptr())) return py::float_(cell);
+  if (const auto number = parse_number(cell.cast<std::string>())) return *number;
   throw InputError(std::string{py::repr(object)} + " is not a number");
+}
+
+/// As `read_scalars` takes a cell. The result may point into `text`.
+Scalar to_scalar(py::handle object, std::string& text) {
+  const py::object cell = plain_cell(object);
+  if (!PyUnicode_Check(cell.ptr())) {
+    const double number = to_number(cell);
+    if (!PyLong_Check(cell.ptr()) || std::abs(number) < 0x1p53) return number;
+  }
+  return text = py::str(cell);
 }
 
 Time to_time(py::handle object) {
@@ -104,14 +123,13 @@ class Stream {
     const Exclusive exclusive{busy_};
     const Time time = to_time(when);
     BatchInput input{.rows = 1, .times = &time};
-    Scalar text;
+    Scalar scalar;
     numbers_.clear();
-    if (signature().input == InputKind::Scalar &&
-        (PyUnicode_Check(x.ptr()) || PyLong_CheckExact(x.ptr()))) {
-      text_ = py::str(x);
-      text = text_;
-      input.scalars = &text;
-    } else if (signature().input >= InputKind::Numbers && py::isinstance<py::iterable>(x)) {
+    if (signature().input == InputKind::Scalar) {
+      scalar = to_scalar(x, text_);
+      input.scalars = &scalar;
+    } else if (signature().input >= InputKind::Numbers && !PyUnicode_Check(x.ptr()) &&
+               py::isinstance<py::iterable>(x)) {
       if (py::isinstance<py::dict>(x))
         throw UsageError("expected a sequence of numbers, found a dict");
       for (const py::handle item : x) numbers_.push_back(to_number(item));
@@ -248,7 +266,7 @@ void bind_stream(py::module_& module) {
            [](const Stream& self) { return to_python(self.signature().description); })
       .def("outputs",
            [](const Stream& self) {
-             const py::dict is_flag;
+             py::dict is_flag;
              for (const OutputColumn& output : self.signature().outputs) {
                is_flag[to_str(output.name)] = output.type == OutputType::Flag;
              }

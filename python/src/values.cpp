@@ -47,7 +47,7 @@ py::object to_python(const Value& value) {
           for (const Value& item : content) items.append(to_python(item));
           return items;
         } else if constexpr (std::is_same_v<T, Value::Object>) {
-          const py::dict members;
+          py::dict members;
           for (const Member& member : content)
             members[to_str(member.name)] = to_python(member.value);
           return members;

@@ -5,6 +5,7 @@ import decimal
 import numbers
 import sys
 import uuid
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -20,22 +21,51 @@ def is_instance(value: object, module: str, *names: str) -> bool:
     return loaded is not None and isinstance(value, tuple(getattr(loaded, n) for n in names))
 
 
-def describe(cell: Any) -> bool | int | float | str | None:
-    """A cell of another type than these, as one of them."""
-    pandas = sys.modules.get("pandas")
-    if cell is np.ma.masked or (pandas and (cell is pandas.NA or cell is pandas.NaT)):
+def _time_text(time: np.datetime64) -> str | None:
+    """A date, or a time spelt as the compiled module spells it."""
+    if np.isnat(time):
         return None
-    if isinstance(cell, np.datetime64):
-        return None if np.isnat(cell) else str(np.datetime_as_string(cell.astype("M8[ns]")))
-    if isinstance(cell, datetime.date):
-        return cell.isoformat()
+    unit = np.datetime_data(time.dtype)[0]
+    if unit in ("Y", "M", "W", "D"):
+        return str(np.datetime_as_string(time, "D"))
+    seconds, fraction = str(np.datetime_as_string(time, "ns")).split(".")
+    while fraction.endswith("000"):
+        fraction = fraction[:-3]
+    return f"{seconds}.{fraction}Z" if fraction else f"{seconds}Z"
+
+
+def describe(cell: Any) -> bool | int | float | str | None:
+    """A cell of any type, as one of these."""
+    pandas = sys.modules.get("pandas")
+    if (
+        cell is None
+        or cell is np.ma.masked
+        or (pandas and (cell is pandas.NA or cell is pandas.NaT))
+    ):
+        return None
+    if isinstance(cell, (bool, str)):
+        return cell
+    if isinstance(cell, (datetime.timedelta, np.timedelta64)):
+        raise InputError(f"{cell!r} is a duration; add it to a time, or divide it by a unit")
+    if is_instance(cell, "pyarrow", "Scalar"):
+        return describe(cell.as_py())
+    if isinstance(cell, np.ndarray) and cell.size == 1:
+        return describe(cell.flat[0])
+    if is_instance(cell, "pandas", "Period"):
+        cell = cell.to_timestamp()
+    if is_instance(cell, "pandas", "Timestamp"):
+        cell = cell.to_datetime64()
+    if isinstance(cell, datetime.datetime) and cell.tzinfo:
+        cell = cell.astimezone(datetime.timezone.utc).replace(tzinfo=None)
+    if isinstance(cell, (datetime.date, np.datetime64)):
+        return _time_text(np.datetime64(cell))
     if isinstance(cell, np.bool_):
         return bool(cell)
-    if isinstance(cell, numbers.Integral) and not isinstance(cell, np.timedelta64):
+    if isinstance(cell, numbers.Integral):
         return int(cell)
     if isinstance(cell, decimal.Decimal) and cell.is_finite() and cell == cell.to_integral():
         return int(cell)
-    if isinstance(cell, (np.floating, decimal.Decimal, numbers.Rational)):
+    if isinstance(cell, (numbers.Real, decimal.Decimal)):
         return float(cell)
     if isinstance(cell, bytes):
         return cell.decode(errors="backslashreplace")
@@ -57,6 +87,8 @@ def _as_array(values: Any) -> Any:
             return values.to_numpy()
         if is_instance(values.dtype, "pandas", "DatetimeTZDtype"):
             return values.to_numpy(f"M8[{values.dtype.unit}]")  # In UTC.
+        if is_instance(values.dtype, "pandas", "PeriodDtype"):
+            return values.array.to_timestamp().to_numpy()
         if "pyarrow" not in sys.modules or getattr(values.dtype, "storage", None) == "python":
             return values.to_numpy(dtype=object, na_value=None)
         try:
@@ -69,11 +101,15 @@ def _as_array(values: Any) -> Any:
         return values
     if isinstance(values, np.ndarray):
         return values
-    if not hasattr(values, "__len__") and hasattr(values, "__iter__"):
+    if isinstance(values, Mapping):
+        raise UsageError("expected an array, found a dict")
+    if isinstance(values, Iterable) and not hasattr(values, "__getitem__"):
         values = list(values)
     array = np.asarray(values)
-    # NumPy would turn the numbers and NaNs among texts into texts.
-    return _objects(values) if array.ndim == 1 and array.dtype.kind in "US" else array
+    # NumPy turns the numbers among texts into texts, and long integers among floats into floats.
+    kind = array.dtype.kind
+    is_lossy = kind in "US" or (kind == "f" and (np.abs(array) >= 2.0**53).any())
+    return _objects(values) if array.ndim == 1 and is_lossy else array
 
 
 def import_column(name: str, values: Any) -> _core.Column:
@@ -92,6 +128,20 @@ def import_column(name: str, values: Any) -> _core.Column:
         raise InputError(f"{name}: {error}") from None
     assert column is not None
     return column
+
+
+def import_key(name: str, values: Any) -> _core.Column:
+    """The same for a key, where a date has the text of a date and not that of its midnight."""
+    column = import_column(name, values)
+    return import_column(name, _objects(_as_array(values))) if column.has_dates() else column
+
+
+def key_text(cell: object) -> str:
+    """The text that a cell has as a key."""
+    value = describe(cell)
+    if isinstance(value, bool):
+        return str(value).lower()
+    return str(int(value) if isinstance(value, float) and value.is_integer() else value)
 
 
 def import_columns(name: str, values: Any) -> list[_core.Column]:

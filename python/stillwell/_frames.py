@@ -62,21 +62,20 @@ class DictFrame(Frame):
         return self.data[self.labels[index]]
 
     def cell(self, column: int, row: int) -> Any:
-        return _by_position(self.column(column))[row]
+        values = self.column(column)
+        return getattr(values, "iloc", values)[row]
 
     def extended(self, added: Arrays, kept: NDArray[np.intp] | None) -> dict[Any, Any]:
         columns = dict(self.data)
         if kept is not None:
-            for name, values in columns.items():
-                is_array = isinstance(values, np.ndarray)
-                columns[name] = (
-                    values[kept] if is_array else [_by_position(values)[i] for i in kept.tolist()]
-                )
+            columns = {name: _take(values, kept) for name, values in columns.items()}
         return columns | {name: as_numpy(array) for name, array in added.items()}
 
 
-def _by_position(values: Any) -> Any:
-    return getattr(values, "iloc", values)
+def _take(values: Any, rows: NDArray[np.intp]) -> Any:
+    if hasattr(values, "take"):
+        return values.take(rows)
+    return values.gather(rows) if hasattr(values, "gather") else [values[row] for row in rows]
 
 
 class PandasFrame(Frame):

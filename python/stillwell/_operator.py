@@ -7,7 +7,7 @@ import datetime
 import functools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeAlias, overload
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -15,7 +15,7 @@ from stillwell import _core
 from stillwell._columns import import_column, import_columns
 from stillwell._errors import UsageError
 from stillwell._frames import as_numpy
-from stillwell._values import plain
+from stillwell._values import column_names, plain
 
 Duration: TypeAlias = str | datetime.timedelta | np.timedelta64
 Time: TypeAlias = int | float | str | datetime.date | np.datetime64
@@ -30,7 +30,8 @@ def class_name(name: str) -> str:
 
 @functools.cache
 def _result_maker(names: tuple[str, ...]) -> Callable[[tuple[Any, ...]], object]:
-    kind: Any = collections.namedtuple("Result", names)  # type: ignore[misc]
+    make_class: Callable[..., Any] = collections.namedtuple
+    kind = make_class("Result", names)
     kind.__reduce__ = lambda self: (_result, (names, tuple(self)))
     return functools.partial(tuple.__new__, kind)
 
@@ -93,23 +94,13 @@ class Operator:
 
     def on(self, *inputs: str | Sequence[str], target: str | None = None) -> Stage:
         """A pipeline's stage that runs this operator on the named columns."""
-        names = [n for item in inputs for n in ([item] if isinstance(item, str) else item)]
-        return Stage(self, tuple(names), target)
+        names = [name for item in inputs for name in column_names(item)]
+        return Stage(self, tuple(names), None if target is None else str(target))
 
-    @overload
-    def pick(self: Model, output: str) -> Model: ...
-    @overload
-    def pick(self, output: str) -> Transform: ...
-    def pick(self, output: str) -> Any:
-        """This operator with only the named output, which is then what a chain passes on."""
+    def _picked(self, output: str) -> Any:
         return from_description({"op": "chain", "steps": [self.description], "pick": output})
 
-    @overload
-    def __or__(self: Model, other: Transform) -> Model: ...
-    @overload
-    def __or__(self, other: Transform) -> Transform: ...
-    def __or__(self, other: object) -> Any:
-        """A chain: this operator's first output is the next one's input."""
+    def _chained(self, other: object) -> Any:
         if not isinstance(other, Operator):
             return NotImplemented
         return from_description({"op": "chain", "steps": [self.description, other.description]})
@@ -129,6 +120,16 @@ class Operator:
 class Transform(Operator):
     """An operator that takes values."""
 
+    def pick(self, output: str) -> Transform:
+        """This operator with only the named output, which is then what a chain passes on."""
+        picked: Transform = self._picked(output)
+        return picked
+
+    def __or__(self, other: Transform) -> Transform:
+        """A chain: this operator's first output is the next one's input."""
+        chain: Transform = self._chained(other)
+        return chain
+
     def update(self, x: Any, time: Time | None = None) -> Any:
         """Takes one row, and returns its output, or a named tuple if there are several.
 
@@ -147,6 +148,16 @@ class Transform(Operator):
 class Model(Operator):
     """An operator that predicts a target from features, and then learns from it."""
 
+    def pick(self, output: str) -> Model:
+        """This operator with only the named output, which is then what a chain passes on."""
+        picked: Model = self._picked(output)
+        return picked
+
+    def __or__(self, other: Transform) -> Model:
+        """A chain: this operator's first output is the next one's input."""
+        chain: Model = self._chained(other)
+        return chain
+
     def update(self, x: Any, y: float | None = None, time: Time | None = None) -> Any:
         """Predicts from one row's features. With a target, it then learns."""
         return self._stream.learn(x, y, time)
@@ -156,8 +167,10 @@ class Model(Operator):
         features = import_columns("X", X)
         if not features:
             raise UsageError("X has no columns")
-        target = import_column("y", np.full(len(features[0]), np.nan) if y is None else y)
-        return self._update_many([*features, target], True, time)
+        targets = import_columns("y", np.full(len(features[0]), np.nan) if y is None else y)
+        if len(targets) != 1:
+            raise UsageError(f"y must have one column, not {len(targets)}")
+        return self._update_many(features + targets, True, time)
 
 
 @dataclass(frozen=True)

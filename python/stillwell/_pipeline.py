@@ -5,17 +5,18 @@ from __future__ import annotations
 import json
 import os
 import threading
-from collections.abc import Mapping, Sequence
+import warnings
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal, TypeAlias, TypeVar
 
 import numpy as np
 
 from stillwell import _core, _frames
-from stillwell._columns import describe, import_column
+from stillwell._columns import describe, import_column, import_key, key_text
 from stillwell._errors import InputError, UsageError
 from stillwell._operator import Duration, Stage, from_description
-from stillwell._values import plain
+from stillwell._values import column_names, plain
 
 StrPath: TypeAlias = str | os.PathLike[str]
 Format: TypeAlias = Literal["csv", "tsv", "jsonl"]
@@ -33,11 +34,20 @@ def _describe_stage(name: str, stage: object) -> dict[str, Any]:
     }
 
 
-def _json_cell(cell: object) -> object:
+def _json_cell(cell: Any) -> object:
+    if isinstance(cell, Mapping):
+        return {str(name): _json_cell(item) for name, item in cell.items()}
+    if (
+        isinstance(cell, Iterable)
+        and not isinstance(cell, (str, bytes))
+        and cell is not np.ma.masked
+    ):
+        return [_json_cell(item) for item in cell]
     try:
-        return describe(cell)
+        value = describe(cell)
     except InputError:
         return str(cell)
+    return None if isinstance(value, float) and not np.isfinite(value) else value
 
 
 class Pipeline:
@@ -65,9 +75,11 @@ class Pipeline:
         rejects: StrPath | None = None,
         overwrite: bool = False,
     ) -> None:
+        if not isinstance(stages, Mapping):
+            raise UsageError('stages must be a dict, as in {"average": sw.Mean().on("temp")}')
         self._job: dict[str, Any] = {
-            "key": [key] if isinstance(key, str) else plain(key) or [],
-            "time": time,
+            "key": column_names(key),
+            "time": None if time is None else str(time),
             "time_unit": time_unit,
             "stages": [_describe_stage(name, stage) for name, stage in stages.items()],
         }
@@ -79,9 +91,10 @@ class Pipeline:
             else os.fsencode(rejects if rejects == "-" else os.path.abspath(rejects)),
             overwrite,
         )
-        self._reads = {*self._job["key"], time}
+        self._reads = {*self._job["key"], self._job["time"]}
         for stage in stages.values():
             self._reads.update(stage.inputs, [stage.target])
+        self._unit_is_checked = time is None or time_unit is not None
         self._lock = threading.RLock()
 
     @classmethod
@@ -111,22 +124,42 @@ class Pipeline:
         to the rejects; without them it raises `InputError`, and no row is taken.
         """
         rows = _frames.wrap(frame)
-        columns = [
-            import_column(f'column "{name}"', rows.column(i)) if name in self._reads else None
-            for i, name in enumerate(rows.names)
-        ]
+        columns = [self._import(rows, i) for i in range(len(rows.names))]
 
         def row_text(row: int) -> str:
-            cells = {name: rows.cell(i, row) for i, name in enumerate(rows.names)}
-            return json.dumps(cells, default=_json_cell, ensure_ascii=False)
+            cells = {name: _json_cell(rows.cell(i, row)) for i, name in enumerate(rows.names)}
+            return json.dumps(cells, ensure_ascii=False)
 
         with self._lock:
             added, rejected = self._core.process(
                 rows.names, columns, row_text, plain(offsets or {})
             )
+            if not self._unit_is_checked and len(rows):
+                self._check_unit(rows)
         kept = np.delete(np.arange(len(rows)), rejected) if rejected else None
         result: FrameT = rows.extended(added, kept)
         return result
+
+    def _import(self, rows: _frames.Frame, index: int) -> _core.Column | None:
+        name = rows.names[index]
+        if name not in self._reads:
+            return None
+        read = import_key if name in self._job["key"] else import_column
+        return read(f'column "{name}"', rows.column(index))
+
+    def _check_unit(self, rows: _frames.Frame) -> None:
+        """Warns if integers that count as nanoseconds look like this century in another unit."""
+        self._unit_is_checked = True
+        first = _json_cell(rows.cell(rows.names.index(self._job["time"]), 0))
+        if not isinstance(first, int) or self.stats["time_unit"] != "ns":
+            return
+        for unit, per_second in (("s", 1), ("ms", 10**3), ("us", 10**6)):
+            if 1e9 < first / per_second < 4e9:
+                warnings.warn(
+                    f"integer times count nanoseconds, so {first} is in January 1970; "
+                    f'say time_unit="{unit}" if they do not, or "ns" if they do',
+                    stacklevel=3,
+                )
 
     def run(
         self,
@@ -167,9 +200,9 @@ class Pipeline:
         with self._lock:
             return self._core.stats()
 
-    def state(self, *key: str | float) -> dict[str, dict[str, Any]]:
+    def state(self, *key: object) -> dict[str, dict[str, Any]]:
         """A key's states by stage. Give a value for each key column; KeyError if it is unknown."""
-        parts = [str(int(k)) if isinstance(k, float) and k.is_integer() else str(k) for k in key]
+        parts = [key_text(part) for part in key]
         with self._lock:
             states = self._core.state(parts)
         if states is None:

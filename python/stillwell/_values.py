@@ -1,7 +1,7 @@
 """Settings as the plain values that the compiled module takes."""
 
 import datetime
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -22,3 +22,11 @@ def plain(value: Any) -> Any:
     if hasattr(value, "__array__"):
         return np.asarray(value).tolist()
     return value
+
+
+def column_names(labels: Any) -> list[str]:
+    """No label, one or several, as names. A frame's labels need not be texts."""
+    if labels is None:
+        return []
+    several = isinstance(labels, Iterable) and not isinstance(labels, str)
+    return [str(label) for label in (labels if several else [labels])]

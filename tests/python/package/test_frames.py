@@ -175,3 +175,53 @@ def test_a_bad_frame_is_refused_whole(frame, message):
     with pytest.raises(ValueError, match=message):
         pipe.process(frame)
     assert pipe.stats["keys"] == 0
+
+
+def test_long_integers_in_a_list_stay_apart():
+    assert means([2**63 + 1, 2**63 + 2, 5])[1] == [1, 10, 3]
+
+
+@pytest.mark.parametrize(
+    ("cell", "text"),
+    [
+        (datetime.date(2020, 1, 2), "2020-01-02"),
+        (DAYS[0], "2024-03-30T00:00:00Z"),
+        (True, "true"),
+        (datetime.datetime(2020, 1, 2, 3, 4, 5, 600_000), "2020-01-02T03:04:05.600Z"),
+    ],
+)
+def test_a_typed_key_has_one_text(cell, text):
+    pipe = sw.Pipeline(key="k", stages={"m": sw.Mean().on("x")})
+    for column in (list, pd.Series, pl.Series, pa.array):
+        pipe.process({"k": column([cell]), "x": [1]})
+    assert pipe.state(text)["m"]["count"] == pipe.state(cell)["m"]["count"] == 4
+
+
+def test_labels_need_not_be_texts():
+    out = sw.Pipeline(key=0, stages={"m": sw.Mean().on(1)}).process(
+        pd.DataFrame([[1, 10], [2, 20]])
+    )
+    assert list(out["m"]) == [10, 20]
+
+
+def test_doubtful_times_are_not_taken_in_silence():
+    def rate(times, **options):
+        pipe = sw.Pipeline(time="t", stages={"r": sw.Delta(mode="rate").on("x")}, **options)
+        return pipe.process({"t": times, "x": [0, 86400]})["r"][1]
+
+    seconds = [1_700_000_000, 1_700_086_400]
+    with pytest.warns(match='time_unit="s"'):
+        rate(seconds)
+    assert rate(seconds, time_unit="s") == rate(pd.period_range("2020-01-01", periods=2)) == 1
+    with pytest.raises(sw.InputError, match="is a duration"):
+        rate(np.array([0, 1], "m8[ns]"))
+    for unit in ("M", "D"):
+        with pytest.raises(sw.InputError, match="1678 to 2261"):
+            rate(np.array(["2024-01", "9999-02"], f"M8[{unit}]"))
+
+
+def test_a_rejected_row_is_kept_as_strict_json():
+    frame = {"k": pa.array([None, "a"]), "x": np.array([np.nan, 1]), "l": pl.Series([[1, 2], [3]])}
+    out = sw.Pipeline(key="k", stages={"m": sw.Mean().on("x")}, rejects="bad.jsonl").process(frame)
+    assert json.loads(Path("bad.jsonl").read_text())["row"] == '{"k": null, "x": null, "l": [1, 2]}'
+    assert (out["k"].to_pylist(), out["l"].to_list()) == (["a"], [[3]])
