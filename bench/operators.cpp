@@ -25,6 +25,7 @@ void run_operator(benchmark::State& timer, const AnyOperator& op, std::size_t wi
   for (const auto& column : sample.columns) numbers.push_back(column.data());
   std::vector<OwnedColumn> outputs;
   std::vector<void*> cells;
+  cells.reserve(op.signature().outputs.size());
   for (const OutputColumn& output : op.signature().outputs) {
     cells.push_back(outputs.emplace_back(output.type, kRows).at(0));
   }

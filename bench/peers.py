@@ -5,7 +5,6 @@ import platform
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import partial
 from importlib.metadata import version
 from typing import Any
 
@@ -107,12 +106,11 @@ def kalman() -> Contest:
 
 
 def contests() -> Iterator[Contest]:
-    makers = [
-        partial(keyed_ema, keys, strings)
-        for keys in (1_000, 1_000_000)
-        for strings in (False, True)
-    ]
-    return (make() for make in [*makers, ks, kalman])
+    for keys in (1_000, 1_000_000):
+        yield keyed_ema(keys, strings=False)
+        yield keyed_ema(keys, strings=True)
+    yield ks()
+    yield kalman()
 
 
 def nanoseconds_per_row(side: Side) -> float:

@@ -1,3 +1,5 @@
+#include <algorithm>
+#include <cerrno>
 #include <cstdio>
 #include <exception>
 
@@ -40,7 +42,11 @@ void declare_run(CLI::App& command, RunArguments& a) {
 
 /// Refuses the first word that the chosen command did not take, with the nearest one that it would.
 void refuse_extras(const CLI::App& command) {
-  if (const std::vector<std::string> extras = command.remaining(); !extras.empty()) {
+  std::vector<std::string> extras = command.remaining();
+  std::erase_if(extras, [&](const std::string& word) {
+    return word == "--" || (command.get_name() == "get" && !word.starts_with("--"));
+  });
+  if (!extras.empty()) {
     const std::string word = extras.front().substr(0, extras.front().find('='));
     std::vector<std::string> known;
     if (word.starts_with('-')) {
@@ -72,18 +78,22 @@ int dispatch(int argc, char** argv) {
   ops_command->add_option("--format", format)->check(CLI::IsMember({"text", "markdown"}));
 
   std::string store;
-  std::vector<std::string> key;
   CLI::App* const state = app.add_subcommand("state", "Look into a store, also while its job runs");
   CLI::App* const info = state->add_subcommand("info", "Show its job, counts and positions");
   CLI::App* const get = state->add_subcommand("get", "Show one key's states, as JSON");
   for (CLI::App* command : {info, get})
     command->add_option("store", store, "Its folder")->required();
   info->add_option("--format", format)->check(CLI::IsMember({"text", "json"}));
-  get->add_option("key", key, "A value for each key column");
+  get->footer(
+      "After the store, give a value for each key column. Any word after -- is such a value.");
   get->add_option("--stage", name, "Only this stage");
 
+  // CLI11 would read a key such as [a,b] as a list, so keys are taken as they were typed.
+  const std::vector<std::string> words(argv, argv + argc);
+  const bool gets = argc > 2 && words[1] == "state" && words[2] == "get";
+  const auto options_end = gets ? std::ranges::find(words, "--") : words.end();
   try {
-    app.parse(argc, argv);
+    app.parse(static_cast<int>(options_end - words.begin()), argv);
   } catch (const CLI::Success& done) {
     return app.exit(done);
   } catch (const CLI::ParseError& error) {
@@ -91,6 +101,8 @@ int dispatch(int argc, char** argv) {
     throw UsageError(error.what());
   }
   refuse_extras(app);
+  std::vector<std::string> key = get->remaining();
+  if (options_end != words.end()) key.insert(key.end(), options_end + 1, words.end());
 
   if (run_command->parsed()) return run(arguments);
   if (ops_command->parsed()) {

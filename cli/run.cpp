@@ -95,12 +95,13 @@ int run(const RunArguments& arguments) {
   }
   report();
 
-  // A signal is the usual way to stop reading a stream, but it leaves a file unfinished.
   const Stats stats = pipeline.stats();
-  if (!stats.interrupted || is_missing(stats.source.fraction)) return 0;
+  if (!stats.interrupted) return 0;
+  // A signal is the usual way to stop reading a stream, but it leaves a file unfinished.
+  const bool is_file = !is_missing(stats.source.fraction);
   fmt::print(stderr, "stopped by a signal{}\n",
-             arguments.state ? "; run the same command to go on" : "");
-  return 128 + caught_signal;
+             arguments.state && is_file ? "; run the same command to go on" : "");
+  return is_file ? 128 + caught_signal : 0;
 }
 
 }  // namespace stillwell::cli

@@ -20,8 +20,8 @@ std::optional<double> to_number(std::string_view text) { return parse_number(tex
 
 Duration likely_unit(double since_epoch) {
   Duration unit = 1s;
-  for (double limit = 1e11; std::abs(since_epoch) >= limit && unit > 1ns; limit *= 1000) {
-    unit /= 1000;
+  for (const double limit : {1e11, 1e14, 1e17}) {
+    if (std::abs(since_epoch) >= limit) unit /= 1000;
   }
   return unit;
 }
@@ -152,7 +152,8 @@ const Time* read_times(const Column& column, const std::string& name, std::optio
           const auto time = column.kind(i) == CellKind::Null ? kNoTime : read(cells[i]);
           scratch[i] = time.value_or(kNoTime);
           if (scratch[i] != kNoTime) continue;
-          report(problems, column, name, i, time ? "is a missing time" : not_a_time(unit));
+          report(problems, column, name, i,
+                 time ? "is a missing time, or one outside 1678 to 2261" : not_a_time(unit));
         }
       },
       column.cells);

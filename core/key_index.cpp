@@ -19,7 +19,6 @@ constexpr unsigned kKindShift = 56;
 constexpr std::uint64_t kInteger = std::uint64_t{0x40} << kKindShift;
 constexpr std::uint64_t kLong = std::uint64_t{0x80} << kKindShift;
 
-constexpr unsigned kFirstBits = 6;
 constexpr std::size_t kMostKeys = std::size_t{1} << 31;
 /// Up to this many entries, a table and its keys stay in the cache.
 constexpr std::size_t kSmallTable = std::size_t{1} << 16;
@@ -58,8 +57,7 @@ std::uint64_t process_seed() {
 
 }  // namespace
 
-KeyIndex::KeyIndex()
-    : table_(std::size_t{1} << kFirstBits), seed_(process_seed()), shift_(32 - kFirstBits) {}
+KeyIndex::KeyIndex() : table_(std::size_t{1} << kFirstBits), seed_(process_seed()) {}
 
 inline KeyIndex::Code KeyIndex::encode(std::int64_t key) {
   return {static_cast<std::uint64_t>(key), kInteger};

@@ -89,7 +89,6 @@ void compare(const std::string& path, const Value& before, const Value& after,
 }  // namespace
 
 Value::Value() = default;
-Value::Value(Variant variant) : variant_(std::move(variant)) {}
 Value::Value(bool value) : variant_(value) {}
 Value::Value(double value) : variant_(value) {}
 Value::Value(std::string value) : variant_(std::move(value)) {}

@@ -13,6 +13,8 @@
 namespace stillwell::detail {
 namespace {
 
+constexpr const char* kUnclosed = "a quote is never closed";
+
 /// The next `delimiter` or line feed, found eight bytes at a time. The padding ends the search.
 const char* find_cell_end(const char* at, char delimiter) {
   constexpr std::uint64_t kOnes = 0x0101010101010101;
@@ -55,6 +57,9 @@ class CsvParser final : public RowParser {
       if (header->raw.find('\0') != std::string_view::npos) {
         input.fail("the header has zero bytes; the input must be plain text in UTF-8");
       }
+      if (header->lines <= 1 && header->raw.find('\r') != std::string_view::npos) {
+        input.fail("the header has a lone carriage return; lines must end in LF or CRLF");
+      }
       input.consume(header->bytes, header->lines);
       return names;
     }
@@ -71,6 +76,14 @@ class CsvParser final : public RowParser {
       if (count < columns.size() && !columns[count].empty()) columns[count][row] = cell;
       ++count;
     });
+    const bool too_long = (parsed ? parsed->bytes : input.pending().size()) > kMaxRowBytes;
+    if (too_long || (parsed && !parsed->fault.empty())) {
+      // A stray quote must not take the rows after it along.
+      const std::size_t end = input.pending().find('\n');
+      if (end != std::string_view::npos && (!parsed || end + 1 < parsed->bytes)) {
+        return ParsedRow{without_return(input.pending().substr(0, end)), end + 1, 1, kUnclosed};
+      }
+    }
     if (parsed && count != columns.size() && parsed->fault.empty()) {
       parsed->fault =
           fmt::format("expected {} cells, as in the header, found {}", columns.size(), count);
@@ -112,7 +125,7 @@ class CsvParser final : public RowParser {
     const char* close = std::find(first, end, '"');
     bool doubled = false;
     for (; close != end && close[1] == '"'; close = std::find(close + 2, end, '"')) doubled = true;
-    if (close == end) row.fault = "a quote is never closed";
+    if (close == end) row.fault = kUnclosed;
     at = close == end ? end : close + 1;
     row.lines += std::count(first, close, '\n');
     const std::string_view cell{first, close};

@@ -15,18 +15,11 @@
 namespace stillwell::detail {
 namespace {
 
-constexpr std::uint64_t kFingerprintBytes = 4096;
-
 std::string full_path(const std::string& path) {
   std::error_code ignored;
   const std::filesystem::path absolute = std::filesystem::absolute(path, ignored);
   const std::filesystem::path resolved = std::filesystem::weakly_canonical(absolute, ignored);
   return resolved.empty() ? absolute : resolved;
-}
-
-std::string identity(const File& file) {
-  const FileStatus status = file.status();
-  return fmt::format("{}:{}", status.device, status.inode);
 }
 
 std::string fingerprint(const File& file, std::uint64_t length) {
@@ -46,7 +39,7 @@ bool holds(const File* file, const Value& position) {
 Value file_position(const std::string& path, const File* file, std::uint64_t length) {
   Value position = Value::object({{"path", full_path(path)}, {"offset", length}});
   if (file != nullptr) {
-    position.set("identity", identity(*file));
+    position.set("identity", file->identity());
     position.set("fingerprint", fingerprint(*file, length));
   }
   return position;
@@ -80,18 +73,23 @@ Recognition recognise(const Positions& positions, std::string_view kind, const s
     newest = std::max(newest, serial);
     found.others.push_back({name, position});
 
-    const bool same_path = position["path"] == here["path"];
-    if (!holds(file, position) || (!same_path && committed_length(position) == 0)) {
+    const std::uint64_t length = committed_length(position);
+    const bool same_path = position["path"] == here["path"] && position["replaced"].is_null();
+    const bool same_identity =
+        !here["identity"].is_null() && position["identity"] == here["identity"];
+    if (!holds(file, position) || (!same_path && length == 0)) {
       if (same_path) found.replaced = found.others.back();
       continue;
     }
-    // A move to another file system changes the identity too, but leaves nothing behind.
-    const bool same_identity = position["identity"] == here["identity"];
-    if (!same_path && !same_identity && is_intact(position)) {
-      found.copy_of = position["path"].as_string();
+    // A move to another file system changes both path and identity, but leaves nothing behind. A
+    // few equal rows could be chance.
+    const bool by_bytes_alone = !same_path && !same_identity;
+    if (by_bytes_alone && (length < kFingerprintBytes || is_intact(position))) {
+      found.starts_like = position["path"].as_string();
     } else if (const std::tuple rank{same_path, same_identity, serial}; rank > best) {
       best = rank;
       found.own = found.others.back();
+      found.by_bytes_alone = by_bytes_alone;
     }
   }
   std::erase_if(found.others, [&](const Member& other) { return found.own == other; });

@@ -14,6 +14,8 @@
 
 namespace stillwell::detail {
 
+inline constexpr std::uint64_t kFingerprintBytes = 4096;
+
 /// The position after the first `length` bytes. `file` is null if it does not exist yet.
 Value file_position(const std::string& path, const File* file, std::uint64_t length);
 
@@ -26,10 +28,12 @@ bool is_intact(const Value& position);
 struct Recognition {
   /// The file's own position: it has those bytes, and has that path or was moved from it.
   std::optional<Member> own;
-  /// A position with the file's path but other bytes.
+  /// Whether `own` has neither the file's path nor its identity.
+  bool by_bytes_alone = false;
+  /// A position with the file's path but other bytes. Once it has `replaced` set, the path is free.
   std::optional<Member> replaced;
-  /// The path of another file that is still there, and whose committed bytes this one starts with.
-  std::optional<std::string> copy_of;
+  /// The path of another file whose committed bytes this one starts with.
+  std::optional<std::string> starts_like;
   /// The positions that are not the file's own.
   std::vector<Member> others;
   std::string unused_name;

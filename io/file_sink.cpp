@@ -13,6 +13,13 @@ namespace stillwell {
 namespace detail {
 namespace {
 
+/// The descriptor that a path stands for, or -1. Opening it anew would give it an offset of its
+/// own.
+int standard_stream(const std::string& path) {
+  if (path == "-" || path == "/dev/stdout") return STDOUT_FILENO;
+  return path == "/dev/stderr" ? STDERR_FILENO : -1;
+}
+
 /// Writes rows to something that cannot be cut back, such as a pipe.
 class StreamSink : public Sink {
  public:
@@ -24,13 +31,14 @@ class StreamSink : public Sink {
   bool open(const Positions& /*positions*/, const Layout& layout) override {
     writer_ = make_writer(format_, layout);
     buffer_.clear();
-    return started_;
+    return has_header_;
   }
 
   void start() override {
-    file_ =
-        path_ == "-" ? File{STDOUT_FILENO, "standard output"} : File{path_, O_WRONLY | O_APPEND};
-    if (!std::exchange(started_, true)) buffer_.append(writer_->header());
+    const int standard = standard_stream(path_);
+    file_ = standard < 0 ? File{path_, O_WRONLY | O_APPEND}
+                         : File{standard, path_ == "-" ? "standard output" : path_};
+    if (!std::exchange(has_header_, true)) buffer_.append(writer_->header());
   }
 
   void write(const Rows& rows, std::span<const Column> added, std::size_t begin,
@@ -60,7 +68,7 @@ class StreamSink : public Sink {
 
  private:
   Format format_;
-  bool started_ = false;
+  bool has_header_ = false;
 };
 
 /// Writes rows to a regular file. Its position is its length, and whether its run was finished.
@@ -79,15 +87,16 @@ class FileSink final : public StreamSink {
     const std::optional<std::string> objection = object_to(known, file);
     if (objection && !overwrite_) {
       throw UsageError(
-          fmt::format("{} {}. Name another file, or start this one afresh with "
-                      "--overwrite (overwrite=True)",
+          fmt::format("{} {}. Name another file, or empty this one with --overwrite "
+                      "(overwrite=True). Rows that "
+                      "are committed are not written again; for that, use a new store",
                       path_, *objection));
     }
     const std::optional<Member>& earlier = known.own ? known.own : known.replaced;
     const bool resumes = known.own && !objection;
     position_name_ = earlier ? earlier->name : known.unused_name;
-    length_ = resumes ? committed_length(known.own->value) : 0;
-    claim_ = position(file, false);
+    length_ = resumes && earlier ? committed_length(earlier->value) : 0;
+    started_ = false;
 
     left_unfinished_.clear();
     for (const Member& other : known.others) {
@@ -95,7 +104,7 @@ class FileSink final : public StreamSink {
         left_unfinished_.push_back(other);
       }
     }
-    return resumes && known.own->value == position(file, true) && left_unfinished_.empty();
+    return resumes && earlier && earlier->value == position(file, true) && left_unfinished_.empty();
   }
 
   void start() override {
@@ -106,23 +115,23 @@ class FileSink final : public StreamSink {
       file.truncate(committed_length(other.value));
       file.sync();
     }
-    file_.emplace(path_, O_RDWR | O_CREAT | O_APPEND);
-    file_->truncate(length_);
+    own_file().truncate(length_);
+    started_ = true;
     if (length_ == 0) buffer_.append(writer_->header());
     name_synced_ = false;
   }
 
   void mark(Positions& positions, bool last) override {
-    if (!file_) {
-      positions.set(position_name_, claim_);
+    const File& file = own_file();
+    if (!started_) {
+      positions.set(position_name_, position(&file, false));
       return;
     }
     flush();
-    if (file_->status().size != length_) {
-      throw IoError(path_ + " was changed by another program while rows were being written to it",
-                    EIO);
+    if (const FileStatus status = file.status(); status.size != length_ || status.deleted) {
+      throw IoError(path_ + " was changed or deleted while rows were being written to it", EIO);
     }
-    positions.set(position_name_, position(&*file_, last));
+    positions.set(position_name_, position(&file, last));
     for (Member& other : std::exchange(left_unfinished_, {})) {
       other.value.set("finished", true);
       positions.set(other.name, other.value);
@@ -135,6 +144,12 @@ class FileSink final : public StreamSink {
   }
 
  private:
+  /// It is made before it is claimed, so that the claim has its identity. An empty file is never
+  /// refused, so a crash between the two does no harm.
+  const File& own_file() {
+    return file_ ? *file_ : file_.emplace(path_, O_RDWR | O_CREAT | O_APPEND);
+  }
+
   /// Why rows cannot simply be added to the file, if there is a reason.
   [[nodiscard]] std::optional<std::string> object_to(const Recognition& known,
                                                      const File* file) const {
@@ -143,13 +158,14 @@ class FileSink final : public StreamSink {
       return fmt::format("no longer has the {} bytes that were committed to it",
                          committed_length(known.replaced->value));
     }
-    if (!known.own) {
-      if (size == 0) return std::nullopt;
-      return "exists, and the state does not know it";
-    }
+    constexpr const char* kUnknown = "exists, and the state does not know it";
+    if (!known.own) return size == 0 ? std::nullopt : std::optional<std::string>{kUnknown};
     const Value& committed = known.own->value;
-    if (committed["finished"].as_bool() && size > committed_length(committed)) {
-      return "has grown since its run finished";
+    if (file != nullptr && size > committed_length(committed)) {
+      // These bytes would be cut, so they must be ours beyond doubt.
+      if (committed["finished"].as_bool()) return "has grown since its run finished";
+      const bool is_other = committed["identity"] != Value{file->identity()};
+      if (known.by_bytes_alone || (is_other && committed_length(committed) == 0)) return kUnknown;
     }
     const std::string header = writer_->header();
     if (file != nullptr && committed_length(committed) > 0 &&
@@ -170,7 +186,7 @@ class FileSink final : public StreamSink {
   std::string_view kind_;
   bool overwrite_;
   std::string position_name_;
-  Value claim_;
+  bool started_ = false;
   std::vector<Member> left_unfinished_;
   bool name_synced_ = false;
 };
@@ -180,7 +196,7 @@ std::unique_ptr<Sink> make_sink(const std::string& path, const SinkOptions& opti
   if (path.empty()) throw UsageError(fmt::format("the {} file has no name", kind));
   const Format format =
       options.format ? *options.format : format_by_ending(path).value_or(Format::Csv);
-  const bool is_stream = path == "-" || path == "/dev/stdout" || path == "/dev/stderr" ||
+  const bool is_stream = standard_stream(path) >= 0 ||
                          !File::status(path).value_or(FileStatus{.regular = true}).regular;
   if (is_stream) return std::make_unique<StreamSink>(path, format);
   return std::make_unique<FileSink>(path, format, kind, options.overwrite);

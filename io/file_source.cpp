@@ -5,6 +5,7 @@
 
 #include "io/codec.hpp"
 #include "io/file_position.hpp"
+#include "stillwell/core/text.hpp"
 
 namespace stillwell {
 namespace detail {
@@ -60,7 +61,11 @@ class FileSource final : public Source {
       table_.unescaped.clear();
       parse_pending();
       if (!ends_.empty()) break;
-      if (input_.ended()) return nullptr;
+      if (winding_down_ && !input_.pending().empty()) {
+        warnings_.push_back("the last row had not ended, and was left out: " +
+                            quote(input_.pending()));
+      }
+      if (input_.ended() || winding_down_) return nullptr;
       if (!input_.fill(kPatience)) break;
     }
     rows_.cells = {};
@@ -79,6 +84,14 @@ class FileSource final : public Source {
     const std::int64_t total = rows_before_ + static_cast<std::int64_t>(rows);
     if (!input_.replayable() || total == 0) return;
     const TextInput::Place place = rows == 0 ? start_ : ends_[rows - 1];
+    if (input_.file().status().size < place.offset ||
+        input_.file().read_at(0, head_.size()) != head_) {
+      throw InputError(name() + " was cut or rewritten while it was being read");
+    }
+    if (replaced_) {
+      replaced_->value.set("replaced", true);
+      positions.set(replaced_->name, replaced_->value);
+    }
     Value position = file_position(input_.name(), &input_.file(), place.offset);
     position.set("line", place.line);
     position.set("rows", total);
@@ -87,36 +100,33 @@ class FileSource final : public Source {
     positions.set(position_name_, std::move(position));
   }
 
+  bool wind_down() override { return winding_down_ = !input_.replayable(); }
+
   [[nodiscard]] SourceProgress progress() const override {
     SourceProgress progress{resumed_at_line_, input_.bytes_read(), kMissing, parser_->warnings()};
     if (input_.replayable()) {
       progress.fraction = static_cast<double>(input_.place().offset) /
                           static_cast<double>(input_.file().status().size);
     }
-    if (copy_of_) {
-      progress.warnings.push_back(
-          fmt::format("{} starts as {} did, but is another file, so all its rows counted as new",
-                      name(), *copy_of_));
-    }
+    progress.warnings.insert(progress.warnings.end(), warnings_.begin(), warnings_.end());
     return progress;
   }
 
  private:
   /// Goes to the file's committed position, if it has one.
   bool resume(const Positions& positions) {
+    head_ = input_.file().read_at(0, kFingerprintBytes);
     const Recognition known = recognise(positions, "input", input_.name(), &input_.file());
-    if (!known.own) {
-      if (known.replaced && !new_input_) {
-        throw InputError(fmt::format(
-            "{} no longer has the {} bytes that were read from it. If it is a new file, say so "
-            "with --new-input (new_input=True), and all its rows will count",
-            name(), committed_length(known.replaced->value)));
-      }
-      position_name_ = known.unused_name;
-      copy_of_ = known.copy_of;
+    if (!known.own || (known.by_bytes_alone && new_input_)) {
+      start_afresh(known);
       return false;
     }
     const auto& [position_name, position] = *known.own;
+    if (known.by_bytes_alone) {
+      warnings_.push_back(fmt::format("{} was taken for {}, moved, since it starts with its bytes",
+                                      name(), position["path"].as_string()));
+    }
+    check_row_ended(position);
     if (position["format"].as_string() != syntax()) {
       throw UsageError(fmt::format("{} was being read as {}, not {}", name(),
                                    position["format"].as_string(), syntax()));
@@ -127,6 +137,33 @@ class FileSource final : public Source {
     resumed_at_line_ = position["line"].as_integer();
     input_.seek({committed_length(position), resumed_at_line_});
     return true;
+  }
+
+  void start_afresh(const Recognition& known) {
+    if (known.replaced && !new_input_) {
+      throw InputError(fmt::format(
+          "{} no longer has the {} bytes that were read from it. If it is a new file, say so with "
+          "--new-input (new_input=True), and all its rows will count",
+          name(), committed_length(known.replaced->value)));
+    }
+    position_name_ = known.unused_name;
+    replaced_ = known.replaced;
+    if (known.starts_like && !new_input_) {
+      warnings_.push_back(
+          fmt::format("{} starts as {} did, but is another file, so all its rows counted as new",
+                      name(), *known.starts_like));
+    }
+  }
+
+  /// The end of a file ends its last row. What is added later must not go on with that row.
+  void check_row_ended(const Value& position) const {
+    const std::uint64_t length = committed_length(position);
+    const std::string seam = input_.file().read_at(length - 1, 2);
+    if (seam.size() < 2 || seam[0] == '\n' || seam[1] == '\n' || seam[1] == '\r') return;
+    throw InputError(fmt::format(
+        "{}, line {}: this row had no line end when it was committed, and has grown since. Put a "
+        "line end after the file's first {} bytes to go on, or start again with a new store",
+        name(), position["line"].as_integer(), length));
   }
 
   void parse_pending() {
@@ -153,7 +190,12 @@ class FileSource final : public Source {
   std::unique_ptr<RowParser> parser_;
   std::vector<std::string> columns_;
   std::string position_name_;
-  std::optional<std::string> copy_of_;
+  /// The position of the file that had this one's path before.
+  std::optional<Member> replaced_;
+  /// The file's first bytes, when it was opened.
+  std::string head_;
+  std::vector<std::string> warnings_;
+  bool winding_down_ = false;
   std::int64_t resumed_at_line_ = 0;
 
   // The last batch: where it starts, how many rows of the file came before it, and its rows.

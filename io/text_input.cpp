@@ -35,7 +35,7 @@ bool TextInput::skip_blank_lines() {
 bool TextInput::fill(std::chrono::milliseconds patience) {
   constexpr std::size_t kBlock = std::size_t{256} << 10;
   if (pending().size() > kMaxRowBytes) {
-    fail(fmt::format("the row is longer than {} MiB; is a quote left open?", kMaxRowBytes >> 20));
+    fail(fmt::format("the row is longer than {} MiB", kMaxRowBytes >> 20));
   }
   if (!replayable_ && !file_.wait_for_input(patience)) return false;
   buffer_.drop_front(std::exchange(start_, 0));

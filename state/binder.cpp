@@ -1,6 +1,7 @@
 #include "state/binder.hpp"
 
-#include <algorithm>
+#include <map>
+#include <utility>
 
 namespace stillwell::detail {
 
@@ -20,9 +21,6 @@ const TypedRows& Binder::read(const Frame& frame, std::size_t begin, std::size_t
   for (const std::size_t i : plan_->key) key_columns_.push_back({&reads[i].name, columns_[i]});
   rows_.keys = keys_.read(key_columns_, problems);
 
-  if (const auto i = plan_->time) {
-    rows_.times = read_times(columns_[*i], reads[*i].name, time_unit, times_, problems);
-  }
   for (std::size_t i = 0; i < reads.size(); ++i) {
     Scratch& scratch = scratch_[i];
     if (reads[i].as_number) {
@@ -33,10 +31,25 @@ const TypedRows& Binder::read(const Frame& frame, std::size_t begin, std::size_t
     }
   }
 
-  std::ranges::stable_sort(problems, {}, &Problem::row);
-  const auto repeats = std::ranges::unique(problems, {}, &Problem::row);
-  problems.erase(repeats.begin(), repeats.end());
+  if (const auto i = plan_->time) {
+    // A row that is bad for another reason must not settle the unit.
+    const Column times = time_unit ? columns_[*i] : without_bad_rows(columns_[*i]);
+    rows_.times = read_times(times, reads[*i].name, time_unit, times_, problems);
+  }
+
+  std::map<std::size_t, Problem> first_of_row;
+  for (Problem& problem : problems) first_of_row.try_emplace(problem.row, std::move(problem));
+  problems.clear();
+  for (auto& [row, problem] : first_of_row) problems.push_back(std::move(problem));
   return rows_;
+}
+
+Column Binder::without_bad_rows(const Column& column) {
+  if (rows_.problems.empty()) return column;
+  kinds_.resize(column.size());
+  for (std::size_t row = 0; row < kinds_.size(); ++row) kinds_[row] = column.kind(row);
+  for (const Problem& problem : rows_.problems) kinds_[problem.row] = CellKind::Null;
+  return {column.cells, kinds_.data()};
 }
 
 }  // namespace stillwell::detail

@@ -43,12 +43,15 @@ class Binder {
     Buffer digits;
   };
 
+  Column without_bad_rows(const Column& column);
+
   const Plan* plan_;
   std::vector<std::size_t> places_;
   std::vector<Column> columns_;
   std::vector<KeyColumn> key_columns_;
   KeyReader keys_;
   std::vector<Time> times_;
+  std::vector<CellKind> kinds_;
   std::vector<Scratch> scratch_;
   TypedRows rows_;
 };

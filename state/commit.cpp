@@ -40,9 +40,13 @@ void Committer::recover() {
   if (working_->sequence == 0) return;  // No row was taken, so any job may have the store.
 
   check_job(committed_job_);
-  if (const Value& unit = committed_progress_["time_unit"];
-      !working_->time_unit && !unit.is_null()) {
-    working_->time_unit = parse_time_unit(unit.as_string());
+  if (const Value& stored = committed_progress_["time_unit"]; !stored.is_null()) {
+    const Duration unit = parse_time_unit(stored.as_string());
+    if (const Duration wanted = working_->time_unit.value_or(unit); wanted != unit) {
+      throw UsageError(fmt::format("{} has read its times in {}, so time_unit cannot be {}",
+                                   store_->name(), time_unit_name(unit), time_unit_name(wanted)));
+    }
+    working_->time_unit = unit;
   }
   working_->tables.load(*snapshot);
 }

@@ -25,7 +25,7 @@ namespace {
 
 FileStatus status_of(const struct stat& found) {
   return {found.st_dev, found.st_ino, static_cast<std::uint64_t>(found.st_size),
-          S_ISREG(found.st_mode)};
+          S_ISREG(found.st_mode), found.st_nlink == 0};
 }
 
 }  // namespace
@@ -75,6 +75,19 @@ FileStatus File::status() const {
   struct stat found{};
   checked("look at", [&] { return ::fstat(descriptor_, &found); });
   return status_of(found);
+}
+
+std::string File::identity() const {
+  const FileStatus found = status();
+  std::string identity = fmt::format("{}:{}", found.device, found.inode);
+#ifdef STATX_BTIME
+  struct statx more{};
+  if (::statx(descriptor_, "", AT_EMPTY_PATH, STATX_BTIME, &more) == 0 &&
+      (more.stx_mask & STATX_BTIME) != 0) {
+    identity += fmt::format(":{}.{:09}", more.stx_btime.tv_sec, more.stx_btime.tv_nsec);
+  }
+#endif
+  return identity;
 }
 
 bool File::wait_for_input(std::chrono::milliseconds patience) const {

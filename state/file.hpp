@@ -15,6 +15,7 @@ struct FileStatus {
   std::uint64_t inode = 0;
   std::uint64_t size = 0;
   bool regular = false;
+  bool deleted = false;
 
   [[nodiscard]] bool same_file(const FileStatus& other) const {
     return device == other.device && inode == other.inode;
@@ -39,6 +40,10 @@ class File {
   static void sync_name(const std::filesystem::path& path);
 
   [[nodiscard]] FileStatus status() const;
+
+  /// Tells this file from any other, also from one that later gets its inode where the file system
+  /// keeps times of birth.
+  [[nodiscard]] std::string identity() const;
 
   /// Whether a read would not block, after waiting at most `patience`.
   [[nodiscard]] bool wait_for_input(std::chrono::milliseconds patience) const;

@@ -1,6 +1,7 @@
 #include "stillwell/state/pipeline.hpp"
 
 #include <algorithm>
+#include <exception>
 #include <utility>
 
 #include <fmt/format.h>
@@ -72,14 +73,10 @@ class Pipeline::Impl {
   void run(Source& source, Sink& sink, const RunOptions& options) {
     const Call call{*this};
     const bool sinks_complete = open(source, sink);
-    const auto keep_going = [&] {
-      stats_.source = source.progress();
-      stats_.interrupted = options.keep_going && !options.keep_going(stats());
-      return !stats_.interrupted;
-    };
-    if (!keep_going()) return;
-    const Rows* rows = source.read();
-    std::optional<std::string> bad_row;
+    stats_.interrupted = false;
+    if (!keep_going(source, options)) return;
+    std::exception_ptr bad_input;
+    const Rows* rows = read(source, bad_input);
 
     failed_ = true;
     if (rows != nullptr || !sinks_complete) {
@@ -89,9 +86,9 @@ class Pipeline::Impl {
     std::size_t taken = 0;
     auto committed = Clock::now();
     auto polled = committed;
-    for (; rows != nullptr; rows = source.read(), taken = 0) {
-      taken = take(source, *rows, outputs, sink, bad_row);
-      if (bad_row) break;
+    for (; rows != nullptr; rows = read(source, bad_input), taken = 0) {
+      taken = take(source, *rows, outputs, sink, bad_input);
+      if (bad_input) break;
       const auto now = Clock::now();
       if (now - committed >= options.commit_interval && !committer_.busy()) {
         source.mark(taken, working_.positions);
@@ -100,7 +97,7 @@ class Pipeline::Impl {
       }
       if (now - polled >= kPollInterval) {
         polled = now;
-        if (!keep_going()) break;
+        if (!keep_going(source, options)) break;
       }
     }
     source.mark(taken, working_.positions);
@@ -108,7 +105,7 @@ class Pipeline::Impl {
     failed_ = false;
 
     stats_.source = source.progress();
-    if (bad_row) throw BadRowError(*bad_row);
+    if (bad_input) std::rethrow_exception(bad_input);
   }
 
   [[nodiscard]] Offsets offsets() const {
@@ -129,6 +126,7 @@ class Pipeline::Impl {
     Stats stats = stats_;
     stats.rows_in = stats.rows_out + stats.rows_rejected;
     stats.keys = working_.tables.keys();
+    stats.time_unit = working_.time_unit;
     stats.commits = committer_.commits();
     stats.folds = has_store() ? committer_.store()->folds() : 0;
     if (call_start_)
@@ -198,9 +196,26 @@ class Pipeline::Impl {
     return (!rejects_ || rejects_->open(working_.positions, detail::rejects_layout())) && complete;
   }
 
+  bool keep_going(Source& source, const RunOptions& options) {
+    stats_.source = source.progress();
+    if (stats_.interrupted || !options.keep_going || options.keep_going(stats())) return true;
+    stats_.interrupted = true;
+    return source.wind_down();
+  }
+
+  /// Input that cannot be read ends the source, so that the rows before it are committed.
+  static const Rows* read(Source& source, std::exception_ptr& bad_input) {
+    try {
+      return source.read();
+    } catch (const InputError&) {
+      bad_input = std::current_exception();
+      return nullptr;
+    }
+  }
+
   /// Takes a source's batch, or the part before a row that stops the run. Returns how many rows.
   std::size_t take(const Source& source, const Rows& rows, std::vector<OwnedColumn>& outputs,
-                   Sink& sink, std::optional<std::string>& bad_row) {
+                   Sink& sink, std::exception_ptr& bad_input) {
     std::size_t count = rows.cells.rows();
     if (count == 0) return 0;
     const auto line_of = [&](std::size_t row) {
@@ -232,7 +247,10 @@ class Pipeline::Impl {
     split(typed.problems, count, good, bad);
     sink.flush();
     if (rejects_) rejects_->flush();
-    if (stop) bad_row = fmt::format("{}, line {}: {}", source.name(), line_of(count), stop->text());
+    if (stop) {
+      bad_input = std::make_exception_ptr(
+          BadRowError(fmt::format("{}, line {}: {}", source.name(), line_of(count), stop->text())));
+    }
     return count;
   }
 

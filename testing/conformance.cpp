@@ -37,9 +37,11 @@ class Driver {
 
   Trace run(const Sample& sample, std::size_t begin, std::size_t end, const Slot* slots = nullptr) {
     std::vector<const double*> numbers;
+    numbers.reserve(sample.columns.size());
     for (const auto& column : sample.columns) numbers.push_back(column.data() + begin);
     std::vector<OwnedColumn> outputs;
     std::vector<void*> cells;
+    cells.reserve(signature_->outputs.size());
     for (const OutputColumn& output : signature_->outputs) {
       cells.push_back(outputs.emplace_back(output.type, end - begin).at(0));
     }

@@ -84,6 +84,12 @@ Database::~Database() {
   }
 }
 
+std::size_t Database::table_files(rocksdb::ColumnFamilyHandle* family) const {
+  rocksdb::ColumnFamilyMetaData files;
+  db_->GetColumnFamilyMetaData(family, &files);
+  return files.file_count;
+}
+
 void Database::fail(std::string_view reason) const {
   throw StoreError(fmt::format("store {}: {}", folder_.string(), reason));
 }

@@ -32,6 +32,8 @@ class Database {
   /// A reader is a secondary instance, which sees no later writes and has no snapshots.
   [[nodiscard]] bool is_reader() const { return mode_ == Mode::Read; }
 
+  [[nodiscard]] std::size_t table_files(rocksdb::ColumnFamilyHandle* family) const;
+
   /// Each throws a `StoreError` that names the store.
   [[noreturn]] void fail(std::string_view reason) const;
   void check(const rocksdb::Status& status) const;

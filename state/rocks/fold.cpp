@@ -72,6 +72,14 @@ void fold(std::unique_ptr<View> view) {
   compact.exclusive_manual_compaction = false;
   const rocksdb::Slice last{end};
   database.check(db.CompactRange(compact, database.log(), nullptr, &last));
+
+  // RocksDB merges the entries' files by itself, unless each run ends before it gets to them.
+  constexpr std::uint64_t kMostUnmerged = 12;
+  std::string unmerged;
+  db.GetProperty(database.entries(), "rocksdb.num-files-at-level0", &unmerged);
+  if (std::stoull(unmerged) > kMostUnmerged) {
+    database.check(db.CompactRange(compact, database.entries(), nullptr, nullptr));
+  }
 }
 
 }  // namespace stillwell::rocks

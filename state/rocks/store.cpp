@@ -30,8 +30,10 @@ class RocksStore final : public Store {
       commit_ = view.commit();
       waiting_ = view.backlog();
     }
-    // Runs that keep dying before their folds end must not make the log grow for ever.
-    if (has_waiting(2)) {
+    // Neither runs that keep dying before their folds end, nor many short ones, each of which
+    // leaves a table file, may make the log grow for ever.
+    constexpr std::size_t kMostLogFiles = 32;
+    if (has_waiting(2) || database_->table_files(database_->log()) > kMostLogFiles) {
       start_writing();
       fold_now();
       waiting_ = {};

@@ -72,12 +72,13 @@ Overlay View::overlay(Bucket bucket) const {
   Overlay overlay;
   const auto commits = unfolded_.find(bucket);
   if (commits == unfolded_.end()) return overlay;
-  for (auto commit = commits->second.rbegin(); commit != commits->second.rend(); ++commit) {
+  for (std::size_t i = commits->second.size(); i-- > 0;) {
+    const std::uint64_t commit = commits->second[i];
     const auto what = [&] {
-      return fmt::format("the record of commit {} for table {}, shard {}", *commit, bucket.table,
+      return fmt::format("the record of commit {} for table {}, shard {}", commit, bucket.table,
                          bucket.shard);
     };
-    auto record = read(database_->log(), record_key(*commit, bucket), what);
+    auto record = read(database_->log(), record_key(commit, bucket), what);
     if (!record) database_->fail(what() + " is missing");
     for (ByteReader in{overlay.records.emplace_back(std::move(*record))}; !in.done();) {
       const Change change = Changes::read(in);

@@ -69,7 +69,11 @@ def test_the_examples_run(page, prefix):
 def test_operators_alone_need_no_rocksdb(prefix):
     source = dict(blocks(ROOT / "README.md"))["cpp"]
     build_and_run(
-        Path("app"), source, prefix, "operators", "-DCMAKE_DISABLE_FIND_PACKAGE_SharedRocksDB=ON"
+        Path("app"),
+        source,
+        prefix,
+        "operators stillwell::models",
+        "-DCMAKE_DISABLE_FIND_PACKAGE_SharedRocksDB=ON",
     )
     assert "-ffp-contract=off" in Path("app/build.ninja").read_text()
 

@@ -47,6 +47,7 @@ class KeyIndex {
     Slot slot = kEmpty;
   };
   static constexpr Slot kEmpty = ~Slot{0};
+  static constexpr unsigned kFirstBits = 6;
 
   static Code encode(std::int64_t key);
   static Code encode(std::string_view key);
@@ -65,7 +66,8 @@ class KeyIndex {
   LargeVector<Code> codes_;
   Buffer long_keys_;
   std::uint64_t seed_;
-  unsigned shift_;
+  /// A hash's top bits are its place in the table.
+  unsigned shift_ = 32 - kFirstBits;
 };
 
 }  // namespace stillwell

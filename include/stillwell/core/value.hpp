@@ -27,7 +27,7 @@ class Value {
   Value();
   Value(bool value);
   template <std::integral T>
-  Value(T value) : Value(Variant{static_cast<std::int64_t>(value)}) {}
+  Value(T value);
   Value(double value);
   Value(std::string value);
   Value(std::string_view value);
@@ -71,8 +71,6 @@ class Value {
   bool operator==(const Value& other) const;
 
  private:
-  explicit Value(Variant variant);
-
   Variant variant_;
 };
 
@@ -82,6 +80,9 @@ struct Member {
 
   bool operator==(const Member&) const = default;
 };
+
+template <std::integral T>
+Value::Value(T value) : variant_(static_cast<std::int64_t>(value)) {}
 
 /// One line for each place where two values differ, such as `alpha: 0.1 -> 0.2`.
 std::vector<std::string> differences(const Value& before, const Value& after);

@@ -28,6 +28,8 @@ struct Stats {
   std::uint64_t keys = 0;
   std::uint64_t commits = 0;
   std::uint64_t folds = 0;
+  /// What numbers in the time column count, once that is settled.
+  std::optional<Duration> time_unit{};
   /// Spent in `process` and `run`.
   double seconds = 0;
   /// Of the latest run.

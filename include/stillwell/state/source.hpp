@@ -56,10 +56,15 @@ class Source {
   /// Goes to its committed position, and returns the names of its columns.
   virtual std::vector<std::string> open(const Positions& positions, const Demand& demand) = 0;
   /// The next batch, valid until the next call, or null at the end. A source that has to wait
-  /// returns an empty batch now and then, so that the pipeline can commit or stop.
+  /// returns an empty batch now and then, so that the pipeline can commit or stop. If it throws
+  /// `InputError`, the earlier batches are committed.
   virtual const Rows* read() = 0;
   /// Notes its position: after the batches before the last, and the first `rows` of that one.
   virtual void mark(std::size_t rows, Positions& positions) = 0;
+
+  /// The run is to stop early. True if that would lose rows that cannot be read again: `read` then
+  /// gives only those, and ends.
+  virtual bool wind_down() { return false; }
 
   [[nodiscard]] virtual SourceProgress progress() const { return {}; }
 };

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include <cereal/archives/binary.hpp>
-#include <cereal/archives/json.hpp>
+#include <cereal/archives/xml.hpp>
 
 #include "stillwell/core/keyed.hpp"
 #include "stillwell/testing/sample.hpp"
@@ -96,10 +96,10 @@ Failures check_operator(const Op& op, std::size_t inputs = 1) {
          detail::trace_with_pauses(
              op, sample,
              detail::through_archive<cereal::BinaryOutputArchive, cereal::BinaryInputArchive, Op>));
-  expect("cereal: the state does not survive a stock JSON archive",
+  expect("cereal: the state does not survive a stock XML archive",
          detail::trace_with_pauses(
              op, sample,
-             detail::through_archive<cereal::JSONOutputArchive, cereal::JSONInputArchive, Op>));
+             detail::through_archive<cereal::XMLOutputArchive, cereal::XMLInputArchive, Op>));
 
   Keyed keyed{op};
   detail::Trace trace;
@@ -125,7 +125,7 @@ Failures check_conformance() {
     if (declaration.describe(declaration.parse(description.without({"op"}))) != description) {
       found.emplace_back("declaration: its description does not read back");
     }
-    for (std::string& failure : check_operator(op, example.inputs)) found.push_back(failure);
+    for (const std::string& failure : check_operator(op, example.inputs)) found.push_back(failure);
     for (const std::string& failure : found)
       failures.push_back(failure + ", with " + description.json());
   }

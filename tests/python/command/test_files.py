@@ -82,6 +82,7 @@ def test_a_json_field_may_first_show_up_late():
         ("in.csv", "a", "expected 2 cells"),
         ("in.csv", ",1", "missing key"),
         ("in.csv", 'a,"1"2', "follows a closing quote"),
+        ("in.csv", 'a,"1', "never closed"),
         ("in.csv", 'a,"1,5"', "not a number"),
         ("in.jsonl", '{"x": 1}', "missing key"),
         ("in.jsonl", '{"k": "a", "x": [1]}', "not a number"),
@@ -170,3 +171,26 @@ def test_a_live_stream_is_answered_and_committed_while_it_waits():
         assert any(state_info("state")["rows"] == 1 for _ in range(200))
         process.terminate()
         assert process.wait() == 0
+
+
+@pytest.mark.parametrize("rest", ['a,1\n"b",2\n', "a,1\n" * 5_000_000], ids=["quoted", "long"])
+def test_a_stray_quote_costs_only_its_own_row(rest):
+    Path("in.csv").write_text('k,x\na,"oops\n' + rest)
+    done = stillwell(*MEAN, "-i", "in.csv", "-o", os.devnull, "--rejects", "bad.csv")
+    assert f"{len(rest.split()):,} out, 1 rejected" in done.stderr
+
+
+def test_lone_carriage_returns_are_refused():
+    Path("in.csv").write_bytes(b"k,x,y\ra,1,p\r")
+    assert "lone carriage return" in stillwell(*MEAN, "-i", "in.csv", status=3).stderr
+
+
+def test_rejects_and_the_summary_can_share_a_file():
+    with open("log", "w") as log:
+        command = ["stillwell", *MEAN, "-o", os.devnull, "--rejects", "/dev/stderr"]
+        subprocess.run(command, input=b"k,x\na,bad\n", stderr=log, check=True)
+    assert [line[:6] for line in Path("log").read_text().splitlines()] == [
+        "source",
+        "standa",
+        "1 row ",
+    ]

@@ -135,3 +135,37 @@ def test_a_signal_commits_and_exits(which):
     assert committed["positions"]["output:1"]["offset"] == os.path.getsize("out.csv")
     stillwell(*DURABLE)
     assert_unbroken()
+
+
+def test_a_signal_drops_no_row_that_was_read_from_a_pipe():
+    read_end, write_end = os.pipe()
+    command = ["stillwell", "run", "--stage", "m=mean(x)", "--output", "out.csv"]
+    sent = 0
+    with subprocess.Popen(command, stdin=read_end, stderr=subprocess.PIPE) as process:
+        os.write(write_end, b"x\n")
+        os.set_blocking(write_end, False)
+        signalled = False
+        while process.poll() is None:
+            with contextlib.suppress(BlockingIOError):
+                sent += os.write(write_end, b"1\n" * 2048) // 2
+            if sent > 500_000 and not signalled:
+                process.terminate()
+                signalled = True
+        assert (process.returncode, b"stopped by a signal" in process.stderr.read()) == (0, True)
+    os.close(write_end)
+    with open(read_end) as unread:
+        assert len(Path("out.csv").read_text().split()) - 1 + len(unread.read().split()) == sent
+
+
+@pytest.mark.parametrize(
+    ("meddle", "status"), [(lambda: os.truncate("in.csv", 0), 3), (lambda: os.unlink("out.csv"), 4)]
+)
+def test_a_file_that_is_cut_or_deleted_under_a_run_commits_nothing(meddle, status):
+    write_input(400_000)
+    command = ["stillwell", *DURABLE, "--commit-interval", "1h"]
+    with subprocess.Popen(command, stderr=subprocess.PIPE) as process:
+        wait_until(process, lambda: os.path.exists("out.csv") and os.path.getsize("out.csv"))
+        meddle()
+        assert b"while" in process.stderr.read()
+    assert process.returncode == status
+    assert state_info("state")["rows"] == 0

@@ -47,14 +47,25 @@ class TestAfterAFinishedRun:
         run()
         assert OUT.read_text() == FIRST + "a,5,3.0\n"
 
-    @pytest.mark.parametrize("by_copy", [False, True])
-    def test_moved_files_resume(self, by_copy):
-        for old, new in ((IN, "in.csv.1"), (OUT, "moved.csv")):
-            (shutil.copy if by_copy else os.rename)(old, new)
-            old.unlink(missing_ok=True)
+    def test_renamed_files_resume(self):
+        IN.rename("in.csv.1")
+        OUT.rename("moved.csv")
         append("in.csv.1", "a,5\n")
         run(source="in.csv.1", sink="moved.csv")
         assert Path("moved.csv").read_text() == FIRST + "a,5,3.0\n"
+
+    def test_a_few_equal_rows_do_not_make_a_new_file_a_deleted_one(self):
+        text = IN.read_text()
+        IN.unlink()
+        Path("next.csv").write_text(text + "a,5\n")
+        assert "3 rows in" in run(source="next.csv")
+
+    def test_a_replaced_file_no_longer_holds_its_path(self):
+        text = IN.read_text()
+        for rows, flags, status in (("k,x\nb,7\n", ["--new-input"], 0), (text + "c,2\n", [], 3)):
+            Path("next").write_text(rows)
+            os.replace("next", IN)
+            run(*flags, status=status)
 
     def test_another_file_is_new_input_even_with_the_same_rows(self):
         shutil.copy(IN, "copy.csv")
@@ -140,3 +151,53 @@ def test_a_failed_write_loses_and_repeats_nothing(second_output):
     names = dict.fromkeys(["out.csv", second_output])
     lines = [line for name in names for line in Path(name).read_text().splitlines()[1:]]
     assert lines == [f"a,{i},{i / 2}" for i in range(200_000)]
+
+
+@pytest.mark.parametrize(("flags", "rows"), [([], "1 row in"), (["--new-input"], "2,001 rows in")])
+def test_a_move_to_another_file_system_resumes_unless_it_is_said_to_be_new(flags, rows):
+    IN.write_text("k,x\n" + "a,1\n" * 2000)
+    run()
+    for old, new in ((IN, "far-in.csv"), (OUT, "far-out.csv")):
+        shutil.copy(old, new)
+        old.unlink()
+    append("far-in.csv", "a,1\n")
+    assert rows in run(*flags, source="far-in.csv", sink="far-out.csv")
+
+
+def test_a_row_that_grows_after_it_was_committed_is_not_read_as_two():
+    IN.write_text("k,x\na,12")
+    run()
+    append(IN, "34\n")
+    assert "line 2: this row had no line end" in run(status=3)
+    IN.write_text("k,x\na,12\na,4\n")
+    run()
+    assert OUT.read_text() == "k,x,m\na,12,12.0\na,4,8.0\n"
+
+
+def test_a_file_that_could_not_be_made_is_not_claimed():
+    IN.write_text("k,x\na,1\n")
+    run(sink="later/out.csv", status=4)
+    Path("later").mkdir()
+    Path("later/out.csv").write_text("precious")
+    assert "does not know it" in run(sink="later/out.csv", status=2)
+
+
+def test_the_time_unit_is_settled_by_a_good_row_and_then_kept():
+    IN.write_text("k,t,x\n,0,1\na,1700000000000,1\n")
+    assert "1 out, 1 rejected" in run("--time", "t", "--rejects", "bad.csv")
+    assert "has read its times in ms" in run("--time", "t", "--time-unit", "s", status=2)
+
+
+def test_many_short_runs_leave_few_files():
+    IN.write_text("k,x\n")
+    for i in range(150):
+        append(IN, f"a,{i}\n")
+        run()
+    assert len(list(Path("state").iterdir())) < 50
+    assert OUT.read_text().endswith("a,149,74.5\n")
+
+
+def test_rows_before_an_endless_line_are_committed():
+    IN.write_text("k,x\na,1\na,3\n" + "x" * 20_000_000)
+    assert "line 4: the row is longer than 16 MiB" in run(status=3)
+    assert state_info("state")["rows"] == 2

@@ -86,3 +86,14 @@ def test_progress_shows_on_a_terminal():
         assert b"\r\x1b[K3 rows, 1 key, " in os.read(terminal, 1000)
     os.close(terminal)
     os.close(side)
+
+
+def test_state_get_takes_a_key_as_it_was_typed():
+    keys = ["x", "[x]", "[a,b]", "-5", "-x", "++", "--stage"]
+    with sw.Pipeline(key="k", stages={"m": sw.Mean().on("x")}, store="state") as pipe:
+        pipe.process({"k": keys, "x": range(len(keys))})
+    for value, key in enumerate(keys):
+        for words in (["--", key], [key])[: 2 if value < 5 else 1]:
+            assert (
+                json.loads(stillwell("state", "get", "state", *words).stdout)["m"]["sum"] == value
+            )
