@@ -16,7 +16,7 @@ from scipy.stats import ks_2samp
 
 import stillwell as sw
 
-REPEATS = 5
+REPEATS = 9
 Floats = NDArray[np.float64]
 
 

@@ -83,7 +83,7 @@ def test_fifty_kills_change_no_byte():
         with subprocess.Popen(command, stderr=subprocess.PIPE) as process:
             if kill in aimed_at_recovery:
                 wait_until(process, is_opening_the_database, process)
-                time.sleep(seeded.uniform(0, 0.03))
+                time.sleep(seeded.uniform(0, 0.02))
             else:
                 # A store's first commit only claims the output.
                 wait_until(process, lambda n: noted_commit() > n, max(before["commit"], 1))
@@ -123,7 +123,7 @@ def test_kills_while_the_store_is_being_made_do_no_harm():
 
 @pytest.mark.parametrize("which", [signal.SIGINT, signal.SIGTERM])
 def test_a_signal_commits_and_exits(which):
-    write_input(400_000)
+    write_input(1_000_000)
     command = ["stillwell", *DURABLE, "--commit-interval", "1h"]
     with subprocess.Popen(command, stderr=subprocess.PIPE) as process:
         wait_until(process, lambda: os.path.exists("out.csv") and os.path.getsize("out.csv"))
@@ -131,7 +131,7 @@ def test_a_signal_commits_and_exits(which):
         assert b"run the same command to go on" in process.stderr.read()
     assert process.returncode == 128 + which
     committed = state_info("state")
-    assert 0 < committed["rows"] < 400_000
+    assert 0 < committed["rows"] < 1_000_000
     assert committed["positions"]["output:1"]["offset"] == os.path.getsize("out.csv")
     stillwell(*DURABLE)
     assert_unbroken()
@@ -161,7 +161,7 @@ def test_a_signal_drops_no_row_that_was_read_from_a_pipe():
     ("meddle", "status"), [(lambda: os.truncate("in.csv", 0), 3), (lambda: os.unlink("out.csv"), 4)]
 )
 def test_a_file_that_is_cut_or_deleted_under_a_run_commits_nothing(meddle, status):
-    write_input(400_000)
+    write_input(1_000_000)
     command = ["stillwell", *DURABLE, "--commit-interval", "1h"]
     with subprocess.Popen(command, stderr=subprocess.PIPE) as process:
         wait_until(process, lambda: os.path.exists("out.csv") and os.path.getsize("out.csv"))
