@@ -81,8 +81,9 @@ int dispatch(int argc, char** argv) {
   CLI::App* const state = app.add_subcommand("state", "Look into a store, also while its job runs");
   CLI::App* const info = state->add_subcommand("info", "Show its job, counts and positions");
   CLI::App* const get = state->add_subcommand("get", "Show one key's states, as JSON");
-  for (CLI::App* command : {info, get})
+  for (CLI::App* command : {info, get}) {
     command->add_option("store", store, "Its folder")->required();
+  }
   info->add_option("--format", format)->check(CLI::IsMember({"text", "json"}));
   get->footer(
       "After the store, give a value for each key column. Any word after -- is such a value.");

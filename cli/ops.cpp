@@ -49,8 +49,9 @@ void print_text(const Catalogue::Entry& entry) {
                wrap(param.help, 6));
   }
   fmt::print("\nOutputs\n");
-  for (const OutputInfo& output : info.outputs)
+  for (const OutputInfo& output : info.outputs) {
     fmt::print("  {}\n{}", output.name, wrap(output.help, 6));
+  }
   fmt::print("\nExample\n  {}\n", example_of(entry));
 }
 
@@ -66,8 +67,9 @@ void print_markdown(const Catalogue::Entry& entry) {
     fmt::print("\n");
   }
   fmt::print("| Output | Meaning |\n|---|---|\n");
-  for (const OutputInfo& output : info.outputs)
+  for (const OutputInfo& output : info.outputs) {
     fmt::print("| `{}` | {} |\n", output.name, output.help);
+  }
   fmt::print("\nExample: `{}`\n", example_of(entry));
 }
 

@@ -58,8 +58,9 @@ void print_warnings(const Stats& stats) {
     fmt::print(stderr, "warning: {} stepped back in time, which counted as no time passed\n",
                counted(stats.rows_stepped_back, "row"));
   }
-  for (const std::string& warning : stats.source.warnings)
+  for (const std::string& warning : stats.source.warnings) {
     fmt::print(stderr, "warning: {}\n", warning);
+  }
 }
 
 }  // namespace stillwell::cli

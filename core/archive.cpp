@@ -67,8 +67,9 @@ Value read_value(InputArchive& archive, int depth) {
       return read<Time>(archive);
     case Tag::List: {
       Value::List items;
-      for (auto n = read_count(archive); n > 0; --n)
+      for (auto n = read_count(archive); n > 0; --n) {
         items.push_back(read_value(archive, depth + 1));
+      }
       return items;
     }
     case Tag::Object: {

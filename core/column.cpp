@@ -41,8 +41,9 @@ Column Column::slice(std::size_t begin, std::size_t count) const {
 }
 
 void Column::append_text(Buffer& out, std::size_t row) const {
-  if (kind(row) != CellKind::Null)
+  if (kind(row) != CellKind::Null) {
     std::visit([&](auto span) { append_cell(out, span[row]); }, cells);
+  }
 }
 
 void Column::append_json(Buffer& out, std::size_t row) const {

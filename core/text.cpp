@@ -104,8 +104,9 @@ void append_number(Buffer& out, double x) {
   const auto length = static_cast<std::size_t>(fmt::format_to(start, FMT_COMPILE("{}"), x) - start);
   out.advance(length);
   // Readers that guess a column's type from its first rows must not take it for integers.
-  if (std::abs(x) < 1e16 && x == static_cast<double>(static_cast<std::int64_t>(x)))
+  if (std::abs(x) < 1e16 && x == static_cast<double>(static_cast<std::int64_t>(x))) {
     out.append(".0");
+  }
 }
 
 std::string format_number(double x) {
@@ -158,8 +159,9 @@ std::string unknown_name(std::string_view kind, std::string_view name,
                          std::span<const std::string> names) {
   constexpr std::size_t kMostListed = 40;
   std::string message = fmt::format("unknown {} {}; ", kind, quote(name));
-  if (const auto match = nearest(name, names))
+  if (const auto match = nearest(name, names)) {
     return message + "did you mean " + quote(*match) + "?";
+  }
   if (names.empty()) return message + "there are none";
   message += "the choices are ";
   for (std::size_t i = 0; i < std::min(names.size(), kMostListed); ++i) {

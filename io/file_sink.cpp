@@ -29,6 +29,7 @@ class StreamSink : public Sink {
   [[nodiscard]] std::string_view syntax() const override { return format_name(format_); }
 
   bool open(const Positions& /*positions*/, const Layout& layout) override {
+    if (standard_stream(path_) < 0) File::check_writable(path_);
     writer_ = make_writer(format_, layout);
     buffer_.clear();
     return has_header_;
@@ -86,11 +87,10 @@ class FileSink final : public StreamSink {
 
     const std::optional<std::string> objection = object_to(known, file);
     if (objection && !overwrite_) {
-      throw UsageError(
-          fmt::format("{} {}. Name another file, or empty this one with --overwrite "
-                      "(overwrite=True). Rows that "
-                      "are committed are not written again; for that, use a new store",
-                      path_, *objection));
+      throw UsageError(fmt::format(
+          "{} {}. Name another file, or empty this one with --overwrite (overwrite=True). "
+          "Rows that are committed are not written again; for that, use a new store",
+          path_, *objection));
     }
     const std::optional<Member>& earlier = known.own ? known.own : known.replaced;
     const bool resumes = known.own && !objection;

@@ -66,8 +66,9 @@ Cell read_cell(json::value value, int depth) {
   if (depth > kMaxDepth) throw Malformed(fmt::format("is nested more than {} deep", kMaxDepth));
   const std::string_view token = trim_json(value.raw_json_token());
   if (token.starts_with('"')) {
-    if (token.find('\\') != std::string_view::npos)
+    if (token.find('\\') != std::string_view::npos) {
       return {value.get_string(), CellKind::Plain, true};
+    }
     (void)value.get_raw_json_string().value();
     return {token.substr(1, token.size() - 2), CellKind::Plain};
   }
@@ -156,8 +157,9 @@ class JsonlParser final : public RowParser {
     std::size_t position = 0;
     line->fault = for_each_field(line->raw, [&](std::string_view name, const Cell& cell) {
       const std::size_t column = place_of(name, position++);
-      if (column == kAdded)
+      if (column == kAdded) {
         throw Malformed("has the field " + quote(name) + ", which a stage adds");
+      }
       if (column == kUnread && every_column_) {
         throw Malformed(
             fmt::format("has the field {}, which is not among the output's columns: "
@@ -216,8 +218,9 @@ class JsonlParser final : public RowParser {
 
   /// Most lines have the fields of the line before, in the same order.
   std::size_t place_of(std::string_view name, std::size_t position) {
-    if (position < recent_.size() && recent_[position].first == name)
+    if (position < recent_.size() && recent_[position].first == name) {
       return recent_[position].second;
+    }
     const auto found = places_.find(name);
     recent_.resize(std::max(recent_.size(), position + 1));
     recent_[position] = {std::string{name}, found == places_.end() ? kUnread : found->second};

@@ -35,8 +35,9 @@ const Declaration<Cusum::Params>& Cusum::declaration() {
 }
 
 Cusum::Cusum(Params params) : OperatorBase(params) {
-  if (params.mean.has_value() != params.std.has_value())
+  if (params.mean.has_value() != params.std.has_value()) {
     refuse("give both mean and std, or neither");
+  }
   if (params.clip <= params.drift) refuse("clip must be more than drift, or no row adds evidence");
 }
 

@@ -66,6 +66,12 @@ std::optional<FileStatus> File::status(const std::filesystem::path& path) {
   fail("look at", path.string());
 }
 
+void File::check_writable(const std::filesystem::path& path) {
+  if (::access(path.c_str(), W_OK) == 0) return;
+  if (errno == ENOENT && ::access((path.parent_path() / ".").c_str(), W_OK) == 0) return;
+  fail("write", path.string());
+}
+
 void File::sync_name(const std::filesystem::path& path) {
   const File folder{std::filesystem::canonical(path).parent_path(), O_RDONLY | O_DIRECTORY};
   folder.checked("sync", [&] { return ::fsync(folder.descriptor_); });

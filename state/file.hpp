@@ -36,6 +36,8 @@ class File {
 
   /// Nothing if there is no such file.
   static std::optional<FileStatus> status(const std::filesystem::path& path);
+  /// Throws unless the file could be written, or made. It changes nothing.
+  static void check_writable(const std::filesystem::path& path);
   /// Makes the file's name in its folder survive a loss of power.
   static void sync_name(const std::filesystem::path& path);
 

@@ -65,8 +65,9 @@ class Pipeline::Impl {
     failed_ = false;
     rejects_settled_ = true;
 
-    for (OwnedColumn& column : results.columns)
+    for (OwnedColumn& column : results.columns) {
       column.resize(frame.rows() - results.rejected.size());
+    }
     return results;
   }
 
@@ -129,8 +130,9 @@ class Pipeline::Impl {
     stats.time_unit = working_.time_unit;
     stats.commits = committer_.commits();
     stats.folds = has_store() ? committer_.store()->folds() : 0;
-    if (call_start_)
+    if (call_start_) {
       stats.seconds += std::chrono::duration<double>(Clock::now() - *call_start_).count();
+    }
     return stats;
   }
 

@@ -129,8 +129,9 @@ void keys_are_apart(const AnyOperator& op, std::size_t width) {
   constexpr Slot kKeys = 3;
   const Sample mixed{Kind::Rough, width, kKeys * kRows, 4};
   std::vector<Slot> slots(mixed.rows());
-  for (std::size_t i = 0; i < slots.size(); ++i)
+  for (std::size_t i = 0; i < slots.size(); ++i) {
     slots[i] = static_cast<Slot>((i + (i / 5)) % kKeys);
+  }
   Driver together{op, kKeys};
   const Trace expected = together.run(mixed, 0, mixed.rows(), slots.data());
 
@@ -193,8 +194,9 @@ void damage_is_refused(const AnyOperator& op, std::size_t width) {
     Driver other{op};
     expect(is_refused([&] { other.load(bare.substr(0, at)); }),
            fmt::format("a state cut to {} bytes is accepted", at));
-    if (!is_refused([&] { other.load(flipped(bare, at)); }))
+    if (!is_refused([&] { other.load(flipped(bare, at)); })) {
       other.run(sample, kRows, sample.rows());
+    }
   }
 }
 
@@ -266,8 +268,9 @@ Failures check_declared(const OperatorInfo& info, const AnyOperator& op) {
   for (const OutputColumn& column : op.signature().outputs) {
     const std::string name = column.name.substr(0, column.name.find_last_not_of("0123456789") + 1);
     const bool declared = std::ranges::count(info.outputs, column.name, &OutputInfo::name) > 0;
-    if (declared || given.empty() || given.back() != name)
+    if (declared || given.empty() || given.back() != name) {
       given.push_back(declared ? column.name : name);
+    }
   }
   if (std::ranges::equal(given, info.outputs, {}, {}, &OutputInfo::name)) return {};
   return {fmt::format("declaration: the outputs to declare are {}", fmt::join(given, ", "))};

@@ -60,8 +60,9 @@ void decode(const Chunk& chunk, std::size_t begin, std::span<std::int64_t> out) 
   if (chunk.type == Type::UInt8) widen<std::uint8_t>(chunk, begin, out);
   if (chunk.type == Type::UInt16) widen<std::uint16_t>(chunk, begin, out);
   if (chunk.type == Type::UInt32) widen<std::uint32_t>(chunk, begin, out);
-  if (chunk.type == Type::Int64 || chunk.type == Type::UInt64)
+  if (chunk.type == Type::Int64 || chunk.type == Type::UInt64) {
     widen<std::int64_t>(chunk, begin, out);
+  }
 }
 
 /// A time that nanoseconds cannot hold is missing, as NaT is.
@@ -136,8 +137,9 @@ void look_up(const Chunk& chunk, const Column& dictionary, std::size_t begin, st
   for (std::size_t i = 0; i < out.size(); ++i) {
     if (is_null(chunk, begin + i)) continue;
     const auto index = static_cast<std::size_t>(indices[i]);
-    if (index >= values.size())
+    if (index >= values.size()) {
       throw InputError("a categorical column has a code with no category");
+    }
     out[i] = values[index];
     kinds[i] = dictionary.kind(index);
   }

@@ -130,8 +130,9 @@ class Stream {
       input.scalars = &scalar;
     } else if (signature().input >= InputKind::Numbers && !PyUnicode_Check(x.ptr()) &&
                py::isinstance<py::iterable>(x)) {
-      if (py::isinstance<py::dict>(x))
+      if (py::isinstance<py::dict>(x)) {
         throw UsageError("expected a sequence of numbers, found a dict");
+      }
       for (const py::handle item : x) numbers_.push_back(to_number(item));
     } else {
       numbers_.push_back(to_number(x));
@@ -159,8 +160,9 @@ class Stream {
       const py::gil_scoped_release release;
       // All rows are read once before any is taken, so a bad one leaves the state as it was.
       for (std::size_t first = 0; first < input.rows(); first += kChunkRows) input.read(first);
-      for (const OutputColumn& output : signature().outputs)
+      for (const OutputColumn& output : signature().outputs) {
         outputs.emplace_back(output.type, input.rows());
+      }
       std::vector<void*> cells(outputs.size());
       for (std::size_t first = 0; first < input.rows(); first += kChunkRows) {
         for (std::size_t i = 0; i < outputs.size(); ++i) cells[i] = outputs[i].at(first);

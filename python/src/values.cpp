@@ -48,8 +48,9 @@ py::object to_python(const Value& value) {
           return items;
         } else if constexpr (std::is_same_v<T, Value::Object>) {
           py::dict members;
-          for (const Member& member : content)
+          for (const Member& member : content) {
             members[to_str(member.name)] = to_python(member.value);
+          }
           return members;
         } else {
           return py::cast(content);

@@ -82,8 +82,9 @@ class RocksStore final : public Store {
       database_->check(batch.Put(database_->log(), {&name, 1}, {parts.data(), parts.size()}));
     };
     put(header_key(commit_ + 1), header.encode());
-    for (const Changes& changes : all)
+    for (const Changes& changes : all) {
       put(record_key(commit_ + 1, changes.bucket()), changes.bytes());
+    }
 
     rocksdb::WriteOptions synced;
     synced.sync = true;

@@ -82,8 +82,9 @@ Overlay View::overlay(Bucket bucket) const {
     if (!record) database_->fail(what() + " is missing");
     for (ByteReader in{overlay.records.emplace_back(std::move(*record))}; !in.done();) {
       const Change change = Changes::read(in);
-      if (overlay.keys.intern(change.key) == overlay.changes.size())
+      if (overlay.keys.intern(change.key) == overlay.changes.size()) {
         overlay.changes.push_back(change);
+      }
     }
   }
   return overlay;

@@ -38,8 +38,9 @@ TEST(KeyIndex, IntegersAndTheirTextsShareSlotsAsTheTableGrows) {
   std::vector<std::string> texts;
   texts.reserve(2 * integers.size());
   for (const std::int64_t key : integers) texts.push_back(std::to_string(key));
-  for (const std::int64_t key : integers)
+  for (const std::int64_t key : integers) {
     texts.push_back("a rather long key " + std::to_string(key));
+  }
   const std::vector<std::string_view> views(texts.begin(), texts.end());
 
   KeyIndex index;

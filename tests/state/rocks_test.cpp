@@ -18,8 +18,9 @@ class Rocks : public ::testing::Test {
  protected:
   void write_commits(int count) const {
     const auto store = open_store(folder.path());
-    for (int i = 1; i <= count; ++i)
+    for (int i = 1; i <= count; ++i) {
       put(*store, {}, {{"key", std::string(100, 'x') + std::to_string(i)}});
+    }
   }
 
   /// Every file's name and bytes.

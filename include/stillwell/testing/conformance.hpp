@@ -126,8 +126,9 @@ Failures check_conformance() {
       found.emplace_back("declaration: its description does not read back");
     }
     for (const std::string& failure : check_operator(op, example.inputs)) found.push_back(failure);
-    for (const std::string& failure : found)
+    for (const std::string& failure : found) {
       failures.push_back(failure + ", with " + description.json());
+    }
   }
   return failures;
 }

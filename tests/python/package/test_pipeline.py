@@ -59,6 +59,8 @@ def test_run_resumes_and_reports():
         with pytest.raises(sw.InputError, match="line 3"):
             pipe.run("in.csv", "out.jsonl")
         Path("in.csv").write_text("k,x\na,1\na,3\n")
+        with pytest.raises(FileNotFoundError):
+            pipe.run("in.csv", "absent/out.jsonl")
         stats = pipe.run("in.csv", "out.jsonl")
         with pytest.raises(FileNotFoundError):
             pipe.run("absent.csv", "out.jsonl")
