@@ -1,7 +1,7 @@
 stillwell_need(benchmark libbenchmark-dev)
 
 add_executable(stillwell_bench operators.cpp commit.cpp)
-target_link_libraries(stillwell_bench PRIVATE benchmark::benchmark_main stillwell::testing)
+target_link_libraries(stillwell_bench PRIVATE benchmark::benchmark stillwell::testing)
 add_executable(stillwell_store_bench store.cpp)
 
 foreach(target stillwell_bench stillwell_store_bench)

@@ -1,5 +1,7 @@
 // Every example of every declared operator, with one state and with a thousand.
 
+#include <cstdio>
+#include <exception>
 #include <random>
 #include <string>
 #include <vector>
@@ -52,7 +54,7 @@ void run_operator(benchmark::State& timer, const AnyOperator& op, std::size_t wi
   timer.counters["state_bytes"] = static_cast<double>(archive.bytes.size());
 }
 
-bool register_operators() {
+void register_operators() {
   for (const Catalogue::Entry& entry : builtin_catalogue().entries()) {
     int number = 0;
     for (const Example& example : entry.info->examples) {
@@ -65,10 +67,17 @@ bool register_operators() {
       }
     }
   }
-  return true;
 }
-
-const bool registered = register_operators();
 
 }  // namespace
 }  // namespace stillwell
+
+int main(int argc, char** argv) try {
+  benchmark::Initialize(&argc, argv);
+  if (benchmark::ReportUnrecognizedArguments(argc, argv)) return 2;
+  stillwell::register_operators();
+  benchmark::RunSpecifiedBenchmarks();
+} catch (const std::exception& error) {
+  (void)std::fprintf(stderr, "%s\n", error.what());
+  return 1;
+}
