@@ -76,6 +76,7 @@ class FileSource final : public Source {
       rows_.cells.add(columns_[i], Column{texts.first(ends_.size()), kinds});
     }
     rows_.raw = raw_;
+    rows_.syntax = syntax();
     rows_.lines = lines_;
     return &rows_;
   }

@@ -9,9 +9,9 @@ namespace stillwell::detail {
 namespace {
 
 /// The columns that must be written cell by cell.
-std::vector<Column> own_columns(const Rows& rows, bool verbatim) {
+std::vector<Column> own_columns(const Rows& rows) {
   std::vector<Column> columns;
-  for (std::size_t i = 0; !verbatim && i < rows.cells.names().size(); ++i) {
+  for (std::size_t i = 0; rows.raw.empty() && i < rows.cells.names().size(); ++i) {
     columns.push_back(rows.cells.read(i, 0, rows.cells.rows()));
   }
   return columns;
@@ -26,7 +26,7 @@ std::vector<std::string> all_names(const Layout& layout) {
 class CsvWriter final : public RowWriter {
  public:
   CsvWriter(char delimiter, const Layout& layout)
-      : delimiter_(delimiter), names_(all_names(layout)), verbatim_(layout.verbatim) {}
+      : delimiter_(delimiter), names_(all_names(layout)) {}
 
   [[nodiscard]] std::string header() const override {
     Buffer out;
@@ -40,9 +40,9 @@ class CsvWriter final : public RowWriter {
 
   void write(Buffer& out, const Rows& rows, std::span<const Column> added, std::size_t begin,
              std::size_t end) override {
-    const std::vector<Column> own = own_columns(rows, verbatim_);
+    const std::vector<Column> own = own_columns(rows);
     for (std::size_t row = begin; row < end; ++row) {
-      if (verbatim_) out.append(rows.raw[row]);
+      if (!rows.raw.empty()) out.append(rows.raw[row]);
       for (const Column& column : own) {
         if (&column != own.data()) out.append(delimiter_);
         cell_.clear();
@@ -51,7 +51,11 @@ class CsvWriter final : public RowWriter {
       }
       for (const Column& column : added) {
         out.append(delimiter_);
-        column.append_text(out, row);  // A number or a flag, which needs no quotes.
+        if (std::holds_alternative<std::span<const std::string_view>>(column.cells)) {
+          append_quoted(out, std::get<std::span<const std::string_view>>(column.cells)[row]);
+        } else {
+          column.append_text(out, row);
+        }
       }
       out.append('\n');
     }
@@ -76,14 +80,13 @@ class CsvWriter final : public RowWriter {
 
   char delimiter_;
   std::vector<std::string> names_;
-  bool verbatim_;
   Buffer cell_;
 };
 
 class JsonlWriter final : public RowWriter {
  public:
-  explicit JsonlWriter(const Layout& layout) : verbatim_(layout.verbatim) {
-    for (const std::string& name : verbatim_ ? layout.added : all_names(layout)) {
+  explicit JsonlWriter(const Layout& layout) {
+    for (const std::string& name : all_names(layout)) {
       labels_.push_back(Value{name}.json() + ':');
     }
   }
@@ -92,16 +95,17 @@ class JsonlWriter final : public RowWriter {
 
   void write(Buffer& out, const Rows& rows, std::span<const Column> added, std::size_t begin,
              std::size_t end) override {
-    std::vector<Column> columns = own_columns(rows, verbatim_);
+    std::vector<Column> columns = own_columns(rows);
     columns.insert(columns.end(), added.begin(), added.end());
+    const auto labels = std::span{labels_}.last(columns.size());
     for (std::size_t row = begin; row < end; ++row) {
       const std::string_view opening =
-          verbatim_ ? rows.raw[row].substr(0, rows.raw[row].size() - 1) : "{";
+          rows.raw.empty() ? "{" : rows.raw[row].substr(0, rows.raw[row].size() - 1);
       out.append(opening);
       const bool has_fields = opening[opening.find_last_not_of(" \t\r")] != '{';
       for (std::size_t i = 0; i < columns.size(); ++i) {
         if (i > 0 || has_fields) out.append(',');
-        out.append(labels_[i]);
+        out.append(labels[i]);
         columns[i].append_json(out, row);
       }
       out.append("}\n");
@@ -109,7 +113,6 @@ class JsonlWriter final : public RowWriter {
   }
 
  private:
-  bool verbatim_;
   std::vector<std::string> labels_;
 };
 

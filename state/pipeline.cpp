@@ -73,7 +73,7 @@ class Pipeline::Impl {
 
   void run(Source& source, Sink& sink, const RunOptions& options) {
     const Call call{*this};
-    const bool sinks_complete = open(source, sink);
+    const bool sinks_complete = open(source, sink, options);
     stats_.interrupted = false;
     if (!keep_going(source, options)) return;
     std::exception_ptr bad_input;
@@ -189,12 +189,14 @@ class Pipeline::Impl {
   }
 
   /// Opens a run's ends, changing nothing. True if every sink is complete as it stands.
-  bool open(Source& source, Sink& sink) {
+  bool open(Source& source, Sink& sink, const RunOptions& options) {
     const bool verbatim = !source.syntax().empty() && source.syntax() == sink.syntax();
     const std::vector<std::string> columns =
-        source.open(working_.positions, {plan_.read_names(), plan_.output_names(), !verbatim});
+        source.open(working_.positions, {plan_.read_names(), plan_.output_names(), !verbatim, false, job_.time,
+    working_.time_unit, {}, [&] { return keep_going(source, options); }});
+    if (columns.empty()) return true;
     binder_.expect(columns);
-    const bool complete = sink.open(working_.positions, {columns, plan_.output_names(), verbatim});
+    const bool complete = sink.open(working_.positions, {columns, plan_.output_names()});
     return (!rejects_ || rejects_->open(working_.positions, detail::rejects_layout())) && complete;
   }
 
@@ -220,6 +222,10 @@ class Pipeline::Impl {
                    Sink& sink, std::exception_ptr& bad_input) {
     std::size_t count = rows.cells.rows();
     if (count == 0) return 0;
+    const auto name_of = [&](std::size_t row) {
+      return rows.origins.empty() ? source.name()
+                                  : rows.origins[rows.origins.size() == 1 ? 0 : row]->name;
+    };
     const auto line_of = [&](std::size_t row) {
       return rows.lines.empty() ? next_row() : rows.lines[row];
     };
@@ -240,10 +246,12 @@ class Pipeline::Impl {
     }
     const auto good = [&](std::size_t begin, std::size_t end) {
       update(typed, begin, end, outputs, begin);
-      sink.write(rows, added, begin, end);
+      Rows given = rows;
+      if (rows.syntax.empty() || rows.syntax != sink.syntax()) given.raw = {};
+      sink.write(given, added, begin, end);
     };
     const auto bad = [&](const Problem& problem) {
-      reject(source.name(), line_of(problem.row), problem,
+      reject(name_of(problem.row), line_of(problem.row), problem,
              rows.raw.empty() ? rows.cells.text(problem.row) : std::string{rows.raw[problem.row]});
     };
     split(typed.problems, count, good, bad);
@@ -251,7 +259,7 @@ class Pipeline::Impl {
     if (rejects_) rejects_->flush();
     if (stop) {
       bad_input = std::make_exception_ptr(
-          BadRowError(fmt::format("{}, line {}: {}", source.name(), line_of(count), stop->text())));
+          BadRowError(fmt::format("{}, line {}: {}", name_of(count), line_of(count), stop->text())));
     }
     return count;
   }

@@ -48,6 +48,8 @@ struct RunOptions {
   /// Called before the first batch, and then about 20 times a second. If it says no, the run
   /// commits and returns.
   std::function<bool(const Stats&)> keep_going{};
+  /// Whether more input will come. If not, the end of the source drains the held rows.
+  bool keep_open = false;
 };
 
 /// The caller's own places in its sources, by name.

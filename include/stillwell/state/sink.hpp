@@ -14,8 +14,6 @@ namespace stillwell {
 struct Layout {
   std::vector<std::string> columns;
   std::vector<std::string> added{};
-  /// Whether `Rows::raw` is in the sink's own syntax.
-  bool verbatim = false;
 };
 
 /// Where a run's rows go. A run calls `open`, then `mark` for a commit that claims the sink, then
@@ -35,7 +33,8 @@ class Sink {
   virtual bool open(const Positions& positions, const Layout& layout) = 0;
   /// Drops whatever was written past the committed position.
   virtual void start() = 0;
-  /// Takes rows `begin` to `end` of a batch. `added` lines up with the whole batch.
+  /// Takes rows `begin` to `end` of a batch. `added` lines up with the whole batch. If there are
+  /// raw rows, they are in the sink's own syntax, and the cells may be blank.
   virtual void write(const Rows& rows, std::span<const Column> added, std::size_t begin,
                      std::size_t end) = 0;
   /// Hands on what it has taken, so that readers see it.

@@ -2,6 +2,8 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -13,13 +15,28 @@
 
 namespace stillwell {
 
+/// Where a row came from.
+struct Origin {
+  /// What messages and the rejects call it.
+  std::string name;
+  /// Whether its texts may spell numbers, because its format has no types.
+  bool untyped = false;
+
+  bool operator==(const Origin&) const = default;
+};
+
 /// One batch from a source.
 struct Rows {
   Batch cells;
-  /// Each row as it was written, in the source's syntax. Empty if it has none.
+  /// Each row as it was written, or empty.
   std::span<const std::string_view> raw{};
+  /// The syntax in which `raw` spells rows with just these columns, such as `csv`. If it is empty,
+  /// `raw` serves only the rejects.
+  std::string_view syntax{};
   /// The line that each row starts on. If empty, rows are known by their sequence numbers.
   std::span<const std::int64_t> lines{};
+  /// One for each row, or one for all. With none, rows have the source's name.
+  std::span<const Origin* const> origins{};
   /// The rows that could not be split into cells. Their cells are there, but mean nothing.
   Problems malformed{};
 };
@@ -29,8 +46,17 @@ struct Demand {
   /// The columns that the job reads, and those that it adds.
   std::vector<std::string> reads;
   std::vector<std::string> adds;
-  /// Whether the sink needs every column as cells, because it cannot copy the raw rows.
+  /// Whether the sink cannot copy the raw rows, so that all of a row must be in its cells.
   bool every_column = false;
+  /// Whether the job holds rows or shows them to a handler, and so wants cells for every column.
+  bool whole_rows = false;
+  /// The job's time column, and what numbers there count if that is settled.
+  std::string time{};
+  std::optional<Duration> time_unit{};
+  /// How long a quiet input may hold up others.
+  std::optional<Duration> idle_timeout{};
+  /// For `open` to call now and then while it waits. False means that the run is to stop.
+  std::function<bool()> keep_waiting = [] { return true; };
 };
 
 struct SourceProgress {
@@ -50,10 +76,11 @@ class Source {
 
   /// What messages call it.
   [[nodiscard]] virtual std::string name() const = 0;
-  /// The syntax of `Rows::raw`, such as `csv`, or empty if there is none.
+  /// The usual `Rows::syntax`. A batch that has another has cells for every column.
   [[nodiscard]] virtual std::string_view syntax() const { return {}; }
 
-  /// Goes to its committed position, and returns the names of its columns.
+  /// Goes to its committed position, and returns the names of its columns, which every batch has.
+  /// With no names, it has no rows either.
   virtual std::vector<std::string> open(const Positions& positions, const Demand& demand) = 0;
   /// The next batch, valid until the next call, or null at the end. A source that has to wait
   /// returns an empty batch now and then, so that the pipeline can commit or stop. If it throws
