@@ -16,6 +16,40 @@ constexpr unsigned char kFormat = 1;
 
 }  // namespace
 
+Emitted::Emitted(std::span<const OutputColumn> outputs) {
+  for (const OutputColumn& output : outputs) columns.emplace_back(output.type);
+}
+
+void Emitted::clear() {
+  causes.clear();
+  times.clear();
+  for (OwnedColumn& column : columns) column.clear();
+}
+
+void SlotArray::load_bytes(Slot slot, std::string_view bytes) {
+  thread_local InputArchive archive;
+  archive.bytes = ByteReader{bytes};
+  load(slot, archive);
+  archive.bytes.expect_end();
+}
+
+void StateArray::update(const BatchInput& /*input*/, BatchOutput /*output*/) {
+  throw UsageError("this operator does not give one result for each row at once");
+}
+
+void StateArray::feed(const BatchInput& input, Emitted& emitted) {
+  std::vector<void*> cells;
+  for (OwnedColumn& column : emitted.columns) {
+    column.resize(emitted.size() + input.rows);
+    cells.push_back(column.at(emitted.size()));
+  }
+  update(input, cells);
+  for (std::uint32_t i = 0; i < input.rows; ++i) {
+    emitted.causes.push_back(i);
+    emitted.times.push_back(input.times != nullptr ? input.times[i] : kNoTime);
+  }
+}
+
 Value Signature::identity() const {
   Value identity = description;
   identity.set("state_version", state_version);
@@ -51,8 +85,7 @@ std::string AnyOperator::seal(std::string_view state) const {
   Buffer out;
   out.append(kMagic);
   out.append(static_cast<char>(kFormat));
-  append_length(out, identity.size());
-  out.append(identity);
+  append_text_with_length(out, identity);
   out.append(state);
   out.append(checksum(kMagic, out.view()));
   return std::string{out.view()};
@@ -67,7 +100,7 @@ std::string AnyOperator::unseal(std::string_view sealed) const {
   }
   ByteReader in{verified(kMagic, sealed)};
   in.take(kMagic.size() + 1);
-  const Value identity = decode_value(in.take(in.take_length()));
+  const Value identity = decode_value(in.take_text());
   if (const auto lines = differences(identity, signature().identity()); !lines.empty()) {
     throw StoreError(
         fmt::format("the state was saved by another operator ({})", fmt::join(lines, "; ")));

@@ -83,6 +83,73 @@ Value read_value(InputArchive& archive, int depth) {
   throw StoreError(fmt::format("a value has the unknown type {}", tag));
 }
 
+Value read_state(InputArchive& archive, const Value& schema);
+
+/// Only a map whose keys are texts can be an object. Any other is a list of pairs.
+Value read_map(InputArchive& archive, const Value& keys, const Value& values) {
+  Value::Object members;
+  Value::List pairs;
+  for (auto n = read_count(archive); n > 0; --n) {
+    const Value key = read_state(archive, keys);
+    if (keys == Value{"text"}) {
+      members.push_back({key.as_string(), read_state(archive, values)});
+    } else {
+      pairs.push_back(Value::list({key, read_state(archive, values)}));
+    }
+  }
+  return keys == Value{"text"} ? Value{members} : Value(pairs);
+}
+
+std::optional<Value> read_compound(InputArchive& archive, const Value::List& form) {
+  const auto is = [&](const char* name, std::size_t size) {
+    return form.size() == size && form.front() == Value{name};
+  };
+  if (is("optional", 2)) return read<bool>(archive) ? Value{} : read_state(archive, form[1]);
+  if (is("map", 3)) return read_map(archive, form[1], form[2]);
+  if (form.size() != 1 && !is("array", 3)) return std::nullopt;
+  const auto count =
+      form.size() == 1 ? read_count(archive) : static_cast<std::uint64_t>(form[1].as_integer());
+  archive.bytes.expect(count);
+  Value::List items;
+  while (items.size() < count) items.push_back(read_state(archive, form.back()));
+  return Value(items);
+}
+
+std::optional<Value> read_number(InputArchive& archive, std::string_view type) {
+  if (type == "float64") return read<double>(archive);
+  if (type == "float32") return static_cast<double>(read<float>(archive));
+  if (type == "int64") return read<std::int64_t>(archive);
+  if (type == "int32") return read<std::int32_t>(archive);
+  if (type == "int16") return read<std::int16_t>(archive);
+  if (type == "int8") return read<std::int8_t>(archive);
+  if (type == "uint32") return read<std::uint32_t>(archive);
+  if (type == "uint16") return read<std::uint16_t>(archive);
+  if (type == "uint8") return read<std::uint8_t>(archive);
+  if (type != "uint64") return std::nullopt;
+  const auto number = read<std::uint64_t>(archive);
+  return std::in_range<std::int64_t>(number) ? Value{number} : Value{std::to_string(number)};
+}
+
+std::optional<Value> read_simple(InputArchive& archive, std::string_view type) {
+  if (type == "bool") return read<bool>(archive);
+  if (type == "text") return read<std::string>(archive);
+  if (type == "duration") return format_duration(read<Duration>(archive));
+  if (type == "value") return read_value(archive, 0);
+  if (type == "time") {
+    const auto time = read<Time>(archive);
+    return time == kNoTime ? Value{} : Value{time};
+  }
+  if (type == "bytes") {
+    std::string digits;
+    for (const char c : archive.bytes.take_text()) {
+      digits += fmt::format("{:02x}", static_cast<unsigned char>(c));
+    }
+    return digits;
+  }
+  if (type == "pickle") return fmt::format("<pickle of {} bytes>", archive.bytes.take_text().size());
+  return read_number(archive, type);
+}
+
 Value read_state(InputArchive& archive, const Value& schema) {
   if (schema.is<Value::Object>()) {
     Value::Object fields;
@@ -91,28 +158,16 @@ Value read_state(InputArchive& archive, const Value& schema) {
     }
     return fields;
   }
-  if (schema.is<Value::List>() && schema.as_list().size() == 1) {
-    Value::List items;
-    for (auto n = read_count(archive); n > 0; --n) {
-      items.push_back(read_state(archive, schema.as_list().front()));
-    }
-    return items;
-  }
-  const std::string_view type = schema.is<std::string>() ? schema.as_string() : std::string_view{};
-  if (type == "float64") return read<double>(archive);
-  if (type == "int64") return read<std::int64_t>(archive);
-  if (type == "bool") return read<bool>(archive);
-  if (type == "text") return read<std::string>(archive);
-  if (type == "time") {
-    const auto time = read<Time>(archive);
-    return time == kNoTime ? Value{} : Value{time};
-  }
-  throw StoreError("a schema has the unknown type " + schema.json());
+  std::optional<Value> value;
+  if (schema.is<Value::List>()) value = read_compound(archive, schema.as_list());
+  if (schema.is<std::string>()) value = read_simple(archive, schema.as_string());
+  if (!value) throw StoreError("a schema has the unknown type " + schema.json());
+  return std::move(*value);
 }
 
 }  // namespace
 
-std::uint64_t ByteReader::take_length() {
+std::uint64_t ByteReader::take_long() {
   std::uint64_t length = 0;
   for (unsigned shift = 0; shift < 64; shift += 7) {
     const auto byte = static_cast<unsigned char>(take(1).front());

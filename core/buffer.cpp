@@ -21,6 +21,22 @@ void Buffer::drop_front(std::size_t count) {
   std::memmove(data_.get(), data_.get() + count, size_);
 }
 
+void Arena::add_block(std::size_t least) {
+  constexpr std::size_t kSmallest = 256;
+  constexpr std::size_t kLargest = std::size_t{1} << 20;
+  full_ = size();
+  room_ = std::max(least, std::clamp(2 * full_, kSmallest, kLargest));
+  blocks_.emplace_back().reserve(room_);
+}
+
+void Arena::clear() {
+  if (blocks_.empty()) return;
+  blocks_.erase(blocks_.begin(), blocks_.end() - 1);
+  room_ += blocks_.back().size();
+  blocks_.back().clear();
+  full_ = 0;
+}
+
 namespace detail {
 namespace {
 

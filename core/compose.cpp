@@ -15,21 +15,41 @@ namespace {
 
 class PickedStates final : public StateArray {
  public:
-  PickedStates(const AnyOperator& op, std::size_t index)
-      : states_(op.make_states()), outputs_(op.signature().outputs.size()), index_(index) {}
+    PickedStates(const AnyOperator& op, std::size_t index)
+      : states_(op.make_states()),
+        outputs_(op.signature().outputs.size()),
+        all_(op.signature().outputs),
+        index_(index) {}
 
   void resize(std::size_t slots) override { states_->resize(slots); }
+  void reset(Slot slot) override { states_->reset(slot); }
   void update(const BatchInput& input, BatchOutput output) override {
     outputs_[index_] = output[0];
     states_->update(input, outputs_);
+  }
+  void feed(const BatchInput& input, Emitted& emitted) override {
+    states_->feed(input, all_);
+    pass_on(emitted);
+  }
+  void flush(Slot slot, Emitted& emitted) override {
+    states_->flush(slot, all_);
+    pass_on(emitted);
   }
   void save(Slot slot, OutputArchive& archive) const override { states_->save(slot, archive); }
   void load(Slot slot, InputArchive& archive) override { states_->load(slot, archive); }
   [[nodiscard]] Value show(Slot slot) const override { return states_->show(slot); }
 
  private:
+  void pass_on(Emitted& emitted) {
+    std::ranges::copy(all_.causes, std::back_inserter(emitted.causes));
+    std::ranges::copy(all_.times, std::back_inserter(emitted.times));
+    emitted.columns[0].append(all_.columns[index_].view());
+    all_.clear();
+  }
+
   std::unique_ptr<StateArray> states_;
   std::vector<void*> outputs_;
+  Emitted all_;
   std::size_t index_;
 };
 
@@ -40,7 +60,7 @@ class ChainStates final : public StateArray {
       const bool last = i + 1 == ops.size();
       steps_.push_back({names[i],
                         last ? ops[i].make_states() : std::make_unique<PickedStates>(ops[i], 0),
-                        OwnedColumn{ops[i].signature().outputs[0].type, 0}});
+                        Emitted{std::span{ops[i].signature().outputs}.first(1)}});
     }
   }
 
@@ -48,14 +68,22 @@ class ChainStates final : public StateArray {
     for (Step& step : steps_) step.states->resize(slots);
   }
 
+  void reset(Slot slot) override {
+    for (Step& step : steps_) step.states->reset(slot);
+  }
+
+  void feed(const BatchInput& input, Emitted& emitted) override { run(input, nullptr, emitted); }
+  void flush(Slot slot, Emitted& emitted) override { run({}, &slot, emitted); }
+
   void update(const BatchInput& input, BatchOutput output) override {
     BatchInput next = input;
     const double* passed = nullptr;
     Problems none;
     for (Step& step : std::span{steps_}.first(steps_.size() - 1)) {
-      step.passed.resize(input.rows);
-      step.states->update(next, std::array{step.passed.at(0)});
-      passed = read_numbers(step.passed.view(), step.name, scratch_, none);
+      OwnedColumn& column = step.passed.columns[0];
+      column.resize(input.rows);
+      step.states->update(next, std::array{column.at(0)});
+      passed = read_numbers(column.view(), step.name, scratch_, none);
       next.numbers = {&passed, 1};
       next.scalars = nullptr;
     }
@@ -80,12 +108,45 @@ class ChainStates final : public StateArray {
   struct Step {
     std::string name;
     std::unique_ptr<StateArray> states;
-    OwnedColumn passed;
+    Emitted passed;
   };
+
+  /// Feeds each step what the one before it gave, and then flushes it if a slot is given.
+  void run(const BatchInput& input, const Slot* flushed, Emitted& emitted) {
+    BatchInput next = input;
+    const double* passed = nullptr;
+    Problems none;
+    for (Step& step : steps_) {
+      const bool last = &step == &steps_.back();
+      step.passed.clear();
+      Emitted& out = last ? emitted : step.passed;
+      const std::size_t first = out.size();
+      if (next.rows > 0) step.states->feed(next, out);
+      if (flushed != nullptr) {
+        step.states->flush(*flushed, out);
+      } else if (&step != steps_.data()) {
+        const Emitted& before = (&step - 1)->passed;
+        for (auto& cause : std::span{out.causes}.subspan(first)) cause = before.causes[cause];
+      }
+      if (last) return;
+      slots_.assign(out.size(), flushed != nullptr ? *flushed : 0);
+      for (std::size_t i = 0; input.slots != nullptr && i < out.size(); ++i) {
+        slots_[i] = input.slots[out.causes[i]];
+      }
+      passed = read_numbers(out.columns[0].view(), step.name, scratch_, none);
+      next = {out.size(), slots_.data(), {&passed, 1}, nullptr, out.times.data()};
+    }
+  }
 
   std::vector<Step> steps_;
   std::vector<double> scratch_;
+  std::vector<Slot> slots_;
 };
+
+void refuse_map(const AnyOperator& op) {
+  if (op.signature().pace != Pace::Map) return;
+  throw UsageError("a stateful map is a stage of its own, and cannot be picked from or chained");
+}
 
 }  // namespace
 
@@ -103,6 +164,7 @@ AnyOperator AnyOperator::pick(std::string_view output) const {
     steps.back() = steps.back().pick(output);
     return chain(steps);
   }
+  refuse_map(*this);
   Signature picked = signature();
   const std::size_t index = find_output(picked.outputs, output);
   picked.description.set("pick", output);
@@ -136,6 +198,8 @@ AnyOperator AnyOperator::chain(const std::vector<AnyOperator>& steps) {
     descriptions.push_back(step.description);
     versions.push_back(step.state_version);
     whole.schema.set(names[i], step.schema);
+    refuse_map(flat[i]);
+    whole.pace = std::max(whole.pace, step.pace);
     whole.needs_time |= step.needs_time;
   }
   whole.description = Value::object({{"op", "chain"}, {"steps", descriptions}});

@@ -17,6 +17,7 @@ namespace {
 constexpr std::size_t kLongestInline = 15;
 constexpr unsigned kKindShift = 56;
 constexpr std::uint64_t kInteger = std::uint64_t{0x40} << kKindShift;
+constexpr std::uint64_t kFree = std::uint64_t{0x20} << kKindShift;
 constexpr std::uint64_t kLong = std::uint64_t{0x80} << kKindShift;
 
 constexpr std::size_t kMostKeys = std::size_t{1} << 31;
@@ -43,8 +44,8 @@ std::optional<std::int64_t> as_integer(std::string_view text) {
   return value;
 }
 
-std::string_view text_of(std::string_view key) { return key; }
-std::string_view text_of(std::int64_t /*key*/) { return {}; }
+std::string_view long_form(std::string_view key) { return key; }
+std::string_view long_form(std::int64_t /*key*/) { return {}; }
 
 /// Keys cannot be chosen to collide without this. Slots and results do not depend on it.
 std::uint64_t process_seed() {
@@ -118,22 +119,59 @@ inline std::size_t KeyIndex::probe(Code code, std::string_view key) const {
 [[gnu::noinline]] Slot KeyIndex::intern(Code code, std::string_view key) {
   Entry& entry = table_[probe(code, key)];
   if (entry.slot != kEmpty) return entry.slot;
-  if (size() == kMostKeys) throw UsageError("there are more than 2^31 keys");
+  if (keys() == kMostKeys) throw UsageError("there are more than 2^31 keys");
 
   Code stored = code;
-  if (code.high == kLong) {
-    stored.high |= long_keys_.size();
-    const std::uint64_t length = key.size();
-    long_keys_.append(&length, sizeof length);
-    long_keys_.append(key);
+    if (code.high == kLong) keep_long(stored, key);
+  const Slot slot = free_.empty() ? static_cast<Slot>(size()) : free_.back();
+  if (free_.empty()) {
+    codes_.push_back(stored);
+  } else {
+    codes_[slot] = stored;
+    free_.pop_back();
   }
-  const auto slot = static_cast<Slot>(size());
-  codes_.push_back(stored);
   entry = {hash(code), slot};
+  if (created_ != nullptr) created_->push_back(slot);
 
   // A small table is kept sparse: there a mispredicted second probe costs more than the memory.
   if (size() * (table_.size() < kSmallTable ? 16 : 2) > table_.size()) grow();
   return slot;
+}
+
+void KeyIndex::keep_long(Code& code, std::string_view key) {
+  code.high = kLong | long_keys_.size();
+  const std::uint64_t length = key.size();
+  long_keys_.append(&length, sizeof length);
+  long_keys_.append(key);
+}
+
+bool KeyIndex::is_used(Slot slot) const { return codes_[slot].high != kFree; }
+
+void KeyIndex::erase(Slot slot) {
+  Digits digits{};
+  const std::string_view key = text(slot, digits);
+  const std::size_t mask = table_.size() - 1;
+  // Later entries move back into the hole, unless that would put them before their own place.
+  std::size_t hole = probe(encode(key), key);
+  for (std::size_t at = (hole + 1) & mask; table_[at].slot != kEmpty; at = (at + 1) & mask) {
+    if (((at - (table_[at].hash >> shift_)) & mask) < ((at - hole) & mask)) continue;
+    table_[hole] = table_[at];
+    hole = at;
+  }
+  table_[hole] = {};
+  if (codes_[slot].high >= kLong) erased_bytes_ += sizeof(std::uint64_t) + key.size();
+  codes_[slot] = {0, kFree};
+  free_.push_back(slot);
+  if (2 * erased_bytes_ > long_keys_.size() + size()) compact();
+}
+
+void KeyIndex::compact() {
+  KeyIndex old;
+  old.long_keys_ = std::exchange(long_keys_, {});
+  for (Code& code : codes_) {
+    if (code.high >= kLong) keep_long(code, old.long_text(code));
+  }
+  erased_bytes_ = 0;
 }
 
 void KeyIndex::grow() {
@@ -158,7 +196,7 @@ void KeyIndex::intern_many(std::span<const Key> keys, Slot* slots) {
     const Code code = encode(key);
     const Slot slot = table_[hash(code) >> shift_].slot;
     *slots++ =
-        slot != kEmpty && matches(slot, code, text_of(key)) ? slot : intern(code, text_of(key));
+        slot != kEmpty && matches(slot, code, long_form(key)) ? slot : intern(code, long_form(key));
   }
 }
 
@@ -186,8 +224,8 @@ void KeyIndex::intern_prefetched(std::span<const Key> keys, Slot* slots) {
       if (found[i] != kEmpty) __builtin_prefetch(codes_.data() + found[i]);
     }
     for (std::size_t i = 0; i < group.size(); ++i) {
-      if (found[i] == kEmpty || !matches(found[i], codes[i], text_of(group[i]))) [[unlikely]] {
-        found[i] = intern(codes[i], text_of(group[i]));
+      if (found[i] == kEmpty || !matches(found[i], codes[i], long_form(group[i]))) [[unlikely]] {
+        found[i] = intern(codes[i], long_form(group[i]));
       }
     }
   }

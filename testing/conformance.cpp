@@ -31,7 +31,7 @@ void expect(bool holds, const std::string& failure) {
 class Driver {
  public:
   explicit Driver(const AnyOperator& op, std::size_t slots = 1)
-      : signature_(&op.signature()), states_(op.make_states()) {
+      : emitted_(op.signature().outputs), states_(op.make_states()) {
     states_->resize(slots);
   }
 
@@ -39,25 +39,23 @@ class Driver {
     std::vector<const double*> numbers;
     numbers.reserve(sample.columns.size());
     for (const auto& column : sample.columns) numbers.push_back(column.data() + begin);
-    std::vector<OwnedColumn> outputs;
-    std::vector<void*> cells;
-    cells.reserve(signature_->outputs.size());
-    for (const OutputColumn& output : signature_->outputs) {
-      cells.push_back(outputs.emplace_back(output.type, end - begin).at(0));
-    }
-    states_->update({.rows = end - begin,
-                     .slots = slots,
-                     .numbers = numbers,
-                     .times = sample.times.data() + begin},
-                    cells);
-    Trace trace;
-    for (std::size_t row = 0; row < end - begin; ++row) {
-      for (OwnedColumn& column : outputs) {
-        std::visit([&](const auto& all) { trace.push_back(as_number(all[row])); }, column.cells());
-      }
-    }
-    return trace;
+        emitted_.clear();
+    states_->feed({.rows = end - begin,
+                   .slots = slots,
+                   .numbers = numbers,
+                   .times = sample.times.data() + begin},
+                  emitted_);
+    return trace();
   }
+
+  Trace flush() {
+    emitted_.clear();
+    states_->flush(0, emitted_);
+    return trace();
+  }
+
+  /// For each result of the last `run`, the row that made it due.
+  [[nodiscard]] const std::vector<std::uint32_t>& causes() const { return emitted_.causes; }
 
   [[nodiscard]] std::string save(Slot slot = 0) const {
     OutputArchive archive;
@@ -65,16 +63,21 @@ class Driver {
     return std::string{archive.bytes.view()};
   }
 
-  void load(std::string_view bytes) {
-    InputArchive archive{bytes};
-    states_->load(0, archive);
-    archive.bytes.expect_end();
-  }
-
+    void load(std::string_view bytes) { states_->load_bytes(0, bytes); }
   [[nodiscard]] Value show() const { return states_->show(0); }
 
  private:
-  const Signature* signature_;
+  [[nodiscard]] Trace trace() const {
+    Trace trace;
+    for (std::size_t row = 0; row < emitted_.size(); ++row) {
+      for (const OwnedColumn& column : emitted_.columns) {
+        trace.push_back(number_of(column.view().cell(row)).value_or(kMissing));
+      }
+    }
+    return trace;
+  }
+
+  Emitted emitted_;
   std::unique_ptr<StateArray> states_;
 };
 
@@ -136,15 +139,37 @@ void keys_are_apart(const AnyOperator& op, std::size_t width) {
   const Trace expected = together.run(mixed, 0, mixed.rows(), slots.data());
 
   const std::size_t outputs = op.signature().outputs.size();
-  Trace trace(expected.size());
-  for (Slot key = 0; key < kKeys; ++key) {
+    for (Slot key = 0; key < kKeys; ++key) {
     Driver alone{op};
+    Trace trace;
     for (std::size_t i = 0; i < slots.size(); ++i) {
-      if (slots[i] == key) std::ranges::copy(alone.run(mixed, i, i + 1), &trace[i * outputs]);
+      if (slots[i] == key) append(trace, alone.run(mixed, i, i + 1));
+    }
+    Trace among_others;
+    for (std::size_t i = 0; i < expected.size(); ++i) {
+      if (slots[together.causes()[i / outputs]] == key) among_others.push_back(expected[i]);
     }
     expect(alone.save() == together.save(key), "a key's state depends on other keys' rows");
+    expect(same_bits(trace, among_others), "a key's outputs depend on other keys' rows");
   }
-  expect(same_bits(trace, expected), "a key's outputs depend on other keys' rows");
+}
+
+Trace flushed_trace(const AnyOperator& op, const Sample& sample) {
+  Driver driver{op};
+  Trace trace = driver.run(sample, 0, sample.rows());
+  append(trace, driver.flush());
+  return trace;
+}
+
+void every_row_is_answered(const AnyOperator& op, std::size_t width) {
+  const Sample sample{Kind::Rough, width, kRows, 10};
+  Driver driver{op};
+  for (std::size_t begin = 0, rows = 0; begin + rows <= kRows; begin += rows++) {
+    const std::size_t answers = driver.run(sample, begin, begin + rows).size();
+    expect(answers + driver.flush().size() == rows * op.signature().outputs.size(),
+           fmt::format("{} rows and a flush do not give one result each", rows));
+    expect(driver.flush().empty(), "a second flush gives results");
+  }
 }
 
 void missing_rows_leave_no_trace(const AnyOperator& op, std::size_t width) {
@@ -154,15 +179,25 @@ void missing_rows_leave_no_trace(const AnyOperator& op, std::size_t width) {
   std::ranges::fill(gap.columns, std::vector{kMissing, kInfinity, -kInfinity});
   std::ranges::fill(gap.times, std::ranges::max(sample.times));
   Driver driver{op};
-  Trace trace;
+  Trace all;
   for (std::size_t i = 0; i < kRows; ++i) {
     const std::string before = driver.save();
-    const Trace outputs = driver.run(gap, 0, gap.rows());
-    expect(std::ranges::all_of(outputs, is_missing), "a missing row gives an output");
-    expect(driver.save() == before, "a missing row changes the state");
-    append(trace, driver.run(sample, i, i + 1));
+    append(all, driver.run(gap, 0, gap.rows()));
+    expect(driver.save() == before || op.signature().pace == Pace::LookAhead,
+           "a missing row changes the state");
+    append(all, driver.run(sample, i, i + 1));
   }
-  expect(same_bits(trace, trace_of(op, sample)), "missing rows change later outputs");
+  append(all, driver.flush());
+
+  Trace trace;
+  for (std::size_t i = 0; i < all.size(); ++i) {
+    if ((i / op.signature().outputs.size()) % (gap.rows() + 1) == gap.rows()) {
+      trace.push_back(all[i]);
+    } else {
+      expect(is_missing(all[i]), "a missing row gives an output");
+    }
+  }
+  expect(same_bits(trace, flushed_trace(op, sample)), "missing rows change later outputs");
 }
 
 void a_step_back_is_no_time(const AnyOperator& op, std::size_t width) {
@@ -242,10 +277,11 @@ Failures check_erased(const AnyOperator& op, std::size_t inputs) {
     const char* name;
     void (*check)(const AnyOperator&, std::size_t);
   };
-  constexpr std::array<Law, 8> kLaws{{{"resume", resumes_at_every_cut},
+  constexpr std::array<Law, 9> kLaws{{{"resume", resumes_at_every_cut},
                                       {"batch", batches_do_not_matter},
                                       {"keys", keys_are_apart},
-                                      {"missing", missing_rows_leave_no_trace},
+                                      {"flush", every_row_is_answered},
+{"missing", missing_rows_leave_no_trace},
                                       {"time", a_step_back_is_no_time},
                                       {"damage", damage_is_refused},
                                       {"bounded", state_is_bounded},

@@ -22,24 +22,41 @@ TYPED_TEST(Conformance, KeepsEveryLaw) {
   EXPECT_THAT(testing::check_conformance<TypeParam>(), IsEmpty());
 }
 
-TYPED_TEST(Conformance, AllocatesNothingOnceWarm) {
+template <class Op>
+std::size_t allocations_once_warm(const Op& op, std::size_t inputs) {
+  if constexpr (requires { typename Op::LookAhead; }) {
+    if (op.looks_ahead()) return allocations_once_warm(typename Op::LookAhead{op.params()}, inputs);
+  }
   constexpr std::size_t kHalf = 2000;
+  const testing::Sample sample{testing::Sample::Kind::Steady, testing::detail::width_of(op, inputs),
+                               2 * kHalf, 1};
+  Stream stream{op};
+  testing::detail::Trace trace;
+  std::size_t rows = 0;
+  std::size_t allocations = 0;
+  testing::detail::feed<Op>(sample, 0, sample.rows(), trace, [&](auto input, Time time) {
+    const std::size_t before = allocation_count();
+    const auto output = stream.update(input, time);
+    if (rows++ >= kHalf) allocations += allocation_count() - before;
+    return output;
+  });
+  return allocations;
+}
+
+TYPED_TEST(Conformance, AllocatesNothingOnceWarm) {
   for (const Example& example : TypeParam::declaration().info().examples) {
     const TypeParam op{TypeParam::declaration().parse(example.arguments)};
-    const testing::Sample sample{testing::Sample::Kind::Steady,
-                                 testing::detail::width_of(op, example.inputs), 2 * kHalf, 1};
-    Stream stream{op};
-    testing::detail::Trace trace;
-    std::size_t rows = 0;
-    std::size_t allocations = 0;
-    testing::detail::feed<TypeParam>(sample, 0, sample.rows(), trace, [&](auto input, Time time) {
-      const std::size_t before = allocation_count();
-      const auto output = stream.update(input, time);
-      if (rows++ >= kHalf) allocations += allocation_count() - before;
-      return output;
-    });
-    EXPECT_EQ(allocations, 0) << example.arguments.json();
+    EXPECT_EQ(allocations_once_warm(op, example.inputs), 0) << example.arguments.json();
   }
+}
+
+TEST(ChainConformance, ChainsThatLookAheadKeepEveryLaw) {
+  using namespace std::chrono_literals;
+  const Centered<RollingMean> by_rows{{.window = 5, .min_periods = 1}};
+  const Centered<RollingStd> by_time{{.window = 4s, .max_rows = 9}};
+  EXPECT_THAT(testing::check_operator(Kalman{}.pick("x") | by_rows | Ema{{.halflife = 3s}}),
+              IsEmpty());
+  EXPECT_THAT(testing::check_operator(by_time | by_rows.pick("value") | Cusum{}), IsEmpty());
 }
 
 TEST(ChainConformance, ChainsKeepEveryLaw) {

@@ -5,5 +5,6 @@
 #include "stillwell/core/catalogue.hpp"
 #include "stillwell/core/chain.hpp"
 #include "stillwell/core/keyed.hpp"
+#include "stillwell/core/look_ahead.hpp"
 #include "stillwell/core/ring.hpp"
 #include "stillwell/core/stream.hpp"

@@ -9,6 +9,7 @@
 #include <string_view>
 #include <vector>
 
+#include "stillwell/core/column.hpp"
 #include "stillwell/core/operator.hpp"
 
 namespace stillwell {
@@ -34,21 +35,59 @@ struct BatchInput {
 /// For each output column, an array of doubles or of flags. Among several, null means unwanted.
 using BatchOutput = std::span<void* const>;
 
-/// One operator's states, by slot. The type is erased here, so a batch costs one virtual call.
-/// One thread at a time may use it.
-class StateArray {
- public:
-  virtual ~StateArray() = default;
+/// The results of a stage that does not give one for each row at once.
+struct Emitted {
+  explicit Emitted(std::span<const OutputColumn> outputs);
 
-  /// New slots get the initial state.
+  [[nodiscard]] std::size_t size() const { return causes.size(); }
+  void clear();
+
+  /// For each result, the row of the batch that made it due.
+  std::vector<std::uint32_t> causes;
+  /// For each result of an operator, the time of the row that it answers.
+  std::vector<Time> times;
+  std::vector<OwnedColumn> columns;
+};
+
+/// Something that each key has one of, by slot. One thread at a time may use it.
+class SlotArray {
+ public:
+  virtual ~SlotArray() = default;
+
+  /// New slots are as for a key that has seen no row, and so is one after `reset`.
   virtual void resize(std::size_t slots) = 0;
-  /// Takes the rows in order.
-  virtual void update(const BatchInput& input, BatchOutput output) = 0;
+  virtual void reset(Slot slot) = 0;
+  /// Whether there is nothing to store, because `reset` would give the same.
+  [[nodiscard]] virtual bool is_blank(Slot /*slot*/) const { return false; }
   virtual void save(Slot slot, OutputArchive& archive) const = 0;
-  /// Throws `StoreError` if the bytes are not a valid state.
+  /// Throws `StoreError` if the bytes are not valid.
   virtual void load(Slot slot, InputArchive& archive) = 0;
+
+  /// `load`, from just these bytes.
+  void load_bytes(Slot slot, std::string_view bytes);
+};
+
+/// One operator's states. The type is erased here, so a batch costs one virtual call.
+class StateArray : public SlotArray {
+ public:
+  /// Takes the rows in order, and gives each one's result. Only for `Pace::Row`.
+  virtual void update(const BatchInput& input, BatchOutput output);
+  /// Takes the rows in order, and adds the results that become due. For any operator.
+  virtual void feed(const BatchInput& input, Emitted& emitted);
+  /// Adds the results of the rows that still wait.
+  virtual void flush(Slot /*slot*/, Emitted& /*emitted*/) {}
   /// The state's fields, then its derived values.
   [[nodiscard]] virtual Value show(Slot slot) const = 0;
+};
+
+/// When a stage gives its results.
+enum class Pace : std::uint8_t {
+  /// One for each row, at once.
+  Row,
+  /// One for each row, in order, once later rows have come.
+  LookAhead,
+  /// Any number for each row, at once: a stateful map.
+  Map,
 };
 
 /// Everything about a configured operator but its code.
@@ -62,6 +101,9 @@ struct Signature {
   Arity arity{};
   bool needs_time = false;
   std::vector<OutputColumn> outputs{};
+  Pace pace = Pace::Row;
+  /// Whether a map has a handler for timers.
+  bool has_timers = false;
 
   [[nodiscard]] const std::string& name() const { return description["op"].as_string(); }
   /// What a saved state must agree in to be loaded.
@@ -76,7 +118,7 @@ class AnyOperator {
   using Factory = std::function<std::unique_ptr<StateArray>()>;
 
   AnyOperator(Signature signature, Factory make_states);
-  template <RowOperator Op>
+  template <Operator Op>
   AnyOperator(const Op& op) : AnyOperator(erase_operator(op)) {}
 
   [[nodiscard]] const Signature& signature() const { return shared_->signature; }

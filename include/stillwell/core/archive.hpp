@@ -8,8 +8,17 @@
 #include <type_traits>
 
 #include <cereal/cereal.hpp>
+#include <cereal/types/array.hpp>
 #include <cereal/types/chrono.hpp>
+#include <cereal/types/deque.hpp>
+#include <cereal/types/list.hpp>
+#include <cereal/types/map.hpp>
+#include <cereal/types/optional.hpp>
+#include <cereal/types/set.hpp>
 #include <cereal/types/string.hpp>
+#include <cereal/types/unordered_map.hpp>
+#include <cereal/types/unordered_set.hpp>
+#include <cereal/types/utility.hpp>
 #include <cereal/types/vector.hpp>
 
 #include "stillwell/core/buffer.hpp"
@@ -26,6 +35,11 @@ inline void append_length(Buffer& out, std::uint64_t length) {
   out.append(static_cast<char>(length));
 }
 
+inline void append_text_with_length(Buffer& out, std::string_view text) {
+  append_length(out, text.size());
+  out.append(text);
+}
+
 /// Reads from bytes that it does not own. Reading past their end throws `StoreError`.
 class ByteReader {
  public:
@@ -37,7 +51,18 @@ class ByteReader {
     rest_.remove_prefix(count);
     return taken;
   }
-  std::uint64_t take_length();
+  template <class T>
+  T take_as() {
+    T value;
+    std::memcpy(&value, take(sizeof value).data(), sizeof value);
+    return value;
+  }
+  std::uint64_t take_length() {
+    if (rest_.empty() || static_cast<unsigned char>(rest_.front()) >= 0x80) return take_long();
+    return take_as<std::uint8_t>();
+  }
+  /// A length, and so many bytes.
+  std::string_view take_text() { return take(take_length()); }
   std::string_view take_rest() { return take(rest_.size()); }
 
   /// Throws unless `count` bytes are left.
@@ -49,6 +74,7 @@ class ByteReader {
   [[nodiscard]] bool done() const { return rest_.empty(); }
 
  private:
+  std::uint64_t take_long();
   [[noreturn]] void fail(std::uint64_t count) const;
 
   std::string_view rest_;

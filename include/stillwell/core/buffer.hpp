@@ -43,6 +43,7 @@ class Buffer {
 
   /// Removes the first `count` bytes.
   void drop_front(std::size_t count);
+  void truncate(std::size_t size) { size_ = size; }
   void clear() { size_ = 0; }
 
   [[nodiscard]] std::size_t size() const { return size_; }
@@ -54,6 +55,32 @@ class Buffer {
   std::unique_ptr<char[]> data_;
   std::size_t size_ = 0;
   std::size_t capacity_ = 0;
+};
+
+/// Keeps copies of texts. They do not move, even with the arena, until it is cleared.
+class Arena {
+ public:
+  std::string_view keep(std::string_view text) {
+    if (blocks_.empty() || text.size() > room_) add_block(text.size());
+    Buffer& block = blocks_.back();
+    block.append(text);
+    room_ -= text.size();
+    return block.view().substr(block.size() - text.size());
+  }
+  void clear();
+
+  /// The bytes of all the texts.
+  [[nodiscard]] std::size_t size() const {
+    return blocks_.empty() ? 0 : full_ + blocks_.back().size();
+  }
+
+ private:
+  void add_block(std::size_t least);
+
+  std::vector<Buffer> blocks_;
+  /// What the blocks before the last hold, and what the last can still take.
+  std::size_t full_ = 0;
+  std::size_t room_ = 0;
 };
 
 namespace detail {

@@ -13,7 +13,7 @@
 namespace stillwell {
 
 /// An operator with one of its outputs, as a number. Made by `op.pick("name")`.
-template <RowOperator Op>
+template <Operator Op>
 class Picked : private Op {
  public:
   using Input = typename Op::Input;
@@ -23,8 +23,20 @@ class Picked : private Op {
   Picked(const Op& op, std::string_view output)
       : Op(op), name_(output), index_(find_output(columns_of(op.missing()), output)) {}
 
-  double update(State& state, const Input& input, Time time) const {
+  double update(State& state, const Input& input, Time time) const
+    requires RowOperator<Op>
+  {
     return column_at(step<Op>(*this, state, input, time), index_);
+  }
+  template <class Emit>
+    requires LookAheadOperator<Op>
+  void update(State& state, const Input& input, Time time, const Emit& emit) const {
+    Op::update(state, input, time, picking(emit));
+  }
+  template <class Emit>
+    requires LookAheadOperator<Op>
+  void flush(State& state, const Emit& emit) const {
+    Op::flush(state, picking(emit));
   }
   [[nodiscard]] double missing() const { return kMissing; }
 
@@ -33,6 +45,7 @@ class Picked : private Op {
   using Op::clock;
   using Op::derived;
   using Op::initial;
+  using Op::looks_ahead;
   using Op::needs_time;
 
   static const std::string& name() { return Op::declaration().info().name; }
@@ -40,6 +53,11 @@ class Picked : private Op {
   [[nodiscard]] const std::string& output() const { return name_; }
 
  private:
+  template <class Emit>
+  [[nodiscard]] auto picking(const Emit& emit) const {
+    return [&](const typename Op::Output& all, Time time) { emit(column_at(all, index_), time); };
+  }
+
   std::string name_;
   std::size_t index_;
 };
@@ -68,9 +86,10 @@ const std::string& operator_name() {
 }  // namespace detail
 
 /// Operators in a row, made by `a | b`. Each passes on its first output. A chain is an operator,
-/// and its `update` inlines those of its steps.
-template <RowOperator... Ops>
+/// and its `update` inlines those of its steps. It looks ahead if any of them does.
+template <Operator... Ops>
 class Chain {
+  static constexpr bool kLooksAhead = (LookAheadOperator<Ops> || ...);
   static constexpr std::size_t kLast = sizeof...(Ops) - 1;
   template <std::size_t I>
   using Step = std::tuple_element_t<I, std::tuple<Ops...>>;
@@ -102,8 +121,22 @@ class Chain {
     });
   }
 
-  Output update(State& state, const Input& input, Time time) const {
+  Output update(State& state, const Input& input, Time time) const
+    requires(!kLooksAhead)
+  {
     return update_from<0>(state, input, time);
+  }
+  template <class Emit>
+    requires kLooksAhead
+  void update(State& state, const Input& input, Time time, const Emit& emit) const {
+    step(std::get<0>(steps_), std::get<0>(state.steps), input, time, after<0>(state, emit));
+  }
+  template <class Emit>
+    requires kLooksAhead
+  void flush(State& state, const Emit& emit) const {
+    each([&]<std::size_t I>() {
+      flush_state(std::get<I>(steps_), std::get<I>(state.steps), after<I>(state, emit));
+    });
   }
 
   [[nodiscard]] State initial() const {
@@ -113,6 +146,9 @@ class Chain {
   [[nodiscard]] Arity arity() const { return std::get<0>(steps_).arity(); }
   [[nodiscard]] bool needs_time() const {
     return std::apply([](const Ops&... ops) { return (ops.needs_time() || ...); }, steps_);
+  }
+  [[nodiscard]] bool looks_ahead() const {
+    return std::apply([](const Ops&... ops) { return (ops.looks_ahead() || ...); }, steps_);
   }
   [[nodiscard]] Time clock(const State& state) const {
     Time newest = kNoTime;
@@ -168,6 +204,21 @@ class Chain {
     }
   }
 
+  /// What takes step I's results through the steps after it.
+  template <std::size_t I, class Emit>
+  auto after(State& state, const Emit& emit) const {
+    return [this, &state, &emit](const typename Step<I>::Output& output, Time time) {
+      if constexpr (I == kLast) {
+        (void)this, (void)state;
+        emit(output, time);
+      } else {
+        const double passed = column_at(output, 0);
+        step(std::get<I + 1>(steps_), std::get<I + 1>(state.steps), passed, time,
+             after<I + 1>(state, emit));
+      }
+    };
+  }
+
   std::tuple<Ops...> steps_;
 };
 
@@ -185,7 +236,7 @@ std::tuple<Ops...> steps_of(const Chain<Ops...>& chain) {
 
 }  // namespace detail
 
-template <RowOperator First, RowOperator Second>
+template <Operator First, Operator Second>
   requires std::convertible_to<double, typename Second::Input>
 auto operator|(const First& first, const Second& second) {
   return Chain{std::tuple_cat(detail::steps_of(first), detail::steps_of(second))};

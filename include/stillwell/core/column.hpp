@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "stillwell/core/buffer.hpp"
+#include "stillwell/core/cell.hpp"
 #include "stillwell/core/inputs.hpp"
 #include "stillwell/core/outputs.hpp"
 #include "stillwell/core/time.hpp"
@@ -18,7 +19,6 @@ namespace stillwell {
 
 enum class CellKind : std::uint8_t {
   Plain,
-  /// Text that spells a typed value, as JSON does without quotes: a number, true, a nested list.
   Literal,
   Null,
 };
@@ -39,27 +39,73 @@ struct Column {
     return kinds == nullptr ? CellKind::Plain : kinds[row];
   }
 
+  /// A NaN stays a number. Any other missing value is null.
+  [[nodiscard]] Cell cell(std::size_t row) const {
+    const CellKind its = kind(row);
+    if (its == CellKind::Null) return {};
+    return std::visit(
+        [&]<class T>(std::span<const T> all) -> Cell {
+          const T content = all[row];
+          if constexpr (std::is_same_v<T, Flag>) {
+            return content.missing() ? Cell{} : Cell{static_cast<bool>(content)};
+          } else if constexpr (std::is_same_v<T, Time>) {
+            return content == kNoTime ? Cell{} : Cell{content};
+          } else if constexpr (std::is_same_v<T, std::string_view>) {
+            return its == CellKind::Literal ? Cell{Literal{content}} : Cell{content};
+          } else {
+            return content;
+          }
+        },
+        cells);
+  }
+
   /// Writes a cell as plain text. A missing one writes nothing.
-  void append_text(Buffer& out, std::size_t row) const;
+  void append_text(Buffer& out, std::size_t row) const { stillwell::append_text(out, cell(row)); }
   /// Writes a cell as a JSON value.
   void append_json(Buffer& out, std::size_t row) const;
 };
 
-/// An output column that owns its cells.
+/// A column that owns its cells.
 class OwnedColumn {
  public:
-  using Cells = std::variant<LargeVector<double>, LargeVector<Flag>>;
+  /// In the order of `OutputType`.
+  using Cells = std::variant<LargeVector<double>, LargeVector<Flag>, LargeVector<std::int64_t>,
+                             LargeVector<Time>, LargeVector<std::string_view>>;
 
-  OwnedColumn(OutputType type, std::size_t rows);
+  explicit OwnedColumn(OutputType type = OutputType::Number, std::size_t rows = 0);
+  /// Of the type that the cells share. If they differ it has their texts, with numbers and flags
+  /// as literals.
+  explicit OwnedColumn(std::span<const Cell> cells);
 
+  [[nodiscard]] OutputType type() const { return static_cast<OutputType>(cells_.index()); }
+  [[nodiscard]] std::size_t size() const;
+  [[nodiscard]] Column view() const;
+  [[nodiscard]] std::size_t text_bytes() const { return texts_.size(); }
+
+  /// New numbers are not initialised.
   void resize(std::size_t rows);
+  void reserve(std::size_t rows);
+  void clear();
   /// Where the cells from `row` on are written.
   void* at(std::size_t row);
-  [[nodiscard]] Column view() const;
   Cells& cells() { return cells_; }
 
+  /// Adds a cell that is null or of the column's type, or any cell to a column of texts. Throws
+  /// `StoreError` for another.
+  void push(const Cell& cell);
+  /// Each adds cells of a column of the same type: all, or those in the given rows.
+  void append(const Column& column);
+  void append(const Column& column, std::span<const std::uint32_t> rows);
+
  private:
+  template <class Rows>
+  void append_rows(const Column& column, const Rows& rows);
+  void set_last_kind(CellKind kind);
+
   Cells cells_;
+  /// Empty while every cell is plain.
+  std::vector<CellKind> kinds_;
+  Arena texts_;
 };
 
 }  // namespace stillwell

@@ -29,7 +29,7 @@ Value show_state(const Op& op, const typename Op::State& state) {
 namespace detail {
 
 /// The loop that runs an operator over a batch, with its `update` inlined.
-template <RowOperator Op>
+template <Operator Op>
 class TypedStateArray final : public StateArray {
   using State = typename Op::State;
   using Input = typename Op::Input;
@@ -42,13 +42,36 @@ class TypedStateArray final : public StateArray {
     if (slots != states_.size()) states_.resize(slots, op_->initial());
   }
 
+    void reset(Slot slot) override { states_[slot] = op_->initial(); }
+
   void update(const BatchInput& input, BatchOutput output) override {
     row_.resize(input.numbers.size());
-    if (op_->needs_time()) {
+    if constexpr (LookAheadOperator<Op>) {
+      StateArray::update(input, output);
+    } else if (op_->needs_time()) {
       run<true>(input, output);
     } else {
       run<false>(input, output);
     }
+  }
+
+  void feed(const BatchInput& input, Emitted& emitted) override {
+    if constexpr (LookAheadOperator<Op>) {
+      row_.resize(input.numbers.size());
+      const double* const first_input = input.numbers.empty() ? nullptr : input.numbers[0];
+      for (std::uint32_t i = 0; i < input.rows; ++i) {
+        State& state = states_[input.slots != nullptr ? input.slots[i] : 0];
+        const Time time = input.times != nullptr ? input.times[i] : kNoTime;
+        if (time < op_->clock(state) && input.stepped_back) input.stepped_back[i] = 1;
+        step(*op_, state, read(input, first_input, i), time, emitter(emitted, i));
+      }
+    } else {
+      StateArray::feed(input, emitted);
+    }
+  }
+
+  void flush(Slot slot, Emitted& emitted) override {
+    flush_state(*op_, states_[slot], emitter(emitted, 0));
   }
 
   void save(Slot slot, OutputArchive& archive) const override { archive(states_[slot]); }
@@ -100,6 +123,17 @@ class TypedStateArray final : public StateArray {
     }
   }
 
+  static auto emitter(Emitted& emitted, std::uint32_t cause) {
+    return [&emitted, cause](const Output& result, Time time) {
+      emitted.causes.push_back(cause);
+      emitted.times.push_back(time);
+      OwnedColumn* column = emitted.columns.data();
+      for_each_column(result, [&]<class T>(const char*, int, T value) {
+        std::get<LargeVector<T>>(column++->cells()).push_back(value);
+      });
+    };
+  }
+
   static void fetch(const State& state) {
     __builtin_prefetch(&state, 1);
     __builtin_prefetch(reinterpret_cast<const char*>(&state + 1) - 1, 1);
@@ -138,13 +172,17 @@ class TypedStateArray final : public StateArray {
 /// `op` with its type erased.
 template <DeclaredOperator Op>
 AnyOperator erase_operator(const Op& op) {
+  if constexpr (requires { typename Op::LookAhead; }) {
+    if (op.looks_ahead()) return erase_operator(typename Op::LookAhead{op.params()});
+  }
   return {{.description = Op::declaration().describe(op.params()),
            .schema = schema_of<typename Op::State>(),
            .state_version = Op::declaration().info().state_version,
            .input = input_kind<typename Op::Input>(),
            .arity = op.arity(),
            .needs_time = op.needs_time(),
-           .outputs = columns_of(op.missing())},
+           .outputs = columns_of(op.missing()),
+           .pace = LookAheadOperator<Op> ? Pace::LookAhead : Pace::Row},
           [shared = std::make_shared<const Op>(op)] {
             return std::make_unique<detail::TypedStateArray<Op>>(shared);
           }};

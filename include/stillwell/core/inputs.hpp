@@ -47,7 +47,8 @@ struct Observation {
   double target;
 };
 
-enum class InputKind : std::uint8_t { Number, Scalar, Numbers, Observation };
+/// `Cells` is for a stateful map that reads its row by name, whatever the types.
+enum class InputKind : std::uint8_t { Number, Scalar, Numbers, Observation, Cells };
 
 template <class Input>
 constexpr InputKind input_kind() {

@@ -15,27 +15,32 @@ template <class T>
 concept KeyLike = std::convertible_to<const T&, std::string_view> || std::integral<T>;
 
 /// An operator with one state per key, in memory. `Pipeline` is the durable, batched form.
-template <RowOperator Op>
+template <Operator Op>
 class Keyed {
  public:
   using Input = typename Op::Input;
   using Output = typename Op::Output;
   using State = typename Op::State;
+  using Result = typename Stream<Op>::Result;
 
-  explicit Keyed(Op op) : op_(std::move(op)) {}
+  explicit Keyed(Op op) : stepper_(std::move(op)) {}
 
   template <KeyLike Key>
-  Output update(const Key& key, const Input& input, Time time = kNoTime) {
-    const Slot slot = intern(key);
-    if (slot >= states_.size()) states_.resize(index_.size(), op_.initial());
-    return detail::checked_step(op_, states_[slot], input, time);
+  Result update(const Key& key, const Input& input, Time time = kNoTime) {
+    return stepper_.update(state_in(intern(key)), input, time);
   }
 
   template <KeyLike Key>
-  Output update(const Key& key, Numbers features, double target, Time time = kNoTime)
+  Result update(const Key& key, Numbers features, double target, Time time = kNoTime)
     requires std::same_as<Input, Observation>
   {
     return update(key, {features, target}, time);
+  }
+
+  /// The outputs of the key's rows that still wait. It ends the key's segment.
+  template <KeyLike Key>
+  std::span<const Output> flush(const Key& key) {
+    return stepper_.flush(state_in(intern(key)));
   }
 
   /// A key's state, or null if the key is unknown. It is valid until the next `update`.
@@ -54,9 +59,14 @@ class Keyed {
   }
 
   [[nodiscard]] std::size_t size() const { return states_.size(); }
-  [[nodiscard]] const Op& op() const { return op_; }
+  [[nodiscard]] const Op& op() const { return stepper_.op(); }
 
  private:
+  State& state_in(Slot slot) {
+    if (slot >= states_.size()) states_.resize(index_.size(), op().initial());
+    return states_[slot];
+  }
+
   Slot intern(std::string_view key) { return index_.intern(key); }
   template <std::integral Key>
   Slot intern(Key key) {
@@ -64,7 +74,7 @@ class Keyed {
                                             : index_.intern(std::to_string(key));
   }
 
-  Op op_;
+  detail::Stepper<Op> stepper_;
   KeyIndex index_;
   LargeVector<State> states_;
 };

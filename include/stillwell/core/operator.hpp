@@ -25,6 +25,7 @@ concept Operator = HasFields<typename Op::State> && std::copyable<typename Op::S
                      { op.missing() } -> std::same_as<typename Op::Output>;
                      { op.arity() } -> std::same_as<Arity>;
                      { op.needs_time() } -> std::same_as<bool>;
+                     { op.looks_ahead() } -> std::same_as<bool>;
                      { op.clock(state) } -> std::same_as<Time>;
                      { op.derived(state) } -> std::same_as<Value>;
                      op.check(state);
@@ -43,6 +44,20 @@ concept RowOperator =
     } || requires(const Op op, typename Op::State state, typename Op::Input input) {
       { op.update(state, input, Time{}) } -> std::same_as<typename Op::Output>;
     });
+
+/// An operator that waits for later rows, with `update(State&, Input, Time, emit)` and
+/// `flush(State&, emit)`. Each calls `emit(output, time)` for the rows that it now answers.
+///
+/// Every row gets one result, in order, with its own time. A missing row is given to `update`, and
+/// changes no other row's result. `flush` answers all that wait, and ends the segment. `Waiting`
+/// does the bookkeeping.
+template <class Op>
+concept LookAheadOperator =
+    Operator<Op> && requires(const Op op, typename Op::State state, typename Op::Input input,
+                             void (*emit)(const typename Op::Output&, Time)) {
+      op.update(state, input, Time{}, emit);
+      op.flush(state, emit);
+    };
 
 /// An operator with a name and parameters of its own, as opposed to one composed of others.
 template <class Op>
@@ -67,12 +82,29 @@ typename Op::Output step(const Op& op, typename Op::State& state, const typename
   }
 }
 
+/// The same for an operator of either kind: `emit(output, time)` gets the results that are due.
+template <Operator Op, class Emit>
+void step(const Op& op, typename Op::State& state, const typename Op::Input& input, Time time,
+          const Emit& emit) {
+  if constexpr (LookAheadOperator<Op>) {
+    op.update(state, input, time, emit);
+  } else {
+    emit(step(op, state, input, time), time);
+  }
+}
+
+/// Has an operator answer the rows that wait, if it is one that makes any wait.
+template <Operator Op, class Emit>
+void flush_state(const Op& op, typename Op::State& state, const Emit& emit) {
+  if constexpr (LookAheadOperator<Op>) op.flush(state, emit);
+}
+
 /// For `check` and `rebuild`: throws `StoreError` unless the invariant holds.
 inline void require(bool holds, const char* invariant) {
   if (!holds) throw StoreError(std::string("invalid state: ") + invariant);
 }
 
-template <RowOperator Op>
+template <Operator Op>
 class Picked;
 
 /// The defaults of an operator. `Op` hides the ones that it needs to.
@@ -101,6 +133,10 @@ class OperatorBase {
 
   /// Whether, with these parameters, every row must have a time.
   [[nodiscard]] bool needs_time() const { return false; }
+
+  /// Whether, with these parameters, results wait for later rows. A `RowOperator` that says so
+  /// names as `LookAhead` the type that does the work, which is made from the same parameters.
+  [[nodiscard]] bool looks_ahead() const { return LookAheadOperator<Op>; }
 
   /// The newest time that a state has seen. A row before it counts as being at it.
   template <class State>

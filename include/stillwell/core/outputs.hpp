@@ -45,7 +45,11 @@ struct Detection {
   STILLWELL_FIELDS(score, alarm)
 };
 
-enum class OutputType : std::uint8_t { Number, Flag };
+/// Operators give numbers and flags. A stateful map may give the others too.
+enum class OutputType : std::uint8_t { Number, Flag, Integer, Time, Text };
+
+/// Such as `float64`, as in a schema.
+std::string_view type_name(OutputType type);
 
 struct OutputColumn {
   std::string name;

@@ -22,6 +22,7 @@ class Ring {
   const T& operator[](std::size_t i) const { return items_[place(i)]; }
   [[nodiscard]] const T& front() const { return items_[head_]; }
   [[nodiscard]] const T& back() const { return (*this)[size_ - 1]; }
+  T& back() { return items_[place(size_ - 1)]; }
 
   /// `limit` is the most that the ring will ever hold; no room is reserved past it.
   void push_back(T item, std::size_t limit) {

@@ -1,6 +1,8 @@
 #pragma once
 
+#include <algorithm>
 #include <concepts>
+#include <iterator>
 #include <span>
 #include <string>
 #include <string_view>
@@ -13,80 +15,131 @@ namespace stillwell {
 
 namespace detail {
 
-/// `step`, for callers who may have left out the time.
-template <RowOperator Op>
-typename Op::Output checked_step(const Op& op, typename Op::State& state,
-                                 const typename Op::Input& input, Time time) {
-  if (time == kNoTime && op.needs_time()) {
-    throw UsageError("this operator measures durations, so each update needs a time");
+/// Gives rows to an operator for a caller who takes them one at a time.
+template <Operator Op>
+class Stepper {
+ public:
+  using Output = typename Op::Output;
+  /// A row's output. For an operator that looks ahead, the outputs that are now due: they are valid
+  /// until the next call.
+  using Result = std::conditional_t<LookAheadOperator<Op>, std::span<const Output>, Output>;
+
+  explicit Stepper(Op op) : op_(std::move(op)) {
+    if (!LookAheadOperator<Op> && op_.looks_ahead()) {
+      throw UsageError(
+          "with these parameters the operator waits for later rows, which its type must say, as "
+          "in Centered<RollingMean>");
+    }
   }
-  return step(op, state, input, time);
-}
+
+  Result update(typename Op::State& state, const typename Op::Input& input, Time time) {
+    if (time == kNoTime && op_.needs_time()) {
+      throw UsageError("this operator measures durations, so each update needs a time");
+    }
+    if constexpr (LookAheadOperator<Op>) {
+      step(op_, state, input, time, collect());
+      return due_;
+    } else {
+      return step(op_, state, input, time);
+    }
+  }
+
+  std::span<const Output> flush(typename Op::State& state) {
+    flush_state(op_, state, collect());
+    return due_;
+  }
+
+  [[nodiscard]] const Op& op() const { return op_; }
+
+ private:
+  auto collect() {
+    due_.clear();
+    return [this](const Output& output, Time /*time*/) { due_.push_back(output); };
+  }
+
+  Op op_;
+  std::vector<Output> due_;
+};
 
 }  // namespace detail
 
 /// An operator with one state.
-template <RowOperator Op>
+template <Operator Op>
 class Stream {
  public:
   using Input = typename Op::Input;
   using Output = typename Op::Output;
   using State = typename Op::State;
+  /// `Output`, or a span of those that are now due if the operator looks ahead.
+  using Result = typename detail::Stepper<Op>::Result;
 
-  explicit Stream(Op op) : op_(std::move(op)), state_(op_.initial()) {}
+  explicit Stream(Op op) : stepper_(std::move(op)), state_(stepper_.op().initial()) {}
 
   /// Continues from `state`. Throws `StoreError` if the operator cannot take it.
-  Stream(Op op, State state) : op_(std::move(op)), state_(std::move(state)) { op_.check(state_); }
-
-  Output update(const Input& input, Time time = kNoTime) {
-    return detail::checked_step(op_, state_, input, time);
+  Stream(Op op, State state) : stepper_(std::move(op)), state_(std::move(state)) {
+    stepper_.op().check(state_);
   }
 
-  Output update(Numbers features, double target, Time time = kNoTime)
+  Result update(const Input& input, Time time = kNoTime) {
+    return stepper_.update(state_, input, time);
+  }
+
+  Result update(Numbers features, double target, Time time = kNoTime)
     requires std::same_as<Input, Observation>
   {
     return update({features, target}, time);
   }
 
-  /// One output for each input. `times` is empty, or as long as `inputs`.
-  std::vector<Output> update_many(std::span<const Input> inputs, std::span<const Time> times = {}) {
+  /// The outputs of the rows that still wait. It ends the segment.
+  std::span<const Output> flush() { return stepper_.flush(state_); }
+
+  /// The outputs that become due, and with `final` those of `flush`: from a fresh state, that is
+  /// one for each input. `times` is empty, or as long as `inputs`.
+  std::vector<Output> update_many(std::span<const Input> inputs, std::span<const Time> times = {},
+                                  bool final = false) {
     if (!times.empty() && times.size() != inputs.size()) {
       throw UsageError("update_many needs as many times as inputs");
     }
     std::vector<Output> outputs;
     outputs.reserve(inputs.size());
     for (std::size_t i = 0; i < inputs.size(); ++i) {
-      outputs.push_back(update(inputs[i], times.empty() ? kNoTime : times[i]));
+      const Result result = update(inputs[i], times.empty() ? kNoTime : times[i]);
+      if constexpr (LookAheadOperator<Op>) {
+        outputs.insert(outputs.end(), result.begin(), result.end());
+      } else {
+        outputs.push_back(result);
+      }
     }
+    if (final) std::ranges::copy(flush(), std::back_inserter(outputs));
     return outputs;
   }
 
-  [[nodiscard]] const Op& op() const { return op_; }
+  [[nodiscard]] const Op& op() const { return stepper_.op(); }
   [[nodiscard]] const State& state() const { return state_; }
   /// The state's fields, then its derived values.
-  [[nodiscard]] Value show() const { return show_state(op_, state_); }
+  [[nodiscard]] Value show() const { return show_state(op(), state_); }
 
   /// The state as bytes, with the operator's name and parameters and a checksum.
   [[nodiscard]] std::string save() const {
     OutputArchive archive;
     archive(state_);
-    return AnyOperator{op_}.seal(archive.bytes.view());
+    return AnyOperator{op()}.seal(archive.bytes.view());
   }
 
   /// Continues, bit for bit, from what `save` gave. Throws `StoreError` and keeps the present
   /// state if the bytes are damaged or another operator's.
   void restore(std::string_view saved) {
-    const std::string bytes = AnyOperator{op_}.unseal(saved);
+    const std::string bytes = AnyOperator{op()}.unseal(saved);
     InputArchive archive{bytes};
     State state;
     archive(state);
     archive.bytes.expect_end();
-    op_.check(state);
+    op().check(state);
     state_ = std::move(state);
   }
 
  private:
-  Op op_;
+  detail::Stepper<Op> stepper_;
   State state_;
 };
 

@@ -12,6 +12,7 @@ namespace stillwell {
 
 struct RollingStdParams {
   Extent window{};
+  bool center = false;
   std::optional<std::int64_t> min_periods{};
   std::int64_t max_rows = kDefaultMaxRows;
   std::int64_t ddof = 1;

@@ -8,6 +8,7 @@
 
 #include "stillwell/core/operator.hpp"
 #include "stillwell/core/ring.hpp"
+#include "stillwell/operators/centered.hpp"
 
 namespace stillwell {
 
@@ -99,6 +100,7 @@ struct Window {
 
 struct WindowParams {
   Extent window{};
+  bool center = false;
   std::optional<std::int64_t> min_periods{};
   std::int64_t max_rows = kDefaultMaxRows;
 };
@@ -109,6 +111,7 @@ template <class Op, class Params, class Summary>
 class Rolling : public OperatorBase<Op, Params> {
  public:
   using State = Window<Summary>;
+  using LookAhead = Centered<Op>;
 
   double update(State& state, double x, Time time) const {
     const Time now = clock(state);
@@ -123,6 +126,14 @@ class Rolling : public OperatorBase<Op, Params> {
     return current(state);
   }
 
+  /// The statistic of the values that are in the window now.
+  [[nodiscard]] double current(const State& state) const {
+    if (state.values.size() < min_periods_) return kMissing;
+    return static_cast<const Op&>(*this).result(state);
+  }
+  [[nodiscard]] std::size_t capacity() const { return capacity_; }
+
+  [[nodiscard]] bool looks_ahead() const { return this->params().center; }
   [[nodiscard]] bool needs_time() const { return this->params().window.is_duration(); }
   [[nodiscard]] Time clock(const State& state) const { return newest(state.times); }
   [[nodiscard]] Value derived(const State& state) const {
@@ -151,6 +162,9 @@ class Rolling : public OperatorBase<Op, Params> {
         .param("window", &Params::window, kWindowRows,
                "A duration T covers (t - T, t], up to the current row.")
         .required()
+        .param("center", &Params::center,
+               "Each row waits for its future: (w - 1) / 2 rows, rounded down, or for a duration "
+               "the rest of (t - T/2, t + T/2].")
         .param("min_periods", &Params::min_periods, at_least(0).at_most(kMaxWindowRows),
                "The fewest values that give a result. Unless given: all of a window of rows, or 1 "
                "for a duration.")
@@ -158,12 +172,7 @@ class Rolling : public OperatorBase<Op, Params> {
                "The most rows that a duration holds. Past it, the oldest leave early.");
   }
 
- private:
-  [[nodiscard]] double current(const State& state) const {
-    if (state.values.size() < min_periods_) return kMissing;
-    return static_cast<const Op&>(*this).result(state);
-  }
-
+  private:
   std::size_t capacity_;
   std::size_t min_periods_;
 };

@@ -38,12 +38,12 @@ class Changes {
   explicit Changes(Bucket bucket) : bucket_(bucket) {}
 
   void put(std::string_view key, std::string_view value) {
-    add_key(key);
+    append_text_with_length(bytes_, key);
     append_length(bytes_, value.size() + 1);
     bytes_.append(value);
   }
   void erase(std::string_view key) {
-    add_key(key);
+    append_text_with_length(bytes_, key);
     append_length(bytes_, 0);
   }
 
@@ -52,18 +52,13 @@ class Changes {
 
   /// Reads the next change from what `bytes` gave.
   static Change read(ByteReader& in) {
-    const std::string_view key = in.take(in.take_length());
+    const std::string_view key = in.take_text();
     const std::uint64_t length = in.take_length();
     if (length == 0) return {key, std::nullopt};
     return {key, in.take(length - 1)};
   }
 
  private:
-  void add_key(std::string_view key) {
-    append_length(bytes_, key.size());
-    bytes_.append(key);
-  }
-
   Bucket bucket_;
   Buffer bytes_;
 };

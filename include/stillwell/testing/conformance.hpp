@@ -45,8 +45,15 @@ void feed(const Sample& sample, std::size_t begin, std::size_t end, Trace& trace
         return row[0];
       }
     };
-    for_each_column(update(input(), sample.times[i]),
-                    [&](const char*, int, auto value) { trace.push_back(as_number(value)); });
+    const auto note = [&](const typename Op::Output& output) {
+      for_each_column(output,
+                      [&](const char*, int, auto value) { trace.push_back(as_number(value)); });
+    };
+    if constexpr (LookAheadOperator<Op>) {
+      for (const auto& output : update(input(), sample.times[i])) note(output);
+    } else {
+      note(update(input(), sample.times[i]));
+    }
   }
 }
 
@@ -76,8 +83,11 @@ Stream<Op> through_archive(const Stream<Op>& stream) {
 }  // namespace detail
 
 /// Checks one configured operator, which may be a chain, on so many input columns.
-template <RowOperator Op>
+template <Operator Op>
 Failures check_operator(const Op& op, std::size_t inputs = 1) {
+  if constexpr (DeclaredOperator<Op> && requires { typename Op::LookAhead; }) {
+    if (op.looks_ahead()) return check_operator(typename Op::LookAhead{op.params()}, inputs);
+  }
   Failures failures = detail::check_erased(op, inputs);
   if (!failures.empty()) return failures;
   const Sample sample{Sample::Kind::Rough, detail::width_of(op, inputs), 400, 1};

@@ -1,0 +1,55 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <variant>
+
+#include "stillwell/core/archive.hpp"
+#include "stillwell/core/time.hpp"
+
+namespace stillwell {
+
+/// Text that spells a typed value, as JSON does without quotes: a number, true, a nested list.
+struct Literal {
+  std::string_view text;
+
+  bool operator==(const Literal&) const = default;
+};
+
+/// One cell of any column. It does not own its text. The order of the types is stored.
+using Cell =
+    std::variant<std::monostate, bool, std::int64_t, double, Time, std::string_view, Literal>;
+
+/// The text of a text or a literal, or null.
+inline const std::string_view* text_in(const Cell& cell) {
+  const auto* literal = std::get_if<Literal>(&cell);
+  return literal != nullptr ? &literal->text : std::get_if<std::string_view>(&cell);
+}
+
+/// Writes a cell as plain text. A missing one writes nothing.
+void append_text(Buffer& out, const Cell& cell);
+std::string text_of(const Cell& cell);
+
+/// `kMissing` for a missing cell, and nothing for one that is no number.
+std::optional<double> number_of(const Cell& cell);
+
+/// The stored form of a cell: its type in one byte, then its content.
+inline void write_cell(Buffer& out, const Cell& cell) {
+  out.append(static_cast<char>(cell.index()));
+  if (const std::string_view* text = text_in(cell)) {
+    append_text_with_length(out, *text);
+    return;
+  }
+  std::visit(
+      [&]<class T>(const T& content) {
+        if constexpr (!std::is_empty_v<T>) out.append(&content, sizeof content);
+      },
+      cell);
+}
+
+/// A text in the result points into the reader's bytes.
+Cell read_cell(ByteReader& in);
+
+}  // namespace stillwell
