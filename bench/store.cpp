@@ -68,12 +68,8 @@ class NoSink final : public Sink {
   [[nodiscard]] std::string name() const override { return "nowhere"; }
   bool open(const Positions& /*positions*/, const Layout& /*layout*/) override { return true; }
   void start() override {}
-  void write(const Rows& /*rows*/, std::span<const Column> /*added*/, std::size_t /*begin*/,
-             std::size_t /*end*/) override {}
-  void flush() override {}
+    void write(const Output& /*output*/) override {}
   void mark(Positions& /*positions*/, bool /*last*/) override {}
-  void sync() override {}
-  void close() noexcept override {}
 };
 
 Job job() { return {.key = {"key"}, .stages = {{"smooth", Ema{{.alpha = 0.1}}, {"x"}}}}; }

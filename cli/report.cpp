@@ -6,6 +6,8 @@
 
 #include <fmt/format.h>
 
+#include "stillwell/core/text.hpp"
+
 namespace stillwell::cli {
 namespace {
 
@@ -18,10 +20,6 @@ std::string rate(const Stats& stats) {
 }
 
 }  // namespace
-
-std::string counted(std::uint64_t count, std::string_view noun) {
-  return fmt::format("{} {}{}", grouped(count), noun, count == 1 ? "" : "s");
-}
 
 ProgressLine::ProgressLine(bool wanted) : enabled_(wanted && isatty(STDERR_FILENO) == 1) {}
 
@@ -47,18 +45,18 @@ void print_summary(const Stats& stats) {
   } else if (stats.rows_before > 0) {
     fmt::print(stderr, "new input, after {}\n", counted(stats.rows_before, "committed row"));
   }
-  fmt::print(stderr, "{} in, {} out, {} rejected; {}; {:.2f} s, {}{}\n",
+  fmt::print(stderr, "{} in, {} out, {} rejected; {}{}; {:.2f} s, {}{}\n",
              counted(stats.rows_in, "row"), grouped(stats.rows_out), grouped(stats.rows_rejected),
-             counted(stats.keys, "key"), stats.seconds, rate(stats),
+             counted(stats.keys, "key"), stats.keys_expired > 0 ? ", " + grouped(stats.keys_expired) + " expired" : "", stats.seconds, rate(stats),
              stats.commits > 0 ? "; " + counted(stats.commits, "commit") : "");
+  if (stats.rows_held + stats.timers > 0) {
+    fmt::print(stderr, "waiting for more input: {}{}\n", counted(stats.rows_held, "held row"),
+               stats.timers > 0 ? ", " + counted(stats.timers, "timer") : "");
+  }
 }
 
 void print_warnings(const Stats& stats) {
-  if (stats.rows_stepped_back > 0) {
-    fmt::print(stderr, "warning: {} stepped back in time, which counted as no time passed\n",
-               counted(stats.rows_stepped_back, "row"));
-  }
-  for (const std::string& warning : stats.source.warnings) {
+  for (const std::string& warning : stats.warnings()) {
     fmt::print(stderr, "warning: {}\n", warning);
   }
 }

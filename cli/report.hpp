@@ -7,9 +7,6 @@
 
 namespace stillwell::cli {
 
-/// A count with its noun, as in `26,115 rows` or `1 key`.
-std::string counted(std::uint64_t count, std::string_view noun);
-
 /// One line of progress on standard error, if that is a terminal. It is wiped at the end.
 class ProgressLine {
  public:

@@ -1,7 +1,6 @@
 #include <fmt/format.h>
 
 #include "commands.hpp"
-#include "report.hpp"
 #include "stillwell/core/text.hpp"
 #include "stillwell/state/reader.hpp"
 
@@ -37,7 +36,12 @@ void state_info(const std::string& store, bool json) {
   fmt::print("commit {}: {}, {}, in {}\nkey   {}\n", info["commit"].as_integer(),
              count_of(info["rows"], "row"), count_of(info["keys"], "key"),
              count_of(info["shards"], "shard"), info["key"].json());
-  if (!info["time"].is_null()) fmt::print("time  {}\n", info["time"].json());
+  for (const char* name : {"time", "max_delay", "max_ahead", "reject_duplicates", "ttl", "clock"}) {
+    if (!info[name].is_null()) fmt::print("{}  {}\n", name, info[name].json());
+  }
+  for (const char* name : {"held", "timers", "pending"}) {
+    if (info[name] != Value{0}) fmt::print("{}  {}\n", name, info[name].json());
+  }
   for (const auto& [name, stage] : info["stages"].as_object()) {
     fmt::print("\nstage {}\n  operator  {}\n  input     {}\n", quote(name),
                stage["operator"].json(), stage["input"].json());

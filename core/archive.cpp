@@ -134,7 +134,7 @@ std::optional<Value> read_simple(InputArchive& archive, std::string_view type) {
   if (type == "bool") return read<bool>(archive);
   if (type == "text") return read<std::string>(archive);
   if (type == "duration") return format_duration(read<Duration>(archive));
-  if (type == "value") return read_value(archive, 0);
+  if (type == "value") return decode_value(archive.bytes.take_text());
   if (type == "time") {
     const auto time = read<Time>(archive);
     return time == kNoTime ? Value{} : Value{time};

@@ -64,6 +64,25 @@ void Column::append_json(Buffer& out, std::size_t row) const {
   if (out.size() == before) out.append("null");
 }
 
+Column column_of(const Cell& cell) {
+  static constexpr std::array<Flag, 2> kFlags{false, true};
+  static constexpr std::array kKinds{CellKind::Literal, CellKind::Null};
+  static constexpr std::string_view kNothing;
+  return std::visit(
+      []<class T>(const T& content) -> Column {
+        if constexpr (std::is_same_v<T, std::monostate>) {
+          return {std::span{&kNothing, 1}, &kKinds[1]};
+        } else if constexpr (std::is_same_v<T, Literal>) {
+          return {std::span{&content.text, 1}, kKinds.data()};
+        } else if constexpr (std::is_same_v<T, bool>) {
+          return {std::span{&kFlags[content ? 1 : 0], 1}};
+        } else {
+          return {std::span{&content, 1}};
+        }
+      },
+      cell);
+}
+
 OwnedColumn::OwnedColumn(OutputType type, std::size_t rows) {
   if (type == OutputType::Flag) cells_.emplace<LargeVector<Flag>>();
   if (type == OutputType::Integer) cells_.emplace<LargeVector<std::int64_t>>();

@@ -99,6 +99,18 @@ std::optional<double> parse_number(std::string_view text) {
   return std::nullopt;
 }
 
+std::optional<std::int64_t> parse_size(std::string_view text) {
+  constexpr std::array<std::pair<std::string_view, double>, 11> kUnits{
+      {{"", 1}, {"B", 1}, {"kB", 1e3}, {"KB", 1e3}, {"MB", 1e6}, {"GB", 1e9}, {"TB", 1e12},
+       {"KiB", 0x1p10}, {"MiB", 0x1p20}, {"GiB", 0x1p30}, {"TiB", 0x1p40}}};
+  const std::size_t end = std::min(text.find_first_not_of("0123456789. "), text.size());
+  for (const auto& [name, unit] : kUnits) {
+    const double bytes = parse_number(text.substr(0, end)).value_or(kMissing) * unit;
+    if (text.substr(end) == name && bytes < 0x1p63) return static_cast<std::int64_t>(bytes);
+  }
+  return std::nullopt;
+}
+
 void append_number(Buffer& out, double x) {
   char* const start = out.reserve(32);
   const auto length = static_cast<std::size_t>(fmt::format_to(start, FMT_COMPILE("{}"), x) - start);
@@ -132,6 +144,10 @@ void append_json_string(Buffer& out, std::string_view text) {
     }
   }
   out.append('"');
+}
+
+std::string counted(std::uint64_t count, std::string_view noun) {
+  return fmt::format("{} {}{}", fmt::group_digits(count), noun, count == 1 ? "" : "s");
 }
 
 std::string quote(std::string_view text) {

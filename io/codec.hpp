@@ -58,8 +58,9 @@ class RowWriter {
 
   /// What a file starts with. One that starts otherwise cannot take these rows.
   [[nodiscard]] virtual std::string header() const = 0;
-  virtual void write(Buffer& out, const Rows& rows, std::span<const Column> added,
-                     std::size_t begin, std::size_t end) = 0;
+    /// As `Sink::copies`.
+  [[nodiscard]] virtual bool copies(std::span<const std::string> columns) const = 0;
+  virtual void write(Buffer& out, const Output& output) = 0;
 };
 
 std::unique_ptr<RowParser> csv_parser(char delimiter);

@@ -42,10 +42,13 @@ class StreamSink : public Sink {
     if (!std::exchange(has_header_, true)) buffer_.append(writer_->header());
   }
 
-  void write(const Rows& rows, std::span<const Column> added, std::size_t begin,
-             std::size_t end) override {
+    [[nodiscard]] bool copies(std::span<const std::string> columns) const override {
+    return writer_->copies(columns);
+  }
+
+  void write(const Output& output) override {
     constexpr std::size_t kMostBuffered = std::size_t{1} << 20;
-    writer_->write(buffer_, rows, added, begin, end);
+    writer_->write(buffer_, output);
     if (buffer_.size() > kMostBuffered) flush();
   }
 
@@ -57,7 +60,6 @@ class StreamSink : public Sink {
   }
 
   void mark(Positions& /*positions*/, bool /*last*/) override { flush(); }
-  void sync() override {}
   void close() noexcept override { file_.reset(); }
 
  protected:

@@ -33,15 +33,8 @@ Value to_value(const toml::node& node) {
 }
 
 void read_setting(Job& job, std::string_view name, const toml::node& node) {
-  static const std::vector<std::string> settings{"key", "time", "time_unit", "stage"};
-  if (name == "key") {
-    job.key = to_value(node).as_strings();
-  } else if (name == "time") {
-    job.time = to_value(node).as_string();
-  } else if (name == "time_unit") {
-    job.time_unit = parse_time_unit(to_value(node).as_string());
-  } else if (name != "stage") {
-    throw UsageError(unknown_name("setting", name, settings));
+    if (name != "stage") {
+    job.set(name, to_value(node));
   } else if (!node.is_array_of_tables()) {
     throw UsageError("each stage is a table that starts with [[stage]]");
   }
@@ -107,10 +100,15 @@ Job read_job(const std::string& path, const Catalogue& catalogue) {
 
 std::string format_job(const Job& job) {
   std::string out;
-  if (!job.key.empty()) out += "key = " + one_or_list(job.key) + "\n";
-  if (!job.time.empty()) out += "time = " + Value{job.time}.json() + "\n";
-  if (job.time_unit) out += "time_unit = \"" + time_unit_name(*job.time_unit) + "\"\n";
+    const Value settings = job.settings();
+  for (const auto& [name, value] : settings.as_object()) {
+    out += fmt::format("{} = {}\n", name, value.json());
+  }
   for (const Stage& stage : job.stages) {
+    if (stage.op.signature().pace == Pace::Map) {
+      throw UsageError(fmt::format("stage {} is a stateful map, whose code no job file can hold",
+                                   quote(stage.name)));
+    }
     out += fmt::format("{}[[stage]]\nname = {}\ninput = {}\n", out.empty() ? "" : "\n",
                        Value{stage.name}.json(), one_or_list(stage.inputs));
     if (!stage.target.empty()) out += "target = " + Value{stage.target}.json() + "\n";

@@ -8,15 +8,6 @@
 namespace stillwell::detail {
 namespace {
 
-/// The columns that must be written cell by cell.
-std::vector<Column> own_columns(const Rows& rows) {
-  std::vector<Column> columns;
-  for (std::size_t i = 0; rows.raw.empty() && i < rows.cells.names().size(); ++i) {
-    columns.push_back(rows.cells.read(i, 0, rows.cells.rows()));
-  }
-  return columns;
-}
-
 std::vector<std::string> all_names(const Layout& layout) {
   std::vector<std::string> names = layout.columns;
   names.insert(names.end(), layout.added.begin(), layout.added.end());
@@ -26,7 +17,7 @@ std::vector<std::string> all_names(const Layout& layout) {
 class CsvWriter final : public RowWriter {
  public:
   CsvWriter(char delimiter, const Layout& layout)
-      : delimiter_(delimiter), names_(all_names(layout)) {}
+      : delimiter_(delimiter), names_(all_names(layout)), own_(layout.columns.size()) {}
 
   [[nodiscard]] std::string header() const override {
     Buffer out;
@@ -38,18 +29,21 @@ class CsvWriter final : public RowWriter {
     return std::string{out.view()};
   }
 
-  void write(Buffer& out, const Rows& rows, std::span<const Column> added, std::size_t begin,
-             std::size_t end) override {
-    const std::vector<Column> own = own_columns(rows);
-    for (std::size_t row = begin; row < end; ++row) {
-      if (!rows.raw.empty()) out.append(rows.raw[row]);
+    [[nodiscard]] bool copies(std::span<const std::string> columns) const override {
+    return std::ranges::equal(columns, std::span{names_}.first(own_));
+  }
+
+  void write(Buffer& out, const Output& output) override {
+    const std::span<const Column> own = output.cells;
+    for (std::size_t row = 0; row < output.rows; ++row) {
+      if (!output.raw.empty()) out.append(output.raw[row]);
       for (const Column& column : own) {
         if (&column != own.data()) out.append(delimiter_);
         cell_.clear();
         column.append_text(cell_, row);
         append_quoted(out, cell_.view());
       }
-      for (const Column& column : added) {
+      for (const Column& column : output.added) {
         out.append(delimiter_);
         if (std::holds_alternative<std::span<const std::string_view>>(column.cells)) {
           append_quoted(out, std::get<std::span<const std::string_view>>(column.cells)[row]);
@@ -80,6 +74,7 @@ class CsvWriter final : public RowWriter {
 
   char delimiter_;
   std::vector<std::string> names_;
+  std::size_t own_;
   Buffer cell_;
 };
 
@@ -93,14 +88,15 @@ class JsonlWriter final : public RowWriter {
 
   [[nodiscard]] std::string header() const override { return {}; }
 
-  void write(Buffer& out, const Rows& rows, std::span<const Column> added, std::size_t begin,
-             std::size_t end) override {
-    std::vector<Column> columns = own_columns(rows);
-    columns.insert(columns.end(), added.begin(), added.end());
+    [[nodiscard]] bool copies(std::span<const std::string> /*columns*/) const override { return true; }
+
+  void write(Buffer& out, const Output& output) override {
+    std::vector<Column> columns{output.cells.begin(), output.cells.end()};
+    columns.insert(columns.end(), output.added.begin(), output.added.end());
     const auto labels = std::span{labels_}.last(columns.size());
-    for (std::size_t row = begin; row < end; ++row) {
-      const std::string_view opening =
-          rows.raw.empty() ? "{" : rows.raw[row].substr(0, rows.raw[row].size() - 1);
+    const std::span<const std::string_view> raw = output.raw;
+    for (std::size_t row = 0; row < output.rows; ++row) {
+      const std::string_view opening = raw.empty() ? "{" : raw[row].substr(0, raw[row].size() - 1);
       out.append(opening);
       const bool has_fields = opening[opening.find_last_not_of(" \t\r")] != '{';
       for (std::size_t i = 0; i < columns.size(); ++i) {

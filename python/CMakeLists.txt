@@ -6,7 +6,8 @@ endif()
 find_package(pybind11 2.13 CONFIG REQUIRED)
 
 pybind11_add_module(_core NO_EXTRAS
-  src/array_column.cpp src/import_arrow.cpp src/import_numpy.cpp src/module.cpp src/pipeline.cpp
+  src/array_column.cpp src/cells.cpp src/ends.cpp src/errors.cpp src/import_arrow.cpp
+  src/import_numpy.cpp src/job.cpp src/map.cpp src/module.cpp src/pipeline.cpp src/row.cpp
   src/stream.cpp src/values.cpp)
 stillwell_configure(_core)
 target_compile_definitions(_core PRIVATE STILLWELL_VERSION="${PROJECT_VERSION}")
@@ -22,7 +23,8 @@ endif()
 set(package ${CMAKE_CURRENT_BINARY_DIR}/stillwell)
 set_target_properties(_core PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${package})
 file(MAKE_DIRECTORY ${package})
-file(GLOB sources CONFIGURE_DEPENDS stillwell/*.py stillwell/*.pyi stillwell/py.typed)
+file(GLOB sources CONFIGURE_DEPENDS stillwell/*.py stillwell/*.pyi stillwell/py.typed
+     stillwell/_frames)
 foreach(source IN LISTS sources)
   get_filename_component(name ${source} NAME)
   file(CREATE_LINK ${source} ${package}/${name} SYMBOLIC)

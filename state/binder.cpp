@@ -23,10 +23,10 @@ const TypedRows& Binder::read(const Frame& frame, std::size_t begin, std::size_t
 
   for (std::size_t i = 0; i < reads.size(); ++i) {
     Scratch& scratch = scratch_[i];
-    if (reads[i].as_number) {
+    if (reads[i].number_lane) {
       rows_.numbers[i] = read_numbers(columns_[i], reads[i].name, scratch.numbers, problems);
     }
-    if (reads[i].as_scalar) {
+    if (reads[i].scalar_lane) {
       rows_.scalars[i] = read_scalars(columns_[i], scratch.scalars, scratch.digits);
     }
   }

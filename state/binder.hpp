@@ -29,7 +29,11 @@ class Binder {
   explicit Binder(const Plan& plan);
 
   /// Prepares for frames with these columns. Throws `UsageError` if they do not fit the plan.
-  void expect(std::span<const std::string> columns) { places_ = plan_->locate(columns); }
+  void expect(const std::vector<std::string>& columns) {
+    if (columns == expected_ && !columns.empty()) return;
+    places_ = plan_->locate(columns);
+    expected_ = columns;
+  }
 
   /// Valid until the next call. Rows in it count from `begin`. `known` are problems that the
   /// source has found, and `time_unit` is as for `read_times`.
@@ -46,6 +50,7 @@ class Binder {
   Column without_bad_rows(const Column& column);
 
   const Plan* plan_;
+  std::vector<std::string> expected_;
   std::vector<std::size_t> places_;
   std::vector<Column> columns_;
   std::vector<KeyColumn> key_columns_;

@@ -14,12 +14,32 @@
 #include "state/layout.hpp"
 
 namespace stillwell::detail {
+namespace {
+
+Time time_of(const Value& value) {
+  return value.is<Time>() ? std::get<Time>(value.variant()) : kNoTime;
+}
+
+Value value_of(Time time) { return time == kNoTime ? Value{} : Value{time}; }
+
+void take_changes(Positions& positions, std::vector<Changes>& changes) {
+  Changes moved{kPositionsBucket};
+  for (const std::string& name : positions.take_changed()) {
+    moved.put(name, encode_value(positions.all().at(name)));
+  }
+  if (!moved.bytes().empty()) changes.push_back(std::move(moved));
+}
+
+}  // namespace
 
 Committer::Committer(std::shared_ptr<Store> store, const Job& job, Working& working)
     : store_(std::move(store)), working_(&working), job_(describe_job(job)) {
   if (store_ && !store_->claim()) {
     throw StoreError(store_->name() + " is in use by another pipeline");
   }
+  if (!store_) return;
+  working.outbox.track();
+  working.ids.track();
 }
 
 Committer::~Committer() {
@@ -32,12 +52,15 @@ Committer::~Committer() {
 void Committer::recover() {
   if (!store_) return;
   const std::unique_ptr<Snapshot> snapshot = store_->snapshot();
+  committed_progress_ = describe_progress();
   if (snapshot->commit() == 0) return;
   committed_job_ = read_meta(*snapshot, kJobEntry);
   committed_progress_ = read_meta(*snapshot, kProgressEntry);
-  working_->positions = Positions{read_positions(*snapshot)};
-  working_->sequence = static_cast<std::uint64_t>(committed_progress_["rows"].as_integer());
-  if (working_->sequence == 0) return;  // No row was taken, so any job may have the store.
+    working_->positions = Positions{read_values(*snapshot, kPositionsBucket)};
+  working_->shapes.load(*snapshot);
+  Progress& progress = working_->progress;
+  progress.sequence = static_cast<std::uint64_t>(committed_progress_["rows"].as_integer());
+  if (progress.sequence == 0) return;  // No row was taken, so any job may have the store.
 
   check_job(committed_job_);
   if (const Value& stored = committed_progress_["time_unit"]; !stored.is_null()) {
@@ -48,7 +71,10 @@ void Committer::recover() {
     }
     working_->time_unit = unit;
   }
+  progress.clock = {time_of(committed_progress_["clock"]), time_of(committed_progress_["last_time"])};
   working_->tables.load(*snapshot);
+  working_->outbox.load(*snapshot);
+  working_->ids.load(*snapshot);
 }
 
 void Committer::check_job(const Value& stored) const {
@@ -63,8 +89,15 @@ void Committer::check_job(const Value& stored) const {
 //    know, and none that it takes for finished.
 
 void Committer::attach(std::vector<Sink*> sinks) {
-  for (Sink* sink : sinks) sink->mark(working_->positions, false);
-  commit_now(false);
+  Positions claims{working_->positions.all()};
+  for (Sink* sink : sinks) sink->mark(claims, false);
+  std::vector<Changes> changes;
+  take_changes(claims, changes);
+  working_->positions.adopt(claims);
+  if (store_ && !changes.empty()) {
+    add_meta(changes, committed_progress_);
+    store_->commit(changes);
+  }
   sinks_ = std::move(sinks);
   for (Sink* sink : sinks_) sink->start();
 }
@@ -72,41 +105,61 @@ void Committer::attach(std::vector<Sink*> sinks) {
 // 3. The cut: copy all that has changed. The caller has marked its source.
 
 std::vector<Changes> Committer::cut(bool last) {
-  if (in_flight_.valid()) in_flight_.get();
-  Positions& positions = working_->positions;
-  for (Sink* sink : sinks_) sink->mark(positions, last);
+  wait();
+  for (Sink* sink : sinks_) sink->mark(working_->positions, last);
+  marked_ = true;
   std::vector<Changes> changes;
-  if (!store_) return changes;
-
   working_->tables.take_changes(changes);
+  if (!store_) return {};
 
-  Changes moved{kPositionsBucket};
-  for (const std::string& name : positions.take_changed()) {
-    moved.put(name, encode_value(positions.all().at(name)));
+  working_->shapes.take_changes(changes);
+  working_->outbox.take_changes(changes);
+  working_->ids.take_changes(changes);
+  take_changes(working_->positions, changes);
+  const Value progress = describe_progress();
+  if (!changes.empty() || progress != committed_progress_ || committed_job_.is_null()) {
+    add_meta(changes, progress);
   }
-  if (!moved.bytes().empty()) changes.push_back(std::move(moved));
-
-  const auto unit = working_->time_unit;
-  const Value progress = Value::object({{"rows", working_->sequence},
-                                        {"keys", working_->tables.keys()},
-                                        {"time_unit", unit ? time_unit_name(*unit) : Value{}}});
-  if (changes.empty() && progress == committed_progress_) return changes;
-  Changes& meta = changes.emplace_back(kMetaBucket);
-  meta.put(kProgressEntry, encode_value(committed_progress_ = progress));
-  if (job_ != committed_job_) meta.put(kJobEntry, encode_value(committed_job_ = job_));
-  ++commits_;
   return changes;
 }
 
-// 4. Sync the sinks, and only then the store.
+Value Committer::describe_progress() const {
+  const auto unit = working_->time_unit;
+  const Progress& progress = working_->progress;
+  return Value::object({{"rows", progress.sequence},
+                        {"keys", working_->tables.index().keys()},
+                        {"held", Working::count_rows(working_->held)},
+                        {"timers", Working::count_rows(working_->timers)},
+                        {"pending", working_->outbox.rows()},
+                        {"time_unit", unit ? time_unit_name(*unit) : Value{}},
+                        {"clock", value_of(progress.clock.now)},
+                        {"last_time", value_of(progress.clock.last_row)}});
+}
+
+void Committer::add_meta(std::vector<Changes>& changes, const Value& progress) {
+  Changes& meta = changes.emplace_back(kMetaBucket);
+  meta.put(kProgressEntry, encode_value(progress));
+  committed_progress_ = Value{progress};
+  if (job_ != committed_job_) meta.put(kJobEntry, encode_value(committed_job_ = job_));
+  ++commits_;
+}
+
+// 4. Sync the sinks, and only then the store. After that, a sink may publish what it had to keep.
 
 void Committer::make_durable(const std::vector<Changes>& changes) const {
   for (Sink* sink : sinks_) sink->sync();
   store_->commit(changes);
 }
 
-void Committer::commit_now(bool last) {
-  if (const std::vector<Changes> changes = cut(last); !changes.empty()) make_durable(changes);
+void Committer::wait() {
+  if (in_flight_.valid()) in_flight_.get();
+  if (!std::exchange(marked_, false)) return;
+  for (Sink* sink : sinks_) sink->committed();
+}
+
+void Committer::commit_now() {
+  if (const std::vector<Changes> changes = cut(true); !changes.empty()) make_durable(changes);
+  wait();
 }
 
 void Committer::commit_in_background() {
@@ -117,14 +170,20 @@ void Committer::commit_in_background() {
   }
 }
 
-bool Committer::busy() const {
-  return in_flight_.valid() && in_flight_.wait_for(Duration{}) != std::future_status::ready;
+bool Committer::is_free() {
+  if (in_flight_.valid() && in_flight_.wait_for(Duration{}) != std::future_status::ready) {
+    return false;
+  }
+  wait();
+  return true;
 }
 
 // 5. The last commit says that the sinks are finished, so that later bytes in them are not ours.
+//    Another follows only if a sink has since published its rows.
 
 void Committer::finish() {
-  commit_now(true);
+  commit_now();
+  if (has_sinks()) commit_now();
   abandon();
 }
 

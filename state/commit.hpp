@@ -6,19 +6,10 @@
 #include <optional>
 #include <vector>
 
-#include "state/tables.hpp"
+#include "state/working.hpp"
 #include "stillwell/state/sink.hpp"
 
 namespace stillwell::detail {
-
-/// All that a commit holds.
-struct Working {
-  Tables tables;
-  Positions positions{};
-  /// Rows taken over the store's life, rejects included: the next row's sequence number.
-  std::uint64_t sequence = 0;
-  std::optional<Duration> time_unit{};
-};
 
 /// Moves a pipeline's working state into its store, and back after a restart. With no store it
 /// still takes the sinks through their steps.
@@ -33,11 +24,13 @@ class Committer {
   /// Loads the last commit. Throws `UsageError` if another job made it.
   void recover();
 
-  /// Lets open sinks be written to, and makes them part of every commit until `finish`.
+    /// Lets open sinks be written to, and makes them part of every commit until `finish`. It commits
+  /// nothing but the claim on them.
   void attach(std::vector<Sink*> sinks);
+  [[nodiscard]] bool has_sinks() const { return !sinks_.empty(); }
 
-  /// Whether a commit is still on its way to the disk.
-  [[nodiscard]] bool busy() const;
+  /// Whether no commit is on its way to the disk. The sinks are told of one that has arrived.
+  bool is_free();
   /// Cuts a commit, which goes to the disk while the caller takes more rows.
   void commit_in_background();
   /// Commits, waits for that, and lets go of the sinks.
@@ -52,7 +45,10 @@ class Committer {
   void check_job(const Value& stored) const;
   std::vector<Changes> cut(bool last);
   void make_durable(const std::vector<Changes>& changes) const;
-  void commit_now(bool last);
+  void commit_now();
+  void wait();
+  void add_meta(std::vector<Changes>& changes, const Value& progress);
+  [[nodiscard]] Value describe_progress() const;
 
   std::shared_ptr<Store> store_;
   Working* working_;
@@ -60,6 +56,8 @@ class Committer {
   Value job_;
   Value committed_job_;
   Value committed_progress_;
+  /// Whether the sinks have been marked, and not yet told that the commit is durable.
+  bool marked_ = false;
   std::future<void> in_flight_;
   std::uint64_t commits_ = 0;
 };

@@ -10,12 +10,13 @@
 namespace stillwell {
 namespace {
 
+std::size_t place_of(const std::vector<std::string>& names, std::string_view name) {
+  return static_cast<std::size_t>(std::ranges::find(names, name) - names.begin());
+}
+
 template <class T>
-std::span<const T> cells_of(const Results& results, std::string_view name, const char* type) {
-  const auto found = std::ranges::find(results.names, name);
-  if (found == results.names.end()) throw UsageError(unknown_name("column", name, results.names));
-  const Column column =
-      results.columns[static_cast<std::size_t>(found - results.names.begin())].view();
+std::span<const T> cells_of(const Table& table, std::string_view name, const char* type) {
+  const Column column = table.column(name);
   if (const auto* cells = std::get_if<std::span<const T>>(&column.cells)) return *cells;
   throw UsageError(fmt::format("column {} does not hold {}", quote(name), type));
 }
@@ -46,12 +47,40 @@ Batch& Batch::add(std::string name, Column column) {
   return *this;
 }
 
-std::span<const double> Results::numbers(std::string_view name) const {
+Column Table::column(std::string_view name) const {
+  const std::size_t place = place_of(names, name);
+  if (place == names.size()) throw UsageError(unknown_name("column", name, names));
+  return columns[place].view();
+}
+
+std::span<const double> Table::numbers(std::string_view name) const {
   return cells_of<double>(*this, name, "numbers");
 }
 
-std::span<const Flag> Results::flags(std::string_view name) const {
+std::span<const Flag> Table::flags(std::string_view name) const {
   return cells_of<Flag>(*this, name, "flags");
+}
+
+std::span<const std::int64_t> Table::integers(std::string_view name) const {
+  return cells_of<std::int64_t>(*this, name, "integers");
+}
+
+std::span<const std::string_view> Table::texts(std::string_view name) const {
+  return cells_of<std::string_view>(*this, name, "texts");
+}
+
+Cell Results::cell(std::size_t row, std::string_view column, const Frame& frame) const {
+  if (const std::size_t added = place_of(names, column); added < names.size()) {
+    return columns[added].view().cell(row);
+  }
+  const std::size_t own = aligned ? row : rows[row];
+  const bool in_frame = own < frame.rows();
+  const std::vector<std::string>& known = in_frame ? frame.names() : earlier.names;
+  const std::size_t place = place_of(known, column);
+  if (place == known.size()) return {};
+  if (in_frame) return frame.read(place, own, 1).cell(0);
+  if (own - frame.rows() >= earlier.size()) throw UsageError("the row is in the frame of the call");
+  return earlier.columns[place].view().cell(own - frame.rows());
 }
 
 }  // namespace stillwell

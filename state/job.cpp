@@ -1,14 +1,76 @@
 #include "stillwell/state/job.hpp"
 
 #include <algorithm>
+#include <array>
 #include <set>
+#include <variant>
 
 #include <fmt/format.h>
 
 #include "stillwell/core/text.hpp"
+#include "stillwell/state/map.hpp"
 
 namespace stillwell {
 namespace {
+
+struct Setting {
+  std::string_view name;
+  std::variant<std::optional<Duration> Job::*, bool Job::*, std::int64_t Job::*,
+               std::optional<std::int64_t> Job::*>
+      member;
+  bool needs_time = false;
+};
+
+constexpr std::array<Setting, 9> kSettings{{{"max_delay", &Job::max_delay, true},
+                                            {"max_ahead", &Job::max_ahead, true},
+                                            {"reject_duplicates", &Job::reject_duplicates, true},
+                                            {"ttl", &Job::ttl, true},
+                                            {"idle_timeout", &Job::idle_timeout},
+                                            {"max_held", &Job::max_held},
+                                            {"max_state_size", &Job::max_state_size},
+                                            {"max_pending", &Job::max_pending},
+                                            {"max_ids", &Job::max_ids}}};
+
+void read(const Value& value, bool& out) { out = value.as_bool(); }
+void read(const Value& value, std::int64_t& out) { out = value.as_integer(); }
+
+void read(const Value& value, std::optional<Duration>& out) {
+  if (value == Value{0}) {
+    out = Duration{};
+    return;
+  }
+  out = value.is<std::string>() ? parse_duration(value.as_string()) : std::nullopt;
+  if (!out) throw UsageError("expected a duration such as 30s or 2h, found " + value.json());
+}
+
+void read(const Value& value, std::optional<std::int64_t>& out) {
+  out = value.is<std::string>() ? parse_size(value.as_string()) : value.as_integer();
+  if (!out) throw UsageError("expected a size such as 65536 or 64KiB, found " + value.json());
+}
+
+Value write(const std::optional<Duration>& span) { return span ? format_duration(*span) : Value{}; }
+template <class T>
+Value write(const T& number) {
+  return detail::to_value(number);
+}
+
+void check_setting(const Job& job, const Setting& setting) {
+  const auto is_in_range = [&]<class T>(T Job::* member) {
+    if constexpr (std::is_same_v<T, std::optional<Duration>>) {
+      return (job.*member).value_or(Duration{1}) >= Duration{member == &Job::max_delay ? 0 : 1};
+    } else if constexpr (std::is_same_v<T, bool>) {
+      return true;
+    } else {
+      return std::optional{job.*member}.value_or(1) > 0;
+    }
+  };
+  if (!std::visit(is_in_range, setting.member)) {
+    throw UsageError(fmt::format("{} must be more than 0", setting.name));
+  }
+  if (setting.needs_time && job.time.empty() && !job.settings()[setting.name].is_null()) {
+    throw UsageError(fmt::format("{} needs a time column", setting.name));
+  }
+}
 
 void check_stage(const Stage& stage, bool has_time) {
   if (stage.name.empty() || stage.name.starts_with('_')) {
@@ -16,6 +78,9 @@ void check_stage(const Stage& stage, bool has_time) {
   }
   if (std::ranges::count(stage.inputs, "") > 0) throw UsageError("an input has no name");
   const Signature& signature = stage.op.signature();
+  if (signature.has_timers && !has_time) {
+    throw UsageError("it has timers, so the job needs a time column");
+  }
   if (signature.needs_time && !has_time) {
     throw UsageError(signature.name() + " measures durations, so the job needs a time column");
   }
@@ -32,10 +97,64 @@ std::vector<OutputColumn> Stage::outputs() const {
   return columns;
 }
 
+Signature detail::map_signature(Value schema, std::vector<OutputColumn> outputs, bool has_timers) {
+  Value types = Value::object({});
+  for (const OutputColumn& output : outputs) types.set(output.name, type_name(output.type));
+  return {.description = Value::object({{"op", "stateful_map"}, {"output", types}}),
+          .schema = std::move(schema),
+          .state_version = 1,
+          .input = InputKind::Numbers,
+          .arity = {0, std::numeric_limits<std::size_t>::max()},
+          .outputs = std::move(outputs),
+          .pace = Pace::Map,
+          .has_timers = has_timers};
+}
+
+void Job::set(std::string_view name, const Value& value) {
+  std::vector<std::string> names{"key", "time", "time_unit"};
+  for (const Setting& setting : kSettings) names.emplace_back(setting.name);
+  if (std::ranges::count(names, name) == 0) {
+    names.emplace_back("stage");
+    throw UsageError(unknown_name("setting", name, names));
+  }
+  if (value.is_null()) return;
+  if (name == "time_unit") {
+    time_unit = parse_time_unit(value.is<std::string>() ? value.as_string() : value.json());
+    return;
+  }
+  try {
+    if (name == "key") key = value.as_strings();
+    if (name == "time") time = value.as_string();
+    for (const Setting& setting : kSettings) {
+      if (setting.name != name) continue;
+      std::visit([&](auto member) { read(value, this->*member); }, setting.member);
+    }
+  } catch (const UsageError& error) {
+    throw UsageError(fmt::format("{}: {}", name, error.what()));
+  }
+}
+
+Value Job::settings() const {
+  static const Job defaults;
+  Value all = Value::object({});
+  if (!key.empty()) all.set("key", key.size() == 1 ? Value{key.front()} : Value::strings(key));
+  if (!time.empty()) all.set("time", time);
+  if (time_unit) all.set("time_unit", time_unit_name(*time_unit));
+  for (const Setting& setting : kSettings) {
+    std::visit(
+        [&](auto member) {
+          if (this->*member != defaults.*member) all.set(setting.name, write(this->*member));
+        },
+        setting.member);
+  }
+  return all;
+}
+
 void Job::check() const {
   if (stages.empty()) throw UsageError("a job needs at least one stage");
   if (std::ranges::count(key, "") > 0) throw UsageError("a key column has no name");
   if (time_unit) parse_time_unit(time_unit_name(*time_unit));
+  for (const Setting& setting : kSettings) check_setting(*this, setting);
   std::set<std::string> names;
   std::set<std::string> columns;
   for (const Stage& stage : stages) {

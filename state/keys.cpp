@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <cmath>
 
-#include "state/layout.hpp"
-
 namespace stillwell::detail {
 namespace {
 
@@ -78,7 +76,7 @@ Keys KeyReader::build(std::span<const KeyColumn> columns, Problems& problems) {
       if (columns.size() == 1) {
         bytes_.append(part);
       } else {
-        append_key_part(bytes_, part);
+        append_text_with_length(bytes_, part);
       }
     }
     ends_[row] = bytes_.size();

@@ -18,8 +18,15 @@ std::string encode_key(std::span<const std::string> columns, std::span<const std
   }
   if (parts.size() == 1) return parts.front();
   Buffer key;
-  for (const std::string& part : parts) append_key_part(key, part);
+  for (const std::string& part : parts) append_text_with_length(key, part);
   return std::string{key.view()};
+}
+
+std::vector<std::string> decode_key(std::size_t columns, std::string_view key) {
+  if (columns == 1) return {std::string{key}};
+  std::vector<std::string> parts;
+  for (ByteReader in{key}; !in.done();) parts.emplace_back(in.take_text());
+  return parts;
 }
 
 Value describe_job(const Job& job) {
@@ -27,20 +34,24 @@ Value describe_job(const Job& job) {
     return name.empty() ? Value{} : Value{name};
   };
   Value stages;
-  std::uint32_t table = kFirstStageTable;
+  std::size_t index = 0;
   for (const Stage& stage : job.stages) {
     const Signature& signature = stage.op.signature();
     stages.set(stage.name, Value::object({{"operator", signature.description},
                                           {"input", Value::strings(stage.inputs)},
                                           {"target", unless_empty(stage.target)},
-                                          {"table", table++},
+                                          {"table", table_of(index++)},
                                           {"state_version", signature.state_version},
                                           {"schema", signature.schema}}));
   }
-  return Value::object({{"key", Value::strings(job.key)},
-                        {"time", unless_empty(job.time)},
-                        {"shards", kShards},
-                        {"stages", stages}});
+    Value description = Value::object({{"key", Value::strings(job.key)}, {"time", {}}});
+  const Value settings = job.settings();
+  for (const char* name : {"time", "max_delay", "max_ahead", "reject_duplicates", "ttl"}) {
+    if (!settings[name].is_null()) description.set(name, settings[name]);
+  }
+  description.set("shards", kShards);
+  description.set("stages", stages);
+  return description;
 }
 
 Value read_meta(const Snapshot& snapshot, std::string_view entry) {
@@ -50,12 +61,12 @@ Value read_meta(const Snapshot& snapshot, std::string_view entry) {
   return value;
 }
 
-Positions::Map read_positions(const Snapshot& snapshot) {
-  Positions::Map positions;
-  snapshot.scan(kPositionsBucket, [&](std::string_view name, std::string_view bytes) {
-    positions.emplace(name, decode_value(bytes));
+std::map<std::string, Value> read_values(const Snapshot& snapshot, Bucket bucket) {
+  std::map<std::string, Value> values;
+  snapshot.scan(bucket, [&](std::string_view name, std::string_view bytes) {
+    values.emplace(name, decode_value(bytes));
   });
-  return positions;
+  return values;
 }
 
 }  // namespace stillwell::detail

@@ -18,28 +18,49 @@ inline constexpr std::uint32_t kShards = 512;
 /// Holds `kJobEntry` and `kProgressEntry`.
 inline constexpr Bucket kMetaBucket{.table = 0};
 inline constexpr Bucket kPositionsBucket{.table = 1};
-/// The tables below this are kept for the pipeline's own use.
+inline constexpr Bucket kShapesBucket{.table = 2};
+inline constexpr Bucket kOutboxBucket{.table = 3};
+inline constexpr Bucket kIdsBucket{.table = 4};
+
+/// These have an entry for each key.
+inline constexpr std::uint32_t kKeyTimesTable = 5;
+inline constexpr std::uint32_t kReorderTable = 6;
+inline constexpr std::uint32_t kSuspectsTable = 7;
+
+/// A stage has two tables: one for its states, and the next for its held rows or its timers. The
+/// tables before the first are kept for the pipeline's own use.
 inline constexpr std::uint32_t kFirstStageTable = 16;
+constexpr std::uint32_t table_of(std::size_t stage) {
+  return kFirstStageTable + (2 * static_cast<std::uint32_t>(stage));
+}
+constexpr bool is_stage_table(std::uint32_t table) {
+  return table >= kFirstStageTable && table % 2 == 0;
+}
 
 inline constexpr std::string_view kJobEntry = "job";
 inline constexpr std::string_view kProgressEntry = "progress";
 
-std::uint32_t shard_of(std::string_view key, std::uint32_t shards = kShards);
+/// Starts the name of each position that a caller gives as an offset.
+inline constexpr std::string_view kOffsetPrefix = "offset:";
+/// The member of an outbox sink's position that has its rows.
+inline constexpr std::string_view kOutboxCells = "cells";
 
-/// Adds one part of a key that has several.
-inline void append_key_part(Buffer& key, std::string_view part) {
-  append_length(key, part.size());
-  key.append(part);
+inline void set_offsets(Positions& positions, const Positions::Map& offsets) {
+  for (const auto& [name, offset] : offsets) positions.set(std::string{kOffsetPrefix} + name, offset);
 }
+
+std::uint32_t shard_of(std::string_view key, std::uint32_t shards = kShards);
 
 /// The stored key for a text in each key column. Throws `UsageError` for too few or too many.
 std::string encode_key(std::span<const std::string> columns, std::span<const std::string> parts);
+std::vector<std::string> decode_key(std::size_t columns, std::string_view key);
 
 /// The value of `kJobEntry`: all that a reader needs to know, and that a writer must agree with.
 Value describe_job(const Job& job);
 
 /// An entry of `kMetaBucket`, or null.
 Value read_meta(const Snapshot& snapshot, std::string_view entry);
-Positions::Map read_positions(const Snapshot& snapshot);
+/// All of a bucket whose entries are values.
+std::map<std::string, Value> read_values(const Snapshot& snapshot, Bucket bucket);
 
 }  // namespace stillwell::detail

@@ -10,29 +10,26 @@
 
 namespace stillwell::detail {
 
-/// A job with its column names resolved to indices.
+/// A job with its column names resolved to indices. Rows carry their typed cells through the
+/// stages in lanes: first those read from the input, then one for each output.
 struct Plan {
   /// A column of the input that the job reads.
   struct Read {
     std::string name;
     /// Who reads it first, for messages.
     std::string reader;
-    bool as_number = false;
-    bool as_scalar = false;
-  };
-
-  /// An index into `reads`, or into `outputs` if an earlier stage adds the column.
-  struct Operand {
-    std::size_t index;
-    bool added;
+        /// Its lane as a number, and the first of its two as a scalar: the numbers, then the texts.
+    std::optional<std::size_t> number_lane{};
+    std::optional<std::size_t> scalar_lane{};
   };
 
   struct Step {
-    /// The inputs, then any target.
-    std::vector<Operand> operands;
-    bool takes_scalar;
-    std::size_t first_output;
-    std::size_t outputs;
+    /// The lanes of the inputs, then that of any target.
+    std::vector<std::size_t> operands{};
+    /// Whether it needs the lane of any input column.
+    bool reads_input = false;
+    /// The lane of its first output.
+    std::size_t first_lane = 0;
   };
 
   /// Throws `UsageError` if the job is invalid.
@@ -45,13 +42,27 @@ struct Plan {
   [[nodiscard]] std::vector<std::string> read_names() const;
   [[nodiscard]] std::vector<std::string> output_names() const;
 
+  /// Whether this stage or a later one needs the lane of an input column.
+  [[nodiscard]] bool reads_input_from(std::size_t stage) const;
+
   std::vector<Read> reads;
   std::vector<std::size_t> key;
   std::optional<std::size_t> time;
   std::vector<Step> steps;
   std::vector<OutputColumn> outputs;
+  std::vector<OutputType> lanes;
+  std::size_t read_lanes = 0;
+
+  /// Whether rows may wait before the first stage, and whether their times are looked at there.
+  bool reorders = false;
+  bool watches_keys = false;
+  /// Whether each row carries its record.
+  bool whole_rows = false;
+  /// Whether a row can turn out bad after states have changed.
+  bool can_fail = false;
 
  private:
+  void read_inputs(const Job& job);
   std::size_t read(const std::string& name, std::string reader);
 };
 

@@ -27,8 +27,7 @@ Value show(const Catalogue* catalogue, const Value& stage, std::string_view byte
   if (!op) return decode_state(stage["schema"], bytes);
   const std::unique_ptr<StateArray> states = op->make_states();
   states->resize(1);
-  InputArchive archive{bytes};
-  states->load(0, archive);
+  states->load_bytes(0, bytes);
   return states->show(0);
 }
 
@@ -47,8 +46,8 @@ Value StateReader::info() const {
     for (const auto& [name, value] : part.as_object()) info.set(name, value);
   }
   Value positions = Value::object({});
-  for (const auto& [name, position] : detail::read_positions(*snapshot_)) {
-    positions.set(name, position);
+  for (const auto& [name, position] : detail::read_values(*snapshot_, detail::kPositionsBucket)) {
+    positions.set(name, name.starts_with("outbox:") ? position.without({detail::kOutboxCells}) : position);
   }
   info.set("positions", positions);
   return info;

@@ -1,57 +1,118 @@
 #pragma once
 
+#include <bit>
 #include <cstdint>
 #include <memory>
+#include <set>
 #include <span>
+#include <string>
 #include <string_view>
 #include <vector>
 
-#include "state/binder.hpp"
+#include "state/hold.hpp"
+#include "state/keys.hpp"
+#include "state/plan.hpp"
 #include "stillwell/core/key_index.hpp"
 #include "stillwell/state/store.hpp"
 
 namespace stillwell::detail {
 
-/// The working state: one index of keys, and for each stage a dense array of states.
+/// A set of slots.
+class SlotSet {
+ public:
+  void resize(std::size_t slots) { words_.resize((slots + 63) / 64); }
+  void make_room(Slot slot) {
+    if (slot / 64 >= words_.size()) words_.resize((slot / 64) + 1);
+  }
+  [[nodiscard]] bool contains(Slot slot) const { return (words_[slot / 64] & bit(slot)) != 0; }
+  /// False if it was there. Testing first spares that case a store, which the next row might have
+  /// to wait for.
+  bool insert(Slot slot) {
+    if (contains(slot)) return false;
+    words_[slot / 64] |= bit(slot);
+    return true;
+  }
+  void erase(Slot slot) { words_[slot / 64] &= ~bit(slot); }
+
+  /// Takes out every slot, in order, and calls `visit` with it.
+  template <class Visit>
+  void drain(const Visit& visit) {
+    for (std::size_t word = 0; word < words_.size(); ++word) {
+      for (auto bits = std::exchange(words_[word], 0); bits != 0; bits &= bits - 1) {
+        visit(static_cast<Slot>(word * 64) + static_cast<Slot>(std::countr_zero(bits)));
+      }
+    }
+  }
+
+ private:
+  static std::uint64_t bit(Slot slot) { return std::uint64_t{1} << (slot % 64); }
+
+  std::vector<std::uint64_t> words_;
+};
+
+/// All that is kept by key: one index, and dense arrays that each become a table of the store.
 class Tables {
  public:
-  /// Only `durable` tables remember which keys have changed.
-  Tables(const Job& job, const Plan& plan, bool durable);
+  /// Only `tracked` tables remember which keys have changed.
+  Tables(const Job& job, bool tracked);
 
-  /// Runs the stages over rows `begin` to `end`, which must all be good, and writes their results
-  /// from row `at` of `outputs`. Returns how many of them stepped back in time.
-  std::size_t update(const TypedRows& rows, std::size_t begin, std::size_t end,
-                     std::span<OwnedColumn> outputs, std::size_t at);
+  /// Adds an array, before any key. `label` is for messages. Its states are held to the job's
+  /// `max_state_size` if it is a stage's.
+  template <class Array>
+  Array& add(std::unique_ptr<Array> array, std::uint32_t table, std::string label) {
+    Array& added = *array;
+    parts_.push_back({std::move(array), table, std::move(label)});
+    return added;
+  }
 
-  /// Adds the states that have changed since the last call.
+  /// Each row's slot, valid until the next call. The keys count as changed.
+  const Slot* find_slots(const Keys& keys, std::size_t begin, std::size_t count);
+  void note_changed(std::span<const Slot> slots);
+  /// Forgets the key, in the store too.
+  void erase(Slot slot);
+  /// Whether no array has anything for the key.
+  [[nodiscard]] bool is_blank(Slot slot) const;
+
+  /// All of one key, for the journal.
+  void prefetch(Slot slot) const {
+    for (const Part& part : parts_) part.array->prefetch(slot);
+  }
+  void save(Slot slot, OutputArchive& archive) const;
+  void load(Slot slot, InputArchive& archive);
+  void reset(Slot slot);
+
+  /// Adds what has changed since the last call. Throws `InputError` for a state that is too large.
   void take_changes(std::vector<Changes>& changes);
   void load(const Snapshot& snapshot);
 
-  [[nodiscard]] std::size_t keys() const { return index_.size(); }
-  /// A key's states by stage, or null.
-  [[nodiscard]] Value show(std::string_view key) const;
+  KeyIndex& index() { return index_; }
+  [[nodiscard]] const KeyIndex& index() const { return index_; }
+  /// A text for each key column.
+  [[nodiscard]] std::vector<std::string> key(Slot slot) const;
+  /// The key as messages give it.
+  [[nodiscard]] std::string describe(Slot slot) const;
 
  private:
-  const Slot* find_slots(const Keys& keys, std::size_t begin, std::size_t count);
+  struct Part {
+    std::unique_ptr<SlotArray> array;
+    std::uint32_t table;
+    std::string label;
+  };
+
   void fit_to_index();
-  void note_changed();
+  void save_part(const Part& part, Slot slot, OutputArchive& archive) const;
+  void check_size(const Part& part, Slot slot, std::size_t size) const;
 
   const Job* job_;
-  const Plan* plan_;
-  bool durable_;
-  bool needs_time_ = false;
+  bool tracked_;
   KeyIndex index_;
-  std::vector<std::unique_ptr<StateArray>> states_;
-  /// One bit for each slot.
-  std::vector<std::uint64_t> changed_;
-  std::size_t changed_count_ = 0;
-
-  // Scratch for one batch.
+  std::vector<Part> parts_;
+  std::size_t fitted_ = 0;
   std::vector<Slot> slots_;
-  std::vector<std::uint8_t> stepped_back_;
-  std::vector<const double*> numbers_;
-  std::vector<void*> cells_;
-  std::vector<std::vector<double>> flags_as_numbers_;
+
+  SlotSet changed_;
+  std::size_t changed_count_ = 0;
+  std::set<std::string> erased_;
 };
 
 }  // namespace stillwell::detail

@@ -6,5 +6,8 @@
 #include "stillwell/io/job_file.hpp"
 #include "stillwell/models.hpp"
 #include "stillwell/operators.hpp"
+#include "stillwell/state/inlet.hpp"
+#include "stillwell/state/map.hpp"
 #include "stillwell/state/pipeline.hpp"
+#include "stillwell/state/publisher.hpp"
 #include "stillwell/state/reader.hpp"

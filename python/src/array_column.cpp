@@ -171,6 +171,18 @@ bool ArrayColumn::is_representable() {
   });
 }
 
+bool ArrayColumn::has_far_times() const {
+  return std::ranges::any_of(chunks_, [](const Chunk& chunk) {
+    for (std::size_t i = 0; chunk.unit > 1 && i < chunk.length; ++i) {
+      Time time;
+      decode(chunk, i, {&time, 1});
+      const bool is_nat = chunk.type == Type::Time64 && load<Time>(address(chunk, i)) == kNoTime;
+      if (time == kNoTime && !is_nat && !is_null(chunk, i)) return true;
+    }
+    return false;
+  });
+}
+
 const Column& ArrayColumn::whole() {
   if (!whole_) whole_ = read(0, size());
   return *whole_;

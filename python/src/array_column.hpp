@@ -69,6 +69,8 @@ class ArrayColumn {
   /// Valid until the next call.
   Column read(std::size_t begin, std::size_t count);
   [[nodiscard]] bool has_dates() const { return chunks_.front().unit == kDay; }
+  /// Whether it has a time that nanoseconds cannot hold.
+  [[nodiscard]] bool has_far_times() const;
   /// False if it has an unsigned integer that no int64 holds.
   [[nodiscard]] bool is_representable();
 

@@ -7,15 +7,21 @@
 #include <pybind11/stl.h>
 
 #include "array_column.hpp"
-#include "values.hpp"
+#include "cells.hpp"
+#include "stillwell/state/job.hpp"
 
 namespace stillwell::python {
 
 using Columns = std::vector<std::shared_ptr<ArrayColumn>>;
 
-/// A float64 array, or for flags an int8 array of 1, 0 and -1 for missing. Nothing is copied.
-py::array to_array(OwnedColumn column);
+/// From the parts that `stillwell._map.StatefulMap` hands over.
+AnyOperator make_map(const py::dict& parts);
 
+/// A job crosses as a dict of its settings and `stages`. Each stage is a dict of `name`, `inputs`,
+/// `target`, and either `operator`, which is a description, or the parts of a `map`.
+Job job_from(const py::dict& job);
+
+void bind_job(py::module_& module);
 void bind_stream(py::module_& module);
 void bind_pipeline(py::module_& module);
 

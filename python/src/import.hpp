@@ -13,7 +13,7 @@
 namespace stillwell::python {
 
 /// `describe` turns an object of any other type than None, bool, int, float and str into one of
-/// them.
+/// them, or into bytes that are its literal.
 std::shared_ptr<ArrayColumn> import_numpy(const py::array& array, const py::function& describe);
 
 /// Takes the capsule of `__arrow_c_stream__`.

@@ -65,7 +65,9 @@ CellKind append_object(Buffer& out, py::handle object, const py::function& descr
     if (is_missing(x)) return CellKind::Null;
     append_number(out, x);
   } else {
-    return append_object(out, describe(object), describe);
+    const py::object described = describe(object);
+    if (!PyBytes_Check(described.ptr())) return append_object(out, described, describe);
+    out.append(described.cast<std::string_view>());
   }
   return CellKind::Literal;
 }

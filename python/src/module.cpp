@@ -1,45 +1,7 @@
-#include <exception>
-#include <type_traits>
-
 #include "bindings.hpp"
+#include "errors.hpp"
 #include "import.hpp"
-#include "stillwell/core/error.hpp"
-
-namespace stillwell::python {
-namespace {
-
-void raise(const char* type, const std::exception& error) {
-  py::set_error(py::module_::import("stillwell._errors").attr(type), to_str(error.what()));
-}
-
-void translate(std::exception_ptr thrown) {
-  try {
-    if (thrown) std::rethrow_exception(std::move(thrown));
-  } catch (const UsageError& error) {
-    raise("UsageError", error);
-  } catch (const InputError& error) {
-    raise("InputError", error);
-  } catch (const StoreError& error) {
-    raise("StoreError", error);
-  } catch (const IoError& error) {
-    // Given a code, OSError becomes FileNotFoundError and its like.
-    py::set_error(PyExc_OSError, py::make_tuple(error.code(), to_str(error.what())));
-  }
-}
-
-}  // namespace
-
-py::array to_array(OwnedColumn column) {
-  auto owned = std::make_unique<OwnedColumn>(std::move(column));
-  const bool flags = std::holds_alternative<LargeVector<Flag>>(owned->cells());
-  const auto rows = static_cast<py::ssize_t>(owned->view().size());
-  const void* const cells = owned->at(0);
-  const py::capsule owner{owned.release(),
-                          [](void* held) { delete static_cast<OwnedColumn*>(held); }};
-  return {flags ? py::dtype::of<std::int8_t>() : py::dtype::of<double>(), {rows}, cells, owner};
-}
-
-}  // namespace stillwell::python
+#include "row.hpp"
 
 PYBIND11_MODULE(_core, module) {
   using namespace stillwell::python;
@@ -47,9 +9,16 @@ PYBIND11_MODULE(_core, module) {
   module.attr("version") = STILLWELL_VERSION;
   py::class_<ArrayColumn, std::shared_ptr<ArrayColumn>>(module, "Column")
       .def("has_dates", &ArrayColumn::has_dates)
+      .def("has_far_times", &ArrayColumn::has_far_times)
       .def("__len__", &ArrayColumn::size);
   module.def("import_numpy", import_numpy);
   module.def("import_arrow", import_arrow);
+  module.def("encode_value",
+             [](py::handle value) { return py::bytes{stillwell::encode_value(to_value(value))}; });
+  module.def("decode_value",
+             [](std::string_view bytes) { return to_python(stillwell::decode_value(bytes)); });
+  bind_job(module);
+  bind_row(module);
   bind_stream(module);
   bind_pipeline(module);
 }

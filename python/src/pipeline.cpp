@@ -2,81 +2,73 @@
 #include <utility>
 
 #include "bindings.hpp"
+#include "ends.hpp"
+#include "errors.hpp"
 #include "stillwell/io/files.hpp"
-#include "stillwell/io/job_file.hpp"
 
 namespace stillwell::python {
 namespace {
 
-/// A frame that knows all its columns' names, and has the cells of those that the job reads.
+/// A frame that imports each column when it is first read, from a `stillwell._frames.Reader`.
 class PythonFrame final : public Frame {
  public:
-  PythonFrame(std::vector<std::string> names, Columns columns, py::function row_text)
-      : names_(std::move(names)), columns_(std::move(columns)), row_text_(std::move(row_text)) {
-    for (const auto& column : columns_) {
-      if (column) rows_ = std::min(rows_.value_or(column->size()), column->size());
-    }
-  }
+  explicit PythonFrame(const py::object& reader)
+      : reader_(reader),
+        rows_(py::len(reader)),
+        names_(reader.attr("names").cast<std::vector<std::string>>()),
+        columns_(names_.size()),
+        whole_columns_(names_.size()) {}
 
-  [[nodiscard]] std::size_t rows() const override { return rows_.value_or(0); }
+  [[nodiscard]] std::size_t rows() const override { return rows_; }
   [[nodiscard]] const std::vector<std::string>& names() const override { return names_; }
   [[nodiscard]] Column read(std::size_t column, std::size_t begin,
                             std::size_t count) const override {
-    return columns_[column]->read(begin, count);
+    return imported(columns_, "column", column).read(begin, count);
+  }
+  [[nodiscard]] Column read_whole(std::size_t column, std::size_t begin,
+                                  std::size_t count) const override {
+    return imported(whole_columns_, "whole_column", column).read(begin, count);
+  }
+  [[nodiscard]] Value notes() const override {
+    const py::gil_scoped_acquire acquire;
+    return to_value(reader_.attr("notes")());
   }
   [[nodiscard]] std::string text(std::size_t row) const override {
     const py::gil_scoped_acquire acquire;
-    return row_text_(row).cast<std::string>();
+    return reader_.attr("text")(row).cast<std::string>();
   }
 
  private:
+  ArrayColumn& imported(Columns& columns, const char* method, std::size_t column) const {
+    if (columns[column]) return *columns[column];
+    const py::gil_scoped_acquire acquire;
+    auto cells = reader_.attr(method)(column).cast<std::shared_ptr<ArrayColumn>>();
+    if (cells->size() != rows_) throw UsageError("a column's length changed while it was read");
+    return *(columns[column] = std::move(cells));
+  }
+
+  py::object reader_;
+  std::size_t rows_;
   std::vector<std::string> names_;
-  Columns columns_;
-  py::function row_text_;
-  std::optional<std::size_t> rows_;
+  mutable Columns columns_;
+  mutable Columns whole_columns_;
 };
-
-// A job crosses as a dict of `key`, `time`, `time_unit` and `stages`. Each stage is a dict of
-// `name`, `operator` (its description), `inputs` and `target`.
-
-Job job_from(const Value& settings) {
-  const auto text = [](const Value& value) { return value.is_null() ? "" : value.as_string(); };
-  Job job{.key = settings["key"].as_strings(), .time = text(settings["time"])};
-  if (const Value& unit = settings["time_unit"]; !unit.is_null()) {
-    job.time_unit = parse_time_unit(unit.as_string());
-  }
-  for (const Value& stage : settings["stages"].as_list()) {
-    job.stages.push_back({stage["name"].as_string(), builtin_catalogue().make(stage["operator"]),
-                          stage["inputs"].as_strings(), text(stage["target"])});
-  }
-  job.check();
-  return job;
-}
-
-py::object describe(const Job& job) {
-  const auto text = [](const std::string& name) { return name.empty() ? Value{} : Value{name}; };
-  Value::List stages;
-  for (const Stage& stage : job.stages) {
-    stages.push_back(Value::object({{"name", stage.name},
-                                    {"operator", stage.op.signature().description},
-                                    {"inputs", Value::strings(stage.inputs)},
-                                    {"target", text(stage.target)}}));
-  }
-  return to_python(
-      Value::object({{"key", Value::strings(job.key)},
-                     {"time", text(job.time)},
-                     {"time_unit", text(job.time_unit ? time_unit_name(*job.time_unit) : "")},
-                     {"stages", stages}}));
-}
 
 Value describe(const Stats& stats) {
   const std::int64_t line = stats.source.resumed_at_line;
   return Value::object({{"rows_in", stats.rows_in},
                         {"rows_out", stats.rows_out},
                         {"rows_rejected", stats.rows_rejected},
+                        {"rows_held", stats.rows_held},
+                        {"rows_pending", stats.rows_pending},
+                        {"rows_repeated", stats.rows_repeated},
                         {"rows_stepped_back", stats.rows_stepped_back},
+                        {"rows_released_early", stats.rows_released_early},
+                        {"rows_after_drain", stats.rows_after_drain},
                         {"rows_before", stats.rows_before},
+                        {"timers", stats.timers},
                         {"keys", stats.keys},
+                        {"keys_expired", stats.keys_expired},
                         {"commits", stats.commits},
                         {"folds", stats.folds},
                         {"time_unit", stats.time_unit ? time_unit_name(*stats.time_unit) : Value{}},
@@ -84,52 +76,95 @@ Value describe(const Stats& stats) {
                         {"rows_per_second", stats.rows_per_second()},
                         {"bytes_read", stats.source.bytes_read},
                         {"resumed_at_line", line > 0 ? Value{line} : Value{}},
-                        {"warnings", Value::strings(stats.source.warnings)}});
+                        {"warnings", Value::strings(stats.warnings())}});
+}
+
+/// The arguments of `stillwell._frames.Results`.
+py::tuple describe(Results results) {
+  const py::object rows =
+      results.aligned ? py::object{py::none()}
+                      : py::array{std::ssize(results.rows), results.rows.data()};
+  return py::make_tuple(to_names(results.names), to_arrays(std::move(results.columns)), rows,
+                        to_names(results.earlier.names),
+                        to_arrays(std::move(results.earlier.columns)), to_python(results.notes));
+}
+
+Offsets offsets_from(py::handle object) {
+  Offsets offsets;
+  const Value given = to_value(object);
+  for (const auto& [name, offset] : given.as_object()) offsets[name] = offset;
+  return offsets;
+}
+
+FileRunOptions run_options_from(py::handle object) {
+  const Value given = to_value(object);
+  const auto format = [](const Value& name) {
+    return name.is_null() ? std::nullopt : std::optional{parse_format(name.as_string())};
+  };
+  const bool follow = given["follow"].as_bool();
+  const bool keep_open = follow || given["keep_open"].as_bool();
+  return {.source = {format(given["input_format"]), given["new_input"].as_bool(), keep_open, follow},
+          .sink = {format(given["output_format"]), given["overwrite"].as_bool()},
+          .run = {.commit_interval =
+                      Extent{std::string_view{given["commit_interval"].as_string()}}.duration(),
+                  .keep_open = keep_open}};
 }
 
 class PythonPipeline {
  public:
-  PythonPipeline(py::handle settings, const std::optional<std::string>& store,
+  PythonPipeline(const py::dict& settings, const std::optional<std::string>& store,
                  const std::optional<std::string>& rejects, bool overwrite) {
-    Job job = job_from(to_value(settings));
+    Job job = job_from(settings);
     const py::gil_scoped_release release;
     auto sink = rejects ? rejects_sink(*rejects, {.overwrite = overwrite || !store}) : nullptr;
     pipeline_.emplace(std::move(job), store ? open_store(*store) : nullptr, std::move(sink));
   }
 
-  py::tuple process(std::vector<std::string> names, Columns columns, py::function row_text,
-                    py::handle offsets) {
-    const PythonFrame frame{std::move(names), std::move(columns), std::move(row_text)};
-    Offsets places;
-    const Value given = to_value(offsets);
-    for (const auto& [name, offset] : given.as_object()) places[name] = offset;
-    Results results =
-        without_gil([&](Pipeline& pipeline) { return pipeline.process(frame, places); });
-    const py::dict arrays;
-    for (std::size_t i = 0; i < results.names.size(); ++i) {
-      arrays[to_str(results.names[i])] = to_array(std::move(results.columns[i]));
-    }
-    return py::make_tuple(arrays, results.rejected);
+  py::tuple process(const py::object& reader, py::handle offsets, ArrayColumn* ids, bool final,
+                    bool commit) {
+    const PythonFrame frame{reader};
+    ProcessOptions options{.offsets = offsets_from(offsets), .final = final, .commit = commit};
+    if (ids != nullptr) options.ids = ids->read(0, ids->size());
+    return describe(without_gil([&](Pipeline& it) { return it.process(frame, options); }));
   }
 
-  void run(const std::string& input, const std::string& output, py::handle settings) {
-    const Value given = to_value(settings);
-    const auto format = [](const Value& name) {
-      return name.is_null() ? std::nullopt : std::optional{parse_format(name.as_string())};
-    };
+  py::tuple drain() { return describe(without_gil(&Pipeline::drain)); }
+  py::tuple release_idle(bool commit) {
+    return describe(without_gil([&](Pipeline& it) { return it.release_idle(commit); }));
+  }
+  py::tuple pending() { return describe(without_gil(&Pipeline::pending)); }
+  void confirm(bool commit) {
+    without_gil([&](Pipeline& it) { it.confirm(commit); });
+  }
+  void commit(py::handle offsets) {
+    const Offsets given = offsets_from(offsets);
+    without_gil([&](Pipeline& it) { it.commit(given); });
+  }
+
+  /// Each end is a path as bytes, or an adapter from `stillwell._ends`.
+  void run(const py::list& inputs, const py::object& output, py::handle settings) {
+    FileRunOptions options = run_options_from(settings);
     // Ctrl-C lets the run commit, and is raised after that.
     std::optional<py::error_already_set> interrupt;
-    const auto keep_going = [&](const Stats& /*stats*/) {
+    options.run.keep_going = [&](const Stats& /*stats*/) {
       const py::gil_scoped_acquire acquire;
       if (PyErr_CheckSignals() != 0) interrupt.emplace();
       return !interrupt;
     };
-    const FileRunOptions options{
-        .source = {format(given["input_format"]), given["new_input"].as_bool()},
-        .sink = {format(given["output_format"]), given["overwrite"].as_bool()},
-        .run = {Extent{std::string_view{given["commit_interval"].as_string()}}.duration(),
-                keep_going}};
-    without_gil([&](Pipeline& pipeline) { run_files(pipeline, input, output, options); });
+    std::vector<std::unique_ptr<Source>> sources;
+    std::vector<RunInput> from;
+    for (const py::handle input : inputs) {
+      if (py::isinstance<py::bytes>(input)) {
+        from.emplace_back(input.cast<std::string>());
+      } else {
+        from.emplace_back(sources.emplace_back(python_source(input.cast<py::object>())).get());
+      }
+    }
+    const auto publisher = py::hasattr(output, "publish") ? python_publisher(output) : nullptr;
+    std::unique_ptr<Sink> sink = publisher ? outbox_sink(*publisher) : nullptr;
+    if (py::hasattr(output, "rewind")) sink = python_sink(output);
+    const RunOutput to = sink ? RunOutput{sink.get()} : RunOutput{output.cast<std::string>()};
+    without_gil([&](Pipeline& pipeline) { run_ends(pipeline, from, to, options); });
     if (interrupt) throw py::error_already_set{*interrupt};
   }
 
@@ -147,11 +182,13 @@ class PythonPipeline {
     return to_python(describe(pipeline_ ? without_gil(&Pipeline::stats) : last_stats_));
   }
 
-  void close() {
+  void close(bool commit) {
     if (!pipeline_) return;
-    without_gil([&](const Pipeline& pipeline) {
-      last_stats_ = pipeline.stats();
+    without_gil([&](Pipeline& open) {
+      Pipeline closing = std::move(open);
       pipeline_.reset();
+      if (commit && !closing.has_failed()) closing.commit();
+      last_stats_ = closing.stats();
     });
   }
 
@@ -173,15 +210,14 @@ class PythonPipeline {
 }  // namespace
 
 void bind_pipeline(py::module_& module) {
-  module.def("read_job",
-             [](const std::string& path) { return describe(read_job(path, builtin_catalogue())); });
-  module.def("parse_job", [](std::string_view text) {
-    return describe(parse_job(text, "the job", builtin_catalogue()));
-  });
-  module.def("format_job", [](py::handle job) { return format_job(job_from(to_value(job))); });
   py::class_<PythonPipeline>(module, "Pipeline")
-      .def(py::init<py::handle, std::optional<std::string>, std::optional<std::string>, bool>())
+      .def(py::init<py::dict, std::optional<std::string>, std::optional<std::string>, bool>())
       .def("process", &PythonPipeline::process)
+      .def("drain", &PythonPipeline::drain)
+      .def("release_idle", &PythonPipeline::release_idle)
+      .def("pending", &PythonPipeline::pending)
+      .def("confirm", &PythonPipeline::confirm)
+      .def("commit", &PythonPipeline::commit)
       .def("run", &PythonPipeline::run)
       .def("offsets", &PythonPipeline::offsets)
       .def("state", &PythonPipeline::state)

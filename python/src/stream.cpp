@@ -21,7 +21,7 @@ py::object plain_cell(py::handle object) {
       PyFloat_Check(object.ptr())) {
     return py::reinterpret_borrow<py::object>(object);
   }
-  return py::module_::import("stillwell._columns").attr("describe")(object);
+  return package_function("_columns", "describe")(object);
 }
 
 double to_number(py::handle object) {
@@ -41,20 +41,6 @@ Scalar to_scalar(py::handle object, std::string& text) {
     if (!PyLong_Check(cell.ptr()) || std::abs(number) < 0x1p53) return number;
   }
   return text = py::str(cell);
-}
-
-Time to_time(py::handle object) {
-  if (object.is_none()) return kNoTime;
-  if (PyLong_CheckExact(object.ptr())) return Time{Duration{to_value(object).as_integer()}};
-  const auto column = py::module_::import("stillwell._columns")
-                          .attr("import_column")("time", py::make_tuple(object))
-                          .cast<std::shared_ptr<ArrayColumn>>();
-  std::optional<Duration> unit;
-  std::vector<Time> scratch;
-  Problems problems;
-  const Time time = *read_times(column->read(0, 1), "time", unit, scratch, problems);
-  if (!problems.empty()) throw InputError(problems.front().text());
-  return time;
 }
 
 /// The arrays of an `update_many`, read a part at a time.
@@ -110,7 +96,7 @@ class ArrayInput {
 class Stream {
  public:
   explicit Stream(py::handle description)
-      : op_(builtin_catalogue().make(to_value(description))), states_(op_.make_states()) {
+      : op_(builtin_catalogue().make(to_value(description))), states_(op_.make_states()), emitted_(signature().outputs) {
     states_->resize(1);
     for (const OutputColumn& output : signature().outputs) row_.emplace_back(output.type, 1);
     for (OwnedColumn& cell : row_) cells_.push_back(cell.at(0));
@@ -143,15 +129,23 @@ class Stream {
     pointers_.clear();
     for (const double& number : numbers_) pointers_.push_back(&number);
     input.numbers = pointers_;
+        if (signature().pace == Pace::LookAhead) {
+      emitted_.clear();
+      states_->feed(input, emitted_);
+      return due();
+    }
     states_->update(input, cells_);
-
-    if (cells_.size() == 1) return result(0);
-    const py::tuple results{cells_.size()};
-    for (std::size_t i = 0; i < cells_.size(); ++i) results[i] = result(i);
-    return make_result(results);
+    return result(row_, 0);
   }
 
-  py::list update_many(const Columns& inputs, bool has_target, ArrayColumn* time) {
+  py::list flush() {
+    const Exclusive exclusive{busy_};
+    emitted_.clear();
+    states_->flush(0, emitted_);
+    return due();
+  }
+
+  py::list update_many(const Columns& inputs, bool has_target, ArrayColumn* time, bool final) {
     const Exclusive exclusive{busy_};
     signature().check_call(inputs.size() - (has_target ? 1 : 0), has_target, time != nullptr);
     ArrayInput input{inputs, time, signature().input == InputKind::Scalar};
@@ -160,18 +154,9 @@ class Stream {
       const py::gil_scoped_release release;
       // All rows are read once before any is taken, so a bad one leaves the state as it was.
       for (std::size_t first = 0; first < input.rows(); first += kChunkRows) input.read(first);
-      for (const OutputColumn& output : signature().outputs) {
-        outputs.emplace_back(output.type, input.rows());
-      }
-      std::vector<void*> cells(outputs.size());
-      for (std::size_t first = 0; first < input.rows(); first += kChunkRows) {
-        for (std::size_t i = 0; i < outputs.size(); ++i) cells[i] = outputs[i].at(first);
-        states_->update(input.read(first), cells);
-      }
+            outputs = signature().pace == Pace::Row ? update_all(input) : feed_all(input, final);
     }
-    py::list arrays;
-    for (OwnedColumn& column : outputs) arrays.append(to_array(std::move(column)));
-    return arrays;
+    return to_arrays(std::move(outputs));
   }
 
   py::object show() {
@@ -188,12 +173,9 @@ class Stream {
 
   void restore(std::string_view saved) {
     const Exclusive exclusive{busy_};
-    const std::string bytes = op_.unseal(saved);
-    InputArchive archive{bytes};
     std::unique_ptr<StateArray> states = op_.make_states();
     states->resize(1);
-    states->load(0, archive);
-    archive.bytes.expect_end();
+    states->load_bytes(0, op_.unseal(saved));
     states_ = std::move(states);
   }
 
@@ -201,12 +183,43 @@ class Stream {
   py::object make_result;
 
  private:
-  [[nodiscard]] py::object result(std::size_t i) const {
-    if (signature().outputs[i].type == OutputType::Number) {
-      return py::float_(*static_cast<const double*>(cells_[i]));
+  std::vector<OwnedColumn> update_all(ArrayInput& input) {
+    std::vector<OwnedColumn> outputs;
+    for (const OutputColumn& output : signature().outputs) {
+      outputs.emplace_back(output.type, input.rows());
     }
-    const Flag flag = *static_cast<const Flag*>(cells_[i]);
-    return flag.missing() ? py::object{py::none()} : py::bool_(static_cast<bool>(flag));
+    std::vector<void*> cells(outputs.size());
+    for (std::size_t first = 0; first < input.rows(); first += kChunkRows) {
+      for (std::size_t i = 0; i < outputs.size(); ++i) cells[i] = outputs[i].at(first);
+      states_->update(input.read(first), cells);
+    }
+    return outputs;
+  }
+
+  std::vector<OwnedColumn> feed_all(ArrayInput& input, bool final) {
+    Emitted all{signature().outputs};
+    for (std::size_t first = 0; first < input.rows(); first += kChunkRows) {
+      states_->feed(input.read(first), all);
+    }
+    if (final) states_->flush(0, all);
+    return std::move(all.columns);
+  }
+
+  [[nodiscard]] py::object result(const std::vector<OwnedColumn>& columns, std::size_t row) const {
+    if (columns.size() == 1) return to_python(columns[0].view().cell(row));
+    const py::tuple results{columns.size()};
+    for (std::size_t i = 0; i < columns.size(); ++i) {
+      results[i] = to_python(columns[i].view().cell(row));
+    }
+    return make_result(results);
+  }
+
+  [[nodiscard]] py::list due() const {
+    py::list results;
+    for (std::size_t row = 0; row < emitted_.size(); ++row) {
+      results.append(result(emitted_.columns, row));
+    }
+    return results;
   }
 
   AnyOperator op_;
@@ -214,6 +227,7 @@ class Stream {
   bool busy_ = false;
 
   // Scratch for one `update`.
+  Emitted emitted_;
   std::vector<OwnedColumn> row_;
   std::vector<void*> cells_;
   std::vector<double> numbers_;
@@ -278,6 +292,7 @@ void bind_stream(py::module_& module) {
            [](Stream& self, py::handle x, py::handle time) { return self.update(x, {}, time); })
       .def("learn", &Stream::update)
       .def("update_many", &Stream::update_many)
+      .def("flush", &Stream::flush)
       .def("show", &Stream::show)
       .def("save", &Stream::save)
       .def("restore", &Stream::restore);

@@ -65,6 +65,10 @@ py::str to_str(std::string_view text) {
   return py::reinterpret_steal<py::str>(decoded);
 }
 
+py::object package_function(const char* module, const char* name) {
+  return py::module_::import((std::string{"stillwell."} + module).c_str()).attr(name);
+}
+
 Exclusive::Exclusive(bool& busy) : busy_(&busy) {
   if (busy) throw UsageError("this object is in the middle of another call");
   busy = true;

@@ -19,6 +19,19 @@ py::object to_python(const Value& value);
 /// Bytes that are not UTF-8 show as escapes.
 py::str to_str(std::string_view text);
 
+/// A function or class of one of the package's private modules.
+py::object package_function(const char* module, const char* name);
+
+/// Makes something with Python objects in it, which may then be let go of without the GIL.
+template <class T, class... Arguments>
+std::shared_ptr<T> hold_with_gil(const Arguments&... arguments) {
+  return {new T{arguments...}, [](T* held) noexcept {
+            const PyGILState_STATE before = PyGILState_Ensure();
+            delete held;
+            PyGILState_Release(before);
+          }};
+}
+
 /// Refuses a second call while one is in progress without the GIL. Hold the GIL to make or end it.
 class Exclusive {
  public:

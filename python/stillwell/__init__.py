@@ -1,10 +1,16 @@
 """Ready-made stateful transforms for streams, with keyed state and exactly-once commit."""
 
 from stillwell import _core
+from stillwell._core import Row as Row
+from stillwell._ends import Publisher as Publisher
+from stillwell._ends import Sink as Sink
+from stillwell._ends import Source as Source
 from stillwell._errors import Error as Error
 from stillwell._errors import InputError as InputError
 from stillwell._errors import StoreError as StoreError
 from stillwell._errors import UsageError as UsageError
+from stillwell._map import StatefulMap as StatefulMap
+from stillwell._map import stateful_map as stateful_map
 from stillwell._operator import Model as Model
 from stillwell._operator import Operator as Operator
 from stillwell._operator import Stage as Stage

@@ -5,13 +5,14 @@ import decimal
 import numbers
 import sys
 import uuid
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from stillwell import _core
+from stillwell._cells import whole_cell
 from stillwell._errors import InputError, UsageError
 
 
@@ -19,6 +20,35 @@ def is_instance(value: object, module: str, *names: str) -> bool:
     """An isinstance check that does not import the module."""
     loaded = sys.modules.get(module)
     return loaded is not None and isinstance(value, tuple(getattr(loaded, n) for n in names))
+
+
+def is_flags(array: NDArray[Any]) -> bool:
+    """The compiled module gives flags as 1, 0, and -1 for missing."""
+    return bool(array.dtype == np.int8)
+
+
+def as_numpy(array: NDArray[Any]) -> NDArray[Any]:
+    """NumPy has no missing bool, so a missing flag is False."""
+    return np.equal(array, 1) if is_flags(array) else array
+
+
+def missing_in(array: NDArray[Any]) -> NDArray[np.bool_]:
+    """Which cells are missing, in an array from the compiled module."""
+    if np.ma.isMA(array):
+        return np.ma.getmaskarray(array)
+    if array.dtype == object:
+        return np.fromiter((cell is None for cell in array), bool, len(array))
+    missing: NDArray[np.bool_] = array < 0 if is_flags(array) else np.isnan(array)
+    return missing
+
+
+def as_objects(array: NDArray[Any], flags: bool = True) -> NDArray[Any]:
+    """With None for what is missing, but for NaN."""
+    if array.dtype.kind in "Mm":
+        return np.fromiter((None if np.isnat(it) else it for it in array), object, len(array))
+    if flags and is_flags(array):
+        array = np.ma.array(array == 1, mask=array < 0)
+    return np.fromiter(array.tolist(), object, len(array))
 
 
 def _time_text(time: np.datetime64) -> str | None:
@@ -112,22 +142,37 @@ def _as_array(values: Any) -> Any:
     return _objects(values) if array.ndim == 1 and is_lossy else array
 
 
-def import_column(name: str, values: Any) -> _core.Column:
-    """The cells of one column. `name` is for messages."""
+def _import(name: str, values: Any, describe: Callable[[Any], object], whole: bool) -> _core.Column:
     array = _as_array(values)
     try:
         if not isinstance(array, np.ndarray):
             column = _core.import_arrow(array.__arrow_c_stream__())
-        elif array.ndim != 1:
-            raise UsageError(f"{name} must have one dimension, not the shape {array.shape}")
-        else:
+        elif array.ndim == 1:
             column = None if np.ma.is_masked(array) else _core.import_numpy(array, describe)
-        if column is None:
+        elif whole:
+            column = None
+        else:
+            raise UsageError(f"{name} must have one dimension, not the shape {array.shape}")
+        if column is None or (whole and column.has_far_times()):
             column = _core.import_numpy(_objects(array), describe)
     except InputError as error:
         raise InputError(f"{name}: {error}") from None
     assert column is not None
     return column
+
+
+def import_column(name: str, values: Any) -> _core.Column:
+    """The cells of one column, as numbers, times and texts. `name` is for messages."""
+    return _import(name, values, describe, False)
+
+
+def import_whole(name: str, values: Any) -> _core.Column:
+    """The same with no loss, for rows that are held or shown to a handler."""
+    if isinstance(values, (list, tuple)) or is_instance(
+        getattr(values, "dtype", None), "pandas", "PeriodDtype"
+    ):
+        values = _objects(values)
+    return _import(name, values, whole_cell, True)
 
 
 def import_key(name: str, values: Any) -> _core.Column:

@@ -15,3 +15,14 @@ class InputError(Error, ValueError):
 
 class StoreError(Error, OSError):
     """A store that failed or is in use, or saved bytes that are damaged."""
+
+
+def summary(error: BaseException) -> str:
+    """An exception in one line, which is always valid UTF-8."""
+        try:
+        text = str(error)
+    except Exception:
+        text = ""
+    if not isinstance(error, Error):
+        text = f"{type(error).__name__}: {text}".removesuffix(": ")
+    return text.encode(errors="backslashreplace").decode()

@@ -7,15 +7,17 @@ import datetime
 import functools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 
 from stillwell import _core
-from stillwell._columns import import_column, import_columns
+from stillwell._columns import as_numpy, import_column, import_columns
 from stillwell._errors import UsageError
-from stillwell._frames import as_numpy
 from stillwell._values import column_names, plain
+
+if TYPE_CHECKING:
+    from stillwell._map import StatefulMap
 
 Duration: TypeAlias = str | datetime.timedelta | np.timedelta64
 Time: TypeAlias = int | float | str | datetime.date | np.datetime64
@@ -97,6 +99,10 @@ class Operator:
         names = [name for item in inputs for name in column_names(item)]
         return Stage(self, tuple(names), None if target is None else str(target))
 
+    def flush(self) -> list[Any]:
+        """The outputs of the rows that still wait for their future. It ends the segment."""
+        return self._stream.flush()
+
     def _picked(self, output: str) -> Any:
         return from_description({"op": "chain", "steps": [self.description], "pick": output})
 
@@ -111,9 +117,13 @@ class Operator:
     def __repr__(self) -> str:
         return _as_code(self.description)
 
-    def _update_many(self, inputs: list[_core.Column], has_target: bool, time: Any) -> Any:
+    def _update_many(
+        self, inputs: list[_core.Column], has_target: bool, time: Any, final: bool
+    ) -> Any:
         times = None if time is None else import_column("time", time)
-        arrays = [as_numpy(array) for array in self._stream.update_many(inputs, has_target, times)]
+        arrays = [
+            as_numpy(array) for array in self._stream.update_many(inputs, has_target, times, final)
+        ]
         return arrays[0] if len(arrays) == 1 else dict(zip(self.outputs, arrays, strict=True))
 
 
@@ -134,15 +144,17 @@ class Transform(Operator):
         """Takes one row, and returns its output, or a named tuple if there are several.
 
         A missing number is NaN, and a missing flag is None. An integer time is in nanoseconds.
+        An operator that looks ahead returns a list of the outputs that are now due.
         """
         return self._stream.update(x, time)
 
-    def update_many(self, values: Any, time: Any = None) -> Any:
+    def update_many(self, values: Any, time: Any = None, *, final: bool = False) -> Any:
         """Takes an array of rows, and returns an array, or a dict of them for several outputs.
 
         An operator with several inputs takes a column for each. A missing flag is False.
+        One that looks ahead gives the outputs that are due, and with `final` all the rest.
         """
-        return self._update_many(import_columns("values", values), False, time)
+        return self._update_many(import_columns("values", values), False, time, final)
 
 
 class Model(Operator):
@@ -162,7 +174,7 @@ class Model(Operator):
         """Predicts from one row's features. With a target, it then learns."""
         return self._stream.learn(x, y, time)
 
-    def update_many(self, X: Any, y: Any = None, time: Any = None) -> Any:  # noqa: N803
+    def update_many(self, X: Any, y: Any = None, time: Any = None, *, final: bool = False) -> Any:
         """The same for a 2-D array with a column for each feature, and an array of targets."""
         features = import_columns("X", X)
         if not features:
@@ -170,13 +182,13 @@ class Model(Operator):
         targets = import_columns("y", np.full(len(features[0]), np.nan) if y is None else y)
         if len(targets) != 1:
             raise UsageError(f"y must have one column, not {len(targets)}")
-        return self._update_many(features + targets, True, time)
+        return self._update_many(features + targets, True, time, final)
 
 
 @dataclass(frozen=True)
 class Stage:
     """An operator on named columns. `Operator.on` makes one."""
 
-    operator: Operator
+    operator: Operator | StatefulMap[Any]
     inputs: tuple[str, ...]
     target: str | None = None

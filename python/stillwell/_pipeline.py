@@ -2,20 +2,20 @@
 
 from __future__ import annotations
 
-import json
 import os
 import threading
 import warnings
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal, TypeAlias, TypeVar
 
-import numpy as np
-
 from stillwell import _core, _frames
-from stillwell._columns import describe, import_column, import_key, key_text
-from stillwell._errors import InputError, UsageError
+from stillwell._columns import import_key, key_text
+from stillwell._ends import Publisher, Sink, Source, adapt_inputs, adapt_output
+from stillwell._errors import UsageError
+from stillwell._map import StatefulMap
 from stillwell._operator import Duration, Stage, from_description
+from stillwell._reader import Reader, json_cell
 from stillwell._values import column_names, plain
 
 StrPath: TypeAlias = str | os.PathLike[str]
@@ -24,30 +24,14 @@ FrameT = TypeVar("FrameT")
 
 
 def _describe_stage(name: str, stage: object) -> dict[str, Any]:
+    if isinstance(stage, StatefulMap):
+        stage = stage.on()
     if not isinstance(stage, Stage):
         raise UsageError(f'stage "{name}" must name its columns, as in sw.Mean().on("temp")')
-    return {
-        "name": name,
-        "operator": stage.operator.description,
-        "inputs": list(stage.inputs),
-        "target": stage.target,
-    }
-
-
-def _json_cell(cell: Any) -> object:
-    if isinstance(cell, Mapping):
-        return {str(name): _json_cell(item) for name, item in cell.items()}
-    if (
-        isinstance(cell, Iterable)
-        and not isinstance(cell, (str, bytes))
-        and cell is not np.ma.masked
-    ):
-        return [_json_cell(item) for item in cell]
-    try:
-        value = describe(cell)
-    except InputError:
-        return str(cell)
-    return None if isinstance(value, float) and not np.isfinite(value) else value
+    described = {"name": name, "inputs": list(stage.inputs), "target": stage.target}
+    if isinstance(stage.operator, StatefulMap):
+        return described | {"map": stage.operator._parts()}
+    return described | {"operator": stage.operator.description}
 
 
 class Pipeline:
@@ -56,6 +40,10 @@ class Pipeline:
     `key` names no column, one or several. `time` names the column with each row's time, and
     `time_unit` says what numbers there count. Each stage reads input columns, or those of earlier
     stages.
+
+    `max_delay` puts each key's rows in order of time, `max_ahead` and `reject_duplicates` refuse
+    rows whose times are wrong, and `idle_timeout` releases the held rows of a quiet key. After
+    `ttl`, a key starts afresh. The other `max_` settings are limits; all are as in a job file.
 
     `store` is a folder. With one, states and positions are committed together, and a new pipeline
     goes on from the last commit. `rejects` is a file that takes bad rows; without it they raise
@@ -67,22 +55,41 @@ class Pipeline:
     def __init__(
         self,
         *,
-        stages: Mapping[str, Stage],
+        stages: Mapping[str, Stage | StatefulMap[Any]],
         key: str | Sequence[str] | None = None,
         time: str | None = None,
         time_unit: Literal["s", "ms", "us", "ns"] | None = None,
+        max_delay: Duration | None = None,
+        max_ahead: Duration | None = None,
+        reject_duplicates: bool = False,
+        ttl: Duration | None = None,
+        idle_timeout: Duration | None = None,
+        max_held: int | None = None,
+        max_state_size: int | str | None = None,
+        max_pending: int | None = None,
+        max_ids: int | None = None,
         store: StrPath | None = None,
         rejects: StrPath | None = None,
         overwrite: bool = False,
     ) -> None:
         if not isinstance(stages, Mapping):
             raise UsageError('stages must be a dict, as in {"average": sw.Mean().on("temp")}')
-        self._job: dict[str, Any] = {
+        settings = {
             "key": column_names(key),
             "time": None if time is None else str(time),
             "time_unit": time_unit,
-            "stages": [_describe_stage(name, stage) for name, stage in stages.items()],
+            "max_delay": max_delay,
+            "max_ahead": max_ahead,
+            "reject_duplicates": reject_duplicates,
+            "ttl": ttl,
+            "idle_timeout": idle_timeout,
+            "max_held": max_held,
+            "max_state_size": max_state_size,
+            "max_pending": max_pending,
+            "max_ids": max_ids,
         }
+        self._job: dict[str, Any] = plain(settings)
+        self._job["stages"] = [_describe_stage(name, stage) for name, stage in stages.items()]
         self._core = _core.Pipeline(
             self._job,
             None if store is None else os.fsencode(store),
@@ -91,9 +98,6 @@ class Pipeline:
             else os.fsencode(rejects if rejects == "-" else os.path.abspath(rejects)),
             overwrite,
         )
-        self._reads = {*self._job["key"], self._job["time"]}
-        for stage in stages.values():
-            self._reads.update(stage.inputs, [stage.target])
         self._unit_is_checked = time is None or time_unit is not None
         self._lock = threading.RLock()
 
@@ -116,41 +120,72 @@ class Pipeline:
             Path(path).write_text(text, encoding="utf-8")
         return text
 
-    def process(self, frame: FrameT, *, offsets: Mapping[str, Any] | None = None) -> FrameT:
-        """Takes a frame's rows in order, and returns them with the stages' columns added.
+        def process(
+        self,
+        frame: FrameT,
+        *,
+        offsets: Mapping[str, Any] | None = None,
+        ids: Any = None,
+        final: bool = False,
+        commit: bool = True,
+    ) -> FrameT:
+        """Takes a frame's rows in order, and returns those that leave, with the stages' columns.
 
         The frame is a dict of arrays, or one of pandas, Polars or Arrow, and the result is of the
-        same kind. With a store, the new states and `offsets` are durable on return. A bad row goes
-        to the rejects; without them it raises `InputError`, and no row is taken.
+        same kind. A bad row goes to the rejects; without them it raises, and no row is taken.
+
+        `offsets` say where the caller's sources stand after the frame, and keep the result in
+        `pending` until it is confirmed. `ids` has one for each row: a row whose id was seen changes
+        nothing, and gets the rows that it released the first time. `final` also drains, and gives
+        the rows in the order in which they came. With a store the call is durable on return, unless
+        `commit` is False: then it shares the next commit.
         """
         rows = _frames.wrap(frame)
-        columns = [self._import(rows, i) for i in range(len(rows.names))]
-
-        def row_text(row: int) -> str:
-            cells = {name: _json_cell(rows.cell(i, row)) for i, name in enumerate(rows.names)}
-            return json.dumps(cells, ensure_ascii=False)
-
+        id_column = None if ids is None else import_key("ids", ids)
         with self._lock:
-            added, rejected = self._core.process(
-                rows.names, columns, row_text, plain(offsets or {})
+            results = self._core.process(
+                Reader(rows, self._job["key"]), plain(offsets or {}), id_column, final, commit
             )
             if not self._unit_is_checked and len(rows):
                 self._check_unit(rows)
-        kept = np.delete(np.arange(len(rows)), rejected) if rejected else None
-        result: FrameT = rows.extended(added, kept)
+        result: FrameT = _frames.Results(*results).as_frame(rows)
         return result
 
-    def _import(self, rows: _frames.Frame, index: int) -> _core.Column | None:
-        name = rows.names[index]
-        if name not in self._reads:
-            return None
-        read = import_key if name in self._job["key"] else import_column
-        return read(f'column "{name}"', rows.column(index))
+    def drain(self) -> Any:
+        """Releases all held rows, fires all timers, commits, and returns the rows that leave.
+
+        They come in the kind of frame that they came in, or as a dict if that was a file. Once
+        `offsets` or `ids` have been used, they stay in `pending` until they are confirmed.
+        """
+        with self._lock:
+            return _frames.Results(*self._core.drain()).as_frame(None)
+
+    def release_idle(self, *, commit: bool = True) -> Any:
+        """The same for the held rows of the keys that have been quiet for `idle_timeout`."""
+        with self._lock:
+            return _frames.Results(*self._core.release_idle(commit)).as_frame(None)
+
+    @property
+    def pending(self) -> Any:
+        """The rows that were returned and not yet confirmed, as one frame; None if there are none."""
+        with self._lock:
+            results = _frames.Results(*self._core.pending())
+        return None if results.rows is None else results.as_frame(None)
+
+    def confirm(self, *, commit: bool = True) -> None:
+        """Says that all pending rows have been delivered."""
+        with self._lock:
+            self._core.confirm(commit)
+
+    def commit(self, *, offsets: Mapping[str, Any] | None = None) -> None:
+        """Commits the calls that did not, along with these offsets."""
+        with self._lock:
+            self._core.commit(plain(offsets or {}))
 
     def _check_unit(self, rows: _frames.Frame) -> None:
         """Warns if integers that count as nanoseconds look like this century in another unit."""
         self._unit_is_checked = True
-        first = _json_cell(rows.cell(rows.names.index(self._job["time"]), 0))
+        first = json_cell(rows.cell(rows.names.index(self._job["time"]), 0))
         if not isinstance(first, int) or self.stats["time_unit"] != "ns":
             return
         for unit, per_second in (("s", 1), ("ms", 10**3), ("us", 10**6)):
@@ -163,29 +198,35 @@ class Pipeline:
 
     def run(
         self,
-        input: StrPath,  # noqa: A002
-        output: StrPath,
+        input: StrPath | Source | Sequence[StrPath | Source],  # noqa: A002
+        output: StrPath | Sink | Publisher,
         *,
         input_format: Format | None = None,
         output_format: Format | None = None,
         commit_interval: Duration = "100ms",
+        keep_open: bool = False,
+        follow: bool = False,
         new_input: bool = False,
         overwrite: bool = False,
     ) -> dict[str, Any]:
-        """Runs from one file to another as the command does, and returns `stats`.
+        """Runs from the inputs to the output as the command does, and returns `stats`.
 
-        It goes on from the input's committed position. A bad row, or Ctrl-C, is raised once the
-        rows before it are committed.
+        An input is a file, a folder, a glob or a `Source`, and several are merged by time. Their
+        end drains the held rows, unless `keep_open` says that more will come or `follow` waits for
+        it. The run goes on from the committed positions. A bad row, or Ctrl-C, is raised once
+        the rows before it are committed.
         """
         settings = {
             "input_format": input_format,
             "output_format": output_format,
             "commit_interval": plain(commit_interval),
+            "keep_open": keep_open,
+            "follow": follow,
             "new_input": new_input,
             "overwrite": overwrite,
         }
         with self._lock:
-            self._core.run(os.fsencode(input), os.fsencode(output), settings)
+            self._core.run(adapt_inputs(input, self._job["key"]), adapt_output(output), settings)
             return self.stats
 
     @property
@@ -210,12 +251,14 @@ class Pipeline:
         return states
 
     def close(self) -> None:
-        """Lets go of the store. Each call has already committed its own work."""
+        """Commits the calls that did not, and lets go of the store. Held rows stay in it."""
         with self._lock:
-            self._core.close()
+            self._core.close(True)
 
     def __enter__(self) -> Pipeline:
         return self
 
-    def __exit__(self, *exception: object) -> None:
-        self.close()
+    def __exit__(self, kind: object, *exception: object) -> None:
+        """Closes. After an exception, calls that were to share a commit are dropped."""
+        with self._lock:
+            self._core.close(kind is None)

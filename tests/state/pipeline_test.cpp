@@ -17,7 +17,7 @@ Job mean_job() { return {.key = {"key"}, .stages = {{"mean", Mean{}, {"x"}}}}; }
 std::vector<double> process(Pipeline& pipeline, const std::vector<std::string_view>& keys,
                             const std::vector<double>& values, const Offsets& offsets = {}) {
   Batch batch;
-  const Results results = pipeline.process(batch.add("key", keys).add("x", values), offsets);
+  const Results results = pipeline.process(batch.add("key", keys).add("x", values), {offsets});
   const auto cells = results.numbers("mean");
   return {cells.begin(), cells.end()};
 }
@@ -59,19 +59,16 @@ class Disk final : public Sink {
     ASSERT_GE(written.size(), length_) << "the store is ahead of the sink";
     written.resize(length_);
   }
-  void write(const Rows& /*rows*/, std::span<const Column> added, std::size_t begin,
-             std::size_t /*end*/) override {
+    void write(const Output& output) override {
     const std::scoped_lock lock{mutex_};
-    written.push_back(std::get<std::span<const double>>(added[0].cells)[begin]);
+    written.push_back(std::get<double>(output.added[0].cell(0)));
     ++length_;
   }
-  void flush() override {}
   void mark(Positions& positions, bool /*last*/) override { positions.set("disk:", length_); }
   void sync() override {
     const std::scoped_lock lock{mutex_};
     synced_ = written;
   }
-  void close() noexcept override {}
 
   void lose_power() { written = synced_; }
 

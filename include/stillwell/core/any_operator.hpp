@@ -57,6 +57,8 @@ class SlotArray {
   /// New slots are as for a key that has seen no row, and so is one after `reset`.
   virtual void resize(std::size_t slots) = 0;
   virtual void reset(Slot slot) = 0;
+  /// A hint that the slot will soon be used.
+  virtual void prefetch(Slot /*slot*/) const {}
   /// Whether there is nothing to store, because `reset` would give the same.
   [[nodiscard]] virtual bool is_blank(Slot /*slot*/) const { return false; }
   virtual void save(Slot slot, OutputArchive& archive) const = 0;

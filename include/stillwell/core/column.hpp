@@ -25,14 +25,16 @@ enum class CellKind : std::uint8_t {
 
 /// A view of one column's cells. It owns nothing.
 struct Column {
+    /// In the order of `OutputType`.
   using Cells =
-      std::variant<std::span<const double>, std::span<const std::int64_t>, std::span<const Time>,
-                   std::span<const Flag>, std::span<const std::string_view>>;
+      std::variant<std::span<const double>, std::span<const Flag>, std::span<const std::int64_t>,
+                   std::span<const Time>, std::span<const std::string_view>>;
 
   Cells cells;
   /// One for each integer or text cell, or null if all are plain. A null text is empty.
   const CellKind* kinds = nullptr;
 
+  [[nodiscard]] OutputType type() const { return static_cast<OutputType>(cells.index()); }
   [[nodiscard]] std::size_t size() const;
   [[nodiscard]] Column slice(std::size_t begin, std::size_t count) const;
   [[nodiscard]] CellKind kind(std::size_t row) const {
@@ -64,6 +66,9 @@ struct Column {
   /// Writes a cell as a JSON value.
   void append_json(Buffer& out, std::size_t row) const;
 };
+
+/// A column of one cell, which must outlive it.
+Column column_of(const Cell& cell);
 
 /// A column that owns its cells.
 class OwnedColumn {

@@ -1,7 +1,9 @@
 #pragma once
 
+#include <exception>
 #include <stdexcept>
 #include <string>
+#include <utility>
 
 namespace stillwell {
 
@@ -27,6 +29,26 @@ class InputError : public Error {
 class BadRowError : public InputError {
  public:
   using InputError::InputError;
+};
+
+/// A row for which a stateful map's handler threw.
+class HandlerError : public BadRowError {
+ public:
+  HandlerError(const std::string& message, std::exception_ptr cause)
+      : BadRowError(message), cause_(std::move(cause)) {}
+
+  /// What it threw.
+  [[nodiscard]] std::exception_ptr cause() const { return cause_; }
+
+ private:
+  std::exception_ptr cause_;
+};
+
+/// What a handler or a source throws to stop the work without blaming a row, even if there are
+/// rejects. A run commits before it passes this on.
+class Interrupt : public Error {
+ public:
+  using Error::Error;
 };
 
 /// A store that failed or is in use, or saved bytes that are damaged. Exit status 4.

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <optional>
 #include <span>
 #include <string>
@@ -18,12 +19,18 @@ bool spells_missing(std::string_view text);
 /// Reads a cell as a number. A missing value gives `kMissing`; true and false give 1 and 0.
 std::optional<double> parse_number(std::string_view text);
 
+/// Reads a number of bytes, such as `4096`, `64KiB` or `1.5GB`.
+std::optional<std::int64_t> parse_size(std::string_view text);
+
 /// Writes the shortest text that reads back as `x`. A whole number ends in `.0`.
 void append_number(Buffer& out, double x);
 std::string format_number(double x);
 
 /// Writes a JSON string. A byte that is not part of valid UTF-8 is taken as Latin-1.
 void append_json_string(Buffer& out, std::string_view text);
+
+/// A count with its noun, as in `26,115 rows` or `1 key`.
+std::string counted(std::uint64_t count, std::string_view noun);
 
 /// Users' text for a message: quoted, escaped, and cut if it is long.
 std::string quote(std::string_view text);

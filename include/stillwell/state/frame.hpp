@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <ranges>
 #include <span>
 #include <string>
@@ -10,6 +11,10 @@
 #include "stillwell/core/column.hpp"
 
 namespace stillwell {
+
+/// A column whose name starts with a zero byte travels with its rows, but is shown to no handler
+/// and no sink.
+inline bool is_private(std::string_view column) { return column.starts_with('\0'); }
 
 /// Rows in memory, which a pipeline reads a few thousand at a time.
 class Frame {
@@ -21,6 +26,13 @@ class Frame {
   /// Part of a column. It is valid until the same column is read again.
   [[nodiscard]] virtual Column read(std::size_t column, std::size_t begin,
                                     std::size_t count) const = 0;
+  /// The same for rows that are held or shown to a handler, where the cells should lose nothing.
+  [[nodiscard]] virtual Column read_whole(std::size_t column, std::size_t begin,
+                                          std::size_t count) const {
+    return read(column, begin, count);
+  }
+  /// Whatever the frame's maker wants back with its held rows, such as the columns' own types.
+  [[nodiscard]] virtual Value notes() const { return {}; }
   /// A whole row, for the rejects. By default, a JSON object.
   [[nodiscard]] virtual std::string text(std::size_t row) const;
 };
@@ -53,16 +65,37 @@ class Batch : public Frame {
   std::size_t rows_ = 0;
 };
 
-/// The columns that a pipeline's stages gave for a frame.
-struct Results {
+/// Named columns that own their cells.
+struct Table {
   std::vector<std::string> names;
   std::vector<OwnedColumn> columns;
-  /// The frame's rows that went to the rejects, in order. They have no row here.
-  std::vector<std::size_t> rejected;
+
+  [[nodiscard]] std::size_t size() const { return columns.empty() ? 0 : columns.front().size(); }
 
   /// Each throws `UsageError` unless there is a column of that name and type.
+  [[nodiscard]] Column column(std::string_view name) const;
   [[nodiscard]] std::span<const double> numbers(std::string_view name) const;
   [[nodiscard]] std::span<const Flag> flags(std::string_view name) const;
+  [[nodiscard]] std::span<const std::int64_t> integers(std::string_view name) const;
+  [[nodiscard]] std::span<const std::string_view> texts(std::string_view name) const;
+};
+
+/// The rows that left a pipeline in one call. As a table, it has the columns that the stages added.
+struct Results : Table {
+  /// Whether the rows are just those of the frame, in order. `rows` and `causes` are then empty.
+  bool aligned = true;
+  /// Where each row's own cells are: its row in the frame, or else the frame's length plus its row
+  /// in `earlier`.
+  std::vector<std::size_t> rows;
+  /// The frame's row that released each row, or the frame's length if none did.
+  std::vector<std::size_t> causes;
+  /// The own cells of the rows that are not from this frame, and the `Frame::notes` of the latest.
+  Table earlier;
+  Value notes;
+
+  /// Any cell of a row, given the frame of the call. It is null where the row has no such column.
+  [[nodiscard]] Cell cell(std::size_t row, std::string_view column,
+                          const Frame& frame = Batch{}) const;
 };
 
 }  // namespace stillwell

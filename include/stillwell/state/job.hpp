@@ -22,12 +22,44 @@ struct Stage {
 
 /// What a pipeline computes.
 struct Job {
+  static constexpr std::int64_t kLargestState = std::int64_t{256} << 20;
+
   /// The columns whose text tells one state from another. With none, there is one state.
   std::vector<std::string> key{};
   std::string time{};
   /// What numbers in the time column count. Unless given, the first such number settles it.
   std::optional<Duration> time_unit{};
+
+  /// Puts each key's rows in order of time. A row waits until its key has seen one this much later.
+  std::optional<Duration> max_delay{};
+  /// Rejects a row that is dated more than this past its key's newest, unless the key's next rows
+  /// confirm the jump.
+  std::optional<Duration> max_ahead{};
+  /// Rejects a row whose key and time are those of a held row, or of the key's newest released one.
+  bool reject_duplicates = false;
+  /// A key starts afresh after a longer gap than this, on its own time or the stream's.
+  std::optional<Duration> ttl{};
+
+  // These may change from run to run.
+
+  /// Releases the held rows of a key that has had no row for so long, by the wall clock.
+  std::optional<Duration> idle_timeout{};
+  /// The most rows that one key may have waiting at one place. Past it, rows leave early.
+  std::int64_t max_held = 1'000'000;
+  /// The most bytes that one key's state in one stage may have, which is checked at each commit.
+  /// Unless given it is `kLargestState`, and is not checked without a store.
+  std::optional<std::int64_t> max_state_size{};
+  /// Once the outbox has so many rows, it takes no more until they are confirmed.
+  std::int64_t max_pending = 1'000'000;
+  /// How many of the latest ids are remembered.
+  std::int64_t max_ids = 100'000;
+
   std::vector<Stage> stages{};
+
+  /// Sets any member but the stages from its job-file form. Throws `UsageError` if it cannot.
+  void set(std::string_view name, const Value& value);
+  /// Those members that are not at their defaults, in that form.
+  [[nodiscard]] Value settings() const;
 
   /// Throws `UsageError` unless the stages fit their operators and each other.
   void check() const;

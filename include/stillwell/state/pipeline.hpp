@@ -16,16 +16,31 @@
 
 namespace stillwell {
 
+namespace detail {
+struct Machinery;
+}
+
 /// What a pipeline has done since it was opened.
 struct Stats {
   std::uint64_t rows_in = 0;
   std::uint64_t rows_out = 0;
   std::uint64_t rows_rejected = 0;
+    /// Rows that wait now, for their order or for their future, and rows that wait in the outbox.
+  std::uint64_t rows_held = 0;
+  std::uint64_t rows_pending = 0;
+  /// Rows whose id had been seen. They count neither as in nor as out.
+  std::uint64_t rows_repeated = 0;
   /// Rows older than one that their key had seen, which counted as no time passed.
   std::uint64_t rows_stepped_back = 0;
+  /// Rows that left before they were due, because of `Job::max_held`.
+  std::uint64_t rows_released_early = 0;
+  /// Rows that started a new centred window, because their key's last one had been drained.
+  std::uint64_t rows_after_drain = 0;
   /// Rows that the store had taken before this pipeline opened it.
   std::uint64_t rows_before = 0;
+  std::uint64_t timers = 0;
   std::uint64_t keys = 0;
+  std::uint64_t keys_expired = 0;
   std::uint64_t commits = 0;
   std::uint64_t folds = 0;
   /// What numbers in the time column count, once that is settled.
@@ -37,6 +52,8 @@ struct Stats {
   /// Whether `RunOptions::keep_going` ended the latest run.
   bool interrupted = false;
 
+  /// What the user should be told.
+  [[nodiscard]] std::vector<std::string> warnings() const;
   [[nodiscard]] double rows_per_second() const {
     return seconds > 0 ? static_cast<double>(rows_in) / seconds : 0;
   }
@@ -50,10 +67,25 @@ struct RunOptions {
   std::function<bool(const Stats&)> keep_going{};
   /// Whether more input will come. If not, the end of the source drains the held rows.
   bool keep_open = false;
+  /// Drains also if the run is stopped early. It is for a last run that has no store to hold rows.
+  bool drain_if_stopped = false;
 };
 
 /// The caller's own places in its sources, by name.
 using Offsets = std::map<std::string, Value>;
+
+struct ProcessOptions {
+  /// Where the caller's sources stand after the frame. They are committed with the states, and the
+  /// rows that leave stay in the outbox until they are confirmed.
+  Offsets offsets{};
+  /// A text or a number for each row. A row whose id is among the last `Job::max_ids` changes
+  /// nothing, and gets the rows that it released the first time.
+  std::optional<Column> ids{};
+  /// Also drains, and gives the rows in the order in which they came.
+  bool final = false;
+  /// If not, the call shares the next commit.
+  bool commit = true;
+};
 
 /// Runs a job's stages over rows, with one state for each key and stage. With a store, the states
 /// and the positions of sources and sinks change in one atomic, synced commit, or not at all.
@@ -71,9 +103,23 @@ class Pipeline {
   Pipeline& operator=(Pipeline&&) noexcept;
   ~Pipeline();
 
-  /// Takes a frame's rows in order, and commits them with `offsets` before it returns. Without
-  /// rejects, a bad row throws `InputError`, and no row of the frame is taken.
-  Results process(const Frame& frame, const Offsets& offsets = {});
+    /// Takes a frame's rows in order, releases those of idle keys, and commits before it returns.
+  /// Without rejects, a bad row throws `InputError`, and no row of the frame is taken.
+  Results process(const Frame& frame, const ProcessOptions& options = {});
+
+  /// Releases all held rows, fires all timers, and commits. Centred windows start afresh after it.
+  /// Once `offsets` or `ids` have been used, the rows stay in the outbox until they are confirmed.
+  Results drain();
+  /// The same for the held rows of the keys that have been quiet for `Job::idle_timeout`.
+  Results release_idle(bool commit = true);
+
+  /// Commits the calls that did not, along with these offsets. The destructor commits nothing.
+  void commit(const Offsets& offsets = {});
+
+  /// The rows in the outbox, oldest first. After a restart, deliver them before any others.
+  [[nodiscard]] Results pending() const;
+  /// Empties the outbox, because its rows have been delivered.
+  void confirm(bool commit = true);
 
   /// Takes the source's rows from its committed position to its end. Without rejects, a bad row
   /// throws `BadRowError` once the rows before it are committed.
@@ -86,13 +132,12 @@ class Pipeline {
   [[nodiscard]] Stats stats() const;
   [[nodiscard]] const Job& job() const;
   [[nodiscard]] bool has_store() const;
+  [[nodiscard]] bool has_failed() const;
   /// Null if there is none.
   [[nodiscard]] const Sink* rejects() const;
 
  private:
-  class Impl;
-
-  std::unique_ptr<Impl> impl_;
+  std::unique_ptr<detail::Machinery> parts_;
 };
 
 }  // namespace stillwell

@@ -24,6 +24,9 @@ class Positions {
     changed_.insert(name);
   }
 
+  /// Takes over positions that are already committed, or else are still counted as changed here.
+  void adopt(const Positions& other) { all_ = other.all_; }
+
   [[nodiscard]] const Map& all() const { return all_; }
 
   /// The names whose position has changed since the last call.

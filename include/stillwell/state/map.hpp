@@ -1,0 +1,199 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <limits>
+#include <memory>
+#include <numeric>
+#include <type_traits>
+#include <utility>
+#include <vector>
+
+#include "stillwell/core/schema.hpp"
+#include "stillwell/state/row.hpp"
+
+namespace stillwell {
+
+namespace detail {
+
+/// A stateful map's states, with its handlers. Each call adds what they emit to `emitted`. After a
+/// throw, the touched states and `emitted` are of no use.
+class MapStates : public StateArray {
+ public:
+  virtual void map(MapBatch& batch, std::size_t begin, std::size_t end, Emitted& emitted) = 0;
+  /// Runs the timers' handler on the batch's one row.
+  virtual void fire(MapBatch& batch, Emitted& emitted) = 0;
+};
+
+Signature map_signature(Value schema, std::vector<OutputColumn> outputs, bool has_timers);
+
+/// What a handler's result is made of: it returns one, an optional one, or a vector of them.
+template <class Result>
+struct EmittedBy {
+  using Type = Result;
+};
+template <class T>
+struct EmittedBy<std::optional<T>> {
+  using Type = T;
+};
+template <class T>
+struct EmittedBy<std::vector<T>> {
+  using Type = T;
+};
+
+/// Calls `visit(name, field)` for each column of what a handler emits.
+template <class Output, class Visit>
+void for_each_output(const Output& output, const Visit& visit) {
+  if constexpr (HasFields<const Output>) {
+    for_each_field(output, visit);
+  } else {
+    visit("value", output);
+  }
+}
+
+struct NoTimers {};
+
+template <class State, class OnRow, class OnTimer>
+class TypedMapStates final : public MapStates {
+  using Result = std::invoke_result_t<const OnRow&, State&, Row&>;
+
+ public:
+  using Output = typename EmittedBy<Result>::Type;
+
+  TypedMapStates(OnRow on_row, OnTimer on_timer)
+      : on_row_(std::move(on_row)), on_timer_(std::move(on_timer)) {}
+
+  void resize(std::size_t slots) override { keys_.resize(slots); }
+  void reset(Slot slot) override { keys_[slot] = {}; }
+  void prefetch(Slot slot) const override { __builtin_prefetch(&keys_[slot], 1); }
+  [[nodiscard]] bool is_blank(Slot slot) const override { return keys_[slot].blank; }
+  void save(Slot slot, OutputArchive& archive) const override { archive(keys_[slot].state); }
+
+  void load(Slot slot, InputArchive& archive) override {
+    Key key{.blank = false};
+    archive(key.state);
+    keys_[slot] = std::move(key);
+  }
+
+  [[nodiscard]] Value show(Slot slot) const override {
+    OutputArchive archive;
+    save(slot, archive);
+    return decode_state(schema_of<State>(), archive.bytes.view());
+  }
+
+  [[gnu::flatten]] void map(MapBatch& shared, std::size_t begin, std::size_t end,
+                            Emitted& emitted) override {
+    constexpr std::size_t kFetchAhead = 24;
+    // The compiler must assume that a written state changes whatever is behind a pointer. Copies
+    // can stay in registers.
+    const MapBatch batch = shared;
+    const std::conditional_t<std::is_trivially_copyable_v<OnRow>, OnRow, const OnRow&> on_row =
+        on_row_;
+    const Slot* const slots = batch.input.slots;
+    Key* const keys = keys_.data();
+    [[maybe_unused]] double* const numbers = make_room(begin, end, emitted);
+    std::size_t i = begin;
+    try {
+      for (; i < end; ++i) {
+        if (i + kFetchAhead < end) __builtin_prefetch(keys + slots[i + kFetchAhead], 1);
+        Key& key = keys[slots[i]];
+        Row row{batch, i};
+        if constexpr (std::same_as<Result, double>) {
+          numbers[i - begin] = on_row(key.state, row);
+        } else {
+          emit(on_row(key.state, row), i, emitted);
+        }
+        settle(key, row);
+      }
+    } catch (...) {
+      shared.failed_row = i;
+      throw;
+    }
+  }
+
+  void fire(MapBatch& batch, Emitted& emitted) override {
+    if constexpr (!std::same_as<OnTimer, NoTimers>) {
+      Key& key = keys_[batch.input.slots[0]];
+      Row row{batch, 0};
+      if constexpr (std::is_void_v<decltype(on_timer_(key.state, row))>) {
+        on_timer_(key.state, row);
+      } else {
+        emit(on_timer_(key.state, row), 0, emitted);
+      }
+      settle(key, row);
+    }
+  }
+
+ private:
+  struct Key {
+    State state{};
+    bool blank = true;
+  };
+
+  /// Where a handler that gives one number for each row writes them.
+  static double* make_room(std::size_t begin, std::size_t end, Emitted& emitted) {
+    if (!std::same_as<Result, double>) return nullptr;
+    const std::size_t first = emitted.size();
+    emitted.causes.resize(first + end - begin);
+    std::iota(emitted.causes.data() + first, emitted.causes.data() + emitted.size(),
+              static_cast<std::uint32_t>(begin));
+    emitted.columns[0].resize(emitted.size());
+    return static_cast<double*>(emitted.columns[0].at(first));
+  }
+
+  static void settle(Key& key, const Row& row) {
+    key.blank = row.is_cleared();
+    if (row.is_cleared()) key.state = State{};
+  }
+
+  template <class Given>
+  static void emit(const Given& given, std::size_t row, Emitted& emitted) {
+    if constexpr (std::same_as<Given, std::vector<Output>>) {
+      for (const Output& output : given) emit(output, row, emitted);
+    } else if constexpr (std::same_as<Given, std::optional<Output>>) {
+      if (given) emit(*given, row, emitted);
+    } else {
+      static_assert(std::same_as<Given, Output>, "both handlers must emit the same type");
+      emitted.causes.push_back(static_cast<std::uint32_t>(row));
+      OwnedColumn* column = emitted.columns.data();
+      for_each_output(given, [&]<class T>(const char*, const T& field) {
+        if constexpr (std::same_as<T, double> || std::same_as<T, Flag>) {
+          std::get<LargeVector<T>>(column++->cells()).push_back(field);
+        } else {
+          column++->push(cell_of(field));
+        }
+      });
+    }
+  }
+
+  const OnRow on_row_;
+  const OnTimer on_timer_;
+  LargeVector<Key> keys_;
+};
+
+}  // namespace detail
+
+/// A stage's operator that runs `on_row(State&, Row&)` on each row, with one `State` for each key,
+/// and `on_timer(State&, Row&)` for each timer that was set.
+///
+/// `State` is a struct with `STILLWELL_FIELDS`. A handler returns a number, bool, `Flag`, `Time` or
+/// string, or a struct of them with `STILLWELL_FIELDS`; or an optional or a vector of that, to emit
+/// no row or several. `on_timer` may also return nothing.
+///
+/// What a handler does must follow from its state and its row alone: after a crash, or a throw for
+/// another row, it may be given a row again. If it throws, its row leaves no trace.
+template <HasFields State, class OnRow, class OnTimer = detail::NoTimers>
+AnyOperator stateful_map(OnRow on_row, OnTimer on_timer = {}) {
+  using States = detail::TypedMapStates<State, OnRow, OnTimer>;
+  std::vector<OutputColumn> outputs;
+  detail::for_each_output(typename States::Output{}, [&]<class T>(const char* name, const T&) {
+    outputs.push_back({name, detail::output_type<T>()});
+  });
+  return {detail::map_signature(schema_of<State>(), std::move(outputs),
+                                !std::same_as<OnTimer, detail::NoTimers>),
+          [on_row = std::move(on_row), on_timer = std::move(on_timer)] {
+            return std::make_unique<States>(on_row, on_timer);
+          }};
+}
+
+}  // namespace stillwell

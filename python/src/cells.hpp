@@ -1,0 +1,24 @@
+#pragma once
+
+#include <pybind11/numpy.h>
+
+#include "stillwell/state/frame.hpp"
+#include "values.hpp"
+
+// Cells and columns as Python objects. The GIL must be held.
+
+namespace stillwell::python {
+
+/// A literal becomes what it spells.
+py::object to_python(const Cell& cell);
+
+/// Numbers as float64, times as datetime64[ns] and texts as objects. Flags are an int8 array of 1,
+/// 0 and -1 for missing. Integers are int64, masked if any is missing. Only texts are copied.
+py::array to_array(OwnedColumn column);
+py::list to_arrays(std::vector<OwnedColumn> columns);
+py::list to_names(const std::vector<std::string>& names);
+
+/// Whatever `update` takes as a time. None gives `kNoTime`.
+Time to_time(py::handle object);
+
+}  // namespace stillwell::python

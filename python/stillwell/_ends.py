@@ -1,0 +1,151 @@
+"""Users' own sources and sinks, and the adapters through which the compiled module calls them."""
+
+import os
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from numpy.typing import NDArray
+
+from stillwell import _core, _frames
+from stillwell._columns import as_numpy
+from stillwell._errors import InputError, UsageError
+from stillwell._reader import Reader
+from stillwell._values import plain
+
+Rows = dict[str, NDArray[Any]]
+
+
+class _End:
+    @property
+    def name(self) -> str:
+        """What its position is stored under, and what messages call it. The class's, by default."""
+        return str(vars(self).get("name", type(self).__name__))
+
+    @name.setter
+    def name(self, name: str) -> None:
+        vars(self)["name"] = name
+
+
+class Source(_End, ABC):
+    """Rows that can be read again from a position, which is any value that JSON could hold."""
+
+    @abstractmethod
+    def read(self, position: Any) -> Iterable[tuple[Any, Any]]:
+        """Yields each frame after `position`, with the position that follows the frame.
+
+        The first position is None. The same position must lead to the same rows, though they may
+        be cut into other frames. While waiting, yield `(None, position)` now and then, so that the
+        pipeline can commit.
+        """
+
+
+class Sink(_End, ABC):
+    """A destination that can go back to a position, and so gets each row exactly once."""
+
+    @abstractmethod
+    def rewind(self, position: Any) -> None:
+        """Drops what was written after `sync` gave this position, or all for None."""
+
+    @abstractmethod
+    def write(self, rows: Rows) -> None:
+        """Takes rows, as a dict of arrays."""
+
+    @abstractmethod
+    def sync(self) -> Any:
+        """Makes what was written safe, and returns the position after it."""
+
+
+class Publisher(_End, ABC):
+    """A destination that cannot take rows back, such as a queue.
+
+    It gets numbered batches once they are committed, and the same batch again if a crash may have
+    cut its delivery short. So it has each row exactly once if it keeps the last number with the rows.
+    """
+
+    @abstractmethod
+    def publish(self, number: int, rows: Rows) -> None:
+        """Returns once the rows are safe. Batches count from 1, over the store's life."""
+
+    def published(self) -> int | None:
+        """The number of the last batch that it has, or None if it cannot tell."""
+        return None
+
+
+def _rows(names: list[str], arrays: list[NDArray[Any]]) -> Rows:
+    return dict(zip(names, map(as_numpy, arrays), strict=True))
+
+
+class _SourceAdapter:
+    def __init__(self, source: Source, key: list[str]) -> None:
+        self.name = source.name
+        self._source = source
+        self._key = key
+        self._names: list[str] = []
+        self._reads: list[str] = []
+        self._frames: Iterator[tuple[Any, Any]] = iter(())
+
+    def open(self, position: Any, reads: list[str]) -> None:
+        self._reads = reads
+        self._frames = iter(self._source.read(position))
+
+    def read(self) -> tuple[list[str], list[_core.Column], Any] | None:
+        item = next(self._frames, ...)
+        if item is ...:
+            return None
+        if not isinstance(item, tuple) or len(item) != 2:
+            raise UsageError(f"{self.name}.read must yield a frame and a position, as a tuple")
+        reader = Reader(_frames.wrap({} if item[0] is None else item[0]), self._key)
+        names = reader.frame.names
+        if not len(reader):
+            return self._names, [], plain(item[1])
+        self._names = self._names or names
+        if sorted(names) != sorted(self._names):
+            raise InputError(f"{self.name}: a frame has the columns {names}, not {self._names}")
+        columns = [
+            (reader.column if name in self._reads else reader.whole_column)(names.index(name))
+            for name in self._names
+        ]
+        return self._names, columns, plain(item[1])
+
+
+class _SinkAdapter:
+    def __init__(self, sink: Sink) -> None:
+        self.name = sink.name
+        self.rewind = sink.rewind
+        self._sink = sink
+
+    def write(self, names: list[str], arrays: list[NDArray[Any]]) -> None:
+        self._sink.write(_rows(names, arrays))
+
+    def sync(self) -> Any:
+        position = plain(self._sink.sync())
+        if position is None:
+            raise UsageError(f"{self.name}.sync must return a position, since None means the start")
+        return position
+
+
+class _PublisherAdapter:
+    def __init__(self, publisher: Publisher) -> None:
+        self.name = publisher.name
+        self.published = publisher.published
+        self._publisher = publisher
+
+    def publish(self, number: int, names: list[str], arrays: list[NDArray[Any]]) -> None:
+        self._publisher.publish(number, _rows(names, arrays))
+
+
+def adapt_inputs(inputs: Any, key: list[str]) -> list[object]:
+    several = inputs if isinstance(inputs, (list, tuple)) else [inputs]
+    names = [item.name for item in several if isinstance(item, Source)]
+    if len(set(names)) < len(names):
+        raise UsageError(f"each source needs a name of its own, but they are {names}")
+    return [
+        _SourceAdapter(it, key) if isinstance(it, Source) else os.fsencode(it) for it in several
+    ]
+
+
+def adapt_output(output: Any) -> object:
+    if isinstance(output, Publisher):
+        return _PublisherAdapter(output)
+    return _SinkAdapter(output) if isinstance(output, Sink) else os.fsencode(output)

@@ -1,0 +1,116 @@
+"""Users' own handlers as a pipeline's stages."""
+
+from __future__ import annotations
+
+import datetime
+import functools
+import types
+import typing
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, Generic, TypeAlias, TypeVar
+
+import numpy as np
+
+from stillwell._codec import Reader, codec_of
+from stillwell._core import Row
+from stillwell._errors import UsageError
+from stillwell._operator import Stage
+from stillwell._values import column_names
+
+StateT = TypeVar("StateT")
+Handler: TypeAlias = Callable[[StateT, Row], Any]
+
+_OUTPUT_TYPES = {
+    float: "float64",
+    int: "int64",
+    bool: "bool",
+    str: "text",
+    datetime.datetime: "time",
+    np.datetime64: "time",
+    **dict.fromkeys((list, dict, object), "value"),
+}
+
+
+def _output_type(name: str, kind: Any) -> str:
+    if typing.get_origin(kind) in (typing.Union, types.UnionType):
+        kinds = [part for part in typing.get_args(kind) if part is not type(None)]
+        kind = kinds[0] if len(kinds) == 1 else kind
+    found = _OUTPUT_TYPES.get(typing.get_origin(kind) or kind)
+    if found is None:
+        raise UsageError(
+            f"output {name!r} must be float, int, bool, str, datetime, list, dict or object, "
+            f"not {kind!r}"
+        )
+    return found
+
+
+class StatefulMap(Generic[StateT]):
+    """A handler with one state for each key. `stateful_map` makes one.
+
+    It is a pipeline's stage as it is, and calling it calls the handler.
+    """
+
+    def __init__(
+        self,
+        handler: Handler[StateT],
+        state: Callable[[], StateT],
+        output: Mapping[str, Any],
+        allow_pickle: bool,
+    ) -> None:
+        if not isinstance(output, Mapping) or not output:
+            raise UsageError('output must name each output and its type, as in {"n": int}')
+        if not callable(state):
+            raise UsageError("state must be a class, or a function that makes a new state")
+        self._handler = handler
+        self._on_timer: Handler[StateT] | None = None
+        self._state = state
+        self._output = {name: _output_type(name, kind) for name, kind in output.items()}
+        self._codec = codec_of(state, allow_pickle)
+        functools.update_wrapper(self, handler, updated=())
+
+    def __call__(self, state: StateT, row: Any) -> Any:
+        return self._handler(state, row)
+
+    def on_timer(self, handler: Handler[StateT]) -> Handler[StateT]:
+        """A decorator for what runs when a timer fires. It takes and gives what the handler does."""
+        self._on_timer = handler
+        return handler
+
+    def on(self, *inputs: str | Sequence[str]) -> Stage:
+        """This map as a stage that refuses input without these columns. It still sees them all."""
+        return Stage(self, tuple(name for item in inputs for name in column_names(item)))
+
+    def _parts(self) -> dict[str, Any]:
+        """What the compiled module needs to run it."""
+        codec = self._codec
+
+        def decode(data: memoryview) -> tuple[Any, int]:
+            reader = Reader(data)
+            with data:  # The bytes are the caller's, so no traceback may keep a view of them.
+                return codec.decode(reader), reader.at
+
+        return {
+            "make": self._state,
+            "on_row": self._handler,
+            "on_timer": self._on_timer,
+            "check": codec.settle,
+            "encode": codec.encode,
+            "decode": decode,
+            "schema": codec.schema,
+            "output": self._output,
+        }
+
+
+def stateful_map(
+    *, state: Callable[[], StateT], output: Mapping[str, Any], allow_pickle: bool = False
+) -> Callable[[Handler[StateT]], StatefulMap[StateT]]:
+    """A decorator that makes a stage of `handler(state, row)`.
+
+    `state` makes a key's first state, which the handler changes in place. A dataclass is stored as
+    typed fields. Any other object is pickled, which takes `allow_pickle`.
+
+    `output` gives each output's type. The handler returns a dict of them for each row that it
+    emits: one, a list of them, or None. What it does must follow from its state and its row alone,
+    since it may be given a row again. If it raises, its row leaves no trace.
+    """
+    return lambda handler: StatefulMap(handler, state, output, allow_pickle)

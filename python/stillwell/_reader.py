@@ -1,0 +1,54 @@
+"""A frame as the compiled module reads it."""
+
+import json
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import numpy as np
+
+from stillwell import _core
+from stillwell._columns import describe, import_column, import_key, import_whole
+from stillwell._errors import InputError
+from stillwell._frames import Frame
+
+
+def json_cell(cell: Any) -> object:
+    if isinstance(cell, Mapping):
+        return {str(name): json_cell(item) for name, item in cell.items()}
+    if (
+        isinstance(cell, Iterable)
+        and not isinstance(cell, (str, bytes))
+        and cell is not np.ma.masked
+    ):
+        return [json_cell(item) for item in cell]
+    try:
+        value = describe(cell)
+    except InputError:
+        return str(cell)
+    return None if isinstance(value, float) and not np.isfinite(value) else value
+
+
+class Reader:
+    """Each column is imported only if it is asked for. The frame's private columns come last."""
+
+    def __init__(self, frame: Frame, key: list[str]) -> None:
+        self.frame = frame
+        self.names = frame.names + frame.private_names()
+        self.notes = frame.notes
+        self._key = key
+
+    def __len__(self) -> int:
+        return len(self.frame)
+
+    def column(self, index: int) -> _core.Column:
+        name = self.names[index]
+        read = import_key if name in self._key else import_column
+        return read(f'column "{name}"', self.frame.column(index))
+
+    def whole_column(self, index: int) -> _core.Column:
+        return import_whole(f'column "{self.names[index]}"', self.frame.column(index))
+
+    def text(self, row: int) -> str:
+        names = self.frame.names
+        cells = {name: json_cell(self.frame.cell(i, row)) for i, name in enumerate(names)}
+        return json.dumps(cells, ensure_ascii=False)

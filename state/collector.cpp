@@ -1,0 +1,132 @@
+#include "state/collector.hpp"
+
+#include <numeric>
+
+namespace stillwell::detail {
+namespace {
+
+template <class T>
+void permute(std::vector<T>& items, std::span<const std::uint32_t> order) {
+  std::vector<T> sorted;
+  sorted.reserve(items.size());
+  for (const std::uint32_t i : order) sorted.push_back(items[i]);
+  items = std::move(sorted);
+}
+
+}  // namespace
+
+Collector::Collector(const Plan& plan, const Working& working, std::size_t frame_rows,
+                     bool keeps_rows)
+    : plan_(&plan),
+      shapes_(&working.shapes),
+      frame_rows_(frame_rows),
+      first_sequence_(working.progress.sequence),
+      keeps_rows_(keeps_rows) {
+  results_.names = plan.output_names();
+  results_.columns.reserve(plan.outputs.size());
+  for (const OutputColumn& output : plan.outputs) {
+    results_.columns.emplace_back(output.type).reserve(frame_rows);
+  }
+}
+
+/// Gives up on the results being aligned.
+void Collector::spell_out() {
+  if (!std::exchange(results_.aligned, false)) return;
+  for (std::size_t row = 0; row < size(); ++row) add_row(row, row, {first_sequence_ + row, {}, false});
+}
+
+void Collector::add_row(std::size_t row, std::size_t cause, const Detail& detail) {
+  results_.rows.push_back(row < frame_rows_ ? row : frame_rows_ + earlier_.size());
+  results_.causes.push_back(cause);
+  details_.push_back(detail);
+  if (row >= frame_rows_) earlier_.push_back(detail.record);
+}
+
+std::size_t Collector::frame_row(std::uint64_t sequence) const {
+  const std::uint64_t taken = sequence - first_sequence_;
+  return taken + static_cast<std::size_t>(std::ranges::upper_bound(repeats_, taken) - repeats_.begin());
+}
+
+void Collector::add(const Flow& flow, const Arrivals& arrivals, std::size_t first) {
+  if (keeps_rows_ || flow.records != nullptr || size() < first ||
+      !counts_from({flow.causes, flow.size}, size() - first)) {
+    spell_out();
+  }
+  for (std::size_t i = 0; !results_.aligned && i < flow.size; ++i) {
+    const std::size_t cause = flow.causes != nullptr ? first + flow.causes[i] : frame_rows_;
+    if (flow.records != nullptr) {
+      const Record record = Record::read(flow.records[i]);
+      const bool is_earlier = record.from_timer || record.sequence < first_sequence_;
+      add_row(is_earlier ? frame_rows_ : frame_row(record.sequence), cause,
+              {record.sequence, is_earlier || keeps_rows_ ? records_.keep(flow.records[i]) : "", false});
+      continue;
+    }
+    const std::uint64_t sequence = first_sequence_ + cause - repeats_.size();
+    bytes_.clear();
+    if (keeps_rows_) arrivals.write_record(bytes_, cause - first, sequence);
+    add_row(cause, cause, {sequence, records_.keep(bytes_.view()), false});
+  }
+  for (std::size_t i = 0; i < results_.columns.size(); ++i) {
+    results_.columns[i].append(flow.lanes[plan_->read_lanes + i]);
+  }
+}
+
+void Collector::add_again(const KeptRows::Entry& stored, std::size_t cause) {
+  spell_out();
+  repeats_.push_back(cause - repeats_.size());
+  for (ByteReader rows{stored.rows}; !rows.done();) {
+    ByteReader row{rows.take_text()};
+    const std::string_view record = records_.keep(row.take_text());
+    add_row(frame_rows_, cause, {Record::read(record).sequence, record, true});
+    for (OwnedColumn& column : results_.columns) column.push(read_cell(row));
+  }
+}
+
+void Collector::store(std::size_t row, KeptRows::Entry& entry) {
+  if (details_[row].is_repeat) return;
+  bytes_.clear();
+  append_text_with_length(bytes_, details_[row].record);
+  for (const OwnedColumn& column : results_.columns) write_cell(bytes_, column.view().cell(row));
+  const std::size_t size = bytes_.size();
+  append_length(bytes_, size);
+  entry.rows.append(bytes_.view().substr(size)).append(bytes_.view().substr(0, size));
+  ++entry.count;
+}
+
+void Collector::sort_by_arrival() {
+  if (std::ranges::is_sorted(details_, {}, &Detail::sequence)) return;
+  std::vector<std::uint32_t> order(size());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::stable_sort(order, {}, [&](std::uint32_t row) { return details_[row].sequence; });
+  permute(details_, order);
+  permute(results_.rows, order);
+  permute(results_.causes, order);
+  for (OwnedColumn& column : results_.columns) {
+    OwnedColumn sorted{column.type()};
+    sorted.append(column.view(), order);
+    column = std::move(sorted);
+  }
+}
+
+Results Collector::finish() {
+  if (size() != frame_rows_) spell_out();
+  std::vector<const Shape*> shapes;
+  for (const std::string_view record : earlier_) {
+    const Shape* const shape = &(*shapes_)[Record::read(record).shape];
+    if (std::ranges::count(shapes, shape) == 0) shapes.push_back(shape);
+  }
+  if (shapes.empty() && frame_rows_ == 0 && shapes_->latest() != nullptr) {
+    shapes.push_back(shapes_->latest());
+  }
+  std::vector<std::string>& names = results_.earlier.names;
+  for (const Shape* shape : shapes) {
+    for (const std::string& name : shape->columns) {
+      if (shape == shapes.front() || std::ranges::count(names, name) == 0) names.push_back(name);
+    }
+    results_.notes = shape->notes;
+  }
+  if (!names.empty()) results_.earlier.columns = columns_of(earlier_, names, *shapes_, true);
+  return std::move(results_);
+}
+
+}  // namespace stillwell::detail

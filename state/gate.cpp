@@ -1,0 +1,236 @@
+#include "state/gate.hpp"
+
+#include <fmt/format.h>
+
+namespace stillwell::detail {
+namespace {
+
+/// How many later rows confirm a jump. One is enough when the key's rows end.
+constexpr std::size_t kWitnesses = 2;
+
+Time wall_clock() {
+  return std::chrono::time_point_cast<Duration>(std::chrono::system_clock::now());
+}
+
+/// `time - span`, or `kNoTime` if that is out of range.
+Time earlier(Time time, Duration span) { return time < kNoTime + span ? kNoTime : time - span; }
+
+}  // namespace
+
+Gate::Gate(const Context& context, Onward onward)
+    : context_(context),
+      job_(context.job),
+      onward_(std::move(onward)),
+      released_(*context.plan, context.working->shapes, 0, 0) {
+  Working& working = *context.working;
+  const auto add_holds = [&](std::uint32_t table) {
+    return working.held.emplace_back(
+        &working.tables.add(std::make_unique<Holds>(), table, "the held rows"));
+  };
+  if (context.plan->watches_keys) {
+    times_ = &working.tables.add(std::make_unique<KeyTimesArray>(), kKeyTimesTable, "the times");
+  }
+  if (job_->max_delay) reorder_ = add_holds(kReorderTable);
+  if (job_->max_ahead) suspects_ = add_holds(kSuspectsTable);
+}
+
+void Gate::take(const Flow& flow) {
+  input_ = &flow;
+  passing_.clear();
+  released_.clear();
+  const Time now = job_->idle_timeout ? wall_clock() : kNoTime;
+  for (std::uint32_t i = 0; i < flow.size; ++i) {
+    Arrival row{flow.slots[i], flow.causes[i], flow.times ? flow.times[i] : kNoTime, {}, i};
+    KeyTimes& key = (*times_)[row.slot];
+    if (job_->ttl) {
+      if (key.mark != kNoTime && key.mark < expiry_limit(flow.clocks[i])) {
+        expire(row, flow.records ? Record::read(flow.records[i]).sequence : 0);
+      }
+      key.mark = std::max(flow.clocks[i], row.time);
+      expiring_.watch(row.slot, flow.clocks[i]);
+    }
+    if (job_->idle_timeout) quiet_.watch(row.slot, key.seen = now);
+    if (context_.plan->reorders) {
+      bytes_.clear();
+      append_text_with_length(bytes_, flow.records[i]);
+      row.bytes = bytes_.view();
+    }
+    if (suspects_ != nullptr) {
+      screen(row);
+    } else {
+      admit(row);
+    }
+  }
+  pass_on(nullptr);
+}
+
+// Rows that are on their way may be up to max_delay behind the clock, and must find their state.
+Time Gate::expiry_limit(Time clock) const {
+  return earlier(earlier(clock, job_->ttl.value_or(Duration{})), job_->max_delay.value_or(Duration{}));
+}
+
+void Gate::expire(const Arrival& row, std::uint64_t sequence) {
+  close({Closing::Reason::Expiry, row.slot, row.cause, row.time, sequence});
+  times_->reset(row.slot);
+}
+
+bool Gate::is_ahead(Time time, Time of) const {
+  return of != kNoTime && of < earlier(time, job_->max_ahead.value_or(Duration{}));
+}
+
+void Gate::screen(const Arrival& row) {
+  const Hold& suspects = (*suspects_)[row.slot];
+  const Time newest = (*times_)[row.slot].newest;
+  if (suspects.empty() && !is_ahead(row.time, newest)) {
+    admit(row);
+    return;
+  }
+  for (std::size_t i = 0; i < suspects.size();) {
+    if (is_ahead(suspects.time(i), std::max(newest, row.time))) {
+      reject_suspect(row.slot, row.cause, i);
+    } else {
+      ++i;
+    }
+  }
+  suspects_->push_back(row.slot, row.time, row.bytes);
+  settle_suspects(row.slot, row.cause, kWitnesses);
+}
+
+/// Lets in each suspect that has so many witnesses behind it, or is not far from a sound row.
+void Gate::settle_suspects(Slot slot, std::uint32_t cause, std::size_t witnesses) {
+  const Hold& suspects = (*suspects_)[slot];
+  const auto is_sound = [&](std::size_t i) {
+    return !is_ahead(suspects.time(i), (*times_)[slot].newest);
+  };
+  while (!suspects.empty() &&
+         (suspects.size() > witnesses || is_sound(0) || is_sound(suspects.size() - 1))) {
+    admit({slot, cause, suspects.time(0), suspects.row(0)});
+    suspects_->erase(slot, 0);
+  }
+}
+
+void Gate::reject_suspect(Slot slot, std::uint32_t cause, std::size_t i) {
+  const Hold& suspects = (*suspects_)[slot];
+  reject({slot, cause, suspects.time(i), suspects.row(i)},
+         fmt::format("is more than max_ahead past {}, the newest time of {}, and no later row "
+                     "confirms the jump",
+                     format_time((*times_)[slot].newest), context_.working->tables.describe(slot)));
+  suspects_->erase(slot, i);
+}
+
+void Gate::admit(const Arrival& row) {
+  KeyTimes& key = (*times_)[row.slot];
+  const Tables& tables = context_.working->tables;
+  if (reorder_ != nullptr && row.time < key.released) {
+    reject(row, fmt::format("is late: {} has already released {}; see max_delay",
+                            tables.describe(row.slot), format_time(key.released)));
+    return;
+  }
+  if (job_->reject_duplicates &&
+      (row.time == key.released || (reorder_ != nullptr && (*reorder_)[row.slot].contains(row.time)))) {
+    reject(row, fmt::format("repeats a time that {} has had", tables.describe(row.slot)));
+    return;
+  }
+  key.newest = std::max(key.newest, row.time);
+  if (reorder_ == nullptr) {
+    release(row);
+    return;
+  }
+  const Hold& hold = (*reorder_)[row.slot];
+  reorder_->insert(row.slot, hold.count_until(row.time), row.time, row.bytes);
+  const Time watermark = earlier(key.newest, job_->max_delay.value_or(Duration{}));
+  while (!hold.empty() && hold.time(0) <= watermark) release_oldest(row.slot, row.cause);
+  for (; std::cmp_greater(hold.size(), job_->max_held); release_oldest(row.slot, row.cause)) {
+    ++context_.working->progress.released_early;
+  }
+}
+
+void Gate::release_oldest(Slot slot, std::uint32_t cause) {
+  const Hold& hold = (*reorder_)[slot];
+  release({slot, cause, hold.time(0), hold.row(0)});
+  reorder_->erase(slot, 0);
+}
+
+void Gate::release(const Arrival& row) {
+  Time& released = (*times_)[row.slot].released;
+  if (job_->ttl && released != kNoTime && released < earlier(row.time, *job_->ttl)) {
+    const std::string_view record = record_of(row);
+    const Closing closing{Closing::Reason::Expiry, row.slot, row.cause, row.time,
+                          record.empty() ? 0 : Record::read(record).sequence};
+    pass_on(&closing);
+  }
+  released = std::max(released, row.time);
+  if (row.bytes.empty()) {
+    passing_.push_back(row.index);
+  } else if (const auto ticket = tickets_.issue(*context_.attempt, row.cause)) {
+    released_.push(row.slot, row.cause, *ticket, row.time, row.bytes);
+  }
+}
+
+std::string_view Gate::record_of(const Arrival& row) const {
+  if (!row.bytes.empty()) return record_in(row.bytes);
+  return input_->records != nullptr ? input_->records[row.index] : std::string_view{};
+}
+
+void Gate::reject(const Arrival& row, const std::string& reason) {
+  Fault fault{row.cause};
+  fault.problem = {0, reason, job_->time, format_time(row.time)};
+  fault.record = record_of(row);
+  if (!row.bytes.empty() && row.bytes.data() != bytes_.view().data()) fault.ticket = {Ticket::kOrder};
+  if (!context_.attempt->has_rejects) context_.attempt->fail(std::move(fault));
+  context_.attempt->rejected.push_back(std::move(fault));
+}
+
+void Gate::pass_on(const Closing* closing) {
+  if (!passing_.empty() && passing_.back() - passing_.front() + 1 == passing_.size()) {
+    flow_ = input_->slice(passing_.front(), passing_.size());
+  } else {
+    if (!passing_.empty()) released_.append(*input_, passing_);
+    released_.view(flow_);
+  }
+  flow_.clocks = nullptr;
+  onward_(flow_, closing);
+  passing_.clear();
+  released_.clear();
+}
+
+void Gate::close(const Closing& closing) {
+  const Slot slot = closing.slot;
+  if (closing.reason != Closing::Reason::Expiry) {
+    passing_.clear();  // What an attempt that failed has left.
+    released_.clear();
+  }
+  if (suspects_ != nullptr) {
+    settle_suspects(slot, closing.cause, 1);
+    while (!(*suspects_)[slot].empty()) reject_suspect(slot, closing.cause, 0);
+  }
+  while (reorder_ != nullptr && !(*reorder_)[slot].empty()) release_oldest(slot, closing.cause);
+  pass_on(&closing);
+}
+
+void Gate::watch(Slot slot) {
+  if (job_->ttl) expiring_.watch(slot, kNoTime);
+  if (!job_->idle_timeout) return;
+  Time& seen = (*times_)[slot].seen;
+  if (seen == kNoTime) seen = wall_clock();  // It was held by a run without idle_timeout.
+  quiet_.watch(slot, seen);
+}
+
+std::vector<Slot> Gate::take_idle() {
+  if (!job_->idle_timeout) return {};
+  return quiet_.take(earlier(wall_clock(), *job_->idle_timeout),
+                     [&](Slot slot) { return (*times_)[slot].seen; });
+}
+
+bool Gate::may_have_expired() const {
+  return expiring_.may_have(expiry_limit(context_.working->progress.clock.now));
+}
+
+std::vector<Slot> Gate::take_expired() {
+  const Time clock = context_.working->progress.clock.now;
+  // A wild mark may yet be put right by the key's next row.
+  return expiring_.take(expiry_limit(clock),
+                        [&](Slot slot) { return std::min((*times_)[slot].mark, clock); });
+}
+
+}  // namespace stillwell::detail

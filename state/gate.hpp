@@ -1,0 +1,78 @@
+#pragma once
+
+#include <functional>
+#include <span>
+#include <vector>
+
+#include "state/key_times.hpp"
+#include "state/step.hpp"
+
+namespace stillwell::detail {
+
+/// What stands before the stages: it puts each key's rows in order, refuses those whose times are
+/// wrong, and ends the stretch of a key that has expired.
+class Gate {
+ public:
+  /// Takes rows through the stages, and then closes a key unless that is null.
+  using Onward = std::function<void(Flow&, const Closing*)>;
+
+  /// Adds its tables to the working state.
+  Gate(const Context& context, Onward onward);
+
+  /// Only for a plan that `watches_keys`.
+  void take(const Flow& flow);
+  /// Releases the key's rows, and has the stages do so too.
+  void close(const Closing& closing);
+
+  /// Makes sure that `take_idle` and `take_expired` will look at the key.
+  void watch(Slot slot);
+  /// The keys that have been quiet for `idle_timeout`.
+  std::vector<Slot> take_idle();
+  /// The keys that the stream's clock has left behind.
+  std::vector<Slot> take_expired();
+  [[nodiscard]] bool may_have_expired() const;
+
+ private:
+  /// A row: from the input, or else held.
+  struct Arrival {
+    Slot slot;
+    std::uint32_t cause;
+    Time time;
+    /// As a hold keeps it. Empty where the gate holds no rows.
+    std::string_view bytes;
+    std::uint32_t index = 0;
+  };
+
+  void expire(const Arrival& row, std::uint64_t sequence);
+  void screen(const Arrival& row);
+  void settle_suspects(Slot slot, std::uint32_t cause, std::size_t witnesses);
+  void reject_suspect(Slot slot, std::uint32_t cause, std::size_t i);
+  void admit(const Arrival& row);
+  void release_oldest(Slot slot, std::uint32_t cause);
+  void release(const Arrival& row);
+  void reject(const Arrival& row, const std::string& reason);
+  void pass_on(const Closing* closing);
+  [[nodiscard]] std::string_view record_of(const Arrival& row) const;
+  [[nodiscard]] bool is_ahead(Time time, Time of) const;
+  [[nodiscard]] Time expiry_limit(Time clock) const;
+
+  Context context_;
+  const Job* job_;
+  Onward onward_;
+  KeyTimesArray* times_ = nullptr;
+  Holds* reorder_ = nullptr;
+  /// Rows past `max_ahead`, in order of arrival, which wait to be confirmed.
+  Holds* suspects_ = nullptr;
+  StaleKeys expiring_;
+  StaleKeys quiet_;
+
+  // The rows that are on their way to the stages: in `released_`, or by their index in `input_`.
+  const Flow* input_ = nullptr;
+  std::vector<std::uint32_t> passing_;
+  FlowBuffer released_;
+  TicketOffice tickets_{Ticket::kOrder};
+  Flow flow_;
+  Buffer bytes_;
+};
+
+}  // namespace stillwell::detail

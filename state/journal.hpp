@@ -1,0 +1,59 @@
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "state/working.hpp"
+
+namespace stillwell::detail {
+
+/// What it takes to undo rows: a copy of each key from before its first row of an epoch, and the
+/// rows since. A key is undone by loading the copy and taking those rows again.
+///
+/// Copying every state for every batch would make a large state costly even though nothing throws.
+/// So an epoch lasts until its copies are cheap beside its rows.
+class Journal {
+ public:
+  Journal(const Plan& plan, Working& working);
+  Journal(const Journal&) = delete;
+  Journal& operator=(const Journal&) = delete;
+  ~Journal();
+
+  /// Starts to note new keys. Those loaded before are not new.
+  void start();
+  /// These keys are about to change. Those that were created since the last call are new.
+  void protect(std::span<const Slot> slots);
+  /// Adds the rows that changed them. False if the epoch should end instead.
+  [[nodiscard]] bool extend(const Flow& flow);
+
+  /// Takes the keys back to the start of the epoch, and gives their rows since. Keys that were new
+  /// at the last `protect` are erased.
+  void rewind(std::span<const Slot> slots, FlowBuffer& rows);
+  /// The same for every key of the epoch, with no rows to take again.
+  void rewind_all();
+
+  /// Ends the epoch. Its keys that have nothing left are erased.
+  void clear();
+  [[nodiscard]] bool empty() const { return copies_.empty() && created_.empty(); }
+
+ private:
+  struct Copy {
+    Slot slot;
+    std::size_t offset;
+  };
+
+  template <class Test>
+  void restore(const Test& is_wanted, std::size_t first_erased);
+
+  Tables* tables_;
+  SlotSet touched_;
+  std::vector<Copy> copies_;
+  OutputArchive bytes_;
+  std::vector<Slot> created_;
+  /// Of `created_`, how many came before the last `protect`, and how many it saw.
+  std::size_t created_before_ = 0;
+  std::size_t created_seen_ = 0;
+  FlowBuffer log_;
+};
+
+}  // namespace stillwell::detail

@@ -1,0 +1,84 @@
+#include "state/machinery.hpp"
+
+#include <array>
+
+namespace stillwell::detail {
+
+Machinery::Machinery(Job its_job, std::shared_ptr<Store> store, std::unique_ptr<Sink> its_rejects)
+    : job(std::move(its_job)),
+      plan(job),
+      binder(plan),
+      rejects(std::move(its_rejects)),
+      working(job, plan, store || job.max_state_size),
+      engine(job, plan, working),
+      committer(std::move(store), job, working) {
+  committer.recover();
+  engine.start();
+  stats.rows_before = working.progress.sequence;
+}
+
+void Machinery::check_usable() const {
+  if (!failed) return;
+  throw StoreError(
+      "this pipeline failed part-way through a call; open a new one to go on from the last commit");
+}
+
+Stats Machinery::current_stats() const {
+  Stats now = stats;
+  const Progress& progress = working.progress;
+  now.rows_in = progress.sequence - stats.rows_before;
+  now.rows_held = Working::count_rows(working.held);
+  now.rows_pending = working.outbox.rows();
+  now.rows_stepped_back = progress.stepped_back;
+  now.rows_released_early = progress.released_early;
+  now.rows_after_drain = progress.after_drain;
+  now.timers = Working::count_rows(working.timers);
+  now.keys = working.tables.index().keys();
+  now.keys_expired = progress.expired;
+  now.time_unit = working.time_unit;
+  now.commits = committer.commits();
+  now.folds = committer.store() != nullptr ? committer.store()->folds() : 0;
+    now.seconds = seconds();
+  return now;
+}
+
+double Machinery::seconds() const {
+  if (!call_start) return stats.seconds;
+  const std::chrono::duration<double> running = std::chrono::steady_clock::now() - *call_start;
+  return stats.seconds + running.count();
+}
+
+void Machinery::commit() {
+  failed = true;
+  engine.settle();
+  committer.finish();
+  failed = false;
+}
+
+bool Machinery::open_rejects() {
+  static const Layout layout{{"source", "line", "column", "value", "reason", "row"}};
+  return !rejects || rejects->open(working.positions, layout);
+}
+
+Refusal Machinery::locate(std::string_view record) const {
+  const Record row = Record::read(record);
+  const Shape& shape = working.shapes[row.shape];
+  return {shape.origin.name, row.line, text_of(row, shape)};
+}
+
+void Machinery::reject(const Refusal& refusal, const Problem& problem) {
+  const std::array<Cell, 6> cells{refusal.source, refusal.line,   problem.column,
+                                  problem.value,  problem.reason, refusal.row};
+  std::array<Column, cells.size()> columns;
+  std::ranges::transform(cells, columns.begin(), column_of);
+  rejects->write({.rows = 1, .cells = columns});
+  ++stats.rows_rejected;
+}
+
+void Machinery::raise(const Fault& fault, const std::string& message) {
+  if (fault.is_interrupt) std::rethrow_exception(fault.thrown);
+  if (fault.thrown) throw HandlerError(message, fault.thrown);
+  throw BadRowError(message);
+}
+
+}  // namespace stillwell::detail

@@ -1,0 +1,63 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "state/commit.hpp"
+#include "state/engine.hpp"
+#include "stillwell/state/pipeline.hpp"
+
+namespace stillwell::detail {
+
+/// A row that could not be taken, and where it is from.
+struct Refusal {
+  std::string source;
+  std::int64_t line = 0;
+  std::string row{};
+};
+
+/// The parts of a pipeline. state/process.cpp drives them for frames, and state/run.cpp for sources.
+struct Machinery {
+  Machinery(Job its_job, std::shared_ptr<Store> store, std::unique_ptr<Sink> its_rejects);
+
+  /// Throws if an earlier call has failed part-way.
+  void check_usable() const;
+  [[nodiscard]] Stats current_stats() const;
+  [[nodiscard]] double seconds() const;
+
+  /// Commits all that has been taken, and lets go of the sinks.
+  void commit();
+
+  /// Opens the rejects, and changes nothing. True if they are complete as they stand.
+  bool open_rejects();
+  /// Where a held row is from.
+  [[nodiscard]] Refusal locate(std::string_view record) const;
+  /// Writes to the rejects, which must be attached.
+  void reject(const Refusal& refusal, const Problem& problem);
+  /// Throws the error for a fault that has stopped the work.
+  [[noreturn]] static void raise(const Fault& fault, const std::string& message);
+
+  Job job;
+  Plan plan;
+  Binder binder;
+  std::unique_ptr<Sink> rejects;
+  Working working;
+  Engine engine;
+  Committer committer;
+  Stats stats;
+  std::optional<std::chrono::steady_clock::time_point> call_start;
+  /// Whether the rejects are known to hold nothing but what was committed.
+  bool rejects_settled = false;
+  /// Set while memory is in no state to be committed, so that it stays set if an exception passes.
+  bool failed = false;
+};
+
+/// Takes a frame, if there is one, and then releases held rows for the reason, if there is one.
+Results process(Machinery& parts, const Frame* frame, const ProcessOptions& options,
+                std::optional<Closing::Reason> reason);
+Results pending(const Machinery& parts);
+void run(Machinery& parts, Source& source, Sink& sink, const RunOptions& options);
+
+}  // namespace stillwell::detail

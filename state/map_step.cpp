@@ -1,0 +1,241 @@
+// A stateful map in a pipeline: what its handler sees of a row, and its timers.
+
+#include <fmt/format.h>
+
+#include "state/step.hpp"
+#include "stillwell/core/text.hpp"
+#include "stillwell/state/map.hpp"
+
+namespace stillwell::detail {
+namespace {
+
+/// Writes a time in the form that another cell of its column has.
+void write_time_like(Buffer& out, Time time, const Cell& other, std::optional<Duration> unit) {
+  const std::string_view* text = text_in(other);
+  if (std::holds_alternative<Time>(other) || !unit || (text != nullptr && parse_time(*text))) {
+    write_cell(out, text == nullptr ? Cell{time} : Cell{format_time(time)});
+    return;
+  }
+  const Duration since = time.time_since_epoch();
+    const double count = std::chrono::duration<double, std::nano>{since} / *unit;
+  const bool is_whole = since % *unit == Duration{} && !std::holds_alternative<double>(other);
+  if (std::holds_alternative<std::string_view>(other)) {
+    write_cell(out, is_whole ? std::to_string(since / *unit) : format_number(count));
+  } else if (is_whole) {
+    write_cell(out, since / *unit);
+  } else {
+    write_cell(out, count);
+  }
+}
+
+class MapStep final : public Step, RowAccess {
+ public:
+  MapStep(const Context& context, std::size_t index)
+      : Step(context, index),
+        handlers_(&dynamic_cast<MapStates&>(states())),
+        timers_(stage_->op.signature().has_timers ? &add_holds(context.working->timers) : nullptr),
+        emitted_(stage_->outputs()),
+        passed_(*context.plan, context.working->shapes, index, index + 1),
+        timer_row_(*context.plan, context.working->shapes, index, index) {}
+
+  std::size_t run(Flow& flow, const Closing* closing) override {
+    emitted_.clear();
+    passed_.clear();
+    if (timers_ != nullptr) {
+      run_with_timers(flow, closing);
+      passed_.view(flow);
+    } else if (flow.size > 0) {
+      call(flow, [&](MapBatch& batch) { handlers_->map(batch, 0, flow.size, emitted_); });
+      if (emitted_.size() != flow.size || !counts_from(emitted_.causes, 0)) {
+        passed_.append(flow, emitted_.causes);
+        passed_.view(flow);
+      }
+    }
+    for (const OwnedColumn& column : emitted_.columns) flow.lanes.push_back(column.view());
+    return 0;
+  }
+
+ private:
+  /// Runs a handler on a flow's rows, and turns a throw into a fault.
+  template <class Handle>
+  void call(const Flow& flow, const Handle& handle) {
+    MapBatch batch{input_of(flow), this};
+    flow_ = &flow;
+    try {
+      handle(batch);
+    } catch (const Interrupt& error) {
+      fail(flow, batch.failed_row, error.what(), true);
+    } catch (const std::exception& error) {
+      fail(flow, batch.failed_row, error.what());
+    } catch (...) {
+      fail(flow, batch.failed_row, "the handler threw something that is no std::exception");
+    }
+  }
+
+  [[noreturn]] void fail(const Flow& flow, std::size_t row, std::string_view what,
+                         bool is_interrupt = false) const {
+    const bool by_timer = flow.records != nullptr && Record::read(flow.records[row]).from_timer;
+        Fault fault{.cause = flow.causes[row],
+                .ticket = flow.ticket(row),
+                .thrown = std::current_exception(),
+                .is_interrupt = is_interrupt};
+    fault.problem.reason = fmt::format(
+        "stage {}, {}{}: {}", quote(stage_->name), context_.working->tables.describe(flow.slots[row]),
+        by_timer ? ", timer at " + format_time(flow.times[row]) : "", what);
+    if (flow.records != nullptr) fault.record = flow.records[row];
+    context_.attempt->fail(std::move(fault));
+  }
+
+  /// Runs a handler on a flow of one row, and passes on a copy of the row for each result.
+  template <class Handle>
+  void call_one(const Flow& row, const Handle& handle) {
+    const std::size_t first = emitted_.size();
+    call(row, handle);
+    passed_.append(row, std::span{emitted_.causes}.subspan(first));
+  }
+
+  void run_with_timers(const Flow& flow, const Closing* closing) {
+    for (std::size_t i = 0; i < flow.size; ++i) {
+      const Flow row = flow.slice(i, 1);
+      if (!fire_until(*row.slots, *row.causes, *row.times, Record::read(*row.records).sequence)) {
+        fail(row, 0, "the row passes more than max_held timers; see max_ahead");
+      }
+      firing_ = kNoTime;
+      call_one(row, [&](MapBatch& batch) { handlers_->map(batch, 0, 1, emitted_); });
+    }
+    if (closing == nullptr || closing->reason == Closing::Reason::Idle) return;
+    const Hold& hold = (*timers_)[closing->slot];
+    if (hold.empty()) return;
+    // Timers that set timers could go on for ever, so a drain ends at the last one that was set.
+    const bool drains = closing->reason == Closing::Reason::Drain;
+    fire_until(closing->slot, closing->cause, drains ? hold.time(hold.size() - 1) : closing->time,
+               drains ? context_.working->progress.sequence : closing->sequence);
+    if (drains) timers_->reset(closing->slot);
+  }
+
+  /// False if it gave up, because too many were due.
+  bool fire_until(Slot slot, std::uint32_t cause, Time until, std::uint64_t sequence) {
+    const Hold& hold = (*timers_)[slot];
+    for (std::int64_t fired = 0; !hold.empty() && hold.time(0) <= until; ++fired) {
+      if (fired == context_.job->max_held) return false;
+      firing_ = hold.time(0);
+      const Ticket ticket{static_cast<std::int32_t>(index_), firing_.time_since_epoch().count()};
+      timer_row_.clear();
+      timer_row_.push(slot, cause, ticket, firing_, row_of_timer(record_in(hold.row(0)), sequence));
+      timers_->erase(slot, 0);
+      if (context_.attempt->skips(ticket)) continue;
+      Flow row;
+      timer_row_.view(row);
+      call_one(row, [&](MapBatch& batch) { handlers_->fire(batch, emitted_); });
+    }
+    return true;
+  }
+
+  /// The row that set the timer, with the timer's time and nothing else but its key.
+  std::string_view row_of_timer(std::string_view setter, std::uint64_t sequence) {
+    const Plan& plan = *context_.plan;
+    const Record old = Record::read(setter);
+    const Shape& shape = context_.working->shapes[old.shape];
+    Buffer record;
+    Record{old.shape, sequence, old.line, true}.write(record);
+    ByteReader cells{old.cells};
+    for (std::size_t place = 0; !cells.done(); ++place) {
+      const Cell cell = read_cell(cells);
+      const auto is_here = [&](std::size_t read) { return shape.places[read] == place; };
+      if (plan.time && is_here(*plan.time)) {
+        write_time_like(record, firing_, cell, context_.working->time_unit);
+      } else {
+        write_cell(record, std::ranges::any_of(plan.key, is_here) || is_private(shape.columns.at(place)) ? cell : Cell{});
+      }
+    }
+    bytes_.clear();
+    append_text_with_length(bytes_, record.view());
+    return bytes_.view();
+  }
+
+  [[nodiscard]] std::vector<std::string> key(std::size_t row) const override {
+    return context_.working->tables.key(flow_->slots[row]);
+  }
+
+  [[nodiscard]] std::span<const OutputColumn> earlier_outputs() const {
+    const Plan& plan = *context_.plan;
+    return std::span{plan.outputs}.first(plan.steps[index_].first_lane - plan.read_lanes);
+  }
+  [[nodiscard]] bool sees_whole_rows() const {
+    return context_.plan->steps[index_].operands.empty();
+  }
+
+  [[nodiscard]] std::vector<std::string> names(std::size_t row) const override {
+    std::vector<std::string> all =
+        sees_whole_rows() ? context_.working->shapes[Record::read(flow_->records[row]).shape].columns
+                          : stage_->inputs;
+    std::erase_if(all, is_private);
+    for (const OutputColumn& output : earlier_outputs()) {
+      if (std::ranges::count(all, output.name) == 0) all.push_back(output.name);
+    }
+    return all;
+  }
+
+  [[nodiscard]] std::optional<Cell> find(std::size_t row, std::string_view column,
+                                         bool typed) const override {
+    const Plan& plan = *context_.plan;
+    const auto outputs = earlier_outputs();
+    for (std::size_t i = 0; i < outputs.size(); ++i) {
+      if (outputs[i].name == column) return flow_->lanes[plan.read_lanes + i].cell(row);
+    }
+    if (!sees_whole_rows()) {
+      for (std::size_t i = 0; i < stage_->inputs.size(); ++i) {
+        if (stage_->inputs[i] == column) return flow_->lanes[plan.steps[index_].operands[i]].cell(row);
+      }
+      return std::nullopt;
+    }
+    const Record record = Record::read(flow_->records[row]);
+    const Shape& shape = context_.working->shapes[record.shape];
+    const std::size_t place = shape.place_of(column);
+    if (place == shape.columns.size()) return std::nullopt;
+    return typed && shape.origin.untyped ? with_type(record.cell(place)) : record.cell(place);
+  }
+
+  void set_timer(std::size_t row, Time at) override {
+    if (timers_ == nullptr) throw UsageError("a timer was set, but the map has no timer handler");
+    if (at <= firing_) {
+      throw UsageError(at == kNoTime ? "a timer needs a time" : "a timer may only set later timers");
+    }
+    const Slot slot = flow_->slots[row];
+    const Hold& hold = (*timers_)[slot];
+    if (hold.contains(at)) return;
+    if (std::cmp_greater_equal(hold.size(), context_.job->max_held)) {
+      throw InputError("the key already has max_held timers");
+    }
+    bytes_.clear();
+    append_text_with_length(bytes_, flow_->records[row]);
+    timers_->insert(slot, hold.count_until(at), at, bytes_.view());
+  }
+
+  void cancel_timer(std::size_t row, std::optional<Time> at) override {
+    if (timers_ == nullptr) return;
+    const Slot slot = flow_->slots[row];
+    const Hold& hold = (*timers_)[slot];
+    while (!at && !hold.empty()) timers_->erase(slot, 0);
+    if (at && hold.contains(*at)) timers_->erase(slot, hold.count_until(*at) - 1);
+  }
+
+  MapStates* handlers_;
+  /// A timer is the row that set it, held at the timer's time. Null if the map has none.
+  Holds* timers_;
+  Emitted emitted_;
+  FlowBuffer passed_;
+  FlowBuffer timer_row_;
+  Buffer bytes_;
+  /// What the running handler works on, and the time of its timer if it has one.
+  const Flow* flow_ = nullptr;
+  Time firing_ = kNoTime;
+};
+
+}  // namespace
+
+std::unique_ptr<Step> make_map_step(const Context& context, std::size_t index) {
+  return std::make_unique<MapStep>(context, index);
+}
+
+}  // namespace stillwell::detail

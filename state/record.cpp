@@ -1,0 +1,158 @@
+#include "state/record.hpp"
+
+#include <algorithm>
+#include <charconv>
+
+#include <fmt/format.h>
+
+#include "state/layout.hpp"
+#include "stillwell/core/text.hpp"
+
+namespace stillwell::detail {
+namespace {
+
+Value describe(const Shape& shape) {
+  return Value::object({{"source", shape.origin.name},
+                        {"untyped", shape.origin.untyped},
+                        {"syntax", shape.syntax},
+                        {"columns", Value::strings(shape.columns)},
+                        {"notes", shape.notes}});
+}
+
+}  // namespace
+
+std::size_t Shape::place_of(std::string_view column) const {
+  return static_cast<std::size_t>(std::ranges::find(columns, column) - columns.begin());
+}
+
+const Shape& Shapes::intern(const Origin& origin, std::string_view syntax,
+                            const std::vector<std::string>& columns, const Value& notes) {
+  if (last_ == nullptr || last_->origin != origin || last_->syntax != syntax ||
+      last_->columns != columns || last_->notes != notes) {
+    const Value description = describe({origin, std::string{syntax}, columns, notes});
+    const auto found = by_description_.find(encode_value(description));
+    last_ = found != by_description_.end() ? found->second : &add(description);
+  }
+  return *last_;
+}
+
+const Shape& Shapes::add(const Value& description) {
+  Shape shape{{description["source"].as_string(), description["untyped"].as_bool()},
+              description["syntax"].as_string(),
+              description["columns"].as_strings(),
+              description["notes"],
+              static_cast<std::uint32_t>(all_.size())};
+  for (const Plan::Read& read : plan_->reads) shape.places.push_back(shape.place_of(read.name));
+  return *(by_description_[encode_value(description)] = &all_.emplace_back(std::move(shape)));
+}
+
+const Shape& Shapes::operator[](std::uint32_t id) const {
+  if (id >= all_.size()) throw StoreError(fmt::format("a stored row has the unknown shape {}", id));
+  return all_[id];
+}
+
+void Shapes::take_changes(std::vector<Changes>& changes) {
+  if (committed_ == all_.size()) return;
+  Changes& added = changes.emplace_back(kShapesBucket);
+  for (; committed_ < all_.size(); ++committed_) {
+    added.put(std::to_string(committed_), encode_value(describe(all_[committed_])));
+  }
+}
+
+void Shapes::load(const Snapshot& snapshot) {
+  std::map<std::string, Value> stored = read_values(snapshot, kShapesBucket);
+  for (; !stored.empty(); ++committed_) {
+    const auto next = stored.extract(std::to_string(committed_));
+    if (!next) throw StoreError(fmt::format("the store has lost shape {}", committed_));
+    add(next.mapped());
+  }
+}
+
+Record Record::read(std::string_view bytes) {
+  ByteReader in{bytes};
+  return {.shape = static_cast<std::uint32_t>(in.take_length()),
+          .sequence = in.take_as<std::uint64_t>(),
+          .line = in.take_as<std::int64_t>(),
+          .from_timer = in.take_as<std::uint8_t>() != 0,
+          .raw = in.take_text(),
+          .cells = in.take_rest()};
+}
+
+void Record::write(Buffer& out) const {
+  append_length(out, shape);
+  out.append(&sequence, sizeof sequence);
+  out.append(&line, sizeof line);
+  out.append(static_cast<char>(from_timer));
+  append_text_with_length(out, raw);
+  out.append(cells);
+}
+
+Cell Record::cell(std::size_t column) const {
+  ByteReader in{cells};
+  for (; column > 0 && !in.done(); --column) read_cell(in);
+  return in.done() ? Cell{} : read_cell(in);
+}
+
+Cell with_type(const Cell& cell) {
+  const auto* written = std::get_if<std::string_view>(&cell);
+  if (written == nullptr) return cell;
+  const std::string_view text = trim(*written);
+  const auto number = parse_number(text);
+  if (!number) return cell;
+  if (spells_missing(text)) return {};
+  const std::string_view digits = text.substr(text.starts_with('-') ? 1 : 0);
+  const auto is_digit = [](char c) { return c >= '0' && c <= '9'; };
+  if (!is_digit(digits.front()) && digits.front() != '.') {
+    return std::isfinite(*number) && digits.front() != '+' ? Cell{*number != 0} : cell;
+  }
+  if (digits.size() > 1 && digits[0] == '0' && is_digit(digits[1])) return cell;
+  if (!std::ranges::all_of(digits, is_digit)) return *number;
+  std::int64_t integer = 0;
+  const bool fits = std::from_chars(text.data(), text.data() + text.size(), integer).ec == std::errc{};
+  return fits ? Cell{integer} : cell;
+}
+
+std::string text_of(const Record& record, const Shape& shape) {
+  if (!record.raw.empty()) return std::string{record.raw};
+  std::deque<Cell> cells;
+  Batch row;
+  ByteReader in{record.cells};
+  for (const std::string& name : shape.columns) {
+    const Cell& cell = cells.emplace_back(read_cell(in));
+    if (!is_private(name)) row.add(name, column_of(cell));
+  }
+  return row.text(0);
+}
+
+std::vector<OwnedColumn> columns_of(std::span<const std::string_view> records,
+                                    std::span<const std::string> names, const Shapes& shapes,
+                                    bool typed) {
+  std::vector<std::vector<Cell>> table(names.size());
+  const Shape* shape = nullptr;
+  std::vector<std::size_t> places(names.size());
+  std::vector<Cell> cells;
+  for (const std::string_view bytes : records) {
+    const Record record = Record::read(bytes);
+    if (shape == nullptr || shape->id != record.shape) {
+      shape = &shapes[record.shape];
+      for (std::size_t i = 0; i < names.size(); ++i) {
+        // Columns that share a name are told apart by their places.
+        const bool in_place = i < shape->columns.size() && shape->columns[i] == names[i];
+        places[i] = in_place ? i : shape->place_of(names[i]);
+      }
+    }
+    cells.clear();
+    for (ByteReader in{record.cells}; !in.done();) cells.push_back(read_cell(in));
+    cells.resize(shape->columns.size() + 1);
+    for (std::size_t i = 0; i < names.size(); ++i) {
+      const Cell& cell = cells[places[i]];
+      table[i].push_back(typed && shape->origin.untyped ? with_type(cell) : cell);
+    }
+  }
+  std::vector<OwnedColumn> columns;
+  columns.reserve(table.size());
+  for (const std::vector<Cell>& column : table) columns.emplace_back(column);
+  return columns;
+}
+
+}  // namespace stillwell::detail

@@ -1,0 +1,233 @@
+// A source's rows through a pipeline to a sink.
+
+#include <fmt/format.h>
+
+#include "state/machinery.hpp"
+#include "state/sink_writer.hpp"
+
+namespace stillwell::detail {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+
+constexpr auto kPollInterval = std::chrono::milliseconds{50};
+
+class Run final : Outlet {
+ public:
+  Run(Machinery& parts, Source& source, Sink& sink, const RunOptions& options)
+      : parts_(&parts),
+        working_(&parts.working),
+        source_(&source),
+        sink_(&sink),
+        options_(&options),
+        on_fault_(parts.rejects ? OnFault::Reject : OnFault::StopAtRow) {}
+
+  void run() {
+    parts_->stats.interrupted = false;
+    const bool sinks_complete = open();
+    if (!writer_ || !keep_going()) return;
+    read();
+
+    parts_->failed = true;
+    if (rows_ != nullptr || !sinks_complete) attach();
+    take_all();
+    if (has_source_) source_->mark(taken_, working_->positions);
+    if (parts_->stats.interrupted || stop_ ? options_->drain_if_stopped : !options_->keep_open) {
+      release(Closing::Reason::Drain);
+    } else if (!parts_->stats.interrupted && !stop_) {
+      release(Closing::Reason::Idle);
+    }
+    parts_->commit();
+
+    parts_->stats.source = source_->progress();
+    if (stop_) std::rethrow_exception(stop_);
+  }
+
+ private:
+  /// Opens the run's ends, changing nothing. True if every sink is complete as it stands.
+  bool open() {
+    const Plan& plan = parts_->plan;
+    const bool verbatim = !source_->syntax().empty() && source_->syntax() == sink_->syntax();
+    std::vector<std::string> columns = source_->open(
+        working_->positions,
+        {plan.read_names(), plan.output_names(), !verbatim, plan.whole_rows, parts_->job.time,
+         working_->time_unit, parts_->job.idle_timeout, [this] { return keep_going(); }});
+    has_source_ = !columns.empty();
+    if (has_source_) {
+      parts_->binder.expect(columns);
+    } else if (const Shape* shape = working_->shapes.latest()) {
+      columns = shape->columns;  // Rows may be held.
+      std::erase_if(columns, is_private);
+    } else {
+      parts_->stats.source = source_->progress();
+      return true;
+    }
+    const bool complete = sink_->open(working_->positions, {columns, plan.output_names()});
+    writer_.emplace(*sink_, std::move(columns), plan, working_->shapes).check_held(*working_);
+    return parts_->open_rejects() && complete;
+  }
+
+  void attach() {
+    if (parts_->committer.has_sinks()) return;
+    parts_->committer.attach(parts_->rejects ? std::vector{sink_, parts_->rejects.get()}
+                                             : std::vector{sink_});
+  }
+
+  bool keep_going() {
+    Stats& stats = parts_->stats;
+    stats.source = source_->progress();
+    if (!stats.interrupted && options_->keep_going && !options_->keep_going(parts_->current_stats())) {
+      stats.interrupted = true;
+      winding_down_ = source_->wind_down();
+    }
+    return !stats.interrupted || winding_down_;
+  }
+
+  /// Input that cannot be read ends the source, so that the rows before it are committed.
+  void read() {
+    rows_ = nullptr;
+    taken_ = 0;
+    try {
+      if (has_source_) rows_ = source_->read();
+    } catch (const InputError&) {
+      stop_ = std::current_exception();
+    } catch (const Interrupt&) {
+      stop_ = std::current_exception();
+    }
+  }
+
+  void take_all() {
+    const auto started = Clock::now();
+    auto committed = started;
+    auto polled = started;
+    for (; rows_ != nullptr; read()) {
+      take();
+      const auto now = Clock::now();
+      const bool polls = now - polled >= kPollInterval;
+      // A key is not idle just because the job was down: its rows may be in the backlog.
+      if (polls && !stop_ && (taken_ == 0 || now - started >= parts_->job.idle_timeout)) {
+        release(Closing::Reason::Idle);
+      }
+      sink_->flush();
+      if (parts_->rejects) parts_->rejects->flush();
+      if (stop_) return;
+      const bool is_free = parts_->committer.is_free();
+      if ((is_free && now - committed >= options_->commit_interval) || sink_->is_full()) {
+        source_->mark(taken_, working_->positions);
+        parts_->engine.tidy();
+        parts_->committer.commit_in_background();
+        committed = Clock::now();
+      }
+      if (polls) polled = now;
+      if (polls && !keep_going()) return;
+    }
+  }
+
+  /// Takes the batch, or the part before a row that stops the run.
+  void take() {
+    const std::size_t count = rows_->cells.rows();
+    if (count == 0) return;
+    const std::optional<Duration> time_unit = working_->time_unit;
+    describe_batch(count);
+    std::optional<Fault> fault;
+    std::span<const Problem> problems = arrivals_.typed->problems;
+    while (!fault && taken_ < count) {
+      const std::size_t end = problems.empty() ? count : problems.front().row;
+      fault = parts_->engine.take(arrivals_, taken_, end, *this, on_fault_);
+      taken_ = fault ? fault->cause : end;
+      if (fault || end == count) break;
+      fault = {static_cast<std::uint32_t>(end), problems.front()};
+      if (on_fault_ != OnFault::Reject) break;
+      reject(*std::exchange(fault, {}), working_->progress.sequence++);
+      problems = problems.subspan(1);
+      ++taken_;
+    }
+    if (!fault) return;
+    stop_at(*fault);
+    working_->time_unit = time_unit;  // Only rows that are taken may settle it.
+    parts_->binder.read(rows_->cells, 0, taken_, {}, working_->time_unit);
+  }
+
+  void describe_batch(std::size_t count) {
+    const Batch& batch = rows_->cells;
+    cells_.clear();
+    for (std::size_t i = 0; i < batch.names().size(); ++i) cells_.push_back(batch.read(i, 0, count));
+    shapes_.clear();
+    const Origin* last = nullptr;
+    for (std::size_t i = 0; parts_->plan.whole_rows && i < std::max<std::size_t>(rows_->origins.size(), 1); ++i) {
+      const Origin* const origin = &origin_of(i);
+      if (std::exchange(last, origin) != origin) {
+        shapes_.push_back(&working_->shapes.intern(*origin, rows_->syntax, batch.names(), {}));
+      } else {
+        shapes_.push_back(shapes_.back());
+      }
+    }
+    arrivals_ = {&parts_->binder.read(batch, 0, count, rows_->malformed, working_->time_unit),
+                 cells_, rows_->raw, rows_->lines, shapes_};
+  }
+
+  const Origin& origin_of(std::size_t row) {
+    if (rows_->origins.empty()) return own_origin_ = {source_->name()};
+    return *rows_->origins[rows_->origins.size() == 1 ? 0 : row];
+  }
+
+  void release(Closing::Reason reason) {
+    const OnFault on_fault = parts_->rejects ? OnFault::Reject : OnFault::TakeNothing;
+    if (const auto fault = parts_->engine.release(reason, *this, on_fault)) stop_at(*fault);
+  }
+
+  Refusal locate(const Fault& fault, std::uint64_t sequence) {
+    if (!fault.record.empty()) return parts_->locate(fault.record);
+    return {origin_of(fault.cause).name, arrivals_.line(fault.cause, sequence),
+            rows_->raw.empty() ? rows_->cells.text(fault.cause) : std::string{rows_->raw[fault.cause]}};
+  }
+
+  void stop_at(const Fault& fault) {
+    const Refusal refusal = locate(fault, working_->progress.sequence);
+    try {
+      Machinery::raise(
+          fault, fmt::format("{}, line {}: {}", refusal.source, refusal.line, fault.problem.text()));
+    } catch (...) {
+      if (!stop_) stop_ = std::current_exception();
+    }
+  }
+
+  void deliver(const Flow& flow) override {
+    attach();
+    if (writer_) writer_->write(flow, arrivals_, rows_ != nullptr ? rows_->syntax : "");
+    parts_->stats.rows_out += flow.size;
+  }
+
+  void reject(const Fault& fault, std::uint64_t sequence) override {
+    attach();
+    parts_->reject(locate(fault, sequence), fault.problem);
+  }
+
+  Machinery* parts_;
+  Working* working_;
+  Source* source_;
+  Sink* sink_;
+  const RunOptions* options_;
+  OnFault on_fault_;
+  std::optional<SinkWriter> writer_;
+  bool has_source_ = false;
+  bool winding_down_ = false;
+  /// What is thrown once the rows before it are committed.
+  std::exception_ptr stop_;
+
+  // The present batch, and how many of its rows have been taken.
+  const Rows* rows_ = nullptr;
+  std::size_t taken_ = 0;
+  Arrivals arrivals_;
+  std::vector<Column> cells_;
+  std::vector<const Shape*> shapes_;
+  Origin own_origin_;
+};
+
+}  // namespace
+
+void run(Machinery& parts, Source& source, Sink& sink, const RunOptions& options) {
+  Run{parts, source, sink, options}.run();
+}
+
+}  // namespace stillwell::detail

@@ -1,0 +1,95 @@
+#include "state/sink_writer.hpp"
+
+#include <fmt/format.h>
+
+#include "stillwell/core/text.hpp"
+
+namespace stillwell::detail {
+
+SinkWriter::SinkWriter(Sink& sink, std::vector<std::string> columns, const Plan& plan,
+                       const Shapes& shapes)
+    : sink_(&sink), columns_(std::move(columns)), plan_(&plan), shapes_(&shapes) {}
+
+bool SinkWriter::copies(std::string_view syntax, std::span<const std::string> columns) const {
+  return !syntax.empty() && syntax == sink_->syntax() && sink_->copies(columns);
+}
+
+void SinkWriter::check_held(const Working& working) const {
+  std::set<std::uint32_t> held;
+  for (const Holds* holds : working.held) {
+    for (Slot slot = 0; slot < working.tables.index().size(); ++slot) {
+      const Hold& hold = (*holds)[slot];
+      for (std::size_t i = 0; i < hold.size(); ++i) {
+        held.insert(Record::read(record_in(hold.row(i))).shape);
+      }
+    }
+  }
+  for (const std::uint32_t id : held) {
+    const Shape& shape = (*shapes_)[id];
+    if (copies(shape.syntax, shape.columns)) continue;
+    for (const std::string& name : shape.columns) {
+      if (is_private(name) || std::ranges::count(columns_, name) > 0) continue;
+      throw UsageError(fmt::format(
+          "rows from {} are held, and their column {} would be lost in {}. Drain them first, by "
+          "running that input again without --keep-open",
+          shape.origin.name, quote(name), sink_->name()));
+    }
+  }
+}
+
+void SinkWriter::write(const Flow& flow, const Arrivals& arrivals, std::string_view syntax) {
+  if (flow.records != nullptr) {
+    write_records(flow);
+    return;
+  }
+  const std::span<const std::uint32_t> rows{flow.causes, flow.size};
+  raw_.clear();
+  cells_.clear();
+  std::vector<OwnedColumn> gathered;
+  if (!arrivals.raw.empty() && copies(syntax, columns_)) {
+    for (const std::uint32_t row : rows) raw_.push_back(arrivals.raw[row]);
+  } else if (counts_from(rows, rows.front())) {
+    for (const Column& column : arrivals.cells) cells_.push_back(column.slice(rows.front(), rows.size()));
+  } else {
+    for (const Column& column : arrivals.cells) gathered.emplace_back(column.type()).append(column, rows);
+  }
+  send(flow, 0, flow.size, gathered);
+}
+
+void SinkWriter::write_records(const Flow& flow) {
+  const Shape* shape = nullptr;
+  bool copies_shape = false;
+  const auto text_to_copy = [&](std::size_t row) {
+    const Record record = Record::read(flow.records[row]);
+    if (shape == nullptr || shape->id != record.shape) {
+      shape = &(*shapes_)[record.shape];
+      copies_shape = copies(shape->syntax, shape->columns);
+    }
+    return copies_shape ? record.raw : std::string_view{};
+  };
+  for (std::size_t begin = 0, end = 0; begin < flow.size; begin = end) {
+    raw_.clear();
+    cells_.clear();
+    for (; end < flow.size; ++end) {
+      const std::string_view text = text_to_copy(end);
+      if (end > begin && text.empty() != raw_.empty()) break;
+      if (!text.empty()) raw_.push_back(text);
+    }
+    const std::span<const std::string_view> records{flow.records + begin, end - begin};
+    send(flow, begin, end - begin,
+         raw_.empty() ? columns_of(records, columns_, *shapes_, false) : std::vector<OwnedColumn>{});
+  }
+}
+
+/// Sends `raw_` or `cells_`, or else `cells`, with the rows' added lanes.
+void SinkWriter::send(const Flow& flow, std::size_t begin, std::size_t count,
+                      std::span<const OwnedColumn> cells) {
+  for (const OwnedColumn& column : cells) cells_.push_back(column.view());
+  const std::size_t own = cells_.size();
+  for (const Column& lane : std::span{flow.lanes}.subspan(plan_->read_lanes)) {
+    cells_.push_back(lane.slice(begin, count));
+  }
+  sink_->write({count, raw_, std::span{cells_}.first(own), std::span{cells_}.subspan(own)});
+}
+
+}  // namespace stillwell::detail

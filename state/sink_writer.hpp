@@ -1,0 +1,39 @@
+#pragma once
+
+#include <span>
+#include <string>
+#include <vector>
+
+#include "state/arrivals.hpp"
+#include "state/working.hpp"
+#include "stillwell/state/sink.hpp"
+
+namespace stillwell::detail {
+
+/// Gives flows to a sink: a row's own text where the sink can copy it, and else its cells under the
+/// sink's columns. Held rows may be from an input of another format, or with other columns.
+class SinkWriter {
+ public:
+  /// The sink is open, for these columns.
+  SinkWriter(Sink& sink, std::vector<std::string> columns, const Plan& plan, const Shapes& shapes);
+
+  /// Throws `UsageError` if a held row has a column that would be lost.
+  void check_held(const Working& working) const;
+  /// A flow without records must be of `arrivals`, which has the sink's columns and this syntax.
+  void write(const Flow& flow, const Arrivals& arrivals, std::string_view syntax);
+
+ private:
+  [[nodiscard]] bool copies(std::string_view syntax, std::span<const std::string> columns) const;
+  void write_records(const Flow& flow);
+  void send(const Flow& flow, std::size_t begin, std::size_t count,
+            std::span<const OwnedColumn> cells);
+
+  Sink* sink_;
+  std::vector<std::string> columns_;
+  const Plan* plan_;
+  const Shapes* shapes_;
+  std::vector<std::string_view> raw_;
+  std::vector<Column> cells_;
+};
+
+}  // namespace stillwell::detail
