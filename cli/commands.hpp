@@ -15,13 +15,16 @@ struct RunArguments {
   std::optional<std::string> time;
   std::optional<std::string> time_unit;
   std::vector<std::string> stages;
-  std::string input = "-";
+  /// With none, standard input.
+  std::vector<std::string> inputs;
   std::string output = "-";
   std::optional<std::string> input_format;
   std::optional<std::string> output_format;
   std::optional<std::string> state;
   std::optional<std::string> rejects;
   std::string commit_interval = "100ms";
+  bool keep_open = false;
+  bool follow = false;
   bool new_input = false;
   bool overwrite = false;
   bool quiet = false;

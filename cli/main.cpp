@@ -22,7 +22,9 @@ void declare_run(CLI::App& command, RunArguments& a) {
     return command.add_option(flag, value, help)->type_name(type);
   };
   text("job", a.job_file, "FILE", "A job file, in TOML");
-  text("-i,--input", a.input, "FILE", "CSV, TSV or JSON Lines; standard input unless given");
+  text("-i,--input", a.inputs, "PATH",
+       "A file, folder or glob; repeat it to merge several. Standard input unless given")
+      ->allow_extra_args(false);
   text("-o,--output", a.output, "FILE", "Standard output unless given");
   text("--state", a.state, "DIR", "The store to commit to, and to resume from");
   text("--rejects", a.rejects, "FILE", "Where bad rows go, instead of stopping the run");
@@ -35,6 +37,9 @@ void declare_run(CLI::App& command, RunArguments& a) {
   text("--output-format", a.output_format, "csv|tsv|jsonl", "In place of the file's ending");
   text("--commit-interval", a.commit_interval, "DURATION",
        "The least time between commits (100ms)");
+  command.add_flag("--keep-open", a.keep_open,
+                   "More will come: held rows and a half-written line wait");
+  command.add_flag("--follow", a.follow, "Wait for more input, until a signal comes");
   command.add_flag("--new-input", a.new_input, "A known input path now holds a new file");
   command.add_flag("--overwrite", a.overwrite, "Replace output that is not as the state left it");
   command.add_flag("-q,--quiet", a.quiet, "No progress and no summary");

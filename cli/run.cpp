@@ -52,7 +52,8 @@ FileRunOptions options_of(const RunArguments& arguments) {
   const auto format = [](const std::optional<std::string>& name) {
     return name ? std::optional{parse_format(*name)} : std::nullopt;
   };
-  return {.source = {format(arguments.input_format), arguments.new_input},
+  return {.source = {format(arguments.input_format), arguments.new_input, arguments.keep_open,
+                     arguments.follow},
           .sink = {format(arguments.output_format), arguments.overwrite},
           .run = {.commit_interval = *interval}};
 }
@@ -66,7 +67,8 @@ void run_with_progress(Pipeline& pipeline, const RunArguments& arguments, FileRu
     progress.show(stats);
     return caught_signal == 0;
   };
-  run_files(pipeline, arguments.input, arguments.output, std::move(options));
+  const auto inputs = arguments.inputs.empty() ? std::vector<std::string>{"-"} : arguments.inputs;
+  run_files(pipeline, inputs, arguments.output, std::move(options));
 }
 
 }  // namespace
@@ -97,8 +99,9 @@ int run(const RunArguments& arguments) {
 
   const Stats stats = pipeline.stats();
   if (!stats.interrupted) return 0;
-  // A signal is the usual way to stop reading a stream, but it leaves a file unfinished.
-  const bool is_file = !is_missing(stats.source.fraction);
+  // A signal is the usual way to stop following or reading a stream, but it leaves a file
+  // unfinished.
+  const bool is_file = !arguments.follow && !is_missing(stats.source.fraction);
   fmt::print(stderr, "stopped by a signal{}\n",
              arguments.state && is_file ? "; run the same command to go on" : "");
   return is_file ? 128 + caught_signal : 0;

@@ -7,6 +7,7 @@
 
 #include <fmt/format.h>
 
+#include "io/rotation.hpp"
 #include "stillwell/core/text.hpp"
 
 namespace stillwell {
@@ -33,23 +34,39 @@ std::string_view format_name(Format format) {
   return format_names()[static_cast<std::size_t>(format)];
 }
 
-std::optional<Format> format_by_ending(const std::string& path) {
+std::optional<Format> format_of_ending(std::string ending, const std::string& path) {
   constexpr std::array<std::string_view, 10> kNotText{
       ".gz", ".zst", ".bz2", ".xz", ".zip", ".parquet", ".arrow", ".feather", ".xls", ".xlsx"};
+  // A rotated file may end in `.csv-20260101`.
+  if (const std::size_t dash = ending.find_first_of("-_");
+      dash != std::string::npos && is_rotation_suffix(std::string_view{ending}.substr(dash))) {
+    ending.resize(dash);
+  }
+  for (char& c : ending) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
+  if (ending == ".csv") return Format::Csv;
+  if (ending == ".tsv") return Format::Tsv;
+  if (ending == ".jsonl" || ending == ".ndjson" || ending == ".json") return Format::Jsonl;
+  if (std::ranges::count(kNotText, ending) > 0) {
+    throw UsageError(
+        fmt::format("{}: a file must be plain CSV, TSV or JSON Lines, not {}", path, ending));
+  }
+  return std::nullopt;
+}
+
+std::optional<Format> format_by_ending(const std::string& path) {
   // Endings that say nothing are passed over, as in the rotated file `in.csv.1`.
   for (auto name = std::filesystem::path{path}.filename(); name.has_extension();
        name = name.stem()) {
-    std::string ending = name.extension();
-    for (char& c : ending) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
-    if (ending == ".csv") return Format::Csv;
-    if (ending == ".tsv") return Format::Tsv;
-    if (ending == ".jsonl" || ending == ".ndjson" || ending == ".json") return Format::Jsonl;
-    if (std::ranges::count(kNotText, ending) > 0) {
-      throw UsageError(
-          fmt::format("{}: a file must be plain CSV, TSV or JSON Lines, not {}", path, ending));
-    }
+    if (const auto format = format_of_ending(name.extension(), path)) return format;
   }
   return std::nullopt;
+}
+
+std::optional<Format> format_by_content(TextInput& input) {
+  while (!input.skip_blank_lines() && !input.ended()) {
+    if (!input.fill()) return std::nullopt;
+  }
+  return trim(input.pending()).starts_with('{') ? Format::Jsonl : Format::Csv;
 }
 
 std::unique_ptr<RowParser> make_parser(Format format) {

@@ -41,8 +41,10 @@ class RowParser {
  public:
   virtual ~RowParser() = default;
 
-  /// Finds the columns at the start of the input, and leaves it at the first row.
-  virtual std::vector<std::string> discover(TextInput& input, const Demand& demand) = 0;
+  /// Finds the columns at the start of the input, and leaves it at the first row. Nothing if a
+  /// header is missing, or a growing file has no whole line yet.
+  virtual std::optional<std::vector<std::string>> discover(TextInput& input,
+                                                           const Demand& demand) = 0;
   /// Called once, before `parse`.
   virtual void prepare(const std::vector<std::string>& columns, const Demand& demand,
                        CellTable& table) = 0;
@@ -68,8 +70,13 @@ std::unique_ptr<RowWriter> csv_writer(char delimiter, const Layout& layout);
 std::unique_ptr<RowWriter> jsonl_writer(const Layout& layout);
 
 std::string_view format_name(Format format);
-/// The format that a path's ending names, if any. Throws `UsageError` for one that is not text.
+/// The format that an ending such as `.csv` names, if any. Throws `UsageError`, with the path, for
+/// one that is not text.
+std::optional<Format> format_of_ending(std::string ending, const std::string& path);
+/// The same for the last of a path's endings that says anything.
 std::optional<Format> format_by_ending(const std::string& path);
+/// The format that the input's first character suggests. Nothing if a growing file has none yet.
+std::optional<Format> format_by_content(TextInput& input);
 std::unique_ptr<RowParser> make_parser(Format format);
 std::unique_ptr<RowWriter> make_writer(Format format, const Layout& layout);
 

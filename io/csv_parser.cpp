@@ -42,12 +42,10 @@ class CsvParser final : public RowParser {
  public:
   explicit CsvParser(char delimiter) : delimiter_(delimiter) {}
 
-  std::vector<std::string> discover(TextInput& input, const Demand& /*demand*/) override {
-    for (;; input.fill()) {
-      if (!input.skip_blank_lines()) {
-        if (input.ended()) input.fail("expected a header, found the end of the input");
-        continue;
-      }
+  std::optional<std::vector<std::string>> discover(TextInput& input,
+                                                   const Demand& /*demand*/) override {
+    do {
+      if (!input.skip_blank_lines()) continue;
       std::vector<std::string> names;
       std::deque<std::string> unescaped;
       const auto header =
@@ -62,7 +60,8 @@ class CsvParser final : public RowParser {
       }
       input.consume(header->bytes, header->lines);
       return names;
-    }
+    } while (!input.ended() && input.fill());
+    return std::nullopt;
   }
 
   void prepare(const std::vector<std::string>& /*columns*/, const Demand& /*demand*/,

@@ -15,6 +15,27 @@
 namespace stillwell::detail {
 namespace {
 
+bool holds(const File* file, const Value& position) {
+  const std::uint64_t length = committed_length(position);
+  return length == 0 ||
+         (file != nullptr && Prefix{length, position["fingerprint"].as_string()}.starts(*file));
+}
+
+}  // namespace
+
+Prefix Prefix::of(std::uint64_t length, std::string_view first, std::string_view last) {
+  return {length, fmt::format("{:016x}", hash_bytes(std::string{first}.append(last)))};
+}
+
+Prefix Prefix::of(const File& file, std::uint64_t length) {
+  const std::uint64_t part = std::min(length, kFingerprintBytes);
+  return of(length, file.read_at(0, part), file.read_at(length - part, part));
+}
+
+bool Prefix::starts(const File& file) const {
+  return length == 0 || (file.status().size >= length && of(file, length) == *this);
+}
+
 std::string full_path(const std::string& path) {
   std::error_code ignored;
   const std::filesystem::path absolute = std::filesystem::absolute(path, ignored);
@@ -22,25 +43,11 @@ std::string full_path(const std::string& path) {
   return resolved.empty() ? absolute : resolved;
 }
 
-std::string fingerprint(const File& file, std::uint64_t length) {
-  const std::uint64_t part = std::min(length, kFingerprintBytes);
-  return fmt::format("{:016x}",
-                     hash_bytes(file.read_at(0, part) + file.read_at(length - part, part)));
-}
-
-bool holds(const File* file, const Value& position) {
-  const std::uint64_t length = committed_length(position);
-  return length == 0 || (file != nullptr && file->status().size >= length &&
-                         fingerprint(*file, length) == position["fingerprint"].as_string());
-}
-
-}  // namespace
-
 Value file_position(const std::string& path, const File* file, std::uint64_t length) {
   Value position = Value::object({{"path", full_path(path)}, {"offset", length}});
   if (file != nullptr) {
     position.set("identity", file->identity());
-    position.set("fingerprint", fingerprint(*file, length));
+    position.set("fingerprint", Prefix::of(*file, length).fingerprint);
   }
   return position;
 }
@@ -74,7 +81,7 @@ Recognition recognise(const Positions& positions, std::string_view kind, const s
     found.others.push_back({name, position});
 
     const std::uint64_t length = committed_length(position);
-    const bool same_path = position["path"] == here["path"] && position["replaced"].is_null();
+    const bool same_path = position["path"] == here["path"];
     const bool same_identity =
         !here["identity"].is_null() && position["identity"] == here["identity"];
     if (!holds(file, position) || (!same_path && length == 0)) {
@@ -84,9 +91,8 @@ Recognition recognise(const Positions& positions, std::string_view kind, const s
     // A move to another file system changes both path and identity, but leaves nothing behind. A
     // few equal rows could be chance.
     const bool by_bytes_alone = !same_path && !same_identity;
-    if (by_bytes_alone && (length < kFingerprintBytes || is_intact(position))) {
-      found.starts_like = position["path"].as_string();
-    } else if (const std::tuple rank{same_path, same_identity, serial}; rank > best) {
+    if (by_bytes_alone && (length < kFingerprintBytes || is_intact(position))) continue;
+    if (const std::tuple rank{same_path, same_identity, serial}; rank > best) {
       best = rank;
       found.own = found.others.back();
       found.by_bytes_alone = by_bytes_alone;

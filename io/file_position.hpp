@@ -16,6 +16,24 @@ namespace stillwell::detail {
 
 inline constexpr std::uint64_t kFingerprintBytes = 4096;
 
+/// A file's first `length` bytes, known by their fingerprint.
+struct Prefix {
+  std::uint64_t length = 0;
+  std::string fingerprint{};
+
+  /// `first` and `last` are its first and last `kFingerprintBytes`, or both all of it.
+  static Prefix of(std::uint64_t length, std::string_view first, std::string_view last);
+  static Prefix of(const File& file, std::uint64_t length);
+
+  /// Whether the file starts with these bytes.
+  [[nodiscard]] bool starts(const File& file) const;
+
+  bool operator==(const Prefix&) const = default;
+};
+
+/// The path as positions have it: absolute, and with no links.
+std::string full_path(const std::string& path);
+
 /// The position after the first `length` bytes. `file` is null if it does not exist yet.
 Value file_position(const std::string& path, const File* file, std::uint64_t length);
 
@@ -24,16 +42,14 @@ std::uint64_t committed_length(const Value& position);
 /// Whether the file at a position's own path still starts with the committed bytes.
 bool is_intact(const Value& position);
 
-/// What the positions of one kind (`input`, `output` or `rejects`) say about a file.
+/// What the positions of one kind (`output` or `rejects`) say about a file that is written.
 struct Recognition {
   /// The file's own position: it has those bytes, and has that path or was moved from it.
   std::optional<Member> own;
   /// Whether `own` has neither the file's path nor its identity.
   bool by_bytes_alone = false;
-  /// A position with the file's path but other bytes. Once it has `replaced` set, the path is free.
+  /// A position with the file's path but other bytes.
   std::optional<Member> replaced;
-  /// The path of another file whose committed bytes this one starts with.
-  std::optional<std::string> starts_like;
   /// The positions that are not the file's own.
   std::vector<Member> others;
   std::string unused_name;

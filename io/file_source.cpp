@@ -1,222 +1,359 @@
+// Reads an input's files one after another, with one of them open at a time. Surveys say which.
+
+#include "io/file_source.hpp"
+
 #include <algorithm>
+#include <cerrno>
+#include <thread>
 #include <utility>
 
 #include <fmt/format.h>
 
-#include "io/codec.hpp"
-#include "io/file_position.hpp"
-#include "stillwell/core/text.hpp"
+#include "io/columns.hpp"
+#include "io/survey.hpp"
 
 namespace stillwell {
 namespace detail {
 namespace {
 
-constexpr std::size_t kBatchRows = 2048;
-/// Fewer rows to a batch keep a very wide file within this many cells.
-constexpr std::size_t kBatchCells = std::size_t{1} << 20;
-constexpr std::chrono::milliseconds kPatience{25};
+using Clock = std::chrono::steady_clock;
 
-Format format_by_content(TextInput& input) {
-  while (!input.skip_blank_lines() && !input.ended()) input.fill();
-  const std::size_t first = input.pending().find_first_not_of(" \t");
-  return first != std::string_view::npos && input.pending()[first] == '{' ? Format::Jsonl
-                                                                          : Format::Csv;
-}
-
-class FileSource final : public Source {
+class FileSource final : public TextSource {
  public:
-  FileSource(const std::string& path, std::optional<Format> format, bool new_input)
-      : input_(path),
-        new_input_(new_input),
-        format_(format ? *format : format_by_content(input_)),
-        parser_(make_parser(format_)) {}
+  FileSource(const std::string& path, const SourceOptions& options, const Outputs& outputs)
+      : listing_(path, options.format.has_value()), options_(options) {
+    if (!options_.follow) listing_.check_exists();
+    for (const std::string& output : outputs.paths) listing_.exclude(output);
+    std::optional<Format> format = usual_format();
+    if (!format) format = outputs.format;
+    if (format) shape_.syntax = format_name(*format);
+  }
 
-  [[nodiscard]] std::string name() const override { return input_.name(); }
-  [[nodiscard]] std::string_view syntax() const override { return format_name(format_); }
+  [[nodiscard]] std::string name() const override { return listing_.name(); }
+  [[nodiscard]] std::string_view syntax() const override { return shape_.syntax; }
+  [[nodiscard]] bool follows() const override { return options_.follow; }
 
   std::vector<std::string> open(const Positions& positions, const Demand& demand) override {
-    if (!input_.replayable() || !resume(positions)) columns_ = parser_->discover(input_, demand);
-    start_ = input_.place();
-
-    const std::size_t kept = demand.every_column ? columns_.size() : demand.reads.size();
-    blank_.resize(
-        std::clamp<std::size_t>(kBatchCells / std::max<std::size_t>(kept, 1), 1, kBatchRows));
-    for (const std::string& column : columns_) {
-      const bool is_read = demand.every_column || std::ranges::count(demand.reads, column) > 0;
-      table_.texts.emplace_back(is_read ? blank_.size() : 0);
+    file_.reset();
+    shape_.demand = demand;
+    ledger_ = Ledger{positions};
+    exclude_outputs(positions);
+    while (true) {
+      find_columns(positions, look_around());
+      if (!columns_.empty()) break;
+      leave_file();
+      if (!options_.follow || !demand.keep_waiting()) break;
+      std::this_thread::sleep_for(kPatience);
     }
-    table_.kinds.resize(columns_.size());
-    parser_->prepare(columns_, demand, table_);
+    shape_.columns = columns_;
     return columns_;
   }
 
   const Rows* read() override {
-    rows_before_ += static_cast<std::int64_t>(ends_.size());
-    if (!ends_.empty()) start_ = ends_.back();
-    ends_.clear();
-    raw_.clear();
-    lines_.clear();
-    rows_.malformed.clear();
+    if (columns_.empty()) return nullptr;
     while (true) {
-      table_.unescaped.clear();
-      parse_pending();
-      if (!ends_.empty()) break;
-      if (winding_down_ && !input_.pending().empty()) {
-        warnings_.push_back("the last row had not ended, and was left out: " +
-                            quote(input_.pending()));
+      if (file_) {
+        const Rows& rows = file_->reader->read(shape_);
+        if (rows.cells.rows() > 0) return &rows;
+        save(0);
       }
-      if (input_.ended() || winding_down_) return nullptr;
-      if (!input_.fill(kPatience)) break;
+      if (file_ && file_->reader->input().cut()) {
+        check_cut_allowed();
+        leave_file();
+        look_around();
+      } else if (!tasks_.empty()) {
+        if (!open_next()) return wait();
+      } else if (!options_.follow) {
+        return nullptr;
+      } else if (!look_for_more()) {
+        return wait();
+      }
     }
-    rows_.cells = {};
-    for (std::size_t i = 0; i < columns_.size(); ++i) {
-      const std::span<const std::string_view> texts =
-          table_.texts[i].empty() ? blank_ : table_.texts[i];
-      const CellKind* const kinds = table_.kinds[i].empty() ? nullptr : table_.kinds[i].data();
-      rows_.cells.add(columns_[i], Column{texts.first(ends_.size()), kinds});
-    }
-    rows_.raw = raw_;
-    rows_.syntax = syntax();
-    rows_.lines = lines_;
-    return &rows_;
   }
 
   void mark(std::size_t rows, Positions& positions) override {
-    const std::int64_t total = rows_before_ + static_cast<std::int64_t>(rows);
-    if (!input_.replayable() || total == 0) return;
-    const TextInput::Place place = rows == 0 ? start_ : ends_[rows - 1];
-    if (input_.file().status().size < place.offset ||
-        input_.file().read_at(0, head_.size()) != head_) {
-      throw InputError(name() + " was cut or rewritten while it was being read");
+    if (file_) {
+      const TextInput& input = file_->reader->input();
+      if (!options_.keep_open && (input.cut() || !input.intact())) check_cut_allowed();
+      save(rows);
     }
-    if (replaced_) {
-      replaced_->value.set("replaced", true);
-      positions.set(replaced_->name, replaced_->value);
-    }
-    Value position = file_position(input_.name(), &input_.file(), place.offset);
-    position.set("line", place.line);
-    position.set("rows", total);
-    position.set("format", syntax());
-    position.set("columns", Value::strings(columns_));
-    positions.set(position_name_, std::move(position));
+    ledger_.mark(positions);
+    if (has_rows_ && notes_columns_) positions.set(columns_name(), Value::strings(columns_));
+    exclude_outputs(positions);
   }
 
-  bool wind_down() override { return winding_down_ = !input_.replayable(); }
-
   [[nodiscard]] SourceProgress progress() const override {
-    SourceProgress progress{resumed_at_line_, input_.bytes_read(), kMissing, parser_->warnings()};
-    if (input_.replayable()) {
-      progress.fraction = static_cast<double>(input_.place().offset) /
-                          static_cast<double>(input_.file().status().size);
+    SourceProgress progress{
+        resumed_at_line_, bytes_read_, kMissing, {warnings_.begin(), warnings_.end()}};
+    std::uint64_t behind = bytes_behind_;
+    std::uint64_t ahead = 0;
+    for (const Task& task : tasks_) ahead += task.entry.status.size;
+    if (file_) {
+      const TextInput& input = file_->reader->input();
+      progress.bytes_read += input.bytes_read();
+      behind += input.place().offset;
+      ahead += std::max(input.file().status().size, input.place().offset) - input.place().offset;
+      std::ranges::move(file_->reader->warnings(), std::back_inserter(progress.warnings));
     }
-    progress.warnings.insert(progress.warnings.end(), warnings_.begin(), warnings_.end());
+    if (!options_.follow) {
+      progress.fraction =
+          ahead == 0 ? 1 : static_cast<double>(behind) / static_cast<double>(behind + ahead);
+    }
+    std::ranges::copy(passed_over_, std::back_inserter(progress.warnings));
+    for (const auto& [known, place] : waiting_) {
+      if (!known->position.tail) continue;
+      progress.warnings.push_back(place + ": this line is unfinished, and is waiting for its end");
+    }
     return progress;
   }
 
  private:
-  /// Goes to the file's committed position, if it has one.
-  bool resume(const Positions& positions) {
-    head_ = input_.file().read_at(0, kFingerprintBytes);
-    const Recognition known = recognise(positions, "input", input_.name(), &input_.file());
-    if (!known.own || (known.by_bytes_alone && new_input_)) {
-      start_afresh(known);
+  struct OpenFile {
+    Task task;
+    std::unique_ptr<FileReader> reader;
+  };
+
+  [[nodiscard]] std::optional<Format> format_of(const std::string& name) const {
+    return options_.format ? options_.format : format_by_ending(name);
+  }
+
+  /// That of the first file, or else what the input's own name says.
+  [[nodiscard]] std::optional<Format> usual_format() const {
+    std::set<std::string> ignored;
+    for (const Entry& entry : listing_.files(ignored)) {
+      if (const auto format = format_of(entry.name)) return format;
+      if (const std::unique_ptr<FileReader> reader = open_reader(entry)) {
+        reader->input().set_growing(options_.keep_open);
+        if (const auto format = reader->format()) return format;
+      }
+    }
+    return File::status(name()).value_or(FileStatus{}).folder ? options_.format : format_of(name());
+  }
+
+  /// Files that this job has written are never its input.
+  void exclude_outputs(const Positions& positions) {
+    for (const std::string kind : {"output:", "rejects:"}) {
+      for (auto at = positions.all().lower_bound(kind);
+           at != positions.all().end() && at->first.starts_with(kind); ++at) {
+        if (const Value& path = at->second["path"]; path.is<std::string>())
+          listing_.exclude(path.as_string());
+      }
+    }
+  }
+
+  // Columns.
+
+  [[nodiscard]] std::string columns_name() const { return "columns:" + listing_.key(); }
+
+  /// Unites the columns of all files. Those of earlier runs come first, so that an output can go on
+  /// after the files that gave it its header have gone.
+  void find_columns(const Positions& positions, const Agenda& agenda) {
+    const bool is_plain = !options_.keep_open && !listing_.is_many();
+    const auto noted = positions.all().find(columns_name());
+    notes_columns_ = !is_plain || tasks_.size() > 1 || noted != positions.all().end();
+    columns_.clear();
+    if (noted != positions.all().end() && !agenda.renewed) columns_ = noted->second.as_strings();
+
+    for (const Task& task : tasks_) {
+      if (task.foreign) unite(columns_, task.known->position.columns);
+    }
+    for (const Task& task : agenda.present) {
+      const InputPosition& position = task.known->position;
+      if (position.rows == 0) continue;
+      unite(columns_, position.columns);
+      resumed_at_line_ = position.line;
+    }
+    if (!tasks_.empty()) {
+      const Known* const first = tasks_.front().known;
+      resumed_at_line_ = first != nullptr && first->position.rows > 0 ? first->position.line : 0;
+      (void)open_next();
+    }
+    if (file_) add_columns(*file_->reader, is_plain && !file_->task.foreign);
+    for (const Task& task : tasks_) {
+      if (task.known != nullptr && task.known->position.rows > 0) continue;
+      const std::unique_ptr<FileReader> reader = open_reader(task);
+      if (reader) add_columns(*reader, is_plain && !task.foreign);
+    }
+  }
+
+  void add_columns(FileReader& reader, bool required) {
+    // JSON is searched for the fields that the job reads, which one file with them makes needless.
+    Demand demand = shape_.demand;
+    std::erase_if(demand.reads,
+                  [&](const auto& name) { return std::ranges::count(columns_, name) > 0; });
+    const std::vector<std::string>* const own = reader.columns(demand);
+    if (own == nullptr && required) reader.input().fail(kNoHeader);
+    // A file that ends in its header has no rows, and its last column's name may be cut short.
+    if (own != nullptr && (required || !reader.input().ended())) unite(columns_, *own);
+  }
+
+  // Going from file to file.
+
+  Agenda look_around() {
+    const auto start = Clock::now();
+    const Known* const open_file = file_ ? file_->task.known : nullptr;
+    Agenda agenda = survey(listing_, ledger_, {options_, is_alone(), open_file}, warnings_);
+    tasks_ = std::move(agenda.tasks);
+    passed_over_ = std::move(agenda.passed_over);
+    for (const Task& task : agenda.present) claim(task.entry.status, task.entry.name);
+    for (const Task& task : tasks_) claim(task.entry.status, task.entry.name);
+    // However large the folder, waiting takes only a few hundredths of a core.
+    next_survey_ = start + (30 * (Clock::now() - start));
+    return agenda;
+  }
+
+  /// For when all known input has been read. True if there may be more now.
+  bool look_for_more() {
+    if (Clock::now() < next_survey_) return false;
+    const Agenda agenda = look_around();
+    if (!file_) return !tasks_.empty();
+    if (file_->task.known->position.identity != file_->task.entry.status.identity()) {
+      // Its rows go on in another file, such as its copy.
+      close_file();
+      look_around();
+      return true;
+    }
+    // The open file is read once more before it is left, for what came just before its successor.
+    const bool finishes = agenda.open_file_finished && file_->reader->input().growing();
+    if (finishes) file_->reader->input().set_growing(false);
+    return finishes || !tasks_.empty();
+  }
+
+  /// Null if the name no longer leads to that file.
+  [[nodiscard]] std::unique_ptr<FileReader> open_reader(const Entry& entry) const {
+    try {
+      auto reader = std::make_unique<FileReader>(entry.name, format_of(entry.name));
+      if (reader->input().file().identity() == entry.status.identity()) return reader;
+    } catch (const IoError& error) {
+      if (error.code() != ENOENT) throw;
+    }
+    return nullptr;
+  }
+
+  /// Null if the file has been rotated since the survey.
+  [[nodiscard]] std::unique_ptr<FileReader> open_reader(const Task& task) const {
+    std::unique_ptr<FileReader> reader = open_reader(task.entry);
+    if (!reader) return nullptr;
+    reader->input().set_growing(!task.finished);
+    const bool same = task.known != nullptr ? reader->resume(task.known->position)
+                                            : reader->input().prefix(task.head.length) == task.head;
+    return same ? std::move(reader) : nullptr;
+  }
+
+  bool open_next() {
+    leave_file();
+    std::unique_ptr<FileReader> reader = open_reader(tasks_.front());
+    if (!reader) {
+      look_around();
       return false;
     }
-    const auto& [position_name, position] = *known.own;
-    if (known.by_bytes_alone) {
-      warnings_.push_back(fmt::format("{} was taken for {}, moved, since it starts with its bytes",
-                                      name(), position["path"].as_string()));
-    }
-    check_row_ended(position);
-    if (position["format"].as_string() != syntax()) {
-      throw UsageError(fmt::format("{} was being read as {}, not {}", name(),
-                                   position["format"].as_string(), syntax()));
-    }
-    position_name_ = position_name;
-    columns_ = position["columns"].as_strings();
-    rows_before_ = position["rows"].as_integer();
-    resumed_at_line_ = position["line"].as_integer();
-    input_.seek({committed_length(position), resumed_at_line_});
+    file_ = std::make_unique<OpenFile>(OpenFile{std::move(tasks_.front()), std::move(reader)});
+    tasks_.pop_front();
     return true;
   }
 
-  void start_afresh(const Recognition& known) {
-    if (known.replaced && !new_input_) {
-      throw InputError(fmt::format(
-          "{} no longer has the {} bytes that were read from it. If it is a new file, say so with "
-          "--new-input (new_input=True), and all its rows will count",
-          name(), committed_length(known.replaced->value)));
+  /// Notes the open file's position in the ledger: after the first `rows` of its last batch.
+  void save(std::size_t rows) {
+    Task& task = file_->task;
+    InputPosition position = task.known != nullptr ? task.known->position : InputPosition{};
+    file_->reader->advance(position, rows);
+    has_rows_ |= position.rows > 0;
+    if (task.known == nullptr) {
+      if (position.rows == 0 && !options_.keep_open) return;
+      task.known = &ledger_.add();
+      position.path = task.entry.path;
+      position.identity = task.entry.status.identity();
+      position.modified = task.entry.status.modified;
+      if (options_.keep_open || listing_.is_many()) position.input = listing_.key();
     }
-    position_name_ = known.unused_name;
-    replaced_ = known.replaced;
-    if (known.starts_like && !new_input_) {
-      warnings_.push_back(
-          fmt::format("{} starts as {} did, but is another file, so all its rows counted as new",
-                      name(), *known.starts_like));
+    const TextInput& input = file_->reader->input();
+    task.known->seen =
+        input.cut() ? position.taken.length : input.place().offset + input.pending().size();
+    waiting_.erase(task.known);
+    if (file_->reader->waits_for_line()) {
+      waiting_[task.known] = fmt::format("{}, line {}", input.name(), input.place().line);
     }
+    ledger_.update(*task.known, std::move(position));
   }
 
-  /// The end of a file ends its last row. What is added later must not go on with that row.
-  void check_row_ended(const Value& position) const {
-    const std::uint64_t length = committed_length(position);
-    const std::string seam = input_.file().read_at(length - 1, 2);
-    if (seam.size() < 2 || seam[0] == '\n' || seam[1] == '\n' || seam[1] == '\r') return;
-    throw InputError(fmt::format(
-        "{}, line {}: this row had no line end when it was committed, and has grown since. Put a "
-        "line end after the file's first {} bytes to go on, or start again with a new store",
-        name(), position["line"].as_integer(), length));
+  void leave_file() {
+    if (!file_) return;
+    save(0);
+    close_file();
   }
 
-  void parse_pending() {
-    while (ends_.size() < blank_.size() && input_.skip_blank_lines()) {
-      const std::size_t row = ends_.size();
-      std::optional<ParsedRow> parsed = parser_->parse(input_, table_, row);
-      if (!parsed) return;
-      if (!parsed->fault.empty()) {
-        rows_.malformed.push_back({row, std::move(parsed->fault)});
-        for (auto& column : table_.texts) {
-          if (!column.empty()) column[row] = {};
-        }
-      }
-      raw_.push_back(parsed->raw);
-      lines_.push_back(input_.place().line);
-      input_.consume(parsed->bytes, parsed->lines);
-      ends_.push_back(input_.place());
+  void close_file() {
+    const TextInput& input = file_->reader->input();
+    bytes_read_ += input.bytes_read();
+    bytes_behind_ += input.place().offset;
+    for (std::string& warning : file_->reader->warnings()) warnings_.insert(std::move(warning));
+    if (file_->task.known != nullptr) file_->task.known->verified = {};
+    file_.reset();
+  }
+
+  /// A file that is said to be whole has no business changing, so the run commits nothing more.
+  void check_cut_allowed() const {
+    if (options_.keep_open) return;
+    throw InputError(file_->task.entry.name + " was cut or rewritten while it was being read");
+  }
+
+  const Rows* wait() {
+    // A file that has ended cannot be read on. If it does grow, a survey will find that.
+    if (file_ && file_->reader->input().ended()) leave_file();
+    std::this_thread::sleep_for(kPatience);
+    nothing_.cells = {};
+    for (const std::string& column : shape_.columns) {
+      nothing_.cells.add(column, std::span<const std::string_view>{});
     }
+    return &nothing_;
   }
 
-  TextInput input_;
-  bool new_input_;
-  Format format_;
-  std::unique_ptr<RowParser> parser_;
+  Listing listing_;
+  SourceOptions options_;
+  Ledger ledger_;
+  std::deque<Task> tasks_;
+  std::unique_ptr<OpenFile> file_;
+  Clock::time_point next_survey_;
+  /// Those of its own files. In a merge, its batches have more.
   std::vector<std::string> columns_;
-  std::string position_name_;
-  /// The position of the file that had this one's path before.
-  std::optional<Member> replaced_;
-  /// The file's first bytes, when it was opened.
-  std::string head_;
-  std::vector<std::string> warnings_;
-  bool winding_down_ = false;
-  std::int64_t resumed_at_line_ = 0;
+  /// Whether its columns may be other than those of one file, and so need a position of their own.
+  bool notes_columns_ = false;
+  bool has_rows_ = false;
+  Rows nothing_;
 
-  // The last batch: where it starts, how many rows of the file came before it, and its rows.
-  TextInput::Place start_;
-  std::int64_t rows_before_ = 0;
-  std::vector<TextInput::Place> ends_;
-  std::vector<std::string_view> raw_;
-  std::vector<std::int64_t> lines_;
-  CellTable table_;
-  /// Stands in for each column that nobody reads. It is as long as a batch can be.
-  std::vector<std::string_view> blank_;
-  Rows rows_;
+  std::set<std::string> warnings_;
+  std::vector<std::string> passed_over_;
+  /// Where each unfinished line is.
+  std::map<const Known*, std::string> waiting_;
+  std::int64_t resumed_at_line_ = 0;
+  std::uint64_t bytes_read_ = 0;
+  std::uint64_t bytes_behind_ = 0;
 };
 
 }  // namespace
+
+void TextSource::claim(const FileStatus& file, const std::string& file_name) {
+  if (is_alone()) return;
+  const Source* const owner = claims_->try_emplace(file.identity(), this).first->second;
+  if (owner == this) return;
+  throw UsageError(fmt::format("the inputs {} and {} would both read the same file, {}",
+                               owner->name(), name(), file_name));
+}
+
+std::unique_ptr<Source> file_source(const std::string& path, SourceOptions options,
+                                    const Outputs& outputs) {
+  const std::optional<FileStatus> status = path == "-" ? FileStatus{} : File::status(path);
+  if (status && !status->regular && !status->folder) {
+    return pipe_source(path, options.format ? options.format : format_by_ending(path));
+  }
+  options.keep_open |= options.follow;
+  return std::make_unique<FileSource>(path, options, outputs);
+}
+
 }  // namespace detail
 
 std::unique_ptr<Source> file_source(const std::string& path, const SourceOptions& options) {
-  return std::make_unique<detail::FileSource>(
-      path, options.format ? options.format : detail::format_by_ending(path), options.new_input);
+  return detail::file_source(path, options, {});
 }
 
 }  // namespace stillwell

@@ -102,7 +102,8 @@ class JsonlParser final : public RowParser {
  public:
   // A file is read on past the sample while a field that the job needs has not shown up. A pipe
   // cannot be read twice, so there the first line must do.
-  std::vector<std::string> discover(TextInput& input, const Demand& demand) override {
+  std::optional<std::vector<std::string>> discover(TextInput& input,
+                                                   const Demand& demand) override {
     std::vector<std::string> names;
     const auto is_absent = [&](const std::string& name) {
       return std::ranges::count(names, name) == 0;
@@ -110,11 +111,8 @@ class JsonlParser final : public RowParser {
     std::size_t lines = 0;
     while (lines < kSampleLines || std::ranges::any_of(demand.reads, is_absent)) {
       const auto line = input.skip_blank_lines() ? next_line(input) : std::nullopt;
-      if (!line && input.ended()) break;
-      if (!line) {
-        input.fill();
-        continue;
-      }
+      if (!line && (input.ended() || !input.fill())) break;
+      if (!line) continue;
       for_each_field(line->raw, [&](std::string_view name, const Cell&) {
         const bool counts = lines < kSampleLines || std::ranges::count(demand.reads, name) > 0;
         if (counts && std::ranges::count(names, name) == 0) names.emplace_back(name);
@@ -123,14 +121,10 @@ class JsonlParser final : public RowParser {
       if (!input.replayable()) break;
       input.consume(line->bytes, line->lines);
     }
+    if (lines == 0 && !input.ended()) return std::nullopt;
     if (input.replayable()) input.seek({});
 
-    const std::vector<std::string> seen = names;
-    for (const std::string& name : demand.reads) {
-      const bool may_come =
-          seen.empty() || (!input.replayable() && !is_misspelt(name, seen, demand));
-      if (may_come && is_absent(name)) names.push_back(unseen_.emplace_back(name));
-    }
+    expect_unseen(names, demand, !input.replayable() || input.growing());
     return names;
   }
 
@@ -185,6 +179,17 @@ class JsonlParser final : public RowParser {
  private:
   static constexpr std::size_t kUnread = ~std::size_t{0};
   static constexpr std::size_t kAdded = kUnread - 1;
+
+  /// Adds the fields that the job reads and that later lines may yet have.
+  void expect_unseen(std::vector<std::string>& names, const Demand& demand, bool more_lines) {
+    const std::vector<std::string> seen = names;
+    for (const std::string& name : demand.reads) {
+      if (std::ranges::count(names, name) > 0) continue;
+      if (seen.empty() || (more_lines && !is_misspelt(name, seen, demand))) {
+        names.push_back(unseen_.emplace_back(name));
+      }
+    }
+  }
 
   /// Whether a field that the job does not read has nearly that name.
   static bool is_misspelt(const std::string& name, std::vector<std::string> seen,

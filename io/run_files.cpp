@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <filesystem>
 #include <system_error>
 #include <utility>
@@ -5,6 +6,7 @@
 #include <fmt/format.h>
 
 #include "io/codec.hpp"
+#include "io/file_source.hpp"
 
 namespace stillwell {
 namespace {
@@ -27,11 +29,12 @@ bool are_one_file(const std::string& a, const std::string& b) {
   return !first && !second && resolve(a) == resolve(b);
 }
 
+std::string on_disk(const End& end) {
+  if (end.path != "-") return end.path;
+  return end.role == "input" ? "/dev/stdin" : "/dev/stdout";
+}
+
 void check_apart(const End& a, const End& b) {
-  const auto on_disk = [](const End& end) -> std::string {
-    if (end.path != "-") return end.path;
-    return end.role == "input" ? "/dev/stdin" : "/dev/stdout";
-  };
   const bool share_stdout = a.role != "input" && a.path == "-" && b.path == "-";
   if (share_stdout || are_one_file(on_disk(a), on_disk(b))) {
     throw UsageError(
@@ -41,19 +44,46 @@ void check_apart(const End& a, const End& b) {
 
 }  // namespace
 
+void run_files(Pipeline& pipeline, const std::vector<std::string>& inputs,
+               const std::string& output, FileRunOptions options) {
+  if (inputs.empty()) throw UsageError("a run needs at least one input");
+  options.source.keep_open |= options.source.follow || options.run.keep_open;
+  options.run.keep_open = options.source.keep_open;
+  options.sink.overwrite |= !pipeline.has_store();
+  if (!options.sink.format) options.sink.format = detail::format_by_ending(output);
+
+  std::vector<End> written{{"output", output}};
+  if (const Sink* rejects = pipeline.rejects()) {
+    written.push_back({"rejects", rejects->name()});
+    check_apart(written.front(), written.back());
+  }
+  detail::Outputs outputs{.format = options.sink.format.value_or(Format::Csv)};
+  for (const End& end : written) outputs.paths.push_back(on_disk(end));
+
+  // Checked first, since making a source of a pipe already reads from it.
+  for (const std::string& input : inputs) {
+    if (std::ranges::count(inputs, input) > 1) {
+      throw UsageError(fmt::format("the input {} is given twice", input));
+    }
+    for (const End& end : written) check_apart({"input", input}, end);
+  }
+  std::vector<std::unique_ptr<Source>> sources;
+  sources.reserve(inputs.size());
+  for (const std::string& input : inputs) {
+    sources.push_back(detail::file_source(input, options.source, outputs));
+  }
+  if (!options.sink.format) options.sink.format = parse_format(sources.front()->syntax());
+  pipeline.run(*merged_source(std::move(sources)), *file_sink(output, options.sink), options.run);
+}
+
+void run_files(Pipeline& pipeline, std::initializer_list<std::string> inputs,
+               const std::string& output, FileRunOptions options) {
+  run_files(pipeline, std::vector<std::string>{inputs}, output, std::move(options));
+}
+
 void run_files(Pipeline& pipeline, const std::string& input, const std::string& output,
                FileRunOptions options) {
-  const std::unique_ptr<Source> source = file_source(input, options.source);
-  check_apart({"input", input}, {"output", output});
-  if (const Sink* rejects = pipeline.rejects()) {
-    check_apart({"input", input}, {"rejects", rejects->name()});
-    check_apart({"output", output}, {"rejects", rejects->name()});
-  }
-  if (!options.sink.format) {
-    options.sink.format = detail::format_by_ending(output).value_or(parse_format(source->syntax()));
-  }
-  options.sink.overwrite |= !pipeline.has_store();
-  pipeline.run(*source, *file_sink(output, options.sink), options.run);
+  run_files(pipeline, {input}, output, std::move(options));
 }
 
 }  // namespace stillwell

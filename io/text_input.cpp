@@ -15,7 +15,8 @@ namespace stillwell::detail {
 TextInput::TextInput(const std::string& path)
     : name_(path == "-" ? "standard input" : path),
       file_(path == "-" ? File{STDIN_FILENO, name_} : File{path, O_RDONLY}),
-      replayable_(path != "-" && file_.status().regular) {}
+      replayable_(path != "-" && file_.status().regular),
+      head_(replayable_ ? file_.read_at(0, kFingerprintBytes) : "") {}
 
 bool TextInput::skip_blank_lines() {
   if (constexpr std::string_view kMark = "\xEF\xBB\xBF"; place_.offset == 0) {
@@ -37,23 +38,52 @@ bool TextInput::fill(std::chrono::milliseconds patience) {
   if (pending().size() > kMaxRowBytes) {
     fail(fmt::format("the row is longer than {} MiB", kMaxRowBytes >> 20));
   }
-  if (!replayable_ && !file_.wait_for_input(patience)) return false;
-  buffer_.drop_front(std::exchange(start_, 0));
+  if (cut_ || (!replayable_ && !file_.wait_for_input(patience))) return false;
+  const std::size_t kept = std::min<std::size_t>(start_, kFingerprintBytes);
+  buffer_.drop_front(std::exchange(start_, kept) - kept);
   char* const room = buffer_.reserve(kBlock + kPadding);
-  const std::size_t count = file_.read({room, kBlock});
+  std::size_t count = file_.read({room, kBlock});
+  // Checked after the read, since a file that is cut just before it may have grown again by then.
+  cut_ = !intact();
+  if (cut_) count = 0;
   std::fill_n(room + count, kPadding, '\n');
+
+  const std::uint64_t from = place_.offset + pending().size();
+  if (replayable_ && from <= head_.size() && head_.size() < from + count) {
+    const std::string_view unseen = std::string_view{room, count}.substr(head_.size() - from);
+    head_ += unseen.substr(0, kFingerprintBytes - head_.size());
+  }
   buffer_.advance(count);
   bytes_read_ += count;
-  ended_ = count == 0;
-  return true;
+  ended_ = count == 0 && !growing_ && !cut_;
+  return count > 0 || ended_;
 }
 
 void TextInput::seek(Place place) {
   file_.seek(place.offset);
+  start_ = std::min(place.offset, kFingerprintBytes);
+  std::string before = file_.read_at(place.offset - start_, start_);
+  before.resize(start_);
   buffer_.clear();
-  start_ = 0;
+  buffer_.append(before);
   place_ = place;
   ended_ = false;
+}
+
+Prefix TextInput::prefix(std::uint64_t length) const {
+  const std::string_view first = std::string_view{head_}.substr(0, length);
+  if (length <= kFingerprintBytes) return Prefix::of(length, first, first);
+  const std::size_t end = start_ - (place_.offset - length);
+  return Prefix::of(length, first,
+                    buffer_.view().substr(end - kFingerprintBytes, kFingerprintBytes));
+}
+
+bool TextInput::intact() const {
+  if (!replayable_) return true;
+  const std::size_t count = std::min<std::size_t>(buffer_.size(), kFingerprintBytes);
+  const std::uint64_t end = place_.offset + pending().size();
+  return file_.read_at(end - count, count) == buffer_.view().substr(buffer_.size() - count) &&
+         file_.read_at(0, head_.size()) == head_;
 }
 
 void TextInput::fail(std::string_view reason) const {

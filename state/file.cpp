@@ -1,6 +1,8 @@
 #include "state/file.hpp"
 
+#include <algorithm>
 #include <cerrno>
+#include <limits>
 #include <system_error>
 #include <utility>
 
@@ -8,6 +10,7 @@
 #include <poll.h>
 #include <sys/file.h>
 #include <sys/stat.h>
+#include <sys/sysmacros.h>
 #include <unistd.h>
 
 #include <fmt/format.h>
@@ -23,12 +26,46 @@ namespace {
       fmt::format("cannot {} {}: {}", action, name, std::generic_category().message(code)), code);
 }
 
-FileStatus status_of(const struct stat& found) {
-  return {found.st_dev, found.st_ino, static_cast<std::uint64_t>(found.st_size),
-          S_ISREG(found.st_mode), found.st_nlink == 0};
+constexpr std::int64_t kSecond = 1'000'000'000;
+
+/// Like stat(2). An empty path means the open file `at` itself.
+int look_at(int at, const char* path, FileStatus& status) {
+  const auto nanoseconds = [](const auto& time) {
+    constexpr std::int64_t kLimit = (std::numeric_limits<std::int64_t>::max() / kSecond) - 1;
+    return (std::clamp<std::int64_t>(time.tv_sec, -kLimit, kLimit) * kSecond) + time.tv_nsec;
+  };
+#ifdef STATX_BTIME
+  struct statx found{};
+  const int flags = at == AT_FDCWD ? 0 : AT_EMPTY_PATH;
+  const int result = ::statx(at, path, flags, STATX_BASIC_STATS | STATX_BTIME, &found);
+  status = {makedev(found.stx_dev_major, found.stx_dev_minor),
+            found.stx_ino,
+            found.stx_size,
+            S_ISREG(found.stx_mode),
+            found.stx_nlink == 0,
+            S_ISDIR(found.stx_mode),
+            nanoseconds(found.stx_mtime),
+            (found.stx_mask & STATX_BTIME) != 0 ? nanoseconds(found.stx_btime) : 0};
+#else
+  struct stat found{};
+  const int result = at == AT_FDCWD ? ::stat(path, &found) : ::fstat(at, &found);
+  status = {found.st_dev,
+            found.st_ino,
+            static_cast<std::uint64_t>(found.st_size),
+            S_ISREG(found.st_mode),
+            found.st_nlink == 0,
+            S_ISDIR(found.st_mode),
+            nanoseconds(found.st_mtim)};
+#endif
+  return result;
 }
 
 }  // namespace
+
+std::string FileStatus::identity() const {
+  if (born == 0) return fmt::format("{}:{}", device, inode);
+  return fmt::format("{}:{}:{}.{:09}", device, inode, born / kSecond, born % kSecond);
+}
 
 template <class Call>
 auto File::checked(const char* action, const Call& call) const {
@@ -60,8 +97,8 @@ File::~File() {
 }
 
 std::optional<FileStatus> File::status(const std::filesystem::path& path) {
-  struct stat found{};
-  if (::stat(path.c_str(), &found) == 0) return status_of(found);
+  FileStatus found;
+  if (look_at(AT_FDCWD, path.c_str(), found) == 0) return found;
   if (errno == ENOENT || errno == ENOTDIR) return std::nullopt;
   fail("look at", path.string());
 }
@@ -78,22 +115,9 @@ void File::sync_name(const std::filesystem::path& path) {
 }
 
 FileStatus File::status() const {
-  struct stat found{};
-  checked("look at", [&] { return ::fstat(descriptor_, &found); });
-  return status_of(found);
-}
-
-std::string File::identity() const {
-  const FileStatus found = status();
-  std::string identity = fmt::format("{}:{}", found.device, found.inode);
-#ifdef STATX_BTIME
-  struct statx more{};
-  if (::statx(descriptor_, "", AT_EMPTY_PATH, STATX_BTIME, &more) == 0 &&
-      (more.stx_mask & STATX_BTIME) != 0) {
-    identity += fmt::format(":{}.{:09}", more.stx_btime.tv_sec, more.stx_btime.tv_nsec);
-  }
-#endif
-  return identity;
+  FileStatus found;
+  checked("look at", [&] { return look_at(descriptor_, "", found); });
+  return found;
 }
 
 bool File::wait_for_input(std::chrono::milliseconds patience) const {

@@ -16,6 +16,15 @@ struct FileStatus {
   std::uint64_t size = 0;
   bool regular = false;
   bool deleted = false;
+  bool folder = false;
+  /// In nanoseconds since 1970. `born` is 0 where the file system keeps no times of birth.
+  std::int64_t modified = 0;
+  std::int64_t born = 0;
+
+  bool operator==(const FileStatus&) const = default;
+
+  /// Tells this file from any other, also from one that later gets its inode if `born` is known.
+  [[nodiscard]] std::string identity() const;
 
   [[nodiscard]] bool same_file(const FileStatus& other) const {
     return device == other.device && inode == other.inode;
@@ -42,10 +51,7 @@ class File {
   static void sync_name(const std::filesystem::path& path);
 
   [[nodiscard]] FileStatus status() const;
-
-  /// Tells this file from any other, also from one that later gets its inode where the file system
-  /// keeps times of birth.
-  [[nodiscard]] std::string identity() const;
+  [[nodiscard]] std::string identity() const { return status().identity(); }
 
   /// Whether a read would not block, after waiting at most `patience`.
   [[nodiscard]] bool wait_for_input(std::chrono::milliseconds patience) const;

@@ -1,10 +1,12 @@
 #pragma once
 
 #include <cstdint>
+#include <initializer_list>
 #include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "stillwell/state/pipeline.hpp"
 
@@ -25,6 +27,10 @@ struct SourceOptions {
   std::optional<Format> format{};
   /// Read a known path that now has other bytes from its start, instead of refusing it.
   bool new_input = false;
+  /// More will come: an unfinished last line waits for it, and a rotated file is looked for.
+  bool keep_open = false;
+  /// Wait for more instead of ending. It implies `keep_open`.
+  bool follow = false;
 };
 
 struct SinkOptions {
@@ -34,9 +40,17 @@ struct SinkOptions {
   bool overwrite = false;
 };
 
-/// A regular file goes on from its committed position, also after it was renamed or has grown.
-/// Anything else, such as a pipe, cannot be replayed.
+/// Reads a file, or the files of a folder or a glob in name order. A regular file goes on from its
+/// committed position, also after it was renamed or has grown. Anything else, such as a pipe,
+/// cannot be replayed. Throws `IoError` if there is no such file or no match, unless it is to
+/// follow.
 std::unique_ptr<Source> file_source(const std::string& path, const SourceOptions& options = {});
+
+/// Merges sources by the job's time column, with ties going to the earlier source, or reads them in
+/// turn if there is none. Its columns are theirs united, as text, and absent cells are null. A
+/// source that is waiting holds up the others, for at most the job's `idle_timeout`. Each keeps its
+/// own position. A run throws `UsageError` if two of them read one file.
+std::unique_ptr<Source> merged_source(std::vector<std::unique_ptr<Source>> sources);
 
 /// A regular file gets each row exactly once. Anything else gets it at least once.
 std::unique_ptr<Sink> file_sink(const std::string& path, const SinkOptions& options = {});
@@ -50,9 +64,16 @@ struct FileRunOptions {
   RunOptions run{};
 };
 
-/// Runs a pipeline from one file to another. An output whose ending says nothing gets the input's
-/// format, and a pipeline without a store overwrites it. Throws `UsageError` if two of the input,
-/// the output and the rejects are one file.
+/// Runs a pipeline from files, folders or globs, merged, to one file. An output whose ending says
+/// nothing gets the first input's format, and a pipeline without a store overwrites it. `follow` or
+/// either `keep_open` keeps both the source and the run open. A folder or glob leaves out the
+/// output and the rejects. Throws `UsageError` if two of the inputs, the output and the rejects are
+/// one file.
+void run_files(Pipeline& pipeline, const std::vector<std::string>& inputs,
+               const std::string& output, FileRunOptions options = {});
+/// Without this, a braced list of two paths would also fit `std::string`, as two iterators.
+void run_files(Pipeline& pipeline, std::initializer_list<std::string> inputs,
+               const std::string& output, FileRunOptions options = {});
 void run_files(Pipeline& pipeline, const std::string& input, const std::string& output,
                FileRunOptions options = {});
 

@@ -1,0 +1,189 @@
+#include "io/file_reader.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include <fmt/format.h>
+
+#include "io/columns.hpp"
+#include "stillwell/core/text.hpp"
+
+namespace stillwell::detail {
+namespace {
+
+constexpr std::size_t kBatchRows = 2048;
+/// Fewer rows to a batch keep a very wide file within this many cells.
+constexpr std::size_t kBatchCells = std::size_t{1} << 20;
+
+}  // namespace
+
+FileReader::FileReader(const std::string& path, std::optional<Format> format)
+    : input_(path), origin_{input_.name()}, format_(format) {
+  rows_.origins = {&origins_, 1};
+}
+
+bool FileReader::resume(const InputPosition& position) {
+  tail_ = position.tail;
+  if (position.rows == 0) return true;
+  if (format_ && format_name(*format_) != position.format) {
+    throw UsageError(fmt::format("{} was being read as {}, not {}", input_.name(), position.format,
+                                 format_name(*format_)));
+  }
+  input_.seek({position.taken.length, position.line});
+  if (input_.prefix(position.taken.length) != position.taken) return false;
+  check_row_ended(position);
+  format_ = parse_format(position.format);
+  columns_ = position.columns;
+  lead_ = position.lead;
+  before_ = position.taken;
+  first_line_ = position.line;
+  rows_before_ = position.rows;
+  return true;
+}
+
+/// The end of a finished file ends its last row. What is added later must not go on with that row.
+void FileReader::check_row_ended(const InputPosition& position) const {
+  const std::string seam = input_.file().read_at(position.taken.length - 1, 2);
+  if (seam.size() < 2 || seam[0] == '\n' || seam[1] == '\n' || seam[1] == '\r') return;
+  input_.fail(fmt::format(
+      "this row had no line end when it was committed, and has grown since. Put a line end after "
+      "the file's first {} bytes to go on, or start again with a new store",
+      position.taken.length));
+}
+
+std::optional<Format> FileReader::format() {
+  if (!format_) format_ = format_by_content(input_);
+  return format_;
+}
+
+const std::vector<std::string>* FileReader::columns(const Demand& demand) {
+  if (const std::optional<Format> known = format(); known && !parser_)
+    parser_ = make_parser(*known);
+  if (parser_ && !columns_) columns_ = parser_->discover(input_, demand);
+  if (columns_) return &*columns_;
+  caught_up_ = true;
+  tail_ = input_.skip_blank_lines();
+  return nullptr;
+}
+
+void FileReader::prepare(const Shape& shape, const std::vector<std::string>& own) {
+  // JSON names its fields in each row, so it is parsed straight into the source's columns.
+  const bool is_json = format_ == Format::Jsonl;
+  const std::vector<std::string>& parsed = is_json ? shape.columns : own;
+  std::vector<std::string> united = shape.columns;
+  const std::vector<std::size_t> places = unite(united, parsed);
+  if (united.size() > shape.columns.size()) surplus_ = united[shape.columns.size()];
+  places_.resize(united.size());
+  for (std::size_t i = 0; i < places.size(); ++i) places_[places[i]] = i;
+
+  origin_.untyped = !is_json;
+  if (format_ && parsed == shape.columns) rows_.syntax = format_name(*format_);
+  Demand demand = shape.demand;
+  demand.every_column |= rows_.syntax.empty() || rows_.syntax != shape.syntax;
+  const bool keeps_all = demand.every_column || demand.whole_rows;
+  const std::size_t kept =
+      std::max<std::size_t>(keeps_all ? united.size() : demand.reads.size(), 1);
+  blank_.resize(std::clamp<std::size_t>(kBatchCells / kept, 1, kBatchRows));
+  nulls_.resize(blank_.size(), CellKind::Null);
+  for (const std::string& column : parsed) {
+    const bool is_read = keeps_all || std::ranges::count(demand.reads, column) > 0;
+    table_.texts.emplace_back(is_read ? blank_.size() : 0);
+  }
+  table_.kinds.resize(parsed.size());
+  parser_->prepare(parsed, demand, table_);
+}
+
+const Rows& FileReader::read(const Shape& shape) {
+  begin_batch();
+  if (blank_.empty()) {
+    const std::vector<std::string>* const own = columns({});
+    if (own == nullptr) return rows_;
+    prepare(shape, *own);
+  }
+  do {
+    table_.unescaped.clear();
+    parse_pending();
+  } while (ends_.empty() && !input_.ended() && !stopped_ && input_.fill(kPatience));
+
+  // Once a line has been left, that is forgotten only when all of the file has been taken.
+  caught_up_ = ends_.empty();
+  if (caught_up_ || (input_.growing() && ends_.size() < blank_.size() && !tail_)) {
+    tail_ = input_.skip_blank_lines();
+  }
+  finish_batch(shape);
+  return rows_;
+}
+
+void FileReader::begin_batch() {
+  if (!ends_.empty() && input_.replayable()) {
+    before_ = input_.prefix(ends_.back().offset);
+    first_line_ = ends_.back().line;
+    rows_before_ += static_cast<std::int64_t>(ends_.size());
+  }
+  ends_.clear();
+  raw_.clear();
+  lines_.clear();
+  rows_.cells = {};
+  rows_.malformed.clear();
+}
+
+void FileReader::parse_pending() {
+  while (ends_.size() < blank_.size() && input_.skip_blank_lines()) {
+    const std::size_t row = ends_.size();
+    std::optional<ParsedRow> parsed = parser_->parse(input_, table_, row);
+    if (!parsed) return;
+    if (surplus_) {
+      throw InputError(
+          fmt::format("{} has the column {}, which the files at the start of this run did not "
+                      "have, so it would "
+                      "be lost. Run again to take it in, with a new output if that has a header",
+                      input_.name(), quote(*surplus_)));
+    }
+    if (!parsed->fault.empty()) {
+      rows_.malformed.push_back({row, std::move(parsed->fault)});
+      for (auto& column : table_.texts) {
+        if (!column.empty()) column[row] = {};
+      }
+    }
+    raw_.push_back(parsed->raw);
+    lines_.push_back(input_.place().line);
+    input_.consume(parsed->bytes, parsed->lines);
+    ends_.push_back(input_.place());
+  }
+}
+
+void FileReader::finish_batch(const Shape& shape) {
+  if (rows_before_ == 0 && !ends_.empty() && input_.replayable()) {
+    lead_ = input_.prefix(ends_.front().offset);
+  }
+  for (std::size_t i = 0; i < shape.columns.size(); ++i) {
+    std::span<const std::string_view> texts = blank_;
+    const CellKind* kinds = nulls_.data();
+    if (const std::optional<std::size_t> place = places_[i]) {
+      if (!table_.texts[*place].empty()) texts = table_.texts[*place];
+      kinds = table_.kinds[*place].empty() ? nullptr : table_.kinds[*place].data();
+    }
+    rows_.cells.add(shape.columns[i], Column{texts.first(ends_.size()), kinds});
+  }
+  rows_.raw = raw_;
+  rows_.lines = lines_;
+}
+
+void FileReader::advance(InputPosition& position, std::size_t rows) const {
+  rows = std::min(rows, ends_.size());
+  position.rows = rows_before_ + static_cast<std::int64_t>(rows);
+  position.taken = rows == 0 ? before_ : input_.prefix(ends_[rows - 1].offset);
+  position.line = rows == 0 ? first_line_ : ends_[rows - 1].line;
+  position.lead = position.rows == 0 ? Prefix{} : lead_;
+  position.tail = tail_;
+  if (format_) position.format = format_name(*format_);
+  if (columns_) position.columns = *columns_;
+}
+
+std::vector<std::string> FileReader::warnings() const {
+  std::vector<std::string> warnings = parser_ ? parser_->warnings() : std::vector<std::string>{};
+  for (std::string& warning : warnings) warning = fmt::format("{}: {}", input_.name(), warning);
+  return warnings;
+}
+
+}  // namespace stillwell::detail

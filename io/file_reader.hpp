@@ -1,0 +1,93 @@
+#pragma once
+
+#include <chrono>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "io/codec.hpp"
+#include "io/ledger.hpp"
+
+namespace stillwell::detail {
+
+/// How long a source waits for input before it returns an empty batch.
+inline constexpr std::chrono::milliseconds kPatience{25};
+
+/// What a source's batches must be like, whichever file they come from.
+struct Shape {
+  std::vector<std::string> columns;
+  Demand demand;
+  /// The source's usual syntax.
+  std::string_view syntax;
+};
+
+/// Reads one file or pipe in batches.
+class FileReader {
+ public:
+  /// With no format, the content decides.
+  FileReader(const std::string& path, std::optional<Format> format);
+  FileReader(const FileReader&) = delete;
+  FileReader& operator=(const FileReader&) = delete;
+  ~FileReader() = default;
+
+  [[nodiscard]] TextInput& input() { return input_; }
+  [[nodiscard]] const TextInput& input() const { return input_; }
+
+  /// Goes on from a position, if the file still has its bytes.
+  [[nodiscard]] bool resume(const InputPosition& position);
+  /// Nothing if a growing file has nothing to tell it by yet.
+  std::optional<Format> format();
+  /// The file's own columns, or null if it has no header, or none yet.
+  const std::vector<std::string>* columns(const Demand& demand);
+
+  /// The next batch, valid until the next call. It is empty at the end, if no row is whole for now,
+  /// or if the file is cut. `shape` must be the same each time.
+  const Rows& read(const Shape& shape);
+  /// From now on, `read` gives only the rows that have already come in.
+  void stop() { stopped_ = true; }
+
+  /// Brings a position up to the end of the last batch's first `rows` rows.
+  void advance(InputPosition& position, std::size_t rows) const;
+  /// Whether the last `read` found nothing but an unfinished line.
+  [[nodiscard]] bool waits_for_line() const { return caught_up_ && tail_; }
+  [[nodiscard]] std::vector<std::string> warnings() const;
+
+ private:
+  void check_row_ended(const InputPosition& position) const;
+  void prepare(const Shape& shape, const std::vector<std::string>& own);
+  void begin_batch();
+  void parse_pending();
+  void finish_batch(const Shape& shape);
+
+  TextInput input_;
+  Origin origin_;
+  const Origin* origins_ = &origin_;
+  std::optional<Format> format_;
+  std::unique_ptr<RowParser> parser_;
+  std::optional<std::vector<std::string>> columns_;
+  /// For each of the source's columns, its place in the table, if the file has it.
+  std::vector<std::optional<std::size_t>> places_;
+  /// A column of the file that the source does not have.
+  std::optional<std::string> surplus_;
+  Prefix lead_;
+  bool tail_ = false;
+  bool caught_up_ = false;
+  bool stopped_ = false;
+
+  // The last batch: what came before it, and its rows.
+  Prefix before_;
+  std::int64_t first_line_ = 1;
+  std::int64_t rows_before_ = 0;
+  std::vector<TextInput::Place> ends_;
+  std::vector<std::string_view> raw_;
+  std::vector<std::int64_t> lines_;
+  CellTable table_;
+  /// These stand in for each column that nobody reads, or that the file lacks. They are as long as
+  /// a batch can be.
+  std::vector<std::string_view> blank_;
+  std::vector<CellKind> nulls_;
+  Rows rows_;
+};
+
+}  // namespace stillwell::detail

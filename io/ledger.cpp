@@ -1,0 +1,105 @@
+#include "io/ledger.hpp"
+
+#include <limits>
+#include <map>
+#include <utility>
+
+namespace stillwell::detail {
+namespace {
+
+constexpr std::string_view kPrefix = "input:";
+
+std::map<std::uint64_t, const Value*> by_serial(const Positions& positions) {
+  std::map<std::uint64_t, const Value*> found;
+  for (const auto& [name, position] : positions.all()) {
+    if (name.starts_with(kPrefix)) found[std::stoull(name.substr(kPrefix.size()))] = &position;
+  }
+  return found;
+}
+
+std::string name_of(std::uint64_t serial) { return std::string{kPrefix} + std::to_string(serial); }
+
+Prefix decode_prefix(const Value& value) {
+  if (value.is_null()) return {};
+  return {committed_length(value), value["fingerprint"].as_string()};
+}
+
+InputPosition decode(const Value& value) {
+  const Value& modified = value["modified"];
+  return {.path = value["path"].as_string(),
+          .identity = value["identity"].as_string(),
+          .taken = decode_prefix(value),
+          .lead = decode_prefix(value["lead"]),
+          .line = value["line"].as_integer(),
+          .rows = value["rows"].as_integer(),
+          .format = value["format"].as_string(),
+          .columns = value["columns"].as_strings(),
+          .input = value["input"].is_null() ? "" : value["input"].as_string(),
+          .modified =
+              modified.is_null() ? std::numeric_limits<std::int64_t>::max() : modified.as_integer(),
+          .tail = value["tail"] == Value{true},
+          .replaced = value["replaced"] == Value{true}};
+}
+
+Value encode(const InputPosition& position) {
+  const Prefix& lead = position.lead;
+  Value value = Value::object(
+      {{"path", position.path},
+       {"offset", position.taken.length},
+       {"identity", position.identity},
+       {"fingerprint", position.taken.fingerprint},
+       {"line", position.line},
+       {"rows", position.rows},
+       {"format", position.format},
+       {"columns", Value::strings(position.columns)},
+       {"lead", Value::object({{"offset", lead.length}, {"fingerprint", lead.fingerprint}})},
+       {"modified", position.modified}});
+  if (!position.input.empty()) value.set("input", position.input);
+  if (position.tail) value.set("tail", true);
+  if (position.replaced) value.set("replaced", true);
+  return value;
+}
+
+}  // namespace
+
+Ledger::Ledger(const Positions& positions) {
+  for (const auto& [serial, value] : by_serial(positions)) {
+    files_.push_back(
+        {.name = name_of(serial), .position = decode(*value), .seen = committed_length(*value)});
+  }
+}
+
+void Ledger::update(Known& known, InputPosition position) {
+  if (known.position == position) return;
+  if (!position.replaced && (known.position.replaced || known.position.path != position.path)) {
+    for (Known& other : files_) {
+      if (other.position.replaced || other.position.path != position.path) continue;
+      other.position.replaced = other.displaced = true;
+    }
+  }
+  known.position = std::move(position);
+  known.changed = true;
+}
+
+void Ledger::mark(Positions& positions) {
+  std::uint64_t serial = 0;
+  for (Known& known : files_) {
+    if (std::exchange(known.displaced, false) && !known.changed) {
+      // Another input may be reading it under its new name, and be further on than this ledger.
+      Value latest = positions.all().at(known.name);
+      if (latest["path"].as_string() == known.position.path) latest.set("replaced", true);
+      positions.set(known.name, std::move(latest));
+    }
+    if (!std::exchange(known.changed, false)) continue;
+    if (known.name.empty()) {
+      if (serial == 0) {
+        const auto used = by_serial(positions);
+        serial = used.empty() ? 0 : used.rbegin()->first;
+      }
+      known.name = name_of(++serial);
+    }
+    positions.set(known.name, encode(known.position));
+  }
+}
+
+}  // namespace stillwell::detail

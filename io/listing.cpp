@@ -1,0 +1,161 @@
+#include "io/listing.hpp"
+
+#include <algorithm>
+#include <cerrno>
+#include <filesystem>
+#include <memory>
+#include <span>
+#include <system_error>
+#include <utility>
+
+#include <fcntl.h>
+
+#include <fmt/format.h>
+#include <glob.h>
+
+#include "io/codec.hpp"
+#include "io/file_position.hpp"
+#include "io/rotation.hpp"
+
+namespace stillwell::detail {
+namespace {
+
+namespace fs = std::filesystem;
+
+bool has_wildcards(const std::string& path) {
+  return path.find_first_of("*?[") != std::string::npos;
+}
+
+std::vector<std::string> matches_of(const std::string& pattern) {
+  glob_t found{};
+  const std::unique_ptr<glob_t, decltype(&::globfree)> owner{&found, &::globfree};
+  // NOLINTNEXTLINE(concurrency-mt-unsafe): only its expansion of `~` is unsafe, and that is off.
+  if (::glob(pattern.c_str(), GLOB_NOSORT, nullptr, &found) != 0) return {};
+  const std::span names{found.gl_pathv, found.gl_pathc};
+  return {names.begin(), names.end()};
+}
+
+std::vector<std::string> names_in(const std::string& folder, std::error_code& error) {
+  std::vector<std::string> names;
+  for (fs::directory_iterator at{folder, error}; !error && at != fs::directory_iterator{};
+       at.increment(error)) {
+    names.push_back(at->path());
+  }
+  return names;
+}
+
+/// Why a file of a folder or glob is not read, if it is not.
+std::optional<std::string_view> objection_to(const std::string& name, bool any_ending) {
+  try {
+    (void)format_by_ending(name);
+    // Stricter than for a file that the user named, since `a.csv.tmp` is not ready to be read.
+    fs::path bare = fs::path{name}.filename();
+    while (is_rotation_suffix(bare.extension().native())) bare = bare.stem();
+    if (any_ending || format_of_ending(bare.extension(), name)) return std::nullopt;
+    return "its ending names no format; --input-format gives one";
+  } catch (const UsageError&) {
+    return "it is compressed, or is not text";
+  }
+}
+
+std::string key_of(const std::string& input) {
+  if (input.empty()) return input;
+  fs::path path = fs::absolute(input).lexically_normal();
+  if (!path.has_filename()) path = path.parent_path();
+  return fs::path{full_path(path.parent_path())} / path.filename();
+}
+
+}  // namespace
+
+Listing::Listing(std::string input, bool any_ending)
+    : input_(std::move(input)), key_(key_of(input_)), any_ending_(any_ending) {}
+
+bool Listing::is_many() const {
+  const std::optional<FileStatus> status = File::status(input_);
+  return status ? status->folder : has_wildcards(input_);
+}
+
+void Listing::check_exists() const {
+  if (File::status(input_) || !has_wildcards(input_)) {
+    const File opened{input_, O_RDONLY};
+  } else if (matches_of(input_).empty()) {
+    throw IoError("no file matches " + input_, ENOENT);
+  }
+}
+
+std::vector<Entry> Listing::files(std::set<std::string>& warnings) const {
+  const std::optional<FileStatus> status = File::status(input_);
+  if (status && status->regular) return {{input_, full_path(input_), *status}};
+
+  const bool is_folder = status && status->folder;
+  std::vector<std::string> names;
+  if (is_folder) {
+    std::error_code error;
+    names = names_in(input_, error);
+    if (error) {
+      throw IoError(fmt::format("cannot list {}: {}", input_, error.message()), error.value());
+    }
+    std::erase_if(names,
+                  [](const fs::path& name) { return name.filename().native().starts_with('.'); });
+  } else if (!status && has_wildcards(input_)) {
+    names = matches_of(input_);
+  }
+  std::ranges::sort(names);
+
+  std::vector<Entry> entries;
+  for (Entry& entry : look_at(names)) {
+    if (const auto objection = objection_to(entry.name, any_ending_ || !is_folder)) {
+      warnings.insert(fmt::format("{} was skipped: {}", entry.name, *objection));
+      continue;
+    }
+    entry.path = full_path(entry.name);
+    entries.push_back(std::move(entry));
+  }
+  return entries;
+}
+
+std::vector<Entry> Listing::neighbours(const std::string& folder) const {
+  std::error_code ignored;
+  std::vector<std::string> names = names_in(folder, ignored);
+  // A link is no rotated file, and one that leads nowhere is no concern of this input.
+  std::erase_if(names, [&](const std::string& name) {
+    return !fs::is_regular_file(fs::symlink_status(name, ignored));
+  });
+  std::ranges::sort(names);
+  std::vector<Entry> entries = look_at(names);
+  if (fs::path{input_}.is_relative()) {
+    const fs::path here = fs::current_path(ignored);
+    for (Entry& entry : entries) entry.name = fs::path{entry.path}.lexically_proximate(here);
+  }
+  return entries;
+}
+
+std::vector<Entry> Listing::look_at(const std::vector<std::string>& names) const {
+  std::set<std::string> written;
+  for (const std::string& path : excluded_) {
+    try {
+      if (const auto status = File::status(path)) written.insert(status->identity());
+    } catch (const IoError&) {
+      continue;  // An old output that is out of reach is not among the names either.
+    }
+  }
+  std::vector<Entry> entries;
+  for (const std::string& name : names) {
+    const std::optional<FileStatus> status = File::status(name);
+    if (status && status->regular && !written.contains(status->identity())) {
+      entries.push_back({name, name, *status});
+    }
+  }
+  return entries;
+}
+
+std::optional<File> open_if_there(const std::string& path) {
+  try {
+    return File{path, O_RDONLY};
+  } catch (const IoError& error) {
+    if (error.code() != ENOENT) throw;
+    return std::nullopt;
+  }
+}
+
+}  // namespace stillwell::detail

@@ -1,0 +1,347 @@
+// The next row is always the earliest of the inputs' next rows. That depends on nothing but their
+// positions, so a restart goes on in the same order.
+
+#include <algorithm>
+#include <deque>
+#include <utility>
+
+#include <fmt/format.h>
+
+#include "io/columns.hpp"
+#include "io/file_source.hpp"
+
+namespace stillwell {
+namespace detail {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+using Texts = std::span<const std::string_view>;
+
+constexpr std::size_t kBatchCells = std::size_t{1} << 20;
+constexpr std::size_t kBatchRows = 4096;
+/// Asking a quiet input costs a wait, so it is asked only this often while others have rows to
+/// give.
+constexpr std::chrono::milliseconds kRecheckInterval{250};
+
+/// A column of texts that owns its views.
+struct TextColumn {
+  std::vector<std::string_view> texts;
+  std::vector<CellKind> kinds;
+
+  [[nodiscard]] Column view() const { return {Texts{texts}, kinds.data()}; }
+};
+
+/// One of the sources, and what is left of its last batch.
+class Input {
+ public:
+  explicit Input(std::unique_ptr<Source> from) : source(std::move(from)), origin_{source->name()} {}
+
+  [[nodiscard]] bool has_row() const { return rows != nullptr && next < rows->cells.rows(); }
+  /// Whether it has been quiet for so long that the others need not wait.
+  [[nodiscard]] bool is_idle() const {
+    return patience && quiet_since && asked - *quiet_since >= *patience;
+  }
+  /// Without a time column, every row has none.
+  [[nodiscard]] Time time() const { return times_ == nullptr ? kNoTime : times_[next]; }
+  [[nodiscard]] const Origin* origin(std::size_t row) const {
+    return rows->origins.empty() ? &origin_ : rows->origins[rows->origins.size() == 1 ? 0 : row];
+  }
+
+  /// Takes its next batch, and lays that out in the merged columns.
+  void read(const std::vector<std::string>& columns, Demand& demand) {
+    rows = nullptr;
+    next = first = malformed = 0;
+    rows = source->read();
+    ended = rows == nullptr;
+    asked = Clock::now();
+    if (!has_row()) {
+      if (!quiet_since) quiet_since = asked;
+      return;
+    }
+    quiet_since.reset();
+    const std::size_t count = rows->cells.rows();
+    std::vector<std::string> united = columns;
+    const std::vector<std::size_t> places = unite(united, rows->cells.names());
+    absent_.texts.resize(count);
+    absent_.kinds.resize(count, CellKind::Null);
+    cells.assign(united.size(), absent_.view());
+    spelt_.clear();
+    for (std::size_t i = 0; i < places.size(); ++i) {
+      cells[places[i]] = as_text(rows->cells.read(i, 0, count));
+    }
+    const auto time = std::ranges::find(columns, demand.time);
+    if (demand.time.empty() || time == columns.end()) return;
+    Problems ignored;  // The engine finds them again.
+    times_ = read_times(cells[static_cast<std::size_t>(time - columns.begin())], demand.time,
+                        demand.time_unit, scratch_, ignored);
+  }
+
+  std::unique_ptr<Source> source;
+  const Rows* rows = nullptr;
+  /// As text, one for each merged column.
+  std::vector<Column> cells;
+  /// In `rows`: the first of the last merged batch, the next to go, and the next of `malformed`.
+  std::size_t first = 0;
+  std::size_t next = 0;
+  std::size_t malformed = 0;
+  /// The rows that it has given in this run.
+  std::int64_t given = 0;
+  bool ended = false;
+  /// How long it may hold up the others when it is quiet.
+  std::optional<Duration> patience;
+  std::optional<Clock::time_point> quiet_since;
+  Clock::time_point asked;
+
+ private:
+  struct Spelt {
+    Buffer bytes;
+    TextColumn column;
+  };
+
+  /// Sources may differ in a column's type. Text holds any of them, and reads back exactly.
+  Column as_text(const Column& column) {
+    if (std::holds_alternative<Texts>(column.cells)) return column;
+    const bool is_time = std::holds_alternative<std::span<const Time>>(column.cells);
+    const CellKind kind = is_time ? CellKind::Plain : CellKind::Literal;
+    auto& [bytes, text] = spelt_.emplace_back();
+    std::vector<std::size_t> ends;
+    for (std::size_t row = 0; row < column.size(); ++row) {
+      column.append_text(bytes, row);
+      ends.push_back(bytes.size());
+    }
+    for (std::size_t begin = 0; const std::size_t end : ends) {
+      text.texts.push_back(bytes.view().substr(begin, end - begin));
+      text.kinds.push_back(begin == end ? CellKind::Null : kind);
+      begin = end;
+    }
+    return text.view();
+  }
+
+  Origin origin_;
+  TextColumn absent_;
+  std::deque<Spelt> spelt_;
+  const Time* times_ = nullptr;
+  std::vector<Time> scratch_;
+};
+
+class MergedSource final : public Source {
+ public:
+  explicit MergedSource(std::vector<std::unique_ptr<Source>> sources) {
+    for (std::unique_ptr<Source>& source : sources) inputs_.emplace_back(std::move(source));
+  }
+
+  [[nodiscard]] std::string name() const override {
+    std::vector<std::string> names;
+    for (const Input& input : inputs_) names.push_back(input.source->name());
+    return fmt::format("{}", fmt::join(names, ", "));
+  }
+
+  [[nodiscard]] std::string_view syntax() const override {
+    const std::string_view first = inputs_.front().source->syntax();
+    const auto agrees = [&](const Input& input) { return input.source->syntax() == first; };
+    return std::ranges::all_of(inputs_, agrees) ? first : std::string_view{};
+  }
+
+  std::vector<std::string> open(const Positions& positions, const Demand& demand) override {
+    demand_ = demand;
+    if (!open_inputs(positions)) columns_.clear();
+    for (Input& input : inputs_) {
+      input.ended |= columns_.empty();
+      input.patience = demand.idle_timeout;
+      auto* const text = dynamic_cast<TextSource*>(input.source.get());
+      if (text == nullptr) continue;
+      text->widen(columns_);
+      // Read in turn, an input that never ends would never let the next have one.
+      if (demand.time.empty() && text->follows()) input.patience = Duration{};
+    }
+    merged_.resize(columns_.size());
+    return columns_;
+  }
+
+  const Rows* read() override {
+    const auto start = Clock::now();
+    order_.clear();
+    for (Input& input : inputs_) input.first = input.next;
+    for (Input& input : inputs_) {
+      if (!input.ended && !input.has_row() && !input.quiet_since) input.read(columns_, demand_);
+    }
+    const bool busy = earliest() != nullptr;
+    for (Input& input : inputs_) {
+      if (input.ended || !input.quiet_since || input.asked >= start) continue;
+      if (!busy || start - input.asked >= kRecheckInterval) input.read(columns_, demand_);
+    }
+    if (std::ranges::all_of(inputs_, &Input::ended)) return nullptr;
+    pick_rows();
+    build_batch();
+    return &rows_;
+  }
+
+  void mark(std::size_t rows, Positions& positions) override {
+    const auto taken = std::span{order_}.first(std::min(rows, order_.size()));
+    for (std::size_t i = 0; i < opened_; ++i) {
+      Input& input = inputs_[i];
+      const auto count = static_cast<std::size_t>(std::ranges::count(taken, &input, &Pick::input));
+      input.source->mark(input.first + count, positions);
+    }
+  }
+
+  bool wind_down() override {
+    for (Input& input : inputs_) {
+      if (!input.ended && !input.source->wind_down()) input.ended = true;
+    }
+    return !std::ranges::all_of(inputs_, &Input::ended);
+  }
+
+  [[nodiscard]] SourceProgress progress() const override {
+    SourceProgress all{.fraction = 0, .warnings = warnings_};
+    for (const Input& input : inputs_) {
+      SourceProgress one = input.source->progress();
+      if (all.resumed_at_line == 0) all.resumed_at_line = one.resumed_at_line;
+      all.bytes_read += one.bytes_read;
+      all.fraction += one.fraction / static_cast<double>(inputs_.size());
+      std::ranges::move(one.warnings, std::back_inserter(all.warnings));
+      if (!input.ended && input.quiet_since && !input.is_idle() &&
+          std::ranges::any_of(inputs_, &Input::has_row)) {
+        all.warnings.push_back(input.source->name() +
+                               " is quiet, and rows of other inputs are waiting for its next one");
+      }
+    }
+    return all;
+  }
+
+ private:
+  struct Pick {
+    Input* input;
+    std::size_t row;
+  };
+
+  /// False if there is nothing to read yet.
+  bool open_inputs(const Positions& positions) {
+    bool stopped = false;
+    Demand demand = demand_;
+    // Whether raw rows will do shows only when all the columns are known.
+    demand.whole_rows = true;
+    demand.keep_waiting = [&] { return !(stopped = stopped || !demand_.keep_waiting()); };
+    const auto claims = std::make_shared<TextSource::Claims>();
+    std::vector<std::string> bare;
+    bool alike = true;
+    for (opened_ = 0; opened_ < inputs_.size() && !stopped; ++opened_) {
+      Input& input = inputs_[opened_];
+      if (auto* const text = dynamic_cast<TextSource*>(input.source.get())) text->join(claims);
+      const std::vector<std::string> names = input.source->open(positions, demand);
+      input.ended = names.empty();
+      if (names.empty()) bare.push_back(input.source->name());
+      alike &= names.empty() || columns_.empty() || names == columns_;
+      unite(columns_, names);
+    }
+    if (alike || syntax() == format_name(Format::Jsonl)) syntax_ = syntax();
+    if (stopped || bare.empty() || columns_.empty()) return !stopped;
+
+    for (const std::string& name : demand.reads) {
+      if (std::ranges::count(columns_, name) > 0) continue;
+      warnings_.push_back(
+          fmt::format("nothing was read: no input has the column {} yet, and {} is still empty",
+                      Value{name}.json(), bare.front()));
+      return false;
+    }
+    return true;
+  }
+
+  /// The input whose row is next, unless that must wait for one that has no row now.
+  Input* earliest() {
+    Input* best = nullptr;
+    bool held_up = false;
+    for (Input& input : inputs_) {
+      if (input.ended) continue;
+      if (input.has_row()) {
+        if (best == nullptr || input.time() < best->time()) best = &input;
+      } else if (!input.is_idle()) {
+        if (demand_.time.empty()) break;
+        held_up = true;
+      }
+    }
+    return best != nullptr && (!held_up || best->time() == kNoTime) ? best : nullptr;
+  }
+
+  [[nodiscard]] std::string_view syntax_of(const Input& input) const {
+    return input.rows->syntax == syntax_ && !input.rows->raw.empty() ? syntax_ : std::string_view{};
+  }
+
+  /// A batch ends with that of any input, whose next would take the place of its cells. It also
+  /// ends where the syntax changes, so that how a row is written does not depend on its neighbours.
+  void pick_rows() {
+    const std::size_t most = std::clamp<std::size_t>(kBatchCells / columns_.size(), 1, kBatchRows);
+    rows_.malformed.clear();
+    for (Input* input = earliest(); input != nullptr && order_.size() < most; input = earliest()) {
+      if (!order_.empty() && syntax_of(*input) != rows_.syntax) break;
+      rows_.syntax = syntax_of(*input);
+      const Problems& problems = input->rows->malformed;
+      for (; input->malformed < problems.size() && problems[input->malformed].row == input->next;
+           ++input->malformed) {
+        rows_.malformed.emplace_back(problems[input->malformed]).row = order_.size();
+      }
+      order_.push_back({input, input->next++});
+      if (!input->has_row()) break;
+    }
+  }
+
+  void build_batch() {
+    rows_.cells = {};
+    for (std::size_t i = 0; i < columns_.size(); ++i) {
+      TextColumn& column = merged_[i];
+      column.texts.resize(order_.size());
+      column.kinds.resize(order_.size());
+      for (std::size_t at = 0; const auto& [input, row] : order_) {
+        column.texts[at] = std::get<Texts>(input->cells[i].cells)[row];
+        column.kinds[at++] = input->cells[i].kind(row);
+      }
+      rows_.cells.add(columns_[i], column.view());
+    }
+    raw_.clear();
+    lines_.clear();
+    origins_.clear();
+    spelt_.clear();
+    for (const auto& [input, row] : order_) {
+      const Rows& from = *input->rows;
+      ++input->given;
+      raw_.push_back(from.raw.empty() ? spelt_.emplace_back(from.cells.text(row)) : from.raw[row]);
+      lines_.push_back(from.lines.empty() ? input->given : from.lines[row]);
+      origins_.push_back(input->origin(row));
+    }
+    rows_.raw = raw_;
+    rows_.lines = lines_;
+    rows_.origins = origins_;
+  }
+
+  std::deque<Input> inputs_;
+  std::size_t opened_ = 0;
+  /// Its time unit is settled by the first number that is read.
+  Demand demand_;
+  std::vector<std::string> columns_;
+  /// The syntax in which all the inputs' raw rows spell those columns, if there is one.
+  std::string_view syntax_;
+  std::vector<std::string> warnings_;
+
+  // The last batch.
+  std::vector<Pick> order_;
+  std::vector<TextColumn> merged_;
+  std::vector<std::string_view> raw_;
+  /// For the rejects, the rows of sources that have no raw ones.
+  std::deque<std::string> spelt_;
+  std::vector<std::int64_t> lines_;
+  std::vector<const Origin*> origins_;
+  Rows rows_;
+};
+
+}  // namespace
+}  // namespace detail
+
+std::unique_ptr<Source> merged_source(std::vector<std::unique_ptr<Source>> sources) {
+  if (sources.empty() || std::ranges::any_of(sources, [](const auto& source) { return !source; })) {
+    throw UsageError("a merge needs at least one source, and none may be null");
+  }
+  if (sources.size() == 1) return std::move(sources.front());
+  return std::make_unique<detail::MergedSource>(std::move(sources));
+}
+
+}  // namespace stillwell

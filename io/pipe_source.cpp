@@ -1,0 +1,60 @@
+#include "io/file_source.hpp"
+#include "stillwell/core/text.hpp"
+
+namespace stillwell::detail {
+namespace {
+
+/// It has no position. Its end ends its last row even if the run is kept open, since no later run
+/// could read that row.
+class PipeSource final : public TextSource {
+ public:
+  PipeSource(const std::string& path, std::optional<Format> format) : reader_(path, format) {
+    shape_.syntax = format_name(reader_.format().value_or(Format::Csv));
+  }
+
+  [[nodiscard]] std::string name() const override { return reader_.input().name(); }
+  [[nodiscard]] std::string_view syntax() const override { return shape_.syntax; }
+
+  std::vector<std::string> open(const Positions& /*positions*/, const Demand& demand) override {
+    claim(reader_.input().file().status(), name());
+    const std::vector<std::string>* const columns = reader_.columns(demand);
+    if (columns == nullptr) reader_.input().fail(kNoHeader);
+    shape_.demand = demand;
+    return shape_.columns = *columns;
+  }
+
+  const Rows* read() override {
+    const Rows& rows = reader_.read(shape_);
+    done_ = rows.cells.rows() == 0 && (winding_down_ || reader_.input().ended());
+    return done_ ? nullptr : &rows;
+  }
+
+  void mark(std::size_t /*rows*/, Positions& /*positions*/) override {}
+
+  bool wind_down() override {
+    reader_.stop();
+    return winding_down_ = true;
+  }
+
+  [[nodiscard]] SourceProgress progress() const override {
+    SourceProgress progress{0, reader_.input().bytes_read(), kMissing, reader_.warnings()};
+    if (done_ && reader_.waits_for_line()) {
+      progress.warnings.push_back("the last row had not ended, and was left out: " +
+                                  quote(reader_.input().pending()));
+    }
+    return progress;
+  }
+
+ private:
+  FileReader reader_;
+  bool winding_down_ = false;
+  bool done_ = false;
+};
+
+}  // namespace
+
+std::unique_ptr<Source> pipe_source(const std::string& path, std::optional<Format> format) {
+  return std::make_unique<PipeSource>(path, format);
+}
+
+}  // namespace stillwell::detail

@@ -1,0 +1,223 @@
+#include "io/survey.hpp"
+
+#include <algorithm>
+#include <ranges>
+#include <tuple>
+#include <utility>
+
+#include <fmt/format.h>
+
+#include "io/matching.hpp"
+
+namespace stillwell::detail {
+namespace {
+
+class Survey {
+ public:
+  /// Looks at the files, and changes nothing.
+  Survey(const Listing& listing, Ledger& ledger, const SurveyRules& rules)
+      : listing_(&listing),
+        ledger_(&ledger),
+        rules_(&rules),
+        found_(listing, ledger, rules, warnings_) {
+    pick_new_files();
+  }
+
+  /// False if files were rotated while it looked, so that it may have missed or mistaken one.
+  bool is_sound() {
+    const auto is_news = [](const Candidate& file) {
+      return file.known == nullptr && (file.listed || file.fresh);
+    };
+    const auto is_missed = [&](const Known* known) {
+      return found_.is_wanted(known->position) && !known->position.replaced;
+    };
+    if (std::ranges::none_of(found_.files(), is_news) &&
+        std::ranges::none_of(found_.unmatched(), is_missed)) {
+      return true;
+    }
+    return !disturbed_ && found_.is_current();
+  }
+
+  Agenda conclude(std::set<std::string>& warnings) {
+    Agenda agenda{.passed_over = std::move(passed_over_)};
+    for (Known* known : found_.unmatched()) account_for(*known, agenda);
+    for (Candidate& file : found_.files()) {
+      if (file.known != nullptr && (file.listed || found_.is_wanted(file.known->position))) {
+        note_place(file);
+        if (!file.foreign) agenda.present.push_back(file);
+        due_.push_back(&file);
+      } else if (file.fresh) {
+        due_.push_back(&file);
+      }
+    }
+    schedule(agenda);
+    warnings.merge(warnings_);
+    return agenda;
+  }
+
+ private:
+  // 1. Which of the unknown files are new input?
+
+  void pick_new_files() {
+    for (Candidate& file : found_.files()) {
+      // An empty file has not begun: its writer may still be busy with the one before it.
+      const bool begun = file.entry.status.size > 0 || !found_.rotates();
+      file.fresh = file.known == nullptr && begun && (file.listed || was_rotated_unseen(file));
+      if (file.fresh) file.head = prefix_of(file.entry.path, kFingerprintBytes);
+    }
+    for (Candidate& file : found_.files()) {
+      if (!file.fresh) continue;
+      if (rules_->options.keep_open && awaits_cut(file)) {
+        file.fresh = false;
+        passed_over_.push_back(
+            file.entry.name +
+            " waits, since so far it is only a copy of the file that it is named after");
+      } else if (!file.starts_like.empty()) {
+        warnings_.insert(
+            fmt::format("{} starts as {} did, but is another file, so all its rows counted as new",
+                        file.entry.name, file.starts_like));
+      }
+    }
+  }
+
+  /// Whether it had a live path after the last known file did.
+  [[nodiscard]] bool was_rotated_unseen(const Candidate& file) const {
+    if (!found_.rotates() || !file.is_rotation()) return false;
+    for (const Known& known : ledger_->files() | std::views::reverse) {
+      const InputPosition& last = known.position;
+      const bool related = last.path == file.live || last.input == file.live ||
+                           rotated_from(last.path, found_.live_paths()) == file.live;
+      if (!related) continue;
+      const Candidate* const now = found_.file_of(&known);
+      const std::string& path = now == nullptr ? last.path : now->entry.path;
+      // While the known file is in its place, only a copy of it can be a rotation.
+      const bool in_place = now != nullptr && path == file.live;
+      return is_older({last.modified, path}, file.generation(), file.live) &&
+             (!in_place || holds(file.entry.path, last.taken));
+    }
+    return false;
+  }
+
+  /// Whether it is a copy of a live file that has yet to be cut. Reading both would count rows
+  /// twice.
+  bool awaits_cut(const Candidate& copy) {
+    const FileStatus& status = copy.entry.status;
+    return std::ranges::any_of(found_.files(), [&](const Candidate& original) {
+      if (!original.listed || original.is_rotation() || !copy.may_be_copy_of(original))
+        return false;
+      if (holds(original.entry.path, prefix_of(copy.entry.path, status.size))) return true;
+      const Prefix& seen =
+          original.known != nullptr ? original.known->position.taken : original.head;
+      disturbed_ |= !holds(original.entry.path, seen);
+      return false;
+    });
+  }
+
+  // 2. Bring the ledger up to date.
+
+  /// Says what became of a known file that was not found, where that matters.
+  void account_for(Known& known, Agenda& agenda) {
+    InputPosition position = known.position;
+    const bool was_cut = found_.with_identity(position.identity) != nullptr;
+    if (&known == rules_->open_file && !was_cut) return;
+
+    const Candidate* const heir = position.replaced ? nullptr : found_.at_path(position.path);
+    if (heir != nullptr && heir->listed && heir->known == nullptr && !heir->is_rotation()) {
+      if (rules_->options.follow) {
+        warnings_.insert(
+            fmt::format("{} was cut or replaced, and no copy was found, so rows from its line {} "
+                        "on may have been lost",
+                        heir->entry.name, position.line));
+        position.replaced = true;
+        if (was_cut) position.identity.clear();
+      } else if (!rules_->options.new_input) {
+        throw InputError(
+            fmt::format("{} no longer has the {} bytes that were read from it. If it is a new "
+                        "file, say so with "
+                        "--new-input (new_input=True), and all its rows will count",
+                        heir->entry.name, position.taken.length));
+      }
+      agenda.renewed = rules_->options.new_input;
+    }
+    if (position.tail && found_.is_wanted(known.position)) {
+      warnings_.insert(fmt::format(
+          "{} is gone, and with it the unfinished line that was waiting there", position.path));
+      position.tail = false;
+    }
+    ledger_->update(known, std::move(position));
+  }
+
+  void note_place(Candidate& file) {
+    Known& known = *file.known;
+    InputPosition position = known.position;
+    file.foreign = !file.listed && !found_.is_own(position);
+    if (!file.foreign && found_.rotates()) position.input = listing_->key();
+    if (file.short_copy) {
+      warnings_.insert(
+          fmt::format("{} was written to between its copy and its cut, so rows from its line {} on "
+                      "may have been lost",
+                      position.path, position.line));
+      position.taken = *file.short_copy;
+      position.tail = false;
+    }
+    if (position.identity != file.identity) known.seen = position.taken.length;
+    position.path = file.entry.path;
+    position.identity = file.identity;
+    position.replaced = false;
+    known.verified = file.entry.status;
+    ledger_->update(known, std::move(position));
+  }
+
+  // 3. Put the files in order.
+
+  [[nodiscard]] bool comes_before(const Candidate& a, const Candidate& b) const {
+    const auto rank = [&](const Candidate& file) {
+      const bool begun = file.known != nullptr && (file.foreign || file.known->position.rows > 0);
+      const Candidate* const live = found_.at_path(file.live);
+      const std::string_view name = (live != nullptr ? live : &file)->entry.name;
+      return std::tuple{!begun, !file.foreign, begun && file.listed, found_.is_many() ? name : "",
+                        file.listed && !file.is_rotation()};
+    };
+    if (const auto order = rank(a) <=> rank(b); std::is_neq(order)) return std::is_lt(order);
+    return is_older(a.generation(), b.generation(), a.live);
+  }
+
+  void schedule(Agenda& agenda) {
+    std::ranges::sort(due_, [&](const auto* a, const auto* b) { return comes_before(*a, *b); });
+    bool followed = false;
+    for (Candidate* file : due_ | std::views::reverse) {
+      file->finished = followed || !rules_->options.keep_open;
+      followed |= file->fresh;
+      const Known* const known = file->known;
+      if (known != nullptr && known == rules_->open_file) continue;
+      const bool ends_tail = known != nullptr && known->position.tail && file->finished;
+      const bool unread = known == nullptr || known->seen != file->entry.status.size;
+      if (ends_tail || (unread && !file->foreign)) agenda.tasks.push_front(*file);
+    }
+    const Candidate* const open = found_.file_of(rules_->open_file);
+    agenda.open_file_finished = open == nullptr ? followed : open->finished;
+  }
+
+  const Listing* listing_;
+  Ledger* ledger_;
+  const SurveyRules* rules_;
+  std::set<std::string> warnings_;
+  Matching found_;
+  std::vector<Candidate*> due_;
+  std::vector<std::string> passed_over_;
+  bool disturbed_ = false;
+};
+
+}  // namespace
+
+Agenda survey(const Listing& listing, Ledger& ledger, const SurveyRules& rules,
+              std::set<std::string>& warnings) {
+  // A folder that gets new files all the time never holds still, and must be read all the same.
+  constexpr int kAttempts = 8;
+  for (int attempt = 1;; ++attempt) {
+    Survey survey{listing, ledger, rules};
+    if (attempt == kAttempts || survey.is_sound()) return survey.conclude(warnings);
+  }
+}
+
+}  // namespace stillwell::detail
