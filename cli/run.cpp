@@ -1,4 +1,5 @@
 #include <atomic>
+#include <chrono>
 #include <csignal>
 #include <cstdio>
 #include <utility>
@@ -17,13 +18,27 @@ namespace stillwell::cli {
 namespace {
 
 std::atomic<int> caught_signal = 0;
+std::atomic<std::chrono::steady_clock::time_point> caught_at;
 
-/// The first signal asks the run to commit and stop. A second one ends it at once, as does one that
-/// comes before this call; that is as safe as any crash.
+/// The first signal asks the run to commit and stop. A later one ends it at once, which is as safe
+/// as any crash. One right after the first is the same request: `timeout` sends its signal twice.
+void on_signal(int signal) {
+  constexpr std::chrono::milliseconds kEcho{250};
+  const auto now = std::chrono::steady_clock::now();
+  if (int none = 0; caught_signal.compare_exchange_strong(none, signal)) {
+    caught_at = now;
+  } else if (const auto first = caught_at.load();
+             first != decltype(first){} && now - first > kEcho) {
+    (void)std::signal(signal, SIG_DFL);
+    (void)std::raise(signal);
+  }
+}
+
+/// Before this call, a signal ends the run at once.
 void catch_signals() {
   struct sigaction action{};
-  action.sa_handler = [](int signal) { caught_signal = signal; };
-  action.sa_flags = static_cast<int>(SA_RESETHAND) | SA_RESTART;
+  action.sa_handler = on_signal;
+  action.sa_flags = SA_RESTART;
   sigaction(SIGINT, &action, nullptr);
   sigaction(SIGTERM, &action, nullptr);
 }

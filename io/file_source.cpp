@@ -54,8 +54,14 @@ class FileSource final : public TextSource {
     while (true) {
       if (file_) {
         const Rows& rows = file_->reader->read(shape_);
-        if (rows.cells.rows() > 0) return &rows;
-        save(0);
+        if (rows.cells.rows() == 0) {
+          save(0);
+        } else if (std::exchange(file_->begun, true) || first_row_was_surveyed()) {
+          return &rows;
+        } else {
+          close_file();
+          look_around();
+        }
       }
       if (file_ && file_->reader->input().cut()) {
         check_cut_allowed();
@@ -111,6 +117,8 @@ class FileSource final : public TextSource {
   struct OpenFile {
     Task task;
     std::unique_ptr<FileReader> reader;
+    /// Whether it has given rows since it was opened.
+    bool begun = false;
   };
 
   [[nodiscard]] std::optional<Format> format_of(const std::string& name) const {
@@ -235,9 +243,10 @@ class FileSource final : public TextSource {
     std::unique_ptr<FileReader> reader = open_reader(task.entry);
     if (!reader) return nullptr;
     reader->input().set_growing(!task.finished);
-    const bool same = task.known != nullptr ? reader->resume(task.known->position)
-                                            : reader->input().prefix(task.head.length) == task.head;
-    return same ? std::move(reader) : nullptr;
+    const bool same =
+        task.head.length == 0 || reader->input().prefix(task.head.length) == task.head;
+    if (!same || (task.known != nullptr && !reader->resume(task.known->position))) return nullptr;
+    return reader;
   }
 
   bool open_next() {
@@ -252,10 +261,22 @@ class FileSource final : public TextSource {
     return true;
   }
 
+  /// A header that is cut and written again looks untouched. So a first row that came after the
+  /// last survey needs another, lest a rotation in between be missed.
+  [[nodiscard]] bool first_row_was_surveyed() const {
+    const Task& task = file_->task;
+    InputPosition first;
+    file_->reader->advance(first, 1);
+    return !options_.keep_open || first.rows > 1 ||
+           task.head.length >= std::min(first.taken.length, kFingerprintBytes) ||
+           !File::status(task.entry.name).value_or(FileStatus{}).same_file(task.entry.status);
+  }
+
   /// Notes the open file's position in the ledger: after the first `rows` of its last batch.
   void save(std::size_t rows) {
     Task& task = file_->task;
     InputPosition position = task.known != nullptr ? task.known->position : InputPosition{};
+    if (position.rows == 0) position.modified = task.entry.status.modified;
     file_->reader->advance(position, rows);
     has_rows_ |= position.rows > 0;
     if (task.known == nullptr) {
@@ -263,7 +284,6 @@ class FileSource final : public TextSource {
       task.known = &ledger_.add();
       position.path = task.entry.path;
       position.identity = task.entry.status.identity();
-      position.modified = task.entry.status.modified;
       if (options_.keep_open || listing_.is_many()) position.input = listing_.key();
     }
     const TextInput& input = file_->reader->input();

@@ -25,6 +25,9 @@ Prefix decode_prefix(const Value& value) {
 }
 
 InputPosition decode(const Value& value) {
+  const auto text = [&](const char* name) {
+    return value[name].is_null() ? "" : value[name].as_string();
+  };
   const Value& modified = value["modified"];
   return {.path = value["path"].as_string(),
           .identity = value["identity"].as_string(),
@@ -34,7 +37,8 @@ InputPosition decode(const Value& value) {
           .rows = value["rows"].as_integer(),
           .format = value["format"].as_string(),
           .columns = value["columns"].as_strings(),
-          .input = value["input"].is_null() ? "" : value["input"].as_string(),
+          .input = text("input"),
+          .rotated_from = text("rotated_from"),
           .modified =
               modified.is_null() ? std::numeric_limits<std::int64_t>::max() : modified.as_integer(),
           .tail = value["tail"] == Value{true},
@@ -55,6 +59,7 @@ Value encode(const InputPosition& position) {
        {"lead", Value::object({{"offset", lead.length}, {"fingerprint", lead.fingerprint}})},
        {"modified", position.modified}});
   if (!position.input.empty()) value.set("input", position.input);
+  if (!position.rotated_from.empty()) value.set("rotated_from", position.rotated_from);
   if (position.tail) value.set("tail", true);
   if (position.replaced) value.set("replaced", true);
   return value;

@@ -24,6 +24,8 @@ struct InputPosition {
   std::vector<std::string> columns;
   /// The file, folder or glob that looks after it when it is rotated, if any.
   std::string input;
+  /// The path that it had before it was rotated, if it was.
+  std::string rotated_from;
   /// When it had last been written to as it was first opened.
   std::int64_t modified = 0;
   /// Whether an unfinished line was left behind.

@@ -96,8 +96,13 @@ std::vector<Candidate> Matching::gather() {
   add(listing_->files(*warnings_), true);
   std::set<std::string> folders;
   for (const Known& known : ledger_->files()) {
-    if (!is_wanted(known.position)) continue;
-    folders.insert(std::filesystem::path{known.position.path}.parent_path());
+    const InputPosition& position = known.position;
+    if (!is_wanted(position)) continue;
+    // In the middle of a rotation, no file has the live path.
+    if (many_ && is_own(position)) {
+      live_.insert(position.rotated_from.empty() ? position.path : position.rotated_from);
+    }
+    folders.insert(std::filesystem::path{position.path}.parent_path());
   }
   for (const std::string& folder : folders) add(listing_->neighbours(folder), false);
   return files;

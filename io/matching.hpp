@@ -56,7 +56,7 @@ class Matching {
   [[nodiscard]] bool is_many() const { return many_; }
   /// A plain file is taken as it is. Only an input that goes on can have been rotated.
   [[nodiscard]] bool rotates() const { return rotates_; }
-  /// The paths that the input names.
+  /// The paths that the input names, or that its known files were rotated from.
   [[nodiscard]] const std::set<std::string>& live_paths() const { return live_; }
   [[nodiscard]] bool is_own(const InputPosition& position) const;
   /// Whether to look for a known file, even where the input does not name it.

@@ -200,7 +200,7 @@ class MergedSource final : public Source {
       all.bytes_read += one.bytes_read;
       all.fraction += one.fraction / static_cast<double>(inputs_.size());
       std::ranges::move(one.warnings, std::back_inserter(all.warnings));
-      if (!input.ended && input.quiet_since && !input.is_idle() &&
+      if (input.rows != nullptr && input.quiet_since && !input.is_idle() &&
           std::ranges::any_of(inputs_, &Input::has_row)) {
         all.warnings.push_back(input.source->name() +
                                " is quiet, and rows of other inputs are waiting for its next one");

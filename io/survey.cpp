@@ -25,8 +25,8 @@ class Survey {
 
   /// False if files were rotated while it looked, so that it may have missed or mistaken one.
   bool is_sound() {
-    const auto is_news = [](const Candidate& file) {
-      return file.known == nullptr && (file.listed || file.fresh);
+    const auto is_news = [&](const Candidate& file) {
+      return file.known == nullptr ? file.listed || file.fresh : awaits_first_row(file);
     };
     const auto is_missed = [&](const Known* known) {
       return found_.is_wanted(known->position) && !known->position.replaced;
@@ -61,9 +61,10 @@ class Survey {
   void pick_new_files() {
     for (Candidate& file : found_.files()) {
       // An empty file has not begun: its writer may still be busy with the one before it.
-      const bool begun = file.entry.status.size > 0 || !found_.rotates();
-      file.fresh = file.known == nullptr && begun && (file.listed || was_rotated_unseen(file));
-      if (file.fresh) file.head = prefix_of(file.entry.path, kFingerprintBytes);
+      const bool has_data = file.entry.status.size > 0 || !found_.rotates();
+      file.fresh = file.known == nullptr && has_data && (file.listed || was_rotated_unseen(file));
+      if (file.fresh || awaits_first_row(file))
+        file.head = prefix_of(file.entry.path, kFingerprintBytes);
     }
     for (Candidate& file : found_.files()) {
       if (!file.fresh) continue;
@@ -78,6 +79,11 @@ class Survey {
                         file.entry.name, file.starts_like));
       }
     }
+  }
+
+  [[nodiscard]] bool awaits_first_row(const Candidate& file) const {
+    return file.known != nullptr && file.known->position.rows == 0 &&
+           (file.listed || found_.is_wanted(file.known->position));
   }
 
   /// Whether it had a live path after the last known file did.
@@ -161,6 +167,7 @@ class Survey {
       position.tail = false;
     }
     if (position.identity != file.identity) known.seen = position.taken.length;
+    if (file.is_rotation()) position.rotated_from = file.live;
     position.path = file.entry.path;
     position.identity = file.identity;
     position.replaced = false;
@@ -173,8 +180,9 @@ class Survey {
   [[nodiscard]] bool comes_before(const Candidate& a, const Candidate& b) const {
     const auto rank = [&](const Candidate& file) {
       const bool begun = file.known != nullptr && (file.foreign || file.known->position.rows > 0);
-      const Candidate* const live = found_.at_path(file.live);
-      const std::string_view name = (live != nullptr ? live : &file)->entry.name;
+      // Rotations sort with their live file, whose name is theirs without the suffix.
+      std::string_view name = file.entry.name;
+      name.remove_suffix(std::min(name.size(), file.entry.path.size() - file.live.size()));
       return std::tuple{!begun, !file.foreign, begun && file.listed, found_.is_many() ? name : "",
                         file.listed && !file.is_rotation()};
     };

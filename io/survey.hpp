@@ -19,7 +19,7 @@ struct Task {
   Entry entry;
   /// Null if it is new.
   Known* known = nullptr;
-  /// What a new file started with, to tell whether it is still the same when its turn comes.
+  /// What it started with, if no row of it was taken: it must still do so when its turn comes.
   Prefix head{};
   /// Whether its end ends its last row: no more will come, or a later file follows.
   bool finished = false;

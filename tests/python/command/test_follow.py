@@ -6,6 +6,7 @@ import os
 import random
 import resource
 import shutil
+import signal
 import subprocess
 import time
 from pathlib import Path
@@ -51,7 +52,7 @@ def assert_each_row_once(count):
 
 def rotate(how):
     """As logrotate does."""
-    for number in sorted((int(old.suffix[1:]) for old in LOG.parent.glob("app.csv.*")))[::-1]:
+    for number in sorted(int(old.suffix[1:]) for old in LOG.parent.glob("app.csv.*"))[::-1]:
         os.rename(f"{LOG}.{number}", f"{LOG}.{number + 1}")
     (os.rename if how == "rename" else shutil.copy)(LOG, f"{LOG}.1")
     LOG.write_text("")
@@ -131,6 +132,15 @@ class TestAnUnfinishedLine:
         with follow("logs/*.csv") as job:
             assert "0 rows in" in job.stop()
 
+    def test_the_two_signals_of_timeout_are_one_request(self):
+        LOG.write_text(HEADER + rows(0, 1))
+        with follow(LOG) as job:
+            job.wait_for_rows(1)
+            with job.paused():
+                job.send_signal(signal.SIGINT)
+                job.terminate()
+            assert job.wait() == 0
+
 
 class TestRotation:
     @BOTH_WAYS
@@ -160,6 +170,28 @@ class TestRotation:
         for _ in range(2):
             assert "warning" not in run(source, *flags)
             assert_each_row_once(26)
+
+    def test_a_folder_keeps_the_order_while_no_file_has_the_live_name(self):
+        LOG.write_text(HEADER + rows(0, 1))
+        run("logs")
+        for x in range(1, 4):
+            rotate("rename")
+            append(LOG, HEADER + rows(x, x + 1))
+        rotate("rename")
+        LOG.unlink()
+        run("logs")
+        assert_each_row_once(4)
+
+    def test_a_file_with_only_a_header_may_be_cut_too(self):
+        LOG.write_text(HEADER)
+        with follow(LOG) as job:
+            job.wait_until(lambda: lines_of("out.csv"))
+            with job.paused():
+                append(LOG, rows(0, 2))
+                rotate("copy")
+                append(LOG, HEADER + rows(2, 4))
+            job.wait_for_rows(4)
+        assert_each_row_once(4)
 
     def test_dated_files_count_unless_they_are_older_than_the_known_one(self):
         write("app.csv-20260101", HEADER + "a,99\n")
@@ -366,7 +398,9 @@ class TestAFolder:
         seeded = random.Random(3)
         for size in sorted(seeded.sample(range(1_000_000), 6)):
             with follow("logs") as job:
-                job.wait_until(lambda n=size: lines_of("out.csv") and os.path.getsize("out.csv") > n)
+                job.wait_until(
+                    lambda n=size: lines_of("out.csv") and os.path.getsize("out.csv") > n
+                )
         subprocess.run(
             ["stillwell", *JOB, "-i", "logs", "-o", "out.csv"],
             preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (64, 64)),
