@@ -1,6 +1,7 @@
 #include <atomic>
 #include <chrono>
 #include <csignal>
+#include <cstdint>
 #include <cstdio>
 #include <utility>
 
@@ -18,17 +19,18 @@ namespace stillwell::cli {
 namespace {
 
 std::atomic<int> caught_signal = 0;
-std::atomic<std::chrono::steady_clock::time_point> caught_at;
+/// On the steady clock, in milliseconds.
+std::atomic<std::int64_t> caught_at = 0;
 
 /// The first signal asks the run to commit and stop. A later one ends it at once, which is as safe
 /// as any crash. One right after the first is the same request: `timeout` sends its signal twice.
 void on_signal(int signal) {
-  constexpr std::chrono::milliseconds kEcho{250};
-  const auto now = std::chrono::steady_clock::now();
-  if (int none = 0; caught_signal.compare_exchange_strong(none, signal)) {
-    caught_at = now;
-  } else if (const auto first = caught_at.load();
-             first != decltype(first){} && now - first > kEcho) {
+  constexpr std::int64_t kEcho = 250;
+  const std::int64_t now =
+      std::chrono::steady_clock::now().time_since_epoch() / std::chrono::milliseconds{1};
+  if (std::int64_t first = 0; caught_at.compare_exchange_strong(first, now)) {
+    caught_signal = signal;
+  } else if (now - first > kEcho) {
     (void)std::signal(signal, SIG_DFL);
     (void)std::raise(signal);
   }

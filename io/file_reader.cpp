@@ -57,8 +57,9 @@ std::optional<Format> FileReader::format() {
 }
 
 const std::vector<std::string>* FileReader::columns(const Demand& demand) {
-  if (const std::optional<Format> known = format(); known && !parser_)
+  if (const std::optional<Format> known = format(); known && !parser_) {
     parser_ = make_parser(*known);
+  }
   if (parser_ && !columns_) columns_ = parser_->discover(input_, demand);
   if (columns_) return &*columns_;
   caught_up_ = true;

@@ -143,8 +143,9 @@ class FileSource final : public TextSource {
     for (const std::string kind : {"output:", "rejects:"}) {
       for (auto at = positions.all().lower_bound(kind);
            at != positions.all().end() && at->first.starts_with(kind); ++at) {
-        if (const Value& path = at->second["path"]; path.is<std::string>())
+        if (const Value& path = at->second["path"]; path.is<std::string>()) {
           listing_.exclude(path.as_string());
+        }
       }
     }
   }

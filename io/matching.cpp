@@ -153,8 +153,9 @@ void Matching::doubt_original(const Candidate& copy) {
 void Matching::match_by_path(Known& known) {
   Candidate* const file = find(by_path_, known.position.path);
   if (file == nullptr || file->known != nullptr || known.position.replaced ||
-      file->identity == known.position.identity)
+      file->identity == known.position.identity) {
     return;
+  }
   if ((file->listed || is_wanted(known.position)) &&
       holds(file->entry.path, known.position.taken)) {
     match(*file, known);
@@ -190,8 +191,9 @@ void Matching::match_copy(Known& known) {
     }
   }
   if (best != nullptr) match(*best, known);
-  if (best != nullptr && !best_is_whole)
+  if (best != nullptr && !best_is_whole) {
     best->short_copy = prefix_of(best->entry.path, position.taken.length);
+  }
 }
 
 /// A move to another file system changes both path and identity, but leaves nothing behind. A few

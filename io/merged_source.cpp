@@ -132,6 +132,7 @@ class MergedSource final : public Source {
 
   [[nodiscard]] std::string name() const override {
     std::vector<std::string> names;
+    names.reserve(inputs_.size());
     for (const Input& input : inputs_) names.push_back(input.source->name());
     return fmt::format("{}", fmt::join(names, ", "));
   }

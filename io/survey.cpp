@@ -63,8 +63,9 @@ class Survey {
       // An empty file has not begun: its writer may still be busy with the one before it.
       const bool has_data = file.entry.status.size > 0 || !found_.rotates();
       file.fresh = file.known == nullptr && has_data && (file.listed || was_rotated_unseen(file));
-      if (file.fresh || awaits_first_row(file))
+      if (file.fresh || awaits_first_row(file)) {
         file.head = prefix_of(file.entry.path, kFingerprintBytes);
+      }
     }
     for (Candidate& file : found_.files()) {
       if (!file.fresh) continue;
@@ -109,8 +110,9 @@ class Survey {
   bool awaits_cut(const Candidate& copy) {
     const FileStatus& status = copy.entry.status;
     return std::ranges::any_of(found_.files(), [&](const Candidate& original) {
-      if (!original.listed || original.is_rotation() || !copy.may_be_copy_of(original))
+      if (!original.listed || original.is_rotation() || !copy.may_be_copy_of(original)) {
         return false;
+      }
       if (holds(original.entry.path, prefix_of(copy.entry.path, status.size))) return true;
       const Prefix& seen =
           original.known != nullptr ? original.known->position.taken : original.head;
@@ -137,11 +139,10 @@ class Survey {
         position.replaced = true;
         if (was_cut) position.identity.clear();
       } else if (!rules_->options.new_input) {
-        throw InputError(
-            fmt::format("{} no longer has the {} bytes that were read from it. If it is a new "
-                        "file, say so with "
-                        "--new-input (new_input=True), and all its rows will count",
-                        heir->entry.name, position.taken.length));
+        throw InputError(fmt::format(
+            "{} no longer has the {} bytes that were read from it. If it is a new "
+            "file, say so with --new-input (new_input=True), and all its rows will count",
+            heir->entry.name, position.taken.length));
       }
       agenda.renewed = rules_->options.new_input;
     }
@@ -192,10 +193,22 @@ class Survey {
 
   void schedule(Agenda& agenda) {
     std::ranges::sort(due_, [&](const auto* a, const auto* b) { return comes_before(*a, *b); });
-    bool followed = false;
+    std::set<std::string> logs;
+    for (const Candidate* file : due_) {
+      if (found_.is_many() && file->is_rotation()) logs.insert(file->live);
+    }
+    // A new file follows all before it, but the rotation of one log says nothing about another.
+    bool any_followed = false;
+    bool all_followed = false;
+    std::set<std::string> followed;
     for (Candidate* file : due_ | std::views::reverse) {
-      file->finished = followed || !rules_->options.keep_open;
-      followed |= file->fresh;
+      file->finished = !rules_->options.keep_open || all_followed ||
+                       followed.contains(file->live) || (file->foreign && any_followed);
+      if (file->fresh) {
+        any_followed = true;
+        all_followed |= !logs.contains(file->live);
+        followed.insert(file->live);
+      }
       const Known* const known = file->known;
       if (known != nullptr && known == rules_->open_file) continue;
       const bool ends_tail = known != nullptr && known->position.tail && file->finished;
@@ -203,7 +216,7 @@ class Survey {
       if (ends_tail || (unread && !file->foreign)) agenda.tasks.push_front(*file);
     }
     const Candidate* const open = found_.file_of(rules_->open_file);
-    agenda.open_file_finished = open == nullptr ? followed : open->finished;
+    agenda.open_file_finished = open == nullptr ? any_followed : open->finished;
   }
 
   const Listing* listing_;

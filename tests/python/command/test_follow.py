@@ -117,6 +117,15 @@ class TestAnUnfinishedLine:
         assert "3.csv, line 3" in run("logs", "--keep-open")
         assert_each_row_once(3)
 
+    def test_is_not_taken_when_another_file_is_rotated(self):
+        LOG.write_text(HEADER + rows(0, 1))
+        write("other.csv", HEADER + "a,1\na,")
+        run("logs", "--keep-open")
+        rotate("rename")
+        append(LOG, HEADER + rows(2, 3))
+        assert "other.csv, line 3" in run("logs", "--keep-open")
+        assert_each_row_once(3)
+
     def test_waits_under_follow_as_do_the_file_and_its_header(self):
         with follow(LOG) as job:
             job.wait_for_signal_handler()
