@@ -1,5 +1,7 @@
 #include <atomic>
+#include <chrono>
 #include <csignal>
+#include <cstdint>
 #include <cstdio>
 #include <utility>
 
@@ -17,13 +19,28 @@ namespace stillwell::cli {
 namespace {
 
 std::atomic<int> caught_signal = 0;
+/// On the steady clock, in milliseconds.
+std::atomic<std::int64_t> caught_at = 0;
 
-/// The first signal asks the run to commit and stop. A second one ends it at once, as does one that
-/// comes before this call; that is as safe as any crash.
+/// The first signal asks the run to commit and stop. A later one ends it at once, which is as safe
+/// as any crash. One right after the first is the same request: `timeout` sends its signal twice.
+void on_signal(int signal) {
+  constexpr std::int64_t kEcho = 250;
+  const std::int64_t now =
+      std::chrono::steady_clock::now().time_since_epoch() / std::chrono::milliseconds{1};
+  if (std::int64_t first = 0; caught_at.compare_exchange_strong(first, now)) {
+    caught_signal = signal;
+  } else if (now - first > kEcho) {
+    (void)std::signal(signal, SIG_DFL);
+    (void)std::raise(signal);
+  }
+}
+
+/// Before this call, a signal ends the run at once.
 void catch_signals() {
   struct sigaction action{};
-  action.sa_handler = [](int signal) { caught_signal = signal; };
-  action.sa_flags = static_cast<int>(SA_RESETHAND) | SA_RESTART;
+  action.sa_handler = on_signal;
+  action.sa_flags = SA_RESTART;
   sigaction(SIGINT, &action, nullptr);
   sigaction(SIGTERM, &action, nullptr);
 }
@@ -52,7 +69,8 @@ FileRunOptions options_of(const RunArguments& arguments) {
   const auto format = [](const std::optional<std::string>& name) {
     return name ? std::optional{parse_format(*name)} : std::nullopt;
   };
-  return {.source = {format(arguments.input_format), arguments.new_input},
+  return {.source = {format(arguments.input_format), arguments.new_input, arguments.keep_open,
+                     arguments.follow},
           .sink = {format(arguments.output_format), arguments.overwrite},
           .run = {.commit_interval = *interval}};
 }
@@ -66,7 +84,8 @@ void run_with_progress(Pipeline& pipeline, const RunArguments& arguments, FileRu
     progress.show(stats);
     return caught_signal == 0;
   };
-  run_files(pipeline, arguments.input, arguments.output, std::move(options));
+  const auto inputs = arguments.inputs.empty() ? std::vector<std::string>{"-"} : arguments.inputs;
+  run_files(pipeline, inputs, arguments.output, std::move(options));
 }
 
 }  // namespace
@@ -97,8 +116,9 @@ int run(const RunArguments& arguments) {
 
   const Stats stats = pipeline.stats();
   if (!stats.interrupted) return 0;
-  // A signal is the usual way to stop reading a stream, but it leaves a file unfinished.
-  const bool is_file = !is_missing(stats.source.fraction);
+  // A signal is the usual way to stop following or reading a stream, but it leaves a file
+  // unfinished.
+  const bool is_file = !arguments.follow && !is_missing(stats.source.fraction);
   fmt::print(stderr, "stopped by a signal{}\n",
              arguments.state && is_file ? "; run the same command to go on" : "");
   return is_file ? 128 + caught_signal : 0;
