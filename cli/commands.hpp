@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -12,8 +13,9 @@ namespace stillwell::cli {
 struct RunArguments {
   std::optional<std::string> job_file;
   std::vector<std::string> key;
-  std::optional<std::string> time;
-  std::optional<std::string> time_unit;
+  /// The job's other settings, by their names in a job file.
+  std::map<std::string, std::optional<std::string>> settings;
+  bool reject_duplicates = false;
   std::vector<std::string> stages;
   /// With none, standard input.
   std::vector<std::string> inputs;

@@ -29,8 +29,20 @@ void declare_run(CLI::App& command, RunArguments& a) {
   text("--state", a.state, "DIR", "The store to commit to, and to resume from");
   text("--rejects", a.rejects, "FILE", "Where bad rows go, instead of stopping the run");
   text("--key", a.key, "COLUMN", "Repeat it for a key of several columns")->allow_extra_args(false);
-  text("--time", a.time, "COLUMN", "The column with each row's time");
-  text("--time-unit", a.time_unit, "s|ms|us|ns", "What numbers in the time column count");
+  const auto setting = [&](std::string name, const char* type, const char* help) {
+    std::optional<std::string>& value = a.settings[name];
+    std::ranges::replace(name, '_', '-');
+    text(("--" + name).c_str(), value, type, help);
+  };
+  setting("time", "COLUMN", "The column with each row's time");
+  setting("time_unit", "s|ms|us|ns", "What numbers in the time column count");
+  setting("max_delay", "DURATION", "Put each key's rows in order; how late one may come");
+  setting("max_ahead", "DURATION", "Reject a lone row this far past its key's newest");
+  command.add_flag("--reject-duplicates", a.reject_duplicates, "Reject a repeated key and time");
+  setting("ttl", "DURATION", "A key starts afresh after a longer gap");
+  setting("idle_timeout", "DURATION", "Release the held rows of a key that is quiet for so long");
+  setting("max_held", "ROWS", "The most that one key may have waiting at one place");
+  setting("max_state_size", "SIZE", "The most that one key's state may take, such as 1MiB");
   text("--stage", a.stages, "STAGE", "Such as 'smooth=ema(temp, alpha=0.1)'; may be repeated")
       ->allow_extra_args(false);
   text("--input-format", a.input_format, "csv|tsv|jsonl", "In place of the file's ending");

@@ -45,10 +45,11 @@ void print_summary(const Stats& stats) {
   } else if (stats.rows_before > 0) {
     fmt::print(stderr, "new input, after {}\n", counted(stats.rows_before, "committed row"));
   }
-  fmt::print(stderr, "{} in, {} out, {} rejected; {}{}; {:.2f} s, {}{}\n",
-             counted(stats.rows_in, "row"), grouped(stats.rows_out), grouped(stats.rows_rejected),
-             counted(stats.keys, "key"), stats.keys_expired > 0 ? ", " + grouped(stats.keys_expired) + " expired" : "", stats.seconds, rate(stats),
-             stats.commits > 0 ? "; " + counted(stats.commits, "commit") : "");
+  fmt::print(
+      stderr, "{} in, {} out, {} rejected; {}{}; {:.2f} s, {}{}\n", counted(stats.rows_in, "row"),
+      grouped(stats.rows_out), grouped(stats.rows_rejected), counted(stats.keys, "key"),
+      stats.keys_expired > 0 ? ", " + grouped(stats.keys_expired) + " expired" : "", stats.seconds,
+      rate(stats), stats.commits > 0 ? "; " + counted(stats.commits, "commit") : "");
   if (stats.rows_held + stats.timers > 0) {
     fmt::print(stderr, "waiting for more input: {}{}\n", counted(stats.rows_held, "held row"),
                stats.timers > 0 ? ", " + counted(stats.timers, "timer") : "");

@@ -51,8 +51,13 @@ Job job_of(const RunArguments& arguments) {
   }
   Job job = arguments.job_file ? read_job(*arguments.job_file, builtin_catalogue()) : Job{};
   if (!arguments.key.empty()) job.key = arguments.key;
-  if (arguments.time) job.time = *arguments.time;
-  if (arguments.time_unit) job.time_unit = parse_time_unit(*arguments.time_unit);
+  job.reject_duplicates |= arguments.reject_duplicates;
+  for (const auto& [name, text] : arguments.settings) {
+    if (!text) continue;
+    const auto number =
+        name == "time" || spells_missing(*text) ? std::nullopt : parse_number(*text);
+    job.set(name, number ? Value{*number} : Value{*text});
+  }
   for (const std::string& stage : arguments.stages) {
     job.stages.push_back(parse_stage(stage, builtin_catalogue()));
   }
@@ -72,7 +77,7 @@ FileRunOptions options_of(const RunArguments& arguments) {
   return {.source = {format(arguments.input_format), arguments.new_input, arguments.keep_open,
                      arguments.follow},
           .sink = {format(arguments.output_format), arguments.overwrite},
-          .run = {.commit_interval = *interval}};
+          .run = {.commit_interval = *interval, .always_drain = !arguments.state}};
 }
 
 void run_with_progress(Pipeline& pipeline, const RunArguments& arguments, FileRunOptions options) {

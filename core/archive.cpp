@@ -146,7 +146,8 @@ std::optional<Value> read_simple(InputArchive& archive, std::string_view type) {
     }
     return digits;
   }
-  if (type == "pickle") return fmt::format("<pickle of {} bytes>", archive.bytes.take_text().size());
+  if (type == "pickle")
+    return fmt::format("<pickle of {} bytes>", archive.bytes.take_text().size());
   return read_number(archive, type);
 }
 

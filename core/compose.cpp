@@ -15,7 +15,7 @@ namespace {
 
 class PickedStates final : public StateArray {
  public:
-    PickedStates(const AnyOperator& op, std::size_t index)
+  PickedStates(const AnyOperator& op, std::size_t index)
       : states_(op.make_states()),
         outputs_(op.signature().outputs.size()),
         all_(op.signature().outputs),

@@ -122,7 +122,7 @@ inline std::size_t KeyIndex::probe(Code code, std::string_view key) const {
   if (keys() == kMostKeys) throw UsageError("there are more than 2^31 keys");
 
   Code stored = code;
-    if (code.high == kLong) keep_long(stored, key);
+  if (code.high == kLong) keep_long(stored, key);
   const Slot slot = free_.empty() ? static_cast<Slot>(size()) : free_.back();
   if (free_.empty()) {
     codes_.push_back(stored);

@@ -100,9 +100,17 @@ std::optional<double> parse_number(std::string_view text) {
 }
 
 std::optional<std::int64_t> parse_size(std::string_view text) {
-  constexpr std::array<std::pair<std::string_view, double>, 11> kUnits{
-      {{"", 1}, {"B", 1}, {"kB", 1e3}, {"KB", 1e3}, {"MB", 1e6}, {"GB", 1e9}, {"TB", 1e12},
-       {"KiB", 0x1p10}, {"MiB", 0x1p20}, {"GiB", 0x1p30}, {"TiB", 0x1p40}}};
+  constexpr std::array<std::pair<std::string_view, double>, 11> kUnits{{{"", 1},
+                                                                        {"B", 1},
+                                                                        {"kB", 1e3},
+                                                                        {"KB", 1e3},
+                                                                        {"MB", 1e6},
+                                                                        {"GB", 1e9},
+                                                                        {"TB", 1e12},
+                                                                        {"KiB", 0x1p10},
+                                                                        {"MiB", 0x1p20},
+                                                                        {"GiB", 0x1p30},
+                                                                        {"TiB", 0x1p40}}};
   const std::size_t end = std::min(text.find_first_not_of("0123456789. "), text.size());
   for (const auto& [name, unit] : kUnits) {
     const double bytes = parse_number(text.substr(0, end)).value_or(kMissing) * unit;

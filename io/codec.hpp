@@ -60,7 +60,7 @@ class RowWriter {
 
   /// What a file starts with. One that starts otherwise cannot take these rows.
   [[nodiscard]] virtual std::string header() const = 0;
-    /// As `Sink::copies`.
+  /// As `Sink::copies`.
   [[nodiscard]] virtual bool copies(std::span<const std::string> columns) const = 0;
   virtual void write(Buffer& out, const Output& output) = 0;
 };

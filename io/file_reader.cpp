@@ -67,20 +67,20 @@ const std::vector<std::string>* FileReader::columns(const Demand& demand) {
   return nullptr;
 }
 
-void FileReader::prepare(const Shape& shape, const std::vector<std::string>& own) {
+void FileReader::prepare(const BatchForm& form, const std::vector<std::string>& own) {
   // JSON names its fields in each row, so it is parsed straight into the source's columns.
   const bool is_json = format_ == Format::Jsonl;
-  const std::vector<std::string>& parsed = is_json ? shape.columns : own;
-  std::vector<std::string> united = shape.columns;
+  const std::vector<std::string>& parsed = is_json ? form.columns : own;
+  std::vector<std::string> united = form.columns;
   const std::vector<std::size_t> places = unite(united, parsed);
-  if (united.size() > shape.columns.size()) surplus_ = united[shape.columns.size()];
+  if (united.size() > form.columns.size()) surplus_ = united[form.columns.size()];
   places_.resize(united.size());
   for (std::size_t i = 0; i < places.size(); ++i) places_[places[i]] = i;
 
   origin_.untyped = !is_json;
-  if (format_ && parsed == shape.columns) rows_.syntax = format_name(*format_);
-  Demand demand = shape.demand;
-  demand.every_column |= rows_.syntax.empty() || rows_.syntax != shape.syntax;
+  if (format_ && parsed == form.columns) rows_.syntax = format_name(*format_);
+  Demand demand = form.demand;
+  demand.every_column |= rows_.syntax.empty() || rows_.syntax != form.syntax;
   const bool keeps_all = demand.every_column || demand.whole_rows;
   const std::size_t kept =
       std::max<std::size_t>(keeps_all ? united.size() : demand.reads.size(), 1);
@@ -94,12 +94,12 @@ void FileReader::prepare(const Shape& shape, const std::vector<std::string>& own
   parser_->prepare(parsed, demand, table_);
 }
 
-const Rows& FileReader::read(const Shape& shape) {
+const Rows& FileReader::read(const BatchForm& form) {
   begin_batch();
   if (blank_.empty()) {
     const std::vector<std::string>* const own = columns({});
     if (own == nullptr) return rows_;
-    prepare(shape, *own);
+    prepare(form, *own);
   }
   do {
     table_.unescaped.clear();
@@ -111,7 +111,7 @@ const Rows& FileReader::read(const Shape& shape) {
   if (caught_up_ || (input_.growing() && ends_.size() < blank_.size() && !tail_)) {
     tail_ = input_.skip_blank_lines();
   }
-  finish_batch(shape);
+  finish_batch(form);
   return rows_;
 }
 
@@ -153,18 +153,18 @@ void FileReader::parse_pending() {
   }
 }
 
-void FileReader::finish_batch(const Shape& shape) {
+void FileReader::finish_batch(const BatchForm& form) {
   if (rows_before_ == 0 && !ends_.empty() && input_.replayable()) {
     lead_ = input_.prefix(ends_.front().offset);
   }
-  for (std::size_t i = 0; i < shape.columns.size(); ++i) {
+  for (std::size_t i = 0; i < form.columns.size(); ++i) {
     std::span<const std::string_view> texts = blank_;
     const CellKind* kinds = nulls_.data();
     if (const std::optional<std::size_t> place = places_[i]) {
       if (!table_.texts[*place].empty()) texts = table_.texts[*place];
       kinds = table_.kinds[*place].empty() ? nullptr : table_.kinds[*place].data();
     }
-    rows_.cells.add(shape.columns[i], Column{texts.first(ends_.size()), kinds});
+    rows_.cells.add(form.columns[i], Column{texts.first(ends_.size()), kinds});
   }
   rows_.raw = raw_;
   rows_.lines = lines_;

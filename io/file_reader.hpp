@@ -15,7 +15,7 @@ namespace stillwell::detail {
 inline constexpr std::chrono::milliseconds kPatience{25};
 
 /// What a source's batches must be like, whichever file they come from.
-struct Shape {
+struct BatchForm {
   std::vector<std::string> columns;
   Demand demand;
   /// The source's usual syntax.
@@ -42,8 +42,8 @@ class FileReader {
   const std::vector<std::string>* columns(const Demand& demand);
 
   /// The next batch, valid until the next call. It is empty at the end, if no row is whole for now,
-  /// or if the file is cut. `shape` must be the same each time.
-  const Rows& read(const Shape& shape);
+  /// or if the file is cut. `form` must be the same each time.
+  const Rows& read(const BatchForm& form);
   /// From now on, `read` gives only the rows that have already come in.
   void stop() { stopped_ = true; }
 
@@ -55,10 +55,10 @@ class FileReader {
 
  private:
   void check_row_ended(const InputPosition& position) const;
-  void prepare(const Shape& shape, const std::vector<std::string>& own);
+  void prepare(const BatchForm& form, const std::vector<std::string>& own);
   void begin_batch();
   void parse_pending();
-  void finish_batch(const Shape& shape);
+  void finish_batch(const BatchForm& form);
 
   TextInput input_;
   Origin origin_;

@@ -42,7 +42,7 @@ class StreamSink : public Sink {
     if (!std::exchange(has_header_, true)) buffer_.append(writer_->header());
   }
 
-    [[nodiscard]] bool copies(std::span<const std::string> columns) const override {
+  [[nodiscard]] bool copies(std::span<const std::string> columns) const override {
     return writer_->copies(columns);
   }
 

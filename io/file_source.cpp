@@ -26,16 +26,16 @@ class FileSource final : public TextSource {
     for (const std::string& output : outputs.paths) listing_.exclude(output);
     std::optional<Format> format = usual_format();
     if (!format) format = outputs.format;
-    if (format) shape_.syntax = format_name(*format);
+    if (format) form_.syntax = format_name(*format);
   }
 
   [[nodiscard]] std::string name() const override { return listing_.name(); }
-  [[nodiscard]] std::string_view syntax() const override { return shape_.syntax; }
+  [[nodiscard]] std::string_view syntax() const override { return form_.syntax; }
   [[nodiscard]] bool follows() const override { return options_.follow; }
 
   std::vector<std::string> open(const Positions& positions, const Demand& demand) override {
     file_.reset();
-    shape_.demand = demand;
+    form_.demand = demand;
     ledger_ = Ledger{positions};
     exclude_outputs(positions);
     while (true) {
@@ -45,7 +45,7 @@ class FileSource final : public TextSource {
       if (!options_.follow || !demand.keep_waiting()) break;
       std::this_thread::sleep_for(kPatience);
     }
-    shape_.columns = columns_;
+    form_.columns = columns_;
     return columns_;
   }
 
@@ -53,7 +53,7 @@ class FileSource final : public TextSource {
     if (columns_.empty()) return nullptr;
     while (true) {
       if (file_) {
-        const Rows& rows = file_->reader->read(shape_);
+        const Rows& rows = file_->reader->read(form_);
         if (rows.cells.rows() == 0) {
           save(0);
         } else if (std::exchange(file_->begun, true) || first_row_was_surveyed()) {
@@ -187,7 +187,7 @@ class FileSource final : public TextSource {
 
   void add_columns(FileReader& reader, bool required) {
     // JSON is searched for the fields that the job reads, which one file with them makes needless.
-    Demand demand = shape_.demand;
+    Demand demand = form_.demand;
     std::erase_if(demand.reads,
                   [&](const auto& name) { return std::ranges::count(columns_, name) > 0; });
     const std::vector<std::string>* const own = reader.columns(demand);
@@ -323,7 +323,7 @@ class FileSource final : public TextSource {
     if (file_ && file_->reader->input().ended()) leave_file();
     std::this_thread::sleep_for(kPatience);
     nothing_.cells = {};
-    for (const std::string& column : shape_.columns) {
+    for (const std::string& column : form_.columns) {
       nothing_.cells.add(column, std::span<const std::string_view>{});
     }
     return &nothing_;

@@ -20,7 +20,7 @@ class TextSource : public Source {
   void join(std::shared_ptr<Claims> claims) { claims_ = std::move(claims); }
   /// After `open`: its batches are to have these columns, among them its own. So a JSON field or a
   /// later file may fill a column that only another input had at the start.
-  void widen(std::vector<std::string> columns) { shape_.columns = std::move(columns); }
+  void widen(std::vector<std::string> columns) { form_.columns = std::move(columns); }
   /// Whether it waits at the end of its files, and so never ends.
   [[nodiscard]] virtual bool follows() const { return false; }
 
@@ -29,7 +29,7 @@ class TextSource : public Source {
   /// Throws `UsageError` if another of the run's inputs reads the file.
   void claim(const FileStatus& file, const std::string& file_name);
 
-  Shape shape_;
+  BatchForm form_;
 
  private:
   std::shared_ptr<Claims> claims_;

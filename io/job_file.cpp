@@ -33,7 +33,7 @@ Value to_value(const toml::node& node) {
 }
 
 void read_setting(Job& job, std::string_view name, const toml::node& node) {
-    if (name != "stage") {
+  if (name != "stage") {
     job.set(name, to_value(node));
   } else if (!node.is_array_of_tables()) {
     throw UsageError("each stage is a table that starts with [[stage]]");
@@ -100,7 +100,7 @@ Job read_job(const std::string& path, const Catalogue& catalogue) {
 
 std::string format_job(const Job& job) {
   std::string out;
-    const Value settings = job.settings();
+  const Value settings = job.settings();
   for (const auto& [name, value] : settings.as_object()) {
     out += fmt::format("{} = {}\n", name, value.json());
   }

@@ -9,22 +9,22 @@ namespace {
 class PipeSource final : public TextSource {
  public:
   PipeSource(const std::string& path, std::optional<Format> format) : reader_(path, format) {
-    shape_.syntax = format_name(reader_.format().value_or(Format::Csv));
+    form_.syntax = format_name(reader_.format().value_or(Format::Csv));
   }
 
   [[nodiscard]] std::string name() const override { return reader_.input().name(); }
-  [[nodiscard]] std::string_view syntax() const override { return shape_.syntax; }
+  [[nodiscard]] std::string_view syntax() const override { return form_.syntax; }
 
   std::vector<std::string> open(const Positions& /*positions*/, const Demand& demand) override {
     claim(reader_.input().file().status(), name());
     const std::vector<std::string>* const columns = reader_.columns(demand);
     if (columns == nullptr) reader_.input().fail(kNoHeader);
-    shape_.demand = demand;
-    return shape_.columns = *columns;
+    form_.demand = demand;
+    return form_.columns = *columns;
   }
 
   const Rows* read() override {
-    const Rows& rows = reader_.read(shape_);
+    const Rows& rows = reader_.read(form_);
     done_ = rows.cells.rows() == 0 && (winding_down_ || reader_.input().ended());
     return done_ ? nullptr : &rows;
   }

@@ -42,38 +42,56 @@ void check_apart(const End& a, const End& b) {
   }
 }
 
+void check_inputs(const std::vector<InputEnd>& inputs, const std::vector<End>& written) {
+  for (const InputEnd& input : inputs) {
+    const auto* const path = std::get_if<std::string>(&input);
+    if (path == nullptr) continue;
+    if (std::ranges::count(inputs, input) > 1) {
+      throw UsageError(fmt::format("the input {} is given twice", *path));
+    }
+    for (const End& end : written) check_apart({"input", *path}, end);
+  }
+}
+
 }  // namespace
 
-void run_files(Pipeline& pipeline, const std::vector<std::string>& inputs,
-               const std::string& output, FileRunOptions options) {
+void run_ends(Pipeline& pipeline, std::vector<InputEnd> inputs, const OutputEnd& output,
+              FileRunOptions options) {
   if (inputs.empty()) throw UsageError("a run needs at least one input");
   options.source.keep_open |= options.source.follow || options.run.keep_open;
   options.run.keep_open = options.source.keep_open;
   options.sink.overwrite |= !pipeline.has_store();
-  if (!options.sink.format) options.sink.format = detail::format_by_ending(output);
 
-  std::vector<End> written{{"output", output}};
-  if (const Sink* rejects = pipeline.rejects()) {
-    written.push_back({"rejects", rejects->name()});
-    check_apart(written.front(), written.back());
+  std::vector<End> written;
+  const auto* const output_path = std::get_if<std::string>(&output);
+  if (output_path != nullptr) {
+    written.push_back({"output", *output_path});
+    if (!options.sink.format) options.sink.format = detail::format_by_ending(*output_path);
   }
+  if (const Sink* rejects = pipeline.rejects()) written.push_back({"rejects", rejects->name()});
+  if (written.size() == 2) check_apart(written.front(), written.back());
+  check_inputs(inputs, written);  // First, since making a source of a pipe already reads from it.
+
   detail::Outputs outputs{.format = options.sink.format.value_or(Format::Csv)};
   for (const End& end : written) outputs.paths.push_back(on_disk(end));
-
-  // Checked first, since making a source of a pipe already reads from it.
-  for (const std::string& input : inputs) {
-    if (std::ranges::count(inputs, input) > 1) {
-      throw UsageError(fmt::format("the input {} is given twice", input));
-    }
-    for (const End& end : written) check_apart({"input", input}, end);
-  }
   std::vector<std::unique_ptr<Source>> sources;
   sources.reserve(inputs.size());
-  for (const std::string& input : inputs) {
-    sources.push_back(detail::file_source(input, options.source, outputs));
+  for (InputEnd& input : inputs) {
+    const auto* const path = std::get_if<std::string>(&input);
+    sources.push_back(path != nullptr ? detail::file_source(*path, options.source, outputs)
+                                      : std::move(std::get<std::unique_ptr<Source>>(input)));
+    if (path != nullptr && !options.sink.format) {
+      options.sink.format = parse_format(sources.back()->syntax());
+    }
   }
-  if (!options.sink.format) options.sink.format = parse_format(sources.front()->syntax());
-  pipeline.run(*merged_source(std::move(sources)), *file_sink(output, options.sink), options.run);
+  const auto file = output_path != nullptr ? file_sink(*output_path, options.sink) : nullptr;
+  pipeline.run(*merged_source(std::move(sources)), file ? *file : *std::get<Sink*>(output),
+               options.run);
+}
+
+void run_files(Pipeline& pipeline, const std::vector<std::string>& inputs,
+               const std::string& output, FileRunOptions options) {
+  run_ends(pipeline, {inputs.begin(), inputs.end()}, output, std::move(options));
 }
 
 void run_files(Pipeline& pipeline, std::initializer_list<std::string> inputs,

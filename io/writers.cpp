@@ -29,7 +29,7 @@ class CsvWriter final : public RowWriter {
     return std::string{out.view()};
   }
 
-    [[nodiscard]] bool copies(std::span<const std::string> columns) const override {
+  [[nodiscard]] bool copies(std::span<const std::string> columns) const override {
     return std::ranges::equal(columns, std::span{names_}.first(own_));
   }
 
@@ -88,7 +88,9 @@ class JsonlWriter final : public RowWriter {
 
   [[nodiscard]] std::string header() const override { return {}; }
 
-    [[nodiscard]] bool copies(std::span<const std::string> /*columns*/) const override { return true; }
+  [[nodiscard]] bool copies(std::span<const std::string> /*columns*/) const override {
+    return true;
+  }
 
   void write(Buffer& out, const Output& output) override {
     std::vector<Column> columns{output.cells.begin(), output.cells.end()};

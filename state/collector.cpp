@@ -32,7 +32,8 @@ Collector::Collector(const Plan& plan, const Working& working, std::size_t frame
 /// Gives up on the results being aligned.
 void Collector::spell_out() {
   if (!std::exchange(results_.aligned, false)) return;
-  for (std::size_t row = 0; row < size(); ++row) add_row(row, row, {first_sequence_ + row, {}, false});
+  for (std::size_t row = 0; row < size(); ++row)
+    add_row(row, row, {first_sequence_ + row, {}, false});
 }
 
 void Collector::add_row(std::size_t row, std::size_t cause, const Detail& detail) {
@@ -44,7 +45,8 @@ void Collector::add_row(std::size_t row, std::size_t cause, const Detail& detail
 
 std::size_t Collector::frame_row(std::uint64_t sequence) const {
   const std::uint64_t taken = sequence - first_sequence_;
-  return taken + static_cast<std::size_t>(std::ranges::upper_bound(repeats_, taken) - repeats_.begin());
+  return taken +
+         static_cast<std::size_t>(std::ranges::upper_bound(repeats_, taken) - repeats_.begin());
 }
 
 void Collector::add(const Flow& flow, const Arrivals& arrivals, std::size_t first) {
@@ -58,7 +60,8 @@ void Collector::add(const Flow& flow, const Arrivals& arrivals, std::size_t firs
       const Record record = Record::read(flow.records[i]);
       const bool is_earlier = record.from_timer || record.sequence < first_sequence_;
       add_row(is_earlier ? frame_rows_ : frame_row(record.sequence), cause,
-              {record.sequence, is_earlier || keeps_rows_ ? records_.keep(flow.records[i]) : "", false});
+              {record.sequence, is_earlier || keeps_rows_ ? records_.keep(flow.records[i]) : "",
+               false});
       continue;
     }
     const std::uint64_t sequence = first_sequence_ + cause - repeats_.size();

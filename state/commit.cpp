@@ -56,7 +56,7 @@ void Committer::recover() {
   if (snapshot->commit() == 0) return;
   committed_job_ = read_meta(*snapshot, kJobEntry);
   committed_progress_ = read_meta(*snapshot, kProgressEntry);
-    working_->positions = Positions{read_values(*snapshot, kPositionsBucket)};
+  working_->positions = Positions{read_values(*snapshot, kPositionsBucket)};
   working_->shapes.load(*snapshot);
   Progress& progress = working_->progress;
   progress.sequence = static_cast<std::uint64_t>(committed_progress_["rows"].as_integer());
@@ -71,7 +71,8 @@ void Committer::recover() {
     }
     working_->time_unit = unit;
   }
-  progress.clock = {time_of(committed_progress_["clock"]), time_of(committed_progress_["last_time"])};
+  progress.clock = {time_of(committed_progress_["clock"]),
+                    time_of(committed_progress_["last_time"])};
   working_->tables.load(*snapshot);
   working_->outbox.load(*snapshot);
   working_->ids.load(*snapshot);
@@ -94,7 +95,7 @@ void Committer::attach(std::vector<Sink*> sinks) {
   std::vector<Changes> changes;
   take_changes(claims, changes);
   working_->positions.adopt(claims);
-  if (store_ && !changes.empty()) {
+  if (store_ && (!changes.empty() || job_ != committed_job_)) {
     add_meta(changes, committed_progress_);
     store_->commit(changes);
   }

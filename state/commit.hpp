@@ -24,7 +24,7 @@ class Committer {
   /// Loads the last commit. Throws `UsageError` if another job made it.
   void recover();
 
-    /// Lets open sinks be written to, and makes them part of every commit until `finish`. It commits
+  /// Lets open sinks be written to, and makes them part of every commit until `finish`. It commits
   /// nothing but the claim on them.
   void attach(std::vector<Sink*> sinks);
   [[nodiscard]] bool has_sinks() const { return !sinks_.empty(); }

@@ -34,8 +34,8 @@ void Engine::start() {
 }
 
 // Rows are tried a slice at a time. After a fault the slice is undone, the rows before the fault's
-// cause are taken again, and then the cause by itself with the faulty row left out. Slices then grow
-// from one row, so that many faults do not each cost a whole batch.
+// cause are taken again, and then the cause by itself with the faulty row left out. Slices then
+// grow from one row, so that many faults do not each cost a whole batch.
 template <class Try, class Accept>
 std::optional<Fault> Engine::in_slices(std::size_t begin, std::size_t end, Outlet& outlet,
                                        OnFault on_fault, const Try& attempt, const Accept& accept) {
@@ -68,7 +68,8 @@ std::optional<Fault> Engine::in_slices(std::size_t begin, std::size_t end, Outle
       return next;
     }
     for (const auto* faults : {&attempt_.rejected, &attempt_.skipped}) {
-      for (const Fault& fault : *faults) outlet.reject(fault, before.sequence + fault.cause - begin);
+      for (const Fault& fault : *faults)
+        outlet.reject(fault, before.sequence + fault.cause - begin);
     }
     accept();
     attempt_.skipped.clear();

@@ -66,7 +66,8 @@ void Gate::take(const Flow& flow) {
 
 // Rows that are on their way may be up to max_delay behind the clock, and must find their state.
 Time Gate::expiry_limit(Time clock) const {
-  return earlier(earlier(clock, job_->ttl.value_or(Duration{})), job_->max_delay.value_or(Duration{}));
+  return earlier(earlier(clock, job_->ttl.value_or(Duration{})),
+                 job_->max_delay.value_or(Duration{}));
 }
 
 void Gate::expire(const Arrival& row, std::uint64_t sequence) {
@@ -127,7 +128,8 @@ void Gate::admit(const Arrival& row) {
     return;
   }
   if (job_->reject_duplicates &&
-      (row.time == key.released || (reorder_ != nullptr && (*reorder_)[row.slot].contains(row.time)))) {
+      (row.time == key.released ||
+       (reorder_ != nullptr && (*reorder_)[row.slot].contains(row.time)))) {
     reject(row, fmt::format("repeats a time that {} has had", tables.describe(row.slot)));
     return;
   }
@@ -176,7 +178,8 @@ void Gate::reject(const Arrival& row, const std::string& reason) {
   Fault fault{row.cause};
   fault.problem = {0, reason, job_->time, format_time(row.time)};
   fault.record = record_of(row);
-  if (!row.bytes.empty() && row.bytes.data() != bytes_.view().data()) fault.ticket = {Ticket::kOrder};
+  if (!row.bytes.empty() && row.bytes.data() != bytes_.view().data())
+    fault.ticket = {Ticket::kOrder};
   if (!context_.attempt->has_rejects) context_.attempt->fail(std::move(fault));
   context_.attempt->rejected.push_back(std::move(fault));
 }

@@ -69,7 +69,9 @@ class Holds final : public SlotArray {
   }
 
   /// Notes whether the key's last segment was ended by a drain, and returns what was noted before.
-  bool set_drained(Slot slot, bool drained) { return std::exchange(holds_[slot].drained_, drained); }
+  bool set_drained(Slot slot, bool drained) {
+    return std::exchange(holds_[slot].drained_, drained);
+  }
 
   void resize(std::size_t slots) override { holds_.resize(slots); }
   void reset(Slot slot) override;

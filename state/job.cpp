@@ -35,7 +35,7 @@ void read(const Value& value, bool& out) { out = value.as_bool(); }
 void read(const Value& value, std::int64_t& out) { out = value.as_integer(); }
 
 void read(const Value& value, std::optional<Duration>& out) {
-  if (value == Value{0}) {
+  if (value.is_number() && value.as_number() == 0) {
     out = Duration{};
     return;
   }

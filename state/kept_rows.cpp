@@ -56,7 +56,8 @@ void KeptRows::load(const Snapshot& snapshot) {
     ByteReader in{bytes};
     const std::uint64_t serial = in.take_length();
     const std::uint64_t count = in.take_length();
-    order_.push_back(&*entries_.emplace(name, Entry{std::string{in.take_rest()}, count, serial}).first);
+    order_.push_back(
+        &*entries_.emplace(name, Entry{std::string{in.take_rest()}, count, serial}).first);
     rows_ += count;
     next_serial_ = std::max(next_serial_, serial + 1);
   });

@@ -44,7 +44,7 @@ Value describe_job(const Job& job) {
                                           {"state_version", signature.state_version},
                                           {"schema", signature.schema}}));
   }
-    Value description = Value::object({{"key", Value::strings(job.key)}, {"time", {}}});
+  Value description = Value::object({{"key", Value::strings(job.key)}, {"time", {}}});
   const Value settings = job.settings();
   for (const char* name : {"time", "max_delay", "max_ahead", "reject_duplicates", "ttl"}) {
     if (!settings[name].is_null()) description.set(name, settings[name]);

@@ -46,7 +46,8 @@ inline constexpr std::string_view kOffsetPrefix = "offset:";
 inline constexpr std::string_view kOutboxCells = "cells";
 
 inline void set_offsets(Positions& positions, const Positions::Map& offsets) {
-  for (const auto& [name, offset] : offsets) positions.set(std::string{kOffsetPrefix} + name, offset);
+  for (const auto& [name, offset] : offsets)
+    positions.set(std::string{kOffsetPrefix} + name, offset);
 }
 
 std::uint32_t shard_of(std::string_view key, std::uint32_t shards = kShards);

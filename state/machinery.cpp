@@ -38,7 +38,7 @@ Stats Machinery::current_stats() const {
   now.time_unit = working.time_unit;
   now.commits = committer.commits();
   now.folds = committer.store() != nullptr ? committer.store()->folds() : 0;
-    now.seconds = seconds();
+  now.seconds = seconds();
   return now;
 }
 

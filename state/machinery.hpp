@@ -18,7 +18,8 @@ struct Refusal {
   std::string row{};
 };
 
-/// The parts of a pipeline. state/process.cpp drives them for frames, and state/run.cpp for sources.
+/// The parts of a pipeline. state/process.cpp drives them for frames, and state/run.cpp for
+/// sources.
 struct Machinery {
   Machinery(Job its_job, std::shared_ptr<Store> store, std::unique_ptr<Sink> its_rejects);
 

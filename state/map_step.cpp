@@ -17,7 +17,7 @@ void write_time_like(Buffer& out, Time time, const Cell& other, std::optional<Du
     return;
   }
   const Duration since = time.time_since_epoch();
-    const double count = std::chrono::duration<double, std::nano>{since} / *unit;
+  const double count = std::chrono::duration<double, std::nano>{since} / *unit;
   const bool is_whole = since % *unit == Duration{} && !std::holds_alternative<double>(other);
   if (std::holds_alternative<std::string_view>(other)) {
     write_cell(out, is_whole ? std::to_string(since / *unit) : format_number(count));
@@ -75,13 +75,14 @@ class MapStep final : public Step, RowAccess {
   [[noreturn]] void fail(const Flow& flow, std::size_t row, std::string_view what,
                          bool is_interrupt = false) const {
     const bool by_timer = flow.records != nullptr && Record::read(flow.records[row]).from_timer;
-        Fault fault{.cause = flow.causes[row],
+    Fault fault{.cause = flow.causes[row],
                 .ticket = flow.ticket(row),
                 .thrown = std::current_exception(),
                 .is_interrupt = is_interrupt};
-    fault.problem.reason = fmt::format(
-        "stage {}, {}{}: {}", quote(stage_->name), context_.working->tables.describe(flow.slots[row]),
-        by_timer ? ", timer at " + format_time(flow.times[row]) : "", what);
+    fault.problem.reason =
+        fmt::format("stage {}, {}{}: {}", quote(stage_->name),
+                    context_.working->tables.describe(flow.slots[row]),
+                    by_timer ? ", timer at " + format_time(flow.times[row]) : "", what);
     if (flow.records != nullptr) fault.record = flow.records[row];
     context_.attempt->fail(std::move(fault));
   }
@@ -145,7 +146,10 @@ class MapStep final : public Step, RowAccess {
       if (plan.time && is_here(*plan.time)) {
         write_time_like(record, firing_, cell, context_.working->time_unit);
       } else {
-        write_cell(record, std::ranges::any_of(plan.key, is_here) || is_private(shape.columns.at(place)) ? cell : Cell{});
+        write_cell(record,
+                   std::ranges::any_of(plan.key, is_here) || is_private(shape.columns.at(place))
+                       ? cell
+                       : Cell{});
       }
     }
     bytes_.clear();
@@ -167,8 +171,9 @@ class MapStep final : public Step, RowAccess {
 
   [[nodiscard]] std::vector<std::string> names(std::size_t row) const override {
     std::vector<std::string> all =
-        sees_whole_rows() ? context_.working->shapes[Record::read(flow_->records[row]).shape].columns
-                          : stage_->inputs;
+        sees_whole_rows()
+            ? context_.working->shapes[Record::read(flow_->records[row]).shape].columns
+            : stage_->inputs;
     std::erase_if(all, is_private);
     for (const OutputColumn& output : earlier_outputs()) {
       if (std::ranges::count(all, output.name) == 0) all.push_back(output.name);
@@ -185,7 +190,8 @@ class MapStep final : public Step, RowAccess {
     }
     if (!sees_whole_rows()) {
       for (std::size_t i = 0; i < stage_->inputs.size(); ++i) {
-        if (stage_->inputs[i] == column) return flow_->lanes[plan.steps[index_].operands[i]].cell(row);
+        if (stage_->inputs[i] == column)
+          return flow_->lanes[plan.steps[index_].operands[i]].cell(row);
       }
       return std::nullopt;
     }
@@ -199,7 +205,8 @@ class MapStep final : public Step, RowAccess {
   void set_timer(std::size_t row, Time at) override {
     if (timers_ == nullptr) throw UsageError("a timer was set, but the map has no timer handler");
     if (at <= firing_) {
-      throw UsageError(at == kNoTime ? "a timer needs a time" : "a timer may only set later timers");
+      throw UsageError(at == kNoTime ? "a timer needs a time"
+                                     : "a timer may only set later timers");
     }
     const Slot slot = flow_->slots[row];
     const Hold& hold = (*timers_)[slot];

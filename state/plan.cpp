@@ -48,7 +48,8 @@ Plan::Plan(const Job& job)
       const std::size_t added = index_of(output_names(), column);
       if (added == outputs.size()) {
         const Read& from = reads[index_of(read_names(), column)];
-        const auto lane = signature.input == InputKind::Scalar ? from.scalar_lane : from.number_lane;
+        const auto lane =
+            signature.input == InputKind::Scalar ? from.scalar_lane : from.number_lane;
         step.operands.push_back(lane.value_or(0));
         step.reads_input = true;
       } else if (outputs[added].type < OutputType::Time || signature.input == InputKind::Scalar) {

@@ -18,7 +18,7 @@ struct Plan {
     std::string name;
     /// Who reads it first, for messages.
     std::string reader;
-        /// Its lane as a number, and the first of its two as a scalar: the numbers, then the texts.
+    /// Its lane as a number, and the first of its two as a scalar: the numbers, then the texts.
     std::optional<std::size_t> number_lane{};
     std::optional<std::size_t> scalar_lane{};
   };

@@ -40,7 +40,9 @@ class Ids {
     return entry != nullptr ? *entry : now_.at(texts_[row]);
   }
   /// Where the rows go that this row releases. The last id also answers for the call's drain.
-  KeptRows::Entry& answer(std::size_t row) { return now_[texts_[std::min(row, texts_.size() - 1)]]; }
+  KeptRows::Entry& answer(std::size_t row) {
+    return now_[texts_[std::min(row, texts_.size() - 1)]];
+  }
 
   void remember(KeptRows& kept) {
     for (const std::string& id : texts_) kept.add(id, std::exchange(now_[id], {}));
@@ -132,7 +134,8 @@ class FrameCall final : Outlet {
     std::optional<Duration> time_unit = working_->time_unit;
     for (std::size_t first = 0; first < rows_; first += kChunkRows) {
       const std::size_t count = std::min(kChunkRows, rows_ - first);
-      for (const Problem& problem : parts_->binder.read(*frame_, first, count, {}, time_unit).problems) {
+      for (const Problem& problem :
+           parts_->binder.read(*frame_, first, count, {}, time_unit).problems) {
         if (ids_ && ids_->is_repeat(first + problem.row)) continue;
         if (parts_->rejects) return true;
         throw InputError(fmt::format("row {}: {}. No row of the frame was taken",
@@ -200,8 +203,9 @@ class FrameCall final : Outlet {
     if (!fault.record.empty() && (!in_frame || fault.ticket != Ticket{})) {
       place += (in_frame ? " released " : "") + ("the row " + parts_->locate(fault.record).row);
     }
-    return fmt::format("{}: {}. {}", place, what,
-                       frame_ != nullptr ? "No row of the frame was taken" : "Nothing was released");
+    return fmt::format(
+        "{}: {}. {}", place, what,
+        frame_ != nullptr ? "No row of the frame was taken" : "Nothing was released");
   }
 
   /// Notes what the caller will need after a crash.
@@ -211,8 +215,10 @@ class FrameCall final : Outlet {
       working_->ids.keep_youngest(static_cast<std::size_t>(parts_->job.max_ids));
     }
     KeptRows::Entry entry;
-    for (std::size_t row = 0; to_outbox_ && row < collector_.size(); ++row) collector_.store(row, entry);
-    if (entry.count > 0) working_->outbox.add(std::to_string(working_->outbox.next_serial()), entry);
+    for (std::size_t row = 0; to_outbox_ && row < collector_.size(); ++row)
+      collector_.store(row, entry);
+    if (entry.count > 0)
+      working_->outbox.add(std::to_string(working_->outbox.next_serial()), entry);
     set_offsets(working_->positions, options_->offsets);
   }
 

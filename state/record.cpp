@@ -108,7 +108,8 @@ Cell with_type(const Cell& cell) {
   if (digits.size() > 1 && digits[0] == '0' && is_digit(digits[1])) return cell;
   if (!std::ranges::all_of(digits, is_digit)) return *number;
   std::int64_t integer = 0;
-  const bool fits = std::from_chars(text.data(), text.data() + text.size(), integer).ec == std::errc{};
+  const bool fits =
+      std::from_chars(text.data(), text.data() + text.size(), integer).ec == std::errc{};
   return fits ? Cell{integer} : cell;
 }
 

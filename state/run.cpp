@@ -25,16 +25,17 @@ class Run final : Outlet {
   void run() {
     parts_->stats.interrupted = false;
     const bool sinks_complete = open();
-    if (!writer_ || !keep_going()) return;
+    if (!keep_going()) return;
     read();
 
     parts_->failed = true;
     if (rows_ != nullptr || !sinks_complete) attach();
     take_all();
-    if (has_source_) source_->mark(taken_, working_->positions);
-    if (parts_->stats.interrupted || stop_ ? options_->drain_if_stopped : !options_->keep_open) {
+    source_->mark(taken_, working_->positions);
+    const bool ended = !parts_->stats.interrupted && !stop_;
+    if (options_->always_drain || (ended && !options_->keep_open)) {
       release(Closing::Reason::Drain);
-    } else if (!parts_->stats.interrupted && !stop_) {
+    } else if (ended) {
       release(Closing::Reason::Idle);
     }
     parts_->commit();
@@ -59,7 +60,6 @@ class Run final : Outlet {
       columns = shape->columns;  // Rows may be held.
       std::erase_if(columns, is_private);
     } else {
-      parts_->stats.source = source_->progress();
       return true;
     }
     const bool complete = sink_->open(working_->positions, {columns, plan.output_names()});
@@ -76,7 +76,8 @@ class Run final : Outlet {
   bool keep_going() {
     Stats& stats = parts_->stats;
     stats.source = source_->progress();
-    if (!stats.interrupted && options_->keep_going && !options_->keep_going(parts_->current_stats())) {
+    if (!stats.interrupted && options_->keep_going &&
+        !options_->keep_going(parts_->current_stats())) {
       stats.interrupted = true;
       winding_down_ = source_->wind_down();
     }
@@ -151,10 +152,12 @@ class Run final : Outlet {
   void describe_batch(std::size_t count) {
     const Batch& batch = rows_->cells;
     cells_.clear();
-    for (std::size_t i = 0; i < batch.names().size(); ++i) cells_.push_back(batch.read(i, 0, count));
+    for (std::size_t i = 0; i < batch.names().size(); ++i)
+      cells_.push_back(batch.read(i, 0, count));
     shapes_.clear();
     const Origin* last = nullptr;
-    for (std::size_t i = 0; parts_->plan.whole_rows && i < std::max<std::size_t>(rows_->origins.size(), 1); ++i) {
+    for (std::size_t i = 0;
+         parts_->plan.whole_rows && i < std::max<std::size_t>(rows_->origins.size(), 1); ++i) {
       const Origin* const origin = &origin_of(i);
       if (std::exchange(last, origin) != origin) {
         shapes_.push_back(&working_->shapes.intern(*origin, rows_->syntax, batch.names(), {}));
@@ -178,15 +181,16 @@ class Run final : Outlet {
 
   Refusal locate(const Fault& fault, std::uint64_t sequence) {
     if (!fault.record.empty()) return parts_->locate(fault.record);
-    return {origin_of(fault.cause).name, arrivals_.line(fault.cause, sequence),
-            rows_->raw.empty() ? rows_->cells.text(fault.cause) : std::string{rows_->raw[fault.cause]}};
+    return {
+        origin_of(fault.cause).name, arrivals_.line(fault.cause, sequence),
+        rows_->raw.empty() ? rows_->cells.text(fault.cause) : std::string{rows_->raw[fault.cause]}};
   }
 
   void stop_at(const Fault& fault) {
     const Refusal refusal = locate(fault, working_->progress.sequence);
     try {
-      Machinery::raise(
-          fault, fmt::format("{}, line {}: {}", refusal.source, refusal.line, fault.problem.text()));
+      Machinery::raise(fault, fmt::format("{}, line {}: {}", refusal.source, refusal.line,
+                                          fault.problem.text()));
     } catch (...) {
       if (!stop_) stop_ = std::current_exception();
     }

@@ -49,9 +49,11 @@ void SinkWriter::write(const Flow& flow, const Arrivals& arrivals, std::string_v
   if (!arrivals.raw.empty() && copies(syntax, columns_)) {
     for (const std::uint32_t row : rows) raw_.push_back(arrivals.raw[row]);
   } else if (counts_from(rows, rows.front())) {
-    for (const Column& column : arrivals.cells) cells_.push_back(column.slice(rows.front(), rows.size()));
+    for (const Column& column : arrivals.cells)
+      cells_.push_back(column.slice(rows.front(), rows.size()));
   } else {
-    for (const Column& column : arrivals.cells) gathered.emplace_back(column.type()).append(column, rows);
+    for (const Column& column : arrivals.cells)
+      gathered.emplace_back(column.type()).append(column, rows);
   }
   send(flow, 0, flow.size, gathered);
 }
@@ -76,8 +78,9 @@ void SinkWriter::write_records(const Flow& flow) {
       if (!text.empty()) raw_.push_back(text);
     }
     const std::span<const std::string_view> records{flow.records + begin, end - begin};
-    send(flow, begin, end - begin,
-         raw_.empty() ? columns_of(records, columns_, *shapes_, false) : std::vector<OwnedColumn>{});
+    send(
+        flow, begin, end - begin,
+        raw_.empty() ? columns_of(records, columns_, *shapes_, false) : std::vector<OwnedColumn>{});
   }
 }
 

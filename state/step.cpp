@@ -49,7 +49,8 @@ class LookAheadStep final : public Step {
     const auto most = static_cast<std::size_t>(context_.job->max_held);
     // A part is so short that no hold can overflow before its last row.
     for (std::size_t begin = 0, count = 0; begin < flow.size; begin += count) {
-      count = std::clamp<std::size_t>(most - std::min(most, holds_->largest()), 1, flow.size - begin);
+      count =
+          std::clamp<std::size_t>(most - std::min(most, holds_->largest()), 1, flow.size - begin);
       take(flow.slice(begin, count));
       stepped_back += count_steps_back();
       const std::size_t last = begin + count - 1;
@@ -139,8 +140,9 @@ Step::Step(const Context& context, std::size_t index)
       converted_(context.plan->steps[index].operands.size()) {}
 
 Holds& Step::add_holds(std::vector<Holds*>& to) const {
-  return *to.emplace_back(&context_.working->tables.add(
-      std::make_unique<Holds>(), table_of(index_) + 1, "what waits in stage " + quote(stage_->name)));
+  return *to.emplace_back(
+      &context_.working->tables.add(std::make_unique<Holds>(), table_of(index_) + 1,
+                                    "what waits in stage " + quote(stage_->name)));
 }
 
 BatchInput Step::input_of(const Flow& flow) {

@@ -20,7 +20,9 @@ struct StreamClock {
   Time now = kNoTime;
   Time last_row = kNoTime;
 
-  Time advance(Time time) { return now = std::max(now, std::min(std::exchange(last_row, time), time)); }
+  Time advance(Time time) {
+    return now = std::max(now, std::min(std::exchange(last_row, time), time));
+  }
 };
 
 /// What taking rows changes apart from the keys, and undoing them puts back.

@@ -39,7 +39,7 @@ class Driver {
     std::vector<const double*> numbers;
     numbers.reserve(sample.columns.size());
     for (const auto& column : sample.columns) numbers.push_back(column.data() + begin);
-        emitted_.clear();
+    emitted_.clear();
     states_->feed({.rows = end - begin,
                    .slots = slots,
                    .numbers = numbers,
@@ -63,7 +63,7 @@ class Driver {
     return std::string{archive.bytes.view()};
   }
 
-    void load(std::string_view bytes) { states_->load_bytes(0, bytes); }
+  void load(std::string_view bytes) { states_->load_bytes(0, bytes); }
   [[nodiscard]] Value show() const { return states_->show(0); }
 
  private:
@@ -139,7 +139,7 @@ void keys_are_apart(const AnyOperator& op, std::size_t width) {
   const Trace expected = together.run(mixed, 0, mixed.rows(), slots.data());
 
   const std::size_t outputs = op.signature().outputs.size();
-    for (Slot key = 0; key < kKeys; ++key) {
+  for (Slot key = 0; key < kKeys; ++key) {
     Driver alone{op};
     Trace trace;
     for (std::size_t i = 0; i < slots.size(); ++i) {
@@ -281,7 +281,7 @@ Failures check_erased(const AnyOperator& op, std::size_t inputs) {
                                       {"batch", batches_do_not_matter},
                                       {"keys", keys_are_apart},
                                       {"flush", every_row_is_answered},
-{"missing", missing_rows_leave_no_trace},
+                                      {"missing", missing_rows_leave_no_trace},
                                       {"time", a_step_back_is_no_time},
                                       {"damage", damage_is_refused},
                                       {"bounded", state_is_bounded},

@@ -10,7 +10,8 @@ add_executable(stillwell_tests
   core/archive_test.cpp core/chain_test.cpp core/key_index_test.cpp core/text_test.cpp
   core/time_test.cpp
   io/job_file_test.cpp
-  state/pipeline_test.cpp state/rocks_test.cpp state/store_test.cpp
+  state/map_test.cpp state/order_test.cpp state/pipeline_test.cpp
+  state/rocks_test.cpp state/store_test.cpp
   testing/faulty_operators_test.cpp)
 set_source_files_properties(conformance_test.cpp PROPERTIES
   COMPILE_DEFINITIONS "STILLWELL_DECLARED_OPERATORS=${types}")
@@ -23,8 +24,12 @@ gtest_discover_tests(stillwell_tests DISCOVERY_MODE PRE_TEST)
 # Run by the Python tests.
 add_executable(weather_bits programs/weather_bits.cpp)
 target_link_libraries(weather_bits PRIVATE stillwell::operators stillwell::models)
+add_executable(dying_counter programs/dying_counter.cpp)
+target_link_libraries(dying_counter PRIVATE stillwell::state)
+add_executable(event_loop ${PROJECT_SOURCE_DIR}/examples/event_loop.cpp)
+target_link_libraries(event_loop PRIVATE stillwell::state stillwell::operators stillwell::models)
 
-foreach(target stillwell_tests weather_bits)
+foreach(target stillwell_tests weather_bits dying_counter event_loop)
   stillwell_configure(${target})
   set_target_properties(${target} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 endforeach()

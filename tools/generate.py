@@ -83,6 +83,7 @@ def class_stub(entry: dict[str, Any]) -> str:
             f"    {k}: {v}\n" for k, v in types.items()
         )
 
+    arrays = "X: Any, y: Any = None" if is_model else "values: Any"
     if any(param["name"] == "center" for param in entry["params"]):
         one += " | Any"  # With center, it is a list.
 
@@ -94,7 +95,7 @@ class {name}({"Model" if is_model else "Transform"}):
     def __init__({", ".join(["self", *params])}) -> None: ...
     def update(self, x: {INPUT_TYPES[entry["input"]]}, time: Time | None = None) -> {one}: ...
     def update_many(
-        self, {"X: Any, y: Any = None" if is_model else "values: Any"}, time: Any = None, *, final: bool = False
+        self, {arrays}, time: Any = None, *, final: bool = False
     ) -> {many}: ...
 '''
 

@@ -4,6 +4,7 @@
 
 #include "array_column.hpp"
 #include "stillwell/core/convert.hpp"
+#include "stillwell/core/error.hpp"
 
 namespace stillwell::python {
 namespace {

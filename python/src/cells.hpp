@@ -13,7 +13,8 @@ namespace stillwell::python {
 py::object to_python(const Cell& cell);
 
 /// Numbers as float64, times as datetime64[ns] and texts as objects. Flags are an int8 array of 1,
-/// 0 and -1 for missing. Integers are int64, masked if any is missing. Only texts are copied.
+/// 0 and -1 for missing. Integers are int64. Numbers and integers are masked if any is null. Only
+/// texts are copied.
 py::array to_array(OwnedColumn column);
 py::list to_arrays(std::vector<OwnedColumn> columns);
 py::list to_names(const std::vector<std::string>& names);

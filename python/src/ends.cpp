@@ -16,7 +16,9 @@ Value position_in(const Positions& positions, const std::string& name) {
 class PythonSource final : public Source {
  public:
   explicit PythonSource(const py::object& adapter)
-      : adapter_(adapter), name_(py::str(adapter.attr("name"))) {}
+      : adapter_(hold_with_gil<py::object>(adapter)),
+        columns_(hold_with_gil<Columns>()),
+        name_(py::str(adapter.attr("name"))) {}
 
   [[nodiscard]] std::string name() const override { return name_; }
 
@@ -25,7 +27,7 @@ class PythonSource final : public Source {
     before_ = position["after"];
     after_ = before_;
     skip_ = position.is_null() ? 0 : static_cast<std::size_t>(position["skip"].as_integer());
-    with_gil<Interrupt>([&] { adapter_.attr("open")(to_python(before_), demand.reads); });
+    with_gil<Interrupt>([&] { adapter_->attr("open")(to_python(before_), demand.reads); });
     while (fetch() && names_.empty() && demand.keep_waiting()) {
     }
     return names_;
@@ -36,8 +38,8 @@ class PythonSource final : public Source {
     skip_ += std::exchange(rows_, {}).cells.rows();
     if (skip_ >= size_ && !fetch()) return nullptr;
     const std::size_t count = std::min(kBatchRows, size_ - std::min(skip_, size_));
-    for (std::size_t i = 0; i < columns_.size(); ++i) {
-      rows_.cells.add(names_[i], columns_[i]->read(skip_, count));
+    for (std::size_t i = 0; i < columns_->size(); ++i) {
+      rows_.cells.add(names_[i], (*columns_)[i]->read(skip_, count));
     }
     return &rows_;
   }
@@ -55,22 +57,22 @@ class PythonSource final : public Source {
     before_ = after_;
     bool found = false;
     with_gil<Interrupt>([&] {
-      const py::object next = adapter_.attr("read")();
+      const py::object next = adapter_->attr("read")();
       found = !next.is_none();
       if (!found) return;
       const py::tuple parts = next;
       after_ = to_value(parts[2]);
       names_ = parts[0].cast<std::vector<std::string>>();
-      columns_ = parts[1].cast<Columns>();
-      size_ = columns_.empty() ? 0 : columns_.front()->size();
+      *columns_ = parts[1].cast<Columns>();
+      size_ = columns_->empty() ? 0 : columns_->front()->size();
     });
     return found;
   }
 
-  py::object adapter_;
+  std::shared_ptr<py::object> adapter_;
+  std::shared_ptr<Columns> columns_;
   std::string name_;
   std::vector<std::string> names_;
-  Columns columns_;
   std::size_t size_ = 0;
   /// The positions around the present frame, and the rows that are behind us, from its start.
   Value before_;
@@ -103,7 +105,8 @@ class PythonSink final : public Sink {
     for (const auto part : {output.cells, output.added}) {
       for (const Column& column : part) columns.emplace_back(column.type()).append(column);
     }
-    with_gil<Error>([&] { adapter_.attr("write")(to_names(names_), to_arrays(std::move(columns))); });
+    with_gil<Error>(
+        [&] { adapter_.attr("write")(to_names(names_), to_arrays(std::move(columns))); });
     written_ = true;
   }
 

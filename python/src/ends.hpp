@@ -6,7 +6,7 @@
 #include "values.hpp"
 
 // Users' Python sources and sinks, each behind its adapter from `stillwell._ends`. The GIL must be
-// held to make and to destroy them, and not to use them.
+// held to make them and to destroy a sink or a publisher, and not to use them.
 
 namespace stillwell::python {
 

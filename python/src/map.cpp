@@ -1,12 +1,13 @@
 // A stateful map whose states and handlers are Python's.
 
+#include "stillwell/state/map.hpp"
+
 #include <fmt/format.h>
 
 #include "bindings.hpp"
 #include "errors.hpp"
 #include "row.hpp"
 #include "stillwell/core/text.hpp"
-#include "stillwell/state/map.hpp"
 
 namespace stillwell::python {
 namespace {

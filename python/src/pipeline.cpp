@@ -81,9 +81,9 @@ Value describe(const Stats& stats) {
 
 /// The arguments of `stillwell._frames.Results`.
 py::tuple describe(Results results) {
-  const py::object rows =
-      results.aligned ? py::object{py::none()}
-                      : py::array{std::ssize(results.rows), results.rows.data()};
+  const py::object rows = results.aligned
+                              ? py::object{py::none()}
+                              : py::array{std::ssize(results.rows), results.rows.data()};
   return py::make_tuple(to_names(results.names), to_arrays(std::move(results.columns)), rows,
                         to_names(results.earlier.names),
                         to_arrays(std::move(results.earlier.columns)), to_python(results.notes));
@@ -103,11 +103,12 @@ FileRunOptions run_options_from(py::handle object) {
   };
   const bool follow = given["follow"].as_bool();
   const bool keep_open = follow || given["keep_open"].as_bool();
-  return {.source = {format(given["input_format"]), given["new_input"].as_bool(), keep_open, follow},
-          .sink = {format(given["output_format"]), given["overwrite"].as_bool()},
-          .run = {.commit_interval =
-                      Extent{std::string_view{given["commit_interval"].as_string()}}.duration(),
-                  .keep_open = keep_open}};
+  return {
+      .source = {format(given["input_format"]), given["new_input"].as_bool(), keep_open, follow},
+      .sink = {format(given["output_format"]), given["overwrite"].as_bool()},
+      .run = {.commit_interval =
+                  Extent{std::string_view{given["commit_interval"].as_string()}}.duration(),
+              .keep_open = keep_open}};
 }
 
 class PythonPipeline {
@@ -151,20 +152,19 @@ class PythonPipeline {
       if (PyErr_CheckSignals() != 0) interrupt.emplace();
       return !interrupt;
     };
-    std::vector<std::unique_ptr<Source>> sources;
-    std::vector<RunInput> from;
+    std::vector<InputEnd> from;
     for (const py::handle input : inputs) {
       if (py::isinstance<py::bytes>(input)) {
         from.emplace_back(input.cast<std::string>());
       } else {
-        from.emplace_back(sources.emplace_back(python_source(input.cast<py::object>())).get());
+        from.emplace_back(python_source(input.cast<py::object>()));
       }
     }
     const auto publisher = py::hasattr(output, "publish") ? python_publisher(output) : nullptr;
     std::unique_ptr<Sink> sink = publisher ? outbox_sink(*publisher) : nullptr;
     if (py::hasattr(output, "rewind")) sink = python_sink(output);
-    const RunOutput to = sink ? RunOutput{sink.get()} : RunOutput{output.cast<std::string>()};
-    without_gil([&](Pipeline& pipeline) { run_ends(pipeline, from, to, options); });
+    const OutputEnd to = sink ? OutputEnd{sink.get()} : OutputEnd{output.cast<std::string>()};
+    without_gil([&](Pipeline& pipeline) { run_ends(pipeline, std::move(from), to, options); });
     if (interrupt) throw py::error_already_set{*interrupt};
   }
 

@@ -83,7 +83,8 @@ void bind_row(py::module_& module) {
            [](const PythonRow& self, py::handle name) { return bool{find(self, name)}; })
       .def("__iter__", [](const PythonRow& self) { return py::iter(cells_of(self)); })
       .def("__len__", [](const PythonRow& self) { return cells_of(self).size(); })
-      .def("__eq__", [](const PythonRow& self, py::handle other) { return cells_of(self).equal(other); })
+      .def("__eq__",
+           [](const PythonRow& self, py::handle other) { return cells_of(self).equal(other); })
       .def("__repr__",
            [](const PythonRow& self) { return py::str("Row({!r})").format(cells_of(self)); })
       .def("__reduce__",
@@ -101,7 +102,9 @@ void bind_row(py::module_& module) {
           py::arg("column"), py::arg("default") = py::none())
       .def(
           "text",
-          [](const PythonRow& self, std::string_view name) { return to_str(live(self).text(name)); },
+          [](const PythonRow& self, std::string_view name) {
+            return to_str(live(self).text(name));
+          },
           "A cell as it was written.")
       .def(
           "clear_state", [](const PythonRow& self) { live(self).clear_state(); },

@@ -96,7 +96,9 @@ class ArrayInput {
 class Stream {
  public:
   explicit Stream(py::handle description)
-      : op_(builtin_catalogue().make(to_value(description))), states_(op_.make_states()), emitted_(signature().outputs) {
+      : op_(builtin_catalogue().make(to_value(description))),
+        states_(op_.make_states()),
+        emitted_(signature().outputs) {
     states_->resize(1);
     for (const OutputColumn& output : signature().outputs) row_.emplace_back(output.type, 1);
     for (OwnedColumn& cell : row_) cells_.push_back(cell.at(0));
@@ -129,7 +131,7 @@ class Stream {
     pointers_.clear();
     for (const double& number : numbers_) pointers_.push_back(&number);
     input.numbers = pointers_;
-        if (signature().pace == Pace::LookAhead) {
+    if (signature().pace == Pace::LookAhead) {
       emitted_.clear();
       states_->feed(input, emitted_);
       return due();
@@ -154,7 +156,7 @@ class Stream {
       const py::gil_scoped_release release;
       // All rows are read once before any is taken, so a bad one leaves the state as it was.
       for (std::size_t first = 0; first < input.rows(); first += kChunkRows) input.read(first);
-            outputs = signature().pace == Pace::Row ? update_all(input) : feed_all(input, final);
+      outputs = signature().pace == Pace::Row ? update_all(input) : feed_all(input, final);
     }
     return to_arrays(std::move(outputs));
   }

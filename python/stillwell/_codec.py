@@ -80,9 +80,8 @@ def _refuse(value: Any, wanted: str) -> typing.NoReturn:
 
 
 def _as_integer(value: Any) -> int:
-    if type(value) is not int:
-        value = operator.index(value) if hasattr(value, "__index__") else _refuse(value, "an int")
-    return value if -(2**63) <= value < 2**63 else _refuse(value, "an int of 64 bits")
+    whole = operator.index(value) if hasattr(value, "__index__") else _refuse(value, "an int")
+    return whole if -(2**63) <= whole < 2**63 else _refuse(value, "an int of 64 bits")
 
 
 def _as_number(value: Any) -> float | None:
@@ -246,8 +245,9 @@ class _Maker:
         if self.allow_pickle:
             return _PICKLE
         raise UsageError(
-            f"{place}: {getattr(kind, '__name__', kind)} is not a dataclass or a type with a stored "
-            "form. Pass allow_pickle=True to pickle it, if you trust whoever can write to the store"
+            f"{place}: {getattr(kind, '__name__', kind)} is not a dataclass or a type with a "
+            "stored form. Pass allow_pickle=True to pickle it, if you trust whoever can write to "
+            "the store"
         )
 
     def make(self, place: str, kind: Any, default: Callable[[], Any] | None = None) -> Codec:

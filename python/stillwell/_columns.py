@@ -28,7 +28,9 @@ def is_flags(array: NDArray[Any]) -> bool:
 
 
 def as_numpy(array: NDArray[Any]) -> NDArray[Any]:
-    """NumPy has no missing bool, so a missing flag is False."""
+    """NumPy has no missing bool, so a missing flag is False. A missing number is NaN."""
+    if np.ma.isMA(array) and array.dtype.kind == "f":
+        return np.ma.getdata(array)
     return np.equal(array, 1) if is_flags(array) else array
 
 

@@ -60,7 +60,7 @@ class Publisher(_End, ABC):
     """A destination that cannot take rows back, such as a queue.
 
     It gets numbered batches once they are committed, and the same batch again if a crash may have
-    cut its delivery short. So it has each row exactly once if it keeps the last number with the rows.
+    cut its delivery short. So it has each row exactly once if it keeps the last number too.
     """
 
     @abstractmethod

@@ -19,7 +19,7 @@ class StoreError(Error, OSError):
 
 def summary(error: BaseException) -> str:
     """An exception in one line, which is always valid UTF-8."""
-        try:
+    try:
         text = str(error)
     except Exception:
         text = ""

@@ -72,7 +72,7 @@ class StatefulMap(Generic[StateT]):
         return self._handler(state, row)
 
     def on_timer(self, handler: Handler[StateT]) -> Handler[StateT]:
-        """A decorator for what runs when a timer fires. It takes and gives what the handler does."""
+        """A decorator for what runs when a timer fires. It is called as the handler is."""
         self._on_timer = handler
         return handler
 

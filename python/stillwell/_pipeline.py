@@ -120,7 +120,7 @@ class Pipeline:
             Path(path).write_text(text, encoding="utf-8")
         return text
 
-        def process(
+    def process(
         self,
         frame: FrameT,
         *,
@@ -167,7 +167,7 @@ class Pipeline:
 
     @property
     def pending(self) -> Any:
-        """The rows that were returned and not yet confirmed, as one frame; None if there are none."""
+        """The rows that were returned and not yet confirmed, as one frame, or else None."""
         with self._lock:
             results = _frames.Results(*self._core.pending())
         return None if results.rows is None else results.as_frame(None)

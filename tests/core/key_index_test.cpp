@@ -2,6 +2,7 @@
 
 #include <limits>
 #include <map>
+#include <random>
 
 #include <rapidcheck.h>
 
@@ -52,6 +53,27 @@ TEST(KeyIndex, IntegersAndTheirTextsShareSlotsAsTheTableGrows) {
   }
   EXPECT_FALSE(index.find("9223372036854775808"));
   EXPECT_FALSE(index.find("-0"));
+}
+
+TEST(KeyIndex, ErasedKeysAreGoneAndTheirSlotsAreUsedAgain) {
+  std::mt19937 random{1};
+  KeyIndex index;
+  std::map<std::string, Slot> expected;
+  KeyIndex::Digits digits{};
+  const auto key_of = [](unsigned n) { return std::string(n % 3 * 12, 'k') + std::to_string(n); };
+  for (int step = 0; step < 400'000; ++step) {
+    const std::string key = key_of(static_cast<unsigned>(random() % 60'000));
+    if (const auto known = expected.extract(key)) {
+      ASSERT_EQ(index.find(key), known.mapped());
+      index.erase(known.mapped());
+    } else {
+      ASSERT_FALSE(index.find(key));
+      expected[key] = index.intern(key);
+    }
+  }
+  EXPECT_EQ(index.keys(), expected.size());
+  EXPECT_LT(index.size(), 35'000);
+  for (const auto& [key, slot] : expected) ASSERT_EQ(index.text(slot, digits), key);
 }
 
 }  // namespace

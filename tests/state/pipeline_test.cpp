@@ -59,7 +59,7 @@ class Disk final : public Sink {
     ASSERT_GE(written.size(), length_) << "the store is ahead of the sink";
     written.resize(length_);
   }
-    void write(const Output& output) override {
+  void write(const Output& output) override {
     const std::scoped_lock lock{mutex_};
     written.push_back(std::get<double>(output.added[0].cell(0)));
     ++length_;

@@ -25,13 +25,13 @@ enum class CellKind : std::uint8_t {
 
 /// A view of one column's cells. It owns nothing.
 struct Column {
-    /// In the order of `OutputType`.
+  /// In the order of `OutputType`.
   using Cells =
       std::variant<std::span<const double>, std::span<const Flag>, std::span<const std::int64_t>,
                    std::span<const Time>, std::span<const std::string_view>>;
 
   Cells cells;
-  /// One for each integer or text cell, or null if all are plain. A null text is empty.
+  /// One for each cell, or null if all are plain. A null text is empty, and a null number NaN.
   const CellKind* kinds = nullptr;
 
   [[nodiscard]] OutputType type() const { return static_cast<OutputType>(cells.index()); }
@@ -79,7 +79,7 @@ class OwnedColumn {
 
   explicit OwnedColumn(OutputType type = OutputType::Number, std::size_t rows = 0);
   /// Of the type that the cells share. If they differ it has their texts, with numbers and flags
-  /// as literals.
+  /// as literals. A null number is told from a NaN.
   explicit OwnedColumn(std::span<const Cell> cells);
 
   [[nodiscard]] OutputType type() const { return static_cast<OutputType>(cells_.index()); }

@@ -13,7 +13,8 @@
 
 namespace stillwell {
 
-/// Gives each key a slot: 0, 1, 2 and so on, in order of arrival. An erased key's slot is used again.
+/// Gives each key a slot: 0, 1, 2 and so on, in order of arrival. An erased key's slot is used
+/// again.
 ///
 /// A key is its text, so the integer 7 and the text `7` are one key, and `007` is another. Integers
 /// and texts of up to 15 bytes are held inline, and are compared as two words.

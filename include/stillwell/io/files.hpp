@@ -6,6 +6,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <variant>
 #include <vector>
 
 #include "stillwell/state/pipeline.hpp"
@@ -63,6 +64,15 @@ struct FileRunOptions {
   SinkOptions sink{};
   RunOptions run{};
 };
+
+/// An input that is a path, or a source of the caller's own; and an output that is one or the
+/// other.
+using InputEnd = std::variant<std::string, std::unique_ptr<Source>>;
+using OutputEnd = std::variant<std::string, Sink*>;
+
+/// `run_files`, where some of the ends are not files.
+void run_ends(Pipeline& pipeline, std::vector<InputEnd> inputs, const OutputEnd& output,
+              FileRunOptions options = {});
 
 /// Runs a pipeline from files, folders or globs, merged, to one file. An output whose ending says
 /// nothing gets the first input's format, and a pipeline without a store overwrites it. `follow` or

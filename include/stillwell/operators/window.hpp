@@ -172,7 +172,7 @@ class Rolling : public OperatorBase<Op, Params> {
                "The most rows that a duration holds. Past it, the oldest leave early.");
   }
 
-  private:
+ private:
   std::size_t capacity_;
   std::size_t min_periods_;
 };

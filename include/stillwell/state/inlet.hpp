@@ -25,12 +25,14 @@ class Inlet {
   /// The pipeline must outlive it. Throws `UsageError` if a field of `Result` names no column.
   explicit Inlet(Pipeline& pipeline) : pipeline_(&pipeline) {
     const Message message{};
-    for_each_field(message, [&](const char* name, const auto&) { frame_.columns.emplace_back(name); });
+    for_each_field(message,
+                   [&](const char* name, const auto&) { frame_.columns.emplace_back(name); });
     std::vector<std::string> known = frame_.columns;
     for (const OutputColumn& output : pipeline.job().outputs()) known.push_back(output.name);
     const Result result{};
     for_each_field(result, [&](const char* name, const auto&) {
-      if (std::ranges::count(known, name) == 0) throw UsageError(unknown_name("column", name, known));
+      if (std::ranges::count(known, name) == 0)
+        throw UsageError(unknown_name("column", name, known));
     });
   }
 
@@ -42,7 +44,8 @@ class Inlet {
   }
   /// The same, unless a message with this id was taken before: that one's rows are then returned.
   std::span<const Result> push_once(const Message& message, std::string_view id) {
-    return take(message, {.ids = Column{std::span<const std::string_view>{&id, 1}}, .commit = false});
+    return take(message,
+                {.ids = Column{std::span<const std::string_view>{&id, 1}}, .commit = false});
   }
 
   /// As those of `Pipeline`.

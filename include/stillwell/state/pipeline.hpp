@@ -25,7 +25,7 @@ struct Stats {
   std::uint64_t rows_in = 0;
   std::uint64_t rows_out = 0;
   std::uint64_t rows_rejected = 0;
-    /// Rows that wait now, for their order or for their future, and rows that wait in the outbox.
+  /// Rows that wait now, for their order or for their future, and rows that wait in the outbox.
   std::uint64_t rows_held = 0;
   std::uint64_t rows_pending = 0;
   /// Rows whose id had been seen. They count neither as in nor as out.
@@ -67,8 +67,8 @@ struct RunOptions {
   std::function<bool(const Stats&)> keep_going{};
   /// Whether more input will come. If not, the end of the source drains the held rows.
   bool keep_open = false;
-  /// Drains also if the run is stopped early. It is for a last run that has no store to hold rows.
-  bool drain_if_stopped = false;
+  /// Drains however the run ends. It is for a last run that has no store to keep the held rows.
+  bool always_drain = false;
 };
 
 /// The caller's own places in its sources, by name.
@@ -103,7 +103,7 @@ class Pipeline {
   Pipeline& operator=(Pipeline&&) noexcept;
   ~Pipeline();
 
-    /// Takes a frame's rows in order, releases those of idle keys, and commits before it returns.
+  /// Takes a frame's rows in order, releases those of idle keys, and commits before it returns.
   /// Without rejects, a bad row throws `InputError`, and no row of the frame is taken.
   Results process(const Frame& frame, const ProcessOptions& options = {});
 

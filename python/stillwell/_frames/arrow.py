@@ -40,7 +40,7 @@ class ArrowFrame(Frame):
             with contextlib.suppress(TypeError, ValueError, KeyError, pa.ArrowException):
                 if array.dtype == object:
                     return pa.array(array.tolist(), types[name])
-                cells = _arrow_array(array)
+                cells = _arrow_array(array, nan_to_null=False)
                 if pa.types.is_dictionary(types[name]):
                     cells = cells.cast(types[name].value_type).dictionary_encode()
                 return cells.cast(types[name])
@@ -62,9 +62,10 @@ class ArrowFrame(Frame):
         return data
 
 
-def _arrow_array(array: NDArray[Any]) -> Any:
+def _arrow_array(array: NDArray[Any], nan_to_null: bool = True) -> Any:
     pa = sys.modules["pyarrow"]
-    missing = missing_in(array)
+    keeps_nan = array.dtype.kind == "f" and not nan_to_null
+    missing = np.ma.getmaskarray(array) if keeps_nan else missing_in(array)
     if array.dtype == object:
         return pa.array(array.tolist(), pa.string() if missing.all() else None)
     return pa.array(np.ma.getdata(as_numpy(array)), mask=missing if missing.any() else None)

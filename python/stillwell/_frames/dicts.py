@@ -34,17 +34,18 @@ class DictFrame(Frame):
         return getattr(values, "iloc", values)[row]
 
     def notes(self) -> Notes:
-        def type_of(values: Any) -> str | None:
+        def type_of(values: Any) -> list[Any] | None:
             if not isinstance(values, np.ndarray):
                 return None
-            return values.dtype.kind if values.dtype.kind in "SU" else values.dtype.str
+            kind = values.dtype.kind if values.dtype.kind in "SU" else values.dtype.str
+            return [kind, *values.shape[1:]]
 
         return {"kind": "dict", "types": [type_of(values) for values in self.data.values()]}
 
     @staticmethod
     def empty(names: list[str], notes: Notes) -> Any:
         types = dict(zip(names, notes.get("types", ()), strict=False))
-        return {name: np.empty(0, kind) if kind else [] for name, kind in types.items()}
+        return {name: np.empty((0, *it[1:]), it[0]) if it else [] for name, it in types.items()}
 
     def gather(self, rows: NDArray[np.intp], earlier: Arrays) -> Any:
         if not earlier:
@@ -75,6 +76,9 @@ def _take(values: Any, rows: NDArray[np.intp]) -> Any:
 def _join(own: Any, more: NDArray[Any]) -> Any:
     if not isinstance(own, np.ndarray):
         return [*(own.to_pylist() if hasattr(own, "to_pylist") else own), *as_objects(more)]
+    if own.ndim > 1:
+        absent = np.full(own.shape[1:], np.nan if own.dtype.kind == "f" else None)
+        return np.concatenate([own, np.stack([absent if it is None else it for it in more])])
     kind = own.dtype.kind
     if kind in "fMm" or (kind != "O" and not missing_in(more).any()):
         with contextlib.suppress(TypeError, ValueError, OverflowError):

@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from stillwell._columns import as_objects, is_flags, missing_in
+from stillwell._cells import from_tree, to_tree
+from stillwell._columns import as_numpy, as_objects, is_flags, is_instance, missing_in
 from stillwell._frames.base import INDEX, Arrays, Frame, Notes
 
 
@@ -28,21 +29,29 @@ class PandasFrame(Frame):
         def plain(labels: Any) -> list[Any]:
             return [it if it is None or type(it) is int else str(it) for it in labels]
 
+        def type_of(kind: Any) -> Any:
+            # Other categories often differ from frame to frame, and notes are kept for good.
+            if is_instance(kind, "pandas", "CategoricalDtype") and kind.ordered:
+                return to_tree(list(kind.categories))
+            return str(kind)
+
         index = self.data.index
         levels = index.dtypes if index.nlevels > 1 else [index.dtype]
         return {
             "kind": "pandas",
             "labels": plain(self.labels),
-            "types": [str(kind) for kind in self.data.dtypes],
+            "types": list(map(type_of, self.data.dtypes)),
             "index": plain(index.names),
-            "index_types": [str(kind) for kind in levels],
+            "index_types": list(map(type_of, levels)),
         }
 
     @staticmethod
     def empty(names: list[str], notes: Notes) -> Any:
         pd = importlib.import_module("pandas")
 
-        def series(kind: str) -> Any:
+        def series(kind: Any) -> Any:
+            if isinstance(kind, list):
+                return pd.Series(dtype=pd.CategoricalDtype(from_tree(kind), ordered=True))
             with contextlib.suppress(TypeError, ValueError, NotImplementedError):
                 return pd.Series(dtype=kind)
             return pd.Series(dtype=object)
@@ -95,9 +104,9 @@ def _pandas_series(array: NDArray[Any]) -> Any:
     pd = sys.modules["pandas"]
     if is_flags(array):
         return pd.Series(pd.arrays.BooleanArray(array == 1, array < 0))
-    if np.ma.isMA(array):
+    if np.ma.isMA(array) and array.dtype.kind == "i":
         return pd.Series(pd.arrays.IntegerArray(np.ma.getdata(array), missing_in(array)))
-    return pd.Series(array, copy=False)
+    return pd.Series(as_numpy(array), copy=False)
 
 
 def _pandas_like(array: NDArray[Any], kind: Any) -> Any:

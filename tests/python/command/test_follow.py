@@ -12,8 +12,8 @@ import time
 from pathlib import Path
 
 import pytest
-from following import Running, append, lines_of
 
+from following import Running, append, lines_of
 from support import state_info, stillwell
 
 JOB = ["run", "--stage", "m=mean(x)", "--state", "state", "--commit-interval", "2ms"]

@@ -9,8 +9,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from following import Running, append, lines_of
 
+from following import Running, append, lines_of
 from support import assert_close, state_info, stillwell
 
 A, B = Path("a.csv"), Path("b.csv")

@@ -35,7 +35,8 @@ def test_rows_arrays_and_pickles_give_the_same_bits(kind, example):
     operator = kind(**example["arguments"])
     rows = []
     for i in range(300):
-        rows.append(operator.update(*(column[i] for column in columns), time=times[i]))
+        due = operator.update(*(column[i] for column in columns), time=times[i])
+        rows += due if isinstance(due, list) else [due]
         operator = pickle.loads(pickle.dumps(operator))
     assert type(operator) is kind
     np.testing.assert_array_equal(np.array(rows, float).reshape(expected.shape), expected)

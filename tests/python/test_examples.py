@@ -1,0 +1,76 @@
+"""The programs in examples/. The GPS job runs in pipeline/test_look_ahead.py."""
+
+import json
+import os
+import runpy
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import pandas as pd
+
+from following import append, lines_of
+from support import ROOT, data_file, state_info, stillwell
+
+EXAMPLES = ROOT / "examples"
+
+
+def test_a_delta_against_the_previous_message():
+    command = [sys.executable, EXAMPLES / "previous_message.py", "in.jsonl", "out.jsonl", "state"]
+    for status, items in [("new", [1]), ("new", [1]), ("paid", [1, 2]), ("delivered", [1, 2])]:
+        append("in.jsonl", json.dumps({"order": 7, "status": status, "items": items}) + "\n")
+        subprocess.run(command, check=True)
+    rows = map(json.loads, lines_of("out.jsonl"))
+    assert [[row[f"change_{part}"] for part in ("field", "before", "after")] for row in rows] == [
+        ["status", "new", "paid"],
+        ["items", [1], [1, 2]],
+        ["status", "paid", "delivered"],
+    ]
+    assert state_info("state")["keys"] == 0
+
+
+def test_a_river_model_per_key_killed_and_resumed_predicts_as_river_alone_does():
+    path = data_file("weather.csv")
+    script = EXAMPLES / "river_per_key.py"
+    command = [sys.executable, script, path, "out.csv", "state"]
+    committed = []
+    for size in (0.2, 0.5, 0.75):
+        with subprocess.Popen(command) as process:
+            while (
+                not Path("out.csv").exists()
+                or os.path.getsize("out.csv") < size * path.stat().st_size
+            ):
+                assert process.poll() is None
+                time.sleep(0.001)
+            process.kill()
+        assert process.returncode == -signal.SIGKILL
+        committed.append(state_info("state")["rows"])
+    subprocess.run(command, check=True)
+
+    weather = pd.read_csv(path)
+    assert 0 < committed[0] < committed[1] < committed[2] < len(weather)
+    new_model = runpy.run_path(str(script))["new_model"]
+    models = {origin: new_model() for origin in weather.origin.unique()}
+    expected = []
+    for row in weather.to_dict("records"):
+        features = {name: row[name] for name in ("temp", "humid") if pd.notna(row[name])}
+        expected.append(models[row["origin"]].predict_one(features))
+        if pd.notna(row["dewp"]):
+            models[row["origin"]].learn_one(features, row["dewp"])
+    assert list(pd.read_csv("out.csv").predicted) == expected
+    assert "<pickle of" in stillwell("state", "get", "state", "JFK").stdout
+
+
+def test_an_event_loop_finds_the_leak_however_often_it_is_restarted():
+    def alarms(store, *counts):
+        runs = [["event_loop", store, str(count)] for count in counts]
+        return "".join(subprocess.check_output(run, text=True) for run in runs)
+
+    unbroken = alarms("whole", 6000)
+    pump, _, _, number = unbroken.split()[:4]
+    assert pump == "pump-1"
+    assert 3000 <= int(number) < 3060
+    assert unbroken.count("\n") == unbroken.count("pump-1")
+    assert alarms("pieces", 1234, 3003, 3003, 6000) == unbroken
