@@ -17,7 +17,7 @@ import polars as pl
 ROWS = 5_000_000
 TURNS = 5
 # Rows come one a millisecond, so each key has about ten rows waiting.
-CASES = [(1_000, 10_000), (100_000, 1_000_000)]
+CASES = [(1_000, 10_000), (10_000, 100_000), (100_000, 1_000_000)]
 
 
 def seconds(folder: Path, source: Path, *flags: str) -> float:

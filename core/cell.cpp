@@ -40,25 +40,8 @@ std::optional<double> number_of(const Cell& cell) {
   return kMissing;
 }
 
-Cell read_cell(ByteReader& in) {
-  switch (const auto type = in.take_as<std::uint8_t>()) {
-    case 0:
-      return {};
-    case 1:
-      return in.take_as<std::uint8_t>() != 0;
-    case 2:
-      return in.take_as<std::int64_t>();
-    case 3:
-      return in.take_as<double>();
-    case 4:
-      return in.take_as<Time>();
-    case 5:
-      return in.take_text();
-    case 6:
-      return Literal{in.take_text()};
-    default:
-      throw StoreError(fmt::format("a cell has the unknown type {}", type));
-  }
+void detail::refuse_cell_type(std::uint8_t type) {
+  throw StoreError(fmt::format("a cell has the unknown type {}", type));
 }
 
 }  // namespace stillwell

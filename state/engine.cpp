@@ -10,8 +10,8 @@ Engine::Engine(const Job& job, const Plan& plan, Working& working)
       plan_(&plan),
       working_(&working),
       gate_({&job, &plan, &working, &attempt_},
-            [this](Flow& flow, const Closing* closing) {
-              run_steps(flow, closing);
+            [this](Flow& flow, const Closing& closing) {
+              run_steps(flow, &closing);
               output_.append(flow);
             }),
       journal_(plan, working),
@@ -82,11 +82,13 @@ std::optional<Fault> Engine::in_slices(std::size_t begin, std::size_t end, Outle
 std::optional<Fault> Engine::take(const Arrivals& rows, std::size_t begin, std::size_t end,
                                   Outlet& outlet, OnFault on_fault) {
   const Flow* output = nullptr;
+  bool is_protected = false;
   const auto attempt = [&](std::size_t first, std::size_t count) {
     output = nullptr;
     if (!attempt_.skips({})) {
       enter(rows, first, count);
-      if (plan_->can_fail) journal_.protect(slots_);
+      is_protected = may_fault(on_fault);
+      if (is_protected) journal_.protect(slots_);
       output = &pass(entered_);
     }
     working_->progress.sequence += count;
@@ -95,9 +97,16 @@ std::optional<Fault> Engine::take(const Arrivals& rows, std::size_t begin, std::
     if (output == nullptr) return;
     if (output->size > 0) outlet.deliver(*output);
     if (pinned_) return;
-    if (!plan_->can_fail || !attempt_.skipped.empty() || !journal_.extend(entered_)) settle();
+    if (!is_protected || !attempt_.skipped.empty() || !journal_.extend(entered_)) settle();
   };
   return in_slices(begin, end, outlet, on_fault, attempt, accept);
+}
+
+/// Whether the rows that have entered might have to be undone.
+bool Engine::may_fault(OnFault on_fault) {
+  if (!plan_->can_fail) return false;
+  if (plan_->has_maps || pinned_) return true;
+  return on_fault != OnFault::Reject && gate_.may_refuse(entered_);
 }
 
 void Engine::enter(const Arrivals& rows, std::size_t begin, std::size_t count) {
@@ -158,12 +167,11 @@ void Engine::enter_lanes(const TypedRows& typed, std::size_t begin, std::size_t 
 
 /// Takes rows from the input to the end of the stages.
 const Flow& Engine::pass(const Flow& flow) {
-  if (plan_->watches_keys) {
-    gate_.take(flow);
-    output_.view(flow_);
-  } else {
-    run_steps(flow_ = flow, nullptr);
-  }
+  flow_ = plan_->watches_keys ? gate_.take(flow) : flow;
+  run_steps(flow_, nullptr);
+  if (output_.size() == 0) return flow_;
+  output_.append(flow_);
+  output_.view(flow_);
   return flow_;
 }
 
@@ -239,6 +247,7 @@ std::optional<Fault> Engine::release(Closing::Reason reason, Outlet& outlet, OnF
     working_->tables.note_changed(slots_);
     if (plan_->can_fail) journal_.protect(slots_);
     for (std::size_t i = first; i < first + count; ++i) {
+      if (i + 1 < keys.size()) gate_.fetch(keys[i + 1]);
       gate_.close({reason, keys[i], static_cast<std::uint32_t>(i)});
     }
   };
@@ -249,7 +258,8 @@ std::optional<Fault> Engine::release(Closing::Reason reason, Outlet& outlet, OnF
   std::optional<Fault> fault = in_slices(0, keys.size(), outlet, on_fault, attempt, accept);
   deliver_in_arrival_order(released, outlet);
   for (const Slot slot : keys) {
-    if (working_->tables.index().is_used(slot)) gate_.watch(slot);
+    gate_.watch(slot);
+    working_->tables.note_cleared(slot);
   }
   if (!pinned_) settle();
   return fault;
@@ -260,16 +270,19 @@ std::optional<Fault> Engine::release(Closing::Reason reason, Outlet& outlet, OnF
 void Engine::deliver_in_arrival_order(const FlowBuffer& rows, Outlet& outlet) const {
   Flow flow;
   rows.view(flow);
-  std::vector<std::pair<std::uint64_t, Time>> turns;
-  for (std::size_t i = 0, first = 0; i < flow.size; ++i) {
+  std::vector<std::tuple<std::uint64_t, Time, std::uint32_t>> turns;
+  turns.reserve(flow.size);
+  for (std::uint32_t i = 0, first = 0; i < flow.size; ++i) {
     const Record record = Record::read(flow.records[i]);
-    turns.emplace_back(record.sequence, record.from_timer ? flow.times[i] : kNoTime);
+    turns.emplace_back(record.sequence, record.from_timer ? flow.times[i] : kNoTime, 0);
     if (i + 1 < flow.size && flow.causes[i + 1] == flow.causes[i]) continue;
-    std::ranges::sort(std::span{turns}.subspan(std::exchange(first, i + 1)));
+    std::ranges::sort(std::span{turns}.subspan(first));
+    for (; first <= i; ++first) std::get<std::uint32_t>(turns[first]) = first;
   }
-  std::vector<std::uint32_t> order(flow.size);
-  std::iota(order.begin(), order.end(), 0);
-  std::ranges::stable_sort(order, {}, [&](std::uint32_t row) { return turns[row]; });
+  std::ranges::sort(turns);
+  std::vector<std::uint32_t> order;
+  order.reserve(turns.size());
+  for (const auto& [sequence, time, row] : turns) order.push_back(row);
 
   constexpr std::size_t kPartRows = 4096;
   FlowBuffer part = make_output();
@@ -291,6 +304,7 @@ void Engine::pin() {
 void Engine::settle() {
   pinned_.reset();
   journal_.clear();
+  working_->tables.erase_blank_keys();
   for (const Slot slot : gate_.take_expired()) {
     if (oldest_waiting(slot, true)) continue;  // They do not expire, and need their states.
     working_->tables.erase(slot);

@@ -64,6 +64,7 @@ class Engine {
   template <class Try, class Accept>
   std::optional<Fault> in_slices(std::size_t begin, std::size_t end, Outlet& outlet,
                                  OnFault on_fault, const Try& attempt, const Accept& accept);
+  bool may_fault(OnFault on_fault);
   void enter(const Arrivals& rows, std::size_t begin, std::size_t count);
   void enter_lanes(const TypedRows& typed, std::size_t begin, std::size_t count);
   const Flow& pass(const Flow& flow);

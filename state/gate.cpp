@@ -34,12 +34,40 @@ Gate::Gate(const Context& context, Onward onward)
   if (job_->max_ahead) suspects_ = add_holds(kSuspectsTable);
 }
 
-void Gate::take(const Flow& flow) {
+bool Gate::may_refuse(const Flow& flow) {
+  if (suspects_ != nullptr || job_->reject_duplicates || !job_->max_delay ||
+      std::cmp_greater(reorder_->largest() + flow.size, job_->max_held)) {
+    return true;
+  }
+  // No key's newest time can have come further than the batch's.
+  Time newest = kNoTime;
+  bool may = false;
+  for (std::size_t i = 0; i < flow.size; ++i) {
+    newest = std::max(newest, flow.times[i]);
+    const Time watermark =
+        earlier(std::max(newest, (*times_)[flow.slots[i]].newest), *job_->max_delay);
+    may |= flow.times[i] < std::max(watermark, (*times_)[flow.slots[i]].released);
+  }
+  return may;
+}
+
+/// Each load tells where the next one is.
+[[gnu::always_inline]] inline void Gate::fetch_ahead(const Flow& flow, std::size_t row) {
+  constexpr std::size_t kAhead = 6;
+  if (reorder_ == nullptr || row + (3 * kAhead) >= flow.size) return;
+  __builtin_prefetch(&(*times_)[flow.slots[row + (3 * kAhead)]]);
+  __builtin_prefetch(&(*reorder_)[flow.slots[row + (3 * kAhead)]]);
+  (*reorder_)[flow.slots[row + (2 * kAhead)]].fetch_entries();
+  (*reorder_)[flow.slots[row + kAhead]].fetch_rows(3);
+}
+
+const Flow& Gate::take(const Flow& flow) {
   input_ = &flow;
   passing_.clear();
   released_.clear();
   const Time now = job_->idle_timeout ? wall_clock() : kNoTime;
   for (std::uint32_t i = 0; i < flow.size; ++i) {
+    fetch_ahead(flow, i);
     Arrival row{flow.slots[i], flow.causes[i], flow.times ? flow.times[i] : kNoTime, {}, i};
     KeyTimes& key = (*times_)[row.slot];
     if (job_->ttl) {
@@ -61,7 +89,7 @@ void Gate::take(const Flow& flow) {
       admit(row);
     }
   }
-  pass_on(nullptr);
+  return released();
 }
 
 // Rows that are on their way may be up to max_delay behind the clock, and must find their state.
@@ -159,7 +187,7 @@ void Gate::release(const Arrival& row) {
     const std::string_view record = record_of(row);
     const Closing closing{Closing::Reason::Expiry, row.slot, row.cause, row.time,
                           record.empty() ? 0 : Record::read(record).sequence};
-    pass_on(&closing);
+    pass_on(closing);
   }
   released = std::max(released, row.time);
   if (row.bytes.empty()) {
@@ -184,7 +212,7 @@ void Gate::reject(const Arrival& row, const std::string& reason) {
   context_.attempt->rejected.push_back(std::move(fault));
 }
 
-void Gate::pass_on(const Closing* closing) {
+Flow& Gate::released() {
   if (!passing_.empty() && passing_.back() - passing_.front() + 1 == passing_.size()) {
     flow_ = input_->slice(passing_.front(), passing_.size());
   } else {
@@ -192,7 +220,11 @@ void Gate::pass_on(const Closing* closing) {
     released_.view(flow_);
   }
   flow_.clocks = nullptr;
-  onward_(flow_, closing);
+  return flow_;
+}
+
+void Gate::pass_on(const Closing& closing) {
+  onward_(released(), closing);
   passing_.clear();
   released_.clear();
 }
@@ -200,7 +232,7 @@ void Gate::pass_on(const Closing* closing) {
 void Gate::close(const Closing& closing) {
   const Slot slot = closing.slot;
   if (closing.reason != Closing::Reason::Expiry) {
-    passing_.clear();  // What an attempt that failed has left.
+    passing_.clear();  // What the last `take` has left.
     released_.clear();
   }
   if (suspects_ != nullptr) {
@@ -208,7 +240,11 @@ void Gate::close(const Closing& closing) {
     while (!(*suspects_)[slot].empty()) reject_suspect(slot, closing.cause, 0);
   }
   while (reorder_ != nullptr && !(*reorder_)[slot].empty()) release_oldest(slot, closing.cause);
-  pass_on(&closing);
+  pass_on(closing);
+}
+
+void Gate::fetch(Slot slot) const {
+  if (reorder_ != nullptr) (*reorder_)[slot].fetch_rows(16);
 }
 
 void Gate::watch(Slot slot) {

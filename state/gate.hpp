@@ -13,16 +13,22 @@ namespace stillwell::detail {
 /// wrong, and ends the stretch of a key that has expired.
 class Gate {
  public:
-  /// Takes rows through the stages, and then closes a key unless that is null.
-  using Onward = std::function<void(Flow&, const Closing*)>;
+  /// Takes rows through the stages, and then closes a key.
+  using Onward = std::function<void(Flow&, const Closing&)>;
 
   /// Adds its tables to the working state.
   Gate(const Context& context, Onward onward);
 
-  /// Only for a plan that `watches_keys`.
-  void take(const Flow& flow);
+  /// Only for a plan that `watches_keys`. Returns the rows that were released after the last key
+  /// that it closed, which are valid until the next call.
+  const Flow& take(const Flow& flow);
+  /// False if `take` will surely refuse none of the rows.
+  bool may_refuse(const Flow& flow);
   /// Releases the key's rows, and has the stages do so too.
   void close(const Closing& closing);
+
+  /// A hint that the key will soon be closed.
+  void fetch(Slot slot) const;
 
   /// Makes sure that `take_idle` and `take_expired` will look at the key.
   void watch(Slot slot);
@@ -51,7 +57,9 @@ class Gate {
   void release_oldest(Slot slot, std::uint32_t cause);
   void release(const Arrival& row);
   void reject(const Arrival& row, const std::string& reason);
-  void pass_on(const Closing* closing);
+  Flow& released();
+  void pass_on(const Closing& closing);
+  void fetch_ahead(const Flow& flow, std::size_t row);
   [[nodiscard]] std::string_view record_of(const Arrival& row) const;
   [[nodiscard]] bool is_ahead(Time time, Time of) const;
   [[nodiscard]] Time expiry_limit(Time clock) const;

@@ -1,5 +1,7 @@
 #include "state/journal.hpp"
 
+#include <cstring>
+
 namespace stillwell::detail {
 
 Journal::Journal(const Plan& plan, Working& working)
@@ -7,54 +9,92 @@ Journal::Journal(const Plan& plan, Working& working)
 
 Journal::~Journal() { tables_->index().watch(nullptr); }
 
-void Journal::start() { tables_->index().watch(&created_); }
+void Journal::start() {
+  copies_.resize(tables_->parts());
+  tables_->index().watch(&created_);
+}
 
 void Journal::protect(std::span<const Slot> slots) {
   touched_.resize(tables_->index().size());
   created_before_ = std::exchange(created_seen_, created_.size());
   for (const Slot slot : std::span{created_}.subspan(created_before_)) touched_.insert(slot);
-  const std::size_t first = copies_.size();
+  const std::size_t first = copied_.size();
   if (first + created_.size() == tables_->index().keys()) return;
   for (const Slot slot : slots) {
-    if (touched_.insert(slot)) copies_.push_back({slot, 0});
+    if (touched_.insert(slot)) copied_.push_back(slot);
   }
-  constexpr std::size_t kFetchAhead = 16;
-  for (std::size_t i = first; i < copies_.size(); ++i) {
-    if (i + kFetchAhead < copies_.size()) tables_->prefetch(copies_[i + kFetchAhead].slot);
-    copies_[i].offset = bytes_.bytes.size();
-    tables_->save(copies_[i].slot, bytes_);
+  for (std::size_t part = 0; part < copies_.size(); ++part) {
+    copy(part, std::span{copied_}.subspan(first));
+  }
+}
+
+// A copy is the element's own bytes if it is plain. If not, it is whether the element is blank, and
+// if not its saved bytes with their length.
+void Journal::copy(std::size_t part, std::span<const Slot> slots) {
+  Buffer& out = copies_[part];
+  SlotArray& array = tables_->part(part);
+  if (const auto [elements, size] = array.plain(); size > 0) {
+    constexpr std::size_t kFetchAhead = 24;
+    char* const to = out.reserve(slots.size() * size);
+    for (std::size_t i = 0; i < slots.size(); ++i) {
+      if (i + kFetchAhead < slots.size())
+        __builtin_prefetch(elements + (slots[i + kFetchAhead] * size));
+      std::memcpy(to + (i * size), elements + (slots[i] * size), size);
+    }
+    out.advance(slots.size() * size);
+    return;
+  }
+  for (const Slot slot : slots) {
+    const bool blank = array.is_blank(slot);
+    out.append(static_cast<char>(blank));
+    if (!blank) append_text_with_length(out, tables_->save(part, slot, archive_));
   }
 }
 
 bool Journal::extend(const Flow& flow) {
   constexpr std::size_t kFreeBytes = 1024;
+  constexpr std::size_t kSmallKey = 64;
   constexpr std::size_t kRowsPerKey = 64;
   constexpr std::size_t kBytesPerRow = 256;
   constexpr std::size_t kMostRows = std::size_t{1} << 18;
   constexpr std::size_t kMostText = std::size_t{32} << 20;
   const std::size_t rows = log_.size() + flow.size;
-  const std::size_t bytes = bytes_.bytes.size();
-  const bool is_cheap =
-      bytes <= kFreeBytes || (rows >= kRowsPerKey * copies_.size() && bytes <= kBytesPerRow * rows);
-  if (is_cheap || rows >= kMostRows || log_.text_bytes() >= kMostText) return false;
+  std::size_t bytes = 0;
+  for (const Buffer& copies : copies_) bytes += copies.size();
+  const bool is_paid_off = rows >= kRowsPerKey * copied_.size() && bytes <= kBytesPerRow * rows;
+  // Among very many keys few come twice in an epoch, so a small one is better copied each time.
+  const bool never_will_be =
+      tables_->index().keys() > kMostRows / 4 && bytes <= kSmallKey * copied_.size();
+  const bool is_full = rows >= kMostRows || log_.text_bytes() >= kMostText;
+  if (bytes <= kFreeBytes || is_paid_off || never_will_be || is_full) return false;
   log_.append(flow);
   return true;
 }
 
-template <class Test>
-void Journal::restore(const Test& is_wanted, std::size_t first_erased) {
-  InputArchive archive;
-  for (const auto [slot, offset] : copies_) {
-    if (!is_wanted(slot)) continue;
-    archive.bytes = ByteReader{bytes_.bytes.view().substr(offset)};
-    tables_->load(slot, archive);
+void Journal::restore(const SlotSet& wanted, std::size_t first_erased) {
+  for (std::size_t part = 0; part < copies_.size(); ++part) {
+    SlotArray& array = tables_->part(part);
+    const auto [elements, size] = array.plain();
+    ByteReader in{copies_[part].view()};
+    for (const Slot slot : copied_) {
+      const bool blank = size == 0 && in.take_as<std::uint8_t>() != 0;
+      const std::string_view bytes = in.take(size > 0 || blank ? size : in.take_length());
+      if (!wanted.contains(slot)) continue;
+      if (size > 0) {
+        std::memcpy(elements + (slot * size), bytes.data(), size);
+      } else if (blank) {
+        array.reset(slot);
+      } else {
+        array.load_bytes(slot, bytes);
+      }
+    }
   }
   for (; created_.size() > first_erased; created_.pop_back()) {
     touched_.erase(created_.back());
     tables_->erase(created_.back());
   }
   for (const Slot slot : created_) {
-    if (is_wanted(slot)) tables_->reset(slot);
+    if (wanted.contains(slot)) tables_->reset(slot);
   }
 }
 
@@ -62,7 +102,7 @@ void Journal::rewind(std::span<const Slot> slots, FlowBuffer& rows) {
   SlotSet wanted;
   wanted.resize(tables_->index().size());
   for (const Slot slot : slots) wanted.insert(slot);
-  restore([&](Slot slot) { return wanted.contains(slot); }, created_before_);
+  restore(wanted, created_before_);
 
   Flow log;
   log_.view(log);
@@ -73,21 +113,17 @@ void Journal::rewind(std::span<const Slot> slots, FlowBuffer& rows) {
   rows.append(log, theirs);
 }
 
-void Journal::rewind_all() {
-  restore([](Slot) { return true; }, 0);
-}
+void Journal::rewind_all() { restore(touched_, 0); }
 
 void Journal::clear() {
-  const auto let_go = [&](Slot slot) {
+  for (const Slot slot : copied_) touched_.erase(slot);
+  for (const Slot slot : std::span{created_}.first(std::min(created_seen_, created_.size()))) {
     touched_.erase(slot);
-    if (tables_->is_blank(slot)) tables_->erase(slot);
-  };
-  for (const Copy& copy : copies_) let_go(copy.slot);
-  for (const Slot slot : created_) let_go(slot);
-  copies_.clear();
+  }
+  copied_.clear();
   created_.clear();
   created_before_ = created_seen_ = 0;
-  bytes_.bytes.clear();
+  for (Buffer& copies : copies_) copies.clear();
   log_.clear();
 }
 

@@ -31,24 +31,19 @@ class Journal {
   void rewind(std::span<const Slot> slots, FlowBuffer& rows);
   /// The same for every key of the epoch, with no rows to take again.
   void rewind_all();
-
-  /// Ends the epoch. Its keys that have nothing left are erased.
+  /// Ends the epoch.
   void clear();
-  [[nodiscard]] bool empty() const { return copies_.empty() && created_.empty(); }
 
  private:
-  struct Copy {
-    Slot slot;
-    std::size_t offset;
-  };
-
-  template <class Test>
-  void restore(const Test& is_wanted, std::size_t first_erased);
+  void copy(std::size_t part, std::span<const Slot> slots);
+  void restore(const SlotSet& wanted, std::size_t first_erased);
 
   Tables* tables_;
   SlotSet touched_;
-  std::vector<Copy> copies_;
-  OutputArchive bytes_;
+  /// The keys that were copied, and for each part of the tables their copies, in that order.
+  std::vector<Slot> copied_;
+  std::vector<Buffer> copies_;
+  OutputArchive archive_;
   std::vector<Slot> created_;
   /// Of `created_`, how many came before the last `protect`, and how many it saw.
   std::size_t created_before_ = 0;

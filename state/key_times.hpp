@@ -29,6 +29,7 @@ class KeyTimesArray final : public SlotArray {
 
   void resize(std::size_t slots) override { all_.resize(slots); }
   void reset(Slot slot) override { all_[slot] = {}; }
+  [[nodiscard]] Plain plain() override { return plain_of(all_); }
   [[nodiscard]] bool is_blank(Slot slot) const override { return all_[slot] == KeyTimes{}; }
   void save(Slot slot, OutputArchive& archive) const override { archive(all_[slot]); }
   void load(Slot slot, InputArchive& archive) override { archive(all_[slot]); }

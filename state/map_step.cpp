@@ -202,6 +202,10 @@ class MapStep final : public Step, RowAccess {
     return typed && shape.origin.untyped ? with_type(record.cell(place)) : record.cell(place);
   }
 
+  void note_cleared(std::size_t row) override {
+    context_.working->tables.note_cleared(flow_->slots[row]);
+  }
+
   void set_timer(std::size_t row, Time at) override {
     if (timers_ == nullptr) throw UsageError("a timer was set, but the map has no timer handler");
     if (at <= firing_) {

@@ -66,6 +66,7 @@ Plan::Plan(const Job& job)
     steps.push_back(std::move(step));
     const bool is_map = signature.pace == Pace::Map;
     can_fail |= is_map;
+    has_maps |= is_map;
     whole_rows |= signature.pace == Pace::LookAhead || signature.has_timers ||
                   (is_map && operands_of(stage).empty());
   }

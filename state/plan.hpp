@@ -60,6 +60,7 @@ struct Plan {
   bool whole_rows = false;
   /// Whether a row can turn out bad after states have changed.
   bool can_fail = false;
+  bool has_maps = false;
 
  private:
   void read_inputs(const Job& job);

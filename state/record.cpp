@@ -68,31 +68,6 @@ void Shapes::load(const Snapshot& snapshot) {
   }
 }
 
-Record Record::read(std::string_view bytes) {
-  ByteReader in{bytes};
-  return {.shape = static_cast<std::uint32_t>(in.take_length()),
-          .sequence = in.take_as<std::uint64_t>(),
-          .line = in.take_as<std::int64_t>(),
-          .from_timer = in.take_as<std::uint8_t>() != 0,
-          .raw = in.take_text(),
-          .cells = in.take_rest()};
-}
-
-void Record::write(Buffer& out) const {
-  append_length(out, shape);
-  out.append(&sequence, sizeof sequence);
-  out.append(&line, sizeof line);
-  out.append(static_cast<char>(from_timer));
-  append_text_with_length(out, raw);
-  out.append(cells);
-}
-
-Cell Record::cell(std::size_t column) const {
-  ByteReader in{cells};
-  for (; column > 0 && !in.done(); --column) read_cell(in);
-  return in.done() ? Cell{} : read_cell(in);
-}
-
 Cell with_type(const Cell& cell) {
   const auto* written = std::get_if<std::string_view>(&cell);
   if (written == nullptr) return cell;

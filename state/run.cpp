@@ -11,6 +11,9 @@ namespace {
 using Clock = std::chrono::steady_clock;
 
 constexpr auto kPollInterval = std::chrono::milliseconds{50};
+/// Rows wait while a commit is cut. Where that takes long, the next comes later, so that cuts take
+/// at most a tenth of the time.
+constexpr int kWorkPerCut = 9;
 
 class Run final : Outlet {
  public:
@@ -99,7 +102,7 @@ class Run final : Outlet {
 
   void take_all() {
     const auto started = Clock::now();
-    auto committed = started;
+    auto due = started + options_->commit_interval;
     auto polled = started;
     for (; rows_ != nullptr; read()) {
       take();
@@ -113,11 +116,13 @@ class Run final : Outlet {
       if (parts_->rejects) parts_->rejects->flush();
       if (stop_) return;
       const bool is_free = parts_->committer.is_free();
-      if ((is_free && now - committed >= options_->commit_interval) || sink_->is_full()) {
+      if ((is_free && now >= due) || sink_->is_full()) {
+        const auto before = Clock::now();
         source_->mark(taken_, working_->positions);
         parts_->engine.tidy();
         parts_->committer.commit_in_background();
-        committed = Clock::now();
+        const auto cut = Clock::now();
+        due = cut + std::max<Duration>(options_->commit_interval, kWorkPerCut * (cut - before));
       }
       if (polls) polled = now;
       if (polls && !keep_going()) return;

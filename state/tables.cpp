@@ -51,34 +51,22 @@ void Tables::erase(Slot slot) {
   index_.erase(slot);
 }
 
-bool Tables::is_blank(Slot slot) const {
-  return std::ranges::all_of(parts_, [&](const Part& part) { return part.array->is_blank(slot); });
+void Tables::erase_blank_keys() {
+  for (const Slot slot : cleared_) {
+    const auto is_blank = [&](const Part& part) { return part.array->is_blank(slot); };
+    if (index_.is_used(slot) && std::ranges::all_of(parts_, is_blank)) erase(slot);
+  }
+  cleared_.clear();
 }
 
-void Tables::save_part(const Part& part, Slot slot, OutputArchive& archive) const {
+std::string_view Tables::save(std::size_t part, Slot slot, OutputArchive& archive) const {
+  archive.bytes.clear();
   try {
-    part.array->save(slot, archive);
+    parts_[part].array->save(slot, archive);
   } catch (const UsageError& error) {
-    throw UsageError(fmt::format("{}, {}: {}", part.label, describe(slot), error.what()));
+    throw UsageError(fmt::format("{}, {}: {}", parts_[part].label, describe(slot), error.what()));
   }
-}
-
-void Tables::save(Slot slot, OutputArchive& archive) const {
-  for (const Part& part : parts_) {
-    const bool blank = part.array->is_blank(slot);
-    archive(blank);
-    if (!blank) save_part(part, slot, archive);
-  }
-}
-
-void Tables::load(Slot slot, InputArchive& archive) {
-  for (const Part& part : parts_) {
-    if (archive.bytes.take_as<std::uint8_t>() != 0) {
-      part.array->reset(slot);
-    } else {
-      part.array->load(slot, archive);
-    }
-  }
+  return archive.bytes.view();
 }
 
 void Tables::reset(Slot slot) {
@@ -119,10 +107,9 @@ void Tables::take_changes(std::vector<Changes>& changes) {
         to[i].erase(key);
         continue;
       }
-      archive.bytes.clear();
-      save_part(parts_[i], slot, archive);
-      check_size(parts_[i], slot, archive.bytes.size());
-      to[i].put(key, archive.bytes.view());
+      const std::string_view bytes = save(i, slot, archive);
+      check_size(parts_[i], slot, bytes.size());
+      to[i].put(key, bytes);
     }
   });
   for (const std::string& key : std::exchange(erased_, {})) {

@@ -70,15 +70,14 @@ class Tables {
   void note_changed(std::span<const Slot> slots);
   /// Forgets the key, in the store too.
   void erase(Slot slot);
-  /// Whether no array has anything for the key.
-  [[nodiscard]] bool is_blank(Slot slot) const;
+  /// Notes a key that may have nothing left, and erases those that indeed have not.
+  void note_cleared(Slot slot) { cleared_.push_back(slot); }
+  void erase_blank_keys();
 
-  /// All of one key, for the journal.
-  void prefetch(Slot slot) const {
-    for (const Part& part : parts_) part.array->prefetch(slot);
-  }
-  void save(Slot slot, OutputArchive& archive) const;
-  void load(Slot slot, InputArchive& archive);
+  [[nodiscard]] std::size_t parts() const { return parts_.size(); }
+  SlotArray& part(std::size_t index) { return *parts_[index].array; }
+  /// One part of one key, in the archive's bytes.
+  std::string_view save(std::size_t part, Slot slot, OutputArchive& archive) const;
   void reset(Slot slot);
 
   /// Adds what has changed since the last call. Throws `InputError` for a state that is too large.
@@ -100,7 +99,6 @@ class Tables {
   };
 
   void fit_to_index();
-  void save_part(const Part& part, Slot slot, OutputArchive& archive) const;
   void check_size(const Part& part, Slot slot, std::size_t size) const;
 
   const Job* job_;
@@ -109,6 +107,7 @@ class Tables {
   std::vector<Part> parts_;
   std::size_t fitted_ = 0;
   std::vector<Slot> slots_;
+  std::vector<Slot> cleared_;
 
   SlotSet changed_;
   std::size_t changed_count_ = 0;

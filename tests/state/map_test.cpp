@@ -185,7 +185,7 @@ TEST(StatefulMap, AThrowLeavesNoTraceEvenWhereTheStateIsTooLargeToCopyForEachRow
       EXPECT_THROW(std::rethrow_exception(error.cause()), std::domain_error);
     }
   }
-  EXPECT_EQ(calls, 5 + 2 + 3) << "the rows of the key that threw, and no others, are taken again";
+  EXPECT_EQ(calls, 5 + 2 + 2) << "only the key that threw has its rows since its copy taken again";
   EXPECT_THAT(outs(inlet.push({"a", Time{0s}, 2})), ElementsAre(4));
   EXPECT_EQ(pipeline.state(std::vector<std::string>{"a"})["mean"]["mean"], Value{2.0});
   EXPECT_EQ(pipeline.stats().keys, 2);

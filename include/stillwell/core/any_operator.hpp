@@ -52,13 +52,18 @@ struct Emitted {
 /// Something that each key has one of, by slot. One thread at a time may use it.
 class SlotArray {
  public:
+  struct Plain {
+    char* elements = nullptr;
+    std::size_t size = 0;
+  };
+
   virtual ~SlotArray() = default;
 
   /// New slots are as for a key that has seen no row, and so is one after `reset`.
   virtual void resize(std::size_t slots) = 0;
   virtual void reset(Slot slot) = 0;
-  /// A hint that the slot will soon be used.
-  virtual void prefetch(Slot /*slot*/) const {}
+  /// The array itself if its elements can be copied as bytes, and else a size of 0.
+  [[nodiscard]] virtual Plain plain() { return {}; }
   /// Whether there is nothing to store, because `reset` would give the same.
   [[nodiscard]] virtual bool is_blank(Slot /*slot*/) const { return false; }
   virtual void save(Slot slot, OutputArchive& archive) const = 0;
@@ -67,6 +72,13 @@ class SlotArray {
 
   /// `load`, from just these bytes.
   void load_bytes(Slot slot, std::string_view bytes);
+
+ protected:
+  template <class T>
+  static Plain plain_of(LargeVector<T>& array) {
+    if (!std::is_trivially_copyable_v<T>) return {};
+    return {reinterpret_cast<char*>(array.data()), sizeof(T)};
+  }
 };
 
 /// One operator's states. The type is erased here, so a batch costs one virtual call.

@@ -37,8 +37,16 @@ std::optional<double> number_of(const Cell& cell);
 
 /// The stored form of a cell: its type in one byte, then its content.
 inline void write_cell(Buffer& out, const Cell& cell) {
+  const std::string_view* const text = text_in(cell);
+  if (text != nullptr && text->size() < 0x80) {  // The usual case, with one test for room.
+    char* const to = out.reserve(2 + text->size());
+    to[0] = static_cast<char>(cell.index());
+    to[1] = static_cast<char>(text->size());
+    out.advance(2 + text->copy(to + 2, text->size()));
+    return;
+  }
   out.append(static_cast<char>(cell.index()));
-  if (const std::string_view* text = text_in(cell)) {
+  if (text != nullptr) {
     append_text_with_length(out, *text);
     return;
   }
@@ -49,7 +57,30 @@ inline void write_cell(Buffer& out, const Cell& cell) {
       cell);
 }
 
+namespace detail {
+[[noreturn]] void refuse_cell_type(std::uint8_t type);
+}
+
 /// A text in the result points into the reader's bytes.
-Cell read_cell(ByteReader& in);
+inline Cell read_cell(ByteReader& in) {
+  switch (const auto type = in.take_as<std::uint8_t>()) {
+    case 0:
+      return {};
+    case 1:
+      return in.take_as<std::uint8_t>() != 0;
+    case 2:
+      return in.take_as<std::int64_t>();
+    case 3:
+      return in.take_as<double>();
+    case 4:
+      return in.take_as<Time>();
+    case 5:
+      return in.take_text();
+    case 6:
+      return Literal{in.take_text()};
+    default:
+      detail::refuse_cell_type(type);
+  }
+}
 
 }  // namespace stillwell

@@ -42,7 +42,7 @@ class TypedStateArray final : public StateArray {
     if (slots != states_.size()) states_.resize(slots, op_->initial());
   }
 
-  void prefetch(Slot slot) const override { fetch(states_[slot]); }
+  [[nodiscard]] Plain plain() override { return plain_of(states_); }
   void reset(Slot slot) override { states_[slot] = op_->initial(); }
 
   void update(const BatchInput& input, BatchOutput output) override {

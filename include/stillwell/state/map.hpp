@@ -65,7 +65,7 @@ class TypedMapStates final : public MapStates {
 
   void resize(std::size_t slots) override { keys_.resize(slots); }
   void reset(Slot slot) override { keys_[slot] = {}; }
-  void prefetch(Slot slot) const override { __builtin_prefetch(&keys_[slot], 1); }
+  [[nodiscard]] Plain plain() override { return plain_of(keys_); }
   [[nodiscard]] bool is_blank(Slot slot) const override { return keys_[slot].blank; }
   void save(Slot slot, OutputArchive& archive) const override { archive(keys_[slot].state); }
 

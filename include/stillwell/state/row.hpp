@@ -25,6 +25,7 @@ class RowAccess {
   /// With `typed`, a text from a format that has no types becomes what it spells.
   [[nodiscard]] virtual std::optional<Cell> find(std::size_t row, std::string_view column,
                                                  bool typed) const = 0;
+  virtual void note_cleared(std::size_t row) = 0;
   /// Null stands for all of the key's timers.
   virtual void cancel_timer(std::size_t row, std::optional<Time> at) = 0;
   virtual void set_timer(std::size_t row, Time at) = 0;
@@ -160,7 +161,10 @@ class Row {
   }
 
   /// Once the handler returns, the key's state is as new, and takes no room in the store.
-  void clear_state() { cleared_ = true; }
+  void clear_state() {
+    cleared_ = true;
+    batch_->access->note_cleared(index_);
+  }
   [[nodiscard]] bool is_cleared() const { return cleared_; }
 
   /// A timer fires just before this key's first row at or after its time, or at a drain. There is
