@@ -1,6 +1,8 @@
 #include "report.hpp"
 
+#include <algorithm>
 #include <cstdio>
+#include <limits>
 
 #include <unistd.h>
 
@@ -35,6 +37,17 @@ void ProgressLine::show(const Stats& stats) {
   fmt::print(stderr, "{}{}{}, {}, {}", kWipeLine,
              is_missing(fraction) ? "" : fmt::format("{:.0f}%: ", 100 * fraction),
              counted(stats.rows_in, "row"), counted(stats.keys, "key"), rate(stats));
+}
+
+void LastingWarnings::show(const Stats& stats) {
+  const std::vector<std::string>& now = stats.source.warnings;
+  std::erase_if(since_, [&](const auto& seen) { return std::ranges::count(now, seen.first) == 0; });
+  for (const std::string& warning : now) {
+    double& since = since_.try_emplace(warning, stats.seconds).first->second;
+    if (stats.seconds < since + 1) continue;
+    since = std::numeric_limits<double>::infinity();
+    fmt::print(stderr, "{}warning: {}\n", isatty(STDERR_FILENO) == 1 ? kWipeLine : "", warning);
+  }
 }
 
 void print_summary(const Stats& stats) {

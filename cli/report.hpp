@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <string>
 
 #include "stillwell/state/pipeline.hpp"
@@ -20,6 +21,16 @@ class ProgressLine {
  private:
   bool enabled_;
   double shown_at_ = 0;
+};
+
+/// For a run that may never end: prints each warning of its source once it has stood for a second.
+class LastingWarnings {
+ public:
+  void show(const Stats& stats);
+
+ private:
+  /// When each was first seen. Once it is printed, that is infinity.
+  std::map<std::string, double> since_;
 };
 
 void print_summary(const Stats& stats);

@@ -83,9 +83,11 @@ FileRunOptions options_of(const RunArguments& arguments) {
 void run_with_progress(Pipeline& pipeline, const RunArguments& arguments, FileRunOptions options) {
   const bool rows_go_to_terminal = arguments.output == "-" && isatty(STDOUT_FILENO) == 1;
   ProgressLine progress{!arguments.quiet && !rows_go_to_terminal};
+  LastingWarnings warnings;
   bool catching = false;
   options.run.keep_going = [&](const Stats& stats) {
     if (!std::exchange(catching, true)) catch_signals();
+    if (arguments.follow) warnings.show(stats);
     progress.show(stats);
     return caught_signal == 0;
   };
@@ -113,6 +115,9 @@ int run(const RunArguments& arguments) {
     run_with_progress(pipeline, arguments, std::move(options));
   } catch (const BadRowError& error) {
     report();
+    if (error.is_held()) {
+      throw InputError(fmt::format("{}\nAdd --rejects FILE, and run again.", error.what()));
+    }
     throw InputError(
         fmt::format("{}\nThe rows before it are {}. Mend it or add --rejects FILE, and run again.",
                     error.what(), arguments.state ? "committed" : "written"));

@@ -91,13 +91,11 @@ Value read_map(InputArchive& archive, const Value& keys, const Value& values) {
   Value::List pairs;
   for (auto n = read_count(archive); n > 0; --n) {
     const Value key = read_state(archive, keys);
-    if (keys == Value{"text"}) {
-      members.push_back({key.as_string(), read_state(archive, values)});
-    } else {
-      pairs.push_back(Value::list({key, read_state(archive, values)}));
-    }
+    pairs.push_back(Value::list({key, read_state(archive, values)}));
+    if (key.is<std::string>()) members.push_back({key.as_string(), pairs.back().as_list().back()});
   }
-  return keys == Value{"text"} ? Value{members} : Value(pairs);
+  const bool has_texts = keys == Value{"text"} || keys == Value::list({"loose", "text"});
+  return has_texts && members.size() == pairs.size() ? Value{members} : Value(pairs);
 }
 
 std::optional<Value> read_compound(InputArchive& archive, const Value::List& form) {
@@ -105,6 +103,7 @@ std::optional<Value> read_compound(InputArchive& archive, const Value::List& for
     return form.size() == size && form.front() == Value{name};
   };
   if (is("optional", 2)) return read<bool>(archive) ? Value{} : read_state(archive, form[1]);
+  if (is("loose", 2)) return read_state(archive, read<bool>(archive) ? Value{"value"} : form[1]);
   if (is("map", 3)) return read_map(archive, form[1], form[2]);
   if (form.size() != 1 && !is("array", 3)) return std::nullopt;
   const auto count =

@@ -60,7 +60,15 @@ const std::vector<std::string>* FileReader::columns(const Demand& demand) {
   if (const std::optional<Format> known = format(); known && !parser_) {
     parser_ = make_parser(*known);
   }
-  if (parser_ && !columns_) columns_ = parser_->discover(input_, demand);
+  if (parser_ && !columns_) {
+    columns_ = parser_->discover(input_, demand);
+    // A writer whose file was cut under it does not know that it should repeat its header.
+    if (columns_ && format_ != Format::Jsonl && columns_->size() == inherited_.size() &&
+        std::ranges::find_first_of(*columns_, inherited_) == columns_->end()) {
+      columns_ = inherited_;
+      input_.seek({});
+    }
+  }
   if (columns_) return &*columns_;
   caught_up_ = true;
   tail_ = input_.skip_blank_lines();

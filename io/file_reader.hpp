@@ -38,6 +38,8 @@ class FileReader {
   [[nodiscard]] bool resume(const InputPosition& position);
   /// Nothing if a growing file has nothing to tell it by yet.
   std::optional<Format> format();
+  /// The header of the file that this one follows. It stands if the first line is a row instead.
+  void inherit(std::vector<std::string> header) { inherited_ = std::move(header); }
   /// The file's own columns, or null if it has no header, or none yet.
   const std::vector<std::string>* columns(const Demand& demand);
 
@@ -66,6 +68,7 @@ class FileReader {
   std::optional<Format> format_;
   std::unique_ptr<RowParser> parser_;
   std::optional<std::vector<std::string>> columns_;
+  std::vector<std::string> inherited_;
   /// For each of the source's columns, its place in the table, if the file has it.
   std::vector<std::optional<std::size_t>> places_;
   /// A column of the file that the source does not have.

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cerrno>
+#include <ranges>
 #include <thread>
 #include <utility>
 
@@ -191,7 +192,7 @@ class FileSource final : public TextSource {
     std::erase_if(demand.reads,
                   [&](const auto& name) { return std::ranges::count(columns_, name) > 0; });
     const std::vector<std::string>* const own = reader.columns(demand);
-    if (own == nullptr && required) reader.input().fail(kNoHeader);
+    if (own == nullptr && required && !demand.may_be_empty) reader.input().fail(kNoHeader);
     // A file that ends in its header has no rows, and its last column's name may be cut short.
     if (own != nullptr && (required || !reader.input().ended())) unite(columns_, *own);
   }
@@ -239,11 +240,21 @@ class FileSource final : public TextSource {
     return nullptr;
   }
 
+  /// The columns of the file that this input's path last led to, where it may be rotated.
+  [[nodiscard]] std::vector<std::string> last_header() const {
+    for (const Known& known : ledger_.files() | std::views::reverse) {
+      const InputPosition& last = known.position;
+      if (!listing_.is_many() && last.input == listing_.key() && last.rows > 0) return last.columns;
+    }
+    return {};
+  }
+
   /// Null if the file has been rotated since the survey.
   [[nodiscard]] std::unique_ptr<FileReader> open_reader(const Task& task) const {
     std::unique_ptr<FileReader> reader = open_reader(task.entry);
     if (!reader) return nullptr;
     reader->input().set_growing(!task.finished);
+    reader->inherit(last_header());
     const bool same =
         task.head.length == 0 || reader->input().prefix(task.head.length) == task.head;
     if (!same || (task.known != nullptr && !reader->resume(task.known->position))) return nullptr;

@@ -23,6 +23,7 @@ class TextSource : public Source {
   void widen(std::vector<std::string> columns) { form_.columns = std::move(columns); }
   /// Whether it waits at the end of its files, and so never ends.
   [[nodiscard]] virtual bool follows() const { return false; }
+  [[nodiscard]] virtual bool is_replayable() const { return true; }
 
  protected:
   [[nodiscard]] bool is_alone() const { return claims_ == nullptr; }

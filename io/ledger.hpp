@@ -58,6 +58,7 @@ class Ledger {
 
   /// References stay valid.
   [[nodiscard]] std::deque<Known>& files() { return files_; }
+  [[nodiscard]] const std::deque<Known>& files() const { return files_; }
   Known& add() { return files_.emplace_back(); }
   /// Any other file loses its claim to the position's path.
   void update(Known& known, InputPosition position);

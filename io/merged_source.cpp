@@ -146,11 +146,13 @@ class MergedSource final : public Source {
   std::vector<std::string> open(const Positions& positions, const Demand& demand) override {
     demand_ = demand;
     if (!open_inputs(positions)) columns_.clear();
+    waits_for_next_run_ = demand.keep_open && !demand.time.empty() && !demand.idle_timeout;
     for (Input& input : inputs_) {
       input.ended |= columns_.empty();
       input.patience = demand.idle_timeout;
       auto* const text = dynamic_cast<TextSource*>(input.source.get());
       if (text == nullptr) continue;
+      waits_for_next_run_ &= text->is_replayable() && !text->follows();
       text->widen(columns_);
       // Read in turn, an input that never ends would never let the next have one.
       if (demand.time.empty() && text->follows()) input.patience = Duration{};
@@ -173,6 +175,9 @@ class MergedSource final : public Source {
     }
     if (std::ranges::all_of(inputs_, &Input::ended)) return nullptr;
     pick_rows();
+    if (order_.empty() && waits_for_next_run_ && std::ranges::any_of(inputs_, &Input::ended)) {
+      return nullptr;
+    }
     build_batch();
     return &rows_;
   }
@@ -184,6 +189,10 @@ class MergedSource final : public Source {
       const auto count = static_cast<std::size_t>(std::ranges::count(taken, &input, &Pick::input));
       input.source->mark(input.first + count, positions);
     }
+  }
+
+  [[nodiscard]] bool withholds_rows() const override {
+    return order_.empty() && std::ranges::any_of(inputs_, &Input::has_row);
   }
 
   bool wind_down() override {
@@ -201,8 +210,8 @@ class MergedSource final : public Source {
       all.bytes_read += one.bytes_read;
       all.fraction += one.fraction / static_cast<double>(inputs_.size());
       std::ranges::move(one.warnings, std::back_inserter(all.warnings));
-      if (input.rows != nullptr && input.quiet_since && !input.is_idle() &&
-          std::ranges::any_of(inputs_, &Input::has_row)) {
+      const bool is_quiet = input.rows != nullptr && input.quiet_since && !input.is_idle();
+      if ((is_quiet || (input.ended && waits_for_next_run_)) && withholds_rows()) {
         all.warnings.push_back(input.source->name() +
                                " is quiet, and rows of other inputs are waiting for its next one");
       }
@@ -253,6 +262,7 @@ class MergedSource final : public Source {
     Input* best = nullptr;
     bool held_up = false;
     for (Input& input : inputs_) {
+      held_up |= input.ended && waits_for_next_run_;
       if (input.ended) continue;
       if (input.has_row()) {
         if (best == nullptr || input.time() < best->time()) best = &input;
@@ -322,6 +332,8 @@ class MergedSource final : public Source {
   /// The syntax in which all the inputs' raw rows spell those columns, if there is one.
   std::string_view syntax_;
   std::vector<std::string> warnings_;
+  /// Whether an input that has ended may have earlier rows than the others' in the next run.
+  bool waits_for_next_run_ = false;
 
   // The last batch.
   std::vector<Pick> order_;

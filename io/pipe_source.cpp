@@ -15,9 +15,12 @@ class PipeSource final : public TextSource {
   [[nodiscard]] std::string name() const override { return reader_.input().name(); }
   [[nodiscard]] std::string_view syntax() const override { return form_.syntax; }
 
+  [[nodiscard]] bool is_replayable() const override { return false; }
+
   std::vector<std::string> open(const Positions& /*positions*/, const Demand& demand) override {
     claim(reader_.input().file().status(), name());
     const std::vector<std::string>* const columns = reader_.columns(demand);
+    if (columns == nullptr && demand.may_be_empty) return {};
     if (columns == nullptr) reader_.input().fail(kNoHeader);
     form_.demand = demand;
     return form_.columns = *columns;

@@ -197,16 +197,17 @@ class Survey {
     for (const Candidate* file : due_) {
       if (found_.is_many() && file->is_rotation()) logs.insert(file->live);
     }
-    // A new file follows all before it, but the rotation of one log says nothing about another.
+    // A new file follows those that come before it by name, but the rotation of one log says
+    // nothing about another.
     bool any_followed = false;
-    bool all_followed = false;
+    std::string last_new;
     std::set<std::string> followed;
     for (Candidate* file : due_ | std::views::reverse) {
-      file->finished = !rules_->options.keep_open || all_followed ||
+      file->finished = !rules_->options.keep_open || file->entry.name < last_new ||
                        followed.contains(file->live) || (file->foreign && any_followed);
       if (file->fresh) {
         any_followed = true;
-        all_followed |= !logs.contains(file->live);
+        if (!logs.contains(file->live)) last_new = std::max(last_new, file->entry.name);
         followed.insert(file->live);
       }
       const Known* const known = file->known;

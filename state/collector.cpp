@@ -37,10 +37,9 @@ void Collector::spell_out() {
 }
 
 void Collector::add_row(std::size_t row, std::size_t cause, const Detail& detail) {
-  results_.rows.push_back(row < frame_rows_ ? row : frame_rows_ + earlier_.size());
+  results_.rows.push_back(row);
   results_.causes.push_back(cause);
   details_.push_back(detail);
-  if (row >= frame_rows_) earlier_.push_back(detail.record);
 }
 
 std::size_t Collector::frame_row(std::uint64_t sequence) const {
@@ -100,7 +99,8 @@ void Collector::sort_by_arrival() {
   if (std::ranges::is_sorted(details_, {}, &Detail::sequence)) return;
   std::vector<std::uint32_t> order(size());
   std::iota(order.begin(), order.end(), 0);
-  std::ranges::stable_sort(order, {}, [&](std::uint32_t row) { return details_[row].sequence; });
+  std::ranges::sort(order, {},
+                    [&](std::uint32_t row) { return std::pair{details_[row].sequence, row}; });
   permute(details_, order);
   permute(results_.rows, order);
   permute(results_.causes, order);
@@ -113,22 +113,27 @@ void Collector::sort_by_arrival() {
 
 Results Collector::finish() {
   if (size() != frame_rows_) spell_out();
-  std::vector<const Shape*> shapes;
-  for (const std::string_view record : earlier_) {
-    const Shape* const shape = &(*shapes_)[Record::read(record).shape];
-    if (std::ranges::count(shapes, shape) == 0) shapes.push_back(shape);
+  std::map<std::uint32_t, std::vector<std::size_t>> by_shape;
+  for (std::size_t row = 0; row < results_.rows.size(); ++row) {
+    if (results_.rows[row] >= frame_rows_)
+      by_shape[Record::read(details_[row].record).shape].push_back(row);
   }
-  if (shapes.empty() && frame_rows_ == 0 && shapes_->latest() != nullptr) {
-    shapes.push_back(shapes_->latest());
-  }
-  std::vector<std::string>& names = results_.earlier.names;
-  for (const Shape* shape : shapes) {
-    for (const std::string& name : shape->columns) {
-      if (shape == shapes.front() || std::ranges::count(names, name) == 0) names.push_back(name);
+  // With no rows at all, the caller still learns what columns they would have had.
+  if (size() == 0 && frame_rows_ == 0 && shapes_->latest() != nullptr)
+    by_shape[shapes_->latest()->id];
+  std::size_t place = frame_rows_;
+  for (const auto& [id, rows] : by_shape) {
+    std::vector<std::string_view> records;
+    for (const std::size_t row : rows) {
+      records.push_back(details_[row].record);
+      results_.rows[row] = place++;
     }
-    results_.notes = shape->notes;
+    const Shape& shape = (*shapes_)[id];
+    Results::Earlier& earlier = results_.earlier.emplace_back();
+    earlier.names = shape.columns;
+    earlier.columns = columns_of(records, shape.columns, *shapes_, true);
+    earlier.notes = shape.notes;
   }
-  if (!names.empty()) results_.earlier.columns = columns_of(earlier_, names, *shapes_, true);
   return std::move(results_);
 }
 

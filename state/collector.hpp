@@ -51,7 +51,6 @@ class Collector {
   Results results_;
   /// One for each row, unless the results are aligned.
   std::vector<Detail> details_;
-  std::vector<std::string_view> earlier_;
   /// For each row of the frame that took no sequence number, how many before it took one.
   std::vector<std::uint64_t> repeats_;
   Arena records_;

@@ -90,6 +90,7 @@ std::optional<Fault> Engine::take(const Arrivals& rows, std::size_t begin, std::
       is_protected = may_fault(on_fault);
       if (is_protected) journal_.protect(slots_);
       output = &pass(entered_);
+      entered_.clocks = gate_.clocks();
     }
     working_->progress.sequence += count;
   };
@@ -122,13 +123,7 @@ void Engine::enter(const Arrivals& rows, std::size_t begin, std::size_t count) {
   entered_.times = plan_->time ? typed.times + begin : nullptr;
   enter_lanes(typed, begin, count);
 
-  if (job_->ttl) {
-    clocks_.clear();
-    for (const Time time : std::span{entered_.times, count}) {
-      clocks_.push_back(working_->progress.clock.advance(time));
-    }
-    entered_.clocks = clocks_.data();
-  }
+  entered_.clocks = nullptr;
   if (!plan_->whole_rows) return;
   record_bytes_.clear();
   record_ends_.clear();
@@ -195,6 +190,8 @@ void Engine::undo(const Progress& before) {
   journal_.rewind(slots_, again);
   Flow flow;
   again.view(flow);
+  // The rows to leave out are those of the present cause, and none of these.
+  std::vector<Fault> skipped = std::exchange(attempt_.skipped, {});
   try {
     if (flow.size > 0) pass(flow);
   } catch (const Faulted&) {
@@ -204,6 +201,7 @@ void Engine::undo(const Progress& before) {
                            "one. Nothing more was committed",
                        fault.thrown);
   }
+  attempt_.skipped = std::move(skipped);
   working_->progress = before;
   journal_.clear();
 }

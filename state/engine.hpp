@@ -89,7 +89,6 @@ class Engine {
   Flow flow_;
   FlowBuffer output_;
   std::vector<std::uint32_t> counting_;
-  std::vector<Time> clocks_;
   std::vector<OwnedColumn> scalar_lanes_;
   Buffer record_bytes_;
   std::vector<std::size_t> record_ends_;

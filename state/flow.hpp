@@ -35,7 +35,7 @@ struct Flow {
   /// Each is null in a job that has no use for it.
   const Time* times = nullptr;
   const std::string_view* records = nullptr;
-  /// The stream's clock as each row arrived. Only rows from the input have it.
+  /// The stream's clock as each row first arrived. Only rows in the journal have it.
   const Time* clocks = nullptr;
   /// The plan's lanes, as far as the stages have filled them.
   std::vector<Column> lanes{};

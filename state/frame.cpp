@@ -73,14 +73,20 @@ Cell Results::cell(std::size_t row, std::string_view column, const Frame& frame)
   if (const std::size_t added = place_of(names, column); added < names.size()) {
     return columns[added].view().cell(row);
   }
-  const std::size_t own = aligned ? row : rows[row];
-  const bool in_frame = own < frame.rows();
-  const std::vector<std::string>& known = in_frame ? frame.names() : earlier.names;
-  const std::size_t place = place_of(known, column);
-  if (place == known.size()) return {};
-  if (in_frame) return frame.read(place, own, 1).cell(0);
-  if (own - frame.rows() >= earlier.size()) throw UsageError("the row is in the frame of the call");
-  return earlier.columns[place].view().cell(own - frame.rows());
+  std::size_t own = aligned ? row : rows[row];
+  if (own < frame.rows()) {
+    const std::size_t place = place_of(frame.names(), column);
+    return place < frame.names().size() ? frame.read(place, own, 1).cell(0) : Cell{};
+  }
+  own -= frame.rows();
+  for (const Earlier& table : earlier) {
+    if (own < table.size()) {
+      const std::size_t place = place_of(table.names, column);
+      return place < table.names.size() ? table.columns[place].view().cell(own) : Cell{};
+    }
+    own -= table.size();
+  }
+  throw UsageError("Results::cell needs the frame of the call");
 }
 
 }  // namespace stillwell

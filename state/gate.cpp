@@ -63,21 +63,15 @@ bool Gate::may_refuse(const Flow& flow) {
 
 const Flow& Gate::take(const Flow& flow) {
   input_ = &flow;
+  clocks_.clear();
   passing_.clear();
   released_.clear();
   const Time now = job_->idle_timeout ? wall_clock() : kNoTime;
   for (std::uint32_t i = 0; i < flow.size; ++i) {
     fetch_ahead(flow, i);
     Arrival row{flow.slots[i], flow.causes[i], flow.times ? flow.times[i] : kNoTime, {}, i};
-    KeyTimes& key = (*times_)[row.slot];
-    if (job_->ttl) {
-      if (key.mark != kNoTime && key.mark < expiry_limit(flow.clocks[i])) {
-        expire(row, flow.records ? Record::read(flow.records[i]).sequence : 0);
-      }
-      key.mark = std::max(flow.clocks[i], row.time);
-      expiring_.watch(row.slot, flow.clocks[i]);
-    }
-    if (job_->idle_timeout) quiet_.watch(row.slot, key.seen = now);
+    if (job_->ttl) check_expiry(row);
+    if (job_->idle_timeout) quiet_.watch(row.slot, (*times_)[row.slot].seen = now);
     if (context_.plan->reorders) {
       bytes_.clear();
       append_text_with_length(bytes_, flow.records[i]);
@@ -98,9 +92,23 @@ Time Gate::expiry_limit(Time clock) const {
                  job_->max_delay.value_or(Duration{}));
 }
 
-void Gate::expire(const Arrival& row, std::uint64_t sequence) {
-  close({Closing::Reason::Expiry, row.slot, row.cause, row.time, sequence});
-  times_->reset(row.slot);
+void Gate::check_expiry(const Arrival& row) {
+  KeyTimes& key = (*times_)[row.slot];
+  StreamClock& stream = context_.working->progress.clock;
+  if (input_->clocks == nullptr && (suspects_ == nullptr || !is_ahead(row.time, key.newest))) {
+    stream.advance(row.time);
+  }
+  const Time clock = clocks_.emplace_back(input_->clocks ? input_->clocks[row.index] : stream.now);
+  if (key.mark != kNoTime && key.mark < expiry_limit(clock)) {
+    const std::string_view record = record_of(row);
+    close({Closing::Reason::Expiry, row.slot, row.cause, row.time,
+           record.empty() ? 0 : Record::read(record).sequence});
+    key = {};
+  }
+  // A straggler does not move the mark back, but a row after a wild one does.
+  const bool straggles = earlier(key.newest, job_->max_delay.value_or(Duration{})) <= row.time;
+  key.mark = std::max({clock, row.time, straggles ? key.newest : kNoTime});
+  expiring_.watch(row.slot, clock);
 }
 
 bool Gate::is_ahead(Time time, Time of) const {

@@ -22,6 +22,8 @@ class Gate {
   /// Only for a plan that `watches_keys`. Returns the rows that were released after the last key
   /// that it closed, which are valid until the next call.
   const Flow& take(const Flow& flow);
+  /// The stream's clock at each row of the last `take`, or null in a job that has no use for it.
+  [[nodiscard]] const Time* clocks() const { return clocks_.empty() ? nullptr : clocks_.data(); }
   /// False if `take` will surely refuse none of the rows.
   bool may_refuse(const Flow& flow);
   /// Releases the key's rows, and has the stages do so too.
@@ -49,7 +51,7 @@ class Gate {
     std::uint32_t index = 0;
   };
 
-  void expire(const Arrival& row, std::uint64_t sequence);
+  void check_expiry(const Arrival& row);
   void screen(const Arrival& row);
   void settle_suspects(Slot slot, std::uint32_t cause, std::size_t witnesses);
   void reject_suspect(Slot slot, std::uint32_t cause, std::size_t i);
@@ -73,6 +75,7 @@ class Gate {
   Holds* suspects_ = nullptr;
   StaleKeys expiring_;
   StaleKeys quiet_;
+  std::vector<Time> clocks_;
 
   // The rows that are on their way to the stages: in `released_`, or by their index in `input_`.
   const Flow* input_ = nullptr;

@@ -45,11 +45,6 @@ inline constexpr std::string_view kOffsetPrefix = "offset:";
 /// The member of an outbox sink's position that has its rows.
 inline constexpr std::string_view kOutboxCells = "cells";
 
-inline void set_offsets(Positions& positions, const Positions::Map& offsets) {
-  for (const auto& [name, offset] : offsets)
-    positions.set(std::string{kOffsetPrefix} + name, offset);
-}
-
 std::uint32_t shard_of(std::string_view key, std::uint32_t shards = kShards);
 
 /// The stored key for a text in each key column. Throws `UsageError` for too few or too many.

@@ -33,6 +33,7 @@ Stats Machinery::current_stats() const {
   now.rows_released_early = progress.released_early;
   now.rows_after_drain = progress.after_drain;
   now.timers = Working::count_rows(working.timers);
+  now.timers_dropped = progress.timers_dropped;
   now.keys = working.tables.index().keys();
   now.keys_expired = progress.expired;
   now.time_unit = working.time_unit;
@@ -50,8 +51,9 @@ double Machinery::seconds() const {
 
 void Machinery::commit() {
   failed = true;
-  engine.settle();
+  if (committer.store() != nullptr) engine.settle();
   committer.finish();
+  has_unkept_rows = false;
   failed = false;
 }
 
@@ -77,8 +79,12 @@ void Machinery::reject(const Refusal& refusal, const Problem& problem) {
 
 void Machinery::raise(const Fault& fault, const std::string& message) {
   if (fault.is_interrupt) std::rethrow_exception(fault.thrown);
-  if (fault.thrown) throw HandlerError(message, fault.thrown);
-  throw BadRowError(message);
+  const bool is_held = fault.ticket != Ticket{};
+  const std::string whole =
+      is_held ? message + ". That row was already taken and held, so only rejects get past it"
+              : message;
+  if (fault.thrown) throw HandlerError(whole, fault.thrown, is_held);
+  throw BadRowError(whole, is_held);
 }
 
 }  // namespace stillwell::detail

@@ -51,6 +51,8 @@ struct Machinery {
   std::optional<std::chrono::steady_clock::time_point> call_start;
   /// Whether the rejects are known to hold nothing but what was committed.
   bool rejects_settled = false;
+  /// Whether a call since the last commit has returned rows that could not be had again.
+  bool has_unkept_rows = false;
   /// Set while memory is in no state to be committed, so that it stays set if an exception passes.
   bool failed = false;
 };

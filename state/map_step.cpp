@@ -98,9 +98,7 @@ class MapStep final : public Step, RowAccess {
   void run_with_timers(const Flow& flow, const Closing* closing) {
     for (std::size_t i = 0; i < flow.size; ++i) {
       const Flow row = flow.slice(i, 1);
-      if (!fire_until(*row.slots, *row.causes, *row.times, Record::read(*row.records).sequence)) {
-        fail(row, 0, "the row passes more than max_held timers; see max_ahead");
-      }
+      fire_until(*row.slots, *row.causes, *row.times, Record::read(*row.records).sequence);
       firing_ = kNoTime;
       call_one(row, [&](MapBatch& batch) { handlers_->map(batch, 0, 1, emitted_); });
     }
@@ -114,11 +112,14 @@ class MapStep final : public Step, RowAccess {
     if (drains) timers_->reset(closing->slot);
   }
 
-  /// False if it gave up, because too many were due.
-  bool fire_until(Slot slot, std::uint32_t cause, Time until, std::uint64_t sequence) {
+  void fire_until(Slot slot, std::uint32_t cause, Time until, std::uint64_t sequence) {
     const Hold& hold = (*timers_)[slot];
     for (std::int64_t fired = 0; !hold.empty() && hold.time(0) <= until; ++fired) {
-      if (fired == context_.job->max_held) return false;
+      if (fired >= context_.job->max_held) {  // Timers that set timers could fill the memory.
+        timers_->erase(slot, 0);
+        ++context_.working->progress.timers_dropped;
+        continue;
+      }
       firing_ = hold.time(0);
       const Ticket ticket{static_cast<std::int32_t>(index_), firing_.time_since_epoch().count()};
       timer_row_.clear();
@@ -129,7 +130,6 @@ class MapStep final : public Step, RowAccess {
       timer_row_.view(row);
       call_one(row, [&](MapBatch& batch) { handlers_->fire(batch, emitted_); });
     }
-    return true;
   }
 
   /// The row that set the timer, with the timer's time and nothing else but its key.
@@ -200,6 +200,10 @@ class MapStep final : public Step, RowAccess {
     const std::size_t place = shape.place_of(column);
     if (place == shape.columns.size()) return std::nullopt;
     return typed && shape.origin.untyped ? with_type(record.cell(place)) : record.cell(place);
+  }
+
+  [[nodiscard]] std::optional<Duration> time_unit() const override {
+    return context_.working->time_unit;
   }
 
   void note_cleared(std::size_t row) override {

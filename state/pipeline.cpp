@@ -43,6 +43,10 @@ std::vector<std::string> Stats::warnings() const {
   add(rows_after_drain,
       "came after a drain had ended their key's centred window, and started a new one; a run with "
       "--keep-open does not drain");
+  if (timers_dropped > 0) {
+    lines.push_back(counted(timers_dropped, "timer") +
+                    " did not fire, because one row passed more than max_held");
+  }
   lines.insert(lines.end(), source.warnings.begin(), source.warnings.end());
   return lines;
 }
@@ -61,9 +65,9 @@ Results Pipeline::process(const Frame& frame, const ProcessOptions& options) {
   return detail::process(*parts_, &frame, options, reason);
 }
 
-Results Pipeline::drain() {
+Results Pipeline::drain(bool commit) {
   const Call call{*parts_};
-  return detail::process(*parts_, nullptr, {}, Closing::Reason::Drain);
+  return detail::process(*parts_, nullptr, {.commit = commit}, Closing::Reason::Drain);
 }
 
 Results Pipeline::release_idle(bool commit) {
@@ -71,9 +75,8 @@ Results Pipeline::release_idle(bool commit) {
   return detail::process(*parts_, nullptr, {.commit = commit}, Closing::Reason::Idle);
 }
 
-void Pipeline::commit(const Offsets& offsets) {
+void Pipeline::commit() {
   const Call call{*parts_};
-  detail::set_offsets(parts_->working.positions, offsets);
   parts_->commit();
 }
 

@@ -29,8 +29,8 @@ class Ids {
         },
         reader.read({&ids, 1}, problems));
     if (!problems.empty()) throw UsageError(fmt::format("id {} is missing", problems.front().row));
-    for (std::size_t row = 0; row < texts_.size(); ++row) {
-      is_repeat_.push_back(!now_.try_emplace(texts_[row]).second || known.find(texts_[row]));
+    for (const std::string& id : texts_) {
+      is_repeat_.push_back(!now_.try_emplace(id).second || known.find(id) != nullptr);
     }
   }
 
@@ -93,13 +93,12 @@ class FrameCall final : Outlet {
     }
     if (options_->final && frame_ != nullptr) collector_.sort_by_arrival();
     keep();
-    if (options_->commit) {
-      parts_->commit();
-    } else if (is_one_slice) {
+    if (is_one_slice) {
       parts_->engine.tidy();
     } else {
       parts_->engine.settle();
     }
+    if (options_->commit) parts_->commit();
     parts_->failed = false;
     parts_->rejects_settled = true;
     parts_->stats.rows_out += delivered_;
@@ -115,11 +114,18 @@ class FrameCall final : Outlet {
           "the outbox has {} rows, and max_pending is {}. Deliver what is pending and confirm it",
           working_->outbox.rows(), parts_->job.max_pending));
     }
+    if (!options_->offsets.empty() && parts_->has_unkept_rows) {
+      throw UsageError(
+          "an earlier call that shares this commit had no offsets, so a crash could lose its rows. "
+          "Give offsets to each such call");
+    }
     if (options_->ids && options_->ids->size() != rows_) {
       throw UsageError(fmt::format("there are {} ids for {} rows", options_->ids->size(), rows_));
     }
     if (options_->ids && rows_ > 0) ids_.emplace(*options_->ids, working_->ids);
-    if (frame_ != nullptr) parts_->binder.expect(frame_->names());
+    if (frame_ != nullptr && (rows_ > 0 || !std::ranges::all_of(frame_->names(), is_private))) {
+      parts_->binder.expect(frame_->names());
+    }
     const bool has_bad_rows = screen();
     if (rows_ > 0 && (parts_->plan.whole_rows || to_outbox_ || ids_)) {
       for (std::size_t i = 0; i < frame_->names().size(); ++i) (void)frame_->read_whole(i, 0, 1);
@@ -160,7 +166,7 @@ class FrameCall final : Outlet {
     for (std::size_t begin = 0; begin < count;) {
       const std::size_t bad = problems.empty() ? count : problems.front().row;
       std::size_t end = ids_ ? begin : bad;
-      while (end < bad && !ids_->is_repeat(first_ + end)) ++end;
+      while (ids_ && end < bad && !ids_->is_repeat(first_ + end)) ++end;
       if (auto fault = parts_->engine.take(arrivals_, begin, end, *this, on_fault_)) return fault;
       if (end == count) break;
       if (ids_ && ids_->is_repeat(first_ + end)) {
@@ -204,7 +210,7 @@ class FrameCall final : Outlet {
       place += (in_frame ? " released " : "") + ("the row " + parts_->locate(fault.record).row);
     }
     return fmt::format(
-        "{}: {}. {}", place, what,
+        "{}: {}{} {}", place, what, what.ends_with('?') ? "" : ".",
         frame_ != nullptr ? "No row of the frame was taken" : "Nothing was released");
   }
 
@@ -212,14 +218,17 @@ class FrameCall final : Outlet {
   void keep() {
     if (ids_) {
       ids_->remember(working_->ids);
-      working_->ids.keep_youngest(static_cast<std::size_t>(parts_->job.max_ids));
+      working_->ids.keep_youngest(std::max(rows_, static_cast<std::size_t>(parts_->job.max_ids)));
     }
     KeptRows::Entry entry;
     for (std::size_t row = 0; to_outbox_ && row < collector_.size(); ++row)
       collector_.store(row, entry);
     if (entry.count > 0)
       working_->outbox.add(std::to_string(working_->outbox.next_serial()), entry);
-    set_offsets(working_->positions, options_->offsets);
+    for (const auto& [name, offset] : options_->offsets) {
+      working_->positions.set(std::string{kOffsetPrefix} + name, offset);
+    }
+    parts_->has_unkept_rows |= !to_outbox_ && !ids_ && collector_.size() > 0;
   }
 
   Machinery* parts_;

@@ -38,9 +38,10 @@ class Run final : Outlet {
     const bool ended = !parts_->stats.interrupted && !stop_;
     if (options_->always_drain || (ended && !options_->keep_open)) {
       release(Closing::Reason::Drain);
-    } else if (ended) {
+    } else if (ended && !source_->withholds_rows()) {
       release(Closing::Reason::Idle);
     }
+    parts_->engine.settle();
     parts_->commit();
 
     parts_->stats.source = source_->progress();
@@ -55,7 +56,9 @@ class Run final : Outlet {
     std::vector<std::string> columns = source_->open(
         working_->positions,
         {plan.read_names(), plan.output_names(), !verbatim, plan.whole_rows, parts_->job.time,
-         working_->time_unit, parts_->job.idle_timeout, [this] { return keep_going(); }});
+         working_->time_unit, parts_->job.idle_timeout, [this] { return keep_going(); },
+         options_->keep_open,
+         Working::count_rows(working_->held) + Working::count_rows(working_->timers) > 0});
     has_source_ = !columns.empty();
     if (has_source_) {
       parts_->binder.expect(columns);
@@ -101,15 +104,18 @@ class Run final : Outlet {
   }
 
   void take_all() {
-    const auto started = Clock::now();
+    auto started = Clock::now();
     auto due = started + options_->commit_interval;
     auto polled = started;
     for (; rows_ != nullptr; read()) {
       take();
       const auto now = Clock::now();
       const bool polls = now - polled >= kPollInterval;
-      // A key is not idle just because the job was down: its rows may be in the backlog.
-      if (polls && !stop_ && (taken_ == 0 || now - started >= parts_->job.idle_timeout)) {
+      // A key is not idle while its rows may be in a backlog, as after the job was down.
+      const bool withholds = source_->withholds_rows();
+      if (withholds) started = now;
+      if (polls && !stop_ && !withholds &&
+          (taken_ == 0 || now - started >= parts_->job.idle_timeout)) {
         release(Closing::Reason::Idle);
       }
       sink_->flush();
@@ -142,9 +148,12 @@ class Run final : Outlet {
       fault = parts_->engine.take(arrivals_, taken_, end, *this, on_fault_);
       taken_ = fault ? fault->cause : end;
       if (fault || end == count) break;
-      fault = {static_cast<std::uint32_t>(end), problems.front()};
-      if (on_fault_ != OnFault::Reject) break;
-      reject(*std::exchange(fault, {}), working_->progress.sequence++);
+      const Fault bad{static_cast<std::uint32_t>(end), problems.front()};
+      if (on_fault_ != OnFault::Reject) {
+        fault = bad;
+        break;
+      }
+      reject(bad, working_->progress.sequence++);
       problems = problems.subspan(1);
       ++taken_;
     }

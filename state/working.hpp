@@ -20,9 +20,7 @@ struct StreamClock {
   Time now = kNoTime;
   Time last_row = kNoTime;
 
-  Time advance(Time time) {
-    return now = std::max(now, std::min(std::exchange(last_row, time), time));
-  }
+  void advance(Time time) { now = std::max(now, std::min(std::exchange(last_row, time), time)); }
 };
 
 /// What taking rows changes apart from the keys, and undoing them puts back.
@@ -36,6 +34,7 @@ struct Progress {
   std::uint64_t released_early = 0;
   std::uint64_t after_drain = 0;
   std::uint64_t expired = 0;
+  std::uint64_t timers_dropped = 0;
 };
 
 /// All that a commit holds.

@@ -66,12 +66,12 @@ py::list to_names(const std::vector<std::string>& names) {
   return texts;
 }
 
-Time to_time(py::handle object) {
+Time to_time(py::handle object, std::optional<Duration> unit) {
   if (object.is_none()) return kNoTime;
-  if (PyLong_CheckExact(object.ptr())) return Time{Duration{to_value(object).as_integer()}};
+  if (PyLong_CheckExact(object.ptr()) && !unit)
+    return Time{Duration{to_value(object).as_integer()}};
   const auto column = package_function("_columns", "import_column")("time", py::make_tuple(object))
                           .cast<std::shared_ptr<ArrayColumn>>();
-  std::optional<Duration> unit;
   std::vector<Time> scratch;
   Problems problems;
   const Time time = *read_times(column->read(0, 1), "time", unit, scratch, problems);

@@ -19,7 +19,7 @@ py::array to_array(OwnedColumn column);
 py::list to_arrays(std::vector<OwnedColumn> columns);
 py::list to_names(const std::vector<std::string>& names);
 
-/// Whatever `update` takes as a time. None gives `kNoTime`.
-Time to_time(py::handle object);
+/// Whatever `update` takes as a time. None gives `kNoTime`. A number counts `unit`s, if given.
+Time to_time(py::handle object, std::optional<Duration> unit = {});
 
 }  // namespace stillwell::python

@@ -16,7 +16,7 @@ void raise_again(const py::error_already_set& error) {
 void raise_for_handler(const HandlerError& error) {
   try {
     std::rethrow_exception(error.cause());
-  } catch (const Raised& raised) {
+  } catch (const RaisedAs<Error>& raised) {
     py::list notes{py::getattr(raised.error.value(), "__notes__", py::list{})};
     notes.append(to_str(error.what()));
     py::setattr(raised.error.value(), "__notes__", notes);
@@ -35,7 +35,9 @@ std::string summary(const py::error_already_set& error) {
 void translate(std::exception_ptr thrown) {
   try {
     if (thrown) std::rethrow_exception(std::move(thrown));
-  } catch (const Raised& raised) {
+  } catch (const RaisedAs<Error>& raised) {
+    raise_again(raised.error);
+  } catch (const RaisedAs<Interrupt>& raised) {
     raise_again(raised.error);
   } catch (const HandlerError& error) {
     raise_for_handler(error);

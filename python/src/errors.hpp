@@ -8,19 +8,17 @@
 
 namespace stillwell::python {
 
-/// An exception from users' Python code, on its way through the pipeline and back to them.
-struct Raised {
-  py::error_already_set error;
-};
-
 /// Such as `ValueError: too warm`.
 std::string summary(const py::error_already_set& error);
 
-/// One that passes as a `Base`. The GIL must be held to make it.
+/// An exception from users' Python code, on its way through the pipeline as a `Base`, and back to
+/// them. The GIL must be held to make it.
 template <class Base>
-class RaisedAs final : public Base, public Raised {
+class RaisedAs final : public Base {
  public:
-  explicit RaisedAs(const py::error_already_set& raised) : Base(summary(raised)), Raised{raised} {}
+  explicit RaisedAs(const py::error_already_set& raised) : Base(summary(raised)), error(raised) {}
+
+  py::error_already_set error;
 };
 
 /// Runs Python code for a pipeline that does not hold the GIL, and passes its exception on.

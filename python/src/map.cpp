@@ -29,6 +29,12 @@ struct Handlers {
         encode(parts["encode"]),
         decode(parts["decode"]),
         schema(to_value(parts["schema"])) {
+    if (const py::object types = parts["exact_types"]; !types.is_none()) {
+      for (const auto& [name, exact] : types.cast<py::dict>()) {
+        fields.emplace_back(name.cast<py::str>(), exact.cast<py::object>());
+      }
+      is_checked = true;
+    }
     for (const auto& [name, type] : parts["output"].cast<py::dict>()) {
       Output output{py::str(name), OutputType::Text, true};
       for (const auto known : {OutputType::Number, OutputType::Flag, OutputType::Integer,
@@ -39,6 +45,25 @@ struct Handlers {
     }
   }
 
+  /// Whether `check` would change nothing, which is far cheaper to find out than to call it.
+  [[nodiscard]] bool is_settled(py::handle state) const {
+    if (!is_checked) return true;
+    const py::object attributes = py::getattr(state, dict_name, py::none());
+    if (!attributes.is_none() && py::len(attributes) != fields.size()) return false;
+    return std::ranges::all_of(fields, [&](const auto& field) {
+      if (field.second.is_none()) return true;
+      const py::object value = py::getattr(state, field.first);
+      int overflow = 0;
+      if (PyLong_CheckExact(value.ptr())) PyLong_AsLongLongAndOverflow(value.ptr(), &overflow);
+      return overflow == 0 &&
+             PySequence_Contains(field.second.ptr(), py::type::handle_of(value).ptr()) == 1;
+    });
+  }
+
+  /// As `StateType.exact_types`.
+  std::vector<std::pair<py::str, py::object>> fields;
+  bool is_checked = false;
+  py::str dict_name{"__dict__"};
   py::object make, on_row, on_timer, check, encode, decode;
   Value schema;
   std::vector<Output> outputs;
@@ -68,7 +93,7 @@ void push(OwnedColumn& column, const Output& output, py::handle object) {
   if (!object || object.is_none()) {
     column.push({});
   } else if (output.is_literal) {
-    const py::object literal = package_function("_cells", "to_literal")(object);
+    const py::object literal = package_function("_columns", "json_text")(object);
     column.push(Literal{literal.cast<std::string_view>()});
   } else if (const auto cell = to_cell(object, output.type)) {
     column.push(*cell);
@@ -146,7 +171,7 @@ class PythonMapStates final : public detail::MapStates {
     objects_->row_itself->live = &row;
     try {
       emit_all(handler(state, objects_->row), i, emitted);
-      if (!row.is_cleared() && !handlers_->check.is_none()) handlers_->check(state);
+      if (!row.is_cleared() && !handlers_->is_settled(state)) handlers_->check(state);
     } catch (...) {
       take_row_back();
       throw;

@@ -67,6 +67,7 @@ Value describe(const Stats& stats) {
                         {"rows_after_drain", stats.rows_after_drain},
                         {"rows_before", stats.rows_before},
                         {"timers", stats.timers},
+                        {"timers_dropped", stats.timers_dropped},
                         {"keys", stats.keys},
                         {"keys_expired", stats.keys_expired},
                         {"commits", stats.commits},
@@ -84,9 +85,13 @@ py::tuple describe(Results results) {
   const py::object rows = results.aligned
                               ? py::object{py::none()}
                               : py::array{std::ssize(results.rows), results.rows.data()};
+  py::list earlier;
+  for (Results::Earlier& group : results.earlier) {
+    earlier.append(py::make_tuple(to_names(group.names), to_arrays(std::move(group.columns)),
+                                  to_python(group.notes)));
+  }
   return py::make_tuple(to_names(results.names), to_arrays(std::move(results.columns)), rows,
-                        to_names(results.earlier.names),
-                        to_arrays(std::move(results.earlier.columns)), to_python(results.notes));
+                        earlier);
 }
 
 Offsets offsets_from(py::handle object) {
@@ -129,7 +134,9 @@ class PythonPipeline {
     return describe(without_gil([&](Pipeline& it) { return it.process(frame, options); }));
   }
 
-  py::tuple drain() { return describe(without_gil(&Pipeline::drain)); }
+  py::tuple drain() {
+    return describe(without_gil([](Pipeline& it) { return it.drain(); }));
+  }
   py::tuple release_idle(bool commit) {
     return describe(without_gil([&](Pipeline& it) { return it.release_idle(commit); }));
   }
@@ -137,10 +144,7 @@ class PythonPipeline {
   void confirm(bool commit) {
     without_gil([&](Pipeline& it) { it.confirm(commit); });
   }
-  void commit(py::handle offsets) {
-    const Offsets given = offsets_from(offsets);
-    without_gil([&](Pipeline& it) { it.commit(given); });
-  }
+  void commit() { without_gil(&Pipeline::commit); }
 
   /// Each end is a path as bytes, or an adapter from `stillwell._ends`.
   void run(const py::list& inputs, const py::object& output, py::handle settings) {

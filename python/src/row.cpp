@@ -49,7 +49,7 @@ Row& live(const PythonRow& row) {
 void set_timer(const PythonRow& row, py::handle at, py::handle after) {
   if (at.is_none() == after.is_none()) throw UsageError("give a timer one of at and after");
   if (after.is_none()) {
-    live(row).set_timer(to_time(at));
+    live(row).set_timer(to_time(at, live(row).time_unit()));
     return;
   }
   const py::object text =
@@ -112,7 +112,9 @@ void bind_row(py::module_& module) {
       .def("set_timer", set_timer, py::arg("at") = py::none(), py::kw_only(),
            py::arg("after") = py::none(), "Sets a timer at a time, or so long after this row's.")
       .def("cancel_timer",
-           [](const PythonRow& self, py::handle at) { live(self).cancel_timer(to_time(at)); })
+           [](const PythonRow& self, py::handle at) {
+             live(self).cancel_timer(to_time(at, live(self).time_unit()));
+           })
       .def("cancel_timers", [](const PythonRow& self) { live(self).cancel_timers(); });
   for (const char* view : {"keys", "values", "items"}) {
     row.def(view, [view](const PythonRow& self) { return cells_of(self).attr(view)(); });

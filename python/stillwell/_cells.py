@@ -134,10 +134,6 @@ def from_tree(tree: Any, allow_pickle: bool = False) -> Any:
     return {name: from_tree(item, allow_pickle) for name, item in tree.items()}
 
 
-def to_literal(value: Any) -> str:
-    return json.dumps(to_tree(value), ensure_ascii=False)
-
-
 def from_literal(text: str) -> Any:
     return from_tree(json.loads(text))
 
@@ -151,4 +147,4 @@ def whole_cell(cell: Any) -> bool | int | float | str | bytes | None:
         return cell.item() if cell.itemsize <= 8 else float(cell)
     if type(cell).__module__.startswith("polars") and hasattr(cell, "to_list"):
         cell = cell.to_list()
-    return to_literal(cell).encode()
+    return json.dumps(to_tree(cell), ensure_ascii=False).encode()

@@ -2,6 +2,7 @@
 
 import datetime
 import decimal
+import json
 import numbers
 import sys
 import uuid
@@ -46,11 +47,11 @@ def missing_in(array: NDArray[Any]) -> NDArray[np.bool_]:
 
 def as_objects(array: NDArray[Any], flags: bool = True) -> NDArray[Any]:
     """With None for what is missing, but for NaN."""
-    if array.dtype.kind in "Mm":
+    if array.dtype.kind in "Mm" and array.ndim == 1:
         return np.fromiter((None if np.isnat(it) else it for it in array), object, len(array))
     if flags and is_flags(array):
         array = np.ma.array(array == 1, mask=array < 0)
-    return np.fromiter(array.tolist(), object, len(array))
+    return np.fromiter(array.tolist() if array.ndim == 1 else array, object, len(array))
 
 
 def _time_text(time: np.datetime64) -> str | None:
@@ -104,6 +105,27 @@ def describe(cell: Any) -> bool | int | float | str | None:
     if isinstance(cell, uuid.UUID):
         return str(cell)
     raise InputError(f"{cell!r} is not a number, a text or a time")
+
+
+def json_cell(cell: Any) -> object:
+    if isinstance(cell, Mapping):
+        return {str(name): json_cell(item) for name, item in cell.items()}
+    if (
+        isinstance(cell, Iterable)
+        and not isinstance(cell, (str, bytes))
+        and cell is not np.ma.masked
+        and getattr(cell, "ndim", 1) != 0
+    ):
+        return [json_cell(item) for item in cell]
+    try:
+        value = describe(cell)
+    except InputError:
+        return str(cell)
+    return None if isinstance(value, float) and not np.isfinite(value) else value
+
+
+def json_text(cell: Any) -> str:
+    return json.dumps(json_cell(cell), ensure_ascii=False)
 
 
 def _objects(values: Any) -> NDArray[Any]:
@@ -170,8 +192,11 @@ def import_column(name: str, values: Any) -> _core.Column:
 
 def import_whole(name: str, values: Any) -> _core.Column:
     """The same with no loss, for rows that are held or shown to a handler."""
+    kind = getattr(values, "dtype", None)
+    if is_instance(kind, "pandas", "CategoricalDtype"):
+        kind = values.dtype.categories.dtype
     if isinstance(values, (list, tuple)) or is_instance(
-        getattr(values, "dtype", None), "pandas", "PeriodDtype"
+        kind, "pandas", "PeriodDtype", "IntervalDtype"
     ):
         values = _objects(values)
     return _import(name, values, whole_cell, True)

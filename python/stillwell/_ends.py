@@ -5,13 +5,14 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
 from typing import Any
 
+import numpy as np
 from numpy.typing import NDArray
 
 from stillwell import _core, _frames
+from stillwell._cells import from_tree, to_tree
 from stillwell._columns import as_numpy
 from stillwell._errors import InputError, UsageError
 from stillwell._reader import Reader
-from stillwell._values import plain
 
 Rows = dict[str, NDArray[Any]]
 
@@ -28,7 +29,7 @@ class _End:
 
 
 class Source(_End, ABC):
-    """Rows that can be read again from a position, which is any value that JSON could hold."""
+    """Rows that can be read again from a position, such as a number, a text or a dict of them."""
 
     @abstractmethod
     def read(self, position: Any) -> Iterable[tuple[Any, Any]]:
@@ -72,6 +73,10 @@ class Publisher(_End, ABC):
         return None
 
 
+def _stored(position: Any) -> Any:
+    return to_tree(position.item() if isinstance(position, np.integer) else position)
+
+
 def _rows(names: list[str], arrays: list[NDArray[Any]]) -> Rows:
     return dict(zip(names, map(as_numpy, arrays), strict=True))
 
@@ -87,7 +92,7 @@ class _SourceAdapter:
 
     def open(self, position: Any, reads: list[str]) -> None:
         self._reads = reads
-        self._frames = iter(self._source.read(position))
+        self._frames = iter(self._source.read(from_tree(position)))
 
     def read(self) -> tuple[list[str], list[_core.Column], Any] | None:
         item = next(self._frames, ...)
@@ -98,7 +103,7 @@ class _SourceAdapter:
         reader = Reader(_frames.wrap({} if item[0] is None else item[0]), self._key)
         names = reader.frame.names
         if not len(reader):
-            return self._names, [], plain(item[1])
+            return self._names, [], _stored(item[1])
         self._names = self._names or names
         if sorted(names) != sorted(self._names):
             raise InputError(f"{self.name}: a frame has the columns {names}, not {self._names}")
@@ -106,20 +111,22 @@ class _SourceAdapter:
             (reader.column if name in self._reads else reader.whole_column)(names.index(name))
             for name in self._names
         ]
-        return self._names, columns, plain(item[1])
+        return self._names, columns, _stored(item[1])
 
 
 class _SinkAdapter:
     def __init__(self, sink: Sink) -> None:
         self.name = sink.name
-        self.rewind = sink.rewind
         self._sink = sink
+
+    def rewind(self, position: Any) -> None:
+        self._sink.rewind(from_tree(position))
 
     def write(self, names: list[str], arrays: list[NDArray[Any]]) -> None:
         self._sink.write(_rows(names, arrays))
 
     def sync(self) -> Any:
-        position = plain(self._sink.sync())
+        position = _stored(self._sink.sync())
         if position is None:
             raise UsageError(f"{self.name}.sync must return a position, since None means the start")
         return position

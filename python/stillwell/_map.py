@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import datetime
 import functools
+import sys
 import types
 import typing
 from collections.abc import Callable, Mapping, Sequence
@@ -11,23 +12,24 @@ from typing import Any, Generic, TypeAlias, TypeVar
 
 import numpy as np
 
-from stillwell._codec import Reader, codec_of
+from stillwell._codec import Reader
 from stillwell._core import Row
 from stillwell._errors import UsageError
 from stillwell._operator import Stage
+from stillwell._state_type import StateType
 from stillwell._values import column_names
 
 StateT = TypeVar("StateT")
 Handler: TypeAlias = Callable[[StateT, Row], Any]
 
 _OUTPUT_TYPES = {
-    float: "float64",
-    int: "int64",
-    bool: "bool",
+    **dict.fromkeys((float, np.float64), "float64"),
+    **dict.fromkeys((int, np.int64), "int64"),
+    **dict.fromkeys((bool, np.bool_), "bool"),
     str: "text",
     datetime.datetime: "time",
     np.datetime64: "time",
-    **dict.fromkeys((list, dict, object), "value"),
+    **dict.fromkeys((list, dict, object, Any), "value"),
 }
 
 
@@ -56,6 +58,7 @@ class StatefulMap(Generic[StateT]):
         state: Callable[[], StateT],
         output: Mapping[str, Any],
         allow_pickle: bool,
+        scope: dict[str, Any],
     ) -> None:
         if not isinstance(output, Mapping) or not output:
             raise UsageError('output must name each output and its type, as in {"n": int}')
@@ -65,7 +68,7 @@ class StatefulMap(Generic[StateT]):
         self._on_timer: Handler[StateT] | None = None
         self._state = state
         self._output = {name: _output_type(name, kind) for name, kind in output.items()}
-        self._codec = codec_of(state, allow_pickle)
+        self._type = StateType(state, allow_pickle, scope)
         functools.update_wrapper(self, handler, updated=())
 
     def __call__(self, state: StateT, row: Any) -> Any:
@@ -82,7 +85,7 @@ class StatefulMap(Generic[StateT]):
 
     def _parts(self) -> dict[str, Any]:
         """What the compiled module needs to run it."""
-        codec = self._codec
+        codec = self._type.codec
 
         def decode(data: memoryview) -> tuple[Any, int]:
             reader = Reader(data)
@@ -93,7 +96,8 @@ class StatefulMap(Generic[StateT]):
             "make": self._state,
             "on_row": self._handler,
             "on_timer": self._on_timer,
-            "check": codec.settle,
+            "check": self._type.check,
+            "exact_types": self._type.exact_types(),
             "encode": codec.encode,
             "decode": decode,
             "schema": codec.schema,
@@ -113,4 +117,5 @@ def stateful_map(
     emits: one, a list of them, or None. What it does must follow from its state and its row alone,
     since it may be given a row again. If it raises, its row leaves no trace.
     """
-    return lambda handler: StatefulMap(handler, state, output, allow_pickle)
+    scope = dict(sys._getframe(1).f_locals)
+    return lambda handler: StatefulMap(handler, state, output, allow_pickle, scope)

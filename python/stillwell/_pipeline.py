@@ -10,12 +10,12 @@ from pathlib import Path
 from typing import Any, Literal, TypeAlias, TypeVar
 
 from stillwell import _core, _frames
-from stillwell._columns import import_key, key_text
+from stillwell._columns import import_key, json_cell, key_text
 from stillwell._ends import Publisher, Sink, Source, adapt_inputs, adapt_output
 from stillwell._errors import UsageError
 from stillwell._map import StatefulMap
 from stillwell._operator import Duration, Stage, from_description
-from stillwell._reader import Reader, json_cell
+from stillwell._reader import Reader
 from stillwell._values import column_names, plain
 
 StrPath: TypeAlias = str | os.PathLike[str]
@@ -141,13 +141,16 @@ class Pipeline:
         `commit` is False: then it shares the next commit.
         """
         rows = _frames.wrap(frame)
+        places = plain(offsets or {})
+        if not isinstance(places, dict) or not all(isinstance(name, str) for name in places):
+            raise UsageError('offsets must be a dict whose keys are texts, as in {"orders": 1200}')
         id_column = None if ids is None else import_key("ids", ids)
         with self._lock:
-            results = self._core.process(
-                Reader(rows, self._job["key"]), plain(offsets or {}), id_column, final, commit
-            )
-            if not self._unit_is_checked and len(rows):
+            if not self._unit_is_checked and len(rows) and self._job["time"] in rows.names:
                 self._check_unit(rows)
+            results = self._core.process(
+                Reader(rows, self._job["key"]), places, id_column, final, commit
+            )
         result: FrameT = _frames.Results(*results).as_frame(rows)
         return result
 
@@ -177,16 +180,16 @@ class Pipeline:
         with self._lock:
             self._core.confirm(commit)
 
-    def commit(self, *, offsets: Mapping[str, Any] | None = None) -> None:
-        """Commits the calls that did not, along with these offsets."""
+    def commit(self) -> None:
+        """Commits the calls that did not."""
         with self._lock:
-            self._core.commit(plain(offsets or {}))
+            self._core.commit()
 
     def _check_unit(self, rows: _frames.Frame) -> None:
         """Warns if integers that count as nanoseconds look like this century in another unit."""
         self._unit_is_checked = True
         first = json_cell(rows.cell(rows.names.index(self._job["time"]), 0))
-        if not isinstance(first, int) or self.stats["time_unit"] != "ns":
+        if not isinstance(first, int) or self.stats["time_unit"] not in (None, "ns"):
             return
         for unit, per_second in (("s", 1), ("ms", 10**3), ("us", 10**6)):
             if 1e9 < first / per_second < 4e9:

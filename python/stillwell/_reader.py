@@ -1,31 +1,10 @@
 """A frame as the compiled module reads it."""
 
 import json
-from collections.abc import Iterable, Mapping
-from typing import Any
-
-import numpy as np
 
 from stillwell import _core
-from stillwell._columns import describe, import_column, import_key, import_whole
-from stillwell._errors import InputError
+from stillwell._columns import import_column, import_key, import_whole, json_cell
 from stillwell._frames import Frame
-
-
-def json_cell(cell: Any) -> object:
-    if isinstance(cell, Mapping):
-        return {str(name): json_cell(item) for name, item in cell.items()}
-    if (
-        isinstance(cell, Iterable)
-        and not isinstance(cell, (str, bytes))
-        and cell is not np.ma.masked
-    ):
-        return [json_cell(item) for item in cell]
-    try:
-        value = describe(cell)
-    except InputError:
-        return str(cell)
-    return None if isinstance(value, float) and not np.isfinite(value) else value
 
 
 class Reader:

@@ -60,9 +60,11 @@ TEST(KeyIndex, ErasedKeysAreGoneAndTheirSlotsAreUsedAgain) {
   KeyIndex index;
   std::map<std::string, Slot> expected;
   KeyIndex::Digits digits{};
-  const auto key_of = [](unsigned n) { return std::string(n % 3 * 12, 'k') + std::to_string(n); };
+  const auto key_of = [](std::size_t n) {
+    return std::string(n % 3 * 12, 'k') + std::to_string(n);
+  };
   for (int step = 0; step < 400'000; ++step) {
-    const std::string key = key_of(static_cast<unsigned>(random() % 60'000));
+    const std::string key = key_of(random() % 60'000);
     if (const auto known = expected.extract(key)) {
       ASSERT_EQ(index.find(key), known.mapped());
       index.erase(known.mapped());

@@ -155,6 +155,7 @@ TEST(StatefulMap, TimersAreInTheCommitAndAClearedKeyIsFreed) {
   EXPECT_EQ(closed[0].key, "a");
   EXPECT_EQ(closed[0].ts, Time{19s});
   EXPECT_THAT(outs(inlet.drain()), ElementsAre(5, 40, 7));
+  pipeline.commit();
   EXPECT_EQ(pipeline.stats().keys, 0);
   EXPECT_TRUE(stored(*store, "a").is_null());
 }
@@ -198,9 +199,11 @@ TEST(Inlet, CommitsOnlyWhenAskedAndGivesHeldMessagesBackWhole) {
   {
     Pipeline pipeline{job, store};
     Inlet<Message, Message> inlet{pipeline};
-    inlet.push({"a", Time{1s}, 1, "first"});
-    pipeline.commit({{"feed", 1}});
+    inlet.push({"a", Time{1s}, 1, "first"}, {{"feed", 1}});
+    pipeline.commit();
     inlet.push({"a", Time{2s}, 2, "never committed"});
+    inlet.release_idle();
+    inlet.drain();
   }
   Pipeline pipeline{job, store};
   EXPECT_EQ(pipeline.offsets(), (Offsets{{"feed", 1}}));

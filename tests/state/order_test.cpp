@@ -31,7 +31,7 @@ RC_GTEST_PROP(Order, AShuffleWithinMaxDelayGivesTheResultsOfTheSortedRows, ()) {
     const std::int64_t time = *rc::gen::inRange(0, 150);
     event = {*rc::gen::inRange(0, 4), time, time + *rc::gen::inRange<std::int64_t>(0, delay + 1)};
   }
-  std::ranges::stable_sort(events, {}, &Event::arrival);
+  std::ranges::sort(events, {}, &Event::arrival);
   for (std::int64_t id = 0; Event& event : events) event.id = id++;
 
   const AnyOperator trail = stateful_map<Trail>(
@@ -69,7 +69,7 @@ RC_GTEST_PROP(Order, AShuffleWithinMaxDelayGivesTheResultsOfTheSortedRows, ()) {
   }
   note(pipeline->drain(), {});
 
-  std::ranges::stable_sort(events, {}, &Event::time);
+  std::ranges::sort(events, {}, [](const Event& event) { return std::pair{event.time, event.id}; });
   std::map<std::int64_t, std::vector<std::string>> expected;
   for (const Event& event : events) {
     std::vector<std::string>& trails = expected[event.key];

@@ -28,14 +28,21 @@ class InputError : public Error {
 /// A row that stopped a run, which could have gone to the rejects. The rows before it were taken.
 class BadRowError : public InputError {
  public:
-  using InputError::InputError;
+  explicit BadRowError(const std::string& message, bool is_held = false)
+      : InputError(message), is_held_(is_held) {}
+
+  /// Whether it was found bad only after it had been held, so that mending the input is of no use.
+  [[nodiscard]] bool is_held() const { return is_held_; }
+
+ private:
+  bool is_held_;
 };
 
 /// A row for which a stateful map's handler threw.
 class HandlerError : public BadRowError {
  public:
-  HandlerError(const std::string& message, std::exception_ptr cause)
-      : BadRowError(message), cause_(std::move(cause)) {}
+  HandlerError(const std::string& message, std::exception_ptr cause, bool is_held = false)
+      : BadRowError(message, is_held), cause_(std::move(cause)) {}
 
   /// What it threw.
   [[nodiscard]] std::exception_ptr cause() const { return cause_; }

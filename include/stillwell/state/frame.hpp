@@ -82,16 +82,19 @@ struct Table {
 
 /// The rows that left a pipeline in one call. As a table, it has the columns that the stages added.
 struct Results : Table {
+  /// The own cells of rows from earlier calls that came in alike frames, and those frames' notes.
+  struct Earlier : Table {
+    Value notes;
+  };
+
   /// Whether the rows are just those of the frame, in order. `rows` and `causes` are then empty.
   bool aligned = true;
   /// Where each row's own cells are: its row in the frame, or else the frame's length plus its row
-  /// in `earlier`.
+  /// in the tables of `earlier`, one after another.
   std::vector<std::size_t> rows;
   /// The frame's row that released each row, or the frame's length if none did.
   std::vector<std::size_t> causes;
-  /// The own cells of the rows that are not from this frame, and the `Frame::notes` of the latest.
-  Table earlier;
-  Value notes;
+  std::vector<Earlier> earlier;
 
   /// Any cell of a row, given the frame of the call. It is null where the row has no such column.
   [[nodiscard]] Cell cell(std::size_t row, std::string_view column,

@@ -48,9 +48,9 @@ class Inlet {
                 {.ids = Column{std::span<const std::string_view>{&id, 1}}, .commit = false});
   }
 
-  /// As those of `Pipeline`.
-  std::span<const Result> drain() { return read(pipeline_->drain(), Batch{}); }
-  std::span<const Result> release_idle() { return read(pipeline_->release_idle(), Batch{}); }
+  /// As those of `Pipeline`, but they too commit nothing.
+  std::span<const Result> drain() { return read(pipeline_->drain(false), Batch{}); }
+  std::span<const Result> release_idle() { return read(pipeline_->release_idle(false), Batch{}); }
   std::span<const Result> pending() { return read(pipeline_->pending(), Batch{}); }
 
  private:
@@ -78,7 +78,12 @@ class Inlet {
     results_.resize(results.size());
     for (std::size_t row = 0; row < results_.size(); ++row) {
       for_each_field(results_[row], [&](const char* name, auto& field) {
-        detail::set_from_cell(field, name, results.cell(row, name, frame));
+        try {
+          detail::set_from_cell(field, name, results.cell(row, name, frame));
+        } catch (const InputError& error) {
+          throw UsageError(std::string{"a row left the pipeline, but does not fit Result: "} +
+                           error.what());
+        }
       });
     }
     return results_;

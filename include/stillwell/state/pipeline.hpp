@@ -38,7 +38,9 @@ struct Stats {
   std::uint64_t rows_after_drain = 0;
   /// Rows that the store had taken before this pipeline opened it.
   std::uint64_t rows_before = 0;
+  /// Timers that are set, and those that did not fire because one row passed over `Job::max_held`.
   std::uint64_t timers = 0;
+  std::uint64_t timers_dropped = 0;
   std::uint64_t keys = 0;
   std::uint64_t keys_expired = 0;
   std::uint64_t commits = 0;
@@ -76,7 +78,8 @@ using Offsets = std::map<std::string, Value>;
 
 struct ProcessOptions {
   /// Where the caller's sources stand after the frame. They are committed with the states, and the
-  /// rows that leave stay in the outbox until they are confirmed.
+  /// rows that leave stay in the outbox until they are confirmed. If one of the calls that share a
+  /// commit has offsets, so must those before it.
   Offsets offsets{};
   /// A text or a number for each row. A row whose id is among the last `Job::max_ids` changes
   /// nothing, and gets the rows that it released the first time.
@@ -109,12 +112,12 @@ class Pipeline {
 
   /// Releases all held rows, fires all timers, and commits. Centred windows start afresh after it.
   /// Once `offsets` or `ids` have been used, the rows stay in the outbox until they are confirmed.
-  Results drain();
+  Results drain(bool commit = true);
   /// The same for the held rows of the keys that have been quiet for `Job::idle_timeout`.
   Results release_idle(bool commit = true);
 
-  /// Commits the calls that did not, along with these offsets. The destructor commits nothing.
-  void commit(const Offsets& offsets = {});
+  /// Commits the calls that did not. The destructor commits nothing.
+  void commit();
 
   /// The rows in the outbox, oldest first. After a restart, deliver them before any others.
   [[nodiscard]] Results pending() const;

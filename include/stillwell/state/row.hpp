@@ -25,6 +25,7 @@ class RowAccess {
   /// With `typed`, a text from a format that has no types becomes what it spells.
   [[nodiscard]] virtual std::optional<Cell> find(std::size_t row, std::string_view column,
                                                  bool typed) const = 0;
+  [[nodiscard]] virtual std::optional<Duration> time_unit() const = 0;
   virtual void note_cleared(std::size_t row) = 0;
   /// Null stands for all of the key's timers.
   virtual void cancel_timer(std::size_t row, std::optional<Time> at) = 0;
@@ -138,6 +139,8 @@ class Row {
   [[nodiscard]] Time time() const {
     return batch_->input.times != nullptr ? batch_->input.times[index_] : kNoTime;
   }
+  /// What numbers in the time column count, if it has had any.
+  [[nodiscard]] std::optional<Duration> time_unit() const { return batch_->access->time_unit(); }
   /// A text for each key column.
   [[nodiscard]] std::vector<std::string> key() const { return batch_->access->key(index_); }
 

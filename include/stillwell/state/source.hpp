@@ -57,6 +57,10 @@ struct Demand {
   std::optional<Duration> idle_timeout{};
   /// For `open` to call now and then while it waits. False means that the run is to stop.
   std::function<bool()> keep_waiting = [] { return true; };
+  /// As `RunOptions::keep_open`.
+  bool keep_open = false;
+  /// Whether an input without even a header will do, because the run has held rows to see to.
+  bool may_be_empty = false;
 };
 
 struct SourceProgress {
@@ -92,6 +96,9 @@ class Source {
   /// The run is to stop early. True if that would lose rows that cannot be read again: `read` then
   /// gives only those, and ends.
   virtual bool wind_down() { return false; }
+
+  /// Whether it has rows that it may not give yet, so that an empty batch is no sign of quiet.
+  [[nodiscard]] virtual bool withholds_rows() const { return false; }
 
   [[nodiscard]] virtual SourceProgress progress() const { return {}; }
 };

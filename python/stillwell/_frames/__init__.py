@@ -1,5 +1,6 @@
 """The kinds of frame that a pipeline takes, and gives back with its own columns added."""
 
+import warnings
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
@@ -9,8 +10,8 @@ from numpy.typing import NDArray
 from stillwell._columns import is_instance
 from stillwell._errors import UsageError
 from stillwell._frames.arrow import ArrowFrame
+from stillwell._frames.base import Earlier
 from stillwell._frames.base import Frame as Frame
-from stillwell._frames.base import Notes
 from stillwell._frames.dicts import DictFrame
 from stillwell._frames.pandas import PandasFrame
 from stillwell._frames.polars import PolarsFrame
@@ -44,20 +45,35 @@ class Results(NamedTuple):
     names: list[str]
     columns: list[NDArray[Any]]
     rows: NDArray[np.uint64] | None
-    earlier_names: list[str]
-    earlier_columns: list[NDArray[Any]]
-    notes: Notes | None
+    earlier: list[tuple[Any, ...]]
 
     def as_frame(self, frame: Frame | None) -> Any:
         """Of the kind of the call's frame, or else of that of the frame that the rows came in."""
-        has_earlier = bool(self.earlier_columns) and len(self.earlier_columns[0]) > 0
-        if frame is None:
-            notes = self.notes or {"kind": "dict"}
-            frame = wrap(_KINDS[notes["kind"]].empty(self.earlier_names, notes))
-            has_earlier |= not self.notes
-        earlier = dict(zip(self.earlier_names, self.earlier_columns, strict=True))
-        data = frame.data
-        if self.rows is not None or has_earlier:
-            rows = np.empty(0, np.intp) if self.rows is None else self.rows.astype(np.intp)
-            data = frame.gather(rows, earlier if has_earlier else {})
-        return frame.extended(data, dict(zip(self.names, self.columns, strict=True)))
+        try:
+            return self._build(frame)
+        except Exception as error:
+            # The rows have been taken, so they must be returned somehow.
+            plain = self._build(DictFrame(frame.as_lists() if frame is not None else {}), False)
+            warnings.warn(f"the rows are returned as a dict, because of: {error!r}", stacklevel=3)
+            return plain
+
+    def _build(self, frame: Frame | None, typed: bool = True) -> Any:
+        groups = [Earlier(*group) for group in self.earlier]
+        named = [group.notes["kind"] for group in groups if group.notes]
+        kind = type(frame) if frame is not None else _KINDS[named[-1] if named else "dict"]
+        parts = [] if frame is None else [frame.data]
+        for group in groups:
+            if not (typed and group.notes and _KINDS[group.notes["kind"]] is kind):
+                parts.append(kind.restore(group._replace(notes=None), None))
+            elif frame is not None and frame.notes() == group.notes and _is_alike(frame, group):
+                parts.append(kind.restore(group, frame.data))
+            else:
+                parts.append(kind.restore(group, None))
+        data = parts[0] if parts else {}
+        if self.rows is not None:
+            data = kind.gather(parts, self.rows.astype(np.intp))
+        return kind.extended(data, dict(zip(self.names, self.columns, strict=True)))
+
+
+def _is_alike(frame: Frame, earlier: Earlier) -> bool:
+    return frame.names + frame.private_names() == earlier.names

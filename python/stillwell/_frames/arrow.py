@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stillwell._columns import as_numpy, is_instance, missing_in
-from stillwell._frames.base import INDEX, Arrays, Frame, Notes
+from stillwell._frames.base import Arrays, Earlier, Frame, Notes, as_texts
 
 
 class ArrowFrame(Frame):
@@ -25,35 +25,38 @@ class ArrowFrame(Frame):
         return {"kind": "arrow", "schema": schema.hex(), "is_batch": is_batch}
 
     @staticmethod
-    def empty(names: list[str], notes: Notes) -> Any:
+    def restore(earlier: Earlier, like: Any) -> Any:
         pa = importlib.import_module("pyarrow")
-        schema = pa.ipc.read_schema(pa.py_buffer(bytes.fromhex(notes["schema"])))
-        return pa.RecordBatch.from_pylist([], schema) if notes["is_batch"] else schema.empty_table()
+        pairs = earlier.public()
+        if not earlier.notes:
+            return pa.table(
+                [_arrow_array(array) for _, array in pairs], [name for name, _ in pairs]
+            )
+        schema = pa.ipc.read_schema(pa.py_buffer(bytes.fromhex(earlier.notes["schema"])))
+        make = pa.record_batch if earlier.notes["is_batch"] else pa.table
+        return make(list(map(_typed, earlier.columns, schema.types)), schema.names)
 
-    def gather(self, rows: NDArray[np.intp], earlier: Arrays) -> Any:
-        if not earlier:
-            return self.data.take(rows)
+    @staticmethod
+    def gather(parts: list[Any], rows: NDArray[np.intp]) -> Any:
         pa = sys.modules["pyarrow"]
-        types = dict(zip(self.names, self.data.schema.types, strict=True))
-
-        def column(name: str, array: NDArray[Any]) -> Any:
-            with contextlib.suppress(TypeError, ValueError, KeyError, pa.ArrowException):
-                if array.dtype == object:
-                    return pa.array(array.tolist(), types[name])
-                cells = _arrow_array(array, nan_to_null=False)
-                if pa.types.is_dictionary(types[name]):
-                    cells = cells.cast(types[name].value_type).dictionary_encode()
-                return cells.cast(types[name])
-            return _arrow_array(array)
-
-        more = {
-            name: column(name, it) for name, it in earlier.items() if not name.startswith(INDEX)
-        }
-        tables = [pa.table(self.data), pa.table(more)]
-        table = pa.concat_tables(tables, promote_options="permissive").take(rows)
-        if not isinstance(self.data, pa.RecordBatch):
-            return table
-        return pa.record_batch([it.combine_chunks() for it in table.columns], schema=table.schema)
+        first = parts[0]
+        parts = [part for part in parts if len(part)] or parts[:1]
+        names = parts[0].schema.names
+        if all(part.schema.names == names for part in parts):
+            columns = list(zip(*(part.columns for part in parts), strict=True))
+        else:
+            names = list(dict.fromkeys(name for part in parts for name in part.schema.names))
+            columns = [
+                tuple(it[name] if name in it.schema.names else pa.nulls(len(it)) for it in parts)
+                for name in names
+            ]
+        taken = [_take(_join(column), rows) for column in columns]
+        if isinstance(first, pa.RecordBatch):
+            taken = [column.combine_chunks() for column in taken]
+        if names == first.schema.names and [it.type for it in taken] == first.schema.types:
+            with contextlib.suppress(pa.ArrowException):
+                return type(first).from_arrays(taken, schema=first.schema)
+        return type(first).from_arrays(taken, names)
 
     @staticmethod
     def extended(data: Any, added: Arrays) -> Any:
@@ -62,10 +65,41 @@ class ArrowFrame(Frame):
         return data
 
 
+def _typed(array: NDArray[Any], kind: Any) -> Any:
+    pa = sys.modules["pyarrow"]
+    with contextlib.suppress(TypeError, ValueError, pa.ArrowException):
+        if array.dtype == object:
+            return pa.array(array.tolist(), kind)
+        cells = _arrow_array(array, nan_to_null=False)
+        if pa.types.is_dictionary(kind):
+            cells = cells.cast(kind.value_type).dictionary_encode()
+        return cells.cast(kind)
+    return _arrow_array(array)
+
+
+def _join(parts: tuple[Any, ...]) -> Any:
+    """In a type that holds them all, or else as text."""
+    pa = sys.modules["pyarrow"]
+    tables = [pa.table({"": part}) for part in parts]
+    with contextlib.suppress(pa.ArrowException):
+        return pa.concat_tables(tables, promote_options="permissive").column(0)
+    return pa.chunked_array([as_texts(part.to_pylist()) for part in parts], pa.string())
+
+
+def _take(column: Any, rows: NDArray[np.intp]) -> Any:
+    pa = sys.modules["pyarrow"]
+    with contextlib.suppress(pa.ArrowNotImplementedError):
+        return column.take(rows)
+    cells = column.to_pylist()  # Arrow cannot take from views or runs.
+    return pa.chunked_array([pa.array([cells[row] for row in rows], column.type)])
+
+
 def _arrow_array(array: NDArray[Any], nan_to_null: bool = True) -> Any:
     pa = sys.modules["pyarrow"]
     keeps_nan = array.dtype.kind == "f" and not nan_to_null
     missing = np.ma.getmaskarray(array) if keeps_nan else missing_in(array)
     if array.dtype == object:
-        return pa.array(array.tolist(), pa.string() if missing.all() else None)
+        with contextlib.suppress(TypeError, OverflowError, pa.ArrowException):
+            return pa.array(array.tolist(), pa.string() if missing.all() else None)
+        return pa.array(as_texts(array))
     return pa.array(np.ma.getdata(as_numpy(array)), mask=missing if missing.any() else None)

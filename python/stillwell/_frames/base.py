@@ -3,15 +3,37 @@
 Rows that were held come back as plain arrays. Each kind turns them into its own types again.
 """
 
+import json
 from abc import ABC, abstractmethod
-from typing import Any
+from collections.abc import Iterable
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from stillwell._columns import json_cell
+
 Arrays = dict[str, NDArray[Any]]
 Notes = dict[str, Any]
 INDEX = "\0index"
+
+
+class Earlier(NamedTuple):
+    """Rows from earlier calls that came in frames of one shape, or from one file."""
+
+    names: list[str]
+    columns: list[NDArray[Any]]
+    notes: Notes | None
+
+    def public(self) -> list[tuple[str, NDArray[Any]]]:
+        pairs = zip(self.names, self.columns, strict=True)
+        return [(name, array) for name, array in pairs if not name.startswith(INDEX)]
+
+
+def as_texts(cells: Iterable[Any]) -> list[str | None]:
+    """For a column that can have only one type, and whose cells have several."""
+    plain = [json_cell(cell) for cell in cells]
+    return [it if it is None or isinstance(it, str) else json.dumps(it) for it in plain]
 
 
 class Frame(ABC):
@@ -33,18 +55,27 @@ class Frame(ABC):
     def cell(self, column: int, row: int) -> Any:
         return self.column(column)[row]
 
+    def as_lists(self) -> dict[str, list[Any]]:
+        rows = range(len(self))
+        return {name: [self.cell(i, row) for row in rows] for i, name in enumerate(self.names)}
+
     @abstractmethod
     def notes(self) -> Notes:
-        """What `empty` needs, besides the names."""
+        """What `restore` needs, besides the names."""
 
     @staticmethod
     @abstractmethod
-    def empty(names: list[str], notes: Notes) -> Any:
-        """A frame with no rows, and the types that the notes give."""
+    def restore(earlier: Earlier, like: Any) -> Any:
+        """A frame of rows that were held, with the types of the frame that they came in.
 
+        `like` is a frame of this kind that has the same notes, or None. Rows that came in another
+        way have no notes, and get the types of their cells.
+        """
+
+    @staticmethod
     @abstractmethod
-    def gather(self, rows: NDArray[np.intp], earlier: Arrays) -> Any:
-        """Some rows of this frame followed by `earlier`."""
+    def gather(parts: list[Any], rows: NDArray[np.intp]) -> Any:
+        """Some rows of frames that follow each other. No cell loses by a change of type."""
 
     @staticmethod
     @abstractmethod

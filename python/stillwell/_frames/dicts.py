@@ -1,6 +1,5 @@
 """A dict of arrays or lists as a frame."""
 
-import contextlib
 from collections.abc import Mapping
 from typing import Any
 
@@ -9,7 +8,7 @@ from numpy.typing import NDArray
 
 from stillwell._columns import as_numpy, as_objects, missing_in
 from stillwell._errors import UsageError
-from stillwell._frames.base import INDEX, Arrays, Frame, Notes
+from stillwell._frames.base import Arrays, Earlier, Frame, Notes
 
 
 class DictFrame(Frame):
@@ -43,24 +42,22 @@ class DictFrame(Frame):
         return {"kind": "dict", "types": [type_of(values) for values in self.data.values()]}
 
     @staticmethod
-    def empty(names: list[str], notes: Notes) -> Any:
-        types = dict(zip(names, notes.get("types", ()), strict=False))
-        return {name: np.empty((0, *it[1:]), it[0]) if it else [] for name, it in types.items()}
+    def restore(earlier: Earlier, like: Any) -> Any:
+        if not earlier.notes:
+            return {name: as_numpy(array) for name, array in earlier.public()}
+        labels = earlier.names if like is None else list(like)
+        columns = zip(labels, earlier.columns, earlier.notes["types"], strict=True)
+        return {label: _typed(array, kind) for label, array, kind in columns}
 
-    def gather(self, rows: NDArray[np.intp], earlier: Arrays) -> Any:
-        if not earlier:
-            return {label: _take(values, rows) for label, values in self.data.items()}
-        absent = np.full(len(next(iter(earlier.values()))), None)
-        labels = dict(zip(self.names, self.labels, strict=True))
-        columns = {}
-        for name in labels | earlier:
-            if name.startswith(INDEX):
-                continue
-            more = earlier.get(name, absent)
-            own = self.data[labels[name]] if name in labels else np.full(len(self), None)
-            joined = _join(own, more) if len(self) or name in labels else as_numpy(more)
-            columns[labels.get(name, name)] = _take(joined, rows)
-        return columns
+    @staticmethod
+    def gather(parts: list[Any], rows: NDArray[np.intp]) -> Any:
+        sizes = [len(next(iter(part.values()), ())) for part in parts]
+        return {
+            label: _take(
+                _join([it.get(label, [None] * n) for it, n in zip(parts, sizes, strict=True)]), rows
+            )
+            for label in dict.fromkeys(label for part in parts for label in part)
+        }
 
     @staticmethod
     def extended(data: Any, added: Arrays) -> Any:
@@ -73,17 +70,25 @@ def _take(values: Any, rows: NDArray[np.intp]) -> Any:
     return values.gather(rows) if hasattr(values, "gather") else [values[row] for row in rows]
 
 
-def _join(own: Any, more: NDArray[Any]) -> Any:
-    if not isinstance(own, np.ndarray):
-        return [*(own.to_pylist() if hasattr(own, "to_pylist") else own), *as_objects(more)]
-    if own.ndim > 1:
-        absent = np.full(own.shape[1:], np.nan if own.dtype.kind == "f" else None)
-        return np.concatenate([own, np.stack([absent if it is None else it for it in more])])
-    kind = own.dtype.kind
-    if kind in "fMm" or (kind != "O" and not missing_in(more).any()):
-        with contextlib.suppress(TypeError, ValueError, OverflowError):
-            cells = as_objects(more) if missing_in(more).any() else as_numpy(more)
-            typed = cells.astype(kind if kind in "SU" else own.dtype)
-            if kind in "fMmSU" or np.array_equal(typed, cells):
-                return (np.ma if np.ma.isMA(own) else np).concatenate([own, typed])
-    return np.concatenate([as_objects(own, flags=False), as_objects(more)])
+def _typed(array: NDArray[Any], kind: list[Any] | None) -> Any:
+    cells = as_objects(array)
+    if kind is None:
+        return list(cells)
+    dtype, *shape = kind
+    if shape:
+        absent = np.full(shape, np.nan if np.dtype(dtype).kind == "f" else None)
+        return np.array([absent if it is None else it for it in cells]).reshape(-1, *shape)
+    if not missing_in(array).any():
+        return as_numpy(array).astype(dtype)
+    return cells.astype(dtype) if np.dtype(dtype).kind in "fMm" else cells
+
+
+def _join(parts: list[Any]) -> Any:
+    parts = [part for part in parts if len(part)] or parts[:1]
+    if len(parts) == 1:
+        return parts[0]
+    if not all(isinstance(part, np.ndarray) for part in parts):
+        return [it for part in parts for it in getattr(part, "to_pylist", part.__iter__)()]
+    if len({(part.dtype.kind, part.shape[1:]) for part in parts}) == 1:
+        return (np.ma if any(map(np.ma.isMA, parts)) else np).concatenate(parts)
+    return np.concatenate([as_objects(part, flags=False) for part in parts])

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from stillwell._cells import from_tree, to_tree
 from stillwell._columns import as_numpy, as_objects, is_flags, is_instance, missing_in
-from stillwell._frames.base import INDEX, Arrays, Frame, Notes
+from stillwell._frames.base import INDEX, Arrays, Earlier, Frame, Notes
 
 
 class PandasFrame(Frame):
@@ -26,9 +26,6 @@ class PandasFrame(Frame):
         return self.data.iat[row, column]
 
     def notes(self) -> Notes:
-        def plain(labels: Any) -> list[Any]:
-            return [it if it is None or type(it) is int else str(it) for it in labels]
-
         def type_of(kind: Any) -> Any:
             # Other categories often differ from frame to frame, and notes are kept for good.
             if is_instance(kind, "pandas", "CategoricalDtype") and kind.ordered:
@@ -36,54 +33,47 @@ class PandasFrame(Frame):
             return str(kind)
 
         index = self.data.index
-        levels = index.dtypes if index.nlevels > 1 else [index.dtype]
         return {
             "kind": "pandas",
-            "labels": plain(self.labels),
+            "labels": to_tree(list(self.labels)),
             "types": list(map(type_of, self.data.dtypes)),
-            "index": plain(index.names),
-            "index_types": list(map(type_of, levels)),
+            "index": to_tree(list(index.names)),
+            "index_types": list(map(type_of, _index_types(index))),
         }
 
     @staticmethod
-    def empty(names: list[str], notes: Notes) -> Any:
+    def restore(earlier: Earlier, like: Any) -> Any:
         pd = importlib.import_module("pandas")
-
-        def series(kind: Any) -> Any:
-            if isinstance(kind, list):
-                return pd.Series(dtype=pd.CategoricalDtype(from_tree(kind), ordered=True))
-            with contextlib.suppress(TypeError, ValueError, NotImplementedError):
-                return pd.Series(dtype=kind)
-            return pd.Series(dtype=object)
-
-        frame = pd.DataFrame(dict(enumerate(map(series, notes["types"]))))
-        frame.columns = notes["labels"]
-        frame.index = _pandas_index(list(map(series, notes["index_types"])), notes["index"])
+        notes = earlier.notes
+        if not notes:
+            return pd.DataFrame({name: _pandas_series(array) for name, array in earlier.public()})
+        if like is None:
+            types = [_type_named(kind) for kind in notes["types"] + notes["index_types"]]
+        else:
+            types = [*like.dtypes, *_index_types(like.index)]
+        parts = list(map(_pandas_like, earlier.columns, types))
+        width = len(notes["types"])
+        frame = pd.DataFrame(dict(enumerate(parts[:width])))
+        frame.columns = from_tree(notes["labels"]) if like is None else like.columns
+        frame.index = _pandas_index(parts[width:], from_tree(notes["index"]))
         return frame
 
-    def gather(self, rows: NDArray[np.intp], earlier: Arrays) -> Any:
-        if not earlier:
-            return self.data.take(rows)
+    @staticmethod
+    def gather(parts: list[Any], rows: NDArray[np.intp]) -> Any:
         pd = sys.modules["pandas"]
-        absent = np.full(len(next(iter(earlier.values()))), None)
-        own = self.names + self.private_names()
-        others = [name for name in earlier if name not in own and not name.startswith(INDEX)]
-
-        def joined(name: str, values: Any) -> Any:
-            mine = pd.Series(values).reset_index(drop=True)
-            more = _pandas_like(earlier.get(name, absent), mine.dtype)
-            if isinstance(mine.dtype, pd.CategoricalDtype):
-                mine = mine.astype(more.dtype)
-            whole = pd.concat([mine, more], ignore_index=True) if len(mine) else more
-            return whole.take(rows).reset_index(drop=True)
-
-        parts = [joined(name, self.column(i)) for i, name in enumerate(own)]
-        parts += [joined(name, np.full(len(self), None)) for name in others]
-        columns = parts[: len(self.names)] + parts[len(own) :]
-        frame = pd.DataFrame(dict(enumerate(columns)))
-        frame.columns = self.data.columns.append(pd.Index(others)) if others else self.data.columns
-        frame.index = _pandas_index(parts[len(self.names) : len(own)], self.data.index.names)
-        return frame
+        parts = [part for part in parts if len(part)] or parts[:1]
+        if len(parts) == 1:
+            return parts[0].take(rows)
+        whole = pd.concat(parts)
+        for label in whole.columns[~whole.columns.duplicated(keep=False)]:
+            own = [part[label] for part in parts if label in part.columns]
+            if all(it.dtype == own[0].dtype for it in own) and len(own) == len(parts):
+                continue
+            if all(isinstance(it.dtype, pd.CategoricalDtype) for it in own):
+                whole[label] = whole[label].astype("category")
+            elif whole[label].dtype.kind == "f" and any(map(_is_too_long_for_a_float, own)):
+                whole[label] = pd.concat([part.astype(object) for part in parts])[label].array
+        return whole.take(rows)
 
     @staticmethod
     def extended(data: Any, added: Arrays) -> Any:
@@ -91,6 +81,23 @@ class PandasFrame(Frame):
         for name, array in added.items():
             frame[name] = _pandas_series(array).set_axis(frame.index)
         return frame
+
+
+def _is_too_long_for_a_float(series: Any) -> bool:
+    return bool(series.dtype.kind in "iu" and (series.abs() > 2**53).any())
+
+
+def _index_types(index: Any) -> list[Any]:
+    return list(index.dtypes) if index.nlevels > 1 else [index.dtype]
+
+
+def _type_named(name: Any) -> Any:
+    pd = sys.modules["pandas"]
+    if isinstance(name, list):
+        return pd.CategoricalDtype(from_tree(name), ordered=True)
+    with contextlib.suppress(TypeError, ValueError, NotImplementedError):
+        return pd.Series(dtype=name).dtype
+    return np.dtype(object)
 
 
 def _pandas_index(levels: list[Any], names: list[Any]) -> Any:
@@ -110,7 +117,7 @@ def _pandas_series(array: NDArray[Any]) -> Any:
 
 
 def _pandas_like(array: NDArray[Any], kind: Any) -> Any:
-    """As the type, or else as the nearest one that loses nothing."""
+    """As the type that it had, or the nearest one that can be missing."""
     pd = sys.modules["pandas"]
     series = _pandas_series(array)
     if isinstance(kind, pd.CategoricalDtype):

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stillwell._columns import as_numpy, is_flags, missing_in
-from stillwell._frames.base import INDEX, Arrays, Frame, Notes
+from stillwell._frames.base import Arrays, Earlier, Frame, Notes, as_texts
 
 
 class PolarsFrame(Frame):
@@ -22,13 +22,12 @@ class PolarsFrame(Frame):
         return {"kind": "polars", "schema": empty.write_ipc_stream(None).getvalue().hex()}
 
     @staticmethod
-    def empty(names: list[str], notes: Notes) -> Any:
-        stream = io.BytesIO(bytes.fromhex(notes["schema"]))
-        return importlib.import_module("polars").read_ipc_stream(stream)
-
-    def gather(self, rows: NDArray[np.intp], earlier: Arrays) -> Any:
-        pl = sys.modules["polars"]
-        types = self.data.schema
+    def restore(earlier: Earlier, like: Any) -> Any:
+        pl = importlib.import_module("polars")
+        types = {}
+        if earlier.notes:
+            stream = io.BytesIO(bytes.fromhex(earlier.notes["schema"]))
+            types = (pl.read_ipc_stream(stream) if like is None else like).schema
 
         def series(name: str, array: NDArray[Any]) -> Any:
             with contextlib.suppress(TypeError, ValueError, KeyError, pl.exceptions.PolarsError):
@@ -39,20 +38,60 @@ class PolarsFrame(Frame):
                 return typed if is_lossy else typed.cast(types[name])
             return _polars_series(name, array)
 
-        more = [series(name, it) for name, it in earlier.items() if not name.startswith(INDEX)]
-        frames = [self.data, pl.DataFrame(more)] if more else [self.data]
-        return pl.concat(frames, how="diagonal_relaxed")[rows]
+        return pl.DataFrame([series(name, array) for name, array in earlier.public()])
+
+    @staticmethod
+    def gather(parts: list[Any], rows: NDArray[np.intp]) -> Any:
+        pl = sys.modules["polars"]
+        parts = [part for part in parts if len(part)] or parts[:1]
+        if all(part.schema == parts[0].schema for part in parts):
+            return pl.concat(parts)[rows]
+        columns = [
+            _join(
+                [
+                    it[name] if name in it.columns else pl.Series(name, [None] * len(it))
+                    for it in parts
+                ]
+            )
+            for name in dict.fromkeys(name for part in parts for name in part.columns)
+        ]
+        return pl.DataFrame(columns)[rows]
 
     @staticmethod
     def extended(data: Any, added: Arrays) -> Any:
         return data.hstack([_polars_series(name, array) for name, array in added.items()])
 
 
+def _is_kept(before: Any, after: Any) -> bool:
+    if before.null_count() == len(before):
+        return True
+    is_alike = before.dtype.is_temporal() == after.dtype.is_temporal()
+    return is_alike and bool(after.cast(before.dtype).equals(before))
+
+
+def _join(parts: list[Any]) -> Any:
+    """In their common type or one of their own, whichever holds them all, or else as text."""
+    pl = sys.modules["polars"]
+    failures = (TypeError, ValueError, pl.exceptions.PolarsError)
+    types = [part.dtype for part in parts]
+    with contextlib.suppress(*failures):
+        empty = [part.clear().to_frame() for part in parts]
+        types.insert(0, pl.concat(empty, how="vertical_relaxed").dtypes[0])
+    for kind in types:
+        with contextlib.suppress(*failures):
+            cast = [part.cast(kind) for part in parts]
+            if all(map(_is_kept, parts, cast)):
+                return pl.concat(cast)
+    return pl.Series(parts[0].name, as_texts(it for part in parts for it in part.to_list()))
+
+
 def _polars_series(name: str, array: NDArray[Any], nan_to_null: bool = True) -> Any:
     pl = sys.modules["polars"]
     if array.dtype == object:
         cells = array.tolist()
-        return pl.Series(name, cells, pl.String if missing_in(array).all() else None, strict=False)
+        with contextlib.suppress(TypeError, OverflowError, pl.exceptions.PolarsError):
+            return pl.Series(name, cells, pl.String if missing_in(array).all() else None)
+        return pl.Series(name, as_texts(cells))
     if is_flags(array) or np.ma.isMA(array):
         series = pl.Series(name, np.ma.getdata(as_numpy(array)))
         return series.scatter(np.flatnonzero(missing_in(array)), None)

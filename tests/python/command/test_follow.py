@@ -416,3 +416,27 @@ class TestAFolder:
             check=True,
         )
         assert_each_row_once(100_000)
+
+
+def test_a_writer_whose_file_is_cut_need_not_repeat_its_header():
+    job = ["run", "-i", "app.csv", "-o", "out.csv", "--state", "s", "--stage", "m=mean(x)"]
+    Path("app.csv").write_text("k,x\na,1\n")
+    with Running(*job, "--follow") as run:
+        run.wait_for_rows(1)
+        with run.paused():
+            Path("app.csv").write_text("a,3\na,5\n")
+        run.wait_for_rows(3)
+        assert "may have been lost" in run.stderr.readline()  # While it still runs.
+        run.stop()
+    append("app.csv", "a,7\n")
+    stillwell(*job)
+    assert lines_of("out.csv") == ["k,x,m", "a,1,1.0", "a,3,2.0", "a,5,3.0", "a,7,4.0"]
+
+
+def test_a_new_file_that_sorts_earlier_does_not_end_a_half_written_line():
+    job = ["run", "-i", "d", "-o", "out.csv", "--state", "s", "--stage", "m=mean(x)", "--keep-open"]
+    Path("d").mkdir()
+    for name, text in [("north", "x\n1\n1"), ("east", "x\n2\n"), ("north", "5\n")]:
+        append(f"d/{name}.csv", text)
+        stillwell(*job)
+    assert lines_of("out.csv") == ["x,m", "1,1.0", "2,1.5", "15,6.0"]

@@ -115,15 +115,16 @@ def test_a_file_may_not_be_given_twice(again):
     assert "given twice" in message or "would both read the same file" in message
 
 
-def test_keep_open_reads_each_input_to_its_last_whole_line():
+def test_keep_open_stops_where_an_input_may_yet_have_an_earlier_row():
     A.write_text("t,x\n1,1\n2,")
     B.write_text("t,x\n3,3\n4,")
     summary = stillwell(*BY_TIME, *BOTH, "--keep-open").stderr
-    assert (summary.count("unfinished"), column("x")) == (2, [1, 3])
+    assert column("x") == [1]
+    assert "a.csv is quiet, and rows of other inputs are waiting" in summary
     append(A, "2\n")
     append(B, "4")
     stillwell(*BY_TIME, *BOTH)
-    assert column("x") == [1, 3, 2, 4]
+    assert column("x") == [1, 2, 3, 4]
 
 
 def test_keep_open_waits_for_an_empty_input_whose_column_is_needed():
@@ -131,7 +132,7 @@ def test_keep_open_waits_for_an_empty_input_whose_column_is_needed():
     B.touch()
     assert "b.csv is still empty" in stillwell(*BY_TIME, *BOTH, "--keep-open").stderr
     B.write_text("t,x\n0,1\n")
-    stillwell(*BY_TIME, *BOTH, "--keep-open")
+    stillwell(*BY_TIME, *BOTH)
     assert column("t") == [0, 1]
 
 

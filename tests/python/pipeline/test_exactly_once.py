@@ -127,7 +127,9 @@ def test_a_repeated_id_gets_the_rows_that_it_released_the_first_time():
 
 def test_only_the_stated_number_of_ids_is_remembered():
     with pipeline(store="state", max_ids=2) as pipe:
-        pipe.process({"x": [1, 2, 3]}, ids=["c", "b", "a"])
+        for _ in range(2):  # All of the last frame's ids are remembered, however many.
+            assert list(pipe.process({"x": [1, 2, 3]}, ids=["c", "b", "a"])["m"]) == [1, 1.5, 2]
+        pipe.process({"x": [0]}, ids=["a"])
     with pipeline(store="state", max_ids=2) as pipe:
         assert list(pipe.process({"x": [0, 10]}, ids=["b", "c"])["m"]) == [1.5, 4]
         assert list(pipe.process({"x": [0, 4]}, ids=["a", "b"])["m"]) == [2, 4]
@@ -139,15 +141,17 @@ def test_only_the_stated_number_of_ids_is_remembered():
 
 def test_calls_that_share_a_commit_are_kept_or_dropped_together_with_their_rejects():
     with contextlib.suppress(ZeroDivisionError), pipeline(store="state", rejects="bad.csv") as pipe:
-        for x in (1, "kept", 3):
-            pipe.process({"x": [x]}, commit=False)
+        for n, x in enumerate((1, "kept", 3), 1):
+            pipe.process({"x": [x]}, offsets={"n": n}, commit=False)
         assert state_info("state")["rows"] == 0
-        pipe.commit(offsets={"n": 3})
+        pipe.commit()
         for x in (50, "dropped"):
             pipe.process({"x": [x]}, commit=False)
+        with pytest.raises(sw.UsageError, match="Give offsets to each such call"):
+            pipe.process({"x": [7]}, offsets={"n": 6})
         raise ZeroDivisionError
     with pipeline(store="state", rejects="bad.csv") as pipe:
-        assert pipe.offsets == {"n": 3}
+        assert (pipe.offsets, pipe.pending["x"]) == ({"n": 3}, [1, 3])
         assert pipe.process({"x": [5]}, commit=False)["m"][0] == 3
     assert state_info("state")["rows"] == 4
     assert ["kept" in line for line in lines_of("bad.csv")] == [False, True]

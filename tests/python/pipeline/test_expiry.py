@@ -107,7 +107,18 @@ def test_a_timer_does_not_expire_and_fires_on_the_old_state():
 def test_a_state_past_its_limit_names_its_key_and_commits_nothing(store):
     pipe = pipeline({"n": hoard}, max_state_size="1KiB", store=store)
     pipe.process(frame(*[("pump-7", 1)] * 100))
-    with pytest.raises(sw.InputError, match='stage "n", key "pump-7": the state has 1602 bytes'):
+    with pytest.raises(sw.InputError, match='stage "n", key "pump-7": the state has 1803 bytes'):
         pipe.process(frame(("small", 1), *[("pump-7", 1)] * 100))
     pipe.close()
     assert not Path("state").exists() or state_info("state")["rows"] == 100
+
+
+def test_a_straggler_does_not_make_its_key_expire():
+    rows = frame(("a", 10), ("a", 6), ("b", 22), ("b", 23), ("a", 19))
+    assert_close(pipeline(max_delay="5s").process(rows, final=True)["m"][-1], 35 / 3)
+
+
+def test_rows_that_max_ahead_rejects_do_not_move_the_streams_clock():
+    rows = frame(("a", 1), ("b", 1), ("b", 10**9), ("b", 10**9 + 1), ("b", 3), ("a", 3))
+    out = pipeline(max_ahead="1m", rejects="bad.csv").process(rows)
+    assert list(out["m"]) == [1, 1, 2, 2]

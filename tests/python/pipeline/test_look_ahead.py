@@ -257,3 +257,61 @@ def test_a_row_that_cannot_be_held_is_refused_before_any_is_taken():
     with pytest.raises(sw.InputError, match='column "odd": an object of type object cannot be'):
         pipe.process({"x": [1, 2], "odd": [None, object()]})
     assert list(pipe.process({"x": [5]}, final=True)["c"]) == [5]
+
+
+MICROSECONDS = np.array(["2026-01-01T00:00:00.000001"], "M8[us]")
+DRIFTS = [
+    (["hi"], [None]),
+    (["007"], [np.nan]),
+    ([{"a": 1, "b": 2}], [{"a": 1, "b": None}]),
+    ([[1.5]], [[1]]),
+    ([[1]], [[]]),
+    ([decimal.Decimal("1.25")], [decimal.Decimal("1.5")]),
+    ([0.1], np.array([1], np.float32)),
+    ([2**53 + 1], [0.5]),
+    (MICROSECONDS, MICROSECONDS.astype("M8[ms]")),
+]
+
+
+@pytest.mark.parametrize("kind", [dict, pd.DataFrame, pl.DataFrame, pa.table])
+@pytest.mark.parametrize(("held", "later"), DRIFTS)
+def test_a_held_cell_loses_nothing_when_the_next_frame_has_another_type(kind, held, later):
+    pipe = sw.Pipeline(stages=CENTRED)
+    first = kind({"x": [1.0], "note": held})
+    pipe.process(first, offsets={"n": 1})
+    out = pipe.process(kind({"x": [2.0], "note": later}), offsets={"n": 2}, final=True)
+    for rows in (out, pipe.pending):
+        found, expected = (
+            it["note"].to_pylist()[0] if kind is pa.table else next(iter(it["note"]))
+            for it in (rows, first)
+        )
+        if isinstance(expected, pl.Series):
+            found, expected = list(found), list(expected)
+        # Where a column can have only one type and none holds both, it has their texts.
+        assert found == expected or (kind in (pl.DataFrame, pa.table) and found == str(expected))
+
+
+@pytest.mark.parametrize("empty", [{}, pd.DataFrame(), pl.DataFrame({"x": [], "note": []})])
+def test_an_empty_frame_releases_held_rows_as_they_were(empty):
+    pipe = sw.Pipeline(stages=CENTRED)
+    pipe.process(type(empty)({"x": [1], "note": ["hi"]}))
+    assert list(pipe.process(empty, final=True)["note"]) == ["hi"]
+
+
+def test_views_intervals_and_twin_columns_can_be_held():
+    table = pa.table({"x": [1, 2, 4], "view": pa.array(["a", "b", "c"], pa.string_view())})
+    assert pa.concat_tables(through_restarts([table[:2], table[2:]])).drop_columns("c") == table
+    shutil.rmtree("state")
+    frame = pd.DataFrame({"x": [1.0, 2, 4], "a": [1, 2, 3], "b": list("abc")})
+    frame["bin"] = pd.cut(frame.x, 2)
+    frame.columns = ["x", "twin", "twin", "bin"]
+    found = pd.concat(through_restarts([frame[:2], frame[2:]]))
+    pd.testing.assert_frame_equal(found.drop(columns="c"), frame, check_index_type=False)
+
+
+def test_rows_that_their_kind_of_frame_cannot_hold_are_still_returned(monkeypatch):
+    pipe = sw.Pipeline(stages=CENTRED)
+    pipe.process(pd.DataFrame({"x": [1]}))
+    monkeypatch.setattr(pd, "concat", None)
+    with pytest.warns(UserWarning, match="returned as a dict"):
+        assert list(pipe.process(pd.DataFrame({"x": [3]}), final=True)["x"]) == [1, 3]

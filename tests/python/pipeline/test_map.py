@@ -106,9 +106,9 @@ def test_a_dataclass_is_stored_as_typed_fields_and_comes_back_the_same():
     def remember(state, row):
         states.append(repr(state) + repr(state.previous and state.previous.time))
         state.previous, state.when, state.last = row, row.time, row["t"]
-        state.stack += [float(row["t"]), None]
+        state.stack += [row["t"], None]
         state.stack.pop(0)
-        state.recent.append(np.int32(row["t"]))
+        state.recent.append(row["t"])
         state.counts[row.key] += 1
         state.places = {(row["t"], "here")}
         state.nested.append(Seen(row["t"]))
@@ -261,7 +261,7 @@ def test_a_timer_fires_on_its_own_keys_time_or_at_the_drain(name, text, expected
     assert lines_of("out") == expected
 
 
-def test_a_timer_that_sets_the_next_ends_at_a_drain_and_is_bounded_before_a_wild_row():
+def test_a_timer_that_sets_the_next_ends_at_a_drain_and_is_bounded_in_a_gap():
     @sw.stateful_map(state=Seen, output={"n": int})
     def tick(state, row):
         state.count += 1
@@ -270,18 +270,21 @@ def test_a_timer_that_sets_the_next_ends_at_a_drain_and_is_bounded_before_a_wild
         return state.count
 
     tick.on_timer(tick)
-    pipe = sw.Pipeline(time="t", time_unit="s", stages={"n": tick}, max_held=99, rejects="bad.csv")
-    out = pipe.process(pd.DataFrame({"t": [0, 10**9, 2], "x": [5, 6, 7]}), final=True)
-    assert (list(out.t), list(out.x)) == ([0, 1, 2, 2, 3], [5, pd.NA, pd.NA, 7, pd.NA])
-    assert "more than max_held timers" in rejected()[0]["reason"]
+    pipe = sw.Pipeline(time="t", time_unit="s", stages={"n": tick}, max_held=2)
+    out = pipe.process(pd.DataFrame({"t": [0, 100, 101], "x": [5, 6, 7]}), final=True)
+    assert list(out.t) == [0, 1, 2, 100, 101, 101, 102]
+    assert list(out.x.fillna(0)) == [5, 0, 0, 6, 0, 7, 0]
     assert pipe.stats["timers"] == 0
+    assert pipe.stats["warnings"] == [
+        "1 timer did not fire, because one row passed more than max_held"
+    ]
 
 
 def test_a_timer_that_raises_is_rejected_and_the_row_that_passed_it_goes_on():
     @sw.stateful_map(state=Seen, output={"n": int})
     def arm(state, row):
         state.count += 1
-        row.set_timer(after="1s")
+        row.set_timer(row["t"] + 1)  # In the job's unit.
         return state.count
 
     @arm.on_timer
@@ -380,3 +383,41 @@ def test_a_kept_row_is_a_copy_and_a_map_has_no_job_file():
         pipe.process({"k": ["a"]})
     with pytest.raises(sw.UsageError, match="no job file"):
         pipe.to_job()
+
+
+def test_a_container_keeps_items_that_are_not_of_its_declared_type():
+    @dataclass
+    class Inner:
+        total: int = 0
+
+    @dataclass
+    class Pages:
+        inner: "Inner" = field(default_factory=Inner)
+        hits: dict[str, int] = field(default_factory=dict)
+        nested: dict[str, dict[str, int]] = field(
+            default_factory=lambda: collections.defaultdict(lambda: collections.defaultdict(int))
+        )
+        last: datetime.datetime | None = None
+
+    @sw.stateful_map(state=Pages, output={"seen": object})
+    def note(state, row):
+        state.hits[row["page"]] = state.inner.total = row["n"]
+        state.nested["all"]["rows"] += 1
+        state.last = row.time
+        return {"seen": (repr(state.hits), np.int64(state.nested["all"]["rows"]), np.nan)}
+
+    for t, (page, n) in enumerate([("home", 1), (404, None), ("cart", 1.5)]):
+        with sw.Pipeline(time="t", time_unit="s", stages={"s": note}, store="state") as pipe:
+            out = pipe.process({"t": [t], "page": [page], "n": [n]})
+            shown = pipe.state()["s"]
+    assert out["s"][0] == ["{'home': 1, 404: None, 'cart': 1.5}", 3, None]
+    assert (shown["nested"], shown["last"]) == ({"all": {"rows": 3}}, np.datetime64(2, "s"))
+
+
+def test_without_a_store_a_large_state_is_not_copied_for_each_call():
+    stage = sw.stateful_map(state=Model, output={"n": int}, allow_pickle=True)(lambda *_: 1)
+    pipe = sw.Pipeline(stages={"n": stage})
+    Model.copies.clear()
+    for _ in range(200):
+        pipe.process({"x": [1]})
+    assert 1 <= len(Model.copies) <= 5

@@ -87,12 +87,13 @@ def test_a_shuffle_within_max_delay_gives_the_results_of_the_sorted_rows(events,
 @dataclass
 class Count:
     n: int = 0
+    ballast: str = "x" * 2000  # So that an undo takes rows again.
 
 
 @sw.stateful_map(state=Count, output={"n": int})
 def fussy(state, row):
     state.n += 1
-    if row["late"] == 7:
+    if row["late"] in (6, 7):
         raise ValueError("seven")
     return {"n": state.n}
 
@@ -295,3 +296,39 @@ def test_settings_go_through_a_job_file_and_those_that_change_results_are_kept()
     pipeline(store="state", **options | {"max_state_size": 99}).close()
     with pytest.raises(sw.UsageError, match='ttl: "1d" -> "2d"'):
         pipeline(store="state", **options | {"ttl": "2d"})
+
+
+def test_two_throws_for_the_rows_that_one_row_released_cost_no_other_row():
+    times = [0, 10, 20, 30, 40, 50, 51, 60, 70]
+    frame = pd.DataFrame({"k": "a", "t": times, "late": [0] * 5 + [7, 7, 0, 0]})
+    found, _ = in_batches(frame, [2], set(), stages={"n": fussy}, max_delay="2s")
+    assert list(found.n) == [1, 2, 3, 4, 5, 6, 7]
+
+
+def test_a_bad_row_that_was_held_is_not_one_to_mend():
+    Path("in.csv").write_text("t,x\n1,1\n9000,2\n2,3\n")
+    job = ["run", "-i", "in.csv", "--time", "t", "--max-ahead", "1m", "--stage", "m=mean(x)"]
+    message = stillwell(*job, "--state", "s", status=3).stderr
+    assert "in.csv, line 3" in message
+    assert "only rejects get past it" in message
+    assert "Mend" not in message
+
+
+def test_an_empty_input_drains_what_a_pipe_left():
+    job = ["run", "--time", "t", "--max-delay", "1m", "--stage", "m=mean(x)", "--state", "s"]
+    assert stillwell(*job, "--keep-open", stdin="t,x\n1,5\n").stdout == "t,x,m\n"
+    assert stillwell(*job).stdout == "t,x,m\n1,5,5.0\n"
+
+
+def test_a_key_whose_rows_wait_for_another_input_is_not_idle():
+    Path("a.csv").write_text("k,t,x\na,5,1\n")
+    Path("b.csv").write_text("k,t,x\nb,6,1\n")
+    job = ["run", "-i", "a.csv", "-i", "b.csv", "-o", "out.csv", "--key", "k", "--time", "t"]
+    job += ["--max-delay", "10s", "--state", "s", "--stage", "m=mean(x)"]
+    stillwell(*job, "--keep-open", "--idle-timeout", "1h")
+    append("a.csv", "a,4,3\n")
+    time.sleep(0.3)
+    with Running(*job, "--follow", "--idle-timeout", "300ms") as run:
+        run.wait_for_rows(3)
+        run.stop()
+    assert [line for line in lines_of("out.csv") if line[0] == "a"] == ["a,4,3,3.0", "a,5,1,2.0"]
