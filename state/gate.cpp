@@ -95,9 +95,10 @@ Time Gate::expiry_limit(Time clock) const {
 void Gate::check_expiry(const Arrival& row) {
   KeyTimes& key = (*times_)[row.slot];
   StreamClock& stream = context_.working->progress.clock;
-  if (input_->clocks == nullptr && (suspects_ == nullptr || !is_ahead(row.time, key.newest))) {
-    stream.advance(row.time);
-  }
+  // A key that has expired may or may not have been freed yet, so its times must not count.
+  const bool is_suspect = suspects_ != nullptr && key.mark >= expiry_limit(stream.now) &&
+                          is_ahead(row.time, key.newest);
+  if (input_->clocks == nullptr && !is_suspect) stream.advance(row.time);
   const Time clock = clocks_.emplace_back(input_->clocks ? input_->clocks[row.index] : stream.now);
   if (key.mark != kNoTime && key.mark < expiry_limit(clock)) {
     const std::string_view record = record_of(row);

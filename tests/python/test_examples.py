@@ -35,13 +35,16 @@ def test_a_river_model_per_key_killed_and_resumed_predicts_as_river_alone_does()
     path = data_file("weather.csv")
     script = EXAMPLES / "river_per_key.py"
     command = [sys.executable, script, path, "out.csv", "state"]
-    committed = []
-    for size in (0.2, 0.5, 0.75):
+    committed = [0]
+
+    def is_time_to_kill(share):
+        if not Path("out.csv").exists() or os.path.getsize("out.csv") < share * path.stat().st_size:
+            return False
+        return state_info("state")["rows"] > committed[-1]
+
+    for share in (0.1, 0.3, 0.5):
         with subprocess.Popen(command) as process:
-            while (
-                not Path("out.csv").exists()
-                or os.path.getsize("out.csv") < size * path.stat().st_size
-            ):
+            while not is_time_to_kill(share):
                 assert process.poll() is None
                 time.sleep(0.001)
             process.kill()
@@ -50,7 +53,7 @@ def test_a_river_model_per_key_killed_and_resumed_predicts_as_river_alone_does()
     subprocess.run(command, check=True)
 
     weather = pd.read_csv(path)
-    assert 0 < committed[0] < committed[1] < committed[2] < len(weather)
+    assert committed[-1] < len(weather)
     new_model = runpy.run_path(str(script))["new_model"]
     models = {origin: new_model() for origin in weather.origin.unique()}
     expected = []

@@ -122,3 +122,11 @@ def test_rows_that_max_ahead_rejects_do_not_move_the_streams_clock():
     rows = frame(("a", 1), ("b", 1), ("b", 10**9), ("b", 10**9 + 1), ("b", 3), ("a", 3))
     out = pipeline(max_ahead="1m", rejects="bad.csv").process(rows)
     assert list(out["m"]) == [1, 1, 2, 2]
+
+
+def test_whether_an_expired_key_was_freed_yet_does_not_decide_what_moves_the_clock():
+    rows = [("a", 0), ("b", 20), ("b", 21), ("c", 22), ("a", 40), ("d", 41), ("c", 23)]
+    pipe = pipeline(max_ahead="5s")
+    one_by_one = [pipe.process(frame(row))["m"][0] for row in rows]
+    assert one_by_one == list(pipeline(max_ahead="5s").process(frame(*rows))["m"])
+    assert one_by_one[-1] == 23
