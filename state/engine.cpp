@@ -182,7 +182,7 @@ void Engine::run_steps(Flow& flow, const Closing* closing) {
 void Engine::undo(const Progress& before) {
   if (pinned_) {
     journal_.rewind_all();
-    working_->progress = *std::exchange(pinned_, {});
+    working_->progress = std::exchange(pinned_, {}).value_or(before);
     journal_.clear();
     return;
   }

@@ -57,7 +57,7 @@ void Machinery::commit() {
   failed = false;
 }
 
-bool Machinery::open_rejects() {
+bool Machinery::open_rejects() const {
   static const Layout layout{{"source", "line", "column", "value", "reason", "row"}};
   return !rejects || rejects->open(working.positions, layout);
 }

@@ -32,7 +32,7 @@ struct Machinery {
   void commit();
 
   /// Opens the rejects, and changes nothing. True if they are complete as they stand.
-  bool open_rejects();
+  [[nodiscard]] bool open_rejects() const;
   /// Where a held row is from.
   [[nodiscard]] Refusal locate(std::string_view record) const;
   /// Writes to the rejects, which must be attached.

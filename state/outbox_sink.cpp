@@ -21,7 +21,7 @@ class OutboxSink final : public Sink {
     position_ = found != positions.all().end() ? found->second : Value::object({{"batch", 0}});
     const bool waits = !position_[detail::kOutboxCells].is_null();
     const auto published = publisher_->published();
-    if (published && *published != number() && !(waits && *published == number() - 1)) {
+    if (published && *published != number() && *published != number() - (waits ? 1 : 0)) {
       throw UsageError(fmt::format("{} has batches up to {}, but the store has committed up to {}",
                                    name(), *published, number()));
     }

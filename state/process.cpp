@@ -193,7 +193,7 @@ class FrameCall final : Outlet {
 
   void reject(const Fault& fault, std::uint64_t sequence) override {
     if (!parts_->committer.has_sinks()) {
-      parts_->open_rejects();
+      (void)parts_->open_rejects();
       parts_->committer.attach({parts_->rejects.get()});
     }
     parts_->reject(fault.record.empty() ? Refusal{"frame", arrivals_.line(fault.cause, sequence),

@@ -72,7 +72,7 @@ struct Handlers {
 /// Nothing if the object is not of the type.
 std::optional<Cell> to_cell(py::handle object, OutputType type) {
   if (type == OutputType::Time) return to_time(object);
-  if (PyUnicode_Check(object.ptr()) != (type == OutputType::Text)) return std::nullopt;
+  if (py::isinstance<py::str>(object) != (type == OutputType::Text)) return std::nullopt;
   if (type == OutputType::Text) return object.cast<std::string_view>();
   if (type == OutputType::Integer && PyIndex_Check(object.ptr()) != 0) {
     const std::int64_t integer = PyLong_AsLongLong(object.ptr());

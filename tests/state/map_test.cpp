@@ -100,7 +100,8 @@ struct Word {
 TEST(StatefulMap, EmitsAnyNumberOfRowsForLaterStages) {
   const AnyOperator split = stateful_map<Total>([](Total&, const Row& row) {
     std::vector<Word> words;
-    for (int i = 0; i < row[0]; ++i) {
+    while (static_cast<double>(words.size()) < row[0]) {
+      const auto i = static_cast<int>(words.size());
       words.push_back({row.key()[0] + std::to_string(i), i > 0 ? std::optional{i} : std::nullopt});
     }
     return words;
