@@ -1,11 +1,10 @@
 #include <algorithm>
-#include <filesystem>
-#include <system_error>
 #include <utility>
 
 #include <fmt/format.h>
 
 #include "io/codec.hpp"
+#include "io/file_position.hpp"
 #include "io/file_source.hpp"
 
 namespace stillwell {
@@ -22,11 +21,7 @@ bool are_one_file(const std::string& a, const std::string& b) {
   const auto first = File::status(a);
   const auto second = File::status(b);
   if (first && second) return first->regular && first->same_file(*second);
-  std::error_code ignored;
-  const auto resolve = [&](const std::string& path) {
-    return std::filesystem::weakly_canonical(std::filesystem::absolute(path, ignored), ignored);
-  };
-  return !first && !second && resolve(a) == resolve(b);
+  return !first && !second && detail::full_path(a) == detail::full_path(b);
 }
 
 std::string on_disk(const End& end) {

@@ -32,8 +32,9 @@ Collector::Collector(const Plan& plan, const Working& working, std::size_t frame
 /// Gives up on the results being aligned.
 void Collector::spell_out() {
   if (!std::exchange(results_.aligned, false)) return;
-  for (std::size_t row = 0; row < size(); ++row)
+  for (std::size_t row = 0; row < size(); ++row) {
     add_row(row, row, {first_sequence_ + row, {}, false});
+  }
 }
 
 void Collector::add_row(std::size_t row, std::size_t cause, const Detail& detail) {
@@ -115,12 +116,14 @@ Results Collector::finish() {
   if (size() != frame_rows_) spell_out();
   std::map<std::uint32_t, std::vector<std::size_t>> by_shape;
   for (std::size_t row = 0; row < results_.rows.size(); ++row) {
-    if (results_.rows[row] >= frame_rows_)
+    if (results_.rows[row] >= frame_rows_) {
       by_shape[Record::read(details_[row].record).shape].push_back(row);
+    }
   }
   // With no rows at all, the caller still learns what columns they would have had.
-  if (size() == 0 && frame_rows_ == 0 && shapes_->latest() != nullptr)
+  if (size() == 0 && frame_rows_ == 0 && shapes_->latest() != nullptr) {
     by_shape[shapes_->latest()->id];
+  }
   std::size_t place = frame_rows_;
   for (const auto& [id, rows] : by_shape) {
     std::vector<std::string_view> records;

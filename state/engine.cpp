@@ -68,8 +68,9 @@ std::optional<Fault> Engine::in_slices(std::size_t begin, std::size_t end, Outle
       return next;
     }
     for (const auto* faults : {&attempt_.rejected, &attempt_.skipped}) {
-      for (const Fault& fault : *faults)
+      for (const Fault& fault : *faults) {
         outlet.reject(fault, before.sequence + fault.cause - begin);
+      }
     }
     accept();
     attempt_.skipped.clear();
@@ -224,7 +225,7 @@ std::optional<std::uint64_t> Engine::oldest_waiting(Slot slot, bool with_timers)
 std::optional<Fault> Engine::release(Closing::Reason reason, Outlet& outlet, OnFault on_fault) {
   const bool drains = reason == Closing::Reason::Drain;
   std::vector<Slot> keys = drains ? std::vector<Slot>{} : gate_.take_idle();
-  if (drains && Working::count_rows(working_->held) + Working::count_rows(working_->timers) > 0) {
+  if (drains && working_->has_waiting()) {
     keys.resize(working_->tables.index().size());
     std::iota(keys.begin(), keys.end(), 0);
   }

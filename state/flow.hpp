@@ -44,9 +44,6 @@ struct Flow {
   [[nodiscard]] Ticket ticket(std::size_t row) const {
     return tickets != nullptr ? tickets[row] : Ticket{};
   }
-  [[nodiscard]] const double* numbers(std::size_t lane) const {
-    return std::get<std::span<const double>>(lanes[lane].cells).data();
-  }
   /// A row as it is held: its record, then the cells that stages have added.
   void write_row(Buffer& out, std::size_t row, const Plan& plan) const;
 };

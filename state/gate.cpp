@@ -101,15 +101,19 @@ void Gate::check_expiry(const Arrival& row) {
   if (input_->clocks == nullptr && !is_suspect) stream.advance(row.time);
   const Time clock = clocks_.emplace_back(input_->clocks ? input_->clocks[row.index] : stream.now);
   if (key.mark != kNoTime && key.mark < expiry_limit(clock)) {
-    const std::string_view record = record_of(row);
-    close({Closing::Reason::Expiry, row.slot, row.cause, row.time,
-           record.empty() ? 0 : Record::read(record).sequence});
+    close(expiry_at(row));
     key = {};
   }
   // A straggler does not move the mark back, but a row after a wild one does.
   const bool straggles = earlier(key.newest, job_->max_delay.value_or(Duration{})) <= row.time;
   key.mark = std::max({clock, row.time, straggles ? key.newest : kNoTime});
   expiring_.watch(row.slot, clock);
+}
+
+Closing Gate::expiry_at(const Arrival& row) const {
+  const std::string_view record = record_of(row);
+  return {Closing::Reason::Expiry, row.slot, row.cause, row.time,
+          record.empty() ? 0 : Record::read(record).sequence};
 }
 
 bool Gate::is_ahead(Time time, Time of) const {
@@ -193,10 +197,7 @@ void Gate::release_oldest(Slot slot, std::uint32_t cause) {
 void Gate::release(const Arrival& row) {
   Time& released = (*times_)[row.slot].released;
   if (job_->ttl && released != kNoTime && released < earlier(row.time, *job_->ttl)) {
-    const std::string_view record = record_of(row);
-    const Closing closing{Closing::Reason::Expiry, row.slot, row.cause, row.time,
-                          record.empty() ? 0 : Record::read(record).sequence};
-    pass_on(closing);
+    pass_on(expiry_at(row));
   }
   released = std::max(released, row.time);
   if (row.bytes.empty()) {
@@ -215,8 +216,9 @@ void Gate::reject(const Arrival& row, const std::string& reason) {
   Fault fault{row.cause};
   fault.problem = {0, reason, job_->time, format_time(row.time)};
   fault.record = record_of(row);
-  if (!row.bytes.empty() && row.bytes.data() != bytes_.view().data())
+  if (!row.bytes.empty() && row.bytes.data() != bytes_.view().data()) {
     fault.ticket = {Ticket::kOrder};
+  }
   if (!context_.attempt->has_rejects) context_.attempt->fail(std::move(fault));
   context_.attempt->rejected.push_back(std::move(fault));
 }

@@ -63,6 +63,7 @@ class Gate {
   void pass_on(const Closing& closing);
   void fetch_ahead(const Flow& flow, std::size_t row);
   [[nodiscard]] std::string_view record_of(const Arrival& row) const;
+  [[nodiscard]] Closing expiry_at(const Arrival& row) const;
   [[nodiscard]] bool is_ahead(Time time, Time of) const;
   [[nodiscard]] Time expiry_limit(Time clock) const;
 

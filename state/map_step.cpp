@@ -190,8 +190,9 @@ class MapStep final : public Step, RowAccess {
     }
     if (!sees_whole_rows()) {
       for (std::size_t i = 0; i < stage_->inputs.size(); ++i) {
-        if (stage_->inputs[i] == column)
+        if (stage_->inputs[i] == column) {
           return flow_->lanes[plan.steps[index_].operands[i]].cell(row);
+        }
       }
       return std::nullopt;
     }

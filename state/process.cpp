@@ -69,8 +69,7 @@ class FrameCall final : Outlet {
         frame_(frame),
         rows_(frame != nullptr ? frame->rows() : 0),
         options_(&options),
-        to_outbox_(rows_ > 0 ? !options.offsets.empty()
-                             : !options.offsets.empty() || uses_outbox(*working_)),
+        to_outbox_(!options.offsets.empty() || (rows_ == 0 && uses_outbox(*working_))),
         on_fault_(parts.rejects ? OnFault::Reject : OnFault::TakeNothing),
         collector_(parts.plan, *working_, rows_, to_outbox_ || options.ids) {}
 
@@ -221,10 +220,12 @@ class FrameCall final : Outlet {
       working_->ids.keep_youngest(std::max(rows_, static_cast<std::size_t>(parts_->job.max_ids)));
     }
     KeptRows::Entry entry;
-    for (std::size_t row = 0; to_outbox_ && row < collector_.size(); ++row)
+    for (std::size_t row = 0; to_outbox_ && row < collector_.size(); ++row) {
       collector_.store(row, entry);
-    if (entry.count > 0)
+    }
+    if (entry.count > 0) {
       working_->outbox.add(std::to_string(working_->outbox.next_serial()), entry);
+    }
     for (const auto& [name, offset] : options_->offsets) {
       working_->positions.set(std::string{kOffsetPrefix} + name, offset);
     }

@@ -57,8 +57,7 @@ class Run final : Outlet {
         working_->positions,
         {plan.read_names(), plan.output_names(), !verbatim, plan.whole_rows, parts_->job.time,
          working_->time_unit, parts_->job.idle_timeout, [this] { return keep_going(); },
-         options_->keep_open,
-         Working::count_rows(working_->held) + Working::count_rows(working_->timers) > 0});
+         options_->keep_open, working_->has_waiting()});
     has_source_ = !columns.empty();
     if (has_source_) {
       parts_->binder.expect(columns);
@@ -166,8 +165,9 @@ class Run final : Outlet {
   void describe_batch(std::size_t count) {
     const Batch& batch = rows_->cells;
     cells_.clear();
-    for (std::size_t i = 0; i < batch.names().size(); ++i)
+    for (std::size_t i = 0; i < batch.names().size(); ++i) {
       cells_.push_back(batch.read(i, 0, count));
+    }
     shapes_.clear();
     const Origin* last = nullptr;
     for (std::size_t i = 0;

@@ -49,11 +49,13 @@ void SinkWriter::write(const Flow& flow, const Arrivals& arrivals, std::string_v
   if (!arrivals.raw.empty() && copies(syntax, columns_)) {
     for (const std::uint32_t row : rows) raw_.push_back(arrivals.raw[row]);
   } else if (counts_from(rows, rows.front())) {
-    for (const Column& column : arrivals.cells)
+    for (const Column& column : arrivals.cells) {
       cells_.push_back(column.slice(rows.front(), rows.size()));
+    }
   } else {
-    for (const Column& column : arrivals.cells)
+    for (const Column& column : arrivals.cells) {
       gathered.emplace_back(column.type()).append(column, rows);
+    }
   }
   send(flow, 0, flow.size, gathered);
 }

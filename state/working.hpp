@@ -47,6 +47,8 @@ struct Working {
     for (const Holds* holds : places) rows += holds->rows();
     return rows;
   }
+  /// Whether any row or timer waits.
+  [[nodiscard]] bool has_waiting() const { return count_rows(held) + count_rows(timers) > 0; }
 
   Tables tables;
   /// The arrays of `tables` in which rows wait, and those in which timers do.
