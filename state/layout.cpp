@@ -56,8 +56,9 @@ Value describe_job(const Job& job) {
 
 Value read_meta(const Snapshot& snapshot, std::string_view entry) {
   Value value;
-  snapshot.get(kMetaBucket, {&entry, 1},
-               [&](std::string_view, std::string_view bytes) { value = decode_value(bytes); });
+  const Lookup wanted{kMetaBucket, entry};
+  snapshot.get({&wanted, 1},
+               [&](std::size_t, std::string_view bytes) { value = decode_value(bytes); });
   return value;
 }
 

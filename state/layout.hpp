@@ -7,15 +7,14 @@
 
 #include "stillwell/state/job.hpp"
 #include "stillwell/state/positions.hpp"
+#include "stillwell/state/shards.hpp"
 #include "stillwell/state/store.hpp"
 
 // What a pipeline keeps in which bucket of a store. docs/format.md describes it.
 
 namespace stillwell::detail {
 
-inline constexpr std::uint32_t kShards = 512;
-
-/// Holds `kJobEntry` and `kProgressEntry`.
+/// Holds `kJobEntry`, `kProgressEntry` and `kOwnedEntry`.
 inline constexpr Bucket kMetaBucket{.table = 0};
 inline constexpr Bucket kPositionsBucket{.table = 1};
 inline constexpr Bucket kShapesBucket{.table = 2};
@@ -39,6 +38,8 @@ constexpr bool is_stage_table(std::uint32_t table) {
 
 inline constexpr std::string_view kJobEntry = "job";
 inline constexpr std::string_view kProgressEntry = "progress";
+/// The shards that a store has, as `format_shards` writes them. It is absent if that is all.
+inline constexpr std::string_view kOwnedEntry = "owned";
 
 /// Starts the name of each position that a caller gives as an offset.
 inline constexpr std::string_view kOffsetPrefix = "offset:";

@@ -43,6 +43,7 @@ struct Machinery {
   Job job;
   Plan plan;
   Binder binder;
+  Crew crew{usable_cpus()};
   std::unique_ptr<Sink> rejects;
   Working working;
   Engine engine;

@@ -14,11 +14,12 @@ class MemorySnapshot final : public Snapshot {
  public:
   [[nodiscard]] std::uint64_t commit() const override { return commit_; }
 
-  void get(Bucket bucket, std::span<const std::string_view> keys,
-           const Visitor& visit) const override {
-    const Entries& entries = find(bucket);
-    for (const std::string_view key : keys) {
-      if (const auto found = entries.find(key); found != entries.end()) visit(key, found->second);
+  void get(std::span<const Lookup> wanted, const Found& visit) const override {
+    for (std::size_t i = 0; i < wanted.size(); ++i) {
+      const Entries& entries = find(wanted[i].bucket);
+      if (const auto found = entries.find(wanted[i].key); found != entries.end()) {
+        visit(i, found->second);
+      }
     }
   }
 

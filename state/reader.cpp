@@ -56,13 +56,13 @@ Value StateReader::info() const {
 
 Value StateReader::get(std::span<const std::string> key) const {
   const std::string encoded = detail::encode_key(job_["key"].as_strings(), key);
-  const std::string_view wanted = encoded;
   const std::uint32_t shard =
-      detail::shard_of(wanted, static_cast<std::uint32_t>(job_["shards"].as_integer()));
+      detail::shard_of(encoded, static_cast<std::uint32_t>(job_["shards"].as_integer()));
   Value states;
   for (const Member& stage : job_["stages"].as_object()) {
     const Bucket bucket{static_cast<std::uint32_t>(stage.value["table"].as_integer()), shard};
-    snapshot_->get(bucket, {&wanted, 1}, [&](std::string_view, std::string_view bytes) {
+    const Lookup wanted{bucket, encoded};
+    snapshot_->get({&wanted, 1}, [&](std::size_t, std::string_view bytes) {
       states.set(stage.name, show(catalogue_, stage.value, bytes));
     });
   }

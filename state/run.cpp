@@ -25,6 +25,10 @@ class Run final : Outlet {
         options_(&options),
         on_fault_(parts.rejects ? OnFault::Reject : OnFault::StopAtRow) {}
 
+  Run(const Run&) = delete;
+  Run& operator=(const Run&) = delete;
+  ~Run() override { source_->close(); }
+
   void run() {
     parts_->stats.interrupted = false;
     const bool sinks_complete = open();
@@ -57,7 +61,7 @@ class Run final : Outlet {
         working_->positions,
         {plan.read_names(), plan.output_names(), !verbatim, plan.whole_rows, parts_->job.time,
          working_->time_unit, parts_->job.idle_timeout, [this] { return keep_going(); },
-         options_->keep_open, working_->has_waiting()});
+         options_->keep_open, working_->has_waiting(), &parts_->crew});
     has_source_ = !columns.empty();
     if (has_source_) {
       parts_->binder.expect(columns);
@@ -67,7 +71,7 @@ class Run final : Outlet {
     } else {
       return true;
     }
-    const bool complete = sink_->open(working_->positions, {columns, plan.output_names()});
+    const bool complete = sink_->open(working_->positions, {columns, plan.output_names(), &parts_->crew});
     writer_.emplace(*sink_, std::move(columns), plan, working_->shapes).check_held(*working_);
     return parts_->open_rejects() && complete;
   }
@@ -117,7 +121,7 @@ class Run final : Outlet {
           (taken_ == 0 || now - started >= parts_->job.idle_timeout)) {
         release(Closing::Reason::Idle);
       }
-      sink_->flush();
+      if (!rows_->backlog) sink_->flush();
       if (parts_->rejects) parts_->rejects->flush();
       if (stop_) return;
       const bool is_free = parts_->committer.is_free();

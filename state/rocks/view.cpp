@@ -90,14 +90,16 @@ Overlay View::overlay(Bucket bucket) const {
   return overlay;
 }
 
-void View::get(Bucket bucket, std::span<const std::string_view> keys, const Visitor& visit) const {
-  const Overlay recent = overlay(bucket);
-  for (const std::string_view key : keys) {
+void View::get(std::span<const Lookup> wanted, const Found& visit) const {
+  for (std::size_t i = 0; i < wanted.size(); ++i) {
+    const Bucket bucket = wanted[i].bucket;
+    const std::string_view key = wanted[i].key;
+    const Overlay recent = overlay(bucket);
     if (const auto slot = recent.keys.find(key)) {
-      if (const auto value = recent.changes[*slot].value) visit(key, *value);
+      if (const auto value = recent.changes[*slot].value) visit(i, *value);
     } else if (const auto value = read(database_->entries(), entry_prefix(bucket).append(key),
                                        [&] { return describe_entry(bucket, key); })) {
-      visit(key, *value);
+      visit(i, *value);
     }
   }
 }

@@ -39,8 +39,7 @@ class View final : public Snapshot {
   explicit View(std::shared_ptr<const Database> database, std::uint64_t at_least = 0);
 
   [[nodiscard]] std::uint64_t commit() const override { return commit_; }
-  void get(Bucket bucket, std::span<const std::string_view> keys,
-           const Visitor& visit) const override;
+  void get(std::span<const Lookup> wanted, const Found& visit) const override;
   void scan(Bucket bucket, const Visitor& visit) const override;
 
   [[nodiscard]] const Database& database() const { return *database_; }

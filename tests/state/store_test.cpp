@@ -46,7 +46,6 @@ TEST_P(AnyStore, AgreesWithAMapThroughChangesAndRestarts) {
   using namespace std::string_literals;
   const std::vector<std::string> keys{"",    "a",   "ab",   "7",
                                       "007", "\0"s, "\xff", std::string(300, 'k')};
-  const std::vector<std::string_view> views(keys.begin(), keys.end());
   std::map<Bucket, Entries> expected{{{0, 0}, {}}, {{0, 1}, {}}, {{1, 0}, {}}, {{1, 0, 1}, {}}};
   std::mt19937 random{1};
   for (std::uint64_t number = 1; number <= 120; ++number) {
@@ -71,7 +70,10 @@ TEST_P(AnyStore, AgreesWithAMapThroughChangesAndRestarts) {
     ASSERT_EQ(snapshot->commit(), number);
     for (const auto& [bucket, entries] : expected) {
       Entries got;
-      snapshot->get(bucket, views, [&](auto key, auto value) { got.emplace(key, value); });
+      std::vector<Lookup> wanted;
+      wanted.reserve(keys.size());
+      for (const std::string& key : keys) wanted.push_back({bucket, key});
+      snapshot->get(wanted, [&](std::size_t i, auto value) { got.emplace(keys[i], value); });
       ASSERT_EQ(got, entries) << "commit " << number;
       ASSERT_EQ(scan(*snapshot, bucket), entries) << "commit " << number;
     }

@@ -14,6 +14,8 @@ namespace stillwell {
 struct Layout {
   std::vector<std::string> columns;
   std::vector<std::string> added{};
+  /// The pipeline's workers, or null. A sink has no task left once it is closed.
+  Crew* crew = nullptr;
 };
 
 /// Rows for a sink, valid during one call.
@@ -50,7 +52,8 @@ class Sink {
   /// Drops whatever was written past the committed position.
   virtual void start() = 0;
   virtual void write(const Output& output) = 0;
-  /// Hands on what it has taken, so that readers see it.
+  /// Hands on what it has taken, so that readers see it. While the source has a backlog, a run
+  /// leaves this to `write`.
   virtual void flush() {}
   /// Whether it has taken so much that a commit should not wait for its interval.
   [[nodiscard]] virtual bool is_full() const { return false; }

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "stillwell/core/convert.hpp"
+#include "stillwell/state/crew.hpp"
 #include "stillwell/state/frame.hpp"
 #include "stillwell/state/positions.hpp"
 
@@ -39,6 +40,8 @@ struct Rows {
   std::span<const Origin* const> origins{};
   /// The rows that could not be split into cells. Their cells are there, but mean nothing.
   Problems malformed{};
+  /// Whether more input is at hand, so that the next `read` will not wait for any.
+  bool backlog = false;
 };
 
 /// What a run needs of its source.
@@ -61,6 +64,8 @@ struct Demand {
   bool keep_open = false;
   /// Whether an input without even a header will do, because the run has held rows to see to.
   bool may_be_empty = false;
+  /// The pipeline's workers, or null. A source has no task left once it is closed.
+  Crew* crew = nullptr;
 };
 
 struct SourceProgress {
@@ -101,6 +106,9 @@ class Source {
   [[nodiscard]] virtual bool withholds_rows() const { return false; }
 
   [[nodiscard]] virtual SourceProgress progress() const { return {}; }
+
+  /// Ends a run, however that went. `progress` may still be called, and so may `open`.
+  virtual void close() noexcept {}
 };
 
 }  // namespace stillwell

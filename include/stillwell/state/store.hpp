@@ -63,20 +63,25 @@ class Changes {
   Buffer bytes_;
 };
 
+struct Lookup {
+  Bucket bucket;
+  std::string_view key;
+};
+
 /// A store as one commit left it. Later commits do not change it, and it may outlive its `Store`.
 /// Damage is reported by `StoreError`, never as a wrong value.
 class Snapshot {
  public:
   /// The views are valid during the call.
   using Visitor = std::function<void(std::string_view key, std::string_view value)>;
+  using Found = std::function<void(std::size_t index, std::string_view value)>;
 
   virtual ~Snapshot() = default;
 
   /// Commits are numbered from 1. An empty store is at 0.
   [[nodiscard]] virtual std::uint64_t commit() const = 0;
-  /// Visits those of the keys that exist.
-  virtual void get(Bucket bucket, std::span<const std::string_view> keys,
-                   const Visitor& visit) const = 0;
+  /// Visits those of the keys that exist, by their places in `wanted`, in no set order.
+  virtual void get(std::span<const Lookup> wanted, const Found& visit) const = 0;
   /// Visits each key of the bucket once, in no set order.
   virtual void scan(Bucket bucket, const Visitor& visit) const = 0;
 };
