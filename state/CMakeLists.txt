@@ -3,7 +3,8 @@ stillwell_library(state
   job.cpp journal.cpp keys.cpp layout.cpp kept_rows.cpp machinery.cpp map_step.cpp memory_store.cpp
   outbox_sink.cpp pipeline.cpp plan.cpp process.cpp reader.cpp record.cpp row.cpp run.cpp
   shards.cpp sink_writer.cpp step.cpp tables.cpp
-  rocks/database.cpp rocks/fold.cpp rocks/marker.cpp rocks/store.cpp rocks/view.cpp)
+  rocks/append.cpp rocks/database.cpp rocks/fold.cpp rocks/log.cpp rocks/marker.cpp rocks/store.cpp
+  rocks/table_file.cpp rocks/view.cpp)
 target_include_directories(stillwell_state PRIVATE ${PROJECT_SOURCE_DIR})
 target_link_libraries(stillwell_state
   PUBLIC stillwell::core

@@ -7,72 +7,101 @@
 namespace stillwell {
 namespace {
 
-using Entries = std::map<std::string, std::string, std::less<>>;
+/// Values are shared, so that a visitor can be called without the lock. Null is no value.
+using Bytes = std::shared_ptr<const std::string>;
+using Entries = std::map<std::string, Bytes, std::less<>>;
+using Buckets = std::map<Bucket, Entries>;
 
-/// Snapshots share a bucket's entries with the store, until a commit changes them.
+const Entries& entries_of(const Buckets& buckets, Bucket bucket) {
+  static const Entries none;
+  const auto found = buckets.find(bucket);
+  return found == buckets.end() ? none : found->second;
+}
+
+/// What the store and its snapshots share. The mutex also guards each snapshot's `before`.
+struct Contents {
+  std::mutex mutex;
+  Buckets newest;
+  std::uint64_t commit = 0;
+  /// For each snapshot, what the keys that have changed since held before.
+  std::vector<Buckets*> befores;
+};
+
 class MemorySnapshot final : public Snapshot {
  public:
+  explicit MemorySnapshot(std::shared_ptr<Contents> contents) : contents_(std::move(contents)) {
+    const std::scoped_lock lock{contents_->mutex};
+    commit_ = contents_->commit;
+    contents_->befores.push_back(&before_);
+  }
+  MemorySnapshot(const MemorySnapshot&) = delete;
+  MemorySnapshot& operator=(const MemorySnapshot&) = delete;
+  ~MemorySnapshot() override {
+    const std::scoped_lock lock{contents_->mutex};
+    std::erase(contents_->befores, &before_);
+  }
+
   [[nodiscard]] std::uint64_t commit() const override { return commit_; }
 
   void get(std::span<const Lookup> wanted, const Found& visit) const override {
     for (std::size_t i = 0; i < wanted.size(); ++i) {
-      const Entries& entries = find(wanted[i].bucket);
-      if (const auto found = entries.find(wanted[i].key); found != entries.end()) {
-        visit(i, found->second);
-      }
+      if (const Bytes value = find(wanted[i])) visit(i, *value);
     }
   }
 
   void scan(Bucket bucket, const Visitor& visit) const override {
-    for (const auto& [key, value] : find(bucket)) visit(key, value);
-  }
-
-  void apply(std::span<const Changes> all) {
-    for (const Changes& changes : all) {
-      std::shared_ptr<Entries>& entries = buckets_[changes.bucket()];
-      if (entries.use_count() != 1) {
-        entries = entries ? std::make_shared<Entries>(*entries) : std::make_shared<Entries>();
-      }
-      for (ByteReader in{changes.bytes()}; !in.done();) {
-        const auto [key, value] = Changes::read(in);
-        if (value) {
-          entries->insert_or_assign(std::string{key}, *value);
-        } else {
-          entries->erase(std::string{key});
-        }
-      }
+    std::unique_lock lock{contents_->mutex};
+    Entries entries = entries_of(contents_->newest, bucket);
+    for (const auto& [key, value] : entries_of(before_, bucket)) entries[key] = value;
+    lock.unlock();
+    for (const auto& [key, value] : entries) {
+      if (value) visit(key, *value);
     }
-    ++commit_;
   }
 
  private:
-  [[nodiscard]] const Entries& find(Bucket bucket) const {
-    static const Entries none;
-    const auto found = buckets_.find(bucket);
-    return found == buckets_.end() ? none : *found->second;
+  [[nodiscard]] Bytes find(const Lookup& lookup) const {
+    const std::scoped_lock lock{contents_->mutex};
+    for (const Buckets* buckets : {&before_, &std::as_const(contents_->newest)}) {
+      const Entries& entries = entries_of(*buckets, lookup.bucket);
+      if (const auto found = entries.find(lookup.key); found != entries.end()) return found->second;
+    }
+    return nullptr;
   }
 
-  std::map<Bucket, std::shared_ptr<Entries>> buckets_;
+  std::shared_ptr<Contents> contents_;
   std::uint64_t commit_ = 0;
+  Buckets before_;
 };
 
 class MemoryStore final : public Store {
  public:
-  void commit(std::span<const Changes> changes) override {
-    const std::scoped_lock lock{mutex_};
-    newest_.apply(changes);
+  void commit(std::span<const Changes> all) override {
+    const std::scoped_lock lock{contents_->mutex};
+    for (const Changes& changes : all) {
+      Entries& entries = contents_->newest[changes.bucket()];
+      for (ByteReader in{changes.bytes()}; !in.done();) {
+        const auto [key, value] = Changes::read(in);
+        const auto entry = entries.try_emplace(std::string{key}).first;
+        for (Buckets* before : contents_->befores) (*before)[changes.bucket()].insert(*entry);
+        if (value) {
+          entry->second = std::make_shared<const std::string>(*value);
+        } else {
+          entries.erase(entry);
+        }
+      }
+    }
+    ++contents_->commit;
   }
 
   [[nodiscard]] std::unique_ptr<Snapshot> snapshot() const override {
-    const std::scoped_lock lock{mutex_};
-    return std::make_unique<MemorySnapshot>(newest_);
+    return std::make_unique<MemorySnapshot>(contents_);
   }
 
   [[nodiscard]] std::string name() const override { return "the memory store"; }
 
  private:
-  mutable std::mutex mutex_;
-  MemorySnapshot newest_;
+  std::shared_ptr<Contents> contents_ = std::make_shared<Contents>();
 };
 
 }  // namespace

@@ -1,9 +1,12 @@
 #include "state/rocks/database.hpp"
 
+#include <algorithm>
 #include <cstdarg>
 #include <utility>
 
 #include <fmt/format.h>
+#include <rocksdb/cache.h>
+#include <rocksdb/filter_policy.h>
 #include <rocksdb/table.h>
 #include <rocksdb/version.h>
 
@@ -31,19 +34,54 @@ rocksdb::DBOptions database_options(Database::Mode mode) {
   options.max_open_files = -1;
   options.max_file_opening_threads = 1;
   options.allow_fallocate = false;
-  options.max_manifest_file_size = std::size_t{4} << 20;
+  options.max_manifest_file_size = std::size_t{64} << 10;
   options.stats_dump_period_sec = options.stats_persist_period_sec = 0;
   return options;
 }
 
-std::vector<rocksdb::ColumnFamilyDescriptor> families() {
-  rocksdb::BlockBasedTableOptions table;
-  table.format_version = 5;  // Pinned, so that a newer RocksDB writes what an older one reads.
+rocksdb::ColumnFamilyOptions family_options(rocksdb::BlockBasedTableOptions table) {
+  // Pinned, so that a newer RocksDB writes what an older one reads.
+  table.format_version = 5;
+  table.checksum = rocksdb::kXXH3;
   rocksdb::ColumnFamilyOptions options;
   options.table_factory.reset(rocksdb::NewBlockBasedTableFactory(table));
   // States are mostly doubles, which do not compress; and not every build has the same codecs.
   options.compression = rocksdb::kNoCompression;
-  return {{rocksdb::kDefaultColumnFamilyName, options}, {"entries", options}};
+  options.write_buffer_size = std::size_t{8} << 20;
+  return options;
+}
+
+/// The log's size is bounded, so the indexes of its files can stay in memory.
+rocksdb::ColumnFamilyOptions log_options() {
+  rocksdb::BlockBasedTableOptions table;
+  table.no_block_cache = true;
+  table.block_size = 2048;  // A full record gets a block to itself.
+  rocksdb::ColumnFamilyOptions options = family_options(table);
+  // It is written in order and deleted in order, so there is nothing to merge between two folds.
+  options.disable_auto_compactions = true;
+  options.num_levels = 2;
+  return options;
+}
+
+/// The entries' indexes and filters grow with the keys, so they come in pieces through a cache. It
+/// has room for those of some 25,000,000 keys, and they take precedence over the entries.
+rocksdb::ColumnFamilyOptions entries_options() {
+  rocksdb::LRUCacheOptions cache;
+  cache.capacity = std::size_t{44} << 20;
+  cache.num_shard_bits = 2;
+  cache.high_pri_pool_ratio = 0.95;
+  rocksdb::BlockBasedTableOptions table;
+  table.block_cache = rocksdb::NewLRUCache(cache);
+  table.filter_policy.reset(rocksdb::NewBloomFilterPolicy(10));
+  table.index_type = rocksdb::BlockBasedTableOptions::kTwoLevelIndexSearch;
+  table.partition_filters = table.cache_index_and_filter_blocks = true;
+  rocksdb::ColumnFamilyOptions options = family_options(table);
+  options.level_compaction_dynamic_level_bytes = true;
+  return options;
+}
+
+std::vector<rocksdb::ColumnFamilyDescriptor> families() {
+  return {{rocksdb::kDefaultColumnFamilyName, log_options()}, {"entries", entries_options()}};
 }
 
 void append_big_endian(std::string& out, std::uint64_t number, int bytes) {
@@ -84,10 +122,22 @@ Database::~Database() {
   }
 }
 
-std::size_t Database::table_files(rocksdb::ColumnFamilyHandle* family) const {
-  rocksdb::ColumnFamilyMetaData files;
-  db_->GetColumnFamilyMetaData(family, &files);
-  return files.file_count;
+Files Database::files(rocksdb::ColumnFamilyHandle* family) const {
+  rocksdb::ColumnFamilyMetaData all;
+  db_->GetColumnFamilyMetaData(family, &all);
+  Files files{.bytes = all.size};
+  const auto add_run = [&](std::uint64_t bytes) {
+    files.largest_run = std::max(files.largest_run, bytes);
+    ++files.runs;
+  };
+  for (const rocksdb::LevelMetaData& level : all.levels) {
+    if (level.level > 0 && level.size > 0) add_run(level.size);
+    for (const rocksdb::SstFileMetaData& file : level.files) {
+      if (level.level == 0) add_run(file.size);
+      if (file.size < std::uint64_t{1} << 20) ++files.small;
+    }
+  }
+  return files;
 }
 
 void Database::fail(std::string_view reason) const {
@@ -101,15 +151,19 @@ void Database::check(const rocksdb::Status& status) const {
 std::string Header::encode() const {
   std::string out;
   append_big_endian(out, bytes, 8);
-  for (const Bucket bucket : buckets) append_bucket(out, bucket);
+  append_big_endian(out, changes, 8);
+  for (const auto& [bucket, records] : buckets) {
+    append_bucket(out, bucket);
+    append_big_endian(out, records, 4);
+  }
   return out;
 }
 
 Header Header::decode(std::string_view bytes) {
   ByteReader in{bytes};
-  Header header{.buckets = {}, .bytes = take_big_endian(in, 8)};
+  Header header{.buckets = {}, .bytes = take_big_endian(in, 8), .changes = take_big_endian(in, 8)};
   const auto part = [&] { return static_cast<std::uint32_t>(take_big_endian(in, 4)); };
-  while (!in.done()) header.buckets.push_back({part(), part(), part()});
+  while (!in.done()) header.buckets.push_back({{part(), part(), part()}, part()});
   return header;
 }
 
@@ -119,9 +173,10 @@ std::string header_key(std::uint64_t commit) {
   return key;
 }
 
-std::string record_key(std::uint64_t commit, Bucket bucket) {
-  std::string key = header_key(commit);
+std::string record_key(Bucket bucket, RecordId id) {
+  std::string key = header_key(id.commit);
   append_bucket(key, bucket);
+  append_big_endian(key, id.part, 4);
   return key;
 }
 

@@ -13,8 +13,17 @@
 
 namespace stillwell::rocks {
 
-/// A store's RocksDB. The column family `log` has the recent commits: for each, a header and one
-/// packed record for each bucket that it changed. `entries` has one entry for each key, as of the
+/// A column family's table files. A run is a set of them in which no key comes twice.
+struct Files {
+  std::uint64_t bytes = 0;
+  std::uint64_t largest_run = 0;
+  std::size_t runs = 0;
+  /// The files of under a mebibyte.
+  std::size_t small = 0;
+};
+
+/// A store's RocksDB. The column family `log` has the recent commits: for each, a header and
+/// packed records for each bucket that it changed. `entries` has one entry for each key, as of the
 /// last folded commit. docs/format.md has the bytes.
 class Database {
  public:
@@ -32,7 +41,7 @@ class Database {
   /// A reader is a secondary instance, which sees no later writes and has no snapshots.
   [[nodiscard]] bool is_reader() const { return mode_ == Mode::Read; }
 
-  [[nodiscard]] std::size_t table_files(rocksdb::ColumnFamilyHandle* family) const;
+  [[nodiscard]] Files files(rocksdb::ColumnFamilyHandle* family) const;
 
   /// Each throws a `StoreError` that names the store.
   [[noreturn]] void fail(std::string_view reason) const;
@@ -45,18 +54,30 @@ class Database {
   std::vector<rocksdb::ColumnFamilyHandle*> families_;
 };
 
-/// A commit's header: the buckets that it has records for, and their total size.
+/// A commit's header: the buckets that it has records for, and what those hold in all.
 struct Header {
-  std::vector<Bucket> buckets;
+  struct Share {
+    Bucket bucket;
+    std::uint32_t records = 0;
+  };
+
+  std::vector<Share> buckets;
   std::uint64_t bytes = 0;
+  std::uint64_t changes = 0;
 
   [[nodiscard]] std::string encode() const;
   static Header decode(std::string_view bytes);
 };
 
+/// One of a bucket's records.
+struct RecordId {
+  std::uint64_t commit = 0;
+  std::uint32_t part = 0;
+};
+
 /// In `log`. Keys are big-endian, so a commit's records follow its header.
 std::string header_key(std::uint64_t commit);
-std::string record_key(std::uint64_t commit, Bucket bucket);
+std::string record_key(Bucket bucket, RecordId id);
 
 /// In `entries`, what each of a bucket's keys starts with.
 std::string entry_prefix(Bucket bucket);

@@ -1,20 +1,23 @@
 #include <algorithm>
-#include <array>
 #include <chrono>
 #include <future>
 #include <mutex>
 #include <thread>
 #include <utility>
 
-#include <rocksdb/write_batch.h>
+#include <unistd.h>
 
+#include "state/rocks/append.hpp"
 #include "state/rocks/fold.hpp"
 #include "state/rocks/marker.hpp"
-#include "stillwell/core/checksum.hpp"
+#include "state/rocks/table_file.hpp"
+#include "stillwell/core/error.hpp"
 
 namespace stillwell {
 namespace rocks {
 namespace {
+
+constexpr std::uint64_t kMiB = std::uint64_t{1} << 20;
 
 /// Opening RocksDB for writing changes its files. So the store is only read until its first commit,
 /// and one that is refused, or has nothing to add, stays as it was.
@@ -25,107 +28,163 @@ class RocksStore final : public Store {
     const std::uint64_t noted = Marker::read(folder);
     database_ = std::make_shared<Database>(
         folder, noted == 0 ? Database::Mode::Create : Database::Mode::Read);
-    {
-      const View view{database_, noted};
-      commit_ = view.commit();
-      waiting_ = view.backlog();
-    }
-    // Neither runs that keep dying before their folds end, nor many short ones, each of which
-    // leaves a table file, may make the log grow for ever.
-    constexpr std::size_t kMostLogFiles = 32;
-    if (has_waiting(2) || database_->table_files(database_->log()) > kMostLogFiles) {
-      start_writing();
-      fold_now();
-      waiting_ = {};
+    log_ = read_log(*database_, noted);
+    commit_ = log_->newest();
+    waiting_ = log_->backlog();
+    live_bytes_ = database_->files(database_->entries()).largest_run;
+  }
+  RocksStore(const RocksStore&) = delete;
+  RocksStore& operator=(const RocksStore&) = delete;
+
+  ~RocksStore() override {
+    try {
+      if (background_.valid()) background_.get();
+      // A forked child's copy may not write beside its parent.
+      if (has_written_ && !failed_ && process_ == ::getpid()) tidy();
+    } catch (const std::exception&) {
+      return;  // Every commit is durable, and the next writer takes up what is left.
     }
   }
 
   void commit(std::span<const Changes> changes) override {
     if (failed_) database_->fail("an earlier commit failed; open the store again");
     failed_ = true;
-    start_writing();
-    const Header header = append(changes);
+    const bool has_crumbs = !std::exchange(has_written_, true) && start_writing();
+    Header header = append(*database_, commit_ + 1, changes);
     marker_.note(++commit_);
     waiting_.add(header);
-    fold_if_due();
+    {
+      const std::scoped_lock lock{mutex_};
+      log_->append(std::move(header));
+    }
+    work_in_background(has_crumbs || has_waiting(1));
     failed_ = false;
   }
 
-  [[nodiscard]] std::unique_ptr<Snapshot> snapshot() const override {
-    const std::scoped_lock lock{mutex_};
-    return std::make_unique<View>(database_);
-  }
+  [[nodiscard]] std::unique_ptr<Snapshot> snapshot() const override { return view(); }
   [[nodiscard]] std::string name() const override { return "store " + folder_.string(); }
   [[nodiscard]] std::uint64_t folds() const override { return folds_; }
 
  private:
-  void start_writing() {
-    if (!database_->is_reader()) return;
-    auto writer = std::make_shared<const Database>(folder_, Database::Mode::Write);
-    if (View{writer}.commit() != commit_) writer->fail("its files changed while it was open");
+  [[nodiscard]] std::unique_ptr<View> view() const {
     const std::scoped_lock lock{mutex_};
-    database_ = std::move(writer);
+    return std::make_unique<View>(database_, log_);
   }
 
-  Header append(std::span<const Changes> all) {
-    constexpr std::size_t kRecordOverhead = 64;
-    Header header;
-    for (const Changes& changes : all) {
-      header.buckets.push_back(changes.bucket());
-      header.bytes += changes.bytes().size();
+  /// True if the log has too many small files, of which each short run leaves one.
+  bool start_writing() {
+    if (database_->is_reader()) {
+      auto writer = std::make_shared<const Database>(folder_, Database::Mode::Write);
+      if (read_log(*writer, 0)->newest() != commit_) {
+        writer->fail("its files changed while it was open");
+      }
+      const std::scoped_lock lock{mutex_};
+      database_ = std::move(writer);
     }
-    rocksdb::WriteBatch batch{header.bytes + (kRecordOverhead * (all.size() + 1))};
-    const auto put = [&](const std::string& key, std::string_view bytes) {
-      const std::string sum = checksum(key, bytes);
-      const rocksdb::Slice name{key};
-      const std::array<rocksdb::Slice, 2> parts{bytes, sum};
-      database_->check(batch.Put(database_->log(), {&name, 1}, {parts.data(), parts.size()}));
-    };
-    put(header_key(commit_ + 1), header.encode());
-    for (const Changes& changes : all) {
-      put(record_key(commit_ + 1, changes.bucket()), changes.bytes());
+    TableFile::remove(*database_, database_->log());
+    TableFile::remove(*database_, database_->entries());
+    // Runs that keep dying before their folds end may not make the log grow for ever.
+    if (has_waiting(2)) {
+      waiting_ = {};
+      fold_now(view());
     }
-
-    rocksdb::WriteOptions synced;
-    synced.sync = true;
-    database_->check(database_->db().Write(synced, &batch));
-    return header;
+    constexpr std::size_t kMostSmallFiles = 32;
+    return database_->files(database_->log()).small > kMostSmallFiles;
   }
 
+  /// Whether so many folds' worth is waiting. A fold costs about as much as the live state is
+  /// large, so it is due after a multiple of that. The limit on changes bounds the log's index.
   [[nodiscard]] bool has_waiting(std::uint64_t folds) const {
-    return waiting_.bytes / folds >= options_.fold_after_bytes ||
-           waiting_.records / folds >= options_.fold_after_records;
+    constexpr std::uint64_t kMostChanges = 8'000'000;
+    const std::uint64_t live = std::max(live_bytes_.load(), waiting_.largest_commit);
+    const std::uint64_t most = std::min(options_.fold_after_bytes, std::max(16 * kMiB, 8 * live));
+    return waiting_.bytes / folds >= most || waiting_.changes / folds >= kMostChanges ||
+           waiting_.buckets / folds >= options_.fold_after_records;
   }
 
   /// If the last fold is still running when the next is due, commits wait for it.
-  void fold_if_due() {
-    const bool due = has_waiting(1);
-    if (folding_.valid() && (due || folding_.wait_for(Duration{}) == std::future_status::ready)) {
-      folding_.get();
+  void work_in_background(bool fold_is_due) {
+    if (background_.valid()) {
+      if (!fold_is_due && background_.wait_for(Duration{}) != std::future_status::ready) return;
+      background_.get();
     }
-    if (!due) return;
-    folding_ = std::async(std::launch::async, [this] { fold_now(); });
-    waiting_ = {};
+    if (fold_is_due) {
+      waiting_ = {};
+      background_ = std::async(std::launch::async,
+                               [this, all = view()]() mutable { fold_now(std::move(all)); });
+    } else if (unpurged_ > 0 && retired_.expired()) {
+      background_ = std::async(std::launch::async, [this] { purge(); });
+    }
   }
 
-  void fold_now() {
-    fold(std::make_unique<View>(database_));
+  void fold_now(std::unique_ptr<View> all) {
+    purge();
+    fold(*all);
+    const std::uint64_t folded = all->commit();
+    all.reset();
+    {
+      // No view may get the old log together with a database that has lost its records.
+      const std::scoped_lock lock{mutex_};
+      delete_records(*database_, folded);
+      retired_ = std::exchange(log_, log_->after(folded));
+    }
+    unpurged_ = folded;
+    if (retired_.expired()) purge();
+
+    // RocksDB merges the entries' files by itself, unless each run ends before it gets to them.
+    constexpr std::size_t kMostRuns = 14;
+    if (database_->files(database_->entries()).runs > kMostRuns) merge_entries(*database_);
+    live_bytes_ = database_->files(database_->entries()).largest_run;
     ++folds_;
+  }
+
+  void purge() {
+    if (unpurged_ > 0) purge_records(*database_, std::exchange(unpurged_, 0));
+  }
+
+  /// Leaves each key once, so that the size and the time to load depend on the state alone. It must
+  /// be paid for by what was written since the last time, and may not hold up an exit for long.
+  void tidy() {
+    constexpr std::uint64_t kRecordOverhead = 48;
+    constexpr std::uint64_t kLeastSurplus = std::uint64_t{64} << 10;
+    constexpr std::uint64_t kLargestStore = 128 * kMiB;
+    const Files entries = database_->files(database_->entries());
+    const std::uint64_t surplus = entries.bytes - entries.largest_run + waiting_.bytes +
+                                  (kRecordOverhead * waiting_.buckets);
+    if (std::max(entries.largest_run, waiting_.largest_commit) <= kLargestStore &&
+        surplus >= std::max(kLeastSurplus, entries.largest_run / 4)) {
+      if (waiting_.buckets > 0) fold_now(view());
+      merge_entries(*database_);
+    }
+    purge();
   }
 
   std::filesystem::path folder_;
   StoreOptions options_;
   Marker marker_;
-  /// Guards `database_` against its one change.
+  pid_t process_ = ::getpid();
+
+  /// Guards these two pointers, and keeps a commit from going to a log that is being replaced.
   mutable std::mutex mutex_;
   std::shared_ptr<const Database> database_;
+  std::shared_ptr<Log> log_;
+
+  // The committing thread's.
   std::uint64_t commit_ = 0;
   /// What no fold has started on.
   Backlog waiting_;
+  bool has_written_ = false;
   bool failed_ = false;
+  std::future<void> background_;
+
+  // The background's, while it runs. Purging waits until the views of the `retired_` log have
+  // gone, but no longer than until the next fold.
+  std::uint64_t unpurged_ = 0;
+  std::weak_ptr<Log> retired_;
+
+  /// About the size of the folded state.
+  std::atomic<std::uint64_t> live_bytes_ = 0;
   std::atomic<std::uint64_t> folds_ = 0;
-  /// Last, since destroying it waits for the fold.
-  std::future<void> folding_;
 };
 
 std::filesystem::path folder_of(const std::string& location) {
@@ -153,8 +212,8 @@ std::unique_ptr<Snapshot> open_snapshot(const std::string& location) {
   for (int attempt = 1;; ++attempt) {
     const std::uint64_t noted = rocks::Marker::read(folder);
     try {
-      return std::make_unique<rocks::View>(
-          std::make_shared<rocks::Database>(folder, rocks::Database::Mode::Read), noted);
+      const auto database = std::make_shared<rocks::Database>(folder, rocks::Database::Mode::Read);
+      return std::make_unique<rocks::View>(database, rocks::read_log(*database, noted));
     } catch (const StoreError&) {
       if (attempt == kAttempts) throw;
       std::this_thread::sleep_for(std::chrono::milliseconds{attempt});

@@ -1,5 +1,8 @@
 #include "state/rocks/view.hpp"
 
+#include <algorithm>
+#include <array>
+#include <tuple>
 #include <utility>
 
 #include <fmt/format.h>
@@ -10,97 +13,143 @@
 namespace stillwell::rocks {
 namespace {
 
+/// As many keys as RocksDB takes through its files together.
+constexpr std::size_t kEntriesAtOnce = 32;
+
+/// A value without its checksum. `what()` names it in a message.
+template <class What>
+std::string_view verify(const Database& database, std::string_view key, std::string_view sealed,
+                        const What& what) {
+  try {
+    return verified(key, sealed);
+  } catch (const StoreError& error) {
+    database.fail(fmt::format("{}: {}", what(), error.what()));
+  }
+}
+
+/// The same, read into `buffer`, or nothing if the key is absent.
+template <class What>
+std::optional<std::string_view> read(const Database& database, const rocksdb::ReadOptions& options,
+                                     rocksdb::ColumnFamilyHandle* family, std::string_view key,
+                                     rocksdb::PinnableSlice& buffer, const What& what) {
+  buffer.Reset();
+  const rocksdb::Status status = database.db().Get(options, family, key, &buffer);
+  if (status.IsNotFound()) return std::nullopt;
+  database.check(status);
+  return verify(database, key, view(buffer), what);
+}
+
 std::string describe_entry(Bucket bucket, std::string_view key) {
   return fmt::format("the entry of key {} in table {}", quote(key), bucket.table);
 }
 
 }  // namespace
 
-View::View(std::shared_ptr<const Database> database, std::uint64_t at_least)
-    : database_(std::move(database)) {
+std::shared_ptr<Log> read_log(const Database& database, std::uint64_t at_least) {
+  const rocksdb::ReadOptions options;
+  rocksdb::PinnableSlice buffer;
+  const auto folded = read(database, options, database.entries(), kFoldedKey, buffer,
+                           [] { return "the fold's mark"; });
+  auto log = std::make_shared<Log>(folded ? commit_of(*folded) : 0);
+  const auto next_key = [&] { return header_key(log->newest() + 1); };
+  const auto next = [&] { return fmt::format("the header of commit {}", log->newest() + 1); };
+  while (const auto bytes = read(database, options, database.log(), next_key(), buffer, next)) {
+    log->append(Header::decode(*bytes));
+  }
+
+  const std::unique_ptr<rocksdb::Iterator> later{
+      database.db().NewIterator(options, database.log())};
+  later->Seek(next_key());
+  database.check(later->status());
+  if (later->Valid()) database.fail(next() + " is missing");
+  if (log->newest() < at_least) {
+    database.fail(
+        fmt::format("it has lost commits: expected commit {}, found only {}. One of its "
+                    "files was cut, deleted or replaced by an older one",
+                    at_least, log->newest()));
+  }
+  return log;
+}
+
+View::View(std::shared_ptr<const Database> database, std::shared_ptr<Log> log)
+    : database_(std::move(database)), log_(std::move(log)), commit_(log_->newest()) {
   rocksdb::DB& db = database_->db();
   if (!database_->is_reader()) {
     snapshot_ = {db.GetSnapshot(), [&db](const auto* taken) { db.ReleaseSnapshot(taken); }};
   }
   options_.snapshot = snapshot_.get();
-  options_.fill_cache = false;
-
-  if (const auto folded =
-          read(database_->entries(), kFoldedKey, [] { return "the fold's mark"; })) {
-    commit_ = commit_of(*folded);
-  }
-  const auto next_header = [&] { return fmt::format("the header of commit {}", commit_ + 1); };
-  while (const auto bytes = read(database_->log(), header_key(commit_ + 1), next_header)) {
-    ++commit_;
-    const Header header = Header::decode(*bytes);
-    for (const Bucket bucket : header.buckets) unfolded_[bucket].push_back(commit_);
-    backlog_.add(header);
-  }
-
-  const std::unique_ptr<rocksdb::Iterator> later{db.NewIterator(options_, database_->log())};
-  later->Seek(header_key(commit_ + 1));
-  database_->check(later->status());
-  if (later->Valid()) database_->fail(next_header() + " is missing");
-  if (commit_ < at_least) {
-    database_->fail(
-        fmt::format("it has lost commits: expected commit {}, found only {}. One of its "
-                    "files was cut, deleted or replaced by an older one",
-                    at_least, commit_));
-  }
 }
 
-std::string_view View::verify(std::string_view key, std::string_view sealed,
-                              const std::function<std::string()>& what) const {
-  try {
-    return verified(key, sealed);
-  } catch (const StoreError& error) {
-    database_->fail(what() + ": " + error.what());
-  }
-}
-
-std::optional<std::string> View::read(rocksdb::ColumnFamilyHandle* family, std::string_view key,
-                                      const std::function<std::string()>& what) const {
-  std::string sealed;
-  const rocksdb::Status status = database_->db().Get(options_, family, key, &sealed);
-  if (status.IsNotFound()) return std::nullopt;
-  database_->check(status);
-  sealed.resize(verify(key, sealed, what).size());
-  return sealed;
+std::string_view View::read_record(Bucket bucket, RecordId id,
+                                   rocksdb::PinnableSlice& buffer) const {
+  const auto what = [&] {
+    return fmt::format("the record of commit {} for table {}, shard {}", id.commit, bucket.table,
+                       bucket.shard);
+  };
+  const auto record =
+      read(*database_, options_, database_->log(), record_key(bucket, id), buffer, what);
+  if (!record) database_->fail(what() + " is missing");
+  return *record;
 }
 
 Overlay View::overlay(Bucket bucket) const {
   Overlay overlay;
-  const auto commits = unfolded_.find(bucket);
-  if (commits == unfolded_.end()) return overlay;
-  for (std::size_t i = commits->second.size(); i-- > 0;) {
-    const std::uint64_t commit = commits->second[i];
-    const auto what = [&] {
-      return fmt::format("the record of commit {} for table {}, shard {}", commit, bucket.table,
-                         bucket.shard);
-    };
-    auto record = read(database_->log(), record_key(commit, bucket), what);
-    if (!record) database_->fail(what() + " is missing");
-    for (ByteReader in{overlay.records.emplace_back(std::move(*record))}; !in.done();) {
-      const Change change = Changes::read(in);
-      if (overlay.keys.intern(change.key) == overlay.changes.size()) {
-        overlay.changes.push_back(change);
-      }
+  const Shelf* const shelf = log_->shelf(bucket);
+  if (shelf == nullptr) return overlay;
+  std::vector<RecordId> records = shelf->records(commit_);
+  rocksdb::PinnableSlice buffer;
+  for (; !records.empty(); records.pop_back()) {
+    for (ByteReader in{read_record(bucket, records.back(), buffer)}; !in.done();) {
+      const auto [key, value] = Changes::read(in);
+      if (overlay.keys.intern(key) < overlay.changes.size()) continue;
+      overlay.changes.push_back({overlay.bytes.keep(key), std::nullopt});
+      if (value) overlay.changes.back().value = overlay.bytes.keep(*value);
     }
   }
   return overlay;
 }
 
 void View::get(std::span<const Lookup> wanted, const Found& visit) const {
+  Bucket bucket;
+  rocksdb::PinnableSlice buffer;
+  const Shelf::Read read = [&](RecordId id) { return read_record(bucket, id, buffer); };
+  std::vector<std::size_t> folded;
   for (std::size_t i = 0; i < wanted.size(); ++i) {
-    const Bucket bucket = wanted[i].bucket;
-    const std::string_view key = wanted[i].key;
-    const Overlay recent = overlay(bucket);
-    if (const auto slot = recent.keys.find(key)) {
-      if (const auto value = recent.changes[*slot].value) visit(i, *value);
-    } else if (const auto value = read(database_->entries(), entry_prefix(bucket).append(key),
-                                       [&] { return describe_entry(bucket, key); })) {
-      visit(i, *value);
-    }
+    bucket = wanted[i].bucket;
+    Shelf* const shelf = log_->shelf(bucket);
+    const auto change = shelf != nullptr ? shelf->find(wanted[i].key, commit_, read) : std::nullopt;
+    if (change && change->value) visit(i, *change->value);
+    if (!change && log_->folded() > 0) folded.push_back(i);
+  }
+  std::ranges::sort(folded, {},
+                    [&](std::size_t i) { return std::tie(wanted[i].bucket, wanted[i].key); });
+  for (std::span<const std::size_t> rest{folded}; !rest.empty();) {
+    const std::size_t count = std::min(rest.size(), kEntriesAtOnce);
+    get_entries(wanted, rest.first(count), visit);
+    rest = rest.subspan(count);
+  }
+}
+
+/// `places` are in the order of their keys.
+void View::get_entries(std::span<const Lookup> wanted, std::span<const std::size_t> places,
+                       const Found& visit) const {
+  Arena bytes;
+  std::string key;
+  std::array<rocksdb::Slice, kEntriesAtOnce> keys;
+  std::array<rocksdb::PinnableSlice, kEntriesAtOnce> values;
+  std::array<rocksdb::Status, kEntriesAtOnce> statuses;
+  for (std::size_t i = 0; i < places.size(); ++i) {
+    const Lookup& lookup = wanted[places[i]];
+    keys[i] = bytes.keep(key.assign(entry_prefix(lookup.bucket)).append(lookup.key));
+  }
+  database_->db().MultiGet(options_, database_->entries(), places.size(), keys.data(),
+                           values.data(), statuses.data(), /*sorted_input=*/true);
+  for (std::size_t i = 0; i < places.size(); ++i) {
+    if (statuses[i].IsNotFound()) continue;
+    database_->check(statuses[i]);
+    const Lookup& lookup = wanted[places[i]];
+    visit(places[i], verify(*database_, view(keys[i]), view(values[i]),
+                            [&] { return describe_entry(lookup.bucket, lookup.key); }));
   }
 }
 
@@ -110,13 +159,15 @@ void View::scan(Bucket bucket, const Visitor& visit) const {
     if (value) visit(key, *value);
   }
   const std::string prefix = entry_prefix(bucket);
+  rocksdb::ReadOptions once = options_;
+  once.fill_cache = false;
   const std::unique_ptr<rocksdb::Iterator> entry{
-      database_->db().NewIterator(options_, database_->entries())};
-  std::string_view key;
-  const std::function<std::string()> what = [&] { return describe_entry(bucket, key); };
+      database_->db().NewIterator(once, database_->entries())};
   for (entry->Seek(prefix); entry->Valid() && entry->key().starts_with(prefix); entry->Next()) {
-    key = view(entry->key()).substr(prefix.size());
-    if (!recent.keys.find(key)) visit(key, verify(view(entry->key()), view(entry->value()), what));
+    const std::string_view key = view(entry->key()).substr(prefix.size());
+    if (!recent.changes.empty() && recent.keys.find(key)) continue;
+    visit(key, verify(*database_, view(entry->key()), view(entry->value()),
+                      [&] { return describe_entry(bucket, key); }));
   }
   database_->check(entry->status());
 }

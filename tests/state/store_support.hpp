@@ -24,4 +24,22 @@ inline Entries scan(const Snapshot& snapshot, Bucket bucket) {
   return entries;
 }
 
+/// What one `get` finds of the keys of `keys`.
+inline Entries get(const Snapshot& snapshot, Bucket bucket, const Entries& keys) {
+  std::vector<Lookup> wanted;
+  wanted.reserve(keys.size());
+  for (const auto& [key, value] : keys) wanted.push_back({bucket, key});
+  Entries found;
+  snapshot.get(wanted,
+               [&](std::size_t i, auto value) { found[std::string{wanted[i].key}] += value; });
+  return found;
+}
+
+/// So many keys from 0, all with one value.
+inline Entries numbered(int count, const std::string& value) {
+  Entries entries;
+  for (int key = 0; key < count; ++key) entries[std::to_string(key)] = value;
+  return entries;
+}
+
 }  // namespace stillwell

@@ -1,5 +1,7 @@
 // One suite for every store.
 
+#include <atomic>
+#include <future>
 #include <random>
 
 #include "state/store_support.hpp"
@@ -40,6 +42,70 @@ TEST_P(AnyStore, ASnapshotDoesNotChange) {
   for (int i = 0; i < 30; ++i) put(*store, {}, {{"a", "2"}, {"b", "3"}});
   EXPECT_EQ(before->commit(), 1);
   EXPECT_EQ(scan(*before, {}), (Entries{{"a", "1"}}));
+  EXPECT_EQ(get(*store->snapshot(), {}, {{"a", ""}}), (Entries{{"a", "2"}}));
+  store.reset();
+  EXPECT_EQ(get(*before, {}, {{"a", ""}, {"b", ""}}), (Entries{{"a", "1"}}));
+}
+
+TEST_P(AnyStore, AKeyThatIsWantedTwiceIsFoundTwice) {
+  for (int i = 0; i < 30; ++i) put(*store, {}, {{std::to_string(i), "x"}});
+  const std::vector<Lookup> wanted{{{}, "1"}, {{}, "29"}, {{}, "1"}, {{1}, "1"}, {{}, "29"}};
+  std::vector<std::size_t> found;
+  store->snapshot()->get(wanted, [&](std::size_t i, auto) { found.push_back(i); });
+  EXPECT_THAT(found, ::testing::UnorderedElementsAre(0, 1, 2, 4));
+}
+
+// There are enough keys for some to share a fingerprint, and enough records for several runs.
+TEST_P(AnyStore, FindsEachOfManyKeysInOneBucket) {
+  Entries expected;
+  for (const int count : {14'000, 300, 200, 100}) {
+    Entries entries = numbered(count, std::string(1000, 'x') + std::to_string(count));
+    put(*store, {}, entries);
+    entries.merge(expected);
+    expected = entries;
+    ASSERT_TRUE(get(*store->snapshot(), {}, numbered(20'000, "")) == expected);
+  }
+}
+
+TEST_P(AnyStore, GetsBesideCommitsSeeWholeCommits) {
+  constexpr std::uint64_t kKeys = 40;
+  constexpr std::uint32_t kBuckets = 3;
+  // Commit n sets key n % kKeys to n in every bucket, and erases the key half way round from it.
+  const auto expected_at = [](std::uint64_t commit) {
+    Entries entries;
+    for (std::uint64_t n = commit; n > 0 && commit - n < kKeys / 2; --n) {
+      entries[std::to_string(n % kKeys)] = std::to_string(n);
+    }
+    return entries;
+  };
+  put(*store, {kBuckets}, {});
+  reopen();
+  std::atomic<bool> done = false;
+  const auto read = [&] {
+    std::unique_ptr<Snapshot> older = store->snapshot();
+    for (std::uint32_t round = 0; round < 10 || !done; ++round) {
+      std::unique_ptr<Snapshot> newer = store->snapshot();
+      for (const Snapshot* snapshot : {newer.get(), older.get()}) {
+        const Entries expected = expected_at(snapshot->commit() - 1);
+        ASSERT_EQ(get(*snapshot, {round % kBuckets}, numbered(kKeys, "")), expected);
+        ASSERT_EQ(scan(*snapshot, {round % kBuckets}), expected);
+      }
+      if (round % 16 == 0) older = std::move(newer);
+    }
+  };
+  auto first = std::async(std::launch::async, read);
+  auto second = std::async(std::launch::async, read);
+  for (std::uint64_t n = 1; n <= 150; ++n) {
+    std::vector<Changes> commit;
+    for (std::uint32_t table = 0; table < kBuckets; ++table) {
+      commit.emplace_back(Bucket{table}).put(std::to_string(n % kKeys), std::to_string(n));
+      commit.back().erase(std::to_string((n + (kKeys / 2)) % kKeys));
+    }
+    EXPECT_NO_THROW(store->commit(commit));
+  }
+  done = true;
+  first.get();
+  second.get();
 }
 
 TEST_P(AnyStore, AgreesWithAMapThroughChangesAndRestarts) {
