@@ -35,6 +35,8 @@ struct RunArguments {
 /// Returns the exit status.
 int run(const RunArguments& arguments);
 
+void rescale(const std::string& store, const std::string& workers);
+
 /// All operators in a line each, or one in full. As Markdown, all are in full.
 void ops(const std::optional<std::string>& name, bool markdown);
 

@@ -43,6 +43,8 @@ void declare_run(CLI::App& command, RunArguments& a) {
   setting("idle_timeout", "DURATION", "Release the held rows of a key that is quiet for so long");
   setting("max_held", "ROWS", "The most that one key may have waiting at one place");
   setting("max_state_size", "SIZE", "The most that one key's state may take, such as 1MiB");
+  setting("workers", "N|auto", "One for each CPU unless given; results do not depend on it");
+  setting("memory_limit", "SIZE", "Past it, such as 1GiB, cold keys are left to the store");
   text("--stage", a.stages, "STAGE", "Such as 'smooth=ema(temp, alpha=0.1)'; may be repeated")
       ->allow_extra_args(false);
   text("--input-format", a.input_format, "csv|tsv|jsonl", "In place of the file's ending");
@@ -106,6 +108,12 @@ int dispatch(int argc, char** argv) {
       "After the store, give a value for each key column. Any word after -- is such a value.");
   get->add_option("--stage", name, "Only this stage");
 
+  std::string workers;
+  CLI::App* const rescale_command =
+      app.add_subcommand("rescale", "Change the number of workers of a running job");
+  rescale_command->add_option("store", store, "The job's store")->required();
+  rescale_command->add_option("workers", workers, "A number, or auto")->required();
+
   // CLI11 would read a key such as [a,b] as a list, so keys are taken as they were typed.
   const std::vector<std::string> words(argv, argv + argc);
   const bool gets = argc > 2 && words[1] == "state" && words[2] == "get";
@@ -125,6 +133,8 @@ int dispatch(int argc, char** argv) {
   if (run_command->parsed()) return run(arguments);
   if (ops_command->parsed()) {
     ops(name, format == "markdown");
+  } else if (rescale_command->parsed()) {
+    rescale(store, workers);
   } else if (info->parsed()) {
     state_info(store, format == "json");
   } else if (get->parsed()) {

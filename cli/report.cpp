@@ -63,10 +63,29 @@ void print_summary(const Stats& stats) {
       grouped(stats.rows_out), grouped(stats.rows_rejected), counted(stats.keys, "key"),
       stats.keys_expired > 0 ? ", " + grouped(stats.keys_expired) + " expired" : "", stats.seconds,
       rate(stats), stats.commits > 0 ? "; " + counted(stats.commits, "commit") : "");
+  if (stats.rows_skipped > 0) {
+    fmt::print(stderr, "skipped {} of shards that this store does not have\n",
+               counted(stats.rows_skipped, "row"));
+  }
+  if (stats.keys_evicted > 0) {
+    fmt::print(stderr, "{} in memory, after {}\n", counted(stats.keys_in_memory, "key"),
+               counted(stats.keys_evicted, "eviction"));
+  }
+  if (const auto& hot = stats.workers.hot_key; hot && stats.workers.rows_spread > 0) {
+    fmt::print(stderr, "hot key {} has {:.0f}% of the rows, and only one of the {} can take them\n",
+               Value::strings(hot->key).json(), 100 * hot->load,
+               counted(stats.workers.workers.size(), "worker"));
+  }
   if (stats.rows_held + stats.timers > 0) {
     fmt::print(stderr, "waiting for more input: {}{}\n", counted(stats.rows_held, "held row"),
                stats.timers > 0 ? ", " + counted(stats.timers, "timer") : "");
   }
+}
+
+void print_rescaled(const Rescaled& change, bool is_automatic) {
+  fmt::print("from {} to {}{}; moved {}, with {:.0f}% of the recent rows\n", change.from,
+             counted(change.to, "worker"), is_automatic ? ", and now automatic" : "",
+             counted(change.shards_moved, "shard"), 100 * change.load_moved);
 }
 
 void print_warnings(const Stats& stats) {

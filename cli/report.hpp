@@ -34,6 +34,7 @@ class LastingWarnings {
 };
 
 void print_summary(const Stats& stats);
+void print_rescaled(const Rescaled& change, bool is_automatic);
 void print_warnings(const Stats& stats);
 
 }  // namespace stillwell::cli

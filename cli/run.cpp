@@ -45,6 +45,11 @@ void catch_signals() {
   sigaction(SIGTERM, &action, nullptr);
 }
 
+Value number_or_text(const std::string& text) {
+  const auto number = spells_missing(text) ? std::nullopt : parse_number(text);
+  return number ? Value{*number} : Value{text};
+}
+
 Job job_of(const RunArguments& arguments) {
   if (!arguments.job_file && arguments.stages.empty()) {
     throw UsageError("give a job file, or a stage such as --stage 'smooth=ema(temp, alpha=0.1)'");
@@ -54,9 +59,7 @@ Job job_of(const RunArguments& arguments) {
   job.reject_duplicates |= arguments.reject_duplicates;
   for (const auto& [name, text] : arguments.settings) {
     if (!text) continue;
-    const auto number =
-        name == "time" || spells_missing(*text) ? std::nullopt : parse_number(*text);
-    job.set(name, number ? Value{*number} : Value{*text});
+    job.set(name, name == "time" ? Value{*text} : number_or_text(*text));
   }
   for (const std::string& stage : arguments.stages) {
     job.stages.push_back(parse_stage(stage, builtin_catalogue()));
@@ -132,6 +135,11 @@ int run(const RunArguments& arguments) {
   fmt::print(stderr, "stopped by a signal{}\n",
              arguments.state && is_file ? "; run the same command to go on" : "");
   return is_file ? 128 + caught_signal : 0;
+}
+
+void rescale(const std::string& store, const std::string& workers) {
+  const WorkerCount count = WorkerCount::from_value(number_or_text(workers));
+  print_rescaled(rescale_running(store, count), !count.fixed());
 }
 
 }  // namespace stillwell::cli

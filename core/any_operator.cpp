@@ -33,6 +33,14 @@ void SlotArray::load_bytes(Slot slot, std::string_view bytes) {
   archive.bytes.expect_end();
 }
 
+std::size_t SlotArray::memory(Slot slot) {
+  constexpr std::size_t kOverhead = 96;
+  if (const std::size_t size = plain().size; size > 0) return size;
+  OutputArchive archive;
+  if (!is_blank(slot)) save(slot, archive);
+  return kOverhead + (3 * archive.bytes.size());  // Containers keep spare room, and states caches.
+}
+
 void StateArray::update(const BatchInput& /*input*/, BatchOutput /*output*/) {
   throw UsageError("this operator does not give one result for each row at once");
 }

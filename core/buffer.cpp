@@ -64,6 +64,10 @@ void* allocate_large(std::size_t bytes) {
   return start;
 }
 
+void discard_large(void* memory, std::size_t bytes) noexcept {
+  if (bytes >= kHugePage) madvise(memory, bytes & ~(kHugePage - 1), MADV_DONTNEED);
+}
+
 void free_large(void* memory, std::size_t bytes) noexcept {
   if (bytes < kHugePage) {
     ::operator delete(memory);

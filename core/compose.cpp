@@ -15,12 +15,21 @@ namespace {
 
 class PickedStates final : public StateArray {
  public:
-  PickedStates(const AnyOperator& op, std::size_t index)
-      : states_(op.make_states()),
-        outputs_(op.signature().outputs.size()),
-        all_(op.signature().outputs),
+  PickedStates(std::unique_ptr<StateArray> states, std::vector<OutputColumn> columns,
+               std::size_t index)
+      : states_(std::move(states)),
+        columns_(std::move(columns)),
+        outputs_(columns_.size()),
+        all_(columns_),
         index_(index) {}
+  PickedStates(const AnyOperator& op, std::size_t index)
+      : PickedStates(op.make_states(), op.signature().outputs, index) {}
 
+  [[nodiscard]] std::unique_ptr<StateArray> share() override {
+    std::unique_ptr<StateArray> states = states_->share();
+    return states ? std::make_unique<PickedStates>(std::move(states), columns_, index_) : nullptr;
+  }
+  [[nodiscard]] std::size_t memory(Slot slot) override { return states_->memory(slot); }
   void resize(std::size_t slots) override { states_->resize(slots); }
   void reset(Slot slot) override { states_->reset(slot); }
   void update(const BatchInput& input, BatchOutput output) override {
@@ -48,6 +57,7 @@ class PickedStates final : public StateArray {
   }
 
   std::unique_ptr<StateArray> states_;
+  std::vector<OutputColumn> columns_;
   std::vector<void*> outputs_;
   Emitted all_;
   std::size_t index_;
@@ -62,6 +72,24 @@ class ChainStates final : public StateArray {
                         last ? ops[i].make_states() : std::make_unique<PickedStates>(ops[i], 0),
                         Emitted{std::span{ops[i].signature().outputs}.first(1)}});
     }
+  }
+
+  ChainStates() = default;
+
+  [[nodiscard]] std::unique_ptr<StateArray> share() override {
+    auto other = std::make_unique<ChainStates>();
+    for (const Step& step : steps_) {
+      const OutputColumn passed{step.name, step.passed.columns[0].type()};
+      other->steps_.push_back({step.name, step.states->share(), Emitted{{&passed, 1}}});
+      if (!other->steps_.back().states) return nullptr;
+    }
+    return other;
+  }
+
+  [[nodiscard]] std::size_t memory(Slot slot) override {
+    std::size_t bytes = 0;
+    for (const Step& step : steps_) bytes += step.states->memory(slot);
+    return bytes;
   }
 
   void resize(std::size_t slots) override {

@@ -125,6 +125,7 @@ inline std::size_t KeyIndex::probe(Code code, std::string_view key) const {
   if (code.high == kLong) keep_long(stored, key);
   const Slot slot = free_.empty() ? static_cast<Slot>(size()) : free_.back();
   if (free_.empty()) {
+    make_room(codes_, size() + 1);
     codes_.push_back(stored);
   } else {
     codes_[slot] = stored;
@@ -134,7 +135,9 @@ inline std::size_t KeyIndex::probe(Code code, std::string_view key) const {
   if (created_ != nullptr) created_->push_back(slot);
 
   // A small table is kept sparse: there a mispredicted second probe costs more than the memory.
-  if (size() * (table_.size() < kSmallTable ? 16 : 2) > table_.size()) grow();
+  if (table_.size() < kSmallTable ? 16 * size() > table_.size() : 3 * size() > 2 * table_.size()) {
+    grow();
+  }
   return slot;
 }
 
@@ -244,6 +247,13 @@ std::optional<Slot> KeyIndex::find(std::string_view key) const {
   const Slot slot = table_[probe(encode(key), key)].slot;
   if (slot == kEmpty) return std::nullopt;
   return slot;
+}
+
+std::size_t KeyIndex::memory(Slot slot) const {
+  // The table is from a third to two thirds full, and erased texts are freed once they are half.
+  const Code code = codes_[slot];
+  return sizeof code + (3 * sizeof(Entry)) +
+         (code.high >= kLong ? 2 * (8 + long_text(code).size()) : 0);
 }
 
 std::string_view KeyIndex::text(Slot slot, Digits& digits) const {

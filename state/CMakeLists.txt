@@ -1,4 +1,6 @@
 stillwell_library(state
+  balance.cpp cold_keys.cpp control.cpp entrance.cpp pool.cpp requests.cpp residence.cpp router.cpp
+  stages.cpp workers.cpp
   binder.cpp collector.cpp commit.cpp cpus.cpp crew.cpp engine.cpp file.cpp flow.cpp frame.cpp gate.cpp hold.cpp
   job.cpp journal.cpp keys.cpp layout.cpp kept_rows.cpp machinery.cpp map_step.cpp memory_store.cpp
   outbox_sink.cpp pipeline.cpp plan.cpp process.cpp reader.cpp record.cpp row.cpp run.cpp

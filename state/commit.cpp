@@ -32,25 +32,25 @@ void take_changes(Positions& positions, std::vector<Changes>& changes) {
 
 }  // namespace
 
-Committer::Committer(std::shared_ptr<Store> store, const Job& job, Working& working)
-    : store_(std::move(store)), working_(&working), job_(describe_job(job)) {
-  if (store_ && !store_->claim()) {
+Committer::Committer(Store* store, const Job& job, Working& working)
+    : store_(store), working_(&working), job_(describe_job(job)) {
+  if (store_ != nullptr && !store_->claim()) {
     throw StoreError(store_->name() + " is in use by another pipeline");
   }
-  if (!store_) return;
+  if (store_ == nullptr) return;
   working.outbox.track();
   working.ids.track();
 }
 
 Committer::~Committer() {
   abandon();
-  if (store_) store_->release();
+  if (store_ != nullptr) store_->release();
 }
 
-// 1. Recovery: take up the states and positions of the last commit.
+// 1. Recovery: take up the positions of the last commit. Its keys are loaded as they are needed.
 
 void Committer::recover() {
-  if (!store_) return;
+  if (store_ == nullptr) return;
   const std::unique_ptr<Snapshot> snapshot = store_->snapshot();
   committed_progress_ = describe_progress();
   if (snapshot->commit() == 0) return;
@@ -73,7 +73,13 @@ void Committer::recover() {
   }
   progress.clock = {time_of(committed_progress_["clock"]),
                     time_of(committed_progress_["last_time"])};
-  working_->tables.load(*snapshot);
+  if (const Value owned = read_meta(*snapshot, kOwnedEntry); !owned.is_null()) {
+    working_->owned = parse_shards(owned.as_string());
+  }
+  const auto count = [&](const char* name) {
+    return static_cast<std::uint64_t>(committed_progress_[name].as_integer());
+  };
+  working_->cold.start({count("keys"), count("held"), count("timers")});
   working_->outbox.load(*snapshot);
   working_->ids.load(*snapshot);
 }
@@ -95,7 +101,7 @@ void Committer::attach(std::vector<Sink*> sinks) {
   std::vector<Changes> changes;
   take_changes(claims, changes);
   working_->positions.adopt(claims);
-  if (store_ && (!changes.empty() || job_ != committed_job_)) {
+  if (store_ != nullptr && (!changes.empty() || job_ != committed_job_)) {
     add_meta(changes, committed_progress_);
     store_->commit(changes);
   }
@@ -111,7 +117,7 @@ std::vector<Changes> Committer::cut(bool last) {
   marked_ = true;
   std::vector<Changes> changes;
   working_->tables.take_changes(changes);
-  if (!store_) return {};
+  if (store_ == nullptr) return {};
 
   working_->shapes.take_changes(changes);
   working_->outbox.take_changes(changes);
@@ -127,10 +133,11 @@ std::vector<Changes> Committer::cut(bool last) {
 Value Committer::describe_progress() const {
   const auto unit = working_->time_unit;
   const Progress& progress = working_->progress;
+  const Census census = working_->census();
   return Value::object({{"rows", progress.sequence},
-                        {"keys", working_->tables.index().keys()},
-                        {"held", Working::count_rows(working_->held)},
-                        {"timers", Working::count_rows(working_->timers)},
+                        {"keys", census.keys},
+                        {"held", census.held},
+                        {"timers", census.timers},
                         {"pending", working_->outbox.rows()},
                         {"time_unit", unit ? time_unit_name(*unit) : Value{}},
                         {"clock", value_of(progress.clock.now)},
@@ -155,6 +162,8 @@ void Committer::make_durable(const std::vector<Changes>& changes) const {
 void Committer::wait() {
   if (in_flight_.valid()) in_flight_.get();
   if (!std::exchange(marked_, false)) return;
+  working_->tables.committed();
+  working_->cold.committed();
   for (Sink* sink : sinks_) sink->committed();
 }
 

@@ -15,8 +15,8 @@ namespace stillwell::detail {
 /// still takes the sinks through their steps.
 class Committer {
  public:
-  /// Claims the store. `working` must outlive it.
-  Committer(std::shared_ptr<Store> store, const Job& job, Working& working);
+  /// Claims the store. It and `working` must outlive this object.
+  Committer(Store* store, const Job& job, Working& working);
   Committer(const Committer&) = delete;
   Committer& operator=(const Committer&) = delete;
   ~Committer();
@@ -38,7 +38,6 @@ class Committer {
   /// Lets go of the sinks after a failure, and commits nothing more.
   void abandon() noexcept;
 
-  [[nodiscard]] const Store* store() const { return store_.get(); }
   [[nodiscard]] std::uint64_t commits() const { return commits_; }
 
  private:
@@ -50,7 +49,7 @@ class Committer {
   void add_meta(std::vector<Changes>& changes, const Value& progress);
   [[nodiscard]] Value describe_progress() const;
 
-  std::shared_ptr<Store> store_;
+  Store* store_;
   Working* working_;
   std::vector<Sink*> sinks_;
   Value job_;

@@ -1,36 +1,31 @@
 #include "state/engine.hpp"
 
+#include <map>
 #include <numeric>
 #include <tuple>
 
 namespace stillwell::detail {
 
-Engine::Engine(const Job& job, const Plan& plan, Working& working)
+Engine::Engine(const Job& job, const Plan& plan, Working& working, Router& router,
+               Residence& residence)
     : job_(&job),
       plan_(&plan),
       working_(&working),
+      residence_(&residence),
+      entrance_(plan, working, residence),
       gate_({&job, &plan, &working, &attempt_},
             [this](Flow& flow, const Closing& closing) {
-              run_steps(flow, &closing);
+              run_stages(flow, &closing);
               output_.append(flow);
             }),
+      stages_({&job, &plan, &working, &attempt_}, router),
       journal_(plan, working),
       output_(make_output()) {
-  for (std::size_t i = 0; i < job.stages.size(); ++i) {
-    steps_.push_back(make_step({&job, &plan, &working, &attempt_}, i));
-  }
-  for (std::size_t lane = 0; lane < plan.read_lanes; ++lane) {
-    scalar_lanes_.emplace_back(plan.lanes[lane]);
-  }
+  working.cold.watch([this](Slot slot) { gate_.watch(slot); });
 }
 
 FlowBuffer Engine::make_output() const {
   return {*plan_, working_->shapes, plan_->steps.size(), plan_->steps.size()};
-}
-
-void Engine::start() {
-  if (plan_->can_fail) journal_.start();
-  for (Slot slot = 0; slot < working_->tables.index().size(); ++slot) gate_.watch(slot);
 }
 
 // Rows are tried a slice at a time. After a fault the slice is undone, the rows before the fault's
@@ -41,12 +36,14 @@ std::optional<Fault> Engine::in_slices(std::size_t begin, std::size_t end, Outle
                                        OnFault on_fault, const Try& attempt, const Accept& accept) {
   std::optional<Fault> next;
   std::size_t next_cause = end;
+  bool is_from_several = false;
   attempt_.has_rejects = on_fault == OnFault::Reject;
   attempt_.skipped.clear();
   for (std::size_t size = end - begin; begin < end;) {
     if (next && next_cause == begin) {
       if (on_fault != OnFault::Reject) return next;
-      attempt_.skipped.push_back(std::move(*next));
+      // A ticket from several workers may name another row here, so that fault is met again.
+      if (!is_from_several) attempt_.skipped.push_back(std::move(*next));
       next.reset();
       next_cause = end;
       size = 1;
@@ -54,14 +51,16 @@ std::optional<Fault> Engine::in_slices(std::size_t begin, std::size_t end, Outle
     const std::size_t stop = next ? next_cause : std::min(end, begin + size);
     const Progress before = working_->progress;
     ++attempt_.number;
+    attempt_.was_spread = false;
     attempt_.rejected.clear();
     output_.clear();
     try {
       attempt(begin, stop - begin);
-    } catch (const Faulted&) {
-      next = std::exchange(attempt_.fault, {});
+    } catch (Faulted& faulted) {
+      next = std::move(faulted.fault);
+      is_from_several = attempt_.was_spread;
       undo(before);
-      if (!next || on_fault == OnFault::TakeNothing) return next;
+      if (on_fault == OnFault::TakeNothing) return next;
       next_cause = next->cause;
       if (!next->is_interrupt) continue;
       next->cause = static_cast<std::uint32_t>(begin);
@@ -82,16 +81,18 @@ std::optional<Fault> Engine::in_slices(std::size_t begin, std::size_t end, Outle
 
 std::optional<Fault> Engine::take(const Arrivals& rows, std::size_t begin, std::size_t end,
                                   Outlet& outlet, OnFault on_fault) {
+  Flow* entered = nullptr;
   const Flow* output = nullptr;
   bool is_protected = false;
   const auto attempt = [&](std::size_t first, std::size_t count) {
     output = nullptr;
     if (!attempt_.skips({})) {
-      enter(rows, first, count);
-      is_protected = may_fault(on_fault);
-      if (is_protected) journal_.protect(slots_);
-      output = &pass(entered_);
-      entered_.clocks = gate_.clocks();
+      entered = &entrance_.enter(rows, first, count);
+      slots_ = {entered->slots, entered->size};
+      is_protected = may_fault(*entered, on_fault);
+      if (is_protected) journal_.protect(slots_, entrance_.created());
+      output = &pass(*entered);
+      entered->clocks = gate_.clocks();
     }
     working_->progress.sequence += count;
   };
@@ -99,85 +100,37 @@ std::optional<Fault> Engine::take(const Arrivals& rows, std::size_t begin, std::
     if (output == nullptr) return;
     if (output->size > 0) outlet.deliver(*output);
     if (pinned_) return;
-    if (!is_protected || !attempt_.skipped.empty() || !journal_.extend(entered_)) settle();
+    if (!is_protected || !attempt_.skipped.empty() || !journal_.extend(*entered)) settle();
   };
+  if (job_->ttl) {
+    residence_->fetch_expired(gate_.expiry_limit(working_->progress.clock.now), end - begin);
+  }
   return in_slices(begin, end, outlet, on_fault, attempt, accept);
 }
 
 /// Whether the rows that have entered might have to be undone.
-bool Engine::may_fault(OnFault on_fault) {
+bool Engine::may_fault(const Flow& flow, OnFault on_fault) {
   if (!plan_->can_fail) return false;
   if (plan_->has_maps || pinned_) return true;
-  return on_fault != OnFault::Reject && gate_.may_refuse(entered_);
-}
-
-void Engine::enter(const Arrivals& rows, std::size_t begin, std::size_t count) {
-  if (counting_.size() < begin + count) {
-    counting_.resize(begin + count);
-    std::iota(counting_.begin(), counting_.end(), 0);
-  }
-  const TypedRows& typed = *rows.typed;
-  slots_ = {working_->tables.find_slots(typed.keys, begin, count), count};
-  entered_.size = count;
-  entered_.slots = slots_.data();
-  entered_.causes = counting_.data() + begin;
-  entered_.times = plan_->time ? typed.times + begin : nullptr;
-  enter_lanes(typed, begin, count);
-
-  entered_.clocks = nullptr;
-  if (!plan_->whole_rows) return;
-  record_bytes_.clear();
-  record_ends_.clear();
-  for (std::size_t i = 0; i < count; ++i) {
-    rows.write_record(record_bytes_, begin + i, working_->progress.sequence + i);
-    record_ends_.push_back(record_bytes_.size());
-  }
-  records_.clear();
-  for (std::size_t i = 0, start = 0; i < count; start = record_ends_[i++]) {
-    records_.push_back(record_bytes_.view().substr(start, record_ends_[i] - start));
-  }
-  entered_.records = records_.data();
-}
-
-void Engine::enter_lanes(const TypedRows& typed, std::size_t begin, std::size_t count) {
-  entered_.lanes.resize(plan_->read_lanes);
-  for (std::size_t i = 0; i < plan_->reads.size(); ++i) {
-    const Plan::Read& read = plan_->reads[i];
-    if (read.number_lane) {
-      entered_.lanes[*read.number_lane] = {std::span{typed.numbers[i] + begin, count}};
-    }
-    if (!read.scalar_lane) continue;
-    const std::size_t lane = *read.scalar_lane;
-    for (const std::size_t each : {lane, lane + 1}) {
-      scalar_lanes_[each].resize(count);
-      entered_.lanes[each] = scalar_lanes_[each].view();
-    }
-    auto* number = static_cast<double*>(scalar_lanes_[lane].at(0));
-    auto* text = static_cast<std::string_view*>(scalar_lanes_[lane + 1].at(0));
-    for (const Scalar& scalar : std::span{typed.scalars[i] + begin, count}) {
-      *number++ = scalar.number;
-      *text++ = scalar.text;
-    }
-  }
+  return on_fault != OnFault::Reject && gate_.may_refuse(flow);
 }
 
 /// Takes rows from the input to the end of the stages.
 const Flow& Engine::pass(const Flow& flow) {
   flow_ = plan_->watches_keys ? gate_.take(flow) : flow;
-  run_steps(flow_, nullptr);
+  run_stages(flow_, nullptr);
   if (output_.size() == 0) return flow_;
   output_.append(flow_);
   output_.view(flow_);
   return flow_;
 }
 
-void Engine::run_steps(Flow& flow, const Closing* closing) {
-  std::size_t stepped_back = 0;
-  for (const auto& step : steps_) stepped_back = std::max(stepped_back, step->run(flow, closing));
-  working_->progress.stepped_back += stepped_back;
-  if (closing == nullptr || closing->reason != Closing::Reason::Expiry) return;
-  for (const auto& step : steps_) step->states().reset(closing->slot);
-  ++working_->progress.expired;
+void Engine::run_stages(Flow& flow, const Closing* closing) {
+  if (is_replaying_) {
+    stages_.run_here(flow, closing);
+  } else {
+    stages_.run(flow, closing);
+  }
 }
 
 void Engine::undo(const Progress& before) {
@@ -193,15 +146,17 @@ void Engine::undo(const Progress& before) {
   again.view(flow);
   // The rows to leave out are those of the present cause, and none of these.
   std::vector<Fault> skipped = std::exchange(attempt_.skipped, {});
+  is_replaying_ = true;
   try {
     if (flow.size > 0) pass(flow);
-  } catch (const Faulted&) {
-    const Fault fault = attempt_.fault.value_or(Fault{});
+  } catch (const Faulted& faulted) {
+    const Fault& fault = faulted.fault;
     throw HandlerError(fault.problem.text() +
                            ". It had taken this row before, and was given it again to undo a later "
                            "one. Nothing more was committed",
                        fault.thrown);
   }
+  is_replaying_ = false;
   attempt_.skipped = std::move(skipped);
   working_->progress = before;
   journal_.clear();
@@ -217,13 +172,14 @@ std::optional<std::uint64_t> Engine::oldest_waiting(Slot slot, bool with_timers)
       oldest = std::min(sequence, oldest.value_or(sequence));
     }
   };
-  look_in(working_->held);
-  if (with_timers) look_in(working_->timers);
+  look_in(working_->tables.held());
+  if (with_timers) look_in(working_->tables.timers());
   return oldest;
 }
 
 std::optional<Fault> Engine::release(Closing::Reason reason, Outlet& outlet, OnFault on_fault) {
   const bool drains = reason == Closing::Reason::Drain;
+  if (drains || job_->idle_timeout) working_->cold.load_waiting(drains);
   std::vector<Slot> keys = drains ? std::vector<Slot>{} : gate_.take_idle();
   if (drains && working_->has_waiting()) {
     keys.resize(working_->tables.index().size());
@@ -244,7 +200,7 @@ std::optional<Fault> Engine::release(Closing::Reason reason, Outlet& outlet, OnF
     if (!pinned_) journal_.clear();
     slots_ = std::span{keys}.subspan(first, count);
     working_->tables.note_changed(slots_);
-    if (plan_->can_fail) journal_.protect(slots_);
+    if (plan_->can_fail) journal_.protect(slots_, {});
     for (std::size_t i = first; i < first + count; ++i) {
       if (i + 1 < keys.size()) gate_.fetch(keys[i + 1]);
       gate_.close({reason, keys[i], static_cast<std::uint32_t>(i)});
@@ -315,12 +271,30 @@ void Engine::tidy() {
   if (gate_.may_have_expired()) settle();
 }
 
+void Engine::tidy_for_commit() {
+  if (gate_.may_have_expired() || working_->tables.may_have_blank_keys()) settle();
+}
+
 Value Engine::show(std::string_view key) const {
+  const Tables& tables = working_->tables;
+  const auto slot = tables.index().find(key);
+  std::map<std::uint32_t, std::string> stored;
+  if (!slot) {
+    working_->cold.read(key, [&](std::size_t part, std::string_view bytes) {
+      stored[tables.bucket(part, 0).table] = bytes;
+    });
+  }
   Value shown;
-  const auto slot = working_->tables.index().find(key);
-  for (std::size_t i = 0; slot && i < steps_.size(); ++i) {
-    const StateArray& states = steps_[i]->states();
-    if (!states.is_blank(*slot)) shown.set(job_->stages[i].name, states.show(*slot));
+  for (std::size_t i = 0; i < job_->stages.size(); ++i) {
+    const Stage& stage = job_->stages[i];
+    if (slot && !stages_.states(i).is_blank(*slot)) {
+      shown.set(stage.name, stages_.states(i).show(*slot));
+    } else if (const auto found = stored.find(table_of(i)); found != stored.end()) {
+      const std::unique_ptr<StateArray> states = stage.op.make_states();
+      states->resize(1);
+      states->load_bytes(0, found->second);
+      shown.set(stage.name, states->show(0));
+    }
   }
   return shown;
 }

@@ -5,9 +5,10 @@
 #include <span>
 #include <vector>
 
-#include "state/arrivals.hpp"
+#include "state/entrance.hpp"
 #include "state/gate.hpp"
 #include "state/journal.hpp"
+#include "state/stages.hpp"
 
 namespace stillwell::detail {
 
@@ -36,13 +37,10 @@ enum class OnFault : std::uint8_t {
 /// the result is that of taking each row through all stages before the next.
 class Engine {
  public:
-  Engine(const Job& job, const Plan& plan, Working& working);
+  Engine(const Job& job, const Plan& plan, Working& working, Router& router, Residence& residence);
   Engine(const Engine&) = delete;
   Engine& operator=(const Engine&) = delete;
   ~Engine() = default;
-
-  /// Called once, after the working state is loaded.
-  void start();
 
   /// Takes rows `begin` to `end`, whose cells must be good. Returns the fault that stopped it.
   std::optional<Fault> take(const Arrivals& rows, std::size_t begin, std::size_t end,
@@ -56,6 +54,8 @@ class Engine {
   void settle();
   /// Frees them, and ends the epoch only if there are any.
   void tidy();
+  /// The same, so that a commit counts no key that has nothing to store.
+  void tidy_for_commit();
 
   /// A key's states by stage, or null.
   [[nodiscard]] Value show(std::string_view key) const;
@@ -64,11 +64,9 @@ class Engine {
   template <class Try, class Accept>
   std::optional<Fault> in_slices(std::size_t begin, std::size_t end, Outlet& outlet,
                                  OnFault on_fault, const Try& attempt, const Accept& accept);
-  bool may_fault(OnFault on_fault);
-  void enter(const Arrivals& rows, std::size_t begin, std::size_t count);
-  void enter_lanes(const TypedRows& typed, std::size_t begin, std::size_t count);
+  bool may_fault(const Flow& flow, OnFault on_fault);
   const Flow& pass(const Flow& flow);
-  void run_steps(Flow& flow, const Closing* closing);
+  void run_stages(Flow& flow, const Closing* closing);
   void undo(const Progress& before);
   void deliver_in_arrival_order(const FlowBuffer& rows, Outlet& outlet) const;
   [[nodiscard]] std::optional<std::uint64_t> oldest_waiting(Slot slot, bool with_timers) const;
@@ -77,22 +75,20 @@ class Engine {
   const Job* job_;
   const Plan* plan_;
   Working* working_;
+  Residence* residence_;
   Attempt attempt_;
+  Entrance entrance_;
   Gate gate_;
-  std::vector<std::unique_ptr<Step>> steps_;
+  Stages stages_;
   Journal journal_;
   std::optional<Progress> pinned_;
+  /// Whether rows from the journal are being taken again. Their causes are in no order.
+  bool is_replaying_ = false;
 
-  // The present slice: its keys, its rows as they entered, and what has left the stages.
+  // The present slice: its keys, and what has left the stages.
   std::span<const Slot> slots_;
-  Flow entered_;
   Flow flow_;
   FlowBuffer output_;
-  std::vector<std::uint32_t> counting_;
-  std::vector<OwnedColumn> scalar_lanes_;
-  Buffer record_bytes_;
-  std::vector<std::size_t> record_ends_;
-  std::vector<std::string_view> records_;
 };
 
 }  // namespace stillwell::detail

@@ -38,10 +38,11 @@ void Flow::write_row(Buffer& out, std::size_t row, const Plan& plan) const {
 }
 
 FlowBuffer::FlowBuffer(const Plan& plan, const Shapes& shapes, std::size_t passed,
-                       std::size_t next_stage)
+                       std::size_t next_stage, Records records)
     : plan_(&plan),
       shapes_(&shapes),
-      first_lane_(plan.reads_input_from(next_stage) ? 0 : plan.read_lanes) {
+      first_lane_(plan.reads_input_from(next_stage) ? 0 : plan.read_lanes),
+      owns_records_(records == Records::Owned) {
   const std::size_t lanes =
       passed < plan.steps.size() ? plan.steps[passed].first_lane : plan.lanes.size();
   for (const OutputType type : std::span{plan.lanes}.first(lanes)) lanes_.emplace_back(type);
@@ -62,6 +63,7 @@ void FlowBuffer::append_arrays(const Flow& flow, const Add& add) {
   }
   if (flow.records == nullptr) return;
   add(records_, flow.records);
+  if (!owns_records_) return;
   for (std::string_view& record : std::span{records_}.subspan(first)) record = arena_.keep(record);
 }
 
@@ -75,7 +77,9 @@ void FlowBuffer::append(const Flow& flow) {
 void FlowBuffer::append(const Flow& flow, std::span<const std::uint32_t> rows) {
   if (rows.empty()) return;
   append_arrays(flow, [&](auto& to, const auto* from) {
-    for (const std::uint32_t row : rows) to.push_back(from[row]);
+    to.resize(to.size() + rows.size());
+    auto* next = to.data() + (to.size() - rows.size());
+    for (const std::uint32_t row : rows) *next++ = from[row];
   });
   for (std::size_t i = first_lane_; i < lanes_.size(); ++i) lanes_[i].append(flow.lanes[i], rows);
 }

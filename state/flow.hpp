@@ -62,9 +62,13 @@ inline std::string_view record_in(std::string_view row) { return ByteReader{row}
 /// Owns the rows of a flow.
 class FlowBuffer {
  public:
+  /// Borrowed records are not copied by `append`, and must outlast the buffer's use.
+  enum class Records : std::uint8_t { Owned, Borrowed };
+
   /// For rows that have passed so many stages. The lanes of input columns are kept only if
   /// `next_stage` or a later one reads any.
-  FlowBuffer(const Plan& plan, const Shapes& shapes, std::size_t passed, std::size_t next_stage);
+  FlowBuffer(const Plan& plan, const Shapes& shapes, std::size_t passed, std::size_t next_stage,
+             Records records = Records::Owned);
 
   void append(const Flow& flow);
   void append(const Flow& flow, std::span<const std::uint32_t> rows);
@@ -85,6 +89,7 @@ class FlowBuffer {
   const Plan* plan_;
   const Shapes* shapes_;
   std::size_t first_lane_;
+  bool owns_records_;
   std::vector<Slot> slots_;
   std::vector<std::uint32_t> causes_;
   std::vector<Ticket> tickets_;

@@ -12,9 +12,6 @@ Time wall_clock() {
   return std::chrono::time_point_cast<Duration>(std::chrono::system_clock::now());
 }
 
-/// `time - span`, or `kNoTime` if that is out of range.
-Time earlier(Time time, Duration span) { return time < kNoTime + span ? kNoTime : time - span; }
-
 }  // namespace
 
 Gate::Gate(const Context& context, Onward onward)
@@ -22,16 +19,12 @@ Gate::Gate(const Context& context, Onward onward)
       job_(context.job),
       onward_(std::move(onward)),
       released_(*context.plan, context.working->shapes, 0, 0) {
-  Working& working = *context.working;
-  const auto add_holds = [&](std::uint32_t table) {
-    return working.held.emplace_back(
-        &working.tables.add(std::make_unique<Holds>(), table, "the held rows"));
-  };
+  Tables& tables = context.working->tables;
   if (context.plan->watches_keys) {
-    times_ = &working.tables.add(std::make_unique<KeyTimesArray>(), kKeyTimesTable, "the times");
+    times_ = &tables.add(std::make_unique<KeyTimesArray>(), kKeyTimesTable, "the times");
   }
-  if (job_->max_delay) reorder_ = add_holds(kReorderTable);
-  if (job_->max_ahead) suspects_ = add_holds(kSuspectsTable);
+  if (job_->max_delay) reorder_ = &tables.add_holds(false, kReorderTable, "the held rows");
+  if (job_->max_ahead) suspects_ = &tables.add_holds(false, kSuspectsTable, "the held rows");
 }
 
 bool Gate::may_refuse(const Flow& flow) {
@@ -219,7 +212,7 @@ void Gate::reject(const Arrival& row, const std::string& reason) {
   if (!row.bytes.empty() && row.bytes.data() != bytes_.view().data()) {
     fault.ticket = {Ticket::kOrder};
   }
-  if (!context_.attempt->has_rejects) context_.attempt->fail(std::move(fault));
+  if (!context_.attempt->has_rejects) throw Faulted{std::move(fault)};
   context_.attempt->rejected.push_back(std::move(fault));
 }
 

@@ -39,6 +39,8 @@ class Gate {
   /// The keys that the stream's clock has left behind.
   std::vector<Slot> take_expired();
   [[nodiscard]] bool may_have_expired() const;
+  /// At this time of the stream, a key with an earlier mark has expired.
+  [[nodiscard]] Time expiry_limit(Time clock) const;
 
  private:
   /// A row: from the input, or else held.
@@ -65,8 +67,6 @@ class Gate {
   [[nodiscard]] std::string_view record_of(const Arrival& row) const;
   [[nodiscard]] Closing expiry_at(const Arrival& row) const;
   [[nodiscard]] bool is_ahead(Time time, Time of) const;
-  [[nodiscard]] Time expiry_limit(Time clock) const;
-
   Context context_;
   const Job* job_;
   Onward onward_;

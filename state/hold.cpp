@@ -7,7 +7,7 @@ namespace stillwell::detail {
 std::size_t Hold::count_until(Time time) const {
   constexpr std::size_t kFewEntries =
       32;  // Counting them costs less than a search's wrong guesses.
-  const auto entries = std::span{entries_}.subspan(head_);
+  const auto entries = std::span{entries_ + head_, size()};
   if (entries.size() > kFewEntries) {
     return static_cast<std::size_t>(std::ranges::upper_bound(entries, time, {}, &Entry::time) -
                                     entries.begin());
@@ -17,24 +17,39 @@ std::size_t Hold::count_until(Time time) const {
   return count;
 }
 
-void Hold::insert(std::size_t i, Entry entry) {
+void Hold::insert(std::size_t i, Entry entry, Pool& pool) {
   constexpr std::size_t kNearEnd = 32;
   if (2 * i >= size() || size() - i < kNearEnd) {
-    if (entries_.size() == entries_.capacity() && head_ > size() / 2) {
-      entries_.erase(entries_.begin(), entries_.begin() + std::exchange(head_, 0));
-    }
-    entries_.push_back(entry);
-    Entry* const place = &entries_[head_ + i];
-    std::copy_backward(place, &entries_.back(), &entries_.back() + 1);
+    if (end_ == capacity_) make_room(false, pool);
+    Entry* const end = entries_ + end_++;
+    std::copy_backward(entries_ + head_ + i, end, end + 1);
   } else {
-    if (head_ == 0) {
-      entries_.insert(entries_.begin(), size(), Entry{});
-      head_ = static_cast<std::uint32_t>(entries_.size() / 2);
-    }
+    if (head_ == 0) make_room(true, pool);
     Entry* const front = &entries_[--head_];
     std::copy_n(front + 1, i, front);
   }
   entries_[head_ + i] = entry;
+}
+
+/// Leaves room for at least a quarter as many again at that end.
+void Hold::make_room(bool at_front, Pool& pool) {
+  const std::uint32_t count = end_ - head_;
+  if (count >= std::uint32_t{1} << 30) throw InputError("one key has too many rows waiting");
+  const bool fits = capacity_ > count + (count / 2) + (at_front ? 1 : 0);
+  const std::uint32_t capacity = fits ? capacity_ : std::max(2 * count, 2U);
+  Entry* const entries =
+      fits ? entries_ : reinterpret_cast<Entry*>(pool.take(capacity * sizeof(Entry)));
+  const std::uint32_t head = at_front ? (capacity - count) / 2 : 0;
+  if (count > 0) std::memmove(entries + head, entries_ + head_, count * sizeof(Entry));
+  if (!fits) free_entries(pool);
+  entries_ = entries;
+  head_ = head;
+  end_ = head + count;
+  capacity_ = capacity;
+}
+
+void Hold::free_entries(Pool& pool) const {
+  if (capacity_ > 0) pool.give_back(reinterpret_cast<char*>(entries_), capacity_ * sizeof(Entry));
 }
 
 void Hold::erase(std::size_t i) {
@@ -42,8 +57,21 @@ void Hold::erase(std::size_t i) {
   std::copy_backward(front, front + i, front + i + 1);
 }
 
+Holds::Holds() : Holds(std::make_shared<Shared>()) {}
+Holds::Holds(std::shared_ptr<Shared> shared) : shared_(std::move(shared)), pool_(shared_->depot) {}
+
 Holds::~Holds() {
-  for (Slot slot = 0; slot < holds_.size(); ++slot) reset(slot);
+  others_.clear();
+  if (shared_.use_count() > 1) return;
+  for (Slot slot = 0; slot < shared_->holds.size(); ++slot) reset(slot);
+}
+
+Holds& Holds::share() { return *others_.emplace_back(new Holds{shared_}); }
+
+std::size_t Holds::rows() const {
+  std::size_t rows = rows_;
+  for (const auto& other : others_) rows += other->rows();
+  return rows;
 }
 
 void Holds::insert(Slot slot, std::size_t i, Time time, std::string_view row) {
@@ -51,29 +79,41 @@ void Holds::insert(Slot slot, std::size_t i, Time time, std::string_view row) {
   char* const block = pool_.take(sizeof length + length);
   std::memcpy(block, &length, sizeof length);
   row.copy(block + sizeof length, length);
-  holds_[slot].insert(i, {time, block});
+  shared_->holds[slot].insert(i, {time, block}, pool_);
   ++rows_;
-  largest_ = std::max(largest_, holds_[slot].size());
+  const std::size_t size = shared_->holds[slot].size();
+  for (std::size_t most = largest(); most < size;) {
+    if (shared_->largest.compare_exchange_weak(most, size, std::memory_order_relaxed)) break;
+  }
 }
 
 void Holds::erase(Slot slot, std::size_t i) {
-  Hold& hold = holds_[slot];
+  Hold& hold = shared_->holds[slot];
   pool_.give_back(hold.entries_[hold.head_ + i].block, sizeof(std::size_t) + hold.row(i).size());
   hold.erase(i);
   --rows_;
 }
 
 void Holds::resize(std::size_t slots) {
-  while (holds_.size() < slots) holds_.emplace_back(pool_);
+  make_room(shared_->holds, slots);
+  shared_->holds.resize(slots);
 }
 
 void Holds::reset(Slot slot) {
-  while (!holds_[slot].empty()) erase(slot, 0);
-  holds_[slot] = Hold{pool_};
+  while (!shared_->holds[slot].empty()) erase(slot, 0);
+  std::exchange(shared_->holds[slot], {}).free_entries(pool_);
+}
+
+std::size_t Holds::memory(Slot slot) {
+  constexpr std::size_t kPerBlock = 24;
+  const Hold& hold = shared_->holds[slot];
+  std::size_t bytes = sizeof hold + (hold.capacity_ * sizeof(Hold::Entry));
+  for (std::size_t i = 0; i < hold.size(); ++i) bytes += kPerBlock + hold.row(i).size();
+  return bytes;
 }
 
 void Holds::save(Slot slot, OutputArchive& archive) const {
-  const Hold& hold = holds_[slot];
+  const Hold& hold = shared_->holds[slot];
   hold.fetch_rows(hold.size());
   archive(hold.drained_);
   append_length(archive.bytes, hold.size());
@@ -85,7 +125,7 @@ void Holds::save(Slot slot, OutputArchive& archive) const {
 
 void Holds::load(Slot slot, InputArchive& archive) {
   reset(slot);
-  archive(holds_[slot].drained_);
+  archive(shared_->holds[slot].drained_);
   for (std::uint64_t count = archive.bytes.take_length(); count > 0; --count) {
     const auto time = archive.bytes.take_as<Time>();
     push_back(slot, time, archive.bytes.take_text());

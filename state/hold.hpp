@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <atomic>
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
@@ -17,9 +18,7 @@ namespace stillwell::detail {
 /// One key's rows that wait at one place, each with a time, in the order in which they will leave.
 class Hold {
  public:
-  explicit Hold(Pool& pool) : entries_(&pool) {}
-
-  [[nodiscard]] std::size_t size() const { return entries_.size() - head_; }
+  [[nodiscard]] std::size_t size() const { return end_ - head_; }
   [[nodiscard]] bool empty() const { return size() == 0; }
   [[nodiscard]] Time time(std::size_t i) const { return entries_[head_ + i].time; }
   /// Valid until it is erased.
@@ -43,10 +42,10 @@ class Hold {
     if (empty()) return;
     __builtin_prefetch(&entries_[head_]);
     __builtin_prefetch(&entries_[head_ + (size() / 2)]);
-    __builtin_prefetch(&entries_.back());
+    __builtin_prefetch(&entries_[end_ - 1]);
   }
   [[gnu::always_inline]] void fetch_rows(std::size_t count) const {
-    for (const Entry& entry : std::span{entries_}.subspan(head_, std::min(count, size()))) {
+    for (const Entry& entry : std::span{entries_ + head_, std::min(count, size())}) {
       __builtin_prefetch(entry.block);
       __builtin_prefetch(entry.block + 64);
     }
@@ -61,12 +60,16 @@ class Hold {
     char* block;
   };
 
-  void insert(std::size_t i, Entry entry);
+  void insert(std::size_t i, Entry entry, Pool& pool);
   void erase(std::size_t i);
+  void make_room(bool at_front, Pool& pool);
+  void free_entries(Pool& pool) const;
 
-  /// The entries start at `head_`, so that either end changes cheaply.
-  std::pmr::vector<Entry> entries_;
+  /// From a pool. They start at `head_`, so that either end changes cheaply.
+  Entry* entries_ = nullptr;
   std::uint32_t head_ = 0;
+  std::uint32_t end_ = 0;
+  std::uint32_t capacity_ = 0;
   bool drained_ = false;
 };
 
@@ -74,41 +77,58 @@ class Hold {
 /// a map's timers are all kept this way.
 class Holds final : public SlotArray {
  public:
-  Holds() = default;
+  Holds();
   Holds(const Holds&) = delete;
   Holds& operator=(const Holds&) = delete;
   ~Holds() override;
 
-  const Hold& operator[](Slot slot) const { return holds_[slot]; }
-  /// Of all keys.
-  [[nodiscard]] std::size_t rows() const { return rows_; }
+  /// As `StateArray::share`. It lasts as long as this object.
+  Holds& share();
+  /// Whether a hold's stored bytes have any rows.
+  static bool has_rows(std::string_view bytes) { return bytes.size() > 2; }
+
+  const Hold& operator[](Slot slot) const { return shared_->holds[slot]; }
+  /// Of all keys. No other thread may be at work.
+  [[nodiscard]] std::size_t rows() const;
   /// No hold has ever been larger.
-  [[nodiscard]] std::size_t largest() const { return largest_; }
+  [[nodiscard]] std::size_t largest() const {
+    return shared_->largest.load(std::memory_order_relaxed);
+  }
 
   void insert(Slot slot, std::size_t i, Time time, std::string_view row);
   void push_back(Slot slot, Time time, std::string_view row) {
-    insert(slot, holds_[slot].size(), time, row);
+    insert(slot, shared_->holds[slot].size(), time, row);
   }
   void erase(Slot slot, std::size_t i);
 
   /// Notes whether the key's last segment was ended by a drain, and returns what was noted before.
   bool set_drained(Slot slot, bool drained) {
-    return std::exchange(holds_[slot].drained_, drained);
+    return std::exchange(shared_->holds[slot].drained_, drained);
   }
 
   void resize(std::size_t slots) override;
   void reset(Slot slot) override;
   [[nodiscard]] bool is_blank(Slot slot) const override {
-    return holds_[slot].empty() && !holds_[slot].drained_;
+    return shared_->holds[slot].empty() && !shared_->holds[slot].drained_;
   }
   void save(Slot slot, OutputArchive& archive) const override;
   void load(Slot slot, InputArchive& archive) override;
+  [[nodiscard]] std::size_t memory(Slot slot) override;
 
  private:
+  struct Shared {
+    Pool::Depot depot;
+    LargeVector<Hold> holds;
+    std::atomic<std::size_t> largest = 0;
+  };
+
+  explicit Holds(std::shared_ptr<Shared> shared);
+
+  std::shared_ptr<Shared> shared_;
+  std::vector<std::unique_ptr<Holds>> others_;
   Pool pool_;
-  LargeVector<Hold> holds_;
+  /// Those added here, less those erased here. It may wrap around.
   std::size_t rows_ = 0;
-  std::size_t largest_ = 0;
 };
 
 }  // namespace stillwell::detail

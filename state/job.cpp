@@ -16,20 +16,22 @@ namespace {
 struct Setting {
   std::string_view name;
   std::variant<std::optional<Duration> Job::*, bool Job::*, std::int64_t Job::*,
-               std::optional<std::int64_t> Job::*>
+               std::optional<std::int64_t> Job::*, std::optional<WorkerCount> Job::*>
       member;
   bool needs_time = false;
 };
 
-constexpr std::array<Setting, 9> kSettings{{{"max_delay", &Job::max_delay, true},
-                                            {"max_ahead", &Job::max_ahead, true},
-                                            {"reject_duplicates", &Job::reject_duplicates, true},
-                                            {"ttl", &Job::ttl, true},
-                                            {"idle_timeout", &Job::idle_timeout},
-                                            {"max_held", &Job::max_held},
-                                            {"max_state_size", &Job::max_state_size},
-                                            {"max_pending", &Job::max_pending},
-                                            {"max_ids", &Job::max_ids}}};
+constexpr std::array<Setting, 11> kSettings{{{"max_delay", &Job::max_delay, true},
+                                             {"max_ahead", &Job::max_ahead, true},
+                                             {"reject_duplicates", &Job::reject_duplicates, true},
+                                             {"ttl", &Job::ttl, true},
+                                             {"idle_timeout", &Job::idle_timeout},
+                                             {"max_held", &Job::max_held},
+                                             {"max_state_size", &Job::max_state_size},
+                                             {"max_pending", &Job::max_pending},
+                                             {"max_ids", &Job::max_ids},
+                                             {"workers", &Job::workers},
+                                             {"memory_limit", &Job::memory_limit}}};
 
 void read(const Value& value, bool& out) { out = value.as_bool(); }
 void read(const Value& value, std::int64_t& out) { out = value.as_integer(); }
@@ -48,6 +50,11 @@ void read(const Value& value, std::optional<std::int64_t>& out) {
   if (!out) throw UsageError("expected a size such as 65536 or 64KiB, found " + value.json());
 }
 
+void read(const Value& value, std::optional<WorkerCount>& out) {
+  out = WorkerCount::from_value(value);
+}
+
+Value write(const std::optional<WorkerCount>& count) { return count ? count->value() : Value{}; }
 Value write(const std::optional<Duration>& span) { return span ? format_duration(*span) : Value{}; }
 template <class T>
 Value write(const T& number) {
@@ -58,7 +65,7 @@ void check_setting(const Job& job, const Setting& setting) {
   const auto is_in_range = [&]<class T>(T Job::* member) {
     if constexpr (std::is_same_v<T, std::optional<Duration>>) {
       return (job.*member).value_or(Duration{1}) >= Duration{member == &Job::max_delay ? 0 : 1};
-    } else if constexpr (std::is_same_v<T, bool>) {
+    } else if constexpr (std::is_same_v<T, bool> || std::is_same_v<T, std::optional<WorkerCount>>) {
       return true;
     } else {
       return std::optional{job.*member}.value_or(1) > 0;

@@ -7,17 +7,12 @@ namespace stillwell::detail {
 Journal::Journal(const Plan& plan, Working& working)
     : tables_(&working.tables), log_(plan, working.shapes, 0, 0) {}
 
-Journal::~Journal() { tables_->index().watch(nullptr); }
-
-void Journal::start() {
+void Journal::protect(std::span<const Slot> slots, std::span<const Slot> created) {
   copies_.resize(tables_->parts());
-  tables_->index().watch(&created_);
-}
-
-void Journal::protect(std::span<const Slot> slots) {
   touched_.resize(tables_->index().size());
-  created_before_ = std::exchange(created_seen_, created_.size());
-  for (const Slot slot : std::span{created_}.subspan(created_before_)) touched_.insert(slot);
+  created_before_ = created_.size();
+  created_.insert(created_.end(), created.begin(), created.end());
+  for (const Slot slot : created) touched_.insert(slot);
   const std::size_t first = copied_.size();
   if (first + created_.size() == tables_->index().keys()) return;
   for (const Slot slot : slots) {
@@ -117,12 +112,10 @@ void Journal::rewind_all() { restore(touched_, 0); }
 
 void Journal::clear() {
   for (const Slot slot : copied_) touched_.erase(slot);
-  for (const Slot slot : std::span{created_}.first(std::min(created_seen_, created_.size()))) {
-    touched_.erase(slot);
-  }
+  for (const Slot slot : created_) touched_.erase(slot);
   copied_.clear();
   created_.clear();
-  created_before_ = created_seen_ = 0;
+  created_before_ = 0;
   for (Buffer& copies : copies_) copies.clear();
   log_.clear();
 }

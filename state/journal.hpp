@@ -15,14 +15,9 @@ namespace stillwell::detail {
 class Journal {
  public:
   Journal(const Plan& plan, Working& working);
-  Journal(const Journal&) = delete;
-  Journal& operator=(const Journal&) = delete;
-  ~Journal();
 
-  /// Starts to note new keys. Those loaded before are not new.
-  void start();
-  /// These keys are about to change. Those that were created since the last call are new.
-  void protect(std::span<const Slot> slots);
+  /// These keys are about to change. Those in `created` did not exist before.
+  void protect(std::span<const Slot> slots, std::span<const Slot> created);
   /// Adds the rows that changed them. False if the epoch should end instead.
   [[nodiscard]] bool extend(const Flow& flow);
 
@@ -45,9 +40,8 @@ class Journal {
   std::vector<Buffer> copies_;
   OutputArchive archive_;
   std::vector<Slot> created_;
-  /// Of `created_`, how many came before the last `protect`, and how many it saw.
+  /// Of `created_`, how many came before the last `protect`.
   std::size_t created_before_ = 0;
-  std::size_t created_seen_ = 0;
   FlowBuffer log_;
 };
 

@@ -9,6 +9,14 @@
 
 namespace stillwell::detail {
 
+/// `time - span`, or `kNoTime` if that is out of range.
+inline Time earlier(Time time, Duration span) {
+  return time < kNoTime + span ? kNoTime : time - span;
+}
+
+/// In a job that has them, the keys' times are the first part of the tables.
+inline constexpr std::size_t kKeyTimesPart = 0;
+
 /// What is known of when a key's rows came.
 struct KeyTimes {
   /// The newest time among the rows that were let in, and among those that reached the stages.
@@ -21,13 +29,23 @@ struct KeyTimes {
   STILLWELL_FIELDS(newest, released, mark, seen)
 
   bool operator==(const KeyTimes&) const = default;
+
+  static KeyTimes read(std::string_view bytes) {
+    ByteReader in{bytes};
+    return {in.take_as<Time>(), in.take_as<Time>(), in.take_as<Time>(), in.take_as<Time>()};
+  }
 };
 
 class KeyTimesArray final : public SlotArray {
  public:
   KeyTimes& operator[](Slot slot) { return all_[slot]; }
 
-  void resize(std::size_t slots) override { all_.resize(slots); }
+  void resize(std::size_t slots) override {
+    make_room(all_, slots);
+    all_.resize(slots);
+  }
+  /// With its entries in both kinds of `StaleKeys`.
+  [[nodiscard]] std::size_t memory(Slot /*slot*/) override { return 2 * sizeof(KeyTimes); }
   void reset(Slot slot) override { all_[slot] = {}; }
   [[nodiscard]] Plain plain() override { return plain_of(all_); }
   [[nodiscard]] bool is_blank(Slot slot) const override { return all_[slot] == KeyTimes{}; }

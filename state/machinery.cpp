@@ -2,23 +2,39 @@
 
 #include <array>
 
+#include "state/requests.hpp"
+
 namespace stillwell::detail {
 
-Machinery::Machinery(Job its_job, std::shared_ptr<Store> store, std::unique_ptr<Sink> its_rejects)
+Machinery::Machinery(Job its_job, std::shared_ptr<Store> its_store,
+                     std::unique_ptr<Sink> its_rejects)
     : job(std::move(its_job)),
+      store(std::move(its_store)),
       plan(job),
       binder(plan),
       rejects(std::move(its_rejects)),
-      working(job, plan, store || job.max_state_size),
-      engine(job, plan, working),
-      committer(std::move(store), job, working) {
+      working(job, plan, store.get()),
+      router(job, working.tables),
+      residence(job, working),
+      engine(job, plan, working, router, residence),
+      committer(store.get(), job, working) {
+  if (job.memory_limit && !store) {
+    throw UsageError("memory_limit needs a store to keep the cold keys in: give --state (store=)");
+  }
   committer.recover();
-  engine.start();
+  residence.start();
   stats.rows_before = working.progress.sequence;
+  if (!store || store->location().empty()) return;
+  try {
+    control.emplace(store->location(),
+                    [this](const Value& request) { return answer_request(request, router); });
+  } catch (const IoError& error) {
+    stats.control_failure = error.what();
+  }
 }
 
 void Machinery::check_usable() const {
-  if (!failed) return;
+  if (!failed && !working.cold.is_half_loaded()) return;
   throw StoreError(
       "this pipeline failed part-way through a call; open a new one to go on from the last commit");
 }
@@ -27,18 +43,23 @@ Stats Machinery::current_stats() const {
   Stats now = stats;
   const Progress& progress = working.progress;
   now.rows_in = progress.sequence - stats.rows_before;
-  now.rows_held = Working::count_rows(working.held);
+  const Census census = working.census();
+  now.rows_skipped = progress.skipped;
+  now.rows_held = census.held;
   now.rows_pending = working.outbox.rows();
   now.rows_stepped_back = progress.stepped_back;
   now.rows_released_early = progress.released_early;
   now.rows_after_drain = progress.after_drain;
-  now.timers = Working::count_rows(working.timers);
+  now.timers = census.timers;
   now.timers_dropped = progress.timers_dropped;
-  now.keys = working.tables.index().keys();
+  now.keys = census.keys;
+  now.keys_in_memory = working.tables.index().keys();
+  now.keys_evicted = residence.evicted();
+  now.workers = router.report();
   now.keys_expired = progress.expired;
   now.time_unit = working.time_unit;
   now.commits = committer.commits();
-  now.folds = committer.store() != nullptr ? committer.store()->folds() : 0;
+  now.folds = store ? store->folds() : 0;
   now.seconds = seconds();
   return now;
 }
@@ -51,10 +72,17 @@ double Machinery::seconds() const {
 
 void Machinery::commit() {
   failed = true;
-  if (committer.store() != nullptr) engine.settle();
+  if (store) engine.settle();
   committer.finish();
+  keep_memory_limit();
   has_unkept_rows = false;
   failed = false;
+}
+
+void Machinery::keep_memory_limit() {
+  if (!residence.can_evict()) return;
+  engine.settle();
+  residence.evict();
 }
 
 bool Machinery::open_rejects() const {

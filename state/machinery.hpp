@@ -6,6 +6,7 @@
 #include <string_view>
 
 #include "state/commit.hpp"
+#include "state/control.hpp"
 #include "state/engine.hpp"
 #include "stillwell/state/pipeline.hpp"
 
@@ -21,7 +22,7 @@ struct Refusal {
 /// The parts of a pipeline. state/process.cpp drives them for frames, and state/run.cpp for
 /// sources.
 struct Machinery {
-  Machinery(Job its_job, std::shared_ptr<Store> store, std::unique_ptr<Sink> its_rejects);
+  Machinery(Job its_job, std::shared_ptr<Store> its_store, std::unique_ptr<Sink> its_rejects);
 
   /// Throws if an earlier call has failed part-way.
   void check_usable() const;
@@ -30,6 +31,8 @@ struct Machinery {
 
   /// Commits all that has been taken, and lets go of the sinks.
   void commit();
+  /// Evicts keys if the memory limit calls for it.
+  void keep_memory_limit();
 
   /// Opens the rejects, and changes nothing. True if they are complete as they stand.
   [[nodiscard]] bool open_rejects() const;
@@ -41,15 +44,19 @@ struct Machinery {
   [[noreturn]] static void raise(const Fault& fault, const std::string& message);
 
   Job job;
+  std::shared_ptr<Store> store;
   Plan plan;
   Binder binder;
-  Crew crew{usable_cpus()};
   std::unique_ptr<Sink> rejects;
   Working working;
+  Router router;
+  Residence residence;
   Engine engine;
   Committer committer;
+  std::optional<ControlSocket> control;
   Stats stats;
   std::optional<std::chrono::steady_clock::time_point> call_start;
+  std::chrono::steady_clock::time_point call_end = std::chrono::steady_clock::now();
   /// Whether the rejects are known to hold nothing but what was committed.
   bool rejects_settled = false;
   /// Whether a call since the last commit has returned rows that could not be had again.

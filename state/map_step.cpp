@@ -30,15 +30,15 @@ void write_time_like(Buffer& out, Time time, const Cell& other, std::optional<Du
 
 class MapStep final : public Step, RowAccess {
  public:
-  MapStep(const Context& context, std::size_t index)
-      : Step(context, index),
+  MapStep(const Context& context, std::size_t index, const Step* first)
+      : Step(context, index, first),
         handlers_(&dynamic_cast<MapStates&>(states())),
-        timers_(stage_->op.signature().has_timers ? &add_holds(context.working->timers) : nullptr),
+        timers_(holds_),
         emitted_(stage_->outputs()),
         passed_(*context.plan, context.working->shapes, index, index + 1),
         timer_row_(*context.plan, context.working->shapes, index, index) {}
 
-  std::size_t run(Flow& flow, const Closing* closing) override {
+  void run(Flow& flow, const Closing* closing) override {
     emitted_.clear();
     passed_.clear();
     if (timers_ != nullptr) {
@@ -52,7 +52,6 @@ class MapStep final : public Step, RowAccess {
       }
     }
     for (const OwnedColumn& column : emitted_.columns) flow.lanes.push_back(column.view());
-    return 0;
   }
 
  private:
@@ -84,7 +83,7 @@ class MapStep final : public Step, RowAccess {
                     context_.working->tables.describe(flow.slots[row]),
                     by_timer ? ", timer at " + format_time(flow.times[row]) : "", what);
     if (flow.records != nullptr) fault.record = flow.records[row];
-    context_.attempt->fail(std::move(fault));
+    throw Faulted{std::move(fault)};
   }
 
   /// Runs a handler on a flow of one row, and passes on a copy of the row for each result.
@@ -117,7 +116,7 @@ class MapStep final : public Step, RowAccess {
     for (std::int64_t fired = 0; !hold.empty() && hold.time(0) <= until; ++fired) {
       if (fired >= context_.job->max_held) {  // Timers that set timers could fill the memory.
         timers_->erase(slot, 0);
-        ++context_.working->progress.timers_dropped;
+        ++notes_.timers_dropped;
         continue;
       }
       firing_ = hold.time(0);
@@ -207,9 +206,7 @@ class MapStep final : public Step, RowAccess {
     return context_.working->time_unit;
   }
 
-  void note_cleared(std::size_t row) override {
-    context_.working->tables.note_cleared(flow_->slots[row]);
-  }
+  void note_cleared(std::size_t row) override { notes_.cleared.push_back(flow_->slots[row]); }
 
   void set_timer(std::size_t row, Time at) override {
     if (timers_ == nullptr) throw UsageError("a timer was set, but the map has no timer handler");
@@ -250,8 +247,8 @@ class MapStep final : public Step, RowAccess {
 
 }  // namespace
 
-std::unique_ptr<Step> make_map_step(const Context& context, std::size_t index) {
-  return std::make_unique<MapStep>(context, index);
+std::unique_ptr<Step> make_map_step(const Context& context, std::size_t index, const Step* first) {
+  return std::make_unique<MapStep>(context, index, first);
 }
 
 }  // namespace stillwell::detail

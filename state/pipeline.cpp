@@ -14,20 +14,23 @@ using detail::Machinery;
 /// Spans a call that changes the pipeline: times it, and lets go of the sinks if it fails.
 class Call {
  public:
-  explicit Call(Machinery& parts) : parts_(&parts) {
+  explicit Call(Machinery& parts) : parts_(&parts), start_(std::chrono::steady_clock::now()) {
     parts.check_usable();
-    parts.call_start = std::chrono::steady_clock::now();
+    parts.call_start = start_;
+    parts.router.between_batches(start_ - parts.call_end);
   }
   Call(const Call&) = delete;
   Call& operator=(const Call&) = delete;
   ~Call() {
     if (parts_->failed) parts_->committer.abandon();
-    parts_->stats.seconds = parts_->seconds();
+    parts_->call_end = std::chrono::steady_clock::now();
+    parts_->stats.seconds += std::chrono::duration<double>{parts_->call_end - start_}.count();
     parts_->call_start.reset();
   }
 
  private:
   Machinery* parts_;
+  std::chrono::steady_clock::time_point start_;
 };
 
 }  // namespace
@@ -46,6 +49,9 @@ std::vector<std::string> Stats::warnings() const {
   if (timers_dropped > 0) {
     lines.push_back(counted(timers_dropped, "timer") +
                     " did not fire, because one row passed more than max_held");
+  }
+  if (!control_failure.empty()) {
+    lines.push_back("`stillwell rescale` cannot reach this job: " + control_failure);
   }
   lines.insert(lines.end(), source.warnings.begin(), source.warnings.end());
   return lines;
@@ -113,10 +119,15 @@ Value Pipeline::state(std::span<const std::string> key) const {
   return parts_->engine.show(detail::encode_key(job().key, key));
 }
 
+Rescaled Pipeline::rescale(WorkerCount workers) { return parts_->router.rescale(workers); }
+WorkerReport Pipeline::workers() const { return parts_->router.report(); }
+
 Stats Pipeline::stats() const { return parts_->current_stats(); }
 const Job& Pipeline::job() const { return parts_->job; }
-bool Pipeline::has_store() const { return parts_->committer.store() != nullptr; }
-bool Pipeline::has_failed() const { return parts_->failed; }
+bool Pipeline::has_store() const { return parts_->store != nullptr; }
+bool Pipeline::has_failed() const {
+  return parts_->failed || parts_->working.cold.is_half_loaded();
+}
 const Sink* Pipeline::rejects() const { return parts_->rejects.get(); }
 
 }  // namespace stillwell

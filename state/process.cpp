@@ -97,7 +97,11 @@ class FrameCall final : Outlet {
     } else {
       parts_->engine.settle();
     }
-    if (options_->commit) parts_->commit();
+    if (options_->commit) {
+      parts_->commit();
+    } else {
+      parts_->keep_memory_limit();
+    }
     parts_->failed = false;
     parts_->rejects_settled = true;
     parts_->stats.rows_out += delivered_;
@@ -151,6 +155,7 @@ class FrameCall final : Outlet {
   }
 
   std::optional<Fault> take_chunk() {
+    parts_->router.between_batches();
     const std::size_t count = std::min(kChunkRows, rows_ - first_);
     arrivals_.typed = &parts_->binder.read(*frame_, first_, count, {}, working_->time_unit);
     if (shape_ != nullptr) {

@@ -43,6 +43,7 @@ class Shapes {
                       const std::vector<std::string>& columns, const Value& notes);
   /// Throws `StoreError` if there is no such shape.
   const Shape& operator[](std::uint32_t id) const;
+  [[nodiscard]] std::size_t size() const { return all_.size(); }
   /// The one that was last used or added, or null.
   [[nodiscard]] const Shape* latest() const {
     return last_ != nullptr || all_.empty() ? last_ : &all_.back();

@@ -61,7 +61,7 @@ class Run final : Outlet {
         working_->positions,
         {plan.read_names(), plan.output_names(), !verbatim, plan.whole_rows, parts_->job.time,
          working_->time_unit, parts_->job.idle_timeout, [this] { return keep_going(); },
-         options_->keep_open, working_->has_waiting(), &parts_->crew});
+         options_->keep_open, working_->has_waiting(), &parts_->router.crew()});
     has_source_ = !columns.empty();
     if (has_source_) {
       parts_->binder.expect(columns);
@@ -71,7 +71,8 @@ class Run final : Outlet {
     } else {
       return true;
     }
-    const bool complete = sink_->open(working_->positions, {columns, plan.output_names(), &parts_->crew});
+    const bool complete =
+        sink_->open(working_->positions, {columns, plan.output_names(), &parts_->router.crew()});
     writer_.emplace(*sink_, std::move(columns), plan, working_->shapes).check_held(*working_);
     return parts_->open_rejects() && complete;
   }
@@ -95,6 +96,8 @@ class Run final : Outlet {
 
   /// Input that cannot be read ends the source, so that the rows before it are committed.
   void read() {
+    const bool may_wait = rows_ == nullptr || !rows_->backlog;
+    const auto start = Clock::now();
     rows_ = nullptr;
     taken_ = 0;
     try {
@@ -104,6 +107,7 @@ class Run final : Outlet {
     } catch (const Interrupt&) {
       stop_ = std::current_exception();
     }
+    parts_->router.between_batches(may_wait ? Clock::now() - start : Duration{});
   }
 
   void take_all() {
@@ -125,14 +129,15 @@ class Run final : Outlet {
       if (parts_->rejects) parts_->rejects->flush();
       if (stop_) return;
       const bool is_free = parts_->committer.is_free();
-      if ((is_free && now >= due) || sink_->is_full()) {
+      if ((is_free && now >= due) || sink_->is_full() || parts_->residence.needs_commit()) {
         const auto before = Clock::now();
         source_->mark(taken_, working_->positions);
-        parts_->engine.tidy();
+        parts_->engine.tidy_for_commit();
         parts_->committer.commit_in_background();
         const auto cut = Clock::now();
         due = cut + std::max<Duration>(options_->commit_interval, kWorkPerCut * (cut - before));
       }
+      parts_->keep_memory_limit();
       if (polls) polled = now;
       if (polls && !keep_going()) return;
     }

@@ -14,25 +14,33 @@ bool SinkWriter::copies(std::string_view syntax, std::span<const std::string> co
   return !syntax.empty() && syntax == sink_->syntax() && sink_->copies(columns);
 }
 
-void SinkWriter::check_held(const Working& working) const {
-  std::set<std::uint32_t> held;
-  for (const Holds* holds : working.held) {
+/// A column of the shape that the sink has no place for, or null.
+const std::string* SinkWriter::lost_column(const Shape& shape) const {
+  if (copies(shape.syntax, shape.columns)) return nullptr;
+  for (const std::string& name : shape.columns) {
+    if (!is_private(name) && std::ranges::count(columns_, name) == 0) return &name;
+  }
+  return nullptr;
+}
+
+void SinkWriter::check_held(Working& working) const {
+  std::vector<const std::string*> lost;
+  lost.reserve(shapes_->size());
+  for (std::uint32_t id = 0; id < shapes_->size(); ++id)
+    lost.push_back(lost_column((*shapes_)[id]));
+  if (std::ranges::count(lost, nullptr) == std::ssize(lost)) return;
+  working.cold.load_waiting(false);
+  for (const Holds* holds : working.tables.held()) {
     for (Slot slot = 0; slot < working.tables.index().size(); ++slot) {
       const Hold& hold = (*holds)[slot];
       for (std::size_t i = 0; i < hold.size(); ++i) {
-        held.insert(Record::read(record_in(hold.row(i))).shape);
+        const Shape& shape = (*shapes_)[Record::read(record_in(hold.row(i))).shape];
+        if (lost[shape.id] == nullptr) continue;
+        throw UsageError(fmt::format(
+            "rows from {} are held, and their column {} would be lost in {}. Drain them first, by "
+            "running that input again without --keep-open",
+            shape.origin.name, quote(*lost[shape.id]), sink_->name()));
       }
-    }
-  }
-  for (const std::uint32_t id : held) {
-    const Shape& shape = (*shapes_)[id];
-    if (copies(shape.syntax, shape.columns)) continue;
-    for (const std::string& name : shape.columns) {
-      if (is_private(name) || std::ranges::count(columns_, name) > 0) continue;
-      throw UsageError(fmt::format(
-          "rows from {} are held, and their column {} would be lost in {}. Drain them first, by "
-          "running that input again without --keep-open",
-          shape.origin.name, quote(name), sink_->name()));
     }
   }
 }

@@ -18,12 +18,13 @@ class SinkWriter {
   SinkWriter(Sink& sink, std::vector<std::string> columns, const Plan& plan, const Shapes& shapes);
 
   /// Throws `UsageError` if a held row has a column that would be lost.
-  void check_held(const Working& working) const;
+  void check_held(Working& working) const;
   /// A flow without records must be of `arrivals`, which has the sink's columns and this syntax.
   void write(const Flow& flow, const Arrivals& arrivals, std::string_view syntax);
 
  private:
   [[nodiscard]] bool copies(std::string_view syntax, std::span<const std::string> columns) const;
+  [[nodiscard]] const std::string* lost_column(const Shape& shape) const;
   void write_records(const Flow& flow);
   void send(const Flow& flow, std::size_t begin, std::size_t count,
             std::span<const OwnedColumn> cells);

@@ -8,22 +8,23 @@ namespace {
 /// An operator that answers each row at once. The rows stay as they are, and gain lanes.
 class RowStep final : public Step {
  public:
-  RowStep(const Context& context, std::size_t index) : Step(context, index) {
+  RowStep(const Context& context, std::size_t index, const Step* first)
+      : Step(context, index, first) {
     for (const OutputColumn& output : stage_->outputs()) outputs_.emplace_back(output.type);
   }
 
-  std::size_t run(Flow& flow, const Closing* /*closing*/) override {
+  void run(Flow& flow, const Closing* /*closing*/) override {
     cells_.clear();
     for (OwnedColumn& column : outputs_) {
       column.resize(flow.size);
       cells_.push_back(column.at(0));
       flow.lanes.push_back(column.view());
     }
-    if (flow.size == 0) return 0;
+    if (flow.size == 0) return;
     BatchInput input = input_of(flow);
     if (context_.plan->key.empty()) input.slots = nullptr;  // A lone state can stay in registers.
     states().update(input, cells_);
-    return count_steps_back();
+    note_steps_back();
   }
 
  private:
@@ -34,28 +35,26 @@ class RowStep final : public Step {
 /// An operator that answers later. Each row is held until its result comes.
 class LookAheadStep final : public Step {
  public:
-  LookAheadStep(const Context& context, std::size_t index)
-      : Step(context, index),
-        holds_(&add_holds(context.working->held)),
+  LookAheadStep(const Context& context, std::size_t index, const Step* first)
+      : Step(context, index, first),
         tickets_(static_cast<std::int32_t>(index)),
         emitted_(stage_->outputs()),
         results_(stage_->outputs()),
         released_(*context.plan, context.working->shapes, index, index + 1) {}
 
-  std::size_t run(Flow& flow, const Closing* closing) override {
+  void run(Flow& flow, const Closing* closing) override {
     released_.clear();
     results_.clear();
-    std::size_t stepped_back = 0;
     const auto most = static_cast<std::size_t>(context_.job->max_held);
     // A part is so short that no hold can overflow before its last row.
     for (std::size_t begin = 0, count = 0; begin < flow.size; begin += count) {
       count =
           std::clamp<std::size_t>(most - std::min(most, holds_->largest()), 1, flow.size - begin);
       take(flow.slice(begin, count));
-      stepped_back += count_steps_back();
+      note_steps_back();
       const std::size_t last = begin + count - 1;
       if (const std::size_t held = (*holds_)[flow.slots[last]].size(); held > most) {
-        context_.working->progress.released_early += held;
+        notes_.released_early += held;
         flush(flow.slots[last], flow.causes[last]);
       }
     }
@@ -67,7 +66,6 @@ class LookAheadStep final : public Step {
     }
     released_.view(flow);
     for (const OwnedColumn& column : results_.columns) flow.lanes.push_back(column.view());
-    return stepped_back;
   }
 
  private:
@@ -77,7 +75,7 @@ class LookAheadStep final : public Step {
     std::uint32_t next = 0;
     for (std::size_t i = 0; i < part.size; ++i) {
       const Slot slot = part.slots[i];
-      if (holds_->set_drained(slot, false)) ++context_.working->progress.after_drain;
+      if (holds_->set_drained(slot, false)) ++notes_.after_drain;
       row_.clear();
       part.write_row(row_, i, *context_.plan);
       holds_->push_back(slot, part.times != nullptr ? part.times[i] : kNoTime, row_.view());
@@ -119,7 +117,6 @@ class LookAheadStep final : public Step {
                      ": the operator's results do not match the rows that are held for it");
   }
 
-  Holds* holds_;
   TicketOffice tickets_;
   Emitted emitted_;
   /// Those of `emitted_` whose rows go on.
@@ -131,18 +128,24 @@ class LookAheadStep final : public Step {
 
 }  // namespace
 
-Step::Step(const Context& context, std::size_t index)
+Step::Step(const Context& context, std::size_t index, const Step* first)
     : context_(context),
       index_(index),
       stage_(&context.job->stages[index]),
-      states_(&context.working->tables.add(stage_->op.make_states(), table_of(index),
-                                           "stage " + quote(stage_->name))),
-      converted_(context.plan->steps[index].operands.size()) {}
-
-Holds& Step::add_holds(std::vector<Holds*>& to) const {
-  return *to.emplace_back(
-      &context_.working->tables.add(std::make_unique<Holds>(), table_of(index_) + 1,
-                                    "what waits in stage " + quote(stage_->name)));
+      converted_(context.plan->steps[index].operands.size()) {
+  if (first != nullptr) {
+    shared_states_ = first->states_->share();
+    states_ = shared_states_.get();
+    if (first->holds_ != nullptr) holds_ = &first->holds_->share();
+    return;
+  }
+  Tables& tables = context.working->tables;
+  const std::string label = "stage " + quote(stage_->name);
+  const Signature& signature = stage_->op.signature();
+  states_ = &tables.add(stage_->op.make_states(), table_of(index), label);
+  if (signature.has_timers || signature.pace == Pace::LookAhead) {
+    holds_ = &tables.add_holds(signature.has_timers, table_of(index) + 1, "what waits in " + label);
+  }
 }
 
 BatchInput Step::input_of(const Flow& flow) {
@@ -171,15 +174,15 @@ BatchInput Step::input_of(const Flow& flow) {
   return input;
 }
 
-std::size_t Step::count_steps_back() const {
-  return static_cast<std::size_t>(std::ranges::count(stepped_back_, 1));
+void Step::note_steps_back() {
+  notes_.stepped_back += static_cast<std::size_t>(std::ranges::count(stepped_back_, 1));
 }
 
-std::unique_ptr<Step> make_step(const Context& context, std::size_t index) {
+std::unique_ptr<Step> make_step(const Context& context, std::size_t index, const Step* first) {
   const Pace pace = context.job->stages[index].op.signature().pace;
-  if (pace == Pace::Map) return make_map_step(context, index);
-  if (pace == Pace::LookAhead) return std::make_unique<LookAheadStep>(context, index);
-  return std::make_unique<RowStep>(context, index);
+  if (pace == Pace::Map) return make_map_step(context, index, first);
+  if (pace == Pace::LookAhead) return std::make_unique<LookAheadStep>(context, index, first);
+  return std::make_unique<RowStep>(context, index, first);
 }
 
 }  // namespace stillwell::detail

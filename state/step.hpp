@@ -24,8 +24,12 @@ struct Fault {
   bool is_interrupt = false;
 };
 
-/// Thrown, inside the engine only, once `Attempt::fault` is set.
-class Faulted : public std::exception {};
+/// Thrown inside the engine only.
+struct Faulted : std::exception {
+  explicit Faulted(Fault found) : fault(std::move(found)) {}
+
+  Fault fault;
+};
 
 /// One try at running some rows, which may be undone.
 struct Attempt {
@@ -36,14 +40,11 @@ struct Attempt {
   /// The rows refused before the stages, where there are rejects to take them.
   std::vector<Fault> rejected;
   bool has_rejects = false;
-  std::optional<Fault> fault;
+  /// Whether several workers had a part in it. Each gives out its own tickets.
+  bool was_spread = false;
 
   [[nodiscard]] bool skips(Ticket ticket) const {
     return std::ranges::count(skipped, ticket, &Fault::ticket) > 0;
-  }
-  [[noreturn]] void fail(Fault found) {
-    fault = std::move(found);
-    throw Faulted{};
   }
 };
 
@@ -88,34 +89,51 @@ struct Closing {
   std::uint64_t sequence = 0;
 };
 
-/// A stage at work.
+/// A stage at work, on one worker. It changes nothing but its rows' own keys.
 class Step {
  public:
+  /// What a run has to tell the working state. `Stats` explains the counts.
+  struct Notes {
+    std::uint64_t stepped_back = 0;
+    std::uint64_t released_early = 0;
+    std::uint64_t after_drain = 0;
+    std::uint64_t timers_dropped = 0;
+    std::vector<Slot> cleared;
+
+    void clear() {
+      stepped_back = released_early = after_drain = timers_dropped = 0;
+      cleared.clear();
+    }
+  };
+
   Step(const Step&) = delete;
   Step& operator=(const Step&) = delete;
   virtual ~Step() = default;
 
   /// Replaces the flow with what leaves the stage, which is valid until the next call. `closing`,
-  /// unless null, comes after the flow's rows. Returns how many rows stepped back in time.
-  virtual std::size_t run(Flow& flow, const Closing* closing) = 0;
+  /// unless null, comes after the flow's rows.
+  virtual void run(Flow& flow, const Closing* closing) = 0;
 
   [[nodiscard]] StateArray& states() const { return *states_; }
+  [[nodiscard]] Notes& notes() { return notes_; }
 
  protected:
-  Step(const Context& context, std::size_t index);
+  Step(const Context& context, std::size_t index, const Step* first);
 
   /// The flow as the operator takes it, valid until the next call.
   BatchInput input_of(const Flow& flow);
-  [[nodiscard]] std::size_t count_steps_back() const;
-  /// Makes the stage's second table.
-  Holds& add_holds(std::vector<Holds*>& to) const;
+  void note_steps_back();
 
   Context context_;
   std::size_t index_;
   const Stage* stage_;
+  /// The stage's waiting rows or its timers, or null if it has neither.
+  Holds* holds_ = nullptr;
+  Notes notes_;
 
  private:
-  StateArray* states_;
+  std::unique_ptr<StateArray> shared_states_;
+  StateArray* states_ = nullptr;
   std::vector<const double*> numbers_;
   std::vector<std::vector<double>> converted_;
   std::vector<Scalar> scalars_;
@@ -123,8 +141,9 @@ class Step {
   std::vector<std::uint8_t> stepped_back_;
 };
 
-/// Adds the stage's tables to the working state.
-std::unique_ptr<Step> make_step(const Context& context, std::size_t index);
-std::unique_ptr<Step> make_map_step(const Context& context, std::size_t index);
+/// The first step of a stage adds its tables to the working state, and any others share those.
+std::unique_ptr<Step> make_step(const Context& context, std::size_t index,
+                                const Step* first = nullptr);
+std::unique_ptr<Step> make_map_step(const Context& context, std::size_t index, const Step* first);
 
 }  // namespace stillwell::detail

@@ -12,10 +12,28 @@ namespace stillwell::detail {
 
 Tables::Tables(const Job& job, bool tracked) : job_(&job), tracked_(tracked) {}
 
+Holds& Tables::add_holds(bool of_timers, std::uint32_t table, std::string label) {
+  return *(of_timers ? timers_ : held_)
+              .emplace_back(&add(std::make_unique<Holds>(), table, std::move(label)));
+}
+
+bool Tables::is_hold(std::size_t part, bool or_timers) const {
+  const SlotArray* const array = parts_[part].array.get();
+  return std::ranges::count(held_, array) > 0 ||
+         (or_timers && std::ranges::count(timers_, array) > 0);
+}
+
+void Tables::set_up(Slot slot) {
+  KeyIndex::Digits digits{};
+  if (slot >= shards_.size()) shards_.resize(index_.size());
+  shards_[slot] = static_cast<std::uint16_t>(shard_of(index_.text(slot, digits)));
+}
+
 void Tables::fit_to_index() {
   if (std::exchange(fitted_, index_.size()) == index_.size()) return;
   for (const Part& part : parts_) part.array->resize(fitted_);
-  if (tracked_) changed_.resize(fitted_);
+  if (!tracked_) return;
+  for (SlotSet* set : {&changed_, &committing_, &recent_}) set->resize(fitted_);
 }
 
 void Tables::note_changed(std::span<const Slot> slots) {
@@ -27,28 +45,22 @@ void Tables::note_changed(std::span<const Slot> slots) {
   changed_count_ = count;
 }
 
-const Slot* Tables::find_slots(const Keys& keys, std::size_t begin, std::size_t count) {
-  const bool keyed = !std::holds_alternative<std::monostate>(keys);
-  if (slots_.size() < count) slots_.resize(count);
-  std::visit(
-      [&]<class T>(const T& cells) {
-        if constexpr (std::is_same_v<T, std::monostate>) {
-          index_.intern("");  // The only key has slot 0.
-        } else {
-          index_.intern(cells.subspan(begin, count), slots_.data());
-        }
-      },
-      keys);
+Slot Tables::admit(std::string_view key) {
+  const Slot slot = index_.intern(key);
+  set_up(slot);
   fit_to_index();
-  note_changed({slots_.data(), keyed ? count : 1});
-  return slots_.data();
+  return slot;
+}
+
+void Tables::drop(Slot slot) {
+  reset(slot);
+  index_.erase(slot);
 }
 
 void Tables::erase(Slot slot) {
   KeyIndex::Digits digits{};
   if (tracked_) erased_.emplace(index_.text(slot, digits));
-  reset(slot);
-  index_.erase(slot);
+  drop(slot);
 }
 
 void Tables::erase_blank_keys() {
@@ -69,6 +81,40 @@ std::string_view Tables::save(std::size_t part, Slot slot, OutputArchive& archiv
   return archive.bytes.view();
 }
 
+void Tables::load(std::size_t part, Slot slot, std::string_view bytes) {
+  try {
+    parts_[part].array->load_bytes(slot, bytes);
+  } catch (const StoreError& error) {
+    throw StoreError(fmt::format("{}, {}: {}", parts_[part].label, describe(slot), error.what()));
+  }
+}
+
+Census Tables::census() const {
+  Census census{index_.keys()};
+  for (const Holds* holds : held_) census.held += holds->rows();
+  for (const Holds* holds : timers_) census.timers += holds->rows();
+  return census;
+}
+
+Census Tables::census(Slot slot) const {
+  Census census{1};
+  for (const Holds* holds : held_) census.held += (*holds)[slot].size();
+  for (const Holds* holds : timers_) census.timers += (*holds)[slot].size();
+  return census;
+}
+
+std::size_t Tables::memory(Slot slot) {
+  std::size_t bytes = index_.memory(slot) + sizeof shards_[slot];
+  for (const Part& part : parts_) {
+    try {
+      bytes += part.array->memory(slot);
+    } catch (const UsageError& error) {
+      throw UsageError(fmt::format("{}, {}: {}", part.label, describe(slot), error.what()));
+    }
+  }
+  return bytes;
+}
+
 void Tables::reset(Slot slot) {
   for (const Part& part : parts_) part.array->reset(slot);
 }
@@ -86,8 +132,7 @@ void Tables::take_changes(std::vector<Changes>& changes) {
   if (changed_count_ == 0 && erased_.empty()) return;
   constexpr std::size_t kNone = ~std::size_t{0};
   std::vector<std::size_t> first_of_shard(kShards, kNone);
-  const auto changes_for = [&](std::string_view key) {
-    const std::uint32_t shard = shard_of(key);
+  const auto changes_for = [&](std::uint32_t shard) {
     if (first_of_shard[shard] == kNone) {
       first_of_shard[shard] = changes.size();
       for (const Part& part : parts_) changes.emplace_back(Bucket{part.table, shard});
@@ -97,11 +142,12 @@ void Tables::take_changes(std::vector<Changes>& changes) {
 
   OutputArchive archive;
   KeyIndex::Digits digits{};
-  changed_count_ = 0;
+  committing_count_ = std::exchange(changed_count_, 0);
+  if (job_->memory_limit) committing_ = changed_;
   changed_.drain([&](Slot slot) {
     if (!index_.is_used(slot)) return;
     const std::string_view key = index_.text(slot, digits);
-    const std::span<Changes> to = changes_for(key);
+    const std::span<Changes> to = changes_for(shards_[slot]);
     for (std::size_t i = 0; i < parts_.size(); ++i) {
       if (parts_[i].array->is_blank(slot)) {
         to[i].erase(key);
@@ -112,26 +158,23 @@ void Tables::take_changes(std::vector<Changes>& changes) {
       to[i].put(key, bytes);
     }
   });
-  for (const std::string& key : std::exchange(erased_, {})) {
+  erasing_ = std::exchange(erased_, {});
+  for (const std::string& key : erasing_) {
     if (index_.find(key)) continue;  // It came back, and was written above.
-    for (Changes& table : changes_for(key)) table.erase(key);
+    for (Changes& table : changes_for(shard_of(key))) table.erase(key);
   }
 }
 
-void Tables::load(const Snapshot& snapshot) {
-  for (std::uint32_t shard = 0; shard < kShards; ++shard) {
-    for (const Part& part : parts_) {
-      snapshot.scan({part.table, shard}, [&](std::string_view key, std::string_view bytes) {
-        const Slot slot = index_.intern(key);
-        fit_to_index();
-        try {
-          part.array->load_bytes(slot, bytes);
-        } catch (const StoreError& error) {
-          throw StoreError(fmt::format("{}, {}: {}", part.label, describe(slot), error.what()));
-        }
-      });
-    }
-  }
+void Tables::committed() {
+  erasing_.clear();
+  if (std::exchange(committing_count_, 0) == 0 || !job_->memory_limit) return;
+  committing_.drain([&](Slot slot) { recent_.insert(slot); });
+}
+
+bool Tables::take_recent(Slot slot) {
+  const bool is_recent = recent_.contains(slot);
+  recent_.erase(slot);
+  return is_recent;
 }
 
 std::vector<std::string> Tables::key(Slot slot) const {

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <bit>
 #include <cstdint>
 #include <memory>
 #include <set>
@@ -10,47 +9,29 @@
 #include <vector>
 
 #include "state/hold.hpp"
-#include "state/keys.hpp"
 #include "state/plan.hpp"
+#include "state/slot_set.hpp"
 #include "stillwell/core/key_index.hpp"
 #include "stillwell/state/store.hpp"
 
 namespace stillwell::detail {
 
-/// A set of slots.
-class SlotSet {
- public:
-  void resize(std::size_t slots) { words_.resize((slots + 63) / 64); }
-  void make_room(Slot slot) {
-    if (slot / 64 >= words_.size()) words_.resize((slot / 64) + 1);
-  }
-  [[nodiscard]] bool contains(Slot slot) const { return (words_[slot / 64] & bit(slot)) != 0; }
-  /// False if it was there. Testing first spares that case a store, which the next row might have
-  /// to wait for.
-  bool insert(Slot slot) {
-    if (contains(slot)) return false;
-    words_[slot / 64] |= bit(slot);
-    return true;
-  }
-  void erase(Slot slot) { words_[slot / 64] &= ~bit(slot); }
+/// How much there is of what is kept by key.
+struct Census {
+  std::uint64_t keys = 0;
+  std::uint64_t held = 0;
+  std::uint64_t timers = 0;
 
-  /// Takes out every slot, in order, and calls `visit` with it.
-  template <class Visit>
-  void drain(const Visit& visit) {
-    for (std::size_t word = 0; word < words_.size(); ++word) {
-      for (auto bits = std::exchange(words_[word], 0); bits != 0; bits &= bits - 1) {
-        visit(static_cast<Slot>(word * 64) + static_cast<Slot>(std::countr_zero(bits)));
-      }
-    }
+  void operator+=(const Census& more) {
+    *this = {keys + more.keys, held + more.held, timers + more.timers};
   }
-
- private:
-  static std::uint64_t bit(Slot slot) { return std::uint64_t{1} << (slot % 64); }
-
-  std::vector<std::uint64_t> words_;
+  void operator-=(const Census& less) {
+    *this = {keys - std::min(keys, less.keys), held - std::min(held, less.held),
+             timers - std::min(timers, less.timers)};
+  }
 };
 
-/// All that is kept by key: one index, and dense arrays that each become a table of the store.
+/// All that is in memory by key: one index, and dense arrays that each become a table of the store.
 class Tables {
  public:
   /// Only `tracked` tables remember which keys have changed.
@@ -65,26 +46,71 @@ class Tables {
     return added;
   }
 
-  /// Each row's slot, valid until the next call. The keys count as changed.
-  const Slot* find_slots(const Keys& keys, std::size_t begin, std::size_t count);
+  /// The same for an array in which rows wait, or else timers.
+  Holds& add_holds(bool of_timers, std::uint32_t table, std::string label);
+  [[nodiscard]] const std::vector<Holds*>& held() const { return held_; }
+  [[nodiscard]] const std::vector<Holds*>& timers() const { return timers_; }
+
+  /// Writes each key's slot, and adds the new ones to `created`. The keys count as changed.
+  template <class Key>
+  void find_slots(std::span<const Key> keys, Slot* slots, std::vector<Slot>& created) {
+    index_.watch(&created);
+    index_.intern(keys, slots);
+    index_.watch(nullptr);
+    for (const Slot slot : created) set_up(slot);
+    fit_to_index();
+    note_changed({slots, keys.size()});
+  }
+  /// A slot for a key that is about to be loaded.
+  Slot admit(std::string_view key);
+  /// Forgets a key that the store has.
+  void drop(Slot slot);
   void note_changed(std::span<const Slot> slots);
   /// Forgets the key, in the store too.
   void erase(Slot slot);
   /// Notes a key that may have nothing left, and erases those that indeed have not.
   void note_cleared(Slot slot) { cleared_.push_back(slot); }
   void erase_blank_keys();
+  [[nodiscard]] bool may_have_blank_keys() const { return !cleared_.empty(); }
+  /// Whether the key was erased, and the store may not know yet.
+  [[nodiscard]] bool was_erased(std::string_view key) const {
+    return erased_.contains(key) || erasing_.contains(key);
+  }
 
   [[nodiscard]] std::size_t parts() const { return parts_.size(); }
   SlotArray& part(std::size_t index) { return *parts_[index].array; }
+  [[nodiscard]] Bucket bucket(std::size_t part, std::uint32_t shard) const {
+    return {parts_[part].table, shard};
+  }
+  /// Whether rows wait in the part, or with `or_timers` also timers.
+  [[nodiscard]] bool is_hold(std::size_t part, bool or_timers) const;
   /// One part of one key, in the archive's bytes.
   std::string_view save(std::size_t part, Slot slot, OutputArchive& archive) const;
+  void load(std::size_t part, Slot slot, std::string_view bytes);
   void reset(Slot slot);
+
+  [[nodiscard]] std::uint32_t shard(Slot slot) const { return shards_[slot]; }
+  [[nodiscard]] Census census() const;
+  [[nodiscard]] Census census(Slot slot) const;
+  /// About how many bytes the key takes.
+  [[nodiscard]] std::size_t memory(Slot slot);
 
   /// Adds what has changed since the last call. Throws `InputError` for a state that is too large.
   void take_changes(std::vector<Changes>& changes);
-  void load(const Snapshot& snapshot);
+  /// Those changes have become durable.
+  void committed();
+  [[nodiscard]] std::size_t changed_keys() const { return changed_count_; }
 
-  KeyIndex& index() { return index_; }
+  // These are only for a job with a memory limit.
+  [[nodiscard]] bool has_committed_keys() const {
+    return index_.keys() > changed_count_ + committing_count_;
+  }
+  [[nodiscard]] bool is_committed(Slot slot) const {
+    return !changed_.contains(slot) && !committing_.contains(slot);
+  }
+  /// Whether the key was in a commit since this was last asked.
+  bool take_recent(Slot slot);
+
   [[nodiscard]] const KeyIndex& index() const { return index_; }
   /// A text for each key column.
   [[nodiscard]] std::vector<std::string> key(Slot slot) const;
@@ -98,6 +124,7 @@ class Tables {
     std::string label;
   };
 
+  void set_up(Slot slot);
   void fit_to_index();
   void check_size(const Part& part, Slot slot, std::size_t size) const;
 
@@ -106,12 +133,19 @@ class Tables {
   KeyIndex index_;
   std::vector<Part> parts_;
   std::size_t fitted_ = 0;
-  std::vector<Slot> slots_;
+  std::vector<Holds*> held_;
+  std::vector<Holds*> timers_;
+  LargeVector<std::uint16_t> shards_;
   std::vector<Slot> cleared_;
 
   SlotSet changed_;
   std::size_t changed_count_ = 0;
-  std::set<std::string> erased_;
+  std::set<std::string, std::less<>> erased_;
+  /// The same for the commit that is on its way.
+  SlotSet committing_;
+  std::size_t committing_count_ = 0;
+  std::set<std::string, std::less<>> erasing_;
+  SlotSet recent_;
 };
 
 }  // namespace stillwell::detail

@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "state/cold_keys.hpp"
 #include "state/flow.hpp"
 #include "state/kept_rows.hpp"
 #include "state/tables.hpp"
@@ -35,25 +36,31 @@ struct Progress {
   std::uint64_t after_drain = 0;
   std::uint64_t expired = 0;
   std::uint64_t timers_dropped = 0;
+  std::uint64_t skipped = 0;
 };
 
 /// All that a commit holds.
 struct Working {
-  Working(const Job& job, const Plan& plan, bool tracked)
-      : tables(job, tracked), shapes(plan), time_unit(job.time_unit) {}
+  /// The store may be null, and must outlive it.
+  Working(const Job& job, const Plan& plan, const Store* store)
+      : tables(job, store != nullptr || job.max_state_size),
+        cold(job, tables, store),
+        shapes(plan),
+        time_unit(job.time_unit) {}
 
-  [[nodiscard]] static std::size_t count_rows(const std::vector<Holds*>& places) {
-    std::size_t rows = 0;
-    for (const Holds* holds : places) rows += holds->rows();
-    return rows;
+  /// Of all keys, in memory or not.
+  [[nodiscard]] Census census() const {
+    Census all = tables.census();
+    all += cold.census();
+    return all;
   }
   /// Whether any row or timer waits.
-  [[nodiscard]] bool has_waiting() const { return count_rows(held) + count_rows(timers) > 0; }
+  [[nodiscard]] bool has_waiting() const { return census().held + census().timers > 0; }
 
   Tables tables;
-  /// The arrays of `tables` in which rows wait, and those in which timers do.
-  std::vector<Holds*> held;
-  std::vector<Holds*> timers;
+  ColdKeys cold;
+  /// The shards that the store has, unless that is all of them.
+  std::optional<ShardSet> owned;
   Shapes shapes;
   KeptRows outbox{kOutboxBucket};
   KeptRows ids{kIdsBucket};

@@ -10,16 +10,22 @@ add_executable(stillwell_tests
   core/archive_test.cpp core/chain_test.cpp core/key_index_test.cpp core/text_test.cpp
   core/time_test.cpp
   io/job_file_test.cpp
-  state/map_test.cpp state/order_test.cpp state/pipeline_test.cpp
-  state/rocks_test.cpp state/store_test.cpp
+  state/balance_test.cpp state/map_test.cpp state/order_test.cpp state/pipeline_test.cpp
   testing/faulty_operators_test.cpp)
 set_source_files_properties(conformance_test.cpp PROPERTIES
   COMPILE_DEFINITIONS "STILLWELL_DECLARED_OPERATORS=${types}")
-target_include_directories(stillwell_tests PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
-target_link_libraries(stillwell_tests PRIVATE
-  stillwell::io stillwell::catalogue stillwell::testing SharedRocksDB::rocksdb
-  GTest::gmock_main rapidcheck)
-gtest_discover_tests(stillwell_tests DISCOVERY_MODE PRE_TEST)
+target_link_libraries(stillwell_tests PRIVATE stillwell::catalogue stillwell::testing rapidcheck)
+
+# These also run under ThreadSanitizer.
+add_executable(stillwell_thread_tests
+  state/rocks_test.cpp state/store_test.cpp state/workers_test.cpp)
+target_link_libraries(stillwell_thread_tests PRIVATE stillwell::operators SharedRocksDB::rocksdb)
+
+foreach(target stillwell_tests stillwell_thread_tests)
+  target_include_directories(${target} PRIVATE ${CMAKE_CURRENT_SOURCE_DIR} ${PROJECT_SOURCE_DIR})
+  target_link_libraries(${target} PRIVATE stillwell::io GTest::gmock_main)
+  gtest_discover_tests(${target} DISCOVERY_MODE PRE_TEST)
+endforeach()
 
 # Run by the Python tests.
 add_executable(weather_bits programs/weather_bits.cpp)
@@ -29,7 +35,7 @@ target_link_libraries(dying_counter PRIVATE stillwell::state)
 add_executable(event_loop ${PROJECT_SOURCE_DIR}/examples/event_loop.cpp)
 target_link_libraries(event_loop PRIVATE stillwell::state stillwell::operators stillwell::models)
 
-foreach(target stillwell_tests weather_bits dying_counter event_loop)
+foreach(target stillwell_tests stillwell_thread_tests weather_bits dying_counter event_loop)
   stillwell_configure(${target})
   set_target_properties(${target} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 endforeach()

@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <cstdlib>
 #include <filesystem>
+#include <random>
 #include <string>
 
 #include <gmock/gmock.h>
@@ -18,6 +19,18 @@ template <class E>
 auto throws(const std::string& part) {
   return ::testing::ThrowsMessage<E>(::testing::HasSubstr(part));
 }
+
+/// Seeded numbers that are the same with any standard library.
+class Dice {
+ public:
+  explicit Dice(std::uint64_t seed) : engine_(seed) {}
+
+  std::int64_t below(std::int64_t end) { return static_cast<std::int64_t>(engine_() >> 1) % end; }
+  double fraction() { return static_cast<double>(engine_() >> 11) * 0x1p-53; }
+
+ private:
+  std::mt19937_64 engine_;
+};
 
 class TempFolder {
  public:

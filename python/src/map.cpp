@@ -112,6 +112,9 @@ class PythonMapStates final : public detail::MapStates {
   void resize(std::size_t slots) override { objects_->states.resize(slots); }
   [[nodiscard]] bool is_blank(Slot slot) const override { return !objects_->states[slot]; }
 
+  /// Python's objects are many times their stored size.
+  [[nodiscard]] std::size_t memory(Slot slot) override { return 3 * MapStates::memory(slot); }
+
   void reset(Slot slot) override {
     if (!is_blank(slot)) with_gil<Error>([&] { objects_->states[slot] = py::object{}; });
   }

@@ -54,11 +54,30 @@ class PythonFrame final : public Frame {
   mutable Columns whole_columns_;
 };
 
+Value describe(const WorkerReport& report) {
+  Value::List shards;
+  Value::List loads;
+  for (const WorkerReport::Worker& worker : report.workers) {
+    shards.emplace_back(worker.shards);
+    loads.emplace_back(worker.load);
+  }
+  const auto& hot = report.hot_key;
+  return Value::object({{"count", report.workers.size()},
+                        {"auto", report.is_automatic},
+                        {"shards", shards},
+                        {"load", loads},
+                        {"shards_moved", report.shards_moved},
+                        {"rows_spread", report.rows_spread},
+                        {"hot_key", hot ? Value::strings(hot->key) : Value{}},
+                        {"hot_key_load", hot ? Value{hot->load} : Value{}}});
+}
+
 Value describe(const Stats& stats) {
   const std::int64_t line = stats.source.resumed_at_line;
   return Value::object({{"rows_in", stats.rows_in},
                         {"rows_out", stats.rows_out},
                         {"rows_rejected", stats.rows_rejected},
+                        {"rows_skipped", stats.rows_skipped},
                         {"rows_held", stats.rows_held},
                         {"rows_pending", stats.rows_pending},
                         {"rows_repeated", stats.rows_repeated},
@@ -70,6 +89,9 @@ Value describe(const Stats& stats) {
                         {"timers_dropped", stats.timers_dropped},
                         {"keys", stats.keys},
                         {"keys_expired", stats.keys_expired},
+                        {"keys_in_memory", stats.keys_in_memory},
+                        {"keys_evicted", stats.keys_evicted},
+                        {"workers", stats.workers.workers.size()},
                         {"commits", stats.commits},
                         {"folds", stats.folds},
                         {"time_unit", stats.time_unit ? time_unit_name(*stats.time_unit) : Value{}},
@@ -186,22 +208,40 @@ class PythonPipeline {
     return to_python(describe(pipeline_ ? without_gil(&Pipeline::stats) : last_stats_));
   }
 
+  // These two keep the GIL, and so cannot overlap with the moment at which `close` takes the
+  // pipeline away.
+  py::object rescale(py::handle workers) {
+    return to_python(open().rescale(WorkerCount::from_value(to_value(workers))).value());
+  }
+  py::object workers() {
+    return to_python(describe(pipeline_ ? pipeline_->workers() : last_stats_.workers));
+  }
+
   void close(bool commit) {
     if (!pipeline_) return;
-    without_gil([&](Pipeline& open) {
-      Pipeline closing = std::move(open);
-      pipeline_.reset();
+    const Exclusive exclusive{busy_};
+    std::optional<Pipeline> taken = std::exchange(pipeline_, std::nullopt);
+    last_stats_ = taken->stats();
+    Stats stats;
+    {
+      const py::gil_scoped_release release;
+      Pipeline closing = std::move(*taken);
       if (commit && !closing.has_failed()) closing.commit();
-      last_stats_ = closing.stats();
-    });
+      stats = closing.stats();
+    }
+    last_stats_ = std::move(stats);
   }
 
  private:
+  Pipeline& open() {
+    if (!pipeline_) throw UsageError("the pipeline is closed");
+    return *pipeline_;
+  }
+
   template <class Call>
   std::invoke_result_t<Call, Pipeline&> without_gil(const Call& call) {
     const Exclusive exclusive{busy_};
-    if (!pipeline_) throw UsageError("the pipeline is closed");
-    Pipeline& pipeline = *pipeline_;
+    Pipeline& pipeline = open();
     const py::gil_scoped_release release;
     return std::invoke(call, pipeline);
   }
@@ -226,6 +266,8 @@ void bind_pipeline(py::module_& module) {
       .def("offsets", &PythonPipeline::offsets)
       .def("state", &PythonPipeline::state)
       .def("stats", &PythonPipeline::stats)
+      .def("rescale", &PythonPipeline::rescale)
+      .def("workers", &PythonPipeline::workers)
       .def("close", &PythonPipeline::close);
 }
 

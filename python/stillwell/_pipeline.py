@@ -20,6 +20,7 @@ from stillwell._values import column_names, plain
 
 StrPath: TypeAlias = str | os.PathLike[str]
 Format: TypeAlias = Literal["csv", "tsv", "jsonl"]
+Workers: TypeAlias = int | Literal["auto"]
 FrameT = TypeVar("FrameT")
 
 
@@ -49,7 +50,10 @@ class Pipeline:
     goes on from the last commit. `rejects` is a file that takes bad rows; without it they raise
     `InputError`. `overwrite` lets it be replaced if it is not as the store left it.
 
-    Calls from several threads take turns.
+    `workers` is a number or "auto", and by default follows the CPUs. Past `memory_limit`, cold keys
+    are left to the store. Neither changes any result.
+
+    Calls from several threads take turns, but for `rescale` and `workers`.
     """
 
     def __init__(
@@ -68,6 +72,8 @@ class Pipeline:
         max_state_size: int | str | None = None,
         max_pending: int | None = None,
         max_ids: int | None = None,
+        workers: Workers | None = None,
+        memory_limit: int | str | None = None,
         store: StrPath | None = None,
         rejects: StrPath | None = None,
         overwrite: bool = False,
@@ -87,6 +93,8 @@ class Pipeline:
             "max_state_size": max_state_size,
             "max_pending": max_pending,
             "max_ids": max_ids,
+            "workers": workers,
+            "memory_limit": memory_limit,
         }
         self._job: dict[str, Any] = plain(settings)
         self._job["stages"] = [_describe_stage(name, stage) for name, stage in stages.items()]
@@ -231,6 +239,18 @@ class Pipeline:
         with self._lock:
             self._core.run(adapt_inputs(input, self._job["key"]), adapt_output(output), settings)
             return self.stats
+
+    def rescale(self, workers: Workers) -> dict[str, Any]:
+        """Changes the number of workers from the next batch on, and says what has moved.
+
+        Any thread may call it, also during `run` or `process`.
+        """
+        return self._core.rescale(plain(workers))
+
+    @property
+    def workers(self) -> dict[str, Any]:
+        """Their count, each one's shards and share of the recent rows, and any hot key."""
+        return self._core.workers()
 
     @property
     def offsets(self) -> dict[str, Any]:

@@ -56,6 +56,7 @@ class RocksStore final : public Store {
     return std::make_unique<View>(database_);
   }
   [[nodiscard]] std::string name() const override { return "store " + folder_.string(); }
+  [[nodiscard]] std::string location() const override { return folder_; }
   [[nodiscard]] std::uint64_t folds() const override { return folds_; }
 
  private:

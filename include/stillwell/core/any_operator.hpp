@@ -67,6 +67,8 @@ class SlotArray {
   /// Whether there is nothing to store, because `reset` would give the same.
   [[nodiscard]] virtual bool is_blank(Slot /*slot*/) const { return false; }
   virtual void save(Slot slot, OutputArchive& archive) const = 0;
+  /// About how many bytes the element takes. Unless it is plain, its saved size gives a guess.
+  [[nodiscard]] virtual std::size_t memory(Slot slot);
   /// Throws `StoreError` if the bytes are not valid.
   virtual void load(Slot slot, InputArchive& archive) = 0;
 
@@ -92,6 +94,9 @@ class StateArray : public SlotArray {
   virtual void flush(Slot /*slot*/, Emitted& /*emitted*/) {}
   /// The state's fields, then its derived values.
   [[nodiscard]] virtual Value show(Slot slot) const = 0;
+  /// Another way in to the same states, or null if there can be none. Each may take rows on a
+  /// thread of its own, as long as no two have the same slot and none resizes.
+  [[nodiscard]] virtual std::unique_ptr<StateArray> share() { return nullptr; }
 };
 
 /// When a stage gives its results.

@@ -87,6 +87,8 @@ namespace detail {
 
 void* allocate_large(std::size_t bytes);
 void free_large(void* memory, std::size_t bytes) noexcept;
+/// Gives back the whole huge pages among the first so many bytes, whose content is lost.
+void discard_large(void* memory, std::size_t bytes) noexcept;
 
 /// Puts large arrays on huge pages: with a million keys, a TLB miss costs as much as the update.
 /// Like `new T`, and unlike `std::allocator`, it leaves numbers uninitialised.
@@ -112,5 +114,23 @@ struct LargeAllocator {
 /// A vector that may hold millions of elements. `resize` leaves new numbers uninitialised.
 template <class T>
 using LargeVector = std::vector<T, detail::LargeAllocator<T>>;
+
+/// Makes room for so many elements, as `resize` would. It frees the old ones while it copies them,
+/// so that growing does not take twice the memory.
+template <class T>
+void make_room(LargeVector<T>& array, std::size_t count) {
+  if constexpr (std::is_trivially_copyable_v<T>) {
+    constexpr std::size_t kPiece = 1 + ((std::size_t{2} << 20) / sizeof(T));
+    if (count <= array.capacity() || array.size() < kPiece) return;
+    LargeVector<T> larger;
+    larger.reserve(std::max(count, 2 * array.size()));
+    while (larger.size() < array.size()) {
+      const T* const first = array.data() + larger.size();
+      larger.insert(larger.end(), first, first + std::min(kPiece, array.size() - larger.size()));
+      detail::discard_large(array.data(), larger.size() * sizeof(T));
+    }
+    array = std::move(larger);
+  }
+}
 
 }  // namespace stillwell

@@ -39,11 +39,16 @@ class TypedStateArray final : public StateArray {
   explicit TypedStateArray(std::shared_ptr<const Op> op) : op_(std::move(op)) {}
 
   void resize(std::size_t slots) override {
-    if (slots != states_.size()) states_.resize(slots, op_->initial());
+    make_room(*states_, slots);
+    if (slots != states_->size()) states_->resize(slots, op_->initial());
   }
 
-  [[nodiscard]] Plain plain() override { return plain_of(states_); }
-  void reset(Slot slot) override { states_[slot] = op_->initial(); }
+  [[nodiscard]] std::unique_ptr<StateArray> share() override {
+    return std::make_unique<TypedStateArray>(*this);
+  }
+
+  [[nodiscard]] Plain plain() override { return plain_of(*states_); }
+  void reset(Slot slot) override { (*states_)[slot] = op_->initial(); }
 
   void update(const BatchInput& input, BatchOutput output) override {
     row_.resize(input.numbers.size());
@@ -61,7 +66,7 @@ class TypedStateArray final : public StateArray {
       row_.resize(input.numbers.size());
       const double* const first_input = input.numbers.empty() ? nullptr : input.numbers[0];
       for (std::uint32_t i = 0; i < input.rows; ++i) {
-        State& state = states_[input.slots != nullptr ? input.slots[i] : 0];
+        State& state = (*states_)[input.slots != nullptr ? input.slots[i] : 0];
         const Time time = input.times != nullptr ? input.times[i] : kNoTime;
         if (time < op_->clock(state) && input.stepped_back) input.stepped_back[i] = 1;
         step(*op_, state, read(input, first_input, i), time, emitter(emitted, i));
@@ -72,19 +77,19 @@ class TypedStateArray final : public StateArray {
   }
 
   void flush(Slot slot, Emitted& emitted) override {
-    flush_state(*op_, states_[slot], emitter(emitted, 0));
+    flush_state(*op_, (*states_)[slot], emitter(emitted, 0));
   }
 
-  void save(Slot slot, OutputArchive& archive) const override { archive(states_[slot]); }
+  void save(Slot slot, OutputArchive& archive) const override { archive((*states_)[slot]); }
 
   void load(Slot slot, InputArchive& archive) override {
     State state;
     archive(state);
     op_->check(state);
-    states_[slot] = std::move(state);
+    (*states_)[slot] = std::move(state);
   }
 
-  [[nodiscard]] Value show(Slot slot) const override { return show_state(*op_, states_[slot]); }
+  [[nodiscard]] Value show(Slot slot) const override { return show_state(*op_, (*states_)[slot]); }
 
  private:
   /// How many rows ahead a state is fetched: enough to cover a miss to main memory.
@@ -109,7 +114,7 @@ class TypedStateArray final : public StateArray {
         static_cast<Output*>(first_output)[i] = result;
       }
     };
-    State* const states = states_.data();
+    State* const states = states_->data();
     if (input.slots != nullptr) {
       for (std::size_t i = 0; i < input.rows; ++i) {
         if (i + kFetchAhead < input.rows) fetch(states[input.slots[i + kFetchAhead]]);
@@ -164,7 +169,7 @@ class TypedStateArray final : public StateArray {
   }
 
   std::shared_ptr<const Op> op_;
-  LargeVector<State> states_;
+  std::shared_ptr<LargeVector<State>> states_ = std::make_shared<LargeVector<State>>();
   std::vector<double> row_;
 };
 

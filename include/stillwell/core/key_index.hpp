@@ -42,6 +42,8 @@ class KeyIndex {
   [[nodiscard]] std::size_t size() const { return codes_.size(); }
   [[nodiscard]] std::size_t keys() const { return codes_.size() - free_.size(); }
   [[nodiscard]] bool is_used(Slot slot) const;
+  /// About how many bytes the key takes here, at most.
+  [[nodiscard]] std::size_t memory(Slot slot) const;
 
   /// A slot's key. The view is valid until the index or `digits` changes.
   std::string_view text(Slot slot, Digits& digits) const;

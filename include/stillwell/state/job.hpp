@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "stillwell/core/any_operator.hpp"
+#include "stillwell/state/workers.hpp"
 
 namespace stillwell {
 
@@ -53,6 +54,10 @@ struct Job {
   std::int64_t max_pending = 1'000'000;
   /// How many of the latest ids are remembered.
   std::int64_t max_ids = 100'000;
+  /// Unless given, one for each of `usable_cpus()`.
+  std::optional<WorkerCount> workers{};
+  /// About the most bytes that keys may take. Past it, cold ones are left to the store.
+  std::optional<std::int64_t> memory_limit{};
 
   std::vector<Stage> stages{};
 

@@ -63,16 +63,22 @@ class TypedMapStates final : public MapStates {
   TypedMapStates(OnRow on_row, OnTimer on_timer)
       : on_row_(std::move(on_row)), on_timer_(std::move(on_timer)) {}
 
-  void resize(std::size_t slots) override { keys_.resize(slots); }
-  void reset(Slot slot) override { keys_[slot] = {}; }
-  [[nodiscard]] Plain plain() override { return plain_of(keys_); }
-  [[nodiscard]] bool is_blank(Slot slot) const override { return keys_[slot].blank; }
-  void save(Slot slot, OutputArchive& archive) const override { archive(keys_[slot].state); }
+  void resize(std::size_t slots) override {
+    make_room(*keys_, slots);
+    keys_->resize(slots);
+  }
+  [[nodiscard]] std::unique_ptr<StateArray> share() override {
+    return std::make_unique<TypedMapStates>(*this);
+  }
+  void reset(Slot slot) override { (*keys_)[slot] = {}; }
+  [[nodiscard]] Plain plain() override { return plain_of(*keys_); }
+  [[nodiscard]] bool is_blank(Slot slot) const override { return (*keys_)[slot].blank; }
+  void save(Slot slot, OutputArchive& archive) const override { archive((*keys_)[slot].state); }
 
   void load(Slot slot, InputArchive& archive) override {
     Key key{.blank = false};
     archive(key.state);
-    keys_[slot] = std::move(key);
+    (*keys_)[slot] = std::move(key);
   }
 
   [[nodiscard]] Value show(Slot slot) const override {
@@ -90,8 +96,8 @@ class TypedMapStates final : public MapStates {
     const std::conditional_t<std::is_trivially_copyable_v<OnRow>, OnRow, const OnRow&> on_row =
         on_row_;
     const Slot* const slots = batch.input.slots;
-    Key* const keys = keys_.data();
-    [[maybe_unused]] double* const numbers = make_room(begin, end, emitted);
+    Key* const keys = keys_->data();
+    [[maybe_unused]] double* const numbers = room_for_numbers(begin, end, emitted);
     std::size_t i = begin;
     try {
       for (; i < end; ++i) {
@@ -113,7 +119,7 @@ class TypedMapStates final : public MapStates {
 
   void fire(MapBatch& batch, Emitted& emitted) override {
     if constexpr (!std::same_as<OnTimer, NoTimers>) {
-      Key& key = keys_[batch.input.slots[0]];
+      Key& key = (*keys_)[batch.input.slots[0]];
       Row row{batch, 0};
       if constexpr (std::is_void_v<decltype(on_timer_(key.state, row))>) {
         on_timer_(key.state, row);
@@ -131,7 +137,7 @@ class TypedMapStates final : public MapStates {
   };
 
   /// Where a handler that gives one number for each row writes them.
-  static double* make_room(std::size_t begin, std::size_t end, Emitted& emitted) {
+  static double* room_for_numbers(std::size_t begin, std::size_t end, Emitted& emitted) {
     if (!std::same_as<Result, double>) return nullptr;
     const std::size_t first = emitted.size();
     emitted.causes.resize(first + end - begin);
@@ -168,7 +174,7 @@ class TypedMapStates final : public MapStates {
 
   const OnRow on_row_;
   const OnTimer on_timer_;
-  LargeVector<Key> keys_;
+  std::shared_ptr<LargeVector<Key>> keys_ = std::make_shared<LargeVector<Key>>();
 };
 
 }  // namespace detail
@@ -181,7 +187,8 @@ class TypedMapStates final : public MapStates {
 /// no row or several. `on_timer` may also return nothing.
 ///
 /// What a handler does must follow from its state and its row alone: after a crash, or a throw for
-/// another row, it may be given a row again. If it throws, its row leaves no trace.
+/// another row, it may be given a row again. If it throws, its row leaves no trace. Workers
+/// call copies of the handlers at the same time, for different keys.
 template <HasFields State, class OnRow, class OnTimer = detail::NoTimers>
 AnyOperator stateful_map(OnRow on_row, OnTimer on_timer = {}) {
   using States = detail::TypedMapStates<State, OnRow, OnTimer>;

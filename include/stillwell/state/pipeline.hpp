@@ -25,6 +25,8 @@ struct Stats {
   std::uint64_t rows_in = 0;
   std::uint64_t rows_out = 0;
   std::uint64_t rows_rejected = 0;
+  /// Rows that were left out, because their shards are in another store.
+  std::uint64_t rows_skipped = 0;
   /// Rows that wait now, for their order or for their future, and rows that wait in the outbox.
   std::uint64_t rows_held = 0;
   std::uint64_t rows_pending = 0;
@@ -43,6 +45,12 @@ struct Stats {
   std::uint64_t timers_dropped = 0;
   std::uint64_t keys = 0;
   std::uint64_t keys_expired = 0;
+  /// The other keys are in the store alone: evicted, or not loaded yet.
+  std::uint64_t keys_in_memory = 0;
+  std::uint64_t keys_evicted = 0;
+  WorkerReport workers{};
+  /// Why there is no control socket, if there should be one.
+  std::string control_failure{};
   std::uint64_t commits = 0;
   std::uint64_t folds = 0;
   /// What numbers in the time column count, once that is settled.
@@ -93,13 +101,13 @@ struct ProcessOptions {
 /// Runs a job's stages over rows, with one state for each key and stage. With a store, the states
 /// and the positions of sources and sinks change in one atomic, synced commit, or not at all.
 ///
-/// One thread at a time may use it. After a failed write or commit, its memory is ahead of the
-/// store, so every later call throws `StoreError`; a new pipeline goes on from the last commit.
+/// One thread at a time may use it, but for `rescale` and `workers`. After a failed read, write or
+/// commit, every later call throws `StoreError`; a new pipeline goes on from the last commit.
 class Pipeline {
  public:
-  /// Loads the store's states. With no store, nothing outlives the pipeline. With `rejects`, bad
-  /// rows go there instead of stopping the work. Throws `UsageError` if the job is invalid, or is
-  /// not the one that wrote the store.
+  /// Takes up the store's last commit. With no store, nothing outlives the pipeline. With
+  /// `rejects`, bad rows go there instead of stopping the work. Throws `UsageError` if the job is
+  /// invalid, or is not the one that wrote the store.
   explicit Pipeline(Job job, std::shared_ptr<Store> store = nullptr,
                     std::unique_ptr<Sink> rejects = nullptr);
   Pipeline(Pipeline&&) noexcept;
@@ -127,6 +135,10 @@ class Pipeline {
   /// Takes the source's rows from its committed position to its end. Without rejects, a bad row
   /// throws `BadRowError` once the rows before it are committed.
   void run(Source& source, Sink& sink, const RunOptions& options = {});
+
+  /// Changes the number of workers, from the next batch on. Any thread may call it at any time.
+  Rescaled rescale(WorkerCount workers);
+  [[nodiscard]] WorkerReport workers() const;
 
   /// The latest of each offset given to `process`, across restarts.
   [[nodiscard]] Offsets offsets() const;

@@ -98,6 +98,8 @@ class Store {
 
   /// What messages call it.
   [[nodiscard]] virtual std::string name() const = 0;
+  /// Its folder, by which commands find the pipeline that has it open, or empty.
+  [[nodiscard]] virtual std::string location() const { return {}; }
   /// How many times old commits have been folded since it was opened.
   [[nodiscard]] virtual std::uint64_t folds() const { return 0; }
 

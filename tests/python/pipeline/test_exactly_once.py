@@ -214,8 +214,17 @@ def dying(method):
         return result
     return call
 
+class Paced(names["Numbers"]):
+    # It waits for the sink after each frame, so no run that is to die can reach the end.
+    def read(self, position):
+        for frame, position in super().read(position):
+            before = left
+            yield frame, position
+            while frame is not None and left == before > 0:
+                yield None, position
+
 Table.write, Table.sync = dying(Table.write), dying(Table.sync)
-source = names["Numbers"]([n * n for n in range(120)], size=2 + left % 3)
+source = Paced([n * n for n in range(120)], size=2 + left % 3)
 pipe = names["centred"](store="state")
 pipe.run(source, names[sys.argv[2]](), commit_interval="0s")
 """

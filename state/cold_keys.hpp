@@ -1,0 +1,89 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <string_view>
+#include <vector>
+
+#include "state/key_filter.hpp"
+#include "state/tables.hpp"
+#include "stillwell/state/shards.hpp"
+
+namespace stillwell::detail {
+
+/// The keys that are in the store and not in memory: evicted, or not loaded since a restart.
+///
+/// A key that is not in memory may be new or cold. Asking the store settles that, and is spared for
+/// a shard that is whole in memory, or whose cold keys are all in the filter.
+class ColdKeys {
+ public:
+  /// Picks entries of one of the tables' parts, by their bytes.
+  struct Choice {
+    std::size_t part;
+    std::function<bool(std::string_view)> wants;
+  };
+
+  /// The store, if there is one, must outlive it.
+  ColdKeys(const Job& job, Tables& tables, const Store* store)
+      : job_(&job), tables_(&tables), store_(store) {}
+
+  /// All of the store's keys are cold, and there are so many.
+  void start(const Census& census);
+  /// `loaded` is told of each key that comes into memory.
+  void watch(std::function<void(Slot)> loaded) { loaded_ = std::move(loaded); }
+  /// A commit has become durable.
+  void committed() { snapshot_.reset(); }
+
+  [[nodiscard]] const Census& census() const { return census_; }
+  /// Whether a read has failed, and left keys in memory without all of their parts.
+  [[nodiscard]] bool is_half_loaded() const { return !loading_.empty(); }
+  [[nodiscard]] bool exist() const { return !whole_.all(); }
+
+  /// Loads those of the slots' keys that the store has, in one read, and leaves the others in the
+  /// list. Returns how many it had to ask for.
+  std::size_t fetch(std::vector<Slot>& slots);
+  /// Loads the chosen keys of a shard.
+  void load_chosen(std::uint32_t shard, std::span<const Choice> choices);
+  /// Loads all keys that have held rows, or with `or_timers` also those with timers.
+  void load_waiting(bool or_timers);
+
+  /// Whether some shard's keys have not been seen since the restart.
+  [[nodiscard]] bool has_unseen_shard() const { return unseen_ < kShards; }
+  /// Loads all of the next such shard, or else only notes its keys. Returns the entries' size.
+  std::size_t see_next_shard(bool load);
+
+  /// Drops a key from memory. The store must have it as it is.
+  void evict(Slot slot);
+  /// Calls `visit(part, bytes)` for a key's stored parts, and loads nothing.
+  void read(std::string_view key, const Snapshot::Found& visit) const;
+
+ private:
+  [[nodiscard]] const Snapshot& snapshot() const;
+  [[nodiscard]] bool may_have(std::string_view key, std::uint32_t shard) const;
+  KeyFilter& filter();
+  void begin_loading(Slot slot);
+  std::size_t fill(std::uint32_t shard, bool all);
+  void end_loading();
+
+  const Job* job_;
+  Tables* tables_;
+  const Store* store_;
+  /// A commit that is on its way changes no cold key, so it does not matter whether this has it.
+  mutable std::unique_ptr<Snapshot> snapshot_;
+  std::function<void(Slot)> loaded_;
+  Census census_;
+
+  ShardSet whole_ = ShardSet{}.set();
+  /// The cold keys of the shards before this one are in the filter.
+  std::uint32_t unseen_ = kShards;
+  std::unique_ptr<KeyFilter> filter_;
+
+  SlotSet is_loading_;
+  std::vector<Slot> loading_;
+  std::vector<Slot> asked_;
+  std::vector<Lookup> lookups_;
+  Arena keys_;
+};
+
+}  // namespace stillwell::detail

@@ -1,0 +1,201 @@
+// Each side sends one value, in its stored form, and then ends its half of the connection.
+
+#include "state/control.hpp"
+
+#include <array>
+#include <cerrno>
+#include <chrono>
+#include <cstdlib>
+#include <system_error>
+#include <utility>
+
+#include <fcntl.h>
+#include <poll.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/un.h>
+#include <unistd.h>
+
+#include <fmt/format.h>
+
+#include "state/file.hpp"
+#include "stillwell/core/archive.hpp"
+#include "stillwell/core/error.hpp"
+
+namespace stillwell::detail {
+namespace {
+
+namespace fs = std::filesystem;
+using Clock = std::chrono::steady_clock;
+
+constexpr std::size_t kLongestMessage = std::size_t{1} << 20;
+/// An asker that says nothing holds up the others, and the pipeline's end, for no longer.
+constexpr std::chrono::seconds kRequestPatience{1};
+constexpr std::chrono::seconds kAnswerPatience{30};
+
+[[noreturn]] void fail(const std::string& action, int code = errno) {
+  throw IoError(fmt::format("cannot {}: {}", action, std::generic_category().message(code)), code);
+}
+
+/// Unlike TMPDIR and XDG_RUNTIME_DIR, the default is the same for a service and for a shell.
+fs::path runtime_folder() {
+  const char* const given = ::secure_getenv("STILLWELL_RUNTIME_DIR");
+  const bool is_given = given != nullptr && *given != '\0';
+  return fs::absolute(is_given ? given : "/tmp") / fmt::format("stillwell-{}", ::geteuid());
+}
+
+/// False if there is no such folder. Throws if another user could have put a socket in it.
+bool is_ours(const fs::path& folder) {
+  struct stat found{};
+  if (::lstat(folder.c_str(), &found) != 0) return false;
+  if (S_ISDIR(found.st_mode) && found.st_uid == ::geteuid() && (found.st_mode & 077) == 0) {
+    return true;
+  }
+  throw IoError(fmt::format("{} is not a folder that only this user can enter. Remove it, or set "
+                            "STILLWELL_RUNTIME_DIR",
+                            folder.string()),
+                EACCES);
+}
+
+/// It is named by the store's folder itself, so any path to that leads to it.
+fs::path socket_path(const std::string& location) {
+  const std::optional<FileStatus> store = File::status(location);
+  if (!store) throw UsageError("there is no store at " + location);
+  return runtime_folder() / fmt::format("{}-{}", store->device, store->inode);
+}
+
+/// Calls `bind` or `connect`. A long path would not fit an address, so it goes by the folder's
+/// descriptor.
+int with_address(const fs::path& path, int socket, decltype(::connect)* call) {
+  const Descriptor folder{::open(path.parent_path().c_str(), O_PATH | O_DIRECTORY | O_CLOEXEC),
+                          "open the folder of control sockets"};
+  sockaddr_un address{.sun_family = AF_UNIX, .sun_path = {}};
+  std::string name = path.string();
+  if (name.size() >= sizeof address.sun_path) {
+    name = fmt::format("/proc/self/fd/{}/{}", folder.get(), path.filename().string());
+  }
+  name.copy(std::data(address.sun_path), sizeof address.sun_path - 1);
+  return call(socket, reinterpret_cast<const sockaddr*>(&address), sizeof address) == 0 ? 0 : errno;
+}
+
+int make_socket() { return ::socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0); }
+
+bool is_own_user(int socket) {
+  ucred peer{};
+  socklen_t size = sizeof peer;
+  return ::getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 &&
+         peer.uid == ::geteuid();
+}
+
+void wait_for(int socket, short event, Clock::time_point deadline) {
+  if (errno != EAGAIN && errno != EINTR) fail("use the control socket");
+  const auto left = std::chrono::ceil<std::chrono::milliseconds>(deadline - Clock::now());
+  if (left.count() <= 0) fail("use the control socket", ETIMEDOUT);
+  pollfd request{socket, event, 0};
+  ::poll(&request, 1, static_cast<int>(left.count()));
+}
+
+void send_value(int socket, const Value& value, Clock::time_point deadline) {
+  const std::string bytes = encode_value(value);
+  for (std::string_view rest = bytes; !rest.empty();) {
+    const ssize_t sent = ::send(socket, rest.data(), rest.size(), MSG_NOSIGNAL);
+    if (sent < 0) wait_for(socket, POLLOUT, deadline);
+    if (sent > 0) rest.remove_prefix(static_cast<std::size_t>(sent));
+  }
+  ::shutdown(socket, SHUT_WR);
+}
+
+Value receive_value(int socket, Clock::time_point deadline) {
+  std::string bytes;
+  std::array<char, 4096> block{};
+  while (const ssize_t got = ::recv(socket, block.data(), block.size(), 0)) {
+    if (got < 0) wait_for(socket, POLLIN, deadline);
+    if (got > 0) bytes.append(block.data(), static_cast<std::size_t>(got));
+    if (bytes.size() > kLongestMessage) fail("use the control socket", EMSGSIZE);
+  }
+  if (bytes.empty()) fail("use the control socket", ECONNRESET);
+  return decode_value(bytes);
+}
+
+}  // namespace
+
+Descriptor::Descriptor(int number, const char* action) : number_(number) {
+  if (number < 0) fail(action);
+}
+
+Descriptor::~Descriptor() { ::close(number_); }
+
+ControlSocket::ControlSocket(const std::string& location, Answer answer)
+    : answer_(std::move(answer)),
+      path_(socket_path(location)),
+      listener_(make_socket(), "make a socket"),
+      process_(::getpid()) {
+  const fs::path folder = path_.parent_path();
+  if (::mkdir(folder.c_str(), 0700) != 0 && errno != EEXIST) fail("make " + folder.string());
+  if (!is_ours(folder)) fail("open " + folder.string());
+  ::unlink(path_.c_str());  // A killed run leaves its socket.
+  if (const int code = with_address(path_, listener_.get(), ::bind)) {
+    fail("make " + path_.string(), code);
+  }
+  if (::chmod(path_.c_str(), 0600) != 0 || ::listen(listener_.get(), 16) != 0) {
+    fail("listen on " + path_.string());
+  }
+  thread_ = std::make_unique<std::thread>([this] { serve(); });
+}
+
+ControlSocket::~ControlSocket() {
+  if (process_ != ::getpid()) {  // A child process has no such thread, and shares the socket.
+    [[maybe_unused]] const std::thread* const abandoned = thread_.release();
+    return;
+  }
+  ::unlink(path_.c_str());
+  ::shutdown(listener_.get(), SHUT_RDWR);
+  thread_->join();
+}
+
+void ControlSocket::serve() const {
+  for (pollfd request{listener_.get(), POLLIN, 0}; (request.revents & POLLHUP) == 0;) {
+    if (::poll(&request, 1, -1) <= 0 || request.revents != POLLIN) continue;
+    try {
+      serve_one();
+    } catch (const std::exception&) {
+      // The asker sees the connection end. If descriptors have run out, some may come free.
+      std::this_thread::sleep_for(std::chrono::milliseconds{10});
+    }
+  }
+}
+
+void ControlSocket::serve_one() const {
+  const Descriptor asker{::accept4(listener_.get(), nullptr, nullptr, SOCK_CLOEXEC | SOCK_NONBLOCK),
+                         "accept a request"};
+  if (!is_own_user(asker.get())) return;
+  const Value request = receive_value(asker.get(), Clock::now() + kRequestPatience);
+  Value reply;
+  try {
+    reply.set("answer", answer_(request));
+  } catch (const Error& error) {
+    reply.set("error", error.what());
+  }
+  send_value(asker.get(), reply, Clock::now() + kRequestPatience);
+}
+
+Value ask_pipeline(const std::string& location, const Value& request) {
+  const fs::path path = socket_path(location);
+  const Descriptor socket{make_socket(), "make a socket"};
+  const int code =
+      is_ours(path.parent_path()) ? with_address(path, socket.get(), ::connect) : ENOENT;
+  if (code == ENOENT || code == ECONNREFUSED) {
+    throw UsageError(fmt::format(
+        "no job of this user is running on store {}: nothing listens at {}. A job that is started "
+        "again may have any --workers",
+        location, path.string()));
+  }
+  if (code != 0) fail("connect to " + path.string(), code);
+  const auto deadline = Clock::now() + kAnswerPatience;
+  send_value(socket.get(), request, deadline);
+  const Value reply = receive_value(socket.get(), deadline);
+  if (!reply["error"].is_null()) throw UsageError(reply["error"].as_string());
+  return reply["answer"];
+}
+
+}  // namespace stillwell::detail

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "state/arrivals.hpp"
+#include "state/residence.hpp"
+
+namespace stillwell::detail {
+
+/// Turns arriving rows into a flow, with their keys in memory.
+class Entrance {
+ public:
+  Entrance(const Plan& plan, Working& working, Residence& residence);
+
+  /// The first row has the next sequence number. Rows of shards that the store does not have are
+  /// counted, and left out. The flow is valid until the next call.
+  Flow& enter(const Arrivals& rows, std::size_t begin, std::size_t count);
+  /// The keys of the last flow that did not exist before it.
+  [[nodiscard]] std::span<const Slot> created() const { return created_; }
+
+ private:
+  void find_slots(const Keys& keys, std::size_t begin, std::size_t count);
+  void add_lanes(const TypedRows& typed, std::size_t begin, std::size_t count);
+  void add_records(const Arrivals& rows, std::size_t begin, std::size_t count);
+  template <class Key>
+  void find_own_slots(std::span<const Key> keys, const ShardSet& owned);
+
+  const Plan* plan_;
+  Working* working_;
+  Residence* residence_;
+
+  Flow flow_;
+  std::vector<Slot> slots_;
+  std::vector<Slot> created_;
+  std::vector<std::uint32_t> counting_;
+  std::vector<OwnedColumn> scalar_lanes_;
+  Buffer record_bytes_;
+  std::vector<std::size_t> record_ends_;
+  std::vector<std::string_view> records_;
+  /// Where the store has only some shards: the rows that are theirs.
+  std::vector<std::uint32_t> own_rows_;
+  FlowBuffer own_;
+};
+
+}  // namespace stillwell::detail
