@@ -63,6 +63,7 @@ class RocksStore final : public Store {
 
   [[nodiscard]] std::unique_ptr<Snapshot> snapshot() const override { return view(); }
   [[nodiscard]] std::string name() const override { return "store " + folder_.string(); }
+  [[nodiscard]] std::string location() const override { return folder_; }
   [[nodiscard]] std::uint64_t folds() const override { return folds_; }
 
  private:
