@@ -47,7 +47,7 @@ rocksdb::ColumnFamilyOptions family_options(rocksdb::BlockBasedTableOptions tabl
   options.table_factory.reset(rocksdb::NewBlockBasedTableFactory(table));
   // States are mostly doubles, which do not compress; and not every build has the same codecs.
   options.compression = rocksdb::kNoCompression;
-  options.write_buffer_size = std::size_t{8} << 20;
+  options.write_buffer_size = std::size_t{2} << 20;
   return options;
 }
 
@@ -64,15 +64,15 @@ rocksdb::ColumnFamilyOptions log_options() {
 }
 
 /// The entries' indexes and filters grow with the keys, so they come in pieces through a cache. It
-/// has room for those of some 25,000,000 keys, and they take precedence over the entries.
+/// has room for those of some 20,000,000 keys, and they take precedence over the entries.
 rocksdb::ColumnFamilyOptions entries_options() {
   rocksdb::LRUCacheOptions cache;
-  cache.capacity = std::size_t{44} << 20;
+  cache.capacity = std::size_t{32} << 20;
   cache.num_shard_bits = 2;
   cache.high_pri_pool_ratio = 0.95;
   rocksdb::BlockBasedTableOptions table;
   table.block_cache = rocksdb::NewLRUCache(cache);
-  table.filter_policy.reset(rocksdb::NewBloomFilterPolicy(10));
+  table.filter_policy.reset(rocksdb::NewBloomFilterPolicy(8));
   table.index_type = rocksdb::BlockBasedTableOptions::kTwoLevelIndexSearch;
   table.partition_filters = table.cache_index_and_filter_blocks = true;
   rocksdb::ColumnFamilyOptions options = family_options(table);

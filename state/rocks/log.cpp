@@ -67,6 +67,7 @@ void Shelf::index(std::size_t end, const Read& read) {
     }
     std::ranges::sort(run.changes);
     run.changes.shrink_to_fit();
+    indexed_ += run.changes.size();
     runs_.push_back(std::move(run));
     merge_last_runs();
   }
@@ -142,6 +143,13 @@ Backlog Log::backlog() const {
   Backlog backlog;
   for (const Header& header : headers_) backlog.add(header);
   return backlog;
+}
+
+std::uint64_t Log::indexed() const {
+  const std::scoped_lock lock{mutex_};
+  std::uint64_t changes = 0;
+  for (const auto& [bucket, shelf] : shelves_) changes += shelf.indexed();
+  return changes;
 }
 
 std::vector<Bucket> Log::buckets() const {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <cstdint>
 #include <functional>
 #include <map>
@@ -34,6 +35,9 @@ class Shelf {
   void add(std::uint64_t commit, std::uint32_t records);
   [[nodiscard]] std::vector<RecordId> records(std::uint64_t commit) const;
 
+  /// How many changes are in the index.
+  [[nodiscard]] std::uint64_t indexed() const { return indexed_; }
+
   /// The key's newest change up to `commit`, in bytes that `read` gave.
   std::optional<Change> find(std::string_view key, std::uint64_t commit, const Read& read);
 
@@ -54,6 +58,7 @@ class Shelf {
   mutable std::mutex mutex_;
   std::vector<RecordId> records_;
   std::vector<Run> runs_;
+  std::atomic<std::uint64_t> indexed_ = 0;
 };
 
 /// What has been committed since one fold. It only grows, so all the views between that fold and
@@ -70,6 +75,8 @@ class Log {
   [[nodiscard]] std::uint64_t folded() const { return folded_; }
   [[nodiscard]] std::uint64_t newest() const;
   [[nodiscard]] Backlog backlog() const;
+  /// How many changes are in the shelves' indexes.
+  [[nodiscard]] std::uint64_t indexed() const;
   /// Those with records, in order.
   [[nodiscard]] std::vector<Bucket> buckets() const;
   /// Null if the bucket has no records.

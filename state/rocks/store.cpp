@@ -94,13 +94,21 @@ class RocksStore final : public Store {
   }
 
   /// Whether so many folds' worth is waiting. A fold costs about as much as the live state is
-  /// large, so it is due after a multiple of that. The limit on changes bounds the log's index.
+  /// large, so it is due after a multiple of that.
   [[nodiscard]] bool has_waiting(std::uint64_t folds) const {
-    constexpr std::uint64_t kMostChanges = 8'000'000;
     const std::uint64_t live = std::max(live_bytes_.load(), waiting_.largest_commit);
     const std::uint64_t most = std::min(options_.fold_after_bytes, std::max(16 * kMiB, 8 * live));
-    return waiting_.bytes / folds >= most || waiting_.changes / folds >= kMostChanges ||
+    return waiting_.bytes / folds >= most || is_much_to_index(waiting_.changes / folds) ||
            waiting_.buckets / folds >= options_.fold_after_records;
+  }
+
+  /// This bounds the log's index. A log that is hardly searched may grow longer, to fold less
+  /// often.
+  [[nodiscard]] bool is_much_to_index(std::uint64_t changes) const {
+    constexpr std::uint64_t kMostChanges = 4'000'000;
+    if (changes < kMostChanges) return false;
+    const std::scoped_lock lock{mutex_};
+    return changes >= 3 * kMostChanges || log_->indexed() >= kMostChanges / 2;
   }
 
   /// If the last fold is still running when the next is due, commits wait for it.
@@ -150,8 +158,8 @@ class RocksStore final : public Store {
     constexpr std::uint64_t kLeastSurplus = std::uint64_t{64} << 10;
     constexpr std::uint64_t kLargestStore = 128 * kMiB;
     const Files entries = database_->files(database_->entries());
-    const std::uint64_t surplus = entries.bytes - entries.largest_run + waiting_.bytes +
-                                  (kRecordOverhead * waiting_.buckets);
+    const std::uint64_t surplus =
+        entries.bytes - entries.largest_run + waiting_.bytes + (kRecordOverhead * waiting_.buckets);
     if (std::max(entries.largest_run, waiting_.largest_commit) <= kLargestStore &&
         surplus >= std::max(kLeastSurplus, entries.largest_run / 4)) {
       if (waiting_.buckets > 0) fold_now(view());

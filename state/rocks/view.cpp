@@ -39,6 +39,13 @@ std::optional<std::string_view> read(const Database& database, const rocksdb::Re
   return verify(database, key, view(buffer), what);
 }
 
+/// The least key after all that start with `prefix`. Empty if there is none.
+std::string successor(std::string prefix) {
+  while (prefix.ends_with('\xff')) prefix.pop_back();
+  if (!prefix.empty()) prefix.back() = static_cast<char>(prefix.back() + 1);
+  return prefix;
+}
+
 std::string describe_entry(Bucket bucket, std::string_view key) {
   return fmt::format("the entry of key {} in table {}", quote(key), bucket.table);
 }
@@ -161,9 +168,13 @@ void View::scan(Bucket bucket, const Visitor& visit) const {
   const std::string prefix = entry_prefix(bucket);
   rocksdb::ReadOptions once = options_;
   once.fill_cache = false;
+  // Without a bound, the last step would pass over every deleted key of the buckets that follow.
+  const std::string after = successor(prefix);
+  const rocksdb::Slice bound{after};
+  if (!after.empty()) once.iterate_upper_bound = &bound;
   const std::unique_ptr<rocksdb::Iterator> entry{
       database_->db().NewIterator(once, database_->entries())};
-  for (entry->Seek(prefix); entry->Valid() && entry->key().starts_with(prefix); entry->Next()) {
+  for (entry->Seek(prefix); entry->Valid(); entry->Next()) {
     const std::string_view key = view(entry->key()).substr(prefix.size());
     if (!recent.changes.empty() && recent.keys.find(key)) continue;
     visit(key, verify(*database_, view(entry->key()), view(entry->value()),

@@ -233,7 +233,7 @@ void commit_next(Store& store) {
   const std::uint64_t number = store.snapshot()->commit() + 1;
   std::vector<Changes> changes;
   changes.emplace_back(Bucket{}).put("number", std::to_string(number));
-  changes.back().put("padding", std::string(number % 4 == 0 ? 5'000'000 : 1, 'x'));
+  changes.back().put("padding", std::string(number % 4 == 0 ? 2'200'000 : 1, 'x'));
   changes.emplace_back(Bucket{1}).put(std::to_string(number), "");
   store.commit(changes);
 }

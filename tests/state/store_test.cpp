@@ -113,6 +113,7 @@ TEST_P(AnyStore, AgreesWithAMapThroughChangesAndRestarts) {
   const std::vector<std::string> keys{"",    "a",   "ab",   "7",
                                       "007", "\0"s, "\xff", std::string(300, 'k')};
   std::map<Bucket, Entries> expected{{{0, 0}, {}}, {{0, 1}, {}}, {{1, 0}, {}}, {{1, 0, 1}, {}}};
+  for (const Bucket edge : {Bucket{0, 0, 255}, {0, 0, 256}, {~0U, ~0U, ~0U}}) expected[edge] = {};
   std::mt19937 random{1};
   for (std::uint64_t number = 1; number <= 120; ++number) {
     std::vector<Changes> commit;
