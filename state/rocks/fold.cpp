@@ -16,13 +16,13 @@ void compact(const Database& database, rocksdb::ColumnFamilyHandle* family,
 
 }  // namespace
 
-void fold(const View& view) {
-  const Database& database = view.database();
+void fold(std::unique_ptr<View> view) {
+  const Database& database = view->database();
   TableFile table{database, database.entries()};
-  table.put(kFoldedKey, header_key(view.commit()));
+  table.put(kFoldedKey, header_key(view->commit()));
   std::string key;
-  for (const Bucket bucket : view.log().buckets()) {
-    Overlay overlay = view.overlay(bucket);
+  for (const Bucket bucket : view->log().buckets()) {
+    Overlay overlay = view->overlay(bucket);
     std::ranges::sort(overlay.changes, {}, &Change::key);
     const std::string prefix = entry_prefix(bucket);
     for (const Change& change : overlay.changes) {
@@ -34,6 +34,8 @@ void fold(const View& view) {
       }
     }
   }
+  // The merge that this file may start would keep all the old entries that the view can see.
+  view.reset();
   table.ingest();
 }
 

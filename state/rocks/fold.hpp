@@ -8,7 +8,7 @@
 namespace stillwell::rocks {
 
 /// Writes a view's unfolded changes to the entries, with its commit as their mark.
-void fold(const View& view);
+void fold(std::unique_ptr<View> view);
 
 /// Deletes the records up to a commit. Nothing reads those at or below the mark, so a crash before
 /// this only leaves them to the next fold.

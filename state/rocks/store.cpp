@@ -128,9 +128,8 @@ class RocksStore final : public Store {
 
   void fold_now(std::unique_ptr<View> all) {
     purge();
-    fold(*all);
     const std::uint64_t folded = all->commit();
-    all.reset();
+    fold(std::move(all));
     {
       // No view may get the old log together with a database that has lost its records.
       const std::scoped_lock lock{mutex_};
@@ -156,7 +155,7 @@ class RocksStore final : public Store {
   void tidy() {
     constexpr std::uint64_t kRecordOverhead = 48;
     constexpr std::uint64_t kLeastSurplus = std::uint64_t{64} << 10;
-    constexpr std::uint64_t kLargestStore = 128 * kMiB;
+    constexpr std::uint64_t kLargestStore = 64 * kMiB;
     const Files entries = database_->files(database_->entries());
     const std::uint64_t surplus =
         entries.bytes - entries.largest_run + waiting_.bytes + (kRecordOverhead * waiting_.buckets);
