@@ -4,15 +4,13 @@ The same shuffled file goes through a keyed EMA with and without `max_delay`. Th
 and the best time counts. The reordered results must be those of the sorted rows.
 """
 
-import shutil
-import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 import numpy as np
 import polars as pl
+from command import run
 
 ROWS = 5_000_000
 TURNS = 5
@@ -20,15 +18,9 @@ TURNS = 5
 CASES = [(1_000, 10_000), (10_000, 100_000), (100_000, 1_000_000)]
 
 
-def seconds(folder: Path, source: Path, *flags: str) -> float:
-    shutil.rmtree(folder / "state", ignore_errors=True)
-    output = folder / f"out{source.suffix}"
-    output.unlink(missing_ok=True)
+def seconds(source: Path, *flags: str) -> float:
     job = ["--key", "sensor", "--time", "ts", "--time-unit", "ms", "--stage", "s=ema(x, alpha=0.1)"]
-    files = ["--input", str(source), "--output", str(output), "--state", str(folder / "state")]
-    start = time.perf_counter()
-    subprocess.run(["stillwell", "run", "--quiet", *job, *files, *flags], check=True)
-    return time.perf_counter() - start
+    return run(source, *job, *flags).seconds
 
 
 def measure(folder: Path, keys: int, delay: int, ending: str) -> None:
@@ -44,10 +36,7 @@ def measure(folder: Path, keys: int, delay: int, ending: str) -> None:
     source = folder / f"in.{ending}"
     (shuffled.write_csv if ending == "csv" else shuffled.write_ndjson)(source)
 
-    times = [
-        (seconds(folder, source), seconds(folder, source, "--max-delay", f"{delay}ms"))
-        for _ in range(TURNS)
-    ]
+    times = [(seconds(source), seconds(source, "--max-delay", f"{delay}ms")) for _ in range(TURNS)]
     found = (pl.read_csv if ending == "csv" else pl.read_ndjson)(folder / f"out.{ending}")
     expected = rows.select(pl.col("x").ewm_mean(alpha=0.1).over("sensor"))["x"]
     np.testing.assert_allclose(found.sort("ts")["s"], expected, rtol=1e-9)

@@ -53,7 +53,7 @@ class PoolSource final : public Source {
   Rows batch_;
 };
 
-class NoSink final : public Sink {
+class NoSink : public Sink {
  public:
   [[nodiscard]] std::string name() const override { return "nowhere"; }
   bool open(const Positions& /*positions*/, const Layout& /*layout*/) override { return true; }

@@ -58,11 +58,12 @@ void print_summary(const Stats& stats) {
   } else if (stats.rows_before > 0) {
     fmt::print(stderr, "new input, after {}\n", counted(stats.rows_before, "committed row"));
   }
-  fmt::print(
-      stderr, "{} in, {} out, {} rejected; {}{}; {:.2f} s, {}{}\n", counted(stats.rows_in, "row"),
-      grouped(stats.rows_out), grouped(stats.rows_rejected), counted(stats.keys, "key"),
-      stats.keys_expired > 0 ? ", " + grouped(stats.keys_expired) + " expired" : "", stats.seconds,
-      rate(stats), stats.commits > 0 ? "; " + counted(stats.commits, "commit") : "");
+  fmt::print(stderr, "{} in, {} out, {} rejected; {}{}; {:.2f} s, {}; {}{}\n",
+             counted(stats.rows_in, "row"), grouped(stats.rows_out), grouped(stats.rows_rejected),
+             counted(stats.keys, "key"),
+             stats.keys_expired > 0 ? ", " + grouped(stats.keys_expired) + " expired" : "",
+             stats.seconds, rate(stats), counted(stats.workers.workers.size(), "worker"),
+             stats.commits > 0 ? "; " + counted(stats.commits, "commit") : "");
   if (stats.rows_skipped > 0) {
     fmt::print(stderr, "skipped {} of shards that this store does not have\n",
                counted(stats.rows_skipped, "row"));
@@ -71,7 +72,8 @@ void print_summary(const Stats& stats) {
     fmt::print(stderr, "{} in memory, after {}\n", counted(stats.keys_in_memory, "key"),
                counted(stats.keys_evicted, "eviction"));
   }
-  if (const auto& hot = stats.workers.hot_key; hot && stats.workers.rows_spread > 0) {
+  if (const auto& hot = stats.workers.hot_key;
+      hot && stats.workers.rows_spread > stats.rows_in / 2) {
     fmt::print(stderr, "hot key {} has {:.0f}% of the rows, and only one of the {} can take them\n",
                Value::strings(hot->key).json(), 100 * hot->load,
                counted(stats.workers.workers.size(), "worker"));

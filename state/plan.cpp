@@ -6,6 +6,7 @@
 #include <fmt/format.h>
 
 #include "stillwell/core/text.hpp"
+#include "stillwell/state/frame.hpp"
 
 namespace stillwell::detail {
 namespace {
@@ -122,6 +123,7 @@ std::vector<std::size_t> Plan::locate(std::span<const std::string> columns) cons
                                      wanted.reader, quote(wanted.name)));
       }
       known.insert(known.begin(), columns.begin(), columns.end());
+      std::erase_if(known, is_private);
       throw UsageError(wanted.reader + ": " + unknown_name("column", wanted.name, known));
     }
     places.push_back(index_of(columns, wanted.name));

@@ -25,10 +25,10 @@ def data_file(name):
 
 
 def stillwell(*arguments, status=0, stdin=""):
-    """Runs the command, and checks its exit status."""
+    """Runs the command, and checks its exit status unless that is None."""
     command = ["stillwell", *map(str, arguments)]
     done = subprocess.run(command, input=stdin, capture_output=True, text=True, timeout=300)
-    assert done.returncode == status, done.stderr
+    assert status is None or done.returncode == status, done.stderr
     return done
 
 

@@ -180,7 +180,7 @@ class OneAnswer : public ::testing::TestWithParam<const char*> {
     run(job(1), nullptr, expected, [](Pipeline&) { return 1; });
     EXPECT_GT(expected.rows.size(), kRows / 2);
     EXPECT_GT(expected.rejects.size(), 10);
-    EXPECT_GT(found.spread, kRows / 2);
+    EXPECT_GT(found.spread, kRows / 20);  // Each expiry cuts a batch, so few are worth spreading.
     expect_same(found.rows, expected.rows);
     expect_same(found.rejects, expected.rejects);
     expect_same(found.states, expected.states);

@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import stillwell as sw
@@ -131,3 +132,9 @@ def test_a_change_of_folder_moves_neither_store_nor_rejects(monkeypatch):
         pipe.process({"k": ["a", "a"], "x": [3, "bad"]})
     assert list(Path().iterdir()) == []
     assert pipeline(store=home / "state").state("a")["m"]["mean"] == 2
+
+
+def test_an_unknown_column_is_told_beside_the_users_columns_alone():
+    pipe = sw.Pipeline(stages={"c": sw.RollingMean(3, center=True).on("wind")})
+    with pytest.raises(sw.UsageError, match=r'the choices are "temp", "c"$'):
+        pipe.process(pd.DataFrame({"temp": [1.0]}, index=[7]))
