@@ -5,6 +5,7 @@
 #include <charconv>
 #include <cstring>
 #include <random>
+#include <utility>
 
 #include "stillwell/core/checksum.hpp"
 
@@ -19,6 +20,9 @@ constexpr unsigned kKindShift = 56;
 constexpr std::uint64_t kInteger = std::uint64_t{0x40} << kKindShift;
 constexpr std::uint64_t kFree = std::uint64_t{0x20} << kKindShift;
 constexpr std::uint64_t kLong = std::uint64_t{0x80} << kKindShift;
+
+/// What comes before a long text.
+using Length = std::uint32_t;
 
 constexpr std::size_t kMostKeys = std::size_t{1} << 31;
 /// Up to this many entries, a table and its keys stay in the cache.
@@ -96,8 +100,8 @@ inline std::uint32_t KeyIndex::hash(Code code) const {
 }
 
 std::string_view KeyIndex::long_text(Code stored) const {
-  const char* const at = long_keys_.view().data() + (stored.high ^ kLong);
-  return {at + sizeof(std::uint64_t), load<std::uint64_t>(at)};
+  const char* const at = long_keys_.data() + (stored.high ^ kLong);
+  return {at + sizeof(Length), load<Length>(at)};
 }
 
 inline bool KeyIndex::matches(Slot slot, Code code, std::string_view key) const {
@@ -142,10 +146,14 @@ inline std::size_t KeyIndex::probe(Code code, std::string_view key) const {
 }
 
 void KeyIndex::keep_long(Code& code, std::string_view key) {
-  code.high = kLong | long_keys_.size();
-  const std::uint64_t length = key.size();
-  long_keys_.append(&length, sizeof length);
-  long_keys_.append(key);
+  if (!std::in_range<Length>(key.size())) throw UsageError("a key is 4 GiB or longer");
+  const auto length = static_cast<Length>(key.size());
+  const std::size_t at = long_keys_.size();
+  make_room(long_keys_, at + sizeof length + length);
+  long_keys_.resize(at + sizeof length + length);
+  std::memcpy(&long_keys_[at], &length, sizeof length);
+  key.copy(&long_keys_[at + sizeof length], length);
+  code.high = kLong | at;
 }
 
 bool KeyIndex::is_used(Slot slot) const { return codes_[slot].high != kFree; }
@@ -162,7 +170,7 @@ void KeyIndex::erase(Slot slot) {
     hole = at;
   }
   table_[hole] = {};
-  if (codes_[slot].high >= kLong) erased_bytes_ += sizeof(std::uint64_t) + key.size();
+  if (codes_[slot].high >= kLong) erased_bytes_ += sizeof(Length) + key.size();
   codes_[slot] = {0, kFree};
   free_.push_back(slot);
   if (2 * erased_bytes_ > long_keys_.size() + size()) compact();
@@ -177,15 +185,29 @@ void KeyIndex::compact() {
   erased_bytes_ = 0;
 }
 
+// Entries are in the order of their hashes, but for those that wrapped around to the front. So the
+// new table fills from the front as the old one is given back, and the two never both take memory.
 void KeyIndex::grow() {
-  LargeVector<Entry> table(table_.size() * 2);
+  constexpr std::size_t kPiece = std::size_t{1} << 18;
+  const std::size_t size = 2 * table_.size();
+  LargeVector<Entry> table;
+  table.reserve(size);
   --shift_;
-  for (const Entry entry : table_) {
-    if (entry.slot == kEmpty) continue;
-    std::size_t at = entry.hash >> shift_;
-    while (table[at].slot != kEmpty) at = (at + 1) & (table.size() - 1);
-    table[at] = entry;
+  const auto place = [&](Entry entry) {
+    for (std::size_t at = entry.hash >> shift_;; at = (at + 1) & (size - 1)) {
+      if (at >= table.size()) table.resize(std::min(size, at + kPiece));
+      if (table[at].slot != kEmpty) continue;
+      table[at] = entry;
+      return;
+    }
+  };
+  const std::vector<Entry> front{table_.begin(), std::ranges::find(table_, kEmpty, &Entry::slot)};
+  for (std::size_t i = front.size(); i < table_.size(); ++i) {
+    if (i % kPiece == 0) detail::discard_large(table_.data(), i * sizeof(Entry));
+    if (table_[i].slot != kEmpty) place(table_[i]);
   }
+  std::ranges::for_each(front, place);
+  table.resize(size);
   table_ = std::move(table);
 }
 
@@ -253,7 +275,7 @@ std::size_t KeyIndex::memory(Slot slot) const {
   // The table is from a third to two thirds full, and erased texts are freed once they are half.
   const Code code = codes_[slot];
   return sizeof code + (3 * sizeof(Entry)) +
-         (code.high >= kLong ? 2 * (8 + long_text(code).size()) : 0);
+         (code.high >= kLong ? 2 * (sizeof(Length) + long_text(code).size()) : 0);
 }
 
 std::string_view KeyIndex::text(Slot slot, Digits& digits) const {

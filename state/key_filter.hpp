@@ -28,8 +28,9 @@ class KeyFilter {
   [[nodiscard]] std::pair<std::size_t, std::uint64_t> place(std::string_view key) const {
     const std::uint64_t hash = hash_bytes(key, 1);
     std::uint64_t bits = 0;
-    for (unsigned shift = 0; shift < 30; shift += 6)
+    for (unsigned shift = 0; shift < 30; shift += 6) {
       bits |= std::uint64_t{1} << (hash >> shift & 63);
+    }
     return {((hash >> 32) * words_.size()) >> 32, bits};
   }
 

@@ -14,6 +14,8 @@ constexpr auto kPollInterval = std::chrono::milliseconds{50};
 /// Rows wait while a commit is cut. Where that takes long, the next comes later, so that cuts take
 /// at most a tenth of the time.
 constexpr int kWorkPerCut = 9;
+/// That saves nothing where most keys are new, and would only make the commits ever larger.
+constexpr std::size_t kManyNewKeys = std::size_t{1} << 17;
 
 class Run final : Outlet {
  public:
@@ -112,7 +114,7 @@ class Run final : Outlet {
 
   void take_all() {
     auto started = Clock::now();
-    auto due = started + options_->commit_interval;
+    last_cut_ = started;
     auto polled = started;
     for (; rows_ != nullptr; read()) {
       take();
@@ -128,19 +130,30 @@ class Run final : Outlet {
       if (!rows_->backlog) sink_->flush();
       if (parts_->rejects) parts_->rejects->flush();
       if (stop_) return;
-      const bool is_free = parts_->committer.is_free();
-      if ((is_free && now >= due) || sink_->is_full() || parts_->residence.needs_commit()) {
-        const auto before = Clock::now();
-        source_->mark(taken_, working_->positions);
-        parts_->engine.tidy_for_commit();
-        parts_->committer.commit_in_background();
-        const auto cut = Clock::now();
-        due = cut + std::max<Duration>(options_->commit_interval, kWorkPerCut * (cut - before));
-      }
+      if (is_commit_due(now)) commit();
       parts_->keep_memory_limit();
       if (polls) polled = now;
       if (polls && !keep_going()) return;
     }
+  }
+
+  /// If it is due while the last one is on its way, the rows wait for that.
+  bool is_commit_due(Clock::time_point now) {
+    const bool is_free = parts_->committer.is_free();
+    if (sink_->is_full() || parts_->residence.needs_commit()) return true;
+    if (now - last_cut_ < options_->commit_interval) return false;
+    if (is_free && now - last_cut_ >= kWorkPerCut * cut_took_) return true;
+    const Tables& tables = working_->tables;
+    return tables.created_keys() > std::max(kManyNewKeys, tables.changed_keys() / 2);
+  }
+
+  void commit() {
+    const auto start = Clock::now();
+    source_->mark(taken_, working_->positions);
+    parts_->engine.tidy_for_commit();
+    parts_->committer.commit_in_background();
+    last_cut_ = Clock::now();
+    cut_took_ = last_cut_ - start;
   }
 
   /// Takes the batch, or the part before a row that stops the run.
@@ -239,6 +252,8 @@ class Run final : Outlet {
   std::optional<SinkWriter> writer_;
   bool has_source_ = false;
   bool winding_down_ = false;
+  Clock::time_point last_cut_;
+  Duration cut_took_{};
   /// What is thrown once the rows before it are committed.
   std::exception_ptr stop_;
 

@@ -26,8 +26,9 @@ const std::string* SinkWriter::lost_column(const Shape& shape) const {
 void SinkWriter::check_held(Working& working) const {
   std::vector<const std::string*> lost;
   lost.reserve(shapes_->size());
-  for (std::uint32_t id = 0; id < shapes_->size(); ++id)
+  for (std::uint32_t id = 0; id < shapes_->size(); ++id) {
     lost.push_back(lost_column((*shapes_)[id]));
+  }
   if (std::ranges::count(lost, nullptr) == std::ssize(lost)) return;
   working.cold.load_waiting(false);
   for (const Holds* holds : working.tables.held()) {

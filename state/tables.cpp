@@ -143,6 +143,7 @@ void Tables::take_changes(std::vector<Changes>& changes) {
   OutputArchive archive;
   KeyIndex::Digits digits{};
   committing_count_ = std::exchange(changed_count_, 0);
+  created_count_ = 0;
   if (job_->memory_limit) committing_ = changed_;
   changed_.drain([&](Slot slot) {
     if (!index_.is_used(slot)) return;

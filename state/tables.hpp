@@ -59,6 +59,7 @@ class Tables {
     index_.watch(nullptr);
     for (const Slot slot : created) set_up(slot);
     fit_to_index();
+    created_count_ += created.size();
     note_changed({slots, keys.size()});
   }
   /// A slot for a key that is about to be loaded.
@@ -100,6 +101,10 @@ class Tables {
   /// Those changes have become durable.
   void committed();
   [[nodiscard]] std::size_t changed_keys() const { return changed_count_; }
+  /// About how many of those are new to the memory.
+  [[nodiscard]] std::size_t created_keys() const {
+    return std::min(created_count_, changed_count_);
+  }
 
   // These are only for a job with a memory limit.
   [[nodiscard]] bool has_committed_keys() const {
@@ -140,6 +145,7 @@ class Tables {
 
   SlotSet changed_;
   std::size_t changed_count_ = 0;
+  std::size_t created_count_ = 0;
   std::set<std::string, std::less<>> erased_;
   /// The same for the commit that is on its way.
   SlotSet committing_;

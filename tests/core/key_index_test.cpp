@@ -35,7 +35,7 @@ TEST(KeyIndex, AgreesWithAMapOfTexts) {
 TEST(KeyIndex, IntegersAndTheirTextsShareSlotsAsTheTableGrows) {
   using Limits = std::numeric_limits<std::int64_t>;
   std::vector<std::int64_t> integers{Limits::min(), Limits::max(), 0};
-  for (std::int64_t i = 1; i < 200'000; ++i) integers.push_back((i % 2 == 0 ? i : -i) * 1'000'003);
+  for (std::int64_t i = 1; i < 400'000; ++i) integers.push_back((i % 2 == 0 ? i : -i) * 1'000'003);
   std::vector<std::string> texts;
   texts.reserve(2 * integers.size());
   for (const std::int64_t key : integers) texts.push_back(std::to_string(key));

@@ -77,7 +77,7 @@ class KeyIndex {
 
   LargeVector<Entry> table_;
   LargeVector<Code> codes_;
-  Buffer long_keys_;
+  LargeVector<char> long_keys_;
   std::size_t erased_bytes_ = 0;
   std::vector<Slot> free_;
   std::vector<Slot>* created_ = nullptr;
