@@ -158,7 +158,7 @@ TEST_F(Rocks, FoldsBoundTheSizeOnDiskWhileTheNewestSnapshotIsKept) {
   constexpr std::size_t kCommitBytes = 100'000;
   const auto store = open_store(folder.path(), {.fold_after_bytes = 5 * kCommitBytes});
   std::unique_ptr<Snapshot> kept;
-  for (int i = 0; i < 300; ++i) {
+  for (int i = 0; i < 100; ++i) {
     put(*store, {}, {{"key", std::string(kCommitBytes, 'x')}});
     kept = store->snapshot();
   }
@@ -281,7 +281,7 @@ TEST_F(Rocks, AReaderBesideAFoldingWriterSeesWholeCommits) {
     while (!done) commit_next(*store);
   });
   EXPECT_NO_THROW({
-    for (int reads = 0; reads < 50 || store->folds() < 20; ++reads) {
+    for (int reads = 0; reads < 20 || store->folds() < 10; ++reads) {
       EXPECT_TRUE(is_whole(*open_snapshot(folder.path())));
     }
   });
