@@ -261,9 +261,10 @@ TEST_F(Rocks, AKillDuringAFoldLeavesWholeCommits) {
   GTEST_FLAG_SET(death_test_style, "threadsafe");
   constexpr const char* kVariable = "STILLWELL_TEST_STORE";
   // NOLINTBEGIN(concurrency-mt-unsafe)
-  setenv(kVariable, folder.path().c_str(), /*replace=*/0);
-  const std::string shared = std::getenv(kVariable);
-  if (shared != folder.path()) fs::remove(folder.path());
+  const char* const parents = std::getenv(kVariable);
+  const std::string shared = parents != nullptr ? parents : folder.path();
+  if (parents != nullptr) fs::remove(folder.path());
+  setenv(kVariable, shared.c_str(), /*replace=*/1);
   for (int round = 0; round < 10; ++round) {
     EXPECT_EXIT(commit_until_killed(shared, std::chrono::microseconds{400 * round * round}),
                 ::testing::KilledBySignal(SIGKILL), "");
