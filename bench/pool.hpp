@@ -40,6 +40,7 @@ class PoolSource final : public Source {
     batch_.cells = {};
     batch_.cells.add("key", std::span{pool_->keys}.subspan(start_ % kPoolRows, kBatchRows))
         .add("x", std::span{pool_->values}.subspan(start_ % kPoolRows, kBatchRows));
+    batch_.backlog = true;
     return &batch_;
   }
   void mark(std::size_t rows, Positions& positions) override {

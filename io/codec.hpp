@@ -17,14 +17,22 @@
 
 namespace stillwell::detail {
 
-/// The cells of the batch that is being parsed, a column at a time.
+/// A row in which a field shows up.
+struct Sighting {
+  std::size_t row = 0;
+  std::string field;
+};
+
+/// The cells of some rows, a column at a time.
 struct CellTable {
-  /// For each column, a cell for each row that a batch can have; or none if nobody reads it.
+  /// For each column, a cell for each row that it has room for; or none if nobody reads it.
   std::vector<std::vector<std::string_view>> texts;
   /// The same, where the format has kinds.
   std::vector<std::vector<CellKind>> kinds;
   /// Holds the cells that do not stand in the input as they are.
   std::deque<std::string> unescaped;
+  /// What bears on the parser's warnings, in the order of the rows.
+  std::vector<Sighting> sightings;
 };
 
 struct ParsedRow {
@@ -48,12 +56,18 @@ class RowParser {
   /// Called once, before `parse`.
   virtual void prepare(const std::vector<std::string>& columns, const Demand& demand,
                        CellTable& table) = 0;
-  /// Puts the input's next row in the table, and does not consume it. Nothing if it is not whole.
-  virtual std::optional<ParsedRow> parse(const TextInput& input, CellTable& table,
+  /// A prepared parser like this one, which another thread may use.
+  [[nodiscard]] virtual std::unique_ptr<RowParser> clone() const = 0;
+  /// Puts the first row in the table, whose rows are filled in order from 0. Nothing if it is not
+  /// whole. More text after a whole row would not change the result.
+  virtual std::optional<ParsedRow> parse(const Pending& input, CellTable& table,
                                          std::size_t row) = 0;
+  /// The row of this sighting, which a clone made, has been taken.
+  virtual void note(const Sighting& /*sighting*/) {}
   [[nodiscard]] virtual std::vector<std::string> warnings() const { return {}; }
 };
 
+/// Several threads may use one at once.
 class RowWriter {
  public:
   virtual ~RowWriter() = default;
@@ -62,7 +76,7 @@ class RowWriter {
   [[nodiscard]] virtual std::string header() const = 0;
   /// As `Sink::copies`.
   [[nodiscard]] virtual bool copies(std::span<const std::string> columns) const = 0;
-  virtual void write(Buffer& out, const Output& output) = 0;
+  virtual void write(Buffer& out, const Output& output) const = 0;
 };
 
 std::unique_ptr<RowParser> csv_parser(char delimiter);

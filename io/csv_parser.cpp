@@ -49,7 +49,7 @@ class CsvParser final : public RowParser {
       std::vector<std::string> names;
       std::deque<std::string> unescaped;
       const auto header =
-          split(input, unescaped, [&](std::string_view name) { names.emplace_back(name); });
+          split(input.rest(), unescaped, [&](std::string_view name) { names.emplace_back(name); });
       if (!header) continue;
       if (!header->fault.empty()) input.fail(header->fault);
       if (header->raw.find('\0') != std::string_view::npos) {
@@ -67,20 +67,21 @@ class CsvParser final : public RowParser {
   void prepare(const std::vector<std::string>& /*columns*/, const Demand& /*demand*/,
                CellTable& /*table*/) override {}
 
-  std::optional<ParsedRow> parse(const TextInput& input, CellTable& table,
-                                 std::size_t row) override {
+  [[nodiscard]] std::unique_ptr<RowParser> clone() const override { return csv_parser(delimiter_); }
+
+  std::optional<ParsedRow> parse(const Pending& input, CellTable& table, std::size_t row) override {
     const std::span<std::vector<std::string_view>> columns = table.texts;
     std::size_t count = 0;
     auto parsed = split(input, table.unescaped, [&](std::string_view cell) {
       if (count < columns.size() && !columns[count].empty()) columns[count][row] = cell;
       ++count;
     });
-    const bool too_long = (parsed ? parsed->bytes : input.pending().size()) > kMaxRowBytes;
+    const bool too_long = (parsed ? parsed->bytes : input.text.size()) > kMaxRowBytes;
     if (too_long || (parsed && !parsed->fault.empty())) {
       // A stray quote must not take the rows after it along.
-      const std::size_t end = input.pending().find('\n');
+      const std::size_t end = input.text.find('\n');
       if (end != std::string_view::npos && (!parsed || end + 1 < parsed->bytes)) {
-        return ParsedRow{without_return(input.pending().substr(0, end)), end + 1, 1, kUnclosed};
+        return ParsedRow{without_return(input.text.substr(0, end)), end + 1, 1, kUnclosed};
       }
     }
     if (parsed && count != columns.size() && parsed->fault.empty()) {
@@ -93,9 +94,9 @@ class CsvParser final : public RowParser {
  private:
   /// Gives each cell of the next row to `take`.
   template <class Take>
-  std::optional<ParsedRow> split(const TextInput& input, std::deque<std::string>& unescaped,
+  std::optional<ParsedRow> split(const Pending& input, std::deque<std::string>& unescaped,
                                  const Take& take) const {
-    const std::string_view text = input.pending();
+    const std::string_view text = input.text;
     const char* const end = text.data() + text.size();
     ParsedRow row;
     const char* at = text.data();
@@ -110,7 +111,7 @@ class CsvParser final : public RowParser {
       at = stop;
       if (last) break;
     }
-    if (at == end && !input.ended()) return std::nullopt;
+    if (at == end && !input.ended) return std::nullopt;
     row.raw = without_return({text.data(), at});
     row.bytes = std::min(static_cast<std::size_t>(at - text.data()) + 1, text.size());
     if (at == end) --row.lines;

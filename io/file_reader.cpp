@@ -100,23 +100,26 @@ void FileReader::prepare(const BatchForm& form, const std::vector<std::string>& 
   }
   table_.kinds.resize(parsed.size());
   parser_->prepare(parsed, demand, table_);
+  ahead_ = std::make_unique<ReadAhead>(input_, *parser_, table_);
 }
 
-const Rows& FileReader::read(const BatchForm& form) {
+Rows& FileReader::read(const BatchForm& form) {
   begin_batch();
-  if (blank_.empty()) {
+  if (!ahead_) {
     const std::vector<std::string>* const own = columns({});
     if (own == nullptr) return rows_;
     prepare(form, *own);
   }
+  ahead_->begin_batch(form.demand.crew, !stopped_);
   do {
-    table_.unescaped.clear();
-    parse_pending();
+    gather();
   } while (ends_.empty() && !input_.ended() && !stopped_ && input_.fill(kPatience));
+  caught_up_ = ends_.empty();
+  if (caught_up_ && input_.ended()) input_.check_row_length();
+  rows_.backlog = !caught_up_ && ahead_->next() != nullptr;
 
   // Once a line has been left, that is forgotten only when all of the file has been taken.
-  caught_up_ = ends_.empty();
-  if (caught_up_ || (input_.growing() && ends_.size() < blank_.size() && !tail_)) {
+  if (caught_up_ || (input_.growing() && !rows_.backlog && !tail_)) {
     tail_ = input_.skip_blank_lines();
   }
   finish_batch(form);
@@ -134,30 +137,55 @@ void FileReader::begin_batch() {
   lines_.clear();
   rows_.cells = {};
   rows_.malformed.clear();
+  rows_.backlog = false;
 }
 
-void FileReader::parse_pending() {
-  while (ends_.size() < blank_.size() && input_.skip_blank_lines()) {
-    const std::size_t row = ends_.size();
-    std::optional<ParsedRow> parsed = parser_->parse(input_, table_, row);
-    if (!parsed) return;
+/// Takes as many rows as are at hand, and fit.
+void FileReader::gather() {
+  while (ends_.size() < blank_.size() && !ahead_->is_batch_full()) {
+    const ReadAhead::Run* const run = ahead_->next();
+    if (run == nullptr) return;
     if (surplus_) {
       throw InputError(
           fmt::format("{} has the column {}, which the files at the start of this run did not "
-                      "have, so it would "
-                      "be lost. Run again to take it in, with a new output if that has a header",
+                      "have, so it would be lost. Run again to take it in, with a new output if "
+                      "that has a header",
                       input_.name(), quote(*surplus_)));
     }
-    if (!parsed->fault.empty()) {
-      rows_.malformed.push_back({row, std::move(parsed->fault)});
-      for (auto& column : table_.texts) {
-        if (!column.empty()) column[row] = {};
-      }
+    const std::size_t count =
+        std::min(run->segment->rows() - run->first, blank_.size() - ends_.size());
+    append(*run, count);
+    ahead_->take(count);
+  }
+}
+
+void FileReader::append(const ReadAhead::Run& run, std::size_t count) {
+  const Segment& segment = *run.segment;
+  const std::size_t at = ends_.size();
+  const auto part = [&](const auto& all) { return std::span{all}.subspan(run.first, count); };
+  const auto copy_columns = [&](const auto& from, auto& to) {
+    for (std::size_t i = 0; i < to.size(); ++i) {
+      if (!to[i].empty()) std::ranges::copy(part(from[i]), &to[i][at]);
     }
-    raw_.push_back(parsed->raw);
-    lines_.push_back(input_.place().line);
-    input_.consume(parsed->bytes, parsed->lines);
-    ends_.push_back(input_.place());
+  };
+  copy_columns(segment.table.texts, table_.texts);
+  copy_columns(segment.table.kinds, table_.kinds);
+  raw_.insert(raw_.end(), part(segment.raw).begin(), part(segment.raw).end());
+  lines_.resize(at + count);
+  std::ranges::transform(part(segment.lines), &lines_[at],
+                         [first = run.start.line](std::int64_t line) { return first + line; });
+  ends_.resize(at + count);
+  std::ranges::transform(part(segment.ends), &ends_[at],
+                         [run](TextInput::Place end) { return run.in_input(end); });
+
+  const auto is_taken = [&](std::size_t row) {
+    return row >= run.first && row < run.first + count;
+  };
+  for (const Problem& problem : segment.malformed) {
+    if (is_taken(problem.row)) rows_.malformed.emplace_back(problem).row += at - run.first;
+  }
+  for (const Sighting& sighting : segment.table.sightings) {
+    if (is_taken(sighting.row)) parser_->note(sighting);
   }
 }
 

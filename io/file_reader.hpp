@@ -8,6 +8,7 @@
 
 #include "io/codec.hpp"
 #include "io/ledger.hpp"
+#include "io/read_ahead.hpp"
 
 namespace stillwell::detail {
 
@@ -44,10 +45,14 @@ class FileReader {
   const std::vector<std::string>* columns(const Demand& demand);
 
   /// The next batch, valid until the next call. It is empty at the end, if no row is whole for now,
-  /// or if the file is cut. `form` must be the same each time.
-  const Rows& read(const BatchForm& form);
+  /// or if the file is cut. `form` must be the same each time, but for its crew.
+  Rows& read(const BatchForm& form);
   /// From now on, `read` gives only the rows that have already come in.
   void stop() { stopped_ = true; }
+  /// Ends its tasks. The last batch stays valid, and `read` may go on after it.
+  void close() noexcept {
+    if (ahead_) ahead_->close();
+  }
 
   /// Brings a position up to the end of the last batch's first `rows` rows.
   void advance(InputPosition& position, std::size_t rows) const;
@@ -59,7 +64,8 @@ class FileReader {
   void check_row_ended(const InputPosition& position) const;
   void prepare(const BatchForm& form, const std::vector<std::string>& own);
   void begin_batch();
-  void parse_pending();
+  void gather();
+  void append(const ReadAhead::Run& run, std::size_t count);
   void finish_batch(const BatchForm& form);
 
   TextInput input_;
@@ -91,6 +97,8 @@ class FileReader {
   std::vector<std::string_view> blank_;
   std::vector<CellKind> nulls_;
   Rows rows_;
+
+  std::unique_ptr<ReadAhead> ahead_;
 };
 
 }  // namespace stillwell::detail

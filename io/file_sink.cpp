@@ -8,6 +8,7 @@
 
 #include "io/codec.hpp"
 #include "io/file_position.hpp"
+#include "io/spool.hpp"
 
 namespace stillwell {
 namespace detail {
@@ -30,8 +31,9 @@ class StreamSink : public Sink {
 
   bool open(const Positions& /*positions*/, const Layout& layout) override {
     if (standard_stream(path_) < 0) File::check_writable(path_);
+    spool_.reset();
     writer_ = make_writer(format_, layout);
-    buffer_.clear();
+    crew_ = layout.crew;
     return has_header_;
   }
 
@@ -39,39 +41,43 @@ class StreamSink : public Sink {
     const int standard = standard_stream(path_);
     file_ = standard < 0 ? File{path_, O_WRONLY | O_APPEND}
                          : File{standard, path_ == "-" ? "standard output" : path_};
-    if (!std::exchange(has_header_, true)) buffer_.append(writer_->header());
+    start_writing(*file_, !std::exchange(has_header_, true));
   }
 
   [[nodiscard]] bool copies(std::span<const std::string> columns) const override {
     return writer_->copies(columns);
   }
 
-  void write(const Output& output) override {
-    constexpr std::size_t kMostBuffered = std::size_t{1} << 20;
-    writer_->write(buffer_, output);
-    if (buffer_.size() > kMostBuffered) flush();
-  }
+  void write(const Output& output) override { spool_->write(output); }
 
   void flush() override {
-    if (!file_) return;
-    file_->write(buffer_.view());
-    length_ += buffer_.size();
-    buffer_.clear();
+    if (spool_) length_ += spool_->flush();
   }
 
   void mark(Positions& /*positions*/, bool /*last*/) override { flush(); }
-  void close() noexcept override { file_.reset(); }
+
+  void close() noexcept override {
+    spool_.reset();
+    file_.reset();
+  }
 
  protected:
+  void start_writing(const File& file, bool needs_header) {
+    spool_ = std::make_unique<Spool>(file, *writer_, crew_);
+    if (needs_header) spool_->write(writer_->header());
+  }
+
   std::string path_;
   std::unique_ptr<RowWriter> writer_;
   std::optional<File> file_;
-  Buffer buffer_;
+  /// As of the last `flush`.
   std::uint64_t length_ = 0;
 
  private:
   Format format_;
   bool has_header_ = false;
+  Crew* crew_ = nullptr;
+  std::unique_ptr<Spool> spool_;
 };
 
 /// Writes rows to a regular file. Its position is its length, and whether its run was finished.
@@ -119,7 +125,7 @@ class FileSink final : public StreamSink {
     }
     own_file().truncate(length_);
     started_ = true;
-    if (length_ == 0) buffer_.append(writer_->header());
+    start_writing(own_file(), length_ == 0);
     name_synced_ = false;
   }
 

@@ -54,10 +54,11 @@ class FileSource final : public TextSource {
     if (columns_.empty()) return nullptr;
     while (true) {
       if (file_) {
-        const Rows& rows = file_->reader->read(form_);
+        Rows& rows = file_->reader->read(form_);
         if (rows.cells.rows() == 0) {
           save(0);
         } else if (std::exchange(file_->begun, true) || first_row_was_surveyed()) {
+          rows.backlog |= !tasks_.empty() && !options_.follow;
           return &rows;
         } else {
           close_file();
@@ -112,6 +113,10 @@ class FileSource final : public TextSource {
       progress.warnings.push_back(place + ": this line is unfinished, and is waiting for its end");
     }
     return progress;
+  }
+
+  void close() noexcept override {
+    if (file_) file_->reader->close();
   }
 
  private:

@@ -90,11 +90,11 @@ Cell read_cell(json::value value, int depth) {
 }
 
 /// The next line, or nothing if it is not whole.
-std::optional<ParsedRow> next_line(const TextInput& input) {
-  const std::string_view text = input.pending();
+std::optional<ParsedRow> next_line(const Pending& input) {
+  const std::string_view text = input.text;
   const std::size_t end = text.find('\n');
   if (end != std::string_view::npos) return ParsedRow{trim_json(text.substr(0, end)), end + 1};
-  if (input.ended()) return ParsedRow{trim_json(text), text.size(), 0};
+  if (input.ended) return ParsedRow{trim_json(text), text.size(), 0};
   return std::nullopt;
 }
 
@@ -110,7 +110,7 @@ class JsonlParser final : public RowParser {
     };
     std::size_t lines = 0;
     while (lines < kSampleLines || std::ranges::any_of(demand.reads, is_absent)) {
-      const auto line = input.skip_blank_lines() ? next_line(input) : std::nullopt;
+      const auto line = input.skip_blank_lines() ? next_line(input.rest()) : std::nullopt;
       if (!line && (input.ended() || !input.fill())) break;
       if (!line) continue;
       for_each_field(line->raw, [&](std::string_view name, const Cell&) {
@@ -140,17 +140,26 @@ class JsonlParser final : public RowParser {
     for (const std::string& name : demand.adds) places_.emplace(name, kAdded);
   }
 
-  std::optional<ParsedRow> parse(const TextInput& input, CellTable& table,
-                                 std::size_t row) override {
+  [[nodiscard]] std::unique_ptr<RowParser> clone() const override {
+    auto other = std::make_unique<JsonlParser>();
+    other->places_ = places_;
+    other->kept_ = kept_;
+    other->unseen_ = unseen_;
+    other->every_column_ = every_column_;
+    return other;
+  }
+
+  std::optional<ParsedRow> parse(const Pending& input, CellTable& table, std::size_t row) override {
     std::optional<ParsedRow> line = next_line(input);
     if (!line) return line;
+    if (row == 0) recent_.clear();  // Each table gets its own sightings.
     for (const std::size_t column : kept_) {
       table.texts[column][row] = {};
       table.kinds[column][row] = CellKind::Null;
     }
     std::size_t position = 0;
     line->fault = for_each_field(line->raw, [&](std::string_view name, const Cell& cell) {
-      const std::size_t column = place_of(name, position++);
+      const std::size_t column = place_of(name, position++, table, row);
       if (column == kAdded) {
         throw Malformed("has the field " + quote(name) + ", which a stage adds");
       }
@@ -168,10 +177,15 @@ class JsonlParser final : public RowParser {
     return line;
   }
 
+  void note(const Sighting& sighting) override {
+    has_fields_ = true;
+    std::erase(unseen_, sighting.field);
+  }
+
   [[nodiscard]] std::vector<std::string> warnings() const override {
     std::vector<std::string> lines;
     for (const std::string& name : unseen_) {
-      if (!recent_.empty()) lines.push_back("no row had the field " + quote(name));
+      if (has_fields_) lines.push_back("no row had the field " + quote(name));
     }
     return lines;
   }
@@ -222,14 +236,17 @@ class JsonlParser final : public RowParser {
   }
 
   /// Most lines have the fields of the line before, in the same order.
-  std::size_t place_of(std::string_view name, std::size_t position) {
+  std::size_t place_of(std::string_view name, std::size_t position, CellTable& table,
+                       std::size_t row) {
     if (position < recent_.size() && recent_[position].first == name) {
       return recent_[position].second;
+    }
+    if (recent_.empty() || std::ranges::count(unseen_, name) > 0) {
+      table.sightings.push_back({row, std::string{name}});
     }
     const auto found = places_.find(name);
     recent_.resize(std::max(recent_.size(), position + 1));
     recent_[position] = {std::string{name}, found == places_.end() ? kUnread : found->second};
-    std::erase(unseen_, name);
     return recent_[position].second;
   }
 
@@ -238,6 +255,7 @@ class JsonlParser final : public RowParser {
   std::vector<std::pair<std::string, std::size_t>> recent_;
   std::vector<std::size_t> kept_;
   std::vector<std::string> unseen_;
+  bool has_fields_ = false;
   bool every_column_ = false;
 };
 

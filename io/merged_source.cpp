@@ -41,16 +41,23 @@ class Input {
   [[nodiscard]] bool is_idle() const {
     return patience && quiet_since && asked - *quiet_since >= *patience;
   }
+  [[nodiscard]] bool needs_no_wait() const {
+    return ended || has_row() || (rows != nullptr && !quiet_since && rows->backlog);
+  }
   /// Without a time column, every row has none.
   [[nodiscard]] Time time() const { return times_ == nullptr ? kNoTime : times_[next]; }
   [[nodiscard]] const Origin* origin(std::size_t row) const {
     return rows->origins.empty() ? &origin_ : rows->origins[rows->origins.size() == 1 ? 0 : row];
   }
 
-  /// Takes its next batch, and lays that out in the merged columns.
-  void read(const std::vector<std::string>& columns, Demand& demand) {
+  void drop_batch() {
     rows = nullptr;
     next = first = malformed = 0;
+  }
+
+  /// Takes its next batch, and lays that out in the merged columns.
+  void read(const std::vector<std::string>& columns, Demand& demand) {
+    drop_batch();
     rows = source->read();
     ended = rows == nullptr;
     asked = Clock::now();
@@ -145,6 +152,7 @@ class MergedSource final : public Source {
 
   std::vector<std::string> open(const Positions& positions, const Demand& demand) override {
     demand_ = demand;
+    order_.clear();
     if (!open_inputs(positions)) columns_.clear();
     waits_for_next_run_ = demand.keep_open && !demand.time.empty() && !demand.idle_timeout;
     for (Input& input : inputs_) {
@@ -179,6 +187,7 @@ class MergedSource final : public Source {
       return nullptr;
     }
     build_batch();
+    rows_.backlog = !order_.empty() && std::ranges::all_of(inputs_, &Input::needs_no_wait);
     return &rows_;
   }
 
@@ -219,6 +228,10 @@ class MergedSource final : public Source {
     return all;
   }
 
+  void close() noexcept override {
+    for (Input& input : inputs_) input.source->close();
+  }
+
  private:
   struct Pick {
     Input* input;
@@ -237,7 +250,10 @@ class MergedSource final : public Source {
     bool alike = true;
     for (opened_ = 0; opened_ < inputs_.size() && !stopped; ++opened_) {
       Input& input = inputs_[opened_];
-      if (auto* const text = dynamic_cast<TextSource*>(input.source.get())) text->join(claims);
+      auto* const text = dynamic_cast<TextSource*>(input.source.get());
+      if (text != nullptr) text->join(claims);
+      // Rows that are left from an earlier run will be read again, unless they are a pipe's.
+      if (text == nullptr || text->is_replayable()) input.drop_batch();
       const std::vector<std::string> names = input.source->open(positions, demand);
       input.ended = names.empty();
       if (names.empty()) bare.push_back(input.source->name());

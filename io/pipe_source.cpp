@@ -48,6 +48,8 @@ class PipeSource final : public TextSource {
     return progress;
   }
 
+  void close() noexcept override { reader_.close(); }
+
  private:
   FileReader reader_;
   bool winding_down_ = false;

@@ -11,6 +11,11 @@
 #include "stillwell/io/files.hpp"
 
 namespace stillwell::detail {
+namespace {
+
+constexpr std::string_view kMark = "\xEF\xBB\xBF";
+
+}  // namespace
 
 TextInput::TextInput(const std::string& path)
     : name_(path == "-" ? "standard input" : path),
@@ -18,29 +23,40 @@ TextInput::TextInput(const std::string& path)
       replayable_(path != "-" && file_.status().regular),
       head_(replayable_ ? file_.read_at(0, kFingerprintBytes) : "") {}
 
+void TextInput::skip_mark() {
+  if (place_.offset == 0 && pending().starts_with(kMark)) consume(kMark.size(), 0);
+}
+
 bool TextInput::skip_blank_lines() {
-  if (constexpr std::string_view kMark = "\xEF\xBB\xBF"; place_.offset == 0) {
-    if (pending().starts_with(kMark)) consume(kMark.size(), 0);
-    if (!ended_ && kMark.starts_with(pending())) return false;
-  }
-  while (true) {
-    const std::string_view text = pending();
-    const auto* const first =
-        std::ranges::find_if(text, [](char c) { return c != ' ' && c != '\r'; });
-    if (first == text.end()) return false;
-    if (*first != '\n') return true;
-    consume(static_cast<std::size_t>(first - text.begin()) + 1, 1);
+  skip_mark();
+  if (place_.offset == 0 && !ended_ && kMark.starts_with(pending())) return false;
+  Pending after = rest();
+  std::int64_t lines = 0;
+  const bool found = after.skip_blank_lines(lines);
+  consume(pending().size() - after.text.size(), lines);
+  return found;
+}
+
+void TextInput::check_row_length() const {
+  if (pending().size() > kMaxRowBytes) {
+    fail(fmt::format("the row is longer than {} MiB", kMaxRowBytes >> 20));
   }
 }
 
 bool TextInput::fill(std::chrono::milliseconds patience) {
+  check_row_length();
+  return read_block(patience, 0);
+}
+
+bool TextInput::read_block(std::chrono::milliseconds patience, std::size_t behind) {
   constexpr std::size_t kBlock = std::size_t{256} << 10;
-  if (pending().size() > kMaxRowBytes) {
-    fail(fmt::format("the row is longer than {} MiB", kMaxRowBytes >> 20));
-  }
   if (cut_ || (!replayable_ && !file_.wait_for_input(patience))) return false;
-  const std::size_t kept = std::min<std::size_t>(start_, kFingerprintBytes);
-  buffer_.drop_front(std::exchange(start_, kept) - kept);
+  const std::size_t spent = start_ - std::min<std::size_t>(start_, behind + kFingerprintBytes);
+  // Dropping bytes moves all the others, so it waits until those are few by comparison.
+  if (spent >= 2 * (buffer_.size() - spent)) {
+    buffer_.drop_front(spent);
+    start_ -= spent;
+  }
   char* const room = buffer_.reserve(kBlock + kPadding);
   std::size_t count = file_.read({room, kBlock});
   // Checked after the read, since a file that is cut just before it may have grown again by then.

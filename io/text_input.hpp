@@ -4,12 +4,34 @@
 #include <cstdint>
 #include <string>
 #include <string_view>
+#include <utility>
 
 #include "io/file_position.hpp"
 #include "state/file.hpp"
 #include "stillwell/core/buffer.hpp"
 
 namespace stillwell::detail {
+
+/// Text that starts a line. `TextInput::kPadding` line feeds follow it.
+struct Pending {
+  std::string_view text;
+  /// Whether the input ends with it.
+  bool ended = false;
+
+  /// Drops lines of nothing but spaces, and adds them to `lines`. True if a row starts next.
+  bool skip_blank_lines(std::int64_t& lines) {
+    for (std::size_t i = 0; i < text.size();) {
+      const char c = text[i++];
+      if (c == '\n') {
+        text.remove_prefix(std::exchange(i, 0));
+        ++lines;
+      } else if (c != ' ' && c != '\r') {
+        return true;
+      }
+    }
+    return false;
+  }
+};
 
 /// A file or pipe, read a block at a time, with a count of its lines. It never joins bytes from
 /// before and after a file was cut or rewritten.
@@ -25,10 +47,11 @@ class TextInput {
 
   explicit TextInput(const std::string& path);
 
-  /// What was read and not yet consumed. It moves at the next `fill` or `seek`.
+  /// What was read and not yet consumed. It moves at the next read or `seek`.
   [[nodiscard]] std::string_view pending() const { return buffer_.view().substr(start_); }
   /// Whether nothing follows `pending`.
   [[nodiscard]] bool ended() const { return ended_; }
+  [[nodiscard]] Pending rest() const { return {pending(), ended_}; }
   [[nodiscard]] Place place() const { return place_; }
 
   void consume(std::size_t bytes, std::int64_t lines) {
@@ -36,13 +59,20 @@ class TextInput {
     place_.offset += bytes;
     place_.line += lines;
   }
+  void consume_to(Place place) { consume(place.offset - place_.offset, place.line - place_.line); }
 
+  /// Consumes a byte order mark at the start of the input.
+  void skip_mark();
   /// Consumes lines of nothing but spaces, and a byte order mark. True if a row starts next.
   bool skip_blank_lines();
 
   /// Reads more, or finds the end. False if nothing came in time, if a growing file has no more
   /// for now, or if the file is `cut`. Throws `InputError` if the row that is pending is too long.
   bool fill(std::chrono::milliseconds patience = std::chrono::milliseconds{-1});
+  /// The same, however much is pending. `prefix` still serves the last `behind` consumed bytes.
+  bool read_block(std::chrono::milliseconds patience, std::size_t behind);
+  /// Throws `InputError` if what is pending is too long for the one row that it is taken to be.
+  void check_row_length() const;
   /// Only if it is `replayable`.
   void seek(Place place);
 
@@ -51,11 +81,11 @@ class TextInput {
   void set_growing(bool growing) { growing_ = growing && replayable_; }
 
   /// The first `length` bytes, as they were read. They must end among the file's first few
-  /// thousand, or in what was consumed since the last `fill` or `seek`.
+  /// thousand, or in what was consumed since the last read or `seek`.
   [[nodiscard]] Prefix prefix(std::uint64_t length) const;
   /// Whether the file still has the first and the latest bytes that were read.
   [[nodiscard]] bool intact() const;
-  /// Whether a `fill` found that it was not `intact`. It then reads no more.
+  /// Whether a read found that it was not `intact`. It then reads no more.
   [[nodiscard]] bool cut() const { return cut_; }
 
   [[nodiscard]] bool replayable() const { return replayable_; }

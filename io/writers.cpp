@@ -1,6 +1,7 @@
 // A row that is already in the writer's syntax is copied, so the input's own text stays untouched.
 
 #include <algorithm>
+#include <cmath>
 
 #include "io/codec.hpp"
 #include "stillwell/core/text.hpp"
@@ -33,29 +34,35 @@ class CsvWriter final : public RowWriter {
     return std::ranges::equal(columns, std::span{names_}.first(own_));
   }
 
-  void write(Buffer& out, const Output& output) override {
+  void write(Buffer& out, const Output& output) const override {
     const std::span<const Column> own = output.cells;
     for (std::size_t row = 0; row < output.rows; ++row) {
       if (!output.raw.empty()) out.append(output.raw[row]);
       for (const Column& column : own) {
         if (&column != own.data()) out.append(delimiter_);
-        cell_.clear();
-        column.append_text(cell_, row);
-        append_quoted(out, cell_.view());
+        append_cell(out, column, row);
       }
       for (const Column& column : output.added) {
         out.append(delimiter_);
-        if (std::holds_alternative<std::span<const std::string_view>>(column.cells)) {
-          append_quoted(out, std::get<std::span<const std::string_view>>(column.cells)[row]);
-        } else {
-          column.append_text(out, row);
-        }
+        append_cell(out, column, row);
       }
       out.append('\n');
     }
   }
 
  private:
+  /// Only a text can need quotes.
+  void append_cell(Buffer& out, const Column& column, std::size_t row) const {
+    if (column.kind(row) == CellKind::Null) return;
+    if (const auto* numbers = std::get_if<std::span<const double>>(&column.cells)) {
+      if (!std::isnan((*numbers)[row])) append_number(out, (*numbers)[row]);
+    } else if (const auto* texts = std::get_if<std::span<const std::string_view>>(&column.cells)) {
+      append_quoted(out, (*texts)[row]);
+    } else {
+      column.append_text(out, row);
+    }
+  }
+
   void append_quoted(Buffer& out, std::string_view text) const {
     const auto is_special = [&](char c) {
       return c == delimiter_ || c == '"' || c == '\n' || c == '\r';
@@ -75,7 +82,6 @@ class CsvWriter final : public RowWriter {
   char delimiter_;
   std::vector<std::string> names_;
   std::size_t own_;
-  Buffer cell_;
 };
 
 class JsonlWriter final : public RowWriter {
@@ -92,7 +98,7 @@ class JsonlWriter final : public RowWriter {
     return true;
   }
 
-  void write(Buffer& out, const Output& output) override {
+  void write(Buffer& out, const Output& output) const override {
     std::vector<Column> columns{output.cells.begin(), output.cells.end()};
     columns.insert(columns.end(), output.added.begin(), output.added.end());
     const auto labels = std::span{labels_}.last(columns.size());

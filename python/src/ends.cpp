@@ -41,6 +41,7 @@ class PythonSource final : public Source {
     for (std::size_t i = 0; i < columns_->size(); ++i) {
       rows_.cells.add(names_[i], (*columns_)[i]->read(skip_, count));
     }
+    rows_.backlog = skip_ + count < size_;
     return &rows_;
   }
 
