@@ -9,9 +9,8 @@ add_executable(stillwell_tests
   allocation_count.cpp conformance_test.cpp
   core/archive_test.cpp core/chain_test.cpp core/key_index_test.cpp core/text_test.cpp
   core/time_test.cpp
-  io/job_file_test.cpp io/sink_test.cpp io/source_test.cpp
-  state/balance_test.cpp state/crew_test.cpp state/map_test.cpp state/order_test.cpp
-  state/pipeline_test.cpp
+  io/job_file_test.cpp
+  state/balance_test.cpp state/map_test.cpp state/order_test.cpp state/pipeline_test.cpp
   testing/faulty_operators_test.cpp)
 set_source_files_properties(conformance_test.cpp PROPERTIES
   COMPILE_DEFINITIONS "STILLWELL_DECLARED_OPERATORS=${types}")
@@ -19,7 +18,8 @@ target_link_libraries(stillwell_tests PRIVATE stillwell::catalogue stillwell::te
 
 # These also run under ThreadSanitizer.
 add_executable(stillwell_thread_tests
-  state/rocks_test.cpp state/store_test.cpp state/workers_test.cpp)
+  io/sink_test.cpp io/source_test.cpp
+  state/crew_test.cpp state/rocks_test.cpp state/store_test.cpp state/workers_test.cpp)
 target_link_libraries(stillwell_thread_tests PRIVATE stillwell::operators SharedRocksDB::rocksdb)
 
 foreach(target stillwell_tests stillwell_thread_tests)
