@@ -113,8 +113,8 @@ Rows& FileReader::read(const BatchForm& form) {
   ahead_->begin_batch(form.demand.crew, !stopped_);
   do {
     gather();
-  } while (ends_.empty() && !input_.ended() && !stopped_ && input_.fill(kPatience));
-  caught_up_ = ends_.empty();
+  } while (raw_.empty() && !input_.ended() && !stopped_ && input_.fill(kPatience));
+  caught_up_ = raw_.empty();
   if (caught_up_ && input_.ended()) input_.check_row_length();
   rows_.backlog = !caught_up_ && ahead_->next() != nullptr;
 
@@ -127,12 +127,13 @@ Rows& FileReader::read(const BatchForm& form) {
 }
 
 void FileReader::begin_batch() {
-  if (!ends_.empty() && input_.replayable()) {
-    before_ = input_.prefix(ends_.back().offset);
-    first_line_ = ends_.back().line;
-    rows_before_ += static_cast<std::int64_t>(ends_.size());
+  if (!raw_.empty() && input_.replayable()) {
+    const TextInput::Place end = end_of_row(raw_.size() - 1);
+    before_ = input_.prefix(end.offset);
+    first_line_ = end.line;
+    rows_before_ += static_cast<std::int64_t>(raw_.size());
   }
-  ends_.clear();
+  runs_.clear();
   raw_.clear();
   lines_.clear();
   rows_.cells = {};
@@ -142,7 +143,7 @@ void FileReader::begin_batch() {
 
 /// Takes as many rows as are at hand, and fit.
 void FileReader::gather() {
-  while (ends_.size() < blank_.size() && !ahead_->is_batch_full()) {
+  while (raw_.size() < blank_.size() && !ahead_->is_batch_full()) {
     const ReadAhead::Run* const run = ahead_->next();
     if (run == nullptr) return;
     if (surplus_) {
@@ -153,7 +154,7 @@ void FileReader::gather() {
                       input_.name(), quote(*surplus_)));
     }
     const std::size_t count =
-        std::min(run->segment->rows() - run->first, blank_.size() - ends_.size());
+        std::min(run->segment->rows() - run->first, blank_.size() - raw_.size());
     append(*run, count);
     ahead_->take(count);
   }
@@ -161,7 +162,7 @@ void FileReader::gather() {
 
 void FileReader::append(const ReadAhead::Run& run, std::size_t count) {
   const Segment& segment = *run.segment;
-  const std::size_t at = ends_.size();
+  const std::size_t at = raw_.size();
   const auto part = [&](const auto& all) { return std::span{all}.subspan(run.first, count); };
   const auto copy_columns = [&](const auto& from, auto& to) {
     for (std::size_t i = 0; i < to.size(); ++i) {
@@ -174,9 +175,7 @@ void FileReader::append(const ReadAhead::Run& run, std::size_t count) {
   lines_.resize(at + count);
   std::ranges::transform(part(segment.lines), &lines_[at],
                          [first = run.start.line](std::int64_t line) { return first + line; });
-  ends_.resize(at + count);
-  std::ranges::transform(part(segment.ends), &ends_[at],
-                         [run](TextInput::Place end) { return run.in_input(end); });
+  runs_.emplace_back(run, count);
 
   const auto is_taken = [&](std::size_t row) {
     return row >= run.first && row < run.first + count;
@@ -190,8 +189,8 @@ void FileReader::append(const ReadAhead::Run& run, std::size_t count) {
 }
 
 void FileReader::finish_batch(const BatchForm& form) {
-  if (rows_before_ == 0 && !ends_.empty() && input_.replayable()) {
-    lead_ = input_.prefix(ends_.front().offset);
+  if (rows_before_ == 0 && !raw_.empty() && input_.replayable()) {
+    lead_ = input_.prefix(end_of_row(0).offset);
   }
   for (std::size_t i = 0; i < form.columns.size(); ++i) {
     std::span<const std::string_view> texts = blank_;
@@ -200,17 +199,24 @@ void FileReader::finish_batch(const BatchForm& form) {
       if (!table_.texts[*place].empty()) texts = table_.texts[*place];
       kinds = table_.kinds[*place].empty() ? nullptr : table_.kinds[*place].data();
     }
-    rows_.cells.add(form.columns[i], Column{texts.first(ends_.size()), kinds});
+    rows_.cells.add(form.columns[i], Column{texts.first(raw_.size()), kinds});
   }
   rows_.raw = raw_;
   rows_.lines = lines_;
 }
 
+TextInput::Place FileReader::end_of_row(std::size_t row) const {
+  auto part = runs_.begin();
+  for (; row >= part->second; ++part) row -= part->second;
+  const ReadAhead::Run& run = part->first;
+  return run.in_input(run.segment->ends[run.first + row]);
+}
+
 void FileReader::advance(InputPosition& position, std::size_t rows) const {
-  rows = std::min(rows, ends_.size());
+  rows = std::min(rows, raw_.size());
   position.rows = rows_before_ + static_cast<std::int64_t>(rows);
-  position.taken = rows == 0 ? before_ : input_.prefix(ends_[rows - 1].offset);
-  position.line = rows == 0 ? first_line_ : ends_[rows - 1].line;
+  position.taken = rows == 0 ? before_ : input_.prefix(end_of_row(rows - 1).offset);
+  position.line = rows == 0 ? first_line_ : end_of_row(rows - 1).line;
   position.lead = position.rows == 0 ? Prefix{} : lead_;
   position.tail = tail_;
   if (format_) position.format = format_name(*format_);

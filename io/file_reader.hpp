@@ -4,6 +4,7 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "io/codec.hpp"
@@ -67,6 +68,7 @@ class FileReader {
   void gather();
   void append(const ReadAhead::Run& run, std::size_t count);
   void finish_batch(const BatchForm& form);
+  [[nodiscard]] TextInput::Place end_of_row(std::size_t row) const;
 
   TextInput input_;
   Origin origin_;
@@ -88,7 +90,8 @@ class FileReader {
   Prefix before_;
   std::int64_t first_line_ = 1;
   std::int64_t rows_before_ = 0;
-  std::vector<TextInput::Place> ends_;
+  /// Each run that it has rows of, with how many.
+  std::vector<std::pair<ReadAhead::Run, std::size_t>> runs_;
   std::vector<std::string_view> raw_;
   std::vector<std::int64_t> lines_;
   CellTable table_;

@@ -16,8 +16,8 @@ void Segment::assign(std::uint64_t at, std::string_view bytes, bool is_last) {
   ends_input = is_last;
   text.clear();
   char* const room = text.reserve(bytes.size() + TextInput::kPadding);
-  std::fill_n(std::ranges::copy(bytes, room).out, TextInput::kPadding, '\n');
-  text.advance(bytes.size());
+  std::fill_n(room + bytes.size(), TextInput::kPadding, '\n');
+  text.append(bytes);
 }
 
 void Segment::parse() {
