@@ -89,6 +89,15 @@ Cell read_cell(json::value value, int depth) {
   return {trim_json({token.data(), value.current_location().value()}), CellKind::Literal};
 }
 
+/// Most names have no escape, and need no copy.
+std::string_view name_of(json::field& field) {
+  const char* const first = field.key().raw();
+  const char* end = first;
+  while (*end != '"' && *end != '\\') ++end;
+  if (*end == '"') return {first, end};
+  return field.unescaped_key();
+}
+
 /// The next line, or nothing if it is not whole.
 std::optional<ParsedRow> next_line(const Pending& input) {
   const std::string_view text = input.text;
@@ -220,8 +229,11 @@ class JsonlParser final : public RowParser {
       if (!trim(line).starts_with('{')) throw Malformed("is not a JSON object");
       json::document document =
           parser_.iterate(line.data(), line.size(), line.size() + TextInput::kPadding);
-      for (json::field field : document.get_object()) {
-        const std::string_view name = field.unescaped_key();
+      for (auto found : document.get_object()) {
+        // Converting it would copy it, which stalls on the stores that have just made it.
+        if (found.error() != simdjson::SUCCESS) throw simdjson::simdjson_error(found.error());
+        json::field& field = found.value_unsafe();
+        const std::string_view name = name_of(field);
         take(name, read_cell(field.value(), 1));
       }
       if (document.current_location().error() == simdjson::SUCCESS) {

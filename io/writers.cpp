@@ -110,13 +110,22 @@ class JsonlWriter final : public RowWriter {
       for (std::size_t i = 0; i < columns.size(); ++i) {
         if (i > 0 || has_fields) out.append(',');
         out.append(labels[i]);
-        columns[i].append_json(out, row);
+        append_cell(out, columns[i], row);
       }
       out.append("}\n");
     }
   }
 
  private:
+  static void append_cell(Buffer& out, const Column& column, std::size_t row) {
+    const auto* const numbers = std::get_if<std::span<const double>>(&column.cells);
+    if (numbers != nullptr && column.kinds == nullptr && std::isfinite((*numbers)[row])) {
+      append_number(out, (*numbers)[row]);
+    } else {
+      column.append_json(out, row);
+    }
+  }
+
   std::vector<std::string> labels_;
 };
 

@@ -129,7 +129,7 @@ inline Sample awkward_jsonl(std::size_t rows) {
       sample.add({.raw = '[' + n + ']', .fault = "the line is not a JSON object"});
     } else if (kind == 3) {
       sample.skip(" \n");
-      sample.add({.raw = start + '}', .n = n});
+      sample.add({.raw = R"({"\u006e":)" + n + '}', .n = n});
     } else {
       const std::string note(random() % 1500 == 0 ? 300'000 : random() % 20, 'z');
       sample.add({.raw = (start + R"(,"note":")").append(note) + "\"}", .n = n, .note = note});
