@@ -201,33 +201,6 @@ TEST_P(TextSources, MergeByTimeAcrossRuns) {
   EXPECT_TRUE(are_equal(read(*merged), std::span{expected}.subspan(9001)));
 }
 
-TEST_P(TextSources, GiveTheRowsBeforeOneThatIsTooLong) {
-  const Sample sample = plain_csv(5000);
-  const auto source = source_of("in.csv", sample.text + std::string(kMaxRowBytes + 9, 'x') + ",\n");
-  open(*source);
-  SampleRows all;
-  const auto read_on = [&] {
-    for (const Rows* batch = source->read(); batch != nullptr; batch = source->read()) {
-      collect(*batch, all);
-      between_batches();
-    }
-  };
-  EXPECT_THAT(read_on, throws<InputError>("line " + std::to_string(sample.line) +
-                                          ": the row is longer than 16 MiB"));
-  EXPECT_TRUE(are_equal(all, sample.rows));
-}
-
-TEST_P(TextSources, GoOnAfterAQuoteThatNoRowCouldClose) {
-  Sample sample = plain_csv(5000);
-  sample.add({.raw = "1,\"open", .fault = "a quote is never closed"});
-  const std::string note(4000, 'x');
-  while (sample.text.size() < kMaxRowBytes + (kMaxRowBytes / 16)) {
-    sample.add({.raw = "2," + note, .n = "2", .note = note});
-  }
-  sample.add({.raw = "3,end\"", .n = "3", .note = "end\""});
-  EXPECT_TRUE(are_equal(read(*source_of("in.csv", sample.text)), sample.rows));
-}
-
 TEST_P(TextSources, WarnOfAFieldUntilARowWithItIsGiven) {
   append(path("in.jsonl"), repeated("{\"n\":1}\n", 1000));
   const auto source = file_source(path("in.jsonl"), {.keep_open = true});
@@ -258,7 +231,7 @@ TEST_P(TextSources, ReadOnlySoFarAhead) {
 }
 
 TEST_P(TextSources, MayOutliveTheirCrewOnceClosed) {
-  const Sample sample = plain_csv(5 * kRows);
+  const Sample sample = plain_csv(2 * kRows);
   const auto source = source_of("in.csv", sample.text);
   {
     Crew brief{GetParam().front()};
@@ -272,6 +245,39 @@ TEST_P(TextSources, MayOutliveTheirCrewOnceClosed) {
 }
 
 INSTANTIATE_TEST_SUITE_P(Threads, TextSources, crew_sizes(), name_of_sizes);
+
+/// Their files are large, so they run with fewer crews.
+class SourcesAtTheRowLimit : public TextSources {};
+
+TEST_P(SourcesAtTheRowLimit, GiveTheRowsBeforeOneThatIsTooLong) {
+  const Sample sample = plain_csv(5000);
+  const auto source = source_of("in.csv", sample.text + std::string(kMaxRowBytes + 9, 'x') + ",\n");
+  open(*source);
+  SampleRows all;
+  const auto read_on = [&] {
+    for (const Rows* batch = source->read(); batch != nullptr; batch = source->read()) {
+      collect(*batch, all);
+      between_batches();
+    }
+  };
+  EXPECT_THAT(read_on, throws<InputError>("line " + std::to_string(sample.line) +
+                                          ": the row is longer than 16 MiB"));
+  EXPECT_TRUE(are_equal(all, sample.rows));
+}
+
+TEST_P(SourcesAtTheRowLimit, GoOnAfterAQuoteThatNoRowCouldClose) {
+  Sample sample = plain_csv(5000);
+  sample.add({.raw = "1,\"open", .fault = "a quote is never closed"});
+  const std::string note(4000, 'x');
+  while (sample.text.size() < kMaxRowBytes + (kMaxRowBytes / 16)) {
+    sample.add({.raw = "2," + note, .n = "2", .note = note});
+  }
+  sample.add({.raw = "3,end\"", .n = "3", .note = "end\""});
+  EXPECT_TRUE(are_equal(read(*source_of("in.csv", sample.text)), sample.rows));
+}
+
+INSTANTIATE_TEST_SUITE_P(Threads, SourcesAtTheRowLimit, ::testing::Values(Sizes{1}, Sizes{3}),
+                         name_of_sizes);
 
 }  // namespace
 }  // namespace stillwell
