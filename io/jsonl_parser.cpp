@@ -95,7 +95,7 @@ std::string_view name_of(json::field& field) {
   const char* end = first;
   while (*end != '"' && *end != '\\') ++end;
   if (*end == '"') return {first, end};
-  return field.unescaped_key();
+  return field.unescaped_key().value();
 }
 
 /// The next line, or nothing if it is not whole.
