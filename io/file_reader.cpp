@@ -100,23 +100,26 @@ void FileReader::prepare(const BatchForm& form, const std::vector<std::string>& 
   }
   table_.kinds.resize(parsed.size());
   parser_->prepare(parsed, demand, table_);
+  ahead_ = std::make_unique<ReadAhead>(input_, *parser_, table_);
 }
 
-const Rows& FileReader::read(const BatchForm& form) {
+Rows& FileReader::read(const BatchForm& form) {
   begin_batch();
-  if (blank_.empty()) {
+  if (!ahead_) {
     const std::vector<std::string>* const own = columns({});
     if (own == nullptr) return rows_;
     prepare(form, *own);
   }
+  ahead_->begin_batch(form.demand.crew, !stopped_);
   do {
-    table_.unescaped.clear();
-    parse_pending();
-  } while (ends_.empty() && !input_.ended() && !stopped_ && input_.fill(kPatience));
+    gather();
+  } while (raw_.empty() && !input_.ended() && !stopped_ && input_.fill(kPatience));
+  caught_up_ = raw_.empty();
+  if (caught_up_ && input_.ended()) input_.check_row_length();
+  rows_.backlog = !caught_up_ && ahead_->next() != nullptr;
 
   // Once a line has been left, that is forgotten only when all of the file has been taken.
-  caught_up_ = ends_.empty();
-  if (caught_up_ || (input_.growing() && ends_.size() < blank_.size() && !tail_)) {
+  if (caught_up_ || (input_.growing() && !rows_.backlog && !tail_)) {
     tail_ = input_.skip_blank_lines();
   }
   finish_batch(form);
@@ -124,46 +127,70 @@ const Rows& FileReader::read(const BatchForm& form) {
 }
 
 void FileReader::begin_batch() {
-  if (!ends_.empty() && input_.replayable()) {
-    before_ = input_.prefix(ends_.back().offset);
-    first_line_ = ends_.back().line;
-    rows_before_ += static_cast<std::int64_t>(ends_.size());
+  if (!raw_.empty() && input_.replayable()) {
+    const TextInput::Place end = end_of_row(raw_.size() - 1);
+    before_ = input_.prefix(end.offset);
+    first_line_ = end.line;
+    rows_before_ += static_cast<std::int64_t>(raw_.size());
   }
-  ends_.clear();
+  runs_.clear();
   raw_.clear();
   lines_.clear();
   rows_.cells = {};
   rows_.malformed.clear();
+  rows_.backlog = false;
 }
 
-void FileReader::parse_pending() {
-  while (ends_.size() < blank_.size() && input_.skip_blank_lines()) {
-    const std::size_t row = ends_.size();
-    std::optional<ParsedRow> parsed = parser_->parse(input_, table_, row);
-    if (!parsed) return;
+/// Takes as many rows as are at hand, and fit.
+void FileReader::gather() {
+  while (raw_.size() < blank_.size() && !ahead_->is_batch_full()) {
+    const ReadAhead::Run* const run = ahead_->next();
+    if (run == nullptr) return;
     if (surplus_) {
       throw InputError(
           fmt::format("{} has the column {}, which the files at the start of this run did not "
-                      "have, so it would "
-                      "be lost. Run again to take it in, with a new output if that has a header",
+                      "have, so it would be lost. Run again to take it in, with a new output if "
+                      "that has a header",
                       input_.name(), quote(*surplus_)));
     }
-    if (!parsed->fault.empty()) {
-      rows_.malformed.push_back({row, std::move(parsed->fault)});
-      for (auto& column : table_.texts) {
-        if (!column.empty()) column[row] = {};
-      }
+    const std::size_t count =
+        std::min(run->segment->rows() - run->first, blank_.size() - raw_.size());
+    append(*run, count);
+    ahead_->take(count);
+  }
+}
+
+void FileReader::append(const ReadAhead::Run& run, std::size_t count) {
+  const Segment& segment = *run.segment;
+  const std::size_t at = raw_.size();
+  const auto part = [&](const auto& all) { return std::span{all}.subspan(run.first, count); };
+  const auto copy_columns = [&](const auto& from, auto& to) {
+    for (std::size_t i = 0; i < to.size(); ++i) {
+      if (!to[i].empty()) std::ranges::copy(part(from[i]), &to[i][at]);
     }
-    raw_.push_back(parsed->raw);
-    lines_.push_back(input_.place().line);
-    input_.consume(parsed->bytes, parsed->lines);
-    ends_.push_back(input_.place());
+  };
+  copy_columns(segment.table.texts, table_.texts);
+  copy_columns(segment.table.kinds, table_.kinds);
+  raw_.insert(raw_.end(), part(segment.raw).begin(), part(segment.raw).end());
+  lines_.resize(at + count);
+  std::ranges::transform(part(segment.lines), &lines_[at],
+                         [first = run.start.line](std::int64_t line) { return first + line; });
+  runs_.emplace_back(run, count);
+
+  const auto is_taken = [&](std::size_t row) {
+    return row >= run.first && row < run.first + count;
+  };
+  for (const Problem& problem : segment.malformed) {
+    if (is_taken(problem.row)) rows_.malformed.emplace_back(problem).row += at - run.first;
+  }
+  for (const Sighting& sighting : segment.table.sightings) {
+    if (is_taken(sighting.row)) parser_->note(sighting);
   }
 }
 
 void FileReader::finish_batch(const BatchForm& form) {
-  if (rows_before_ == 0 && !ends_.empty() && input_.replayable()) {
-    lead_ = input_.prefix(ends_.front().offset);
+  if (rows_before_ == 0 && !raw_.empty() && input_.replayable()) {
+    lead_ = input_.prefix(end_of_row(0).offset);
   }
   for (std::size_t i = 0; i < form.columns.size(); ++i) {
     std::span<const std::string_view> texts = blank_;
@@ -172,17 +199,24 @@ void FileReader::finish_batch(const BatchForm& form) {
       if (!table_.texts[*place].empty()) texts = table_.texts[*place];
       kinds = table_.kinds[*place].empty() ? nullptr : table_.kinds[*place].data();
     }
-    rows_.cells.add(form.columns[i], Column{texts.first(ends_.size()), kinds});
+    rows_.cells.add(form.columns[i], Column{texts.first(raw_.size()), kinds});
   }
   rows_.raw = raw_;
   rows_.lines = lines_;
 }
 
+TextInput::Place FileReader::end_of_row(std::size_t row) const {
+  auto part = runs_.begin();
+  for (; row >= part->second; ++part) row -= part->second;
+  const ReadAhead::Run& run = part->first;
+  return run.in_input(run.segment->ends[run.first + row]);
+}
+
 void FileReader::advance(InputPosition& position, std::size_t rows) const {
-  rows = std::min(rows, ends_.size());
+  rows = std::min(rows, raw_.size());
   position.rows = rows_before_ + static_cast<std::int64_t>(rows);
-  position.taken = rows == 0 ? before_ : input_.prefix(ends_[rows - 1].offset);
-  position.line = rows == 0 ? first_line_ : ends_[rows - 1].line;
+  position.taken = rows == 0 ? before_ : input_.prefix(end_of_row(rows - 1).offset);
+  position.line = rows == 0 ? first_line_ : end_of_row(rows - 1).line;
   position.lead = position.rows == 0 ? Prefix{} : lead_;
   position.tail = tail_;
   if (format_) position.format = format_name(*format_);

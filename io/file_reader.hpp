@@ -4,10 +4,12 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "io/codec.hpp"
 #include "io/ledger.hpp"
+#include "io/read_ahead.hpp"
 
 namespace stillwell::detail {
 
@@ -44,10 +46,14 @@ class FileReader {
   const std::vector<std::string>* columns(const Demand& demand);
 
   /// The next batch, valid until the next call. It is empty at the end, if no row is whole for now,
-  /// or if the file is cut. `form` must be the same each time.
-  const Rows& read(const BatchForm& form);
+  /// or if the file is cut. `form` must be the same each time, but for its crew.
+  Rows& read(const BatchForm& form);
   /// From now on, `read` gives only the rows that have already come in.
   void stop() { stopped_ = true; }
+  /// Ends its tasks. The last batch stays valid, and `read` may go on after it.
+  void close() noexcept {
+    if (ahead_) ahead_->close();
+  }
 
   /// Brings a position up to the end of the last batch's first `rows` rows.
   void advance(InputPosition& position, std::size_t rows) const;
@@ -59,8 +65,10 @@ class FileReader {
   void check_row_ended(const InputPosition& position) const;
   void prepare(const BatchForm& form, const std::vector<std::string>& own);
   void begin_batch();
-  void parse_pending();
+  void gather();
+  void append(const ReadAhead::Run& run, std::size_t count);
   void finish_batch(const BatchForm& form);
+  [[nodiscard]] TextInput::Place end_of_row(std::size_t row) const;
 
   TextInput input_;
   Origin origin_;
@@ -82,7 +90,8 @@ class FileReader {
   Prefix before_;
   std::int64_t first_line_ = 1;
   std::int64_t rows_before_ = 0;
-  std::vector<TextInput::Place> ends_;
+  /// Each run that it has rows of, with how many.
+  std::vector<std::pair<ReadAhead::Run, std::size_t>> runs_;
   std::vector<std::string_view> raw_;
   std::vector<std::int64_t> lines_;
   CellTable table_;
@@ -91,6 +100,8 @@ class FileReader {
   std::vector<std::string_view> blank_;
   std::vector<CellKind> nulls_;
   Rows rows_;
+
+  std::unique_ptr<ReadAhead> ahead_;
 };
 
 }  // namespace stillwell::detail

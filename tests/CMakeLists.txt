@@ -18,7 +18,8 @@ target_link_libraries(stillwell_tests PRIVATE stillwell::catalogue stillwell::te
 
 # These also run under ThreadSanitizer.
 add_executable(stillwell_thread_tests
-  state/rocks_test.cpp state/store_test.cpp state/workers_test.cpp)
+  io/sink_test.cpp io/source_test.cpp
+  state/crew_test.cpp state/rocks_test.cpp state/store_test.cpp state/workers_test.cpp)
 target_link_libraries(stillwell_thread_tests PRIVATE stillwell::operators SharedRocksDB::rocksdb)
 
 foreach(target stillwell_tests stillwell_thread_tests)
