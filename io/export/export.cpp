@@ -1,0 +1,246 @@
+#include "stillwell/io/export.hpp"
+
+#include <algorithm>
+#include <map>
+#include <tuple>
+#include <utility>
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <fmt/format.h>
+
+#include "io/export/format.hpp"
+#include "io/export/to_json.hpp"
+#include "state/file.hpp"
+#include "state/layout.hpp"
+#include "stillwell/core/text.hpp"
+
+namespace stillwell {
+namespace exports {
+namespace {
+
+using detail::File;
+
+std::uint32_t first_of(const ShardSet& shards) {
+  std::uint32_t shard = 0;
+  while (shard < kShards && !shards[shard]) ++shard;
+  return shard;
+}
+
+File open_output(const std::string& path, bool overwrite) {
+  if (path == "-") return {STDOUT_FILENO, "standard output"};
+  if (const auto found = File::status(path); found && found->regular && found->size > 0) {
+    if (!overwrite) {
+      throw UsageError(
+          path + " exists. Name another file, or replace it with --overwrite (overwrite=True)");
+    }
+  }
+  return {path, O_WRONLY | O_CREAT | O_TRUNC};
+}
+
+class Exporter {
+ public:
+  Exporter(const Snapshot& snapshot, const ExportOptions& options)
+      : snapshot_(&snapshot),
+        job_(detail::read_meta(snapshot, detail::kJobEntry)),
+        progress_(detail::read_meta(snapshot, detail::kProgressEntry)) {
+    if (job_.is_null() || progress_["rows"] == Value{0}) {
+      throw UsageError("the store has taken no rows, so it has nothing to export");
+    }
+    parts_ = parts_of(job_);
+    key_columns_ = job_["key"].as_strings().size();
+    const ShardSet owned = owned_shards(snapshot);
+    done_.shards = options.shards.value_or(owned);
+    if (done_.shards.none()) throw UsageError("an export needs at least one shard");
+    if (const ShardSet lacking = done_.shards & ~owned; lacking.any()) {
+      throw UsageError(fmt::format("the store has shards {}, and not {}", format_shards(owned),
+                                   format_shards(lacking)));
+    }
+    has_sinks_ = done_.shards[first_of(owned)];
+  }
+
+  Transfer write_to(const File& file) {
+    file_ = &file;
+    write_header();
+    write_positions();
+    write_shapes();
+    if (has_sinks_) write_kept(detail::kOutboxBucket);
+    write_kept(detail::kIdsBucket);
+    for (std::uint32_t shard = 0; shard < kShards; ++shard) {
+      if (done_.shards[shard]) write_shard(shard);
+    }
+    write_line({{"end", lines_}});
+    file.write(out_.view());
+    return done_;
+  }
+
+ private:
+  struct Entry {
+    std::string key;
+    std::size_t part;
+    std::string bytes;
+  };
+
+  void begin(std::string_view member) {
+    out_.append(out_.size() == line_start_ ? '{' : ',');
+    append_json_string(out_, member);
+    out_.append(':');
+  }
+
+  void end_line() {
+    constexpr std::size_t kMostBuffered = std::size_t{1} << 20;
+    out_.append(line_ending(out_.view().substr(line_start_)));
+    out_.append('\n');
+    ++lines_;
+    if (out_.size() > kMostBuffered) {
+      file_->write(out_.view());
+      out_.clear();
+    }
+    line_start_ = out_.size();
+  }
+
+  void write_line(std::initializer_list<Member> members) {
+    for (const auto& [name, value] : members) {
+      begin(name);
+      write_value(out_, value);
+    }
+    end_line();
+  }
+
+  void write_header() {
+    write_line({{"stillwell_export", kFormat},
+                {"commit", snapshot_->commit()},
+                {"shards", format_shards(done_.shards)},
+                {"rows", progress_["rows"]},
+                {"time_unit", progress_["time_unit"]},
+                {"clock", progress_["clock"]},
+                {"last_time", progress_["last_time"]},
+                {"job", job_}});
+  }
+
+  void write_positions() {
+    for (const auto& [name, value] : detail::read_values(*snapshot_, detail::kPositionsBucket)) {
+      if (has_sinks_ || !is_sink_position(name)) write_line({{"position", name}, {"value", value}});
+    }
+  }
+
+  void write_shapes() {
+    const auto shapes = detail::read_values(*snapshot_, detail::kShapesBucket);
+    for (std::size_t id = 0; id < shapes.size(); ++id) {
+      const auto shape = shapes.find(std::to_string(id));
+      if (shape == shapes.end()) throw StoreError(fmt::format("the store has lost shape {}", id));
+      write_line({{"shape", id}, {"value", shape->second}});
+    }
+  }
+
+  /// The outbox or the ids, oldest first. A pipeline has all of both in memory too.
+  void write_kept(Bucket bucket) {
+    std::multimap<std::uint64_t, std::pair<std::string, std::string>> by_age;
+    snapshot_->scan(bucket, [&](std::string_view name, std::string_view bytes) {
+      ByteReader in{bytes};
+      const std::uint64_t serial = in.take_length();
+      in.take_length();
+      by_age.emplace(serial, std::pair{name, has_sinks_ ? in.take_rest() : ""});
+    });
+    for (const auto& [serial, entry] : by_age) {
+      ByteReader in{entry.second};
+      if (bucket == detail::kOutboxBucket) {
+        begin("pending");
+        done_.pending += write_rows(out_, in);
+      } else {
+        begin("id");
+        write_text(out_, entry.first);
+        begin("rows");
+        write_rows(out_, in);
+      }
+      end_line();
+    }
+  }
+
+  /// A scan has no set order, so the shard's entries are sorted to bring each key's together.
+  void write_shard(std::uint32_t shard) {
+    std::vector<Entry> entries;
+    for (std::size_t part = 0; part < parts_.size(); ++part) {
+      snapshot_->scan({parts_[part].table, shard}, [&](auto key, auto bytes) {
+        entries.push_back({std::string{key}, part, std::string{bytes}});
+      });
+    }
+    std::ranges::sort(entries, {}, [](const Entry& e) { return std::tie(e.key, e.part); });
+    for (auto first = entries.begin(); first != entries.end();) {
+      const auto last =
+          std::find_if(first, entries.end(), [&](const Entry& e) { return e.key != first->key; });
+      const Value key = Value::strings(detail::decode_key(key_columns_, first->key));
+      try {
+        write_key(key, {first, last});
+      } catch (const StoreError& error) {
+        throw StoreError(fmt::format("key {}: {}", key.json(), error.what()));
+      }
+      first = last;
+    }
+  }
+
+  void write_key(const Value& key, std::span<const Entry> entries) {
+    begin("key");
+    write_value(out_, key);
+    for (std::size_t i = 0; i < entries.size(); ++i) {
+      const Part& part = parts_[entries[i].part];
+      const auto shares_member = [&](std::size_t other) {
+        return other < entries.size() && parts_[entries[other].part].member == part.member;
+      };
+      const bool continues = i > 0 && shares_member(i - 1);
+      if (!continues) begin(part.member);
+      if (part.is_of_stage()) {
+        out_.append(continues ? ',' : '{');
+        append_json_string(out_, part.stage);
+        out_.append(':');
+      }
+      write_part(part, entries[i].bytes);
+      if (part.is_of_stage() && !shares_member(i + 1)) out_.append('}');
+    }
+    end_line();
+    ++done_.keys;
+  }
+
+  void write_part(const Part& part, std::string_view bytes) {
+    ByteReader in{bytes};
+    if (part.is_hold()) {
+      (part.kind == Part::Kind::Timers ? done_.timers : done_.held) += write_hold(out_, in);
+    } else {
+      write_state(out_, part.schema, in);
+    }
+    in.expect_end();
+  }
+
+  const Snapshot* snapshot_;
+  Value job_;
+  Value progress_;
+  std::vector<Part> parts_;
+  std::size_t key_columns_ = 0;
+  /// What must not be doubled goes with the store's first shard: the sinks' positions, the outbox,
+  /// and the rows that answer a repeated id.
+  bool has_sinks_ = false;
+  Transfer done_;
+
+  const File* file_ = nullptr;
+  Buffer out_;
+  std::size_t line_start_ = 0;
+  std::uint64_t lines_ = 0;
+};
+
+}  // namespace
+}  // namespace exports
+
+Transfer export_state(const Snapshot& snapshot, const std::string& path,
+                      const ExportOptions& options) {
+  exports::Exporter exporter{snapshot, options};
+  const detail::File file = exports::open_output(path, options.overwrite);
+  Transfer done = exporter.write_to(file);
+  if (path != "-" && file.status().regular) {
+    file.sync();
+    detail::File::sync_name(path);
+  }
+  return done;
+}
+
+}  // namespace stillwell

@@ -1,0 +1,277 @@
+// An import reads the whole file, compares it with the store, and only then makes one commit.
+
+#include <algorithm>
+#include <array>
+#include <map>
+#include <memory>
+
+#include <fmt/format.h>
+
+#include "io/export/parcel.hpp"
+#include "io/export/positions.hpp"
+#include "state/record.hpp"
+#include "stillwell/core/text.hpp"
+
+namespace stillwell {
+namespace exports {
+namespace {
+
+Value later(const Value& a, const Value& b) {
+  if (!a.is<Time>() || !b.is<Time>()) return a.is<Time>() ? a : b;
+  return std::max(std::get<Time>(a.variant()), std::get<Time>(b.variant()));
+}
+
+std::uint64_t count_in(const Value& progress, std::string_view name) {
+  return progress.is_null() ? 0 : static_cast<std::uint64_t>(progress[name].as_integer());
+}
+
+/// Gives the file's rows the store's numbers for their shapes, and their place in its sequence.
+struct Renumbering {
+  [[nodiscard]] bool changes_nothing() const {
+    std::uint32_t id = 0;
+    return shift == 0 && std::ranges::all_of(shapes, [&](std::uint32_t to) { return to == id++; });
+  }
+
+  /// Copies a row after its length.
+  void copy_row(ByteReader& in, Buffer& out) const {
+    ByteReader old{in.take_text()};
+    auto record = detail::Record::read(old.take_text());
+    record.shape = shapes[record.shape];
+    record.sequence += shift;
+    Buffer bytes;
+    record.write(bytes);
+    Buffer row;
+    append_text_with_length(row, bytes.view());
+    row.append(old.take_rest());
+    append_text_with_length(out, row.view());
+  }
+
+  [[nodiscard]] Parcel::Rows of_rows(const Parcel::Rows& old) const {
+    Buffer rows;
+    for (ByteReader in{old.rows}; !in.done();) copy_row(in, rows);
+    return {std::string{rows.view()}, old.count};
+  }
+
+  [[nodiscard]] Changes of_holds(const Changes& old) const {
+    Changes holds{old.bucket()};
+    Buffer hold;
+    for (ByteReader all{old.bytes()}; !all.done();) {
+      const Change change = Changes::read(all);
+      ByteReader in{change.value.value_or("")};
+      hold.clear();
+      hold.append(in.take(sizeof(bool)));
+      append_length(hold, in.take_length());
+      while (!in.done()) {
+        hold.append(in.take(sizeof(Time)));
+        copy_row(in, hold);
+      }
+      holds.put(change.key, hold.view());
+    }
+    return holds;
+  }
+
+  std::vector<std::uint32_t> shapes{};
+  std::uint64_t shift = 0;
+};
+
+class Importer {
+ public:
+  Importer(const Snapshot& snapshot, Parcel& parcel)
+      : snapshot_(&snapshot),
+        parcel_(&parcel),
+        job_(detail::read_meta(snapshot, detail::kJobEntry)),
+        progress_(detail::read_meta(snapshot, detail::kProgressEntry)),
+        rows_(count_in(progress_, "rows")),
+        owned_(rows_ == 0 ? ShardSet{} : owned_shards(snapshot)) {}
+
+  /// Throws `UsageError` if the two cannot be joined.
+  std::vector<Changes> prepare(SourcePositions choice) {
+    check_job();
+    check_overlap();
+    add_positions(choice);
+    add_shapes();
+    add_keys();
+    add_kept_rows();
+    add_meta();
+    return std::move(changes_);
+  }
+
+ private:
+  void check_job() const {
+    if (job_.is_null()) return;
+    if (const auto lines = differences(job_, parcel_->job); !lines.empty()) {
+      throw UsageError(fmt::format("they are of different jobs. From the store to the file:\n  {}",
+                                   fmt::join(lines, "\n  ")));
+    }
+    const Value& own = progress_["time_unit"];
+    const Value& other = parcel_->progress["time_unit"];
+    if (rows_ > 0 && !own.is_null() && !other.is_null() && own != other) {
+      throw UsageError(fmt::format("the store has read its times in {}, and the file in {}",
+                                   own.as_string(), other.as_string()));
+    }
+  }
+
+  void check_overlap() const {
+    const ShardSet shared = owned_ & parcel_->totals.shards;
+    if (shared.none()) return;
+    if (!shared.all()) throw UsageError("they overlap: both have shards " + format_shards(shared));
+    const auto refuse_if_shared = [&](std::string_view key, std::string_view /*bytes*/) {
+      if (!parcel_->keys.find(key)) return;
+      const auto texts = detail::decode_key(job_["key"].as_strings().size(), key);
+      throw UsageError("they overlap: both have the key " + Value::strings(texts).json());
+    };
+    for (std::uint32_t shard = 0; shard < kShards; ++shard) {
+      for (const Part& part : parcel_->parts) snapshot_->scan({part.table, shard}, refuse_if_shared);
+    }
+  }
+
+  void add_positions(SourcePositions choice) {
+    const Positions::Map before = detail::read_values(*snapshot_, detail::kPositionsBucket);
+    std::vector<std::string> apart = source_differences(before, parcel_->positions);
+    // Each part of a split job counts the rows that it skips, so this holds with no positions too.
+    if (const std::uint64_t rows = count_in(parcel_->progress, "rows"); rows != rows_) {
+      apart.push_back(
+          fmt::format("the store has read {}, and the file {}", counted(rows_, "row"), rows));
+    }
+    const bool are_parts = rows_ > 0 && !owned_.all();
+    const bool are_in_step = are_parts && apart.empty();
+    if (choice == SourcePositions::Check && are_parts && !are_in_step) {
+      throw UsageError(fmt::format(
+          "they stand at different places in their input, so rows would be lost or repeated. Run "
+          "the one that is behind to the same place, or choose with --positions:\n  {}",
+          fmt::join(apart, "\n  ")));
+    }
+    if (choice == SourcePositions::Check && rows_ == 0) choice = SourcePositions::File;
+    if (are_in_step && choice != SourcePositions::File) choice = SourcePositions::Store;
+    // A drain orders rows by their sequence numbers, so no two may share one.
+    renumbering_.shift = are_in_step ? 0 : rows_;
+
+    const Positions::Map after =
+        join_positions(before, parcel_->positions, choice, parcel_->totals.warnings);
+    Changes changed{detail::kPositionsBucket};
+    for (const auto& [name, position] : before) {
+      if (!after.contains(name)) changed.erase(name);
+    }
+    for (const auto& [name, position] : after) changed.put(name, encode_value(position));
+    add(std::move(changed));
+  }
+
+  void add_shapes() {
+    const auto stored = detail::read_values(*snapshot_, detail::kShapesBucket);
+    std::map<std::string, std::uint32_t> ids;
+    for (const auto& [id, shape] : stored) {
+      ids.emplace(encode_value(shape), static_cast<std::uint32_t>(std::stoul(id)));
+    }
+    auto next = static_cast<std::uint32_t>(stored.size());
+    Changes added{detail::kShapesBucket};
+    for (const Value& shape : parcel_->shapes) {
+      const auto [found, is_new] = ids.emplace(encode_value(shape), next);
+      if (is_new) added.put(std::to_string(next++), found->first);
+      renumbering_.shapes.push_back(found->second);
+    }
+    add(std::move(added));
+  }
+
+  void add_keys() {
+    const bool renumbers = !renumbering_.changes_nothing();
+    for (auto& [bucket, entries] : parcel_->entries) {
+      const Part& part = *std::ranges::find(parcel_->parts, bucket.table, &Part::table);
+      if (renumbers && part.is_hold()) entries = renumbering_.of_holds(entries);
+      add(std::move(entries));
+    }
+  }
+
+  /// The file's come after the store's. An id that both know is answered with the rows of both.
+  void add_kept_rows() {
+    detail::KeptRows outbox{detail::kOutboxBucket};
+    detail::KeptRows ids{detail::kIdsBucket};
+    for (detail::KeptRows* kept : {&outbox, &ids}) {
+      kept->load(*snapshot_);
+      kept->track();
+    }
+    for (const Parcel::Rows& rows : parcel_->outbox) {
+      outbox.add(std::to_string(outbox.next_serial()), renumbering_.of_rows(rows));
+    }
+    for (const auto& [id, rows] : parcel_->ids) ids.add(id, renumbering_.of_rows(rows));
+    outbox.take_changes(changes_);
+    ids.take_changes(changes_);
+  }
+
+  void add_meta() {
+    const Transfer& added = parcel_->totals;
+    const Value& other = parcel_->progress;
+    const bool keeps_unit = rows_ > 0 && !progress_["time_unit"].is_null();
+    const Value progress =
+        Value::object({{"rows", renumbering_.shift + count_in(other, "rows")},
+                       {"keys", count_in(progress_, "keys") + added.keys},
+                       {"held", count_in(progress_, "held") + added.held},
+                       {"timers", count_in(progress_, "timers") + added.timers},
+                       {"pending", count_in(progress_, "pending") + added.pending},
+                       {"time_unit", (keeps_unit ? progress_ : other)["time_unit"]},
+                       {"clock", later(progress_["clock"], other["clock"])},
+                       {"last_time", later(progress_["last_time"], other["last_time"])}});
+    Changes meta{detail::kMetaBucket};
+    meta.put(detail::kProgressEntry, encode_value(progress));
+    if (job_.is_null()) meta.put(detail::kJobEntry, encode_value(parcel_->job));
+    if (const ShardSet owned = owned_ | added.shards; owned.all()) {
+      meta.erase(detail::kOwnedEntry);
+    } else {
+      meta.put(detail::kOwnedEntry, encode_value(format_shards(owned)));
+    }
+    add(std::move(meta));
+  }
+
+  void add(Changes changes) {
+    if (!changes.bytes().empty()) changes_.push_back(std::move(changes));
+  }
+
+  const Snapshot* snapshot_;
+  Parcel* parcel_;
+
+  // The store as it is. One that has taken no rows has no shards yet.
+  Value job_;
+  Value progress_;
+  std::uint64_t rows_;
+  ShardSet owned_;
+
+  Renumbering renumbering_;
+  std::vector<Changes> changes_;
+};
+
+Transfer import_parcel(Store& store, Parcel& parcel, const ImportOptions& options) {
+  if (!store.claim()) throw StoreError(store.name() + " is in use by a pipeline");
+  const auto release = [](Store* claimed) { claimed->release(); };
+  const std::unique_ptr<Store, decltype(release)> claim{&store, release};
+  std::vector<Changes> changes;
+  try {
+    changes = Importer{*store.snapshot(), parcel}.prepare(options.positions);
+  } catch (const UsageError& error) {
+    throw UsageError(
+        fmt::format("cannot import {} into {}: {}", parcel.name, store.name(), error.what()));
+  }
+  store.commit(changes);
+  return parcel.totals;
+}
+
+}  // namespace
+}  // namespace exports
+
+SourcePositions parse_source_positions(std::string_view name) {
+  const std::array<std::string, 4> names{"check", "both", "store", "file"};
+  const auto* const found = std::ranges::find(names, name);
+  if (found == names.end()) throw UsageError(unknown_name("choice of positions", name, names));
+  return static_cast<SourcePositions>(found - names.begin());
+}
+
+Transfer import_state(Store& store, const std::string& path, const ImportOptions& options) {
+  exports::Parcel parcel = exports::read_parcel(path);
+  return exports::import_parcel(store, parcel, options);
+}
+
+Transfer import_state(const std::string& location, const std::string& path,
+                      const ImportOptions& options) {
+  exports::Parcel parcel = exports::read_parcel(path);
+  return exports::import_parcel(*open_store(location), parcel, options);
+}
+
+}  // namespace stillwell

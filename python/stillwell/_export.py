@@ -1,0 +1,56 @@
+"""A store's contents as JSON Lines, and back: to split a job, join two, or change stores."""
+
+import operator
+import os
+from collections.abc import Iterable
+from typing import Literal, TypedDict
+
+from stillwell import _core
+from stillwell._columns import key_text
+from stillwell._pipeline import StrPath
+
+
+class Transfer(TypedDict):
+    """What an export or an import has moved."""
+
+    shards: str
+    keys: int
+    held: int
+    timers: int
+    pending: int
+    warnings: list[str]
+
+
+def export_state(
+    store: StrPath,
+    output: StrPath,
+    *,
+    shards: str | Iterable[int] | None = None,
+    overwrite: bool = False,
+) -> Transfer:
+    """Writes a store's newest commit to a file. It changes nothing, and the job may be running.
+
+    `shards` is a text such as "0-127,300" or the numbers, and by default all that the store has.
+    """
+    if shards is not None and not isinstance(shards, str):
+        shards = ",".join(str(operator.index(shard)) for shard in shards)
+    return _core.export_state(os.fsencode(store), os.fsencode(output), shards, overwrite)
+
+
+def import_state(
+    store: StrPath,
+    file: StrPath,
+    *,
+    positions: Literal["check", "both", "store", "file"] = "check",
+) -> Transfer:
+    """Adds an export to a store, which may be new, in one commit.
+
+    A damaged file raises `InputError`, and another job or an overlap `UsageError`. So do sources
+    that stand at different places, unless `positions` says whose to keep. Nothing is written then.
+    """
+    return _core.import_state(os.fsencode(store), os.fsencode(file), positions)
+
+
+def shard_of(*key: object) -> int:
+    """A key's shard, from 0 to 511. Give a value for each key column."""
+    return _core.shard_of([key_text(part) for part in key])
