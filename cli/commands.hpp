@@ -40,6 +40,16 @@ void rescale(const std::string& store, const std::string& workers);
 /// All operators in a line each, or one in full. As Markdown, all are in full.
 void ops(const std::optional<std::string>& name, bool markdown);
 
+struct TransferArguments {
+  std::string file = "-";
+  std::optional<std::string> shards;
+  std::string positions = "check";
+  bool overwrite = false;
+  bool quiet = false;
+};
+
+void state_export(const std::string& store, const TransferArguments& arguments);
+void state_import(const std::string& store, const TransferArguments& arguments);
 void state_info(const std::string& store, bool json);
 void state_get(const std::string& store, const std::vector<std::string>& key,
                const std::optional<std::string>& stage);

@@ -59,6 +59,19 @@ void declare_run(CLI::App& command, RunArguments& a) {
   command.add_flag("-q,--quiet", a.quiet, "No progress and no summary");
 }
 
+void declare_transfers(CLI::App& exporting, CLI::App& importing, TransferArguments& a) {
+  exporting.add_option("--shards", a.shards, "Such as 0-255; all that the store has unless given")
+      ->type_name("SHARDS");
+  exporting.add_option("-o,--output", a.file, "Standard output unless given")->type_name("FILE");
+  exporting.add_flag("--overwrite", a.overwrite, "Replace a file that exists");
+  importing.add_option("file", a.file, "An export, or - for standard input")->required();
+  importing.add_option("--positions", a.positions, "Whose source positions to keep (check)")
+      ->type_name("check|both|store|file");
+  for (CLI::App* command : {&exporting, &importing}) {
+    command->add_flag("-q,--quiet", a.quiet, "No summary");
+  }
+}
+
 /// Refuses the first word that the chosen command did not take, with the nearest one that it would.
 void refuse_extras(const CLI::App& command) {
   std::vector<std::string> extras = command.remaining();
@@ -100,9 +113,13 @@ int dispatch(int argc, char** argv) {
   CLI::App* const state = app.add_subcommand("state", "Look into a store, also while its job runs");
   CLI::App* const info = state->add_subcommand("info", "Show its job, counts and positions");
   CLI::App* const get = state->add_subcommand("get", "Show one key's states, as JSON");
-  for (CLI::App* command : {info, get}) {
+  CLI::App* const exporting = state->add_subcommand("export", "Write its shards as JSON Lines");
+  CLI::App* const importing = state->add_subcommand("import", "Add an export to it, or make it");
+  for (CLI::App* command : {info, get, exporting, importing}) {
     command->add_option("store", store, "Its folder")->required();
   }
+  TransferArguments transfer;
+  declare_transfers(*exporting, *importing, transfer);
   info->add_option("--format", format)->check(CLI::IsMember({"text", "json"}));
   get->footer(
       "After the store, give a value for each key column. Any word after -- is such a value.");
@@ -137,6 +154,10 @@ int dispatch(int argc, char** argv) {
     rescale(store, workers);
   } else if (info->parsed()) {
     state_info(store, format == "json");
+  } else if (exporting->parsed()) {
+    state_export(store, transfer);
+  } else if (importing->parsed()) {
+    state_import(store, transfer);
   } else if (get->parsed()) {
     state_get(store, key, name);
   } else {

@@ -2,6 +2,7 @@
 
 #include "commands.hpp"
 #include "stillwell/core/text.hpp"
+#include "stillwell/io/export.hpp"
 #include "stillwell/state/reader.hpp"
 
 namespace stillwell::cli {
@@ -25,7 +26,27 @@ std::string describe_position(const std::string& name, const Value& position) {
   return text;
 }
 
+void report(std::string_view verb, const Transfer& done, bool quiet) {
+  if (!quiet) {
+    fmt::print(stderr, "{} shards {}: {}, {}, {}, {}\n", verb, format_shards(done.shards),
+               counted(done.keys, "key"), counted(done.held, "held row"),
+               counted(done.timers, "timer"), counted(done.pending, "pending row"));
+  }
+  for (const std::string& warning : done.warnings) fmt::print(stderr, "warning: {}\n", warning);
+}
+
 }  // namespace
+
+void state_export(const std::string& store, const TransferArguments& arguments) {
+  ExportOptions options{.overwrite = arguments.overwrite};
+  if (arguments.shards) options.shards = parse_shards(*arguments.shards);
+  report("exported", export_state(*open_snapshot(store), arguments.file, options), arguments.quiet);
+}
+
+void state_import(const std::string& store, const TransferArguments& arguments) {
+  const ImportOptions options{parse_source_positions(arguments.positions)};
+  report("imported", import_state(store, arguments.file, options), arguments.quiet);
+}
 
 void state_info(const std::string& store, bool json) {
   const Value info = open_reader(store).info();
@@ -36,6 +57,7 @@ void state_info(const std::string& store, bool json) {
   fmt::print("commit {}: {}, {}, in {}\nkey   {}\n", info["commit"].as_integer(),
              count_of(info["rows"], "row"), count_of(info["keys"], "key"),
              count_of(info["shards"], "shard"), info["key"].json());
+  if (!info["owned"].is_null()) fmt::print("owned  {}\n", info["owned"].as_string());
   for (const char* name : {"time", "max_delay", "max_ahead", "reject_duplicates", "ttl", "clock"}) {
     if (!info[name].is_null()) fmt::print("{}  {}\n", name, info[name].json());
   }

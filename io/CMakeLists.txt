@@ -3,6 +3,9 @@ stillwell_library(io
   file_source.cpp job_file.cpp jsonl_parser.cpp ledger.cpp listing.cpp matching.cpp
   merged_source.cpp pipe_source.cpp rotation.cpp run_files.cpp stage_text.cpp survey.cpp
   text_input.cpp writers.cpp)
+target_sources(stillwell_io PRIVATE
+  export/export.cpp export/format.cpp export/from_json.cpp export/import.cpp export/parcel.cpp
+  export/positions.cpp export/to_json.cpp)
 target_include_directories(stillwell_io PRIVATE ${PROJECT_SOURCE_DIR})
 target_link_libraries(stillwell_io
   PUBLIC stillwell::state

@@ -45,6 +45,9 @@ Value StateReader::info() const {
   for (const Value& part : {detail::read_meta(*snapshot_, detail::kProgressEntry), job_}) {
     for (const auto& [name, value] : part.as_object()) info.set(name, value);
   }
+  if (const Value owned = detail::read_meta(*snapshot_, detail::kOwnedEntry); !owned.is_null()) {
+    info.set("owned", owned);
+  }
   Value positions = Value::object({});
   for (const auto& [name, position] : detail::read_values(*snapshot_, detail::kPositionsBucket)) {
     positions.set(

@@ -2,6 +2,7 @@
 
 // All of Stillwell. For operators alone, include stillwell/operators.hpp or stillwell/models.hpp.
 
+#include "stillwell/io/export.hpp"
 #include "stillwell/io/files.hpp"
 #include "stillwell/io/job_file.hpp"
 #include "stillwell/models.hpp"

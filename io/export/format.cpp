@@ -17,8 +17,8 @@ std::vector<Part> parts_of(const Value& job) {
   if (job["shards"] != Value{kShards}) {
     throw UsageError(fmt::format("expected {} shards, found {}", kShards, job["shards"].json()));
   }
-  const Value times = Value::object(
-      {{"newest", "time"}, {"released", "time"}, {"mark", "time"}, {"seen", "time"}});
+  const Value times =
+      Value::object({{"newest", "time"}, {"released", "time"}, {"mark", "time"}, {"seen", "time"}});
   std::vector<Part> parts{{Times, detail::kKeyTimesTable, "times", {}, times}};
   if (!job["max_delay"].is_null()) parts.push_back({Held, detail::kReorderTable, "reorder"});
   if (!job["max_ahead"].is_null()) parts.push_back({Held, detail::kSuspectsTable, "suspects"});

@@ -121,7 +121,8 @@ class Importer {
       throw UsageError("they overlap: both have the key " + Value::strings(texts).json());
     };
     for (std::uint32_t shard = 0; shard < kShards; ++shard) {
-      for (const Part& part : parcel_->parts) snapshot_->scan({part.table, shard}, refuse_if_shared);
+      for (const Part& part : parcel_->parts)
+        snapshot_->scan({part.table, shard}, refuse_if_shared);
     }
   }
 

@@ -133,8 +133,9 @@ void join_sink(Map& joined, const Member& sink, std::vector<std::string>& warnin
         "exported job once more to publish that, and export it again",
         quote(sink.name)));
   }
-  warnings.push_back(fmt::format("both have the position {}, and the store's is kept; the file has {}",
-                                 quote(sink.name), sink.value.json()));
+  warnings.push_back(
+      fmt::format("both have the position {}, and the store's is kept; the file has {}",
+                  quote(sink.name), sink.value.json()));
 }
 
 }  // namespace

@@ -90,7 +90,9 @@ struct UntypedWriter {
   void operator()(std::string_view text) const { write_text(*out, text); }
   void operator()(const Value::Object& members) const { write_object(*out, members); }
   void operator()(double x) const {
-    const auto content = [&] { write_float<double>(*out, std::bit_cast<std::uint64_t>(x), kNan64); };
+    const auto content = [&] {
+      write_float<double>(*out, std::bit_cast<std::uint64_t>(x), kNan64);
+    };
     std::isfinite(x) ? content() : write_tagged(*out, "$float", content);
   }
   void operator()(Time time) const {
@@ -112,7 +114,8 @@ struct UntypedWriter {
   Buffer* out;
 };
 
-/// The element of an optional or a loose field, which is wrapped if it starts like the `other` case.
+/// The element of an optional or a loose field, which is wrapped if it starts like the `other`
+/// case.
 void write_element(Buffer& out, const Value& schema, ByteReader& in, std::string_view other) {
   const std::size_t start = out.size();
   write_state(out, schema, in);

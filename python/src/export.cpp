@@ -1,6 +1,8 @@
 #include "stillwell/io/export.hpp"
 
-#include "bindings.hpp"
+#include <pybind11/stl.h>
+
+#include "export.hpp"
 
 namespace stillwell::python {
 namespace {

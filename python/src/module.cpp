@@ -1,5 +1,6 @@
 #include "bindings.hpp"
 #include "errors.hpp"
+#include "export.hpp"
 #include "import.hpp"
 #include "row.hpp"
 
@@ -17,6 +18,7 @@ PYBIND11_MODULE(_core, module) {
              [](py::handle value) { return py::bytes{stillwell::encode_value(to_value(value))}; });
   module.def("decode_value",
              [](std::string_view bytes) { return to_python(stillwell::decode_value(bytes)); });
+  bind_export(module);
   bind_job(module);
   bind_row(module);
   bind_stream(module);

@@ -9,6 +9,10 @@ from stillwell._errors import Error as Error
 from stillwell._errors import InputError as InputError
 from stillwell._errors import StoreError as StoreError
 from stillwell._errors import UsageError as UsageError
+from stillwell._export import Transfer as Transfer
+from stillwell._export import export_state as export_state
+from stillwell._export import import_state as import_state
+from stillwell._export import shard_of as shard_of
 from stillwell._map import StatefulMap as StatefulMap
 from stillwell._map import stateful_map as stateful_map
 from stillwell._operator import Model as Model
