@@ -9,6 +9,7 @@
 #include <simdjson.h>
 
 #include "stillwell/core/archive.hpp"
+#include "stillwell/core/error.hpp"
 
 // The way back from to_json.hpp. JSON that does not fit throws `InputError`, which names the field.
 
