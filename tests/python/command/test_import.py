@@ -146,7 +146,8 @@ def test_parts_at_different_places_are_joined_once_they_have_caught_up(halves):
     run("high")
     export("high")
     message = refusal("low")
-    assert 'in.csv" after 8 rows' in message and 'in.csv" after 16 rows' in message
+    assert 'in.csv" after 8 rows' in message
+    assert 'in.csv" after 16 rows' in message
     assert "lose or repeat rows" in refusal("low", "--positions", "both")
     run("low")
     load("low")

@@ -178,7 +178,8 @@ def test_two_stores_with_other_keys_inputs_and_columns_are_joined():
             assert pipe.run(f"{name}.csv", f"{name}_out.csv", keep_open=True)["rows_in"] == 0
 
     held = [row["sequence"] for line in key_lines("joined") for row in line["reorder"]["rows"]]
-    assert len(set(held)) == len(held) and max(held) == 499
+    assert len(set(held)) == len(held)
+    assert max(held) == 499
     together = defaultdict(list)
     drain("a", alone)
     drain("b", alone)
