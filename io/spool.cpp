@@ -13,8 +13,8 @@ namespace {
 /// A piece has about this many cells, or one row. Far fewer are not worth a task.
 constexpr std::size_t kPieceCells = 2048;
 constexpr std::size_t kFewCells = 256;
-constexpr std::size_t kPiecesPerThread = 4;
-constexpr std::size_t kMostPieces = 32;
+constexpr std::size_t kPiecesPerThread = 12;
+constexpr std::size_t kMostPieces = 64;
 /// For the texts that the pieces have copied. The last piece may go beyond it.
 constexpr std::size_t kMostCopied = std::size_t{4} << 20;
 

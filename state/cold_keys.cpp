@@ -87,24 +87,38 @@ std::size_t ColdKeys::fill(std::uint32_t shard, bool all) {
   return size;
 }
 
-void ColdKeys::load_chosen(std::uint32_t shard, std::span<const Choice> choices) {
-  if (whole_[shard]) return;
-  for (const Choice& choice : choices) {
-    snapshot().scan(tables_->bucket(choice.part, shard), [&](auto key, auto bytes) {
-      if (!choice.wants(bytes) || tables_->index().find(key) || tables_->was_erased(key)) return;
-      begin_loading(tables_->admit(key));
+void ColdKeys::scan_waiting(std::uint32_t shard, bool or_timers,
+                            const std::function<void(std::string_view)>& visit) const {
+  for (std::size_t part = 0; part < tables_->parts(); ++part) {
+    if (!tables_->is_hold(part, or_timers)) continue;
+    snapshot().scan(tables_->bucket(part, shard), [&](auto key, auto bytes) {
+      if (Holds::has_rows(bytes)) visit(key);
     });
   }
-  if (!loading_.empty()) fill(shard, false);
+}
+
+std::size_t ColdKeys::erase_chosen(std::uint32_t shard, const Choice& choice) {
+  if (whole_[shard]) return 0;
+  std::set<std::string, std::less<>> chosen;
+  snapshot().scan(tables_->bucket(choice.part, shard), [&](auto key, auto bytes) {
+    if (choice.wants(bytes) && is_cold(key)) chosen.emplace(key);
+  });
+  if (chosen.empty()) return 0;
+  scan_waiting(shard, true, [&](std::string_view key) { chosen.erase(std::string{key}); });
+  for (const std::string& key : chosen) tables_->erase_stored(key);
+  census_ -= {chosen.size()};
+  return chosen.size();
 }
 
 void ColdKeys::load_waiting(bool or_timers) {
   if (census_.held == 0 && (!or_timers || census_.timers == 0)) return;
-  std::vector<Choice> choices;
-  for (std::size_t part = 0; part < tables_->parts(); ++part) {
-    if (tables_->is_hold(part, or_timers)) choices.push_back({part, Holds::has_rows});
+  for (std::uint32_t shard = 0; shard < kShards; ++shard) {
+    if (whole_[shard]) continue;
+    scan_waiting(shard, or_timers, [&](std::string_view key) {
+      if (is_cold(key)) begin_loading(tables_->admit(key));
+    });
+    if (!loading_.empty()) fill(shard, false);
   }
-  for (std::uint32_t shard = 0; shard < kShards; ++shard) load_chosen(shard, choices);
   census_.held = 0;
   if (or_timers) census_.timers = 0;
 }

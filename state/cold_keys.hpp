@@ -43,8 +43,8 @@ class ColdKeys {
   /// Loads those of the slots' keys that the store has, in one read, and leaves the others in the
   /// list. Returns how many it had to ask for.
   std::size_t fetch(std::vector<Slot>& slots);
-  /// Loads the chosen keys of a shard.
-  void load_chosen(std::uint32_t shard, std::span<const Choice> choices);
+  /// Erases the chosen keys of a shard, but for those with held rows or timers. Returns how many.
+  std::size_t erase_chosen(std::uint32_t shard, const Choice& choice);
   /// Loads all keys that have held rows, or with `or_timers` also those with timers.
   void load_waiting(bool or_timers);
 
@@ -61,6 +61,13 @@ class ColdKeys {
  private:
   [[nodiscard]] const Snapshot& snapshot() const;
   [[nodiscard]] bool may_have(std::string_view key, std::uint32_t shard) const;
+  /// A key that the store has is cold, unless it is in memory or was erased.
+  [[nodiscard]] bool is_cold(std::string_view key) const {
+    return !tables_->index().find(key) && !tables_->was_erased(key);
+  }
+  /// Visits the keys of a shard that have held rows, or with `or_timers` also timers.
+  void scan_waiting(std::uint32_t shard, bool or_timers,
+                    const std::function<void(std::string_view)>& visit) const;
   KeyFilter& filter();
   void begin_loading(Slot slot);
   std::size_t fill(std::uint32_t shard, bool all);

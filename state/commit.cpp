@@ -32,8 +32,8 @@ void take_changes(Positions& positions, std::vector<Changes>& changes) {
 
 }  // namespace
 
-Committer::Committer(Store* store, const Job& job, Working& working)
-    : store_(store), working_(&working), job_(describe_job(job)) {
+Committer::Committer(Store* store, const Job& job, Working& working, Crew* crew)
+    : store_(store), working_(&working), crew_(crew), job_(describe_job(job)) {
   if (store_ != nullptr && !store_->claim()) {
     throw StoreError(store_->name() + " is in use by another pipeline");
   }
@@ -116,7 +116,7 @@ std::vector<Changes> Committer::cut(bool last) {
   for (Sink* sink : sinks_) sink->mark(working_->positions, last);
   marked_ = true;
   std::vector<Changes> changes;
-  working_->tables.take_changes(changes);
+  working_->tables.take_changes(changes, crew_);
   if (store_ == nullptr) return {};
 
   working_->shapes.take_changes(changes);

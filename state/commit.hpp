@@ -15,13 +15,14 @@ namespace stillwell::detail {
 /// still takes the sinks through their steps.
 class Committer {
  public:
-  /// Claims the store. It and `working` must outlive this object.
-  Committer(Store* store, const Job& job, Working& working);
+  /// Claims the store. It, `working` and the crew must outlive this object. There is no crew if
+  /// only the calling thread may save states.
+  Committer(Store* store, const Job& job, Working& working, Crew* crew);
   Committer(const Committer&) = delete;
   Committer& operator=(const Committer&) = delete;
   ~Committer();
 
-  /// Loads the last commit. Throws `UsageError` if another job made it.
+  /// Takes up the last commit. Throws `UsageError` if another job made it.
   void recover();
 
   /// Lets open sinks be written to, and makes them part of every commit until `finish`. It commits
@@ -51,6 +52,7 @@ class Committer {
 
   Store* store_;
   Working* working_;
+  Crew* crew_;
   std::vector<Sink*> sinks_;
   Value job_;
   Value committed_job_;

@@ -102,9 +102,6 @@ std::optional<Fault> Engine::take(const Arrivals& rows, std::size_t begin, std::
     if (pinned_) return;
     if (!is_protected || !attempt_.skipped.empty() || !journal_.extend(*entered)) settle();
   };
-  if (job_->ttl) {
-    residence_->fetch_expired(gate_.expiry_limit(working_->progress.clock.now), end - begin);
-  }
   return in_slices(begin, end, outlet, on_fault, attempt, accept);
 }
 
@@ -265,6 +262,7 @@ void Engine::settle() {
     working_->tables.erase(slot);
     ++working_->progress.expired;
   }
+  if (job_->ttl) residence_->expire(gate_.expiry_limit(working_->progress.clock.now));
 }
 
 void Engine::tidy() {

@@ -57,6 +57,9 @@ class Engine {
   /// The same, so that a commit counts no key that has nothing to store.
   void tidy_for_commit();
 
+  /// Whether every stage's states may be used from any worker.
+  [[nodiscard]] bool can_spread() const { return stages_.can_spread(); }
+
   /// A key's states by stage, or null.
   [[nodiscard]] Value show(std::string_view key) const;
 

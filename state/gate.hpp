@@ -67,6 +67,7 @@ class Gate {
   [[nodiscard]] std::string_view record_of(const Arrival& row) const;
   [[nodiscard]] Closing expiry_at(const Arrival& row) const;
   [[nodiscard]] bool is_ahead(Time time, Time of) const;
+
   Context context_;
   const Job* job_;
   Onward onward_;

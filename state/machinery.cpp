@@ -17,7 +17,7 @@ Machinery::Machinery(Job its_job, std::shared_ptr<Store> its_store,
       router(job, working.tables),
       residence(job, working),
       engine(job, plan, working, router, residence),
-      committer(store.get(), job, working) {
+      committer(store.get(), job, working, engine.can_spread() ? &router.crew() : nullptr) {
   if (job.memory_limit && !store) {
     throw UsageError("memory_limit needs a store to keep the cold keys in: give --state (store=)");
   }
@@ -72,7 +72,11 @@ double Machinery::seconds() const {
 
 void Machinery::commit() {
   failed = true;
-  if (store) engine.settle();
+  if (store) {
+    engine.settle();
+  } else {
+    engine.tidy_for_commit();
+  }
   committer.finish();
   keep_memory_limit();
   has_unkept_rows = false;

@@ -1,11 +1,15 @@
 #include "state/residence.hpp"
 
+#include <bit>
+#include <utility>
+
 #include "state/key_times.hpp"
 
 namespace stillwell::detail {
 
 void Residence::start() {
   constexpr std::int64_t kFirstBytes = std::int64_t{1} << 20;
+  expired_at_ = working_->progress.sequence;
   // What keys take in memory is not known yet.
   credit_ = std::min(kFirstBytes, job_->memory_limit.value_or(64 * kFirstBytes) / 64);
   while (credit_ > 0 && working_->cold.has_unseen_shard()) {
@@ -28,22 +32,22 @@ void Residence::fetch(std::vector<Slot>& created, std::size_t rows) {
   }
 }
 
-void Residence::fetch_expired(Time limit, std::size_t rows) {
-  constexpr std::size_t kLeastRows = 512;
+// A round has about as many rows as there are cold keys. The sequence number says whose turn it is,
+// so short runs go on where the last one stopped.
+void Residence::expire(Time limit) {
+  constexpr std::uint64_t kLeastRows = 256;
   ColdKeys& cold = working_->cold;
+  Progress& progress = working_->progress;
+  const std::uint64_t before = std::exchange(expired_at_, progress.sequence);
   if (!cold.exist()) return;
-  if (round_.shard == kShards) {
-    if (earlier(limit, job_->ttl.value_or(Duration{}) / 2) <= round_.until) return;
-    round_ = {round_.until, limit, 0};
-  }
-  const auto has_expired = [&](std::string_view bytes) {
-    const Time mark = KeyTimes::read(bytes).mark;
-    return round_.from <= mark && mark < round_.until;
-  };
-  const ColdKeys::Choice choice{kKeyTimesPart, has_expired};
-  const std::size_t cost = std::max<std::size_t>(kLeastRows, cold.census().keys / kShards);
-  for (round_.rows += rows; round_.rows >= cost && round_.shard < kShards; round_.rows -= cost) {
-    cold.load_chosen(round_.shard++, {&choice, 1});
+  const std::uint64_t rows = std::bit_floor(std::max(kLeastRows, cold.census().keys / kShards));
+  for (std::uint64_t turn = before / rows; turn < progress.sequence / rows; ++turn) {
+    const auto shard = static_cast<std::uint32_t>(turn % kShards);
+    if (earlier(limit, job_->ttl.value_or(Duration{}) / 4) <= swept_[shard]) continue;
+    swept_[shard] = limit;
+    progress.expired += cold.erase_chosen(shard, {kKeyTimesPart, [&](std::string_view bytes) {
+                                                    return KeyTimes::read(bytes).mark < limit;
+                                                  }});
   }
 }
 

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <limits>
+#include <vector>
 
 #include "state/working.hpp"
 
@@ -18,15 +19,15 @@ class Residence {
   /// Loads the batch's keys that are cold, and takes them out of `created`.
   void fetch(std::vector<Slot>& created, std::size_t rows);
 
-  /// Goes on with a round of the shards, in step with the rows, to load the cold keys whose mark is
-  /// before `limit`. They can then be erased like any others.
-  void fetch_expired(Time limit, std::size_t rows);
+  /// Goes round the shards, in step with the rows, and erases the cold keys whose mark is before
+  /// `limit`. Nothing may be left to undo.
+  void expire(Time limit);
 
   /// Whether there are more keys in memory than fit, and some of them can go.
   [[nodiscard]] bool can_evict();
   /// Only committed keys can be evicted, and a commit's copies need memory too.
   [[nodiscard]] bool needs_commit() const {
-    return working_->tables.changed_keys() > capacity_ / 4;
+    return working_->tables.changed_keys() + working_->tables.erased_keys() > capacity_ / 4;
   }
   /// No journal may refer to any slot.
   void evict();
@@ -50,13 +51,9 @@ class Residence {
   std::uint64_t sampler_ = 0;
   std::uint64_t evicted_ = 0;
 
-  /// The round looks for marks from the last round's limit up to its own.
-  struct Round {
-    Time from = kNoTime;
-    Time until = kNoTime;
-    std::uint32_t shard = kShards;
-    std::size_t rows = 0;
-  } round_;
+  /// The sequence number at the last call of `expire`, and the limit at each shard's last turn.
+  std::uint64_t expired_at_ = 0;
+  std::vector<Time> swept_ = std::vector<Time>(kShards, kNoTime);
 };
 
 }  // namespace stillwell::detail

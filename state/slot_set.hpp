@@ -1,8 +1,8 @@
 #pragma once
 
+#include <algorithm>
 #include <bit>
 #include <cstdint>
-#include <utility>
 #include <vector>
 
 #include "stillwell/core/any_operator.hpp"
@@ -26,11 +26,13 @@ class SlotSet {
   }
   void erase(Slot slot) { words_[slot / 64] &= ~bit(slot); }
 
-  /// Takes out every slot, in order, and calls `visit` with it.
+  void clear() { std::ranges::fill(words_, 0); }
+
+  /// In order.
   template <class Visit>
-  void drain(const Visit& visit) {
+  void for_each(const Visit& visit) const {
     for (std::size_t word = 0; word < words_.size(); ++word) {
-      for (auto bits = std::exchange(words_[word], 0); bits != 0; bits &= bits - 1) {
+      for (auto bits = words_[word]; bits != 0; bits &= bits - 1) {
         visit(static_cast<Slot>(word * 64) + static_cast<Slot>(std::countr_zero(bits)));
       }
     }

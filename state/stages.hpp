@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <deque>
 #include <memory>
@@ -23,6 +24,7 @@ class Stages {
   /// The same on the calling thread alone, for any flow.
   void run_here(Flow& flow, const Closing* closing);
 
+  [[nodiscard]] bool can_spread() const { return std::ranges::all_of(legs_, &Leg::can_spread); }
   [[nodiscard]] StateArray& states(std::size_t stage) const {
     return workers_.front().steps[stage]->states();
   }

@@ -33,7 +33,13 @@ void Tables::fit_to_index() {
   if (std::exchange(fitted_, index_.size()) == index_.size()) return;
   for (const Part& part : parts_) part.array->resize(fitted_);
   if (!tracked_) return;
-  for (SlotSet* set : {&changed_, &committing_, &recent_}) set->resize(fitted_);
+  for (SlotSet* set : {&changed_, &unstored_, &committing_, &recent_}) set->resize(fitted_);
+}
+
+void Tables::note_created(std::span<const Slot> created) {
+  if (!tracked_) return;
+  created_count_ += created.size();
+  for (const Slot slot : created) unstored_.insert(slot);
 }
 
 void Tables::note_changed(std::span<const Slot> slots) {
@@ -53,13 +59,14 @@ Slot Tables::admit(std::string_view key) {
 }
 
 void Tables::drop(Slot slot) {
+  if (tracked_) unstored_.erase(slot);
   reset(slot);
   index_.erase(slot);
 }
 
 void Tables::erase(Slot slot) {
   KeyIndex::Digits digits{};
-  if (tracked_) erased_.emplace(index_.text(slot, digits));
+  if (tracked_ && !unstored_.contains(slot)) erased_.emplace(index_.text(slot, digits));
   drop(slot);
 }
 
@@ -82,6 +89,7 @@ std::string_view Tables::save(std::size_t part, Slot slot, OutputArchive& archiv
 }
 
 void Tables::load(std::size_t part, Slot slot, std::string_view bytes) {
+  if (tracked_) unstored_.erase(slot);
   try {
     parts_[part].array->load_bytes(slot, bytes);
   } catch (const StoreError& error) {
@@ -128,27 +136,15 @@ void Tables::check_size(const Part& part, Slot slot, std::size_t size) const {
       part.label, describe(slot), size, limit));
 }
 
-void Tables::take_changes(std::vector<Changes>& changes) {
-  if (changed_count_ == 0 && erased_.empty()) return;
-  constexpr std::size_t kNone = ~std::size_t{0};
-  std::vector<std::size_t> first_of_shard(kShards, kNone);
-  const auto changes_for = [&](std::uint32_t shard) {
-    if (first_of_shard[shard] == kNone) {
-      first_of_shard[shard] = changes.size();
-      for (const Part& part : parts_) changes.emplace_back(Bucket{part.table, shard});
-    }
-    return std::span{changes}.subspan(first_of_shard[shard], parts_.size());
-  };
-
+/// Saves the changed keys of shards `first` to `end`. `changes` has each shard's parts in turn.
+void Tables::save_changed(std::uint32_t first, std::uint32_t end,
+                          std::span<Changes> changes) const {
   OutputArchive archive;
   KeyIndex::Digits digits{};
-  committing_count_ = std::exchange(changed_count_, 0);
-  created_count_ = 0;
-  if (job_->memory_limit) committing_ = changed_;
-  changed_.drain([&](Slot slot) {
-    if (!index_.is_used(slot)) return;
+  changed_.for_each([&](Slot slot) {
+    if (shards_[slot] < first || shards_[slot] >= end || !index_.is_used(slot)) return;
     const std::string_view key = index_.text(slot, digits);
-    const std::span<Changes> to = changes_for(shards_[slot]);
+    const std::span<Changes> to = changes.subspan(shards_[slot] * parts_.size());
     for (std::size_t i = 0; i < parts_.size(); ++i) {
       if (parts_[i].array->is_blank(slot)) {
         to[i].erase(key);
@@ -159,17 +155,47 @@ void Tables::take_changes(std::vector<Changes>& changes) {
       to[i].put(key, bytes);
     }
   });
+}
+
+void Tables::take_changes(std::vector<Changes>& changes, Crew* crew) {
+  constexpr std::size_t kManyKeys = 256;
+  if (changed_count_ == 0 && erased_.empty()) return;
+  std::vector<Changes> all;
+  all.reserve(kShards * parts_.size());
+  for (std::uint32_t shard = 0; shard < kShards; ++shard) {
+    for (const Part& part : parts_) all.emplace_back(Bucket{part.table, shard});
+  }
+  if (crew != nullptr && changed_count_ >= kManyKeys) {
+    const auto first = [&](std::size_t worker) {
+      return static_cast<std::uint32_t>(worker * kShards / crew->size());
+    };
+    crew->spread([&](std::size_t i) { save_changed(first(i), first(i + 1), all); });
+  } else {
+    save_changed(0, kShards, all);
+  }
   erasing_ = std::exchange(erased_, {});
   for (const std::string& key : erasing_) {
     if (index_.find(key)) continue;  // It came back, and was written above.
-    for (Changes& table : changes_for(shard_of(key))) table.erase(key);
+    for (Changes& table : std::span{all}.subspan(shard_of(key) * parts_.size(), parts_.size())) {
+      table.erase(key);
+    }
   }
+  for (Changes& table : all) {
+    if (!table.bytes().empty()) changes.push_back(std::move(table));
+  }
+
+  committing_count_ = std::exchange(changed_count_, 0);
+  created_count_ = 0;
+  if (job_->memory_limit) committing_ = changed_;
+  changed_.clear();
+  unstored_.clear();
 }
 
 void Tables::committed() {
   erasing_.clear();
   if (std::exchange(committing_count_, 0) == 0 || !job_->memory_limit) return;
-  committing_.drain([&](Slot slot) { recent_.insert(slot); });
+  committing_.for_each([&](Slot slot) { recent_.insert(slot); });
+  committing_.clear();
 }
 
 bool Tables::take_recent(Slot slot) {

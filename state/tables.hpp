@@ -12,6 +12,7 @@
 #include "state/plan.hpp"
 #include "state/slot_set.hpp"
 #include "stillwell/core/key_index.hpp"
+#include "stillwell/state/crew.hpp"
 #include "stillwell/state/store.hpp"
 
 namespace stillwell::detail {
@@ -59,7 +60,7 @@ class Tables {
     index_.watch(nullptr);
     for (const Slot slot : created) set_up(slot);
     fit_to_index();
-    created_count_ += created.size();
+    note_created(created);
     note_changed({slots, keys.size()});
   }
   /// A slot for a key that is about to be loaded.
@@ -69,6 +70,8 @@ class Tables {
   void note_changed(std::span<const Slot> slots);
   /// Forgets the key, in the store too.
   void erase(Slot slot);
+  /// The same for a key that is in the store alone.
+  void erase_stored(std::string_view key) { erased_.emplace(key); }
   /// Notes a key that may have nothing left, and erases those that indeed have not.
   void note_cleared(Slot slot) { cleared_.push_back(slot); }
   void erase_blank_keys();
@@ -97,14 +100,14 @@ class Tables {
   [[nodiscard]] std::size_t memory(Slot slot);
 
   /// Adds what has changed since the last call. Throws `InputError` for a state that is too large.
-  void take_changes(std::vector<Changes>& changes);
+  /// The crew, unless it is null, saves the states if there are many.
+  void take_changes(std::vector<Changes>& changes, Crew* crew);
   /// Those changes have become durable.
   void committed();
   [[nodiscard]] std::size_t changed_keys() const { return changed_count_; }
-  /// About how many of those are new to the memory.
-  [[nodiscard]] std::size_t created_keys() const {
-    return std::min(created_count_, changed_count_);
-  }
+  /// How many have come into memory since then, and how many the store is to erase.
+  [[nodiscard]] std::size_t created_keys() const { return created_count_; }
+  [[nodiscard]] std::size_t erased_keys() const { return erased_.size(); }
 
   // These are only for a job with a memory limit.
   [[nodiscard]] bool has_committed_keys() const {
@@ -131,6 +134,8 @@ class Tables {
 
   void set_up(Slot slot);
   void fit_to_index();
+  void note_created(std::span<const Slot> created);
+  void save_changed(std::uint32_t first, std::uint32_t end, std::span<Changes> changes) const;
   void check_size(const Part& part, Slot slot, std::size_t size) const;
 
   const Job* job_;
@@ -146,6 +151,8 @@ class Tables {
   SlotSet changed_;
   std::size_t changed_count_ = 0;
   std::size_t created_count_ = 0;
+  /// The keys of which the store has never heard.
+  SlotSet unstored_;
   std::set<std::string, std::less<>> erased_;
   /// The same for the commit that is on its way.
   SlotSet committing_;

@@ -15,7 +15,7 @@ namespace {
 constexpr std::size_t kRecordBytes = 3072;
 /// A batch is copied twice in memory, and read again at each opening. A table file is not, but it
 /// takes several syncs.
-constexpr std::uint64_t kLargestBatch = std::uint64_t{2} << 20;
+constexpr std::uint64_t kLargestBatch = std::uint64_t{1} << 20;
 
 struct Record {
   std::string key;

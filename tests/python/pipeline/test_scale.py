@@ -4,6 +4,7 @@ import os
 import threading
 import time
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -124,14 +125,45 @@ def test_a_restart_loads_keys_as_they_are_needed():
     assert_close(found, last[found.index], atol=1e-12)
 
 
-def test_cold_keys_expire_too():
-    options = {"time": "t", "time_unit": "s", "ttl": "1h", "memory_limit": "50KiB"}
-    with smoother(store="state", **options) as pipe:
-        pipe.process({"k": np.arange(5000), "t": np.zeros(5000, int), "x": np.ones(5000)})
+@pytest.mark.parametrize("restarts", [False, True])
+def test_cold_keys_expire_too_unless_they_have_rows_waiting(restarts):
+    def open_pipeline():
+        stages = {"around": sw.RollingMean(3, center=True).on("x")}
+        options = {"time": "t", "ttl": "3000ns", "memory_limit": "100KiB"}
+        return sw.Pipeline(key="k", stages=stages, store="state", **options)
+
+    # One key in ten has a value, so its last row waits. Then a single key moves the clock.
+    rows = np.arange(400_000)
+    keys = np.where(rows < 100_000, rows // 20, -1)
+    frame = pd.DataFrame({"k": keys, "t": rows // 20, "x": np.where(keys % 10, np.nan, 1)})
+    pipe = open_pipeline()
+    for first in range(0, len(rows), 10_000):
+        pipe.process(frame[first : first + 10_000])
         assert pipe.stats["keys_in_memory"] < 1000
-        rows = 600_000
-        pipe.process({"k": np.full(rows, -1), "t": np.arange(rows), "x": np.ones(rows)})
-    assert state_info("state")["keys"] == 1
+        if restarts:
+            pipe.close()
+            pipe = open_pipeline()
+    assert (pipe.stats["keys"], pipe.stats["rows_held"]) == (501, 500)
+    assert [key for key in range(100) if pipe.state(key)] == list(range(0, 100, 10))
+    assert list(pipe.drain().k) == list(range(0, 5000, 10))
+
+
+def test_keys_that_come_and_go_between_two_commits_never_reach_the_store():
+    rows = np.arange(300_000)
+    with smoother(store="state", time="t", ttl="10ns") as pipe:
+        pipe.process({"k": rows, "t": rows, "x": rows})
+        assert sum(file.stat().st_size for file in Path("state").iterdir()) < len(rows)
+
+
+@pytest.mark.parametrize("store", [None, "state"])
+def test_cleared_keys_are_not_counted(store):
+    @sw.stateful_map(state=Seen, output={"n": int})
+    def forget(state, row):
+        row.clear_state()
+
+    with sw.Pipeline(key="k", stages={"forget": forget}, store=store) as pipe:
+        pipe.process({"k": np.arange(500)})
+        assert pipe.stats["keys"] == 0
 
 
 @pytest.mark.filterwarnings("ignore:.*use of fork:DeprecationWarning")
