@@ -43,31 +43,66 @@ void ColdKeys::end_loading() {
   if (!exist()) census_ = {};
 }
 
-std::size_t ColdKeys::fetch(std::vector<Slot>& slots) {
-  const std::size_t parts = tables_->parts();
+std::size_t ColdKeys::fetch(std::vector<Slot>& slots, Crew& crew) {
+  constexpr std::size_t kFewKeys = 32;
   asked_.clear();
-  lookups_.clear();
-  keys_.clear();
   KeyIndex::Digits digits{};
   for (const Slot slot : slots) {
-    const std::string_view key = tables_->index().text(slot, digits);
-    const std::uint32_t shard = tables_->shard(slot);
-    if (!may_have(key, shard)) continue;
-    asked_.push_back(slot);
-    const std::string_view kept = keys_.keep(key);
-    for (std::size_t part = 0; part < parts; ++part) {
-      lookups_.push_back({tables_->bucket(part, shard), kept});
-    }
+    if (may_have(tables_->index().text(slot, digits), tables_->shard(slot))) asked_.push_back(slot);
   }
   if (asked_.empty()) return 0;
-  snapshot().get(lookups_, [&](std::size_t i, std::string_view bytes) {
-    begin_loading(asked_[i / parts]);
-    tables_->load(i % parts, asked_[i / parts], bytes);
-  });
+  std::ranges::sort(asked_, {}, [&](Slot slot) { return tables_->shard(slot); });
+
+  const Snapshot& stored = snapshot();
+  std::vector<Buffer> found(asked_.size() < kFewKeys ? 1 : crew.size());
+  const auto read_share = [&](std::size_t i) {
+    const std::size_t first = i * asked_.size() / found.size();
+    const std::size_t end = (i + 1) * asked_.size() / found.size();
+    found[i] = read_entries(stored, std::span{asked_}.subspan(first, end - first));
+  };
+  if (found.size() == 1) {
+    read_share(0);
+  } else {
+    crew.spread(read_share);
+  }
+
+  for (const Buffer& entries : found) {
+    for (ByteReader in{entries.view()}; !in.done();) {
+      const auto slot = static_cast<Slot>(in.take_length());
+      const std::size_t part = in.take_length();
+      begin_loading(slot);
+      tables_->load(part, slot, in.take_text());
+    }
+  }
   is_loading_.resize(tables_->index().size());
   std::erase_if(slots, [&](Slot slot) { return is_loading_.contains(slot); });
   end_loading();
   return asked_.size();
+}
+
+/// The slot, the part and the bytes of each entry that the keys have. Any worker may call it.
+Buffer ColdKeys::read_entries(const Snapshot& stored, std::span<const Slot> slots) const {
+  const std::size_t parts = tables_->parts();
+  Arena keys;
+  std::vector<Lookup> lookups;
+  KeyIndex::Digits digits{};
+  for (const Slot slot : slots) {
+    add_lookups(keys.keep(tables_->index().text(slot, digits)), tables_->shard(slot), lookups);
+  }
+  Buffer entries;
+  stored.get(lookups, [&](std::size_t i, std::string_view bytes) {
+    append_length(entries, slots[i / parts]);
+    append_length(entries, i % parts);
+    append_text_with_length(entries, bytes);
+  });
+  return entries;
+}
+
+void ColdKeys::add_lookups(std::string_view key, std::uint32_t shard,
+                           std::vector<Lookup>& lookups) const {
+  for (std::size_t part = 0; part < tables_->parts(); ++part) {
+    lookups.push_back({tables_->bucket(part, shard), key});
+  }
 }
 
 /// Reads the entries of the keys that are being loaded, which may be all that are cold.
@@ -148,10 +183,7 @@ void ColdKeys::read(std::string_view key, const Snapshot::Found& visit) const {
   const std::uint32_t shard = shard_of(key);
   if (!may_have(key, shard)) return;
   std::vector<Lookup> lookups;
-  lookups.reserve(tables_->parts());
-  for (std::size_t part = 0; part < tables_->parts(); ++part) {
-    lookups.push_back({tables_->bucket(part, shard), key});
-  }
+  add_lookups(key, shard, lookups);
   snapshot().get(lookups, visit);
 }
 

@@ -40,9 +40,9 @@ class ColdKeys {
   [[nodiscard]] bool is_half_loaded() const { return !loading_.empty(); }
   [[nodiscard]] bool exist() const { return !whole_.all(); }
 
-  /// Loads those of the slots' keys that the store has, in one read, and leaves the others in the
-  /// list. Returns how many it had to ask for.
-  std::size_t fetch(std::vector<Slot>& slots);
+  /// Loads those of the slots' keys that the store has, in one read for each worker, and leaves the
+  /// others in the list. Returns how many it had to ask for.
+  std::size_t fetch(std::vector<Slot>& slots, Crew& crew);
   /// Erases the chosen keys of a shard, but for those with held rows or timers. Returns how many.
   std::size_t erase_chosen(std::uint32_t shard, const Choice& choice);
   /// Loads all keys that have held rows, or with `or_timers` also those with timers.
@@ -68,6 +68,8 @@ class ColdKeys {
   /// Visits the keys of a shard that have held rows, or with `or_timers` also timers.
   void scan_waiting(std::uint32_t shard, bool or_timers,
                     const std::function<void(std::string_view)>& visit) const;
+  [[nodiscard]] Buffer read_entries(const Snapshot& stored, std::span<const Slot> slots) const;
+  void add_lookups(std::string_view key, std::uint32_t shard, std::vector<Lookup>& lookups) const;
   KeyFilter& filter();
   void begin_loading(Slot slot);
   std::size_t fill(std::uint32_t shard, bool all);
@@ -89,8 +91,6 @@ class ColdKeys {
   SlotSet is_loading_;
   std::vector<Slot> loading_;
   std::vector<Slot> asked_;
-  std::vector<Lookup> lookups_;
-  Arena keys_;
 };
 
 }  // namespace stillwell::detail

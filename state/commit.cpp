@@ -60,6 +60,9 @@ void Committer::recover() {
   working_->shapes.load(*snapshot);
   Progress& progress = working_->progress;
   progress.sequence = static_cast<std::uint64_t>(committed_progress_["rows"].as_integer());
+  if (const Value owned = read_meta(*snapshot, kOwnedEntry); !owned.is_null()) {
+    working_->owned = parse_shards(owned.as_string());
+  }
   if (progress.sequence == 0) return;  // No row was taken, so any job may have the store.
 
   check_job(committed_job_);
@@ -73,9 +76,6 @@ void Committer::recover() {
   }
   progress.clock = {time_of(committed_progress_["clock"]),
                     time_of(committed_progress_["last_time"])};
-  if (const Value owned = read_meta(*snapshot, kOwnedEntry); !owned.is_null()) {
-    working_->owned = parse_shards(owned.as_string());
-  }
   const auto count = [&](const char* name) {
     return static_cast<std::uint64_t>(committed_progress_[name].as_integer());
   };

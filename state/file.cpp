@@ -157,6 +157,8 @@ void File::write(std::string_view bytes) const {
 }
 
 void File::truncate(std::uint64_t size) const {
+  // Once a file has been cut to nothing, ext4 makes closing it wait for the disk.
+  if (size == 0 && status().size == 0) return;
   checked("cut back", [&] { return ::ftruncate(descriptor_, static_cast<off_t>(size)); });
 }
 

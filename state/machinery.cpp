@@ -15,7 +15,7 @@ Machinery::Machinery(Job its_job, std::shared_ptr<Store> its_store,
       rejects(std::move(its_rejects)),
       working(job, plan, store.get()),
       router(job, working.tables),
-      residence(job, working),
+      residence(job, working, router.crew()),
       engine(job, plan, working, router, residence),
       committer(store.get(), job, working, engine.can_spread() ? &router.crew() : nullptr) {
   if (job.memory_limit && !store) {

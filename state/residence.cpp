@@ -24,7 +24,7 @@ void Residence::fetch(std::vector<Slot>& created, std::size_t rows) {
   rows_since_ += rows;
   ColdKeys& cold = working_->cold;
   if (!cold.exist() || created.empty()) return;
-  credit_ += kBytesPerRead * static_cast<std::int64_t>(cold.fetch(created));
+  credit_ += kBytesPerRead * static_cast<std::int64_t>(cold.fetch(created, *crew_));
   while (credit_ > 0 && cold.has_unseen_shard()) {
     estimate_capacity();
     const std::size_t keys = working_->tables.index().keys() + (cold.census().keys / kShards);

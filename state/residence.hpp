@@ -12,7 +12,8 @@ namespace stillwell::detail {
 /// the job's `memory_limit`.
 class Residence {
  public:
-  Residence(const Job& job, Working& working) : job_(&job), working_(&working) {}
+  Residence(const Job& job, Working& working, Crew& crew)
+      : job_(&job), working_(&working), crew_(&crew) {}
 
   /// Loads a small store whole, and the first few shards of a larger one.
   void start();
@@ -39,6 +40,7 @@ class Residence {
 
   const Job* job_;
   Working* working_;
+  Crew* crew_;
   /// How many keys fit in the limit, and what has happened since that was last estimated.
   std::size_t capacity_ = std::numeric_limits<std::size_t>::max();
   double key_bytes_ = 0;

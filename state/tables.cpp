@@ -1,6 +1,7 @@
 #include "state/tables.hpp"
 
 #include <algorithm>
+#include <array>
 #include <utility>
 
 #include <fmt/format.h>
@@ -139,6 +140,9 @@ void Tables::check_size(const Part& part, Slot slot, std::size_t size) const {
 /// Saves the changed keys of shards `first` to `end`. `changes` has each shard's parts in turn.
 void Tables::save_changed(std::uint32_t first, std::uint32_t end,
                           std::span<Changes> changes) const {
+  constexpr std::size_t kSmallChange = 128;
+  std::array<std::size_t, kShards> counts{};
+  changed_.for_each([&](Slot slot) { ++counts[shards_[slot]]; });
   OutputArchive archive;
   KeyIndex::Digits digits{};
   changed_.for_each([&](Slot slot) {
@@ -152,6 +156,11 @@ void Tables::save_changed(std::uint32_t first, std::uint32_t end,
       }
       const std::string_view bytes = save(i, slot, archive);
       check_size(parts_[i], slot, bytes.size());
+      // Growing by steps would leave half as much again in holes. The others are likely as long.
+      if (const std::size_t size = key.size() + bytes.size() + 4;
+          to[i].bytes().empty() && size <= kSmallChange) {
+        to[i].reserve(counts[shards_[slot]] * size);
+      }
       to[i].put(key, bytes);
     }
   });

@@ -16,12 +16,13 @@ void compact(const Database& database, rocksdb::ColumnFamilyHandle* family,
 
 }  // namespace
 
-void fold(std::unique_ptr<View> view) {
+bool fold(std::unique_ptr<View> view, const std::atomic<bool>& give_up) {
   const Database& database = view->database();
   TableFile table{database, database.entries()};
   table.put(kFoldedKey, header_key(view->commit()));
   std::string key;
   for (const Bucket bucket : view->log().buckets()) {
+    if (give_up) return false;
     Overlay overlay = view->overlay(bucket);
     std::ranges::sort(overlay.changes, {}, &Change::key);
     const std::string prefix = entry_prefix(bucket);
@@ -37,6 +38,7 @@ void fold(std::unique_ptr<View> view) {
   // The merge that this file may start would keep all the old entries that the view can see.
   view.reset();
   table.ingest();
+  return true;
 }
 
 void delete_records(const Database& database, std::uint64_t folded) {

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <atomic>
+
 #include "state/rocks/view.hpp"
 
 // The steps of a fold, in order. Commits may go on meanwhile, but no other fold. What the store
@@ -8,7 +10,8 @@
 namespace stillwell::rocks {
 
 /// Writes a view's unfolded changes to the entries, with its commit as their mark.
-void fold(std::unique_ptr<View> view);
+/// False, with nothing changed, if it was told to give up.
+bool fold(std::unique_ptr<View> view, const std::atomic<bool>& give_up);
 
 /// Deletes the records up to a commit. Nothing reads those at or below the mark, so a crash before
 /// this only leaves them to the next fold.

@@ -37,6 +37,7 @@ class RocksStore final : public Store {
   RocksStore& operator=(const RocksStore&) = delete;
 
   ~RocksStore() override {
+    give_up_ = is_large();
     try {
       if (background_.valid()) background_.get();
       // A forked child's copy may not write beside its parent.
@@ -53,6 +54,7 @@ class RocksStore final : public Store {
     Header header = append(*database_, commit_ + 1, changes);
     marker_.note(++commit_);
     waiting_.add(header);
+    largest_commit_ = std::max(largest_commit_, waiting_.largest_commit);
     {
       const std::scoped_lock lock{mutex_};
       log_->append(std::move(header));
@@ -84,8 +86,9 @@ class RocksStore final : public Store {
     }
     TableFile::remove(*database_, database_->log());
     TableFile::remove(*database_, database_->entries());
-    // Runs that keep dying before their folds end may not make the log grow for ever.
-    if (has_waiting(2)) {
+    // Runs that keep ending before their folds do may not make the log grow for ever. One such run
+    // leaves two folds' worth, each of which may end with a large commit.
+    if (has_waiting(4) && waiting_.bytes > 4 * waiting_.largest_commit) {
       waiting_ = {};
       fold_now(view());
     }
@@ -129,7 +132,10 @@ class RocksStore final : public Store {
   void fold_now(std::unique_ptr<View> all) {
     purge();
     const std::uint64_t folded = all->commit();
-    fold(std::move(all));
+    if (!fold(std::move(all), give_up_)) {
+      TableFile::remove(*database_, database_->entries());
+      return;
+    }
     {
       // No view may get the old log together with a database that has lost its records.
       const std::scoped_lock lock{mutex_};
@@ -150,17 +156,20 @@ class RocksStore final : public Store {
     if (unpurged_ > 0) purge_records(*database_, std::exchange(unpurged_, 0));
   }
 
+  /// Whether a fold would hold up an exit for long.
+  [[nodiscard]] bool is_large() const {
+    return std::max(live_bytes_.load(), largest_commit_) > 64 * kMiB;
+  }
+
   /// Leaves each key once, so that the size and the time to load depend on the state alone. It must
-  /// be paid for by what was written since the last time, and may not hold up an exit for long.
+  /// be paid for by what was written since the last time.
   void tidy() {
     constexpr std::uint64_t kRecordOverhead = 48;
     constexpr std::uint64_t kLeastSurplus = std::uint64_t{64} << 10;
-    constexpr std::uint64_t kLargestStore = 64 * kMiB;
     const Files entries = database_->files(database_->entries());
     const std::uint64_t surplus =
         entries.bytes - entries.largest_run + waiting_.bytes + (kRecordOverhead * waiting_.buckets);
-    if (std::max(entries.largest_run, waiting_.largest_commit) <= kLargestStore &&
-        surplus >= std::max(kLeastSurplus, entries.largest_run / 4)) {
+    if (!give_up_ && surplus >= std::max(kLeastSurplus, entries.largest_run / 4)) {
       if (waiting_.buckets > 0) fold_now(view());
       merge_entries(*database_);
     }
@@ -181,6 +190,7 @@ class RocksStore final : public Store {
   std::uint64_t commit_ = 0;
   /// What no fold has started on.
   Backlog waiting_;
+  std::uint64_t largest_commit_ = 0;
   bool has_written_ = false;
   bool failed_ = false;
   std::future<void> background_;
@@ -193,6 +203,8 @@ class RocksStore final : public Store {
   /// About the size of the folded state.
   std::atomic<std::uint64_t> live_bytes_ = 0;
   std::atomic<std::uint64_t> folds_ = 0;
+  /// Tells a fold to end at once, and leave its work to the next writer.
+  std::atomic<bool> give_up_ = false;
 };
 
 std::filesystem::path folder_of(const std::string& location) {

@@ -148,7 +148,7 @@ TEST_F(Rocks, FoldsBoundTheSizeOnDisk) {
 
 TEST_F(Rocks, ABacklogLeftByDyingRunsIsFoldedBeforeMoreIsAdded) {
   write_commits(20);
-  const auto store = open_store(folder.path(), {.fold_after_records = 10});
+  const auto store = open_store(folder.path(), {.fold_after_records = 5});
   put(*store, {}, {{"other", "1"}});
   EXPECT_EQ(store->folds(), 1);
   EXPECT_EQ(scan(*store->snapshot(), {}).size(), 2);

@@ -47,6 +47,8 @@ class Changes {
     append_length(bytes_, 0);
   }
 
+  void reserve(std::size_t bytes) { bytes_.reserve(bytes); }
+
   [[nodiscard]] Bucket bucket() const { return bucket_; }
   [[nodiscard]] std::string_view bytes() const { return bytes_.view(); }
 
@@ -69,7 +71,7 @@ struct Lookup {
 };
 
 /// A store as one commit left it. Later commits do not change it, and it may outlive its `Store`.
-/// Damage is reported by `StoreError`, never as a wrong value.
+/// Damage is reported by `StoreError`, never as a wrong value. Several threads may read it at once.
 class Snapshot {
  public:
   /// The views are valid during the call.
