@@ -40,7 +40,8 @@ void ProgressLine::show(const Stats& stats) {
 }
 
 void LastingWarnings::show(const Stats& stats) {
-  const std::vector<std::string>& now = stats.source.warnings;
+  std::vector<std::string> now = stats.source.warnings;
+  if (!stats.control_failure.empty()) now.push_back(stats.control_failure);
   std::erase_if(since_, [&](const auto& seen) { return std::ranges::count(now, seen.first) == 0; });
   for (const std::string& warning : now) {
     double& since = since_.try_emplace(warning, stats.seconds).first->second;

@@ -1,4 +1,5 @@
 #include <atomic>
+#include <charconv>
 #include <chrono>
 #include <csignal>
 #include <cstdint>
@@ -46,6 +47,11 @@ void catch_signals() {
 }
 
 Value number_or_text(const std::string& text) {
+  std::int64_t integer = 0;
+  const char* const end = text.data() + text.size();
+  if (const auto [stop, error] = std::from_chars(text.data(), end, integer);
+      stop == end && error == std::errc{})
+    return integer;
   const auto number = spells_missing(text) ? std::nullopt : parse_number(text);
   return number ? Value{*number} : Value{text};
 }

@@ -78,9 +78,16 @@ void state_info(const std::string& store, bool json) {
 
 void state_get(const std::string& store, const std::vector<std::string>& key,
                const std::optional<std::string>& stage) {
-  const Value states = open_reader(store).get(key);
+  const StateReader reader = open_reader(store);
+  const Value states = reader.get(key);
   if (states.is_null()) {
-    throw UsageError(fmt::format("store {} has no key {}", store, Value::strings(key).json()));
+    const Value owned = reader.info()["owned"];
+    const std::string shards = owned.is_null()
+                                   ? ""
+                                   : fmt::format(". Its shard is {}, and the store has {}",
+                                                 shard_of_key(key), owned.as_string());
+    throw UsageError(
+        fmt::format("store {} has no key {}{}", store, Value::strings(key).json(), shards));
   }
   if (stage && states[*stage].is_null()) {
     std::vector<std::string> names;

@@ -42,7 +42,8 @@ InputPosition decode(const Value& value) {
           .modified =
               modified.is_null() ? std::numeric_limits<std::int64_t>::max() : modified.as_integer(),
           .tail = value["tail"] == Value{true},
-          .replaced = value["replaced"] == Value{true}};
+          .replaced = value["replaced"] == Value{true},
+          .imported = value["imported"] == Value{true}};
 }
 
 Value encode(const InputPosition& position) {
@@ -62,6 +63,7 @@ Value encode(const InputPosition& position) {
   if (!position.rotated_from.empty()) value.set("rotated_from", position.rotated_from);
   if (position.tail) value.set("tail", true);
   if (position.replaced) value.set("replaced", true);
+  if (position.imported) value.set("imported", true);
   return value;
 }
 

@@ -32,6 +32,8 @@ struct InputPosition {
   bool tail = false;
   /// Whether another file has taken its path.
   bool replaced = false;
+  /// Whether it came with a split, and no file has been matched to it since.
+  bool imported = false;
 
   bool operator==(const InputPosition&) const = default;
 };

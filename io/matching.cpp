@@ -197,22 +197,23 @@ void Matching::match_copy(Known& known) {
 }
 
 /// A move to another file system changes both path and identity, but leaves nothing behind. A few
-/// equal rows could be chance.
+/// equal rows could be chance. A new part of a split job is likely to be given copies.
 void Matching::match_moved(Candidate& file, const std::vector<Known*>& missing) {
   if (rules_->options.new_input || missing.empty()) return;
   const std::optional<File> opened = open_if_there(file.entry.path);
   if (!opened) return;
   for (Known* known : missing) {
     const InputPosition& position = known->position;
-    const bool enough = position.taken.length >= kFingerprintBytes;
+    const bool enough = position.imported || position.taken.length >= kFingerprintBytes;
     if (position.rows == 0 || (many_ && !enough) ||
         position.taken.length > file.entry.status.size || matched_.contains(known) ||
         !position.taken.starts(*opened)) {
       continue;
     }
-    if (enough && !is_at_its_path(position)) {
-      warnings_->insert(fmt::format("{} was taken for {}, moved, since it starts with its bytes",
-                                    file.entry.name, position.path));
+    if (position.imported || (enough && !is_at_its_path(position))) {
+      warnings_->insert(fmt::format("{} was taken for {}, {}, since it starts with its bytes",
+                                    file.entry.name, position.path,
+                                    position.imported ? "copied" : "moved"));
       match(file, *known);
       return;
     }

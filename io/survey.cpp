@@ -171,7 +171,7 @@ class Survey {
     if (file.is_rotation()) position.rotated_from = file.live;
     position.path = file.entry.path;
     position.identity = file.identity;
-    position.replaced = false;
+    position.replaced = position.imported = false;
     known.verified = file.entry.status;
     ledger_->update(known, std::move(position));
   }

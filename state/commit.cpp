@@ -60,9 +60,6 @@ void Committer::recover() {
   working_->shapes.load(*snapshot);
   Progress& progress = working_->progress;
   progress.sequence = static_cast<std::uint64_t>(committed_progress_["rows"].as_integer());
-  if (const Value owned = read_meta(*snapshot, kOwnedEntry); !owned.is_null()) {
-    working_->owned = parse_shards(owned.as_string());
-  }
   if (progress.sequence == 0) return;  // No row was taken, so any job may have the store.
 
   check_job(committed_job_);
@@ -79,6 +76,11 @@ void Committer::recover() {
   const auto count = [&](const char* name) {
     return static_cast<std::uint64_t>(committed_progress_[name].as_integer());
   };
+  if (const Value owned = read_meta(*snapshot, kOwnedEntry); !owned.is_null()) {
+    working_->owned = parse_shards(owned.as_string());
+    working_->split_at = count("split_at");
+    working_->skipped_before = count("skipped");
+  }
   working_->cold.start({count("keys"), count("held"), count("timers")});
   working_->outbox.load(*snapshot);
   working_->ids.load(*snapshot);
@@ -134,14 +136,19 @@ Value Committer::describe_progress() const {
   const auto unit = working_->time_unit;
   const Progress& progress = working_->progress;
   const Census census = working_->census();
-  return Value::object({{"rows", progress.sequence},
-                        {"keys", census.keys},
-                        {"held", census.held},
-                        {"timers", census.timers},
-                        {"pending", working_->outbox.rows()},
-                        {"time_unit", unit ? time_unit_name(*unit) : Value{}},
-                        {"clock", value_of(progress.clock.now)},
-                        {"last_time", value_of(progress.clock.last_row)}});
+  Value all = Value::object({{"rows", progress.sequence},
+                             {"keys", census.keys},
+                             {"held", census.held},
+                             {"timers", census.timers},
+                             {"pending", working_->outbox.rows()},
+                             {"time_unit", unit ? time_unit_name(*unit) : Value{}},
+                             {"clock", value_of(progress.clock.now)},
+                             {"last_time", value_of(progress.clock.last_row)}});
+  if (working_->owned) {
+    all.set("split_at", working_->split_at);
+    all.set("skipped", working_->skipped_before + progress.skipped);
+  }
+  return all;
 }
 
 void Committer::add_meta(std::vector<Changes>& changes, const Value& progress) {

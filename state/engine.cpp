@@ -12,7 +12,7 @@ Engine::Engine(const Job& job, const Plan& plan, Working& working, Router& route
       plan_(&plan),
       working_(&working),
       residence_(&residence),
-      entrance_(plan, working, residence),
+      entrance_(job, plan, working, residence),
       gate_({&job, &plan, &working, &attempt_},
             [this](Flow& flow, const Closing& closing) {
               run_stages(flow, &closing);

@@ -12,8 +12,9 @@ std::uint32_t shard_for(std::int64_t key) { return shard_of(std::to_string(key))
 
 }  // namespace
 
-Entrance::Entrance(const Plan& plan, Working& working, Residence& residence)
-    : plan_(&plan),
+Entrance::Entrance(const Job& job, const Plan& plan, Working& working, Residence& residence)
+    : job_(&job),
+      plan_(&plan),
       working_(&working),
       residence_(&residence),
       own_(plan, working.shapes, 0, 0, FlowBuffer::Records::Borrowed) {
@@ -39,6 +40,15 @@ Flow& Entrance::enter(const Arrivals& rows, std::size_t begin, std::size_t count
   if (plan_->whole_rows) add_records(rows, begin, count);
   if (!working_->owned) return flow_;
 
+  // Every part of a split job keeps the whole stream's clock, unless a suspect might move it.
+  if (job_->ttl && !job_->max_ahead) {
+    clocks_.clear();
+    for (const Time time : std::span{flow_.times, count}) {
+      working_->progress.clock.advance(time);
+      clocks_.push_back(working_->progress.clock.now);
+    }
+    flow_.clocks = clocks_.data();
+  }
   own_.clear();
   own_.append(flow_, own_rows_);
   own_.view(flow_);

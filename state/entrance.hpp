@@ -11,7 +11,7 @@ namespace stillwell::detail {
 /// Turns arriving rows into a flow, with their keys in memory.
 class Entrance {
  public:
-  Entrance(const Plan& plan, Working& working, Residence& residence);
+  Entrance(const Job& job, const Plan& plan, Working& working, Residence& residence);
 
   /// The first row has the next sequence number. Rows of shards that the store does not have are
   /// counted, and left out. The flow is valid until the next call.
@@ -26,6 +26,7 @@ class Entrance {
   template <class Key>
   void find_own_slots(std::span<const Key> keys, const ShardSet& owned);
 
+  const Job* job_;
   const Plan* plan_;
   Working* working_;
   Residence* residence_;
@@ -40,6 +41,7 @@ class Entrance {
   std::vector<std::string_view> records_;
   /// Where the store has only some shards: the rows that are theirs.
   std::vector<std::uint32_t> own_rows_;
+  std::vector<Time> clocks_;
   FlowBuffer own_;
 };
 

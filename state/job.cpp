@@ -46,8 +46,10 @@ void read(const Value& value, std::optional<Duration>& out) {
 }
 
 void read(const Value& value, std::optional<std::int64_t>& out) {
-  out = value.is<std::string>() ? parse_size(value.as_string()) : value.as_integer();
-  if (!out) throw UsageError("expected a size such as 65536 or 64KiB, found " + value.json());
+  out = value.is_number() ? value.as_integer() : std::optional<std::int64_t>{};
+  if (value.is<std::string>()) out = parse_size(value.as_string());
+  if (out.value_or(-1) < 0)
+    throw UsageError("expected a size such as 65536 or 64KiB, found " + value.json());
 }
 
 void read(const Value& value, std::optional<WorkerCount>& out) {

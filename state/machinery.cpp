@@ -29,7 +29,8 @@ Machinery::Machinery(Job its_job, std::shared_ptr<Store> its_store,
     control.emplace(store->location(),
                     [this](const Value& request) { return answer_request(request, router); });
   } catch (const IoError& error) {
-    stats.control_failure = error.what();
+    stats.control_failure =
+        std::string{"`stillwell rescale` cannot reach this job: "} + error.what();
   }
 }
 

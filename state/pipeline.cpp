@@ -50,9 +50,7 @@ std::vector<std::string> Stats::warnings() const {
     lines.push_back(counted(timers_dropped, "timer") +
                     " did not fire, because one row passed more than max_held");
   }
-  if (!control_failure.empty()) {
-    lines.push_back("`stillwell rescale` cannot reach this job: " + control_failure);
-  }
+  if (!control_failure.empty()) lines.push_back(control_failure);
   lines.insert(lines.end(), source.warnings.begin(), source.warnings.end());
   return lines;
 }

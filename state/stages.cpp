@@ -175,12 +175,14 @@ void Stages::raise_first_fault(std::size_t workers) {
   std::optional<std::tuple<bool, std::size_t, std::uint32_t>> least;
   Fault first;
   for (std::size_t i = 0; i < workers; ++i) {
-    std::optional<Fault> fault = std::exchange(workers_[i].fault, {});
+    std::optional<Fault>& fault = workers_[i].fault;
     if (!fault) continue;
     const std::tuple rank{!fault->is_interrupt, workers_[i].stage, fault->cause};
-    if (least && *least < rank) continue;
-    least = rank;
-    first = std::move(*fault);
+    if (!least || rank < *least) {
+      least = rank;
+      first = std::move(*fault);
+    }
+    fault.reset();
   }
   if (least) throw Faulted{std::move(first)};
 }

@@ -61,6 +61,9 @@ struct Working {
   ColdKeys cold;
   /// The shards that the store has, unless that is all of them.
   std::optional<ShardSet> owned;
+  /// If so, the rows that had been taken at the split, and those that earlier runs have skipped.
+  std::uint64_t split_at = 0;
+  std::uint64_t skipped_before = 0;
   Shapes shapes;
   KeptRows outbox{kOutboxBucket};
   KeptRows ids{kIdsBucket};

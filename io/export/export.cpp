@@ -58,6 +58,8 @@ class Exporter {
                                    format_shards(lacking)));
     }
     has_sinks_ = done_.shards[first_of(owned)];
+    if (owned.all() || done_.shards != owned) progress_.set("split_at", Value{progress_["rows"]});
+    if (owned.all()) progress_.set("skipped", 0);
   }
 
   Transfer write_to(const File& file) {
@@ -113,6 +115,8 @@ class Exporter {
                 {"commit", snapshot_->commit()},
                 {"shards", format_shards(done_.shards)},
                 {"rows", progress_["rows"]},
+                {"split_at", progress_["split_at"]},
+                {"skipped", progress_["skipped"]},
                 {"time_unit", progress_["time_unit"]},
                 {"clock", progress_["clock"]},
                 {"last_time", progress_["last_time"]},

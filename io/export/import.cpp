@@ -22,7 +22,7 @@ Value later(const Value& a, const Value& b) {
 }
 
 std::uint64_t count_in(const Value& progress, std::string_view name) {
-  return progress.is_null() ? 0 : static_cast<std::uint64_t>(progress[name].as_integer());
+  return progress[name].is_null() ? 0 : static_cast<std::uint64_t>(progress[name].as_integer());
 }
 
 /// Gives the file's rows the store's numbers for their shapes, and their place in its sequence.
@@ -37,7 +37,7 @@ struct Renumbering {
     ByteReader old{in.take_text()};
     auto record = detail::Record::read(old.take_text());
     record.shape = shapes[record.shape];
-    record.sequence += shift;
+    if (record.sequence >= shared) record.sequence += shift;
     Buffer bytes;
     record.write(bytes);
     Buffer row;
@@ -71,6 +71,8 @@ struct Renumbering {
   }
 
   std::vector<std::uint32_t> shapes{};
+  /// So many rows were taken by both sides alike. Later ones move by `shift`.
+  std::uint64_t shared = 0;
   std::uint64_t shift = 0;
 };
 
@@ -121,8 +123,9 @@ class Importer {
       throw UsageError("they overlap: both have the key " + Value::strings(texts).json());
     };
     for (std::uint32_t shard = 0; shard < kShards; ++shard) {
-      for (const Part& part : parcel_->parts)
+      for (const Part& part : parcel_->parts) {
         snapshot_->scan({part.table, shard}, refuse_if_shared);
+      }
     }
   }
 
@@ -135,18 +138,17 @@ class Importer {
           fmt::format("the store has read {}, and the file {}", counted(rows_, "row"), rows));
     }
     const bool are_parts = rows_ > 0 && !owned_.all();
-    const bool are_in_step = are_parts && apart.empty();
-    if (choice == SourcePositions::Check && are_parts && !are_in_step) {
-      throw UsageError(fmt::format(
-          "they stand at different places in their input, so rows would be lost or repeated. Run "
-          "the one that is behind to the same place, or choose with --positions:\n  {}",
-          fmt::join(apart, "\n  ")));
-    }
+    // Parts that have skipped no row were each fed their own keys, and neither can be behind.
+    const bool share_input = are_parts && skipped() > 0;
+    const bool are_in_step = share_input && apart.empty();
+    if (share_input && !are_in_step) check_apart(choice, apart);
     if (choice == SourcePositions::Check && rows_ == 0) choice = SourcePositions::File;
     if (are_in_step && choice != SourcePositions::File) choice = SourcePositions::Store;
     // A drain orders rows by their sequence numbers, so no two may share one.
-    renumbering_.shift = are_in_step ? 0 : rows_;
+    renumbering_.shared = are_in_step ? rows_ : split_at();
+    renumbering_.shift = rows_ - renumbering_.shared;
 
+    if (rows_ == 0 && !parcel_->totals.shards.all()) mark_imported(parcel_->positions);
     const Positions::Map after =
         join_positions(before, parcel_->positions, choice, parcel_->totals.warnings);
     Changes changed{detail::kPositionsBucket};
@@ -155,6 +157,28 @@ class Importer {
     }
     for (const auto& [name, position] : after) changed.put(name, encode_value(position));
     add(std::move(changed));
+  }
+
+  void check_apart(SourcePositions choice, const std::vector<std::string>& apart) {
+    if (choice == SourcePositions::Check) {
+      throw UsageError(fmt::format(
+          "they stand at different places in their input, so rows would be lost or repeated. Run "
+          "the one that is behind to the same place, or choose with --positions (positions=):\n  "
+          "{}",
+          fmt::join(apart, "\n  ")));
+    }
+    if (choice != SourcePositions::Both) return;
+    parcel_->totals.warnings.push_back(fmt::format(
+        "a part has skipped rows. Any of them in an input that the other has not read are lost: {}",
+        fmt::join(apart, "; ")));
+  }
+
+  [[nodiscard]] std::uint64_t skipped() const {
+    return count_in(progress_, "skipped") + count_in(parcel_->progress, "skipped");
+  }
+  /// It is 0 unless the store is a part.
+  [[nodiscard]] std::uint64_t split_at() const {
+    return std::min(count_in(progress_, "split_at"), count_in(parcel_->progress, "split_at"));
   }
 
   void add_shapes() {
@@ -193,6 +217,11 @@ class Importer {
     for (const Parcel::Rows& rows : parcel_->outbox) {
       outbox.add(std::to_string(outbox.next_serial()), renumbering_.of_rows(rows));
     }
+    const auto is_known = [&](const auto& id) { return ids.find(id.first) != nullptr; };
+    if (owned_.all() && std::ranges::any_of(parcel_->ids, is_known)) {
+      parcel_->totals.warnings.emplace_back(
+          "both remember some of the same ids, and a repeat of one gets the rows of both");
+    }
     for (const auto& [id, rows] : parcel_->ids) ids.add(id, renumbering_.of_rows(rows));
     outbox.take_changes(changes_);
     ids.take_changes(changes_);
@@ -202,7 +231,7 @@ class Importer {
     const Transfer& added = parcel_->totals;
     const Value& other = parcel_->progress;
     const bool keeps_unit = rows_ > 0 && !progress_["time_unit"].is_null();
-    const Value progress =
+    Value progress =
         Value::object({{"rows", renumbering_.shift + count_in(other, "rows")},
                        {"keys", count_in(progress_, "keys") + added.keys},
                        {"held", count_in(progress_, "held") + added.held},
@@ -212,13 +241,15 @@ class Importer {
                        {"clock", later(progress_["clock"], other["clock"])},
                        {"last_time", later(progress_["last_time"], other["last_time"])}});
     Changes meta{detail::kMetaBucket};
-    meta.put(detail::kProgressEntry, encode_value(progress));
     if (job_.is_null()) meta.put(detail::kJobEntry, encode_value(parcel_->job));
     if (const ShardSet owned = owned_ | added.shards; owned.all()) {
       meta.erase(detail::kOwnedEntry);
     } else {
       meta.put(detail::kOwnedEntry, encode_value(format_shards(owned)));
+      progress.set("split_at", rows_ > 0 ? split_at() : count_in(other, "split_at"));
+      progress.set("skipped", skipped());
     }
+    meta.put(detail::kProgressEntry, encode_value(progress));
     add(std::move(meta));
   }
 

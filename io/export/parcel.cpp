@@ -131,6 +131,10 @@ class ParcelReader {
       return json.is_null() ? Value{} : Value{time_unit_name(parse_time_unit(read_text(json)))};
     });
     parcel_->progress = Value::object({{"rows", limits_.rows}, {"time_unit", unit}});
+    const std::uint64_t split_at = fields.take("split_at", read_count);
+    if (split_at > limits_.rows) throw InputError("split_at must be at most rows");
+    parcel_->progress.set("split_at", split_at);
+    parcel_->progress.set("skipped", fields.take("skipped", read_count));
     for (const char* name : {"clock", "last_time"}) {
       parcel_->progress.set(name, fields.take(name, read_time_or_null));
     }

@@ -21,7 +21,7 @@ struct Parcel {
   std::string name;
   Value job;
   std::vector<Part> parts;
-  /// The header's `rows`, `time_unit`, `clock` and `last_time`.
+  /// The header's `rows`, `split_at`, `skipped`, `time_unit`, `clock` and `last_time`.
   Value progress;
   /// As counted in the lines.
   Transfer totals;

@@ -101,8 +101,9 @@ void join_source(Map& joined, const Map& store, const Member& source) {
   }
   if (rival == nullptr) return;
   throw UsageError(fmt::format(
-      "the store has {}, and the file has {}. Going on from either could lose or repeat rows. Run "
-      "the one that is behind to the same place, or choose with --positions store or file",
+      "the store has {}, and the file has {}. Going on from either could lose or repeat rows. If "
+      "that is one input, run the side that is behind to the same place. If not, say whose to keep "
+      "with --positions (positions=) store or file",
       describe(rival->first, rival->second), describe(source.name, source.value)));
 }
 
@@ -147,6 +148,12 @@ void check_position(const std::string& name, const Value& position) {
   (void)position["offset"].as_integer();
   if (is_input(name)) (void)position["rows"].as_integer();
   if (is_output(name)) (void)position["finished"].as_bool();
+}
+
+void mark_imported(Map& positions) {
+  for (auto& [name, position] : positions) {
+    if (is_input(name)) position.set("imported", true);
+  }
 }
 
 std::vector<std::string> source_differences(const Map& store, const Map& file) {

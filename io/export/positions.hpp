@@ -13,6 +13,9 @@ namespace stillwell::exports {
 /// Throws `UsageError` if a file's position lacks what is read from it here.
 void check_position(const std::string& name, const Value& position);
 
+/// Lets a new part know its input files by their bytes alone, since it may be given copies.
+void mark_imported(Positions::Map& positions);
+
 /// Where the sources stand differently, in a line each. A file counts by the bytes that were taken
 /// from it, and not by its path.
 std::vector<std::string> source_differences(const Positions::Map& store,

@@ -7,6 +7,7 @@ from typing import Literal, TypedDict
 
 from stillwell import _core
 from stillwell._columns import key_text
+from stillwell._errors import UsageError
 from stillwell._pipeline import StrPath
 
 
@@ -32,6 +33,8 @@ def export_state(
 
     `shards` is a text such as "0-127,300" or the numbers, and by default all that the store has.
     """
+    if isinstance(shards, bytes):
+        shards = shards.decode()
     if shards is not None and not isinstance(shards, str):
         shards = ",".join(str(operator.index(shard)) for shard in shards)
     return _core.export_state(os.fsencode(store), os.fsencode(output), shards, overwrite)
@@ -48,9 +51,11 @@ def import_state(
     A damaged file raises `InputError`, and another job or an overlap `UsageError`. So do sources
     that stand at different places, unless `positions` says whose to keep. Nothing is written then.
     """
-    return _core.import_state(os.fsencode(store), os.fsencode(file), positions)
+    return _core.import_state(os.fsencode(store), os.fsencode(file), str(positions))
 
 
 def shard_of(*key: object) -> int:
     """A key's shard, from 0 to 511. Give a value for each key column."""
+    if any(part is None or part != part for part in key):
+        raise UsageError("a missing key has no shard")
     return _core.shard_of([key_text(part) for part in key])

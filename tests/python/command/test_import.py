@@ -1,6 +1,7 @@
 """What an export and an import refuse, and the choice of positions."""
 
 import json
+import shutil
 from pathlib import Path
 
 import pytest
@@ -28,7 +29,7 @@ def export(store, *flags):
 
 
 def load(store, *flags):
-    stillwell("state", "import", store, "state.jsonl", *flags)
+    return stillwell("state", "import", store, "state.jsonl", *flags)
 
 
 def files_of(store):
@@ -169,8 +170,49 @@ def test_parts_that_read_other_files_are_joined_only_on_request(halves):
         run(store, f"{store}.csv")
     export("high")
     assert 'high.csv" after 8 rows' in refusal("low")
-    load("low", "--positions", "both")
+    assert "are lost" in load("low", "--positions", "both").stderr
     assert rows_read("low") == {"in.csv": 8, "low.csv": 8, "high.csv": 8}
+
+
+def test_parts_that_were_fed_their_own_keys_count_each_row_once(halves):
+    for store, is_low in [("low", True), ("high", False)]:
+        key = next(key for key in KEYS if (sw.shard_of(key) < 256) == is_low)
+        feed(f"{store}.csv", [key] * 3)
+        run(store, f"{store}.csv")
+    assert (
+        f"Its shard is {sw.shard_of(key)}" in stillwell("state", "get", "low", key, status=2).stderr
+    )
+    export("high")
+    assert "warning" not in load("low").stderr
+    assert state_info("low")["rows"] == 8 + 3 + 3
+
+
+def test_a_new_part_resumes_in_a_copy_of_the_input(halves):
+    for store in ("low", "high"):
+        shutil.copy("in.csv", f"{store}.csv")
+        feed(f"{store}.csv", x=2)
+        run(store, f"{store}.csv")
+    export("high")
+    load("low")
+    assert (state_info("low")["rows"], rows_read("low")) == (16, {"low.csv": 16})
+
+
+def test_a_part_keeps_the_clock_of_the_whole_stream():
+    def job(store):
+        stages = {"m": sw.Mean().on("x")}
+        return sw.Pipeline(key="key", time="t", ttl="100ns", stages=stages, store=store)
+
+    a, b = [key for key in KEYS if sw.shard_of(key) < 256][:2]
+    other = next(key for key in KEYS if sw.shard_of(key) >= 256)
+    with job("all") as pipe:
+        pipe.process({"key": [a], "t": [1], "x": [10]})
+    sw.export_state("all", "part.jsonl", shards=range(256))
+    sw.import_state("part", "part.jsonl")
+    with job("part") as pipe:
+        # Its own two wild times are not in a row. The other part's later times are.
+        keys = [b, other, b, other, a, other, other, a]
+        out = pipe.process({"key": keys, "t": [9000, 3, 9001, 4, 5, 200, 201, 6], "x": [20] * 8})
+    assert list(out["m"][2:]) == [15, 20]
 
 
 def test_parts_without_positions_must_have_read_as_many_rows():

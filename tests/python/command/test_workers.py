@@ -124,7 +124,7 @@ def test_rescale_reaches_a_job_by_a_socket_that_only_its_owner_can_open(tmp_path
         answer = stillwell("rescale", "alias", 4).stdout
         moved = re.fullmatch(r"from 3 to 4 workers; moved \d+ shards, with (\d+)% .*\n", answer)
         assert 23 <= int(moved[1]) <= 27
-        assert "from 1 to 256, or auto" in stillwell("rescale", "state", "0", status=2).stderr
+        assert "256, or auto; found 0\n" in stillwell("rescale", "state", "0", status=2).stderr
         assert "4 workers" in job.stop()
     assert not socket.exists()
     assert "no job of this user is running" in stillwell("rescale", "state", 2, status=2).stderr
