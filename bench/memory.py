@@ -22,7 +22,8 @@ def write(source: Path, keys: NDArray[np.int64], prefix: str = "sensor-") -> pl.
 
 def more_keys_than_memory(source: Path) -> None:
     keys = 20_000_000
-    rows = write(source, np.concatenate([random.permutation(keys), random.permutation(keys)]))
+    again = random.integers(0, keys, 2_000_000)
+    rows = write(source, np.concatenate([random.permutation(keys), again]))
     expected = rows.select(pl.col("x").ewm_mean(alpha=0.1).over("key"))["x"]
     print("| `--memory-limit` | Peak resident, MiB | M rows/s |\n|---|---|---|")
     for limit in ("512MiB", None):

@@ -18,7 +18,7 @@ from command import run
 
 import stillwell as sw
 
-TURNS = 7
+TURNS = 5
 KEYS = 1_000
 JOBS: dict[str, tuple[int, dict[str, Any], list[str]]] = {
     "`ks` and `kalman`": (
@@ -30,8 +30,8 @@ JOBS: dict[str, tuple[int, dict[str, Any], list[str]]] = {
 }
 
 
-def from_file(source: Path, stages: list[str], workers: int) -> tuple[float, object]:
-    cost = run(source, "--key", "sensor", *stages, "--workers", str(workers))
+def from_file(source: Path, stages: list[str], store: bool, workers: int) -> tuple[float, object]:
+    cost = run(source, "--key", "sensor", *stages, "--workers", str(workers), store=store)
     return cost.seconds, hashlib.sha1(source.with_stem("out").read_bytes()).digest()
 
 
@@ -61,7 +61,9 @@ def main() -> None:
             with tempfile.TemporaryDirectory(dir=sys.argv[1]) as folder:
                 source = Path(folder, f"in.{ending}")
                 (frame.write_csv if ending == "csv" else frame.write_ndjson)(source)
-                compare(f"{name} | {label}", rows, partial(from_file, source, flags))
+                for store, note in ((False, ""), (True, ", with a store")):
+                    work = partial(from_file, source, flags, store)
+                    compare(f"{name} | {label}{note}", rows, work)
         compare(f"{name} | a frame", rows, partial(from_frame, frame, stages))
 
 

@@ -114,14 +114,14 @@ int run(const RunArguments& arguments) {
     rejects =
         rejects_sink(*arguments.rejects, {.overwrite = arguments.overwrite || !arguments.state});
   }
-  Pipeline pipeline{std::move(job), arguments.state ? open_store(*arguments.state) : nullptr,
-                    std::move(rejects)};
+  const std::shared_ptr<Store> store = arguments.state ? open_store(*arguments.state) : nullptr;
+  std::optional<Pipeline> pipeline{std::in_place, std::move(job), store, std::move(rejects)};
   const auto report = [&] {
-    if (!arguments.quiet) print_summary(pipeline.stats());
-    print_warnings(pipeline.stats());
+    if (!arguments.quiet) print_summary(pipeline->stats());
+    print_warnings(pipeline->stats());
   };
   try {
-    run_with_progress(pipeline, arguments, std::move(options));
+    run_with_progress(*pipeline, arguments, std::move(options));
   } catch (const BadRowError& error) {
     report();
     if (error.is_held()) {
@@ -133,7 +133,9 @@ int run(const RunArguments& arguments) {
   }
   report();
 
-  const Stats stats = pipeline.stats();
+  const Stats stats = pipeline->stats();
+  pipeline.reset();
+  if (store) store->finish();
   if (!stats.interrupted) return 0;
   // A signal is the usual way to stop following or reading a stream, but it leaves a file
   // unfinished.

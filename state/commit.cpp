@@ -118,7 +118,9 @@ std::vector<Changes> Committer::cut(bool last) {
   for (Sink* sink : sinks_) sink->mark(working_->positions, last);
   marked_ = true;
   std::vector<Changes> changes;
+  const auto start = std::chrono::steady_clock::now();
   working_->tables.take_changes(changes, crew_);
+  copying_took_ = std::chrono::steady_clock::now() - start;
   if (store_ == nullptr) return {};
 
   working_->shapes.take_changes(changes);

@@ -40,6 +40,8 @@ class Committer {
   void abandon() noexcept;
 
   [[nodiscard]] std::uint64_t commits() const { return commits_; }
+  /// How long the last cut took to copy the states, without any wait for a sink or the store.
+  [[nodiscard]] Duration copying_took() const { return copying_took_; }
 
  private:
   void check_job(const Value& stored) const;
@@ -61,6 +63,7 @@ class Committer {
   bool marked_ = false;
   std::future<void> in_flight_;
   std::uint64_t commits_ = 0;
+  Duration copying_took_{};
 };
 
 }  // namespace stillwell::detail

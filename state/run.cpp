@@ -142,18 +142,16 @@ class Run final : Outlet {
     const bool is_free = parts_->committer.is_free();
     if (sink_->is_full() || parts_->residence.needs_commit()) return true;
     if (now - last_cut_ < options_->commit_interval) return false;
-    if (is_free && now - last_cut_ >= kWorkPerCut * cut_took_) return true;
+    if (is_free && now - last_cut_ >= kWorkPerCut * parts_->committer.copying_took()) return true;
     const Tables& tables = working_->tables;
     return tables.created_keys() > std::max(kManyNewKeys, tables.changed_keys() / 2);
   }
 
   void commit() {
-    const auto start = Clock::now();
     source_->mark(taken_, working_->positions);
     parts_->engine.tidy_for_commit();
     parts_->committer.commit_in_background();
     last_cut_ = Clock::now();
-    cut_took_ = last_cut_ - start;
   }
 
   /// Takes the batch, or the part before a row that stops the run.
@@ -253,7 +251,6 @@ class Run final : Outlet {
   bool has_source_ = false;
   bool winding_down_ = false;
   Clock::time_point last_cut_;
-  Duration cut_took_{};
   /// What is thrown once the rows before it are committed.
   std::exception_ptr stop_;
 

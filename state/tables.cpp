@@ -178,7 +178,12 @@ void Tables::take_changes(std::vector<Changes>& changes, Crew* crew) {
     const auto first = [&](std::size_t worker) {
       return static_cast<std::uint32_t>(worker * kShards / crew->size());
     };
-    crew->spread([&](std::size_t i) { save_changed(first(i), first(i + 1), all); });
+    try {
+      crew->spread([&](std::size_t i) { save_changed(first(i), first(i + 1), all); });
+    } catch (const Error&) {
+      save_changed(0, kShards, all);  // So that the error names the key that one worker would.
+      throw;
+    }
   } else {
     save_changed(0, kShards, all);
   }

@@ -145,7 +145,8 @@ class PythonPipeline {
     Job job = job_from(settings);
     const py::gil_scoped_release release;
     auto sink = rejects ? rejects_sink(*rejects, {.overwrite = overwrite || !store}) : nullptr;
-    pipeline_.emplace(std::move(job), store ? open_store(*store) : nullptr, std::move(sink));
+    if (store) store_ = open_store(*store);
+    pipeline_.emplace(std::move(job), store_, std::move(sink));
   }
 
   py::tuple process(const py::object& reader, py::handle offsets, ArrayColumn* ids, bool final,
@@ -225,9 +226,13 @@ class PythonPipeline {
     Stats stats;
     {
       const py::gil_scoped_release release;
-      Pipeline closing = std::move(*taken);
-      if (commit && !closing.has_failed()) closing.commit();
-      stats = closing.stats();
+      const std::shared_ptr<Store> store = std::move(store_);
+      auto closing = std::make_unique<Pipeline>(std::move(*taken));
+      const bool commits = commit && !closing->has_failed();
+      if (commits) closing->commit();
+      stats = closing->stats();
+      closing.reset();
+      if (commits && store) store->finish();
     }
     last_stats_ = std::move(stats);
   }
@@ -246,6 +251,7 @@ class PythonPipeline {
     return std::invoke(call, pipeline);
   }
 
+  std::shared_ptr<Store> store_;
   std::optional<Pipeline> pipeline_;
   Stats last_stats_;
   bool busy_ = false;

@@ -37,14 +37,23 @@ class RocksStore final : public Store {
   RocksStore& operator=(const RocksStore&) = delete;
 
   ~RocksStore() override {
-    give_up_ = is_large();
     try {
-      if (background_.valid()) background_.get();
-      // A forked child's copy may not write beside its parent.
-      if (has_written_ && !failed_ && process_ == ::getpid()) tidy();
+      RocksStore::finish();
     } catch (const std::exception&) {
-      return;  // Every commit is durable, and the next writer takes up what is left.
+      return;  // The next writer takes up what is left.
     }
+  }
+
+  void finish() override {
+    // A forked child's copy may not write beside its parent.
+    if (process_ != ::getpid()) return;
+    const bool had_failed = std::exchange(failed_, true);
+    give_up_ = is_large();
+    if (background_.valid()) background_.get();
+    if (has_written_ && !had_failed) tidy();
+    give_up_ = false;
+    waiting_ = log_->backlog();
+    failed_ = had_failed;
   }
 
   void commit(std::span<const Changes> changes) override {
@@ -88,12 +97,14 @@ class RocksStore final : public Store {
     TableFile::remove(*database_, database_->entries());
     // Runs that keep ending before their folds do may not make the log grow for ever. One such run
     // leaves two folds' worth, each of which may end with a large commit.
-    if (has_waiting(4) && waiting_.bytes > 4 * waiting_.largest_commit) {
+    constexpr std::size_t kMostSmallFiles = 32;
+    const auto small_files = [&] { return database_->files(database_->log()).small; };
+    if ((has_waiting(4) && waiting_.bytes > 4 * waiting_.largest_commit) ||
+        small_files() > 2 * kMostSmallFiles) {
       waiting_ = {};
       fold_now(view());
     }
-    constexpr std::size_t kMostSmallFiles = 32;
-    return database_->files(database_->log()).small > kMostSmallFiles;
+    return small_files() > kMostSmallFiles;
   }
 
   /// Whether so many folds' worth is waiting. A fold costs about as much as the live state is
@@ -132,10 +143,7 @@ class RocksStore final : public Store {
   void fold_now(std::unique_ptr<View> all) {
     purge();
     const std::uint64_t folded = all->commit();
-    if (!fold(std::move(all), give_up_)) {
-      TableFile::remove(*database_, database_->entries());
-      return;
-    }
+    if (!fold(std::move(all), give_up_)) return;
     {
       // No view may get the old log together with a database that has lost its records.
       const std::scoped_lock lock{mutex_};

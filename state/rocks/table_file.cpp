@@ -23,6 +23,11 @@ TableFile::TableFile(const Database& database, rocksdb::ColumnFamilyHandle* fami
   database.check(writer_.Open(path_for(database, family)));
 }
 
+TableFile::~TableFile() {
+  std::error_code ignored;  // The next one of the family tries again.
+  std::filesystem::remove(path_for(*database_, family_), ignored);
+}
+
 void TableFile::put(std::string_view key, std::string_view value) {
   database_->check(writer_.Put(key, sealed_.assign(value).append(checksum(key, value))));
 }
@@ -36,7 +41,6 @@ void TableFile::ingest() {
   options.write_global_seqno = false;
   database_->check(
       database_->db().IngestExternalFile(family_, {path_for(*database_, family_)}, options));
-  remove(*database_, family_);
 }
 
 void TableFile::remove(const Database& database, rocksdb::ColumnFamilyHandle* family) {

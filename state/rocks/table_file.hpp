@@ -16,6 +16,10 @@ class TableFile {
  public:
   /// A column family has one such file at a time.
   TableFile(const Database& database, rocksdb::ColumnFamilyHandle* family);
+  TableFile(const TableFile&) = delete;
+  TableFile& operator=(const TableFile&) = delete;
+  /// Leaves no file, unless it was taken in.
+  ~TableFile();
 
   /// Adds the value with its checksum.
   void put(std::string_view key, std::string_view value);

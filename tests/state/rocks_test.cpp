@@ -134,6 +134,20 @@ TEST_F(Rocks, ADamagedRecordIsRefusedByName) {
   expect_refusal("the record of commit 2 for table 0, shard 0: the bytes are damaged");
 }
 
+TEST_F(Rocks, DamageThatOnlyTheLastFoldMeetsIsReported) {
+  const auto store = open_store(folder.path());
+  put(*store, {}, {{"key", std::string(2'000'000, 'x')}});
+  std::fstream{largest_file()}.seekp(1'000'000).put('y');
+  EXPECT_THAT([&] { store->finish(); }, throws<StoreError>("checksum mismatch"));
+  EXPECT_FALSE(fs::exists(fs::path{folder.path()} / "FOLD"));
+}
+
+TEST_F(Rocks, ShortRunsOnALargeStateLeaveABoundedNumberOfFiles) {
+  put(*open_store(folder.path()), {}, numbered(70, std::string(1'000'000, 'x')));
+  for (int run = 0; run < 90; ++run) put(*open_store(folder.path()), {.table = 1}, {{"key", "1"}});
+  EXPECT_LT(std::distance(fs::directory_iterator{folder.path()}, {}), 80);
+}
+
 TEST_F(Rocks, FoldsBoundTheSizeOnDisk) {
   constexpr std::size_t kCommitBytes = 100'000;
   {

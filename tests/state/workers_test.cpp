@@ -256,6 +256,16 @@ TEST_P(OneAnswer, WhileAnotherThreadRescalesWithoutPause) {
 INSTANTIATE_TEST_SUITE_P(Jobs, OneAnswer, ::testing::Values("Maps", "Order", "Expiry"),
                          [](const auto& each) { return each.param; });
 
+TEST(Workers, AStateThatIsTooLargeIsNamedAlikeByAnyNumber) {
+  const Events events;
+  for (const std::int64_t workers : {1, 8}) {
+    const std::vector<Stage> stages{{"m", Ema{{.alpha = 0.3}}, {"x"}}};
+    Pipeline pipeline{{.key = {"key"}, .max_state_size = 1, .workers = workers, .stages = stages}};
+    EXPECT_THAT([&] { pipeline.process(events.part(0, kRows)); },
+                throws<InputError>("key \"" + std::to_string(events.keys[0]) + '"'));
+  }
+}
+
 TEST(Workers, AThrowOnAnyWorkerNamesTheFirstBadRowAndTakesNothing) {
   const Events events;
   const auto first_bad =

@@ -98,6 +98,10 @@ class Store {
   virtual void commit(std::span<const Changes> changes) = 0;
   [[nodiscard]] virtual std::unique_ptr<Snapshot> snapshot() const = 0;
 
+  /// Ends its background work after the last commit, and throws if that work met damage or failed.
+  /// Every commit is durable either way. The destructor does the same, but cannot throw.
+  virtual void finish() {}
+
   /// What messages call it.
   [[nodiscard]] virtual std::string name() const = 0;
   /// Its folder, by which commands find the pipeline that has it open, or empty.
