@@ -18,7 +18,7 @@ from command import run
 
 import stillwell as sw
 
-TURNS = 5
+TURNS = 7
 KEYS = 1_000
 JOBS: dict[str, tuple[int, dict[str, Any], list[str]]] = {
     "`ks` and `kalman`": (
