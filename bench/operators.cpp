@@ -34,7 +34,7 @@ void run_operator(benchmark::State& timer, const AnyOperator& op, std::size_t wi
 
   const std::unique_ptr<StateArray> states = op.make_states();
   states->resize(keys);
-    Emitted emitted{op.signature().outputs};
+  Emitted emitted{op.signature().outputs};
   const auto take_batch = [&] {
     const BatchInput input{.rows = kRows,
                            .slots = keys == 1 ? nullptr : slots.data(),
@@ -46,7 +46,7 @@ void run_operator(benchmark::State& timer, const AnyOperator& op, std::size_t wi
       emitted.clear();
       states->feed(input, emitted);
     }
-if (!op.signature().needs_time) return;
+    if (!op.signature().needs_time) return;
     for (Time& time : sample.times) time += std::chrono::seconds{kRows};
   };
   for (int warm = 0; warm < 6; ++warm) take_batch();
