@@ -75,7 +75,7 @@ struct Crew::Shared {
   template <class Stop>
   void work_until(std::shared_ptr<Work>& own, const Stop& stop) {
     for (Lock lock{mutex}; !stop();) {
-      std::shared_ptr<Work> work = std::move(own);
+      std::shared_ptr<Work> work = std::exchange(own, nullptr);
       if (!work && !tasks.empty()) {
         work = std::move(tasks.front());
         tasks.pop_front();

@@ -221,13 +221,14 @@ class PythonPipeline {
   void close(bool commit) {
     if (!pipeline_) return;
     const Exclusive exclusive{busy_};
-    std::optional<Pipeline> taken = std::exchange(pipeline_, std::nullopt);
+    auto taken = std::make_unique<Pipeline>(std::move(open()));
+    pipeline_.reset();
     last_stats_ = taken->stats();
     Stats stats;
     {
       const py::gil_scoped_release release;
       const std::shared_ptr<Store> store = std::move(store_);
-      auto closing = std::make_unique<Pipeline>(std::move(*taken));
+      std::unique_ptr<Pipeline> closing = std::move(taken);
       const bool commits = commit && !closing->has_failed();
       if (commits) closing->commit();
       stats = closing->stats();
