@@ -115,7 +115,7 @@ AnyOperator unruly() {
         recent.values.push_back(row[0]);
         if (recent.values.size() > 4) recent.values.pop_front();
         double churned = recent.values.front();
-        for (int i = 0; i < 100; ++i) churned = std::sqrt(churned + row[0]);
+        for (int i = 0; i < 600; ++i) churned = std::sqrt(churned + row[0]);
         const auto whole = static_cast<std::size_t>(row[0]);
         if (whole % 7 == 0) row.set_timer(row.time() + 50s);
         if (whole % 31 == 0) row.clear_state();
