@@ -5,6 +5,7 @@
 #include <fmt/format.h>
 
 #include "stillwell/core/checksum.hpp"
+#include "stillwell/core/erase.hpp"
 
 namespace stillwell {
 namespace {
@@ -58,6 +59,17 @@ void StateArray::feed(const BatchInput& input, Emitted& emitted) {
   }
 }
 
+Value detail::by_column(const std::vector<OutputColumn>& columns,
+                        const std::vector<double>& numbers) {
+  Value lists;
+  for (std::size_t c = 0; c < columns.size(); ++c) {
+    Value::List list;
+    for (std::size_t i = c; i < numbers.size(); i += columns.size()) list.emplace_back(numbers[i]);
+    lists.set(columns[c].name, std::move(list));
+  }
+  return lists;
+}
+
 Value Signature::identity() const {
   Value identity = description;
   identity.set("state_version", state_version);
@@ -78,6 +90,27 @@ void Signature::check_call(std::size_t inputs, bool has_target, bool has_time) c
   }
   if (needs_time && !has_time) {
     throw UsageError(name() + " measures durations, so it needs each row's time");
+  }
+}
+
+void Signature::check_merge(const Signature& other) const {
+  if (!can_merge) {
+    throw UsageError(name() + ", as it is set up, has states that cannot be merged");
+  }
+  if (const auto lines = differences(description, other.description); !lines.empty()) {
+    throw UsageError(
+        fmt::format("only the same operator can be merged ({})", fmt::join(lines, "; ")));
+  }
+}
+
+void Signature::check_horizon(Extent horizon) const {
+  constexpr Range kRows = at_least(1).at_most(1'000'000).whole();
+  if (!can_forecast) throw UsageError(name() + " makes no forecasts");
+  if (needs_time && horizon.duration() <= Duration{}) {
+    throw UsageError(name() + ": horizon must be a positive duration, such as 10s");
+  }
+  if (!needs_time && !kRows.contains(horizon.rows())) {
+    throw UsageError(name() + ": horizon must be a whole number of rows in " + kRows.text());
   }
 }
 

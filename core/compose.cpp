@@ -47,6 +47,10 @@ class PickedStates final : public StateArray {
   void save(Slot slot, OutputArchive& archive) const override { states_->save(slot, archive); }
   void load(Slot slot, InputArchive& archive) override { states_->load(slot, archive); }
   [[nodiscard]] Value show(Slot slot) const override { return states_->show(slot); }
+  void merge(Slot slot, std::string_view saved) override { states_->merge(slot, saved); }
+  [[nodiscard]] Value forecast(Slot slot, Extent horizon) const override {
+    return states_->forecast(slot, horizon);
+  }
 
  private:
   void pass_on(Emitted& emitted) {
@@ -218,6 +222,7 @@ AnyOperator AnyOperator::chain(const std::vector<AnyOperator>& steps) {
   Signature whole = flat.front().signature();
   whole.outputs = flat.back().signature().outputs;
   whole.schema = {};
+  whole.can_merge = whole.can_forecast = false;
   Value::List descriptions;
   Value::List versions;
   for (std::size_t i = 0; i < flat.size(); ++i) {
@@ -229,6 +234,7 @@ AnyOperator AnyOperator::chain(const std::vector<AnyOperator>& steps) {
     refuse_map(flat[i]);
     whole.pace = std::max(whole.pace, step.pace);
     whole.needs_time |= step.needs_time;
+    whole.fills_missing |= step.fills_missing;
   }
   whole.description = Value::object({{"op", "chain"}, {"steps", descriptions}});
   whole.state_version = versions;

@@ -51,6 +51,8 @@ std::string ParamInfo::accepts() const {
     case ParamType::Extent:
       return fmt::format("a {}number of rows{}, or a positive duration",
                          range.integers ? "whole " : "", within);
+    case ParamType::Text:
+      return "a text";
     case ParamType::Array:
       break;
   }
@@ -108,6 +110,9 @@ Value to_value(const Array& array) {
   return array.rank() == 1 ? rows.front() : Value(rows);
 }
 
+Value to_value(const std::string& text) { return text.empty() ? Value{} : text; }
+
+void from_value(const Value& value, std::string& out) { out = value.as_string(); }
 void from_value(const Value& value, double& out) { out = value.as_number(); }
 void from_value(const Value& value, std::int64_t& out) { out = value.as_integer(); }
 void from_value(const Value& value, bool& out) { out = value.as_bool(); }

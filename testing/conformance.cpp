@@ -35,7 +35,8 @@ class Driver {
     states_->resize(slots);
   }
 
-  Trace run(const Sample& sample, std::size_t begin, std::size_t end, const Slot* slots = nullptr) {
+  Trace run(const Sample& sample, std::size_t begin, std::size_t end, const Slot* slots = nullptr,
+            bool learns = true) {
     std::vector<const double*> numbers;
     numbers.reserve(sample.columns.size());
     for (const auto& column : sample.columns) numbers.push_back(column.data() + begin);
@@ -43,7 +44,8 @@ class Driver {
     states_->feed({.rows = end - begin,
                    .slots = slots,
                    .numbers = numbers,
-                   .times = sample.times.data() + begin},
+                   .times = sample.times.data() + begin,
+                   .learns = learns},
                   emitted_);
     return trace();
   }
@@ -64,6 +66,7 @@ class Driver {
   }
 
   void load(std::string_view bytes) { states_->load_bytes(0, bytes); }
+  void merge(std::string_view bytes) { states_->merge(0, bytes); }
   [[nodiscard]] Value show() const { return states_->show(0); }
 
  private:
@@ -174,16 +177,18 @@ void every_row_is_answered(const AnyOperator& op, std::size_t width) {
 
 void missing_rows_leave_no_trace(const AnyOperator& op, std::size_t width) {
   constexpr double kInfinity = std::numeric_limits<double>::infinity();
-  const Sample sample{Kind::Rough, width, kRows, 5};
+  // A filled row depends on the length of its gap, so then the sample has no gaps of its own.
+  const Sample sample{op.signature().fills_missing ? Kind::Steady : Kind::Rough, width, kRows, 5};
   Sample gap{Kind::Steady, width, 3, 5};
   std::ranges::fill(gap.columns, std::vector{kMissing, kInfinity, -kInfinity});
   std::ranges::fill(gap.times, std::ranges::max(sample.times));
+  const bool fills = op.signature().fills_missing;
   Driver driver{op};
   Trace all;
   for (std::size_t i = 0; i < kRows; ++i) {
     const std::string before = driver.save();
     append(all, driver.run(gap, 0, gap.rows()));
-    expect(driver.save() == before || op.signature().pace == Pace::LookAhead,
+    expect(driver.save() == before || fills || op.signature().pace == Pace::LookAhead,
            "a missing row changes the state");
     append(all, driver.run(sample, i, i + 1));
   }
@@ -194,7 +199,7 @@ void missing_rows_leave_no_trace(const AnyOperator& op, std::size_t width) {
     if ((i / op.signature().outputs.size()) % (gap.rows() + 1) == gap.rows()) {
       trace.push_back(all[i]);
     } else {
-      expect(is_missing(all[i]), "a missing row gives an output");
+      expect(fills || is_missing(all[i]), "a missing row gives an output");
     }
   }
   expect(same_bits(trace, flushed_trace(op, sample)), "missing rows change later outputs");
@@ -252,7 +257,39 @@ void schema_reads_the_state(const AnyOperator& op, std::size_t width) {
   Driver driver{op};
   driver.run({Kind::Rough, width, kRows, 9}, 0, kRows);
   const Value fields = decode_state(op.signature().schema, driver.save());
-  expect(!fields.as_object().empty(), "the state has no fields");
+  expect(fields.as_object().size() == op.signature().schema.as_object().size(),
+         "the schema does not read every field");
+}
+
+void predicting_changes_nothing(const AnyOperator& op, std::size_t width) {
+  if (op.signature().pace != Pace::Row) return;
+  const Sample sample{Kind::Rough, width, kRows, 11};
+  Driver driver{op};
+  for (std::size_t i = 0; i < kRows; ++i) {
+    const std::string before = driver.save();
+    const Trace predicted = driver.run(sample, i, i + 1, nullptr, false);
+    expect(driver.save() == before, "a prediction changes the state");
+    expect(same_bits(predicted, driver.run(sample, i, i + 1)),
+           "a prediction is not what the next update gives");
+  }
+}
+
+void merging_nothing_changes_nothing(const AnyOperator& op, std::size_t width) {
+  if (!op.signature().can_merge) return;
+  const Sample sample{Kind::Rough, width, 2 * kRows, 12};
+  Driver full{op};
+  full.run(sample, 0, kRows);
+  const std::string saved = full.save();
+  Driver empty{op};
+  full.merge(empty.save());
+  expect(full.save() == saved, "merging the initial state into another changes it");
+  empty.merge(saved);
+  expect(empty.save() == saved, "merging a state into the initial one does not give that state");
+
+  Driver later{op};
+  later.run(sample, kRows, sample.rows());
+  full.merge(later.save());
+  expect(!is_refused([&] { later.load(full.save()); }), "a merged state is refused");
 }
 
 }  // namespace
@@ -277,15 +314,17 @@ Failures check_erased(const AnyOperator& op, std::size_t inputs) {
     const char* name;
     void (*check)(const AnyOperator&, std::size_t);
   };
-  constexpr std::array<Law, 9> kLaws{{{"resume", resumes_at_every_cut},
-                                      {"batch", batches_do_not_matter},
-                                      {"keys", keys_are_apart},
-                                      {"flush", every_row_is_answered},
-                                      {"missing", missing_rows_leave_no_trace},
-                                      {"time", a_step_back_is_no_time},
-                                      {"damage", damage_is_refused},
-                                      {"bounded", state_is_bounded},
-                                      {"schema", schema_reads_the_state}}};
+  constexpr std::array<Law, 11> kLaws{{{"resume", resumes_at_every_cut},
+                                       {"batch", batches_do_not_matter},
+                                       {"keys", keys_are_apart},
+                                       {"flush", every_row_is_answered},
+                                       {"missing", missing_rows_leave_no_trace},
+                                       {"time", a_step_back_is_no_time},
+                                       {"damage", damage_is_refused},
+                                       {"bounded", state_is_bounded},
+                                       {"schema", schema_reads_the_state},
+                                       {"predict", predicting_changes_nothing},
+                                       {"merge", merging_nothing_changes_nothing}}};
   const std::size_t width = width_of(op, inputs);
   op.signature().check_call(inputs, width > inputs, true);
   Failures failures;

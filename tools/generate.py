@@ -42,6 +42,7 @@ PARAM_TYPES = {
     "boolean": "bool",
     "extent": "float | Duration",
     "array": "ArrayLike",
+    "text": "str",
 }
 INPUT_TYPES = {
     "number": "float | None",

@@ -107,10 +107,10 @@ class Stream {
   [[nodiscard]] const Signature& signature() const { return op_.signature(); }
 
   /// `target` is null unless the operator is a model.
-  py::object update(py::handle x, py::handle target, py::handle when) {
+  py::object update(py::handle x, py::handle target, py::handle when, bool learns) {
     const Exclusive exclusive{busy_};
     const Time time = to_time(when);
-    BatchInput input{.rows = 1, .times = &time};
+    BatchInput input{.rows = 1, .times = &time, .learns = learns};
     Scalar scalar;
     numbers_.clear();
     if (signature().input == InputKind::Scalar) {
@@ -131,7 +131,7 @@ class Stream {
     pointers_.clear();
     for (const double& number : numbers_) pointers_.push_back(&number);
     input.numbers = pointers_;
-    if (signature().pace == Pace::LookAhead) {
+    if (signature().pace == Pace::LookAhead && learns) {
       emitted_.clear();
       states_->feed(input, emitted_);
       return due();
@@ -156,9 +156,36 @@ class Stream {
       const py::gil_scoped_release release;
       // All rows are read once before any is taken, so a bad one leaves the state as it was.
       for (std::size_t first = 0; first < input.rows(); first += kChunkRows) input.read(first);
-      outputs = signature().pace == Pace::Row ? update_all(input) : feed_all(input, final);
+      outputs = signature().pace == Pace::Row ? update_all(input, true) : feed_all(input, final);
     }
     return to_arrays(std::move(outputs));
+  }
+
+  py::list predict_many(const Columns& inputs, bool has_target, ArrayColumn* time) {
+    const Exclusive exclusive{busy_};
+    signature().check_call(inputs.size() - (has_target ? 1 : 0), has_target, time != nullptr);
+    ArrayInput input{inputs, time, signature().input == InputKind::Scalar};
+    std::vector<OwnedColumn> outputs;
+    {
+      const py::gil_scoped_release release;
+      outputs = update_all(input, false);
+    }
+    return to_arrays(std::move(outputs));
+  }
+
+  py::object forecast(py::handle horizon) {
+    const Exclusive exclusive{busy_};
+    Extent extent;
+    detail::from_value(to_value(horizon), extent);
+    signature().check_horizon(extent);
+    return to_python(states_->forecast(0, extent));
+  }
+
+  void merge(Stream& other) {
+    signature().check_merge(other.signature());
+    const std::string saved = other.bare();
+    const Exclusive exclusive{busy_};
+    states_->merge(0, saved);
   }
 
   py::object show() {
@@ -166,12 +193,7 @@ class Stream {
     return to_python(states_->show(0));
   }
 
-  py::bytes save() {
-    const Exclusive exclusive{busy_};
-    OutputArchive archive;
-    states_->save(0, archive);
-    return op_.seal(archive.bytes.view());
-  }
+  py::bytes save() { return op_.seal(bare()); }
 
   void restore(std::string_view saved) {
     const Exclusive exclusive{busy_};
@@ -185,7 +207,14 @@ class Stream {
   py::object make_result;
 
  private:
-  std::vector<OwnedColumn> update_all(ArrayInput& input) {
+  std::string bare() {
+    const Exclusive exclusive{busy_};
+    OutputArchive archive;
+    states_->save(0, archive);
+    return std::string{archive.bytes.view()};
+  }
+
+  std::vector<OwnedColumn> update_all(ArrayInput& input, bool learns) {
     std::vector<OwnedColumn> outputs;
     for (const OutputColumn& output : signature().outputs) {
       outputs.emplace_back(output.type, input.rows());
@@ -193,7 +222,9 @@ class Stream {
     std::vector<void*> cells(outputs.size());
     for (std::size_t first = 0; first < input.rows(); first += kChunkRows) {
       for (std::size_t i = 0; i < outputs.size(); ++i) cells[i] = outputs[i].at(first);
-      states_->update(input.read(first), cells);
+      BatchInput rows = input.read(first);
+      rows.learns = learns;
+      states_->update(rows, cells);
     }
     return outputs;
   }
@@ -238,7 +269,7 @@ class Stream {
 };
 
 Value describe_param(const ParamInfo& param) {
-  constexpr std::array kTypes{"number", "integer", "boolean", "choice", "extent", "array"};
+  constexpr std::array kTypes{"number", "integer", "boolean", "choice", "extent", "array", "text"};
   return Value::object({{"name", param.name},
                         {"help", param.help},
                         {"accepts", param.accepts()},
@@ -290,9 +321,18 @@ void bind_stream(py::module_& module) {
              }
              return is_flag;
            })
-      .def("update",
-           [](Stream& self, py::handle x, py::handle time) { return self.update(x, {}, time); })
-      .def("learn", &Stream::update)
+      .def("update", [](Stream& self, py::handle x,
+                        py::handle time) { return self.update(x, {}, time, true); })
+      .def("learn", [](Stream& self, py::handle x, py::handle y,
+                       py::handle time) { return self.update(x, y, time, true); })
+      .def("predict",
+           [](Stream& self, py::handle x, py::handle time) {
+             const bool is_model = self.signature().input == InputKind::Observation;
+             return self.update(x, is_model ? py::handle{Py_None} : py::handle{}, time, false);
+           })
+      .def("predict_many", &Stream::predict_many)
+      .def("forecast", &Stream::forecast)
+      .def("merge", &Stream::merge)
       .def("update_many", &Stream::update_many)
       .def("flush", &Stream::flush)
       .def("show", &Stream::show)

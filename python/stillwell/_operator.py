@@ -7,7 +7,7 @@ import datetime
 import functools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
 
 import numpy as np
 
@@ -21,6 +21,8 @@ if TYPE_CHECKING:
 
 Duration: TypeAlias = str | datetime.timedelta | np.timedelta64
 Time: TypeAlias = int | float | str | datetime.date | np.datetime64
+
+_Self = TypeVar("_Self", bound="Operator")
 
 # The declared classes, by the operator's name.
 CLASSES: dict[str, type[Operator]] = {}
@@ -64,6 +66,20 @@ def _as_code(description: dict[str, Any]) -> str:
     return f"{code}.pick({description['pick']!r})" if "pick" in description else code
 
 
+def _times(time: Any) -> _core.Column | None:
+    return None if time is None else import_column("time", time)
+
+
+def _with_target(X: Any, y: Any) -> list[_core.Column]:
+    features = import_columns("X", X)
+    if not features:
+        raise UsageError("X has no columns")
+    targets = import_columns("y", np.full(len(features[0]), np.nan) if y is None else y)
+    if len(targets) != 1:
+        raise UsageError(f"y must have one column, not {len(targets)}")
+    return features + targets
+
+
 class Operator:
     """Validated parameters, and one state that `update` advances.
 
@@ -103,6 +119,33 @@ class Operator:
         """The outputs of the rows that still wait for their future. It ends the segment."""
         return self._stream.flush()
 
+    def predict(self, x: Any, time: Time | None = None) -> Any:
+        """What the next `update` would return, with no target. Nothing is learnt."""
+        return self._stream.predict(x, time)
+
+    def predict_many(self, values: Any, time: Any = None) -> Any:
+        """`predict` for each row of an array, all from the present state."""
+        is_model = isinstance(self, Model)
+        inputs = _with_target(values, None) if is_model else import_columns("values", values)
+        return self._named(self._stream.predict_many(inputs, is_model, _times(time)))
+
+    def forecast(self, horizon: int | Duration = 1) -> Any:
+        """What the model expects: an array, or a dict of them if it says several things.
+
+        There is an entry for each of the next `horizon` rows. A model that measures time takes a
+        duration, and gives one entry, for that long after its last row.
+        """
+        columns = self._stream.forecast(plain(horizon))
+        arrays = {name: np.array(numbers, dtype=float) for name, numbers in columns.items()}
+        return arrays.get("value", arrays)
+
+    def merge(self: _Self, other: _Self) -> _Self:
+        """Goes on as if the other's rows had followed its own, and returns itself."""
+        if not isinstance(other, Operator):
+            raise UsageError(f"only an operator can be merged, not {type(other).__name__}")
+        self._stream.merge(other._stream)
+        return self
+
     def _picked(self, output: str) -> Any:
         return from_description({"op": "chain", "steps": [self.description], "pick": output})
 
@@ -117,13 +160,8 @@ class Operator:
     def __repr__(self) -> str:
         return _as_code(self.description)
 
-    def _update_many(
-        self, inputs: list[_core.Column], has_target: bool, time: Any, final: bool
-    ) -> Any:
-        times = None if time is None else import_column("time", time)
-        arrays = [
-            as_numpy(array) for array in self._stream.update_many(inputs, has_target, times, final)
-        ]
+    def _named(self, columns: list[Any]) -> Any:
+        arrays = [as_numpy(column) for column in columns]
         return arrays[0] if len(arrays) == 1 else dict(zip(self.outputs, arrays, strict=True))
 
 
@@ -154,7 +192,8 @@ class Transform(Operator):
         An operator with several inputs takes a column for each. A missing flag is False.
         One that looks ahead gives the outputs that are due, and with `final` all the rest.
         """
-        return self._update_many(import_columns("values", values), False, time, final)
+        inputs = import_columns("values", values)
+        return self._named(self._stream.update_many(inputs, False, _times(time), final))
 
 
 class Model(Operator):
@@ -176,13 +215,7 @@ class Model(Operator):
 
     def update_many(self, X: Any, y: Any = None, time: Any = None, *, final: bool = False) -> Any:
         """The same for a 2-D array with a column for each feature, and an array of targets."""
-        features = import_columns("X", X)
-        if not features:
-            raise UsageError("X has no columns")
-        targets = import_columns("y", np.full(len(features[0]), np.nan) if y is None else y)
-        if len(targets) != 1:
-            raise UsageError(f"y must have one column, not {len(targets)}")
-        return self._update_many(features + targets, True, time, final)
+        return self._named(self._stream.update_many(_with_target(X, y), True, _times(time), final))
 
 
 @dataclass(frozen=True)

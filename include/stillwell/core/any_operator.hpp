@@ -30,6 +30,8 @@ struct BatchInput {
   const Time* times = nullptr;
   /// If given, set to 1 for each row that is older than its state's clock.
   std::uint8_t* stepped_back = nullptr;
+  /// If not, each row gets the result that it would get as the next one, and no state changes.
+  bool learns = true;
 };
 
 /// For each output column, an array of doubles or of flags. Among several, null means unwanted.
@@ -94,6 +96,10 @@ class StateArray : public SlotArray {
   virtual void flush(Slot /*slot*/, Emitted& /*emitted*/) {}
   /// The state's fields, then its derived values.
   [[nodiscard]] virtual Value show(Slot slot) const = 0;
+  /// Merges a saved state into a slot's. Only if `Signature::check_merge` passes.
+  virtual void merge(Slot /*slot*/, std::string_view /*saved*/) {}
+  /// A list of numbers for each of the forecast's columns. Only if `check_horizon` passes.
+  [[nodiscard]] virtual Value forecast(Slot /*slot*/, Extent /*horizon*/) const { return {}; }
   /// Another way in to the same states, or null if there can be none. Each may take rows on a
   /// thread of its own, as long as no two have the same slot and none resizes.
   [[nodiscard]] virtual std::unique_ptr<StateArray> share() { return nullptr; }
@@ -123,12 +129,22 @@ struct Signature {
   Pace pace = Pace::Row;
   /// Whether a map has a handler for timers.
   bool has_timers = false;
+  bool can_merge = false;
+  bool can_forecast = false;
+  bool fills_missing = false;
+  /// The columns that its parameters name as its inputs, if they do, in the order that it takes
+  /// them.
+  std::vector<std::string> named_inputs{};
 
   [[nodiscard]] const std::string& name() const { return description["op"].as_string(); }
   /// What a saved state must agree in to be loaded.
   [[nodiscard]] Value identity() const;
   /// Throws `UsageError` unless the operator can run on such rows.
   void check_call(std::size_t inputs, bool has_target, bool has_time) const;
+  /// Throws `UsageError` unless the other's states can be merged into this one's.
+  void check_merge(const Signature& other) const;
+  /// Throws `UsageError` unless it can forecast so far.
+  void check_horizon(Extent horizon) const;
 };
 
 /// Any operator, by value. Copies share it.

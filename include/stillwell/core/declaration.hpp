@@ -14,7 +14,7 @@
 
 namespace stillwell {
 
-enum class ParamType : std::uint8_t { Number, Integer, Boolean, Choice, Extent, Array };
+enum class ParamType : std::uint8_t { Number, Integer, Boolean, Choice, Extent, Array, Text };
 
 struct ParamInfo {
   std::string name;
@@ -66,6 +66,7 @@ namespace detail {
 
 Value to_value(const Extent& extent);
 Value to_value(const Array& array);
+Value to_value(const std::string& text);
 template <class T>
   requires std::is_arithmetic_v<T>
 Value to_value(T number) {
@@ -82,6 +83,7 @@ void from_value(const Value& value, std::int64_t& out);
 void from_value(const Value& value, bool& out);
 void from_value(const Value& value, Extent& out);
 void from_value(const Value& value, Array& out);
+void from_value(const Value& value, std::string& out);
 template <class T>
 void from_value(const Value& value, std::optional<T>& out) {
   from_value(value, out.emplace());
@@ -99,6 +101,8 @@ constexpr ParamType param_type() {
     return ParamType::Extent;
   } else if constexpr (std::is_same_v<T, Array>) {
     return ParamType::Array;
+  } else if constexpr (std::is_same_v<T, std::string>) {
+    return ParamType::Text;
   } else {
     return param_type<typename T::value_type>();
   }

@@ -28,6 +28,18 @@ Value show_state(const Op& op, const typename Op::State& state) {
 
 namespace detail {
 
+/// Throws `StoreError` unless the operator can take what the archive has.
+template <Operator Op>
+typename Op::State load_state(const Op& op, InputArchive& archive) {
+  typename Op::State state;
+  archive(state);
+  op.check(state);
+  return state;
+}
+
+/// An object with a list for each column, from numbers that come row after row.
+Value by_column(const std::vector<OutputColumn>& columns, const std::vector<double>& numbers);
+
 /// The loop that runs an operator over a batch, with its `update` inlined.
 template <Operator Op>
 class TypedStateArray final : public StateArray {
@@ -54,6 +66,8 @@ class TypedStateArray final : public StateArray {
     row_.resize(input.numbers.size());
     if constexpr (LookAheadOperator<Op>) {
       StateArray::update(input, output);
+    } else if (!input.learns) {
+      predict(input, output);
     } else if (op_->needs_time()) {
       run<true>(input, output);
     } else {
@@ -83,13 +97,32 @@ class TypedStateArray final : public StateArray {
   void save(Slot slot, OutputArchive& archive) const override { archive((*states_)[slot]); }
 
   void load(Slot slot, InputArchive& archive) override {
-    State state;
-    archive(state);
-    op_->check(state);
-    (*states_)[slot] = std::move(state);
+    (*states_)[slot] = load_state(*op_, archive);
   }
 
   [[nodiscard]] Value show(Slot slot) const override { return show_state(*op_, (*states_)[slot]); }
+
+  void merge([[maybe_unused]] Slot slot, [[maybe_unused]] std::string_view saved) override {
+    if constexpr (Mergeable<Op>) {
+      InputArchive archive{saved};
+      op_->merge((*states_)[slot], load_state(*op_, archive));
+    }
+  }
+
+  [[nodiscard]] Value forecast([[maybe_unused]] Slot slot,
+                               [[maybe_unused]] Extent horizon) const override {
+    if constexpr (Forecaster<Op>) {
+      const auto results = op_->forecast((*states_)[slot], horizon);
+      std::vector<double> numbers;
+      for (const auto& result : results) {
+        for_each_column(result,
+                        [&](const char*, int, auto value) { numbers.push_back(as_number(value)); });
+      }
+      return by_column(columns_of(results.front()), numbers);
+    } else {
+      return {};
+    }
+  }
 
  private:
   /// How many rows ahead a state is fetched: enough to cover a miss to main memory.
@@ -126,6 +159,15 @@ class TypedStateArray final : public StateArray {
       states[0] = local;
     } else {
       for (std::size_t i = 0; i < input.rows; ++i) take(states[0], i);
+    }
+  }
+
+  void predict(const BatchInput& input, BatchOutput output) {
+    const double* const first_input = input.numbers.empty() ? nullptr : input.numbers[0];
+    for (std::size_t i = 0; i < input.rows; ++i) {
+      const State& state = (*states_)[input.slots != nullptr ? input.slots[i] : 0];
+      const Time time = input.times != nullptr ? input.times[i] : kNoTime;
+      write(peek(*op_, state, read(input, first_input, i), time), output, i);
     }
   }
 
@@ -181,15 +223,19 @@ AnyOperator erase_operator(const Op& op) {
   if constexpr (requires { typename Op::LookAhead; }) {
     if (op.looks_ahead()) return erase_operator(typename Op::LookAhead{op.params()});
   }
-  return {{.description = Op::declaration().describe(op.params()),
-           .schema = schema_of<typename Op::State>(),
-           .state_version = Op::declaration().info().state_version,
-           .input = input_kind<typename Op::Input>(),
-           .arity = op.arity(),
-           .needs_time = op.needs_time(),
-           .outputs = columns_of(op.missing()),
-           .pace = LookAheadOperator<Op> ? Pace::LookAhead : Pace::Row},
-          [shared = std::make_shared<const Op>(op)] {
+  Signature signature{.description = Op::declaration().describe(op.params()),
+                      .schema = schema_of<typename Op::State>(),
+                      .state_version = Op::declaration().info().state_version,
+                      .input = input_kind<typename Op::Input>(),
+                      .arity = op.arity(),
+                      .needs_time = op.needs_time(),
+                      .outputs = columns_of(op.missing()),
+                      .pace = LookAheadOperator<Op> ? Pace::LookAhead : Pace::Row,
+                      .can_merge = Mergeable<Op> && op.can_merge(),
+                      .can_forecast = Forecaster<Op>,
+                      .fills_missing = op.fills_missing()};
+  if constexpr (requires { op.named_inputs(); }) signature.named_inputs = op.named_inputs();
+  return {std::move(signature), [shared = std::make_shared<const Op>(op)] {
             return std::make_unique<detail::TypedStateArray<Op>>(shared);
           }};
 }

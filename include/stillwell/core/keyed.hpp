@@ -37,6 +37,19 @@ class Keyed {
     return update(key, {features, target}, time);
   }
 
+  /// As those of `Stream`, by the key's current state. An unknown key has the initial one.
+  [[nodiscard]] Output predict(std::string_view key, const detail::Question<Input>& input,
+                               Time time = kNoTime) const
+    requires RowOperator<Op>
+  {
+    return stepper_.predict(current(key), detail::as_input<Input>(input), time);
+  }
+  [[nodiscard]] auto forecast(std::string_view key, Extent horizon) const
+    requires Forecaster<Op>
+  {
+    return stepper_.forecast(current(key), horizon);
+  }
+
   /// The outputs of the key's rows that still wait. It ends the key's segment.
   template <KeyLike Key>
   std::span<const Output> flush(const Key& key) {
@@ -62,6 +75,11 @@ class Keyed {
   [[nodiscard]] const Op& op() const { return stepper_.op(); }
 
  private:
+  [[nodiscard]] State current(std::string_view key) const {
+    const State* const state = find(key);
+    return state != nullptr ? *state : op().initial();
+  }
+
   State& state_in(Slot slot) {
     if (slot >= states_.size()) states_.resize(index_.size(), op().initial());
     return states_[slot];

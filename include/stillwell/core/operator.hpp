@@ -66,6 +66,23 @@ concept DeclaredOperator = Operator<Op> && requires(const Op op) {
   { op.params() } -> std::same_as<const typename Op::Params&>;
 };
 
+/// An operator with `merge(State& into, const State& other)`. Afterwards `into` is, up to rounding
+/// or a sketch's error, the state of one run over its rows and then `other`'s. The initial state
+/// changes nothing, on either side.
+template <class Op>
+concept Mergeable = Operator<Op> && requires(const Op op, typename Op::State state) {
+  op.merge(state, std::as_const(state));
+  { op.can_merge() } -> std::same_as<bool>;
+};
+
+/// An operator with `std::vector<Forecast> forecast(const State&, Extent horizon)`, where a
+/// `Forecast` is any kind of output. If it needs time, the horizon is a duration, and there is one
+/// result, for that long after the last row. If not, there is one for each of so many next rows.
+template <class Op>
+concept Forecaster = Operator<Op> && requires(const Op op, const typename Op::State state) {
+  op.forecast(state, Extent{}).front();
+};
+
 /// Gives one row to an operator. Everything that runs operators goes through here.
 template <RowOperator Op>
 typename Op::Output step(const Op& op, typename Op::State& state, const typename Op::Input& input,
@@ -91,6 +108,13 @@ void step(const Op& op, typename Op::State& state, const typename Op::Input& inp
   } else {
     emit(step(op, state, input, time), time);
   }
+}
+
+/// What `step` would give. The state stays as it is.
+template <RowOperator Op>
+typename Op::Output peek(const Op& op, typename Op::State state, const typename Op::Input& input,
+                         Time time) {
+  return step(op, state, input, time);
 }
 
 /// Has an operator answer the rows that wait, if it is one that makes any wait.
@@ -137,6 +161,13 @@ class OperatorBase {
   /// Whether, with these parameters, results wait for later rows. A `RowOperator` that says so
   /// names as `LookAhead` the type that does the work, which is made from the same parameters.
   [[nodiscard]] bool looks_ahead() const { return LookAheadOperator<Op>; }
+
+  /// Whether `merge`, if there is one, is lawful with these parameters.
+  [[nodiscard]] bool can_merge() const { return true; }
+
+  /// Whether it answers missing rows. It may then count them, but they change no other row's
+  /// result.
+  [[nodiscard]] bool fills_missing() const { return false; }
 
   /// The newest time that a state has seen. A row before it counts as being at it.
   template <class State>

@@ -37,6 +37,10 @@ class Ring {
     return item;
   }
 
+  T pop_back() { return items_[place(--size_)]; }
+  /// It keeps its room.
+  void clear() { head_ = size_ = 0; }
+
   /// Whether `holds(item)` for every item.
   template <class Test>
   [[nodiscard]] bool all_of(Test holds) const {

@@ -15,6 +15,19 @@ namespace stillwell {
 
 namespace detail {
 
+/// What `predict` takes: a model's features, or any other operator's input.
+template <class Input>
+using Question = std::conditional_t<std::same_as<Input, Observation>, Numbers, Input>;
+
+template <class Input>
+Input as_input(const Question<Input>& question) {
+  if constexpr (std::same_as<Input, Observation>) {
+    return {question, kMissing};
+  } else {
+    return question;
+  }
+}
+
 /// Gives rows to an operator for a caller who takes them one at a time.
 template <Operator Op>
 class Stepper {
@@ -33,9 +46,7 @@ class Stepper {
   }
 
   Result update(typename Op::State& state, const typename Op::Input& input, Time time) {
-    if (time == kNoTime && op_.needs_time()) {
-      throw UsageError("this operator measures durations, so each update needs a time");
-    }
+    check_time(time);
     if constexpr (LookAheadOperator<Op>) {
       step(op_, state, input, time, collect());
       return due_;
@@ -49,9 +60,26 @@ class Stepper {
     return due_;
   }
 
+  [[nodiscard]] Output predict(const typename Op::State& state, const typename Op::Input& input,
+                               Time time) const {
+    check_time(time);
+    return peek(op_, state, input, time);
+  }
+
+  [[nodiscard]] auto forecast(const typename Op::State& state, Extent horizon) const {
+    AnyOperator{op_}.signature().check_horizon(horizon);
+    return op_.forecast(state, horizon);
+  }
+
   [[nodiscard]] const Op& op() const { return op_; }
 
  private:
+  void check_time(Time time) const {
+    if (time == kNoTime && op_.needs_time()) {
+      throw UsageError("this operator measures durations, so each update needs a time");
+    }
+  }
+
   auto collect() {
     due_.clear();
     return [this](const Output& output, Time /*time*/) { due_.push_back(output); };
@@ -88,6 +116,29 @@ class Stream {
     requires std::same_as<Input, Observation>
   {
     return update({features, target}, time);
+  }
+
+  /// What the next `update` would give, with no target. Nothing is learnt.
+  [[nodiscard]] Output predict(const detail::Question<Input>& input, Time time = kNoTime) const
+    requires RowOperator<Op>
+  {
+    return stepper_.predict(state_, detail::as_input<Input>(input), time);
+  }
+
+  /// A result for each of so many next rows, or one for a duration after the last row.
+  [[nodiscard]] auto forecast(Extent horizon) const
+    requires Forecaster<Op>
+  {
+    return stepper_.forecast(state_, horizon);
+  }
+
+  /// Goes on as if `other`'s rows had followed its own. Throws `UsageError` if the parameters
+  /// differ, or allow no merge.
+  void merge(const Stream& other)
+    requires Mergeable<Op>
+  {
+    AnyOperator{op()}.signature().check_merge(AnyOperator{other.op()}.signature());
+    op().merge(state_, State{other.state_});  // A copy, since `other` may be this stream.
   }
 
   /// The outputs of the rows that still wait. It ends the segment.
@@ -131,10 +182,8 @@ class Stream {
   void restore(std::string_view saved) {
     const std::string bytes = AnyOperator{op()}.unseal(saved);
     InputArchive archive{bytes};
-    State state;
-    archive(state);
+    State state = detail::load_state(op(), archive);
     archive.bytes.expect_end();
-    op().check(state);
     state_ = std::move(state);
   }
 
