@@ -1,10 +1,13 @@
 """Runs the command in the background, for the tests of inputs that go on."""
 
 import contextlib
+import json
 import signal
 import subprocess
 import time
 from pathlib import Path
+
+from support import stillwell
 
 
 def append(path, text):
@@ -38,6 +41,18 @@ class Running(subprocess.Popen):
 
     def wait_for_rows(self, count):
         self.wait_until(lambda: len(lines_of("out.csv")) > count)
+
+    def wait_for_commit_past(self, rows):
+        """Until its first commit, a job's store is empty, which `state info` refuses."""
+
+        def is_past():
+            info = stillwell("state", "info", "state", "--format", "json", status=None)
+            if rows == 0 and "the store is empty" in info.stderr:
+                return False
+            assert info.returncode == 0, info.stderr
+            return json.loads(info.stdout)["rows"] > rows
+
+        self.wait_until(is_past)
 
     def wait_for_signal_handler(self):
         def is_caught():

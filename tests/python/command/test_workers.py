@@ -14,7 +14,7 @@ import numpy as np
 import pytest
 
 from following import Running, append, lines_of
-from support import state_info, stillwell
+from support import stillwell
 
 ROWS = 40_000
 JOB = [
@@ -99,7 +99,7 @@ def test_live_rescales_and_kills_change_no_byte(limit):
             feeder.start()
             for workers in seeded.choices([1, 2, 3, 5, 8, "auto"], k=3):
                 stillwell("rescale", "state", workers)
-            job.wait_until(lambda: state_info("state")["rows"] > first)  # noqa: B023
+            job.wait_for_commit_past(first)
             job.kill()
             assert job.wait() == -signal.SIGKILL, job.stderr.read()
             feeder.join()
