@@ -13,6 +13,7 @@ namespace stillwell::cli {
 struct RunArguments {
   std::optional<std::string> job_file;
   std::vector<std::string> key;
+  std::vector<std::string> columns;
   /// The job's other settings, by their names in a job file.
   std::map<std::string, std::optional<std::string>> settings;
   bool reject_duplicates = false;

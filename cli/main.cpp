@@ -40,6 +40,10 @@ void declare_run(CLI::App& command, RunArguments& a) {
   setting("max_ahead", "DURATION", "Reject a lone row this far past its key's newest");
   command.add_flag("--reject-duplicates", a.reject_duplicates, "Reject a repeated key and time");
   setting("ttl", "DURATION", "A key starts afresh after a longer gap");
+  setting("where", "EXPRESSION", "Write only the rows for which it is true, such as 'shift_alarm'");
+  text("--columns", a.columns, "COLUMN,...", "Write only these, in this order")
+      ->delimiter(',')
+      ->allow_extra_args(false);
   setting("idle_timeout", "DURATION", "Release the held rows of a key that is quiet for so long");
   setting("max_held", "ROWS", "The most that one key may have waiting at one place");
   setting("max_state_size", "SIZE", "The most that one key's state may take, such as 1MiB");

@@ -30,7 +30,8 @@ std::string default_of(const ParamInfo& param) {
 std::string example_of(const Catalogue::Entry& entry) {
   const Example& example = entry.info->examples.front();
   std::vector<std::string> parts;
-  for (std::size_t i = 1; i <= example.inputs; ++i) {
+  const bool names_inputs = !entry.make(example.arguments).signature().named_inputs.empty();
+  for (std::size_t i = 1; !names_inputs && i <= example.inputs; ++i) {
     parts.push_back(example.inputs == 1 ? "x" : fmt::format("x{}", i));
   }
   if (entry.input == InputKind::Observation) parts.emplace_back("target=y");
@@ -86,7 +87,7 @@ void ops(const std::optional<std::string>& name, bool markdown) {
       fmt::print("\n");
       print_markdown(entry);
     } else {
-      fmt::print("{:<16}{}\n", entry.info->name, entry.info->help);
+      fmt::print("{:<21}{}\n", entry.info->name, entry.info->help);
     }
   }
 }

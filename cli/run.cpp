@@ -49,9 +49,8 @@ void catch_signals() {
 Value number_or_text(const std::string& text) {
   std::int64_t integer = 0;
   const char* const end = text.data() + text.size();
-  if (const auto [stop, error] = std::from_chars(text.data(), end, integer);
-      stop == end && error == std::errc{})
-    return integer;
+  const auto [stop, error] = std::from_chars(text.data(), end, integer);
+  if (stop == end && error == std::errc{}) return integer;
   const auto number = spells_missing(text) ? std::nullopt : parse_number(text);
   return number ? Value{*number} : Value{text};
 }
@@ -62,10 +61,11 @@ Job job_of(const RunArguments& arguments) {
   }
   Job job = arguments.job_file ? read_job(*arguments.job_file, builtin_catalogue()) : Job{};
   if (!arguments.key.empty()) job.key = arguments.key;
+  if (!arguments.columns.empty()) job.columns = arguments.columns;
   job.reject_duplicates |= arguments.reject_duplicates;
   for (const auto& [name, text] : arguments.settings) {
     if (!text) continue;
-    job.set(name, name == "time" ? Value{*text} : number_or_text(*text));
+    job.set(name, name == "time" || name == "where" ? Value{*text} : number_or_text(*text));
   }
   for (const std::string& stage : arguments.stages) {
     job.stages.push_back(parse_stage(stage, builtin_catalogue()));

@@ -1,6 +1,7 @@
 stillwell_library(core
   any_operator.cpp archive.cpp buffer.cpp catalogue.cpp cell.cpp checksum.cpp column.cpp
-  compose.cpp convert.cpp declaration.cpp key_index.cpp params.cpp text.cpp time.cpp value.cpp)
+  compose.cpp convert.cpp declaration.cpp expression.cpp expression_parser.cpp functions.cpp
+  key_index.cpp params.cpp text.cpp time.cpp value.cpp)
 target_compile_features(stillwell_core PUBLIC cxx_std_20)
 # Operators are inlined into users' code, where a fused multiply-add would change their bits.
 target_compile_options(stillwell_core PUBLIC -ffp-contract=off)

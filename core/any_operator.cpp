@@ -121,6 +121,13 @@ AnyOperator::AnyOperator(Signature signature, Factory make_states, std::vector<A
     : shared_(std::make_shared<const Shared>(
           Shared{std::move(signature), std::move(make_states), std::move(steps)})) {}
 
+std::unique_ptr<StateArray> AnyOperator::load_one(std::string_view bytes) const {
+  std::unique_ptr<StateArray> states = make_states();
+  states->resize(1);
+  states->load_bytes(0, bytes);
+  return states;
+}
+
 std::string AnyOperator::seal(std::string_view state) const {
   const std::string identity = encode_value(signature().identity());
   Buffer out;

@@ -109,8 +109,9 @@ std::string format_job(const Job& job) {
       throw UsageError(fmt::format("stage {} is a stateful map, whose code no job file can hold",
                                    quote(stage.name)));
     }
-    out += fmt::format("{}[[stage]]\nname = {}\ninput = {}\n", out.empty() ? "" : "\n",
-                       Value{stage.name}.json(), one_or_list(stage.inputs));
+    out +=
+        fmt::format("{}[[stage]]\nname = {}\n", out.empty() ? "" : "\n", Value{stage.name}.json());
+    if (!stage.inputs.empty()) out += "input = " + one_or_list(stage.inputs) + "\n";
     if (!stage.target.empty()) out += "target = " + Value{stage.target}.json() + "\n";
     write_operator(out, stage.op.signature().description);
   }

@@ -10,13 +10,15 @@ namespace stillwell {
 namespace {
 
 /// stage := name "=" step ("|" step)*
-/// step  := word "(" [argument ("," argument)*] ")"
+/// step  := word "(" [argument ("," argument)*] ")" | word "(" formula ")"
 /// argument := word | word "=" value
 /// value := word | "[" [value ("," value)*] "]"
-/// A word is quoted, or runs to the next punctuation.
+/// A word is quoted, or runs to the next punctuation. A formula is for an operator whose only
+/// parameter is a text.
 class StageParser {
  public:
-  explicit StageParser(std::string_view text) : text_(text), rest_(text) {}
+  StageParser(std::string_view text, const Catalogue& catalogue)
+      : text_(text), rest_(text), catalogue_(&catalogue) {}
 
   Value parse() {
     Value stage = Value::object({{"name", word("the stage's name").text}});
@@ -41,6 +43,7 @@ class StageParser {
     Value description = Value::object({{"op", word("an operator").text}});
     std::vector<std::string> inputs;
     expect('(');
+    if (formula(description)) return description;
     items(')', [&] {
       const std::string name = word("a column or a parameter").text;
       if (!skip('=')) {
@@ -56,6 +59,35 @@ class StageParser {
     });
     if (first) stage.set("input", Value::strings(inputs));
     return description;
+  }
+
+  /// Takes all up to the closing bracket as the operator's text, unless that is given by name.
+  bool formula(Value& description) {
+    const auto entry = std::ranges::find(catalogue_->entries(), description["op"].as_string(),
+                                         [](const Catalogue::Entry& it) { return it.info->name; });
+    if (entry == catalogue_->entries().end()) return false;
+    const std::vector<ParamInfo>& params = entry->info->params;
+    if (params.size() != 1 || params[0].type != ParamType::Text) return false;
+
+    std::size_t end = 0;
+    for (int depth = 0; end < rest_.size() && (depth > 0 || rest_[end] != ')'); ++end) {
+      const char c = rest_[end];
+      if (c == '=' && trim(rest_.substr(0, end)).ends_with(params[0].name) &&
+          !rest_.substr(end).starts_with("==")) {
+        return false;
+      }
+      if (c == '(' || c == ')') depth += c == '(' ? 1 : -1;
+      if (c == '"' || c == '\'' || c == '`')
+        end = std::min(rest_.find(c, end + 1), rest_.size() - 1);
+    }
+    std::string_view text = trim(rest_.substr(0, end));
+    const bool quoted = (text.starts_with('"') || text.starts_with('\'')) &&
+                        text.find(text.front(), 1) == text.size() - 1;
+    if (quoted) text = text.substr(1, text.size() - 2);
+    description.set(params[0].name, text);
+    rest_.remove_prefix(end);
+    expect(')');
+    return true;
   }
 
   Value value(int depth) {
@@ -111,6 +143,7 @@ class StageParser {
 
   std::string_view text_;
   std::string_view rest_;
+  const Catalogue* catalogue_;
 };
 
 }  // namespace
@@ -123,7 +156,9 @@ Stage detail::make_stage(const Value& settings, const Catalogue& catalogue) {
     const AnyOperator op = catalogue.make(settings.without({"name", "input", "target"}));
     reading = "input: ";
     std::vector<std::string> inputs = settings["input"].as_strings();
-    if (inputs.empty()) throw UsageError("expected a column's name, found none");
+    if (inputs.empty() && op.signature().named_inputs.empty()) {
+      throw UsageError("expected a column's name, found none");
+    }
     reading = "target: ";
     const Value& target = settings["target"];
     return {name, op, std::move(inputs), target.is_null() ? "" : target.as_string()};
@@ -133,7 +168,7 @@ Stage detail::make_stage(const Value& settings, const Catalogue& catalogue) {
 }
 
 Stage parse_stage(std::string_view text, const Catalogue& catalogue) {
-  return detail::make_stage(StageParser{text}.parse(), catalogue);
+  return detail::make_stage(StageParser{text, catalogue}.parse(), catalogue);
 }
 
 }  // namespace stillwell

@@ -37,6 +37,7 @@ class CsvWriter final : public RowWriter {
   void write(Buffer& out, const Output& output) const override {
     const std::span<const Column> own = output.cells;
     for (std::size_t row = 0; row < output.rows; ++row) {
+      const std::size_t start = out.size();
       if (!output.raw.empty()) out.append(output.raw[row]);
       for (const Column& column : own) {
         if (&column != own.data()) out.append(delimiter_);
@@ -46,6 +47,7 @@ class CsvWriter final : public RowWriter {
         out.append(delimiter_);
         append_cell(out, column, row);
       }
+      if (out.size() == start) out.append("\"\"");  // Readers skip an empty line.
       out.append('\n');
     }
   }

@@ -19,6 +19,7 @@ Engine::Engine(const Job& job, const Plan& plan, Working& working, Router& route
               output_.append(flow);
             }),
       stages_({&job, &plan, &working, &attempt_}, router),
+      filter_(plan, working.shapes),
       journal_(plan, working),
       output_(make_output()) {
   working.cold.watch([this](Slot slot) { gate_.watch(slot); });
@@ -98,7 +99,7 @@ std::optional<Fault> Engine::take(const Arrivals& rows, std::size_t begin, std::
   };
   const auto accept = [&] {
     if (output == nullptr) return;
-    if (output->size > 0) outlet.deliver(*output);
+    if (const Flow& kept = filter(*output); kept.size > 0) outlet.deliver(kept);
     if (pinned_) return;
     if (!is_protected || !attempt_.skipped.empty() || !journal_.extend(*entered)) settle();
   };
@@ -128,6 +129,12 @@ void Engine::run_stages(Flow& flow, const Closing* closing) {
   } else {
     stages_.run(flow, closing);
   }
+}
+
+const Flow& Engine::filter(const Flow& flow) {
+  const Flow& kept = filter_.apply(flow);
+  working_->progress.filtered += flow.size - kept.size;
+  return kept;
 }
 
 void Engine::undo(const Progress& before) {
@@ -219,7 +226,7 @@ std::optional<Fault> Engine::release(Closing::Reason reason, Outlet& outlet, OnF
 
 // The keys take turns as their rows arrived, while each key's own rows keep the order that the
 // stages gave them.
-void Engine::deliver_in_arrival_order(const FlowBuffer& rows, Outlet& outlet) const {
+void Engine::deliver_in_arrival_order(const FlowBuffer& rows, Outlet& outlet) {
   Flow flow;
   rows.view(flow);
   std::vector<std::tuple<std::uint64_t, Time, std::uint32_t>> turns;
@@ -243,8 +250,9 @@ void Engine::deliver_in_arrival_order(const FlowBuffer& rows, Outlet& outlet) co
     part.clear();
     part.append(flow, std::span{order}.subspan(first, std::min(kPartRows, order.size() - first)));
     part.view(view);
+    view = filter(view);
     view.causes = nullptr;
-    outlet.deliver(view);
+    if (view.size > 0) outlet.deliver(view);
   }
 }
 
@@ -273,7 +281,9 @@ void Engine::tidy_for_commit() {
   if (gate_.may_have_expired() || working_->tables.may_have_blank_keys()) settle();
 }
 
-Value Engine::show(std::string_view key) const {
+void Engine::find_states(
+    std::string_view key,
+    const std::function<void(const Stage&, const StateArray&, Slot)>& use) const {
   const Tables& tables = working_->tables;
   const auto slot = tables.index().find(key);
   std::map<std::uint32_t, std::string> stored;
@@ -282,19 +292,14 @@ Value Engine::show(std::string_view key) const {
       stored[tables.bucket(part, 0).table] = bytes;
     });
   }
-  Value shown;
   for (std::size_t i = 0; i < job_->stages.size(); ++i) {
     const Stage& stage = job_->stages[i];
     if (slot && !stages_.states(i).is_blank(*slot)) {
-      shown.set(stage.name, stages_.states(i).show(*slot));
+      use(stage, stages_.states(i), *slot);
     } else if (const auto found = stored.find(table_of(i)); found != stored.end()) {
-      const std::unique_ptr<StateArray> states = stage.op.make_states();
-      states->resize(1);
-      states->load_bytes(0, found->second);
-      shown.set(stage.name, states->show(0));
+      use(stage, *stage.op.load_one(found->second), 0);
     }
   }
-  return shown;
 }
 
 }  // namespace stillwell::detail

@@ -1,11 +1,13 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <optional>
 #include <span>
 #include <vector>
 
 #include "state/entrance.hpp"
+#include "state/filter.hpp"
 #include "state/gate.hpp"
 #include "state/journal.hpp"
 #include "state/stages.hpp"
@@ -60,8 +62,9 @@ class Engine {
   /// Whether every stage's states may be used from any worker.
   [[nodiscard]] bool can_spread() const { return stages_.can_spread(); }
 
-  /// A key's states by stage, or null.
-  [[nodiscard]] Value show(std::string_view key) const;
+  /// Calls `use` for each stage in which a key has a state, whether that is in memory or not.
+  void find_states(std::string_view key,
+                   const std::function<void(const Stage&, const StateArray&, Slot)>& use) const;
 
  private:
   template <class Try, class Accept>
@@ -71,7 +74,8 @@ class Engine {
   const Flow& pass(const Flow& flow);
   void run_stages(Flow& flow, const Closing* closing);
   void undo(const Progress& before);
-  void deliver_in_arrival_order(const FlowBuffer& rows, Outlet& outlet) const;
+  const Flow& filter(const Flow& flow);
+  void deliver_in_arrival_order(const FlowBuffer& rows, Outlet& outlet);
   [[nodiscard]] std::optional<std::uint64_t> oldest_waiting(Slot slot, bool with_timers) const;
   [[nodiscard]] FlowBuffer make_output() const;
 
@@ -83,6 +87,7 @@ class Engine {
   Entrance entrance_;
   Gate gate_;
   Stages stages_;
+  Filter filter_;
   Journal journal_;
   std::optional<Progress> pinned_;
   /// Whether rows from the journal are being taken again. Their causes are in no order.

@@ -7,6 +7,7 @@
 
 #include <fmt/format.h>
 
+#include "stillwell/core/expression.hpp"
 #include "stillwell/core/text.hpp"
 #include "stillwell/state/map.hpp"
 
@@ -16,15 +17,18 @@ namespace {
 struct Setting {
   std::string_view name;
   std::variant<std::optional<Duration> Job::*, bool Job::*, std::int64_t Job::*,
-               std::optional<std::int64_t> Job::*, std::optional<WorkerCount> Job::*>
+               std::optional<std::int64_t> Job::*, std::optional<WorkerCount> Job::*,
+               std::string Job::*, std::vector<std::string> Job::*>
       member;
   bool needs_time = false;
 };
 
-constexpr std::array<Setting, 11> kSettings{{{"max_delay", &Job::max_delay, true},
+constexpr std::array<Setting, 13> kSettings{{{"max_delay", &Job::max_delay, true},
                                              {"max_ahead", &Job::max_ahead, true},
                                              {"reject_duplicates", &Job::reject_duplicates, true},
                                              {"ttl", &Job::ttl, true},
+                                             {"where", &Job::where},
+                                             {"columns", &Job::columns},
                                              {"idle_timeout", &Job::idle_timeout},
                                              {"max_held", &Job::max_held},
                                              {"max_state_size", &Job::max_state_size},
@@ -35,6 +39,16 @@ constexpr std::array<Setting, 11> kSettings{{{"max_delay", &Job::max_delay, true
 
 void read(const Value& value, bool& out) { out = value.as_bool(); }
 void read(const Value& value, std::int64_t& out) { out = value.as_integer(); }
+
+void read(const Value& value, std::string& out) {
+  out = value.as_string();
+  (void)Expression{out};
+}
+
+void read(const Value& value, std::vector<std::string>& out) {
+  out = value.as_strings();
+  if (out.empty()) throw UsageError("expected a column's name, found none");
+}
 
 void read(const Value& value, std::optional<Duration>& out) {
   if (value.is_number() && value.as_number() == 0) {
@@ -48,8 +62,9 @@ void read(const Value& value, std::optional<Duration>& out) {
 void read(const Value& value, std::optional<std::int64_t>& out) {
   out = value.is_number() ? value.as_integer() : std::optional<std::int64_t>{};
   if (value.is<std::string>()) out = parse_size(value.as_string());
-  if (out.value_or(-1) < 0)
+  if (out.value_or(-1) < 0) {
     throw UsageError("expected a size such as 65536 or 64KiB, found " + value.json());
+  }
 }
 
 void read(const Value& value, std::optional<WorkerCount>& out) {
@@ -58,6 +73,7 @@ void read(const Value& value, std::optional<WorkerCount>& out) {
 
 Value write(const std::optional<WorkerCount>& count) { return count ? count->value() : Value{}; }
 Value write(const std::optional<Duration>& span) { return span ? format_duration(*span) : Value{}; }
+Value write(const std::vector<std::string>& names) { return Value::strings(names); }
 template <class T>
 Value write(const T& number) {
   return detail::to_value(number);
@@ -67,10 +83,11 @@ void check_setting(const Job& job, const Setting& setting) {
   const auto is_in_range = [&]<class T>(T Job::* member) {
     if constexpr (std::is_same_v<T, std::optional<Duration>>) {
       return (job.*member).value_or(Duration{1}) >= Duration{member == &Job::max_delay ? 0 : 1};
-    } else if constexpr (std::is_same_v<T, bool> || std::is_same_v<T, std::optional<WorkerCount>>) {
-      return true;
-    } else {
+    } else if constexpr (std::is_same_v<T, std::int64_t> ||
+                         std::is_same_v<T, std::optional<std::int64_t>>) {
       return std::optional{job.*member}.value_or(1) > 0;
+    } else {
+      return true;
     }
   };
   if (!std::visit(is_in_range, setting.member)) {
@@ -93,10 +110,27 @@ void check_stage(const Stage& stage, bool has_time) {
   if (signature.needs_time && !has_time) {
     throw UsageError(signature.name() + " measures durations, so the job needs a time column");
   }
-  signature.check_call(stage.inputs.size(), !stage.target.empty(), has_time);
+  signature.check_call(stage.bound_inputs().size(), !stage.target.empty(), has_time);
 }
 
 }  // namespace
+
+std::vector<NamedInput> Stage::bound_inputs() const {
+  const std::vector<NamedInput>& named = op.signature().named_inputs;
+  const auto is_given = [&](const NamedInput& input) {
+    return inputs.empty() || std::ranges::count(inputs, input.name) > 0;
+  };
+  if (std::ranges::none_of(named, is_given)) {
+    std::vector<NamedInput> bound;
+    bound.reserve(inputs.size());
+    for (const std::string& input : inputs) bound.push_back({input});
+    return bound;
+  }
+  if (const auto absent = std::ranges::find_if_not(named, is_given); absent != named.end()) {
+    throw UsageError(absent->locate(unknown_name("input", absent->name, inputs)));
+  }
+  return named;
+}
 
 std::vector<OutputColumn> Stage::outputs() const {
   std::vector<OutputColumn> columns = op.signature().outputs;
@@ -164,14 +198,19 @@ void Job::check() const {
   if (std::ranges::count(key, "") > 0) throw UsageError("a key column has no name");
   if (time_unit) parse_time_unit(time_unit_name(*time_unit));
   for (const Setting& setting : kSettings) check_setting(*this, setting);
+  for (const std::string& column : columns) {
+    if (std::ranges::count(columns, column) > 1) {
+      throw UsageError("columns: " + quote(column) + " is there twice");
+    }
+  }
   std::set<std::string> names;
-  std::set<std::string> columns;
+  std::set<std::string> added;
   for (const Stage& stage : stages) {
     try {
       check_stage(stage, !time.empty());
       if (!names.insert(stage.name).second) throw UsageError("an earlier stage has that name");
       for (const OutputColumn& column : stage.outputs()) {
-        if (!columns.insert(column.name).second) {
+        if (!added.insert(column.name).second) {
           throw UsageError("an earlier stage also adds the column " + quote(column.name));
         }
       }
@@ -182,9 +221,9 @@ void Job::check() const {
 }
 
 std::vector<OutputColumn> Job::outputs() const {
-  std::vector<OutputColumn> columns;
-  for (const Stage& stage : stages) std::ranges::move(stage.outputs(), std::back_inserter(columns));
-  return columns;
+  std::vector<OutputColumn> added;
+  for (const Stage& stage : stages) std::ranges::move(stage.outputs(), std::back_inserter(added));
+  return added;
 }
 
 Duration parse_time_unit(std::string_view name) {

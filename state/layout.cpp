@@ -37,8 +37,10 @@ Value describe_job(const Job& job) {
   std::size_t index = 0;
   for (const Stage& stage : job.stages) {
     const Signature& signature = stage.op.signature();
+    Value::List inputs;
+    for (const NamedInput& input : stage.bound_inputs()) inputs.emplace_back(input.name);
     stages.set(stage.name, Value::object({{"operator", signature.description},
-                                          {"input", Value::strings(stage.inputs)},
+                                          {"input", inputs},
                                           {"target", unless_empty(stage.target)},
                                           {"table", table_of(index++)},
                                           {"state_version", signature.state_version},

@@ -35,7 +35,7 @@ Machinery::Machinery(Job its_job, std::shared_ptr<Store> its_store,
 }
 
 void Machinery::check_usable() const {
-  if (!failed && !working.cold.is_half_loaded()) return;
+  if (!has_failed()) return;
   throw StoreError(
       "this pipeline failed part-way through a call; open a new one to go on from the last commit");
 }
@@ -46,6 +46,7 @@ Stats Machinery::current_stats() const {
   now.rows_in = progress.sequence - stats.rows_before;
   const Census census = working.census();
   now.rows_skipped = progress.skipped;
+  now.rows_filtered = progress.filtered;
   now.rows_held = census.held;
   now.rows_pending = working.outbox.rows();
   now.rows_stepped_back = progress.stepped_back;

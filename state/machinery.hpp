@@ -24,7 +24,8 @@ struct Refusal {
 struct Machinery {
   Machinery(Job its_job, std::shared_ptr<Store> its_store, std::unique_ptr<Sink> its_rejects);
 
-  /// Throws if an earlier call has failed part-way.
+  /// Whether an earlier call has failed part-way, and a check that throws if so.
+  [[nodiscard]] bool has_failed() const { return failed || working.cold.is_half_loaded(); }
   void check_usable() const;
   [[nodiscard]] Stats current_stats() const;
   [[nodiscard]] double seconds() const;

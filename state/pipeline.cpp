@@ -1,5 +1,6 @@
 #include "stillwell/state/pipeline.hpp"
 
+#include <algorithm>
 #include <utility>
 
 #include "state/machinery.hpp"
@@ -114,7 +115,29 @@ Offsets Pipeline::offsets() const {
 
 Value Pipeline::state(std::span<const std::string> key) const {
   parts_->check_usable();
-  return parts_->engine.show(detail::encode_key(job().key, key));
+  Value shown;
+  parts_->engine.find_states(detail::encode_key(job().key, key),
+                             [&](const Stage& stage, const StateArray& states, Slot slot) {
+                               shown.set(stage.name, states.show(slot));
+                             });
+  return shown;
+}
+
+std::optional<std::string> Pipeline::save(std::string_view stage,
+                                          std::span<const std::string> key) const {
+  parts_->check_usable();
+  std::vector<std::string> names;
+  std::ranges::transform(job().stages, std::back_inserter(names), &Stage::name);
+  if (std::ranges::count(names, stage) == 0) throw UsageError(unknown_name("stage", stage, names));
+  std::optional<std::string> saved;
+  parts_->engine.find_states(detail::encode_key(job().key, key),
+                             [&](const Stage& found, const StateArray& states, Slot slot) {
+                               if (found.name != stage) return;
+                               OutputArchive archive;
+                               states.save(slot, archive);
+                               saved = found.op.seal(archive.bytes.view());
+                             });
+  return saved;
 }
 
 Rescaled Pipeline::rescale(WorkerCount workers) { return parts_->router.rescale(workers); }
@@ -123,9 +146,7 @@ WorkerReport Pipeline::workers() const { return parts_->router.report(); }
 Stats Pipeline::stats() const { return parts_->current_stats(); }
 const Job& Pipeline::job() const { return parts_->job; }
 bool Pipeline::has_store() const { return parts_->store != nullptr; }
-bool Pipeline::has_failed() const {
-  return parts_->failed || parts_->working.cold.is_half_loaded();
-}
+bool Pipeline::has_failed() const { return parts_->has_failed(); }
 const Sink* Pipeline::rejects() const { return parts_->rejects.get(); }
 
 }  // namespace stillwell

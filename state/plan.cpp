@@ -22,83 +22,119 @@ std::size_t index_of(std::span<const std::string> names, const std::string& name
   return static_cast<std::size_t>(std::ranges::find(names, name) - names.begin());
 }
 
-/// The columns that a stage takes in lanes.
-std::vector<std::string> operands_of(const Stage& stage) {
-  if (stage.op.signature().input == InputKind::Cells) return {};
-  std::vector<std::string> columns = stage.inputs;
-  if (!stage.target.empty()) columns.push_back(stage.target);
-  return columns;
+std::optional<Expression> parse_where(const std::string& text) try {
+  return text.empty() ? std::nullopt : std::optional{Expression{text}};
+} catch (const UsageError& error) {
+  throw UsageError(std::string{"where: "} + error.what());
 }
 
 }  // namespace
 
+/// A column that a stage or the filter takes. It needs no lane if it is taken as `Cells`.
+struct Plan::Operand {
+  NamedInput column;
+  InputKind kind;
+  std::string reader;
+};
+
 Plan::Plan(const Job& job)
-    : reorders(job.max_delay || job.max_ahead),
+    : where(parse_where(job.where)),
+      chosen(job.columns),
+      reorders(job.max_delay || job.max_ahead),
       watches_keys(reorders || job.reject_duplicates || job.ttl || job.idle_timeout),
       whole_rows(reorders),
       can_fail(reorders || job.reject_duplicates) {
   job.check();
-  for (const std::string& column : job.key) key.push_back(read(column, "key"));
-  if (!job.time.empty()) time = read(job.time, "time");
+  for (const std::string& column : job.key) key.push_back(read({column}, "key"));
+  if (!job.time.empty()) time = read({job.time}, "time");
   read_inputs(job);
 
   for (const Stage& stage : job.stages) {
     const Signature& signature = stage.op.signature();
     Step step{.first_lane = lanes.size()};
-    for (const std::string& column : operands_of(stage)) {
-      const std::size_t added = index_of(output_names(), column);
-      if (added == outputs.size()) {
-        const Read& from = reads[index_of(read_names(), column)];
-        const auto lane =
-            signature.input == InputKind::Scalar ? from.scalar_lane : from.number_lane;
-        step.operands.push_back(lane.value_or(0));
-        step.reads_input = true;
-      } else if (outputs[added].type < OutputType::Time || signature.input == InputKind::Scalar) {
-        step.operands.push_back(read_lanes + added);
-      } else {
-        throw UsageError(fmt::format("stage {}: column {} holds {}, not numbers", quote(stage.name),
-                                     quote(column), type_name(outputs[added].type)));
-      }
-    }
+    for (const Operand& operand : operands_of(stage)) bind(step, operand);
     for (const OutputColumn& output : stage.outputs()) {
       outputs.push_back(output);
       lanes.push_back(output.type);
     }
-    steps.push_back(std::move(step));
     const bool is_map = signature.pace == Pace::Map;
     can_fail |= is_map;
     has_maps |= is_map;
     whole_rows |= signature.pace == Pace::LookAhead || signature.has_timers ||
-                  (is_map && operands_of(stage).empty());
+                  (is_map && step.operands.empty());
+    steps.push_back(std::move(step));
   }
+  for (const Operand& operand : filter_operands()) bind(filter, operand);
 }
 
-/// Gives a lane to each input column that a stage takes.
+std::vector<Plan::Operand> Plan::operands_of(const Stage& stage) {
+  std::vector<NamedInput> columns = stage.bound_inputs();
+  if (!stage.target.empty()) columns.push_back({stage.target});
+  std::vector<Operand> operands;
+  operands.reserve(columns.size());
+  for (const NamedInput& column : columns) {
+    operands.emplace_back(column, stage.op.signature().input, "stage " + quote(stage.name));
+  }
+  return operands;
+}
+
+std::vector<Plan::Operand> Plan::filter_operands() const {
+  std::vector<Operand> operands;
+  if (!where) return operands;
+  for (const Expression::Term& term : where->terms()) {
+    operands.emplace_back(term.column, term.text ? InputKind::Scalar : InputKind::Number, "where");
+  }
+  return operands;
+}
+
+/// Finds the input columns that the job needs, and gives them their lanes.
 void Plan::read_inputs(const Job& job) {
   std::vector<std::string> added;
+  const auto add = [&](const Operand& operand) {
+    if (index_of(added, operand.column.name) < added.size()) return;
+    Read& from = reads[read(operand.column, operand.reader)];
+    auto& lane = operand.kind == InputKind::Scalar ? from.scalar_lane : from.number_lane;
+    if (lane || operand.kind == InputKind::Cells) return;
+    lane = lanes.size();
+    lanes.push_back(OutputType::Number);
+    if (operand.kind == InputKind::Scalar) lanes.push_back(OutputType::Text);
+  };
   for (const Stage& stage : job.stages) {
-    const InputKind kind = stage.op.signature().input;
-    for (const std::string& column : kind == InputKind::Cells ? stage.inputs : operands_of(stage)) {
-      if (index_of(added, column) < added.size()) continue;
-      Read& from = reads[read(column, "stage " + quote(stage.name))];
-      auto& lane = kind == InputKind::Scalar ? from.scalar_lane : from.number_lane;
-      if (lane || kind == InputKind::Cells) continue;
-      lane = lanes.size();
-      lanes.push_back(OutputType::Number);
-      if (kind == InputKind::Scalar) lanes.push_back(OutputType::Text);
-    }
+    std::ranges::for_each(operands_of(stage), add);
     for (const OutputColumn& output : stage.outputs()) added.push_back(output.name);
   }
+  std::ranges::for_each(filter_operands(), add);
+  for (const std::string& column : chosen) add({{column}, InputKind::Cells, "columns"});
   read_lanes = lanes.size();
 }
 
-bool Plan::reads_input_from(std::size_t stage) const {
-  return std::ranges::any_of(std::span{steps}.subspan(stage), &Step::reads_input);
+/// Adds an operand's lane to a step. `outputs` has those of the stages before it.
+void Plan::bind(Step& step, const Operand& operand) const {
+  const auto& [column, kind, reader] = operand;
+  if (kind == InputKind::Cells) return;
+  const std::size_t added = index_of(output_names(), column.name);
+  if (added == outputs.size()) {
+    const Read& from = reads[index_of(read_names(), column.name)];
+    step.operands.push_back(
+        (kind == InputKind::Scalar ? from.scalar_lane : from.number_lane).value_or(0));
+    step.reads_input = true;
+  } else if (outputs[added].type < OutputType::Time || kind == InputKind::Scalar) {
+    step.operands.push_back(read_lanes + added);
+  } else {
+    throw UsageError(
+        column.locate(fmt::format("{}: column {} holds {}, not numbers", reader, quote(column.name),
+                                  type_name(outputs[added].type))));
+  }
 }
 
-std::size_t Plan::read(const std::string& name, std::string reader) {
-  const std::size_t index = index_of(read_names(), name);
-  if (index == reads.size()) reads.push_back({name, std::move(reader)});
+bool Plan::reads_input_from(std::size_t stage) const {
+  return filter.reads_input ||
+         std::ranges::any_of(std::span{steps}.subspan(stage), &Step::reads_input);
+}
+
+std::size_t Plan::read(const NamedInput& column, std::string reader) {
+  const std::size_t index = index_of(read_names(), column.name);
+  if (index == reads.size()) reads.emplace_back(column, std::move(reader));
   return index;
 }
 
@@ -119,12 +155,14 @@ std::vector<std::size_t> Plan::locate(std::span<const std::string> columns) cons
     if (count == 0) {
       std::vector<std::string> known = output_names();
       if (index_of(known, wanted.name) < known.size()) {
-        throw UsageError(fmt::format("{}: column {} is read before the stage that adds it",
-                                     wanted.reader, quote(wanted.name)));
+        throw UsageError(
+            wanted.locate(fmt::format("{}: column {} is read before the stage that adds it",
+                                      wanted.reader, quote(wanted.name))));
       }
       known.insert(known.begin(), columns.begin(), columns.end());
       std::erase_if(known, is_private);
-      throw UsageError(wanted.reader + ": " + unknown_name("column", wanted.name, known));
+      throw UsageError(
+          wanted.locate(wanted.reader + ": " + unknown_name("column", wanted.name, known)));
     }
     places.push_back(index_of(columns, wanted.name));
   }

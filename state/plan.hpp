@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "stillwell/core/expression.hpp"
 #include "stillwell/state/job.hpp"
 
 namespace stillwell::detail {
@@ -14,8 +15,7 @@ namespace stillwell::detail {
 /// stages in lanes: first those read from the input, then one for each output.
 struct Plan {
   /// A column of the input that the job reads.
-  struct Read {
-    std::string name;
+  struct Read : NamedInput {
     /// Who reads it first, for messages.
     std::string reader;
     /// Its lane as a number, and the first of its two as a scalar: the numbers, then the texts.
@@ -42,13 +42,18 @@ struct Plan {
   [[nodiscard]] std::vector<std::string> read_names() const;
   [[nodiscard]] std::vector<std::string> output_names() const;
 
-  /// Whether this stage or a later one needs the lane of an input column.
+  /// Whether this stage, a later one or the filter needs the lane of an input column.
   [[nodiscard]] bool reads_input_from(std::size_t stage) const;
 
   std::vector<Read> reads;
   std::vector<std::size_t> key;
   std::optional<std::size_t> time;
   std::vector<Step> steps;
+  /// The job's `where`, and the lanes of its terms.
+  std::optional<Expression> where;
+  Step filter;
+  /// As `Job::columns`.
+  std::vector<std::string> chosen;
   std::vector<OutputColumn> outputs;
   std::vector<OutputType> lanes;
   std::size_t read_lanes = 0;
@@ -63,8 +68,13 @@ struct Plan {
   bool has_maps = false;
 
  private:
+  struct Operand;
+
+  static std::vector<Operand> operands_of(const Stage& stage);
+  [[nodiscard]] std::vector<Operand> filter_operands() const;
   void read_inputs(const Job& job);
-  std::size_t read(const std::string& name, std::string reader);
+  std::size_t read(const NamedInput& column, std::string reader);
+  void bind(Step& step, const Operand& operand) const;
 };
 
 }  // namespace stillwell::detail

@@ -24,11 +24,7 @@ std::optional<AnyOperator> find_operator(const Catalogue* catalogue, const Value
 
 Value show(const Catalogue* catalogue, const Value& stage, std::string_view bytes) {
   const std::optional<AnyOperator> op = find_operator(catalogue, stage);
-  if (!op) return decode_state(stage["schema"], bytes);
-  const std::unique_ptr<StateArray> states = op->make_states();
-  states->resize(1);
-  states->load_bytes(0, bytes);
-  return states->show(0);
+  return op ? op->load_one(bytes)->show(0) : decode_state(stage["schema"], bytes);
 }
 
 }  // namespace

@@ -59,11 +59,12 @@ class Run final : Outlet {
   bool open() {
     const Plan& plan = parts_->plan;
     const bool verbatim = !source_->syntax().empty() && source_->syntax() == sink_->syntax();
-    std::vector<std::string> columns = source_->open(
-        working_->positions,
-        {plan.read_names(), plan.output_names(), !verbatim, plan.whole_rows, parts_->job.time,
-         working_->time_unit, parts_->job.idle_timeout, [this] { return keep_going(); },
-         options_->keep_open, working_->has_waiting(), &parts_->router.crew()});
+    std::vector<std::string> columns =
+        source_->open(working_->positions,
+                      {plan.read_names(), plan.output_names(), !verbatim && plan.chosen.empty(),
+                       plan.whole_rows, parts_->job.time, working_->time_unit,
+                       parts_->job.idle_timeout, [this] { return keep_going(); },
+                       options_->keep_open, working_->has_waiting(), &parts_->router.crew()});
     has_source_ = !columns.empty();
     if (has_source_) {
       parts_->binder.expect(columns);
@@ -73,8 +74,10 @@ class Run final : Outlet {
     } else {
       return true;
     }
-    const bool complete =
-        sink_->open(working_->positions, {columns, plan.output_names(), &parts_->router.crew()});
+    Layout layout =
+        plan.chosen.empty() ? Layout{columns, plan.output_names()} : Layout{plan.chosen};
+    layout.crew = &parts_->router.crew();
+    const bool complete = sink_->open(working_->positions, layout);
     writer_.emplace(*sink_, std::move(columns), plan, working_->shapes).check_held(*working_);
     return parts_->open_rejects() && complete;
   }

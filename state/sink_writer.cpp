@@ -8,15 +8,21 @@ namespace stillwell::detail {
 
 SinkWriter::SinkWriter(Sink& sink, std::vector<std::string> columns, const Plan& plan,
                        const Shapes& shapes)
-    : sink_(&sink), columns_(std::move(columns)), plan_(&plan), shapes_(&shapes) {}
+    : sink_(&sink), columns_(std::move(columns)), plan_(&plan), shapes_(&shapes) {
+  std::vector<std::string> all = columns_;
+  std::ranges::copy(plan.output_names(), std::back_inserter(all));
+  for (const std::string& name : plan.chosen) {
+    chosen_.push_back(static_cast<std::size_t>(std::ranges::find(all, name) - all.begin()));
+  }
+}
 
 bool SinkWriter::copies(std::string_view syntax, std::span<const std::string> columns) const {
-  return !syntax.empty() && syntax == sink_->syntax() && sink_->copies(columns);
+  return chosen_.empty() && !syntax.empty() && syntax == sink_->syntax() && sink_->copies(columns);
 }
 
 /// A column of the shape that the sink has no place for, or null.
 const std::string* SinkWriter::lost_column(const Shape& shape) const {
-  if (copies(shape.syntax, shape.columns)) return nullptr;
+  if (!chosen_.empty() || copies(shape.syntax, shape.columns)) return nullptr;
   for (const std::string& name : shape.columns) {
     if (!is_private(name) && std::ranges::count(columns_, name) == 0) return &name;
   }
@@ -63,7 +69,10 @@ void SinkWriter::write(const Flow& flow, const Arrivals& arrivals, std::string_v
     }
   } else {
     for (const Column& column : arrivals.cells) {
-      gathered.emplace_back(column.type()).append(column, rows);
+      OwnedColumn& own = gathered.emplace_back(column.type());
+      if (chosen_.empty() || std::ranges::count(chosen_, gathered.size() - 1) > 0) {
+        own.append(column, rows);
+      }
     }
   }
   send(flow, 0, flow.size, gathered);
@@ -103,7 +112,14 @@ void SinkWriter::send(const Flow& flow, std::size_t begin, std::size_t count,
   for (const Column& lane : std::span{flow.lanes}.subspan(plan_->read_lanes)) {
     cells_.push_back(lane.slice(begin, count));
   }
-  sink_->write({count, raw_, std::span{cells_}.first(own), std::span{cells_}.subspan(own)});
+  if (chosen_.empty()) {
+    sink_->write({count, raw_, std::span{cells_}.first(own), std::span{cells_}.subspan(own)});
+    return;
+  }
+  std::vector<Column> picked;
+  picked.reserve(chosen_.size());
+  for (const std::size_t place : chosen_) picked.push_back(cells_[place]);
+  sink_->write({.rows = count, .cells = picked});
 }
 
 }  // namespace stillwell::detail

@@ -14,7 +14,7 @@ namespace stillwell::detail {
 /// sink's columns. Held rows may be from an input of another format, or with other columns.
 class SinkWriter {
  public:
-  /// The sink is open, for these columns.
+  /// The sink is open, for rows with these columns of their own, or for the plan's chosen ones.
   SinkWriter(Sink& sink, std::vector<std::string> columns, const Plan& plan, const Shapes& shapes);
 
   /// Throws `UsageError` if a held row has a column that would be lost.
@@ -33,6 +33,8 @@ class SinkWriter {
   std::vector<std::string> columns_;
   const Plan* plan_;
   const Shapes* shapes_;
+  /// Where each chosen column is, among a row's own and then the added ones.
+  std::vector<std::size_t> chosen_;
   std::vector<std::string_view> raw_;
   std::vector<Column> cells_;
 };

@@ -37,6 +37,7 @@ struct Progress {
   std::uint64_t expired = 0;
   std::uint64_t timers_dropped = 0;
   std::uint64_t skipped = 0;
+  std::uint64_t filtered = 0;
 };
 
 /// All that a commit holds.

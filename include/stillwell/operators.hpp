@@ -8,6 +8,7 @@
 #include "stillwell/operators/cusum.hpp"
 #include "stillwell/operators/delta.hpp"
 #include "stillwell/operators/ema.hpp"
+#include "stillwell/operators/expr.hpp"
 #include "stillwell/operators/ks.hpp"
 #include "stillwell/operators/mean.hpp"
 #include "stillwell/operators/rolling_mean.hpp"

@@ -77,6 +77,7 @@ Value describe(const Stats& stats) {
   return Value::object({{"rows_in", stats.rows_in},
                         {"rows_out", stats.rows_out},
                         {"rows_rejected", stats.rows_rejected},
+                        {"rows_filtered", stats.rows_filtered},
                         {"rows_skipped", stats.rows_skipped},
                         {"rows_held", stats.rows_held},
                         {"rows_pending", stats.rows_pending},
@@ -205,6 +206,10 @@ class PythonPipeline {
     return to_python(without_gil([&](const Pipeline& pipeline) { return pipeline.state(key); }));
   }
 
+  std::optional<py::bytes> save(const std::string& stage, const std::vector<std::string>& key) {
+    return without_gil([&](const Pipeline& pipeline) { return pipeline.save(stage, key); });
+  }
+
   py::object stats() {
     return to_python(describe(pipeline_ ? without_gil(&Pipeline::stats) : last_stats_));
   }
@@ -272,6 +277,7 @@ void bind_pipeline(py::module_& module) {
       .def("run", &PythonPipeline::run)
       .def("offsets", &PythonPipeline::offsets)
       .def("state", &PythonPipeline::state)
+      .def("save", &PythonPipeline::save)
       .def("stats", &PythonPipeline::stats)
       .def("rescale", &PythonPipeline::rescale)
       .def("workers", &PythonPipeline::workers)

@@ -106,6 +106,12 @@ class Stream {
 
   [[nodiscard]] const Signature& signature() const { return op_.signature(); }
 
+  [[nodiscard]] py::list named_inputs() const {
+    py::list names;
+    for (const NamedInput& input : signature().named_inputs) names.append(to_str(input.name));
+    return names;
+  }
+
   /// `target` is null unless the operator is a model.
   py::object update(py::handle x, py::handle target, py::handle when, bool learns) {
     const Exclusive exclusive{busy_};
@@ -113,6 +119,10 @@ class Stream {
     BatchInput input{.rows = 1, .times = &time, .learns = learns};
     Scalar scalar;
     numbers_.clear();
+    py::object in_order;
+    if (!signature().named_inputs.empty() && !PyFloat_Check(x.ptr())) {
+      x = in_order = package_function("_operator", "row_by_name")(x, named_inputs());
+    }
     if (signature().input == InputKind::Scalar) {
       scalar = to_scalar(x, text_);
       input.scalars = &scalar;
@@ -197,10 +207,7 @@ class Stream {
 
   void restore(std::string_view saved) {
     const Exclusive exclusive{busy_};
-    std::unique_ptr<StateArray> states = op_.make_states();
-    states->resize(1);
-    states->load_bytes(0, op_.unseal(saved));
-    states_ = std::move(states);
+    states_ = op_.load_one(op_.unseal(saved));
   }
 
   /// Turns a tuple of several outputs into a named tuple.
@@ -330,6 +337,7 @@ void bind_stream(py::module_& module) {
              const bool is_model = self.signature().input == InputKind::Observation;
              return self.update(x, is_model ? py::handle{Py_None} : py::handle{}, time, false);
            })
+      .def("named_inputs", &Stream::named_inputs)
       .def("predict_many", &Stream::predict_many)
       .def("forecast", &Stream::forecast)
       .def("merge", &Stream::merge)

@@ -5,14 +5,14 @@ from __future__ import annotations
 import collections
 import datetime
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
 
 import numpy as np
 
 from stillwell import _core
-from stillwell._columns import as_numpy, import_column, import_columns
+from stillwell._columns import as_numpy, import_column, import_columns, is_instance
 from stillwell._errors import UsageError
 from stillwell._values import column_names, plain
 
@@ -64,6 +64,31 @@ def _as_code(description: dict[str, Any]) -> str:
     arguments = [f"{k}={v!r}" for k, v in description.items() if k not in ("op", "pick")]
     code = f"{class_name(description['op'])}({', '.join(arguments)})"
     return f"{code}.pick({description['pick']!r})" if "pick" in description else code
+
+
+def _by_name(values: Any, names: list[str]) -> list[Any] | None:
+    """The named items of a row or a table, or None if its items have no names."""
+    if isinstance(values, Mapping):
+        known = list(values)
+    elif is_instance(values, "pyarrow", "Table", "RecordBatch"):
+        known = values.column_names
+    elif hasattr(values, "columns"):
+        known = list(values.columns)
+    else:
+        return None
+    for name in names:
+        if name not in known:
+            raise UsageError(f'there is no column "{name}" among {known}')
+    return [values[name] for name in names]
+
+
+def row_by_name(row: Any, names: list[str]) -> Any:
+    """A row for an operator that names its inputs. The compiled module calls it."""
+    is_labelled = is_instance(row, "pandas", "Series")
+    cells = _by_name(row.to_dict() if is_labelled else row, names)
+    if cells is None:
+        return row
+    return cells[0] if len(cells) == 1 else cells
 
 
 def _times(time: Any) -> _core.Column | None:
@@ -126,7 +151,7 @@ class Operator:
     def predict_many(self, values: Any, time: Any = None) -> Any:
         """`predict` for each row of an array, all from the present state."""
         is_model = isinstance(self, Model)
-        inputs = _with_target(values, None) if is_model else import_columns("values", values)
+        inputs = _with_target(values, None) if is_model else self._inputs(values)
         return self._named(self._stream.predict_many(inputs, is_model, _times(time)))
 
     def forecast(self, horizon: int | Duration = 1) -> Any:
@@ -160,6 +185,13 @@ class Operator:
     def __repr__(self) -> str:
         return _as_code(self.description)
 
+    def _inputs(self, values: Any) -> list[_core.Column]:
+        names = self._stream.named_inputs()
+        columns = _by_name(values, names) if names else None
+        if columns is None:
+            return import_columns("values", values)
+        return [import_column("values", column) for column in columns]
+
     def _named(self, columns: list[Any]) -> Any:
         arrays = [as_numpy(column) for column in columns]
         return arrays[0] if len(arrays) == 1 else dict(zip(self.outputs, arrays, strict=True))
@@ -192,8 +224,9 @@ class Transform(Operator):
         An operator with several inputs takes a column for each. A missing flag is False.
         One that looks ahead gives the outputs that are due, and with `final` all the rest.
         """
-        inputs = import_columns("values", values)
-        return self._named(self._stream.update_many(inputs, False, _times(time), final))
+        return self._named(
+            self._stream.update_many(self._inputs(values), False, _times(time), final)
+        )
 
 
 class Model(Operator):

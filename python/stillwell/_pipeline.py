@@ -14,7 +14,7 @@ from stillwell._columns import import_key, json_cell, key_text
 from stillwell._ends import Publisher, Sink, Source, adapt_inputs, adapt_output
 from stillwell._errors import UsageError
 from stillwell._map import StatefulMap
-from stillwell._operator import Duration, Stage, from_description
+from stillwell._operator import Duration, Operator, Stage, from_description
 from stillwell._reader import Reader
 from stillwell._values import column_names, plain
 
@@ -25,7 +25,9 @@ FrameT = TypeVar("FrameT")
 
 
 def _describe_stage(name: str, stage: object) -> dict[str, Any]:
-    if isinstance(stage, StatefulMap):
+    if isinstance(stage, StatefulMap) or (
+        isinstance(stage, Operator) and stage._stream.named_inputs()
+    ):
         stage = stage.on()
     if not isinstance(stage, Stage):
         raise UsageError(f'stage "{name}" must name its columns, as in sw.Mean().on("temp")')
@@ -40,7 +42,7 @@ class Pipeline:
 
     `key` names no column, one or several. `time` names the column with each row's time, and
     `time_unit` says what numbers there count. Each stage reads input columns, or those of earlier
-    stages.
+    stages. Only rows for which the expression `where` is true leave, with only the named `columns`.
 
     `max_delay` puts each key's rows in order of time, `max_ahead` and `reject_duplicates` refuse
     rows whose times are wrong, and `idle_timeout` releases the held rows of a quiet key. After
@@ -59,10 +61,12 @@ class Pipeline:
     def __init__(
         self,
         *,
-        stages: Mapping[str, Stage | StatefulMap[Any]],
+        stages: Mapping[str, Stage | Operator | StatefulMap[Any]],
         key: str | Sequence[str] | None = None,
         time: str | None = None,
         time_unit: Literal["s", "ms", "us", "ns"] | None = None,
+        where: str | None = None,
+        columns: str | Sequence[str] | None = None,
         max_delay: Duration | None = None,
         max_ahead: Duration | None = None,
         reject_duplicates: bool = False,
@@ -84,6 +88,8 @@ class Pipeline:
             "key": column_names(key),
             "time": None if time is None else str(time),
             "time_unit": time_unit,
+            "where": where,
+            "columns": None if columns is None else column_names(columns),
             "max_delay": max_delay,
             "max_ahead": max_ahead,
             "reject_duplicates": reject_duplicates,
@@ -159,7 +165,7 @@ class Pipeline:
             results = self._core.process(
                 Reader(rows, self._job["key"]), places, id_column, final, commit
             )
-        result: FrameT = _frames.Results(*results).as_frame(rows)
+        result: FrameT = self._as_frame(results, rows)
         return result
 
     def drain(self) -> Any:
@@ -169,19 +175,19 @@ class Pipeline:
         `offsets` or `ids` have been used, they stay in `pending` until they are confirmed.
         """
         with self._lock:
-            return _frames.Results(*self._core.drain()).as_frame(None)
+            return self._as_frame(self._core.drain())
 
     def release_idle(self, *, commit: bool = True) -> Any:
         """The same for the held rows of the keys that have been quiet for `idle_timeout`."""
         with self._lock:
-            return _frames.Results(*self._core.release_idle(commit)).as_frame(None)
+            return self._as_frame(self._core.release_idle(commit))
 
     @property
     def pending(self) -> Any:
         """The rows that were returned and not yet confirmed, as one frame, or else None."""
         with self._lock:
-            results = _frames.Results(*self._core.pending())
-        return None if results.rows is None else results.as_frame(None)
+            results = self._core.pending()
+        return None if _frames.Results(*results).rows is None else self._as_frame(results)
 
     def confirm(self, *, commit: bool = True) -> None:
         """Says that all pending rows have been delivered."""
@@ -192,6 +198,11 @@ class Pipeline:
         """Commits the calls that did not."""
         with self._lock:
             self._core.commit()
+
+    def _as_frame(self, results: tuple[Any, ...], rows: _frames.Frame | None = None) -> Any:
+        frame = _frames.Results(*results).as_frame(rows)
+        columns = self._job["columns"]
+        return frame if columns is None else _frames.wrap(frame).select(columns)
 
     def _check_unit(self, rows: _frames.Frame) -> None:
         """Warns if integers that count as nanoseconds look like this century in another unit."""
@@ -272,6 +283,20 @@ class Pipeline:
         if states is None:
             raise KeyError(key[0] if len(key) == 1 else key)
         return states
+
+    def model(self, stage: str, *key: object) -> Any:
+        """A copy of a stage's operator with a key's current state, to predict, forecast or merge.
+
+        Give a value for each key column; KeyError if it is unknown.
+        """
+        with self._lock:
+            saved = self._core.save(stage, [key_text(part) for part in key])
+        (described,) = (it for it in self._job["stages"] if it["name"] == stage)
+        if "map" in described:
+            raise UsageError(f'stage "{stage}" is a stateful map; `state` shows its state')
+        if saved is None:
+            raise KeyError(key[0] if len(key) == 1 else key)
+        return from_description(described["operator"], saved)
 
     def close(self) -> None:
         """Commits the calls that did not, and lets go of the store. Held rows stay in it."""

@@ -134,7 +134,7 @@ struct Signature {
   bool fills_missing = false;
   /// The columns that its parameters name as its inputs, if they do, in the order that it takes
   /// them.
-  std::vector<std::string> named_inputs{};
+  std::vector<NamedInput> named_inputs{};
 
   [[nodiscard]] const std::string& name() const { return description["op"].as_string(); }
   /// What a saved state must agree in to be loaded.
@@ -162,6 +162,9 @@ class AnyOperator {
 
   /// This operator with only the named output.
   [[nodiscard]] AnyOperator pick(std::string_view output) const;
+
+  /// An array with one slot, which has the state in `bytes`. Throws `StoreError` if they are none.
+  [[nodiscard]] std::unique_ptr<StateArray> load_one(std::string_view bytes) const;
 
   /// Each step's first output feeds the next step. Throws `UsageError` if one cannot take it.
   static AnyOperator chain(const std::vector<AnyOperator>& steps);

@@ -217,25 +217,28 @@ class TypedStateArray final : public StateArray {
 
 }  // namespace detail
 
+template <DeclaredOperator Op>
+Signature signature_of(const Op& op) {
+  return {.description = Op::declaration().describe(op.params()),
+          .schema = schema_of<typename Op::State>(),
+          .state_version = Op::declaration().info().state_version,
+          .input = input_kind<typename Op::Input>(),
+          .arity = op.arity(),
+          .needs_time = op.needs_time(),
+          .outputs = columns_of(op.missing()),
+          .pace = LookAheadOperator<Op> ? Pace::LookAhead : Pace::Row,
+          .can_merge = Mergeable<Op> && op.can_merge(),
+          .can_forecast = Forecaster<Op>,
+          .fills_missing = op.fills_missing()};
+}
+
 /// `op` with its type erased.
 template <DeclaredOperator Op>
 AnyOperator erase_operator(const Op& op) {
   if constexpr (requires { typename Op::LookAhead; }) {
     if (op.looks_ahead()) return erase_operator(typename Op::LookAhead{op.params()});
   }
-  Signature signature{.description = Op::declaration().describe(op.params()),
-                      .schema = schema_of<typename Op::State>(),
-                      .state_version = Op::declaration().info().state_version,
-                      .input = input_kind<typename Op::Input>(),
-                      .arity = op.arity(),
-                      .needs_time = op.needs_time(),
-                      .outputs = columns_of(op.missing()),
-                      .pace = LookAheadOperator<Op> ? Pace::LookAhead : Pace::Row,
-                      .can_merge = Mergeable<Op> && op.can_merge(),
-                      .can_forecast = Forecaster<Op>,
-                      .fills_missing = op.fills_missing()};
-  if constexpr (requires { op.named_inputs(); }) signature.named_inputs = op.named_inputs();
-  return {std::move(signature), [shared = std::make_shared<const Op>(op)] {
+  return {signature_of(op), [shared = std::make_shared<const Op>(op)] {
             return std::make_unique<detail::TypedStateArray<Op>>(shared);
           }};
 }

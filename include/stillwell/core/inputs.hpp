@@ -64,6 +64,19 @@ constexpr InputKind input_kind() {
   }
 }
 
+/// A column that a formula names.
+struct NamedInput {
+  std::string name;
+  /// Where it does so, for messages: `at character 5:`, then the formula with a mark below it.
+  std::string place{};
+
+  /// A message with the place added.
+  [[nodiscard]] std::string locate(const std::string& message) const {
+    if (place.empty()) return message;
+    return message + (message.ends_with('?') ? " It is " : ", ") + place;
+  }
+};
+
 /// How many input columns an operator takes, a target aside.
 struct Arity {
   std::size_t least = 1;

@@ -67,7 +67,7 @@ class Stepper {
   }
 
   [[nodiscard]] auto forecast(const typename Op::State& state, Extent horizon) const {
-    AnyOperator{op_}.signature().check_horizon(horizon);
+    signature_of(op_).check_horizon(horizon);
     return op_.forecast(state, horizon);
   }
 
@@ -137,7 +137,7 @@ class Stream {
   void merge(const Stream& other)
     requires Mergeable<Op>
   {
-    AnyOperator{op()}.signature().check_merge(AnyOperator{other.op()}.signature());
+    signature_of(op()).check_merge(signature_of(other.op()));
     op().merge(state_, State{other.state_});  // A copy, since `other` may be this stream.
   }
 

@@ -13,10 +13,14 @@ namespace stillwell {
 struct Stage {
   std::string name;
   AnyOperator op;
-  std::vector<std::string> inputs;
+  /// An operator that names its own columns needs none.
+  std::vector<std::string> inputs{};
   /// The column that a model learns to predict.
   std::string target{};
 
+  /// The inputs, as the operator takes them. Those that it names are found by name. If none of them
+  /// is among `inputs`, these stand in for them, in order.
+  [[nodiscard]] std::vector<NamedInput> bound_inputs() const;
   /// `<name>` for an operator with one output, and `<name>_<output>` for each of several.
   [[nodiscard]] std::vector<OutputColumn> outputs() const;
 };
@@ -43,6 +47,10 @@ struct Job {
 
   // These may change from run to run.
 
+  /// An expression over the input's and the stages' columns. Only rows for which it is true leave.
+  std::string where{};
+  /// The columns that a sink gets, in this order. Unless given: the input's, and then the stages'.
+  std::vector<std::string> columns{};
   /// Releases the held rows of a key that has had no row for so long, by the wall clock.
   std::optional<Duration> idle_timeout{};
   /// The most rows that one key may have waiting at one place. Past it, rows leave early.

@@ -25,6 +25,8 @@ struct Stats {
   std::uint64_t rows_in = 0;
   std::uint64_t rows_out = 0;
   std::uint64_t rows_rejected = 0;
+  /// Rows that passed the stages, and for which `Job::where` was not true.
+  std::uint64_t rows_filtered = 0;
   /// Rows that were left out, because their shards are in another store.
   std::uint64_t rows_skipped = 0;
   /// Rows that wait now, for their order or for their future, and rows that wait in the outbox.
@@ -144,6 +146,10 @@ class Pipeline {
   [[nodiscard]] Offsets offsets() const;
   /// A key's states by stage, or null if the key is unknown. `key` has a text for each key column.
   [[nodiscard]] Value state(std::span<const std::string> key) const;
+  /// A key's state in one stage, if it has one. A `Stream` of the stage's operator can `restore`
+  /// it, to predict, forecast or merge.
+  [[nodiscard]] std::optional<std::string> save(std::string_view stage,
+                                                std::span<const std::string> key) const;
   [[nodiscard]] Stats stats() const;
   [[nodiscard]] const Job& job() const;
   [[nodiscard]] bool has_store() const;

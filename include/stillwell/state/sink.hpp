@@ -10,7 +10,8 @@
 
 namespace stillwell {
 
-/// The columns that a sink will be given: the input's, and those that the stages add.
+/// The columns that a sink will be given: the input's, and those that the stages add. If the job
+/// chooses its columns, they are all in `columns`.
 struct Layout {
   std::vector<std::string> columns;
   std::vector<std::string> added{};

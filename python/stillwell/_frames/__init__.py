@@ -54,7 +54,7 @@ class Results(NamedTuple):
         except Exception as error:
             # The rows have been taken, so they must be returned somehow.
             plain = self._build(DictFrame(frame.as_lists() if frame is not None else {}), False)
-            warnings.warn(f"the rows are returned as a dict, because of: {error!r}", stacklevel=3)
+            warnings.warn(f"the rows are returned as a dict, because of: {error!r}", stacklevel=4)
             return plain
 
     def _build(self, frame: Frame | None, typed: bool = True) -> Any:

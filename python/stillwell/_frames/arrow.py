@@ -19,6 +19,9 @@ class ArrowFrame(Frame):
     def cell(self, column: int, row: int) -> Any:
         return self.column(column)[row].as_py()
 
+    def take_columns(self, labels: list[Any]) -> Any:
+        return self.data.select(labels)
+
     def notes(self) -> Notes:
         schema = self.data.schema.remove_metadata().serialize().to_pybytes()
         is_batch = is_instance(self.data, "pyarrow", "RecordBatch")

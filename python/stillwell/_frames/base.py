@@ -59,6 +59,15 @@ class Frame(ABC):
         rows = range(len(self))
         return {name: [self.cell(i, row) for row in rows] for i, name in enumerate(self.names)}
 
+    def select(self, names: list[str]) -> Any:
+        """The frame with those of the named columns that it has, in that order."""
+        return self.take_columns(
+            [self.labels[self.names.index(n)] for n in names if n in self.names]
+        )
+
+    def take_columns(self, labels: list[Any]) -> Any:
+        return self.data[labels]
+
     @abstractmethod
     def notes(self) -> Notes:
         """What `restore` needs, besides the names."""

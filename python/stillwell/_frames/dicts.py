@@ -32,6 +32,9 @@ class DictFrame(Frame):
         values = self.column(column)
         return getattr(values, "iloc", values)[row]
 
+    def take_columns(self, labels: list[Any]) -> Any:
+        return {label: self.data[label] for label in labels}
+
     def notes(self) -> Notes:
         def type_of(values: Any) -> list[Any] | None:
             if not isinstance(values, np.ndarray):

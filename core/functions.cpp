@@ -1,0 +1,114 @@
+#include "functions.hpp"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <functional>
+#include <utility>
+
+#include "stillwell/core/missing.hpp"
+
+namespace stillwell::detail {
+namespace {
+
+// A column's missing values come as NaN. An infinity that arises on the way is kept, as in NumPy.
+
+template <class F, std::size_t... kArgument>
+void apply(double* arguments, std::size_t rows) {
+  for (std::size_t i = 0; i < rows; ++i) {
+    arguments[i] = F{}(arguments[(kArgument * kStackRows) + i]...);
+  }
+}
+
+template <class F>
+constexpr Function unary(std::string_view name, F /*f*/, bool is_condition = false) {
+  return {name, 1, is_condition, apply<F, 0>};
+}
+
+template <class F>
+constexpr Function binary(std::string_view name, F /*f*/, bool is_condition = false) {
+  return {name, 2, is_condition, apply<F, 0, 1>};
+}
+
+/// `F`, but missing if either argument is.
+template <class F>
+struct Strict {
+  double operator()(double a, double b) const {
+    return std::isunordered(a, b) ? kMissing : static_cast<double>(F{}(a, b));
+  }
+};
+
+template <class F>
+constexpr Function strict(std::string_view name, F /*f*/, bool is_condition = false) {
+  return binary(name, Strict<F>{}, is_condition);
+}
+
+constexpr auto kNot = [](double a) { return std::isnan(a) ? a : static_cast<double>(a == 0); };
+
+/// As in SQL, one side that is false settles it, even if the other is missing.
+constexpr auto kAnd = [](double a, double b) {
+  if (a == 0 || b == 0) return 0.0;
+  return std::isunordered(a, b) ? kMissing : 1.0;
+};
+
+/// With the divisor's sign, as in Python.
+constexpr auto kRemainder = [](double a, double b) {
+  const double rest = std::fmod(a, b);
+  if (rest == 0) return std::copysign(0.0, b);
+  return (rest < 0) == (b < 0) ? rest : rest + b;
+};
+
+struct Choose {
+  double operator()(double condition, double then, double otherwise) const {
+    if (std::isnan(condition)) return kMissing;
+    return condition != 0 ? then : otherwise;
+  }
+};
+
+}  // namespace
+
+std::span<const Function> expression_operators() {
+  static constexpr std::array kAll{
+      binary("+", std::plus{}),
+      binary("-", std::minus{}),
+      binary("*", std::multiplies{}),
+      binary("/", std::divides{}),
+      binary("%", kRemainder),
+      strict("**", [](double a, double b) { return std::pow(a, b); }),
+      unary("negate", std::negate{}),
+      strict("==", std::equal_to{}, true),
+      strict("!=", std::not_equal_to{}, true),
+      strict("<", std::less{}, true),
+      strict("<=", std::less_equal{}, true),
+      strict(">", std::greater{}, true),
+      strict(">=", std::greater_equal{}, true),
+      unary("not", kNot, true),
+      binary("and", kAnd, true),
+      binary(
+          "or", [](double a, double b) { return kNot(kAnd(kNot(a), kNot(b))); }, true),
+  };
+  return kAll;
+}
+
+std::span<const Function> expression_functions() {
+  static constexpr std::array kAll{
+      unary("abs", [](double a) { return std::abs(a); }),
+      unary("sqrt", [](double a) { return std::sqrt(a); }),
+      unary("exp", [](double a) { return std::exp(a); }),
+      unary("log", [](double a) { return std::log(a); }),
+      unary("log10", [](double a) { return std::log10(a); }),
+      unary("sin", [](double a) { return std::sin(a); }),
+      unary("cos", [](double a) { return std::cos(a); }),
+      unary("floor", [](double a) { return std::floor(a); }),
+      unary("ceil", [](double a) { return std::ceil(a); }),
+      unary("round", [](double a) { return std::nearbyint(a); }),
+      unary(
+          "missing", [](double a) { return static_cast<double>(is_missing(a)); }, true),
+      strict("min", [](double a, double b) { return std::min(a, b); }),
+      strict("max", [](double a, double b) { return std::max(a, b); }),
+      Function{"if", 3, false, apply<Choose, 0, 1, 2>},
+  };
+  return kAll;
+}
+
+}  // namespace stillwell::detail
