@@ -1,5 +1,6 @@
 #include "stillwell/operators/cusum.hpp"
 
+#include <span>
 #include <utility>
 
 namespace stillwell {
@@ -18,6 +19,10 @@ const Declaration<Cusum::Params>& Cusum::declaration() {
                  "The rows to calibrate on, at the start and after each alarm.")
           .param("mean", &Params::mean, "A known level, in place of calibration. Give std too.")
           .param("std", &Params::std, above(0), "A known standard deviation. Give mean too.")
+          .param(
+              "autocorrelation", &Params::autocorrelation, at_least(0).below(1),
+              "How much of each value's departure from the mean carries over to the next; 0 "
+              "takes rows as independent. Unless given it is calibrated, or 0 with a known mean.")
           .output("score",
                   "The larger of the two sums, in standard deviations; 0 while warming up.")
           .output("alarm", "True on the row whose score passes the threshold.")
@@ -25,12 +30,14 @@ const Declaration<Cusum::Params>& Cusum::declaration() {
               "Each value is standardised by the mean and standard deviation of those since the "
               "last alarm, so the data's unit does not matter. Wild values are pulled in before "
               "they are learnt from. An alarm starts the calibration afresh, so a shift gives one "
-              "alarm; with a given mean and std, alarms recur while the shift lasts. It takes rows "
-              "as independent, so give it raw values or a filter's innovation: a smoother's output "
-              "raises false alarms. State: 41 bytes, and 8 for each row of a warm-up.")
+              "alarm; with a given mean and std, alarms recur while the shift lasts. If values "
+              "follow from those before, as a slow sensor's or a smoother's do, the sums take only "
+              "what the last value did not predict, and a shift must be that much larger to be "
+              "found. State: 73 bytes, and 8 for each row of a warm-up.")
           .example({})
           .example({{"warmup", 5}, {"threshold", 4}})
-          .example({{"mean", 0}, {"std", 1}, {"threshold", 5}});
+          .example({{"mean", 0}, {"std", 1}, {"threshold", 5}})
+          .example({{"mean", 0}, {"std", 1}, {"autocorrelation", 0.5}});
   return declared;
 }
 
@@ -41,16 +48,39 @@ Cusum::Cusum(Params params) : OperatorBase(params) {
   if (params.clip <= params.drift) refuse("clip must be more than drift, or no row adds evidence");
 }
 
+// The autocorrelation is von Neumann's estimate, if that is more than chance would give. Few values
+// show less of it than there is, by about (1 + 3r) / n.
+void Cusum::calibrate(State& state) const {
+  constexpr double kStandardErrors = 2.5;
+  const auto n = static_cast<double>(state.count);
+  double r = 1 - (state.steps / (2 * state.squares));
+  const bool is_real = r > 0 && r * r * n > kStandardErrors * kStandardErrors;
+  r = is_real ? std::min(r + ((1 + (3 * r)) / n), 1 - (1 / n)) : 0;
+  r = state.carry = params().autocorrelation.value_or(r);
+  state.noise = std::sqrt((((1 - r) * (1 - r) * state.squares) + (r * state.steps)) / (n - 1));
+}
+
+double Cusum::against_known(State& state, double x, double mean, double std) const {
+  const double r = params().autocorrelation.value_or(0);
+  const double last = std::exchange(state.last, x);
+  if (r == 0 || is_missing(last)) return (x - mean) / std;
+  return ((x - mean) - (r * (last - mean))) / (std * std::sqrt(1 - (r * r)));
+}
+
 // One wild value among the first would inflate the deviation for good, and so deafen the detector.
 // Values are therefore held within one spread of the middle 80%.
 void Cusum::warm_up(State& state, double x) const {
   std::vector<double>& values = state.warmup;
   values.push_back(x);
   if (std::cmp_less(values.size(), params().warmup)) return;
-  std::ranges::sort(values);
-  const double low = values[values.size() / 10];
-  const double high = values[values.size() - 1 - (values.size() / 10)];
-  for (const double value : values) {
+  const std::size_t count = values.size();
+  values.resize(2 * count);  // The second half is room to sort in, since their order matters.
+  const std::span sorted = std::span{values}.last(count);
+  std::copy_n(values.begin(), count, sorted.begin());
+  std::ranges::sort(sorted);
+  const double low = sorted[count / 10];
+  const double high = sorted[count - 1 - (count / 10)];
+  for (const double value : std::span{values}.first(count)) {
     learn(state, std::clamp(value, low - (high - low), high + (high - low)));
   }
   values.clear();
@@ -71,7 +101,8 @@ void Cusum::find_scale(State& state, double x) {
 
 void Cusum::restart(State& state) {
   state.warmup.clear();
-  state.up = state.down = state.mean = state.squares = 0;
+  state.up = state.down = state.mean = state.squares = state.steps = 0;
+  state.carry = state.noise = 0;
   state.count = 0;
 }
 
@@ -84,6 +115,11 @@ void Cusum::check(const State& state) const {
   require(state.count == 0 || state.count >= 2, "count must be 0, or at least 2");
   require(!is_missing(state.mean) && !is_missing(state.squares) && state.squares >= 0,
           "mean and squares must be finite, and squares not negative");
+  require(
+      !is_missing(state.steps) && state.steps >= 0 && (state.count == 0 || !is_missing(state.last)),
+      "steps must be finite and not negative, and a calibration must have a last value");
+  require(state.carry >= 0 && state.carry < 1 && state.noise >= 0,
+          "carry must be in [0, 1), and noise not negative");
   require(state.warmup.size() < std::max(kScaleValues, static_cast<std::size_t>(params().warmup)) &&
               std::ranges::none_of(state.warmup, is_missing),
           "warmup must hold finite values, and fewer than a calibration takes");

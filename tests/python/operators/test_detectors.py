@@ -2,9 +2,11 @@
 
 import numpy as np
 import pytest
+from scipy.signal import lfilter
 from scipy.stats import norm
 
 import stillwell as sw
+from support import assert_close
 
 detectors = pytest.mark.parametrize("detector", [sw.Cusum, sw.Ks])
 
@@ -92,3 +94,26 @@ def test_a_spike_in_a_flat_stretch_does_not_deafen(detector):
 
 def test_cusum_takes_rounding_for_no_change():
     assert alarms(sw.Cusum(), np.repeat([0.3, 0.1 + 0.2], 1000)) == []
+
+
+@pytest.mark.parametrize(
+    "smoother", [sw.Ema(alpha=0.4), sw.Ema(alpha=0.1), sw.Ema(alpha=0.01), sw.RollingMean(20)]
+)
+def test_cusum_after_a_smoother_is_calm_and_still_finds_shifts(smoother):
+    noise = np.random.default_rng(5).normal(size=1_000_000)
+    assert len(alarms(smoother | sw.Cusum(), noise)) < 100
+    assert len(alarms(smoother | sw.Cusum(autocorrelation=0), noise)) > 1000
+    found = alarms(smoother | sw.Cusum(), noise[:2000] + np.repeat([0, 2], 1000))
+    assert 1000 <= found[0] < 1050
+
+
+def test_cusum_with_a_known_autocorrelation_sums_the_innovations():
+    shocks = np.random.default_rng(6).normal(size=20_000)
+    x = 10 + lfilter([3 * (1 - 0.8**2) ** 0.5], [1, -0.8], np.append(0, shocks))
+    known = sw.Cusum(threshold=4, mean=10, std=3, autocorrelation=0.8)
+    sums, expected = np.zeros(2), [0]
+    for z in shocks.clip(-3, 3):
+        sums = np.maximum(0, sums + [z - 0.5, -z - 0.5])
+        expected.append(sums.max())
+        sums *= sums.max() <= 4
+    assert_close(known.update_many(x)["score"], expected, atol=1e-12)
