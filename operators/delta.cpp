@@ -24,7 +24,7 @@ const Declaration<Delta::Params>& Delta::declaration() {
 }
 
 Delta::Delta(Params params)
-    : OperatorBase(params), capacity_(window_capacity(params.periods, params.max_rows) + 1) {
+    : OperatorBase(params), lookback_(params.periods, params.max_rows, params.mode >= Mode::Rate) {
   if (params.periods.empty()) refuse("periods is required");
 }
 
@@ -33,11 +33,12 @@ void Delta::note_reset(State& state, double x) const {
   if (!state.has_peaks) {
     state.peaks = {};
     for (std::size_t i = 1; i < values.size(); ++i) {
-      if (values[i] < values[i - 1]) state.peaks.push_back(values[i - 1], capacity_);
+      if (values[i] < values[i - 1]) state.peaks.push_back(values[i - 1], lookback_.capacity());
     }
     state.has_peaks = true;
   }
-  if (!values.empty() && x < values.back()) state.peaks.push_back(values.back(), capacity_);
+  if (!values.empty() && x < values.back())
+    state.peaks.push_back(values.back(), lookback_.capacity());
 }
 
 // The climb to the first peak, then each climb from zero. No large total is ever subtracted.
@@ -45,10 +46,6 @@ double Delta::increase(const State& state) {
   double total = -state.values.front();
   for (std::size_t i = 0; i < state.peaks.size(); ++i) total += state.peaks[i];
   return total + state.values.back();
-}
-
-void Delta::check(const State& state) const {
-  check_window(state.values, state.times, capacity_, needs_time());
 }
 
 }  // namespace stillwell

@@ -8,15 +8,11 @@ const Declaration<Mean::Params>& Mean::declaration() {
           .output("value", "The average.")
           .details(
               "The sum is compensated, so its error does not grow with the number of rows. "
-              "A value that would overflow it is missing. State: 24 bytes.")
+              "A value that would overflow it is missing. States can be merged. State: 24 bytes.")
           .example({});
   return declared;
 }
 
-Value Mean::derived(const State& state) const { return Value::object({{"mean", mean(state)}}); }
-
-void Mean::check(const State& state) const {
-  require(state.count >= 0, "count must not be negative");
-}
+Value Mean::derived(const State& state) const { return Value::object({{"mean", state.mean()}}); }
 
 }  // namespace stillwell

@@ -1,12 +1,10 @@
 #pragma once
 
-#include <algorithm>
-#include <cstddef>
 #include <cstdint>
 
 #include "stillwell/core/chain.hpp"
 #include "stillwell/core/ring.hpp"
-#include "stillwell/operators/window.hpp"
+#include "stillwell/operators/lookback.hpp"
 
 namespace stillwell {
 
@@ -40,12 +38,11 @@ class Delta : public OperatorBase<Delta, DeltaParams> {
 
   double update(State& state, double x, Time time) const {
     if (params().mode == Mode::Counter) note_reset(state, x);
-    if (state.values.size() == capacity_) drop_oldest(state);
-    state.values.push_back(x, capacity_);
-    if (needs_time()) state.times.push_back(std::max(time, clock(state)), capacity_);
-    if (!reach_back(state)) return kMissing;
+    const double before = lookback_.push(state.values, state.times, x, time, [&](double dropped) {
+      if (state.has_peaks && state.values.front() < dropped) state.peaks.pop_front();
+    });
+    if (is_missing(before)) return kMissing;
 
-    const double before = state.values.front();
     switch (params().mode) {
       case Mode::Difference:
         return x - before;
@@ -59,29 +56,11 @@ class Delta : public OperatorBase<Delta, DeltaParams> {
     return per_second(state, increase(state));
   }
 
-  [[nodiscard]] bool needs_time() const {
-    return params().periods.is_duration() || params().mode >= Mode::Rate;
-  }
+  [[nodiscard]] bool needs_time() const { return lookback_.needs_time(); }
   [[nodiscard]] Time clock(const State& state) const { return newest(state.times); }
-  void check(const State& state) const;
+  void check(const State& state) const { lookback_.check(state.values, state.times); }
 
  private:
-  /// Drops what is older than the value to compare with, and says whether there is one yet.
-  bool reach_back(State& state) const {
-    if (!params().periods.is_duration()) return state.values.size() == capacity_;
-    const auto is_old = [&](std::size_t i) {
-      return has_passed(params().periods.duration(), state.times[i], state.times.back());
-    };
-    while (state.times.size() > 1 && is_old(1)) drop_oldest(state);
-    return is_old(0);
-  }
-
-  static void drop_oldest(State& state) {
-    const double oldest = state.values.pop_front();
-    if (!state.times.empty()) state.times.pop_front();
-    if (state.has_peaks && state.values.front() < oldest) state.peaks.pop_front();
-  }
-
   static double per_second(const State& state, double change) {
     const std::uint64_t nanoseconds = elapsed(state.times.front(), state.times.back());
     return nanoseconds == 0 ? kMissing : change / (static_cast<double>(nanoseconds) / 1e9);
@@ -90,8 +69,7 @@ class Delta : public OperatorBase<Delta, DeltaParams> {
   void note_reset(State& state, double x) const;
   static double increase(const State& state);
 
-  /// One more than the rows that the comparison may span.
-  std::size_t capacity_;
+  Lookback lookback_;
 };
 
 }  // namespace stillwell

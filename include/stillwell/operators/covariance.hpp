@@ -1,0 +1,93 @@
+#pragma once
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+
+#include "stillwell/core/chain.hpp"
+#include "stillwell/operators/comoments.hpp"
+#include "stillwell/operators/window.hpp"
+
+namespace stillwell {
+
+struct CovarianceParams {
+  Extent window{};
+  std::optional<std::int64_t> min_periods{};
+  std::int64_t max_rows = kDefaultMaxRows;
+  std::optional<double> alpha{};
+  std::optional<double> span{};
+  std::optional<double> com{};
+  Extent halflife{};
+  bool adjust = true;
+  std::int64_t ddof = 1;
+};
+
+/// The covariance and correlation of two inputs: so far, in a window, or with decay.
+class Covariance : public OperatorBase<Covariance, CovarianceParams> {
+ public:
+  using Input = Numbers;
+
+  struct Output {
+    double cov = kMissing;
+    double corr = kMissing;
+    STILLWELL_FIELDS(cov, corr)
+  };
+
+  /// Either the window is in use, or `moments` is.
+  struct State : PairWindow {
+    Comoments moments;
+    Time time = kNoTime;
+    STILLWELL_FIELDS(values, times, split, moments, time)
+  };
+
+  static const Declaration<Params>& declaration();
+  explicit Covariance(Params params = {});
+
+  Output update(State& state, Numbers inputs, Time time) const {
+    const Pair pair{inputs[0], inputs[1]};
+    if (!pair.is_usable()) return {};
+    if (has_window()) {
+      slide(state, pair, time);
+    } else {
+      state.moments.add(pair, rule_.advance(state.time, time), params().adjust);
+    }
+    return current(state);
+  }
+
+  void merge(State& into, const State& other) const { into.moments.merge(other.moments); }
+
+  [[nodiscard]] bool can_merge() const { return !has_window() && !rule_.decays(); }
+  [[nodiscard]] Arity arity() const { return {2, 2}; }
+  [[nodiscard]] bool needs_time() const {
+    return rule_.needs_time() || params().window.is_duration();
+  }
+  [[nodiscard]] Time clock(const State& state) const {
+    return has_window() ? newest(state.times) : state.time;
+  }
+  [[nodiscard]] Value derived(const State& state) const;
+  void check(const State& state) const;
+
+ private:
+  [[nodiscard]] bool has_window() const { return !params().window.empty(); }
+
+  void slide(State& state, Pair pair, Time time) const {
+    time = std::max(time, clock(state));
+    if (state.values.size() == capacity_) state.pop();
+    if (needs_time()) {
+      const Duration span = params().window.duration();
+      while (!state.times.empty() && has_passed(span, state.times.front(), time)) state.pop();
+      state.times.push_back(time, capacity_);
+    }
+    state.push(pair, capacity_);
+  }
+
+  [[nodiscard]] Output current(const State& state) const;
+
+  DecayRule rule_;
+  /// Both are 0 without a window.
+  std::size_t capacity_;
+  std::size_t min_periods_;
+};
+
+}  // namespace stillwell

@@ -1,0 +1,55 @@
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+
+#include "stillwell/core/chain.hpp"
+
+namespace stillwell {
+
+struct FillForwardParams {
+  Extent limit{};
+};
+
+/// The last value that was not missing.
+class FillForward : public OperatorBase<FillForward, FillForwardParams> {
+ public:
+  using Input = Numbers;
+
+  struct State {
+    double value = kMissing;
+    /// With a limit in rows: how many have been filled with `value`.
+    std::int64_t filled = 0;
+    /// With a duration: when `value` came, and the newest time of any row.
+    Time value_time = kNoTime;
+    Time time = kNoTime;
+    STILLWELL_FIELDS(value, filled, value_time, time)
+  };
+
+  static const Declaration<Params>& declaration();
+  explicit FillForward(Params params = {}) : OperatorBase(params) {}
+
+  double update(State& state, Numbers x, Time time) const {
+    if (needs_time()) state.time = std::max(time, state.time);
+    if (!is_missing(x[0])) {
+      state = {.value = x[0], .value_time = state.time, .time = state.time};
+      return state.value;
+    }
+    const Extent& limit = params().limit;
+    if (needs_time()) {
+      const auto longest = static_cast<std::uint64_t>(limit.duration().count());
+      if (elapsed(state.value_time, state.time) > longest) return kMissing;
+    } else if (!limit.empty()) {
+      if (static_cast<double>(state.filled) >= limit.rows()) return kMissing;
+      ++state.filled;
+    }
+    return state.value;
+  }
+
+  [[nodiscard]] bool fills_missing() const { return true; }
+  [[nodiscard]] bool needs_time() const { return params().limit.is_duration(); }
+  [[nodiscard]] Time clock(const State& state) const { return state.time; }
+  void check(const State& state) const;
+};
+
+}  // namespace stillwell

@@ -1,0 +1,76 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+
+#include "stillwell/core/chain.hpp"
+#include "stillwell/operators/bins.hpp"
+#include "stillwell/operators/decay.hpp"
+
+namespace stillwell {
+
+struct HistogramParams {
+  Array edges{};
+  std::optional<std::int64_t> bins{};
+  std::optional<double> alpha{};
+  std::optional<double> span{};
+  std::optional<double> com{};
+  Extent halflife{};
+};
+
+/// Counts values in bins, and gives each one's rank among those before it.
+class Histogram : public OperatorBase<Histogram, HistogramParams> {
+ public:
+  struct Output {
+    double rank = kMissing;
+    STILLWELL_FIELDS(rank)
+  };
+
+  struct State : Bins {
+    Time time = kNoTime;
+    STILLWELL_FIELDS(edges, counts, underflow, overflow, time)
+  };
+
+  static const Declaration<Params>& declaration();
+  explicit Histogram(Params params = {});
+
+  [[nodiscard]] State initial() const;
+
+  Output update(State& state, double x, Time time) const {
+    const Bins::Place place = state.place(x);
+    const bool divides = adapts() && needs_own_bin(state, place);
+    if (rule_.decays()) state.decay(rule_.advance(state.time, time).keep);
+    state.count(divides ? state.isolate(x) : place.bin) += 1;
+    if (divides) state.shrink(bins_);
+    return {place.rank};
+  }
+
+  void merge(State& into, const State& other) const {
+    into.merge(other);
+    into.shrink(bins_);
+  }
+
+  [[nodiscard]] bool can_merge() const { return !rule_.decays(); }
+  [[nodiscard]] bool needs_time() const { return rule_.needs_time(); }
+  [[nodiscard]] Time clock(const State& state) const { return state.time; }
+  [[nodiscard]] Value derived(const State& state) const;
+  void check(const State& state) const;
+
+ private:
+  [[nodiscard]] bool adapts() const { return params().edges.empty(); }
+
+  /// It does while there is room, outside the edges, and in a bin with three times its share. The
+  /// lightest two neighbours have at most twice a bin's share, so joining them makes no such bin.
+  [[nodiscard]] bool needs_own_bin(State& state, const Bins::Place& place) const {
+    if (state.counts.size() < bins_ || place.bin < 0 || place.bin == std::ssize(state.counts)) {
+      return true;
+    }
+    return state.count(place.bin) * static_cast<double>(bins_) > 3 * place.total;
+  }
+
+  DecayRule rule_;
+  std::size_t bins_;
+};
+
+}  // namespace stillwell

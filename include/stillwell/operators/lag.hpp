@@ -1,0 +1,40 @@
+#pragma once
+
+#include <cstdint>
+
+#include "stillwell/core/chain.hpp"
+#include "stillwell/operators/lookback.hpp"
+
+namespace stillwell {
+
+struct LagParams {
+  Extent periods = 1;
+  std::int64_t max_rows = kDefaultMaxRows;
+};
+
+/// An earlier value.
+class Lag : public OperatorBase<Lag, LagParams> {
+ public:
+  struct State {
+    /// From the value that the last row was given, to that row's own.
+    Ring<double> values;
+    Ring<Time> times;
+    STILLWELL_FIELDS(values, times)
+  };
+
+  static const Declaration<Params>& declaration();
+  explicit Lag(Params params = {});
+
+  double update(State& state, double x, Time time) const {
+    return lookback_.push(state.values, state.times, x, time, [](double /*dropped*/) {});
+  }
+
+  [[nodiscard]] bool needs_time() const { return lookback_.needs_time(); }
+  [[nodiscard]] Time clock(const State& state) const { return newest(state.times); }
+  void check(const State& state) const { lookback_.check(state.values, state.times); }
+
+ private:
+  Lookback lookback_;
+};
+
+}  // namespace stillwell

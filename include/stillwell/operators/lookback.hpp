@@ -1,0 +1,56 @@
+#pragma once
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+
+#include "stillwell/core/ring.hpp"
+#include "stillwell/operators/window.hpp"
+
+namespace stillwell {
+
+/// Finds the value of so many rows ago, or for a duration T the newest at or before t - T. A state
+/// holds the values from that one to the newest, and their times if any are needed.
+class Lookback {
+ public:
+  /// With `keeps_times`, times are kept for a number of rows too.
+  Lookback(Extent periods, std::int64_t max_rows, bool keeps_times = false)
+      : periods_(periods),
+        capacity_(window_capacity(periods, max_rows) + 1),
+        timed_(keeps_times || periods.is_duration()) {}
+
+  /// Adds a row, and returns the earlier value, or missing if there is none. `dropped(value)` is
+  /// called after each value leaves, and at least one is left then.
+  template <class Dropped>
+  double push(Ring<double>& values, Ring<Time>& times, double x, Time time,
+              const Dropped& dropped) const {
+    const auto drop = [&] {
+      if (timed_) times.pop_front();
+      dropped(values.pop_front());
+    };
+    if (values.size() == capacity_) drop();
+    values.push_back(x, capacity_);
+    if (timed_) times.push_back(std::max(time, newest(times)), capacity_);
+    if (!periods_.is_duration()) return values.size() == capacity_ ? values.front() : kMissing;
+
+    const auto is_old = [&](std::size_t i) {
+      return has_passed(periods_.duration(), times[i], times.back());
+    };
+    while (times.size() > 1 && is_old(1)) drop();
+    return is_old(0) ? values.front() : kMissing;
+  }
+
+  /// One more than the rows that it may reach back.
+  [[nodiscard]] std::size_t capacity() const { return capacity_; }
+  [[nodiscard]] bool needs_time() const { return timed_; }
+  void check(const Ring<double>& values, const Ring<Time>& times) const {
+    check_window(values, times, capacity_, timed_);
+  }
+
+ private:
+  Extent periods_;
+  std::size_t capacity_;
+  bool timed_;
+};
+
+}  // namespace stillwell

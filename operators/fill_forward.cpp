@@ -1,0 +1,29 @@
+#include "stillwell/operators/fill_forward.hpp"
+
+#include <cmath>
+
+namespace stillwell {
+
+const Declaration<FillForward::Params>& FillForward::declaration() {
+  static const auto declared =
+      Declaration<Params>("fill_forward", "The last value that was not missing.")
+          .param("limit", &Params::limit, at_least(1).at_most(1e15).whole(),
+                 "The most rows of a gap to fill, or the greatest age of a value that still "
+                 "fills. Unless given, there is no limit.")
+          .output("value", "The row's own value, or else the last one, or missing past the limit.")
+          .details(
+              "This is pandas' ffill, for numbers. An infinity is missing, so it is filled too. "
+              "State: 32 bytes.")
+          .example({})
+          .example({{"limit", 2}})
+          .example({{"limit", "5s"}});
+  return declared;
+}
+
+void FillForward::check(const State& state) const {
+  require(!std::isinf(state.value), "value must be finite, or NaN if there is none");
+  require(state.filled >= 0, "filled must not be negative");
+  require(state.value_time <= state.time, "value_time must not be after time");
+}
+
+}  // namespace stillwell

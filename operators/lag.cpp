@@ -1,0 +1,27 @@
+#include "stillwell/operators/lag.hpp"
+
+namespace stillwell {
+
+const Declaration<Lag::Params>& Lag::declaration() {
+  static const auto declared =
+      Declaration<Params>("lag", "An earlier value.")
+          .param("periods", &Params::periods, kWindowRows,
+                 "How far back to look. A duration T means the newest row at or before t - T.")
+          .param("max_rows", &Params::max_rows, kWindowRows,
+                 "The most rows that a duration may reach back. Past it, the result is missing.")
+          .output("value", "The earlier value, or missing until there is one.")
+          .details(
+              "This is pandas' shift on the rows that have values, or asof for a duration. Of rows "
+              "at equal times, the last counts. State: 8 bytes for each row spanned, or 16 with a "
+              "duration.")
+          .example({})
+          .example({{"periods", 20}})
+          .example({{"periods", "5s"}, {"max_rows", 16}});
+  return declared;
+}
+
+Lag::Lag(Params params) : OperatorBase(params), lookback_(params.periods, params.max_rows) {
+  if (params.periods.empty()) refuse("periods is required");
+}
+
+}  // namespace stillwell

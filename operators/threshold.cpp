@@ -1,0 +1,53 @@
+#include "stillwell/operators/threshold.hpp"
+
+#include <fmt/format.h>
+
+namespace stillwell {
+
+const Declaration<Threshold::Params>& Threshold::declaration() {
+  static const auto declared =
+      Declaration<Params>("threshold",
+                          "Whether a value is past a level, with hysteresis and debounce.")
+          .param("above", &Params::above,
+                 "Alone: active while the value is greater than this. With below: the level that "
+                 "the value must exceed to start.")
+          .param("below", &Params::below,
+                 "Alone: active while the value is less than this. With above: the level that the "
+                 "value must fall under to stop.")
+          .param("hold", &Params::hold, at_least(1).at_most(1e15).whole(),
+                 "It starts or stops only once that has been called for by so many values in a "
+                 "row, or by every value since one that is at least so old.")
+          .param("invert", &Params::invert,
+                 "With both levels: start under below, and stop over above.")
+          .output("active", "True from the row that starts it, until the row that stops it.")
+          .output("started", "True on the row where it becomes active.")
+          .output("stopped", "True on the row where it ceases to be.")
+          .details(
+              "A key begins inactive, so its first row can start it. From below to above, both "
+              "included, it stays as it is. A missing value neither counts towards hold nor "
+              "interrupts it. It switches only on a row, however long a key is silent. State: 25 "
+              "bytes.")
+          .example({{"above", 1}, {"below", -1}})
+          .example({{"above", 0}, {"hold", 3}})
+          .example({{"below", 0}, {"hold", "2s"}})
+          .example({{"above", 1}, {"below", -1}, {"invert", true}});
+  return declared;
+}
+
+Threshold::Threshold(Params params) : OperatorBase(params) {
+  const auto& [above, below, hold, invert] = params;
+  if (!above && !below) refuse("give above, below or both");
+  if (hold.empty()) refuse("hold is required");
+  if (invert && !(above && below)) refuse("invert needs both above and below");
+  if (above && below && *below > *above) {
+    refuse(fmt::format("below must be at most above ({}), not {}", *above, *below));
+  }
+}
+
+void Threshold::check(const State& state) const {
+  require(state.streak >= 0 && state.streak < std::int64_t{1} << 62,
+          "streak must be from 0 to 2^62");
+  require(state.since <= state.time, "since must not be after time");
+}
+
+}  // namespace stillwell
