@@ -21,6 +21,10 @@ def splits(rows, most=12):
     return st.tuples(run, run, run, st.lists(rows, min_size=1, max_size=most))
 
 
+def joined(parts):
+    return [row for part in parts for row in part]
+
+
 def merges(make, parts):
     """Operators that have each taken all four parts, by different merges."""
 

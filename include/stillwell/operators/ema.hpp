@@ -20,9 +20,11 @@ class Ema : public OperatorBase<Ema, EmaParams> {
  public:
   struct State {
     double value = 0;
+    /// It lies between the others so that a compiler does not pack them into one register, where
+    /// each row's weight would wait for the last row's division.
+    Time time = kNoTime;
     /// The total weight of the values so far; 0 before the first.
     double weight = 0;
-    Time time = kNoTime;
     STILLWELL_FIELDS(value, weight, time)
   };
 

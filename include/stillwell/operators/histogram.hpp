@@ -33,7 +33,7 @@ class Histogram : public OperatorBase<Histogram, HistogramParams> {
   };
 
   static const Declaration<Params>& declaration();
-  explicit Histogram(Params params = {});
+  explicit Histogram(Params given = {});
 
   [[nodiscard]] State initial() const;
 
@@ -62,11 +62,11 @@ class Histogram : public OperatorBase<Histogram, HistogramParams> {
 
   /// It does while there is room, outside the edges, and in a bin with three times its share. The
   /// lightest two neighbours have at most twice a bin's share, so joining them makes no such bin.
-  [[nodiscard]] bool needs_own_bin(State& state, const Bins::Place& place) const {
+  [[nodiscard]] bool needs_own_bin(const State& state, const Bins::Place& place) const {
     if (state.counts.size() < bins_ || place.bin < 0 || place.bin == std::ssize(state.counts)) {
       return true;
     }
-    return state.count(place.bin) * static_cast<double>(bins_) > 3 * place.total;
+    return state.counts.begin()[place.bin] * static_cast<double>(bins_) > 3 * place.total;
   }
 
   DecayRule rule_;

@@ -56,7 +56,7 @@ class Threshold : public OperatorBase<Threshold, ThresholdParams> {
   [[nodiscard]] bool calls_for_switch(bool active, double x) const {
     const auto& [above, below, hold, invert] = params();
     if (above && below) return active == invert ? x > *above : x < *below;
-    return active != (above ? x > *above : x < below);
+    return active != ((above && x > *above) || (below && x < *below));
   }
 
   [[nodiscard]] bool has_held(const State& state) const {

@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import stillwell as sw
-from merging import merges, splits, wide_values
+from merging import joined, merges, splits, wide_values
 from support import SECOND, assert_close
 
 NAN = np.nan
@@ -89,7 +89,8 @@ def test_a_window_equals_exact_recomputation(rows, size, timed):
 
 def test_a_window_of_equal_values_has_exactly_no_covariance():
     found = sw.Covariance(3).update_many(np.array([[1e17, 3], [0.1, 1], [0.1, 5], [0.1, 2]]))
-    assert found["cov"][-1] == 0 and np.isnan(found["corr"][-1])
+    assert found["cov"][-1] == 0
+    assert np.isnan(found["corr"][-1])
 
 
 def test_a_long_run_does_not_drift():
@@ -109,7 +110,7 @@ def test_a_value_whose_square_overflows_is_missing(params):
 @given(splits(st.tuples(wide_values, wide_values), most=8))
 def test_merged_states_are_those_of_one_run(parts):
     for merged in merges(sw.Covariance, parts):
-        assert_exact(merged.state["cov"], merged.state["corr"], sum(parts, []))
+        assert_exact(merged.state["cov"], merged.state["corr"], joined(parts))
 
 
 @pytest.mark.parametrize("params", [{"window": 5}, {"alpha": 0.1}])

@@ -11,14 +11,14 @@ from hypothesis import given, settings
 from scipy import stats
 
 import stillwell as sw
-from merging import merges, splits, wide_values
+from merging import joined, merges, splits, wide_values
 from support import assert_close, data_file, exact_mean
 
 VALUES = np.random.default_rng(1).gamma(2, 3, 300)
 
 
 def assert_describes(state, values):
-    """Against exact arithmetic, for `bias=True`. skew and kurt have no unit, and can cancel to 0."""
+    """Against exact arithmetic, for `bias=True`. skew and kurt can cancel to 0."""
     n, mean = len(values), exact_mean(values)
     m2, m3, m4 = (sum((Fraction(x) - mean) ** k for x in values) / n for k in (2, 3, 4))
     assert (state["count"], state["min"], state["max"]) == (n, min(values), max(values))
@@ -31,7 +31,7 @@ def assert_describes(state, values):
 
 def test_every_prefix_matches_pandas():
     found = sw.Moments().update_many(VALUES)
-    assert list(found) == "count sum mean var std skew kurt min max".split()
+    assert list(found) == ["count", "sum", "mean", "var", "std", "skew", "kurt", "min", "max"]
     for name, column in found.items():
         assert_close(column, [getattr(pd.Series(VALUES[:n]), name)() for n in range(1, 301)])
 
@@ -67,16 +67,17 @@ def test_scale_and_offset_cost_no_digits(values):
 def test_a_constant_has_no_spread_and_no_shape():
     found = sw.Moments().update_many([0.1] * 5000)
     assert set(found["var"][1:]) == {0}
-    assert np.isnan(found["skew"]).all() and np.isnan(found["kurt"]).all()
+    assert np.isnan(found["skew"]).all()
+    assert np.isnan(found["kurt"]).all()
 
 
 def test_a_huge_value_costs_only_the_variance():
     values = np.append(1e300, VALUES)
     found = sw.Moments(bias=True).update_many(values)
+    small = values / 1e300
     assert_close(
         [found[name][-1] for name in ("var", "std", "skew", "kurt")],
-        [np.nan, stats.tstd(values / 1e300) * 1e300]
-        + [stats.skew(values / 1e300), stats.kurtosis(values / 1e300)],
+        [np.nan, stats.tstd(small) * 1e300, stats.skew(small), stats.kurtosis(small)],
     )
 
 
@@ -84,13 +85,13 @@ def test_a_huge_value_costs_only_the_variance():
 @given(splits(wide_values))
 def test_merged_moments_are_those_of_one_run(parts):
     for merged in merges(lambda: sw.Moments(bias=True), parts):
-        assert_describes(merged.state, sum(parts, []))
+        assert_describes(merged.state, joined(parts))
 
 
 @settings(derandomize=True, deadline=None, max_examples=50)
 @given(splits(wide_values))
 def test_a_merged_mean_is_that_of_one_run(parts):
-    values = sum(parts, [])
+    values = joined(parts)
     for merged in merges(sw.Mean, parts):
         assert merged.state["count"] == len(values)
         atol = 1e-25 * max(map(abs, values))

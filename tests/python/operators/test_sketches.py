@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from scipy import stats
 
 import stillwell as sw
-from merging import merges, splits, wide_values
+from merging import joined, merges, splits, wide_values
 from support import SECOND, assert_close
 
 NAN = np.nan
@@ -48,7 +48,9 @@ def mid_rank(values, x, weights=None):
 
 
 def assert_counts(state, values, weights=None):
-    expected = np.histogram(values, [-np.inf, *EDGES[:-1], np.nextafter(2, 3), np.inf], weights=weights)
+    expected = np.histogram(
+        values, [-np.inf, *EDGES[:-1], np.nextafter(2, 3), np.inf], weights=weights
+    )
     assert state["edges"] == EDGES
     assert_close([state["underflow"], *state["counts"], state["overflow"]], expected[0], atol=1e-12)
 
@@ -111,7 +113,7 @@ def test_adaptive_ranks_are_close(order, alpha):
 @settings(derandomize=True, deadline=None, max_examples=50)
 @given(splits(st.sampled_from([*EDGES, -7, 0.2, 1e100])))
 def test_merged_histograms_are_that_of_one_run(parts):
-    values = sum(parts, [])
+    values = joined(parts)
     for merged in merges(lambda: sw.Histogram(EDGES), parts):
         assert_counts(merged.state, values)
     for merged in merges(sw.Histogram, parts):
@@ -192,7 +194,7 @@ def test_the_error_in_random_order_is_as_documented(q, error):
 @given(splits(wide_values, most=25), st.sampled_from([0, 0.3, 0.5, 0.9]))
 def test_small_merged_sketches_are_exact(parts, q):
     for merged in merges(lambda: sw.Quantile(q, size=100), parts):
-        assert_close(merged.state["value"], np.quantile(sum(parts, []), q))
+        assert_close(merged.state["value"], np.quantile(joined(parts), q))
 
 
 @settings(derandomize=True, deadline=None, max_examples=60)
