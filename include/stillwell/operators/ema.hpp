@@ -1,10 +1,9 @@
 #pragma once
 
-#include <algorithm>
-#include <cmath>
 #include <optional>
 
 #include "stillwell/core/chain.hpp"
+#include "stillwell/operators/decay.hpp"
 
 namespace stillwell {
 
@@ -31,47 +30,28 @@ class Ema : public OperatorBase<Ema, EmaParams> {
   explicit Ema(Params params);
 
   double update(State& state, double x, Time time) const {
-    const auto [keep, gain] = needs_time() ? advance(state, time) : per_row_;
+    const Decay decay = rule_.advance(state.time, time);
     if (params().adjust) {
-      const double old_weight = state.weight * keep;
-      state.weight = old_weight + 1;
-      const double share = 1 / state.weight;
-      state.value = blend(state.value, old_weight * share, x, share);
+      state.value = blend(state.value, x, add_weight(state.weight, decay, true));
     } else {
-      state.value = state.weight == 0 ? x : blend(state.value, keep, x, gain);
+      state.value = state.weight == 0 ? x : blend(state.value, x, decay);
       state.weight = 1;
     }
     return state.value;
   }
 
-  [[nodiscard]] bool needs_time() const { return params().halflife.is_duration(); }
+  [[nodiscard]] bool needs_time() const { return rule_.needs_time(); }
   [[nodiscard]] Time clock(const State& state) const { return state.time; }
   void check(const State& state) const;
 
  private:
-  /// The share of the old weight that is kept, and 1 minus that. Each is computed by itself, since
-  /// either can be too small to survive the subtraction.
-  struct Decay {
-    double keep;
-    double gain;
-  };
-
-  static Decay decay_over(double halflives);
-
   /// `value + gain * (x - value)` would lose `x` after a huge value. This form does not, and the
   /// comparison keeps a constant series constant.
-  static double blend(double value, double keep, double x, double gain) {
-    return value == x ? x : (keep * value) + (gain * x);
+  static double blend(double value, double x, Decay shares) {
+    return value == x ? x : (shares.keep * value) + (shares.gain * x);
   }
 
-  Decay advance(State& state, Time time) const {
-    const Time before = state.time;
-    state.time = std::max(time, before);
-    return decay_over(static_cast<double>(elapsed(before, state.time)) /
-                      static_cast<double>(params().halflife.duration().count()));
-  }
-
-  Decay per_row_{};
+  DecayRule rule_;
 };
 
 }  // namespace stillwell
