@@ -2,6 +2,17 @@
 
 namespace stillwell {
 
+std::size_t window_min_periods(const Extent& extent, std::optional<std::int64_t> given,
+                               std::size_t capacity, const OperatorInfo& owner) {
+  if (!given) return extent.is_duration() ? 1 : capacity;
+  const auto fewest = static_cast<std::size_t>(*given);
+  if (fewest > capacity) {
+    owner.refuse("min_periods must be at most " + std::to_string(capacity) +
+                 ", the rows that the window holds");
+  }
+  return std::max<std::size_t>(1, fewest);
+}
+
 void check_window(const Ring<double>& values, const Ring<Time>& times, std::size_t capacity,
                   bool timed) {
   require(values.size() <= capacity, "there are more values than the window holds");

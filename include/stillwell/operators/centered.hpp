@@ -8,6 +8,14 @@
 
 namespace stillwell {
 
+/// Puts a missing row behind those in `state.waiting`, or answers it if it cannot wait.
+template <class Op, class Emit>
+void pass_missing(const Op& op, typename Op::State& state, Time time, const Emit& emit) {
+  if (state.waiting.add_missing()) return;
+  if (!state.waiting.empty()) op.flush(state, emit);
+  emit(op.missing(), time);
+}
+
 /// A rolling statistic with `center` set, as in `Centered<RollingMean>{{.window = 5}}`.
 ///
 /// As in pandas, a window of w rows reaches (w - 1) / 2 rows ahead, and one of a duration T covers
@@ -16,6 +24,7 @@ template <class Op>
 class Centered : public OperatorBase<Centered<Op>, typename Op::Params> {
  public:
   using Params = typename Op::Params;
+  using Output = typename Op::Output;
 
   struct State {
     typename Op::State window;
@@ -25,15 +34,13 @@ class Centered : public OperatorBase<Centered<Op>, typename Op::Params> {
 
   static const Declaration<Params>& declaration() { return Op::declaration(); }
   explicit Centered(const Params& params)
-      : OperatorBase<Centered, Params>(centered(params)), op_(params) {}
+      : OperatorBase<Centered, Params>(centered(params)), op_(centered(params)) {}
 
   template <class Emit>
   void update(State& state, double x, Time time, const Emit& emit) const {
     auto& [window, waiting] = state;
     if (is_missing(x)) {
-      if (waiting.add_missing()) return;
-      if (!waiting.empty()) flush(state, emit);
-      emit(kMissing, time);
+      pass_missing(*this, state, time, emit);
       return;
     }
     if (needs_time()) {
@@ -88,7 +95,8 @@ class Centered : public OperatorBase<Centered<Op>, typename Op::Params> {
       return has_passed(span() - (span() / 2), window.times.front(), window.times[behind]);
     };
     while (is_too_old(window.values.size() - state.waiting.size())) window.pop();
-    state.waiting.release(op_.current(window), kMissing, emit);
+    const std::size_t row = window.values.size() - state.waiting.size();
+    state.waiting.release(op_.answer(window, row), op_.missing(), emit);
   }
 
   Op op_;

@@ -7,7 +7,7 @@
 namespace stillwell {
 
 /// The mean of a window.
-class RollingMean : public Rolling<RollingMean, WindowParams, Sum> {
+class RollingMean : public Rolling<RollingMean, WindowParams, Window<Sum>> {
  public:
   static const Declaration<Params>& declaration();
   explicit RollingMean(const Params& params) : Rolling(params) {}

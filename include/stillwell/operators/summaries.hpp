@@ -1,5 +1,10 @@
 #pragma once
 
+#include <algorithm>
+#include <limits>
+
+#include "stillwell/core/missing.hpp"
+
 // Summaries of a set of values, for `Window`.
 
 namespace stillwell {
@@ -9,6 +14,22 @@ struct Sum {
 
   void add(double x, double /*origin*/) { sum += x; }
   [[nodiscard]] Sum merged(const Sum& other) const { return {sum + other.sum}; }
+};
+
+struct Least {
+  double value = std::numeric_limits<double>::infinity();
+
+  void add(double x, double /*origin*/) { value = std::min(value, x); }
+  [[nodiscard]] Least merged(const Least& other) const { return {std::min(value, other.value)}; }
+};
+
+struct Greatest {
+  double value = -std::numeric_limits<double>::infinity();
+
+  void add(double x, double /*origin*/) { value = std::max(value, x); }
+  [[nodiscard]] Greatest merged(const Greatest& other) const {
+    return {std::max(value, other.value)};
+  }
 };
 
 /// The sum of squared deviations from the mean, by Welford's update and Chan's merge. Values are
@@ -33,6 +54,11 @@ struct Spread {
     const double gap = other.mean - mean;
     return {count + other.count, mean + (gap * share),
             squares + other.squares + ((count * share) * gap * gap)};
+  }
+
+  /// Missing unless there are more than `ddof` values, or if the squares have overflowed.
+  [[nodiscard]] double variance(double ddof) const {
+    return count > ddof && !is_missing(squares) ? squares / (count - ddof) : kMissing;
   }
 };
 

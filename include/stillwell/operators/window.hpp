@@ -22,9 +22,37 @@ inline std::size_t window_capacity(const Extent& extent, std::int64_t max_rows) 
                               : static_cast<std::size_t>(extent.rows());
 }
 
+/// The fewest values that give a result, by default as in pandas. Throws `UsageError`, in the name
+/// of `owner`, if the window cannot hold so many.
+std::size_t window_min_periods(const Extent& extent, std::optional<std::int64_t> given,
+                               std::size_t capacity, const OperatorInfo& owner);
+
 /// The invariants of a window's values and their times.
 void check_window(const Ring<double>& values, const Ring<Time>& times, std::size_t capacity,
                   bool timed);
+
+/// The rows in a window, oldest first. The other kinds of window have the same members, and keep
+/// something up to date in `push` and `pop`.
+struct PlainWindow {
+  Ring<double> values;
+  /// Empty in a window of so many rows.
+  Ring<Time> times;
+  STILLWELL_FIELDS(values, times)
+
+  /// The caller adds the time, if there is one.
+  void push(double x, std::size_t capacity) { values.push_back(x, capacity); }
+
+  void pop() {
+    values.pop_front();
+    if (!times.empty()) times.pop_front();
+  }
+};
+
+/// Drops the rows that are `span` or more before `now`, which is no earlier than the newest.
+template <class AnyWindow>
+void expire(AnyWindow& window, Duration span, Time now) {
+  while (!window.times.empty() && has_passed(span, window.times.front(), now)) window.pop();
+}
 
 /// Values in a window, and a summary of them that costs O(1) a row, amortised.
 ///
@@ -63,6 +91,9 @@ struct Window {
   [[nodiscard]] Summary summary() const {
     return older_[static_cast<std::size_t>(split) - 1].merged(newer_);
   }
+
+  /// What the summary's values are measured from.
+  [[nodiscard]] double origin() const { return origin_; }
 
   /// Whether all the values are equal.
   [[nodiscard]] bool is_constant() const { return repeats_ >= values.size(); }
@@ -105,31 +136,30 @@ struct WindowParams {
   std::int64_t max_rows = kDefaultMaxRows;
 };
 
-/// The window, warm-up and parameters that the rolling statistics share. `Params` starts with the
-/// fields of `WindowParams`, and `Op` has `double result(const State&)`.
-template <class Op, class Params, class Summary>
+/// The window, warm-up and parameters that the rolling statistics share. `Params` has the fields of
+/// `WindowParams`. `Op` has `double result(const State&)`, or hides `answer` if its output depends
+/// on which row it is for.
+template <class Op, class Params, class AnyWindow>
 class Rolling : public OperatorBase<Op, Params> {
  public:
-  using State = Window<Summary>;
+  using State = AnyWindow;
   using LookAhead = Centered<Op>;
 
-  double update(State& state, double x, Time time) const {
+  auto update(State& state, double x, Time time) const {
     const Time now = clock(state);
     if (state.values.size() == capacity_) state.pop();
     if (needs_time()) {
       time = std::max(time, now);
-      const Duration span = this->params().window.duration();
-      while (!state.times.empty() && has_passed(span, state.times.front(), time)) state.pop();
+      expire(state, this->params().window.duration(), time);
       state.times.push_back(time, capacity_);
     }
     state.push(x, capacity_);
-    return current(state);
+    return self().answer(state, state.values.size() - 1);
   }
 
-  /// The statistic of the values that are in the window now.
-  [[nodiscard]] double current(const State& state) const {
-    if (state.values.size() < min_periods_) return kMissing;
-    return static_cast<const Op&>(*this).result(state);
+  /// The output for one row of the window, counted from the oldest.
+  [[nodiscard]] double answer(const State& state, std::size_t /*row*/) const {
+    return has_enough(state) ? self().result(state) : kMissing;
   }
   [[nodiscard]] std::size_t capacity() const { return capacity_; }
 
@@ -137,7 +167,8 @@ class Rolling : public OperatorBase<Op, Params> {
   [[nodiscard]] bool needs_time() const { return this->params().window.is_duration(); }
   [[nodiscard]] Time clock(const State& state) const { return newest(state.times); }
   [[nodiscard]] Value derived(const State& state) const {
-    return Value::object({{"value", current(state)}});
+    if (state.values.empty()) return Value::object({{"value", kMissing}});
+    return Value::object({{"value", column_at(self().answer(state, state.values.size() - 1), 0)}});
   }
   void check(const State& state) const {
     check_window(state.values, state.times, capacity_, needs_time());
@@ -147,21 +178,23 @@ class Rolling : public OperatorBase<Op, Params> {
   explicit Rolling(const Params& params)
       : OperatorBase<Op, Params>(params),
         capacity_(window_capacity(params.window, params.max_rows)),
-        min_periods_(needs_time() ? 1 : capacity_) {
-    if (params.min_periods) {
-      min_periods_ = std::max<std::size_t>(1, static_cast<std::size_t>(*params.min_periods));
-    }
-    if (min_periods_ > capacity_) {
-      this->refuse("min_periods must be at most " + std::to_string(capacity_) +
-                   ", the rows that the window holds");
-    }
+        min_periods_(window_min_periods(params.window, params.min_periods, capacity_,
+                                        Op::declaration().info())) {}
+
+  [[nodiscard]] bool has_enough(const State& state) const {
+    return state.values.size() >= min_periods_;
   }
 
   static Declaration<Params> declare(std::string name, std::string help) {
-    return Declaration<Params>(std::move(name), std::move(help))
-        .param("window", &Params::window, kWindowRows,
-               "A duration T covers (t - T, t], up to the current row.")
-        .required()
+    return declare_options(Declaration<Params>(std::move(name), std::move(help))
+                               .param("window", &Params::window, kWindowRows,
+                                      "A duration T covers (t - T, t], up to the current row.")
+                               .required());
+  }
+
+  /// Adds the parameters that come after `window`.
+  static Declaration<Params> declare_options(Declaration<Params> declaration) {
+    return declaration
         .param("center", &Params::center,
                "Each row waits for its future: (w - 1) / 2 rows, rounded down, or for a duration "
                "the rest of (t - T/2, t + T/2].")
@@ -173,6 +206,8 @@ class Rolling : public OperatorBase<Op, Params> {
   }
 
  private:
+  [[nodiscard]] const Op& self() const { return static_cast<const Op&>(*this); }
+
   std::size_t capacity_;
   std::size_t min_periods_;
 };

@@ -1,0 +1,18 @@
+#pragma once
+
+#include "stillwell/core/chain.hpp"
+#include "stillwell/operators/summaries.hpp"
+#include "stillwell/operators/window.hpp"
+
+namespace stillwell {
+
+/// The least value in a window.
+class RollingMin : public Rolling<RollingMin, WindowParams, Window<Least>> {
+ public:
+  static const Declaration<Params>& declaration();
+  explicit RollingMin(const Params& params) : Rolling(params) {}
+
+  [[nodiscard]] double result(const State& window) const { return window.summary().value; }
+};
+
+}  // namespace stillwell

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+
+#include "stillwell/core/chain.hpp"
+#include "stillwell/operators/summaries.hpp"
+#include "stillwell/operators/window.hpp"
+
+namespace stillwell {
+
+struct SpreadParams {
+  Extent window{};
+  bool center = false;
+  std::optional<std::int64_t> min_periods{};
+  std::int64_t max_rows = kDefaultMaxRows;
+  std::int64_t ddof = 1;
+};
+
+/// The variance of a window.
+class RollingVar : public Rolling<RollingVar, SpreadParams, Window<Spread>> {
+ public:
+  static const Declaration<Params>& declaration();
+  explicit RollingVar(const Params& params) : Rolling(params) {}
+
+  [[nodiscard]] double result(const State& window) const {
+    return window.summary().variance(static_cast<double>(params().ddof));
+  }
+};
+
+}  // namespace stillwell

@@ -1,0 +1,65 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+#include "stillwell/core/chain.hpp"
+#include "stillwell/operators/window.hpp"
+
+namespace stillwell {
+
+enum class Kernel : std::uint8_t { None, Gaussian, Triangular };
+
+struct RollingWeightedParams {
+  Array weights{};
+  Kernel kernel = Kernel::None;
+  Extent window{};
+  Extent std{};
+  bool normalize = false;
+  bool center = false;
+  std::optional<std::int64_t> min_periods{};
+  std::int64_t max_rows = kDefaultMaxRows;
+};
+
+/// A window's convolution with given weights, or its mean under a kernel.
+class RollingWeighted : public Rolling<RollingWeighted, RollingWeightedParams, PlainWindow> {
+ public:
+  static const Declaration<Params>& declaration();
+  explicit RollingWeighted(const Params& params);
+
+  [[nodiscard]] double answer(const State& window, std::size_t row) const {
+    if (!has_enough(window)) return kMissing;
+    if (needs_time()) return weigh(window, [&](std::size_t i) { return by_time(window, row, i); });
+    const std::size_t newest = row + (params().center ? (capacity() - 1) / 2 : 0);
+    return weigh(window, [&](std::size_t i) { return weights_[newest - i]; });
+  }
+
+ private:
+  template <class Weight>
+  [[nodiscard]] double weigh(const State& window, const Weight& weight_of) const {
+    double sum = 0;
+    double total = 0;
+    for (std::size_t i = 0; i < window.values.size(); ++i) {
+      const double weight = weight_of(i);
+      sum += weight * window.values[i];
+      total += weight;
+    }
+    if (!params().normalize) return sum;
+    return total == 0 ? kMissing : sum / total;
+  }
+
+  static Params completed(Params params);
+  /// The weight of value `i` in the result for `row`.
+  [[nodiscard]] double by_time(const State& window, std::size_t row, std::size_t i) const;
+  /// The kernel's height at a distance from its middle, in rows or nanoseconds.
+  [[nodiscard]] double height(double distance) const;
+
+  /// Newest first. Empty for a duration.
+  std::vector<double> weights_;
+  /// The Gaussian's standard deviation, or how far from its middle the triangle reaches 0.
+  double width_ = 0;
+};
+
+}  // namespace stillwell

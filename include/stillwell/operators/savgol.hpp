@@ -1,0 +1,89 @@
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+#include "stillwell/core/chain.hpp"
+#include "stillwell/core/look_ahead.hpp"
+#include "stillwell/operators/centered.hpp"
+
+namespace stillwell {
+
+struct SavgolParams {
+  std::optional<std::int64_t> window{};
+  std::int64_t order = 2;
+  std::int64_t deriv = 0;
+  double delta = 1;
+};
+
+/// The Savitzky-Golay filter: the least-squares polynomial through the rows around each row.
+class Savgol : public OperatorBase<Savgol, SavgolParams> {
+ public:
+  struct State {
+    Ring<double> values;
+    /// Every row until the window first fills, and from then on its newer half.
+    Waiting waiting;
+    STILLWELL_FIELDS(values, waiting)
+  };
+
+  static const Declaration<Params>& declaration();
+  explicit Savgol(const Params& params);
+
+  template <class Emit>
+  void update(State& state, double x, Time time, const Emit& emit) const {
+    if (is_missing(x)) {
+      pass_missing(*this, state, time, emit);
+      return;
+    }
+    auto& [values, waiting] = state;
+    const bool was_full = values.size() == window();
+    if (was_full) values.pop_front();
+    values.push_back(x, window());
+    waiting.add(time, window());
+    if (values.size() < window()) return;
+    if (!was_full) release_edge(state, window() / 2, emit);
+    if (waiting.size() > window() / 2) waiting.release(middle(values), kMissing, emit);
+  }
+
+  /// Answers the waiting rows as if the series ended here. The next row starts a new one.
+  template <class Emit>
+  void flush(State& state, const Emit& emit) const {
+    release_edge(state, state.waiting.size(), emit);
+    state = {};
+  }
+
+  void check(const State& state) const;
+
+  /// Past this, the polynomials' recurrence loses digits in the shortest windows.
+  static constexpr std::size_t kMaxOrder = 15;
+  /// A number for each degree.
+  using Terms = std::array<double, kMaxOrder + 1>;
+
+ private:
+  [[nodiscard]] std::size_t window() const { return weights_.size(); }
+
+  /// Answers the oldest waiting rows from one polynomial through all the values.
+  template <class Emit>
+  void release_edge(State& state, std::size_t rows, const Emit& emit) const {
+    if (rows == 0) return;
+    const Terms polynomial = fit(state.values);
+    for (; rows > 0; --rows) {
+      const std::size_t row = state.values.size() - state.waiting.size();
+      state.waiting.release(evaluate(polynomial, state.values, row), kMissing, emit);
+    }
+  }
+
+  [[nodiscard]] double middle(const Ring<double>& values) const;
+  [[nodiscard]] Terms fit(const Ring<double>& values) const;
+  [[nodiscard]] double evaluate(const Terms& polynomial, const Ring<double>& values,
+                                std::size_t row) const;
+  [[nodiscard]] double in_units(double result, const Ring<double>& values) const;
+
+  /// Each value's part in the result for the middle of a full window, oldest first.
+  std::vector<double> weights_;
+};
+
+}  // namespace stillwell

@@ -1,0 +1,83 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <vector>
+
+namespace stillwell {
+
+/// 1 over the standard normal distribution's upper quartile. It turns the median absolute
+/// deviation of Gaussian values into their standard deviation.
+inline constexpr double kMadToStd = 1.482602218505602;
+
+/// Finite numbers in ascending order, where inserting, erasing and reading by rank cost O(log n).
+///
+/// It is a B+ tree whose branches count their values. A few values are one sorted array. What it
+/// answers depends only on which values it holds, so it can be a cache: -0.0 is held as 0.0. It
+/// allocates only when it holds more values than ever before.
+class SortedValues {
+ public:
+  /// `limit` is the most that it will ever hold; no room is reserved past it.
+  void insert(double x, std::size_t limit);
+  /// `x` must be one of the values.
+  void erase(double x);
+
+  [[nodiscard]] std::size_t size() const { return root_.count; }
+  /// The value with `rank` others before it.
+  double operator[](std::size_t rank) const;
+
+  // Each of these needs at least one value.
+  [[nodiscard]] double median() const;
+  /// Interpolated linearly at rank q (n - 1).
+  [[nodiscard]] double quantile(double q) const;
+  /// The median of the values' distances from `centre`, in O(log^2 n).
+  [[nodiscard]] double median_distance(double centre) const;
+
+ private:
+  /// A node splits when it has this many items. Unless it is the root, it has at least `kFewest`.
+  static constexpr std::uint32_t kFull = 64;
+  static constexpr std::uint32_t kFewest = kFull / 3;
+
+  /// What a parent knows of a node, whose items are values in a leaf and branches above.
+  struct Branch {
+    /// The greatest of the values below, and their number.
+    double last = 0;
+    std::uint32_t count = 0;
+    std::uint32_t node = 0;
+    std::uint32_t items = 0;
+  };
+
+  /// Nodes of one kind, each `kFull` items long.
+  template <class Item>
+  struct Pool {
+    std::vector<Item> items;
+    /// From `used` on, the nodes that are free.
+    std::vector<std::uint32_t> spare;
+    std::uint32_t used = 0;
+
+    Item* of(const Branch& branch) { return &items[std::size_t{branch.node} * kFull]; }
+    [[nodiscard]] const Item* of(const Branch& branch) const {
+      return &items[std::size_t{branch.node} * kFull];
+    }
+    void grow(std::size_t nodes);
+    Branch split(Branch& full);
+    bool refill(Branch& left, Branch& right);
+    void share(Branch& left, Branch& right, std::uint32_t left_items);
+  };
+
+  void make_room(std::size_t limit);
+  void insert_below(Branch& branch, std::uint32_t height, double x);
+  void erase_below(Branch& branch, std::uint32_t height, double x);
+  Branch split(Branch& full, std::uint32_t height);
+
+  /// The first leaf is in use from the start.
+  Pool<double> leaves_{.items = {}, .spare = {}, .used = 1};
+  Pool<Branch> inner_;
+  Branch root_;
+  /// 0 while the root is a leaf.
+  std::uint32_t height_ = 0;
+  /// How many values the pools have nodes for, however thinly those are filled.
+  std::uint32_t room_ = 0;
+};
+
+}  // namespace stillwell

@@ -1,0 +1,202 @@
+#include "stillwell/operators/zscore.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+#include <string>
+
+namespace stillwell {
+namespace {
+
+constexpr double kLargest = std::numeric_limits<double>::max();
+constexpr std::int64_t kRobustRows = 200;
+/// On Gaussian values, the MAD of n is as sure as the standard deviation of 0.37 n.
+constexpr double kMadEfficiency = 0.37;
+/// A score below this ends an alarm.
+constexpr double kCalmScore = 1.5;
+
+/// The score that is as rare as `threshold` would be if the mean and standard deviation were known,
+/// when they come from `count` values. It is Wallace's approximation to Student's quantile.
+double widened(double threshold, double count) {
+  const double freedom = count - 1;
+  if (freedom <= 0.5) return kLargest;
+  return std::sqrt(freedom * std::expm1(threshold * threshold / (freedom - 0.5)) *
+                   (1 + (1 / count)));
+}
+
+/// Finds shifts of about 3 standard deviations or more. No trend reaches the drift, since a
+/// straight line's last value scores under 2. The evidence for a shift is a log likelihood, as is
+/// the square of a score, so its threshold grows with that square.
+Cusum shift_detector(double threshold) {
+  return Cusum{{.drift = 2, .threshold = std::max(8.0, threshold * threshold / 3), .clip = 4}};
+}
+
+}  // namespace
+
+const Declaration<Zscore::Params>& Zscore::declaration() {
+  static const auto declared =
+      DecayRule::declare(
+          Declaration<Params>("zscore",
+                              "Scores each value by its distance from the values before it.")
+              .param("window", &Params::window, at_least(2).at_most(kMaxWindowRows).whole(),
+                     "Compare with only so many prior rows, or with those in (t - T, t].")
+              .param("robust", &Params::robust,
+                     "Use the window's median, and 1.4826 times its median absolute deviation. The "
+                     "window is then 200 rows unless given."))
+          .param("threshold", &Params::threshold, above(0).at_most(1e100),
+                 "How many standard deviations raise an alarm. It is widened while few values are "
+                 "known, by Student's t, so that false alarms stay as rare.")
+          .param("min_periods", &Params::min_periods, at_least(0).at_most(kMaxWindowRows),
+                 "The fewest values in a window that give a score. Unless given: all of a window "
+                 "of rows, or 2 for a duration.")
+          .param("max_rows", &Params::max_rows, at_least(2).at_most(kMaxWindowRows),
+                 "The most rows that a duration holds. Past it, the oldest leave early.")
+          .output("score",
+                  "The value less the prior mean, over the prior standard deviation (ddof 1). "
+                  "Missing until there are two prior values.")
+          .output("alarm", "True on the first row of a spike or a shift.")
+          .details(
+              "The prior values are all of them, unless a window or one of alpha, span, com and "
+              "halflife is given; those weigh as in ema, and rows at equal times weigh the same. "
+              "If the prior values have no spread, their rounding error stands in for it, so the "
+              "score is 0 or very large, and finite. "
+              "An alarm is not repeated until the series has calmed. "
+              "In a series that mostly rests at one value, it also takes three times the largest "
+              "departure of the last 256 to 512 rows. "
+              "A score against all prior values goes deaf after a shift or a wild value, so in "
+              "that mode the alarm is judged against the current level instead: it is raised by a "
+              "spike, or by a lasting shift of about 3 standard deviations, whose next 30 rows set "
+              "the new level and raise none. "
+              "There, and with decay, a value too large to square starts the prior values afresh. "
+              "For a plain cut on the score, chain threshold. "
+              "State: about 150 bytes, and 8 for each row of a window or of the 30, or 16 for a "
+              "duration.")
+          .example({})
+          .example({{"window", 30}, {"threshold", 3}})
+          .example({{"window", "20s"}, {"max_rows", 16}})
+          .example({{"span", 50}})
+          .example({{"halflife", "30s"}})
+          .example({{"robust", true}, {"window", 80}, {"min_periods", 5}})
+          .example({{"robust", true}, {"window", "20s"}, {"max_rows", 16}});
+  return declared;
+}
+
+Zscore::Params Zscore::completed(Params params) {
+  if (params.robust && params.window.empty()) params.window = kRobustRows;
+  return params;
+}
+
+Zscore::Zscore(const Params& given)
+    : OperatorBase(completed(given)),
+      rule_(given, declaration().info(), DecayRule::Need::Optional),
+      shifts_(shift_detector(given.threshold)),
+      capacity_(window_capacity(params().window, given.max_rows)) {
+  if (params().window.empty()) {
+    if (given.min_periods) refuse("min_periods needs a window");
+    return;
+  }
+  if (rule_.decays()) refuse("alpha, span, com and halflife go with neither window nor robust");
+  min_periods_ =
+      window_min_periods(params().window, given.min_periods, capacity_, declaration().info());
+  min_periods_ = std::max<std::size_t>(min_periods_, 2);
+}
+
+double Zscore::Standing::rounding() const {
+  const double magnitude = std::max(std::abs(centre), std::abs(deviation));
+  return std::max(0x1p-50 * magnitude, std::numeric_limits<double>::min());
+}
+
+double Zscore::Standing::score() const {
+  return std::clamp(deviation / (scale == 0 ? rounding() : scale), -kLargest, kLargest);
+}
+
+Zscore::Standing Zscore::compare(const State& state, double x) const {
+  if (params().window.empty()) {
+    const EwMoments& moments = state.moments;
+    // For equal weights, the bias factor is (n - 1) / n.
+    return {moments.mean(), moments.deviation(x), std::sqrt(moments.var()),
+            1 / (1 - moments.bias_factor)};
+  }
+  if (params().robust) {
+    const SortedValues& sorted = state.robust.sorted();
+    if (sorted.size() < min_periods_) return {};
+    const double median = sorted.median();
+    return {median, x - median, kMadToStd * sorted.median_distance(median),
+            kMadEfficiency * static_cast<double>(sorted.size())};
+  }
+  if (state.window.values.size() < min_periods_) return {};
+  const Spread spread = state.window.summary();
+  const double origin = state.window.origin();
+  return {origin + spread.mean, (x - origin) - spread.mean, std::sqrt(spread.variance(1)),
+          spread.count};
+}
+
+Zscore::Standing Zscore::compare_and_learn(State& state, double x, Time time) const {
+  if (params().window.empty()) {
+    EwMoments& moments = state.moments;
+    const Standing standing = compare(state, x);
+    moments.add(x, rule_.advance(moments.time, time));
+    // Without decay, a variance that has overflowed would stay so for good.
+    if (is_missing(moments.var(/*bias=*/true))) moments = {.time = moments.time};
+    return standing;
+  }
+  const auto slide = [&](auto& window) {
+    time = std::max(time, newest(window.times));
+    expire(window, params().window.duration(), time);
+    const Standing standing = compare(state, x);
+    if (window.values.size() == capacity_) window.pop();
+    if (needs_time()) window.times.push_back(time, capacity_);
+    window.push(x, capacity_);
+    return standing;
+  };
+  return params().robust ? slide(state.robust) : slide(state.window);
+}
+
+Zscore::Verdict Zscore::judge(const State& state, double x, const Standing& standing) const {
+  const double size = std::abs(standing.score());
+  if (size < std::min(kCalmScore, params().threshold)) return Verdict::Calm;
+  if (is_missing(size) || size <= params().threshold) return Verdict::Doubtful;
+  if (std::abs(standing.deviation) <= standing.rounding()) return Verdict::Calm;
+  if (state.resting.explains(x)) return Verdict::Doubtful;
+  // Coarse values often tie a few times by chance, which does not show that they have no spread.
+  const bool stands_out = standing.scale == 0 ? state.resting.is_resting()
+                                              : size > widened(params().threshold, standing.count);
+  return stands_out ? Verdict::Unusual : Verdict::Doubtful;
+}
+
+Zscore::Verdict Zscore::judge_by_level(State& state, double x, const Standing& prior) const {
+  Cusum::State& level = state.level;
+  Verdict verdict = Verdict::Doubtful;
+  if (level.count > 0) {
+    const auto count = static_cast<double>(level.count);
+    verdict = judge(state, x,
+                    {level.mean, x - level.mean, std::sqrt(level.squares / (count - 1)), count});
+  } else if (state.moments.weight <= static_cast<double>(shifts_.params().warmup)) {
+    // The first level is still being measured, and all the prior values belong to it.
+    verdict = judge(state, x, prior);
+  }
+  const Detection shift = shifts_.update(level, x);
+  if (shift.alarm) return Verdict::Unusual;
+  // A spike and the shift that it may turn out to begin are one alarm.
+  return verdict == Verdict::Calm && shift.score > 0 ? Verdict::Doubtful : verdict;
+}
+
+Time Zscore::clock(const State& state) const {
+  return std::max({state.moments.time, newest(state.window.times), newest(state.robust.times)});
+}
+
+Value Zscore::derived(const State& state) const {
+  const Standing standing = compare(state, 0);
+  return Value::object({{"center", standing.centre}, {"std", standing.scale}});
+}
+
+void Zscore::check(const State& state) const {
+  const bool timed = params().window.is_duration();
+  check_window(state.window.values, state.window.times, params().robust ? 0 : capacity_, timed);
+  check_window(state.robust.values, state.robust.times, params().robust ? capacity_ : 0, timed);
+  state.moments.check();
+  shifts_.check(state.level);
+  state.resting.check();
+}
+
+}  // namespace stillwell
