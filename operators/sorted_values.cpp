@@ -72,7 +72,7 @@ void SortedValues::Pool<Item>::share(Branch& left, Branch& right, std::uint32_t 
 template <class Item>
 SortedValues::Branch SortedValues::Pool<Item>::split(Branch& full) {
   Branch upper{.last = full.last, .node = spare[used++]};
-  share(full, upper, kFull / 2);
+  share(full, upper, full.items / 2);
   return upper;
 }
 
