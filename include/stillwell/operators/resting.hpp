@@ -42,6 +42,7 @@ struct Resting {
             "lead must be from 0 to 16, and block_rows from 0 to 255");
   }
 
+ private:
   static constexpr std::int64_t kClearLead = 8;
   static constexpr std::int64_t kBlockRows = 256;
   static constexpr double kMargin = 3;

@@ -45,7 +45,7 @@ class Zscore : public OperatorBase<Zscore, ZscoreParams> {
   };
 
   static const Declaration<Params>& declaration();
-  explicit Zscore(const Params& params = {});
+  explicit Zscore(const Params& given = {});
 
   Detection update(State& state, double x, Time time) const {
     const Standing prior = compare_and_learn(state, x, time);
@@ -66,6 +66,7 @@ class Zscore : public OperatorBase<Zscore, ZscoreParams> {
   void check(const State& state) const;
 
  private:
+  /// An unusual row raises an alarm, unless there has been no calm one since the last.
   enum class Verdict : std::uint8_t { Calm, Doubtful, Unusual };
 
   /// Where a value stands among others.
@@ -78,6 +79,7 @@ class Zscore : public OperatorBase<Zscore, ZscoreParams> {
     double count = 0;
 
     [[nodiscard]] double score() const;
+    /// A deviation this small may be nothing but rounding error.
     [[nodiscard]] double rounding() const;
   };
 

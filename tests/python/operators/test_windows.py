@@ -133,13 +133,9 @@ def test_quantiles_of_long_windows_that_fill_and_drain_match_pandas(shape):
     steps = np.tile(np.repeat([1, 10, 3000, 2], [30_000, 5000, 30, 3000]), 2)
     series = pd.Series(long_series(shape, len(steps)), pd.to_datetime(steps.cumsum(), unit="ms"))
     for window in (63, 64, 65, 3000, "25s"):
-        for q in (0, 0.31, 1):
+        rolling = series.rolling(window)
+        for q, expected in [(0, rolling.min()), (0.31, rolling.quantile(0.31)), (1, rolling.max())]:
             found = sw.RollingQuantile(window, q=q).update_many(series, series.index)
-            expected = (
-                series.rolling(window).agg({0: "min", 1: "max"}[q])
-                if q in (0, 1)
-                else series.rolling(window).quantile(q)
-            )
             assert_close(found, expected, atol=1e-15)
 
 

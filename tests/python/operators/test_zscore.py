@@ -88,7 +88,7 @@ def test_false_alarms_are_rare(mode):
 
 
 @pytest.mark.parametrize(
-    "mode", [{}, {"span": 10}, {"window": 5}, {"robust": True, "min_periods": 2}], ids=str
+    "mode", [{}, {"span": 10}, {"window": 3}, {"robust": True, "min_periods": 2}], ids=str
 )
 @pytest.mark.parametrize("length", [5, 50])
 def test_false_alarms_are_rare_in_short_streams(mode, length):
@@ -96,7 +96,7 @@ def test_false_alarms_are_rare_in_short_streams(mode, length):
     keys = np.repeat(np.arange(len(streams)), length)
     pipeline = sw.Pipeline(key="key", stages={"z": sw.Zscore(**mode).on("x")})
     found = pipeline.process({"key": keys, "x": streams.ravel()})
-    assert np.isfinite(found["z_score"]).any() or mode == {"window": length}
+    assert np.isfinite(found["z_score"]).any()
     assert np.sum(found["z_alarm"]) <= 2
 
 
