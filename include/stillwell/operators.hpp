@@ -4,11 +4,14 @@
 // benchmarks: `operators/some_name.hpp` and `.cpp` define the class `SomeName`.
 
 #include "stillwell/core.hpp"
+#include "stillwell/operators/adwin.hpp"
+#include "stillwell/operators/bocpd.hpp"
 #include "stillwell/operators/changed.hpp"
 #include "stillwell/operators/cusum.hpp"
 #include "stillwell/operators/delta.hpp"
 #include "stillwell/operators/ema.hpp"
 #include "stillwell/operators/ks.hpp"
 #include "stillwell/operators/mean.hpp"
+#include "stillwell/operators/page_hinkley.hpp"
 #include "stillwell/operators/rolling_mean.hpp"
 #include "stillwell/operators/rolling_std.hpp"

@@ -1,0 +1,110 @@
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <vector>
+
+#include "stillwell/core/chain.hpp"
+
+namespace stillwell {
+
+struct BocpdParams {
+  double hazard = 1e-4;
+  double threshold = 0.9;
+  std::int64_t min_size = 5;
+  double trend = 0.25;
+  double outliers = 0.01;
+  std::int64_t memory = 250;
+  std::int64_t max_runs = 24;
+};
+
+/// Adams and MacKay's Bayesian online change points, for segments that are flat or have a trend.
+/// bocpd.cpp states the model.
+class Bocpd : public OperatorBase<Bocpd, BocpdParams> {
+ public:
+  struct Output {
+    double score = kMissing;
+    Flag alarm{};
+    double age = kMissing;
+    STILLWELL_FIELDS(score, alarm, age)
+  };
+
+  /// The hypothesis that the current segment began `age` rows ago.
+  struct Run {
+    std::int64_t age = 0;
+    double probability = 0;
+    /// The probability that the segment has a trend, if it did begin then.
+    double trend = 0;
+    /// The regression of its values on their ages, outliers aside. Sums are about the means.
+    std::int64_t count = 1;
+    double mean = 0;
+    double mean_age = 0;
+    double age_squares = 0;
+    double products = 0;
+    /// The fading sums of squared errors, without a trend and with one.
+    double flat_squares = 0;
+    double trend_squares = 0;
+    STILLWELL_FIELDS(age, probability, trend, count, mean, mean_age, age_squares, products,
+                     flat_squares, trend_squares)
+
+    /// Scratch: the density that it gave to the current value.
+    double density = 0;
+  };
+
+  /// How many values, their mean, and their squared deviations from it.
+  struct Spread {
+    std::int64_t count = 0;
+    double mean = 0;
+    double squares = 0;
+    STILLWELL_FIELDS(count, mean, squares)
+  };
+
+  struct State {
+    /// Oldest first.
+    std::vector<Run> runs;
+    /// A run younger than this is a change that no alarm has reported.
+    std::int64_t unreported = 0;
+    /// What the prior is scaled by, and what replaces that once it has `memory` values.
+    Spread spread;
+    Spread next_spread;
+    /// The last two values, oldest first.
+    std::vector<double> recent;
+    /// The sign of the last error, and the mean product of successive signs.
+    double sign = 0;
+    double persistence = 0;
+    STILLWELL_FIELDS(runs, unreported, spread, next_spread, recent, sign, persistence)
+  };
+
+  static const Declaration<Params>& declaration();
+  explicit Bocpd(Params params = {}) : OperatorBase(params) {}
+
+  /// The start counts as a change that has been reported.
+  [[nodiscard]] State initial() const {
+    State state;
+    state.unreported = -params().min_size;
+    return state;
+  }
+
+  Output update(State& state, double x) const {
+    x = std::clamp(x, -kLargest, kLargest);
+    learn_spread(state, x);
+    weigh_runs(state, x);
+    const Output result = report(state);
+    prune(state);
+    return result;
+  }
+
+  [[nodiscard]] Value derived(const State& state) const;
+  void check(const State& state) const;
+
+ private:
+  /// No sum of squares of values this large overflows.
+  static constexpr double kLargest = 1e120;
+
+  void learn_spread(State& state, double x) const;
+  void weigh_runs(State& state, double x) const;
+  Output report(State& state) const;
+  void prune(State& state) const;
+};
+
+}  // namespace stillwell

@@ -1,0 +1,293 @@
+// The model. Before each row, a new segment begins with probability `hazard`. Let m and s be the
+// mean and standard deviation of the recent values.
+//
+// - A segment's first value is Cauchy(m, s), and is all that is known of its level.
+// - Its values are a level, with probability `trend` a slope too, and Gaussian noise. The noise's
+//   variance has a conjugate prior scaled by s, and the slope a Gaussian one scaled by the noise,
+//   so the next value's density is a mixture of two Student's t.
+//
+// Real series break that model in two ways, and each would pass for a change:
+//
+// - Outliers. A run does not learn from a value that is better explained as a Cauchy outlier, and
+//   every run's density is raised by `outliers` times the best one. One row's evidence is thereby
+//   bounded, so it takes several to overcome the hazard.
+// - Correlated noise, whose rows repeat each other's evidence. Densities are raised to a power
+//   that falls below 1 as the leading run's errors keep their sign more often than by chance.
+
+#include "stillwell/operators/bocpd.hpp"
+
+#include <array>
+#include <cmath>
+#include <cstddef>
+#include <limits>
+#include <numbers>
+#include <utility>
+
+namespace stillwell {
+namespace {
+
+using Run = Bocpd::Run;
+using Spread = Bocpd::Spread;
+
+/// The prior on the noise is worth two rows, each with this share of the spread's variance.
+constexpr std::int64_t kPriorRows = 2;
+constexpr double kNoiseShare = 0.1;
+/// The noise is estimated from about this many rows, so it may drift.
+constexpr std::int64_t kNoiseRows = 50;
+/// The prior variance of a slope, per row and in units of the noise.
+constexpr double kSlopeVariance = 1;
+/// The persistence starts as if from this many independent rows.
+constexpr double kCalmRows = 10;
+/// The least that a row counts for, however persistent the errors.
+constexpr double kLeastPower = 0.1;
+/// An alarm may place its change too early, so it accounts for all but this share of the rows since.
+constexpr double kOpenShare = 1.0 / 3;
+
+/// A spread this small beside its mean is rounding.
+constexpr double kRounding = 0x1p-44;
+/// Stands for a spread of zero, and has a square that does not underflow.
+constexpr double kSmallest = 1e-140;
+constexpr std::int64_t kMostRows = std::int64_t{1} << 62;
+
+/// G((n + 1) / 2) / (G(n / 2) sqrt(pi)) at index n, where G is the gamma function.
+constexpr auto kStudentFactor = [] {
+  std::array<double, kPriorRows + kNoiseRows + 1> factor{0, std::numbers::inv_pi};
+  for (std::size_t n = 1; n + 1 < factor.size(); ++n) {
+    factor[n + 1] = static_cast<double>(n) / (2 * std::numbers::pi * factor[n]);
+  }
+  return factor;
+}();
+
+/// How far a value is from a prediction.
+struct Miss {
+  double error;
+  /// The error's variance, in units of the noise's.
+  double variance;
+
+  [[nodiscard]] double square() const { return error * error / variance; }
+
+  /// Student's t, where the noise is known from `rows` errors with this sum of `squares`.
+  [[nodiscard]] double density(std::int64_t rows, double squares) const {
+    return kStudentFactor[static_cast<std::size_t>(rows)] / std::sqrt(variance * squares) *
+           std::pow(1 + (square() / squares), -0.5 * static_cast<double>(rows + 1));
+  }
+};
+
+double slope_precision(const Run& run) { return run.age_squares + (1 / kSlopeVariance); }
+double slope(const Run& run) { return run.products / slope_precision(run); }
+double lead(const Run& run) { return static_cast<double>(run.age) - run.mean_age; }
+
+/// Ages a run by one row, sets its density, and has it learn `x` if that is above `as_outlier`.
+/// Returns the error of the likelier of its two predictions.
+double advance(Run& run, double x, double prior_squares, double as_outlier) {
+  ++run.age;
+  const double ahead = lead(run);
+  const Miss flat{x - run.mean, 1 + (1 / static_cast<double>(run.count))};
+  const Miss sloped{flat.error - (slope(run) * ahead),
+                    flat.variance + (ahead * ahead / slope_precision(run))};
+  const double error = run.trend < 0.5 ? flat.error : sloped.error;
+
+  const std::int64_t rows = kPriorRows + std::min(run.count - 1, kNoiseRows);
+  const double with_trend = run.trend * sloped.density(rows, prior_squares + run.trend_squares);
+  run.density =
+      with_trend + ((1 - run.trend) * flat.density(rows, prior_squares + run.flat_squares));
+  if (run.density <= as_outlier) return error;
+
+  const double kept = run.count > kNoiseRows ? kNoiseRows / (kNoiseRows + 1.0) : 1;
+  run.trend = with_trend / run.density;
+  run.flat_squares = kept * (run.flat_squares + flat.square());
+  run.trend_squares = kept * (run.trend_squares + sloped.square());
+  const double share = 1 / static_cast<double>(++run.count);
+  run.mean += share * flat.error;
+  run.mean_age += share * ahead;
+  run.age_squares += (1 - share) * ahead * ahead;
+  run.products += (1 - share) * ahead * flat.error;
+  return error;
+}
+
+void learn(Spread& spread, double x) {
+  const double before = x - spread.mean;
+  spread.mean += before / static_cast<double>(++spread.count);
+  spread.squares += before * (x - spread.mean);
+}
+
+double deviation(const Spread& spread) {
+  return spread.count < 2 ? 0 : std::sqrt(spread.squares / static_cast<double>(spread.count - 1));
+}
+
+const Run& leading(const std::vector<Run>& runs) {
+  return *std::ranges::max_element(runs, {}, &Run::probability);
+}
+
+bool within(double x, double low, double high) { return x >= low && x <= high; }
+bool is_squares(double x) { return x >= 0 && !is_missing(x); }
+
+}  // namespace
+
+const Declaration<Bocpd::Params>& Bocpd::declaration() {
+  static const auto declared =
+      Declaration<Params>("bocpd",
+                          "Detects a change of level, trend or noise, and says when it happened.")
+          .param("hazard", &Params::hazard, at_least(1e-100).below(1),
+                 "The prior probability of a change at each row.")
+          .param("threshold", &Params::threshold, above(0).below(1),
+                 "The score that raises an alarm.")
+          .param("min_size", &Params::min_size, kWindowRows,
+                 "The rows that a segment must last to be reported, and the fewest between two "
+                 "reported changes.")
+          .param("trend", &Params::trend, at_least(0).at_most(1),
+                 "The prior probability that a segment has a slope. With 0, a steady rise is a "
+                 "series of changes.")
+          .param("outliers", &Params::outliers, at_least(1e-100).below(1),
+                 "The share of values expected to be wild. One row changes the odds of a change by "
+                 "at most about its inverse.")
+          .param("memory", &Params::memory, at_least(2).at_most(kMaxWindowRows),
+                 "Changes are judged against the spread of the last one to two times this many "
+                 "rows.")
+          .param("max_runs", &Params::max_runs, at_least(4).at_most(100'000),
+                 "How many run lengths are kept: the newest quarter, and the likeliest others.")
+          .output("score", "The probability of a change that no alarm has reported yet.")
+          .output("alarm", "True on the row whose score passes the threshold.")
+          .output("age",
+                  "Rows since the likeliest start of the current segment, where it was 0. With an "
+                  "alarm, rows since the change that it reports. Missing rows do not count.")
+          .details(
+              "Bayesian online change point detection (Adams and MacKay). Each segment is a level, "
+              "perhaps a slope, and Gaussian noise of unknown size. The prior is scaled by the "
+              "spread of recent values, so the data's unit does not matter. Lone outliers are "
+              "passed over, and rows count for less while errors are correlated; a random walk or "
+              "a slow season still raises alarms at its turns. After a large change, or two wild "
+              "values among three, much smaller changes are hard to see for up to twice memory "
+              "rows. Values beyond 1e120 count as 1e120. A run may be of any length. A row costs "
+              "time in proportion to max_runs. State: 90 bytes, and 80 a run: 2 kB by default.")
+          .example({})
+          .example({{"hazard", 0.02}, {"min_size", 1}, {"memory", 20}, {"max_runs", 4}})
+          .example({{"trend", 0}, {"max_runs", 8}});
+  return declared;
+}
+
+// The median of three keeps a lone spike out, with no need of a scale to know it by. Starting
+// afresh, unlike fading, forgets a value of any size in a fixed time.
+void Bocpd::learn_spread(State& state, double x) const {
+  std::vector<double>& recent = state.recent;
+  if (recent.size() == 2) {
+    const auto [low, high] = std::minmax(recent[0], recent[1]);
+    const double median = std::clamp(x, low, high);
+    learn(state.spread, median);
+    learn(state.next_spread, median);
+    if (state.next_spread.count == params().memory) {
+      state.spread = std::exchange(state.next_spread, {});
+    }
+    recent.erase(recent.begin());
+  }
+  recent.push_back(x);
+}
+
+// All runs take the current spread for their prior. If each kept the one it began with, a run would
+// win a flat stretch merely for having begun at a calmer time.
+void Bocpd::weigh_runs(State& state, double x) const {
+  const Params& p = params();
+  const double centre = state.spread.count > 0 ? state.spread.mean : x;
+  const double scale = std::max({deviation(state.spread), kRounding * std::abs(centre), kSmallest});
+  const double z = (x - centre) / scale;
+  const double as_first =
+      std::max(std::numbers::inv_pi / (scale * (1 + (z * z))), std::numeric_limits<double>::min());
+  const double prior_squares = kPriorRows * kNoiseShare * scale * scale;
+
+  double best = as_first;
+  double sign = 0;
+  const Run* leader = state.runs.empty() ? nullptr : &leading(state.runs);
+  for (Run& run : state.runs) {
+    const double error = advance(run, x, prior_squares, p.outliers * as_first);
+    if (&run == leader && error != 0) sign = std::copysign(1.0, error);
+    best = std::max(best, run.density);
+    run.probability *= 1 - p.hazard;
+  }
+  state.runs.push_back({.probability = p.hazard, .trend = p.trend, .mean = x, .density = as_first});
+
+  const double power = std::max(1 - state.persistence, kLeastPower);
+  double total = 0;
+  for (Run& run : state.runs) {
+    const double likelihood = (run.density / best) + p.outliers;
+    run.probability *= power < 1 ? std::pow(likelihood, power) : likelihood;
+    total += run.probability;
+  }
+  for (Run& run : state.runs) run.probability /= total;
+
+  state.persistence += ((sign * state.sign) - state.persistence) /
+                       (static_cast<double>(state.spread.count) + kCalmRows);
+  state.sign = sign;
+}
+
+Bocpd::Output Bocpd::report(State& state) const {
+  const Params& p = params();
+  ++state.unreported;
+  double score = 0;
+  const Run* change = nullptr;
+  for (const Run& run : state.runs) {
+    if (run.age >= state.unreported || run.age + 1 < p.min_size) continue;
+    score = std::min(score + run.probability, 1.0);
+    if (!change || run.probability > change->probability) change = &run;
+  }
+  if (!change || score <= p.threshold) {
+    return {score, false, static_cast<double>(leading(state.runs).age)};
+  }
+  const auto age = static_cast<double>(change->age);
+  state.unreported =
+      std::min(change->age + 1 - p.min_size, static_cast<std::int64_t>(kOpenShare * age));
+  return {score, true, age};
+}
+
+// The newest runs are spared, since they have had no time to gather evidence.
+void Bocpd::prune(State& state) const {
+  std::vector<Run>& runs = state.runs;
+  if (std::ssize(runs) <= params().max_runs) return;
+  const auto spared = runs.end() - (params().max_runs / 4);
+  runs.erase(std::ranges::min_element(runs.begin(), spared, {}, &Run::probability));
+}
+
+Value Bocpd::derived(const State& state) const {
+  if (state.runs.empty()) {
+    return Value::object({{"level", kMissing}, {"slope", kMissing}});
+  }
+  const Run& run = leading(state.runs);
+  const double rise = run.trend * slope(run);
+  return Value::object({{"level", run.mean + (rise * lead(run))}, {"slope", rise}});
+}
+
+void Bocpd::check(const State& state) const {
+  const Params& p = params();
+  const auto is_value = [](double x) { return std::abs(x) <= 2 * kLargest; };
+  require(std::ssize(state.runs) <= p.max_runs, "there must be at most max_runs runs");
+  std::int64_t older = kMostRows;
+  for (const Run& run : state.runs) {
+    require(run.age >= 0 && run.age < older, "runs must be oldest first, with no negative age");
+    require(within(run.probability, 0, 1) && within(run.trend, 0, 1),
+            "a run's probability and trend must be in [0, 1]");
+    require(run.count >= 1 && run.count <= run.age + 1 &&
+                within(run.mean_age, 0, static_cast<double>(run.age)),
+            "a run's count must be in [1, age + 1], and its mean_age in [0, age]");
+    require(is_squares(run.age_squares) && is_squares(run.flat_squares) &&
+                is_squares(run.trend_squares),
+            "a run's squares must be finite and not negative");
+    require(is_value(run.mean) && is_value(slope(run) / 4),
+            "a run's mean and slope must be within about 1e120 of 0");
+    older = run.age;
+  }
+  require(state.unreported >= -p.min_size && state.unreported < kMostRows,
+          "unreported must be in [-min_size, 2^62)");
+  require(state.next_spread.count >= 0 && state.next_spread.count < p.memory &&
+              (state.spread.count == state.next_spread.count ||
+               state.spread.count == state.next_spread.count + p.memory),
+          "next_spread's count must be in [0, memory), and spread's the same or memory more");
+  for (const Spread& spread : {state.spread, state.next_spread}) {
+    require(is_value(spread.mean) && is_squares(spread.squares),
+            "a spread's mean must be within 1e120 of 0, and its squares finite and not negative");
+  }
+  require(state.recent.size() <= 2 && std::ranges::all_of(state.recent, is_value),
+          "recent must hold at most two values, within 1e120 of 0");
+  require(within(state.sign, -1, 1) && within(state.persistence, -1, 1),
+          "sign and persistence must be in [-1, 1]");
+}
+
+}  // namespace stillwell

@@ -1,0 +1,213 @@
+"""`bocpd` against the unpruned recursion, on simulated changes, and on marked series."""
+
+import numpy as np
+import pandas as pd
+import pytest
+import tcpd
+from scipy import signal, stats
+
+import stillwell as sw
+from support import assert_close, data_file
+
+
+def noise(seed, rows):
+    return np.random.default_rng(seed).normal(size=rows)
+
+
+def alarms(values):
+    return np.flatnonzero(sw.Bocpd().update_many(values)["alarm"]).tolist()
+
+
+def changes(values, **params):
+    return tcpd.changes(sw.Bocpd(**params), values)
+
+
+class Segment:
+    """Conjugate regression without a slope and with one, solved afresh for each row."""
+
+    def __init__(self, start, trend):
+        self.start, self.rows, self.weights = start, [start], np.array([1 - trend, trend])
+        self.squares = np.zeros(2)
+
+    def predict(self, x, row):
+        """Each model's error, and its variance in units of the noise's."""
+        design = np.vander(np.array([*self.rows, row]) - self.start, 2, increasing=True)
+        for columns in (1, 2):
+            past, now = design[:-1, :columns], design[-1, :columns]
+            gain = np.linalg.solve(past.T @ past + np.diag([0, 1][:columns]), now)
+            yield x[row] - gain @ past.T @ x[self.rows], 1 + now @ gain
+
+    def learn(self, row, densities, squares):
+        self.weights = self.weights * densities / (self.weights @ densities)
+        self.squares = (self.squares + squares) * (50 / 51 if len(self.rows) > 50 else 1)
+        self.rows.append(row)
+
+
+def posteriors(x, hazard, trend, outliers, memory):
+    """For each row, the probability of every start up to it."""
+    medians = pd.Series(x).rolling(3).median().to_numpy()[2:]
+    segments, posterior, persistence, last_sign = [Segment(0, trend)], np.ones(1), 0, 0
+    yield posterior
+    for row in range(1, len(x)):
+        seen = medians[max((row - 1) // memory - 1, 0) * memory : row - 1]
+        centre = seen.mean() if len(seen) else x[row]
+        scale = max(seen.std(ddof=1) if len(seen) > 1 else 0, abs(centre) / 2**44)
+        as_first = stats.cauchy.pdf(x[row], centre, scale)
+
+        errors, variances = np.array([[*s.predict(x, row)] for s in segments]).transpose(2, 0, 1)
+        dof = np.array([[2 + min(len(s.rows) - 1, 50)] for s in segments])
+        squares = 0.2 * scale**2 + np.array([s.squares for s in segments])
+        weights = np.array([s.weights for s in segments])
+        densities = stats.t.pdf(errors, dof, scale=np.sqrt(variances * squares / dof))
+        mixed = np.append((weights * densities).sum(axis=1), as_first)
+        for i in np.flatnonzero(mixed[:-1] > outliers * as_first):
+            segments[i].learn(row, densities[i], errors[i] ** 2 / variances[i])
+        segments.append(Segment(row, trend))
+
+        leader = posterior.argmax()
+        sign = np.sign(errors[leader, weights[leader].argmax()])
+        likelihood = (mixed + outliers * mixed.max()) ** np.clip(1 - persistence, 0.1, 1)
+        posterior = np.append(posterior * (1 - hazard), hazard) * likelihood
+        posterior /= posterior.sum()
+        persistence += (sign * last_sign - persistence) / (len(seen) + 10)
+        last_sign = sign
+        yield posterior
+
+
+def unpruned(x, hazard=1e-4, threshold=0.9, min_size=5, trend=0.25, outliers=0.01, memory=250):
+    earliest = min_size
+    for row, posterior in enumerate(posteriors(x, hazard, trend, outliers, memory)):
+        news = posterior[earliest : max(row + 2 - min_size, 0)]
+        alarm = news.sum() > threshold
+        start = earliest + news.argmax() if alarm else posterior.argmax()
+        if alarm:
+            earliest = max(start + min_size, row + 1 - (row - start) // 3)
+        yield news.sum(), alarm, row - start
+
+
+@pytest.mark.parametrize(
+    "params",
+    [
+        {},
+        {"hazard": 0.02, "threshold": 0.6, "min_size": 1, "memory": 16},
+        {"trend": 0, "outliers": 1e-9, "min_size": 8},
+        {"trend": 1, "outliers": 0.1, "hazard": 0.01},
+    ],
+)
+def test_it_is_the_unpruned_recursion_while_every_run_is_kept(params):
+    x = noise(1, 150) + np.concatenate([np.zeros(70), np.full(35, 6), 6 - 0.7 * np.arange(45)])
+    x[[30, 85]] += 25
+    score, alarm, age = zip(*unpruned(x, **params), strict=True)
+    out = sw.Bocpd(max_runs=150, **params).update_many(x)
+    assert sum(alarm) >= 2
+    assert_close(out["score"], score)
+    assert_close(out["alarm"], alarm)
+    assert_close(out["age"], age)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_pruning_keeps_the_changes(seed):
+    x = noise(seed, 600) + np.repeat([0, 3, -1, 2], 150)
+    assert changes(x) == changes(x, max_runs=600)
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_three_levels_give_two_alarms_that_say_when(seed):
+    x = noise(seed, 3000) + np.repeat([0, 5, 2], 1000)
+    assert changes(x) == pytest.approx([1000, 2000], abs=3)
+
+
+def test_the_unit_does_not_matter():
+    x = noise(1, 3000) + np.repeat([0, 1.5, 0.2], 1000)
+    expected = alarms(x)
+    assert len(expected) == 2
+    for same in (x * 10, x + 1e6, -x, x * 1e-100, x * 1e100):
+        assert alarms(same) == expected
+
+
+@pytest.mark.parametrize(("streams", "rows"), [(1, 300_000), (3000, 40)])
+def test_false_alarms_are_rare(streams, rows):
+    found = sum(len(alarms(noise(seed, rows))) for seed in range(streams))
+    assert found < streams * rows / 10_000
+
+
+@pytest.mark.parametrize("at", [50, 600])
+def test_a_shift_of_two_deviations_is_found_within_fifty_rows(at):
+    shift = np.repeat([0, 2], [at, 50])
+    found = [any(row >= at for row in alarms(noise(seed, at + 50) + shift)) for seed in range(200)]
+    assert np.mean(found) >= 0.97
+
+
+def test_a_trend_is_no_change_and_its_end_is_one():
+    x = noise(2, 2000) + 0.2 * np.minimum(np.arange(2000), 1000)
+    assert changes(x) == pytest.approx([1000], abs=20)
+    detector = sw.Bocpd()
+    detector.update_many(x[:900])
+    slope, intercept = np.polyfit(np.arange(900), x[:900], 1)
+    assert detector.state["slope"] == pytest.approx(slope, rel=1e-3)
+    assert detector.state["level"] == pytest.approx(intercept + 899 * slope, rel=1e-3)
+
+
+@pytest.mark.parametrize("factor", [0, 0.2, 5])
+def test_a_change_of_noise_is_found(factor):
+    x = noise(3, 3000) * np.repeat([1, factor], [1000, 2000])
+    assert changes(x) == pytest.approx([1000], abs=10)
+
+
+def test_correlated_noise_and_a_short_season_raise_few_alarms():
+    assert len(alarms(signal.lfilter([1], [1, -0.5], noise(4, 20_000)))) < 10
+    assert alarms(np.sin(np.arange(5000) * np.pi / 6) + 0.2 * noise(4, 5000)) == []
+
+
+def test_constant_and_sparse_series_are_calm():
+    random = np.random.default_rng(1)
+    rare = random.random(10_000) < 0.1
+    for values, most in (
+        (np.zeros(10_000), 0),
+        (np.full(10_000, 0.1), 0),
+        (np.repeat([0.3, 0.1 + 0.2], 1000), 0),
+        (0.1 * np.arange(10_000), 0),
+        (rare, 3),
+        (rare * random.exponential(5, 10_000), 3),
+    ):
+        out = sw.Bocpd().update_many(values)
+        assert np.isfinite(out["score"]).all()
+        assert out["alarm"].sum() <= most
+
+
+@pytest.mark.parametrize("size", [0, 1])
+@pytest.mark.parametrize("spike", [-9999, 1e12, 1e300])
+@pytest.mark.parametrize("place", [0, 1, 3, 990, [400, 401]])
+def test_a_spike_is_no_alarm_and_does_not_deafen(place, spike, size):
+    x = size * noise(2, 3000) + np.repeat([0, 5, 2], 1000)
+    x[place] = spike
+    assert changes(x) == pytest.approx([1000, 2000], abs=3)
+
+
+def test_the_nile_changed_near_1898():
+    nile = pd.read_csv(data_file("nile.csv"))
+    (row,) = changes(nile["volume"].to_numpy(float))
+    assert abs(nile["year"][row] - 1898) <= 1
+
+
+@pytest.fixture(scope="module")
+def marked():
+    return list(tcpd.read_series(data_file("tcpd")))
+
+
+def test_predicting_nothing_has_its_published_f1(marked):
+    scores = {name: tcpd.f1(annotators, []) for name, _, annotators in marked}
+    assert round(scores["well_log"], 3) == 0.237
+    assert round(scores["brent_spot"], 3) == 0.315
+    assert round(np.mean(list(scores.values())), 3) == 0.640
+
+
+def test_a_prediction_finds_one_mark_within_five_rows():
+    assert tcpd.f1([[20]], [25]) == 1
+    assert tcpd.f1([[20]], [26]) == 0.5
+    # 20 takes 21, the nearer, and leaves none for 24: precision 2/3, and recall (2/3 + 1) / 2.
+    assert tcpd.f1([[20, 24], [24]], [17, 21]) == pytest.approx(20 / 27)
+
+
+def test_it_beats_the_published_defaults_on_marked_series(marked):
+    assert np.mean([tcpd.f1(annotators, changes(x)) for _, x, annotators in marked]) >= 0.73
