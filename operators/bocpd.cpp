@@ -9,8 +9,9 @@
 // Real series break that model in two ways, and each would pass for a change:
 //
 // - Outliers. A run does not learn from a value that is better explained as a Cauchy outlier, and
-//   every run's density is raised by `outliers` times the best one. One row's evidence is thereby
-//   bounded, so it takes several to overcome the hazard.
+//   every run's density is raised by the best one times `outliers`, or times their recent share if
+//   that is more. One row's evidence is thereby bounded, so it takes several to overcome the
+//   hazard.
 // - Correlated noise, whose rows repeat each other's evidence. Densities are raised to a power
 //   that falls below 1 as the leading run's errors keep their sign more often than by chance.
 
@@ -31,16 +32,17 @@ using Spread = Bocpd::Spread;
 
 /// The prior on the noise is worth two rows, each with this share of the spread's variance.
 constexpr std::int64_t kPriorRows = 2;
-constexpr double kNoiseShare = 0.1;
+constexpr double kNoiseShare = 0.2;
 /// The noise is estimated from about this many rows, so it may drift.
-constexpr std::int64_t kNoiseRows = 50;
+constexpr std::int64_t kNoiseRows = 100;
 /// The prior variance of a slope, per row and in units of the noise.
 constexpr double kSlopeVariance = 1;
 /// The persistence starts as if from this many independent rows.
 constexpr double kCalmRows = 10;
 /// The least that a row counts for, however persistent the errors.
 constexpr double kLeastPower = 0.1;
-/// An alarm may place its change too early, so it accounts for all but this share of the rows since.
+/// An alarm may place its change too early, so it accounts for all but this share of the rows
+/// since.
 constexpr double kOpenShare = 1.0 / 3;
 
 /// A spread this small beside its mean is rounding.
@@ -138,9 +140,10 @@ const Declaration<Bocpd::Params>& Bocpd::declaration() {
           .param("trend", &Params::trend, at_least(0).at_most(1),
                  "The prior probability that a segment has a slope. With 0, a steady rise is a "
                  "series of changes.")
-          .param("outliers", &Params::outliers, at_least(1e-100).below(1),
-                 "The share of values expected to be wild. One row changes the odds of a change by "
-                 "at most about its inverse.")
+          .param(
+              "outliers", &Params::outliers, at_least(1e-100).below(1),
+              "The least share of values taken to be wild. One row changes the odds of a change by "
+              "at most about its inverse.")
           .param("memory", &Params::memory, at_least(2).at_most(kMaxWindowRows),
                  "Changes are judged against the spread of the last one to two times this many "
                  "rows.")
@@ -156,10 +159,12 @@ const Declaration<Bocpd::Params>& Bocpd::declaration() {
               "perhaps a slope, and Gaussian noise of unknown size. The prior is scaled by the "
               "spread of recent values, so the data's unit does not matter. Lone outliers are "
               "passed over, and rows count for less while errors are correlated; a random walk or "
-              "a slow season still raises alarms at its turns. After a large change, or two wild "
+              "a slow season still raises alarms at its turns, and strongly skewed noise a few in "
+              "a thousand rows, so take its logarithm. In a key's first hundred rows, a small "
+              "shift may pass for a slope. After a large change, or two wild "
               "values among three, much smaller changes are hard to see for up to twice memory "
               "rows. Values beyond 1e120 count as 1e120. A run may be of any length. A row costs "
-              "time in proportion to max_runs. State: 90 bytes, and 80 a run: 2 kB by default.")
+              "time in proportion to max_runs. State: 98 bytes, and 80 a run: 2 kB by default.")
           .example({})
           .example({{"hazard", 0.02}, {"min_size", 1}, {"memory", 20}, {"max_runs", 4}})
           .example({{"trend", 0}, {"max_runs", 8}});
@@ -193,30 +198,37 @@ void Bocpd::weigh_runs(State& state, double x) const {
   const double as_first =
       std::max(std::numbers::inv_pi / (scale * (1 + (z * z))), std::numeric_limits<double>::min());
   const double prior_squares = kPriorRows * kNoiseShare * scale * scale;
+  const double as_outlier = p.outliers * as_first;
+  // These two depend on earlier rows alone.
+  const double outliers = std::max(p.outliers, state.outlier_share);
+  const double power = std::max(1 - state.persistence, kLeastPower);
 
   double best = as_first;
-  double sign = 0;
   const Run* leader = state.runs.empty() ? nullptr : &leading(state.runs);
   for (Run& run : state.runs) {
-    const double error = advance(run, x, prior_squares, p.outliers * as_first);
-    if (&run == leader && error != 0) sign = std::copysign(1.0, error);
+    const double error = advance(run, x, prior_squares, as_outlier);
+    if (&run == leader) learn_error(state, error, run.density <= as_outlier);
     best = std::max(best, run.density);
     run.probability *= 1 - p.hazard;
   }
   state.runs.push_back({.probability = p.hazard, .trend = p.trend, .mean = x, .density = as_first});
 
-  const double power = std::max(1 - state.persistence, kLeastPower);
   double total = 0;
   for (Run& run : state.runs) {
-    const double likelihood = (run.density / best) + p.outliers;
+    const double likelihood = (run.density / best) + outliers;
     run.probability *= power < 1 ? std::pow(likelihood, power) : likelihood;
     total += run.probability;
   }
   for (Run& run : state.runs) run.probability /= total;
+}
 
+void Bocpd::learn_error(State& state, double error, bool outlier) const {
+  const double sign = error == 0 ? 0 : std::copysign(1.0, error);
   state.persistence += ((sign * state.sign) - state.persistence) /
                        (static_cast<double>(state.spread.count) + kCalmRows);
   state.sign = sign;
+  state.outlier_share +=
+      ((outlier ? 1 : 0) - state.outlier_share) / static_cast<double>(params().memory);
 }
 
 Bocpd::Output Bocpd::report(State& state) const {
@@ -288,6 +300,7 @@ void Bocpd::check(const State& state) const {
           "recent must hold at most two values, within 1e120 of 0");
   require(within(state.sign, -1, 1) && within(state.persistence, -1, 1),
           "sign and persistence must be in [-1, 1]");
+  require(within(state.outlier_share, 0, 1), "outlier_share must be in [0, 1]");
 }
 
 }  // namespace stillwell

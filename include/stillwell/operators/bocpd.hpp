@@ -12,7 +12,7 @@ struct BocpdParams {
   double hazard = 1e-4;
   double threshold = 0.9;
   std::int64_t min_size = 5;
-  double trend = 0.25;
+  double trend = 0.1;
   double outliers = 0.01;
   std::int64_t memory = 250;
   std::int64_t max_runs = 24;
@@ -69,10 +69,13 @@ class Bocpd : public OperatorBase<Bocpd, BocpdParams> {
     Spread next_spread;
     /// The last two values, oldest first.
     std::vector<double> recent;
-    /// The sign of the last error, and the mean product of successive signs.
+    /// Of the leading run's errors: the last one's sign, the mean product of successive signs, and
+    /// the share that were outliers.
     double sign = 0;
     double persistence = 0;
-    STILLWELL_FIELDS(runs, unreported, spread, next_spread, recent, sign, persistence)
+    double outlier_share = 0;
+    STILLWELL_FIELDS(runs, unreported, spread, next_spread, recent, sign, persistence,
+                     outlier_share)
   };
 
   static const Declaration<Params>& declaration();
@@ -103,6 +106,7 @@ class Bocpd : public OperatorBase<Bocpd, BocpdParams> {
 
   void learn_spread(State& state, double x) const;
   void weigh_runs(State& state, double x) const;
+  void learn_error(State& state, double error, bool outlier) const;
   Output report(State& state) const;
   void prune(State& state) const;
 };

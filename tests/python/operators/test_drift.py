@@ -57,7 +57,7 @@ def river_alarms(detector, values):
             {"clock": 1},
             {"delta": 0.9, "clock": 3, "min_window_length": 1, "grace_period": 0},
             {"delta": 1e-9, "clock": 7, "max_buckets": 2},
-            {"max_buckets": 1, "clock": 5},
+            {"max_buckets": 3, "clock": 5},
             {"max_buckets": 40, "min_window_length": 60, "clock": 10},
             {"grace_period": 400, "clock": 100, "min_window_length": 0},
         )
@@ -95,6 +95,22 @@ def test_adwin_scores_the_best_cut_and_holds_it_until_the_next_test():
             shares.append(abs(x[:cut].mean() - x[cut:n].mean()) / bound)
         expected[n - 1 :] = max(shares)
     assert_close(sw.Adwin(clock=20, max_buckets=200).update_many(x)["score"], expected)
+
+
+def test_adwin_works_with_one_bucket_of_each_size():
+    """River cannot run this. The counts are then the binary digits of the width."""
+    detector = sw.Adwin(max_buckets=1)
+    assert alarms(detector, np.zeros(1001)) == []
+    assert [bucket["count"] for bucket in detector.state["buckets"]] == [
+        512,
+        256,
+        128,
+        64,
+        32,
+        8,
+        1,
+    ]
+    assert len(alarms(detector, np.ones(200))) == 1
 
 
 def test_adwin_forgets_what_leaves_its_window():
