@@ -140,10 +140,9 @@ const Declaration<Bocpd::Params>& Bocpd::declaration() {
           .param("trend", &Params::trend, at_least(0).at_most(1),
                  "The prior probability that a segment has a slope. With 0, a steady rise is a "
                  "series of changes.")
-          .param(
-              "outliers", &Params::outliers, at_least(1e-100).below(1),
-              "The least share of values taken to be wild. One row changes the odds of a change by "
-              "at most about its inverse.")
+          .param("outliers", &Params::outliers, at_least(1e-100).below(1),
+                 "The least share of values taken to be wild. One row moves the odds of a "
+                 "change by at most about its inverse.")
           .param("memory", &Params::memory, at_least(2).at_most(kMaxWindowRows),
                  "Changes are judged against the spread of the last one to two times this many "
                  "rows.")
@@ -152,19 +151,19 @@ const Declaration<Bocpd::Params>& Bocpd::declaration() {
           .output("score", "The probability of a change that no alarm has reported yet.")
           .output("alarm", "True on the row whose score passes the threshold.")
           .output("age",
-                  "Rows since the likeliest start of the current segment, where it was 0. With an "
+                  "Rows since the current segment's likeliest first row, whose age is 0. With an "
                   "alarm, rows since the change that it reports. Missing rows do not count.")
           .details(
               "Bayesian online change point detection (Adams and MacKay). Each segment is a level, "
               "perhaps a slope, and Gaussian noise of unknown size. The prior is scaled by the "
               "spread of recent values, so the data's unit does not matter. Lone outliers are "
               "passed over, and rows count for less while errors are correlated; a random walk or "
-              "a slow season still raises alarms at its turns, and strongly skewed noise a few in "
-              "a thousand rows, so take its logarithm. In a key's first hundred rows, a small "
-              "shift may pass for a slope. After a large change, or two wild "
-              "values among three, much smaller changes are hard to see for up to twice memory "
-              "rows. Values beyond 1e120 count as 1e120. A run may be of any length. A row costs "
-              "time in proportion to max_runs. State: 98 bytes, and 80 a run: 2 kB by default.")
+              "a slow season still raises alarms at its turns, and strongly skewed noise one or "
+              "two in a thousand rows, so take its logarithm. In a key's first hundred rows, a "
+              "small shift may pass for a slope. After a large change, or two wild values among "
+              "three, much smaller changes are hard to see for up to twice memory rows. Values "
+              "beyond 1e120 count as 1e120. A run may be of any length. A row costs time in "
+              "proportion to max_runs. State: 98 bytes, and 80 a run: 2 kB by default.")
           .example({})
           .example({{"hazard", 0.02}, {"min_size", 1}, {"memory", 20}, {"max_runs", 4}})
           .example({{"trend", 0}, {"max_runs", 8}});
