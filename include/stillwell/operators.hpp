@@ -4,6 +4,8 @@
 // benchmarks: `operators/some_name.hpp` and `.cpp` define the class `SomeName`.
 
 #include "stillwell/core.hpp"
+#include "stillwell/operators/adwin.hpp"
+#include "stillwell/operators/bocpd.hpp"
 #include "stillwell/operators/changed.hpp"
 #include "stillwell/operators/covariance.hpp"
 #include "stillwell/operators/cusum.hpp"
@@ -20,6 +22,7 @@
 #include "stillwell/operators/lag.hpp"
 #include "stillwell/operators/mean.hpp"
 #include "stillwell/operators/moments.hpp"
+#include "stillwell/operators/page_hinkley.hpp"
 #include "stillwell/operators/quantile.hpp"
 #include "stillwell/operators/rolling_max.hpp"
 #include "stillwell/operators/rolling_mean.hpp"
