@@ -42,6 +42,10 @@ class Rls : public OperatorBase<Rls, RlsParams> {
   /// Predicts, then learns. Throws `UsageError` if the number of features has changed.
   Output update(State& state, const Observation& row) const;
 
+  /// Throws `UsageError` if the two differ in their number of features.
+  void merge(State& into, const State& other) const;
+  [[nodiscard]] bool can_merge() const { return params().forgetting == 1; }
+
   /// The intercept first, if there is one.
   [[nodiscard]] std::vector<double> coefficients(const State& state) const;
 

@@ -1,0 +1,61 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+#include "stillwell/core/chain.hpp"
+
+namespace stillwell {
+
+struct HalfSpaceTreesParams {
+  std::int64_t n_trees = 10;
+  std::int64_t height = 8;
+  std::int64_t window_size = 250;
+  Array limits{};
+  std::int64_t seed = 0;
+  double tolerance = 1;
+  std::optional<double> threshold{};
+};
+
+/// Half-space trees (Tan, Ting and Liu 2011). Each tree cuts a box at random, again and again, and
+/// counts the last full window's rows in each cell. A row's mass is the sum of count * 2^depth over
+/// the cells that it lies in, and little mass marks an anomaly. A cut is a hash of the seed and the
+/// node's number, so all keys have the same trees and none stores them.
+class HalfSpaceTrees : public OperatorBase<HalfSpaceTrees, HalfSpaceTreesParams> {
+ public:
+  using Input = Numbers;
+  using Output = Detection;
+  static constexpr std::size_t kMostFeatures = 512;
+
+  struct State {
+    /// The box. The first row settles the number of features.
+    std::vector<double> low;
+    std::vector<double> high;
+    /// Tree after tree, each level after level. Empty until a window is full.
+    std::vector<std::uint32_t> counts;
+    /// The window that is filling, row after row.
+    std::vector<double> rows;
+    /// A score above `threshold` raises an alarm. The next can come after one of at most `usual`.
+    double threshold = 1;
+    double usual = 1;
+    bool alarmed = false;
+    STILLWELL_FIELDS(low, high, counts, rows, threshold, usual, alarmed)
+  };
+
+  static const Declaration<Params>& declaration();
+  explicit HalfSpaceTrees(Params params = {});
+
+  /// Scores, then learns. Throws `UsageError` if the number of features has changed.
+  Output update(State& state, Numbers features) const;
+
+  [[nodiscard]] Arity arity() const;
+  void check(const State& state) const;
+
+ private:
+  /// Makes the full window the one that rows are scored against.
+  void turn_window(State& state) const;
+};
+
+}  // namespace stillwell

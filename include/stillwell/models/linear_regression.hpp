@@ -1,0 +1,38 @@
+#pragma once
+
+#include <algorithm>
+
+#include "stillwell/models/gradient_descent.hpp"
+
+namespace stillwell {
+
+/// Linear regression by gradient descent on the squared error.
+class LinearRegression : public GradientDescent<LinearRegression> {
+ public:
+  struct Output {
+    double prediction = kMissing;
+    double residual = kMissing;
+    STILLWELL_FIELDS(prediction, residual)
+  };
+
+  static const Declaration<Params>& declaration();
+  explicit LinearRegression(Params params = {}) : GradientDescent(params) {}
+
+  /// Predicts, then learns. Throws `UsageError` if the number of features has changed.
+  Output update(State& state, const Observation& row) const;
+
+ private:
+  friend GradientDescent;
+
+  /// The loss's first derivative, and the most that its second can be.
+  static double slope(double prediction, double target) { return 2 * (prediction - target); }
+  static constexpr double kCurvature = 2;
+
+  /// The intercept starts as the mean of the targets. The weights' noise grows with their number
+  /// times their rate, so many features get a lower one.
+  static LearningRates default_rates(double rows, double features) {
+    return {std::min(0.01, 0.2 / features), std::max(0.01, 0.5 / rows)};
+  }
+};
+
+}  // namespace stillwell

@@ -1,0 +1,71 @@
+#pragma once
+
+#include <cmath>
+#include <cstddef>
+#include <cstdint>
+#include <vector>
+
+#include "stillwell/core/chain.hpp"
+
+namespace stillwell {
+
+/// The running mean and population variance of each feature, by Welford's rule.
+struct Scales {
+  std::vector<std::int64_t> count;
+  std::vector<double> mean;
+  std::vector<double> var;
+  STILLWELL_FIELDS(count, mean, var)
+
+  static Scales blank(std::size_t features);
+
+  /// 0 while the feature has not varied.
+  [[nodiscard]] double standardize(std::size_t i, double x) const {
+    return var[i] > 0 ? (x - mean[i]) / std::sqrt(var[i]) : 0;
+  }
+
+  void learn(std::size_t i, double x) {
+    const auto n = static_cast<double>(++count[i]);
+    const double departure = x - mean[i];
+    mean[i] += departure / n;
+    var[i] += ((departure * (x - mean[i])) - var[i]) / n;
+  }
+
+  void check(std::size_t features) const;
+};
+
+struct StandardScalerParams {
+  std::int64_t n_features = 1;
+  bool with_std = true;
+};
+
+/// Each input less the mean of its earlier values, over their standard deviation.
+class StandardScaler : public OperatorBase<StandardScaler, StandardScalerParams> {
+ public:
+  using Input = Numbers;
+  using State = Scales;
+
+  struct Output {
+    Components value;
+    STILLWELL_FIELDS(value)
+  };
+
+  static const Declaration<Params>& declaration();
+  explicit StandardScaler(Params params = {}) : OperatorBase(params) {}
+
+  /// Scales, then learns. Throws `UsageError` unless there are `n_features` inputs.
+  Output update(State& state, Numbers inputs) const;
+  void merge(State& into, const State& other) const;
+
+  [[nodiscard]] State initial() const { return Scales::blank(features()); }
+  [[nodiscard]] Output missing() const { return {Components{features()}}; }
+  [[nodiscard]] Arity arity() const { return {features(), features()}; }
+  [[nodiscard]] Value derived(const State& state) const;
+  void check(const State& state) const { state.check(features()); }
+
+ private:
+  [[nodiscard]] std::size_t features() const {
+    return static_cast<std::size_t>(params().n_features);
+  }
+};
+
+}  // namespace stillwell

@@ -1,0 +1,206 @@
+#include "stillwell/models/gradient_descent.hpp"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <limits>
+#include <numeric>
+#include <span>
+#include <utility>
+
+#include "features.hpp"
+#include "stillwell/models/linear_regression.hpp"
+#include "stillwell/models/logistic_regression.hpp"
+
+namespace stillwell {
+namespace {
+
+using Params = GradientDescentParams;
+using State = GradientDescentState;
+
+/// A model that has learnt nothing, with each list at the length that the parameters need.
+State blank(const Params& params, std::size_t features) {
+  const auto zeros = [&](bool needed) { return std::vector<double>(needed ? features : 0); };
+  return {.weights = zeros(true),
+          .scales = Scales::blank(params.standardize ? features : 0),
+          .momentum = zeros(params.optimizer == Optimizer::Adam),
+          .squares = zeros(params.optimizer != Optimizer::Sgd),
+          .l1_applied = zeros(params.l1 > 0)};
+}
+
+double linear_part(const State& state, std::span<const double> x) {
+  return std::inner_product(x.begin(), x.end(), state.weights.begin(), 0.0) + state.intercept;
+}
+
+/// The averages of a constant feature's gradient would sink to subnormal numbers, which are slow.
+double flushed(double x) { return std::abs(x) < std::numeric_limits<double>::min() ? 0 : x; }
+
+/// Moves the weights against the gradient of a loss that has this `slope` at the features `x`.
+void descend(const Params& params, State& state, std::span<const double> x, double slope,
+             double rate) {
+  std::vector<double>& weights = state.weights;
+  const auto gradient = [&](std::size_t i) {
+    return std::clamp((slope * x[i]) + (params.l2 * weights[i]), -detail::kLargest,
+                      detail::kLargest);
+  };
+  switch (params.optimizer) {
+    case Optimizer::Sgd:
+      for (std::size_t i = 0; i < x.size(); ++i) {
+        weights[i] -= (rate * slope * x[i]) + (rate * params.l2 * weights[i]);
+      }
+      break;
+    case Optimizer::AdaGrad:
+      for (std::size_t i = 0; i < x.size(); ++i) {
+        const double g = gradient(i);
+        state.squares[i] += g * g;
+        weights[i] -= rate * g / std::sqrt(state.squares[i] + params.eps);
+      }
+      break;
+    case Optimizer::Adam:
+      const auto rows = static_cast<double>(state.count);
+      rate *= std::sqrt(1 - std::pow(params.beta_2, rows)) / (1 - std::pow(params.beta_1, rows));
+      for (std::size_t i = 0; i < x.size(); ++i) {
+        const double g = gradient(i);
+        double& m = state.momentum[i];
+        double& v = state.squares[i];
+        m = flushed((params.beta_1 * m) + ((1 - params.beta_1) * g));
+        v = flushed((params.beta_2 * v) + ((1 - params.beta_2) * g * g));
+        weights[i] -= rate * m / (std::sqrt(v) + params.eps);
+      }
+      break;
+  }
+}
+
+/// The cumulative penalty of Tsuruoka, Tsujii and Ananiadou (2009). A weight pays what it still
+/// owes but stops at 0, so noise in the gradient does not keep it away from there.
+void apply_l1(State& state, double penalty) {
+  state.l1_due += penalty;
+  for (std::size_t i = 0; i < state.l1_applied.size(); ++i) {
+    double& weight = state.weights[i];
+    const double before = weight;
+    if (before > 0) weight = std::max(0.0, before - (state.l1_due + state.l1_applied[i]));
+    if (before < 0) weight = std::min(0.0, before + (state.l1_due - state.l1_applied[i]));
+    state.l1_applied[i] += weight - before;
+  }
+}
+
+/// A step of SGD multiplies the row's error by as little as 1 - gain. Past a gain of 2 the error
+/// grows, and a run of such rows diverges, so the step is cut to a gain of 1.
+LearningRates limited(LearningRates rates, std::span<const double> x, double curvature, double l2) {
+  const double length = std::inner_product(x.begin(), x.end(), x.begin(), 0.0);
+  const double gain =
+      (curvature * ((rates.weights * length) + rates.intercept)) + (rates.weights * l2);
+  return gain > 2 ? LearningRates{rates.weights / gain, rates.intercept / gain} : rates;
+}
+
+bool is_finite(const State& state) {
+  return std::isfinite(state.intercept) && std::isfinite(state.l1_due) &&
+         detail::all_finite(state.weights) && detail::all_finite(state.l1_applied);
+}
+
+}  // namespace
+
+Declaration<Params> detail::declare_gradient_descent(std::string name, std::string help) {
+  return Declaration<Params>(std::move(name), std::move(help))
+      .choice("optimizer", &Params::optimizer, {"sgd", "adagrad", "adam"},
+              "How a gradient becomes a step. The intercept always takes a plain one.")
+      .param("lr", &Params::lr, above(0),
+             "The weights' learning rate. Without it sgd chooses its own, and the others take 0.1.")
+      .param(
+          "intercept_lr", &Params::intercept_lr, at_least(0).below(1),
+          "The intercept's learning rate: 0.01 unless sgd chooses the rates. 0 fits no intercept.")
+      .param("l1", &Params::l1, at_least(0), "A lasso penalty on the weights, at each row.")
+      .param("l2", &Params::l2, at_least(0), "A ridge penalty on the weights, at each row.")
+      .param("standardize", &Params::standardize,
+             "Whether to scale each feature by its running mean and standard deviation.")
+      .param(
+          "limit_step", &Params::limit_step,
+          "Whether to shorten a step of sgd that could leave its row's error larger than it "
+          "was, so that no rate or scale makes it diverge. A model that overflows starts afresh.")
+      .param("clip_gradient", &Params::clip_gradient, above(0),
+             "The most that the loss's slope counts for, against wild targets.")
+      .param("beta_1", &Params::beta_1, at_least(0).below(1),
+             "What adam keeps of its average gradient at each row.")
+      .param("beta_2", &Params::beta_2, at_least(0).below(1),
+             "What adam keeps of its average squared gradient at each row.")
+      .param("eps", &Params::eps, above(0), "What keeps adagrad and adam from dividing by 0.");
+}
+
+template <class Op>
+double GradientDescent<Op>::predict_and_learn(State& state, Numbers features, double target) const {
+  const Params& params = this->params();
+  const std::size_t size = features.size();
+  detail::expect_features<Op>(size, state.weights.size());
+  if (!std::ranges::all_of(features, detail::is_usable)) return kMissing;
+  if (state.weights.empty()) {
+    if (is_missing(target)) return 0;
+    state = blank(params, size);
+  }
+
+  std::array<double, kMostFeatures> scaled;
+  const auto inputs = [&]() -> std::span<const double> {
+    if (!params.standardize) return features;
+    for (std::size_t i = 0; i < size; ++i) scaled[i] = state.scales.standardize(i, features[i]);
+    return {scaled.data(), size};
+  };
+  double predicted = linear_part(state, inputs());
+  if (is_missing(predicted)) predicted = kMissing;
+  if (is_missing(target)) return predicted;
+
+  // Scales that include the row keep its features within the root of the count.
+  for (std::size_t i = 0; params.standardize && i < size; ++i) state.scales.learn(i, features[i]);
+  const std::span<const double> x = inputs();
+  double slope = Op::slope(linear_part(state, x), target);
+  if (const auto& clip = params.clip_gradient) slope = std::clamp(slope, -*clip, *clip);
+
+  const auto rows = static_cast<double>(++state.count);
+  const bool is_sgd = params.optimizer == Optimizer::Sgd;
+  LearningRates rates = is_sgd && !params.lr ? Op::default_rates(rows, static_cast<double>(size))
+                                             : LearningRates{params.lr.value_or(0.1), 0.01};
+  rates.intercept = params.intercept_lr.value_or(rates.intercept);
+  if (is_sgd && params.limit_step) rates = limited(rates, x, Op::kCurvature, params.l2);
+
+  state.intercept -= rates.intercept * slope;
+  descend(params, state, x, slope, rates.weights);
+  apply_l1(state, params.l1 * rates.weights);
+  if (!is_finite(state)) state = blank(params, size);
+  return predicted;
+}
+
+template <class Op>
+std::vector<double> GradientDescent<Op>::coefficients(const State& state) const {
+  if (state.weights.empty()) return {};
+  std::vector<double> found{state.intercept};
+  found.insert(found.end(), state.weights.begin(), state.weights.end());
+  const Scales& scales = state.scales;
+  for (std::size_t i = 0; i < scales.var.size(); ++i) {
+    found[i + 1] = scales.var[i] > 0 ? state.weights[i] / std::sqrt(scales.var[i]) : 0;
+    found[0] -= found[i + 1] * scales.mean[i];
+  }
+  return found;
+}
+
+template <class Op>
+Value GradientDescent<Op>::derived(const State& state) const {
+  return Value::object({{"coefficients", detail::list_of(coefficients(state))}});
+}
+
+template <class Op>
+void GradientDescent<Op>::check(const State& state) const {
+  require(state.weights.size() <= kMostFeatures, "there may be at most 4096 weights");
+  const State shape = blank(this->params(), state.weights.size());
+  state.scales.check(shape.scales.count.size());
+  require(state.momentum.size() == shape.momentum.size() &&
+              state.squares.size() == shape.squares.size() &&
+              state.l1_applied.size() == shape.l1_applied.size(),
+          "momentum, squares and l1_applied must be as long as weights if in use, or else empty");
+  require(detail::is_count(state.count), "count must be from 0 to 2^62");
+  require(is_finite(state) && detail::all_finite(state.momentum), "no number may be missing");
+  require(std::ranges::all_of(state.squares, [](double x) { return x >= 0; }),
+          "squares must not be negative");
+}
+
+template class GradientDescent<LinearRegression>;
+template class GradientDescent<LogisticRegression>;
+
+}  // namespace stillwell

@@ -1,0 +1,261 @@
+#include "stillwell/models/half_space_trees.hpp"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <span>
+#include <utility>
+
+#include "features.hpp"
+
+namespace stillwell {
+namespace {
+
+using Params = HalfSpaceTreesParams;
+using State = HalfSpaceTrees::State;
+
+constexpr std::size_t kMostNodes = 100'000'000;
+
+/// Larger numbers count as this, so that the box's sides cannot overflow.
+constexpr double kFarthest = 1e300;
+
+/// No cut is nearer to the edge of its cell than this share of the side.
+constexpr double kPadding = 0.15;
+
+/// The share of a window, at each end, that has no say in the box or the threshold.
+constexpr double kTail = 0.05;
+
+std::size_t nodes_per_tree(const Params& params) { return (std::size_t{2} << params.height) - 1; }
+
+std::size_t nodes(const Params& params) {
+  return static_cast<std::size_t>(params.n_trees) * nodes_per_tree(params);
+}
+
+/// SplitMix64's output function.
+std::uint64_t scramble(std::uint64_t bits) {
+  bits = (bits ^ (bits >> 30U)) * 0xbf58476d1ce4e5b9U;
+  bits = (bits ^ (bits >> 27U)) * 0x94d049bb133111ebU;
+  return bits ^ (bits >> 31U);
+}
+
+/// Takes a row down each tree. `visit(node, depth)` says whether to go on below that node.
+template <class Visit>
+void walk(const Params& params, const State& state, std::span<const double> row,
+          const Visit& visit) {
+  const std::size_t size = row.size();
+  // With the box as the unit cube: the row's place, its place from its cell's corner, and the cell.
+  std::array<double, HalfSpaceTrees::kMostFeatures> place;
+  std::array<double, HalfSpaceTrees::kMostFeatures> offset;
+  std::array<double, HalfSpaceTrees::kMostFeatures> sides;
+  for (std::size_t i = 0; i < size; ++i) {
+    // A side of no length has its one value in the middle, and any other infinitely far out.
+    const double share = (row[i] - state.low[i]) / (state.high[i] - state.low[i]);
+    place[i] = std::isnan(share) ? 0.5 : share;
+  }
+  const std::uint64_t seed = scramble(static_cast<std::uint64_t>(params.seed));
+  for (std::size_t root = 0; root < nodes(params); root += nodes_per_tree(params)) {
+    std::copy_n(place.begin(), size, offset.begin());
+    std::fill_n(sides.begin(), size, 1.0);
+    auto perimeter = static_cast<double>(size);
+    std::size_t node = 0;
+    for (int depth = 0; visit(root + node, depth) && depth < params.height; ++depth) {
+      const std::uint64_t random = scramble(seed + ((root + node + 1) * 0x9e3779b97f4a7c15U));
+      const double pick = static_cast<double>(random >> 32U) * 0x1p-32 * perimeter;
+      const double share = static_cast<double>(random & 0xffffffffU) * 0x1p-32;
+
+      // A side is cut with a chance in proportion to its length.
+      std::size_t i = 0;
+      double passed = 0;
+      for (std::size_t k = 0; k + 1 < size; ++k) {
+        passed += sides[k];
+        i += passed <= pick ? 1 : 0;
+      }
+      const double cut = sides[i] * (kPadding + ((1 - (2 * kPadding)) * share));
+      const bool above = offset[i] >= cut;
+      const double kept = above ? sides[i] - cut : cut;
+      offset[i] -= above ? cut : 0;
+      perimeter -= sides[i] - kept;
+      sides[i] = kept;
+      node = (2 * node) + (above ? 2 : 1);
+    }
+  }
+}
+
+/// The row's mass, as a share of the most that it could be.
+double mass(const Params& params, const State& state, std::span<const double> row) {
+  const auto window = static_cast<std::uint64_t>(params.window_size);
+  std::uint64_t sum = 0;
+  walk(params, state, row, [&](std::size_t node, int depth) {
+    const std::uint64_t count = state.counts[node];
+    sum += count << depth;
+    return 10 * count >= window;  // Below a cell with few rows, the counts are mostly chance.
+  });
+  return static_cast<double>(sum) / static_cast<double>(nodes(params) * window);
+}
+
+/// The value with this share of the others below it. It reorders them.
+double quantile(std::span<double> values, double share) {
+  const auto at = values.begin() + std::lround(share * static_cast<double>(values.size() - 1));
+  std::ranges::nth_element(values, at);
+  return *at;
+}
+
+/// A side with room around the usual values, so that a row outside them falls in an empty cell.
+std::pair<double, double> side_around(std::span<double> values) {
+  double low = quantile(values, kTail);
+  double high = quantile(values, 1 - kTail);
+  if (low == high) {
+    low = std::ranges::min(values);
+    high = std::ranges::max(values);
+  }
+  return {low - (high - low), high + (high - low)};
+}
+
+}  // namespace
+
+const Declaration<Params>& HalfSpaceTrees::declaration() {
+  static const auto declared =
+      Declaration<Params>("half_space_trees", "Detects rows whose features are unusual together.")
+          .param("n_trees", &Params::n_trees, at_least(1).at_most(10'000), "The number of trees.")
+          .param("height", &Params::height, at_least(1).at_most(20),
+                 "The cuts from a tree's root to a leaf.")
+          .param("window_size", &Params::window_size, at_least(1).at_most(1'000'000),
+                 "The rows in a window. Each row is scored against the last full one.")
+          .param(
+              "limits", &Params::limits, at_least(-kFarthest).at_most(kFarthest),
+              "The box that the trees cut: [low, high] for all features, or such a row for each. "
+              "Without it each window gives its own.")
+          .param("seed", &Params::seed, "What the cuts are drawn from.")
+          .param(
+              "tolerance", &Params::tolerance, at_least(0),
+              "How far past the window's 95th percentile of -ln(1 - score) an alarm is, in units "
+              "of that percentile's distance from the median.")
+          .param("threshold", &Params::threshold, at_least(0).at_most(1),
+                 "A fixed score above which to raise an alarm, in place of tolerance.")
+          .output("score", "From 0 to 1, and higher where rows are rarer; 0 in the first window.")
+          .output("alarm", "True on the first row of a run of anomalies.")
+          .details(
+              "The inputs are up to 512 features, known by their order; a row that lacks one is "
+              "missing. With limits = [0, 1] it is River's HalfSpaceTrees, but for the random "
+              "draws. Without limits, each side of the box runs from the window's 5th to its 95th "
+              "percentile, and as far again each way, so units and wild values do not matter. "
+              "After "
+              "an alarm, the next can come once a row scores no more than the window's 95th "
+              "percentile, or than a given threshold. A window's rows are counted when it is full, "
+              "so its last row takes that time. State: 4 bytes for each of the n_trees (2^(height "
+              "+ "
+              "1) - 1) nodes, and up to 8 (window_size + 1) for each feature; at the defaults, 20 "
+              "kB "
+              "and 2 kB a feature.")
+          .example({{"n_trees", 4}, {"height", 4}, {"window_size", 32}}, 3)
+          .example({{"n_trees", 2},
+                    {"height", 3},
+                    {"window_size", 10},
+                    {"limits", Value::list({-4, 4})},
+                    {"seed", 7},
+                    {"threshold", 0.8}},
+                   2);
+  return declared;
+}
+
+HalfSpaceTrees::HalfSpaceTrees(Params given) : OperatorBase(std::move(given)) {
+  if (nodes(params()) > kMostNodes) {
+    refuse(fmt::format("n_trees and height make {} nodes, and the most is {}", nodes(params()),
+                       kMostNodes));
+  }
+  const Array& limits = params().limits;
+  if (limits.empty()) return;
+  if (limits.columns() != 2 || limits.rows() > kMostFeatures) {
+    refuse("limits must be [low, high], or such a row for each of up to 512 features");
+  }
+  for (std::size_t i = 0; i < limits.numbers().size(); i += 2) {
+    if (limits.numbers()[i] >= limits.numbers()[i + 1]) {
+      refuse("limits must have each low below its high");
+    }
+  }
+}
+
+Arity HalfSpaceTrees::arity() const {
+  const Array& limits = params().limits;
+  return limits.rank() == 2 ? Arity{limits.rows(), limits.rows()} : Arity{1, kMostFeatures};
+}
+
+Detection HalfSpaceTrees::update(State& state, Numbers features) const {
+  const std::size_t size = features.size();
+  detail::expect_features<HalfSpaceTrees>(size, state.low.size());
+  if (const Array& limits = params().limits; limits.rank() == 2 && limits.rows() != size) {
+    refuse(fmt::format("limits has {} rows, but there are {} features", limits.rows(), size));
+  }
+  if (std::ranges::any_of(features, is_missing)) return {};
+  state.low.resize(size);
+  state.high.resize(size);
+  for (const double x : features) state.rows.push_back(std::clamp(x, -kFarthest, kFarthest));
+
+  Detection result{0, false};
+  if (!state.counts.empty()) {
+    result.score = 1 - mass(params(), state, std::span{state.rows}.last(size));
+    const bool anomalous = result.score > state.threshold;
+    result.alarm = anomalous && !state.alarmed;
+    state.alarmed = anomalous || (state.alarmed && result.score > state.usual);
+  }
+  if (state.rows.size() == size * static_cast<std::size_t>(params().window_size)) {
+    turn_window(state);
+  }
+  return result;
+}
+
+void HalfSpaceTrees::turn_window(State& state) const {
+  const std::size_t size = state.low.size();
+  const auto window = static_cast<std::size_t>(params().window_size);
+  state.rows.resize((size + 1) * window);  // Room to sort in, which the key keeps for next time.
+  const std::span<double> scratch = std::span{state.rows}.last(window);
+  const auto row = [&](std::size_t r) { return std::span{state.rows}.subspan(r * size, size); };
+
+  const std::vector<double>& limits = params().limits.numbers();
+  for (std::size_t i = 0; i < size; ++i) {
+    if (limits.empty()) {
+      for (std::size_t r = 0; r < window; ++r) scratch[r] = row(r)[i];
+      std::tie(state.low[i], state.high[i]) = side_around(scratch);
+    } else {
+      state.low[i] = limits[(2 * i) % limits.size()];
+      state.high[i] = limits[((2 * i) + 1) % limits.size()];
+    }
+  }
+
+  state.counts.assign(nodes(params()), 0);
+  for (std::size_t r = 0; r < window; ++r) {
+    walk(params(), state, row(r), [&](std::size_t node, int /*depth*/) {
+      ++state.counts[node];
+      return true;
+    });
+  }
+
+  if (const std::optional<double>& threshold = params().threshold) {
+    state.threshold = state.usual = *threshold;
+  } else {
+    for (std::size_t r = 0; r < window; ++r) scratch[r] = mass(params(), state, row(r));
+    const double rare = quantile(scratch, kTail);
+    state.usual = 1 - rare;
+    state.threshold = 1 - (rare * std::pow(rare / quantile(scratch, 0.5), params().tolerance));
+  }
+  state.rows.clear();
+}
+
+void HalfSpaceTrees::check(const State& state) const {
+  const std::size_t size = state.low.size();
+  require(size <= kMostFeatures && state.high.size() == size,
+          "low and high must have a number for each of up to 512 features");
+  require(state.counts.empty() || (size > 0 && state.counts.size() == nodes(params())),
+          "counts must be empty, or have a number for each node");
+  require(state.rows.empty() || (size > 0 && state.rows.size() % size == 0 &&
+                                 std::cmp_less(state.rows.size() / size, params().window_size)),
+          "rows must hold whole rows, and fewer than window_size");
+  require(std::ranges::all_of(state.counts,
+                              [&](std::uint32_t count) { return count <= params().window_size; }),
+          "no count may be more than window_size");
+  require(detail::all_finite(state.low) && detail::all_finite(state.high) &&
+              std::ranges::all_of(state.rows, [](double x) { return std::abs(x) <= kFarthest; }),
+          "low, high and rows must have no missing number, and rows none past 1e300");
+}
+
+}  // namespace stillwell

@@ -1,0 +1,32 @@
+#include "stillwell/models/logistic_regression.hpp"
+
+namespace stillwell {
+
+const Declaration<LogisticRegression::Params>& LogisticRegression::declaration() {
+  static const auto declared =
+      detail::declare_gradient_descent("logistic_regression",
+                                       "Tells two classes apart, by gradient descent.")
+          .output("prediction",
+                  "The probability that the target is true, before learning from the row.")
+          .output("label", "Whether that probability is above 0.5.")
+          .details(
+              "The target is true or false, or 1 or 0: any number above 0.5 counts as true. Given "
+              "lr, it is River's LogisticRegression, behind a StandardScaler if standardize is "
+              "true; they part only where limit_step acts. With sgd and no lr, both rates are "
+              "max(0.01, 1 / sqrt(n p)) at row n of p features. The state's derived value "
+              "coefficients gives the log odds in the data's own units, with the intercept first. "
+              "Features, missing values and the state's size are as in linear_regression.")
+          .example({}, 3)
+          .example({{"optimizer", "adam"}, {"l1", 0.01}, {"l2", 0.01}}, 2)
+          .example({{"lr", 0.1}, {"standardize", false}}, 2);
+  return declared;
+}
+
+LogisticRegression::Output LogisticRegression::update(State& state, const Observation& row) const {
+  const double log_odds = predict_and_learn(state, row.features, row.target);
+  if (is_missing(log_odds)) return {};
+  const double probability = sigmoid(log_odds);
+  return {probability, probability > 0.5};
+}
+
+}  // namespace stillwell
