@@ -4,6 +4,7 @@
 #include <array>
 #include <cmath>
 #include <span>
+#include <tuple>
 #include <utility>
 
 #include "features.hpp"
@@ -81,8 +82,12 @@ void walk(const Params& params, const State& state, std::span<const double> row,
   }
 }
 
-/// The row's mass, as a share of the most that it could be.
+/// The row's mass, as a share of the most that it could be. Outside a box that was made to fit the
+/// window it has none; outside given limits it is in the nearest cells.
 double mass(const Params& params, const State& state, std::span<const double> row) {
+  for (std::size_t i = 0; params.limits.empty() && i < row.size(); ++i) {
+    if (row[i] < state.low[i] || row[i] > state.high[i]) return 0;
+  }
   const auto window = static_cast<std::uint64_t>(params.window_size);
   std::uint64_t sum = 0;
   walk(params, state, row, [&](std::size_t node, int depth) {
@@ -93,21 +98,18 @@ double mass(const Params& params, const State& state, std::span<const double> ro
   return static_cast<double>(sum) / static_cast<double>(nodes(params) * window);
 }
 
-/// The value with this share of the others below it. It reorders them.
-double quantile(std::span<double> values, double share) {
-  const auto at = values.begin() + std::lround(share * static_cast<double>(values.size() - 1));
-  std::ranges::nth_element(values, at);
-  return *at;
+/// How many of a window's values make up one tail.
+std::size_t tail_of(std::size_t window) {
+  return static_cast<std::size_t>(kTail * static_cast<double>(window));
 }
 
-/// A side with room around the usual values, so that a row outside them falls in an empty cell.
+/// One side of the box, with room around the usual values. Equal values count once, or the rare
+/// ones of a feature that is mostly 0 would all be taken for its tail.
 std::pair<double, double> side_around(std::span<double> values) {
-  double low = quantile(values, kTail);
-  double high = quantile(values, 1 - kTail);
-  if (low == high) {
-    low = std::ranges::min(values);
-    high = std::ranges::max(values);
-  }
+  std::ranges::sort(values);
+  const std::size_t distinct = values.size() - std::ranges::unique(values).size();
+  const double low = values[tail_of(distinct)];
+  const double high = values[distinct - 1 - tail_of(distinct)];
   return {low - (high - low), high + (high - low)};
 }
 
@@ -137,11 +139,16 @@ const Declaration<Params>& HalfSpaceTrees::declaration() {
           .details(
               "The inputs are up to 512 features, known by their order; a row that lacks one is "
               "missing. With limits = [0, 1] it is River's HalfSpaceTrees, but for the random "
-              "draws. Without limits, each side of the box runs from the window's 5th to its 95th "
-              "percentile, and as far again each way, so units and wild values do not matter. "
-              "After "
-              "an alarm, the next can come once a row scores no more than the window's 95th "
-              "percentile, or than a given threshold. A window's rows are counted when it is full, "
+              "draws. Without limits, each side of the box runs from the 5th to the 95th "
+              "percentile "
+              "of the window's distinct values, and as far again each way, so units and wild "
+              "values "
+              "do not matter; a row outside the box scores 1. After an alarm, the next can come "
+              "once a row scores no more than the window's median, or than a given "
+              "threshold. At the defaults, 1 to 10 Gaussian features raise under one false alarm "
+              "in 10,000 rows, and a row with one of them 6 standard deviations out raises it at "
+              "once. A skewed feature raises more: 30 in 10,000 if it is exponential. A window's "
+              "rows are counted when it is full, "
               "so its last row takes that time. State: 4 bytes for each of the n_trees (2^(height "
               "+ "
               "1) - 1) nodes, and up to 8 (window_size + 1) for each feature; at the defaults, 20 "
@@ -233,10 +240,16 @@ void HalfSpaceTrees::turn_window(State& state) const {
   if (const std::optional<double>& threshold = params().threshold) {
     state.threshold = state.usual = *threshold;
   } else {
-    for (std::size_t r = 0; r < window; ++r) scratch[r] = mass(params(), state, row(r));
-    const double rare = quantile(scratch, kTail);
-    state.usual = 1 - rare;
-    state.threshold = 1 - (rare * std::pow(rare / quantile(scratch, 0.5), params().tolerance));
+    // Any row in the box has the roots' mass, so half of that tells it from a row outside.
+    const double least = 1 / static_cast<double>(nodes_per_tree(params()));
+    for (std::size_t r = 0; r < window; ++r) {
+      scratch[r] = std::max(least, mass(params(), state, row(r)));
+    }
+    std::ranges::sort(scratch);
+    const double rare = scratch[tail_of(window)];
+    const double median = scratch[window / 2];
+    state.usual = 1 - median;
+    state.threshold = 1 - std::max(least / 2, rare * std::pow(rare / median, params().tolerance));
   }
   state.rows.clear();
 }

@@ -37,6 +37,15 @@ bool is_sound(const HoltWintersParams& params, double x) {
   return !is_missing(x) && (x > 0 || !params.multiplicative);
 }
 
+/// Adding to the level what is taken from the whole season changes no forecast, so nothing wears
+/// off an offset that a wild value leaves between them. A large one would swamp the data's digits.
+void drop_offset(HoltWinters::State& state) {
+  const auto [low, high] = std::ranges::minmax(state.season);
+  if (std::abs(low) <= 1024 * (high - low)) return;
+  state.level += low;
+  for (double& season : state.season) season -= low;
+}
+
 }  // namespace
 
 const Declaration<HoltWinters::Params>& HoltWinters::declaration() {
@@ -195,6 +204,7 @@ void HoltWinters::learn(State& state, std::int64_t step, double x) const {
     before = state.level;
     state.trend = 0;
   }
+  const bool new_season = p.seasonality > 0 && step / p.seasonality != state.step / p.seasonality;
   state.step = step;
   state.level = before;
 
@@ -211,6 +221,7 @@ void HoltWinters::learn(State& state, std::int64_t step, double x) const {
     state.level = (p.alpha * adjusted) + ((1 - p.alpha) * before);
     state.trend += p.beta.value_or(0) * p.alpha * (adjusted - before);
   }
+  if (new_season && !p.multiplicative) drop_offset(state);
   if (!sound || !is_sound(p, state.level) || is_missing(state.trend)) {
     state = {.season = {}, .warmup = {}, .time = state.time};
   }
