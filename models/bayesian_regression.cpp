@@ -30,12 +30,11 @@ const Declaration<BayesianRegression::Params>& BayesianRegression::declaration()
               "alpha if there is no beta, and inputs and missing values are as in rls. With beta "
               "and no intercept it is River's BayesianLinearRegression. Without beta, the noise's "
               "variance has the prior 1 / variance, so std is that of a Student's t and follows "
-              "the "
-              "target's unit; lower alpha if coefficients are many times the noise. std is missing "
-              "while it is infinite: with an intercept on the first row, and without beta on three "
-              "more. The state's derived values are coefficients, with the intercept first, and "
-              "noise_std. Without forgetting, states merge. State: 4 p (p + 3) + 16 bytes for p "
-              "coefficients.")
+              "the target's unit; lower alpha if coefficients are many times the noise. std is "
+              "missing while it is infinite: with an intercept on the first row, and without beta "
+              "on three more. The state's derived values are coefficients, with the intercept "
+              "first, and noise_std. Without forgetting, states merge. State: 4 p (p + 3) + 16 "
+              "bytes for p coefficients.")
           .example({}, 3)
           .example({{"alpha", 2}, {"beta", 0.5}, {"forgetting", 0.98}, {"intercept", false}}, 2);
   return declared;

@@ -115,8 +115,8 @@ Declaration<Params> detail::declare_gradient_descent(std::string name, std::stri
              "Whether to scale each feature by its running mean and standard deviation.")
       .param(
           "limit_step", &Params::limit_step,
-          "Whether to shorten a step of sgd that could leave its row's error larger than it "
-          "was, so that no rate or scale makes it diverge. A model that overflows starts afresh.")
+          "Whether to shorten a step of sgd that could leave its row's error larger than it was, "
+          "so that no rate or scale makes it diverge. A model that overflows starts afresh.")
       .param("clip_gradient", &Params::clip_gradient, above(0),
              "The most that the loss's slope counts for, against wild targets.")
       .param("beta_1", &Params::beta_1, at_least(0).below(1),

@@ -103,13 +103,18 @@ std::size_t tail_of(std::size_t window) {
   return static_cast<std::size_t>(kTail * static_cast<double>(window));
 }
 
-/// One side of the box, with room around the usual values. Equal values count once, or the rare
-/// ones of a feature that is mostly 0 would all be taken for its tail.
+/// One side of the box, with room around the usual values. A value is left out only if it is in a
+/// tail of the distinct values too, or a feature that is mostly 0 would have no room for the rest.
 std::pair<double, double> side_around(std::span<double> values) {
+  const auto between_tails = [](std::span<const double> sorted) {
+    const std::size_t tail = tail_of(sorted.size());
+    return std::pair{sorted[tail], sorted[sorted.size() - 1 - tail]};
+  };
   std::ranges::sort(values);
-  const std::size_t distinct = values.size() - std::ranges::unique(values).size();
-  const double low = values[tail_of(distinct)];
-  const double high = values[distinct - 1 - tail_of(distinct)];
+  const auto of_all = between_tails(values);
+  const auto of_distinct = between_tails({values.begin(), std::ranges::unique(values).begin()});
+  const double low = std::min(of_all.first, of_distinct.first);
+  const double high = std::max(of_all.second, of_distinct.second);
   return {low - (high - low), high + (high - low)};
 }
 
@@ -123,15 +128,13 @@ const Declaration<Params>& HalfSpaceTrees::declaration() {
                  "The cuts from a tree's root to a leaf.")
           .param("window_size", &Params::window_size, at_least(1).at_most(1'000'000),
                  "The rows in a window. Each row is scored against the last full one.")
-          .param(
-              "limits", &Params::limits, at_least(-kFarthest).at_most(kFarthest),
-              "The box that the trees cut: [low, high] for all features, or such a row for each. "
-              "Without it each window gives its own.")
+          .param("limits", &Params::limits, at_least(-kFarthest).at_most(kFarthest),
+                 "The box that the trees cut: [low, high] for all features, or such a row for "
+                 "each. Without it each window gives its own.")
           .param("seed", &Params::seed, "What the cuts are drawn from.")
-          .param(
-              "tolerance", &Params::tolerance, at_least(0),
-              "How far past the window's 95th percentile of -ln(1 - score) an alarm is, in units "
-              "of that percentile's distance from the median.")
+          .param("tolerance", &Params::tolerance, at_least(0),
+                 "How far past the window's 95th percentile of -ln(1 - score) an alarm is, in "
+                 "units of that percentile's distance from the median.")
           .param("threshold", &Params::threshold, at_least(0).at_most(1),
                  "A fixed score above which to raise an alarm, in place of tolerance.")
           .output("score", "From 0 to 1, and higher where rows are rarer; 0 in the first window.")
@@ -140,19 +143,15 @@ const Declaration<Params>& HalfSpaceTrees::declaration() {
               "The inputs are up to 512 features, known by their order; a row that lacks one is "
               "missing. With limits = [0, 1] it is River's HalfSpaceTrees, but for the random "
               "draws. Without limits, each side of the box runs from the 5th to the 95th "
-              "percentile "
-              "of the window's distinct values, and as far again each way, so units and wild "
-              "values "
-              "do not matter; a row outside the box scores 1. After an alarm, the next can come "
-              "once a row scores no more than the window's median, or than a given "
-              "threshold. At the defaults, 1 to 10 Gaussian features raise under one false alarm "
-              "in 10,000 rows, and a row with one of them 6 standard deviations out raises it at "
-              "once. A skewed feature raises more: 30 in 10,000 if it is exponential. A window's "
-              "rows are counted when it is full, "
-              "so its last row takes that time. State: 4 bytes for each of the n_trees (2^(height "
-              "+ "
-              "1) - 1) nodes, and up to 8 (window_size + 1) for each feature; at the defaults, 20 "
-              "kB "
+              "percentile of the window, or of its distinct values if that is wider, and as far "
+              "again each way, so units and wild values do not matter; a row outside the box "
+              "scores 1. After an alarm, the next can come once a row scores no more than the "
+              "window's median, or than a given threshold. At the defaults, 1 to 10 Gaussian "
+              "features raise under one false alarm in 10,000 rows, and a row with one of them 6 "
+              "standard deviations out raises it at once. A skewed feature raises more: 30 in "
+              "10,000 if it is exponential. A window's rows are counted when it is full, so its "
+              "last row takes that time. State: 4 bytes for each of the n_trees (2^(height + 1) - "
+              "1) nodes, and up to 8 (window_size + 1) for each feature; at the defaults, 20 kB "
               "and 2 kB a feature.")
           .example({{"n_trees", 4}, {"height", 4}, {"window_size", 32}}, 3)
           .example({{"n_trees", 2},

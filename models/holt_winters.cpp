@@ -78,20 +78,17 @@ const Declaration<HoltWinters::Params>& HoltWinters::declaration() {
           .output("residual", "The value less the forecast for this row, whatever the horizon.")
           .details(
               "The recursions are those of statsmodels' ExponentialSmoothing. Without "
-              "initial_level "
-              "it starts as River does: the first season, or the first two rows, give missing "
-              "outputs, and then their mean is the level, their mean change the trend, and their "
-              "departures the season. A missing row leaves the state untouched, so it is not a "
-              "step, "
-              "and each one puts later rows a step out of phase. Give step for data with gaps: a "
-              "row's step is then the nearest to its time, counted from the key's first row, so "
-              "the "
-              "phase holds whether rows are missing or absent. The trend runs on through a gap, a "
-              "gap in the warm-up is interpolated, and rows in one step each correct it in turn. A "
-              "value past 1e145, or one that is not positive when multiplicative, takes its step "
-              "but is not learnt from. A multiplicative model drops a trend that would take its "
-              "level to 0. A model that overflows warms up afresh. State: 42 bytes, and 8 for each "
-              "step of the season.")
+              "initial_level it starts as River does: the first season, or the first two rows, "
+              "give missing outputs, and then their mean is the level, their mean change the "
+              "trend, and their departures the season. A missing row leaves the state untouched, "
+              "so it is not a step, and each one puts later rows a step out of phase. Give step "
+              "for data with gaps: a row's step is then the nearest to its time, counted from the "
+              "key's first row, so the phase holds whether rows are missing or absent. The trend "
+              "runs on through a gap, a gap in the warm-up is interpolated, and rows in one step "
+              "each correct it in turn. A value past 1e145, or one that is not positive when "
+              "multiplicative, takes its step but is not learnt from. A multiplicative model drops "
+              "a trend that would take its level to 0. A model that overflows warms up afresh. "
+              "State: 42 bytes, and 8 for each step of the season.")
           .example({{"beta", 0.1}, {"seasonality", 12}})
           .example({})
           .example({{"beta", 0.1},

@@ -12,18 +12,17 @@ const Declaration<LinearRegression::Params>& LinearRegression::declaration() {
           .output("residual", "The target less the prediction.")
           .details(
               "The inputs are up to 4,096 features, known by their order, and a target. A row "
-              "costs "
-              "O(p) for p features, where rls costs O(p^2) and is exact. Given lr, it is River's "
-              "LinearRegression, behind a StandardScaler if standardize is true; they part only "
-              "where limit_step acts. With sgd and no lr, the rate is min(0.01, 0.2 / p), and "
+              "costs O(p) for p features, where rls costs O(p^2) and is exact. Given lr, it is "
+              "River's LinearRegression, behind a StandardScaler if standardize is true; they part "
+              "only where limit_step acts. With sgd and no lr, the rate is min(0.01, 0.2 / p), and "
               "intercept_lr is max(0.01, 0.5 / n) at row n, so that the targets' level is learnt "
-              "at "
-              "once. That fit does not depend on the data's units; the steps of adagrad and adam "
-              "are in the target's. The state's derived value coefficients is in the data's own "
-              "units, with the intercept first. A row without a target is only predicted. A row "
-              "that lacks a feature is missing, and so is a number past 1e145. State: 31 bytes, "
-              "and for each feature 8, plus 24 to standardize, 8 for l1, and 8 for adagrad or 16 "
-              "for adam.")
+              "at once. That fit does not depend on the data's units; the steps of adagrad and "
+              "adam are in the target's. The state's derived value coefficients is in the data's "
+              "own units, with the intercept first. A row without a target is only predicted. A "
+              "row that lacks a feature is missing, and so is a number past 1e145. The scales "
+              "never forget, so a wild feature below that mutes its later values: filter such data "
+              "first. State: 31 bytes, and for each feature 8, plus 24 to standardize, 8 for l1, "
+              "and 8 for adagrad or 16 for adam.")
           .example({}, 3)
           .example({{"optimizer", "adam"}, {"l2", 0.01}}, 2)
           .example({{"optimizer", "adagrad"}, {"l1", 0.01}, {"clip_gradient", 10}}, 2)

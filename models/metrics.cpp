@@ -27,8 +27,7 @@ const Declaration<Metrics::Params>& Metrics::declaration() {
               "target above 0.5 is true. As in scikit-learn, a probability counts as at least "
               "2.2e-16, and r2 is missing on the first row and, while the targets are all equal, 1 "
               "with no error and otherwise 0. A row is missing if it lacks either number, or has "
-              "one "
-              "past 1e145 or a probability outside [0, 1]. The state's derived values are the "
+              "one past 1e145 or a probability outside [0, 1]. The state's derived values are the "
               "task's metrics. State: 56 bytes.")
           .example({})
           .example({{"task", "classification"}, {"forgetting", 0.99}});
@@ -56,7 +55,7 @@ Metrics::Output Metrics::update(State& state, const Observation& row) const {
     const double error = row.target - prediction;
     const double departure = row.target - state.target_mean;
     state.target_mean += departure / state.count;
-    add(state.target_squares, departure * (row.target - state.target_mean));
+    add(state.target_squares, departure * departure * ((state.count - 1) / state.count));
     add(state.absolute_errors, std::abs(error));
     add(state.squared_errors, error * error);
   }

@@ -21,12 +21,11 @@ const Declaration<Rls::Params>& Rls::declaration() {
           .details(
               "The inputs are up to 512 features, known by their order, and a target. The fit is "
               "that of weighted least squares on all rows so far. The state's derived value "
-              "coefficients has the "
-              "intercept first. A feature that the data cannot yet tell from earlier ones has the "
-              "coefficient 0, so the first prediction is 0. A row without a target is only "
-              "predicted. A row that lacks a feature is missing, and so is a number past 1e145. "
-              "Without forgetting, states merge into the fit of all their rows, in which l2 counts "
-              "once. State: 4 p (p + 3) bytes for p coefficients.")
+              "coefficients has the intercept first. A feature that the data cannot yet tell from "
+              "earlier ones has the coefficient 0, so the first prediction is 0. A row without a "
+              "target is only predicted. A row that lacks a feature is missing, and so is a number "
+              "past 1e145. Without forgetting, states merge into the fit of all their rows, in "
+              "which l2 counts once. State: 4 p (p + 3) bytes for p coefficients.")
           .example({}, 3)
           .example({{"forgetting", 0.98}, {"l2", 0.5}, {"intercept", false}}, 2);
   return declared;

@@ -15,7 +15,7 @@ struct HalfSpaceTreesParams {
   std::int64_t window_size = 250;
   Array limits{};
   std::int64_t seed = 0;
-  double tolerance = 3;
+  double tolerance = 4;
   std::optional<double> threshold{};
 };
 

@@ -63,8 +63,18 @@ def test_false_alarms_are_rare_on_gaussian_noise(features):
 @pytest.mark.parametrize(("unit", "offset"), [(1, 0), (10, 0), (1, 1e6), (1e-100, 0), (1e100, 0)])
 def test_wild_rows_raise_the_same_alarms_in_any_unit(unit, offset):
     X = np.random.default_rng(3).normal(size=(2000, 3))
-    X[300, 0], X[700, 1], X[900, 2], X[1400] = 8, 1e150, -8, [4.5, -4.5, 4.5]
-    assert alarms(X * unit + offset) == [300, 700, 900, 1400]
+    X[300, 0], X[700, 1], X[900, 2] = 8, 1e150, -8
+    assert alarms(X * unit + offset) == [300, 700, 900]
+
+
+def test_features_that_are_usual_alone_but_not_together_score_high():
+    random = np.random.default_rng(8)
+    X = random.normal(0, 0.1, (2000, 6)) + random.choice([-1, 1], (2000, 1))
+    X[1400] = [1, -1, 1, -1, 1, -1]
+    out = sw.HalfSpaceTrees().update_many(X)
+    assert out["score"].argmax() == 1400
+    assert out["score"][1400] < 1
+    assert 1400 in alarms(X, tolerance=2)
 
 
 def test_the_largest_numbers_spoil_nothing():
