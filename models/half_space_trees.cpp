@@ -263,7 +263,9 @@ void HalfSpaceTrees::check(const State& state) const {
                                  std::cmp_less(state.rows.size() / size, params().window_size)),
           "rows must hold whole rows, and fewer than window_size");
   require(std::ranges::all_of(state.counts,
-                              [&](std::uint32_t count) { return count <= params().window_size; }),
+                              [&](std::uint32_t count) {
+                                return std::cmp_less_equal(count, params().window_size);
+                              }),
           "no count may be more than window_size");
   require(detail::all_finite(state.low) && detail::all_finite(state.high) &&
               std::ranges::all_of(state.rows, [](double x) { return std::abs(x) <= kFarthest; }),

@@ -45,7 +45,7 @@ class HalfSpaceTrees : public OperatorBase<HalfSpaceTrees, HalfSpaceTreesParams>
   };
 
   static const Declaration<Params>& declaration();
-  explicit HalfSpaceTrees(Params params = {});
+  explicit HalfSpaceTrees(Params given = {});
 
   /// Scores, then learns. Throws `UsageError` if the number of features has changed.
   Output update(State& state, Numbers features) const;

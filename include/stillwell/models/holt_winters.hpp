@@ -55,7 +55,7 @@ class HoltWinters : public OperatorBase<HoltWinters, HoltWintersParams> {
   };
 
   static const Declaration<Params>& declaration();
-  explicit HoltWinters(Params params = {});
+  explicit HoltWinters(Params given = {});
 
   /// Forecasts, then learns.
   Output update(State& state, double x, Time time) const;
