@@ -1,7 +1,7 @@
 stillwell_declared(operators sources)
 list(TRANSFORM sources APPEND .cpp)
 stillwell_library(operators ${sources}
-  distributions.cpp ks_pvalues.cpp rank_histogram.cpp window.cpp)
+  distributions.cpp ks_pvalues.cpp precedents.cpp rank_histogram.cpp window.cpp)
 # Only sums and maxima of whole numbers are marked `omp simd`, so their order changes no bit.
 target_compile_options(stillwell_operators PRIVATE -fopenmp-simd -fno-trapping-math)
 target_link_libraries(stillwell_operators

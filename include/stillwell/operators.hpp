@@ -4,6 +4,7 @@
 // benchmarks: `operators/some_name.hpp` and `.cpp` define the class `SomeName`.
 
 #include "stillwell/core.hpp"
+#include "stillwell/operators/anomaly.hpp"
 #include "stillwell/operators/changed.hpp"
 #include "stillwell/operators/cusum.hpp"
 #include "stillwell/operators/delta.hpp"

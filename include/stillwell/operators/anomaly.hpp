@@ -1,0 +1,74 @@
+#pragma once
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+
+#include "stillwell/core/chain.hpp"
+#include "stillwell/operators/precedents.hpp"
+
+namespace stillwell {
+
+struct AnomalyParams {
+  double threshold = 0.5;
+  std::int64_t memory = 4096;
+  std::int64_t cooldown = 64;
+  std::int64_t warmup = 100;
+};
+
+/// Scores each row by its distance from the nearest precedent in the series' own past.
+class Anomaly : public OperatorBase<Anomaly, AnomalyParams> {
+ public:
+  using Output = Detection;
+
+  struct State {
+    /// The rows seen, up to `warmup`.
+    std::int64_t count = 0;
+    /// The calm rows that it takes to end the current event; 0 outside one.
+    std::int64_t cooldown = 0;
+    /// The greatest novelty in the current block, and its moving average over blocks.
+    double peak = 0;
+    double usual_peak = 0;
+    Precedents past;
+    STILLWELL_FIELDS(count, cooldown, peak, usual_peak, past)
+  };
+
+  static const Declaration<Params>& declaration();
+  explicit Anomaly(Params params = {}) : OperatorBase(params) {}
+
+  Detection update(State& state, double x) const {
+    const Params& p = params();
+    const auto [distance, range] = state.past.add(x, static_cast<std::size_t>(p.memory));
+    double score = 0;
+    if (distance > 0) {
+      const double margin = kMargin * (1 + (kHabituation * state.usual_peak));
+      score = distance / (distance + (margin * range));
+      state.peak = std::max(state.peak, distance / (distance + range));
+    }
+    if (state.past.ends_block()) {
+      const auto blocks = static_cast<double>(state.past.blocks());
+      state.usual_peak += (state.peak - state.usual_peak) / blocks;
+      state.peak = 0;
+    }
+
+    const bool in_event = state.cooldown > 0;
+    state.cooldown = score > p.threshold ? p.cooldown : state.cooldown - (in_event ? 1 : 0);
+    if (in_event) score *= p.threshold;
+    if (state.count < p.warmup) {
+      ++state.count;
+      score = 0;
+    }
+    return {score, score > p.threshold};
+  }
+
+  [[nodiscard]] Value derived(const State& state) const;
+  void check(const State& state) const;
+
+ private:
+  /// The share of the range that scores one half, in a series that is never novel.
+  static constexpr double kMargin = 0.05;
+  /// How fast that margin widens with the usual novelty.
+  static constexpr double kHabituation = 25;
+};
+
+}  // namespace stillwell

@@ -1,0 +1,57 @@
+#include "stillwell/operators/anomaly.hpp"
+
+#include <utility>
+
+namespace stillwell {
+
+const Declaration<Anomaly::Params>& Anomaly::declaration() {
+  static const auto declared =
+      Declaration<Params>("anomaly",
+                          "Detects what a series has not done before. The detector to use when "
+                          "nothing is known about the series.")
+          .param("threshold", &Params::threshold, above(0).below(1),
+                 "The score that raises an alarm. Higher gives fewer.")
+          .param("memory", &Params::memory, at_least(128).at_most(65'536),
+                 "The most rows that are remembered. It should span several of the series' cycles.")
+          .param("cooldown", &Params::cooldown, at_least(0),
+                 "The calm rows in a row that end an event. An event raises one alarm.")
+          .param("warmup", &Params::warmup, at_least(0),
+                 "The rows at the start that are only learnt from. The first 80 always are.")
+          .output("score",
+                  "From 0, for a row with a precedent, to 1; 0 while warming up. After an event's "
+                  "first row it is multiplied by the threshold, and so stays at or below it.")
+          .output("alarm", "True on the row whose score passes the threshold.")
+          .details(
+              "Three things are compared with the remembered rows: the value and the mean of the "
+              "last 16 values, each together with the mean before it, and the step from the last "
+              "value. The distance to the nearest precedent counts only where the change is more "
+              "than 5 standard deviations of the series' noise. It scores 0.5 at 5% of the series' "
+              "range, a margin that widens in a series that is often novel. So spikes, new levels "
+              "and jumps within a cycle raise alarms, and stop doing so once they recur. A few "
+              "wild values do not count towards the range. Times are not used: a usual value at an "
+              "unusual hour goes unnoticed, as does a series that sticks at a usual value. For "
+              "small, lasting shifts use cusum, and give a counter to delta first. State: 8 bytes "
+              "for each row of memory, 32 KB by default. A row that is only noise needs no "
+              "search; any other costs at most one pass over the memory.")
+          .example({})
+          .example({{"memory", 128}, {"threshold", 0.2}, {"cooldown", 5}, {"warmup", 0}});
+  return declared;
+}
+
+Value Anomaly::derived(const State& state) const {
+  const bool known = state.past.blocks() >= 2;
+  return Value::object({{"range", known ? state.past.range() : kMissing},
+                        {"noise", known ? state.past.noise() : kMissing}});
+}
+
+void Anomaly::check(const State& state) const {
+  require(state.count >= 0 && state.count <= params().warmup, "count must be from 0 to warmup");
+  require(state.cooldown >= 0 && state.cooldown <= params().cooldown,
+          "cooldown must be from 0 to the parameter of that name");
+  require(state.peak >= 0 && state.peak <= 1 && state.usual_peak >= 0 && state.usual_peak <= 1,
+          "peak and usual_peak must be from 0 to 1");
+  require(std::cmp_less_equal((state.past.blocks() + 1) * Precedents::kBlock, params().memory),
+          "values must leave room in memory to complete their last block");
+}
+
+}  // namespace stillwell
