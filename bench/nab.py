@@ -103,7 +103,9 @@ def main() -> None:
         alarmed[name] = Run(out["alarm"].astype(float), windows)
 
     threshold = best_threshold(list(scored.values()))
-    print(f"| Series | Files | Windows | `score` at its best threshold, {threshold:.3f} | `alarm` |")
+    print(
+        f"| Series | Files | Windows | `score` at its best threshold, {threshold:.3f} | `alarm` |"
+    )
     print("|---|---|---|---|---|")
     groups = {"All": list(scored)}
     for name in scored:

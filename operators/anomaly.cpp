@@ -14,7 +14,7 @@ const Declaration<Anomaly::Params>& Anomaly::declaration() {
           .param("memory", &Params::memory, at_least(128).at_most(65'536),
                  "The most rows that are remembered. It should span several of the series' cycles.")
           .param("cooldown", &Params::cooldown, at_least(0),
-                 "The calm rows in a row that end an event. An event raises one alarm.")
+                 "The run of calm rows that ends an event. An event raises one alarm.")
           .param("warmup", &Params::warmup, at_least(0),
                  "The rows at the start that are only learnt from. The first 80 always are.")
           .output("score",
@@ -25,7 +25,7 @@ const Declaration<Anomaly::Params>& Anomaly::declaration() {
               "Three things are compared with the remembered rows: the value and the mean of the "
               "last 16 values, each together with the mean before it, and the step from the last "
               "value. The distance to the nearest precedent counts only where the change is more "
-              "than 5 standard deviations of the series' noise. It scores 0.5 at 5% of the series' "
+              "than 5 standard deviations of the series' noise. It scores 0.5 at 4% of the series' "
               "range, a margin that widens in a series that is often novel. So spikes, new levels "
               "and jumps within a cycle raise alarms, and stop doing so once they recur. A few "
               "wild values do not count towards the range. Times are not used: a usual value at an "

@@ -19,8 +19,8 @@ constexpr double kDeviations = 5;
 constexpr double kContextWeight = 0.25;
 constexpr double kLevelWeight = 0.5;
 /// This many blocks at each end are wild if they widen the range by more than this factor.
-constexpr std::size_t kWildBlocks = 3;
-constexpr double kWildFactor = 8;
+constexpr std::size_t kWildBlocks = 2;
+constexpr double kWildFactor = 16;
 
 /// The least range, relative to the values, so that rounding is no departure.
 constexpr double kLeastRange = 0x1p-44;

@@ -66,7 +66,7 @@ class Anomaly : public OperatorBase<Anomaly, AnomalyParams> {
 
  private:
   /// The share of the range that scores one half, in a series that is never novel.
-  static constexpr double kMargin = 0.05;
+  static constexpr double kMargin = 0.04;
   /// How fast that margin widens with the usual novelty.
   static constexpr double kHabituation = 25;
 };
