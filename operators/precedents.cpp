@@ -34,9 +34,7 @@ double mean_of(std::span<const double> values) {
 
 }  // namespace
 
-double Precedents::Interval::distance(double x) const {
-  return std::max(0.0, std::max(low - x, x - high));
-}
+double Precedents::Interval::distance(double x) const { return std::max({0.0, low - x, x - high}); }
 
 void Precedents::Interval::include(const Interval& other) {
   low = std::min(low, other.low);
