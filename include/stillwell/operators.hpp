@@ -5,6 +5,7 @@
 
 #include "stillwell/core.hpp"
 #include "stillwell/operators/adwin.hpp"
+#include "stillwell/operators/anomaly.hpp"
 #include "stillwell/operators/bocpd.hpp"
 #include "stillwell/operators/changed.hpp"
 #include "stillwell/operators/covariance.hpp"
