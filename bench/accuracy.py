@@ -1,19 +1,17 @@
 """Stillwell's models beside River's on public data. Each row is predicted, then learnt from."""
 
-import os
 from collections.abc import Iterator
 from dataclasses import dataclass
 from importlib.metadata import version
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from river import linear_model, optim, preprocessing, time_series
 
+import public_data
 import stillwell as sw
 
-DATA = Path(os.environ.get("STILLWELL_DATA", Path(__file__).parents[2] / "shared" / "data"))
 OPTIMIZERS: list[tuple[Any, Any, float]] = [
     ("sgd", optim.SGD, 0.01),
     ("adagrad", optim.AdaGrad, 0.1),
@@ -46,7 +44,7 @@ class Contest:
 
 
 def read(name: str, target: int) -> tuple[Floats, Floats]:
-    table = np.loadtxt(DATA / "river" / f"{name}.csv.gz", delimiter=",", skiprows=1)
+    table = np.loadtxt(public_data.folder("river") / f"{name}.csv.gz", delimiter=",", skiprows=1)
     return np.delete(table, target, axis=1), table[:, target]
 
 
@@ -102,7 +100,7 @@ def classification() -> Iterator[Contest]:
 
 def forecasting() -> Iterator[Contest]:
     """River has no default alpha, so it gets ours. The first year is the warm-up."""
-    path = DATA / "river" / "airline-passengers.csv"
+    path = public_data.folder("river") / "airline-passengers.csv"
     values = np.loadtxt(path, delimiter=",", skiprows=1, usecols=1)
     seasonal = {"beta": 0.1, "gamma": 0.6, "seasonality": 12}
     choices: dict[str, dict[str, Any]] = {

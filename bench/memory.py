@@ -6,8 +6,9 @@ from pathlib import Path
 
 import numpy as np
 import polars as pl
-from command import run
 from numpy.typing import NDArray
+
+from command import run
 
 JOB = ["--key", "key", "--stage", "s=ema(x, alpha=0.1)"]
 MIB = 2**20

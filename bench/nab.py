@@ -1,11 +1,7 @@
-"""The score of `anomaly` on the Numenta Anomaly Benchmark, with the standard profile.
-
-The series are in `nab/` under ../shared/data, or under $STILLWELL_DATA.
-"""
+"""The score of `anomaly` on the Numenta Anomaly Benchmark, with the standard profile."""
 
 import csv
 import json
-import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,6 +9,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
+import public_data
 import stillwell as sw
 
 Floats = NDArray[np.float64]
@@ -93,11 +90,8 @@ def best_threshold(runs: Sequence[Run]) -> float:
 
 
 def main() -> None:
-    data = Path(os.environ.get("STILLWELL_DATA", Path(__file__).parents[2] / "shared" / "data"))
-    if not (data / "nab").is_dir():
-        raise SystemExit(f"{data / 'nab'} is absent; set STILLWELL_DATA to the folder above it")
     scored, alarmed = {}, {}
-    for name, (values, windows) in load(data / "nab").items():
+    for name, (values, windows) in load(public_data.folder("nab")).items():
         out = sw.Anomaly().update_many(values)
         scored[name] = Run(out["score"], windows)
         alarmed[name] = Run(out["alarm"].astype(float), windows)

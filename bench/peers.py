@@ -2,11 +2,8 @@
 
 import os
 import platform
-import time
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator
 from importlib.metadata import version
-from typing import Any
 
 import numpy as np
 import polars as pl
@@ -15,27 +12,9 @@ from numpy.typing import NDArray
 from scipy.stats import ks_2samp
 
 import stillwell as sw
+from contest import Contest, Side, report
 
-REPEATS = 9
 Floats = NDArray[np.float64]
-
-
-@dataclass(frozen=True)
-class Side:
-    """One library's way to do the work. `run` starts from nothing each time."""
-
-    run: Callable[[], Any]
-    rows: int
-
-
-@dataclass(frozen=True)
-class Contest:
-    """A slow peer takes only the first rows, and those are compared."""
-
-    work: str
-    peer_name: str
-    ours: Side
-    peer: Side
 
 
 def keyed_ema(keys: int, strings: bool) -> Contest:
@@ -113,30 +92,13 @@ def contests() -> Iterator[Contest]:
     yield kalman()
 
 
-def nanoseconds_per_row(side: Side) -> float:
-    start = time.perf_counter()
-    side.run()
-    return (time.perf_counter() - start) / side.rows * 1e9
-
-
 def main() -> None:
     versions = ", ".join(
         f"{name} {version(name)}" for name in ("polars", "scipy", "filterpy", "numpy")
     )
     print(f"Python {platform.python_version()}, {versions}")
     print(f"{os.cpu_count()} CPUs; Polars on {pl.thread_pool_size()} threads, Stillwell on 1\n")
-    print("| Work | Peer | Peer, ns a row | Stillwell, ns a row | Ratio |\n|---|---|---|---|---|")
-    for contest in contests():
-        expected = np.asarray(contest.peer.run())
-        found = np.asarray(contest.ours.run())[: len(expected)]
-        np.testing.assert_allclose(found, expected, rtol=1e-9, atol=1e-12, err_msg=contest.work)
-        # The two take turns, and the best time of each counts.
-        times = [
-            [nanoseconds_per_row(s) for s in (contest.peer, contest.ours)] for _ in range(REPEATS)
-        ]
-        peer, ours = np.min(times, axis=0)
-        figures = f"{peer:,.1f} | {ours:,.1f} | {peer / ours:,.1f}x"
-        print(f"| {contest.work} | {contest.peer_name} | {figures} |", flush=True)
+    report(contests(), repeats=9)
 
 
 if __name__ == "__main__":

@@ -1,10 +1,6 @@
-"""The F1 of `bocpd` on the Turing Change Point Dataset (van den Burg and Williams 2020).
-
-The series are read from `tcpd/` in $STILLWELL_DATA, by default ../shared/data.
-"""
+"""The F1 of `bocpd` on the Turing Change Point Dataset (van den Burg and Williams 2020)."""
 
 import json
-import os
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from statistics import fmean
@@ -12,9 +8,9 @@ from statistics import fmean
 import numpy as np
 from numpy.typing import NDArray
 
+import public_data
 import stillwell as sw
 
-DATA = Path(os.environ.get("STILLWELL_DATA", Path(__file__).parents[2] / "shared" / "data"))
 MARGIN = 5
 
 Values = NDArray[np.float64]
@@ -57,7 +53,7 @@ def changes(detector: sw.Transform, values: Values) -> list[int]:
 def main() -> None:
     print("| Series | Rows | Alarms | `bocpd` | Predicting nothing |\n|---|---|---|---|---|")
     scores, baselines = [], []
-    for name, values, annotators in read_series(DATA / "tcpd"):
+    for name, values, annotators in read_series(public_data.folder("tcpd")):
         found = changes(sw.Bocpd(), values)
         scores.append(f1(annotators, found))
         baselines.append(f1(annotators, []))

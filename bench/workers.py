@@ -14,9 +14,9 @@ from typing import Any
 
 import numpy as np
 import polars as pl
-from command import run
 
 import stillwell as sw
+from command import run
 
 TURNS = 7
 KEYS = 1_000

@@ -77,14 +77,15 @@ Value Signature::identity() const {
   return identity;
 }
 
+void Arity::refuse(std::size_t inputs, std::string_view name) const {
+  const std::string wanted =
+      least == most ? std::to_string(least) : fmt::format("{} to {}", least, most);
+  throw UsageError(
+      fmt::format("{} takes {} input{}, not {}", name, wanted, most == 1 ? "" : "s", inputs));
+}
+
 void Signature::check_call(std::size_t inputs, bool has_target, bool has_time) const {
-  if (inputs < arity.least || inputs > arity.most) {
-    const std::string wanted = arity.least == arity.most
-                                   ? std::to_string(arity.least)
-                                   : fmt::format("{} to {}", arity.least, arity.most);
-    throw UsageError(fmt::format("{} takes {} input{}, not {}", name(), wanted,
-                                 arity.most == 1 ? "" : "s", inputs));
-  }
+  arity.check(inputs, name());
   if (has_target != (input == InputKind::Observation)) {
     throw UsageError(name() + (has_target ? " takes no target" : " needs a target"));
   }

@@ -13,19 +13,29 @@ const Catalogue::Entry& Catalogue::find(std::string_view name) const {
   throw UsageError(unknown_name("operator", name, names));
 }
 
-AnyOperator Catalogue::make(const Value& description) const {
+AnyOperator Catalogue::make(const Value& description, std::size_t inputs) const {
   if (!description["op"].is<std::string>()) throw UsageError("op must name an operator");
   const std::string& name = description["op"].as_string();
-  const Value arguments = description.without({"op", "pick"});
+  Value arguments = description.without({"op", "pick"});
   const auto make_chain = [&] {
     if (arguments.as_object().size() != 1 || !arguments["steps"].is<Value::List>()) {
       throw UsageError("a chain has a list of steps, and no parameters of its own");
     }
     std::vector<AnyOperator> steps;
-    for (const Value& step : arguments["steps"].as_list()) steps.push_back(make(step));
+    for (const Value& step : arguments["steps"].as_list()) {
+      steps.push_back(make(step, steps.empty() ? inputs : 0));
+    }
     return AnyOperator::chain(steps);
   };
-  const AnyOperator op = name == "chain" ? make_chain() : find(name).make(arguments);
+  const auto make_one = [&](const Entry& entry) {
+    for (const ParamInfo& param : entry.info->params) {
+      if (param.counts_inputs && inputs > 0 && arguments[param.name].is_null()) {
+        arguments.set(param.name, inputs);
+      }
+    }
+    return entry.make(arguments);
+  };
+  const AnyOperator op = name == "chain" ? make_chain() : make_one(find(name));
   return description["pick"].is_null() ? op : op.pick(description["pick"].as_string());
 }
 

@@ -151,13 +151,14 @@ class StageParser {
 Stage detail::make_stage(const Value& settings, const Catalogue& catalogue) {
   if (!settings["name"].is<std::string>()) throw UsageError("a stage needs a name, as a text");
   const std::string& name = settings["name"].as_string();
-  std::string_view reading;
+  std::string_view reading = "input: ";
   try {
-    const AnyOperator op = catalogue.make(settings.without({"name", "input", "target"}));
-    reading = "input: ";
     std::vector<std::string> inputs = settings["input"].as_strings();
+    reading = "";
+    const AnyOperator op =
+        catalogue.make(settings.without({"name", "input", "target"}), inputs.size());
     if (inputs.empty() && op.signature().named_inputs.empty()) {
-      throw UsageError("expected a column's name, found none");
+      throw UsageError("input: expected a column's name, found none");
     }
     reading = "target: ";
     const Value& target = settings["target"];

@@ -30,14 +30,9 @@ inline Value list_of(const std::vector<double>& numbers) {
   return Value::List(numbers.begin(), numbers.end());
 }
 
-/// Throws `UsageError` unless a row has the `known` number of features, or any that `Op` takes if
-/// that is still 0.
+/// Throws `UsageError` unless a row has the `known` number of features, or that is still 0.
 template <class Op>
 void expect_features(std::size_t found, std::size_t known) {
-  if (known == 0 && (found == 0 || found > Op::kMostFeatures)) {
-    Op::declaration().info().refuse(
-        fmt::format("expected 1 to {} features, found {}", Op::kMostFeatures, found));
-  }
   if (known != 0 && found != known) {
     Op::declaration().info().refuse(
         fmt::format("expected {} features, as in earlier rows, but found {}", known, found));

@@ -189,9 +189,6 @@ Arity HalfSpaceTrees::arity() const {
 Detection HalfSpaceTrees::update(State& state, Numbers features) const {
   const std::size_t size = features.size();
   detail::expect_features<HalfSpaceTrees>(size, state.low.size());
-  if (const Array& limits = params().limits; limits.rank() == 2 && limits.rows() != size) {
-    refuse(fmt::format("limits has {} rows, but there are {} features", limits.rows(), size));
-  }
   if (std::ranges::any_of(features, is_missing)) return {};
   state.low.resize(size);
   state.high.resize(size);

@@ -35,9 +35,6 @@ const Declaration<Metrics::Params>& Metrics::declaration() {
 }
 
 Metrics::Output Metrics::update(State& state, const Observation& row) const {
-  if (row.features.size() != 1) {
-    refuse(fmt::format("expected one prediction, found {}", row.features.size()));
-  }
   const double prediction = row.features[0];
   const bool classifies = params().task == MetricsTask::Classification;
   if (!detail::is_usable(prediction) || !detail::is_usable(row.target)) return {};

@@ -24,7 +24,9 @@ const Declaration<StandardScaler::Params>& StandardScaler::declaration() {
   static const auto declared =
       Declaration<Params>("standard_scaler", "Scales each input to mean 0 and variance 1.")
           .param("n_features", &Params::n_features, at_least(1).at_most(Components::kCapacity),
-                 "The number of inputs, and so of outputs.")
+                 "The number of inputs, and so of outputs. Unless given: those of the stage, or in "
+                 "Python of the first row; in C++, 1.")
+          .counts_inputs()
           .param("with_std", &Params::with_std,
                  "Whether to divide by the standard deviation, or only to take away the mean.")
           .output("value", "Each input, scaled. Several are numbered from 0.")
@@ -40,9 +42,6 @@ const Declaration<StandardScaler::Params>& StandardScaler::declaration() {
 }
 
 StandardScaler::Output StandardScaler::update(State& state, Numbers inputs) const {
-  if (inputs.size() != features()) {
-    refuse(fmt::format("n_features is {}, but the row has {}", features(), inputs.size()));
-  }
   Output output = missing();
   for (std::size_t i = 0; i < inputs.size(); ++i) {
     const double x = inputs[i];

@@ -39,20 +39,18 @@ const Declaration<Covariance::Params>& Covariance::declaration() {
 Covariance::Covariance(Params params)
     : OperatorBase(params),
       rule_(params, declaration().info(), DecayRule::Need::Optional),
-      capacity_(window_capacity(params.window, params.max_rows)),
-      min_periods_(params.window.is_duration() ? 1 : capacity_) {
+      capacity_(window_capacity(params.window, params.max_rows)) {
   if (rule_.decays()) {
     if (has_window()) refuse("give window or one of alpha, span, com and halflife, not both");
     if (params.ddof > 1) refuse(fmt::format("ddof must be 0 or 1 with decay, not {}", params.ddof));
   } else if (!params.adjust) {
     refuse("adjust needs one of alpha, span, com and halflife");
   }
-  if (!params.min_periods) return;
-  if (!has_window()) refuse("min_periods needs a window");
-  min_periods_ = static_cast<std::size_t>(*params.min_periods);
-  if (min_periods_ > capacity_) {
-    refuse(
-        fmt::format("min_periods must be at most {}, the rows that the window holds", capacity_));
+  if (has_window()) {
+    min_periods_ =
+        window_min_periods(params.window, params.min_periods, capacity_, declaration().info());
+  } else if (params.min_periods) {
+    refuse("min_periods needs a window");
   }
 }
 

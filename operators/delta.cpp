@@ -37,8 +37,9 @@ void Delta::note_reset(State& state, double x) const {
     }
     state.has_peaks = true;
   }
-  if (!values.empty() && x < values.back())
+  if (!values.empty() && x < values.back()) {
     state.peaks.push_back(values.back(), lookback_.capacity());
+  }
 }
 
 // The climb to the first peak, then each climb from zero. No large total is ever subtracted.

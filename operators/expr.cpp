@@ -111,9 +111,6 @@ Expr::Expr(Params params)
 }
 
 double Expr::update(State& /*state*/, Numbers inputs) const {
-  if (inputs.size() != columns_.size()) {
-    refuse(fmt::format("expected {} inputs, found {}", columns_.size(), inputs.size()));
-  }
   return compares_text(expression_) ? evaluate_cell(expression_, inputs[0])
                                     : expression_.evaluate(inputs);
 }

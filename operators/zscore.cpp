@@ -28,7 +28,10 @@ double widened(double threshold, double count) {
 /// straight line's last value scores under 2. The evidence for a shift is a log likelihood, as is
 /// the square of a score, so its threshold grows with that square.
 Cusum shift_detector(double threshold) {
-  return Cusum{{.drift = 2, .threshold = std::max(8.0, threshold * threshold / 3), .clip = 4}};
+  return Cusum{{.drift = 2,
+                .threshold = std::max(8.0, threshold * threshold / 3),
+                .clip = 4,
+                .autocorrelation = 0}};
 }
 
 }  // namespace
@@ -68,7 +71,7 @@ const Declaration<Zscore::Params>& Zscore::declaration() {
               "more, after which 30 rows set the new level and raise none. At the defaults, on "
               "Gaussian noise, about one row in 2,000,000 is a false alarm, and a shift of 3 is "
               "found in a median of 9 rows. For a plain cut on the score, chain the threshold "
-              "operator. State: about 150 bytes, and 8 for each row of a window or of those 30, or "
+              "operator. State: about 180 bytes, and 8 for each row of a window or of those 30, or "
               "16 for a duration.")
           .example({})
           .example({{"window", 30}, {"threshold", 3}})

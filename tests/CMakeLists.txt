@@ -7,8 +7,8 @@ string(SUBSTRING "${types}" 2 -1 types)
 
 add_executable(stillwell_tests
   allocation_count.cpp conformance_test.cpp
-  core/archive_test.cpp core/chain_test.cpp core/key_index_test.cpp core/text_test.cpp
-  core/time_test.cpp
+  core/archive_test.cpp core/chain_test.cpp core/key_index_test.cpp core/stream_test.cpp
+  core/text_test.cpp core/time_test.cpp
   io/export_test.cpp io/job_file_test.cpp
   state/balance_test.cpp state/map_test.cpp state/order_test.cpp state/pipeline_test.cpp
   testing/faulty_operators_test.cpp)

@@ -26,10 +26,10 @@ REFERENCE_HEAD = """\
 # Operators
 
 Names are the same in job files, `--stage`, Python and C++; classes are in CamelCase.
-`stillwell ops NAME` prints an entry.
+`stillwell ops NAME` prints an entry, and [Which operator?](choosing.md) helps to choose one.
 
 - A missing value (empty, null, NaN, infinity) leaves the state untouched, takes no place in a
-  window and gives missing outputs.
+  window and gives missing outputs, except in `fill_forward`.
 - A duration is a text such as `250ms`, `5m` or `1h30m`, and needs each row's time. A row that steps
   back in time counts as no time passed.
 - Models predict, then learn, so a prediction never uses its own row's target.
@@ -75,13 +75,16 @@ def class_stub(entry: dict[str, Any]) -> str:
     }
     result = ""
     one, many = "Any", "dict[str, NDArray[Any]]"
-    if len(types) == 1:
-        one = types["value"]
+    if all(len(other) == 1 for other in outputs) and all(o == outputs[0] for o in outputs):
+        (one,) = types.values()
         many = "NDArray[np.float64]" if one == "float" else "NDArray[np.bool_]"
+    elif len(types) == 1:
+        many = "Any"
     elif all(other == outputs[0] for other in outputs):
         one = f"_{name}Result"
         result = f"class {one}(NamedTuple):\n" + "".join(
-            f"    {k}: {v}\n" for k, v in types.items()
+            f"    {k}: {v}{'  # type: ignore[assignment]' if hasattr(tuple, k) else ''}\n"
+            for k, v in types.items()
         )
 
     arrays = "X: Any, y: Any = None" if is_model else "values: Any"
@@ -107,12 +110,21 @@ def output_of(*command: str, text: str | None = None) -> str:
     ).stdout
 
 
+def reference() -> str:
+    index = "".join(
+        f"| [`{entry['name']}`](#{entry['name']}) | {entry['help']} |\n"
+        for entry in _core.catalogue()
+    )
+    entries = output_of("stillwell", "ops", "--format", "markdown")
+    return f"{REFERENCE_HEAD}\n| Operator | What it gives |\n|---|---|\n{index}{entries}"
+
+
 def main() -> int:
     stub_path = "python/stillwell/operators.pyi"
     stub = STUB_HEAD + "".join(map(class_stub, _core.catalogue()))
     files = {
         stub_path: output_of("ruff", "format", "--stdin-filename", stub_path, text=stub),
-        "docs/operators.md": REFERENCE_HEAD + output_of("stillwell", "ops", "--format", "markdown"),
+        "docs/operators.md": reference(),
     }
     for name, text in files.items():
         if "--check" not in sys.argv:

@@ -25,12 +25,12 @@ Job job_from(const py::dict& job) {
     if (name.cast<std::string>() != "stages") made.set(name.cast<std::string>(), to_value(setting));
   }
   for (const py::handle stage : job["stages"]) {
-    const AnyOperator op = stage.contains("map")
-                               ? make_map(stage["map"])
-                               : builtin_catalogue().make(to_value(stage["operator"]));
+    const std::vector<std::string> inputs = to_value(stage["inputs"]).as_strings();
+    const AnyOperator op = stage.contains("map") ? make_map(stage["map"])
+                                                 : builtin_catalogue().make(
+                                                       to_value(stage["operator"]), inputs.size());
     const Value target = to_value(stage["target"]);
-    made.stages.push_back({to_value(stage["name"]).as_string(), op,
-                           to_value(stage["inputs"]).as_strings(),
+    made.stages.push_back({to_value(stage["name"]).as_string(), op, inputs,
                            target.is_null() ? "" : target.as_string()});
   }
   made.check();

@@ -95,8 +95,8 @@ class ArrayInput {
 
 class Stream {
  public:
-  explicit Stream(py::handle description)
-      : op_(builtin_catalogue().make(to_value(description))),
+  Stream(py::handle description, std::size_t inputs)
+      : op_(builtin_catalogue().make(to_value(description), inputs)),
         states_(op_.make_states()),
         emitted_(signature().outputs) {
     states_->resize(1);
@@ -283,7 +283,8 @@ Value describe_param(const ParamInfo& param) {
                         {"type", kTypes.at(static_cast<std::size_t>(param.type))},
                         {"choices", Value::strings(param.choices)},
                         {"default", param.default_value},
-                        {"required", param.required}});
+                        {"required", param.required},
+                        {"counts_inputs", param.counts_inputs}});
 }
 
 py::object describe_catalogue() {
@@ -316,7 +317,7 @@ py::object describe_catalogue() {
 void bind_stream(py::module_& module) {
   module.def("catalogue", describe_catalogue);
   py::class_<Stream>(module, "Stream")
-      .def(py::init<py::handle>())
+      .def(py::init<py::handle, std::size_t>(), py::arg(), py::arg() = 0)
       .def_readwrite("make_result", &Stream::make_result)
       .def("description",
            [](const Stream& self) { return to_python(self.signature().description); })

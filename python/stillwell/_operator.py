@@ -7,7 +7,7 @@ import datetime
 import functools
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, TypeAlias, TypeVar
 
 import numpy as np
 
@@ -44,9 +44,11 @@ def _result(names: tuple[str, ...], values: tuple[Any, ...]) -> object:
     return _result_maker(names)(values)
 
 
-def from_description(description: dict[str, Any], saved: bytes | None = None) -> Any:
+def from_description(
+    description: dict[str, Any], saved: bytes | None = None, inputs: int = 0
+) -> Any:
     """An operator from its job-file form. Pickles name this function, so it must not move."""
-    stream = _core.Stream(description)
+    stream = _core.Stream(description, inputs)
     if saved is not None:
         stream.restore(saved)
     description = stream.description()
@@ -224,9 +226,37 @@ class Transform(Operator):
         An operator with several inputs takes a column for each. A missing flag is False.
         One that looks ahead gives the outputs that are due, and with `final` all the rest.
         """
-        return self._named(
-            self._stream.update_many(self._inputs(values), False, _times(time), final)
-        )
+        inputs = self._inputs(values)
+        return self._named(self._stream.update_many(inputs, False, _times(time), final))
+
+
+class Sized(Transform):
+    """One whose outputs depend on the number of inputs. Unless given, its first use settles it."""
+
+    _parameter: ClassVar[str]
+
+    def _fit(self, inputs: int) -> None:
+        if self._parameter not in (description := self.description):
+            self._attach(_core.Stream(description | {self._parameter: inputs}))
+
+    def _inputs(self, values: Any) -> list[_core.Column]:
+        columns = super()._inputs(values)
+        self._fit(len(columns))
+        return columns
+
+    def update(self, x: Any, time: Time | None = None) -> Any:
+        self._fit(np.size(x))
+        return super().update(x, time)
+
+    def predict(self, x: Any, time: Time | None = None) -> Any:
+        self._fit(np.size(x))
+        return super().predict(x, time)
+
+    def merge(self, other: Sized) -> Sized:
+        for one, another in ((self, other), (other, self)):
+            if isinstance(other, Sized) and self._parameter in another.description:
+                one._fit(another.description[self._parameter])
+        return super().merge(other)
 
 
 class Model(Operator):

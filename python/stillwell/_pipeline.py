@@ -296,7 +296,7 @@ class Pipeline:
             raise UsageError(f'stage "{stage}" is a stateful map; `state` shows its state')
         if saved is None:
             raise KeyError(key[0] if len(key) == 1 else key)
-        return from_description(described["operator"], saved)
+        return from_description(described["operator"], saved, len(described["inputs"]))
 
     def close(self) -> None:
         """Commits the calls that did not, and lets go of the store. Held rows stay in it."""

@@ -49,7 +49,10 @@ def _make_class(entry: dict[str, _Any]) -> type[_operator.Operator]:
         "__module__": __name__,
         "__signature__": signature,
     }
-    base = _operator.Model if entry["input"] == "observation" else _operator.Transform
+    base: type = _operator.Model if entry["input"] == "observation" else _operator.Transform
+    for param in entry["params"]:
+        if param["counts_inputs"]:
+            base, members["_parameter"] = _operator.Sized, param["name"]
     return type(_operator.class_name(entry["name"]), (base,), members)
 
 

@@ -7,6 +7,67 @@ from numpy.typing import ArrayLike, NDArray
 
 from stillwell._operator import Duration, Model, Time, Transform
 
+class _AdwinResult(NamedTuple):
+    score: float
+    alarm: bool | None
+
+class Adwin(Transform):
+    """Detects a change of the mean by an adaptive window, as River's does."""
+
+    def __init__(
+        self,
+        delta: float = 0.002,
+        *,
+        clock: int = 32,
+        max_buckets: int = 5,
+        min_window_length: int = 5,
+        grace_period: int = 10,
+        max_rows: int = 1000000000000,
+    ) -> None: ...
+    def update(self, x: float | None, time: Time | None = None) -> _AdwinResult: ...
+    def update_many(
+        self, values: Any, time: Any = None, *, final: bool = False
+    ) -> dict[str, NDArray[Any]]: ...
+
+class _AnomalyResult(NamedTuple):
+    score: float
+    alarm: bool | None
+
+class Anomaly(Transform):
+    """Detects what a series has not done before. The detector to use when nothing is known about the series."""
+
+    def __init__(
+        self, threshold: float = 0.5, *, memory: int = 4096, cooldown: int = 64, warmup: int = 100
+    ) -> None: ...
+    def update(self, x: float | None, time: Time | None = None) -> _AnomalyResult: ...
+    def update_many(
+        self, values: Any, time: Any = None, *, final: bool = False
+    ) -> dict[str, NDArray[Any]]: ...
+
+class _BocpdResult(NamedTuple):
+    score: float
+    alarm: bool | None
+    age: float
+
+class Bocpd(Transform):
+    """Detects a change of level, trend or noise, and says when it happened."""
+
+    def __init__(
+        self,
+        hazard: float = 0.0001,
+        *,
+        threshold: float = 0.9,
+        min_size: int = 5,
+        trend: float = 0.1,
+        outliers: float = 0.01,
+        memory: int = 250,
+        max_runs: int = 24,
+    ) -> None: ...
+    def update(self, x: float | None, time: Time | None = None) -> _BocpdResult: ...
+    def update_many(
+        self, values: Any, time: Any = None, *, final: bool = False
+    ) -> dict[str, NDArray[Any]]: ...
+
 class Changed(Transform):
     """Whether a number or text differs from the last one reported."""
 
@@ -15,6 +76,31 @@ class Changed(Transform):
     def update_many(
         self, values: Any, time: Any = None, *, final: bool = False
     ) -> NDArray[np.bool_]: ...
+
+class _CovarianceResult(NamedTuple):
+    cov: float
+    corr: float
+
+class Covariance(Transform):
+    """The covariance and correlation of two inputs."""
+
+    def __init__(
+        self,
+        window: float | Duration | None = None,
+        *,
+        min_periods: int | None = None,
+        max_rows: int = 1000000,
+        alpha: float | None = None,
+        span: float | None = None,
+        com: float | None = None,
+        halflife: float | Duration | None = None,
+        adjust: bool = True,
+        ddof: int = 1,
+    ) -> None: ...
+    def update(self, x: ArrayLike, time: Time | None = None) -> _CovarianceResult: ...
+    def update_many(
+        self, values: Any, time: Any = None, *, final: bool = False
+    ) -> dict[str, NDArray[Any]]: ...
 
 class _CusumResult(NamedTuple):
     score: float
@@ -32,6 +118,7 @@ class Cusum(Transform):
         warmup: int = 30,
         mean: float | None = None,
         std: float | None = None,
+        autocorrelation: float | None = None,
     ) -> None: ...
     def update(self, x: float | None, time: Time | None = None) -> _CusumResult: ...
     def update_many(
@@ -70,6 +157,114 @@ class Ema(Transform):
         self, values: Any, time: Any = None, *, final: bool = False
     ) -> NDArray[np.float64]: ...
 
+class EwStd(Transform):
+    """The exponentially weighted standard deviation."""
+
+    def __init__(
+        self,
+        alpha: float | None = None,
+        *,
+        span: float | None = None,
+        com: float | None = None,
+        halflife: float | Duration | None = None,
+        adjust: bool = True,
+        bias: bool = False,
+    ) -> None: ...
+    def update(self, x: float | None, time: Time | None = None) -> float: ...
+    def update_many(
+        self, values: Any, time: Any = None, *, final: bool = False
+    ) -> NDArray[np.float64]: ...
+
+class EwSum(Transform):
+    """The exponentially weighted sum."""
+
+    def __init__(
+        self,
+        alpha: float | None = None,
+        *,
+        span: float | None = None,
+        com: float | None = None,
+        halflife: float | Duration | None = None,
+    ) -> None: ...
+    def update(self, x: float | None, time: Time | None = None) -> float: ...
+    def update_many(
+        self, values: Any, time: Any = None, *, final: bool = False
+    ) -> NDArray[np.float64]: ...
+
+class EwVar(Transform):
+    """The exponentially weighted variance."""
+
+    def __init__(
+        self,
+        alpha: float | None = None,
+        *,
+        span: float | None = None,
+        com: float | None = None,
+        halflife: float | Duration | None = None,
+        adjust: bool = True,
+        bias: bool = False,
+    ) -> None: ...
+    def update(self, x: float | None, time: Time | None = None) -> float: ...
+    def update_many(
+        self, values: Any, time: Any = None, *, final: bool = False
+    ) -> NDArray[np.float64]: ...
+
+class Expr(Transform):
+    """A formula over a row's columns."""
+
+    def __init__(self, expression: str) -> None: ...
+    def update(self, x: ArrayLike, time: Time | None = None) -> Any: ...
+    def update_many(self, values: Any, time: Any = None, *, final: bool = False) -> Any: ...
+
+class FillForward(Transform):
+    """The last value that was not missing."""
+
+    def __init__(self, limit: float | Duration | None = None) -> None: ...
+    def update(self, x: ArrayLike, time: Time | None = None) -> float: ...
+    def update_many(
+        self, values: Any, time: Any = None, *, final: bool = False
+    ) -> NDArray[np.float64]: ...
+
+class _HampelResult(NamedTuple):
+    value: float
+    outlier: bool | None
+
+class Hampel(Transform):
+    """Replaces outliers by the median of their window."""
+
+    def __init__(
+        self,
+        window: float | Duration,
+        *,
+        center: bool = False,
+        min_periods: int | None = None,
+        max_rows: int = 1000000,
+        threshold: float = 3.0,
+        tolerance: float = 0.0,
+    ) -> None: ...
+    def update(self, x: float | None, time: Time | None = None) -> _HampelResult | Any: ...
+    def update_many(
+        self, values: Any, time: Any = None, *, final: bool = False
+    ) -> dict[str, NDArray[Any]]: ...
+
+class Histogram(Transform):
+    """Counts values in bins, and ranks each among those before it."""
+
+    def __init__(
+        self,
+        edges: ArrayLike | None = None,
+        *,
+        bins: int | None = None,
+        alpha: float | None = None,
+        span: float | None = None,
+        com: float | None = None,
+        halflife: float | Duration | None = None,
+    ) -> None: ...
+    def update(self, x: float | None, time: Time | None = None) -> float: ...
+    def update_many(
+        self, values: Any, time: Any = None, *, final: bool = False
+    ) -> NDArray[np.float64]: ...
+
 class _KsResult(NamedTuple):
     score: float
     pvalue: float
@@ -92,11 +287,86 @@ class Ks(Transform):
         self, values: Any, time: Any = None, *, final: bool = False
     ) -> dict[str, NDArray[Any]]: ...
 
+class Lag(Transform):
+    """An earlier value."""
+
+    def __init__(self, periods: float | Duration = 1, *, max_rows: int = 1000000) -> None: ...
+    def update(self, x: float | None, time: Time | None = None) -> float: ...
+    def update_many(
+        self, values: Any, time: Any = None, *, final: bool = False
+    ) -> NDArray[np.float64]: ...
+
 class Mean(Transform):
     """The average of all values so far."""
 
     def __init__(self) -> None: ...
     def update(self, x: float | None, time: Time | None = None) -> float: ...
+    def update_many(
+        self, values: Any, time: Any = None, *, final: bool = False
+    ) -> NDArray[np.float64]: ...
+
+class _MomentsResult(NamedTuple):
+    count: float
+    sum: float
+    mean: float
+    var: float
+    std: float
+    skew: float
+    kurt: float
+    min: float
+    max: float
+
+class Moments(Transform):
+    """The count, sum, mean, spread, shape and range so far."""
+
+    def __init__(self, ddof: int = 1, *, bias: bool = False) -> None: ...
+    def update(self, x: float | None, time: Time | None = None) -> _MomentsResult: ...
+    def update_many(
+        self, values: Any, time: Any = None, *, final: bool = False
+    ) -> dict[str, NDArray[Any]]: ...
+
+class _PageHinkleyResult(NamedTuple):
+    score: float
+    alarm: bool | None
+
+class PageHinkley(Transform):
+    """Detects a rise or fall of the mean, as River's does."""
+
+    def __init__(
+        self,
+        min_instances: int = 30,
+        *,
+        delta: float = 0.005,
+        threshold: float = 50.0,
+        alpha: float = 0.9999,
+        mode: Literal["up", "down", "both"] = "both",
+    ) -> None: ...
+    def update(self, x: float | None, time: Time | None = None) -> _PageHinkleyResult: ...
+    def update_many(
+        self, values: Any, time: Any = None, *, final: bool = False
+    ) -> dict[str, NDArray[Any]]: ...
+
+class Quantile(Transform):
+    """A quantile of all values so far, from a sketch."""
+
+    def __init__(self, q: float = 0.5, *, size: int = 1000) -> None: ...
+    def update(self, x: float | None, time: Time | None = None) -> float: ...
+    def update_many(
+        self, values: Any, time: Any = None, *, final: bool = False
+    ) -> NDArray[np.float64]: ...
+
+class RollingMax(Transform):
+    """The greatest value in a window."""
+
+    def __init__(
+        self,
+        window: float | Duration,
+        *,
+        center: bool = False,
+        min_periods: int | None = None,
+        max_rows: int = 1000000,
+    ) -> None: ...
+    def update(self, x: float | None, time: Time | None = None) -> float | Any: ...
     def update_many(
         self, values: Any, time: Any = None, *, final: bool = False
     ) -> NDArray[np.float64]: ...
@@ -111,6 +381,55 @@ class RollingMean(Transform):
         center: bool = False,
         min_periods: int | None = None,
         max_rows: int = 1000000,
+    ) -> None: ...
+    def update(self, x: float | None, time: Time | None = None) -> float | Any: ...
+    def update_many(
+        self, values: Any, time: Any = None, *, final: bool = False
+    ) -> NDArray[np.float64]: ...
+
+class RollingMedian(Transform):
+    """The median of a window."""
+
+    def __init__(
+        self,
+        window: float | Duration,
+        *,
+        center: bool = False,
+        min_periods: int | None = None,
+        max_rows: int = 1000000,
+    ) -> None: ...
+    def update(self, x: float | None, time: Time | None = None) -> float | Any: ...
+    def update_many(
+        self, values: Any, time: Any = None, *, final: bool = False
+    ) -> NDArray[np.float64]: ...
+
+class RollingMin(Transform):
+    """The least value in a window."""
+
+    def __init__(
+        self,
+        window: float | Duration,
+        *,
+        center: bool = False,
+        min_periods: int | None = None,
+        max_rows: int = 1000000,
+    ) -> None: ...
+    def update(self, x: float | None, time: Time | None = None) -> float | Any: ...
+    def update_many(
+        self, values: Any, time: Any = None, *, final: bool = False
+    ) -> NDArray[np.float64]: ...
+
+class RollingQuantile(Transform):
+    """A quantile of a window."""
+
+    def __init__(
+        self,
+        window: float | Duration,
+        *,
+        center: bool = False,
+        min_periods: int | None = None,
+        max_rows: int = 1000000,
+        q: float = 0.5,
     ) -> None: ...
     def update(self, x: float | None, time: Time | None = None) -> float | Any: ...
     def update_many(
@@ -134,6 +453,188 @@ class RollingStd(Transform):
         self, values: Any, time: Any = None, *, final: bool = False
     ) -> NDArray[np.float64]: ...
 
+class RollingSum(Transform):
+    """The sum of a window."""
+
+    def __init__(
+        self,
+        window: float | Duration,
+        *,
+        center: bool = False,
+        min_periods: int | None = None,
+        max_rows: int = 1000000,
+    ) -> None: ...
+    def update(self, x: float | None, time: Time | None = None) -> float | Any: ...
+    def update_many(
+        self, values: Any, time: Any = None, *, final: bool = False
+    ) -> NDArray[np.float64]: ...
+
+class RollingVar(Transform):
+    """The variance of a window."""
+
+    def __init__(
+        self,
+        window: float | Duration,
+        *,
+        center: bool = False,
+        min_periods: int | None = None,
+        max_rows: int = 1000000,
+        ddof: int = 1,
+    ) -> None: ...
+    def update(self, x: float | None, time: Time | None = None) -> float | Any: ...
+    def update_many(
+        self, values: Any, time: Any = None, *, final: bool = False
+    ) -> NDArray[np.float64]: ...
+
+class RollingWeighted(Transform):
+    """A weighted sum or mean of a window."""
+
+    def __init__(
+        self,
+        weights: ArrayLike | None = None,
+        *,
+        kernel: Literal["none", "gaussian", "triangular"] = "none",
+        window: float | Duration | None = None,
+        std: float | Duration | None = None,
+        normalize: bool = False,
+        center: bool = False,
+        min_periods: int | None = None,
+        max_rows: int = 1000000,
+    ) -> None: ...
+    def update(self, x: float | None, time: Time | None = None) -> float | Any: ...
+    def update_many(
+        self, values: Any, time: Any = None, *, final: bool = False
+    ) -> NDArray[np.float64]: ...
+
+class Savgol(Transform):
+    """Smooths, or differentiates, by a polynomial around each row."""
+
+    def __init__(
+        self, window: int, *, order: int = 2, deriv: int = 0, delta: float = 1.0
+    ) -> None: ...
+    def update(self, x: float | None, time: Time | None = None) -> float: ...
+    def update_many(
+        self, values: Any, time: Any = None, *, final: bool = False
+    ) -> NDArray[np.float64]: ...
+
+class _ThresholdResult(NamedTuple):
+    active: bool | None
+    started: bool | None
+    stopped: bool | None
+
+class Threshold(Transform):
+    """Whether a value is past a level, with hysteresis and debounce."""
+
+    def __init__(
+        self,
+        above: float | None = None,
+        *,
+        below: float | None = None,
+        hold: float | Duration = 1,
+        invert: bool = False,
+    ) -> None: ...
+    def update(self, x: float | None, time: Time | None = None) -> _ThresholdResult: ...
+    def update_many(
+        self, values: Any, time: Any = None, *, final: bool = False
+    ) -> dict[str, NDArray[Any]]: ...
+
+class _ZscoreResult(NamedTuple):
+    score: float
+    alarm: bool | None
+
+class Zscore(Transform):
+    """Scores each value by its distance from the values before it."""
+
+    def __init__(
+        self,
+        window: float | Duration | None = None,
+        *,
+        robust: bool = False,
+        alpha: float | None = None,
+        span: float | None = None,
+        com: float | None = None,
+        halflife: float | Duration | None = None,
+        threshold: float = 5.0,
+        min_periods: int | None = None,
+        max_rows: int = 1000000,
+    ) -> None: ...
+    def update(self, x: float | None, time: Time | None = None) -> _ZscoreResult: ...
+    def update_many(
+        self, values: Any, time: Any = None, *, final: bool = False
+    ) -> dict[str, NDArray[Any]]: ...
+
+class _BayesianRegressionResult(NamedTuple):
+    prediction: float
+    std: float
+
+class BayesianRegression(Model):
+    """Linear regression that says how sure each prediction is."""
+
+    def __init__(
+        self,
+        alpha: float = 1.0,
+        *,
+        beta: float | None = None,
+        forgetting: float = 1.0,
+        intercept: bool = True,
+    ) -> None: ...
+    def update(
+        self, x: ArrayLike, y: float | None = None, time: Time | None = None
+    ) -> _BayesianRegressionResult: ...
+    def update_many(
+        self, X: Any, y: Any = None, time: Any = None, *, final: bool = False
+    ) -> dict[str, NDArray[Any]]: ...
+
+class _HalfSpaceTreesResult(NamedTuple):
+    score: float
+    alarm: bool | None
+
+class HalfSpaceTrees(Transform):
+    """Detects rows whose features are unusual together."""
+
+    def __init__(
+        self,
+        n_trees: int = 10,
+        *,
+        height: int = 8,
+        window_size: int = 250,
+        limits: ArrayLike | None = None,
+        seed: int = 0,
+        tolerance: float = 4.0,
+        threshold: float | None = None,
+    ) -> None: ...
+    def update(self, x: ArrayLike, time: Time | None = None) -> _HalfSpaceTreesResult: ...
+    def update_many(
+        self, values: Any, time: Any = None, *, final: bool = False
+    ) -> dict[str, NDArray[Any]]: ...
+
+class _HoltWintersResult(NamedTuple):
+    forecast: float
+    residual: float
+
+class HoltWinters(Transform):
+    """Forecasts from a smoothed level, trend and season."""
+
+    def __init__(
+        self,
+        alpha: float = 0.3,
+        *,
+        beta: float | None = None,
+        gamma: float | None = None,
+        seasonality: int = 0,
+        multiplicative: bool = False,
+        damping: float = 1.0,
+        horizon: int = 1,
+        step: float | Duration | None = None,
+        initial_level: float | None = None,
+        initial_trend: float | None = None,
+        initial_seasonal: ArrayLike | None = None,
+    ) -> None: ...
+    def update(self, x: float | None, time: Time | None = None) -> _HoltWintersResult: ...
+    def update_many(
+        self, values: Any, time: Any = None, *, final: bool = False
+    ) -> dict[str, NDArray[Any]]: ...
+
 class Kalman(Transform):
     """The linear Kalman filter."""
 
@@ -155,6 +656,87 @@ class Kalman(Transform):
         self, values: Any, time: Any = None, *, final: bool = False
     ) -> dict[str, NDArray[Any]]: ...
 
+class _LinearRegressionResult(NamedTuple):
+    prediction: float
+    residual: float
+
+class LinearRegression(Model):
+    """Linear regression by gradient descent."""
+
+    def __init__(
+        self,
+        optimizer: Literal["sgd", "adagrad", "adam"] = "sgd",
+        *,
+        lr: float | None = None,
+        intercept_lr: float | None = None,
+        l1: float = 0.0,
+        l2: float = 0.0,
+        standardize: bool = True,
+        limit_step: bool = True,
+        clip_gradient: float | None = None,
+        beta_1: float = 0.9,
+        beta_2: float = 0.999,
+        eps: float = 1e-08,
+    ) -> None: ...
+    def update(
+        self, x: ArrayLike, y: float | None = None, time: Time | None = None
+    ) -> _LinearRegressionResult: ...
+    def update_many(
+        self, X: Any, y: Any = None, time: Any = None, *, final: bool = False
+    ) -> dict[str, NDArray[Any]]: ...
+
+class _LogisticRegressionResult(NamedTuple):
+    prediction: float
+    label: bool | None
+
+class LogisticRegression(Model):
+    """Tells two classes apart, by gradient descent."""
+
+    def __init__(
+        self,
+        optimizer: Literal["sgd", "adagrad", "adam"] = "sgd",
+        *,
+        lr: float | None = None,
+        intercept_lr: float | None = None,
+        l1: float = 0.0,
+        l2: float = 0.0,
+        standardize: bool = True,
+        limit_step: bool = True,
+        clip_gradient: float | None = None,
+        beta_1: float = 0.9,
+        beta_2: float = 0.999,
+        eps: float = 1e-08,
+    ) -> None: ...
+    def update(
+        self, x: ArrayLike, y: float | None = None, time: Time | None = None
+    ) -> _LogisticRegressionResult: ...
+    def update_many(
+        self, X: Any, y: Any = None, time: Any = None, *, final: bool = False
+    ) -> dict[str, NDArray[Any]]: ...
+
+class _MetricsResult(NamedTuple):
+    mae: float
+    rmse: float
+    r2: float
+    accuracy: float
+    log_loss: float
+
+class Metrics(Model):
+    """How good a model's predictions have been so far."""
+
+    def __init__(
+        self,
+        task: Literal["regression", "classification"] = "regression",
+        *,
+        forgetting: float = 1.0,
+    ) -> None: ...
+    def update(
+        self, x: ArrayLike, y: float | None = None, time: Time | None = None
+    ) -> _MetricsResult: ...
+    def update_many(
+        self, X: Any, y: Any = None, time: Any = None, *, final: bool = False
+    ) -> dict[str, NDArray[Any]]: ...
+
 class _RlsResult(NamedTuple):
     prediction: float
     residual: float
@@ -170,4 +752,13 @@ class Rls(Model):
     ) -> _RlsResult: ...
     def update_many(
         self, X: Any, y: Any = None, time: Any = None, *, final: bool = False
+    ) -> dict[str, NDArray[Any]]: ...
+
+class StandardScaler(Transform):
+    """Scales each input to mean 0 and variance 1."""
+
+    def __init__(self, n_features: int | None = None, *, with_std: bool = True) -> None: ...
+    def update(self, x: ArrayLike, time: Time | None = None) -> Any: ...
+    def update_many(
+        self, values: Any, time: Any = None, *, final: bool = False
     ) -> dict[str, NDArray[Any]]: ...

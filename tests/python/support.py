@@ -9,8 +9,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from public_data import DATA
+
 ROOT = Path(__file__).parents[2]
-DATA = Path(os.environ.get("STILLWELL_DATA", ROOT.parent / "shared" / "data"))
 SECOND = 10**9
 
 

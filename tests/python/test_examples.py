@@ -9,6 +9,8 @@ import sys
 import time
 from pathlib import Path
 
+import drives
+import numpy as np
 import pandas as pd
 
 from following import append, lines_of
@@ -77,3 +79,50 @@ def test_an_event_loop_finds_the_leak_however_often_it_is_restarted():
     assert 3000 <= int(number) < 3060
     assert unbroken.count("\n") == unbroken.count("pump-1")
     assert alarms("pieces", 1234, 3003, 3003, 6000) == unbroken
+
+
+def run_job(name, frame):
+    frame.sort_values("timestamp", kind="stable").to_csv("in.csv", index=False)
+    stillwell("run", EXAMPLES / name, "--input", "in.csv", "--output", "out.csv", "--state", "s")
+    return pd.read_csv("out.csv")
+
+
+def test_each_start_and_stop_of_a_noisy_drive_is_reported_once():
+    fleet = {f"van-{seed}": drives.simulate(drives.STYLES["city"], seed) for seed in range(10)}
+    fixes = [
+        pd.DataFrame(drives.to_degrees(drive.fixes), columns=["latitude", "longitude"]).assign(
+            vehicle_id=name, timestamp=range(len(drive.fixes))
+        )
+        for name, drive in fleet.items()
+    ]
+    events = run_job("starts_and_stops.toml", pd.concat(fixes))
+    assert len(events) > 100
+    for name, drive in fleet.items():
+        moving = np.abs(drive.velocity) > 0
+        moving[0] = False
+        changes = np.flatnonzero(np.diff(moving)) + 1
+        own = events[events.vehicle_id == name]
+        # The drive may end before its last change has shown.
+        assert (changes < len(moving) - 8).sum() <= len(own) <= len(changes)
+        assert own.moving_active.tolist() == moving[changes[: len(own)]].tolist()
+        assert np.abs(own.timestamp - changes[: len(own)]).max() <= 8
+
+
+def test_an_error_ratio_raises_one_alarm_for_each_outage_and_none_for_a_restart():
+    random = np.random.default_rng(1)
+    seconds = np.arange(0, 4 * 3600, 15)
+    outages = {"shop": [3000, 9000], "search": [6000], "mail": []}
+    frames = []
+    for service, starts in outages.items():
+        requests = random.poisson(300, len(seconds)) * ((seconds < 12_000) | (seconds > 13_000))
+        share = 0.005 + sum(0.2 * ((seconds >= at) & (seconds < at + 600)) for at in starts)
+        counts = pd.DataFrame(
+            {"requests_total": requests, "errors_total": random.binomial(requests, share)}
+        )
+        counters = counts.groupby(seconds // 5000).cumsum()  # It restarts twice.
+        frames.append(counters.assign(service=service, timestamp=seconds))
+    alarms = run_job("error_ratio.toml", pd.concat(frames))
+    assert list(alarms.columns) == ["timestamp", "service", "ratio", "requests"]
+    assert alarms.service.tolist() == ["shop", "search", "shop"]
+    assert (alarms.timestamp - [3000, 6000, 9000]).between(60, 120).all()
+    assert alarms.ratio.between(0.05, 0.25).all()

@@ -14,7 +14,8 @@ enum class Fault : std::uint8_t {
   SharedState,
   Grows,
   CountsMissing,
-  TakesStepsBack
+  TakesStepsBack,
+  MergeCounts
 };
 
 struct FaultyParams {
@@ -53,6 +54,11 @@ class Faulty : public OperatorBase<Faulty, FaultyParams> {
     return static_cast<double>(state.time.time_since_epoch().count());
   }
 
+  void merge(State& into, const State& other) const {
+    into.time = std::max(into.time, other.time);
+    if (params().fault == Fault::MergeCounts) ++into.sum;
+  }
+
   [[nodiscard]] bool needs_time() const { return true; }
 };
 
@@ -62,10 +68,11 @@ TEST(FaultyOperators, EachFaultIsCaught) {
   EXPECT_THAT(testing::check_operator(Faulty{{Fault::None}}), ::testing::IsEmpty());
   EXPECT_THAT(testing::check_operator(Faulty{{Fault::UnlistedField}}), breaks("resume:"));
   EXPECT_THAT(testing::check_operator(Faulty{{Fault::SharedState}}),
-              ::testing::AllOf(breaks("keys:"), breaks("batch:")));
+              ::testing::AllOf(breaks("keys:"), breaks("batch:"), breaks("predict:")));
   EXPECT_THAT(testing::check_operator(Faulty{{Fault::Grows}}), breaks("bounded:"));
   EXPECT_THAT(testing::check_operator(Faulty{{Fault::CountsMissing}}), breaks("missing:"));
   EXPECT_THAT(testing::check_operator(Faulty{{Fault::TakesStepsBack}}), breaks("time:"));
+  EXPECT_THAT(testing::check_operator(Faulty{{Fault::MergeCounts}}), breaks("merge:"));
   EXPECT_THAT(testing::check_conformance<Faulty>(), breaks("declaration:"));
 }
 

@@ -32,7 +32,8 @@ class Catalogue {
 
   /// The operator that `Signature::description` describes: an object with `op`, the parameters and
   /// optionally `pick`. A chain has `op = "chain"`, and a list of such objects as `steps`.
-  [[nodiscard]] AnyOperator make(const Value& description) const;
+  /// `inputs`, unless it is 0, stands in for a parameter that counts them and is not given.
+  [[nodiscard]] AnyOperator make(const Value& description, std::size_t inputs = 0) const;
 
  private:
   std::vector<Entry> entries_;

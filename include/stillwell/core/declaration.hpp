@@ -25,6 +25,7 @@ struct ParamInfo {
   /// Null where the parameter has no default.
   Value default_value{};
   bool required = false;
+  bool counts_inputs = false;
 
   /// What it accepts, such as `a number in (0, 1]`.
   [[nodiscard]] std::string accepts() const;
@@ -150,6 +151,12 @@ class Declaration {
   /// The parameter before this call must be given.
   Declaration& required() {
     info_.params.back().required = true;
+    return *this;
+  }
+
+  /// The parameter before this call is the number of inputs. A `Catalogue` fills it in.
+  Declaration& counts_inputs() {
+    info_.params.back().counts_inputs = true;
     return *this;
   }
 

@@ -81,6 +81,12 @@ struct NamedInput {
 struct Arity {
   std::size_t least = 1;
   std::size_t most = 1;
+
+  /// Throws a `UsageError`, about the operator of that name, unless it takes so many.
+  void check(std::size_t inputs, std::string_view name = "this operator") const {
+    if (inputs < least || inputs > most) refuse(inputs, name);
+  }
+  [[noreturn]] void refuse(std::size_t inputs, std::string_view name) const;
 };
 
 }  // namespace stillwell

@@ -35,7 +35,7 @@ concept Operator = HasFields<typename Op::State> && std::copyable<typename Op::S
 ///
 /// The result depends on the parameters, the state's listed fields and the row, and nothing else.
 /// An `update` that takes a double never sees a missing one. Any other leaves the state as it is
-/// when it is given nothing.
+/// when it is given nothing. The caller sees to it that the inputs are as many as `arity` says.
 template <class Op>
 concept RowOperator =
     Operator<Op> &&

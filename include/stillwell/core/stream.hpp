@@ -46,7 +46,7 @@ class Stepper {
   }
 
   Result update(typename Op::State& state, const typename Op::Input& input, Time time) {
-    check_time(time);
+    check(input, time);
     if constexpr (LookAheadOperator<Op>) {
       step(op_, state, input, time, collect());
       return due_;
@@ -62,7 +62,7 @@ class Stepper {
 
   [[nodiscard]] Output predict(const typename Op::State& state, const typename Op::Input& input,
                                Time time) const {
-    check_time(time);
+    check(input, time);
     return peek(op_, state, input, time);
   }
 
@@ -74,7 +74,12 @@ class Stepper {
   [[nodiscard]] const Op& op() const { return op_; }
 
  private:
-  void check_time(Time time) const {
+  void check([[maybe_unused]] const typename Op::Input& input, Time time) const {
+    if constexpr (std::same_as<typename Op::Input, Numbers>) {
+      op_.arity().check(input.size());
+    } else if constexpr (std::same_as<typename Op::Input, Observation>) {
+      op_.arity().check(input.features.size());
+    }
     if (time == kNoTime && op_.needs_time()) {
       throw UsageError("this operator measures durations, so each update needs a time");
     }

@@ -45,7 +45,7 @@ class Metrics : public OperatorBase<Metrics, MetricsParams> {
   static const Declaration<Params>& declaration();
   explicit Metrics(Params params = {}) : OperatorBase(params) {}
 
-  /// The metrics with this row included. Throws `UsageError` unless it has one feature.
+  /// The metrics with this row included.
   Output update(State& state, const Observation& row) const;
 
   /// The metrics as they stand.

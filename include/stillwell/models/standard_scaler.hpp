@@ -3,6 +3,7 @@
 #include <cmath>
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <vector>
 
 #include "stillwell/core/chain.hpp"
@@ -34,7 +35,7 @@ struct Scales {
 };
 
 struct StandardScalerParams {
-  std::int64_t n_features = 1;
+  std::optional<std::int64_t> n_features{};
   bool with_std = true;
 };
 
@@ -52,7 +53,7 @@ class StandardScaler : public OperatorBase<StandardScaler, StandardScalerParams>
   static const Declaration<Params>& declaration();
   explicit StandardScaler(Params params = {}) : OperatorBase(params) {}
 
-  /// Scales, then learns. Throws `UsageError` unless there are `n_features` inputs.
+  /// Scales, then learns.
   Output update(State& state, Numbers inputs) const;
   void merge(State& into, const State& other) const;
 
@@ -64,7 +65,7 @@ class StandardScaler : public OperatorBase<StandardScaler, StandardScalerParams>
 
  private:
   [[nodiscard]] std::size_t features() const {
-    return static_cast<std::size_t>(params().n_features);
+    return static_cast<std::size_t>(params().n_features.value_or(1));
   }
 };
 

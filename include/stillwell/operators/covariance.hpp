@@ -75,8 +75,7 @@ class Covariance : public OperatorBase<Covariance, CovarianceParams> {
     time = std::max(time, clock(state));
     if (state.values.size() == capacity_) state.pop();
     if (needs_time()) {
-      const Duration span = params().window.duration();
-      while (!state.times.empty() && has_passed(span, state.times.front(), time)) state.pop();
+      expire(state, params().window.duration(), time);
       state.times.push_back(time, capacity_);
     }
     state.push(pair, capacity_);
@@ -87,7 +86,7 @@ class Covariance : public OperatorBase<Covariance, CovarianceParams> {
   DecayRule rule_;
   /// Both are 0 without a window.
   std::size_t capacity_;
-  std::size_t min_periods_;
+  std::size_t min_periods_ = 0;
 };
 
 }  // namespace stillwell

@@ -110,7 +110,7 @@ class Cusum : public OperatorBase<Cusum, CusumParams> {
   /// The start of a shift looks like autocorrelation, so evidence of one stops the calibration. A
   /// series that is known to be smooth needs it to go on, unless it jumps.
   [[nodiscard]] bool may_calibrate(const State& state, double score, double z) const {
-    return score <= params().threshold / 3 || state.noise == 0 ||
+    return params().autocorrelation || score <= params().threshold / 3 || state.noise == 0 ||
            (state.carry > 0.5 && std::abs(z) < params().clip);
   }
 

@@ -25,7 +25,6 @@ class Expr : public OperatorBase<Expr, ExprParams> {
   static const Declaration<Params>& declaration();
   explicit Expr(Params params);
 
-  /// Throws `UsageError` unless there is one input for each column.
   double update(State& state, Numbers inputs) const;
 
   [[nodiscard]] Arity arity() const { return {columns_.size(), columns_.size()}; }

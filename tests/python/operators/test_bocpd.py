@@ -3,10 +3,10 @@
 import numpy as np
 import pandas as pd
 import pytest
-import tcpd
 from scipy import signal, stats
 
 import stillwell as sw
+import tcpd
 from support import assert_close, data_file
 
 

@@ -113,7 +113,7 @@ def test_cusum_with_a_known_autocorrelation_sums_the_innovations():
     known = sw.Cusum(threshold=4, mean=10, std=3, autocorrelation=0.8)
     sums, expected = np.zeros(2), [0]
     for z in shocks.clip(-3, 3):
-        sums = np.maximum(0, sums + [z - 0.5, -z - 0.5])
+        sums = np.maximum(0, sums + np.array([z, -z]) - 0.5)
         expected.append(sums.max())
         sums *= sums.max() <= 4
     assert_close(known.update_many(x)["score"], expected, atol=1e-12)

@@ -96,7 +96,7 @@ def test_rows_that_are_left_out_still_count_and_are_not_pending():
 
 
 def test_it_reads_flags_texts_and_times_of_any_stage():
-    @sw.stateful_map(state=dict[str, int], output={"name": str, "n": int})
+    @sw.stateful_map(state=dict, allow_pickle=True, output={"name": str, "n": int})
     def label(state, row):
         return [{"name": name, "n": n} for n, name in enumerate(["a", "b", None])]
 
