@@ -1,8 +1,16 @@
 stillwell_declared(models sources)
 list(TRANSFORM sources APPEND .cpp)
-stillwell_library(models ${sources} kalman_model.cpp)
-# GCC cannot see that Eigen's vectors with a fixed capacity are only read up to their size.
+stillwell_library(models ${sources} gps_modes.cpp kalman_filter.cpp kalman_model.cpp
+                  kalman_smoother.cpp)
+# GCC cannot see that vectors with a fixed capacity are only read up to their size.
 target_compile_options(stillwell_models PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>)
 target_link_libraries(stillwell_models
   PUBLIC stillwell::core
   PRIVATE $<BUILD_INTERFACE:Eigen3::Eigen>)
+# By default GCC unrolls the filters' triangular loops only up to three states. The last option is
+# for clang-tidy, which reads the same commands.
+if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
+  set_property(SOURCE gps_modes.cpp kalman_filter.cpp PROPERTY COMPILE_OPTIONS
+    --param=max-completely-peeled-insns=4000 --param=max-peel-branches=200
+    -Wno-unused-command-line-argument)
+endif()

@@ -1,108 +1,123 @@
+// How a filter's parameters become its matrices.
+
 #include "kalman_model.hpp"
 
 #include <algorithm>
-#include <limits>
+#include <cmath>
+#include <optional>
+#include <utility>
 
-#include <Eigen/Cholesky>
 #include <fmt/format.h>
 
 namespace stillwell::detail {
 namespace {
 
-using Eigen::Index;
-
-[[noreturn]] void refuse(const std::string& reason) { Kalman::declaration().info().refuse(reason); }
+/// Row after row.
+using Matrix = std::vector<double>;
 
 /// The side of the square matrix that an array stands for, or 0 if any will do.
-Index side(const Array& array) {
-  return array.rank() == 0 ? 0 : static_cast<Index>(array.columns());
-}
+std::size_t side(const Array& array) { return array.rank() == 0 ? 0 : array.columns(); }
 
-RowMatrix reshape(const char* name, const Array& array, Index rows, Index columns) {
-  const bool fits =
-      array.rank() == 2 ? std::cmp_equal(array.rows(), rows) : rows == 1 || columns == 1;
-  if (!fits || std::ssize(array.numbers()) != rows * columns) {
-    refuse(fmt::format("{} must be {} by {}, not {} by {}", name, rows, columns, array.rows(),
-                       array.columns()));
-  }
-  return Eigen::Map<const RowMatrix>(array.numbers().data(), rows, columns);
-}
-
-/// A number stands for a multiple of the identity, and a list for a diagonal.
-RowMatrix square(const char* name, const Array& array, Index size) {
-  if (array.empty()) refuse(fmt::format("{} is empty", name));
-  if (array.rank() == 2) return reshape(name, array, size, size);
-  if (array.rank() == 1 && side(array) != size) {
-    refuse(fmt::format("{} as a list is a diagonal, so it must have {} numbers, not {}", name, size,
-                       side(array)));
-  }
-  RowMatrix matrix = RowMatrix::Zero(size, size);
-  for (Index i = 0; i < size; ++i) {
-    matrix(i, i) = array.numbers()[array.rank() == 0 ? 0 : static_cast<std::size_t>(i)];
-  }
-  return matrix;
-}
-
-/// Whether the matrix is symmetric and positive semi-definite, but for rounding. It is judged as
-/// correlations, so that the units of the variables do not matter.
-bool is_covariance(const RowMatrix& matrix) {
-  constexpr double kSlack = 1e-9;
-  Eigen::MatrixXd scaled = Eigen::MatrixXd::Identity(matrix.rows(), matrix.cols()) * kSlack;
-  for (Index i = 0; i < matrix.rows(); ++i) {
-    for (Index j = 0; j < matrix.cols(); ++j) {
-      const double scale = std::sqrt(matrix(i, i)) * std::sqrt(matrix(j, j));
-      if (!(std::abs(matrix(i, j) - matrix(j, i)) <= kSlack * scale)) return false;
-      if (matrix(i, j) == 0) continue;
-      if (scale == 0) return false;
-      scaled(i, j) += matrix(i, j) / scale;
-    }
-  }
-  return scaled.llt().info() == Eigen::Success;
-}
-
-RowMatrix covariance(const char* name, const Array& array, Index size) {
-  const RowMatrix matrix = square(name, array, size);
-  if (!is_covariance(matrix)) {
-    refuse(fmt::format("{} must be symmetric and positive semi-definite", name));
-  }
-  return (matrix / 2) + (matrix.transpose() / 2);
-}
-
-Index count_states(const KalmanParams& p) {
-  const Index in_x0 = p.x0.rank() == 0 ? 0 : std::ssize(p.x0.numbers());
-  for (const Index size : {side(p.F), side(p.H), side(p.Q), side(p.P0), in_x0}) {
+std::size_t count_states(const KalmanParams& p) {
+  const std::size_t in_x0 = p.x0.rank() == 0 ? 0 : p.x0.numbers().size();
+  for (const std::size_t size : {side(p.F), side(p.H), side(p.Q), side(p.P0), in_x0}) {
     if (size > 0) return size;
   }
   return 1;
 }
 
+Matrix reshape(const char* name, const Array& array, std::size_t rows, std::size_t columns) {
+  const bool fits = array.rank() == 2 ? array.rows() == rows : rows == 1 || columns == 1;
+  if (!fits || array.numbers().size() != rows * columns) {
+    throw UsageError(fmt::format("{} must be {} by {}, not {} by {}", name, rows, columns,
+                                 array.rows(), array.columns()));
+  }
+  return array.numbers();
+}
+
+/// A number stands for a multiple of the identity, and a list for a diagonal.
+Matrix square(const char* name, const Array& array, std::size_t n) {
+  if (array.empty()) throw UsageError(fmt::format("{} is empty", name));
+  if (array.rank() == 2) return reshape(name, array, n, n);
+  if (array.rank() == 1 && side(array) != n) {
+    throw UsageError(fmt::format("{} as a list is a diagonal, so it must have {} numbers, not {}",
+                                 name, n, side(array)));
+  }
+  Matrix matrix(n * n);
+  for (std::size_t i = 0; i < n; ++i) matrix[i * (n + 1)] = array.numbers()[i * side(array) / n];
+  return matrix;
+}
+
+/// A matrix's packed factors, if it is a covariance. Cholesky's method takes it apart, with the
+/// least explained variable as each pivot, and must leave only rounding error. That is judged
+/// against each variable's own variance, so that units do not matter.
+std::optional<std::vector<double>> try_factors(std::span<const double> matrix, std::size_t n) {
+  Matrix rest(matrix.begin(), matrix.end());
+  const auto deviation = [&](std::size_t i) { return std::sqrt(matrix[i * (n + 1)]); };
+  const auto unexplained = [&](std::size_t i) {
+    return deviation(i) > 0 ? rest[i * (n + 1)] / matrix[i * (n + 1)] : 0;
+  };
+  Spread<UpTo<Components::kCapacity>, Components::kCapacity> spread{n};
+  for (std::size_t rank = 0; rank < n; ++rank) {
+    std::size_t pivot = 0;
+    for (std::size_t i = 1; i < n; ++i) pivot = unexplained(i) > unexplained(pivot) ? i : pivot;
+    if (!(unexplained(pivot) > kRoundingError)) break;
+    const double weight = rest[pivot * (n + 1)];
+    double* const term = spread.add(weight);
+    for (std::size_t i = 0; i < n; ++i) term[i] = rest[(pivot * n) + i] / weight;
+    for (std::size_t k = 0; k < n * n; ++k) rest[k] -= term[k / n] * weight * term[k % n];
+  }
+  constexpr double kSlack = 1e-9;
+  for (std::size_t k = 0; k < n * n; ++k) {
+    if (!(std::abs(rest[k]) <= kSlack * deviation(k / n) * deviation(k % n))) return std::nullopt;
+  }
+  std::vector<double> UD(triangle(n));
+  spread.factor(UD.data());
+  return UD;
+}
+
+std::vector<double> factors(const char* name, const Matrix& matrix, std::size_t n) {
+  if (auto UD = try_factors(matrix, n)) return *std::move(UD);
+  throw UsageError(fmt::format("{} must be symmetric and positive semi-definite", name));
+}
+
 }  // namespace
 
-KalmanModel::KalmanModel(const KalmanParams& params)
-    : gate(params.gate.value_or(std::numeric_limits<double>::infinity())),
-      max_gated(params.max_gated) {
-  const Index n = count_states(params);
-  const Index m = params.H.rank() == 0 ? n : static_cast<Index>(params.H.rows());
-  if (std::cmp_greater(std::max(n, m), Components::kCapacity)) {
-    refuse(
+bool is_covariance(std::span<const double> matrix, std::size_t n) {
+  return try_factors(matrix, n).has_value();
+}
+
+KalmanModel::KalmanModel(const OperatorInfo& owner, const KalmanParams& params,
+                         double vagueness) try
+    : owner_(&owner),
+      params_(params),
+      states_(count_states(params)),
+      sensors_(params.H.rank() == 0 ? states_ : params.H.rows()),
+      controls_(params.B.rank() == 2 ? params.B.columns() : std::size_t{!params.B.empty()}) {
+  const std::size_t n = states_;
+  if (std::max(n, sensors_) > Components::kCapacity) {
+    throw UsageError(
         fmt::format("there can be at most {} states, and as many sensors", Components::kCapacity));
   }
-  F = square("F", params.F, n);
-  H = params.H.rank() == 0 ? square("H", params.H, n) : reshape("H", params.H, m, n);
-  Q = covariance("Q", params.Q, n);
-  R = covariance("R", params.R, m);
-  correlated = !R.isDiagonal(0);
+  F_ = square("F", params.F, n);
+  H_ = params.H.rank() == 0 ? square("H", params.H, n) : reshape("H", params.H, sensors_, n);
+  if (controls_ > 0) B_ = reshape("B", params.B, n, controls_);
 
-  x0 = params.x0.rank() == 0 ? RowMatrix{square("x0", params.x0, n).diagonal()}
+  const Matrix Q = square("Q", params.Q, n);
+  Q_ = factors("Q", Q, n);
+  R_ = square("R", params.R, sensors_);
+  factors("R", R_, sensors_);
+  for (std::size_t k = 0; k < R_.size(); ++k) correlated_ |= k % (sensors_ + 1) != 0 && R_[k] != 0;
+
+  const bool is_one_number = params.x0.rank() == 0 && !params.x0.empty();
+  initial_.x = is_one_number ? std::vector(n, params.x0.numbers()[0])
                              : reshape("x0", params.x0.numbers(), n, 1);
-
-  // Vague enough that the first readings decide, and not so vague that they drown in rounding.
-  constexpr double kVague = 1e9;
-  const double noise = std::max(Q.maxCoeff(), R.maxCoeff());
-  P0 = covariance("P0", params.P0.empty() ? Array(kVague * (noise > 0 ? noise : 1)) : params.P0, n);
-
-  const Index k = params.B.rank() == 2 ? static_cast<Index>(params.B.columns()) : 1;
-  B = params.B.empty() ? RowMatrix(n, 0) : reshape("B", params.B, n, k);
+  const double largest = std::max(std::ranges::max(Q), std::ranges::max(R_));
+  const Array P0 = params.P0.empty() ? vagueness * (largest > 0 ? largest : 1) : params.P0;
+  initial_.UD = factors("P0", square("P0", P0, n), n);
+  initial_.gated = params.P0.empty() && params.gate ? params.max_gated : 0;
+} catch (const UsageError& error) {
+  owner.refuse(error.what());
 }
 
 }  // namespace stillwell::detail

@@ -31,12 +31,16 @@ endforeach()
 # Run by the Python tests.
 add_executable(weather_bits programs/weather_bits.cpp)
 target_link_libraries(weather_bits PRIVATE stillwell::operators stillwell::models)
+add_executable(radar_filters programs/radar_filters.cpp)
+target_link_libraries(radar_filters PRIVATE stillwell::models stillwell::state stillwell::testing
+                                            Eigen3::Eigen)
 add_executable(dying_counter programs/dying_counter.cpp)
 target_link_libraries(dying_counter PRIVATE stillwell::state)
 add_executable(event_loop ${PROJECT_SOURCE_DIR}/examples/event_loop.cpp)
 target_link_libraries(event_loop PRIVATE stillwell::state stillwell::operators stillwell::models)
 
-foreach(target stillwell_tests stillwell_thread_tests weather_bits dying_counter event_loop)
+foreach(target stillwell_tests stillwell_thread_tests weather_bits radar_filters dying_counter
+               event_loop)
   stillwell_configure(${target})
   set_target_properties(${target} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 endforeach()

@@ -1,16 +1,19 @@
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 #include <memory>
 #include <optional>
+#include <span>
 #include <vector>
 
 #include "stillwell/core/chain.hpp"
+#include "stillwell/models/smoothed.hpp"
 
 namespace stillwell {
 
 namespace detail {
-struct KalmanModel;
+class KalmanModel;
 }  // namespace detail
 
 struct KalmanParams {
@@ -23,6 +26,7 @@ struct KalmanParams {
   Array B{};
   std::optional<double> gate{};
   std::int64_t max_gated = 10;
+  std::int64_t lag = 0;
 };
 
 /// The linear Kalman filter for x' = F x + B u + noise(Q), observed as z = H x + noise(R).
@@ -30,6 +34,7 @@ struct KalmanParams {
 class Kalman : public OperatorBase<Kalman, KalmanParams> {
  public:
   using Input = Numbers;
+  using LookAhead = Smoothed<Kalman>;
 
   struct Output {
     Components x;
@@ -40,27 +45,47 @@ class Kalman : public OperatorBase<Kalman, KalmanParams> {
     STILLWELL_FIELDS(x, var, innovation, nis, loglik)
   };
 
+  /// The state and the readings to expect, each with its variance.
+  struct Forecast {
+    Components x;
+    Components var;
+    Components z;
+    Components z_var;
+    STILLWELL_FIELDS(x, var, z, z_var)
+  };
+
   struct State {
     std::vector<double> x;
-    /// The covariance, row after row.
-    std::vector<double> P;
+    /// The covariance is U D U', with U unit upper triangular and D diagonal. This is the upper
+    /// triangle of U, column after column, with D in place of its ones.
+    std::vector<double> UD;
     /// How many rows the gate has turned away since one passed it.
     std::int64_t gated = 0;
-    STILLWELL_FIELDS(x, P, gated)
+    STILLWELL_FIELDS(x, UD, gated)
   };
 
   static const Declaration<Params>& declaration();
   explicit Kalman(Params params = {});
 
   /// Throws `UsageError` if there is not one input for each row of H and each column of B.
-  Output update(State& state, Numbers inputs) const;
+  Output update(State& state, Numbers inputs, Time time = kNoTime, double* note = nullptr) const;
+  /// With control inputs of 0.
+  [[nodiscard]] std::vector<Forecast> forecast(const State& state, Extent horizon) const;
 
   [[nodiscard]] State initial() const;
   [[nodiscard]] Output missing() const;
   [[nodiscard]] Arity arity() const;
+  [[nodiscard]] bool looks_ahead() const { return params().lag > 0; }
+  /// The covariance `P`, row after row.
+  [[nodiscard]] Value derived(const State& state) const;
   void check(const State& state) const;
 
  private:
+  friend LookAhead;
+  [[nodiscard]] bool takes(Numbers inputs) const;
+  [[nodiscard]] std::size_t note_size() const;
+  [[nodiscard]] Output look_back(const State& state, std::span<const double> notes) const;
+
   std::shared_ptr<const detail::KalmanModel> model_;
 };
 

@@ -64,17 +64,29 @@ def test_update_gives_what_is_due_and_flush_ends_the_segment():
     assert list(chain.update_many([100], final=True)) == [93.5]
 
 
-GPS = ["run", ROOT / "examples" / "gps_smoothing.toml"]
-BY_COUNT = ["run", "--key", "vehicle_id", "--time", "timestamp"]
-BY_COUNT += ["--stage", "smooth_latitude=rolling_mean(latitude, window=5, center=true)"]
-BY_COUNT += ["--stage", "smooth_longitude=rolling_mean(longitude, window=5, center=true)"]
+def centred_means(window, in_pandas):
+    job = ["run", "--key", "vehicle_id", "--time", "timestamp"]
+    for name, column in [("track_lat", "latitude"), ("track_lon", "longitude")]:
+        job += ["--stage", f"{name}=rolling_mean({column}, window={window}, center=true)"]
+    return job, lambda fixes: fixes.rolling(in_pandas, center=True).mean()
+
+
+def gps_alone(fixes):
+    track = sw.Gps(lag=3).update_many(fixes.to_numpy(), fixes.index.to_numpy(), final=True)
+    return np.column_stack([track["lat"], track["lon"]])
 
 
 @pytest.mark.parametrize(
-    ("job", "window"), [(BY_COUNT, 5), (GPS, "2min")], ids=["count", "example"]
+    ("job", "smooth"),
+    [
+        centred_means(5, 5),
+        centred_means("2m", "2min"),
+        (["run", ROOT / "examples" / "gps_smoothing.toml"], gps_alone),
+    ],
+    ids=["count", "duration", "example"],
 )
 @pytest.mark.parametrize("pieces", ["one growing file", "three files"])
-def test_bus_tracks_equal_pandas_also_in_three_pieces_with_a_kill_in_each(job, window, pieces):
+def test_bus_tracks_are_right_also_in_three_pieces_with_a_kill_in_each(job, smooth, pieces):
     path = data_file("buses.csv")
     stillwell(*job, "--input", path, "--output", "unbroken.csv")
     buses = pd.read_csv(path, parse_dates=["timestamp"])
@@ -83,10 +95,8 @@ def test_bus_tracks_equal_pandas_also_in_three_pieces_with_a_kill_in_each(job, w
     for vehicle, track in buses.groupby("vehicle_id"):
         own = found[found.vehicle_id == vehicle]
         assert list(own.id) == list(track.id)
-        expected = track.set_index("timestamp")[["latitude", "longitude"]].rolling(
-            window, center=True
-        )
-        assert_close(own[["smooth_latitude", "smooth_longitude"]], expected.mean())
+        expected = smooth(track.set_index("timestamp")[["latitude", "longitude"]])
+        assert_close(own[["track_lat", "track_lon"]], expected)
 
     header, *lines = path.read_text().splitlines(keepends=True)
     seeded = random.Random(1)

@@ -1,0 +1,66 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <utility>
+
+#include "stillwell/models/nonlinear.hpp"
+
+namespace stillwell {
+
+template <int N, int M>
+struct EkfParams {
+  /// The state after dt seconds.
+  std::function<Vector<N>(const Vector<N>& x, double dt)> f{};
+  /// The Jacobian of f.
+  std::function<Matrix<N>(const Vector<N>& x, double dt)> F{};
+  /// What the sensors read of a state.
+  std::function<Vector<M>(const Vector<N>& x)> h{};
+  /// The Jacobian of h.
+  std::function<Matrix<M, N>(const Vector<N>& x)> H{};
+  /// The covariance of the noise in a step of dt seconds.
+  std::function<Matrix<N>(double dt)> Q{};
+  Matrix<M> R = Matrix<M>::Identity();
+  Vector<N> x0 = Vector<N>::Zero();
+  Matrix<N> P0 = Matrix<N>::Identity();
+  /// Readings `a` less readings `b`, if that is not `a - b`, as for angles that wrap.
+  std::function<Vector<M>(const Vector<M>& a, const Vector<M>& b)> residual{};
+  /// If so, the first row takes no step, nor does one at the same time as the last. If not, rows
+  /// need no time, and each takes a step with a dt of 1.
+  bool timed = true;
+  std::optional<double> gate{};
+  std::int64_t max_gated = 10;
+};
+
+/// The extended Kalman filter with N states and M sensors: f and h count as linear around the
+/// estimate. `Nonlinear` has the rest.
+template <int N, int M>
+class Ekf : public Nonlinear<Ekf<N, M>, EkfParams<N, M>, N, M> {
+  using Base = Nonlinear<Ekf, EkfParams<N, M>, N, M>;
+
+ public:
+  using Params = EkfParams<N, M>;
+
+  static const Declaration<Params>& declaration() {
+    static const auto declared = Base::declare("ekf", "The extended Kalman filter.");
+    return declared;
+  }
+  explicit Ekf(Params params) : Base(std::move(params)) {
+    if (!this->params().F || !this->params().H) this->refuse("the Jacobians F and H are required");
+  }
+
+ private:
+  friend Base;
+
+  [[nodiscard]] Propagated<N, N, N> through_f(const Vector<N>& x, const Matrix<N>& P,
+                                              double dt) const {
+    return {this->params().f(x, dt), Matrix<N>::Identity(), this->params().F(x, dt), P};
+  }
+
+  [[nodiscard]] Propagated<N, M, N> through_h(const Vector<N>& x, const Matrix<N>& P) const {
+    return {this->params().h(x), Matrix<N>::Identity(), this->params().H(x), P};
+  }
+};
+
+}  // namespace stillwell

@@ -1,0 +1,106 @@
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "stillwell/core/chain.hpp"
+#include "stillwell/models/smoothed.hpp"
+
+namespace stillwell {
+
+struct GpsParams {
+  std::int64_t lag = 0;
+  double accuracy = 5;
+  double gate = 25;
+};
+
+/// Follows a vehicle from noisy fixes: latitude, longitude and, if there is a third input,
+/// accuracy.
+///
+/// It is an interacting multiple model filter. Five Kalman filters each assume one kind of motion,
+/// from standing still to a sudden turn. A row mixes them by how likely one kind is to follow
+/// another, steps and updates each, and weighs them by how well they foresaw the fix.
+///
+/// They work in metres, in a plane that touches the Earth at the estimate and rolls along with it,
+/// so neither a pole nor longitude 180 is special.
+class Gps : public OperatorBase<Gps, GpsParams> {
+ public:
+  using Input = Numbers;
+  using LookAhead = Smoothed<Gps>;
+
+  struct Forecast {
+    double lat = kMissing;
+    double lon = kMissing;
+    double speed = kMissing;
+    double heading = kMissing;
+    STILLWELL_FIELDS(lat, lon, speed, heading)
+  };
+
+  struct Output : Forecast {
+    Flag outlier{};
+    STILLWELL_FIELDS(lat, lon, speed, heading, outlier)
+  };
+
+  /// One kind of motion's estimate: a position and a velocity in the plane, and their covariance as
+  /// in `Kalman::State`.
+  struct Mode {
+    double probability = 1;
+    std::array<double, 4> x{};
+    std::array<double, 10> UD{};
+    STILLWELL_FIELDS(probability, x, UD)
+  };
+  using Modes = std::array<Mode, 5>;
+
+  struct Fix {
+    double lat = 0;
+    double lon = 0;
+    double accuracy = 1;
+    Time time = kNoTime;
+    STILLWELL_FIELDS(lat, lon, accuracy, time)
+  };
+
+  struct State {
+    double lat = 0;
+    double lon = 0;
+    /// Where the plane's first axis points, in degrees from north. The second is to its right.
+    double axis = 0;
+    /// The last at which the vehicle was surely moving.
+    double heading = 0;
+    /// Missing until the first fix.
+    Time time = kNoTime;
+    /// Whether a second fix has agreed with the track's first.
+    bool confirmed = false;
+    /// How many fixes in a row were outliers, and the newest two of those.
+    std::int64_t outliers = 0;
+    std::array<Fix, 2> doubted{};
+    Modes modes{};
+    STILLWELL_FIELDS(lat, lon, axis, heading, time, confirmed, outliers, doubted, modes)
+  };
+
+  static const Declaration<Params>& declaration();
+  explicit Gps(Params params = {}) : OperatorBase(params) {}
+
+  /// Throws `UsageError` unless there are two or three inputs.
+  Output update(State& state, Numbers inputs, Time time, double* note = nullptr) const;
+  /// Straight on, at the present speed. Missing before the first fix.
+  [[nodiscard]] std::vector<Forecast> forecast(const State& state, Extent horizon) const;
+
+  [[nodiscard]] Arity arity() const { return {2, 3}; }
+  [[nodiscard]] bool needs_time() const { return true; }
+  [[nodiscard]] bool looks_ahead() const { return params().lag > 0; }
+  [[nodiscard]] Time clock(const State& state) const { return state.time; }
+  /// `speed`, and `stopped`: the probability that the vehicle stands still.
+  [[nodiscard]] Value derived(const State& state) const;
+  void check(const State& state) const;
+
+ private:
+  friend LookAhead;
+  [[nodiscard]] bool takes(Numbers inputs) const;
+  [[nodiscard]] std::size_t note_size() const;
+  [[nodiscard]] Output look_back(const State& state, std::span<const double> notes) const;
+};
+
+}  // namespace stillwell

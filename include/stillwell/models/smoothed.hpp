@@ -1,0 +1,93 @@
+#pragma once
+
+#include <algorithm>
+#include <cstddef>
+#include <vector>
+
+#include "stillwell/core/look_ahead.hpp"
+
+namespace stillwell {
+
+/// What a filter's `lag` may be.
+inline constexpr Range kLagRows = at_least(0).at_most(1000);
+
+/// A filter with `lag` set, as in `Smoothed<Kalman>{{.lag = 5}}`. Each row's result is the estimate
+/// at that row from all rows up to `lag` rows after it.
+///
+/// The filter runs ahead, and leaves a note for each row that waits. For that it has:
+/// - `bool takes(Numbers)`, which is false for a missing row;
+/// - `size_t note_size()`, and an `update` that writes so many numbers to its last argument;
+/// - `Output look_back(const State&, notes)`, for the row of the first of the newest notes.
+template <class Op>
+class Smoothed : public OperatorBase<Smoothed<Op>, typename Op::Params> {
+ public:
+  using Params = typename Op::Params;
+  using Input = Numbers;
+  using Output = typename Op::Output;
+
+  struct State {
+    typename Op::State filter;
+    std::vector<double> notes;
+    Waiting waiting;
+    STILLWELL_FIELDS(filter, notes, waiting)
+  };
+
+  static const Declaration<Params>& declaration() { return Op::declaration(); }
+  explicit Smoothed(const Params& params) : OperatorBase<Smoothed, Params>(params), op_(params) {}
+
+  template <class Emit>
+  void update(State& state, Numbers inputs, Time time, const Emit& emit) const {
+    auto& [filter, notes, waiting] = state;
+    if (!op_.takes(inputs)) {
+      if (waiting.add_missing()) return;
+      if (!waiting.empty()) flush(state, emit);
+      emit(missing(), time);
+      return;
+    }
+    time = std::max(time, clock(state));
+    notes.resize(notes.size() + op_.note_size());
+    op_.update(filter, inputs, time, &notes[notes.size() - op_.note_size()]);
+    waiting.add(time, lag() + 1);
+    if (waiting.size() > lag()) release(state, emit);
+  }
+
+  /// Answers the waiting rows from the rows that there are. The next row starts a new series.
+  template <class Emit>
+  void flush(State& state, const Emit& emit) const {
+    while (!state.waiting.empty()) release(state, emit);
+    state = initial();
+  }
+
+  /// From the newest row, whether or not that has had its result.
+  [[nodiscard]] auto forecast(const State& state, Extent horizon) const {
+    return op_.forecast(state.filter, horizon);
+  }
+
+  [[nodiscard]] State initial() const { return {op_.initial(), {}, {}}; }
+  [[nodiscard]] Output missing() const { return op_.missing(); }
+  [[nodiscard]] Arity arity() const { return op_.arity(); }
+  [[nodiscard]] bool needs_time() const { return op_.needs_time(); }
+  [[nodiscard]] Time clock(const State& state) const { return op_.clock(state.filter); }
+  [[nodiscard]] Value derived(const State& state) const { return op_.derived(state.filter); }
+  void check(const State& state) const {
+    op_.check(state.filter);
+    const std::size_t waiting = state.waiting.size();
+    require(waiting <= lag() && state.notes.size() == waiting * op_.note_size(),
+            "at most lag rows may wait, each with its note");
+  }
+
+ private:
+  [[nodiscard]] std::size_t lag() const { return static_cast<std::size_t>(this->params().lag); }
+
+  template <class Emit>
+  void release(State& state, const Emit& emit) const {
+    auto& [filter, notes, waiting] = state;
+    const Output result = op_.look_back(filter, notes);
+    notes.erase(notes.begin(), notes.begin() + static_cast<std::ptrdiff_t>(op_.note_size()));
+    waiting.release(result, missing(), emit);
+  }
+
+  Op op_;
+};
+
+}  // namespace stillwell

@@ -1,0 +1,181 @@
+import numpy as np
+import pandas as pd
+import pytest
+from drives import METRES_PER_DEGREE, STYLES, error_cut, follow, simulate, to_degrees, to_metres
+
+import stillwell as sw
+from support import ROOT, SECOND, assert_close, data_file
+
+RADIUS = np.degrees(METRES_PER_DEGREE)
+# These are nearly always turning or braking, which no filter foresees.
+RESTLESS = {"winding road", "hard braking"}
+with_and_without_lag = pytest.mark.parametrize("lag", [0, 5])
+
+
+def straight(velocity=15, seconds=120, noise=5):
+    """The true points, and fixes of them."""
+    points = velocity * np.arange(seconds, dtype=complex)
+    east, north = np.random.default_rng(1).normal(0, noise, (2, seconds))
+    return points, points + east + 1j * north
+
+
+def turn_between(a, b):
+    return np.abs((a - b + 180) % 360 - 180)
+
+
+@pytest.mark.parametrize("name", STYLES)
+def test_the_error_is_cut_and_more_so_with_a_lag(name):
+    drive = simulate(STYLES[name], seed=1000, seconds=3600)
+    assert error_cut(drive) > (0.2 if name in RESTLESS else 0.3)
+    assert error_cut(drive, lag=5) > max(0.5, error_cut(drive))
+    assert not follow(to_degrees(drive.fixes))["outlier"].any()
+
+
+@with_and_without_lag
+def test_speed_and_heading_settle_and_a_stop_keeps_its_heading(lag):
+    drive = simulate(STYLES["long stops"], seed=1001, seconds=3600)
+    track = follow(to_degrees(drive.fixes), lag)
+    stopped = np.convolve(drive.velocity == 0, np.ones(7))[:-6] == 7
+    moving = np.abs(drive.velocity) > 5
+    heading = 90 - np.degrees(np.angle(drive.velocity))
+    assert np.quantile(track["speed"][stopped], 0.95) < 0.5
+    assert np.median(np.abs(track["speed"] - np.abs(drive.velocity))[moving]) < 1
+    assert np.median(turn_between(track["heading"], heading)[moving]) < 4
+    on_arrival = pd.Series(heading).where(moving).ffill()
+    assert np.quantile(turn_between(track["heading"], on_arrival)[stopped], 0.8) < 30
+
+
+@with_and_without_lag
+def test_longitude_180_is_like_any_other(lag):
+    fixes = simulate(STYLES["city"], seed=1002, seconds=300).fixes
+    fixes -= fixes.mean()
+    across, elsewhere = (follow(to_degrees(fixes, lon=lon), lag) for lon in (180, 11))
+    assert -180 <= across["lon"].min() < 0 < across["lon"].max() <= 180
+    assert np.abs(to_metres(across, lon=180) - to_metres(elsewhere)).max() < 1e-5
+    assert_close(across["speed"], elsewhere["speed"], atol=1e-5)
+
+
+@with_and_without_lag
+@pytest.mark.parametrize("pole", [90, -90])
+@pytest.mark.parametrize(("miss", "noise"), [(0, 0), (0, 5), (30j, 5)])
+def test_a_pole_is_like_any_other_place(pole, miss, noise, lag):
+    fixes = straight(noise=noise)[1] - 900 + miss
+    lats = np.sign(pole) * (90 - np.abs(fixes) / METRES_PER_DEGREE)
+    polar = follow(np.column_stack([lats, np.angle(fixes, deg=True)]), lag)
+    found = (90 - np.abs(polar["lat"])) * METRES_PER_DEGREE * np.exp(1j * np.radians(polar["lon"]))
+    equatorial = follow(to_degrees(fixes, 0, 0), lag)
+    assert np.abs(found - to_metres(equatorial, 0, 0)).max() < 1e-4
+    assert_close(polar["speed"], equatorial["speed"], atol=1e-4)
+    assert turn_between(polar["heading"][[30, -1]], np.array([0, 180]) + 90 - pole).max() < 15
+
+
+@with_and_without_lag
+def test_heading_goes_through_north_without_a_jump(lag):
+    heading = np.linspace(-30, 30, 200)
+    points = np.cumsum(20j * np.exp(-1j * np.radians(heading)))
+    found = follow(to_degrees(points), lag)["heading"]
+    assert ((found >= 0) & (found < 360)).all()
+    assert turn_between(found, heading)[3:].max() < 3
+
+
+@with_and_without_lag
+@pytest.mark.parametrize("wild", [[100j], [5e3], [4e6j], [900, 900], [1e3, -1e3j, 3e3j, -2e3]])
+def test_wild_fixes_are_ignored(wild, lag):
+    points, fixes = straight()
+    fixes[60 : 60 + len(wild)] += wild
+    track = follow(to_degrees(fixes), lag)
+    assert list(np.flatnonzero(track["outlier"])) == list(range(60, 60 + len(wild)))
+    assert np.abs(to_metres(track) - points)[55:70].max() < 12
+
+
+@with_and_without_lag
+@pytest.mark.parametrize("jump", [150j, 2e3, 1e5])
+def test_a_real_jump_is_followed_at_the_third_fix(jump, lag):
+    points, fixes = straight()
+    points[60:] += jump
+    fixes[60:] += jump
+    track = follow(to_degrees(fixes), lag)
+    assert list(np.flatnonzero(track["outlier"])) == [60, 61]
+    assert np.delete(np.abs(to_metres(track) - points), [60, 61]).max() < 20
+    # A speed from three fixes has a standard deviation of 3.5.
+    assert np.abs(track["speed"][55:70] - 15).max() < 3 * 3.5
+
+
+@with_and_without_lag
+@pytest.mark.parametrize("wild", [0, 1])
+def test_a_wild_fix_at_the_start_is_outvoted(wild, lag):
+    points, fixes = straight()
+    degrees = to_degrees(fixes)
+    degrees[wild] = 0
+    assert np.abs(to_metres(follow(degrees, lag)) - points)[2:].max() < 16
+
+
+def test_fixes_that_never_agree_do_not_lock_the_filter_out():
+    track = follow(to_degrees(straight(velocity=5000)[1]))
+    assert list(np.flatnonzero(~track["outlier"])[:3]) == [0, 11, 22]
+
+
+@with_and_without_lag
+@pytest.mark.parametrize(("gap", "moved"), [(60, 0), (60, 900), (3600, 3e4j), (10**9, 1e5)])
+def test_the_fix_after_a_gap_is_believed(gap, moved, lag):
+    points, fixes = straight()
+    seconds = np.arange(120)
+    seconds[60:] += gap
+    points[60:] += moved
+    fixes[60:] += moved
+    track = sw.Gps(lag).update_many(to_degrees(fixes), seconds * SECOND, final=True)
+    assert not track["outlier"].any()
+    assert np.abs(to_metres(track) - points).max() < 16
+    assert track["speed"][5:].max() < 30
+
+
+def test_fixes_at_one_time_are_averaged_by_their_accuracy():
+    points, accuracy = np.array([0, 6 + 3j, 4j, -5]), np.array([10, 2, np.nan, 0])
+    rows = np.column_stack([to_degrees(points, 0, 0), accuracy])
+    track = sw.Gps(accuracy=4).update_many(rows, np.zeros(4, np.int64))
+    expected = np.average(points, weights=np.array([10.0, 2, 4, 4]) ** -2)
+    assert abs(to_metres(track, 0, 0)[-1] - expected) < 1e-9 * abs(expected)
+    assert (track["speed"] == 0).all()
+
+
+@with_and_without_lag
+@pytest.mark.parametrize("bad", [(91, 0), (0, -181), (0, 361), (1e300, 1e300), (48, np.nan)])
+def test_a_fix_that_is_out_of_range_is_missing(bad, lag):
+    fixes, times = to_degrees(straight()[1]), np.arange(120) * SECOND
+    expected = sw.Gps(lag).update_many(np.delete(fixes, 50, 0), np.delete(times, 50), final=True)
+    fixes[50] = bad
+    assert_close(follow(fixes, lag)["lat"], np.insert(expected["lat"], 50, np.nan))
+
+
+@pytest.mark.parametrize("accuracy", [1e-300, 1e300])
+def test_an_absurd_accuracy_does_no_lasting_harm(accuracy):
+    points, fixes = straight()
+    rows = np.column_stack([to_degrees(fixes), np.where(np.arange(120) % 50, 5, accuracy)])
+    assert np.abs(to_metres(follow(rows)) - points).max() < 16
+
+
+def test_a_forecast_follows_a_great_circle():
+    def on_circle(metres):
+        angle, tilt = metres / RADIUS, np.radians(60)
+        lon = np.arctan2(np.sin(angle) * np.cos(tilt), np.cos(angle))
+        return np.degrees(np.column_stack([np.arcsin(np.sin(angle) * np.sin(tilt)), lon]))
+
+    gps = sw.Gps()
+    assert np.isnan(gps.forecast("1s")["lat"]).all()
+    gps.update_many(on_circle(250.0 * np.arange(-600, 1)), np.arange(601) * SECOND)
+    quarter = RADIUS * np.pi / 2 / 250
+    ahead = gps.forecast(f"{quarter:.6f}s")
+    np.testing.assert_allclose(np.ravel(list(ahead.values())), [60, 90, 250, 90], rtol=1e-6)
+
+
+def test_the_example_keeps_to_real_buses_and_calls_no_fix_an_outlier():
+    buses = pd.read_csv(data_file("buses.csv"), parse_dates=["timestamp"])
+    with sw.Pipeline.from_job(ROOT / "examples" / "gps_smoothing.toml") as pipe:
+        found = pd.concat([pipe.process(buses), pipe.drain()])
+    assert len(found) == len(buses)
+    assert not found.track_outlier.any()
+    smooth = to_metres({"lat": found.track_lat, "lon": found.track_lon}, lat=53.4)
+    raw = to_metres({"lat": found.latitude, "lon": found.longitude}, lat=53.4)
+    assert np.abs(smooth - raw).max() < 10
+    assert found.track_speed.max() < 20
+    assert turn_between(found.track_heading, found.bearing).median() < 10
