@@ -4,9 +4,11 @@
 
 #include "stillwell/core.hpp"
 #include "stillwell/models/bayesian_regression.hpp"
+#include "stillwell/models/gps.hpp"
 #include "stillwell/models/half_space_trees.hpp"
 #include "stillwell/models/holt_winters.hpp"
 #include "stillwell/models/kalman.hpp"
+#include "stillwell/models/kinematic.hpp"
 #include "stillwell/models/linear_regression.hpp"
 #include "stillwell/models/logistic_regression.hpp"
 #include "stillwell/models/metrics.hpp"
