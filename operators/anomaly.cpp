@@ -16,30 +16,32 @@ const Declaration<Anomaly::Params>& Anomaly::declaration() {
           .param("cooldown", &Params::cooldown, at_least(0),
                  "The run of calm rows that ends an event. An event raises one alarm.")
           .param("warmup", &Params::warmup, at_least(0),
-                 "The rows at the start that are only learnt from. The first 80 always are.")
+                 "The rows at the start that are only learnt from. The first 96 always are.")
           .output("score",
                   "From 0, for a row with a precedent, to 1; 0 while warming up. After an event's "
                   "first row it is multiplied by the threshold, and so stays at or below it.")
           .output("alarm", "True on the row whose score passes the threshold.")
           .details(
-              "Three things are compared with the remembered rows: the value and the mean of the "
-              "last 16 values, each together with the mean before it, and the step from the last "
-              "value. The distance to the nearest precedent counts only where the change is more "
-              "than 5 standard deviations of the series' noise. It scores 0.5 at 4% of the series' "
-              "range, a margin that widens in a series that is often novel. So spikes, new levels "
-              "and jumps within a cycle raise alarms, and stop doing so once they recur. A few "
-              "wild values do not count towards the range. Times are not used: a usual value at an "
-              "unusual hour goes unnoticed, as does a series that sticks at a usual value. For "
-              "small, lasting shifts use cusum, and give a counter to delta first. State: 8 bytes "
-              "for each row of memory, 32 KB by default. A row that is only noise needs no "
-              "search; any other costs at most one pass over the memory.")
+              "Three things are compared with the remembered rows: the value, with the mean before "
+              "it; the step from the last value; and the level (the median of the last 16 values), "
+              "with the level before it. The distance to the nearest precedent counts only where "
+              "the change is more than 5 standard deviations of the series' noise. It scores 0.5 "
+              "at 4% of the range of the values, or for a level at 8% of the range of the levels, "
+              "a margin that widens in a series that is often novel. So spikes, jumps within a "
+              "cycle and new levels, even ones far below earlier spikes, raise alarms, and stop "
+              "doing so once they recur. A few wild values do not count towards the range. Times "
+              "are not used: a usual value at an unusual hour goes unnoticed, as does a series "
+              "that sticks at a usual value. For lasting shifts of under 3 standard deviations use "
+              "cusum, and give a counter to delta first. State: 8 bytes for each row of memory, 32 "
+              "KB by default. A row that is only noise needs no search; any other costs at most "
+              "one pass over the memory.")
           .example({})
           .example({{"memory", 128}, {"threshold", 0.2}, {"cooldown", 5}, {"warmup", 0}});
   return declared;
 }
 
 Value Anomaly::derived(const State& state) const {
-  const bool known = state.past.blocks() >= 2;
+  const bool known = state.past.blocks() > Precedents::kContext;
   return Value::object({{"range", known ? state.past.range() : kMissing},
                         {"noise", known ? state.past.noise() : kMissing}});
 }

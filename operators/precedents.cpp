@@ -4,6 +4,7 @@
 #include <array>
 #include <cmath>
 #include <limits>
+#include <numbers>
 #include <numeric>
 
 #include "stillwell/core/operator.hpp"
@@ -15,9 +16,11 @@ namespace {
 constexpr std::size_t kRecent = 3;
 /// A change of up to this many standard deviations is noise.
 constexpr double kDeviations = 5;
-/// What a difference counts for in a context and in a level, against one in a value.
+/// What a difference in a context and one in a level count for.
 constexpr double kContextWeight = 0.25;
 constexpr double kLevelWeight = 0.5;
+/// The variance that noise gives a level, in units of one row's.
+constexpr double kLevelVariance = std::numbers::pi / 2 / Precedents::kBlock;
 /// This many blocks at each end are wild if they widen the range by more than this factor.
 constexpr std::size_t kWildBlocks = 2;
 constexpr double kWildFactor = 16;
@@ -28,8 +31,13 @@ constexpr double kLeastRange = 0x1p-44;
 constexpr double kLargest = 1e300;
 constexpr double kInfinity = std::numeric_limits<double>::infinity();
 
-double mean_of(std::span<const double> values) {
-  return std::accumulate(values.begin(), values.end(), 0.0) / static_cast<double>(values.size());
+/// Scaled on the way, so that the squares stay in range.
+double norm(std::span<const double> sizes) {
+  const double largest = std::ranges::max(sizes);
+  if (largest == 0) return 0;
+  double sum = 0;
+  for (const double size : sizes) sum += (size / largest) * (size / largest);
+  return largest * std::sqrt(sum);
 }
 
 }  // namespace
@@ -41,9 +49,9 @@ void Precedents::Interval::include(const Interval& other) {
   high = std::max(high, other.high);
 }
 
-Precedents::Departure Precedents::add(double x, std::size_t capacity) {
+double Precedents::add(double x, std::size_t capacity) {
   values.push_back(std::clamp(x, -kLargest, kLargest));
-  const Departure departure = blocks() > kRecent + 1 ? newest_departure() : Departure{};
+  const double novelty = blocks() > kContext + kRecent ? newest_novelty() : 0;
   if (ends_block()) {
     values.reserve(capacity);
     blocks_.reserve(capacity / kBlock);
@@ -55,52 +63,66 @@ Precedents::Departure Precedents::add(double x, std::size_t capacity) {
     }
     survey();
   }
-  return departure;
+  return novelty;
 }
 
-Precedents::Departure Precedents::newest_departure() const {
-  const std::span last = std::span{values}.last(2 * kBlock);
-  const double x = last.back();
-  const double context = blocks_.back().mean;
-  const double step = std::abs(x - last[last.size() - 2]);
-  const double level = mean_of(last.last(kBlock));
-  const double level_before = mean_of(last.first(kBlock));
+double Precedents::newest_novelty() const {
+  const double x = values.back();
+  const double step = std::abs(x - values[values.size() - 2]);
+  const double level = level_at(values.size() - 1);
+  const double level_before = level_at(values.size() - 1 - kBlock);
+  // A value is only noise if it is near the median of each of the last few blocks, so that a
+  // gradual move counts too.
+  double move = 0;
+  for (const Block& block : std::span{blocks_}.last(kRecent + 1)) {
+    move = std::max(move, std::abs(x - block.median));
+  }
 
   // `variance` is what noise gives the change, in units of one row's.
   const auto exceeds_noise = [this](double change, double variance) {
     return std::abs(change) > kDeviations * std::sqrt(variance) * noise_;
   };
-  double distance = 0;
-  if (exceeds_noise(x - context, 1 + (1.0 / kBlock))) distance = value_distance(x, context);
-  if (exceeds_noise(level - level_before, 2.0 / kBlock)) {
-    distance = std::max(distance, kLevelWeight * level_distance(level, level_before));
-  }
-  if (exceeds_noise(step, 2)) distance = std::max(distance, step - known_step_);
-
   const double magnitude = std::max({std::abs(x), std::abs(level), std::abs(level_before)});
-  return {distance, std::max(range_, kLeastRange * magnitude)};
+  const auto share = [magnitude](double distance, double range) {
+    return distance > 0 ? distance / (distance + std::max(range, kLeastRange * magnitude)) : 0;
+  };
+  double of_value = 0;
+  double of_level = 0;
+  if (exceeds_noise(move, 1 + kLevelVariance)) of_value = value_distance(x, blocks_.back().mean);
+  if (exceeds_noise(step, 2)) of_value = std::max(of_value, step - known_step_);
+  if (exceeds_noise(level - level_before, 2 * kLevelVariance)) {
+    of_level = kLevelWeight * level_distance(level, level_before);
+  }
+  return std::max(share(of_value, value_coverage_.range), share(of_level, level_coverage_.range));
 }
 
 double Precedents::value_distance(double x, double context) const {
   double nearest = kInfinity;
   // Newest first, as those tend to be nearest, and a near one rules out most other blocks.
-  for (std::size_t block = blocks() - kRecent - 1; block > 0; --block) {
+  for (std::size_t block = blocks() - kRecent - 1; block >= kContext; --block) {
     const double apart = kContextWeight * std::abs(context - blocks_[block - 1].mean);
-    if (apart + blocks_[block].extent.distance(x) >= nearest) continue;
+    if (apart + blocks_[block].values.distance(x) >= nearest) continue;
     double gap = kInfinity;
     for (const double value : block_values(block)) gap = std::min(gap, std::abs(x - value));
     nearest = std::min(nearest, apart + gap);
   }
-  return nearest + known_values_.distance(x);
+  return nearest + value_coverage_.known.distance(x);
 }
 
 double Precedents::level_distance(double level, double context) const {
   double nearest = kInfinity;
-  for (std::size_t block = 1; block + kRecent < blocks(); ++block) {
-    const double apart = kContextWeight * std::abs(context - blocks_[block - 1].mean);
-    nearest = std::min(nearest, apart + std::abs(level - blocks_[block].mean));
+  for (std::size_t block = kContext; block + kRecent < blocks(); ++block) {
+    const double apart = kContextWeight * blocks_[block - 1].levels.distance(context);
+    nearest = std::min(nearest, apart + blocks_[block].levels.distance(level));
   }
-  return nearest + known_levels_.distance(level);
+  return nearest + level_coverage_.known.distance(level);
+}
+
+double Precedents::level_at(std::size_t row) const {
+  std::array<double, kBlock> window{};
+  std::ranges::copy(std::span{values}.first(row + 1).last(kBlock), window.begin());
+  std::ranges::sort(window);
+  return (window[(kBlock / 2) - 1] + window[kBlock / 2]) / 2;
 }
 
 std::span<const double> Precedents::block_values(std::size_t block) const {
@@ -110,60 +132,72 @@ std::span<const double> Precedents::block_values(std::size_t block) const {
 Precedents::Block Precedents::summary(std::size_t block) const {
   const std::span own = block_values(block);
   const auto [low, high] = std::ranges::minmax(own);
-  Block result{.extent = {low, high}, .mean = mean_of(own)};
+  const double mean = std::accumulate(own.begin(), own.end(), 0.0) / kBlock;
+  Block result{.values = {low, high}, .levels = {kInfinity, -kInfinity}, .mean = mean};
   if (block == 0) return result;
 
   std::array<double, kBlock> steps{};
+  std::array<double, kBlock> deviations{};
   for (std::size_t i = 0; i < kBlock; ++i) {
-    steps[i] = std::abs(own[i] - values[(block * kBlock) + i - 1]);
+    const std::size_t row = (block * kBlock) + i;
+    steps[i] = std::abs(values[row] - values[row - 1]);
+    deviations[i] = std::abs(values[row] - mean);
+    // The last row's level is the block's median.
+    result.median = level_at(row);
+    result.levels.include({result.median, result.median});
   }
   result.largest_step = std::ranges::max(steps);
-  if (result.largest_step == 0) return result;
-  // Scaled, so that the squares stay in range. A step has twice the variance of the noise.
-  for (double& step : steps) {
-    step /= result.largest_step;
-    step *= step;
-  }
-  result.noise = result.largest_step * std::sqrt(mean_of(steps) / 2);
+  // A step has twice the variance of the noise.
+  result.step_noise = norm(steps) / std::sqrt(2 * kBlock);
+  result.spread_noise = norm(deviations) / std::sqrt(kBlock - 1);
   return result;
 }
 
 template <class Projection>
 double Precedents::ranked(std::size_t rank, Projection projection) {
-  scratch_.resize(blocks() - 1);
-  std::ranges::transform(std::span{blocks_}.subspan(1), scratch_.begin(), projection);
+  scratch_.resize(blocks() - kContext);
+  std::ranges::transform(std::span{blocks_}.subspan(kContext), scratch_.begin(), projection);
   const auto place = scratch_.begin() + static_cast<std::ptrdiff_t>(rank);
   std::ranges::nth_element(scratch_, place);
   return *place;
 }
 
-void Precedents::survey() {
-  if (blocks() < 2) return;
-  known_values_ = known_levels_ = {kInfinity, -kInfinity};
-  known_step_ = 0;
-  Interval all = known_values_;
-  for (std::size_t block = 1; block < blocks(); ++block) {
-    const Block& one = blocks_[block];
-    all.include(one.extent);
-    if (block + kRecent >= blocks()) continue;
-    known_values_.include(one.extent);
-    known_levels_.include({one.mean, one.mean});
-    known_step_ = std::max(known_step_, one.largest_step);
+Precedents::Coverage Precedents::coverage(Interval Block::* part) {
+  Interval known{kInfinity, -kInfinity};
+  Interval all = known;
+  for (std::size_t block = kContext; block < blocks(); ++block) {
+    all.include(blocks_[block].*part);
+    if (block + kRecent < blocks()) known = all;
   }
 
-  const std::size_t count = blocks() - 1;
+  const std::size_t count = blocks() - kContext;
   const std::size_t wild = std::min(kWildBlocks, (count - 1) / 2);
-  const double tame = ranked(count - 1 - wild, [](const Block& one) { return one.extent.high; }) -
-                      ranked(wild, [](const Block& one) { return one.extent.low; });
-  range_ = all.high - all.low > kWildFactor * tame ? tame : all.high - all.low;
-  noise_ = ranked(count / 2, &Block::noise);
+  const double high =
+      ranked(count - 1 - wild, [part](const Block& one) { return (one.*part).high; });
+  const double low = ranked(wild, [part](const Block& one) { return (one.*part).low; });
+  const double full = all.high - all.low;
+  return {known, full > kWildFactor * (high - low) ? high - low : full};
+}
+
+void Precedents::survey() {
+  if (blocks() <= kContext) return;
+  value_coverage_ = coverage(&Block::values);
+  level_coverage_ = coverage(&Block::levels);
+  known_step_ = 0;
+  for (std::size_t block = kContext; block + kRecent < blocks(); ++block) {
+    known_step_ = std::max(known_step_, blocks_[block].largest_step);
+  }
+  // A series that alternates has large steps, and one with a trend has a large spread.
+  const std::size_t middle = (blocks() - kContext) / 2;
+  noise_ = std::min(ranked(middle, &Block::step_noise), ranked(middle, &Block::spread_noise));
 }
 
 void Precedents::rebuild() {
   require(std::ranges::all_of(values, [](double x) { return std::abs(x) <= kLargest; }),
           "values must be finite, and at most 1e300 in size");
   blocks_.clear();
-  range_ = noise_ = 0;
+  value_coverage_ = level_coverage_ = {};
+  noise_ = 0;
   while (blocks() < values.size() / kBlock) blocks_.push_back(summary(blocks()));
   survey();
 }

@@ -38,13 +38,10 @@ class Anomaly : public OperatorBase<Anomaly, AnomalyParams> {
 
   Detection update(State& state, double x) const {
     const Params& p = params();
-    const auto [distance, range] = state.past.add(x, static_cast<std::size_t>(p.memory));
-    double score = 0;
-    if (distance > 0) {
-      const double margin = kMargin * (1 + (kHabituation * state.usual_peak));
-      score = distance / (distance + (margin * range));
-      state.peak = std::max(state.peak, distance / (distance + range));
-    }
+    const double novelty = state.past.add(x, static_cast<std::size_t>(p.memory));
+    const double margin = kMargin * (1 + (kHabituation * state.usual_peak));
+    double score = novelty / (novelty + (margin * (1 - novelty)));
+    state.peak = std::max(state.peak, novelty);
     if (state.past.ends_block()) {
       const auto blocks = static_cast<double>(state.past.blocks());
       state.usual_peak += (state.peak - state.usual_peak) / blocks;

@@ -6,6 +6,7 @@ import pickle
 
 import numpy as np
 import pytest
+from numpy.lib.stride_tricks import sliding_window_view
 
 import stillwell as sw
 from support import ROOT, assert_close, data_file
@@ -37,43 +38,49 @@ def rough(seed, rows):
     return np.where(random.random(rows) < 0.3, x.round(), x)
 
 
-def departure(x, row, memory):
-    """A row's distance and range, from the values alone."""
-    done = row // 16
-    start = 16 * max(0, done - (memory // 16 - 1))
-    past = x[start : 16 * done]
-    means = past.reshape(-1, 16).mean(axis=1)
-    blocks, levels, contexts = past[16:].reshape(-1, 16), means[1:], means[:-1]
-    steps = np.abs(np.diff(past[15:])).reshape(-1, 16)
-
-    sigma = np.sort(np.sqrt((steps**2).mean(axis=1) / 2))[len(blocks) // 2]
+def tame_range(blocks):
     wild = min(2, (len(blocks) - 1) // 2)
     tame = np.sort(blocks.max(axis=1))[-1 - wild] - np.sort(blocks.min(axis=1))[wild]
-    extent = tame if np.ptp(blocks) > 16 * tame else np.ptp(blocks)
+    return tame if np.ptp(blocks) > 16 * tame else np.ptp(blocks)
 
-    def distance(value, context, known):
-        apart = np.abs(known - value) + np.abs(contexts[:-3, None] - context) / 4
-        return apart.min() + max(0, value - known.max(), known.min() - value)
 
-    level, before = x[row - 15 : row + 1].mean(), x[row - 31 : row - 15].mean()
-    step = abs(x[row] - x[row - 1])
+def outside(value, known, axis=None):
+    return np.abs(value - np.clip(value, known.min(axis), known.max(axis)))
+
+
+def departure(x, level, row, memory):
+    """A row's distance from its nearest precedent, as a share of the range."""
+    done = row // 16
+    kept = slice(16 * max(0, done - (memory // 16 - 1)), 16 * done)
+    values, levels = x[kept].reshape(-1, 16), level[kept].reshape(-1, 16)
+    means = values.mean(axis=1)
+
+    steps = np.abs(np.diff(x[kept][31:])).reshape(-1, 16)
+    variances = (steps**2).mean(axis=1) / 2, values[2:].var(axis=1, ddof=1)
+    sigma = math.sqrt(np.sort(variances)[:, len(steps) // 2].min())
+
     found = [0]
-    if abs(x[row] - means[-1]) > 5 * sigma * math.sqrt(1 + 1 / 16):
-        found.append(distance(x[row], means[-1], blocks[:-3]))
-    if abs(level - before) > 5 * sigma * math.sqrt(2 / 16):
-        found.append(distance(level, before, levels[:-3, None]) / 2)
+    step = abs(x[row] - x[row - 1])
     if step > 5 * sigma * math.sqrt(2):
-        found.append(step - steps[:-3].max())
-    return max(found), extent
+        found.append((step - steps[:-3].max()) / tame_range(values[2:]))
+    if np.abs(x[row] - levels[-4:, -1]).max() > 5 * sigma * math.sqrt(1 + math.pi / 32):
+        apart = np.abs(values[2:-3] - x[row]) + np.abs(means[1:-4, None] - means[-1]) / 4
+        found.append((apart.min() + outside(x[row], values[2:-3])) / tame_range(values[2:]))
+    now, before = level[row], level[row - 16]
+    if abs(now - before) > 5 * sigma * math.sqrt(math.pi / 16):
+        apart = outside(now, levels[2:-3], 1) + outside(before, levels[1:-4], 1) / 4
+        found.append((apart.min() + outside(now, levels[2:-3])) / tame_range(levels[2:]) / 2)
+    return max(found)
 
 
 def direct_scores(x, threshold=0.5, memory=4096, cooldown=64, warmup=100):
+    level = np.r_[np.full(15, np.nan), np.median(sliding_window_view(x, 16), axis=1)]
     scores, novelty = np.zeros(len(x)), np.zeros(len(x))
     usual, last_high = 0, -math.inf
-    for row in range(80, len(x)):
-        distance, extent = departure(x, row, memory)
-        novelty[row] = distance / (distance + extent)
-        score = distance / (distance + 0.04 * (1 + 25 * usual) * extent)
+    for row in range(96, len(x)):
+        share = departure(x, level, row, memory)
+        novelty[row] = share / (share + 1)
+        score = share / (share + 0.04 * (1 + 25 * usual))
         scores[row] = score * threshold if row - last_high <= cooldown else score
         if score > threshold:
             last_high = row
@@ -151,6 +158,13 @@ def test_a_jump_within_a_cycle_is_found():
     assert [row for row in alarms(x) if row > 288] == [10 * 288]
 
 
+def test_a_new_level_is_found_far_below_earlier_spikes():
+    x = noise(9, 3000)
+    x[2100:] += 5
+    x[50::200] = 200
+    assert [row // 50 for row in alarms(x) if row > 1000] == [42]
+
+
 @pytest.mark.parametrize("period", [250, 256])
 def test_a_spike_that_recurs_alarms_once(period):
     x = noise(5, 20_000)
@@ -179,7 +193,7 @@ def test_the_state_shows_range_and_noise():
     x = 3 * noise(8, 1600)
     detector = sw.Anomaly()
     detector.update_many(x)
-    assert detector.state["range"] == np.ptp(x[16:])
+    assert detector.state["range"] == np.ptp(x[32:])
     assert detector.state["noise"] == pytest.approx(3, rel=0.1)
 
 
