@@ -306,7 +306,7 @@ class Mean(Transform):
     ) -> NDArray[np.float64]: ...
 
 class _MomentsResult(NamedTuple):
-    count: float
+    count: float  # type: ignore[assignment]
     sum: float
     mean: float
     var: float
@@ -585,6 +585,22 @@ class BayesianRegression(Model):
         self, X: Any, y: Any = None, time: Any = None, *, final: bool = False
     ) -> dict[str, NDArray[Any]]: ...
 
+class _GpsResult(NamedTuple):
+    lat: float
+    lon: float
+    speed: float
+    heading: float
+    outlier: bool | None
+
+class Gps(Transform):
+    """A vehicle's position, speed and heading, from noisy fixes."""
+
+    def __init__(self, lag: int = 0, *, accuracy: float = 5.0, gate: float = 25.0) -> None: ...
+    def update(self, x: ArrayLike, time: Time | None = None) -> _GpsResult: ...
+    def update_many(
+        self, values: Any, time: Any = None, *, final: bool = False
+    ) -> dict[str, NDArray[Any]]: ...
+
 class _HalfSpaceTreesResult(NamedTuple):
     score: float
     alarm: bool | None
@@ -650,6 +666,28 @@ class Kalman(Transform):
         B: ArrayLike | None = None,
         gate: float | None = None,
         max_gated: int = 10,
+        lag: int = 0,
+    ) -> None: ...
+    def update(self, x: ArrayLike, time: Time | None = None) -> Any: ...
+    def update_many(
+        self, values: Any, time: Any = None, *, final: bool = False
+    ) -> dict[str, NDArray[Any]]: ...
+
+class Kinematic(Transform):
+    """Position, velocity and acceleration, over irregular time."""
+
+    def __init__(
+        self,
+        order: int = 1,
+        *,
+        Q: float = 1.0,
+        R: ArrayLike = 1.0,
+        measures: ArrayLike = 0.0,
+        x0: ArrayLike = 0.0,
+        P0: ArrayLike | None = None,
+        gate: float | None = None,
+        max_gated: int = 10,
+        lag: int = 0,
     ) -> None: ...
     def update(self, x: ArrayLike, time: Time | None = None) -> Any: ...
     def update_many(
