@@ -166,7 +166,8 @@ class ChainStates final : public StateArray {
         slots_[i] = input.slots[out.causes[i]];
       }
       passed = read_numbers(out.columns[0].view(), step.name, scratch_, none);
-      next = {out.size(), slots_.data(), {&passed, 1}, nullptr, out.times.data()};
+      next = {out.size(),       slots_.data(), {&passed, 1}, nullptr,
+              out.times.data(), nullptr,       input.learns};
     }
   }
 

@@ -5,8 +5,6 @@
 #include <cmath>
 #include <optional>
 
-#include <fmt/format.h>
-
 #include "gps_modes.hpp"
 #include "gps_plane.hpp"
 #include "stillwell/models/filter_rules.hpp"
@@ -146,12 +144,7 @@ const Declaration<Gps::Params>& Gps::declaration() {
   return declared;
 }
 
-bool Gps::takes(Numbers inputs) const {
-  if (inputs.size() < arity().least || inputs.size() > arity().most) {
-    refuse(fmt::format("expected 2 or 3 inputs, found {}", inputs.size()));
-  }
-  return is_place(inputs[0], inputs[1]);
-}
+bool Gps::takes(Numbers inputs) { return is_place(inputs[0], inputs[1]); }
 
 Gps::Output Gps::update(State& state, Numbers inputs, Time time, double* note) const {
   if (!takes(inputs)) return {};

@@ -6,8 +6,6 @@
 #include <numbers>
 #include <utility>
 
-#include <fmt/format.h>
-
 #include "kalman_model.hpp"
 #include "kalman_readings.hpp"
 #include "stillwell/models/filter_rules.hpp"
@@ -36,10 +34,6 @@ void report(const Gaussian<Size>& estimate, Components& x, Components& var) {
 }
 
 }  // namespace
-
-void KalmanModel::refuse_width(std::size_t found) const {
-  owner_->refuse(fmt::format("expected {} inputs, found {}", arity().least, found));
-}
 
 void KalmanModel::add_controls(const double* inputs, double* x) const {
   for (std::size_t k = 0; k < controls_; ++k) {

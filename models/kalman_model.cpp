@@ -89,8 +89,7 @@ bool is_covariance(std::span<const double> matrix, std::size_t n) {
 
 KalmanModel::KalmanModel(const OperatorInfo& owner, const KalmanParams& params,
                          double vagueness) try
-    : owner_(&owner),
-      params_(params),
+    : params_(params),
       states_(count_states(params)),
       sensors_(params.H.rank() == 0 ? states_ : params.H.rows()),
       controls_(params.B.rank() == 2 ? params.B.columns() : std::size_t{!params.B.empty()}) {

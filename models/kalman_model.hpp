@@ -31,9 +31,8 @@ class KalmanModel {
   }
   [[nodiscard]] Arity arity() const { return {sensors_ + controls_, sensors_ + controls_}; }
 
-  /// Whether a row has a sensor and every control. Throws `UsageError` if its width is wrong.
+  /// Whether a row has a sensor and every control.
   [[nodiscard]] bool takes(Numbers inputs) const {
-    if (inputs.size() != arity().least) refuse_width(inputs.size());
     for (std::size_t i = sensors_; i < inputs.size(); ++i) {
       if (is_missing(inputs[i])) return false;
     }
@@ -75,10 +74,8 @@ class KalmanModel {
   void restart(State& state, Output& out) const;
   void coast(State& state, const Step& step, const double* inputs, Output& out) const;
   void add_controls(const double* inputs, double* x) const;
-  [[noreturn]] void refuse_width(std::size_t found) const;
   Output update_and_note(State& state, const Step& step, const double* inputs, double* note) const;
 
-  const OperatorInfo* owner_;
   KalmanParams params_;
   std::size_t states_;
   std::size_t sensors_;

@@ -7,8 +7,7 @@ namespace stillwell {
 const Declaration<Anomaly::Params>& Anomaly::declaration() {
   static const auto declared =
       Declaration<Params>("anomaly",
-                          "Detects what a series has not done before. The detector to use when "
-                          "nothing is known about the series.")
+                          "Detects what a series has not done before, with no knowledge of it.")
           .param("threshold", &Params::threshold, above(0).below(1),
                  "The score that raises an alarm. Higher gives fewer.")
           .param("memory", &Params::memory, at_least(128).at_most(65'536),

@@ -5,11 +5,11 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-import drives
 import numpy as np
 from matplotlib.figure import Figure
 from numpy.typing import NDArray
 
+import drives
 import stillwell as sw
 
 GREY, BLUE, RED = "#b8b8b8", "#1f6fb2", "#d1342f"
@@ -67,6 +67,8 @@ def tracks(figure: Figure, random: np.random.Generator) -> None:
         axes.plot(drive.position.real, drive.position.imag, color="black", linewidth=0.5)
         axes.plot(drive.fixes.real, drive.fixes.imag, ".", color=GREY, markersize=5)
         axes.plot(track.real, track.imag, color=BLUE, linewidth=1.4)
+        corner = drive.position[np.abs(np.diff(np.angle(drive.velocity[5:]))).argmax() + 5]
+        axes.set(xlim=corner.real + np.array([-170, 40]), ylim=corner.imag + np.array([-25, 110]))
         axes.set_aspect("equal")
 
 

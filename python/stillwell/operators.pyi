@@ -34,7 +34,7 @@ class _AnomalyResult(NamedTuple):
     alarm: bool | None
 
 class Anomaly(Transform):
-    """Detects what a series has not done before. The detector to use when nothing is known about the series."""
+    """Detects what a series has not done before, with no knowledge of it."""
 
     def __init__(
         self, threshold: float = 0.5, *, memory: int = 4096, cooldown: int = 64, warmup: int = 100

@@ -9,10 +9,10 @@ import sys
 import time
 from pathlib import Path
 
-import drives
 import numpy as np
 import pandas as pd
 
+import drives
 from following import append, lines_of
 from support import ROOT, data_file, state_info, stillwell
 

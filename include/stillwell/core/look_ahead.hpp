@@ -49,4 +49,12 @@ struct Waiting {
   }
 };
 
+/// Puts a missing row behind those in `state.waiting`, or answers it if it cannot wait.
+template <class Op, class Emit>
+void pass_missing(const Op& op, typename Op::State& state, Time time, const Emit& emit) {
+  if (state.waiting.add_missing()) return;
+  if (!state.waiting.empty()) op.flush(state, emit);
+  emit(op.missing(), time);
+}
+
 }  // namespace stillwell

@@ -83,7 +83,6 @@ class Gps : public OperatorBase<Gps, GpsParams> {
   static const Declaration<Params>& declaration();
   explicit Gps(Params params = {}) : OperatorBase(params) {}
 
-  /// Throws `UsageError` unless there are two or three inputs.
   Output update(State& state, Numbers inputs, Time time, double* note = nullptr) const;
   /// Straight on, at the present speed. Missing before the first fix.
   [[nodiscard]] std::vector<Forecast> forecast(const State& state, Extent horizon) const;
@@ -98,7 +97,7 @@ class Gps : public OperatorBase<Gps, GpsParams> {
 
  private:
   friend LookAhead;
-  [[nodiscard]] bool takes(Numbers inputs) const;
+  [[nodiscard]] static bool takes(Numbers inputs);
   [[nodiscard]] std::size_t note_size() const;
   [[nodiscard]] Output look_back(const State& state, std::span<const double> notes) const;
 };

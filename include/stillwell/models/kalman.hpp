@@ -67,7 +67,6 @@ class Kalman : public OperatorBase<Kalman, KalmanParams> {
   static const Declaration<Params>& declaration();
   explicit Kalman(Params params = {});
 
-  /// Throws `UsageError` if there is not one input for each row of H and each column of B.
   Output update(State& state, Numbers inputs, Time time = kNoTime, double* note = nullptr) const;
   /// With control inputs of 0.
   [[nodiscard]] std::vector<Forecast> forecast(const State& state, Extent horizon) const;

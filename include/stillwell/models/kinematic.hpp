@@ -58,7 +58,6 @@ class Kinematic : public OperatorBase<Kinematic, KinematicParams> {
   static const Declaration<Params>& declaration();
   explicit Kinematic(Params params = {});
 
-  /// Throws `UsageError` if there is not one input for each sensor.
   Output update(State& state, Numbers inputs, Time time, double* note = nullptr) const;
   [[nodiscard]] std::vector<Forecast> forecast(const State& state, Extent horizon) const;
 

@@ -65,12 +65,8 @@ class Nonlinear : public OperatorBase<Op, Params> {
     STILLWELL_FIELDS(x, P, gated, time)
   };
 
-  /// Throws `UsageError` if there is not one input for each sensor. If one of the user's functions
-  /// throws, the state stays as it was.
+  /// If one of the user's functions throws, the state stays as it was.
   Output update(State& state, Numbers z, Time time) const {
-    if (z.size() != M) {
-      this->refuse("expected " + std::to_string(M) + " inputs, found " + std::to_string(z.size()));
-    }
     Output out = missing();
     if (std::ranges::all_of(z, is_missing)) return out;
 

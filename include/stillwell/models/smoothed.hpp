@@ -39,9 +39,7 @@ class Smoothed : public OperatorBase<Smoothed<Op>, typename Op::Params> {
   void update(State& state, Numbers inputs, Time time, const Emit& emit) const {
     auto& [filter, notes, waiting] = state;
     if (!op_.takes(inputs)) {
-      if (waiting.add_missing()) return;
-      if (!waiting.empty()) flush(state, emit);
-      emit(missing(), time);
+      pass_missing(*this, state, time, emit);
       return;
     }
     time = std::max(time, clock(state));

@@ -8,14 +8,6 @@
 
 namespace stillwell {
 
-/// Puts a missing row behind those in `state.waiting`, or answers it if it cannot wait.
-template <class Op, class Emit>
-void pass_missing(const Op& op, typename Op::State& state, Time time, const Emit& emit) {
-  if (state.waiting.add_missing()) return;
-  if (!state.waiting.empty()) op.flush(state, emit);
-  emit(op.missing(), time);
-}
-
 /// A rolling statistic with `center` set, as in `Centered<RollingMean>{{.window = 5}}`.
 ///
 /// As in pandas, a window of w rows reaches (w - 1) / 2 rows ahead, and one of a duration T covers

@@ -8,7 +8,6 @@
 
 #include "stillwell/core/chain.hpp"
 #include "stillwell/core/look_ahead.hpp"
-#include "stillwell/operators/centered.hpp"
 
 namespace stillwell {
 

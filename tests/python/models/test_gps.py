@@ -1,9 +1,9 @@
 import numpy as np
 import pandas as pd
 import pytest
-from drives import METRES_PER_DEGREE, STYLES, error_cut, follow, simulate, to_degrees, to_metres
 
 import stillwell as sw
+from drives import METRES_PER_DEGREE, STYLES, error_cut, follow, simulate, to_degrees, to_metres
 from support import ROOT, SECOND, assert_close, data_file
 
 RADIUS = np.degrees(METRES_PER_DEGREE)

@@ -1,6 +1,5 @@
 """`anomaly` against a plain statement of its method, on hard cases, and on NAB."""
 
-import importlib.util
 import math
 import pickle
 
@@ -8,12 +7,9 @@ import numpy as np
 import pytest
 from numpy.lib.stride_tricks import sliding_window_view
 
+import nab
 import stillwell as sw
-from support import ROOT, assert_close, data_file
-
-spec = importlib.util.spec_from_file_location("nab", ROOT / "bench" / "nab.py")
-nab = importlib.util.module_from_spec(spec)
-spec.loader.exec_module(nab)
+from support import assert_close, data_file
 
 
 def alarms(values, **params):
