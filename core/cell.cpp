@@ -1,5 +1,7 @@
 #include "stillwell/core/cell.hpp"
 
+#include <algorithm>
+#include <charconv>
 #include <cmath>
 
 #include <fmt/format.h>
@@ -38,6 +40,26 @@ std::optional<double> number_of(const Cell& cell) {
   if (const auto* flag = std::get_if<bool>(&cell)) return as_number(Flag{*flag});
   if (std::holds_alternative<Time>(cell)) return std::nullopt;
   return kMissing;
+}
+
+Cell with_type(const Cell& cell) {
+  const auto* written = std::get_if<std::string_view>(&cell);
+  if (written == nullptr) return cell;
+  const std::string_view text = trim(*written);
+  const auto number = parse_number(text);
+  if (!number) return cell;
+  if (spells_missing(text)) return {};
+  const std::string_view digits = text.substr(text.starts_with('-') ? 1 : 0);
+  const auto is_digit = [](char c) { return c >= '0' && c <= '9'; };
+  if (!is_digit(digits.front()) && digits.front() != '.') {
+    return std::isfinite(*number) && digits.front() != '+' ? Cell{*number != 0} : cell;
+  }
+  if (digits.size() > 1 && digits[0] == '0' && is_digit(digits[1])) return cell;
+  if (!std::ranges::all_of(digits, is_digit)) return *number;
+  std::int64_t integer = 0;
+  const bool fits =
+      std::from_chars(text.data(), text.data() + text.size(), integer).ec == std::errc{};
+  return fits ? Cell{integer} : cell;
 }
 
 void detail::refuse_cell_type(std::uint8_t type) {

@@ -7,23 +7,27 @@
 #include "stillwell/core/text.hpp"
 
 namespace stillwell {
-namespace {
 
-double finite_or_missing(double x) { return is_missing(x) ? kMissing : x; }
-
-}  // namespace
-
-// A file's cells are all texts, and a frame's have types. A typed cell therefore equals a text that
-// spells it, and a missing one the empty text.
+// A file's cells are all texts, and a frame's have types. So that both give one answer, a typed
+// cell equals the usual text for it, and flags and times are equal however they are written.
 double Expression::Term::of(const Cell& cell) const {
-  const double number = number_of(cell).value_or(kMissing);
-  if (!text) return number;
+  if (!text) return number_of(cell).value_or(kMissing);
   const std::string_view* const own = text_in(cell);
-  const Time* const time = std::get_if<Time>(&cell);
-  if (own != nullptr && !own->empty()) return static_cast<double>(*own == *text);
-  if (time != nullptr) return static_cast<double>(parse_time(*text) == *time);
+  if (own != nullptr && !own->empty()) {
+    const bool by_meaning =
+        std::holds_alternative<bool>(meaning) || std::holds_alternative<Time>(meaning);
+    return static_cast<double>(*own == *text || (by_meaning && meaning_of(*own) == meaning));
+  }
+  if (std::holds_alternative<Time>(cell)) return static_cast<double>(cell == meaning);
+  const double number = number_of(cell).value_or(kMissing);
   if (is_missing(number)) return text->empty() ? 1 : kMissing;
-  return static_cast<double>(parse_number(*text) == number);
+  return static_cast<double>(number_of(meaning) == number);
+}
+
+Cell Expression::meaning_of(std::string_view text) {
+  if (const auto time = parse_time(text)) return *time;
+  const Cell typed = with_type(text);
+  return text_in(typed) == nullptr ? typed : Cell{};
 }
 
 template <class Read>
@@ -37,13 +41,13 @@ void Expression::run(std::size_t rows, const Read& read, double* results) const 
       instruction.apply(next, rows);
     } else if (instruction.term) {
       const double* const numbers = read(*instruction.term);
-      std::transform(numbers, numbers + rows, next, finite_or_missing);
+      std::transform(numbers, numbers + rows, next, detail::finite_or_missing);
     } else {
       std::fill_n(next, rows, instruction.constant);
     }
     next += kStackRows;
   }
-  std::transform(next - kStackRows, next - kStackRows + rows, results, finite_or_missing);
+  std::copy_n(next - kStackRows, rows, results);
 }
 
 void Expression::evaluate(std::span<const double* const> terms, std::size_t rows,

@@ -216,7 +216,7 @@ class Expression::Parser {
     Term term;
     const auto side = [&] {
       if (ahead.is_text() && !term.text) {
-        term.text = ahead.content();
+        term.meaning = meaning_of(term.text.emplace(ahead.content()));
       } else if (ahead.is_column() && term.column.place.empty()) {
         term.column = {ahead.content(), place(ahead.at_)};
       } else {
@@ -264,6 +264,9 @@ class Expression::Parser {
       const double number = parse_number(token()).value_or(kMissing);
       if (is_missing(number)) {
         fail(quote(token()) + " is not a finite number; put a column's name in `backticks`", at);
+      }
+      if (std::ranges::all_of(token(), is_digit) && number > 0x1p53 - 1) {
+        fail("a number this long is not exact; to match an id, put it in quotes", at);
       }
       emit({.constant = number}, truth().has_value());
       advance();

@@ -6,17 +6,15 @@
 #include <functional>
 #include <utility>
 
-#include "stillwell/core/missing.hpp"
-
 namespace stillwell::detail {
 namespace {
 
-// A column's missing values come as NaN. An infinity that arises on the way is kept, as in NumPy.
+// On the stack, a missing value is NaN. So a formula gives what its parts would give as stages.
 
 template <class F, std::size_t... kArgument>
 void apply(double* arguments, std::size_t rows) {
   for (std::size_t i = 0; i < rows; ++i) {
-    arguments[i] = F{}(arguments[(kArgument * kStackRows) + i]...);
+    arguments[i] = finite_or_missing(F{}(arguments[(kArgument * kStackRows) + i]...));
   }
 }
 

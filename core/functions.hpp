@@ -4,6 +4,8 @@
 #include <span>
 #include <string_view>
 
+#include "stillwell/core/missing.hpp"
+
 // The operators and functions of an `Expression`.
 
 namespace stillwell::detail {
@@ -11,6 +13,8 @@ namespace stillwell::detail {
 /// The stack that an expression runs on: how many entries, and how many rows each has.
 inline constexpr std::size_t kStackDepth = 32;
 inline constexpr std::size_t kStackRows = 64;
+
+inline double finite_or_missing(double x) { return is_missing(x) ? kMissing : x; }
 
 struct Function {
   std::string_view name;

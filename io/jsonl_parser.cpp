@@ -208,7 +208,8 @@ class JsonlParser final : public RowParser {
     const std::vector<std::string> seen = names;
     for (const std::string& name : demand.reads) {
       if (std::ranges::count(names, name) > 0) continue;
-      if (seen.empty() || (more_lines && !is_misspelt(name, seen, demand))) {
+      const bool may_lack = more_lines || std::ranges::count(demand.passes, name) > 0;
+      if (seen.empty() || (may_lack && !is_misspelt(name, seen, demand))) {
         names.push_back(unseen_.emplace_back(name));
       }
     }

@@ -83,12 +83,12 @@ const Declaration<Expr::Params>& Expr::declaration() {
               "It has + - * / % **, comparisons, and, or, not, and the functions abs, min, max, "
               "sqrt, exp, log, log10, sin, cos, floor, ceil, round, missing and if(condition, "
               "then, else). A stage needs no input, since the formula names its columns. A formula "
-              "with only one column may compare it with texts. A missing value, or a result that "
+              "may instead compare one column with texts. A missing value, or a result that "
               "is not finite, gives a missing result. It has no state.")
           .example({{"expression", "x1 / x2"}}, 2)
           .example({{"expression", "abs(x1 - x2) > 1 or not x3 < 0"}}, 3)
           .example({{"expression", "if(x > 0, log(x), min(-x, 2) ** 2)"}})
-          .example({{"expression", "x == '0' or x > 1"}});
+          .example({{"expression", "x == 'on' or x == '0'"}});
   return declared;
 }
 
@@ -101,9 +101,10 @@ Expr::Expr(Params params)
   }
   if (columns_.empty()) refuse("the expression names no column");
   if (!compares_text(expression_)) return;
-  if (columns_.size() > 1) {
-    refuse(columns_[1].locate(
-        "a formula that compares texts takes one column; make the comparison a stage of its own"));
+  for (const Term& term : expression_.terms()) {
+    if (term.text && term.column.name == columns_[0].name) continue;
+    refuse(term.column.locate(
+        "a formula that compares texts can read nothing else; make that a stage of its own"));
   }
   if (expression_.terms().size() > kMostTextTerms) {
     refuse(fmt::format("the expression has more than {} texts", kMostTextTerms));

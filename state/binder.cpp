@@ -15,7 +15,9 @@ const TypedRows& Binder::read(const Frame& frame, std::size_t begin, std::size_t
   const std::vector<Plan::Read>& reads = plan_->reads;
   Problems& problems = rows_.problems = known;
   columns_.clear();
-  for (const std::size_t place : places_) columns_.push_back(frame.read(place, begin, count));
+  for (const std::size_t place : std::span{places_}.first(reads.size() - plan_->passed.size())) {
+    columns_.push_back(frame.read(place, begin, count));
+  }
 
   key_columns_.clear();
   for (const std::size_t i : plan_->key) key_columns_.push_back({&reads[i].name, columns_[i]});

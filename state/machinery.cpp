@@ -1,10 +1,28 @@
 #include "state/machinery.hpp"
 
 #include <array>
+#include <set>
 
 #include "state/requests.hpp"
 
 namespace stillwell::detail {
+
+namespace {
+
+/// `where` and `columns` may have changed since the rows that wait came in, and a drain meets no
+/// input that would show a mistake in them.
+void check_waiting_rows(const Plan& plan, const Working& working) try {
+  if (!working.has_waiting() && working.outbox.rows() == 0) return;
+  std::set<std::string> columns;
+  for (std::uint32_t id = 0; id < working.shapes.size(); ++id) {
+    columns.insert(working.shapes[id].columns.begin(), working.shapes[id].columns.end());
+  }
+  (void)plan.locate(std::vector(columns.begin(), columns.end()));
+} catch (const UsageError& error) {
+  throw UsageError(std::string{"for the rows that wait in the store, "} + error.what());
+}
+
+}  // namespace
 
 Machinery::Machinery(Job its_job, std::shared_ptr<Store> its_store,
                      std::unique_ptr<Sink> its_rejects)
@@ -22,6 +40,7 @@ Machinery::Machinery(Job its_job, std::shared_ptr<Store> its_store,
     throw UsageError("memory_limit needs a store to keep the cold keys in: give --state (store=)");
   }
   committer.recover();
+  check_waiting_rows(plan, working);
   residence.start();
   stats.rows_before = working.progress.sequence;
   if (!store || store->location().empty()) return;

@@ -104,7 +104,9 @@ void Plan::read_inputs(const Job& job) {
     for (const OutputColumn& output : stage.outputs()) added.push_back(output.name);
   }
   std::ranges::for_each(filter_operands(), add);
+  const std::size_t needed = reads.size();
   for (const std::string& column : chosen) add({{column}, InputKind::Cells, "columns"});
+  for (const Read& read : std::span{reads}.subspan(needed)) passed.push_back(read.name);
   read_lanes = lanes.size();
 }
 

@@ -52,8 +52,9 @@ struct Plan {
   /// The job's `where`, and the lanes of its terms.
   std::optional<Expression> where;
   Step filter;
-  /// As `Job::columns`.
+  /// As `Job::columns`, and those of `reads` that are needed for nothing else. They come last.
   std::vector<std::string> chosen;
+  std::vector<std::string> passed;
   std::vector<OutputColumn> outputs;
   std::vector<OutputType> lanes;
   std::size_t read_lanes = 0;

@@ -1,7 +1,6 @@
 #include "state/record.hpp"
 
 #include <algorithm>
-#include <charconv>
 
 #include <fmt/format.h>
 
@@ -66,26 +65,6 @@ void Shapes::load(const Snapshot& snapshot) {
     if (!next) throw StoreError(fmt::format("the store has lost shape {}", committed_));
     add(next.mapped());
   }
-}
-
-Cell with_type(const Cell& cell) {
-  const auto* written = std::get_if<std::string_view>(&cell);
-  if (written == nullptr) return cell;
-  const std::string_view text = trim(*written);
-  const auto number = parse_number(text);
-  if (!number) return cell;
-  if (spells_missing(text)) return {};
-  const std::string_view digits = text.substr(text.starts_with('-') ? 1 : 0);
-  const auto is_digit = [](char c) { return c >= '0' && c <= '9'; };
-  if (!is_digit(digits.front()) && digits.front() != '.') {
-    return std::isfinite(*number) && digits.front() != '+' ? Cell{*number != 0} : cell;
-  }
-  if (digits.size() > 1 && digits[0] == '0' && is_digit(digits[1])) return cell;
-  if (!std::ranges::all_of(digits, is_digit)) return *number;
-  std::int64_t integer = 0;
-  const bool fits =
-      std::from_chars(text.data(), text.data() + text.size(), integer).ec == std::errc{};
-  return fits ? Cell{integer} : cell;
 }
 
 std::string text_of(const Record& record, const Shape& shape) {

@@ -104,10 +104,6 @@ inline Cell Record::cell(std::size_t column) const {
   return in.done() ? Cell{} : read_cell(in);
 }
 
-/// A cell of a format without types, as what it spells. Only a number's usual spelling counts, so
-/// `007` and a 20-digit id stay texts.
-Cell with_type(const Cell& cell);
-
 /// The row as it was written, or else as a JSON object.
 std::string text_of(const Record& record, const Shape& shape);
 

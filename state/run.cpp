@@ -59,18 +59,21 @@ class Run final : Outlet {
   bool open() {
     const Plan& plan = parts_->plan;
     const bool verbatim = !source_->syntax().empty() && source_->syntax() == sink_->syntax();
-    std::vector<std::string> columns =
-        source_->open(working_->positions,
-                      {plan.read_names(), plan.output_names(), !verbatim && plan.chosen.empty(),
-                       plan.whole_rows, parts_->job.time, working_->time_unit,
-                       parts_->job.idle_timeout, [this] { return keep_going(); },
-                       options_->keep_open, working_->has_waiting(), &parts_->router.crew()});
+    std::vector<std::string> columns = source_->open(
+        working_->positions,
+        {plan.read_names(), plan.output_names(), !verbatim && plan.chosen.empty(), plan.whole_rows,
+         parts_->job.time, working_->time_unit, parts_->job.idle_timeout,
+         [this] { return keep_going(); }, options_->keep_open, working_->has_waiting(),
+         &parts_->router.crew(), plan.passed});
     has_source_ = !columns.empty();
     if (has_source_) {
       parts_->binder.expect(columns);
     } else if (const Shape* shape = working_->shapes.latest()) {
       columns = shape->columns;  // Rows may be held.
       std::erase_if(columns, is_private);
+      for (const std::string& name : plan.read_names()) {
+        if (shape->place_of(name) == shape->columns.size()) columns.push_back(name);
+      }
     } else {
       return true;
     }

@@ -33,7 +33,7 @@ add_executable(weather_bits programs/weather_bits.cpp)
 target_link_libraries(weather_bits PRIVATE stillwell::operators stillwell::models)
 add_executable(radar_filters programs/radar_filters.cpp)
 target_link_libraries(radar_filters PRIVATE stillwell::models stillwell::state stillwell::testing)
-target_compile_options(radar_filters PRIVATE -O0)  # Optimising Eigen's templates takes minutes.
+target_compile_options(radar_filters PRIVATE -O1)  # More takes minutes, in Eigen's templates.
 add_executable(dying_counter programs/dying_counter.cpp)
 target_link_libraries(dying_counter PRIVATE stillwell::state)
 add_executable(event_loop ${PROJECT_SOURCE_DIR}/examples/event_loop.cpp)

@@ -27,7 +27,8 @@ class PythonSource final : public Source {
     before_ = position["after"];
     after_ = before_;
     skip_ = position.is_null() ? 0 : static_cast<std::size_t>(position["skip"].as_integer());
-    with_gil<Interrupt>([&] { adapter_->attr("open")(to_python(before_), demand.reads); });
+    with_gil<Interrupt>(
+        [&] { adapter_->attr("open")(to_python(before_), demand.reads, demand.passes); });
     while (fetch() && names_.empty() && demand.keep_waiting()) {
     }
     return names_;

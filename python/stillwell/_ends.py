@@ -90,8 +90,8 @@ class _SourceAdapter:
         self._reads: list[str] = []
         self._frames: Iterator[tuple[Any, Any]] = iter(())
 
-    def open(self, position: Any, reads: list[str]) -> None:
-        self._reads = reads
+    def open(self, position: Any, reads: list[str], passes: list[str]) -> None:
+        self._reads = [name for name in reads if name not in passes]
         self._frames = iter(self._source.read(from_tree(position)))
 
     def read(self) -> tuple[list[str], list[_core.Column], Any] | None:

@@ -86,8 +86,9 @@ def _by_name(values: Any, names: list[str]) -> list[Any] | None:
 
 def row_by_name(row: Any, names: list[str]) -> Any:
     """A row for an operator that names its inputs. The compiled module calls it."""
-    is_labelled = is_instance(row, "pandas", "Series")
-    cells = _by_name(row.to_dict() if is_labelled else row, names)
+    if is_instance(row, "pandas", "Series"):
+        row = row.to_dict()
+    cells = _by_name(row._asdict() if hasattr(row, "_fields") else row, names)
     if cells is None:
         return row
     return cells[0] if len(cells) == 1 else cells
@@ -95,16 +96,6 @@ def row_by_name(row: Any, names: list[str]) -> Any:
 
 def _times(time: Any) -> _core.Column | None:
     return None if time is None else import_column("time", time)
-
-
-def _with_target(X: Any, y: Any) -> list[_core.Column]:
-    features = import_columns("X", X)
-    if not features:
-        raise UsageError("X has no columns")
-    targets = import_columns("y", np.full(len(features[0]), np.nan) if y is None else y)
-    if len(targets) != 1:
-        raise UsageError(f"y must have one column, not {len(targets)}")
-    return features + targets
 
 
 class Operator:
@@ -119,6 +110,7 @@ class Operator:
 
     def _attach(self, stream: _core.Stream) -> None:
         self._stream = stream
+        self._names = stream.named_inputs()  # If there are any, a frame is read by them.
         if len(self.outputs) > 1:
             stream.make_result = _result_maker(self.outputs)
 
@@ -153,7 +145,7 @@ class Operator:
     def predict_many(self, values: Any, time: Any = None) -> Any:
         """`predict` for each row of an array, all from the present state."""
         is_model = isinstance(self, Model)
-        inputs = _with_target(values, None) if is_model else self._inputs(values)
+        inputs = self._with_target(values, None) if is_model else self._inputs(values)
         return self._named(self._stream.predict_many(inputs, is_model, _times(time)))
 
     def forecast(self, horizon: int | Duration = 1) -> Any:
@@ -187,12 +179,20 @@ class Operator:
     def __repr__(self) -> str:
         return _as_code(self.description)
 
-    def _inputs(self, values: Any) -> list[_core.Column]:
-        names = self._stream.named_inputs()
-        columns = _by_name(values, names) if names else None
+    def _inputs(self, values: Any, label: str = "values") -> list[_core.Column]:
+        columns = _by_name(values, self._names) if self._names else None
         if columns is None:
-            return import_columns("values", values)
-        return [import_column("values", column) for column in columns]
+            return import_columns(label, values)
+        return [import_column(label, column) for column in columns]
+
+    def _with_target(self, X: Any, y: Any) -> list[_core.Column]:
+        features = self._inputs(X, "X")
+        if not features:
+            raise UsageError("X has no columns")
+        targets = import_columns("y", np.full(len(features[0]), np.nan) if y is None else y)
+        if len(targets) != 1:
+            raise UsageError(f"y must have one column, not {len(targets)}")
+        return features + targets
 
     def _named(self, columns: list[Any]) -> Any:
         arrays = [as_numpy(column) for column in columns]
@@ -239,8 +239,8 @@ class Sized(Transform):
         if self._parameter not in (description := self.description):
             self._attach(_core.Stream(description | {self._parameter: inputs}))
 
-    def _inputs(self, values: Any) -> list[_core.Column]:
-        columns = super()._inputs(values)
+    def _inputs(self, values: Any, label: str = "values") -> list[_core.Column]:
+        columns = super()._inputs(values, label)
         self._fit(len(columns))
         return columns
 
@@ -278,7 +278,9 @@ class Model(Operator):
 
     def update_many(self, X: Any, y: Any = None, time: Any = None, *, final: bool = False) -> Any:
         """The same for a 2-D array with a column for each feature, and an array of targets."""
-        return self._named(self._stream.update_many(_with_target(X, y), True, _times(time), final))
+        return self._named(
+            self._stream.update_many(self._with_target(X, y), True, _times(time), final)
+        )
 
 
 @dataclass(frozen=True)

@@ -25,9 +25,7 @@ FrameT = TypeVar("FrameT")
 
 
 def _describe_stage(name: str, stage: object) -> dict[str, Any]:
-    if isinstance(stage, StatefulMap) or (
-        isinstance(stage, Operator) and stage._stream.named_inputs()
-    ):
+    if isinstance(stage, StatefulMap) or (isinstance(stage, Operator) and stage._names):
         stage = stage.on()
     if not isinstance(stage, Stage):
         raise UsageError(f'stage "{name}" must name its columns, as in sw.Mean().on("temp")')
@@ -287,7 +285,8 @@ class Pipeline:
     def model(self, stage: str, *key: object) -> Any:
         """A copy of a stage's operator with a key's current state, to predict, forecast or merge.
 
-        Give a value for each key column; KeyError if it is unknown.
+        Give a value for each key column; KeyError if it is unknown. The copy reads a frame by the
+        stage's column names. Like any operator it takes an integer time as nanoseconds.
         """
         with self._lock:
             saved = self._core.save(stage, [key_text(part) for part in key])
@@ -296,7 +295,9 @@ class Pipeline:
             raise UsageError(f'stage "{stage}" is a stateful map; `state` shows its state')
         if saved is None:
             raise KeyError(key[0] if len(key) == 1 else key)
-        return from_description(described["operator"], saved, len(described["inputs"]))
+        model = from_description(described["operator"], saved, len(described["inputs"]))
+        model._names = model._names or described["inputs"]
+        return model
 
     def close(self) -> None:
         """Commits the calls that did not, and lets go of the store. Held rows stay in it."""

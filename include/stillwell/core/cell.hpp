@@ -35,6 +35,10 @@ std::string text_of(const Cell& cell);
 /// `kMissing` for a missing cell, and nothing for one that is no number.
 std::optional<double> number_of(const Cell& cell);
 
+/// A cell of a format without types, as what it spells. Only a number's usual spelling counts, so
+/// `007` and a 20-digit id stay texts.
+Cell with_type(const Cell& cell);
+
 /// The stored form of a cell: its type in one byte, then its content.
 inline void write_cell(Buffer& out, const Cell& cell) {
   const std::string_view* const text = text_in(cell);

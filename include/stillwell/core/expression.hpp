@@ -22,6 +22,8 @@ class Expression {
     NamedInput column;
     /// If given, the term is whether the cell is this text, and else it is the cell's number.
     std::optional<std::string> text{};
+    /// What that text spells, if it is the usual way to write a number, a flag or a time.
+    Cell meaning{};
 
     /// Missing for a missing cell, and for one that should be a number and is none.
     [[nodiscard]] double of(const Cell& cell) const;
@@ -52,6 +54,7 @@ class Expression {
     double constant = 0;
   };
 
+  static Cell meaning_of(std::string_view text);
   template <class Read>
   void run(std::size_t rows, const Read& read, double* results) const;
 

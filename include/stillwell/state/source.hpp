@@ -66,6 +66,8 @@ struct Demand {
   bool may_be_empty = false;
   /// The pipeline's workers, or null. A source has no task left once it is closed.
   Crew* crew = nullptr;
+  /// Those of `reads` that the job only writes out.
+  std::vector<std::string> passes{};
 };
 
 struct SourceProgress {

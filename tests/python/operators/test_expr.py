@@ -1,3 +1,5 @@
+from collections import namedtuple
+
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -13,16 +15,25 @@ RANDOM = np.random.default_rng(1)
 COLUMNS = {name: RANDOM.normal(size=200).round(1) * 3 for name in "abc"}
 NUMPY = {
     **{name: getattr(np, name) for name in ("abs", "sqrt", "exp", "log", "log10", "sin", "cos")},
-    **{name: getattr(np, name) for name in ("floor", "ceil", "round")},
+    "floor": np.floor,
+    "ceil": np.ceil,
+    "round": np.rint,
     "min": np.minimum,
     "max": np.maximum,
 }
 
 
+class Finite(np.ndarray):
+    """An array in which a result that is not finite becomes NaN."""
+
+    def __array_ufunc__(self, ufunc, method, *inputs, **options):
+        result = np.asarray(ufunc(*map(np.asarray, inputs)), float)
+        return np.where(np.isfinite(result), result, np.nan).view(Finite)
+
+
 def by_numpy(text):
     with np.errstate(all="ignore"):
-        result = np.asarray(eval(text, NUMPY | COLUMNS), float)
-    return np.where(np.isfinite(result), result, np.nan)
+        return eval(text, NUMPY | {name: cells.view(Finite) for name, cells in COLUMNS.items()})
 
 
 # There are no brackets but those drawn, so Python's own precedence is the reference.
@@ -86,7 +97,7 @@ def test_a_missing_value_decides_only_what_it_must(absent):
         "x > 0 or y > 0": True,
         "x > 0 or y < 0": None,
         "missing(x)": True,
-        "missing(y / 0)": True,
+        "y / 0 > 1": None,
         "missing(y)": False,
         "x == ''": True,
         "x == 'on'": None,
@@ -102,6 +113,7 @@ def test_named_columns_are_found_by_name_and_others_by_first_mention(kind):
     expr = sw.Expr("b - a")
     assert expr.update_many(kind({"a": [1.0], "z": [0.0], "b": [5.0]})).tolist() == [4]
     assert expr.update(pd.Series({"a": 1, "b": 5})) == expr.update([5, 1]) == 4
+    assert expr.update(namedtuple("Row", "a b")(1, 5)) == 4
     with pytest.raises(sw.UsageError, match='no column "b"'):
         expr.update_many(kind({"a": [1.0], "z": [0.0]}))
 
@@ -147,7 +159,8 @@ def test_one_column_can_be_compared_with_texts():
         ("a + 2x", '"2x" is not a finite number', 5),
         ("a == 'on", "this quote is never closed", 6),
         ("a > 'on'", "a text can only be compared", 5),
-        ("a == 'on' and b > 1", "takes one column", 15),
+        ("id == 9007199254740993", "put it in quotes", 7),
+        ("a == 'on' and b > 1", "can read nothing else", 15),
     ],
 )
 def test_a_mistake_is_pointed_at(text, reason, character):

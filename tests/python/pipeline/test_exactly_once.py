@@ -232,7 +232,7 @@ pipe.run(source, names[sys.argv[2]](), commit_interval="0s")
 
 @pytest.mark.parametrize("sink", ["Table", "Queue"])
 def test_a_users_source_and_sink_have_each_row_once_through_kills(sink):
-    script = f"import sys; sys.path.append({str(Path(__file__).parents[1])!r})\n{DYING_RUN}"
+    script = f"import sys; sys.path += {sys.path!r}\n{DYING_RUN}"
     for calls in (1, 2, 3, 4, 5, 6, -1):
         done = subprocess.run([sys.executable, "-c", script, __file__, sink, str(calls)])
         assert done.returncode == (-signal.SIGKILL if calls > 0 else 0)

@@ -3,6 +3,7 @@
 import pickle
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import stillwell as sw
@@ -24,6 +25,8 @@ def test_a_keys_model_predicts_without_learning_also_after_a_restart(limit):
         model = pipe.model("fit", 7)
         assert_close(model.predict([1, 1]).prediction, 3 - 7)
         assert_close(model.predict_many([[1, 0], [0, 1]])["prediction"], [3 + 7, 3 - 14])
+        by_name = pd.DataFrame({"y": [0], "b": [0], "a": [1]})
+        assert_close(model.predict_many(by_name)["prediction"], [3 + 7])
         assert model.state == before["fit"]
         model.update([1, 1], 1000)
         assert pipe.state(7) == before
@@ -40,8 +43,8 @@ def test_keys_models_forecast_and_merge():
         "motion": sw.Kinematic().on("x"),
     }
     pipe = sw.Pipeline(key="k", time="t", time_unit="s", stages=stages)
-    x = np.array([1.0, 50, 2, 40, 3, 30])
-    pipe.process({"k": list("ababab"), "t": [0, 0, 1, 1, 2, 2], "x": x})
+    x = np.array([0.0, 60, 1, 50, 2, 40, 3, 30])
+    pipe.process({"k": list("abababab"), "t": [0, 0, 1, 1, 2, 2, 3, 3], "x": x})
     assert_close(pipe.model("trend", "b").forecast(2), [20, 10])
     assert_close(pipe.model("motion", "a").forecast("10s")["position"], [13])
     both = pipe.model("all", "a").merge(pipe.model("all", "b"))

@@ -197,14 +197,14 @@ def test_two_stores_with_other_keys_inputs_and_columns_are_joined():
 )
 def test_every_operator_goes_on_with_the_same_bits(name, example):
     kind = getattr(sw, name.title().replace("_", ""))
-    inputs = [f"x{n}" for n in range(example["inputs"])]
+    inputs = [f"in{n}" for n in range(example["inputs"])]
     target = {"target": "y"} if issubclass(kind, sw.Model) else {}
     stages = {"s": kind(**example["arguments"]).on(inputs, **target)}
 
     def take(store, first, **options):
         random = np.random.default_rng(first)
         frame = {column: random.normal(size=400) for column in [*inputs, "y"]}
-        frame["x0"][::17] = np.nan
+        frame["in0"][::17] = np.nan
         frame |= {"key": np.arange(400) % 3, "ts": np.arange(first, first + 400) * SECOND}
         frame["key"][0] = first + 9  # A key with nothing but a missing value.
         with sw.Pipeline(key="key", time="ts", time_unit="ns", stages=stages, store=store) as pipe:

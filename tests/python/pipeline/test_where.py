@@ -113,6 +113,43 @@ def test_it_reads_flags_texts_and_times_of_any_stage():
         sw.Pipeline(stages=stages, where="1 < label_name")
 
 
+@pytest.mark.parametrize(
+    ("where", "expected"),
+    [
+        ("ts == '2026-01-05 09:00:00'", [0]),
+        ("ts != '2026-01-05T10:00+01:00'", [1]),
+        ("on == 'true'", [0]),
+        ("n == '07' or n == '8'", [1]),
+        ("id == '9007199254740993'", [1]),
+    ],
+)
+def test_a_text_matches_the_same_rows_of_a_file_and_of_a_frame(where, expected):
+    frame = pd.DataFrame({"x": [0, 1], "on": [True, False], "n": [7, 8], "id": [2**53, 2**53 + 1]})
+    frame["ts"] = pd.to_datetime(["2026-01-05 09:00", "2026-01-06 09:00"])
+    frame.to_csv("in.csv", index=False)
+    pipe = sw.Pipeline(stages={"m": sw.Mean().on("x")}, where=where)
+    pipe.run("in.csv", "out.csv")
+    assert pipe.process(frame).x.tolist() == pd.read_csv("out.csv").x.tolist() == expected
+
+
+@pytest.mark.parametrize("flag", [["--where", "typo > 1"], ["--columns", "x,typo"]])
+def test_a_mistake_costs_no_held_row_in_a_run_that_only_drains(flag):
+    job = ["run", "--stage", "m=rolling_mean(x, window=9, center=true)", "--state", "state"]
+    stillwell(*job, "--keep-open", stdin="x\n1\n2\n")
+    Path("empty").mkdir()
+    assert 'unknown column "typo"' in stillwell(*job, "-i", "empty", *flag, status=2).stderr
+    assert stillwell(*job, "-i", "empty", "--columns", "x").stdout == "x\n1\n2\n"
+
+
+def test_a_column_that_is_only_written_may_hold_anything_or_be_absent():
+    pipe = sw.Pipeline(stages={"m": sw.Mean().on("x")}, columns=["other", "m"])
+    frame = pl.DataFrame({"x": [1, 3], "other": [[1], [2, 3]]})
+    assert pipe.process(frame).rows() == [([1], 1), ([2, 3], 2)]
+    Path("in.jsonl").write_text('{"x": 5}\n')
+    pipe.run("in.jsonl", "out.jsonl")
+    assert json.loads(Path("out.jsonl").read_text()) == {"other": None, "m": 3}
+
+
 def test_a_cell_that_is_no_number_makes_a_bad_row():
     job = ["run", "--stage", "m=mean(x)", "--where", "y > 0"]
     done = stillwell(*job, stdin="x,y\n1,1\n2,warm\n", status=3)
