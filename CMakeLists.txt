@@ -7,6 +7,7 @@ if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYP
 endif()
 
 option(STILLWELL_PIPELINE "Build the pipeline, its stores and files, and the command" ON)
+option(STILLWELL_POSTGRES "Build the PostgreSQL store" ON)
 option(STILLWELL_PYTHON "Build the Python module" OFF)
 option(STILLWELL_TESTS "Build the tests" OFF)
 option(STILLWELL_BENCH "Build the benchmarks" OFF)

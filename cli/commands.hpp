@@ -25,6 +25,8 @@ struct RunArguments {
   std::optional<std::string> output_format;
   std::optional<std::string> state;
   std::optional<std::string> rejects;
+  bool evolve = false;
+  std::vector<std::string> reset;
   std::string commit_interval = "100ms";
   bool keep_open = false;
   bool follow = false;
@@ -54,5 +56,19 @@ void state_import(const std::string& store, const TransferArguments& arguments);
 void state_info(const std::string& store, bool json);
 void state_get(const std::string& store, const std::vector<std::string>& key,
                const std::optional<std::string>& stage);
+
+void state_history(const std::string& store, const std::vector<std::string>& key,
+                   const std::optional<std::string>& stage);
+void state_backup(const std::string& store, const std::string& folder, bool quiet);
+void state_verify(const std::string& store);
+
+struct SqlArguments {
+  std::string statement;
+  std::vector<std::string> parameters;
+  std::string format = "table";
+  bool dry_run = false;
+};
+
+void state_sql(const std::string& store, const SqlArguments& arguments);
 
 }  // namespace stillwell::cli

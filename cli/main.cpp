@@ -6,7 +6,7 @@
 #include <CLI/CLI.hpp>
 #include <fmt/format.h>
 
-#include "commands.hpp"
+#include "state_commands.hpp"
 #include "stillwell/core/error.hpp"
 #include "stillwell/core/text.hpp"
 
@@ -26,7 +26,15 @@ void declare_run(CLI::App& command, RunArguments& a) {
        "A file, folder or glob; repeat it to merge several. Standard input unless given")
       ->allow_extra_args(false);
   text("-o,--output", a.output, "FILE", "Standard output unless given");
-  text("--state", a.state, "DIR", "The store to commit to, and to resume from");
+  text("--state", a.state, "DIR|URL", "The store to commit to, and to resume from");
+  command.add_flag("--evolve", a.evolve,
+                   "Keep the states under changed parameters, where that is sound");
+  command
+      .add_option_function<std::string>(
+          "--reset", [&a](const std::string& stage) { a.reset.push_back(stage); },
+          "Drop a stage's states; may be repeated")
+      ->type_name("STAGE")
+      ->trigger_on_parse();
   text("--rejects", a.rejects, "FILE", "Where bad rows go, instead of stopping the run");
   text("--key", a.key, "COLUMN", "Repeat it for a key of several columns")->allow_extra_args(false);
   const auto setting = [&](std::string name, const char* type, const char* help) {
@@ -49,6 +57,8 @@ void declare_run(CLI::App& command, RunArguments& a) {
   setting("max_state_size", "SIZE", "The most that one key's state may take, such as 1MiB");
   setting("workers", "N|auto", "One for each CPU unless given; results do not depend on it");
   setting("memory_limit", "SIZE", "Past it, such as 1GiB, cold keys are left to the store");
+  setting("history", "DURATION", "For how long the store keeps old commits (1d)");
+  setting("history_size", "SIZE", "How much of them it keeps (8MiB)");
   text("--stage", a.stages, "STAGE", "Such as 'smooth=ema(temp, alpha=0.1)'; may be repeated")
       ->allow_extra_args(false);
   text("--input-format", a.input_format, "csv|tsv|jsonl", "In place of the file's ending");
@@ -63,24 +73,12 @@ void declare_run(CLI::App& command, RunArguments& a) {
   command.add_flag("-q,--quiet", a.quiet, "No progress and no summary");
 }
 
-void declare_transfers(CLI::App& exporting, CLI::App& importing, TransferArguments& a) {
-  exporting.add_option("--shards", a.shards, "Such as 0-255; all that the store has unless given")
-      ->type_name("SHARDS");
-  exporting.add_option("-o,--output", a.file, "Standard output unless given")->type_name("FILE");
-  exporting.add_flag("--overwrite", a.overwrite, "Replace a file that exists");
-  importing.add_option("file", a.file, "An export, or - for standard input")->required();
-  importing.add_option("--positions", a.positions, "Whose source positions to keep (check)")
-      ->type_name("check|both|store|file");
-  for (CLI::App* command : {&exporting, &importing}) {
-    command->add_flag("-q,--quiet", a.quiet, "No summary");
-  }
-}
-
 /// Refuses the first word that the chosen command did not take, with the nearest one that it would.
 void refuse_extras(const CLI::App& command) {
   std::vector<std::string> extras = command.remaining();
   std::erase_if(extras, [&](const std::string& word) {
-    return word == "--" || (command.get_name() == "get" && !word.starts_with("--"));
+    return word == "--" ||
+           (StateCommands::takes_key(command.get_name()) && !word.starts_with("--"));
   });
   if (!extras.empty()) {
     const std::string word = extras.front().substr(0, extras.front().find('='));
@@ -113,22 +111,9 @@ int dispatch(int argc, char** argv) {
   ops_command->add_option("name", name, "An operator");
   ops_command->add_option("--format", format)->check(CLI::IsMember({"text", "markdown"}));
 
-  std::string store;
-  CLI::App* const state = app.add_subcommand("state", "Look into a store, also while its job runs");
-  CLI::App* const info = state->add_subcommand("info", "Show its job, counts and positions");
-  CLI::App* const get = state->add_subcommand("get", "Show one key's states, as JSON");
-  CLI::App* const exporting = state->add_subcommand("export", "Write its shards as JSON Lines");
-  CLI::App* const importing = state->add_subcommand("import", "Add an export to it, or make it");
-  for (CLI::App* command : {info, get, exporting, importing}) {
-    command->add_option("store", store, "Its folder")->required();
-  }
-  TransferArguments transfer;
-  declare_transfers(*exporting, *importing, transfer);
-  info->add_option("--format", format)->check(CLI::IsMember({"text", "json"}));
-  get->footer(
-      "After the store, give a value for each key column. Any word after -- is such a value.");
-  get->add_option("--stage", name, "Only this stage");
+  StateCommands state{app};
 
+  std::string store;
   std::string workers;
   CLI::App* const rescale_command =
       app.add_subcommand("rescale", "Change the number of workers of a running job");
@@ -137,7 +122,7 @@ int dispatch(int argc, char** argv) {
 
   // CLI11 would read a key such as [a,b] as a list, so keys are taken as they were typed.
   const std::vector<std::string> words(argv, argv + argc);
-  const bool gets = argc > 2 && words[1] == "state" && words[2] == "get";
+  const bool gets = argc > 2 && words[1] == "state" && StateCommands::takes_key(words[2]);
   const auto options_end = gets ? std::ranges::find(words, "--") : words.end();
   try {
     app.parse(static_cast<int>(options_end - words.begin()), argv);
@@ -148,23 +133,15 @@ int dispatch(int argc, char** argv) {
     throw UsageError(error.what());
   }
   refuse_extras(app);
-  std::vector<std::string> key = get->remaining();
-  if (options_end != words.end()) key.insert(key.end(), options_end + 1, words.end());
+  const std::vector<std::string> key(options_end + (options_end == words.end() ? 0 : 1),
+                                     words.end());
 
   if (run_command->parsed()) return run(arguments);
   if (ops_command->parsed()) {
     ops(name, format == "markdown");
   } else if (rescale_command->parsed()) {
     rescale(store, workers);
-  } else if (info->parsed()) {
-    state_info(store, format == "json");
-  } else if (exporting->parsed()) {
-    state_export(store, transfer);
-  } else if (importing->parsed()) {
-    state_import(store, transfer);
-  } else if (get->parsed()) {
-    state_get(store, key, name);
-  } else {
+  } else if (!state.run(key)) {
     fmt::print(stderr, "{}", app.help());
     return kWrongCall;
   }
@@ -172,8 +149,26 @@ int dispatch(int argc, char** argv) {
   return 0;
 }
 
-int report(const std::exception& error, int status) {
-  (void)std::fprintf(stderr, "stillwell: %s\n", error.what());
+/// A URL in the wrong place would be repeated, as a file's name or as an unexpected word. A message
+/// may cut or escape it, so that is left out from where its password starts.
+std::string without_passwords(std::string message, std::span<char* const> words) {
+  constexpr std::size_t kNone = std::string_view::npos;
+  for (const std::string_view word : words) {
+    const std::size_t scheme = word.find("://");
+    if (scheme == kNone) continue;
+    const std::size_t colon = word.find(':', scheme + 1);
+    const std::size_t start =
+        std::min(word.find('@', colon) != kNone ? colon : kNone, word.find("password="));
+    if (start == kNone || start < scheme + 3) continue;
+    const std::string_view lead = word.substr(scheme + 2, start - scheme - 1);
+    if (const std::size_t at = message.find(lead); at != kNone)
+      message.replace(at + lead.size(), kNone, "...");
+  }
+  return message;
+}
+
+int report(const std::exception& error, int status, std::span<char* const> words) {
+  (void)std::fprintf(stderr, "stillwell: %s\n", without_passwords(error.what(), words).c_str());
   return status;
 }
 
@@ -182,13 +177,14 @@ int report(const std::exception& error, int status) {
 
 int main(int argc, char** argv) {
   using namespace stillwell;
+  const std::span words{argv, static_cast<std::size_t>(argc)};
   try {
     return cli::dispatch(argc, argv);
   } catch (const UsageError& error) {
-    return cli::report(error, cli::kWrongCall);
+    return cli::report(error, cli::kWrongCall, words);
   } catch (const InputError& error) {
-    return cli::report(error, cli::kBadInput);
+    return cli::report(error, cli::kBadInput, words);
   } catch (const std::exception& error) {
-    return cli::report(error, cli::kFailure);
+    return cli::report(error, cli::kFailure, words);
   }
 }

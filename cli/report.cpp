@@ -41,7 +41,7 @@ void ProgressLine::show(const Stats& stats) {
 
 void LastingWarnings::show(const Stats& stats) {
   std::vector<std::string> now = stats.source.warnings;
-  if (!stats.control_failure.empty()) now.push_back(stats.control_failure);
+  now.insert(now.end(), stats.notices.begin(), stats.notices.end());
   std::erase_if(since_, [&](const auto& seen) { return std::ranges::count(now, seen.first) == 0; });
   for (const std::string& warning : now) {
     double& since = since_.try_emplace(warning, stats.seconds).first->second;

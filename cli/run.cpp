@@ -115,7 +115,8 @@ int run(const RunArguments& arguments) {
         rejects_sink(*arguments.rejects, {.overwrite = arguments.overwrite || !arguments.state});
   }
   const std::shared_ptr<Store> store = arguments.state ? open_store(*arguments.state) : nullptr;
-  std::optional<Pipeline> pipeline{std::in_place, std::move(job), store, std::move(rejects)};
+  std::optional<Pipeline> pipeline{std::in_place, std::move(job), store, std::move(rejects),
+                                   JobChange{arguments.evolve, arguments.reset}};
   const auto report = [&] {
     if (!arguments.quiet) print_summary(pipeline->stats());
     print_warnings(pipeline->stats());

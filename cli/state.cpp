@@ -35,6 +35,24 @@ void report(std::string_view verb, const Transfer& done, bool quiet) {
   for (const std::string& warning : done.warnings) fmt::print(stderr, "warning: {}\n", warning);
 }
 
+void check_stage(const StateReader& reader, const std::optional<std::string>& stage) {
+  const std::vector<std::string> names = reader.stages();
+  if (stage && std::ranges::count(names, *stage) == 0)
+    throw UsageError(unknown_name("stage", *stage, names));
+}
+
+[[noreturn]] void refuse_key(const StateReader& reader, const std::string& store,
+                             const std::vector<std::string>& key,
+                             const std::optional<std::string>& stage) {
+  const Value owned = reader.info()["owned"];
+  throw UsageError(
+      fmt::format("store {} has no key {}{}{}", store_name(store), Value::strings(key).json(),
+                  stage ? " in stage " + quote(*stage) : "",
+                  owned.is_null() ? ""
+                                  : fmt::format(". Its shard is {}, and the store has {}",
+                                                shard_of_key(key), owned.as_string())));
+}
+
 }  // namespace
 
 void state_export(const std::string& store, const TransferArguments& arguments) {
@@ -44,7 +62,7 @@ void state_export(const std::string& store, const TransferArguments& arguments) 
 }
 
 void state_import(const std::string& store, const TransferArguments& arguments) {
-  const ImportOptions options{parse_source_positions(arguments.positions)};
+  const ImportOptions options{parse_source_positions(arguments.positions), &builtin_catalogue()};
   report("imported", import_state(store, arguments.file, options), arguments.quiet);
 }
 
@@ -79,22 +97,41 @@ void state_info(const std::string& store, bool json) {
 void state_get(const std::string& store, const std::vector<std::string>& key,
                const std::optional<std::string>& stage) {
   const StateReader reader = open_reader(store);
+  check_stage(reader, stage);
   const Value states = reader.get(key);
-  if (states.is_null()) {
-    const Value owned = reader.info()["owned"];
-    const std::string shards = owned.is_null()
-                                   ? ""
-                                   : fmt::format(". Its shard is {}, and the store has {}",
-                                                 shard_of_key(key), owned.as_string());
-    throw UsageError(
-        fmt::format("store {} has no key {}{}", store, Value::strings(key).json(), shards));
+  const Value& shown = stage ? states[*stage] : states;
+  if (shown.is_null()) refuse_key(reader, store, key, stage);
+  fmt::print("{}\n", shown.json(true));
+}
+
+void state_history(const std::string& store, const std::vector<std::string>& key,
+                   const std::optional<std::string>& stage) {
+  const StateReader reader = open_reader(store);
+  check_stage(reader, stage);
+  const Value history = reader.history(key, stage);
+  if (history.as_list().empty()) refuse_key(reader, store, key, stage);
+  for (const Value& commit : history.as_list()) fmt::print("{}\n", commit.json());
+}
+
+void state_backup(const std::string& store, const std::string& folder, bool quiet) {
+  const StateReader reader = open_reader(store);
+  reader.backup(folder);
+  if (!quiet)
+    fmt::print(stderr, "commit {} is backed up in {}\n", reader.snapshot().commit(), folder);
+}
+
+void state_verify(const std::string& store) {
+  const Verification found = open_reader(store).verify();
+  for (const std::string& problem : found.problems) fmt::print("{}\n", problem);
+  if (found.problem_count > 0) {
+    throw StoreError(
+        fmt::format("store {} has {}", store_name(store), counted(found.problem_count, "problem")));
   }
-  if (stage && states[*stage].is_null()) {
-    std::vector<std::string> names;
-    for (const Member& member : states.as_object()) names.push_back(member.name);
-    throw UsageError(unknown_name("stage", *stage, names));
+  fmt::print("commit {} is sound: {}\n", found.commit, counted(found.keys, "key"));
+  for (const std::string& stage : found.schema_only) {
+    fmt::print("stage {} was checked by its schema alone, since its operator is the job's own\n",
+               quote(stage));
   }
-  fmt::print("{}\n", (stage ? states[*stage] : states).json(true));
 }
 
 }  // namespace stillwell::cli

@@ -122,6 +122,14 @@ AnyOperator::AnyOperator(Signature signature, Factory make_states, std::vector<A
     : shared_(std::make_shared<const Shared>(
           Shared{std::move(signature), std::move(make_states), std::move(steps)})) {}
 
+std::string AnyOperator::initial_state() const {
+  const std::unique_ptr<StateArray> states = make_states();
+  states->resize(1);
+  OutputArchive archive;
+  states->save(0, archive);
+  return std::string{archive.bytes.view()};
+}
+
 std::unique_ptr<StateArray> AnyOperator::load_one(std::string_view bytes) const {
   std::unique_ptr<StateArray> states = make_states();
   states->resize(1);

@@ -224,6 +224,8 @@ AnyOperator AnyOperator::chain(const std::vector<AnyOperator>& steps) {
   whole.outputs = flat.back().signature().outputs;
   whole.schema = {};
   whole.can_merge = whole.can_forecast = false;
+  whole.declared.clear();
+  whole.upgrade = {};
   Value::List descriptions;
   Value::List versions;
   for (std::size_t i = 0; i < flat.size(); ++i) {
@@ -233,6 +235,7 @@ AnyOperator AnyOperator::chain(const std::vector<AnyOperator>& steps) {
     versions.push_back(step.state_version);
     whole.schema.set(names[i], step.schema);
     refuse_map(flat[i]);
+    whole.declared.push_back(step.declared.empty() ? nullptr : step.declared.front());
     whole.pace = std::max(whole.pace, step.pace);
     whole.needs_time |= step.needs_time;
     whole.fills_missing |= step.fills_missing;

@@ -4,6 +4,8 @@
 #include <map>
 #include <utility>
 
+#include "io/move_input.hpp"
+
 namespace stillwell::detail {
 namespace {
 
@@ -69,10 +71,13 @@ Value encode(const InputPosition& position) {
 
 }  // namespace
 
+Value moved_input(const Value& stored) { return encode(moved(decode(stored), stored)); }
+
 Ledger::Ledger(const Positions& positions) {
   for (const auto& [serial, value] : by_serial(positions)) {
+    const InputPosition position = moved(decode(*value), *value);
     files_.push_back(
-        {.name = name_of(serial), .position = decode(*value), .seen = committed_length(*value)});
+        {.name = name_of(serial), .position = position, .seen = position.taken.length});
   }
 }
 

@@ -38,6 +38,9 @@ struct InputPosition {
   bool operator==(const InputPosition&) const = default;
 };
 
+/// A stored position, once any move that it asks for is made.
+Value moved_input(const Value& stored);
+
 /// A file that the state knows.
 struct Known {
   /// The position's name, or empty until it is first noted.

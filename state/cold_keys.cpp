@@ -11,7 +11,7 @@ void ColdKeys::start(const Census& census) {
 }
 
 const Snapshot& ColdKeys::snapshot() const {
-  if (!snapshot_) snapshot_ = store_->snapshot();
+  if (!snapshot_) snapshot_ = store_->glance();
   return *snapshot_;
 }
 
@@ -160,6 +160,7 @@ void ColdKeys::load_waiting(bool or_timers) {
 
 std::size_t ColdKeys::see_next_shard(bool load) {
   const std::uint32_t shard = unseen_++;
+  if (whole_[shard]) return 0;
   if (load) return fill(shard, true);
   std::size_t size = 0;
   for (std::size_t part = 0; part < tables_->parts(); ++part) {
@@ -177,6 +178,15 @@ void ColdKeys::evict(Slot slot) {
   whole_.reset(tables_->shard(slot));
   census_ += tables_->census(slot);
   tables_->drop(slot);
+}
+
+void ColdKeys::changed(std::string_view key) {
+  if (const std::optional<Slot> slot = tables_->index().find(key)) evict(*slot);
+  const std::uint32_t shard = shard_of(key);
+  filter().add(key);
+  whole_.reset(shard);
+  // With no limit the filter is tiny, and the shard is better loaded again.
+  if (!job_->memory_limit) unseen_ = std::min(unseen_, shard);
 }
 
 void ColdKeys::read(std::string_view key, const Snapshot::Found& visit) const {

@@ -55,6 +55,11 @@ class ColdKeys {
 
   /// Drops a key from memory. The store must have it as it is.
   void evict(Slot slot);
+  /// The store has a key otherwise than memory has, or than was known. It then has so many in all.
+  void changed(std::string_view key);
+  void recount(std::uint64_t keys) {
+    census_.keys = keys - std::min<std::uint64_t>(keys, tables_->index().keys());
+  }
   /// Calls `visit(part, bytes)` for a key's stored parts, and loads nothing.
   void read(std::string_view key, const Snapshot::Found& visit) const;
 

@@ -32,20 +32,14 @@ void take_changes(Positions& positions, std::vector<Changes>& changes) {
 
 }  // namespace
 
-Committer::Committer(Store* store, const Job& job, Working& working, Crew* crew)
-    : store_(store), working_(&working), crew_(crew), job_(describe_job(job)) {
-  if (store_ != nullptr && !store_->claim()) {
-    throw StoreError(store_->name() + " is in use by another pipeline");
-  }
+Committer::Committer(Store* store, Value job, Working& working, Crew* crew)
+    : store_(store), working_(&working), crew_(crew), job_(std::move(job)) {
   if (store_ == nullptr) return;
   working.outbox.track();
   working.ids.track();
 }
 
-Committer::~Committer() {
-  abandon();
-  if (store_ != nullptr) store_->release();
-}
+Committer::~Committer() { abandon(); }
 
 // 1. Recovery: take up the positions of the last commit. Its keys are loaded as they are needed.
 
@@ -60,9 +54,6 @@ void Committer::recover() {
   working_->shapes.load(*snapshot);
   Progress& progress = working_->progress;
   progress.sequence = static_cast<std::uint64_t>(committed_progress_["rows"].as_integer());
-  if (progress.sequence == 0) return;  // No row was taken, so any job may have the store.
-
-  check_job(committed_job_);
   if (const Value& stored = committed_progress_["time_unit"]; !stored.is_null()) {
     const Duration unit = parse_time_unit(stored.as_string());
     if (const Duration wanted = working_->time_unit.value_or(unit); wanted != unit) {
@@ -84,14 +75,6 @@ void Committer::recover() {
   working_->cold.start({count("keys"), count("held"), count("timers")});
   working_->outbox.load(*snapshot);
   working_->ids.load(*snapshot);
-}
-
-void Committer::check_job(const Value& stored) const {
-  const std::vector<std::string> lines = differences(stored, job_);
-  if (lines.empty()) return;
-  throw UsageError(fmt::format(
-      "{} was written by another job. Run that job, or use a new store. The differences:\n  {}",
-      store_->name(), fmt::join(lines, "\n  ")));
 }
 
 // 2. Claim the sinks before touching them. A crash can then leave no file that the store does not
@@ -128,7 +111,7 @@ std::vector<Changes> Committer::cut(bool last) {
   working_->ids.take_changes(changes);
   take_changes(working_->positions, changes);
   const Value progress = describe_progress();
-  if (!changes.empty() || progress != committed_progress_ || committed_job_.is_null()) {
+  if (!changes.empty() || progress != committed_progress_ || job_ != committed_job_) {
     add_meta(changes, progress);
   }
   return changes;
@@ -204,6 +187,23 @@ void Committer::finish() {
   commit_now();
   if (has_sinks()) commit_now();
   abandon();
+}
+
+// 6. An edit is a commit of its own. Its keys become cold, so they are read again when needed.
+
+void Committer::commit_edit(std::span<const Changes> changes) {
+  store_->commit(changes);
+  ++commits_;
+  working_->cold.committed();
+  for (const Changes& some : changes) {
+    if (!is_sharded(some.bucket().table)) continue;
+    for_each_change(some.bytes(),
+                    [&](const Change& change) { working_->cold.changed(change.key); });
+  }
+  const std::unique_ptr<Snapshot> stored = store_->glance();
+  working_->positions = Positions{read_values(*stored, kPositionsBucket)};
+  committed_progress_ = read_meta(*stored, kProgressEntry);
+  working_->cold.recount(static_cast<std::uint64_t>(committed_progress_["keys"].as_integer()));
 }
 
 void Committer::abandon() noexcept {

@@ -15,14 +15,14 @@ namespace stillwell::detail {
 /// still takes the sinks through their steps.
 class Committer {
  public:
-  /// Claims the store. It, `working` and the crew must outlive this object. There is no crew if
-  /// only the calling thread may save states.
-  Committer(Store* store, const Job& job, Working& working, Crew* crew);
+  /// The store, `working` and the crew must outlive this object. There is no crew if only the
+  /// calling thread may save states. `job` is as `describe_job` gives it.
+  Committer(Store* store, Value job, Working& working, Crew* crew);
   Committer(const Committer&) = delete;
   Committer& operator=(const Committer&) = delete;
   ~Committer();
 
-  /// Takes up the last commit. Throws `UsageError` if another job made it.
+  /// Takes up the last commit.
   void recover();
 
   /// Lets open sinks be written to, and makes them part of every commit until `finish`. It commits
@@ -34,6 +34,10 @@ class Committer {
   bool is_free();
   /// Cuts a commit, which goes to the disk while the caller takes more rows.
   void commit_in_background();
+  /// Until that commit has arrived.
+  void wait();
+  /// Commits changes that are not the working state's, which must be committed, and takes them up.
+  void commit_edit(std::span<const Changes> changes);
   /// Commits, waits for that, and lets go of the sinks.
   void finish();
   /// Lets go of the sinks after a failure, and commits nothing more.
@@ -44,11 +48,9 @@ class Committer {
   [[nodiscard]] Duration copying_took() const { return copying_took_; }
 
  private:
-  void check_job(const Value& stored) const;
   std::vector<Changes> cut(bool last);
   void make_durable(const std::vector<Changes>& changes) const;
   void commit_now();
-  void wait();
   void add_meta(std::vector<Changes>& changes, const Value& progress);
   [[nodiscard]] Value describe_progress() const;
 

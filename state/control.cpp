@@ -1,4 +1,4 @@
-// Each side sends one value, in its stored form, and then ends its half of the connection.
+// A message is its length in 8 bytes, and a value in its stored form.
 
 #include "state/control.hpp"
 
@@ -18,7 +18,6 @@
 
 #include <fmt/format.h>
 
-#include "state/file.hpp"
 #include "stillwell/core/archive.hpp"
 #include "stillwell/core/error.hpp"
 
@@ -28,10 +27,9 @@ namespace {
 namespace fs = std::filesystem;
 using Clock = std::chrono::steady_clock;
 
-constexpr std::size_t kLongestMessage = std::size_t{1} << 20;
 /// An asker that says nothing holds up the others, and the pipeline's end, for no longer.
 constexpr std::chrono::seconds kRequestPatience{1};
-constexpr std::chrono::seconds kAnswerPatience{30};
+constexpr std::chrono::seconds kAnswerPatience{600};
 
 [[noreturn]] void fail(const std::string& action, int code = errno) {
   throw IoError(fmt::format("cannot {}: {}", action, std::generic_category().message(code)), code);
@@ -55,13 +53,6 @@ bool is_ours(const fs::path& folder) {
                             "STILLWELL_RUNTIME_DIR",
                             folder.string()),
                 EACCES);
-}
-
-/// It is named by the store's folder itself, so any path to that leads to it.
-fs::path socket_path(const std::string& location) {
-  const std::optional<FileStatus> store = File::status(location);
-  if (!store) throw UsageError("there is no store at " + location);
-  return runtime_folder() / fmt::format("{}-{}", store->device, store->inode);
 }
 
 /// Calls `bind` or `connect`. A long path would not fit an address, so it goes by the folder's
@@ -95,29 +86,57 @@ void wait_for(int socket, short event, Clock::time_point deadline) {
   ::poll(&request, 1, static_cast<int>(left.count()));
 }
 
-void send_value(int socket, const Value& value, Clock::time_point deadline) {
-  const std::string bytes = encode_value(value);
-  for (std::string_view rest = bytes; !rest.empty();) {
-    const ssize_t sent = ::send(socket, rest.data(), rest.size(), MSG_NOSIGNAL);
-    if (sent < 0) wait_for(socket, POLLOUT, deadline);
-    if (sent > 0) rest.remove_prefix(static_cast<std::size_t>(sent));
-  }
-  ::shutdown(socket, SHUT_WR);
-}
-
-Value receive_value(int socket, Clock::time_point deadline) {
+/// Memory is taken as the bytes come, whatever their number is said to be.
+std::string receive_bytes(int socket, std::uint64_t count, Clock::time_point deadline) {
   std::string bytes;
-  std::array<char, 4096> block{};
-  while (const ssize_t got = ::recv(socket, block.data(), block.size(), 0)) {
+  std::array<char, 65536> block{};
+  while (bytes.size() < count) {
+    const ssize_t got =
+        ::recv(socket, block.data(), std::min(block.size(), count - bytes.size()), 0);
+    if (got == 0) fail("use the control socket", ECONNRESET);
     if (got < 0) wait_for(socket, POLLIN, deadline);
     if (got > 0) bytes.append(block.data(), static_cast<std::size_t>(got));
-    if (bytes.size() > kLongestMessage) fail("use the control socket", EMSGSIZE);
   }
-  if (bytes.empty()) fail("use the control socket", ECONNRESET);
-  return decode_value(bytes);
+  return bytes;
 }
 
 }  // namespace
+
+fs::path socket_path(const std::string& identity) { return runtime_folder() / identity; }
+
+void Line::send(const Value& value, std::chrono::seconds patience) const {
+  const auto deadline = Clock::now() + patience;
+  const std::string bytes = encode_value(value);
+  const std::uint64_t size = bytes.size();
+  for (std::string_view rest : {std::string_view{reinterpret_cast<const char*>(&size), sizeof size},
+                                std::string_view{bytes}}) {
+    while (!rest.empty()) {
+      const ssize_t sent = ::send(socket(), rest.data(), rest.size(), MSG_NOSIGNAL);
+      if (sent < 0) wait_for(socket(), POLLOUT, deadline);
+      if (sent > 0) rest.remove_prefix(static_cast<std::size_t>(sent));
+    }
+  }
+}
+
+Value Line::receive(std::chrono::seconds patience) const {
+  const auto deadline = Clock::now() + patience;
+  const std::string size = receive_bytes(socket(), sizeof(std::uint64_t), deadline);
+  return decode_value(receive_bytes(socket(), ByteReader{size}.take_as<std::uint64_t>(), deadline));
+}
+
+Value Line::ask(const Value& request) const {
+  send(request, kAnswerPatience);
+  const Value reply = receive(kAnswerPatience);
+  if (reply["error"].is_null()) return reply["answer"];
+  const std::string& message = reply["error"].as_string();
+  if (reply["kind"] == Value{"usage"}) throw UsageError(message);
+  if (reply["kind"] == Value{"input"}) throw InputError(message);
+  throw StoreError(message);
+}
+
+void Line::answer(const Value& answer) const {
+  send(Value::object({{"answer", answer}}), kRequestPatience);
+}
 
 Descriptor::Descriptor(int number, const char* action) : number_(number) {
   if (number < 0) fail(action);
@@ -125,9 +144,9 @@ Descriptor::Descriptor(int number, const char* action) : number_(number) {
 
 Descriptor::~Descriptor() { ::close(number_); }
 
-ControlSocket::ControlSocket(const std::string& location, Answer answer)
+ControlSocket::ControlSocket(const std::string& identity, Answer answer)
     : answer_(std::move(answer)),
-      path_(socket_path(location)),
+      path_(socket_path(identity)),
       listener_(make_socket(), "make a socket"),
       process_(::getpid()) {
   const fs::path folder = path_.parent_path();
@@ -166,36 +185,31 @@ void ControlSocket::serve() const {
 }
 
 void ControlSocket::serve_one() const {
-  const Descriptor asker{::accept4(listener_.get(), nullptr, nullptr, SOCK_CLOEXEC | SOCK_NONBLOCK),
-                         "accept a request"};
-  if (!is_own_user(asker.get())) return;
-  const Value request = receive_value(asker.get(), Clock::now() + kRequestPatience);
-  Value reply;
+  const Line asker{::accept4(listener_.get(), nullptr, nullptr, SOCK_CLOEXEC | SOCK_NONBLOCK),
+                   "accept a request"};
+  if (!is_own_user(asker.socket())) return;
+  const Value request = asker.receive(kRequestPatience);
+  const auto refuse = [&](const Error& error, const char* kind) {
+    asker.send(Value::object({{"error", error.what()}, {"kind", kind}}), kRequestPatience);
+  };
   try {
-    reply.set("answer", answer_(request));
+    asker.answer(answer_(request, asker));
+  } catch (const UsageError& error) {
+    refuse(error, "usage");
+  } catch (const InputError& error) {
+    refuse(error, "input");
   } catch (const Error& error) {
-    reply.set("error", error.what());
+    refuse(error, "store");
   }
-  send_value(asker.get(), reply, Clock::now() + kRequestPatience);
 }
 
-Value ask_pipeline(const std::string& location, const Value& request) {
-  const fs::path path = socket_path(location);
-  const Descriptor socket{make_socket(), "make a socket"};
+std::unique_ptr<Line> call_pipeline(const fs::path& socket) {
+  auto line = std::make_unique<Line>(make_socket(), "make a socket");
   const int code =
-      is_ours(path.parent_path()) ? with_address(path, socket.get(), ::connect) : ENOENT;
-  if (code == ENOENT || code == ECONNREFUSED) {
-    throw UsageError(fmt::format(
-        "no job of this user is running on store {}: nothing listens at {}. A job that is started "
-        "again may have any --workers",
-        location, path.string()));
-  }
-  if (code != 0) fail("connect to " + path.string(), code);
-  const auto deadline = Clock::now() + kAnswerPatience;
-  send_value(socket.get(), request, deadline);
-  const Value reply = receive_value(socket.get(), deadline);
-  if (!reply["error"].is_null()) throw UsageError(reply["error"].as_string());
-  return reply["answer"];
+      is_ours(socket.parent_path()) ? with_address(socket, line->socket(), ::connect) : ENOENT;
+  if (code == ENOENT || code == ECONNREFUSED) return nullptr;
+  if (code != 0) fail("connect to " + socket.string(), code);
+  return line;
 }
 
 }  // namespace stillwell::detail

@@ -1,8 +1,10 @@
 #pragma once
 
+#include <chrono>
 #include <filesystem>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <string>
 #include <thread>
 
@@ -30,14 +32,35 @@ class Descriptor {
   int number_;
 };
 
+/// One end of a connection, over which the two sides take turns to send values.
+class Line {
+ public:
+  Line(int socket, const char* action) : socket_(socket, action) {}
+
+  [[nodiscard]] int socket() const { return socket_.get(); }
+
+  /// Each throws `IoError` if the other side has gone, or takes too long.
+  void send(const Value& value, std::chrono::seconds patience) const;
+  [[nodiscard]] Value receive(std::chrono::seconds patience) const;
+
+  /// The asker's turn: sends, and returns the answer. Throws the error that comes instead.
+  Value ask(const Value& request) const;
+  /// The pipeline's, short of the last.
+  void answer(const Value& answer) const;
+
+ private:
+  Descriptor socket_;
+};
+
 /// Answers requests, one at a time, on a thread of its own.
 class ControlSocket {
  public:
-  /// What it throws reaches the asker as a `UsageError`.
-  using Answer = std::function<Value(const Value& request)>;
+  /// Returns the last answer. What it throws reaches the asker.
+  using Answer = std::function<Value(const Value& request, const Line& line)>;
 
-  /// The caller must be the store's one writer. Throws `IoError` if there can be no socket.
-  ControlSocket(const std::string& location, Answer answer);
+  /// The caller must be the one writer of the store with that `Store::identity`. Throws `IoError`
+  /// if there can be no socket.
+  ControlSocket(const std::string& identity, Answer answer);
   ControlSocket(const ControlSocket&) = delete;
   ControlSocket& operator=(const ControlSocket&) = delete;
   ~ControlSocket();
@@ -53,7 +76,8 @@ class ControlSocket {
   std::unique_ptr<std::thread> thread_;
 };
 
-/// The answer of the pipeline that has the store open. Throws `UsageError` if there is none.
-Value ask_pipeline(const std::string& location, const Value& request);
+std::filesystem::path socket_path(const std::string& identity);
+/// A line to the pipeline that listens there, or null if none does.
+std::unique_ptr<Line> call_pipeline(const std::filesystem::path& socket);
 
 }  // namespace stillwell::detail

@@ -296,7 +296,7 @@ void Engine::find_states(
     const Stage& stage = job_->stages[i];
     if (slot && !stages_.states(i).is_blank(*slot)) {
       use(stage, stages_.states(i), *slot);
-    } else if (const auto found = stored.find(table_of(i)); found != stored.end()) {
+    } else if (const auto found = stored.find(working_->stage_tables[i]); found != stored.end()) {
       use(stage, *stage.op.load_one(found->second), 0);
     }
   }

@@ -23,7 +23,7 @@ struct Setting {
   bool needs_time = false;
 };
 
-constexpr std::array<Setting, 13> kSettings{{{"max_delay", &Job::max_delay, true},
+constexpr std::array<Setting, 15> kSettings{{{"max_delay", &Job::max_delay, true},
                                              {"max_ahead", &Job::max_ahead, true},
                                              {"reject_duplicates", &Job::reject_duplicates, true},
                                              {"ttl", &Job::ttl, true},
@@ -35,7 +35,9 @@ constexpr std::array<Setting, 13> kSettings{{{"max_delay", &Job::max_delay, true
                                              {"max_pending", &Job::max_pending},
                                              {"max_ids", &Job::max_ids},
                                              {"workers", &Job::workers},
-                                             {"memory_limit", &Job::memory_limit}}};
+                                             {"memory_limit", &Job::memory_limit},
+                                             {"history", &Job::history},
+                                             {"history_size", &Job::history_size}}};
 
 void read(const Value& value, bool& out) { out = value.as_bool(); }
 void read(const Value& value, std::int64_t& out) { out = value.as_integer(); }
@@ -80,18 +82,20 @@ Value write(const T& number) {
 }
 
 void check_setting(const Job& job, const Setting& setting) {
+  const int least = setting.name == "max_delay" || setting.name.starts_with("history") ? 0 : 1;
   const auto is_in_range = [&]<class T>(T Job::* member) {
     if constexpr (std::is_same_v<T, std::optional<Duration>>) {
-      return (job.*member).value_or(Duration{1}) >= Duration{member == &Job::max_delay ? 0 : 1};
+      return (job.*member).value_or(Duration{1}) >= Duration{least};
     } else if constexpr (std::is_same_v<T, std::int64_t> ||
                          std::is_same_v<T, std::optional<std::int64_t>>) {
-      return std::optional{job.*member}.value_or(1) > 0;
+      return std::optional{job.*member}.value_or(1) >= least;
     } else {
       return true;
     }
   };
   if (!std::visit(is_in_range, setting.member)) {
-    throw UsageError(fmt::format("{} must be more than 0", setting.name));
+    throw UsageError(
+        fmt::format("{} must be {} 0", setting.name, least == 0 ? "at least" : "more than"));
   }
   if (setting.needs_time && job.time.empty() && !job.settings()[setting.name].is_null()) {
     throw UsageError(fmt::format("{} needs a time column", setting.name));

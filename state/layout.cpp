@@ -2,9 +2,45 @@
 
 #include <fmt/format.h>
 
+#include "state/field.hpp"
 #include "stillwell/core/checksum.hpp"
+#include "stillwell/core/text.hpp"
 
 namespace stillwell::detail {
+namespace {
+
+/// The type of each derived value, by what a new state shows.
+Value describe_derived(const AnyOperator& op) {
+  Value types = Value::object({});
+  if (op.signature().pace == Pace::Map) return types;
+  const std::unique_ptr<StateArray> states = op.make_states();
+  states->resize(1);
+  const Value shown = states->show(0);
+  for (const auto& [name, value] : shown.as_object()) {
+    if (op.signature().schema[name].is_null()) types.set(name, schema_like(value));
+  }
+  return types;
+}
+
+Value describe_stage(const Stage& stage, std::uint32_t table) {
+  const Signature& signature = stage.op.signature();
+  Value::List inputs;
+  for (const NamedInput& input : stage.bound_inputs()) inputs.emplace_back(input.name);
+  Value outputs = Value::object({});
+  for (const OutputColumn& output : stage.outputs())
+    outputs.set(output.name, type_name(output.type));
+  return Value::object({{"operator", signature.description},
+                        {"input", inputs},
+                        {"target", stage.target.empty() ? Value{} : Value{stage.target}},
+                        {"outputs", outputs},
+                        {"timed", signature.needs_time},
+                        {"table", table},
+                        {"state_version", signature.state_version},
+                        {"schema", signature.schema},
+                        {"derived", describe_derived(stage.op)}});
+}
+
+}  // namespace
 
 std::uint32_t shard_of(std::string_view key, std::uint32_t shards) {
   return static_cast<std::uint32_t>(hash_bytes(key) % shards);
@@ -29,26 +65,21 @@ std::vector<std::string> decode_key(std::size_t columns, std::string_view key) {
   return parts;
 }
 
-Value describe_job(const Job& job) {
-  const auto unless_empty = [](const std::string& name) {
-    return name.empty() ? Value{} : Value{name};
-  };
+std::string describe_key(std::size_t columns, std::string_view key) {
+  std::vector<std::string> parts = decode_key(columns, key);
+  for (std::string& part : parts) part = quote(part);
+  return parts.empty() ? "the only key" : fmt::format("key {}", fmt::join(parts, ", "));
+}
+
+Value describe_job(const Job& job, std::span<const std::uint32_t> tables) {
   Value stages;
-  std::size_t index = 0;
-  for (const Stage& stage : job.stages) {
-    const Signature& signature = stage.op.signature();
-    Value::List inputs;
-    for (const NamedInput& input : stage.bound_inputs()) inputs.emplace_back(input.name);
-    stages.set(stage.name, Value::object({{"operator", signature.description},
-                                          {"input", inputs},
-                                          {"target", unless_empty(stage.target)},
-                                          {"table", table_of(index++)},
-                                          {"state_version", signature.state_version},
-                                          {"schema", signature.schema}}));
+  for (std::size_t i = 0; i < job.stages.size(); ++i) {
+    stages.set(job.stages[i].name, describe_stage(job.stages[i], tables[i]));
   }
   Value description = Value::object({{"key", Value::strings(job.key)}, {"time", {}}});
   const Value settings = job.settings();
-  for (const char* name : {"time", "max_delay", "max_ahead", "reject_duplicates", "ttl"}) {
+  for (const char* name :
+       {"time", "max_delay", "max_ahead", "reject_duplicates", "ttl", "history", "history_size"}) {
     if (!settings[name].is_null()) description.set(name, settings[name]);
   }
   description.set("shards", kShards);
@@ -56,12 +87,15 @@ Value describe_job(const Job& job) {
   return description;
 }
 
+std::optional<std::string> read_entry(const Snapshot& snapshot, const Lookup& wanted) {
+  std::optional<std::string> found;
+  snapshot.get({&wanted, 1}, [&](std::size_t, std::string_view bytes) { found = bytes; });
+  return found;
+}
+
 Value read_meta(const Snapshot& snapshot, std::string_view entry) {
-  Value value;
-  const Lookup wanted{kMetaBucket, entry};
-  snapshot.get({&wanted, 1},
-               [&](std::size_t, std::string_view bytes) { value = decode_value(bytes); });
-  return value;
+  const std::optional<std::string> bytes = read_entry(snapshot, {kMetaBucket, entry});
+  return bytes ? decode_value(*bytes) : Value{};
 }
 
 std::map<std::string, Value> read_values(const Snapshot& snapshot, Bucket bucket) {

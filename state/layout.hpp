@@ -26,14 +26,18 @@ inline constexpr std::uint32_t kKeyTimesTable = 5;
 inline constexpr std::uint32_t kReorderTable = 6;
 inline constexpr std::uint32_t kSuspectsTable = 7;
 
+/// Has an entry for each commit that took no rows but changed states, by the commit's number.
+inline constexpr Bucket kEditsBucket{.table = 8};
+
 /// A stage has two tables: one for its states, and the next for its held rows or its timers. The
 /// tables before the first are kept for the pipeline's own use.
 inline constexpr std::uint32_t kFirstStageTable = 16;
-constexpr std::uint32_t table_of(std::size_t stage) {
-  return kFirstStageTable + (2 * static_cast<std::uint32_t>(stage));
-}
 constexpr bool is_stage_table(std::uint32_t table) {
   return table >= kFirstStageTable && table % 2 == 0;
+}
+
+constexpr bool is_sharded(std::uint32_t table) {
+  return table >= kKeyTimesTable && table != kEditsBucket.table;
 }
 
 inline constexpr std::string_view kJobEntry = "job";
@@ -47,13 +51,23 @@ inline constexpr std::string_view kOffsetPrefix = "offset:";
 inline constexpr std::string_view kOutboxCells = "cells";
 
 std::uint32_t shard_of(std::string_view key, std::uint32_t shards = kShards);
+/// Where a key of a table is.
+inline Lookup lookup_of(std::uint32_t table, std::string_view key) {
+  return {{table, is_sharded(table) ? shard_of(key) : 0}, key};
+}
 
 /// The stored key for a text in each key column. Throws `UsageError` for too few or too many.
 std::string encode_key(std::span<const std::string> columns, std::span<const std::string> parts);
 std::vector<std::string> decode_key(std::size_t columns, std::string_view key);
 
+/// The key as messages give it.
+std::string describe_key(std::size_t columns, std::string_view key);
+
 /// The value of `kJobEntry`: all that a reader needs to know, and that a writer must agree with.
-Value describe_job(const Job& job);
+/// `tables` has one for each stage.
+Value describe_job(const Job& job, std::span<const std::uint32_t> tables);
+
+std::optional<std::string> read_entry(const Snapshot& snapshot, const Lookup& wanted);
 
 /// An entry of `kMetaBucket`, or null.
 Value read_meta(const Snapshot& snapshot, std::string_view entry);

@@ -3,7 +3,10 @@
 #include <array>
 #include <set>
 
+#include <fmt/format.h>
+
 #include "state/requests.hpp"
+#include "stillwell/core/text.hpp"
 
 namespace stillwell::detail {
 
@@ -22,35 +25,64 @@ void check_waiting_rows(const Plan& plan, const Working& working) try {
   throw UsageError(std::string{"for the rows that wait in the store, "} + error.what());
 }
 
+/// An editor may lack the job's operators, and so have checked only the schemas.
+void check_states(std::span<const Changes> all, const Machinery& parts) {
+  const std::vector<std::uint32_t>& tables = parts.succession.tables;
+  for (const Changes& changes : all) {
+    const auto table = std::ranges::find(tables, changes.bucket().table);
+    if (table == tables.end()) continue;
+    const Stage& stage = parts.job.stages[static_cast<std::size_t>(table - tables.begin())];
+    for_each_change(changes.bytes(), [&](const Change& change) {
+      try {
+        if (change.value) (void)stage.op.load_one(*change.value);
+      } catch (const Error& error) {
+        throw InputError(fmt::format("stage {}, {}: {}. Nothing was changed", quote(stage.name),
+                                     describe_key(parts.job.key.size(), change.key), error.what()));
+      }
+    });
+  }
+}
+
 }  // namespace
 
 Machinery::Machinery(Job its_job, std::shared_ptr<Store> its_store,
-                     std::unique_ptr<Sink> its_rejects)
+                     std::unique_ptr<Sink> its_rejects, const JobChange& change)
     : job(std::move(its_job)),
       store(std::move(its_store)),
       plan(job),
+      claim(store.get()),
+      succession(take_over(store.get(), job, change)),
       binder(plan),
       rejects(std::move(its_rejects)),
-      working(job, plan, store.get()),
+      working(job, plan, store.get(), succession.tables),
       router(job, working.tables),
       residence(job, working, router.crew()),
       engine(job, plan, working, router, residence),
-      committer(store.get(), job, working, engine.can_spread() ? &router.crew() : nullptr) {
-  if (job.memory_limit && !store) {
-    throw UsageError("memory_limit needs a store to keep the cold keys in: give --state (store=)");
-  }
+      committer(store.get(), succession.job, working,
+                engine.can_spread() ? &router.crew() : nullptr) {
   committer.recover();
   check_waiting_rows(plan, working);
   residence.start();
   stats.rows_before = working.progress.sequence;
-  if (!store || store->location().empty()) return;
+  stats.notices = succession.notices;
+  if (!store || store->identity().empty()) return;
   try {
-    control.emplace(store->location(),
-                    [this](const Value& request) { return answer_request(request, router); });
+    control.emplace(store->identity(), [this](const Value& request, const Line& line) {
+      return answer_request(request, line, *this);
+    });
   } catch (const IoError& error) {
-    stats.control_failure =
-        std::string{"`stillwell rescale` cannot reach this job: "} + error.what();
+    stats.notices.push_back(std::string{"`stillwell rescale` and edits cannot reach this job: "} +
+                            error.what());
   }
+}
+
+Machinery::~Machinery() {
+  turnstile.close();
+  control.reset();
+}
+
+void Machinery::check_has_store() const {
+  if (!store) throw UsageError("the pipeline has no store");
 }
 
 void Machinery::check_usable() const {
@@ -101,7 +133,21 @@ void Machinery::commit() {
   committer.finish();
   keep_memory_limit();
   has_unkept_rows = false;
+  turnstile.set_unsettled(false);
   failed = false;
+}
+
+std::uint64_t Machinery::edit(const Editor& editor) {
+  std::unique_ptr<Snapshot> newest = store->snapshot();
+  const std::uint64_t commit = newest->commit() + 1;
+  const std::vector<Changes> changes = editor(*newest);
+  newest.reset();
+  if (changes.empty()) return 0;
+  check_states(changes, *this);
+  edit_failed = true;
+  committer.commit_edit(changes);
+  edit_failed = false;
+  return commit;
 }
 
 void Machinery::keep_memory_limit() {

@@ -8,6 +8,9 @@
 #include "state/commit.hpp"
 #include "state/control.hpp"
 #include "state/engine.hpp"
+#include "state/location.hpp"
+#include "state/succession.hpp"
+#include "state/turnstile.hpp"
 #include "stillwell/state/pipeline.hpp"
 
 namespace stillwell::detail {
@@ -22,16 +25,25 @@ struct Refusal {
 /// The parts of a pipeline. state/process.cpp drives them for frames, and state/run.cpp for
 /// sources.
 struct Machinery {
-  Machinery(Job its_job, std::shared_ptr<Store> its_store, std::unique_ptr<Sink> its_rejects);
+  Machinery(Job its_job, std::shared_ptr<Store> its_store, std::unique_ptr<Sink> its_rejects,
+            const JobChange& change);
+  Machinery(const Machinery&) = delete;
+  Machinery& operator=(const Machinery&) = delete;
+  ~Machinery();
 
   /// Whether an earlier call has failed part-way, and a check that throws if so.
-  [[nodiscard]] bool has_failed() const { return failed || working.cold.is_half_loaded(); }
+  [[nodiscard]] bool has_failed() const {
+    return failed || edit_failed || working.cold.is_half_loaded();
+  }
   void check_usable() const;
+  void check_has_store() const;
   [[nodiscard]] Stats current_stats() const;
   [[nodiscard]] double seconds() const;
 
   /// Commits all that has been taken, and lets go of the sinks.
   void commit();
+  /// Commits an editor's changes, and takes them up. All that was taken must be committed.
+  std::uint64_t edit(const Editor& editor);
   /// Evicts keys if the memory limit calls for it.
   void keep_memory_limit();
 
@@ -47,6 +59,8 @@ struct Machinery {
   Job job;
   std::shared_ptr<Store> store;
   Plan plan;
+  Claim claim;
+  Succession succession;
   Binder binder;
   std::unique_ptr<Sink> rejects;
   Working working;
@@ -54,6 +68,7 @@ struct Machinery {
   Residence residence;
   Engine engine;
   Committer committer;
+  Turnstile turnstile;
   std::optional<ControlSocket> control;
   Stats stats;
   std::optional<std::chrono::steady_clock::time_point> call_start;
@@ -64,6 +79,8 @@ struct Machinery {
   bool has_unkept_rows = false;
   /// Set while memory is in no state to be committed, so that it stays set if an exception passes.
   bool failed = false;
+  /// The same for an edit, which may come in the middle of a run.
+  bool edit_failed = false;
 };
 
 /// Takes a frame, if there is one, and then releases held rows for the reason, if there is one.

@@ -1,8 +1,9 @@
+#include <deque>
 #include <map>
 #include <mutex>
 #include <utility>
 
-#include "stillwell/state/store.hpp"
+#include "state/history.hpp"
 
 namespace stillwell {
 namespace {
@@ -18,6 +19,11 @@ const Entries& entries_of(const Buckets& buckets, Bucket bucket) {
   return found == buckets.end() ? none : found->second;
 }
 
+struct Retained {
+  Version version;
+  std::string packed;
+};
+
 /// What the store and its snapshots share. The mutex also guards each snapshot's `before`.
 struct Contents {
   std::mutex mutex;
@@ -25,6 +31,7 @@ struct Contents {
   std::uint64_t commit = 0;
   /// For each snapshot, what the keys that have changed since held before.
   std::vector<Buckets*> befores;
+  std::deque<Retained> history;
 };
 
 class MemorySnapshot final : public Snapshot {
@@ -57,6 +64,15 @@ class MemorySnapshot final : public Snapshot {
     for (const auto& [key, value] : entries) {
       if (value) visit(key, *value);
     }
+  }
+
+  [[nodiscard]] std::vector<Version> history(const Lookup& wanted) const override {
+    std::vector<Version> found;
+    const std::scoped_lock lock{contents_->mutex};
+    for (const auto& [version, packed] : contents_->history) {
+      if (version.commit <= commit_) detail::find_in_packed(packed, wanted, version, found);
+    }
+    return found;
   }
 
  private:
@@ -92,6 +108,11 @@ class MemoryStore final : public Store {
       }
     }
     ++contents_->commit;
+    retain(all);
+  }
+
+  void prepare(const Retention& retention, const Operators& /*operators*/) override {
+    retention_ = retention;
   }
 
   [[nodiscard]] std::unique_ptr<Snapshot> snapshot() const override {
@@ -101,7 +122,26 @@ class MemoryStore final : public Store {
   [[nodiscard]] std::string name() const override { return "the memory store"; }
 
  private:
+  void retain(std::span<const Changes> all) {
+    std::deque<Retained>& history = contents_->history;
+    if (!retention_.keeps({}, 0, detail::size_of(all))) {
+      history.clear();
+      retained_ = 0;
+      return;
+    }
+    const Time now = detail::wall_clock();
+    history.push_back({{contents_->commit, now}, detail::pack(all)});
+    retained_ += history.back().packed.size();
+    while (history.size() > 1 &&
+           !retention_.keeps(now - history.front().version.time, history.size() - 1, retained_)) {
+      retained_ -= history.front().packed.size();
+      history.pop_front();
+    }
+  }
+
   std::shared_ptr<Contents> contents_ = std::make_shared<Contents>();
+  Retention retention_;
+  std::uint64_t retained_ = 0;
 };
 
 }  // namespace

@@ -11,11 +11,13 @@ namespace {
 
 using detail::Closing;
 using detail::Machinery;
+using Pass = detail::Turnstile::Pass;
 
 /// Spans a call that changes the pipeline: times it, and lets go of the sinks if it fails.
 class Call {
  public:
-  explicit Call(Machinery& parts) : parts_(&parts), start_(std::chrono::steady_clock::now()) {
+  explicit Call(Machinery& parts)
+      : pass_(parts.turnstile), parts_(&parts), start_(std::chrono::steady_clock::now()) {
     parts.check_usable();
     parts.call_start = start_;
     parts.router.between_batches(start_ - parts.call_end);
@@ -30,6 +32,7 @@ class Call {
   }
 
  private:
+  Pass pass_;
   Machinery* parts_;
   std::chrono::steady_clock::time_point start_;
 };
@@ -51,13 +54,15 @@ std::vector<std::string> Stats::warnings() const {
     lines.push_back(counted(timers_dropped, "timer") +
                     " did not fire, because one row passed more than max_held");
   }
-  if (!control_failure.empty()) lines.push_back(control_failure);
+  lines.insert(lines.end(), notices.begin(), notices.end());
   lines.insert(lines.end(), source.warnings.begin(), source.warnings.end());
   return lines;
 }
 
-Pipeline::Pipeline(Job job, std::shared_ptr<Store> store, std::unique_ptr<Sink> rejects)
-    : parts_(std::make_unique<Machinery>(std::move(job), std::move(store), std::move(rejects))) {}
+Pipeline::Pipeline(Job job, std::shared_ptr<Store> store, std::unique_ptr<Sink> rejects,
+                   const JobChange& change)
+    : parts_(std::make_unique<Machinery>(std::move(job), std::move(store), std::move(rejects),
+                                         change)) {}
 Pipeline::Pipeline(Pipeline&&) noexcept = default;
 Pipeline& Pipeline::operator=(Pipeline&&) noexcept = default;
 Pipeline::~Pipeline() = default;
@@ -86,6 +91,7 @@ void Pipeline::commit() {
 }
 
 Results Pipeline::pending() const {
+  const Pass pass{parts_->turnstile};
   parts_->check_usable();
   return detail::pending(*parts_);
 }
@@ -93,6 +99,7 @@ Results Pipeline::pending() const {
 void Pipeline::confirm(bool commit) {
   const Call call{*parts_};
   parts_->working.outbox.keep_youngest(0);
+  parts_->turnstile.set_unsettled(true);
   if (commit) parts_->commit();
 }
 
@@ -102,7 +109,20 @@ void Pipeline::run(Source& source, Sink& sink, const RunOptions& options) {
   detail::run(*parts_, source, sink, options);
 }
 
+std::uint64_t Pipeline::edit(const Editor& editor) {
+  const Call call{*parts_};
+  parts_->check_has_store();
+  parts_->commit();
+  return parts_->edit(editor);
+}
+
+std::unique_ptr<Snapshot> Pipeline::snapshot() const {
+  parts_->check_has_store();
+  return parts_->store->snapshot();
+}
+
 Offsets Pipeline::offsets() const {
+  const Pass pass{parts_->turnstile};
   parts_->check_usable();
   Offsets offsets;
   for (const auto& [name, position] : parts_->working.positions.all()) {
@@ -114,6 +134,7 @@ Offsets Pipeline::offsets() const {
 }
 
 Value Pipeline::state(std::span<const std::string> key) const {
+  const Pass pass{parts_->turnstile};
   parts_->check_usable();
   Value shown;
   parts_->engine.find_states(detail::encode_key(job().key, key),
@@ -125,6 +146,7 @@ Value Pipeline::state(std::span<const std::string> key) const {
 
 std::optional<std::string> Pipeline::save(std::string_view stage,
                                           std::span<const std::string> key) const {
+  const Pass pass{parts_->turnstile};
   parts_->check_usable();
   std::vector<std::string> names;
   std::ranges::transform(job().stages, std::back_inserter(names), &Stage::name);
@@ -143,10 +165,17 @@ std::optional<std::string> Pipeline::save(std::string_view stage,
 Rescaled Pipeline::rescale(WorkerCount workers) { return parts_->router.rescale(workers); }
 WorkerReport Pipeline::workers() const { return parts_->router.report(); }
 
-Stats Pipeline::stats() const { return parts_->current_stats(); }
+Stats Pipeline::stats() const {
+  const Pass pass{parts_->turnstile};
+  return parts_->current_stats();
+}
+
 const Job& Pipeline::job() const { return parts_->job; }
 bool Pipeline::has_store() const { return parts_->store != nullptr; }
-bool Pipeline::has_failed() const { return parts_->has_failed(); }
+bool Pipeline::has_failed() const {
+  const Pass pass{parts_->turnstile};
+  return parts_->has_failed();
+}
 const Sink* Pipeline::rejects() const { return parts_->rejects.get(); }
 
 }  // namespace stillwell

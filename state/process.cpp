@@ -100,6 +100,7 @@ class FrameCall final : Outlet {
     if (options_->commit) {
       parts_->commit();
     } else {
+      parts_->turnstile.set_unsettled(true);
       parts_->keep_memory_limit();
     }
     parts_->failed = false;

@@ -1,44 +1,44 @@
 #include "stillwell/state/reader.hpp"
 
+#include <algorithm>
 #include <utility>
 
-#include "state/layout.hpp"
+#include "state/parts.hpp"
+#include "state/relation.hpp"
+#include "stillwell/core/text.hpp"
 
 namespace stillwell {
-namespace {
-
-/// The operator that wrote a stage's states, if the catalogue has that very one.
-std::optional<AnyOperator> find_operator(const Catalogue* catalogue, const Value& stage) {
-  if (catalogue == nullptr) return std::nullopt;
-  try {
-    AnyOperator op = catalogue->make(stage["operator"]);
-    const Signature& signature = op.signature();
-    if (signature.schema == stage["schema"] && signature.state_version == stage["state_version"]) {
-      return op;
-    }
-    return std::nullopt;
-  } catch (const UsageError&) {
-    return std::nullopt;  // A user's own operator.
-  }
-}
-
-Value show(const Catalogue* catalogue, const Value& stage, std::string_view bytes) {
-  const std::optional<AnyOperator> op = find_operator(catalogue, stage);
-  return op ? op->load_one(bytes)->show(0) : decode_state(stage["schema"], bytes);
-}
-
-}  // namespace
 
 StateReader::StateReader(std::unique_ptr<Snapshot> snapshot, const Catalogue* catalogue)
     : snapshot_(std::move(snapshot)),
-      catalogue_(catalogue),
-      job_(detail::read_meta(*snapshot_, detail::kJobEntry)) {
-  if (job_.is_null()) throw StoreError("the store is empty: no job has committed to it");
+      job_(detail::read_job_entry(*snapshot_)),
+      operators_(detail::operators_of(job_, catalogue)) {}
+
+std::vector<std::string> StateReader::stages() const {
+  std::vector<std::string> names;
+  for (const Member& stage : job_["stages"].as_object()) names.push_back(stage.name);
+  return names;
+}
+
+void StateReader::check_stage(const std::string& stage) const {
+  if (job_["stages"][stage].is_null()) throw UsageError(unknown_name("stage", stage, stages()));
+}
+
+// A state that its operator refuses must still be there to be seen and mended.
+Value StateReader::show(const Value& stage, std::string_view bytes) const {
+  const auto op = operators_.find(detail::table_of(stage));
+  try {
+    if (op != operators_.end()) return op->second.load_one(bytes)->show(0);
+  } catch (const StoreError&) {
+    return decode_state(stage["schema"], bytes);
+  }
+  return decode_state(stage["schema"], bytes);
 }
 
 Value StateReader::info() const {
   Value info = Value::object({{"commit", snapshot_->commit()}});
-  for (const Value& part : {detail::read_meta(*snapshot_, detail::kProgressEntry), job_}) {
+  for (const Value& part :
+       {detail::read_meta(*snapshot_, detail::kProgressEntry), job_.without({"next_table"})}) {
     for (const auto& [name, value] : part.as_object()) info.set(name, value);
   }
   if (const Value owned = detail::read_meta(*snapshot_, detail::kOwnedEntry); !owned.is_null()) {
@@ -55,17 +55,59 @@ Value StateReader::info() const {
 
 Value StateReader::get(std::span<const std::string> key) const {
   const std::string encoded = detail::encode_key(job_["key"].as_strings(), key);
-  const std::uint32_t shard =
-      detail::shard_of(encoded, static_cast<std::uint32_t>(job_["shards"].as_integer()));
   Value states;
-  for (const Member& stage : job_["stages"].as_object()) {
-    const Bucket bucket{static_cast<std::uint32_t>(stage.value["table"].as_integer()), shard};
-    const Lookup wanted{bucket, encoded};
-    snapshot_->get({&wanted, 1}, [&](std::size_t, std::string_view bytes) {
-      states.set(stage.name, show(catalogue_, stage.value, bytes));
-    });
+  for (const auto& [name, stage] : job_["stages"].as_object()) {
+    const auto bytes =
+        detail::read_entry(*snapshot_, detail::lookup_of(detail::table_of(stage), encoded));
+    if (bytes) states.set(name, show(stage, *bytes));
   }
   return states;
+}
+
+Value StateReader::history(std::span<const std::string> key,
+                           const std::optional<std::string>& stage) const {
+  if (stage) check_stage(*stage);
+  constexpr std::uint64_t kUnknown = std::numeric_limits<std::uint64_t>::max();
+  const std::string encoded = detail::encode_key(job_["key"].as_strings(), key);
+  std::map<std::uint64_t, std::pair<Time, Value>> commits;
+  for (const auto& [name, described] : job_["stages"].as_object()) {
+    if (stage.value_or(name) != name) continue;
+    const Lookup wanted = detail::lookup_of(detail::table_of(described), encoded);
+    std::vector<Version> versions = snapshot_->history(wanted);
+    versions.push_back({kUnknown, kNoTime, detail::read_entry(*snapshot_, wanted)});
+    const Version* last = nullptr;
+    for (const Version& version : versions) {
+      const Version* const before = std::exchange(last, &version);
+      if (before != nullptr ? before->value == version.value
+                            : !version.value && version.commit == kUnknown)
+        continue;
+      auto& [time, states] = commits[version.commit];
+      time = version.time;
+      states.set(name, version.value ? show(described, *version.value) : Value{});
+    }
+  }
+  Value::List list;
+  for (const auto& [commit, change] : commits) {
+    const bool is_known = commit != kUnknown;
+    list.push_back(Value::object({{"commit", is_known ? Value{commit} : Value{}},
+                                  {"time", is_known ? Value{change.first} : Value{}},
+                                  {"states", change.second}}));
+  }
+  return list;
+}
+
+StateTable StateReader::table(const std::string& stage) const {
+  check_stage(stage);
+  const auto relation =
+      detail::stage_relation(detail::as_shown(job_, operators_), stage, operators_);
+  StateTable table{{relation->columns().begin(), relation->columns().end()}};
+  for (std::uint32_t shard = 0; shard < kShards; ++shard) {
+    detail::scan_in_order(*snapshot_, {relation->table(), shard}, [&](auto key, auto bytes) {
+      relation->read_key(key, table.cells);
+      relation->read(bytes, true, table.cells);
+    });
+  }
+  return table;
 }
 
 }  // namespace stillwell

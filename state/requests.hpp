@@ -1,10 +1,10 @@
 #pragma once
 
-#include "state/router.hpp"
+#include "state/machinery.hpp"
 
 namespace stillwell::detail {
 
-/// Answers what comes in through the control socket, on that socket's thread.
-Value answer_request(const Value& request, Router& router);
+/// What a pipeline's control socket answers.
+Value answer_request(const Value& request, const Line& line, Machinery& parts);
 
 }  // namespace stillwell::detail

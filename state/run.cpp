@@ -59,12 +59,19 @@ class Run final : Outlet {
   bool open() {
     const Plan& plan = parts_->plan;
     const bool verbatim = !source_->syntax().empty() && source_->syntax() == sink_->syntax();
-    std::vector<std::string> columns = source_->open(
-        working_->positions,
-        {plan.read_names(), plan.output_names(), !verbatim && plan.chosen.empty(), plan.whole_rows,
-         parts_->job.time, working_->time_unit, parts_->job.idle_timeout,
-         [this] { return keep_going(); }, options_->keep_open, working_->has_waiting(),
-         &parts_->router.crew(), plan.passed});
+    demand_ = {plan.read_names(),
+               plan.output_names(),
+               !verbatim && plan.chosen.empty(),
+               plan.whole_rows,
+               parts_->job.time,
+               working_->time_unit,
+               parts_->job.idle_timeout,
+               [this] { return keep_going(); },
+               options_->keep_open,
+               working_->has_waiting(),
+               &parts_->router.crew(),
+               plan.passed};
+    std::vector<std::string> columns = columns_ = source_->open(working_->positions, demand_);
     has_source_ = !columns.empty();
     if (has_source_) {
       parts_->binder.expect(columns);
@@ -140,7 +147,25 @@ class Run final : Outlet {
       parts_->keep_memory_limit();
       if (polls) polled = now;
       if (polls && !keep_going()) return;
+      if (parts_->turnstile.is_wanted()) make_way_for_edit();
     }
+  }
+
+  void make_way_for_edit() {
+    parts_->engine.settle();
+    commit();
+    parts_->committer.wait();
+    const Positions::Map before = working_->positions.all();
+    parts_->turnstile.step_aside();
+    if (parts_->edit_failed) throw StoreError("an edit failed while it was being committed");
+    if (working_->positions.all() == before) return;
+    rows_ = nullptr;
+    taken_ = 0;
+    source_->close();
+    demand_.time_unit = working_->time_unit;
+    if (source_->open(working_->positions, demand_) == columns_) return;
+    throw InputError(source_->name() +
+                     " has other columns where it was moved to. Run the job again");
   }
 
   /// If it is due while the last one is on its way, the rows wait for that.
@@ -254,6 +279,8 @@ class Run final : Outlet {
   const RunOptions* options_;
   OnFault on_fault_;
   std::optional<SinkWriter> writer_;
+  Demand demand_;
+  std::vector<std::string> columns_;
   bool has_source_ = false;
   bool winding_down_ = false;
   Clock::time_point last_cut_;

@@ -140,11 +140,12 @@ Step::Step(const Context& context, std::size_t index, const Step* first)
     return;
   }
   Tables& tables = context.working->tables;
+  const std::uint32_t table = context.working->stage_tables[index];
   const std::string label = "stage " + quote(stage_->name);
   const Signature& signature = stage_->op.signature();
-  states_ = &tables.add(stage_->op.make_states(), table_of(index), label);
+  states_ = &tables.add(stage_->op.make_states(), table, label);
   if (signature.has_timers || signature.pace == Pace::LookAhead) {
-    holds_ = &tables.add_holds(signature.has_timers, table_of(index) + 1, "what waits in " + label);
+    holds_ = &tables.add_holds(signature.has_timers, table + 1, "what waits in " + label);
   }
 }
 

@@ -7,7 +7,6 @@
 #include <fmt/format.h>
 
 #include "state/layout.hpp"
-#include "stillwell/core/text.hpp"
 
 namespace stillwell::detail {
 
@@ -224,9 +223,8 @@ std::vector<std::string> Tables::key(Slot slot) const {
 }
 
 std::string Tables::describe(Slot slot) const {
-  std::vector<std::string> parts = key(slot);
-  for (std::string& part : parts) part = quote(part);
-  return parts.empty() ? "the only key" : fmt::format("key {}", fmt::join(parts, ", "));
+  KeyIndex::Digits digits{};
+  return describe_key(job_->key.size(), index_.text(slot, digits));
 }
 
 }  // namespace stillwell::detail

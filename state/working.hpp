@@ -43,8 +43,10 @@ struct Progress {
 /// All that a commit holds.
 struct Working {
   /// The store may be null, and must outlive it.
-  Working(const Job& job, const Plan& plan, const Store* store)
-      : tables(job, store != nullptr || job.max_state_size),
+  Working(const Job& job, const Plan& plan, const Store* store,
+          std::vector<std::uint32_t> its_tables)
+      : stage_tables(std::move(its_tables)),
+        tables(job, store != nullptr || job.max_state_size),
         cold(job, tables, store),
         shapes(plan),
         time_unit(job.time_unit) {}
@@ -58,6 +60,8 @@ struct Working {
   /// Whether any row or timer waits.
   [[nodiscard]] bool has_waiting() const { return census().held + census().timers > 0; }
 
+  /// For each stage, the store's table of its states.
+  std::vector<std::uint32_t> stage_tables;
   Tables tables;
   ColdKeys cold;
   /// The shards that the store has, unless that is all of them.

@@ -11,14 +11,16 @@
 #include <fmt/format.h>
 
 #include "io/export/format.hpp"
-#include "io/export/to_json.hpp"
 #include "state/file.hpp"
+#include "state/json/to_json.hpp"
 #include "state/layout.hpp"
 #include "stillwell/core/text.hpp"
 
 namespace stillwell {
 namespace exports {
 namespace {
+
+using namespace json;
 
 using detail::File;
 
@@ -48,9 +50,9 @@ class Exporter {
     if (job_.is_null() || progress_["rows"] == Value{0}) {
       throw UsageError("the store has taken no rows, so it has nothing to export");
     }
-    parts_ = parts_of(job_);
+    parts_ = detail::parts_of(job_);
     key_columns_ = job_["key"].as_strings().size();
-    const ShardSet owned = owned_shards(snapshot);
+    const ShardSet owned = detail::owned_shards(snapshot);
     done_.shards = options.shards.value_or(owned);
     if (done_.shards.none()) throw UsageError("an export needs at least one shard");
     if (const ShardSet lacking = done_.shards & ~owned; lacking.any()) {
@@ -125,7 +127,8 @@ class Exporter {
 
   void write_positions() {
     for (const auto& [name, value] : detail::read_values(*snapshot_, detail::kPositionsBucket)) {
-      if (has_sinks_ || !is_sink_position(name)) write_line({{"position", name}, {"value", value}});
+      if (has_sinks_ || !detail::is_sink_position(name))
+        write_line({{"position", name}, {"value", value}});
     }
   }
 
@@ -194,13 +197,13 @@ class Exporter {
       };
       const bool continues = i > 0 && shares_member(i - 1);
       if (!continues) begin(part.member);
-      if (part.is_of_stage()) {
+      if (!part.stage.empty()) {
         out_.append(continues ? ',' : '{');
-        append_json_string(out_, part.stage);
+        append_json_string(out_, spell(part.stage));
         out_.append(':');
       }
       write_part(part, entries[i].bytes);
-      if (part.is_of_stage() && !shares_member(i + 1)) out_.append('}');
+      if (!part.stage.empty() && !shares_member(i + 1)) out_.append('}');
     }
     end_line();
     ++done_.keys;

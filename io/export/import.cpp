@@ -9,7 +9,7 @@
 
 #include "io/export/parcel.hpp"
 #include "io/export/positions.hpp"
-#include "state/record.hpp"
+#include "state/location.hpp"
 #include "stillwell/core/text.hpp"
 
 namespace stillwell {
@@ -32,42 +32,14 @@ struct Renumbering {
     return shift == 0 && std::ranges::all_of(shapes, [&](std::uint32_t to) { return to == id++; });
   }
 
-  /// Copies a row after its length.
-  void copy_row(ByteReader& in, Buffer& out) const {
-    ByteReader old{in.take_text()};
-    auto record = detail::Record::read(old.take_text());
-    record.shape = shapes[record.shape];
-    if (record.sequence >= shared) record.sequence += shift;
-    Buffer bytes;
-    record.write(bytes);
-    Buffer row;
-    append_text_with_length(row, bytes.view());
-    row.append(old.take_rest());
-    append_text_with_length(out, row.view());
+  void operator()(detail::StoredRow row, Buffer& out) const {
+    row.record.shape = shapes[row.record.shape];
+    if (row.record.sequence >= shared) row.record.sequence += shift;
+    row.write(out);
   }
 
   [[nodiscard]] Parcel::Rows of_rows(const Parcel::Rows& old) const {
-    Buffer rows;
-    for (ByteReader in{old.rows}; !in.done();) copy_row(in, rows);
-    return {std::string{rows.view()}, old.count};
-  }
-
-  [[nodiscard]] Changes of_holds(const Changes& old) const {
-    Changes holds{old.bucket()};
-    Buffer hold;
-    for (ByteReader all{old.bytes()}; !all.done();) {
-      const Change change = Changes::read(all);
-      ByteReader in{change.value.value_or("")};
-      hold.clear();
-      hold.append(in.take(sizeof(bool)));
-      append_length(hold, in.take_length());
-      while (!in.done()) {
-        hold.append(in.take(sizeof(Time)));
-        copy_row(in, hold);
-      }
-      holds.put(change.key, hold.view());
-    }
-    return holds;
+    return {detail::change_rows(old.rows, std::cref(*this)), old.count};
   }
 
   std::vector<std::uint32_t> shapes{};
@@ -84,7 +56,7 @@ class Importer {
         job_(detail::read_meta(snapshot, detail::kJobEntry)),
         progress_(detail::read_meta(snapshot, detail::kProgressEntry)),
         rows_(count_in(progress_, "rows")),
-        owned_(rows_ == 0 ? ShardSet{} : owned_shards(snapshot)) {}
+        owned_(rows_ == 0 ? ShardSet{} : detail::owned_shards(snapshot)) {}
 
   /// Throws `UsageError` if the two cannot be joined.
   std::vector<Changes> prepare(SourcePositions choice) {
@@ -101,7 +73,8 @@ class Importer {
  private:
   void check_job() const {
     if (job_.is_null()) return;
-    if (const auto lines = differences(job_, parcel_->job); !lines.empty()) {
+    if (const auto lines = differences(detail::comparable(job_), detail::comparable(parcel_->job));
+        !lines.empty()) {
       throw UsageError(fmt::format("they are of different jobs. From the store to the file:\n  {}",
                                    fmt::join(lines, "\n  ")));
     }
@@ -122,8 +95,9 @@ class Importer {
       const auto texts = detail::decode_key(job_["key"].as_strings().size(), key);
       throw UsageError("they overlap: both have the key " + Value::strings(texts).json());
     };
+    const std::vector<Part> parts = detail::parts_of(job_);
     for (std::uint32_t shard = 0; shard < kShards; ++shard) {
-      for (const Part& part : parcel_->parts) {
+      for (const Part& part : parts) {
         snapshot_->scan({part.table, shard}, refuse_if_shared);
       }
     }
@@ -199,10 +173,18 @@ class Importer {
 
   void add_keys() {
     const bool renumbers = !renumbering_.changes_nothing();
+    // Two stores of one job number their tables otherwise if they came to it by other changes.
+    const std::vector<Part> own = job_.is_null() ? parcel_->parts : detail::parts_of(job_);
     for (auto& [bucket, entries] : parcel_->entries) {
-      const Part& part = *std::ranges::find(parcel_->parts, bucket.table, &Part::table);
-      if (renumbers && part.is_hold()) entries = renumbering_.of_holds(entries);
-      add(std::move(entries));
+      const auto found = std::ranges::find(parcel_->parts, bucket.table, &Part::table);
+      const Part& part = own[static_cast<std::size_t>(found - parcel_->parts.begin())];
+      const bool rewrites = renumbers && part.is_hold();
+      Changes& added = changes_.emplace_back(Bucket{part.table, bucket.shard});
+      for_each_change(std::exchange(entries, Changes{bucket}).bytes(), [&](const Change& change) {
+        const std::string_view bytes = change.value.value_or("");
+        added.put(change.key, rewrites ? detail::change_held(bytes, std::cref(renumbering_))
+                                       : std::string{bytes});
+      });
     }
   }
 
@@ -271,9 +253,7 @@ class Importer {
 };
 
 Transfer import_parcel(Store& store, Parcel& parcel, const ImportOptions& options) {
-  if (!store.claim()) throw StoreError(store.name() + " is in use by a pipeline");
-  const auto release = [](Store* claimed) { claimed->release(); };
-  const std::unique_ptr<Store, decltype(release)> claim{&store, release};
+  const detail::Claim claim{&store};
   std::vector<Changes> changes;
   try {
     changes = Importer{*store.snapshot(), parcel}.prepare(options.positions);
@@ -281,6 +261,9 @@ Transfer import_parcel(Store& store, Parcel& parcel, const ImportOptions& option
     throw UsageError(
         fmt::format("cannot import {} into {}: {}", parcel.name, store.name(), error.what()));
   }
+  const Value own = detail::read_meta(*store.snapshot(), detail::kJobEntry);
+  const Value& job = own.is_null() ? parcel.job : own;
+  store.prepare(detail::retention_of(job), detail::operators_of(job, options.catalogue));
   store.commit(changes);
   return parcel.totals;
 }
@@ -296,13 +279,13 @@ SourcePositions parse_source_positions(std::string_view name) {
 }
 
 Transfer import_state(Store& store, const std::string& path, const ImportOptions& options) {
-  exports::Parcel parcel = exports::read_parcel(path);
+  exports::Parcel parcel = exports::read_parcel(path, options.catalogue);
   return exports::import_parcel(store, parcel, options);
 }
 
 Transfer import_state(const std::string& location, const std::string& path,
                       const ImportOptions& options) {
-  exports::Parcel parcel = exports::read_parcel(path);
+  exports::Parcel parcel = exports::read_parcel(path, options.catalogue);
   return exports::import_parcel(*open_store(location), parcel, options);
 }
 

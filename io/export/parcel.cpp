@@ -8,13 +8,15 @@
 
 #include <fmt/format.h>
 
-#include "io/export/from_json.hpp"
 #include "io/export/positions.hpp"
 #include "state/file.hpp"
+#include "state/json/from_json.hpp"
 #include "stillwell/core/text.hpp"
 
 namespace stillwell::exports {
 namespace {
+
+using namespace json;
 
 class Lines {
  public:
@@ -61,7 +63,8 @@ Value read_shape(Json json) {
 
 class ParcelReader {
  public:
-  explicit ParcelReader(Parcel& parcel) : parcel_(&parcel) {}
+  ParcelReader(Parcel& parcel, const Catalogue* catalogue)
+      : parcel_(&parcel), catalogue_(catalogue) {}
 
   void read(Lines& lines) {
     for (; const auto line = lines.next(); ++lines_) {
@@ -120,7 +123,8 @@ class ParcelReader {
         fields.take("shards", [](Json json) { return parse_shards(read_text(json)); });
     fields.take("job", [&](Json json) {
       parcel_->job = read_value(json);
-      parcel_->parts = parts_of(parcel_->job);
+      parcel_->parts = detail::parts_of(parcel_->job);
+      parcel_->operators = detail::operators_of(parcel_->job, catalogue_);
       key_columns_ = parcel_->job["key"].as_strings();
     });
     limits_.rows = fields.take("rows", read_count);
@@ -206,13 +210,14 @@ class ParcelReader {
   }
 
   void read_member(std::span<const Part> parts, Json json) {
-    if (!parts.front().is_of_stage()) {
+    if (parts.front().stage.empty()) {
       read_part(parts.front(), json);
       return;
     }
     Fields stages{json};
     for (const Part& part : parts) {
-      if (stages.has(part.stage)) stages.take(part.stage, [&](Json one) { read_part(part, one); });
+      const std::string name = spell(part.stage);
+      if (stages.has(name)) stages.take(name, [&](Json one) { read_part(part, one); });
     }
     stages.finish();
   }
@@ -225,6 +230,8 @@ class ParcelReader {
           read_hold(bytes_, json, limits_);
     } else {
       read_state(bytes_, part.schema, json);
+      const auto op = parcel_->operators.find(part.table);
+      if (op != parcel_->operators.end()) (void)op->second.load_one(bytes_.view());
     }
     const Bucket bucket{part.table, shard_};
     parcel_->entries.try_emplace(bucket, bucket).first->second.put(key_, bytes_.view());
@@ -232,6 +239,7 @@ class ParcelReader {
   }
 
   Parcel* parcel_;
+  const Catalogue* catalogue_;
   simdjson::dom::parser parser_;
   /// Before the present one.
   std::uint64_t lines_ = 0;
@@ -249,11 +257,11 @@ class ParcelReader {
 
 }  // namespace
 
-Parcel read_parcel(const std::string& path) {
+Parcel read_parcel(const std::string& path, const Catalogue* catalogue) {
   Parcel parcel;
   parcel.name = path == "-" ? "standard input" : path;
   Lines lines{path == "-" ? detail::File{STDIN_FILENO, parcel.name} : detail::File{path, O_RDONLY}};
-  ParcelReader{parcel}.read(lines);
+  ParcelReader{parcel, catalogue}.read(lines);
   return parcel;
 }
 

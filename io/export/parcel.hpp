@@ -21,6 +21,7 @@ struct Parcel {
   std::string name;
   Value job;
   std::vector<Part> parts;
+  Operators operators;
   /// The header's `rows`, `split_at`, `skipped`, `time_unit`, `clock` and `last_time`.
   Value progress;
   /// As counted in the lines.
@@ -36,6 +37,6 @@ struct Parcel {
 };
 
 /// Reads a file, or for `-` standard input. Throws `InputError` with the file and the line.
-Parcel read_parcel(const std::string& path);
+Parcel read_parcel(const std::string& path, const Catalogue* catalogue);
 
 }  // namespace stillwell::exports

@@ -15,9 +15,6 @@ namespace {
 using Map = Positions::Map;
 
 bool is_input(std::string_view name) { return name.starts_with("input:"); }
-bool is_output(std::string_view name) {
-  return name.starts_with("output:") || name.starts_with("rejects:");
-}
 bool is_columns(std::string_view name) { return name.starts_with("columns:"); }
 
 /// Up to and with the colon.
@@ -79,7 +76,7 @@ void add_unmatched(const Map& one, const Map& other, std::string_view side,
   std::multiset<std::string> places;
   for (const auto& [name, value] : other) places.insert(place_of(name, value));
   for (const auto& [name, value] : one) {
-    if (is_sink_position(name) || is_columns(name)) continue;
+    if (detail::is_sink_position(name) || is_columns(name)) continue;
     if (is_input(name) && !has_taken_bytes(value)) continue;
     if (!places.extract(place_of(name, value))) {
       lines.push_back(fmt::format("the {} has {}", side, describe(name, value)));
@@ -142,12 +139,12 @@ void join_sink(Map& joined, const Member& sink, std::vector<std::string>& warnin
 }  // namespace
 
 void check_position(const std::string& name, const Value& position) {
-  if (!is_input(name) && !is_output(name)) return;
+  if (!is_input(name) && !detail::is_output_position(name)) return;
   if (serial_of(name) == 0) throw UsageError("expected a number after the colon of " + quote(name));
   (void)position["path"].as_string();
   (void)position["offset"].as_integer();
   if (is_input(name)) (void)position["rows"].as_integer();
-  if (is_output(name)) (void)position["finished"].as_bool();
+  if (detail::is_output_position(name)) (void)position["finished"].as_bool();
 }
 
 void mark_imported(Map& positions) {
@@ -166,13 +163,13 @@ std::vector<std::string> source_differences(const Map& store, const Map& file) {
 Map join_positions(Map store, const Map& file, SourcePositions choice,
                    std::vector<std::string>& warnings) {
   if (choice == SourcePositions::File) {
-    std::erase_if(store, [](const auto& own) { return !is_sink_position(own.first); });
+    std::erase_if(store, [](const auto& own) { return !detail::is_sink_position(own.first); });
   }
   Map joined = store;
   for (const Member& position : oldest_first(file)) {
-    if (is_output(position.name)) {
+    if (detail::is_output_position(position.name)) {
       join_output(joined, store, position, warnings);
-    } else if (is_sink_position(position.name)) {
+    } else if (detail::is_sink_position(position.name)) {
       join_sink(joined, position, warnings);
     } else if (choice != SourcePositions::Store) {
       join_source(joined, store, position);

@@ -33,7 +33,7 @@ void bind_export(py::module_& module) {
   });
   module.def("import_state",
              [](const std::string& store, const std::string& path, std::string_view positions) {
-               const ImportOptions options{parse_source_positions(positions)};
+               const ImportOptions options{parse_source_positions(positions), &builtin_catalogue()};
                return without_gil([&] { return import_state(store, path, options); });
              });
   module.def("shard_of", [](const std::vector<std::string>& key) { return shard_of_key(key); });

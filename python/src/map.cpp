@@ -28,6 +28,7 @@ struct Handlers {
         check(parts["check"]),
         encode(parts["encode"]),
         decode(parts["decode"]),
+        upgrade(parts["upgrade"]),
         schema(to_value(parts["schema"])) {
     if (const py::object types = parts["exact_types"]; !types.is_none()) {
       for (const auto& [name, exact] : types.cast<py::dict>()) {
@@ -64,7 +65,7 @@ struct Handlers {
   std::vector<std::pair<py::str, py::object>> fields;
   bool is_checked = false;
   py::str dict_name{"__dict__"};
-  py::object make, on_row, on_timer, check, encode, decode;
+  py::object make, on_row, on_timer, check, encode, decode, upgrade;
   Value schema;
   std::vector<Output> outputs;
 };
@@ -121,7 +122,8 @@ class PythonMapStates final : public detail::MapStates {
 
   void save(Slot slot, OutputArchive& archive) const override {
     with_gil<UsageError>([&] {
-      const py::object bytes = handlers_->encode(objects_->states[slot]);
+      const py::object bytes =
+          handlers_->encode(is_blank(slot) ? handlers_->make() : objects_->states[slot]);
       archive.bytes.append(bytes.cast<std::string_view>());
     });
   }
@@ -247,6 +249,17 @@ AnyOperator make_map(const py::dict& parts) {
   Signature signature =
       detail::map_signature(handlers->schema, std::move(outputs), !handlers->on_timer.is_none());
   signature.input = InputKind::Cells;
+  signature.state_version = to_value(parts["version"]);
+  if (!handlers->upgrade.is_none()) {
+    signature.upgrade = [handlers](std::int64_t version, const Value& schema,
+                                   std::string_view old) {
+      std::string bytes;
+      with_gil<UsageError>([&] {
+        bytes = handlers->upgrade(version, to_python(schema), py::bytes{old}).cast<std::string>();
+      });
+      return bytes;
+    };
+  }
   return {std::move(signature), [handlers] { return std::make_unique<PythonMapStates>(handlers); }};
 }
 

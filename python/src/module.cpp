@@ -3,6 +3,7 @@
 #include "export.hpp"
 #include "import.hpp"
 #include "row.hpp"
+#include "state.hpp"
 
 PYBIND11_MODULE(_core, module) {
   using namespace stillwell::python;
@@ -21,6 +22,7 @@ PYBIND11_MODULE(_core, module) {
   bind_export(module);
   bind_job(module);
   bind_row(module);
+  bind_state(module);
   bind_stream(module);
   bind_pipeline(module);
 }

@@ -4,6 +4,7 @@
 #include "bindings.hpp"
 #include "ends.hpp"
 #include "errors.hpp"
+#include "state.hpp"
 #include "stillwell/io/files.hpp"
 
 namespace stillwell::python {
@@ -142,12 +143,22 @@ FileRunOptions run_options_from(py::handle object) {
 class PythonPipeline {
  public:
   PythonPipeline(const py::dict& settings, const std::optional<std::string>& store,
-                 const std::optional<std::string>& rejects, bool overwrite) {
+                 const std::optional<std::string>& rejects, bool overwrite, bool evolve,
+                 const std::vector<std::string>& reset) {
     Job job = job_from(settings);
     const py::gil_scoped_release release;
     auto sink = rejects ? rejects_sink(*rejects, {.overwrite = overwrite || !store}) : nullptr;
     if (store) store_ = open_store(*store);
-    pipeline_.emplace(std::move(job), store_, std::move(sink));
+    pipeline_.emplace(std::move(job), store_, std::move(sink), JobChange{evolve, reset});
+  }
+  PythonPipeline(const PythonPipeline&) = delete;
+  PythonPipeline& operator=(const PythonPipeline&) = delete;
+
+  // An edit that is under way may need the GIL to end.
+  ~PythonPipeline() {
+    PyThreadState* const thread = PyEval_SaveThread();
+    pipeline_.reset();
+    PyEval_RestoreThread(thread);
   }
 
   py::tuple process(const py::object& reader, py::handle offsets, ArrayColumn* ids, bool final,
@@ -210,6 +221,12 @@ class PythonPipeline {
     return without_gil([&](const Pipeline& pipeline) { return pipeline.save(stage, key); });
   }
 
+  py::tuple sql(const std::string& statement, py::handle parameters, bool dry_run) {
+    const SqlOptions options = sql_options(parameters, dry_run);
+    return python::describe(
+        without_gil([&](Pipeline& it) { return stillwell::sql(it, statement, options); }));
+  }
+
   py::object stats() {
     return to_python(describe(pipeline_ ? without_gil(&Pipeline::stats) : last_stats_));
   }
@@ -228,8 +245,12 @@ class PythonPipeline {
     const Exclusive exclusive{busy_};
     auto taken = std::make_unique<Pipeline>(std::move(open()));
     pipeline_.reset();
-    last_stats_ = taken->stats();
     Stats stats;
+    {
+      const py::gil_scoped_release release;
+      stats = taken->stats();
+    }
+    last_stats_ = stats;
     {
       const py::gil_scoped_release release;
       const std::shared_ptr<Store> store = std::move(store_);
@@ -267,7 +288,8 @@ class PythonPipeline {
 
 void bind_pipeline(py::module_& module) {
   py::class_<PythonPipeline>(module, "Pipeline")
-      .def(py::init<py::dict, std::optional<std::string>, std::optional<std::string>, bool>())
+      .def(py::init<py::dict, std::optional<std::string>, std::optional<std::string>, bool, bool,
+                    std::vector<std::string>>())
       .def("process", &PythonPipeline::process)
       .def("drain", &PythonPipeline::drain)
       .def("release_idle", &PythonPipeline::release_idle)
@@ -278,6 +300,7 @@ void bind_pipeline(py::module_& module) {
       .def("offsets", &PythonPipeline::offsets)
       .def("state", &PythonPipeline::state)
       .def("save", &PythonPipeline::save)
+      .def("sql", &PythonPipeline::sql)
       .def("stats", &PythonPipeline::stats)
       .def("rescale", &PythonPipeline::rescale)
       .def("workers", &PythonPipeline::workers)

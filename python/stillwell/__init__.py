@@ -20,6 +20,10 @@ from stillwell._operator import Operator as Operator
 from stillwell._operator import Stage as Stage
 from stillwell._operator import Transform as Transform
 from stillwell._pipeline import Pipeline as Pipeline
+from stillwell._rows import Rows as Rows
+from stillwell._state import State as State
+from stillwell._state import Verification as Verification
+from stillwell._state import open_state as open_state
 from stillwell.operators import *  # noqa: F403
 
 __version__: str = _core.version

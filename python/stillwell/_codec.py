@@ -242,3 +242,36 @@ def record(kind: type, fields: dict[str, Codec]) -> Codec:
 
     schema = {name: codec.schema for name, codec in fields.items()}
     return Codec(schema, encode, decode, lambda value: type(value) is kind)
+
+
+def decode_plain(schema: Any, reader: Reader, allow_pickle: bool) -> Any:
+    """A state by its stored schema alone. A dataclass is a dict, and any container a list or dict."""
+
+    def read(part: Any) -> Any:
+        return decode_plain(part, reader, allow_pickle)
+
+    match schema:
+        case dict() if schema and list(schema) == [str(i) for i in range(len(schema))]:
+            return tuple([read(part) for part in schema.values()])
+        case dict():
+            return {name: read(part) for name, part in schema.items()}
+        case ["optional", part]:
+            return None if reader.flag() else read(part)
+        case ["loose", part]:
+            return read("value" if reader.flag() else part)
+        case ["map", key, part]:
+            return {read(key): read(part) for _ in range(reader.length())}
+        case [part]:
+            return [read(part) for _ in range(reader.length())]
+        case "value":
+            return untyped(allow_pickle).decode(reader)
+        case "pickle" if allow_pickle:
+            return PICKLE.decode(reader)
+        case "pickle":
+            raise InputError("the stored state has a pickle, and loading it takes allow_pickle")
+    for codec in SIMPLE.values():
+        if codec.schema == schema:
+            return codec.decode(reader)
+    raise InputError(
+        f"the stored state has a field of type {schema!r}, which Python does not write"
+    )

@@ -12,7 +12,7 @@ from typing import Any, Generic, TypeAlias, TypeVar
 
 import numpy as np
 
-from stillwell._codec import Reader
+from stillwell._codec import Reader, decode_plain
 from stillwell._core import Row
 from stillwell._errors import UsageError
 from stillwell._operator import Stage
@@ -21,6 +21,7 @@ from stillwell._values import column_names
 
 StateT = TypeVar("StateT")
 Handler: TypeAlias = Callable[[StateT, Row], Any]
+Upgrade: TypeAlias = Callable[[Any, int], StateT]
 
 _OUTPUT_TYPES = {
     **dict.fromkeys((float, np.float64), "float64"),
@@ -59,7 +60,13 @@ class StatefulMap(Generic[StateT]):
         output: Mapping[str, Any],
         allow_pickle: bool,
         scope: dict[str, Any],
+        version: int,
+        upgrade: Upgrade[StateT] | None,
     ) -> None:
+        if type(version) is not int or version < 1:
+            raise UsageError("version must be a whole number from 1 on")
+        if upgrade is not None and not callable(upgrade):
+            raise UsageError("upgrade must be a function of the old state and its version")
         if not isinstance(output, Mapping) or not output:
             raise UsageError('output must name each output and its type, as in {"n": int}')
         if not callable(state):
@@ -67,6 +74,9 @@ class StatefulMap(Generic[StateT]):
         self._handler = handler
         self._on_timer: Handler[StateT] | None = None
         self._state = state
+        self._version = version
+        self._upgrade = upgrade
+        self._allow_pickle = allow_pickle
         self._output = {name: _output_type(name, kind) for name, kind in output.items()}
         self._type = StateType(state, allow_pickle, scope)
         functools.update_wrapper(self, handler, updated=())
@@ -82,6 +92,15 @@ class StatefulMap(Generic[StateT]):
     def on(self, *inputs: str | Sequence[str]) -> Stage:
         """This map as a stage that refuses input without these columns. It still sees them all."""
         return Stage(self, tuple(name for item in inputs for name in column_names(item)))
+
+    def _upgraded(self, version: int, schema: Any, data: bytes) -> bytes:
+        assert self._upgrade is not None
+        old = decode_plain(schema, Reader(memoryview(data)), self._allow_pickle)
+        state = self._upgrade(old["object"] if schema == {"object": "pickle"} else old, version)
+        if not self._type.codec.fits(state):
+            raise UsageError(f"upgrade must return a new state, not {state!r:.80}")
+        self._type.check(state)
+        return self._type.codec.encode(state)
 
     def _parts(self) -> dict[str, Any]:
         """What the compiled module needs to run it."""
@@ -102,11 +121,18 @@ class StatefulMap(Generic[StateT]):
             "decode": decode,
             "schema": codec.schema,
             "output": self._output,
+            "version": self._version,
+            "upgrade": self._upgrade and self._upgraded,
         }
 
 
 def stateful_map(
-    *, state: Callable[[], StateT], output: Mapping[str, Any], allow_pickle: bool = False
+    *,
+    state: Callable[[], StateT],
+    output: Mapping[str, Any],
+    allow_pickle: bool = False,
+    version: int = 1,
+    upgrade: Upgrade[StateT] | None = None,
 ) -> Callable[[Handler[StateT]], StatefulMap[StateT]]:
     """A decorator that makes a stage of `handler(state, row)`.
 
@@ -116,6 +142,12 @@ def stateful_map(
     `output` gives each output's type. The handler returns a dict of them for each row that it
     emits: one, a list of them, or None. What it does must follow from its state and its row alone,
     since it may be given a row again. If it raises, its row leaves no trace.
+
+    From run to run, a dataclass may gain a field with a default, lose one, or widen one. For any
+    other change, raise `version`: `upgrade(old, version)` then makes each new state from a dict of
+    the stored fields.
     """
     scope = dict(sys._getframe(1).f_locals)
-    return lambda handler: StatefulMap(handler, state, output, allow_pickle, scope)
+    return lambda handler: StatefulMap(
+        handler, state, output, allow_pickle, scope, version, upgrade
+    )

@@ -16,6 +16,7 @@ from stillwell._errors import UsageError
 from stillwell._map import StatefulMap
 from stillwell._operator import Duration, Operator, Stage, from_description
 from stillwell._reader import Reader
+from stillwell._rows import Rows, sql_parameters
 from stillwell._values import column_names, plain
 
 StrPath: TypeAlias = str | os.PathLike[str]
@@ -46,9 +47,13 @@ class Pipeline:
     rows whose times are wrong, and `idle_timeout` releases the held rows of a quiet key. After
     `ttl`, a key starts afresh. The other `max_` settings are limits; all are as in a job file.
 
-    `store` is a folder. With one, states and positions are committed together, and a new pipeline
-    goes on from the last commit. `rejects` is a file that takes bad rows; without it they raise
-    `InputError`. `overwrite` lets it be replaced if it is not as the store left it.
+    `store` is a folder or a postgresql:// URL. With one, states and positions are committed
+    together, and a new pipeline goes on from the last commit. If the job has changed, `evolve`
+    keeps the states where that is sound, and `reset` names the stages whose states to drop.
+    `history` and `history_size` limit the old commits that it keeps.
+
+    `rejects` is a file that takes bad rows; without it they raise `InputError`. `overwrite` lets it
+    be replaced if it is not as the store left it.
 
     `workers` is a number or "auto", and by default follows the CPUs. Past `memory_limit`, cold keys
     are left to the store. Neither changes any result.
@@ -76,7 +81,11 @@ class Pipeline:
         max_ids: int | None = None,
         workers: Workers | None = None,
         memory_limit: int | str | None = None,
+        history: Duration | None = None,
+        history_size: int | str | None = None,
         store: StrPath | None = None,
+        evolve: bool = False,
+        reset: str | Sequence[str] | None = None,
         rejects: StrPath | None = None,
         overwrite: bool = False,
     ) -> None:
@@ -99,6 +108,8 @@ class Pipeline:
             "max_ids": max_ids,
             "workers": workers,
             "memory_limit": memory_limit,
+            "history": history,
+            "history_size": history_size,
         }
         self._job: dict[str, Any] = plain(settings)
         self._job["stages"] = [_describe_stage(name, stage) for name, stage in stages.items()]
@@ -109,6 +120,8 @@ class Pipeline:
             if rejects is None
             else os.fsencode(rejects if rejects == "-" else os.path.abspath(rejects)),
             overwrite,
+            evolve,
+            column_names(reset),
         )
         self._unit_is_checked = time is None or time_unit is not None
         self._lock = threading.RLock()
@@ -298,6 +311,11 @@ class Pipeline:
         model = from_description(described["operator"], saved, len(described["inputs"]))
         model._names = model._names or described["inputs"]
         return model
+
+    def sql(self, statement: str, parameters: Sequence[Any] = (), *, dry_run: bool = False) -> Rows:
+        """As `open_state(store).sql`, on the last commit. An edit first commits what is not yet."""
+        with self._lock:
+            return Rows(*self._core.sql(statement, sql_parameters(parameters), dry_run))
 
     def close(self) -> None:
         """Commits the calls that did not, and lets go of the store. Held rows stay in it."""

@@ -5,6 +5,7 @@
 
 #include <rocksdb/write_batch.h>
 
+#include "state/history.hpp"
 #include "state/rocks/table_file.hpp"
 #include "stillwell/core/checksum.hpp"
 
@@ -40,7 +41,6 @@ void cut(const Changes& changes, std::uint64_t commit, Header& header,
 }
 
 void write_batch(const Database& database, std::span<const Record> records, std::uint64_t bytes) {
-  constexpr std::size_t kRecordOverhead = 64;
   rocksdb::WriteBatch batch{bytes + (kRecordOverhead * records.size())};
   for (const Record& record : records) {
     const std::string sum = checksum(record.key, record.bytes);
@@ -66,6 +66,7 @@ void write_table(const Database& database, std::span<Record> records) {
 
 Header append(const Database& database, std::uint64_t commit, std::span<const Changes> all) {
   Header header;
+  header.time = detail::wall_clock();
   std::vector<Record> records{{header_key(commit), {}}};
   for (const Changes& changes : all) cut(changes, commit, header, records);
   const std::string encoded = header.encode();

@@ -152,6 +152,7 @@ std::string Header::encode() const {
   std::string out;
   append_big_endian(out, bytes, 8);
   append_big_endian(out, changes, 8);
+  append_big_endian(out, static_cast<std::uint64_t>(time.time_since_epoch().count()), 8);
   for (const auto& [bucket, records] : buckets) {
     append_bucket(out, bucket);
     append_big_endian(out, records, 4);
@@ -162,6 +163,7 @@ std::string Header::encode() const {
 Header Header::decode(std::string_view bytes) {
   ByteReader in{bytes};
   Header header{.buckets = {}, .bytes = take_big_endian(in, 8), .changes = take_big_endian(in, 8)};
+  header.time = Time{Duration{static_cast<std::int64_t>(take_big_endian(in, 8))}};
   const auto part = [&] { return static_cast<std::uint32_t>(take_big_endian(in, 4)); };
   while (!in.done()) header.buckets.push_back({{part(), part(), part()}, part()});
   return header;

@@ -64,10 +64,14 @@ struct Header {
   std::vector<Share> buckets;
   std::uint64_t bytes = 0;
   std::uint64_t changes = 0;
+  Time time = kNoTime;
 
   [[nodiscard]] std::string encode() const;
   static Header decode(std::string_view bytes);
 };
+
+/// About what a record takes beyond its changes.
+inline constexpr std::uint64_t kRecordOverhead = 64;
 
 /// One of a bucket's records.
 struct RecordId {

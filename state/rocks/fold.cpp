@@ -11,6 +11,10 @@ void compact(const Database& database, rocksdb::ColumnFamilyHandle* family,
              const rocksdb::Slice* last) {
   rocksdb::CompactRangeOptions options;
   options.exclusive_manual_compaction = false;
+  // Small files of retained records would otherwise only be moved, and pile up.
+  if (last != nullptr) {
+    options.bottommost_level_compaction = rocksdb::BottommostLevelCompaction::kForceOptimized;
+  }
   database.check(database.db().CompactRange(options, family, nullptr, last));
 }
 
@@ -41,9 +45,9 @@ bool fold(std::unique_ptr<View> view, const std::atomic<bool>& give_up) {
   return true;
 }
 
-void delete_records(const Database& database, std::uint64_t folded) {
+void delete_records(const Database& database, std::uint64_t first_retained) {
   database.check(
-      database.db().DeleteRange({}, database.log(), header_key(0), header_key(folded + 1)));
+      database.db().DeleteRange({}, database.log(), header_key(0), header_key(first_retained)));
 }
 
 void purge_records(const Database& database, std::uint64_t folded) {

@@ -13,11 +13,12 @@ namespace stillwell::rocks {
 /// False, with nothing changed, if it was told to give up.
 bool fold(std::unique_ptr<View> view, const std::atomic<bool>& give_up);
 
-/// Deletes the records up to a commit. Nothing reads those at or below the mark, so a crash before
-/// this only leaves them to the next fold.
-void delete_records(const Database& database, std::uint64_t folded);
+/// Deletes the records before a commit, which must all be folded. Those are only history, so a
+/// crash before this only leaves them to the next fold.
+void delete_records(const Database& database, std::uint64_t first_retained);
 
-/// Frees the space of deleted records. Those that an older view can still see are copied instead.
+/// Frees the space of deleted records. Those that are retained, or that an older view can still
+/// see, are copied instead.
 void purge_records(const Database& database, std::uint64_t folded);
 
 /// Rewrites the entries as one sorted run, without those that were superseded.

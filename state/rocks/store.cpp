@@ -1,3 +1,5 @@
+#include "state/rocks/store.hpp"
+
 #include <algorithm>
 #include <chrono>
 #include <future>
@@ -7,14 +9,15 @@
 
 #include <unistd.h>
 
+#include <fmt/format.h>
+
 #include "state/rocks/append.hpp"
 #include "state/rocks/fold.hpp"
 #include "state/rocks/marker.hpp"
 #include "state/rocks/table_file.hpp"
 #include "stillwell/core/error.hpp"
 
-namespace stillwell {
-namespace rocks {
+namespace stillwell::rocks {
 namespace {
 
 constexpr std::uint64_t kMiB = std::uint64_t{1} << 20;
@@ -72,15 +75,25 @@ class RocksStore final : public Store {
     failed_ = false;
   }
 
+  void prepare(const Retention& retention, const Operators& /*operators*/) override {
+    const std::scoped_lock lock{mutex_};
+    retention_ = retention;
+  }
+
   [[nodiscard]] std::unique_ptr<Snapshot> snapshot() const override { return view(); }
   [[nodiscard]] std::string name() const override { return "store " + folder_.string(); }
-  [[nodiscard]] std::string location() const override { return folder_; }
+  [[nodiscard]] std::string identity() const override { return rocks::identity(folder_); }
   [[nodiscard]] std::uint64_t folds() const override { return folds_; }
 
  private:
   [[nodiscard]] std::unique_ptr<View> view() const {
     const std::scoped_lock lock{mutex_};
     return std::make_unique<View>(database_, log_);
+  }
+
+  [[nodiscard]] Retention retention() const {
+    const std::scoped_lock lock{mutex_};
+    return retention_;
   }
 
   /// True if the log has too many small files, of which each short run leaves one.
@@ -143,11 +156,12 @@ class RocksStore final : public Store {
   void fold_now(std::unique_ptr<View> all) {
     purge();
     const std::uint64_t folded = all->commit();
+    const std::uint64_t first_retained = all->first_retained(retention());
     if (!fold(std::move(all), give_up_)) return;
     {
       // No view may get the old log together with a database that has lost its records.
       const std::scoped_lock lock{mutex_};
-      delete_records(*database_, folded);
+      delete_records(*database_, first_retained);
       retired_ = std::exchange(log_, log_->after(folded));
     }
     unpurged_ = folded;
@@ -172,7 +186,6 @@ class RocksStore final : public Store {
   /// Leaves each key once, so that the size and the time to load depend on the state alone. It must
   /// be paid for by what was written since the last time.
   void tidy() {
-    constexpr std::uint64_t kRecordOverhead = 48;
     constexpr std::uint64_t kLeastSurplus = std::uint64_t{64} << 10;
     const Files entries = database_->files(database_->entries());
     const std::uint64_t surplus =
@@ -189,10 +202,11 @@ class RocksStore final : public Store {
   Marker marker_;
   pid_t process_ = ::getpid();
 
-  /// Guards these two pointers, and keeps a commit from going to a log that is being replaced.
+  /// Guards these three, and keeps a commit from going to a log that is being replaced.
   mutable std::mutex mutex_;
   std::shared_ptr<const Database> database_;
   std::shared_ptr<Log> log_;
+  Retention retention_;
 
   // The committing thread's.
   std::uint64_t commit_ = 0;
@@ -217,31 +231,32 @@ class RocksStore final : public Store {
 
 std::filesystem::path folder_of(const std::string& location) {
   if (location.empty()) throw UsageError("a store needs the name of a folder");
-  // Only the scheme is shown: the rest of a URL may hold a password.
-  if (const std::size_t end = location.find("://"); end != std::string::npos) {
-    throw UsageError("a store is a folder; there is no store for " + location.substr(0, end + 3));
-  }
   // Absolute, since files are made in it later, when the process may have changed its folder.
   return std::filesystem::absolute(location);
 }
 
 }  // namespace
-}  // namespace rocks
+
+std::string identity(const std::string& location) {
+  const std::optional<detail::FileStatus> folder = detail::File::status(location);
+  if (!folder) throw UsageError("there is no store at " + location);
+  return fmt::format("{}-{}", folder->device, folder->inode);
+}
 
 std::shared_ptr<Store> open_store(const std::string& location, const StoreOptions& options) {
-  return std::make_shared<rocks::RocksStore>(rocks::folder_of(location), options);
+  return std::make_shared<RocksStore>(folder_of(location), options);
 }
 
 std::unique_ptr<Snapshot> open_snapshot(const std::string& location) {
-  const std::filesystem::path folder = rocks::folder_of(location);
+  const std::filesystem::path folder = folder_of(location);
   // A writer may delete a file between our listing it and opening it. That shows as a failure or
   // as a missing commit, and is gone at the next attempt. Damage is not.
   constexpr int kAttempts = 20;
   for (int attempt = 1;; ++attempt) {
-    const std::uint64_t noted = rocks::Marker::read(folder);
+    const std::uint64_t noted = Marker::read(folder);
     try {
-      const auto database = std::make_shared<rocks::Database>(folder, rocks::Database::Mode::Read);
-      return std::make_unique<rocks::View>(database, rocks::read_log(*database, noted));
+      const auto database = std::make_shared<Database>(folder, Database::Mode::Read);
+      return std::make_unique<View>(database, read_log(*database, noted));
     } catch (const StoreError&) {
       if (attempt == kAttempts) throw;
       std::this_thread::sleep_for(std::chrono::milliseconds{attempt});
@@ -249,4 +264,4 @@ std::unique_ptr<Snapshot> open_snapshot(const std::string& location) {
   }
 }
 
-}  // namespace stillwell
+}  // namespace stillwell::rocks

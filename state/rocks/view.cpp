@@ -7,6 +7,7 @@
 
 #include <fmt/format.h>
 
+#include "state/history.hpp"
 #include "stillwell/core/checksum.hpp"
 #include "stillwell/core/text.hpp"
 
@@ -97,6 +98,39 @@ std::string_view View::read_record(Bucket bucket, RecordId id,
       read(*database_, options_, database_->log(), record_key(bucket, id), buffer, what);
   if (!record) database_->fail(what() + " is missing");
   return *record;
+}
+
+std::optional<Header> View::read_header(std::uint64_t commit) const {
+  rocksdb::PinnableSlice buffer;
+  const auto bytes = read(*database_, options_, database_->log(), header_key(commit), buffer,
+                          [&] { return fmt::format("the header of commit {}", commit); });
+  return bytes ? std::optional{Header::decode(*bytes)} : std::nullopt;
+}
+
+std::vector<Version> View::history(const Lookup& wanted) const {
+  std::vector<Version> found;
+  rocksdb::PinnableSlice buffer;
+  for (std::uint64_t commit = commit_; const auto header = read_header(commit); --commit) {
+    const auto share = std::ranges::find(header->buckets, wanted.bucket, &Header::Share::bucket);
+    for (std::uint32_t part = 0; share != header->buckets.end() && part < share->records; ++part) {
+      const std::string_view record = read_record(wanted.bucket, {commit, part}, buffer);
+      if (detail::find_in_changes(record, wanted.key, {commit, header->time}, found)) break;
+    }
+  }
+  std::ranges::reverse(found);
+  return found;
+}
+
+std::uint64_t View::first_retained(const Retention& retention) const {
+  Time newest = kNoTime;
+  std::uint64_t total = 0;
+  std::uint64_t commit = commit_;
+  for (; const auto header = read_header(commit); --commit) {
+    newest = std::max(newest, header->time);
+    total += header->bytes + (kRecordOverhead * header->buckets.size());
+    if (!retention.keeps(newest - header->time, commit_ - commit, total)) break;
+  }
+  return commit + 1;
 }
 
 Overlay View::overlay(Bucket bucket) const {

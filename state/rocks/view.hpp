@@ -31,12 +31,18 @@ class View final : public Snapshot {
   [[nodiscard]] std::uint64_t commit() const override { return commit_; }
   void get(std::span<const Lookup> wanted, const Found& visit) const override;
   void scan(Bucket bucket, const Visitor& visit) const override;
+  [[nodiscard]] std::vector<Version> history(const Lookup& wanted) const override;
+
+  /// The oldest commit that is within the limits, or the one after this if none is.
+  [[nodiscard]] std::uint64_t first_retained(const Retention& retention) const;
 
   [[nodiscard]] const Database& database() const { return *database_; }
   [[nodiscard]] const Log& log() const { return *log_; }
   [[nodiscard]] Overlay overlay(Bucket bucket) const;
 
  private:
+  /// Nothing if the commit's records have been deleted.
+  [[nodiscard]] std::optional<Header> read_header(std::uint64_t commit) const;
   /// The record without its checksum, in `buffer`.
   std::string_view read_record(Bucket bucket, RecordId id, rocksdb::PinnableSlice& buffer) const;
   void get_entries(std::span<const Lookup> wanted, std::span<const std::size_t> places,

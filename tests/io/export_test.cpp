@@ -64,7 +64,7 @@ std::vector<Entries> states_in(const Store& store) {
   std::vector<Entries> shards;
   shards.reserve(kShards);
   for (std::uint32_t shard = 0; shard < kShards; ++shard) {
-    shards.push_back(scan(*store.snapshot(), {detail::table_of(0), shard}));
+    shards.push_back(scan(*store.snapshot(), {detail::kFirstStageTable, shard}));
   }
   return shards;
 }

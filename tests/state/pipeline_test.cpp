@@ -91,6 +91,9 @@ class Failing final : public Store {
     if (left_ == 0) throw StoreError("the disk is gone");
   }
   [[nodiscard]] std::unique_ptr<Snapshot> snapshot() const override { return store_->snapshot(); }
+  void prepare(const Retention& retention, const Operators& operators) override {
+    store_->prepare(retention, operators);
+  }
   [[nodiscard]] std::string name() const override { return "failing"; }
 
  private:

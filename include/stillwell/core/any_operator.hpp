@@ -11,6 +11,7 @@
 
 #include "stillwell/core/column.hpp"
 #include "stillwell/core/operator.hpp"
+#include "stillwell/core/schema.hpp"
 
 namespace stillwell {
 
@@ -115,6 +116,10 @@ enum class Pace : std::uint8_t {
   Map,
 };
 
+/// Makes a state's bytes from those that an older version stored under its own schema.
+using Upgrade =
+    std::function<std::string(std::int64_t version, const Value& schema, std::string_view bytes)>;
+
 /// Everything about a configured operator but its code.
 struct Signature {
   /// The job-file form, from which a `Catalogue` can make the operator again.
@@ -135,6 +140,9 @@ struct Signature {
   /// The columns that its parameters name as its inputs, if they do, in the order that it takes
   /// them.
   std::vector<NamedInput> named_inputs{};
+  /// The declaration, or for a chain each step's. A stateful map has none.
+  std::vector<const OperatorInfo*> declared{};
+  Upgrade upgrade{};
 
   [[nodiscard]] const std::string& name() const { return description["op"].as_string(); }
   /// What a saved state must agree in to be loaded.
@@ -163,6 +171,9 @@ class AnyOperator {
   /// This operator with only the named output.
   [[nodiscard]] AnyOperator pick(std::string_view output) const;
 
+  /// The bytes of the state of a key that has seen no row.
+  [[nodiscard]] std::string initial_state() const;
+
   /// An array with one slot, which has the state in `bytes`. Throws `StoreError` if they are none.
   [[nodiscard]] std::unique_ptr<StateArray> load_one(std::string_view bytes) const;
 
@@ -188,6 +199,21 @@ class AnyOperator {
 };
 
 namespace detail {
+
+/// From `static State upgrade(std::int64_t version, const Value& old)`, if the state has that.
+template <class State>
+Upgrade upgrade_of() {
+  if constexpr (requires { State::upgrade(std::int64_t{}, Value{}); }) {
+    return [](std::int64_t version, const Value& schema, std::string_view bytes) {
+      const State state = State::upgrade(version, decode_state(schema, bytes));
+      OutputArchive archive;
+      archive(state);
+      return std::string{archive.bytes.view()};
+    };
+  } else {
+    return {};
+  }
+}
 
 /// The field names of a chain's state: its steps' names, numbered from 2 where they repeat.
 std::vector<std::string> step_names(const std::vector<std::string>& operators);

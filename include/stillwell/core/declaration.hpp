@@ -16,6 +16,9 @@ namespace stillwell {
 
 enum class ParamType : std::uint8_t { Number, Integer, Boolean, Choice, Extent, Array, Text };
 
+/// How a parameter may change from one run to the next, while the states stay sound.
+enum class Evolves : std::uint8_t { Never, Upward, Freely };
+
 struct ParamInfo {
   std::string name;
   std::string help;
@@ -26,6 +29,7 @@ struct ParamInfo {
   Value default_value{};
   bool required = false;
   bool counts_inputs = false;
+  Evolves evolves = Evolves::Never;
 
   /// What it accepts, such as `a number in (0, 1]`.
   [[nodiscard]] std::string accepts() const;
@@ -48,7 +52,7 @@ struct OperatorInfo {
   std::string help;
   /// Longer text for the reference page: the method, its edge cases and the state's size.
   std::string details{};
-  /// Goes up when the state's fields or their meaning change.
+  /// Goes up when the state's meaning changes. `State::upgrade` then takes the older ones.
   std::int64_t state_version = 1;
   std::vector<ParamInfo> params{};
   std::vector<OutputInfo> outputs{};
@@ -157,6 +161,12 @@ class Declaration {
   /// The parameter before this call is the number of inputs. A `Catalogue` fills it in.
   Declaration& counts_inputs() {
     info_.params.back().counts_inputs = true;
+    return *this;
+  }
+
+  /// The states stay sound if the parameter before this call changes so.
+  Declaration& evolves(Evolves how = Evolves::Freely) {
+    info_.params.back().evolves = how;
     return *this;
   }
 

@@ -229,7 +229,9 @@ Signature signature_of(const Op& op) {
           .pace = LookAheadOperator<Op> ? Pace::LookAhead : Pace::Row,
           .can_merge = Mergeable<Op> && op.can_merge(),
           .can_forecast = Forecaster<Op>,
-          .fills_missing = op.fills_missing()};
+          .fills_missing = op.fills_missing(),
+          .declared = {&Op::declaration().info()},
+          .upgrade = detail::upgrade_of<typename Op::State>()};
 }
 
 /// `op` with its type erased.

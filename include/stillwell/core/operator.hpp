@@ -49,8 +49,8 @@ concept RowOperator =
 /// `flush(State&, emit)`. Each calls `emit(output, time)` for the rows that it now answers.
 ///
 /// Every row gets one result, in order, with its own time. A missing row is given to `update`, and
-/// changes no other row's result. `flush` answers all that wait, and ends the segment. `Waiting`
-/// does the bookkeeping.
+/// changes no other row's result. `flush` answers all that wait, and ends a window's segment.
+/// `Waiting` does the bookkeeping.
 template <class Op>
 concept LookAheadOperator =
     Operator<Op> && requires(const Op op, typename Op::State state, typename Op::Input input,

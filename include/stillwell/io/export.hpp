@@ -6,6 +6,7 @@
 #include <string_view>
 #include <vector>
 
+#include "stillwell/core/catalogue.hpp"
 #include "stillwell/state/shards.hpp"
 #include "stillwell/state/store.hpp"
 
@@ -52,6 +53,8 @@ SourcePositions parse_source_positions(std::string_view name);
 
 struct ImportOptions {
   SourcePositions positions = SourcePositions::Check;
+  /// If given, the states of its operators are checked by those, and get their derived values.
+  const Catalogue* catalogue = nullptr;
 };
 
 /// Adds an export to a store in one commit, which is built in memory. `-` is standard input.

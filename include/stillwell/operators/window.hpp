@@ -189,7 +189,8 @@ class Rolling : public OperatorBase<Op, Params> {
     return declare_options(Declaration<Params>(std::move(name), std::move(help))
                                .param("window", &Params::window, kWindowRows,
                                       "A duration T covers (t - T, t], up to the current row.")
-                               .required());
+                               .required()
+                               .evolves(Evolves::Upward));
   }
 
   /// Adds the parameters that come after `window`.
@@ -201,8 +202,10 @@ class Rolling : public OperatorBase<Op, Params> {
         .param("min_periods", &Params::min_periods, at_least(0).at_most(kMaxWindowRows),
                "The fewest values that give a result. Unless given: all of a window of rows, or 1 "
                "for a duration.")
+        .evolves()
         .param("max_rows", &Params::max_rows, kWindowRows,
-               "The most rows that a duration holds. Past it, the oldest leave early.");
+               "The most rows that a duration holds. Past it, the oldest leave early.")
+        .evolves(Evolves::Upward);
   }
 
  private:

@@ -66,6 +66,10 @@ struct Job {
   std::optional<WorkerCount> workers{};
   /// About the most bytes that keys may take. Past it, cold ones are left to the store.
   std::optional<std::int64_t> memory_limit{};
+  /// The store keeps its latest commits as history: those within so long of the newest, up to so
+  /// many bytes. Unless given, a day and 8 MiB.
+  std::optional<Duration> history{};
+  std::optional<std::int64_t> history_size{};
 
   std::vector<Stage> stages{};
 
@@ -78,6 +82,15 @@ struct Job {
   void check() const;
   /// The columns that the stages add, in order.
   [[nodiscard]] std::vector<OutputColumn> outputs() const;
+};
+
+/// What to do about a job that is not the one that wrote the store. docs/changing.md has the rules.
+struct JobChange {
+  /// Keeps the states under changed parameters, where that is sound.
+  bool evolve = false;
+  /// Drops these stages' states and timers. Runs that ask for it in a row do so once, so that a
+  /// command can be repeated after a crash.
+  std::vector<std::string> reset{};
 };
 
 /// Reads `s`, `ms`, `us` or `ns`, and throws `UsageError` for anything else.

@@ -186,6 +186,10 @@ class TypedMapStates final : public MapStates {
 /// string, or a struct of them with `STILLWELL_FIELDS`; or an optional or a vector of that, to emit
 /// no row or several. `on_timer` may also return nothing.
 ///
+/// From run to run, `State` may gain, lose or widen fields. For any other change, give it a higher
+/// `static constexpr int kVersion` (1 unless given), and
+/// `static State upgrade(std::int64_t version, const Value& old)`.
+///
 /// What a handler does must follow from its state and its row alone: after a crash, or a throw for
 /// another row, it may be given a row again. If it throws, its row leaves no trace. Workers
 /// call copies of the handlers at the same time, for different keys.
@@ -196,9 +200,11 @@ AnyOperator stateful_map(OnRow on_row, OnTimer on_timer = {}) {
   detail::for_each_output(typename States::Output{}, [&]<class T>(const char* name, const T&) {
     outputs.push_back({name, detail::output_type<T>()});
   });
-  return {detail::map_signature(schema_of<State>(), std::move(outputs),
-                                !std::same_as<OnTimer, detail::NoTimers>),
-          [on_row = std::move(on_row), on_timer = std::move(on_timer)] {
+  Signature signature = detail::map_signature(schema_of<State>(), std::move(outputs),
+                                              !std::same_as<OnTimer, detail::NoTimers>);
+  if constexpr (requires { State::kVersion; }) signature.state_version = State::kVersion;
+  signature.upgrade = detail::upgrade_of<State>();
+  return {std::move(signature), [on_row = std::move(on_row), on_timer = std::move(on_timer)] {
             return std::make_unique<States>(on_row, on_timer);
           }};
 }

@@ -8,6 +8,7 @@
 #include <span>
 #include <string>
 
+#include "stillwell/state/edit.hpp"
 #include "stillwell/state/frame.hpp"
 #include "stillwell/state/job.hpp"
 #include "stillwell/state/sink.hpp"
@@ -51,8 +52,9 @@ struct Stats {
   std::uint64_t keys_in_memory = 0;
   std::uint64_t keys_evicted = 0;
   WorkerReport workers{};
-  /// Why there is no control socket, if there should be one.
-  std::string control_failure{};
+  /// What opening the pipeline has to tell: what a changed job lost, or that there is no control
+  /// socket.
+  std::vector<std::string> notices{};
   std::uint64_t commits = 0;
   std::uint64_t folds = 0;
   /// What numbers in the time column count, once that is settled.
@@ -109,9 +111,9 @@ class Pipeline {
  public:
   /// Takes up the store's last commit. With no store, nothing outlives the pipeline. With
   /// `rejects`, bad rows go there instead of stopping the work. Throws `UsageError` if the job is
-  /// invalid, or is not the one that wrote the store.
+  /// invalid, or differs from the one that wrote the store in a way that `change` does not settle.
   explicit Pipeline(Job job, std::shared_ptr<Store> store = nullptr,
-                    std::unique_ptr<Sink> rejects = nullptr);
+                    std::unique_ptr<Sink> rejects = nullptr, const JobChange& change = {});
   Pipeline(Pipeline&&) noexcept;
   Pipeline& operator=(Pipeline&&) noexcept;
   ~Pipeline();
@@ -137,6 +139,11 @@ class Pipeline {
   /// Takes the source's rows from its committed position to its end. Without rejects, a bad row
   /// throws `BadRowError` once the rows before it are committed.
   void run(Source& source, Sink& sink, const RunOptions& options = {});
+
+  /// Commits, and then edits its store as `edit_store` does.
+  std::uint64_t edit(const Editor& editor);
+  /// Its last commit. Throws `UsageError` if it has no store.
+  [[nodiscard]] std::unique_ptr<Snapshot> snapshot() const;
 
   /// Changes the number of workers, from the next batch on. Any thread may call it at any time.
   Rescaled rescale(WorkerCount workers);

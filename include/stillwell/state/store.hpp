@@ -4,6 +4,7 @@
 #include <compare>
 #include <cstdint>
 #include <functional>
+#include <map>
 #include <memory>
 #include <optional>
 #include <span>
@@ -11,6 +12,7 @@
 #include <string_view>
 #include <vector>
 
+#include "stillwell/core/any_operator.hpp"
 #include "stillwell/core/archive.hpp"
 #include "stillwell/core/buffer.hpp"
 
@@ -47,6 +49,10 @@ class Changes {
     append_length(bytes_, 0);
   }
 
+  void add(const Change& change) {
+    change.value ? put(change.key, *change.value) : erase(change.key);
+  }
+
   void reserve(std::size_t bytes) { bytes_.reserve(bytes); }
 
   [[nodiscard]] Bucket bucket() const { return bucket_; }
@@ -65,9 +71,24 @@ class Changes {
   Buffer bytes_;
 };
 
+/// Calls `visit` with each change in what `Changes::bytes` gave.
+template <class Visit>
+void for_each_change(std::string_view bytes, const Visit& visit) {
+  for (ByteReader in{bytes}; !in.done();) visit(Changes::read(in));
+}
+
 struct Lookup {
   Bucket bucket;
   std::string_view key;
+};
+
+/// What one commit did to a key.
+struct Version {
+  std::uint64_t commit = 0;
+  /// By the wall clock.
+  Time time = kNoTime;
+  /// Nothing if it deleted the key.
+  std::optional<std::string> value{};
 };
 
 /// A store as one commit left it. Later commits do not change it, and it may outlive its `Store`.
@@ -86,7 +107,26 @@ class Snapshot {
   virtual void get(std::span<const Lookup> wanted, const Found& visit) const = 0;
   /// Visits each key of the bucket once, in no set order.
   virtual void scan(Bucket bucket, const Visitor& visit) const = 0;
+  /// The key's changes in the commits that are retained, oldest first.
+  [[nodiscard]] virtual std::vector<Version> history(const Lookup& wanted) const = 0;
 };
+
+/// A store retains at least the latest commits that are within all of these limits.
+struct Retention {
+  static constexpr std::uint64_t kCommits = 10'000;
+
+  /// Back from the newest commit.
+  Duration span{};
+  std::uint64_t bytes = 0;
+
+  /// Whether a commit is retained, given how many come after it, and its and their bytes.
+  [[nodiscard]] bool keeps(Duration age, std::uint64_t later, std::uint64_t total) const {
+    return age < span && later < kCommits && total <= bytes;
+  }
+};
+
+/// Stages' operators, by the tables of their states.
+using Operators = std::map<std::uint32_t, AnyOperator>;
 
 /// Where commits go. One thread at a time may call `commit`; any thread may call the rest.
 class Store {
@@ -97,6 +137,13 @@ class Store {
   /// appears at most once. After a throw the outcome is unknown until the store is opened again.
   virtual void commit(std::span<const Changes> changes) = 0;
   [[nodiscard]] virtual std::unique_ptr<Snapshot> snapshot() const = 0;
+  /// The same for a reader of keys that no commit changes meanwhile. Each read may show any commit
+  /// from the present one on, so it need hold nothing open.
+  [[nodiscard]] virtual std::unique_ptr<Snapshot> glance() const { return snapshot(); }
+
+  /// For the commits from now on: the history to keep, which is otherwise none, and the operators,
+  /// for a store that shows derived values. No commit may be on its way.
+  virtual void prepare(const Retention& retention, const Operators& operators) = 0;
 
   /// Ends its background work after the last commit, and throws if that work met damage or failed.
   /// Every commit is durable either way. The destructor does the same, but cannot throw.
@@ -104,8 +151,8 @@ class Store {
 
   /// What messages call it.
   [[nodiscard]] virtual std::string name() const = 0;
-  /// Its folder, by which commands find the pipeline that has it open, or empty.
-  [[nodiscard]] virtual std::string location() const { return {}; }
+  /// A file name by which commands find the pipeline that has it open, or empty.
+  [[nodiscard]] virtual std::string identity() const { return {}; }
   /// How many times old commits have been folded since it was opened.
   [[nodiscard]] virtual std::uint64_t folds() const { return 0; }
 
@@ -122,16 +169,21 @@ struct StoreOptions {
   /// there is twice as much, so these bound the store's size and the time to open it.
   std::uint64_t fold_after_bytes = std::uint64_t{256} << 20;
   std::uint64_t fold_after_records = 32'768;
+  /// For how long a commit or a read tries to reach a server that has gone.
+  Duration reconnect_for = std::chrono::minutes{1};
 };
 
 /// A store that lasts as long as the object does.
 std::shared_ptr<Store> memory_store();
 
-/// Opens the RocksDB store in a folder for writing, and makes it if the folder is new or empty.
-/// Throws `StoreError` at once if another writer has it.
+/// Opens a store for writing, and makes it if it is new. The location is a folder, for RocksDB, or
+/// a `postgresql://` URL. Throws `StoreError` at once if another writer has it.
 std::shared_ptr<Store> open_store(const std::string& location, const StoreOptions& options = {});
 
-/// The newest commit of the store in a folder. It writes nothing, and is safe beside a writer.
+/// The newest commit of a store. It writes nothing, and is safe beside a writer.
 std::unique_ptr<Snapshot> open_snapshot(const std::string& location);
+
+/// A location as messages may give it: with no password.
+std::string store_name(const std::string& location);
 
 }  // namespace stillwell

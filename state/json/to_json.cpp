@@ -1,4 +1,4 @@
-#include "io/export/to_json.hpp"
+#include "state/json/to_json.hpp"
 
 #include <algorithm>
 #include <bit>
@@ -6,11 +6,11 @@
 
 #include <fmt/format.h>
 
-#include "io/export/format.hpp"
+#include "state/json/spelling.hpp"
 #include "state/record.hpp"
 #include "stillwell/core/text.hpp"
 
-namespace stillwell::exports {
+namespace stillwell::json {
 namespace {
 
 /// Writes a comma before each item but the first.
@@ -126,6 +126,28 @@ void write_element(Buffer& out, const Value& schema, ByteReader& in, std::string
   write_tagged(out, "$some", [&] { out.append(element); });
 }
 
+/// A map as an object. False, with nothing written or read, if a key is not a plain string.
+bool write_members(Buffer& out, const Value::List& map, ByteReader& in) {
+  const std::size_t start = out.size();
+  ByteReader rest = in;
+  const std::uint64_t count = rest.take_length();
+  out.append('{');
+  for (Commas commas{out}; commas.count() < count;) {
+    commas.next();
+    const std::size_t key = out.size();
+    write_state(out, map[1], rest);
+    if (out.view()[key] != '"') {
+      out.truncate(start);
+      return false;
+    }
+    out.append(':');
+    write_state(out, map[2], rest);
+  }
+  out.append('}');
+  in = rest;
+  return true;
+}
+
 bool write_compound(Buffer& out, const Value::List& form, ByteReader& in) {
   const auto is = [&](const char* name, std::size_t size) {
     return form.size() == size && form.front() == Value{name};
@@ -143,6 +165,7 @@ bool write_compound(Buffer& out, const Value::List& form, ByteReader& in) {
   const bool is_map = is("map", 3);
   const bool is_array = is("array", 3);
   if (form.size() != 1 && !is_map && !is_array) return false;
+  if (is_map && has_text_keys(form) && write_members(out, form, in)) return true;
   const auto count = is_array ? static_cast<std::uint64_t>(form[1].as_integer()) : in.take_length();
   out.append('[');
   for (Commas commas{out}; commas.count() < count;) {
@@ -237,7 +260,7 @@ void write_state(Buffer& out, const Value& schema, ByteReader& in) {
     Commas commas{out};
     for (const auto& [name, type] : schema.as_object()) {
       commas.next();
-      append_json_string(out, member_name(name));
+      append_json_string(out, spell(name));
       out.append(':');
       write_state(out, type, in);
     }
@@ -247,6 +270,13 @@ void write_state(Buffer& out, const Value& schema, ByteReader& in) {
   if (schema.is<Value::List>() && write_compound(out, schema.as_list(), in)) return;
   if (schema.is<std::string>() && write_simple(out, schema.as_string(), in)) return;
   throw StoreError("a schema has the unknown type " + schema.json());
+}
+
+std::string_view take_state(const Value& schema, ByteReader& in) {
+  const std::string_view all = ByteReader{in}.take_rest();
+  Buffer ignored;
+  write_state(ignored, schema, in);
+  return all.substr(0, all.size() - ByteReader{in}.take_rest().size());
 }
 
 std::uint64_t write_hold(Buffer& out, ByteReader& in) {
@@ -279,4 +309,4 @@ std::uint64_t write_rows(Buffer& out, ByteReader& in) {
   return commas.count();
 }
 
-}  // namespace stillwell::exports
+}  // namespace stillwell::json

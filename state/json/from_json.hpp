@@ -13,7 +13,7 @@
 
 // The way back from to_json.hpp. JSON that does not fit throws `InputError`, which names the field.
 
-namespace stillwell::exports {
+namespace stillwell::json {
 
 using Json = simdjson::dom::element;
 
@@ -42,6 +42,9 @@ class Fields {
   std::vector<simdjson::dom::key_value_pair> left_;
 };
 
+/// The result is valid until this thread's next call.
+Json parse(std::string_view text);
+
 simdjson::dom::array read_list(Json json);
 std::uint64_t read_count(Json json);
 std::string read_text(Json json);
@@ -59,4 +62,4 @@ struct RowLimits {
 std::uint64_t read_hold(Buffer& out, Json json, const RowLimits& limits);
 std::uint64_t read_rows(Buffer& out, Json json, const RowLimits& limits);
 
-}  // namespace stillwell::exports
+}  // namespace stillwell::json

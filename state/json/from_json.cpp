@@ -1,4 +1,4 @@
-#include "io/export/from_json.hpp"
+#include "state/json/from_json.hpp"
 
 #include <algorithm>
 #include <bit>
@@ -9,11 +9,11 @@
 
 #include <fmt/format.h>
 
-#include "io/export/format.hpp"
+#include "state/json/spelling.hpp"
 #include "state/record.hpp"
 #include "stillwell/core/text.hpp"
 
-namespace stillwell::exports {
+namespace stillwell::json {
 namespace {
 
 using simdjson::dom::element_type;
@@ -68,15 +68,9 @@ bool parse_hex(std::string_view digits, T& number) {
 
 std::string read_hex(Json json) {
   constexpr std::string_view kWanted = "bytes in hexadecimal";
-  const auto digits = expect<std::string_view>(json, kWanted);
-  if (digits.size() % 2 != 0) refuse(kWanted, json);
-  std::string bytes;
-  for (std::size_t at = 0; at < digits.size(); at += 2) {
-    std::uint8_t byte = 0;
-    if (!parse_hex(digits.substr(at, 2), byte)) refuse(kWanted, json);
-    bytes += static_cast<char>(byte);
-  }
-  return bytes;
+  std::optional<std::string> bytes = from_hex(expect<std::string_view>(json, kWanted));
+  if (!bytes) refuse(kWanted, json);
+  return std::move(*bytes);
 }
 
 bool read_bool(Json json) { return expect<bool>(json, "true or false"); }
@@ -155,6 +149,19 @@ Value read_tree(Json json) {
   return items;
 }
 
+void read_members(Buffer& out, const Value::List& map, Json json) {
+  Buffer members;
+  std::uint64_t count = 0;
+  for (const auto [name, value] : expect<simdjson::dom::object>(json, "an object")) {
+    if (map[1].is<Value::List>()) append(members, false);
+    append_text_with_length(members, name);
+    read_state(members, map[2], value);
+    ++count;
+  }
+  append_length(out, count);
+  out.append(members.view());
+}
+
 bool read_compound(Buffer& out, const Value::List& form, Json json) {
   const auto is = [&](const char* name, std::size_t size) {
     return form.size() == size && form.front() == Value{name};
@@ -173,6 +180,10 @@ bool read_compound(Buffer& out, const Value::List& form, Json json) {
   const bool is_map = is("map", 3);
   const bool is_array = is("array", 3);
   if (form.size() != 1 && !is_map && !is_array) return false;
+  if (is_map && has_text_keys(form) && json.is_object()) {
+    read_members(out, form, json);
+    return true;
+  }
   const simdjson::dom::array items = read_list(json);
   if (!is_array) {
     append_length(out, length_of(items));
@@ -296,6 +307,15 @@ void Fields::finish() const {
   if (!left_.empty()) throw InputError(quote(left_.front().key) + " is unknown, or comes twice");
 }
 
+Json parse(std::string_view text) {
+  thread_local simdjson::dom::parser parser;
+  Json json;
+  if (parser.parse(text.data(), text.size()).get(json) != simdjson::SUCCESS) {
+    throw InputError("expected JSON, found " + quote(text));
+  }
+  return json;
+}
+
 simdjson::dom::array read_list(Json json) { return expect<simdjson::dom::array>(json, "a list"); }
 
 std::uint64_t read_count(Json json) {
@@ -316,7 +336,7 @@ void read_state(Buffer& out, const Value& schema, Json json) {
   if (schema.is<Value::Object>()) {
     Fields fields{json};
     for (const Member& field : schema.as_object()) {
-      fields.take(member_name(field.name), [&](Json one) { read_state(out, field.value, one); });
+      fields.take(spell(field.name), [&](Json one) { read_state(out, field.value, one); });
     }
     fields.finish();
     return;
@@ -348,4 +368,4 @@ std::uint64_t read_rows(Buffer& out, Json json, const RowLimits& limits) {
   return length_of(read_list(json));
 }
 
-}  // namespace stillwell::exports
+}  // namespace stillwell::json

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include <CLI/CLI.hpp>
+
+#include "commands.hpp"
+
+namespace stillwell::cli {
+
+/// The arguments of `stillwell state` and its subcommands.
+class StateCommands {
+ public:
+  explicit StateCommands(CLI::App& app);
+  StateCommands(const StateCommands&) = delete;
+  StateCommands& operator=(const StateCommands&) = delete;
+  ~StateCommands() = default;
+
+  /// Whether the subcommand takes the words that are left as a key.
+  static bool takes_key(const std::string& name) { return name == "get" || name == "history"; }
+
+  /// Runs the one that was chosen. False if none was. `more` has the words after `--`.
+  [[nodiscard]] bool run(const std::vector<std::string>& more) const;
+
+ private:
+  CLI::App* add(const char* name, const char* help);
+
+  CLI::App* state_;
+  std::string store_;
+  std::string format_ = "text";
+  std::optional<std::string> stage_;
+  TransferArguments transfer_;
+  SqlArguments sql_;
+};
+
+}  // namespace stillwell::cli

@@ -1,0 +1,257 @@
+// The tables that have a row for each of a store's entries, and can be edited.
+
+#include <cmath>
+
+#include <fmt/format.h>
+
+#include "io/ledger.hpp"
+#include "io/sql/table.hpp"
+#include "state/offsets.hpp"
+#include "stillwell/core/text.hpp"
+
+namespace stillwell::detail {
+namespace {
+
+using Role = Relation::Role;
+using Row = std::vector<Value>;
+
+struct Entry {
+  std::string key;
+  std::string bytes;
+
+  bool operator==(const Entry&) const = default;
+};
+
+/// A row's last cell is its entry, so that a change need not read it again.
+class EntryTable : public SqlTable {
+ public:
+  EntryTable(SqlSession& session, std::unique_ptr<Relation> relation)
+      : session_(&session), relation_(std::move(relation)) {
+    name = relation_->name();
+    columns.assign(relation_->columns().begin(), relation_->columns().end());
+    keys = relation_->count(Role::Key);
+    derived = relation_->count(Role::Derived);
+  }
+
+  [[nodiscard]] std::size_t pieces() const override {
+    return is_sharded(relation_->table()) ? kShards : 1;
+  }
+
+  void read(std::size_t piece, bool with_derived, Row& cells) const override {
+    scan_in_order(*session_->snapshot, {relation_->table(), static_cast<std::uint32_t>(piece)},
+                  [&](auto key, auto bytes) { add_row(key, bytes, with_derived, cells); });
+  }
+
+  void find(std::span<const Value> key, bool with_derived, Row& cells) const override {
+    const std::string wanted = relation_->key_of(key);
+    if (const auto bytes = read_entry(*session_->snapshot, lookup_of(relation_->table(), wanted))) {
+      add_row(wanted, *bytes, with_derived, cells);
+    }
+  }
+
+  void change(const std::string* id, std::optional<Cells> cells) override {
+    std::optional<Entry> before;
+    std::optional<Entry> after;
+    if (id != nullptr) {
+      ByteReader in{*id};
+      before = {std::string{in.take_text()}, std::string{in.take_rest()}};
+    }
+    std::string place = before ? relation_->describe(before->key) : "table " + quote(name);
+    try {
+      if (cells) {
+        const Row row = merge(before, *cells);
+        after = {relation_->key_of(row), {}};
+        place = relation_->describe(after->key);
+        after->bytes = relation_->bytes_of(row);
+      }
+      if (before != after) apply(before, after);
+    } catch (const Error& error) {
+      throw InputError(fmt::format("{}: {}. Nothing was changed", place, error.what()));
+    }
+    ++session_->changed;
+    if (session_->listed) list(before, after, *session_->listed);
+  }
+
+ protected:
+  /// The row that an INSERT fills in, whose key is left null.
+  [[nodiscard]] virtual Row blank_row() const { return Row(columns.size()); }
+  /// Lets a change to one cell take effect over another.
+  virtual void reconcile(const Row& /*before*/, Row& /*after*/) const {}
+  /// Throws unless the entries may be so changed. It may complete the new one.
+  virtual void check(const std::optional<Entry>& before, std::optional<Entry>& after) const = 0;
+
+  [[nodiscard]] Row row_of(const Entry& entry) const {
+    Row row;
+    relation_->read_key(entry.key, row);
+    relation_->read(entry.bytes, false, row);
+    return row;
+  }
+
+  SqlSession* session_;
+  std::unique_ptr<Relation> relation_;
+
+ private:
+  void add_row(std::string_view key, std::string_view bytes, bool with_derived, Row& cells) const {
+    try {
+      relation_->read_key(key, cells);
+      relation_->read(bytes, with_derived, cells);
+    } catch (const StoreError& error) {
+      throw StoreError(fmt::format("table {}, key {}: {}", quote(name), quote(key), error.what()));
+    }
+    thread_local Buffer id;
+    id.clear();
+    append_text_with_length(id, key);
+    id.append(bytes);
+    cells.emplace_back(id.view());
+  }
+
+  [[nodiscard]] Row merge(const std::optional<Entry>& before, Cells cells) const {
+    const Row old = before ? row_of(*before) : blank_row();
+    Row row = old;
+    for (std::size_t i = 0; i < columns.size(); ++i) {
+      const std::optional<Value>& cell = cells[i];
+      // An INSERT gives NULL for what it leaves out.
+      if (!cell || (!before && cell->is_null())) continue;
+      if (i >= columns.size() - derived) {
+        // A row may be inserted as it was selected.
+        if (before)
+          throw InputError(
+              fmt::format("column {} is derived, and read-only", quote(columns[i].name)));
+        continue;
+      }
+      // SQLite has NULL for NaN, so setting one to the other changes nothing.
+      if (!cell->is_null() || !old[i].is<double>() || !std::isnan(old[i].as_number()))
+        row[i] = *cell;
+    }
+    if (before) reconcile(old, row);
+    return row;
+  }
+
+  void apply(const std::optional<Entry>& before, std::optional<Entry>& after) {
+    Draft& draft = session_->draft;
+    const std::uint32_t table = relation_->table();
+    const bool stays = before && after && before->key == after->key;
+    if (after && !stays && draft.get(table, after->key))
+      throw InputError("that key is there already");
+    check(before, after);
+    if (before && !stays) draft.set(table, before->key, std::nullopt);
+    if (after) draft.set(table, after->key, after->bytes);
+    if (stays || !is_sharded(table)) return;
+    if (before) draft.note_coming_or_going(before->key);
+    if (after) draft.note_coming_or_going(after->key);
+  }
+
+  /// The cells of `row` that `other` has otherwise.
+  [[nodiscard]] Value differing(const Row& row, const Row& other) const {
+    if (row.empty()) return {};
+    std::vector<std::string> members;
+    for (std::size_t i = 0; i < columns.size() - derived; ++i) {
+      if (other.empty() ? i < keys : encode_value(row[i]) == encode_value(other[i])) continue;
+      const bool is_json = columns[i].type == ColumnType::Json && !row[i].is_null();
+      members.push_back(Value{columns[i].name}.json() + ':' +
+                        (is_json ? row[i].as_string() : row[i].json()));
+    }
+    return fmt::format("{{{}}}", fmt::join(members, ","));
+  }
+
+  void list(const std::optional<Entry>& before, const std::optional<Entry>& after,
+            Row& cells) const {
+    const Row old = before ? row_of(*before) : Row{};
+    const Row now = after ? row_of(*after) : Row{};
+    const auto key = std::span{before ? old : now}.first(keys);
+    const char* const made = before ? "update" : "insert";
+    cells.insert(cells.end(),
+                 {name, after ? made : "delete", Value(Value::List(key.begin(), key.end())).json(),
+                  differing(old, now), differing(now, old)});
+  }
+};
+
+class StageTable final : public EntryTable {
+ public:
+  StageTable(SqlSession& session, const std::string& stage)
+      : EntryTable(session, stage_relation(as_shown(session.job, session.operators), stage,
+                                           session.operators)) {
+    if (const auto found = session.operators.find(relation_->table());
+        found != session.operators.end()) {
+      op_ = &found->second;
+    }
+    may_hold_ = session.job["stages"][stage]["operator"]["op"] != Value{"stateful_map"} &&
+                read_meta(*session.snapshot, kProgressEntry)["held"] != Value{0};
+  }
+
+ private:
+  [[nodiscard]] Row blank_row() const override {
+    if (op_ == nullptr) return EntryTable::blank_row();
+    Row row(keys);
+    relation_->read(op_->initial_state(), false, row);
+    return row;
+  }
+
+  void check(const std::optional<Entry>& before, std::optional<Entry>& after) const override {
+    if (before && may_hold_) {
+      const auto hold = session_->draft.get(relation_->table() + 1, before->key);
+      if (const std::uint64_t rows = hold ? for_each_held(*hold) : 0; rows > 0) {
+        throw InputError(
+            fmt::format("the stage holds {} of this key, which its state must answer. Drain first",
+                        counted(rows, "row")));
+      }
+    }
+    if (!after) return;
+    if (const std::uint32_t shard = shard_of(after->key); !session_->owned[shard]) {
+      throw InputError(fmt::format("its shard is {}, and the store has {}", shard,
+                                   format_shards(session_->owned)));
+    }
+    if (op_ != nullptr) (void)op_->load_one(after->bytes);
+  }
+
+  const AnyOperator* op_ = nullptr;
+  bool may_hold_ = false;
+};
+
+class OffsetsTable final : public EntryTable {
+ public:
+  explicit OffsetsTable(SqlSession& session) : EntryTable(session, offsets_relation()) {}
+
+ private:
+  enum Place : std::uint8_t { Kind, Name, Position, Rows, Whole };
+
+  void reconcile(const Row& before, Row& after) const override {
+    if (before[Whole] == after[Whole]) return;
+    if (before[Kind] == Value{"input"}) throw InputError(std::string{kOnlyMoves});
+    if (before[Position] == after[Position]) after[Position] = {};
+  }
+
+  void check(const std::optional<Entry>& before, std::optional<Entry>& after) const override {
+    for (const auto* entry : {&before, &std::as_const(after)}) {
+      if (!*entry) continue;
+      if (is_sink_position((*entry)->key)) throw InputError("a sink's position is read-only");
+      if ((*entry)->key.starts_with("columns:"))
+        throw InputError("an input's columns are read-only");
+    }
+    if (!after) return;
+    const bool was_file = before && before->key.starts_with("input:");
+    if (!was_file && !after->key.starts_with("input:")) return;
+    if (!before || before->key != after->key) throw InputError(std::string{kOnlyMoves});
+    after->bytes = encode_value(moved_input(decode_value(after->bytes)));
+  }
+
+  static constexpr std::string_view kOnlyMoves =
+      "of an input file, only position and rows can be set";
+};
+
+}  // namespace
+
+void SqlTable::change(const std::string* /*id*/, std::optional<Cells> /*cells*/) {
+  throw UsageError(fmt::format("table {} is read-only", quote(name)));
+}
+
+std::vector<std::unique_ptr<SqlTable>> entry_tables(SqlSession& session) {
+  std::vector<std::unique_ptr<SqlTable>> tables;
+  for (const Member& stage : session.job["stages"].as_object()) {
+    tables.push_back(std::make_unique<StageTable>(session, stage.name));
+  }
+  tables.push_back(std::make_unique<OffsetsTable>(session));
+  return tables;
+}
+
+}  // namespace stillwell::detail

@@ -1,0 +1,194 @@
+// The tables that show what a store has besides states and positions.
+
+#include <map>
+
+#include "io/sql/table.hpp"
+#include "state/json/spelling.hpp"
+#include "stillwell/core/key_index.hpp"
+
+namespace stillwell::detail {
+namespace {
+
+using Row = std::vector<Value>;
+using enum ColumnType;
+
+/// A table whose pieces a function makes.
+class MadeTable final : public SqlTable {
+ public:
+  using Make = std::function<Row(std::uint32_t piece)>;
+
+  MadeTable(std::string its_name, std::vector<TableColumn> its_columns, std::size_t pieces,
+            Make make)
+      : pieces_(pieces), make_(std::move(make)) {
+    name = std::move(its_name);
+    columns = std::move(its_columns);
+  }
+
+  [[nodiscard]] std::size_t pieces() const override { return pieces_; }
+
+  void read(std::size_t piece, bool /*with_derived*/, Row& cells) const override {
+    Row made = make_(static_cast<std::uint32_t>(piece));
+    for (std::size_t i = 0; i < made.size(); ++i) {
+      cells.push_back(std::move(made[i]));
+      if ((i + 1) % columns.size() == 0)
+        cells.emplace_back(std::to_string(piece) + ':' + std::to_string(i));
+    }
+  }
+
+ private:
+  std::size_t pieces_;
+  Make make_;
+};
+
+/// The rows or the timers that wait.
+class WaitingTable final : public SqlTable {
+ public:
+  WaitingTable(const SqlSession& session, Part::Kind kind)
+      : session_(&session), kind_(kind), key_(session.job["key"].as_strings()) {
+    const bool of_timers = kind == Part::Kind::Timers;
+    name = of_timers ? "_timers" : "_held";
+    keys = key_.size();
+    const std::vector<TableColumn> own{
+        {"stage", Text},  {"waits_for", Text}, {"time", Time}, {"sequence", Integer},
+        {"source", Text}, {"line", Integer},   {"row", Json}};
+    SqlNames names;
+    names.take("_id");
+    for (const std::string& column : key_) columns.push_back({names.take(column), Text});
+    for (const TableColumn& column : own) columns.push_back({names.take(column.name), column.type});
+    is_empty_ =
+        read_meta(*session.snapshot, kProgressEntry)[of_timers ? "timers" : "held"] == Value{0};
+  }
+
+  [[nodiscard]] std::size_t pieces() const override { return is_empty_ ? 0 : kShards; }
+
+  void read(std::size_t piece, bool /*with_derived*/, Row& cells) const override {
+    for (const Part& part : session_->parts) {
+      if (part.kind != kind_) continue;
+      scan_in_order(*session_->snapshot, {part.table, static_cast<std::uint32_t>(piece)},
+                    [&](auto key, auto hold) { add_rows(part, key, hold, cells); });
+    }
+  }
+
+  void find(std::span<const Value> key, bool /*with_derived*/, Row& cells) const override {
+    std::vector<std::string> texts;
+    for (const Value& cell : key) texts.push_back(json::unspell(cell.as_string()));
+    const std::string wanted = encode_key(key_, texts);
+    for (const Part& part : session_->parts) {
+      if (part.kind != kind_) continue;
+      if (const auto hold = read_entry(*session_->snapshot, lookup_of(part.table, wanted))) {
+        add_rows(part, wanted, *hold, cells);
+      }
+    }
+  }
+
+ private:
+  [[nodiscard]] const char* awaited(const Part& part) const {
+    if (kind_ == Part::Kind::Timers) return "time";
+    if (part.table == kReorderTable) return "order";
+    return part.table == kSuspectsTable ? "confirmation" : "future";
+  }
+
+  void add_rows(const Part& part, std::string_view key, std::string_view hold, Row& cells) const {
+    if (shapes_.empty()) shapes_ = read_values(*session_->snapshot, kShapesBucket);
+    std::size_t place = 0;
+    for_each_held(hold, [&](stillwell::Time time, const StoredRow& row) {
+      const Value& shape = shapes_[std::to_string(row.record.shape)];
+      for (const std::string& text : decode_key(keys, key)) cells.emplace_back(json::spell(text));
+      Record bare = row.record;
+      bare.raw = {};
+      cells.insert(
+          cells.end(),
+          {part.stage.empty() ? Value{} : Value{json::spell(part.stage)}, awaited(part),
+           time == kNoTime ? Value{} : Value{time}, row.record.sequence,
+           json::spell(shape["source"].as_string()), row.record.line,
+           text_of(bare, {.origin = {}, .columns = shape["columns"].as_strings()}),
+           std::to_string(part.table) + ':' + std::to_string(place++) + ':' + std::string{key}});
+    });
+  }
+
+  const SqlSession* session_;
+  Part::Kind kind_;
+  std::vector<std::string> key_;
+  bool is_empty_ = false;
+  mutable std::map<std::string, Value> shapes_;
+};
+
+Row describe_shard(const SqlSession& session, std::uint32_t shard) {
+  if (!session.owned[shard]) return {};
+  KeyIndex keys;
+  std::map<Part::Kind, std::uint64_t> waiting;
+  std::uint64_t size = 0;
+  for (const Part& part : session.parts) {
+    session.snapshot->scan({part.table, shard}, [&](std::string_view key, std::string_view bytes) {
+      keys.intern(key);
+      size += key.size() + bytes.size();
+      if (part.is_hold()) waiting[part.kind] += for_each_held(bytes);
+    });
+  }
+  return {shard, keys.keys(), waiting[Part::Kind::Held], waiting[Part::Kind::Timers], size};
+}
+
+/// The newest commit, those that are retained, and all edits.
+Row describe_commits(const Snapshot& snapshot) {
+  enum Place : std::uint8_t { Number, When, Kind, Rows, Keys, Statement, Changed };
+  std::map<std::uint64_t, Row> commits;
+  const auto row_of = [&](std::uint64_t commit) -> Row& {
+    return commits.try_emplace(commit, Row{commit, {}, "run", {}, {}, {}, {}}).first->second;
+  };
+  const Lookup wanted{kMetaBucket, kProgressEntry};
+  std::vector<Version> versions = snapshot.history(wanted);
+  versions.insert(versions.begin(), {snapshot.commit(), kNoTime, read_entry(snapshot, wanted)});
+  for (const Version& version : versions) {
+    const Value progress = decode_value(version.value.value_or(""));
+    Row& row = row_of(version.commit);
+    if (version.time != kNoTime) row[When] = version.time;
+    row[Rows] = progress["rows"];
+    row[Keys] = progress["keys"];
+  }
+  const std::unique_ptr<Relation> edits = edits_relation();
+  snapshot.scan(kEditsBucket, [&](std::string_view commit, std::string_view bytes) {
+    Row edit;
+    edits->read(bytes, false, edit);
+    Row& row = row_of(std::stoull(std::string{commit}));
+    std::tie(row[When], row[Kind], row[Statement], row[Changed]) =
+        std::tie(edit[0], edit[1], edit[2], edit[3]);
+  });
+  Row cells;
+  for (const auto& [commit, row] : commits) cells.insert(cells.end(), row.begin(), row.end());
+  return cells;
+}
+
+}  // namespace
+
+std::vector<std::unique_ptr<SqlTable>> own_tables(const SqlSession& session) {
+  std::vector<std::unique_ptr<SqlTable>> tables;
+  const auto add = [&](const char* name, std::vector<TableColumn> columns, std::size_t pieces,
+                       MadeTable::Make make) {
+    tables.push_back(
+        std::make_unique<MadeTable>(name, std::move(columns), pieces, std::move(make)));
+  };
+  const StateTable stages = stages_table(session.job);
+  add("_stages", stages.columns, 1, [cells = stages.cells](std::uint32_t) { return cells; });
+  for (const Part::Kind kind : {Part::Kind::Held, Part::Kind::Timers}) {
+    tables.push_back(std::make_unique<WaitingTable>(session, kind));
+  }
+  add("_shards",
+      {{"shard", Integer},
+       {"keys", Integer},
+       {"held", Integer},
+       {"timers", Integer},
+       {"bytes", Integer}},
+      kShards, [&](std::uint32_t shard) { return describe_shard(session, shard); });
+  add("_commits",
+      {{"commit", Integer},
+       {"time", Time},
+       {"kind", Text},
+       {"rows", Integer},
+       {"keys", Integer},
+       {"statement", Text},
+       {"changed", Integer}},
+      1, [&](std::uint32_t) { return describe_commits(*session.snapshot); });
+  return tables;
+}
+
+}  // namespace stillwell::detail

@@ -1,0 +1,47 @@
+#pragma once
+
+#include <exception>
+#include <memory>
+#include <span>
+#include <string_view>
+#include <vector>
+
+#include "io/sql/table.hpp"
+
+struct sqlite3;
+struct sqlite3_stmt;
+
+namespace stillwell::detail {
+
+/// One statement over some tables, in an SQLite that has nothing else and can reach no file.
+class SqlStatement {
+ public:
+  /// Throws `UsageError` unless the text is one query, INSERT, UPDATE or DELETE.
+  SqlStatement(std::vector<std::unique_ptr<SqlTable>> tables, std::string_view text,
+               std::span<const Value> parameters);
+  SqlStatement(const SqlStatement&) = delete;
+  SqlStatement& operator=(const SqlStatement&) = delete;
+  ~SqlStatement() = default;
+
+  [[nodiscard]] bool is_edit() const;
+  /// Throws what a table has thrown.
+  StateTable run();
+
+  /// What SQLite's calls are given.
+  struct Shared {
+    std::vector<std::unique_ptr<SqlTable>> tables;
+    std::exception_ptr thrown{};
+  };
+
+ private:
+  void make_tables();
+  void prepare(std::string_view text);
+  void bind(std::span<const Value> parameters);
+  [[noreturn]] void fail() const;
+
+  Shared shared_;
+  std::unique_ptr<sqlite3, int (*)(sqlite3*)> database_;
+  std::unique_ptr<sqlite3_stmt, int (*)(sqlite3_stmt*)> statement_;
+};
+
+}  // namespace stillwell::detail

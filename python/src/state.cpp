@@ -1,0 +1,106 @@
+#include "state.hpp"
+
+#include <array>
+
+#include <pybind11/stl.h>
+
+#include "stillwell/state/reader.hpp"
+
+namespace stillwell::python {
+namespace {
+
+using Key = std::vector<std::string>;
+
+py::object to_cell(const Value& cell, ColumnType type) {
+  if (!cell.is<std::string>()) return to_python(cell);
+  if (type == ColumnType::Bytes) return py::bytes{cell.as_string()};
+  return type == ColumnType::Unsigned ? py::int_{to_python(cell)} : to_python(cell);
+}
+
+/// A name, a type and a list of cells for each column. A time is its nanoseconds.
+py::list describe(const StateTable& table) {
+  constexpr std::array kTypes{"int64", "uint64", "float64", "bool",
+                              "text",  "time",   "bytes",   "json"};
+  py::list columns;
+  for (std::size_t i = 0; i < table.columns.size(); ++i) {
+    const auto& [name, type] = table.columns[i];
+    py::list cells{table.rows()};
+    for (std::size_t row = 0; row < table.rows(); ++row) {
+      const Value& cell = table.row(row)[i];
+      if (type != ColumnType::Time) {
+        cells[row] = to_cell(cell, type);
+      } else {
+        cells[row] = cell.is<Time>()
+                         ? py::cast(std::get<Time>(cell.variant()).time_since_epoch().count())
+                         : py::none();
+      }
+    }
+    columns.append(py::make_tuple(to_str(name), kTypes.at(static_cast<std::size_t>(type)), cells));
+  }
+  return columns;
+}
+
+template <class Work>
+auto without_gil(const Work& work) {
+  const py::gil_scoped_release release;
+  return work();
+}
+
+Value describe(const Verification& found) {
+  return Value::object({{"commit", found.commit},
+                        {"keys", found.keys},
+                        {"problem_count", found.problem_count},
+                        {"problems", Value::strings(found.problems)},
+                        {"schema_only", Value::strings(found.schema_only)}});
+}
+
+}  // namespace
+
+SqlOptions sql_options(py::handle parameters, bool dry_run) {
+  return {to_value(parameters).as_list(), dry_run, &builtin_catalogue()};
+}
+
+py::tuple describe(const SqlResult& result) {
+  return py::make_tuple(describe(result.table), result.changed, result.commit);
+}
+
+void bind_state(py::module_& module) {
+  module.def("store_name", [](const std::string& store) { return to_str(store_name(store)); });
+  module.def("sql", [](const std::string& store, const std::string& statement,
+                       py::handle parameters, bool dry_run) {
+    const SqlOptions options = sql_options(parameters, dry_run);
+    return describe(without_gil([&] { return sql(store, statement, options); }));
+  });
+  py::class_<StateReader>(module, "StateReader")
+      .def(py::init([](const std::string& store) {
+        return without_gil([&] { return StateReader{open_snapshot(store), &builtin_catalogue()}; });
+      }))
+      .def("stages", [](const StateReader& it) { return to_python(Value::strings(it.stages())); })
+      .def("info",
+           [](const StateReader& it) { return to_python(without_gil([&] { return it.info(); })); })
+      .def("get",
+           [](const StateReader& it, const Key& key) {
+             return to_python(without_gil([&] { return it.get(key); }));
+           })
+      .def("history",
+           [](const StateReader& it, const Key& key, const std::optional<std::string>& stage) {
+             return to_python(without_gil([&] { return it.history(key, stage); }));
+           })
+      .def("table",
+           [](const StateReader& it, const std::string& stage) {
+             return describe(without_gil([&] { return it.table(stage); }));
+           })
+      .def("sql",
+           [](const StateReader& it, const std::string& statement, py::handle parameters,
+              bool dry_run) {
+             const SqlOptions options = sql_options(parameters, dry_run);
+             return describe(without_gil([&] { return sql(it.snapshot(), statement, options); }));
+           })
+      .def("verify",
+           [](const StateReader& it) {
+             return to_python(describe(without_gil([&] { return it.verify(); })));
+           })
+      .def("backup", &StateReader::backup, py::call_guard<py::gil_scoped_release>());
+}
+
+}  // namespace stillwell::python

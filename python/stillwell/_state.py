@@ -1,0 +1,121 @@
+"""A store as tables, with none of its job's code."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Sequence
+from typing import Any, TypedDict
+
+from stillwell import _core
+from stillwell._columns import key_text
+from stillwell._errors import UsageError
+from stillwell._pipeline import StrPath
+from stillwell._rows import Rows, sql_parameters, to_arrow
+
+
+class Verification(TypedDict):
+    """What a check of a whole store has found. `problems` has the first hundred."""
+
+    commit: int
+    keys: int
+    problem_count: int
+    problems: list[str]
+    schema_only: list[str]
+
+
+class State:
+    """What `open_state` gives. Each call reads the newest commit, and the job may be running."""
+
+    def __init__(self, location: bytes, pinned: _core.StateReader | None = None) -> None:
+        self._location = location
+        self._pinned = pinned
+        self._is_closed = False
+
+    def _check_open(self) -> None:
+        if self._is_closed:
+            raise UsageError("the state is closed")
+
+    def _reader(self) -> _core.StateReader:
+        self._check_open()
+        return self._pinned or _core.StateReader(self._location)
+
+    def snapshot(self) -> State:
+        """A read-only view that stays at the newest commit, for reads that must agree.
+
+        Close it soon: the store keeps what it can see.
+        """
+        return State(self._location, self._reader())
+
+    @property
+    def stages(self) -> list[str]:
+        return self._reader().stages()
+
+    def info(self) -> dict[str, Any]:
+        """The commit's number, the counts of rows and keys, the job, and the positions."""
+        return self._reader().info()
+
+    def get(self, *key: object) -> dict[str, dict[str, Any]]:
+        """A key's states by stage. Give a value for each key column; KeyError if it is unknown."""
+        states = self._reader().get([key_text(part) for part in key])
+        if states is None:
+            raise KeyError(key[0] if len(key) == 1 else key)
+        return states
+
+    def history(self, *key: object, stage: str | None = None) -> list[dict[str, Any]]:
+        """The retained commits that changed a key, oldest first: `commit`, `time` and `states`."""
+        return self._reader().history([key_text(part) for part in key], stage)
+
+    def table(self, name: str | None = None) -> Any:
+        """A stage's states as a `pyarrow.Table`: the key columns, the fields, the derived values.
+
+        A job with one stage needs no name. The store's own tables, such as `_offsets`, work too.
+        """
+        reader = self._reader()
+        if name is None:
+            name, *others = reader.stages()
+            if others:
+                raise UsageError(f"name one of the stages: {reader.stages()}")
+        if not name.startswith("_"):
+            return to_arrow(reader.table(name))
+        quoted = name.replace('"', '""')
+        return to_arrow(reader.sql(f'SELECT * FROM "{quoted}"', [], False)[0])
+
+    def sql(self, statement: str, parameters: Sequence[Any] = (), *, dry_run: bool = False) -> Rows:
+        """Runs a query, or an INSERT, UPDATE or DELETE as one commit.
+
+        `parameters` has a value for each `?`. A wrong statement raises `UsageError`, and a change
+        that is refused `InputError`. A `dry_run` checks an edit and lists its changes.
+        """
+        self._check_open()
+        given = sql_parameters(parameters)
+        if self._pinned:
+            return Rows(*self._pinned.sql(statement, given, dry_run))
+        return Rows(*_core.sql(self._location, statement, given, dry_run))
+
+    def verify(self) -> Verification:
+        """Checks every entry against its checksum, its schema and its operator."""
+        return self._reader().verify()
+
+    def backup(self, folder: StrPath) -> None:
+        """Copies one commit to a new store, from which the job can go on."""
+        self._reader().backup(os.fsencode(folder))
+
+    def close(self) -> None:
+        self._pinned = None
+        self._is_closed = True
+
+    def __enter__(self) -> State:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def __repr__(self) -> str:
+        return f"open_state({_core.store_name(self._location)!r})"
+
+
+def open_state(store: StrPath) -> State:
+    """Opens a store, by its folder or its URL, to read and mend. It must have a commit."""
+    location = os.fsencode(store)
+    _core.StateReader(location)
+    return State(location if b"://" in location else os.path.abspath(location))

@@ -1,0 +1,55 @@
+#include "state/json/spelling.hpp"
+
+#include <algorithm>
+#include <charconv>
+
+#include <simdjson.h>
+
+namespace stillwell::json {
+namespace {
+
+constexpr std::string_view kBytes = "$bytes:";
+
+bool is_plain(std::string_view text) {
+  return is_utf8(text) && text.find('\0') == std::string_view::npos && !text.starts_with(kBytes);
+}
+
+}  // namespace
+
+bool is_utf8(std::string_view text) {
+  return std::ranges::all_of(text, [](unsigned char c) { return c < 0x80; }) ||
+         simdjson::validate_utf8(text.data(), text.size());
+}
+
+std::string to_hex(std::string_view bytes) {
+  constexpr std::string_view kDigits = "0123456789abcdef";
+  std::string hex;
+  hex.reserve(2 * bytes.size());
+  for (const char c : bytes) {
+    hex += kDigits[static_cast<unsigned char>(c) / 16U];
+    hex += kDigits[static_cast<unsigned char>(c) % 16U];
+  }
+  return hex;
+}
+
+std::optional<std::string> from_hex(std::string_view digits) {
+  if (digits.size() % 2 != 0) return std::nullopt;
+  std::string bytes;
+  for (const char* at = digits.data(); at != digits.data() + digits.size(); at += 2) {
+    std::uint8_t byte = 0;
+    if (std::from_chars(at, at + 2, byte, 16).ptr != at + 2) return std::nullopt;
+    bytes += static_cast<char>(byte);
+  }
+  return bytes;
+}
+
+std::string spell(std::string_view bytes) {
+  return is_plain(bytes) ? std::string{bytes} : std::string{kBytes} + to_hex(bytes);
+}
+
+std::string unspell(std::string_view text) {
+  if (!text.starts_with(kBytes)) return std::string{text};
+  return from_hex(text.substr(kBytes.size())).value_or(std::string{text});
+}
+
+}  // namespace stillwell::json

@@ -1,0 +1,51 @@
+// Which kind of store a location names.
+
+#include "state/location.hpp"
+
+#include "state/postgres/store.hpp"
+#include "state/rocks/store.hpp"
+
+namespace stillwell {
+namespace {
+
+struct Kind {
+  decltype(rocks::open_store)* open_store;
+  decltype(rocks::open_snapshot)* open_snapshot;
+  decltype(rocks::identity)* identity;
+  std::string (*name)(const std::string& location);
+};
+
+Kind kind_of(const std::string& location) {
+  if (!detail::is_url(location)) {
+    return {rocks::open_store, rocks::open_snapshot, rocks::identity,
+            [](const std::string& folder) { return folder; }};
+  }
+  // Only the scheme is shown: the rest of a URL may hold a password.
+  const std::string scheme = location.substr(0, location.find("://") + 3);
+  if (scheme != "postgresql://" && scheme != "postgres://") {
+    throw UsageError("a store is a folder or a postgresql:// URL; there is no store for " + scheme);
+  }
+#ifdef STILLWELL_POSTGRES
+  return {postgres::open_store, postgres::open_snapshot, postgres::identity, postgres::name};
+#else
+  throw UsageError("this build has no PostgreSQL store: it was made with STILLWELL_POSTGRES off");
+#endif
+}
+
+}  // namespace
+
+std::shared_ptr<Store> open_store(const std::string& location, const StoreOptions& options) {
+  return kind_of(location).open_store(location, options);
+}
+
+std::unique_ptr<Snapshot> open_snapshot(const std::string& location) {
+  return kind_of(location).open_snapshot(location);
+}
+
+std::string store_name(const std::string& location) { return kind_of(location).name(location); }
+
+std::string detail::store_identity(const std::string& location) {
+  return kind_of(location).identity(location);
+}
+
+}  // namespace stillwell

@@ -1,0 +1,219 @@
+#include "state/postgres/catalog.hpp"
+
+#include <fmt/format.h>
+
+#include "state/offsets.hpp"
+#include "state/parts.hpp"
+
+namespace stillwell::postgres {
+namespace {
+
+using detail::quote_identifier;
+using Role = detail::Relation::Role;
+
+/// `text(i)` for `begin` to `end`, with a separator between.
+template <class Text>
+std::string joined(std::size_t begin, std::size_t end, const Text& text,
+                   std::string_view separator = ", ") {
+  std::string all;
+  for (std::size_t i = begin; i < end; ++i) all.append(i > begin ? separator : "").append(text(i));
+  return all;
+}
+
+}  // namespace
+
+std::int64_t shard_number(Bucket bucket) {
+  return (std::int64_t{bucket.partition} << 32U) + bucket.shard;
+}
+
+Result run(Connection& connection, const std::string& statement, std::uint32_t table,
+           std::span<const Array> arrays) {
+  std::vector<std::string> parameters{encode_integer(table)};
+  for (const Array& array : arrays) parameters.push_back(array.encode());
+  return connection.run(statement, parameters);
+}
+
+Shelf::Shelf(const std::string& schema, std::shared_ptr<const detail::Relation> relation)
+    : relation_(std::move(relation)),
+      name_(quote_identifier(schema) + '.' +
+            quote_identifier(relation_ ? relation_->name() : "_entries")) {
+  const Column shard{"_shard", Wire::Int8, {}, relation_ != nullptr};
+  if (!relation_) {
+    columns_ = {{"key", Wire::Bytea}, shard, {"value", Wire::Bytea}};
+    return;
+  }
+  keys_ = relation_->count(Role::Key);
+  fields_ = relation_->count(Role::Field);
+  for (const detail::Relation::Column& column : relation_->columns()) {
+    Column& added = columns_.emplace_back(
+        Column{quote_identifier(column.name), wire_of(column.type), {}, column.is_nullable});
+    // jsonb would lose -0.0 and refuse a zero byte.
+    if (column.type == ColumnType::Json) added.stored = "json";
+    if (column.type == ColumnType::Unsigned) added.stored = "numeric(20)";
+  }
+  columns_.insert(columns_.begin() + static_cast<std::ptrdiff_t>(keys_), shard);
+}
+
+std::vector<Array> Shelf::row_arrays() const {
+  std::vector<Array> arrays;
+  arrays.reserve(columns_.size());
+  for (const Column& column : columns_) arrays.emplace_back(column.wire);
+  return arrays;
+}
+
+std::vector<Array> Shelf::key_arrays() const {
+  std::vector<Array> arrays = row_arrays();
+  arrays.erase(arrays.begin() + static_cast<std::ptrdiff_t>(keys_) + 1, arrays.end());
+  return arrays;
+}
+
+void Shelf::push_key(const Lookup& lookup, std::vector<Array>& arrays) const {
+  arrays[keys_].push(shard_number(lookup.bucket));
+  if (!relation_) {
+    arrays.front().push_bytes(lookup.key);
+    return;
+  }
+  thread_local std::vector<Value> cells;
+  cells.clear();
+  relation_->read_key(lookup.key, cells);
+  for (std::size_t i = 0; i < keys_; ++i) arrays[i].push(cells[i]);
+}
+
+void Shelf::push_row(const Lookup& lookup, std::string_view bytes,
+                     std::vector<Array>& arrays) const {
+  push_key(lookup, arrays);
+  if (!relation_) {
+    arrays.back().push_bytes(bytes);
+    return;
+  }
+  thread_local std::vector<Value> cells;
+  cells.clear();
+  relation_->read(bytes, true, cells);
+  for (std::size_t i = 0; i < cells.size(); ++i) arrays[keys_ + 1 + i].push(cells[i]);
+}
+
+std::pair<std::string, std::string> Shelf::read(const Result& result, int row) const {
+  if (!relation_) return {std::string{result.bytes(row, 0)}, std::string{result.bytes(row, 1)}};
+  thread_local std::vector<Value> cells;
+  cells.clear();
+  for (int i = 0; std::cmp_less(i, keys_ + fields_); ++i) cells.push_back(result.cell(row, i));
+  std::string key = relation_->key_of(cells);
+  try {
+    std::string bytes = relation_->bytes_of(cells);
+    return {std::move(key), std::move(bytes)};
+  } catch (const Error& error) {
+    throw StoreError(
+        fmt::format("{}: {}. Mend it in PostgreSQL", relation_->describe(key), error.what()));
+  }
+}
+
+std::string Shelf::selected() const {
+  // With no key and no field, there is still a row.
+  if (keys_ + fields_ == 0) return "1::bigint";
+  return joined(0, keys_ + fields_, [&](std::size_t i) {
+    const Column& column = columns_[i < keys_ ? i : i + 1];
+    return fmt::format("t.{}::{}", column.name, type_name(column.wire));
+  });
+}
+
+std::string Shelf::unnested(std::size_t count) const {
+  return fmt::format("unnest({}) WITH ORDINALITY AS given ({}, _id)",
+                     joined(0, count,
+                            [&](std::size_t i) {
+                              return fmt::format("${}::{}[]", i + 2, type_name(columns_[i].wire));
+                            }),
+                     joined(0, count, [&](std::size_t i) { return columns_[i].name; }));
+}
+
+std::string Shelf::mine() const { return relation_ ? "$1::bigint >= 0" : "t._table = $1::bigint"; }
+
+std::string Shelf::matches() const {
+  return mine() +
+         joined(
+             0, relation_ ? keys_ : 2,
+             [&](std::size_t i) { return fmt::format(" AND t.{0} = given.{0}", columns_[i].name); },
+             "");
+}
+
+std::string Shelf::unique() const {
+  if (!relation_) return "_table, _shard, key";
+  return keys_ == 0 ? "(true)" : joined(0, keys_, [&](std::size_t i) { return columns_[i].name; });
+}
+
+std::string Shelf::find() const {
+  return fmt::format("SELECT {}, given._id FROM {} JOIN {} AS t ON {}", selected(),
+                     unnested(keys_ + 1), name_, matches());
+}
+
+std::string Shelf::erase() const {
+  return fmt::format("DELETE FROM {} AS t USING {} WHERE {}", name_, unnested(keys_ + 1),
+                     matches());
+}
+
+std::string Shelf::set_shards() const {
+  return fmt::format("UPDATE {} AS t SET _shard = given._shard FROM {} WHERE {}", name_,
+                     unnested(keys_ + 1), matches());
+}
+
+std::string Shelf::upsert() const {
+  const std::size_t count = columns_.size();
+  const auto cast = [&](std::size_t i) {
+    return columns_[i].name +
+           (columns_[i].stored.empty() ? "" : fmt::format("::{}", columns_[i].stored));
+  };
+  return fmt::format(
+      "INSERT INTO {} ({}{}) SELECT {}{} FROM {} WHERE $1::bigint >= 0 ON CONFLICT ({}) DO UPDATE "
+      "SET {}",
+      name_, joined(0, count, [&](std::size_t i) { return columns_[i].name; }),
+      relation_ ? "" : ", _table", joined(0, count, cast), relation_ ? "" : ", $1::bigint",
+      unnested(count), unique(), joined(keys_, count, [&](std::size_t i) {
+        return fmt::format("{0} = excluded.{0}", columns_[i].name);
+      }));
+}
+
+std::string Shelf::scan() const {
+  return fmt::format("SELECT {} FROM {} AS t WHERE {} AND t._shard = $2::bigint", selected(), name_,
+                     mine());
+}
+
+std::string Shelf::strays() const {
+  return fmt::format("SELECT {} FROM {} AS t WHERE {} AND t._shard IS NULL", selected(), name_,
+                     mine());
+}
+
+std::string Shelf::definition(std::string_view index) const {
+  std::vector<Column> shown = columns_;
+  std::ranges::stable_partition(shown,
+                                [](const Column& column) { return column.name != "_shard"; });
+  const std::string all = joined(0, shown.size(), [&](std::size_t i) {
+    const Column& column = shown[i];
+    const bool is_key = i < keys_ && column.wire == Wire::Text;
+    return fmt::format("{} {}{}{}", column.name,
+                       column.stored.empty() ? type_name(column.wire) : column.stored,
+                       is_key ? R"( COLLATE "C")" : "", column.is_nullable ? "" : " NOT NULL");
+  });
+  return fmt::format(
+      "{}{}{}", all, relation_ ? "" : ", _table bigint NOT NULL",
+      keys_ == 0 ? "" : fmt::format(", CONSTRAINT {} PRIMARY KEY ({})", index, unique()));
+}
+
+Catalog::Catalog(const std::string& schema, const Value& job, const Operators& operators)
+    : job_(job),
+      entries_(schema, nullptr),
+      offsets_(schema, detail::offsets_relation()),
+      edits_(schema, detail::edits_relation()) {
+  if (job.is_null()) return;
+  for (const auto& [name, stage] : job["stages"].as_object()) {
+    stages_.try_emplace(detail::table_of(stage), schema,
+                        detail::stage_relation(job, name, operators));
+  }
+}
+
+const Shelf& Catalog::shelf(std::uint32_t table) const {
+  if (table == detail::kPositionsBucket.table) return offsets_;
+  if (table == detail::kEditsBucket.table) return edits_;
+  const auto found = stages_.find(table);
+  return found == stages_.end() ? entries_ : found->second;
+}
+
+}  // namespace stillwell::postgres

@@ -1,0 +1,183 @@
+#include "state/postgres/reader.hpp"
+
+#include <fmt/format.h>
+
+#include "state/history.hpp"
+#include "state/layout.hpp"
+#include "state/postgres/schema.hpp"
+
+namespace stillwell::postgres {
+namespace {
+
+/// Reads the tables, by whatever connection its subclass gives.
+class Reader : public Snapshot {
+ public:
+  [[nodiscard]] std::uint64_t commit() const override { return commit_; }
+
+  void get(std::span<const Lookup> wanted, const Found& visit) const override {
+    constexpr std::size_t kKeysAtOnce = 16'384;
+    std::map<std::uint32_t, std::vector<std::size_t>> by_table;
+    for (std::size_t i = 0; i < wanted.size(); ++i) by_table[wanted[i].bucket.table].push_back(i);
+    for (const auto& [table, all] : by_table) {
+      const Shelf& shelf = catalog_->shelf(table);
+      for (std::span<const std::size_t> rest{all}; !rest.empty();) {
+        const auto places = rest.first(std::min(rest.size(), kKeysAtOnce));
+        rest = rest.subspan(places.size());
+        std::vector<Array> keys = shelf.key_arrays();
+        for (const std::size_t i : places) shelf.push_key(wanted[i], keys);
+        const Result found =
+            ask([&](Connection& it) { return run(it, shelf.find(), table, keys); });
+        for (int row = 0; row < found.rows(); ++row) {
+          visit(places[found.count(row, found.columns() - 1) - 1], shelf.read(found, row).second);
+        }
+      }
+    }
+  }
+
+  void scan(Bucket bucket, const Visitor& visit) const override {
+    const Shelf& shelf = catalog_->shelf(bucket.table);
+    const Result found = ask([&](Connection& it) {
+      return it.run(shelf.scan(),
+                    {encode_integer(bucket.table), encode_integer(shard_number(bucket))});
+    });
+    for (int row = 0; row < found.rows(); ++row) {
+      const auto [key, bytes] = shelf.read(found, row);
+      visit(key, bytes);
+    }
+  }
+
+  [[nodiscard]] std::vector<Version> history(const Lookup& wanted) const override {
+    const Result found = ask([&](Connection& it) {
+      return it.run(fmt::format(
+          "SELECT commit, time, changes FROM {}._history WHERE changes IS NOT NULL ORDER BY commit",
+          detail::quote_identifier(connections_->url().schema)));
+    });
+    std::vector<Version> versions;
+    for (int row = 0; row < found.rows(); ++row) {
+      const Version version{found.count(row, 0), parse_time(found.bytes(row, 1)).value_or(kNoTime)};
+      detail::find_in_packed(found.bytes(row, 2), wanted, version, versions);
+    }
+    return versions;
+  }
+
+ protected:
+  using Question = std::function<Result(Connection&)>;
+
+  explicit Reader(std::shared_ptr<Connections> connections)
+      : connections_(std::move(connections)) {}
+  [[nodiscard]] virtual Result ask(const Question& question) const = 0;
+
+  std::shared_ptr<Connections> connections_;
+  std::shared_ptr<const Catalog> catalog_;
+  std::uint64_t commit_ = 0;
+};
+
+class Transaction final : public Reader {
+ public:
+  Transaction(std::shared_ptr<Connections> connections, Duration patience)
+      : Reader(std::move(connections)) {
+    const Url& url = connections_->url();
+    persist(patience, [&] {
+      connection_ = connections_->take();
+      connection_->script("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY");
+      const std::optional<Owner> owner = read_owner(*connection_, url);
+      if (!owner) throw StoreError("there is no store at " + url.name);
+      commit_ = owner->commit;
+      catalog_ =
+          std::make_shared<const Catalog>(url.schema, read_job(*connection_, url), Operators{});
+    });
+  }
+  Transaction(const Transaction&) = delete;
+  Transaction& operator=(const Transaction&) = delete;
+  ~Transaction() override { connections_->give_back(std::move(connection_)); }
+
+  void scan(Bucket bucket, const Visitor& visit) const override {
+    Reader::scan(bucket, visit);
+    if (!catalog_->stages().contains(bucket.table)) return;
+    const Strays& all = strays(bucket.table);
+    const auto [first, end] = all.equal_range(bucket.shard);
+    for (auto at = first; at != end; ++at) visit(at->second.first, at->second.second);
+  }
+
+ private:
+  /// By the shard that each should have.
+  using Strays = std::multimap<std::uint32_t, std::pair<std::string, std::string>>;
+
+  [[nodiscard]] Result ask(const Question& question) const override {
+    const std::scoped_lock lock{mutex_};
+    return question(*connection_);
+  }
+
+  const Strays& strays(std::uint32_t table) const {
+    const std::scoped_lock lock{mutex_};
+    if (const auto known = strays_.find(table); known != strays_.end()) return known->second;
+    const Shelf& shelf = catalog_->shelf(table);
+    const Result found = run(*connection_, shelf.strays(), table);
+    Strays all;
+    for (int row = 0; row < found.rows(); ++row) {
+      auto entry = shelf.read(found, row);
+      all.emplace(detail::shard_of(entry.first), entry);
+    }
+    return strays_[table] = std::move(all);
+  }
+
+  mutable std::mutex mutex_;
+  std::unique_ptr<Connection> connection_;
+  mutable std::map<std::uint32_t, Strays> strays_;
+};
+
+class Glance final : public Reader {
+ public:
+  Glance(std::shared_ptr<Connections> connections, Duration patience,
+         std::shared_ptr<const Catalog> catalog, std::uint64_t commit)
+      : Reader(std::move(connections)), patience_(patience) {
+    catalog_ = std::move(catalog);
+    commit_ = commit;
+  }
+
+ private:
+  [[nodiscard]] Result ask(const Question& question) const override {
+    Result result{nullptr};
+    persist(patience_, [&] {
+      std::unique_ptr<Connection> connection = connections_->take();
+      result = question(*connection);
+      connections_->give_back(std::move(connection));
+    });
+    return result;
+  }
+
+  Duration patience_;
+};
+
+}  // namespace
+
+std::unique_ptr<Connection> Connections::take() {
+  std::unique_lock lock{mutex_};
+  while (!idle_.empty()) {
+    std::unique_ptr<Connection> connection = std::move(idle_.back());
+    idle_.pop_back();
+    if (connection->is_idle()) return connection;
+  }
+  lock.unlock();
+  return std::make_unique<Connection>(url_);
+}
+
+void Connections::give_back(std::unique_ptr<Connection> connection) {
+  constexpr std::size_t kMostIdle = 4;
+  connection->roll_back();
+  const std::scoped_lock lock{mutex_};
+  if (connection->is_idle() && idle_.size() < kMostIdle) idle_.push_back(std::move(connection));
+}
+
+std::unique_ptr<Snapshot> make_snapshot(std::shared_ptr<Connections> connections,
+                                        Duration patience) {
+  return std::make_unique<Transaction>(std::move(connections), patience);
+}
+
+std::unique_ptr<Snapshot> make_glance(std::shared_ptr<Connections> connections, Duration patience,
+                                      std::shared_ptr<const Catalog> catalog,
+                                      std::uint64_t commit) {
+  return std::make_unique<Glance>(std::move(connections), patience, std::move(catalog), commit);
+}
+
+}  // namespace stillwell::postgres

@@ -1,0 +1,311 @@
+// A writer holds an advisory lock, and has an epoch that every commit checks. The lock ends with
+// its connection, so others may come before it is back. Any of them raises the epoch, and the
+// writer then commits nothing more.
+
+#include "state/postgres/store.hpp"
+
+#include <deque>
+
+#include <fmt/format.h>
+
+#include "state/history.hpp"
+#include "state/layout.hpp"
+#include "state/postgres/reader.hpp"
+#include "state/postgres/schema.hpp"
+
+namespace stillwell::postgres {
+namespace {
+
+/// Sends one table's changes, in statements of a bounded size.
+class TableWriter {
+ public:
+  TableWriter(Connection& connection, const Shelf& shelf, std::uint32_t table)
+      : connection_(&connection),
+        shelf_(&shelf),
+        table_(table),
+        rows_(shelf.row_arrays()),
+        erased_(shelf.key_arrays()) {}
+
+  void add(const Changes& changes) {
+    constexpr std::size_t kMostBytes = std::size_t{4} << 20;
+    for_each_change(changes.bytes(), [&](const Change& change) {
+      const Lookup lookup{changes.bucket(), change.key};
+      change.value ? shelf_->push_row(lookup, *change.value, rows_)
+                   : shelf_->push_key(lookup, erased_);
+      bytes_ += change.key.size() + change.value.value_or("").size() + sizeof(Bucket);
+      if (bytes_ >= kMostBytes) send();
+    });
+  }
+
+  void send() {
+    if (erased_.front().size() > 0) {
+      run(*connection_, shelf_->erase(), table_, std::exchange(erased_, shelf_->key_arrays()));
+    }
+    if (rows_.front().size() > 0) {
+      run(*connection_, shelf_->upsert(), table_, std::exchange(rows_, shelf_->row_arrays()));
+    }
+    bytes_ = 0;
+  }
+
+ private:
+  Connection* connection_;
+  const Shelf* shelf_;
+  std::uint32_t table_;
+  std::vector<Array> rows_;
+  std::vector<Array> erased_;
+  std::size_t bytes_ = 0;
+};
+
+/// The entry of the meta bucket that a commit writes, or null.
+Value meta_in(std::span<const Changes> commit, std::string_view entry) {
+  Value found;
+  for (const Changes& changes : commit) {
+    if (changes.bucket() != detail::kMetaBucket) continue;
+    for_each_change(changes.bytes(), [&](const Change& change) {
+      if (change.key == entry && change.value) found = decode_value(*change.value);
+    });
+  }
+  return found;
+}
+
+class PostgresStore final : public Store {
+ public:
+  PostgresStore(Url url, const StoreOptions& options)
+      : url_(std::move(url)),
+        schema_(detail::quote_identifier(url_.schema)),
+        patience_(options.reconnect_for),
+        readers_(std::make_shared<Connections>(url_)) {
+    if (!connect())
+      throw StoreError(fmt::format("store {} is in use: it has one writer at a time", url_.name));
+    writer_->script("BEGIN");
+    if (!read_owner(*writer_, url_)) make_store(*writer_, url_);
+    writer_->script(fmt::format("UPDATE {}._owner SET epoch = epoch + 1", schema_));
+    owner_ = read_owner(*writer_, url_).value_or(Owner{});
+    catalog_ = std::make_shared<const Catalog>(url_.schema, read_job(*writer_, url_), operators_);
+    give_shards();
+    read_history();
+    writer_->script("COMMIT");
+  }
+
+  void commit(std::span<const Changes> changes) override {
+    if (failed_) fail("an earlier commit failed; open the store again");
+    failed_ = true;
+    std::shared_ptr<const Catalog> catalog = catalog_;
+    if (const Value job = meta_in(changes, detail::kJobEntry); !job.is_null()) {
+      catalog = std::make_shared<const Catalog>(url_.schema, job, operators_);
+    }
+    const Kept kept = retain(changes);
+    persist(patience_, [&] {
+      try {
+        if (!writer_ && has_happened()) return;
+        write(changes, *catalog, kept);
+      } catch (const Disconnected&) {
+        writer_.reset();
+        throw;
+      } catch (...) {
+        if (writer_) writer_->roll_back();
+        throw;
+      }
+    });
+    const std::scoped_lock lock{mutex_};
+    ++owner_.commit;
+    catalog_ = std::move(catalog);
+    failed_ = false;
+  }
+
+  void prepare(const Retention& retention, const Operators& operators) override {
+    retention_ = retention;
+    operators_ = operators;
+    auto catalog = std::make_shared<const Catalog>(url_.schema, catalog_->job(), operators_);
+    const std::scoped_lock lock{mutex_};
+    catalog_ = std::move(catalog);
+  }
+
+  [[nodiscard]] std::unique_ptr<Snapshot> snapshot() const override {
+    return make_snapshot(readers_, patience_);
+  }
+  [[nodiscard]] std::unique_ptr<Snapshot> glance() const override {
+    const std::scoped_lock lock{mutex_};
+    return make_glance(readers_, patience_, catalog_, owner_.commit);
+  }
+  [[nodiscard]] std::string name() const override { return "store " + url_.name; }
+  [[nodiscard]] std::string identity() const override { return owner_.identity; }
+
+ private:
+  /// A row of `_history`.
+  struct Kept {
+    std::uint64_t commit = 0;
+    Time time = kNoTime;
+    std::uint64_t size = 0;
+  };
+
+  [[noreturn]] void fail(std::string_view reason) const {
+    throw StoreError(fmt::format("store {}: {}", url_.name, reason));
+  }
+
+  [[noreturn]] void fenced() const {
+    fail(
+        "another writer, or an edit, has had it while this job was not connected. This job has "
+        "committed nothing since; run it again to go on from there");
+  }
+
+  /// False if another has the lock. The server takes a moment to see that a writer was killed.
+  bool connect() {
+    constexpr int kLooks = 20;
+    auto made = std::make_unique<Connection>(url_);
+    made->script("SET stillwell.writer = on");
+    // Our last session may not know yet that it has ended, and may still be committing.
+    if (!session_.empty()) {
+      made->run(
+          fmt::format("SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE {} = $1::text",
+                      kSession),
+          {session_});
+    }
+    for (int look = 0; look < kLooks; ++look) {
+      const Result lock =
+          made->run(fmt::format("SELECT {} FROM pg_stat_activity WHERE pid = pg_backend_pid() AND "
+                                "(SELECT pg_try_advisory_lock({}))",
+                                kSession, lock_key("$1::text")),
+                    {url_.schema});
+      if (lock.rows() == 0) {
+        made->script("SELECT pg_sleep(0.05)");
+        continue;
+      }
+      session_ = lock.bytes(0, 0);
+      writer_ = std::move(made);
+      return true;
+    }
+    return false;
+  }
+
+  /// Connects again, and finds out whether the commit that was on its way has arrived.
+  bool has_happened() {
+    if (!connect()) {
+      Connection other{url_};
+      if (read_owner(other, url_).value_or(Owner{}).epoch != owner_.epoch) fenced();
+      throw Disconnected(name() + " is locked by another session");
+    }
+    const Owner now = read_owner(*writer_, url_).value_or(Owner{});
+    if (now.epoch != owner_.epoch) fenced();
+    if (now.commit < owner_.commit) {
+      fail(fmt::format("it has lost commits: expected commit {}, found only {}", owner_.commit,
+                       now.commit));
+    }
+    return now.commit > owner_.commit;
+  }
+
+  void write(std::span<const Changes> all, const Catalog& catalog, const Kept& kept) {
+    writer_->script("BEGIN");
+    const Result owned = writer_->run(
+        fmt::format(
+            "UPDATE {}._owner SET commit = commit + 1 WHERE epoch = $1 AND commit = $2 RETURNING 1",
+            schema_),
+        {encode_integer(owner_.epoch), encode_integer(owner_.commit)});
+    if (owned.rows() != 1) fenced();
+    if (&catalog != catalog_.get()) change_job(*writer_, url_, *catalog_, catalog);
+    std::map<std::uint32_t, TableWriter> tables;
+    for (const Changes& changes : all) {
+      const std::uint32_t table = changes.bucket().table;
+      if (catalog_->stages().contains(table) && !catalog.stages().contains(table)) continue;
+      tables.try_emplace(table, *writer_, catalog.shelf(table), table).first->second.add(changes);
+    }
+    for (auto& [table, writer] : tables) writer.send();
+    write_history(all, kept);
+    writer_->script("COMMIT");
+  }
+
+  /// Notes the next commit, and forgets those that are then too old. Its size is 0 if it is too
+  /// large.
+  Kept retain(std::span<const Changes> changes) {
+    Kept next{owner_.commit + 1, detail::wall_clock(), detail::size_of(changes)};
+    history_.push_back(next);
+    retained_ += next.size;
+    while (!history_.empty() &&
+           !retention_.keeps(next.time - history_.front().time, history_.size() - 1, retained_)) {
+      retained_ -= history_.front().size;
+      history_.pop_front();
+    }
+    if (history_.empty()) next.size = 0;
+    return next;
+  }
+
+  void write_history(std::span<const Changes> changes, const Kept& kept) {
+    const Value progress = meta_in(changes, detail::kProgressEntry);
+    const auto count = [&](const char* name) {
+      return encode_integer(progress[name].is_null() ? 0 : progress[name].as_integer());
+    };
+    writer_->run(
+        fmt::format("WITH old AS (DELETE FROM {0}._history WHERE commit < $1) "
+                    "INSERT INTO {0}._history VALUES ($2, $3, $4, $5, $6, nullif($7::bytea, ''))",
+                    schema_),
+        {encode_integer(history_.empty() ? kept.commit : history_.front().commit),
+         encode_integer(kept.commit), format_time(kept.time), count("rows"), count("keys"),
+         encode_integer(kept.size), kept.size > 0 ? detail::pack(changes) : ""});
+  }
+
+  void read_history() {
+    const Result rows = writer_->run(
+        fmt::format("SELECT commit, time, size FROM {}._history ORDER BY commit", schema_));
+    for (int i = 0; i < rows.rows(); ++i) {
+      history_.push_back(
+          {rows.count(i, 0), parse_time(rows.bytes(i, 1)).value_or(Time{}), rows.count(i, 2)});
+      retained_ += history_.back().size;
+    }
+  }
+
+  /// To the rows that have come from outside.
+  void give_shards() {
+    for (const auto& [table, shelf] : catalog_->stages()) {
+      const Result strays = run(*writer_, shelf.strays(), table);
+      std::vector<Array> keys = shelf.key_arrays();
+      for (int row = 0; row < strays.rows(); ++row) {
+        shelf.push_key(detail::lookup_of(table, shelf.read(strays, row).first), keys);
+      }
+      if (strays.rows() > 0) run(*writer_, shelf.set_shards(), table, keys);
+    }
+  }
+
+  static constexpr std::string_view kSession =
+      "concat(pid, ' ', extract(epoch FROM backend_start))";
+
+  Url url_;
+  std::string schema_;
+  Duration patience_;
+  std::shared_ptr<Connections> readers_;
+
+  /// Guards changes to the commit's number and the catalog, and other threads' reads of them.
+  mutable std::mutex mutex_;
+  Owner owner_;
+  std::shared_ptr<const Catalog> catalog_;
+
+  // The committing thread's. It has no connection after one was lost.
+  std::unique_ptr<Connection> writer_;
+  std::string session_;
+  bool failed_ = false;
+  Retention retention_;
+  Operators operators_;
+  std::deque<Kept> history_;
+  std::uint64_t retained_ = 0;
+};
+
+}  // namespace
+
+std::shared_ptr<Store> open_store(const std::string& location, const StoreOptions& options) {
+  return std::make_shared<PostgresStore>(Url{location}, options);
+}
+
+std::unique_ptr<Snapshot> open_snapshot(const std::string& location) {
+  return make_snapshot(std::make_shared<Connections>(Url{location}), {});
+}
+
+std::string identity(const std::string& location) {
+  const Url url{location};
+  Connection connection{url};
+  const std::optional<Owner> owner = read_owner(connection, url);
+  if (!owner) throw UsageError("there is no store at " + url.name);
+  return owner->identity;
+}
+
+std::string name(const std::string& location) { return Url{location}.name; }
+
+}  // namespace stillwell::postgres

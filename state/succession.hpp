@@ -1,0 +1,25 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "stillwell/state/job.hpp"
+#include "stillwell/state/store.hpp"
+
+namespace stillwell::detail {
+
+/// A job's place in a store that an earlier form of it may have written.
+struct Succession {
+  /// The description to commit.
+  Value job;
+  /// For each stage, the table of its states.
+  std::vector<std::uint32_t> tables{};
+  std::vector<std::string> notices{};
+};
+
+/// Readies the store, which may be null, for a job. What has to be rewritten or dropped is, in one
+/// commit. Throws `UsageError`, with the differences and nothing written, if the user must choose.
+Succession take_over(Store* store, const Job& job, const JobChange& change);
+
+}  // namespace stillwell::detail
