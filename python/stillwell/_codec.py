@@ -245,7 +245,7 @@ def record(kind: type, fields: dict[str, Codec]) -> Codec:
 
 
 def decode_plain(schema: Any, reader: Reader, allow_pickle: bool) -> Any:
-    """A state by its stored schema alone. A dataclass is a dict, and any container a list or dict."""
+    """A state by its stored schema alone. A dataclass is a dict, and a set or deque a list."""
 
     def read(part: Any) -> Any:
         return decode_plain(part, reader, allow_pickle)

@@ -36,9 +36,9 @@ def sql_parameters(parameters: Sequence[Any]) -> list[Any]:
 
 
 class Rows(list[dict[str, Any]]):
-    """A query's rows, each as a dict. For an edit it is empty, and for a dry run it has the changes.
+    """A query's rows, each as a dict. An edit has none, and a dry run has its changes.
 
-    `changed` counts an edit's rows. `commit` is the one that it made, or else the one that was read.
+    `changed` counts an edit's rows. `commit` is the one that it made, or else the one read.
     """
 
     def __init__(self, columns: Columns, changed: int, commit: int) -> None:
