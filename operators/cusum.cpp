@@ -29,11 +29,17 @@ const Declaration<Cusum::Params>& Cusum::declaration() {
           .details(
               "Each value is standardised by the mean and standard deviation of those since the "
               "last alarm, so the data's unit does not matter. Wild values are pulled in before "
-              "they are learnt from. An alarm starts the calibration afresh, so a shift gives one "
-              "alarm; with a given mean and std, alarms recur while the shift lasts. If values "
-              "follow from those before, as a slow sensor's or a smoother's do, the sums take only "
-              "what the last value did not predict, and a shift must be that much larger to be "
-              "found. State: 73 bytes, and 8 for each row of a warm-up.")
+              "they are learnt from, and the earlier values are dropped if the later ones are "
+              "much tighter, as after an outage or a ramp. An alarm starts the calibration "
+              "afresh, so a shift gives one alarm, and a second shift within the warm-up gives "
+              "none. Alarms recur while a trend or a slow season lasts, and with a given mean and "
+              "std while a shift does. If values follow from those before, as a slow sensor's or "
+              "a smoother's do, the sums take only what the last value did not predict, so a "
+              "shift must be larger to be found: in a very smooth series, about 4 standard "
+              "deviations. A value that is held for longer than the warm-up is a level of its "
+              "own. In a series that mostly rests at one value, a run away from it like those of "
+              "the last 256 to 512 rows counts for only two rows. State: 225 bytes, and 8 for "
+              "each row of a warm-up.")
           .example({})
           .example({{"warmup", 5}, {"threshold", 4}})
           .example({{"mean", 0}, {"std", 1}, {"threshold", 5}})
@@ -48,23 +54,71 @@ Cusum::Cusum(Params params) : OperatorBase(params) {
   if (params.clip <= params.drift) refuse("clip must be more than drift, or no row adds evidence");
 }
 
-// The autocorrelation is von Neumann's estimate, if that is more than chance would give. Few values
-// show less of it than there is, by about (1 + 3r) / n.
-void Cusum::calibrate(State& state) const {
+// Whether the values are independent about their least-squares line, by von Neumann's ratio.
+bool Cusum::Calibration::is_noisy_line() const {
+  constexpr double kStandardErrors = 1;
+  constexpr double kCancellation = 0x1p-30;
+  const auto n = static_cast<double>(count);
+  const double slope = trend / (n * ((n * n) - 1) / 12);
+  const double residual_squares = squares - (slope * trend) - (kCancellation * squares);
+  const double residual_steps = steps - ((n - 1) * slope * slope);
+  return residual_squares <= 0 ||
+         1 - (residual_steps / (2 * residual_squares)) < kStandardErrors / std::sqrt(n);
+}
+
+// Von Neumann's estimate, if that is more than chance or a trend would give. Few values show less
+// autocorrelation than there is, by about (1 + 3r) / n.
+double Cusum::Calibration::autocorrelation() const {
   constexpr double kStandardErrors = 2.5;
-  const auto n = static_cast<double>(state.count);
-  double r = 1 - (state.steps / (2 * state.squares));
-  const bool is_real = r > 0 && r * r * n > kStandardErrors * kStandardErrors;
-  r = is_real ? std::min(r + ((1 + (3 * r)) / n), 1 - (1 / n)) : 0;
-  r = state.carry = params().autocorrelation.value_or(r);
-  state.noise = std::sqrt((((1 - r) * (1 - r) * state.squares) + (r * state.steps)) / (n - 1));
+  const auto n = static_cast<double>(count);
+  const double r = 1 - (steps / (2 * squares));
+  const bool is_real = r > 0 && r * r * n > kStandardErrors * kStandardErrors && !is_noisy_line();
+  return is_real ? std::min(r + ((1 + (3 * r)) / n), 1 - (1 / n)) : 0;
+}
+
+void Cusum::Calibration::check() const {
+  require(count >= 0 && is_finite() && squares >= 0 && steps >= 0,
+          "a calibration must be finite, and its count, squares and steps not negative");
+  require(count == 0 || !is_missing(last), "a calibration must have a last value");
+}
+
+void Cusum::calibrate(State& state) const {
+  const Calibration& level = state.level;
+  const double r = params().autocorrelation ? *params().autocorrelation : level.autocorrelation();
+  state.carry = r;
+  state.noise = std::sqrt((((1 - r) * (1 - r) * level.squares) + (r * level.steps)) /
+                          static_cast<double>(level.count - 1));
+}
+
+// A calibration that began in an outage, a ramp or a transient is far too wide, and would stay so.
+// Each time that it has doubled, its later half therefore replaces it if that is much tighter.
+void Cusum::review(State& state) {
+  constexpr double kChance = 5.5;  // It must be twice as tight at 30 rows, and less so at more.
+  const Calibration recent = std::exchange(state.recent, {});
+  // Values that follow from each other show less of their spread, as at the crest of a wave.
+  const double smoothness = recent.steps > 0 ? 2 * recent.squares / recent.steps : 1;
+  const double spread = recent.deviation() * std::sqrt(std::max(1.0, smoothness));
+  const double margin = 1 + (kChance / std::sqrt(static_cast<double>(recent.count)));
+  if (margin * spread >= state.level.deviation()) return;
+  state.level = recent;
+  state.carry = state.noise = 0;
 }
 
 double Cusum::against_known(State& state, double x, double mean, double std) const {
   const double r = params().autocorrelation.value_or(0);
-  const double last = std::exchange(state.last, x);
+  const double last = std::exchange(state.level.last, x);
   if (r == 0 || is_missing(last)) return (x - mean) / std;
   return ((x - mean) - (r * (last - mean))) / (std * std::sqrt(1 - (r * r)));
+}
+
+// A run away from the resting value says nothing more while it is like the others. One that is not,
+// and is well away from the mean, is a shift, although each of its rows predicts the next.
+double Cusum::within_run(const State& state, double x, double z) const {
+  constexpr double kWellAway = 2.2;
+  if (state.resting.explains(x)) return 0;
+  const double departure = x - state.level.mean;
+  const bool is_shift = std::abs(departure) > kWellAway * state.level.deviation();
+  return is_shift ? std::copysign(params().clip, departure) : z;
 }
 
 // One wild value among the first would inflate the deviation for good, and so deafen the detector.
@@ -81,43 +135,46 @@ void Cusum::warm_up(State& state, double x) const {
   const double low = sorted[count / 10];
   const double high = sorted[count - 1 - (count / 10)];
   for (const double value : std::span{values}.first(count)) {
-    learn(state, std::clamp(value, low - (high - low), high + (high - low)));
+    state.level.add(std::clamp(value, low - (high - low), high + (high - low)));
   }
   values.clear();
 }
 
 // After a flat stretch there is no scale to pull a wild value in by. The smallest of a few
-// departures gives one.
+// departures gives one. They need not have been neighbours, so each is learnt with a return.
 void Cusum::find_scale(State& state, double x) {
   std::vector<double>& values = state.warmup;
   values.push_back(x);
   if (values.size() < kScaleValues) return;
-  const double level = state.mean;
+  const double level = state.level.mean;
   const auto distance = [level](double value) { return std::abs(value - level); };
   const double reach = 2 * distance(std::ranges::min(values, {}, distance));
-  for (const double value : values) learn(state, std::clamp(value, level - reach, level + reach));
+  for (const double value : values) {
+    state.level.add(std::clamp(value, level - reach, level + reach));
+    state.level.add(level);
+  }
+  state.recent = {};  // If all of them were wild, the flat rows that follow replace them.
   values.clear();
 }
 
 void Cusum::restart(State& state) {
   state.warmup.clear();
-  state.up = state.down = state.mean = state.squares = state.steps = 0;
-  state.carry = state.noise = 0;
-  state.count = 0;
+  state.up = state.down = state.carry = state.noise = 0;
+  state.level = {.last = state.level.last};
+  state.recent = {};
 }
 
 Value Cusum::derived(const State& state) const {
-  return Value::object({{"std", state.count == 0 ? kMissing : deviation(state)}});
+  return Value::object({{"std", state.level.count == 0 ? kMissing : state.level.deviation()}});
 }
 
 void Cusum::check(const State& state) const {
   require(state.up >= 0 && state.down >= 0, "up and down must not be negative");
-  require(state.count == 0 || state.count >= 2, "count must be 0, or at least 2");
-  require(!is_missing(state.mean) && !is_missing(state.squares) && state.squares >= 0,
-          "mean and squares must be finite, and squares not negative");
-  require(
-      !is_missing(state.steps) && state.steps >= 0 && (state.count == 0 || !is_missing(state.last)),
-      "steps must be finite and not negative, and a calibration must have a last value");
+  state.level.check();
+  state.recent.check();
+  state.resting.check();
+  require(state.level.count != 1 && state.recent.count <= state.level.count,
+          "the level's count must be 0 or at least 2, and no less than the recent count");
   require(state.carry >= 0 && state.carry < 1 && state.noise >= 0,
           "carry must be in [0, 1), and noise not negative");
   require(state.warmup.size() < std::max(kScaleValues, static_cast<std::size_t>(params().warmup)) &&

@@ -14,6 +14,11 @@ constexpr std::int64_t kRobustRows = 200;
 constexpr double kMadEfficiency = 0.37;
 /// A score below this ends an alarm.
 constexpr double kCalmScore = 1.5;
+/// So many equal values are no chance tie.
+constexpr double kFlatCount = 16;
+/// A row far from the level adds 1 to the unrest, and any other takes this away.
+constexpr double kUnrestDrift = 0.25;
+constexpr double kUnrestLimit = 8;
 
 /// The score that is as rare as `threshold` would be if the mean and standard deviation were known,
 /// when they come from `count` values. It is Wallace's approximation to Student's quantile.
@@ -32,6 +37,18 @@ Cusum shift_detector(double threshold) {
                 .threshold = std::max(8.0, threshold * threshold / 3),
                 .clip = 4,
                 .autocorrelation = 0}};
+}
+
+/// A standard deviation from the 5th and 95th percentiles if many values tie, as that shrinks the
+/// MAD however widely the others vary. Otherwise 0.
+double scale_despite_ties(const SortedValues& sorted) {
+  constexpr double kGaussian95 = 1.645;
+  const auto at = [&](std::size_t twentieths) { return sorted[sorted.size() * twentieths / 20]; };
+  for (std::size_t i = 0; i + 3 < 20; ++i) {
+    if (at(i) != at(i + 3)) continue;
+    return std::max(at(19) - sorted.median(), sorted.median() - at(1)) / kGaussian95;
+  }
+  return 0;
 }
 
 }  // namespace
@@ -61,18 +78,22 @@ const Declaration<Zscore::Params>& Zscore::declaration() {
           .details(
               "The prior values are all of them, unless a window or one of alpha, span, com and "
               "halflife is given; those weigh as in ema, and rows at equal times weigh the same. "
-              "If they have no spread, their rounding error stands in for it, so the score is 0 or "
-              "very large, and finite. Without a window, a value too large to square starts them "
-              "afresh. An alarm is not repeated until the series has calmed, and in a series that "
-              "mostly rests at one value it also takes three times the largest departure of the "
-              "last 256 to 512 rows. A score against all prior values goes deaf after a shift or a "
-              "wild value, so in that mode the alarm is judged against the current level instead. "
-              "It is raised by a spike, or by a lasting shift of about 3 standard deviations or "
-              "more, after which 30 rows set the new level and raise none. At the defaults, on "
-              "Gaussian noise, about one row in 2,000,000 is a false alarm, and a shift of 3 is "
-              "found in a median of 9 rows. For a plain cut on the score, chain the threshold "
-              "operator. State: about 180 bytes, and 8 for each row of a window or of those 30, or "
-              "16 for a duration.")
+              "If they have no spread, their rounding error stands in for it, so the score is 0 "
+              "or very large, and finite. Without a window, a value too large to square starts "
+              "them afresh. An alarm is not repeated until the series has calmed, and in a series "
+              "that mostly rests at one value it also takes a departure unlike those of the last "
+              "256 to 512 rows: over about three times the largest or the longest, where the "
+              "largest is left out if it is ten times this one. With robust, if many values tie, "
+              "an alarm must also stand out from the window's 5th and 95th percentiles. A score "
+              "against all prior values goes deaf after a shift or a wild value, so in that mode "
+              "the alarm is judged against the current level instead. It is raised by a spike, by "
+              "a much wider spread, or by a lasting shift of about 3 standard deviations or more, "
+              "after which 30 rows set the new level and raise none. Three wild values in a flat "
+              "series set its scale until 200 more rows are flat. At the defaults, on Gaussian "
+              "noise, about one row in 2,000,000 is a false alarm, and a shift of 3 is found in a "
+              "median of 9 rows. For a plain cut on the score, chain the threshold operator. "
+              "State: about 300 bytes, and 8 for each row of a window or of those 30, or 16 for a "
+              "duration.")
           .example({})
           .example({{"window", 30}, {"threshold", 3}})
           .example({{"window", "20s"}, {"max_rows", 16}})
@@ -159,28 +180,50 @@ Zscore::Verdict Zscore::judge(const State& state, double x, const Standing& stan
   if (size < std::min(kCalmScore, params().threshold)) return Verdict::Calm;
   if (is_missing(size) || size <= params().threshold) return Verdict::Doubtful;
   if (std::abs(standing.deviation) <= standing.rounding()) return Verdict::Calm;
-  if (state.resting.explains(x)) return Verdict::Doubtful;
+  if (state.shifts.resting.explains(x)) return Verdict::Doubtful;
+  const bool rests = state.shifts.resting.is_resting();
+  double scale = standing.scale;
+  if (params().robust && !rests) scale = std::max(scale, scale_despite_ties(state.robust.sorted()));
   // Coarse values often tie a few times by chance, which does not show that they have no spread.
-  const bool stands_out = standing.scale == 0 ? state.resting.is_resting()
-                                              : size > widened(params().threshold, standing.count);
+  const bool stands_out = scale == 0 ? rests || standing.count >= kFlatCount
+                                     : std::abs(standing.deviation) / scale >
+                                           widened(params().threshold, standing.count);
   return stands_out ? Verdict::Unusual : Verdict::Doubtful;
 }
 
+// While the prior values catch up with a wider spread, a calm row here and there ends no alarm.
+Zscore::Verdict Zscore::judge_by_prior(State& state, double x, const Standing& prior) const {
+  const Verdict verdict = judge(state, x, prior);
+  state.shifts.resting.add(x);
+  state.unrest = verdict == Verdict::Unusual ? 1 : std::max(0.0, state.unrest - kUnrestDrift);
+  return verdict == Verdict::Calm && state.unrest > 0 ? Verdict::Doubtful : verdict;
+}
+
 Zscore::Verdict Zscore::judge_by_level(State& state, double x, const Standing& prior) const {
-  Cusum::State& level = state.level;
+  const Cusum::Calibration& level = state.shifts.level;
+  const bool is_explained = state.shifts.resting.explains(x);
   Verdict verdict = Verdict::Doubtful;
+  bool is_far = false;
   if (level.count > 0) {
-    const auto count = static_cast<double>(level.count);
-    verdict = judge(state, x,
-                    {level.mean, x - level.mean, std::sqrt(level.squares / (count - 1)), count});
+    const Standing standing{level.mean, x - level.mean, level.deviation(),
+                            static_cast<double>(level.count)};
+    verdict = judge(state, x, standing);
+    is_far = !is_explained && std::abs(standing.score()) > std::max(3.0, 0.6 * params().threshold);
   } else if (state.moments.weight <= static_cast<double>(shifts_.params().warmup)) {
     // The first level is still being measured, and all the prior values belong to it.
     verdict = judge(state, x, prior);
   }
-  const Detection shift = shifts_.update(level, x);
-  if (shift.alarm) return Verdict::Unusual;
-  // A spike and the shift that it may turn out to begin are one alarm.
-  return verdict == Verdict::Calm && shift.score > 0 ? Verdict::Doubtful : verdict;
+  state.unrest = std::max(0.0, state.unrest + (is_far ? 1 : -kUnrestDrift));
+  if (is_explained) state.shifts.up = state.shifts.down = 0;
+  const Detection shift = shifts_.update(state.shifts, x);
+  if (shift.alarm || state.unrest > kUnrestLimit) {
+    Cusum::restart(state.shifts);
+    state.unrest = 0;
+    return Verdict::Unusual;
+  }
+  // A spike and the change that it may turn out to begin are one alarm.
+  const bool is_pending = shift.score > 0 || state.unrest > 0;
+  return verdict == Verdict::Calm && is_pending ? Verdict::Doubtful : verdict;
 }
 
 Time Zscore::clock(const State& state) const {
@@ -198,8 +241,8 @@ void Zscore::check(const State& state) const {
   check_window(state.window.values, state.window.times, params().robust ? 0 : capacity_, timed);
   check_window(state.robust.values, state.robust.times, params().robust ? capacity_ : 0, timed);
   state.moments.check();
-  shifts_.check(state.level);
-  state.resting.check();
+  shifts_.check(state.shifts);
+  require(state.unrest >= 0 && state.unrest <= kUnrestLimit, "unrest must be from 0 to 8");
 }
 
 }  // namespace stillwell

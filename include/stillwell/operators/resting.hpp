@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 #include <cstdint>
+#include <numbers>
+#include <utility>
 
 #include "stillwell/core/operator.hpp"
 
@@ -11,41 +13,83 @@ namespace stillwell {
 /// Notices a series that mostly rests at one value, such as a count that is nearly always 0. Its
 /// standard deviation says little about how large its ordinary departures are, so this keeps them.
 struct Resting {
+  /// Of the departures in some rows: the largest, the largest that was far below another, and the
+  /// most rows that one lasted.
+  struct Departures {
+    double largest = 0;
+    double lesser = 0;
+    std::int64_t longest = 0;
+    STILLWELL_FIELDS(largest, lesser, longest)
+
+    [[nodiscard]] Departures with(const Departures& other) const {
+      const auto [low, high] = std::minmax(largest, other.largest);
+      return {high, std::max({lesser, other.lesser, kMargin * low < high ? low : 0}),
+              std::max(longest, other.longest)};
+    }
+  };
+
   /// Boyer and Moore's majority vote, with a bounded lead so that the majority can change.
   double value = 0;
   std::int64_t lead = 0;
-  /// The largest departure from `value` in this block of rows, and in the block before.
-  double reach = 0;
-  double earlier_reach = 0;
+  /// The departure that is under way, and those that ended in this block of rows and the last.
+  Departures run{};
+  Departures block{};
+  Departures earlier{};
   std::int64_t block_rows = 0;
-  STILLWELL_FIELDS(value, lead, reach, earlier_reach, block_rows)
+  STILLWELL_FIELDS(value, lead, run, block, earlier, block_rows)
 
   void add(double x) {
     if (lead == 0) *this = {.value = x};
-    lead = x == value ? std::min(lead + 1, 2 * kClearLead) : lead - 1;
-    reach = std::max(reach, std::abs(x - value));
+    if (x == value) {
+      lead = std::min(lead + 1, kMaxLead);
+      if (run.longest > 0) block = block.with(std::exchange(run, {}));
+    } else {
+      --lead;
+      run = run.with({.largest = std::abs(x - value), .longest = run.longest + 1});
+    }
     if (++block_rows < kBlockRows) return;
-    *this = {.value = value, .lead = lead, .earlier_reach = reach};
+    earlier = std::exchange(block, {});
+    block_rows = 0;
   }
 
   [[nodiscard]] bool is_resting() const { return lead >= kClearLead; }
 
-  /// Whether the series rests, and `x` departs from it much as recent values did.
+  /// Whether the series rests, and `x` departs from it much as recent values did, in size and in
+  /// length. The largest departure may have been wild, so it explains none under a tenth of it.
   [[nodiscard]] bool explains(double x) const {
-    return is_resting() && std::abs(x - value) <= kMargin * std::max(reach, earlier_reach);
+    if (!is_resting()) return false;
+    const Departures known = block.with(earlier);
+    const double size = std::abs(x - value);
+    const bool may_be_wild = known.largest > kMargin * kMargin * size;
+    return size <= kMargin * (may_be_wild ? known.lesser : known.largest) &&
+           static_cast<double>(run.longest) <= kMargin * static_cast<double>(known.longest);
+  }
+
+  /// Whether the series rests between runs of departures, and `x` is past the second row of one.
+  [[nodiscard]] bool continues_run(double x) const {
+    return is_resting() && run.longest >= 2 && x != value &&
+           std::max(block.longest, earlier.longest) >= kRunRows;
   }
 
   void check() const {
-    require(!is_missing(value) && reach >= 0 && earlier_reach >= 0,
-            "the resting value must be finite, and its reaches not negative");
-    require(lead >= 0 && lead <= 2 * kClearLead && block_rows >= 0 && block_rows < kBlockRows,
-            "lead must be from 0 to 16, and block_rows from 0 to 255");
+    require(!is_missing(value), "the resting value must be finite");
+    require(lead >= 0 && lead <= kMaxLead && run.longest <= kMaxLead - lead,
+            "lead must not be negative, and at most 128 together with the rows of the run");
+    require(block_rows >= 0 && block_rows < kBlockRows, "block_rows must be from 0 to 255");
+    for (const Departures& each : {run, block, earlier}) {
+      require(each.largest >= each.lesser && each.lesser >= 0 && each.longest >= 0,
+              "departures must not be negative, nor the lesser above the largest");
+    }
   }
 
  private:
   static constexpr std::int64_t kClearLead = 8;
+  static constexpr std::int64_t kMaxLead = 128;
   static constexpr std::int64_t kBlockRows = 256;
-  static constexpr double kMargin = 3;
+  /// Shorter runs are common among departures that are rare and independent.
+  static constexpr std::int64_t kRunRows = 4;
+  /// About 3, but no ratio of coarse values, where rounding would decide the tie.
+  static constexpr double kMargin = std::numbers::pi;
 };
 
 }  // namespace stillwell

@@ -7,7 +7,6 @@
 #include "stillwell/core/chain.hpp"
 #include "stillwell/operators/cusum.hpp"
 #include "stillwell/operators/decay.hpp"
-#include "stillwell/operators/resting.hpp"
 #include "stillwell/operators/sorted_window.hpp"
 #include "stillwell/operators/summaries.hpp"
 #include "stillwell/operators/window.hpp"
@@ -36,12 +35,13 @@ class Zscore : public OperatorBase<Zscore, ZscoreParams> {
     EwMoments moments;
     Window<Spread> window;
     SortedWindow robust;
-    /// If nothing is ever forgotten: the values since the level last shifted.
-    Cusum::State level;
-    Resting resting;
+    /// The values since the level last shifted. With a window or decay, only `resting` is used.
+    Cusum::State shifts;
+    /// The evidence that the values have come to vary much more.
+    double unrest = 0;
     /// From an alarm until the series is calm again.
     bool alarmed = false;
-    STILLWELL_FIELDS(moments, window, robust, level, resting, alarmed)
+    STILLWELL_FIELDS(moments, window, robust, shifts, unrest, alarmed)
   };
 
   static const Declaration<Params>& declaration();
@@ -50,8 +50,7 @@ class Zscore : public OperatorBase<Zscore, ZscoreParams> {
   Detection update(State& state, double x, Time time) const {
     const Standing prior = compare_and_learn(state, x, time);
     const Verdict verdict =
-        is_cumulative() ? judge_by_level(state, x, prior) : judge(state, x, prior);
-    state.resting.add(x);
+        is_cumulative() ? judge_by_level(state, x, prior) : judge_by_prior(state, x, prior);
 
     const bool alarm = verdict == Verdict::Unusual && !state.alarmed;
     if (verdict != Verdict::Doubtful) state.alarmed = verdict == Verdict::Unusual;
@@ -89,6 +88,7 @@ class Zscore : public OperatorBase<Zscore, ZscoreParams> {
   [[nodiscard]] Standing compare(const State& state, double x) const;
   Standing compare_and_learn(State& state, double x, Time time) const;
   [[nodiscard]] Verdict judge(const State& state, double x, const Standing& standing) const;
+  Verdict judge_by_prior(State& state, double x, const Standing& prior) const;
   Verdict judge_by_level(State& state, double x, const Standing& prior) const;
 
   DecayRule rule_;

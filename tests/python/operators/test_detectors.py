@@ -117,3 +117,111 @@ def test_cusum_with_a_known_autocorrelation_sums_the_innovations():
         expected.append(sums.max())
         sums *= sums.max() <= 4
     assert_close(known.update_many(x)["score"], expected, atol=1e-12)
+
+
+ROWS = np.arange(2000)
+
+
+def noise(seed, rows=2000):
+    return np.random.default_rng(seed).normal(size=rows)
+
+
+def smooth(seed, carry):
+    """A stationary autoregression with a standard deviation of 1."""
+    return lfilter([(1 - carry**2) ** 0.5], [1, -carry], noise(seed, 4000))[2000:]
+
+
+def finds(detector, values, row, within=50):
+    return any(row <= alarm < row + within for alarm in alarms(detector, values))
+
+
+with_a_shift = pytest.mark.parametrize(("detector", "shift"), [(sw.Cusum, 2), (sw.Zscore, 5)])
+
+
+@with_a_shift
+@pytest.mark.parametrize("depth", [10, 100, 1e6])
+@pytest.mark.parametrize("is_flat", [False, True])
+def test_an_outage_does_not_deafen(detector, shift, depth, is_flat):
+    for length in range(10, 61):
+        x = noise(length) + shift * (ROWS >= 1300)
+        outage = slice(1000, 1000 + length)
+        x[outage] = (0 if is_flat else x[outage]) - depth
+        assert finds(detector(), x, 1000, within=10)
+        assert finds(detector(), x, 1300)
+
+
+@with_a_shift
+@pytest.mark.parametrize("length", [3, 10, 30, 100])
+def test_a_ramp_or_a_transient_does_not_deafen(detector, shift, length):
+    ramp = np.interp(ROWS, [500, 500 + 2 * length], [0, 50])
+    for course in (ramp, 100 * np.exp(-ROWS / length)):
+        for seed in range(10):
+            assert finds(detector(), course + noise(seed) + shift * (ROWS >= 1500), 1500)
+
+
+@pytest.mark.parametrize("slope", [0.02, 0.1, -0.2, 0.5, 1, -100])
+def test_cusum_finds_a_trend_that_was_there_from_the_start(slope):
+    assert finds(sw.Cusum(), slope * ROWS, 0, within=200)
+    found = [finds(sw.Cusum(), slope * ROWS + noise(seed), 0, within=200) for seed in range(100)]
+    assert sum(found) >= 90
+
+
+@pytest.mark.parametrize(("before", "after"), [(0, 0.3), (0.01, 0.3), (0.02, 0.5), (0.1, 0.5)])
+def test_cusum_soon_finds_a_rise_in_the_rate_of_events(before, after):
+    events = np.random.default_rng(7).random((100, 2000)) < np.repeat([before, after], 1000)
+    assert sum(finds(sw.Cusum(), each, 1000, within=100) for each in events) >= 90
+
+
+@pytest.mark.parametrize("step", [7, -1000])
+@pytest.mark.parametrize(
+    "series",
+    [
+        lambda seed: smooth(seed, 0.99),
+        lambda seed: smooth(seed, 0.998),
+        lambda seed: np.round(2 * smooth(seed, 0.99)) / 2,
+        lambda seed: np.repeat(noise(seed, 100), 20),
+    ],
+    ids=["smooth", "smoother", "rounded", "repeated"],
+)
+def test_cusum_finds_a_huge_step_in_a_smooth_series(series, step):
+    stepped = (series(seed) + step * (ROWS >= 1500) for seed in range(100))
+    assert sum(finds(sw.Cusum(), x, 1500, within=10) for x in stepped) >= 95
+
+
+@pytest.mark.parametrize("rows", [35, 50, 100])
+def test_cusum_finds_a_step_after_a_short_constant_stretch(rows):
+    # Each row adds clip - drift = 2.5, so the fifth passes 12.
+    assert alarms(sw.Cusum(), np.repeat([1.0, 1000], rows)) == [rows + 4]
+
+
+@pytest.mark.parametrize(
+    "detector",
+    [
+        sw.Cusum,
+        sw.Zscore,
+        lambda: sw.Zscore(window=100),
+        lambda: sw.Zscore(span=100),
+        lambda: sw.Zscore(robust=True),
+    ],
+)
+@pytest.mark.parametrize("run", [3, 5, 10, 20])
+def test_zeros_with_runs_between_are_calm_but_not_deaf(detector, run):
+    is_on = np.arange(10_000) % (10 * run) >= 9 * run
+    shocks = noise(8, 10_000)
+    for sizes in (1, shocks, 10 + shocks, np.random.default_rng(8).exponential(5, 10_000)):
+        assert len(alarms(detector(), is_on * sizes)) <= 3
+    assert finds(detector(), np.r_[is_on, np.zeros(50), np.full(100, 20)], 10_050, within=10)
+
+
+@pytest.mark.parametrize("run", [5, 10, 20])
+def test_cusum_finds_a_run_that_lasts_much_longer_than_the_others(run):
+    is_on = np.arange(3000) % (10 * run) >= 9 * run
+    assert finds(sw.Cusum(), np.r_[is_on, np.zeros(50), np.ones(200)], 3050, within=100)
+
+
+def test_cusum_on_counts_does_not_depend_on_the_unit():
+    for seed in range(20):
+        x = np.random.default_rng(seed).poisson(np.repeat([0.02, 1, 0.1], 1000)) / 10
+        expected = alarms(sw.Cusum(), x)
+        assert expected
+        assert alarms(sw.Cusum(), x * 10) == alarms(sw.Cusum(), x + 1e6) == expected

@@ -171,6 +171,49 @@ def test_a_wild_value_does_not_deafen(wild, place):
     assert np.isfinite(sw.Zscore().update_many(x)["score"][place + 3 :]).all()
 
 
+@pytest.mark.parametrize("zeros", [0.3, 0.4, 0.45, 0.5, 0.55])
+def test_robust_alarms_are_rare_and_still_raised_among_many_zeros(zeros):
+    random = np.random.default_rng(13)
+    for sizes in (noise(13, 10_000), 10 + noise(13, 10_000), random.exponential(size=10_000)):
+        x = sizes * (random.random(10_000) > zeros)
+        x[9000] = 100
+        found = alarms(x, robust=True)
+        assert 9000 in found
+        assert len(found) <= 15
+
+
+@modes
+@pytest.mark.parametrize("quiet", [0, 0.01])
+def test_a_series_that_starts_to_vary_gives_no_burst(mode, quiet):
+    for seed in range(40):
+        found = alarms(5 + noise(seed, 2000) * np.repeat([quiet, 1], 1000), **mode)
+        assert 1000 <= found[0] < 1005
+        assert len(found) <= (3 if mode else 1)
+
+
+@modes
+@pytest.mark.parametrize("ratio", [2, 3, 4, 9, 10, 1 / 3, 1 / 9, 1 / 10])
+def test_whole_ratios_between_departures_give_the_same_alarms_in_any_unit(mode, ratio):
+    x = (np.arange(2000) % 100 == 50) * 1.0
+    x[1570] = ratio
+    expected = alarms(x, **mode)
+    for unit in (0.1, 0.3, 0.7, 1.1, 10):
+        assert alarms(x * unit, **mode) == alarms(x * unit + 1e6, **mode) == expected
+
+
+@pytest.mark.parametrize("mode", [{}, {"window": 20}, {"robust": True}], ids=str)
+@pytest.mark.parametrize("wild", [[1e6], [1e6, 0, 0, 1e6], [-1e6, -1.1e6, -0.9e6]], ids=str)
+@pytest.mark.parametrize("usual", [0, 1])
+def test_wild_values_do_not_deafen_a_resting_series(mode, wild, usual):
+    # Three values give a flat level its scale, which lasts until 200 more rows are flat.
+    is_scale = not mode and not usual and np.count_nonzero(wild) == 3
+    for later in (220, 400) if is_scale else (40, 220, 400):
+        x = (np.arange(1000) % 10 == 0) * float(usual)
+        x[505 : 505 + len(wild)] = wild
+        x[505 + later] = 50
+        assert 505 + later in alarms(x, **mode)
+
+
 def test_a_trend_is_no_stream_of_alarms():
     assert alarms(np.arange(10_000) + noise(11, 10_000)) == []
 
