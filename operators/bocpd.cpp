@@ -6,7 +6,7 @@
 //   variance has a conjugate prior scaled by s, and the slope a Gaussian one scaled by the noise,
 //   so the next value's density is a mixture of two Student's t.
 //
-// Real series break that model in two ways, and each would pass for a change:
+// Real series break that model in three ways, and each would pass for a change:
 //
 // - Outliers. A run does not learn from a value that is better explained as a Cauchy outlier, and
 //   every run's density is raised by the best one times `outliers`, or times their recent share if
@@ -14,6 +14,12 @@
 //   hazard.
 // - Correlated noise, whose rows repeat each other's evidence. Densities are raised to a power
 //   that falls below 1 as the leading run's errors keep their sign more often than by chance.
+// - Values on a grid, whose repeats look like a segment with no noise. Neither s nor the noise is
+//   taken to be less than rounding alone can cause. The smallest of the recent moves stands for the
+//   grid's step; off a grid it is too small to matter.
+//
+// Exact ties are common on a grid and among runs that all miss a value. Rounding depends on the
+// data's unit and offset, so it must not break them: see `negligible` and `kTie`.
 
 #include "stillwell/operators/bocpd.hpp"
 
@@ -22,6 +28,7 @@
 #include <cstddef>
 #include <limits>
 #include <numbers>
+#include <span>
 #include <utility>
 
 namespace stillwell {
@@ -35,6 +42,8 @@ constexpr std::int64_t kPriorRows = 2;
 constexpr double kNoiseShare = 0.2;
 /// The noise is estimated from about this many rows, so it may drift.
 constexpr std::int64_t kNoiseRows = 100;
+/// The least noise, in steps of the grid: that of a level halfway between two of its points.
+constexpr double kLeastNoise = 0.5;
 /// The prior variance of a slope, per row and in units of the noise.
 constexpr double kSlopeVariance = 1;
 /// The persistence starts as if from this many independent rows.
@@ -47,7 +56,11 @@ constexpr double kOpenShare = 1.0 / 3;
 
 /// A spread this small beside its mean is rounding.
 constexpr double kRounding = 0x1p-44;
-/// Stands for a spread of zero, and has a square that does not underflow.
+/// So is a difference this small beside the spread.
+constexpr double kNegligible = 0x1p-20;
+/// Probabilities within this factor are equal, and the oldest such run is chosen.
+constexpr double kTie = 1 + 0x1p-10;
+/// Stands for the spread of a constant, and has a square that does not underflow.
 constexpr double kSmallest = 1e-140;
 constexpr std::int64_t kMostRows = std::int64_t{1} << 62;
 
@@ -81,7 +94,7 @@ double lead(const Run& run) { return static_cast<double>(run.age) - run.mean_age
 
 /// Ages a run by one row, sets its density, and has it learn `x` if that is above `as_outlier`.
 /// Returns the error of the likelier of its two predictions.
-double advance(Run& run, double x, double prior_squares, double as_outlier) {
+double advance(Run& run, double x, double prior_squares, double least_noise, double as_outlier) {
   ++run.age;
   const double ahead = lead(run);
   const Miss flat{x - run.mean, 1 + (1 / static_cast<double>(run.count))};
@@ -90,12 +103,17 @@ double advance(Run& run, double x, double prior_squares, double as_outlier) {
   const double error = run.trend < 0.5 ? flat.error : sloped.error;
 
   const std::int64_t rows = kPriorRows + std::min(run.count - 1, kNoiseRows);
-  const double with_trend = run.trend * sloped.density(rows, prior_squares + run.trend_squares);
-  run.density =
-      with_trend + ((1 - run.trend) * flat.density(rows, prior_squares + run.flat_squares));
+  const double least_squares = static_cast<double>(rows) * least_noise * least_noise;
+  const auto density = [&](const Miss& miss, double squares) {
+    return miss.density(rows, std::max(prior_squares + squares, least_squares));
+  };
+  const double with_trend = run.trend * density(sloped, run.trend_squares);
+  const double without = run.flat * density(flat, run.flat_squares);
+  run.density = with_trend + without;
   if (run.density <= as_outlier) return error;
 
   const double kept = run.count > kNoiseRows ? kNoiseRows / (kNoiseRows + 1.0) : 1;
+  run.flat = without / run.density;
   run.trend = with_trend / run.density;
   run.flat_squares = kept * (run.flat_squares + flat.square());
   run.trend_squares = kept * (run.trend_squares + sloped.square());
@@ -117,8 +135,16 @@ double deviation(const Spread& spread) {
   return spread.count < 2 ? 0 : std::sqrt(spread.squares / static_cast<double>(spread.count - 1));
 }
 
-const Run& leading(const std::vector<Run>& runs) {
-  return *std::ranges::max_element(runs, {}, &Run::probability);
+/// The largest difference from `x` that may be rounding alone, among values that vary by `scale`.
+double negligible(double scale, double x) {
+  return std::max(kNegligible * scale, kRounding * std::abs(x));
+}
+
+/// `runs` must not be empty.
+const Run& leading(std::span<const Run> runs) {
+  const double most = std::ranges::max_element(runs, {}, &Run::probability)->probability;
+  return *std::ranges::find_if(runs,
+                               [&](const Run& run) { return run.probability * kTie >= most; });
 }
 
 bool within(double x, double low, double high) { return x >= low && x <= high; }
@@ -159,11 +185,14 @@ const Declaration<Bocpd::Params>& Bocpd::declaration() {
               "spread of recent values, so the data's unit does not matter. Lone outliers are "
               "passed over, and rows count for less while errors are correlated; a random walk or "
               "a slow season still raises alarms at its turns, and strongly skewed noise one or "
-              "two in a thousand rows, so take its logarithm. In a key's first hundred rows, a "
+              "two in a thousand rows, so take its logarithm. The noise counts as at least half "
+              "the smallest recent move, so a streak in flags or counts is no change, and a step "
+              "between two constants takes eight rows to report. In a key's first hundred rows, a "
               "small shift may pass for a slope. After a large change, or two wild values among "
               "three, much smaller changes are hard to see for up to twice memory rows. Values "
               "beyond 1e120 count as 1e120. A run may be of any length. A row costs time in "
-              "proportion to max_runs. State: 98 bytes, and 80 a run: 2 kB by default.")
+              "proportion to max_runs. State: 114 bytes, and 88 a run: 2 kB by default.")
+          .state_version(2)
           .example({})
           .example({{"hazard", 0.02}, {"min_size", 1}, {"memory", 20}, {"max_runs", 4}})
           .example({{"trend", 0}, {"max_runs", 8}});
@@ -174,12 +203,19 @@ const Declaration<Bocpd::Params>& Bocpd::declaration() {
 // afresh, unlike fading, forgets a value of any size in a fixed time.
 void Bocpd::learn_spread(State& state, double x) const {
   std::vector<double>& recent = state.recent;
+  const double step = recent.empty() ? 0 : std::abs(x - recent.back());
+  if (step > negligible(deviation(state.spread), x)) {
+    for (Spread* spread : {&state.spread, &state.next_spread}) {
+      if (spread->step == 0 || step < spread->step) spread->step = step;
+    }
+  }
   if (recent.size() == 2) {
     const auto [low, high] = std::minmax(recent[0], recent[1]);
     const double median = std::clamp(x, low, high);
     learn(state.spread, median);
     learn(state.next_spread, median);
     if (state.next_spread.count == params().memory) {
+      if (state.next_spread.step == 0) state.next_spread.step = state.spread.step;
       state.spread = std::exchange(state.next_spread, {});
     }
     recent.erase(recent.begin());
@@ -192,7 +228,9 @@ void Bocpd::learn_spread(State& state, double x) const {
 void Bocpd::weigh_runs(State& state, double x) const {
   const Params& p = params();
   const double centre = state.spread.count > 0 ? state.spread.mean : x;
-  const double scale = std::max({deviation(state.spread), kRounding * std::abs(centre), kSmallest});
+  const double least_noise = kLeastNoise * state.spread.step;
+  const double scale =
+      std::max({deviation(state.spread), least_noise, kRounding * std::abs(centre), kSmallest});
   const double z = (x - centre) / scale;
   const double as_first =
       std::max(std::numbers::inv_pi / (scale * (1 + (z * z))), std::numeric_limits<double>::min());
@@ -205,12 +243,19 @@ void Bocpd::weigh_runs(State& state, double x) const {
   double best = as_first;
   const Run* leader = state.runs.empty() ? nullptr : &leading(state.runs);
   for (Run& run : state.runs) {
-    const double error = advance(run, x, prior_squares, as_outlier);
-    if (&run == leader) learn_error(state, error, run.density <= as_outlier);
+    const double error = advance(run, x, prior_squares, least_noise, as_outlier);
+    if (&run == leader) {
+      learn_error(state, std::abs(error) > negligible(scale, x) ? error : 0,
+                  run.density <= as_outlier);
+    }
     best = std::max(best, run.density);
     run.probability *= 1 - p.hazard;
   }
-  state.runs.push_back({.probability = p.hazard, .trend = p.trend, .mean = x, .density = as_first});
+  state.runs.push_back({.probability = p.hazard,
+                        .flat = 1 - p.trend,
+                        .trend = p.trend,
+                        .mean = x,
+                        .density = as_first});
 
   double total = 0;
   for (Run& run : state.runs) {
@@ -233,19 +278,20 @@ void Bocpd::learn_error(State& state, double error, bool outlier) const {
 Bocpd::Output Bocpd::report(State& state) const {
   const Params& p = params();
   ++state.unreported;
+  const auto first =
+      std::ranges::find_if(state.runs, [&](const Run& run) { return run.age < state.unreported; });
+  const auto last = std::find_if(first, state.runs.end(),
+                                 [&](const Run& run) { return run.age + 1 < p.min_size; });
+  const std::span<const Run> changes{first, last};
   double score = 0;
-  const Run* change = nullptr;
-  for (const Run& run : state.runs) {
-    if (run.age >= state.unreported || run.age + 1 < p.min_size) continue;
-    score = std::min(score + run.probability, 1.0);
-    if (!change || run.probability > change->probability) change = &run;
-  }
-  if (!change || score <= p.threshold) {
+  for (const Run& run : changes) score = std::min(score + run.probability, 1.0);
+  if (score <= p.threshold) {
     return {score, false, static_cast<double>(leading(state.runs).age)};
   }
-  const auto age = static_cast<double>(change->age);
+  const Run& change = leading(changes);
+  const auto age = static_cast<double>(change.age);
   state.unreported =
-      std::min(change->age + 1 - p.min_size, static_cast<std::int64_t>(kOpenShare * age));
+      std::min(change.age + 1 - p.min_size, static_cast<std::int64_t>(kOpenShare * age));
   return {score, true, age};
 }
 
@@ -254,7 +300,10 @@ void Bocpd::prune(State& state) const {
   std::vector<Run>& runs = state.runs;
   if (std::ssize(runs) <= params().max_runs) return;
   const auto spared = runs.end() - (params().max_runs / 4);
-  runs.erase(std::ranges::min_element(runs.begin(), spared, {}, &Run::probability));
+  const double least =
+      std::ranges::min_element(runs.begin(), spared, {}, &Run::probability)->probability;
+  runs.erase(
+      std::ranges::find_if(runs, [&](const Run& run) { return run.probability <= least * kTie; }));
 }
 
 Value Bocpd::derived(const State& state) const {
@@ -273,8 +322,8 @@ void Bocpd::check(const State& state) const {
   std::int64_t older = kMostRows;
   for (const Run& run : state.runs) {
     require(run.age >= 0 && run.age < older, "runs must be oldest first, with no negative age");
-    require(within(run.probability, 0, 1) && within(run.trend, 0, 1),
-            "a run's probability and trend must be in [0, 1]");
+    require(within(run.probability, 0, 1) && within(run.flat, 0, 1) && within(run.trend, 0, 1),
+            "a run's probability, flat and trend must be in [0, 1]");
     require(run.count >= 1 && run.count <= run.age + 1 &&
                 within(run.mean_age, 0, static_cast<double>(run.age)),
             "a run's count must be in [1, age + 1], and its mean_age in [0, age]");
@@ -294,6 +343,7 @@ void Bocpd::check(const State& state) const {
   for (const Spread& spread : {state.spread, state.next_spread}) {
     require(is_value(spread.mean) && is_squares(spread.squares),
             "a spread's mean must be within 1e120 of 0, and its squares finite and not negative");
+    require(within(spread.step, 0, 4 * kLargest), "a spread's step must be in [0, 4e120]");
   }
   require(state.recent.size() <= 2 && std::ranges::all_of(state.recent, is_value),
           "recent must hold at most two values, within 1e120 of 0");

@@ -33,7 +33,9 @@ class Bocpd : public OperatorBase<Bocpd, BocpdParams> {
   struct Run {
     std::int64_t age = 0;
     double probability = 0;
-    /// The probability that the segment has a trend, if it did begin then.
+    /// The probabilities that the segment is flat and that it has a trend, if it did begin then.
+    /// Either may be too small to be had from the other, and yet come to lead.
+    double flat = 1;
     double trend = 0;
     /// The regression of its values on their ages, outliers aside. Sums are about the means.
     std::int64_t count = 1;
@@ -44,7 +46,7 @@ class Bocpd : public OperatorBase<Bocpd, BocpdParams> {
     /// The fading sums of squared errors, without a trend and with one.
     double flat_squares = 0;
     double trend_squares = 0;
-    STILLWELL_FIELDS(age, probability, trend, count, mean, mean_age, age_squares, products,
+    STILLWELL_FIELDS(age, probability, flat, trend, count, mean, mean_age, age_squares, products,
                      flat_squares, trend_squares)
 
     /// Scratch: the density that it gave to the current value.
@@ -56,7 +58,10 @@ class Bocpd : public OperatorBase<Bocpd, BocpdParams> {
     std::int64_t count = 0;
     double mean = 0;
     double squares = 0;
-    STILLWELL_FIELDS(count, mean, squares)
+    /// The smallest move from one value to the next, or 0 if none has moved. A spread with no move
+    /// takes over the step of the one that it replaces.
+    double step = 0;
+    STILLWELL_FIELDS(count, mean, squares, step)
   };
 
   struct State {

@@ -43,6 +43,11 @@ class Segment:
         self.rows.append(row)
 
 
+def likeliest(probabilities):
+    """Of those that all but tie, the first."""
+    return np.argmax(probabilities * (1 + 2**-10) >= probabilities.max())
+
+
 def posteriors(x, hazard, trend, outliers, memory):
     """For each row, the probability of every start up to it."""
     medians = pd.Series(x).rolling(3).median().to_numpy()[2:]
@@ -50,14 +55,18 @@ def posteriors(x, hazard, trend, outliers, memory):
     persistence = last_sign = wild = 0
     yield posterior
     for row in range(1, len(x)):
-        seen = medians[max((row - 1) // memory - 1, 0) * memory : row - 1]
+        forgotten = max((row - 1) // memory - 1, 0) * memory
+        seen = medians[forgotten : row - 1]
+        moves = abs(np.diff(x[forgotten + (forgotten > 0) : row + 1]))
+        least_noise = min(moves[moves > 0], default=0) / 2
         centre = seen.mean() if len(seen) else x[row]
-        scale = max(seen.std(ddof=1) if len(seen) > 1 else 0, abs(centre) / 2**44)
+        scale = max(seen.std(ddof=1) if len(seen) > 1 else 0, least_noise, abs(centre) / 2**44)
         as_first = stats.cauchy.pdf(x[row], centre, scale)
 
         errors, variances = np.array([[*s.predict(x, row)] for s in segments]).transpose(2, 0, 1)
         dof = np.array([[2 + min(len(s.rows) - 1, 100)] for s in segments])
         squares = 0.4 * scale**2 + np.array([s.squares for s in segments])
+        squares = np.maximum(squares, dof * least_noise**2)
         weights = np.array([s.weights for s in segments])
         densities = stats.t.pdf(errors, dof, scale=np.sqrt(variances * squares / dof))
         mixed = np.append((weights * densities).sum(axis=1), as_first)
@@ -65,8 +74,8 @@ def posteriors(x, hazard, trend, outliers, memory):
             segments[i].learn(row, densities[i], errors[i] ** 2 / variances[i])
         segments.append(Segment(row, trend))
 
-        leader = posterior.argmax()
-        sign = np.sign(errors[leader, weights[leader].argmax()])
+        leader = likeliest(posterior)
+        sign = np.sign(errors[leader, weights[leader].argmax()].round(12))
         floor = max(outliers, wild) * mixed.max()
         likelihood = (mixed + floor) ** np.clip(1 - persistence, 0.1, 1)
         posterior = np.append(posterior * (1 - hazard), hazard) * likelihood
@@ -82,7 +91,7 @@ def unpruned(x, hazard=1e-4, threshold=0.9, min_size=5, trend=0.1, outliers=0.01
     for row, posterior in enumerate(posteriors(x, hazard, trend, outliers, memory)):
         news = posterior[earliest : max(row + 2 - min_size, 0)]
         alarm = news.sum() > threshold
-        start = earliest + news.argmax() if alarm else posterior.argmax()
+        start = earliest + likeliest(news) if alarm else likeliest(posterior)
         if alarm:
             earliest = max(start + min_size, row + 1 - (row - start) // 3)
         yield news.sum(), alarm, row - start
@@ -97,9 +106,12 @@ def unpruned(x, hazard=1e-4, threshold=0.9, min_size=5, trend=0.1, outliers=0.01
         {"trend": 1, "outliers": 0.1, "hazard": 0.01},
     ],
 )
-def test_it_is_the_unpruned_recursion_while_every_run_is_kept(params):
+@pytest.mark.parametrize("on_a_grid", [False, True])
+def test_it_is_the_unpruned_recursion_while_every_run_is_kept(params, on_a_grid):
     x = noise(1, 150) + np.concatenate([np.zeros(105), np.full(20, 6), 6 - 1.5 * np.arange(25)])
     x[[30, 115]] += 25
+    if on_a_grid:
+        x = x.round()
     score, alarm, age = zip(*unpruned(x, **params), strict=True)
     out = sw.Bocpd(max_runs=150, **params).update_many(x)
     assert sum(alarm) >= 2
@@ -126,6 +138,51 @@ def test_the_unit_does_not_matter():
     assert len(expected) == 2
     for same in (x * 10, x + 1e6, -x, x * 1e-100, x * 1e100):
         assert alarms(same) == expected
+
+
+def assert_same_in_any_unit(x):
+    expected = alarms(x)
+    assert expected
+    assert alarms(x * 10) == expected
+    assert alarms(x + 1e6) == expected
+
+
+@pytest.mark.parametrize("size", [0.03, 0.1, 0.3])
+@pytest.mark.parametrize("seed", range(5))
+def test_the_unit_does_not_matter_on_a_grid(seed, size):
+    levels = np.repeat([0, 0.7, 0.25, -0.4], 300)
+    assert_same_in_any_unit((levels + size * noise(seed, 1200)).round(1))
+    assert_same_in_any_unit((size * noise(seed, 1200)).cumsum().round(1))
+
+
+@pytest.mark.parametrize("folder", ["realKnownCause", "realTweets"])
+def test_the_unit_does_not_matter_on_real_series(folder):
+    paths = sorted(data_file(f"nab/{folder}").glob("*.csv"))
+    assert paths
+    for path in paths:
+        assert_same_in_any_unit(pd.read_csv(path)["value"].to_numpy(float))
+
+
+@pytest.mark.parametrize("chance", [0.5, 0.3, 0.1, 0.01])
+def test_false_alarms_are_rare_on_flags(chance):
+    assert len(alarms(np.random.default_rng(5).random(50_000) < chance)) < 5
+
+
+def test_false_alarms_are_rare_on_a_few_values():
+    random = np.random.default_rng(6)
+    for values in (
+        random.integers(0, 3, 50_000),
+        random.poisson(1, 50_000),
+        random.normal(0.03, 0.04, 50_000).round(1),
+    ):
+        assert len(alarms(values)) < 5
+
+
+@pytest.mark.parametrize("chances", [(0.1, 0.9), (0.5, 0), (0, 1)])
+@pytest.mark.parametrize("seed", range(3))
+def test_a_change_in_the_chance_of_a_flag_is_found(seed, chances):
+    (row,) = alarms(np.random.default_rng(seed).random(1000) < np.repeat(chances, 500))
+    assert 500 <= row < 550
 
 
 @pytest.mark.parametrize(("streams", "rows"), [(1, 300_000), (3000, 40)])
