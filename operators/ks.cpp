@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 #include <span>
 #include <utility>
 
@@ -12,6 +13,10 @@ namespace stillwell {
 namespace {
 
 constexpr Range kSampleSize = at_least(1).at_most(detail::ExactKsPvalues::kLargestSample);
+
+/// A reference that grows needs a new p-value for each row, which is exact for up to this many
+/// values in the two samples.
+constexpr std::int64_t kMostExact = 200;
 
 /// The cache of a sliding test: three numbers for each value of the reference and the window, in
 /// a circle that starts at `State::oldest`.
@@ -102,6 +107,25 @@ double largest_distance(std::span<const double> sorted, const RankHistogram& ref
   return most;
 }
 
+Ks::Output test_growing(std::span<const double> sorted, const RankHistogram& reference) {
+  const std::int64_t m = reference.total();
+  const std::int64_t n = std::ssize(sorted);
+  const double distance = largest_distance(sorted, reference);
+  const double statistic = distance / (static_cast<double>(m) * static_cast<double>(n));
+  if (m <= kMostExact - n) {
+    return {statistic, detail::exact_ks_pvalue(std::llround(distance) / std::gcd(m, n), m, n)};
+  }
+  return {statistic,
+          detail::asymptotic_ks_pvalue(statistic, static_cast<double>(m), static_cast<double>(n))};
+}
+
+KsParams frozen_if_given(KsParams params) {
+  if (!params.sample.empty() && params.reference == KsReference::Sliding) {
+    params.reference = KsReference::Frozen;
+  }
+  return params;
+}
+
 void insert_sorted(std::vector<double>& sorted, double x) {
   sorted.insert(std::ranges::upper_bound(sorted, x), x);
 }
@@ -133,35 +157,44 @@ const Declaration<Ks::Params>& Ks::declaration() {
                   "The values just before the window, the key's first values, or a histogram of "
                   "all values before the window.")
           .param("sample", &Params::sample,
-                 "A frozen reference for all keys, in place of their first values.")
+                 "A frozen reference for all keys, in place of their first values. It turns "
+                 "sliding, the default, into frozen.")
           .output("score", "The statistic D, or missing until both samples are full.")
           .output("pvalue", "Its two-sided p-value.")
           .output("alarm",
-                  "True when the p-value falls below alpha. The next alarm needs a whole window of "
-                  "rows above alpha first, so a change gives one alarm.")
+                  "True once for each change. The first is where the p-value falls below alpha. "
+                  "For sliding, the next needs a whole window of rows above alpha first. For "
+                  "frozen and history, the next is where the window differs, at alpha, from the "
+                  "values since the last alarm, once reference_size of them have left it.")
           .details(
               "For sliding and frozen, D and the p-value are those of SciPy's exact ks_2samp, ties "
               "included. For history, D is exact while there are no more distinct values than "
               "bins, and after that too small by at most the share of the heaviest bin; the "
-              "p-value is from Kolmogorov's limiting distribution. Against a frozen reference or "
-              "the history, a second change raises no alarm while the first still shows. The test "
-              "takes rows as independent. Small samples need a larger alpha: m and n values cannot "
-              "give a p-value below 2 / C(m + n, n). A row costs time in proportion to the "
-              "samples' sizes. State: 8 bytes a value and 24 a bin; in memory, a sliding test "
-              "takes 24 more a value.")
+              "p-value is exact for that D while history and window have at most 200 values "
+              "together, and then from Kolmogorov's limiting distribution, which overstates it for "
+              "a window of a few values. An alarm does not move the reference of score and pvalue, "
+              "so for frozen and history a later alarm, such as for a return to the first level, "
+              "may come with any p-value. The test takes rows as independent. Small samples need a "
+              "larger alpha: m and n values cannot give a p-value below 2 / C(m + n, n). A row "
+              "costs time in proportion to the samples' sizes. State: 8 bytes a value of the "
+              "window. A sliding reference takes 8 a value too, and in memory both take 24 more. "
+              "Frozen and history take 24 bytes for each of reference_size values or bins, and "
+              "twice that after an alarm.")
+          .state_version(2)
           .example({})
           .example({{"window", 6}, {"reference_size", 9}, {"alpha", 0.01}})
-          .example({{"window", 8}, {"reference_size", 20}, {"reference", "frozen"}})
-          .example({{"window", 8}, {"reference", "frozen"}, {"sample", Value::list({-1, 0, 0, 2})}})
+          .example(
+              {{"window", 8}, {"reference_size", 20}, {"reference", "frozen"}, {"alpha", 0.01}})
+          .example({{"window", 8}, {"sample", Value::list({-1, 0, 0, 2})}})
           .example({{"window", 8}, {"reference_size", 16}, {"reference", "history"}});
   return declared;
 }
 
-Ks::Ks(Params params) : OperatorBase(std::move(params)) {
+Ks::Ks(Params params) : OperatorBase(frozen_if_given(std::move(params))) {
   const Params& p = this->params();
   std::vector<double> sample = p.sample.numbers();
   if (!sample.empty() && p.reference != Reference::Frozen) {
-    refuse(R"(a sample needs reference = "frozen")");
+    refuse(R"(a sample is a frozen reference, so it cannot go with reference = "history")");
   }
   if (!sample.empty() && !kSampleSize.contains(static_cast<double>(sample.size()))) {
     refuse("the number of values in sample must be in " + kSampleSize.text());
@@ -209,20 +242,40 @@ Ks::Output Ks::test_binned(State& state, double x) const {
     if (filling() || p.reference == Reference::History) {
       state.histogram.add(oldest, static_cast<std::size_t>(p.reference_size));
     }
+    if (state.alarmed && state.hold == 0) {
+      state.since_alarm.add(oldest, static_cast<std::size_t>(p.reference_size));
+    }
   }
   state.window.push_back(x, n);
   insert_sorted(sorted, x);
   if (filling() || sorted.size() < n) return {};
+  if (p.reference == Reference::History) return test_growing(sorted, state.histogram);
 
   const RankHistogram& reference = given ? shared_->sample : state.histogram;
   const auto m = static_cast<double>(reference.total());
   const double pairs = m * static_cast<double>(n);
   const double distance = largest_distance(sorted, reference);
-  if (p.reference == Reference::Frozen) {
-    return shared_->result(distance * static_cast<double>(shared_->pvalues.steps()) / pairs);
+  return shared_->result(distance * static_cast<double>(shared_->pvalues.steps()) / pairs);
+}
+
+// After a change, a reference that keeps the old values no longer says whether there is another.
+bool Ks::alarm_binned(State& state, double pvalue) const {
+  const Params& p = params();
+  RankHistogram& since = state.since_alarm;
+  if (state.hold > 0) --state.hold;
+  if (state.alarmed) {
+    if (since.total() < p.reference_size) return false;
+    pvalue = test_growing(state.cache, since).pvalue;
   }
-  const double statistic = distance / pairs;
-  return {statistic, detail::asymptotic_ks_pvalue(statistic, m, static_cast<double>(n))};
+  const bool differs = pvalue < p.alpha;
+  if (differs) {
+    state.alarmed = true;
+    state.hold = p.window;
+    since.low.clear();
+    since.high.clear();
+    since.through.clear();
+  }
+  return differs;
 }
 
 void Ks::check(const State& state) const {
@@ -236,6 +289,10 @@ void Ks::check(const State& state) const {
   require(state.histogram.low.size() <= m &&
               (p.reference == Reference::History || state.histogram.total() <= p.reference_size),
           "the histogram is larger than reference_size");
+  state.since_alarm.check();
+  require(state.since_alarm.low.size() <= m, "since_alarm has more bins than reference_size");
+  require(!state.alarmed || std::cmp_equal(state.window.size(), p.window),
+          "the window must be full before an alarm");
   require(state.hold >= 0, "hold must not be negative");
 }
 

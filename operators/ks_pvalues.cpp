@@ -26,23 +26,23 @@ ExactKsPvalues::ExactKsPvalues(std::int64_t m, std::int64_t n)
 // have strayed `steps` or more from the diagonal. Outside that band c is 1, and inside it
 //   c(i, j) = (i c(i - 1, j) + j c(i, j - 1)) / (i + j).
 // Nothing is subtracted, so tiny p-values keep their digits.
-double ExactKsPvalues::compute(std::int64_t steps) const {
+double exact_ks_pvalue(std::int64_t steps, std::int64_t m, std::int64_t n) {
   if (steps == 0) return 1;
-  const std::int64_t across = steps_ / m_;
-  const std::int64_t up = steps_ / n_;
-  std::array<double, kLargestSample + 1> column;
-  std::fill_n(column.begin(), n_ + 1, 1.0);
+  const std::int64_t across = std::lcm(m, n) / m;
+  const std::int64_t up = std::lcm(m, n) / n;
+  std::array<double, ExactKsPvalues::kLargestSample + 1> column;
+  std::fill_n(column.begin(), n + 1, 1.0);
   const auto c = [&](std::int64_t j) -> double& { return column[static_cast<std::size_t>(j)]; };
   std::int64_t first = 0;
-  for (std::int64_t i = 0; i <= m_; ++i) {
-    for (; first <= n_ && (i * across) - (first * up) >= steps; ++first) c(first) = 1;
-    for (std::int64_t j = first; j <= n_ && (j * up) - (i * across) < steps; ++j) {
+  for (std::int64_t i = 0; i <= m; ++i) {
+    for (; first <= n && (i * across) - (first * up) >= steps; ++first) c(first) = 1;
+    for (std::int64_t j = first; j <= n && (j * up) - (i * across) < steps; ++j) {
       const double left = static_cast<double>(i) * c(j);
       const double below = j == 0 ? 0 : static_cast<double>(j) * c(j - 1);
       c(j) = i + j == 0 ? 0 : (left + below) / static_cast<double>(i + j);
     }
   }
-  return std::min(c(n_), 1.0);
+  return std::min(c(n), 1.0);
 }
 
 double asymptotic_ks_pvalue(double statistic, double m, double n) {

@@ -8,7 +8,11 @@
 
 namespace stillwell::detail {
 
-/// Exact two-sided p-values of the KS test for samples of m and n values.
+/// The exact two-sided p-value of the KS test for samples of m and n values, and a statistic of
+/// `steps` / lcm(m, n). It takes time in proportion to m n, and n must be at most `kLargestSample`.
+double exact_ks_pvalue(std::int64_t steps, std::int64_t m, std::int64_t n);
+
+/// All the exact p-values for samples of m and n values.
 ///
 /// The statistic is always a whole number of steps of 1 / lcm(m, n). Each p-value is computed when
 /// it is first asked for, and then kept. Any number of threads may ask.
@@ -25,15 +29,13 @@ class ExactKsPvalues {
     const std::atomic_ref<double> kept{negated_[static_cast<std::size_t>(steps)]};
     double negated = kept.load(std::memory_order_relaxed);
     if (std::bit_cast<std::uint64_t>(negated) == 0) {
-      negated = -compute(steps);
+      negated = -exact_ks_pvalue(steps, m_, n_);
       kept.store(negated, std::memory_order_relaxed);
     }
     return -negated;
   }
 
  private:
-  [[nodiscard]] double compute(std::int64_t steps) const;
-
   std::int64_t m_;
   std::int64_t n_;
   std::int64_t steps_;

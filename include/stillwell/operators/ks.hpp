@@ -38,9 +38,14 @@ class Ks : public OperatorBase<Ks, KsParams> {
     /// A sliding reference is kept in `reference`, and the other kinds in `histogram`.
     Ring<double> reference;
     RankHistogram histogram;
-    /// How many rows in a row must pass the test before there can be another alarm.
+    /// The rows until there can be another alarm. For a sliding reference they must pass the test
+    /// in a row; for the others they bring the first value after the alarm to the window's end.
     std::int64_t hold = 0;
-    STILLWELL_FIELDS(window, reference, histogram, hold)
+    /// Unless the reference slides: whether there has been an alarm, and the values that have come
+    /// since the last and have left the window.
+    bool alarmed = false;
+    RankHistogram since_alarm;
+    STILLWELL_FIELDS(window, reference, histogram, hold, alarmed, since_alarm)
 
     /// Cache, built when it is first needed. Its layout is the business of ks.cpp.
     std::vector<double> cache;
@@ -52,8 +57,12 @@ class Ks : public OperatorBase<Ks, KsParams> {
   explicit Ks(Params params = {});
 
   Output update(State& state, double x) const {
-    Output result =
-        params().reference == Reference::Sliding ? test_sliding(state, x) : test_binned(state, x);
+    if (params().reference != Reference::Sliding) {
+      Output result = test_binned(state, x);
+      result.alarm = alarm_binned(state, result.pvalue);
+      return result;
+    }
+    Output result = test_sliding(state, x);
     const bool differs = result.pvalue < params().alpha;
     result.alarm = differs && state.hold == 0;
     if (differs) {
@@ -71,6 +80,7 @@ class Ks : public OperatorBase<Ks, KsParams> {
 
   Output test_sliding(State& state, double x) const;
   Output test_binned(State& state, double x) const;
+  bool alarm_binned(State& state, double pvalue) const;
 
   std::shared_ptr<const Shared> shared_;
 };

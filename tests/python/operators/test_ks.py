@@ -59,3 +59,50 @@ def test_history_is_within_its_stated_bounds(ties):
             heaviest = np.diff([0, *ks.state["histogram"]["through"]]).max() / (i - n)
             assert exact.statistic - heaviest - 1e-12 <= score <= exact.statistic + 1e-12
         ks.update_many(x[i : i + 6])
+
+
+@pytest.mark.parametrize(("m", "n"), [(12, 3), (20, 10), (30, 47)])
+def test_a_short_history_matches_scipy(m, n):
+    x = series(ties=True, rows=200)
+    out = sw.Ks(window=n, reference_size=m, reference="history").update_many(x)
+    assert_matches(out, [(x[: i - n], x[i - n : i]) for i in range(m + n, 201)])
+
+
+def test_a_sample_is_a_frozen_reference():
+    x = series(ties=False, rows=60)
+    out = sw.Ks(window=10, sample=x[:25]).update_many(x)
+    assert_matches(out, [(x[:25], x[i - 10 : i]) for i in range(10, 61)])
+    with pytest.raises(sw.UsageError, match="a sample is a frozen reference"):
+        sw.Ks(sample=x, reference="history")
+
+
+lasting_references = pytest.mark.parametrize(
+    "params",
+    [
+        {"reference": "frozen"},
+        {"reference": "history"},
+        {"sample": np.random.default_rng(99).normal(size=300)},
+    ],
+    ids=["frozen", "history", "sample"],
+)
+
+
+def alarms(values, params):
+    return np.flatnonzero(sw.Ks(**params).update_many(values)["alarm"])
+
+
+@lasting_references
+@pytest.mark.parametrize("levels", [(0, 5, 2), (0, 2, 4), (0, 3, 0), (0, 2, 2)])
+@pytest.mark.parametrize("seed", range(5))
+def test_each_change_of_level_gives_one_alarm(params, levels, seed):
+    x = np.repeat(levels, 1000) + np.random.default_rng(seed).normal(size=3000)
+    changes = 1000 * (np.flatnonzero(np.diff(levels)) + 1)
+    assert list(alarms(x, params) // 50) == list(changes // 50)
+
+
+@lasting_references
+@pytest.mark.parametrize("shift", [0, 0.7, 3])
+def test_false_alarms_are_rare_before_a_change_and_after_it(params, shift):
+    x = np.random.default_rng(2).normal(size=100_000)
+    x[1000:] += shift
+    assert len(alarms(x, params)) < 10
