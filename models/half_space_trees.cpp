@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <functional>
 #include <span>
-#include <tuple>
 #include <utility>
 
 #include "features.hpp"
@@ -25,6 +25,13 @@ constexpr double kPadding = 0.15;
 
 /// The share of a window, at each end, that has no say in the box or the threshold.
 constexpr double kTail = 0.05;
+
+/// A feature with this share of a window at one value has too few others there to show their range.
+constexpr double kSparseShare = 0.85;
+
+/// That range is taken from so many windows, of which the widest few have no say.
+constexpr std::size_t kSparseWindows = 16;
+constexpr std::size_t kWildWindows = 2;
 
 std::size_t nodes_per_tree(const Params& params) { return (std::size_t{2} << params.height) - 1; }
 
@@ -105,17 +112,27 @@ std::size_t tail_of(std::size_t window) {
 
 /// One side of the box, with room around the usual values. A value is left out only if it is in a
 /// tail of the distinct values too, or a feature that is mostly 0 would have no room for the rest.
+/// `values` must be sorted, and are spoilt.
 std::pair<double, double> side_around(std::span<double> values) {
   const auto between_tails = [](std::span<const double> sorted) {
     const std::size_t tail = tail_of(sorted.size());
     return std::pair{sorted[tail], sorted[sorted.size() - 1 - tail]};
   };
-  std::ranges::sort(values);
   const auto of_all = between_tails(values);
   const auto of_distinct = between_tails({values.begin(), std::ranges::unique(values).begin()});
   const double low = std::min(of_all.first, of_distinct.first);
   const double high = std::max(of_all.second, of_distinct.second);
   return {low - (high - low), high + (high - low)};
+}
+
+/// How far a feature has reached in several of the last windows, or in any of a key's first few.
+double usual_reach(const State& state, std::size_t feature) {
+  std::array<double, kSparseWindows> reaches{};
+  const std::size_t size = state.low.size();
+  const std::size_t windows = state.reaches.size() / size;
+  for (std::size_t w = 0; w < windows; ++w) reaches[w] = state.reaches[(w * size) + feature];
+  std::ranges::sort(reaches, std::greater{});
+  return reaches[std::min(windows / 4, kWildWindows)];
 }
 
 }  // namespace
@@ -145,14 +162,19 @@ const Declaration<Params>& HalfSpaceTrees::declaration() {
               "draws. Without limits, each side of the box runs from the 5th to the 95th "
               "percentile of the window, or of its distinct values if that is wider, and as far "
               "again each way, so units and wild values do not matter; a row outside the box "
-              "scores 1. After an alarm, the next can come once a row scores no more than the "
-              "window's median, or than a given threshold. At the defaults, 1 to 10 Gaussian "
-              "features raise under one false alarm in 10,000 rows, and a row with one of them 6 "
-              "standard deviations out raises it at once. A skewed feature raises more: 30 in "
-              "10,000 if it is exponential. A window's rows are counted when it is full, so its "
-              "last row takes that time. State: 4 bytes for each of the n_trees (2^(height + 1) - "
-              "1) nodes, and up to 8 (window_size + 1) for each feature; at the defaults, 20 kB "
-              "and 2 kB a feature.")
+              "scores 1. A feature is sparse if 85% of the window is one value and it left that "
+              "value in three of the last 16 windows, or in one of a key's first three, or two of "
+              "its first seven. Its side then reaches at least as far as it did in that many, and "
+              "only a row outside the box raises an alarm. With limits there is no such rule, so "
+              "give sparse data a threshold too. After an alarm, the next can come once a row "
+              "scores no more than the window's median, or than a given threshold. At the "
+              "defaults, 1 to 10 Gaussian features raise under one false alarm in 10,000 rows, and "
+              "a row with one of them 6 standard deviations out raises it at once. A skewed "
+              "feature raises more: 30 in 10,000 if it is exponential. A window's rows are counted "
+              "when it is full, so its last row takes that time. State: 4 bytes for each of the "
+              "n_trees (2^(height + 1) - 1) nodes, and up to 8 (window_size + 17) for each "
+              "feature; at the defaults, 20 kB and 2 kB a feature.")
+          .state_version(2)
           .example({{"n_trees", 4}, {"height", 4}, {"window_size", 32}}, 3)
           .example({{"n_trees", 2},
                     {"height", 3},
@@ -207,6 +229,35 @@ Detection HalfSpaceTrees::update(State& state, Numbers features) const {
   return result;
 }
 
+bool HalfSpaceTrees::fit_box(State& state, std::span<double> scratch) const {
+  const std::size_t size = state.low.size();
+  std::vector<double>& reaches = state.reaches;
+  reaches.reserve(kSparseWindows * size);
+  if (reaches.size() == kSparseWindows * size) {
+    reaches.erase(reaches.begin(), reaches.begin() + std::ssize(state.low));
+  }
+  reaches.resize(reaches.size() + size);
+
+  bool sparse = false;
+  for (std::size_t i = 0; i < size; ++i) {
+    for (std::size_t r = 0; r < scratch.size(); ++r) scratch[r] = state.rows[(r * size) + i];
+    std::ranges::sort(scratch);
+    const double median = scratch[scratch.size() / 2];
+    const auto repeats = static_cast<double>(std::ranges::count(scratch, median));
+    auto [low, high] = side_around(scratch);
+    if (repeats >= kSparseShare * static_cast<double>(scratch.size())) {
+      std::span{reaches}.last(size)[i] = std::min(std::max(median - low, high - median), kFarthest);
+      const double reach = usual_reach(state, i);
+      low = std::min(low, median - reach);
+      high = std::max(high, median + reach);
+      sparse = sparse || reach > 0;
+    }
+    state.low[i] = low;
+    state.high[i] = high;
+  }
+  return sparse;
+}
+
 void HalfSpaceTrees::turn_window(State& state) const {
   const std::size_t size = state.low.size();
   const auto window = static_cast<std::size_t>(params().window_size);
@@ -215,14 +266,10 @@ void HalfSpaceTrees::turn_window(State& state) const {
   const auto row = [&](std::size_t r) { return std::span{state.rows}.subspan(r * size, size); };
 
   const std::vector<double>& limits = params().limits.numbers();
-  for (std::size_t i = 0; i < size; ++i) {
-    if (limits.empty()) {
-      for (std::size_t r = 0; r < window; ++r) scratch[r] = row(r)[i];
-      std::tie(state.low[i], state.high[i]) = side_around(scratch);
-    } else {
-      state.low[i] = limits[(2 * i) % limits.size()];
-      state.high[i] = limits[((2 * i) + 1) % limits.size()];
-    }
+  const bool sparse = limits.empty() && fit_box(state, scratch);
+  for (std::size_t i = 0; !limits.empty() && i < size; ++i) {
+    state.low[i] = limits[(2 * i) % limits.size()];
+    state.high[i] = limits[((2 * i) + 1) % limits.size()];
   }
 
   state.counts.assign(nodes(params()), 0);
@@ -245,7 +292,9 @@ void HalfSpaceTrees::turn_window(State& state) const {
     const double rare = scratch[tail_of(window)];
     const double median = scratch[window / 2];
     state.usual = 1 - median;
-    state.threshold = 1 - std::max(least / 2, rare * std::pow(rare / median, params().tolerance));
+    // A sparse feature's usual values may lie in cells that this window left empty.
+    const double unusual = sparse ? 0 : rare * std::pow(rare / median, params().tolerance);
+    state.threshold = 1 - std::max(least / 2, unusual);
   }
   state.rows.clear();
 }
@@ -254,6 +303,10 @@ void HalfSpaceTrees::check(const State& state) const {
   const std::size_t size = state.low.size();
   require(size <= kMostFeatures && state.high.size() == size,
           "low and high must have a number for each of up to 512 features");
+  require(state.reaches.size() <= kSparseWindows * size &&
+              (size == 0 || state.reaches.size() % size == 0) &&
+              std::ranges::all_of(state.reaches, [](double x) { return x >= 0 && x <= kFarthest; }),
+          "reaches must have a number in [0, 1e300] for each feature of up to 16 windows");
   require(state.counts.empty() || (size > 0 && state.counts.size() == nodes(params())),
           "counts must be empty, or have a number for each node");
   require(state.rows.empty() || (size > 0 && state.rows.size() % size == 0 &&

@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <optional>
+#include <span>
 #include <vector>
 
 #include "stillwell/core/chain.hpp"
@@ -33,6 +34,9 @@ class HalfSpaceTrees : public OperatorBase<HalfSpaceTrees, HalfSpaceTreesParams>
     /// The box. The first row settles the number of features.
     std::vector<double> low;
     std::vector<double> high;
+    /// For the last few windows, oldest first, and each feature: if it was nearly all one value,
+    /// how far its side reached from that value, and otherwise 0.
+    std::vector<double> reaches;
     /// Tree after tree, each level after level. Empty until a window is full.
     std::vector<std::uint32_t> counts;
     /// The window that is filling, row after row.
@@ -41,7 +45,7 @@ class HalfSpaceTrees : public OperatorBase<HalfSpaceTrees, HalfSpaceTreesParams>
     double threshold = 1;
     double usual = 1;
     bool alarmed = false;
-    STILLWELL_FIELDS(low, high, counts, rows, threshold, usual, alarmed)
+    STILLWELL_FIELDS(low, high, reaches, counts, rows, threshold, usual, alarmed)
   };
 
   static const Declaration<Params>& declaration();
@@ -54,6 +58,8 @@ class HalfSpaceTrees : public OperatorBase<HalfSpaceTrees, HalfSpaceTreesParams>
   void check(const State& state) const;
 
  private:
+  /// Fits the box to the full window. Returns whether any feature is sparse.
+  bool fit_box(State& state, std::span<double> scratch) const;
   /// Makes the full window the one that rows are scored against.
   void turn_window(State& state) const;
 };

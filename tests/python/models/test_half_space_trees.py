@@ -99,6 +99,22 @@ def test_constant_and_sparse_series_raise_no_stream_of_alarms():
     assert alarms([3.7] * 300 + [3.8]) == [300]
 
 
+@pytest.mark.parametrize("share", [0.1, 0.05, 0.03, 0.01])
+@pytest.mark.parametrize("kind", ["flags", "positive", "signed", "beside dense features"])
+def test_mostly_zeros_raise_few_alarms_and_a_wild_value_raises_one(kind, share):
+    random = np.random.default_rng(9)
+    rows, wild = 20_000, 15_100
+    sizes = 1.0 if kind == "flags" else random.normal(0 if kind == "signed" else 5, 1, rows)
+    X = sizes * (random.random(rows) < share)
+    X[[wild, wild + 600]] = 100
+    if kind == "beside dense features":
+        X = np.column_stack([X, random.normal(size=(rows, 2))])
+    found = alarms(X)
+    assert {wild, wild + 600} <= set(found)
+    assert len(found) < rows * share / 20
+    assert alarms(X * 10) == alarms(X + 1e6) == found
+
+
 def test_a_given_threshold_alarms_where_the_score_rises_past_it():
     X = np.random.default_rng(7).normal([0, 100], [1, 10], (1000, 2))
     out = sw.HalfSpaceTrees(limits=[[-5, 5], [50, 150]], threshold=0.9).update_many(X)
