@@ -15,7 +15,9 @@ const Declaration<Delta::Params>& Delta::declaration() {
           .output("value", "The change, or missing until there is a value to compare with.")
           .details(
               "difference and percent are pandas' diff and pct_change. A rate is missing where no "
-              "time has passed. State: 8 bytes for each row spanned, or 16 with times.")
+              "time has passed. State: 8 bytes for each row spanned, or 16 with times. A counter "
+              "takes 24, and 8 more in memory.")
+          .state_version(2)
           .example({})
           .example({{"periods", 3}, {"mode", "percent"}})
           .example({{"periods", "5s"}, {"mode", "rate"}, {"max_rows", 16}})
@@ -28,25 +30,11 @@ Delta::Delta(Params params)
   if (params.periods.empty()) refuse("periods is required");
 }
 
-void Delta::note_reset(State& state, double x) const {
-  const Ring<double>& values = state.values;
-  if (!state.has_peaks) {
-    state.peaks = {};
-    for (std::size_t i = 1; i < values.size(); ++i) {
-      if (values[i] < values[i - 1]) state.peaks.push_back(values[i - 1], lookback_.capacity());
-    }
-    state.has_peaks = true;
-  }
-  if (!values.empty() && x < values.back()) {
-    state.peaks.push_back(values.back(), lookback_.capacity());
-  }
-}
-
-// The climb to the first peak, then each climb from zero. No large total is ever subtracted.
-double Delta::increase(const State& state) {
-  double total = -state.values.front();
-  for (std::size_t i = 0; i < state.peaks.size(); ++i) total += state.peaks[i];
-  return total + state.values.back();
+void Delta::check(const State& state) const {
+  lookback_.check(state.values, state.times);
+  const std::size_t gains = is_counter() && !state.values.empty() ? state.values.size() - 1 : 0;
+  require(state.gains.values.size() == gains && state.gains.times.empty(),
+          "gains must have no times, and for a counter alone a number between each two values");
 }
 
 }  // namespace stillwell

@@ -5,6 +5,8 @@
 #include "stillwell/core/chain.hpp"
 #include "stillwell/core/ring.hpp"
 #include "stillwell/operators/lookback.hpp"
+#include "stillwell/operators/summaries.hpp"
+#include "stillwell/operators/window.hpp"
 
 namespace stillwell {
 
@@ -25,21 +27,21 @@ class Delta : public OperatorBase<Delta, DeltaParams> {
     /// From the value that the last row was compared with, to that row's own.
     Ring<double> values;
     Ring<Time> times;
-    STILLWELL_FIELDS(values, times)
-
-    /// Cache: each of `values` that is followed by a smaller one, which for a counter is a reset.
-    Ring<double> peaks;
-    bool has_peaks = false;
-    void rebuild() { has_peaks = false; }
+    /// For a counter: what it gained from each of `values` to the next.
+    Window<Sum> gains;
+    STILLWELL_FIELDS(values, times, gains)
   };
 
   static const Declaration<Params>& declaration();
   explicit Delta(Params params = {});
 
   double update(State& state, double x, Time time) const {
-    if (params().mode == Mode::Counter) note_reset(state, x);
-    const double before = lookback_.push(state.values, state.times, x, time, [&](double dropped) {
-      if (state.has_peaks && state.values.front() < dropped) state.peaks.pop_front();
+    if (is_counter() && !state.values.empty()) {
+      const double last = state.values.back();
+      state.gains.push(x < last ? x : x - last, lookback_.capacity());
+    }
+    const double before = lookback_.push(state.values, state.times, x, time, [&](double) {
+      if (is_counter()) state.gains.pop();
     });
     if (is_missing(before)) return kMissing;
 
@@ -53,12 +55,12 @@ class Delta : public OperatorBase<Delta, DeltaParams> {
       case Mode::Counter:
         break;
     }
-    return per_second(state, increase(state));
+    return per_second(state, state.gains.summary().sum);
   }
 
   [[nodiscard]] bool needs_time() const { return lookback_.needs_time(); }
   [[nodiscard]] Time clock(const State& state) const { return newest(state.times); }
-  void check(const State& state) const { lookback_.check(state.values, state.times); }
+  void check(const State& state) const;
 
  private:
   static double per_second(const State& state, double change) {
@@ -66,8 +68,7 @@ class Delta : public OperatorBase<Delta, DeltaParams> {
     return nanoseconds == 0 ? kMissing : change / (static_cast<double>(nanoseconds) / 1e9);
   }
 
-  void note_reset(State& state, double x) const;
-  static double increase(const State& state);
+  [[nodiscard]] bool is_counter() const { return params().mode == Mode::Counter; }
 
   Lookback lookback_;
 };

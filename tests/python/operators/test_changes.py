@@ -27,7 +27,7 @@ def test_delta_over_a_duration_compares_with_the_value_as_of_then():
     assert_close(sw.Delta("5s").update_many(VALUES, time=TIMES), VALUES - then)
 
 
-@pytest.mark.parametrize("periods", [1, 4])
+@pytest.mark.parametrize("periods", [1, 4, 100])
 def test_a_counter_is_counted_across_resets(periods):
     random = np.random.default_rng(3)
     counts = [0]
@@ -36,6 +36,27 @@ def test_a_counter_is_counted_across_resets(periods):
     rises = pd.Series([NAN] + [b - a if b >= a else b for a, b in itertools.pairwise(counts)])
     expected = rises.rolling(periods).sum() / pd.Series(TIMES / SECOND).diff(periods)
     assert_close(sw.Delta(periods, mode="counter").update_many(counts, time=TIMES), expected)
+
+
+@pytest.mark.parametrize("max_rows", [12, 1000])
+def test_a_counter_that_often_resets_is_counted_over_a_duration(max_rows):
+    counts = np.random.default_rng(4).integers(0, 9, 300)
+    totals = np.where(np.diff(counts, prepend=0) < 0, counts, np.diff(counts, prepend=0)).cumsum()
+    then = np.searchsorted(TIMES, TIMES - 40 * SECOND, side="right") - 1
+    expected = [
+        (totals[i] - totals[j]) / ((TIMES[i] - TIMES[j]) / SECOND)
+        if j >= max(0, i - max_rows)
+        else NAN
+        for i, j in enumerate(then)
+    ]
+    delta = sw.Delta("40s", mode="counter", max_rows=max_rows)
+    assert_close(delta.update_many(counts, time=TIMES), expected)
+
+
+def test_a_huge_gain_leaves_no_trace_once_it_has_left():
+    counts = [0, 1e30, 1, 3, 2, 6, 7]
+    out = sw.Delta(3, mode="counter").update_many(counts, time=np.arange(7) * SECOND)
+    assert_close(out[4:], [5 / 3, 8 / 3, 7 / 3])
 
 
 def test_a_reset_from_a_huge_count_costs_no_digits():
