@@ -14,9 +14,9 @@ const Declaration<Threshold::Params>& Threshold::declaration() {
           .param("below", &Params::below,
                  "Alone: active while the value is less than this. With above: the level that the "
                  "value must fall under to stop.")
-          .param("hold", &Params::hold, at_least(1).at_most(1e15).whole(),
+          .param("hold", &Params::hold, at_least(0).at_most(1e15).whole(),
                  "It starts or stops only once that has been called for by so many values in a "
-                 "row, or by every value since one that is at least so old.")
+                 "row, or by every value since one that is at least so old. With 0 or 1, at once.")
           .param("invert", &Params::invert,
                  "With both levels: start under below, and stop over above.")
           .output("active", "True from the row that starts it, until the row that stops it.")

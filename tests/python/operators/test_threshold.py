@@ -24,7 +24,7 @@ def by_definition(starts, stops, hold):
     return np.array(states)
 
 
-@pytest.mark.parametrize("hold", [1, 3, "2s"])
+@pytest.mark.parametrize("hold", [0, 1, 3, "2s"])
 @pytest.mark.parametrize(
     ("params", "starts", "stops"),
     [
@@ -60,7 +60,7 @@ def test_a_missing_value_neither_counts_nor_interrupts():
         ({}, "give above, below or both"),
         ({"above": 1, "below": 2}, "below must be at most above"),
         ({"above": 1, "invert": True}, "invert needs both"),
-        ({"above": 1, "hold": 0}, "hold must be"),
+        ({"above": 1, "hold": -1}, "hold must be"),
     ],
 )
 def test_parameters_that_do_not_fit_are_refused(params, message):
