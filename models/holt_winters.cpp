@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <cmath>
+#include <complex>
+#include <numbers>
 #include <numeric>
 #include <utility>
 
@@ -10,7 +12,7 @@
 namespace stillwell {
 namespace {
 
-constexpr double kDefaultGamma = 0.3;
+constexpr double kUsualGamma = 0.3;
 
 /// Steps stop here, so that sums of them cannot overflow.
 constexpr std::int64_t kLastStep = std::int64_t{1} << 62;
@@ -46,6 +48,35 @@ void drop_offset(HoltWinters::State& state) {
   for (double& season : state.season) season -= low;
 }
 
+/// The gamma past which errors grow without bound. It is not positive if they do for any gamma.
+///
+/// An error's modes z solve z^m = 1 - gamma / h(z), where m is the seasonality and h - 1 is the
+/// response of the level and the trend. One lies on the unit circle if gamma = 2 Re h and
+/// m arg z + 2 atan2(Re h, -Im h) is a whole number of turns. Both rise with arg z, so the first
+/// turn gives the least such gamma.
+double gamma_limit(const HoltWintersParams& p) {
+  constexpr double kTurn = 2 * std::numbers::pi;
+  const auto m = static_cast<double>(p.seasonality);
+  std::complex<double> h;
+  double low = 0;
+  double high = kTurn / m;
+  for (int i = 0; i < 40; ++i) {
+    const double angle = std::midpoint(low, high);
+    const std::complex<double> z = std::polar(1.0, angle);
+    h = 1.0 +
+        (p.alpha * (1.0 + (p.beta.value_or(0) * p.damping * z / (z - p.damping))) / (z - 1.0));
+    ((m * angle) + (2 * std::atan2(h.real(), std::abs(h.imag()))) < kTurn ? low : high) = angle;
+  }
+  return 2 * h.real();
+}
+
+double gamma_of(const HoltWintersParams& p) {
+  if (p.gamma) return *p.gamma;
+  if (p.seasonality < 2) return kUsualGamma;
+  // Six decimals, since the last bits of the limit depend on the machine's trigonometry.
+  return std::clamp(std::round(gamma_limit(p) / 2 * 1e6) / 1e6, 0.0, kUsualGamma);
+}
+
 }  // namespace
 
 const Declaration<HoltWinters::Params>& HoltWinters::declaration() {
@@ -55,7 +86,9 @@ const Declaration<HoltWinters::Params>& HoltWinters::declaration() {
           .param("alpha", &Params::alpha, kShare, "How fast the level follows.")
           .param("beta", &Params::beta, kShare,
                  "How fast the trend follows. Without it there is no trend.")
-          .param("gamma", &Params::gamma, kShare, "How fast the season follows: 0.3 if not given.")
+          .param("gamma", &Params::gamma, kShare,
+                 "How fast the season follows. If not given: 0.3, or half of the most that is "
+                 "stable if that is less.")
           .param("seasonality", &Params::seasonality, at_least(0).at_most(1'000'000),
                  "The steps in a season, or 0 for no season.")
           .param("multiplicative", &Params::multiplicative,
@@ -64,9 +97,10 @@ const Declaration<HoltWinters::Params>& HoltWinters::declaration() {
                  "What the trend is multiplied by at each step.")
           .param("horizon", &Params::horizon, at_least(1).at_most(1'000'000),
                  "How far ahead the forecast is: 1 is for this row, 2 for the step after it.")
-          .param(
-              "step", &Params::step,
-              "The time between rows, as a duration. Without it each row with a value is a step.")
+          .param("step", &Params::step,
+                 "The time from one row to the next, as a duration such as \"1h\", never a number. "
+                 "Give it for data with gaps: seasonality and horizon then count such steps of "
+                 "time. Without it each row with a value is a step.")
           .param("initial_level", &Params::initial_level,
                  "The level before the first row, in place of a warm-up.")
           .param("initial_trend", &Params::initial_trend,
@@ -77,18 +111,24 @@ const Declaration<HoltWinters::Params>& HoltWinters::declaration() {
           .output("forecast", "The forecast at the horizon, made before learning from the row.")
           .output("residual", "The value less the forecast for this row, whatever the horizon.")
           .details(
-              "The recursions are those of statsmodels' ExponentialSmoothing. Without "
-              "initial_level it starts as River does: the first season, or the first two rows, "
-              "give missing outputs, and then their mean is the level, their mean change the "
-              "trend, and their departures the season. A missing row leaves the state untouched, "
-              "so it is not a step, and each one puts later rows a step out of phase. Give step "
-              "for data with gaps: a row's step is then the nearest to its time, counted from the "
-              "key's first row, so the phase holds whether rows are missing or absent. The trend "
-              "runs on through a gap, a gap in the warm-up is interpolated, and rows in one step "
-              "each correct it in turn. A value past 1e145, or one that is not positive when "
-              "multiplicative, takes its step but is not learnt from. A multiplicative model drops "
-              "a trend that would take its level to 0. A model that overflows warms up afresh. "
-              "State: 42 bytes, and 8 for each step of the season.")
+              "The recursions are those of statsmodels' ExponentialSmoothing. A fast trend with a "
+              "long season makes them unstable, and a given gamma is used even so: the forecasts "
+              "then swing ever wider. Once alpha * beta passes about (6 / seasonality)^2 without "
+              "damping, only a gamma of 0 is stable, so by default the season stays as it began; "
+              "lower beta, or damp the trend, to have it learn. The outputs are made before a row "
+              "is learnt from; to look ahead from the last row, call forecast() with a number of "
+              "rows, or with a duration if step is given. Without initial_level it starts as River "
+              "does: the first season, or the first two rows, give missing outputs, and then their "
+              "mean is the level, their mean change the trend, and their departures the season. A "
+              "missing row leaves the state untouched, so it is not a step, and each one puts "
+              "later rows a step out of phase. Give step for data with gaps: a row's step is then "
+              "the nearest to its time, counted from the key's first row, so the phase holds "
+              "whether rows are missing or absent. The trend runs on through a gap, a gap in the "
+              "warm-up is interpolated, and rows in one step each correct it in turn. A value past "
+              "1e145, or one that is not positive when multiplicative, takes its step but is not "
+              "learnt from. A multiplicative model drops a trend that would take its level to 0. A "
+              "model that overflows warms up afresh. State: 42 bytes, and 8 for each step of the "
+              "season.")
           .example({{"beta", 0.1}, {"seasonality", 12}})
           .example({})
           .example({{"beta", 0.1},
@@ -103,7 +143,8 @@ const Declaration<HoltWinters::Params>& HoltWinters::declaration() {
   return declared;
 }
 
-HoltWinters::HoltWinters(Params given) : OperatorBase(std::move(given)) {
+HoltWinters::HoltWinters(Params given)
+    : OperatorBase(std::move(given)), gamma_(gamma_of(params())) {
   const Params& p = params();
   const std::vector<double>& season = p.initial_seasonal.numbers();
   if (!p.step.empty() && !p.step.is_duration()) refuse("step must be a duration, such as \"1h\"");
@@ -210,9 +251,8 @@ void HoltWinters::learn(State& state, std::int64_t step, double x) const {
     double adjusted = x;
     if (!state.season.empty()) {
       double& season = state.season[phase(state, step)];
-      const double gamma = p.gamma.value_or(kDefaultGamma);
       adjusted = without(p, x, season);
-      season = (gamma * without(p, x, before)) + ((1 - gamma) * season);
+      season = (gamma_ * without(p, x, before)) + ((1 - gamma_) * season);
       sound = is_sound(p, season);
     }
     state.level = (p.alpha * adjusted) + ((1 - p.alpha) * before);

@@ -74,6 +74,8 @@ class HoltWinters : public OperatorBase<HoltWinters, HoltWintersParams> {
   [[nodiscard]] double expected(const State& state, std::int64_t step) const;
   void warm_up(State& state, std::int64_t step, double x) const;
   void learn(State& state, std::int64_t step, double x) const;
+
+  double gamma_;
 };
 
 }  // namespace stillwell

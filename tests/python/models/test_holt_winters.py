@@ -120,6 +120,42 @@ def test_recovers_from_a_wild_value(multiplicative, wild):
     assert_close(model.forecast(4), [10, 14, 12, 8])
 
 
+def growth(gamma, alpha, beta, damping, seasonality):
+    """The most that an error is multiplied by in a step: the largest eigenvalue of Hyndman's
+    discount matrix, less the 1 that stands for trading level against season."""
+    size = seasonality + 2
+    F, w, g = np.zeros((size, size)), np.zeros(size), np.zeros(size)
+    F[:2, :2] = [[1, damping], [0, damping]]
+    F[2:, 2:] = np.roll(np.eye(seasonality), 1, axis=0)
+    w[[0, 1, -1]] = 1, damping, 1
+    g[:3] = alpha, alpha * beta, gamma
+    values = np.linalg.eigvals(F - np.outer(g, w))
+    return abs(np.delete(values, abs(values - 1).argmin())).max()
+
+
+@pytest.mark.parametrize("seasonality", [1, 2, 7, 24, 52])
+@pytest.mark.parametrize("damping", [1, 0.9])
+@pytest.mark.parametrize("beta", [0.01, 0.2, 1])
+@pytest.mark.parametrize("alpha", [0.05, 0.3, 1])
+def test_the_default_gamma_is_half_of_what_is_stable_or_less(alpha, beta, damping, seasonality):
+    settings = {"alpha": alpha, "beta": beta, "damping": damping, "seasonality": seasonality}
+    model = sw.HoltWinters(**settings, initial_level=0)
+    model.update(1)
+    gamma = round(model.state["level"] + model.state["season"][0] - alpha, 12)
+    assert 0 <= gamma <= 0.3
+    assert growth(gamma, **settings) < 1 + 1e-12
+    if gamma < 0.3:
+        assert growth(1.98 * gamma, **settings) < 1 + 1e-12
+        assert growth(2.02 * gamma + 1e-4, **settings) > 1 + 1e-12
+
+
+def test_a_fast_trend_with_a_long_season_keeps_its_errors_near_the_noise():
+    steps = np.arange(100_000)
+    values = 10 * np.sin(steps * np.pi / 12) + np.random.default_rng(3).normal(size=len(steps))
+    residuals = sw.HoltWinters(beta=0.2, seasonality=24).update_many(values)["residual"]
+    assert residuals[-1000:].std() < 2
+
+
 @pytest.mark.parametrize(
     ("settings", "message"),
     [
