@@ -174,7 +174,6 @@ const Declaration<Params>& HalfSpaceTrees::declaration() {
               "when it is full, so its last row takes that time. State: 4 bytes for each of the "
               "n_trees (2^(height + 1) - 1) nodes, and up to 8 (window_size + 17) for each "
               "feature; at the defaults, 20 kB and 2 kB a feature.")
-          .state_version(2)
           .example({{"n_trees", 4}, {"height", 4}, {"window_size", 32}}, 3)
           .example({{"n_trees", 2},
                     {"height", 3},

@@ -192,7 +192,6 @@ const Declaration<Bocpd::Params>& Bocpd::declaration() {
               "three, much smaller changes are hard to see for up to twice memory rows. Values "
               "beyond 1e120 count as 1e120. A run may be of any length. A row costs time in "
               "proportion to max_runs. State: 114 bytes, and 88 a run: 2 kB by default.")
-          .state_version(2)
           .example({})
           .example({{"hazard", 0.02}, {"min_size", 1}, {"memory", 20}, {"max_runs", 4}})
           .example({{"trend", 0}, {"max_runs", 8}});

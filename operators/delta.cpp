@@ -17,7 +17,6 @@ const Declaration<Delta::Params>& Delta::declaration() {
               "difference and percent are pandas' diff and pct_change. A rate is missing where no "
               "time has passed. State: 8 bytes for each row spanned, or 16 with times. A counter "
               "takes 24, and 8 more in memory.")
-          .state_version(2)
           .example({})
           .example({{"periods", 3}, {"mode", "percent"}})
           .example({{"periods", "5s"}, {"mode", "rate"}, {"max_rows", 16}})

@@ -180,7 +180,6 @@ const Declaration<Ks::Params>& Ks::declaration() {
               "window. A sliding reference takes 8 a value too, and in memory both take 24 more. "
               "Frozen and history take 24 bytes for each of reference_size values or bins, and "
               "twice that after an alarm.")
-          .state_version(2)
           .example({})
           .example({{"window", 6}, {"reference_size", 9}, {"alpha", 0.01}})
           .example(
