@@ -132,13 +132,16 @@ def error_cut(drive: Drive, lag: int = 0) -> float:
 
 
 def main() -> None:
-    lags, count = (0, 2, 5, 10), 20
-    print(f"The cut in RMS error: the mean, and the worst, of {count} drives of 15 minutes.\n")
-    print("| Drive |" + "".join(f" `lag={lag}` |" for lag in lags))
-    print("|---" * (1 + len(lags)) + "|")
+    cases, count = [(5, 0), (5, 2), (5, 5), (5, 10), (3.5, 0), (10, 0)], 20
+    print(f"The cut in RMS error: the mean, and the worst, of {count} drives of 15 minutes.")
+    print("The noise is along each axis, so 3.5 m is 5 m in all.\n")
+    print("| Drive |" + "".join(f" {noise} m, `lag={lag}` |" for noise, lag in cases))
+    print("|---" * (1 + len(cases)) + "|")
     for name, style in STYLES.items():
-        drives = [simulate(style, seed) for seed in range(count)]
-        cuts = [[error_cut(drive, lag) for drive in drives] for lag in lags]
+        cuts = [
+            [error_cut(simulate(style, seed, noise=noise), lag) for seed in range(count)]
+            for noise, lag in cases
+        ]
         print(f"| {name} |" + "".join(f" {np.mean(cut):.0%}, {min(cut):.0%} |" for cut in cuts))
 
 

@@ -6,12 +6,14 @@
 #include <optional>
 
 #include "gps_modes.hpp"
+#include "gps_noise.hpp"
 #include "gps_plane.hpp"
 #include "stillwell/models/filter_rules.hpp"
 
 namespace stillwell {
 namespace {
 
+using detail::kPlaneStates;
 using detail::Plane;
 using detail::PlaneState;
 using StepBack = detail::StepBack<double>;
@@ -20,83 +22,142 @@ using StepBack = detail::StepBack<double>;
 constexpr Range kAccuracy = at_least(0.001).at_most(2e7);
 /// After so many outliers in a row, the next starts a new track even if they do not agree.
 constexpr std::int64_t kMostOutliers = 10;
+/// Above this share of the gate, a fix is in doubt: the modes wait for the next to bear it out.
+constexpr double kDoubt = 0.5;
 /// A stop keeps the last heading at which it had less than this probability.
 constexpr double kSurelyMoving = 0.02;
 /// Below this speed, in m/s, a smoothed velocity's direction is mostly noise.
 constexpr double kLeastSteerage = 1;
 
-/// A note is a step back from its row to the one before, and then these of its row.
-enum Noted : std::uint8_t { Lat = StepBack::size(4), Lon, Axis, Heading, Outlier, NoteSize };
+/// A note is a step back from its row to the one before, and then these. `Ignored` is the last word
+/// on the fix before.
+enum Noted : std::uint8_t {
+  Lat = StepBack::size(kPlaneStates),
+  Lon,
+  Axis,
+  Heading,
+  Ignored,
+  NoteSize
+};
 
-Plane plane(const Gps::State& state) { return {state.lat, state.lon, state.axis}; }
+Plane plane(const Gps::Track& track) { return {track.lat, track.lon, track.axis}; }
 Plane::Point position(const PlaneState& x) { return {x[0], x[1]}; }
 Plane::Point velocity(const PlaneState& x) { return {x[2], x[3]}; }
 
 bool is_place(double lat, double lon) { return std::abs(lat) <= 90 && lon >= -180 && lon <= 360; }
 
 bool is_sound(const Gps::Mode& mode) {
-  return mode.probability > 0 && mode.probability <= 1 && detail::is_estimate(4, mode.x, mode.UD);
+  return mode.probability > 0 && mode.probability <= 1 &&
+         detail::is_estimate(kPlaneStates, mode.x, mode.UD);
 }
 
-Gps::State start(const Gps::Fix& fix) {
+Gps::Track start(const Gps::Fix& fix) {
   return {.lat = fix.lat,
           .lon = std::remainder(fix.lon, 360),
           .time = fix.time,
           .modes = detail::first_modes(fix.accuracy)};
 }
 
-/// Steps a track to the fix's time, and updates it unless the fix's nis, which it returns, is above
-/// the gate.
-double follow(Gps::State& state, const Gps::Fix& fix, double gate, const StepBack* back = nullptr) {
-  detail::predict_modes(state.modes, detail::move_clock(state.time, fix.time), back);
-  const Plane::Point seen = plane(state).project(fix.lat, fix.lon);
-  const double nis = detail::update_modes(state.modes, seen, fix.accuracy, gate);
-  state.confirmed |= nis <= gate;
+detail::Updated with_fix(const Gps::Track& track, const Gps::Fix& fix) {
+  return detail::update_modes(track.modes, plane(track).project(fix.lat, fix.lon), fix.accuracy);
+}
 
-  const PlaneState mean = detail::mean_of(state.modes);
-  const Plane next = plane(state).rolled(position(mean));
-  state.lat = next.lat;
-  state.lon = next.lon;
-  state.axis = next.axis;
-  for (std::size_t axis = 0; axis < 2; ++axis) {
-    for (Gps::Mode& mode : state.modes) mode.x[axis] -= mean[axis];
-    if (back == nullptr) continue;
-    for (std::size_t i = 0; i < 4; ++i) back->offset[i] += back->G[(4 * i) + axis] * mean[axis];
+/// Steps a track to the fix's time, and updates it unless the fix's surprise, which it returns, is
+/// above the gate.
+double follow(Gps::Track& track, const Gps::Fix& fix, double gate, const StepBack* back = nullptr) {
+  detail::predict_modes(track.modes, detail::move_clock(track.time, fix.time), back);
+  const auto [modes, surprise] = with_fix(track, fix);
+  if (surprise <= gate) {
+    track.modes = modes;
+    track.confirmed = true;
   }
-  if (detail::stopped(state.modes) < kSurelyMoving) state.heading = next.heading(velocity(mean));
-  return nis;
+
+  const PlaneState mean = detail::mean_of(track.modes);
+  const Plane next = plane(track).rolled(position(mean));
+  track.lat = next.lat;
+  track.lon = next.lon;
+  track.axis = next.axis;
+  for (std::size_t axis = 0; axis < 2; ++axis) {
+    for (Gps::Mode& mode : track.modes) mode.x[axis] -= mean[axis];
+    if (back == nullptr) continue;
+    for (std::size_t i = 0; i < kPlaneStates; ++i) {
+      back->offset[i] += back->G[(kPlaneStates * i) + axis] * mean[axis];
+    }
+  }
+  if (detail::stopped(track.modes) < kSurelyMoving) track.heading = next.heading(velocity(mean));
+  return surprise;
+}
+
+/// Takes in a lone doubted fix after all, unless the next shows it to be wild or the start of a
+/// jump. The plane stays where it is, since the doubted fix's note is in it.
+void reconsider(Gps::Track& track, const Gps::Fix& next, double gate) {
+  if (track.outliers != 1 || !track.confirmed) return;
+  const Gps::Fix& doubted = track.doubted.back();
+  const auto foresight = [&](const Gps::Modes& modes) {
+    Gps::Track trial = track;
+    trial.modes = modes;
+    return follow(trial, next, gate);
+  };
+  const auto [taken, surprise] = with_fix(track, doubted);
+  const Plane::Point jump = plane(track).project(doubted.lat, doubted.lon);
+  Gps::Modes jumped = track.modes;
+  for (Gps::Mode& mode : jumped) {
+    mode.x[0] += jump.real();
+    mode.x[1] += jump.imag();
+  }
+  // A wild fix, or a jump, is as surprising as a fix at the gate.
+  const double otherwise = gate + std::min(foresight(track.modes), foresight(jumped));
+  if (surprise + foresight(taken) < otherwise) {
+    track.modes = taken;
+    track.outliers = 0;
+  }
 }
 
 /// Gives a fix to the track, and returns a new track if that shows the present one to be lost. The
-/// last two outliers, or one against a lone first fix, make a rival. It wins if it foresees the fix
-/// better.
-std::optional<Gps::State> follow_or_replace(Gps::State& state, const Gps::Fix& fix, double gate,
+/// last two doubted fixes, or one against a lone first fix, make a rival. It wins if it foresees
+/// the fix better.
+std::optional<Gps::Track> follow_or_replace(Gps::Track& track, const Gps::Fix& fix, double gate,
                                             const StepBack* back) {
-  const auto witnesses = std::span{state.doubted}.last(state.confirmed ? 2 : 1);
-  const double nis = follow(state, fix, gate, back);
-  if (state.outliers >= std::ssize(witnesses)) {
-    Gps::State rival = start(witnesses.front());
+  const auto witnesses = std::span{track.doubted}.last(track.confirmed ? 2 : 1);
+  const double limit = track.confirmed && track.outliers < 2 ? kDoubt * gate : gate;
+  const double surprise = follow(track, fix, limit, back);
+  if (track.outliers >= std::ssize(witnesses)) {
+    Gps::Track rival = start(witnesses.front());
     const bool is_coherent = witnesses.size() == 1 || follow(rival, witnesses[1], gate) <= gate;
-    if (is_coherent && follow(rival, fix, gate) < std::min(gate, nis)) return rival;
+    if (is_coherent && follow(rival, fix, gate) < std::min(gate, surprise)) return rival;
   }
-  if (nis <= gate) {
-    state.outliers = 0;
+  if (surprise <= limit) {
+    track.outliers = 0;
   } else {
-    if (++state.outliers > kMostOutliers) return start(fix);
-    state.doubted = {state.doubted.back(), fix};
+    if (++track.outliers > kMostOutliers) return start(fix);
+    track.doubted = {track.doubted.back(), fix};
   }
   // Only a state that was edited can overflow.
-  if (!is_place(state.lat, state.lon) || !std::ranges::all_of(state.modes, is_sound)) {
+  if (!is_place(track.lat, track.lon) || !std::ranges::all_of(track.modes, is_sound)) {
     return start(fix);
   }
   return std::nullopt;
 }
 
 /// The track's speed and heading, if it went straight on to where `there` touches.
-Gps::Forecast motion_at(const Plane& there, const Gps::State& state) {
-  const Plane::Point v = velocity(detail::mean_of(state.modes));
-  const bool moves = detail::stopped(state.modes) < 0.5;
-  return {there.lat, there.lon, std::abs(v), moves ? there.heading(v) : state.heading};
+Gps::Forecast motion_at(const Plane& there, const Gps::Track& track) {
+  const Plane::Point v = velocity(detail::mean_of(track.modes));
+  const bool moves = detail::stopped(track.modes) < 0.5;
+  return {there.lat, there.lon, std::abs(v), moves ? there.heading(v) : track.heading};
+}
+
+/// What a track makes of its newest fix. The position leans towards one that is in doubt, the less
+/// the nearer that is to the gate. The velocity waits.
+Gps::Output verdict(const Gps::Track& track, double gate, double seconds_ahead = 0) {
+  Plane::Point shift = seconds_ahead * velocity(detail::mean_of(track.modes));
+  bool is_outlier = false;
+  if (track.outliers > 0) {
+    const auto [modes, surprise] = with_fix(track, track.doubted.back());
+    is_outlier = !(surprise <= gate);
+    const double trust = std::min((1 - (surprise / gate)) / (1 - kDoubt), 1.0);
+    if (!is_outlier) shift += trust * position(detail::mean_of(modes));
+  }
+  return {motion_at(shift == 0.0 ? plane(track) : plane(track).rolled(shift), track), is_outlier};
 }
 
 }  // namespace
@@ -106,12 +167,12 @@ const Declaration<Gps::Params>& Gps::declaration() {
       Declaration<Params>("gps", "A vehicle's position, speed and heading, from noisy fixes.")
           .param("lag", &Params::lag, kLagRows,
                  "How many later fixes each estimate also learns from. Results wait for them.")
-          .param(
-              "accuracy", &Params::accuracy, kAccuracy,
-              "The standard deviation of a fix along each axis, in metres, where the row has none.")
+          .param("accuracy", &Params::accuracy, kAccuracy,
+                 "The standard deviation of a fix along each axis, in metres, where the row has "
+                 "none. Unless given, it is learnt from the fixes.")
           .param("gate", &Params::gate, above(0),
-                 "A fix is an outlier if its normalised innovation squared is above this for every "
-                 "kind of motion.")
+                 "A fix is an outlier if its surprise, -2 log of the chance of one so far off, is "
+                 "above this. Above half of this, it is in doubt.")
           .output("lat", "The latitude, in degrees.")
           .output("lon", "The longitude, in degrees from -180 to 180.")
           .output("speed", "In metres a second.")
@@ -122,23 +183,28 @@ const Declaration<Gps::Params>& Gps::declaration() {
           .details(
               "The inputs are latitude and longitude in degrees, and optionally the fix's accuracy "
               "in metres. A row with a latitude outside [-90, 90] or a longitude outside [-180, "
-              "360] is missing. An accuracy that is missing or not positive is unknown. It mixes "
-              "five Kalman filters, for a vehicle that is stopped, cruising, easing, manoeuvring "
-              "or swerving (an interacting multiple model filter), on a spherical Earth, on which "
-              "speeds are true to 0.6%. A track's first fix has speed and heading 0. Fixes with "
-              "equal times are further readings of the same moment, and after a long gap the speed "
-              "is the average over it. Three outliers in a row that agree with each other are a "
-              "real jump, and the third goes on from there; two are enough against a lone first "
-              "fix, and the eleventh in a row always starts afresh. With lag, a "
-              "Rauch-Tung-Striebel smoother runs back over the mixture, and outlier stays as the "
-              "filter judged it. On simulated drives with turns and stops, one fix a second and 5 "
-              "m of noise, it cuts the RMS error by about 35%, or by 25% where the vehicle is "
-              "always turning or braking, and by 55 to 65% with a lag of 5 (bench/drives.py). From "
-              "a few seconds into a stop, the speed is below 1 in over 95% of rows, but noise can "
-              "lift it to a few metres a second for a row or two, so give a threshold on it a "
-              "hold. At one fix a second, a fix is an outlier from about 50 m off at a stop, and "
-              "100 m at 30 m/s. A forecast goes straight on at the present speed. State: 713 "
-              "bytes, and 296 for each row of lag.")
+              "360] is missing. An accuracy that is missing or not positive is unknown. A learnt "
+              "accuracy starts at 5, stays from 2 to 100, and follows the scatter of about the "
+              "last 100 fixes. It learns only from four fixes within 7 seconds, so give the "
+              "accuracy of sparser ones. It mixes six Kalman filters, for a vehicle that is "
+              "stopped, cruising, changing speed, following a bend, cornering or swerving (an "
+              "interacting multiple model filter), on a spherical Earth, on which speeds are true "
+              "to 0.6%. A track's first fix has speed and heading 0. Fixes with equal times are "
+              "further readings of the same moment, and after a long gap the speed is the average "
+              "over it. A fix in doubt moves the position part of the way, and the speed not at "
+              "all. The next fix decides whether it, or an outlier, was real. Three such fixes in "
+              "a row that agree with each other are a real jump, and the third goes on from there; "
+              "two are enough against a lone first fix, and the eleventh in a row always starts "
+              "afresh. With lag, a Rauch-Tung-Striebel smoother runs back over the mixture, and "
+              "outlier is as the next fix decided. On simulated drives with turns and stops, one "
+              "fix a second and 5 m of noise along each axis, it cuts the RMS error by about 35%, "
+              "or by 25% where the vehicle is always turning or braking, and by 55 to 65% with a "
+              "lag of 5 (bench/drives.py). Less noise leaves less to cut. From a few seconds into "
+              "a stop, the speed is below 1 in over 95% of rows, but noise can lift it to a few "
+              "metres a second for a row or two, so give a threshold on it a hold. On those drives "
+              "a fix is in doubt from about 30 m off, and an outlier from about 50 m, or 40 m "
+              "with lag. A forecast goes straight on at the present speed. State: 1233 bytes, and "
+              "416 for each row of lag.")
           .example({}, 2)
           .example({{"lag", 5}}, 3);
   return declared;
@@ -149,25 +215,28 @@ bool Gps::takes(Numbers inputs) { return is_place(inputs[0], inputs[1]); }
 Gps::Output Gps::update(State& state, Numbers inputs, Time time, double* note) const {
   if (!takes(inputs)) return {};
   const bool is_rated = inputs.size() == 3 && !is_missing(inputs[2]) && inputs[2] > 0;
-  const Fix fix{inputs[0], inputs[1],
-                is_rated ? std::clamp(inputs[2], kAccuracy.low, kAccuracy.high) : params().accuracy,
-                std::max(time, state.time)};
+  const double accuracy = is_rated ? std::clamp(inputs[2], kAccuracy.low, kAccuracy.high)
+                                   : params().accuracy.value_or(state.noise.accuracy);
+  const Fix fix{inputs[0], inputs[1], accuracy, std::max(time, state.time)};
+  if (!is_rated && !params().accuracy) detail::learn_noise(state.noise, fix);
 
   std::optional<StepBack> back;
-  if (note != nullptr) back.emplace(4, note);
+  if (note != nullptr) back.emplace(kPlaneStates, note);
+  reconsider(state, fix, params().gate);
+  const Flag ignored{state.outliers > 0};
   const PlaneState before = detail::mean_of(state.modes);
-  const std::optional<State> fresh =
+  const std::optional<Track> fresh =
       state.time == kNoTime ? start(fix)
                             : follow_or_replace(state, fix, params().gate, back ? &*back : nullptr);
-  if (fresh) state = *fresh;
+  if (fresh) static_cast<Track&>(state) = *fresh;
 
-  const Output out{motion_at(plane(state), state), state.outliers > 0};
+  const Output out = verdict(state, params().gate);
   if (back) {
     if (fresh) {  // A new track says nothing of the old one.
-      std::fill_n(note, StepBack::size(4), 0.0);
+      std::fill_n(note, StepBack::size(kPlaneStates), 0.0);
       std::ranges::copy(before, back->offset);
     }
-    std::ranges::copy(std::array{out.lat, out.lon, state.axis, out.heading, as_number(out.outlier)},
+    std::ranges::copy(std::array{state.lat, state.lon, state.axis, out.heading, as_number(ignored)},
                       &note[Lat]);
   }
   return out;
@@ -176,23 +245,23 @@ Gps::Output Gps::update(State& state, Numbers inputs, Time time, double* note) c
 std::size_t Gps::note_size() const { return NoteSize; }
 
 Gps::Output Gps::look_back(const State& state, std::span<const double> notes) const {
+  if (notes.size() == NoteSize) return verdict(state, params().gate);
   detail::PlaneGaussian smoothed;
   smoothed.x = detail::mean_of(state.modes);
   for (std::size_t at = notes.size() - NoteSize; at > 0; at -= NoteSize) {
-    detail::StepBack{4, &notes[at]}.apply_to_mean(smoothed);
+    detail::StepBack{kPlaneStates, &notes[at]}.apply_to_mean(smoothed);
   }
   const Plane there = Plane{notes[Lat], notes[Lon], notes[Axis]}.rolled(position(smoothed.x));
   const double speed = std::abs(velocity(smoothed.x));
   const double heading =
       speed < kLeastSteerage ? notes[Heading] : there.heading(velocity(smoothed.x));
-  return {{there.lat, there.lon, speed, heading}, notes[Outlier] != 0};
+  return {{there.lat, there.lon, speed, heading}, notes[NoteSize + Ignored] != 0};
 }
 
 std::vector<Gps::Forecast> Gps::forecast(const State& state, Extent horizon) const {
   if (state.time == kNoTime) return {Forecast{}};
-  const Plane::Point v = velocity(detail::mean_of(state.modes));
   const double seconds = std::chrono::duration<double>(horizon.duration()).count();
-  return {motion_at(plane(state).rolled(v * seconds), state)};
+  return {verdict(state, params().gate, seconds)};
 }
 
 Value Gps::derived(const State& state) const {
@@ -205,12 +274,15 @@ void Gps::check(const State& state) const {
               state.heading < 360,
           "lat, lon, axis and heading must be degrees in their ranges");
   require(state.outliers >= 0 && state.outliers <= kMostOutliers, "outliers must be from 0 to 10");
-  require(std::ranges::all_of(state.doubted,
-                              [&](const Fix& fix) {
-                                return is_place(fix.lat, fix.lon) &&
-                                       kAccuracy.contains(fix.accuracy) && fix.time <= state.time;
-                              }),
-          "each doubted fix must be in range, and no later than the track");
+  const auto is_past_fix = [&](const Fix& fix) {
+    return is_place(fix.lat, fix.lon) && kAccuracy.contains(fix.accuracy) && fix.time <= state.time;
+  };
+  require(std::ranges::all_of(state.doubted, is_past_fix) &&
+              std::ranges::all_of(state.noise.recent, is_past_fix),
+          "each doubted or recent fix must be in range, and no later than the track");
+  require(kAccuracy.contains(state.noise.accuracy) && state.noise.samples >= 0 &&
+              state.noise.samples <= detail::kNoiseMemory,
+          "the noise must have an accuracy from 0.001 to 2e7, and from 0 to 100 samples");
   require(std::ranges::all_of(state.modes, is_sound),
           "each mode must have a probability in (0, 1], and a finite x and UD with no negative "
           "variance in D");

@@ -3,19 +3,23 @@
 #include <algorithm>
 #include <cmath>
 #include <cstddef>
+#include <numbers>
 
 namespace stillwell::detail {
 namespace {
 
 constexpr std::size_t kModes = std::tuple_size_v<Gps::Modes>;
 constexpr std::size_t kStopped = 0;
+constexpr std::size_t kN = kPlaneStates;
+constexpr std::size_t kTurn = kN - 1;
 
 /// A kind of motion.
 struct Kind {
-  /// The variance that each axis of the velocity gains in a second: this, in m^2/s^2, and so much
-  /// of the squared speed.
-  double noise;
-  double noise_by_speed;
+  /// The variance, in m^2/s^2, that the velocity gains in a second: along itself, and across.
+  double along;
+  double across;
+  /// The share of a turn's acceleration that lasts for a second. With 0, the vehicle goes straight.
+  double turn_kept;
   /// Its probability where nothing is known.
   double share;
   /// How often, per second, each other kind follows it.
@@ -24,11 +28,12 @@ struct Kind {
 
 // Chosen for the least error on simulated drives like those of bench/drives.py, and rounded.
 constexpr std::array<Kind, kModes> kKinds{{
-    {0, 0, 0.2, {0, 0, 0.002, 0.008, 0.0002}},         // Stopped.
-    {0.003, 0, 0.15, {0.01, 0, 0.002, 0.035, 0.001}},  // Cruising.
-    {0.2, 0, 0.3, {0.005, 0.09, 0, 0.1, 0.001}},       // Easing between manoeuvres.
-    {20, 0, 0.34, {0.005, 0.002, 0.42, 0, 0.001}},     // Turning, braking or pulling away.
-    {100, 0.7, 0.01, {0.02, 0.1, 0.2, 0.15, 0}},       // Swerving: a new velocity all at once.
+    {0, 0, 0, 0.2, {0, 0, 0.001, 0, 0.008, 0.0002}},                 // Stopped.
+    {0.003, 0.007, 0, 0.2, {0.015, 0, 0.003, 0.01, 0.008, 0.0006}},  // Cruising.
+    {10, 0.1, 0, 0.1, {0.03, 0.15, 0, 0.07, 0.01, 0.001}},           // Braking or gaining speed.
+    {0.4, 0.2, 0.93, 0.2, {0.002, 0.01, 0.03, 0, 0.017, 0.001}},     // Following a bend.
+    {25, 15, 0.8, 0.29, {0.005, 0.01, 0.35, 0.08, 0, 0.001}},  // Taking a corner, or pulling away.
+    {300, 300, 0, 0.01, {0.04, 0.2, 0.05, 0.15, 0.05, 0}},  // Swerving: a new velocity all at once.
 }};
 
 /// The rates hold for steps of up to so many seconds, in which they add up to less than 1.
@@ -39,6 +44,10 @@ constexpr double kMemory = 20;
 constexpr double kCreep = 0.01;
 /// The standard deviation of a new track's velocity, in m/s. An airliner is within the gate.
 constexpr double kFirstSpeed = 70;
+/// The variance of the acceleration in a turn, in m^2/s^4.
+constexpr double kTurnVariance = 6;
+/// Below about this speed, in m/s, a vehicle has no course to speak of.
+constexpr double kCrawl = 1;
 /// No mode is ruled out for good.
 constexpr double kLeastProbability = 1e-30;
 
@@ -55,36 +64,70 @@ double switch_probability(std::size_t from, std::size_t to, double dt) {
   return soon + (forgotten(dt) * (kKinds[to].share - soon));
 }
 
-/// One mode's motion over dt seconds.
+/// One mode's motion over dt seconds, linear about the estimate that it starts from.
 class Motion {
  public:
-  Motion(std::size_t mode, const PlaneState& x, double dt) {
+  Motion(std::size_t mode, const PlaneGaussian& from, double dt) {
     const Kind& kind = kKinds[mode];
-    const double gained =
-        dt * (kind.noise + (kind.noise_by_speed * ((x[2] * x[2]) + (x[3] * x[3]))));
-    // White noise gives 1/12, and a velocity that overshoots the step's average to make up for a
-    // slow start. Over a long step the average is the better guess, which 1/4 gives.
-    const double stray = gained * dt * dt * (1 + (2 * forgotten(dt))) / 12;
+    const std::complex<double> velocity{from.x[2], from.x[3]};
+    const double speed = std::sqrt(std::norm(velocity));
+    const double doubt = from.covariance(2, 2) + from.covariance(3, 3) + (kCrawl * kCrawl);
+    // How far along and across can be told apart, from 0 to 1.
+    const double sure = (1 - forgotten(dt)) * speed * speed / ((speed * speed) + doubt);
+    const std::complex<double> course = speed > 0 ? velocity / speed : 1;
+
+    // A turn pushes across the course that the vehicle has halfway through the step.
+    const double kept = std::pow(kind.turn_kept, dt);
+    const double lasts = sure * kept * dt;
+    const double angle = from.x[kTurn] * lasts / (speed + kCrawl);
+    const std::complex<double> push =
+        course * lasts * std::polar(1.0, (std::numbers::pi + angle) / 2);
     const bool stops = mode == kStopped;
     for (std::size_t p = 0; p < 2; ++p) {
       const std::size_t v = p + 2;
-      F_[(4 * p) + p] = 1;
-      F_[(4 * p) + v] = stops ? dt / 2 : dt;
-      F_[(4 * v) + v] = stops ? 0 : 1;
-      noise_[packed(p, p)] = stops ? kCreep * dt : stray;
-      noise_[packed(p, v)] = dt / 2;
-      noise_[packed(v, v)] = gained;
+      F_[(kN * p) + p] = 1;
+      F_[(kN * p) + v] = stops ? dt / 2 : dt;
+      F_[(kN * v) + v] = stops ? 0 : 1;
+      F_[(kN * v) + kTurn] = p == 0 ? push.real() : push.imag();
+      F_[(kN * p) + kTurn] = F_[(kN * v) + kTurn] * dt / 2;
+    }
+    F_[(kN * kTurn) + kTurn] = kept;
+    noise_[packed(kTurn, kTurn)] = kTurnVariance * (1 - (kept * kept));
+
+    if (stops) {
+      noise_[packed(0, 0)] = noise_[packed(1, 1)] = kCreep * dt;
+    } else {
+      const double mean = (kind.along + kind.across) / 2;
+      set_noise(course, std::lerp(mean, kind.along, sure), std::lerp(mean, kind.across, sure), dt);
     }
   }
 
   [[nodiscard]] Step step() const { return {F_.data(), noise_.data()}; }
 
  private:
-  std::array<double, 16> F_{};
-  std::array<double, triangle(4)> noise_{};
+  /// Its factors are the Kronecker product of those for one axis's position and velocity, and those
+  /// for the two axes.
+  void set_noise(std::complex<double> course, double along, double across, double dt) {
+    const double second = across + ((along - across) * course.imag() * course.imag());
+    const double shared = (along - across) * course.real() * course.imag() / second;
+    const std::array gained{dt * along * across / second, dt * second};
+    // White noise gives 1/12, and a velocity that overshoots the step's average to make up for a
+    // slow start. Over a long step the average is the better guess, which 1/4 gives.
+    const double stray = dt * dt * (1 + (2 * forgotten(dt))) / 12;
+    for (std::size_t p = 0; p < 2; ++p) {
+      noise_[packed(p, p)] = gained[p] * stray;
+      noise_[packed(p, p + 2)] = dt / 2;
+      noise_[packed(p + 2, p + 2)] = gained[p];
+    }
+    noise_[packed(0, 1)] = noise_[packed(2, 3)] = shared;
+    noise_[packed(0, 3)] = shared * dt / 2;
+  }
+
+  std::array<double, kN * kN> F_{};
+  std::array<double, triangle(kN)> noise_{};
 };
 
-PlaneGaussian estimate(const Gps::Mode& mode) { return {4, mode.x.data(), mode.UD.data()}; }
+PlaneGaussian estimate(const Gps::Mode& mode) { return {kN, mode.x.data(), mode.UD.data()}; }
 
 void subtract(const PlaneState& a, const PlaneState& b, double* out) {
   for (std::size_t i = 0; i < a.size(); ++i) out[i] = a[i] - b[i];
@@ -98,7 +141,7 @@ Gps::Mode mix(Gps::Modes modes, std::size_t to, double dt) {
   }
   for (Gps::Mode& mode : modes) mode.probability /= mixed.probability;
   mixed.x = mean_of(modes);
-  Spread<Exactly<4>, 5 * kModes> spread{4};
+  Spread<Exactly<kN>, (kN + 1) * kModes> spread{kN};
   for (const Gps::Mode& mode : modes) {
     estimate(mode).add_to(spread, mode.probability);
     subtract(mode.x, mixed.x, spread.add(mode.probability));
@@ -119,23 +162,23 @@ void note_step(const Gps::Modes& before, const Gps::Modes& after, double dt,
                const StepBack<double>& back) {
   const PlaneState mean_before = mean_of(before);
   const PlaneState mean_after = mean_of(after);
-  Spread<Exactly<8>, 9 * kModes> spread{8};
+  Spread<Exactly<2 * kN>, ((2 * kN) + 1) * kModes> spread{2 * kN};
   for (std::size_t j = 0; j < kModes; ++j) {
-    const Motion motion{j, before[j].x, dt};
-    estimate(before[j]).add_to(spread, before[j].probability, motion.step(), /*whitened=*/false);
+    const PlaneGaussian from = estimate(before[j]);
+    from.add_to(spread, before[j].probability, Motion{j, from, dt}.step(), /*whitened=*/false);
     double* const apart = spread.add(before[j].probability);
     subtract(before[j].x, mean_before, apart);
-    subtract(after[j].x, mean_after, apart + 4);
+    subtract(after[j].x, mean_after, apart + kN);
   }
-  Gaussian<Exactly<8>> joint;
+  Gaussian<Exactly<2 * kN>> joint;
   std::ranges::copy(mean_before, joint.x.begin());
   spread.factor(joint.UD.data());
   back.set(joint);
   // The step is to take the later state itself, which is its mean plus W b.
-  for (std::size_t i = 0; i < 4; ++i) {
-    double* const row = back.G + (4 * i);
-    for (std::size_t j = 0; j < 4; ++j) {
-      for (std::size_t k = 0; k < j; ++k) row[j] -= row[k] * joint.UD[packed(4 + k, 4 + j)];
+  for (std::size_t i = 0; i < kN; ++i) {
+    double* const row = back.G + (kN * i);
+    for (std::size_t j = 0; j < kN; ++j) {
+      for (std::size_t k = 0; k < j; ++k) row[j] -= row[k] * joint.UD[packed(kN + k, kN + j)];
       back.offset[i] -= row[j] * mean_after[j];
     }
   }
@@ -147,6 +190,7 @@ Gps::Modes first_modes(double accuracy) {
   Gps::Modes modes;
   for (std::size_t j = 0; j < kModes; ++j) {
     modes[j].probability = kKinds[j].share;
+    modes[j].UD[packed(kTurn, kTurn)] = kTurnVariance;
     for (std::size_t p = 0; p < 2; ++p) {
       modes[j].UD[packed(p, p)] = accuracy * accuracy;
       modes[j].UD[packed(p + 2, p + 2)] = j == kStopped ? 0 : kFirstSpeed * kFirstSpeed;
@@ -161,16 +205,16 @@ void predict_modes(Gps::Modes& modes, double dt, const StepBack<double>* back) {
   normalise(mixed);
   for (std::size_t j = 0; j < kModes; ++j) {
     PlaneGaussian next = estimate(mixed[j]);
-    next.predict(Motion{j, next.x, dt}.step());
+    next.predict(Motion{j, next, dt}.step());
     next.store(modes[j].x.data(), modes[j].UD.data());
     modes[j].probability = mixed[j].probability;
   }
   if (back != nullptr) note_step(mixed, modes, dt, *back);
 }
 
-double update_modes(Gps::Modes& modes, std::complex<double> fix, double accuracy, double gate) {
-  static constexpr PlaneState kFirstAxis{1, 0, 0, 0};
-  static constexpr PlaneState kSecondAxis{0, 1, 0, 0};
+Updated update_modes(const Gps::Modes& modes, std::complex<double> fix, double accuracy) {
+  static constexpr PlaneState kFirstAxis{1, 0, 0, 0, 0};
+  static constexpr PlaneState kSecondAxis{0, 1, 0, 0, 0};
   Gps::Modes updated = modes;
   std::array<double, kModes> nis{};
   for (std::size_t j = 0; j < kModes; ++j) {
@@ -181,12 +225,17 @@ double update_modes(Gps::Modes& modes, std::complex<double> fix, double accuracy
     nis[j] = a.nis + b.nis;
     updated[j].probability /= std::sqrt(a.s * b.s);
   }
+  // In a plane, the chance of a greater nis is exp(-nis / 2). The least is taken out of each, so
+  // that they do not all underflow.
   const double least = std::ranges::min(nis);
-  if (!(least <= gate)) return least;
-  for (std::size_t j = 0; j < kModes; ++j) updated[j].probability *= std::exp((least - nis[j]) / 2);
+  double chance = 0;
+  for (std::size_t j = 0; j < kModes; ++j) {
+    const double tail = std::exp((least - nis[j]) / 2);
+    chance += modes[j].probability * tail;
+    updated[j].probability *= tail;
+  }
   normalise(updated);
-  modes = updated;
-  return least;
+  return {updated, least - (2 * std::log(chance))};
 }
 
 PlaneState mean_of(const Gps::Modes& modes) {

@@ -2,6 +2,7 @@
 
 #include <array>
 #include <complex>
+#include <cstddef>
 
 #include "gaussian.hpp"
 #include "stillwell/models/gps.hpp"
@@ -10,9 +11,10 @@
 
 namespace stillwell::detail {
 
-/// A position and a velocity, two numbers each.
-using PlaneState = std::array<double, 4>;
-using PlaneGaussian = Gaussian<Exactly<4>>;
+/// A position and a velocity, two numbers each, and the acceleration across that velocity.
+inline constexpr std::size_t kPlaneStates = 5;
+using PlaneState = std::array<double, kPlaneStates>;
+using PlaneGaussian = Gaussian<Exactly<kPlaneStates>>;
 
 /// The modes of a track that has one fix, at the origin.
 Gps::Modes first_modes(double accuracy);
@@ -21,9 +23,14 @@ Gps::Modes first_modes(double accuracy);
 /// the mixture as one Gaussian.
 void predict_modes(Gps::Modes& modes, double dt, const StepBack<double>* back);
 
-/// Updates each mode and its probability from a fix. Returns the least normalised innovation
-/// squared in any mode, and changes nothing if that is above `gate`.
-double update_modes(Gps::Modes& modes, std::complex<double> fix, double accuracy, double gate);
+/// What the modes would be after a fix, and how unlikely it was: -2 log of the chance of one so far
+/// off. For a single mode, that is the normalised innovation squared.
+struct Updated {
+  Gps::Modes modes;
+  double surprise;
+};
+
+Updated update_modes(const Gps::Modes& modes, std::complex<double> fix, double accuracy);
 
 PlaneState mean_of(const Gps::Modes& modes);
 

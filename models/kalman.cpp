@@ -7,8 +7,10 @@
 namespace stillwell {
 namespace {
 
-/// P0, unless it is given, over the largest variance in Q and R.
-constexpr double kVagueness = 1e9;
+/// P0, unless it is given, over the largest variance in Q and R. The pull of x0 on a reading is
+/// then below its last digit. Any more would magnify rounding in the states that no sensor has read
+/// yet.
+constexpr double kVagueness = 1e17;
 
 Value rows(std::initializer_list<std::initializer_list<double>> numbers) {
   return detail::to_value(Array{numbers});
@@ -25,7 +27,7 @@ const Declaration<Kalman::Params>& Kalman::declaration() {
           .param("R", &Params::R, "The covariance of the sensors' noise.")
           .param("x0", &Params::x0, "The state before the first step.")
           .param("P0", &Params::P0,
-                 "Its covariance. Unless given, 1e9 times the largest variance in Q and R.")
+                 "Its covariance. Unless given, 1e17 times the largest variance in Q and R.")
           .param("B", &Params::B, "What each control input adds to a step.")
           .param("gate", &Params::gate, above(0),
                  "A row whose nis is above this is an outlier: the filter steps, but ignores it.")
@@ -43,18 +45,19 @@ const Declaration<Kalman::Params>& Kalman::declaration() {
               "The inputs are one column for each row of H, then one for each column of B. Where "
               "an output has several numbers, they are x0, x1 and so on. A number in place of a "
               "matrix is that multiple of the identity, and a list is a diagonal, so numbers alone "
-              "give a local level. Each row predicts and then updates, as in FilterPy, from the "
-              "sensors that are present. A row with no sensor, or without a control input, is "
-              "missing. The covariance is kept in square-root form, as U D U', so it stays "
-              "positive semi-definite and a huge P0 costs no digits; the state shows it as P. A "
-              "row whose nis overflows is an outlier even with no gate, and a filter whose "
-              "estimate overflows starts afresh. With lag, x and var are those of the "
-              "Rauch-Tung-Striebel smoother on the rows up to lag rows later, at a cost per row in "
-              "proportion to lag; the other outputs stay the filter's. A forecast gives x and var, "
-              "and the readings z with their variances z_var, for control inputs of 0. Up to 64 "
-              "states and 64 sensors. State: 4 n (n + 3) + 10 bytes for n states, and with m "
-              "sensors "
-              "8 (n (2 n + 3) + m + 4) for each row of lag.")
+              "give a local level. If R alone is a list or a matrix, that level has several "
+              "sensors. Each row predicts and then updates, as in FilterPy, from the sensors that "
+              "are present. A row with no sensor, or without a control input, is missing. The "
+              "covariance is kept in square-root form, as U D U', so it stays positive "
+              "semi-definite and a huge P0 costs no digits; the state shows it as P. A row whose "
+              "nis overflows is an outlier even with no gate, and a filter whose estimate "
+              "overflows starts afresh. With lag, x and var are those of the Rauch-Tung-Striebel "
+              "smoother on the rows up to lag rows later, at a cost per row in proportion to lag; "
+              "the other outputs stay the filter's. A flush answers the rows that wait, and later "
+              "rows go on from the same filter. A forecast gives x and var, and the readings z "
+              "with their variances z_var, for control inputs of 0. Up to 64 states and 64 "
+              "sensors. State: 4 n (n + 3) + 10 bytes for n states, and with m sensors 8 (n (2 n + "
+              "3) + m + 4) for each row of lag.")
           .example({{"Q", 0.01}, {"R", 1}})
           .example({{"F", rows({{1, 0, 1, 0}, {0, 1, 0, 1}, {0, 0, 1, 0}, {0, 0, 0, 1}})},
                     {"H", rows({{1, 0, 0, 0}, {0, 1, 0, 0}})},

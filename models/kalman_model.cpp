@@ -26,6 +26,12 @@ std::size_t count_states(const KalmanParams& p) {
   return 1;
 }
 
+/// A number for H is a sensor for each state, or as many of a lone state as R has.
+std::size_t count_sensors(const KalmanParams& p, std::size_t states) {
+  if (p.H.rank() > 0) return p.H.rows();
+  return states == 1 ? std::max(side(p.R), states) : states;
+}
+
 Matrix reshape(const char* name, const Array& array, std::size_t rows, std::size_t columns) {
   const bool fits = array.rank() == 2 ? array.rows() == rows : rows == 1 || columns == 1;
   if (!fits || array.numbers().size() != rows * columns) {
@@ -91,7 +97,7 @@ KalmanModel::KalmanModel(const OperatorInfo& owner, const KalmanParams& params,
                          double vagueness) try
     : params_(params),
       states_(count_states(params)),
-      sensors_(params.H.rank() == 0 ? states_ : params.H.rows()),
+      sensors_(count_sensors(params, states_)),
       controls_(params.B.rank() == 2 ? params.B.columns() : std::size_t{!params.B.empty()}) {
   const std::size_t n = states_;
   if (std::max(n, sensors_) > Components::kCapacity) {
@@ -100,6 +106,7 @@ KalmanModel::KalmanModel(const OperatorInfo& owner, const KalmanParams& params,
   }
   F_ = square("F", params.F, n);
   H_ = params.H.rank() == 0 ? square("H", params.H, n) : reshape("H", params.H, sensors_, n);
+  H_.resize(sensors_ * n, H_.front());  // Further sensors of a lone state.
   if (controls_ > 0) B_ = reshape("B", params.B, n, controls_);
 
   const Matrix Q = square("Q", params.Q, n);

@@ -3,6 +3,7 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -13,14 +14,14 @@ namespace stillwell {
 
 struct GpsParams {
   std::int64_t lag = 0;
-  double accuracy = 5;
+  std::optional<double> accuracy{};
   double gate = 25;
 };
 
 /// Follows a vehicle from noisy fixes: latitude, longitude and, if there is a third input,
 /// accuracy.
 ///
-/// It is an interacting multiple model filter. Five Kalman filters each assume one kind of motion,
+/// It is an interacting multiple model filter. Six Kalman filters each assume one kind of motion,
 /// from standing still to a sudden turn. A row mixes them by how likely one kind is to follow
 /// another, steps and updates each, and weighs them by how well they foresaw the fix.
 ///
@@ -44,15 +45,15 @@ class Gps : public OperatorBase<Gps, GpsParams> {
     STILLWELL_FIELDS(lat, lon, speed, heading, outlier)
   };
 
-  /// One kind of motion's estimate: a position and a velocity in the plane, and their covariance as
-  /// in `Kalman::State`.
+  /// One kind of motion's estimate: a position and a velocity in the plane, the acceleration to the
+  /// right of that velocity, and their covariance as in `Kalman::State`.
   struct Mode {
     double probability = 1;
-    std::array<double, 4> x{};
-    std::array<double, 10> UD{};
+    std::array<double, 5> x{};
+    std::array<double, 15> UD{};
     STILLWELL_FIELDS(probability, x, UD)
   };
-  using Modes = std::array<Mode, 5>;
+  using Modes = std::array<Mode, 6>;
 
   struct Fix {
     double lat = 0;
@@ -62,7 +63,16 @@ class Gps : public OperatorBase<Gps, GpsParams> {
     STILLWELL_FIELDS(lat, lon, accuracy, time)
   };
 
-  struct State {
+  /// What the fixes that came with no accuracy have shown of theirs.
+  struct Noise {
+    double accuracy = 5;
+    /// How many samples that rests on, up to the most that it remembers.
+    std::int64_t samples = 0;
+    std::array<Fix, 3> recent{};
+    STILLWELL_FIELDS(accuracy, samples, recent)
+  };
+
+  struct Track {
     double lat = 0;
     double lon = 0;
     /// Where the plane's first axis points, in degrees from north. The second is to its right.
@@ -73,11 +83,16 @@ class Gps : public OperatorBase<Gps, GpsParams> {
     Time time = kNoTime;
     /// Whether a second fix has agreed with the track's first.
     bool confirmed = false;
-    /// How many fixes in a row were outliers, and the newest two of those.
+    /// How many fixes in a row the modes have not taken in, and the newest two of those.
     std::int64_t outliers = 0;
     std::array<Fix, 2> doubted{};
     Modes modes{};
     STILLWELL_FIELDS(lat, lon, axis, heading, time, confirmed, outliers, doubted, modes)
+  };
+
+  struct State : Track {
+    Noise noise;
+    STILLWELL_FIELDS(lat, lon, axis, heading, time, confirmed, outliers, doubted, modes, noise)
   };
 
   static const Declaration<Params>& declaration();

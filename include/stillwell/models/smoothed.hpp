@@ -49,11 +49,10 @@ class Smoothed : public OperatorBase<Smoothed<Op>, typename Op::Params> {
     if (waiting.size() > lag()) release(state, emit);
   }
 
-  /// Answers the waiting rows from the rows that there are. The next row starts a new series.
+  /// Answers the waiting rows from the rows that there are. The filter goes on from them.
   template <class Emit>
   void flush(State& state, const Emit& emit) const {
     while (!state.waiting.empty()) release(state, emit);
-    state = initial();
   }
 
   /// From the newest row, whether or not that has had its result.

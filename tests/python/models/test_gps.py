@@ -31,6 +31,36 @@ def test_the_error_is_cut_and_more_so_with_a_lag(name):
     assert not follow(to_degrees(drive.fixes))["outlier"].any()
 
 
+@pytest.mark.parametrize("noise", [3.5, 8, 10, 20])
+@pytest.mark.parametrize("name", ["city", "highway", "long bends", "traffic"])
+def test_the_error_is_cut_whatever_the_noise(name, noise):
+    drive = simulate(STYLES[name], seed=1003, seconds=1800, noise=noise)
+    assert 0.3 < error_cut(drive) < error_cut(drive, lag=5)
+    assert follow(to_degrees(drive.fixes))["outlier"][60:].sum() <= 1
+
+
+@pytest.mark.parametrize("step", [0.2, 1, 2])
+@pytest.mark.parametrize(("before", "after"), [(3, 12), (30, 4)])
+def test_the_noise_is_learnt_and_followed_over_uneven_steps(before, after, step):
+    random, gps = np.random.default_rng(2), sw.Gps()
+    for seconds, noise in zip(
+        np.split(step * random.uniform(0.7, 1.3, 2000).cumsum(), 2), (before, after), strict=True
+    ):
+        east, north = random.normal(0, noise, (2, len(seconds)))
+        fixes = 300 * np.exp(0.05j * seconds) + east + 1j * north
+        gps.update_many(to_degrees(fixes), (seconds * SECOND).astype(np.int64))
+        # The estimate has a standard deviation of about 6%.
+        assert gps.state["noise"]["accuracy"] == pytest.approx(noise, rel=0.2)
+
+
+def test_an_accuracy_that_is_given_is_not_learnt():
+    fixes, times = to_degrees(straight(noise=12)[1]), np.arange(120) * SECOND
+    given, rated = sw.Gps(accuracy=9), sw.Gps()
+    rows = np.column_stack([fixes, np.full(120, 9)])
+    assert_close(given.update_many(fixes, times)["lat"], rated.update_many(rows, times)["lat"])
+    assert given.state["noise"] == rated.state["noise"] == sw.Gps().state["noise"]
+
+
 @with_and_without_lag
 def test_speed_and_heading_settle_and_a_stop_keeps_its_heading(lag):
     drive = simulate(STYLES["long stops"], seed=1001, seconds=3600)
@@ -86,6 +116,56 @@ def test_wild_fixes_are_ignored(wild, lag):
     track = follow(to_degrees(fixes), lag)
     assert list(np.flatnonzero(track["outlier"])) == list(range(60, 60 + len(wild)))
     assert np.abs(to_metres(track) - points)[55:70].max() < 12
+
+
+@with_and_without_lag
+@pytest.mark.parametrize("speed", [0, 15, 30])
+@pytest.mark.parametrize("metres", [40, 50, 60, 80])
+def test_a_fix_that_is_only_somewhat_wild_is_not_followed(metres, speed, lag):
+    points, fixes = straight(speed)
+    for way in np.exp(2j * np.pi * np.arange(8) / 8):
+        fixes[90] = points[90] + metres * way
+        track = follow(to_degrees(fixes), lag)
+        assert np.abs(to_metres(track) - points)[85:100].max() < 12
+        assert np.abs(track["speed"] - speed)[85:100].max() < 5
+        assert not np.delete(track["outlier"], 90).any()
+        assert track["outlier"][90] or (metres == 40 and lag == 0)
+
+
+@with_and_without_lag
+@pytest.mark.parametrize("jump", [40j, 50, -60, 80j])
+def test_a_short_jump_is_followed_and_is_no_burst_of_speed(jump, lag):
+    points, fixes = straight()
+    points[60:] += jump
+    fixes[60:] += jump
+    track = follow(to_degrees(fixes), lag)
+    assert np.abs(to_metres(track) - points)[62:].max() < 20
+    assert track["speed"][55:].max() < 30
+
+
+@pytest.mark.parametrize("turn", [1j, -1j, -1, 0])
+def test_a_swerve_that_looks_wild_is_taken_in_at_the_next_fix(turn):
+    points, fixes = straight(25)
+    swerve = (turn - 1) * 25 * np.maximum(np.arange(120) - 59, 0)
+    fixes = to_degrees(fixes + swerve)
+    assert np.abs(to_metres(follow(fixes)) - points - swerve)[61:].max() < 16
+    smoothed = follow(fixes, lag=5)
+    assert np.abs(to_metres(smoothed) - points - swerve).max() < 16
+    assert not smoothed["outlier"].any()
+
+
+@pytest.mark.parametrize("off", [0, 30j, 500])
+def test_a_flush_keeps_the_track(off):
+    fixes, times = straight()[1], np.arange(120) * SECOND
+    fixes[59] += off
+    fixes = to_degrees(fixes)
+    plain, lagging = sw.Gps(), sw.Gps(lag=5)
+    last = [gps.update_many(fixes[:60], times[:60], final=True) for gps in (plain, lagging)]
+    for name in last[0]:
+        assert last[0][name][-1] == last[1][name][-1]
+    assert plain.forecast("5s") == lagging.forecast("5s")
+    rest = lagging.update_many(fixes[60:], times[60:], final=True)
+    assert_close(rest["speed"], follow(fixes, lag=5)["speed"][60:])
 
 
 @with_and_without_lag

@@ -80,6 +80,31 @@ def test_a_vague_start_does_not_cancel():
     assert_close(sw.Kalman(H=[[1], [1]], P0=1e17, R=1).update([4, 6])[:2], [5, 0.5])
 
 
+@pytest.mark.parametrize("variance", [1e-8, 1e-4, 1, 1e6])
+@pytest.mark.parametrize("level", [101_325, 1.7e9, -3e12])
+def test_the_default_start_does_not_bias_a_large_reading(level, variance):
+    result = sw.Kalman(Q=variance, R=variance).update(level)
+    assert abs(result.x - level) <= 2 * np.spacing(abs(level))
+    assert_close(result.var, variance)
+    trend = sw.Kalman(F=[[1, 1], [0, 1]], H=[1, 0], Q=variance, R=variance)
+    slopes = trend.update_many(level + 2.0 * np.arange(4))["x1"]
+    assert np.abs(slopes[1:] - 2).max() <= 4 * np.spacing(abs(level))
+
+
+@pytest.mark.parametrize("h", [[1, 0], [1, 0.3], [0.7, 0.1]])
+def test_the_default_start_puts_no_wild_value_in_a_state_that_is_not_yet_read(h):
+    out = sw.Kalman(F=[[1, 0.1], [0, 1]], H=[h, h]).update([4, 6])
+    assert_close(np.dot(h, out[:2]), 5)
+    assert np.abs(out[:2]).max() < 20
+
+
+@pytest.mark.parametrize("R", [[1, 4], [[1, 0], [0, 4]]])
+def test_several_variances_in_r_alone_are_sensors_of_one_level(R):
+    assert_close(sw.Kalman(R=R).update([10, 20])[:2], [12, 0.8])
+    assert_close(sw.Kalman(R=R, H=2).update([10, 20])[:2], [6, 0.2])
+    assert_close(sw.Kalman(R=R, Q=[1, 1]).update([10, 20])[:4], [10, 20, 1, 4])
+
+
 def test_a_gated_row_only_steps():
     kalman = sw.Kalman(Q=0.5, R=1, x0=3, P0=1, gate=9)
     result = kalman.update(100)
@@ -151,11 +176,20 @@ def test_a_lag_follows_the_controls():
     assert_close(pushed["x"], sw.Kalman(lag=4).update_many(z, final=True)["x"] + 2 * u.cumsum())
 
 
-def test_results_wait_for_the_lag_and_a_flush_starts_afresh():
+def test_results_wait_for_the_lag_and_a_flush_keeps_the_filter():
     kalman = sw.Kalman(Q=0, P0=1e17, lag=2)
     assert kalman.update(1) == kalman.update(2) == []
     assert_close([row.x for row in kalman.update(6) + kalman.flush()], [3, 3, 3])
-    assert_close(kalman.update_many([50], final=True)["x"], [50])
+    assert_close(kalman.forecast(1)["x"], [3])
+    assert_close(kalman.update_many([51], final=True)["x"], [15])
+
+
+def test_rows_after_a_flush_are_smoothed_as_if_there_had_been_none():
+    model, z = random_model(3, 2), np.random.default_rng(8).normal(size=(12, 2))
+    kalman = sw.Kalman(**model, lag=6)
+    kalman.update_many(z[:7], final=True)
+    expected = state_space(z, **model).smooth().smoothed_state.T
+    assert_close(stacked(kalman.update_many(z[7:], final=True), "x", 3), expected[7:])
 
 
 @pytest.mark.parametrize("lag", [0, 3])

@@ -107,3 +107,11 @@ def test_a_number_stands_for_every_sensor():
 def test_a_wrong_model_is_named(params, message):
     with pytest.raises(sw.UsageError, match=message):
         sw.Kinematic(**params)
+
+
+def test_a_flush_keeps_the_filter():
+    times = np.arange(6) * SECOND
+    kinematic = sw.Kinematic(lag=3)
+    kinematic.update_many([10, 12, 14, 16, 18], times[:5], final=True)
+    assert_close(kinematic.forecast("3s")["position"], [24])
+    assert_close(kinematic.update_many([20], times[5:], final=True)["velocity"], [2])
