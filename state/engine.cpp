@@ -99,7 +99,7 @@ std::optional<Fault> Engine::take(const Arrivals& rows, std::size_t begin, std::
   };
   const auto accept = [&] {
     if (output == nullptr) return;
-    if (const Flow& kept = filter(*output); kept.size > 0) outlet.deliver(kept);
+    if (const Flow* const kept = filter(output); kept->size > 0) outlet.deliver(*kept);
     if (pinned_) return;
     if (!is_protected || !attempt_.skipped.empty() || !journal_.extend(*entered)) settle();
   };
@@ -131,9 +131,10 @@ void Engine::run_stages(Flow& flow, const Closing* closing) {
   }
 }
 
-const Flow& Engine::filter(const Flow& flow) {
-  const Flow& kept = filter_.apply(flow);
-  working_->progress.filtered += flow.size - kept.size;
+const Flow* Engine::filter(const Flow* flow) {
+  const Flow* const kept = filter_.apply(*flow);
+  if (kept == nullptr) return flow;
+  working_->progress.filtered += flow->size - kept->size;
   return kept;
 }
 
@@ -250,7 +251,7 @@ void Engine::deliver_in_arrival_order(const FlowBuffer& rows, Outlet& outlet) {
     part.clear();
     part.append(flow, std::span{order}.subspan(first, std::min(kPartRows, order.size() - first)));
     part.view(view);
-    view = filter(view);
+    view = *filter(&view);
     view.causes = nullptr;
     if (view.size > 0) outlet.deliver(view);
   }

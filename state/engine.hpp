@@ -74,7 +74,7 @@ class Engine {
   const Flow& pass(const Flow& flow);
   void run_stages(Flow& flow, const Closing* closing);
   void undo(const Progress& before);
-  const Flow& filter(const Flow& flow);
+  const Flow* filter(const Flow* flow);
   void deliver_in_arrival_order(const FlowBuffer& rows, Outlet& outlet);
   [[nodiscard]] std::optional<std::uint64_t> oldest_waiting(Slot slot, bool with_timers) const;
   [[nodiscard]] FlowBuffer make_output() const;

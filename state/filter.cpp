@@ -8,18 +8,18 @@ Filter::Filter(const Plan& plan, const Shapes& shapes)
       terms_(scratch_.size()),
       kept_(plan, shapes, plan.steps.size(), plan.steps.size(), FlowBuffer::Records::Borrowed) {}
 
-const Flow& Filter::apply(const Flow& flow) {
-  if (!plan_->where || flow.size == 0) return flow;
+const Flow* Filter::apply(const Flow& flow) {
+  if (!plan_->where || flow.size == 0) return nullptr;
   evaluate(*plan_->where, flow);
   rows_.clear();
   for (std::uint32_t row = 0; row < flow.size; ++row) {
     if (!is_missing(results_[row]) && results_[row] != 0) rows_.push_back(row);
   }
-  if (rows_.size() == flow.size) return flow;
+  if (rows_.size() == flow.size) return nullptr;
   kept_.clear();
   kept_.append(flow, rows_);
   kept_.view(view_);
-  return view_;
+  return &view_;
 }
 
 void Filter::evaluate(const Expression& where, const Flow& flow) {

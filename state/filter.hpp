@@ -12,8 +12,9 @@ class Filter {
  public:
   Filter(const Plan& plan, const Shapes& shapes);
 
-  /// The rows for which it is true. They are valid until the next call, or until `flow` changes.
-  const Flow& apply(const Flow& flow);
+  /// The rows for which it is true, or null if that is all of them. They are valid until the next
+  /// call, or until `flow` changes.
+  const Flow* apply(const Flow& flow);
 
  private:
   void evaluate(const Expression& where, const Flow& flow);
