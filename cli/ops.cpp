@@ -41,9 +41,21 @@ std::string example_of(const Catalogue::Entry& entry) {
   return fmt::format("--stage 'out={}({})'", entry.info->name, fmt::join(parts, ", "));
 }
 
+/// Which parameters `--evolve` can change.
+std::string evolution_of(const OperatorInfo& info) {
+  std::vector<std::string> changes;
+  for (const ParamInfo& param : info.params) {
+    if (param.evolves == Evolves::Never) continue;
+    changes.push_back((param.evolves == Evolves::Upward ? "a larger " : "") + param.name);
+  }
+  if (changes.empty()) return "";
+  return fmt::format(" With --evolve, states are kept under a change to: {}.",
+                     fmt::join(changes, ", "));
+}
+
 void print_text(const Catalogue::Entry& entry) {
   const OperatorInfo& info = *entry.info;
-  fmt::print("{}: {}\n\n{}", info.name, info.help, wrap(info.details, 0));
+  fmt::print("{}: {}\n\n{}", info.name, info.help, wrap(info.details + evolution_of(info), 0));
   if (!info.params.empty()) fmt::print("\nParameters\n");
   for (const ParamInfo& param : info.params) {
     fmt::print("  {} ({}): {}\n{}", param.name, default_of(param), param.accepts(),
@@ -58,7 +70,8 @@ void print_text(const Catalogue::Entry& entry) {
 
 void print_markdown(const Catalogue::Entry& entry) {
   const OperatorInfo& info = *entry.info;
-  fmt::print("## {}\n\n{}\n{}\n", info.name, wrap(info.help, 0), wrap(info.details, 0));
+  fmt::print("## {}\n\n{}\n{}\n", info.name, wrap(info.help, 0),
+             wrap(info.details + evolution_of(info), 0));
   if (!info.params.empty()) {
     fmt::print("| Parameter | Default | Takes | Meaning |\n|---|---|---|---|\n");
     for (const ParamInfo& param : info.params) {

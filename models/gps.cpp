@@ -173,6 +173,7 @@ const Declaration<Gps::Params>& Gps::declaration() {
           .param("gate", &Params::gate, above(0),
                  "A fix is an outlier if its surprise, -2 log of the chance of one so far off, is "
                  "above this. Above half of this, it is in doubt.")
+          .evolves()
           .output("lat", "The latitude, in degrees.")
           .output("lon", "The longitude, in degrees from -180 to 180.")
           .output("speed", "In metres a second.")

@@ -106,11 +106,14 @@ Declaration<Params> detail::declare_gradient_descent(std::string name, std::stri
               "How a gradient becomes a step. The intercept always takes a plain one.")
       .param("lr", &Params::lr, above(0),
              "The weights' learning rate. Without it sgd chooses its own, and the others take 0.1.")
+      .evolves()
       .param(
           "intercept_lr", &Params::intercept_lr, at_least(0).below(1),
           "The intercept's learning rate: 0.01 unless sgd chooses the rates. 0 fits no intercept.")
       .param("l1", &Params::l1, at_least(0), "A lasso penalty on the weights, at each row.")
+      .evolves()
       .param("l2", &Params::l2, at_least(0), "A ridge penalty on the weights, at each row.")
+      .evolves()
       .param("standardize", &Params::standardize,
              "Whether to scale each feature by its running mean and standard deviation.")
       .param(
@@ -119,11 +122,13 @@ Declaration<Params> detail::declare_gradient_descent(std::string name, std::stri
           "so that no rate or scale makes it diverge. A model that overflows starts afresh.")
       .param("clip_gradient", &Params::clip_gradient, above(0),
              "The most that the loss's slope counts for, against wild targets.")
+      .evolves()
       .param("beta_1", &Params::beta_1, at_least(0).below(1),
              "What adam keeps of its average gradient at each row.")
       .param("beta_2", &Params::beta_2, at_least(0).below(1),
              "What adam keeps of its average squared gradient at each row.")
-      .param("eps", &Params::eps, above(0), "What keeps adagrad and adam from dividing by 0.");
+      .param("eps", &Params::eps, above(0), "What keeps adagrad and adam from dividing by 0.")
+      .evolves();
 }
 
 template <class Op>

@@ -154,6 +154,7 @@ const Declaration<Params>& HalfSpaceTrees::declaration() {
                  "units of that percentile's distance from the median.")
           .param("threshold", &Params::threshold, at_least(0).at_most(1),
                  "A fixed score above which to raise an alarm, in place of tolerance.")
+          .evolves()
           .output("score", "From 0 to 1, and higher where rows are rarer; 0 in the first window.")
           .output("alarm", "True on the first row of a run of anomalies.")
           .details(

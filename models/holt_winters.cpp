@@ -84,17 +84,21 @@ const Declaration<HoltWinters::Params>& HoltWinters::declaration() {
   static const auto declared =
       Declaration<Params>("holt_winters", "Forecasts from a smoothed level, trend and season.")
           .param("alpha", &Params::alpha, kShare, "How fast the level follows.")
+          .evolves()
           .param("beta", &Params::beta, kShare,
                  "How fast the trend follows. Without it there is no trend.")
+          .evolves()
           .param("gamma", &Params::gamma, kShare,
                  "How fast the season follows. If not given: 0.3, or half of the most that is "
                  "stable if that is less.")
+          .evolves()
           .param("seasonality", &Params::seasonality, at_least(0).at_most(1'000'000),
                  "The steps in a season, or 0 for no season.")
           .param("multiplicative", &Params::multiplicative,
                  "Whether the season multiplies the level, rather than adds to it.")
           .param("damping", &Params::damping, above(0).at_most(1),
                  "What the trend is multiplied by at each step.")
+          .evolves()
           .param("horizon", &Params::horizon, at_least(1).at_most(1'000'000),
                  "How far ahead the forecast is: 1 is for this row, 2 for the step after it.")
           .param("step", &Params::step,

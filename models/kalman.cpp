@@ -24,16 +24,22 @@ const Declaration<Kalman::Params>& Kalman::declaration() {
           .param("F", &Params::F, "The step from one row's state to the next.")
           .param("H", &Params::H, "What each sensor reads of the state. A list is one sensor.")
           .param("Q", &Params::Q, "The covariance of a step's noise.")
+          .evolves()
           .param("R", &Params::R, "The covariance of the sensors' noise.")
+          .evolves()
           .param("x0", &Params::x0, "The state before the first step.")
+          .evolves()
           .param("P0", &Params::P0,
                  "Its covariance. Unless given, 1e17 times the largest variance in Q and R.")
+          .evolves()
           .param("B", &Params::B, "What each control input adds to a step.")
           .param("gate", &Params::gate, above(0),
                  "A row whose nis is above this is an outlier: the filter steps, but ignores it.")
+          .evolves()
           .param("max_gated", &Params::max_gated, at_least(1),
                  "After so many outliers in a row the change is real, and the gate stays open "
                  "until a row passes it. Without P0, it also starts open.")
+          .evolves()
           .param("lag", &Params::lag, kLagRows,
                  "How many later rows x and var also learn from. Results wait for them.")
           .output("x", "The estimate of each state.")

@@ -85,16 +85,22 @@ const Declaration<Kinematic::Params>& Kinematic::declaration() {
                  "1 for a nearly constant velocity, 2 for a nearly constant acceleration.")
           .param("Q", &Params::Q, at_least(0),
                  "The variance that this velocity or acceleration gains in a second.")
+          .evolves()
           .param("R", &Params::R, "The variance of each sensor's noise, or their covariance.")
+          .evolves()
           .param("measures", &Params::measures, at_least(0).at_most(2).whole(),
                  "What each sensor reads: 0 for position, 1 for velocity, 2 for acceleration.")
           .param("x0", &Params::x0, "The position and its derivatives before the first reading.")
+          .evolves()
           .param("P0", &Params::P0, "Their covariance. Unless given, the readings alone decide.")
+          .evolves()
           .param("gate", &Params::gate, above(0),
                  "A row whose nis is above this is an outlier: the filter steps, but ignores it.")
+          .evolves()
           .param("max_gated", &Params::max_gated, at_least(1),
                  "After so many outliers in a row the change is real, and the gate stays open "
                  "until a row passes it.")
+          .evolves()
           .param("lag", &Params::lag, kLagRows,
                  "How many later rows the estimates also learn from. Results wait for them.")
           .output("position", "The estimate of the position.")

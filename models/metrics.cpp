@@ -15,6 +15,7 @@ const Declaration<Metrics::Params>& Metrics::declaration() {
                   "Which metrics to give. The others are missing.")
           .param("forgetting", &Params::forgetting, above(0).at_most(1),
                  "What the weight of all earlier rows is multiplied by at each row.")
+          .evolves()
           .output("mae", "Regression: the mean absolute error.")
           .output("rmse", "Regression: the root of the mean squared error.")
           .output("r2", "Regression: 1 less the squared error over the targets' variance.")

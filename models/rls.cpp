@@ -13,6 +13,7 @@ const Declaration<Rls::Params>& Rls::declaration() {
       Declaration<Params>("rls", "Linear regression by recursive least squares.")
           .param("forgetting", &Params::forgetting, above(0).at_most(1),
                  "What the weight of all earlier rows is multiplied by at each row.")
+          .evolves()
           .param("l2", &Params::l2, at_least(0),
                  "A ridge penalty on all but the intercept. It is forgotten as a row would be.")
           .param("intercept", &Params::intercept, "Whether to fit a constant term.")

@@ -21,13 +21,16 @@ const Declaration<Adwin::Params>& Adwin::declaration() {
                           "Detects a change of the mean by an adaptive window, as River's does.")
           .param("delta", &Params::delta, above(0).at_most(1),
                  "The significance of a test. Smaller values raise fewer alarms.")
+          .evolves()
           .param("clock", &Params::clock, at_least(1), "The rows from one test to the next.")
           .param("max_buckets", &Params::max_buckets, at_least(1).at_most(10'000),
                  "How many buckets of each size are kept. More try more places for a change.")
           .param("min_window_length", &Params::min_window_length, at_least(0),
                  "The fewest rows on each side of a change.")
+          .evolves()
           .param("grace_period", &Params::grace_period, at_least(0),
                  "A window of this many rows or fewer is not tested.")
+          .evolves()
           .param("max_rows", &Params::max_rows, at_least(2).at_most(1e15),
                  "The most rows in the window. Beyond that, its oldest bucket is dropped.")
           .output("score",

@@ -10,6 +10,7 @@ const Declaration<Anomaly::Params>& Anomaly::declaration() {
                           "Detects what a series has not done before, with no knowledge of it.")
           .param("threshold", &Params::threshold, above(0).below(1),
                  "The score that raises an alarm. Higher gives fewer.")
+          .evolves()
           .param("memory", &Params::memory, at_least(128).at_most(65'536),
                  "The most rows that are remembered. It should span several of the series' cycles.")
           .param("cooldown", &Params::cooldown, at_least(0),

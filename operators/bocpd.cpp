@@ -158,8 +158,10 @@ const Declaration<Bocpd::Params>& Bocpd::declaration() {
                           "Detects a change of level, trend or noise, and says when it happened.")
           .param("hazard", &Params::hazard, at_least(1e-100).below(1),
                  "The prior probability of a change at each row.")
+          .evolves()
           .param("threshold", &Params::threshold, above(0).below(1),
                  "The score that raises an alarm.")
+          .evolves()
           .param("min_size", &Params::min_size, kWindowRows,
                  "The rows that a segment must last to be reported, and the fewest between two "
                  "reported changes.")

@@ -9,6 +9,7 @@ const Declaration<Changed::Params>& Changed::declaration() {
       Declaration<Params>("changed", "Whether a number or text differs from the last one reported.")
           .param("deadband", &Params::deadband, at_least(0),
                  "A number must move by more than this from the last reported one.")
+          .evolves()
           .param("as_text", &Params::as_text,
                  "Compare text letter by letter, even where it spells a number or a missing value.")
           .output("value", "True on a change, and false on a key's first row.")

@@ -10,15 +10,19 @@ const Declaration<Covariance::Params>& Covariance::declaration() {
           Declaration<Params>("covariance", "The covariance and correlation of two inputs.")
               .param("window", &Params::window, kWindowRows,
                      "A duration T covers (t - T, t], up to the current row.")
+              .evolves(Evolves::Upward)
               .param("min_periods", &Params::min_periods, at_least(0).at_most(kMaxWindowRows),
                      "The fewest pairs in a window that give a result. Unless given: all of a "
                      "window of rows, or 1 for a duration.")
+              .evolves()
               .param("max_rows", &Params::max_rows, kWindowRows,
-                     "The most rows that a duration holds. Past it, the oldest leave early."))
+                     "The most rows that a duration holds. Past it, the oldest leave early.")
+              .evolves(Evolves::Upward))
           .param("adjust", &Params::adjust, "With decay, chooses the weights, as in ema.")
           .param("ddof", &Params::ddof, at_least(0),
                  "cov divides by the count minus this. With decay, 1 corrects for a small sample "
                  "and 0 does not.")
+          .evolves()
           .output("cov", "The covariance.")
           .output("corr", "Pearson's correlation, or missing unless both inputs vary.")
           .details(

@@ -11,10 +11,13 @@ const Declaration<Cusum::Params>& Cusum::declaration() {
           .param("drift", &Params::drift, at_least(0),
                  "What each row's evidence is lessened by, in standard deviations: half the "
                  "smallest shift that matters.")
+          .evolves()
           .param("threshold", &Params::threshold, above(0), "The score that raises an alarm.")
+          .evolves()
           .param("clip", &Params::clip, above(0),
                  "The most standard deviations that one row counts for, so that a lone spike is "
                  "no alarm.")
+          .evolves()
           .param("warmup", &Params::warmup, at_least(2).at_most(1'000'000),
                  "The rows to calibrate on, at the start and after each alarm.")
           .param("mean", &Params::mean, "A known level, in place of calibration. Give std too.")

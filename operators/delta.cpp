@@ -7,11 +7,13 @@ const Declaration<Delta::Params>& Delta::declaration() {
       Declaration<Params>("delta", "The change since an earlier value.")
           .param("periods", &Params::periods, kWindowRows,
                  "How far back to look. A duration T means the newest row at or before t - T.")
+          .evolves(Evolves::Upward)
           .choice("mode", &Params::mode, {"difference", "percent", "rate", "counter"},
                   "percent is a fraction (0.1 for 10%), and rate is per second. counter is a rate "
                   "that takes each fall as a reset to zero.")
           .param("max_rows", &Params::max_rows, kWindowRows,
                  "The most rows that a duration may reach back. Past it, the result is missing.")
+          .evolves(Evolves::Upward)
           .output("value", "The change, or missing until there is a value to compare with.")
           .details(
               "difference and percent are pandas' diff and pct_change. A rate is missing where no "

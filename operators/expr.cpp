@@ -77,6 +77,7 @@ const Declaration<Expr::Params>& Expr::declaration() {
   static const auto declared =
       Declaration<Params>("expr", "A formula over a row's columns.")
           .param("expression", &Params::expression, "The formula, such as errors / total.")
+          .evolves()
           .required()
           .output("value", "A number, or true or false for a condition.")
           .details(

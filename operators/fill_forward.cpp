@@ -10,6 +10,7 @@ const Declaration<FillForward::Params>& FillForward::declaration() {
           .param("limit", &Params::limit, at_least(1).at_most(1e15).whole(),
                  "The most rows of a gap to fill, or the greatest age of a value that still "
                  "fills. Unless given, there is no limit.")
+          .evolves(Evolves::Upward)
           .output("value", "The row's own value, or else the last one, or missing past the limit.")
           .details(
               "This is pandas' ffill, for numbers. An infinity is missing, so it is filled too. "

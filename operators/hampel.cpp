@@ -8,8 +8,10 @@ const Declaration<Hampel::Params>& Hampel::declaration() {
           .param("threshold", &Params::threshold, at_least(0),
                  "How far from the median an outlier is, in standard deviations, taken as 1.4826 "
                  "times the median absolute deviation (MAD).")
+          .evolves()
           .param("tolerance", &Params::tolerance, at_least(0),
                  "A value this near to the median, in the data's unit, is never an outlier.")
+          .evolves()
           .output("value", "The value, or the median if it is an outlier.")
           .output("outlier", "Whether the value was replaced.")
           .details(

@@ -153,6 +153,7 @@ const Declaration<Ks::Params>& Ks::declaration() {
                  "How many values they are tested against. For history: how many bins, and how "
                  "many values before the first test.")
           .param("alpha", &Params::alpha, above(0).below(1), "The p-value that raises an alarm.")
+          .evolves()
           .choice("reference", &Params::reference, {"sliding", "frozen", "history"},
                   "The values just before the window, the key's first values, or a histogram of "
                   "all values before the window.")

@@ -7,8 +7,10 @@ const Declaration<Lag::Params>& Lag::declaration() {
       Declaration<Params>("lag", "An earlier value.")
           .param("periods", &Params::periods, kWindowRows,
                  "How far back to look. A duration T means the newest row at or before t - T.")
+          .evolves(Evolves::Upward)
           .param("max_rows", &Params::max_rows, kWindowRows,
                  "The most rows that a duration may reach back. Past it, the result is missing.")
+          .evolves(Evolves::Upward)
           .output("value", "The earlier value, or missing until there is one.")
           .details(
               "This is pandas' shift on the rows that have values, or asof for a duration. Of rows "

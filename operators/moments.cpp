@@ -55,7 +55,9 @@ const Declaration<Moments::Params>& Moments::declaration() {
   static const auto declared =
       Declaration<Params>("moments", "The count, sum, mean, spread, shape and range so far.")
           .param("ddof", &Params::ddof, at_least(0), "var and std divide by count - ddof.")
+          .evolves()
           .param("bias", &Params::bias, "Do not correct skew and kurt for a small sample.")
+          .evolves()
           .output("count", "How many values there have been.")
           .output("sum", "Their sum.")
           .output("mean", "Their average.")

@@ -9,12 +9,16 @@ const Declaration<PageHinkley::Params>& PageHinkley::declaration() {
       Declaration<Params>("page_hinkley", "Detects a rise or fall of the mean, as River's does.")
           .param("min_instances", &Params::min_instances, at_least(0),
                  "The fewest rows for an alarm, from the start and after each alarm.")
+          .evolves()
           .param("delta", &Params::delta, at_least(0).at_most(kLargest),
                  "What each row's deviation is lessened by, in the data's unit.")
+          .evolves()
           .param("threshold", &Params::threshold, at_least(0),
                  "The score that raises an alarm, in the data's unit.")
+          .evolves()
           .param("alpha", &Params::alpha, at_least(0).at_most(1),
                  "What the sums keep at each row. 1 forgets nothing.")
+          .evolves()
           .choice("mode", &Params::mode, {"up", "down", "both"}, "Which changes to look for.")
           .output("score",
                   "How far the sum of deviations from the mean has risen from its lowest point, or "

@@ -8,6 +8,7 @@ const Declaration<Quantile::Params>& Quantile::declaration() {
   static const auto declared =
       Declaration<Params>("quantile", "A quantile of all values so far, from a sketch.")
           .param("q", &Params::q, at_least(0).at_most(1), "Which quantile: 0.5 is the median.")
+          .evolves()
           .param("size", &Params::size, at_least(32).at_most(100'000),
                  "How many values to keep. Twice as many halve the error.")
           .output("value", "The estimate.")

@@ -7,6 +7,7 @@ const Declaration<RollingQuantile::Params>& RollingQuantile::declaration() {
       declare("rolling_quantile", "A quantile of a window.")
           .param("q", &Params::q, at_least(0).at_most(1),
                  "Which quantile: 0 is the least value, and 1 the greatest.")
+          .evolves()
           .output("value", "The quantile.")
           .details(
               "Of n sorted values, counted from 0, it is the one at q (n - 1), with linear "

@@ -7,6 +7,7 @@ const Declaration<RollingVar::Params>& RollingVar::declaration() {
       declare("rolling_var", "The variance of a window.")
           .param("ddof", &Params::ddof, at_least(0),
                  "The divisor is the number of values less this.")
+          .evolves()
           .output("value", "The variance.")
           .details(
               "Every row in the window has the same weight, rows at equal times included. A value "

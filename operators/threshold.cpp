@@ -11,9 +11,11 @@ const Declaration<Threshold::Params>& Threshold::declaration() {
           .param("above", &Params::above,
                  "Alone: active while the value is greater than this. With below: the level that "
                  "the value must exceed to start.")
+          .evolves()
           .param("below", &Params::below,
                  "Alone: active while the value is less than this. With above: the level that the "
                  "value must fall under to stop.")
+          .evolves()
           .param("hold", &Params::hold, at_least(0).at_most(1e15).whole(),
                  "It starts or stops only once that has been called for by so many values in a "
                  "row, or by every value since one that is at least so old. With 0 or 1, at once.")

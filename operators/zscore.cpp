@@ -60,17 +60,21 @@ const Declaration<Zscore::Params>& Zscore::declaration() {
                               "Scores each value by its distance from the values before it.")
               .param("window", &Params::window, at_least(2).at_most(kMaxWindowRows).whole(),
                      "Compare with only so many prior rows, or with those in (t - T, t].")
+              .evolves(Evolves::Upward)
               .param("robust", &Params::robust,
                      "Use the window's median, and 1.4826 times its median absolute deviation. The "
                      "window is then 200 rows unless given."))
           .param("threshold", &Params::threshold, above(0).at_most(1e100),
                  "How many standard deviations raise an alarm. It is widened while few values are "
                  "known, by Student's t, so that false alarms stay as rare.")
+          .evolves()
           .param("min_periods", &Params::min_periods, at_least(0).at_most(kMaxWindowRows),
                  "The fewest values in a window that give a score. Unless given: all of a window "
                  "of rows, or 2 for a duration.")
+          .evolves()
           .param("max_rows", &Params::max_rows, at_least(2).at_most(kMaxWindowRows),
                  "The most rows that a duration holds. Past it, the oldest leave early.")
+          .evolves(Evolves::Upward)
           .output("score",
                   "The value less the prior mean, over the prior standard deviation (ddof 1). "
                   "Missing until there are two prior values.")

@@ -45,6 +45,12 @@ void judge_step(const Value& before, const Value& now, const OperatorInfo* info,
   for (const Value* step : {&before, &now}) {
     for (const Member& param : step->as_object()) names.insert(param.name);
   }
+  const auto has_group = [&](const Value& step) {
+    return std::ranges::any_of(step.as_object(), [&](const Member& param) {
+      return rule_for(info, param.name) == Evolves::InGroup;
+    });
+  };
+  if (has_group(before) != has_group(now)) need(adoption, Never, "it is another method");
   for (const std::string& name : names) {
     if (before[name] == now[name]) continue;
     const Evolves rule = rule_for(info, name);
@@ -218,6 +224,11 @@ void judge_state(const Value& before, const AnyOperator& op, Adoption& adoption)
 
 Adoption adopt(const Value& before, const Value& now, const AnyOperator& op) {
   Adoption adoption;
+  if (const Value none = Value::object({});
+      before["schema"] == none && now["schema"] == none && op.signature().pace == Pace::Row) {
+    const auto work = [](const Value& stage) { return stage.without({"table"}); };
+    return {work(before) == work(now) ? Freely : OnRequest};
+  }
   judge_operator(before["operator"], op.signature(), adoption);
   if (before["input"] != now["input"] || before["target"] != now["target"]) {
     need(adoption, Never, "its states are of other columns");

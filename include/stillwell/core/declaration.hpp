@@ -17,7 +17,14 @@ namespace stillwell {
 enum class ParamType : std::uint8_t { Number, Integer, Boolean, Choice, Extent, Array, Text };
 
 /// How a parameter may change from one run to the next, while the states stay sound.
-enum class Evolves : std::uint8_t { Never, Upward, Freely };
+enum class Evolves : std::uint8_t {
+  Never,
+  Upward,
+  /// It may change, or give way to another that is marked so. Having none of them is a different
+  /// method.
+  InGroup,
+  Freely,
+};
 
 struct ParamInfo {
   std::string name;

@@ -32,13 +32,13 @@ class DecayRule {
   static Declaration<Params> declare(Declaration<Params> declaration) {
     return declaration
         .param("alpha", &Params::alpha, above(0).at_most(1), "The weight of the newest value.")
-        .evolves()
+        .evolves(Evolves::InGroup)
         .param("span", &Params::span, at_least(1), "Sets alpha to 2 / (span + 1).")
-        .evolves()
+        .evolves(Evolves::InGroup)
         .param("com", &Params::com, at_least(0), "Sets alpha to 1 / (com + 1).")
-        .evolves()
+        .evolves(Evolves::InGroup)
         .param("halflife", &Params::halflife, above(0), "How long a weight takes to halve.")
-        .evolves();
+        .evolves(Evolves::InGroup);
   }
 
   /// Whether one of the parameters was given.

@@ -47,6 +47,7 @@ class EwSpread : public OperatorBase<Op, EwSpreadParams> {
         .param("adjust", &Params::adjust, "Chooses the weights, as in ema.")
         .param("bias", &Params::bias,
                "Divide by the total weight, with no correction for a small sample.")
+        .evolves()
         .output("value", std::move(output))
         .details(
             "Give one of alpha, span, com and halflife. The results are those of pandas' ewm, and "
