@@ -18,7 +18,7 @@ target_link_libraries(stillwell_tests PRIVATE stillwell::catalogue stillwell::te
 
 # These also run under ThreadSanitizer.
 add_executable(stillwell_thread_tests
-  io/sink_test.cpp io/source_test.cpp
+  io/sink_test.cpp io/source_test.cpp io/sql_test.cpp
   state/crew_test.cpp state/rocks_test.cpp state/store_test.cpp state/workers_test.cpp)
 target_link_libraries(stillwell_thread_tests PRIVATE stillwell::operators SharedRocksDB::rocksdb)
 
@@ -36,11 +36,13 @@ target_link_libraries(radar_filters PRIVATE stillwell::models stillwell::state s
 target_compile_options(radar_filters PRIVATE -O1)  # More takes minutes, in Eigen's templates.
 add_executable(dying_counter programs/dying_counter.cpp)
 target_link_libraries(dying_counter PRIVATE stillwell::state)
+add_executable(own_operator programs/own_operator.cpp)
+target_link_libraries(own_operator PRIVATE stillwell::state)
 add_executable(event_loop ${PROJECT_SOURCE_DIR}/examples/event_loop.cpp)
 target_link_libraries(event_loop PRIVATE stillwell::state stillwell::operators stillwell::models)
 
 foreach(target stillwell_tests stillwell_thread_tests weather_bits radar_filters dying_counter
-               event_loop)
+               own_operator event_loop)
   stillwell_configure(${target})
   set_target_properties(${target} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 endforeach()

@@ -96,12 +96,13 @@ class WaitingTable final : public SqlTable {
       for (const std::string& text : decode_key(keys, key)) cells.emplace_back(json::spell(text));
       Record bare = row.record;
       bare.raw = {};
+      Shape named;
+      named.columns = shape["columns"].as_strings();
       cells.insert(
           cells.end(),
           {part.stage.empty() ? Value{} : Value{json::spell(part.stage)}, awaited(part),
            time == kNoTime ? Value{} : Value{time}, row.record.sequence,
-           json::spell(shape["source"].as_string()), row.record.line,
-           text_of(bare, {.origin = {}, .columns = shape["columns"].as_strings()}),
+           json::spell(shape["source"].as_string()), row.record.line, text_of(bare, named),
            std::to_string(part.table) + ':' + std::to_string(place++) + ':' + std::string{key}});
     });
   }

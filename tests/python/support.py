@@ -37,6 +37,12 @@ def state_info(store):
     return json.loads(stillwell("state", "info", store, "--format", "json").stdout)
 
 
+def query(store, statement, *flags):
+    return json.loads(
+        stillwell("state", "sql", store, statement, "--format", "json", *flags).stdout
+    )
+
+
 def assert_close(found, expected, atol=0.0):
     """Equal to 1e-9 relative, and missing in the same places."""
     found, expected = np.asarray(found, float), np.asarray(expected, float)

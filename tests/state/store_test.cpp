@@ -10,7 +10,14 @@
 namespace stillwell {
 namespace {
 
-enum class Kind : std::uint8_t { Memory, Rocks, RocksFoldingOften };
+enum class Kind : std::uint8_t { Memory, Rocks, RocksFoldingOften, Postgres };
+
+/// The first of some tables that may have any bytes, because no store knows what they are for.
+constexpr std::uint32_t kTable = 10;
+constexpr Bucket kOne{kTable};
+
+/// tests/python/state/test_postgres.py starts a server, and runs the suite with its URL.
+const char* database() { return ::secure_getenv("STILLWELL_TEST_DATABASE"); }
 
 class AnyStore : public ::testing::TestWithParam<Kind> {
  protected:
@@ -22,6 +29,11 @@ class AnyStore : public ::testing::TestWithParam<Kind> {
       return;
     }
     store.reset();
+    if (GetParam() == Kind::Postgres) {
+      store = open_store(std::string{database()} +
+                         "?schema=" + std::filesystem::path{folder.path()}.filename().string());
+      return;
+    }
     store = open_store(folder.path(), GetParam() == Kind::Rocks
                                           ? StoreOptions{}
                                           : StoreOptions{.fold_after_records = 12});
@@ -33,23 +45,24 @@ class AnyStore : public ::testing::TestWithParam<Kind> {
 
 TEST_P(AnyStore, StartsEmpty) {
   EXPECT_EQ(store->snapshot()->commit(), 0);
-  EXPECT_EQ(scan(*store->snapshot(), {}), Entries{});
+  EXPECT_EQ(scan(*store->snapshot(), kOne), Entries{});
 }
 
 TEST_P(AnyStore, ASnapshotDoesNotChange) {
-  put(*store, {}, {{"a", "1"}});
+  put(*store, kOne, {{"a", "1"}});
   const auto before = store->snapshot();
-  for (int i = 0; i < 30; ++i) put(*store, {}, {{"a", "2"}, {"b", "3"}});
+  for (int i = 0; i < 30; ++i) put(*store, kOne, {{"a", "2"}, {"b", "3"}});
   EXPECT_EQ(before->commit(), 1);
-  EXPECT_EQ(scan(*before, {}), (Entries{{"a", "1"}}));
-  EXPECT_EQ(get(*store->snapshot(), {}, {{"a", ""}}), (Entries{{"a", "2"}}));
+  EXPECT_EQ(scan(*before, kOne), (Entries{{"a", "1"}}));
+  EXPECT_EQ(get(*store->snapshot(), kOne, {{"a", ""}}), (Entries{{"a", "2"}}));
   store.reset();
-  EXPECT_EQ(get(*before, {}, {{"a", ""}, {"b", ""}}), (Entries{{"a", "1"}}));
+  EXPECT_EQ(get(*before, kOne, {{"a", ""}, {"b", ""}}), (Entries{{"a", "1"}}));
 }
 
 TEST_P(AnyStore, AKeyThatIsWantedTwiceIsFoundTwice) {
-  for (int i = 0; i < 30; ++i) put(*store, {}, {{std::to_string(i), "x"}});
-  const std::vector<Lookup> wanted{{{}, "1"}, {{}, "29"}, {{}, "1"}, {{1}, "1"}, {{}, "29"}};
+  for (int i = 0; i < 30; ++i) put(*store, kOne, {{std::to_string(i), "x"}});
+  const std::vector<Lookup> wanted{
+      {kOne, "1"}, {kOne, "29"}, {kOne, "1"}, {{kTable + 1}, "1"}, {kOne, "29"}};
   std::vector<std::size_t> found;
   store->snapshot()->get(wanted, [&](std::size_t i, auto) { found.push_back(i); });
   EXPECT_THAT(found, ::testing::UnorderedElementsAre(0, 1, 2, 4));
@@ -60,10 +73,10 @@ TEST_P(AnyStore, FindsEachOfManyKeysInOneBucket) {
   Entries expected;
   for (const int count : {14'000, 300, 200, 100}) {
     Entries entries = numbered(count, std::string(1000, 'x') + std::to_string(count));
-    put(*store, {}, entries);
+    put(*store, kOne, entries);
     entries.merge(expected);
     expected = entries;
-    ASSERT_TRUE(get(*store->snapshot(), {}, numbered(20'000, "")) == expected);
+    ASSERT_TRUE(get(*store->snapshot(), kOne, numbered(20'000, "")) == expected);
   }
 }
 
@@ -78,7 +91,7 @@ TEST_P(AnyStore, GetsBesideCommitsSeeWholeCommits) {
     }
     return entries;
   };
-  put(*store, {kBuckets}, {});
+  put(*store, {kTable + kBuckets}, {});
   reopen();
   std::atomic<bool> done = false;
   const auto read = [&] {
@@ -87,8 +100,8 @@ TEST_P(AnyStore, GetsBesideCommitsSeeWholeCommits) {
       std::unique_ptr<Snapshot> newer = store->snapshot();
       for (const Snapshot* snapshot : {newer.get(), older.get()}) {
         const Entries expected = expected_at(snapshot->commit() - 1);
-        ASSERT_EQ(get(*snapshot, {round % kBuckets}, numbered(kKeys, "")), expected);
-        ASSERT_EQ(scan(*snapshot, {round % kBuckets}), expected);
+        ASSERT_EQ(get(*snapshot, {kTable + (round % kBuckets)}, numbered(kKeys, "")), expected);
+        ASSERT_EQ(scan(*snapshot, {kTable + (round % kBuckets)}), expected);
       }
       if (round % 16 == 0) older = std::move(newer);
     }
@@ -98,7 +111,7 @@ TEST_P(AnyStore, GetsBesideCommitsSeeWholeCommits) {
   for (std::uint64_t n = 1; n <= 150; ++n) {
     std::vector<Changes> commit;
     for (std::uint32_t table = 0; table < kBuckets; ++table) {
-      commit.emplace_back(Bucket{table}).put(std::to_string(n % kKeys), std::to_string(n));
+      commit.emplace_back(Bucket{kTable + table}).put(std::to_string(n % kKeys), std::to_string(n));
       commit.back().erase(std::to_string((n + (kKeys / 2)) % kKeys));
     }
     EXPECT_NO_THROW(store->commit(commit));
@@ -112,8 +125,10 @@ TEST_P(AnyStore, AgreesWithAMapThroughChangesAndRestarts) {
   using namespace std::string_literals;
   const std::vector<std::string> keys{"",    "a",   "ab",   "7",
                                       "007", "\0"s, "\xff", std::string(300, 'k')};
-  std::map<Bucket, Entries> expected{{{0, 0}, {}}, {{0, 1}, {}}, {{1, 0}, {}}, {{1, 0, 1}, {}}};
-  for (const Bucket edge : {Bucket{0, 0, 255}, {0, 0, 256}, {~0U, ~0U, ~0U}}) expected[edge] = {};
+  std::map<Bucket, Entries> expected{
+      {kOne, {}}, {{kTable, 1}, {}}, {{kTable + 1, 0}, {}}, {{kTable + 1, 0, 1}, {}}};
+  for (const Bucket edge : {Bucket{kTable, 0, 255}, {kTable, 0, 256}, {~0U, ~0U, ~0U}})
+    expected[edge] = {};
   std::mt19937 random{1};
   for (std::uint64_t number = 1; number <= 120; ++number) {
     std::vector<Changes> commit;
@@ -147,6 +162,34 @@ TEST_P(AnyStore, AgreesWithAMapThroughChangesAndRestarts) {
   }
 }
 
+TEST_P(AnyStore, RetainsAtLeastTheLatestCommitsThatFit) {
+  constexpr int kCommits = 60;
+  const std::string filler(10'000, 'x');
+  for (int n = 1; n <= kCommits; ++n) {
+    if (n % 25 == 0) reopen();
+    store->prepare({std::chrono::hours{1}, 10 * filler.size()}, {});
+    std::vector<Changes> commit;
+    Changes& changes = commit.emplace_back(kOne);
+    changes.put("filler", filler);
+    if (n % 4 == 0) changes.put("a", std::to_string(n));
+    if (n % 4 == 2) changes.erase("a");
+    store->commit(commit);
+  }
+  store->finish();
+  const std::vector<Version> versions = store->snapshot()->history({kOne, "a"});
+  ASSERT_GE(versions.size(), 5);
+  EXPECT_LT(versions.size(), 15);
+  std::uint64_t commit = kCommits - (2 * versions.size());
+  for (const Version& version : versions) {
+    EXPECT_EQ(version.commit, commit += 2);
+    EXPECT_EQ(version.value,
+              commit % 4 == 0 ? std::optional{std::to_string(commit)} : std::nullopt);
+  }
+}
+
+INSTANTIATE_TEST_SUITE_P(Postgres, AnyStore,
+                         ::testing::ValuesIn(std::vector(database() != nullptr ? 1 : 0,
+                                                         Kind::Postgres)));
 INSTANTIATE_TEST_SUITE_P(Memory, AnyStore, ::testing::Values(Kind::Memory));
 INSTANTIATE_TEST_SUITE_P(Rocks, AnyStore, ::testing::Values(Kind::Rocks));
 INSTANTIATE_TEST_SUITE_P(RocksFoldingOften, AnyStore, ::testing::Values(Kind::RocksFoldingOften));

@@ -1,7 +1,6 @@
 """SIGKILL at seeded moments, then the same command again."""
 
 import contextlib
-import filecmp
 import os
 import random
 import re
@@ -13,47 +12,31 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+import stillwell as sw
+from killing import DURABLE, assert_unbroken, write_input
 from support import state_info, stillwell
 
 ROWS = 1_500_000
 KILLS = 50
 FINGERPRINT = 4096
-JOB = [
-    *("run", "--input", "in.csv", "--key", "sensor", "--time", "ts"),
-    *("--stage", "smooth=ema(x, halflife=10m) | cusum(warmup=5)"),
-    *("--stage", "spread=rolling_std(x, window=8)"),
-    *("--stage", "level=kalman(x, Q=0.1, pick=x) | ks(window=4, reference_size=8, pick=pvalue)"),
-]
-DURABLE = [*JOB, "--output", "out.csv", "--rejects", "bad.csv", "--state", "state"]
 
 
-def write_input(rows):
-    generator = np.random.default_rng(1)
-    keys, values = generator.integers(0, 600, rows), generator.normal(size=rows).round(3).tolist()
-    values[5::1000] = ["broken"] * len(values[5::1000])
-    with open("in.csv", "w") as file:
-        file.write("sensor,ts,x\n")
-        file.writelines(
-            f"s{k},{i},{x}\n" for i, (k, x) in enumerate(zip(keys, values, strict=True))
-        )
-    stillwell(*JOB, "--output", "unbroken.csv", "--rejects", "unbroken-bad.csv")
-
-
-def assert_unbroken():
-    assert filecmp.cmp("out.csv", "unbroken.csv", shallow=False)
-    assert filecmp.cmp("bad.csv", "unbroken-bad.csv", shallow=False)
-
-
-def noted_commit():
+def noted_commit(store):
+    if store != "state":
+        with contextlib.suppress(sw.StoreError):
+            return sw.open_state(store).info()["commit"]
+        return 0
     with contextlib.suppress(FileNotFoundError):
         return int(re.search(r"commit (\d+)", Path("state/STILLWELL").read_text())[1])
     return 0
 
 
-def is_opening_the_database(process):
+def is_opening_the_database(process, store):
     with contextlib.suppress(FileNotFoundError):
         folder = Path(f"/proc/{process.pid}/fd")
-        return any(Path(os.readlink(link)).parent.name == "state" for link in folder.iterdir())
+        links = [os.readlink(link) for link in folder.iterdir() if int(link.name) > 2]
+        sign = "/state/" if store == "state" else "socket:"
+        return any(sign in link for link in links)
     return False
 
 
@@ -71,7 +54,7 @@ def spoil_committed_input(offset):
             file.write(b"#" * (offset - 2 * FINGERPRINT))
 
 
-def test_fifty_kills_change_no_byte():
+def test_fifty_kills_change_no_byte(store):
     write_input(ROWS)
     seeded = random.Random(2)
     aimed_at_recovery = seeded.sample(range(3, KILLS), 8)
@@ -79,14 +62,14 @@ def test_fifty_kills_change_no_byte():
     after_new_commit = in_recovery = 0
 
     for kill in range(KILLS):
-        command = ["stillwell", *DURABLE, "--commit-interval", "2ms"]
+        command = ["stillwell", *DURABLE, "--state", store, "--commit-interval", "2ms"]
         with subprocess.Popen(command, stderr=subprocess.PIPE) as process:
             if kill in aimed_at_recovery:
-                wait_until(process, is_opening_the_database, process)
+                wait_until(process, is_opening_the_database, process, store)
                 time.sleep(seeded.uniform(0, 0.02))
             else:
                 # A store's first commit only claims the output.
-                wait_until(process, lambda n: noted_commit() > n, max(before["commit"], 1))
+                wait_until(process, lambda n: noted_commit(store) > n, max(before["commit"], 1))
                 # The moment is set in bytes of output, so that it does not depend on speed.
                 size = os.path.getsize("out.csv") + seeded.randrange(500_000)
                 wait_until(process, lambda n: os.path.getsize("out.csv") >= n, size)
@@ -94,14 +77,14 @@ def test_fifty_kills_change_no_byte():
             process.kill()
         assert process.returncode == -signal.SIGKILL
 
-        after = state_info("state")
+        after = state_info(store)
         assert before["rows"] <= after["rows"] < ROWS
         after_new_commit += after["rows"] > before["rows"]
         in_recovery += after["commit"] == before["commit"]
         spoil_committed_input(after["positions"]["input:1"]["offset"])
         before = after
 
-    summary = stillwell(*DURABLE).stderr
+    summary = stillwell(*DURABLE, "--state", store).stderr
     assert f"resumed at line {before['rows'] + 2:,}" in summary
     assert f"{ROWS - before['rows']:,} rows in" in summary
     assert_unbroken()
@@ -113,18 +96,20 @@ def test_kills_while_the_store_is_being_made_do_no_harm():
     write_input(20_000)
     for delay in np.linspace(0, 0.04, 30):
         subprocess.run(["rm", "-rf", "state", "out.csv", "bad.csv"], check=True)
-        with subprocess.Popen(["stillwell", *DURABLE], stderr=subprocess.PIPE) as process:
+        with subprocess.Popen(
+            ["stillwell", *DURABLE, "--state", "state"], stderr=subprocess.PIPE
+        ) as process:
             wait_until(process, os.path.exists, "state")
             time.sleep(delay)
             process.kill()
-        stillwell(*DURABLE)
+        stillwell(*DURABLE, "--state", "state")
         assert_unbroken()
 
 
 @pytest.mark.parametrize("which", [signal.SIGINT, signal.SIGTERM])
 def test_a_signal_commits_and_exits(which):
     write_input(1_000_000)
-    command = ["stillwell", *DURABLE, "--commit-interval", "1h"]
+    command = ["stillwell", *DURABLE, "--state", "state", "--commit-interval", "1h"]
     with subprocess.Popen(command, stderr=subprocess.PIPE) as process:
         wait_until(process, lambda: os.path.exists("out.csv") and os.path.getsize("out.csv"))
         process.send_signal(which)
@@ -133,7 +118,7 @@ def test_a_signal_commits_and_exits(which):
     committed = state_info("state")
     assert 0 < committed["rows"] < 1_000_000
     assert committed["positions"]["output:1"]["offset"] == os.path.getsize("out.csv")
-    stillwell(*DURABLE)
+    stillwell(*DURABLE, "--state", "state")
     assert_unbroken()
 
 
@@ -162,7 +147,7 @@ def test_a_signal_drops_no_row_that_was_read_from_a_pipe():
 )
 def test_a_file_that_is_cut_or_deleted_under_a_run_commits_nothing(meddle, status):
     write_input(1_000_000)
-    command = ["stillwell", *DURABLE, "--commit-interval", "1h"]
+    command = ["stillwell", *DURABLE, "--state", "state", "--commit-interval", "1h"]
     with subprocess.Popen(command, stderr=subprocess.PIPE) as process:
         wait_until(process, lambda: os.path.exists("out.csv") and os.path.getsize("out.csv"))
         meddle()
