@@ -595,7 +595,9 @@ class _GpsResult(NamedTuple):
 class Gps(Transform):
     """A vehicle's position, speed and heading, from noisy fixes."""
 
-    def __init__(self, lag: int = 0, *, accuracy: float = 5.0, gate: float = 25.0) -> None: ...
+    def __init__(
+        self, lag: int = 0, *, accuracy: float | None = None, gate: float = 25.0
+    ) -> None: ...
     def update(self, x: ArrayLike, time: Time | None = None) -> _GpsResult: ...
     def update_many(
         self, values: Any, time: Any = None, *, final: bool = False
