@@ -153,7 +153,8 @@ Value KalmanModel::derived(const State& state) const {
 void KalmanModel::check(const State& state) const {
   require(state.gated >= 0, "gated must not be negative");
   require(is_estimate(states_, state.x, state.UD),
-          "x and UD must be finite and of the model's size, with no negative variance in D");
+          "x and UD must be finite and of the model's size, with no negative variance in D, so "
+          "that the covariance is positive semi-definite");
 }
 
 }  // namespace stillwell::detail

@@ -51,6 +51,9 @@ void Comoments::check() const {
   require(!is_missing(var_x + var_y + cov_xy + weight),
           "var_x, var_y, cov_xy and weight must be finite");
   require(var_x >= 0 && var_y >= 0 && weight >= 0, "var_x, var_y and weight must not be negative");
+  // The margins are for rounding, and for a variance that has underflowed.
+  require(std::abs(cov_xy) <= 1.001 * std::sqrt(var_x + 1e-290) * std::sqrt(var_y + 1e-290),
+          "the covariance must be positive semi-definite: cov_xy^2 at most var_x * var_y");
   // Rounding can take it a little past 1.
   require(bias_factor >= 0 && bias_factor < 2, "bias_factor must be from 0 to 1");
 }

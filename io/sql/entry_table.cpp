@@ -215,20 +215,22 @@ class OffsetsTable final : public EntryTable {
  private:
   enum Place : std::uint8_t { Kind, Name, Position, Rows, Whole };
 
+  static void check_kind(std::string_view name) {
+    if (is_sink_position(name)) throw InputError("a sink's position is read-only");
+    if (name.starts_with("columns:")) throw InputError("an input's columns are read-only");
+  }
+
   void reconcile(const Row& before, Row& after) const override {
+    check_kind(relation_->key_of(before));
     if (before[Whole] == after[Whole]) return;
     if (before[Kind] == Value{"input"}) throw InputError(std::string{kOnlyMoves});
     if (before[Position] == after[Position]) after[Position] = {};
   }
 
   void check(const std::optional<Entry>& before, std::optional<Entry>& after) const override {
-    for (const auto* entry : {&before, &std::as_const(after)}) {
-      if (!*entry) continue;
-      if (is_sink_position((*entry)->key)) throw InputError("a sink's position is read-only");
-      if ((*entry)->key.starts_with("columns:"))
-        throw InputError("an input's columns are read-only");
-    }
+    if (before) check_kind(before->key);
     if (!after) return;
+    check_kind(after->key);
     const bool was_file = before && before->key.starts_with("input:");
     if (!was_file && !after->key.starts_with("input:")) return;
     if (!before || before->key != after->key) throw InputError(std::string{kOnlyMoves});

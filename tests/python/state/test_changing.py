@@ -68,11 +68,15 @@ WINDOWS += [sw.Delta, sw.Hampel, sw.Zscore, lambda n: sw.Delta(n, mode="counter"
 
 @pytest.mark.parametrize("make", WINDOWS)
 def test_a_window_that_grows_is_as_if_it_had_always_been_so_long(make):
-    feed("state", {"w": make(4)}, np.abs(X[:30]))
-    out = feed("state", {"w": make(9)}, np.abs(X[30:]), evolve=True)
-    expected = feed(None, {"w": make(9)}, np.abs(X))
-    column = out.columns[4]
-    assert_close(out[column][4:], expected[column][34:], atol=1e-12)
+    rows = pd.DataFrame({"t": np.arange(60).astype("M8[s]"), "x": np.abs(X)})
+
+    def run(length, rows, **options):
+        with sw.Pipeline(time="t", stages={"w": make(length).on("x")}, **options) as pipe:
+            return pipe.process(rows).iloc[:, 2]
+
+    run(4, rows[:30], store="state")
+    out = run(9, rows[30:], store="state", evolve=True)
+    assert_close(out[5:], run(9, rows)[35:], atol=1e-12)
 
 
 @pytest.mark.parametrize(

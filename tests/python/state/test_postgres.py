@@ -131,12 +131,14 @@ class Proxy:
     def __init__(self, port):
         self.listener = socket.create_server(("127.0.0.1", 0))
         self.armed = None
+        self.sockets = [self.listener]
         threading.Thread(target=self.accept, args=(port,), daemon=True).start()
 
     def accept(self, port):
         with contextlib.suppress(OSError):
             while True:
                 ends = self.listener.accept()[0], socket.create_connection(("127.0.0.1", port))
+                self.sockets += ends
                 for pair in (ends, ends[::-1]):
                     threading.Thread(target=self.pump, args=pair, daemon=True).start()
 
@@ -149,16 +151,21 @@ class Proxy:
                     client = source if self.armed == "request" else target
                     self.armed = None
                     client.shutdown(socket.SHUT_RDWR)  # The server does not hear of it.
-                    self.kept = source, target
                     return
                 target.sendall(data)
+
+    def close(self):
+        for end in self.sockets:
+            with end, contextlib.suppress(OSError):
+                end.shutdown(socket.SHUT_RDWR)
 
 
 @pytest.mark.parametrize("lost", ["request", "answer"])
 def test_it_finds_out_whether_a_commit_happened(server, url, psql, lost):
     proxy = Proxy(server.port)
     through = url.replace(f":{server.port}/", f":{proxy.listener.getsockname()[1]}/")
-    with proxy.listener, sw.Pipeline(stages={"m": sw.Mean().on("x")}, store=through) as pipe:
+    stages = {"m": sw.Mean().on("x")}
+    with contextlib.closing(proxy), sw.Pipeline(stages=stages, store=through) as pipe:
         pipe.process({"x": [1]})
         proxy.armed = lost
         pipe.process({"x": [2]})

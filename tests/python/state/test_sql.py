@@ -128,7 +128,7 @@ def test_a_statement_is_all_or_nothing_and_is_checked_by_the_operator(store):
     assert 'table "m", key "b"' in message
     assert "invalid state" in message
     assert "semi-definite" in refused(
-        store, "UPDATE c SET moments = json_set(moments, '$.xy', 1e9) WHERE k = 'a'", 3
+        store, "UPDATE c SET moments = json_set(moments, '$.cov_xy', 1e9) WHERE k = 'a'", 3
     )
     for cell, reason in [("'many'", "whole number"), ("1.5", "whole number"), ("NULL", "NULL")]:
         assert reason in refused(store, f"UPDATE m SET count = {cell}", 3)
@@ -310,7 +310,8 @@ def test_names_and_keys_stay_text(store, name):
     query(store, f"DELETE FROM {quoted} WHERE {column} = ?", "--param", name)
     query(store, f"UPDATE {quoted} SET count = 1 WHERE {column} != ?", "--param", "[1,2]")
     text = stillwell("state", "sql", store, f"SELECT * FROM {quoted}", "--format", "csv").stdout
-    assert {"a\nb", *NAMES} - {row[0] for row in csv.reader(io.StringIO(text))} == {name}
+    _, *rows = csv.reader(io.StringIO(text))
+    assert {"a\nb", *NAMES} - {row[0] for row in rows} == {name}
     assert "\x1b" not in stillwell("state", "sql", store, f"SELECT * FROM {quoted}").stdout
     with pipeline() as pipe:
         out = pipe.process({name: keys, "x": np.zeros(len(keys))})
