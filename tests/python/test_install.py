@@ -81,6 +81,9 @@ def test_operators_alone_need_no_rocksdb(prefix):
 def test_pip_installs_the_package_its_types_and_the_command():
     environment = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
     environment["CMAKE_BUILD_PARALLEL_LEVEL"] = str(os.cpu_count())
+    # With the flags that `dev` gives, ccache has most of the objects already.
+    environment["CMAKE_CXX_COMPILER_LAUNCHER"] = "ccache"
+    environment["CMAKE_ARGS"] = f"-DSTILLWELL_WERROR={bool(os.environ.get('CI'))}"
     run(sys.executable, "-m", "venv", "clean", env=environment)
     run("clean/bin/pip", "install", ROOT, env=environment)
     assert "ema" in run("clean/bin/stillwell", "ops", env=environment)
