@@ -1,5 +1,5 @@
-add_executable(stillwell_command main.cpp ops.cpp report.cpp run.cpp sql.cpp state.cpp
-  state_commands.cpp)
+add_executable(stillwell_command main.cpp ops.cpp report.cpp run.cpp serve.cpp sql.cpp
+  state.cpp state_commands.cpp)
 add_executable(stillwell::command ALIAS stillwell_command)
 stillwell_configure(stillwell_command)
 set_target_properties(stillwell_command PROPERTIES

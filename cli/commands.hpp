@@ -5,10 +5,20 @@
 #include <string>
 #include <vector>
 
+#include "stillwell/io/server.hpp"
+
 // The subcommands, apart from the parsing of their arguments. Each throws one of Stillwell's errors
 // if it fails.
 
 namespace stillwell::cli {
+
+struct ListenArguments {
+  std::optional<std::string> address;
+  std::optional<std::string> token_file;
+
+  /// The token is the file's, or else STILLWELL_TOKEN's. A flag would show it to other users.
+  [[nodiscard]] ServerOptions options() const;
+};
 
 struct RunArguments {
   std::optional<std::string> job_file;
@@ -28,6 +38,7 @@ struct RunArguments {
   bool evolve = false;
   std::vector<std::string> reset;
   std::string commit_interval = "100ms";
+  ListenArguments listen;
   bool keep_open = false;
   bool follow = false;
   bool new_input = false;
@@ -37,6 +48,9 @@ struct RunArguments {
 
 /// Returns the exit status.
 int run(const RunArguments& arguments);
+
+/// Until a signal comes.
+void serve(const std::string& store, const ListenArguments& arguments);
 
 void rescale(const std::string& store, const std::string& workers);
 

@@ -59,10 +59,10 @@ void print_summary(const Stats& stats) {
   } else if (stats.rows_before > 0) {
     fmt::print(stderr, "new input, after {}\n", counted(stats.rows_before, "committed row"));
   }
-  fmt::print(stderr, "{} in, {} out, {}{} rejected; {}{}; {:.2f} s, {}; {}{}\n",
+  fmt::print(stderr, "{} in, {} out, {}{} rejected{}; {}{}; {:.2f} s, {}; {}{}\n",
              counted(stats.rows_in, "row"), grouped(stats.rows_out),
              stats.rows_filtered > 0 ? grouped(stats.rows_filtered) + " filtered out, " : "",
-             grouped(stats.rows_rejected), counted(stats.keys, "key"),
+             grouped(stats.rows_rejected), stats.rows_late > 0 ? " (" + grouped(stats.rows_late) + " late)" : "", counted(stats.keys, "key"),
              stats.keys_expired > 0 ? ", " + grouped(stats.keys_expired) + " expired" : "",
              stats.seconds, rate(stats), counted(stats.workers.workers.size(), "worker"),
              stats.commits > 0 ? "; " + counted(stats.commits, "commit") : "");

@@ -107,6 +107,7 @@ void run_with_progress(Pipeline& pipeline, const RunArguments& arguments, FileRu
 }  // namespace
 
 int run(const RunArguments& arguments) {
+  if (arguments.listen.token_file && !arguments.listen.address) throw UsageError("--token-file needs --listen");
   Job job = job_of(arguments);
   FileRunOptions options = options_of(arguments);
   std::unique_ptr<Sink> rejects;
@@ -117,6 +118,11 @@ int run(const RunArguments& arguments) {
   const std::shared_ptr<Store> store = arguments.state ? open_store(*arguments.state) : nullptr;
   std::optional<Pipeline> pipeline{std::in_place, std::move(job), store, std::move(rejects),
                                    JobChange{arguments.evolve, arguments.reset}};
+  std::optional<Server> server;
+  if (arguments.listen.address) {
+    server.emplace(*pipeline, arguments.listen.options());
+    fmt::print(stderr, "listening on {}\n", server->url());
+  }
   const auto report = [&] {
     if (!arguments.quiet) print_summary(pipeline->stats());
     print_warnings(pipeline->stats());
@@ -135,6 +141,7 @@ int run(const RunArguments& arguments) {
   report();
 
   const Stats stats = pipeline->stats();
+  server.reset();
   pipeline.reset();
   if (store) store->finish();
   if (!stats.interrupted) return 0;

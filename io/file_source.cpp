@@ -103,6 +103,7 @@ class FileSource final : public TextSource {
       ahead += std::max(input.file().status().size, input.place().offset) - input.place().offset;
       std::ranges::move(file_->reader->warnings(), std::back_inserter(progress.warnings));
     }
+    progress.bytes_behind = ahead;
     if (!options_.follow) {
       progress.fraction =
           ahead == 0 ? 1 : static_cast<double>(behind) / static_cast<double>(behind + ahead);

@@ -217,6 +217,7 @@ class MergedSource final : public Source {
       SourceProgress one = input.source->progress();
       if (all.resumed_at_line == 0) all.resumed_at_line = one.resumed_at_line;
       all.bytes_read += one.bytes_read;
+      if (one.bytes_behind) all.bytes_behind = all.bytes_behind.value_or(0) + *one.bytes_behind;
       all.fraction += one.fraction / static_cast<double>(inputs_.size());
       std::ranges::move(one.warnings, std::back_inserter(all.warnings));
       const bool is_quiet = input.rows != nullptr && input.quiet_since && !input.is_idle();

@@ -48,6 +48,7 @@ void Committer::recover() {
   const std::unique_ptr<Snapshot> snapshot = store_->snapshot();
   committed_progress_ = describe_progress();
   if (snapshot->commit() == 0) return;
+  newest_ = snapshot->commit();
   committed_job_ = read_meta(*snapshot, kJobEntry);
   committed_progress_ = read_meta(*snapshot, kProgressEntry);
   working_->positions = Positions{read_values(*snapshot, kPositionsBucket)};
@@ -75,6 +76,7 @@ void Committer::recover() {
   working_->cold.start({count("keys"), count("held"), count("timers")});
   working_->outbox.load(*snapshot);
   working_->ids.load(*snapshot);
+  working_->rejects.load(*snapshot);
 }
 
 // 2. Claim the sinks before touching them. A crash can then leave no file that the store does not
@@ -88,7 +90,7 @@ void Committer::attach(std::vector<Sink*> sinks) {
   working_->positions.adopt(claims);
   if (store_ != nullptr && (!changes.empty() || job_ != committed_job_)) {
     add_meta(changes, committed_progress_);
-    store_->commit(changes);
+    make_durable(changes, {});
   }
   sinks_ = std::move(sinks);
   for (Sink* sink : sinks_) sink->start();
@@ -105,14 +107,16 @@ std::vector<Changes> Committer::cut(bool last) {
   working_->tables.take_changes(changes, crew_);
   copying_took_ = std::chrono::steady_clock::now() - start;
   if (store_ == nullptr) return {};
+  took_ += copying_took_.count();
 
   working_->shapes.take_changes(changes);
   working_->outbox.take_changes(changes);
   working_->ids.take_changes(changes);
   take_changes(working_->positions, changes);
   const Value progress = describe_progress();
-  if (!changes.empty() || progress != committed_progress_ || job_ != committed_job_) {
+  if (!changes.empty() || progress != committed_progress_ || job_ != committed_job_ || working_->rejects.has_changed()) {
     add_meta(changes, progress);
+    working_->rejects.take_changes(changes.back());
   }
   return changes;
 }
@@ -146,9 +150,12 @@ void Committer::add_meta(std::vector<Changes>& changes, const Value& progress) {
 
 // 4. Sync the sinks, and only then the store. After that, a sink may publish what it had to keep.
 
-void Committer::make_durable(const std::vector<Changes>& changes) const {
-  for (Sink* sink : sinks_) sink->sync();
+void Committer::make_durable(std::span<const Changes> changes, std::span<Sink* const> sinks) {
+  const auto start = std::chrono::steady_clock::now();
+  for (Sink* sink : sinks) sink->sync();
   store_->commit(changes);
+  ++newest_;
+  took_ += Duration{std::chrono::steady_clock::now() - start}.count();
 }
 
 void Committer::wait() {
@@ -160,14 +167,14 @@ void Committer::wait() {
 }
 
 void Committer::commit_now() {
-  if (const std::vector<Changes> changes = cut(true); !changes.empty()) make_durable(changes);
+  if (const std::vector<Changes> changes = cut(true); !changes.empty()) { make_durable(changes, sinks_); }
   wait();
 }
 
 void Committer::commit_in_background() {
   if (std::vector<Changes> changes = cut(false); !changes.empty()) {
     in_flight_ = std::async(std::launch::async, [this, changes = std::move(changes)]() mutable {
-      make_durable(std::exchange(changes, {}));
+      make_durable(std::exchange(changes, {}), sinks_);
     });
   }
 }
@@ -192,7 +199,7 @@ void Committer::finish() {
 // 6. An edit is a commit of its own. Its keys become cold, so they are read again when needed.
 
 void Committer::commit_edit(std::span<const Changes> changes) {
-  store_->commit(changes);
+  make_durable(changes, {});
   ++commits_;
   working_->cold.committed();
   for (const Changes& some : changes) {

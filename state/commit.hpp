@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <cstdint>
 #include <future>
 #include <memory>
@@ -44,12 +45,15 @@ class Committer {
   void abandon() noexcept;
 
   [[nodiscard]] std::uint64_t commits() const { return commits_; }
+  /// The number of the newest commit that is durable, and the time that all have taken.
+  [[nodiscard]] std::uint64_t newest() const { return newest_; }
+  [[nodiscard]] Duration took() const { return Duration{took_}; }
   /// How long the last cut took to copy the states, without any wait for a sink or the store.
   [[nodiscard]] Duration copying_took() const { return copying_took_; }
 
  private:
   std::vector<Changes> cut(bool last);
-  void make_durable(const std::vector<Changes>& changes) const;
+  void make_durable(std::span<const Changes> changes, std::span<Sink* const> sinks);
   void commit_now();
   void add_meta(std::vector<Changes>& changes, const Value& progress);
   [[nodiscard]] Value describe_progress() const;
@@ -65,6 +69,8 @@ class Committer {
   bool marked_ = false;
   std::future<void> in_flight_;
   std::uint64_t commits_ = 0;
+  std::atomic<std::uint64_t> newest_ = 0;
+  std::atomic<Duration::rep> took_ = 0;
   Duration copying_took_{};
 };
 

@@ -29,7 +29,6 @@ using Clock = std::chrono::steady_clock;
 
 /// An asker that says nothing holds up the others, and the pipeline's end, for no longer.
 constexpr std::chrono::seconds kRequestPatience{1};
-constexpr std::chrono::seconds kAnswerPatience{600};
 
 [[noreturn]] void fail(const std::string& action, int code = errno) {
   throw IoError(fmt::format("cannot {}: {}", action, std::generic_category().message(code)), code);
@@ -124,9 +123,9 @@ Value Line::receive(std::chrono::seconds patience) const {
   return decode_value(receive_bytes(socket(), ByteReader{size}.take_as<std::uint64_t>(), deadline));
 }
 
-Value Line::ask(const Value& request) const {
-  send(request, kAnswerPatience);
-  const Value reply = receive(kAnswerPatience);
+Value Line::ask(const Value& request, std::chrono::seconds patience) const {
+  send(request, patience);
+  const Value reply = receive(patience);
   if (reply["error"].is_null()) return reply["answer"];
   const std::string& message = reply["error"].as_string();
   if (reply["kind"] == Value{"usage"}) throw UsageError(message);

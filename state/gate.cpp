@@ -158,7 +158,7 @@ void Gate::admit(const Arrival& row) {
   const Tables& tables = context_.working->tables;
   if (reorder_ != nullptr && row.time < key.released) {
     reject(row, fmt::format("is late: {} has already released {}; see max_delay",
-                            tables.describe(row.slot), format_time(key.released)));
+                            tables.describe(row.slot), format_time(key.released)), /*is_late=*/true);
     return;
   }
   if (job_->reject_duplicates &&
@@ -205,8 +205,8 @@ std::string_view Gate::record_of(const Arrival& row) const {
   return input_->records != nullptr ? input_->records[row.index] : std::string_view{};
 }
 
-void Gate::reject(const Arrival& row, const std::string& reason) {
-  Fault fault{row.cause};
+void Gate::reject(const Arrival& row, const std::string& reason, bool is_late) {
+  Fault fault{.cause = row.cause, .is_late = is_late};
   fault.problem = {0, reason, job_->time, format_time(row.time)};
   fault.record = record_of(row);
   if (!row.bytes.empty() && row.bytes.data() != bytes_.view().data()) {

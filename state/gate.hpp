@@ -60,7 +60,7 @@ class Gate {
   void admit(const Arrival& row);
   void release_oldest(Slot slot, std::uint32_t cause);
   void release(const Arrival& row);
-  void reject(const Arrival& row, const std::string& reason);
+  void reject(const Arrival& row, const std::string& reason, bool is_late = false);
   Flow& released();
   void pass_on(const Closing& closing);
   void fetch_ahead(const Flow& flow, std::size_t row);

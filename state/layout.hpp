@@ -14,7 +14,7 @@
 
 namespace stillwell::detail {
 
-/// Holds `kJobEntry`, `kProgressEntry` and `kOwnedEntry`.
+/// Holds `kJobEntry`, `kProgressEntry`, `kOwnedEntry` and `kRejectsEntry`.
 inline constexpr Bucket kMetaBucket{.table = 0};
 inline constexpr Bucket kPositionsBucket{.table = 1};
 inline constexpr Bucket kShapesBucket{.table = 2};
@@ -44,6 +44,8 @@ inline constexpr std::string_view kJobEntry = "job";
 inline constexpr std::string_view kProgressEntry = "progress";
 /// The shards that a store has, as `format_shards` writes them. It is absent if that is all.
 inline constexpr std::string_view kOwnedEntry = "owned";
+/// A list of the last rejected rows. It is absent if there have been none.
+inline constexpr std::string_view kRejectsEntry = "rejects";
 
 /// Starts the name of each position that a caller gives as an offset.
 inline constexpr std::string_view kOffsetPrefix = "offset:";

@@ -59,7 +59,7 @@ Machinery::Machinery(Job its_job, std::shared_ptr<Store> its_store,
       residence(job, working, router.crew()),
       engine(job, plan, working, router, residence),
       committer(store.get(), succession.job, working,
-                engine.can_spread() ? &router.crew() : nullptr) {
+                engine.can_spread() ? &router.crew() : nullptr), watch(std::make_shared<Watch>(*this)) {
   committer.recover();
   check_waiting_rows(plan, working);
   residence.start();
@@ -78,6 +78,7 @@ Machinery::Machinery(Job its_job, std::shared_ptr<Store> its_store,
 
 Machinery::~Machinery() {
   turnstile.close();
+  watch->close();
   control.reset();
 }
 
@@ -112,6 +113,10 @@ Stats Machinery::current_stats() const {
   now.keys_expired = progress.expired;
   now.time_unit = working.time_unit;
   now.commits = committer.commits();
+  now.commit = committer.newest();
+  now.commit_seconds = std::chrono::duration<double>{committer.took()}.count();
+  now.clock = progress.clock.now;
+  now.stage_rows = progress.stage_rows;
   now.folds = store ? store->folds() : 0;
   now.seconds = seconds();
   return now;
@@ -157,7 +162,7 @@ void Machinery::keep_memory_limit() {
 }
 
 bool Machinery::open_rejects() const {
-  static const Layout layout{{"source", "line", "column", "value", "reason", "row"}};
+  static const Layout layout{reject_columns()};
   return !rejects || rejects->open(working.positions, layout);
 }
 
@@ -167,13 +172,16 @@ Refusal Machinery::locate(std::string_view record) const {
   return {shape.origin.name, row.line, text_of(row, shape)};
 }
 
-void Machinery::reject(const Refusal& refusal, const Problem& problem) {
+void Machinery::reject(const Refusal& refusal, const Fault& fault) {
+  const Problem& problem = fault.problem;
   const std::array<Cell, 6> cells{refusal.source, refusal.line,   problem.column,
                                   problem.value,  problem.reason, refusal.row};
   std::array<Column, cells.size()> columns;
   std::ranges::transform(cells, columns.begin(), column_of);
   rejects->write({.rows = 1, .cells = columns});
   ++stats.rows_rejected;
+  if (fault.is_late) ++stats.rows_late;
+  if (store) working.rejects.add(cells);
 }
 
 void Machinery::raise(const Fault& fault, const std::string& message) {

@@ -11,6 +11,7 @@
 #include "state/location.hpp"
 #include "state/succession.hpp"
 #include "state/turnstile.hpp"
+#include "state/watch.hpp"
 #include "stillwell/state/pipeline.hpp"
 
 namespace stillwell::detail {
@@ -52,7 +53,7 @@ struct Machinery {
   /// Where a held row is from.
   [[nodiscard]] Refusal locate(std::string_view record) const;
   /// Writes to the rejects, which must be attached.
-  void reject(const Refusal& refusal, const Problem& problem);
+  void reject(const Refusal& refusal, const Fault& fault);
   /// Throws the error for a fault that has stopped the work.
   [[noreturn]] static void raise(const Fault& fault, const std::string& message);
 
@@ -69,6 +70,7 @@ struct Machinery {
   Engine engine;
   Committer committer;
   Turnstile turnstile;
+  std::shared_ptr<Watch> watch;
   std::optional<ControlSocket> control;
   Stats stats;
   std::optional<std::chrono::steady_clock::time_point> call_start;

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "state/history.hpp"
+#include "state/least_keys.hpp"
 
 namespace stillwell {
 namespace {
@@ -64,6 +65,10 @@ class MemorySnapshot final : public Snapshot {
     for (const auto& [key, value] : entries) {
       if (value) visit(key, *value);
     }
+  }
+
+  [[nodiscard]] std::vector<std::string> keys(const KeySearch& search) const override {
+    return detail::scan_for_keys(*this, search);
   }
 
   [[nodiscard]] std::vector<Version> history(const Lookup& wanted) const override {

@@ -4,6 +4,7 @@
 
 #include <fmt/format.h>
 
+#include "stillwell/core/key_index.hpp"
 #include "stillwell/core/text.hpp"
 
 namespace stillwell::detail {
@@ -150,6 +151,23 @@ std::string change_rows(std::string_view rows, const RowChange& change) {
   Buffer out;
   for (ByteReader in{rows}; !in.done();) change(StoredRow::read(in), out);
   return std::string{out.view()};
+}
+
+Value count_shard(const Snapshot& snapshot, std::span<const Part> parts, std::uint32_t shard) {
+  KeyIndex keys;
+  std::map<Part::Kind, std::uint64_t> waiting;
+  std::uint64_t size = 0;
+  for (const Part& part : parts) {
+    snapshot.scan({part.table, shard}, [&](std::string_view key, std::string_view bytes) {
+      keys.intern(key);
+      size += key.size() + bytes.size();
+      if (part.is_hold()) waiting[part.kind] += for_each_held(bytes);
+    });
+  }
+  return Value::object({{"keys", keys.keys()},
+                        {"held", waiting[Part::Kind::Held]},
+                        {"timers", waiting[Part::Kind::Timers]},
+                        {"bytes", size}});
 }
 
 }  // namespace stillwell::detail

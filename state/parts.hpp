@@ -55,6 +55,9 @@ Retention retention_of(const Value& job);
 
 ShardSet owned_shards(const Snapshot& snapshot);
 
+/// What one shard has: `keys`, `held`, `timers` and `bytes`. It reads all of it.
+Value count_shard(const Snapshot& snapshot, std::span<const Part> parts, std::uint32_t shard);
+
 /// Whether a position is a sink's. Any other counts as a source's.
 bool is_sink_position(std::string_view name);
 /// Whether it is a file that is written, which a restart may cut back.

@@ -29,6 +29,7 @@ class Call {
     parts_->call_end = std::chrono::steady_clock::now();
     parts_->stats.seconds += std::chrono::duration<double>{parts_->call_end - start_}.count();
     parts_->call_start.reset();
+    parts_->watch->offer();
   }
 
  private:
@@ -38,26 +39,6 @@ class Call {
 };
 
 }  // namespace
-
-std::vector<std::string> Stats::warnings() const {
-  std::vector<std::string> lines;
-  const auto add = [&](std::uint64_t rows, const char* what) {
-    if (rows > 0) lines.push_back(counted(rows, "row") + " " + what);
-  };
-  add(rows_stepped_back,
-      "stepped back in time, which counted as no time passed; max_delay would put them in order");
-  add(rows_released_early, "left before they were due, because max_held was reached");
-  add(rows_after_drain,
-      "came after a drain had ended their key's centred window, and started a new one; a run with "
-      "--keep-open does not drain");
-  if (timers_dropped > 0) {
-    lines.push_back(counted(timers_dropped, "timer") +
-                    " did not fire, because one row passed more than max_held");
-  }
-  lines.insert(lines.end(), notices.begin(), notices.end());
-  lines.insert(lines.end(), source.warnings.begin(), source.warnings.end());
-  return lines;
-}
 
 Pipeline::Pipeline(Job job, std::shared_ptr<Store> store, std::unique_ptr<Sink> rejects,
                    const JobChange& change)
@@ -161,6 +142,8 @@ std::optional<std::string> Pipeline::save(std::string_view stage,
                              });
   return saved;
 }
+
+std::shared_ptr<detail::Watch> Pipeline::watch() const { return parts_->watch; }
 
 Rescaled Pipeline::rescale(WorkerCount workers) { return parts_->router.rescale(workers); }
 WorkerReport Pipeline::workers() const { return parts_->router.report(); }

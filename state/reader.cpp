@@ -14,6 +14,11 @@ StateReader::StateReader(std::unique_ptr<Snapshot> snapshot, const Catalogue* ca
       job_(detail::read_job_entry(*snapshot_)),
       operators_(detail::operators_of(job_, catalogue)) {}
 
+StateReader::StateReader(std::unique_ptr<Snapshot> snapshot, Operators operators)
+    : snapshot_(std::move(snapshot)),
+      job_(detail::read_job_entry(*snapshot_)),
+      operators_(std::move(operators)) {}
+
 std::vector<std::string> StateReader::stages() const {
   std::vector<std::string> names;
   for (const Member& stage : job_["stages"].as_object()) names.push_back(stage.name);
@@ -64,36 +69,70 @@ Value StateReader::get(std::span<const std::string> key) const {
   return states;
 }
 
-Value StateReader::history(std::span<const std::string> key,
-                           const std::optional<std::string>& stage) const {
+Value StateReader::history(std::span<const std::string> key, const std::optional<std::string>& stage,
+                           std::size_t limit) const {
   if (stage) check_stage(*stage);
   constexpr std::uint64_t kUnknown = std::numeric_limits<std::uint64_t>::max();
   const std::string encoded = detail::encode_key(job_["key"].as_strings(), key);
-  std::map<std::uint64_t, std::pair<Time, Value>> commits;
-  for (const auto& [name, described] : job_["stages"].as_object()) {
-    if (stage.value_or(name) != name) continue;
-    const Lookup wanted = detail::lookup_of(detail::table_of(described), encoded);
+  std::map<std::uint64_t, std::vector<std::pair<const Member*, Version>>> commits;
+  for (const Member& described : job_["stages"].as_object()) {
+    if (stage.value_or(described.name) != described.name) continue;
+    const Lookup wanted = detail::lookup_of(detail::table_of(described.value), encoded);
     std::vector<Version> versions = snapshot_->history(wanted);
-    versions.push_back({kUnknown, kNoTime, detail::read_entry(*snapshot_, wanted)});
-    const Version* last = nullptr;
-    for (const Version& version : versions) {
-      const Version* const before = std::exchange(last, &version);
-      if (before != nullptr ? before->value == version.value
-                            : !version.value && version.commit == kUnknown)
-        continue;
-      auto& [time, states] = commits[version.commit];
-      time = version.time;
-      states.set(name, version.value ? show(described, *version.value) : Value{});
+    if (auto now = detail::read_entry(*snapshot_, wanted); now || !versions.empty()) {
+      versions.push_back({kUnknown, kNoTime, std::move(now)});
+    }
+    const auto repeats = std::ranges::unique(versions, {}, &Version::value);
+    for (Version& version : std::span{versions.begin(), repeats.begin()}) {
+      commits[version.commit].emplace_back(&described, std::move(version));
     }
   }
+  while (commits.size() > limit) commits.erase(commits.begin());
   Value::List list;
-  for (const auto& [commit, change] : commits) {
+  for (const auto& [commit, changes] : commits) {
+    Value states;
+    for (const auto& [described, version] : changes) {
+      states.set(described->name, version.value ? show(described->value, *version.value) : Value{});
+    }
     const bool is_known = commit != kUnknown;
     list.push_back(Value::object({{"commit", is_known ? Value{commit} : Value{}},
-                                  {"time", is_known ? Value{change.first} : Value{}},
-                                  {"states", change.second}}));
+                                  {"time", is_known ? Value{changes.front().second.time} : Value{}},
+                                  {"states", states}}));
   }
   return list;
+}
+
+StatePage StateReader::page(const std::string& stage, KeySearch search) const {
+  constexpr std::size_t kMostBytes = std::size_t{1} << 20;
+  constexpr std::size_t kKeysAtOnce = 32;
+  check_stage(stage);
+  const Value& described = job_["stages"][stage];
+  search.table = detail::table_of(described);
+  search.columns = job_["key"].as_list().size();
+  if (search.prefix.size() > search.columns) {
+    throw UsageError("the prefix has more texts than the job's key, which is " + job_["key"].json());
+  }
+  const std::size_t limit = std::max<std::size_t>(search.limit, 1);
+  search.limit = limit + 1;
+  const std::vector<std::string> keys = snapshot_->keys(search);
+
+  StatePage page;
+  const std::size_t count = std::min(keys.size(), limit);
+  for (std::size_t bytes = 0; page.entries.size() < count && bytes < kMostBytes;) {
+    search.check();
+    const std::size_t first = page.entries.size();
+    std::vector<Lookup> wanted;
+    for (const std::string& key : std::span{keys}.subspan(first, std::min(kKeysAtOnce, count - first))) {
+      wanted.push_back(detail::lookup_of(search.table, key));
+      page.entries.push_back({detail::decode_key(search.columns, key), {}});
+    }
+    snapshot_->get(wanted, [&](std::size_t i, std::string_view state) {
+      bytes += state.size();
+      page.entries[first + i].state = show(described, state);
+    });
+  }
+  if (page.entries.size() < keys.size()) page.next = keys[page.entries.size() - 1];
+  return page;
 }
 
 StateTable StateReader::table(const std::string& stage) const {

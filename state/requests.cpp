@@ -65,10 +65,18 @@ std::optional<std::uint64_t> edit_running(const Line& line, const std::string& l
 
 Value detail::answer_request(const Value& request, const Line& line, Machinery& parts) {
   if (request["command"] == Value{"edit"}) return lend(line, parts);
+  if (request["command"] == Value{"status"}) return parts.watch->status();
   if (request["command"] != Value{"rescale"}) {
     throw UsageError("the running job does not know the command " + request["command"].json());
   }
   return parts.router.rescale(WorkerCount::from_value(request["workers"])).value();
+}
+
+Value detail::status_of_running(const std::string& location) try {
+  const std::unique_ptr<Line> line = call_pipeline(socket_path(store_identity(location)));
+  return line ? line->ask(Value::object({{"command", "status"}}), std::chrono::seconds{1}) : Value{};
+} catch (const IoError& error) {
+  return error.code() == ETIMEDOUT || error.code() == EAGAIN ? Value::object({}) : Value{};
 }
 
 Rescaled rescale_running(const std::string& location, WorkerCount workers) {

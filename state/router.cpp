@@ -64,13 +64,27 @@ WorkerReport Router::report() const {
   return report;
 }
 
+Value Router::shards() const {
+  Value::List workers;
+  Value::List loads;
+  const std::scoped_lock lock{mutex_};
+  const bool is_early = windows_ == 0 && counted_ > 0;
+  for (std::uint32_t shard = 0; shard < kShards; ++shard) {
+    workers.emplace_back(wanted_.owners[shard]);
+    loads.emplace_back(is_early ? tallies_[shard].rows / static_cast<double>(counted_) : loads_[shard]);
+  }
+  return Value::object({{"worker", workers}, {"load", loads}});
+}
+
 void Router::note_rows(std::span<const Slot> slots, bool were_spread) {
   // Where stages cost little, so must this. A prime is unlikely to beat with the input's rhythm.
   constexpr std::uint64_t kOneBatchIn = 31;
+  constexpr std::size_t kTrickle = 256;
   constexpr std::size_t kLeastWindow = 16'384;
   constexpr std::size_t kWindowPerWorker = 1024;
   if (were_spread) rows_spread_ += slots.size();
-  if (!were_spread && windows_ > 0 && ++batches_ % kOneBatchIn != 0) return;
+  const bool samples = !were_spread && windows_ > 0 && slots.size() > kTrickle;
+  if (samples && ++batches_ % kOneBatchIn != 0) return;
   for (const Slot slot : slots) {
     Tally& tally = tallies_[tables_->shard(slot)];
     ++tally.rows;

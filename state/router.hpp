@@ -23,6 +23,8 @@ class Router {
   /// Any thread may call these two. A rescale takes effect before the next batch.
   Rescaled rescale(WorkerCount count);
   [[nodiscard]] WorkerReport report() const;
+  /// For the pipeline's thread: each shard's `worker`, and its `load`, as two lists.
+  [[nodiscard]] Value shards() const;
 
   /// Takes up the changes. `waited` is the time since the last batch that had no backlog.
   void between_batches(Duration waited = {}) {

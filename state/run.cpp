@@ -101,6 +101,7 @@ class Run final : Outlet {
   bool keep_going() {
     Stats& stats = parts_->stats;
     stats.source = source_->progress();
+    parts_->watch->offer();
     if (!stats.interrupted && options_->keep_going &&
         !options_->keep_going(parts_->current_stats())) {
       stats.interrupted = true;
@@ -269,7 +270,7 @@ class Run final : Outlet {
 
   void reject(const Fault& fault, std::uint64_t sequence) override {
     attach();
-    parts_->reject(locate(fault, sequence), fault.problem);
+    parts_->reject(locate(fault, sequence), fault);
   }
 
   Machinery* parts_;

@@ -15,6 +15,7 @@ Stages::Stages(const Context& context, Router& router)
   const Plan& plan = *context.plan;
   const Shapes& shapes = context.working->shapes;
   const std::size_t count = plan.steps.size();
+  context.working->progress.stage_rows.resize(count + 1);
   Worker& first = workers_.emplace_back();
   std::vector<bool> can_spread;
   for (std::size_t i = 0; i < count; ++i) {
@@ -89,7 +90,9 @@ void Stages::run_leg(const Leg& leg, Worker& worker, Flow& flow, const Closing* 
   for (worker.stage = leg.begin; worker.stage < leg.end; ++worker.stage) {
     Step& step = *worker.steps[worker.stage];
     step.notes().clear();
+    step.notes().rows_in = flow.size;
     step.run(flow, closing);
+    step.notes().rows_out = flow.size;
   }
 }
 
@@ -101,6 +104,8 @@ void Stages::hand_in(const Leg& leg, std::size_t workers) {
     for (std::size_t i = 0; i < workers; ++i) {
       const Step::Notes& notes = workers_[i].steps[stage]->notes();
       stepped_back_[stage] += notes.stepped_back;
+      if (stage == 0) progress.stage_rows.front() += notes.rows_in;
+      progress.stage_rows[stage + 1] += notes.rows_out;
       progress.released_early += notes.released_early;
       progress.after_drain += notes.after_drain;
       progress.timers_dropped += notes.timers_dropped;

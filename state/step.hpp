@@ -22,6 +22,7 @@ struct Fault {
   /// What the handler threw, and whether that was an `Interrupt`.
   std::exception_ptr thrown{};
   bool is_interrupt = false;
+  bool is_late = false;
 };
 
 /// Thrown inside the engine only.
@@ -94,6 +95,8 @@ class Step {
  public:
   /// What a run has to tell the working state. `Stats` explains the counts.
   struct Notes {
+    std::uint64_t rows_in = 0;
+    std::uint64_t rows_out = 0;
     std::uint64_t stepped_back = 0;
     std::uint64_t released_early = 0;
     std::uint64_t after_drain = 0;

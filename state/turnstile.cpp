@@ -34,6 +34,11 @@ void Turnstile::close() {
   changed_.notify_all();
 }
 
+void Turnstile::peek(const std::function<void()>& look) {
+  const std::scoped_lock lock{mutex_};
+  if (depth_ == 0 && !lent_) look();
+}
+
 bool Turnstile::borrow(const std::function<void(bool)>& use) {
   constexpr std::chrono::seconds kPatience{20};
   std::unique_lock lock{mutex_};

@@ -35,6 +35,9 @@ class Turnstile {
   /// False if it was closed. Throws `UsageError` if no turn comes. One thread at a time may ask.
   bool borrow(const std::function<void(bool in_run)>& use);
 
+  /// Runs `look`, which may change nothing, if no thread is using the pipeline just now.
+  void peek(const std::function<void()>& look);
+
  private:
   [[nodiscard]] bool is_free() const { return aside_ || (depth_ == 0 && !unsettled_); }
 

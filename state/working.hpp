@@ -10,6 +10,7 @@
 #include "state/cold_keys.hpp"
 #include "state/flow.hpp"
 #include "state/kept_rows.hpp"
+#include "state/recent_rejects.hpp"
 #include "state/tables.hpp"
 #include "stillwell/state/positions.hpp"
 
@@ -38,6 +39,7 @@ struct Progress {
   std::uint64_t timers_dropped = 0;
   std::uint64_t skipped = 0;
   std::uint64_t filtered = 0;
+  std::vector<std::uint64_t> stage_rows{};
 };
 
 /// All that a commit holds.
@@ -72,6 +74,7 @@ struct Working {
   Shapes shapes;
   KeptRows outbox{kOutboxBucket};
   KeptRows ids{kIdsBucket};
+  RecentRejects rejects;
   Positions positions;
   Progress progress;
   std::optional<Duration> time_unit;

@@ -5,6 +5,7 @@
 #include "stillwell/io/export.hpp"
 #include "stillwell/io/files.hpp"
 #include "stillwell/io/job_file.hpp"
+#include "stillwell/io/server.hpp"
 #include "stillwell/io/sql.hpp"
 #include "stillwell/models.hpp"
 #include "stillwell/operators.hpp"

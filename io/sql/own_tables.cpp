@@ -4,7 +4,6 @@
 
 #include "io/sql/table.hpp"
 #include "state/json/spelling.hpp"
-#include "stillwell/core/key_index.hpp"
 
 namespace stillwell::detail {
 namespace {
@@ -116,17 +115,8 @@ class WaitingTable final : public SqlTable {
 
 Row describe_shard(const SqlSession& session, std::uint32_t shard) {
   if (!session.owned[shard]) return {};
-  KeyIndex keys;
-  std::map<Part::Kind, std::uint64_t> waiting;
-  std::uint64_t size = 0;
-  for (const Part& part : session.parts) {
-    session.snapshot->scan({part.table, shard}, [&](std::string_view key, std::string_view bytes) {
-      keys.intern(key);
-      size += key.size() + bytes.size();
-      if (part.is_hold()) waiting[part.kind] += for_each_held(bytes);
-    });
-  }
-  return {shard, keys.keys(), waiting[Part::Kind::Held], waiting[Part::Kind::Timers], size};
+  const Value count = count_shard(*session.snapshot, session.parts, shard);
+  return {shard, count["keys"], count["held"], count["timers"], count["bytes"]};
 }
 
 /// The newest commit, those that are retained, and all edits.

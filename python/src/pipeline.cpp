@@ -55,55 +55,6 @@ class PythonFrame final : public Frame {
   mutable Columns whole_columns_;
 };
 
-Value describe(const WorkerReport& report) {
-  Value::List shards;
-  Value::List loads;
-  for (const WorkerReport::Worker& worker : report.workers) {
-    shards.emplace_back(worker.shards);
-    loads.emplace_back(worker.load);
-  }
-  const auto& hot = report.hot_key;
-  return Value::object({{"count", report.workers.size()},
-                        {"auto", report.is_automatic},
-                        {"shards", shards},
-                        {"load", loads},
-                        {"shards_moved", report.shards_moved},
-                        {"rows_spread", report.rows_spread},
-                        {"hot_key", hot ? Value::strings(hot->key) : Value{}},
-                        {"hot_key_load", hot ? Value{hot->load} : Value{}}});
-}
-
-Value describe(const Stats& stats) {
-  const std::int64_t line = stats.source.resumed_at_line;
-  return Value::object({{"rows_in", stats.rows_in},
-                        {"rows_out", stats.rows_out},
-                        {"rows_rejected", stats.rows_rejected},
-                        {"rows_filtered", stats.rows_filtered},
-                        {"rows_skipped", stats.rows_skipped},
-                        {"rows_held", stats.rows_held},
-                        {"rows_pending", stats.rows_pending},
-                        {"rows_repeated", stats.rows_repeated},
-                        {"rows_stepped_back", stats.rows_stepped_back},
-                        {"rows_released_early", stats.rows_released_early},
-                        {"rows_after_drain", stats.rows_after_drain},
-                        {"rows_before", stats.rows_before},
-                        {"timers", stats.timers},
-                        {"timers_dropped", stats.timers_dropped},
-                        {"keys", stats.keys},
-                        {"keys_expired", stats.keys_expired},
-                        {"keys_in_memory", stats.keys_in_memory},
-                        {"keys_evicted", stats.keys_evicted},
-                        {"workers", stats.workers.workers.size()},
-                        {"commits", stats.commits},
-                        {"folds", stats.folds},
-                        {"time_unit", stats.time_unit ? time_unit_name(*stats.time_unit) : Value{}},
-                        {"seconds", stats.seconds},
-                        {"rows_per_second", stats.rows_per_second()},
-                        {"bytes_read", stats.source.bytes_read},
-                        {"resumed_at_line", line > 0 ? Value{line} : Value{}},
-                        {"warnings", Value::strings(stats.warnings())}});
-}
-
 /// The arguments of `stillwell._frames.Results`.
 py::tuple describe(Results results) {
   const py::object rows = results.aligned
@@ -228,7 +179,7 @@ class PythonPipeline {
   }
 
   py::object stats() {
-    return to_python(describe(pipeline_ ? without_gil(&Pipeline::stats) : last_stats_));
+    return to_python((pipeline_ ? without_gil(&Pipeline::stats) : last_stats_).value());
   }
 
   // These two keep the GIL, and so cannot overlap with the moment at which `close` takes the
@@ -237,7 +188,11 @@ class PythonPipeline {
     return to_python(open().rescale(WorkerCount::from_value(to_value(workers))).value());
   }
   py::object workers() {
-    return to_python(describe(pipeline_ ? pipeline_->workers() : last_stats_.workers));
+    return to_python((pipeline_ ? pipeline_->workers() : last_stats_.workers).value());
+  }
+
+  std::unique_ptr<PythonServer> serve(const std::string& listen, const std::string& token) {
+    return std::make_unique<PythonServer>(Server{open(), {listen, token}});
   }
 
   void close(bool commit) {
@@ -304,6 +259,7 @@ void bind_pipeline(py::module_& module) {
       .def("stats", &PythonPipeline::stats)
       .def("rescale", &PythonPipeline::rescale)
       .def("workers", &PythonPipeline::workers)
+      .def("serve", &PythonPipeline::serve)
       .def("close", &PythonPipeline::close);
 }
 

@@ -71,6 +71,17 @@ void bind_state(py::module_& module) {
     const SqlOptions options = sql_options(parameters, dry_run);
     return describe(without_gil([&] { return sql(store, statement, options); }));
   });
+  py::class_<PythonServer>(module, "Server")
+      .def(py::init([](const std::string& store, const std::string& listen, const std::string& token) {
+        return without_gil([&] {
+          return std::make_unique<PythonServer>(Server{store, {listen, token}, &builtin_catalogue()});
+        });
+      }))
+      .def("url", [](const PythonServer& it) { return it.url; })
+      .def("close", [](PythonServer& it) {
+        std::optional<Server> closing = std::exchange(it.server, {});
+        without_gil([&] { closing.reset(); });
+      });
   py::class_<StateReader>(module, "StateReader")
       .def(py::init([](const std::string& store) {
         return without_gil([&] { return StateReader{open_snapshot(store), &builtin_catalogue()}; });

@@ -20,7 +20,10 @@ from stillwell._operator import Operator as Operator
 from stillwell._operator import Stage as Stage
 from stillwell._operator import Transform as Transform
 from stillwell._pipeline import Pipeline as Pipeline
+from stillwell._plot import plot as plot
 from stillwell._rows import Rows as Rows
+from stillwell._server import Server as Server
+from stillwell._server import serve as serve
 from stillwell._state import State as State
 from stillwell._state import Verification as Verification
 from stillwell._state import open_state as open_state

@@ -84,6 +84,9 @@ class StatefulMap(Generic[StateT]):
     def __call__(self, state: StateT, row: Any) -> Any:
         return self._handler(state, row)
 
+    def __repr__(self) -> str:
+        return f"stateful_map({getattr(self._handler, '__name__', self._handler)})"
+
     def on_timer(self, handler: Handler[StateT]) -> Handler[StateT]:
         """A decorator for what runs when a timer fires. It is called as the handler is."""
         self._on_timer = handler

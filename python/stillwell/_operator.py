@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, TypeAlias, TypeVar
 
 import numpy as np
 
-from stillwell import _core
+from stillwell import _core, _html
 from stillwell._columns import as_numpy, import_column, import_columns, is_instance
 from stillwell._errors import UsageError
 from stillwell._values import column_names, plain
@@ -60,9 +60,9 @@ def from_description(
     return operator
 
 
-def _as_code(description: dict[str, Any]) -> str:
+def as_code(description: dict[str, Any]) -> str:
     if "steps" in description:
-        return " | ".join(map(_as_code, description["steps"]))
+        return " | ".join(map(as_code, description["steps"]))
     arguments = [f"{k}={v!r}" for k, v in description.items() if k not in ("op", "pick")]
     code = f"{class_name(description['op'])}({', '.join(arguments)})"
     return f"{code}.pick({description['pick']!r})" if "pick" in description else code
@@ -177,7 +177,11 @@ class Operator:
         return from_description, (self.description, self._stream.save())
 
     def __repr__(self) -> str:
-        return _as_code(self.description)
+        return as_code(self.description)
+
+    def _repr_html_(self) -> str:
+        title = f"{self!r} gives {', '.join(self.outputs)}"
+        return _html.table(title, ["state", "value"], self.state.items())
 
     def _inputs(self, values: Any, label: str = "values") -> list[_core.Column]:
         columns = _by_name(values, self._names) if self._names else None
@@ -290,3 +294,8 @@ class Stage:
     operator: Operator | StatefulMap[Any]
     inputs: tuple[str, ...]
     target: str | None = None
+
+    def __repr__(self) -> str:
+        operator = f"({self.operator!r})" if " | " in repr(self.operator) else repr(self.operator)
+        target = [] if self.target is None else [f"target={self.target!r}"]
+        return f"{operator}.on({', '.join([*map(repr, self.inputs), *target])})"

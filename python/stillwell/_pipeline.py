@@ -9,7 +9,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal, TypeAlias, TypeVar
 
-from stillwell import _core, _frames
+from stillwell import _core, _frames, _html
 from stillwell._columns import import_key, json_cell, key_text
 from stillwell._ends import Publisher, Sink, Source, adapt_inputs, adapt_output
 from stillwell._errors import UsageError
@@ -125,6 +125,8 @@ class Pipeline:
         )
         self._unit_is_checked = time is None or time_unit is not None
         self._lock = threading.RLock()
+        self._stages = dict(stages)
+        self._store = None if store is None else _core.store_name(os.fsencode(store))
 
     @classmethod
     def from_job(cls, job: StrPath, **options: Any) -> Pipeline:
@@ -321,6 +323,33 @@ class Pipeline:
         """Commits the calls that did not, and lets go of the store. Held rows stay in it."""
         with self._lock:
             self._core.close(True)
+
+    def _counts(self) -> str:
+        """It does not wait for another thread's call, which may be a run that never ends."""
+        if not self._lock.acquire(blocking=False):
+            return "running"
+        try:
+            stats = self.stats
+        except UsageError:  # A handler has asked, in the middle of a call.
+            return "running"
+        finally:
+            self._lock.release()
+        counts = [_html.counted(stats["rows_in"], "row") + " in", f"{stats['rows_out']:,} out"]
+        counts += [f"{stats[f'rows_{n}']:,} {n}" for n in ("held", "rejected") if stats[f"rows_{n}"]]
+        return ", ".join([*counts, _html.counted(stats["keys"], "key")])
+
+    def _title(self) -> str:
+        given = {"key": self._job["key"], "time": self._job["time"], "store": self._store}
+        settings = "".join(f" {name}={value!r}" for name, value in given.items() if value)
+        return f"Pipeline{settings}: {self._counts()}"
+
+    def __repr__(self) -> str:
+        stages = "".join(f"\n  {name}: {stage!r}" for name, stage in self._stages.items())
+        return f"<{self._title()}{stages}>"
+
+    def _repr_html_(self) -> str:
+        rows = [(name, repr(stage)) for name, stage in self._stages.items()]
+        return _html.table(self._title(), ["stage", "operator"], rows)
 
     def __enter__(self) -> Pipeline:
         return self

@@ -6,9 +6,10 @@ import os
 from collections.abc import Sequence
 from typing import Any, TypedDict
 
-from stillwell import _core
+from stillwell import _core, _html
 from stillwell._columns import key_text
-from stillwell._errors import UsageError
+from stillwell._errors import Error, UsageError
+from stillwell._operator import as_code
 from stillwell._pipeline import StrPath
 from stillwell._rows import Rows, sql_parameters, to_arrow
 
@@ -110,12 +111,35 @@ class State:
     def __exit__(self, *exception: object) -> None:
         self.close()
 
+    def _describe(self) -> tuple[str, list[tuple[str, str, str]]]:
+        title = f"State of {_core.store_name(self._location)}"
+        try:
+            info = self.info()
+        except Error as error:
+            return f"{title}: {error}", []
+        counts = ", ".join(_html.counted(info[f"{noun}s"], noun) for noun in ("row", "key"))
+        stages = [
+            (name, as_code(stage["operator"]), ", ".join([*stage["schema"], *stage["derived"]]))
+            for name, stage in info["stages"].items()
+        ]
+        return f"{title}: commit {info['commit']:,}, {counts}", stages
+
     def __repr__(self) -> str:
-        return f"open_state({_core.store_name(self._location)!r})"
+        title, stages = self._describe()
+        return f"<{title}" + "".join(f"\n  {name}: {code}" for name, code, _ in stages) + ">"
+
+    def _repr_html_(self) -> str:
+        title, stages = self._describe()
+        return _html.table(title, ["stage", "operator", "columns"], stages)
+
+
+def absolute(store: StrPath) -> bytes:
+    """A location that stays right when the process changes its folder."""
+    location = os.fsencode(store)
+    return location if b"://" in location else os.path.abspath(location)
 
 
 def open_state(store: StrPath) -> State:
     """Opens a store, by its folder or its URL, to read and mend. It must have a commit."""
-    location = os.fsencode(store)
-    _core.StateReader(location)
-    return State(location if b"://" in location else os.path.abspath(location))
+    _core.StateReader(os.fsencode(store))
+    return State(absolute(store))

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "state/json/spelling.hpp"
 #include "state/offsets.hpp"
 #include "state/parts.hpp"
 
@@ -174,6 +175,37 @@ std::string Shelf::upsert() const {
 std::string Shelf::scan() const {
   return fmt::format("SELECT {} FROM {} AS t WHERE {} AND t._shard = $2::bigint", selected(), name_,
                      mine());
+}
+
+std::pair<std::string, std::vector<std::string>> Shelf::search(const KeySearch& wanted) const {
+  std::vector<std::string> parameters;
+  const auto given = [&](std::string text) {
+    parameters.push_back(std::move(text));
+    return fmt::format("${}::text", parameters.size());
+  };
+  std::string conditions = "true";
+  for (std::size_t i = 0; i < wanted.prefix.size(); ++i) {
+    const std::string text = given(json::spell(wanted.prefix[i]));
+    conditions += i + 1 < wanted.prefix.size()
+                      ? fmt::format(" AND {} = {}", columns_[i].name, text)
+                      : fmt::format(" AND {0} >= {1} AND starts_with({0}, {1})", columns_[i].name, text);
+  }
+  if (wanted.after) {
+    std::vector<Value> cells;
+    relation_->read_key(*wanted.after, cells);
+    conditions += fmt::format(" AND ({}) > ({})", unique(), joined(0, keys_, [&](std::size_t i) {
+                                return given(cells[i].as_string());
+                              }));
+  }
+  return {fmt::format("SELECT {0} FROM {1} WHERE {2} ORDER BY {0} LIMIT {3}", unique(), name_,
+                      conditions, wanted.limit),
+          std::move(parameters)};
+}
+
+std::string Shelf::read_key(const Result& result, int row) const {
+  std::vector<Value> cells;
+  for (int i = 0; std::cmp_less(i, keys_); ++i) cells.push_back(result.cell(row, i));
+  return relation_->key_of(cells);
 }
 
 std::string Shelf::strays() const {

@@ -4,6 +4,7 @@
 
 #include "state/history.hpp"
 #include "state/layout.hpp"
+#include "state/least_keys.hpp"
 #include "state/postgres/schema.hpp"
 
 namespace stillwell::postgres {
@@ -44,6 +45,16 @@ class Reader : public Snapshot {
       const auto [key, bytes] = shelf.read(found, row);
       visit(key, bytes);
     }
+  }
+
+  [[nodiscard]] std::vector<std::string> keys(const KeySearch& search) const override {
+    const Shelf& shelf = catalog_->shelf(search.table);
+    if (shelf.relation() == nullptr || search.columns == 0) return detail::scan_for_keys(*this, search);
+    const auto query = shelf.search(search);
+    const Result found = ask([&](Connection& it) { return it.run(query.first, query.second); });
+    std::vector<std::string> keys(static_cast<std::size_t>(found.rows()));
+    for (int row = 0; std::string & key : keys) key = shelf.read_key(found, row++);
+    return keys;
   }
 
   [[nodiscard]] std::vector<Version> history(const Lookup& wanted) const override {

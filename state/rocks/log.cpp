@@ -104,14 +104,28 @@ std::optional<std::size_t> Shelf::newest(std::uint32_t fingerprint, std::size_t 
 }
 
 std::optional<Change> Shelf::find(std::string_view key, std::uint64_t commit, const Read& read) {
-  const std::uint32_t fingerprint = fingerprint_of(key);
-  const std::scoped_lock lock{mutex_};
-  const std::size_t end = count_until(commit);
-  index(end, read);
-  for (auto at = newest(fingerprint, end); at; at = newest(fingerprint, *at)) {
-    for (ByteReader in{read(records_[*at])}; !in.done();) {
+  constexpr std::size_t kReadsPerIndexing = 2;
+  const auto find_in = [&](std::size_t record) -> std::optional<Change> {
+    for (ByteReader in{read(records_[record])}; !in.done();) {
       if (const Change change = Changes::read(in); change.key == key) return change;
     }
+    return std::nullopt;
+  };
+  const std::scoped_lock lock{mutex_};
+  std::size_t end = count_until(commit);
+  const std::size_t indexed = std::min(end, runs_.empty() ? 0 : runs_.back().end);
+  if (end > indexed && read_through_ >= kReadsPerIndexing * (end - indexed)) {
+    read_through_ = 0;
+    index(end, read);
+  } else {
+    for (; end > indexed; --end) {
+      ++read_through_;
+      if (const auto change = find_in(end - 1)) return change;
+    }
+  }
+  const std::uint32_t fingerprint = fingerprint_of(key);
+  for (auto at = newest(fingerprint, end); at; at = newest(fingerprint, *at)) {
+    if (const auto change = find_in(*at)) return change;
   }
   return std::nullopt;
 }

@@ -26,7 +26,7 @@ struct Backlog {
 };
 
 /// One bucket's unfolded records, oldest first, and which of them may have a key. It only grows,
-/// and any thread may use it. Keys are indexed at the first search, in four bytes a change.
+/// and any thread may use it. Once searches have cost about as much as an index would, keys are indexed, in four bytes a change.
 class Shelf {
  public:
   /// A record's bytes, which are valid until the next call.
@@ -58,6 +58,8 @@ class Shelf {
   mutable std::mutex mutex_;
   std::vector<RecordId> records_;
   std::vector<Run> runs_;
+  /// The records that searches have read through since the last were indexed.
+  std::size_t read_through_ = 0;
   std::atomic<std::uint64_t> indexed_ = 0;
 };
 

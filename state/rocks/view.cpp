@@ -10,6 +10,7 @@
 #include "state/history.hpp"
 #include "stillwell/core/checksum.hpp"
 #include "stillwell/core/text.hpp"
+#include "stillwell/state/shards.hpp"
 
 namespace stillwell::rocks {
 namespace {
@@ -194,11 +195,8 @@ void View::get_entries(std::span<const Lookup> wanted, std::span<const std::size
   }
 }
 
-void View::scan(Bucket bucket, const Visitor& visit) const {
-  const Overlay recent = overlay(bucket);
-  for (const auto& [key, value] : recent.changes) {
-    if (value) visit(key, *value);
-  }
+void View::walk_entries(Bucket bucket, std::string_view from,
+                        const std::function<bool(std::string_view, std::string_view)>& visit) const {
   const std::string prefix = entry_prefix(bucket);
   rocksdb::ReadOptions once = options_;
   once.fill_cache = false;
@@ -208,13 +206,51 @@ void View::scan(Bucket bucket, const Visitor& visit) const {
   if (!after.empty()) once.iterate_upper_bound = &bound;
   const std::unique_ptr<rocksdb::Iterator> entry{
       database_->db().NewIterator(once, database_->entries())};
-  for (entry->Seek(prefix); entry->Valid(); entry->Next()) {
+  for (entry->Seek(prefix + std::string{from}); entry->Valid(); entry->Next()) {
     const std::string_view key = view(entry->key()).substr(prefix.size());
-    if (!recent.changes.empty() && recent.keys.find(key)) continue;
-    visit(key, verify(*database_, view(entry->key()), view(entry->value()),
-                      [&] { return describe_entry(bucket, key); }));
+    const std::string_view value = verify(*database_, view(entry->key()), view(entry->value()),
+                                          [&] { return describe_entry(bucket, key); });
+    if (!visit(key, value)) return;
   }
   database_->check(entry->status());
+}
+
+void View::scan(Bucket bucket, const Visitor& visit) const {
+  const Overlay recent = overlay(bucket);
+  for (const auto& [key, value] : recent.changes) {
+    if (value) visit(key, *value);
+  }
+  walk_entries(bucket, {}, [&](std::string_view key, std::string_view value) {
+    if (recent.changes.empty() || !recent.keys.find(key)) visit(key, value);
+    return true;
+  });
+}
+
+void View::search_bucket(Bucket bucket, detail::LeastKeys& least) const {
+  std::set<std::string, std::less<>> deleted;
+  const auto offer = [&](std::string_view key, bool exists) {
+    if (!least.wants(key) || deleted.contains(key)) return;
+    exists ? least.add(key) : (void)deleted.emplace(key);
+  };
+  const Shelf* const shelf = log_->shelf(bucket);
+  std::vector<RecordId> records = shelf != nullptr ? shelf->records(commit_) : std::vector<RecordId>{};
+  for (rocksdb::PinnableSlice buffer; !records.empty(); records.pop_back()) {
+    for_each_change(read_record(bucket, records.back(), buffer),
+                    [&](const Change& change) { offer(change.key, change.value.has_value()); });
+  }
+  walk_entries(bucket, least.start(), [&](std::string_view key, std::string_view /*value*/) {
+    offer(key, true);
+    return !least.is_past(key);
+  });
+}
+
+std::vector<std::string> View::keys(const KeySearch& search) const {
+  detail::LeastKeys least{search};
+  for (std::uint32_t shard = 0; shard < kShards; ++shard) {
+    search.check();
+    search_bucket({search.table, shard}, least);
+  }
+  return least.keys();
 }
 
 }  // namespace stillwell::rocks

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "state/least_keys.hpp"
 #include "state/rocks/log.hpp"
 #include "stillwell/core/key_index.hpp"
 
@@ -31,6 +32,7 @@ class View final : public Snapshot {
   [[nodiscard]] std::uint64_t commit() const override { return commit_; }
   void get(std::span<const Lookup> wanted, const Found& visit) const override;
   void scan(Bucket bucket, const Visitor& visit) const override;
+  [[nodiscard]] std::vector<std::string> keys(const KeySearch& search) const override;
   [[nodiscard]] std::vector<Version> history(const Lookup& wanted) const override;
 
   /// The oldest commit that is within the limits, or the one after this if none is.
@@ -47,6 +49,10 @@ class View final : public Snapshot {
   std::string_view read_record(Bucket bucket, RecordId id, rocksdb::PinnableSlice& buffer) const;
   void get_entries(std::span<const Lookup> wanted, std::span<const std::size_t> places,
                    const Found& visit) const;
+  /// Visits the bucket's folded entries from a key on, in order, for as long as `visit` says so.
+  void walk_entries(Bucket bucket, std::string_view from,
+                    const std::function<bool(std::string_view key, std::string_view value)>& visit) const;
+  void search_bucket(Bucket bucket, detail::LeastKeys& least) const;
 
   std::shared_ptr<const Database> database_;
   std::shared_ptr<Log> log_;

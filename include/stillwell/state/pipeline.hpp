@@ -13,65 +13,15 @@
 #include "stillwell/state/job.hpp"
 #include "stillwell/state/sink.hpp"
 #include "stillwell/state/source.hpp"
+#include "stillwell/state/stats.hpp"
 #include "stillwell/state/store.hpp"
 
 namespace stillwell {
 
 namespace detail {
 struct Machinery;
-}
-
-/// What a pipeline has done since it was opened.
-struct Stats {
-  std::uint64_t rows_in = 0;
-  std::uint64_t rows_out = 0;
-  std::uint64_t rows_rejected = 0;
-  /// Rows that passed the stages, and for which `Job::where` was not true.
-  std::uint64_t rows_filtered = 0;
-  /// Rows that were left out, because their shards are in another store.
-  std::uint64_t rows_skipped = 0;
-  /// Rows that wait now, for their order or for their future, and rows that wait in the outbox.
-  std::uint64_t rows_held = 0;
-  std::uint64_t rows_pending = 0;
-  /// Rows whose id had been seen. They count neither as in nor as out.
-  std::uint64_t rows_repeated = 0;
-  /// Rows older than one that their key had seen, which counted as no time passed.
-  std::uint64_t rows_stepped_back = 0;
-  /// Rows that left before they were due, because of `Job::max_held`.
-  std::uint64_t rows_released_early = 0;
-  /// Rows that started a new centred window, because their key's last one had been drained.
-  std::uint64_t rows_after_drain = 0;
-  /// Rows that the store had taken before this pipeline opened it.
-  std::uint64_t rows_before = 0;
-  /// Timers that are set, and those that did not fire because one row passed over `Job::max_held`.
-  std::uint64_t timers = 0;
-  std::uint64_t timers_dropped = 0;
-  std::uint64_t keys = 0;
-  std::uint64_t keys_expired = 0;
-  /// The other keys are in the store alone: evicted, or not loaded yet.
-  std::uint64_t keys_in_memory = 0;
-  std::uint64_t keys_evicted = 0;
-  WorkerReport workers{};
-  /// What opening the pipeline has to tell: what a changed job lost, or that there is no control
-  /// socket.
-  std::vector<std::string> notices{};
-  std::uint64_t commits = 0;
-  std::uint64_t folds = 0;
-  /// What numbers in the time column count, once that is settled.
-  std::optional<Duration> time_unit{};
-  /// Spent in `process` and `run`.
-  double seconds = 0;
-  /// Of the latest run.
-  SourceProgress source{};
-  /// Whether `RunOptions::keep_going` ended the latest run.
-  bool interrupted = false;
-
-  /// What the user should be told.
-  [[nodiscard]] std::vector<std::string> warnings() const;
-  [[nodiscard]] double rows_per_second() const {
-    return seconds > 0 ? static_cast<double>(rows_in) / seconds : 0;
-  }
-};
+class Watch;
+}  // namespace detail
 
 struct RunOptions {
   /// The least time between two commits. Results do not depend on it.
@@ -144,6 +94,9 @@ class Pipeline {
   std::uint64_t edit(const Editor& editor);
   /// Its last commit. Throws `UsageError` if it has no store.
   [[nodiscard]] std::unique_ptr<Snapshot> snapshot() const;
+
+  /// What a `Server` sees of it. Any thread may call it at any time.
+  [[nodiscard]] std::shared_ptr<detail::Watch> watch() const;
 
   /// Changes the number of workers, from the next batch on. Any thread may call it at any time.
   Rescaled rescale(WorkerCount workers);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <limits>
 #include <memory>
 #include <span>
 #include <string>
@@ -23,6 +24,19 @@ struct Verification {
   std::vector<std::string> schema_only{};
 };
 
+/// Some keys, each with its state in one stage.
+struct StatePage {
+  struct Entry {
+    /// A text for each key column.
+    std::vector<std::string> key;
+    Value state;
+  };
+
+  std::vector<Entry> entries{};
+  /// What to give as `KeySearch::after` for the next page, if there is one.
+  std::optional<std::string> next{};
+};
+
 /// Reads one commit of a store by the store's own description, without the job that wrote it.
 class StateReader {
  public:
@@ -30,7 +44,12 @@ class StateReader {
   /// shown with their derived values.
   explicit StateReader(std::unique_ptr<Snapshot> snapshot, const Catalogue* catalogue = nullptr);
 
+  /// The same with the operators of the job that is writing the store.
+  StateReader(std::unique_ptr<Snapshot> snapshot, Operators operators);
+
   [[nodiscard]] const Snapshot& snapshot() const { return *snapshot_; }
+  /// The store's description of its job.
+  [[nodiscard]] const Value& job() const { return job_; }
 
   /// The commit's number, the counts of rows and keys, the job, and the positions.
   [[nodiscard]] Value info() const;
@@ -42,9 +61,13 @@ class StateReader {
 
   /// A list of the retained commits that changed a key's states, oldest first. Each has `commit`,
   /// `time`, and those `states` by stage, where null is a deletion. A state that no retained commit
-  /// wrote comes last, with no commit.
+  /// wrote comes last, with no commit. Of more than `limit`, only the last are given.
   [[nodiscard]] Value history(std::span<const std::string> key,
-                              const std::optional<std::string>& stage = {}) const;
+                              const std::optional<std::string>& stage = {}, std::size_t limit = std::numeric_limits<std::size_t>::max()) const;
+
+  /// The keys that have a state in a stage. The search's table and columns are filled in here. A
+  /// page of large states ends before its limit.
+  [[nodiscard]] StatePage page(const std::string& stage, KeySearch search) const;
 
   /// A stage's states: the key columns, the fields, and the derived values.
   [[nodiscard]] StateTable table(const std::string& stage) const;

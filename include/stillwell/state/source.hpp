@@ -74,10 +74,12 @@ struct SourceProgress {
   /// The line that this run started on, or 0 if it started at the beginning.
   std::int64_t resumed_at_line = 0;
   std::uint64_t bytes_read = 0;
-  /// The share of the input that is behind, or missing if its length is not known.
+  /// The share of the input that has been read, or missing if its length is not known.
   double fraction = kMissing;
   /// What the user should be told at the end of the run.
   std::vector<std::string> warnings{};
+  /// How much input is waiting, if that is known.
+  std::optional<std::uint64_t> bytes_behind{};
 };
 
 /// Where a run's rows come from. Only the thread that runs the pipeline calls it.

@@ -91,6 +91,20 @@ struct Version {
   std::optional<std::string> value{};
 };
 
+/// Asks for a page of a table's keys, over all its shards.
+struct KeySearch {
+  std::uint32_t table = 0;
+  /// How many columns a key has.
+  std::size_t columns = 1;
+  /// The texts of a key's first columns, of which the last need only start so.
+  std::vector<std::string> prefix{};
+  /// The last key of the page before.
+  std::optional<std::string> after{};
+  std::size_t limit = 1;
+  /// It is called now and then, and may throw to end the search.
+  std::function<void()> check = [] {};
+};
+
 /// A store as one commit left it. Later commits do not change it, and it may outlive its `Store`.
 /// Damage is reported by `StoreError`, never as a wrong value. Several threads may read it at once.
 class Snapshot {
@@ -107,6 +121,8 @@ class Snapshot {
   virtual void get(std::span<const Lookup> wanted, const Found& visit) const = 0;
   /// Visits each key of the bucket once, in no set order.
   virtual void scan(Bucket bucket, const Visitor& visit) const = 0;
+  /// The first keys that match, in an order that each kind of store keeps to.
+  [[nodiscard]] virtual std::vector<std::string> keys(const KeySearch& search) const = 0;
   /// The key's changes in the commits that are retained, oldest first.
   [[nodiscard]] virtual std::vector<Version> history(const Lookup& wanted) const = 0;
 };

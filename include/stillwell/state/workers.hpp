@@ -67,6 +67,9 @@ struct WorkerReport {
   /// on one.
   std::uint64_t rows_spread = 0;
   std::optional<HotKey> hot_key{};
+
+  /// As Python's `workers` has it.
+  [[nodiscard]] Value value() const;
 };
 
 /// Rescales the pipeline that has the store in this folder open, in any process of this user on

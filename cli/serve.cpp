@@ -1,0 +1,38 @@
+#include <csignal>
+#include <cstdlib>
+#include <fstream>
+
+#include <fmt/format.h>
+
+#include "commands.hpp"
+#include "stillwell/core/text.hpp"
+
+namespace stillwell::cli {
+
+ServerOptions ListenArguments::options() const {
+  const char* const given = ::secure_getenv("STILLWELL_TOKEN");
+  std::string token = given != nullptr ? given : "";
+  if (token_file) {
+    std::ifstream file{*token_file};
+    token.clear();
+    std::getline(file, token);
+    token.erase(token.find_last_not_of(" \t\r") + 1);
+    if (token.empty()) throw UsageError("cannot read a token from the first line of " + quote(*token_file));
+  }
+  return {address.value_or("8470"), token};
+}
+
+void serve(const std::string& store, const ListenArguments& arguments) {
+  sigset_t signals{};
+  sigemptyset(&signals);
+  sigaddset(&signals, SIGINT);
+  sigaddset(&signals, SIGTERM);
+  pthread_sigmask(SIG_BLOCK, &signals, nullptr);  // The server's threads inherit that.
+  const Server server{store, arguments.options(), &builtin_catalogue()};
+  fmt::print(stderr, "listening on {}\n", server.url());
+  int caught = 0;
+  sigwait(&signals, &caught);
+  pthread_sigmask(SIG_UNBLOCK, &signals, nullptr);
+}
+
+}  // namespace stillwell::cli

@@ -1,0 +1,117 @@
+#include "io/http/metrics.hpp"
+
+#include <utility>
+#include <vector>
+
+#include <fmt/format.h>
+
+#include "state/json/spelling.hpp"
+
+namespace stillwell::http {
+namespace {
+
+/// What follows a metric's name, and its value.
+using Samples = std::vector<std::pair<std::string, Value>>;
+
+std::string label(std::string_view name, std::string_view value) {
+  std::string escaped;
+  for (const char c : json::spell(value)) {
+    if (c == '\\' || c == '"' || c == '\n') escaped += '\\';
+    escaped += c == '\n' ? 'n' : c;
+  }
+  return fmt::format(R"({{{}="{}"}})", name, escaped);
+}
+
+std::string number(const Value& value) {
+  if (value.is<bool>()) return value.as_bool() ? "1" : "0";
+  if (!value.is<Time>()) return value.json();
+  const std::chrono::duration<double> seconds = std::get<Time>(value.variant()).time_since_epoch();
+  return Value{seconds.count()}.json();
+}
+
+class Exposition {
+ public:
+  void add(std::string_view name, std::string_view type, std::string_view help, const Samples& samples) {
+    if (samples.empty() || samples.front().second.is_null()) return;
+    text_ += fmt::format("# HELP stillwell_{0} {1}\n# TYPE stillwell_{0} {2}\n", name, help, type);
+    for (const auto& [rest, value] : samples) {
+      text_ += fmt::format("stillwell_{}{} {}\n", name, rest, number(value));
+    }
+  }
+  void gauge(std::string_view name, const Value& value, std::string_view help) {
+    add(name, "gauge", help, {{"", value}});
+  }
+  void counter(const std::string& name, const Value& value, std::string_view help) {
+    add(name + "_total", "counter", help, {{"", value}});
+  }
+
+  [[nodiscard]] const std::string& text() const { return text_; }
+
+ private:
+  std::string text_;
+};
+
+Samples by_stage(const Value& stages, std::string_view member) {
+  Samples samples;
+  for (const auto& [name, stage] : stages.as_object()) {
+    samples.emplace_back(label("stage", name), stage[member]);
+  }
+  return samples;
+}
+
+Samples by_worker(const Value& values) {
+  Samples samples;
+  for (const Value& value : values.as_list()) {
+    samples.emplace_back(label("worker", std::to_string(samples.size())), value);
+  }
+  return samples;
+}
+
+void add_run(Exposition& out, const Value& status) {
+  const Value& stats = status["stats"];
+  const auto count = [&](const char* name, std::string_view help) { out.counter(name, stats[name], help); };
+  count("rows_in", "Rows taken, with those that were rejected.");
+  count("rows_out", "Rows written.");
+  count("rows_rejected", "Rows that went to the rejects.");
+  count("rows_late", "Rejected rows that came after max_delay.");
+  count("rows_filtered", "Rows for which `where` was not true.");
+  count("rows_skipped", "Rows of shards that are in another store.");
+  count("rows_repeated", "Rows whose id had been seen.");
+  count("rows_stepped_back", "Rows older than one that their key had seen.");
+  count("rows_released_early", "Rows that left before they were due, because of max_held.");
+  out.add("stage_rows_in_total", "counter", "Rows that entered a stage.", by_stage(status["stages"], "rows_in"));
+  out.add("stage_rows_out_total", "counter", "Rows that left a stage.", by_stage(status["stages"], "rows_out"));
+  count("keys_expired", "Keys that were quiet for longer than ttl.");
+  count("keys_evicted", "Keys that left memory, because of memory_limit.");
+  out.gauge("keys_in_memory", stats["keys_in_memory"], "Keys that are not in the store alone.");
+  out.gauge("memory_bytes", status["memory"], "The resident memory of the job's process.");
+
+  count("commits", "Commits.");
+  out.counter("commit_seconds", stats["commit_seconds"], "Time spent in copying and syncing commits.");
+  out.counter("source_read_bytes", stats["bytes_read"], "Input that has been read.");
+  out.gauge("source_lag_bytes", stats["bytes_behind"], "Input that is waiting to be read.");
+
+  const Value& workers = status["workers"];
+  out.gauge("workers", workers["count"], "Workers.");
+  out.add("worker_shards", "gauge", "A worker's shards.", by_worker(workers["shards"]));
+  out.add("worker_load_ratio", "gauge", "A worker's share of the recent rows.", by_worker(workers["load"]));
+  out.counter("shard_moves", workers["shards_moved"], "Shards that changed workers.");
+}
+
+}  // namespace
+
+std::string metrics(const Value& status) {
+  Exposition out;
+  out.gauge("running", status["running"], "Whether the job is running.");
+  out.gauge("newest_commit", status["commit"], "The number of the newest commit.");
+  out.gauge("position_rows", status["rows"], "Rows taken over the store's life.");
+  out.gauge("keys", status["keys"], "Keys.");
+  out.gauge("rows_held", status["held"], "Rows that wait for their order or their future.");
+  out.gauge("rows_pending", status["pending"], "Rows that wait in the outbox.");
+  out.gauge("timers", status["timers"], "Timers that are set.");
+  out.gauge("clock_timestamp_seconds", status["clock"], "How far the times of the rows have come.");
+  if (!status["stats"].is_null()) add_run(out, status);
+  return out.text();
+}
+
+}  // namespace stillwell::http

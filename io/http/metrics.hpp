@@ -1,0 +1,12 @@
+#pragma once
+
+#include <string>
+
+#include "stillwell/core/value.hpp"
+
+namespace stillwell::http {
+
+/// What `/api/status` answers, in Prometheus's text format. What is not known is left out.
+std::string metrics(const Value& status);
+
+}  // namespace stillwell::http

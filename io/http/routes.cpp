@@ -1,0 +1,250 @@
+#include "io/http/routes.hpp"
+
+#include <algorithm>
+#include <array>
+
+#include <fmt/format.h>
+
+#include "io/http/metrics.hpp"
+#include "io/http/page.hpp"
+#include "state/json/spelling.hpp"
+#include "state/offsets.hpp"
+#include "state/parts.hpp"
+#include "stillwell/core/text.hpp"
+
+namespace stillwell::http {
+namespace {
+
+constexpr std::size_t kLargestPage = 1000;
+
+Value joined(Value first, const Value& second) {
+  for (const auto& [name, value] : second.as_object()) first.set(name, value);
+  return first;
+}
+
+std::vector<std::string> key_in(const Query& query, const std::string& name) {
+  std::vector<std::string> key = query.all(name);
+  for (std::string& part : key) part = json::unspell(part);
+  return key;
+}
+
+Value spelled(std::vector<std::string> key) {
+  for (std::string& part : key) part = json::spell(part);
+  return Value::strings(key);
+}
+
+/// Names are given back as they were shown.
+std::optional<std::string> stage_in(const Query& query) {
+  const std::optional<std::string> stage = query.one("stage");
+  return stage ? std::optional{json::unspell(*stage)} : std::nullopt;
+}
+
+[[noreturn]] void refuse_key(const StateReader& reader, const std::vector<std::string>& key) {
+  const std::string stored = detail::encode_key(reader.job()["key"].as_strings(), key);
+  throw Refusal(404, fmt::format("{} has no state at commit {}", detail::describe_key(key.size(), stored),
+                                 reader.snapshot().commit()));
+}
+
+Value state(const StateReader& reader, const Query& query) {
+  query.expect({"key"});
+  const std::vector<std::string> key = key_in(query, "key");
+  const Value states = reader.get(key);
+  if (states.is_null()) refuse_key(reader, key);
+  return Value::object({{"key", spelled(key)}, {"states", states}});
+}
+
+Value history(const StateReader& reader, const Query& query) {
+  query.expect({"key", "stage", "limit"});
+  const std::vector<std::string> key = key_in(query, "key");
+  const Value changes = reader.history(key, stage_in(query), query.count("limit", 100, kLargestPage));
+  if (changes.as_list().empty()) refuse_key(reader, key);
+  return Value::object({{"key", spelled(key)}, {"history", changes}});
+}
+
+std::optional<std::string> cursor_in(const StateReader& reader, const Query& query) {
+  const std::optional<std::string> given = query.one("after");
+  if (!given) return std::nullopt;
+  const std::size_t columns = reader.job()["key"].as_list().size();
+  const auto is_key = [&](const std::string& bytes) {
+    try {
+      return detail::decode_key(columns, bytes).size() == columns;
+    } catch (const StoreError&) {
+      return false;
+    }
+  };
+  if (auto key = json::from_hex(*given); key && is_key(*key)) return key;
+  throw UsageError("after must be the `next` of an earlier page, not " + quote(*given));
+}
+
+Value keys(const StateReader& reader, const Query& query) {
+  query.expect({"stage", "prefix", "after", "limit"});
+  const std::string stage = stage_in(query).value_or(reader.stages().front());
+  const StatePage page = reader.page(stage, {.prefix = key_in(query, "prefix"),
+                                             .after = cursor_in(reader, query),
+                                             .limit = query.count("limit", 100, kLargestPage),
+                                             .check = [&] { query.check_time(); }});
+  Value::List entries;
+  for (const auto& [key, state] : page.entries) {
+    entries.push_back(Value::object({{"key", spelled(key)}, {"state", state}}));
+  }
+  return Value::object({{"stage", json::spell(stage)},
+                        {"keys", entries},
+                        {"next", page.next ? Value{json::to_hex(*page.next)} : Value{}}});
+}
+
+Value offsets(const StateReader& reader, const Query& query) {
+  query.expect({});
+  const std::unique_ptr<detail::Relation> table = detail::offsets_relation();
+  Value::List all;
+  detail::scan_in_order(reader.snapshot(), detail::kPositionsBucket, [&](auto name, auto bytes) {
+    std::vector<Value> cells;
+    table->read_key(name, cells);
+    table->read(bytes, true, cells);
+    Value& row = all.emplace_back();
+    for (std::size_t i = 0; i < cells.size(); ++i) row.set(table->columns()[i].name, cells[i]);
+    const Value position = decode_value(bytes);
+    row.set("value", name.starts_with("outbox:") ? position.without({detail::kOutboxCells}) : position);
+  });
+  return Value::object({{"offsets", all}});
+}
+
+Value rejects(const StateReader& reader, const Query& query) {
+  query.expect({});
+  const Value rows = detail::read_meta(reader.snapshot(), detail::kRejectsEntry);
+  return Value::object({{"rejects", rows.is_null() ? Value::List{} : rows.as_list()}});
+}
+
+Value describe_stages(const Value& job) {
+  Value::List stages;
+  for (const auto& [name, stage] : job["stages"].as_object()) {
+    stages.push_back(joined(Value::object({{"name", json::spell(name)}}), stage.without({"table"})));
+  }
+  return joined(job.without({"stages", "next_table"}), Value::object({{"stages", stages}}));
+}
+
+Value stored_stages(const StateReader& reader, const Query& /*query*/) {
+  return describe_stages(reader.job());
+}
+
+Value stored_counts(const StateReader& reader, const Query& /*query*/) {
+  const Value progress = detail::read_meta(reader.snapshot(), detail::kProgressEntry);
+  Value counts;
+  for (const char* name : {"rows", "keys", "held", "timers", "pending", "clock"}) {
+    counts.set(name, progress[name]);
+  }
+  return counts;
+}
+
+/// The same for a running job, whose store then need not be read.
+Value running_counts(const Value& stats) {
+  return Value::object({{"commit", stats["commit"]},
+                        {"rows", stats["rows_before"].as_integer() + stats["rows_in"].as_integer()},
+                        {"keys", stats["keys"]},
+                        {"held", stats["rows_held"]},
+                        {"timers", stats["timers"]},
+                        {"pending", stats["rows_pending"]},
+                        {"clock", stats["clock"]}});
+}
+
+Value count_shards(const StateReader& reader, const Query& query) {
+  const std::vector<detail::Part> parts = detail::parts_of(reader.job());
+  Value::List counts;
+  for (std::uint32_t shard = 0; shard < kShards; ++shard) {
+    query.check_time();
+    counts.push_back(detail::count_shard(reader.snapshot(), parts, shard));
+  }
+  return Value::object({{"counts", counts}});
+}
+
+}  // namespace
+
+// A few at a time, so that readers leave the job its CPUs, and `/metrics` its threads.
+Value Routes::read(const Query& query, Reading reading) {
+  constexpr int kMostReaders = 2;
+  std::unique_lock lock{mutex_};
+  if (!has_room_.wait_until(lock, query.deadline(), [&] { return readers_ < kMostReaders; })) {
+    throw Refusal(503, "other requests are still reading the store");
+  }
+  ++readers_;
+  lock.unlock();
+  const std::shared_ptr<void> turn{nullptr, [this](void* /*nothing*/) {
+                                     const std::scoped_lock again{mutex_};
+                                     --readers_;
+                                     has_room_.notify_one();
+                                   }};
+  Value answer;
+  subject_->read([&](const StateReader& reader) {
+    answer = joined(Value::object({{"commit", reader.snapshot().commit()}}), reading(reader, query));
+  });
+  return answer;
+}
+
+Value Routes::status(const Query& query) {
+  const Value live = subject_->status();
+  const bool is_running = !live.is_null();
+  Value all = Value::object({{"commit", 0}, {"store", subject_->store()}, {"running", is_running}});
+  if (!live["stats"].is_null()) {
+    return joined(joined(all, running_counts(live["stats"])), live.without({"shards"}));
+  }
+  try {
+    return joined(all, read(query, stored_counts));
+  } catch (const Refusal& refusal) {
+    if (refusal.status() != 409) throw;
+    return all;
+  }
+}
+
+Value Routes::stages(const Query& query) {
+  query.expect({});
+  const Value job = subject_->own_job();
+  if (job.is_null()) return read(query, stored_stages);
+  return joined(Value::object({{"commit", status(query)["commit"]}}), describe_stages(job));
+}
+
+Value Routes::shards(const Query& query) {
+  query.expect({"count"});
+  const Value live = subject_->status();
+  Value stored = live["stats"].is_null() ? status(query) : live["stats"];
+  if (query.flag("count")) stored = read(query, count_shards);
+  Value::List shards;
+  for (std::uint32_t i = 0; i < kShards; ++i) {
+    const auto at = [&](const Value& list) { return list.is_null() ? list : list.as_list()[i]; };
+    const Value shard = Value::object(
+        {{"shard", i}, {"worker", at(live["shards"]["worker"])}, {"load", at(live["shards"]["load"])}});
+    shards.push_back(stored["counts"].is_null() ? shard : joined(shard, at(stored["counts"])));
+  }
+  return Value::object({{"commit", stored["commit"]}, {"workers", live["workers"]}, {"shards", shards}});
+}
+
+Answer Routes::health(const Query& query) try {
+  const Value now = status(query);
+  if (now["failed"] == Value{true}) throw StoreError("the pipeline failed part-way through a call");
+  return {Value::object({{"status", "ok"}, {"running", now["running"]}, {"commit", now["commit"]}}).json()};
+} catch (const Error& error) {
+  throw Refusal(503, error.what());
+}
+
+Answer Routes::answer(const std::string& path, const Query& query) {
+  static const std::map<std::string, Reading> readings{{"/api/state", state},
+                                                       {"/api/history", history},
+                                                       {"/api/keys", keys},
+                                                       {"/api/offsets", offsets},
+                                                       {"/api/rejects", rejects}};
+  if (const auto found = readings.find(path); found != readings.end()) {
+    return {read(query, found->second).json()};
+  }
+  if (path == "/api/status") return {status(query).json()};
+  if (path == "/api/stages") return {stages(query).json()};
+  if (path == "/api/shards") return {shards(query).json()};
+  if (path == "/metrics") return {metrics(status(query)), "text/plain; version=0.0.4; charset=utf-8"};
+  if (path == "/healthz") return health(query);
+  if (std::optional<Answer> file = page_file(path)) return std::move(*file);
+
+  std::vector<std::string> paths{"/api/status", "/api/stages", "/api/shards"};
+  for (const auto& [known, reading] : readings) paths.push_back(known);
+  paths.insert(paths.end(), {"/metrics", "/healthz"});
+  if (path == "/api" || path == "/api/") return {Value::object({{"routes", Value::strings(paths)}}).json()};
+  throw Refusal(404, unknown_name("route", path, paths));
+}
+
+}  // namespace stillwell::http

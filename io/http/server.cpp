@@ -1,0 +1,166 @@
+#include "stillwell/io/server.hpp"
+
+#include <algorithm>
+#include <csignal>
+#include <mutex>
+
+#include <unistd.h>
+
+#include <httplib.h>
+
+#include "io/http/access.hpp"
+#include "io/http/listener.hpp"
+#include "io/http/routes.hpp"
+
+namespace stillwell {
+namespace {
+
+using http::Answer;
+using http::Refusal;
+
+/// A request that has come whole, and its response.
+class Exchange final : public httplib::Stream {
+ public:
+  explicit Exchange(std::string_view request) : request_(request) {}
+
+  [[nodiscard]] bool is_readable() const override { return true; }
+  [[nodiscard]] bool is_writable() const override { return true; }
+  ssize_t read(char* bytes, std::size_t size) override {
+    const std::size_t count = request_.copy(bytes, size);
+    request_.remove_prefix(count);
+    return static_cast<ssize_t>(count);
+  }
+  ssize_t write(const char* bytes, std::size_t size) override {
+    response.append(bytes, size);
+    return static_cast<ssize_t>(size);
+  }
+  void get_remote_ip_and_port(std::string& /*ip*/, int& /*port*/) const override {}
+  void get_local_ip_and_port(std::string& /*ip*/, int& /*port*/) const override {}
+  [[nodiscard]] socket_t socket() const override { return INVALID_SOCKET; }
+
+  std::string response;
+
+ private:
+  std::string_view request_;
+};
+
+Answer failure(int status, std::string_view message) {
+  return {.body = Value::object({{"error", message}}).json(), .status = status};
+}
+
+/// cpp-httplib's server turns SIGPIPE off as it is made, but that is the program's own to decide.
+struct PipeSignal {
+  PipeSignal() { ::sigaction(SIGPIPE, nullptr, &before); }
+  void restore() const { ::sigaction(SIGPIPE, &before, nullptr); }
+
+  struct sigaction before{};
+};
+
+/// Reads requests and writes responses.
+class Protocol final : PipeSignal, httplib::Server {
+ public:
+  Protocol(const http::Access& access, http::Routes& routes) : access_(&access), routes_(&routes) {
+    restore();
+    set_default_headers({{"Cache-Control", "no-store"},
+                         {"Content-Security-Policy", "default-src 'self'; img-src data:; base-uri 'none'; form-action 'none'"},
+                         {"Cross-Origin-Resource-Policy", "same-origin"},
+                         {"Referrer-Policy", "no-referrer"},
+                         {"X-Content-Type-Options", "nosniff"}});
+    set_pre_routing_handler([this](const httplib::Request& request, httplib::Response& response) {
+      fill(response, answer(request));
+      return HandlerResponse::Handled;
+    });
+    set_error_handler([](const httplib::Request& /*request*/, httplib::Response& response) {
+      if (!response.body.empty()) return;
+      fill(response, failure(response.status, "the request is too long, or is not HTTP"));
+    });
+  }
+
+  std::string respond(std::string_view head) {
+    if (head.empty()) {
+      return "HTTP/1.1 431 Request Header Fields Too Large\r\nContent-Length: 0\r\nConnection: close\r\n\r\n";
+    }
+    Exchange exchange{head};
+    bool closed = false;
+    // Ranges and compression would let a small request cost much.
+    process_request(exchange, /*close_connection=*/true, closed, [](httplib::Request& request) {
+      request.ranges.clear();
+      request.headers.erase("Accept-Encoding");
+    });
+    return std::move(exchange.response);
+  }
+
+ private:
+  static void fill(httplib::Response& response, const Answer& answer) {
+    response.status = answer.status;
+    response.set_content(answer.body, answer.type);
+    if (answer.status == 401) response.set_header("WWW-Authenticate", R"(Basic realm="Stillwell")");
+    if (answer.status == 405) response.set_header("Allow", "GET, HEAD");
+  }
+
+  [[nodiscard]] Answer answer(const httplib::Request& request) const try {
+    access_->check(request.get_header_value("Host"), request.get_header_value("Authorization"));
+    if (request.method != "GET" && request.method != "HEAD") {
+      throw Refusal(405, "this server only reads. `stillwell state sql` edits a store");
+    }
+    return routes_->answer(request.path, http::Query{request.target});
+  } catch (const Refusal& refusal) {
+    return failure(refusal.status(), refusal.what());
+  } catch (const UsageError& error) {
+    return failure(400, error.what());
+  } catch (const std::exception& error) {
+    return failure(500, error.what());
+  }
+
+  const http::Access* access_;
+  http::Routes* routes_;
+};
+
+}  // namespace
+
+class Server::Parts {
+ public:
+  Parts(std::unique_ptr<http::Subject> subject, const ServerOptions& options)
+      : access_(options),
+        routes_(std::move(subject)),
+        protocol_(access_, routes_),
+        listener_(access_.address(), [this](std::string_view head) { return protocol_.respond(head); },
+                  [this] { routes_.tidy(); }),
+        url_("http://" + http::describe(listener_.address())) {}
+
+  [[nodiscard]] const std::string& url() const { return url_; }
+  [[nodiscard]] bool is_inherited() const { return process_ != ::getpid(); }
+
+ private:
+  pid_t process_ = ::getpid();
+  http::Access access_;
+  http::Routes routes_;
+  Protocol protocol_;
+  http::Listener listener_;
+  std::string url_;
+};
+
+Server::Server(const Pipeline& pipeline, const ServerOptions& options)
+    : parts_(std::make_unique<Parts>(http::subject_of(pipeline), options)) {}
+
+Server::Server(const std::string& location, const ServerOptions& options, const Catalogue* catalogue)
+    : parts_(std::make_unique<Parts>(http::subject_of(location, catalogue), options)) {}
+
+Server::Server(Server&&) noexcept = default;
+
+Server& Server::operator=(Server&& other) noexcept {
+  Server taken{std::move(other)};
+  parts_.swap(taken.parts_);
+  return *this;
+}
+
+// A child process has none of the threads, and shares the socket.
+Server::~Server() {
+  if (parts_ && parts_->is_inherited()) {
+    [[maybe_unused]] const Parts* const abandoned = parts_.release();
+  }
+}
+
+const std::string& Server::url() const { return parts_->url(); }
+
+}  // namespace stillwell

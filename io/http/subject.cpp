@@ -1,0 +1,85 @@
+#include "io/http/subject.hpp"
+
+#include <mutex>
+
+#include "state/watch.hpp"
+
+namespace stillwell::http {
+namespace {
+
+[[noreturn]] void refuse_empty() { throw Refusal(409, "nothing has been committed yet"); }
+
+class PipelineSubject final : public Subject {
+ public:
+  explicit PipelineSubject(const Pipeline& pipeline)
+      : watch_(pipeline.watch()), job_(watch_->job()), store_(watch_->store()) {}
+
+  [[nodiscard]] Value store() const override { return store_.empty() ? Value{} : Value{store_}; }
+  [[nodiscard]] Value status() const override { return watch_->status(); }
+  [[nodiscard]] Value own_job() const override { return job_; }
+
+  void read(const Use& use) override {
+    if (watch_->read(use)) return;
+    if (watch_->job().is_null()) throw Refusal(503, "the pipeline is closed");
+    if (!store_.empty()) refuse_empty();
+    throw Refusal(409, "this job has no store, and only committed state is shown. Give it one, such as with --state FOLDER");
+  }
+
+ private:
+  std::shared_ptr<detail::Watch> watch_;
+  Value job_;
+  std::string store_;
+};
+
+class StoreSubject final : public Subject {
+ public:
+  StoreSubject(std::string location, const Catalogue* catalogue)
+      : location_(std::move(location)), catalogue_(catalogue) {
+    (void)open_snapshot(location_);
+  }
+
+  [[nodiscard]] Value store() const override { return "store " + store_name(location_); }
+  [[nodiscard]] Value status() const override { return detail::status_of_running(location_); }
+  void read(const Use& use) override { use(*newest()); }
+
+  // A reader that stayed open would keep old files on the disk, or old rows in PostgreSQL.
+  void tidy() override {
+    const std::unique_lock lock{mutex_, std::try_to_lock};
+    if (lock && Clock::now() >= kept_until_) kept_.reset();
+  }
+
+ private:
+  /// A store that is slow to open is kept for a while, so that most of the time is left to its job.
+  std::shared_ptr<const StateReader> newest() {
+    constexpr std::chrono::milliseconds kSlow{100};
+    constexpr int kUsePerOpening = 4;
+    const std::scoped_lock lock{mutex_};
+    const auto start = Clock::now();
+    if (kept_ && start < kept_until_) return kept_;
+    std::unique_ptr<Snapshot> snapshot = open_snapshot(location_);
+    if (snapshot->commit() == 0) refuse_empty();
+    auto reader = std::make_shared<const StateReader>(std::move(snapshot), catalogue_);
+    const auto took = Clock::now() - start;
+    kept_ = took > kSlow ? reader : nullptr;
+    kept_until_ = Clock::now() + (kUsePerOpening * took);
+    return reader;
+  }
+
+  std::string location_;
+  const Catalogue* catalogue_;
+  std::mutex mutex_;
+  std::shared_ptr<const StateReader> kept_;
+  Clock::time_point kept_until_;
+};
+
+}  // namespace
+
+std::unique_ptr<Subject> subject_of(const Pipeline& pipeline) {
+  return std::make_unique<PipelineSubject>(pipeline);
+}
+
+std::unique_ptr<Subject> subject_of(const std::string& location, const Catalogue* catalogue) {
+  return std::make_unique<StoreSubject>(location, catalogue);
+}
+
+}  // namespace stillwell::http

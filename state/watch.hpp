@@ -1,0 +1,55 @@
+#pragma once
+
+#include <atomic>
+#include <functional>
+#include <mutex>
+#include <optional>
+#include <shared_mutex>
+#include <string>
+
+#include "stillwell/state/reader.hpp"
+
+namespace stillwell::detail {
+
+struct Machinery;
+
+/// A pipeline as other threads see it, without ever holding it up. It may outlive the pipeline.
+class Watch {
+ public:
+  explicit Watch(Machinery& parts) : parts_(&parts) {}
+
+  /// An object with `stats`, `stages`, `workers`, `shards`, `memory` and `failed`, or null once the
+  /// pipeline has closed. In the middle of a long call it is the last that could be had, if any.
+  [[nodiscard]] Value status();
+  /// The job's description, or null once it has closed.
+  [[nodiscard]] Value job() const;
+  /// What messages call its store. Empty if it has none.
+  [[nodiscard]] std::string store() const;
+  /// Calls `use` with the newest commit, if there is one. The pipeline does not close meanwhile.
+  bool read(const std::function<void(const StateReader&)>& use) const;
+
+  /// For the pipeline's thread, between two batches.
+  void offer() {
+    if (is_wanted_.load(std::memory_order_relaxed)) take_status();
+  }
+  void close();
+
+ private:
+  void take_status();
+
+  /// Keeps the pipeline open.
+  mutable std::shared_mutex open_;
+  Machinery* parts_;
+  /// New readers give way, or else the pipeline might never get to close.
+  std::atomic<bool> is_closing_ = false;
+
+  std::mutex mutex_;
+  Value status_ = Value::object({});
+  std::atomic<bool> is_wanted_ = false;
+};
+
+/// The status of the pipeline that has the store open in any process of this user on this machine.
+/// Null if there is none, and empty if it does not answer soon.
+Value status_of_running(const std::string& location);
+
+}  // namespace stillwell::detail
