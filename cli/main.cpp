@@ -19,7 +19,10 @@ constexpr int kFailure = 4;
 
 void declare_listen(CLI::App& command, ListenArguments& a, const char* help) {
   command.add_option("--listen", a.address, help)->type_name("[HOST:]PORT");
-  command.add_option("--token-file", a.token_file, "Has the token for requests, in place of STILLWELL_TOKEN")->type_name("FILE");
+  command
+      .add_option("--token-file", a.token_file,
+                  "Has the token for requests, in place of STILLWELL_TOKEN")
+      ->type_name("FILE");
 }
 
 void declare_run(CLI::App& command, RunArguments& a) {
@@ -75,7 +78,8 @@ void declare_run(CLI::App& command, RunArguments& a) {
   command.add_flag("--follow", a.follow, "Wait for more input, until a signal comes");
   command.add_flag("--new-input", a.new_input, "A known input path now holds a new file");
   command.add_flag("--overwrite", a.overwrite, "Replace output that is not as the state left it");
-  declare_listen(command, a.listen, "Serve the explorer, the API and metrics, on loopback by default");
+  declare_listen(command, a.listen,
+                 "Serve the explorer, the API and metrics, on loopback by default");
   command.add_flag("-q,--quiet", a.quiet, "No progress and no summary");
 }
 
@@ -127,7 +131,8 @@ int dispatch(int argc, char** argv) {
   rescale_command->add_option("workers", workers, "A number, or auto")->required();
 
   ListenArguments listen;
-  CLI::App* const serve_command = app.add_subcommand("serve", "Serve a store's explorer, API and metrics");
+  CLI::App* const serve_command =
+      app.add_subcommand("serve", "Serve a store's explorer, API and metrics");
   serve_command->add_option("store", store, "A folder or a URL")->required();
   declare_listen(*serve_command, listen, "Port 8470 on loopback unless given");
 

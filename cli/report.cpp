@@ -62,7 +62,9 @@ void print_summary(const Stats& stats) {
   fmt::print(stderr, "{} in, {} out, {}{} rejected{}; {}{}; {:.2f} s, {}; {}{}\n",
              counted(stats.rows_in, "row"), grouped(stats.rows_out),
              stats.rows_filtered > 0 ? grouped(stats.rows_filtered) + " filtered out, " : "",
-             grouped(stats.rows_rejected), stats.rows_late > 0 ? " (" + grouped(stats.rows_late) + " late)" : "", counted(stats.keys, "key"),
+             grouped(stats.rows_rejected),
+             stats.rows_late > 0 ? " (" + grouped(stats.rows_late) + " late)" : "",
+             counted(stats.keys, "key"),
              stats.keys_expired > 0 ? ", " + grouped(stats.keys_expired) + " expired" : "",
              stats.seconds, rate(stats), counted(stats.workers.workers.size(), "worker"),
              stats.commits > 0 ? "; " + counted(stats.commits, "commit") : "");

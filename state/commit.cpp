@@ -114,7 +114,8 @@ std::vector<Changes> Committer::cut(bool last) {
   working_->ids.take_changes(changes);
   take_changes(working_->positions, changes);
   const Value progress = describe_progress();
-  if (!changes.empty() || progress != committed_progress_ || job_ != committed_job_ || working_->rejects.has_changed()) {
+  if (!changes.empty() || progress != committed_progress_ || job_ != committed_job_ ||
+      working_->rejects.has_changed()) {
     add_meta(changes, progress);
     working_->rejects.take_changes(changes.back());
   }
@@ -167,7 +168,9 @@ void Committer::wait() {
 }
 
 void Committer::commit_now() {
-  if (const std::vector<Changes> changes = cut(true); !changes.empty()) { make_durable(changes, sinks_); }
+  if (const std::vector<Changes> changes = cut(true); !changes.empty()) {
+    make_durable(changes, sinks_);
+  }
   wait();
 }
 

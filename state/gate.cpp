@@ -157,8 +157,10 @@ void Gate::admit(const Arrival& row) {
   KeyTimes& key = (*times_)[row.slot];
   const Tables& tables = context_.working->tables;
   if (reorder_ != nullptr && row.time < key.released) {
-    reject(row, fmt::format("is late: {} has already released {}; see max_delay",
-                            tables.describe(row.slot), format_time(key.released)), /*is_late=*/true);
+    reject(row,
+           fmt::format("is late: {} has already released {}; see max_delay",
+                       tables.describe(row.slot), format_time(key.released)),
+           /*is_late=*/true);
     return;
   }
   if (job_->reject_duplicates &&

@@ -59,7 +59,8 @@ Machinery::Machinery(Job its_job, std::shared_ptr<Store> its_store,
       residence(job, working, router.crew()),
       engine(job, plan, working, router, residence),
       committer(store.get(), succession.job, working,
-                engine.can_spread() ? &router.crew() : nullptr), watch(std::make_shared<Watch>(*this)) {
+                engine.can_spread() ? &router.crew() : nullptr),
+      watch(std::make_shared<Watch>(*this)) {
   committer.recover();
   check_waiting_rows(plan, working);
   residence.start();

@@ -203,7 +203,8 @@ class FrameCall final : Outlet {
     }
     parts_->reject(fault.record.empty() ? Refusal{"frame", arrivals_.line(fault.cause, sequence),
                                                   frame_->text(first_ + fault.cause)}
-                                        : parts_->locate(fault.record), fault);
+                                        : parts_->locate(fault.record),
+                   fault);
   }
 
   [[nodiscard]] std::string describe(const Fault& fault) const {

@@ -69,8 +69,8 @@ Value StateReader::get(std::span<const std::string> key) const {
   return states;
 }
 
-Value StateReader::history(std::span<const std::string> key, const std::optional<std::string>& stage,
-                           std::size_t limit) const {
+Value StateReader::history(std::span<const std::string> key,
+                           const std::optional<std::string>& stage, std::size_t limit) const {
   if (stage) check_stage(*stage);
   constexpr std::uint64_t kUnknown = std::numeric_limits<std::uint64_t>::max();
   const std::string encoded = detail::encode_key(job_["key"].as_strings(), key);
@@ -110,7 +110,8 @@ StatePage StateReader::page(const std::string& stage, KeySearch search) const {
   search.table = detail::table_of(described);
   search.columns = job_["key"].as_list().size();
   if (search.prefix.size() > search.columns) {
-    throw UsageError("the prefix has more texts than the job's key, which is " + job_["key"].json());
+    throw UsageError("the prefix has more texts than the job's key, which is " +
+                     job_["key"].json());
   }
   const std::size_t limit = std::max<std::size_t>(search.limit, 1);
   search.limit = limit + 1;
@@ -122,7 +123,8 @@ StatePage StateReader::page(const std::string& stage, KeySearch search) const {
     search.check();
     const std::size_t first = page.entries.size();
     std::vector<Lookup> wanted;
-    for (const std::string& key : std::span{keys}.subspan(first, std::min(kKeysAtOnce, count - first))) {
+    for (const std::string& key :
+         std::span{keys}.subspan(first, std::min(kKeysAtOnce, count - first))) {
       wanted.push_back(detail::lookup_of(search.table, key));
       page.entries.push_back({detail::decode_key(search.columns, key), {}});
     }

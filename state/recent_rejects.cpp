@@ -34,8 +34,9 @@ void RecentRejects::add(std::span<const Cell> cells) {
   row.reserve(cells.size());
   for (const Cell& cell : cells) {
     const auto* const text = std::get_if<std::string_view>(&cell);
-    row.push_back({reject_columns()[row.size()],
-                   text != nullptr ? Value{shortened(*text)} : Value{std::get<std::int64_t>(cell)}});
+    row.push_back({reject_columns()[row.size()], text != nullptr
+                                                     ? Value{shortened(*text)}
+                                                     : Value{std::get<std::int64_t>(cell)}});
   }
   rows_.emplace_back(std::move(row));
   if (rows_.size() > kMostRows) rows_.pop_front();

@@ -74,7 +74,8 @@ Value detail::answer_request(const Value& request, const Line& line, Machinery& 
 
 Value detail::status_of_running(const std::string& location) try {
   const std::unique_ptr<Line> line = call_pipeline(socket_path(store_identity(location)));
-  return line ? line->ask(Value::object({{"command", "status"}}), std::chrono::seconds{1}) : Value{};
+  return line ? line->ask(Value::object({{"command", "status"}}), std::chrono::seconds{1})
+              : Value{};
 } catch (const IoError& error) {
   return error.code() == ETIMEDOUT || error.code() == EAGAIN ? Value::object({}) : Value{};
 }

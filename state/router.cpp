@@ -71,7 +71,8 @@ Value Router::shards() const {
   const bool is_early = windows_ == 0 && counted_ > 0;
   for (std::uint32_t shard = 0; shard < kShards; ++shard) {
     workers.emplace_back(wanted_.owners[shard]);
-    loads.emplace_back(is_early ? tallies_[shard].rows / static_cast<double>(counted_) : loads_[shard]);
+    loads.emplace_back(is_early ? tallies_[shard].rows / static_cast<double>(counted_)
+                                : loads_[shard]);
   }
   return Value::object({{"worker", workers}, {"load", loads}});
 }

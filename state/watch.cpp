@@ -23,8 +23,8 @@ void Watch::take_status() {
   const Stats stats = parts_->current_stats();
   Value stages;
   for (std::size_t i = 0; i < parts_->job.stages.size(); ++i) {
-    stages.set(parts_->job.stages[i].name,
-               Value::object({{"rows_in", stats.stage_rows[i]}, {"rows_out", stats.stage_rows[i + 1]}}));
+    stages.set(parts_->job.stages[i].name, Value::object({{"rows_in", stats.stage_rows[i]},
+                                                          {"rows_out", stats.stage_rows[i + 1]}}));
   }
   // Within a run, `failed` only says that memory is ahead of the last commit.
   const bool has_failed = !parts_->call_start && parts_->has_failed();

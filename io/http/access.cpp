@@ -7,10 +7,9 @@
 #include <memory>
 #include <optional>
 
+#include <fmt/format.h>
 #include <netdb.h>
 #include <netinet/in.h>
-
-#include <fmt/format.h>
 
 #include "io/http/message.hpp"
 #include "stillwell/core/text.hpp"
@@ -28,7 +27,8 @@ Authority split(std::string_view text) {
   const std::size_t colon = text.ends_with(']') ? std::string_view::npos : text.rfind(':');
   std::string_view host = text.substr(0, colon);
   if (host.starts_with('[') && host.ends_with(']')) host = host.substr(1, host.size() - 2);
-  return {std::string{host}, std::string{colon == std::string_view::npos ? "" : text.substr(colon + 1)}};
+  return {std::string{host},
+          std::string{colon == std::string_view::npos ? "" : text.substr(colon + 1)}};
 }
 
 std::string lowered(std::string_view text) {
@@ -57,7 +57,8 @@ bool is_loopback(const sockaddr_storage& address) {
 }
 
 std::string from_base64(std::string_view text) {
-  constexpr std::string_view kDigits = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
+  constexpr std::string_view kDigits =
+      "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
   std::string bytes;
   std::size_t bits = 0;
   unsigned count = 0;
@@ -94,17 +95,24 @@ bool matches(std::string_view given, std::string_view secret) {
 
 Access::Access(const ServerOptions& options) : token_(options.token) {
   const std::string& given = options.listen;
-  const Authority authority = given.find(':') == std::string::npos ? Authority{"", given} : split(given);
+  const Authority authority =
+      given.find(':') == std::string::npos ? Authority{"", given} : split(given);
   std::uint16_t port = 0;
   const char* const end = authority.port.data() + authority.port.size();
-  if (const auto [stop, error] = std::from_chars(authority.port.data(), end, port); stop != end || error != std::errc{}) {
-    throw UsageError("the address to listen on must be PORT or HOST:PORT, with a port up to 65535, not " + quote(given));
+  if (const auto [stop, error] = std::from_chars(authority.port.data(), end, port);
+      stop != end || error != std::errc{}) {
+    throw UsageError(
+        "the address to listen on must be PORT or HOST:PORT, with a port up to 65535, not " +
+        quote(given));
   }
   const std::optional<sockaddr_storage> address = resolve(authority, 0);
   if (!address) throw UsageError("cannot listen: there is no host " + quote(authority.host));
   address_ = *address;
   if (token_.empty() && !is_loopback(address_)) {
-    throw UsageError(fmt::format("{} can be reached from other machines, so it needs a token. Set STILLWELL_TOKEN, or leave the host out", describe(address_)));
+    throw UsageError(
+        fmt::format("{} can be reached from other machines, so it needs a token. Set "
+                    "STILLWELL_TOKEN, or leave the host out",
+                    describe(address_)));
   }
   if (std::ranges::any_of(token_, [](char c) { return c <= ' ' || c > '~' || c == '%'; })) {
     throw UsageError("a token must be printable ASCII, with no space and no %");
@@ -120,14 +128,16 @@ void Access::check(std::string_view host, std::string_view authorization) const 
   const std::string name = split(host).host;
   const auto address = name.empty() ? std::nullopt : resolve({name, "0"}, AI_NUMERICHOST);
   if (address && is_loopback(*address)) return;
-  throw Refusal(403, fmt::format("the Host must be localhost or a loopback address, not {}. A server with a token takes any", quote(host)));
+  throw Refusal(403, fmt::format("the Host must be localhost or a loopback address, not {}. A "
+                                 "server with a token takes any",
+                                 quote(host)));
 }
 
 std::string describe(const sockaddr_storage& address) {
   std::array<char, NI_MAXHOST> host{};
   std::array<char, NI_MAXSERV> port{};
-  ::getnameinfo(reinterpret_cast<const sockaddr*>(&address), sizeof address, host.data(), host.size(),
-                port.data(), port.size(), NI_NUMERICHOST | NI_NUMERICSERV);
+  ::getnameinfo(reinterpret_cast<const sockaddr*>(&address), sizeof address, host.data(),
+                host.size(), port.data(), port.size(), NI_NUMERICHOST | NI_NUMERICSERV);
   return address.ss_family == AF_INET6 ? fmt::format("[{}]:{}", host.data(), port.data())
                                        : fmt::format("{}:{}", host.data(), port.data());
 }

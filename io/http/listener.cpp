@@ -27,13 +27,16 @@ bool would_block() { return errno == EAGAIN || errno == EINTR; }
 Listener::Listener(const sockaddr_storage& address, Respond respond, std::function<void()> tidy)
     : respond_(std::move(respond)),
       tidy_(std::move(tidy)),
-      socket_(::socket(address.ss_family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0), "make a socket") {
+      socket_(::socket(address.ss_family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0),
+              "make a socket") {
   const int yes = 1;
   ::setsockopt(socket_.get(), SOL_SOCKET, SO_REUSEADDR, &yes, sizeof yes);
   if (::bind(socket_.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address) != 0 ||
       ::listen(socket_.get(), SOMAXCONN) != 0) {
     const int code = errno;
-    throw IoError(fmt::format("cannot listen on {}: {}", describe(address), std::generic_category().message(code)), code);
+    throw IoError(fmt::format("cannot listen on {}: {}", describe(address),
+                              std::generic_category().message(code)),
+                  code);
   }
   pool_ = std::make_unique<httplib::ThreadPool>(kThreads);
   gatherer_ = std::thread{[this] { gather(); }};
@@ -61,7 +64,7 @@ void Listener::gather() {
     for (const Client& client : clients) events.push_back({client.socket->get(), POLLIN, 0});
     events.push_back({socket_.get(), POLLIN, 0});
     ::poll(events.data(), events.size(), kPollMilliseconds);
-    for (std::size_t i = 0; Client & client : clients) {
+    for (std::size_t i = 0; Client& client : clients) {
       const bool is_done = events[i++].revents != 0 && !receive(client);
       if (is_done || Clock::now() > client.deadline) client.socket.reset();
     }
@@ -78,7 +81,8 @@ void Listener::accept(std::vector<Client>& clients) const {
     return;
   }
   if (clients.size() == kMostWaiting) clients.erase(clients.begin());
-  clients.push_back({std::make_shared<detail::Descriptor>(socket, "accept a request"), Clock::now() + kPatience});
+  clients.push_back(
+      {std::make_shared<detail::Descriptor>(socket, "accept a request"), Clock::now() + kPatience});
 }
 
 bool Listener::receive(Client& client) {

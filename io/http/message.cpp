@@ -44,7 +44,8 @@ Query::Query(std::string_view target) {
 void Query::expect(const std::vector<std::string>& names) const {
   for (const auto& [name, values] : values_) {
     if (std::ranges::count(names, name) > 0) continue;
-    throw UsageError(names.empty() ? "this route takes no parameters" : unknown_name("parameter", name, names));
+    throw UsageError(names.empty() ? "this route takes no parameters"
+                                   : unknown_name("parameter", name, names));
   }
 }
 

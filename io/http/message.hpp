@@ -47,7 +47,8 @@ class Query {
   /// In their order, with repeats.
   [[nodiscard]] std::vector<std::string> all(const std::string& name) const;
   [[nodiscard]] std::optional<std::string> one(const std::string& name) const;
-  [[nodiscard]] std::size_t count(const std::string& name, std::size_t usual, std::size_t most) const;
+  [[nodiscard]] std::size_t count(const std::string& name, std::size_t usual,
+                                  std::size_t most) const;
   [[nodiscard]] bool flag(const std::string& name) const;
 
   [[nodiscard]] Clock::time_point deadline() const { return deadline_; }

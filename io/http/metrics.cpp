@@ -31,7 +31,8 @@ std::string number(const Value& value) {
 
 class Exposition {
  public:
-  void add(std::string_view name, std::string_view type, std::string_view help, const Samples& samples) {
+  void add(std::string_view name, std::string_view type, std::string_view help,
+           const Samples& samples) {
     if (samples.empty() || samples.front().second.is_null()) return;
     text_ += fmt::format("# HELP stillwell_{0} {1}\n# TYPE stillwell_{0} {2}\n", name, help, type);
     for (const auto& [rest, value] : samples) {
@@ -69,7 +70,9 @@ Samples by_worker(const Value& values) {
 
 void add_run(Exposition& out, const Value& status) {
   const Value& stats = status["stats"];
-  const auto count = [&](const char* name, std::string_view help) { out.counter(name, stats[name], help); };
+  const auto count = [&](const char* name, std::string_view help) {
+    out.counter(name, stats[name], help);
+  };
   count("rows_in", "Rows taken, with those that were rejected.");
   count("rows_out", "Rows written.");
   count("rows_rejected", "Rows that went to the rejects.");
@@ -79,22 +82,26 @@ void add_run(Exposition& out, const Value& status) {
   count("rows_repeated", "Rows whose id had been seen.");
   count("rows_stepped_back", "Rows older than one that their key had seen.");
   count("rows_released_early", "Rows that left before they were due, because of max_held.");
-  out.add("stage_rows_in_total", "counter", "Rows that entered a stage.", by_stage(status["stages"], "rows_in"));
-  out.add("stage_rows_out_total", "counter", "Rows that left a stage.", by_stage(status["stages"], "rows_out"));
+  out.add("stage_rows_in_total", "counter", "Rows that entered a stage.",
+          by_stage(status["stages"], "rows_in"));
+  out.add("stage_rows_out_total", "counter", "Rows that left a stage.",
+          by_stage(status["stages"], "rows_out"));
   count("keys_expired", "Keys that were quiet for longer than ttl.");
   count("keys_evicted", "Keys that left memory, because of memory_limit.");
   out.gauge("keys_in_memory", stats["keys_in_memory"], "Keys that are not in the store alone.");
   out.gauge("memory_bytes", status["memory"], "The resident memory of the job's process.");
 
   count("commits", "Commits.");
-  out.counter("commit_seconds", stats["commit_seconds"], "Time spent in copying and syncing commits.");
+  out.counter("commit_seconds", stats["commit_seconds"],
+              "Time spent in copying and syncing commits.");
   out.counter("source_read_bytes", stats["bytes_read"], "Input that has been read.");
   out.gauge("source_lag_bytes", stats["bytes_behind"], "Input that is waiting to be read.");
 
   const Value& workers = status["workers"];
   out.gauge("workers", workers["count"], "Workers.");
   out.add("worker_shards", "gauge", "A worker's shards.", by_worker(workers["shards"]));
-  out.add("worker_load_ratio", "gauge", "A worker's share of the recent rows.", by_worker(workers["load"]));
+  out.add("worker_load_ratio", "gauge", "A worker's share of the recent rows.",
+          by_worker(workers["load"]));
   out.counter("shard_moves", workers["shards_moved"], "Shards that changed workers.");
 }
 

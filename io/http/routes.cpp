@@ -41,8 +41,9 @@ std::optional<std::string> stage_in(const Query& query) {
 
 [[noreturn]] void refuse_key(const StateReader& reader, const std::vector<std::string>& key) {
   const std::string stored = detail::encode_key(reader.job()["key"].as_strings(), key);
-  throw Refusal(404, fmt::format("{} has no state at commit {}", detail::describe_key(key.size(), stored),
-                                 reader.snapshot().commit()));
+  throw Refusal(
+      404, fmt::format("{} has no state at commit {}", detail::describe_key(key.size(), stored),
+                       reader.snapshot().commit()));
 }
 
 Value state(const StateReader& reader, const Query& query) {
@@ -56,7 +57,8 @@ Value state(const StateReader& reader, const Query& query) {
 Value history(const StateReader& reader, const Query& query) {
   query.expect({"key", "stage", "limit"});
   const std::vector<std::string> key = key_in(query, "key");
-  const Value changes = reader.history(key, stage_in(query), query.count("limit", 100, kLargestPage));
+  const Value changes =
+      reader.history(key, stage_in(query), query.count("limit", 100, kLargestPage));
   if (changes.as_list().empty()) refuse_key(reader, key);
   return Value::object({{"key", spelled(key)}, {"history", changes}});
 }
@@ -103,7 +105,8 @@ Value offsets(const StateReader& reader, const Query& query) {
     Value& row = all.emplace_back();
     for (std::size_t i = 0; i < cells.size(); ++i) row.set(table->columns()[i].name, cells[i]);
     const Value position = decode_value(bytes);
-    row.set("value", name.starts_with("outbox:") ? position.without({detail::kOutboxCells}) : position);
+    row.set("value",
+            name.starts_with("outbox:") ? position.without({detail::kOutboxCells}) : position);
   });
   return Value::object({{"offsets", all}});
 }
@@ -117,7 +120,8 @@ Value rejects(const StateReader& reader, const Query& query) {
 Value describe_stages(const Value& job) {
   Value::List stages;
   for (const auto& [name, stage] : job["stages"].as_object()) {
-    stages.push_back(joined(Value::object({{"name", json::spell(name)}}), stage.without({"table"})));
+    stages.push_back(
+        joined(Value::object({{"name", json::spell(name)}}), stage.without({"table"})));
   }
   return joined(job.without({"stages", "next_table"}), Value::object({{"stages", stages}}));
 }
@@ -174,7 +178,8 @@ Value Routes::read(const Query& query, Reading reading) {
                                    }};
   Value answer;
   subject_->read([&](const StateReader& reader) {
-    answer = joined(Value::object({{"commit", reader.snapshot().commit()}}), reading(reader, query));
+    answer =
+        joined(Value::object({{"commit", reader.snapshot().commit()}}), reading(reader, query));
   });
   return answer;
 }
@@ -209,17 +214,20 @@ Value Routes::shards(const Query& query) {
   Value::List shards;
   for (std::uint32_t i = 0; i < kShards; ++i) {
     const auto at = [&](const Value& list) { return list.is_null() ? list : list.as_list()[i]; };
-    const Value shard = Value::object(
-        {{"shard", i}, {"worker", at(live["shards"]["worker"])}, {"load", at(live["shards"]["load"])}});
+    const Value shard = Value::object({{"shard", i},
+                                       {"worker", at(live["shards"]["worker"])},
+                                       {"load", at(live["shards"]["load"])}});
     shards.push_back(stored["counts"].is_null() ? shard : joined(shard, at(stored["counts"])));
   }
-  return Value::object({{"commit", stored["commit"]}, {"workers", live["workers"]}, {"shards", shards}});
+  return Value::object(
+      {{"commit", stored["commit"]}, {"workers", live["workers"]}, {"shards", shards}});
 }
 
 Answer Routes::health(const Query& query) try {
   const Value now = status(query);
   if (now["failed"] == Value{true}) throw StoreError("the pipeline failed part-way through a call");
-  return {Value::object({{"status", "ok"}, {"running", now["running"]}, {"commit", now["commit"]}}).json()};
+  return {Value::object({{"status", "ok"}, {"running", now["running"]}, {"commit", now["commit"]}})
+              .json()};
 } catch (const Error& error) {
   throw Refusal(503, error.what());
 }
@@ -236,14 +244,16 @@ Answer Routes::answer(const std::string& path, const Query& query) {
   if (path == "/api/status") return {status(query).json()};
   if (path == "/api/stages") return {stages(query).json()};
   if (path == "/api/shards") return {shards(query).json()};
-  if (path == "/metrics") return {metrics(status(query)), "text/plain; version=0.0.4; charset=utf-8"};
+  if (path == "/metrics")
+    return {metrics(status(query)), "text/plain; version=0.0.4; charset=utf-8"};
   if (path == "/healthz") return health(query);
   if (std::optional<Answer> file = page_file(path)) return std::move(*file);
 
   std::vector<std::string> paths{"/api/status", "/api/stages", "/api/shards"};
   for (const auto& [known, reading] : readings) paths.push_back(known);
   paths.insert(paths.end(), {"/metrics", "/healthz"});
-  if (path == "/api" || path == "/api/") return {Value::object({{"routes", Value::strings(paths)}}).json()};
+  if (path == "/api" || path == "/api/")
+    return {Value::object({{"routes", Value::strings(paths)}}).json()};
   throw Refusal(404, unknown_name("route", path, paths));
 }
 

@@ -62,7 +62,8 @@ class Protocol final : PipeSignal, httplib::Server {
   Protocol(const http::Access& access, http::Routes& routes) : access_(&access), routes_(&routes) {
     restore();
     set_default_headers({{"Cache-Control", "no-store"},
-                         {"Content-Security-Policy", "default-src 'self'; img-src data:; base-uri 'none'; form-action 'none'"},
+                         {"Content-Security-Policy",
+                          "default-src 'self'; img-src data:; base-uri 'none'; form-action 'none'"},
                          {"Cross-Origin-Resource-Policy", "same-origin"},
                          {"Referrer-Policy", "no-referrer"},
                          {"X-Content-Type-Options", "nosniff"}});
@@ -78,7 +79,8 @@ class Protocol final : PipeSignal, httplib::Server {
 
   std::string respond(std::string_view head) {
     if (head.empty()) {
-      return "HTTP/1.1 431 Request Header Fields Too Large\r\nContent-Length: 0\r\nConnection: close\r\n\r\n";
+      return "HTTP/1.1 431 Request Header Fields Too Large\r\nContent-Length: 0\r\nConnection: "
+             "close\r\n\r\n";
     }
     Exchange exchange{head};
     bool closed = false;
@@ -124,8 +126,9 @@ class Server::Parts {
       : access_(options),
         routes_(std::move(subject)),
         protocol_(access_, routes_),
-        listener_(access_.address(), [this](std::string_view head) { return protocol_.respond(head); },
-                  [this] { routes_.tidy(); }),
+        listener_(
+            access_.address(), [this](std::string_view head) { return protocol_.respond(head); },
+            [this] { routes_.tidy(); }),
         url_("http://" + http::describe(listener_.address())) {}
 
   [[nodiscard]] const std::string& url() const { return url_; }
@@ -143,7 +146,8 @@ class Server::Parts {
 Server::Server(const Pipeline& pipeline, const ServerOptions& options)
     : parts_(std::make_unique<Parts>(http::subject_of(pipeline), options)) {}
 
-Server::Server(const std::string& location, const ServerOptions& options, const Catalogue* catalogue)
+Server::Server(const std::string& location, const ServerOptions& options,
+               const Catalogue* catalogue)
     : parts_(std::make_unique<Parts>(http::subject_of(location, catalogue), options)) {}
 
 Server::Server(Server&&) noexcept = default;

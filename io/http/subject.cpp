@@ -22,7 +22,9 @@ class PipelineSubject final : public Subject {
     if (watch_->read(use)) return;
     if (watch_->job().is_null()) throw Refusal(503, "the pipeline is closed");
     if (!store_.empty()) refuse_empty();
-    throw Refusal(409, "this job has no store, and only committed state is shown. Give it one, such as with --state FOLDER");
+    throw Refusal(409,
+                  "this job has no store, and only committed state is shown. Give it one, such as "
+                  "with --state FOLDER");
   }
 
  private:

@@ -72,11 +72,13 @@ void bind_state(py::module_& module) {
     return describe(without_gil([&] { return sql(store, statement, options); }));
   });
   py::class_<PythonServer>(module, "Server")
-      .def(py::init([](const std::string& store, const std::string& listen, const std::string& token) {
-        return without_gil([&] {
-          return std::make_unique<PythonServer>(Server{store, {listen, token}, &builtin_catalogue()});
-        });
-      }))
+      .def(py::init(
+          [](const std::string& store, const std::string& listen, const std::string& token) {
+            return without_gil([&] {
+              return std::make_unique<PythonServer>(
+                  Server{store, {listen, token}, &builtin_catalogue()});
+            });
+          }))
       .def("url", [](const PythonServer& it) { return it.url; })
       .def("close", [](PythonServer& it) {
         std::optional<Server> closing = std::exchange(it.server, {});

@@ -335,7 +335,9 @@ class Pipeline:
         finally:
             self._lock.release()
         counts = [_html.counted(stats["rows_in"], "row") + " in", f"{stats['rows_out']:,} out"]
-        counts += [f"{stats[f'rows_{n}']:,} {n}" for n in ("held", "rejected") if stats[f"rows_{n}"]]
+        counts += [
+            f"{stats[f'rows_{n}']:,} {n}" for n in ("held", "rejected") if stats[f"rows_{n}"]
+        ]
         return ", ".join([*counts, _html.counted(stats["keys"], "key")])
 
     def _title(self) -> str:

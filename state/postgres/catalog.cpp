@@ -186,16 +186,17 @@ std::pair<std::string, std::vector<std::string>> Shelf::search(const KeySearch& 
   std::string conditions = "true";
   for (std::size_t i = 0; i < wanted.prefix.size(); ++i) {
     const std::string text = given(json::spell(wanted.prefix[i]));
-    conditions += i + 1 < wanted.prefix.size()
-                      ? fmt::format(" AND {} = {}", columns_[i].name, text)
-                      : fmt::format(" AND {0} >= {1} AND starts_with({0}, {1})", columns_[i].name, text);
+    conditions +=
+        i + 1 < wanted.prefix.size()
+            ? fmt::format(" AND {} = {}", columns_[i].name, text)
+            : fmt::format(" AND {0} >= {1} AND starts_with({0}, {1})", columns_[i].name, text);
   }
   if (wanted.after) {
     std::vector<Value> cells;
     relation_->read_key(*wanted.after, cells);
-    conditions += fmt::format(" AND ({}) > ({})", unique(), joined(0, keys_, [&](std::size_t i) {
-                                return given(cells[i].as_string());
-                              }));
+    conditions +=
+        fmt::format(" AND ({}) > ({})", unique(),
+                    joined(0, keys_, [&](std::size_t i) { return given(cells[i].as_string()); }));
   }
   return {fmt::format("SELECT {0} FROM {1} WHERE {2} ORDER BY {0} LIMIT {3}", unique(), name_,
                       conditions, wanted.limit),

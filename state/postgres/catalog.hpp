@@ -43,7 +43,8 @@ class Shelf {
   /// Takes a `shard_number` as $2.
   [[nodiscard]] std::string scan() const;
   /// For a relation with key columns: a statement, and its parameters from $1 on.
-  [[nodiscard]] std::pair<std::string, std::vector<std::string>> search(const KeySearch& wanted) const;
+  [[nodiscard]] std::pair<std::string, std::vector<std::string>> search(
+      const KeySearch& wanted) const;
   /// The key in a result's row.
   [[nodiscard]] std::string read_key(const Result& result, int row) const;
   /// The rows that came from outside, and so have no shard yet.

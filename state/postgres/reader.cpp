@@ -49,11 +49,12 @@ class Reader : public Snapshot {
 
   [[nodiscard]] std::vector<std::string> keys(const KeySearch& search) const override {
     const Shelf& shelf = catalog_->shelf(search.table);
-    if (shelf.relation() == nullptr || search.columns == 0) return detail::scan_for_keys(*this, search);
+    if (shelf.relation() == nullptr || search.columns == 0)
+      return detail::scan_for_keys(*this, search);
     const auto query = shelf.search(search);
     const Result found = ask([&](Connection& it) { return it.run(query.first, query.second); });
     std::vector<std::string> keys(static_cast<std::size_t>(found.rows()));
-    for (int row = 0; std::string & key : keys) key = shelf.read_key(found, row++);
+    for (int row = 0; std::string& key : keys) key = shelf.read_key(found, row++);
     return keys;
   }
 

@@ -26,7 +26,8 @@ struct Backlog {
 };
 
 /// One bucket's unfolded records, oldest first, and which of them may have a key. It only grows,
-/// and any thread may use it. Once searches have cost about as much as an index would, keys are indexed, in four bytes a change.
+/// and any thread may use it. Once searches have cost about as much as an index would, keys are
+/// indexed, in four bytes a change.
 class Shelf {
  public:
   /// A record's bytes, which are valid until the next call.

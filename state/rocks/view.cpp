@@ -195,8 +195,9 @@ void View::get_entries(std::span<const Lookup> wanted, std::span<const std::size
   }
 }
 
-void View::walk_entries(Bucket bucket, std::string_view from,
-                        const std::function<bool(std::string_view, std::string_view)>& visit) const {
+void View::walk_entries(
+    Bucket bucket, std::string_view from,
+    const std::function<bool(std::string_view, std::string_view)>& visit) const {
   const std::string prefix = entry_prefix(bucket);
   rocksdb::ReadOptions once = options_;
   once.fill_cache = false;
@@ -233,7 +234,8 @@ void View::search_bucket(Bucket bucket, detail::LeastKeys& least) const {
     exists ? least.add(key) : (void)deleted.emplace(key);
   };
   const Shelf* const shelf = log_->shelf(bucket);
-  std::vector<RecordId> records = shelf != nullptr ? shelf->records(commit_) : std::vector<RecordId>{};
+  std::vector<RecordId> records =
+      shelf != nullptr ? shelf->records(commit_) : std::vector<RecordId>{};
   for (rocksdb::PinnableSlice buffer; !records.empty(); records.pop_back()) {
     for_each_change(read_record(bucket, records.back(), buffer),
                     [&](const Change& change) { offer(change.key, change.value.has_value()); });

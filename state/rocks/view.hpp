@@ -50,8 +50,9 @@ class View final : public Snapshot {
   void get_entries(std::span<const Lookup> wanted, std::span<const std::size_t> places,
                    const Found& visit) const;
   /// Visits the bucket's folded entries from a key on, in order, for as long as `visit` says so.
-  void walk_entries(Bucket bucket, std::string_view from,
-                    const std::function<bool(std::string_view key, std::string_view value)>& visit) const;
+  void walk_entries(
+      Bucket bucket, std::string_view from,
+      const std::function<bool(std::string_view key, std::string_view value)>& visit) const;
   void search_bucket(Bucket bucket, detail::LeastKeys& least) const;
 
   std::shared_ptr<const Database> database_;

@@ -3,6 +3,7 @@
 #include <atomic>
 #include <future>
 #include <random>
+#include <set>
 
 #include "state/store_support.hpp"
 #include "support.hpp"
@@ -159,6 +160,40 @@ TEST_P(AnyStore, AgreesWithAMapThroughChangesAndRestarts) {
       ASSERT_EQ(got, entries) << "commit " << number;
       ASSERT_EQ(scan(*snapshot, bucket), entries) << "commit " << number;
     }
+  }
+}
+
+TEST_P(AnyStore, PagesThroughTheKeysOfAllShardsAsTheyComeAndGo) {
+  std::set<std::string> expected;
+  std::mt19937 random{1};
+  for (int round = 0; round < 12; ++round) {
+    std::vector<Changes> commit;
+    for (std::uint32_t shard = 0; shard < 3; ++shard) {
+      Changes& changes = commit.emplace_back(Bucket{kTable, shard});
+      for (std::uint32_t number = shard; number < 200; number += 3) {
+        const std::string key = std::to_string(number);
+        if (const auto choice = random() % 6; choice == 0) {
+          changes.erase(key);
+          expected.erase(key);
+        } else if (choice == 1) {
+          changes.put(*expected.insert(key).first, "x");
+        }
+      }
+    }
+    store->commit(commit);
+
+    const auto snapshot = store->snapshot();
+    KeySearch search{.table = kTable, .prefix = {round % 2 == 0 ? "" : "1"}, .limit = 25};
+    std::vector<std::string> found;
+    for (auto page = snapshot->keys(search); !page.empty(); page = snapshot->keys(search)) {
+      ASSERT_LE(page.size(), search.limit);
+      found.insert(found.end(), page.begin(), page.end());
+      search.after = page.back();
+    }
+    std::vector<std::string> wanted{expected.begin(), expected.end()};
+    std::erase_if(wanted,
+                  [&](const std::string& key) { return !key.starts_with(search.prefix[0]); });
+    ASSERT_EQ(found, wanted) << "round " << round;
   }
 }
 

@@ -63,7 +63,8 @@ class StateReader {
   /// `time`, and those `states` by stage, where null is a deletion. A state that no retained commit
   /// wrote comes last, with no commit. Of more than `limit`, only the last are given.
   [[nodiscard]] Value history(std::span<const std::string> key,
-                              const std::optional<std::string>& stage = {}, std::size_t limit = std::numeric_limits<std::size_t>::max()) const;
+                              const std::optional<std::string>& stage = {},
+                              std::size_t limit = std::numeric_limits<std::size_t>::max()) const;
 
   /// The keys that have a state in a stage. The search's table and columns are filled in here. A
   /// page of large states ends before its limit.
