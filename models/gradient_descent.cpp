@@ -111,7 +111,6 @@ Declaration<Params> detail::declare_gradient_descent(std::string name, std::stri
           "intercept_lr", &Params::intercept_lr, at_least(0).below(1),
           "The intercept's learning rate: 0.01 unless sgd chooses the rates. 0 fits no intercept.")
       .param("l1", &Params::l1, at_least(0), "A lasso penalty on the weights, at each row.")
-      .evolves()
       .param("l2", &Params::l2, at_least(0), "A ridge penalty on the weights, at each row.")
       .evolves()
       .param("standardize", &Params::standardize,

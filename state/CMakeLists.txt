@@ -3,10 +3,10 @@ stillwell_library(state
   cpus.cpp crew.cpp draft.cpp engine.cpp entrance.cpp field.cpp file.cpp filter.cpp flow.cpp
   frame.cpp gate.cpp history.cpp hold.cpp job.cpp journal.cpp kept_rows.cpp keys.cpp layout.cpp
   least_keys.cpp location.cpp machinery.cpp map_step.cpp memory_store.cpp migration.cpp offsets.cpp
-  outbox_sink.cpp parts.cpp pipeline.cpp plan.cpp pool.cpp process.cpp reader.cpp recent_rejects.cpp
-  record.cpp relation.cpp requests.cpp residence.cpp router.cpp row.cpp run.cpp shards.cpp
-  sink_writer.cpp stages.cpp stats.cpp step.cpp succession.cpp tables.cpp turnstile.cpp verify.cpp
-  watch.cpp workers.cpp
+  outbox_sink.cpp parts.cpp pipeline.cpp plan.cpp pool.cpp postponed.cpp process.cpp reader.cpp
+  recent_rejects.cpp record.cpp relation.cpp requests.cpp residence.cpp router.cpp row.cpp run.cpp
+  shards.cpp sink_writer.cpp stages.cpp stats.cpp step.cpp succession.cpp tables.cpp turnstile.cpp
+  verify.cpp watch.cpp workers.cpp
   json/from_json.cpp json/spelling.cpp json/to_json.cpp
   rocks/append.cpp rocks/database.cpp rocks/fold.cpp rocks/log.cpp rocks/marker.cpp rocks/store.cpp
   rocks/table_file.cpp rocks/view.cpp)

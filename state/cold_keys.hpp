@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "state/key_filter.hpp"
+#include "state/postponed.hpp"
 #include "state/tables.hpp"
 #include "stillwell/state/shards.hpp"
 
@@ -25,7 +26,7 @@ class ColdKeys {
   };
 
   /// The store, if there is one, must outlive it.
-  ColdKeys(const Job& job, Tables& tables, const Store* store)
+  ColdKeys(const Job& job, Tables& tables, const Postponed* store)
       : job_(&job), tables_(&tables), store_(store) {}
 
   /// All of the store's keys are cold, and there are so many.
@@ -82,7 +83,7 @@ class ColdKeys {
 
   const Job* job_;
   Tables* tables_;
-  const Store* store_;
+  const Postponed* store_;
   /// A commit that is on its way changes no cold key, so it does not matter whether this has it.
   mutable std::unique_ptr<Snapshot> snapshot_;
   std::function<void(Slot)> loaded_;

@@ -32,8 +32,12 @@ void take_changes(Positions& positions, std::vector<Changes>& changes) {
 
 }  // namespace
 
-Committer::Committer(Store* store, Value job, Working& working, Crew* crew)
-    : store_(store), working_(&working), crew_(crew), job_(std::move(job)) {
+Committer::Committer(Postponed& stored, Value job, Working& working, Crew* crew)
+    : stored_(&stored),
+      store_(stored.store()),
+      working_(&working),
+      crew_(crew),
+      job_(std::move(job)) {
   if (store_ == nullptr) return;
   working.outbox.track();
   working.ids.track();
@@ -45,7 +49,7 @@ Committer::~Committer() { abandon(); }
 
 void Committer::recover() {
   if (store_ == nullptr) return;
-  const std::unique_ptr<Snapshot> snapshot = store_->snapshot();
+  const std::unique_ptr<Snapshot> snapshot = stored_->snapshot();
   committed_progress_ = describe_progress();
   if (snapshot->commit() == 0) return;
   newest_ = snapshot->commit();
@@ -79,10 +83,18 @@ void Committer::recover() {
   working_->rejects.load(*snapshot);
 }
 
+void Committer::migrate() {
+  if (stored_->changes().empty()) return;
+  make_durable(stored_->changes(), {});
+  stored_->committed();
+  working_->cold.committed();
+}
+
 // 2. Claim the sinks before touching them. A crash can then leave no file that the store does not
 //    know, and none that it takes for finished.
 
 void Committer::attach(std::vector<Sink*> sinks) {
+  migrate();
   Positions claims{working_->positions.all()};
   for (Sink* sink : sinks) sink->mark(claims, false);
   std::vector<Changes> changes;
@@ -99,6 +111,7 @@ void Committer::attach(std::vector<Sink*> sinks) {
 // 3. The cut: copy all that has changed. The caller has marked its source.
 
 std::vector<Changes> Committer::cut(bool last) {
+  migrate();
   wait();
   for (Sink* sink : sinks_) sink->mark(working_->positions, last);
   marked_ = true;
@@ -188,6 +201,10 @@ bool Committer::is_free() {
   }
   wait();
   return true;
+}
+
+void Committer::keep_claim(bool must) {
+  if (store_ != nullptr && is_free()) store_->keep_claim(must);
 }
 
 // 5. The last commit says that the sinks are finished, so that later bytes in them are not ours.

@@ -18,7 +18,7 @@ class Committer {
  public:
   /// The store, `working` and the crew must outlive this object. There is no crew if only the
   /// calling thread may save states. `job` is as `describe_job` gives it.
-  Committer(Store* store, Value job, Working& working, Crew* crew);
+  Committer(Postponed& stored, Value job, Working& working, Crew* crew);
   Committer(const Committer&) = delete;
   Committer& operator=(const Committer&) = delete;
   ~Committer();
@@ -33,6 +33,8 @@ class Committer {
 
   /// Whether no commit is on its way to the disk. The sinks are told of one that has arrived.
   bool is_free();
+  /// As `Store::keep_claim`, unless a commit is on its way.
+  void keep_claim(bool must);
   /// Cuts a commit, which goes to the disk while the caller takes more rows.
   void commit_in_background();
   /// Until that commit has arrived.
@@ -52,12 +54,14 @@ class Committer {
   [[nodiscard]] Duration copying_took() const { return copying_took_; }
 
  private:
+  void migrate();
   std::vector<Changes> cut(bool last);
   void make_durable(std::span<const Changes> changes, std::span<Sink* const> sinks);
   void commit_now();
   void add_meta(std::vector<Changes>& changes, const Value& progress);
   [[nodiscard]] Value describe_progress() const;
 
+  Postponed* stored_;
   Store* store_;
   Working* working_;
   Crew* crew_;

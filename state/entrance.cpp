@@ -38,6 +38,11 @@ Flow& Entrance::enter(const Arrivals& rows, std::size_t begin, std::size_t count
   flow_.clocks = nullptr;
   add_lanes(typed, begin, count);
   if (plan_->whole_rows) add_records(rows, begin, count);
+  if (flow_.times != nullptr && !job_->ttl) {  // With a ttl, each row needs the clock as it was.
+    StreamClock clock = working_->progress.clock;
+    for (const Time time : std::span{flow_.times, count}) clock.advance(time);
+    working_->progress.clock = clock;
+  }
   if (!working_->owned) return flow_;
 
   // Every part of a split job keeps the whole stream's clock, unless a suspect might move it.

@@ -2,15 +2,13 @@
 
 #include <fmt/format.h>
 
+#include "state/history.hpp"
+
 namespace stillwell::detail {
 namespace {
 
 /// How many later rows confirm a jump. One is enough when the key's rows end.
 constexpr std::size_t kWitnesses = 2;
-
-Time wall_clock() {
-  return std::chrono::time_point_cast<Duration>(std::chrono::system_clock::now());
-}
 
 }  // namespace
 

@@ -17,6 +17,13 @@ struct Kind {
 
 Kind kind_of(const std::string& location) {
   if (!detail::is_url(location)) {
+    // It must not become a folder with a password in its name, nor be repeated.
+    for (const char* sign : {"postgresql:/", "postgres:/", "password=", "dbname="}) {
+      if (location.find(sign) == std::string::npos) continue;
+      throw UsageError(
+          "the store looks like a database's address, but does not start with postgresql://. In "
+          "Python, give a URL as a str, not a Path");
+    }
     return {rocks::open_store, rocks::open_snapshot, rocks::identity,
             [](const std::string& folder) { return folder; }};
   }

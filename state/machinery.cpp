@@ -52,14 +52,14 @@ Machinery::Machinery(Job its_job, std::shared_ptr<Store> its_store,
       plan(job),
       claim(store.get()),
       succession(take_over(store.get(), job, change)),
+      stored(store.get(), std::move(succession.migration)),
       binder(plan),
       rejects(std::move(its_rejects)),
-      working(job, plan, store.get(), succession.tables),
+      working(job, plan, store ? &stored : nullptr, succession.tables),
       router(job, working.tables),
       residence(job, working, router.crew()),
       engine(job, plan, working, router, residence),
-      committer(store.get(), succession.job, working,
-                engine.can_spread() ? &router.crew() : nullptr),
+      committer(stored, succession.job, working, engine.can_spread() ? &router.crew() : nullptr),
       watch(std::make_shared<Watch>(*this)) {
   committer.recover();
   check_waiting_rows(plan, working);

@@ -62,6 +62,7 @@ struct Machinery {
   Plan plan;
   Claim claim;
   Succession succession;
+  Postponed stored;
   Binder binder;
   std::unique_ptr<Sink> rejects;
   Working working;

@@ -4,6 +4,7 @@
 
 #include <fmt/format.h>
 
+#include "state/key_times.hpp"
 #include "stillwell/core/key_index.hpp"
 #include "stillwell/core/text.hpp"
 
@@ -134,12 +135,38 @@ void Migration::recount() {
   progress_.set("timers", timers);
 }
 
+void Migration::mark_keys() {
+  if (!progress_["clock"].is<Time>()) return;
+  const std::vector<Part> parts = parts_of(*job_);
+  for (std::uint32_t shard = 0; shard < kShards; ++shard) {
+    std::map<std::string, KeyTimes> all;
+    for (const Part& part : parts) {
+      if (dropped_.contains(part.table)) continue;
+      stored_->scan({part.table, shard}, [&](std::string_view key, std::string_view bytes) {
+        KeyTimes& times = all[std::string{key}];
+        if (part.kind == Part::Kind::Times) times = KeyTimes::read(bytes);
+      });
+    }
+    for (auto& [key, times] : all) {
+      times.mark = std::max(times.newest, std::get<Time>(progress_["clock"].variant()));
+      OutputArchive archive;
+      archive(times);
+      draft_.set(kKeyTimesTable, key, std::string{archive.bytes.view()});
+    }
+  }
+}
+
 std::vector<Changes> Migration::changes(const Value& description, const Job& job,
                                         std::string_view summary) {
   for (const std::uint32_t table : dropped_) {
-    scan(table, [&](std::string_view key, auto) { draft_.set(table, key, std::nullopt); });
+    // The keys alone, since a state that cannot be read must still be able to go.
+    const KeySearch all{.table = table,
+                        .columns = (*job_)["key"].as_list().size(),
+                        .limit = std::numeric_limits<std::int64_t>::max()};
+    for (const std::string& key : stored_->keys(all)) draft_.set(table, key, std::nullopt);
   }
   if (!draft_.empty()) recount();
+  if (starts_expiry_) mark_keys();
   for (const Kept& kept : kept_) move_states(kept);
   relabel_rows(description, job);
   const Value before = progress_;

@@ -34,6 +34,8 @@ class Migration {
   }
   /// The stream's clock and the unit of its times.
   void forget_time() { forgets_time_ = true; }
+  /// Each key counts as having had a row at the stream's clock.
+  void start_expiry() { starts_expiry_ = true; }
 
   /// None if only the description differs. Throws `UsageError` if a stage refuses a state.
   std::vector<Changes> changes(const Value& description, const Job& job, std::string_view summary);
@@ -50,6 +52,7 @@ class Migration {
   void move_states(const Kept& kept);
   void relabel_rows(const Value& description, const Job& job);
   void recount();
+  void mark_keys();
 
   const Snapshot* stored_;
   const Value* job_;
@@ -58,6 +61,7 @@ class Migration {
   std::set<std::uint32_t> dropped_;
   std::vector<Kept> kept_;
   bool forgets_time_ = false;
+  bool starts_expiry_ = false;
 };
 
 }  // namespace stillwell::detail

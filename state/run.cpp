@@ -131,6 +131,7 @@ class Run final : Outlet {
     last_cut_ = started;
     auto polled = started;
     for (; rows_ != nullptr; read()) {
+      parts_->committer.keep_claim(rows_->cells.rows() > 0);
       take();
       const auto now = Clock::now();
       const bool polls = now - polled >= kPollInterval;

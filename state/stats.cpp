@@ -1,6 +1,7 @@
 #include "stillwell/state/stats.hpp"
 
 #include "stillwell/core/text.hpp"
+#include "stillwell/state/job.hpp"
 
 namespace stillwell {
 

@@ -3,6 +3,7 @@
 #include "state/succession.hpp"
 
 #include <algorithm>
+#include <cctype>
 
 #include <fmt/format.h>
 
@@ -18,6 +19,15 @@ using Names = std::vector<std::string>;
 
 bool has(const Names& names, const std::string& name) {
   return std::ranges::count(names, name) > 0;
+}
+
+/// As a shell takes it.
+std::string reset_flag(const std::string& stage) {
+  const auto is_plain = [](unsigned char c) { return std::isalnum(c) != 0 || c == '_'; };
+  if (std::ranges::all_of(stage, is_plain)) return "--reset " + stage;
+  std::string flag = "--reset='";
+  for (const char c : stage) flag += c == '\'' ? R"('\'')" : std::string{c};
+  return flag + '\'';
 }
 
 Names stages_of(const Value& job) {
@@ -50,8 +60,7 @@ class Successor {
         next_table_(static_cast<std::uint32_t>(before_["next_table"].as_integer())),
         migration_(stored, before_) {}
 
-  /// Returns the changes that must be committed first, if any.
-  std::vector<Changes> decide(const std::string& store) {
+  Succession decide(const std::string& store) {
     judge_settings();
     for (std::size_t i = 0; i < job_->stages.size(); ++i) made_.tables[i] = place(job_->stages[i]);
     for (const std::string& name : stages_of(before_)) {
@@ -61,6 +70,8 @@ class Successor {
     made_.job.set("next_table", next_table_);
     judge_held_rows();
     if (!refusals_.empty()) {
+      if (differences().empty())
+        throw UsageError(fmt::format("{} cannot be reset. {}", store, fmt::join(refusals_, "\n")));
       throw UsageError(fmt::format(
           "{} was written by another job. The differences:\n  {}\n{}\nNothing was changed. In "
           "Python, these are evolve=True and reset=[...]",
@@ -69,10 +80,10 @@ class Successor {
     if (!change_->reset.empty()) made_.job.set("reset", Value::strings(change_->reset));
     Names done = differences();
     for (const std::string& name : reset_) done.push_back("reset " + quote(name));
-    return migration_.changes(made_.job, *job_, fmt::format("{}", fmt::join(done, "; ")));
+    made_.migration =
+        migration_.changes(made_.job, *job_, fmt::format("{}", fmt::join(done, "; ")));
+    return std::move(made_);
   }
-
-  [[nodiscard]] const Succession& made() const { return made_; }
 
  private:
   [[nodiscard]] Names differences() const {
@@ -113,6 +124,7 @@ class Successor {
                                       fmt::join(changed, " and ")));
     }
     if (starts_anew) migration_.forget_time();
+    if (!starts_anew && has_changed("ttl") && before_["ttl"].is_null()) migration_.start_expiry();
     if (starts_anew || (!changed.empty() && !Plan{*job_}.watches_keys))
       migration_.drop(kKeyTimesTable);
     for (const auto& [setting, table] :
@@ -151,7 +163,8 @@ class Successor {
   void remove(const std::string& name) {
     if (!has(change_->reset, name) && !is_empty(before_["stages"][name])) {
       refusals_.push_back(
-          fmt::format("Stage {} is gone. To drop its states, add --reset {}.", quote(name), name));
+          fmt::format("Stage {} is gone. To drop its states, add {}. An export can rename it.",
+                      quote(name), reset_flag(name)));
     }
     drop(name);
   }
@@ -202,15 +215,16 @@ class Successor {
 
   bool accepts(const std::string& name, const Adoption& adoption) {
     if (adoption.verdict == Adoption::Verdict::Never) {
-      refusals_.push_back(
-          fmt::format("Stage {} cannot keep its states: {}. To drop them, add --reset {}.",
-                      quote(name), adoption.reason, name));
+      refusals_.push_back(fmt::format("Stage {} cannot keep its states: {}. To drop them, add {}.",
+                                      quote(name), adoption.reason, reset_flag(name)));
       return false;
     }
     if (adoption.verdict == Adoption::Verdict::OnRequest && !change_->evolve) {
-      refusals_.push_back(fmt::format(
-          "Stage {} has changed. To keep its states, add --evolve; to drop them, --reset {}.",
-          quote(name), name));
+      const std::string loss =
+          adoption.lost.empty() ? "" : fmt::format(" without {}", fmt::join(adoption.lost, ", "));
+      refusals_.push_back(
+          fmt::format("Stage {} has changed. To keep its states{}, add --evolve; to drop them, {}.",
+                      quote(name), loss, reset_flag(name)));
       return false;
     }
     if (!adoption.lost.empty()) {
@@ -270,14 +284,12 @@ Succession take_over(Store* store, const Job& job, const JobChange& change) {
   const Value before = stored ? read_meta(*stored, kJobEntry) : Value{};
   check_reset(change, job, before);
   Succession made;
-  std::vector<Changes> changes;
   if (before.is_null()) {
     made = fresh_start(job);
     if (!change.reset.empty()) made.job.set("reset", Value::strings(change.reset));
   } else {
     Successor successor{*stored, before, job, change};
-    changes = successor.decide(store->name());
-    made = successor.made();
+    made = successor.decide(store->name());
   }
   stored.reset();
   if (store == nullptr) return made;
@@ -285,7 +297,6 @@ Succession take_over(Store* store, const Job& job, const JobChange& change) {
   for (std::size_t i = 0; i < job.stages.size(); ++i)
     operators.emplace(made.tables[i], job.stages[i].op);
   store->prepare(retention_of(made.job), operators);
-  if (!changes.empty()) store->commit(changes);
   return made;
 }
 

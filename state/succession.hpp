@@ -16,10 +16,12 @@ struct Succession {
   /// For each stage, the table of its states.
   std::vector<std::uint32_t> tables{};
   std::vector<std::string> notices{};
+  /// What has to be rewritten or dropped, as one commit that must come before any other.
+  std::vector<Changes> migration{};
 };
 
-/// Readies the store, which may be null, for a job. What has to be rewritten or dropped is, in one
-/// commit. Throws `UsageError`, with the differences and nothing written, if the user must choose.
+/// Readies the store, which may be null, for a job, and writes nothing. Throws `UsageError`, with
+/// the differences, if the user must choose.
 Succession take_over(Store* store, const Job& job, const JobChange& change);
 
 }  // namespace stillwell::detail

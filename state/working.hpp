@@ -45,7 +45,7 @@ struct Progress {
 /// All that a commit holds.
 struct Working {
   /// The store may be null, and must outlive it.
-  Working(const Job& job, const Plan& plan, const Store* store,
+  Working(const Job& job, const Plan& plan, const Postponed* store,
           std::vector<std::uint32_t> its_tables)
       : stage_tables(std::move(its_tables)),
         tables(job, store != nullptr || job.max_state_size),

@@ -127,6 +127,8 @@ class Pipeline:
         self._lock = threading.RLock()
         self._stages = dict(stages)
         self._store = None if store is None else _core.store_name(os.fsencode(store))
+        for notice in self.stats["warnings"]:
+            warnings.warn(notice, stacklevel=2)
 
     @classmethod
     def from_job(cls, job: StrPath, **options: Any) -> Pipeline:

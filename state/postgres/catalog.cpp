@@ -163,7 +163,8 @@ std::string Shelf::upsert() const {
            (columns_[i].stored.empty() ? "" : fmt::format("::{}", columns_[i].stored));
   };
   return fmt::format(
-      "INSERT INTO {} ({}{}) SELECT {}{} FROM {} WHERE $1::bigint >= 0 ON CONFLICT ({}) DO UPDATE "
+      "INSERT INTO {} AS t ({}{}) SELECT {}{} FROM {} WHERE $1::bigint >= 0 ON CONFLICT ({}) DO "
+      "UPDATE "
       "SET {}",
       name_, joined(0, count, [&](std::size_t i) { return columns_[i].name; }),
       relation_ ? "" : ", _table", joined(0, count, cast), relation_ ? "" : ", $1::bigint",

@@ -195,6 +195,14 @@ bool Connection::is_idle() const {
   return process_ == ::getpid() && PQtransactionStatus(connection_) == PQTRANS_IDLE;
 }
 
+// The first read may find only the server's reason, and the second the end.
+bool Connection::has_ended() {
+  const auto reads = [this] { return PQconsumeInput(connection_) == 1; };
+  if (process_ != ::getpid()) return false;
+  if (!reads()) return true;
+  return !reads();
+}
+
 void Connection::roll_back() noexcept {
   if (process_ == ::getpid() && !is_idle()) PQclear(PQexec(connection_, "ROLLBACK"));
 }

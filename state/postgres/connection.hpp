@@ -95,6 +95,8 @@ class Connection {
   [[nodiscard]] std::string literal(std::string_view text) const;
   /// Whether it is in order, outside any transaction, and this process's own.
   [[nodiscard]] bool is_idle() const;
+  /// Whether the server has ended it, as far as is known without asking.
+  [[nodiscard]] bool has_ended();
   /// Ends any transaction, if it can.
   void roll_back() noexcept;
 

@@ -1,5 +1,7 @@
 #include "state/postgres/reader.hpp"
 
+#include <set>
+
 #include <fmt/format.h>
 
 #include "state/history.hpp"
@@ -20,7 +22,7 @@ class Reader : public Snapshot {
     std::map<std::uint32_t, std::vector<std::size_t>> by_table;
     for (std::size_t i = 0; i < wanted.size(); ++i) by_table[wanted[i].bucket.table].push_back(i);
     for (const auto& [table, all] : by_table) {
-      const Shelf& shelf = catalog_->shelf(table);
+      const Shelf& shelf = shelf_of(table);
       for (std::span<const std::size_t> rest{all}; !rest.empty();) {
         const auto places = rest.first(std::min(rest.size(), kKeysAtOnce));
         rest = rest.subspan(places.size());
@@ -36,7 +38,7 @@ class Reader : public Snapshot {
   }
 
   void scan(Bucket bucket, const Visitor& visit) const override {
-    const Shelf& shelf = catalog_->shelf(bucket.table);
+    const Shelf& shelf = shelf_of(bucket.table);
     const Result found = ask([&](Connection& it) {
       return it.run(shelf.scan(),
                     {encode_integer(bucket.table), encode_integer(shard_number(bucket))});
@@ -48,7 +50,7 @@ class Reader : public Snapshot {
   }
 
   [[nodiscard]] std::vector<std::string> keys(const KeySearch& search) const override {
-    const Shelf& shelf = catalog_->shelf(search.table);
+    const Shelf& shelf = shelf_of(search.table);
     if (shelf.relation() == nullptr || search.columns == 0)
       return detail::scan_for_keys(*this, search);
     const auto query = shelf.search(search);
@@ -78,6 +80,9 @@ class Reader : public Snapshot {
   explicit Reader(std::shared_ptr<Connections> connections)
       : connections_(std::move(connections)) {}
   [[nodiscard]] virtual Result ask(const Question& question) const = 0;
+  [[nodiscard]] virtual const Shelf& shelf_of(std::uint32_t table) const {
+    return catalog_->shelf(table);
+  }
 
   std::shared_ptr<Connections> connections_;
   std::shared_ptr<const Catalog> catalog_;
@@ -120,6 +125,22 @@ class Transaction final : public Reader {
     return question(*connection_);
   }
 
+  // A table that was made after the transaction began would look empty to it.
+  [[nodiscard]] const Shelf& shelf_of(std::uint32_t table) const override {
+    const Shelf& shelf = catalog_->shelf(table);
+    const std::scoped_lock lock{mutex_};
+    if (!catalog_->stages().contains(table) || locked_.contains(table)) return shelf;
+    connection_->script(fmt::format("SELECT FROM {} LIMIT 0", shelf.name()));
+    if (connection_->run("SELECT FROM pg_class WHERE oid = to_regclass($1::text)", {shelf.name()})
+            .rows() == 0) {
+      throw StoreError(
+          fmt::format("a changed job has replaced the table {} since commit {}. Read it again",
+                      shelf.name(), commit_));
+    }
+    locked_.insert(table);
+    return shelf;
+  }
+
   const Strays& strays(std::uint32_t table) const {
     const std::scoped_lock lock{mutex_};
     if (const auto known = strays_.find(table); known != strays_.end()) return known->second;
@@ -136,6 +157,7 @@ class Transaction final : public Reader {
   mutable std::mutex mutex_;
   std::unique_ptr<Connection> connection_;
   mutable std::map<std::uint32_t, Strays> strays_;
+  mutable std::set<std::uint32_t> locked_;
 };
 
 class Glance final : public Reader {

@@ -33,12 +33,20 @@ CREATE FUNCTION {schema}._refuse() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
   RAISE EXCEPTION 'stillwell: % of table % is read-only', TG_ARGV[0], TG_TABLE_NAME;
 END $$;
 
-CREATE FUNCTION {schema}._admit() RETURNS trigger LANGUAGE plpgsql AS $$
-DECLARE made bigint;
+CREATE FUNCTION {schema}._admit() RETURNS trigger LANGUAGE plpgsql
+SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
+DECLARE made bigint; holds boolean;
 BEGIN
   IF NOT pg_try_advisory_xact_lock_shared({lock}) THEN
     RAISE EXCEPTION 'stillwell: a job is running on this store'
       USING ERRCODE = 'object_in_use', HINT = 'Stop it, or use `stillwell state sql`.';
+  END IF;
+  EXECUTE format('SELECT EXISTS (SELECT FROM %I._entries WHERE _table = $1 AND '
+                 'substr(value, 2, 1) <> decode(''00'', ''hex''))', TG_TABLE_SCHEMA)
+    INTO holds USING TG_ARGV[0]::bigint;
+  IF holds THEN
+    RAISE EXCEPTION 'stillwell: this stage holds rows, which its states must answer'
+      USING HINT = 'Drain first, or use `stillwell state sql` for a key that has none.';
   END IF;
   EXECUTE format('UPDATE %I._owner SET epoch = epoch + 1, commit = commit + 1 RETURNING commit',
                  TG_TABLE_SCHEMA) INTO made;
@@ -47,6 +55,7 @@ BEGIN
           'outside', left(current_query(), 16384);
   RETURN NULL;
 END $$;
+REVOKE EXECUTE ON FUNCTION {schema}._admit FROM PUBLIC;
 
 CREATE FUNCTION {schema}._forget() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
   RETURN json_populate_record(NEW, TG_ARGV[0]::json);
@@ -89,14 +98,17 @@ class Script {
 
   void trigger(std::string_view name, std::string_view events, const std::string& table,
                std::string_view each, std::string_view function, std::string_view argument = {}) {
-    add(fmt::format("CREATE TRIGGER {} BEFORE {} ON {} FOR EACH {} {} EXECUTE FUNCTION {}.{}({})",
-                    name, events, table, each, kFromOutside, schema_, function,
-                    argument.empty() ? "" : connection_->literal(argument)));
+    add(fmt::format(
+        "CREATE OR REPLACE TRIGGER {} BEFORE {} ON {} FOR EACH {} {} EXECUTE FUNCTION {}.{}({})",
+        name, events, table, each, kFromOutside, schema_, function,
+        argument.empty() ? "" : connection_->literal(argument)));
   }
 
-  /// An edit from outside is refused while a job runs, and otherwise counts as a commit.
-  void guard(const Shelf& shelf) {
-    trigger("admit", "INSERT OR UPDATE OR DELETE OR TRUNCATE", shelf.name(), "STATEMENT", "_admit");
+  /// An edit from outside is refused while a job runs, or while the table that `holds` names has
+  /// rows. Otherwise it counts as a commit.
+  void guard(const Shelf& shelf, std::string_view holds = {}) {
+    trigger("admit", "INSERT OR UPDATE OR DELETE OR TRUNCATE", shelf.name(), "STATEMENT", "_admit",
+            holds);
     if (const std::string derived = names(shelf, Role::Derived); !derived.empty()) {
       trigger("derived", "UPDATE OF " + derived, shelf.name(), "STATEMENT", "_refuse",
               "a derived column");
@@ -113,7 +125,6 @@ class Script {
     add(fmt::format("CREATE TABLE {} ({}) WITH (fillfactor = 50)", table, shelf.definition(index)));
     if (key.empty()) add(fmt::format("CREATE UNIQUE INDEX {} ON {} ((true))", index, table));
     add(fmt::format("CREATE INDEX {}_shard ON {} (_shard)", index, table));
-    guard(shelf);
     // SQL cannot compute these, so they wait for the next writer.
     Value derived;
     for (const detail::Relation::Column& column : relation.columns()) {
@@ -138,6 +149,18 @@ class Script {
   std::string schema_;
   std::string text_ = "SELECT;";
 };
+
+void drop_table(Connection& connection, const Shelf& shelf) try {
+  connection.script(fmt::format(
+      "SET LOCAL lock_timeout = '5s'; DROP TABLE {}; SET LOCAL lock_timeout = 0", shelf.name()));
+} catch (const Disconnected&) {
+  throw;
+} catch (const StoreError& error) {
+  throw StoreError(
+      fmt::format("{}. The changed job must drop the table {}: end the transactions and snapshots "
+                  "that have read it, and drop any view on it. Nothing was changed",
+                  error.what(), shelf.name()));
+}
 
 void list_stages(Connection& connection, const std::string& schema, const Value& job) {
   connection.script(fmt::format("DELETE FROM {}._stages", schema));
@@ -220,14 +243,28 @@ void make_store(Connection& connection, const Url& url) {
   script.run();
 }
 
+// A table that can stay does, with its readers, views and grants.
 void change_job(Connection& connection, const Url& url, const Catalog& before,
                 const Catalog& after) {
+  const auto has_like = [](const Catalog& catalog, const Shelf& shelf) {
+    return std::ranges::any_of(catalog.stages(), [&](const auto& other) {
+      return other.second.name() == shelf.name() &&
+             other.second.definition("") == shelf.definition("");
+    });
+  };
   Script script{connection, url};
   for (const auto& [table, shelf] : before.stages()) {
-    if (!after.stages().contains(table)) script.add("DROP TABLE " + shelf.name());
+    if (after.stages().contains(table)) continue;
+    has_like(after, shelf) ? script.add("DELETE FROM " + shelf.name())
+                           : drop_table(connection, shelf);
   }
-  for (const auto& [table, shelf] : after.stages()) {
-    if (!before.stages().contains(table)) script.make_stage(shelf);
+  for (const auto& [name, stage] : after.job()["stages"].as_object()) {
+    const std::uint32_t table = detail::table_of(stage);
+    if (before.stages().contains(table)) continue;
+    const Shelf& shelf = after.shelf(table);
+    if (!has_like(before, shelf)) script.make_stage(shelf);
+    const bool has_timers = stage["operator"]["op"] == Value{"stateful_map"};
+    script.guard(shelf, has_timers ? "" : std::to_string(table + 1));
   }
   script.run();
   list_stages(connection, script.schema(), after.job());

@@ -12,6 +12,7 @@
 #include "state/layout.hpp"
 #include "state/postgres/reader.hpp"
 #include "state/postgres/schema.hpp"
+#include "stillwell/core/text.hpp"
 
 namespace stillwell::postgres {
 namespace {
@@ -33,11 +34,12 @@ class TableWriter {
       change.value ? shelf_->push_row(lookup, *change.value, rows_)
                    : shelf_->push_key(lookup, erased_);
       bytes_ += change.key.size() + change.value.value_or("").size() + sizeof(Bucket);
+      if (change.key.size() > longest_.size()) longest_ = change.key;
       if (bytes_ >= kMostBytes) send();
     });
   }
 
-  void send() {
+  void send() try {
     if (erased_.front().size() > 0) {
       run(*connection_, shelf_->erase(), table_, std::exchange(erased_, shelf_->key_arrays()));
     }
@@ -45,6 +47,14 @@ class TableWriter {
       run(*connection_, shelf_->upsert(), table_, std::exchange(rows_, shelf_->row_arrays()));
     }
     bytes_ = 0;
+  } catch (const Disconnected&) {
+    throw;
+  } catch (const StoreError& error) {
+    constexpr std::size_t kLongestIndexed = 2600;
+    if (longest_.size() < kLongestIndexed) throw;
+    throw StoreError(
+        fmt::format("{}. The key {} has {} bytes, and PostgreSQL can index about 2,700",
+                    error.what(), quote(longest_), longest_.size()));
   }
 
  private:
@@ -54,6 +64,7 @@ class TableWriter {
   std::vector<Array> rows_;
   std::vector<Array> erased_;
   std::size_t bytes_ = 0;
+  std::string_view longest_;
 };
 
 /// The entry of the meta bucket that a commit writes, or null.
@@ -75,8 +86,19 @@ class PostgresStore final : public Store {
         schema_(detail::quote_identifier(url_.schema)),
         patience_(options.reconnect_for),
         readers_(std::make_shared<Connections>(url_)) {
-    if (!connect())
-      throw StoreError(fmt::format("store {} is in use: it has one writer at a time", url_.name));
+    if (!connect()) {
+      throw StoreError(
+          fmt::format("store {} is in use: it has one writer at a time, which may be an edit that "
+                      "psql has not committed",
+                      url_.name));
+    }
+    if (const Result odd =
+            writer_->run("SELECT setting FROM pg_settings WHERE name = 'server_encoding' AND "
+                         "setting NOT IN ('UTF8', 'SQL_ASCII')");
+        odd.rows() > 0) {
+      fail(fmt::format("its database is in {}, which cannot hold every key. Use one in UTF8",
+                       odd.bytes(0, 0)));
+    }
     writer_->script("BEGIN");
     if (!read_owner(*writer_, url_)) make_store(*writer_, url_);
     writer_->script(fmt::format("UPDATE {}._owner SET epoch = epoch + 1", schema_));
@@ -111,6 +133,20 @@ class PostgresStore final : public Store {
     ++owner_.commit;
     catalog_ = std::move(catalog);
     failed_ = false;
+  }
+
+  void keep_claim(bool must) override {
+    constexpr std::chrono::seconds kBetweenTries{1};
+    if (writer_ && !writer_->has_ended()) return;
+    const auto now = std::chrono::steady_clock::now();
+    if (!must && now < next_try_) return;
+    next_try_ = now + kBetweenTries;
+    try {
+      persist(must ? patience_ : Duration{}, [&] { (void)has_happened(); });
+    } catch (const Disconnected&) {
+      writer_.reset();
+      if (must) throw;
+    }
   }
 
   void prepare(const Retention& retention, const Operators& operators) override {
@@ -180,6 +216,7 @@ class PostgresStore final : public Store {
 
   /// Connects again, and finds out whether the commit that was on its way has arrived.
   bool has_happened() {
+    writer_.reset();
     if (!connect()) {
       Connection other{url_};
       if (read_owner(other, url_).value_or(Owner{}).epoch != owner_.epoch) fenced();
@@ -281,6 +318,7 @@ class PostgresStore final : public Store {
   // The committing thread's. It has no connection after one was lost.
   std::unique_ptr<Connection> writer_;
   std::string session_;
+  std::chrono::steady_clock::time_point next_try_;
   bool failed_ = false;
   Retention retention_;
   Operators operators_;

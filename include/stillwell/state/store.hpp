@@ -161,6 +161,10 @@ class Store {
   /// for a store that shows derived values. No commit may be on its way.
   virtual void prepare(const Retention& retention, const Operators& operators) = 0;
 
+  /// For the committing thread, between commits: takes back a writer's lock that was lost with its
+  /// connection. Throws `StoreError` if another has had the store, or if it `must` and cannot.
+  virtual void keep_claim(bool /*must*/) {}
+
   /// Ends its background work after the last commit, and throws if that work met damage or failed.
   /// Every commit is durable either way. The destructor does the same, but cannot throw.
   virtual void finish() {}

@@ -22,7 +22,6 @@ def feed(store, stages, xs, key="k", final=False, **options):
     }
     with sw.Pipeline(key=key, stages=stages, store=store, **options) as pipe:
         out = pipe.process(rows, final=final)
-        out.attrs["warnings"] = pipe.stats["warnings"]
     return out
 
 
@@ -237,10 +236,10 @@ def test_a_dataclass_gains_loses_and_widens_fields(store):
     (state,) = feed(store, showing(Gained), [0.0]).s
     assert state.startswith("extra=['e'], count=2.0, name='x', items=[1.0, 2.0], inner=")
     assert state.endswith("Wider(b='new', a=1.0))")
-    out = feed(store, showing(Lost), [0.0])
+    with pytest.warns(UserWarning, match="have lost extra, name, items, inner"):
+        out = feed(store, showing(Lost), [0.0])
     assert list(out.s) == ["count=3.0)"]
-    assert "have lost extra, name, items, inner" in out.attrs["warnings"][0]
-    assert "--evolve" in refusal(store, showing(Renamed))
+    assert "without count, add --evolve" in refusal(store, showing(Renamed))
     assert "upgrade function" in refusal(store, showing(Old), evolve=True)
 
 
@@ -264,3 +263,39 @@ def test_any_other_change_takes_a_version_and_an_upgrade(store):
         out = feed(store, showing(New, version=2, upgrade=upgrade), [0.0])
         assert list(out.s) == [f"count={count}, name=3)"]
     assert "later version" in refusal(store, showing(New, upgrade=upgrade))
+
+
+@pytest.mark.parametrize(
+    "mistake",
+    [
+        ["--input", "in.csv", "--stage", "m=mean(typo)", "--reset", "m"],
+        ["--input", "none.csv", "--stage", "m=mean(x)", "--reset", "m"],
+        ["--input", "in.csv", "--stage", "other=mean(x)", "--reset", "m"],
+    ],
+    ids=["column", "input", "output"],
+)
+def test_a_run_that_cannot_start_drops_nothing(store, mistake):
+    Path("in.csv").write_text("k,x\na,1\n")
+    job = ["run", "--output", "out.csv", "--key", "k", "--state", store]
+    stillwell(*job, "--input", "in.csv", "--stage", "m=mean(x)")
+    before = sw.open_state(store).info()
+    assert stillwell(*job, *mistake, status=None).returncode != 0
+    assert sw.open_state(store).info() == before
+    assert query(store, "SELECT mean FROM m") == [{"mean": 1}]
+
+
+def test_a_frame_that_is_refused_drops_nothing(store):
+    feed(store, {"m": sw.Mean()}, [1.0])
+    assert "typo" in refusal(store, {"m": sw.Mean().on("typo")}, reset="m")
+
+
+def test_a_new_ttl_also_ends_the_keys_that_were_there(store):
+    job = {"key": "k", "time": "t", "time_unit": "s", "stages": {"m": sw.Mean().on("x")}}
+    with sw.Pipeline(**job, store=store) as pipe:
+        pipe.process({"k": ["soon", "late", "never"], "t": [100] * 3, "x": [1] * 3})
+    with sw.Pipeline(**job, store=store, ttl="10s", evolve=True) as pipe:
+        out = pipe.process(
+            {"k": ["soon", "c", "c", "late"], "t": [105, 900, 901, 902], "x": [3] * 4}
+        )
+    assert list(out["m"]) == [2, 3, 3, 3]
+    assert query(store, "SELECT k FROM m ORDER BY k") == [{"k": "c"}, {"k": "late"}]

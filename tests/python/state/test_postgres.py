@@ -289,3 +289,59 @@ def test_no_message_has_the_password(server, url):
         done = stillwell(*call, status=None)
         assert done.returncode in (2, 3, 4)
         assert PASSWORD[:4] not in done.stdout + done.stderr
+
+
+@pytest.mark.parametrize("form", ["postgresql:/me:hidden@127.0.0.1:1/db", "port=1 password=hidden"])
+def test_a_mistaken_url_does_not_become_a_folder(form):
+    Path("in.csv").write_text("sensor,x\na,2\n")
+    assert "hidden" not in stillwell(*SMALL, "--state", form, status=2).stderr
+    assert os.listdir() == ["in.csv"]
+
+
+def test_psql_cannot_edit_a_stage_that_holds_rows(url, psql):
+    with sw.Pipeline(stages={"w": sw.RollingMean(5, center=True).on("x")}, store=url) as pipe:
+        pipe.process({"x": [1, 2, 3]})
+    assert "holds rows" in psql("DELETE FROM w", check=False)
+    with sw.Pipeline(stages={"w": sw.RollingMean(5, center=True).on("x")}, store=url) as pipe:
+        pipe.drain()
+    psql("DELETE FROM w")
+
+
+def test_an_idle_job_takes_its_lock_back(url, psql):
+    Path("in.csv").write_text("sensor,x\na,2\n")
+    holder = "SELECT pid FROM pg_locks WHERE locktype = 'advisory' AND granted"
+    with Running(*SMALL, "--state", url, "--follow") as job:
+        job.wait_for_rows(1)
+        first = psql(holder)
+        end_sessions(psql)
+        job.wait_until(lambda: psql(holder) not in (first, ""))
+        assert "a job is running" in psql("DELETE FROM smooth", check=False)
+        job.stop()
+
+
+def test_a_reset_keeps_a_tables_readers_and_views_and_gets_past_a_bad_cell(url, psql):
+    def run(stage, **options):
+        with sw.Pipeline(key="k", stages={"excluded": stage.on("x")}, store=url, **options) as pipe:
+            pipe.process({"k": ["a"], "x": [len(options)]})
+
+    run(sw.Ema(alpha=0.5))
+    psql("CREATE VIEW mine AS SELECT value FROM excluded")
+    with sw.open_state(url).snapshot() as fixed:
+        psql("UPDATE excluded SET time = 'yesterday'")
+        run(sw.Ema(alpha=0.5), reset="excluded")
+        assert fixed.get("a")["excluded"]["value"] == 0
+    assert psql("SELECT * FROM mine") == "1"
+
+    with pytest.raises(sw.StoreError, match="drop any view on it"):
+        run(sw.Mean(), reset="excluded")
+    psql("DROP VIEW mine")
+    with sw.open_state(url).snapshot() as fixed:
+        run(sw.Mean(), reset="excluded")
+        with pytest.raises(sw.StoreError, match="has replaced the table"):
+            fixed.table()
+
+
+def test_a_key_that_is_too_long_is_named(url):
+    key = random.Random(1).randbytes(2000).hex()
+    Path("in.csv").write_text(f"sensor,x\n{key},2\n")
+    assert key[:20] in stillwell(*SMALL, "--state", url, status=4).stderr
