@@ -179,8 +179,9 @@ std::string without_passwords(std::string message, std::span<char* const> words)
         std::min(word.find('@', colon) != kNone ? colon : kNone, word.find("password="));
     if (start == kNone || start < scheme + 3) continue;
     const std::string_view lead = word.substr(scheme + 2, start - scheme - 1);
-    if (const std::size_t at = message.find(lead); at != kNone)
+    if (const std::size_t at = message.find(lead); at != kNone) {
       message.replace(at + lead.size(), kNone, "...");
+    }
   }
   return message;
 }

@@ -107,8 +107,9 @@ void run_with_progress(Pipeline& pipeline, const RunArguments& arguments, FileRu
 }  // namespace
 
 int run(const RunArguments& arguments) {
-  if (arguments.listen.token_file && !arguments.listen.address)
+  if (arguments.listen.token_file && !arguments.listen.address) {
     throw UsageError("--token-file needs --listen");
+  }
   Job job = job_of(arguments);
   FileRunOptions options = options_of(arguments);
   std::unique_ptr<Sink> rejects;

@@ -17,8 +17,9 @@ ServerOptions ListenArguments::options() const {
     token.clear();
     std::getline(file, token);
     token.erase(token.find_last_not_of(" \t\r") + 1);
-    if (token.empty())
+    if (token.empty()) {
       throw UsageError("cannot read a token from the first line of " + quote(*token_file));
+    }
   }
   return {address.value_or("8470"), token};
 }

@@ -16,13 +16,15 @@ namespace {
 std::string text_of(const Value& cell, ColumnType type) {
   if (cell.is_null()) return "";
   if (cell.is<Time>()) return format_time(std::get<Time>(cell.variant()));
-  if (cell.is<double>() && std::isinf(cell.as_number()))
+  if (cell.is<double>() && std::isinf(cell.as_number())) {
     return cell.as_number() > 0 ? "inf" : "-inf";
+  }
   if (!cell.is<std::string>()) return cell.json();
   if (type != ColumnType::Bytes) return cell.as_string();
   std::string digits;
-  for (const char c : cell.as_string())
+  for (const char c : cell.as_string()) {
     digits += fmt::format("{:02x}", static_cast<unsigned char>(c));
+  }
   return digits;
 }
 
@@ -33,8 +35,9 @@ void for_each_line(const StateTable& table, const Visit& visit) {
   std::ranges::transform(table.columns, std::back_inserter(line), &TableColumn::name);
   visit(line);
   for (std::size_t row = 0; row < table.rows(); ++row) {
-    for (std::size_t i = 0; i < line.size(); ++i)
+    for (std::size_t i = 0; i < line.size(); ++i) {
       line[i] = text_of(table.row(row)[i], table.columns[i].type);
+    }
     visit(line);
   }
 }
@@ -42,8 +45,10 @@ void for_each_line(const StateTable& table, const Visit& visit) {
 void print_csv(const StateTable& table) {
   for_each_line(table, [](std::vector<std::string>& line) {
     for (std::string& cell : line) {
-      if (cell.find_first_of(",\"\r\n") == std::string::npos && (!cell.empty() || line.size() > 1))
+      if (cell.find_first_of(",\"\r\n") == std::string::npos &&
+          (!cell.empty() || line.size() > 1)) {
         continue;
+      }
       std::string quoted = "\"";
       for (const char c : cell) quoted.append(c == '"' ? 2 : 1, c);
       cell = quoted + '"';

@@ -37,8 +37,9 @@ void report(std::string_view verb, const Transfer& done, bool quiet) {
 
 void check_stage(const StateReader& reader, const std::optional<std::string>& stage) {
   const std::vector<std::string> names = reader.stages();
-  if (stage && std::ranges::count(names, *stage) == 0)
+  if (stage && std::ranges::count(names, *stage) == 0) {
     throw UsageError(unknown_name("stage", *stage, names));
+  }
 }
 
 [[noreturn]] void refuse_key(const StateReader& reader, const std::string& store,
@@ -116,8 +117,9 @@ void state_history(const std::string& store, const std::vector<std::string>& key
 void state_backup(const std::string& store, const std::string& folder, bool quiet) {
   const StateReader reader = open_reader(store);
   reader.backup(folder);
-  if (!quiet)
+  if (!quiet) {
     fmt::print(stderr, "commit {} is backed up in {}\n", reader.snapshot().commit(), folder);
+  }
 }
 
 void state_verify(const std::string& store) {

@@ -145,8 +145,9 @@ std::optional<Value> read_simple(InputArchive& archive, std::string_view type) {
     }
     return digits;
   }
-  if (type == "pickle")
+  if (type == "pickle") {
     return fmt::format("<pickle of {} bytes>", archive.bytes.take_text().size());
+  }
   return read_number(archive, type);
 }
 

@@ -94,8 +94,9 @@ OwnedColumn::OwnedColumn(OutputType type, std::size_t rows) {
 OwnedColumn::OwnedColumn(std::span<const Cell> cells) : OwnedColumn(shared_type(cells)) {
   for (const Cell& cell : cells) {
     push(cell);
-    if (type() == OutputType::Number)
+    if (type() == OutputType::Number) {
       set_last_kind(cell == Cell{} ? CellKind::Null : CellKind::Plain);
+    }
   }
 }
 

@@ -21,6 +21,7 @@ class Walk {
     // A last line that has no end is a row only if it has been taken as one.
     const std::uint64_t size = reader_.input().file().status().size;
     reader_.input().set_growing(!position.input.empty() && position.taken.length != size);
+    reader_.inherit(position.columns);
     const std::vector<std::string>* const columns = reader_.columns({});
     if (columns != nullptr) form_.columns = *columns;
     form_.syntax = here_.format;
@@ -85,8 +86,9 @@ InputPosition at_byte(const InputPosition& position, std::uint64_t byte) {
   if (byte == 0 || walk.offset() == byte) return walk.here();
   if (!is_within && walk.is_blank(walk.offset(), byte)) return walk.here();
   if (!is_within) throw InputError(fmt::format("its rows end at byte {}", walk.offset()));
-  if (walk.here().rows > 0 && walk.is_blank(walk.previous(), byte))
+  if (walk.here().rows > 0 && walk.is_blank(walk.previous(), byte)) {
     return after_rows(position, walk.here().rows - 1);
+  }
   throw InputError(fmt::format("no row starts there. The nearest places are {} and {}",
                                walk.previous(), walk.offset()));
 }

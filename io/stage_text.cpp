@@ -77,8 +77,9 @@ class StageParser {
         return false;
       }
       if (c == '(' || c == ')') depth += c == '(' ? 1 : -1;
-      if (c == '"' || c == '\'' || c == '`')
+      if (c == '"' || c == '\'' || c == '`') {
         end = std::min(rest_.find(c, end + 1), rest_.size() - 1);
+      }
     }
     std::string_view text = trim(rest_.substr(0, end));
     const bool quoted = (text.starts_with('"') || text.starts_with('\'')) &&

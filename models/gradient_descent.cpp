@@ -199,6 +199,7 @@ void GradientDescent<Op>::check(const State& state) const {
               state.l1_applied.size() == shape.l1_applied.size(),
           "momentum, squares and l1_applied must be as long as weights if in use, or else empty");
   require(detail::is_count(state.count), "count must be from 0 to 2^62");
+  require(state.l1_due >= 0, "l1_due must not be negative");
   require(is_finite(state) && detail::all_finite(state.momentum), "no number may be missing");
   require(std::ranges::all_of(state.squares, [](double x) { return x >= 0; }),
           "squares must not be negative");

@@ -2,6 +2,8 @@
 
 #include <span>
 
+#include "features.hpp"
+
 namespace stillwell::detail::least_squares {
 namespace {
 
@@ -72,6 +74,7 @@ void check(const Rls::State& state, const RlsParams& params) {
           "factor must have p (p + 1) / 2 numbers for p weights");
   require(std::ranges::none_of(state.weights, [](double weight) { return weight < 0; }),
           "no weight may be negative");
+  require(all_finite(state.weights) && all_finite(state.factor), "no number may be missing");
 }
 
 }  // namespace stillwell::detail::least_squares

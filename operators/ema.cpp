@@ -1,5 +1,7 @@
 #include "stillwell/operators/ema.hpp"
 
+#include <cmath>
+
 namespace stillwell {
 
 const Declaration<Ema::Params>& Ema::declaration() {
@@ -24,6 +26,7 @@ Ema::Ema(Params params)
     : OperatorBase(params), rule_(params, declaration().info(), DecayRule::Need::Required) {}
 
 void Ema::check(const State& state) const {
+  require(!std::isnan(state.value), "value must be a number");
   require(state.weight >= 0 && !is_missing(state.weight), "weight must be finite and not negative");
 }
 

@@ -140,7 +140,8 @@ void Moments::check(const State& state) const {
   require(state.count == 0 || state.min <= state.max, "min must be at most max");
   require(!is_missing(state.scale + state.m2 + state.m3 + state.m4),
           "scale, m2, m3 and m4 must be finite");
-  require(state.scale >= 0 && state.m2 >= 0, "scale and m2 must not be negative");
+  require(state.scale >= 0 && state.m2 >= 0 && state.m4 >= 0,
+          "scale, m2 and m4 must not be negative");
   require(state.scale > 0 || state.m2 == 0, "m2 must be 0 if scale is");
 }
 

@@ -115,8 +115,9 @@ bool widens(const Value& from, const Value& to) {
     }
   }
   // Python's None is a float's own.
-  if (const Value* const old = inside(from, "optional"))
+  if (const Value* const old = inside(from, "optional")) {
     return to == Value{"float64"} && widens(*old, to);
+  }
   if (from.is<std::string>() && to.is<std::string>()) {
     return is_wider_number(from.as_string(), to.as_string());
   }

@@ -75,8 +75,9 @@ void StateReader::backup(const std::string& folder) const try {
   }
   fs::create_directories(target.parent_path());
   std::string partial = target.string() + ".partial-XXXXXX";
-  if (::mkdtemp(partial.data()) == nullptr)
+  if (::mkdtemp(partial.data()) == nullptr) {
     throw fs::filesystem_error{"", {errno, std::generic_category()}};
+  }
   try {
     copy_store(*snapshot_, job_, partial);
     fs::rename(partial, target);

@@ -4,6 +4,7 @@
 
 #include "state/history.hpp"
 #include "state/json/spelling.hpp"
+#include "state/key_times.hpp"
 #include "state/relation.hpp"
 
 namespace stillwell::detail {
@@ -58,9 +59,17 @@ std::int64_t Draft::settle_key(std::string_view key, const std::vector<Part>& pa
     if (!parts[i].is_hold() || for_each_held(*now) > 0) return was ? 0 : 1;
   }
   for (std::size_t i = 0; i < parts.size(); ++i) {
-    if (before[i]) set(parts[i].table, key, std::nullopt);
+    if (before[i] || find(lookup_of(parts[i].table, key)) != nullptr) {
+      set(parts[i].table, key, std::nullopt);
+    }
   }
   return was ? -1 : 0;
+}
+
+void Draft::start_expiry(std::string_view key) {
+  if (!clock_) clock_ = read_meta(*base_, kProgressEntry)["clock"];
+  if (!clock_->is<Time>() || get(kKeyTimesTable, key)) return;
+  set(kKeyTimesTable, key, KeyTimes{.mark = std::get<Time>(clock_->variant())}.bytes());
 }
 
 std::vector<Changes> Draft::finish(const Value& progress, std::string_view kind,

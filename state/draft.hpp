@@ -28,6 +28,8 @@ class Draft {
   /// Forgets the noted keys that have no state and nothing waiting, and returns by how many the
   /// store's keys have grown.
   std::int64_t settle_keys(const std::vector<Part>& parts);
+  /// Lets a key that has no times expire as if it had a row just now.
+  void start_expiry(std::string_view key);
 
   /// Records the commit among the edits, and returns its changes.
   std::vector<Changes> finish(const Value& progress, std::string_view kind,
@@ -43,6 +45,7 @@ class Draft {
   const Snapshot* base_;
   std::map<Bucket, Entries> changes_;
   std::vector<std::string> doubtful_;
+  std::optional<Value> clock_;
 };
 
 }  // namespace stillwell::detail

@@ -1,6 +1,7 @@
 #include "state/field.hpp"
 
 #include <bit>
+#include <charconv>
 #include <cmath>
 
 #include "state/json/from_json.hpp"
@@ -37,6 +38,19 @@ void append(Buffer& out, T value) {
 }
 
 }  // namespace
+
+Value number_if_spelt(const Value& cell) {
+  if (!cell.is<std::string>()) return cell;
+  const std::string& text = cell.as_string();
+  const char* const last = text.data() + text.size();
+  std::int64_t whole = 0;
+  if (const auto [end, error] = std::from_chars(text.data(), last, whole);
+      error == std::errc{} && end == last) {
+    return whole;
+  }
+  const std::optional<double> number = parse_number(text);
+  return number && std::isfinite(*number) ? Value{*number} : cell;
+}
 
 Value schema_like(const Value& value) {
   if (value.is<double>()) return "float64";
@@ -102,8 +116,9 @@ void Field::write(Buffer& out, const Value& cell) const {
 
 std::string Field::as_json(const Value& cell) const {
   if (cell.is<std::string>()) {
-    const bool is_json = type_ == ColumnType::Json || type_ == ColumnType::Unsigned;
-    return is_json ? cell.as_string() : cell.json();
+    if (type_ == ColumnType::Json || type_ == ColumnType::Unsigned) return cell.as_string();
+    const Value number = type_ == ColumnType::Time ? cell : number_if_spelt(cell);
+    return number.is_number() ? as_json(number) : cell.json();
   }
   if (type_ == ColumnType::Flag && (cell == Value{0} || cell == Value{1})) {
     return cell == Value{1} ? "true" : "false";

@@ -9,6 +9,8 @@ namespace stillwell::detail {
 
 /// The schema of a derived value that is like this one.
 Value schema_like(const Value& value);
+/// The finite number that a text spells, or else the cell itself. A `--param` is always a text.
+Value number_if_spelt(const Value& cell);
 
 /// One field of a state as a table's cell, and back with every bit. Lists and nested fields are
 /// JSON, as in an export.

@@ -32,8 +32,9 @@ void Journal::copy(std::size_t part, std::span<const Slot> slots) {
     constexpr std::size_t kFetchAhead = 24;
     char* const to = out.reserve(slots.size() * size);
     for (std::size_t i = 0; i < slots.size(); ++i) {
-      if (i + kFetchAhead < slots.size())
+      if (i + kFetchAhead < slots.size()) {
         __builtin_prefetch(elements + (slots[i + kFetchAhead] * size));
+      }
       std::memcpy(to + (i * size), elements + (slots[i] * size), size);
     }
     out.advance(slots.size() * size);

@@ -34,6 +34,11 @@ struct KeyTimes {
     ByteReader in{bytes};
     return {in.take_as<Time>(), in.take_as<Time>(), in.take_as<Time>(), in.take_as<Time>()};
   }
+  [[nodiscard]] std::string bytes() const {
+    OutputArchive archive;
+    archive(*this);
+    return std::string{archive.bytes.view()};
+  }
 };
 
 class KeyTimesArray final : public SlotArray {

@@ -27,13 +27,15 @@ Value describe_stage(const Stage& stage, std::uint32_t table) {
   Value::List inputs;
   for (const NamedInput& input : stage.bound_inputs()) inputs.emplace_back(input.name);
   Value outputs = Value::object({});
-  for (const OutputColumn& output : stage.outputs())
+  for (const OutputColumn& output : stage.outputs()) {
     outputs.set(output.name, type_name(output.type));
+  }
   return Value::object({{"operator", signature.description},
                         {"input", inputs},
                         {"target", stage.target.empty() ? Value{} : Value{stage.target}},
                         {"outputs", outputs},
                         {"timed", signature.needs_time},
+                        {"looks_ahead", signature.pace == Pace::LookAhead},
                         {"table", table},
                         {"state_version", signature.state_version},
                         {"schema", signature.schema},

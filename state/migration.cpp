@@ -149,9 +149,7 @@ void Migration::mark_keys() {
     }
     for (auto& [key, times] : all) {
       times.mark = std::max(times.newest, std::get<Time>(progress_["clock"].variant()));
-      OutputArchive archive;
-      archive(times);
-      draft_.set(kKeyTimesTable, key, std::string{archive.bytes.view()});
+      draft_.set(kKeyTimesTable, key, times.bytes());
     }
   }
 }

@@ -1,5 +1,6 @@
 #include "state/offsets.hpp"
 
+#include "state/field.hpp"
 #include "state/json/from_json.hpp"
 #include "state/json/spelling.hpp"
 #include "state/json/to_json.hpp"
@@ -54,8 +55,8 @@ class OffsetsRelation final : public Relation {
 
   [[nodiscard]] std::string bytes_of(std::span<const Value> row) const override {
     const Value& kind = row[0];
-    const Value& place = row[2];
-    const Value& rows = row[3];
+    const Value place = number_if_spelt(row[2]);
+    const Value rows = number_if_spelt(row[3]);
     if (place != integer_or_null(place) || rows != integer_or_null(rows)) {
       throw InputError(
           "position and rows are whole numbers. Any other position goes in value, as JSON");
@@ -74,6 +75,8 @@ class OffsetsRelation final : public Relation {
       position = Value::object({{"after", place}, {"skip", 0}});
     } else if (!row[4].is_null() && !place.is_null() && place != place_of(position)) {
       throw InputError("position and value disagree. Set one, and the other to NULL");
+    } else if (kind == Value{"source"} && !has(position, "skip")) {
+      position = Value::object({{"after", position}, {"skip", 0}});
     }
     return encode_value(position);
   }

@@ -135,8 +135,9 @@ std::string Relation::describe(std::string_view key) const {
   std::vector<Value> cells;
   read_key(key, cells);
   std::string text = "table " + quote(name_);
-  for (const Value& cell : cells)
+  for (const Value& cell : cells) {
     text += (&cell == cells.data() ? ", key " : ", ") + quote(cell.as_string());
+  }
   return text;
 }
 

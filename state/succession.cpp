@@ -38,13 +38,14 @@ Names stages_of(const Value& job) {
 
 /// What is worth showing of a stage's differences.
 Value essence(const Value& stage) {
-  return stage.without({"table", "derived", "outputs", "timed"});
+  return stage.without({"table", "derived", "outputs", "timed", "looks_ahead"});
 }
 
 Succession fresh_start(const Job& job) {
   Succession made;
-  for (std::uint32_t i = 0; i < job.stages.size(); ++i)
+  for (std::uint32_t i = 0; i < job.stages.size(); ++i) {
     made.tables.push_back(kFirstStageTable + (2 * i));
+  }
   made.job = describe_job(job, made.tables);
   made.job.set("next_table", made.tables.back() + 2);
   return made;
@@ -70,8 +71,9 @@ class Successor {
     made_.job.set("next_table", next_table_);
     judge_held_rows();
     if (!refusals_.empty()) {
-      if (differences().empty())
+      if (differences().empty()) {
         throw UsageError(fmt::format("{} cannot be reset. {}", store, fmt::join(refusals_, "\n")));
+      }
       throw UsageError(fmt::format(
           "{} was written by another job. The differences:\n  {}\n{}\nNothing was changed. In "
           "Python, these are evolve=True and reset=[...]",
@@ -90,8 +92,9 @@ class Successor {
     const auto shown = [](const Value& job) {
       Value plain = comparable(job).without({"order"});
       Value stages;
-      for (const auto& [name, stage] : plain["stages"].as_object())
+      for (const auto& [name, stage] : plain["stages"].as_object()) {
         stages.set(name, essence(stage));
+      }
       plain.set("stages", stages);
       return plain;
     };
@@ -125,8 +128,9 @@ class Successor {
     }
     if (starts_anew) migration_.forget_time();
     if (!starts_anew && has_changed("ttl") && before_["ttl"].is_null()) migration_.start_expiry();
-    if (starts_anew || (!changed.empty() && !Plan{*job_}.watches_keys))
+    if (starts_anew || (!changed.empty() && !Plan{*job_}.watches_keys)) {
       migration_.drop(kKeyTimesTable);
+    }
     for (const auto& [setting, table] :
          {std::pair{"max_delay", kReorderTable}, {"max_ahead", kSuspectsTable}}) {
       if (before_[setting].is_null() || (!starts_anew && !made_.job[setting].is_null())) continue;
@@ -294,8 +298,9 @@ Succession take_over(Store* store, const Job& job, const JobChange& change) {
   stored.reset();
   if (store == nullptr) return made;
   Operators operators;
-  for (std::size_t i = 0; i < job.stages.size(); ++i)
+  for (std::size_t i = 0; i < job.stages.size(); ++i) {
     operators.emplace(made.tables[i], job.stages[i].op);
+  }
   store->prepare(retention_of(made.job), operators);
   return made;
 }

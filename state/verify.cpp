@@ -38,8 +38,9 @@ class Verifier {
  private:
   void note(const std::string& place, const Error& error) {
     constexpr std::size_t kMostShown = 100;
-    if (++found_.problem_count <= kMostShown)
+    if (++found_.problem_count <= kMostShown) {
       found_.problems.push_back(place + ": " + error.what());
+    }
   }
 
   void attempt(const std::string& place, const std::function<void()>& check) try {
@@ -81,8 +82,9 @@ class Verifier {
   }
 
   void check_row(const detail::StoredRow& row) const {
-    if (row.record.shape >= shapes_)
+    if (row.record.shape >= shapes_) {
       throw StoreError(fmt::format("a row has the unknown shape {}", row.record.shape));
+    }
     for (const std::string_view cells : {row.record.cells, row.added}) {
       for (ByteReader in{cells}; !in.done();) read_cell(in);
     }
@@ -104,8 +106,9 @@ class Verifier {
       scan({part.table, shard}, part.label(), name,
            [&](std::string_view key, std::string_view bytes) {
              keys.intern(key);
-             if (detail::shard_of(key) != shard)
+             if (detail::shard_of(key) != shard) {
                throw StoreError(fmt::format("it is not of shard {}", shard));
+             }
              check_entry(part, bytes);
            });
     }

@@ -127,8 +127,9 @@ class Exporter {
 
   void write_positions() {
     for (const auto& [name, value] : detail::read_values(*snapshot_, detail::kPositionsBucket)) {
-      if (has_sinks_ || !detail::is_sink_position(name))
+      if (has_sinks_ || !detail::is_sink_position(name)) {
         write_line({{"position", name}, {"value", value}});
+      }
     }
   }
 

@@ -151,8 +151,9 @@ class ParcelReader {
       const std::string name = fields.take("position", read_text);
       const Value position = fields.take("value", read_value);
       check_position(name, position);
-      if (!parcel_->positions.emplace(name, position).second)
+      if (!parcel_->positions.emplace(name, position).second) {
         refuse_repeat("position", quote(name));
+      }
     } else if (fields.has("shape")) {
       if (const auto id = fields.take("shape", read_count); id != limits_.shapes++) {
         throw InputError(fmt::format("expected shape {}, found {}", parcel_->shapes.size(), id));

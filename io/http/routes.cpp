@@ -244,16 +244,18 @@ Answer Routes::answer(const std::string& path, const Query& query) {
   if (path == "/api/status") return {status(query).json()};
   if (path == "/api/stages") return {stages(query).json()};
   if (path == "/api/shards") return {shards(query).json()};
-  if (path == "/metrics")
+  if (path == "/metrics") {
     return {metrics(status(query)), "text/plain; version=0.0.4; charset=utf-8"};
+  }
   if (path == "/healthz") return health(query);
   if (std::optional<Answer> file = page_file(path)) return std::move(*file);
 
   std::vector<std::string> paths{"/api/status", "/api/stages", "/api/shards"};
   for (const auto& [known, reading] : readings) paths.push_back(known);
   paths.insert(paths.end(), {"/metrics", "/healthz"});
-  if (path == "/api" || path == "/api/")
+  if (path == "/api" || path == "/api/") {
     return {Value::object({{"routes", Value::strings(paths)}}).json()};
+  }
   throw Refusal(404, unknown_name("route", path, paths));
 }
 

@@ -63,6 +63,7 @@ class EntryTable : public SqlTable {
         after = {relation_->key_of(row), {}};
         place = relation_->describe(after->key);
         after->bytes = relation_->bytes_of(row);
+        check_derived(before ? *before : *after, *cells);
       }
       if (before != after) apply(before, after);
     } catch (const Error& error) {
@@ -80,10 +81,10 @@ class EntryTable : public SqlTable {
   /// Throws unless the entries may be so changed. It may complete the new one.
   virtual void check(const std::optional<Entry>& before, std::optional<Entry>& after) const = 0;
 
-  [[nodiscard]] Row row_of(const Entry& entry) const {
+  [[nodiscard]] Row row_of(const Entry& entry, bool with_derived = false) const {
     Row row;
     relation_->read_key(entry.key, row);
-    relation_->read(entry.bytes, false, row);
+    relation_->read(entry.bytes, with_derived, row);
     return row;
   }
 
@@ -108,37 +109,45 @@ class EntryTable : public SqlTable {
   [[nodiscard]] Row merge(const std::optional<Entry>& before, Cells cells) const {
     const Row old = before ? row_of(*before) : blank_row();
     Row row = old;
-    for (std::size_t i = 0; i < columns.size(); ++i) {
+    for (std::size_t i = 0; i < columns.size() - derived; ++i) {
       const std::optional<Value>& cell = cells[i];
       // An INSERT gives NULL for what it leaves out.
       if (!cell || (!before && cell->is_null())) continue;
-      if (i >= columns.size() - derived) {
-        // A row may be inserted as it was selected.
-        if (before)
-          throw InputError(
-              fmt::format("column {} is derived, and read-only", quote(columns[i].name)));
-        continue;
-      }
       // SQLite has NULL for NaN, so setting one to the other changes nothing.
-      if (!cell->is_null() || !old[i].is<double>() || !std::isnan(old[i].as_number()))
+      if (!cell->is_null() || !old[i].is<double>() || !std::isnan(old[i].as_number())) {
         row[i] = *cell;
+      }
     }
     if (before) reconcile(old, row);
     return row;
+  }
+
+  /// `UPDATE ... FROM` and `INSERT ... SELECT *` give the derived cells back as they were read.
+  void check_derived(const Entry& entry, Cells cells) const {
+    Row shown;
+    for (std::size_t i = columns.size() - derived; i < columns.size(); ++i) {
+      const Value given = cells[i].value_or(Value{});
+      if (given.is_null()) continue;
+      if (shown.empty()) shown = row_of(entry, true);
+      if (given == (shown[i].is<bool>() ? Value{shown[i].as_bool() ? 1 : 0} : shown[i])) continue;
+      throw InputError(fmt::format("column {} is derived, and read-only", quote(columns[i].name)));
+    }
   }
 
   void apply(const std::optional<Entry>& before, std::optional<Entry>& after) {
     Draft& draft = session_->draft;
     const std::uint32_t table = relation_->table();
     const bool stays = before && after && before->key == after->key;
-    if (after && !stays && draft.get(table, after->key))
+    if (after && !stays && draft.get(table, after->key)) {
       throw InputError("that key is there already");
+    }
     check(before, after);
     if (before && !stays) draft.set(table, before->key, std::nullopt);
     if (after) draft.set(table, after->key, after->bytes);
     if (stays || !is_sharded(table)) return;
     if (before) draft.note_coming_or_going(before->key);
     if (after) draft.note_coming_or_going(after->key);
+    if (after && !session_->job["ttl"].is_null()) draft.start_expiry(after->key);
   }
 
   /// The cells of `row` that `other` has otherwise.
@@ -175,8 +184,7 @@ class StageTable final : public EntryTable {
         found != session.operators.end()) {
       op_ = &found->second;
     }
-    may_hold_ = session.job["stages"][stage]["operator"]["op"] != Value{"stateful_map"} &&
-                read_meta(*session.snapshot, kProgressEntry)["held"] != Value{0};
+    looks_ahead_ = session.job["stages"][stage]["looks_ahead"] == Value{true};
   }
 
  private:
@@ -188,15 +196,25 @@ class StageTable final : public EntryTable {
   }
 
   void check(const std::optional<Entry>& before, std::optional<Entry>& after) const override {
-    if (before && may_hold_) {
-      const auto hold = session_->draft.get(relation_->table() + 1, before->key);
-      if (const std::uint64_t rows = hold ? for_each_held(*hold) : 0; rows > 0) {
-        throw InputError(
-            fmt::format("the stage holds {} of this key, which its state must answer. Drain first",
-                        counted(rows, "row")));
-      }
+    const bool is_renamed = before && after && before->key != after->key;
+    if (const std::uint64_t count = before && (looks_ahead_ || is_renamed) ? held(before->key) : 0;
+        count > 0) {
+      throw InputError(
+          looks_ahead_
+              ? fmt::format(
+                    "the stage holds {} of this key, which its state must answer. Drain first",
+                    counted(count, "row"))
+              : fmt::format("the key has {}, so it cannot be renamed", counted(count, "timer")));
     }
     if (!after) return;
+    if (looks_ahead_) {
+      throw InputError(
+          "the stage looks ahead, so its states go with the rows that it holds. They can only be "
+          "deleted");
+    }
+    if (const auto parts = decode_key(keys, after->key); std::ranges::count(parts, "") > 0) {
+      throw InputError("no row can have an empty key");
+    }
     if (const std::uint32_t shard = shard_of(after->key); !session_->owned[shard]) {
       throw InputError(fmt::format("its shard is {}, and the store has {}", shard,
                                    format_shards(session_->owned)));
@@ -204,8 +222,14 @@ class StageTable final : public EntryTable {
     if (op_ != nullptr) (void)op_->load_one(after->bytes);
   }
 
+  /// Rows or timers.
+  [[nodiscard]] std::uint64_t held(std::string_view key) const {
+    const auto hold = session_->draft.get(relation_->table() + 1, key);
+    return hold ? for_each_held(*hold) : 0;
+  }
+
   const AnyOperator* op_ = nullptr;
-  bool may_hold_ = false;
+  bool looks_ahead_ = false;
 };
 
 class OffsetsTable final : public EntryTable {

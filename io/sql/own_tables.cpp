@@ -29,8 +29,9 @@ class MadeTable final : public SqlTable {
     Row made = make_(static_cast<std::uint32_t>(piece));
     for (std::size_t i = 0; i < made.size(); ++i) {
       cells.push_back(std::move(made[i]));
-      if ((i + 1) % columns.size() == 0)
+      if ((i + 1) % columns.size() == 0) {
         cells.emplace_back(std::to_string(piece) + ':' + std::to_string(i));
+      }
     }
   }
 

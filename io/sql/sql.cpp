@@ -19,8 +19,9 @@ Operators operators_for(const Request& request, const Value& stored) {
   Operators operators;
   for (const Stage& stage : request.job->stages) {
     const Value& described = stored["stages"][stage.name];
-    if (described["schema"] == stage.op.signature().schema)
+    if (described["schema"] == stage.op.signature().schema) {
       operators.emplace(detail::table_of(described), stage.op);
+    }
   }
   return operators;
 }
@@ -54,8 +55,9 @@ class Execution {
         progress["keys"].as_integer() + session_.draft.settle_keys(session_.parts);
     progress.set("keys", std::max<std::int64_t>(keys, 0));
     std::string recorded{request_.statement};
-    if (const auto& given = request_.options->parameters; !given.empty())
+    if (const auto& given = request_.options->parameters; !given.empty()) {
       recorded += " -- " + Value(given).json();
+    }
     return session_.draft.finish(progress, "sql", recorded, session_.changed);
   }
 
@@ -80,8 +82,9 @@ class Execution {
 template <class Commit>
 SqlResult execute(std::unique_ptr<Snapshot> snapshot, const Request& request,
                   const Commit& commit) {
-  if (Execution first{*snapshot, request}; !first.is_edit() || request.options->dry_run)
+  if (Execution first{*snapshot, request}; !first.is_edit() || request.options->dry_run) {
     return first.show();
+  }
   snapshot.reset();
   SqlResult result;
   const std::uint64_t made =

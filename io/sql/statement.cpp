@@ -1,5 +1,7 @@
 #include "io/sql/statement.hpp"
 
+#include <set>
+
 #include <fmt/format.h>
 
 #include "io/sql/virtual_table.hpp"
@@ -14,8 +16,9 @@ constexpr std::string_view kWhatIsAllowed =
 
 int authorise(void* /*data*/, int action, const char* first, const char* /*second*/,
               const char* /*database*/, const char* /*trigger*/) {
-  if (action == SQLITE_PRAGMA)
+  if (action == SQLITE_PRAGMA) {
     return sqlite3_stricmp(first, "table_info") == 0 ? SQLITE_OK : SQLITE_DENY;
+  }
   const bool is_allowed = action == SQLITE_SELECT || action == SQLITE_READ ||
                           action == SQLITE_FUNCTION || action == SQLITE_RECURSIVE ||
                           action == SQLITE_INSERT || action == SQLITE_UPDATE ||
@@ -35,11 +38,13 @@ std::optional<Value> as_declared(const Value& cell, ColumnType type) {
     return cell == Value{0} || cell == Value{1} ? std::optional<Value>{cell == Value{1}}
                                                 : std::nullopt;
   }
-  if (type == ColumnType::Time)
+  if (type == ColumnType::Time) {
     return cell.is<std::string>() ? parse_time(cell.as_string()) : std::nullopt;
+  }
   const bool is_whole = type == ColumnType::Integer || type == ColumnType::Unsigned;
-  if (cell.is<std::int64_t>())
+  if (cell.is<std::int64_t>()) {
     return is_whole || type == ColumnType::Real ? std::optional{cell} : std::nullopt;
+  }
   if (cell.is<double>()) return type == ColumnType::Real ? std::optional{cell} : std::nullopt;
   return type != ColumnType::Integer && type != ColumnType::Real ? std::optional{cell}
                                                                  : std::nullopt;
@@ -135,8 +140,9 @@ void SqlStatement::bind(std::span<const Value> parameters) {
       std::string text = value.is<std::string>() ? value.as_string() : value.json();
       if (value.is<Time>()) text = format_time(std::get<Time>(value.variant()));
       if (sqlite3_bind_text64(statement, place, text.data(), text.size(), SQLITE_TRANSIENT,
-                              SQLITE_UTF8) != SQLITE_OK)
+                              SQLITE_UTF8) != SQLITE_OK) {
         fail();
+      }
     }
   }
 }
@@ -151,8 +157,12 @@ StateTable SqlStatement::run() {
   const auto width = static_cast<std::size_t>(sqlite3_column_count(statement));
   StateTable table;
   std::vector<std::optional<ColumnType>> declared;
+  std::set<std::string> names;
   for (int i = 0; std::cmp_less(i, width); ++i) {
-    table.columns.push_back({sqlite3_column_name(statement, i)});
+    // A row becomes an object, in which two cells cannot have one name.
+    std::string name = sqlite3_column_name(statement, i);
+    while (!names.insert(name).second) name += '_';
+    table.columns.push_back({name});
     declared.push_back(column_type(sqlite3_column_decltype(statement, i)));
   }
   int status = SQLITE_ROW;
@@ -170,8 +180,9 @@ StateTable SqlStatement::run() {
 
 void SqlStatement::fail() const {
   if (shared_.thrown) std::rethrow_exception(shared_.thrown);
-  if (sqlite3_errcode(database_.get()) == SQLITE_AUTH)
+  if (sqlite3_errcode(database_.get()) == SQLITE_AUTH) {
     throw UsageError(std::string{kWhatIsAllowed});
+  }
   std::string message = sqlite3_errmsg(database_.get());
   std::vector<std::string> names;
   const std::size_t colon = message.find(": ");
@@ -181,14 +192,18 @@ void SqlStatement::fail() const {
       if (message.starts_with("no such column")) names.push_back(column.name);
     }
   }
-  if (message.starts_with("no such table"))
+  if (message.starts_with("no such table")) {
     throw UsageError(unknown_name("table", message.substr(colon + 2), names));
+  }
   if (const auto near = names.empty() ? std::nullopt : nearest(message.substr(colon + 2), names)) {
     message += "; did you mean " + quote(*near) + "?";
   } else if (!names.empty()) {
     message += ". A text goes in single quotes";
-  } else if (message.find(R"(near "commit")") != std::string::npos) {
-    message += R"(. As a column's name it needs double quotes: "commit")";
+  }
+  for (const std::string word : {R"("commit")", R"("values")"}) {
+    if (message.starts_with("near " + word)) {
+      message += ". As a column's name it needs double quotes: " + word;
+    }
   }
   throw UsageError("SQL: " + message);
 }

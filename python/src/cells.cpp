@@ -68,8 +68,9 @@ py::list to_names(const std::vector<std::string>& names) {
 
 Time to_time(py::handle object, std::optional<Duration> unit) {
   if (object.is_none()) return kNoTime;
-  if (PyLong_CheckExact(object.ptr()) && !unit)
+  if (PyLong_CheckExact(object.ptr()) && !unit) {
     return Time{Duration{to_value(object).as_integer()}};
+  }
   const auto column = package_function("_columns", "import_column")("time", py::make_tuple(object))
                           .cast<std::shared_ptr<ArrayColumn>>();
   std::vector<Time> scratch;

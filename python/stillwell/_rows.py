@@ -1,5 +1,7 @@
 """A query's answer."""
 
+import datetime
+import re
 from collections.abc import Sequence
 from typing import Any, TypeAlias
 
@@ -29,10 +31,22 @@ def to_arrow(columns: Columns) -> Any:
     return pa.Table.from_arrays(arrays, names=[name for name, _, _ in columns])
 
 
+def _parameter(value: Any) -> Any:
+    """A time becomes the text that the tables have for it, so that the two compare."""
+    if hasattr(value, "to_datetime64"):  # pandas' times have nanoseconds.
+        value = value.to_datetime64()
+    elif isinstance(value, datetime.datetime) and value.tzinfo:
+        value = value.astimezone(datetime.timezone.utc).replace(tzinfo=None)
+    if not isinstance(value, (datetime.date, np.datetime64)):
+        return plain(value)
+    time = np.datetime64(value, "ns")
+    return None if np.isnat(time) else re.sub(r"\.?(000)*$", "", str(time), count=1) + "Z"
+
+
 def sql_parameters(parameters: Sequence[Any]) -> list[Any]:
     if isinstance(parameters, (str, bytes)) or not isinstance(parameters, (Sequence, np.ndarray)):
         raise UsageError("parameters must be a list, with a value for each ? in the statement")
-    return [plain(value) for value in parameters]
+    return [_parameter(value) for value in parameters]
 
 
 class Rows(list[dict[str, Any]]):

@@ -186,8 +186,9 @@ void Connection::script(const std::string& statements) {
 std::string Connection::literal(std::string_view text) const {
   const std::unique_ptr<char, decltype(&PQfreemem)> escaped{
       PQescapeLiteral(connection_, text.data(), text.size()), PQfreemem};
-  if (!escaped)
+  if (!escaped) {
     throw StoreError(fmt::format("store {}: {}", name_, one_line(PQerrorMessage(connection_))));
+  }
   return escaped.get();
 }
 

@@ -51,8 +51,9 @@ class Reader : public Snapshot {
 
   [[nodiscard]] std::vector<std::string> keys(const KeySearch& search) const override {
     const Shelf& shelf = shelf_of(search.table);
-    if (shelf.relation() == nullptr || search.columns == 0)
+    if (shelf.relation() == nullptr || search.columns == 0) {
       return detail::scan_for_keys(*this, search);
+    }
     const auto query = shelf.search(search);
     const Result found = ask([&](Connection& it) { return it.run(query.first, query.second); });
     std::vector<std::string> keys(static_cast<std::size_t>(found.rows()));

@@ -130,8 +130,9 @@ class Script {
     for (const detail::Relation::Column& column : relation.columns()) {
       if (column.role == Role::Derived) derived.set(column.name, {});
     }
-    if (!derived.is_null())
+    if (!derived.is_null()) {
       trigger("stale", "INSERT OR UPDATE", table, "ROW", "_forget", derived.json());
+    }
     trigger("shard", "INSERT OR UPDATE OF _shard" + (key.empty() ? "" : ", " + key), table, "ROW",
             "_forget", R"({"_shard": null})");
   }
@@ -167,8 +168,9 @@ void list_stages(Connection& connection, const std::string& schema, const Value&
   const StateTable stages = detail::stages_table(job);
   std::vector<Array> arrays;
   for (const TableColumn& column : stages.columns) arrays.emplace_back(wire_of(column.type));
-  for (std::size_t i = 0; i < stages.cells.size(); ++i)
+  for (std::size_t i = 0; i < stages.cells.size(); ++i) {
     arrays[i % arrays.size()].push(stages.cells[i]);
+  }
   std::vector<std::string> parameters;
   std::ranges::transform(arrays, std::back_inserter(parameters), &Array::encode);
   connection.run(
@@ -187,8 +189,9 @@ std::string lock_key(std::string_view name) {
 
 std::optional<Owner> read_owner(Connection& connection, const Url& url) {
   const std::string table = quote_identifier(url.schema) + "._owner";
-  if (connection.run("SELECT WHERE to_regclass($1::text) IS NOT NULL", {table}).rows() == 0)
+  if (connection.run("SELECT WHERE to_regclass($1::text) IS NOT NULL", {table}).rows() == 0) {
     return std::nullopt;
+  }
   const Result found = connection.run(
       fmt::format("SELECT format, epoch, commit, concat_ws(' ', id, tableoid, current_database(), "
                   "current_setting('port')) FROM {}",

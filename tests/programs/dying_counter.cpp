@@ -35,8 +35,9 @@ struct Counted {
 };
 
 void write_out(std::span<const Counted> rows) {
-  for (const Counted& row : rows)
+  for (const Counted& row : rows) {
     std::cout << row.number << ',' << row.key << ',' << row.count << '\n';
+  }
   std::cout.flush();
 }
 

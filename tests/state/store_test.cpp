@@ -128,8 +128,9 @@ TEST_P(AnyStore, AgreesWithAMapThroughChangesAndRestarts) {
                                       "007", "\0"s, "\xff", std::string(300, 'k')};
   std::map<Bucket, Entries> expected{
       {kOne, {}}, {{kTable, 1}, {}}, {{kTable + 1, 0}, {}}, {{kTable + 1, 0, 1}, {}}};
-  for (const Bucket edge : {Bucket{kTable, 0, 255}, {kTable, 0, 256}, {~0U, ~0U, ~0U}})
+  for (const Bucket edge : {Bucket{kTable, 0, 255}, {kTable, 0, 256}, {~0U, ~0U, ~0U}}) {
     expected[edge] = {};
+  }
   std::mt19937 random{1};
   for (std::uint64_t number = 1; number <= 120; ++number) {
     std::vector<Changes> commit;

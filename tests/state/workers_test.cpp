@@ -206,8 +206,9 @@ class OneAnswer : public ::testing::TestWithParam<const char*> {
         if (dice.below(2) == 0) pipeline.rescale(2 + dice.below(7));
         return 1 + dice.below(500);
       };
-      if (run(job(1 + dice.below(8), limit), open_store(folder.path()), outcome, before_batch))
+      if (run(job(1 + dice.below(8), limit), open_store(folder.path()), outcome, before_batch)) {
         break;
+      }
     }
     EXPECT_GT(crashes, 3);
     return outcome;

@@ -31,8 +31,9 @@ class Inlet {
     for (const OutputColumn& output : pipeline.job().outputs()) known.push_back(output.name);
     const Result result{};
     for_each_field(result, [&](const char* name, const auto&) {
-      if (std::ranges::count(known, name) == 0)
+      if (std::ranges::count(known, name) == 0) {
         throw UsageError(unknown_name("column", name, known));
+      }
     });
   }
 
