@@ -30,6 +30,7 @@ def main() -> None:
         sw.serve(pipe) as server,
         Browser() as page,
     ):
+        page.set_window_size(1280, 1140)
         page.get(f"{server.url}/#key=pump-17")
         for batch in range(BATCHES):
             temp = 20 + pumps / 10 + random.normal(0, 0.5, len(pumps))

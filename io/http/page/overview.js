@@ -26,7 +26,8 @@ export function showStatus(status, job) {
   const goesOn = stats && stats.rows_in >= recent.at(-1)?.stats?.rows_in;
   recent = [...(goesOn ? recent.slice(-4) : []), { ...status, at: performance.now() }];
 
-  $("store").textContent = status.store ?? "no store";
+  $("store").title = status.store ?? "";
+  $("store").textContent = (status.store ?? "no store").replace(/^store \/.*\//, "store ");
   $("condition").className = status.running ? "running" : "";
   $("condition").textContent = (status.failed ? "Failed" : status.running ? "Running" : "Stopped") +
     (status.commit > 0 ? `, at commit ${brief(status.commit)}` : "");

@@ -114,5 +114,5 @@ def test_a_signal_ends_the_command(folder, number):
 
 
 def test_a_missing_store_is_refused_and_not_made():
-    assert "no store" in stillwell("serve", "nowhere", "--listen", 0, status=2).stderr
+    assert "no store" in stillwell("serve", "nowhere", "--listen", 0, status=4).stderr
     assert not Path("nowhere").exists()

@@ -10,6 +10,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from following import append
 from serving import Listening, ask, get
+from support import stillwell
 
 JOB = ["run", "--input", "in.csv", "--output", "out.csv", "--key", "sensor", "--follow"]
 ODD_STAGE = 'a "b" \\ é'
@@ -92,6 +93,7 @@ def test_each_answer_is_one_commit_while_rows_keep_coming(store):
         finally:
             done.set()
             feeder.join()
-        subprocess.run(["stillwell", "rescale", store, "4"], check=True, capture_output=True)
-        assert scrape(job)["shard_moves_total"] >= 200
+        before = scrape(job)["shard_moves_total"]
+        moved = int(re.search(r"moved (\d+)", stillwell("rescale", store, 4).stdout)[1])
+        assert scrape(job)["shard_moves_total"] >= before + moved > 0
         job.stop()

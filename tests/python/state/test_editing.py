@@ -109,7 +109,7 @@ def test_a_key_with_timers_cannot_be_renamed():
 )
 def test_a_time_from_python_compares_with_a_stored_one(time):
     stages = {"e": sw.Ema(halflife="1m").on("x")}
-    with sw.Pipeline(key="k", time="t", stages=stages) as pipe:
+    with sw.Pipeline(key="k", time="t", stages=stages, store="state") as pipe:
         times = np.array(["2026-03-01T10:00:00.250", "2026-03-02"], "M8[ms]")
         pipe.process({"k": ["a", "b"], "t": times, "x": [1, 2]})
         find = "SELECT k FROM e WHERE time = ?"
@@ -118,7 +118,7 @@ def test_a_time_from_python_compares_with_a_stored_one(time):
 
 
 def test_a_result_keeps_columns_that_have_one_name():
-    with sw.Pipeline(stages={"m": sw.Mean().on("x")}) as pipe:
+    with sw.Pipeline(stages={"m": sw.Mean().on("x")}, store="state") as pipe:
         assert pipe.sql("SELECT 1 AS a, 2 AS a") == [{"a": 1, "a_": 2}]
 
 
@@ -142,7 +142,7 @@ def test_a_python_source_goes_on_from_an_edited_position(store, position):
 def test_a_file_that_was_cut_and_lost_its_header_can_be_rewound():
     for text in ("k,x\na,1\na,2\n", "a,3\na,4\n"):
         Path("in.csv").write_text(text)
-        stillwell(*JOB, "--state", "state")
+        stillwell(*JOB, "--state", "state", "--new-input")
     newest = "SELECT max(name) FROM _offsets WHERE kind = 'input'"
     query("state", f"UPDATE _offsets SET rows = 1 WHERE kind = 'input' AND name = ({newest})")
     stillwell(*JOB, "--state", "state")
