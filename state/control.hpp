@@ -44,7 +44,8 @@ class Line {
   [[nodiscard]] Value receive(std::chrono::seconds patience) const;
 
   /// The asker's turn: sends, and returns the answer. Throws the error that comes instead.
-  Value ask(const Value& request, std::chrono::seconds patience = std::chrono::minutes{10}) const;
+  [[nodiscard]] Value ask(const Value& request,
+                          std::chrono::seconds patience = std::chrono::minutes{10}) const;
   /// The pipeline's, short of the last.
   void answer(const Value& answer) const;
 

@@ -21,6 +21,7 @@ class Call {
     parts.check_usable();
     parts.call_start = start_;
     parts.router.between_batches(start_ - parts.call_end);
+    parts.watch->start_call(start_);
   }
   Call(const Call&) = delete;
   Call& operator=(const Call&) = delete;

@@ -52,6 +52,10 @@ void Router::take_up() {
   if (crew_.size() != active_.workers) crew_.resize(active_.workers);
 }
 
+double Router::load_of(std::uint32_t shard) const {
+  return (windows_ == 0 ? early_loads_ : loads_)[shard];
+}
+
 WorkerReport Router::report() const {
   const std::scoped_lock lock{mutex_};
   WorkerReport report{std::vector<WorkerReport::Worker>(wanted_.workers), is_automatic_,
@@ -59,7 +63,7 @@ WorkerReport Router::report() const {
   for (std::uint32_t shard = 0; shard < kShards; ++shard) {
     WorkerReport::Worker& worker = report.workers[wanted_.owners[shard]];
     ++worker.shards;
-    worker.load += loads_[shard];
+    worker.load += load_of(shard);
   }
   return report;
 }
@@ -68,11 +72,9 @@ Value Router::shards() const {
   Value::List workers;
   Value::List loads;
   const std::scoped_lock lock{mutex_};
-  const bool is_early = windows_ == 0 && counted_ > 0;
   for (std::uint32_t shard = 0; shard < kShards; ++shard) {
     workers.emplace_back(wanted_.owners[shard]);
-    loads.emplace_back(is_early ? tallies_[shard].rows / static_cast<double>(counted_)
-                                : loads_[shard]);
+    loads.emplace_back(load_of(shard));
   }
   return Value::object({{"worker", workers}, {"load", loads}});
 }
@@ -94,6 +96,11 @@ void Router::note_rows(std::span<const Slot> slots, bool were_spread) {
   }
   counted_ += slots.size();
   if (counted_ >= std::max(kLeastWindow, kWindowPerWorker * active_.workers)) end_window();
+  if (windows_ > 0 || counted_ == 0) return;
+  const std::scoped_lock lock{mutex_};
+  for (std::uint32_t shard = 0; shard < kShards; ++shard) {
+    early_loads_[shard] = tallies_[shard].rows / static_cast<double>(counted_);
+  }
 }
 
 void Router::end_window() {

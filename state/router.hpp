@@ -40,6 +40,8 @@ class Router {
   void note_rows(std::span<const Slot> slots, bool were_spread);
 
  private:
+  /// Its share of the recent rows. The lock must be held.
+  [[nodiscard]] double load_of(std::uint32_t shard) const;
   using Clock = std::chrono::steady_clock;
 
   /// A shard's rows in the present window, and Boyer and Moore's vote for its most frequent key.
@@ -73,6 +75,8 @@ class Router {
   Assignment wanted_;
   /// Each shard's share of the recent rows.
   ShardLoads loads_{};
+  /// What reports show until the first window has ended.
+  ShardLoads early_loads_{};
   std::uint64_t shards_moved_ = 0;
   std::optional<WorkerReport::HotKey> hot_key_;
   std::atomic<std::uint64_t> windows_ = 0;

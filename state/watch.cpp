@@ -38,6 +38,13 @@ void Watch::take_status() {
   is_wanted_ = false;
 }
 
+void Watch::start_call(std::chrono::steady_clock::time_point now) {
+  constexpr std::chrono::milliseconds kOldest{10};  // Short calls are spared the cost.
+  if (now < next_unasked_) return;
+  next_unasked_ = now + kOldest;
+  take_status();
+}
+
 Value Watch::status() {
   constexpr std::chrono::milliseconds kPause{5};
   constexpr int kMostPauses = 50;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <atomic>
+#include <chrono>
 #include <functional>
 #include <mutex>
 #include <optional>
@@ -19,7 +20,7 @@ class Watch {
   explicit Watch(Machinery& parts) : parts_(&parts) {}
 
   /// An object with `stats`, `stages`, `workers`, `shards`, `memory` and `failed`, or null once the
-  /// pipeline has closed. In the middle of a long call it is the last that could be had, if any.
+  /// pipeline has closed. In the middle of a long call it is that of the call's start.
   [[nodiscard]] Value status();
   /// The job's description, or null once it has closed.
   [[nodiscard]] Value job() const;
@@ -32,6 +33,8 @@ class Watch {
   void offer() {
     if (is_wanted_.load(std::memory_order_relaxed)) take_status();
   }
+  /// For the pipeline's thread, as a call starts.
+  void start_call(std::chrono::steady_clock::time_point now);
   void close();
 
  private:
@@ -46,6 +49,7 @@ class Watch {
   std::mutex mutex_;
   Value status_ = Value::object({});
   std::atomic<bool> is_wanted_ = false;
+  std::chrono::steady_clock::time_point next_unasked_;
 };
 
 /// The status of the pipeline that has the store open in any process of this user on this machine.

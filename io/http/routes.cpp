@@ -60,7 +60,9 @@ Value history(const StateReader& reader, const Query& query) {
   const Value changes =
       reader.history(key, stage_in(query), query.count("limit", 100, kLargestPage));
   if (changes.as_list().empty()) refuse_key(reader, key);
-  return Value::object({{"key", spelled(key)}, {"history", changes}});
+  return Value::object({{"key", spelled(key)},
+                        {"history", changes},
+                        {"states", joined(Value::object({}), reader.get(key))}});
 }
 
 std::optional<std::string> cursor_in(const StateReader& reader, const Query& query) {

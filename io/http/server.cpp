@@ -48,6 +48,17 @@ Answer failure(int status, std::string_view message) {
   return {.body = Value::object({{"error", message}}).json(), .status = status};
 }
 
+/// A query may have a `?` of its own, which cpp-httplib refuses unless it is escaped.
+std::string with_one_query(std::string_view head) {
+  const std::string_view line = head.substr(0, head.find('\n'));
+  const std::size_t first = line.find('?');
+  std::string escaped;
+  for (std::size_t i = 0; i < line.size(); ++i) {
+    escaped += i > first && line[i] == '?' ? "%3F" : line.substr(i, 1);
+  }
+  return escaped.append(head.substr(line.size()));
+}
+
 /// cpp-httplib's server turns SIGPIPE off as it is made, but that is the program's own to decide.
 struct PipeSignal {
   PipeSignal() { ::sigaction(SIGPIPE, nullptr, &before); }
@@ -82,12 +93,13 @@ class Protocol final : PipeSignal, httplib::Server {
       return "HTTP/1.1 431 Request Header Fields Too Large\r\nContent-Length: 0\r\nConnection: "
              "close\r\n\r\n";
     }
-    Exchange exchange{head};
+    const std::string request = with_one_query(head);
+    Exchange exchange{request};
     bool closed = false;
     // Ranges and compression would let a small request cost much.
-    process_request(exchange, /*close_connection=*/true, closed, [](httplib::Request& request) {
-      request.ranges.clear();
-      request.headers.erase("Accept-Encoding");
+    process_request(exchange, /*close_connection=*/true, closed, [](httplib::Request& parsed) {
+      parsed.ranges.clear();
+      parsed.headers.erase("Accept-Encoding");
     });
     return std::move(exchange.response);
   }

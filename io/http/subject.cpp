@@ -41,7 +41,11 @@ class StoreSubject final : public Subject {
   }
 
   [[nodiscard]] Value store() const override { return "store " + store_name(location_); }
-  [[nodiscard]] Value status() const override { return detail::status_of_running(location_); }
+  [[nodiscard]] Value status() const override try {
+    return detail::status_of_running(location_);
+  } catch (const UsageError& error) {
+    throw StoreError(error.what());  // The store has gone, which is no fault of the request.
+  }
   void read(const Use& use) override { use(*newest()); }
 
   // A reader that stayed open would keep old files on the disk, or old rows in PostgreSQL.

@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from stillwell import _frames
-from stillwell._columns import json_cell, key_text
+from stillwell import _core, _frames
+from stillwell._columns import is_instance, json_cell, key_text
 from stillwell._errors import UsageError
-from stillwell._values import column_names
+from stillwell._values import as_datetime64, column_names
 
 Columns = dict[str, NDArray[Any]]
 _MOST_PANELS = 4
@@ -36,11 +36,15 @@ def _rows_of(columns: Columns, key: Mapping[str, Any] | object) -> Columns:
         usable.sort(key=lambda name: columns[name].dtype.kind in "iu")
         parts = [(usable, part) for part in (key if isinstance(key, tuple | list) else [key])]
     for names, part in parts:
-        masks = ((name, _has_text(columns[name], part)) for name in names if name in columns)
-        found, mask = next(((name, mask) for name, mask in masks if mask.any()), ("", None))
-        if mask is None:
+        masks = {name: _has_text(columns[name], part) for name in names if name in columns}
+        found = [name for name, mask in masks.items() if mask.any()]
+        if not found:
             raise UsageError(f"no row has the key {key!r}; looked in the columns {names}")
-        columns = {name: cells[mask] for name, cells in columns.items() if name != found}
+        if columns[found[0]].dtype.kind in "iu" and len(found) > 1:
+            example = {found[-1]: part}
+            raise UsageError(f"the columns {found} each have {part!r}. Name one: key={example}")
+        mask = masks[found[0]]
+        columns = {name: cells[mask] for name, cells in columns.items() if name != found[0]}
     return columns
 
 
@@ -59,16 +63,57 @@ def _known(name: str, columns: Columns) -> str:
 
 
 def _as_times(cells: NDArray[Any]) -> NDArray[Any] | None:
+    def parse(cell: Any) -> np.datetime64:
+        if isinstance(cell, str):
+            cell = datetime.datetime.fromisoformat(cell.replace("Z", "+00:00"))
+        return as_datetime64(cell if isinstance(cell, datetime.date) else "NaT")
+
     first = _first(cells)
-    if cells.dtype.kind == "M" or isinstance(first, datetime.datetime):
+    if cells.dtype.kind == "M":
         return cells
-    if not isinstance(first, str) or first[4:5] != "-":
+    if not (isinstance(first, datetime.date) or (isinstance(first, str) and first[4:5] == "-")):
         return None
     try:
-        parse = datetime.datetime.fromisoformat
-        return np.array([parse(cell.replace("Z", "+00:00")) for cell in cells])
-    except (ValueError, AttributeError):
+        return np.array([parse(cell) for cell in cells])
+    except ValueError:
         return None
+
+
+def _as_axis(cells: NDArray[Any]) -> NDArray[Any]:
+    """Numbers that are dates of this century, in one of the epoch's units, become those dates."""
+    if (times := _as_times(cells)) is not None:
+        return times
+    numbers = _as_numbers(cells)
+    if numbers is None:
+        return cells
+    for scale in (1e9, 1e6, 1e3, 1):
+        if np.all((numbers * scale > 0.9e18) & (numbers * scale < 4.2e18)):
+            return (numbers * scale).astype(np.int64).astype("M8[ns]")
+    return numbers
+
+
+def _as_flags(cells: NDArray[Any]) -> NDArray[np.bool_] | None:
+    if not isinstance(_first(cells), bool | np.bool_):
+        return None
+    return cells if cells.dtype == bool else np.array([json_cell(it) is True for it in cells])
+
+
+def _as_numbers(cells: NDArray[Any]) -> NDArray[np.float64] | None:
+    if cells.dtype.kind in "fiu":
+        return cells.astype(float)
+    if cells.dtype.kind not in "OUT" or isinstance(_first(cells), bool | np.bool_ | None):
+        return None
+    try:
+        return np.array([np.nan if json_cell(it) is None else float(it) for it in cells])
+    except (TypeError, ValueError):
+        return None
+
+
+def _scores(alarms: list[str]) -> set[str]:
+    """The other outputs of the stages that give these alarms."""
+    outputs = {name for entry in _core.catalogue() for name in entry["outputs"]}
+    stages = [name.removesuffix("alarm") for name in alarms if name.endswith("_alarm")]
+    return {stage + output for stage in stages for output in outputs}
 
 
 def _follows(cells: NDArray[Any], lead: NDArray[Any]) -> bool:
@@ -81,7 +126,7 @@ def _follows(cells: NDArray[Any], lead: NDArray[Any]) -> bool:
     return bool(is_near and np.abs(np.diff(ours)).sum() <= np.abs(np.diff(theirs)).sum())
 
 
-def _panels(numbers: Columns, is_chosen: bool) -> list[list[str]]:
+def _panels(numbers: Columns, is_chosen: bool, has_alarms: bool) -> list[list[str]]:
     panels: list[list[str]] = []
     for name, cells in numbers.items():
         home = next((panel for panel in panels if _follows(cells, numbers[panel[0]])), None)
@@ -91,7 +136,10 @@ def _panels(numbers: Columns, is_chosen: bool) -> list[list[str]]:
             home.append(name)
     if is_chosen:
         return panels
-    return ([panel for panel in panels if len(panel) > 1] or panels)[:_MOST_PANELS]
+    # An alarm may be about any reading. Whole numbers are more often counts and ids.
+    smoothed = [panel for panel in panels if len(panel) > 1]
+    others = [it for it in panels if len(it) == 1 and has_alarms and np.nansum(numbers[it[0]] % 1)]
+    return (smoothed + others or panels)[:_MOST_PANELS]
 
 
 def plot(
@@ -107,8 +155,8 @@ def plot(
     horizontal axis, which is otherwise the first column of times, or the row's number.
 
     A column of numbers shares the panel of an earlier one that it follows, as a smoothing does its
-    input. Those panels are drawn, or without any the first few columns. Flags named `alarm`, or
-    without any all flags, mark their rows. `columns` chooses both instead.
+    input. Those panels are drawn, and where there are alarms the other readings too. Flags named
+    `alarm`, or without any all flags, mark their rows. `columns` chooses both instead.
     """
     try:
         from matplotlib import pyplot
@@ -118,6 +166,8 @@ def plot(
     rows = _frames.wrap(frame)
     cells = {name: np.asarray(rows.column(i)) for i, name in enumerate(rows.names)}
     cells = {name: column for name, column in cells.items() if column.ndim == 1}
+    if is_instance(getattr(frame, "index", None), "pandas", "DatetimeIndex"):
+        cells.setdefault(str(frame.index.name or "time"), np.asarray(frame.index))
     if key is not None:
         cells = _rows_of(cells, key)
     if time is None:
@@ -125,20 +175,20 @@ def plot(
     if time is None:
         x = np.arange(len(next(iter(cells.values()), ())))
     else:
-        given = cells.pop(_known(time, cells))
-        x = given if (times := _as_times(given)) is None else times
+        x = _as_axis(cells[_known(time, cells)])
     if columns is not None:
         cells = {name: cells[_known(name, cells)] for name in column_names(columns)}
+    cells.pop(time or "", None)
 
-    flags = [name for name, it in cells.items() if it.dtype == bool]
-    alarms = [name for name in flags if name.endswith("alarm") and columns is None] or flags
-    scores = tuple(name[:-5] for name in alarms if name.endswith("_alarm") and columns is None)
+    flags = {name: marks for name, it in cells.items() if (marks := _as_flags(it)) is not None}
+    alarms = [name for name in flags if name.endswith("alarm") and columns is None] or list(flags)
+    scores = _scores(alarms) if columns is None else set()
     numbers = {
-        name: it.astype(float)
+        name: values
         for name, it in cells.items()
-        if it.dtype.kind in "fiu" and not name.startswith(scores)
+        if name not in scores and (values := _as_numbers(it)) is not None
     }
-    panels = _panels(numbers, is_chosen=columns is not None)
+    panels = _panels(numbers, is_chosen=columns is not None, has_alarms=bool(alarms))
     if not panels:
         raise UsageError(f"there is no column of numbers to draw among {list(cells)}")
 
@@ -151,7 +201,7 @@ def plot(
         for name in others:
             drawn += axis.plot(x, numbers[name], lw=1.5)
         for name, color in zip(alarms, "rmyk" * len(alarms), strict=False):
-            at = x[cells[name]]
+            at = x[flags[name]]
             drawn.append(axis.vlines(at, 0, 1, color, transform=axis.get_xaxis_transform(), lw=1))
         legend = axis.legend(drawn, [f" {it}" for it in (lead, *others, *alarms)], loc="upper left")
         for text in legend.get_texts():

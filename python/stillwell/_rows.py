@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from stillwell._errors import UsageError
-from stillwell._values import plain
+from stillwell._values import as_datetime64, plain
 
 # A name, a type and the cells.
 Columns: TypeAlias = list[tuple[str, str, list[Any]]]
@@ -33,13 +33,9 @@ def to_arrow(columns: Columns) -> Any:
 
 def _parameter(value: Any) -> Any:
     """A time becomes the text that the tables have for it, so that the two compare."""
-    if hasattr(value, "to_datetime64"):  # pandas' times have nanoseconds.
-        value = value.to_datetime64()
-    elif isinstance(value, datetime.datetime) and value.tzinfo:
-        value = value.astimezone(datetime.timezone.utc).replace(tzinfo=None)
     if not isinstance(value, (datetime.date, np.datetime64)):
         return plain(value)
-    time = np.datetime64(value, "ns")
+    time = as_datetime64(value)
     return None if np.isnat(time) else re.sub(r"\.?(000)*$", "", str(time), count=1) + "Z"
 
 

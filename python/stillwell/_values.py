@@ -24,6 +24,16 @@ def plain(value: Any) -> Any:
     return value
 
 
+def as_datetime64(time: Any) -> np.datetime64:
+    """In UTC, if it has a zone."""
+    if hasattr(time, "to_datetime64"):  # pandas' times have nanoseconds.
+        time = time.to_datetime64()
+    elif isinstance(time, datetime.datetime) and time.tzinfo:
+        time = time.astimezone(datetime.timezone.utc).replace(tzinfo=None)
+    converted: np.datetime64 = np.datetime64(time, "ns")
+    return converted
+
+
 def column_names(labels: Any) -> list[str]:
     """No label, one or several, as names. A frame's labels need not be texts."""
     if labels is None:

@@ -14,9 +14,12 @@ function extent(values) {
   return [pick(Math.min), pick(Math.max)];
 }
 
+/** Rounding errors are not drawn as if they were news. */
+const isFlat = (low, high) => low === high || high - low <= 1e-13 * Math.abs(high);
+
 /** Where a value is between two others, from 0 to 100. */
 export const place = (value, [low, high]) =>
-  low === high ? 50 : (100 * (value / 2 - low / 2)) / (high / 2 - low / 2);
+  isFlat(low, high) ? 50 : (100 * (value / 2 - low / 2)) / (high / 2 - low / 2);
 
 /** A line through [x, y] points, with a gap at each that is missing. */
 function line(points, xs, ys) {
@@ -30,7 +33,7 @@ function line(points, xs, ys) {
   return el("path", { class: "line", d: path });
 }
 
-const range = ([low, high]) => (low === high ? brief(low) : `${brief(low)} to ${brief(high)}`);
+const range = ([low, high]) => (isFlat(low, high) ? brief(low) : `${brief(low)} to ${brief(high)}`);
 
 /** One number over the commits in `span`. `cursor` is a commit, and `band` two. */
 export function historyChart(name, points, span, cursor, band) {

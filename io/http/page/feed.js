@@ -3,6 +3,8 @@ export class Feed {
   #timer;
   #turn = 0;
   #shown;
+  /** The newest commit that is known of. An answer from an older one is asked for again. */
+  static commit = 0;
 
   /**
    * `route` gives what to ask for, or null. `show` gets the answer, which may have an `error`.
@@ -12,11 +14,17 @@ export class Feed {
     Object.assign(this, { route, show, version });
   }
 
+  /** Drops what is shown, and any answer that is on its way. `ask` must follow. */
+  forget() {
+    ++this.#turn;
+    this.#shown = undefined;
+  }
+
   async ask() {
     clearTimeout(this.#timer);
     const turn = ++this.#turn;
     const start = performance.now();
-    const route = this.route();
+    const [route, commit] = [this.route(), Feed.commit];
     const wanted = `${this.version()} ${route}`;
     const asks = route !== null && wanted !== this.#shown && !(document.hidden && this.#shown);
     const answer = asks ? await get(route) : null;
@@ -25,17 +33,21 @@ export class Feed {
     this.#timer = setTimeout(() => this.ask(), rest);
     if (route === null) this.#shown = undefined;
     if (!answer) return;
-    this.#shown = answer.error ? "error" : wanted;
+    this.#shown = answer.error || answer.commit < commit ? "unsettled" : wanted;
     this.show(answer);
   }
 }
+
+/** A whole number that a double would round stays as its digits. */
+const exactly = (_, value, read) =>
+  typeof value === "number" && !Number.isSafeInteger(value) && /^-?\d+$/.test(read?.source) ? read.source : value;
 
 async function get(route) {
   // A page that was opened with a password in its address may not repeat that.
   const url = Object.assign(new URL(`api/${route}`, location), { username: "", password: "" });
   try {
     const response = await fetch(url, { signal: AbortSignal.timeout(15000) });
-    return { status: response.status, ...(await response.json()) };
+    return { status: response.status, ...JSON.parse(await response.text(), exactly) };
   } catch {
     return { error: "the server does not answer. It ends with its job; `stillwell serve` shows a store after that" };
   }

@@ -5,7 +5,8 @@ import { $, brief, el, isNumber, patch } from "./dom.js";
 import { sentence } from "./feed.js";
 
 const MOST_COMMITS = 1000;
-const MOST_FIELDS = 48;
+const MOST_FIELDS = 96;
+const MOST_MEMBERS = 24;
 
 /** What has been seen, also once the store no longer retains it: a commit, a time and fields. */
 let seen = [];
@@ -23,6 +24,7 @@ function flatten(value, path = "") {
   const isList = Array.isArray(value);
   const isSeries = /(values|window|counts)$/.test(path) && isNumbers(value);
   if (isList && (isSeries || value.length > 6 || value.length === 0)) return [[path, value]];
+  if (path && Object.keys(value).length > MOST_MEMBERS) return [[path, value]];
   const inner = (part) => (isList ? `${path}[${part}]` : path ? `${path}.${part}` : part);
   const { edges, counts, ...rest } = value;
   if (isNumbers(counts) && edges?.length === counts.length + 1) {
@@ -31,25 +33,45 @@ function flatten(value, path = "") {
   return Object.entries(value).flatMap(([part, it]) => flatten(it, inner(part)));
 }
 
+function fieldsOf(state) {
+  const fields = flatten(state);
+  const rest = fields.splice(MOST_FIELDS);
+  return new Map(rest.length > 0 ? [...fields, [`${rest.length} more`, Object.fromEntries(rest)]] : fields);
+}
+
 export function chooseKey(key) {
   name = key && (key.length > 0 ? key.join(", ") : "The only key");
   [seen, trouble, zoom, cursor] = [[], null, null, null];
   draw();
 }
 
+function add(commit, time, states) {
+  const last = seen.at(-1);
+  if (last && commit < last.commit) return;
+  const stages = new Map(last?.stages);
+  for (const [stage, state] of Object.entries(states)) stages.set(stage, state && fieldsOf(state));
+  if (last?.commit === commit) last.stages = stages;
+  else seen.push({ commit, time, stages });
+}
+
+/** The commits that came may lack a stage that has not changed lately, or its newest change. */
+function settle({ commit, states }) {
+  const text = (fields) => JSON.stringify([...(fields ?? [])]);
+  if (seen.length === 0) return add(commit, null, states);
+  for (const [stage, state] of Object.entries(states)) {
+    const [now, { stages }] = [fieldsOf(state), seen.at(-1)];
+    if (!stages.has(stage)) for (const earlier of seen) earlier.stages.set(stage, now);
+    else if (text(stages.get(stage)) !== text(now)) add(commit, null, { [stage]: state });
+  }
+}
+
 export function showHistory(answer) {
   trouble = answer.error ?? null;
-  if (answer.status === 404) seen = [];
-  for (const { commit, time, states } of answer.history ?? []) {
-    const at = commit ?? answer.commit;
-    const last = seen.at(-1);
-    if (last && at < last.commit) continue;
-    const stages = new Map(last?.stages);
-    for (const [stage, state] of Object.entries(states)) {
-      stages.set(stage, state && new Map(flatten(state).slice(0, MOST_FIELDS)));
-    }
-    if (last?.commit === at) last.stages = stages;
-    else seen.push({ commit: at, time, stages });
+  // A store whose commits go back has been made again.
+  if (answer.status === 404 || answer.commit < seen.at(-1)?.commit) [seen, zoom] = [[], null];
+  if (!trouble) {
+    for (const { commit, time, states } of answer.history) if (commit != null) add(commit, time, states);
+    settle(answer);
   }
   seen = seen.slice(-MOST_COMMITS);
   draw();
@@ -71,7 +93,7 @@ function drawField(stage, path, value, shown) {
   } else if (points.some(([, y]) => isNumber(y))) {
     chart = historyChart(path, points, zoom ?? whole(), cursor, band);
   }
-  const exact = isNumber(value) ? value : text;
+  const exact = chart.length > 0 && !isNumber(value) ? text : JSON.stringify(value).slice(0, 4000);
   const caption = el("figcaption", {}, el("span", {}, path), el("b", { title: exact }, text));
   return el("figure", { "data-field": `${stage}.${path}` }, caption, chart);
 }

@@ -12,10 +12,13 @@ let job = null;
 let page = null;
 /** Where each page after the first starts, up to the present one. */
 let cursors = [];
+/** Whether Enter was pressed before the search had its answer. */
+let opensFirst = false;
 
 const version = () => `${status?.commit} ${status?.running}`;
 const chosen = () => new URLSearchParams(location.hash.slice(1));
 const each = (name, values) => values.map((value) => [name, value]);
+const links = () => [...$("keys").querySelectorAll("a")];
 const prefixes = () => [...$("prefixes").children].map((input) => input.value);
 
 function chosenKey() {
@@ -29,16 +32,25 @@ const search = () => prefixes().slice(0, prefixes().findLastIndex((text) => text
 const address = (key) =>
   `#${query([["stage", $("stage").value], ...each("prefix", search()), ...each("key", key ?? [])])}`;
 
+function openFirst() {
+  links()[0]?.click();
+  links()[0]?.focus();
+}
+
 function showKeys(answer = page) {
   page = answer;
   $("previous").ariaDisabled = cursors.length === 0;
   $("next").ariaDisabled = !page?.next;
   if (!page) return;
   if (page.error) return patch($("keys"), note(sentence(page.error), page.status !== 409));
+  const opens = opensFirst;
+  opensFirst = false;
   if (page.keys.length === 0) {
-    const text = search().length > 0 ? `No key starts with “${search().join(", ")}”.` : "No key has a state here yet.";
-    return patch($("keys"), note(text));
+    const hint = search().length > 1 ? " Each box before the last must be filled, and match exactly." : "";
+    const text = `No key starts with “${search().join(", ")}”.${hint}`;
+    return patch($("keys"), note(search().length > 0 ? text : "No key has a state here yet."));
   }
+  const focused = links().find((link) => link === document.activeElement)?.href;
   const fields = [...new Set(page.keys.flatMap(({ state }) => Object.keys(state)))];
   const link = (key) => {
     const isChosen = JSON.stringify(key) === JSON.stringify(chosenKey());
@@ -48,13 +60,15 @@ function showKeys(answer = page) {
     ...key.map((part, i) => (i === 0 ? link(key) : part)),
     ...fields.map((field) => state[field]),
   ])));
+  links().find((link) => link.href === focused)?.focus({ preventScroll: true });
+  if (opens) openFirst();
 }
 
 function listing(id, columns, empty) {
   return new Feed(() => id, (answer) => {
     const rows = answer[id]?.toReversed().map(columns) ?? [];
     if (rows.length > 0) patch($(id), table(Object.keys(rows[0]), rows.map(Object.values)));
-    else patch($(id), note(answer.error && answer.status !== 409 ? sentence(answer.error) : empty));
+    else patch($(id), note(answer.error && !(answer.status === 409 && status.store) ? sentence(answer.error) : empty));
   }, version);
 }
 
@@ -119,7 +133,8 @@ let typing;
 $("search").oninput = () => {
   window.history.replaceState(null, "", address(chosenKey()));
   cursors = [];
-  page = null;
+  [page, opensFirst] = [null, false];
+  keys.forget();
   clearTimeout(typing);
   typing = setTimeout(() => keys.ask(), 150);
 };
@@ -128,22 +143,24 @@ $("search").onsubmit = (event) => event.preventDefault();
 function turn(wanted) {
   cursors = wanted;
   page = null;
+  keys.forget();
   keys.ask();
 }
 $("next").onclick = () => page?.next && turn([...cursors, page.next]);
 $("previous").onclick = () => turn(cursors.slice(0, -1));
 
 addEventListener("keydown", (event) => {
-  const links = [...$("keys").querySelectorAll("a")];
-  const at = links.indexOf(event.target);
+  const at = links().indexOf(event.target);
   const isTyping = event.target.matches("input");
   let target;
   if (event.key === "/" && !isTyping) target = $("prefixes").firstChild;
-  if (event.key === "ArrowDown" && (at >= 0 || isTyping)) target = links[at + 1];
-  if (event.key === "ArrowUp" && at >= 0) target = links[at - 1] ?? $("prefixes").firstChild;
-  if (event.key === "Enter" && (isTyping || event.target.ariaCurrent)) {
-    if (isTyping) links[0]?.click();
-    target = isTyping ? links[0] : $("fields");
+  if (event.key === "ArrowDown" && (at >= 0 || isTyping)) target = links()[at + 1];
+  if (event.key === "ArrowUp" && at >= 0) target = links()[at - 1] ?? $("prefixes").firstChild;
+  if (event.key === "Enter" && event.target.ariaCurrent) target = $("fields");
+  if (event.key === "Enter" && isTyping) {
+    event.preventDefault();
+    opensFirst = !page;
+    if (page) openFirst();
   }
   if (!target) return;
   event.preventDefault();
@@ -157,6 +174,7 @@ new Feed(() => "status", (answer) => {
   if (answer.error) return patch($("condition"), "");
   const isFirst = !status;
   status = answer;
+  Feed.commit = status.commit;
   showStatus(status, job);
   if (isFirst) for (const feed of [stages, ...others]) feed.ask();
 }).ask();

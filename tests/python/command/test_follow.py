@@ -432,6 +432,10 @@ def test_a_writer_whose_file_is_cut_need_not_repeat_its_header():
     stillwell(*job)
     assert lines_of("out.csv") == ["k,x,m", "a,1,1.0", "a,3,2.0", "a,5,3.0", "a,7,4.0"]
 
+    stillwell("state", "sql", "s", "UPDATE _offsets SET rows = 2 WHERE rows = 3")
+    stillwell(*job)
+    assert lines_of("out.csv")[5:] == ["a,7,4.6"]
+
 
 def test_a_new_file_that_sorts_earlier_does_not_end_a_half_written_line():
     job = ["run", "-i", "d", "-o", "out.csv", "--state", "s", "--stage", "m=mean(x)", "--keep-open"]

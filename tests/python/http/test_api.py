@@ -1,6 +1,7 @@
 """The routes, on both stores."""
 
 import itertools
+import shutil
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -8,7 +9,7 @@ import pandas as pd
 import pytest
 
 import stillwell as sw
-from serving import all_keys, get
+from serving import all_keys, ask, get
 from support import assert_close
 
 ODD = ["<b>x</b>", "a&b=c", "a+b c", "100%", "é/水?", "it's;--", '"']
@@ -173,3 +174,37 @@ def test_a_server_does_not_keep_a_closed_pipelines_store():
         pipe.process({"x": [1]})
     with server, sw.Pipeline(stages=EMA, store="state"):
         assert get(server, "/healthz", 503) == {"error": "the pipeline is closed"}
+
+
+def test_counts_asked_for_in_the_middle_of_a_call_are_those_of_its_start():
+    @dataclass
+    class Nothing:
+        n: int = 0
+
+    seen = []
+
+    @sw.stateful_map(state=Nothing, output={"n": int})
+    def look(state, row):
+        seen.append(get(server, "/api/status"))
+        return 1
+
+    with sw.Pipeline(stages={"look": look}, store="state") as pipe, sw.serve(pipe) as server:
+        for _ in range(3):
+            pipe.process({"x": [1]})
+    assert [(it["commit"], it["stats"]["rows_in"]) for it in seen] == [(0, 0), (1, 1), (2, 2)]
+
+
+def test_a_key_may_have_a_bare_question_mark_and_a_few_rows_are_a_load():
+    with sw.Pipeline(key="k", stages=EMA, store="state", workers=2) as pipe:
+        pipe.process({"k": ["a?b", "c"], "x": [1, 2]})
+        with sw.serve(pipe) as server:
+            assert ask(server, "/api/state?key=a?b").status == 200
+            assert sum(get(server, "/api/shards")["workers"]["load"]) == 1
+
+
+def test_a_store_that_has_gone_is_no_fault_of_the_request():
+    with sw.Pipeline(stages=EMA, store="state") as pipe:
+        pipe.process({"x": [1]})
+    with sw.serve("state") as server:
+        shutil.rmtree("state")
+        assert ask(server, "/metrics").status == 500

@@ -1,6 +1,8 @@
 """The explorer, in Chromium."""
 
 import re
+from dataclasses import dataclass
+from dataclasses import field as member
 from pathlib import Path
 
 import numpy as np
@@ -132,3 +134,39 @@ def test_a_job_without_a_store_shows_its_rates_and_says_what_is_missing(page):
 
         page.until(has_rate)
         page.shows("#workers", "worker 1")
+
+
+def test_enter_waits_for_the_search_and_focus_stays_with_its_key(page):
+    stages = {"m": sw.Mean().on("x")}
+    with sw.Pipeline(key="k", stages=stages, store="state") as pipe, sw.serve(pipe) as server:
+        pipe.process({"k": [f"pump-{i}" for i in range(100)], "x": range(100)})
+        page.get(server.url)
+        page.shows("#keys a", "pump-0")
+        page.press("/", "pump-42", Keys.ENTER)
+        page.shows("#key-name", "pump-42")
+
+        page.get(f"{server.url}/#prefix=pump-4")
+        page.until(lambda: page.texts("#keys a")[:2] == ["pump-4", "pump-40"])
+        page.press("/", Keys.DOWN, Keys.DOWN)
+        pipe.process({"k": ["pump-4!"], "x": [1]})
+        page.shows("#keys a", "pump-4!")
+        assert page.switch_to.active_element.text == "pump-40"
+
+
+def test_a_key_shows_every_stage_and_field_with_all_their_digits(page):
+    @dataclass
+    class Visits:
+        pages: dict[str, int] = member(default_factory=lambda: {f"p{i}": i for i in range(200)})
+        visitor: int = 1234567890123456789
+
+    @sw.stateful_map(state=Visits, output={"n": int})
+    def visits(state, row):
+        return 1
+
+    stages = {"m": sw.Mean().on("x"), "visits": visits}
+    with sw.Pipeline(key="k", stages=stages, store="state") as pipe, sw.serve(pipe) as server:
+        for x in range(520):
+            pipe.process({"k": ["a"], "x": [x]})
+        page.get(f"{server.url}/#key=a")
+        page.shows(field("visits.visitor"), "1234567890123456789")
+        assert '"p199":199' in page.one(f"{field('visits.pages')} b").get_attribute("title")

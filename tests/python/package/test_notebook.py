@@ -94,9 +94,46 @@ def test_columns_of_other_sizes_get_panels_of_their_own(readings):
     assert len(sw.plot(readings, columns=["temp", "battery"]).axes) == 2
 
 
+def legends(figure):
+    return [[it.get_text().strip() for it in axis.get_legend().get_texts()] for axis in figure.axes]
+
+
+@pytest.mark.parametrize("kind", [dict, pd.DataFrame, pl.DataFrame, pa.table])
+def test_a_missing_reading_hides_neither_its_column_nor_the_alarms(readings, kind):
+    readings["temp"] = [None, *readings["temp"][1:].tolist()]
+    with sw.Pipeline(key="sensor", stages=STAGES) as pipe:
+        figure = sw.plot(pipe.process(kind(readings)), key="pump-8")
+    assert legends(figure) == [["temp", "smooth", "shift_alarm"]]
+    assert len(figure.axes[0].collections[0].get_segments()) > 0
+
+
+def test_the_input_of_an_alarm_is_drawn_though_it_is_not_smoothed(readings):
+    frame = {"hum": 100 + readings["temp"][::-1], "temp_c": readings["temp"]}
+    stages = {"smooth": sw.Ema(alpha=0.1).on("hum"), "temp": sw.Cusum().on("temp_c")}
+    with sw.Pipeline(stages=stages) as pipe:
+        figure = sw.plot(pipe.process(frame))
+    assert legends(figure) == [["hum", "smooth", "temp_alarm"], ["temp_c", "temp_alarm"]]
+
+
+def test_times_of_any_kind_make_the_axis():
+    days = pd.date_range("2026-01-01", periods=3, tz="UTC", name="ts")
+    frame = pd.DataFrame({"x": [0.5, 1.5, 2.5]})
+    figures = [
+        sw.plot(frame.set_index(days)),
+        sw.plot(frame.assign(ts=days.date)),
+        sw.plot(frame.assign(ts=[*days[:2].tz_convert("Asia/Tokyo"), pd.NaT])),
+        sw.plot(frame.assign(ts=days.as_unit("s").asi8), time="ts", columns=["ts", "x"]),
+    ]
+    for figure in figures:
+        assert figure.axes[0].get_xlabel() == "ts"
+        assert figure.axes[0].lines[0].get_xdata()[1] == np.datetime64("2026-01-02")
+
+
 def test_a_plot_says_what_is_wrong(readings, monkeypatch):
     with pytest.raises(sw.UsageError, match=r"no row has the key 'pump-9'.*sensor"):
         sw.plot(readings, key="pump-9")
+    with pytest.raises(sw.UsageError, match=r"id.*unit.*Name one"):
+        sw.plot({"id": [0, 1, 2], "unit": [1, 1, 2], "x": [0.5, 1.5, 2.5]}, key=1)
     with pytest.raises(sw.UsageError, match='no column "tmp"'):
         sw.plot(readings, columns="tmp")
     monkeypatch.setitem(sys.modules, "matplotlib", None)

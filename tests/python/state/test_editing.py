@@ -137,13 +137,3 @@ def test_a_python_source_goes_on_from_an_edited_position(store, position):
     state.sql(f"UPDATE _offsets SET {position} WHERE kind = 'source'")
     run()
     assert state.get()["m"]["count"] == 5
-
-
-def test_a_file_that_was_cut_and_lost_its_header_can_be_rewound():
-    for text in ("k,x\na,1\na,2\n", "a,3\na,4\n"):
-        Path("in.csv").write_text(text)
-        stillwell(*JOB, "--state", "state", "--new-input")
-    newest = "SELECT max(name) FROM _offsets WHERE kind = 'input'"
-    query("state", f"UPDATE _offsets SET rows = 1 WHERE kind = 'input' AND name = ({newest})")
-    stillwell(*JOB, "--state", "state")
-    assert list(pd.read_csv("out.csv").x) == [1, 2, 3, 4, 4]
