@@ -33,7 +33,7 @@ Names are the same in job files, `--stage`, Python and C++; classes are in Camel
 - A duration is a text such as `250ms`, `5m` or `1h30m`, and needs each row's time. A row that steps
   back in time counts as no time passed.
 - Models predict, then learn, so a prediction never uses its own row's target.
-- [Benchmarks](benchmarks.md#detectors) has the detectors' false-alarm rates and delays.
+- [Accuracy](accuracy.md#false-alarms-and-delay) has the detectors' false-alarm rates and delays.
 """
 
 PARAM_TYPES = {
