@@ -14,10 +14,8 @@ StateReader::StateReader(std::unique_ptr<Snapshot> snapshot, const Catalogue* ca
       job_(detail::read_job_entry(*snapshot_)),
       operators_(detail::operators_of(job_, catalogue)) {}
 
-StateReader::StateReader(std::unique_ptr<Snapshot> snapshot, Operators operators)
-    : snapshot_(std::move(snapshot)),
-      job_(detail::read_job_entry(*snapshot_)),
-      operators_(std::move(operators)) {}
+StateReader::StateReader(std::unique_ptr<Snapshot> snapshot, Value job, Operators operators)
+    : snapshot_(std::move(snapshot)), job_(std::move(job)), operators_(std::move(operators)) {}
 
 std::vector<std::string> StateReader::stages() const {
   std::vector<std::string> names;

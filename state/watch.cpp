@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "state/machinery.hpp"
+#include "state/parts.hpp"
 
 namespace stillwell::detail {
 namespace {
@@ -82,7 +83,10 @@ bool Watch::read(const std::function<void(const StateReader&)>& use) const {
     const std::uint32_t table = parts_->succession.tables[i++];
     if (stage.op.signature().pace != Pace::Map) operators.emplace(table, stage.op);
   }
-  use(StateReader{std::move(snapshot), std::move(operators)});
+  const bool is_own = snapshot->commit() >= own_job_since_;
+  Value job = is_own ? parts_->succession.job : read_job_entry(*snapshot);
+  if (!is_own && job == parts_->succession.job) own_job_since_ = snapshot->commit();
+  use(StateReader{std::move(snapshot), std::move(job), std::move(operators)});
   return true;
 }
 

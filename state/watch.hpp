@@ -2,7 +2,9 @@
 
 #include <atomic>
 #include <chrono>
+#include <cstdint>
 #include <functional>
+#include <limits>
 #include <mutex>
 #include <optional>
 #include <shared_mutex>
@@ -45,6 +47,8 @@ class Watch {
   Machinery* parts_;
   /// New readers give way, or else the pipeline might never get to close.
   std::atomic<bool> is_closing_ = false;
+  /// From this commit on the store describes this job, so a lookup need not read the description.
+  mutable std::atomic<std::uint64_t> own_job_since_ = std::numeric_limits<std::uint64_t>::max();
 
   std::mutex mutex_;
   Value status_ = Value::object({});

@@ -44,8 +44,8 @@ class StateReader {
   /// shown with their derived values.
   explicit StateReader(std::unique_ptr<Snapshot> snapshot, const Catalogue* catalogue = nullptr);
 
-  /// The same with the operators of the job that is writing the store.
-  StateReader(std::unique_ptr<Snapshot> snapshot, Operators operators);
+  /// For a caller that has the store's description of its job already, and the job's operators.
+  StateReader(std::unique_ptr<Snapshot> snapshot, Value job, Operators operators);
 
   [[nodiscard]] const Snapshot& snapshot() const { return *snapshot_; }
   /// The store's description of its job.
