@@ -68,10 +68,11 @@ struct PipeSignal {
 };
 
 /// Reads requests and writes responses.
-class Protocol final : PipeSignal, httplib::Server {
+class Protocol final : httplib::Server {
  public:
-  Protocol(const http::Access& access, http::Routes& routes) : access_(&access), routes_(&routes) {
-    restore();
+  Protocol(const http::Access& access, http::Routes& routes, const PipeSignal& signal = {})
+      : access_(&access), routes_(&routes) {
+    signal.restore();
     set_default_headers({{"Cache-Control", "no-store"},
                          {"Content-Security-Policy",
                           "default-src 'self'; img-src data:; base-uri 'none'; form-action 'none'"},
@@ -162,7 +163,7 @@ Server::Server(const std::string& location, const ServerOptions& options,
                const Catalogue* catalogue)
     : parts_(std::make_unique<Parts>(http::subject_of(location, catalogue), options)) {}
 
-Server::Server(Server&&) noexcept = default;
+Server::Server(Server&& other) noexcept = default;
 
 Server& Server::operator=(Server&& other) noexcept {
   Server taken{std::move(other)};

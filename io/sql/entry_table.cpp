@@ -165,13 +165,13 @@ class EntryTable : public SqlTable {
 
   void list(const std::optional<Entry>& before, const std::optional<Entry>& after,
             Row& cells) const {
-    const Row old = before ? row_of(*before) : Row{};
-    const Row now = after ? row_of(*after) : Row{};
-    const auto key = std::span{before ? old : now}.first(keys);
+    const Row old_row = before ? row_of(*before) : Row{};
+    const Row new_row = after ? row_of(*after) : Row{};
+    const auto key = std::span{before ? old_row : new_row}.first(keys);
     const char* const made = before ? "update" : "insert";
     cells.insert(cells.end(),
                  {name, after ? made : "delete", Value(Value::List(key.begin(), key.end())).json(),
-                  differing(old, now), differing(now, old)});
+                  differing(old_row, new_row), differing(new_row, old_row)});
   }
 };
 
@@ -187,7 +187,7 @@ class StageTable final : public EntryTable {
     looks_ahead_ = session.job["stages"][stage]["looks_ahead"] == Value{true};
   }
 
- private:
+ protected:
   [[nodiscard]] Row blank_row() const override {
     if (op_ == nullptr) return EntryTable::blank_row();
     Row row(keys);
@@ -222,6 +222,7 @@ class StageTable final : public EntryTable {
     if (op_ != nullptr) (void)op_->load_one(after->bytes);
   }
 
+ private:
   /// Rows or timers.
   [[nodiscard]] std::uint64_t held(std::string_view key) const {
     const auto hold = session_->draft.get(relation_->table() + 1, key);
@@ -236,14 +237,7 @@ class OffsetsTable final : public EntryTable {
  public:
   explicit OffsetsTable(SqlSession& session) : EntryTable(session, offsets_relation()) {}
 
- private:
-  enum Place : std::uint8_t { Kind, Name, Position, Rows, Whole };
-
-  static void check_kind(std::string_view name) {
-    if (is_sink_position(name)) throw InputError("a sink's position is read-only");
-    if (name.starts_with("columns:")) throw InputError("an input's columns are read-only");
-  }
-
+ protected:
   void reconcile(const Row& before, Row& after) const override {
     check_kind(relation_->key_of(before));
     if (before[Whole] == after[Whole]) return;
@@ -261,8 +255,16 @@ class OffsetsTable final : public EntryTable {
     after->bytes = encode_value(moved_input(decode_value(after->bytes)));
   }
 
+ private:
+  enum Place : std::uint8_t { Kind, Name, Position, Rows, Whole };
+
   static constexpr std::string_view kOnlyMoves =
       "of an input file, only position and rows can be set";
+
+  static void check_kind(std::string_view name) {
+    if (is_sink_position(name)) throw InputError("a sink's position is read-only");
+    if (name.starts_with("columns:")) throw InputError("an input's columns are read-only");
+  }
 };
 
 }  // namespace

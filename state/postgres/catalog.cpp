@@ -217,8 +217,9 @@ std::string Shelf::strays() const {
 
 std::string Shelf::definition(std::string_view index) const {
   std::vector<Column> shown = columns_;
-  std::ranges::stable_partition(shown,
-                                [](const Column& column) { return column.name != "_shard"; });
+  if (const auto shard = std::ranges::find(shown, "_shard", &Column::name); shard != shown.end()) {
+    std::rotate(shard, shard + 1, shown.end());
+  }
   const std::string all = joined(0, shown.size(), [&](std::size_t i) {
     const Column& column = shown[i];
     const bool is_key = i < keys_ && column.wire == Wire::Text;

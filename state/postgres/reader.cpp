@@ -117,10 +117,7 @@ class Transaction final : public Reader {
     for (auto at = first; at != end; ++at) visit(at->second.first, at->second.second);
   }
 
- private:
-  /// By the shard that each should have.
-  using Strays = std::multimap<std::uint32_t, std::pair<std::string, std::string>>;
-
+ protected:
   [[nodiscard]] Result ask(const Question& question) const override {
     const std::scoped_lock lock{mutex_};
     return question(*connection_);
@@ -141,6 +138,10 @@ class Transaction final : public Reader {
     locked_.insert(table);
     return shelf;
   }
+
+ private:
+  /// By the shard that each should have.
+  using Strays = std::multimap<std::uint32_t, std::pair<std::string, std::string>>;
 
   const Strays& strays(std::uint32_t table) const {
     const std::scoped_lock lock{mutex_};
@@ -170,7 +171,7 @@ class Glance final : public Reader {
     commit_ = commit;
   }
 
- private:
+ protected:
   [[nodiscard]] Result ask(const Question& question) const override {
     Result result{nullptr};
     persist(patience_, [&] {
@@ -181,6 +182,7 @@ class Glance final : public Reader {
     return result;
   }
 
+ private:
   Duration patience_;
 };
 

@@ -167,6 +167,7 @@ void list_stages(Connection& connection, const std::string& schema, const Value&
   connection.script(fmt::format("DELETE FROM {}._stages", schema));
   const StateTable stages = detail::stages_table(job);
   std::vector<Array> arrays;
+  arrays.reserve(stages.columns.size());
   for (const TableColumn& column : stages.columns) arrays.emplace_back(wire_of(column.type));
   for (std::size_t i = 0; i < stages.cells.size(); ++i) {
     arrays[i % arrays.size()].push(stages.cells[i]);

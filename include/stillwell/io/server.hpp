@@ -27,8 +27,8 @@ class Server {
   /// must outlive the server, are shown with their derived values.
   explicit Server(const std::string& location, const ServerOptions& options = {},
                   const Catalogue* catalogue = nullptr);
-  Server(Server&&) noexcept;
-  Server& operator=(Server&&) noexcept;
+  Server(Server&& other) noexcept;
+  Server& operator=(Server&& other) noexcept;
   ~Server();
 
   /// Such as `http://127.0.0.1:8470`, with the port that it got.
