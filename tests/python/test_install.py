@@ -4,6 +4,7 @@ import os
 import re
 import subprocess
 import sys
+import tempfile
 from pathlib import Path
 
 import pytest
@@ -81,11 +82,13 @@ def test_operators_alone_need_no_rocksdb(prefix):
 def test_pip_installs_the_package_its_types_and_the_command():
     environment = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
     environment["CMAKE_BUILD_PARALLEL_LEVEL"] = str(os.cpu_count())
-    # With the flags that `dev` gives, ccache has most of the objects already.
+    # With the compiler's name, flags and relative paths that `dev` has, ccache has most objects.
+    environment.setdefault("CXX", "c++")
     environment["CMAKE_CXX_COMPILER_LAUNCHER"] = "ccache"
     environment["CMAKE_ARGS"] = f"-DSTILLWELL_WERROR={bool(os.environ.get('CI'))}"
     run(sys.executable, "-m", "venv", "clean", env=environment)
-    run("clean/bin/pip", "install", ROOT, env=environment)
+    with tempfile.TemporaryDirectory(dir=ROOT / "build") as beside_dev:
+        run("clean/bin/pip", "install", ROOT, env=environment | {"SKBUILD_BUILD_DIR": beside_dev})
     assert "ema" in run("clean/bin/stillwell", "ops", env=environment)
 
     Path("user.py").write_text("""
