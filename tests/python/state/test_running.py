@@ -37,9 +37,14 @@ def test_no_row_and_no_edit_is_lost_while_both_keep_coming(store):
     sent, done = [5000], threading.Event()
 
     def feed():
-        while not done.wait(0.002):
-            append("in.csv", rows)
-            sent[0] += 5000
+        """Keeps rows waiting, but does not run away from a job that a sanitizer slows."""
+        written = 0
+        with open("out.csv", "rb") as output:
+            while not done.wait(0.002):
+                written += output.read().count(b"\n")
+                if sent[0] < written + 100_000:
+                    append("in.csv", rows)
+                    sent[0] += 5000
 
     with Running(*JOB, "--stage", "m=mean(x)", "--state", store, "--workers", 2) as job:
         job.wait_for_rows(5000)
