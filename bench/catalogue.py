@@ -199,7 +199,7 @@ def rows() -> Iterator[Contest]:
     peer = loop(partial(kinematic_kf, 1, 1), track, xs)
     yield against("FilterPy", peer, sw.Kinematic, ours(sw.Kinematic, X, SECONDS), False)
     fixes = FEATURES[: len(few), :2] * 5e-5
-    peer = loop(partial(kinematic_kf, 2, 1), track, list(fixes[:SLOW_ROWS]))
+    peer = loop(partial(kinematic_kf, 2, 1, dim_z=2), track, list(fixes[:SLOW_ROWS]))
     yield against("FilterPy", peer, sw.Gps, ours(sw.Gps, fixes, SECONDS[: len(few)]), False)
 
 
