@@ -8,9 +8,11 @@ endif()
 
 option(STILLWELL_PIPELINE "Build the pipeline, its stores and files, and the command" ON)
 option(STILLWELL_POSTGRES "Build the PostgreSQL store" ON)
+option(STILLWELL_KAFKA "Build the Kafka source and sink" ON)
 option(STILLWELL_PYTHON "Build the Python module" OFF)
 option(STILLWELL_TESTS "Build the tests" OFF)
 option(STILLWELL_BENCH "Build the benchmarks" OFF)
+option(STILLWELL_UNITY "Compile several files at a time, which takes half as long" ON)
 option(STILLWELL_WERROR "Treat warnings as errors" OFF)
 
 include(GNUInstallDirs)

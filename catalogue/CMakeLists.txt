@@ -1,4 +1,4 @@
-# Each operator's batch loop is compiled by itself, so that a change to one rebuilds no other.
+# Each operator's batch loop gets a source file.
 stillwell_for_each_operator("@folder@,@name@,@Class@;" operators)
 foreach(operator IN LISTS operators)
   if(operator MATCHES "(.*),(.*),(.*)")

@@ -35,6 +35,7 @@ struct RunArguments {
   std::optional<std::string> output_format;
   std::optional<std::string> state;
   std::optional<std::string> rejects;
+  std::optional<std::string> group;
   bool evolve = false;
   std::vector<std::string> reset;
   std::string commit_interval = "100ms";

@@ -31,9 +31,9 @@ void declare_run(CLI::App& command, RunArguments& a) {
   };
   text("job", a.job_file, "FILE", "A job file, in TOML");
   text("-i,--input", a.inputs, "PATH",
-       "A file, folder or glob; repeat it to merge several. Standard input unless given")
+       "A file, folder, glob or kafka:// URL; repeat it to merge. Standard input unless given")
       ->allow_extra_args(false);
-  text("-o,--output", a.output, "FILE", "Standard output unless given");
+  text("-o,--output", a.output, "PATH", "A file or a kafka:// URL. Standard output unless given");
   text("--state", a.state, "DIR|URL", "The store to commit to, and to resume from");
   command.add_flag("--evolve", a.evolve,
                    "Keep the states under changed parameters, where that is sound");
@@ -44,6 +44,7 @@ void declare_run(CLI::App& command, RunArguments& a) {
       ->type_name("STAGE")
       ->trigger_on_parse();
   text("--rejects", a.rejects, "FILE", "Where bad rows go, instead of stopping the run");
+  text("--group", a.group, "NAME", "Share a topic's partitions and a PostgreSQL store with others");
   text("--key", a.key, "COLUMN", "Repeat it for a key of several columns")->allow_extra_args(false);
   const auto setting = [&](std::string name, const char* type, const char* help) {
     std::optional<std::string>& value = a.settings[name];
@@ -112,7 +113,7 @@ int dispatch(int argc, char** argv) {
   app.set_version_flag("--version", "stillwell " STILLWELL_VERSION);
 
   RunArguments arguments;
-  CLI::App* const run_command = app.add_subcommand("run", "Run a job over a file");
+  CLI::App* const run_command = app.add_subcommand("run", "Run a job over files or topics");
   declare_run(*run_command, arguments);
 
   std::optional<std::string> name;

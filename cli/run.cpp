@@ -15,6 +15,7 @@
 #include "stillwell/core/text.hpp"
 #include "stillwell/io/files.hpp"
 #include "stillwell/io/job_file.hpp"
+#include "stillwell/io/kafka.hpp"
 
 namespace stillwell::cli {
 namespace {
@@ -89,7 +90,9 @@ FileRunOptions options_of(const RunArguments& arguments) {
           .run = {.commit_interval = *interval, .always_drain = !arguments.state}};
 }
 
-void run_with_progress(Pipeline& pipeline, const RunArguments& arguments, FileRunOptions options) {
+/// Calls `work(options)`, with progress shown and signals caught.
+void with_progress(const RunArguments& arguments, FileRunOptions options,
+                   const std::function<void(FileRunOptions)>& work) {
   const bool rows_go_to_terminal = arguments.output == "-" && isatty(STDOUT_FILENO) == 1;
   ProgressLine progress{!arguments.quiet && !rows_go_to_terminal};
   LastingWarnings warnings;
@@ -100,8 +103,29 @@ void run_with_progress(Pipeline& pipeline, const RunArguments& arguments, FileRu
     progress.show(stats);
     return caught_signal == 0;
   };
-  const auto inputs = arguments.inputs.empty() ? std::vector<std::string>{"-"} : arguments.inputs;
-  run_files(pipeline, inputs, arguments.output, std::move(options));
+  work(std::move(options));
+}
+
+int run_as_member(const Job& job, const RunArguments& arguments, FileRunOptions options) {
+  if (!arguments.state || arguments.inputs.size() != 1) {
+    throw UsageError("--group needs a postgresql:// URL for --state, and one topic for --input");
+  }
+  if (arguments.listen.address) {
+    throw UsageError("a member has no --listen. `stillwell serve` shows the whole group's store");
+  }
+  Group group{arguments.group.value_or(""),
+              *arguments.state,
+              arguments.inputs.front(),
+              arguments.output,
+              arguments.rejects,
+              {arguments.evolve, arguments.reset}};
+  if (!arguments.quiet) group.notify = [](const auto& text) { fmt::print(stderr, "{}\n", text); };
+  Stats stats;
+  with_progress(arguments, std::move(options),
+                [&](const FileRunOptions& watched) { stats = run_group(job, group, watched); });
+  if (!arguments.quiet) print_summary(stats);
+  print_warnings(stats);
+  return stats.interrupted && !arguments.follow ? 128 + caught_signal : 0;
 }
 
 }  // namespace
@@ -112,6 +136,7 @@ int run(const RunArguments& arguments) {
   }
   Job job = job_of(arguments);
   FileRunOptions options = options_of(arguments);
+  if (arguments.group) return run_as_member(job, arguments, std::move(options));
   std::unique_ptr<Sink> rejects;
   if (arguments.rejects) {
     rejects =
@@ -130,7 +155,10 @@ int run(const RunArguments& arguments) {
     print_warnings(pipeline->stats());
   };
   try {
-    run_with_progress(*pipeline, arguments, std::move(options));
+    const auto inputs = arguments.inputs.empty() ? std::vector<std::string>{"-"} : arguments.inputs;
+    with_progress(arguments, std::move(options), [&](FileRunOptions watched) {
+      run_files(*pipeline, inputs, arguments.output, std::move(watched));
+    });
   } catch (const BadRowError& error) {
     report();
     if (error.is_held()) {

@@ -1,6 +1,7 @@
 # What all of Stillwell's own targets share.
 function(stillwell_configure target)
-  set_target_properties(${target} PROPERTIES CXX_EXTENSIONS OFF POSITION_INDEPENDENT_CODE ON)
+  set_target_properties(${target} PROPERTIES CXX_EXTENSIONS OFF POSITION_INDEPENDENT_CODE ON
+    UNITY_BUILD ${STILLWELL_UNITY} UNITY_BUILD_BATCH_SIZE 12)
   target_compile_options(${target} PRIVATE
     -Wall -Wextra -Wpedantic -Wconversion -fno-math-errno -fno-semantic-interposition
     $<$<BOOL:${STILLWELL_WERROR}>:-Werror>

@@ -14,11 +14,12 @@ namespace {
 
 using detail::Function;
 
-bool is_digit(char c) { return c >= '0' && c <= '9'; }
+bool is_numeral(char c) { return c >= '0' && c <= '9'; }
 
 bool is_word_character(char c) {
   const bool is_letter = (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z');
-  return is_letter || is_digit(c) || c == '_' || c == '.' || static_cast<unsigned char>(c) >= 0x80;
+  return is_letter || is_numeral(c) || c == '_' || c == '.' ||
+         static_cast<unsigned char>(c) >= 0x80;
 }
 
 const Function* find(std::span<const Function> functions, std::string_view name) {
@@ -71,7 +72,7 @@ class Expression::Parser {
   [[nodiscard]] bool is_number() const {
     const std::string_view digits =
         text_.substr(at_ + (text_.substr(at_).starts_with('.') ? 1 : 0));
-    return !digits.empty() && is_digit(digits.front());
+    return !digits.empty() && is_numeral(digits.front());
   }
   [[nodiscard]] bool is_column() const {
     if (token().empty() || is_number() || is_any({"and", "or", "not"}) || truth()) return false;
@@ -265,7 +266,7 @@ class Expression::Parser {
       if (is_missing(number)) {
         fail(quote(token()) + " is not a finite number; put a column's name in `backticks`", at);
       }
-      if (std::ranges::all_of(token(), is_digit) && number > 0x1p53 - 1) {
+      if (std::ranges::all_of(token(), is_numeral) && number > 0x1p53 - 1) {
         fail("a number this long is not exact; to match an id, put it in quotes", at);
       }
       emit({.constant = number}, truth().has_value());

@@ -20,8 +20,17 @@ stillwell_library(io
   export/export.cpp export/import.cpp export/parcel.cpp export/positions.cpp
   http/access.cpp http/listener.cpp http/message.cpp http/metrics.cpp http/routes.cpp
   http/server.cpp http/subject.cpp ${CMAKE_CURRENT_BINARY_DIR}/page.cpp
-  sql/entry_table.cpp sql/own_tables.cpp sql/sql.cpp sql/statement.cpp sql/virtual_table.cpp)
+  sql/entry_table.cpp sql/own_tables.cpp sql/sql.cpp sql/statement.cpp sql/virtual_table.cpp
+  kafka/address.cpp)
 target_include_directories(stillwell_io PRIVATE ${PROJECT_SOURCE_DIR})
 target_link_libraries(stillwell_io
   PUBLIC stillwell::state
   PRIVATE PkgConfig::httplib simdjson::simdjson SQLite::SQLite3 tomlplusplus::tomlplusplus)
+
+if(STILLWELL_KAFKA)
+  target_sources(stillwell_io PRIVATE kafka/client.cpp kafka/decoder.cpp kafka/group.cpp
+    kafka/markers.cpp kafka/sink.cpp kafka/source.cpp)
+  target_link_libraries(stillwell_io PRIVATE PkgConfig::rdkafka)
+else()
+  target_sources(stillwell_io PRIVATE kafka/absent.cpp)
+endif()

@@ -81,6 +81,11 @@ class RowWriter {
 
 std::unique_ptr<RowParser> csv_parser(char delimiter);
 std::unique_ptr<RowParser> jsonl_parser();
+/// One that needs no `discover`. It adds to `columns` the fields of a padded sample, those that the
+/// caller will fill in, and those that the job reads.
+std::unique_ptr<RowParser> jsonl_parser(std::span<const std::string_view> sample,
+                                        std::span<const std::string> filled, const Demand& demand,
+                                        std::vector<std::string>& columns);
 std::unique_ptr<RowWriter> csv_writer(char delimiter, const Layout& layout);
 std::unique_ptr<RowWriter> jsonl_writer(const Layout& layout);
 

@@ -8,6 +8,7 @@
 
 #include "io/codec.hpp"
 #include "io/file_position.hpp"
+#include "io/kafka/ends.hpp"
 #include "io/spool.hpp"
 
 namespace stillwell {
@@ -218,6 +219,7 @@ std::unique_ptr<Sink> file_sink(const std::string& path, const SinkOptions& opti
 }
 
 std::unique_ptr<Sink> rejects_sink(const std::string& path, const SinkOptions& options) {
+  if (kafka::is_url(path)) return kafka_sink(path, options);
   return detail::make_sink(path, options, "rejects");
 }
 

@@ -13,7 +13,7 @@
 namespace stillwell::detail {
 namespace {
 
-namespace json = simdjson::ondemand;
+namespace ondemand = simdjson::ondemand;
 static_assert(TextInput::kPadding >= simdjson::SIMDJSON_PADDING);
 
 constexpr int kMaxDepth = 64;
@@ -54,7 +54,7 @@ std::string_view trim_json(std::string_view text) {
   return text;
 }
 
-struct Cell {
+struct JsonCell {
   std::string_view text;
   CellKind kind;
   /// Whether the text is in the parser's own memory, which the next line overwrites.
@@ -62,7 +62,7 @@ struct Cell {
 };
 
 /// Reads a value to its end. simdjson checks only what is read, so this leaves nothing out.
-Cell read_cell(json::value value, int depth) {
+JsonCell read_json_cell(ondemand::value value, int depth) {
   if (depth > kMaxDepth) throw Malformed(fmt::format("is nested more than {} deep", kMaxDepth));
   const std::string_view token = trim_json(value.raw_json_token());
   if (token.starts_with('"')) {
@@ -73,12 +73,12 @@ Cell read_cell(json::value value, int depth) {
     return {token.substr(1, token.size() - 2), CellKind::Plain};
   }
   if (token.starts_with('{')) {
-    for (json::field field : value.get_object()) {
+    for (ondemand::field field : value.get_object()) {
       (void)field.unescaped_key().value();
-      read_cell(field.value(), depth + 1);
+      read_json_cell(field.value(), depth + 1);
     }
   } else if (token.starts_with('[')) {
-    for (const json::value item : value.get_array()) read_cell(item, depth + 1);
+    for (const ondemand::value item : value.get_array()) read_json_cell(item, depth + 1);
   } else if (is_json_number(token) || token == "true" || token == "false") {
     return {token, CellKind::Literal};
   } else if (token == "null" || token == "NaN" || token == "Infinity" || token == "-Infinity") {
@@ -90,7 +90,7 @@ Cell read_cell(json::value value, int depth) {
 }
 
 /// Most names have no escape, and need no copy.
-std::string_view name_of(json::field& field) {
+std::string_view name_of(ondemand::field& field) {
   const char* const first = field.key().raw();
   const char* end = first;
   while (*end != '"' && *end != '\\') ++end;
@@ -122,7 +122,7 @@ class JsonlParser final : public RowParser {
       const auto line = input.skip_blank_lines() ? next_line(input.rest()) : std::nullopt;
       if (!line && (input.ended() || !input.fill())) break;
       if (!line) continue;
-      for_each_field(line->raw, [&](std::string_view name, const Cell&) {
+      for_each_field(line->raw, [&](std::string_view name, const JsonCell&) {
         const bool counts = lines < kSampleLines || std::ranges::count(demand.reads, name) > 0;
         if (counts && std::ranges::count(names, name) == 0) names.emplace_back(name);
       });
@@ -135,6 +135,18 @@ class JsonlParser final : public RowParser {
 
     expect_unseen(names, demand, !input.replayable() || input.growing());
     return names;
+  }
+
+  void sample(std::span<const std::string_view> lines, std::span<const std::string> filled,
+              const Demand& demand, std::vector<std::string>& names) {
+    const auto add = [&](std::string_view name) {
+      if (std::ranges::count(names, name) == 0) names.emplace_back(name);
+    };
+    for (const std::string_view line : lines) {
+      for_each_field(line, [&](std::string_view name, const JsonCell&) { add(name); });
+    }
+    std::ranges::for_each(filled, add);
+    expect_unseen(names, demand, true);
   }
 
   void prepare(const std::vector<std::string>& columns, const Demand& demand,
@@ -167,7 +179,7 @@ class JsonlParser final : public RowParser {
       table.kinds[column][row] = CellKind::Null;
     }
     std::size_t position = 0;
-    line->fault = for_each_field(line->raw, [&](std::string_view name, const Cell& cell) {
+    line->fault = for_each_field(line->raw, [&](std::string_view name, const JsonCell& cell) {
       const std::size_t column = place_of(name, position++, table, row);
       if (column == kAdded) {
         throw Malformed("has the field " + quote(name) + ", which a stage adds");
@@ -228,14 +240,14 @@ class JsonlParser final : public RowParser {
   std::string for_each_field(std::string_view line, const Take& take) {
     try {
       if (!trim(line).starts_with('{')) throw Malformed("is not a JSON object");
-      json::document document =
+      ondemand::document document =
           parser_.iterate(line.data(), line.size(), line.size() + TextInput::kPadding);
       for (auto found : document.get_object()) {
         // Converting it would copy it, which stalls on the stores that have just made it.
         if (found.error() != simdjson::SUCCESS) throw simdjson::simdjson_error(found.error());
-        json::field& field = found.value_unsafe();
+        ondemand::field& field = found.value_unsafe();
         const std::string_view name = name_of(field);
-        take(name, read_cell(field.value(), 1));
+        take(name, read_json_cell(field.value(), 1));
       }
       if (document.current_location().error() == simdjson::SUCCESS) {
         throw Malformed("has more after its JSON object");
@@ -263,7 +275,7 @@ class JsonlParser final : public RowParser {
     return recent_[position].second;
   }
 
-  json::parser parser_;
+  ondemand::parser parser_;
   std::map<std::string, std::size_t, std::less<>> places_;
   std::vector<std::pair<std::string, std::size_t>> recent_;
   std::vector<std::size_t> kept_;
@@ -275,5 +287,13 @@ class JsonlParser final : public RowParser {
 }  // namespace
 
 std::unique_ptr<RowParser> jsonl_parser() { return std::make_unique<JsonlParser>(); }
+
+std::unique_ptr<RowParser> jsonl_parser(std::span<const std::string_view> sample,
+                                        std::span<const std::string> filled, const Demand& demand,
+                                        std::vector<std::string>& columns) {
+  auto parser = std::make_unique<JsonlParser>();
+  parser->sample(sample, filled, demand, columns);
+  return parser;
+}
 
 }  // namespace stillwell::detail

@@ -17,8 +17,8 @@ namespace {
 using Clock = std::chrono::steady_clock;
 using Texts = std::span<const std::string_view>;
 
-constexpr std::size_t kBatchCells = std::size_t{1} << 20;
-constexpr std::size_t kBatchRows = 4096;
+constexpr std::size_t kMergedCells = std::size_t{1} << 20;
+constexpr std::size_t kMergedRows = 4096;
 /// Asking a quiet input costs a wait, so it is asked only this often while others have rows to
 /// give.
 constexpr std::chrono::milliseconds kRecheckInterval{250};
@@ -200,6 +200,10 @@ class MergedSource final : public Source {
     }
   }
 
+  void committed() override {
+    for (std::size_t i = 0; i < opened_; ++i) inputs_[i].source->committed();
+  }
+
   [[nodiscard]] bool withholds_rows() const override {
     return order_.empty() && std::ranges::any_of(inputs_, &Input::has_row);
   }
@@ -298,7 +302,8 @@ class MergedSource final : public Source {
   /// A batch ends with that of any input, whose next would take the place of its cells. It also
   /// ends where the syntax changes, so that how a row is written does not depend on its neighbours.
   void pick_rows() {
-    const std::size_t most = std::clamp<std::size_t>(kBatchCells / columns_.size(), 1, kBatchRows);
+    const std::size_t most =
+        std::clamp<std::size_t>(kMergedCells / columns_.size(), 1, kMergedRows);
     rows_.malformed.clear();
     for (Input* input = earliest(); input != nullptr && order_.size() < most; input = earliest()) {
       if (!order_.empty() && syntax_of(*input) != rows_.syntax) break;

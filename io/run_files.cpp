@@ -6,6 +6,7 @@
 #include "io/codec.hpp"
 #include "io/file_position.hpp"
 #include "io/file_source.hpp"
+#include "io/kafka/ends.hpp"
 
 namespace stillwell {
 namespace {
@@ -30,6 +31,16 @@ std::string on_disk(const End& end) {
 }
 
 void check_apart(const End& a, const End& b) {
+  if (kafka::is_url(a.path) || kafka::is_url(b.path)) {
+    if (!kafka::is_url(a.path) || !kafka::is_url(b.path)) return;
+    const kafka::Address first{a.path};
+    const kafka::Address second{b.path};
+    // Positions go by the topic alone, so two inputs or two outputs may not share even its name.
+    const bool are_alike = (a.role == "input") == (b.role == "input");
+    if (first.topic != second.topic || (!are_alike && first.brokers != second.brokers)) return;
+    throw UsageError(
+        fmt::format("the {} and the {} are both the topic {}", a.role, b.role, first.topic));
+  }
   const bool share_stdout = a.role != "input" && a.path == "-" && b.path == "-";
   if (share_stdout || are_one_file(on_disk(a), on_disk(b))) {
     throw UsageError(
@@ -41,6 +52,11 @@ void check_inputs(const std::vector<InputEnd>& inputs, const std::vector<End>& w
   for (const InputEnd& input : inputs) {
     const auto* const path = std::get_if<std::string>(&input);
     if (path == nullptr) continue;
+    for (const InputEnd& other : std::span{inputs.data(), &input}) {
+      const auto* const earlier = std::get_if<std::string>(&other);
+      if (earlier != nullptr && kafka::is_url(*path))
+        check_apart({"input", *earlier}, {"input", *path});
+    }
     if (std::ranges::count(inputs, input) > 1) {
       throw UsageError(fmt::format("the input {} is given twice", *path));
     }
@@ -48,7 +64,33 @@ void check_inputs(const std::vector<InputEnd>& inputs, const std::vector<End>& w
   }
 }
 
+/// A job is known to Kafka by its topics.
+kafka::Address address_of(const std::string& url, const std::vector<InputEnd>& inputs,
+                          const OutputEnd& output) {
+  kafka::Address address{url};
+  address.job = "stillwell";
+  for (const std::string* end :
+       {std::get_if<std::string>(inputs.data()), std::get_if<std::string>(&output)}) {
+    if (end != nullptr && kafka::is_url(*end)) address.job += '-' + kafka::Address{*end}.topic;
+  }
+  return address;
+}
+
+std::unique_ptr<Sink> sink_at(const std::string& location, const std::vector<InputEnd>& inputs,
+                              const SinkOptions& options) {
+  if (!kafka::is_url(location)) return file_sink(location, options);
+  return kafka::make_sink(address_of(location, inputs, location), options);
+}
+
 }  // namespace
+
+std::unique_ptr<Source> kafka_source(const std::string& url, const SourceOptions& options) {
+  return kafka::make_source(kafka::Address{url}, options);
+}
+
+std::unique_ptr<Sink> kafka_sink(const std::string& url, const SinkOptions& options) {
+  return kafka::make_sink(kafka::Address{url}, options);
+}
 
 void run_ends(Pipeline& pipeline, std::vector<InputEnd> inputs, const OutputEnd& output,
               FileRunOptions options) {
@@ -61,7 +103,10 @@ void run_ends(Pipeline& pipeline, std::vector<InputEnd> inputs, const OutputEnd&
   const auto* const output_path = std::get_if<std::string>(&output);
   if (output_path != nullptr) {
     written.push_back({"output", *output_path});
-    if (!options.sink.format) options.sink.format = detail::format_by_ending(*output_path);
+    if (!options.sink.format) {
+      options.sink.format =
+          kafka::is_url(*output_path) ? Format::Jsonl : detail::format_by_ending(*output_path);
+    }
   }
   if (const Sink* rejects = pipeline.rejects()) written.push_back({"rejects", rejects->name()});
   if (written.size() == 2) check_apart(written.front(), written.back());
@@ -73,13 +118,18 @@ void run_ends(Pipeline& pipeline, std::vector<InputEnd> inputs, const OutputEnd&
   sources.reserve(inputs.size());
   for (InputEnd& input : inputs) {
     const auto* const path = std::get_if<std::string>(&input);
-    sources.push_back(path != nullptr ? detail::file_source(*path, options.source, outputs)
-                                      : std::move(std::get<std::unique_ptr<Source>>(input)));
+    if (path == nullptr) {
+      sources.push_back(std::move(std::get<std::unique_ptr<Source>>(input)));
+    } else if (kafka::is_url(*path)) {
+      sources.push_back(kafka::make_source(address_of(*path, inputs, output), options.source));
+    } else {
+      sources.push_back(detail::file_source(*path, options.source, outputs));
+    }
     if (path != nullptr && !options.sink.format) {
       options.sink.format = parse_format(sources.back()->syntax());
     }
   }
-  const auto file = output_path != nullptr ? file_sink(*output_path, options.sink) : nullptr;
+  const auto file = output_path != nullptr ? sink_at(*output_path, inputs, options.sink) : nullptr;
   pipeline.run(*merged_source(std::move(sources)), file ? *file : *std::get<Sink*>(output),
                options.run);
 }

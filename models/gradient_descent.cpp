@@ -15,11 +15,8 @@
 namespace stillwell {
 namespace {
 
-using Params = GradientDescentParams;
-using State = GradientDescentState;
-
 /// A model that has learnt nothing, with each list at the length that the parameters need.
-State blank(const Params& params, std::size_t features) {
+GradientDescentState blank(const GradientDescentParams& params, std::size_t features) {
   const auto zeros = [&](bool needed) { return std::vector<double>(needed ? features : 0); };
   return {.weights = zeros(true),
           .scales = Scales::blank(params.standardize ? features : 0),
@@ -28,7 +25,7 @@ State blank(const Params& params, std::size_t features) {
           .l1_applied = zeros(params.l1 > 0)};
 }
 
-double linear_part(const State& state, std::span<const double> x) {
+double linear_part(const GradientDescentState& state, std::span<const double> x) {
   return std::inner_product(x.begin(), x.end(), state.weights.begin(), 0.0) + state.intercept;
 }
 
@@ -36,8 +33,8 @@ double linear_part(const State& state, std::span<const double> x) {
 double flushed(double x) { return std::abs(x) < std::numeric_limits<double>::min() ? 0 : x; }
 
 /// Moves the weights against the gradient of a loss that has this `slope` at the features `x`.
-void descend(const Params& params, State& state, std::span<const double> x, double slope,
-             double rate) {
+void descend(const GradientDescentParams& params, GradientDescentState& state,
+             std::span<const double> x, double slope, double rate) {
   std::vector<double>& weights = state.weights;
   const auto gradient = [&](std::size_t i) {
     return std::clamp((slope * x[i]) + (params.l2 * weights[i]), -detail::kLargest,
@@ -73,7 +70,7 @@ void descend(const Params& params, State& state, std::span<const double> x, doub
 
 /// The cumulative penalty of Tsuruoka, Tsujii and Ananiadou (2009). A weight pays what it still
 /// owes but stops at 0, so noise in the gradient does not keep it away from there.
-void apply_l1(State& state, double penalty) {
+void apply_l1(GradientDescentState& state, double penalty) {
   state.l1_due += penalty;
   for (std::size_t i = 0; i < state.l1_applied.size(); ++i) {
     double& weight = state.weights[i];
@@ -93,46 +90,51 @@ LearningRates limited(LearningRates rates, std::span<const double> x, double cur
   return gain > 2 ? LearningRates{rates.weights / gain, rates.intercept / gain} : rates;
 }
 
-bool is_finite(const State& state) {
+bool is_finite(const GradientDescentState& state) {
   return std::isfinite(state.intercept) && std::isfinite(state.l1_due) &&
          detail::all_finite(state.weights) && detail::all_finite(state.l1_applied);
 }
 
 }  // namespace
 
-Declaration<Params> detail::declare_gradient_descent(std::string name, std::string help) {
-  return Declaration<Params>(std::move(name), std::move(help))
-      .choice("optimizer", &Params::optimizer, {"sgd", "adagrad", "adam"},
+Declaration<GradientDescentParams> detail::declare_gradient_descent(std::string name,
+                                                                    std::string help) {
+  return Declaration<GradientDescentParams>(std::move(name), std::move(help))
+      .choice("optimizer", &GradientDescentParams::optimizer, {"sgd", "adagrad", "adam"},
               "How a gradient becomes a step. The intercept always takes a plain one.")
-      .param("lr", &Params::lr, above(0),
+      .param("lr", &GradientDescentParams::lr, above(0),
              "The weights' learning rate. Without it sgd chooses its own, and the others take 0.1.")
       .evolves()
       .param(
-          "intercept_lr", &Params::intercept_lr, at_least(0).below(1),
+          "intercept_lr", &GradientDescentParams::intercept_lr, at_least(0).below(1),
           "The intercept's learning rate: 0.01 unless sgd chooses the rates. 0 fits no intercept.")
-      .param("l1", &Params::l1, at_least(0), "A lasso penalty on the weights, at each row.")
-      .param("l2", &Params::l2, at_least(0), "A ridge penalty on the weights, at each row.")
+      .param("l1", &GradientDescentParams::l1, at_least(0),
+             "A lasso penalty on the weights, at each row.")
+      .param("l2", &GradientDescentParams::l2, at_least(0),
+             "A ridge penalty on the weights, at each row.")
       .evolves()
-      .param("standardize", &Params::standardize,
+      .param("standardize", &GradientDescentParams::standardize,
              "Whether to scale each feature by its running mean and standard deviation.")
       .param(
-          "limit_step", &Params::limit_step,
+          "limit_step", &GradientDescentParams::limit_step,
           "Whether to shorten a step of sgd that could leave its row's error larger than it was, "
           "so that no rate or scale makes it diverge. A model that overflows starts afresh.")
-      .param("clip_gradient", &Params::clip_gradient, above(0),
+      .param("clip_gradient", &GradientDescentParams::clip_gradient, above(0),
              "The most that the loss's slope counts for, against wild targets.")
       .evolves()
-      .param("beta_1", &Params::beta_1, at_least(0).below(1),
+      .param("beta_1", &GradientDescentParams::beta_1, at_least(0).below(1),
              "What adam keeps of its average gradient at each row.")
-      .param("beta_2", &Params::beta_2, at_least(0).below(1),
+      .param("beta_2", &GradientDescentParams::beta_2, at_least(0).below(1),
              "What adam keeps of its average squared gradient at each row.")
-      .param("eps", &Params::eps, above(0), "What keeps adagrad and adam from dividing by 0.")
+      .param("eps", &GradientDescentParams::eps, above(0),
+             "What keeps adagrad and adam from dividing by 0.")
       .evolves();
 }
 
 template <class Op>
-double GradientDescent<Op>::predict_and_learn(State& state, Numbers features, double target) const {
-  const Params& params = this->params();
+double GradientDescent<Op>::predict_and_learn(GradientDescentState& state, Numbers features,
+                                              double target) const {
+  const GradientDescentParams& params = this->params();
   const std::size_t size = features.size();
   detail::expect_features<Op>(size, state.weights.size());
   if (!std::ranges::all_of(features, detail::is_usable)) return kMissing;
@@ -172,7 +174,7 @@ double GradientDescent<Op>::predict_and_learn(State& state, Numbers features, do
 }
 
 template <class Op>
-std::vector<double> GradientDescent<Op>::coefficients(const State& state) const {
+std::vector<double> GradientDescent<Op>::coefficients(const GradientDescentState& state) const {
   if (state.weights.empty()) return {};
   std::vector<double> found{state.intercept};
   found.insert(found.end(), state.weights.begin(), state.weights.end());
@@ -185,14 +187,14 @@ std::vector<double> GradientDescent<Op>::coefficients(const State& state) const 
 }
 
 template <class Op>
-Value GradientDescent<Op>::derived(const State& state) const {
+Value GradientDescent<Op>::derived(const GradientDescentState& state) const {
   return Value::object({{"coefficients", detail::list_of(coefficients(state))}});
 }
 
 template <class Op>
-void GradientDescent<Op>::check(const State& state) const {
+void GradientDescent<Op>::check(const GradientDescentState& state) const {
   require(state.weights.size() <= kMostFeatures, "there may be at most 4096 weights");
-  const State shape = blank(this->params(), state.weights.size());
+  const GradientDescentState shape = blank(this->params(), state.weights.size());
   state.scales.check(shape.scales.count.size());
   require(state.momentum.size() == shape.momentum.size() &&
               state.squares.size() == shape.squares.size() &&

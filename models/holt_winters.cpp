@@ -35,7 +35,7 @@ bool can_learn(const HoltWintersParams& params, double x) {
 }
 
 /// Whether `x` can be the level or a part of the season.
-bool is_sound(const HoltWintersParams& params, double x) {
+bool is_usable(const HoltWintersParams& params, double x) {
   return !is_missing(x) && (x > 0 || !params.multiplicative);
 }
 
@@ -165,7 +165,7 @@ HoltWinters::HoltWinters(Params given)
     refuse(fmt::format("initial_seasonal must have as many numbers as seasonality, {}, not {}",
                        p.seasonality, season.size()));
   }
-  const auto sound = [&](double x) { return is_sound(p, x); };
+  const auto sound = [&](double x) { return is_usable(p, x); };
   if (!sound(p.initial_level.value_or(1)) || !std::ranges::all_of(season, sound)) {
     refuse("initial_level and initial_seasonal must be positive when multiplicative");
   }
@@ -257,13 +257,13 @@ void HoltWinters::learn(State& state, std::int64_t step, double x) const {
       double& season = state.season[phase(state, step)];
       adjusted = without(p, x, season);
       season = (gamma_ * without(p, x, before)) + ((1 - gamma_) * season);
-      sound = is_sound(p, season);
+      sound = is_usable(p, season);
     }
     state.level = (p.alpha * adjusted) + ((1 - p.alpha) * before);
     state.trend += p.beta.value_or(0) * p.alpha * (adjusted - before);
   }
   if (new_season && !p.multiplicative) drop_offset(state);
-  if (!sound || !is_sound(p, state.level) || is_missing(state.trend)) {
+  if (!sound || !is_usable(p, state.level) || is_missing(state.trend)) {
     state = {.season = {}, .warmup = {}, .time = state.time};
   }
 }
@@ -288,13 +288,13 @@ void HoltWinters::warm_up(State& state, std::int64_t step, double x) const {
   state.season.resize(static_cast<std::size_t>(p.seasonality));
   for (double& season : state.season) {
     season = without(p, season, state.level);
-    if (!is_sound(p, season)) season = 1;  // A ratio can underflow.
+    if (!is_usable(p, season)) season = 1;  // A ratio can underflow.
   }
 }
 
 void HoltWinters::check(const State& state) const {
   const Params& p = params();
-  const auto sound = [&](double x) { return is_sound(p, x); };
+  const auto sound = [&](double x) { return is_usable(p, x); };
   require(state.step >= -1 && state.step <= kLastStep, "step must be from -1 to 2^62");
   require(state.origin <= state.time, "origin must not be after time");
   require(!is_missing(state.trend), "trend must not be missing");

@@ -12,7 +12,7 @@ namespace {
 
 /// P0, unless it is given, over the largest of Q and R. It must also leave velocity open where
 /// rows are microseconds apart.
-constexpr double kVagueness = 1e24;
+constexpr double kVagueStart = 1e24;
 
 /// The motion over dt seconds. The noise is the integral of white noise, factored in closed form,
 /// so two steps add up to one of their total length.
@@ -135,7 +135,7 @@ const Declaration<Kinematic::Params>& Kinematic::declaration() {
 Kinematic::Kinematic(Params params)
     : OperatorBase(std::move(params)),
       model_(std::make_shared<detail::KalmanModel>(declaration().info(), as_kalman(this->params()),
-                                                   kVagueness)) {}
+                                                   kVagueStart)) {}
 
 Kinematic::Output Kinematic::update(State& state, Numbers inputs, Time time, double* note) const {
   if (!takes(inputs)) return missing();

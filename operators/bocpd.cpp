@@ -35,7 +35,6 @@ namespace stillwell {
 namespace {
 
 using Run = Bocpd::Run;
-using Spread = Bocpd::Spread;
 
 /// The prior on the noise is worth two rows, each with this share of the spread's variance.
 constexpr std::int64_t kPriorRows = 2;
@@ -125,13 +124,13 @@ double advance(Run& run, double x, double prior_squares, double least_noise, dou
   return error;
 }
 
-void learn(Spread& spread, double x) {
+void learn(Bocpd::Spread& spread, double x) {
   const double before = x - spread.mean;
   spread.mean += before / static_cast<double>(++spread.count);
   spread.squares += before * (x - spread.mean);
 }
 
-double deviation(const Spread& spread) {
+double deviation(const Bocpd::Spread& spread) {
   return spread.count < 2 ? 0 : std::sqrt(spread.squares / static_cast<double>(spread.count - 1));
 }
 
@@ -206,7 +205,7 @@ void Bocpd::learn_spread(State& state, double x) const {
   std::vector<double>& recent = state.recent;
   const double step = recent.empty() ? 0 : std::abs(x - recent.back());
   if (step > negligible(deviation(state.spread), x)) {
-    for (Spread* spread : {&state.spread, &state.next_spread}) {
+    for (Bocpd::Spread* spread : {&state.spread, &state.next_spread}) {
       if (spread->step == 0 || step < spread->step) spread->step = step;
     }
   }
@@ -341,7 +340,7 @@ void Bocpd::check(const State& state) const {
               (state.spread.count == state.next_spread.count ||
                state.spread.count == state.next_spread.count + p.memory),
           "next_spread's count must be in [0, memory), and spread's the same or memory more");
-  for (const Spread& spread : {state.spread, state.next_spread}) {
+  for (const Bocpd::Spread& spread : {state.spread, state.next_spread}) {
     require(is_value(spread.mean) && is_squares(spread.squares),
             "a spread's mean must be within 1e120 of 0, and its squares finite and not negative");
     require(within(spread.step, 0, 4 * kLargest), "a spread's step must be in [0, 4e120]");

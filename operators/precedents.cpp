@@ -28,7 +28,7 @@ constexpr double kWildFactor = 16;
 /// The least range, relative to the values, so that rounding is no departure.
 constexpr double kLeastRange = 0x1p-44;
 /// Values are held within this, so that no sum or difference overflows.
-constexpr double kLargest = 1e300;
+constexpr double kLargestValue = 1e300;
 constexpr double kInfinity = std::numeric_limits<double>::infinity();
 
 /// Scaled on the way, so that the squares stay in range.
@@ -50,7 +50,7 @@ void Precedents::Interval::include(const Interval& other) {
 }
 
 double Precedents::add(double x, std::size_t capacity) {
-  values.push_back(std::clamp(x, -kLargest, kLargest));
+  values.push_back(std::clamp(x, -kLargestValue, kLargestValue));
   const double novelty = blocks() > kContext + kRecent ? newest_novelty() : 0;
   if (ends_block()) {
     values.reserve(capacity);
@@ -193,7 +193,7 @@ void Precedents::survey() {
 }
 
 void Precedents::rebuild() {
-  require(std::ranges::all_of(values, [](double x) { return std::abs(x) <= kLargest; }),
+  require(std::ranges::all_of(values, [](double x) { return std::abs(x) <= kLargestValue; }),
           "values must be finite, and at most 1e300 in size");
   blocks_.clear();
   value_coverage_ = level_coverage_ = {};

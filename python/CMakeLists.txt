@@ -8,7 +8,7 @@ find_package(pybind11 2.13 CONFIG REQUIRED)
 pybind11_add_module(_core NO_EXTRAS
   src/array_column.cpp src/cells.cpp src/ends.cpp src/errors.cpp src/import_arrow.cpp
   src/import_numpy.cpp src/job.cpp src/map.cpp src/module.cpp src/pipeline.cpp src/row.cpp
-  src/state.cpp src/stream.cpp src/values.cpp src/export.cpp)
+  src/state.cpp src/stream.cpp src/values.cpp src/export.cpp src/frames.cpp src/step.cpp)
 stillwell_configure(_core)
 target_compile_definitions(_core PRIVATE STILLWELL_VERSION="${PROJECT_VERSION}")
 target_link_libraries(_core PRIVATE stillwell::io stillwell::catalogue fmt::fmt)

@@ -6,7 +6,7 @@ stillwell_library(state
   outbox_sink.cpp parts.cpp pipeline.cpp plan.cpp pool.cpp postponed.cpp process.cpp reader.cpp
   recent_rejects.cpp record.cpp relation.cpp requests.cpp residence.cpp router.cpp row.cpp run.cpp
   shards.cpp sink_writer.cpp stages.cpp stats.cpp step.cpp succession.cpp tables.cpp turnstile.cpp
-  verify.cpp watch.cpp workers.cpp
+  key_step.cpp united.cpp verify.cpp watch.cpp workers.cpp
   json/from_json.cpp json/spelling.cpp json/to_json.cpp
   rocks/append.cpp rocks/database.cpp rocks/fold.cpp rocks/log.cpp rocks/marker.cpp rocks/store.cpp
   rocks/table_file.cpp rocks/view.cpp)
@@ -17,8 +17,8 @@ target_link_libraries(stillwell_state
 
 if(STILLWELL_POSTGRES)
   target_sources(stillwell_state PRIVATE
-    postgres/catalog.cpp postgres/connection.cpp postgres/reader.cpp postgres/schema.cpp
+    postgres/catalog.cpp postgres/connection.cpp postgres/group.cpp postgres/reader.cpp postgres/schema.cpp
     postgres/store.cpp postgres/url.cpp)
-  set_source_files_properties(location.cpp PROPERTIES COMPILE_DEFINITIONS STILLWELL_POSTGRES)
+  target_compile_definitions(stillwell_state PRIVATE STILLWELL_POSTGRES)
   target_link_libraries(stillwell_state PRIVATE PostgreSQL::PostgreSQL)
 endif()

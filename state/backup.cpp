@@ -54,8 +54,9 @@ void copy_store(const Snapshot& from, const Value& job, const std::string& folde
   for (const detail::Part& part : detail::parts_of(job)) {
     for (std::uint32_t shard = 0; shard < kShards; ++shard) copier.copy({part.table, shard});
   }
-  for (const Bucket bucket : {detail::kPositionsBucket, detail::kShapesBucket,
-                              detail::kOutboxBucket, detail::kIdsBucket, detail::kMetaBucket}) {
+  for (const Bucket bucket :
+       {detail::kPositionsBucket, detail::kUnsentBucket, detail::kShapesBucket,
+        detail::kOutboxBucket, detail::kIdsBucket, detail::kMetaBucket}) {
     copier.copy(bucket);
   }
   copier.commit();

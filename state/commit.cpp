@@ -24,10 +24,12 @@ Value value_of(Time time) { return time == kNoTime ? Value{} : Value{time}; }
 
 void take_changes(Positions& positions, std::vector<Changes>& changes) {
   Changes moved{kPositionsBucket};
+  Changes unsent{kUnsentBucket};
   for (const std::string& name : positions.take_changed()) {
-    moved.put(name, encode_value(positions.all().at(name)));
+    write_position(name, positions.all().at(name), moved, unsent);
   }
   if (!moved.bytes().empty()) changes.push_back(std::move(moved));
+  if (!unsent.bytes().empty()) changes.push_back(std::move(unsent));
 }
 
 }  // namespace
@@ -55,7 +57,7 @@ void Committer::recover() {
   newest_ = snapshot->commit();
   committed_job_ = read_meta(*snapshot, kJobEntry);
   committed_progress_ = read_meta(*snapshot, kProgressEntry);
-  working_->positions = Positions{read_values(*snapshot, kPositionsBucket)};
+  working_->positions = Positions{read_positions(*snapshot)};
   working_->shapes.load(*snapshot);
   Progress& progress = working_->progress;
   progress.sequence = static_cast<std::uint64_t>(committed_progress_["rows"].as_integer());
@@ -228,7 +230,7 @@ void Committer::commit_edit(std::span<const Changes> changes) {
                     [&](const Change& change) { working_->cold.changed(change.key); });
   }
   const std::unique_ptr<Snapshot> stored = store_->glance();
-  working_->positions = Positions{read_values(*stored, kPositionsBucket)};
+  working_->positions = Positions{read_positions(*stored)};
   committed_progress_ = read_meta(*stored, kProgressEntry);
   working_->cold.recount(static_cast<std::uint64_t>(committed_progress_["keys"].as_integer()));
 }

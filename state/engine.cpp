@@ -182,18 +182,19 @@ std::optional<std::uint64_t> Engine::oldest_waiting(Slot slot, bool with_timers)
   return oldest;
 }
 
-std::optional<Fault> Engine::release(Closing::Reason reason, Outlet& outlet, OnFault on_fault) {
-  const bool drains = reason == Closing::Reason::Drain;
-  if (drains || job_->idle_timeout) working_->cold.load_waiting(drains);
-  std::vector<Slot> keys = drains ? std::vector<Slot>{} : gate_.take_idle();
-  if (drains && working_->has_waiting()) {
+std::optional<Fault> Engine::release(const Sweep& sweep, Outlet& outlet, OnFault on_fault) {
+  const bool fires = sweep.reason != Closing::Reason::Idle;
+  const bool takes_all = fires || sweep.all_idle;
+  if (takes_all || job_->idle_timeout) working_->cold.load_waiting(fires);
+  std::vector<Slot> keys = takes_all ? std::vector<Slot>{} : gate_.take_idle();
+  if (takes_all && working_->has_waiting()) {
     keys.resize(working_->tables.index().size());
     std::iota(keys.begin(), keys.end(), 0);
   }
   // Slots depend on how the store was loaded, and sequence numbers do not.
   std::vector<std::pair<std::uint64_t, Slot>> waiting;
   for (const Slot slot : keys) {
-    if (const auto oldest = oldest_waiting(slot, drains)) waiting.emplace_back(*oldest, slot);
+    if (const auto oldest = oldest_waiting(slot, fires)) waiting.emplace_back(*oldest, slot);
   }
   if (waiting.empty()) return std::nullopt;
   std::ranges::sort(waiting);
@@ -208,7 +209,7 @@ std::optional<Fault> Engine::release(Closing::Reason reason, Outlet& outlet, OnF
     if (plan_->can_fail) journal_.protect(slots_, {});
     for (std::size_t i = first; i < first + count; ++i) {
       if (i + 1 < keys.size()) gate_.fetch(keys[i + 1]);
-      gate_.close({reason, keys[i], static_cast<std::uint32_t>(i)});
+      gate_.close({sweep.reason, keys[i], static_cast<std::uint32_t>(i), sweep.time});
     }
   };
   const auto accept = [&] {

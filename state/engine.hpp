@@ -47,8 +47,8 @@ class Engine {
   /// Takes rows `begin` to `end`, whose cells must be good. Returns the fault that stopped it.
   std::optional<Fault> take(const Arrivals& rows, std::size_t begin, std::size_t end,
                             Outlet& outlet, OnFault on_fault);
-  /// Releases all held rows and fires all timers, or releases the rows of the idle keys.
-  std::optional<Fault> release(Closing::Reason reason, Outlet& outlet, OnFault on_fault);
+  /// Releases held rows and fires timers, as far as the sweep's reason goes.
+  std::optional<Fault> release(const Sweep& sweep, Outlet& outlet, OnFault on_fault);
 
   /// Until `settle`, a fault undoes all that was done since this call.
   void pin();

@@ -239,11 +239,15 @@ void Gate::close(const Closing& closing) {
     passing_.clear();  // What the last `take` has left.
     released_.clear();
   }
-  if (suspects_ != nullptr) {
+  const bool advances = closing.reason == Closing::Reason::Advance;
+  if (suspects_ != nullptr && !advances) {
     settle_suspects(slot, closing.cause, 1);
     while (!(*suspects_)[slot].empty()) reject_suspect(slot, closing.cause, 0);
   }
-  while (reorder_ != nullptr && !(*reorder_)[slot].empty()) release_oldest(slot, closing.cause);
+  while (reorder_ != nullptr && !(*reorder_)[slot].empty() &&
+         (!advances || (*reorder_)[slot].time(0) <= closing.time)) {
+    release_oldest(slot, closing.cause);
+  }
   pass_on(closing);
 }
 

@@ -5,7 +5,7 @@ namespace {
 
 Bucket take_bucket(ByteReader& in) {
   const auto part = [&] { return static_cast<std::uint32_t>(in.take_length()); };
-  return {part(), part(), part()};
+  return {part(), part()};
 }
 
 }  // namespace
@@ -20,9 +20,8 @@ std::string pack(std::span<const Changes> commit) {
   Buffer packed;
   for (const Changes& changes : commit) {
     const Bucket bucket = changes.bucket();
-    for (const std::uint32_t part : {bucket.table, bucket.shard, bucket.partition}) {
-      append_length(packed, part);
-    }
+    append_length(packed, bucket.table);
+    append_length(packed, bucket.shard);
     append_text_with_length(packed, changes.bytes());
   }
   return std::string{packed.view()};

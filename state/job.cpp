@@ -197,6 +197,8 @@ Value Job::settings() const {
   return all;
 }
 
+std::vector<std::string> Job::reads() const { return detail::Plan{*this}.read_names(); }
+
 void Job::check() const {
   if (stages.empty()) throw UsageError("a job needs at least one stage");
   if (std::ranges::count(key, "") > 0) throw UsageError("a key column has no name");

@@ -108,4 +108,25 @@ std::map<std::string, Value> read_values(const Snapshot& snapshot, Bucket bucket
   return values;
 }
 
+Positions::Map read_positions(const Snapshot& snapshot) {
+  Positions::Map all = read_values(snapshot, kPositionsBucket);
+  snapshot.scan(kUnsentBucket, [&](std::string_view name, std::string_view cells) {
+    if (const auto own = all.find(std::string{name}); own != all.end()) {
+      own->second.set(kOutboxCells, cells);
+    }
+  });
+  return all;
+}
+
+void write_position(const std::string& name, const Value& position, Changes& places,
+                    Changes& unsent) {
+  if (!name.starts_with(kOutboxPrefix)) {
+    places.put(name, encode_value(position));
+    return;
+  }
+  places.put(name, encode_value(position.without({kOutboxCells})));
+  const Value& cells = position[kOutboxCells];
+  cells.is_null() ? unsent.erase(name) : unsent.put(name, cells.as_string());
+}
+
 }  // namespace stillwell::detail

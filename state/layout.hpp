@@ -29,6 +29,9 @@ inline constexpr std::uint32_t kSuspectsTable = 7;
 /// Has an entry for each commit that took no rows but changed states, by the commit's number.
 inline constexpr Bucket kEditsBucket{.table = 8};
 
+/// Has the `kOutboxCells` of each position that has any, so that `_offsets` stays short.
+inline constexpr Bucket kUnsentBucket{.table = 9};
+
 /// A stage has two tables: one for its states, and the next for its held rows or its timers. The
 /// tables before the first are kept for the pipeline's own use.
 inline constexpr std::uint32_t kFirstStageTable = 16;
@@ -37,7 +40,7 @@ constexpr bool is_stage_table(std::uint32_t table) {
 }
 
 constexpr bool is_sharded(std::uint32_t table) {
-  return table >= kKeyTimesTable && table != kEditsBucket.table;
+  return table >= kKeyTimesTable && table != kEditsBucket.table && table != kUnsentBucket.table;
 }
 
 inline constexpr std::string_view kJobEntry = "job";
@@ -49,7 +52,8 @@ inline constexpr std::string_view kRejectsEntry = "rejects";
 
 /// Starts the name of each position that a caller gives as an offset.
 inline constexpr std::string_view kOffsetPrefix = "offset:";
-/// The member of an outbox sink's position that has its rows.
+/// Starts that of a sink with an outbox; and the member of its position that has the rows.
+inline constexpr std::string_view kOutboxPrefix = "outbox:";
 inline constexpr std::string_view kOutboxCells = "cells";
 
 std::uint32_t shard_of(std::string_view key, std::uint32_t shards = kShards);
@@ -75,5 +79,10 @@ std::optional<std::string> read_entry(const Snapshot& snapshot, const Lookup& wa
 Value read_meta(const Snapshot& snapshot, std::string_view entry);
 /// All of a bucket whose entries are values.
 std::map<std::string, Value> read_values(const Snapshot& snapshot, Bucket bucket);
+/// With their unsent rows.
+Positions::Map read_positions(const Snapshot& snapshot);
+/// Adds to the changes of `kPositionsBucket` and `kUnsentBucket`.
+void write_position(const std::string& name, const Value& position, Changes& places,
+                    Changes& unsent);
 
 }  // namespace stillwell::detail

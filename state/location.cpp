@@ -13,6 +13,9 @@ struct Kind {
   decltype(rocks::open_snapshot)* open_snapshot;
   decltype(rocks::identity)* identity;
   std::string (*name)(const std::string& location);
+  decltype(postgres::partitions)* partitions;
+  decltype(postgres::make_group_store)* make_group_store = nullptr;
+  decltype(postgres::take_partition)* take_partition = nullptr;
 };
 
 Kind kind_of(const std::string& location) {
@@ -25,7 +28,8 @@ Kind kind_of(const std::string& location) {
           "Python, give a URL as a str, not a Path");
     }
     return {rocks::open_store, rocks::open_snapshot, rocks::identity,
-            [](const std::string& folder) { return folder; }};
+            [](const std::string& folder) { return folder; },
+            [](const std::string&) { return std::vector<std::string>{}; }};
   }
   // Only the scheme is shown: the rest of a URL may hold a password.
   const std::string scheme = location.substr(0, location.find("://") + 3);
@@ -33,10 +37,19 @@ Kind kind_of(const std::string& location) {
     throw UsageError("a store is a folder or a postgresql:// URL; there is no store for " + scheme);
   }
 #ifdef STILLWELL_POSTGRES
-  return {postgres::open_store, postgres::open_snapshot, postgres::identity, postgres::name};
+  return {postgres::open_store, postgres::open_snapshot,    postgres::identity,      postgres::name,
+          postgres::partitions, postgres::make_group_store, postgres::take_partition};
 #else
   throw UsageError("this build has no PostgreSQL store: it was made with STILLWELL_POSTGRES off");
 #endif
+}
+
+Kind shared_kind_of(const std::string& location) {
+  const Kind kind = kind_of(location);
+  if (kind.take_partition != nullptr) return kind;
+  throw UsageError(
+      "a group needs a postgresql:// store. Its partitions move between processes, and a RocksDB "
+      "folder can be written by only one");
 }
 
 }  // namespace
@@ -47,6 +60,18 @@ std::shared_ptr<Store> open_store(const std::string& location, const StoreOption
 
 std::unique_ptr<Snapshot> open_snapshot(const std::string& location) {
   return kind_of(location).open_snapshot(location);
+}
+
+void make_group_store(const std::string& location, const GroupName& name) {
+  shared_kind_of(location).make_group_store(location, name);
+}
+
+std::shared_ptr<Store> take_partition(const std::string& location, std::int32_t partition) {
+  return shared_kind_of(location).take_partition(location, partition);
+}
+
+std::vector<std::string> detail::partitions_of(const std::string& location) {
+  return kind_of(location).partitions(location);
 }
 
 std::string store_name(const std::string& location) { return kind_of(location).name(location); }

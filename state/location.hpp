@@ -15,6 +15,9 @@ inline bool is_url(std::string_view location) {
 /// What `Store::identity` gives for the store there. It does not open it for writing.
 std::string store_identity(const std::string& location);
 
+/// The locations of the partitions of a group's store. Any other has none.
+std::vector<std::string> partitions_of(const std::string& location);
+
 /// Keeps others in this process from a store, for as long as it lives.
 class Claim {
  public:

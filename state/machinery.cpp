@@ -163,8 +163,8 @@ void Machinery::keep_memory_limit() {
 }
 
 bool Machinery::open_rejects() const {
-  static const Layout layout{reject_columns()};
-  return !rejects || rejects->open(working.positions, layout);
+  return !rejects || rejects->open(working.positions,
+                                   {.columns = reject_columns(), .durable = store != nullptr});
 }
 
 Refusal Machinery::locate(std::string_view record) const {

@@ -86,9 +86,9 @@ struct Machinery {
   bool edit_failed = false;
 };
 
-/// Takes a frame, if there is one, and then releases held rows for the reason, if there is one.
+/// Takes a frame, if there is one, and then makes the sweep, if there is one.
 Results process(Machinery& parts, const Frame* frame, const ProcessOptions& options,
-                std::optional<Closing::Reason> reason);
+                const std::optional<Sweep>& sweep);
 Results pending(const Machinery& parts);
 void run(Machinery& parts, Source& source, Sink& sink, const RunOptions& options);
 

@@ -34,6 +34,8 @@ class MapStep final : public Step, RowAccess {
       : Step(context, index, first),
         handlers_(&dynamic_cast<MapStates&>(states())),
         timers_(holds_),
+        earlier_holds_(first != nullptr ? dynamic_cast<const MapStep&>(*first).earlier_holds_
+                                        : context.working->tables.held()),
         emitted_(stage_->outputs()),
         passed_(*context.plan, context.working->shapes, index, index + 1),
         timer_row_(*context.plan, context.working->shapes, index, index) {}
@@ -104,11 +106,26 @@ class MapStep final : public Step, RowAccess {
     if (closing == nullptr || closing->reason == Closing::Reason::Idle) return;
     const Hold& hold = (*timers_)[closing->slot];
     if (hold.empty()) return;
+    if (closing->reason == Closing::Reason::Advance) {
+      fire_until(closing->slot, closing->cause, reach_of(*closing),
+                 context_.working->progress.sequence);
+      return;
+    }
     // Timers that set timers could go on for ever, so a drain ends at the last one that was set.
     const bool drains = closing->reason == Closing::Reason::Drain;
     fire_until(closing->slot, closing->cause, drains ? hold.time(hold.size() - 1) : closing->time,
                drains ? context_.working->progress.sequence : closing->sequence);
     if (drains) timers_->reset(closing->slot);
+  }
+
+  /// A timer does not pass a row that is still held before this stage.
+  [[nodiscard]] Time reach_of(const Closing& advance) const {
+    Time reach = advance.time;
+    for (const Holds* holds : earlier_holds_) {
+      const Hold& hold = (*holds)[advance.slot];
+      if (!hold.empty()) reach = std::min(reach, hold.time(0));
+    }
+    return reach;
   }
 
   void fire_until(Slot slot, std::uint32_t cause, Time until, std::uint64_t sequence) {
@@ -236,6 +253,7 @@ class MapStep final : public Step, RowAccess {
   MapStates* handlers_;
   /// A timer is the row that set it, held at the timer's time. Null if the map has none.
   Holds* timers_;
+  std::vector<Holds*> earlier_holds_;
   Emitted emitted_;
   FlowBuffer passed_;
   FlowBuffer timer_row_;

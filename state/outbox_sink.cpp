@@ -64,7 +64,9 @@ class OutboxSink final : public Sink {
   }
 
  private:
-  [[nodiscard]] std::string position_name() const { return "outbox:" + name(); }
+  [[nodiscard]] std::string position_name() const {
+    return std::string{detail::kOutboxPrefix} + name();
+  }
   [[nodiscard]] std::int64_t number() const { return position_["batch"].as_integer(); }
   void forget_rows() { position_ = Value::object({{"batch", number()}}); }
 

@@ -11,6 +11,7 @@ namespace {
 
 using detail::Closing;
 using detail::Machinery;
+using detail::Sweep;
 using Pass = detail::Turnstile::Pass;
 
 /// Spans a call that changes the pipeline: times it, and lets go of the sinks if it fails.
@@ -51,20 +52,20 @@ Pipeline::~Pipeline() = default;
 
 Results Pipeline::process(const Frame& frame, const ProcessOptions& options) {
   const Call call{*parts_};
-  std::optional<Closing::Reason> reason;
-  if (job().idle_timeout) reason = Closing::Reason::Idle;
-  if (options.final) reason = Closing::Reason::Drain;
-  return detail::process(*parts_, &frame, options, reason);
+  std::optional<Sweep> sweep;
+  if (job().idle_timeout) sweep = Sweep{Closing::Reason::Idle};
+  if (options.final) sweep = Sweep{Closing::Reason::Drain};
+  return detail::process(*parts_, &frame, options, sweep);
 }
 
 Results Pipeline::drain(bool commit) {
   const Call call{*parts_};
-  return detail::process(*parts_, nullptr, {.commit = commit}, Closing::Reason::Drain);
+  return detail::process(*parts_, nullptr, {.commit = commit}, Sweep{Closing::Reason::Drain});
 }
 
 Results Pipeline::release_idle(bool commit) {
   const Call call{*parts_};
-  return detail::process(*parts_, nullptr, {.commit = commit}, Closing::Reason::Idle);
+  return detail::process(*parts_, nullptr, {.commit = commit}, Sweep{Closing::Reason::Idle});
 }
 
 void Pipeline::commit() {

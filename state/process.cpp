@@ -73,18 +73,18 @@ class FrameCall final : Outlet {
         on_fault_(parts.rejects ? OnFault::Reject : OnFault::TakeNothing),
         collector_(parts.plan, *working_, rows_, to_outbox_ || options.ids) {}
 
-  Results run(std::optional<Closing::Reason> reason) {
+  Results run(const std::optional<Sweep>& sweep) {
     const bool opened_rejects = check();
     parts_->failed = true;
     if (opened_rejects) parts_->committer.attach({parts_->rejects.get()});
-    const bool is_one_slice = rows_ <= kChunkRows && !ids_ && !reason;
+    const bool is_one_slice = rows_ <= kChunkRows && !ids_ && !sweep;
     if (on_fault_ == OnFault::TakeNothing && parts_->plan.can_fail && !is_one_slice) {
       parts_->engine.pin();
     }
     const std::optional<Duration> time_unit = working_->time_unit;
     std::optional<Fault> fault;
     while (!fault && first_ < rows_) fault = take_chunk();
-    if (!fault && reason) fault = parts_->engine.release(*reason, *this, on_fault_);
+    if (!fault && sweep) fault = parts_->engine.release(*sweep, *this, on_fault_);
     if (fault) {
       working_->time_unit = time_unit;
       parts_->failed = on_fault_ == OnFault::Reject;  // An interrupt has cut the frame short.
@@ -260,8 +260,8 @@ class FrameCall final : Outlet {
 }  // namespace
 
 Results process(Machinery& parts, const Frame* frame, const ProcessOptions& options,
-                std::optional<Closing::Reason> reason) {
-  return FrameCall{parts, frame, options}.run(reason);
+                const std::optional<Sweep>& sweep) {
+  return FrameCall{parts, frame, options}.run(sweep);
 }
 
 Results pending(const Machinery& parts) {

@@ -49,8 +49,7 @@ Value StateReader::info() const {
   }
   Value positions = Value::object({});
   for (const auto& [name, position] : detail::read_values(*snapshot_, detail::kPositionsBucket)) {
-    positions.set(
-        name, name.starts_with("outbox:") ? position.without({detail::kOutboxCells}) : position);
+    positions.set(name, position);
   }
   info.set("positions", positions);
   return info;

@@ -61,6 +61,24 @@ std::optional<std::uint64_t> edit_running(const Line& line, const std::string& l
   }
 }
 
+/// The partitions of a group commit apart, so one edit can change only one of them.
+std::optional<std::string> only_one_changed(const std::vector<std::string>& partitions,
+                                            const Editor& editor) {
+  std::optional<std::string> changed;
+  for (const std::string& partition : partitions) {
+    const std::unique_ptr<Snapshot> newest = open_snapshot(partition);
+    if (newest->commit() == 0 || editor(*newest).empty()) continue;
+    if (changed) {
+      throw UsageError(
+          "this edit would change several of a group's partitions, which commit "
+          "apart. Nothing was changed. Make it in each that it is for, such as " +
+          store_name(*changed));
+    }
+    changed = partition;
+  }
+  return changed;
+}
+
 }  // namespace
 
 Value detail::answer_request(const Value& request, const Line& line, Machinery& parts) {
@@ -114,6 +132,10 @@ std::uint64_t edit_store(Store& store, const Editor& editor, const Catalogue* ca
 std::uint64_t edit_store(const std::string& location, const Editor& editor,
                          const Catalogue* catalogue) {
   using std::chrono::steady_clock;
+  if (const auto partitions = detail::partitions_of(location); !partitions.empty()) {
+    const std::optional<std::string> changed = only_one_changed(partitions, editor);
+    return changed ? edit_store(*changed, editor, catalogue) : 0;
+  }
   const std::filesystem::path socket = detail::socket_path(detail::store_identity(location));
   const auto deadline = steady_clock::now() + std::chrono::seconds{3};
   std::shared_ptr<Store> store;

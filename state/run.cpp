@@ -40,7 +40,7 @@ class Run final : Outlet {
     parts_->failed = true;
     if (rows_ != nullptr || !sinks_complete) attach();
     take_all();
-    source_->mark(taken_, working_->positions);
+    mark_source();
     const bool ended = !parts_->stats.interrupted && !stop_;
     if (options_->always_drain || (ended && !options_->keep_open)) {
       release(Closing::Reason::Drain);
@@ -49,6 +49,7 @@ class Run final : Outlet {
     }
     parts_->engine.settle();
     parts_->commit();
+    tell_source();
 
     parts_->stats.source = source_->progress();
     if (stop_) std::rethrow_exception(stop_);
@@ -70,7 +71,8 @@ class Run final : Outlet {
                options_->keep_open,
                working_->has_waiting(),
                &parts_->router.crew(),
-               plan.passed};
+               plan.passed,
+               parts_->store != nullptr};
     std::vector<std::string> columns = columns_ = source_->open(working_->positions, demand_);
     has_source_ = !columns.empty();
     if (has_source_) {
@@ -86,9 +88,10 @@ class Run final : Outlet {
     }
     Layout layout =
         plan.chosen.empty() ? Layout{columns, plan.output_names()} : Layout{plan.chosen};
-    layout.crew = &parts_->router.crew();
+    layout.crew = demand_.crew;
+    layout.durable = demand_.durable;
     const bool complete = sink_->open(working_->positions, layout);
-    writer_.emplace(*sink_, std::move(columns), plan, working_->shapes).check_held(*working_);
+    writer_.emplace(*sink_, std::move(columns), plan, *working_).check_held(*working_);
     return parts_->open_rejects() && complete;
   }
 
@@ -156,7 +159,7 @@ class Run final : Outlet {
   void make_way_for_edit() {
     parts_->engine.settle();
     commit();
-    parts_->committer.wait();
+    tell_source();
     const Positions::Map before = working_->positions.all();
     parts_->turnstile.step_aside();
     if (parts_->edit_failed) throw StoreError("an edit failed while it was being committed");
@@ -173,6 +176,7 @@ class Run final : Outlet {
   /// If it is due while the last one is on its way, the rows wait for that.
   bool is_commit_due(Clock::time_point now) {
     const bool is_free = parts_->committer.is_free();
+    if (is_free) tell_source();
     if (sink_->is_full() || parts_->residence.needs_commit()) return true;
     if (now - last_cut_ < options_->commit_interval) return false;
     if (is_free && now - last_cut_ >= kWorkPerCut * parts_->committer.copying_took()) return true;
@@ -180,8 +184,20 @@ class Run final : Outlet {
     return tables.created_keys() > std::max(kManyNewKeys, tables.changed_keys() / 2);
   }
 
-  void commit() {
+  /// Waits for any commit that is on its way.
+  void tell_source() {
+    parts_->committer.wait();
+    if (std::exchange(is_marked_, false)) source_->committed();
+  }
+
+  void mark_source() {
+    tell_source();
     source_->mark(taken_, working_->positions);
+    is_marked_ = true;
+  }
+
+  void commit() {
+    mark_source();
     parts_->engine.tidy_for_commit();
     parts_->committer.commit_in_background();
     last_cut_ = Clock::now();
@@ -243,7 +259,7 @@ class Run final : Outlet {
 
   void release(Closing::Reason reason) {
     const OnFault on_fault = parts_->rejects ? OnFault::Reject : OnFault::TakeNothing;
-    if (const auto fault = parts_->engine.release(reason, *this, on_fault)) stop_at(*fault);
+    if (const auto fault = parts_->engine.release({reason}, *this, on_fault)) stop_at(*fault);
   }
 
   Refusal locate(const Fault& fault, std::uint64_t sequence) {
@@ -256,8 +272,8 @@ class Run final : Outlet {
   void stop_at(const Fault& fault) {
     const Refusal refusal = locate(fault, working_->progress.sequence);
     try {
-      Machinery::raise(fault, fmt::format("{}, line {}: {}", refusal.source, refusal.line,
-                                          fault.problem.text()));
+      Machinery::raise(fault, fmt::format("{}, {} {}: {}", refusal.source, source_->line_name(),
+                                          refusal.line, fault.problem.text()));
     } catch (...) {
       if (!stop_) stop_ = std::current_exception();
     }
@@ -285,6 +301,7 @@ class Run final : Outlet {
   std::vector<std::string> columns_;
   bool has_source_ = false;
   bool winding_down_ = false;
+  bool is_marked_ = false;
   Clock::time_point last_cut_;
   /// What is thrown once the rows before it are committed.
   std::exception_ptr stop_;

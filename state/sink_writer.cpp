@@ -7,8 +7,12 @@
 namespace stillwell::detail {
 
 SinkWriter::SinkWriter(Sink& sink, std::vector<std::string> columns, const Plan& plan,
-                       const Shapes& shapes)
-    : sink_(&sink), columns_(std::move(columns)), plan_(&plan), shapes_(&shapes) {
+                       const Working& working)
+    : sink_(&sink),
+      columns_(std::move(columns)),
+      plan_(&plan),
+      shapes_(&working.shapes),
+      tables_(&working.tables) {
   std::vector<std::string> all = columns_;
   std::ranges::copy(plan.output_names(), std::back_inserter(all));
   for (const std::string& name : plan.chosen) {
@@ -104,6 +108,17 @@ void SinkWriter::write_records(const Flow& flow) {
   }
 }
 
+void SinkWriter::name_keys(std::span<const Slot> slots) {
+  keys_.clear();
+  key_texts_.clear();
+  KeyIndex::Digits digits{};
+  for (const Slot slot : slots) {
+    keys_.push_back(plan_->key.size() == 1
+                        ? key_texts_.keep(tables_->index().text(slot, digits))
+                        : key_texts_.keep(Value::strings(tables_->key(slot)).json()));
+  }
+}
+
 /// Sends `raw_` or `cells_`, or else `cells`, with the rows' added lanes.
 void SinkWriter::send(const Flow& flow, std::size_t begin, std::size_t count,
                       std::span<const OwnedColumn> cells) {
@@ -112,14 +127,16 @@ void SinkWriter::send(const Flow& flow, std::size_t begin, std::size_t count,
   for (const Column& lane : std::span{flow.lanes}.subspan(plan_->read_lanes)) {
     cells_.push_back(lane.slice(begin, count));
   }
+  if (sink_->wants_keys() && !plan_->key.empty()) name_keys({flow.slots + begin, count});
   if (chosen_.empty()) {
-    sink_->write({count, raw_, std::span{cells_}.first(own), std::span{cells_}.subspan(own)});
+    sink_->write(
+        {count, raw_, std::span{cells_}.first(own), std::span{cells_}.subspan(own), keys_});
     return;
   }
   std::vector<Column> picked;
   picked.reserve(chosen_.size());
   for (const std::size_t place : chosen_) picked.push_back(cells_[place]);
-  sink_->write({.rows = count, .cells = picked});
+  sink_->write({.rows = count, .cells = picked, .keys = keys_});
 }
 
 }  // namespace stillwell::detail

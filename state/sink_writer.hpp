@@ -15,7 +15,8 @@ namespace stillwell::detail {
 class SinkWriter {
  public:
   /// The sink is open, for rows with these columns of their own, or for the plan's chosen ones.
-  SinkWriter(Sink& sink, std::vector<std::string> columns, const Plan& plan, const Shapes& shapes);
+  SinkWriter(Sink& sink, std::vector<std::string> columns, const Plan& plan,
+             const Working& working);
 
   /// Throws `UsageError` if a held row has a column that would be lost.
   void check_held(Working& working) const;
@@ -26,6 +27,7 @@ class SinkWriter {
   [[nodiscard]] bool copies(std::string_view syntax, std::span<const std::string> columns) const;
   [[nodiscard]] const std::string* lost_column(const Shape& shape) const;
   void write_records(const Flow& flow);
+  void name_keys(std::span<const Slot> slots);
   void send(const Flow& flow, std::size_t begin, std::size_t count,
             std::span<const OwnedColumn> cells);
 
@@ -33,10 +35,13 @@ class SinkWriter {
   std::vector<std::string> columns_;
   const Plan* plan_;
   const Shapes* shapes_;
+  const Tables* tables_;
   /// Where each chosen column is, among a row's own and then the added ones.
   std::vector<std::size_t> chosen_;
   std::vector<std::string_view> raw_;
   std::vector<Column> cells_;
+  std::vector<std::string_view> keys_;
+  Arena key_texts_;
 };
 
 }  // namespace stillwell::detail

@@ -58,7 +58,7 @@ class LookAheadStep final : public Step {
         flush(flow.slots[last], flow.causes[last]);
       }
     }
-    if (closing != nullptr) {
+    if (closing != nullptr && closing->reason != Closing::Reason::Advance) {
       const bool waited = !(*holds_)[closing->slot].empty();
       flush(closing->slot, closing->cause);
       const bool expired = closing->reason == Closing::Reason::Expiry;

@@ -77,9 +77,10 @@ class TicketOffice {
   std::uint32_t cause_ = 0;
 };
 
-/// The end of a stretch of one key's rows: whatever waits for more of them is released.
+/// The end of a stretch of one key's rows: whatever waits for more of them is released. An
+/// `Advance` ends nothing, and releases only what is due by its time.
 struct Closing {
-  enum class Reason : std::uint8_t { Drain, Idle, Expiry };
+  enum class Reason : std::uint8_t { Drain, Idle, Expiry, Advance };
 
   Reason reason;
   Slot slot;
@@ -88,6 +89,15 @@ struct Closing {
   /// that it passes still fire on the old state.
   Time time = kNoTime;
   std::uint64_t sequence = 0;
+};
+
+/// A closing for each key that has something waiting.
+struct Sweep {
+  Closing::Reason reason;
+  /// For an advance.
+  Time time = kNoTime;
+  /// Whether every key counts as idle, whatever the wall clock says.
+  bool all_idle = false;
 };
 
 /// A stage at work, on one worker. It changes nothing but its rows' own keys.

@@ -68,6 +68,7 @@ class Verifier {
     const auto is_value = [](auto, std::string_view bytes) { (void)decode_value(bytes); };
     scan(detail::kMetaBucket, "the job", quote, is_value);
     scan(detail::kPositionsBucket, "the positions", quote, is_value);
+    scan(detail::kUnsentBucket, "the unsent rows", quote, [](auto, auto) {});
     scan(detail::kShapesBucket, "the shapes", quote, [&](auto key, auto bytes) {
       is_value(key, bytes);
       ++shapes_;

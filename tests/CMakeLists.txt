@@ -24,6 +24,7 @@ target_link_libraries(stillwell_thread_tests PRIVATE stillwell::operators Shared
 
 foreach(target stillwell_tests stillwell_thread_tests)
   target_include_directories(${target} PRIVATE ${CMAKE_CURRENT_SOURCE_DIR} ${PROJECT_SOURCE_DIR})
+  target_compile_options(${target} PRIVATE -O0)  # It saves minutes; the libraries are optimised.
   target_link_libraries(${target} PRIVATE stillwell::io GTest::gmock_main)
   gtest_discover_tests(${target} DISCOVERY_MODE PRE_TEST)
 endforeach()

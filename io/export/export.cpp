@@ -126,7 +126,7 @@ class Exporter {
   }
 
   void write_positions() {
-    for (const auto& [name, value] : detail::read_values(*snapshot_, detail::kPositionsBucket)) {
+    for (const auto& [name, value] : detail::read_positions(*snapshot_)) {
       if (has_sinks_ || !detail::is_sink_position(name)) {
         write_line({{"position", name}, {"value", value}});
       }

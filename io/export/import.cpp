@@ -104,7 +104,7 @@ class Importer {
   }
 
   void add_positions(SourcePositions choice) {
-    const Positions::Map before = detail::read_values(*snapshot_, detail::kPositionsBucket);
+    const Positions::Map before = detail::read_positions(*snapshot_);
     std::vector<std::string> apart = source_differences(before, parcel_->positions);
     // Each part of a split job counts the rows that it skips, so this holds with no positions too.
     if (const std::uint64_t rows = count_in(parcel_->progress, "rows"); rows != rows_) {
@@ -129,8 +129,12 @@ class Importer {
     for (const auto& [name, position] : before) {
       if (!after.contains(name)) changed.erase(name);
     }
-    for (const auto& [name, position] : after) changed.put(name, encode_value(position));
+    Changes unsent{detail::kUnsentBucket};
+    for (const auto& [name, position] : after) {
+      detail::write_position(name, position, changed, unsent);
+    }
     add(std::move(changed));
+    add(std::move(unsent));
   }
 
   void check_apart(SourcePositions choice, const std::vector<std::string>& apart) {

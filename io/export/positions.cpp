@@ -125,7 +125,7 @@ void join_output(Map& joined, const Map& store, Member output, std::vector<std::
 void join_sink(Map& joined, const Member& sink, std::vector<std::string>& warnings) {
   const auto [own, is_new] = joined.emplace(sink.name, sink.value);
   if (is_new || own->second == sink.value) return;
-  if (sink.name.starts_with("outbox:") && !sink.value[detail::kOutboxCells].is_null()) {
+  if (sink.name.starts_with(detail::kOutboxPrefix) && !sink.value[detail::kOutboxCells].is_null()) {
     throw UsageError(fmt::format(
         "both have the publisher {}, and the file has a batch that it may not have got. Run the "
         "exported job once more to publish that, and export it again",

@@ -106,9 +106,7 @@ Value offsets(const StateReader& reader, const Query& query) {
     table->read(bytes, true, cells);
     Value& row = all.emplace_back();
     for (std::size_t i = 0; i < cells.size(); ++i) row.set(table->columns()[i].name, cells[i]);
-    const Value position = decode_value(bytes);
-    row.set("value",
-            name.starts_with("outbox:") ? position.without({detail::kOutboxCells}) : position);
+    row.set("value", decode_value(bytes));
   });
   return Value::object({{"offsets", all}});
 }

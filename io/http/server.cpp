@@ -67,10 +67,12 @@ struct PipeSignal {
   struct sigaction before{};
 };
 
+}  // namespace
+
 /// Reads requests and writes responses.
-class Protocol final : httplib::Server {
+class HttpProtocol final : httplib::Server {
  public:
-  Protocol(const http::Access& access, http::Routes& routes, const PipeSignal& signal = {})
+  HttpProtocol(const http::Access& access, http::Routes& routes, const PipeSignal& signal = {})
       : access_(&access), routes_(&routes) {
     signal.restore();
     set_default_headers({{"Cache-Control", "no-store"},
@@ -131,8 +133,6 @@ class Protocol final : httplib::Server {
   http::Routes* routes_;
 };
 
-}  // namespace
-
 class Server::Parts {
  public:
   Parts(std::unique_ptr<http::Subject> subject, const ServerOptions& options)
@@ -151,7 +151,7 @@ class Server::Parts {
   pid_t process_ = ::getpid();
   http::Access access_;
   http::Routes routes_;
-  Protocol protocol_;
+  HttpProtocol protocol_;
   http::Listener listener_;
   std::string url_;
 };

@@ -9,7 +9,6 @@ namespace stillwell::detail {
 namespace {
 
 using Row = std::vector<Value>;
-using enum ColumnType;
 
 /// A table whose pieces a function makes.
 class MadeTable final : public SqlTable {
@@ -49,11 +48,14 @@ class WaitingTable final : public SqlTable {
     name = of_timers ? "_timers" : "_held";
     keys = key_.size();
     const std::vector<TableColumn> own{
-        {"stage", Text},  {"waits_for", Text}, {"time", Time}, {"sequence", Integer},
-        {"source", Text}, {"line", Integer},   {"row", Json}};
+        {"stage", ColumnType::Text},  {"waits_for", ColumnType::Text},
+        {"time", ColumnType::Time},   {"sequence", ColumnType::Integer},
+        {"source", ColumnType::Text}, {"line", ColumnType::Integer},
+        {"row", ColumnType::Json}};
     SqlNames names;
     names.take("_id");
-    for (const std::string& column : key_) columns.push_back({names.take(column), Text});
+    for (const std::string& column : key_)
+      columns.push_back({names.take(column), ColumnType::Text});
     for (const TableColumn& column : own) columns.push_back({names.take(column.name), column.type});
     is_empty_ =
         read_meta(*session.snapshot, kProgressEntry)[of_timers ? "timers" : "held"] == Value{0};
@@ -91,7 +93,7 @@ class WaitingTable final : public SqlTable {
   void add_rows(const Part& part, std::string_view key, std::string_view hold, Row& cells) const {
     if (shapes_.empty()) shapes_ = read_values(*session_->snapshot, kShapesBucket);
     std::size_t place = 0;
-    for_each_held(hold, [&](stillwell::Time time, const StoredRow& row) {
+    for_each_held(hold, [&](Time time, const StoredRow& row) {
       const Value& shape = shapes_[std::to_string(row.record.shape)];
       for (const std::string& text : decode_key(keys, key)) cells.emplace_back(json::spell(text));
       Record bare = row.record;
@@ -165,20 +167,20 @@ std::vector<std::unique_ptr<SqlTable>> own_tables(const SqlSession& session) {
     tables.push_back(std::make_unique<WaitingTable>(session, kind));
   }
   add("_shards",
-      {{"shard", Integer},
-       {"keys", Integer},
-       {"held", Integer},
-       {"timers", Integer},
-       {"bytes", Integer}},
+      {{"shard", ColumnType::Integer},
+       {"keys", ColumnType::Integer},
+       {"held", ColumnType::Integer},
+       {"timers", ColumnType::Integer},
+       {"bytes", ColumnType::Integer}},
       kShards, [&](std::uint32_t shard) { return describe_shard(session, shard); });
   add("_commits",
-      {{"commit", Integer},
-       {"time", Time},
-       {"kind", Text},
-       {"rows", Integer},
-       {"keys", Integer},
-       {"statement", Text},
-       {"changed", Integer}},
+      {{"commit", ColumnType::Integer},
+       {"time", ColumnType::Time},
+       {"kind", ColumnType::Text},
+       {"rows", ColumnType::Integer},
+       {"keys", ColumnType::Integer},
+       {"statement", ColumnType::Text},
+       {"changed", ColumnType::Integer}},
       1, [&](std::uint32_t) { return describe_commits(*session.snapshot); });
   return tables;
 }

@@ -22,6 +22,7 @@ AnyOperator make_map(const py::dict& parts);
 Job job_from(const py::dict& job);
 
 void bind_job(py::module_& module);
+void bind_step(py::module_& module);
 void bind_stream(py::module_& module);
 void bind_pipeline(py::module_& module);
 

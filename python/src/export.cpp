@@ -8,7 +8,7 @@ namespace stillwell::python {
 namespace {
 
 template <class Move>
-py::object without_gil(const Move& move) {
+py::object transfer(const Move& move) {
   Transfer done;
   {
     const py::gil_scoped_release release;
@@ -29,12 +29,12 @@ void bind_export(py::module_& module) {
                                 const std::optional<std::string>& shards, bool overwrite) {
     ExportOptions options{.overwrite = overwrite};
     if (shards) options.shards = parse_shards(*shards);
-    return without_gil([&] { return export_state(*open_snapshot(store), path, options); });
+    return transfer([&] { return export_state(*open_snapshot(store), path, options); });
   });
   module.def("import_state",
              [](const std::string& store, const std::string& path, std::string_view positions) {
                const ImportOptions options{parse_source_positions(positions), &builtin_catalogue()};
-               return without_gil([&] { return import_state(store, path, options); });
+               return transfer([&] { return import_state(store, path, options); });
              });
   module.def("shard_of", [](const std::vector<std::string>& key) { return shard_of_key(key); });
 }

@@ -23,6 +23,7 @@ PYBIND11_MODULE(_core, module) {
   bind_job(module);
   bind_row(module);
   bind_state(module);
+  bind_step(module);
   bind_stream(module);
   bind_pipeline(module);
 }

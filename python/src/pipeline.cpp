@@ -4,70 +4,12 @@
 #include "bindings.hpp"
 #include "ends.hpp"
 #include "errors.hpp"
+#include "frames.hpp"
 #include "state.hpp"
-#include "stillwell/io/files.hpp"
+#include "stillwell/io/kafka.hpp"
 
 namespace stillwell::python {
 namespace {
-
-/// A frame that imports each column when it is first read, from a `stillwell._frames.Reader`.
-class PythonFrame final : public Frame {
- public:
-  explicit PythonFrame(const py::object& reader)
-      : reader_(reader),
-        rows_(py::len(reader)),
-        names_(reader.attr("names").cast<std::vector<std::string>>()),
-        columns_(names_.size()),
-        whole_columns_(names_.size()) {}
-
-  [[nodiscard]] std::size_t rows() const override { return rows_; }
-  [[nodiscard]] const std::vector<std::string>& names() const override { return names_; }
-  [[nodiscard]] Column read(std::size_t column, std::size_t begin,
-                            std::size_t count) const override {
-    return imported(columns_, "column", column).read(begin, count);
-  }
-  [[nodiscard]] Column read_whole(std::size_t column, std::size_t begin,
-                                  std::size_t count) const override {
-    return imported(whole_columns_, "whole_column", column).read(begin, count);
-  }
-  [[nodiscard]] Value notes() const override {
-    const py::gil_scoped_acquire acquire;
-    return to_value(reader_.attr("notes")());
-  }
-  [[nodiscard]] std::string text(std::size_t row) const override {
-    const py::gil_scoped_acquire acquire;
-    return reader_.attr("text")(row).cast<std::string>();
-  }
-
- private:
-  ArrayColumn& imported(Columns& columns, const char* method, std::size_t column) const {
-    if (columns[column]) return *columns[column];
-    const py::gil_scoped_acquire acquire;
-    auto cells = reader_.attr(method)(column).cast<std::shared_ptr<ArrayColumn>>();
-    if (cells->size() != rows_) throw UsageError("a column's length changed while it was read");
-    return *(columns[column] = std::move(cells));
-  }
-
-  py::object reader_;
-  std::size_t rows_;
-  std::vector<std::string> names_;
-  mutable Columns columns_;
-  mutable Columns whole_columns_;
-};
-
-/// The arguments of `stillwell._frames.Results`.
-py::tuple describe(Results results) {
-  const py::object rows = results.aligned
-                              ? py::object{py::none()}
-                              : py::array{std::ssize(results.rows), results.rows.data()};
-  py::list earlier;
-  for (Results::Earlier& group : results.earlier) {
-    earlier.append(py::make_tuple(to_names(group.names), to_arrays(std::move(group.columns)),
-                                  to_python(group.notes)));
-  }
-  return py::make_tuple(to_names(results.names), to_arrays(std::move(results.columns)), rows,
-                        earlier);
-}
 
 Offsets offsets_from(py::handle object) {
   Offsets offsets;
@@ -76,7 +18,14 @@ Offsets offsets_from(py::handle object) {
   return offsets;
 }
 
-FileRunOptions run_options_from(py::handle object) {
+/// Ctrl-C lets the run commit, and is left in `interrupt` to be raised after that.
+FileRunOptions run_options_from(py::handle object,
+                                std::optional<py::error_already_set>& interrupt) {
+  const auto keep_going = [&interrupt](const Stats& /*stats*/) {
+    const py::gil_scoped_acquire acquire;
+    if (PyErr_CheckSignals() != 0) interrupt.emplace();
+    return !interrupt;
+  };
   const Value given = to_value(object);
   const auto format = [](const Value& name) {
     return name.is_null() ? std::nullopt : std::optional{parse_format(name.as_string())};
@@ -88,7 +37,27 @@ FileRunOptions run_options_from(py::handle object) {
       .sink = {format(given["output_format"]), given["overwrite"].as_bool()},
       .run = {.commit_interval =
                   Extent{std::string_view{given["commit_interval"].as_string()}}.duration(),
+              .keep_going = keep_going,
               .keep_open = keep_open}};
+}
+
+py::object run_as_member(const py::dict& settings, py::handle given_group,
+                         py::handle given_options) {
+  const Job job = job_from(settings);
+  const Value given = to_value(given_group);
+  Group group{given["name"].as_string(), given["store"].as_string(), given["input"].as_string(),
+              given["output"].as_string()};
+  if (!given["rejects"].is_null()) group.rejects = given["rejects"].as_string();
+  group.change = {given["evolve"].as_bool(), given["reset"].as_strings()};
+  std::optional<py::error_already_set> interrupt;
+  const FileRunOptions options = run_options_from(given_options, interrupt);
+  Stats stats;
+  {
+    const py::gil_scoped_release release;
+    stats = run_group(job, group, options);
+  }
+  if (interrupt) throw py::error_already_set{*interrupt};
+  return to_python(stats.value());
 }
 
 class PythonPipeline {
@@ -117,16 +86,16 @@ class PythonPipeline {
     const PythonFrame frame{reader};
     ProcessOptions options{.offsets = offsets_from(offsets), .final = final, .commit = commit};
     if (ids != nullptr) options.ids = ids->read(0, ids->size());
-    return describe(without_gil([&](Pipeline& it) { return it.process(frame, options); }));
+    return describe_results(without_gil([&](Pipeline& it) { return it.process(frame, options); }));
   }
 
   py::tuple drain() {
-    return describe(without_gil([](Pipeline& it) { return it.drain(); }));
+    return describe_results(without_gil([](Pipeline& it) { return it.drain(); }));
   }
   py::tuple release_idle(bool commit) {
-    return describe(without_gil([&](Pipeline& it) { return it.release_idle(commit); }));
+    return describe_results(without_gil([&](Pipeline& it) { return it.release_idle(commit); }));
   }
-  py::tuple pending() { return describe(without_gil(&Pipeline::pending)); }
+  py::tuple pending() { return describe_results(without_gil(&Pipeline::pending)); }
   void confirm(bool commit) {
     without_gil([&](Pipeline& it) { it.confirm(commit); });
   }
@@ -134,14 +103,8 @@ class PythonPipeline {
 
   /// Each end is a path as bytes, or an adapter from `stillwell._ends`.
   void run(const py::list& inputs, const py::object& output, py::handle settings) {
-    FileRunOptions options = run_options_from(settings);
-    // Ctrl-C lets the run commit, and is raised after that.
     std::optional<py::error_already_set> interrupt;
-    options.run.keep_going = [&](const Stats& /*stats*/) {
-      const py::gil_scoped_acquire acquire;
-      if (PyErr_CheckSignals() != 0) interrupt.emplace();
-      return !interrupt;
-    };
+    const FileRunOptions options = run_options_from(settings, interrupt);
     std::vector<InputEnd> from;
     for (const py::handle input : inputs) {
       if (py::isinstance<py::bytes>(input)) {
@@ -242,6 +205,7 @@ class PythonPipeline {
 }  // namespace
 
 void bind_pipeline(py::module_& module) {
+  module.def("run_group", run_as_member);
   py::class_<PythonPipeline>(module, "Pipeline")
       .def(py::init<py::dict, std::optional<std::string>, std::optional<std::string>, bool, bool,
                     std::vector<std::string>>())

@@ -13,6 +13,7 @@ from stillwell._export import Transfer as Transfer
 from stillwell._export import export_state as export_state
 from stillwell._export import import_state as import_state
 from stillwell._export import shard_of as shard_of
+from stillwell._group import run_group as run_group
 from stillwell._map import StatefulMap as StatefulMap
 from stillwell._map import stateful_map as stateful_map
 from stillwell._operator import Model as Model
@@ -27,6 +28,9 @@ from stillwell._server import serve as serve
 from stillwell._state import State as State
 from stillwell._state import Verification as Verification
 from stillwell._state import open_state as open_state
+from stillwell._step import Step as Step
+from stillwell._step import StepResult as StepResult
+from stillwell._step import decode_state as decode_state
 from stillwell.operators import *  # noqa: F403
 
 __version__: str = _core.version

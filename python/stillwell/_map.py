@@ -16,7 +16,7 @@ from stillwell._codec import Reader, decode_plain
 from stillwell._core import Row
 from stillwell._errors import UsageError
 from stillwell._operator import Stage
-from stillwell._state_type import StateType
+from stillwell._state_type import Hints, StateType
 from stillwell._values import column_names
 
 StateT = TypeVar("StateT")
@@ -78,8 +78,27 @@ class StatefulMap(Generic[StateT]):
         self._upgrade = upgrade
         self._allow_pickle = allow_pickle
         self._output = {name: _output_type(name, kind) for name, kind in output.items()}
-        self._type = StateType(state, allow_pickle, scope)
+        self._hints: Hints = {}
+        vars(self)["_type"] = StateType(state, allow_pickle, scope, self._hints)
         functools.update_wrapper(self, handler, updated=())
+
+    @functools.cached_property
+    def _type(self) -> StateType:
+        return StateType(self._state, self._allow_pickle, {}, self._hints)
+
+    def __reduce__(self) -> str | tuple[Any, ...]:
+        """By name, as a function is. Failing that by value, which takes cloudpickle."""
+        name = getattr(self, "__qualname__", "")
+        if (
+            self.__module__ != "__main__"
+            and getattr(sys.modules.get(self.__module__), name, None) is self
+        ):
+            return name
+        return (
+            object.__new__,
+            (type(self),),
+            {k: it for k, it in vars(self).items() if k != "_type"},
+        )
 
     def __call__(self, state: StateT, row: Any) -> Any:
         return self._handler(state, row)

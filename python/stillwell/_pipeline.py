@@ -36,6 +36,15 @@ def _describe_stage(name: str, stage: object) -> dict[str, Any]:
     return described | {"operator": stage.operator.description}
 
 
+def _fixed_place(path: StrPath) -> StrPath:
+    """One that a change of the working folder does not move."""
+    return path if path == "-" or str(path).startswith("kafka://") else os.path.abspath(path)
+
+
+def describe_stages(stages: Mapping[str, object]) -> list[dict[str, Any]]:
+    return [_describe_stage(name, stage) for name, stage in stages.items()]
+
+
 class Pipeline:
     """Runs stages over rows, with one state for each key and stage.
 
@@ -112,13 +121,11 @@ class Pipeline:
             "history_size": history_size,
         }
         self._job: dict[str, Any] = plain(settings)
-        self._job["stages"] = [_describe_stage(name, stage) for name, stage in stages.items()]
+        self._job["stages"] = describe_stages(stages)
         self._core = _core.Pipeline(
             self._job,
             None if store is None else os.fsencode(store),
-            None
-            if rejects is None
-            else os.fsencode(rejects if rejects == "-" else os.path.abspath(rejects)),
+            None if rejects is None else os.fsencode(_fixed_place(rejects)),
             overwrite,
             evolve,
             column_names(reset),
@@ -173,6 +180,19 @@ class Pipeline:
         places = plain(offsets or {})
         if not isinstance(places, dict) or not all(isinstance(name, str) for name in places):
             raise UsageError('offsets must be a dict whose keys are texts, as in {"orders": 1200}')
+        result: FrameT = self._take(rows, places, ids, final, commit).as_frame(
+            rows, self._job["columns"]
+        )
+        return result
+
+    def _take(
+        self,
+        rows: _frames.Frame,
+        places: dict[str, Any],
+        ids: Any,
+        final: bool = False,
+        commit: bool = True,
+    ) -> _frames.Results:
         id_column = None if ids is None else import_key("ids", ids)
         with self._lock:
             if not self._unit_is_checked and len(rows) and self._job["time"] in rows.names:
@@ -180,8 +200,7 @@ class Pipeline:
             results = self._core.process(
                 Reader(rows, self._job["key"]), places, id_column, final, commit
             )
-        result: FrameT = self._as_frame(results, rows)
-        return result
+        return _frames.Results(*results)
 
     def drain(self) -> Any:
         """Releases all held rows, fires all timers, commits, and returns the rows that leave.
@@ -214,10 +233,8 @@ class Pipeline:
         with self._lock:
             self._core.commit()
 
-    def _as_frame(self, results: tuple[Any, ...], rows: _frames.Frame | None = None) -> Any:
-        frame = _frames.Results(*results).as_frame(rows)
-        columns = self._job["columns"]
-        return frame if columns is None else _frames.wrap(frame).select(columns)
+    def _as_frame(self, results: tuple[Any, ...]) -> Any:
+        return _frames.Results(*results).as_frame(None, self._job["columns"])
 
     def _check_unit(self, rows: _frames.Frame) -> None:
         """Warns if integers that count as nanoseconds look like this century in another unit."""
@@ -230,7 +247,7 @@ class Pipeline:
                 warnings.warn(
                     f"integer times count nanoseconds, so {first} is in January 1970; "
                     f'say time_unit="{unit}" if they do not, or "ns" if they do',
-                    stacklevel=3,
+                    stacklevel=4,
                 )
 
     def run(
@@ -248,10 +265,10 @@ class Pipeline:
     ) -> dict[str, Any]:
         """Runs from the inputs to the output as the command does, and returns `stats`.
 
-        An input is a file, a folder, a glob or a `Source`, and several are merged by time. Their
-        end drains the held rows, unless `keep_open` says that more will come or `follow` waits for
-        it. The run goes on from the committed positions. A bad row, or Ctrl-C, is raised once
-        the rows before it are committed.
+        An input is a file, a folder, a glob, a kafka:// URL or a `Source`, and several are merged
+        by time. Their end drains the held rows, unless `keep_open` says that more will come or
+        `follow` waits for it. The run goes on from the committed positions. A bad row, or Ctrl-C,
+        is raised once the rows before it are committed.
         """
         settings = {
             "input_format": input_format,

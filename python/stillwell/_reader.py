@@ -28,6 +28,6 @@ class Reader:
         return import_whole(f'column "{self.names[index]}"', self.frame.column(index))
 
     def text(self, row: int) -> str:
-        names = self.frame.names
-        cells = {name: json_cell(self.frame.cell(i, row)) for i, name in enumerate(names)}
+        shown = [(i, name) for i, name in enumerate(self.frame.names) if not name.startswith("\0")]
+        cells = {name: json_cell(self.frame.cell(i, row)) for i, name in shown}
         return json.dumps(cells, ensure_ascii=False)

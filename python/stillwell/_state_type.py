@@ -26,15 +26,20 @@ _SELF_DESCRIBING = (
 _IMMUTABLE = (int, float, str, bytes, tuple, frozenset, type(None))
 
 Factory = Callable[[], Any]
+Hints = dict[type, dict[str, Any]]
 
 
 class StateType:
     """For the states that `state()` makes: typed fields for a dataclass, and else one pickle.
 
-    `scope` has the local names that annotations given as text may use.
+    `scope` has the local names that annotations given as text may use. `hints` keeps what they
+    were found to mean, for a process that has the classes but not their scope.
     """
 
-    def __init__(self, state: Factory, allow_pickle: bool, scope: dict[str, Any]) -> None:
+    def __init__(
+        self, state: Factory, allow_pickle: bool, scope: dict[str, Any], hints: Hints
+    ) -> None:
+        self._hints = hints
         self._allow_pickle = allow_pickle
         self._scope = scope
         self._within: list[type] = []
@@ -74,12 +79,13 @@ class StateType:
 
     def _fields_of(self, kind: type) -> dict[str, Codec]:
         try:
-            hints = typing.get_type_hints(kind)
+            hints = self._hints.get(kind) or typing.get_type_hints(kind)
         except NameError:
             try:
                 hints = typing.get_type_hints(kind, localns=self._scope)
             except NameError as error:
                 raise UsageError(f"{kind.__name__}: a field's type is unknown: {error}") from None
+        self._hints[kind] = hints
         self._within.append(kind)
         fields = {}
         for field in dataclasses.fields(kind):

@@ -43,6 +43,21 @@ std::optional<std::string> from_hex(std::string_view digits) {
   return bytes;
 }
 
+std::optional<std::string> percent_decode(std::string_view text) {
+  std::string plain;
+  for (std::size_t at = 0; at < text.size(); ++at) {
+    if (text[at] != '%') {
+      plain += text[at];
+      continue;
+    }
+    const auto byte = from_hex(text.substr(at + 1, 2));
+    if (!byte || byte->empty()) return std::nullopt;
+    plain += *byte;
+    at += 2;
+  }
+  return plain;
+}
+
 std::string spell(std::string_view bytes) {
   return is_plain(bytes) ? std::string{bytes} : std::string{kBytes} + to_hex(bytes);
 }

@@ -19,6 +19,8 @@ inline constexpr std::uint64_t kNone64 = 0x7FF8'0000'4E6F'6E65;
 bool is_utf8(std::string_view text);
 std::string to_hex(std::string_view bytes);
 std::optional<std::string> from_hex(std::string_view digits);
+/// Reads part of a URL. Nothing if it has a stray `%`.
+std::optional<std::string> percent_decode(std::string_view text);
 
 /// Any bytes as UTF-8 with no zero byte: as they are, or else as `$bytes:` and their hex.
 std::string spell(std::string_view bytes);

@@ -23,10 +23,6 @@ std::string joined(std::size_t begin, std::size_t end, const Text& text,
 
 }  // namespace
 
-std::int64_t shard_number(Bucket bucket) {
-  return (std::int64_t{bucket.partition} << 32U) + bucket.shard;
-}
-
 Result run(Connection& connection, const std::string& statement, std::uint32_t table,
            std::span<const Array> arrays) {
   std::vector<std::string> parameters{encode_integer(table)};
@@ -69,7 +65,7 @@ std::vector<Array> Shelf::key_arrays() const {
 }
 
 void Shelf::push_key(const Lookup& lookup, std::vector<Array>& arrays) const {
-  arrays[keys_].push(shard_number(lookup.bucket));
+  arrays[keys_].push(lookup.bucket.shard);
   if (!relation_) {
     arrays.front().push_bytes(lookup.key);
     return;
@@ -217,9 +213,8 @@ std::string Shelf::strays() const {
 
 std::string Shelf::definition(std::string_view index) const {
   std::vector<Column> shown = columns_;
-  if (const auto shard = std::ranges::find(shown, "_shard", &Column::name); shard != shown.end()) {
-    std::rotate(shard, shard + 1, shown.end());
-  }
+  const auto shard = shown.begin() + static_cast<std::ptrdiff_t>(keys_);
+  std::rotate(shard, shard + 1, shown.end());
   const std::string all = joined(0, shown.size(), [&](std::size_t i) {
     const Column& column = shown[i];
     const bool is_key = i < keys_ && column.wire == Wire::Text;

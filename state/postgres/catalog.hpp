@@ -40,7 +40,7 @@ class Shelf {
   [[nodiscard]] std::string upsert() const;
   [[nodiscard]] std::string erase() const;
   [[nodiscard]] std::string set_shards() const;
-  /// Takes a `shard_number` as $2.
+  /// Takes a shard as $2.
   [[nodiscard]] std::string scan() const;
   /// For a relation with key columns: a statement, and its parameters from $1 on.
   [[nodiscard]] std::pair<std::string, std::vector<std::string>> search(
@@ -94,9 +94,6 @@ class Catalog {
   Shelf edits_;
   std::map<std::uint32_t, Shelf> stages_;
 };
-
-/// What `_shard` has for a bucket.
-std::int64_t shard_number(Bucket bucket);
 
 /// Runs one of a shelf's statements.
 Result run(Connection& connection, const std::string& statement, std::uint32_t table,

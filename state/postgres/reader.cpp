@@ -7,7 +7,9 @@
 #include "state/history.hpp"
 #include "state/layout.hpp"
 #include "state/least_keys.hpp"
+#include "state/postgres/group.hpp"
 #include "state/postgres/schema.hpp"
+#include "state/united.hpp"
 
 namespace stillwell::postgres {
 namespace {
@@ -40,8 +42,7 @@ class Reader : public Snapshot {
   void scan(Bucket bucket, const Visitor& visit) const override {
     const Shelf& shelf = shelf_of(bucket.table);
     const Result found = ask([&](Connection& it) {
-      return it.run(shelf.scan(),
-                    {encode_integer(bucket.table), encode_integer(shard_number(bucket))});
+      return it.run(shelf.scan(), {encode_integer(bucket.table), encode_integer(bucket.shard)});
     });
     for (int row = 0; row < found.rows(); ++row) {
       const auto [key, bytes] = shelf.read(found, row);
@@ -65,7 +66,7 @@ class Reader : public Snapshot {
     const Result found = ask([&](Connection& it) {
       return it.run(fmt::format(
           "SELECT commit, time, changes FROM {}._history WHERE changes IS NOT NULL ORDER BY commit",
-          detail::quote_identifier(connections_->url().schema)));
+          detail::quote_identifier(schema_)));
     });
     std::vector<Version> versions;
     for (int row = 0; row < found.rows(); ++row) {
@@ -78,36 +79,40 @@ class Reader : public Snapshot {
  protected:
   using Question = std::function<Result(Connection&)>;
 
-  explicit Reader(std::shared_ptr<Connections> connections)
-      : connections_(std::move(connections)) {}
+  explicit Reader(std::string schema) : schema_(std::move(schema)) {}
   [[nodiscard]] virtual Result ask(const Question& question) const = 0;
   [[nodiscard]] virtual const Shelf& shelf_of(std::uint32_t table) const {
     return catalog_->shelf(table);
   }
 
-  std::shared_ptr<Connections> connections_;
+  std::string schema_;
   std::shared_ptr<const Catalog> catalog_;
   std::uint64_t commit_ = 0;
 };
 
+/// A transaction, in which the partitions of a group are all read.
+struct Session {
+  explicit Session(std::shared_ptr<Connections> its_connections)
+      : connections(std::move(its_connections)), connection(connections->take()) {
+    connection->script("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY");
+  }
+  Session(const Session&) = delete;
+  Session& operator=(const Session&) = delete;
+  ~Session() { connections->give_back(std::move(connection)); }
+
+  std::shared_ptr<Connections> connections;
+  std::unique_ptr<Connection> connection;
+  std::mutex mutex;
+};
+
 class Transaction final : public Reader {
  public:
-  Transaction(std::shared_ptr<Connections> connections, Duration patience)
-      : Reader(std::move(connections)) {
-    const Url& url = connections_->url();
-    persist(patience, [&] {
-      connection_ = connections_->take();
-      connection_->script("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY");
-      const std::optional<Owner> owner = read_owner(*connection_, url);
-      if (!owner) throw StoreError("there is no store at " + url.name);
-      commit_ = owner->commit;
-      catalog_ =
-          std::make_shared<const Catalog>(url.schema, read_job(*connection_, url), Operators{});
-    });
+  Transaction(std::shared_ptr<Session> session, const Url& url, const Owner& owner)
+      : Reader(url.schema), session_(std::move(session)), connection_(session_->connection.get()) {
+    commit_ = owner.commit;
+    catalog_ =
+        std::make_shared<const Catalog>(url.schema, read_job(*connection_, url), Operators{});
   }
-  Transaction(const Transaction&) = delete;
-  Transaction& operator=(const Transaction&) = delete;
-  ~Transaction() override { connections_->give_back(std::move(connection_)); }
 
   void scan(Bucket bucket, const Visitor& visit) const override {
     Reader::scan(bucket, visit);
@@ -119,14 +124,14 @@ class Transaction final : public Reader {
 
  protected:
   [[nodiscard]] Result ask(const Question& question) const override {
-    const std::scoped_lock lock{mutex_};
+    const std::scoped_lock lock{session_->mutex};
     return question(*connection_);
   }
 
   // A table that was made after the transaction began would look empty to it.
   [[nodiscard]] const Shelf& shelf_of(std::uint32_t table) const override {
     const Shelf& shelf = catalog_->shelf(table);
-    const std::scoped_lock lock{mutex_};
+    const std::scoped_lock lock{session_->mutex};
     if (!catalog_->stages().contains(table) || locked_.contains(table)) return shelf;
     connection_->script(fmt::format("SELECT FROM {} LIMIT 0", shelf.name()));
     if (connection_->run("SELECT FROM pg_class WHERE oid = to_regclass($1::text)", {shelf.name()})
@@ -144,7 +149,7 @@ class Transaction final : public Reader {
   using Strays = std::multimap<std::uint32_t, std::pair<std::string, std::string>>;
 
   const Strays& strays(std::uint32_t table) const {
-    const std::scoped_lock lock{mutex_};
+    const std::scoped_lock lock{session_->mutex};
     if (const auto known = strays_.find(table); known != strays_.end()) return known->second;
     const Shelf& shelf = catalog_->shelf(table);
     const Result found = run(*connection_, shelf.strays(), table);
@@ -156,8 +161,8 @@ class Transaction final : public Reader {
     return strays_[table] = std::move(all);
   }
 
-  mutable std::mutex mutex_;
-  std::unique_ptr<Connection> connection_;
+  std::shared_ptr<Session> session_;
+  Connection* connection_;
   mutable std::map<std::uint32_t, Strays> strays_;
   mutable std::set<std::uint32_t> locked_;
 };
@@ -166,7 +171,9 @@ class Glance final : public Reader {
  public:
   Glance(std::shared_ptr<Connections> connections, Duration patience,
          std::shared_ptr<const Catalog> catalog, std::uint64_t commit)
-      : Reader(std::move(connections)), patience_(patience) {
+      : Reader(connections->url().schema),
+        connections_(std::move(connections)),
+        patience_(patience) {
     catalog_ = std::move(catalog);
     commit_ = commit;
   }
@@ -183,8 +190,22 @@ class Glance final : public Reader {
   }
 
  private:
+  std::shared_ptr<Connections> connections_;
   Duration patience_;
 };
+
+std::unique_ptr<Snapshot> begin(const std::shared_ptr<Session>& session, const Url& url) {
+  Connection& connection = *session->connection;
+  if (const std::optional<Owner> owner = read_owner(connection, url)) {
+    return std::make_unique<Transaction>(session, url, *owner);
+  }
+  std::vector<std::unique_ptr<Snapshot>> parts;
+  for (const std::string& location : read_partitions(connection, url)) {
+    parts.push_back(begin(session, Url{location}));
+  }
+  if (parts.empty()) throw StoreError("there is no store at " + url.name);
+  return detail::unite_snapshots(std::move(parts), url.name + "/N");
+}
 
 }  // namespace
 
@@ -206,9 +227,12 @@ void Connections::give_back(std::unique_ptr<Connection> connection) {
   if (connection->is_idle() && idle_.size() < kMostIdle) idle_.push_back(std::move(connection));
 }
 
-std::unique_ptr<Snapshot> make_snapshot(std::shared_ptr<Connections> connections,
+std::unique_ptr<Snapshot> make_snapshot(const std::shared_ptr<Connections>& connections,
                                         Duration patience) {
-  return std::make_unique<Transaction>(std::move(connections), patience);
+  std::unique_ptr<Snapshot> snapshot;
+  persist(patience,
+          [&] { snapshot = begin(std::make_shared<Session>(connections), connections->url()); });
+  return snapshot;
 }
 
 std::unique_ptr<Snapshot> make_glance(std::shared_ptr<Connections> connections, Duration patience,

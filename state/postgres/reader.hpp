@@ -26,7 +26,7 @@ class Connections {
 
 /// A transaction that sees one commit. Throws `StoreError` if there is no store. Taking it, and
 /// nothing after that, waits for a server that has gone, for at most `patience`.
-std::unique_ptr<Snapshot> make_snapshot(std::shared_ptr<Connections> connections,
+std::unique_ptr<Snapshot> make_snapshot(const std::shared_ptr<Connections>& connections,
                                         Duration patience);
 
 /// As `Store::glance`, for the writer, who knows the catalog and has left no row without a shard.

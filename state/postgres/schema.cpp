@@ -12,8 +12,6 @@ namespace {
 using detail::quote_identifier;
 using Role = detail::Relation::Role;
 
-constexpr std::uint64_t kFormat = 1;
-
 /// A writer's session says so. All else is from outside.
 constexpr std::string_view kFromOutside =
     "WHEN (current_setting('stillwell.writer', true) IS DISTINCT FROM 'on')";
@@ -188,6 +186,12 @@ std::string lock_key(std::string_view name) {
   return fmt::format("('x' || left(md5('stillwell ' || {}), 16))::bit(64)::bigint", name);
 }
 
+void check_format(const Url& url, std::uint64_t format) {
+  if (format <= kFormat) return;
+  throw StoreError(fmt::format("store {} has format {}, and this release reads up to format {}",
+                               url.name, format, kFormat));
+}
+
 std::optional<Owner> read_owner(Connection& connection, const Url& url) {
   const std::string table = quote_identifier(url.schema) + "._owner";
   if (connection.run("SELECT WHERE to_regclass($1::text) IS NOT NULL", {table}).rows() == 0) {
@@ -198,10 +202,7 @@ std::optional<Owner> read_owner(Connection& connection, const Url& url) {
                   "current_setting('port')) FROM {}",
                   table));
   if (found.rows() != 1) throw StoreError(fmt::format("store {}: _owner is damaged", url.name));
-  if (found.count(0, 0) > kFormat) {
-    throw StoreError(fmt::format("store {} has format {}, and this release reads up to format {}",
-                                 url.name, found.count(0, 0), kFormat));
-  }
+  check_format(url, found.count(0, 0));
   return Owner{found.count(0, 1), found.count(0, 2),
                fmt::format("pg-{:016x}", hash_bytes(found.bytes(0, 3)))};
 }
@@ -214,7 +215,7 @@ Value read_job(Connection& connection, const Url& url) {
   return found.rows() == 0 ? Value{} : decode_value(found.bytes(0, 0));
 }
 
-void make_store(Connection& connection, const Url& url) {
+void make_schema(Connection& connection, const Url& url) {
   const Result existing = connection.run(
       "SELECT (SELECT count(*) FROM pg_class WHERE relnamespace = n.oid) FROM pg_namespace AS n "
       "WHERE nspname = $1::text",
@@ -223,9 +224,13 @@ void make_store(Connection& connection, const Url& url) {
     throw StoreError(fmt::format(
         "{} is not a store: its schema has no _owner table, and is not empty", url.name));
   }
+  if (existing.rows() == 0) connection.script("CREATE SCHEMA " + quote_identifier(url.schema));
+}
+
+void make_store(Connection& connection, const Url& url) {
+  make_schema(connection, url);
   Script script{connection, url};
   const std::string& schema = script.schema();
-  if (existing.rows() == 0) script.add("CREATE SCHEMA " + schema);
   script.add(fmt::format(kOwnTables, fmt::arg("schema", schema), fmt::arg("format", kFormat),
                          fmt::arg("lock", lock_key("TG_TABLE_SCHEMA"))));
   const Catalog catalog{url.schema, {}, {}};
@@ -235,6 +240,7 @@ void make_store(Connection& connection, const Url& url) {
     script.add(fmt::format("CREATE TABLE {} ({})", shelf.name(),
                            shelf.definition(fmt::format("_index_{}", bucket.table))));
   }
+  script.add(fmt::format("ALTER TABLE {}._entries ALTER value SET STORAGE EXTERNAL", schema));
   script.add(fmt::format(kCommitsView, fmt::arg("schema", schema)));
   const Shelf& offsets = catalog.shelf(detail::kPositionsBucket.table);
   script.guard(offsets);

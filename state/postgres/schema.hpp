@@ -10,6 +10,10 @@
 
 namespace stillwell::postgres {
 
+inline constexpr std::uint64_t kFormat = 1;
+/// Throws `StoreError` for one that is too new.
+void check_format(const Url& url, std::uint64_t format);
+
 /// The one row of `_owner`.
 struct Owner {
   /// Goes up with each writer, and with each edit from outside.
@@ -28,6 +32,7 @@ Value read_job(Connection& connection, const Url& url);
 std::string lock_key(std::string_view name);
 
 /// Each must be in a transaction. The first throws `StoreError` if the schema has other tables.
+void make_schema(Connection& connection, const Url& url);
 void make_store(Connection& connection, const Url& url);
 /// Drops the tables of the stages that have gone, and makes those of the new ones.
 void change_job(Connection& connection, const Url& url, const Catalog& before,

@@ -10,6 +10,7 @@
 
 #include "state/history.hpp"
 #include "state/layout.hpp"
+#include "state/postgres/group.hpp"
 #include "state/postgres/reader.hpp"
 #include "state/postgres/schema.hpp"
 #include "stillwell/core/text.hpp"
@@ -81,12 +82,20 @@ Value meta_in(std::span<const Changes> commit, std::string_view entry) {
 
 class PostgresStore final : public Store {
  public:
-  PostgresStore(Url url, const StoreOptions& options)
+  /// With a group, it is one of its partitions.
+  PostgresStore(Url url, const StoreOptions& options, std::optional<Url> group = {})
       : url_(std::move(url)),
+        group_(std::move(group)),
         schema_(detail::quote_identifier(url_.schema)),
         patience_(options.reconnect_for),
         readers_(std::make_shared<Connections>(url_)) {
-    if (!connect()) {
+    bool has_lock = connect();
+    if (!has_lock && group_) {
+      end_writer(url_);
+      if (!connect()) throw FencedError(name() + " was taken by another member of the group");
+      has_lock = true;
+    }
+    if (!has_lock) {
       throw StoreError(
           fmt::format("store {} is in use: it has one writer at a time, which may be an edit that "
                       "psql has not committed",
@@ -100,12 +109,16 @@ class PostgresStore final : public Store {
                        odd.bytes(0, 0)));
     }
     writer_->script("BEGIN");
-    if (!read_owner(*writer_, url_)) make_store(*writer_, url_);
+    if (!read_owner(*writer_, url_)) {
+      refuse_group(*writer_, url_);
+      make_store(*writer_, url_);
+    }
     writer_->script(fmt::format("UPDATE {}._owner SET epoch = epoch + 1", schema_));
     owner_ = read_owner(*writer_, url_).value_or(Owner{});
     catalog_ = std::make_shared<const Catalog>(url_.schema, read_job(*writer_, url_), operators_);
     give_shards();
     read_history();
+    if (group_) show_in_group(*writer_, *group_, *catalog_);
     writer_->script("COMMIT");
   }
 
@@ -180,8 +193,9 @@ class PostgresStore final : public Store {
   }
 
   [[noreturn]] void fenced() const {
-    fail(
-        "another writer, or an edit, has had it while this job was not connected. This job has "
+    throw FencedError(
+        name() +
+        ": another writer, or an edit, has had it while this job was not connected. This job has "
         "committed nothing since; run it again to go on from there");
   }
 
@@ -239,7 +253,11 @@ class PostgresStore final : public Store {
             schema_),
         {encode_integer(owner_.epoch), encode_integer(owner_.commit)});
     if (owned.rows() != 1) fenced();
-    if (&catalog != catalog_.get()) change_job(*writer_, url_, *catalog_, catalog);
+    if (&catalog != catalog_.get()) {
+      if (group_) lock_group(*writer_, *group_);
+      change_job(*writer_, url_, *catalog_, catalog);
+      if (group_) show_in_group(*writer_, *group_, catalog);
+    }
     std::map<std::uint32_t, TableWriter> tables;
     for (const Changes& changes : all) {
       const std::uint32_t table = changes.bucket().table;
@@ -306,6 +324,7 @@ class PostgresStore final : public Store {
       "concat(pid, ' ', extract(epoch FROM backend_start))";
 
   Url url_;
+  std::optional<Url> group_;
   std::string schema_;
   Duration patience_;
   std::shared_ptr<Connections> readers_;
@@ -340,10 +359,29 @@ std::string identity(const std::string& location) {
   const Url url{location};
   Connection connection{url};
   const std::optional<Owner> owner = read_owner(connection, url);
-  if (!owner) throw UsageError("there is no store at " + url.name);
+  if (!owner) {
+    refuse_group(connection, url);
+    throw UsageError("there is no store at " + url.name);
+  }
   return owner->identity;
 }
 
 std::string name(const std::string& location) { return Url{location}.name; }
+
+std::vector<std::string> partitions(const std::string& location) {
+  const Url url{location};
+  Connection connection{url};
+  return read_partitions(connection, url);
+}
+
+std::shared_ptr<Store> take_partition(const std::string& location, std::int32_t partition) {
+  const Url group{location};
+  const StoreOptions options;
+  std::shared_ptr<Store> store;
+  persist(options.reconnect_for, [&] {
+    store = std::make_shared<PostgresStore>(Url{group.partition(partition)}, options, group);
+  });
+  return store;
+}
 
 }  // namespace stillwell::postgres

@@ -21,21 +21,6 @@ namespace {
                   reason));
 }
 
-std::string percent_decode(std::string_view text) {
-  std::string plain;
-  for (std::size_t at = 0; at < text.size(); ++at) {
-    if (text[at] != '%') {
-      plain += text[at];
-      continue;
-    }
-    const auto byte = json::from_hex(text.substr(at + 1, 2));
-    if (!byte || byte->empty()) refuse("has a stray %");
-    plain += *byte;
-    at += 2;
-  }
-  return plain;
-}
-
 }  // namespace
 
 Url::Url(const std::string& location) {
@@ -51,7 +36,9 @@ Url::Url(const std::string& location) {
     end = std::min(location.find('&', start), location.size());
     const std::string_view parameter = std::string_view{location}.substr(start, end - start);
     if (parameter.starts_with("schema=")) {
-      schema = percent_decode(parameter.substr(parameter.find('=') + 1));
+      const auto given = json::percent_decode(parameter.substr(parameter.find('=') + 1));
+      if (!given) refuse("has a stray %");
+      schema = *given;
     } else {
       connection.append(connection.size() == query ? "?" : "&").append(parameter);
     }
@@ -74,6 +61,13 @@ Url::Url(const std::string& location) {
   };
   name = fmt::format("postgresql://{}{}{}/{}?schema={}", affixed("", "user", "@"), given["host"],
                      affixed(":", "port", ""), given["dbname"], schema);
+}
+
+std::string Url::partition(std::int64_t number) const {
+  std::string location = connection + (connection.find('?') == std::string::npos ? "?" : "&");
+  location += "schema=";
+  for (const char c : schema) location += '%' + json::to_hex({&c, 1});
+  return fmt::format("{}/{}", location, number);
 }
 
 }  // namespace stillwell::postgres

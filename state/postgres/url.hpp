@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <string>
 
 namespace stillwell::postgres {
@@ -8,6 +9,9 @@ namespace stillwell::postgres {
 struct Url {
   /// Throws `UsageError`, which repeats none of it, unless it can be read in only one way.
   explicit Url(const std::string& location);
+
+  /// The location of one partition's store, inside this one.
+  [[nodiscard]] std::string partition(std::int64_t number) const;
 
   /// For libpq alone: it may have a password.
   std::string connection;

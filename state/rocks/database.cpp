@@ -95,9 +95,8 @@ std::uint64_t take_big_endian(ByteReader& in, std::size_t bytes) {
 }
 
 void append_bucket(std::string& out, Bucket bucket) {
-  for (const std::uint32_t part : {bucket.table, bucket.shard, bucket.partition}) {
-    append_big_endian(out, part, 4);
-  }
+  append_big_endian(out, bucket.table, 4);
+  append_big_endian(out, bucket.shard, 4);
 }
 
 }  // namespace
@@ -165,7 +164,7 @@ Header Header::decode(std::string_view bytes) {
   Header header{.buckets = {}, .bytes = take_big_endian(in, 8), .changes = take_big_endian(in, 8)};
   header.time = Time{Duration{static_cast<std::int64_t>(take_big_endian(in, 8))}};
   const auto part = [&] { return static_cast<std::uint32_t>(take_big_endian(in, 4)); };
-  while (!in.done()) header.buckets.push_back({{part(), part(), part()}, part()});
+  while (!in.done()) header.buckets.push_back({{part(), part()}, part()});
   return header;
 }
 

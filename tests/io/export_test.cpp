@@ -15,7 +15,7 @@
 namespace stillwell {
 namespace {
 
-struct Everything {
+struct AllKinds {
   std::vector<double> doubles;
   std::vector<float> floats;
   std::pair<std::int8_t, std::uint8_t> bytes;
@@ -34,8 +34,8 @@ void set_extremes(std::pair<Signed, Unsigned>& pair) {
   pair = {std::numeric_limits<Signed>::min(), std::numeric_limits<Unsigned>::max()};
 }
 
-Everything awkward(std::uint64_t seed) {
-  Everything all;
+AllKinds awkward(std::uint64_t seed) {
+  AllKinds all;
   using Double = std::numeric_limits<double>;
   all.doubles = {-0.0, 1e16, 0x1p63, Double::denorm_min(), Double::max(), -Double::infinity()};
   all.doubles.push_back(std::bit_cast<double>(std::uint64_t{0x7FF8'0000'4E6F'6E65}));
@@ -70,7 +70,7 @@ std::vector<Entries> states_in(const Store& store) {
 }
 
 TEST(Export, KeepsEveryBitOfEveryTypeThroughASplitAndAJoin) {
-  const auto fill = stateful_map<Everything>([](Everything& state, Row& row) {
+  const auto fill = stateful_map<AllKinds>([](AllKinds& state, Row& row) {
     state = awkward(static_cast<std::uint64_t>(row[0]));
     return 0.0;
   });

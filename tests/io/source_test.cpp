@@ -21,7 +21,7 @@ using ::testing::HasSubstr;
 using ::testing::IsEmpty;
 using SampleRows = std::vector<SampleRow>;
 
-constexpr std::size_t kRows = 12'000;
+constexpr std::size_t kFileRows = 12'000;
 constexpr std::size_t kAll = std::numeric_limits<std::size_t>::max();
 
 void append(const std::string& path, std::string_view text) {
@@ -90,7 +90,7 @@ class TextSources : public WithCrew {
   }
 
   static std::vector<std::pair<std::string, Sample>> samples() {
-    return {{"in.csv", awkward_csv(kRows)}, {"in.jsonl", awkward_jsonl(kRows)}};
+    return {{"in.csv", awkward_csv(kFileRows)}, {"in.jsonl", awkward_jsonl(kFileRows)}};
   }
 
   Demand demand{.reads = {"n", "note"}, .adds = {}};
@@ -104,7 +104,7 @@ TEST_P(TextSources, ReadAwkwardFiles) {
 }
 
 TEST_P(TextSources, TakeALastRowWithoutItsLineEnd) {
-  Sample sample = plain_csv(kRows);
+  Sample sample = plain_csv(kFileRows);
   sample.add({.raw = "1,\"open", .fault = "a quote is never closed"});
   sample.add({.raw = "2,last", .n = "2", .note = "last"}, "");
   EXPECT_TRUE(are_equal(read(*source_of("in.csv", sample.text)), sample.rows));
@@ -146,7 +146,7 @@ TEST_P(TextSources, ReadAPipe) {
 }
 
 TEST_P(TextSources, FollowAFileThatGrowsInTheMiddleOfRows) {
-  const Sample sample = plain_csv(kRows);
+  const Sample sample = plain_csv(kFileRows);
   const std::string_view text = sample.text;
   std::size_t length = sample.ends.front();
   append(path("in.csv"), text.substr(0, length));
@@ -184,9 +184,9 @@ TEST_P(TextSources, ReadAFolderInNameOrder) {
 }
 
 TEST_P(TextSources, MergeByTimeAcrossRuns) {
-  const std::array halves{plain_csv(kRows, 0, 2), plain_csv(kRows, 1, 2)};
+  const std::array halves{plain_csv(kFileRows, 0, 2), plain_csv(kFileRows, 1, 2)};
   SampleRows expected;
-  for (std::size_t i = 0; i < 2 * kRows; ++i) expected.push_back(halves[i % 2].rows[i / 2]);
+  for (std::size_t i = 0; i < 2 * kFileRows; ++i) expected.push_back(halves[i % 2].rows[i / 2]);
   std::vector<std::unique_ptr<Source>> inputs;
   inputs.push_back(source_of("even.csv", halves[0].text));
   inputs.push_back(source_of("odd.csv", halves[1].text));
@@ -231,7 +231,7 @@ TEST_P(TextSources, ReadOnlySoFarAhead) {
 }
 
 TEST_P(TextSources, MayOutliveTheirCrewOnceClosed) {
-  const Sample sample = plain_csv(2 * kRows);
+  const Sample sample = plain_csv(2 * kFileRows);
   const auto source = source_of("in.csv", sample.text);
   {
     Crew brief{GetParam().front()};

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 from fractions import Fraction
 from pathlib import Path
@@ -31,6 +32,24 @@ def stillwell(*arguments, status=0, stdin=""):
     done = subprocess.run(command, input=stdin, capture_output=True, text=True, timeout=300)
     assert status is None or done.returncode == status, done.stderr
     return done
+
+
+def blocks(page):
+    return re.findall(r"^```(\w*)\n(.*?)^```$", page.read_text(), re.MULTILINE | re.DOTALL)
+
+
+def run_examples(page, changes=None, only=""):
+    """Runs those of a page's Python and shell blocks that have a word, with some texts changed."""
+    chosen = [it for it in blocks(ROOT / "docs" / page) if it[0] != "console" and only in it[1]]
+    assert chosen
+    for language, text in chosen:
+        for old, new in (changes or {}).items():
+            text = text.replace(old, new)
+        if language == "python":
+            exec(text, {"__name__": "__main__"})
+        else:
+            assert language == "sh"
+            subprocess.run(["bash", "-euc", text], check=True)
 
 
 def state_info(store):

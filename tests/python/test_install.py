@@ -1,7 +1,6 @@
 """The ways to install, and every example in the docs, outside the checkout."""
 
 import os
-import re
 import subprocess
 import sys
 import tempfile
@@ -9,19 +8,17 @@ from pathlib import Path
 
 import pytest
 
-from support import ROOT
+from support import ROOT, blocks
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+# A block with one of these needs a service, and tests/services runs it.
+SERVICES = ("kafka://", "pyspark", "pyflink")
 
 
 def run(*command, **options):
     done = subprocess.run(list(map(str, command)), capture_output=True, text=True, **options)
     assert done.returncode == 0, done.stdout + done.stderr
     return done.stdout
-
-
-def blocks(page):
-    return re.findall(r"^```(\w*)\n(.*?)^```$", page.read_text(), re.MULTILINE | re.DOTALL)
 
 
 def make_sensors(folder):
@@ -55,7 +52,9 @@ def test_the_examples_run(page, prefix):
     make_sensors(Path())
     names = {}
     for number, (language, text) in enumerate(blocks(page)):
-        if language == "python":
+        if any(word in text for word in SERVICES):
+            assert page.name in ("kafka.md", "hosts.md") or language == "console"
+        elif language == "python":
             exec(text, names)
         elif language == "sh":
             run("bash", "-euc", text)

@@ -126,9 +126,8 @@ TEST_P(AnyStore, AgreesWithAMapThroughChangesAndRestarts) {
   using namespace std::string_literals;
   const std::vector<std::string> keys{"",    "a",   "ab",   "7",
                                       "007", "\0"s, "\xff", std::string(300, 'k')};
-  std::map<Bucket, Entries> expected{
-      {kOne, {}}, {{kTable, 1}, {}}, {{kTable + 1, 0}, {}}, {{kTable + 1, 0, 1}, {}}};
-  for (const Bucket edge : {Bucket{kTable, 0, 255}, {kTable, 0, 256}, {~0U, ~0U, ~0U}}) {
+  std::map<Bucket, Entries> expected{{kOne, {}}, {{kTable, 1}, {}}, {{kTable + 1, 0}, {}}};
+  for (const Bucket edge : {Bucket{kTable, 255}, {kTable, 256}, {~0U, ~0U}}) {
     expected[edge] = {};
   }
   std::mt19937 random{1};

@@ -64,6 +64,12 @@ class StoreError : public Error {
   using Error::Error;
 };
 
+/// Another writer has taken over a store or a topic, and this one has written nothing since.
+class FencedError : public StoreError {
+ public:
+  using StoreError::StoreError;
+};
+
 /// A file operation that failed. Exit status 4.
 class IoError : public Error {
  public:

@@ -56,7 +56,7 @@ std::unique_ptr<Source> merged_source(std::vector<std::unique_ptr<Source>> sourc
 /// A regular file gets each row exactly once. Anything else gets it at least once.
 std::unique_ptr<Sink> file_sink(const std::string& path, const SinkOptions& options = {});
 
-/// A file sink for a pipeline's rejects.
+/// A sink for a pipeline's rejects: a file, or a Kafka URL.
 std::unique_ptr<Sink> rejects_sink(const std::string& path, const SinkOptions& options = {});
 
 struct FileRunOptions {

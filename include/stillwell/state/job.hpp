@@ -82,6 +82,8 @@ struct Job {
   void check() const;
   /// The columns that the stages add, in order.
   [[nodiscard]] std::vector<OutputColumn> outputs() const;
+  /// The columns that it needs of its input.
+  [[nodiscard]] std::vector<std::string> reads() const;
 };
 
 /// What to do about a job that is not the one that wrote the store. docs/changing.md has the rules.

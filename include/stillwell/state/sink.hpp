@@ -17,6 +17,8 @@ struct Layout {
   std::vector<std::string> added{};
   /// The pipeline's workers, or null. A sink has no task left once it is closed.
   Crew* crew = nullptr;
+  /// Whether the pipeline has a store, so that positions outlive it.
+  bool durable = false;
 };
 
 /// Rows for a sink, valid during one call.
@@ -26,6 +28,8 @@ struct Output {
   std::span<const std::string_view> raw{};
   std::span<const Column> cells{};
   std::span<const Column> added{};
+  /// If the sink `wants_keys` and the job has a key: its text, or a JSON list for several columns.
+  std::span<const std::string_view> keys{};
 };
 
 /// Where a run's rows go. It gets each row exactly once if it can go back to a position that it has
@@ -46,6 +50,8 @@ class Sink {
   [[nodiscard]] virtual bool copies(std::span<const std::string> /*columns*/) const {
     return false;
   }
+
+  [[nodiscard]] virtual bool wants_keys() const { return false; }
 
   /// Checks that it can go on from its committed position, and changes nothing. True if it is
   /// complete as it stands, so that a run with no rows may leave it alone.

@@ -68,6 +68,8 @@ struct Demand {
   Crew* crew = nullptr;
   /// Those of `reads` that the job only writes out.
   std::vector<std::string> passes{};
+  /// Whether the pipeline has a store, so that positions outlive it.
+  bool durable = false;
 };
 
 struct SourceProgress {
@@ -92,6 +94,9 @@ class Source {
   /// The usual `Rows::syntax`. A batch that has another has cells for every column.
   [[nodiscard]] virtual std::string_view syntax() const { return {}; }
 
+  /// What messages call the numbers in `Rows::lines`.
+  [[nodiscard]] virtual std::string_view line_name() const { return "line"; }
+
   /// Goes to its committed position, and returns the names of its columns, which every batch has.
   /// With no names, it has no rows either.
   virtual std::vector<std::string> open(const Positions& positions, const Demand& demand) = 0;
@@ -101,6 +106,8 @@ class Source {
   virtual const Rows* read() = 0;
   /// Notes its position: after the batches before the last, and the first `rows` of that one.
   virtual void mark(std::size_t rows, Positions& positions) = 0;
+  /// The commit with its last mark is durable. This comes before the next `mark`.
+  virtual void committed() {}
 
   /// The run is to stop early. True if that would lose rows that cannot be read again: `read` then
   /// gives only those, and ends.

@@ -22,8 +22,6 @@ namespace stillwell {
 struct Bucket {
   std::uint32_t table = 0;
   std::uint32_t shard = 0;
-  /// The input partition that owns the shard. It is 0 where one process reads all the input.
-  std::uint32_t partition = 0;
 
   auto operator<=>(const Bucket&) const = default;
 };
@@ -200,7 +198,22 @@ std::shared_ptr<Store> memory_store();
 /// a `postgresql://` URL. Throws `StoreError` at once if another writer has it.
 std::shared_ptr<Store> open_store(const std::string& location, const StoreOptions& options = {});
 
-/// The newest commit of a store. It writes nothing, and is safe beside a writer.
+/// Who shares a store. Each partition of the topic has a store of its own inside it.
+struct GroupName {
+  std::string group;
+  std::string topic;
+};
+
+/// Makes a group's store if it is new. Throws `UsageError` unless the location is a PostgreSQL
+/// URL, and if another group or a single job has it.
+void make_group_store(const std::string& location, const GroupName& name);
+
+/// Opens one partition of such a store for writing. A writer that still has it after a second loses
+/// it, and gets `FencedError` from then on.
+std::shared_ptr<Store> take_partition(const std::string& location, std::int32_t partition);
+
+/// The newest commit of a store. It writes nothing, and is safe beside a writer. For a group's
+/// store, it has the states and positions of all partitions.
 std::unique_ptr<Snapshot> open_snapshot(const std::string& location);
 
 /// A location as messages may give it: with no password.

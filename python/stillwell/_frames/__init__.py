@@ -46,16 +46,17 @@ class Results(NamedTuple):
     columns: list[NDArray[Any]]
     rows: NDArray[np.uint64] | None
     earlier: list[tuple[Any, ...]]
+    causes: NDArray[np.uint64]
 
-    def as_frame(self, frame: Frame | None) -> Any:
+    def as_frame(self, frame: Frame | None, columns: list[str] | None) -> Any:
         """Of the kind of the call's frame, or else of that of the frame that the rows came in."""
         try:
-            return self._build(frame)
+            built = self._build(frame)
         except Exception as error:
             # The rows have been taken, so they must be returned somehow.
-            plain = self._build(DictFrame(frame.as_lists() if frame is not None else {}), False)
-            warnings.warn(f"the rows are returned as a dict, because of: {error!r}", stacklevel=4)
-            return plain
+            built = self._build(DictFrame(frame.as_lists() if frame is not None else {}), False)
+            warnings.warn(f"the rows are returned as a dict, because of: {error!r}", stacklevel=3)
+        return built if columns is None else wrap(built).select(columns)
 
     def _build(self, frame: Frame | None, typed: bool = True) -> Any:
         groups = [Earlier(*group) for group in self.earlier]

@@ -1,0 +1,25 @@
+// Stands in for the rest of this folder in a build without librdkafka.
+
+#include "io/kafka/ends.hpp"
+
+namespace stillwell {
+namespace {
+
+[[noreturn]] void refuse_kafka() {
+  throw UsageError("this build has no Kafka: it was made with STILLWELL_KAFKA off");
+}
+
+}  // namespace
+
+std::unique_ptr<Source> kafka::make_source(Address /*address*/, const SourceOptions& /*options*/,
+                                           const Client* /*member*/) {
+  refuse_kafka();
+}
+std::unique_ptr<Sink> kafka::make_sink(Address /*address*/, const SinkOptions& /*options*/) {
+  refuse_kafka();
+}
+Stats run_group(const Job& /*job*/, const Group& /*group*/, const FileRunOptions& /*options*/) {
+  refuse_kafka();
+}
+
+}  // namespace stillwell

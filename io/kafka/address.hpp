@@ -1,0 +1,44 @@
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "stillwell/core/time.hpp"
+
+namespace stillwell::kafka {
+
+using Settings = std::map<std::string, std::string>;
+
+inline bool is_url(std::string_view location) { return location.starts_with("kafka://"); }
+
+/// What a URL says, and what the run adds to that.
+struct Address {
+  /// Throws `UsageError`, which repeats no setting's value.
+  explicit Address(const std::string& url);
+
+  /// For messages: it has no settings.
+  [[nodiscard]] std::string name() const { return "kafka://" + brokers + '/' + topic; }
+  [[nodiscard]] std::optional<std::string> setting(const std::string& wanted) const;
+
+  std::string brokers;
+  std::string topic;
+  /// librdkafka's.
+  Settings settings;
+  /// The columns that get a message's own key and time.
+  std::string key_column;
+  std::string time_column;
+  std::string markers = "_stillwell_markers";
+  /// For how long brokers that have gone are waited for.
+  Duration patience = std::chrono::minutes{2};
+
+  /// What the group id and the transactional id are, unless they are given.
+  std::string job;
+  /// In a group, the input partition that it serves.
+  std::optional<std::int32_t> partition;
+};
+
+}  // namespace stillwell::kafka

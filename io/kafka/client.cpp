@@ -1,0 +1,197 @@
+#include "io/kafka/client.hpp"
+
+#include <algorithm>
+#include <array>
+#include <cstdio>
+#include <thread>
+
+#include <fmt/format.h>
+
+namespace stillwell::kafka {
+namespace {
+
+/// No second try would change these. librdkafka's own flags cover only transactions.
+constexpr std::array kLasting{RD_KAFKA_RESP_ERR__AUTHENTICATION,
+                              RD_KAFKA_RESP_ERR__INVALID_ARG,
+                              RD_KAFKA_RESP_ERR__UNSUPPORTED_FEATURE,
+                              RD_KAFKA_RESP_ERR__BAD_COMPRESSION,
+                              RD_KAFKA_RESP_ERR__NOT_IMPLEMENTED,
+                              RD_KAFKA_RESP_ERR__BAD_MSG,
+                              RD_KAFKA_RESP_ERR_CLUSTER_AUTHORIZATION_FAILED,
+                              RD_KAFKA_RESP_ERR_GROUP_AUTHORIZATION_FAILED,
+                              RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED,
+                              RD_KAFKA_RESP_ERR_TRANSACTIONAL_ID_AUTHORIZATION_FAILED,
+                              RD_KAFKA_RESP_ERR_INCONSISTENT_GROUP_PROTOCOL,
+                              RD_KAFKA_RESP_ERR_INVALID_RECORD,
+                              RD_KAFKA_RESP_ERR_INVALID_SESSION_TIMEOUT,
+                              RD_KAFKA_RESP_ERR_INVALID_TRANSACTION_TIMEOUT,
+                              RD_KAFKA_RESP_ERR_MSG_SIZE_TOO_LARGE,
+                              RD_KAFKA_RESP_ERR_POLICY_VIOLATION,
+                              RD_KAFKA_RESP_ERR_RECORD_LIST_TOO_LARGE};
+constexpr std::array kFenced{RD_KAFKA_RESP_ERR__FENCED, RD_KAFKA_RESP_ERR_PRODUCER_FENCED};
+
+using Reason = std::array<char, 512>;
+
+}  // namespace
+
+OffsetList list_of(const std::string& topic, const PartitionOffsets& offsets) {
+  OffsetList list{rd_kafka_topic_partition_list_new(static_cast<int>(offsets.size()))};
+  for (const auto& [partition, offset] : offsets) {
+    rd_kafka_topic_partition_list_add(list.get(), topic.c_str(), partition)->offset = offset;
+  }
+  return list;
+}
+
+void persist(Duration patience, const std::function<void()>& attempt) {
+  for (const auto start = Clock::now();;) {
+    try {
+      attempt();
+      return;
+    } catch (const Unavailable&) {
+      if (Clock::now() - start >= patience) throw;
+    }
+    std::this_thread::sleep_for(std::chrono::milliseconds{100});
+  }
+}
+
+Client::Client(const Address& address, Setup setup)
+    : name_(address.name()), setup_(std::move(setup)), debugs_(address.setting("debug")) {
+  Owned<rd_kafka_conf_t, rd_kafka_conf_destroy> conf{rd_kafka_conf_new()};
+  Settings own{{"client.id", "stillwell"}, {"reconnect.backoff.max.ms", "1000"}};
+  Settings given = address.settings;
+  given.erase("transactional.id");
+  given.erase("group.id");
+  given["bootstrap.servers"] = address.brokers;
+  Reason reason{};
+  for (const Settings* settings : {&own, &setup_.defaults, &given, &setup_.fixed}) {
+    for (const auto& [name, value] : *settings) {
+      if (rd_kafka_conf_set(conf.get(), name.c_str(), value.c_str(), reason.data(),
+                            reason.size()) != RD_KAFKA_CONF_OK) {
+        throw UsageError(fmt::format("{}: {}", name_, reason.data()));
+      }
+    }
+  }
+  set_callbacks(conf.get());
+  handle_ = rd_kafka_new(setup_.type, conf.get(), reason.data(), reason.size());
+  if (handle_ == nullptr) throw UsageError(fmt::format("{}: {}", name_, reason.data()));
+  (void)conf.release();  // NOLINT(bugprone-unused-return-value): the handle has it now.
+  if (setup_.fixed.contains("group.id")) rd_kafka_poll_set_consumer(handle_);
+}
+
+Client::~Client() {
+  if (setup_.rebalance) rd_kafka_consumer_close(handle_);
+  rd_kafka_destroy_flags(handle_, RD_KAFKA_DESTROY_F_NO_CONSUMER_CLOSE);
+}
+
+Client& Client::of(const rd_kafka_t* handle) {
+  return *static_cast<Client*>(rd_kafka_opaque(handle));
+}
+
+void Client::set_callbacks(rd_kafka_conf_t* conf) {
+  rd_kafka_conf_set_opaque(conf, this);
+  rd_kafka_conf_set_log_cb(
+      conf, [](const rd_kafka_t* handle, int /*level*/, const char* facility, const char* text) {
+        if (handle == nullptr) return;
+        Client& client = of(handle);
+        if (client.debugs_) fmt::print(stderr, "{}: {}\n", facility, text);
+        if (std::string_view{facility} != "FAIL") return;
+        const std::string_view line{text};
+        const std::scoped_lock lock{client.mutex_};
+        client.trouble_ = line.substr(line.find("]: ") + 3);  // After the name of its thread.
+      });
+  rd_kafka_conf_set_error_cb(conf, [](rd_kafka_t*, int, const char*, void*) {});
+  rd_kafka_conf_set_offset_commit_cb(
+      conf, [](rd_kafka_t*, Code, rd_kafka_topic_partition_list_t*, void*) {});
+  rd_kafka_conf_set_dr_msg_cb(conf, [](rd_kafka_t* handle, const rd_kafka_message_t* sent, void*) {
+    Client& client = of(handle);
+    const std::scoped_lock lock{client.mutex_};
+    if (std::ranges::count(kLasting, sent->err) > 0) client.undelivered_ = sent->err;
+  });
+  if (!setup_.rebalance) return;
+  rd_kafka_conf_set_rebalance_cb(
+      conf, [](rd_kafka_t* handle, Code code, rd_kafka_topic_partition_list_t* list, void*) {
+        of(handle).setup_.rebalance(code, *list);
+        // A member fetches nothing itself: each of its partitions has a consumer of its own.
+        const bool gains = code == RD_KAFKA_RESP_ERR__ASSIGN_PARTITIONS;
+        rd_kafka_assign(handle, gains ? list_of({}, {}).get() : nullptr);
+      });
+}
+
+Topic Client::topic(const std::string& name) const {
+  Topic made{rd_kafka_topic_new(handle_, name.c_str(), nullptr)};
+  if (!made)
+    throw UsageError(fmt::format("{}: {}", name_, rd_kafka_err2str(rd_kafka_last_error())));
+  return made;
+}
+
+std::int32_t Client::partitions(const std::string& topic) const {
+  // A topic that has just been made, perhaps by this request, takes a moment to show.
+  constexpr std::chrono::seconds kToShow{2};
+  const Topic named = this->topic(topic);
+  for (const auto start = Clock::now();;) {
+    const rd_kafka_metadata_t* found = nullptr;
+    check(rd_kafka_metadata(handle_, 0, named.get(), &found, kRequestMs), "reach a broker");
+    const Owned<const rd_kafka_metadata_t, rd_kafka_metadata_destroy> metadata{found};
+    if (metadata->topic_cnt == 0) throw Unavailable(name_ + ": the broker says nothing of it");
+    if (metadata->topics->err != RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART) {
+      check(metadata->topics->err, "look up " + topic);
+      return metadata->topics->partition_cnt;
+    }
+    if (Clock::now() - start > kToShow) {
+      throw UsageError(fmt::format("{}: there is no topic {}", name_, topic));
+    }
+    std::this_thread::sleep_for(std::chrono::milliseconds{100});
+  }
+}
+
+std::pair<std::int64_t, std::int64_t> Client::extent(const std::string& topic,
+                                                     std::int32_t partition) const {
+  std::pair<std::int64_t, std::int64_t> found;
+  check(rd_kafka_query_watermark_offsets(handle_, topic.c_str(), partition, &found.first,
+                                         &found.second, kRequestMs),
+        fmt::format("find the ends of partition {} of {}", partition, topic));
+  return found;
+}
+
+void Client::report(const std::string& topic, const PartitionOffsets& offsets, bool wait) const {
+  constexpr int kBrieflyMs = 2000;
+  if (offsets.empty()) return;
+  const Queue answers{wait ? rd_kafka_queue_new(handle_) : nullptr};
+  const OffsetList list = list_of(topic, offsets);
+  if (!wait) {
+    rd_kafka_commit(handle_, list.get(), 1);
+  } else if (rd_kafka_commit_queue(handle_, list.get(), answers.get(), nullptr, nullptr) == kOk) {
+    const Event answer{rd_kafka_queue_poll(answers.get(), kBrieflyMs)};
+  }
+}
+
+Code Client::undelivered() const {
+  const std::scoped_lock lock{mutex_};
+  return undelivered_;
+}
+
+void Client::check(Code code, std::string_view doing, std::string_view detail) const {
+  if (code == kOk) return;
+  Reason fatal{};
+  if (code == RD_KAFKA_RESP_ERR__FATAL) {
+    code = rd_kafka_fatal_error(handle_, fatal.data(), fatal.size());
+    detail = fatal.data();
+  }
+  std::string message = fmt::format("{}: cannot {}: {}", name_, doing,
+                                    detail.empty() ? rd_kafka_err2str(code) : detail);
+  if (std::ranges::count(kFenced, code) > 0) {
+    throw FencedError(message +
+                      ". Another job has taken its transactional.id, or a transaction ran out of "
+                      "time. Nothing is lost: run it again to go on");
+  }
+  if (std::ranges::count(kLasting, code) > 0) throw IoError(message, EIO);
+  const std::scoped_lock lock{mutex_};
+  throw Unavailable(trouble_.empty() ? message : fmt::format("{}. {}", message, trouble_));
+}
+
+void Client::check(const Failure& failure, std::string_view doing) const {
+  if (!failure) return;
+  check(rd_kafka_error_code(failure.get()), doing, rd_kafka_error_string(failure.get()));
+}
+
+}  // namespace stillwell::kafka

@@ -1,0 +1,65 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "io/codec.hpp"
+#include "io/kafka/client.hpp"
+
+namespace stillwell::kafka {
+
+/// Turns messages into rows. A row's own text is its message, with any key and time added.
+class Decoder {
+ public:
+  static constexpr std::size_t kMostRows = 2048;
+
+  /// The address must outlive it.
+  explicit Decoder(const Address& address) : address_(&address) {}
+
+  void clear();
+  void add(const rd_kafka_message_t& message);
+  [[nodiscard]] std::size_t size() const { return messages_.size(); }
+  [[nodiscard]] bool is_full() const;
+
+  /// Settles the columns, once: the known ones, or else the fields of the messages so far.
+  const std::vector<std::string>& start(std::vector<std::string> known, const Demand& demand);
+  /// Of the messages since `clear`.
+  Rows& decode();
+  [[nodiscard]] std::vector<std::string> warnings() const;
+
+ private:
+  struct Entry {
+    std::size_t begin;
+    std::size_t size;
+    /// The key follows the line feed.
+    std::optional<std::size_t> key_size;
+    std::int64_t milliseconds;
+  };
+
+  [[nodiscard]] std::string_view line_of(const Entry& entry) const;
+  [[nodiscard]] std::size_t place_of(const std::string& column) const;
+  std::string complete(const Entry& entry, std::size_t row);
+  void add_field(std::size_t column, std::size_t row, std::string_view text);
+
+  const Address* address_;
+  std::vector<Entry> messages_;
+  Buffer text_;
+  std::map<std::int32_t, Origin> named_;
+
+  std::vector<std::string> columns_;
+  std::size_t key_place_ = 0;
+  std::size_t time_place_ = 0;
+  std::unique_ptr<detail::RowParser> parser_;
+  detail::CellTable table_;
+  std::vector<std::string_view> blank_;
+  std::vector<std::string_view> raw_;
+  std::vector<std::int64_t> offsets_;
+  std::vector<const Origin*> origins_;
+  Arena completed_;
+  Buffer scratch_;
+  Rows rows_;
+};
+
+}  // namespace stillwell::kafka

@@ -1,0 +1,17 @@
+#pragma once
+
+#include <memory>
+
+#include "io/kafka/address.hpp"
+#include "stillwell/io/kafka.hpp"
+
+namespace stillwell::kafka {
+
+class Client;
+
+/// In a group, the member's client reports the offsets, and must outlive the source.
+std::unique_ptr<Source> make_source(Address address, const SourceOptions& options,
+                                    const Client* member = nullptr);
+std::unique_ptr<Sink> make_sink(Address address, const SinkOptions& options);
+
+}  // namespace stillwell::kafka

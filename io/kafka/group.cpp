@@ -1,0 +1,285 @@
+// Kafka's group only says who should have each partition. What makes a handover safe is the store:
+// a new owner raises the partition's epoch, and after that the old one can commit nothing. So a
+// member that has been fenced, and believes that the partition is still its own, simply takes it
+// again; the group soon tells the one that is wrong.
+
+#include <atomic>
+#include <future>
+#include <set>
+
+#include <fmt/format.h>
+
+#include "io/kafka/client.hpp"
+#include "io/kafka/ends.hpp"
+
+namespace stillwell::kafka {
+namespace {
+
+struct GroupPlan {
+  Job job;
+  Group group;
+  FileRunOptions options;
+  Address input;
+  Address output;
+  std::optional<Address> rejects;
+};
+
+void add_counts(Stats& total, const Stats& more) {
+  for (const auto count :
+       {&Stats::rows_in, &Stats::rows_out, &Stats::rows_rejected, &Stats::rows_late,
+        &Stats::rows_filtered, &Stats::rows_stepped_back, &Stats::rows_released_early,
+        &Stats::rows_after_drain, &Stats::timers_dropped, &Stats::keys_expired,
+        &Stats::keys_evicted, &Stats::commits}) {
+    total.*count += more.*count;
+  }
+  total.source.bytes_read += more.source.bytes_read;
+}
+
+/// What stands in a partition, as against what was done to it.
+void add_holdings(Stats& total, const Stats& more) {
+  for (const auto count :
+       {&Stats::rows_held, &Stats::timers, &Stats::keys, &Stats::keys_in_memory}) {
+    total.*count += more.*count;
+  }
+  std::ranges::copy(more.workers.workers, std::back_inserter(total.workers.workers));
+  const auto add_new = [](std::vector<std::string>& lines, const std::vector<std::string>& others) {
+    for (const std::string& line : others) {
+      if (std::ranges::count(lines, line) == 0) lines.push_back(line);
+    }
+  };
+  add_new(total.notices, more.notices);
+  add_new(total.source.warnings, more.source.warnings);
+}
+
+/// A pipeline for one partition, on a thread of its own.
+class Tenure {
+ public:
+  Tenure(const GroupPlan& plan, std::int32_t partition, const Client& member)
+      : done_(std::async(std::launch::async, [&, partition] { run(plan, partition, member); })) {}
+  Tenure(const Tenure&) = delete;
+  Tenure& operator=(const Tenure&) = delete;
+  ~Tenure() { stop(); }
+
+  void stop() { stops_ = true; }
+  [[nodiscard]] bool is_over() const {
+    return done_.wait_for(Duration{}) == std::future_status::ready;
+  }
+  /// Throws what the thread threw.
+  void finish() { done_.get(); }
+  [[nodiscard]] Stats stats() const {
+    const std::scoped_lock lock{mutex_};
+    return stats_;
+  }
+
+ private:
+  void note(const Stats& stats) {
+    const std::scoped_lock lock{mutex_};
+    stats_ = stats;
+  }
+
+  void run(const GroupPlan& plan, std::int32_t partition, const Client& member) {
+    const auto own = [&](Address address) {
+      address.partition = partition;
+      return address;
+    };
+    const std::shared_ptr<Store> store = take_partition(plan.group.store, partition);
+    try {
+      const auto source = make_source(own(plan.input), plan.options.source, &member);
+      const auto sink = make_sink(own(plan.output), plan.options.sink);
+      Pipeline pipeline{plan.job, store,
+                        plan.rejects ? make_sink(own(*plan.rejects), plan.options.sink) : nullptr,
+                        plan.group.change};
+      RunOptions options = plan.options.run;
+      options.keep_going = [&](const Stats& stats) {
+        note(stats);
+        return !stops_;
+      };
+      pipeline.run(*source, *sink, options);
+      note(pipeline.stats());
+    } catch (const Error&) {
+      store->keep_claim(true);  // Whatever a former owner runs into says nothing of the job.
+      throw;
+    }
+  }
+
+  std::atomic<bool> stops_ = false;
+  mutable std::mutex mutex_;
+  Stats stats_;
+  /// It is last, so that the thread ends before what it uses does.
+  std::future<void> done_;
+};
+
+class GroupMember {
+ public:
+  explicit GroupMember(GroupPlan plan)
+      : plan_(std::move(plan)),
+        client_(plan_.input, {RD_KAFKA_CONSUMER,
+                              {{"session.timeout.ms", "10000"}, {"heartbeat.interval.ms", "1000"}},
+                              {{"group.id", plan_.group.name}, {"enable.auto.commit", "false"}},
+                              [this](Code code, const auto& list) { rebalance(code, list); }}) {}
+  GroupMember(const GroupMember&) = delete;
+  GroupMember& operator=(const GroupMember&) = delete;
+  ~GroupMember() { stop_all(); }
+
+  Stats run() {
+    persist(std::min<Duration>(plan_.input.patience, std::chrono::seconds{9}),
+            [&] { (void)client_.partitions(plan_.input.topic); });
+    const OffsetList topic = list_of(plan_.input.topic, {{RD_KAFKA_PARTITION_UA, 0}});
+    client_.check(rd_kafka_subscribe(client_.get(), topic.get()), "join the group");
+    const auto& keep_going = plan_.options.run.keep_going;
+    while (!leaves_ || !tenures_.empty()) {
+      poll();
+      reap();
+      if (!leaves_ && keep_going && !keep_going(stats())) past_.interrupted = true;
+      const bool has_ended = is_settled_ && std::ranges::includes(ended_, assigned_);
+      leaves_ |= past_.interrupted || failure_ || has_ended;
+      leaves_ ? stop_all() : follow_assignment();
+    }
+    if (failure_) std::rethrow_exception(failure_);
+    return stats();
+  }
+
+ private:
+  // Every rebalance first revokes all partitions. They run on until it is known which ones move.
+  void rebalance(Code code, const rd_kafka_topic_partition_list_t& list) {
+    is_settled_ = code == RD_KAFKA_RESP_ERR__ASSIGN_PARTITIONS;
+    if (is_settled_ || rd_kafka_assignment_lost(client_.get()) != 0) assigned_.clear();
+    for (int i = 0; is_settled_ && i < list.cnt; ++i) assigned_.insert(list.elems[i].partition);
+  }
+
+  void poll() {
+    const Message message{rd_kafka_consumer_poll(client_.get(), 50)};
+    try {
+      if (message)
+        client_.check(message->err, "stay in the group", rd_kafka_message_errstr(message.get()));
+    } catch (const Unavailable& error) {
+      notify(error.what());
+    }
+  }
+
+  void stop_all() {
+    for (auto& [partition, tenure] : tenures_) tenure.stop();
+  }
+
+  void follow_assignment() {
+    for (auto& [partition, tenure] : tenures_) {
+      if (!assigned_.contains(partition)) tenure.stop();
+    }
+    if (!is_settled_ || Clock::now() < not_before_) return;
+    for (const std::int32_t partition : assigned_) {
+      if (ended_.contains(partition) || tenures_.contains(partition)) continue;
+      tenures_.try_emplace(partition, plan_, partition, client_);
+      notify(fmt::format("took partition {}", partition));
+    }
+  }
+
+  void reap() {
+    for (auto at = tenures_.begin(); at != tenures_.end();) {
+      at = at->second.is_over() ? end_tenure(at) : std::next(at);
+    }
+  }
+
+  using Tenures = std::map<std::int32_t, Tenure>;
+
+  Tenures::iterator end_tenure(Tenures::iterator at) {
+    auto& [partition, tenure] = *at;
+    const Stats last = tenure.stats();
+    add_counts(past_, last);
+    try {
+      tenure.finish();
+      if (!last.interrupted) ended_.insert(partition);
+      if (!last.interrupted || leaves_) add_holdings(past_, last);
+      notify(fmt::format("left partition {}", partition));
+    } catch (const FencedError&) {
+      not_before_ = Clock::now() + std::chrono::seconds{2};  // Time to hear from the group.
+      notify(fmt::format("lost partition {}", partition));
+    } catch (...) {
+      if (!failure_) failure_ = std::current_exception();
+    }
+    return tenures_.erase(at);
+  }
+
+  void notify(const std::string& text) const {
+    if (plan_.group.notify) plan_.group.notify(text);
+  }
+
+  [[nodiscard]] Stats stats() const {
+    Stats total = past_;
+    for (const auto& [partition, tenure] : tenures_) {
+      const Stats own = tenure.stats();
+      add_counts(total, own);
+      add_holdings(total, own);
+    }
+    total.seconds = std::chrono::duration<double>{Clock::now() - start_}.count();
+    return total;
+  }
+
+  GroupPlan plan_;
+  Clock::time_point start_ = Clock::now();
+  std::set<std::int32_t> assigned_;
+  /// Whether no rebalance is under way.
+  bool is_settled_ = false;
+  Client client_;
+  Tenures tenures_;
+  std::set<std::int32_t> ended_;
+  Clock::time_point not_before_;
+  Stats past_;
+  bool leaves_ = false;
+  std::exception_ptr failure_;
+};
+
+Address address_in(const Group& group, const std::string& url, std::string_view role) {
+  if (!is_url(url)) {
+    throw UsageError(fmt::format(
+        "a group's {} must be a kafka:// URL, since its partitions move between processes", role));
+  }
+  Address address{url};
+  address.job = fmt::format("stillwell-{}-{}", group.name, address.topic);
+  return address;
+}
+
+void check_plan(const GroupPlan& plan) {
+  const Address& input = plan.input;
+  if (plan.group.name.empty() ||
+      input.setting("group.id").value_or(plan.group.name) != plan.group.name) {
+    throw UsageError("a group needs a name, which is also its group.id");
+  }
+  if (plan.job.key.size() != 1 ||
+      (!input.key_column.empty() && input.key_column != plan.job.key.front())) {
+    throw UsageError(
+        "in a group, the job's key must be one column, which is the messages' key. Only then are "
+        "all of a key's rows in one partition");
+  }
+  if (input.setting("partition.assignment.strategy").value_or("").find("cooperative") !=
+      std::string::npos) {
+    throw UsageError(
+        "a group takes range or roundrobin, not cooperative-sticky. Partitions that stay with "
+        "their member are not interrupted either way");
+  }
+  std::set<std::string> names{input.name(), plan.output.name()};
+  if (names.size() < 2 || (plan.rejects && names.contains(plan.rejects->name()))) {
+    throw UsageError("the input, the output and the rejects must be different topics");
+  }
+}
+
+}  // namespace
+}  // namespace stillwell::kafka
+
+stillwell::Stats stillwell::run_group(const Job& job, const Group& group,
+                                      const FileRunOptions& options) {
+  job.check();
+  kafka::GroupPlan plan{job,
+                        group,
+                        options,
+                        kafka::address_in(group, group.input, "input"),
+                        kafka::address_in(group, group.output, "output"),
+                        std::nullopt};
+  if (group.rejects) plan.rejects = kafka::address_in(group, *group.rejects, "rejects");
+  kafka::check_plan(plan);
+  plan.input.key_column = job.key.front();
+  if (!job.workers) plan.job.set("workers", 1);
+  plan.options.run.keep_open |= options.source.follow || options.source.keep_open;
+  plan.options.run.always_drain = false;
+  make_group_store(group.store, {group.name, plan.input.topic});
+  return kafka::GroupMember{std::move(plan)}.run();
+}

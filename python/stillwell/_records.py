@@ -1,0 +1,55 @@
+"""Rows that come one by one as dicts, whose fields may differ, through frames and back."""
+
+import json
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from stillwell._columns import as_objects, missing_in
+from stillwell._frames import Results
+
+Record = dict[str, Any]
+
+# A frame cannot tell an absent field from a null one, so each row lists its own.
+_FIELDS = "\0fields"
+
+
+def to_frame(records: Sequence[Mapping[str, Any]], reads: list[str]) -> dict[str, NDArray[Any]]:
+    """It has the columns that the job `reads`, even if no row has them."""
+    names = sorted({*reads, *(name for record in records for name in record)})
+    cells = {name: [record.get(name) for record in records] for name in names}
+    cells[_FIELDS] = [json.dumps(list(record)) for record in records]
+    return {name: np.fromiter(column, object, len(records)) for name, column in cells.items()}
+
+
+def _added(array: NDArray[Any]) -> list[Any]:
+    cells = array.astype("M8[us]").tolist() if array.dtype.kind == "M" else as_objects(array)
+    return [None if absent else it for it, absent in zip(cells, missing_in(array), strict=True)]
+
+
+def from_results(results: Results, frame: Mapping[str, NDArray[Any]]) -> list[Record]:
+    """The rows that left in a call with this frame: their own fields, and then the stages'."""
+    parts = [frame]
+    for names, columns, _ in results.earlier:
+        parts.append(dict(zip(names, map(as_objects, columns), strict=True)))
+    places = [(part, row) for part in parts for row in range(len(next(iter(part.values()), ())))]
+    if results.rows is not None:
+        places = [places[row] for row in results.rows]
+    added = dict(zip(results.names, map(_added, results.columns), strict=True))
+    return [
+        {name: part[name][row] for name in _fields(part, row)}
+        | {name: column[i] for name, column in added.items()}
+        for i, (part, row) in enumerate(places)
+    ]
+
+
+def _fields(part: Mapping[str, NDArray[Any]], row: int) -> list[str]:
+    return list(json.loads(part[_FIELDS][row]) if _FIELDS in part else part)
+
+
+def public(record: Record, columns: list[str] | None) -> Record:
+    """With only the job's `columns`, if it chooses any."""
+    names = [name for name in record if not name.startswith("\0")] if columns is None else columns
+    return {name: record.get(name) for name in names}

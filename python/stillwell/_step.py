@@ -1,0 +1,116 @@
+"""A pipeline as a pure function, for a host that keeps the state itself."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from stillwell import _core, _frames, _records
+from stillwell._errors import UsageError
+from stillwell._pipeline import Pipeline, describe_stages
+from stillwell._reader import Reader
+from stillwell._values import column_names
+
+_MAGIC = b"SWKS"
+
+
+@dataclass(frozen=True)
+class StepResult:
+    """What a step leaves."""
+
+    state: bytes
+    """For the key's next step. It is empty if there is nothing to remember."""
+    rows: Any
+    """Those that leave, in the kind of frame that was given."""
+    timers: list[np.datetime64]
+    """The watermarks at which a step would release a row or fire a timer, in order."""
+    held: int
+    rejects: list[dict[str, str]]
+
+
+class Step:
+    """A pipeline's job as a function of one key's state and rows. It keeps nothing itself.
+
+    The pipeline only lends its job, and may have no store. With `rejects`, bad rows are returned
+    instead of raised. `evolve` and `reset` say what to do with a state of an earlier job.
+    """
+
+    def __init__(
+        self,
+        pipeline: Pipeline,
+        *,
+        rejects: bool = False,
+        evolve: bool = False,
+        reset: str | Sequence[str] | None = None,
+    ) -> None:
+        if pipeline._store is not None:
+            raise UsageError(
+                "the host keeps the state, so the pipeline may have no store. A store of its own "
+                "would take retried work twice"
+            )
+        settings = {name: it for name, it in pipeline._job.items() if name != "stages"}
+        self.__setstate__((settings, pipeline._stages, rejects, evolve, column_names(reset)))
+
+    def __getstate__(self) -> tuple[Any, ...]:
+        return self._parts
+
+    def __setstate__(self, parts: tuple[Any, ...]) -> None:
+        self._parts = parts
+        self._settings: dict[str, Any] = parts[0]
+        self._core = _core.Step(self._settings | {"stages": describe_stages(parts[1])}, *parts[2:])
+        self._reads = self._core.reads()
+
+    @property
+    def _idle_milliseconds(self) -> int | None:
+        span = self._settings["idle_timeout"]
+        return None if span is None else max(_core.parse_duration(span) // 10**6, 1)
+
+    def __call__(
+        self,
+        state: bytes | None,
+        rows: Any = None,
+        *,
+        watermark: np.datetime64 | None = None,
+        idle: bool = False,
+        final: bool = False,
+    ) -> StepResult:
+        """Takes one key's rows in order: a frame, or a list of dicts.
+
+        After them, `final` drains; or `idle` releases the held rows; or `watermark` releases the
+        rows and fires the timers that a row of that time would have.
+        """
+        columns = self._settings["columns"]
+        records = None
+        if isinstance(rows, list):
+            if not all(isinstance(it, Mapping) for it in rows):
+                raise UsageError("a list of rows must have a dict for each")
+            records = rows
+            rows = _records.to_frame(rows, self._reads) if rows else None
+        frame = None if rows is None else _frames.wrap(rows)
+        done = StepResult(
+            *self._core.call(
+                bytes(state or b""),
+                None if frame is None else Reader(frame, self._settings["key"]),
+                final,
+                idle,
+                None if watermark is None else int(np.array(watermark, "M8[ns]").view(np.int64)),
+            )
+        )
+        results = _frames.Results(*done.rows)
+        if records is None:
+            return replace(done, rows=results.as_frame(frame, columns))
+        left = _records.from_results(results, rows or {})
+        return replace(done, rows=[_records.public(it, columns) for it in left])
+
+
+def decode_state(state: bytes) -> dict[str, Any]:
+    """What a step's state has: its `key`, `states` by stage, rows `held`, `timers` and `job`.
+
+    It needs no job, and unpickles nothing. It also takes the bytes as Flink stores them.
+    """
+    data = bytes(state)
+    has_length = data[4:8] == _MAGIC and int.from_bytes(data[:4], "big") == len(data) - 4
+    return _core.show_step_state(data[4:] if has_length else data)

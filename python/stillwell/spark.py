@@ -1,0 +1,203 @@
+"""A pipeline's job on a Spark DataFrame. Spark keeps each key's state, in its own checkpoints."""
+
+import json
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from pyspark.sql import DataFrame, functions, types
+from pyspark.sql.streaming.state import GroupState, GroupStateTimeout
+
+from stillwell._columns import json_text
+from stillwell._errors import UsageError
+from stillwell._pipeline import Pipeline
+from stillwell._step import Step
+from stillwell._values import column_names
+
+__all__ = ["apply"]
+
+_TYPES = {
+    "float64": types.DoubleType(),
+    "int64": types.LongType(),
+    "bool": types.BooleanType(),
+    "text": types.StringType(),
+    "time": types.TimestampType(),
+    "value": types.StringType(),
+}
+_EXACT = (types.LongType, types.IntegerType, types.ShortType, types.ByteType, types.TimestampType)
+
+
+def apply(
+    pipeline: Pipeline,
+    frame: DataFrame,
+    *,
+    order_by: str | Sequence[str] | None = None,
+    watermark: str | None = None,
+    rejects: str | None = None,
+    evolve: bool = False,
+    reset: str | Sequence[str] | None = None,
+) -> DataFrame:
+    """The frame's rows with the stages' columns. A batch is drained; a stream is in append mode.
+
+    Spark keeps no order, so each key's rows of a batch or micro-batch are sorted: by `order_by`, or
+    else by the job's time. With `watermark`, such as "10 minutes", a quiet key's timers fire and
+    its held rows leave; but Spark then drops the rows that come later than that.
+
+    A bad row fails the query, unless `rejects` names a further column. It then becomes a row with
+    only its key, and with the reason and its text as JSON in that column.
+    """
+    step = Step(pipeline, rejects=rejects is not None, evolve=evolve, reset=reset)
+    settings, outputs = step._settings, step._core.outputs()
+    extra = {} if rejects is None else {rejects: "text"}
+    order = column_names(order_by)
+    _check(step, frame, order, [*outputs, *extra], watermark)
+    added = [(name, _TYPES[kind]) for name, kind in [*outputs.items(), *extra.items()]]
+    own = [(field.name, field.dataType) for field in frame.schema.fields]
+    schema = types.StructType([types.StructField(*field) for field in own + added])
+    keyed = _KeyedStep(step, schema, len(own), outputs, rejects, watermark is not None)
+
+    keys = [_column(frame, name) for name in settings["key"]] or [functions.lit(0)]
+    sent = _for_pandas(frame) | _sort_keys(frame, order, settings["time"])
+    sent |= {f"key{i}": key for i, key in enumerate(keys)}
+    if watermark is not None:
+        sent["stamp"] = _column(frame, settings["time"])
+    rows = frame.select([column.alias(name) for name, column in sent.items()])
+    timeout = GroupStateTimeout.NoTimeout
+    if watermark is not None:
+        rows, timeout = rows.withWatermark("stamp", watermark), GroupStateTimeout.EventTimeTimeout
+    elif settings["idle_timeout"] is not None:
+        timeout = GroupStateTimeout.ProcessingTimeTimeout
+    groups = rows.groupBy([f"key{i}" for i in range(len(keys))])
+    if frame.isStreaming:
+        result = groups.applyInPandasWithState(
+            keyed.next, schema, "state binary", "append", timeout
+        )
+    else:
+        result = groups.applyInPandas(lambda rows: keyed.whole(rows), schema)
+    if settings["columns"] is None:
+        return result
+    return result.select([_column(result, name) for name in [*settings["columns"], *extra]])
+
+
+def _check(
+    step: Step, frame: DataFrame, order: list[str], added: list[str], watermark: str | None
+) -> None:
+    time = step._settings["time"]
+    if not order and time is None:
+        raise UsageError("Spark keeps no order: give the job a time column, or give order_by")
+    for name in [*step._reads, *order]:
+        if name not in frame.columns:
+            raise UsageError(f'there is no column "{name}"; the frame has {frame.columns}')
+    for name in added:
+        if [*frame.columns, *added].count(name) > 1:
+            raise UsageError(f'there is already a column "{name}"')
+    if watermark is None:
+        return
+    if time is None or frame.schema[time].dataType != types.TimestampType():
+        raise UsageError("a watermark needs a job whose time column is a timestamp")
+    if step._settings["idle_timeout"] is not None:
+        raise UsageError("Spark has one timeout for each key: give watermark or idle_timeout")
+
+
+def _column(frame: DataFrame, name: str) -> Any:
+    return frame["`" + name.replace("`", "``") + "`"]
+
+
+def _for_pandas(frame: DataFrame) -> dict[str, Any]:
+    """Spark would turn integers with a null into floats, and times into the session's zone."""
+    sent = {}
+    for i, field in enumerate(frame.schema.fields):
+        cells = _column(frame, field.name)
+        if isinstance(field.dataType, _EXACT):
+            sent[f"null{i}"] = cells.isNull()
+            is_time = isinstance(field.dataType, types.TimestampType)
+            whole = functions.unix_micros(cells) if is_time else cells.cast("long")
+            cells = functions.coalesce(whole, functions.lit(0))
+        sent[f"cell{i}"] = cells
+    return sent
+
+
+def _sort_keys(frame: DataFrame, order: list[str], time: str) -> dict[str, Any]:
+    keys = []
+    for name in order or [time]:
+        cells, kind = _column(frame, name), frame.schema[name].dataType
+        if isinstance(kind, types.TimestampType):
+            keys.append(functions.unix_micros(cells))
+        elif isinstance(kind, types.StringType) and name == time:
+            keys += [cells.try_cast("double"), functions.unix_micros(cells.try_cast("timestamp"))]
+        keys.append(cells)
+    # Ties go by the rows' contents, so that a task that is tried again gives the same result.
+    whole = functions.struct([_column(frame, name) for name in frame.columns])
+    keys.append(functions.xxhash64(functions.to_json(whole)))
+    return {f"order{i}": key for i, key in enumerate(keys)}
+
+
+@dataclass(frozen=True)
+class _KeyedStep:
+    """What runs on the executors."""
+
+    step: Step
+    schema: types.StructType
+    width: int
+    outputs: dict[str, str]
+    rejects: str | None
+    has_watermark: bool
+
+    def whole(self, sent: pd.DataFrame) -> pd.DataFrame:
+        rows = self._restored(sent)
+        done = self.step(None, rows, final=True)
+        return self._for_spark(done.rows, done.rejects, rows.iloc[0][self.step._settings["key"]])
+
+    def next(
+        self, key: Any, parts: Iterable[pd.DataFrame], state: GroupState
+    ) -> Iterator[pd.DataFrame]:
+        before = state.get[0] if state.exists else None
+        mark = state.getCurrentWatermarkMs() if self.has_watermark else 0
+        rows = None if state.hasTimedOut else self._restored(pd.concat(parts))
+        done = self.step(
+            before,
+            rows,
+            watermark=np.datetime64(mark, "ms") if mark > 0 else None,
+            idle=state.hasTimedOut and not self.has_watermark,
+        )
+        if not done.state:
+            state.remove()
+        else:
+            state.update((done.state,))
+            idle = self.step._idle_milliseconds
+            if self.has_watermark and done.timers:
+                due = int(done.timers[0].astype("M8[ms]").astype(np.int64))
+                state.setTimeoutTimestamp(max(due, mark + 1))
+            elif idle is not None and done.held:
+                state.setTimeoutDuration(idle)
+        keys = dict(zip(self.step._settings["key"], key, strict=False))
+        yield self._for_spark(done.rows, done.rejects, keys)
+
+    def _restored(self, sent: pd.DataFrame) -> pd.DataFrame:
+        sent = sent.sort_values([name for name in sent.columns if name.startswith("order")])
+        sent = sent.reset_index(drop=True)
+        columns = {}
+        for i, field in enumerate(self.schema.fields[: self.width]):
+            cells = sent[f"cell{i}"]
+            if isinstance(field.dataType, types.TimestampType):
+                cells = cells.astype("M8[us]").dt.tz_localize("UTC").mask(sent[f"null{i}"])
+            elif isinstance(field.dataType, _EXACT):
+                cells = cells.astype("Int64").mask(sent[f"null{i}"])
+            columns[field.name] = cells
+        return pd.DataFrame(columns)
+
+    def _for_spark(self, left: Any, rejects: list[dict[str, str]], key: Any) -> pd.DataFrame:
+        rows = pd.DataFrame(left).reset_index(drop=True)
+        for name, kind in self.outputs.items():
+            if kind == "value" and name in rows:
+                rows[name] = [None if it is None else json_text(it) for it in rows[name]]
+            elif kind == "time" and name in rows:
+                rows[name] = rows[name].dt.tz_localize("UTC")
+        if rejects:
+            bad = pd.DataFrame([{**key, self.rejects: json.dumps(it)} for it in rejects])
+            rows = pd.concat([rows.astype(object), bad.astype(object)], ignore_index=True)
+            rows = rows.where(rows.notna(), None)
+        absent = pd.Series([None] * len(rows), dtype=object)
+        return pd.DataFrame({name: rows.get(name, absent) for name in self.schema.names})

@@ -1,0 +1,24 @@
+import pytest
+
+pytest.register_assert_rewrite("support", "topics", "hosting")
+
+
+@pytest.fixture(autouse=True)
+def in_scratch_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(scope="session")
+def broker():
+    from broker import Broker  # Only one environment has its client.
+
+    with Broker() as started:
+        yield started
+
+
+@pytest.fixture(scope="session")
+def server():
+    from postgres import Server
+
+    with Server() as started:
+        yield started
