@@ -14,7 +14,7 @@ from pathlib import Path
 from confluent_kafka import KafkaException
 from confluent_kafka.admin import AdminClient, NewTopic
 
-JARS = Path(__file__).parents[1] / "build" / "services" / "jars"
+JARS = Path(__file__).resolve().parents[1] / "build" / "services" / "jars"
 PASSWORD = "s3cr3t&w0rd"
 
 SETTINGS = """

@@ -12,7 +12,7 @@ import pytest
 
 from public_data import DATA
 
-ROOT = Path(__file__).parents[2]
+ROOT = Path(__file__).resolve().parents[2]
 SECOND = 10**9
 
 

@@ -113,7 +113,7 @@ def test_a_groups_state_is_one_table_that_can_be_mended_and_changed(broker, serv
 
     stillwell("state", "sql", store, "UPDATE n SET count = 100 WHERE sensor = 's7'")
     assert "several" in stillwell("state", "sql", store, "DELETE FROM n", status=2).stderr
-    assert f"{schema}/N" in stillwell("state", "export", store, "all.jsonl", status=2).stderr
+    assert f"{schema}/N" in stillwell("state", "export", store, status=2).stderr
     stillwell("state", "verify", f"{store}/1")
     send(broker, source, [{"sensor": f"s{i}", "x": i} for i in range(30)])
     run({"n": count, "m": sw.Ema(alpha=0.5).on("x")}, reset="m")

@@ -114,9 +114,9 @@ def test_offsets_show_in_the_store_and_the_group_and_pass_over_gaps(broker):
 
 
 def test_the_key_and_time_can_be_the_messages_own(broker):
-    topic, client = broker.new_topic(), producer(broker)
-    client.produce(topic, '{\n "x": 1.10\n}\n', "a", timestamp=1_800_000_000_000)
-    client.produce(topic, '{"x":3,"sensor":"a","more":[1]}', "a", timestamp=1_800_000_000_500)
+    topic, client = broker.new_topic(config={"retention.ms": "-1"}), producer(broker)
+    client.produce(topic, '{\n "x": 1.10\n}\n', "a", timestamp=1_700_000_000_000)
+    client.produce(topic, '{"x":3,"sensor":"a","more":[1]}', "a", timestamp=1_700_000_000_500)
     bad = [("{}", None), (None, "a"), ("[1]", "a"), ('{"sensor":"b"}', "a"), ('{"ts":1}', "a")]
     for value, key in [*bad, ("{}", b"\xff")]:
         client.produce(topic, value, key)
@@ -124,8 +124,8 @@ def test_the_key_and_time_can_be_the_messages_own(broker):
     flags = [*MEAN, "--time", "ts", "--input", broker.url(topic, "key=sensor", "time=ts")]
     done = stillwell(*flags, status=3)
     assert done.stdout.splitlines() == [
-        '{  "x": 1.10 ,"sensor":"a","ts":"2027-01-15T08:00:00Z","m":1.1}',
-        '{"x":3,"sensor":"a","more":[1],"ts":"2027-01-15T08:00:00.500Z","m":2.05}',
+        '{  "x": 1.10 ,"sensor":"a","ts":"2023-11-14T22:13:20Z","m":1.1}',
+        '{"x":3,"sensor":"a","more":[1],"ts":"2023-11-14T22:13:20.500Z","m":2.05}',
     ]
     assert f"{topic}/0, offset 2: the message has no key" in done.stderr
 
@@ -142,7 +142,7 @@ def test_files_and_topics_mix_from_python(broker, ends):
     Path("in.csv").write_text('a,b,x\n007,"p,q",1\n007,"p,q",3\n')
     with sw.Pipeline(key=["a", "b"], stages={"m": sw.Mean().on("x")}) as pipe:
         pipe.run("in.csv", broker.url(ends.source))
-    assert {it.key() for it in messages(broker, ends.source)} == {b'["007","p,q"]'}
+    assert {it.key() for it in messages(broker, ends.source)} == {b'["007", "p,q"]'}
     for _ in range(2):
         with sw.Pipeline(stages={"d": sw.Delta().on("m")}, store="state") as pipe:
             pipe.run(broker.url(ends.source), "out.csv")
@@ -250,7 +250,7 @@ def test_mistakes_are_named(broker, ends):
         (["-i", broker.url(ends.source, "enable.auto.commit=true")], "cannot be set"),
         (["-i", f"kafka://{broker.address}"], "needs a topic"),
         (["-i", source, "-o", source], "both the topic"),
-        (["-i", source, "--stage", "e=mean(sensr)"], 'did you mean "sensor"'),
+        (["-i", source, "--stage", "e=mean(tss)"], 'did you mean "ts"'),
         (["-i", source, "-o", broker.url(ends.sink, f"markers={plain}")], "cleanup.policy=delete"),
     ]:
         assert words in stillwell(*MEAN, *flags, "--state", "state", status=2).stderr

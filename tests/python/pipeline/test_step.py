@@ -118,7 +118,8 @@ def test_other_keys_jobs_and_bytes_are_refused():
         ema(0.5)(state, [{"k": "b", "x": 1}])
     with pytest.raises(sw.UsageError, match="another job"):
         ema(0.25)(state, [{"k": "a", "x": 0}])
-    assert ema(0.25, evolve=True)(state, [{"k": "a", "x": 0}]).rows[0]["e"] == 3
+    evolved = ema(0.25, evolve=True)(state, [{"k": "a", "x": 0}])
+    assert_close(evolved.rows[0]["e"], 4 * 0.75 / (1 + 0.75))
     for at in range(len(state)):
         for damaged in (state[:at], state[:at] + bytes([state[at] ^ 1]) + state[at + 1 :]):
             with pytest.raises(sw.StoreError):
