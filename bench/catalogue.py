@@ -1,4 +1,4 @@
-"""Each operator beside the usual way to do its work in Python, and the cost of a window's length.
+"""Each operator beside the usual way to do its work in Python.
 
 Neither side has keys here. bench/peers.py has `ks`, `kalman` and the keyed EMA.
 """
@@ -203,21 +203,10 @@ def rows() -> Iterator[Contest]:
     yield against("FilterPy", peer, sw.Gps, ours(sw.Gps, fixes, SECONDS[: len(few)]), False)
 
 
-def window_lengths() -> None:
-    lengths = [10, 1_000, 100_000]
-    print("\n| ns a row |" + "".join(f" {length:,} rows |" for length in lengths))
-    print("|---" * (1 + len(lengths)) + "|")
-    for kind in [*ROLLING, sw.Hampel, sw.Zscore]:
-        sides = [ours(partial(kind, length)) for length in lengths]
-        times = [min(side.nanoseconds_per_row() for _ in range(3)) for side in sides]
-        print(f"| `{kind(10).description['op']}` |" + "".join(f" {t:,.0f} |" for t in times))
-
-
 def main() -> None:
     peers = ("numpy", "pandas", "polars", "scipy", "river", "filterpy")
     print(", ".join(f"{name} {version(name)}" for name in peers), end="\n\n")
     report([*arrays(), *rows()], repeats=5)
-    window_lengths()
 
 
 if __name__ == "__main__":

@@ -1,57 +1,110 @@
-"""Runs Stillwell beside its peers on the same data, checks that they agree, and prints ratios."""
+"""Runs Stillwell beside its peers on the same data, checks that they agree, and prints ratios.
+
+Its first argument is a folder on the disk to use. Any others name the groups to run.
+"""
 
 import os
 import platform
-from collections.abc import Iterator
+import re
+import sys
+import tempfile
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
 from importlib.metadata import version
+from itertools import product, starmap
+from pathlib import Path
 
 import numpy as np
 import polars as pl
 from filterpy.kalman import KalmanFilter
 from numpy.typing import NDArray
-from scipy.stats import ks_2samp
+from river import drift, stats
 
+import catalogue
+import file_to_file
+import one_array
 import stillwell as sw
 from contest import Contest, Side, report
 
+WINDOW = 20
 Floats = NDArray[np.float64]
 
 
-def keyed_ema(keys: int, strings: bool) -> Contest:
+def keyed(name: str, keys: int, strings: bool) -> Contest:
     rows = 10_000_000
     random = np.random.default_rng(1)
     frame = pl.DataFrame({"key": random.integers(0, keys, rows), "x": random.normal(size=rows)})
     if strings:
         frame = frame.with_columns(key="sensor-" + pl.col("key").cast(pl.String)).rechunk()
 
+    operator = sw.Ema(alpha=0.1) if name == "EMA" else sw.RollingMean(WINDOW, min_periods=1)
+    x = pl.col("x")
+    formula = x.ewm_mean(alpha=0.1) if name == "EMA" else x.rolling_mean(WINDOW, min_samples=1)
+
     def ours() -> pl.Series:
-        with sw.Pipeline(key="key", stages={"smooth": sw.Ema(alpha=0.1).on("x")}) as pipe:
+        with sw.Pipeline(key="key", stages={"smooth": operator.on("x")}) as pipe:
             return pipe.process(frame)["smooth"]
 
     def peer() -> pl.Series:
-        return frame.with_columns(smooth=pl.col("x").ewm_mean(alpha=0.1).over("key"))["smooth"]
+        return frame.with_columns(smooth=formula.over("key"))["smooth"]
 
-    work = f"keyed EMA, {keys:,} {'string' if strings else 'integer'} keys"
-    return Contest(work, "Polars", Side(ours, rows), Side(peer, rows))
+    work = f"keyed {name}, {keys:,} {'string' if strings else 'integer'} keys"
+    goal = 3 if strings and keys == 1000 else 5
+    return Contest(work, "Polars", Side(ours, rows), Side(peer, rows), goal=goal)
+
+
+def one_call() -> Contest:
+    xs = np.random.default_rng(4).normal(size=1_000_000).tolist()
+
+    def ours() -> list[float]:
+        update = sw.Ema(alpha=0.1, adjust=False).update
+        for x in xs[:-1]:
+            update(x)
+        return [update(xs[-1])]
+
+    def peer() -> list[float]:
+        mean = stats.EWMean(0.1)
+        update = mean.update
+        for x in xs:
+            update(x)
+        return [mean.get()]
+
+    return Contest("one `update` call", "River", Side(ours, len(xs)), Side(peer, len(xs)), goal=1)
+
+
+def models() -> Iterator[Contest]:
+    goals = {
+        "adwin": 5,
+        "page_hinkley": 20,
+        "linear_regression": 20,
+        "logistic_regression": 20,
+        "half_space_trees": 20,
+    }
+    found = {contest.work.strip("`"): contest for contest in catalogue.rows()}
+    return (replace(found[name], goal=goal) for name, goal in goals.items())
 
 
 def ks() -> Contest:
-    reference, window, tests = 200, 50, 2_000
-    both = reference + window
+    window, tests = 50, 2_000
     x = np.random.default_rng(2).normal(size=1_000_000)
 
     def ours() -> Floats:
-        out = sw.Ks(window=window, reference_size=reference).update_many(x)
-        return np.column_stack([out["score"], out["pvalue"]])[both - 1 :]
+        out = sw.Ks(window=window, reference_size=window).update_many(x)
+        return np.asarray(out["pvalue"][2 * window - 1 :])
 
-    def peer() -> Floats:
-        results = [
-            ks_2samp(x[i : i + reference], x[i + reference : i + both], method="exact")
-            for i in range(tests)
-        ]
-        return np.array([(result.statistic, result.pvalue) for result in results])
+    def peer() -> list[float]:
+        # It tests a random sample of its older values, which here is all of them.
+        detector = drift.KSWIN(alpha=1e-12, window_size=2 * window, stat_size=window, seed=1)
+        pvalues = []
+        for value in x[:tests].tolist():
+            detector.update(value)
+            pvalues.append(detector.p_value)
+        return pvalues[2 * window - 1 :]
 
-    return Contest("`ks`, 200 against 50", "SciPy", Side(ours, len(x)), Side(peer, tests))
+    timed = tests - (2 * window - 1)
+    return Contest(
+        "`ks`, 50 against 50", "River's KSWIN", Side(ours, len(x)), Side(peer, timed), goal=500
+    )
 
 
 def kalman() -> Contest:
@@ -80,25 +133,30 @@ def kalman() -> Contest:
         return states
 
     return Contest(
-        "`kalman`, 4 states, 2 sensors", "FilterPy", Side(ours, len(z)), Side(peer, steps)
+        "`kalman`, 4 states, 2 sensors", "FilterPy", Side(ours, len(z)), Side(peer, steps), goal=200
     )
-
-
-def contests() -> Iterator[Contest]:
-    for keys in (1_000, 1_000_000):
-        yield keyed_ema(keys, strings=False)
-        yield keyed_ema(keys, strings=True)
-    yield ks()
-    yield kalman()
 
 
 def main() -> None:
-    versions = ", ".join(
-        f"{name} {version(name)}" for name in ("polars", "scipy", "filterpy", "numpy")
+    peers = ["numpy", "polars", "pandas", "bottleneck", "screamer", "river", "filterpy", "bytewax"]
+    print(
+        f"Python {platform.python_version()}, " + ", ".join(f"{it} {version(it)}" for it in peers)
     )
-    print(f"Python {platform.python_version()}, {versions}")
-    print(f"{os.cpu_count()} CPUs; Polars on {pl.thread_pool_size()} threads, Stillwell on 1\n")
-    report(contests(), repeats=9)
+    processor = re.findall(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text()) or ["?"]
+    print(f"{processor[0]}, {os.cpu_count()} CPUs; Polars on {pl.thread_pool_size()} threads\n")
+    with tempfile.TemporaryDirectory(dir=sys.argv[1]) as folder:
+        groups: dict[str, Callable[[], Iterable[Contest]]] = {
+            "keyed": lambda: starmap(
+                keyed, product(["EMA", "rolling mean"], [1000, 10**6], [False, True])
+            ),
+            "array": one_array.contests,
+            "models": lambda: [one_call(), *models(), ks(), kalman()],
+            "files": lambda: file_to_file.contests(Path(folder)),
+        }
+        chosen = sys.argv[2:] or groups
+        report((it for name in chosen for it in groups[name]()), repeats=5, goals=True)
+    if "array" in chosen:
+        one_array.show_all()
 
 
 if __name__ == "__main__":

@@ -21,8 +21,8 @@ struct Pool {
     for (auto& value : values) value = static_cast<double>(random() >> 11) * 0x1p-53;
   }
 
-  LargeVector<std::int64_t> keys;
-  LargeVector<double> values;
+  detail::LargeVector<std::int64_t> keys;
+  detail::LargeVector<double> values;
 };
 
 /// Goes round the pool, for so many rows.

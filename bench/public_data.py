@@ -3,7 +3,9 @@
 import os
 from pathlib import Path
 
-DATA = Path(os.environ.get("STILLWELL_DATA", Path(__file__).resolve().parents[2] / "shared" / "data"))
+DATA = Path(
+    os.environ.get("STILLWELL_DATA", Path(__file__).resolve().parents[2] / "shared" / "data")
+)
 
 
 def folder(name: str) -> Path:

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "stillwell/io/files.hpp"
 #include "stillwell/io/server.hpp"
 
 // The subcommands, apart from the parsing of their arguments. Each throws one of Stillwell's errors
@@ -33,6 +34,8 @@ struct RunArguments {
   std::string output = "-";
   std::optional<std::string> input_format;
   std::optional<std::string> output_format;
+  Dialect dialect;
+  bool guard_formulas = false;
   std::optional<std::string> state;
   std::optional<std::string> rejects;
   std::optional<std::string> group;

@@ -13,6 +13,9 @@
 namespace stillwell::cli {
 namespace {
 
+using detail::quote;
+using detail::unknown_name;
+
 constexpr int kWrongCall = 2;
 constexpr int kBadInput = 3;
 constexpr int kFailure = 4;
@@ -53,6 +56,9 @@ void declare_run(CLI::App& command, RunArguments& a) {
   };
   setting("time", "COLUMN", "The column with each row's time");
   setting("time_unit", "s|ms|us|ns", "What numbers in the time column count");
+  setting("time_format", "FORMAT", "The form of its texts, such as '%d/%m/%Y %H:%M', or excel");
+  setting("timezone", "ZONE", "That of the texts that name none, such as Europe/Paris (UTC)");
+  setting("ambiguous_time", "earlier|later", "Which of a time that the zone's clocks showed twice");
   setting("max_delay", "DURATION", "Put each key's rows in order; how late one may come");
   setting("max_ahead", "DURATION", "Reject a lone row this far past its key's newest");
   command.add_flag("--reject-duplicates", a.reject_duplicates, "Reject a repeated key and time");
@@ -72,6 +78,17 @@ void declare_run(CLI::App& command, RunArguments& a) {
       ->allow_extra_args(false);
   text("--input-format", a.input_format, "csv|tsv|jsonl", "In place of the file's ending");
   text("--output-format", a.output_format, "csv|tsv|jsonl", "In place of the file's ending");
+  text("--encoding", a.dialect.encoding, "NAME", "The input's, unless it is to be detected");
+  text("--delimiter", a.dialect.delimiter, "CHARACTER|tab", "The same");
+  text("--decimal", a.dialect.decimal, ".|,", "The same, for the decimal mark");
+  command
+      .add_option_function<std::string>(
+          "--missing", [&a](const std::string& spelling) { a.dialect.missing.push_back(spelling); },
+          "One more spelling of a missing value, such as -999; may be repeated")
+      ->type_name("TEXT")
+      ->trigger_on_parse();
+  command.add_flag("--guard-formulas", a.guard_formulas,
+                   "Put ' before a cell that a spreadsheet would run");
   text("--commit-interval", a.commit_interval, "DURATION",
        "The least time between commits (100ms)");
   command.add_flag("--keep-open", a.keep_open,

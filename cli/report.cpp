@@ -13,6 +13,8 @@
 namespace stillwell::cli {
 namespace {
 
+using detail::counted;
+
 constexpr const char* kWipeLine = "\r\x1b[K";
 
 std::string grouped(std::uint64_t count) { return fmt::format("{}", fmt::group_digits(count)); }

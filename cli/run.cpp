@@ -20,6 +20,10 @@
 namespace stillwell::cli {
 namespace {
 
+using detail::parse_number;
+using detail::quote;
+using detail::spells_missing;
+
 std::atomic<int> caught_signal = 0;
 /// On the steady clock, in milliseconds.
 std::atomic<std::int64_t> caught_at = 0;
@@ -66,7 +70,8 @@ Job job_of(const RunArguments& arguments) {
   job.reject_duplicates |= arguments.reject_duplicates;
   for (const auto& [name, text] : arguments.settings) {
     if (!text) continue;
-    job.set(name, name == "time" || name == "where" ? Value{*text} : number_or_text(*text));
+    const bool is_text = name.starts_with("time") || name == "where";
+    job.set(name, is_text ? Value{*text} : number_or_text(*text));
   }
   for (const std::string& stage : arguments.stages) {
     job.stages.push_back(parse_stage(stage, builtin_catalogue()));
@@ -85,8 +90,8 @@ FileRunOptions options_of(const RunArguments& arguments) {
     return name ? std::optional{parse_format(*name)} : std::nullopt;
   };
   return {.source = {format(arguments.input_format), arguments.new_input, arguments.keep_open,
-                     arguments.follow},
-          .sink = {format(arguments.output_format), arguments.overwrite},
+                     arguments.follow, arguments.dialect},
+          .sink = {format(arguments.output_format), arguments.overwrite, arguments.guard_formulas},
           .run = {.commit_interval = *interval, .always_drain = !arguments.state}};
 }
 
@@ -140,7 +145,8 @@ int run(const RunArguments& arguments) {
   std::unique_ptr<Sink> rejects;
   if (arguments.rejects) {
     rejects =
-        rejects_sink(*arguments.rejects, {.overwrite = arguments.overwrite || !arguments.state});
+        rejects_sink(*arguments.rejects, {.overwrite = arguments.overwrite || !arguments.state,
+                                          .guard_formulas = arguments.guard_formulas});
   }
   const std::shared_ptr<Store> store = arguments.state ? open_store(*arguments.state) : nullptr;
   std::optional<Pipeline> pipeline{std::in_place, std::move(job), store, std::move(rejects),

@@ -9,6 +9,8 @@
 
 namespace stillwell::cli {
 
+using detail::quote;
+
 ServerOptions ListenArguments::options() const {
   const char* const given = ::secure_getenv("STILLWELL_TOKEN");
   std::string token = given != nullptr ? given : "";

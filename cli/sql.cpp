@@ -13,6 +13,8 @@
 namespace stillwell::cli {
 namespace {
 
+using detail::counted;
+
 std::string text_of(const Value& cell, ColumnType type) {
   if (cell.is_null()) return "";
   if (cell.is<Time>()) return format_time(std::get<Time>(cell.variant()));

@@ -8,6 +8,10 @@
 namespace stillwell::cli {
 namespace {
 
+using detail::counted;
+using detail::quote;
+using detail::unknown_name;
+
 StateReader open_reader(const std::string& store) {
   return StateReader{open_snapshot(store), &builtin_catalogue()};
 }
@@ -77,7 +81,8 @@ void state_info(const std::string& store, bool json) {
              count_of(info["rows"], "row"), count_of(info["keys"], "key"),
              count_of(info["shards"], "shard"), info["key"].json());
   if (!info["owned"].is_null()) fmt::print("owned  {}\n", info["owned"].as_string());
-  for (const char* name : {"time", "max_delay", "max_ahead", "reject_duplicates", "ttl", "clock"}) {
+  for (const char* name :
+       {"time", "timezone", "max_delay", "max_ahead", "reject_duplicates", "ttl", "clock"}) {
     if (!info[name].is_null()) fmt::print("{}  {}\n", name, info[name].json());
   }
   for (const char* name : {"held", "timers", "pending"}) {

@@ -20,5 +20,5 @@ configure_package_config_file(cmake/stillwellConfig.cmake.in stillwellConfig.cma
 write_basic_package_version_file(stillwellConfigVersion.cmake COMPATIBILITY AnyNewerVersion)
 install(FILES ${PROJECT_BINARY_DIR}/stillwellConfig.cmake
               ${PROJECT_BINARY_DIR}/stillwellConfigVersion.cmake
-              cmake/FindSharedRocksDB.cmake
+              cmake/FindPlain.cmake
         DESTINATION ${destination})

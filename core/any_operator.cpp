@@ -10,6 +10,12 @@
 namespace stillwell {
 namespace {
 
+using detail::append_text_with_length;
+using detail::Buffer;
+using detail::ByteReader;
+using detail::checksum;
+using detail::verified;
+
 // A sealed state is: the magic, one byte of format version, the operator's identity as a value
 // with its length, the state's bytes, and a checksum of all that.
 constexpr std::string_view kMagic = "SWST";

@@ -11,6 +11,9 @@
 namespace stillwell {
 namespace {
 
+using detail::append_length;
+using detail::ByteReader;
+
 constexpr int kMaxDepth = 64;
 
 /// A value's first byte. The order is that of `Value::Variant`, and is part of the stored format.

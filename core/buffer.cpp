@@ -5,7 +5,7 @@
 
 #include <sys/mman.h>
 
-namespace stillwell {
+namespace stillwell::detail {
 
 void Buffer::grow(std::size_t count) {
   const std::size_t capacity = std::max({size_ + count, 2 * capacity_, std::size_t{64}});
@@ -37,7 +37,6 @@ void Arena::clear() {
   full_ = 0;
 }
 
-namespace detail {
 namespace {
 
 constexpr std::size_t kHugePage = std::size_t{2} << 20;
@@ -76,5 +75,4 @@ void free_large(void* memory, std::size_t bytes) noexcept {
   }
 }
 
-}  // namespace detail
-}  // namespace stillwell
+}  // namespace stillwell::detail

@@ -4,6 +4,8 @@
 
 namespace stillwell {
 
+using detail::unknown_name;
+
 const Catalogue::Entry& Catalogue::find(std::string_view name) const {
   std::vector<std::string> names;
   for (const Entry& entry : entries_) {

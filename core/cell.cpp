@@ -12,6 +12,13 @@
 
 namespace stillwell {
 
+using detail::append_number;
+using detail::Buffer;
+using detail::marks_gap;
+using detail::parse_number;
+using detail::spells_missing;
+using detail::trim;
+
 void append_text(Buffer& out, const Cell& cell) {
   if (const auto* x = std::get_if<double>(&cell)) {
     if (!std::isnan(*x)) append_number(out, *x);
@@ -35,7 +42,10 @@ std::string text_of(const Cell& cell) {
 
 std::optional<double> number_of(const Cell& cell) {
   if (const auto* x = std::get_if<double>(&cell)) return *x;
-  if (const std::string_view* text = text_in(cell)) return parse_number(*text);
+  if (const std::string_view* text = text_in(cell)) {
+    const std::optional<double> number = parse_number(*text);
+    return number || !marks_gap(*text) ? number : kMissing;
+  }
   if (const auto* integer = std::get_if<std::int64_t>(&cell)) return static_cast<double>(*integer);
   if (const auto* flag = std::get_if<bool>(&cell)) return as_number(Flag{*flag});
   if (std::holds_alternative<Time>(cell)) return std::nullopt;

@@ -8,7 +8,7 @@
 
 #include "stillwell/core/error.hpp"
 
-namespace stillwell {
+namespace stillwell::detail {
 
 constexpr std::size_t kChecksumSize = sizeof(std::uint64_t);
 
@@ -30,4 +30,4 @@ std::string_view verified(std::string_view name, std::string_view sealed) {
   throw StoreError("the bytes are damaged: their checksum does not match");
 }
 
-}  // namespace stillwell
+}  // namespace stillwell::detail

@@ -11,6 +11,10 @@
 namespace stillwell {
 namespace {
 
+using detail::append_json_string;
+using detail::Buffer;
+using detail::LargeVector;
+
 OutputType type_of(const Cell& cell) {
   if (std::holds_alternative<double>(cell)) return OutputType::Number;
   if (std::holds_alternative<bool>(cell)) return OutputType::Flag;

@@ -13,6 +13,9 @@
 namespace stillwell {
 namespace {
 
+using detail::read_numbers;
+using detail::unknown_name;
+
 class PickedStates final : public StateArray {
  public:
   PickedStates(std::unique_ptr<StateArray> states, std::vector<OutputColumn> columns,

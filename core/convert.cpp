@@ -8,6 +8,13 @@
 #include "stillwell/core/text.hpp"
 
 namespace stillwell {
+
+std::string Problem::text() const {
+  if (column.empty()) return reason;
+  return "column " + detail::quote(column) + ": " + detail::quote(value) + " " + reason;
+}
+
+namespace detail {
 namespace {
 
 using namespace std::chrono_literals;
@@ -16,7 +23,10 @@ std::optional<double> to_number(double x) { return x; }
 std::optional<double> to_number(std::int64_t x) { return static_cast<double>(x); }
 std::optional<double> to_number(Flag flag) { return as_number(flag); }
 std::optional<double> to_number(Time /*time*/) { return std::nullopt; }
-std::optional<double> to_number(std::string_view text) { return parse_number(text); }
+std::optional<double> to_number(std::string_view text) {
+  const std::optional<double> number = parse_number(text);
+  return number || !marks_gap(text) ? number : kMissing;
+}
 
 Duration likely_unit(double since_epoch) {
   Duration unit = 1s;
@@ -29,13 +39,19 @@ Duration likely_unit(double since_epoch) {
 /// Reads cells as times, and settles the unit at the first number that gives one.
 class TimeReader {
  public:
-  explicit TimeReader(std::optional<Duration>& unit) : unit_(&unit) {}
+  TimeReader(std::optional<Duration>& unit, const TimeSpelling* spelling)
+      : unit_(&unit), spelling_(spelling) {}
+
+  std::size_t row = 0;
+  /// What the spelling has against the last cell.
+  mutable std::string objection;
 
   /// `kNoTime` if the cell is missing, and nothing if it is no time.
   std::optional<Time> operator()(Time time) const { return time; }
   std::optional<Time> operator()(Flag /*flag*/) const { return std::nullopt; }
 
   std::optional<Time> operator()(std::int64_t count) const {
+    if (spelling_ != nullptr && spelling_->reads_integers()) return (*this)(std::to_string(count));
     const Duration unit = unit_->value_or(1ns);
     std::int64_t nanoseconds = 0;
     if (__builtin_mul_overflow(count, unit.count(), &nanoseconds)) return std::nullopt;
@@ -51,7 +67,10 @@ class TimeReader {
   }
 
   std::optional<Time> operator()(std::string_view text) const {
-    if (const auto time = parse_time(text)) return time;
+    const std::optional<Time> time = spelling_ != nullptr
+                                         ? spelling_->read(text, row, unit_->has_value(), objection)
+                                         : parse_time(text);
+    if (time || !objection.empty()) return time;
     if (spells_missing(text)) return kNoTime;
     const Duration unit = *unit_ ? **unit_ : likely_unit(parse_number(text).value_or(0));
     const auto since_epoch = parse_multiple(trim(text), unit);
@@ -66,22 +85,19 @@ class TimeReader {
   }
 
   std::optional<Duration>* unit_;
+  const TimeSpelling* spelling_;
   mutable Buffer digits_;
 };
 
-std::string not_a_time(const std::optional<Duration>& unit) {
+std::string not_a_time(const std::optional<Duration>& unit, bool takes_format) {
   const std::string number =
       unit ? "a number of " + format_duration(*unit).substr(1) + " since 1970 (see time_unit)"
            : "a number since 1970";
-  return "is not a time from 1678 to 2261: expected ISO 8601 or " + number;
+  return "is not a time from 1678 to 2261: expected ISO 8601 or " + number +
+         (takes_format ? ". For another form, give time_format" : "");
 }
 
 }  // namespace
-
-std::string Problem::text() const {
-  if (column.empty()) return reason;
-  return "column " + quote(column) + ": " + quote(value) + " " + reason;
-}
 
 void report(Problems& problems, const Column& column, const std::string& name, std::size_t row,
             std::string reason) {
@@ -140,24 +156,28 @@ const Scalar* read_scalars(const Column& column, std::vector<Scalar>& scratch, B
 }
 
 const Time* read_times(const Column& column, const std::string& name, std::optional<Duration>& unit,
-                       std::vector<Time>& scratch, Problems& problems) {
+                       std::vector<Time>& scratch, Problems& problems,
+                       const TimeSpelling* spelling) {
   const auto* times = std::get_if<std::span<const Time>>(&column.cells);
   if (times != nullptr && std::ranges::count(*times, kNoTime) == 0) return times->data();
 
   scratch.resize(column.size());
-  TimeReader read{unit};
+  TimeReader read{unit, spelling};
   std::visit(
       [&](auto cells) {
         for (std::size_t i = 0; i < cells.size(); ++i) {
+          read.row = i;
           const auto time = column.kind(i) == CellKind::Null ? kNoTime : read(cells[i]);
           scratch[i] = time.value_or(kNoTime);
           if (scratch[i] != kNoTime) continue;
-          report(problems, column, name, i,
-                 time ? "is a missing time, or one outside 1678 to 2261" : not_a_time(unit));
+          if (time) read.objection = "is a missing time, or one outside 1678 to 2261";
+          if (read.objection.empty()) read.objection = not_a_time(unit, spelling != nullptr);
+          report(problems, column, name, i, std::exchange(read.objection, {}));
         }
       },
       column.cells);
   return scratch.data();
 }
 
+}  // namespace detail
 }  // namespace stillwell

@@ -11,6 +11,8 @@
 namespace stillwell {
 namespace {
 
+using detail::unknown_name;
+
 /// The first part of `value` that the parameter does not accept, if any.
 std::optional<std::string> out_of_range(const ParamInfo& param, const Value& value) {
   if (value.is_number() && !param.range.contains(value.as_number())) {

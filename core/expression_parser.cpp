@@ -12,7 +12,11 @@
 namespace stillwell {
 namespace {
 
+using detail::counted;
 using detail::Function;
+using detail::parse_number;
+using detail::quote;
+using detail::unknown_name;
 
 bool is_numeral(char c) { return c >= '0' && c <= '9'; }
 

@@ -9,7 +9,7 @@
 
 #include "stillwell/core/checksum.hpp"
 
-namespace stillwell {
+namespace stillwell::detail {
 namespace {
 
 // A code's last byte says what it holds. Up to 15, it is the length of the text in the other bytes.
@@ -286,4 +286,4 @@ std::string_view KeyIndex::text(Slot slot, Digits& digits) const {
   return {digits.data(), std::to_chars(digits.data(), digits.data() + digits.size(), value).ptr};
 }
 
-}  // namespace stillwell
+}  // namespace stillwell::detail

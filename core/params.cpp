@@ -10,6 +10,8 @@
 
 namespace stillwell {
 
+using detail::quote;
+
 Extent::Extent(std::string_view duration) : kind_(Kind::Duration) {
   const auto parsed = parse_duration(duration);
   if (!parsed) {

@@ -12,7 +12,7 @@
 
 #include "stillwell/core/missing.hpp"
 
-namespace stillwell {
+namespace stillwell::detail {
 namespace {
 
 char lower(char c) { return c >= 'A' && c <= 'Z' ? static_cast<char>(c - 'A' + 'a') : c; }
@@ -79,11 +79,17 @@ std::string_view trim(std::string_view text) {
 }
 
 bool spells_missing(std::string_view text) {
-  constexpr std::array<std::string_view, 8> kSpellings{"",    "na",  "n/a",  "#n/a",
-                                                       "nan", "nat", "null", "none"};
+  constexpr std::array<std::string_view, 12> kSpellings{
+      "", "na", "n/a", "#n/a", "#na", "<na>", "n.a.", "nan", "nat", "null", "none", "\\n"};
   text = trim(text);
   return text.size() <= 4 &&
          std::ranges::any_of(kSpellings, [&](auto word) { return same_letters(text, word); });
+}
+
+bool marks_gap(std::string_view text) {
+  constexpr std::array<std::string_view, 9> kSigns{"-", "--", "---", "\u2013", "\u2014",
+                                                   "?", ".",  "nil", "missing"};
+  return std::ranges::any_of(kSigns, [&](auto sign) { return same_letters(trim(text), sign); });
 }
 
 std::optional<double> parse_number(std::string_view text) {
@@ -194,4 +200,4 @@ std::string unknown_name(std::string_view kind, std::string_view name,
   return names.size() > kMostListed ? message + ", ..." : message;
 }
 
-}  // namespace stillwell
+}  // namespace stillwell::detail

@@ -12,6 +12,9 @@
 namespace stillwell {
 namespace {
 
+using detail::parse_number;
+using detail::trim;
+
 using namespace std::chrono_literals;
 __extension__ using Wide = __int128;
 

@@ -12,6 +12,10 @@
 namespace stillwell {
 namespace {
 
+using detail::append_json_string;
+using detail::Buffer;
+using detail::format_number;
+
 template <class T>
 const T& expect(const Value& value, std::string_view what) {
   if (const T* found = std::get_if<T>(&value.variant())) return *found;

@@ -13,10 +13,11 @@ endforeach()
 configure_file(http/page.cpp.in page.cpp @ONLY)
 
 stillwell_library(io
-  codec.cpp columns.cpp csv_parser.cpp file_position.cpp file_reader.cpp file_sink.cpp
-  file_source.cpp job_file.cpp jsonl_parser.cpp ledger.cpp listing.cpp matching.cpp
-  merged_source.cpp move_input.cpp pipe_source.cpp read_ahead.cpp rotation.cpp run_files.cpp
-  segment.cpp spool.cpp stage_text.cpp survey.cpp text_input.cpp writers.cpp
+  codec.cpp columns.cpp conventions.cpp converters.cpp csv_header.cpp csv_parser.cpp dialect.cpp
+  file_position.cpp file_reader.cpp file_sink.cpp file_source.cpp job_file.cpp jsonl_parser.cpp
+  ledger.cpp listing.cpp matching.cpp merged_source.cpp move_input.cpp opener.cpp pipe_source.cpp
+  read_ahead.cpp rotation.cpp run_files.cpp segment.cpp spool.cpp stage_text.cpp survey.cpp
+  text_input.cpp transcoder.cpp writers.cpp
   export/export.cpp export/import.cpp export/parcel.cpp export/positions.cpp
   http/access.cpp http/listener.cpp http/message.cpp http/metrics.cpp http/routes.cpp
   http/server.cpp http/subject.cpp ${CMAKE_CURRENT_BINARY_DIR}/page.cpp
@@ -25,7 +26,8 @@ stillwell_library(io
 target_include_directories(stillwell_io PRIVATE ${PROJECT_SOURCE_DIR})
 target_link_libraries(stillwell_io
   PUBLIC stillwell::state
-  PRIVATE PkgConfig::httplib simdjson::simdjson SQLite::SQLite3 tomlplusplus::tomlplusplus)
+  PRIVATE PkgConfig::httplib simdjson::simdjson SQLite::SQLite3 tomlplusplus::tomlplusplus
+          stillwell_found::z stillwell_found::zstd)
 
 if(STILLWELL_KAFKA)
   target_sources(stillwell_io PRIVATE kafka/client.cpp kafka/decoder.cpp kafka/group.cpp

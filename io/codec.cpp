@@ -13,12 +13,12 @@
 namespace stillwell {
 namespace {
 
+using detail::unknown_name;
+
 const std::vector<std::string>& format_names() {
   static const std::vector<std::string> names{"csv", "tsv", "jsonl"};
   return names;
 }
-
-char delimiter_of(Format format) { return format == Format::Tsv ? '\t' : ','; }
 
 }  // namespace
 
@@ -34,9 +34,16 @@ std::string_view format_name(Format format) {
   return format_names()[static_cast<std::size_t>(format)];
 }
 
+std::optional<std::string> unpacked_name(const std::string& path) {
+  for (const std::string_view ending : {".gz", ".GZ", ".zst", ".zstd"}) {
+    if (path.ends_with(ending)) return path.substr(0, path.size() - ending.size());
+  }
+  return std::nullopt;
+}
+
 std::optional<Format> format_of_ending(std::string ending, const std::string& path) {
-  constexpr std::array<std::string_view, 10> kNotText{
-      ".gz", ".zst", ".bz2", ".xz", ".zip", ".parquet", ".arrow", ".feather", ".xls", ".xlsx"};
+  constexpr std::array<std::string_view, 8> kNotText{".bz2",   ".xz",      ".zip", ".parquet",
+                                                     ".arrow", ".feather", ".xls", ".xlsx"};
   // A rotated file may end in `.csv-20260101`.
   if (const std::size_t dash = ending.find_first_of("-_");
       dash != std::string::npos && is_rotation_suffix(std::string_view{ending}.substr(dash))) {
@@ -48,7 +55,8 @@ std::optional<Format> format_of_ending(std::string ending, const std::string& pa
   if (ending == ".jsonl" || ending == ".ndjson" || ending == ".json") return Format::Jsonl;
   if (std::ranges::count(kNotText, ending) > 0) {
     throw UsageError(
-        fmt::format("{}: a file must be plain CSV, TSV or JSON Lines, not {}", path, ending));
+        fmt::format("{}: a file must be CSV, TSV or JSON Lines, plain or in gzip or zstd, not {}",
+                    path, ending));
   }
   return std::nullopt;
 }
@@ -69,12 +77,9 @@ std::optional<Format> format_by_content(TextInput& input) {
   return trim(input.pending()).starts_with('{') ? Format::Jsonl : Format::Csv;
 }
 
-std::unique_ptr<RowParser> make_parser(Format format) {
-  return format == Format::Jsonl ? jsonl_parser() : csv_parser(delimiter_of(format));
-}
-
-std::unique_ptr<RowWriter> make_writer(Format format, const Layout& layout) {
-  return format == Format::Jsonl ? jsonl_writer(layout) : csv_writer(delimiter_of(format), layout);
+std::unique_ptr<RowWriter> make_writer(Format format, bool guards_formulas, const Layout& layout) {
+  if (format == Format::Jsonl) return jsonl_writer(layout);
+  return csv_writer(format == Format::Tsv ? '\t' : ',', guards_formulas, layout);
 }
 
 }  // namespace detail

@@ -43,16 +43,14 @@ struct ParsedRow {
   std::int64_t lines = 1;
   /// Why it is malformed, or empty.
   std::string fault{};
+  /// Whether it is to be passed over, as an empty line is.
+  bool is_blank = false;
 };
 
 class RowParser {
  public:
   virtual ~RowParser() = default;
 
-  /// Finds the columns at the start of the input, and leaves it at the first row. Nothing if a
-  /// header is missing, or a growing file has no whole line yet.
-  virtual std::optional<std::vector<std::string>> discover(TextInput& input,
-                                                           const Demand& demand) = 0;
   /// Called once, before `parse`.
   virtual void prepare(const std::vector<std::string>& columns, const Demand& demand,
                        CellTable& table) = 0;
@@ -79,17 +77,22 @@ class RowWriter {
   virtual void write(Buffer& out, const Output& output) const = 0;
 };
 
-std::unique_ptr<RowParser> csv_parser(char delimiter);
 std::unique_ptr<RowParser> jsonl_parser();
-/// One that needs no `discover`. It adds to `columns` the fields of a padded sample, those that the
+/// One that has found the fields of the first lines, and left the input at its start. Null if a
+/// growing file has no whole line yet.
+std::unique_ptr<RowParser> jsonl_parser(TextInput& input, const Demand& demand,
+                                        std::vector<std::string>& columns);
+/// One that adds to `columns` the fields of a padded sample, those that the
 /// caller will fill in, and those that the job reads.
 std::unique_ptr<RowParser> jsonl_parser(std::span<const std::string_view> sample,
                                         std::span<const std::string> filled, const Demand& demand,
                                         std::vector<std::string>& columns);
-std::unique_ptr<RowWriter> csv_writer(char delimiter, const Layout& layout);
+std::unique_ptr<RowWriter> csv_writer(char delimiter, bool guards_formulas, const Layout& layout);
 std::unique_ptr<RowWriter> jsonl_writer(const Layout& layout);
 
 std::string_view format_name(Format format);
+/// The path without `.gz` or `.zst`, if it ends so.
+std::optional<std::string> unpacked_name(const std::string& path);
 /// The format that an ending such as `.csv` names, if any. Throws `UsageError`, with the path, for
 /// one that is not text.
 std::optional<Format> format_of_ending(std::string ending, const std::string& path);
@@ -97,7 +100,6 @@ std::optional<Format> format_of_ending(std::string ending, const std::string& pa
 std::optional<Format> format_by_ending(const std::string& path);
 /// The format that the input's first character suggests. Nothing if a growing file has none yet.
 std::optional<Format> format_by_content(TextInput& input);
-std::unique_ptr<RowParser> make_parser(Format format);
-std::unique_ptr<RowWriter> make_writer(Format format, const Layout& layout);
+std::unique_ptr<RowWriter> make_writer(Format format, bool guards_formulas, const Layout& layout);
 
 }  // namespace stillwell::detail

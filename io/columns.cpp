@@ -1,5 +1,6 @@
 #include "io/columns.hpp"
 
+#include <algorithm>
 #include <map>
 #include <numeric>
 
@@ -25,6 +26,31 @@ std::vector<std::size_t> unite(std::vector<std::string>& columns,
     }
   }
   return places;
+}
+
+std::string plain_name(std::string_view name) {
+  constexpr std::string_view kNoBreakSpace = "\u00A0";
+  std::string plain;
+  for (; !name.empty(); name.remove_prefix(name.starts_with(kNoBreakSpace) ? 2 : 1)) {
+    const char c = name.front();
+    if (name.starts_with(kNoBreakSpace) ||
+        std::string_view{" \t\r\n_-"}.find(c) != std::string_view::npos)
+      continue;
+    plain += c >= 'A' && c <= 'Z' ? static_cast<char>(c - 'A' + 'a') : c;
+  }
+  return plain;
+}
+
+void respell(std::vector<std::string>& columns, const std::vector<std::string>& wanted) {
+  for (const std::string& name : wanted) {
+    if (std::ranges::count(columns, name) > 0) continue;
+    const auto is_alike = [&, plain = plain_name(name)](const std::string& column) {
+      return !plain.empty() && plain_name(column) == plain &&
+             std::ranges::count(wanted, column) == 0;
+    };
+    if (std::ranges::count_if(columns, is_alike) == 1)
+      *std::ranges::find_if(columns, is_alike) = name;
+  }
 }
 
 }  // namespace stillwell::detail

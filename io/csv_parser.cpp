@@ -1,13 +1,10 @@
-// CSV as in RFC 4180, with LF or CRLF line ends. A quote inside an unquoted cell is an ordinary
-// character.
-
 #include <algorithm>
 #include <bit>
 #include <cstring>
 
 #include <fmt/format.h>
 
-#include "io/codec.hpp"
+#include "io/csv.hpp"
 #include "stillwell/core/text.hpp"
 
 namespace stillwell::detail {
@@ -40,34 +37,12 @@ std::string undouble_quotes(std::string_view text) {
 
 class CsvParser final : public RowParser {
  public:
-  explicit CsvParser(char delimiter) : delimiter_(delimiter) {}
-
-  std::optional<std::vector<std::string>> discover(TextInput& input,
-                                                   const Demand& /*demand*/) override {
-    do {
-      if (!input.skip_blank_lines()) continue;
-      std::vector<std::string> names;
-      std::deque<std::string> unescaped;
-      const auto header =
-          split(input.rest(), unescaped, [&](std::string_view name) { names.emplace_back(name); });
-      if (!header) continue;
-      if (!header->fault.empty()) input.fail(header->fault);
-      if (header->raw.find('\0') != std::string_view::npos) {
-        input.fail("the header has zero bytes; the input must be plain text in UTF-8");
-      }
-      if (header->lines <= 1 && header->raw.find('\r') != std::string_view::npos) {
-        input.fail("the header has a lone carriage return; lines must end in LF or CRLF");
-      }
-      input.consume(header->bytes, header->lines);
-      return names;
-    } while (!input.ended() && input.fill());
-    return std::nullopt;
-  }
+  explicit CsvParser(const CsvStyle& style) : style_(style) {}
 
   void prepare(const std::vector<std::string>& /*columns*/, const Demand& /*demand*/,
                CellTable& /*table*/) override {}
 
-  [[nodiscard]] std::unique_ptr<RowParser> clone() const override { return csv_parser(delimiter_); }
+  [[nodiscard]] std::unique_ptr<RowParser> clone() const override { return csv_parser(style_); }
 
   std::optional<ParsedRow> parse(const Pending& input, CellTable& table, std::size_t row) override {
     const std::span<std::vector<std::string_view>> columns = table.texts;
@@ -84,14 +59,12 @@ class CsvParser final : public RowParser {
         parsed = ParsedRow{without_return(input.text.substr(0, end)), end + 1, 1, kUnclosed};
       }
     }
-    if (parsed && count != columns.size() && parsed->fault.empty()) {
-      parsed->fault =
-          fmt::format("expected {} cells, as in the header, found {}", columns.size(), count);
-    }
+    if (!parsed || !parsed->fault.empty()) return parsed;
+    parsed->is_blank = style_.skips_empty && is_empty(parsed->raw);
+    if (count != columns.size()) fit(*parsed, count, columns.size());
     return parsed;
   }
 
- private:
   /// Gives each cell of the next row to `take`.
   template <class Take>
   std::optional<ParsedRow> split(const Pending& input, std::deque<std::string>& unescaped,
@@ -104,12 +77,13 @@ class CsvParser final : public RowParser {
     const char* at = text.data();
     for (;; ++at) {
       std::optional<std::string_view> quoted;
+      while (style_.padded && *at == ' ') ++at;
       if (*at == '"') quoted = read_quoted(at, end, row, unescaped);
-      const char* const stop = find_cell_end(at, delimiter_);
+      const char* const stop = find_cell_end(at, style_.delimiter);
       const bool last = *stop == '\n';
       const std::string_view bare = last ? without_return({at, stop}) : std::string_view{at, stop};
       if (quoted && !trim(bare).empty()) row.fault = quote(bare) + " follows a closing quote";
-      take(quoted.value_or(bare));
+      take(quoted.value_or(style_.padded ? trim(bare) : bare));
       at = stop;
       if (last) break;
     }
@@ -120,13 +94,40 @@ class CsvParser final : public RowParser {
     return parsed;
   }
 
+ private:
+  [[nodiscard]] bool is_empty(std::string_view raw) const {
+    return std::ranges::all_of(
+        raw, [&](char c) { return c == style_.delimiter || c == ' ' || c == '\t'; });
+  }
+
+  /// Delimiters at the end of a row add no cells.
+  void fit(ParsedRow& row, std::size_t count, std::size_t columns) const {
+    std::string_view raw = row.raw;
+    std::size_t left = count;
+    for (; left > columns; --left) {
+      const std::size_t last = raw.find_last_not_of(' ');
+      if (last == std::string_view::npos || raw[last] != style_.delimiter) break;
+      raw = raw.substr(0, last);
+    }
+    if (left == columns) {
+      row.raw = raw;
+    } else {
+      row.fault = fmt::format("expected {} cells, as in the header, found {}", columns, count);
+    }
+  }
+
+  static const char* find_quote(const char* from, const char* end) {
+    const std::string_view text{from, end};
+    return from + std::min(text.find('"'), text.size());
+  }
+
   /// Moves `at` from an opening quote to just past its closing one, or to the end.
   static std::string_view read_quoted(const char*& at, const char* end, ParsedRow& row,
                                       std::deque<std::string>& unescaped) {
     const char* const first = at + 1;
-    const char* close = std::find(first, end, '"');
+    const char* close = find_quote(first, end);
     bool doubled = false;
-    for (; close != end && close[1] == '"'; close = std::find(close + 2, end, '"')) doubled = true;
+    for (; close != end && close[1] == '"'; close = find_quote(close + 2, end)) doubled = true;
     if (close == end) row.fault = kUnclosed;
     at = close == end ? end : close + 1;
     row.lines += std::count(first, close, '\n');
@@ -134,13 +135,22 @@ class CsvParser final : public RowParser {
     return doubled ? unescaped.emplace_back(undouble_quotes(cell)) : cell;
   }
 
-  char delimiter_;
+  CsvStyle style_;
 };
 
 }  // namespace
 
-std::unique_ptr<RowParser> csv_parser(char delimiter) {
-  return std::make_unique<CsvParser>(delimiter);
+std::unique_ptr<RowParser> csv_parser(const CsvStyle& style) {
+  return std::make_unique<CsvParser>(style);
+}
+
+std::optional<ParsedRow> split_row(const Pending& input, const CsvStyle& style,
+                                   std::vector<std::string>& cells) {
+  std::deque<std::string> unescaped;
+  cells.clear();
+  return CsvParser{style}.split(input, unescaped, [&](std::string_view cell) {
+    if (cells.size() <= kMaxColumns) cells.emplace_back(cell);
+  });
 }
 
 }  // namespace stillwell::detail

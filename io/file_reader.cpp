@@ -17,9 +17,22 @@ constexpr std::size_t kBatchCells = std::size_t{1} << 20;
 
 }  // namespace
 
-FileReader::FileReader(const std::string& path, std::optional<Format> format)
-    : input_(path), origin_{input_.name()}, format_(format) {
+FileReader::FileReader(const std::string& path, std::optional<Format> format, FileStyle style)
+    : input_(path, style.dialect.encoding),
+      origin_{input_.name()},
+      format_(format),
+      style_(std::move(style)) {
   rows_.origins = {&origins_, 1};
+}
+
+void FileReader::expect(const Demand& demand) {
+  hints_.wanted = demand.reads;
+  if (!style_.csv.skips_empty) style_.csv.skips_empty = demand.needs_cells;
+}
+
+void FileReader::inherit(const InputPosition& before) {
+  if (before.format == format_name(Format::Jsonl)) return;
+  hints_.inherited = {before.columns, FileStyle::decode(before.style).csv};
 }
 
 bool FileReader::resume(const InputPosition& position) {
@@ -29,13 +42,20 @@ bool FileReader::resume(const InputPosition& position) {
     throw UsageError(fmt::format("{} was being read as {}, not {}", input_.name(), position.format,
                                  format_name(*format_)));
   }
-  input_.seek({position.taken.length, position.line});
-  if (input_.prefix(position.taken.length) != position.taken) return false;
-  check_row_ended(position);
+  const bool was_coded = position.text.length > 0;
+  before_ = was_coded ? position.text : position.taken;
+  if (was_coded || !style_.dialect.encoding.empty()) {
+    input_.replay({before_.length, position.line});
+  } else {
+    input_.seek({before_.length, position.line});
+  }
+  if (input_.place().offset != before_.length || input_.prefix(before_.length) != before_) {
+    return false;
+  }
+  if (!input_.is_coded()) check_row_ended(position);
   format_ = parse_format(position.format);
-  columns_ = position.columns;
+  respell(columns_.emplace(position.columns), hints_.wanted);
   lead_ = position.lead;
-  before_ = position.taken;
   first_line_ = position.line;
   rows_before_ = position.rows;
   return true;
@@ -57,22 +77,48 @@ std::optional<Format> FileReader::format() {
 }
 
 const std::vector<std::string>* FileReader::columns(const Demand& demand) {
-  if (const std::optional<Format> known = format(); known && !parser_) {
-    parser_ = make_parser(*known);
-  }
-  if (parser_ && !columns_) {
-    columns_ = parser_->discover(input_, demand);
-    // A writer whose file was cut under it does not know that it should repeat its header.
-    if (columns_ && format_ != Format::Jsonl && columns_->size() == inherited_.size() &&
-        std::ranges::find_first_of(*columns_, inherited_) == columns_->end()) {
-      columns_ = inherited_;
-      input_.seek({});
-    }
+  if (!columns_ && format() == Format::Jsonl) {
+    std::vector<std::string> names;
+    parser_ = jsonl_parser(input_, demand, names);
+    if (parser_) respell(columns_.emplace(std::move(names)), hints_.wanted);
+  } else if (!columns_ && format_) {
+    read_header();
   }
   if (columns_) return &*columns_;
   caught_up_ = true;
-  tail_ = input_.skip_blank_lines();
+  tail_ = input_.skip_blank_lines() || input_.is_in_doubt();
   return nullptr;
+}
+
+void FileReader::read_header() {
+  hints_.delimiters = style_.dialect.delimiter;
+  if (hints_.delimiters.empty()) {
+    hints_.delimiters = style_.dialect.decimal == "," ? ";,\t|" : ",;\t|";
+    if (format_ == Format::Tsv) hints_.delimiters = "\t,;|";
+  }
+  std::optional<CsvHeader> header = find_header(input_, hints_);
+  if (!header) return;
+  style_.csv = {header->style.delimiter, header->style.padded, style_.csv.skips_empty};
+  style_.dialect.delimiter = header->style.delimiter;
+  respell(columns_.emplace(std::move(header->names)), hints_.wanted);
+  if (header->title.empty()) return;
+  warnings_.push_back(fmt::format("the lines above its header were passed over. The first is {}",
+                                  quote(header->title)));
+}
+
+/// With a second reader, which learns nothing itself.
+void FileReader::scan(const BatchForm& form, const std::function<bool(const Batch&)>& visit) const {
+  FileReader scout{input_.name(), format_, style_};
+  if (scout.input_.file().identity() != input_.file().identity()) return;
+  scout.hints_ = hints_;
+  scout.input_.set_growing(input_.growing());
+  try {
+    for (const Rows* rows = &scout.read(form); rows->cells.rows() > 0 && visit(rows->cells);) {
+      rows = &scout.read(form);
+    }
+  } catch (const InputError&) {
+    return;  // This reader will come to that place, and say so.
+  }
 }
 
 void FileReader::prepare(const BatchForm& form, const std::vector<std::string>& own) {
@@ -86,7 +132,9 @@ void FileReader::prepare(const BatchForm& form, const std::vector<std::string>& 
   for (std::size_t i = 0; i < places.size(); ++i) places_[places[i]] = i;
 
   origin_.untyped = !is_json;
-  if (format_ && parsed == form.columns) rows_.syntax = format_name(*format_);
+  const bool is_usual = is_json || (style_.csv.delimiter == (format_ == Format::Tsv ? '\t' : ',') &&
+                                    !style_.csv.padded);
+  if (format_ && is_usual && parsed == form.columns) rows_.syntax = format_name(*format_);
   Demand demand = form.demand;
   demand.every_column |= rows_.syntax.empty() || rows_.syntax != form.syntax;
   const bool keeps_all = demand.every_column || demand.whole_rows;
@@ -99,7 +147,16 @@ void FileReader::prepare(const BatchForm& form, const std::vector<std::string>& 
     table_.texts.emplace_back(is_read ? blank_.size() : 0);
   }
   table_.kinds.resize(parsed.size());
+  if (!parser_) parser_ = is_json ? jsonl_parser() : csv_parser(style_.csv);
   parser_->prepare(parsed, demand, table_);
+
+  Conventions::Setup setup{parsed, style_.dialect, style_.conventions, {}};
+  if (input_.replayable()) {
+    setup.scan = [this,
+                  plain = BatchForm{parsed, {.reads = demand.reads, .adds = {}}, form.syntax}](
+                     const auto& visit) { scan(plain, visit); };
+  }
+  conventions_.emplace(std::move(setup), demand);
   ahead_ = std::make_unique<ReadAhead>(input_, *parser_, table_);
 }
 
@@ -120,7 +177,7 @@ Rows& FileReader::read(const BatchForm& form) {
 
   // Once a line has been left, that is forgotten only when all of the file has been taken.
   if (caught_up_ || (input_.growing() && !rows_.backlog && !tail_)) {
-    tail_ = input_.skip_blank_lines();
+    tail_ = input_.skip_blank_lines() || input_.is_in_doubt();
   }
   finish_batch(form);
   return rows_;
@@ -183,6 +240,13 @@ void FileReader::append(const ReadAhead::Run& run, std::size_t count) {
   for (const Problem& problem : segment.malformed) {
     if (is_taken(problem.row)) rows_.malformed.emplace_back(problem).row += at - run.first;
   }
+  const auto recoded = std::ranges::find_if(segment.recoded, is_taken);
+  if (recoded != segment.recoded.end() && !std::exchange(has_recoded_, true)) {
+    warnings_.push_back(fmt::format(
+        "rows that are not UTF-8 were read as Windows-1252, first on line {}. For another, give "
+        "--encoding",
+        run.start.line + segment.lines[*recoded]));
+  }
   for (const Sighting& sighting : segment.table.sightings) {
     if (is_taken(sighting.row)) parser_->note(sighting);
   }
@@ -191,6 +255,10 @@ void FileReader::append(const ReadAhead::Run& run, std::size_t count) {
 void FileReader::finish_batch(const BatchForm& form) {
   if (rows_before_ == 0 && !raw_.empty() && input_.replayable()) {
     lead_ = input_.prefix(end_of_row(0).offset);
+  }
+  if (conventions_) {
+    conventions_->apply(table_, raw_.size(), rows_before_, rows_.malformed);
+    origin_.dates = conventions_->dates();
   }
   for (std::size_t i = 0; i < form.columns.size(); ++i) {
     std::span<const std::string_view> texts = blank_;
@@ -216,15 +284,28 @@ void FileReader::advance(InputPosition& position, std::size_t rows) const {
   rows = std::min(rows, raw_.size());
   position.rows = rows_before_ + static_cast<std::int64_t>(rows);
   position.taken = rows == 0 ? before_ : input_.prefix(end_of_row(rows - 1).offset);
+  position.text = {};
+  if (input_.is_coded() && position.rows > 0) {
+    // Only a file with no rows left may seem to have been read to its end.
+    const bool is_done = caught_up_ && !tail_ && input_.ended();
+    position.text =
+        std::exchange(position.taken, is_done ? Prefix::of(input_.file(), input_.file_seen())
+                                              : input_.file_head(1));
+  }
   position.line = rows == 0 ? first_line_ : end_of_row(rows - 1).line;
   position.lead = position.rows == 0 ? Prefix{} : lead_;
   position.tail = tail_;
   if (format_) position.format = format_name(*format_);
   if (columns_) position.columns = *columns_;
+  FileStyle style = style_;
+  if (conventions_) style.conventions = conventions_->learnt(position.rows);
+  position.style = position.rows == 0 ? Value{} : style.encode();
 }
 
 std::vector<std::string> FileReader::warnings() const {
   std::vector<std::string> warnings = parser_ ? parser_->warnings() : std::vector<std::string>{};
+  std::ranges::copy(warnings_, std::back_inserter(warnings));
+  if (conventions_) std::ranges::copy(conventions_->warnings(), std::back_inserter(warnings));
   for (std::string& warning : warnings) warning = fmt::format("{}: {}", input_.name(), warning);
   return warnings;
 }

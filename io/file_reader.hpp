@@ -7,7 +7,8 @@
 #include <utility>
 #include <vector>
 
-#include "io/codec.hpp"
+#include "io/conventions.hpp"
+#include "io/dialect.hpp"
 #include "io/ledger.hpp"
 #include "io/read_ahead.hpp"
 
@@ -27,8 +28,8 @@ struct BatchForm {
 /// Reads one file or pipe in batches.
 class FileReader {
  public:
-  /// With no format, the content decides.
-  FileReader(const std::string& path, std::optional<Format> format);
+  /// With no format, the content decides. The style is what is known of it so far.
+  FileReader(const std::string& path, std::optional<Format> format, FileStyle style);
   FileReader(const FileReader&) = delete;
   FileReader& operator=(const FileReader&) = delete;
   ~FileReader() = default;
@@ -36,12 +37,14 @@ class FileReader {
   [[nodiscard]] TextInput& input() { return input_; }
   [[nodiscard]] const TextInput& input() const { return input_; }
 
+  /// Says what the job reads, by which it finds the header and spells the columns.
+  void expect(const Demand& demand);
   /// Goes on from a position, if the file still has its bytes.
   [[nodiscard]] bool resume(const InputPosition& position);
   /// Nothing if a growing file has nothing to tell it by yet.
   std::optional<Format> format();
-  /// The header of the file that this one follows. It stands if the first line is a row instead.
-  void inherit(std::vector<std::string> header) { inherited_ = std::move(header); }
+  /// The file that this one follows. Its header stands if the first line is a row instead.
+  void inherit(const InputPosition& before);
   /// The file's own columns, or null if it has no header, or none yet.
   const std::vector<std::string>* columns(const Demand& demand);
 
@@ -63,6 +66,8 @@ class FileReader {
 
  private:
   void check_row_ended(const InputPosition& position) const;
+  void read_header();
+  void scan(const BatchForm& form, const std::function<bool(const Batch&)>& visit) const;
   void prepare(const BatchForm& form, const std::vector<std::string>& own);
   void begin_batch();
   void gather();
@@ -76,7 +81,11 @@ class FileReader {
   std::optional<Format> format_;
   std::unique_ptr<RowParser> parser_;
   std::optional<std::vector<std::string>> columns_;
-  std::vector<std::string> inherited_;
+  FileStyle style_;
+  HeaderHints hints_;
+  std::optional<Conventions> conventions_;
+  std::vector<std::string> warnings_;
+  bool has_recoded_ = false;
   /// For each of the source's columns, its place in the table, if the file has it.
   std::vector<std::optional<std::size_t>> places_;
   /// A column of the file that the source does not have.

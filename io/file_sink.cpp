@@ -25,15 +25,20 @@ int standard_stream(const std::string& path) {
 /// Writes rows to something that cannot be cut back, such as a pipe.
 class StreamSink : public Sink {
  public:
-  StreamSink(std::string path, Format format) : path_(std::move(path)), format_(format) {}
+  StreamSink(std::string path, Format format, bool guards_formulas)
+      : path_(std::move(path)),
+        format_(format),
+        guards_formulas_(guards_formulas && format != Format::Jsonl) {}
 
   [[nodiscard]] std::string name() const override { return path_; }
-  [[nodiscard]] std::string_view syntax() const override { return format_name(format_); }
+  [[nodiscard]] std::string_view syntax() const override {
+    return guards_formulas_ ? "" : format_name(format_);  // A copied row would pass unguarded.
+  }
 
   bool open(const Positions& /*positions*/, const Layout& layout) override {
     if (standard_stream(path_) < 0) File::check_writable(path_);
     spool_.reset();
-    writer_ = make_writer(format_, layout);
+    writer_ = make_writer(format_, guards_formulas_, layout);
     crew_ = layout.crew;
     return has_header_;
   }
@@ -69,13 +74,14 @@ class StreamSink : public Sink {
   }
 
   std::string path_;
+  Format format_;
   std::unique_ptr<RowWriter> writer_;
   std::optional<File> file_;
   /// As of the last `flush`.
   std::uint64_t length_ = 0;
 
  private:
-  Format format_;
+  bool guards_formulas_;
   bool has_header_ = false;
   Crew* crew_ = nullptr;
   std::unique_ptr<Spool> spool_;
@@ -84,8 +90,10 @@ class StreamSink : public Sink {
 /// Writes rows to a regular file. Its position is its length, and whether its run was finished.
 class FileSink final : public StreamSink {
  public:
-  FileSink(std::string path, Format format, std::string_view kind, bool overwrite)
-      : StreamSink(std::move(path), format), kind_(kind), overwrite_(overwrite) {}
+  FileSink(std::string path, Format format, std::string_view kind, const SinkOptions& options)
+      : StreamSink(std::move(path), format, options.guard_formulas),
+        kind_(kind),
+        overwrite_(options.overwrite) {}
 
   bool open(const Positions& positions, const Layout& layout) override {
     StreamSink::open(positions, layout);
@@ -178,7 +186,7 @@ class FileSink final : public StreamSink {
     }
     const std::string header = writer_->header();
     if (file != nullptr && committed_length(committed) > 0 &&
-        (committed["format"].as_string() != syntax() ||
+        (committed["format"].as_string() != format_name(format_) ||
          file->read_at(0, header.size()) != header)) {
       return "has another format or other columns than these rows";
     }
@@ -187,7 +195,7 @@ class FileSink final : public StreamSink {
 
   [[nodiscard]] Value position(const File* file, bool finished) const {
     Value position = file_position(path_, file, length_);
-    position.set("format", syntax());
+    position.set("format", format_name(format_));
     position.set("finished", finished);
     return position;
   }
@@ -203,12 +211,16 @@ class FileSink final : public StreamSink {
 std::unique_ptr<Sink> make_sink(const std::string& path, const SinkOptions& options,
                                 std::string_view kind) {
   if (path.empty()) throw UsageError(fmt::format("the {} file has no name", kind));
+  if (unpacked_name(path)) {
+    throw UsageError(path +
+                     ": output is not compressed, since a restart must be able to cut it back");
+  }
   const Format format =
       options.format ? *options.format : format_by_ending(path).value_or(Format::Csv);
   const bool is_stream = standard_stream(path) >= 0 ||
                          !File::status(path).value_or(FileStatus{.regular = true}).regular;
-  if (is_stream) return std::make_unique<StreamSink>(path, format);
-  return std::make_unique<FileSink>(path, format, kind, options.overwrite);
+  if (is_stream) return std::make_unique<StreamSink>(path, format, options.guard_formulas);
+  return std::make_unique<FileSink>(path, format, kind, options);
 }
 
 }  // namespace

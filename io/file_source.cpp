@@ -11,7 +11,7 @@
 #include <fmt/format.h>
 
 #include "io/columns.hpp"
-#include "io/survey.hpp"
+#include "io/opener.hpp"
 
 namespace stillwell {
 namespace detail {
@@ -99,8 +99,8 @@ class FileSource final : public TextSource {
     if (file_) {
       const TextInput& input = file_->reader->input();
       progress.bytes_read += input.bytes_read();
-      behind += input.place().offset;
-      ahead += std::max(input.file().status().size, input.place().offset) - input.place().offset;
+      behind += input.file_done();
+      ahead += std::max(input.file().status().size, input.file_done()) - input.file_done();
       std::ranges::move(file_->reader->warnings(), std::back_inserter(progress.warnings));
     }
     progress.bytes_behind = ahead;
@@ -128,21 +128,18 @@ class FileSource final : public TextSource {
     bool begun = false;
   };
 
-  [[nodiscard]] std::optional<Format> format_of(const std::string& name) const {
-    return options_.format ? options_.format : format_by_ending(name);
-  }
-
   /// That of the first file, or else what the input's own name says.
   [[nodiscard]] std::optional<Format> usual_format() const {
     std::set<std::string> ignored;
     for (const Entry& entry : listing_.files(ignored)) {
-      if (const auto format = format_of(entry.name)) return format;
-      if (const std::unique_ptr<FileReader> reader = open_reader(entry)) {
+      if (const auto format = opener_.format_of(entry.name)) return format;
+      if (const std::unique_ptr<FileReader> reader = opener_.open(entry)) {
         reader->input().set_growing(options_.keep_open);
         if (const auto format = reader->format()) return format;
       }
     }
-    return File::status(name()).value_or(FileStatus{}).folder ? options_.format : format_of(name());
+    return File::status(name()).value_or(FileStatus{}).folder ? options_.format
+                                                              : opener_.format_of(name());
   }
 
   /// Files that this job has written are never its input.
@@ -176,7 +173,9 @@ class FileSource final : public TextSource {
     for (const Task& task : agenda.present) {
       const InputPosition& position = task.known->position;
       if (position.rows == 0) continue;
-      unite(columns_, position.columns);
+      std::vector<std::string> known = position.columns;
+      respell(known, form_.demand.reads);
+      unite(columns_, known);
       resumed_at_line_ = position.line;
     }
     if (!tasks_.empty()) {
@@ -187,7 +186,7 @@ class FileSource final : public TextSource {
     if (file_) add_columns(*file_->reader, is_plain && !file_->task.foreign);
     for (const Task& task : tasks_) {
       if (task.known != nullptr && task.known->position.rows > 0) continue;
-      const std::unique_ptr<FileReader> reader = open_reader(task);
+      const std::unique_ptr<FileReader> reader = opener_.open(task);
       if (reader) add_columns(*reader, is_plain && !task.foreign);
     }
   }
@@ -235,41 +234,10 @@ class FileSource final : public TextSource {
     return finishes || !tasks_.empty();
   }
 
-  /// Null if the name no longer leads to that file.
-  [[nodiscard]] std::unique_ptr<FileReader> open_reader(const Entry& entry) const {
-    try {
-      auto reader = std::make_unique<FileReader>(entry.name, format_of(entry.name));
-      if (reader->input().file().identity() == entry.status.identity()) return reader;
-    } catch (const IoError& error) {
-      if (error.code() != ENOENT) throw;
-    }
-    return nullptr;
-  }
-
-  /// The columns of the file that this input's path last led to, where it may be rotated.
-  [[nodiscard]] std::vector<std::string> last_header() const {
-    for (const Known& known : ledger_.files() | std::views::reverse) {
-      const InputPosition& last = known.position;
-      if (!listing_.is_many() && last.input == listing_.key() && last.rows > 0) return last.columns;
-    }
-    return {};
-  }
-
-  /// Null if the file has been rotated since the survey.
-  [[nodiscard]] std::unique_ptr<FileReader> open_reader(const Task& task) const {
-    std::unique_ptr<FileReader> reader = open_reader(task.entry);
-    if (!reader) return nullptr;
-    reader->input().set_growing(!task.finished);
-    reader->inherit(last_header());
-    const bool same =
-        task.head.length == 0 || reader->input().prefix(task.head.length) == task.head;
-    if (!same || (task.known != nullptr && !reader->resume(task.known->position))) return nullptr;
-    return reader;
-  }
-
   bool open_next() {
     leave_file();
-    std::unique_ptr<FileReader> reader = open_reader(tasks_.front());
+    opener_.find_original(tasks_.front());
+    std::unique_ptr<FileReader> reader = opener_.open(tasks_.front());
     if (!reader) {
       look_around();
       return false;
@@ -305,8 +273,7 @@ class FileSource final : public TextSource {
       if (options_.keep_open || listing_.is_many()) position.input = listing_.key();
     }
     const TextInput& input = file_->reader->input();
-    task.known->seen =
-        input.cut() ? position.taken.length : input.place().offset + input.pending().size();
+    task.known->seen = input.cut() ? position.taken.length : input.file_seen();
     waiting_.erase(task.known);
     if (file_->reader->waits_for_line()) {
       waiting_[task.known] = fmt::format("{}, line {}", input.name(), input.place().line);
@@ -323,7 +290,7 @@ class FileSource final : public TextSource {
   void close_file() {
     const TextInput& input = file_->reader->input();
     bytes_read_ += input.bytes_read();
-    bytes_behind_ += input.place().offset;
+    bytes_behind_ += input.file_done();
     for (std::string& warning : file_->reader->warnings()) warnings_.insert(std::move(warning));
     if (file_->task.known != nullptr) file_->task.known->verified = {};
     file_.reset();
@@ -349,6 +316,7 @@ class FileSource final : public TextSource {
   Listing listing_;
   SourceOptions options_;
   Ledger ledger_;
+  Opener opener_{listing_, options_, ledger_, form_.demand};
   std::deque<Task> tasks_;
   std::unique_ptr<OpenFile> file_;
   Clock::time_point next_survey_;
@@ -380,9 +348,11 @@ void TextSource::claim(const FileStatus& file, const std::string& file_name) {
 
 std::unique_ptr<Source> file_source(const std::string& path, SourceOptions options,
                                     const Outputs& outputs) {
+  options.dialect = checked(options.dialect);
   const std::optional<FileStatus> status = path == "-" ? FileStatus{} : File::status(path);
   if (status && !status->regular && !status->folder) {
-    return pipe_source(path, options.format ? options.format : format_by_ending(path));
+    if (!options.format) options.format = format_by_ending(path);
+    return pipe_source(path, options);
   }
   options.keep_open |= options.follow;
   return std::make_unique<FileSource>(path, options, outputs);

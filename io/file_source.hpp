@@ -21,8 +21,6 @@ class TextSource : public Source {
   /// After `open`: its batches are to have these columns, among them its own. So a JSON field or a
   /// later file may fill a column that only another input had at the start.
   void widen(std::vector<std::string> columns) { form_.columns = std::move(columns); }
-  /// Whether it waits at the end of its files, and so never ends.
-  [[nodiscard]] virtual bool follows() const { return false; }
   [[nodiscard]] virtual bool is_replayable() const { return true; }
 
  protected:
@@ -48,7 +46,7 @@ std::unique_ptr<Source> file_source(const std::string& path, SourceOptions optio
                                     const Outputs& outputs);
 
 /// Reads standard input, or anything else that cannot be replayed.
-std::unique_ptr<Source> pipe_source(const std::string& path, std::optional<Format> format);
+std::unique_ptr<Source> pipe_source(const std::string& path, const SourceOptions& options);
 
 inline constexpr std::string_view kNoHeader = "expected a header, found the end of the input";
 

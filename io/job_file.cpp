@@ -14,6 +14,8 @@
 namespace stillwell {
 namespace {
 
+using detail::quote;
+
 Value to_value(const toml::node& node) {
   if (const toml::table* table = node.as_table()) {
     Value object = Value::object({});

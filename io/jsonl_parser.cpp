@@ -1,13 +1,17 @@
 // One JSON object to a line. Numbers are kept as their text. NaN and Infinity, which Python writes,
-// are read as missing values.
+// are read as missing values. A job reaches into nested objects by a dotted path.
 
 #include <algorithm>
 #include <map>
+#include <set>
 
 #include <fmt/format.h>
 #include <simdjson.h>
 
 #include "io/codec.hpp"
+#include "io/columns.hpp"
+#include "io/converters.hpp"
+#include "state/json/spelling.hpp"
 #include "stillwell/core/text.hpp"
 
 namespace stillwell::detail {
@@ -111,62 +115,75 @@ class JsonlParser final : public RowParser {
  public:
   // A file is read on past the sample while a field that the job needs has not shown up. A pipe
   // cannot be read twice, so there the first line must do.
-  std::optional<std::vector<std::string>> discover(TextInput& input,
-                                                   const Demand& demand) override {
-    std::vector<std::string> names;
-    const auto is_absent = [&](const std::string& name) {
-      return std::ranges::count(names, name) == 0;
-    };
+  bool discover(TextInput& input, const Demand& demand, std::vector<std::string>& names) {
+    want(demand.reads);
+    std::set<std::string, std::less<>> known;
+    std::set<std::string> absent;
+    for (const std::string& name : demand.reads) absent.insert(plain_name(name));
     std::size_t lines = 0;
-    while (lines < kSampleLines || std::ranges::any_of(demand.reads, is_absent)) {
+    const auto note_field = [&](std::string_view name) {
+      if (known.contains(name)) return;
+      if (absent.erase(plain_name(name)) == 0 && lines >= kSampleLines) return;
+      if (names.size() == kMaxColumns)
+        input.fail("there are more than " + counted(kMaxColumns, "field"));
+      names.push_back(*known.emplace(name).first);
+    };
+    while (lines < kSampleLines || !absent.empty()) {
       const auto line = input.skip_blank_lines() ? next_line(input.rest()) : std::nullopt;
       if (!line && (input.ended() || !input.fill())) break;
       if (!line) continue;
-      for_each_field(line->raw, [&](std::string_view name, const JsonCell&) {
-        const bool counts = lines < kSampleLines || std::ranges::count(demand.reads, name) > 0;
-        if (counts && std::ranges::count(names, name) == 0) names.emplace_back(name);
-      });
+      list_fields(line->raw, note_field);
       ++lines;
       if (!input.replayable()) break;
       input.consume(line->bytes, line->lines);
     }
-    if (lines == 0 && !input.ended()) return std::nullopt;
-    if (input.replayable()) input.seek({});
+    if (lines == 0 && !input.ended()) return false;
+    if (input.replayable()) input.replay({});
 
-    expect_unseen(names, demand, !input.replayable() || input.growing());
-    return names;
+    const bool more_lines = !input.replayable() || input.growing();
+    respell(names, demand.reads);
+    const std::vector<std::string> seen = names;
+    expect_unseen(names, demand, [&](const std::string& name) {
+      const bool may_lack = more_lines || std::ranges::count(demand.passes, name) > 0;
+      return seen.empty() || (may_lack && !is_misspelt(name, seen, demand));
+    });
+    return true;
   }
 
+  /// A topic's first messages may say little of the others, so no name counts as misspelt.
   void sample(std::span<const std::string_view> lines, std::span<const std::string> filled,
               const Demand& demand, std::vector<std::string>& names) {
+    want(demand.reads);
+    std::set<std::string, std::less<>> known{names.begin(), names.end()};
     const auto add = [&](std::string_view name) {
-      if (std::ranges::count(names, name) == 0) names.emplace_back(name);
+      if (names.size() < kMaxColumns && known.emplace(name).second) names.emplace_back(name);
     };
-    for (const std::string_view line : lines) {
-      for_each_field(line, [&](std::string_view name, const JsonCell&) { add(name); });
-    }
+    for (const std::string_view line : lines) list_fields(line, add);
     std::ranges::for_each(filled, add);
-    expect_unseen(names, demand, true);
+    respell(names, demand.reads);
+    expect_unseen(names, demand, [](const std::string&) { return true; });
   }
 
   void prepare(const std::vector<std::string>& columns, const Demand& demand,
                CellTable& table) override {
-    every_column_ = demand.every_column;
+    want(demand.reads);
+    plan_.every_column = demand.every_column;
     for (std::size_t i = 0; i < columns.size(); ++i) {
       table.kinds[i].resize(table.texts[i].size());
+      plan_.places.emplace(columns[i], table.texts[i].empty() ? kUnread : i);
       if (table.texts[i].empty()) continue;
-      places_.emplace(columns[i], i);
-      kept_.push_back(i);
+      plan_.kept.push_back(i);
+      if (std::ranges::count(demand.reads, columns[i]) > 0)
+        plan_.alike.emplace(plain_name(columns[i]), i);
     }
-    for (const std::string& name : demand.adds) places_.emplace(name, kAdded);
+    for (const std::string& name : demand.adds) plan_.places.emplace(name, kAdded);
+    plan_.columns = columns;
   }
 
   [[nodiscard]] std::unique_ptr<RowParser> clone() const override {
     auto other = std::make_unique<JsonlParser>();
-    other->places_ = places_;
-    other->kept_ = kept_;
+    other->plan_ = plan_;
     other->unseen_ = unseen_;
-    other->every_column_ = every_column_;
     return other;
   }
 
@@ -174,27 +191,30 @@ class JsonlParser final : public RowParser {
     std::optional<ParsedRow> line = next_line(input);
     if (!line) return line;
     if (row == 0) recent_.clear();  // Each table gets its own sightings.
-    for (const std::size_t column : kept_) {
+    for (const std::size_t column : plan_.kept) {
       table.texts[column][row] = {};
       table.kinds[column][row] = CellKind::Null;
     }
     std::size_t position = 0;
-    line->fault = for_each_field(line->raw, [&](std::string_view name, const JsonCell& cell) {
-      const std::size_t column = place_of(name, position++, table, row);
-      if (column == kAdded) {
-        throw Malformed("has the field " + quote(name) + ", which a stage adds");
-      }
-      if (column == kUnread && every_column_) {
-        throw Malformed(
-            fmt::format("has the field {}, which is not among the output's columns: "
-                        "those come from the first lines",
-                        quote(name)));
-      }
-      if (column == kUnread) return;
-      table.texts[column][row] =
-          cell.borrowed ? table.unescaped.emplace_back(cell.text) : cell.text;
-      table.kinds[column][row] = cell.kind;
-    });
+    line->fault =
+        for_each_field(line->raw, [&](std::string_view name, const JsonCell& cell, bool is_nested) {
+          const auto [column, is_alike] = place_of(name, position++, table, row);
+          if (column == kAdded) {
+            throw Malformed("has the field " + quote(name) + ", which a stage adds");
+          }
+          if (column == kUnread && plan_.every_column) {
+            throw Malformed(
+                fmt::format("has the field {}, which is not among the output's columns: "
+                            "those come from the first lines",
+                            quote(name)));
+          }
+          if (column == kUnread) return;
+          // A field of just that name comes first.
+          if ((is_nested || is_alike) && table.kinds[column][row] != CellKind::Null) return;
+          table.texts[column][row] =
+              cell.borrowed ? table.unescaped.emplace_back(cell.text) : cell.text;
+          table.kinds[column][row] = cell.kind;
+        });
     return line;
   }
 
@@ -215,13 +235,35 @@ class JsonlParser final : public RowParser {
   static constexpr std::size_t kUnread = ~std::size_t{0};
   static constexpr std::size_t kAdded = kUnread - 1;
 
+  struct Place {
+    std::size_t column = kUnread;
+    /// Whether the field has the column's name in another form.
+    bool is_alike = false;
+  };
+
+  struct FieldPlan {
+    std::vector<std::string> columns;
+    std::map<std::string, std::size_t, std::less<>> places;
+    /// The columns that the job reads, by their plain names.
+    std::map<std::string, std::size_t> alike;
+    std::vector<std::size_t> kept;
+    /// Those of them that have a dot.
+    std::vector<std::string> paths;
+    bool every_column = false;
+  };
+
+  void want(const std::vector<std::string>& reads) {
+    plan_.paths = reads;
+    std::erase_if(plan_.paths,
+                  [](const auto& name) { return name.find('.') == std::string::npos; });
+  }
+
   /// Adds the fields that the job reads and that later lines may yet have.
-  void expect_unseen(std::vector<std::string>& names, const Demand& demand, bool more_lines) {
-    const std::vector<std::string> seen = names;
+  template <class MayCome>
+  void expect_unseen(std::vector<std::string>& names, const Demand& demand,
+                     const MayCome& may_come) {
     for (const std::string& name : demand.reads) {
-      if (std::ranges::count(names, name) > 0) continue;
-      const bool may_lack = more_lines || std::ranges::count(demand.passes, name) > 0;
-      if (seen.empty() || (may_lack && !is_misspelt(name, seen, demand))) {
+      if (std::ranges::count(names, name) == 0 && may_come(name)) {
         names.push_back(unseen_.emplace_back(name));
       }
     }
@@ -235,7 +277,36 @@ class JsonlParser final : public RowParser {
     return name.size() > 2 && nearest(name, seen).has_value();
   }
 
-  /// Calls `take(name, cell)` for each field. Returns why the line is malformed, or nothing.
+  template <class Note>
+  void list_fields(std::string_view line, const Note& note_field) {
+    std::string recoded = json::is_utf8(line) ? "" : from_windows_1252(line).value_or("");
+    if (const std::size_t size = recoded.size(); size > 0) {
+      recoded.resize(size + TextInput::kPadding);
+      line = {recoded.data(), size};
+    }
+    for_each_field(line, [&](std::string_view name, const JsonCell&, bool) { note_field(name); });
+  }
+
+  /// Reads a value as `read_json_cell` does, and gives `take` the wanted fields inside it.
+  template <class Take>
+  JsonCell read_within(ondemand::value value, const std::string& path, int depth,
+                       const Take& take) {
+    const std::string_view token = value.raw_json_token();
+    const auto leads_there = [&](const std::string& it) { return it.starts_with(path + '.'); };
+    if (!token.starts_with('{') || depth >= kMaxDepth ||
+        std::ranges::none_of(plan_.paths, leads_there)) {
+      return read_json_cell(value, depth);
+    }
+    for (ondemand::field field : value.get_object()) {
+      const std::string inner = path + '.' + std::string{field.unescaped_key().value()};
+      const JsonCell cell = read_within(field.value(), inner, depth + 1, take);
+      if (std::ranges::count(plan_.paths, inner) > 0) take(inner, cell, true);
+    }
+    return {trim_json({token.data(), value.current_location().value()}), CellKind::Literal};
+  }
+
+  /// Calls `take(name, cell, is_nested)` for each field. Returns why the line is malformed, or
+  /// nothing.
   template <class Take>
   std::string for_each_field(std::string_view line, const Take& take) {
     try {
@@ -247,7 +318,10 @@ class JsonlParser final : public RowParser {
         if (found.error() != simdjson::SUCCESS) throw simdjson::simdjson_error(found.error());
         ondemand::field& field = found.value_unsafe();
         const std::string_view name = name_of(field);
-        take(name, read_json_cell(field.value(), 1));
+        take(name,
+             plan_.paths.empty() ? read_json_cell(field.value(), 1)
+                                 : read_within(field.value(), std::string{name}, 1, take),
+             false);
       }
       if (document.current_location().error() == simdjson::SUCCESS) {
         throw Malformed("has more after its JSON object");
@@ -261,32 +335,41 @@ class JsonlParser final : public RowParser {
   }
 
   /// Most lines have the fields of the line before, in the same order.
-  std::size_t place_of(std::string_view name, std::size_t position, CellTable& table,
-                       std::size_t row) {
+  Place place_of(std::string_view name, std::size_t position, CellTable& table, std::size_t row) {
     if (position < recent_.size() && recent_[position].first == name) {
       return recent_[position].second;
     }
-    if (recent_.empty() || std::ranges::count(unseen_, name) > 0) {
-      table.sightings.push_back({row, std::string{name}});
+    Place place;
+    if (const auto exact = plan_.places.find(name); exact != plan_.places.end()) {
+      place = {exact->second};
+    } else if (const auto alike = plan_.alike.find(plain_name(name)); alike != plan_.alike.end()) {
+      place = {alike->second, true};
     }
-    const auto found = places_.find(name);
+    const std::string field = place.is_alike ? plan_.columns[place.column] : std::string{name};
+    if (recent_.empty() || std::ranges::count(unseen_, field) > 0)
+      table.sightings.push_back({row, field});
     recent_.resize(std::max(recent_.size(), position + 1));
-    recent_[position] = {std::string{name}, found == places_.end() ? kUnread : found->second};
-    return recent_[position].second;
+    recent_[position] = {std::string{name}, place};
+    return place;
   }
 
   ondemand::parser parser_;
-  std::map<std::string, std::size_t, std::less<>> places_;
-  std::vector<std::pair<std::string, std::size_t>> recent_;
-  std::vector<std::size_t> kept_;
+  FieldPlan plan_;
+  std::vector<std::pair<std::string, Place>> recent_;
   std::vector<std::string> unseen_;
   bool has_fields_ = false;
-  bool every_column_ = false;
 };
 
 }  // namespace
 
 std::unique_ptr<RowParser> jsonl_parser() { return std::make_unique<JsonlParser>(); }
+
+std::unique_ptr<RowParser> jsonl_parser(TextInput& input, const Demand& demand,
+                                        std::vector<std::string>& columns) {
+  auto parser = std::make_unique<JsonlParser>();
+  if (!parser->discover(input, demand, columns)) return nullptr;
+  return parser;
+}
 
 std::unique_ptr<RowParser> jsonl_parser(std::span<const std::string_view> sample,
                                         std::span<const std::string> filled, const Demand& demand,

@@ -26,6 +26,10 @@ Prefix decode_prefix(const Value& value) {
   return {committed_length(value), value["fingerprint"].as_string()};
 }
 
+Value encode_prefix(const Prefix& prefix) {
+  return Value::object({{"offset", prefix.length}, {"fingerprint", prefix.fingerprint}});
+}
+
 InputPosition decode(const Value& value) {
   const auto text = [&](const char* name) {
     return value[name].is_null() ? "" : value[name].as_string();
@@ -35,10 +39,12 @@ InputPosition decode(const Value& value) {
           .identity = value["identity"].as_string(),
           .taken = decode_prefix(value),
           .lead = decode_prefix(value["lead"]),
+          .text = decode_prefix(value["text"]),
           .line = value["line"].as_integer(),
           .rows = value["rows"].as_integer(),
           .format = value["format"].as_string(),
           .columns = value["columns"].as_strings(),
+          .style = value["style"],
           .input = text("input"),
           .rotated_from = text("rotated_from"),
           .modified =
@@ -49,18 +55,18 @@ InputPosition decode(const Value& value) {
 }
 
 Value encode(const InputPosition& position) {
-  const Prefix& lead = position.lead;
-  Value value = Value::object(
-      {{"path", position.path},
-       {"offset", position.taken.length},
-       {"identity", position.identity},
-       {"fingerprint", position.taken.fingerprint},
-       {"line", position.line},
-       {"rows", position.rows},
-       {"format", position.format},
-       {"columns", Value::strings(position.columns)},
-       {"lead", Value::object({{"offset", lead.length}, {"fingerprint", lead.fingerprint}})},
-       {"modified", position.modified}});
+  Value value = Value::object({{"path", position.path},
+                               {"offset", position.taken.length},
+                               {"identity", position.identity},
+                               {"fingerprint", position.taken.fingerprint},
+                               {"line", position.line},
+                               {"rows", position.rows},
+                               {"format", position.format},
+                               {"columns", Value::strings(position.columns)},
+                               {"lead", encode_prefix(position.lead)},
+                               {"modified", position.modified}});
+  if (position.text.length > 0) value.set("text", encode_prefix(position.text));
+  if (!position.style.is_null()) value.set("style", position.style);
   if (!position.input.empty()) value.set("input", position.input);
   if (!position.rotated_from.empty()) value.set("rotated_from", position.rotated_from);
   if (position.tail) value.set("tail", true);

@@ -18,10 +18,15 @@ struct InputPosition {
   /// because a header alone does not tell one file from another.
   Prefix taken;
   Prefix lead;
+  /// In a file that is coded, the text up to the end of the last row taken. `taken` is then all of
+  /// the file if that was its last row, and else only its first bytes.
+  Prefix text;
   std::int64_t line = 1;
   std::int64_t rows = 0;
   std::string format;
   std::vector<std::string> columns;
+  /// As `FileStyle` writes it.
+  Value style;
   /// The file, folder or glob that looks after it when it is rotated, if any.
   std::string input;
   /// The path that it had before it was rotated, if it was.

@@ -44,17 +44,29 @@ std::vector<std::string> names_in(const std::string& folder, std::error_code& er
   return names;
 }
 
+/// Such as `app.csv.1` or `app.csv-20260101`.
+bool is_rotation_name(const fs::path& name) {
+  const std::string ending = name.extension();
+  const std::size_t dash = std::min(ending.find_first_of("-_"), ending.size());
+  return is_rotation_suffix(ending) || is_rotation_suffix(std::string_view{ending}.substr(dash));
+}
+
 /// Why a file of a folder or glob is not read, if it is not.
 std::optional<std::string_view> objection_to(const std::string& name, bool any_ending) {
   try {
     (void)format_by_ending(name);
     // Stricter than for a file that the user named, since `a.csv.tmp` is not ready to be read.
-    fs::path bare = fs::path{name}.filename();
+    const std::optional<std::string> unpacked = unpacked_name(name);
+    fs::path bare = fs::path{unpacked.value_or(name)}.filename();
+    if (unpacked && File::status(*unpacked)) return "it is also there uncompressed";
+    if (unpacked && is_rotation_name(bare)) {
+      return "it is a compressed rotation, whose rows may have been read under another name";
+    }
     while (is_rotation_suffix(bare.extension().native())) bare = bare.stem();
     if (any_ending || format_of_ending(bare.extension(), name)) return std::nullopt;
     return "its ending names no format; --input-format gives one";
   } catch (const UsageError&) {
-    return "it is compressed, or is not text";
+    return "it is not text";
   }
 }
 

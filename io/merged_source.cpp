@@ -9,6 +9,7 @@
 
 #include "io/columns.hpp"
 #include "io/file_source.hpp"
+#include "state/calendar.hpp"
 
 namespace stillwell {
 namespace detail {
@@ -79,8 +80,11 @@ class Input {
     const auto time = std::ranges::find(columns, demand.time);
     if (demand.time.empty() || time == columns.end()) return;
     Problems ignored;  // The engine finds them again.
-    times_ = read_times(cells[static_cast<std::size_t>(time - columns.begin())], demand.time,
-                        demand.time_unit, scratch_, ignored);
+    const Column& column = cells[static_cast<std::size_t>(time - columns.begin())];
+    times_ = demand.calendar != nullptr
+                 ? demand.calendar->read(column, demand.time, rows->origins, demand.time_unit,
+                                         scratch_, ignored)
+                 : read_times(column, demand.time, demand.time_unit, scratch_, ignored);
   }
 
   std::unique_ptr<Source> source;
@@ -158,12 +162,13 @@ class MergedSource final : public Source {
     for (Input& input : inputs_) {
       input.ended |= columns_.empty();
       input.patience = demand.idle_timeout;
+      // Read in turn, an input that never ends would never let the next have one.
+      if (demand.time.empty() && input.source->follows()) input.patience = Duration{};
+      waits_for_next_run_ &= !input.source->follows();
       auto* const text = dynamic_cast<TextSource*>(input.source.get());
       if (text == nullptr) continue;
-      waits_for_next_run_ &= text->is_replayable() && !text->follows();
+      waits_for_next_run_ &= text->is_replayable();
       text->widen(columns_);
-      // Read in turn, an input that never ends would never let the next have one.
-      if (demand.time.empty() && text->follows()) input.patience = Duration{};
     }
     merged_.resize(columns_.size());
     return columns_;
@@ -205,7 +210,9 @@ class MergedSource final : public Source {
   }
 
   [[nodiscard]] bool withholds_rows() const override {
-    return order_.empty() && std::ranges::any_of(inputs_, &Input::has_row);
+    return order_.empty() && std::ranges::any_of(inputs_, [](const Input& input) {
+             return input.has_row() || input.source->withholds_rows();
+           });
   }
 
   bool wind_down() override {

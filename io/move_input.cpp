@@ -15,13 +15,15 @@ class Walk {
  public:
   explicit Walk(const InputPosition& position)
       : here_(position),
-        reader_(position.path, position.format.empty()
-                                   ? std::nullopt
-                                   : std::optional{parse_format(position.format)}) {
+        reader_(
+            position.path,
+            position.format.empty() ? std::nullopt : std::optional{parse_format(position.format)},
+            FileStyle::decode(position.style)) {
     // A last line that has no end is a row only if it has been taken as one.
     const std::uint64_t size = reader_.input().file().status().size;
     reader_.input().set_growing(!position.input.empty() && position.taken.length != size);
-    reader_.inherit(position.columns);
+    if (position.rows > 0) reader_.inherit(position);
+    reader_.expect({.reads = position.columns, .adds = {}});
     const std::vector<std::string>* const columns = reader_.columns({});
     if (columns != nullptr) form_.columns = *columns;
     form_.syntax = here_.format;
@@ -81,6 +83,9 @@ InputPosition after_rows(const InputPosition& position, std::int64_t rows) {
 }
 
 InputPosition at_byte(const InputPosition& position, std::uint64_t byte) {
+  if (position.text.length > 0 && byte > 0) {
+    throw InputError("it is compressed or recoded, so a byte is no place in it. Set rows instead");
+  }
   Walk walk{position};
   const bool is_within = walk.go([&] { return walk.offset() >= byte; });
   if (byte == 0 || walk.offset() == byte) return walk.here();

@@ -8,7 +8,8 @@ namespace {
 /// could read that row.
 class PipeSource final : public TextSource {
  public:
-  PipeSource(const std::string& path, std::optional<Format> format) : reader_(path, format) {
+  PipeSource(const std::string& path, const SourceOptions& options)
+      : reader_(path, options.format, {options.dialect}) {
     form_.syntax = format_name(reader_.format().value_or(Format::Csv));
   }
 
@@ -19,6 +20,7 @@ class PipeSource final : public TextSource {
 
   std::vector<std::string> open(const Positions& /*positions*/, const Demand& demand) override {
     claim(reader_.input().file().status(), name());
+    reader_.expect(demand);
     const std::vector<std::string>* const columns = reader_.columns(demand);
     if (columns == nullptr && demand.may_be_empty) return {};
     if (columns == nullptr) reader_.input().fail(kNoHeader);
@@ -58,8 +60,8 @@ class PipeSource final : public TextSource {
 
 }  // namespace
 
-std::unique_ptr<Source> pipe_source(const std::string& path, std::optional<Format> format) {
-  return std::make_unique<PipeSource>(path, format);
+std::unique_ptr<Source> pipe_source(const std::string& path, const SourceOptions& options) {
+  return std::make_unique<PipeSource>(path, options);
 }
 
 }  // namespace stillwell::detail

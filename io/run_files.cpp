@@ -54,8 +54,9 @@ void check_inputs(const std::vector<InputEnd>& inputs, const std::vector<End>& w
     if (path == nullptr) continue;
     for (const InputEnd& other : std::span{inputs.data(), &input}) {
       const auto* const earlier = std::get_if<std::string>(&other);
-      if (earlier != nullptr && kafka::is_url(*path))
+      if (earlier != nullptr && kafka::is_url(*path)) {
         check_apart({"input", *earlier}, {"input", *path});
+      }
     }
     if (std::ranges::count(inputs, input) > 1) {
       throw UsageError(fmt::format("the input {} is given twice", *path));

@@ -3,6 +3,9 @@
 #include <algorithm>
 #include <utility>
 
+#include "io/converters.hpp"
+#include "state/json/spelling.hpp"
+
 namespace stillwell::detail {
 
 Segment::Segment(const RowParser& prepared, const CellTable& model, std::size_t room)
@@ -27,12 +30,19 @@ void Segment::parse() {
   lines.clear();
   ends.clear();
   malformed.clear();
+  recoded.clear();
 
   Pending rest{text.view(), ends_input};
   std::int64_t line = 0;
-  for (std::size_t row = 0; row < most_rows && rest.skip_blank_lines(line); ++row) {
+  const bool is_utf8 = json::is_utf8(rest.text);
+  while (rows() < most_rows && rest.skip_blank_lines(line)) {
+    const std::size_t row = rows();
     std::optional<ParsedRow> parsed = parser->parse(rest, table, row);
     if (!parsed) break;
+    rest.text.remove_prefix(parsed->bytes);
+    const std::int64_t first_line = std::exchange(line, line + parsed->lines);
+    if (parsed->is_blank) continue;
+    if (!is_utf8 && !json::is_utf8(parsed->raw)) recode(*parsed, row);
     if (!parsed->fault.empty()) {
       malformed.push_back({row, std::move(parsed->fault)});
       for (auto& column : table.texts) {
@@ -40,12 +50,23 @@ void Segment::parse() {
       }
     }
     raw.emplace_back(parsed->raw.data(), parsed->raw.size());
-    lines.push_back(line);
-    rest.text.remove_prefix(parsed->bytes);
-    line += parsed->lines;
+    lines.push_back(first_line);
     ends.emplace_back(text.size() - rest.text.size(), line);
   }
   stop = {text.size() - rest.text.size(), line};
+}
+
+// Each row is judged by itself, so the result cannot depend on where a run starts.
+void Segment::recode(ParsedRow& parsed, std::size_t row) {
+  const std::optional<std::string> again = from_windows_1252(parsed.raw);
+  if (!again) {
+    parsed.fault = "the row is neither UTF-8 nor Windows-1252. Give the file's --encoding";
+    return;
+  }
+  const std::string& kept =
+      table.unescaped.emplace_back(*again + std::string(TextInput::kPadding, '\n'));
+  parsed = parser->parse({{kept.data(), again->size()}, true}, table, row).value_or(parsed);
+  recoded.push_back(row);
 }
 
 }  // namespace stillwell::detail

@@ -9,6 +9,11 @@
 namespace stillwell {
 namespace {
 
+using detail::parse_number;
+using detail::quote;
+using detail::spells_missing;
+using detail::trim;
+
 /// stage := name "=" step ("|" step)*
 /// step  := word "(" [argument ("," argument)*] ")" | word "(" formula ")"
 /// argument := word | word "=" value

@@ -7,7 +7,7 @@
 #include <utility>
 
 #include "io/file_position.hpp"
-#include "state/file.hpp"
+#include "io/transcoder.hpp"
 #include "stillwell/core/buffer.hpp"
 
 namespace stillwell::detail {
@@ -34,7 +34,7 @@ struct Pending {
 };
 
 /// A file or pipe, read a block at a time, with a count of its lines. It never joins bytes from
-/// before and after a file was cut or rewritten.
+/// before and after a file was cut or rewritten. Its places and prefixes are those of the text.
 class TextInput {
  public:
   /// This many line feeds follow `pending`, so a parser may read past its end.
@@ -45,7 +45,7 @@ class TextInput {
     std::int64_t line = 1;
   };
 
-  explicit TextInput(const std::string& path);
+  TextInput(const std::string& path, std::string encoding);
 
   /// What was read and not yet consumed. It moves at the next read or `seek`.
   [[nodiscard]] std::string_view pending() const { return buffer_.view().substr(start_); }
@@ -67,14 +67,25 @@ class TextInput {
   bool skip_blank_lines();
 
   /// Reads more, or finds the end. False if nothing came in time, if a growing file has no more
-  /// for now, or if the file is `cut`. Throws `InputError` if the row that is pending is too long.
+  /// for now, or if the file is `cut`. Throws `InputError` if the row that is pending is too long,
+  /// or if the next bytes are no text.
   bool fill(std::chrono::milliseconds patience = std::chrono::milliseconds{-1});
-  /// The same, however much is pending. `prefix` still serves the last `behind` consumed bytes.
+  /// The same, but it throws for neither. `prefix` still serves the last `behind` consumed bytes.
   bool read_block(std::chrono::milliseconds patience, std::size_t behind);
   /// Throws `InputError` if what is pending is too long for the one row that it is taken to be.
   void check_row_length() const;
-  /// Only if it is `replayable`.
+  /// Only if it is `replayable`. Each stops short if the text does. `seek` is for a file that is
+  /// known not to be coded, and `replay` reads any from its start.
   void seek(Place place);
+  void replay(Place place);
+
+  [[nodiscard]] bool is_coded() const { return text_.is_coded(); }
+  [[nodiscard]] bool is_in_doubt() const { return text_.is_in_doubt(); }
+  /// How much of the file has been read, and about how much of it has been consumed.
+  [[nodiscard]] std::uint64_t file_seen() const { return text_.offset(); }
+  [[nodiscard]] std::uint64_t file_done() const { return is_coded() ? file_seen() : place_.offset; }
+  /// At most `length` of the file's own first few thousand bytes, as they were read.
+  [[nodiscard]] Prefix file_head(std::uint64_t length) const;
 
   /// Whether the file may yet grow, so that its end does not end its last row. A pipe cannot.
   [[nodiscard]] bool growing() const { return growing_; }
@@ -100,7 +111,12 @@ class TextInput {
   std::string name_;
   File file_;
   bool replayable_;
+  Transcoder text_;
+  /// The first bytes of the file, and if it is coded, of its text.
   std::string head_;
+  std::string text_head_;
+  /// Why the text ends early, if it does.
+  std::string failure_;
   /// Before `pending`, it keeps enough consumed bytes for a fingerprint.
   Buffer buffer_;
   std::size_t start_ = 0;

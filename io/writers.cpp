@@ -17,8 +17,11 @@ std::vector<std::string> all_names(const Layout& layout) {
 
 class CsvWriter final : public RowWriter {
  public:
-  CsvWriter(char delimiter, const Layout& layout)
-      : delimiter_(delimiter), names_(all_names(layout)), own_(layout.columns.size()) {}
+  CsvWriter(char delimiter, bool guards_formulas, const Layout& layout)
+      : delimiter_(delimiter),
+        guards_formulas_(guards_formulas),
+        names_(all_names(layout)),
+        own_(layout.columns.size()) {}
 
   [[nodiscard]] std::string header() const override {
     Buffer out;
@@ -65,7 +68,17 @@ class CsvWriter final : public RowWriter {
     }
   }
 
+  static bool is_formula(std::string_view text) {
+    const std::size_t first = text.find_first_not_of(' ');
+    return first != std::string_view::npos && first == text.find_first_of("=+-@\t\r\n") &&
+           is_missing(parse_number(text).value_or(kMissing));
+  }
+
   void append_quoted(Buffer& out, std::string_view text) const {
+    if (guards_formulas_ && is_formula(text)) {
+      append_quoted(out, '\'' + std::string{text});
+      return;
+    }
     const auto is_special = [&](char c) {
       return c == delimiter_ || c == '"' || c == '\n' || c == '\r';
     };
@@ -82,6 +95,7 @@ class CsvWriter final : public RowWriter {
   }
 
   char delimiter_;
+  bool guards_formulas_;
   std::vector<std::string> names_;
   std::size_t own_;
 };
@@ -133,8 +147,8 @@ class JsonlWriter final : public RowWriter {
 
 }  // namespace
 
-std::unique_ptr<RowWriter> csv_writer(char delimiter, const Layout& layout) {
-  return std::make_unique<CsvWriter>(delimiter, layout);
+std::unique_ptr<RowWriter> csv_writer(char delimiter, bool guards_formulas, const Layout& layout) {
+  return std::make_unique<CsvWriter>(delimiter, guards_formulas, layout);
 }
 
 std::unique_ptr<RowWriter> jsonl_writer(const Layout& layout) {

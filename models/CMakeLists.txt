@@ -1,7 +1,7 @@
 stillwell_declared(models sources)
 list(TRANSFORM sources APPEND .cpp)
 stillwell_library(models ${sources}
-  gps_modes.cpp gradient_descent.cpp kalman_filter.cpp kalman_model.cpp kalman_smoother.cpp
+  cuts.cpp gps_modes.cpp gradient_descent.cpp kalman_filter.cpp kalman_model.cpp kalman_smoother.cpp
   least_squares.cpp)
 # GCC cannot see that vectors with a fixed capacity are only read up to their size.
 target_compile_options(stillwell_models PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>)

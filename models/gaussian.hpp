@@ -51,9 +51,9 @@ inline double reciprocal(double variance) {
 
 /// A covariance as a sum of terms w v v', with room for `kTerms` of them.
 template <class Size, std::size_t kTerms>
-class Spread {
+class Uncertainty {
  public:
-  explicit Spread(Size n) : n_(n) {}
+  explicit Uncertainty(Size n) : n_(n) {}
 
   /// Adds a term, and returns its v for the caller to fill.
   double* add(double weight) {
@@ -176,7 +176,7 @@ struct Gaussian {
   }
 
   void predict_covariance(Step step) {
-    Spread<Size, 2 * Size::kMost> spread{n};
+    Uncertainty<Size, 2 * Size::kMost> spread{n};
     for (std::size_t j = 0; j < n; ++j) {
       column(step.noise, j, spread.add(step.noise[packed(j, j)]));
     }

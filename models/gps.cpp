@@ -13,9 +13,11 @@
 namespace stillwell {
 namespace {
 
+using detail::kLagRows;
 using detail::kPlaneStates;
 using detail::Plane;
 using detail::PlaneState;
+
 using StepBack = detail::StepBack<double>;
 
 /// In metres: from a millimetre to half the way round the Earth.

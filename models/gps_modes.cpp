@@ -141,7 +141,7 @@ Gps::Mode mix(Gps::Modes modes, std::size_t to, double dt) {
   }
   for (Gps::Mode& mode : modes) mode.probability /= mixed.probability;
   mixed.x = mean_of(modes);
-  Spread<Exactly<kN>, (kN + 1) * kModes> spread{kN};
+  Uncertainty<Exactly<kN>, (kN + 1) * kModes> spread{kN};
   for (const Gps::Mode& mode : modes) {
     estimate(mode).add_to(spread, mode.probability);
     subtract(mode.x, mixed.x, spread.add(mode.probability));
@@ -162,7 +162,7 @@ void note_step(const Gps::Modes& before, const Gps::Modes& after, double dt,
                const StepBack<double>& back) {
   const PlaneState mean_before = mean_of(before);
   const PlaneState mean_after = mean_of(after);
-  Spread<Exactly<2 * kN>, ((2 * kN) + 1) * kModes> spread{2 * kN};
+  Uncertainty<Exactly<2 * kN>, ((2 * kN) + 1) * kModes> spread{2 * kN};
   for (std::size_t j = 0; j < kModes; ++j) {
     const PlaneGaussian from = estimate(before[j]);
     from.add_to(spread, before[j].probability, Motion{j, from, dt}.step(), /*whitened=*/false);

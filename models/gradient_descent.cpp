@@ -15,6 +15,11 @@
 namespace stillwell {
 namespace {
 
+using detail::GradientDescent;
+using detail::GradientDescentState;
+using detail::LearningRates;
+using detail::Scales;
+
 /// A model that has learnt nothing, with each list at the length that the parameters need.
 GradientDescentState blank(const GradientDescentParams& params, std::size_t features) {
   const auto zeros = [&](bool needed) { return std::vector<double>(needed ? features : 0); };
@@ -207,7 +212,7 @@ void GradientDescent<Op>::check(const GradientDescentState& state) const {
           "squares must not be negative");
 }
 
-template class GradientDescent<LinearRegression>;
-template class GradientDescent<LogisticRegression>;
+template class detail::GradientDescent<LinearRegression>;
+template class detail::GradientDescent<LogisticRegression>;
 
 }  // namespace stillwell

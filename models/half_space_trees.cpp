@@ -7,6 +7,7 @@
 #include <span>
 #include <utility>
 
+#include "cuts.hpp"
 #include "features.hpp"
 
 namespace stillwell {
@@ -19,9 +20,6 @@ constexpr std::size_t kMostNodes = 100'000'000;
 
 /// Larger numbers count as this, so that the box's sides cannot overflow.
 constexpr double kFarthest = 1e300;
-
-/// No cut is nearer to the edge of its cell than this share of the side.
-constexpr double kPadding = 0.15;
 
 /// The share of a window, at each end, that has no say in the box or the threshold.
 constexpr double kTail = 0.05;
@@ -39,54 +37,19 @@ std::size_t nodes(const Params& params) {
   return static_cast<std::size_t>(params.n_trees) * nodes_per_tree(params);
 }
 
-/// SplitMix64's output function.
-std::uint64_t scramble(std::uint64_t bits) {
-  bits = (bits ^ (bits >> 30U)) * 0xbf58476d1ce4e5b9U;
-  bits = (bits ^ (bits >> 27U)) * 0x94d049bb133111ebU;
-  return bits ^ (bits >> 31U);
-}
-
-/// Takes a row down each tree. `visit(node, depth)` says whether to go on below that node.
-template <class Visit>
-void walk(const Params& params, const State& state, std::span<const double> row,
-          const Visit& visit) {
-  const std::size_t size = row.size();
-  // With the box as the unit cube: the row's place, its place from its cell's corner, and the cell.
-  std::array<double, HalfSpaceTrees::kMostFeatures> place;
-  std::array<double, HalfSpaceTrees::kMostFeatures> offset;
-  std::array<double, HalfSpaceTrees::kMostFeatures> sides;
-  for (std::size_t i = 0; i < size; ++i) {
+/// Calls `visit(counts, leaf)` for each tree, with its counts, in which node n is at n - 1.
+template <class AnyState, class Visit>
+void find_leaves(const Params& params, AnyState& state, std::span<const double> row,
+                 const Visit& visit) {
+  std::array<double, HalfSpaceTrees::kMostFeatures> point;
+  for (std::size_t i = 0; i < row.size(); ++i) {
     // A side of no length has its one value in the middle, and any other infinitely far out.
     const double share = (row[i] - state.low[i]) / (state.high[i] - state.low[i]);
-    place[i] = std::isnan(share) ? 0.5 : share;
+    point[i] = std::isnan(share) ? 0.5 : share;
   }
-  const std::uint64_t seed = scramble(static_cast<std::uint64_t>(params.seed));
-  for (std::size_t root = 0; root < nodes(params); root += nodes_per_tree(params)) {
-    std::copy_n(place.begin(), size, offset.begin());
-    std::fill_n(sides.begin(), size, 1.0);
-    auto perimeter = static_cast<double>(size);
-    std::size_t node = 0;
-    for (int depth = 0; visit(root + node, depth) && depth < params.height; ++depth) {
-      const std::uint64_t random = scramble(seed + ((root + node + 1) * 0x9e3779b97f4a7c15U));
-      const double pick = static_cast<double>(random >> 32U) * 0x1p-32 * perimeter;
-      const double share = static_cast<double>(random & 0xffffffffU) * 0x1p-32;
-
-      // A side is cut with a chance in proportion to its length.
-      std::size_t i = 0;
-      double passed = 0;
-      for (std::size_t k = 0; k + 1 < size; ++k) {
-        passed += sides[k];
-        i += passed <= pick ? 1 : 0;
-      }
-      const double cut = sides[i] * (kPadding + ((1 - (2 * kPadding)) * share));
-      const bool above = offset[i] >= cut;
-      const double kept = above ? sides[i] - cut : cut;
-      offset[i] -= above ? cut : 0;
-      perimeter -= sides[i] - kept;
-      sides[i] = kept;
-      node = (2 * node) + (above ? 2 : 1);
-    }
-  }
+  state.cuts->find_leaves(point.data(), [&](std::size_t tree, std::size_t leaf) {
+    visit(&state.counts[tree * nodes_per_tree(params)], leaf);
+  });
 }
 
 /// The row's mass, as a share of the most that it could be. Outside a box that was made to fit the
@@ -97,10 +60,14 @@ double mass(const Params& params, const State& state, std::span<const double> ro
   }
   const auto window = static_cast<std::uint64_t>(params.window_size);
   std::uint64_t sum = 0;
-  walk(params, state, row, [&](std::size_t node, int depth) {
-    const std::uint64_t count = state.counts[node];
-    sum += count << depth;
-    return 10 * count >= window;  // Below a cell with few rows, the counts are mostly chance.
+  find_leaves(params, state, row, [&](const std::uint32_t* counts, std::size_t leaf) {
+    // Below a cell with few rows, the counts are mostly chance.
+    std::uint64_t goes_on = 1;
+    for (std::int64_t depth = 0; depth <= params.height; ++depth) {
+      const std::uint64_t count = goes_on * counts[(leaf >> (params.height - depth)) - 1];
+      sum += count << depth;
+      goes_on = 10 * count >= window ? 1 : 0;
+    }
   });
   return static_cast<double>(sum) / static_cast<double>(nodes(params) * window);
 }
@@ -186,7 +153,8 @@ const Declaration<Params>& HalfSpaceTrees::declaration() {
   return declared;
 }
 
-HalfSpaceTrees::HalfSpaceTrees(Params given) : OperatorBase(std::move(given)) {
+HalfSpaceTrees::HalfSpaceTrees(Params given)
+    : OperatorBase(std::move(given)), cuts_(std::make_shared<detail::CutsBySize>()) {
   if (nodes(params()) > kMostNodes) {
     refuse(fmt::format("n_trees and height make {} nodes, and the most is {}", nodes(params()),
                        kMostNodes));
@@ -214,6 +182,7 @@ Detection HalfSpaceTrees::update(State& state, Numbers features) const {
   if (std::ranges::any_of(features, is_missing)) return {};
   state.low.resize(size);
   state.high.resize(size);
+  if (!state.cuts) state.cuts = cuts_->get(params(), size);
   for (const double x : features) state.rows.push_back(std::clamp(x, -kFarthest, kFarthest));
 
   Detection result{0, false};
@@ -274,9 +243,8 @@ void HalfSpaceTrees::turn_window(State& state) const {
 
   state.counts.assign(nodes(params()), 0);
   for (std::size_t r = 0; r < window; ++r) {
-    walk(params(), state, row(r), [&](std::size_t node, int /*depth*/) {
-      ++state.counts[node];
-      return true;
+    find_leaves(params(), state, row(r), [](std::uint32_t* counts, std::size_t leaf) {
+      for (std::size_t node = leaf; node > 0; node /= 2) ++counts[node - 1];
     });
   }
 

@@ -7,6 +7,8 @@
 namespace stillwell {
 namespace {
 
+using detail::kLagRows;
+
 /// P0, unless it is given, over the largest variance in Q and R. The pull of x0 on a reading is
 /// then below its last digit. Any more would magnify rounding in the states that no sensor has read
 /// yet.

@@ -63,7 +63,7 @@ std::optional<std::vector<double>> try_factors(std::span<const double> matrix, s
   const auto unexplained = [&](std::size_t i) {
     return deviation(i) > 0 ? rest[i * (n + 1)] / matrix[i * (n + 1)] : 0;
   };
-  Spread<UpTo<Components::kCapacity>, Components::kCapacity> spread{n};
+  Uncertainty<UpTo<Components::kCapacity>, Components::kCapacity> spread{n};
   for (std::size_t rank = 0; rank < n; ++rank) {
     std::size_t pivot = 0;
     for (std::size_t i = 1; i < n; ++i) pivot = unexplained(i) > unexplained(pivot) ? i : pivot;

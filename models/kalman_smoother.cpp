@@ -53,7 +53,7 @@ KalmanModel::Output KalmanModel::update_and_note(State& state, const Step& step,
   const Output out = (this->*kernel_)(state, step, inputs);
 
   Gaussian<UpTo<2 * kMost>> joint{2 * n};
-  Spread<UpTo<2 * kMost>, 2 * kMost> spread{2 * n};
+  Uncertainty<UpTo<2 * kMost>, 2 * kMost> spread{2 * n};
   before.add_to(spread, 1, step, /*whitened=*/true);
   spread.factor(joint.UD.data());
   for (std::size_t i = 0; i < n; ++i) {

@@ -10,6 +10,8 @@
 namespace stillwell {
 namespace {
 
+using detail::kLagRows;
+
 /// P0, unless it is given, over the largest of Q and R. It must also leave velocity open where
 /// rows are microseconds apart.
 constexpr double kVagueStart = 1e24;

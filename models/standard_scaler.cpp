@@ -6,6 +6,8 @@
 
 namespace stillwell {
 
+using detail::Scales;
+
 Scales Scales::blank(std::size_t features) {
   return {std::vector<std::int64_t>(features), std::vector<double>(features),
           std::vector<double>(features)};

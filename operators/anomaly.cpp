@@ -4,6 +4,8 @@
 
 namespace stillwell {
 
+using detail::Precedents;
+
 const Declaration<Anomaly::Params>& Anomaly::declaration() {
   static const auto declared =
       Declaration<Params>("anomaly",

@@ -8,7 +8,7 @@
 
 #include "stillwell/core/operator.hpp"
 
-namespace stillwell {
+namespace stillwell::detail {
 
 std::ptrdiff_t Bins::find(double x) const {
   const auto first = std::ranges::lower_bound(edges, x);
@@ -142,4 +142,4 @@ void Bins::check() const {
           "counts, underflow and overflow must be from 0 to 2^63");
 }
 
-}  // namespace stillwell
+}  // namespace stillwell::detail

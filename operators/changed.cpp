@@ -4,6 +4,9 @@
 
 namespace stillwell {
 
+using detail::parse_number;
+using detail::trim;
+
 const Declaration<Changed::Params>& Changed::declaration() {
   static const auto declared =
       Declaration<Params>("changed", "Whether a number or text differs from the last one reported.")

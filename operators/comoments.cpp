@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-namespace stillwell {
+namespace stillwell::detail {
 
 // With shares a and b, a biased covariance becomes a c1 + b c2 + a b dx dy, and the bias factor
 // becomes a^2 f1 + b^2 f2 + 2 a b. Both are divided by a here, which after a long gap may be 0.
@@ -98,4 +98,4 @@ void PairWindow::resplit(std::size_t older) {
   for (std::size_t i = older; i < values.size(); ++i) newer_.add(values[i]);
 }
 
-}  // namespace stillwell
+}  // namespace stillwell::detail

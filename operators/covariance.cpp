@@ -4,6 +4,12 @@
 
 namespace stillwell {
 
+using detail::Comoments;
+using detail::DecayRule;
+using detail::Pair;
+using detail::window_capacity;
+using detail::window_min_periods;
+
 const Declaration<Covariance::Params>& Covariance::declaration() {
   static const auto declared =
       DecayRule::declare(

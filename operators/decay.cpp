@@ -4,7 +4,7 @@
 #include <numbers>
 #include <string>
 
-namespace stillwell {
+namespace stillwell::detail {
 
 DecayRule::DecayRule(std::optional<double> alpha, std::optional<double> span,
                      std::optional<double> com, const Extent& halflife, const OperatorInfo& owner,
@@ -45,4 +45,4 @@ void EwMoments::check() const {
   require(bias_factor >= 0 && bias_factor < 2, "bias_factor must be from 0 to 1");
 }
 
-}  // namespace stillwell
+}  // namespace stillwell::detail

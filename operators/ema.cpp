@@ -4,6 +4,8 @@
 
 namespace stillwell {
 
+using detail::DecayRule;
+
 const Declaration<Ema::Params>& Ema::declaration() {
   static const auto declared =
       DecayRule::declare(Declaration<Params>("ema", "The exponentially weighted moving average."))

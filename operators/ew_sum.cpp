@@ -2,6 +2,8 @@
 
 namespace stillwell {
 
+using detail::DecayRule;
+
 const Declaration<EwSum::Params>& EwSum::declaration() {
   static const auto declared =
       DecayRule::declare(Declaration<Params>("ew_sum", "The exponentially weighted sum."))

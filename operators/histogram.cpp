@@ -7,6 +7,8 @@
 namespace stillwell {
 namespace {
 
+using detail::DecayRule;
+
 constexpr std::int64_t kDefaultBins = 100;
 
 }  // namespace

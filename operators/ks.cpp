@@ -12,6 +12,9 @@
 namespace stillwell {
 namespace {
 
+using detail::check_window;
+using detail::RankHistogram;
+
 constexpr Range kSampleSize = at_least(1).at_most(detail::ExactKsPvalues::kLargestSample);
 
 /// A reference that grows needs a new p-value for each row, which is exact for up to this many

@@ -7,6 +7,8 @@
 namespace stillwell {
 namespace {
 
+using detail::Total;
+
 using State = Moments::State;
 
 void rescale(State& state, double scale) {

@@ -9,7 +9,7 @@
 
 #include "stillwell/core/operator.hpp"
 
-namespace stillwell {
+namespace stillwell::detail {
 namespace {
 
 /// The newest blocks, which are no precedent yet.
@@ -202,4 +202,4 @@ void Precedents::rebuild() {
   survey();
 }
 
-}  // namespace stillwell
+}  // namespace stillwell::detail

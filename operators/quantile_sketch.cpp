@@ -9,7 +9,7 @@
 
 #include "stillwell/core/operator.hpp"
 
-namespace stillwell {
+namespace stillwell::detail {
 namespace {
 
 std::size_t batch_of(std::size_t size) { return size / 4; }
@@ -175,4 +175,4 @@ void QuantileSketch::check(std::size_t size) const {
   }
 }
 
-}  // namespace stillwell
+}  // namespace stillwell::detail

@@ -2,7 +2,7 @@
 
 #include "stillwell/core/operator.hpp"
 
-namespace stillwell {
+namespace stillwell::detail {
 namespace {
 
 template <class T>
@@ -56,4 +56,4 @@ void RankHistogram::check() const {
   }
 }
 
-}  // namespace stillwell
+}  // namespace stillwell::detail

@@ -11,6 +11,8 @@
 namespace stillwell {
 namespace {
 
+using detail::check_window;
+
 using Terms = Savgol::Terms;
 
 /// Gram's polynomials, which are orthonormal over the rows 0 to n - 1. A least-squares fit in them

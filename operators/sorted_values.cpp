@@ -6,7 +6,7 @@
 #include <numeric>
 #include <type_traits>
 
-namespace stillwell {
+namespace stillwell::detail {
 namespace {
 
 // Where a value belongs cannot be predicted, so these two pass over the whole leaf and never
@@ -171,18 +171,6 @@ double SortedValues::operator[](std::size_t rank) const {
   return leaves_.of(*branch)[rank];
 }
 
-double SortedValues::median() const {
-  const double upper = (*this)[size() / 2];
-  return size() % 2 == 1 ? upper : std::midpoint((*this)[(size() / 2) - 1], upper);
-}
-
-double SortedValues::quantile(double q) const {
-  const double place = q * static_cast<double>(size() - 1);
-  const auto rank = static_cast<std::size_t>(place);
-  const double fraction = place - static_cast<double>(rank);
-  return fraction == 0 ? (*this)[rank] : std::lerp((*this)[rank], (*this)[rank + 1], fraction);
-}
-
 // The values nearest to the centre are neighbours in order. Bisection finds the run that holds the
 // nearer half of them, and the middle distances are then at its ends or just past them.
 double SortedValues::median_distance(double centre) const {
@@ -203,4 +191,4 @@ double SortedValues::median_distance(double centre) const {
   return std::midpoint(inside, outside);
 }
 
-}  // namespace stillwell
+}  // namespace stillwell::detail

@@ -1,6 +1,6 @@
 #include "stillwell/operators/window.hpp"
 
-namespace stillwell {
+namespace stillwell::detail {
 
 std::size_t window_min_periods(const Extent& extent, std::optional<std::int64_t> given,
                                std::size_t capacity, const OperatorInfo& owner) {
@@ -22,4 +22,4 @@ void check_window(const Ring<double>& values, const Ring<Time>& times, std::size
   require(times.is_sorted(), "times must not go back");
 }
 
-}  // namespace stillwell
+}  // namespace stillwell::detail

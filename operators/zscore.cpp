@@ -8,6 +8,18 @@
 namespace stillwell {
 namespace {
 
+using detail::check_window;
+using detail::DecayRule;
+using detail::EwMoments;
+using detail::expire;
+using detail::kMadToStd;
+using detail::median_of;
+using detail::newest;
+using detail::SortedValues;
+using detail::Spread;
+using detail::window_capacity;
+using detail::window_min_periods;
+
 constexpr double kLargest = std::numeric_limits<double>::max();
 constexpr std::int64_t kRobustRows = 200;
 /// On Gaussian values, the MAD of n is as sure as the standard deviation of 0.37 n.
@@ -46,7 +58,7 @@ double scale_despite_ties(const SortedValues& sorted) {
   const auto at = [&](std::size_t twentieths) { return sorted[sorted.size() * twentieths / 20]; };
   for (std::size_t i = 0; i + 3 < 20; ++i) {
     if (at(i) != at(i + 3)) continue;
-    return std::max(at(19) - sorted.median(), sorted.median() - at(1)) / kGaussian95;
+    return std::max(at(19) - median_of(sorted), median_of(sorted) - at(1)) / kGaussian95;
   }
   return 0;
 }
@@ -147,7 +159,7 @@ Zscore::Standing Zscore::compare(const State& state, double x) const {
   if (params().robust) {
     const SortedValues& sorted = state.robust.sorted();
     if (sorted.size() < min_periods_) return {};
-    const double median = sorted.median();
+    const double median = median_of(sorted);
     return {median, x - median, kMadToStd * sorted.median_distance(median),
             kMadEfficiency * static_cast<double>(sorted.size())};
   }

@@ -11,7 +11,8 @@ Binder::Binder(const Plan& plan) : plan_(&plan), scratch_(plan.reads.size()) {
 }
 
 const TypedRows& Binder::read(const Frame& frame, std::size_t begin, std::size_t count,
-                              const Problems& known, std::optional<Duration>& time_unit) {
+                              const Problems& known, std::optional<Duration>& time_unit,
+                              std::span<const Origin* const> origins) {
   const std::vector<Plan::Read>& reads = plan_->reads;
   Problems& problems = rows_.problems = known;
   columns_.clear();
@@ -36,7 +37,7 @@ const TypedRows& Binder::read(const Frame& frame, std::size_t begin, std::size_t
   if (const auto i = plan_->time) {
     // A row that is bad for another reason must not settle the unit.
     const Column times = time_unit ? columns_[*i] : without_bad_rows(columns_[*i]);
-    rows_.times = read_times(times, reads[*i].name, time_unit, times_, problems);
+    rows_.times = plan_->calendar.read(times, reads[*i].name, origins, time_unit, times_, problems);
   }
 
   std::map<std::size_t, Problem> first_of_row;

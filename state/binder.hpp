@@ -36,9 +36,10 @@ class Binder {
   }
 
   /// Valid until the next call. Rows in it count from `begin`. `known` are problems that the
-  /// source has found, and `time_unit` is as for `read_times`.
+  /// source has found, and the last two are as for `Calendar::read`.
   const TypedRows& read(const Frame& frame, std::size_t begin, std::size_t count,
-                        const Problems& known, std::optional<Duration>& time_unit);
+                        const Problems& known, std::optional<Duration>& time_unit,
+                        std::span<const Origin* const> origins = {});
 
  private:
   struct Scratch {

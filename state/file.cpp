@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cerrno>
+#include <cstdio>
 #include <limits>
 #include <system_error>
 #include <utility>
@@ -112,6 +113,14 @@ void File::check_writable(const std::filesystem::path& path) {
 void File::sync_name(const std::filesystem::path& path) {
   const File folder{std::filesystem::canonical(path).parent_path(), O_RDONLY | O_DIRECTORY};
   folder.checked("sync", [&] { return ::fsync(folder.descriptor_); });
+}
+
+void File::make_folder(const std::filesystem::path& path) {
+  if (::mkdir(path.c_str(), 0777) != 0 && errno != EEXIST) fail("make the folder", path.string());
+}
+
+void File::rename(const std::filesystem::path& from, const std::filesystem::path& to) {
+  if (::rename(from.c_str(), to.c_str()) != 0) fail("rename", from.string());
 }
 
 FileStatus File::status() const {

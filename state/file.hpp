@@ -49,6 +49,8 @@ class File {
   static void check_writable(const std::filesystem::path& path);
   /// Makes the file's name in its folder survive a loss of power.
   static void sync_name(const std::filesystem::path& path);
+  static void make_folder(const std::filesystem::path& path);
+  static void rename(const std::filesystem::path& from, const std::filesystem::path& to);
 
   [[nodiscard]] FileStatus status() const;
   [[nodiscard]] std::string identity() const { return status().identity(); }

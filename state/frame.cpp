@@ -10,6 +10,11 @@
 namespace stillwell {
 namespace {
 
+using detail::append_json_string;
+using detail::Buffer;
+using detail::quote;
+using detail::unknown_name;
+
 std::size_t place_of(const std::vector<std::string>& names, std::string_view name) {
   return static_cast<std::size_t>(std::ranges::find(names, name) - names.begin());
 }

@@ -7,12 +7,17 @@
 
 #include <fmt/format.h>
 
+#include "state/plan.hpp"
 #include "stillwell/core/expression.hpp"
 #include "stillwell/core/text.hpp"
 #include "stillwell/state/map.hpp"
 
 namespace stillwell {
 namespace {
+
+using detail::parse_size;
+using detail::quote;
+using detail::unknown_name;
 
 struct Setting {
   std::string_view name;
@@ -23,7 +28,10 @@ struct Setting {
   bool needs_time = false;
 };
 
-constexpr std::array<Setting, 15> kSettings{{{"max_delay", &Job::max_delay, true},
+constexpr std::array<Setting, 18> kSettings{{{"time_format", &Job::time_format, true},
+                                             {"timezone", &Job::timezone, true},
+                                             {"ambiguous_time", &Job::ambiguous_time, true},
+                                             {"max_delay", &Job::max_delay, true},
                                              {"max_ahead", &Job::max_ahead, true},
                                              {"reject_duplicates", &Job::reject_duplicates, true},
                                              {"ttl", &Job::ttl, true},
@@ -42,10 +50,7 @@ constexpr std::array<Setting, 15> kSettings{{{"max_delay", &Job::max_delay, true
 void read(const Value& value, bool& out) { out = value.as_bool(); }
 void read(const Value& value, std::int64_t& out) { out = value.as_integer(); }
 
-void read(const Value& value, std::string& out) {
-  out = value.as_string();
-  (void)Expression{out};
-}
+void read(const Value& value, std::string& out) { out = value.as_string(); }
 
 void read(const Value& value, std::vector<std::string>& out) {
   out = value.as_strings();
@@ -172,6 +177,7 @@ void Job::set(std::string_view name, const Value& value) {
   try {
     if (name == "key") key = value.as_strings();
     if (name == "time") time = value.as_string();
+    if (name == "where") (void)Expression{value.as_string()};
     for (const Setting& setting : kSettings) {
       if (setting.name != name) continue;
       std::visit([&](auto member) { read(value, this->*member); }, setting.member);
@@ -204,6 +210,7 @@ void Job::check() const {
   if (std::ranges::count(key, "") > 0) throw UsageError("a key column has no name");
   if (time_unit) parse_time_unit(time_unit_name(*time_unit));
   for (const Setting& setting : kSettings) check_setting(*this, setting);
+  (void)detail::Calendar{*this};
   for (const std::string& column : columns) {
     if (std::ranges::count(columns, column) > 1) {
       throw UsageError("columns: " + quote(column) + " is there twice");

@@ -43,7 +43,8 @@ class BytesStore final : public Store {
   void prepare(const Retention& /*retention*/, const Operators& /*operators*/) override {}
   [[nodiscard]] std::string name() const override { return "the key's state"; }
 
-  [[nodiscard]] std::string bytes() const {
+  [[nodiscard]] std::string bytes(bool has_rows) const {
+    constexpr std::size_t kMostIdleShapes = 1024;
     const std::unique_ptr<Snapshot> now = snapshot();
     std::vector<Changes> all;
     for (const Bucket bucket : buckets_) {
@@ -52,7 +53,10 @@ class BytesStore final : public Store {
       now->scan(bucket, [&](auto key, auto value) {
         if (bucket != kMetaBucket || key != kRejectsEntry) changes.put(key, value);
       });
-      if (changes.bytes().empty()) all.pop_back();
+      // Only waiting rows need the shapes, which rows with ever other fields would pile up.
+      const bool is_clutter =
+          bucket == kShapesBucket && !has_rows && changes.bytes().size() > kMostIdleShapes;
+      if (changes.bytes().empty() || is_clutter) all.pop_back();
     }
     const std::string body = std::string{kStepMagic} + kStepFormat + pack(all);
     return body + checksum(kStepMagic, body);
@@ -143,7 +147,7 @@ StepResult step(Job job, std::string_view state, const Frame* rows, const StepOp
   if (census.keys > 1) throw UsageError("a step takes the rows of one key, and these have several");
   const std::optional<std::string> key = store->key();
   if (!key) return result;
-  result.state = store->bytes();
+  result.state = store->bytes(census.held + census.timers > 0);
   result.held = census.held;
   for (const Time time : detail::times_due(*store->snapshot(), parts.succession.job, *key, true)) {
     result.timers.push_back(std::min(time, Time::max() - delay) + delay);

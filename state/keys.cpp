@@ -1,7 +1,10 @@
 #include "state/keys.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
+
+#include "stillwell/state/job.hpp"
 
 namespace stillwell::detail {
 namespace {
@@ -12,11 +15,12 @@ bool is_whole(double x) {
   return std::abs(x) < 0x1p63 && x == static_cast<double>(static_cast<std::int64_t>(x));
 }
 
-/// Only a size of 0 sets the top bit when 1 is taken from it, so this needs no branch.
-bool has_empty(Texts texts) {
+/// Whether none is empty or too long. Each of those leaves a high bit set, so this needs no branch.
+bool are_keys(Texts texts) {
+  static_assert(std::has_single_bit(Job::kLongestKey));
   std::size_t bits = 0;
   for (const std::string_view text : texts) bits |= text.size() - 1;
-  return static_cast<std::ptrdiff_t>(bits) < 0;
+  return bits < Job::kLongestKey;
 }
 
 /// `7.0` and `7.00` as `7`.
@@ -50,7 +54,7 @@ Keys KeyReader::read(std::span<const KeyColumn> columns, Problems& problems) {
       return *integers;
     }
     const auto* texts = std::get_if<Texts>(&column.cells);
-    if (texts != nullptr && !has_empty(*texts)) return *texts;
+    if (texts != nullptr && are_keys(*texts)) return *texts;
     const auto* numbers = std::get_if<std::span<const double>>(&column.cells);
     if (numbers != nullptr && read_as_integers(*numbers)) return integers_;
   }
@@ -73,6 +77,9 @@ Keys KeyReader::build(std::span<const KeyColumn> columns, Problems& problems) {
     for (const auto& [name, cells] : columns) {
       const std::string_view part = key_text(cells, row, digits_);
       if (part.empty()) report(problems, cells, *name, row, "is a missing key");
+      if (part.size() > Job::kLongestKey) {
+        report(problems, cells, *name, row, "is longer than the 64 KiB that a key may have");
+      }
       if (columns.size() == 1) {
         bytes_.append(part);
       } else {

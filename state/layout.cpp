@@ -80,8 +80,8 @@ Value describe_job(const Job& job, std::span<const std::uint32_t> tables) {
   }
   Value description = Value::object({{"key", Value::strings(job.key)}, {"time", {}}});
   const Value settings = job.settings();
-  for (const char* name :
-       {"time", "max_delay", "max_ahead", "reject_duplicates", "ttl", "history", "history_size"}) {
+  for (const char* name : {"time", "timezone", "max_delay", "max_ahead", "reject_duplicates", "ttl",
+                           "history", "history_size"}) {
     if (!settings[name].is_null()) description.set(name, settings[name]);
   }
   description.set("shards", kShards);

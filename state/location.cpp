@@ -8,6 +8,8 @@
 namespace stillwell {
 namespace {
 
+using detail::GroupName;
+
 struct Kind {
   decltype(rocks::open_store)* open_store;
   decltype(rocks::open_snapshot)* open_snapshot;
@@ -62,11 +64,11 @@ std::unique_ptr<Snapshot> open_snapshot(const std::string& location) {
   return kind_of(location).open_snapshot(location);
 }
 
-void make_group_store(const std::string& location, const GroupName& name) {
+void detail::make_group_store(const std::string& location, const GroupName& name) {
   shared_kind_of(location).make_group_store(location, name);
 }
 
-std::shared_ptr<Store> take_partition(const std::string& location, std::int32_t partition) {
+std::shared_ptr<Store> detail::take_partition(const std::string& location, std::int32_t partition) {
   return shared_kind_of(location).take_partition(location, partition);
 }
 

@@ -37,4 +37,18 @@ class Claim {
   Store* store_;
 };
 
+/// Who shares a store. Each partition of the topic has a store of its own inside it.
+struct GroupName {
+  std::string group;
+  std::string topic;
+};
+
+/// Makes a group's store if it is new. Throws `UsageError` unless the location is a PostgreSQL
+/// URL, and if another group or a single job has it.
+void make_group_store(const std::string& location, const GroupName& name);
+
+/// Opens one partition of such a store for writing. A writer that still has it after a second loses
+/// it, and gets `FencedError` from then on.
+std::shared_ptr<Store> take_partition(const std::string& location, std::int32_t partition);
+
 }  // namespace stillwell::detail

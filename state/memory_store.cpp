@@ -9,6 +9,8 @@
 namespace stillwell {
 namespace {
 
+using detail::ByteReader;
+
 /// Values are shared, so that a visitor can be called without the lock. Null is no value.
 using Bytes = std::shared_ptr<const std::string>;
 using Entries = std::map<std::string, Bytes, std::less<>>;

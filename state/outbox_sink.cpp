@@ -6,6 +6,9 @@
 namespace stillwell {
 namespace {
 
+using detail::Buffer;
+using detail::ByteReader;
+
 /// Its position is the number of its last batch, with that batch's cells until it is published.
 class OutboxSink final : public Sink {
  public:

@@ -12,6 +12,8 @@ namespace {
 using detail::Closing;
 using detail::Machinery;
 using detail::Sweep;
+using detail::unknown_name;
+
 using Pass = detail::Turnstile::Pass;
 
 /// Spans a call that changes the pipeline: times it, and lets go of the sinks if it fails.

@@ -38,7 +38,8 @@ struct Plan::Operand {
 };
 
 Plan::Plan(const Job& job)
-    : where(parse_where(job.where)),
+    : calendar(job),
+      where(parse_where(job.where)),
       chosen(job.columns),
       reorders(job.max_delay || job.max_ahead),
       watches_keys(reorders || job.reject_duplicates || job.ttl || job.idle_timeout),
@@ -169,6 +170,22 @@ std::vector<std::size_t> Plan::locate(std::span<const std::string> columns) cons
     places.push_back(index_of(columns, wanted.name));
   }
   return places;
+}
+
+Demand Plan::demand() const {
+  Demand demand{.reads = read_names(),
+                .adds = output_names(),
+                .whole_rows = whole_rows,
+                .time = time ? reads[*time].name : "",
+                .passes = passed,
+                .needs_cells = time || !key.empty(),
+                .calendar = &calendar};
+  for (std::size_t i = 0; i < reads.size() - passed.size(); ++i) {
+    if (i == time || std::ranges::count(key, i) > 0) continue;
+    demand.values.push_back(reads[i].name);
+    if (reads[i].number_lane) demand.numbers.push_back(reads[i].name);
+  }
+  return demand;
 }
 
 std::vector<std::string> Plan::read_names() const { return names_of(reads); }

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "state/calendar.hpp"
 #include "stillwell/core/expression.hpp"
 #include "stillwell/state/job.hpp"
 
@@ -41,6 +42,8 @@ struct Plan {
 
   [[nodiscard]] std::vector<std::string> read_names() const;
   [[nodiscard]] std::vector<std::string> output_names() const;
+  /// What it needs of a source, as far as that does not depend on the run.
+  [[nodiscard]] Demand demand() const;
 
   /// Whether this stage, a later one or the filter needs the lane of an input column.
   [[nodiscard]] bool reads_input_from(std::size_t stage) const;
@@ -48,6 +51,7 @@ struct Plan {
   std::vector<Read> reads;
   std::vector<std::size_t> key;
   std::optional<std::size_t> time;
+  Calendar calendar;
   std::vector<Step> steps;
   /// The job's `where`, and the lanes of its terms.
   std::optional<Expression> where;

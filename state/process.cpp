@@ -28,7 +28,11 @@ class Ids {
           }
         },
         reader.read({&ids, 1}, problems));
-    if (!problems.empty()) throw UsageError(fmt::format("id {} is missing", problems.front().row));
+    if (!problems.empty()) {
+      const Problem& bad = problems.front();
+      throw UsageError(fmt::format(
+          "id {} is {}", bad.row, bad.value.size() > Job::kLongestKey ? "over 64 KiB" : "missing"));
+    }
     for (const std::string& id : texts_) {
       is_repeat_.push_back(!now_.try_emplace(id).second || known.find(id) != nullptr);
     }
@@ -144,6 +148,7 @@ class FrameCall final : Outlet {
     std::optional<Duration> time_unit = working_->time_unit;
     for (std::size_t first = 0; first < rows_; first += kChunkRows) {
       const std::size_t count = std::min(kChunkRows, rows_ - first);
+      if (first > 0 && options_->check) options_->check();
       for (const Problem& problem :
            parts_->binder.read(*frame_, first, count, {}, time_unit).problems) {
         if (ids_ && ids_->is_repeat(first + problem.row)) continue;
@@ -156,6 +161,7 @@ class FrameCall final : Outlet {
   }
 
   std::optional<Fault> take_chunk() {
+    if (first_ > 0 && options_->check && !parts_->plan.has_maps) options_->check();
     parts_->router.between_batches();
     const std::size_t count = std::min(kChunkRows, rows_ - first_);
     arrivals_.typed = &parts_->binder.read(*frame_, first_, count, {}, working_->time_unit);

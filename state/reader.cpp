@@ -9,6 +9,8 @@
 
 namespace stillwell {
 
+using detail::unknown_name;
+
 StateReader::StateReader(std::unique_ptr<Snapshot> snapshot, const Catalogue* catalogue)
     : snapshot_(std::move(snapshot)),
       job_(detail::read_job_entry(*snapshot_)),

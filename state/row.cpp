@@ -7,6 +7,9 @@
 #include "stillwell/core/text.hpp"
 
 namespace stillwell {
+
+using detail::unknown_name;
+
 namespace detail {
 
 void refuse_cell(std::string_view column, const Cell& cell, const char* wanted) {

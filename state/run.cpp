@@ -60,19 +60,15 @@ class Run final : Outlet {
   bool open() {
     const Plan& plan = parts_->plan;
     const bool verbatim = !source_->syntax().empty() && source_->syntax() == sink_->syntax();
-    demand_ = {plan.read_names(),
-               plan.output_names(),
-               !verbatim && plan.chosen.empty(),
-               plan.whole_rows,
-               parts_->job.time,
-               working_->time_unit,
-               parts_->job.idle_timeout,
-               [this] { return keep_going(); },
-               options_->keep_open,
-               working_->has_waiting(),
-               &parts_->router.crew(),
-               plan.passed,
-               parts_->store != nullptr};
+    demand_ = plan.demand();
+    demand_.every_column = !verbatim && plan.chosen.empty();
+    demand_.time_unit = working_->time_unit;
+    demand_.idle_timeout = parts_->job.idle_timeout;
+    demand_.keep_waiting = [this] { return keep_going(); };
+    demand_.keep_open = options_->keep_open;
+    demand_.may_be_empty = working_->has_waiting();
+    demand_.crew = &parts_->router.crew();
+    demand_.durable = parts_->store != nullptr;
     std::vector<std::string> columns = columns_ = source_->open(working_->positions, demand_);
     has_source_ = !columns.empty();
     if (has_source_) {
@@ -177,6 +173,7 @@ class Run final : Outlet {
   bool is_commit_due(Clock::time_point now) {
     const bool is_free = parts_->committer.is_free();
     if (is_free) tell_source();
+    if (parts_->rejects && parts_->rejects->is_full()) return true;
     if (sink_->is_full() || parts_->residence.needs_commit()) return true;
     if (now - last_cut_ < options_->commit_interval) return false;
     if (is_free && now - last_cut_ >= kWorkPerCut * parts_->committer.copying_took()) return true;
@@ -228,7 +225,7 @@ class Run final : Outlet {
     if (!fault) return;
     stop_at(*fault);
     working_->time_unit = time_unit;  // Only rows that are taken may settle it.
-    parts_->binder.read(rows_->cells, 0, taken_, {}, working_->time_unit);
+    parts_->binder.read(rows_->cells, 0, taken_, {}, working_->time_unit, rows_->origins);
   }
 
   void describe_batch(std::size_t count) {
@@ -248,7 +245,8 @@ class Run final : Outlet {
         shapes_.push_back(shapes_.back());
       }
     }
-    arrivals_ = {&parts_->binder.read(batch, 0, count, rows_->malformed, working_->time_unit),
+    arrivals_ = {&parts_->binder.read(batch, 0, count, rows_->malformed, working_->time_unit,
+                                      rows_->origins),
                  cells_, rows_->raw, rows_->lines, shapes_};
   }
 

@@ -5,6 +5,8 @@
 
 namespace stillwell {
 
+using detail::counted;
+
 std::vector<std::string> Stats::warnings() const {
   std::vector<std::string> lines;
   const auto add = [&](std::uint64_t rows, const char* what) {

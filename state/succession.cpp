@@ -118,7 +118,7 @@ class Successor {
   void judge_settings() {
     const bool starts_anew = has_changed("key") || has_other_time();
     Names changed;
-    for (const char* name : {"max_delay", "max_ahead", "reject_duplicates", "ttl"}) {
+    for (const char* name : {"timezone", "max_delay", "max_ahead", "reject_duplicates", "ttl"}) {
       if (has_changed(name)) changed.emplace_back(name);
     }
     if (has_other_time()) changed.emplace_back("time");

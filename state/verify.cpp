@@ -10,7 +10,10 @@
 namespace stillwell {
 namespace {
 
+using detail::ByteReader;
+using detail::KeyIndex;
 using detail::Part;
+using detail::quote;
 
 class Verifier {
  public:

@@ -1,5 +1,3 @@
-stillwell_need(GTest "libgtest-dev libgmock-dev" CONFIG)
-stillwell_need(rapidcheck librapidcheck-dev)
 include(GoogleTest)
 
 stillwell_for_each_operator(", stillwell::@Class@" types)
@@ -20,13 +18,41 @@ target_link_libraries(stillwell_tests PRIVATE stillwell::catalogue stillwell::te
 add_executable(stillwell_thread_tests
   io/sink_test.cpp io/source_test.cpp io/sql_test.cpp
   state/crew_test.cpp state/rocks_test.cpp state/store_test.cpp state/workers_test.cpp)
-target_link_libraries(stillwell_thread_tests PRIVATE stillwell::operators SharedRocksDB::rocksdb)
+target_link_libraries(stillwell_thread_tests PRIVATE stillwell::operators stillwell_found::rocksdb)
 
 foreach(target stillwell_tests stillwell_thread_tests)
   target_include_directories(${target} PRIVATE ${CMAKE_CURRENT_SOURCE_DIR} ${PROJECT_SOURCE_DIR})
   target_compile_options(${target} PRIVATE -O0)  # It saves minutes; the libraries are optimised.
   target_link_libraries(${target} PRIVATE stillwell::io GTest::gmock_main)
   gtest_discover_tests(${target} DISCOVERY_MODE PRE_TEST)
+endforeach()
+
+add_executable(stillwell_simulator simulator/disk.cpp simulator/main.cpp simulator/rocksdb_files.cpp
+  simulator/scenario.cpp simulator/system_calls.cpp)
+target_link_libraries(stillwell_simulator PRIVATE stillwell::operators stillwell_found::rocksdb)
+foreach(call open read pread write ftruncate mkdir rename fsync fdatasync)
+  target_link_options(stillwell_simulator PRIVATE LINKER:--wrap=${call})
+endforeach()
+foreach(first 0 1000)
+  add_test(NAME Simulator.SeedsFrom${first} COMMAND stillwell_simulator ${first} 500)
+endforeach()
+foreach(plant no-output-sync no-folder-sync no-log-sync store-before-sink)
+  add_test(NAME Simulator.Catches/${plant} COMMAND stillwell_simulator 0 1000 ${plant})
+endforeach()
+
+# Only Clang has libFuzzer. Other builds still compile the targets, so that they cannot rot.
+if(CMAKE_CXX_FLAGS MATCHES fuzzer-no-link)
+  add_executable(stillwell_fuzz fuzz/targets.cpp)
+  target_link_options(stillwell_fuzz PRIVATE -fsanitize=fuzzer)
+else()
+  add_library(stillwell_fuzz OBJECT fuzz/targets.cpp)
+endif()
+target_link_libraries(stillwell_fuzz PRIVATE stillwell::catalogue simdjson::simdjson)
+
+foreach(target stillwell_simulator stillwell_fuzz)
+  target_include_directories(${target} PRIVATE ${CMAKE_CURRENT_SOURCE_DIR} ${PROJECT_SOURCE_DIR})
+  target_compile_options(${target} PRIVATE -O1)
+  target_link_libraries(${target} PRIVATE stillwell::io fmt::fmt)
 endforeach()
 
 # Run by the Python tests.
@@ -43,7 +69,7 @@ add_executable(event_loop ${PROJECT_SOURCE_DIR}/examples/event_loop.cpp)
 target_link_libraries(event_loop PRIVATE stillwell::state stillwell::operators stillwell::models)
 
 foreach(target stillwell_tests stillwell_thread_tests weather_bits radar_filters dying_counter
-               own_operator event_loop)
+               own_operator event_loop stillwell_simulator stillwell_fuzz)
   stillwell_configure(${target})
   set_target_properties(${target} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 endforeach()

@@ -17,12 +17,16 @@
 #include "stillwell/core/text.hpp"
 
 namespace stillwell {
+
+using detail::append_json_string;
+using detail::Buffer;
+using detail::ByteReader;
+using detail::File;
+
 namespace exports {
 namespace {
 
 using namespace json;
-
-using detail::File;
 
 std::uint32_t first_of(const ShardSet& shards) {
   std::uint32_t shard = 0;

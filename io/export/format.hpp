@@ -20,7 +20,7 @@ inline constexpr std::int64_t kFormat = 1;
 
 /// How a line ends that starts with `text`: with its checksum and the closing brace.
 inline std::string line_ending(std::string_view text) {
-  return fmt::format(R"(,"check":"{:016x}"}})", hash_bytes(text));
+  return fmt::format(R"(,"check":"{:016x}"}})", detail::hash_bytes(text));
 }
 
 }  // namespace stillwell::exports

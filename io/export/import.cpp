@@ -13,6 +13,11 @@
 #include "stillwell/core/text.hpp"
 
 namespace stillwell {
+
+using detail::Buffer;
+using detail::counted;
+using detail::unknown_name;
+
 namespace exports {
 namespace {
 

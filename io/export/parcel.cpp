@@ -16,6 +16,10 @@
 namespace stillwell::exports {
 namespace {
 
+using detail::Buffer;
+using detail::counted;
+using detail::quote;
+
 using namespace json;
 
 class Lines {

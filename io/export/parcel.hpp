@@ -32,7 +32,7 @@ struct Parcel {
   /// Both oldest first.
   std::vector<Rows> outbox;
   std::vector<std::pair<std::string, Rows>> ids;
-  KeyIndex keys;
+  detail::KeyIndex keys;
   std::map<Bucket, Changes> entries;
 };
 

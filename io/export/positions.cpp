@@ -12,6 +12,9 @@
 namespace stillwell::exports {
 namespace {
 
+using detail::counted;
+using detail::quote;
+
 using Map = Positions::Map;
 
 bool is_input(std::string_view name) { return name.starts_with("input:"); }
@@ -50,7 +53,8 @@ void add_file(Map& positions, const Member& file) {
 bool has_taken_bytes(const Value& input) { return input["offset"].as_integer() > 0; }
 
 bool is_same_place(const Value& a, const Value& b) {
-  return a["offset"] == b["offset"] && a["fingerprint"] == b["fingerprint"];
+  return a["offset"] == b["offset"] && a["fingerprint"] == b["fingerprint"] &&
+         a["text"] == b["text"];
 }
 
 /// Whether a source might take the two for one file.
@@ -70,8 +74,9 @@ std::string describe(const std::string& name, const Value& position) {
 void add_unmatched(const Map& one, const Map& other, std::string_view side,
                    std::vector<std::string>& lines) {
   const auto place_of = [](const std::string& name, const Value& value) {
-    return encode_value(is_input(name) ? Value::list({value["offset"], value["fingerprint"]})
-                                       : Value::list({name, value}));
+    return encode_value(is_input(name)
+                            ? Value::list({value["offset"], value["fingerprint"], value["text"]})
+                            : Value::list({name, value}));
   };
   std::multiset<std::string> places;
   for (const auto& [name, value] : other) places.insert(place_of(name, value));

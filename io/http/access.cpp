@@ -17,6 +17,9 @@
 namespace stillwell::http {
 namespace {
 
+using detail::quote;
+using detail::trim;
+
 struct Authority {
   std::string host;
   std::string port;

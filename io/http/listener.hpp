@@ -15,7 +15,7 @@
 
 namespace httplib {
 class ThreadPool;
-}
+}  // namespace httplib
 
 namespace stillwell::http {
 

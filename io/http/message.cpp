@@ -11,6 +11,9 @@
 namespace stillwell::http {
 namespace {
 
+using detail::quote;
+using detail::unknown_name;
+
 std::string unescaped(std::string_view text) {
   std::string plain;
   for (std::size_t i = 0; i < text.size(); ++i) {

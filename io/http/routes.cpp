@@ -15,6 +15,9 @@
 namespace stillwell::http {
 namespace {
 
+using detail::quote;
+using detail::unknown_name;
+
 constexpr std::size_t kLargestPage = 1000;
 
 Value joined(Value first, const Value& second) {

@@ -14,6 +14,8 @@
 namespace stillwell::kafka {
 namespace {
 
+using detail::trim;
+
 [[noreturn]] void refuse_url(std::string_view reason) {
   throw UsageError(
       fmt::format("the Kafka URL {}. Its form is kafka://HOST:PORT/TOPIC?SETTING=VALUE&..., with "
@@ -65,7 +67,7 @@ void add_properties(const std::string& path, Settings& given) {
 }  // namespace
 
 Address::Address(const std::string& url) {
-  if (!is_url(url)) refuse_url("does not start with kafka://");
+  if (!url.starts_with("kafka://")) refuse_url("does not start with kafka://");
   const std::string_view rest = std::string_view{url}.substr(url.find("//") + 2);
   const std::string_view place = rest.substr(0, rest.find('?'));
   if (place.find('@') != std::string_view::npos) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <chrono>
 #include <cstdint>
 #include <map>
@@ -13,7 +14,9 @@ namespace stillwell::kafka {
 
 using Settings = std::map<std::string, std::string>;
 
-inline bool is_url(std::string_view location) { return location.starts_with("kafka://"); }
+/// It takes one that was made a path, and has lost a slash, so that no message repeats its
+/// settings.
+inline bool is_url(std::string_view location) { return location.starts_with("kafka:/"); }
 
 /// What a URL says, and what the run adds to that.
 struct Address {
@@ -23,6 +26,10 @@ struct Address {
   /// For messages: it has no settings.
   [[nodiscard]] std::string name() const { return "kafka://" + brokers + '/' + topic; }
   [[nodiscard]] std::optional<std::string> setting(const std::string& wanted) const;
+  /// A wrong address should show soon. A member that takes a partition has already reached it.
+  [[nodiscard]] Duration first_patience() const {
+    return partition ? patience : std::min<Duration>(patience, std::chrono::seconds{9});
+  }
 
   std::string brokers;
   std::string topic;

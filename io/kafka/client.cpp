@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <cstdio>
+#include <span>
 #include <thread>
 
 #include <fmt/format.h>
@@ -33,6 +34,8 @@ constexpr std::array kFenced{RD_KAFKA_RESP_ERR__FENCED, RD_KAFKA_RESP_ERR_PRODUC
 using Reason = std::array<char, 512>;
 
 }  // namespace
+
+bool is_lasting(Code code) { return std::ranges::count(kLasting, code) > 0; }
 
 OffsetList list_of(const std::string& topic, const PartitionOffsets& offsets) {
   OffsetList list{rd_kafka_topic_partition_list_new(static_cast<int>(offsets.size()))};
@@ -105,7 +108,7 @@ void Client::set_callbacks(rd_kafka_conf_t* conf) {
   rd_kafka_conf_set_dr_msg_cb(conf, [](rd_kafka_t* handle, const rd_kafka_message_t* sent, void*) {
     Client& client = of(handle);
     const std::scoped_lock lock{client.mutex_};
-    if (std::ranges::count(kLasting, sent->err) > 0) client.undelivered_ = sent->err;
+    if (sent->err != kOk && !is_lasting(client.undelivered_)) client.undelivered_ = sent->err;
   });
   if (!setup_.rebalance) return;
   rd_kafka_conf_set_rebalance_cb(
@@ -119,9 +122,8 @@ void Client::set_callbacks(rd_kafka_conf_t* conf) {
 
 Topic Client::topic(const std::string& name) const {
   Topic made{rd_kafka_topic_new(handle_, name.c_str(), nullptr)};
-  if (!made)
-    throw UsageError(fmt::format("{}: {}", name_, rd_kafka_err2str(rd_kafka_last_error())));
-  return made;
+  if (made) return made;
+  throw UsageError(fmt::format("{}: {}", name_, rd_kafka_err2str(rd_kafka_last_error())));
 }
 
 std::int32_t Client::partitions(const std::string& topic) const {
@@ -135,7 +137,11 @@ std::int32_t Client::partitions(const std::string& topic) const {
     if (metadata->topic_cnt == 0) throw Unavailable(name_ + ": the broker says nothing of it");
     if (metadata->topics->err != RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART) {
       check(metadata->topics->err, "look up " + topic);
-      return metadata->topics->partition_cnt;
+      const std::span all{metadata->topics->partitions,
+                          static_cast<std::size_t>(metadata->topics->partition_cnt)};
+      const auto led = std::ranges::find(all, -1, &rd_kafka_metadata_partition_t::leader);
+      if (led == all.end()) return metadata->topics->partition_cnt;
+      throw Unavailable(fmt::format("{}: partition {} of {} has no leader", name_, led->id, topic));
     }
     if (Clock::now() - start > kToShow) {
       throw UsageError(fmt::format("{}: there is no topic {}", name_, topic));
@@ -184,7 +190,7 @@ void Client::check(Code code, std::string_view doing, std::string_view detail) c
                       ". Another job has taken its transactional.id, or a transaction ran out of "
                       "time. Nothing is lost: run it again to go on");
   }
-  if (std::ranges::count(kLasting, code) > 0) throw IoError(message, EIO);
+  if (is_lasting(code)) throw IoError(message, EIO);
   const std::scoped_lock lock{mutex_};
   throw Unavailable(trouble_.empty() ? message : fmt::format("{}. {}", message, trouble_));
 }

@@ -41,6 +41,9 @@ inline std::string_view bytes_of(const void* data, std::size_t size) {
   return {static_cast<const char*>(data), size};
 }
 
+/// Whether no second try would change it.
+bool is_lasting(Code code);
+
 /// A failure that may pass: the brokers cannot be reached, or are changing their roles.
 class Unavailable : public IoError {
  public:

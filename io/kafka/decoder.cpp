@@ -9,6 +9,9 @@
 
 namespace stillwell::kafka {
 
+using detail::append_json_string;
+using detail::quote;
+
 void Decoder::clear() {
   messages_.clear();
   text_.clear();

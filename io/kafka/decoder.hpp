@@ -45,7 +45,7 @@ class Decoder {
 
   const Address* address_;
   std::vector<Entry> messages_;
-  Buffer text_;
+  detail::Buffer text_;
   std::map<std::int32_t, Origin> named_;
 
   std::vector<std::string> columns_;
@@ -57,8 +57,8 @@ class Decoder {
   std::vector<std::string_view> raw_;
   std::vector<std::int64_t> offsets_;
   std::vector<const Origin*> origins_;
-  Arena completed_;
-  Buffer scratch_;
+  detail::Arena completed_;
+  detail::Buffer scratch_;
   Rows rows_;
 };
 

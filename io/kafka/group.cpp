@@ -11,6 +11,7 @@
 
 #include "io/kafka/client.hpp"
 #include "io/kafka/ends.hpp"
+#include "state/location.hpp"
 
 namespace stillwell::kafka {
 namespace {
@@ -82,7 +83,7 @@ class Tenure {
       address.partition = partition;
       return address;
     };
-    const std::shared_ptr<Store> store = take_partition(plan.group.store, partition);
+    const std::shared_ptr<Store> store = detail::take_partition(plan.group.store, partition);
     try {
       const auto source = make_source(own(plan.input), plan.options.source, &member);
       const auto sink = make_sink(own(plan.output), plan.options.sink);
@@ -122,8 +123,7 @@ class GroupMember {
   ~GroupMember() { stop_all(); }
 
   Stats run() {
-    persist(std::min<Duration>(plan_.input.patience, std::chrono::seconds{9}),
-            [&] { (void)client_.partitions(plan_.input.topic); });
+    persist(plan_.input.first_patience(), [&] { (void)client_.partitions(plan_.input.topic); });
     const OffsetList topic = list_of(plan_.input.topic, {{RD_KAFKA_PARTITION_UA, 0}});
     client_.check(rd_kafka_subscribe(client_.get(), topic.get()), "join the group");
     const auto& keep_going = plan_.options.run.keep_going;
@@ -131,7 +131,8 @@ class GroupMember {
       poll();
       reap();
       if (!leaves_ && keep_going && !keep_going(stats())) past_.interrupted = true;
-      const bool has_ended = is_settled_ && std::ranges::includes(ended_, assigned_);
+      const bool has_ended =
+          !plan_.options.source.follow && is_settled_ && std::ranges::includes(ended_, assigned_);
       leaves_ |= past_.interrupted || failure_ || has_ended;
       leaves_ ? stop_all() : follow_assignment();
     }
@@ -150,8 +151,8 @@ class GroupMember {
   void poll() {
     const Message message{rd_kafka_consumer_poll(client_.get(), 50)};
     try {
-      if (message)
-        client_.check(message->err, "stay in the group", rd_kafka_message_errstr(message.get()));
+      if (!message) return;
+      client_.check(message->err, "stay in the group", rd_kafka_message_errstr(message.get()));
     } catch (const Unavailable& error) {
       notify(error.what());
     }
@@ -256,6 +257,12 @@ void check_plan(const GroupPlan& plan) {
         "a group takes range or roundrobin, not cooperative-sticky. Partitions that stay with "
         "their member are not interrupted either way");
   }
+  if (plan.options.source.follow &&
+      (plan.options.sink.overwrite || !plan.group.change.reset.empty())) {
+    throw UsageError(
+        "reset and overwrite would act again whenever a partition moves. Stop the group, and run "
+        "one member with them and with keep-open in place of follow");
+  }
   std::set<std::string> names{input.name(), plan.output.name()};
   if (names.size() < 2 || (plan.rejects && names.contains(plan.rejects->name()))) {
     throw UsageError("the input, the output and the rejects must be different topics");
@@ -280,6 +287,6 @@ stillwell::Stats stillwell::run_group(const Job& job, const Group& group,
   if (!job.workers) plan.job.set("workers", 1);
   plan.options.run.keep_open |= options.source.follow || options.source.keep_open;
   plan.options.run.always_drain = false;
-  make_group_store(group.store, {group.name, plan.input.topic});
+  detail::make_group_store(group.store, {group.name, plan.input.topic});
   return kafka::GroupMember{std::move(plan)}.run();
 }

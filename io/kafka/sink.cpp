@@ -16,6 +16,12 @@
 namespace stillwell::kafka {
 namespace {
 
+using detail::append_length;
+using detail::append_text_with_length;
+using detail::Buffer;
+using detail::ByteReader;
+using detail::quote;
+
 constexpr std::size_t kOutboxBytes = std::size_t{8} << 20;
 
 std::string new_identity() {
@@ -45,12 +51,11 @@ class KafkaSink final : public Sink {
     const auto found = positions.all().find(position_name());
     take_up(found != positions.all().end() ? found->second : Value{});
     const Client probe{address_, {RD_KAFKA_PRODUCER}};
-    persist(std::min<Duration>(address_.patience, kFirstPatience),
-            [&] { (void)probe.partitions(address_.topic); });
+    persist(address_.first_patience(), [&] { (void)probe.partitions(address_.topic); });
     if (!layout.durable) return true;
     // This look comes before the fencing, so that a job that is refused disturbs no other.
     markers_.emplace(address_, id_);
-    persist(address_.patience, [&] { adopts_ = !fits(markers_->newest()); });
+    persist(address_.patience, [&] { adopts_ = !fits(markers_->newest(), overwrite_); });
     return !unsent_ && !adopts_;
   }
 
@@ -102,8 +107,6 @@ class KafkaSink final : public Sink {
   }
 
  private:
-  static constexpr std::chrono::seconds kFirstPatience{9};
-
   /// It is less than the five minutes after which librdkafka drops a message.
   [[nodiscard]] int patience_ms() const {
     return static_cast<int>(std::min<Duration>(address_.patience, std::chrono::minutes{4}) /
@@ -131,7 +134,7 @@ class KafkaSink final : public Sink {
   }
 
   /// Whether the topic is as the store left it. Throws if not, unless it is to be taken as it is.
-  [[nodiscard]] bool fits(const std::optional<Marker>& found) const {
+  [[nodiscard]] bool fits(const std::optional<Marker>& found, bool adopts) const {
     const std::int64_t published = marker_.batch - (unsent_ ? 1 : 0);
     const std::int64_t batch = found ? found->batch : 0;
     std::string reason;
@@ -151,7 +154,7 @@ class KafkaSink final : public Sink {
           "another cluster, or was the topic {} deleted?",
           batch, published, address_.markers);
     }
-    if (reason.empty() || overwrite_) return reason.empty();
+    if (reason.empty() || adopts) return reason.empty();
     throw UsageError(fmt::format(
         "{}, under the transactional.id {}, {}{} Nothing was published. To go on all the same, and "
         "perhaps repeat rows, add --overwrite (overwrite=True)",
@@ -185,7 +188,7 @@ class KafkaSink final : public Sink {
     producer_->check(Failure{rd_kafka_init_transactions(producer_->get(), patience_ms())},
                      "start transactions");
     const std::optional<Marker>& found = markers_->newest();
-    if (!fits(found)) return true;
+    if (!fits(found, adopts_)) return true;
     return unsent_ && !(found == marker_ && markers_->newest_is_committed());
   }
 
@@ -226,7 +229,9 @@ class KafkaSink final : public Sink {
 
   void check_sent(Code code) {
     rd_kafka_poll(producer_->get(), 0);
-    if (producer_->undelivered() != kOk) code = producer_->undelivered();
+    // A transaction's own failure says more, such as that it was fenced.
+    const Code undelivered = producer_->undelivered();
+    if (markers_ ? is_lasting(undelivered) : undelivered != kOk) code = undelivered;
     if (code == RD_KAFKA_RESP_ERR_MSG_SIZE_TOO_LARGE) {
       producer_->check(code, "publish",
                        "a row is too large. Raise message.max.bytes, and the topic's "

@@ -22,6 +22,7 @@ class KafkaSource final : public Source {
 
   [[nodiscard]] std::string name() const override { return address_.name(); }
   [[nodiscard]] std::string_view syntax() const override { return "jsonl"; }
+  [[nodiscard]] bool follows() const override { return follow_; }
   [[nodiscard]] std::string_view line_name() const override { return "offset"; }
 
   std::vector<std::string> open(const Positions& positions, const Demand& demand) override {
@@ -49,13 +50,12 @@ class KafkaSource final : public Source {
   }
 
   void mark(std::size_t rows, Positions& positions) override {
-    if (columns_.empty()) return;
     marked_ = before_;
     for (const Move& move : moves_) {
       if (move.rows <= rows) marked_[move.partition] = move.next;
     }
     for (const auto& [partition, next] : marked_) positions.set(position_name(partition), next);
-    positions.set(position_name("columns:kafka/"), Value::strings(columns_));
+    if (!columns_.empty()) positions.set(position_name("columns:kafka/"), Value::strings(columns_));
     if (!cluster_.empty()) positions.set(position_name("cluster:"), cluster_);
   }
 
@@ -75,8 +75,9 @@ class KafkaSource final : public Source {
     if (!trouble_.empty()) progress.warnings.push_back(trouble_);
     if (follow_) return progress;
     std::int64_t left = 0;
-    for (const auto& [partition, end] : ends_)
+    for (const auto& [partition, end] : ends_) {
       left += std::max<std::int64_t>(end - before_.at(partition), 0);
+    }
     progress.fraction =
         1 - (static_cast<double>(left) / static_cast<double>(std::max<std::int64_t>(total_, 1)));
     return progress;
@@ -118,10 +119,9 @@ class KafkaSource final : public Source {
     moves_.clear();
     decoder_.clear();
     total_ = 0;
-    persist(std::min<Duration>(address_.patience, std::chrono::seconds{9}),
-            [&] { partitions_ = client_->partitions(address_.topic); });
+    persist(address_.first_patience(), [&] { partitions_ = client_->partitions(address_.topic); });
     check_cluster(stored);
-    const bool is_new = !stored.contains(position_name("columns:kafka/"));
+    const bool is_new = !stored.contains(position_name(address_.partition.value_or(0)));
     const std::string start = address_.setting("auto.offset.reset").value_or("");
     const bool from_end = is_new && (start == "latest" || start == "largest" || start == "end");
     for (std::int32_t partition = 0; partition < partitions_; ++partition) {
@@ -301,6 +301,9 @@ std::unique_ptr<Source> make_source(Address address, const SourceOptions& option
                                     const Client* member) {
   if (options.format.value_or(Format::Jsonl) != Format::Jsonl) {
     throw UsageError(address.name() + ": messages are JSON, and have no other format");
+  }
+  if (options.dialect != Dialect{}) {
+    throw UsageError(address.name() + ": encoding, delimiter, decimal and missing are for files");
   }
   return std::make_unique<KafkaSource>(std::move(address), options.follow, member);
 }

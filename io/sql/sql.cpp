@@ -35,9 +35,10 @@ class Execution {
 
   /// A query, or a dry run.
   SqlResult show() {
-    if (!is_edit()) return {statement_.run(), false, 0, session_.snapshot->commit()};
+    if (!is_edit())
+      return {statement_.run(request_.options->check), false, 0, session_.snapshot->commit()};
     session_.listed.emplace();
-    statement_.run();
+    statement_.run(request_.options->check);
     using enum ColumnType;
     return {{{{"table", Text}, {"change", Text}, {"key", Json}, {"before", Json}, {"after", Json}},
              std::move(*session_.listed)},
@@ -47,7 +48,7 @@ class Execution {
   }
 
   std::vector<Changes> edit(SqlResult& result) {
-    statement_.run();
+    statement_.run(request_.options->check);
     result = {{}, true, session_.changed, session_.snapshot->commit()};
     if (session_.draft.empty()) return {};
     Value progress = detail::read_meta(*session_.snapshot, detail::kProgressEntry);

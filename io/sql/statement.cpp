@@ -26,6 +26,17 @@ int authorise(void* /*data*/, int action, const char* first, const char* /*secon
   return is_allowed ? SQLITE_OK : SQLITE_DENY;
 }
 
+int ask_whether_to_stop(void* data) {
+  auto& shared = *static_cast<SqlStatement::Shared*>(data);
+  try {
+    shared.check();
+    return 0;
+  } catch (...) {
+    shared.thrown = std::current_exception();
+    return 1;
+  }
+}
+
 /// SQLite keeps the names that start so for itself.
 std::string usable(const std::string& name) {
   return sqlite3_strnicmp(name.c_str(), "sqlite_", 7) == 0 ? '_' + name : name;
@@ -152,7 +163,11 @@ bool SqlStatement::is_edit() const {
          sqlite3_stmt_isexplain(statement_.get()) == 0;
 }
 
-StateTable SqlStatement::run() {
+StateTable SqlStatement::run(const std::function<void()>& check) {
+  constexpr int kStepsPerCheck = 10'000;
+  shared_.check = check;
+  if (check)
+    sqlite3_progress_handler(database_.get(), kStepsPerCheck, ask_whether_to_stop, &shared_);
   sqlite3_stmt* const statement = statement_.get();
   const auto width = static_cast<std::size_t>(sqlite3_column_count(statement));
   StateTable table;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <exception>
+#include <functional>
 #include <memory>
 #include <span>
 #include <string_view>
@@ -24,13 +25,14 @@ class SqlStatement {
   ~SqlStatement() = default;
 
   [[nodiscard]] bool is_edit() const;
-  /// Throws what a table has thrown.
-  StateTable run();
+  /// Throws what a table has thrown, or `check`, which may be empty.
+  StateTable run(const std::function<void()>& check);
 
   /// What SQLite's calls are given.
   struct Shared {
     std::vector<std::unique_ptr<SqlTable>> tables;
     std::exception_ptr thrown{};
+    std::function<void()> check{};
   };
 
  private:

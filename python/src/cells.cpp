@@ -9,6 +9,8 @@
 namespace stillwell::python {
 namespace {
 
+using detail::read_times;
+
 py::array to_objects(const Column& column) {
   const py::array objects = py::module_::import("numpy").attr("empty")(column.size(), "O");
   auto* const cells = static_cast<PyObject**>(const_cast<void*>(objects.data()));

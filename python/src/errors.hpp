@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <exception>
 #include <string>
 
@@ -32,6 +33,22 @@ void with_gil(const Call& call) {
     throw RaisedAs<Interrupt>(error);
   }
 }
+
+/// For work that does not hold the GIL to call often. It throws what a signal's handler raises.
+class SignalCheck {
+ public:
+  void operator()() {
+    constexpr std::chrono::milliseconds kInterval{50};
+    if (std::chrono::steady_clock::now() - last_ < kInterval) return;
+    with_gil<Interrupt>([] {
+      if (PyErr_CheckSignals() != 0) throw py::error_already_set();
+    });
+    last_ = std::chrono::steady_clock::now();
+  }
+
+ private:
+  std::chrono::steady_clock::time_point last_ = std::chrono::steady_clock::now();
+};
 
 /// Sets Python's exception for one of Stillwell's.
 void translate(std::exception_ptr thrown);

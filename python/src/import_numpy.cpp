@@ -8,6 +8,10 @@
 namespace stillwell::python {
 namespace {
 
+using detail::append_number;
+using detail::Buffer;
+using detail::LargeVector;
+
 using Type = Chunk::Type;
 
 /// Cells that have to be turned into UTF-8 first.

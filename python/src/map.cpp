@@ -12,6 +12,10 @@
 namespace stillwell::python {
 namespace {
 
+using detail::ByteReader;
+using detail::quote;
+using detail::unknown_name;
+
 struct Output {
   py::str name;
   OutputType type;

@@ -1,6 +1,8 @@
 #include <optional>
 #include <utility>
 
+#include <unistd.h>
+
 #include "bindings.hpp"
 #include "ends.hpp"
 #include "errors.hpp"
@@ -30,15 +32,23 @@ FileRunOptions run_options_from(py::handle object,
   const auto format = [](const Value& name) {
     return name.is_null() ? std::nullopt : std::optional{parse_format(name.as_string())};
   };
+  const auto text = [&](const char* name) {
+    return given[name].is_null() ? "" : given[name].as_string();
+  };
   const bool follow = given["follow"].as_bool();
   const bool keep_open = follow || given["keep_open"].as_bool();
-  return {
-      .source = {format(given["input_format"]), given["new_input"].as_bool(), keep_open, follow},
-      .sink = {format(given["output_format"]), given["overwrite"].as_bool()},
-      .run = {.commit_interval =
-                  Extent{std::string_view{given["commit_interval"].as_string()}}.duration(),
-              .keep_going = keep_going,
-              .keep_open = keep_open}};
+  return {.source = {format(given["input_format"]),
+                     given["new_input"].as_bool(),
+                     keep_open,
+                     follow,
+                     {text("encoding"), text("delimiter"), text("decimal"),
+                      given["missing"].as_strings()}},
+          .sink = {format(given["output_format"]), given["overwrite"].as_bool(),
+                   given["guard_formulas"] == Value{true}},
+          .run = {.commit_interval =
+                      Extent{std::string_view{given["commit_interval"].as_string()}}.duration(),
+                  .keep_going = keep_going,
+                  .keep_open = keep_open}};
 }
 
 py::object run_as_member(const py::dict& settings, py::handle given_group,
@@ -63,11 +73,13 @@ py::object run_as_member(const py::dict& settings, py::handle given_group,
 class PythonPipeline {
  public:
   PythonPipeline(const py::dict& settings, const std::optional<std::string>& store,
-                 const std::optional<std::string>& rejects, bool overwrite, bool evolve,
-                 const std::vector<std::string>& reset) {
+                 const std::optional<std::string>& rejects, bool overwrite, bool guard_formulas,
+                 bool evolve, const std::vector<std::string>& reset) {
     Job job = job_from(settings);
     const py::gil_scoped_release release;
-    auto sink = rejects ? rejects_sink(*rejects, {.overwrite = overwrite || !store}) : nullptr;
+    auto sink = rejects ? rejects_sink(*rejects, {.overwrite = overwrite || !store,
+                                                  .guard_formulas = guard_formulas})
+                        : nullptr;
     if (store) store_ = open_store(*store);
     pipeline_.emplace(std::move(job), store_, std::move(sink), JobChange{evolve, reset});
   }
@@ -76,6 +88,10 @@ class PythonPipeline {
 
   // An edit that is under way may need the GIL to end.
   ~PythonPipeline() {
+    if (is_inherited()) {
+      abandon();
+      return;
+    }
     PyThreadState* const thread = PyEval_SaveThread();
     pipeline_.reset();
     PyEval_RestoreThread(thread);
@@ -84,7 +100,8 @@ class PythonPipeline {
   py::tuple process(const py::object& reader, py::handle offsets, ArrayColumn* ids, bool final,
                     bool commit) {
     const PythonFrame frame{reader};
-    ProcessOptions options{.offsets = offsets_from(offsets), .final = final, .commit = commit};
+    ProcessOptions options{
+        .offsets = offsets_from(offsets), .final = final, .commit = commit, .check = SignalCheck{}};
     if (ids != nullptr) options.ids = ids->read(0, ids->size());
     return describe_results(without_gil([&](Pipeline& it) { return it.process(frame, options); }));
   }
@@ -159,6 +176,7 @@ class PythonPipeline {
   }
 
   void close(bool commit) {
+    if (is_inherited()) abandon();
     if (!pipeline_) return;
     const Exclusive exclusive{busy_};
     auto taken = std::make_unique<Pipeline>(std::move(open()));
@@ -183,15 +201,25 @@ class PythonPipeline {
   }
 
  private:
+  /// With no store, a child can go on with its copy.
+  [[nodiscard]] bool is_inherited() const { return store_ && process_ != ::getpid(); }
+
+  /// Ending it would wait for threads that only the parent has.
+  void abandon() noexcept {
+    if (pipeline_) abandoned_ = new (std::nothrow) Pipeline{*std::exchange(pipeline_, {})};
+  }
+
   Pipeline& open() {
+    if (is_inherited())
+      throw StoreError("this pipeline was opened before a fork; the parent has it");
     if (!pipeline_) throw UsageError("the pipeline is closed");
     return *pipeline_;
   }
 
   template <class Call>
   std::invoke_result_t<Call, Pipeline&> without_gil(const Call& call) {
-    const Exclusive exclusive{busy_};
     Pipeline& pipeline = open();
+    const Exclusive exclusive{busy_};
     const py::gil_scoped_release release;
     return std::invoke(call, pipeline);
   }
@@ -200,6 +228,8 @@ class PythonPipeline {
   std::optional<Pipeline> pipeline_;
   Stats last_stats_;
   bool busy_ = false;
+  pid_t process_ = ::getpid();
+  const Pipeline* abandoned_ = nullptr;
 };
 
 }  // namespace
@@ -208,7 +238,7 @@ void bind_pipeline(py::module_& module) {
   module.def("run_group", run_as_member);
   py::class_<PythonPipeline>(module, "Pipeline")
       .def(py::init<py::dict, std::optional<std::string>, std::optional<std::string>, bool, bool,
-                    std::vector<std::string>>())
+                    bool, std::vector<std::string>>())
       .def("process", &PythonPipeline::process)
       .def("drain", &PythonPipeline::drain)
       .def("release_idle", &PythonPipeline::release_idle)

@@ -6,6 +6,8 @@
 namespace stillwell::python {
 namespace {
 
+using detail::unknown_name;
+
 py::object key_of(const PythonRow& row) {
   if (row.live == nullptr) return row.key;
   const py::list parts = to_names(row.live->key());

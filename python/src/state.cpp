@@ -4,6 +4,7 @@
 
 #include <pybind11/stl.h>
 
+#include "errors.hpp"
 #include "stillwell/state/reader.hpp"
 
 namespace stillwell::python {
@@ -57,7 +58,7 @@ Value describe(const Verification& found) {
 }  // namespace
 
 SqlOptions sql_options(py::handle parameters, bool dry_run) {
-  return {to_value(parameters).as_list(), dry_run, &builtin_catalogue()};
+  return {to_value(parameters).as_list(), dry_run, &builtin_catalogue(), SignalCheck{}};
 }
 
 py::tuple describe(const SqlResult& result) {

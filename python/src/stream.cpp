@@ -6,6 +6,7 @@
 #include <fmt/format.h>
 
 #include "bindings.hpp"
+#include "errors.hpp"
 #include "stillwell/core/catalogue.hpp"
 #include "stillwell/core/convert.hpp"
 #include "stillwell/core/text.hpp"
@@ -13,7 +14,30 @@
 namespace stillwell::python {
 namespace {
 
-constexpr std::size_t kChunkRows = 4096;
+using detail::Buffer;
+using detail::parse_number;
+using detail::read_numbers;
+using detail::read_scalars;
+using detail::read_times;
+
+constexpr std::size_t kFirstPart = 1024;
+
+/// Calls `take(first, count)` for the parts of an array. They grow while they are quick, since long
+/// ones are faster for some operators, and signals are seen only between them.
+template <class Take>
+void in_parts(std::size_t rows, const Take& take) {
+  constexpr std::size_t kMostRows = std::size_t{1} << 16;
+  constexpr std::chrono::milliseconds kQuick{5};
+  SignalCheck check;
+  for (std::size_t first = 0, most = kFirstPart; first < rows;) {
+    const auto start = std::chrono::steady_clock::now();
+    const std::size_t count = std::min(most, rows - first);
+    take(first, count);
+    first += count;
+    if (std::chrono::steady_clock::now() - start < kQuick) most = std::min(8 * most, kMostRows);
+    if (first < rows) check();
+  }
+}
 
 /// An object as None, or a bool, int, float or str.
 py::object plain_cell(py::handle object) {
@@ -60,8 +84,8 @@ class ArrayInput {
   [[nodiscard]] std::size_t rows() const { return inputs_->front()->size(); }
 
   /// Throws `InputError` for a cell that cannot be read.
-  BatchInput read(std::size_t first) {
-    BatchInput input{.rows = std::min(kChunkRows, rows() - first)};
+  BatchInput read(std::size_t first, std::size_t count) {
+    BatchInput input{.rows = count};
     Problems problems;
     numbers_.clear();
     for (std::size_t i = 0; i < inputs_->size(); ++i) {
@@ -150,6 +174,16 @@ class Stream {
     return result(row_, 0);
   }
 
+  /// `update(x, time)` as a function of Python's own. Binding it the usual way would cost several
+  /// times as much as an average does.
+  static py::object updater(const py::object& stream) {
+    static PyMethodDef method{"update",
+                              reinterpret_cast<PyCFunction>(reinterpret_cast<void*>(call_update)),
+                              METH_FASTCALL, nullptr};
+    const py::tuple self = py::make_tuple(py::capsule{stream.cast<Stream*>()}, stream);
+    return py::reinterpret_steal<py::object>(PyCFunction_New(&method, self.ptr()));
+  }
+
   py::list flush() {
     const Exclusive exclusive{busy_};
     emitted_.clear();
@@ -165,8 +199,16 @@ class Stream {
     {
       const py::gil_scoped_release release;
       // All rows are read once before any is taken, so a bad one leaves the state as it was.
-      for (std::size_t first = 0; first < input.rows(); first += kChunkRows) input.read(first);
-      outputs = signature().pace == Pace::Row ? update_all(input, true) : feed_all(input, final);
+      in_parts(input.rows(),
+               [&](std::size_t first, std::size_t count) { input.read(first, count); });
+      OutputArchive before;
+      if (input.rows() > kFirstPart) states_->save(0, before);
+      try {
+        outputs = signature().pace == Pace::Row ? update_all(input, true) : feed_all(input, final);
+      } catch (const Interrupt&) {
+        states_ = op_.load_one(before.bytes.view());
+        throw;
+      }
     }
     return to_arrays(std::move(outputs));
   }
@@ -214,6 +256,24 @@ class Stream {
   py::object make_result;
 
  private:
+  static PyObject* call_update(PyObject* pair, PyObject* const* arguments, Py_ssize_t count) {
+    auto& self = *static_cast<Stream*>(PyCapsule_GetPointer(PyTuple_GET_ITEM(pair, 0), nullptr));
+    try {
+      if (count != 2) throw UsageError("update takes a value and a time");
+      if (!self.is_simple_ || self.busy_ || !PyFloat_CheckExact(arguments[0]) ||
+          arguments[1] != Py_None) {
+        return self.update(arguments[0], {}, arguments[1], true).release().ptr();
+      }
+      const double x = PyFloat_AS_DOUBLE(arguments[0]);
+      const double* const column = &x;
+      self.states_->update({.rows = 1, .numbers = {&column, 1}}, self.cells_);
+      return PyFloat_FromDouble(*static_cast<const double*>(self.cells_[0]));
+    } catch (...) {
+      py::detail::try_translate_exceptions();
+      return nullptr;
+    }
+  }
+
   std::string bare() {
     const Exclusive exclusive{busy_};
     OutputArchive archive;
@@ -227,20 +287,20 @@ class Stream {
       outputs.emplace_back(output.type, input.rows());
     }
     std::vector<void*> cells(outputs.size());
-    for (std::size_t first = 0; first < input.rows(); first += kChunkRows) {
+    in_parts(input.rows(), [&](std::size_t first, std::size_t count) {
       for (std::size_t i = 0; i < outputs.size(); ++i) cells[i] = outputs[i].at(first);
-      BatchInput rows = input.read(first);
+      BatchInput rows = input.read(first, count);
       rows.learns = learns;
       states_->update(rows, cells);
-    }
+    });
     return outputs;
   }
 
   std::vector<OwnedColumn> feed_all(ArrayInput& input, bool final) {
     Emitted all{signature().outputs};
-    for (std::size_t first = 0; first < input.rows(); first += kChunkRows) {
-      states_->feed(input.read(first), all);
-    }
+    in_parts(input.rows(), [&](std::size_t first, std::size_t count) {
+      states_->feed(input.read(first, count), all);
+    });
     if (final) states_->flush(0, all);
     return std::move(all.columns);
   }
@@ -265,6 +325,10 @@ class Stream {
   AnyOperator op_;
   std::unique_ptr<StateArray> states_;
   bool busy_ = false;
+  /// Whether it takes a number and no time, and gives a number at once.
+  bool is_simple_ = signature().input == InputKind::Number && !signature().needs_time &&
+                    signature().pace == Pace::Row && signature().outputs.size() == 1 &&
+                    signature().outputs[0].type == OutputType::Number;
 
   // Scratch for one `update`.
   Emitted emitted_;
@@ -329,8 +393,7 @@ void bind_stream(py::module_& module) {
              }
              return is_flag;
            })
-      .def("update", [](Stream& self, py::handle x,
-                        py::handle time) { return self.update(x, {}, time, true); })
+      .def("updater", &Stream::updater)
       .def("learn", [](Stream& self, py::handle x, py::handle y,
                        py::handle time) { return self.update(x, y, time, true); })
       .def("predict",

@@ -110,6 +110,7 @@ class Operator:
 
     def _attach(self, stream: _core.Stream) -> None:
         self._stream = stream
+        self._update = stream.updater()
         self._names = stream.named_inputs()  # If there are any, a frame is read by them.
         if len(self.outputs) > 1:
             stream.make_result = _result_maker(self.outputs)
@@ -222,7 +223,7 @@ class Transform(Operator):
         A missing number is NaN, and a missing flag is None. An integer time is in nanoseconds.
         An operator that looks ahead returns a list of the outputs that are now due.
         """
-        return self._stream.update(x, time)
+        return self._update(x, time)
 
     def update_many(self, values: Any, time: Any = None, *, final: bool = False) -> Any:
         """Takes an array of rows, and returns an array, or a dict of them for several outputs.

@@ -38,7 +38,7 @@ def _describe_stage(name: str, stage: object) -> dict[str, Any]:
 
 def _fixed_place(path: StrPath) -> StrPath:
     """One that a change of the working folder does not move."""
-    return path if path == "-" or str(path).startswith("kafka://") else os.path.abspath(path)
+    return path if path == "-" or str(path).startswith("kafka:/") else os.path.abspath(path)
 
 
 def describe_stages(stages: Mapping[str, object]) -> list[dict[str, Any]]:
@@ -49,8 +49,9 @@ class Pipeline:
     """Runs stages over rows, with one state for each key and stage.
 
     `key` names no column, one or several. `time` names the column with each row's time, and
-    `time_unit` says what numbers there count. Each stage reads input columns, or those of earlier
-    stages. Only rows for which the expression `where` is true leave, with only the named `columns`.
+    `time_unit` says what numbers there count. `time_format`, `timezone` and `ambiguous_time` say
+    how to read texts there. Each stage reads input columns, or those of earlier stages.
+    Only rows for which the expression `where` is true leave, with only the named `columns`.
 
     `max_delay` puts each key's rows in order of time, `max_ahead` and `reject_duplicates` refuse
     rows whose times are wrong, and `idle_timeout` releases the held rows of a quiet key. After
@@ -62,7 +63,8 @@ class Pipeline:
     `history` and `history_size` limit the old commits that it keeps.
 
     `rejects` is a file that takes bad rows; without it they raise `InputError`. `overwrite` lets it
-    be replaced if it is not as the store left it.
+    be replaced if it is not as the store left it. `guard_formulas` puts an apostrophe before a cell
+    that a spreadsheet would run, there and in the output of `run`.
 
     `workers` is a number or "auto", and by default follows the CPUs. Past `memory_limit`, cold keys
     are left to the store. Neither changes any result.
@@ -77,6 +79,9 @@ class Pipeline:
         key: str | Sequence[str] | None = None,
         time: str | None = None,
         time_unit: Literal["s", "ms", "us", "ns"] | None = None,
+        time_format: str | None = None,
+        timezone: str | None = None,
+        ambiguous_time: Literal["earlier", "later"] | None = None,
         where: str | None = None,
         columns: str | Sequence[str] | None = None,
         max_delay: Duration | None = None,
@@ -97,6 +102,7 @@ class Pipeline:
         reset: str | Sequence[str] | None = None,
         rejects: StrPath | None = None,
         overwrite: bool = False,
+        guard_formulas: bool = False,
     ) -> None:
         if not isinstance(stages, Mapping):
             raise UsageError('stages must be a dict, as in {"average": sw.Mean().on("temp")}')
@@ -104,6 +110,9 @@ class Pipeline:
             "key": column_names(key),
             "time": None if time is None else str(time),
             "time_unit": time_unit,
+            "time_format": time_format,
+            "timezone": None if timezone is None else str(timezone),
+            "ambiguous_time": ambiguous_time,
             "where": where,
             "columns": None if columns is None else column_names(columns),
             "max_delay": max_delay,
@@ -127,10 +136,12 @@ class Pipeline:
             None if store is None else os.fsencode(store),
             None if rejects is None else os.fsencode(_fixed_place(rejects)),
             overwrite,
+            guard_formulas,
             evolve,
             column_names(reset),
         )
-        self._unit_is_checked = time is None or time_unit is not None
+        self._guard_formulas = guard_formulas
+        self._unit_is_checked = time is None or time_unit is not None or time_format is not None
         self._lock = threading.RLock()
         self._stages = dict(stages)
         self._store = None if store is None else _core.store_name(os.fsencode(store))
@@ -257,6 +268,10 @@ class Pipeline:
         *,
         input_format: Format | None = None,
         output_format: Format | None = None,
+        encoding: str | None = None,
+        delimiter: str | None = None,
+        decimal: Literal[".", ","] | None = None,
+        missing: str | Sequence[str] | None = None,
         commit_interval: Duration = "100ms",
         keep_open: bool = False,
         follow: bool = False,
@@ -269,10 +284,18 @@ class Pipeline:
         by time. Their end drains the held rows, unless `keep_open` says that more will come or
         `follow` waits for it. The run goes on from the committed positions. A bad row, or Ctrl-C,
         is raised once the rows before it are committed.
+
+        A file's `encoding`, `delimiter` and `decimal` mark are detected unless given. `missing`
+        adds spellings of a missing value.
         """
         settings = {
             "input_format": input_format,
             "output_format": output_format,
+            "encoding": encoding,
+            "delimiter": delimiter,
+            "decimal": decimal,
+            "missing": column_names(missing),
+            "guard_formulas": self._guard_formulas,
             "commit_interval": plain(commit_interval),
             "keep_open": keep_open,
             "follow": follow,

@@ -1,7 +1,7 @@
 """Rows that come one by one as dicts, whose fields may differ, through frames and back."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -14,6 +14,27 @@ Record = dict[str, Any]
 
 # A frame cannot tell an absent field from a null one, so each row lists its own.
 _FIELDS = "\0fields"
+
+
+def _is_deep(cell: Any, room: int = 64) -> bool:
+    inner = cell.values() if isinstance(cell, dict) else cell if isinstance(cell, list) else ()
+    return any(room == 0 or _is_deep(it, room - 1) for it in inner)
+
+
+def objection(record: Mapping[str, Any], reads: Container[str], adds: Container[str]) -> str | None:
+    """Why a row would spoil a whole frame, if it would."""
+    for name, cell in record.items():
+        if not isinstance(name, str) or name.startswith("\0") or name in adds:
+            return f"the row has the field {name!r}, which is no name, or one that the job adds"
+        if name in reads and isinstance(cell, (list, dict)):
+            return f"the field {name!r} is not a number, a text or a time"
+    if _is_deep(dict(record)):
+        return "the row is nested more than 64 deep"
+    try:
+        json.dumps(dict(record), ensure_ascii=False, skipkeys=True, default=str).encode()
+    except UnicodeEncodeError:
+        return "the row has a lone surrogate, which is no text"
+    return None
 
 
 def to_frame(records: Sequence[Mapping[str, Any]], reads: list[str]) -> dict[str, NDArray[Any]]:

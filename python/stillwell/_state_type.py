@@ -29,6 +29,11 @@ Factory = Callable[[], Any]
 Hints = dict[type, dict[str, Any]]
 
 
+def _own_fields(kind: Any) -> list[dataclasses.Field[Any]]:
+    """`dataclasses.fields` finds none in a class that Flink has sent to a worker by value."""
+    return [it for it in kind.__dataclass_fields__.values() if it._field_type.name == "_FIELD"]
+
+
 class StateType:
     """For the states that `state()` makes: typed fields for a dataclass, and else one pickle.
 
@@ -88,7 +93,7 @@ class StateType:
         self._hints[kind] = hints
         self._within.append(kind)
         fields = {}
-        for field in dataclasses.fields(kind):
+        for field in _own_fields(kind):
             factory = field.default_factory if callable(field.default_factory) else None
             hint = hints[field.name]
             codec = self._typed(f"{kind.__name__}.{field.name}", hint, factory)

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from stillwell import _core, _frames, _records
-from stillwell._errors import UsageError
+from stillwell._errors import InputError, UsageError
 from stillwell._pipeline import Pipeline, describe_stages
 from stillwell._reader import Reader
 from stillwell._values import column_names
@@ -62,6 +62,7 @@ class Step:
         self._settings: dict[str, Any] = parts[0]
         self._core = _core.Step(self._settings | {"stages": describe_stages(parts[1])}, *parts[2:])
         self._reads = self._core.reads()
+        self._adds = self._core.outputs()
 
     @property
     def _idle_milliseconds(self) -> int | None:
@@ -84,11 +85,12 @@ class Step:
         """
         columns = self._settings["columns"]
         records = None
+        refused: list[dict[str, str]] = []
         if isinstance(rows, list):
             if not all(isinstance(it, Mapping) for it in rows):
                 raise UsageError("a list of rows must have a dict for each")
-            records = rows
-            rows = _records.to_frame(rows, self._reads) if rows else None
+            records = [it for it in rows if self._admits(it, refused)]
+            rows = _records.to_frame(records, self._reads) if records else None
         frame = None if rows is None else _frames.wrap(rows)
         done = StepResult(
             *self._core.call(
@@ -103,7 +105,24 @@ class Step:
         if records is None:
             return replace(done, rows=results.as_frame(frame, columns))
         left = _records.from_results(results, rows or {})
-        return replace(done, rows=[_records.public(it, columns) for it in left])
+        shown = [_records.public(it, columns) for it in left]
+        return replace(done, rows=shown, rejects=refused + done.rejects)
+
+    def _admits(self, record: Mapping[str, Any], refused: list[dict[str, str]]) -> bool:
+        if isinstance(record.get(self._settings["time"]), (int, np.integer)):
+            self._check_unit()
+        reason = _records.objection(record, self._reads, self._adds)
+        if reason is None:
+            return True
+        if not self._parts[2]:
+            raise InputError(f"{reason}: {record!a:.200}")
+        refused.append({"column": "", "value": "", "reason": reason, "row": ascii(record)})
+        return False
+
+    def _check_unit(self) -> None:
+        """Each key would otherwise settle it for itself."""
+        if self._settings["time_unit"] is None and self._settings["time_format"] is None:
+            raise UsageError("the times are integers, so give the pipeline their time_unit")
 
 
 def decode_state(state: bytes) -> dict[str, Any]:

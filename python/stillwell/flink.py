@@ -11,7 +11,7 @@ from pyflink.datastream import KeyedProcessFunction, TimeDomain
 from pyflink.datastream.state import ValueStateDescriptor
 
 from stillwell._columns import key_text
-from stillwell._errors import UsageError
+from stillwell._errors import Error, UsageError
 from stillwell._pipeline import Pipeline
 from stillwell._step import Step, StepResult
 
@@ -33,7 +33,10 @@ def apply(pipeline: Pipeline, stream: Any, output_type: Any = None, **options: A
 
     def key_of(element: Any) -> str:
         record = _as_dict(element)
-        return json.dumps([key_text(record.get(name)) for name in key])
+        try:
+            return json.dumps([key_text(record.get(name)) for name in key])
+        except Error:
+            return ""  # The step refuses it, as it does any bad row.
 
     return stream.key_by(key_of, key_type=Types.STRING()).process(function, output_type)
 

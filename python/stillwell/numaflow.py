@@ -75,12 +75,8 @@ class PipelineMapper(BatchMapper):  # type: ignore[misc]
         record = json.loads(datum.value)
         if not isinstance(record, dict):
             raise ValueError("the message is not a JSON object")
-        json.dumps(record, ensure_ascii=False).encode()  # A lone surrogate is no text.
-        for name, cell in record.items():
-            if name in self._outputs or name.startswith("\0"):
-                raise ValueError(f"the message has the field {name!r}, which the job adds")
-            if name in self._reads and isinstance(cell, (list, dict)):
-                raise ValueError(f"the field {name!r} is not a number, a text or a time")
+        if reason := _records.objection(record, self._reads, self._outputs):
+            raise ValueError(reason)
         record.update(zip(self._keys, datum.keys, strict=False))
         if self._event_time is not None:
             record[self._event_time] = describe(datum.event_time)

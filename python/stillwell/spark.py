@@ -93,6 +93,8 @@ def _check(
     for name in added:
         if [*frame.columns, *added].count(name) > 1:
             raise UsageError(f'there is already a column "{name}"')
+    if time is not None and isinstance(frame.schema[time].dataType, types.IntegralType):
+        step._check_unit()
     if watermark is None:
         return
     if time is None or frame.schema[time].dataType != types.TimestampType():

@@ -16,6 +16,12 @@
 namespace stillwell::json {
 namespace {
 
+using detail::append_length;
+using detail::append_text_with_length;
+using detail::Buffer;
+using detail::counted;
+using detail::quote;
+
 using simdjson::dom::element_type;
 using simdjson::dom::key_value_pair;
 

@@ -50,7 +50,7 @@ std::uint64_t read_count(Json json);
 std::string read_text(Json json);
 /// The result can be stored.
 Value read_value(Json json);
-void read_state(Buffer& out, const Value& schema, Json json);
+void read_state(detail::Buffer& out, const Value& schema, Json json);
 
 /// A row's shape and sequence number must be below these.
 struct RowLimits {
@@ -59,7 +59,7 @@ struct RowLimits {
 };
 
 /// Each returns its number of rows.
-std::uint64_t read_hold(Buffer& out, Json json, const RowLimits& limits);
-std::uint64_t read_rows(Buffer& out, Json json, const RowLimits& limits);
+std::uint64_t read_hold(detail::Buffer& out, Json json, const RowLimits& limits);
+std::uint64_t read_rows(detail::Buffer& out, Json json, const RowLimits& limits);
 
 }  // namespace stillwell::json

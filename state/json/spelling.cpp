@@ -17,7 +17,9 @@ bool is_plain(std::string_view text) {
 }  // namespace
 
 bool is_utf8(std::string_view text) {
-  return std::ranges::all_of(text, [](unsigned char c) { return c < 0x80; }) ||
+  constexpr std::size_t kShort = 64;
+  const auto is_ascii = [](unsigned char c) { return c < 0x80; };
+  return (text.size() < kShort && std::ranges::all_of(text, is_ascii)) ||
          simdjson::validate_utf8(text.data(), text.size());
 }
 

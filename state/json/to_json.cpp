@@ -13,6 +13,11 @@
 namespace stillwell::json {
 namespace {
 
+using detail::append_json_string;
+using detail::append_number;
+using detail::Buffer;
+using detail::ByteReader;
+
 /// Writes a comma before each item but the first.
 class Commas {
  public:

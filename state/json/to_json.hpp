@@ -10,15 +10,15 @@
 
 namespace stillwell::json {
 
-void write_text(Buffer& out, std::string_view text);
-void write_value(Buffer& out, const Value& value);
-void write_state(Buffer& out, const Value& schema, ByteReader& in);
+void write_text(detail::Buffer& out, std::string_view text);
+void write_value(detail::Buffer& out, const Value& value);
+void write_state(detail::Buffer& out, const Value& schema, detail::ByteReader& in);
 /// Only reads past a state or a field, and returns its bytes.
-std::string_view take_state(const Value& schema, ByteReader& in);
+std::string_view take_state(const Value& schema, detail::ByteReader& in);
 
 /// Each returns its number of rows.
-std::uint64_t write_hold(Buffer& out, ByteReader& in);
+std::uint64_t write_hold(detail::Buffer& out, detail::ByteReader& in);
 /// The rest of `in` is rows, each after its length.
-std::uint64_t write_rows(Buffer& out, ByteReader& in);
+std::uint64_t write_rows(detail::Buffer& out, detail::ByteReader& in);
 
 }  // namespace stillwell::json

@@ -13,6 +13,8 @@
 namespace stillwell::postgres {
 namespace {
 
+using detail::Buffer;
+
 template <class T>
 void append_big_endian(Buffer& out, T number) {
   auto bytes = std::bit_cast<std::array<char, sizeof number>>(number);

@@ -47,7 +47,7 @@ class Array {
  private:
   Wire wire_;
   std::size_t count_ = 0;
-  Buffer cells_;
+  detail::Buffer cells_;
 };
 
 /// A bigint as a parameter. A text or a bytea is its own bytes.

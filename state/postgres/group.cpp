@@ -10,6 +10,9 @@
 namespace stillwell::postgres {
 namespace {
 
+using detail::GroupName;
+using detail::quote;
+
 constexpr std::string_view kGroupTables = R"(
 CREATE TABLE {0}._group (format bigint NOT NULL, name text NOT NULL, topic text NOT NULL);
 CREATE FUNCTION {0}._refuse() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN

@@ -9,7 +9,9 @@
 namespace stillwell::postgres {
 namespace {
 
+using detail::hash_bytes;
 using detail::quote_identifier;
+
 using Role = detail::Relation::Role;
 
 /// A writer's session says so. All else is from outside.

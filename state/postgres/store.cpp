@@ -18,6 +18,8 @@
 namespace stillwell::postgres {
 namespace {
 
+using detail::quote;
+
 /// Sends one table's changes, in statements of a bounded size.
 class TableWriter {
  public:

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "stillwell/state/store.hpp"
+#include "state/location.hpp"
 
 namespace stillwell::postgres {
 
@@ -9,7 +9,7 @@ std::unique_ptr<Snapshot> open_snapshot(const std::string& location);
 std::string identity(const std::string& location);
 std::string name(const std::string& location);
 std::vector<std::string> partitions(const std::string& location);
-void make_group_store(const std::string& location, const GroupName& name);
+void make_group_store(const std::string& location, const detail::GroupName& name);
 std::shared_ptr<Store> take_partition(const std::string& location, std::int32_t partition);
 
 }  // namespace stillwell::postgres

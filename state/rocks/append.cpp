@@ -12,6 +12,9 @@
 namespace stillwell::rocks {
 namespace {
 
+using detail::ByteReader;
+using detail::checksum;
+
 /// Reading one key costs a whole record, so a record ends with the change that reaches this size.
 constexpr std::size_t kRecordBytes = 3072;
 /// A batch is copied twice in memory, and read again at each opening. A table file is not, but it

@@ -1,6 +1,7 @@
 #include "state/rocks/database.hpp"
 
 #include <algorithm>
+#include <atomic>
 #include <cstdarg>
 #include <utility>
 
@@ -10,10 +11,18 @@
 #include <rocksdb/table.h>
 #include <rocksdb/version.h>
 
+#include "state/rocks/environment.hpp"
 #include "stillwell/core/error.hpp"
 
 namespace stillwell::rocks {
 namespace {
+
+using detail::ByteReader;
+
+/// While any database is open for writing, RocksDB has one timer thread for all, which a child
+/// lacks.
+std::atomic<int> writers = 0;
+std::atomic<pid_t> writers_process = 0;
 
 /// RocksDB would otherwise write a log file at each opening, even a reader's or a refused one's.
 /// Its failures reach us as statuses.
@@ -28,7 +37,9 @@ rocksdb::DBOptions database_options(Database::Mode mode) {
   options.create_if_missing = options.create_missing_column_families =
       mode == Database::Mode::Create;
   // The default would silently drop everything after a damaged record.
-  options.wal_recovery_mode = rocksdb::WALRecoveryMode::kTolerateCorruptedTailRecords;
+  const bool is_strict = mode == Database::Mode::Write || mode == Database::Mode::Read;
+  options.wal_recovery_mode = is_strict ? rocksdb::WALRecoveryMode::kTolerateCorruptedTailRecords
+                                        : rocksdb::WALRecoveryMode::kPointInTimeRecovery;
   options.info_log = std::make_shared<NoLogger>();
   // Open files stay readable for a reader after the writer has deleted them.
   options.max_open_files = -1;
@@ -101,24 +112,42 @@ void append_bucket(std::string& out, Bucket bucket) {
 
 }  // namespace
 
-Database::Database(std::filesystem::path folder, Mode mode)
-    : folder_(std::move(folder)), mode_(mode) {
+Database::Database(std::filesystem::path folder, Mode mode, rocksdb::Env* files)
+    : folder_(std::move(folder)), mode_(mode), environment_(with_own_threads(files)) {
+  if (!is_reader() && writers > 0 && writers_process != process_) {
+    fail(
+        "this process was forked while its parent was writing to a store, and RocksDB cannot write "
+        "in such a child. Close that store first, or start processes by spawn");
+  }
 #if ROCKSDB_MAJOR >= 11
   std::unique_ptr<rocksdb::DB> opened;
 #else
   rocksdb::DB* opened = nullptr;
 #endif
-  const rocksdb::DBOptions options = database_options(mode);
-  check(is_reader() ? rocksdb::DB::OpenAsSecondary(options, folder_, folder_, families(),
-                                                   &families_, &opened)
-                    : rocksdb::DB::Open(options, folder_, families(), &families_, &opened));
+  rocksdb::DBOptions options = database_options(mode);
+  options.env = environment_.get();
+  if (mode == Mode::Read) {
+    check(rocksdb::DB::OpenAsSecondary(options, folder_, folder_, families(), &families_, &opened));
+  } else if (mode == Mode::Inspect) {
+    check(rocksdb::DB::OpenForReadOnly(options, folder_, families(), &families_, &opened));
+  } else {
+    check(rocksdb::DB::Open(options, folder_, families(), &families_, &opened));
+    writers_process = process_;
+    ++writers;
+  }
   db_ = std::unique_ptr<rocksdb::DB>{std::exchange(opened, nullptr)};
 }
 
 Database::~Database() {
+  if (process_ != ::getpid()) {  // Closing would write to the parent's files.
+    [[maybe_unused]] const std::pair abandoned{db_.release(), environment_.release()};
+    return;
+  }
   for (rocksdb::ColumnFamilyHandle* family : families_) {
     db_->DestroyColumnFamilyHandle(family).PermitUncheckedError();
   }
+  db_.reset();
+  if (!is_reader()) --writers;
 }
 
 Files Database::files(rocksdb::ColumnFamilyHandle* family) const {

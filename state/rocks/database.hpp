@@ -7,6 +7,8 @@
 #include <string_view>
 #include <vector>
 
+#include <unistd.h>
+
 #include <rocksdb/db.h>
 
 #include "stillwell/state/store.hpp"
@@ -27,9 +29,12 @@ struct Files {
 /// last folded commit. docs/format.md has the bytes.
 class Database {
  public:
-  enum class Mode : std::uint8_t { Create, Write, Read };
+  /// `Inspect` reads, and `Mend` writes, as far as the write-ahead log is whole. Both are only for
+  /// the holder of the lock.
+  enum class Mode : std::uint8_t { Create, Write, Mend, Read, Inspect };
 
-  Database(std::filesystem::path folder, Mode mode);
+  /// `files` is the way to the disk, and must outlive it.
+  Database(std::filesystem::path folder, Mode mode, rocksdb::Env* files = rocksdb::Env::Default());
   Database(const Database&) = delete;
   Database& operator=(const Database&) = delete;
   ~Database();
@@ -39,7 +44,7 @@ class Database {
   [[nodiscard]] rocksdb::ColumnFamilyHandle* entries() const { return families_[1]; }
   [[nodiscard]] const std::filesystem::path& folder() const { return folder_; }
   /// A reader is a secondary instance, which sees no later writes and has no snapshots.
-  [[nodiscard]] bool is_reader() const { return mode_ == Mode::Read; }
+  [[nodiscard]] bool is_reader() const { return mode_ >= Mode::Read; }
 
   [[nodiscard]] Files files(rocksdb::ColumnFamilyHandle* family) const;
 
@@ -50,6 +55,8 @@ class Database {
  private:
   std::filesystem::path folder_;
   Mode mode_;
+  pid_t process_ = ::getpid();
+  std::unique_ptr<rocksdb::Env> environment_;
   std::unique_ptr<rocksdb::DB> db_;
   std::vector<rocksdb::ColumnFamilyHandle*> families_;
 };

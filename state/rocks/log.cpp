@@ -8,6 +8,9 @@
 namespace stillwell::rocks {
 namespace {
 
+using detail::ByteReader;
+using detail::hash_bytes;
+
 constexpr unsigned kPlaceBits = 12;
 constexpr std::size_t kRunRecords = std::size_t{1} << kPlaceBits;
 

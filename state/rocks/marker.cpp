@@ -4,6 +4,7 @@
 #include <string>
 
 #include <fcntl.h>
+#include <unistd.h>
 
 #include <fmt/format.h>
 
@@ -13,8 +14,10 @@
 namespace stillwell::rocks {
 namespace {
 
-namespace fs = std::filesystem;
 using detail::File;
+using detail::hash_bytes;
+
+namespace fs = std::filesystem;
 
 constexpr std::uint64_t kFormat = 1;
 constexpr const char* kName = "STILLWELL";
@@ -38,8 +41,20 @@ std::uint64_t number_after(std::string_view label, std::string_view text) {
 void make_folder(const fs::path& folder) {
   if (fs::exists(folder)) return;
   make_folder(folder.parent_path());
-  fs::create_directory(folder);
-  File::sync_name(folder);
+  File::make_folder(folder);
+}
+
+/// A run that was killed may have made any of the folders above it, and not synced their names.
+void sync_names(const fs::path& file) {
+  for (fs::path path = fs::canonical(file); path.has_relative_path(); path = path.parent_path()) {
+    // A folder that we cannot write to has no name of our making.
+    if (::access(path.parent_path().c_str(), R_OK | W_OK) != 0) return;
+    try {
+      File::sync_name(path);
+    } catch (const IoError& error) {
+      if (error.code() != EINVAL) throw;  // Some file systems cannot sync a folder.
+    }
+  }
 }
 
 File lock_folder(const fs::path& folder) {
@@ -63,9 +78,9 @@ File open_marker(const fs::path& folder) {
     const File fresh{folder / kUnfinishedName, O_WRONLY | O_CREAT | O_TRUNC};
     fresh.write(render(0));
     fresh.sync();
-    fs::rename(folder / kUnfinishedName, folder / kName);
-    File::sync_name(folder / kName);
+    File::rename(folder / kUnfinishedName, folder / kName);
   }
+  if (Marker::read(folder) == 0) sync_names(folder / kName);
   return {folder / kName, O_WRONLY};
 }
 

@@ -23,8 +23,9 @@ class Marker {
   /// The noted commit. Throws `StoreError` unless the folder has a store that this release reads.
   static std::uint64_t read(const std::filesystem::path& folder);
 
-  /// Call it once the commit is durable. It is not synced: an old number only checks less.
+  /// Call it once the commit is durable. It need not be synced: an old number only checks less.
   void note(std::uint64_t commit) const;
+  void sync() const { file_.sync(); }
 
  private:
   detail::File lock_;

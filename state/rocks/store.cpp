@@ -26,12 +26,9 @@ constexpr std::uint64_t kMiB = std::uint64_t{1} << 20;
 /// and one that is refused, or has nothing to add, stays as it was.
 class RocksStore final : public Store {
  public:
-  RocksStore(const std::filesystem::path& folder, const StoreOptions& options)
-      : folder_(folder), options_(options), marker_(folder) {
-    const std::uint64_t noted = Marker::read(folder);
-    database_ = std::make_shared<Database>(
-        folder, noted == 0 ? Database::Mode::Create : Database::Mode::Read);
-    log_ = read_log(*database_, noted);
+  RocksStore(const std::filesystem::path& folder, const StoreOptions& options, rocksdb::Env* files)
+      : folder_(folder), options_(options), files_(files), marker_(folder) {
+    open(Marker::read(folder));
     commit_ = log_->newest();
     waiting_ = log_->backlog();
     live_bytes_ = database_->files(database_->entries()).largest_run;
@@ -53,13 +50,17 @@ class RocksStore final : public Store {
     const bool had_failed = std::exchange(failed_, true);
     give_up_ = is_large();
     if (background_.valid()) background_.get();
-    if (has_written_ && !had_failed) tidy();
+    if (has_written_ && !had_failed) {
+      marker_.sync();
+      tidy();
+    }
     give_up_ = false;
     waiting_ = log_->backlog();
     failed_ = had_failed;
   }
 
   void commit(std::span<const Changes> changes) override {
+    if (process_ != ::getpid()) database_->fail("it was opened before a fork");
     if (failed_) database_->fail("an earlier commit failed; open the store again");
     failed_ = true;
     const bool has_crumbs = !std::exchange(has_written_, true) && start_writing();
@@ -86,7 +87,40 @@ class RocksStore final : public Store {
   [[nodiscard]] std::uint64_t folds() const override { return folds_; }
 
  private:
+  void open_as(Database::Mode mode, std::uint64_t noted) {
+    database_.reset();
+    database_ = std::make_shared<Database>(folder_, mode, files_);
+    log_ = read_log(*database_, noted);
+  }
+
+  // A commit past the noted one may have been written and never synced. Opening for writing puts
+  // it in new files and syncs those, which must come before anything is published on its account.
+  void open(std::uint64_t noted) {
+    if (noted == 0) {
+      open_as(Database::Mode::Create, noted);
+    } else if (!open_whole(noted) || log_->newest() > noted) {
+      open_as(Database::Mode::Mend, noted);
+    }
+    if (log_->newest() > noted) marker_.note(log_->newest());
+  }
+
+  /// False if a loss of power has torn the last write. Throws if any noted commit is lost.
+  bool open_whole(std::uint64_t noted) {
+    try {
+      open_as(Database::Mode::Read, noted);
+      return true;
+    } catch (const StoreError& damage) {
+      try {
+        open_as(Database::Mode::Inspect, noted);
+      } catch (const StoreError&) {
+        throw StoreError(damage.what());
+      }
+      return false;
+    }
+  }
+
   [[nodiscard]] std::unique_ptr<View> view() const {
+    if (process_ != ::getpid()) database_->fail("it was opened before a fork");
     const std::scoped_lock lock{mutex_};
     return std::make_unique<View>(database_, log_);
   }
@@ -99,7 +133,7 @@ class RocksStore final : public Store {
   /// True if the log has too many small files, of which each short run leaves one.
   bool start_writing() {
     if (database_->is_reader()) {
-      auto writer = std::make_shared<const Database>(folder_, Database::Mode::Write);
+      auto writer = std::make_shared<const Database>(folder_, Database::Mode::Write, files_);
       if (read_log(*writer, 0)->newest() != commit_) {
         writer->fail("its files changed while it was open");
       }
@@ -199,6 +233,7 @@ class RocksStore final : public Store {
 
   std::filesystem::path folder_;
   StoreOptions options_;
+  rocksdb::Env* files_;
   Marker marker_;
   pid_t process_ = ::getpid();
 
@@ -244,7 +279,16 @@ std::string identity(const std::string& location) {
 }
 
 std::shared_ptr<Store> open_store(const std::string& location, const StoreOptions& options) {
-  return std::make_shared<RocksStore>(folder_of(location), options);
+  return open_store_on(rocksdb::Env::Default(), location, options);
+}
+
+std::shared_ptr<Store> open_store_on(rocksdb::Env* files, const std::string& location,
+                                     const StoreOptions& options) {
+  // A forked child's copy is never destroyed: that would unlock the folder, and wait for threads.
+  return {new RocksStore{folder_of(location), options, files},
+          [process = ::getpid()](const RocksStore* store) {
+            if (process == ::getpid()) delete store;
+          }};
 }
 
 std::unique_ptr<Snapshot> open_snapshot(const std::string& location) {

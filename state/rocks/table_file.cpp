@@ -1,11 +1,11 @@
 #include "state/rocks/table_file.hpp"
 
-#include <system_error>
-
 #include "stillwell/core/checksum.hpp"
 
 namespace stillwell::rocks {
 namespace {
+
+using detail::checksum;
 
 std::filesystem::path path_for(const Database& database, rocksdb::ColumnFamilyHandle* family) {
   return database.folder() / (family == database.log() ? "COMMIT" : "FOLD");
@@ -24,8 +24,8 @@ TableFile::TableFile(const Database& database, rocksdb::ColumnFamilyHandle* fami
 }
 
 TableFile::~TableFile() {
-  std::error_code ignored;  // The next one of the family tries again.
-  std::filesystem::remove(path_for(*database_, family_), ignored);
+  // The next one of the family tries again.
+  database_->db().GetEnv()->DeleteFile(path_for(*database_, family_)).PermitUncheckedError();
 }
 
 void TableFile::put(std::string_view key, std::string_view value) {
@@ -45,9 +45,8 @@ void TableFile::ingest() {
 
 void TableFile::remove(const Database& database, rocksdb::ColumnFamilyHandle* family) {
   const std::filesystem::path path = path_for(database, family);
-  std::error_code error;
-  std::filesystem::remove(path, error);
-  if (error) database.fail("cannot remove " + path.filename().string() + ": " + error.message());
+  rocksdb::Env& files = *database.db().GetEnv();
+  if (!files.FileExists(path).IsNotFound()) database.check(files.DeleteFile(path));
 }
 
 }  // namespace stillwell::rocks

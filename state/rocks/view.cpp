@@ -15,6 +15,11 @@
 namespace stillwell::rocks {
 namespace {
 
+using detail::Arena;
+using detail::ByteReader;
+using detail::quote;
+using detail::verified;
+
 /// As many keys as RocksDB takes through its files together.
 constexpr std::size_t kEntriesAtOnce = 32;
 

@@ -17,10 +17,10 @@ std::shared_ptr<Log> read_log(const Database& database, std::uint64_t at_least);
 
 /// The newest unfolded change to each of a bucket's keys.
 struct Overlay {
-  KeyIndex keys;
+  detail::KeyIndex keys;
   /// By slot. They point into `bytes`.
   std::vector<Change> changes;
-  Arena bytes;
+  detail::Arena bytes;
 };
 
 /// The database at one commit: its entries, overlaid with the records that are not yet folded.

@@ -10,6 +10,9 @@
 namespace stillwell {
 namespace {
 
+using detail::append_length;
+using detail::Buffer;
+
 using namespace std::string_literals;
 
 struct Point {

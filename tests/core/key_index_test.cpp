@@ -11,6 +11,8 @@
 namespace stillwell {
 namespace {
 
+using detail::KeyIndex;
+
 TEST(KeyIndex, AgreesWithAMapOfTexts) {
   EXPECT_TRUE(rc::check([] {
     // Few letters, so that keys often differ only in length, a zero byte, a sign or a leading 0.

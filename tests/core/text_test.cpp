@@ -12,6 +12,11 @@
 namespace stillwell {
 namespace {
 
+using detail::format_number;
+using detail::nearest;
+using detail::parse_number;
+using detail::unknown_name;
+
 TEST(Text, NumbersAreWrittenSoThatTheyReadBackExactly) {
   EXPECT_TRUE(rc::check([] {
     const auto bits = *rc::gen::resize(100, rc::gen::arbitrary<std::uint64_t>());

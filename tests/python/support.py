@@ -34,6 +34,17 @@ def stillwell(*arguments, status=0, stdin=""):
     return done
 
 
+def run(*command, **options):
+    done = subprocess.run(list(map(str, command)), capture_output=True, text=True, **options)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
+
+
+def make_sensors(folder):
+    script = ROOT / "examples" / "sensors.awk"
+    (folder / "sensors.csv").write_text(run("awk", "-v", "rows=100000", "-f", script))
+
+
 def blocks(page):
     return re.findall(r"^```(\w*)\n(.*?)^```$", page.read_text(), re.MULTILINE | re.DOTALL)
 

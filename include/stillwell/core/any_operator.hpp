@@ -80,7 +80,7 @@ class SlotArray {
 
  protected:
   template <class T>
-  static Plain plain_of(LargeVector<T>& array) {
+  static Plain plain_of(detail::LargeVector<T>& array) {
     if (!std::is_trivially_copyable_v<T>) return {};
     return {reinterpret_cast<char*>(array.data()), sizeof(T)};
   }

@@ -29,6 +29,8 @@ namespace stillwell {
 
 static_assert(std::endian::native == std::endian::little, "stored numbers are little-endian");
 
+namespace detail {
+
 /// Writes a length in base 128, low digits first.
 inline void append_length(Buffer& out, std::uint64_t length) {
   for (; length >= 0x80; length >>= 7) out.append(static_cast<char>(length | 0x80));
@@ -80,12 +82,14 @@ class ByteReader {
   std::string_view rest_;
 };
 
+}  // namespace detail
+
 /// The cereal archive that states are stored in: fields in order, without names or padding.
 class OutputArchive : public cereal::OutputArchive<OutputArchive, cereal::AllowEmptyClassElision> {
  public:
   OutputArchive() : cereal::OutputArchive<OutputArchive, cereal::AllowEmptyClassElision>(this) {}
 
-  Buffer bytes;
+  detail::Buffer bytes;
 };
 
 /// Reads what `OutputArchive` wrote. Each length is checked before anything is allocated for it.
@@ -95,7 +99,7 @@ class InputArchive : public cereal::InputArchive<InputArchive, cereal::AllowEmpt
   explicit InputArchive(std::string_view input = {})
       : cereal::InputArchive<InputArchive, cereal::AllowEmptyClassElision>(this), bytes(input) {}
 
-  ByteReader bytes;
+  detail::ByteReader bytes;
 };
 
 template <class T>
@@ -128,7 +132,7 @@ void load(InputArchive& archive, cereal::BinaryData<T>& data) {
 
 template <class T>
 void save(OutputArchive& archive, const cereal::SizeTag<T>& tag) {
-  append_length(archive.bytes, tag.size);
+  detail::append_length(archive.bytes, tag.size);
 }
 
 template <class T>

@@ -9,7 +9,7 @@
 #include <utility>
 #include <vector>
 
-namespace stillwell {
+namespace stillwell::detail {
 
 /// Growable bytes. Unlike `std::string`, it appends inline and does not clear what it reserves.
 class Buffer {
@@ -83,8 +83,6 @@ class Arena {
   std::size_t room_ = 0;
 };
 
-namespace detail {
-
 void* allocate_large(std::size_t bytes);
 void free_large(void* memory, std::size_t bytes) noexcept;
 /// Gives back the whole huge pages among the first so many bytes, whose content is lost.
@@ -109,8 +107,6 @@ struct LargeAllocator {
   bool operator==(const LargeAllocator&) const = default;
 };
 
-}  // namespace detail
-
 /// A vector that may hold millions of elements. `resize` leaves new numbers uninitialised.
 template <class T>
 using LargeVector = std::vector<T, detail::LargeAllocator<T>>;
@@ -133,4 +129,4 @@ void make_room(LargeVector<T>& array, std::size_t count) {
   }
 }
 
-}  // namespace stillwell
+}  // namespace stillwell::detail

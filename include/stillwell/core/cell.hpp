@@ -29,7 +29,7 @@ inline const std::string_view* text_in(const Cell& cell) {
 }
 
 /// Writes a cell as plain text. A missing one writes nothing.
-void append_text(Buffer& out, const Cell& cell);
+void append_text(detail::Buffer& out, const Cell& cell);
 std::string text_of(const Cell& cell);
 
 /// `kMissing` for a missing cell, and nothing for one that is no number.
@@ -40,7 +40,7 @@ std::optional<double> number_of(const Cell& cell);
 Cell with_type(const Cell& cell);
 
 /// The stored form of a cell: its type in one byte, then its content.
-inline void write_cell(Buffer& out, const Cell& cell) {
+inline void write_cell(detail::Buffer& out, const Cell& cell) {
   const std::string_view* const text = text_in(cell);
   if (text != nullptr && text->size() < 0x80) {  // The usual case, with one test for room.
     char* const to = out.reserve(2 + text->size());
@@ -51,7 +51,7 @@ inline void write_cell(Buffer& out, const Cell& cell) {
   }
   out.append(static_cast<char>(cell.index()));
   if (text != nullptr) {
-    append_text_with_length(out, *text);
+    detail::append_text_with_length(out, *text);
     return;
   }
   std::visit(
@@ -63,10 +63,10 @@ inline void write_cell(Buffer& out, const Cell& cell) {
 
 namespace detail {
 [[noreturn]] void refuse_cell_type(std::uint8_t type);
-}
+}  // namespace detail
 
 /// A text in the result points into the reader's bytes.
-inline Cell read_cell(ByteReader& in) {
+inline Cell read_cell(detail::ByteReader& in) {
   switch (const auto type = in.take_as<std::uint8_t>()) {
     case 0:
       return {};

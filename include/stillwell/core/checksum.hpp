@@ -4,7 +4,7 @@
 #include <string>
 #include <string_view>
 
-namespace stillwell {
+namespace stillwell::detail {
 
 /// XXH3, 64 bits. Shards, checksums and fingerprints are stored, so this never changes.
 std::uint64_t hash_bytes(std::string_view bytes, std::uint64_t seed = 0);
@@ -16,4 +16,4 @@ std::string checksum(std::string_view name, std::string_view bytes);
 /// `sealed` without its checksum. Throws `StoreError` if the checksum is wrong.
 std::string_view verified(std::string_view name, std::string_view sealed);
 
-}  // namespace stillwell
+}  // namespace stillwell::detail

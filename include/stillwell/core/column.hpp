@@ -62,9 +62,11 @@ struct Column {
   }
 
   /// Writes a cell as plain text. A missing one writes nothing.
-  void append_text(Buffer& out, std::size_t row) const { stillwell::append_text(out, cell(row)); }
+  void append_text(detail::Buffer& out, std::size_t row) const {
+    stillwell::append_text(out, cell(row));
+  }
   /// Writes a cell as a JSON value.
-  void append_json(Buffer& out, std::size_t row) const;
+  void append_json(detail::Buffer& out, std::size_t row) const;
 };
 
 /// A column of one cell, which must outlive it.
@@ -74,8 +76,9 @@ Column column_of(const Cell& cell);
 class OwnedColumn {
  public:
   /// In the order of `OutputType`.
-  using Cells = std::variant<LargeVector<double>, LargeVector<Flag>, LargeVector<std::int64_t>,
-                             LargeVector<Time>, LargeVector<std::string_view>>;
+  using Cells = std::variant<detail::LargeVector<double>, detail::LargeVector<Flag>,
+                             detail::LargeVector<std::int64_t>, detail::LargeVector<Time>,
+                             detail::LargeVector<std::string_view>>;
 
   explicit OwnedColumn(OutputType type = OutputType::Number, std::size_t rows = 0);
   /// Of the type that the cells share. If they differ it has their texts, with numbers and flags
@@ -110,7 +113,7 @@ class OwnedColumn {
   Cells cells_;
   /// Empty while every cell is plain.
   std::vector<CellKind> kinds_;
-  Arena texts_;
+  detail::Arena texts_;
 };
 
 }  // namespace stillwell

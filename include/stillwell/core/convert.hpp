@@ -26,6 +26,21 @@ struct Problem {
 
 using Problems = std::vector<Problem>;
 
+namespace detail {
+
+/// A job's own way to read texts as times.
+class TimeSpelling {
+ public:
+  virtual ~TimeSpelling() = default;
+
+  /// Nothing if it is none, and then an objection, unless it may be a missing value or a count of
+  /// units. `has_unit` says whether what those count is settled.
+  virtual std::optional<Time> read(std::string_view text, std::size_t row, bool has_unit,
+                                   std::string& objection) const = 0;
+  /// Whether integers are texts to it, as in 20260304.
+  [[nodiscard]] virtual bool reads_integers() const = 0;
+};
+
 /// Adds a problem that is about one cell.
 void report(Problems& problems, const Column& column, const std::string& name, std::size_t row,
             std::string reason);
@@ -39,6 +54,9 @@ const Scalar* read_scalars(const Column& column, std::vector<Scalar>& scratch, B
 /// Numbers count `unit`s since 1970. If `unit` is empty, the first number settles it: nanoseconds
 /// for an integer column; otherwise seconds below 1e11, then ms, us and ns at each factor of 1000.
 const Time* read_times(const Column& column, const std::string& name, std::optional<Duration>& unit,
-                       std::vector<Time>& scratch, Problems& problems);
+                       std::vector<Time>& scratch, Problems& problems,
+                       const TimeSpelling* spelling = nullptr);
+
+}  // namespace detail
 
 }  // namespace stillwell

@@ -153,6 +153,8 @@ class TypedStateArray final : public StateArray {
         if (i + kFetchAhead < input.rows) fetch(states[input.slots[i + kFetchAhead]]);
         take(states[input.slots[i]], i);
       }
+    } else if constexpr (ArrayOperator<Op> && !kTimed) {
+      step_many(op, states[0], {first_input, input.rows}, static_cast<double*>(first_output), row_);
     } else if constexpr (std::is_trivially_copyable_v<State>) {
       State local = states[0];
       for (std::size_t i = 0; i < input.rows; ++i) take(local, i);

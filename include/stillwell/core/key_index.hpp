@@ -11,7 +11,7 @@
 #include "stillwell/core/any_operator.hpp"
 #include "stillwell/core/buffer.hpp"
 
-namespace stillwell {
+namespace stillwell::detail {
 
 /// Gives each key a slot: 0, 1, 2 and so on, in order of arrival. An erased key's slot is used
 /// again.
@@ -86,4 +86,4 @@ class KeyIndex {
   unsigned shift_ = 32 - kFirstBits;
 };
 
-}  // namespace stillwell
+}  // namespace stillwell::detail

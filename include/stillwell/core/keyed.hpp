@@ -65,7 +65,7 @@ class Keyed {
   /// Calls `visit(key, state)` for each key, in order of arrival.
   template <class Visit>
   void for_each(const Visit& visit) const {
-    KeyIndex::Digits digits{};
+    detail::KeyIndex::Digits digits{};
     for (Slot slot = 0; slot < states_.size(); ++slot) {
       visit(index_.text(slot, digits), states_[slot]);
     }
@@ -93,8 +93,8 @@ class Keyed {
   }
 
   detail::Stepper<Op> stepper_;
-  KeyIndex index_;
-  LargeVector<State> states_;
+  detail::KeyIndex index_;
+  detail::LargeVector<State> states_;
 };
 
 }  // namespace stillwell

@@ -1,9 +1,12 @@
 #pragma once
 
+#include <bit>
 #include <concepts>
+#include <span>
 #include <string>
 #include <string_view>
 #include <utility>
+#include <vector>
 
 #include "stillwell/core/archive.hpp"
 #include "stillwell/core/declaration.hpp"
@@ -83,6 +86,14 @@ concept Forecaster = Operator<Op> && requires(const Op op, const typename Op::St
   op.forecast(state, Extent{}).front();
 };
 
+/// A `RowOperator` with a faster way to take many rows of one key, which has no time:
+/// `update_many(State&, std::span<const double>, double* results)`. It never sees a missing value,
+/// and leaves the bits that `update` would, in the results and in the state.
+template <class Op>
+concept ArrayOperator = RowOperator<Op> && requires(const Op op, typename Op::State state) {
+  op.update_many(state, std::span<const double>{}, static_cast<double*>(nullptr));
+};
+
 /// Gives one row to an operator. Everything that runs operators goes through here.
 template <RowOperator Op>
 typename Op::Output step(const Op& op, typename Op::State& state, const typename Op::Input& input,
@@ -109,6 +120,34 @@ void step(const Op& op, typename Op::State& state, const typename Op::Input& inp
     emit(step(op, state, input, time), time);
   }
 }
+
+namespace detail {
+
+/// `step` for each of one key's rows. `present` is scratch.
+template <ArrayOperator Op>
+void step_many(const Op& op, typename Op::State& state, std::span<const double> inputs,
+               double* results, std::vector<double>& present) {
+  // Only an exponent of all ones carries into the sign. That needs no branch, and is vectorised.
+  constexpr std::uint64_t kExponent = std::uint64_t{0x7FF} << 52;
+  std::uint64_t carries = 0;
+  for (const double x : inputs) {
+    carries |= (std::bit_cast<std::uint64_t>(x) & kExponent) + (std::uint64_t{1} << 52);
+  }
+  if (carries >> 63 == 0) {
+    op.update_many(state, inputs, results);
+    return;
+  }
+  present.clear();
+  for (const double x : inputs) {
+    if (!is_missing(x)) present.push_back(x);
+  }
+  op.update_many(state, present, results);
+  for (std::size_t row = inputs.size(), left = present.size(); row-- > 0;) {
+    results[row] = is_missing(inputs[row]) ? op.missing() : results[--left];
+  }
+}
+
+}  // namespace detail
 
 /// What `step` would give. The state stays as it is.
 template <RowOperator Op>

@@ -157,6 +157,14 @@ class Stream {
       throw UsageError("update_many needs as many times as inputs");
     }
     std::vector<Output> outputs;
+    if constexpr (ArrayOperator<Op>) {
+      if (!op().needs_time()) {
+        std::vector<double> scratch;
+        outputs.resize(inputs.size());
+        detail::step_many(op(), state_, inputs, outputs.data(), scratch);
+        return outputs;
+      }
+    }
     outputs.reserve(inputs.size());
     for (std::size_t i = 0; i < inputs.size(); ++i) {
       const Result result = update(inputs[i], times.empty() ? kNoTime : times[i]);

@@ -8,13 +8,15 @@
 
 #include "stillwell/core/buffer.hpp"
 
-namespace stillwell {
+namespace stillwell::detail {
 
 /// Without the spaces and tabs at either end.
 std::string_view trim(std::string_view text);
 
-/// Whether a cell is empty or spells a missing value: NA, N/A, #N/A, NaN, NaT, null or None.
+/// Whether a cell is empty or spells a missing value, as NA, NaN and null do.
 bool spells_missing(std::string_view text);
+/// Whether it is a sign such as `-` or `?`, which means a missing value only in place of a number.
+bool marks_gap(std::string_view text);
 
 /// Reads a cell as a number. A missing value gives `kMissing`; true and false give 1 and 0.
 std::optional<double> parse_number(std::string_view text);
@@ -43,4 +45,4 @@ std::optional<std::string> nearest(std::string_view name, std::span<const std::s
 std::string unknown_name(std::string_view kind, std::string_view name,
                          std::span<const std::string> names);
 
-}  // namespace stillwell
+}  // namespace stillwell::detail

@@ -22,6 +22,21 @@ Format parse_format(std::string_view name);
 
 /// The longest row that a source reads. It bounds memory where a quote is never closed.
 inline constexpr std::size_t kMaxRowBytes = std::size_t{16} << 20;
+inline constexpr std::size_t kMaxColumns = 100'000;
+
+/// How an input is written. What is not given is detected, and both are kept in the commit.
+struct Dialect {
+  /// Any name that iconv knows, such as `shift_jis`.
+  std::string encoding{};
+  /// One character, or `tab`.
+  std::string delimiter{};
+  /// A point or a comma.
+  std::string decimal{};
+  /// Further spellings of a missing value.
+  std::vector<std::string> missing{};
+
+  bool operator==(const Dialect&) const = default;
+};
 
 struct SourceOptions {
   /// Unless given, it follows the path's ending, or else whether the input starts with `{`.
@@ -32,6 +47,7 @@ struct SourceOptions {
   bool keep_open = false;
   /// Wait for more instead of ending. It implies `keep_open`.
   bool follow = false;
+  Dialect dialect{};
 };
 
 struct SinkOptions {
@@ -39,6 +55,8 @@ struct SinkOptions {
   std::optional<Format> format{};
   /// Replace a file that is not as the pipeline's state left it, instead of refusing it.
   bool overwrite = false;
+  /// In CSV and TSV, put an apostrophe before a text that a spreadsheet would run as a formula.
+  bool guard_formulas = false;
 };
 
 /// Reads a file, or the files of a folder or a glob in name order. A regular file goes on from its

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -23,6 +24,8 @@ struct SqlOptions {
   bool dry_run = false;
   /// The states of its operators get their derived columns, and are checked by them when edited.
   const Catalogue* catalogue = nullptr;
+  /// Called now and then during a long statement. It may throw to end that, with nothing changed.
+  std::function<void()> check{};
 };
 
 struct SqlResult {

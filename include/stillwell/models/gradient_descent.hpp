@@ -26,6 +26,8 @@ struct GradientDescentParams {
   double eps = 1e-8;
 };
 
+namespace detail {
+
 /// The first row that is learnt from settles the number of features. A list that the parameters
 /// have no use for stays empty.
 struct GradientDescentState {
@@ -75,10 +77,9 @@ struct LearningRates {
   double intercept;
 };
 
-namespace detail {
-
 /// A declaration with the parameters above.
 Declaration<GradientDescentParams> declare_gradient_descent(std::string name, std::string help);
 
 }  // namespace detail
+
 }  // namespace stillwell

@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <span>
 #include <vector>
@@ -9,6 +10,11 @@
 #include "stillwell/core/chain.hpp"
 
 namespace stillwell {
+
+namespace detail {
+class Cuts;
+class CutsBySize;
+}  // namespace detail
 
 struct HalfSpaceTreesParams {
   std::int64_t n_trees = 10;
@@ -23,7 +29,7 @@ struct HalfSpaceTreesParams {
 /// Half-space trees (Tan, Ting and Liu 2011). Each tree cuts a box at random, again and again, and
 /// counts the last full window's rows in each cell. A row's mass is the sum of count * 2^depth over
 /// the cells that it lies in, and little mass marks an anomaly. A cut is a hash of the seed and the
-/// node's number, so all keys have the same trees and none stores them.
+/// node's number, so all keys share one table of them, and none stores it.
 class HalfSpaceTrees : public OperatorBase<HalfSpaceTrees, HalfSpaceTreesParams> {
  public:
   using Input = Numbers;
@@ -46,6 +52,9 @@ class HalfSpaceTrees : public OperatorBase<HalfSpaceTrees, HalfSpaceTreesParams>
     double usual = 1;
     bool alarmed = false;
     STILLWELL_FIELDS(low, high, reaches, counts, rows, threshold, usual, alarmed)
+
+    /// A cache.
+    std::shared_ptr<const detail::Cuts> cuts;
   };
 
   static const Declaration<Params>& declaration();
@@ -62,6 +71,8 @@ class HalfSpaceTrees : public OperatorBase<HalfSpaceTrees, HalfSpaceTreesParams>
   bool fit_box(State& state, std::span<double> scratch) const;
   /// Makes the full window the one that rows are scored against.
   void turn_window(State& state) const;
+
+  std::shared_ptr<detail::CutsBySize> cuts_;
 };
 
 }  // namespace stillwell

@@ -7,7 +7,7 @@
 namespace stillwell {
 
 /// Linear regression by gradient descent on the squared error.
-class LinearRegression : public GradientDescent<LinearRegression> {
+class LinearRegression : public detail::GradientDescent<LinearRegression> {
  public:
   struct Output {
     double prediction = kMissing;
@@ -30,7 +30,7 @@ class LinearRegression : public GradientDescent<LinearRegression> {
 
   /// The intercept starts as the mean of the targets. The weights' noise grows with their number
   /// times their rate, so many features get a lower one.
-  static LearningRates default_rates(double rows, double features) {
+  static detail::LearningRates default_rates(double rows, double features) {
     return {std::min(0.01, 0.2 / features), std::max(0.01, 0.5 / rows)};
   }
 };

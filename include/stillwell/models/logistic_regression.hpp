@@ -8,7 +8,7 @@
 namespace stillwell {
 
 /// Logistic regression by gradient descent on the log loss.
-class LogisticRegression : public GradientDescent<LogisticRegression> {
+class LogisticRegression : public detail::GradientDescent<LogisticRegression> {
  public:
   struct Output {
     /// The probability that the target is true.
@@ -35,7 +35,7 @@ class LogisticRegression : public GradientDescent<LogisticRegression> {
   static constexpr double kCurvature = 0.25;
 
   /// A rate that falls as the root of the rows, down to one that still follows a drift.
-  static LearningRates default_rates(double rows, double features) {
+  static detail::LearningRates default_rates(double rows, double features) {
     const double rate = std::max(0.01, 1 / std::sqrt(rows * features));
     return {rate, rate};
   }

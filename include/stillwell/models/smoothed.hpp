@@ -8,8 +8,12 @@
 
 namespace stillwell {
 
+namespace detail {
+
 /// What a filter's `lag` may be.
 inline constexpr Range kLagRows = at_least(0).at_most(1000);
+
+}  // namespace detail
 
 /// A filter with `lag` set, as in `Smoothed<Kalman>{{.lag = 5}}`. Each row's result is the estimate
 /// at that row from all rows up to `lag` rows after it.

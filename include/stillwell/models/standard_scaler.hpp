@@ -10,6 +10,8 @@
 
 namespace stillwell {
 
+namespace detail {
+
 /// The running mean and population variance of each feature, by Welford's rule.
 struct Scales {
   std::vector<std::int64_t> count;
@@ -34,6 +36,8 @@ struct Scales {
   void check(std::size_t features) const;
 };
 
+}  // namespace detail
+
 struct StandardScalerParams {
   std::optional<std::int64_t> n_features{};
   bool with_std = true;
@@ -43,7 +47,7 @@ struct StandardScalerParams {
 class StandardScaler : public OperatorBase<StandardScaler, StandardScalerParams> {
  public:
   using Input = Numbers;
-  using State = Scales;
+  using State = detail::Scales;
 
   struct Output {
     Components value;
@@ -57,7 +61,7 @@ class StandardScaler : public OperatorBase<StandardScaler, StandardScalerParams>
   Output update(State& state, Numbers inputs) const;
   void merge(State& into, const State& other) const;
 
-  [[nodiscard]] State initial() const { return Scales::blank(features()); }
+  [[nodiscard]] State initial() const { return detail::Scales::blank(features()); }
   [[nodiscard]] Output missing() const { return {Components{features()}}; }
   [[nodiscard]] Arity arity() const { return {features(), features()}; }
   [[nodiscard]] Value derived(const State& state) const;

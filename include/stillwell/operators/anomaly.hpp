@@ -29,7 +29,7 @@ class Anomaly : public OperatorBase<Anomaly, AnomalyParams> {
     /// The greatest novelty in the current block, and its moving average over blocks.
     double peak = 0;
     double usual_peak = 0;
-    Precedents past;
+    detail::Precedents past;
     STILLWELL_FIELDS(count, cooldown, peak, usual_peak, past)
   };
 

@@ -5,7 +5,7 @@
 
 #include "stillwell/core/fields.hpp"
 
-namespace stillwell {
+namespace stillwell::detail {
 
 /// Weights in adjoining bins. As in NumPy, a bin includes its left edge, and the last one its right
 /// edge too. A bin between equal edges holds just that value. A bin's weight is taken to be spread
@@ -54,4 +54,4 @@ struct Bins {
   void cut_as(const Bins& other);
 };
 
-}  // namespace stillwell
+}  // namespace stillwell::detail

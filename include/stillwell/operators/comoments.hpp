@@ -8,7 +8,7 @@
 #include "stillwell/core/ring.hpp"
 #include "stillwell/operators/decay.hpp"
 
-namespace stillwell {
+namespace stillwell::detail {
 
 struct Pair {
   double x = 0;
@@ -70,4 +70,4 @@ struct PairWindow {
   Comoments newer_;
 };
 
-}  // namespace stillwell
+}  // namespace stillwell::detail

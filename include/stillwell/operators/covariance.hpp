@@ -35,8 +35,8 @@ class Covariance : public OperatorBase<Covariance, CovarianceParams> {
   };
 
   /// Either the window is in use, or `moments` is.
-  struct State : PairWindow {
-    Comoments moments;
+  struct State : detail::PairWindow {
+    detail::Comoments moments;
     Time time = kNoTime;
     STILLWELL_FIELDS(values, times, split, moments, time)
   };
@@ -45,7 +45,7 @@ class Covariance : public OperatorBase<Covariance, CovarianceParams> {
   explicit Covariance(Params params = {});
 
   Output update(State& state, Numbers inputs, Time time) const {
-    const Pair pair{inputs[0], inputs[1]};
+    const detail::Pair pair{inputs[0], inputs[1]};
     if (!pair.is_usable()) return {};
     if (has_window()) {
       slide(state, pair, time);
@@ -63,7 +63,7 @@ class Covariance : public OperatorBase<Covariance, CovarianceParams> {
     return rule_.needs_time() || params().window.is_duration();
   }
   [[nodiscard]] Time clock(const State& state) const {
-    return has_window() ? newest(state.times) : state.time;
+    return has_window() ? detail::newest(state.times) : state.time;
   }
   [[nodiscard]] Value derived(const State& state) const;
   void check(const State& state) const;
@@ -71,11 +71,11 @@ class Covariance : public OperatorBase<Covariance, CovarianceParams> {
  private:
   [[nodiscard]] bool has_window() const { return !params().window.empty(); }
 
-  void slide(State& state, Pair pair, Time time) const {
+  void slide(State& state, detail::Pair pair, Time time) const {
     time = std::max(time, clock(state));
     if (state.values.size() == capacity_) state.pop();
     if (needs_time()) {
-      expire(state, params().window.duration(), time);
+      detail::expire(state, params().window.duration(), time);
       state.times.push_back(time, capacity_);
     }
     state.push(pair, capacity_);
@@ -83,7 +83,7 @@ class Covariance : public OperatorBase<Covariance, CovarianceParams> {
 
   [[nodiscard]] Output current(const State& state) const;
 
-  DecayRule rule_;
+  detail::DecayRule rule_;
   /// Both are 0 without a window.
   std::size_t capacity_;
   std::size_t min_periods_ = 0;

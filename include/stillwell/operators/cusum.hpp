@@ -73,7 +73,7 @@ class Cusum : public OperatorBase<Cusum, CusumParams> {
     /// Values held until there are enough to calibrate on.
     std::vector<double> warmup;
     /// It outlasts an alarm, so that runs like the one that raised it raise no more.
-    Resting resting;
+    detail::Resting resting;
     STILLWELL_FIELDS(up, down, level, recent, carry, noise, warmup, resting)
   };
 

@@ -7,7 +7,7 @@
 
 #include "stillwell/core/operator.hpp"
 
-namespace stillwell {
+namespace stillwell::detail {
 
 /// The share of a weight that is kept, and 1 minus that. Each is computed by itself, since either
 /// can be too small to survive the subtraction.
@@ -124,4 +124,4 @@ struct EwMoments {
   static constexpr double kLargest = std::numeric_limits<double>::max();
 };
 
-}  // namespace stillwell
+}  // namespace stillwell::detail

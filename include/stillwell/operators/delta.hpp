@@ -28,7 +28,7 @@ class Delta : public OperatorBase<Delta, DeltaParams> {
     Ring<double> values;
     Ring<Time> times;
     /// For a counter: what it gained from each of `values` to the next.
-    Window<Sum> gains;
+    detail::Window<detail::Sum> gains;
     STILLWELL_FIELDS(values, times, gains)
   };
 
@@ -59,7 +59,7 @@ class Delta : public OperatorBase<Delta, DeltaParams> {
   }
 
   [[nodiscard]] bool needs_time() const { return lookback_.needs_time(); }
-  [[nodiscard]] Time clock(const State& state) const { return newest(state.times); }
+  [[nodiscard]] Time clock(const State& state) const { return detail::newest(state.times); }
   void check(const State& state) const;
 
  private:
@@ -70,7 +70,7 @@ class Delta : public OperatorBase<Delta, DeltaParams> {
 
   [[nodiscard]] bool is_counter() const { return params().mode == Mode::Counter; }
 
-  Lookback lookback_;
+  detail::Lookback lookback_;
 };
 
 }  // namespace stillwell

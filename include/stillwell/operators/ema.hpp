@@ -32,9 +32,9 @@ class Ema : public OperatorBase<Ema, EmaParams> {
   explicit Ema(Params params);
 
   double update(State& state, double x, Time time) const {
-    const Decay decay = rule_.advance(state.time, time);
+    const detail::Decay decay = rule_.advance(state.time, time);
     if (params().adjust) {
-      state.value = blend(state.value, x, add_weight(state.weight, decay, true));
+      state.value = blend(state.value, x, detail::add_weight(state.weight, decay, true));
     } else {
       state.value = state.weight == 0 ? x : blend(state.value, x, decay);
       state.weight = 1;
@@ -49,11 +49,11 @@ class Ema : public OperatorBase<Ema, EmaParams> {
  private:
   /// `value + gain * (x - value)` would lose `x` after a huge value. This form does not, and the
   /// comparison keeps a constant series constant.
-  static double blend(double value, double x, Decay shares) {
+  static double blend(double value, double x, detail::Decay shares) {
     return value == x ? x : (shares.keep * value) + (shares.gain * x);
   }
 
-  DecayRule rule_;
+  detail::DecayRule rule_;
 };
 
 }  // namespace stillwell

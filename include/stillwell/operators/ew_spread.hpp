@@ -18,6 +18,8 @@ struct EwSpreadParams {
   bool bias = false;
 };
 
+namespace detail {
+
 /// What `ew_var` and `ew_std` share. `Op` has `static double result(double variance)`.
 template <class Op>
 class EwSpread : public OperatorBase<Op, EwSpreadParams> {
@@ -67,5 +69,7 @@ class EwSpread : public OperatorBase<Op, EwSpreadParams> {
 
   DecayRule rule_;
 };
+
+}  // namespace detail
 
 }  // namespace stillwell

@@ -7,7 +7,7 @@
 namespace stillwell {
 
 /// The exponentially weighted standard deviation.
-class EwStd : public EwSpread<EwStd> {
+class EwStd : public detail::EwSpread<EwStd> {
  public:
   static const Declaration<Params>& declaration();
   explicit EwStd(const Params& params) : EwSpread(params) {}

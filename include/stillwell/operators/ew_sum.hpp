@@ -41,7 +41,7 @@ class EwSum : public OperatorBase<EwSum, EwSumParams> {
   }
 
  private:
-  DecayRule rule_;
+  detail::DecayRule rule_;
 };
 
 }  // namespace stillwell

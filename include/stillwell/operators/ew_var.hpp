@@ -5,7 +5,7 @@
 namespace stillwell {
 
 /// The exponentially weighted variance.
-class EwVar : public EwSpread<EwVar> {
+class EwVar : public detail::EwSpread<EwVar> {
  public:
   static const Declaration<Params>& declaration();
   explicit EwVar(const Params& params) : EwSpread(params) {}

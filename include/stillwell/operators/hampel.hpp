@@ -22,7 +22,7 @@ struct HampelParams {
 };
 
 /// Hampel's filter: a value that is far from its window's median is replaced by that median.
-class Hampel : public Rolling<Hampel, HampelParams, SortedWindow> {
+class Hampel : public detail::Rolling<Hampel, HampelParams, detail::SortedWindow> {
  public:
   struct Output {
     double value = kMissing;
@@ -36,8 +36,8 @@ class Hampel : public Rolling<Hampel, HampelParams, SortedWindow> {
   [[nodiscard]] Output answer(const State& window, std::size_t row) const {
     const double x = window.values[row];
     if (!has_enough(window)) return {x, false};
-    const double median = window.sorted().median();
-    const double sigma = kMadToStd * window.sorted().median_distance(median);
+    const double median = detail::median_of(window.sorted());
+    const double sigma = detail::kMadToStd * window.sorted().median_distance(median);
     const bool outlier =
         std::abs(x - median) > std::max(params().threshold * sigma, params().tolerance);
     return {outlier ? median : x, outlier};

@@ -27,7 +27,7 @@ class Histogram : public OperatorBase<Histogram, HistogramParams> {
     STILLWELL_FIELDS(rank)
   };
 
-  struct State : Bins {
+  struct State : detail::Bins {
     Time time = kNoTime;
     STILLWELL_FIELDS(edges, counts, underflow, overflow, time)
   };
@@ -38,7 +38,7 @@ class Histogram : public OperatorBase<Histogram, HistogramParams> {
   [[nodiscard]] State initial() const;
 
   Output update(State& state, double x, Time time) const {
-    const Bins::Place place = state.place(x);
+    const detail::Bins::Place place = state.place(x);
     const bool divides = adapts() && needs_own_bin(state, place);
     if (rule_.decays()) state.decay(rule_.advance(state.time, time).keep);
     state.count(divides ? state.isolate(x) : place.bin) += 1;
@@ -62,14 +62,14 @@ class Histogram : public OperatorBase<Histogram, HistogramParams> {
 
   /// It does while there is room, outside the edges, and in a bin with three times its share. The
   /// lightest two neighbours have at most twice a bin's share, so joining them makes no such bin.
-  [[nodiscard]] bool needs_own_bin(const State& state, const Bins::Place& place) const {
+  [[nodiscard]] bool needs_own_bin(const State& state, const detail::Bins::Place& place) const {
     if (state.counts.size() < bins_ || place.bin < 0 || place.bin == std::ssize(state.counts)) {
       return true;
     }
     return state.counts.begin()[place.bin] * static_cast<double>(bins_) > 3 * place.total;
   }
 
-  DecayRule rule_;
+  detail::DecayRule rule_;
   std::size_t bins_;
 };
 

@@ -37,14 +37,14 @@ class Ks : public OperatorBase<Ks, KsParams> {
     Ring<double> window;
     /// A sliding reference is kept in `reference`, and the other kinds in `histogram`.
     Ring<double> reference;
-    RankHistogram histogram;
+    detail::RankHistogram histogram;
     /// The rows until there can be another alarm. For a sliding reference they must pass the test
     /// in a row; for the others they bring the first value after the alarm to the window's end.
     std::int64_t hold = 0;
     /// Unless the reference slides: whether there has been an alarm, and the values that have come
     /// since the last and have left the window.
     bool alarmed = false;
-    RankHistogram since_alarm;
+    detail::RankHistogram since_alarm;
     STILLWELL_FIELDS(window, reference, histogram, hold, alarmed, since_alarm)
 
     /// Cache, built when it is first needed. Its layout is the business of ks.cpp.

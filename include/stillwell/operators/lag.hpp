@@ -30,11 +30,11 @@ class Lag : public OperatorBase<Lag, LagParams> {
   }
 
   [[nodiscard]] bool needs_time() const { return lookback_.needs_time(); }
-  [[nodiscard]] Time clock(const State& state) const { return newest(state.times); }
+  [[nodiscard]] Time clock(const State& state) const { return detail::newest(state.times); }
   void check(const State& state) const { lookback_.check(state.values, state.times); }
 
  private:
-  Lookback lookback_;
+  detail::Lookback lookback_;
 };
 
 }  // namespace stillwell

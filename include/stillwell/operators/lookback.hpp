@@ -7,7 +7,7 @@
 #include "stillwell/core/ring.hpp"
 #include "stillwell/operators/window.hpp"
 
-namespace stillwell {
+namespace stillwell::detail {
 
 /// Finds the value of so many rows ago, or for a duration T the newest at or before t - T. A state
 /// holds the values from that one to the newest, and their times if any are needed.
@@ -53,4 +53,4 @@ class Lookback {
   bool timed_;
 };
 
-}  // namespace stillwell
+}  // namespace stillwell::detail

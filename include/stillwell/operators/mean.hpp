@@ -10,7 +10,7 @@ struct MeanParams {};
 /// The average of all values so far.
 class Mean : public OperatorBase<Mean, MeanParams> {
  public:
-  using State = Total;
+  using State = detail::Total;
 
   static const Declaration<Params>& declaration();
   explicit Mean(Params params = {}) : OperatorBase(params) {}

@@ -28,7 +28,7 @@ class Moments : public OperatorBase<Moments, MomentsParams> {
     STILLWELL_FIELDS(count, sum, mean, var, std, skew, kurt, min, max)
   };
 
-  struct State : Total {
+  struct State : detail::Total {
     double min = kMissing;
     double max = kMissing;
     /// A power of two near the largest deviation from the mean, or 0 while there is none. Measured

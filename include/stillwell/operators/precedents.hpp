@@ -6,7 +6,7 @@
 
 #include "stillwell/core/fields.hpp"
 
-namespace stillwell {
+namespace stillwell::detail {
 
 /// A series' last values, cut into blocks, and how far a new value is from anything in them.
 ///
@@ -85,4 +85,4 @@ struct Precedents {
   std::vector<double> scratch_;
 };
 
-}  // namespace stillwell
+}  // namespace stillwell::detail

@@ -16,7 +16,7 @@ struct QuantileParams {
 /// A quantile of all values so far, from a sketch.
 class Quantile : public OperatorBase<Quantile, QuantileParams> {
  public:
-  using State = QuantileSketch;
+  using State = detail::QuantileSketch;
 
   static const Declaration<Params>& declaration();
   explicit Quantile(Params params = {}) : OperatorBase(params) {}

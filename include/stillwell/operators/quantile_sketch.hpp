@@ -6,7 +6,7 @@
 
 #include "stillwell/core/fields.hpp"
 
-namespace stillwell {
+namespace stillwell::detail {
 
 /// Some of a stream's values, each with bounds on its rank, as in Greenwald and Khanna's summary.
 /// It only compares values, so their sign, unit and offset do not matter.
@@ -65,4 +65,4 @@ struct QuantileSketch {
   void drop(std::size_t entries);
 };
 
-}  // namespace stillwell
+}  // namespace stillwell::detail

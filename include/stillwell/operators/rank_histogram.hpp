@@ -6,7 +6,7 @@
 
 #include "stillwell/core/fields.hpp"
 
-namespace stillwell {
+namespace stillwell::detail {
 
 /// Counts values in sorted, disjoint bins that fit themselves to the data. Until there are more
 /// distinct values than bins, each bin is one value and every rank is exact.
@@ -39,4 +39,4 @@ struct RankHistogram {
   }
 };
 
-}  // namespace stillwell
+}  // namespace stillwell::detail

@@ -8,7 +8,7 @@
 
 #include "stillwell/core/operator.hpp"
 
-namespace stillwell {
+namespace stillwell::detail {
 
 /// Notices a series that mostly rests at one value, such as a count that is nearly always 0. Its
 /// standard deviation says little about how large its ordinary departures are, so this keeps them.
@@ -92,4 +92,4 @@ struct Resting {
   static constexpr double kMargin = std::numbers::pi;
 };
 
-}  // namespace stillwell
+}  // namespace stillwell::detail

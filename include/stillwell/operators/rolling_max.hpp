@@ -7,12 +7,13 @@
 namespace stillwell {
 
 /// The greatest value in a window.
-class RollingMax : public Rolling<RollingMax, WindowParams, Window<Greatest>> {
+class RollingMax
+    : public detail::Rolling<RollingMax, WindowParams, detail::Window<detail::Greatest>> {
  public:
   static const Declaration<Params>& declaration();
   explicit RollingMax(const Params& params) : Rolling(params) {}
 
-  [[nodiscard]] double result(const State& window) const { return window.summary().value; }
+  [[nodiscard]] double result(const auto& window) const { return window.summary().value; }
 };
 
 }  // namespace stillwell

@@ -7,15 +7,15 @@
 namespace stillwell {
 
 /// The mean of a window.
-class RollingMean : public Rolling<RollingMean, WindowParams, Window<Sum>> {
+class RollingMean : public detail::Rolling<RollingMean, WindowParams, detail::Window<detail::Sum>> {
  public:
   static const Declaration<Params>& declaration();
   explicit RollingMean(const Params& params) : Rolling(params) {}
 
   /// The sum of equal values rounds differently from row to row, which a detector would notice.
-  [[nodiscard]] double result(const State& window) const {
-    if (window.is_constant()) return window.values.back();
-    return window.summary().sum / static_cast<double>(window.values.size());
+  [[nodiscard]] double result(const auto& window) const {
+    if (window.is_constant()) return window.last();
+    return window.summary().sum / static_cast<double>(window.size());
   }
 };
 

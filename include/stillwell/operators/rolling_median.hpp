@@ -7,12 +7,15 @@
 namespace stillwell {
 
 /// The median of a window.
-class RollingMedian : public Rolling<RollingMedian, WindowParams, SortedWindow> {
+class RollingMedian : public detail::Rolling<RollingMedian, WindowParams, detail::SortedWindow> {
  public:
   static const Declaration<Params>& declaration();
   explicit RollingMedian(const Params& params) : Rolling(params) {}
 
-  [[nodiscard]] double result(const State& window) const { return window.sorted().median(); }
+  [[nodiscard]] double result(const auto& window) const {
+    return detail::median_of(window.sorted());
+  }
+  [[nodiscard]] std::size_t least_rank(std::size_t size) const { return (size - 1) / 2; }
 };
 
 }  // namespace stillwell

@@ -7,12 +7,12 @@
 namespace stillwell {
 
 /// The least value in a window.
-class RollingMin : public Rolling<RollingMin, WindowParams, Window<Least>> {
+class RollingMin : public detail::Rolling<RollingMin, WindowParams, detail::Window<detail::Least>> {
  public:
   static const Declaration<Params>& declaration();
   explicit RollingMin(const Params& params) : Rolling(params) {}
 
-  [[nodiscard]] double result(const State& window) const { return window.summary().value; }
+  [[nodiscard]] double result(const auto& window) const { return window.summary().value; }
 };
 
 }  // namespace stillwell

@@ -18,13 +18,17 @@ struct RollingQuantileParams {
 };
 
 /// A quantile of a window.
-class RollingQuantile : public Rolling<RollingQuantile, RollingQuantileParams, SortedWindow> {
+class RollingQuantile
+    : public detail::Rolling<RollingQuantile, RollingQuantileParams, detail::SortedWindow> {
  public:
   static const Declaration<Params>& declaration();
   explicit RollingQuantile(const Params& params) : Rolling(params) {}
 
-  [[nodiscard]] double result(const State& window) const {
-    return window.sorted().quantile(params().q);
+  [[nodiscard]] double result(const auto& window) const {
+    return detail::quantile_of(window.sorted(), params().q);
+  }
+  [[nodiscard]] std::size_t least_rank(std::size_t size) const {
+    return static_cast<std::size_t>(params().q * static_cast<double>(size - 1));
   }
 };
 

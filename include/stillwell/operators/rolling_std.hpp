@@ -8,12 +8,13 @@
 namespace stillwell {
 
 /// The standard deviation of a window.
-class RollingStd : public Rolling<RollingStd, SpreadParams, Window<Spread>> {
+class RollingStd
+    : public detail::Rolling<RollingStd, SpreadParams, detail::Window<detail::Spread>> {
  public:
   static const Declaration<Params>& declaration();
   explicit RollingStd(const Params& params) : Rolling(params) {}
 
-  [[nodiscard]] double result(const State& window) const {
+  [[nodiscard]] double result(const auto& window) const {
     return std::sqrt(window.summary().variance(static_cast<double>(params().ddof)));
   }
 };

@@ -7,15 +7,15 @@
 namespace stillwell {
 
 /// The sum of a window.
-class RollingSum : public Rolling<RollingSum, WindowParams, Window<Sum>> {
+class RollingSum : public detail::Rolling<RollingSum, WindowParams, detail::Window<detail::Sum>> {
  public:
   static const Declaration<Params>& declaration();
   explicit RollingSum(const Params& params) : Rolling(params) {}
 
   /// The sum of equal values rounds differently from row to row, which a detector would notice.
-  [[nodiscard]] double result(const State& window) const {
+  [[nodiscard]] double result(const auto& window) const {
     if (!window.is_constant()) return window.summary().sum;
-    return window.values.back() * static_cast<double>(window.values.size());
+    return window.last() * static_cast<double>(window.size());
   }
 };
 

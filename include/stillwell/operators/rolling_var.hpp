@@ -18,12 +18,13 @@ struct SpreadParams {
 };
 
 /// The variance of a window.
-class RollingVar : public Rolling<RollingVar, SpreadParams, Window<Spread>> {
+class RollingVar
+    : public detail::Rolling<RollingVar, SpreadParams, detail::Window<detail::Spread>> {
  public:
   static const Declaration<Params>& declaration();
   explicit RollingVar(const Params& params) : Rolling(params) {}
 
-  [[nodiscard]] double result(const State& window) const {
+  [[nodiscard]] double result(const auto& window) const {
     return window.summary().variance(static_cast<double>(params().ddof));
   }
 };

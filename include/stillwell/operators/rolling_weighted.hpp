@@ -24,7 +24,8 @@ struct RollingWeightedParams {
 };
 
 /// A window's convolution with given weights, or its mean under a kernel.
-class RollingWeighted : public Rolling<RollingWeighted, RollingWeightedParams, PlainWindow> {
+class RollingWeighted
+    : public detail::Rolling<RollingWeighted, RollingWeightedParams, detail::PlainWindow> {
  public:
   static const Declaration<Params>& declaration();
   explicit RollingWeighted(const Params& params);

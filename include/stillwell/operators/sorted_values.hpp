@@ -1,14 +1,30 @@
 #pragma once
 
+#include <cmath>
 #include <cstddef>
 #include <cstdint>
+#include <numeric>
 #include <vector>
 
-namespace stillwell {
+namespace stillwell::detail {
 
 /// 1 over the standard normal distribution's upper quartile. It turns the median absolute
 /// deviation of Gaussian values into their standard deviation.
 inline constexpr double kMadToStd = 1.482602218505602;
+
+/// Each takes at least one value, in order, and reads one rank or two neighbours.
+double median_of(const auto& sorted) {
+  const double upper = sorted[sorted.size() / 2];
+  return sorted.size() % 2 == 1 ? upper : std::midpoint(sorted[(sorted.size() / 2) - 1], upper);
+}
+
+/// Interpolated linearly at rank q (n - 1).
+double quantile_of(const auto& sorted, double q) {
+  const double place = q * static_cast<double>(sorted.size() - 1);
+  const auto rank = static_cast<std::size_t>(place);
+  const double fraction = place - static_cast<double>(rank);
+  return fraction == 0 ? sorted[rank] : std::lerp(sorted[rank], sorted[rank + 1], fraction);
+}
 
 /// Finite numbers in ascending order, where inserting, erasing and reading by rank cost O(log n).
 ///
@@ -26,11 +42,7 @@ class SortedValues {
   /// The value with `rank` others before it.
   double operator[](std::size_t rank) const;
 
-  // Each of these needs at least one value.
-  [[nodiscard]] double median() const;
-  /// Interpolated linearly at rank q (n - 1).
-  [[nodiscard]] double quantile(double q) const;
-  /// The median of the values' distances from `centre`, in O(log^2 n).
+  /// The median of the values' distances from `centre`, in O(log^2 n). There must be one.
   [[nodiscard]] double median_distance(double centre) const;
 
  private:
@@ -80,4 +92,4 @@ class SortedValues {
   std::uint32_t room_ = 0;
 };
 
-}  // namespace stillwell
+}  // namespace stillwell::detail

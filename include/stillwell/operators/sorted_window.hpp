@@ -1,12 +1,18 @@
 #pragma once
 
 #include <cstddef>
+#include <span>
 
 #include "stillwell/core/operator.hpp"
 #include "stillwell/core/ring.hpp"
 #include "stillwell/operators/sorted_values.hpp"
 
-namespace stillwell {
+namespace stillwell::detail {
+
+/// For each run of `width` finite values in `xs`: the value with `rank` others before it, which
+/// goes to `lower`, and the next, if there is one. Those last until this thread's next call.
+const double* ranked_pairs(std::span<const double> xs, std::size_t width, std::size_t rank,
+                           double* lower);
 
 /// Values in a window, and the same values in order, at O(log w) a row.
 struct SortedWindow {
@@ -27,6 +33,25 @@ struct SortedWindow {
 
   [[nodiscard]] const SortedValues& sorted() const { return sorted_; }
 
+  [[nodiscard]] bool can_slide(std::size_t rows) const { return rows >= (2 * values.size()) + 64; }
+
+  /// As `Window::slide`. `op.least_rank(size)` is the first of the two ranks that its result reads.
+  template <class Op>
+  std::size_t slide(const Op& op, std::span<const double> xs, double* results) {
+    const std::size_t width = values.size();
+    const std::size_t rank = op.least_rank(width);
+    const double* const upper =
+        ranked_pairs({xs.data() - (width - 1), xs.size() + width - 1}, width, rank, results);
+    for (std::size_t i = 0; i < xs.size(); ++i) {
+      results[i] = op.result(Glimpse{width, rank, results[i], upper[i]});
+    }
+    for (const double x : xs.last(width)) {
+      pop();
+      push(x, width);
+    }
+    return xs.size();
+  }
+
   void rebuild() {
     require(values.all_of([](double x) { return !is_missing(x); }), "values must be finite");
     sorted_ = {};
@@ -34,7 +59,19 @@ struct SortedWindow {
   }
 
  private:
+  /// What an operator's `result` may ask of a window.
+  struct Glimpse {
+    std::size_t width;
+    std::size_t rank;
+    double lower;
+    double upper;
+
+    [[nodiscard]] const Glimpse& sorted() const { return *this; }
+    [[nodiscard]] std::size_t size() const { return width; }
+    double operator[](std::size_t wanted) const { return wanted == rank ? lower : upper; }
+  };
+
   SortedValues sorted_;
 };
 
-}  // namespace stillwell
+}  // namespace stillwell::detail

@@ -7,7 +7,7 @@
 
 // Summaries of a set of values, for `Window`.
 
-namespace stillwell {
+namespace stillwell::detail {
 
 struct Sum {
   double sum = 0;
@@ -62,4 +62,4 @@ struct Spread {
   }
 };
 
-}  // namespace stillwell
+}  // namespace stillwell::detail

@@ -5,7 +5,7 @@
 
 #include "stillwell/core/operator.hpp"
 
-namespace stillwell {
+namespace stillwell::detail {
 
 /// A count and a sum whose error does not grow with it.
 struct Total {
@@ -58,4 +58,4 @@ struct Total {
   }
 };
 
-}  // namespace stillwell
+}  // namespace stillwell::detail

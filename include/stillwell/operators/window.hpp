@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <optional>
+#include <span>
 #include <vector>
 
 #include "stillwell/core/operator.hpp"
@@ -13,6 +14,8 @@
 namespace stillwell {
 
 inline constexpr std::int64_t kDefaultMaxRows = 1'000'000;
+
+namespace detail {
 
 inline Time newest(const Ring<Time>& times) { return times.empty() ? kNoTime : times.back(); }
 
@@ -92,11 +95,50 @@ struct Window {
     return older_[static_cast<std::size_t>(split) - 1].merged(newer_);
   }
 
+  [[nodiscard]] std::size_t size() const { return values.size(); }
+  [[nodiscard]] double last() const { return values.back(); }
+
   /// What the summary's values are measured from.
   [[nodiscard]] double origin() const { return origin_; }
 
   /// Whether all the values are equal.
   [[nodiscard]] bool is_constant() const { return repeats_ >= values.size(); }
+
+  /// Whether the older part is about to run out, and enough rows are left for `slide` to pay.
+  [[nodiscard]] bool can_slide(std::size_t rows) const {
+    return split == 1 && size() > 1 && rows >= 4 * size();
+  }
+
+  /// Does what `pop`, `push` and `op.result` would, from one split to the next, without the ring.
+  /// The window's values must come just before `xs`. Returns how many of those it took.
+  template <class Op>
+  std::size_t slide(const Op& op, std::span<const double> xs, double* results) {
+    const std::size_t width = size();
+    const std::size_t turn = width - 1;
+    const std::size_t taken = xs.size() / turn * turn;
+    if (older_.size() < turn) older_.resize(turn);
+    Summary* const older = older_.data();
+    std::size_t repeats = repeats_;
+    for (const double* at = xs.data(); at != xs.data() + taken; at += turn) {
+      const double origin = at[-1];
+      Summary suffix;
+      for (std::size_t n = 0; n < turn; ++n) {
+        suffix.add(*(at - 1 - n), origin);
+        older[n] = suffix;
+      }
+      Summary newer;
+      for (std::size_t n = 0; n < turn; ++n) {
+        const double x = at[n];
+        repeats = x == *(at + n - 1) ? repeats + 1 : 1;
+        newer.add(x, origin);
+        *results++ = op.result(Glimpse{older[turn - 1 - n].merged(newer), x, width, repeats});
+      }
+    }
+    values.clear();
+    for (const double x : xs.subspan(taken - width, width)) values.push_back(x, width);
+    rebuild();
+    return taken;
+  }
 
   void rebuild() {
     require(split >= (values.empty() ? 0 : 1) && static_cast<std::size_t>(split) <= values.size(),
@@ -108,6 +150,19 @@ struct Window {
   }
 
  private:
+  /// What an operator's `result` may ask of a window.
+  struct Glimpse {
+    Summary all;
+    double newest;
+    std::size_t width;
+    std::size_t repeats;
+
+    [[nodiscard]] Summary summary() const { return all; }
+    [[nodiscard]] std::size_t size() const { return width; }
+    [[nodiscard]] double last() const { return newest; }
+    [[nodiscard]] bool is_constant() const { return repeats >= width; }
+  };
+
   [[gnu::noinline]] void resplit(std::size_t older) {
     split = static_cast<std::int64_t>(older);
     origin_ = values[older - 1];
@@ -129,12 +184,16 @@ struct Window {
   std::size_t repeats_ = 0;
 };
 
+}  // namespace detail
+
 struct WindowParams {
   Extent window{};
   bool center = false;
   std::optional<std::int64_t> min_periods{};
   std::int64_t max_rows = kDefaultMaxRows;
 };
+
+namespace detail {
 
 /// The window, warm-up and parameters that the rolling statistics share. `Params` has the fields of
 /// `WindowParams`. `Op` has `double result(const State&)`, or hides `answer` if its output depends
@@ -155,6 +214,19 @@ class Rolling : public OperatorBase<Op, Params> {
     }
     state.push(x, capacity_);
     return self().answer(state, state.values.size() - 1);
+  }
+
+  void update_many(State& state, std::span<const double> xs, double* results) const
+    requires requires(const Op op) { state.can_slide(xs.size()), op.result(state); }
+  {
+    for (std::size_t row = 0; row < xs.size();) {
+      if (row >= capacity_ && state.can_slide(xs.size() - row)) {
+        row += state.slide(Op{self()}, xs.subspan(row), results + row);
+      } else {
+        results[row] = update(state, xs[row], kNoTime);
+        ++row;
+      }
+    }
   }
 
   /// The output for one row of the window, counted from the oldest.
@@ -214,5 +286,7 @@ class Rolling : public OperatorBase<Op, Params> {
   std::size_t capacity_;
   std::size_t min_periods_;
 };
+
+}  // namespace detail
 
 }  // namespace stillwell

@@ -32,9 +32,9 @@ class Zscore : public OperatorBase<Zscore, ZscoreParams> {
 
   struct State {
     /// The prior values are in one of these three, and the others stay empty.
-    EwMoments moments;
-    Window<Spread> window;
-    SortedWindow robust;
+    detail::EwMoments moments;
+    detail::Window<detail::Spread> window;
+    detail::SortedWindow robust;
     /// The values since the level last shifted. With a window or decay, only `resting` is used.
     Cusum::State shifts;
     /// The evidence that the values have come to vary much more.
@@ -91,7 +91,7 @@ class Zscore : public OperatorBase<Zscore, ZscoreParams> {
   Verdict judge_by_prior(State& state, double x, const Standing& prior) const;
   Verdict judge_by_level(State& state, double x, const Standing& prior) const;
 
-  DecayRule rule_;
+  detail::DecayRule rule_;
   Cusum shifts_;
   std::size_t capacity_;
   std::size_t min_periods_ = 2;

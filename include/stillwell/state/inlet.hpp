@@ -32,7 +32,7 @@ class Inlet {
     const Result result{};
     for_each_field(result, [&](const char* name, const auto&) {
       if (std::ranges::count(known, name) == 0) {
-        throw UsageError(unknown_name("column", name, known));
+        throw UsageError(detail::unknown_name("column", name, known));
       }
     });
   }

@@ -28,12 +28,20 @@ struct Stage {
 /// What a pipeline computes.
 struct Job {
   static constexpr std::int64_t kLargestState = std::int64_t{256} << 20;
+  static constexpr std::size_t kLongestKey = std::size_t{64} << 10;
 
   /// The columns whose text tells one state from another. With none, there is one state.
   std::vector<std::string> key{};
   std::string time{};
   /// What numbers in the time column count. Unless given, the first such number settles it.
   std::optional<Duration> time_unit{};
+  /// The one form of its texts, as for `strptime`; or `excel`, for a spreadsheet's count of days.
+  std::string time_format{};
+  /// The zone of the texts that name none, such as `Europe/Paris` or `+02:00`. Unless given, UTC.
+  std::string timezone{};
+  /// Which of the two a time is that the zone's clocks showed twice: `earlier` or `later`. Unless
+  /// given, it makes a bad row.
+  std::string ambiguous_time{};
 
   /// Puts each key's rows in order of time. A row waits until its key has seen one this much later.
   std::optional<Duration> max_delay{};

@@ -50,6 +50,9 @@ struct ProcessOptions {
   bool final = false;
   /// If not, the call shares the next commit.
   bool commit = true;
+  /// Called now and then during a long frame, unless the job has a stateful map. It may throw to
+  /// end the call, and if rows had been taken by then, the pipeline has failed.
+  std::function<void()> check{};
 };
 
 /// Runs a job's stages over rows, with one state for each key and stage. With a store, the states

@@ -16,14 +16,20 @@
 
 namespace stillwell {
 
+/// Whether 03/04/2026 is in April or in March.
+enum class DateOrder : std::uint8_t { Unknown, DayFirst, MonthFirst };
+
 /// Where a row came from.
 struct Origin {
   /// What messages and the rejects call it.
   std::string name;
   /// Whether its texts may spell numbers, because its format has no types.
   bool untyped = false;
+  DateOrder dates = DateOrder::Unknown;
 
-  bool operator==(const Origin&) const = default;
+  bool operator==(const Origin& other) const {
+    return name == other.name && untyped == other.untyped;
+  }
 };
 
 /// One batch from a source.
@@ -43,6 +49,10 @@ struct Rows {
   /// Whether more input is at hand, so that the next `read` will not wait for any.
   bool backlog = false;
 };
+
+namespace detail {
+class Calendar;
+}  // namespace detail
 
 /// What a run needs of its source.
 struct Demand {
@@ -70,6 +80,14 @@ struct Demand {
   std::vector<std::string> passes{};
   /// Whether the pipeline has a store, so that positions outlive it.
   bool durable = false;
+  /// Those of `reads` that stages or `where` take, but for the key and the time; and those of these
+  /// that must be numbers.
+  std::vector<std::string> values{};
+  std::vector<std::string> numbers{};
+  /// Whether the job has a key or a time, so that a row of empty cells can be no row of its.
+  bool needs_cells = false;
+  /// How the job reads its times, or null.
+  const detail::Calendar* calendar = nullptr;
 };
 
 struct SourceProgress {
@@ -113,6 +131,8 @@ class Source {
   /// gives only those, and ends.
   virtual bool wind_down() { return false; }
 
+  /// Whether it waits for more at its end, and so never ends.
+  [[nodiscard]] virtual bool follows() const { return false; }
   /// Whether it has rows that it may not give yet, so that an empty batch is no sign of quiet.
   [[nodiscard]] virtual bool withholds_rows() const { return false; }
 

@@ -38,13 +38,13 @@ class Changes {
   explicit Changes(Bucket bucket) : bucket_(bucket) {}
 
   void put(std::string_view key, std::string_view value) {
-    append_text_with_length(bytes_, key);
-    append_length(bytes_, value.size() + 1);
+    detail::append_text_with_length(bytes_, key);
+    detail::append_length(bytes_, value.size() + 1);
     bytes_.append(value);
   }
   void erase(std::string_view key) {
-    append_text_with_length(bytes_, key);
-    append_length(bytes_, 0);
+    detail::append_text_with_length(bytes_, key);
+    detail::append_length(bytes_, 0);
   }
 
   void add(const Change& change) {
@@ -57,7 +57,7 @@ class Changes {
   [[nodiscard]] std::string_view bytes() const { return bytes_.view(); }
 
   /// Reads the next change from what `bytes` gave.
-  static Change read(ByteReader& in) {
+  static Change read(detail::ByteReader& in) {
     const std::string_view key = in.take_text();
     const std::uint64_t length = in.take_length();
     if (length == 0) return {key, std::nullopt};
@@ -66,13 +66,13 @@ class Changes {
 
  private:
   Bucket bucket_;
-  Buffer bytes_;
+  detail::Buffer bytes_;
 };
 
 /// Calls `visit` with each change in what `Changes::bytes` gave.
 template <class Visit>
 void for_each_change(std::string_view bytes, const Visit& visit) {
-  for (ByteReader in{bytes}; !in.done();) visit(Changes::read(in));
+  for (detail::ByteReader in{bytes}; !in.done();) visit(Changes::read(in));
 }
 
 struct Lookup {
@@ -197,20 +197,6 @@ std::shared_ptr<Store> memory_store();
 /// Opens a store for writing, and makes it if it is new. The location is a folder, for RocksDB, or
 /// a `postgresql://` URL. Throws `StoreError` at once if another writer has it.
 std::shared_ptr<Store> open_store(const std::string& location, const StoreOptions& options = {});
-
-/// Who shares a store. Each partition of the topic has a store of its own inside it.
-struct GroupName {
-  std::string group;
-  std::string topic;
-};
-
-/// Makes a group's store if it is new. Throws `UsageError` unless the location is a PostgreSQL
-/// URL, and if another group or a single job has it.
-void make_group_store(const std::string& location, const GroupName& name);
-
-/// Opens one partition of such a store for writing. A writer that still has it after a second loses
-/// it, and gets `FencedError` from then on.
-std::shared_ptr<Store> take_partition(const std::string& location, std::int32_t partition);
 
 /// The newest commit of a store. It writes nothing, and is safe beside a writer. For a group's
 /// store, it has the states and positions of all partitions.

@@ -83,7 +83,7 @@ def test_a_json_field_may_first_show_up_late():
         ("in.csv", ",1", "missing key"),
         ("in.csv", 'a,"1"2', "follows a closing quote"),
         ("in.csv", 'a,"1', "never closed"),
-        ("in.csv", 'a,"1,5"', "not a number"),
+        ("in.csv", 'a,"1,5,0"', "not a number"),
         ("in.jsonl", '{"x": 1}', "missing key"),
         ("in.jsonl", '{"k": "a", "x": [1]}', "not a number"),
         ("in.jsonl", '{"k": "a", "x": 1', "not valid JSON"),
@@ -178,11 +178,6 @@ def test_a_stray_quote_costs_only_its_own_row(rest):
     Path("in.csv").write_text('k,x\na,"oops\n' + rest)
     done = stillwell(*MEAN, "-i", "in.csv", "-o", os.devnull, "--rejects", "bad.csv")
     assert f"{len(rest.split()):,} out, 1 rejected" in done.stderr
-
-
-def test_lone_carriage_returns_are_refused():
-    Path("in.csv").write_bytes(b"k,x,y\ra,1,p\r")
-    assert "lone carriage return" in stillwell(*MEAN, "-i", "in.csv", status=3).stderr
 
 
 def test_rejects_and_the_summary_can_share_a_file():

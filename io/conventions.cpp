@@ -1,0 +1,220 @@
+#include "io/conventions.hpp"
+
+#include <algorithm>
+#include <array>
+#include <tuple>
+#include <utility>
+
+#include <fmt/format.h>
+
+#include "state/calendar.hpp"
+#include "state/written_time.hpp"
+#include "stillwell/core/text.hpp"
+
+namespace stillwell::detail {
+namespace {
+
+constexpr std::array<std::string_view, 5> kWayNames{"", ".", ",", "day first", "month first"};
+
+/// A number with this decimal mark, and perhaps marks between its thousands, in the usual form.
+std::optional<std::string> usual_form(std::string_view text, char mark) {
+  const std::array<std::string_view, 6> group_marks{
+      mark == '.' ? "," : ".", " ", "'", "\u00A0", "\u202F", "\u2019"};
+  std::string usual;
+  const auto skip = [&](std::string_view sign) {
+    const bool is_there = text.starts_with(sign);
+    if (is_there) text.remove_prefix(sign.size());
+    return is_there;
+  };
+  const auto digits = [&] {
+    const std::size_t count = std::min(text.find_first_not_of("0123456789"), text.size());
+    usual += text.substr(0, count);
+    text.remove_prefix(count);
+    return count;
+  };
+  text = trim(text);
+  if (skip("-") || skip("\u2212")) usual = "-";
+  if (usual.empty()) skip("+");
+  const bool starts_with_zero = text.starts_with('0');
+  std::size_t count = digits();
+  if (const auto* const group = std::ranges::find_if(group_marks, skip);
+      group != group_marks.end()) {
+    if (count == 0 || count > 3 || starts_with_zero) return std::nullopt;
+    do {
+      if (digits() != 3) return std::nullopt;
+    } while (skip(*group));
+  }
+  if (skip({&mark, 1})) {
+    usual += '.';
+    count += digits();
+  }
+  usual += text;
+  const bool is_whole = text.empty() || ((skip("e") || skip("E")) && parse_number(usual));
+  return count > 0 && is_whole ? std::optional{usual} : std::nullopt;
+}
+
+/// Whether it has nothing that a number with a decimal point could need changing.
+bool is_plain(std::string_view text) {
+  return std::ranges::none_of(text, [](char c) { return static_cast<signed char>(c) < '-'; });
+}
+
+/// Dates whose order matters start with one or two digits and a sign, or with a weekday.
+std::optional<WrittenTime> unordered_date(std::string_view text) {
+  if (text.size() < 6 || (text[0] <= '9' && text[1] >= '0' && text[2] >= '0' && text[0] >= '0')) {
+    return std::nullopt;
+  }
+  return read_written_time(text);
+}
+
+}  // namespace
+
+Conventions::Conventions(Setup setup, const Demand& demand) : setup_(std::move(setup)) {
+  const auto watch = [&](const std::string& name, bool has_dates) {
+    const auto column = std::ranges::find(setup_.columns, name);
+    if (column == setup_.columns.end()) return;
+    Watch& added =
+        watches_.emplace_back(Watch{name, static_cast<std::size_t>(column - setup_.columns.begin()),
+                                    has_dates, std::ranges::count(demand.numbers, name) > 0});
+    const Value& known = setup_.known[name];
+    std::string way = known.is<std::string>() ? known.as_string() : "";
+    if (added.has_numbers && !setup_.dialect.decimal.empty()) way = setup_.dialect.decimal;
+    const auto* const found = std::ranges::find(kWayNames, way);
+    if (found != kWayNames.end()) added.way = static_cast<Way>(found - kWayNames.begin());
+  };
+  for (const std::string& name : demand.values) watch(name, false);
+  if (demand.calendar != nullptr && !demand.time.empty() && !demand.calendar->has_format()) {
+    watch(demand.time, true);
+  }
+}
+
+void Conventions::apply(CellTable& table, std::size_t rows, std::int64_t rows_before,
+                        Problems& problems) {
+  rewritten_.clear();
+  const std::size_t known = problems.size();
+  for (Watch& watch : watches_) {
+    std::vector<CellKind>& kinds = table.kinds[watch.place];
+    const bool has_gaps = !watch.has_dates && !setup_.dialect.missing.empty();
+    for (std::size_t row = 0; row < rows; ++row) {
+      std::string_view& text = table.texts[watch.place][row];
+      if (has_gaps && is_gap(text)) {
+        text = {};
+        if (!kinds.empty()) kinds[row] = CellKind::Null;
+      }
+      if (text.empty() || (!kinds.empty() && kinds[row] != CellKind::Plain)) continue;
+      if (watch.way == Way::Point && is_plain(text)) continue;
+      if (watch.way == Way::Unknown) watch.since = rows_before + static_cast<std::int64_t>(row);
+      std::string_view objection;
+      if (watch.has_dates) objection = take_date(watch, text);
+      if (watch.has_numbers) objection = take_number(watch, text);
+      if (objection.empty()) continue;
+      problems.push_back({row, std::string{objection}, watch.name, std::string{text}});
+    }
+  }
+  if (problems.size() == known) return;
+  std::ranges::sort(problems, {}, [](const Problem& it) { return std::tie(it.row, it.column); });
+}
+
+bool Conventions::is_gap(std::string_view text) const {
+  const double number = parse_number(text).value_or(kMissing);
+  return std::ranges::any_of(setup_.dialect.missing, [&](const std::string& spelling) {
+    return trim(text) == spelling || parse_number(spelling) == number;
+  });
+}
+
+std::string_view Conventions::take_date(Watch& watch, std::string_view text) {
+  const std::optional<WrittenTime> date =
+      watch.way == Way::Unknown ? unordered_date(text) : std::nullopt;
+  if (!date) return {};
+  watch.way = way_shown(watch, text);
+  if (!date->is_ambiguous()) return {};
+  scan_file();
+  watch.way = watch.shown;
+  return watch.way == Way::Unknown ? kAmbiguousDate : "";
+}
+
+std::string_view Conventions::take_number(Watch& watch, std::string_view& text) {
+  if (watch.way == Way::Unknown) {
+    if (text.find_first_not_of("0123456789-") == std::string_view::npos) return {};
+    watch.way = way_shown(watch, text);
+    if (watch.way == Way::Unknown && usual_form(text, '.') != usual_form(text, ',')) {
+      settle(watch, text);
+      if (watch.way == Way::Unknown) {
+        return "could have a decimal comma or a comma between thousands. Say which with --decimal";
+      }
+    }
+  }
+  const bool has_comma = watch.way == Way::Comma;
+  if (const std::optional<std::string> usual = usual_form(text, has_comma ? ',' : '.')) {
+    if (*usual != text) text = rewritten_.keep(*usual);
+    return {};
+  }
+  if (!usual_form(text, has_comma ? '.' : ',')) return {};
+  return has_comma ? "is not a number with a decimal comma, as this column's are (see --decimal)"
+                   : "is not a number with a decimal point, as this column's are (see --decimal)";
+}
+
+Conventions::Way Conventions::way_shown(const Watch& watch, std::string_view text) {
+  if (watch.has_dates) {
+    const DateOrder order = unordered_date(text).value_or(WrittenTime{}).shown_order();
+    if (order == DateOrder::Unknown) return Way::Unknown;
+    return order == DateOrder::DayFirst ? Way::DayFirst : Way::MonthFirst;
+  }
+  if (!watch.has_numbers || text.find_first_of(".,") == std::string_view::npos) return Way::Unknown;
+  const bool has_point = usual_form(text, '.').has_value();
+  if (has_point == usual_form(text, ',').has_value()) return Way::Unknown;
+  return has_point ? Way::Point : Way::Comma;
+}
+
+/// For a number such as 1,234 or 1.234.
+void Conventions::settle(Watch& watch, std::string_view text) {
+  const std::string& delimiter = setup_.dialect.delimiter;
+  const bool has_point = text.find('.') != std::string_view::npos;
+  if (has_point && (delimiter.empty() || delimiter == ",")) {
+    watch.way = Way::Point;
+    return;
+  }
+  scan_file();
+  watch.way = watch.shown;
+  for (const Watch& other : watches_) {
+    if (watch.way == Way::Unknown && other.has_numbers) watch.way = other.shown;
+  }
+  if (watch.way != Way::Unknown || !has_point) return;
+  watch.way = Way::Point;
+  if (delimiter != ";") return;
+  warnings_.push_back(
+      fmt::format("in the column {}, {} was read with a decimal point. If that parts thousands, "
+                  "give --decimal ,",
+                  quote(watch.name), quote(text)));
+}
+
+void Conventions::scan_file() {
+  if (!setup_.scan) return;
+  std::exchange(setup_.scan, {})([&](const Batch& batch) {
+    bool is_settled = true;
+    for (Watch& watch : watches_) {
+      const Column column = batch.read(watch.place, 0, batch.rows());
+      const auto texts = std::get<std::span<const std::string_view>>(column.cells);
+      for (std::size_t row = 0; row < texts.size() && watch.shown == Way::Unknown; ++row) {
+        if (column.kind(row) == CellKind::Plain) watch.shown = way_shown(watch, texts[row]);
+      }
+      is_settled &= watch.shown != Way::Unknown || (!watch.has_dates && !watch.has_numbers);
+    }
+    return !is_settled;
+  });
+}
+
+DateOrder Conventions::dates() const {
+  if (watches_.empty() || watches_.back().way < Way::DayFirst) return DateOrder::Unknown;
+  return watches_.back().way == Way::DayFirst ? DateOrder::DayFirst : DateOrder::MonthFirst;
+}
+
+Value Conventions::learnt(std::int64_t rows) const {
+  Value all = setup_.known;
+  for (const Watch& watch : watches_) {
+    if (watch.way == Way::Unknown || watch.since >= rows) continue;
+    all.set(watch.name, kWayNames.at(static_cast<std::size_t>(watch.way)));
+  }
+  return all;
+}
+
+}  // namespace stillwell::detail

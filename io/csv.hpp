@@ -1,0 +1,47 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "io/codec.hpp"
+
+// CSV as in RFC 4180, with any delimiter. A quote inside an unquoted cell is an ordinary character.
+
+namespace stillwell::detail {
+
+struct CsvStyle {
+  char delimiter = ',';
+  /// Whether the spaces around a cell are no part of it.
+  bool padded = false;
+  /// Whether a row of nothing but delimiters counts as a blank line.
+  bool skips_empty = false;
+};
+
+std::unique_ptr<RowParser> csv_parser(const CsvStyle& style);
+
+/// The cells of the next row, up to one more than `kMaxColumns`. Nothing if it is not whole.
+std::optional<ParsedRow> split_row(const Pending& input, const CsvStyle& style,
+                                   std::vector<std::string>& cells);
+
+struct CsvHeader {
+  std::vector<std::string> names{};
+  CsvStyle style{};
+  /// The first of the lines above it that were passed over, if any were.
+  std::string title{};
+};
+
+struct HeaderHints {
+  /// The columns that the job reads.
+  std::vector<std::string> wanted;
+  /// Those that it may have, the likeliest first.
+  std::string delimiters;
+  /// That of the file which this one follows. It stands if the first line is a row instead.
+  CsvHeader inherited;
+};
+
+/// Leaves the input at the first row. Nothing if there is no header, or none yet.
+std::optional<CsvHeader> find_header(TextInput& input, const HeaderHints& hints);
+
+}  // namespace stillwell::detail

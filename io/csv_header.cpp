@@ -1,0 +1,184 @@
+// The header is the line, and the delimiter the one, that gives the columns which the job reads.
+
+#include <algorithm>
+#include <set>
+#include <tuple>
+
+#include <fmt/format.h>
+
+#include "io/columns.hpp"
+#include "io/converters.hpp"
+#include "io/csv.hpp"
+#include "state/json/spelling.hpp"
+#include "stillwell/core/text.hpp"
+
+namespace stillwell::detail {
+namespace {
+
+constexpr std::size_t kMostTitleLines = 50;
+
+/// A line, read as a header.
+struct HeaderLine {
+  Pending text;
+  std::int64_t lines_before = 0;
+  char delimiter = ',';
+  std::vector<std::string> names{};
+  std::size_t found = 0;
+
+  [[nodiscard]] std::size_t width() const {
+    return names.size() - static_cast<std::size_t>(std::ranges::count(names, ""));
+  }
+};
+
+bool is_padded(const std::vector<std::string>& cells) {
+  const auto has_gap = [](const std::string& left, const std::string& right) {
+    return left.ends_with(' ') || right.starts_with(' ');
+  };
+  return std::ranges::adjacent_find(cells, has_gap) != cells.end();
+}
+
+std::optional<ParsedRow> split_names(const Pending& text, const CsvStyle& style,
+                                     std::vector<std::string>& names) {
+  std::optional<ParsedRow> row = split_row(text, style, names);
+  for (std::string& name : names) {
+    if (!json::is_utf8(name)) name = from_windows_1252(name).value_or(name);
+  }
+  return row;
+}
+
+class HeaderSearch {
+ public:
+  HeaderSearch(TextInput& input, const HeaderHints& hints) : input_(&input), hints_(&hints) {}
+
+  /// Nothing if the text so far does not settle it.
+  std::optional<CsvHeader> look() {
+    std::vector<HeaderLine> lines;
+    HeaderLine next{input_->rest()};
+    const std::string_view first = next.text.text.substr(0, next.text.text.find_first_of("\r\n"));
+    const bool names_delimiter = first.size() == 5 && first.starts_with("sep=");  // As for Excel.
+    delimiters_ =
+        names_delimiter && hints_->delimiters.size() > 1 ? first.substr(4) : hints_->delimiters;
+    if (names_delimiter && !step(next)) return std::nullopt;
+    for (bool more = true; more && lines.size() <= kMostTitleLines; more = step(next)) {
+      const std::optional<HeaderLine> line = read(next);
+      if (!line) break;
+      if (line->found == hints_->wanted.size() &&
+          (lines.empty() || is_below_title(*line, lines[0]))) {
+        return take(*line, lines);
+      }
+      lines.push_back(*line);
+    }
+    if (lines.empty()) return std::nullopt;
+    if (is_row(lines[0])) return hints_->inherited;
+    if (lines[0].found > 0 || is_misspelt(lines[0])) return take(lines[0], {});
+    for (const HeaderLine& line : lines) {
+      if (line.found > 0 && line.width() > lines[0].width()) return take(line, lines);
+    }
+    const bool has_rows =
+        lines.size() > 1 && lines.back().width() == lines[lines.size() - 2].width();
+    if (!input_->ended() && !has_rows && lines.size() <= kMostTitleLines) return std::nullopt;
+    return take(lines[0], {});
+  }
+
+ private:
+  /// On to the next line that is not blank, if there is one.
+  static bool step(HeaderLine& line) {
+    const std::size_t end = line.text.text.find('\n');
+    if (end == std::string_view::npos) return false;
+    line.text.text.remove_prefix(end + 1);
+    ++line.lines_before;
+    return line.text.skip_blank_lines(line.lines_before);
+  }
+
+  /// By the delimiter that suits it best. Nothing if it is not whole.
+  [[nodiscard]] std::optional<HeaderLine> read(HeaderLine line) const {
+    std::optional<HeaderLine> best;
+    for (const char delimiter : delimiters_) {
+      line.delimiter = delimiter;
+      if (!split_names(line.text, {delimiter, true}, line.names)) {
+        if (!best) return std::nullopt;
+        continue;
+      }
+      std::set<std::string> plain;
+      for (const std::string& name : line.names) plain.insert(plain_name(name));
+      line.found = static_cast<std::size_t>(std::ranges::count_if(
+          hints_->wanted,
+          [&](const std::string& name) { return plain.contains(plain_name(name)); }));
+      const auto rank = [](const HeaderLine& it) { return std::tuple{it.found, it.names.size()}; };
+      if (!best || rank(line) > rank(*best)) best = line;
+    }
+    return best;
+  }
+
+  /// A row of a file that lacks the columns might have their names as its cells.
+  static bool is_below_title(const HeaderLine& line, const HeaderLine& first) {
+    return line.width() > first.width() || std::ranges::none_of(line.names, [](const auto& name) {
+             return !spells_missing(name) && parse_number(name);
+           });
+  }
+
+  /// A writer whose file was cut under it does not know that it should repeat its header.
+  [[nodiscard]] bool is_row(const HeaderLine& line) const {
+    const CsvHeader& before = hints_->inherited;
+    std::vector<std::string> cells;
+    return !before.names.empty() && line.found == 0 && split_row(line.text, before.style, cells) &&
+           cells.size() == before.names.size() &&
+           std::ranges::find_first_of(cells, before.names) == cells.end();
+  }
+
+  [[nodiscard]] bool is_misspelt(const HeaderLine& line) const {
+    return std::ranges::any_of(hints_->wanted, [&](const std::string& name) {
+      return nearest(name, line.names).has_value();
+    });
+  }
+
+  CsvHeader take(const HeaderLine& line, const std::vector<HeaderLine>& above) {
+    CsvHeader header{.style = {line.delimiter}};
+    if (!above.empty()) {
+      const std::string_view text = above[0].text.text;
+      header.title = text.substr(0, text.find_first_of("\r\n"));
+    }
+    input_->consume(input_->pending().size() - line.text.text.size(), line.lines_before);
+    const ParsedRow row =
+        split_names(line.text, {line.delimiter, true}, header.names).value_or(ParsedRow{});
+    if (!row.fault.empty()) input_->fail(row.fault);
+    if (row.raw.find('\0') != std::string_view::npos) {
+      input_->fail("the header has zero bytes. If the input is text, give its --encoding");
+    }
+    if (header.names.size() > kMaxColumns) {
+      input_->fail("the header has more than " + counted(kMaxColumns, "column"));
+    }
+    input_->consume(row.bytes, row.lines);
+
+    // The first row, if it is at hand, shows what the header's spaces and last delimiters mean.
+    std::vector<std::string> written;
+    std::vector<std::string> cells;
+    (void)split_row(line.text, header.style, written);
+    Pending rest = input_->rest();
+    std::int64_t blank = 0;
+    const bool has_row = rest.skip_blank_lines(blank) && split_row(rest, header.style, cells);
+    header.style.padded = is_padded(written) && (!has_row || is_padded(cells));
+    while (header.names.size() > 1 && header.names.back().empty() &&
+           (!has_row || cells.size() < header.names.size() ||
+            trim(cells[header.names.size() - 1]).empty())) {
+      header.names.pop_back();
+    }
+    return header;
+  }
+
+  TextInput* input_;
+  const HeaderHints* hints_;
+  std::string_view delimiters_;
+};
+
+}  // namespace
+
+std::optional<CsvHeader> find_header(TextInput& input, const HeaderHints& hints) {
+  do {
+    if (!input.skip_blank_lines()) continue;
+    if (std::optional<CsvHeader> header = HeaderSearch{input, hints}.look()) return header;
+  } while (!input.ended() && input.fill());
+  return std::nullopt;
+}
+
+}  // namespace stillwell::detail

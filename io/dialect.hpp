@@ -1,0 +1,28 @@
+#pragma once
+
+#include <string>
+
+#include "io/csv.hpp"
+
+namespace stillwell::detail {
+
+/// With `tab` spelt as that character. Throws `UsageError` if a part is wrong.
+Dialect checked(Dialect dialect);
+
+/// How a file is written, as it was given and detected.
+struct FileStyle {
+  Dialect dialect{};
+  /// Its delimiter counts only once the dialect has one.
+  CsvStyle csv{};
+  /// As `Conventions::learnt`.
+  Value conventions{};
+
+  [[nodiscard]] Value encode() const;
+  static FileStyle decode(const Value& value);
+
+  /// Takes over what a run gives. Throws `UsageError` if the file's earlier rows were read in
+  /// another way.
+  void add(const Dialect& given, const std::string& file);
+};
+
+}  // namespace stillwell::detail

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <memory>
+
+#include "io/file_reader.hpp"
+#include "io/survey.hpp"
+
+namespace stillwell::detail {
+
+/// Makes the readers of an input's files, each at its position and in its style.
+class Opener {
+ public:
+  /// All must outlive it.
+  Opener(const Listing& listing, const SourceOptions& options, Ledger& ledger, const Demand& demand)
+      : listing_(&listing), options_(&options), ledger_(&ledger), demand_(&demand) {}
+
+  [[nodiscard]] std::optional<Format> format_of(const std::string& name) const {
+    return options_->format ? options_->format : format_by_ending(name);
+  }
+
+  /// At its start. Null if the name no longer leads to that file.
+  [[nodiscard]] std::unique_ptr<FileReader> open(const Entry& entry) const;
+  /// Null if the file has been rotated since the survey.
+  [[nodiscard]] std::unique_ptr<FileReader> open(const Task& task) const;
+
+  /// If a new file is a known one that has since been compressed, it takes over its position.
+  void find_original(Task& task) const;
+
+ private:
+  [[nodiscard]] std::unique_ptr<FileReader> open(const Entry& entry, const InputPosition& at) const;
+
+  const Listing* listing_;
+  const SourceOptions* options_;
+  Ledger* ledger_;
+  const Demand* demand_;
+};
+
+}  // namespace stillwell::detail

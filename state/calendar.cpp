@@ -1,0 +1,208 @@
+#include "state/calendar.hpp"
+
+#include <algorithm>
+
+#include <fmt/format.h>
+
+#include "state/written_time.hpp"
+#include "stillwell/core/text.hpp"
+
+namespace stillwell::detail {
+namespace {
+
+using std::chrono::seconds;
+
+constexpr std::string_view kExcel = "excel";
+
+cctz::time_zone find_zone(const std::string& name) {
+  if (name.starts_with('+') || name.starts_with('-')) {
+    const std::optional<Time> epoch = parse_time("1970-01-01T00:00" + name);
+    if (epoch) return cctz::fixed_time_zone(-floor<seconds>(epoch->time_since_epoch()));
+  }
+  // Anything else would be taken for a path, or for the machine's own zone.
+  const bool is_name = name != "localtime" && !name.starts_with('/') &&
+                       name.find_first_of(std::string_view{".:\0", 3}) == std::string::npos;
+  if (cctz::time_zone zone; is_name && cctz::load_time_zone(name, &zone)) return zone;
+  throw UsageError(
+      fmt::format("timezone: {} is no offset such as +02:00, and tzdata has no zone of that name",
+                  quote(name)));
+}
+
+/// Python's %f and %z have other names in cctz.
+std::string pattern_of(std::string_view format) {
+  std::string pattern;
+  for (std::size_t i = 0; i < format.size(); ++i) {
+    pattern += format[i];
+    if (format[i] != '%') continue;
+    const char field = ++i < format.size() ? format[i] : ' ';
+    if (std::string_view{"YymdeHIMSfpbBhaAzFTD%"}.find(field) == std::string_view::npos) {
+      throw UsageError("time_format: cannot read the field " + quote(format.substr(i - 1, 2)));
+    }
+    if (field == 'f') pattern += "E*";
+    if (field == 'z') pattern += 'E';
+    pattern += field;
+  }
+  if (pattern.find('%') != std::string::npos) return pattern;
+  throw UsageError("time_format must have fields such as %Y, or be excel, not " + quote(format));
+}
+
+bool is_count(std::string_view text) {
+  return std::ranges::all_of(text, [](char c) { return (c >= '0' && c <= '9') || c == '.'; }) &&
+         std::ranges::count(text, '.') <= 1;
+}
+
+/// What a column's first number may be, if not a count since 1970.
+std::string doubt_about(std::string_view count) {
+  const std::string_view whole = count.substr(0, count.find('.'));
+  const double number = parse_number(count).value_or(0);
+  std::string_view format;
+  if (number >= 36'526 && number < 55'000) format = kExcel;  // The years 2000 to 2050.
+  if ((whole.size() == 8 || whole.size() == 12 || whole.size() == 14) &&
+      (whole.starts_with("19") || whole.starts_with("20")) &&
+      parse_time(
+          fmt::format("{}-{}-{}", whole.substr(0, 4), whole.substr(4, 2), whole.substr(6, 2)))) {
+    format = std::string_view{"%Y%m%d%H%M%S"}.substr(0, whole.size() - 2);
+  }
+  if (format.empty()) return {};
+  return fmt::format(
+      "could be a date or a count since 1970. For a date, give the time_format {}; for a count, "
+      "give time_unit",
+      format);
+}
+
+}  // namespace
+
+class Calendar::Spelling final : public TimeSpelling {
+ public:
+  Spelling(const Calendar& calendar, std::span<const Origin* const> origins)
+      : calendar_(&calendar), origins_(origins) {}
+
+  std::optional<Time> read(std::string_view text, std::size_t row, bool has_unit,
+                           std::string& objection) const override {
+    if (calendar_->has_format()) return by_format(trim(text), objection);
+    if (const auto time = calendar_->zone_ ? std::nullopt : parse_time(text)) return time;
+    if (is_count(trim(text))) {
+      if (!has_unit) objection = doubt_about(trim(text));
+      return std::nullopt;
+    }
+    const std::optional<WrittenTime> written = read_written_time(text);
+    if (!written) return std::nullopt;
+    const DateOrder order =
+        origins_.empty() ? DateOrder::Unknown : origins_[origins_.size() == 1 ? 0 : row]->dates;
+    return resolve(*written, order, objection);
+  }
+
+  [[nodiscard]] bool reads_integers() const override { return calendar_->has_format(); }
+
+ private:
+  std::optional<Time> by_format(std::string_view text, std::string& objection) const {
+    if (spells_missing(text)) return std::nullopt;
+    if (calendar_->format_ == kExcel) {
+      // Its day 25,569 is our first. A double has no more than milliseconds of one.
+      constexpr std::chrono::days kEpoch{25'569};
+      const auto span = parse_multiple(text, std::chrono::days{1});
+      if (span && *span >= Duration{}) {
+        const auto since = round<std::chrono::milliseconds>(*span - kEpoch);
+        return in_zone(floor<seconds>(since), since - floor<seconds>(since), objection);
+      }
+    } else if (const auto shown = by_pattern(text)) {
+      const auto [whole, fraction] = *shown;
+      return calendar_->pattern_has_zone_ ? in_range(whole, fraction, objection)
+                                          : in_zone(whole, fraction, objection);
+    }
+    objection = "does not fit the time_format " + calendar_->format_;
+    return std::nullopt;
+  }
+
+  /// In two readings, since nanoseconds would wrap around in a far year.
+  [[nodiscard]] std::optional<std::pair<seconds, Duration>> by_pattern(
+      std::string_view text) const {
+    const std::string input{text};
+    cctz::time_point<seconds> whole;
+    if (!cctz::parse(calendar_->pattern_, input, cctz::utc_time_zone(), &whole)) return {};
+    Time exact{};
+    if (!fits(whole.time_since_epoch())) return std::pair{whole.time_since_epoch(), Duration{}};
+    (void)cctz::parse(calendar_->pattern_, input, cctz::utc_time_zone(), &exact);
+    return std::pair{whole.time_since_epoch(), exact - whole};
+  }
+
+  std::optional<Time> resolve(WrittenTime written, DateOrder order, std::string& objection) const {
+    if (order == DateOrder::Unknown && written.is_ambiguous()) objection = kAmbiguousDate;
+    if (order == DateOrder::Unknown) order = written.shown_order();
+    if (written.needs_order && written.is_year_short && order != DateOrder::MonthFirst) {
+      objection =
+          "could have the day or the year first. Say which with time_format, such as %d/%m/%y";
+    }
+    if (!written.zone_name.empty()) {
+      objection = fmt::format(
+          "has the zone {}, which is no offset. Give timezone, and a time_format that has those "
+          "letters",
+          written.zone_name);
+    }
+    if (!objection.empty()) return std::nullopt;
+    const bool swaps = written.needs_order && order == DateOrder::DayFirst;
+    const std::chrono::year_month_day date = std::chrono::year{written.year} /
+                                             (swaps ? written.second : written.first) /
+                                             (swaps ? written.first : written.second);
+    if (!date.ok()) {
+      if (!written.needs_order) return std::nullopt;
+      objection =
+          fmt::format("is no date with the {} first (see time_format)", swaps ? "day" : "month");
+      return std::nullopt;
+    }
+    const seconds whole =
+        std::chrono::sys_days{date}.time_since_epoch() + floor<seconds>(written.of_day);
+    const Duration fraction = written.of_day % seconds{1};
+    return written.offset ? in_range(whole - *written.offset, fraction, objection)
+                          : in_zone(whole, fraction, objection);
+  }
+
+  /// From what the zone's clocks showed.
+  std::optional<Time> in_zone(seconds shown, Duration fraction, std::string& objection) const {
+    if (!calendar_->zone_ || !fits(shown)) return in_range(shown, fraction, objection);
+    using Lookup = cctz::time_zone::civil_lookup;
+    const Lookup found = calendar_->zone_->lookup(cctz::civil_second{} + shown.count());
+    const bool is_twice = found.kind == Lookup::REPEATED;
+    if (found.kind == Lookup::SKIPPED) {
+      objection = "was skipped by the clocks of " + calendar_->zone_->name();
+    } else if (is_twice && calendar_->ambiguous_.empty()) {
+      objection = fmt::format("came twice in {}. Say which with ambiguous_time: earlier or later",
+                              calendar_->zone_->name());
+    }
+    if (!objection.empty()) return std::nullopt;
+    const auto whole = is_twice && calendar_->ambiguous_ == "later" ? found.post : found.pre;
+    return in_range(whole.time_since_epoch(), fraction, objection);
+  }
+
+  static bool fits(seconds whole) {
+    constexpr seconds kMost = floor<seconds>(Duration::max());
+    return whole > -kMost && whole < kMost;
+  }
+
+  static std::optional<Time> in_range(seconds whole, Duration fraction, std::string& objection) {
+    if (fits(whole)) return Time{whole + fraction};
+    objection = "is not a time from 1678 to 2261";
+    return std::nullopt;
+  }
+
+  const Calendar* calendar_;
+  std::span<const Origin* const> origins_;
+};
+
+Calendar::Calendar(const Job& job) : format_(job.time_format), ambiguous_(job.ambiguous_time) {
+  if (has_format() && format_ != kExcel) pattern_ = pattern_of(format_);
+  pattern_has_zone_ = pattern_.find("%Ez") != std::string::npos;
+  if (!job.timezone.empty()) zone_ = find_zone(job.timezone);
+  if (!ambiguous_.empty() && ambiguous_ != "earlier" && ambiguous_ != "later") {
+    throw UsageError("ambiguous_time must be earlier or later, not " + quote(ambiguous_));
+  }
+}
+
+const Time* Calendar::read(const Column& column, const std::string& name,
+                           std::span<const Origin* const> origins, std::optional<Duration>& unit,
+                           std::vector<Time>& scratch, Problems& problems) const {
+  const Spelling spelling{*this, origins};
+  return read_times(column, name, unit, scratch, problems, &spelling);
+}
+
+}  // namespace stillwell::detail

@@ -1,0 +1,260 @@
+"""Files as people save them. Each variant must give what the clean file does."""
+
+import csv
+import gzip
+import io
+import json
+import subprocess
+from pathlib import Path
+
+import pyarrow as pa
+import pytest
+
+import stillwell as sw
+from support import query, stillwell
+
+JOB = ["run", "--key", "site", "--time", "at", "--stage", "m=mean(air_temp)"]
+HEADER = ["site", "at", "air_temp", "note"]
+ROWS = [
+    ["Zürich", "2026-03-04T10:00:00", "1.5", "007"],
+    ["Köln", "2026-03-04T10:01:00", "1234.25", 'a "b", c; d|e'],
+    ["Zürich", "2026-03-04T10:02:00", "", "two\nlines"],
+    ["Zürich", "2026-03-14T10:03:00", "-2.5", "12345678901234567890 €"],
+]
+MEANS = [1.5, 1234.25, None, -0.5]
+
+
+def written(rows=ROWS, header=HEADER, **style):
+    text = io.StringIO()
+    csv.writer(text, **{"lineterminator": "\n"} | style).writerows([header, *rows])
+    return text.getvalue()
+
+
+def with_temps(*temps):
+    return [[*row[:2], temp, row[3]] for row, temp in zip(ROWS, temps, strict=True)]
+
+
+def zstd(data):
+    return pa.compress(data, "zstd", asbytes=True)
+
+
+CLEAN = written()
+QUOTED = written(quoting=csv.QUOTE_ALL)
+VARIANTS = {
+    "semicolon": written(delimiter=";"),
+    "tab": written(delimiter="\t"),
+    "bar": written(delimiter="|"),
+    "named delimiter": "sep=;\n" + written(delimiter=";"),
+    "decimal comma": written(with_temps("1,5", "1.234,25", "", "-2,5"), delimiter=";"),
+    "quoted decimal comma": written(with_temps("1,5", "1\u202f234,25", "", "\u22122,5")),
+    "thousands": written(with_temps("1.5", "1,234.25", "", "-2.5")),
+    "mark": "\ufeff" + CLEAN,
+    "CRLF": written(lineterminator="\r\n"),
+    "CR": CLEAN.replace("\n", "\r"),
+    "doubled CR": written(lineterminator="\r\r\n"),
+    "blank lines": "\n\n" + QUOTED.replace('"\n"', '"\n\n,,,\n"') + ",,,\n\n",
+    "title": "Readings of 4 March\nExported by site office, north\n\n" + CLEAN,
+    "padded title": "Readings;;;\n;;;\n" + written(delimiter=";"),
+    "other names": written(header=["SITE", " At ", "Air Temp", "note"]),
+    "padded": QUOTED.replace('","', '", "'),
+    "last delimiter": QUOTED.replace('"\n', '",\n'),
+    **{
+        f"missing {it}": written(with_temps("1.5", "1234.25", it, "-2.5"))
+        for it in "NA #N/A NULL <NA> \\N - ? .".split()
+    },
+    **{
+        name: CLEAN.encode(name)
+        for name in ("utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
+    },
+    "gzip": gzip.compress(CLEAN.encode()),
+    "two gzip members": gzip.compress(CLEAN[:40].encode()) + gzip.compress(CLEAN[40:].encode()),
+    "zstd": zstd(CLEAN.encode()),
+    "all at once": gzip.compress(written(delimiter=";").replace("\n", "\r").encode("utf-16")),
+}
+
+
+def save(content, name="in.csv"):
+    Path(name).write_bytes(content if isinstance(content, bytes) else content.encode())
+    return name
+
+
+def results(*flags):
+    out = stillwell(*JOB, "--output-format", "jsonl", *flags).stdout
+    return [json.loads(line) for line in out.split("\n")[:-1]]
+
+
+def means(*flags):
+    return [row["m"] for row in results(*flags)]
+
+
+def assert_clean(rows):
+    assert [list(row) for row in rows] == [[*HEADER, "m"]] * len(ROWS)
+    assert [(row["site"], row["note"], row["m"]) for row in rows] == [
+        (row[0], row[3], mean) for row, mean in zip(ROWS, MEANS, strict=True)
+    ]
+
+
+@pytest.mark.parametrize("variant", VARIANTS)
+def test_a_variant_reads_as_the_clean_file_from_a_file_and_from_a_pipe(variant):
+    assert_clean(results("-i", save(VARIANTS[variant])))
+    with open("in.csv") as file:
+        command = ["stillwell", *JOB, "--output-format", "jsonl"]
+        out = subprocess.run(command, stdin=file, capture_output=True, check=True).stdout
+    assert_clean([json.loads(line) for line in out.splitlines()])
+
+
+@pytest.mark.parametrize("variant", VARIANTS)
+def test_a_variant_is_resumed_and_written_as_plain_csv(variant):
+    flags = ["-i", save(VARIANTS[variant]), "--state", "state"]
+    stillwell(*JOB, *flags, "-o", "first.csv")
+    assert "0 rows in" in stillwell(*JOB, *flags, "-o", "first.csv").stderr
+    stillwell("state", "sql", "state", "UPDATE _offsets SET rows = 1 WHERE kind = 'input'")
+    stillwell(*JOB, *flags, "-o", "again.csv")
+    for name, rows in (("first.csv", ROWS), ("again.csv", ROWS[1:])):
+        with open(name, newline="", encoding="utf-8") as file:
+            found = [(row["site"], row["note"]) for row in csv.DictReader(file)]
+        assert found == [(row[0], row[3]) for row in rows]
+
+
+def test_what_is_guessed_or_passed_over_is_said():
+    assert 'The first is "Readings of 4' in stillwell(*JOB, "-i", save(VARIANTS["title"])).stderr
+    assert "Windows-1252, first on line 2" in stillwell(*JOB, "-i", save(VARIANTS["cp1252"])).stderr
+    dotted = written(with_temps("1.234", "2", "3", "4"), delimiter=";")
+    assert "give --decimal ," in stillwell(*JOB, "-i", save(dotted)).stderr
+    assert means("-i", "in.csv", "--decimal", ",")[0] == 1234
+
+
+def test_options_name_what_cannot_be_detected():
+    text = written(with_temps("1.5", "1234.25", "-999.0", "-2.5"), delimiter=":")
+    save(text.encode("iso8859_15"))
+    options = ["--delimiter", ":", "--encoding", "iso-8859-15", "--missing", "-999"]
+    assert_clean(results("-i", "in.csv", *options))
+    pipe = sw.Pipeline(key="site", stages={"m": sw.Mean().on("air_temp")})
+    pipe.run("in.csv", "out.jsonl", delimiter=":", encoding="iso-8859-15", missing=["x", "-999"])
+    assert_clean([json.loads(line) for line in Path("out.jsonl").read_bytes().splitlines()])
+    for wrong in (["--delimiter", "ab"], ["--decimal", ";"], ["--encoding", "runes"]):
+        assert wrong[1] in stillwell(*JOB, "-i", "in.csv", *wrong, status=2).stderr
+
+
+@pytest.mark.parametrize(("later", "first"), [("2,5", 1.234), ("2.5", 1234), ("1,000,000", 1234)])
+def test_a_later_number_settles_an_ambiguous_one(later, first):
+    filler = [["a", "1", "7", ""]] * 5000
+    save(written([["a", "1", "1,234", ""], *filler, ["a", "1", later, ""]]))
+    assert means("-i", "in.csv")[0] == first
+
+
+def test_an_ambiguous_number_is_refused_with_the_option_that_settles_it():
+    save(written(with_temps("7", "1,234", "", "2")))
+    message = stillwell(*JOB, "-i", "in.csv", status=3).stderr
+    assert all(part in message for part in ("line 3", '"1,234"', "--decimal"))
+    assert means("-i", "in.csv", "--decimal", ",")[1] == 1.234
+    assert means("-i", "in.csv", "--decimal", ".")[1] == 1234
+
+
+def test_a_column_does_not_change_its_decimal_mark():
+    save(written(with_temps("1.5", "2,5", "", "2")))
+    assert "not a number with a decimal point" in stillwell(*JOB, "-i", "in.csv", status=3).stderr
+
+
+def test_a_resumed_run_reads_the_file_as_the_first_did():
+    first = "Title\nsite;at;air_temp\na;13/04/2026;2,5\n"
+    flags = ["-i", save(first), "--state", "state", "--keep-open"]
+    assert means(*flags, "--missing", "gone") == [2.5]
+    save(first + "b;03/05/2026;1,234\nb;04/05/2026;gone\n")
+    assert means(*flags) == [1.234, None]
+    assert json.loads(stillwell("state", "info", "state", "--format", "json").stdout)[
+        "clock"
+    ].startswith("2026-05-03")
+    save(first + "b;03/05/2026;1,234\nb;04/05/2026;gone\nc;05/05/2026;1\n")
+    assert 'delimiter ";", not ","' in stillwell(*JOB, *flags, "--delimiter", ",", status=2).stderr
+
+
+def numbered(count, start=0):
+    return "site,at,air_temp\n" + "".join(f"a,{i},{i}\n" for i in range(start, count))
+
+
+@pytest.mark.parametrize(("name", "pack"), [("in.csv.gz", gzip.compress), ("in.csv.zst", zstd)])
+def test_a_cut_archive_stops_the_run_and_the_whole_one_goes_on(name, pack):
+    whole = pack(numbered(200_000).encode())
+    flags = ["-i", save(whole[: len(whole) // 2], name), "-o", "out.csv", "--state", "state"]
+    assert "is cut short" in stillwell(*JOB, *flags, status=3).stderr
+    assert 0 < query("state", "SELECT count FROM m")[0]["count"] < 200_000
+    save(pack(numbered(200_000, 1).encode()), name)
+    assert "--new-input" in stillwell(*JOB, *flags, status=3).stderr
+    save(whole, name)
+    stillwell(*JOB, *flags)
+    lines = Path("out.csv").read_text().splitlines()[1:]
+    assert lines == [f"a,{i},{i},{i / 2}" for i in range(200_000)]
+
+
+def test_a_file_that_is_compressed_after_it_was_read_does_not_count_twice():
+    Path("days").mkdir()
+    flags = ["-i", "days", "--state", "state"]
+    save(numbered(3), "days/a.csv")
+    assert means(*flags) == [0, 0.5, 1]
+    save(gzip.compress(numbered(4).encode()), "days/a.csv.gz")
+    assert means(*flags) == []
+    Path("days/a.csv").unlink()
+    assert means(*flags) == [1.5]
+    assert means(*flags) == []
+
+
+def test_a_growing_utf16_file_is_read_on_from_the_middle_of_a_character():
+    whole = numbered(4).encode("utf-16")
+    flags = ["-i", "in.csv", "--state", "state", "--keep-open"]
+    found = []
+    for end in (1, 9, 51, 60, len(whole)):
+        save(whole[:end])
+        found += means(*flags)
+    assert found == [0, 0.5, 1, 1.5]
+
+
+def test_a_row_in_two_encodings_is_a_bad_row():
+    save("site,at,air_temp\nZü".encode() + b"\xfc,1,1\n")
+    assert "line 2: the row is neither" in stillwell(*JOB, "-i", "in.csv", status=3).stderr
+
+
+def test_json_fields_are_found_by_path_and_in_other_forms():
+    rows = [
+        {"Device": {"id": "a"}, "v": {"air": {"temp": 1}}},
+        {"Device": {"id": "a"}, "v": {"air.temp": 3, "other": [1]}},
+        {"Device.id": "a", "v.air.temp": 8, "v": {"air": {"temp": 100}}},
+        {"device.ID": "a", "v": 5},
+    ]
+    lines = [json.dumps(row) for row in rows]
+    job = ["run", "--key", "Device.id", "--stage", "m=mean(v.air.temp)"]
+    expected = [
+        f'{line[:-1]},"m":{m}}}' for line, m in zip(lines, [1.0, 2.0, 4.0, "null"], strict=True)
+    ]
+    for content in ("\n".join(lines).encode("utf-16"), zstd("\r\n".join(lines).encode())):
+        assert stillwell(*job, "-i", save(content, "in.jsonl")).stdout.splitlines() == expected
+    picked = stillwell(*job, "-i", "in.jsonl", "--columns", "v.air.temp", "--output-format", "csv")
+    assert picked.stdout == 'v.air.temp\n1\n3\n8\n""\n'
+
+
+def test_formulas_are_guarded_on_request_in_the_output_and_the_rejects():
+    notes = ["=1+1", "+A1", "-2+3", "@SUM(A1)", " =A1", "-1.10", "a=b"]
+    save(written([*(["a", "1", "1", note] for note in notes), ["a", "1", "=B2", ""]]))
+    for flags, marks in (([], 0), (["--guard-formulas"], 5)):
+        out = stillwell(*JOB, "-i", "in.csv", "--rejects", "bad.csv", *flags).stdout
+        expected = ["'" * (i < marks) + note for i, note in enumerate(notes)]
+        assert [row["note"] for row in csv.DictReader(io.StringIO(out))] == expected
+        assert (",'=B2," in Path("bad.csv").read_text()) == bool(marks)
+
+
+def test_each_limit_is_refused_by_name():
+    wide = ",".join(f"c{i}" for i in range(100_000))
+    cases = {
+        "more than 100,000 columns": f"site,at,air_temp,{wide}\n",
+        "more than 100,000 fields": json.dumps(dict.fromkeys(["site", *wide.split(",")], 1)),
+        "64 KiB that a key": f"site,at,air_temp\n{'k' * 65_537},1,1\n",
+        "longer than 16 MiB": "site,at,air_temp\n" + "x" * (17 << 20),
+        "is a quote never closed": '"site,at,air_temp\n' + "a,1,1\n" * (3 << 20),
+    }
+    for message, content in cases.items():
+        assert message in stillwell(*JOB, "-i", save(content, "in"), status=3).stderr
+    assert means("-i", save(f"site,at,air_temp\n{'k' * 65_536},1,1\n")) == [1]
+    stage = f"m=rolling_mean(x, window={10**12})"
+    assert "100,000,000" in stillwell("run", "--stage", stage, status=2).stderr.replace(
+        "1e+08", "100,000,000"
+    ).replace("100000000", "100,000,000")

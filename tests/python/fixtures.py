@@ -1,0 +1,101 @@
+"""The work that tests/fixtures has stopped half-way. Run it to write a new format's folder."""
+
+import json
+import os
+import pickle
+import sys
+import tarfile
+import tempfile
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+
+import stillwell as sw
+
+FOLDER = Path(__file__).resolve().parents[1] / "fixtures"
+ROWS = 300
+
+
+@dataclass
+class Recent:
+    count: int = 0
+    values: list[float] = field(default_factory=list)
+
+
+@sw.stateful_map(state=Recent, output={"n": float})
+def recent(state, row):
+    state.count += 1
+    state.values = [*state.values[-2:], row["x"]]
+    return {"n": state.count + sum(state.values)}
+
+
+PLAIN = {
+    "smooth": sw.Ema(alpha=0.1).on("x"),
+    "middle": sw.RollingMedian(5, center=True).on("smooth"),
+}
+SETTINGS = {"key": "k", "time": "t", "time_unit": "s", "max_delay": "5s", "ttl": "1h"}
+JOB = SETTINGS | {"stages": PLAIN | {"recent": recent}}
+
+
+def numbers(rows, column=0):
+    """Exact in any arithmetic, from 0 to 1."""
+    return (rows * rows * (7 + 2 * column) + 3 * rows) % 127 / 128
+
+
+def frame(first, end, keys=3):
+    rows = np.arange(first, end)
+    return {"k": rows % keys, "t": rows + 2 * (rows % 2), "x": numbers(rows)}
+
+
+def write_input(rows):
+    """It is long enough to be known again in another folder, by its bytes."""
+    cells = zip(*frame(0, rows).values(), strict=True)
+    lines = [f"{k};{t};{x:.7f};some note\n".replace(".", ",") for k, t, x in cells]
+    Path("in.csv").write_text("".join(["k;t;x;note\n", *lines]))
+
+
+def examples():
+    for entry in sw._core.catalogue():
+        for example in entry["examples"]:
+            yield {"op": entry["name"]} | example["arguments"], example["inputs"]
+
+
+def feed(operator, inputs, first, end):
+    rows = np.arange(first, end)
+    columns = np.column_stack([numbers(rows, column) for column in range(inputs)])
+    if operator.description["op"] == "gps":
+        columns = columns * [1e-4, 1e-4, *[10] * (inputs - 2)]
+    target = [numbers(rows, inputs) > 0.5] if isinstance(operator, sw.Model) else []
+    return operator.update_many(columns, *target, time=rows * 10**9)
+
+
+def write(folder):
+    folder.mkdir(parents=True)
+    saved = []
+    for description, inputs in examples():
+        operator = sw._operator.from_description(description, inputs=inputs)
+        feed(operator, inputs, 0, ROWS)
+        saved.append((json.dumps(description), inputs, pickle.dumps(operator)))
+    (folder / "operators.pickle").write_bytes(pickle.dumps(saved))
+    (folder / "step.bin").write_bytes(sw.Step(sw.Pipeline(**JOB))(None, frame(0, ROWS, 1)).state)
+
+    # The first run leaves folded entries, and the second a log.
+    for end in (ROWS - 10, ROWS):
+        with sw.Pipeline(**JOB, store="frames", history_size=0) as pipe:
+            for row in range(0, end, 5):
+                pipe.process(frame(row, row + 5), ids=range(row, row + 5))
+    sw.export_state("frames", folder / "export.jsonl")
+    write_input(ROWS)
+    with sw.Pipeline(**SETTINGS, stages=PLAIN, store="files") as pipe:
+        pipe.run("in.csv", os.devnull, keep_open=True)
+        pipe.to_job(folder / "job.toml")
+    with tarfile.open(folder / "stores.tar.gz", "w:gz") as archive:
+        for store in ("frames", "files"):
+            archive.add(store, filter=lambda it: it.replace(uid=0, gid=0, uname="", gname=""))
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as scratch:
+        os.chdir(scratch)
+        write(FOLDER / sys.argv[1])

@@ -1,0 +1,29 @@
+"""The faster ways for long arrays change no bit."""
+
+import pickle
+
+import numpy as np
+import pytest
+
+import stillwell as sw
+
+
+@pytest.mark.parametrize("window", [1, 2, 3, 20, 101, 700])
+@pytest.mark.parametrize("name", ["Sum", "Mean", "Var", "Std", "Min", "Max", "Median", "Quantile"])
+def test_a_long_array_gives_the_bits_that_single_rows_do(name, window):
+    random = np.random.default_rng(window)
+    parts = [
+        random.normal(size=5000),
+        1e9 + random.integers(0, 50, 4000) * 2.0**-23,
+        np.full(1500, 0.1),
+        random.choice([0.0, -0.0, 1.0, 1e308, -1e308], 3000),
+        np.where(random.random(5000) < 0.02, np.nan, random.normal(size=5000).cumsum()),
+    ]
+    x = np.concatenate(parts)
+    extra = {"q": 0.3} if name == "Quantile" else {}
+    bulk, single = (getattr(sw, f"Rolling{name}")(window, **extra) for _ in range(2))
+    found = np.concatenate([bulk.update_many(part) for part in np.split(x, [7, 12_000])])
+    expected = np.array([single.update(it) for it in x.tolist()])
+    np.testing.assert_array_equal(found, expected)
+    assert (np.signbit(found) == np.signbit(expected))[~np.isnan(found)].all()
+    assert pickle.dumps(bulk) == pickle.dumps(single)

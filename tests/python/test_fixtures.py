@@ -1,0 +1,81 @@
+"""What each released format wrote still opens, and goes on as an unbroken run does."""
+
+import json
+import pickle
+import shutil
+
+import numpy as np
+import pytest
+
+import stillwell as sw
+from fixtures import FOLDER, JOB, ROWS, examples, feed, frame, write_input
+from support import stillwell
+
+FORMATS = sorted(FOLDER.iterdir())
+each_format = pytest.mark.parametrize("folder", FORMATS, ids=lambda folder: folder.name)
+
+
+def assert_same(found, expected):
+    """Another machine's `exp` and `log` may have left other last bits in a fixture."""
+    for name in expected if isinstance(expected, dict) else [...]:
+        if np.asarray(expected[name]).dtype.kind in "fb":
+            np.testing.assert_allclose(found[name], expected[name], rtol=1e-9, atol=1e-12)
+        else:
+            assert list(found[name]) == list(expected[name])
+
+
+def assert_goes_on(store):
+    assert sw.open_state(store).verify().ok
+    unbroken = sw.Pipeline(**JOB)
+    first = unbroken.process(frame(0, ROWS), ids=range(ROWS))
+    with sw.Pipeline(**JOB, store=store) as pipe:
+        assert_same(pipe.process(frame(0, ROWS), ids=range(ROWS)), first)
+        rest = frame(ROWS, 2 * ROWS)
+        assert_same(pipe.process(rest, final=True), unbroken.process(rest, final=True))
+
+
+@each_format
+def test_a_store_goes_on(folder):
+    shutil.unpack_archive(folder / "stores.tar.gz", filter="data")
+    assert_goes_on("frames")
+
+
+@each_format
+def test_an_export_goes_on(folder, store):
+    sw.import_state(store, folder / "export.jsonl")
+    assert_goes_on(store)
+
+
+@each_format
+def test_a_run_over_a_file_goes_on(folder):
+    shutil.unpack_archive(folder / "stores.tar.gz", filter="data")
+    write_input(2 * ROWS)
+    job = ["run", folder / "job.toml", "-i", "in.csv", "--output-format", "jsonl"]
+    whole = stillwell(*job).stdout.splitlines()
+    rest = stillwell(*job, "--state", "files").stdout.splitlines()
+    assert ROWS < len(rest) < len(whole)
+    assert rest == whole[-len(rest) :]
+
+
+@each_format
+def test_a_steps_state_goes_on(folder):
+    step = sw.Step(sw.Pipeline(**JOB))
+    rest = frame(ROWS, 2 * ROWS, keys=1)
+    expected = step(step(None, frame(0, ROWS, keys=1)).state, rest, final=True).rows
+    assert_same(step((folder / "step.bin").read_bytes(), rest, final=True).rows, expected)
+
+
+@each_format
+def test_each_operators_pickle_goes_on(folder):
+    for description, inputs, saved in pickle.loads((folder / "operators.pickle").read_bytes()):
+        loaded = pickle.loads(saved)
+        fresh = sw._operator.from_description(json.loads(description), inputs=inputs)
+        feed(fresh, inputs, 0, ROWS)
+        assert_same(feed(loaded, inputs, ROWS, 2 * ROWS), feed(fresh, inputs, ROWS, 2 * ROWS))
+
+
+def test_each_operator_has_a_pickle():
+    kept = [
+        it for folder in FORMATS for it in pickle.loads((folder / "operators.pickle").read_bytes())
+    ]
+    assert {json.loads(it[0])["op"] for it in kept} >= {it["op"] for it, _ in examples()}

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "stillwell/state/job.hpp"
+
+namespace stillwell::simulator {
+
+/// A job, its input and the edits on the way, all from a seed.
+struct Scenario {
+  enum class Ends : std::uint8_t { Files, Publisher, Ids, Offsets };
+  static constexpr std::array kColumns{"id", "key", "t", "x"};
+
+  explicit Scenario(std::uint64_t its_seed);
+
+  [[nodiscard]] std::string csv() const;
+
+  std::uint64_t seed;
+  Ends ends;
+  bool uses_rocksdb;
+  Job job;
+  std::vector<std::string> keys;
+  std::vector<std::array<std::string, kColumns.size()>> rows;
+  /// By the number of rows before each. Making one twice in a row changes nothing more.
+  std::map<std::size_t, std::string> edits;
+};
+
+}  // namespace stillwell::simulator
