@@ -1,6 +1,7 @@
 #include "state/calendar.hpp"
 
 #include <algorithm>
+#include <map>
 
 #include <fmt/format.h>
 
@@ -28,8 +29,10 @@ cctz::time_zone find_zone(const std::string& name) {
                   quote(name)));
 }
 
-/// Python's %f and %z have other names in cctz.
+/// cctz has other names for some of Python's fields, and its %Y would take all of 20260304.
 std::string pattern_of(std::string_view format) {
+  static const std::map<char, std::string> renamed{
+      {'Y', "E4Y"}, {'F', "E4Y-%m-%d"}, {'f', "E*f"}, {'z', "Ez"}};
   std::string pattern;
   for (std::size_t i = 0; i < format.size(); ++i) {
     pattern += format[i];
@@ -38,9 +41,7 @@ std::string pattern_of(std::string_view format) {
     if (std::string_view{"YymdeHIMSfpbBhaAzFTD%"}.find(field) == std::string_view::npos) {
       throw UsageError("time_format: cannot read the field " + quote(format.substr(i - 1, 2)));
     }
-    if (field == 'f') pattern += "E*";
-    if (field == 'z') pattern += 'E';
-    pattern += field;
+    pattern += renamed.contains(field) ? renamed.at(field) : std::string{field};
   }
   if (pattern.find('%') != std::string::npos) return pattern;
   throw UsageError("time_format must have fields such as %Y, or be excel, not " + quote(format));

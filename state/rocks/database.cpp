@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <atomic>
 #include <cstdarg>
+#include <cstdio>
+#include <cstdlib>
 #include <utility>
 
 #include <fmt/format.h>
@@ -23,6 +25,23 @@ using detail::ByteReader;
 /// lacks.
 std::atomic<int> writers = 0;
 std::atomic<pid_t> writers_process = 0;
+
+bool has_lost_timer() { return writers > 0 && writers_process != ::getpid(); }
+
+/// RocksDB's own handler would wait for that thread at the child's exit. This one runs before it.
+void note_writer() {
+  writers_process = ::getpid();
+  ++writers;
+#ifdef __GLIBC__
+  [[maybe_unused]] static const int registered = ::on_exit(
+      [](int status, void*) {
+        if (!has_lost_timer()) return;
+        (void)std::fflush(nullptr);
+        ::_exit(status);
+      },
+      nullptr);
+#endif
+}
 
 /// RocksDB would otherwise write a log file at each opening, even a reader's or a refused one's.
 /// Its failures reach us as statuses.
@@ -95,6 +114,24 @@ std::vector<rocksdb::ColumnFamilyDescriptor> families() {
   return {{rocksdb::kDefaultColumnFamilyName, log_options()}, {"entries", entries_options()}};
 }
 
+/// Whether a record of a log or a manifest has the type of a recycled log's, which we never write.
+/// One flipped bit can do that, and a secondary instance would then try to read it for ever.
+bool has_recycled_record(std::string_view log) {
+  constexpr std::size_t kBlock = 32'768;
+  constexpr std::size_t kHeader = 7;  // A checksum, a length in two bytes, and a type.
+  for (; !log.empty(); log.remove_prefix(std::min(kBlock, log.size()))) {
+    const std::string_view block = log.substr(0, kBlock);
+    const auto byte = [&](std::size_t i) -> std::size_t {
+      return static_cast<unsigned char>(block[i]);
+    };
+    for (std::size_t at = 0; at + kHeader <= block.size();
+         at += kHeader + byte(at + 4) + (256 * byte(at + 5))) {
+      if (byte(at + 6) >= 5 && byte(at + 6) <= 8) return true;
+    }
+  }
+  return false;
+}
+
 void append_big_endian(std::string& out, std::uint64_t number, int bytes) {
   while (bytes-- > 0) out.push_back(static_cast<char>(number >> (8 * bytes)));
 }
@@ -114,7 +151,7 @@ void append_bucket(std::string& out, Bucket bucket) {
 
 Database::Database(std::filesystem::path folder, Mode mode, rocksdb::Env* files)
     : folder_(std::move(folder)), mode_(mode), environment_(with_own_threads(files)) {
-  if (!is_reader() && writers > 0 && writers_process != process_) {
+  if (!is_reader() && has_lost_timer()) {
     fail(
         "this process was forked while its parent was writing to a store, and RocksDB cannot write "
         "in such a child. Close that store first, or start processes by spawn");
@@ -127,15 +164,29 @@ Database::Database(std::filesystem::path folder, Mode mode, rocksdb::Env* files)
   rocksdb::DBOptions options = database_options(mode);
   options.env = environment_.get();
   if (mode == Mode::Read) {
+    screen_logs();
     check(rocksdb::DB::OpenAsSecondary(options, folder_, folder_, families(), &families_, &opened));
   } else if (mode == Mode::Inspect) {
     check(rocksdb::DB::OpenForReadOnly(options, folder_, families(), &families_, &opened));
   } else {
     check(rocksdb::DB::Open(options, folder_, families(), &families_, &opened));
-    writers_process = process_;
-    ++writers;
+    note_writer();
   }
   db_ = std::unique_ptr<rocksdb::DB>{std::exchange(opened, nullptr)};
+}
+
+void Database::screen_logs() const {
+  std::vector<std::string> names;
+  check(environment_->GetChildren(folder_, &names));
+  for (const std::string& name : names) {
+    const bool is_log = name.ends_with(".log") || name.starts_with("MANIFEST-");
+    std::string log;
+    // One that cannot be read is left to RocksDB.
+    if (is_log && ReadFileToString(environment_.get(), folder_ / name, &log).ok() &&
+        has_recycled_record(log)) {
+      fail("the file " + name + " is damaged");
+    }
+  }
 }
 
 Database::~Database() {

@@ -53,6 +53,8 @@ class Database {
   void check(const rocksdb::Status& status) const;
 
  private:
+  void screen_logs() const;
+
   std::filesystem::path folder_;
   Mode mode_;
   pid_t process_ = ::getpid();

@@ -48,7 +48,8 @@ def test_public_headers_need_no_private_one_and_no_heavy_library():
 def cpp_names():
     """Those that the headers declare outside `detail`, going by the code's one format."""
     declares = re.compile(
-        r"(?:class|struct|enum class|concept|using) (\w+)|inline constexpr \S+ (\w+) ?[={]|(?!template|static_assert)\S.*?(\w+)\("
+        r"(?:class|struct|enum class|concept|using) (\w+)|inline constexpr \S+ (\w+) ?[={]|"
+        r"(?!template|static_assert)\S.*?(\w+)\("
     )
     for file in PUBLIC.rglob("*.hpp"):
         hidden = r"namespace ((?:stillwell::)?detail|cereal) \{.*?\}  // namespace \1\n"

@@ -76,8 +76,9 @@ class Queue final : public Publisher {
 /// Gives so many of a source's rows, a few at a time, and none while a commit is on its way.
 class Slicer final : public Source {
  public:
-  Slicer(Source& whole, std::size_t rows, Pipeline& pipeline, Dice& dice)
-      : whole_(&whole), left_(rows), pipeline_(&pipeline), dice_(&dice) {}
+  /// With no dice, it gives them all at once.
+  Slicer(Source& whole, std::size_t rows, Pipeline& pipeline, Dice* dice)
+      : whole_(&whole), left_(rows), pipeline_(&pipeline), dice_(dice) {}
 
   bool wants_commit = false;
 
@@ -99,8 +100,9 @@ class Slicer final : public Source {
       batch_ = whole_->read();
       if (batch_ == nullptr) return nullptr;
     }
-    const std::size_t count = std::min(
-        {static_cast<std::size_t>(1 + dice_->below(8)), left_, batch_->cells.rows() - first_});
+    const std::size_t most =
+        dice_ == nullptr ? left_ : static_cast<std::size_t>(1 + dice_->below(8));
+    const std::size_t count = std::min({most, left_, batch_->cells.rows() - first_});
     left_ -= count;
     slice_ = {{},
               batch_->raw.subspan(first_, count),
@@ -110,6 +112,7 @@ class Slicer final : public Source {
     for (std::size_t i = 0; i < batch_->cells.names().size(); ++i) {
       slice_.cells.add(batch_->cells.names()[i], batch_->cells.read(i, first_, count));
     }
+    if (dice_ == nullptr) return &slice_;
     wants_commit = dice_->below(2) == 0;
     if (dice_->below(10) == 0) pipeline_->rescale(1 + dice_->below(3));
     return &slice_;

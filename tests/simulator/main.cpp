@@ -121,7 +121,7 @@ class Play {
     const auto file = file_source(root_ / "in.csv");
     const auto sink =
         scenario_->ends == Ends::Files ? file_sink(root_ / "out/rows.csv") : outbox_sink(queue_);
-    Slicer source{*file, end - taken(pipeline), pipeline, dice_};
+    Slicer source{*file, end - taken(pipeline), pipeline, is_rough_ ? &dice_ : nullptr};
     PacedSink paced{*sink, source, plant_ == kPlants[3]};
     pipeline.run(
         source, paced,
@@ -138,7 +138,8 @@ class Play {
           static_cast<std::size_t>(is_rough_ && dice_.below(3) == 0 ? dice_.below(8) : 0);
       first = acknowledged_ - std::min(acknowledged_, again);
     }
-    const std::size_t last = std::min(end, first + static_cast<std::size_t>(1 + dice_.below(12)));
+    const std::size_t last =
+        is_rough_ ? std::min(end, first + static_cast<std::size_t>(1 + dice_.below(12))) : end;
     std::array<std::vector<std::string_view>, Scenario::kColumns.size()> cells;
     Batch frame;
     for (std::size_t i = 0; i < cells.size(); ++i) {

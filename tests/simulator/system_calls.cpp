@@ -70,6 +70,8 @@ ssize_t __wrap_pread(int descriptor, void* bytes, size_t count, off_t offset) {
 
 ssize_t __wrap_write(int descriptor, const void* bytes, size_t count) {
   return on_disk(Access::Write, path_of(descriptor), [&](double share) {
+    // A write that does not append is the marker's, which is within a sector and cannot be torn.
+    if ((::fcntl(descriptor, F_GETFL) & O_APPEND) == 0) share = share < 0.5 ? 0 : 1;
     return __real_write(descriptor, bytes, static_cast<size_t>(share * static_cast<double>(count)));
   });
 }

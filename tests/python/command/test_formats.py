@@ -4,14 +4,16 @@ import csv
 import gzip
 import io
 import json
+import os
 import subprocess
+import sys
 from pathlib import Path
 
 import pyarrow as pa
 import pytest
 
 import stillwell as sw
-from support import query, stillwell
+from support import ROOT, query, run, stillwell
 
 JOB = ["run", "--key", "site", "--time", "at", "--stage", "m=mean(air_temp)"]
 HEADER = ["site", "at", "air_temp", "note"]
@@ -60,7 +62,7 @@ VARIANTS = {
     "last delimiter": QUOTED.replace('"\n', '",\n'),
     **{
         f"missing {it}": written(with_temps("1.5", "1234.25", it, "-2.5"))
-        for it in "NA #N/A NULL <NA> \\N - ? .".split()
+        for it in ["NA", "#N/A", "NULL", "<NA>", "\\N", "-", "?", "."]
     },
     **{
         name: CLEAN.encode(name)
@@ -214,12 +216,12 @@ def test_a_row_in_two_encodings_is_a_bad_row():
     assert "line 2: the row is neither" in stillwell(*JOB, "-i", "in.csv", status=3).stderr
 
 
-def test_json_fields_are_found_by_path_and_in_other_forms():
+def test_json_fields_are_found_by_path():
     rows = [
         {"Device": {"id": "a"}, "v": {"air": {"temp": 1}}},
         {"Device": {"id": "a"}, "v": {"air.temp": 3, "other": [1]}},
         {"Device.id": "a", "v.air.temp": 8, "v": {"air": {"temp": 100}}},
-        {"device.ID": "a", "v": 5},
+        {"Device.id": "a", "v": 5},
     ]
     lines = [json.dumps(row) for row in rows]
     job = ["run", "--key", "Device.id", "--stage", "m=mean(v.air.temp)"]
@@ -230,6 +232,11 @@ def test_json_fields_are_found_by_path_and_in_other_forms():
         assert stillwell(*job, "-i", save(content, "in.jsonl")).stdout.splitlines() == expected
     picked = stillwell(*job, "-i", "in.jsonl", "--columns", "v.air.temp", "--output-format", "csv")
     assert picked.stdout == 'v.air.temp\n1\n3\n8\n""\n'
+
+
+def test_json_fields_may_have_other_case():
+    save('{"Site": "a", "AT": 1, "Air Temp": 4}\n', "in.jsonl")
+    assert results("-i", "in.jsonl") == [{"Site": "a", "AT": 1, "Air Temp": 4, "m": 4}]
 
 
 def test_formulas_are_guarded_on_request_in_the_output_and_the_rejects():
@@ -254,7 +261,23 @@ def test_each_limit_is_refused_by_name():
     for message, content in cases.items():
         assert message in stillwell(*JOB, "-i", save(content, "in"), status=3).stderr
     assert means("-i", save(f"site,at,air_temp\n{'k' * 65_536},1,1\n")) == [1]
-    stage = f"m=rolling_mean(x, window={10**12})"
-    assert "100,000,000" in stillwell("run", "--stage", stage, status=2).stderr.replace(
-        "1e+08", "100,000,000"
-    ).replace("100000000", "100,000,000")
+
+
+def test_no_operator_takes_a_size_of_a_million_millions():
+    """Or if it does, that sets no size: it then runs in the memory that it is given."""
+    program = """
+import resource, numpy as np, stillwell as sw
+from fixtures import examples, feed
+resource.setrlimit(resource.RLIMIT_DATA, (2**30, 2**30))
+for description, inputs in examples():
+    (entry,) = (it for it in sw._core.catalogue() if it["name"] == description["op"])
+    for name in [it["name"] for it in entry["params"] if it["type"] in ("integer", "extent")]:
+        try:
+            made = sw._operator.from_description(description | {name: 10**12}, inputs=inputs)
+        except sw.UsageError:
+            continue
+        assert "window" not in name, description
+        feed(made, inputs, 0, 20)
+"""
+    folders = f"{ROOT / 'tests' / 'python'}:{os.environ['PYTHONPATH']}"
+    run(sys.executable, "-c", program, env=os.environ | {"PYTHONPATH": folders}, timeout=60)

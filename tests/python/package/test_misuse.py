@@ -40,7 +40,7 @@ def take(pipe, x):
     return pipe.process({"k": [1], "x": [x]})["m"][0]
 
 # Minutes of work.
-slow = sw.Ks(window=20_000, reference_size=20_000)
+slow = sw.Ks(window=10_000, reference_size=10_000)
 many = np.random.default_rng(1).normal(size=20_000_000)
 """
 
