@@ -1,5 +1,7 @@
 #include "stillwell/core/buffer.hpp"
 
+#include <array>
+#include <atomic>
 #include <cstdint>
 #include <new>
 
@@ -43,12 +45,60 @@ constexpr std::size_t kHugePage = std::size_t{2} << 20;
 
 std::size_t whole_pages(std::size_t bytes) { return (bytes + kHugePage - 1) & ~(kHugePage - 1); }
 
+/// Freed blocks, whose pages the kernel may take back. There is no lock, which a fork could copy
+/// while it is held: each place has a block's address plus its number of huge pages.
+class Spares {
+ public:
+  void* take(std::size_t size) {
+    for (std::atomic<char*>& place : places_) {
+      char* block = place.load();
+      if (size_of(block) == size && place.compare_exchange_strong(block, nullptr)) {
+        return start_of(block);
+      }
+    }
+    return nullptr;
+  }
+
+  bool keep(void* memory, std::size_t size) {
+    if (size > kMostBytes || madvise(memory, size, MADV_FREE) != 0) return false;
+    const std::size_t newest = turn_++;
+    unmap(places_[newest % kPlaces].exchange(static_cast<char*>(memory) + (size / kHugePage)));
+    for (std::size_t age = 1; age < kPlaces; ++age) {
+      std::atomic<char*>& place = places_[(newest - age) % kPlaces];
+      size += size_of(place.load());
+      if (size > kMostBytes) unmap(place.exchange(nullptr));
+    }
+    return true;
+  }
+
+ private:
+  static constexpr std::size_t kPlaces = 16;
+  static constexpr std::size_t kMostBytes = std::size_t{256} << 20;
+
+  static std::size_t size_of(const char* block) {
+    return reinterpret_cast<std::uintptr_t>(block) % kHugePage * kHugePage;
+  }
+  static char* start_of(char* block) { return block - (size_of(block) / kHugePage); }
+  static void unmap(char* block) {
+    if (block != nullptr) munmap(start_of(block), size_of(block));
+  }
+
+  std::array<std::atomic<char*>, kPlaces> places_{};
+  std::atomic<std::size_t> turn_ = 0;
+};
+
+Spares& spares() {
+  static Spares all;
+  return all;
+}
+
 }  // namespace
 
-void* allocate_large(std::size_t bytes) {
+void* allocate_large(std::size_t bytes, bool reuse) {
   if (bytes < kHugePage) return ::operator new(bytes);
-  // The kernel only uses a huge page for an aligned range, so map one more and trim both ends.
   const std::size_t size = whole_pages(bytes);
+  if (void* const spare = reuse ? spares().take(size) : nullptr) return spare;
+  // The kernel only uses a huge page for an aligned range, so map one more and trim both ends.
   void* const mapped =
       mmap(nullptr, size + kHugePage, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   if (mapped == MAP_FAILED) throw std::bad_alloc();
@@ -67,10 +117,10 @@ void discard_large(void* memory, std::size_t bytes) noexcept {
   if (bytes >= kHugePage) madvise(memory, bytes & ~(kHugePage - 1), MADV_DONTNEED);
 }
 
-void free_large(void* memory, std::size_t bytes) noexcept {
+void free_large(void* memory, std::size_t bytes, bool reuse) noexcept {
   if (bytes < kHugePage) {
     ::operator delete(memory);
-  } else {
+  } else if (!reuse || !spares().keep(memory, whole_pages(bytes))) {
     munmap(memory, whole_pages(bytes));
   }
 }

@@ -2,7 +2,9 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <cstddef>
+#include <cstring>
 #include <numeric>
 #include <vector>
 
@@ -69,6 +71,16 @@ std::size_t edit_distance(std::string_view a, std::string_view b) {
   return row.back();
 }
 
+/// A number below 10^8, with leading zeros. Each step halves all the groups of digits in one word.
+std::array<char, 8> eight_digits(std::uint64_t number) {
+  const std::uint64_t fours = (number / 10'000) | (number % 10'000 << 32);
+  const std::uint64_t hundreds = (fours * 10'486 >> 20) & 0x0000'007F'0000'007F;
+  const std::uint64_t twos = hundreds | (fours - (100 * hundreds)) << 16;
+  const std::uint64_t tens = (twos * 103 >> 10) & 0x000F'000F'000F'000F;
+  return std::bit_cast<std::array<char, 8>>((tens | (twos - (10 * tens)) << 8) +
+                                            0x3030'3030'3030'3030);
+}
+
 }  // namespace
 
 std::string_view trim(std::string_view text) {
@@ -125,14 +137,32 @@ std::optional<std::int64_t> parse_size(std::string_view text) {
   return std::nullopt;
 }
 
+// A whole number ends in `.0`, or readers that guess a column's type would take it for integers.
 void append_number(Buffer& out, double x) {
-  char* const start = out.reserve(32);
-  const auto length = static_cast<std::size_t>(fmt::format_to(start, FMT_COMPILE("{}"), x) - start);
-  out.advance(length);
-  // Readers that guess a column's type from its first rows must not take it for integers.
-  if (std::abs(x) < 1e16 && x == static_cast<double>(static_cast<std::int64_t>(x))) {
-    out.append(".0");
+  constexpr std::size_t kSpan = 24;  // Copies of one size need no loop, and the excess is harmless.
+  char* const start = out.reserve(3 * kSpan);
+  char* end = start;
+  if (const double size = std::abs(x); size >= 1e-4 && size < 1e16) {
+    // fmt finds the shortest digits quickly, but takes as long again to lay them out.
+    const auto [significand, exponent] = fmt::detail::dragonbox::to_decimal(size);
+    std::array<char, 3 * kSpan> zeros;
+    zeros.fill('0');
+    char* const last = zeros.data() + kSpan;
+    std::memcpy(last - 8, eight_digits(significand % 100'000'000).data(), 8);
+    std::memcpy(last - 16, eight_digits(significand / 100'000'000 % 100'000'000).data(), 8);
+    last[-17] = static_cast<char>('0' + (significand / 10'000'000'000'000'000));
+    const int whole = std::max(1, fmt::detail::count_digits(significand) + exponent);
+    *end = '-';
+    end += x < 0 ? 1 : 0;
+    std::memcpy(end, last + exponent - whole, kSpan);
+    end[whole] = '.';
+    std::memcpy(end + whole + 1, last + exponent, kSpan);
+    end += whole + 1 + std::max(1, -exponent);
+  } else {
+    end = x == 0 ? fmt::format_to(start, FMT_COMPILE("{}.0"), x)
+                 : fmt::format_to(start, FMT_COMPILE("{}"), x);
   }
+  out.advance(static_cast<std::size_t>(end - start));
 }
 
 std::string format_number(double x) {

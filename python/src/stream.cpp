@@ -174,14 +174,26 @@ class Stream {
     return result(row_, 0);
   }
 
-  /// `update(x, time)` as a function of Python's own. Binding it the usual way would cost several
-  /// times as much as an average does.
-  static py::object updater(const py::object& stream) {
+  /// A capsule with the stream's address, which keeps it alive.
+  static py::object address(const py::object& stream) {
+    const auto let_go = [](PyObject* it) { Py_DECREF(PyCapsule_GetContext(it)); };
+    const py::capsule capsule{stream.cast<Stream*>(), nullptr, +let_go};
+    PyCapsule_SetContext(capsule.ptr(), stream.inc_ref().ptr());
+    return capsule;
+  }
+
+  /// A method `update(x, time=None)` for objects whose `_address` is a stream's. Binding it the
+  /// usual way would cost several times as much as an average does. `general` takes the calls that
+  /// have keywords, or are wrong.
+  static py::object quick_update(const py::function& general) {
+    static const std::string help =
+        "update(self, x, time=None)\n--\n\n" + py::str{general.attr("__doc__")}.cast<std::string>();
     static PyMethodDef method{"update",
                               reinterpret_cast<PyCFunction>(reinterpret_cast<void*>(call_update)),
-                              METH_FASTCALL, nullptr};
-    const py::tuple self = py::make_tuple(py::capsule{stream.cast<Stream*>()}, stream);
-    return py::reinterpret_steal<py::object>(PyCFunction_New(&method, self.ptr()));
+                              METH_FASTCALL | METH_KEYWORDS, help.c_str()};
+    const auto function =
+        py::reinterpret_steal<py::object>(PyCFunction_New(&method, general.ptr()));
+    return py::reinterpret_steal<py::object>(PyInstanceMethod_New(function.ptr()));
   }
 
   py::list flush() {
@@ -256,15 +268,23 @@ class Stream {
   py::object make_result;
 
  private:
-  static PyObject* call_update(PyObject* pair, PyObject* const* arguments, Py_ssize_t count) {
-    auto& self = *static_cast<Stream*>(PyCapsule_GetPointer(PyTuple_GET_ITEM(pair, 0), nullptr));
+  static PyObject* call_update(PyObject* general, PyObject* const* arguments, Py_ssize_t count,
+                               PyObject* keywords) {
+    if (keywords != nullptr || count < 2 || count > 3) {
+      return PyObject_Vectorcall(general, arguments, static_cast<std::size_t>(count), keywords);
+    }
+    static PyObject* const name = PyUnicode_InternFromString("_address");
+    const auto address = py::reinterpret_steal<py::object>(PyObject_GetAttr(arguments[0], name));
+    void* const stream = address ? PyCapsule_GetPointer(address.ptr(), nullptr) : nullptr;
+    if (stream == nullptr) return nullptr;
+    auto& self = *static_cast<Stream*>(stream);
     try {
-      if (count != 2) throw UsageError("update takes a value and a time");
-      if (!self.is_simple_ || self.busy_ || !PyFloat_CheckExact(arguments[0]) ||
-          arguments[1] != Py_None) {
-        return self.update(arguments[0], {}, arguments[1], true).release().ptr();
+      if (!self.is_simple_ || self.busy_ || count == 3 || !PyFloat_CheckExact(arguments[1])) {
+        return self.update(arguments[1], {}, count == 3 ? arguments[2] : Py_None, true)
+            .release()
+            .ptr();
       }
-      const double x = PyFloat_AS_DOUBLE(arguments[0]);
+      const double x = PyFloat_AS_DOUBLE(arguments[1]);
       const double* const column = &x;
       self.states_->update({.rows = 1, .numbers = {&column, 1}}, self.cells_);
       return PyFloat_FromDouble(*static_cast<const double*>(self.cells_[0]));
@@ -393,7 +413,8 @@ void bind_stream(py::module_& module) {
              }
              return is_flag;
            })
-      .def("updater", &Stream::updater)
+      .def_static("quick_update", &Stream::quick_update)
+      .def("address", &Stream::address)
       .def("learn", [](Stream& self, py::handle x, py::handle y,
                        py::handle time) { return self.update(x, y, time, true); })
       .def("predict",

@@ -1,5 +1,5 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,6 +9,8 @@ from stillwell._operator import Duration, Time
 from stillwell._reader import Reader
 from stillwell._rows import Columns
 from stillwell._state import Verification
+
+_Method = TypeVar("_Method")
 
 version: str
 
@@ -63,7 +65,9 @@ class Stream:
     def __init__(self, description: dict[str, Any], inputs: int = 0, /) -> None: ...
     def description(self) -> dict[str, Any]: ...
     def outputs(self) -> dict[str, bool]: ...
-    def updater(self) -> Callable[[object, object], Any]: ...
+    def address(self) -> object: ...
+    @staticmethod
+    def quick_update(general: _Method) -> _Method: ...
     def learn(self, x: object, y: object, time: object, /) -> Any: ...
     def update_many(
         self, inputs: Sequence[Column], has_target: bool, time: Column | None, final: bool, /

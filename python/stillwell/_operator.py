@@ -110,7 +110,7 @@ class Operator:
 
     def _attach(self, stream: _core.Stream) -> None:
         self._stream = stream
-        self._update = stream.updater()
+        self._address = stream.address()
         self._names = stream.named_inputs()  # If there are any, a frame is read by them.
         if len(self.outputs) > 1:
             stream.make_result = _result_maker(self.outputs)
@@ -217,13 +217,14 @@ class Transform(Operator):
         chain: Transform = self._chained(other)
         return chain
 
+    @_core.Stream.quick_update
     def update(self, x: Any, time: Time | None = None) -> Any:
         """Takes one row, and returns its output, or a named tuple if there are several.
 
         A missing number is NaN, and a missing flag is None. An integer time is in nanoseconds.
         An operator that looks ahead returns a list of the outputs that are now due.
         """
-        return self._update(x, time)
+        return Transform.update(self, x, time)  # With no keywords, the call is a compiled one.
 
     def update_many(self, values: Any, time: Any = None, *, final: bool = False) -> Any:
         """Takes an array of rows, and returns an array, or a dict of them for several outputs.

@@ -10,6 +10,7 @@
 #include <fmt/format.h>
 #include <rocksdb/cache.h>
 #include <rocksdb/filter_policy.h>
+#include <rocksdb/listener.h>
 #include <rocksdb/table.h>
 #include <rocksdb/version.h>
 
@@ -51,6 +52,16 @@ class NoLogger final : public rocksdb::Logger {
   void Logv(const char* /*format*/, va_list /*arguments*/) override {}
 };
 
+/// After a full disk RocksDB would try to resume by itself, on a thread that can race with closing
+/// and abort. A failed commit ends the run, and the next opening recovers.
+class NoResuming final : public rocksdb::EventListener {
+ public:
+  void OnErrorRecoveryBegin(rocksdb::BackgroundErrorReason /*reason*/, rocksdb::Status /*error*/,
+                            bool* resumes) override {
+    *resumes = false;
+  }
+};
+
 rocksdb::DBOptions database_options(Database::Mode mode) {
   rocksdb::DBOptions options;
   options.create_if_missing = options.create_missing_column_families =
@@ -60,6 +71,8 @@ rocksdb::DBOptions database_options(Database::Mode mode) {
   options.wal_recovery_mode = is_strict ? rocksdb::WALRecoveryMode::kTolerateCorruptedTailRecords
                                         : rocksdb::WALRecoveryMode::kPointInTimeRecovery;
   options.info_log = std::make_shared<NoLogger>();
+  options.listeners.push_back(std::make_shared<NoResuming>());
+  options.max_bgerror_resume_count = 0;
   // Open files stay readable for a reader after the writer has deleted them.
   options.max_open_files = -1;
   options.max_file_opening_threads = 1;

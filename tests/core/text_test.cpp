@@ -3,6 +3,7 @@
 #include <bit>
 #include <cstdlib>
 
+#include <fmt/format.h>
 #include <rapidcheck.h>
 
 #include "stillwell/core/missing.hpp"
@@ -28,6 +29,20 @@ TEST(Text, NumbersAreWrittenSoThatTheyReadBackExactly) {
   EXPECT_EQ(format_number(3), "3.0");
   EXPECT_EQ(format_number(1e15), "1000000000000000.0");
   EXPECT_EQ(format_number(1e16), "1e+16");
+}
+
+TEST(Text, NumbersHaveTheFewestDigitsAtEveryMagnitude) {
+  EXPECT_TRUE(rc::check([] {
+    const auto digits = *rc::gen::inRange<std::int64_t>(1, 100'000'000'000'000'000);
+    for (int power = -25; power < 17; ++power) {
+      const double x = -std::stod(fmt::format("{}e{}", digits, power));
+      const std::string plain = fmt::format("{}", x);
+      RC_ASSERT(format_number(x) ==
+                (plain.find_first_of(".e") < plain.size() ? plain : plain + ".0"));
+    }
+  }));
+  EXPECT_EQ(format_number(-0.0), "-0.0");
+  EXPECT_EQ(format_number(1e-4), "0.0001");
 }
 
 TEST(Text, ACellIsANumberMissingOrRefused) {

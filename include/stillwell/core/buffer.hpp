@@ -83,8 +83,10 @@ class Arena {
   std::size_t room_ = 0;
 };
 
-void* allocate_large(std::size_t bytes);
-void free_large(void* memory, std::size_t bytes) noexcept;
+/// With `reuse`, a few freed blocks are kept for the next that is as large. Results come and go
+/// with every call, and the kernel takes as long to clear a page as a cheap operator to fill it.
+void* allocate_large(std::size_t bytes, bool reuse);
+void free_large(void* memory, std::size_t bytes, bool reuse) noexcept;
 /// Gives back the whole huge pages among the first so many bytes, whose content is lost.
 void discard_large(void* memory, std::size_t bytes) noexcept;
 
@@ -94,13 +96,18 @@ template <class T>
 struct LargeAllocator {
   static_assert(alignof(T) <= alignof(std::max_align_t));
   using value_type = T;
+  static constexpr bool kIsResult = std::is_same_v<T, double>;
 
   LargeAllocator() = default;
   template <class U>
   LargeAllocator(const LargeAllocator<U>& /*other*/) {}
 
-  T* allocate(std::size_t count) { return static_cast<T*>(allocate_large(count * sizeof(T))); }
-  void deallocate(T* memory, std::size_t count) noexcept { free_large(memory, count * sizeof(T)); }
+  T* allocate(std::size_t count) {
+    return static_cast<T*>(allocate_large(count * sizeof(T), kIsResult));
+  }
+  void deallocate(T* memory, std::size_t count) noexcept {
+    free_large(memory, count * sizeof(T), kIsResult);
+  }
   template <class U>
     requires std::is_arithmetic_v<U>
   void construct(U* /*place*/) noexcept {}

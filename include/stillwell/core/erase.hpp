@@ -151,6 +151,10 @@ class TypedStateArray final : public StateArray {
     if (input.slots != nullptr) {
       for (std::size_t i = 0; i < input.rows; ++i) {
         if (i + kFetchAhead < input.rows) fetch(states[input.slots[i + kFetchAhead]]);
+        if constexpr (requires { states->prefetch(); }) {  // What the state points to.
+          if (i + (kFetchAhead / 2) < input.rows)
+            states[input.slots[i + (kFetchAhead / 2)]].prefetch();
+        }
         take(states[input.slots[i]], i);
       }
     } else if constexpr (ArrayOperator<Op> && !kTimed) {
@@ -186,6 +190,8 @@ class TypedStateArray final : public StateArray {
 
   static void fetch(const State& state) {
     __builtin_prefetch(&state, 1);
+    if constexpr (sizeof(State) > 64)
+      __builtin_prefetch(reinterpret_cast<const char*>(&state) + 64, 1);
     __builtin_prefetch(reinterpret_cast<const char*>(&state + 1) - 1, 1);
   }
 

@@ -37,6 +37,9 @@ class Ring {
     return item;
   }
 
+  /// Starts to load the place of the next item.
+  void prefetch() const { __builtin_prefetch(items_.data() + place(size_), 1); }
+
   T pop_back() { return items_[place(--size_)]; }
   /// It keeps its room.
   void clear() { head_ = size_ = 0; }
@@ -81,7 +84,9 @@ class Ring {
   }
 
   [[gnu::noinline]] void grow(std::size_t limit) {
-    std::vector<T> items(std::max(size() + 1, std::min(limit, (2 * size()) + 8)));
+    constexpr std::size_t kAtOnce = 32;
+    const std::size_t room = limit <= kAtOnce ? limit : std::min(limit, (2 * size()) + 8);
+    std::vector<T> items(std::max(size() + 1, room));
     for (std::size_t i = 0; i < size_; ++i) items[i] = (*this)[i];
     items_ = std::move(items);
     head_ = 0;

@@ -44,6 +44,7 @@ struct PlainWindow {
 
   /// The caller adds the time, if there is one.
   void push(double x, std::size_t capacity) { values.push_back(x, capacity); }
+  void prefetch() const { values.prefetch(); }
 
   void pop() {
     values.pop_front();
@@ -75,7 +76,8 @@ struct Window {
   STILLWELL_FIELDS(values, times, split)
 
   void push(double x, std::size_t capacity) {
-    repeats_ = !values.empty() && x == values.back() ? repeats_ + 1 : 1;
+    repeats_ = !values.empty() && x == last_ ? repeats_ + 1 : 1;
+    last_ = x;
     values.push_back(x, capacity);
     if (split == 0) {
       resplit(values.size());
@@ -87,16 +89,23 @@ struct Window {
   void pop() {
     values.pop_front();
     if (!times.empty()) times.pop_front();
-    if (--split == 0 && !values.empty()) resplit(values.size());
+    if (--split > 0) {
+      all_older_ = older_[static_cast<std::size_t>(split) - 1];
+    } else if (!values.empty()) {
+      resplit(values.size());
+    }
+  }
+
+  void prefetch() const {
+    values.prefetch();
+    if (split > 1) __builtin_prefetch(older_.data() + split - 2);
   }
 
   /// The window must not be empty.
-  [[nodiscard]] Summary summary() const {
-    return older_[static_cast<std::size_t>(split) - 1].merged(newer_);
-  }
+  [[nodiscard]] Summary summary() const { return all_older_.merged(newer_); }
 
   [[nodiscard]] std::size_t size() const { return values.size(); }
-  [[nodiscard]] double last() const { return values.back(); }
+  [[nodiscard]] double last() const { return last_; }
 
   /// What the summary's values are measured from.
   [[nodiscard]] double origin() const { return origin_; }
@@ -146,6 +155,7 @@ struct Window {
     if (split > 0) resplit(static_cast<std::size_t>(split));
     for (std::size_t i = 0; i < values.size(); ++i) {
       repeats_ = i > 0 && values[i] == values[i - 1] ? repeats_ + 1 : 1;
+      last_ = values[i];
     }
   }
 
@@ -166,20 +176,26 @@ struct Window {
   [[gnu::noinline]] void resplit(std::size_t older) {
     split = static_cast<std::int64_t>(older);
     origin_ = values[older - 1];
-    if (older_.size() < older) older_.resize(older);
+    if (older_.size() < older - 1) older_.resize(older - 1);
+    const double origin = origin_;
     Summary suffix;
-    for (std::size_t n = 0; n < older; ++n) {
-      suffix.add(values[older - 1 - n], origin_);
+    for (std::size_t n = 0; n + 1 < older; ++n) {
+      suffix.add(values[older - 1 - n], origin);
       older_[n] = suffix;
     }
+    suffix.add(values.front(), origin);
+    all_older_ = suffix;
     newer_ = {};
     for (std::size_t i = older; i < values.size(); ++i) newer_.add(values[i], origin_);
   }
 
-  /// At n, the summary of the last n + 1 values of the older part.
+  /// At n, the summary of the last n + 1 values of the older part. That of them all is apart, so
+  /// that a window that is still filling needs no array.
   std::vector<Summary> older_;
+  Summary all_older_;
   Summary newer_;
   double origin_ = 0;
+  double last_ = 0;
   /// How many times in a row the newest value came.
   std::size_t repeats_ = 0;
 };

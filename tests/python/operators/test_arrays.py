@@ -27,3 +27,11 @@ def test_a_long_array_gives_the_bits_that_single_rows_do(name, window):
     np.testing.assert_array_equal(found, expected)
     assert (np.signbit(found) == np.signbit(expected))[~np.isnan(found)].all()
     assert pickle.dumps(bulk) == pickle.dumps(single)
+
+
+def test_a_result_keeps_its_numbers_while_later_ones_reuse_memory():
+    x = np.arange(400_000.0)
+    kept = sw.Lag(1).update_many(x)
+    for offset in range(1, 40):
+        assert np.array_equal(sw.Lag(1).update_many(x + offset)[1:], x[:-1] + offset)
+    assert np.array_equal(kept[1:], x[:-1])
