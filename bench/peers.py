@@ -8,7 +8,7 @@ import platform
 import re
 import sys
 import tempfile
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from importlib.metadata import version
 from itertools import product, starmap
@@ -62,7 +62,7 @@ def one_call() -> Contest:
             update(x)
         return [update(xs[-1])]
 
-    def peer() -> list[float]:
+    def peer() -> Sequence[float]:
         mean = stats.EWMean(0.1)
         update = mean.update
         for x in xs:

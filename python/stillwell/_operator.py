@@ -105,6 +105,8 @@ class Operator:
     copy takes the state too, and continues bit for bit.
     """
 
+    __slots__ = ("__dict__", "__weakref__", "_address")  # Each `update` looks it up.
+
     def __init__(self, description: dict[str, Any]) -> None:
         self._attach(_core.Stream(plain(description)))
 

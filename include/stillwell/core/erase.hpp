@@ -63,7 +63,7 @@ class TypedStateArray final : public StateArray {
   void reset(Slot slot) override { (*states_)[slot] = op_->initial(); }
 
   void update(const BatchInput& input, BatchOutput output) override {
-    row_.resize(input.numbers.size());
+    if constexpr (!std::same_as<Input, double>) row_.resize(input.numbers.size());
     if constexpr (LookAheadOperator<Op>) {
       StateArray::update(input, output);
     } else if (!input.learns) {
