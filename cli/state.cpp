@@ -10,6 +10,7 @@ namespace {
 
 using detail::counted;
 using detail::quote;
+using detail::store_name;
 using detail::unknown_name;
 
 StateReader open_reader(const std::string& store) {
@@ -55,7 +56,7 @@ void check_stage(const StateReader& reader, const std::optional<std::string>& st
                   stage ? " in stage " + quote(*stage) : "",
                   owned.is_null() ? ""
                                   : fmt::format(". Its shard is {}, and the store has {}",
-                                                shard_of_key(key), owned.as_string())));
+                                                shard_of(key), owned.as_string())));
 }
 
 }  // namespace

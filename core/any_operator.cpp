@@ -14,6 +14,8 @@ using detail::append_text_with_length;
 using detail::Buffer;
 using detail::ByteReader;
 using detail::checksum;
+using detail::decode_value;
+using detail::encode_value;
 using detail::verified;
 
 // A sealed state is: the magic, one byte of format version, the operator's identity as a value

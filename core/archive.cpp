@@ -13,6 +13,7 @@ namespace {
 
 using detail::append_length;
 using detail::ByteReader;
+using detail::decode_value;
 
 constexpr int kMaxDepth = 64;
 
@@ -190,20 +191,20 @@ void ByteReader::fail(std::uint64_t count) const {
       fmt::format("stored bytes are cut: expected {} more, found {}", count, rest_.size()));
 }
 
-std::string encode_value(const Value& value) {
+std::string detail::encode_value(const Value& value) {
   OutputArchive archive;
   write_value(archive, value);
   return std::string{archive.bytes.view()};
 }
 
-Value decode_value(std::string_view bytes) {
+Value detail::decode_value(std::string_view bytes) {
   InputArchive archive{bytes};
   Value value = read_value(archive, 0);
   archive.bytes.expect_end();
   return value;
 }
 
-Value decode_state(const Value& schema, std::string_view bytes) {
+Value detail::decode_fields(const Value& schema, std::string_view bytes) {
   InputArchive archive{bytes};
   Value state = read_state(archive, schema);
   archive.bytes.expect_end();

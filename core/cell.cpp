@@ -17,6 +17,7 @@ using detail::Buffer;
 using detail::marks_gap;
 using detail::parse_number;
 using detail::spells_missing;
+using detail::text_in;
 using detail::trim;
 
 void append_text(Buffer& out, const Cell& cell) {
@@ -52,7 +53,7 @@ std::optional<double> number_of(const Cell& cell) {
   return kMissing;
 }
 
-Cell with_type(const Cell& cell) {
+Cell detail::with_type(const Cell& cell) {
   const auto* written = std::get_if<std::string_view>(&cell);
   if (written == nullptr) return cell;
   const std::string_view text = trim(*written);

@@ -41,7 +41,7 @@ T content_of(const Cell& cell, T missing) {
 
 }  // namespace
 
-std::string_view type_name(OutputType type) {
+std::string_view detail::type_name(OutputType type) {
   constexpr std::array kNames{"float64", "bool", "int64", "time", "text"};
   return kNames.at(static_cast<std::size_t>(type));
 }

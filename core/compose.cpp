@@ -13,6 +13,7 @@
 namespace stillwell {
 namespace {
 
+using detail::find_output;
 using detail::read_numbers;
 using detail::unknown_name;
 
@@ -186,7 +187,7 @@ void refuse_map(const AnyOperator& op) {
 
 }  // namespace
 
-std::size_t find_output(const std::vector<OutputColumn>& columns, std::string_view name) {
+std::size_t detail::find_output(const std::vector<OutputColumn>& columns, std::string_view name) {
   std::vector<std::string> names;
   for (const OutputColumn& column : columns) {
     if (column.name == name) return names.size();

@@ -8,6 +8,9 @@
 
 namespace stillwell {
 
+using detail::text_in;
+using detail::with_type;
+
 // A file's cells are all texts, and a frame's have types. So that both give one answer, a typed
 // cell equals the usual text for it, and flags and times are equal however they are written.
 double Expression::Term::of(const Cell& cell) const {

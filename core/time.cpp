@@ -12,6 +12,7 @@
 namespace stillwell {
 namespace {
 
+using detail::parse_multiple;
 using detail::parse_number;
 using detail::trim;
 
@@ -106,7 +107,7 @@ Duration read_zone(Cursor& in) {
 
 }  // namespace
 
-std::optional<Duration> parse_multiple(std::string_view text, Duration unit) {
+std::optional<Duration> detail::parse_multiple(std::string_view text, Duration unit) {
   Cursor in{text};
   const bool negative = in.skip('-');
   Wide whole = 0;

@@ -9,6 +9,8 @@
 namespace stillwell {
 namespace {
 
+using detail::signature_of;
+
 using Term = Expression::Term;
 
 constexpr std::size_t kMostTextTerms = 256;

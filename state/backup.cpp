@@ -12,6 +12,9 @@
 namespace stillwell {
 namespace {
 
+using detail::decode_value;
+using detail::encode_value;
+
 namespace fs = std::filesystem;
 
 /// Copies buckets to a store, in commits of a bounded size.

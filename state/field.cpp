@@ -88,7 +88,7 @@ Value Field::read_other(ByteReader& in) const {
     if (time != kNoTime) return time;
     return is_optional_ ? Value{kNotATime} : Value{};
   }
-  if (type_ != ColumnType::Json) return decode_state(schema_, json::take_state(schema_, in));
+  if (type_ != ColumnType::Json) return decode_fields(schema_, json::take_state(schema_, in));
   Buffer text;
   json::write_state(text, schema_, in);
   return text.view();

@@ -17,6 +17,7 @@ namespace {
 
 using detail::parse_size;
 using detail::quote;
+using detail::time_unit_name;
 using detail::unknown_name;
 
 struct Setting {
@@ -246,6 +247,6 @@ Duration parse_time_unit(std::string_view name) {
   return Extent{"1" + std::string{name}}.duration();
 }
 
-std::string time_unit_name(Duration unit) { return format_duration(unit).substr(1); }
+std::string detail::time_unit_name(Duration unit) { return format_duration(unit).substr(1); }
 
 }  // namespace stillwell

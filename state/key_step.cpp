@@ -155,7 +155,7 @@ StepResult step(Job job, std::string_view state, const Frame* rows, const StepOp
   return result;
 }
 
-Value show_step_state(std::string_view state, const Catalogue* catalogue) {
+Value decode_state(std::string_view state, const Catalogue* catalogue) {
   const detail::BytesStore store{state};
   const std::optional<std::string> key = store.key();
   if (!key) throw StoreError("this state is empty");

@@ -76,7 +76,9 @@ std::vector<std::string> detail::partitions_of(const std::string& location) {
   return kind_of(location).partitions(location);
 }
 
-std::string store_name(const std::string& location) { return kind_of(location).name(location); }
+std::string detail::store_name(const std::string& location) {
+  return kind_of(location).name(location);
+}
 
 std::string detail::store_identity(const std::string& location) {
   return kind_of(location).identity(location);

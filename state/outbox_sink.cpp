@@ -8,6 +8,8 @@ namespace {
 
 using detail::Buffer;
 using detail::ByteReader;
+using detail::read_cell;
+using detail::write_cell;
 
 /// Its position is the number of its last batch, with that batch's cells until it is published.
 class OutboxSink final : public Sink {

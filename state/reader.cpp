@@ -9,6 +9,7 @@
 
 namespace stillwell {
 
+using detail::decode_fields;
 using detail::unknown_name;
 
 StateReader::StateReader(std::unique_ptr<Snapshot> snapshot, const Catalogue* catalogue)
@@ -35,9 +36,9 @@ Value StateReader::show(const Value& stage, std::string_view bytes) const {
   try {
     if (op != operators_.end()) return op->second.load_one(bytes)->show(0);
   } catch (const StoreError&) {
-    return decode_state(stage["schema"], bytes);
+    return decode_fields(stage["schema"], bytes);
   }
-  return decode_state(stage["schema"], bytes);
+  return decode_fields(stage["schema"], bytes);
 }
 
 Value StateReader::info() const {

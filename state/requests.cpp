@@ -16,6 +16,7 @@ namespace stillwell {
 namespace {
 
 using detail::Line;
+using detail::store_name;
 
 /// For so long an editor may keep a job waiting.
 constexpr std::chrono::seconds kEditPatience{300};

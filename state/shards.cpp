@@ -13,7 +13,7 @@ namespace stillwell {
 using detail::quote;
 using detail::trim;
 
-std::uint32_t shard_of_key(std::span<const std::string> key) {
+std::uint32_t shard_of(std::span<const std::string> key) {
   return detail::shard_of(detail::encode_key(key, key));
 }
 

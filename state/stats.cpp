@@ -6,6 +6,7 @@
 namespace stillwell {
 
 using detail::counted;
+using detail::time_unit_name;
 
 std::vector<std::string> Stats::warnings() const {
   std::vector<std::string> lines;

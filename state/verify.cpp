@@ -11,9 +11,11 @@ namespace stillwell {
 namespace {
 
 using detail::ByteReader;
+using detail::decode_value;
 using detail::KeyIndex;
 using detail::Part;
 using detail::quote;
+using detail::read_cell;
 
 class Verifier {
  public:

@@ -256,7 +256,7 @@ void state_is_bounded(const AnyOperator& op, std::size_t width) {
 void schema_reads_the_state(const AnyOperator& op, std::size_t width) {
   Driver driver{op};
   driver.run({Kind::Rough, width, kRows, 9}, 0, kRows);
-  const Value fields = decode_state(op.signature().schema, driver.save());
+  const Value fields = stillwell::detail::decode_fields(op.signature().schema, driver.save());
   expect(fields.as_object().size() == op.signature().schema.as_object().size(),
          "the schema does not read every field");
 }

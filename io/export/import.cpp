@@ -16,6 +16,7 @@ namespace stillwell {
 
 using detail::Buffer;
 using detail::counted;
+using detail::encode_value;
 using detail::unknown_name;
 
 namespace exports {

@@ -19,6 +19,7 @@ namespace {
 using detail::Buffer;
 using detail::counted;
 using detail::quote;
+using detail::time_unit_name;
 
 using namespace json;
 

@@ -13,6 +13,7 @@ namespace stillwell::exports {
 namespace {
 
 using detail::counted;
+using detail::encode_value;
 using detail::quote;
 
 using Map = Positions::Map;

@@ -15,6 +15,7 @@
 namespace stillwell::http {
 namespace {
 
+using detail::decode_value;
 using detail::quote;
 using detail::unknown_name;
 

@@ -7,6 +7,8 @@
 namespace stillwell::http {
 namespace {
 
+using detail::store_name;
+
 [[noreturn]] void refuse_empty() { throw Refusal(409, "nothing has been committed yet"); }
 
 class PipelineSubject final : public Subject {

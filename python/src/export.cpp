@@ -36,7 +36,7 @@ void bind_export(py::module_& module) {
                const ImportOptions options{parse_source_positions(positions), &builtin_catalogue()};
                return transfer([&] { return import_state(store, path, options); });
              });
-  module.def("shard_of", [](const std::vector<std::string>& key) { return shard_of_key(key); });
+  module.def("shard_of", [](const std::vector<std::string>& key) { return shard_of(key); });
 }
 
 }  // namespace stillwell::python

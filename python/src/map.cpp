@@ -13,7 +13,9 @@ namespace stillwell::python {
 namespace {
 
 using detail::ByteReader;
+using detail::decode_fields;
 using detail::quote;
+using detail::type_name;
 using detail::unknown_name;
 
 struct Output {
@@ -146,7 +148,7 @@ class PythonMapStates final : public detail::MapStates {
   [[nodiscard]] Value show(Slot slot) const override {
     OutputArchive archive;
     save(slot, archive);
-    return decode_state(handlers_->schema, archive.bytes.view());
+    return decode_fields(handlers_->schema, archive.bytes.view());
   }
 
   void map(detail::MapBatch& batch, std::size_t begin, std::size_t end, Emitted& emitted) override {

@@ -15,10 +15,12 @@ PYBIND11_MODULE(_core, module) {
       .def("__len__", &ArrayColumn::size);
   module.def("import_numpy", import_numpy);
   module.def("import_arrow", import_arrow);
-  module.def("encode_value",
-             [](py::handle value) { return py::bytes{stillwell::encode_value(to_value(value))}; });
-  module.def("decode_value",
-             [](std::string_view bytes) { return to_python(stillwell::decode_value(bytes)); });
+  module.def("encode_value", [](py::handle value) {
+    return py::bytes{stillwell::detail::encode_value(to_value(value))};
+  });
+  module.def("decode_value", [](std::string_view bytes) {
+    return to_python(stillwell::detail::decode_value(bytes));
+  });
   bind_export(module);
   bind_job(module);
   bind_row(module);

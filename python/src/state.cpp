@@ -10,6 +10,8 @@
 namespace stillwell::python {
 namespace {
 
+using detail::store_name;
+
 using Key = std::vector<std::string>;
 
 py::object to_cell(const Value& cell, ColumnType type) {

@@ -5,6 +5,8 @@
 namespace stillwell::python {
 namespace {
 
+using detail::type_name;
+
 class PythonStep {
  public:
   PythonStep(const py::dict& job, bool rejects, bool evolve, const std::vector<std::string>& reset)
@@ -49,8 +51,8 @@ void bind_step(py::module_& module) {
       .def("reads", &PythonStep::reads)
       .def("outputs", &PythonStep::outputs)
       .def("call", &PythonStep::call);
-  module.def("show_step_state", [](std::string_view state) {
-    return to_python(show_step_state(state, &builtin_catalogue()));
+  module.def("decode_state", [](std::string_view state) {
+    return to_python(decode_state(state, &builtin_catalogue()));
   });
   module.def("parse_duration",
              [](std::string_view text) { return Extent{text}.duration().count(); });

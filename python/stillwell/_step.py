@@ -132,4 +132,4 @@ def decode_state(state: bytes) -> dict[str, Any]:
     """
     data = bytes(state)
     has_length = data[4:8] == _MAGIC and int.from_bytes(data[:4], "big") == len(data) - 4
-    return _core.show_step_state(data[4:] if has_length else data)
+    return _core.decode_state(data[4:] if has_length else data)

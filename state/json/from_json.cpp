@@ -20,7 +20,10 @@ using detail::append_length;
 using detail::append_text_with_length;
 using detail::Buffer;
 using detail::counted;
+using detail::decode_value;
+using detail::encode_value;
 using detail::quote;
+using detail::write_cell;
 
 using simdjson::dom::element_type;
 using simdjson::dom::key_value_pair;

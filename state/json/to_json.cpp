@@ -17,6 +17,8 @@ using detail::append_json_string;
 using detail::append_number;
 using detail::Buffer;
 using detail::ByteReader;
+using detail::decode_value;
+using detail::read_cell;
 
 /// Writes a comma before each item but the first.
 class Commas {

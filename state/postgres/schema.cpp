@@ -9,6 +9,7 @@
 namespace stillwell::postgres {
 namespace {
 
+using detail::decode_value;
 using detail::hash_bytes;
 using detail::quote_identifier;
 

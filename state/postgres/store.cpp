@@ -18,6 +18,7 @@
 namespace stillwell::postgres {
 namespace {
 
+using detail::decode_value;
 using detail::quote;
 
 /// Sends one table's changes, in statements of a bounded size.

@@ -12,6 +12,9 @@ namespace {
 
 using detail::append_length;
 using detail::Buffer;
+using detail::decode_fields;
+using detail::decode_value;
+using detail::encode_value;
 
 using namespace std::string_literals;
 
@@ -40,7 +43,7 @@ TEST(Archive, ASchemaReadsAStateWithoutItsType) {
   EXPECT_EQ(schema_of<Track>().json(),
             R"({"count": "int64", "recent": ["float64"], )"
             R"("points": [{"label": "text", "seen": "bool"}], "time": "time"})");
-  EXPECT_EQ(decode_state(schema_of<Track>(), archive.bytes.view()).json(),
+  EXPECT_EQ(decode_fields(schema_of<Track>(), archive.bytes.view()).json(),
             R"({"count": 3, "recent": [2.0, 3.0], )"
             R"("points": [{"label": "a", "seen": true}], "time": null})");
 }

@@ -7,6 +7,8 @@
 namespace stillwell {
 namespace {
 
+using detail::parse_multiple;
+
 using namespace std::chrono_literals;
 
 TEST(Time, IsoFormsMeanTheSameInstant) {

@@ -30,6 +30,10 @@
 namespace stillwell::fuzz {
 namespace {
 
+using detail::decode_value;
+using detail::encode_value;
+using detail::store_name;
+
 using Seeds = std::vector<std::string>;
 using namespace std::string_literals;
 
@@ -158,7 +162,7 @@ StepResult take_step(std::string_view state, bool final) {
 /// A step's state is a whole store, so this reaches the decoders of all that a store holds.
 void open_step(std::string_view body) {
   const std::string state = std::string{body} + detail::checksum("SWKS", body);
-  attempt([&] { (void)show_step_state(state, &builtin_catalogue()); });
+  attempt([&] { (void)decode_state(state, &builtin_catalogue()); });
   (void)take_step(state, true);
 }
 

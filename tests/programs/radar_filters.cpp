@@ -65,7 +65,7 @@ double read_number() {
 }
 
 void write(const auto& output) {
-  sw::for_each_column(output, [](const char*, int, double number) {
+  sw::detail::for_each_column(output, [](const char*, int, double number) {
     std::cout.write(reinterpret_cast<const char*>(&number), sizeof number);
   });
 }

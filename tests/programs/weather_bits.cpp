@@ -23,7 +23,7 @@ double read_number() {
 
 template <class Output>
 void write(const Output& output) {
-  sw::for_each_column(output, [](const char*, int, auto value) {
+  sw::detail::for_each_column(output, [](const char*, int, auto value) {
     const double number = sw::as_number(value);
     std::cout.write(reinterpret_cast<const char*>(&number), sizeof number);
   });

@@ -49,7 +49,7 @@ def cpp_names():
     """Those that the headers declare outside `detail`, going by the code's one format."""
     declares = re.compile(
         r"(?:class|struct|enum class|concept|using) (\w+)|inline constexpr \S+ (\w+) ?[={]|"
-        r"(?!template|static_assert)\S.*?(\w+)\("
+        r"(?!template|static_assert|CEREAL|void (?:load|save|serialize)\()\S.*?(\w+)\("
     )
     for file in PUBLIC.rglob("*.hpp"):
         hidden = r"namespace ((?:stillwell::)?detail|cereal) \{.*?\}  // namespace \1\n"

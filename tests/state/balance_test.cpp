@@ -29,7 +29,7 @@ class Zipf {
     ShardLoads loads{};
     for (std::size_t key = 0; key < chances_.size(); ++key) {
       const std::string text = std::to_string(key);
-      loads[shard_of_key({&text, 1})] += chances_[key];
+      loads[shard_of({&text, 1})] += chances_[key];
     }
     return loads;
   }

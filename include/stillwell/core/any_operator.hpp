@@ -205,7 +205,7 @@ template <class State>
 Upgrade upgrade_of() {
   if constexpr (requires { State::upgrade(std::int64_t{}, Value{}); }) {
     return [](std::int64_t version, const Value& schema, std::string_view bytes) {
-      const State state = State::upgrade(version, decode_state(schema, bytes));
+      const State state = State::upgrade(version, decode_fields(schema, bytes));
       OutputArchive archive;
       archive(state);
       return std::string{archive.bytes.view()};

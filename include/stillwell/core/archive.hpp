@@ -147,9 +147,13 @@ void serialize(Archive& archive, cereal::NameValuePair<T>& pair) {
   archive(pair.value);
 }
 
+namespace detail {
+
 /// A value as bytes, and back. Decoding throws `StoreError` on bytes that encode no value.
 std::string encode_value(const Value& value);
 Value decode_value(std::string_view bytes);
+
+}  // namespace detail
 
 }  // namespace stillwell
 
@@ -160,8 +164,8 @@ namespace cereal {
 /// Lets every cereal archive, ours or stock, take a struct that has `STILLWELL_FIELDS`.
 template <class Archive, stillwell::HasFields T>
 void serialize(Archive& archive, T& object) {
-  stillwell::for_each_field(object,
-                            [&](const char* name, auto& field) { archive(make_nvp(name, field)); });
+  stillwell::detail::for_each_field(
+      object, [&](const char* name, auto& field) { archive(make_nvp(name, field)); });
   if constexpr (Archive::is_loading::value && requires { object.rebuild(); }) object.rebuild();
 }
 

@@ -19,10 +19,10 @@ class Catalogue {
 
   template <DeclaredOperator Op>
   void add() {
-    entries_.push_back(
-        {&Op::declaration().info(), input_kind<typename Op::Input>(), [](const Value& arguments) {
-           return AnyOperator{Op{Op::declaration().parse(arguments)}};
-         }});
+    entries_.push_back({&Op::declaration().info(), detail::input_kind<typename Op::Input>(),
+                        [](const Value& arguments) {
+                          return AnyOperator{Op{Op::declaration().parse(arguments)}};
+                        }});
   }
 
   [[nodiscard]] const std::vector<Entry>& entries() const { return entries_; }

@@ -22,11 +22,15 @@ struct Literal {
 using Cell =
     std::variant<std::monostate, bool, std::int64_t, double, Time, std::string_view, Literal>;
 
+namespace detail {
+
 /// The text of a text or a literal, or null.
 inline const std::string_view* text_in(const Cell& cell) {
   const auto* literal = std::get_if<Literal>(&cell);
   return literal != nullptr ? &literal->text : std::get_if<std::string_view>(&cell);
 }
+
+}  // namespace detail
 
 /// Writes a cell as plain text. A missing one writes nothing.
 void append_text(detail::Buffer& out, const Cell& cell);
@@ -34,6 +38,8 @@ std::string text_of(const Cell& cell);
 
 /// `kMissing` for a missing cell, and nothing for one that is no number.
 std::optional<double> number_of(const Cell& cell);
+
+namespace detail {
 
 /// A cell of a format without types, as what it spells. Only a number's usual spelling counts, so
 /// `007` and a 20-digit id stay texts.
@@ -61,9 +67,7 @@ inline void write_cell(detail::Buffer& out, const Cell& cell) {
       cell);
 }
 
-namespace detail {
 [[noreturn]] void refuse_cell_type(std::uint8_t type);
-}  // namespace detail
 
 /// A text in the result points into the reader's bytes.
 inline Cell read_cell(detail::ByteReader& in) {
@@ -86,5 +90,7 @@ inline Cell read_cell(detail::ByteReader& in) {
       detail::refuse_cell_type(type);
   }
 }
+
+}  // namespace detail
 
 }  // namespace stillwell

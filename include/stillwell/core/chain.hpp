@@ -21,12 +21,14 @@ class Picked : private Op {
   using State = typename Op::State;
 
   Picked(const Op& op, std::string_view output)
-      : Op(op), name_(output), index_(find_output(columns_of(op.missing()), output)) {}
+      : Op(op),
+        name_(output),
+        index_(detail::find_output(detail::columns_of(op.missing()), output)) {}
 
   double update(State& state, const Input& input, Time time) const
     requires RowOperator<Op>
   {
-    return column_at(step<Op>(*this, state, input, time), index_);
+    return detail::column_at(step<Op>(*this, state, input, time), index_);
   }
   template <class Emit>
     requires LookAheadOperator<Op>
@@ -55,7 +57,9 @@ class Picked : private Op {
  private:
   template <class Emit>
   [[nodiscard]] auto picking(const Emit& emit) const {
-    return [&](const typename Op::Output& all, Time time) { emit(column_at(all, index_), time); };
+    return [&](const typename Op::Output& all, Time time) {
+      emit(detail::column_at(all, index_), time);
+    };
   }
 
   std::string name_;
@@ -67,12 +71,12 @@ AnyOperator erase_operator(const Picked<Op>& picked) {
   return AnyOperator{picked.whole()}.pick(picked.output());
 }
 
+namespace detail {
+
 template <class Op>
 Value show_state(const Picked<Op>& picked, const typename Op::State& state) {
   return show_state(picked.whole(), state);
 }
-
-namespace detail {
 
 template <class Op>
 const std::string& operator_name() {
@@ -115,7 +119,7 @@ class Chain {
     each([&]<std::size_t I>() {
       if constexpr (I > 0) {
         detail::check_chain_step(detail::operator_name<Step<I>>(),
-                                 input_kind<typename Step<I>::Input>(),
+                                 detail::input_kind<typename Step<I>::Input>(),
                                  std::get<I>(steps_).arity());
       }
     });
@@ -135,7 +139,7 @@ class Chain {
     requires kLooksAhead
   void flush(State& state, const Emit& emit) const {
     each([&]<std::size_t I>() {
-      flush_state(std::get<I>(steps_), std::get<I>(state.steps), after<I>(state, emit));
+      detail::flush_state(std::get<I>(steps_), std::get<I>(state.steps), after<I>(state, emit));
     });
   }
 
@@ -177,6 +181,7 @@ class Chain {
   }
 
   friend Value show_state(const Chain& chain, const State& state) {
+    using detail::show_state;
     Value shown;
     each([&]<std::size_t I>() {
       shown.set(State::field_name(I),
@@ -199,7 +204,7 @@ class Chain {
       return step(std::get<I>(steps_), std::get<I>(state.steps), input, time);
     } else {
       const double passed =
-          column_at(step(std::get<I>(steps_), std::get<I>(state.steps), input, time), 0);
+          detail::column_at(step(std::get<I>(steps_), std::get<I>(state.steps), input, time), 0);
       return update_from<I + 1>(state, passed, time);
     }
   }
@@ -212,7 +217,7 @@ class Chain {
         (void)this, (void)state;
         emit(output, time);
       } else {
-        const double passed = column_at(output, 0);
+        const double passed = detail::column_at(output, 0);
         step(std::get<I + 1>(steps_), std::get<I + 1>(state.steps), passed, time,
              after<I + 1>(state, emit));
       }

@@ -14,19 +14,19 @@
 
 namespace stillwell {
 
+namespace detail {
+
 /// A state's fields, then its derived values.
 template <DeclaredOperator Op>
 Value show_state(const Op& op, const typename Op::State& state) {
   static const Value schema = schema_of<typename Op::State>();
   OutputArchive archive;
   archive(state);
-  Value shown = decode_state(schema, archive.bytes.view());
+  Value shown = decode_fields(schema, archive.bytes.view());
   const Value derived = op.derived(state);
   for (const auto& [name, value] : derived.as_object()) shown.set(name, value);
   return shown;
 }
-
-namespace detail {
 
 /// Throws `StoreError` unless the operator can take what the archive has.
 template <Operator Op>
@@ -223,8 +223,6 @@ class TypedStateArray final : public StateArray {
   std::vector<double> row_;
 };
 
-}  // namespace detail
-
 template <DeclaredOperator Op>
 Signature signature_of(const Op& op) {
   return {.description = Op::declaration().describe(op.params()),
@@ -242,13 +240,15 @@ Signature signature_of(const Op& op) {
           .upgrade = detail::upgrade_of<typename Op::State>()};
 }
 
+}  // namespace detail
+
 /// `op` with its type erased.
 template <DeclaredOperator Op>
 AnyOperator erase_operator(const Op& op) {
   if constexpr (requires { typename Op::LookAhead; }) {
     if (op.looks_ahead()) return erase_operator(typename Op::LookAhead{op.params()});
   }
-  return {signature_of(op), [shared = std::make_shared<const Op>(op)] {
+  return {detail::signature_of(op), [shared = std::make_shared<const Op>(op)] {
             return std::make_unique<detail::TypedStateArray<Op>>(shared);
           }};
 }

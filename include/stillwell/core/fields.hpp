@@ -52,8 +52,6 @@ const char* field_name(std::size_t index) {
   }
 }
 
-}  // namespace detail
-
 /// Calls `visit(name, field)` on each field, in order.
 template <HasFields T, class Visit>
 void for_each_field(T& object, const Visit& visit) {
@@ -64,5 +62,7 @@ void for_each_field(T& object, const Visit& visit) {
       },
       object.tie_fields());
 }
+
+}  // namespace detail
 
 }  // namespace stillwell

@@ -50,6 +50,8 @@ struct Observation {
 /// `Cells` is for a stateful map that reads its row by name, whatever the types.
 enum class InputKind : std::uint8_t { Number, Scalar, Numbers, Observation, Cells };
 
+namespace detail {
+
 template <class Input>
 constexpr InputKind input_kind() {
   if constexpr (std::same_as<Input, double>) {
@@ -63,6 +65,8 @@ constexpr InputKind input_kind() {
     return InputKind::Observation;
   }
 }
+
+}  // namespace detail
 
 /// A column that a formula names.
 struct NamedInput {

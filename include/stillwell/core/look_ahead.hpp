@@ -49,6 +49,8 @@ struct Waiting {
   }
 };
 
+namespace detail {
+
 /// Puts a missing row behind those in `state.waiting`, or answers it if it cannot wait.
 template <class Op, class Emit>
 void pass_missing(const Op& op, typename Op::State& state, Time time, const Emit& emit) {
@@ -56,5 +58,7 @@ void pass_missing(const Op& op, typename Op::State& state, Time time, const Emit
   if (!state.waiting.empty()) op.flush(state, emit);
   emit(op.missing(), time);
 }
+
+}  // namespace detail
 
 }  // namespace stillwell

@@ -156,11 +156,15 @@ typename Op::Output peek(const Op& op, typename Op::State state, const typename 
   return step(op, state, input, time);
 }
 
+namespace detail {
+
 /// Has an operator answer the rows that wait, if it is one that makes any wait.
 template <Operator Op, class Emit>
 void flush_state(const Op& op, typename Op::State& state, const Emit& emit) {
   if constexpr (LookAheadOperator<Op>) op.flush(state, emit);
 }
+
+}  // namespace detail
 
 /// For `check` and `rebuild`: throws `StoreError` unless the invariant holds.
 inline void require(bool holds, const char* invariant) {

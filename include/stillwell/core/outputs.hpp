@@ -48,13 +48,19 @@ struct Detection {
 /// Operators give numbers and flags. A stateful map may give the others too.
 enum class OutputType : std::uint8_t { Number, Flag, Integer, Time, Text };
 
+namespace detail {
+
 /// Such as `float64`, as in a schema.
 std::string_view type_name(OutputType type);
+
+}  // namespace detail
 
 struct OutputColumn {
   std::string name;
   OutputType type = OutputType::Number;
 };
+
+namespace detail {
 
 /// Calls `visit(name, number, value)` for each column of an output. `value` is a double or a flag,
 /// and `number` is a component's number, or -1 where the name stands alone.
@@ -97,5 +103,7 @@ double column_at(const Output& output, std::size_t index) {
 /// The index of the column of that name. Throws `UsageError`, with the nearest name, if none has
 /// it.
 std::size_t find_output(const std::vector<OutputColumn>& columns, std::string_view name);
+
+}  // namespace detail
 
 }  // namespace stillwell

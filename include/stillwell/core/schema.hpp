@@ -58,7 +58,7 @@ Value schema_of() {
   if constexpr (HasFields<T>) {
     Value schema = Value::object({});
     const T object{};
-    for_each_field(object, [&]<class Field>(const char* name, const Field&) {
+    detail::for_each_field(object, [&]<class Field>(const char* name, const Field&) {
       schema.set(name, schema_of<Field>());
     });
     return schema;
@@ -81,7 +81,11 @@ Value schema_of() {
   }
 }
 
+namespace detail {
+
 /// Reads a stored state by its schema. Throws `StoreError` if the bytes do not fit it.
-Value decode_state(const Value& schema, std::string_view bytes);
+Value decode_fields(const Value& schema, std::string_view bytes);
+
+}  // namespace detail
 
 }  // namespace stillwell

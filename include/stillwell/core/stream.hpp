@@ -142,7 +142,7 @@ class Stream {
   void merge(const Stream& other)
     requires Mergeable<Op>
   {
-    signature_of(op()).check_merge(signature_of(other.op()));
+    detail::signature_of(op()).check_merge(detail::signature_of(other.op()));
     op().merge(state_, State{other.state_});  // A copy, since `other` may be this stream.
   }
 
@@ -181,7 +181,10 @@ class Stream {
   [[nodiscard]] const Op& op() const { return stepper_.op(); }
   [[nodiscard]] const State& state() const { return state_; }
   /// The state's fields, then its derived values.
-  [[nodiscard]] Value show() const { return show_state(op(), state_); }
+  [[nodiscard]] Value show() const {
+    using detail::show_state;  // A chain has its own.
+    return show_state(op(), state_);
+  }
 
   /// The state as bytes, with the operator's name and parameters and a checksum.
   [[nodiscard]] std::string save() const {

@@ -39,7 +39,11 @@ std::optional<Time> parse_time(std::string_view text);
 /// Writes ISO 8601 in UTC, with only as much fraction as is needed.
 std::string format_time(Time time);
 
+namespace detail {
+
 /// Reads a decimal number of `unit`s, exactly to the nanosecond. Empty if it is none or overflows.
 std::optional<Duration> parse_multiple(std::string_view text, Duration unit);
+
+}  // namespace detail
 
 }  // namespace stillwell

@@ -43,7 +43,7 @@ class Smoothed : public OperatorBase<Smoothed<Op>, typename Op::Params> {
   void update(State& state, Numbers inputs, Time time, const Emit& emit) const {
     auto& [filter, notes, waiting] = state;
     if (!op_.takes(inputs)) {
-      pass_missing(*this, state, time, emit);
+      detail::pass_missing(*this, state, time, emit);
       return;
     }
     time = std::max(time, clock(state));

@@ -32,7 +32,7 @@ class Centered : public OperatorBase<Centered<Op>, typename Op::Params> {
   void update(State& state, double x, Time time, const Emit& emit) const {
     auto& [window, waiting] = state;
     if (is_missing(x)) {
-      pass_missing(*this, state, time, emit);
+      detail::pass_missing(*this, state, time, emit);
       return;
     }
     if (needs_time()) {

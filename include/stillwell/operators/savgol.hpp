@@ -34,7 +34,7 @@ class Savgol : public OperatorBase<Savgol, SavgolParams> {
   template <class Emit>
   void update(State& state, double x, Time time, const Emit& emit) const {
     if (is_missing(x)) {
-      pass_missing(*this, state, time, emit);
+      detail::pass_missing(*this, state, time, emit);
       return;
     }
     auto& [values, waiting] = state;

@@ -12,9 +12,13 @@
 
 namespace stillwell {
 
+namespace detail {
+
 /// A column whose name starts with a zero byte travels with its rows, but is shown to no handler
 /// and no sink.
 inline bool is_private(std::string_view column) { return column.starts_with('\0'); }
+
+}  // namespace detail
 
 /// Rows in memory, which a pipeline reads a few thousand at a time.
 class Frame {

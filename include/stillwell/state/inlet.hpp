@@ -25,12 +25,12 @@ class Inlet {
   /// The pipeline must outlive it. Throws `UsageError` if a field of `Result` names no column.
   explicit Inlet(Pipeline& pipeline) : pipeline_(&pipeline) {
     const Message message{};
-    for_each_field(message,
-                   [&](const char* name, const auto&) { frame_.columns.emplace_back(name); });
+    detail::for_each_field(
+        message, [&](const char* name, const auto&) { frame_.columns.emplace_back(name); });
     std::vector<std::string> known = frame_.columns;
     for (const OutputColumn& output : pipeline.job().outputs()) known.push_back(output.name);
     const Result result{};
-    for_each_field(result, [&](const char* name, const auto&) {
+    detail::for_each_field(result, [&](const char* name, const auto&) {
       if (std::ranges::count(known, name) == 0) {
         throw UsageError(detail::unknown_name("column", name, known));
       }
@@ -69,7 +69,7 @@ class Inlet {
 
   std::span<const Result> take(const Message& message, const ProcessOptions& options) {
     frame_.cells.clear();
-    for_each_field(message, [&](const char*, const auto& field) {
+    detail::for_each_field(message, [&](const char*, const auto& field) {
       frame_.cells.push_back(detail::cell_of(field));
     });
     return read(pipeline_->process(frame_, options), frame_);
@@ -78,7 +78,7 @@ class Inlet {
   std::span<const Result> read(const Results& results, const Frame& frame) {
     results_.resize(results.size());
     for (std::size_t row = 0; row < results_.size(); ++row) {
-      for_each_field(results_[row], [&](const char* name, auto& field) {
+      detail::for_each_field(results_[row], [&](const char* name, auto& field) {
         try {
           detail::set_from_cell(field, name, results.cell(row, name, frame));
         } catch (const InputError& error) {

@@ -105,6 +105,10 @@ struct JobChange {
 
 /// Reads `s`, `ms`, `us` or `ns`, and throws `UsageError` for anything else.
 Duration parse_time_unit(std::string_view name);
+namespace detail {
+
 std::string time_unit_name(Duration unit);
+
+}  // namespace detail
 
 }  // namespace stillwell

@@ -48,6 +48,6 @@ StepResult step(Job job, std::string_view state, const Frame* rows,
 
 /// What a step's state has, by its own description: the `key`, its `states` by stage, the count of
 /// rows `held`, the `timers` and the `job`. The catalogue, if any, gives the derived values.
-Value show_step_state(std::string_view state, const Catalogue* catalogue = nullptr);
+Value decode_state(std::string_view state, const Catalogue* catalogue = nullptr);
 
 }  // namespace stillwell

@@ -84,7 +84,7 @@ class TypedMapStates final : public MapStates {
   [[nodiscard]] Value show(Slot slot) const override {
     OutputArchive archive;
     save(slot, archive);
-    return decode_state(schema_of<State>(), archive.bytes.view());
+    return decode_fields(schema_of<State>(), archive.bytes.view());
   }
 
   [[gnu::flatten]] void map(MapBatch& shared, std::size_t begin, std::size_t end,

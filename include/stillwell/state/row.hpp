@@ -154,7 +154,8 @@ class Row {
   template <HasFields Message>
   [[nodiscard]] Message as() const {
     Message message{};
-    for_each_field(message, [&]<class T>(const char* name, T& field) { field = get<T>(name); });
+    detail::for_each_field(message,
+                           [&]<class T>(const char* name, T& field) { field = get<T>(name); });
     return message;
   }
   [[nodiscard]] std::vector<std::string> columns() const { return batch_->access->names(index_); }

@@ -14,7 +14,7 @@ inline constexpr std::uint32_t kShards = 512;
 using ShardSet = std::bitset<kShards>;
 
 /// The shard of the key that has these texts in its columns.
-std::uint32_t shard_of_key(std::span<const std::string> key);
+std::uint32_t shard_of(std::span<const std::string> key);
 
 /// Reads numbers and ranges such as `0-127,300`. Throws `UsageError` for anything else.
 ShardSet parse_shards(std::string_view text);

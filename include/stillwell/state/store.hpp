@@ -202,7 +202,11 @@ std::shared_ptr<Store> open_store(const std::string& location, const StoreOption
 /// store, it has the states and positions of all partitions.
 std::unique_ptr<Snapshot> open_snapshot(const std::string& location);
 
+namespace detail {
+
 /// A location as messages may give it: with no password.
 std::string store_name(const std::string& location);
+
+}  // namespace detail
 
 }  // namespace stillwell

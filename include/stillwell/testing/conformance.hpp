@@ -46,8 +46,8 @@ void feed(const Sample& sample, std::size_t begin, std::size_t end, Trace& trace
       }
     };
     const auto note = [&](const typename Op::Output& output) {
-      for_each_column(output,
-                      [&](const char*, int, auto value) { trace.push_back(as_number(value)); });
+      stillwell::detail::for_each_column(
+          output, [&](const char*, int, auto value) { trace.push_back(as_number(value)); });
     };
     if constexpr (LookAheadOperator<Op>) {
       for (const auto& output : update(input(), sample.times[i])) note(output);
