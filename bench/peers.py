@@ -8,7 +8,7 @@ import platform
 import re
 import sys
 import tempfile
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from importlib.metadata import version
 from itertools import product, starmap
@@ -62,7 +62,7 @@ def one_call() -> Contest:
             update(x)
         return [update(xs[-1])]
 
-    def peer() -> Sequence[float]:
+    def peer() -> list[float]:
         mean = stats.EWMean(0.1)
         update = mean.update
         for x in xs:
@@ -95,7 +95,7 @@ def ks() -> Contest:
     def peer() -> list[float]:
         # It tests a random sample of its older values, which here is all of them.
         detector = drift.KSWIN(alpha=1e-12, window_size=2 * window, stat_size=window, seed=1)
-        pvalues = []
+        pvalues: list[float] = []
         for value in x[:tests].tolist():
             detector.update(value)
             pvalues.append(detector.p_value)

@@ -67,6 +67,24 @@ class TimeReader {
   }
 
   std::optional<Time> operator()(std::string_view text) const {
+    const std::optional<Time> time = read(text);
+    if (time || !has_decimal_comma(trim(text))) return time;
+    std::string usual{text};
+    std::ranges::replace(usual, ',', '.');
+    objection.clear();
+    return read(usual);
+  }
+
+ private:
+  /// Whether it is digits around one comma, which cannot be parting thousands.
+  static bool has_decimal_comma(std::string_view text) {
+    const std::size_t comma = text.find_first_not_of("0123456789");
+    return comma < text.size() && text[comma] == ',' &&
+           comma == text.find_last_not_of("0123456789") &&
+           (comma > 3 || text.size() - comma != 4 || text.front() == '0');
+  }
+
+  [[nodiscard]] std::optional<Time> read(std::string_view text) const {
     const std::optional<Time> time = spelling_ != nullptr
                                          ? spelling_->read(text, row, unit_->has_value(), objection)
                                          : parse_time(text);
@@ -78,7 +96,6 @@ class TimeReader {
     return settle(unit, *since_epoch);
   }
 
- private:
   [[nodiscard]] Time settle(Duration unit, Duration since_epoch) const {
     *unit_ = unit;
     return Time{since_epoch};

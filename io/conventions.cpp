@@ -92,20 +92,14 @@ void Conventions::apply(CellTable& table, std::size_t rows, std::int64_t rows_be
   rewritten_.clear();
   const std::size_t known = problems.size();
   for (Watch& watch : watches_) {
-    std::vector<CellKind>& kinds = table.kinds[watch.place];
-    const bool has_gaps = !watch.has_dates && !setup_.dialect.missing.empty();
+    if (!watch.has_dates) clear_gaps(table, watch.place, rows);
+    const std::vector<CellKind>& kinds = table.kinds[watch.place];
     for (std::size_t row = 0; row < rows; ++row) {
       std::string_view& text = table.texts[watch.place][row];
-      if (has_gaps && is_gap(text)) {
-        text = {};
-        if (!kinds.empty()) kinds[row] = CellKind::Null;
-      }
       if (text.empty() || (!kinds.empty() && kinds[row] != CellKind::Plain)) continue;
       if (watch.way == Way::Point && is_plain(text)) continue;
       if (watch.way == Way::Unknown) watch.since = rows_before + static_cast<std::int64_t>(row);
-      std::string_view objection;
-      if (watch.has_dates) objection = take_date(watch, text);
-      if (watch.has_numbers) objection = take_number(watch, text);
+      const std::string_view objection = take(watch, text);
       if (objection.empty()) continue;
       problems.push_back({row, std::string{objection}, watch.name, std::string{text}});
     }
@@ -114,11 +108,25 @@ void Conventions::apply(CellTable& table, std::size_t rows, std::int64_t rows_be
   std::ranges::sort(problems, {}, [](const Problem& it) { return std::tie(it.row, it.column); });
 }
 
+void Conventions::clear_gaps(CellTable& table, std::size_t place, std::size_t rows) const {
+  if (setup_.dialect.missing.empty()) return;
+  for (std::size_t row = 0; row < rows; ++row) {
+    if (!is_gap(table.texts[place][row])) continue;
+    table.texts[place][row] = {};
+    if (!table.kinds[place].empty()) table.kinds[place][row] = CellKind::Null;
+  }
+}
+
 bool Conventions::is_gap(std::string_view text) const {
   const double number = parse_number(text).value_or(kMissing);
   return std::ranges::any_of(setup_.dialect.missing, [&](const std::string& spelling) {
     return trim(text) == spelling || parse_number(spelling) == number;
   });
+}
+
+std::string_view Conventions::take(Watch& watch, std::string_view& text) {
+  const std::string_view objection = watch.has_dates ? take_date(watch, text) : "";
+  return watch.has_numbers ? take_number(watch, text) : objection;
 }
 
 std::string_view Conventions::take_date(Watch& watch, std::string_view text) {

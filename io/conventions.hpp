@@ -53,9 +53,11 @@ class Conventions {
 
   static Way way_shown(const Watch& watch, std::string_view text);
   [[nodiscard]] bool is_gap(std::string_view text) const;
+  void clear_gaps(CellTable& table, std::size_t place, std::size_t rows) const;
   void settle(Watch& watch, std::string_view text);
   void scan_file();
   /// Each returns why the cell cannot be read, or nothing.
+  std::string_view take(Watch& watch, std::string_view& text);
   std::string_view take_date(Watch& watch, std::string_view text);
   std::string_view take_number(Watch& watch, std::string_view& text);
 

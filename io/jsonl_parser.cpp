@@ -124,8 +124,9 @@ class JsonlParser final : public RowParser {
     const auto note_field = [&](std::string_view name) {
       if (known.contains(name)) return;
       if (absent.erase(plain_name(name)) == 0 && lines >= kSampleLines) return;
-      if (names.size() == kMaxColumns)
+      if (names.size() == kMaxColumns) {
         input.fail("there are more than " + counted(kMaxColumns, "field"));
+      }
       names.push_back(*known.emplace(name).first);
     };
     while (lines < kSampleLines || !absent.empty()) {
@@ -140,13 +141,7 @@ class JsonlParser final : public RowParser {
     if (lines == 0 && !input.ended()) return false;
     if (input.replayable()) input.replay({});
 
-    const bool more_lines = !input.replayable() || input.growing();
-    respell(names, demand.reads);
-    const std::vector<std::string> seen = names;
-    expect_unseen(names, demand, [&](const std::string& name) {
-      const bool may_lack = more_lines || std::ranges::count(demand.passes, name) > 0;
-      return seen.empty() || (may_lack && !is_misspelt(name, seen, demand));
-    });
+    match_names(names, demand, !input.replayable() || input.growing());
     return true;
   }
 
@@ -258,6 +253,16 @@ class JsonlParser final : public RowParser {
                   [](const auto& name) { return name.find('.') == std::string::npos; });
   }
 
+  /// Gives the fields that were seen the job's spelling, and adds those that may yet come.
+  void match_names(std::vector<std::string>& names, const Demand& demand, bool more_lines) {
+    respell(names, demand.reads);
+    const std::vector<std::string> seen = names;
+    expect_unseen(names, demand, [&](const std::string& name) {
+      const bool may_lack = more_lines || std::ranges::count(demand.passes, name) > 0;
+      return seen.empty() || (may_lack && !is_misspelt(name, seen, demand));
+    });
+  }
+
   /// Adds the fields that the job reads and that later lines may yet have.
   template <class MayCome>
   void expect_unseen(std::vector<std::string>& names, const Demand& demand,
@@ -310,7 +315,11 @@ class JsonlParser final : public RowParser {
   template <class Take>
   std::string for_each_field(std::string_view line, const Take& take) {
     try {
-      if (!trim(line).starts_with('{')) throw Malformed("is not a JSON object");
+      if (!trim(line).starts_with('{')) {
+        throw Malformed(trim(line).starts_with('[')
+                            ? "is not a JSON object. `jq -c '.[]'` makes JSON Lines of an array"
+                            : "is not a JSON object");
+      }
       ondemand::document document =
           parser_.iterate(line.data(), line.size(), line.size() + TextInput::kPadding);
       for (auto found : document.get_object()) {

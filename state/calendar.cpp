@@ -58,11 +58,18 @@ std::string doubt_about(std::string_view count) {
   const double number = parse_number(count).value_or(0);
   std::string_view format;
   if (number >= 36'526 && number < 55'000) format = kExcel;  // The years 2000 to 2050.
-  if ((whole.size() == 8 || whole.size() == 12 || whole.size() == 14) &&
+  // As a count of seconds, ten such digits are in the 2030s, and as a date they end in an hour.
+  const bool has_hour = whole.size() == 10 && whole.starts_with("20") && whole.substr(8) < "24";
+  if ((has_hour || whole.size() == 6 || whole.size() == 8 || whole.size() == 12 ||
+       whole.size() == 14) &&
       (whole.starts_with("19") || whole.starts_with("20")) &&
-      parse_time(
-          fmt::format("{}-{}-{}", whole.substr(0, 4), whole.substr(4, 2), whole.substr(6, 2)))) {
+      parse_time(fmt::format("{}-{}-{}", whole.substr(0, 4), whole.substr(4, 2),
+                             whole.size() == 6 ? "01" : whole.substr(6, 2)))) {
     format = std::string_view{"%Y%m%d%H%M%S"}.substr(0, whole.size() - 2);
+  } else if (count.size() == 6 && count >= "20" && count < "40" &&
+             parse_time(fmt::format("20{}-{}-{}", count.substr(0, 2), count.substr(2, 2),
+                                    count.substr(4)))) {
+    format = "%y%m%d";
   }
   if (format.empty()) return {};
   return fmt::format(

@@ -137,6 +137,8 @@ class TimeScanner {
            small_number(found_.second);
   }
 
+  bool two_digits(int& number) { return digits_ahead() == 2 && small_number(number); }
+
   bool clock() {
     int hour = 0;
     int minute = 0;
@@ -150,9 +152,9 @@ class TimeScanner {
     } else {
       if (!small_number(hour)) return false;
       has_minute = skip(':');
-      if (has_minute && (digits_ahead() != 2 || !small_number(minute))) return false;
+      if (has_minute && !two_digits(minute)) return false;
       has_second = has_minute && skip(':');
-      if (has_second && (digits_ahead() != 2 || !small_number(second))) return false;
+      if (has_second && !two_digits(second)) return false;
     }
     found_.of_day = std::chrono::seconds{(60 * minute) + second};
     if (has_second && !fraction()) return false;

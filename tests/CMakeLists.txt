@@ -12,6 +12,8 @@ add_executable(stillwell_tests
   testing/faulty_operators_test.cpp)
 set_source_files_properties(conformance_test.cpp PROPERTIES
   COMPILE_DEFINITIONS "STILLWELL_DECLARED_OPERATORS=${types}")
+# The analyzer takes the other files' `new` for a leak if it can see this one's.
+set_source_files_properties(allocation_count.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 target_link_libraries(stillwell_tests PRIVATE stillwell::catalogue stillwell::testing rapidcheck)
 
 # These also run under ThreadSanitizer.

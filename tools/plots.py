@@ -1,4 +1,4 @@
-"""Draws the plots of docs/choosing.md from generated data, into the folder that it is given."""
+"""Draws the docs' plots, into the folder that it is given."""
 
 import sys
 from collections.abc import Callable
@@ -83,12 +83,28 @@ def forecasts(figure: Figure, random: np.random.Generator) -> None:
     axes.plot(rows[known:], model.forecast(len(rows) - known), color=RED, linewidth=1.4)
 
 
+def speed(figure: Figure, _: np.random.Generator) -> None:
+    """The first table of the benchmarks page."""
+    page = (Path(__file__).parents[1] / "docs" / "benchmarks.md").read_text()
+    table = page[page.index("| Work |") :].split("\n\n")[0]
+    rows = [line.replace("`", "").split(" | ") for line in table.splitlines()[2:]]
+    ratios = np.array([float(row[4].rstrip("x").replace(",", "")) for row in rows])
+    labels = [f"{row[0][2:]}: {row[1].rstrip(' †')}" for row in rows]
+    axes = figure.subplots()
+    bars = axes.barh(labels, ratios - 1, left=1, color=np.where(ratios >= 1, BLUE, RED))
+    axes.bar_label(bars, [row[4] for row in rows], padding=3, fontsize=8)
+    axes.set(xscale="log", xlim=(0.2, 10_000), ylim=(len(rows) - 0.4, -0.6))
+    axes.tick_params(labelsize=8, length=0, which="both", labelbottom=False)
+    axes.spines[:].set_visible(False)
+
+
 def main() -> None:
     heights: dict[Callable[[Figure, np.random.Generator], None], float] = {
         smoothers: 4.5,
         detectors: 4.5,
         tracks: 3.2,
         forecasts: 2,
+        speed: 5,
     }
     folder = Path(sys.argv[1])
     folder.mkdir(exist_ok=True)

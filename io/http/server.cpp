@@ -70,6 +70,7 @@ struct PipeSignal {
 }  // namespace
 
 /// Reads requests and writes responses.
+// NOLINTNEXTLINE(misc-use-internal-linkage): GCC refuses that for a member of `Server::Parts`.
 class HttpProtocol final : httplib::Server {
  public:
   HttpProtocol(const http::Access& access, http::Routes& routes, const PipeSignal& signal = {})

@@ -54,7 +54,7 @@ class KafkaSink final : public Sink {
     persist(address_.first_patience(), [&] { (void)probe.partitions(address_.topic); });
     if (!layout.durable) return true;
     // This look comes before the fencing, so that a job that is refused disturbs no other.
-    markers_.emplace(address_, id_);
+    markers_ = std::make_unique<Markers>(address_, id_);
     persist(address_.patience, [&] { adopts_ = !fits(markers_->newest(), overwrite_); });
     return !unsent_ && !adopts_;
   }
@@ -178,10 +178,12 @@ class KafkaSink final : public Sink {
   bool connect() {
     Settings fixed{{"enable.idempotence", "true"}, {"delivery.report.only.error", "true"}};
     if (markers_) fixed["transactional.id"] = id_;
-    producer_.emplace(address_, Client::Setup{RD_KAFKA_PRODUCER,
-                                              {{"partitioner", "murmur2_random"},
-                                               {"queue.buffering.max.messages", "1000000"}},
-                                              fixed});
+    producer_.reset();
+    producer_ = std::make_unique<Client>(
+        address_, Client::Setup{RD_KAFKA_PRODUCER,
+                                {{"partitioner", "murmur2_random"},
+                                 {"queue.buffering.max.messages", "1000000"}},
+                                fixed});
     if (!markers_) return true;
     (void)producer_->partitions(address_.topic);
     (void)producer_->partitions(address_.markers);
@@ -262,8 +264,8 @@ class KafkaSink final : public Sink {
   Marker marker_;
   std::optional<std::string> unsent_;
   bool adopts_ = false;
-  std::optional<Markers> markers_;
-  std::optional<Client> producer_;
+  std::unique_ptr<Markers> markers_;
+  std::unique_ptr<Client> producer_;
   std::future<void> publishing_;
 };
 

@@ -71,7 +71,7 @@ class KafkaSource final : public Source {
 
   [[nodiscard]] SourceProgress progress() const override {
     SourceProgress progress{.bytes_read = bytes_read_, .warnings = decoder_.warnings()};
-    for (std::string& warning : progress.warnings) warning = name() + ": " + warning;
+    for (std::string& warning : progress.warnings) warning.insert(0, name() + ": ");
     if (!trouble_.empty()) progress.warnings.push_back(trouble_);
     if (follow_) return progress;
     std::int64_t left = 0;
@@ -106,7 +106,7 @@ class KafkaSource final : public Source {
 
   void connect(const Positions::Map& stored) {
     // Debian's librdkafka rests for a second when its queue is full, so that holds a second's work.
-    client_.emplace(
+    client_ = std::make_unique<Client>(
         address_, Client::Setup{RD_KAFKA_CONSUMER,
                                 {{"queued.min.messages", address_.partition ? "100000" : "1000000"},
                                  {"fetch.wait.max.ms", "100"}},
@@ -267,7 +267,7 @@ class KafkaSource final : public Source {
   bool follow_;
   const Client* member_;
   bool reports_ = false;
-  std::optional<Client> client_;
+  std::unique_ptr<Client> client_;
   std::string cluster_;
   std::int32_t partitions_ = 0;
   Decoder decoder_{address_};

@@ -28,4 +28,11 @@ PYBIND11_MODULE(_core, module) {
   bind_step(module);
   bind_stream(module);
   bind_pipeline(module);
+  // Pickle's oldest protocols would abort the process.
+  for (const char* name : {"Column", "Pipeline", "Server", "StateReader", "Step", "Stream"}) {
+    const py::object kind = module.attr(name);
+    kind.attr("__reduce__") = py::cpp_function{
+        [name](py::handle) { throw py::type_error(std::string{"cannot pickle a "} + name); },
+        py::is_method{kind}};
+  }
 }

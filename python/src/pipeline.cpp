@@ -206,7 +206,8 @@ class PythonPipeline {
 
   /// Ending it would wait for threads that only the parent has.
   void abandon() noexcept {
-    if (pipeline_) abandoned_ = new (std::nothrow) Pipeline{*std::exchange(pipeline_, {})};
+    if (pipeline_) abandoned_ = new (std::nothrow) Pipeline{std::move(*pipeline_)};
+    pipeline_.reset();
   }
 
   Pipeline& open() {

@@ -121,6 +121,14 @@ void bind_row(py::module_& module) {
   for (const char* view : {"keys", "values", "items"}) {
     row.def(view, [view](const PythonRow& self) { return cells_of(self).attr(view)(); });
   }
+  // Otherwise `Row.__new__(Row)` would be memory with no row in it.
+  row.attr("__new__") = py::staticmethod{
+      py::cpp_function{[](py::handle kind, const py::args& given, const py::kwargs& named) {
+        const py::type own = py::type::of<PythonRow>();
+        py::object made = own.attr("__base__").attr("__new__")(kind);
+        own.attr("__init__")(made, *given, **named);
+        return made;
+      }}};
   row.attr("__module__") = "stillwell";
   py::module_::import("collections.abc").attr("Mapping").attr("register")(row);
 }

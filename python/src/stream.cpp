@@ -175,9 +175,9 @@ class Stream {
   }
 
   /// A capsule with the stream's address, which keeps it alive.
-  static py::object address(const py::object& stream) {
+  static py::capsule address(const py::object& stream) {
     const auto let_go = [](PyObject* it) { Py_DECREF(PyCapsule_GetContext(it)); };
-    const py::capsule capsule{stream.cast<Stream*>(), nullptr, +let_go};
+    py::capsule capsule{stream.cast<Stream*>(), nullptr, +let_go};
     PyCapsule_SetContext(capsule.ptr(), stream.inc_ref().ptr());
     return capsule;
   }
@@ -188,9 +188,9 @@ class Stream {
   static py::object quick_update(const py::function& general) {
     static const std::string help =
         "update(self, x, time=None)\n--\n\n" + py::str{general.attr("__doc__")}.cast<std::string>();
-    static PyMethodDef method{"update",
-                              reinterpret_cast<PyCFunction>(reinterpret_cast<void*>(call_update)),
-                              METH_FASTCALL | METH_KEYWORDS, help.c_str()};
+    static PyMethodDef method{
+        "update", reinterpret_cast<PyCFunction>(reinterpret_cast<void (*)()>(call_update)),
+        METH_FASTCALL | METH_KEYWORDS, help.c_str()};
     const auto function =
         py::reinterpret_steal<py::object>(PyCFunction_New(&method, general.ptr()));
     return py::reinterpret_steal<py::object>(PyInstanceMethod_New(function.ptr()));

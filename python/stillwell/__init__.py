@@ -34,3 +34,6 @@ from stillwell._step import decode_state as decode_state
 from stillwell.operators import *  # noqa: F403
 
 __version__: str = _core.version
+
+# `help` lists what is named here. Type checkers go by the imports.
+globals()["__all__"] = [name for name in dir() if not name.startswith("_") and name != "operators"]

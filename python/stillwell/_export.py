@@ -24,7 +24,7 @@ class Transfer(TypedDict):
 
 def export_state(
     store: StrPath,
-    output: StrPath,
+    file: StrPath,
     *,
     shards: str | Iterable[int] | None = None,
     overwrite: bool = False,
@@ -37,7 +37,7 @@ def export_state(
         shards = shards.decode()
     if shards is not None and not isinstance(shards, str):
         shards = ",".join(str(operator.index(shard)) for shard in shards)
-    return _core.export_state(os.fsencode(store), os.fsencode(output), shards, overwrite)
+    return _core.export_state(os.fsencode(store), os.fsencode(file), shards, overwrite)
 
 
 def import_state(

@@ -45,7 +45,7 @@ def _result(names: tuple[str, ...], values: tuple[Any, ...]) -> object:
 
 
 def from_description(
-    description: dict[str, Any], saved: bytes | None = None, inputs: int = 0
+    description: dict[str, Any], saved: bytes | None = None, inputs: int = 0, subclass: Any = None
 ) -> Any:
     """An operator from its job-file form. Pickles name this function, so it must not move."""
     stream = _core.Stream(description, inputs)
@@ -55,7 +55,7 @@ def from_description(
     kind = CLASSES[description.get("steps", [description])[0]["op"]]
     if "steps" in description or "pick" in description:
         kind = Model if issubclass(kind, Model) else Transform
-    operator = kind.__new__(kind)
+    operator: Any = object.__new__(subclass or kind)
     operator._attach(stream)
     return operator
 
@@ -145,12 +145,6 @@ class Operator:
         """What the next `update` would return, with no target. Nothing is learnt."""
         return self._stream.predict(x, time)
 
-    def predict_many(self, values: Any, time: Any = None) -> Any:
-        """`predict` for each row of an array, all from the present state."""
-        is_model = isinstance(self, Model)
-        inputs = self._with_target(values, None) if is_model else self._inputs(values)
-        return self._named(self._stream.predict_many(inputs, is_model, _times(time)))
-
     def forecast(self, horizon: int | Duration = 1) -> Any:
         """What the model expects: an array, or a dict of them if it says several things.
 
@@ -177,7 +171,10 @@ class Operator:
         return from_description({"op": "chain", "steps": [self.description, other.description]})
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return from_description, (self.description, self._stream.save())
+        is_ours = type(self) in (Transform, Model, *CLASSES.values())
+        own = {name: it for name, it in vars(self).items() if name not in ("_stream", "_names")}
+        subclass = () if is_ours else (0, type(self))
+        return from_description, (self.description, self._stream.save(), *subclass), own or None
 
     def __repr__(self) -> str:
         return as_code(self.description)
@@ -237,6 +234,10 @@ class Transform(Operator):
         inputs = self._inputs(values)
         return self._named(self._stream.update_many(inputs, False, _times(time), final))
 
+    def predict_many(self, values: Any, time: Any = None) -> Any:
+        """`predict` for each row of an array, all from the present state."""
+        return self._named(self._stream.predict_many(self._inputs(values), False, _times(time)))
+
 
 class Sized(Transform):
     """One whose outputs depend on the number of inputs. Unless given, its first use settles it."""
@@ -283,6 +284,12 @@ class Model(Operator):
     def update(self, x: Any, y: float | None = None, time: Time | None = None) -> Any:
         """Predicts from one row's features. With a target, it then learns."""
         return self._stream.learn(x, y, time)
+
+    def predict_many(self, X: Any, time: Any = None) -> Any:
+        """`predict` for each row of a 2-D array, all from the present state."""
+        return self._named(
+            self._stream.predict_many(self._with_target(X, None), True, _times(time))
+        )
 
     def update_many(self, X: Any, y: Any = None, time: Any = None, *, final: bool = False) -> Any:
         """The same for a 2-D array with a column for each feature, and an array of targets."""

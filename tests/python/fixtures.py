@@ -92,7 +92,7 @@ def write(folder):
         pipe.to_job(folder / "job.toml")
     with tarfile.open(folder / "stores.tar.gz", "w:gz") as archive:
         for store in ("frames", "files"):
-            archive.add(store, filter=lambda it: it.replace(uid=0, gid=0, uname="", gname=""))
+            archive.add(store, filter=lambda it: it.replace(uname="", gname="", deep=False))
 
 
 if __name__ == "__main__":

@@ -38,8 +38,7 @@ int sync_file(int descriptor) {
 
 }  // namespace
 
-// NOLINTBEGIN(bugprone-reserved-identifier, readability-identifier-naming,
-// misc-use-internal-linkage)
+// NOLINTBEGIN(*-identifier, *-identifier-naming, misc-use-internal-linkage)
 extern "C" {
 
 int __real_open(const char* path, int flags, mode_t mode);
@@ -92,6 +91,6 @@ int __wrap_rename(const char* from, const char* to) {
 int __wrap_fsync(int descriptor) { return sync_file(descriptor); }
 int __wrap_fdatasync(int descriptor) { return sync_file(descriptor); }
 }
-// NOLINTEND(bugprone-reserved-identifier, readability-identifier-naming, misc-use-internal-linkage)
+// NOLINTEND(*-identifier, *-identifier-naming, misc-use-internal-linkage)
 
 }  // namespace stillwell::simulator

@@ -150,11 +150,7 @@ class TypedStateArray final : public StateArray {
     State* const states = states_->data();
     if (input.slots != nullptr) {
       for (std::size_t i = 0; i < input.rows; ++i) {
-        if (i + kFetchAhead < input.rows) fetch(states[input.slots[i + kFetchAhead]]);
-        if constexpr (requires { states->prefetch(); }) {  // What the state points to.
-          if (i + (kFetchAhead / 2) < input.rows)
-            states[input.slots[i + (kFetchAhead / 2)]].prefetch();
-        }
+        if (i + kFetchAhead < input.rows) fetch(states, input.slots + i);
         take(states[input.slots[i]], i);
       }
     } else if constexpr (ArrayOperator<Op> && !kTimed) {
@@ -188,10 +184,14 @@ class TypedStateArray final : public StateArray {
     };
   }
 
-  static void fetch(const State& state) {
+  /// Starts to load a later row's state, and what a nearer one's points to.
+  static void fetch(const State* states, const Slot* slots) {
+    if constexpr (requires { states->prefetch(); }) states[slots[kFetchAhead / 2]].prefetch();
+    const State& state = states[slots[kFetchAhead]];
     __builtin_prefetch(&state, 1);
-    if constexpr (sizeof(State) > 64)
+    if constexpr (sizeof(State) > 64) {
       __builtin_prefetch(reinterpret_cast<const char*>(&state) + 64, 1);
+    }
     __builtin_prefetch(reinterpret_cast<const char*>(&state + 1) - 1, 1);
   }
 

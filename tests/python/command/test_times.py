@@ -78,6 +78,12 @@ def test_the_unit_of_a_count_follows_from_its_size(digits):
     assert in_file(1_772_619_300 * 10**digits) == [np.datetime64("2026-03-04T10:15")]
 
 
+def test_a_count_may_have_a_decimal_comma_that_cannot_part_thousands():
+    assert in_file("1772619300,250") == [np.datetime64("2026-03-04T10:15:00.25")]
+    with pytest.raises(sw.InputError, match="1,234"):
+        in_file("1,234")
+
+
 def test_a_date_that_could_be_either_is_settled_by_the_file_or_else_refused():
     filler = ["01/01/2026"] * 5000
     assert in_file("03/04/2026", *filler, "13/04/2026")[0] == np.datetime64("2026-04-03")
@@ -102,6 +108,10 @@ def test_merged_files_each_have_their_own_order():
         ("20260304", "time_format %Y%m%d", {"time_format": "%Y%m%d"}, "2026-03-04"),
         ("20260304", "time_unit", {"time_unit": "s"}, "1970-08-23T11:51:44"),
         ("46085.75", "time_format excel", {"time_format": "excel"}, "2026-03-04T18:00"),
+        ("46085,75", "time_format excel", {"time_format": "excel"}, "2026-03-04T18:00"),
+        ("2026030410", "time_format %Y%m%d%H", {"time_format": "%Y%m%d%H"}, "2026-03-04T10"),
+        ("202603", "time_format %Y%m", {"time_format": "%Y%m"}, "2026-03-01"),
+        ("260304", "time_format %y%m%d", {"time_format": "%y%m%d"}, "2026-03-04"),
         ("26/03/04", "day or the year", {"time_format": "%y/%m/%d"}, "2026-03-04"),
         (
             "2026-03-04 10:00 CST",

@@ -1,5 +1,6 @@
 """What programs do to a library. Each works or raises, and none crashes or hangs."""
 
+import pickle
 import subprocess
 import sys
 import threading
@@ -185,3 +186,29 @@ def test_any_layout_of_an_array_gives_the_same_numbers(kind):
     np.testing.assert_array_equal(sw.Mean().update_many(ARRAYS[kind]), expected)
     out = sw.Pipeline(stages={"m": sw.Mean().on("x")}).process({"x": ARRAYS[kind]})
     np.testing.assert_array_equal(out["m"], expected)
+
+
+@pytest.mark.parametrize("protocol", range(pickle.HIGHEST_PROTOCOL + 1))
+def test_what_cannot_be_pickled_says_so(protocol):
+    with sw.Pipeline(stages={"m": sw.Mean().on("x")}, store="state") as pipe:
+        pipe.process({"x": [1]})
+        for thing in (pipe, sw.open_state("state")):
+            with pytest.raises(TypeError, match="cannot pickle"):
+                pickle.dumps(thing, protocol)
+
+
+def test_no_row_is_made_without_its_cells():
+    with pytest.raises(TypeError):
+        sw.Row.__new__(sw.Row)
+
+
+class Doubling(sw.Mean):
+    def update(self, x, time=None):
+        return super().update(self.factor * x, time=time)
+
+
+def test_a_subclass_keeps_its_type_and_its_attributes_in_a_pickle():
+    mean = Doubling()
+    mean.factor = 2
+    mean.update(1.0)
+    assert pickle.loads(pickle.dumps(mean)).update(3.0) == 4
