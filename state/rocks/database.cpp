@@ -14,7 +14,6 @@
 #include <rocksdb/table.h>
 #include <rocksdb/version.h>
 
-#include "state/rocks/environment.hpp"
 #include "stillwell/core/error.hpp"
 
 namespace stillwell::rocks {
@@ -163,7 +162,7 @@ void append_bucket(std::string& out, Bucket bucket) {
 }  // namespace
 
 Database::Database(std::filesystem::path folder, Mode mode, rocksdb::Env* files)
-    : folder_(std::move(folder)), mode_(mode), environment_(with_own_threads(files)) {
+    : folder_(std::move(folder)), mode_(mode), environment_(std::make_unique<Environment>(files)) {
   if (!is_reader() && has_lost_timer()) {
     fail(
         "this process was forked while its parent was writing to a store, and RocksDB cannot write "
@@ -176,26 +175,41 @@ Database::Database(std::filesystem::path folder, Mode mode, rocksdb::Env* files)
 #endif
   rocksdb::DBOptions options = database_options(mode);
   options.env = environment_.get();
+  rocksdb::Status status;
   if (mode == Mode::Read) {
     screen_logs();
-    check(rocksdb::DB::OpenAsSecondary(options, folder_, folder_, families(), &families_, &opened));
+    status =
+        rocksdb::DB::OpenAsSecondary(options, folder_, folder_, families(), &families_, &opened);
   } else if (mode == Mode::Inspect) {
-    check(rocksdb::DB::OpenForReadOnly(options, folder_, families(), &families_, &opened));
+    status = rocksdb::DB::OpenForReadOnly(options, folder_, families(), &families_, &opened);
   } else {
-    check(rocksdb::DB::Open(options, folder_, families(), &families_, &opened));
-    note_writer();
+    status = rocksdb::DB::Open(options, folder_, families(), &families_, &opened);
   }
   db_ = std::unique_ptr<rocksdb::DB>{std::exchange(opened, nullptr)};
+  try {
+    check(status);
+  } catch (const StoreError&) {
+    if (db_) close();
+    throw;
+  }
+  if (!is_reader()) note_writer();
+}
+
+void Database::close() noexcept {
+  for (rocksdb::ColumnFamilyHandle* family : families_) {
+    db_->DestroyColumnFamilyHandle(family).PermitUncheckedError();
+  }
+  db_.reset();
 }
 
 void Database::screen_logs() const {
   std::vector<std::string> names;
   check(environment_->GetChildren(folder_, &names));
   for (const std::string& name : names) {
-    const bool is_log = name.ends_with(".log") || name.starts_with("MANIFEST-");
     std::string log;
     // One that cannot be read is left to RocksDB.
-    if (is_log && ReadFileToString(environment_.get(), folder_ / name, &log).ok() &&
+    if (is_log_or_manifest(name) &&
+        ReadFileToString(environment_.get(), folder_ / name, &log).ok() &&
         has_recycled_record(log)) {
       fail("the file " + name + " is damaged");
     }
@@ -207,10 +221,7 @@ Database::~Database() {
     [[maybe_unused]] const std::pair abandoned{db_.release(), environment_.release()};
     return;
   }
-  for (rocksdb::ColumnFamilyHandle* family : families_) {
-    db_->DestroyColumnFamilyHandle(family).PermitUncheckedError();
-  }
-  db_.reset();
+  close();
   if (!is_reader()) --writers;
 }
 
@@ -237,6 +248,8 @@ void Database::fail(std::string_view reason) const {
 }
 
 void Database::check(const rocksdb::Status& status) const {
+  if (const rocksdb::Status failure = environment_->failure(); !failure.ok())
+    fail(failure.ToString());
   if (!status.ok()) fail(status.ToString());
 }
 

@@ -11,6 +11,7 @@
 
 #include <rocksdb/db.h>
 
+#include "state/rocks/environment.hpp"
 #include "stillwell/state/store.hpp"
 
 namespace stillwell::rocks {
@@ -54,11 +55,12 @@ class Database {
 
  private:
   void screen_logs() const;
+  void close() noexcept;
 
   std::filesystem::path folder_;
   Mode mode_;
   pid_t process_ = ::getpid();
-  std::unique_ptr<rocksdb::Env> environment_;
+  std::unique_ptr<Environment> environment_;
   std::unique_ptr<rocksdb::DB> db_;
   std::vector<rocksdb::ColumnFamilyHandle*> families_;
 };

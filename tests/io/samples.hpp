@@ -126,7 +126,9 @@ inline Sample awkward_jsonl(std::size_t rows) {
       sample.add(
           {.raw = R"({"note":[1,{"a":2}],"n":)" + n + '}', .n = n, .note = R"([1,{"a":2}])"});
     } else if (kind == 2) {
-      sample.add({.raw = '[' + n + ']', .fault = "the line is not a JSON object"});
+      sample.add(
+          {.raw = '[' + n + ']',
+           .fault = "the line is not a JSON object. `jq -c '.[]'` makes JSON Lines of an array"});
     } else if (kind == 3) {
       sample.skip(" \n");
       sample.add({.raw = R"({"\u006e":)" + n + '}', .n = n});

@@ -126,7 +126,7 @@ TEST_F(Rocks, ADamagedRecordIsRefusedByName) {
         rocksdb::DB::Open({}, folder.path(), {{"default", {}}, {"entries", {}}}, &families, &opened)
             .ok());
     const std::unique_ptr<rocksdb::DB> db{opened};
-    std::string key(24, '\0');
+    std::string key(20, '\0');
     key[7] = 2;
     EXPECT_TRUE(db->Put({}, key, "not what was committed").ok());
     for (auto* family : families) EXPECT_TRUE(db->DestroyColumnFamilyHandle(family).ok());
