@@ -25,7 +25,7 @@ def assert_same(found, expected):
 
 
 def assert_goes_on(store):
-    assert sw.open_state(store).verify().ok
+    assert sw.open_state(store).verify()["problems"] == []
     unbroken = sw.Pipeline(**JOB)
     first = unbroken.process(frame(0, ROWS), ids=range(ROWS))
     with sw.Pipeline(**JOB, store=store) as pipe:

@@ -1,6 +1,6 @@
 """Inputs that go on: half-written lines, rotation, folders and globs."""
 
-import gzip
+import bz2
 import json
 import os
 import random
@@ -332,11 +332,11 @@ class TestAFolder:
         write("b.csv.tmp", HEADER + rows(2, 3))
         write(".hidden.csv", "junk")
         Path("logs/sub.csv").mkdir()
-        Path("logs/c.csv.gz").write_bytes(gzip.compress(b"k,x\na,9\n"))
+        Path("logs/c.csv.bz2").write_bytes(bz2.compress(b"k,x\na,9\n"))
         summary = run("logs")
         assert [line.split()[1] for line in summary.splitlines() if "skipped" in line] == [
             "logs/b.csv.tmp",
-            "logs/c.csv.gz",
+            "logs/c.csv.bz2",
         ]
         assert_each_row_once(2)
         run("logs", "--input-format", "csv")

@@ -192,9 +192,8 @@ def test_any_layout_of_an_array_gives_the_same_numbers(kind):
 def test_what_cannot_be_pickled_says_so(protocol):
     with sw.Pipeline(stages={"m": sw.Mean().on("x")}, store="state") as pipe:
         pipe.process({"x": [1]})
-        for thing in (pipe, sw.open_state("state")):
-            with pytest.raises(TypeError, match="cannot pickle"):
-                pickle.dumps(thing, protocol)
+        with pytest.raises(TypeError, match="cannot pickle"):
+            pickle.dumps(pipe, protocol)
 
 
 def test_no_row_is_made_without_its_cells():

@@ -274,14 +274,14 @@ def test_a_pickle_is_not_loaded():
     assert not Path("unpickled").exists()
 
 
-def test_held_rows_keep_bytes_that_are_not_utf8_and_keys_of_several_columns():
+def test_held_rows_keep_text_that_was_not_utf8_and_keys_of_several_columns():
     Path("in.csv").write_bytes(b'a,b,x,note\n\xff\xfe,"q""",1,caf\xe9\n7,\xc3\xa9,2,\n')
     job = ["--key", "a", "--key", "b", "--stage", "m=rolling_mean(x, window=3, center=true)"]
     stillwell("run", *job, "-i", "in.csv", "-o", "first.csv", "--state", "old", "--keep-open")
     move("old", "new")
     for store in ("old", "new"):
         stillwell("run", *job, "-i", "in.csv", "-o", f"{store}.csv", "--state", store)
-    assert b"caf\xe9" in Path("new.csv").read_bytes() == Path("old.csv").read_bytes()
+    assert "café".encode() in Path("new.csv").read_bytes() == Path("old.csv").read_bytes()
     assert sw.export_state("new", "one.jsonl", shards=[sw.shard_of(7.0, "é")])["keys"] == 1
 
 

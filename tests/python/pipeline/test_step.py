@@ -82,7 +82,7 @@ def test_a_timer_does_not_pass_a_row_that_is_held_before_its_stage():
 
 
 def test_a_key_with_nothing_to_remember_has_no_state():
-    step = sw.Step(sw.Pipeline(key="k", time="t", stages={"silent": watch}))
+    step = sw.Step(sw.Pipeline(key="k", time="t", time_unit="s", stages={"silent": watch}))
     assert step(None, [{"k": "a", "t": 0}], final=True).state == b""
 
 
