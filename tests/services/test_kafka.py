@@ -250,10 +250,12 @@ def test_mistakes_are_named(broker, ends):
         (["-i", broker.url(ends.source, "enable.auto.commit=true")], "cannot be set"),
         (["-i", f"kafka://{broker.address}"], "needs a topic"),
         (["-i", source, "-o", source], "both the topic"),
-        (["-i", source, "--stage", "e=mean(tss)"], 'did you mean "ts"'),
         (["-i", source, "-o", broker.url(ends.sink, f"markers={plain}")], "cleanup.policy=delete"),
     ]:
         assert words in stillwell(*MEAN, *flags, "--state", "state", status=2).stderr
+    # A later message may yet have the field, so it is no reason to stop.
+    warned = stillwell(*MEAN, "-i", source, "--stage", "e=mean(tss)").stderr
+    assert 'no row had the field "tss"' in warned
 
 
 def test_the_examples_run(broker, server):
