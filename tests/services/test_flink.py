@@ -16,6 +16,7 @@ from pyflink.datastream.connectors.file_system import (
     RollingPolicy,
     StreamFormat,
 )
+from pyflink.java_gateway import get_gateway
 
 import stillwell as sw
 from hosting import assert_same, pipeline, silence, weather
@@ -101,7 +102,9 @@ def test_a_job_restored_from_its_checkpoint_equals_the_embedded_run():
 
     job = start(pipeline(), {"execution.state-recovery.path": newest.absolute().as_uri()})
     wait_for(job, len(rows) - 9)
-    job.stop_with_savepoint(True, os.path.abspath("savepoint")).result()  # It drains.
+    # This drains. PyFlink's `stop_with_savepoint` calls a Java method that Flink 2 no longer has.
+    kind = get_gateway().jvm.org.apache.flink.core.execution.SavepointFormatType.CANONICAL
+    job._j_job_client.stopWithSavepoint(True, os.path.abspath("savepoint"), kind).get()
     wait_for(job, len(rows))
     assert len({file.name.rpartition("-")[0] for file in Path("out").glob("*/part-*")}) >= 3
     assert_same(pd.DataFrame(output()), pipeline().process(frame, final=True))

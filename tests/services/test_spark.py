@@ -115,14 +115,18 @@ def test_the_idle_timeout_releases_held_rows(spark):
 
 
 def test_columns_keep_their_values_and_bad_rows_can_be_kept(spark):
-    rows = [("a", "10", 2**62 + 1, "3", [1]), ("a", "9", None, "1", None), ("a", "11", 0, "?", [])]
+    rows = [
+        ("a", "10", 2**62 + 1, "3", [1]),
+        ("a", "9", None, "1", None),
+        ("a", "11", 0, "hot", []),
+    ]
     frame = spark.createDataFrame(
         rows, "key string, t string, `big.id` long, x string, l array<int>"
     )
     pipe = sw.Pipeline(key="key", time="t", stages={"m": sw.Mean().on("x")})
     *good, bad = sw_spark.apply(pipe, frame, rejects="bad").collect()
     assert list(map(tuple, good)) == [(*rows[1], 1.0, None), (*rows[0], 2.0, None)]
-    assert (bad.key, bad.m, json.loads(bad.bad)["value"]) == ("a", None, "?")
+    assert (bad.key, bad.m, json.loads(bad.bad)["value"]) == ("a", None, "hot")
 
     with pytest.raises(sw.UsageError, match="keeps no order"):
         sw_spark.apply(sw.Pipeline(stages={"m": sw.Mean().on("x")}), frame)
