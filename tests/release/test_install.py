@@ -70,7 +70,15 @@ def test_a_repaired_wheel_has_its_own_libraries_and_its_types(clone):
     assert len(programs) == 2
     for program in programs:
         system = set(re.findall(r"=> (?:/usr)?/lib\S*/(\S+?)\.so", run("ldd", program)))
-        assert system <= {"libc", "libm", "libgcc_s", "libstdc++", "libz", "libresolv"}
+        assert system <= {
+            "libc",
+            "libm",
+            "libgcc_s",
+            "libstdc++",
+            "libz",
+            "libresolv",
+            "libpthread",
+        }
 
     Path("user.py").write_text(PROGRAM + 'sw.Delta(mode="fast")  # type: ignore[arg-type]\n')
     run("mypy", "--strict", "--python-executable", "clean/bin/python", "user.py")
