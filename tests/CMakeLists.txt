@@ -47,7 +47,7 @@ foreach(plant no-output-sync no-folder-sync no-log-sync store-before-sink)
 endforeach()
 
 # Only Clang has libFuzzer. Other builds still compile the targets, so that they cannot rot.
-if(CMAKE_CXX_FLAGS MATCHES fuzzer-no-link)
+if(CMAKE_CXX_FLAGS_RELEASE MATCHES fuzzer-no-link)
   add_executable(stillwell_fuzz fuzz/targets.cpp)
   target_link_options(stillwell_fuzz PRIVATE -fsanitize=fuzzer)
 else()
