@@ -19,11 +19,15 @@ from quixstreams import Application
 
 from broker import Broker
 
-ROWS, QUIX_ROWS, KEYS, PARTITIONS, REPEATS, ALPHA = 3_000_000, 300_000, 1000, 2, 3, 0.1
+ROWS, QUIX_ROWS, KEYS, PARTITIONS, REPEATS, ALPHA = 3_000_000, 300_000, 1000, 2, 2, 0.1
 
 
 def run_quix(folder: str, address: str, source: str, sink: str) -> None:
+    """Prints the seconds from its first row to its last. Its messages keep the input's times."""
+    times = []
+
     def smooth(row: dict[str, Any], state: Any) -> dict[str, Any]:
+        times.append(time.perf_counter())
         before = state.get("value", row["x"])
         row["smooth"] = before + ALPHA * (row["x"] - before)
         state.set("value", row["smooth"])
@@ -39,6 +43,7 @@ def run_quix(folder: str, address: str, source: str, sink: str) -> None:
     )
     app.dataframe(app.topic(source)).apply(smooth, stateful=True).to_topic(app.topic(sink))
     app.run(count=QUIX_ROWS, collect=False)
+    print(times[-1] - times[0])
 
 
 def fill(broker: Broker, rows: int) -> str:
@@ -54,23 +59,24 @@ def fill(broker: Broker, rows: int) -> str:
     return topic
 
 
-def read(broker: Broker, topic: str, rows: int) -> tuple[dict[str, list[float]], float]:
-    """Each key's results, and the seconds from the first message to the last."""
+def read(broker: Broker, topic: str, rows: int) -> dict[str, list[float]]:
+    """Each key's results."""
     client = Consumer(broker.settings() | {"group.id": "check", "fetch.queue.backoff.ms": 10})
     client.assign([TopicPartition(topic, n, OFFSET_BEGINNING) for n in range(PARTITIONS)])
-    results, times = defaultdict(list), list[int]()
-    while len(times) < rows:
-        messages = client.consume(min(rows - len(times), 10_000), 60)
+    results = defaultdict(list)
+    while rows > 0:
+        messages = client.consume(min(rows, 10_000), 60)
+        rows -= len(messages)
         assert messages, "rows are missing"
         for message in messages:
             results[message.key()].append(json.loads(message.value())["smooth"])
-            times.append(message.timestamp()[1])
     client.close()
-    return results, (max(times) - min(times)) / 1000
+    return results
 
 
 def compare(folder: Path, broker: Broker) -> None:
-    ours = ["stillwell", "run", "-q", "--key", "sensor", "--stage", f"smooth=ema(x, alpha={ALPHA})"]
+    stage = f"smooth=ema(x, alpha={ALPHA}, adjust=false)"
+    ours = ["stillwell", "run", "-q", "--key", "sensor", "--stage", stage]
     sources = fill(broker, ROWS), fill(broker, QUIX_ROWS)
     rates = []
     for turn in range(REPEATS):
@@ -80,17 +86,15 @@ def compare(folder: Path, broker: Broker) -> None:
         subprocess.run([*ours, *ends, "--state", folder / f"ours{turn}"], check=True)
         whole = time.perf_counter() - start
         arguments = [str(folder / "quix"), broker.address, sources[1], sinks[1]]
-        subprocess.run([sys.executable, __file__, *arguments], check=True)
-        found, seconds = read(broker, sinks[0], ROWS)
-        expected, quix_seconds = read(broker, sinks[1], QUIX_ROWS)
+        quix_seconds = float(subprocess.check_output([sys.executable, __file__, *arguments]))
+        found, expected = read(broker, sinks[0], ROWS), read(broker, sinks[1], QUIX_ROWS)
         for key, values in expected.items():
             np.testing.assert_allclose(found[key][: len(values)], values, rtol=1e-9)
-        rates.append((ROWS / whole, ROWS / seconds, QUIX_ROWS / quix_seconds))
-    *own, peer = np.max(rates, axis=0)
+        rates.append((ROWS / whole, QUIX_ROWS / quix_seconds))
+    own, peer = np.max(rates, axis=0)
     print("| Job | Messages a second | Ratio |\n|---|---|---|")
-    print(f"| Quix Streams {version('quixstreams')}, first output to last | {peer:,.0f} | |")
-    for span, rate in zip(("the whole process", "first output to last"), own, strict=True):
-        print(f"| Stillwell, {span} | {rate:,.0f} | {rate / peer:.1f}x |")
+    print(f"| Quix Streams {version('quixstreams')}, first row to last | {peer:,.0f} | |")
+    print(f"| Stillwell, the whole process | {own:,.0f} | {own / peer:.1f}x |")
 
 
 if __name__ == "__main__":
