@@ -286,8 +286,10 @@ class TestRotation:
 
         write_some()
         run(source, "--keep-open")
-        for _ in range(10):
+        for kill in range(10):
             with follow(source) as job:
+                if kill % 3 == 2:  # On a slow disk, every kill could come before a commit.
+                    job.wait_for_commit_past(count - 2)
                 for _ in range(seeded.randrange(1, 5)):
                     write_some()
                     if seeded.random() < 0.6:
