@@ -153,9 +153,15 @@ class TypedStateArray final : public StateArray {
         if (i + kFetchAhead < input.rows) fetch(states, input.slots + i);
         take(states[input.slots[i]], i);
       }
-    } else if constexpr (ArrayOperator<Op> && !kTimed) {
-      step_many(op, states[0], {first_input, input.rows}, static_cast<double*>(first_output), row_);
-    } else if constexpr (std::is_trivially_copyable_v<State>) {
+      return;
+    }
+    if constexpr (ArrayOperator<Op> && !kTimed) {
+      if (auto* const results = static_cast<double*>(first_output); input.rows > 1) {
+        step_many(op, states[0], {first_input, input.rows}, results, row_);
+        return;
+      }
+    }
+    if constexpr (std::is_trivially_copyable_v<State>) {
       State local = states[0];
       for (std::size_t i = 0; i < input.rows; ++i) take(local, i);
       states[0] = local;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <span>
 
 #include "stillwell/core/chain.hpp"
 #include "stillwell/operators/decay.hpp"
@@ -42,6 +43,8 @@ class Ema : public OperatorBase<Ema, EmaParams> {
     return state.value;
   }
 
+  void update_many(State& state, std::span<const double> xs, double* results) const;
+
   [[nodiscard]] bool needs_time() const { return rule_.needs_time(); }
   [[nodiscard]] Time clock(const State& state) const { return state.time; }
   void check(const State& state) const;
@@ -52,6 +55,10 @@ class Ema : public OperatorBase<Ema, EmaParams> {
   static double blend(double value, double x, detail::Decay shares) {
     return value == x ? x : (shares.keep * value) + (shares.gain * x);
   }
+
+  /// Blends each of `xs` into `value` in turn, and returns the last result.
+  static double blend_all(double value, std::span<const double> xs, detail::Decay shares,
+                          double* results);
 
   detail::DecayRule rule_;
 };

@@ -13,7 +13,8 @@ class RollingMax
   static const Declaration<Params>& declaration();
   explicit RollingMax(const Params& params) : Rolling(params) {}
 
-  [[nodiscard]] double result(const auto& window) const { return window.summary().value; }
+  [[nodiscard]] double result(const State& window) const { return window.summary().value; }
+  [[nodiscard]] detail::Statistic statistic() const { return {detail::Statistic::Kind::Greatest}; }
 };
 
 }  // namespace stillwell

@@ -12,7 +12,8 @@ class RollingMin : public detail::Rolling<RollingMin, WindowParams, detail::Wind
   static const Declaration<Params>& declaration();
   explicit RollingMin(const Params& params) : Rolling(params) {}
 
-  [[nodiscard]] double result(const auto& window) const { return window.summary().value; }
+  [[nodiscard]] double result(const State& window) const { return window.summary().value; }
+  [[nodiscard]] detail::Statistic statistic() const { return {detail::Statistic::Kind::Least}; }
 };
 
 }  // namespace stillwell

@@ -14,8 +14,11 @@ class RollingStd
   static const Declaration<Params>& declaration();
   explicit RollingStd(const Params& params) : Rolling(params) {}
 
-  [[nodiscard]] double result(const auto& window) const {
+  [[nodiscard]] double result(const State& window) const {
     return std::sqrt(window.summary().variance(static_cast<double>(params().ddof)));
+  }
+  [[nodiscard]] detail::Statistic statistic() const {
+    return {detail::Statistic::Kind::Deviation, static_cast<double>(params().ddof)};
   }
 };
 

@@ -13,10 +13,11 @@ class RollingSum : public detail::Rolling<RollingSum, WindowParams, detail::Wind
   explicit RollingSum(const Params& params) : Rolling(params) {}
 
   /// The sum of equal values rounds differently from row to row, which a detector would notice.
-  [[nodiscard]] double result(const auto& window) const {
+  [[nodiscard]] double result(const State& window) const {
     if (!window.is_constant()) return window.summary().sum;
     return window.last() * static_cast<double>(window.size());
   }
+  [[nodiscard]] detail::Statistic statistic() const { return {detail::Statistic::Kind::Sum}; }
 };
 
 }  // namespace stillwell

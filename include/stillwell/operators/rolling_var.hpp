@@ -24,8 +24,11 @@ class RollingVar
   static const Declaration<Params>& declaration();
   explicit RollingVar(const Params& params) : Rolling(params) {}
 
-  [[nodiscard]] double result(const auto& window) const {
+  [[nodiscard]] double result(const State& window) const {
     return window.summary().variance(static_cast<double>(params().ddof));
+  }
+  [[nodiscard]] detail::Statistic statistic() const {
+    return {detail::Statistic::Kind::Variance, static_cast<double>(params().ddof)};
   }
 };
 

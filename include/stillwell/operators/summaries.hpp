@@ -5,7 +5,7 @@
 
 #include "stillwell/core/missing.hpp"
 
-// Summaries of a set of values, for `Window`.
+// Summaries of a set of values, for `Window`. operators/sliding.cpp has the same for vectors.
 
 namespace stillwell::detail {
 

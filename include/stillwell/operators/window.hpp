@@ -10,6 +10,7 @@
 #include "stillwell/core/operator.hpp"
 #include "stillwell/core/ring.hpp"
 #include "stillwell/operators/centered.hpp"
+#include "stillwell/operators/sliding.hpp"
 
 namespace stillwell {
 
@@ -115,7 +116,7 @@ struct Window {
 
   /// Whether the older part is about to run out, and enough rows are left for `slide` to pay.
   [[nodiscard]] bool can_slide(std::size_t rows) const {
-    return split == 1 && size() > 1 && rows >= 4 * size();
+    return split == 1 && size() > 1 && rows >= kTurnsAtOnce * size();
   }
 
   /// Does what `pop`, `push` and `op.result` would, from one split to the next, without the ring.
@@ -125,24 +126,7 @@ struct Window {
     const std::size_t width = size();
     const std::size_t turn = width - 1;
     const std::size_t taken = xs.size() / turn * turn;
-    if (older_.size() < turn) older_.resize(turn);
-    Summary* const older = older_.data();
-    std::size_t repeats = repeats_;
-    for (const double* at = xs.data(); at != xs.data() + taken; at += turn) {
-      const double origin = at[-1];
-      Summary suffix;
-      for (std::size_t n = 0; n < turn; ++n) {
-        suffix.add(*(at - 1 - n), origin);
-        older[n] = suffix;
-      }
-      Summary newer;
-      for (std::size_t n = 0; n < turn; ++n) {
-        const double x = at[n];
-        repeats = x == *(at + n - 1) ? repeats + 1 : 1;
-        newer.add(x, origin);
-        *results++ = op.result(Glimpse{older[turn - 1 - n].merged(newer), x, width, repeats});
-      }
-    }
+    slide_turns(op.statistic(), turn, xs.first(taken), results);
     values.clear();
     for (const double x : xs.subspan(taken - width, width)) values.push_back(x, width);
     rebuild();
@@ -160,19 +144,6 @@ struct Window {
   }
 
  private:
-  /// What an operator's `result` may ask of a window.
-  struct Glimpse {
-    Summary all;
-    double newest;
-    std::size_t width;
-    std::size_t repeats;
-
-    [[nodiscard]] Summary summary() const { return all; }
-    [[nodiscard]] std::size_t size() const { return width; }
-    [[nodiscard]] double last() const { return newest; }
-    [[nodiscard]] bool is_constant() const { return repeats >= width; }
-  };
-
   [[gnu::noinline]] void resplit(std::size_t older) {
     split = static_cast<std::int64_t>(older);
     origin_ = values[older - 1];
@@ -237,7 +208,7 @@ class Rolling : public OperatorBase<Op, Params> {
   {
     for (std::size_t row = 0; row < xs.size();) {
       if (row >= capacity_ && state.can_slide(xs.size() - row)) {
-        row += state.slide(Op{self()}, xs.subspan(row), results + row);
+        row += state.slide(self(), xs.subspan(row), results + row);
       } else {
         results[row] = update(state, xs[row], kNoTime);
         ++row;
