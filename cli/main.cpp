@@ -81,6 +81,7 @@ void declare_run(CLI::App& command, RunArguments& a) {
   text("--encoding", a.dialect.encoding, "NAME", "The input's, unless it is to be detected");
   text("--delimiter", a.dialect.delimiter, "CHARACTER|tab", "The same");
   text("--decimal", a.dialect.decimal, ".|,", "The same, for the decimal mark");
+  text("--quoting", a.dialect.quoting, "standard|none", "Whether quotes enclose the input's cells");
   command
       .add_option_function<std::string>(
           "--missing", [&a](const std::string& spelling) { a.dialect.missing.push_back(spelling); },

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <memory>
 #include <optional>
 #include <string>
@@ -11,12 +12,16 @@
 
 namespace stillwell::detail {
 
+/// `Presumed` is `Standard`, but for a row of TSV whose lines could as well be rows of their own.
+enum class Quoting : std::uint8_t { Presumed, Standard, None };
+
 struct CsvStyle {
   char delimiter = ',';
   /// Whether the spaces around a cell are no part of it.
   bool padded = false;
   /// Whether a row of nothing but delimiters counts as a blank line.
   bool skips_empty = false;
+  Quoting quoting = Quoting::Presumed;
 };
 
 std::unique_ptr<RowParser> csv_parser(const CsvStyle& style);
@@ -39,6 +44,7 @@ struct HeaderHints {
   std::string delimiters;
   /// That of the file which this one follows. It stands if the first line is a row instead.
   CsvHeader inherited;
+  Quoting quoting = Quoting::Presumed;
 };
 
 /// Leaves the input at the first row. Nothing if there is no header, or none yet.

@@ -81,6 +81,10 @@ class HeaderSearch {
   }
 
  private:
+  [[nodiscard]] CsvStyle style_of(const HeaderLine& line) const {
+    return {.delimiter = line.delimiter, .padded = true, .quoting = hints_->quoting};
+  }
+
   /// On to the next line that is not blank, if there is one.
   static bool step(HeaderLine& line) {
     const std::size_t end = line.text.text.find('\n');
@@ -95,7 +99,7 @@ class HeaderSearch {
     std::optional<HeaderLine> best;
     for (const char delimiter : delimiters_) {
       line.delimiter = delimiter;
-      if (!split_names(line.text, {delimiter, true}, line.names)) {
+      if (!split_names(line.text, style_of(line), line.names)) {
         if (!best) return std::nullopt;
         continue;
       }
@@ -133,14 +137,14 @@ class HeaderSearch {
   }
 
   CsvHeader take(const HeaderLine& line, const std::vector<HeaderLine>& above) {
-    CsvHeader header{.style = {line.delimiter}};
+    CsvHeader header{.style = {.delimiter = line.delimiter, .quoting = hints_->quoting}};
     if (!above.empty()) {
       const std::string_view text = above[0].text.text;
       header.title = text.substr(0, text.find_first_of("\r\n"));
     }
     input_->consume(input_->pending().size() - line.text.text.size(), line.lines_before);
     const ParsedRow row =
-        split_names(line.text, {line.delimiter, true}, header.names).value_or(ParsedRow{});
+        split_names(line.text, style_of(line), header.names).value_or(ParsedRow{});
     if (!row.fault.empty()) input_->fail(row.fault);
     if (row.raw.find('\0') != std::string_view::npos) {
       input_->fail("the header has zero bytes. If the input is text, give its --encoding");

@@ -11,6 +11,9 @@ namespace stillwell::detail {
 namespace {
 
 constexpr const char* kUnclosed = "a quote is never closed";
+constexpr const char* kQuoteInDoubt =
+    "a quoted cell runs over lines that each have a row's cells. Give --quoting none if they are "
+    "rows, or --quoting standard if they are one";
 
 /// The next `delimiter` or line feed, found eight bytes at a time. The padding ends the search.
 const char* find_cell_end(const char* at, char delimiter) {
@@ -53,11 +56,9 @@ class CsvParser final : public RowParser {
     });
     const bool too_long = (parsed ? parsed->bytes : input.text.size()) > kMaxRowBytes;
     if (too_long || (parsed && !parsed->fault.empty())) {
-      // A stray quote must not take the rows after it along.
-      const std::size_t end = input.text.find('\n');
-      if (end != std::string_view::npos && (!parsed || end + 1 < parsed->bytes)) {
-        parsed = ParsedRow{without_return(input.text.substr(0, end)), end + 1, 1, kUnclosed};
-      }
+      take_one_line(input.text, parsed, kUnclosed);
+    } else if (parsed && could_be_rows(parsed->raw, columns.size())) {
+      take_one_line(input.text, parsed, kQuoteInDoubt);
     }
     if (!parsed || !parsed->fault.empty()) return parsed;
     parsed->is_blank = style_.skips_empty && is_empty(parsed->raw);
@@ -78,7 +79,9 @@ class CsvParser final : public RowParser {
     for (;; ++at) {
       std::optional<std::string_view> quoted;
       while (style_.padded && *at == ' ') ++at;
-      if (*at == '"') quoted = read_quoted(at, end, row, unescaped);
+      if (*at == '"' && style_.quoting != Quoting::None) {
+        quoted = read_quoted(at, end, row, unescaped);
+      }
       const char* const stop = find_cell_end(at, style_.delimiter);
       const bool last = *stop == '\n';
       const std::string_view bare = last ? without_return({at, stop}) : std::string_view{at, stop};
@@ -95,6 +98,29 @@ class CsvParser final : public RowParser {
   }
 
  private:
+  /// A stray quote must not take the rows after it along.
+  static void take_one_line(std::string_view text, std::optional<ParsedRow>& parsed,
+                            const char* fault) {
+    const std::size_t end = text.find('\n');
+    if (end != std::string_view::npos && (!parsed || end + 1 < parsed->bytes)) {
+      parsed = ParsedRow{without_return(text.substr(0, end)), end + 1, 1, fault};
+    }
+  }
+
+  /// Much TSV has no quoting, and a real cell seldom has tabs.
+  [[nodiscard]] bool could_be_rows(std::string_view raw, std::size_t columns) const {
+    if (style_.quoting != Quoting::Presumed || style_.delimiter != '\t' || columns < 2)
+      return false;
+    if (raw.find('\n') == std::string_view::npos) return false;
+    while (!raw.empty()) {
+      const std::string_view line = raw.substr(0, raw.find('\n'));
+      const auto cells = static_cast<std::size_t>(std::ranges::count(line, '\t')) + 1;
+      if (cells != columns && !without_return(line).empty()) return false;
+      raw.remove_prefix(std::min(line.size() + 1, raw.size()));
+    }
+    return true;
+  }
+
   [[nodiscard]] bool is_empty(std::string_view raw) const {
     return std::ranges::all_of(
         raw, [&](char c) { return c == style_.delimiter || c == ' ' || c == '\t'; });

@@ -6,6 +6,16 @@
 #include "stillwell/core/text.hpp"
 
 namespace stillwell::detail {
+namespace {
+
+Quoting quoting_of(const Dialect& dialect) {
+  if (dialect.quoting.empty()) return Quoting::Presumed;
+  if (dialect.quoting == "standard") return Quoting::Standard;
+  if (dialect.quoting == "none") return Quoting::None;
+  throw UsageError("quoting must be standard or none, not " + quote(dialect.quoting));
+}
+
+}  // namespace
 
 Dialect checked(Dialect dialect) {
   std::string& delimiter = dialect.delimiter;
@@ -19,6 +29,7 @@ Dialect checked(Dialect dialect) {
     throw UsageError("the decimal mark must be . or , and not " + quote(dialect.decimal));
   }
   if (!dialect.encoding.empty()) (void)recoder(dialect.encoding);
+  (void)quoting_of(dialect);
   return dialect;
 }
 
@@ -28,6 +39,7 @@ Value FileStyle::encode() const {
   if (!dialect.delimiter.empty()) value.set("delimiter", dialect.delimiter);
   if (!dialect.decimal.empty()) value.set("decimal", dialect.decimal);
   if (!dialect.missing.empty()) value.set("missing", Value::strings(dialect.missing));
+  if (!dialect.quoting.empty()) value.set("quoting", dialect.quoting);
   if (csv.padded) value.set("padded", true);
   if (csv.skips_empty) value.set("skips_empty", true);
   if (!conventions.is_null()) value.set("conventions", conventions);
@@ -38,12 +50,12 @@ FileStyle FileStyle::decode(const Value& value) {
   const auto text = [&](const char* name) {
     return value[name].is_null() ? "" : value[name].as_string();
   };
-  const Dialect dialect = checked(
-      {text("encoding"), text("delimiter"), text("decimal"), value["missing"].as_strings()});
-  return {
-      dialect,
-      {dialect.delimiter[0], value["padded"] == Value{true}, value["skips_empty"] == Value{true}},
-      value["conventions"]};
+  const Dialect dialect = checked({text("encoding"), text("delimiter"), text("decimal"),
+                                   value["missing"].as_strings(), text("quoting")});
+  return {dialect,
+          {dialect.delimiter[0], value["padded"] == Value{true},
+           value["skips_empty"] == Value{true}, quoting_of(dialect)},
+          value["conventions"]};
 }
 
 void FileStyle::add(const Dialect& given, const std::string& file) {
@@ -57,6 +69,8 @@ void FileStyle::add(const Dialect& given, const std::string& file) {
   take("encoding", dialect.encoding, given.encoding);
   take("delimiter", dialect.delimiter, given.delimiter);
   take("decimal mark", dialect.decimal, given.decimal);
+  take("quoting", dialect.quoting, given.quoting);
+  csv.quoting = quoting_of(dialect);
   for (const std::string& spelling : given.missing) {
     if (std::ranges::count(dialect.missing, spelling) == 0) dialect.missing.push_back(spelling);
   }

@@ -96,9 +96,11 @@ void FileReader::read_header() {
     hints_.delimiters = style_.dialect.decimal == "," ? ";,\t|" : ",;\t|";
     if (format_ == Format::Tsv) hints_.delimiters = "\t,;|";
   }
+  hints_.quoting = style_.csv.quoting;
   std::optional<CsvHeader> header = find_header(input_, hints_);
   if (!header) return;
-  style_.csv = {header->style.delimiter, header->style.padded, style_.csv.skips_empty};
+  style_.csv.delimiter = header->style.delimiter;
+  style_.csv.padded = header->style.padded;
   style_.dialect.delimiter = header->style.delimiter;
   respell(columns_.emplace(std::move(header->names)), hints_.wanted);
   if (header->title.empty()) return;
@@ -133,7 +135,7 @@ void FileReader::prepare(const BatchForm& form, const std::vector<std::string>& 
 
   origin_.untyped = !is_json;
   const bool is_usual = is_json || (style_.csv.delimiter == (format_ == Format::Tsv ? '\t' : ',') &&
-                                    !style_.csv.padded);
+                                    !style_.csv.padded && style_.csv.quoting != Quoting::None);
   if (format_ && is_usual && parsed == form.columns) rows_.syntax = format_name(*format_);
   Demand demand = form.demand;
   demand.every_column |= rows_.syntax.empty() || rows_.syntax != form.syntax;

@@ -303,7 +303,8 @@ std::unique_ptr<Source> make_source(Address address, const SourceOptions& option
     throw UsageError(address.name() + ": messages are JSON, and have no other format");
   }
   if (options.dialect != Dialect{}) {
-    throw UsageError(address.name() + ": encoding, delimiter, decimal and missing are for files");
+    throw UsageError(address.name() +
+                     ": encoding, delimiter, quoting, decimal and missing are for files");
   }
   return std::make_unique<KafkaSource>(std::move(address), options.follow, member);
 }

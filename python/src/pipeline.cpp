@@ -42,7 +42,7 @@ FileRunOptions run_options_from(py::handle object,
                      keep_open,
                      follow,
                      {text("encoding"), text("delimiter"), text("decimal"),
-                      given["missing"].as_strings()}},
+                      given["missing"].as_strings(), text("quoting")}},
           .sink = {format(given["output_format"]), given["overwrite"].as_bool(),
                    given["guard_formulas"] == Value{true}},
           .run = {.commit_interval =

@@ -270,6 +270,7 @@ class Pipeline:
         output_format: Format | None = None,
         encoding: str | None = None,
         delimiter: str | None = None,
+        quoting: Literal["standard", "none"] | None = None,
         decimal: Literal[".", ","] | None = None,
         missing: str | Sequence[str] | None = None,
         commit_interval: Duration = "100ms",
@@ -286,13 +287,14 @@ class Pipeline:
         is raised once the rows before it are committed.
 
         A file's `encoding`, `delimiter` and `decimal` mark are detected unless given. `missing`
-        adds spellings of a missing value.
+        adds spellings of a missing value. With `quoting="none"`, a quote is an ordinary character.
         """
         settings = {
             "input_format": input_format,
             "output_format": output_format,
             "encoding": encoding,
             "delimiter": delimiter,
+            "quoting": quoting,
             "decimal": decimal,
             "missing": column_names(missing),
             "guard_formulas": self._guard_formulas,

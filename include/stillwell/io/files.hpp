@@ -34,6 +34,8 @@ struct Dialect {
   std::string decimal{};
   /// Further spellings of a missing value.
   std::vector<std::string> missing{};
+  /// `standard`, or `none` if a quote is a character like any other.
+  std::string quoting{};
 
   bool operator==(const Dialect&) const = default;
 };

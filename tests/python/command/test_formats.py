@@ -138,6 +138,40 @@ def test_options_name_what_cannot_be_detected():
         assert wrong[1] in stillwell(*JOB, "-i", "in.csv", *wrong, status=2).stderr
 
 
+DITTO = 'site\tat\tair_temp\tnote\na\t1\t1\tdry\na\t2\t2\t"\n\na\t3\t3\t"'
+
+
+@pytest.mark.parametrize("end", ["", "\n"])
+def test_stray_quotes_in_tsv_do_not_join_rows_unasked(end):
+    save(DITTO + end, "in.tsv")
+    message = stillwell(*JOB, "-i", "in.tsv", status=3).stderr
+    assert "line 3" in message
+    assert "--quoting none" in message
+    assert [row["note"] for row in results("-i", "in.tsv", "--quoting", "none")] == ["dry", *'""']
+    joined = results("-i", "in.tsv", "--quoting", "standard")
+    assert [row["note"] for row in joined] == ["dry", "\n\na\t3\t3\t"]
+    assert "odd" in stillwell(*JOB, "-i", "in.tsv", "--quoting", "odd", status=2).stderr
+
+
+def test_a_run_that_met_stray_quotes_goes_on_without_quoting_and_keeps_to_that():
+    flags = ["-i", save(DITTO + "\n", "in.tsv"), "-o", "out.tsv", "--state", "state"]
+    stillwell(*JOB, *flags, status=3)
+    stillwell(*JOB, *flags, "--quoting", "none")
+    save(DITTO + '\na\t4\t4\t"wet" again\n', "in.tsv")
+    stillwell(*JOB, *flags)
+    with open("out.tsv", newline="") as file:
+        notes = [row["note"] for row in csv.DictReader(file, delimiter="\t")]
+    assert notes == ["dry", '"', '"', '"wet" again']
+    save(Path("in.tsv").read_text() + "a\t5\t5\tdry\n", "in.tsv")
+    assert "quoting" in stillwell(*JOB, *flags, "--quoting", "standard", status=2).stderr
+
+
+def test_without_quoting_a_name_may_start_with_a_quote():
+    pipe = sw.Pipeline(stages={"m": sw.Mean().on("x")})
+    pipe.run(save('"size,x\n"5,1\n'), "out.jsonl", quoting="none")
+    assert json.loads(Path("out.jsonl").read_text()) == {'"size': '"5', "x": "1", "m": 1}
+
+
 @pytest.mark.parametrize(("later", "first"), [("2,5", 1.234), ("2.5", 1234), ("1,000,000", 1234)])
 def test_a_later_number_settles_an_ambiguous_one(later, first):
     filler = [["a", "1", "7", ""]] * 5000
