@@ -167,8 +167,9 @@ int main(int argc, char** argv) try {
       "|\n"
       "|---|---|---|---|---|---|---|---|\n");
   for (const std::int64_t keys : {1000, 1'000'000}) {
-    for (const std::int64_t rate : {10'000, 1'000'000})
+    for (const std::int64_t rate : {10'000, 1'000'000}) {
       measure_latency(argc > 1 ? argv[1] : ".", keys, rate);
+    }
   }
 } catch (const std::exception& error) {
   (void)std::fprintf(stderr, "%s\n", error.what());

@@ -48,8 +48,9 @@ void respell(std::vector<std::string>& columns, const std::vector<std::string>& 
       return !plain.empty() && plain_name(column) == plain &&
              std::ranges::count(wanted, column) == 0;
     };
-    if (std::ranges::count_if(columns, is_alike) == 1)
+    if (std::ranges::count_if(columns, is_alike) == 1) {
       *std::ranges::find_if(columns, is_alike) = name;
+    }
   }
 }
 

@@ -109,8 +109,9 @@ class CsvParser final : public RowParser {
 
   /// Much TSV has no quoting, and a real cell seldom has tabs.
   [[nodiscard]] bool could_be_rows(std::string_view raw, std::size_t columns) const {
-    if (style_.quoting != Quoting::Presumed || style_.delimiter != '\t' || columns < 2)
+    if (style_.quoting != Quoting::Presumed || style_.delimiter != '\t' || columns < 2) {
       return false;
+    }
     if (raw.find('\n') == std::string_view::npos) return false;
     while (!raw.empty()) {
       const std::string_view line = raw.substr(0, raw.find('\n'));

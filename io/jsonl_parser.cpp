@@ -168,8 +168,9 @@ class JsonlParser final : public RowParser {
       plan_.places.emplace(columns[i], table.texts[i].empty() ? kUnread : i);
       if (table.texts[i].empty()) continue;
       plan_.kept.push_back(i);
-      if (std::ranges::count(demand.reads, columns[i]) > 0)
+      if (std::ranges::count(demand.reads, columns[i]) > 0) {
         plan_.alike.emplace(plain_name(columns[i]), i);
+      }
     }
     for (const std::string& name : demand.adds) plan_.places.emplace(name, kAdded);
     plan_.columns = columns;
@@ -355,8 +356,9 @@ class JsonlParser final : public RowParser {
       place = {alike->second, true};
     }
     const std::string field = place.is_alike ? plan_.columns[place.column] : std::string{name};
-    if (recent_.empty() || std::ranges::count(unseen_, field) > 0)
+    if (recent_.empty() || std::ranges::count(unseen_, field) > 0) {
       table.sightings.push_back({row, field});
+    }
     recent_.resize(std::max(recent_.size(), position + 1));
     recent_[position] = {std::string{name}, place};
     return place;

@@ -34,14 +34,16 @@ std::unique_ptr<FileReader> Opener::open(const Task& task) const {
     return known.position.input == listing_->key() && known.position.rows > 0;
   });
   if (last != files.end() && !listing_->is_many()) reader->inherit(last->position);
-  if (task.head.length > 0 && reader->input().file_head(task.head.length) != task.head)
+  if (task.head.length > 0 && reader->input().file_head(task.head.length) != task.head) {
     return nullptr;
+  }
   if (reader->resume(at)) return reader;
   if (at.text.length == 0 && options_->dialect.encoding.empty()) return nullptr;
 
   // A survey sees only bytes, and so cannot tell that the text in them is another.
-  if (options_->new_input || options_->follow)
+  if (options_->new_input || options_->follow) {
     return open(Task{task.entry, nullptr, {}, task.finished});
+  }
   throw InputError(fmt::format(
       "{} no longer starts with the text of the {} that were read from it. If it is a new file, "
       "say so with --new-input (new_input=True), and all its rows will count",

@@ -125,8 +125,9 @@ Prefix TextInput::prefix(std::uint64_t length) const {
 
 bool TextInput::intact() const {
   if (!replayable_) return true;
-  if (is_coded())
+  if (is_coded()) {
     return file_.status().size >= file_seen() && file_.read_at(0, head_.size()) == head_;
+  }
   const std::size_t count = std::min<std::size_t>(buffer_.size(), kFingerprintBytes);
   const std::uint64_t end = place_.offset + pending().size();
   return file_.read_at(end - count, count) == buffer_.view().substr(buffer_.size() - count) &&

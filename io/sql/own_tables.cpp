@@ -54,8 +54,9 @@ class WaitingTable final : public SqlTable {
         {"row", ColumnType::Json}};
     SqlNames names;
     names.take("_id");
-    for (const std::string& column : key_)
+    for (const std::string& column : key_) {
       columns.push_back({names.take(column), ColumnType::Text});
+    }
     for (const TableColumn& column : own) columns.push_back({names.take(column.name), column.type});
     is_empty_ =
         read_meta(*session.snapshot, kProgressEntry)[of_timers ? "timers" : "held"] == Value{0};

@@ -35,8 +35,9 @@ class Execution {
 
   /// A query, or a dry run.
   SqlResult show() {
-    if (!is_edit())
+    if (!is_edit()) {
       return {statement_.run(request_.options->check), false, 0, session_.snapshot->commit()};
+    }
     session_.listed.emplace();
     statement_.run(request_.options->check);
     using enum ColumnType;

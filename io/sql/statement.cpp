@@ -166,8 +166,9 @@ bool SqlStatement::is_edit() const {
 StateTable SqlStatement::run(const std::function<void()>& check) {
   constexpr int kStepsPerCheck = 10'000;
   shared_.check = check;
-  if (check)
+  if (check) {
     sqlite3_progress_handler(database_.get(), kStepsPerCheck, ask_whether_to_stop, &shared_);
+  }
   sqlite3_stmt* const statement = statement_.get();
   const auto width = static_cast<std::size_t>(sqlite3_column_count(statement));
   StateTable table;

@@ -211,8 +211,9 @@ class PythonPipeline {
   }
 
   Pipeline& open() {
-    if (is_inherited())
+    if (is_inherited()) {
       throw StoreError("this pipeline was opened before a fork; the parent has it");
+    }
     if (!pipeline_) throw UsageError("the pipeline is closed");
     return *pipeline_;
   }

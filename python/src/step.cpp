@@ -15,8 +15,9 @@ class PythonStep {
   [[nodiscard]] py::list reads() const { return to_names(job_.reads()); }
   [[nodiscard]] py::object outputs() const {
     Value types = Value::object({});
-    for (const OutputColumn& output : job_.outputs())
+    for (const OutputColumn& output : job_.outputs()) {
       types.set(output.name, type_name(output.type));
+    }
     return to_python(types);
   }
 

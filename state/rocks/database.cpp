@@ -248,8 +248,9 @@ void Database::fail(std::string_view reason) const {
 }
 
 void Database::check(const rocksdb::Status& status) const {
-  if (const rocksdb::Status failure = environment_->failure(); !failure.ok())
+  if (const rocksdb::Status failure = environment_->failure(); !failure.ok()) {
     fail(failure.ToString());
+  }
   if (!status.ok()) fail(status.ToString());
 }
 

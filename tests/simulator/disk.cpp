@@ -67,8 +67,9 @@ bool Disk::strikes(Access access, const fs::path& path) {
   constexpr std::array kAccesses{"read of", "write to", "naming of", "sync of", "step at"};
   if (mishap_ == Mishap::None || has_struck_) return false;
   if (access >= Access::Name && steps_left_-- > 0) return false;
-  if (steps_left_ > 0 || std::min(access, Access::Name) != std::min(awaited_, Access::Name))
+  if (steps_left_ > 0 || std::min(access, Access::Name) != std::min(awaited_, Access::Name)) {
     return false;
+  }
   story_ += fmt::format("  {} in a {} {}\n", kMishaps.at(static_cast<std::size_t>(mishap_)),
                         kAccesses.at(static_cast<std::size_t>(access)),
                         path.lexically_relative(root_).native());
@@ -179,8 +180,9 @@ std::string Disk::what_survives(const Node& node, bool may_have_holes) {
   const auto same = std::ranges::mismatch(now, node.durable).in1 - now.begin();
   const std::size_t size = now.size();
   now.resize(static_cast<std::size_t>(same + dice_.below(std::ssize(now) - same + 1)));
-  if (way == 4 && may_have_holes)
+  if (way == 4 && may_have_holes) {
     now.resize(size);  // Its length arrived, and its last bytes did not.
+  }
   return now;
 }
 
