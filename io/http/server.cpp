@@ -99,9 +99,8 @@ class HttpProtocol final : httplib::Server {
     }
     const std::string request = with_one_query(head);
     Exchange exchange{request};
-    bool closed = false;
     // Ranges and compression would let a small request cost much.
-    process_request(exchange, /*close_connection=*/true, closed, [](httplib::Request& parsed) {
+    process(*this, exchange, [](httplib::Request& parsed) {
       parsed.ranges.clear();
       parsed.headers.erase("Accept-Encoding");
     });
@@ -109,6 +108,17 @@ class HttpProtocol final : httplib::Server {
   }
 
  private:
+  /// Later versions of cpp-httplib also take the two ends' addresses.
+  static void process(auto& self, Exchange& exchange, void (*adjust)(httplib::Request&)) {
+    constexpr bool kCloses = true;
+    bool closed = false;
+    if constexpr (requires { self.process_request(exchange, kCloses, closed, adjust); }) {
+      self.process_request(exchange, kCloses, closed, adjust);
+    } else {
+      self.process_request(exchange, "", 0, "", 0, kCloses, closed, adjust);
+    }
+  }
+
   static void fill(httplib::Response& response, const Answer& answer) {
     response.status = answer.status;
     response.set_content(answer.body, answer.type);

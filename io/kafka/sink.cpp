@@ -202,10 +202,9 @@ class KafkaSink final : public Sink {
     const Topic topic = producer_->topic(address_.topic);
     for (ByteReader in{unsent_ ? *unsent_ : std::string_view{}}; !in.done();) {
       const std::uint64_t length = in.take_length();
-      const auto key = length == 0 ? std::nullopt : std::optional{in.take(length - 1)};
+      const std::string_view key = length == 0 ? std::string_view{} : in.take(length - 1);
       // With no key there is one order, and so one partition.
-      produce(topic, key ? RD_KAFKA_PARTITION_UA : 0, key.value_or(std::string_view{}),
-              in.take_text());
+      produce(topic, length == 0 ? 0 : RD_KAFKA_PARTITION_UA, key, in.take_text());
     }
     if (!markers_) {
       flush_all();
