@@ -127,7 +127,7 @@ std::vector<rocksdb::ColumnFamilyDescriptor> families() {
 }
 
 /// Whether a record of a log or a manifest has the type of a recycled log's, which we never write.
-/// One flipped bit can do that, and a secondary instance would then try to read it for ever.
+/// One flipped bit can do that, and RocksDB might then try to read it for ever.
 bool has_recycled_record(std::string_view log) {
   constexpr std::size_t kBlock = 32'768;
   constexpr std::size_t kHeader = 7;  // A checksum, a length in two bytes, and a type.
@@ -138,7 +138,10 @@ bool has_recycled_record(std::string_view log) {
     };
     for (std::size_t at = 0; at + kHeader <= block.size();
          at += kHeader + byte(at + 4) + (256 * byte(at + 5))) {
-      if (byte(at + 6) >= 5 && byte(at + 6) <= 8) return true;
+      const std::size_t type = byte(at + 6);
+      if ((type >= 5 && type <= 8) || type == 11 || type == 131) return true;
+      // After a hole that a loss of power has left, the next header is the next block's.
+      if (type == 0 || (byte(at) | byte(at + 1) | byte(at + 2) | byte(at + 3)) == 0) break;
     }
   }
   return false;
@@ -176,8 +179,8 @@ Database::Database(std::filesystem::path folder, Mode mode, rocksdb::Env* files)
   rocksdb::DBOptions options = database_options(mode);
   options.env = environment_.get();
   rocksdb::Status status;
+  if (is_reader()) screen_logs();  // A writer first opens its store as a reader.
   if (mode == Mode::Read) {
-    screen_logs();
     status =
         rocksdb::DB::OpenAsSecondary(options, folder_, folder_, families(), &families_, &opened);
   } else if (mode == Mode::Inspect) {

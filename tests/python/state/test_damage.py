@@ -66,3 +66,19 @@ def test_no_harm_to_any_file_gives_a_wrong_number_or_an_older_state(ending, read
             assert found == [(12, 66)] * KEYS, f"{file.name} {what}"
     assert len(messages) > 20
     assert [message for message in messages if "harmed" not in message] == []
+
+
+@pytest.mark.parametrize("files", ["MANIFEST-*", "*.log"])
+@pytest.mark.parametrize("kind", [5, 8, 11, 131])
+@pytest.mark.parametrize("read", [by_reader, by_writer])
+def test_a_record_that_seems_to_be_a_recycled_logs_is_refused_and_not_read_for_ever(
+    files, kind, read
+):
+    subprocess.run([sys.executable, "-c", WRITER, "killed"], check=True)
+    file = max(Path("sound").rename("harmed").glob(files))
+    data = bytearray(file.read_bytes())
+    second = 7 + int.from_bytes(data[4:6], "little")
+    data[second + 6] = kind
+    file.write_bytes(data)
+    with pytest.raises(sw.StoreError, match=file.name):
+        read()
