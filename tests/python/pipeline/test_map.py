@@ -228,7 +228,7 @@ def test_a_cleared_state_starts_afresh_and_takes_no_room():
 @sw.stateful_map(state=Seen, output={"n": int})
 def per_minute(state, row):
     state.count += 1
-    row.set_timer(row.time.astype("M8[m]") + 1)
+    row.set_timer(row.time.astype("M8[m]") + np.timedelta64(1, "m"))
 
 
 @per_minute.on_timer
