@@ -35,6 +35,8 @@ struct CsvHeader {
   CsvStyle style{};
   /// The first of the lines above it that were passed over, if any were.
   std::string title{};
+  /// Whether a name was in quotes.
+  bool has_quotes = false;
 };
 
 struct HeaderHints {

@@ -152,6 +152,9 @@ class HeaderSearch {
     if (header.names.size() > kMaxColumns) {
       input_->fail("the header has more than " + counted(kMaxColumns, "column"));
     }
+    header.has_quotes = hints_->quoting != Quoting::None &&
+                        (row.raw.starts_with('"') ||
+                         row.raw.find(std::string{line.delimiter, '"'}) != std::string_view::npos);
     input_->consume(row.bytes, row.lines);
 
     // The first row, if it is at hand, shows what the header's spaces and last delimiters mean.

@@ -10,10 +10,11 @@
 namespace stillwell::detail {
 namespace {
 
-constexpr const char* kUnclosed = "a quote is never closed";
+constexpr const char* kUnclosed =
+    "a quote is never closed. If quotes are plain text here, give --quoting none";
 constexpr const char* kQuoteInDoubt =
-    "a quoted cell runs over lines that each have a row's cells. Give --quoting none if they are "
-    "rows, or --quoting standard if they are one";
+    "a quoted cell runs over lines that have a row's cells. Give --quoting none if they are rows, "
+    "or --quoting standard if they are one";
 
 /// The next `delimiter` or line feed, found eight bytes at a time. The padding ends the search.
 const char* find_cell_end(const char* at, char delimiter) {
@@ -55,10 +56,12 @@ class CsvParser final : public RowParser {
       ++count;
     });
     const bool too_long = (parsed ? parsed->bytes : input.text.size()) > kMaxRowBytes;
-    if (too_long || (parsed && !parsed->fault.empty())) {
-      take_one_line(input.text, parsed, kUnclosed);
-    } else if (parsed && could_be_rows(parsed->raw, columns.size())) {
-      take_one_line(input.text, parsed, kQuoteInDoubt);
+    if (too_long || (parsed && !parsed->fault.empty() && parsed->fault != kQuoteInDoubt)) {
+      // A stray quote must not take the rows after it along.
+      const std::size_t end = input.text.find('\n');
+      if (end != std::string_view::npos && (!parsed || end + 1 < parsed->bytes)) {
+        parsed = ParsedRow{without_return(input.text.substr(0, end)), end + 1, 1, kUnclosed};
+      }
     }
     if (!parsed || !parsed->fault.empty()) return parsed;
     parsed->is_blank = style_.skips_empty && is_empty(parsed->raw);
@@ -76,7 +79,8 @@ class CsvParser final : public RowParser {
     std::optional<ParsedRow> parsed{std::in_place};
     ParsedRow& row = *parsed;
     const char* at = text.data();
-    for (;; ++at) {
+    std::ptrdiff_t cells = 1;
+    for (;; ++at, ++cells) {
       std::optional<std::string_view> quoted;
       while (style_.padded && *at == ' ') ++at;
       if (*at == '"' && style_.quoting != Quoting::None) {
@@ -85,41 +89,33 @@ class CsvParser final : public RowParser {
       const char* const stop = find_cell_end(at, style_.delimiter);
       const bool last = *stop == '\n';
       const std::string_view bare = last ? without_return({at, stop}) : std::string_view{at, stop};
-      if (quoted && !trim(bare).empty()) row.fault = quote(bare) + " follows a closing quote";
+      if (quoted && !trim(bare).empty()) {
+        row.fault = quote(bare) +
+                    " follows a closing quote. If quotes are plain text here, give --quoting none";
+      }
       take(quoted.value_or(style_.padded ? trim(bare) : bare));
       at = stop;
       if (last) break;
     }
     row.raw = without_return({text.data(), at});
     row.bytes = std::min(static_cast<std::size_t>(at - text.data()) + 1, text.size());
+    if (row.lines > 1 && row.fault.empty() && could_be_rows(row.raw, cells)) {
+      row.fault = kQuoteInDoubt;
+    }
     if (at == end) --row.lines;
     if (at == end && !input.ended) parsed.reset();
     return parsed;
   }
 
  private:
-  /// A stray quote must not take the rows after it along.
-  static void take_one_line(std::string_view text, std::optional<ParsedRow>& parsed,
-                            const char* fault) {
-    const std::size_t end = text.find('\n');
-    if (end != std::string_view::npos && (!parsed || end + 1 < parsed->bytes)) {
-      parsed = ParsedRow{without_return(text.substr(0, end)), end + 1, 1, fault};
-    }
-  }
-
-  /// Much TSV has no quoting, and a real cell seldom has tabs.
-  [[nodiscard]] bool could_be_rows(std::string_view raw, std::size_t columns) const {
-    if (style_.quoting != Quoting::Presumed || style_.delimiter != '\t' || columns < 2) {
-      return false;
-    }
-    if (raw.find('\n') == std::string_view::npos) return false;
-    while (!raw.empty()) {
-      const std::string_view line = raw.substr(0, raw.find('\n'));
-      const auto cells = static_cast<std::size_t>(std::ranges::count(line, '\t')) + 1;
-      if (cells != columns && !without_return(line).empty()) return false;
-      raw.remove_prefix(std::min(line.size() + 1, raw.size()));
-    }
-    return true;
+  /// Whether a row's first and last lines each have as many cells as it has. Much TSV has no
+  /// quoting, and a real cell seldom has tabs.
+  [[nodiscard]] bool could_be_rows(std::string_view raw, std::ptrdiff_t cells) const {
+    const auto is_full = [&](std::string_view line) {
+      return std::ranges::count(line, '\t') + 1 >= cells;
+    };
+    return style_.quoting == Quoting::Presumed && style_.delimiter == '\t' && cells > 1 &&
+           is_full(raw.substr(0, raw.find('\n'))) && is_full(raw.substr(raw.rfind('\n')));
   }
 
   [[nodiscard]] bool is_empty(std::string_view raw) const {

@@ -6,7 +6,6 @@
 #include "stillwell/core/text.hpp"
 
 namespace stillwell::detail {
-namespace {
 
 Quoting quoting_of(const Dialect& dialect) {
   if (dialect.quoting.empty()) return Quoting::Presumed;
@@ -14,8 +13,6 @@ Quoting quoting_of(const Dialect& dialect) {
   if (dialect.quoting == "none") return Quoting::None;
   throw UsageError("quoting must be standard or none, not " + quote(dialect.quoting));
 }
-
-}  // namespace
 
 Dialect checked(Dialect dialect) {
   std::string& delimiter = dialect.delimiter;
@@ -52,10 +49,10 @@ FileStyle FileStyle::decode(const Value& value) {
   };
   const Dialect dialect = checked({text("encoding"), text("delimiter"), text("decimal"),
                                    value["missing"].as_strings(), text("quoting")});
-  return {dialect,
-          {dialect.delimiter[0], value["padded"] == Value{true},
-           value["skips_empty"] == Value{true}, quoting_of(dialect)},
-          value["conventions"]};
+  return {
+      dialect,
+      {dialect.delimiter[0], value["padded"] == Value{true}, value["skips_empty"] == Value{true}},
+      value["conventions"]};
 }
 
 void FileStyle::add(const Dialect& given, const std::string& file) {
@@ -70,7 +67,6 @@ void FileStyle::add(const Dialect& given, const std::string& file) {
   take("delimiter", dialect.delimiter, given.delimiter);
   take("decimal mark", dialect.decimal, given.decimal);
   take("quoting", dialect.quoting, given.quoting);
-  csv.quoting = quoting_of(dialect);
   for (const std::string& spelling : given.missing) {
     if (std::ranges::count(dialect.missing, spelling) == 0) dialect.missing.push_back(spelling);
   }

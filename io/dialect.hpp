@@ -9,10 +9,13 @@ namespace stillwell::detail {
 /// With `tab` spelt as that character. Throws `UsageError` if a part is wrong.
 Dialect checked(Dialect dialect);
 
+/// Throws `UsageError` if the dialect's is no kind of quoting.
+Quoting quoting_of(const Dialect& dialect);
+
 /// How a file is written, as it was given and detected.
 struct FileStyle {
   Dialect dialect{};
-  /// Its delimiter counts only once the dialect has one.
+  /// Its delimiter counts only once the dialect has one. A reader sets its quoting.
   CsvStyle csv{};
   /// As `Conventions::learnt`.
   Value conventions{};

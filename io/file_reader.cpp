@@ -23,6 +23,7 @@ FileReader::FileReader(const std::string& path, std::optional<Format> format, Fi
       format_(format),
       style_(std::move(style)) {
   rows_.origins = {&origins_, 1};
+  hints_.quoting = style_.csv.quoting = quoting_of(style_.dialect);
 }
 
 void FileReader::expect(const Demand& demand) {
@@ -96,12 +97,15 @@ void FileReader::read_header() {
     hints_.delimiters = style_.dialect.decimal == "," ? ";,\t|" : ",;\t|";
     if (format_ == Format::Tsv) hints_.delimiters = "\t,;|";
   }
-  hints_.quoting = style_.csv.quoting;
   std::optional<CsvHeader> header = find_header(input_, hints_);
   if (!header) return;
   style_.csv.delimiter = header->style.delimiter;
   style_.csv.padded = header->style.padded;
   style_.dialect.delimiter = header->style.delimiter;
+  if (header->has_quotes && style_.csv.delimiter == '\t') {
+    style_.dialect.quoting = "standard";
+    style_.csv.quoting = Quoting::Standard;
+  }
   respell(columns_.emplace(std::move(header->names)), hints_.wanted);
   if (header->title.empty()) return;
   warnings_.push_back(fmt::format("the lines above its header were passed over. The first is {}",

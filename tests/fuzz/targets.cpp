@@ -77,8 +77,9 @@ void attempt(const Work& work) try {
 void run_file(const char* name, std::string_view bytes) {
   Pipeline pipeline{sample_job(), nullptr, rejects_sink("/dev/null")};
   const Format format = bytes.size() % 2 == 0 ? Format::Csv : Format::Jsonl;
+  const Dialect dialect{.quoting = bytes.size() % 5 == 0 ? "none" : ""};
   run_files(pipeline, file_with(name, bytes), "/dev/null",
-            {.sink = {format, true, bytes.size() % 3 == 0}});
+            {.source = {.dialect = dialect}, .sink = {format, true, bytes.size() % 3 == 0}});
 }
 
 /// The first line is a time_format, if there are two.
@@ -205,6 +206,7 @@ constexpr std::array<Target, 13> kTargets{{
        return Seeds{
            kCsv,
            "Title\r\nK; T; v.x;\r\na; 13/04/2026 10:00; 1.234,5;\r\n\xE9; 03/04/2026; 1,234;\r\n",
+           "k\tt\tv.x\tnote\na\t1\t2\t\"\na\t2\t3\t\"\n",
            "sep=|\rk|t|v.x\r|||\ra|Mar 4 2026|1 234\r",
            "\xFF\xFEk\0,\0t\0,\0v\0.\0x\0\n\0a\0,\0\x31\0,\0\x32\0"s,
            "\x1F\x8B\x08\0\0\0\0\0\0\x03\x01\x0E\0\xF1\xFFk,t,v.x\na,1,2\n"s,

@@ -13,6 +13,9 @@
 
 namespace stillwell {
 
+inline constexpr const char* kNeverClosed =
+    "a quote is never closed. If quotes are plain text here, give --quoting none";
+
 struct SampleRow {
   std::int64_t line = 0;
   std::string raw;
@@ -101,7 +104,7 @@ inline Sample awkward_csv(std::size_t rows) {
     } else if (kind == 5) {
       sample.add({.raw = n + ",a,b", .fault = "expected 2 cells, as in the header, found 3"});
     } else if (kind == 6) {
-      sample.add({.raw = n + ",\"stray", .fault = "a quote is never closed"});
+      sample.add({.raw = n + ",\"stray", .fault = kNeverClosed});
       add_quoted("after a stray quote");
     } else {
       if (kind == 7) sample.skip("\n  \r\n");

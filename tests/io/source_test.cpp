@@ -105,7 +105,7 @@ TEST_P(TextSources, ReadAwkwardFiles) {
 
 TEST_P(TextSources, TakeALastRowWithoutItsLineEnd) {
   Sample sample = plain_csv(kFileRows);
-  sample.add({.raw = "1,\"open", .fault = "a quote is never closed"});
+  sample.add({.raw = "1,\"open", .fault = kNeverClosed});
   sample.add({.raw = "2,last", .n = "2", .note = "last"}, "");
   EXPECT_TRUE(are_equal(read(*source_of("in.csv", sample.text)), sample.rows));
 }
@@ -267,7 +267,7 @@ TEST_P(SourcesAtTheRowLimit, GiveTheRowsBeforeOneThatIsTooLong) {
 
 TEST_P(SourcesAtTheRowLimit, GoOnAfterAQuoteThatNoRowCouldClose) {
   Sample sample = plain_csv(5000);
-  sample.add({.raw = "1,\"open", .fault = "a quote is never closed"});
+  sample.add({.raw = "1,\"open", .fault = kNeverClosed});
   const std::string note(4000, 'x');
   while (sample.text.size() < kMaxRowBytes + (kMaxRowBytes / 16)) {
     sample.add({.raw = "2," + note, .n = "2", .note = note});

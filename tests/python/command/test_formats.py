@@ -153,6 +153,34 @@ def test_stray_quotes_in_tsv_do_not_join_rows_unasked(end):
     assert "odd" in stillwell(*JOB, "-i", "in.tsv", "--quoting", "odd", status=2).stderr
 
 
+MEAN = ["run", "--stage", "m=mean(x)", "--output-format", "jsonl"]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        'x\tn\t\n1\t"\t\n2\t"\t\n3\tok\t\n',
+        'x\tn\n1\t"a\n2\tb\n3\t5"\n',
+        'x\t"n\n1\ta\n2\t5"\n3\tb\n',
+        'x,n\n1,"wet" again\n2,a\n3,b\n',
+        'x,n\n1,"wet\n2,a\n3,b\n',
+    ],
+)
+def test_any_stray_quote_names_the_option_which_also_serves_a_pipe(text):
+    assert "--quoting none" in stillwell(*MEAN, stdin=text, status=3).stderr
+    out = stillwell(*MEAN, "--quoting", "none", stdin=text).stdout
+    assert [json.loads(line)["m"] for line in out.splitlines()] == [1, 1.5, 2]
+
+
+def test_lines_in_doubt_are_rejected_together_unless_the_header_is_quoted():
+    rows = '1\t"a\n7\tc"\n2\td\n'
+    out = stillwell(*MEAN, "--rejects", "bad.jsonl", stdin="x\tn\n" + rows).stdout
+    assert json.loads(out)["m"] == 2
+    assert json.loads(Path("bad.jsonl").read_text())["row"] == '1\t"a\n7\tc"'
+    out = stillwell(*MEAN, stdin='"x"\t"n"\n' + rows).stdout
+    assert [json.loads(line)["n"] for line in out.splitlines()] == ["a\n7\tc", "d"]
+
+
 def test_a_run_that_met_stray_quotes_goes_on_without_quoting_and_keeps_to_that():
     flags = ["-i", save(DITTO + "\n", "in.tsv"), "-o", "out.tsv", "--state", "state"]
     stillwell(*JOB, *flags, status=3)
