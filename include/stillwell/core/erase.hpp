@@ -153,20 +153,31 @@ class TypedStateArray final : public StateArray {
         if (i + kFetchAhead < input.rows) fetch(states, input.slots + i);
         take(states[input.slots[i]], i);
       }
-      return;
+    } else if (!run_many(op, input, first_output)) {
+      take_each(states[0], input.rows, take);
     }
-    if constexpr (ArrayOperator<Op> && !kTimed) {
-      if (auto* const results = static_cast<double*>(first_output); input.rows > 1) {
-        step_many(op, states[0], {first_input, input.rows}, results, row_);
-        return;
+  }
+
+  /// Gives one key's rows to the operator's kernel, if it has one that serves.
+  bool run_many([[maybe_unused]] const Op& op, [[maybe_unused]] const BatchInput& input,
+                [[maybe_unused]] void* results) {
+    if constexpr (ArrayOperator<Op>) {
+      if (input.rows > 1 && !op.needs_time()) {
+        step_many(op, states_->front(), {input.numbers[0], input.rows},
+                  static_cast<double*>(results), row_);
+        return true;
       }
     }
+    return false;
+  }
+
+  static void take_each(State& state, std::size_t rows, const auto& take) {
     if constexpr (std::is_trivially_copyable_v<State>) {
-      State local = states[0];
-      for (std::size_t i = 0; i < input.rows; ++i) take(local, i);
-      states[0] = local;
+      State local = state;
+      for (std::size_t i = 0; i < rows; ++i) take(local, i);
+      state = local;
     } else {
-      for (std::size_t i = 0; i < input.rows; ++i) take(states[0], i);
+      for (std::size_t i = 0; i < rows; ++i) take(state, i);
     }
   }
 
