@@ -85,7 +85,7 @@ struct Sums {
   Lanes sum;
   hn::Mask<Tag> is_constant;
 
-  static Sums empty() { return {all(0), all(0) == all(0)}; }
+  static Sums empty() { return {all(0), hn::FirstN(Tag{}, kTurnsAtOnce)}; }
 
   void add(Lanes x, Lanes origin, const Place& /*place*/) {
     sum += x;

@@ -21,7 +21,8 @@ IOStatus through_disk(Access access, const std::string& path,
   IOStatus status;
   const int code = disk->perform(access, path, [&](double share) { status = call(share); });
   if (code == 0) return status;
-  return code == ENOSPC ? IOStatus::NoSpace(path) : IOStatus::IOError(path);
+  if (code == ENOSPC) return IOStatus::NoSpace(path);
+  return IOStatus::IOError(path);
 }
 
 IOStatus sync_path(const std::string& path) {
