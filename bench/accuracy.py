@@ -99,7 +99,7 @@ def classification() -> Iterator[Contest]:
 
 
 def forecasting() -> Iterator[Contest]:
-    """River has no default alpha, so it gets ours. The first year is the warm-up."""
+    """River has no default alpha, so it gets ours. The first 13 months are the warm-up."""
     path = public_data.folder("river") / "airline-passengers.csv"
     values = np.loadtxt(path, delimiter=",", skiprows=1, usecols=1)
     seasonal = {"beta": 0.1, "gamma": 0.6, "seasonality": 12}
@@ -114,11 +114,11 @@ def forecasting() -> Iterator[Contest]:
         model = rivers(ours.description["alpha"], **settings)
         forecasts = []
         for i, value in enumerate(values.tolist()):
-            if i >= 12:
+            if i >= 13:
                 forecasts += model.forecast(1)
             model.learn_one(value)
-        found = ours.update_many(values)["forecast"][12:]
-        yield Contest("airline", "holt_winters", name, values[12:], found, np.array(forecasts))
+        found = ours.update_many(values)["forecast"][13:]
+        yield Contest("airline", "holt_winters", name, values[13:], found, np.array(forecasts))
 
 
 def main() -> None:

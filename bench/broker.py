@@ -18,14 +18,15 @@ JARS = Path(__file__).resolve().parents[1] / "build" / "services" / "jars"
 PASSWORD = "s3cr3t&w0rd"
 
 SETTINGS = """
-process.roles=broker,controller
-node.id=1
+process.roles={roles}
+node.id={node}
 controller.quorum.voters=1@127.0.0.1:{controller}
 controller.listener.names=CONTROLLER
-listeners=PLAINTEXT://127.0.0.1:{plain},CONTROLLER://127.0.0.1:{controller},\
-SASL_SSL://127.0.0.1:{secure}
+listeners=PLAINTEXT://127.0.0.1:{plain},SASL_SSL://127.0.0.1:{secure}{own_controller}
 listener.security.protocol.map=PLAINTEXT:PLAINTEXT,CONTROLLER:PLAINTEXT,SASL_SSL:SASL_SSL
-sasl.enabled.mechanisms=PLAIN
+sasl.enabled.mechanisms=PLAIN,SCRAM-SHA-256
+listener.name.sasl_ssl.scram-sha-256.sasl.jaas.config=\
+org.apache.kafka.common.security.scram.ScramLoginModule required;
 listener.name.sasl_ssl.plain.sasl.jaas.config=\
 org.apache.kafka.common.security.plain.PlainLoginModule required user_job="{password}";
 ssl.keystore.type=PEM
@@ -45,9 +46,12 @@ broker.heartbeat.interval.ms=500
 
 
 class Broker:
-    """One KRaft node, with a plain port and one for TLS and SASL. Its `with` block removes it."""
+    """One KRaft node, with a plain port and one for TLS and SASL. Its `with` block removes it.
 
-    def __init__(self, parent: Path | None = None) -> None:
+    With `joins`, it is the second node of that one's cluster.
+    """
+
+    def __init__(self, parent: Path | None = None, joins: "Broker | None" = None) -> None:
         self._folder = Path(tempfile.mkdtemp(prefix="stillwell-kafka-", dir=parent)).absolute()
         self._topics = itertools.count()
         with contextlib.ExitStack() as stack:
@@ -55,10 +59,19 @@ class Broker:
             plain, secure, controller = (probe.getsockname()[1] for probe in probes)
         self.address, self.secure_address = f"127.0.0.1:{plain}", f"127.0.0.1:{secure}"
         self.certificate = self._make_certificate()
-        (self._folder / "settings").write_text(
-            SETTINGS.format(plain=plain, secure=secure, controller=controller, password=PASSWORD)
-        )
         cluster = base64.urlsafe_b64encode(uuid.uuid4().bytes).decode().rstrip("=")
+        self._cluster: tuple[str, int] = joins._cluster if joins else (cluster, controller)
+        cluster, controller = self._cluster
+        settings = SETTINGS.format(
+            roles="broker" if joins else "broker,controller",
+            node=2 if joins else 1,
+            own_controller="" if joins else f",CONTROLLER://127.0.0.1:{controller}",
+            plain=plain,
+            secure=secure,
+            controller=controller,
+            password=PASSWORD,
+        )
+        (self._folder / "settings").write_text(settings)
         arguments = ["format", f"--cluster-id={cluster}", "--config=settings"]
         if self._java("-XX:TieredStopAtLevel=1", "kafka.tools.StorageTool", *arguments).wait():
             raise RuntimeError((self._folder / "log").read_text())

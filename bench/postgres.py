@@ -8,6 +8,7 @@ import signal
 import socket
 import subprocess
 import tempfile
+import threading
 import time
 from pathlib import Path
 from typing import Any
@@ -25,9 +26,12 @@ def program(name: str) -> str:
 
 
 class Server:
-    """It has PostgreSQL's default settings. The end of its `with` block removes it."""
+    """It has PostgreSQL's default settings. The end of its `with` block removes it.
 
-    def __init__(self, parent: Path | None = None) -> None:
+    With `stale_copy_of`, it is a standby of that server which gets no further changes.
+    """
+
+    def __init__(self, parent: Path | None = None, stale_copy_of: "Server | None" = None) -> None:
         self._folder = Path(tempfile.mkdtemp(prefix="stillwell-postgres-", dir=parent))
         self._owner: dict[str, Any] = {"cwd": self._folder}
         self._schemas = itertools.count()
@@ -37,10 +41,15 @@ class Server:
             self._owner["user"] = "postgres"
         options = ["--username=owner", "--pwfile=password", "--auth=scram-sha-256", "--no-sync"]
         command = [program("initdb"), *options, "--encoding=UTF8", "--locale=C", "data"]
+        if stale_copy_of is not None:
+            command = [program("pg_basebackup"), "--checkpoint=fast", "--no-sync", "--pgdata=data"]
+            command += ["--dbname", stale_copy_of.database]
         subprocess.run(command, check=True, stdout=subprocess.DEVNULL, **self._owner)
+        if stale_copy_of is not None:
+            (self._folder / "data" / "standby.signal").touch()
         with socket.create_server(("127.0.0.1", 0)) as probe:
             self.port: int = probe.getsockname()[1]
-        self.database = f"postgresql://owner:{PASSWORD}@127.0.0.1:{self.port}/postgres"
+        self.database: str = f"postgresql://owner:{PASSWORD}@127.0.0.1:{self.port}/postgres"
         self.start()
 
     def new_store(self) -> str:
@@ -70,8 +79,15 @@ class Server:
         self._process.kill()
         self._process.wait()
 
-    def psql(self, statement: str, check: bool = True) -> subprocess.CompletedProcess[str]:
-        command = [program("psql"), "-XAtq", "--set=ON_ERROR_STOP=1", self.database]
+    def refuse_connections_for(self, seconds: float) -> None:
+        """New clients time out meanwhile. The sessions that are open go on."""
+        self._process.send_signal(signal.SIGSTOP)
+        threading.Timer(seconds, self._process.send_signal, [signal.SIGCONT]).start()
+
+    def psql(
+        self, statement: str, check: bool = True, database: str | None = None
+    ) -> subprocess.CompletedProcess[str]:
+        command = [program("psql"), "-XAtq", "--set=ON_ERROR_STOP=1", database or self.database]
         done = subprocess.run([*command, "--command", statement], capture_output=True, text=True)
         if check and done.returncode != 0:
             raise RuntimeError(done.stderr)

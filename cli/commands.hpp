@@ -24,6 +24,7 @@ struct ListenArguments {
 struct RunArguments {
   std::optional<std::string> job_file;
   std::vector<std::string> key;
+  std::vector<std::string> time;
   std::vector<std::string> columns;
   /// The job's other settings, by their names in a job file.
   std::map<std::string, std::optional<std::string>> settings;
@@ -79,6 +80,7 @@ void state_history(const std::string& store, const std::vector<std::string>& key
                    const std::optional<std::string>& stage);
 void state_backup(const std::string& store, const std::string& folder, bool quiet);
 void state_verify(const std::string& store);
+void state_repartition(const std::string& store, const std::string& partitioner);
 
 struct SqlArguments {
   std::string statement;

@@ -54,7 +54,9 @@ void declare_run(CLI::App& command, RunArguments& a) {
     std::ranges::replace(name, '_', '-');
     text(("--" + name).c_str(), value, type, help);
   };
-  setting("time", "COLUMN", "The column with each row's time");
+  text("--time", a.time, "COLUMN",
+       "The column with each row's time; repeat it for a date and a time of day")
+      ->allow_extra_args(false);
   setting("time_unit", "s|ms|us|ns", "What numbers in the time column count");
   setting("time_format", "FORMAT", "The form of its texts, such as '%d/%m/%Y %H:%M', or excel");
   setting("timezone", "ZONE", "That of the texts that name none, such as Europe/Paris (UTC)");
@@ -71,15 +73,21 @@ void declare_run(CLI::App& command, RunArguments& a) {
   setting("max_held", "ROWS", "The most that one key may have waiting at one place");
   setting("max_state_size", "SIZE", "The most that one key's state may take, such as 1MiB");
   setting("workers", "N|auto", "One for each CPU unless given; results do not depend on it");
-  setting("memory_limit", "SIZE", "Past it, such as 1GiB, cold keys are left to the store");
+  setting("memory_limit", "SIZE",
+          "Past it, such as 1GiB, cold keys are left to the store (a quarter of the memory)");
   setting("history", "DURATION", "For how long the store keeps old commits (1d)");
   setting("history_size", "SIZE", "How much of them it keeps (8MiB)");
   text("--stage", a.stages, "STAGE", "Such as 'smooth=ema(temp, alpha=0.1)'; may be repeated")
       ->allow_extra_args(false);
   text("--input-format", a.input_format, "csv|tsv|jsonl", "In place of the file's ending");
   text("--output-format", a.output_format, "csv|tsv|jsonl", "In place of the file's ending");
-  text("--encoding", a.dialect.encoding, "NAME", "The input's, unless it is to be detected");
-  text("--delimiter", a.dialect.delimiter, "CHARACTER|tab", "The same");
+  text("--encoding", a.dialect.encoding, "NAME",
+       "The input's, if it is not UTF-8 and has no byte order mark");
+  text("--column-names", a.dialect.column_names, "NAME,...", "For an input that has no header")
+      ->delimiter(',')
+      ->allow_extra_args(false);
+  text("--delimiter", a.dialect.delimiter, "CHARACTER|tab|whitespace",
+       "The input's, unless it is to be detected");
   text("--decimal", a.dialect.decimal, ".|,", "The same, for the decimal mark");
   text("--quoting", a.dialect.quoting, "standard|none", "Whether quotes enclose the input's cells");
   command
@@ -89,7 +97,7 @@ void declare_run(CLI::App& command, RunArguments& a) {
       ->type_name("TEXT")
       ->trigger_on_parse();
   command.add_flag("--guard-formulas", a.guard_formulas,
-                   "Put ' before a cell that a spreadsheet would run");
+                   "Put ' before an output cell that a spreadsheet would run, as in the rejects");
   text("--commit-interval", a.commit_interval, "DURATION",
        "The least time between commits (100ms)");
   command.add_flag("--keep-open", a.keep_open,
@@ -119,7 +127,12 @@ void refuse_extras(const CLI::App& command) {
       throw UsageError(unknown_name("option", word, known));
     }
     for (const CLI::App* sub : command.get_subcommands({})) known.push_back(sub->get_name());
-    if (known.empty()) throw UsageError("unexpected argument " + quote(extras.front()));
+    if (known.empty()) {
+      throw UsageError("unexpected argument " + quote(extras.front()) +
+                       (command.get_name() == "run"
+                            ? ". For several inputs, repeat --input or put the glob in quotes"
+                            : ""));
+    }
     throw UsageError(unknown_name("command", word, known));
   }
   for (const CLI::App* sub : command.get_subcommands()) refuse_extras(*sub);

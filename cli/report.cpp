@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cstdio>
-#include <limits>
 
 #include <unistd.h>
 
@@ -41,18 +40,6 @@ void ProgressLine::show(const Stats& stats) {
              counted(stats.rows_in, "row"), counted(stats.keys, "key"), rate(stats));
 }
 
-void LastingWarnings::show(const Stats& stats) {
-  std::vector<std::string> now = stats.source.warnings;
-  now.insert(now.end(), stats.notices.begin(), stats.notices.end());
-  std::erase_if(since_, [&](const auto& seen) { return std::ranges::count(now, seen.first) == 0; });
-  for (const std::string& warning : now) {
-    double& since = since_.try_emplace(warning, stats.seconds).first->second;
-    if (stats.seconds < since + 1) continue;
-    since = std::numeric_limits<double>::infinity();
-    fmt::print(stderr, "{}warning: {}\n", isatty(STDERR_FILENO) == 1 ? kWipeLine : "", warning);
-  }
-}
-
 void print_summary(const Stats& stats) {
   if (stats.source.resumed_at_line > 0) {
     fmt::print(stderr, "resumed at line {}, after {}\n",
@@ -73,6 +60,9 @@ void print_summary(const Stats& stats) {
   if (stats.rows_skipped > 0) {
     fmt::print(stderr, "skipped {} of shards that this store does not have\n",
                counted(stats.rows_skipped, "row"));
+  }
+  if (stats.source.tombstones > 0) {
+    fmt::print(stderr, "{}\n", counted(stats.source.tombstones, "tombstone"));
   }
   if (stats.keys_evicted > 0) {
     fmt::print(stderr, "{} in memory, after {}\n", counted(stats.keys_in_memory, "key"),
@@ -96,9 +86,9 @@ void print_rescaled(const Rescaled& change, bool is_automatic) {
              counted(change.shards_moved, "shard"), 100 * change.load_moved);
 }
 
-void print_warnings(const Stats& stats) {
-  for (const std::string& warning : stats.warnings()) {
-    fmt::print(stderr, "warning: {}\n", warning);
+void print_warnings(const std::vector<std::string>& warnings) {
+  for (const std::string& warning : warnings) {
+    fmt::print(stderr, "{}warning: {}\n", isatty(STDERR_FILENO) == 1 ? kWipeLine : "", warning);
   }
 }
 

@@ -4,6 +4,8 @@
 #include <csignal>
 #include <cstdint>
 #include <cstdio>
+#include <filesystem>
+#include <mutex>
 #include <utility>
 
 #include <unistd.h>
@@ -66,6 +68,10 @@ Job job_of(const RunArguments& arguments) {
   }
   Job job = arguments.job_file ? read_job(*arguments.job_file, builtin_catalogue()) : Job{};
   if (!arguments.key.empty()) job.key = arguments.key;
+  if (std::vector<std::string> time = arguments.time; !time.empty()) {
+    std::ranges::replace(time, std::string{}, std::string{"index"});
+    job.set("time", Value::strings(time));
+  }
   if (!arguments.columns.empty()) job.columns = arguments.columns;
   job.reject_duplicates |= arguments.reject_duplicates;
   for (const auto& [name, text] : arguments.settings) {
@@ -95,16 +101,44 @@ FileRunOptions options_of(const RunArguments& arguments) {
           .run = {.commit_interval = *interval, .always_drain = !arguments.state}};
 }
 
+/// The job file and the token are inputs too.
+void check_written(const RunArguments& arguments) {
+  for (const auto& read : {arguments.job_file, arguments.listen.token_file}) {
+    for (const std::string& written : {arguments.output, arguments.rejects.value_or("")}) {
+      std::error_code absent;
+      if (std::filesystem::equivalent(read.value_or(""), written, absent)) {
+        throw UsageError(written + " is read by this run, so it cannot be written");
+      }
+    }
+  }
+}
+
+/// What to do about a bad row.
+std::string advice(const RunArguments& arguments, const BadRowError& error) {
+  const auto is_topic = [](const std::string& input) { return input.starts_with("kafka:"); };
+  const bool has_topic = std::ranges::any_of(arguments.inputs, is_topic);
+  const char* const rejects = arguments.group ? "--rejects TOPIC" : "--rejects FILE";
+  if (error.is_held()) return fmt::format("Add {}, and run again.", rejects);
+  const char* mend = has_topic ? "Add" : "Mend it or add";
+  if (!has_topic && std::string_view{error.what()}.ends_with(detail::kNotANumber)) {
+    mend = "If that stands for a missing value, name it with --missing. Otherwise mend it or add";
+  }
+  return fmt::format("The rows before it are {}. {} {}, and run again.",
+                     arguments.state ? "committed" : "written", mend, rejects);
+}
+
 /// Calls `work(options)`, with progress shown and signals caught.
 void with_progress(const RunArguments& arguments, FileRunOptions options,
-                   const std::function<void(FileRunOptions)>& work) {
+                   detail::NewWarnings& warnings, const std::function<void(FileRunOptions)>& work) {
   const bool rows_go_to_terminal = arguments.output == "-" && isatty(STDOUT_FILENO) == 1;
   ProgressLine progress{!arguments.quiet && !rows_go_to_terminal};
-  LastingWarnings warnings;
   bool catching = false;
-  options.run.keep_going = [&](const Stats& stats) {
+  options.run.keep_going = [&, given = options.run.keep_going](const Stats& stats) {
+    if (given) given(stats);
     if (!std::exchange(catching, true)) catch_signals();
-    if (arguments.follow) warnings.show(stats);
+    if (arguments.follow || is_missing(stats.source.fraction)) {
+      print_warnings(warnings.take_lasting(stats));
+    }
     progress.show(stats);
     return caught_signal == 0;
   };
@@ -115,8 +149,20 @@ int run_as_member(const Job& job, const RunArguments& arguments, FileRunOptions 
   if (!arguments.state || arguments.inputs.size() != 1) {
     throw UsageError("--group needs a postgresql:// URL for --state, and one topic for --input");
   }
+  std::mutex mutex;
+  Stats latest;
+  std::optional<Server> server;
   if (arguments.listen.address) {
-    throw UsageError("a member has no --listen. `stillwell serve` shows the whole group's store");
+    options.run.keep_going = [&](const Stats& stats) {
+      const std::scoped_lock lock{mutex};
+      latest = stats;
+      return true;
+    };
+    server.emplace(*arguments.state, arguments.listen.options(), &builtin_catalogue(), [&] {
+      const std::scoped_lock lock{mutex};
+      return latest;
+    });
+    fmt::print(stderr, "listening on {}\n", server->url());
   }
   Group group{arguments.group.value_or(""),
               *arguments.state,
@@ -126,10 +172,11 @@ int run_as_member(const Job& job, const RunArguments& arguments, FileRunOptions 
               {arguments.evolve, arguments.reset}};
   if (!arguments.quiet) group.notify = [](const auto& text) { fmt::print(stderr, "{}\n", text); };
   Stats stats;
-  with_progress(arguments, std::move(options),
+  detail::NewWarnings warnings;
+  with_progress(arguments, std::move(options), warnings,
                 [&](const FileRunOptions& watched) { stats = run_group(job, group, watched); });
   if (!arguments.quiet) print_summary(stats);
-  print_warnings(stats);
+  print_warnings(warnings.take(stats));
   return stats.interrupted && !arguments.follow ? 128 + caught_signal : 0;
 }
 
@@ -141,12 +188,19 @@ int run(const RunArguments& arguments) {
   }
   Job job = job_of(arguments);
   FileRunOptions options = options_of(arguments);
-  if (arguments.group) return run_as_member(job, arguments, std::move(options));
+  check_written(arguments);
+  detail::on_outage([](const std::string& reason) { print_warnings({reason + ". Trying again"}); });
+  if (arguments.group) {
+    try {
+      return run_as_member(job, arguments, std::move(options));
+    } catch (const BadRowError& error) {
+      throw InputError(fmt::format("{}\n{}", error.what(), advice(arguments, error)));
+    }
+  }
   std::unique_ptr<Sink> rejects;
   if (arguments.rejects) {
     rejects =
-        rejects_sink(*arguments.rejects, {.overwrite = arguments.overwrite || !arguments.state,
-                                          .guard_formulas = arguments.guard_formulas});
+        rejects_sink(*arguments.rejects, {.overwrite = arguments.overwrite || !arguments.state});
   }
   const std::shared_ptr<Store> store = arguments.state ? open_store(*arguments.state) : nullptr;
   std::optional<Pipeline> pipeline{std::in_place, std::move(job), store, std::move(rejects),
@@ -156,23 +210,19 @@ int run(const RunArguments& arguments) {
     server.emplace(*pipeline, arguments.listen.options());
     fmt::print(stderr, "listening on {}\n", server->url());
   }
+  detail::NewWarnings warnings;
   const auto report = [&] {
     if (!arguments.quiet) print_summary(pipeline->stats());
-    print_warnings(pipeline->stats());
+    print_warnings(warnings.take(pipeline->stats()));
   };
   try {
     const auto inputs = arguments.inputs.empty() ? std::vector<std::string>{"-"} : arguments.inputs;
-    with_progress(arguments, std::move(options), [&](FileRunOptions watched) {
+    with_progress(arguments, std::move(options), warnings, [&](FileRunOptions watched) {
       run_files(*pipeline, inputs, arguments.output, std::move(watched));
     });
   } catch (const BadRowError& error) {
     report();
-    if (error.is_held()) {
-      throw InputError(fmt::format("{}\nAdd --rejects FILE, and run again.", error.what()));
-    }
-    throw InputError(
-        fmt::format("{}\nThe rows before it are {}. Mend it or add --rejects FILE, and run again.",
-                    error.what(), arguments.state ? "committed" : "written"));
+    throw InputError(fmt::format("{}\n{}", error.what(), advice(arguments, error)));
   }
   report();
 

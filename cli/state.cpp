@@ -1,8 +1,10 @@
 #include <fmt/format.h>
 
 #include "commands.hpp"
+#include "state/json/spelling.hpp"
 #include "stillwell/core/text.hpp"
 #include "stillwell/io/export.hpp"
+#include "stillwell/io/kafka.hpp"
 #include "stillwell/state/reader.hpp"
 
 namespace stillwell::cli {
@@ -73,7 +75,7 @@ void state_import(const std::string& store, const TransferArguments& arguments) 
 }
 
 void state_info(const std::string& store, bool json) {
-  const Value info = open_reader(store).info();
+  const Value info = json::all_readable(open_reader(store).info());
   if (json) {
     fmt::print("{}\n", info.json(true));
     return;
@@ -108,7 +110,7 @@ void state_get(const std::string& store, const std::vector<std::string>& key,
   const Value states = reader.get(key);
   const Value& shown = stage ? states[*stage] : states;
   if (shown.is_null()) refuse_key(reader, store, key, stage);
-  fmt::print("{}\n", shown.json(true));
+  fmt::print("{}\n", json::all_readable(shown).json(true));
 }
 
 void state_history(const std::string& store, const std::vector<std::string>& key,
@@ -117,7 +119,9 @@ void state_history(const std::string& store, const std::vector<std::string>& key
   check_stage(reader, stage);
   const Value history = reader.history(key, stage);
   if (history.as_list().empty()) refuse_key(reader, store, key, stage);
-  for (const Value& commit : history.as_list()) fmt::print("{}\n", commit.json());
+  for (const Value& commit : history.as_list()) {
+    fmt::print("{}\n", json::all_readable(commit).json());
+  }
 }
 
 void state_backup(const std::string& store, const std::string& folder, bool quiet) {
@@ -126,6 +130,11 @@ void state_backup(const std::string& store, const std::string& folder, bool quie
   if (!quiet) {
     fmt::print(stderr, "commit {} is backed up in {}\n", reader.snapshot().commit(), folder);
   }
+}
+
+void state_repartition(const std::string& store, const std::string& partitioner) {
+  const std::uint64_t keys = repartition(store, partitioner, &builtin_catalogue());
+  fmt::print(stderr, "moved {}; the group can be started again\n", detail::counted(keys, "key"));
 }
 
 void state_verify(const std::string& store) {

@@ -52,6 +52,10 @@ StateCommands::StateCommands(CLI::App& app)
   backup->add_option("folder", transfer_.file, "A new or empty folder")->required();
   backup->add_flag("-q,--quiet", transfer_.quiet, "No summary");
   add("verify", "Check every entry");
+  add("repartition", "Move a stopped group's states, after partitions were added to its topic")
+      ->add_option("--partitioner", partitioner_,
+                   "The producers', if the stored keys do not show it")
+      ->type_name("murmur2|crc32|fnv1a");
 }
 
 CLI::App* StateCommands::add(const char* name, const char* help) {
@@ -74,6 +78,7 @@ bool StateCommands::run(const std::vector<std::string>& more) const {
   if (name == "import") state_import(store_, transfer_);
   if (name == "backup") state_backup(store_, transfer_.file, transfer_.quiet);
   if (name == "verify") state_verify(store_);
+  if (name == "repartition") state_repartition(store_, partitioner_);
   return true;
 }
 

@@ -29,6 +29,7 @@ class StateCommands {
 
   CLI::App* state_;
   std::string store_;
+  std::string partitioner_;
   std::string format_ = "text";
   std::optional<std::string> stage_;
   TransferArguments transfer_;

@@ -78,11 +78,40 @@ Value detail::by_column(const std::vector<OutputColumn>& columns,
   return lists;
 }
 
+void detail::refuse_late_row(Time time, Time newest) {
+  throw InputError(fmt::format(
+      "the time {} is late: the operator has already had a row at {}. Sort the rows by time, or "
+      "run it in a pipeline with max_delay",
+      format_time(time), format_time(newest)));
+}
+
 Value Signature::identity() const {
   Value identity = description;
   identity.set("state_version", state_version);
   identity.set("schema", schema);
   return identity;
+}
+
+Value Signature::with_raised_limits(Value stored) const {
+  const auto raise = [](Value& step, const Value& ours, const OperatorInfo* info) {
+    if (info == nullptr || step["op"] != ours["op"]) return;
+    for (const ParamInfo& param : info->params) {
+      if (param.evolves == Evolves::Limit && step[param.name].is_number() &&
+          step[param.name].as_number() < ours[param.name].as_number()) {
+        step.set(param.name, ours[param.name]);
+      }
+    }
+  };
+  if (declared.size() == 1) {
+    raise(stored, description, declared.front());
+  } else if (!declared.empty() && stored["steps"].is<Value::List>()) {
+    Value::List steps = stored["steps"].as_list();
+    for (std::size_t i = 0; i < std::min(steps.size(), declared.size()); ++i) {
+      raise(steps[i], description["steps"].as_list()[i], declared[i]);
+    }
+    stored.set("steps", std::move(steps));
+  }
+  return stored;
 }
 
 void Arity::refuse(std::size_t inputs, std::string_view name) const {
@@ -106,7 +135,9 @@ void Signature::check_merge(const Signature& other) const {
   if (!can_merge) {
     throw UsageError(name() + ", as it is set up, has states that cannot be merged");
   }
-  if (const auto lines = differences(description, other.description); !lines.empty()) {
+  const auto lines =
+      differences(other.with_raised_limits(description), with_raised_limits(other.description));
+  if (!lines.empty()) {
     throw UsageError(
         fmt::format("only the same operator can be merged ({})", fmt::join(lines, "; ")));
   }
@@ -165,7 +196,7 @@ std::string AnyOperator::unseal(std::string_view sealed) const {
   }
   ByteReader in{verified(kMagic, sealed)};
   in.take(kMagic.size() + 1);
-  const Value identity = decode_value(in.take_text());
+  const Value identity = signature().with_raised_limits(decode_value(in.take_text()));
   if (const auto lines = differences(identity, signature().identity()); !lines.empty()) {
     throw StoreError(
         fmt::format("the state was saved by another operator ({})", fmt::join(lines, "; ")));

@@ -50,6 +50,7 @@ class PickedStates final : public StateArray {
   }
   void save(Slot slot, OutputArchive& archive) const override { states_->save(slot, archive); }
   void load(Slot slot, InputArchive& archive) override { states_->load(slot, archive); }
+  [[nodiscard]] Time clock(Slot slot) const override { return states_->clock(slot); }
   [[nodiscard]] Value show(Slot slot) const override { return states_->show(slot); }
   void merge(Slot slot, std::string_view saved) override { states_->merge(slot, saved); }
   [[nodiscard]] Value forecast(Slot slot, Extent horizon) const override {
@@ -134,6 +135,12 @@ class ChainStates final : public StateArray {
     for (Step& step : steps_) step.states->load(slot, archive);
   }
 
+  [[nodiscard]] Time clock(Slot slot) const override {
+    Time newest = kNoTime;
+    for (const Step& step : steps_) newest = std::max(newest, step.states->clock(slot));
+    return newest;
+  }
+
   [[nodiscard]] Value show(Slot slot) const override {
     Value shown;
     for (const Step& step : steps_) shown.set(step.name, step.states->show(slot));
@@ -171,7 +178,7 @@ class ChainStates final : public StateArray {
       }
       passed = read_numbers(out.columns[0].view(), step.name, scratch_, none);
       next = {out.size(),       slots_.data(), {&passed, 1}, nullptr,
-              out.times.data(), nullptr,       input.learns};
+              out.times.data(), input.zone,    input.learns};
     }
   }
 
@@ -243,6 +250,7 @@ AnyOperator AnyOperator::chain(const std::vector<AnyOperator>& steps) {
     whole.pace = std::max(whole.pace, step.pace);
     whole.needs_time |= step.needs_time;
     whole.fills_missing |= step.fills_missing;
+    whole.steps_on_missing |= step.steps_on_missing;
   }
   whole.description = Value::object({{"op", "chain"}, {"steps", descriptions}});
   whole.state_version = versions;

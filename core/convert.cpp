@@ -1,6 +1,7 @@
 #include "stillwell/core/convert.hpp"
 
 #include <algorithm>
+#include <charconv>
 #include <cmath>
 #include <type_traits>
 #include <utility>
@@ -28,6 +29,31 @@ std::optional<double> to_number(std::string_view text) {
   return number || !marks_gap(text) ? number : kMissing;
 }
 
+constexpr double kLargestExact = 0x1p53;
+
+bool is_rounded(std::int64_t integer, double number) {
+  return number >= 0x1p63 || static_cast<std::int64_t>(number) != integer;
+}
+bool is_rounded(std::string_view text, double number) { return is_rounded_integer(text, number); }
+template <class T>
+bool is_rounded(T /*cell*/, double /*number*/) {
+  return false;
+}
+
+std::string unit_name(Duration unit) { return format_duration(unit).substr(1); }
+
+/// The unit in which a count is a time of this century, if there is one.
+std::optional<Duration> epoch_unit(double count) {
+  for (const Duration unit : {Duration{1s}, Duration{1ms}, Duration{1us}, 1ns}) {
+    const double nanoseconds = count * static_cast<double>(unit.count());
+    if (nanoseconds > 0 && nanoseconds < 0x1p63 &&
+        is_of_this_century(Time{Duration{static_cast<std::int64_t>(nanoseconds)}})) {
+      return unit;
+    }
+  }
+  return std::nullopt;
+}
+
 Duration likely_unit(double since_epoch) {
   Duration unit = 1s;
   for (const double limit : {1e11, 1e14, 1e17}) {
@@ -39,8 +65,8 @@ Duration likely_unit(double since_epoch) {
 /// Reads cells as times, and settles the unit at the first number that gives one.
 class TimeReader {
  public:
-  TimeReader(std::optional<Duration>& unit, const TimeSpelling* spelling)
-      : unit_(&unit), spelling_(spelling) {}
+  TimeReader(TimeScale& scale, const TimeSpelling* spelling)
+      : scale_(&scale), spelling_(spelling) {}
 
   std::size_t row = 0;
   /// What the spelling has against the last cell.
@@ -52,10 +78,21 @@ class TimeReader {
 
   std::optional<Time> operator()(std::int64_t count) const {
     if (spelling_ != nullptr && spelling_->reads_integers()) return (*this)(std::to_string(count));
-    const Duration unit = unit_->value_or(1ns);
+    const auto as_number = [&] { return static_cast<double>(count); };
+    const std::optional<Duration> unit = scale_->unit ? scale_->unit : epoch_unit(as_number());
+    if (!unit) {
+      objection =
+          "is an integer whose size does not show its unit. Give time_unit: s, ms, us or ns";
+      return std::nullopt;
+    }
+    if (!scale_->unit && spelling_ != nullptr) {  // It objects to one such as 2026010123.
+      (void)spelling_->read(std::to_string(count), row, false, objection);
+      if (!objection.empty()) return std::nullopt;
+    }
     std::int64_t nanoseconds = 0;
-    if (__builtin_mul_overflow(count, unit.count(), &nanoseconds)) return std::nullopt;
-    return settle(unit, Duration{nanoseconds});
+    const bool overflows = __builtin_mul_overflow(count, unit->count(), &nanoseconds);
+    return settle(*unit, overflows ? std::nullopt : std::optional{Duration{nanoseconds}},
+                  as_number);
   }
 
   // By way of its shortest text, so that 0.1 in a frame is the same time as 0.1 in a file.
@@ -85,36 +122,61 @@ class TimeReader {
   }
 
   [[nodiscard]] std::optional<Time> read(std::string_view text) const {
-    const std::optional<Time> time = spelling_ != nullptr
-                                         ? spelling_->read(text, row, unit_->has_value(), objection)
-                                         : parse_time(text);
+    const std::optional<Time> time =
+        spelling_ != nullptr ? spelling_->read(text, row, scale_->unit.has_value(), objection)
+                             : parse_time(text);
     if (time || !objection.empty()) return time;
     if (spells_missing(text)) return kNoTime;
-    const Duration unit = *unit_ ? **unit_ : likely_unit(parse_number(text).value_or(0));
-    const auto since_epoch = parse_multiple(trim(text), unit);
+    const auto as_number = [&] { return parse_number(text).value_or(0); };
+    const Duration unit = scale_->unit ? *scale_->unit : likely_unit(as_number());
+    return settle(unit, parse_multiple(trim(text), unit), as_number);
+  }
+
+  /// `since_epoch` is empty if the count is too large for the unit.
+  [[nodiscard]] std::optional<Time> settle(Duration unit, std::optional<Duration> since_epoch,
+                                           const auto& as_number) const {
+    if (since_epoch && is_of_this_century(Time{*since_epoch})) {
+      scale_->is_epoch = true;
+    } else if (scale_->is_epoch || !since_epoch) {
+      if (const auto other = epoch_unit(as_number()); other && other != unit) {
+        objection = "is a time of this century in " + unit_name(*other) +
+                    ", but this column counts " + unit_name(unit) + " (see time_unit)";
+        return std::nullopt;
+      }
+    }
     if (!since_epoch) return std::nullopt;
-    return settle(unit, *since_epoch);
+    scale_->unit = unit;
+    return Time{*since_epoch};
   }
 
-  [[nodiscard]] Time settle(Duration unit, Duration since_epoch) const {
-    *unit_ = unit;
-    return Time{since_epoch};
-  }
-
-  std::optional<Duration>* unit_;
+  TimeScale* scale_;
   const TimeSpelling* spelling_;
   mutable Buffer digits_;
 };
 
 std::string not_a_time(const std::optional<Duration>& unit, bool takes_format) {
-  const std::string number =
-      unit ? "a number of " + format_duration(*unit).substr(1) + " since 1970 (see time_unit)"
-           : "a number since 1970";
+  const std::string number = unit
+                                 ? "a number of " + unit_name(*unit) + " since 1970 (see time_unit)"
+                                 : "a number since 1970";
   return "is not a time from 1678 to 2261: expected ISO 8601 or " + number +
          (takes_format ? ". For another form, give time_format" : "");
 }
 
 }  // namespace
+
+bool is_of_this_century(Time time) {
+  using std::chrono::sys_days;
+  return time >= sys_days{2000y / 1 / 1} && time < sys_days{2100y / 1 / 1};
+}
+
+bool is_rounded_integer(std::string_view text, double number) {
+  text = trim(text);
+  if (text.starts_with('-') || text.starts_with('+')) text.remove_prefix(1);
+  std::uint64_t size = 0;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), size);
+  return error == std::errc{} && end == text.data() + text.size() &&
+         (std::abs(number) >= 0x1p64 || static_cast<std::uint64_t>(std::abs(number)) != size);
+}
 
 void report(Problems& problems, const Column& column, const std::string& name, std::size_t row,
             std::string reason) {
@@ -124,7 +186,7 @@ void report(Problems& problems, const Column& column, const std::string& name, s
 }
 
 const double* read_numbers(const Column& column, const std::string& name,
-                           std::vector<double>& scratch, Problems& problems) {
+                           std::vector<double>& scratch, Problems& problems, bool may_round) {
   if (const auto* numbers = std::get_if<std::span<const double>>(&column.cells)) {
     return numbers->data();
   }
@@ -133,8 +195,12 @@ const double* read_numbers(const Column& column, const std::string& name,
       [&](auto cells) {
         for (std::size_t i = 0; i < cells.size(); ++i) {
           const auto number = column.kind(i) == CellKind::Null ? kMissing : to_number(cells[i]);
-          if (!number) report(problems, column, name, i, "is not a number");
+          if (!number) report(problems, column, name, i, std::string{kNotANumber});
           scratch[i] = number.value_or(kMissing);
+          if (std::abs(scratch[i]) >= kLargestExact && !may_round &&
+              is_rounded(cells[i], scratch[i])) [[unlikely]] {
+            report(problems, column, name, i, std::string{kRoundedInteger});
+          }
         }
       },
       column.cells);
@@ -142,7 +208,6 @@ const double* read_numbers(const Column& column, const std::string& name,
 }
 
 const Scalar* read_scalars(const Column& column, std::vector<Scalar>& scratch, Buffer& digits) {
-  constexpr std::int64_t kLargestExact = std::int64_t{1} << 53;
   constexpr std::size_t kLongestText = 32;
   digits.clear();
   digits.reserve(column.size() * kLongestText);  // So that no view of it moves.
@@ -157,7 +222,7 @@ const Scalar* read_scalars(const Column& column, std::vector<Scalar>& scratch, B
         for (std::size_t i = 0; i < cells.size(); ++i) {
           if (column.kind(i) == CellKind::Null) continue;
           if constexpr (std::is_same_v<T, std::int64_t>) {
-            const bool exact = cells[i] < kLargestExact && cells[i] > -kLargestExact;
+            const bool exact = std::abs(static_cast<double>(cells[i])) < kLargestExact;
             scratch[i] = exact ? Scalar{cells[i]} : Scalar{as_text(i)};
           } else if constexpr (std::is_same_v<T, Time>) {
             scratch[i] = as_text(i);
@@ -172,14 +237,14 @@ const Scalar* read_scalars(const Column& column, std::vector<Scalar>& scratch, B
   return scratch.data();
 }
 
-const Time* read_times(const Column& column, const std::string& name, std::optional<Duration>& unit,
+const Time* read_times(const Column& column, const std::string& name, TimeScale& scale,
                        std::vector<Time>& scratch, Problems& problems,
                        const TimeSpelling* spelling) {
   const auto* times = std::get_if<std::span<const Time>>(&column.cells);
   if (times != nullptr && std::ranges::count(*times, kNoTime) == 0) return times->data();
 
   scratch.resize(column.size());
-  TimeReader read{unit, spelling};
+  TimeReader read{scale, spelling};
   std::visit(
       [&](auto cells) {
         for (std::size_t i = 0; i < cells.size(); ++i) {
@@ -188,7 +253,7 @@ const Time* read_times(const Column& column, const std::string& name, std::optio
           scratch[i] = time.value_or(kNoTime);
           if (scratch[i] != kNoTime) continue;
           if (time) read.objection = "is a missing time, or one outside 1678 to 2261";
-          if (read.objection.empty()) read.objection = not_a_time(unit, spelling != nullptr);
+          if (read.objection.empty()) read.objection = not_a_time(scale.unit, spelling != nullptr);
           report(problems, column, name, i, std::exchange(read.objection, {}));
         }
       },

@@ -135,7 +135,11 @@ class Expression::Parser {
     const std::size_t first = boundary(at - std::min(at, kReach));
     std::string shown{text_.substr(first, boundary(at + kReach) - first)};
     std::ranges::replace_if(shown, [](char c) { return static_cast<unsigned char>(c) < ' '; }, ' ');
-    return fmt::format("at character {}:\n  {}\n  {:{}}^", characters(0) + 1, shown, "",
+    // Every column is given its place, so the count goes on from the last one's.
+    auto& [byte, before] = counted_;
+    for (; byte < at; ++byte) before += starts_character(text_[byte]) ? 1 : 0;
+    for (; byte > at; --byte) before -= starts_character(text_[byte - 1]) ? 1 : 0;
+    return fmt::format("at character {}:\n  {}\n  {:{}}^", before + 1, shown, "",
                        characters(first));
   }
 
@@ -308,6 +312,8 @@ class Expression::Parser {
   }
 
   std::string_view text_;
+  /// A byte of the text, and how many characters come before it.
+  mutable std::pair<std::size_t, std::ptrdiff_t> counted_{};
   Expression* made_;
   /// The present token.
   std::size_t at_ = 0;
@@ -316,6 +322,14 @@ class Expression::Parser {
   int nesting_ = 0;
 };
 
-Expression::Expression(std::string_view text) { Parser{text, *this}.parse(); }
+Expression::Expression(std::string_view text) {
+  constexpr std::size_t kLongest = 16'384;
+  if (text.size() > kLongest) {
+    throw UsageError(fmt::format("an expression may have at most {}, and this one has {}",
+                                 detail::counted(kLongest, "byte"),
+                                 detail::counted(text.size(), "byte")));
+  }
+  Parser{text, *this}.parse();
+}
 
 }  // namespace stillwell

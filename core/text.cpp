@@ -23,22 +23,6 @@ bool same_letters(std::string_view a, std::string_view b) {
   return std::ranges::equal(a, b, {}, lower, lower);
 }
 
-/// The length of the multi-byte UTF-8 sequence at the front, or 0 if it is not a valid one.
-std::size_t sequence_length(std::string_view text) {
-  const auto byte = [&](std::size_t i) {
-    return i < text.size() ? static_cast<unsigned char>(text[i]) : 0U;
-  };
-  const unsigned lead = byte(0);
-  if (lead < 0xC2 || lead > 0xF4) return 0;
-  const std::size_t length = 2U + (lead >= 0xE0 ? 1U : 0U) + (lead >= 0xF0 ? 1U : 0U);
-  for (std::size_t i = 1; i < length; ++i) {
-    if ((byte(i) & 0xC0U) != 0x80) return 0;
-  }
-  const bool overlong = (lead == 0xE0 && byte(1) < 0xA0) || (lead == 0xF0 && byte(1) < 0x90);
-  const bool unassigned = (lead == 0xED && byte(1) > 0x9F) || (lead == 0xF4 && byte(1) > 0x8F);
-  return overlong || unassigned ? 0 : length;
-}
-
 void append_escape(Buffer& out, unsigned char byte) {
   constexpr std::string_view kPlain = "\"\\\n\r\t";
   constexpr std::string_view kEscaped = "\"\\nrt";
@@ -173,12 +157,12 @@ std::string format_number(double x) {
 
 void append_json_string(Buffer& out, std::string_view text) {
   const auto is_plain = [](unsigned char c) {
-    return c >= 0x20 && c < 0x7F && c != '"' && c != '\\';
+    return c >= 0x20 && c != 0x7F && c != '"' && c != '\\';
   };
   out.append('"');
   while (!text.empty()) {
-    auto length = static_cast<std::size_t>(std::ranges::find_if_not(text, is_plain) - text.begin());
-    if (length == 0) length = sequence_length(text);
+    const auto length =
+        static_cast<std::size_t>(std::ranges::find_if_not(text, is_plain) - text.begin());
     if (length == 0) {
       append_escape(out, static_cast<unsigned char>(text.front()));
       text.remove_prefix(1);
@@ -196,10 +180,12 @@ std::string counted(std::uint64_t count, std::string_view noun) {
 
 std::string quote(std::string_view text) {
   constexpr std::size_t kLongest = 200;
-  Buffer out;
-  append_json_string(out, text.substr(0, kLongest));
-  if (text.size() > kLongest) out.append("...");
-  return std::string{out.view()};
+  return fmt::format("{:?}{}", cut(text, kLongest), text.size() > kLongest ? "..." : "");
+}
+
+std::string_view cut(std::string_view text, std::size_t most) {
+  while (most > 0 && most < text.size() && (text[most] & 0xC0) == 0x80) --most;
+  return text.substr(0, most);
 }
 
 std::optional<std::string> nearest(std::string_view name, std::span<const std::string> names) {

@@ -24,15 +24,21 @@ struct Unit {
   Duration length;
 };
 
-constexpr std::array<Unit, 9> kUnits{{{"d", 24h},
-                                      {"h", 1h},
-                                      {"m", 1min},
-                                      {"s", 1s},
-                                      {"ms", 1ms},
-                                      {"us", 1us},
-                                      {"ns", 1ns},
-                                      {"min", 1min},
-                                      {"w", 7 * 24h}}};
+constexpr std::array<Unit, 14> kUnits{{{"d", 24h},
+                                       {"h", 1h},
+                                       {"m", 1min},
+                                       {"s", 1s},
+                                       {"ms", 1ms},
+                                       {"us", 1us},
+                                       {"ns", 1ns},
+                                       {"min", 1min},
+                                       {"w", 7 * 24h},
+                                       // As pandas has them. M is left out: there it is a month.
+                                       {"W", 7 * 24h},
+                                       {"D", 24h},
+                                       {"H", 1h},
+                                       {"T", 1min},
+                                       {"S", 1s}}};
 
 bool is_digit(char c) { return c >= '0' && c <= '9'; }
 
@@ -132,7 +138,7 @@ std::optional<Duration> parse_duration(std::string_view text) {
     text = trim(text.substr(number.size()));
     const std::string_view name = text.substr(0, text.find_first_of("0123456789. "));
     text = trim(text.substr(name.size()));
-    const auto* unit = std::ranges::find(kUnits, name == "D" ? "d" : name, &Unit::name);
+    const auto* unit = std::ranges::find(kUnits, name, &Unit::name);
     if (unit == kUnits.end()) return std::nullopt;
     const auto part = parse_multiple(number, unit->length);
     if (!part) return std::nullopt;

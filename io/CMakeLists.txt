@@ -13,7 +13,8 @@ endforeach()
 configure_file(http/page.cpp.in page.cpp @ONLY)
 
 stillwell_library(io
-  codec.cpp columns.cpp conventions.cpp converters.cpp csv_header.cpp csv_parser.cpp dialect.cpp
+  codec.cpp columns.cpp conventions.cpp converters.cpp csv_header.cpp csv_parser.cpp csv_units.cpp
+  dialect.cpp
   file_position.cpp file_reader.cpp file_sink.cpp file_source.cpp job_file.cpp jsonl_parser.cpp
   ledger.cpp listing.cpp matching.cpp merged_source.cpp move_input.cpp opener.cpp pipe_source.cpp
   read_ahead.cpp rotation.cpp run_files.cpp segment.cpp spool.cpp stage_text.cpp survey.cpp
@@ -31,7 +32,8 @@ target_link_libraries(stillwell_io
 
 if(STILLWELL_KAFKA)
   target_sources(stillwell_io PRIVATE kafka/client.cpp kafka/decoder.cpp kafka/group.cpp
-    kafka/markers.cpp kafka/sink.cpp kafka/source.cpp)
+    kafka/last_message.cpp kafka/markers.cpp kafka/partitioning.cpp kafka/repartition.cpp
+    kafka/sink.cpp kafka/source.cpp kafka/topic_watch.cpp)
   target_link_libraries(stillwell_io PRIVATE PkgConfig::rdkafka)
 else()
   target_sources(stillwell_io PRIVATE kafka/absent.cpp)

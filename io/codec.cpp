@@ -30,6 +30,15 @@ Format parse_format(std::string_view name) {
 
 namespace detail {
 
+void refuse_url(const std::string& path) {
+  const std::size_t end = path.find_first_of(":/");
+  if (end == 0 || end == std::string::npos || path.compare(end, 3, "://") != 0) return;
+  // Only the scheme is shown: the rest may hold a password.
+  throw UsageError(
+      fmt::format("there is no input or output for {}://; give a path, or a kafka:// URL",
+                  path.substr(0, end)));
+}
+
 std::string_view format_name(Format format) {
   return format_names()[static_cast<std::size_t>(format)];
 }

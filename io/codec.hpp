@@ -17,6 +17,9 @@
 
 namespace stillwell::detail {
 
+inline constexpr std::string_view kNotUtf8 =
+    "is not text in UTF-8. Give the file's --encoding, such as windows-1252 or utf-16le";
+
 /// A row in which a field shows up.
 struct Sighting {
   std::size_t row = 0;
@@ -89,6 +92,9 @@ std::unique_ptr<RowParser> jsonl_parser(std::span<const std::string_view> sample
                                         std::vector<std::string>& columns);
 std::unique_ptr<RowWriter> csv_writer(char delimiter, bool guards_formulas, const Layout& layout);
 std::unique_ptr<RowWriter> jsonl_writer(const Layout& layout);
+
+/// Throws `UsageError` for a URL, which no file connector serves.
+void refuse_url(const std::string& path);
 
 std::string_view format_name(Format format);
 /// The path without `.gz` or `.zst`, if it ends so.

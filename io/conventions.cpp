@@ -5,8 +5,6 @@
 #include <tuple>
 #include <utility>
 
-#include <fmt/format.h>
-
 #include "state/calendar.hpp"
 #include "state/written_time.hpp"
 #include "stillwell/core/text.hpp"
@@ -147,7 +145,7 @@ std::string_view Conventions::take_number(Watch& watch, std::string_view& text) 
     if (watch.way == Way::Unknown && usual_form(text, '.') != usual_form(text, ',')) {
       settle(watch, text);
       if (watch.way == Way::Unknown) {
-        return "could have a decimal comma or a comma between thousands. Say which with --decimal";
+        return "could have a decimal mark or a mark between thousands. Say which with --decimal";
       }
     }
   }
@@ -186,13 +184,8 @@ void Conventions::settle(Watch& watch, std::string_view text) {
   for (const Watch& other : watches_) {
     if (watch.way == Way::Unknown && other.has_numbers) watch.way = other.shown;
   }
-  if (watch.way != Way::Unknown || !has_point) return;
-  watch.way = Way::Point;
-  if (delimiter != ";") return;
-  warnings_.push_back(
-      fmt::format("in the column {}, {} was read with a decimal point. If that parts thousands, "
-                  "give --decimal ,",
-                  quote(watch.name), quote(text)));
+  // Semicolons are what spreadsheets use where the comma is the decimal mark.
+  if (watch.way == Way::Unknown && has_point && delimiter != ";") watch.way = Way::Point;
 }
 
 void Conventions::scan_file() {

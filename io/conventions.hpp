@@ -34,7 +34,6 @@ class Conventions {
   [[nodiscard]] DateOrder dates() const;
   /// What the file's first so many rows have called for, by column.
   [[nodiscard]] Value learnt(std::int64_t rows) const;
-  [[nodiscard]] const std::vector<std::string>& warnings() const { return warnings_; }
 
  private:
   enum class Way : std::uint8_t { Unknown, Point, Comma, DayFirst, MonthFirst };
@@ -64,7 +63,6 @@ class Conventions {
   Setup setup_;
   std::vector<Watch> watches_;
   Arena rewritten_;
-  std::vector<std::string> warnings_;
 };
 
 }  // namespace stillwell::detail

@@ -114,7 +114,8 @@ class Recoder final : public Converter {
   void finish(std::string_view rest) const override {
     if (rest.empty()) return;
     throw InputError(
-        fmt::format("the bytes {} are no text in {}", json::to_hex(rest.substr(0, 4)), encoding_));
+        fmt::format("the bytes {} are no text in {}. Give the right --encoding, or remove them",
+                    json::to_hex(rest.substr(0, 4)), encoding_));
   }
 
  private:
@@ -166,10 +167,7 @@ Verdict choose_recoder(std::string_view first, bool ended) {
     if (may_become(first, mark, ended)) return std::nullopt;
     if (first.starts_with(mark)) return recoder(encoding);
   }
-  if (first.size() < 2) return ended ? Verdict{nullptr} : std::nullopt;
-  // With no mark, UTF-16 shows by the zero byte of a first character that is Latin.
-  if ((first[0] == '\0') == (first[1] == '\0')) return nullptr;
-  return recoder(first[1] == '\0' ? "UTF-16LE" : "UTF-16BE");
+  return nullptr;
 }
 
 Verdict choose_line_ends(std::string_view first, bool ended) {
@@ -184,22 +182,6 @@ Verdict choose_line_ends(std::string_view first, bool ended) {
 
 std::unique_ptr<Converter> recoder(const std::string& encoding) {
   return std::make_unique<Recoder>(encoding);
-}
-
-std::optional<std::string> from_windows_1252(std::string_view text) {
-  thread_local Recoder windows{"WINDOWS-1252"};
-  for (std::size_t i = 0; i < text.size(); ++i) {
-    const auto lead = static_cast<unsigned char>(text[i]);
-    const std::size_t length = 2U + (lead >= 0xE0 ? 1U : 0U) + (lead >= 0xF0 ? 1U : 0U);
-    if (lead >= 0xC2 && json::is_utf8(text.substr(i, length))) return std::nullopt;
-  }
-  std::string recoded(3 * text.size(), '\0');
-  try {
-    recoded.resize(windows.convert(text, recoded));
-  } catch (const InputError&) {
-    return std::nullopt;
-  }
-  return text.empty() ? std::optional{recoded} : std::nullopt;
 }
 
 }  // namespace stillwell::detail

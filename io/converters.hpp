@@ -35,7 +35,4 @@ Verdict choose_line_ends(std::string_view first, bool ended);
 /// Throws `UsageError` for an encoding that iconv does not know.
 std::unique_ptr<Converter> recoder(const std::string& encoding);
 
-/// Text that is not UTF-8, read as Windows-1252. Nothing if part of it is UTF-8 beyond ASCII.
-std::optional<std::string> from_windows_1252(std::string_view text);
-
 }  // namespace stillwell::detail

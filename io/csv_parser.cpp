@@ -29,6 +29,22 @@ const char* find_cell_end(const char* at, char delimiter) {
   }
 }
 
+bool is_gap(char c) { return c == ' ' || c == '\t'; }
+
+const char* skip_gap(const char* at) {
+  while (is_gap(*at)) ++at;
+  return at;
+}
+
+/// As `find_cell_end`, where whitespace parts the cells. It is the last byte of the gap after the
+/// cell, or the line feed if no cell follows.
+const char* find_word_end(const char* at) {
+  while (!is_gap(*at) && *at != '\n') ++at;
+  at = skip_gap(at);
+  if (*at == '\r' && at[1] == '\n') ++at;
+  return *at == '\n' ? at : at - 1;
+}
+
 std::string_view without_return(std::string_view text) {
   return text.ends_with('\r') ? text.substr(0, text.size() - 1) : text;
 }
@@ -55,6 +71,10 @@ class CsvParser final : public RowParser {
       if (count < columns.size() && !columns[count].empty()) columns[count][row] = cell;
       ++count;
     });
+    const auto cells = static_cast<std::ptrdiff_t>(std::min(count, columns.size()));
+    if (parsed && parsed->lines > 1 && parsed->fault.empty() && could_be_rows(parsed->raw, cells)) {
+      parsed->fault = kQuoteInDoubt;  // Its spare delimiters hid that.
+    }
     const bool too_long = (parsed ? parsed->bytes : input.text.size()) > kMaxRowBytes;
     if (too_long || (parsed && !parsed->fault.empty() && parsed->fault != kQuoteInDoubt)) {
       // A stray quote must not take the rows after it along.
@@ -73,12 +93,22 @@ class CsvParser final : public RowParser {
   template <class Take>
   std::optional<ParsedRow> split(const Pending& input, std::deque<std::string>& unescaped,
                                  const Take& take) const {
+    if (style_.delimiter == kWhitespace) [[unlikely]] {
+      return split_by<true>(input, unescaped, take);
+    }
+    return split_by<false>(input, unescaped, take);
+  }
+
+ private:
+  template <bool kWords, class Take>
+  std::optional<ParsedRow> split_by(const Pending& input, std::deque<std::string>& unescaped,
+                                    const Take& take) const {
     const std::string_view text = input.text;
     const char* const end = text.data() + text.size();
     // Built in place: moving it would cost a tenth of the parse.
     std::optional<ParsedRow> parsed{std::in_place};
     ParsedRow& row = *parsed;
-    const char* at = text.data();
+    const char* at = kWords ? skip_gap(text.data()) : text.data();
     std::ptrdiff_t cells = 1;
     for (;; ++at, ++cells) {
       std::optional<std::string_view> quoted;
@@ -86,14 +116,14 @@ class CsvParser final : public RowParser {
       if (*at == '"' && style_.quoting != Quoting::None) {
         quoted = read_quoted(at, end, row, unescaped);
       }
-      const char* const stop = find_cell_end(at, style_.delimiter);
+      const char* const stop = kWords ? find_word_end(at) : find_cell_end(at, style_.delimiter);
       const bool last = *stop == '\n';
       const std::string_view bare = last ? without_return({at, stop}) : std::string_view{at, stop};
       if (quoted && !trim(bare).empty()) {
         row.fault = quote(bare) +
                     " follows a closing quote. If quotes are plain text here, give --quoting none";
       }
-      take(quoted.value_or(style_.padded ? trim(bare) : bare));
+      take(quoted.value_or(kWords || style_.padded ? trim(bare) : bare));
       at = stop;
       if (last) break;
     }
@@ -107,14 +137,19 @@ class CsvParser final : public RowParser {
     return parsed;
   }
 
- private:
-  /// Whether a row's first and last lines each have as many cells as it has. Much TSV has no
-  /// quoting, and a real cell seldom has tabs.
+  /// Whether a row's first and last lines each have as many cells as it has. Two stray quotes give
+  /// such a row, and a real cell of several lines seldom does.
   [[nodiscard]] bool could_be_rows(std::string_view raw, std::ptrdiff_t cells) const {
     const auto is_full = [&](std::string_view line) {
-      return std::ranges::count(line, '\t') + 1 >= cells;
+      return std::ranges::count_if(line,
+                                   [&](char c) {
+                                     return style_.delimiter == kWhitespace ? is_gap(c)
+                                                                            : c == style_.delimiter;
+                                   }) +
+                 1 >=
+             cells;
     };
-    return style_.quoting == Quoting::Presumed && style_.delimiter == '\t' && cells > 1 &&
+    return style_.quoting == Quoting::Presumed && cells > 1 &&
            is_full(raw.substr(0, raw.find('\n'))) && is_full(raw.substr(raw.rfind('\n')));
   }
 

@@ -17,10 +17,12 @@ Quoting quoting_of(const Dialect& dialect) {
 Dialect checked(Dialect dialect) {
   std::string& delimiter = dialect.delimiter;
   if (delimiter == "tab" || delimiter == "\\t") delimiter = "\t";
-  if (delimiter.size() > 1 || delimiter.find_first_of("\"\r\n") != std::string::npos ||
+  if ((delimiter.size() > 1 && delimiter != "whitespace") ||
+      delimiter.find_first_of("\"\r\n") != std::string::npos ||
       static_cast<signed char>(delimiter[0]) < 0) {
-    throw UsageError("the delimiter must be tab, or one ASCII character that is no quote, not " +
-                     quote(delimiter));
+    throw UsageError(
+        "the delimiter must be tab, whitespace, or one ASCII character that is no quote, not " +
+        quote(delimiter));
   }
   if (!dialect.decimal.empty() && dialect.decimal != "." && dialect.decimal != ",") {
     throw UsageError("the decimal mark must be . or , and not " + quote(dialect.decimal));
@@ -51,7 +53,7 @@ FileStyle FileStyle::decode(const Value& value) {
                                    value["missing"].as_strings(), text("quoting")});
   return {
       dialect,
-      {dialect.delimiter[0], value["padded"] == Value{true}, value["skips_empty"] == Value{true}},
+      {delimiter_of(dialect), value["padded"] == Value{true}, value["skips_empty"] == Value{true}},
       value["conventions"]};
 }
 
@@ -67,6 +69,7 @@ void FileStyle::add(const Dialect& given, const std::string& file) {
   take("delimiter", dialect.delimiter, given.delimiter);
   take("decimal mark", dialect.decimal, given.decimal);
   take("quoting", dialect.quoting, given.quoting);
+  dialect.column_names = given.column_names;  // Once a row is taken, the position has them.
   for (const std::string& spelling : given.missing) {
     if (std::ranges::count(dialect.missing, spelling) == 0) dialect.missing.push_back(spelling);
   }

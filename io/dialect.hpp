@@ -9,6 +9,14 @@ namespace stillwell::detail {
 /// With `tab` spelt as that character. Throws `UsageError` if a part is wrong.
 Dialect checked(Dialect dialect);
 
+/// A checked dialect's delimiter as `CsvStyle` has it, and back.
+inline char delimiter_of(const Dialect& dialect) {
+  return dialect.delimiter == "whitespace" ? kWhitespace : dialect.delimiter[0];
+}
+inline std::string delimiter_name(char delimiter) {
+  return delimiter == kWhitespace ? "whitespace" : std::string{delimiter};
+}
+
 /// Throws `UsageError` if the dialect's is no kind of quoting.
 Quoting quoting_of(const Dialect& dialect);
 

@@ -6,6 +6,7 @@
 #include <fmt/format.h>
 
 #include "io/columns.hpp"
+#include "io/converters.hpp"
 #include "stillwell/core/text.hpp"
 
 namespace stillwell::detail {
@@ -24,10 +25,14 @@ FileReader::FileReader(const std::string& path, std::optional<Format> format, Fi
       style_(std::move(style)) {
   rows_.origins = {&origins_, 1};
   hints_.quoting = style_.csv.quoting = quoting_of(style_.dialect);
+  hints_.column_names = style_.dialect.column_names;
+  hints_.missing = style_.dialect.missing;
 }
 
 void FileReader::expect(const Demand& demand) {
   hints_.wanted = demand.reads;
+  hints_.typed = demand.numbers;
+  if (!demand.time.empty()) hints_.typed.push_back(demand.time);
   if (!style_.csv.skips_empty) style_.csv.skips_empty = demand.needs_cells;
 }
 
@@ -45,7 +50,11 @@ bool FileReader::resume(const InputPosition& position) {
   }
   const bool was_coded = position.text.length > 0;
   before_ = was_coded ? position.text : position.taken;
-  if (was_coded || !style_.dialect.encoding.empty()) {
+  if (!was_coded && !style_.dialect.encoding.empty()) {
+    if (!position.taken.starts(input_.file())) return false;
+    input_.replay({recoded_length(position.taken.length), position.line});
+    before_ = input_.prefix(input_.place().offset);
+  } else if (was_coded) {
     input_.replay({before_.length, position.line});
   } else {
     input_.seek({before_.length, position.line});
@@ -53,7 +62,7 @@ bool FileReader::resume(const InputPosition& position) {
   if (input_.place().offset != before_.length || input_.prefix(before_.length) != before_) {
     return false;
   }
-  if (!input_.is_coded()) check_row_ended(position);
+  is_last_row_open_ = input_.is_in_line();
   format_ = parse_format(position.format);
   respell(columns_.emplace(position.columns), hints_.wanted);
   lead_ = position.lead;
@@ -62,14 +71,32 @@ bool FileReader::resume(const InputPosition& position) {
   return true;
 }
 
-/// The end of a finished file ends its last row. What is added later must not go on with that row.
-void FileReader::check_row_ended(const InputPosition& position) const {
-  const std::string seam = input_.file().read_at(position.taken.length - 1, 2);
-  if (seam.size() < 2 || seam[0] == '\n' || seam[1] == '\n' || seam[1] == '\r') return;
-  input_.fail(fmt::format(
-      "this row had no line end when it was committed, and has grown since. Put a line end after "
-      "the file's first {} bytes to go on, or start again with a new store",
-      position.taken.length));
+/// How long the file's first bytes are as text, for an encoding that was given after they were
+/// read.
+std::uint64_t FileReader::recoded_length(std::uint64_t bytes) const {
+  constexpr std::size_t kBlock = std::size_t{64} << 10;
+  const std::unique_ptr<Converter> converter = recoder(style_.dialect.encoding);
+  std::string text(4 * kBlock, '\0');
+  std::uint64_t length = 0;
+  for (std::uint64_t done = 0; done < bytes;) {
+    const std::string block =
+        input_.file().read_at(done, std::min<std::uint64_t>(kBlock, bytes - done));
+    std::string_view left = block;
+    length += converter->convert(left, text);
+    if (left.size() == block.size()) break;
+    done += block.size() - left.size();
+  }
+  return length;
+}
+
+/// The end of a finished file ends its last row. If that row goes on later, it is read again as a
+/// bad row. False while nothing follows it.
+bool FileReader::check_last_row() {
+  if (input_.pending().empty() && !input_.ended()) input_.fill(kPatience);
+  if (input_.pending().empty()) return false;
+  is_last_row_open_ = false;
+  if (input_.pending().find_first_of("\r\n") != 0) counted_row_ = input_.reopen_line();
+  return true;
 }
 
 std::optional<Format> FileReader::format() {
@@ -92,8 +119,8 @@ const std::vector<std::string>* FileReader::columns(const Demand& demand) {
 }
 
 void FileReader::read_header() {
-  hints_.delimiters = style_.dialect.delimiter;
-  if (hints_.delimiters.empty()) {
+  hints_.delimiters = delimiter_of(style_.dialect);
+  if (style_.dialect.delimiter.empty()) {
     hints_.delimiters = style_.dialect.decimal == "," ? ";,\t|" : ",;\t|";
     if (format_ == Format::Tsv) hints_.delimiters = "\t,;|";
   }
@@ -101,12 +128,15 @@ void FileReader::read_header() {
   if (!header) return;
   style_.csv.delimiter = header->style.delimiter;
   style_.csv.padded = header->style.padded;
-  style_.dialect.delimiter = header->style.delimiter;
-  if (header->has_quotes && style_.csv.delimiter == '\t') {
+  style_.dialect.delimiter = delimiter_name(header->style.delimiter);
+  if (header->has_quotes) {
     style_.dialect.quoting = "standard";
     style_.csv.quoting = Quoting::Standard;
   }
   respell(columns_.emplace(std::move(header->names)), hints_.wanted);
+  if (!header->units.empty()) {
+    warnings_.push_back("the units below its header were passed over: " + quote(header->units));
+  }
   if (header->title.empty()) return;
   warnings_.push_back(fmt::format("the lines above its header were passed over. The first is {}",
                                   quote(header->title)));
@@ -168,6 +198,10 @@ void FileReader::prepare(const BatchForm& form, const std::vector<std::string>& 
 
 Rows& FileReader::read(const BatchForm& form) {
   begin_batch();
+  if (is_last_row_open_ && !check_last_row()) {
+    caught_up_ = true;
+    return rows_;
+  }
   if (!ahead_) {
     const std::vector<std::string>* const own = columns({});
     if (own == nullptr) return rows_;
@@ -246,13 +280,6 @@ void FileReader::append(const ReadAhead::Run& run, std::size_t count) {
   for (const Problem& problem : segment.malformed) {
     if (is_taken(problem.row)) rows_.malformed.emplace_back(problem).row += at - run.first;
   }
-  const auto recoded = std::ranges::find_if(segment.recoded, is_taken);
-  if (recoded != segment.recoded.end() && !std::exchange(has_recoded_, true)) {
-    warnings_.push_back(fmt::format(
-        "rows that are not UTF-8 were read as Windows-1252, first on line {}. For another, give "
-        "--encoding",
-        run.start.line + segment.lines[*recoded]));
-  }
   for (const Sighting& sighting : segment.table.sightings) {
     if (is_taken(sighting.row)) parser_->note(sighting);
   }
@@ -265,6 +292,16 @@ void FileReader::finish_batch(const BatchForm& form) {
   if (conventions_) {
     conventions_->apply(table_, raw_.size(), rows_before_, rows_.malformed);
     origin_.dates = conventions_->dates();
+  }
+  if (counted_row_ && !raw_.empty()) {
+    std::erase_if(rows_.malformed, [](const Problem& problem) { return problem.row == 0; });
+    rows_.malformed.insert(
+        rows_.malformed.begin(),
+        {0,
+         fmt::format("this row had no line end when it was committed, and has grown since. It was "
+                     "counted as {}. Give --keep-open while a file is still being written",
+                     quote(*counted_row_))});
+    counted_row_.reset();
   }
   for (std::size_t i = 0; i < form.columns.size(); ++i) {
     std::span<const std::string_view> texts = blank_;
@@ -311,7 +348,6 @@ void FileReader::advance(InputPosition& position, std::size_t rows) const {
 std::vector<std::string> FileReader::warnings() const {
   std::vector<std::string> warnings = parser_ ? parser_->warnings() : std::vector<std::string>{};
   std::ranges::copy(warnings_, std::back_inserter(warnings));
-  if (conventions_) std::ranges::copy(conventions_->warnings(), std::back_inserter(warnings));
   for (std::string& warning : warnings) warning = fmt::format("{}: {}", input_.name(), warning);
   return warnings;
 }

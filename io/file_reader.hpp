@@ -65,7 +65,8 @@ class FileReader {
   [[nodiscard]] std::vector<std::string> warnings() const;
 
  private:
-  void check_row_ended(const InputPosition& position) const;
+  [[nodiscard]] bool check_last_row();
+  [[nodiscard]] std::uint64_t recoded_length(std::uint64_t bytes) const;
   void read_header();
   void scan(const BatchForm& form, const std::function<bool(const Batch&)>& visit) const;
   void prepare(const BatchForm& form, const std::vector<std::string>& own);
@@ -85,7 +86,9 @@ class FileReader {
   HeaderHints hints_;
   std::optional<Conventions> conventions_;
   std::vector<std::string> warnings_;
-  bool has_recoded_ = false;
+  /// Whether the last committed row had no line end; and what it was, if it has grown since.
+  bool is_last_row_open_ = false;
+  std::optional<std::string> counted_row_;
   /// For each of the source's columns, its place in the table, if the file has it.
   std::vector<std::optional<std::size_t>> places_;
   /// A column of the file that the source does not have.

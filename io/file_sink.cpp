@@ -129,6 +129,7 @@ class FileSink final : public StreamSink {
     for (const Member& other : left_unfinished_) {
       if (committed_length(other.value) == 0 || !is_intact(other.value)) continue;
       const File file{other.value["path"].as_string(), O_WRONLY};
+      if (!file.try_lock()) continue;  // Another job has taken it over.
       file.truncate(committed_length(other.value));
       file.sync();
     }
@@ -160,11 +161,21 @@ class FileSink final : public StreamSink {
     if (!std::exchange(name_synced_, true) && File::status(path_)) File::sync_name(path_);
   }
 
+  void close() noexcept override {
+    if (file_) file_->unlock();  // A forked child may still have the descriptor.
+    StreamSink::close();
+  }
+
  private:
   /// It is made before it is claimed, so that the claim has its identity. An empty file is never
   /// refused, so a crash between the two does no harm.
   const File& own_file() {
-    return file_ ? *file_ : file_.emplace(path_, O_RDWR | O_CREAT | O_APPEND);
+    if (file_) return *file_;
+    File file{path_, O_RDWR | O_CREAT | O_APPEND};
+    if (!file.try_lock()) {
+      throw UsageError(path_ + " is being written by another job. Name another file");
+    }
+    return file_.emplace(std::move(file));
   }
 
   /// Why rows cannot simply be added to the file, if there is a reason.
@@ -211,6 +222,15 @@ class FileSink final : public StreamSink {
 std::unique_ptr<Sink> make_sink(const std::string& path, const SinkOptions& options,
                                 std::string_view kind) {
   if (path.empty()) throw UsageError(fmt::format("the {} file has no name", kind));
+  refuse_url(path);
+  if (path.ends_with(".toml")) {
+    throw UsageError(
+        fmt::format("{} is named as a job file is, so it cannot be the {}", path, kind));
+  }
+  const std::filesystem::path folder = std::filesystem::path{path}.parent_path();
+  if (File::status(folder / "STILLWELL") && File::status(path) && !format_by_ending(path)) {
+    throw UsageError(fmt::format("{} is a file of a store, so it cannot be the {}", path, kind));
+  }
   if (unpacked_name(path)) {
     throw UsageError(path +
                      ": output is not compressed, since a restart must be able to cut it back");
@@ -232,7 +252,8 @@ std::unique_ptr<Sink> file_sink(const std::string& path, const SinkOptions& opti
 
 std::unique_ptr<Sink> rejects_sink(const std::string& path, const SinkOptions& options) {
   if (kafka::is_url(path)) return kafka_sink(path, options);
-  return detail::make_sink(path, options, "rejects");
+  return detail::make_sink(path, {options.format, options.overwrite, /*guard_formulas=*/true},
+                           "rejects");
 }
 
 }  // namespace stillwell

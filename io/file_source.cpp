@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cerrno>
+#include <functional>
 #include <ranges>
 #include <thread>
 #include <utility>
@@ -12,6 +13,7 @@
 
 #include "io/columns.hpp"
 #include "io/opener.hpp"
+#include "stillwell/core/text.hpp"
 
 namespace stillwell {
 namespace detail {
@@ -22,7 +24,7 @@ using Clock = std::chrono::steady_clock;
 class FileSource final : public TextSource {
  public:
   FileSource(const std::string& path, const SourceOptions& options, const Outputs& outputs)
-      : listing_(path, options.format.has_value()), options_(options) {
+      : listing_(path, options.format.has_value()), options_(options), outputs_(outputs.paths) {
     if (!options_.follow) listing_.check_exists();
     for (const std::string& output : outputs.paths) listing_.exclude(output);
     std::optional<Format> format = usual_format();
@@ -38,7 +40,7 @@ class FileSource final : public TextSource {
     file_.reset();
     form_.demand = demand;
     ledger_ = Ledger{positions};
-    exclude_outputs(positions);
+    check_outputs(exclude_outputs(positions));
     while (true) {
       find_columns(positions, look_around());
       if (!columns_.empty()) break;
@@ -46,6 +48,7 @@ class FileSource final : public TextSource {
       if (!options_.follow || !demand.keep_waiting()) break;
       std::this_thread::sleep_for(kPatience);
     }
+    if (columns_.empty()) check_has_files();
     form_.columns = columns_;
     return columns_;
   }
@@ -55,6 +58,7 @@ class FileSource final : public TextSource {
     while (true) {
       if (file_) {
         Rows& rows = file_->reader->read(form_);
+        if (file_->reader->input().ended()) check_length();
         if (rows.cells.rows() == 0) {
           save(0);
         } else if (std::exchange(file_->begun, true) || first_row_was_surveyed()) {
@@ -83,6 +87,7 @@ class FileSource final : public TextSource {
     if (file_) {
       const TextInput& input = file_->reader->input();
       if (!options_.keep_open && (input.cut() || !input.intact())) check_cut_allowed();
+      check_length();
       save(rows);
     }
     ledger_.mark(positions);
@@ -143,14 +148,41 @@ class FileSource final : public TextSource {
   }
 
   /// Files that this job has written are never its input.
-  void exclude_outputs(const Positions& positions) {
+  std::set<std::string> exclude_outputs(const Positions& positions) {
+    std::set<std::string> known;
     for (const std::string kind : {"output:", "rejects:"}) {
       for (auto at = positions.all().lower_bound(kind);
            at != positions.all().end() && at->first.starts_with(kind); ++at) {
         if (const Value& path = at->second["path"]; path.is<std::string>()) {
-          listing_.exclude(path.as_string());
+          listing_.exclude(*known.insert(path.as_string()).first);
         }
       }
+    }
+    return known;
+  }
+
+  void check_outputs(const std::set<std::string>& known) const {
+    for (const std::string& path : outputs_) {
+      if (known.contains(full_path(path)) || !listing_.takes_in(path) || opener_.is_output(path)) {
+        continue;
+      }
+      throw UsageError(fmt::format(
+          "{} is one of the files of the input {}, so it cannot be written", path, name()));
+    }
+  }
+
+  /// A folder that has never had a file to read, but has other things, is likely the wrong one.
+  void check_has_files() const {
+    std::set<std::string> ignored;
+    const auto is_own = [&](const Known& known) { return known.position.input == listing_.key(); };
+    if (options_.follow || std::ranges::any_of(ledger_.files(), is_own) ||
+        !listing_.files(ignored).empty())
+      return;
+    if (const std::optional<std::string> other = listing_.any_left_out()) {
+      throw InputError(fmt::format(
+          "{0} has no CSV, TSV or JSON Lines file, but has {1}. For subfolders give a glob such as "
+          "'{0}/*/*.csv', and for other endings give --input-format",
+          name(), *other));
     }
   }
 
@@ -177,6 +209,9 @@ class FileSource final : public TextSource {
       respell(known, form_.demand.reads);
       unite(columns_, known);
       resumed_at_line_ = position.line;
+    }
+    if (listing_.is_many()) {
+      std::ranges::for_each(tasks_, std::bind_front(&Opener::check_columns, &opener_));
     }
     if (!tasks_.empty()) {
       const Known* const first = tasks_.front().known;
@@ -206,20 +241,39 @@ class FileSource final : public TextSource {
 
   Agenda look_around() {
     const auto start = Clock::now();
+    const std::int64_t changed = folders_changed();
     const Known* const open_file = file_ ? file_->task.known : nullptr;
-    Agenda agenda = survey(listing_, ledger_, {options_, is_alone(), open_file}, warnings_);
+    Agenda agenda =
+        survey(listing_, ledger_,
+               {options_, is_alone(), open_file, next_survey_ != Clock::time_point{}}, warnings_);
     tasks_ = std::move(agenda.tasks);
     passed_over_ = std::move(agenda.passed_over);
     for (const Task& task : agenda.present) claim(task.entry.status, task.entry.name);
     for (const Task& task : tasks_) claim(task.entry.status, task.entry.name);
     // However large the folder, waiting takes only a few hundredths of a core.
     next_survey_ = start + (30 * (Clock::now() - start));
+    folders_changed_ = changed;
+    for (const Task& task : tasks_) watch_folder(task.entry.path);
+    for (const Task& task : agenda.present) watch_folder(task.entry.path);
     return agenda;
+  }
+
+  void watch_folder(std::string_view path) {
+    folders_.emplace(path.substr(0, path.rfind('/') + 1));
+  }
+
+  /// When a name last came or went in a folder of the input. It is far cheaper than a survey.
+  [[nodiscard]] std::int64_t folders_changed() const {
+    std::int64_t latest = File::status(name()).value_or(FileStatus{}).modified;
+    for (const std::string& folder : folders_) {
+      latest = std::max(latest, File::status(folder).value_or(FileStatus{}).modified);
+    }
+    return latest;
   }
 
   /// For when all known input has been read. True if there may be more now.
   bool look_for_more() {
-    if (Clock::now() < next_survey_) return false;
+    if (Clock::now() < next_survey_ && folders_changed() == folders_changed_) return false;
     const Agenda agenda = look_around();
     if (!file_) return !tasks_.empty();
     if (file_->task.known->position.identity != file_->task.entry.status.identity()) {
@@ -237,6 +291,7 @@ class FileSource final : public TextSource {
   bool open_next() {
     leave_file();
     opener_.find_original(tasks_.front());
+    if (!form_.columns.empty()) opener_.check_columns(tasks_.front());
     std::unique_ptr<FileReader> reader = opener_.open(tasks_.front());
     if (!reader) {
       look_around();
@@ -302,6 +357,15 @@ class FileSource final : public TextSource {
     throw InputError(file_->task.entry.name + " was cut or rewritten while it was being read");
   }
 
+  /// A file that is cut ahead of the reader still has all the bytes that were read.
+  void check_length() const {
+    const TextInput& input = file_->reader->input();
+    const std::uint64_t size = input.file().status().size;
+    if (size >= file_->task.entry.status.size || input.cut() || !input.intact()) return;
+    throw InputError(fmt::format("{} was cut from {} to {} while it was being read", input.name(),
+                                 counted(file_->task.entry.status.size, "byte"), size));
+  }
+
   const Rows* wait() {
     // A file that has ended cannot be read on. If it does grow, a survey will find that.
     if (file_ && file_->reader->input().ended()) leave_file();
@@ -315,11 +379,14 @@ class FileSource final : public TextSource {
 
   Listing listing_;
   SourceOptions options_;
+  std::vector<std::string> outputs_;
   Ledger ledger_;
   Opener opener_{listing_, options_, ledger_, form_.demand};
   std::deque<Task> tasks_;
   std::unique_ptr<OpenFile> file_;
   Clock::time_point next_survey_;
+  std::set<std::string> folders_;
+  std::int64_t folders_changed_ = 0;
   /// Those of its own files. In a merge, its batches have more.
   std::vector<std::string> columns_;
   /// Whether its columns may be other than those of one file, and so need a position of their own.
@@ -348,6 +415,7 @@ void TextSource::claim(const FileStatus& file, const std::string& file_name) {
 
 std::unique_ptr<Source> file_source(const std::string& path, SourceOptions options,
                                     const Outputs& outputs) {
+  refuse_url(path);
   options.dialect = checked(options.dialect);
   const std::optional<FileStatus> status = path == "-" ? FileStatus{} : File::status(path);
   if (status && !status->regular && !status->folder) {

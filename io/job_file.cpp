@@ -7,6 +7,7 @@
 #include <fmt/format.h>
 #include <toml++/toml.h>
 
+#include "io/codec.hpp"
 #include "io/stage_text.hpp"
 #include "state/file.hpp"
 #include "stillwell/core/text.hpp"
@@ -86,6 +87,11 @@ Job parse_job(std::string_view toml, const std::string& origin, const Catalogue&
 
 Job read_job(const std::string& path, const Catalogue& catalogue) {
   constexpr std::size_t kLongest = std::size_t{16} << 20;
+  if (detail::format_by_ending(path)) {
+    throw UsageError(path +
+                     " is named as data is, and not as a job file. For several inputs, repeat "
+                     "--input or put the glob in quotes");
+  }
   std::string text;
   try {
     const detail::File file{path, O_RDONLY};
@@ -96,6 +102,9 @@ Job read_job(const std::string& path, const Catalogue& catalogue) {
     }
   } catch (const IoError& error) {
     throw UsageError(fmt::format("job file: {}", error.what()));
+  }
+  if (text.find('\r') != std::string::npos && text.find('\n') == std::string::npos) {
+    throw UsageError(path + " has lines that end in CR alone, and TOML needs LF or CRLF");
   }
   return parse_job(text, path, catalogue);
 }

@@ -10,8 +10,6 @@
 
 #include "io/codec.hpp"
 #include "io/columns.hpp"
-#include "io/converters.hpp"
-#include "state/json/spelling.hpp"
 #include "stillwell/core/text.hpp"
 
 namespace stillwell::detail {
@@ -194,22 +192,27 @@ class JsonlParser final : public RowParser {
     std::size_t position = 0;
     line->fault =
         for_each_field(line->raw, [&](std::string_view name, const JsonCell& cell, bool is_nested) {
-          const auto [column, is_alike] = place_of(name, position++, table, row);
+          const auto [column, alike] = place_of(name, position++, table, row);
           if (column == kAdded) {
             throw Malformed("has the field " + quote(name) + ", which a stage adds");
           }
-          if (column == kUnread && plan_.every_column) {
+          if (column == kUnread && alike == kUnread && plan_.every_column) {
             throw Malformed(
                 fmt::format("has the field {}, which is not among the output's columns: "
                             "those come from the first lines",
                             quote(name)));
           }
-          if (column == kUnread) return;
           // A field of just that name comes first.
-          if ((is_nested || is_alike) && table.kinds[column][row] != CellKind::Null) return;
-          table.texts[column][row] =
-              cell.borrowed ? table.unescaped.emplace_back(cell.text) : cell.text;
-          table.kinds[column][row] = cell.kind;
+          const auto fill = [&](std::size_t place, bool gives_way) {
+            if (place == kUnread || (gives_way && table.kinds[place][row] != CellKind::Null)) {
+              return;
+            }
+            table.texts[place][row] =
+                cell.borrowed ? table.unescaped.emplace_back(cell.text) : cell.text;
+            table.kinds[place][row] = cell.kind;
+          };
+          fill(column, is_nested);
+          fill(alike, true);
         });
     return line;
   }
@@ -233,8 +236,8 @@ class JsonlParser final : public RowParser {
 
   struct Place {
     std::size_t column = kUnread;
-    /// Whether the field has the column's name in another form.
-    bool is_alike = false;
+    /// A column that the job reads, and whose name the field has in another form.
+    std::size_t alike = kUnread;
   };
 
   struct FieldPlan {
@@ -243,13 +246,14 @@ class JsonlParser final : public RowParser {
     /// The columns that the job reads, by their plain names.
     std::map<std::string, std::size_t> alike;
     std::vector<std::size_t> kept;
+    std::vector<std::string> reads;
     /// Those of them that have a dot.
     std::vector<std::string> paths;
     bool every_column = false;
   };
 
   void want(const std::vector<std::string>& reads) {
-    plan_.paths = reads;
+    plan_.paths = plan_.reads = reads;
     std::erase_if(plan_.paths,
                   [](const auto& name) { return name.find('.') == std::string::npos; });
   }
@@ -285,11 +289,6 @@ class JsonlParser final : public RowParser {
 
   template <class Note>
   void list_fields(std::string_view line, const Note& note_field) {
-    std::string recoded = json::is_utf8(line) ? "" : from_windows_1252(line).value_or("");
-    if (const std::size_t size = recoded.size(); size > 0) {
-      recoded.resize(size + TextInput::kPadding);
-      line = {recoded.data(), size};
-    }
     for_each_field(line, [&](std::string_view name, const JsonCell&, bool) { note_field(name); });
   }
 
@@ -351,11 +350,14 @@ class JsonlParser final : public RowParser {
     }
     Place place;
     if (const auto exact = plan_.places.find(name); exact != plan_.places.end()) {
-      place = {exact->second};
-    } else if (const auto alike = plan_.alike.find(plain_name(name)); alike != plan_.alike.end()) {
-      place = {alike->second, true};
+      place.column = exact->second;
     }
-    const std::string field = place.is_alike ? plan_.columns[place.column] : std::string{name};
+    const auto alike = plan_.alike.find(plain_name(name));
+    if (alike != plan_.alike.end() && std::ranges::count(plan_.reads, name) == 0) {
+      place.alike = alike->second;
+    }
+    const std::string field =
+        place.alike != kUnread ? plan_.columns[place.alike] : std::string{name};
     if (recent_.empty() || std::ranges::count(unseen_, field) > 0) {
       table.sightings.push_back({row, field});
     }

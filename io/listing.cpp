@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cerrno>
 #include <filesystem>
+#include <map>
 #include <memory>
 #include <span>
 #include <system_error>
@@ -95,6 +96,27 @@ void Listing::check_exists() const {
   }
 }
 
+bool Listing::takes_in(const std::string& path) const {
+  const std::optional<FileStatus> status = File::status(path);
+  if (!status || !status->regular || !is_many()) return false;
+  std::set<std::string> ignored;
+  return std::ranges::any_of(Listing{input_, any_ending_}.files(ignored),
+                             [&](const Entry& entry) { return entry.status.same_file(*status); });
+}
+
+std::optional<std::string> Listing::any_left_out() const {
+  std::error_code ignored;
+  for (const std::string& name : names_in(input_, ignored)) {
+    if (fs::path{name}.filename().native().starts_with('.')) continue;
+    const bool is_store = File::status(name).value_or(FileStatus{}).folder &&
+                          File::status(fs::path{name} / "STILLWELL");
+    if (!is_store && (fs::is_directory(name, ignored) || objection_to(name, any_ending_))) {
+      return name;
+    }
+  }
+  return std::nullopt;
+}
+
 std::vector<Entry> Listing::files(std::set<std::string>& warnings) const {
   const std::optional<FileStatus> status = File::status(input_);
   if (status && status->regular) return {{input_, full_path(input_), *status}};
@@ -112,26 +134,33 @@ std::vector<Entry> Listing::files(std::set<std::string>& warnings) const {
   } else if (!status && has_wildcards(input_)) {
     names = matches_of(input_);
   }
-  std::ranges::sort(names);
+  std::ranges::sort(names, is_named_before);
 
   std::vector<Entry> entries;
+  std::map<std::string, std::string> full_folders;  // Resolving a path takes a call for each part.
   for (Entry& entry : look_at(names)) {
     if (const auto objection = objection_to(entry.name, any_ending_ || !is_folder)) {
       warnings.insert(fmt::format("{} was skipped: {}", entry.name, *objection));
       continue;
     }
-    entry.path = full_path(entry.name);
+    const std::size_t name_at = entry.name.rfind('/') + 1;
+    const auto [folder, is_new] = full_folders.try_emplace(entry.name.substr(0, name_at));
+    if (is_new) folder->second = fs::path{full_path(folder->first + '.')} / "";
+    std::error_code ignored;
+    entry.path = fs::is_symlink(entry.name, ignored) ? full_path(entry.name)
+                                                     : folder->second + entry.name.substr(name_at);
     entries.push_back(std::move(entry));
   }
   return entries;
 }
 
-std::vector<Entry> Listing::neighbours(const std::string& folder) const {
+std::vector<Entry> Listing::neighbours(const std::string& folder,
+                                       const std::set<std::string>& listed) const {
   std::error_code ignored;
   std::vector<std::string> names = names_in(folder, ignored);
   // A link is no rotated file, and one that leads nowhere is no concern of this input.
   std::erase_if(names, [&](const std::string& name) {
-    return !fs::is_regular_file(fs::symlink_status(name, ignored));
+    return listed.contains(name) || !fs::is_regular_file(fs::symlink_status(name, ignored));
   });
   std::ranges::sort(names);
   std::vector<Entry> entries = look_at(names);

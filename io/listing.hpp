@@ -36,10 +36,17 @@ class Listing {
   /// A file that the job writes. It is then listed only if it is the input itself.
   void exclude(const std::string& path) { excluded_.insert(path); }
 
-  /// Its files, in name order. It adds a warning for each that a user might expect among them.
+  /// Whether it would list the file, were that not excluded.
+  [[nodiscard]] bool takes_in(const std::string& path) const;
+  /// The name of something in it that is not read, if it is a folder and has any.
+  [[nodiscard]] std::optional<std::string> any_left_out() const;
+
+  /// Its files, in natural order of name. It adds a warning for each that a user might expect among
+  /// them.
   [[nodiscard]] std::vector<Entry> files(std::set<std::string>& warnings) const;
-  /// All files of a folder, given by its full path, or none if it cannot be read.
-  [[nodiscard]] std::vector<Entry> neighbours(const std::string& folder) const;
+  /// The files of a folder other than `listed`, all by full paths. None if it cannot be read.
+  [[nodiscard]] std::vector<Entry> neighbours(const std::string& folder,
+                                              const std::set<std::string>& listed) const;
 
  private:
   [[nodiscard]] std::vector<Entry> look_at(const std::vector<std::string>& names) const;

@@ -1,7 +1,6 @@
 #include "io/matching.hpp"
 
 #include <algorithm>
-#include <filesystem>
 #include <ranges>
 #include <utility>
 
@@ -15,6 +14,8 @@ Candidate* find(const std::map<Key, Candidate*>& index, const Key& key) {
   const auto found = index.find(key);
   return found == index.end() ? nullptr : found->second;
 }
+
+std::string folder_of(const std::string& path) { return path.substr(0, path.rfind('/') + 1); }
 
 bool is_at_its_path(const InputPosition& position) {
   return is_intact(Value::object({{"path", position.path},
@@ -84,9 +85,10 @@ bool Matching::is_wanted(const InputPosition& position) const {
 std::vector<Candidate> Matching::gather() {
   std::vector<Candidate> files;
   std::set<std::string> seen;
+  std::set<std::string> listed_paths;
   const auto add = [&](std::vector<Entry> entries, bool listed) {
     for (Entry& entry : entries) {
-      if (listed) live_.insert(entry.path);
+      if (listed) live_.insert(*listed_paths.insert(entry.path).first);
       std::string identity = entry.status.identity();
       if (!seen.insert(identity).second) continue;
       files.push_back({{std::move(entry)}, std::move(identity), listed});
@@ -102,9 +104,13 @@ std::vector<Candidate> Matching::gather() {
     if (many_ && is_own(position)) {
       live_.insert(position.rotated_from.empty() ? position.path : position.rotated_from);
     }
-    folders.insert(std::filesystem::path{position.path}.parent_path());
+    folders.insert(folder_of(position.path));
   }
-  for (const std::string& folder : folders) add(listing_->neighbours(folder), false);
+  // Rotations that a folder or a glob leaves out lie beside the files that it has.
+  if (many_) {
+    for (const Candidate& file : files) folders.insert(folder_of(file.entry.path));
+  }
+  for (const std::string& folder : folders) add(listing_->neighbours(folder, listed_paths), false);
   return files;
 }
 

@@ -21,6 +21,8 @@ struct Candidate : Task {
   std::string starts_like{};
   /// Set if it is a known file's copy, and ends before the rows that were taken.
   std::optional<Prefix> short_copy{};
+  /// The name by which it takes its turn in a folder: for a rotation, that of its live file.
+  std::string turn{};
   /// Whether it is new, and is to be read.
   bool fresh = false;
 

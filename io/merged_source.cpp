@@ -54,6 +54,7 @@ class Input {
   void drop_batch() {
     rows = nullptr;
     next = first = malformed = 0;
+    problems.clear();
   }
 
   /// Takes its next batch, and lays that out in the merged columns.
@@ -61,12 +62,16 @@ class Input {
     drop_batch();
     rows = source->read();
     ended = rows == nullptr;
+    if (!ended && !rows->deleted_keys.empty()) {
+      throw UsageError(source->name() + " deletes keys, so it cannot be merged with other inputs");
+    }
     asked = Clock::now();
     if (!has_row()) {
       if (!quiet_since) quiet_since = asked;
       return;
     }
     quiet_since.reset();
+    problems = rows->malformed;
     const std::size_t count = rows->cells.rows();
     std::vector<std::string> united = columns;
     const std::vector<std::size_t> places = unite(united, rows->cells.names());
@@ -77,24 +82,39 @@ class Input {
     for (std::size_t i = 0; i < places.size(); ++i) {
       cells[places[i]] = as_text(rows->cells.read(i, 0, count));
     }
-    const auto time = std::ranges::find(columns, demand.time);
-    if (demand.time.empty() || time == columns.end()) return;
-    Problems ignored;  // The engine finds them again.
-    const Column& column = cells[static_cast<std::size_t>(time - columns.begin())];
+    const auto named = [&](const std::string& name) -> const Column* {
+      const auto found = std::ranges::find(columns, name);
+      if (name.empty() || found == columns.end()) return nullptr;
+      return &cells[static_cast<std::size_t>(found - columns.begin())];
+    };
+    const Column* const time = named(demand.time);
+    if (time == nullptr) return;
+    const Column* const of_day = named(demand.time_of_day);
+    const Column column = of_day != nullptr ? joined_.join(*time, *of_day) : *time;
+    Problems found;
+    TimeScale scale{demand.time_unit};
     times_ = demand.calendar != nullptr
-                 ? demand.calendar->read(column, demand.time, rows->origins, demand.time_unit,
-                                         scratch_, ignored)
-                 : read_times(column, demand.time, demand.time_unit, scratch_, ignored);
+                 ? demand.calendar->read(column, demand.time, rows->origins, scale, scratch_, found)
+                 : read_times(column, demand.time, scale, scratch_, found);
+    demand.time_unit = scale.unit;
+    // The engine finds the others again. A local time that came twice it would settle by the order
+    // of the rows, but here that order is made from the times.
+    if (demand.calendar == nullptr || found.empty()) return;
+    const std::string repeated = demand.calendar->repeated_time_reason();
+    std::erase_if(found, [&](const Problem& problem) { return problem.reason != repeated; });
+    problems.insert(problems.end(), found.begin(), found.end());
+    std::ranges::sort(problems, {}, &Problem::row);
   }
 
   std::unique_ptr<Source> source;
   const Rows* rows = nullptr;
   /// As text, one for each merged column.
   std::vector<Column> cells;
-  /// In `rows`: the first of the last merged batch, the next to go, and the next of `malformed`.
+  /// In `rows`: the first of the last merged batch, the next to go, and the next of `problems`.
   std::size_t first = 0;
   std::size_t next = 0;
   std::size_t malformed = 0;
+  Problems problems;
   /// The rows that it has given in this run.
   std::int64_t given = 0;
   bool ended = false;
@@ -133,6 +153,7 @@ class Input {
   std::deque<Spelt> spelt_;
   const Time* times_ = nullptr;
   std::vector<Time> scratch_;
+  JoinedTimes joined_;
 };
 
 class MergedSource final : public Source {
@@ -228,6 +249,7 @@ class MergedSource final : public Source {
       SourceProgress one = input.source->progress();
       if (all.resumed_at_line == 0) all.resumed_at_line = one.resumed_at_line;
       all.bytes_read += one.bytes_read;
+      all.tombstones += one.tombstones;
       if (one.bytes_behind) all.bytes_behind = all.bytes_behind.value_or(0) + *one.bytes_behind;
       all.fraction += one.fraction / static_cast<double>(inputs_.size());
       std::ranges::move(one.warnings, std::back_inserter(all.warnings));
@@ -315,7 +337,7 @@ class MergedSource final : public Source {
     for (Input* input = earliest(); input != nullptr && order_.size() < most; input = earliest()) {
       if (!order_.empty() && syntax_of(*input) != rows_.syntax) break;
       rows_.syntax = syntax_of(*input);
-      const Problems& problems = input->rows->malformed;
+      const Problems& problems = input->problems;
       for (; input->malformed < problems.size() && problems[input->malformed].row == input->next;
            ++input->malformed) {
         rows_.malformed.emplace_back(problems[input->malformed]).row = order_.size();
@@ -340,6 +362,7 @@ class MergedSource final : public Source {
     raw_.clear();
     lines_.clear();
     origins_.clear();
+    keys_.clear();
     spelt_.clear();
     for (const auto& [input, row] : order_) {
       const Rows& from = *input->rows;
@@ -347,10 +370,12 @@ class MergedSource final : public Source {
       raw_.push_back(from.raw.empty() ? spelt_.emplace_back(from.cells.text(row)) : from.raw[row]);
       lines_.push_back(from.lines.empty() ? input->given : from.lines[row]);
       origins_.push_back(input->origin(row));
+      keys_.push_back(from.keys.empty() ? std::string_view{} : from.keys[row]);
     }
     rows_.raw = raw_;
     rows_.lines = lines_;
     rows_.origins = origins_;
+    rows_.keys = keys_;
   }
 
   std::deque<Input> inputs_;
@@ -372,6 +397,7 @@ class MergedSource final : public Source {
   std::deque<std::string> spelt_;
   std::vector<std::int64_t> lines_;
   std::vector<const Origin*> origins_;
+  std::vector<std::string_view> keys_;
   Rows rows_;
 };
 

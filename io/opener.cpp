@@ -5,6 +5,7 @@
 
 #include <fmt/format.h>
 
+#include "state/recent_rejects.hpp"
 #include "stillwell/core/text.hpp"
 
 namespace stillwell::detail {
@@ -46,8 +47,31 @@ std::unique_ptr<FileReader> Opener::open(const Task& task) const {
   }
   throw InputError(fmt::format(
       "{} no longer starts with the text of the {} that were read from it. If it is a new file, "
-      "say so with --new-input (new_input=True), and all its rows will count",
+      "say so with --new-input (new_input=True), and all its rows will count. If it is "
+      "not, and is UTF-16 with no byte order mark, give its --encoding",
       task.entry.name, counted(static_cast<std::uint64_t>(at.rows), "row")));
+}
+
+void Opener::check_columns(const Task& task) const {
+  const std::vector<std::string>& wanted =
+      demand_->values.empty() ? demand_->reads : demand_->values;
+  if (wanted.empty() || (task.known != nullptr && task.known->position.rows > 0)) return;
+  const std::unique_ptr<FileReader> reader = open(task);
+  // A field may first show up in any line of JSON, so only a whole file can be judged.
+  if (!reader || (reader->format() == Format::Jsonl && !task.finished)) return;
+  const std::vector<std::string>* const own = reader->columns({.reads = wanted, .adds = {}});
+  if (own == nullptr || std::ranges::find_first_of(*own, wanted) != own->end()) return;
+  throw InputError(fmt::format("{} has none of the columns that the job reads: {}", task.entry.name,
+                               unknown_name("column", wanted.front(), *own)));
+}
+
+bool Opener::is_output(const std::string& path) const try {
+  FileReader reader{path, format_by_ending(path), {}};
+  const std::vector<std::string>* const own = reader.columns({});
+  return own == nullptr || *own == reject_columns() ||
+         std::ranges::find_first_of(*own, demand_->adds) != own->end();
+} catch (const InputError&) {
+  return false;
 }
 
 void Opener::find_original(Task& task) const {

@@ -26,6 +26,12 @@ class Opener {
   /// If a new file is a known one that has since been compressed, it takes over its position.
   void find_original(Task& task) const;
 
+  /// Throws `InputError` for a new file that has none of the columns that the stages read. In a
+  /// folder, its rows would otherwise pass as missing values.
+  void check_columns(const Task& task) const;
+  /// Whether the file is the output or the rejects of a job like this one, by its columns.
+  [[nodiscard]] bool is_output(const std::string& path) const;
+
  private:
   [[nodiscard]] std::unique_ptr<FileReader> open(const Entry& entry, const InputPosition& at) const;
 

@@ -1,6 +1,10 @@
 #include "io/rotation.hpp"
 
+#include <cstring>
+#include <filesystem>
 #include <tuple>
+
+#include "io/codec.hpp"
 
 namespace stillwell::detail {
 namespace {
@@ -37,6 +41,28 @@ bool is_named_after(const std::string& path, const std::string& original) {
   const std::string_view stem{original.data(), has_ending ? dot : original.size()};
   return path != original && path.starts_with(stem) &&
          path.find_first_of(kSeparators, stem.size()) == stem.size();
+}
+
+bool may_be_rotation_of(const std::string& path, const std::string& original) {
+  if (!is_named_after(path, original)) return false;
+  const std::string ending = std::filesystem::path{original}.extension();
+  std::string suffix = unpacked_name(path).value_or(path).substr(original.size() - ending.size());
+  for (const std::string_view archive : {".xz", ".bz2", ".lz4", ".zip"}) {
+    if (suffix.ends_with(archive)) suffix.resize(suffix.size() - archive.size());
+  }
+  const std::size_t at = suffix.find(ending);
+  return at != std::string::npos && is_rotation_suffix(suffix.erase(at, ending.size()));
+}
+
+bool differ_only_in_digits(std::string a, std::string b) {
+  const auto is_digit = [](char c) { return kDigits.find(c) != std::string_view::npos; };
+  std::erase_if(a, is_digit);
+  std::erase_if(b, is_digit);
+  return a == b;
+}
+
+bool is_named_before(const std::string& a, const std::string& b) {
+  return ::strverscmp(a.c_str(), b.c_str()) < 0;
 }
 
 bool is_older(const Generation& a, const Generation& b, std::string_view live) {

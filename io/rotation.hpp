@@ -20,6 +20,15 @@ std::optional<std::string> rotated_from(const std::string& path, const std::set<
 /// `app-1.csv` and `app.csv.old` are both named after `app.csv`.
 bool is_named_after(const std::string& path, const std::string& original);
 
+/// Whether it is named after `original` with a number or a date, in any of the ways that loggers
+/// have: `app.csv.1`, `app.1.csv`, `app-2026-01-31.csv` and `app.csv.2.gz` are, after `app.csv`.
+bool may_be_rotation_of(const std::string& path, const std::string& original);
+
+bool differ_only_in_digits(std::string a, std::string b);
+
+/// Whether a name comes first in natural order, where `part2` is before `part10`.
+bool is_named_before(const std::string& a, const std::string& b);
+
 /// One of the files that a path has had.
 struct Generation {
   std::int64_t modified = 0;

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <utility>
 
-#include "io/converters.hpp"
 #include "state/json/spelling.hpp"
 
 namespace stillwell::detail {
@@ -30,7 +29,6 @@ void Segment::parse() {
   lines.clear();
   ends.clear();
   malformed.clear();
-  recoded.clear();
 
   Pending rest{text.view(), ends_input};
   std::int64_t line = 0;
@@ -42,7 +40,11 @@ void Segment::parse() {
     rest.text.remove_prefix(parsed->bytes);
     const std::int64_t first_line = std::exchange(line, line + parsed->lines);
     if (parsed->is_blank) continue;
-    if (!is_utf8 && !json::is_utf8(parsed->raw)) recode(*parsed, row);
+    // UTF-16 without a byte order mark can be valid UTF-8, but is full of zeros.
+    if ((!is_utf8 && !json::is_utf8(parsed->raw)) ||
+        (!parsed->fault.empty() && parsed->raw.find('\0') != std::string_view::npos)) {
+      parsed->fault = "the row " + std::string{kNotUtf8};
+    }
     if (!parsed->fault.empty()) {
       malformed.push_back({row, std::move(parsed->fault)});
       for (auto& column : table.texts) {
@@ -54,19 +56,6 @@ void Segment::parse() {
     ends.emplace_back(text.size() - rest.text.size(), line);
   }
   stop = {text.size() - rest.text.size(), line};
-}
-
-// Each row is judged by itself, so the result cannot depend on where a run starts.
-void Segment::recode(ParsedRow& parsed, std::size_t row) {
-  const std::optional<std::string> again = from_windows_1252(parsed.raw);
-  if (!again) {
-    parsed.fault = "the row is neither UTF-8 nor Windows-1252. Give the file's --encoding";
-    return;
-  }
-  const std::string& kept =
-      table.unescaped.emplace_back(*again + std::string(TextInput::kPadding, '\n'));
-  parsed = parser->parse({{kept.data(), again->size()}, true}, table, row).value_or(parsed);
-  recoded.push_back(row);
 }
 
 }  // namespace stillwell::detail

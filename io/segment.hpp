@@ -36,16 +36,11 @@ struct Segment {
   std::vector<std::int64_t> lines;
   std::vector<TextInput::Place> ends;
   Problems malformed;
-  /// The rows that were read as Windows-1252.
-  std::vector<std::size_t> recoded;
   /// Where it stopped, which may be after blank lines.
   TextInput::Place stop;
 
   /// It is last, so that it ends before what it uses does.
   Crew::Task parsing;
-
- private:
-  void recode(ParsedRow& parsed, std::size_t row);
 };
 
 }  // namespace stillwell::detail

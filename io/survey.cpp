@@ -1,6 +1,7 @@
 #include "io/survey.hpp"
 
 #include <algorithm>
+#include <map>
 #include <ranges>
 #include <tuple>
 #include <utility>
@@ -8,6 +9,7 @@
 #include <fmt/format.h>
 
 #include "io/matching.hpp"
+#include "io/text_input.hpp"
 
 namespace stillwell::detail {
 namespace {
@@ -39,6 +41,7 @@ class Survey {
   }
 
   Agenda conclude(std::set<std::string>& warnings) {
+    check_rotations();
     Agenda agenda{.passed_over = std::move(passed_over_)};
     for (Known* known : found_.unmatched()) account_for(*known, agenda);
     for (Candidate& file : found_.files()) {
@@ -121,7 +124,78 @@ class Survey {
     });
   }
 
+  /// Before a live file is begun, refuses any rotation of it that has unread rows and would not be
+  /// read: one that is compressed, or is not named as the live file with a suffix.
+  void check_rotations() {
+    if (!found_.rotates() || rules_->options.new_input) return;
+    std::vector<const Candidate*> unread;
+    for (const Candidate& file : found_.files()) {
+      if (file.known == nullptr && !file.listed && !file.fresh && file.entry.status.size > 0) {
+        unread.push_back(&file);
+      }
+    }
+    // Whatever a logger's scheme is, the known file's new name shows it.
+    std::map<std::string, std::string> renamed;
+    for (const Candidate& file : found_.files()) {
+      if (file.known != nullptr && file.known->position.path != file.entry.path) {
+        renamed[file.known->position.path] = file.entry.path;
+      }
+    }
+    for (const Candidate& live : found_.files()) {
+      if (!live.fresh || !live.listed) continue;
+      const auto example = renamed.find(live.entry.path);
+      for (const Candidate* file : unread) {
+        const bool is_rotation =
+            may_be_rotation_of(file->entry.path, live.entry.path) ||
+            (example != renamed.end() && differ_only_in_digits(file->entry.path, example->second));
+        if (!is_rotation || !has_new_rows(*file, live)) continue;
+        throw InputError(fmt::format(
+            "{0} looks like a rotation of {1}, with rows that have not been read. Run the job with "
+            "--input on each rotated file, oldest first, and then on {1}. If its rows are not "
+            "wanted, move it away or give --new-input",
+            file->entry.name, live.entry.name));
+      }
+    }
+  }
+
+  [[nodiscard]] bool has_new_rows(const Candidate& file, const Candidate& live) const {
+    const auto is_of_live = [&](const Known& known) {
+      const InputPosition& position = known.position;
+      return position.path == live.entry.path || may_be_rotation_of(position.path, live.entry.path);
+    };
+    auto earlier = ledger_->files() | std::views::reverse | std::views::filter(is_of_live);
+    if (earlier.empty()) return found_.is_many();
+    const Candidate* const last = found_.file_of(&earlier.front());
+    const std::int64_t since =
+        last != nullptr ? last->entry.status.modified : earlier.front().position.modified;
+    if (file.entry.status.modified < since) return false;
+
+    // It may be a known file that has been compressed.
+    TextInput text{file.entry.path, rules_->options.dialect.encoding};
+    text.set_growing(true);  // So may be one that is still being written.
+    for (const Known& known : earlier) {
+      const InputPosition& position = known.position;
+      const Prefix& taken = position.text.length > 0 ? position.text : position.taken;
+      if (position.rows == 0 || found_.file_of(&known) != nullptr) continue;
+      text.replay({position.lead.length});
+      if (text.place().offset < position.lead.length) return false;
+      if (text.prefix(position.lead.length) != position.lead) continue;
+      if (&known == rules_->open_file) return false;
+      text.replay({taken.length});
+      if (text.place().offset < taken.length) return false;
+      if (text.prefix(taken.length) != taken) continue;
+      return text.skip_blank_lines() || (text.fill() && text.skip_blank_lines());
+    }
+    return true;
+  }
+
   // 2. Bring the ledger up to date.
+
+  /// Whether this run has watched the file, and has read all that it saw there.
+  [[nodiscard]] bool was_read_to_its_end(const Known& known) const {
+    return rules_->has_looked &&
+           known.verified.size <= std::max(known.seen, known.position.taken.length);
+  }
 
   /// Says what became of a known file that was not found, where that matters.
   void account_for(Known& known, Agenda& agenda) {
@@ -131,11 +205,9 @@ class Survey {
 
     const Candidate* const heir = position.replaced ? nullptr : found_.at_path(position.path);
     if (heir != nullptr && heir->listed && heir->known == nullptr && !heir->is_rotation()) {
-      if (rules_->options.follow) {
-        warnings_.insert(
-            fmt::format("{} was cut or replaced, and no copy was found, so rows from its line {} "
-                        "on may have been lost",
-                        heir->entry.name, position.line));
+      if (rules_->options.follow && (rules_->options.new_input || was_read_to_its_end(known))) {
+        warnings_.insert(fmt::format("{} was cut or replaced after its line {}, and is read anew",
+                                     heir->entry.name, position.line - 1));
         position.replaced = true;
         if (was_cut) position.identity.clear();
       } else if (!rules_->options.new_input) {
@@ -178,21 +250,25 @@ class Survey {
 
   // 3. Put the files in order.
 
-  [[nodiscard]] bool comes_before(const Candidate& a, const Candidate& b) const {
+  static bool comes_before(const Candidate& a, const Candidate& b) {
     const auto rank = [&](const Candidate& file) {
       const bool begun = file.known != nullptr && (file.foreign || file.known->position.rows > 0);
-      // Rotations sort with their live file, whose name is theirs without the suffix.
-      std::string_view name = file.entry.name;
-      name.remove_suffix(std::min(name.size(), file.entry.path.size() - file.live.size()));
-      return std::tuple{!begun, !file.foreign, begun && file.listed, found_.is_many() ? name : "",
-                        file.listed && !file.is_rotation()};
+      return std::tuple{!begun, !file.foreign, begun && file.listed};
     };
     if (const auto order = rank(a) <=> rank(b); std::is_neq(order)) return std::is_lt(order);
+    if (a.turn != b.turn) return is_named_before(a.turn, b.turn);
+    const auto is_live = [](const Candidate& file) { return file.listed && !file.is_rotation(); };
+    if (is_live(a) != is_live(b)) return is_live(b);
     return is_older(a.generation(), b.generation(), a.live);
   }
 
   void schedule(Agenda& agenda) {
-    std::ranges::sort(due_, [&](const auto* a, const auto* b) { return comes_before(*a, *b); });
+    for (Candidate* file : due_) {
+      const std::string& name = file->entry.name;
+      const std::size_t suffix = std::min(name.size(), file->entry.path.size() - file->live.size());
+      if (found_.is_many()) file->turn = name.substr(0, name.size() - suffix);
+    }
+    std::ranges::sort(due_, [](const auto* a, const auto* b) { return comes_before(*a, *b); });
     std::set<std::string> logs;
     for (const Candidate* file : due_) {
       if (found_.is_many() && file->is_rotation()) logs.insert(file->live);
@@ -203,11 +279,13 @@ class Survey {
     std::string last_new;
     std::set<std::string> followed;
     for (Candidate* file : due_ | std::views::reverse) {
-      file->finished = !rules_->options.keep_open || file->entry.name < last_new ||
+      file->finished = !rules_->options.keep_open || is_named_before(file->entry.name, last_new) ||
                        followed.contains(file->live) || (file->foreign && any_followed);
       if (file->fresh) {
         any_followed = true;
-        if (!logs.contains(file->live)) last_new = std::max(last_new, file->entry.name);
+        if (!logs.contains(file->live)) {
+          last_new = std::max(last_new, file->entry.name, is_named_before);
+        }
         followed.insert(file->live);
       }
       const Known* const known = file->known;

@@ -46,6 +46,8 @@ struct SurveyRules {
   bool alone = true;
   /// The file that is being read. It gets no task, and is not lost if it has left the folder.
   const Known* open_file = nullptr;
+  /// Whether this run has looked before, so that the ledger is not from a time when it was down.
+  bool has_looked = false;
 };
 
 /// Notes in the ledger where known files have gone. Throws `InputError` if a known path has other

@@ -24,6 +24,14 @@ TextInput::TextInput(const std::string& path, std::string encoding)
       text_(file_, std::move(encoding)),
       head_(replayable_ ? file_.read_at(0, kFingerprintBytes) : "") {}
 
+std::string TextInput::reopen_line() {
+  const std::string_view before = buffer_.view().substr(0, start_);
+  const std::string_view line = before.substr(before.rfind('\n') + 1);
+  start_ -= line.size();
+  place_.offset -= line.size();
+  return std::string{line};
+}
+
 void TextInput::skip_mark() {
   if (place_.offset == 0 && pending().starts_with(kMark)) consume(kMark.size(), 0);
 }

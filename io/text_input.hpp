@@ -61,6 +61,11 @@ class TextInput {
   }
   void consume_to(Place place) { consume(place.offset - place_.offset, place.line - place_.line); }
 
+  /// Whether the text that was consumed ends inside a line.
+  [[nodiscard]] bool is_in_line() const { return start_ > 0 && buffer_.view()[start_ - 1] != '\n'; }
+  /// Goes back to the start of that line, or a few thousand bytes, and returns what it went over.
+  std::string reopen_line();
+
   /// Consumes a byte order mark at the start of the input.
   void skip_mark();
   /// Consumes lines of nothing but spaces, and a byte order mark. True if a row starts next.

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "io/codec.hpp"
+#include "state/json/spelling.hpp"
 #include "stillwell/core/text.hpp"
 
 namespace stillwell::detail {
@@ -104,7 +105,7 @@ class JsonlWriter final : public RowWriter {
  public:
   explicit JsonlWriter(const Layout& layout) {
     for (const std::string& name : all_names(layout)) {
-      labels_.push_back(Value{name}.json() + ':');
+      labels_.push_back(Value{json::readable(name)}.json() + ':');
     }
   }
 

@@ -213,10 +213,10 @@ const Declaration<Gps::Params>& Gps::declaration() {
   return declared;
 }
 
-bool Gps::takes(Numbers inputs) { return is_place(inputs[0], inputs[1]); }
+bool Gps::takes(const State& /*state*/, Numbers inputs) { return is_place(inputs[0], inputs[1]); }
 
 Gps::Output Gps::update(State& state, Numbers inputs, Time time, double* note) const {
-  if (!takes(inputs)) return {};
+  if (!takes(state, inputs)) return {};
   const bool is_rated = inputs.size() == 3 && !is_missing(inputs[2]) && inputs[2] > 0;
   const double accuracy = is_rated ? std::clamp(inputs[2], kAccuracy.low, kAccuracy.high)
                                    : params().accuracy.value_or(state.noise.accuracy);

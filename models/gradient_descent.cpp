@@ -37,9 +37,16 @@ double linear_part(const GradientDescentState& state, std::span<const double> x)
 /// The averages of a constant feature's gradient would sink to subnormal numbers, which are slow.
 double flushed(double x) { return std::abs(x) < std::numeric_limits<double>::min() ? 0 : x; }
 
+/// The share of a full step that a standardised feature's weight takes. Standardising blows up a
+/// rare indicator, so that one row would decide its weight. Its share undoes that.
+double step_share(const Scales& scales, std::size_t i) {
+  const double of_indicator = scales.mean[i] * (1 - scales.mean[i]);
+  return std::abs(scales.var[i] - of_indicator) <= 1e-9 * of_indicator ? 4 * of_indicator : 1;
+}
+
 /// Moves the weights against the gradient of a loss that has this `slope` at the features `x`.
 void descend(const GradientDescentParams& params, GradientDescentState& state,
-             std::span<const double> x, double slope, double rate) {
+             std::span<const double> x, const double* shares, double slope, double rate) {
   std::vector<double>& weights = state.weights;
   const auto gradient = [&](std::size_t i) {
     return std::clamp((slope * x[i]) + (params.l2 * weights[i]), -detail::kLargest,
@@ -48,14 +55,14 @@ void descend(const GradientDescentParams& params, GradientDescentState& state,
   switch (params.optimizer) {
     case Optimizer::Sgd:
       for (std::size_t i = 0; i < x.size(); ++i) {
-        weights[i] -= (rate * slope * x[i]) + (rate * params.l2 * weights[i]);
+        weights[i] -= shares[i] * ((rate * slope * x[i]) + (rate * params.l2 * weights[i]));
       }
       break;
     case Optimizer::AdaGrad:
       for (std::size_t i = 0; i < x.size(); ++i) {
         const double g = gradient(i);
         state.squares[i] += g * g;
-        weights[i] -= rate * g / std::sqrt(state.squares[i] + params.eps);
+        weights[i] -= shares[i] * rate * g / std::sqrt(state.squares[i] + params.eps);
       }
       break;
     case Optimizer::Adam:
@@ -67,7 +74,7 @@ void descend(const GradientDescentParams& params, GradientDescentState& state,
         double& v = state.squares[i];
         m = flushed((params.beta_1 * m) + ((1 - params.beta_1) * g));
         v = flushed((params.beta_2 * v) + ((1 - params.beta_2) * g * g));
-        weights[i] -= rate * m / (std::sqrt(v) + params.eps);
+        weights[i] -= shares[i] * rate * m / (std::sqrt(v) + params.eps);
       }
       break;
   }
@@ -88,8 +95,10 @@ void apply_l1(GradientDescentState& state, double penalty) {
 
 /// A step of SGD multiplies the row's error by as little as 1 - gain. Past a gain of 2 the error
 /// grows, and a run of such rows diverges, so the step is cut to a gain of 1.
-LearningRates limited(LearningRates rates, std::span<const double> x, double curvature, double l2) {
-  const double length = std::inner_product(x.begin(), x.end(), x.begin(), 0.0);
+LearningRates limited(LearningRates rates, std::span<const double> x, const double* shares,
+                      double curvature, double l2) {
+  double length = 0;
+  for (std::size_t i = 0; i < x.size(); ++i) length += shares[i] * x[i] * x[i];
   const double gain =
       (curvature * ((rates.weights * length) + rates.intercept)) + (rates.weights * l2);
   return gain > 2 ? LearningRates{rates.weights / gain, rates.intercept / gain} : rates;
@@ -108,11 +117,12 @@ Declaration<GradientDescentParams> detail::declare_gradient_descent(std::string 
       .choice("optimizer", &GradientDescentParams::optimizer, {"sgd", "adagrad", "adam"},
               "How a gradient becomes a step. The intercept always takes a plain one.")
       .param("lr", &GradientDescentParams::lr, above(0),
-             "The weights' learning rate. Without it sgd chooses its own, and the others take 0.1.")
+             "The weights' learning rate. Without it the model chooses its own, and a feature that "
+             "is 1 in a share q of the rows and otherwise 0 learns at 4 q (1 - q) of that rate.")
       .evolves()
-      .param(
-          "intercept_lr", &GradientDescentParams::intercept_lr, at_least(0).below(1),
-          "The intercept's learning rate: 0.01 unless sgd chooses the rates. 0 fits no intercept.")
+      .param("intercept_lr", &GradientDescentParams::intercept_lr, at_least(0).below(1),
+             "The intercept's learning rate: 0.01 unless the model chooses the rates. 0 fits no "
+             "intercept.")
       .param("l1", &GradientDescentParams::l1, at_least(0),
              "A lasso penalty on the weights, at each row.")
       .param("l2", &GradientDescentParams::l2, at_least(0),
@@ -165,14 +175,23 @@ double GradientDescent<Op>::predict_and_learn(GradientDescentState& state, Numbe
   if (const auto& clip = params.clip_gradient) slope = std::clamp(slope, -*clip, *clip);
 
   const auto rows = static_cast<double>(++state.count);
-  const bool is_sgd = params.optimizer == Optimizer::Sgd;
-  LearningRates rates = is_sgd && !params.lr ? Op::default_rates(rows, static_cast<double>(size))
-                                             : LearningRates{params.lr.value_or(0.1), 0.01};
+  std::array<double, kMostFeatures> shares;
+  double effective_features = 0;
+  for (std::size_t i = 0; i < size; ++i) {
+    shares[i] = params.standardize && !params.lr ? step_share(state.scales, i) : 1;
+    effective_features += shares[i];
+  }
+  LearningRates rates = params.lr
+                            ? LearningRates{*params.lr, 0.01}
+                            : Op::default_rates({params.optimizer, rows, static_cast<double>(size),
+                                                 std::max(1.0, effective_features)});
   rates.intercept = params.intercept_lr.value_or(rates.intercept);
-  if (is_sgd && params.limit_step) rates = limited(rates, x, Op::kCurvature, params.l2);
+  if (params.optimizer == Optimizer::Sgd && params.limit_step) {
+    rates = limited(rates, x, shares.data(), Op::kCurvature, params.l2);
+  }
 
   state.intercept -= rates.intercept * slope;
-  descend(params, state, x, slope, rates.weights);
+  descend(params, state, x, shares.data(), slope, rates.weights);
   apply_l1(state, params.l1 * rates.weights);
   if (!is_finite(state)) state = blank(params, size);
   return predicted;

@@ -22,7 +22,31 @@ std::size_t phase(const HoltWinters::State& state, std::int64_t step) {
 }
 
 std::size_t warmup_steps(const HoltWintersParams& params) {
-  return std::max<std::size_t>(2, static_cast<std::size_t>(params.seasonality));
+  // The trend is measured between two values of one phase, so it takes a season and a step.
+  const auto season = static_cast<std::size_t>(params.seasonality);
+  return std::max<std::size_t>(2, params.beta ? season + 1 : season);
+}
+
+/// Whether it estimates its start again from two seasons. A trend from one pair of values carries
+/// their noise, and so does the season that it leaves.
+bool starts_twice(const HoltWintersParams& params) { return params.beta && params.seasonality > 1; }
+
+/// The trend for each step, from the values that lie a season apart. If multiplicative, it is a
+/// share of the first level: with x[i] = level (1 + g i) season[i], each pair gives
+/// x[i + m] - x[i] = g (m x[i] - i (x[i + m] - x[i])).
+double slope_over_seasons(const HoltWintersParams& params, std::span<const double> values) {
+  const auto season = static_cast<std::size_t>(params.seasonality);
+  double rise = 0;
+  double run = 0;
+  for (std::size_t i = 0; i + season < values.size(); ++i) {
+    const double change = values[i + season] - values[i];
+    rise += change;
+    run += params.multiplicative
+               ? (static_cast<double>(season) * values[i]) - (static_cast<double>(i) * change)
+               : static_cast<double>(season);
+  }
+  const bool reaches_zero = run + (rise * static_cast<double>(values.size())) <= 0;
+  return params.multiplicative && (run <= 0 || reaches_zero) ? 0 : rise / run;
 }
 
 /// What is left of a season or a level in `x`, once the other is taken out.
@@ -30,13 +54,14 @@ double without(const HoltWintersParams& params, double x, double part) {
   return params.multiplicative ? x / part : x - part;
 }
 
-bool can_learn(const HoltWintersParams& params, double x) {
-  return detail::is_usable(x) && (x > 0 || !params.multiplicative);
+bool is_level(const HoltWintersParams& params, double x) {
+  return !is_missing(x) && (x > 0 || !params.multiplicative);
 }
 
-/// Whether `x` can be the level or a part of the season.
-bool is_usable(const HoltWintersParams& params, double x) {
-  return !is_missing(x) && (x > 0 || !params.multiplicative);
+/// Dividing by a seasonal factor near 0 would turn noise into a wild level.
+bool shows_level(const HoltWintersParams& params, double x, double season) {
+  constexpr double kLeastFactor = 0.01;
+  return !params.multiplicative || (x > 0 && season >= kLeastFactor);
 }
 
 /// Adding to the level what is taken from the whole season changes no forecast, so nothing wears
@@ -104,7 +129,7 @@ const Declaration<HoltWinters::Params>& HoltWinters::declaration() {
           .param("step", &Params::step,
                  "The time from one row to the next, as a duration such as \"1h\", never a number. "
                  "Give it for data with gaps: seasonality and horizon then count such steps of "
-                 "time. Without it each row with a value is a step.")
+                 "time. Without it each row is a step, also one with no value.")
           .param("initial_level", &Params::initial_level,
                  "The level before the first row, in place of a warm-up.")
           .param("initial_trend", &Params::initial_trend,
@@ -121,16 +146,18 @@ const Declaration<HoltWinters::Params>& HoltWinters::declaration() {
               "damping, only a gamma of 0 is stable, so by default the season stays as it began; "
               "lower beta, or damp the trend, to have it learn. The outputs are made before a row "
               "is learnt from; to look ahead from the last row, call forecast() with a number of "
-              "rows, or with a duration if step is given. Without initial_level it starts as River "
-              "does: the first season, or the first two rows, give missing outputs, and then their "
-              "mean is the level, their mean change the trend, and their departures the season. A "
-              "missing row leaves the state untouched, so it is not a step, and each one puts "
-              "later rows a step out of phase. Give step for data with gaps: a row's step is then "
-              "the nearest to its time, counted from the key's first row, so the phase holds "
-              "whether rows are missing or absent. The trend runs on through a gap, a gap in the "
+              "rows, or with a duration if step is given. Without initial_level it warms up on the "
+              "first season, and on one more step if it has a trend, or with no season on two "
+              "rows. Those give missing outputs. The trend is then the change over that season, "
+              "and the season is what the trend leaves; both are estimated again once there are "
+              "two seasons. A row with no value is a step, and outputs "
+              "the forecast. Give step if rows can be absent: a row's step is then the nearest to "
+              "its time, counted from the key's first row. In a job with a timezone, a season of "
+              "whole days then follows local time. The trend runs on through a gap, a gap in the "
               "warm-up is interpolated, and rows in one step each correct it in turn. A value past "
-              "1e145, or one that is not positive when multiplicative, takes its step but is not "
-              "learnt from. A multiplicative model drops a trend that would take its level to 0. A "
+              "1e145 counts as missing. A multiplicative model needs a positive level. Values that "
+              "are not positive, and phases whose factor is under 0.01, correct only its season, "
+              "and it drops a trend that would take its level to 0. A "
               "model that overflows warms up afresh. State: 42 bytes, and 8 for each step of the "
               "season.")
           .example({{"beta", 0.1}, {"seasonality", 12}})
@@ -165,9 +192,8 @@ HoltWinters::HoltWinters(Params given)
     refuse(fmt::format("initial_seasonal must have as many numbers as seasonality, {}, not {}",
                        p.seasonality, season.size()));
   }
-  const auto sound = [&](double x) { return is_usable(p, x); };
-  if (!sound(p.initial_level.value_or(1)) || !std::ranges::all_of(season, sound)) {
-    refuse("initial_level and initial_seasonal must be positive when multiplicative");
+  if (!is_level(p, p.initial_level.value_or(1))) {
+    refuse("initial_level must be positive when multiplicative");
   }
 }
 
@@ -185,22 +211,44 @@ HoltWinters::State HoltWinters::initial() const {
 HoltWinters::Output HoltWinters::update(State& state, double x, Time time) const {
   if (needs_time()) state.time = std::max(state.time, time);
   const bool warming = is_missing(state.level);
-  const bool learns = can_learn(params(), x);
+  const bool learns = detail::is_usable(x);
   if (state.step < 0) {
     if (warming && !learns) return {};
     state.origin = state.time;
   }
   const std::int64_t step = needs_time() ? step_at(state, {}) : std::min(state.step + 1, kLastStep);
   if (warming) {
-    if (learns) warm_up(state, step, x);
     state.step = step;
+    if (learns) warm_up(state, step, x);
     return {};
   }
 
   const double now = expected(state, step);
   const double ahead = params().horizon == 1 ? now : expected(state, step + params().horizon - 1);
+  if (!state.warmup.empty()) keep_value(state, step, learns ? x : now);
   learn(state, step, learns ? x : kMissing);
-  return {ahead, x - now};
+  if (std::ssize(state.warmup) == 2 * params().seasonality && !state.warmup.empty()) start(state);
+  return {ahead, is_missing(x) ? kMissing : x - now};
+}
+
+void HoltWinters::change_clocks(State& state, Duration change) const {
+  const Duration length = params().step.duration();
+  std::int64_t season = 0;
+  if (change == Duration{} || state.step < 0 ||
+      __builtin_mul_overflow(length.count(), params().seasonality, &season) || season == 0 ||
+      Duration{season} % std::chrono::days{1} != Duration{}) {
+    return;
+  }
+  if (is_missing(state.level)) {
+    state.origin = std::min(state.origin - change, state.time);
+    return;
+  }
+  // An hour back has the phase of a season less an hour forward, and steps never go back. The last
+  // step moves too, so that the trend still goes by the time that has passed.
+  if (change < Duration{}) change += Duration{season};
+  state.warmup = {};
+  state.origin -= change;
+  state.step = std::min(state.step + ((change + (length / 2)) / length), kLastStep);
 }
 
 std::vector<double> HoltWinters::forecast(const State& state, Extent horizon) const {
@@ -255,15 +303,15 @@ void HoltWinters::learn(State& state, std::int64_t step, double x) const {
     double adjusted = x;
     if (!state.season.empty()) {
       double& season = state.season[phase(state, step)];
-      adjusted = without(p, x, season);
+      adjusted = shows_level(p, x, season) ? without(p, x, season) : before;
       season = (gamma_ * without(p, x, before)) + ((1 - gamma_) * season);
-      sound = is_usable(p, season);
+      sound = !is_missing(season);
     }
     state.level = (p.alpha * adjusted) + ((1 - p.alpha) * before);
     state.trend += p.beta.value_or(0) * p.alpha * (adjusted - before);
   }
   if (new_season && !p.multiplicative) drop_offset(state);
-  if (!sound || !is_usable(p, state.level) || is_missing(state.trend)) {
+  if (!sound || !is_level(p, state.level) || is_missing(state.trend)) {
     state = {.season = {}, .warmup = {}, .time = state.time};
   }
 }
@@ -279,36 +327,86 @@ void HoltWinters::warm_up(State& state, std::int64_t step, double x) const {
     const double share = static_cast<double>(i + 1 - first) / static_cast<double>(at + 1 - first);
     values.push_back(std::lerp(last, x, share));
   }
-  if (values.size() < warmup_steps(p)) return;
+  if (values.size() == warmup_steps(p)) start(state);
+}
 
-  const auto size = static_cast<double>(values.size());
-  state.level = std::accumulate(values.begin(), values.end(), 0.0) / size;
-  state.trend = p.beta ? (values.back() - values.front()) / (size - 1) : 0;
-  state.season = std::exchange(values, {});
-  state.season.resize(static_cast<std::size_t>(p.seasonality));
-  for (double& season : state.season) {
-    season = without(p, season, state.level);
-    if (!is_usable(p, season)) season = 1;  // A ratio can underflow.
+/// Adds a value of the second season to those of the first, with forecasts for any gap before it.
+void HoltWinters::keep_value(State& state, std::int64_t step, double x) const {
+  std::vector<double>& values = state.warmup;
+  if (step < 2 * params().seasonality) {
+    while (std::ssize(values) <= step) values.push_back(expected(state, std::ssize(values)));
+    values.back() = x;
+  }
+  const std::span<const double> added =
+      std::span{values}.subspan(static_cast<std::size_t>(state.step));
+  if (step >= 2 * params().seasonality || !starts_twice(params()) ||
+      !std::ranges::all_of(added, detail::is_usable))
+    values = {};
+}
+
+/// Turns the warm-up's values into a level, a trend and a season.
+void HoltWinters::start(State& state) const {
+  const Params& p = params();
+  const std::vector<double> values = std::exchange(state.warmup, {});
+  const auto season = static_cast<std::size_t>(p.seasonality);
+  const bool detrends = starts_twice(p);
+  const double slope = detrends ? slope_over_seasons(p, values) : 0;
+  // The mean of each phase. With no season, the two values count as two phases.
+  std::vector<double> means(detrends ? season : values.size());
+  for (std::size_t i = 0; i < values.size(); ++i) {
+    const double trend = (p.multiplicative ? 1 : 0) + (slope * static_cast<double>(i));
+    double& mean = means[i % means.size()];
+    mean =
+        i < means.size() ? without(p, values[i], trend) : (mean + without(p, values[i], trend)) / 2;
+  }
+  state.level =
+      std::accumulate(means.begin(), means.end(), 0.0) / static_cast<double>(means.size());
+  state.trend = p.multiplicative ? slope * state.level : slope;
+  if (p.beta && !detrends) state.trend = values.back() - values.front();
+  means.resize(season);
+  for (double& part : means) part = without(p, part, state.level);
+  state.season = std::move(means);
+  if (!is_level(p, state.level) || !detail::all_finite(state.season) || is_missing(state.trend)) {
+    state = {.season = {}, .warmup = {}, .time = state.time};
+  } else if (detrends) {
+    replay(state, values);
+  }
+}
+
+/// Takes a state that is of step 0 through the warm-up's values, and on to its own step.
+void HoltWinters::replay(State& state, std::span<const double> values) const {
+  const std::int64_t now = std::exchange(state.step, 0);
+  for (const double x : values.subspan(1)) {
+    learn(state, state.step + 1, x);
+    if (state.step < 0) return;
+  }
+  if (now > state.step) {
+    learn(state, now, kMissing);
+  } else if (std::ssize(values) < 2 * params().seasonality) {
+    state.warmup.assign(values.begin(), values.end());
   }
 }
 
 void HoltWinters::check(const State& state) const {
   const Params& p = params();
-  const auto sound = [&](double x) { return is_usable(p, x); };
   require(state.step >= -1 && state.step <= kLastStep, "step must be from -1 to 2^62");
   require(state.origin <= state.time, "origin must not be after time");
   require(!is_missing(state.trend), "trend must not be missing");
+  require(std::ranges::all_of(state.warmup, detail::is_usable),
+          "warmup must hold values that can be learnt from");
   if (is_missing(state.level)) {
-    require(state.season.empty() && state.warmup.size() < warmup_steps(p) &&
+    require(state.season.empty() && state.warmup.size() <= warmup_steps(p) &&
                 std::cmp_less_equal(state.warmup.size(), state.step + 1),
             "without a level, season must be empty and warmup must have at most a value a step");
-    require(std::ranges::all_of(state.warmup, [&](double x) { return can_learn(p, x); }),
-            "warmup must hold values that can be learnt from");
   } else {
-    require(std::cmp_equal(state.season.size(), p.seasonality) && state.warmup.empty(),
-            "with a level, season must have a number for each phase and warmup must be empty");
-    require(sound(state.level) && std::ranges::all_of(state.season, sound),
-            "level and season must be numbers, and positive when multiplicative");
+    require(std::cmp_equal(state.season.size(), p.seasonality),
+            "with a level, season must have a number for each phase");
+    require(
+        state.warmup.empty() ||
+            (std::ssize(state.warmup) == state.step + 1 && state.step + 1 < 2 * p.seasonality),
+        "with a level, warmup must be empty, or have a value for each step of under two seasons");
+    require(is_level(p, state.level) && detail::all_finite(state.season),
+            "level and season must be numbers, and level positive when multiplicative");
   }
 }
 

@@ -55,8 +55,9 @@ const Declaration<Kalman::Params>& Kalman::declaration() {
               "matrix is that multiple of the identity, and a list is a diagonal, so numbers alone "
               "give a local level. If R alone is a list or a matrix, that level has several "
               "sensors. Each row predicts and then updates, as in FilterPy, from the sensors that "
-              "are present. A row with no sensor, or without a control input, is missing. The "
-              "covariance is kept in square-root form, as U D U', so it stays positive "
+              "are present. A row with no reading is still a step, and outputs the prediction; "
+              "without P0 there is none until the first reading. A missing control input counts "
+              "as 0. The covariance is kept in square-root form, as U D U', so it stays positive "
               "semi-definite and a huge P0 costs no digits; the state shows it as P. A row whose "
               "nis overflows is an outlier even with no gate, and a filter whose estimate "
               "overflows starts afresh. With lag, x and var are those of the Rauch-Tung-Striebel "
@@ -89,7 +90,8 @@ Kalman::Kalman(Params params)
                                                    kVagueness)) {}
 
 Kalman::Output Kalman::update(State& state, Numbers inputs, Time /*time*/, double* note) const {
-  return takes(inputs) ? model_->update(state, model_->step(), inputs.data(), note) : missing();
+  return takes(state, inputs) ? model_->update(state, model_->step(), inputs.data(), note)
+                              : missing();
 }
 
 std::vector<Kalman::Forecast> Kalman::forecast(const State& state, Extent horizon) const {
@@ -105,7 +107,9 @@ Kalman::Output Kalman::missing() const { return model_->missing(); }
 Arity Kalman::arity() const { return model_->arity(); }
 Value Kalman::derived(const State& state) const { return model_->derived(state); }
 void Kalman::check(const State& state) const { model_->check(state); }
-bool Kalman::takes(Numbers inputs) const { return model_->takes(inputs); }
+bool Kalman::takes(const State& state, Numbers inputs) const {
+  return model_->takes(state, inputs);
+}
 std::size_t Kalman::note_size() const { return model_->note_size(); }
 
 }  // namespace stillwell

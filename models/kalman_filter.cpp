@@ -37,6 +37,7 @@ void report(const Gaussian<Size>& estimate, Components& x, Components& var) {
 
 void KalmanModel::add_controls(const double* inputs, double* x) const {
   for (std::size_t k = 0; k < controls_; ++k) {
+    if (is_missing(inputs[sensors_ + k])) continue;
     for (std::size_t i = 0; i < states_; ++i) {
       x[i] += B_[(i * controls_) + k] * inputs[sensors_ + k];
     }
@@ -67,7 +68,8 @@ void KalmanModel::keep(const Gaussian<Size>& estimate, State& state, Output& out
   }
 }
 
-/// For an outlier. It predicts again, so that no other row pays for a copy.
+/// For an outlier, or a row with no reading. It predicts again, so that no other row pays for a
+/// copy.
 [[gnu::noinline]] void KalmanModel::coast(State& state, const Step& step, const double* inputs,
                                           Output& out) const {
   keep(predict<UpTo<kMost>>(state, step, inputs), state, out);
@@ -80,6 +82,10 @@ template <class Size>
   if (states_ != Size{states_}) __builtin_unreachable();
   Output out = missing();
   const Readings readings{*this, inputs};
+  if (readings.all().empty()) [[unlikely]] {
+    coast(state, step, inputs, out);
+    return out;
+  }
   Gaussian<Size> now = predict<Size>(state, step, inputs);
   for (const auto& reading : readings.all()) {
     const std::size_t i = reading.sensor;

@@ -31,12 +31,11 @@ class KalmanModel {
   }
   [[nodiscard]] Arity arity() const { return {sensors_ + controls_, sensors_ + controls_}; }
 
-  /// Whether a row has a sensor and every control.
-  [[nodiscard]] bool takes(Numbers inputs) const {
-    for (std::size_t i = sensors_; i < inputs.size(); ++i) {
-      if (is_missing(inputs[i])) return false;
-    }
-    return !is_missing(inputs[0]) || !std::ranges::all_of(inputs.first(sensors_), is_missing);
+  /// Whether a row is a step. All are, except those before the first reading of a filter that has
+  /// no prior to predict from.
+  [[nodiscard]] bool takes(const State& state, Numbers inputs) const {
+    return !is_missing(inputs[0]) || !std::ranges::all_of(inputs.first(sensors_), is_missing) ||
+           !params_.P0.empty() || state.UD != initial_.UD;
   }
   /// For a row that it takes. It leaves a note for `Smoothed` unless that is null.
   Output update(State& state, const Step& step, const double* inputs, double* note) const {

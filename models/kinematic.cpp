@@ -120,9 +120,10 @@ const Declaration<Kinematic::Params>& Kinematic::declaration() {
               "one input for each sensor, missing in the rows where it has no reading. A list for "
               "R or for measures says how many sensors there are, and a number stands for all of "
               "them. The first row takes no step, and rows with equal times are further readings "
-              "of the same moment. Without P0, it is 1e24 times the largest of Q and R. The gate, "
-              "lag and overflow work as in kalman. A forecast gives the six estimates and "
-              "variances for a duration after the last row. State: 58 bytes with order 1 and 90 "
+              "of the same moment. Without P0, it is 1e24 times the largest of Q and R. Rows with "
+              "no reading, the gate, lag and overflow work as in kalman. A forecast gives the six "
+              "estimates and variances for a duration after the last row. State: 58 bytes with "
+              "order 1 and 90 "
               "with order 2; each row of lag adds 144 or 248, and 8 for each sensor.")
           .example({{"Q", 0.1}, {"R", 4}})
           .example({{"order", 2},
@@ -140,7 +141,7 @@ Kinematic::Kinematic(Params params)
                                                    kVagueStart)) {}
 
 Kinematic::Output Kinematic::update(State& state, Numbers inputs, Time time, double* note) const {
-  if (!takes(inputs)) return missing();
+  if (!takes(state, inputs)) return missing();
   const Motion motion{params(), detail::move_clock(state.time, time)};
   return named(model_->update(state, motion.step(), inputs.data(), note));
 }
@@ -160,7 +161,9 @@ Kinematic::Output Kinematic::missing() const { return named(model_->missing()); 
 Arity Kinematic::arity() const { return model_->arity(); }
 Value Kinematic::derived(const State& state) const { return model_->derived(state); }
 void Kinematic::check(const State& state) const { model_->check(state); }
-bool Kinematic::takes(Numbers inputs) const { return model_->takes(inputs); }
+bool Kinematic::takes(const State& state, Numbers inputs) const {
+  return model_->takes(state, inputs);
+}
 std::size_t Kinematic::note_size() const { return model_->note_size(); }
 
 }  // namespace stillwell

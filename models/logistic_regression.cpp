@@ -12,8 +12,10 @@ const Declaration<LogisticRegression::Params>& LogisticRegression::declaration()
           .details(
               "The target is true or false, or 1 or 0: any number above 0.5 counts as true. Given "
               "lr, it is River's LogisticRegression, behind a StandardScaler if standardize is "
-              "true; they part only where limit_step acts. With sgd and no lr, both rates are "
-              "max(0.01, 1 / sqrt(n p)) at row n of p features. The state's derived value "
+              "true; they part only where limit_step acts. Without lr, at row n of p features, "
+              "the rate of sgd is 1 / sqrt(n p), down to min(0.01, 0.1 / p); that of adam is "
+              "min(0.01, 0.5 / p); that of adagrad 0.5 / sqrt(p); and the intercept's is 30 / n, "
+              "kept from 0.01 to 1. The state's derived value "
               "coefficients gives the log odds in the data's own units, with the intercept first. "
               "Features, missing values and the state's size are as in linear_regression.")
           .example({}, 3)

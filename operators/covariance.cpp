@@ -21,9 +21,8 @@ const Declaration<Covariance::Params>& Covariance::declaration() {
                      "The fewest pairs in a window that give a result. Unless given: all of a "
                      "window of rows, or 1 for a duration.")
               .evolves()
-              .param("max_rows", &Params::max_rows, kWindowRows,
-                     "The most rows that a duration holds. Past it, the oldest leave early.")
-              .evolves(Evolves::Upward))
+              .param("max_rows", &Params::max_rows, kWindowRows, detail::kMaxRowsHelp)
+              .evolves(Evolves::Limit))
           .param("adjust", &Params::adjust, "With decay, chooses the weights, as in ema.")
           .param("ddof", &Params::ddof, at_least(0),
                  "cov divides by the count minus this. With decay, 1 corrects for a small sample "
@@ -34,13 +33,14 @@ const Declaration<Covariance::Params>& Covariance::declaration() {
           .details(
               "It covers all rows so far, and then states can be merged, unless window or one of "
               "alpha, span, com and halflife is given. The results are those of pandas' expanding, "
-              "rolling and ewm. A row is missing if either input is, or is past 1e150 in size, "
-              "where products overflow. In a window, rows at equal times get equal weights, and a "
+              "rolling and ewm after dropna(). A row is missing if either input is, or is past "
+              "1e150 in size, where products overflow. In a window, rows at equal times get equal "
+              "weights, and a "
               "row that has left it leaves no rounding error. State: 90 bytes, and 16 for each row "
               "in a window, or 24 with a duration; in memory, 72 more a row.")
           .example({{"window", 20}}, 2)
           .example({}, 2)
-          .example({{"window", "5s"}, {"max_rows", 16}, {"ddof", 0}}, 2)
+          .example({{"window", "5s"}, {"ddof", 0}}, 2)
           .example({{"alpha", 0.1}}, 2)
           .example({{"halflife", "5s"}, {"adjust", false}}, 2);
   return declared;

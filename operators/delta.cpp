@@ -8,20 +8,27 @@ const Declaration<Delta::Params>& Delta::declaration() {
           .param("periods", &Params::periods, kWindowRows,
                  "How far back to look. A duration T means the newest row at or before t - T.")
           .evolves(Evolves::Upward)
-          .choice("mode", &Params::mode, {"difference", "percent", "rate", "counter"},
-                  "percent is a fraction (0.1 for 10%), and rate is per second. counter is a rate "
-                  "that takes each fall as a reset to zero.")
-          .param("max_rows", &Params::max_rows, kWindowRows,
-                 "The most rows that a duration may reach back. Past it, the result is missing.")
-          .evolves(Evolves::Upward)
+          .choice(
+              "mode", &Params::mode, {"difference", "percent", "rate", "counter"},
+              "percent is a fraction (0.1 for 10%), and rate is per second. counter is the rate "
+              "of a total that only rises, apart from resets.")
+          .param("max_rows", &Params::max_rows, kWindowRows, detail::kMaxRowsHelp)
+          .evolves(Evolves::Limit)
+          .param("wrap", &Params::wrap, above(0),
+                 "The value at which a counter starts again from 0, such as 4294967296.")
+          .evolves()
           .output("value", "The change, or missing until there is a value to compare with.")
           .details(
-              "difference and percent are pandas' diff and pct_change. A rate is missing where no "
-              "time has passed. State: 8 bytes for each row spanned, or 16 with times. A counter "
+              "difference and percent are pandas' diff and pct_change after dropna(): a row with "
+              "no value is passed over, and the next is compared with the last that had one. A "
+              "rate is missing where no time has passed. For a counter, a fall of under a tenth is "
+              "jitter: the row gains nothing, and nor do later ones until they pass the highest "
+              "value. A larger fall is a reset to 0. With wrap, a fall of over half of wrap is a "
+              "wrap instead. State: 8 bytes for each row spanned, or 16 with times. A counter "
               "takes 24, and 8 more in memory.")
           .example({})
           .example({{"periods", 3}, {"mode", "percent"}})
-          .example({{"periods", "5s"}, {"mode", "rate"}, {"max_rows", 16}})
+          .example({{"periods", "5s"}, {"mode", "rate"}})
           .example({{"periods", 4}, {"mode", "counter"}});
   return declared;
 }
@@ -29,6 +36,7 @@ const Declaration<Delta::Params>& Delta::declaration() {
 Delta::Delta(Params params)
     : OperatorBase(params), lookback_(params.periods, params.max_rows, params.mode >= Mode::Rate) {
   if (params.periods.empty()) refuse("periods is required");
+  if (params.wrap && !is_counter()) refuse("wrap is for mode=counter");
 }
 
 void Delta::check(const State& state) const {

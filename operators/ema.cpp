@@ -18,7 +18,8 @@ const Declaration<Ema::Params>& Ema::declaration() {
                  "the weight that the past has lost.")
           .output("value", "The average.")
           .details(
-              "Give one of alpha, span, com and halflife. The results are those of pandas' ewm. "
+              "Give one of alpha, span, com and halflife. The results are those of pandas' ewm "
+              "with ignore_na=True, except that a row with no value has no result. "
               "With a duration, rows at equal times get equal weights if adjust is true, and only "
               "the first of them counts if it is false. State: 24 bytes.")
           .example({{"alpha", 0.1}})

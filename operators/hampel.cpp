@@ -25,7 +25,7 @@ const Declaration<Hampel::Params>& Hampel::declaration() {
           .example({{"window", 7}})
           .example({{"window", 100}, {"threshold", 2}, {"tolerance", 0.5}})
           .example({{"window", 7}, {"center", true}})
-          .example({{"window", "9s"}, {"center", true}, {"max_rows", 12}});
+          .example({{"window", "9s"}, {"center", true}});
   return declared;
 }
 

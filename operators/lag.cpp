@@ -8,9 +8,8 @@ const Declaration<Lag::Params>& Lag::declaration() {
           .param("periods", &Params::periods, kWindowRows,
                  "How far back to look. A duration T means the newest row at or before t - T.")
           .evolves(Evolves::Upward)
-          .param("max_rows", &Params::max_rows, kWindowRows,
-                 "The most rows that a duration may reach back. Past it, the result is missing.")
-          .evolves(Evolves::Upward)
+          .param("max_rows", &Params::max_rows, kWindowRows, detail::kMaxRowsHelp)
+          .evolves(Evolves::Limit)
           .output("value", "The earlier value, or missing until there is one.")
           .details(
               "This is pandas' shift on the rows that have values, or asof for a duration. Of rows "
@@ -18,7 +17,7 @@ const Declaration<Lag::Params>& Lag::declaration() {
               "duration.")
           .example({})
           .example({{"periods", 20}})
-          .example({{"periods", "5s"}, {"max_rows", 16}});
+          .example({{"periods", "5s"}});
   return declared;
 }
 

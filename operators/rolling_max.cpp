@@ -9,7 +9,7 @@ const Declaration<RollingMax::Params>& RollingMax::declaration() {
                                        "A row's cost does not depend on the window's size. State: "
                                        "8 bytes a row, or 16 for a duration, and 8 more in memory.")
                                    .example({{"window", 20}})
-                                   .example({{"window", "5s"}, {"max_rows", 8}})
+                                   .example({{"window", "5s"}})
                                    .example({{"window", 6}, {"center", true}, {"min_periods", 1}});
   return declared;
 }

@@ -11,9 +11,9 @@ const Declaration<RollingMean::Params>& RollingMean::declaration() {
               "that has left the window has no effect, not even on rounding. State: 8 bytes a row, "
               "or 16 for a duration, and 8 more in memory.")
           .example({{"window", 20}})
-          .example({{"window", "5s"}, {"min_periods", 2}, {"max_rows", 8}})
+          .example({{"window", "5s"}, {"min_periods", 2}})
           .example({{"window", 6}, {"center", true}})
-          .example({{"window", "5s"}, {"center", true}, {"max_rows", 8}});
+          .example({{"window", "5s"}, {"center", true}});
   return declared;
 }
 

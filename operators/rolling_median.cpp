@@ -12,7 +12,7 @@ const Declaration<RollingMedian::Params>& RollingMedian::declaration() {
               "or about 28 in a window of 64 rows or more.")
           .example({{"window", 20}})
           .example({{"window", 150}})
-          .example({{"window", "5s"}, {"max_rows", 8}})
+          .example({{"window", "5s"}})
           .example({{"window", 6}, {"center", true}, {"min_periods", 1}});
   return declared;
 }

@@ -16,7 +16,7 @@ const Declaration<RollingQuantile::Params>& RollingQuantile::declaration() {
               "row, or 16 for a duration, and 8 more in memory, or about 28 in a window of 64 rows "
               "or more.")
           .example({{"window", 20}, {"q", 0.9}})
-          .example({{"window", "5s"}, {"max_rows", 8}, {"q", 0}})
+          .example({{"window", "5s"}, {"q", 0}})
           .example({{"window", 6}, {"center", true}, {"min_periods", 1}, {"q", 1}});
   return declared;
 }

@@ -14,7 +14,7 @@ const Declaration<RollingStd::Params>& RollingStd::declaration() {
               "that has left the window has no effect, not even on rounding, and equal values give "
               "exactly 0. State: 8 bytes a row, or 16 for a duration, and 24 more in memory.")
           .example({{"window", 20}})
-          .example({{"window", "5s"}, {"ddof", 0}, {"max_rows", 8}})
+          .example({{"window", "5s"}, {"ddof", 0}})
           .example({{"window", 7}, {"center", true}, {"min_periods", 2}});
   return declared;
 }

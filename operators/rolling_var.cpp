@@ -15,7 +15,7 @@ const Declaration<RollingVar::Params>& RollingVar::declaration() {
               "negative, and equal values give exactly 0. State: 8 bytes a row, or 16 for a "
               "duration, and 24 more in memory.")
           .example({{"window", 20}})
-          .example({{"window", "5s"}, {"ddof", 0}, {"max_rows", 8}})
+          .example({{"window", "5s"}, {"ddof", 0}})
           .example({{"window", 6}, {"center", true}, {"min_periods", 1}});
   return declared;
 }

@@ -22,7 +22,7 @@ const Declaration<RollingWeighted::Params>& RollingWeighted::declaration() {
                      "are used as given, unless normalize is set.")
               .choice("kernel", &Params::kernel, {"none", "gaussian", "triangular"},
                       "A shape that peaks in the middle of the window, in place of weights.")
-              .param("window", &Params::window, kWindowRows,
+              .param("window", &Params::window, detail::kWeightedRows,
                      "The kernel's length. A duration needs center.")
               .param("std", &Params::std, above(0),
                      "The Gaussian's standard deviation. Unless given, a sixth of the window.")
@@ -39,8 +39,7 @@ const Declaration<RollingWeighted::Params>& RollingWeighted::declaration() {
           .example({{"kernel", "gaussian"}, {"window", 21}})
           .example({{"weights", Value::List{3, 2, 1}}, {"normalize", true}, {"min_periods", 1}})
           .example({{"weights", Value::List{1, -1, 2, 0}}, {"center", true}, {"min_periods", 1}})
-          .example(
-              {{"kernel", "triangular"}, {"window", "9s"}, {"center", true}, {"max_rows", 12}});
+          .example({{"kernel", "triangular"}, {"window", "9s"}, {"center", true}});
   return declared;
 }
 

@@ -64,7 +64,7 @@ double origin_of(const Ring<double>& values) { return values[values.size() / 2];
 const Declaration<Savgol::Params>& Savgol::declaration() {
   static const auto declared =
       Declaration<Params>("savgol", "Smooths, or differentiates, by a polynomial around each row.")
-          .param("window", &Params::window, kWindowRows,
+          .param("window", &Params::window, detail::kWeightedRows,
                  "The rows in each fit. Prefer an odd number: an even one has no middle row, so "
                  "its results are for half a row later, as in SciPy.")
           .required()

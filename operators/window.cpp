@@ -1,5 +1,7 @@
 #include "stillwell/operators/window.hpp"
 
+#include "stillwell/core/text.hpp"
+
 namespace stillwell::detail {
 
 std::size_t window_min_periods(const Extent& extent, std::optional<std::int64_t> given,
@@ -11,6 +13,11 @@ std::size_t window_min_periods(const Extent& extent, std::optional<std::int64_t>
                  ", the rows that the window holds");
   }
   return std::max<std::size_t>(1, fewest);
+}
+
+void refuse_full_window(std::size_t max_rows) {
+  throw InputError("a duration covers more than " + counted(max_rows, "row") +
+                   ", which is its max_rows. Shorten it, or raise max_rows");
 }
 
 void check_window(const Ring<double>& values, const Ring<Time>& times, std::size_t capacity,

@@ -85,8 +85,8 @@ const Declaration<Zscore::Params>& Zscore::declaration() {
                  "of rows, or 2 for a duration.")
           .evolves()
           .param("max_rows", &Params::max_rows, at_least(2).at_most(kMaxWindowRows),
-                 "The most rows that a duration holds. Past it, the oldest leave early.")
-          .evolves(Evolves::Upward)
+                 detail::kMaxRowsHelp)
+          .evolves(Evolves::Limit)
           .output("score",
                   "The value less the prior mean, over the prior standard deviation (ddof 1). "
                   "Missing until there are two prior values.")
@@ -112,11 +112,11 @@ const Declaration<Zscore::Params>& Zscore::declaration() {
               "duration.")
           .example({})
           .example({{"window", 30}, {"threshold", 3}})
-          .example({{"window", "20s"}, {"max_rows", 16}})
+          .example({{"window", "20s"}})
           .example({{"span", 50}})
           .example({{"halflife", "30s"}})
           .example({{"robust", true}, {"window", 80}, {"min_periods", 5}})
-          .example({{"robust", true}, {"window", "20s"}, {"max_rows", 16}});
+          .example({{"robust", true}, {"window", "20s"}});
   return declared;
 }
 
@@ -183,8 +183,11 @@ Zscore::Standing Zscore::compare_and_learn(State& state, double x, Time time) co
     time = std::max(time, newest(window.times));
     expire(window, params().window.duration(), time);
     const Standing standing = compare(state, x);
-    if (window.values.size() == capacity_) window.pop();
-    if (needs_time()) window.times.push_back(time, capacity_);
+    if (needs_time()) {
+      detail::push_time(window, time, capacity_);
+    } else if (window.values.size() == capacity_) {
+      window.pop();
+    }
     window.push(x, capacity_);
     return standing;
   };

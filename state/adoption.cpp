@@ -55,7 +55,8 @@ void judge_step(const Value& before, const Value& now, const OperatorInfo* info,
     if (before[name] == now[name]) continue;
     const Evolves rule = rule_for(info, name);
     if (rule == Evolves::Never) need(adoption, Never, "its states depend on " + name);
-    if (rule == Evolves::Upward && !has_grown(before[name], now[name])) {
+    if ((rule == Evolves::Upward || rule == Evolves::Limit) &&
+        !has_grown(before[name], now[name])) {
       need(adoption, Never, name + " can only grow");
     }
     // Rows and durations are not the same measure.

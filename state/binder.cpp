@@ -3,15 +3,20 @@
 #include <map>
 #include <utility>
 
+#include "state/json/spelling.hpp"
+#include "state/layout.hpp"
+#include "stillwell/core/text.hpp"
+
 namespace stillwell::detail {
 
-Binder::Binder(const Plan& plan) : plan_(&plan), scratch_(plan.reads.size()) {
+Binder::Binder(const Plan& plan, std::optional<std::size_t> longest_key)
+    : plan_(&plan), longest_key_(longest_key), scratch_(plan.reads.size()) {
   rows_.numbers.resize(plan.reads.size());
   rows_.scalars.resize(plan.reads.size());
 }
 
 const TypedRows& Binder::read(const Frame& frame, std::size_t begin, std::size_t count,
-                              const Problems& known, std::optional<Duration>& time_unit,
+                              const Problems& known, TimeScale& time_scale,
                               std::span<const Origin* const> origins) {
   const std::vector<Plan::Read>& reads = plan_->reads;
   Problems& problems = rows_.problems = known;
@@ -23,11 +28,13 @@ const TypedRows& Binder::read(const Frame& frame, std::size_t begin, std::size_t
   key_columns_.clear();
   for (const std::size_t i : plan_->key) key_columns_.push_back({&reads[i].name, columns_[i]});
   rows_.keys = keys_.read(key_columns_, problems);
+  check_key_lengths();
 
   for (std::size_t i = 0; i < reads.size(); ++i) {
     Scratch& scratch = scratch_[i];
     if (reads[i].number_lane) {
-      rows_.numbers[i] = read_numbers(columns_[i], reads[i].name, scratch.numbers, problems);
+      rows_.numbers[i] = read_numbers(columns_[i], reads[i].name, scratch.numbers, problems,
+                                      /*may_round=*/i == plan_->time);
     }
     if (reads[i].scalar_lane) {
       rows_.scalars[i] = read_scalars(columns_[i], scratch.scalars, scratch.digits);
@@ -35,9 +42,18 @@ const TypedRows& Binder::read(const Frame& frame, std::size_t begin, std::size_t
   }
 
   if (const auto i = plan_->time) {
-    // A row that is bad for another reason must not settle the unit.
-    const Column times = time_unit ? columns_[*i] : without_bad_rows(columns_[*i]);
-    rows_.times = plan_->calendar.read(times, reads[*i].name, origins, time_unit, times_, problems);
+    Column times = columns_[*i];
+    std::string name = reads[*i].name;
+    if (const auto of_day = plan_->time_of_day) {
+      times = joined_.join(times, columns_[*of_day]);
+      name += " + " + reads[*of_day].name;
+    }
+    // A row that is bad for another reason must not settle the scale.
+    if (!time_scale.is_epoch) times = without_bad_rows(times);
+    rows_.repeated_times.clear();
+    rows_.times =
+        plan_->calendar.read(times, name, origins, time_scale, times_, problems,
+                             plan_->settles_repeated_times ? &rows_.repeated_times : nullptr);
   }
 
   std::map<std::size_t, Problem> first_of_row;
@@ -45,6 +61,23 @@ const TypedRows& Binder::read(const Frame& frame, std::size_t begin, std::size_t
   problems.clear();
   for (auto& [row, problem] : first_of_row) problems.push_back(std::move(problem));
   return rows_;
+}
+
+void Binder::check_key_lengths() {
+  const auto* const keys = std::get_if<std::span<const std::string_view>>(&rows_.keys);
+  if (!longest_key_ || keys == nullptr) return;
+  for (std::size_t row = 0; row < keys->size(); ++row) {
+    // Bytes that are not text are stored in hexadecimal.
+    if ((*keys)[row].size() < *longest_key_ / 3) continue;
+    std::size_t size = 0;
+    for (const std::string& part : decode_key(key_columns_.size(), (*keys)[row])) {
+      size += json::spell(part).size();
+    }
+    if (size <= *longest_key_) continue;
+    report(rows_.problems, key_columns_.front().cells, *key_columns_.front().name, row,
+           "makes a key of more than the " + counted(*longest_key_, "byte") +
+               " that this store can index");
+  }
 }
 
 Column Binder::without_bad_rows(const Column& column) {

@@ -16,6 +16,7 @@ namespace stillwell::detail {
 struct TypedRows {
   Keys keys;
   const Time* times = nullptr;
+  std::vector<RepeatedTime> repeated_times;
   /// For each of the plan's reads; null where it is not read in that way.
   std::vector<const double*> numbers;
   std::vector<const Scalar*> scalars;
@@ -26,7 +27,8 @@ struct TypedRows {
 /// Reads the columns that a plan needs from frames, and finds the bad rows.
 class Binder {
  public:
-  explicit Binder(const Plan& plan);
+  /// `longest_key` is the store's, if it has a limit.
+  Binder(const Plan& plan, std::optional<std::size_t> longest_key);
 
   /// Prepares for frames with these columns. Throws `UsageError` if they do not fit the plan.
   void expect(const std::vector<std::string>& columns) {
@@ -38,7 +40,7 @@ class Binder {
   /// Valid until the next call. Rows in it count from `begin`. `known` are problems that the
   /// source has found, and the last two are as for `Calendar::read`.
   const TypedRows& read(const Frame& frame, std::size_t begin, std::size_t count,
-                        const Problems& known, std::optional<Duration>& time_unit,
+                        const Problems& known, TimeScale& time_scale,
                         std::span<const Origin* const> origins = {});
 
  private:
@@ -50,13 +52,17 @@ class Binder {
 
   Column without_bad_rows(const Column& column);
 
+  void check_key_lengths();
+
   const Plan* plan_;
+  std::optional<std::size_t> longest_key_;
   std::vector<std::string> expected_;
   std::vector<std::size_t> places_;
   std::vector<Column> columns_;
   std::vector<KeyColumn> key_columns_;
   KeyReader keys_;
   std::vector<Time> times_;
+  JoinedTimes joined_;
   std::vector<CellKind> kinds_;
   std::vector<Scratch> scratch_;
   TypedRows rows_;

@@ -82,11 +82,13 @@ std::string doubt_about(std::string_view count) {
 
 class Calendar::Spelling final : public TimeSpelling {
  public:
-  Spelling(const Calendar& calendar, std::span<const Origin* const> origins)
-      : calendar_(&calendar), origins_(origins) {}
+  Spelling(const Calendar& calendar, std::span<const Origin* const> origins,
+           std::vector<RepeatedTime>* repeated)
+      : calendar_(&calendar), origins_(origins), repeated_(repeated) {}
 
   std::optional<Time> read(std::string_view text, std::size_t row, bool has_unit,
                            std::string& objection) const override {
+    row_ = row;
     if (calendar_->has_format()) return by_format(trim(text), objection);
     if (const auto time = calendar_->zone_ ? std::nullopt : parse_time(text)) return time;
     if (is_count(trim(text))) {
@@ -173,9 +175,10 @@ class Calendar::Spelling final : public TimeSpelling {
     const bool is_twice = found.kind == Lookup::REPEATED;
     if (found.kind == Lookup::SKIPPED) {
       objection = "was skipped by the clocks of " + calendar_->zone_->name();
+    } else if (is_twice && repeated_ != nullptr) {
+      repeated_->push_back({row_, found.post - found.pre});
     } else if (is_twice && calendar_->ambiguous_.empty()) {
-      objection = fmt::format("came twice in {}. Say which with ambiguous_time: earlier or later",
-                              calendar_->zone_->name());
+      objection = calendar_->repeated_time_reason();
     }
     if (!objection.empty()) return std::nullopt;
     const auto whole = is_twice && calendar_->ambiguous_ == "later" ? found.post : found.pre;
@@ -195,6 +198,8 @@ class Calendar::Spelling final : public TimeSpelling {
 
   const Calendar* calendar_;
   std::span<const Origin* const> origins_;
+  std::vector<RepeatedTime>* repeated_;
+  mutable std::size_t row_ = 0;
 };
 
 Calendar::Calendar(const Job& job) : format_(job.time_format), ambiguous_(job.ambiguous_time) {
@@ -206,11 +211,47 @@ Calendar::Calendar(const Job& job) : format_(job.time_format), ambiguous_(job.am
   }
 }
 
+std::string Calendar::repeated_time_reason() const {
+  return fmt::format(
+      "came twice in {}, and the key's earlier rows do not show which is meant. Say which with "
+      "ambiguous_time: earlier or later",
+      zone_.value_or(cctz::utc_time_zone()).name());
+}
+
+Duration Calendar::offset(Time time) const {
+  return seconds{zone_ ? zone_->lookup(floor<seconds>(time)).offset : 0};
+}
+
 const Time* Calendar::read(const Column& column, const std::string& name,
-                           std::span<const Origin* const> origins, std::optional<Duration>& unit,
-                           std::vector<Time>& scratch, Problems& problems) const {
-  const Spelling spelling{*this, origins};
-  return read_times(column, name, unit, scratch, problems, &spelling);
+                           std::span<const Origin* const> origins, TimeScale& scale,
+                           std::vector<Time>& scratch, Problems& problems,
+                           std::vector<RepeatedTime>* repeated) const {
+  const Spelling spelling{*this, origins, repeated};
+  return read_times(column, name, scale, scratch, problems, &spelling);
+}
+
+Column JoinedTimes::join(const Column& dates, const Column& times_of_day) {
+  constexpr std::size_t kIsoDate = 10;
+  const bool is_typed = std::holds_alternative<std::span<const Time>>(dates.cells);
+  std::vector<std::size_t> ends;
+  ends.reserve(dates.size());
+  bytes_.clear();
+  for (std::size_t row = 0; row < dates.size(); ++row) {
+    const std::string date = text_of(dates.cell(row));
+    const std::string time = text_of(times_of_day.cell(row));
+    if (!spells_missing(date) && !spells_missing(time)) {
+      bytes_.append(is_typed ? std::string_view{date}.substr(0, kIsoDate) : trim(date));
+      bytes_.append(' ');
+      bytes_.append(trim(time));
+    }
+    ends.push_back(bytes_.size());
+  }
+  texts_.clear();
+  for (std::size_t start = 0; const std::size_t end : ends) {
+    texts_.push_back(bytes_.view().substr(start, end - start));
+    start = end;
+  }
+  return {std::span<const std::string_view>{texts_}};
 }
 
 }  // namespace stillwell::detail

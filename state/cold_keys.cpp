@@ -146,23 +146,28 @@ std::size_t ColdKeys::erase_chosen(std::uint32_t shard, const Choice& choice) {
 }
 
 void ColdKeys::load_waiting(bool or_timers) {
-  if (census_.held == 0 && (!or_timers || census_.timers == 0)) return;
-  for (std::uint32_t shard = 0; shard < kShards; ++shard) {
-    if (whole_[shard]) continue;
-    scan_waiting(shard, or_timers, [&](std::string_view key) {
-      if (is_cold(key)) begin_loading(tables_->admit(key));
-    });
-    if (!loading_.empty()) fill(shard, false);
-  }
+  std::vector<Slot> loaded;
+  for (std::uint32_t shard = 0; shard < kShards; ++shard) load_waiting(shard, or_timers, loaded);
   census_.held = 0;
   if (or_timers) census_.timers = 0;
+}
+
+void ColdKeys::load_waiting(std::uint32_t shard, bool or_timers, std::vector<Slot>& loaded) {
+  if (whole_[shard] || (or_timers ? census_.waiting() : census_.held) == 0) return;
+  scan_waiting(shard, or_timers, [&](std::string_view key) {
+    if (is_cold(key)) begin_loading(tables_->admit(key));
+  });
+  loaded.insert(loaded.end(), loading_.begin(), loading_.end());
+  if (!loading_.empty()) fill(shard, false);
 }
 
 std::size_t ColdKeys::see_next_shard(bool load) {
   const std::uint32_t shard = unseen_++;
   if (whole_[shard]) return 0;
-  if (load) return fill(shard, true);
-  std::size_t size = 0;
+  // Starting a scan costs as much as reading so many bytes, and a job may have many tables.
+  constexpr std::size_t kPerScan = 128;
+  std::size_t size = kPerScan * tables_->parts();
+  if (load) return size + fill(shard, true);
   for (std::size_t part = 0; part < tables_->parts(); ++part) {
     snapshot().scan(tables_->bucket(part, shard), [&](auto key, auto bytes) {
       size += key.size() + bytes.size();
@@ -175,18 +180,25 @@ std::size_t ColdKeys::see_next_shard(bool load) {
 void ColdKeys::evict(Slot slot) {
   KeyIndex::Digits digits{};
   filter().add(tables_->index().text(slot, digits));
+  drop(slot);
+}
+
+void ColdKeys::drop(Slot slot) {
   whole_.reset(tables_->shard(slot));
   census_ += tables_->census(slot);
   tables_->drop(slot);
 }
 
 void ColdKeys::changed(std::string_view key) {
-  if (const std::optional<Slot> slot = tables_->index().find(key)) evict(*slot);
+  if (const std::optional<Slot> slot = tables_->index().find(key)) drop(*slot);
   const std::uint32_t shard = shard_of(key);
-  filter().add(key);
   whole_.reset(shard);
-  // With no limit the filter is tiny, and the shard is better loaded again.
-  if (!job_->memory_limit) unseen_ = std::min(unseen_, shard);
+  // Loading the shard again costs less than making a filter for one key.
+  if (filter_) {
+    filter_->add(key);
+  } else {
+    unseen_ = std::min(unseen_, shard);
+  }
 }
 
 void ColdKeys::read(std::string_view key, const Snapshot::Found& visit) const {

@@ -48,6 +48,8 @@ class ColdKeys {
   std::size_t erase_chosen(std::uint32_t shard, const Choice& choice);
   /// Loads all keys that have held rows, or with `or_timers` also those with timers.
   void load_waiting(bool or_timers);
+  /// The same for one shard. Adds the keys' slots to `loaded`.
+  void load_waiting(std::uint32_t shard, bool or_timers, std::vector<Slot>& loaded);
 
   /// Whether some shard's keys have not been seen since the restart.
   [[nodiscard]] bool has_unseen_shard() const { return unseen_ < kShards; }
@@ -77,6 +79,7 @@ class ColdKeys {
   [[nodiscard]] Buffer read_entries(const Snapshot& stored, std::span<const Slot> slots) const;
   void add_lookups(std::string_view key, std::uint32_t shard, std::vector<Lookup>& lookups) const;
   KeyFilter& filter();
+  void drop(Slot slot);
   void begin_loading(Slot slot);
   std::size_t fill(std::uint32_t shard, bool all);
   void end_loading();

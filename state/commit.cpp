@@ -63,14 +63,18 @@ void Committer::recover() {
   progress.sequence = static_cast<std::uint64_t>(committed_progress_["rows"].as_integer());
   if (const Value& stored = committed_progress_["time_unit"]; !stored.is_null()) {
     const Duration unit = parse_time_unit(stored.as_string());
-    if (const Duration wanted = working_->time_unit.value_or(unit); wanted != unit) {
+    if (const Duration wanted = working_->time_scale.unit.value_or(unit); wanted != unit) {
       throw UsageError(fmt::format("{} has read its times in {}, so time_unit cannot be {}",
                                    store_->name(), time_unit_name(unit), time_unit_name(wanted)));
     }
-    working_->time_unit = unit;
+    working_->time_scale.unit = unit;
   }
   progress.clock = {time_of(committed_progress_["clock"]),
                     time_of(committed_progress_["last_time"])};
+  const Value& is_epoch = committed_progress_["is_epoch"];
+  working_->time_scale.is_epoch =
+      working_->time_scale.unit &&
+      (is_epoch.is_null() ? progress.clock.is_in_this_century() : is_epoch.as_bool());
   const auto count = [&](const char* name) {
     return static_cast<std::uint64_t>(committed_progress_[name].as_integer());
   };
@@ -97,6 +101,7 @@ void Committer::migrate() {
 
 void Committer::attach(std::vector<Sink*> sinks) {
   migrate();
+  wait();
   Positions claims{working_->positions.all()};
   for (Sink* sink : sinks) sink->mark(claims, false);
   std::vector<Changes> changes;
@@ -138,7 +143,7 @@ std::vector<Changes> Committer::cut(bool last) {
 }
 
 Value Committer::describe_progress() const {
-  const auto unit = working_->time_unit;
+  const auto [unit, is_epoch] = working_->time_scale;
   const Progress& progress = working_->progress;
   const Census census = working_->census();
   Value all = Value::object({{"rows", progress.sequence},
@@ -149,6 +154,7 @@ Value Committer::describe_progress() const {
                              {"time_unit", unit ? time_unit_name(*unit) : Value{}},
                              {"clock", value_of(progress.clock.now)},
                              {"last_time", value_of(progress.clock.last_row)}});
+  if (unit && is_epoch != progress.clock.is_in_this_century()) all.set("is_epoch", is_epoch);
   if (working_->owned) {
     all.set("split_at", working_->split_at);
     all.set("skipped", working_->skipped_before + progress.skipped);

@@ -53,11 +53,13 @@ class Committer {
   /// How long the last cut took to copy the states, without any wait for a sink or the store.
   [[nodiscard]] Duration copying_took() const { return copying_took_; }
 
+  /// Commits, and waits for that.
+  void commit_now();
+
  private:
   void migrate();
   std::vector<Changes> cut(bool last);
   void make_durable(std::span<const Changes> changes, std::span<Sink* const> sinks);
-  void commit_now();
   void add_meta(std::vector<Changes>& changes, const Value& progress);
   [[nodiscard]] Value describe_progress() const;
 

@@ -6,6 +6,7 @@
 #include "state/json/spelling.hpp"
 #include "state/key_times.hpp"
 #include "state/relation.hpp"
+#include "stillwell/core/text.hpp"
 
 namespace stillwell::detail {
 
@@ -75,11 +76,9 @@ void Draft::start_expiry(std::string_view key) {
 std::vector<Changes> Draft::finish(const Value& progress, std::string_view kind,
                                    std::string_view statement, const Value& changed) {
   constexpr std::size_t kLongest = 16'384;
-  std::size_t length = std::min(statement.size(), kLongest);
-  while (length < statement.size() && length > 0 && (statement[length] & 0xC0) == 0x80) --length;
   const std::string commit = std::to_string(base_->commit() + 1);
-  const std::vector<Value> edit{commit, wall_clock(), kind,
-                                json::spell(statement.substr(0, length)), changed};
+  const std::vector<Value> edit{commit, wall_clock(), kind, json::spell(cut(statement, kLongest)),
+                                changed};
   set(kEditsBucket.table, commit, edits_relation()->bytes_of(edit));
   set(kMetaBucket.table, kProgressEntry, encode_value(progress));
 

@@ -22,7 +22,13 @@ Engine::Engine(const Job& job, const Plan& plan, Working& working, Router& route
       filter_(plan, working.shapes),
       journal_(plan, working),
       output_(make_output()) {
-  working.cold.watch([this](Slot slot) { gate_.watch(slot); });
+  working.cold.watch([this](Slot slot) {
+    Time clock = kNoTime;
+    for (std::size_t i = 0; plan_->needs_order && i < plan_->steps.size(); ++i) {
+      clock = std::max(clock, stages_.states(i).clock(slot));
+    }
+    gate_.loaded(slot, clock);
+  });
 }
 
 FlowBuffer Engine::make_output() const {
@@ -80,8 +86,25 @@ std::optional<Fault> Engine::in_slices(std::size_t begin, std::size_t end, Outle
   return std::nullopt;
 }
 
+// A row with a repeated time is taken by itself, once the rows before it have shown which is meant.
 std::optional<Fault> Engine::take(const Arrivals& rows, std::size_t begin, std::size_t end,
                                   Outlet& outlet, OnFault on_fault) {
+  const std::vector<RepeatedTime>& all = rows.typed->repeated_times;
+  for (auto repeated = std::ranges::lower_bound(all, begin, {}, &RepeatedTime::row);
+       repeated != all.end() && repeated->row < end; ++repeated) {
+    if (auto fault = take_part(rows, begin, repeated->row, outlet, on_fault, nullptr)) return fault;
+    begin = repeated->row + 1;
+    if (auto fault = take_part(rows, begin - 1, begin, outlet, on_fault, &*repeated)) return fault;
+  }
+  return take_part(rows, begin, end, outlet, on_fault, nullptr);
+}
+
+std::optional<Fault> Engine::take_part(const Arrivals& rows, std::size_t begin, std::size_t end,
+                                       Outlet& outlet, OnFault on_fault,
+                                       const RepeatedTime* repeated) {
+  // The journal could not take such a row again as it was taken, so it gets an epoch of its own.
+  if (repeated != nullptr && !pinned_) journal_.clear();
+  Time chosen;
   Flow* entered = nullptr;
   const Flow* output = nullptr;
   bool is_protected = false;
@@ -90,8 +113,9 @@ std::optional<Fault> Engine::take(const Arrivals& rows, std::size_t begin, std::
     if (!attempt_.skips({})) {
       entered = &entrance_.enter(rows, first, count);
       slots_ = {entered->slots, entered->size};
-      is_protected = may_fault(*entered, on_fault);
+      is_protected = repeated != nullptr || may_fault(*entered, on_fault);
       if (is_protected) journal_.protect(slots_, entrance_.created());
+      if (repeated != nullptr) gate_.settle_repeated_time(*entered, repeated->shift, chosen);
       output = &pass(*entered);
       entered->clocks = gate_.clocks();
     }
@@ -101,7 +125,8 @@ std::optional<Fault> Engine::take(const Arrivals& rows, std::size_t begin, std::
     if (output == nullptr) return;
     if (const Flow* const kept = filter(output); kept->size > 0) outlet.deliver(*kept);
     if (pinned_) return;
-    if (!is_protected || !attempt_.skipped.empty() || !journal_.extend(*entered)) settle();
+    const bool can_replay = is_protected && repeated == nullptr && attempt_.skipped.empty();
+    if (!can_replay || !journal_.extend(*entered)) settle();
   };
   return in_slices(begin, end, outlet, on_fault, attempt, accept);
 }
@@ -111,6 +136,11 @@ bool Engine::may_fault(const Flow& flow, OnFault on_fault) {
   if (!plan_->can_fail) return false;
   if (plan_->has_maps || pinned_) return true;
   return on_fault != OnFault::Reject && gate_.may_refuse(flow);
+}
+
+bool Engine::takes_sorted_rows(Time first) const {
+  return plan_->only_checks_order && !plan_->has_maps && !working_->cold.exist() &&
+         first >= gate_.latest();
 }
 
 /// Takes rows from the input to the end of the stages.
@@ -191,6 +221,52 @@ std::optional<Fault> Engine::release(const Sweep& sweep, Outlet& outlet, OnFault
     keys.resize(working_->tables.index().size());
     std::iota(keys.begin(), keys.end(), 0);
   }
+  return release_keys(std::move(keys), sweep, outlet, on_fault);
+}
+
+std::optional<Fault> Engine::delete_key(std::string_view key, Outlet& outlet, OnFault on_fault) {
+  settle();
+  Slot slot = 0;
+  std::vector<Slot> created;
+  working_->tables.find_slots(std::span<const std::string_view>{&key, 1}, &slot, created);
+  residence_->fetch(created, 0);
+  std::optional<Fault> fault = release_keys({slot}, {Closing::Reason::Idle}, outlet, on_fault);
+  if (!fault && working_->tables.index().is_used(slot)) working_->tables.erase(slot);
+  return fault;
+}
+
+Engine::Drain Engine::start_drain() const {
+  if (!working_->has_waiting()) return {.waiting = {}, .next_shard = kShards};
+  const Tables& tables = working_->tables;
+  Drain drain{std::vector<std::vector<Slot>>(kShards)};
+  for (Slot slot = 0; slot < tables.index().size(); ++slot) {
+    if (tables.census(slot).waiting() > 0) drain.waiting[tables.shard(slot)].push_back(slot);
+  }
+  return drain;
+}
+
+std::optional<Fault> Engine::drain_piece(Drain& drain, Outlet& outlet, OnFault on_fault) {
+  constexpr std::uint64_t kPieceRows = std::uint64_t{1} << 16;
+  const Tables& tables = working_->tables;
+  std::vector<Slot> keys;
+  for (std::uint64_t rows = 0; rows < kPieceRows && !drain.is_done();) {
+    const std::uint32_t shard = drain.next_shard++;
+    // Since the drain began, a key may have been evicted, and its slot given to another.
+    std::vector<Slot> slots = std::move(drain.waiting[shard]);
+    std::erase_if(slots, [&](Slot slot) {
+      return !tables.index().is_used(slot) || tables.shard(slot) != shard;
+    });
+    working_->cold.load_waiting(shard, true, slots);
+    for (const Slot slot : slots) rows += tables.census(slot).waiting();
+    keys.insert(keys.end(), slots.begin(), slots.end());
+  }
+  return release_keys(std::move(keys), {Closing::Reason::Drain}, outlet, on_fault);
+}
+
+std::optional<Fault> Engine::release_keys(std::vector<Slot> keys, const Sweep& sweep,
+                                          Outlet& outlet, OnFault on_fault) {
+  const bool fires = sweep.reason != Closing::Reason::Idle;
+  const bool can_fail = plan_->reorders || plan_->has_maps || pinned_;
   // Slots depend on how the store was loaded, and sequence numbers do not.
   std::vector<std::pair<std::uint64_t, Slot>> waiting;
   for (const Slot slot : keys) {
@@ -206,7 +282,7 @@ std::optional<Fault> Engine::release(const Sweep& sweep, Outlet& outlet, OnFault
     if (!pinned_) journal_.clear();
     slots_ = std::span{keys}.subspan(first, count);
     working_->tables.note_changed(slots_);
-    if (plan_->can_fail) journal_.protect(slots_, {});
+    if (can_fail) journal_.protect(slots_, {});
     for (std::size_t i = first; i < first + count; ++i) {
       if (i + 1 < keys.size()) gate_.fetch(keys[i + 1]);
       gate_.close({sweep.reason, keys[i], static_cast<std::uint32_t>(i), sweep.time});

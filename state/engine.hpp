@@ -50,6 +50,24 @@ class Engine {
   /// Releases held rows and fires timers, as far as the sweep's reason goes.
   std::optional<Fault> release(const Sweep& sweep, Outlet& outlet, OnFault on_fault);
 
+  /// Releases a key's held rows, and then drops its states and timers.
+  std::optional<Fault> delete_key(std::string_view key, Outlet& outlet, OnFault on_fault);
+
+  /// A drain, a piece at a time, so that the caller can commit and evict keys in between.
+  struct Drain {
+    /// The keys that were in memory with something waiting, by shard.
+    std::vector<std::vector<Slot>> waiting;
+    std::uint32_t next_shard = 0;
+
+    [[nodiscard]] bool is_done() const { return next_shard == kShards; }
+  };
+  [[nodiscard]] Drain start_drain() const;
+  /// Drains the next shards. Where a piece ends depends on the waiting rows alone.
+  std::optional<Fault> drain_piece(Drain& drain, Outlet& outlet, OnFault on_fault);
+
+  /// Whether rows that are in order of time, and start at `first`, will surely all be taken.
+  [[nodiscard]] bool takes_sorted_rows(Time first) const;
+
   /// Until `settle`, a fault undoes all that was done since this call.
   void pin();
   /// Ends the journal's epoch, and frees the keys that have expired.
@@ -70,6 +88,10 @@ class Engine {
   template <class Try, class Accept>
   std::optional<Fault> in_slices(std::size_t begin, std::size_t end, Outlet& outlet,
                                  OnFault on_fault, const Try& attempt, const Accept& accept);
+  std::optional<Fault> take_part(const Arrivals& rows, std::size_t begin, std::size_t end,
+                                 Outlet& outlet, OnFault on_fault, const RepeatedTime* repeated);
+  std::optional<Fault> release_keys(std::vector<Slot> keys, const Sweep& sweep, Outlet& outlet,
+                                    OnFault on_fault);
   bool may_fault(const Flow& flow, OnFault on_fault);
   const Flow& pass(const Flow& flow);
   void run_stages(Flow& flow, const Closing* closing);

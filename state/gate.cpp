@@ -10,6 +10,14 @@ namespace {
 /// How many later rows confirm a jump. One is enough when the key's rows end.
 constexpr std::size_t kWitnesses = 2;
 
+/// The wall clock as it stood at first, moved on by the steady one. Setting the machine's clock
+/// then makes no key idle, and keeps none from becoming so.
+Time steady_wall_clock() {
+  using Steady = std::chrono::steady_clock;
+  static const Time start = wall_clock() - Steady::now().time_since_epoch();
+  return start + Steady::now().time_since_epoch();
+}
+
 }  // namespace
 
 Gate::Gate(const Context& context, Onward onward)
@@ -19,17 +27,26 @@ Gate::Gate(const Context& context, Onward onward)
       released_(*context.plan, context.working->shapes, 0, 0) {
   Tables& tables = context.working->tables;
   if (context.plan->watches_keys) {
-    times_ = &tables.add(std::make_unique<KeyTimesArray>(), kKeyTimesTable, "the times");
+    times_ = &tables.add(std::make_unique<StructArray<KeyTimes>>(), kKeyTimesTable, "the times");
+  }
+  if (!job_->timezone.empty()) {
+    intervals_ =
+        &tables.add(std::make_unique<StructArray<KeyInterval>>(), kIntervalsTable, "the times");
   }
   if (job_->max_delay) reorder_ = &tables.add_holds(false, kReorderTable, "the held rows");
   if (job_->max_ahead) suspects_ = &tables.add_holds(false, kSuspectsTable, "the held rows");
 }
 
 bool Gate::may_refuse(const Flow& flow) {
-  if (suspects_ != nullptr || job_->reject_duplicates || !job_->max_delay ||
-      std::cmp_greater(reorder_->largest() + flow.size, job_->max_held)) {
-    return true;
+  if (suspects_ != nullptr || job_->reject_duplicates) return true;
+  if (!job_->max_delay) {
+    const std::span times{flow.times, flow.size};
+    if (times.empty() || (times.front() >= latest_ && std::ranges::is_sorted(times))) return false;
+    if (!advance_in_order(flow)) return true;
+    undo_advance(flow, flow.size);
+    return false;
   }
+  if (std::cmp_greater(reorder_->largest() + flow.size, job_->max_held)) return true;
   // No key's newest time can have come further than the batch's.
   Time newest = kNoTime;
   bool may = false;
@@ -40,6 +57,73 @@ bool Gate::may_refuse(const Flow& flow) {
     may |= flow.times[i] < std::max(watermark, (*times_)[flow.slots[i]].released);
   }
   return may;
+}
+
+/// Moves each key's `released` on to its rows' times. If a row is late, it changes nothing.
+bool Gate::advance_in_order(const Flow& flow) {
+  constexpr std::size_t kFetchAhead = 24;
+  if (flow.size == 0) return true;
+  replaced_.resize(std::max(replaced_.size(), flow.size));
+  KeyTimes* const keys = &(*times_)[0];
+  Time latest = latest_;
+  for (std::size_t i = 0; i < flow.size; ++i) {
+    if (i + kFetchAhead < flow.size) __builtin_prefetch(&keys[flow.slots[i + kFetchAhead]], 1);
+    Time& released = keys[flow.slots[i]].released;
+    if (flow.times[i] < released && context_.plan->needs_order) [[unlikely]] {
+      undo_advance(flow, i);
+      return false;
+    }
+    replaced_[i] = released;
+    released = std::max(released, flow.times[i]);
+    latest = std::max(latest, released);
+  }
+  latest_ = latest;
+  return true;
+}
+
+void Gate::undo_advance(const Flow& flow, std::size_t rows) {
+  while (rows-- > 0) (*times_)[flow.slots[rows]].released = replaced_[rows];
+}
+
+// A key is in the first pass of the repeated hour until its times step back. One that reports once
+// an hour never steps back, and there its interval tells that the next row is of the second pass.
+std::optional<Time> Gate::choose_repeated_time(const Flow& row, Duration shift) {
+  const KeyTimes& key = (*times_)[row.slots[0]];
+  const Time newest = std::max(key.newest, key.released);
+  const Time first = row.times[0];
+  const Duration delay = job_->max_delay.value_or(Duration{});
+  if (newest < first - (shift * 3 / 2) || newest > first + (2 * shift) || delay >= shift / 2) {
+    return std::nullopt;
+  }
+  const Zone& zone = *context_.plan->calendar.zone();
+  const Duration interval = (*intervals_)[row.slots[0]].interval;
+  const Duration gap = first + shift - newest;  // If it is of the second pass.
+  const bool steps_back = first < newest - delay;
+  if (zone.offset(newest) == zone.offset(newest + shift)) {
+    // An hourly key with several rows for each time could have changed passes at any of them.
+    if (gap == Duration{} && interval == shift) return std::nullopt;
+  } else if (abs(gap - interval) <= shift / 20 && first <= newest + (shift / 120)) {
+    return first + shift;
+  } else if (steps_back && gap > shift / 2) {
+    // So small a step back is as likely a straggler as the end of a silence of unusual length.
+    if (gap > shift - (shift / 60) || gap > 10 * interval) return std::nullopt;
+  }
+  return steps_back ? first + shift : first;
+}
+
+void Gate::settle_repeated_time(Flow& row, Duration shift, Time& chosen) {
+  if (row.size == 0) return;
+  const Slot slot = row.slots[0];
+  if (const std::optional<Time> time = choose_repeated_time(row, shift)) {
+    const KeyTimes& key = (*times_)[slot];
+    (*intervals_)[slot].interval = std::max(Duration{}, *time - std::max(key.newest, key.released));
+    chosen = *time;
+    row.times = &chosen;
+    return;
+  }
+  input_ = &row;
+  reject({slot, row.causes[0], row.times[0], {}}, context_.plan->calendar.repeated_time_reason());
+  row = row.slice(0, 0);
 }
 
 /// Each load tells where the next one is.
@@ -53,11 +137,13 @@ bool Gate::may_refuse(const Flow& flow) {
 }
 
 const Flow& Gate::take(const Flow& flow) {
+  // NOLINTNEXTLINE(bugprone-return-const-ref-from-parameter): the caller keeps the flow.
+  if (context_.plan->only_checks_order && advance_in_order(flow)) return flow;
   input_ = &flow;
   clocks_.clear();
   passing_.clear();
   released_.clear();
-  const Time now = job_->idle_timeout ? wall_clock() : kNoTime;
+  const Time now = job_->idle_timeout ? steady_wall_clock() : kNoTime;
   for (std::uint32_t i = 0; i < flow.size; ++i) {
     fetch_ahead(flow, i);
     Arrival row{flow.slots[i], flow.causes[i], flow.times ? flow.times[i] : kNoTime, {}, i};
@@ -151,14 +237,21 @@ void Gate::reject_suspect(Slot slot, std::uint32_t cause, std::size_t i) {
   suspects_->erase(slot, i);
 }
 
+std::string Gate::late_reason(Slot slot) const {
+  return fmt::format(
+      "is late: {} has already {} {}. To put rows in order, {} max_delay. If that row's time is "
+      "wrong, max_ahead refuses such rows, and this key is reset by deleting it from each stage: "
+      "stillwell state sql STORE 'DELETE FROM {} WHERE ...'",
+      context_.working->tables.describe(slot), reorder_ != nullptr ? "released" : "had a row at",
+      format_time((*times_)[slot].released), reorder_ != nullptr ? "raise" : "give",
+      job_->stages.front().name);
+}
+
 void Gate::admit(const Arrival& row) {
   KeyTimes& key = (*times_)[row.slot];
   const Tables& tables = context_.working->tables;
-  if (reorder_ != nullptr && row.time < key.released) {
-    reject(row,
-           fmt::format("is late: {} has already released {}; see max_delay",
-                       tables.describe(row.slot), format_time(key.released)),
-           /*is_late=*/true);
+  if (context_.plan->needs_order && row.time < key.released) {
+    reject(row, late_reason(row.slot), /*is_late=*/true);
     return;
   }
   if (job_->reject_duplicates &&
@@ -167,13 +260,13 @@ void Gate::admit(const Arrival& row) {
     reject(row, fmt::format("repeats a time that {} has had", tables.describe(row.slot)));
     return;
   }
-  key.newest = std::max(key.newest, row.time);
+  if (!context_.plan->only_checks_order) key.newest = std::max(key.newest, row.time);
   if (reorder_ == nullptr) {
     release(row);
     return;
   }
   const Hold& hold = (*reorder_)[row.slot];
-  reorder_->insert(row.slot, hold.count_until(row.time), row.time, row.bytes);
+  reorder_->insert_by_time(row.slot, row.time, row.bytes);
   const Time watermark = earlier(key.newest, job_->max_delay.value_or(Duration{}));
   while (!hold.empty() && hold.time(0) <= watermark) release_oldest(row.slot, row.cause);
   for (; std::cmp_greater(hold.size(), job_->max_held); release_oldest(row.slot, row.cause)) {
@@ -193,6 +286,7 @@ void Gate::release(const Arrival& row) {
     pass_on(expiry_at(row));
   }
   released = std::max(released, row.time);
+  latest_ = std::max(latest_, released);
   if (row.bytes.empty()) {
     passing_.push_back(row.index);
   } else if (const auto ticket = tickets_.issue(*context_.attempt, row.cause)) {
@@ -255,17 +349,30 @@ void Gate::fetch(Slot slot) const {
   if (reorder_ != nullptr) (*reorder_)[slot].fetch_rows(16);
 }
 
+void Gate::loaded(Slot slot, Time clock) {
+  if (times_ == nullptr) return;
+  // The key may have no times of its own: an edit can have made it, or an earlier job.
+  Time& released = (*times_)[slot].released;
+  if (released == kNoTime && context_.plan->needs_order) released = clock;
+  latest_ = std::max(latest_, released);
+  watch(slot);
+}
+
 void Gate::watch(Slot slot) {
   if (job_->ttl) expiring_.watch(slot, kNoTime);
   if (!job_->idle_timeout) return;
   Time& seen = (*times_)[slot].seen;
-  if (seen == kNoTime) seen = wall_clock();  // It was held by a run without idle_timeout.
+  // The run that last saw the key may have had no idle_timeout, or a clock that was ahead.
+  if (const Time now = steady_wall_clock(); seen == kNoTime || seen > now) {
+    seen = now;
+    context_.working->tables.note_changed({&slot, 1});
+  }
   quiet_.watch(slot, seen);
 }
 
 std::vector<Slot> Gate::take_idle() {
   if (!job_->idle_timeout) return {};
-  return quiet_.take(earlier(wall_clock(), *job_->idle_timeout),
+  return quiet_.take(earlier(steady_wall_clock(), *job_->idle_timeout),
                      [&](Slot slot) { return (*times_)[slot].seen; });
 }
 

@@ -26,12 +26,22 @@ class Gate {
   [[nodiscard]] const Time* clocks() const { return clocks_.empty() ? nullptr : clocks_.data(); }
   /// False if `take` will surely refuse none of the rows.
   bool may_refuse(const Flow& flow);
+  /// No key in memory has released a later row.
+  [[nodiscard]] Time latest() const { return latest_; }
+
+  /// For a flow of at most one row, before `take`. Chooses between its time and the one `shift`
+  /// later, which the zone's clocks showed alike, and points the flow to that in `chosen`. If the
+  /// key's earlier rows do not settle it, refuses the row and empties the flow.
+  void settle_repeated_time(Flow& row, Duration shift, Time& chosen);
+
   /// Releases the key's rows, and has the stages do so too.
   void close(const Closing& closing);
 
   /// A hint that the key will soon be closed.
   void fetch(Slot slot) const;
 
+  /// A key has come into memory, and its stages' states have seen rows up to `clock`.
+  void loaded(Slot slot, Time clock);
   /// Makes sure that `take_idle` and `take_expired` will look at the key.
   void watch(Slot slot);
   /// The keys that have been quiet for `idle_timeout`.
@@ -53,6 +63,10 @@ class Gate {
     std::uint32_t index = 0;
   };
 
+  std::optional<Time> choose_repeated_time(const Flow& row, Duration shift);
+  bool advance_in_order(const Flow& flow);
+  void undo_advance(const Flow& flow, std::size_t rows);
+  [[nodiscard]] std::string late_reason(Slot slot) const;
   void check_expiry(const Arrival& row);
   void screen(const Arrival& row);
   void settle_suspects(Slot slot, std::uint32_t cause, std::size_t witnesses);
@@ -71,7 +85,11 @@ class Gate {
   Context context_;
   const Job* job_;
   Onward onward_;
-  KeyTimesArray* times_ = nullptr;
+  StructArray<KeyTimes>* times_ = nullptr;
+  StructArray<KeyInterval>* intervals_ = nullptr;
+  Time latest_ = kNoTime;
+  /// What `advance_in_order` has replaced.
+  std::vector<Time> replaced_;
   Holds* reorder_ = nullptr;
   /// Rows past `max_ahead`, in order of arrival, which wait to be confirmed.
   Holds* suspects_ = nullptr;

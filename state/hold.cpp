@@ -2,9 +2,30 @@
 
 #include <algorithm>
 
+#include <boost/multi_index/member.hpp>
+#include <boost/multi_index/ranked_index.hpp>
+#include <boost/multi_index_container.hpp>
+
 namespace stillwell::detail {
 
+struct Hold::Tree : boost::multi_index_container<
+                        Entry, boost::multi_index::indexed_by<boost::multi_index::ranked_non_unique<
+                                   boost::multi_index::member<Entry, Time, &Entry::time>>>> {};
+
+const Hold::Entry& Hold::tree_entry(std::size_t i) const { return *tree_->nth(i); }
+
+void Hold::move_to_tree(Pool& pool) {
+  auto tree = std::make_unique<Tree>();
+  for (const Entry& entry : std::span{entries_ + head_, size()}) tree->insert(tree->end(), entry);
+  free_entries(pool);
+  tree_ = tree.release();
+  is_tree_ = true;
+  end_ -= std::exchange(head_, 0);
+  capacity_ = 0;
+}
+
 std::size_t Hold::count_until(Time time) const {
+  if (is_tree_) return tree_->upper_bound_rank(time);
   constexpr std::size_t kFewEntries =
       32;  // Counting them costs less than a search's wrong guesses.
   const auto entries = std::span{entries_ + head_, size()};
@@ -19,6 +40,13 @@ std::size_t Hold::count_until(Time time) const {
 
 void Hold::insert(std::size_t i, Entry entry, Pool& pool) {
   constexpr std::size_t kNearEnd = 32;
+  constexpr std::size_t kLongestMove = 4096;
+  if (!is_tree_ && std::min(i, size() - i) > kLongestMove) move_to_tree(pool);
+  if (is_tree_) {
+    tree_->insert(entry);
+    ++end_;
+    return;
+  }
   if (2 * i >= size() || size() - i < kNearEnd) {
     if (end_ == capacity_) make_room(false, pool);
     Entry* const end = entries_ + end_++;
@@ -53,6 +81,14 @@ void Hold::free_entries(Pool& pool) const {
 }
 
 void Hold::erase(std::size_t i) {
+  if (is_tree_) {
+    tree_->erase(tree_->nth(i));
+    if (--end_ > 0) return;
+    delete tree_;
+    entries_ = nullptr;
+    is_tree_ = false;
+    return;
+  }
   Entry* const front = &entries_[head_++];
   std::copy_backward(front, front + i, front + i + 1);
 }
@@ -89,7 +125,7 @@ void Holds::insert(Slot slot, std::size_t i, Time time, std::string_view row) {
 
 void Holds::erase(Slot slot, std::size_t i) {
   Hold& hold = shared_->holds[slot];
-  pool_.give_back(hold.entries_[hold.head_ + i].block, sizeof(std::size_t) + hold.row(i).size());
+  pool_.give_back(hold.entry(i).block, sizeof(std::size_t) + hold.row(i).size());
   hold.erase(i);
   --rows_;
 }
@@ -108,6 +144,8 @@ std::size_t Holds::memory(Slot slot) {
   constexpr std::size_t kPerBlock = 24;
   const Hold& hold = shared_->holds[slot];
   std::size_t bytes = sizeof hold + (hold.capacity_ * sizeof(Hold::Entry));
+  constexpr std::size_t kPerNode = 64;
+  if (hold.is_tree_) bytes += hold.size() * kPerNode;
   for (std::size_t i = 0; i < hold.size(); ++i) bytes += kPerBlock + hold.row(i).size();
   return bytes;
 }

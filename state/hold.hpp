@@ -16,14 +16,17 @@
 namespace stillwell::detail {
 
 /// One key's rows that wait at one place, each with a time, in the order in which they will leave.
+///
+/// They are in an array, which is quickest while rows come nearly in order. If one has to go far
+/// from both of its ends, they move to a balanced tree, until the hold is next empty.
 class Hold {
  public:
   [[nodiscard]] std::size_t size() const { return end_ - head_; }
   [[nodiscard]] bool empty() const { return size() == 0; }
-  [[nodiscard]] Time time(std::size_t i) const { return entries_[head_ + i].time; }
+  [[nodiscard]] Time time(std::size_t i) const { return entry(i).time; }
   /// Valid until it is erased.
   [[nodiscard]] std::string_view row(std::size_t i) const {
-    const char* const block = entries_[head_ + i].block;
+    const char* const block = entry(i).block;
     std::size_t length = 0;
     std::memcpy(&length, block, sizeof length);
     return {block + sizeof length, length};
@@ -39,12 +42,13 @@ class Hold {
   /// Hints that both ends, or the first so many rows, will soon be used.
   /// GCC drops a call that does nothing but prefetch, so they are inlined.
   [[gnu::always_inline]] void fetch_entries() const {
-    if (empty()) return;
+    if (empty() || is_tree_) return;
     __builtin_prefetch(&entries_[head_]);
     __builtin_prefetch(&entries_[head_ + (size() / 2)]);
     __builtin_prefetch(&entries_[end_ - 1]);
   }
   [[gnu::always_inline]] void fetch_rows(std::size_t count) const {
+    if (is_tree_) return;
     for (const Entry& entry : std::span{entries_ + head_, std::min(count, size())}) {
       __builtin_prefetch(entry.block);
       __builtin_prefetch(entry.block + 64);
@@ -60,17 +64,28 @@ class Hold {
     char* block;
   };
 
+  struct Tree;
+
+  [[nodiscard]] const Entry& entry(std::size_t i) const {
+    return is_tree_ ? tree_entry(i) : entries_[head_ + i];
+  }
+  [[nodiscard]] const Entry& tree_entry(std::size_t i) const;
+  void move_to_tree(Pool& pool);
   void insert(std::size_t i, Entry entry, Pool& pool);
   void erase(std::size_t i);
   void make_room(bool at_front, Pool& pool);
   void free_entries(Pool& pool) const;
 
   /// From a pool. They start at `head_`, so that either end changes cheaply.
-  Entry* entries_ = nullptr;
+  union {
+    Entry* entries_ = nullptr;
+    Tree* tree_;
+  };
   std::uint32_t head_ = 0;
   std::uint32_t end_ = 0;
   std::uint32_t capacity_ = 0;
   bool drained_ = false;
+  bool is_tree_ = false;
 };
 
 /// Each key's hold at one place. The reorder buffer, the rows that wait for a look-ahead stage and
@@ -95,7 +110,11 @@ class Holds final : public SlotArray {
     return shared_->largest.load(std::memory_order_relaxed);
   }
 
-  void insert(Slot slot, std::size_t i, Time time, std::string_view row);
+  /// Into a hold that is sorted by time, after any rows of that time.
+  void insert_by_time(Slot slot, Time time, std::string_view row) {
+    insert(slot, shared_->holds[slot].count_until(time), time, row);
+  }
+  /// Only into a hold that gets all of its rows in this way.
   void push_back(Slot slot, Time time, std::string_view row) {
     insert(slot, shared_->holds[slot].size(), time, row);
   }
@@ -123,6 +142,7 @@ class Holds final : public SlotArray {
   };
 
   explicit Holds(std::shared_ptr<Shared> shared);
+  void insert(Slot slot, std::size_t i, Time time, std::string_view row);
 
   std::shared_ptr<Shared> shared_;
   std::vector<std::unique_ptr<Holds>> others_;

@@ -177,7 +177,13 @@ void Job::set(std::string_view name, const Value& value) {
   }
   try {
     if (name == "key") key = value.as_strings();
-    if (name == "time") time = value.as_string();
+    if (name == "time") {
+      std::vector<std::string> parts = value.as_strings();
+      if (parts.size() > 2) throw UsageError("expected one column, or a date and a time of day");
+      parts.resize(2);
+      time = parts[0];
+      time_of_day = parts[1];
+    }
     if (name == "where") (void)Expression{value.as_string()};
     for (const Setting& setting : kSettings) {
       if (setting.name != name) continue;
@@ -192,7 +198,9 @@ Value Job::settings() const {
   static const Job defaults;
   Value all = Value::object({});
   if (!key.empty()) all.set("key", key.size() == 1 ? Value{key.front()} : Value::strings(key));
-  if (!time.empty()) all.set("time", time);
+  if (!time.empty()) {
+    all.set("time", time_of_day.empty() ? Value{time} : Value::list({time, time_of_day}));
+  }
   if (time_unit) all.set("time_unit", time_unit_name(*time_unit));
   for (const Setting& setting : kSettings) {
     std::visit(
@@ -209,6 +217,9 @@ std::vector<std::string> Job::reads() const { return detail::Plan{*this}.read_na
 void Job::check() const {
   if (stages.empty()) throw UsageError("a job needs at least one stage");
   if (std::ranges::count(key, "") > 0) throw UsageError("a key column has no name");
+  if (!time_of_day.empty() && (time.empty() || time == time_of_day)) {
+    throw UsageError("a time of day needs another column with the date");
+  }
   if (time_unit) parse_time_unit(time_unit_name(*time_unit));
   for (const Setting& setting : kSettings) check_setting(*this, setting);
   (void)detail::Calendar{*this};

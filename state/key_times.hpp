@@ -41,24 +41,34 @@ struct KeyTimes {
   }
 };
 
-class KeyTimesArray final : public SlotArray {
+/// The time between a key's last two rows, as of its last row in a local hour that came twice.
+struct KeyInterval {
+  Duration interval{};
+  STILLWELL_FIELDS(interval)
+
+  bool operator==(const KeyInterval&) const = default;
+};
+
+/// A plain struct for each key, which is not stored while it has its default value.
+template <class T>
+class StructArray final : public SlotArray {
  public:
-  KeyTimes& operator[](Slot slot) { return all_[slot]; }
+  T& operator[](Slot slot) { return all_[slot]; }
 
   void resize(std::size_t slots) override {
     make_room(all_, slots);
     all_.resize(slots);
   }
-  /// With its entries in both kinds of `StaleKeys`.
-  [[nodiscard]] std::size_t memory(Slot /*slot*/) override { return 2 * sizeof(KeyTimes); }
+  /// With room for the key's entries in both kinds of `StaleKeys`.
+  [[nodiscard]] std::size_t memory(Slot /*slot*/) override { return 2 * sizeof(T); }
   void reset(Slot slot) override { all_[slot] = {}; }
   [[nodiscard]] Plain plain() override { return plain_of(all_); }
-  [[nodiscard]] bool is_blank(Slot slot) const override { return all_[slot] == KeyTimes{}; }
+  [[nodiscard]] bool is_blank(Slot slot) const override { return all_[slot] == T{}; }
   void save(Slot slot, OutputArchive& archive) const override { archive(all_[slot]); }
   void load(Slot slot, InputArchive& archive) override { archive(all_[slot]); }
 
  private:
-  LargeVector<KeyTimes> all_;
+  LargeVector<T> all_;
 };
 
 /// Finds the keys whose time has fallen behind, without looking at the others. A key is in it once,

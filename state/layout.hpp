@@ -32,6 +32,9 @@ inline constexpr Bucket kEditsBucket{.table = 8};
 /// Has the `kOutboxCells` of each position that has any, so that `_offsets` stays short.
 inline constexpr Bucket kUnsentBucket{.table = 9};
 
+/// Has an entry for each key whose rows have passed through a local hour that came twice.
+inline constexpr std::uint32_t kIntervalsTable = 10;
+
 /// A stage has two tables: one for its states, and the next for its held rows or its timers. The
 /// tables before the first are kept for the pipeline's own use.
 inline constexpr std::uint32_t kFirstStageTable = 16;

@@ -18,6 +18,7 @@ struct Kind {
   decltype(postgres::partitions)* partitions;
   decltype(postgres::make_group_store)* make_group_store = nullptr;
   decltype(postgres::take_partition)* take_partition = nullptr;
+  decltype(postgres::has_writer)* has_writer = nullptr;
 };
 
 Kind kind_of(const std::string& location) {
@@ -31,7 +32,7 @@ Kind kind_of(const std::string& location) {
     }
     return {rocks::open_store, rocks::open_snapshot, rocks::identity,
             [](const std::string& folder) { return folder; },
-            [](const std::string&) { return std::vector<std::string>{}; }};
+            [](const std::string&) { return detail::Partitions{}; }};
   }
   // Only the scheme is shown: the rest of a URL may hold a password.
   const std::string scheme = location.substr(0, location.find("://") + 3);
@@ -39,8 +40,9 @@ Kind kind_of(const std::string& location) {
     throw UsageError("a store is a folder or a postgresql:// URL; there is no store for " + scheme);
   }
 #ifdef STILLWELL_POSTGRES
-  return {postgres::open_store, postgres::open_snapshot,    postgres::identity,      postgres::name,
-          postgres::partitions, postgres::make_group_store, postgres::take_partition};
+  return {postgres::open_store,     postgres::open_snapshot, postgres::identity,
+          postgres::name,           postgres::partitions,    postgres::make_group_store,
+          postgres::take_partition, postgres::has_writer};
 #else
   throw UsageError("this build has no PostgreSQL store: it was made with STILLWELL_POSTGRES off");
 #endif
@@ -72,7 +74,11 @@ std::shared_ptr<Store> detail::take_partition(const std::string& location, std::
   return shared_kind_of(location).take_partition(location, partition);
 }
 
-std::vector<std::string> detail::partitions_of(const std::string& location) {
+bool detail::is_partition_taken(const std::string& location) {
+  return shared_kind_of(location).has_writer(location);
+}
+
+detail::Partitions detail::partitions_of(const std::string& location) {
   return kind_of(location).partitions(location);
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <memory>
 #include <string>
 #include <string_view>
@@ -8,6 +9,8 @@
 
 namespace stillwell::detail {
 
+using Partitions = std::map<std::int32_t, std::string>;
+
 inline bool is_url(std::string_view location) {
   return location.find("://") != std::string_view::npos;
 }
@@ -15,8 +18,8 @@ inline bool is_url(std::string_view location) {
 /// What `Store::identity` gives for the store there. It does not open it for writing.
 std::string store_identity(const std::string& location);
 
-/// The locations of the partitions of a group's store. Any other has none.
-std::vector<std::string> partitions_of(const std::string& location);
+/// The locations of the partitions of a group's store, by number. Any other store has none.
+Partitions partitions_of(const std::string& location);
 
 /// Keeps others in this process from a store, for as long as it lives.
 class Claim {
@@ -47,6 +50,8 @@ struct GroupName {
 /// URL, and if another group or a single job has it.
 void make_group_store(const std::string& location, const GroupName& name);
 
+/// Whether any member, on any machine, has the partition at that location.
+bool is_partition_taken(const std::string& location);
 /// Opens one partition of such a store for writing. A writer that still has it after a second loses
 /// it, and gets `FencedError` from then on.
 std::shared_ptr<Store> take_partition(const std::string& location, std::int32_t partition);

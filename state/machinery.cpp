@@ -5,7 +5,9 @@
 
 #include <fmt/format.h>
 
+#include "state/json/spelling.hpp"
 #include "state/requests.hpp"
+#include "state/resources.hpp"
 #include "stillwell/core/text.hpp"
 
 namespace stillwell::detail {
@@ -23,6 +25,23 @@ void check_waiting_rows(const Plan& plan, const Working& working) try {
   (void)plan.locate(std::vector(columns.begin(), columns.end()));
 } catch (const UsageError& error) {
   throw UsageError(std::string{"for the rows that wait in the store, "} + error.what());
+}
+
+/// A store with no identity is in memory itself, so leaving keys to it would free nothing.
+Job with_memory_limit(Job job, const Store* store) {
+  if (!job.memory_limit && store != nullptr && !store->identity().empty()) {
+    job.memory_limit = default_memory_limit();
+  }
+  return job;
+}
+
+/// Format 1's writers took a frame's integer times as nanoseconds, whatever their size.
+bool has_doubtful_nanoseconds(const Working& working) {
+  const Duration last = working.progress.clock.last_row.time_since_epoch();
+  if (working.time_scale.unit != Duration{1} || last <= Duration{}) return false;
+  return std::ranges::any_of(std::array{1'000, 1'000'000, 1'000'000'000}, [&](int factor) {
+    return last < Duration::max() / factor && is_of_this_century(Time{last * factor});
+  });
 }
 
 /// An editor may lack the job's operators, and so have checked only the schemas.
@@ -47,13 +66,13 @@ void check_states(std::span<const Changes> all, const Machinery& parts) {
 
 Machinery::Machinery(Job its_job, std::shared_ptr<Store> its_store,
                      std::unique_ptr<Sink> its_rejects, const JobChange& change)
-    : job(std::move(its_job)),
+    : job(with_memory_limit(std::move(its_job), its_store.get())),
       store(std::move(its_store)),
       plan(job),
       claim(store.get()),
       succession(take_over(store.get(), job, change)),
       stored(store.get(), std::move(succession.migration)),
-      binder(plan),
+      binder(plan, store ? store->longest_key() : std::nullopt),
       rejects(std::move(its_rejects)),
       working(job, plan, store ? &stored : nullptr, succession.tables),
       router(job, working.tables),
@@ -66,6 +85,11 @@ Machinery::Machinery(Job its_job, std::shared_ptr<Store> its_store,
   residence.start();
   stats.rows_before = working.progress.sequence;
   stats.notices = succession.notices;
+  if (!job.time_unit && has_doubtful_nanoseconds(working)) {
+    stats.notices.emplace_back(
+        "the store reads integer times as nanoseconds, which puts them in January 1970. If they "
+        "count another unit, start a new store. If not, give time_unit ns");
+  }
   if (!store || store->identity().empty()) return;
   try {
     control.emplace(store->identity(), [this](const Value& request, const Line& line) {
@@ -102,17 +126,15 @@ Stats Machinery::current_stats() const {
   now.rows_filtered = progress.filtered;
   now.rows_held = census.held;
   now.rows_pending = working.outbox.rows();
-  now.rows_stepped_back = progress.stepped_back;
   now.rows_released_early = progress.released_early;
   now.rows_after_drain = progress.after_drain;
   now.timers = census.timers;
-  now.timers_dropped = progress.timers_dropped;
   now.keys = census.keys;
   now.keys_in_memory = working.tables.index().keys();
   now.keys_evicted = residence.evicted();
   now.workers = router.report();
   now.keys_expired = progress.expired;
-  now.time_unit = working.time_unit;
+  now.time_unit = working.time_scale.unit;
   now.commits = committer.commits();
   now.commit = committer.newest();
   now.commit_seconds = std::chrono::duration<double>{committer.took()}.count();
@@ -163,23 +185,28 @@ void Machinery::keep_memory_limit() {
 }
 
 bool Machinery::open_rejects() const {
-  return !rejects || rejects->open(working.positions,
-                                   {.columns = reject_columns(), .durable = store != nullptr});
+  return !rejects || rejects->open(working.positions, {.columns = reject_columns(),
+                                                       .durable = store != nullptr,
+                                                       .is_rejects = true});
 }
 
 Refusal Machinery::locate(std::string_view record) const {
   const Record row = Record::read(record);
   const Shape& shape = working.shapes[row.shape];
-  return {shape.origin.name, row.line, text_of(row, shape)};
+  return {shape.origin.name, row.line, text_of(row, shape),
+          plan.key.size() == 1 ? text_of(row.cell(shape.places[plan.key.front()])) : ""};
 }
 
 void Machinery::reject(const Refusal& refusal, const Fault& fault) {
   const Problem& problem = fault.problem;
-  const std::array<Cell, 6> cells{refusal.source, refusal.line,   problem.column,
-                                  problem.value,  problem.reason, refusal.row};
+  const std::string source = json::readable(refusal.source);
+  const std::string value = json::readable(problem.value);
+  const std::string row = json::readable(refusal.row);
+  const std::array<Cell, 6> cells{source, refusal.line, problem.column, value, problem.reason, row};
   std::array<Column, cells.size()> columns;
   std::ranges::transform(cells, columns.begin(), column_of);
-  rejects->write({.rows = 1, .cells = columns});
+  const std::string_view key = refusal.key;
+  rejects->write({.rows = 1, .cells = columns, .keys = {&key, key.empty() ? 0U : 1U}});
   ++stats.rows_rejected;
   if (fault.is_late) ++stats.rows_late;
   if (store) working.rejects.add(cells);

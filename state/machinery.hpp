@@ -21,6 +21,8 @@ struct Refusal {
   std::string source;
   std::int64_t line = 0;
   std::string row{};
+  /// Its key, if that is known.
+  std::string key{};
 };
 
 /// The parts of a pipeline. state/process.cpp drives them for frames, and state/run.cpp for

@@ -1,7 +1,10 @@
 // A stateful map in a pipeline: what its handler sees of a row, and its timers.
 
+#include <ranges>
+
 #include <fmt/format.h>
 
+#include "state/json/fields.hpp"
 #include "state/step.hpp"
 #include "stillwell/core/text.hpp"
 #include "stillwell/state/map.hpp"
@@ -132,9 +135,8 @@ class MapStep final : public Step, RowAccess {
     const Hold& hold = (*timers_)[slot];
     for (std::int64_t fired = 0; !hold.empty() && hold.time(0) <= until; ++fired) {
       if (fired >= context_.job->max_held) {  // Timers that set timers could fill the memory.
-        timers_->erase(slot, 0);
-        ++notes_.timers_dropped;
-        continue;
+        stop(context_.working->tables.describe(slot) + " has more than max_held timers due by " +
+             format_time(until) + ". Raise max_held, or give max_ahead if that time is wrong");
       }
       firing_ = hold.time(0);
       const Ticket ticket{static_cast<std::int32_t>(index_), firing_.time_since_epoch().count()};
@@ -160,7 +162,7 @@ class MapStep final : public Step, RowAccess {
       const Cell cell = read_cell(cells);
       const auto is_here = [&](std::size_t read) { return shape.places[read] == place; };
       if (plan.time && is_here(*plan.time)) {
-        write_time_like(record, firing_, cell, context_.working->time_unit);
+        write_time_like(record, firing_, cell, context_.working->time_scale.unit);
       } else {
         write_cell(record,
                    std::ranges::any_of(plan.key, is_here) || is_private(shape.columns.at(place))
@@ -186,10 +188,15 @@ class MapStep final : public Step, RowAccess {
   }
 
   [[nodiscard]] std::vector<std::string> names(std::size_t row) const override {
-    std::vector<std::string> all =
-        sees_whole_rows()
-            ? context_.working->shapes[Record::read(flow_->records[row]).shape].columns
-            : stage_->inputs;
+    std::vector<std::string> all = stage_->inputs;
+    if (sees_whole_rows()) {
+      const Record record = Record::read(flow_->records[row]);
+      const Shape& shape = context_.working->shapes[record.shape];
+      all = shape.origin.has_own_fields ? context_.plan->read_names() : shape.columns;
+      for (const json::ObjectField& field : json_fields(record, shape)) {
+        if (std::ranges::count(all, field.name) == 0) all.push_back(field.name);
+      }
+    }
     std::erase_if(all, is_private);
     for (const OutputColumn& output : earlier_outputs()) {
       if (std::ranges::count(all, output.name) == 0) all.push_back(output.name);
@@ -215,12 +222,29 @@ class MapStep final : public Step, RowAccess {
     const Record record = Record::read(flow_->records[row]);
     const Shape& shape = context_.working->shapes[record.shape];
     const std::size_t place = shape.place_of(column);
-    if (place == shape.columns.size()) return std::nullopt;
-    return typed && shape.origin.untyped ? with_type(record.cell(place)) : record.cell(place);
+    if (place < shape.columns.size() &&
+        (!shape.origin.has_own_fields || std::ranges::count(shape.places, place) > 0)) {
+      return typed && shape.origin.untyped ? with_type(record.cell(place)) : record.cell(place);
+    }
+    for (const json::ObjectField& field : json_fields(record, shape) | std::views::reverse) {
+      if (field.name == column) return field.cell();
+    }
+    return record.from_timer && shape.origin.has_own_fields ? std::optional{Cell{}} : std::nullopt;
+  }
+
+  /// A JSON row may have fields that are not among its source's columns.
+  [[nodiscard]] std::span<const json::ObjectField> json_fields(const Record& record,
+                                                               const Shape& shape) const {
+    if ((shape.syntax != "jsonl" && !shape.origin.has_own_fields) || record.raw.empty()) return {};
+    if (record.raw != parsed_row_) {
+      parsed_fields_ = json::fields_of_row(record.raw);
+      parsed_row_ = record.raw;
+    }
+    return parsed_fields_;
   }
 
   [[nodiscard]] std::optional<Duration> time_unit() const override {
-    return context_.working->time_unit;
+    return context_.working->time_scale.unit;
   }
 
   void note_cleared(std::size_t row) override { notes_.cleared.push_back(flow_->slots[row]); }
@@ -239,7 +263,7 @@ class MapStep final : public Step, RowAccess {
     }
     bytes_.clear();
     append_text_with_length(bytes_, flow_->records[row]);
-    timers_->insert(slot, hold.count_until(at), at, bytes_.view());
+    timers_->insert_by_time(slot, at, bytes_.view());
   }
 
   void cancel_timer(std::size_t row, std::optional<Time> at) override {
@@ -258,6 +282,8 @@ class MapStep final : public Step, RowAccess {
   FlowBuffer passed_;
   FlowBuffer timer_row_;
   Buffer bytes_;
+  mutable std::string parsed_row_;
+  mutable std::vector<json::ObjectField> parsed_fields_;
   /// What the running handler works on, and the time of its timer if it has one.
   const Flow* flow_ = nullptr;
   Time firing_ = kNoTime;

@@ -144,7 +144,7 @@ void Migration::mark_keys() {
       if (dropped_.contains(part.table)) continue;
       stored_->scan({part.table, shard}, [&](std::string_view key, std::string_view bytes) {
         KeyTimes& times = all[std::string{key}];
-        if (part.kind == Part::Kind::Times) times = KeyTimes::read(bytes);
+        if (part.table == kKeyTimesTable) times = KeyTimes::read(bytes);
       });
     }
     for (auto& [key, times] : all) {
@@ -170,6 +170,7 @@ std::vector<Changes> Migration::changes(const Value& description, const Job& job
   const Value before = progress_;
   if (forgets_time_) {
     for (const char* name : {"time_unit", "clock", "last_time"}) progress_.set(name, {});
+    progress_ = progress_.without({"is_epoch"});
   }
   if (draft_.empty() && kept_.empty() && progress_ == before) return {};
   draft_.set(kMetaBucket.table, kJobEntry, encode_value(description));

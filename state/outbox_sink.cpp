@@ -22,7 +22,7 @@ class OutboxSink final : public Sink {
     columns_ = layout.columns;
     columns_.insert(columns_.end(), layout.added.begin(), layout.added.end());
     cells_.clear();
-    const auto found = positions.all().find(position_name());
+    const auto found = positions.all().find(outbox());
     position_ = found != positions.all().end() ? found->second : Value::object({{"batch", 0}});
     const bool waits = !position_[detail::kOutboxCells].is_null();
     const auto published = publisher_->published();
@@ -52,7 +52,7 @@ class OutboxSink final : public Sink {
       position_.set(detail::kOutboxCells, cells_.view());
       cells_.clear();
     }
-    positions.set(position_name(), position_);
+    positions.set(outbox(), position_);
   }
 
   void committed() override {
@@ -69,9 +69,6 @@ class OutboxSink final : public Sink {
   }
 
  private:
-  [[nodiscard]] std::string position_name() const {
-    return std::string{detail::kOutboxPrefix} + name();
-  }
   [[nodiscard]] std::int64_t number() const { return position_["batch"].as_integer(); }
   void forget_rows() { position_ = Value::object({{"batch", number()}}); }
 

@@ -22,6 +22,10 @@ std::vector<Part> parts_of(const Value& job) {
   const Value times =
       Value::object({{"newest", "time"}, {"released", "time"}, {"mark", "time"}, {"seen", "time"}});
   std::vector<Part> parts{{Times, kKeyTimesTable, "times", {}, times}};
+  if (!job["timezone"].is_null()) {
+    parts.push_back(
+        {Times, kIntervalsTable, "intervals", {}, Value::object({{"interval", "duration"}})});
+  }
   if (!job["max_delay"].is_null()) parts.push_back({Held, kReorderTable, "reorder"});
   if (!job["max_ahead"].is_null()) parts.push_back({Held, kSuspectsTable, "suspects"});
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <iterator>
+#include <unordered_set>
 
 #include <fmt/format.h>
 
@@ -48,6 +49,7 @@ Plan::Plan(const Job& job)
   job.check();
   for (const std::string& column : job.key) key.push_back(read({column}, "key"));
   if (!job.time.empty()) time = read({job.time}, "time");
+  if (!job.time_of_day.empty()) time_of_day = read({job.time_of_day}, "time");
   read_inputs(job);
 
   for (const Stage& stage : job.stages) {
@@ -55,17 +57,28 @@ Plan::Plan(const Job& job)
     Step step{.first_lane = lanes.size()};
     for (const Operand& operand : operands_of(stage)) bind(step, operand);
     for (const OutputColumn& output : stage.outputs()) {
+      output_places_.emplace(output.name, outputs.size());
       outputs.push_back(output);
       lanes.push_back(output.type);
     }
     const bool is_map = signature.pace == Pace::Map;
     can_fail |= is_map;
     has_maps |= is_map;
+    needs_order |= signature.needs_time;
     whole_rows |= signature.pace == Pace::LookAhead || signature.has_timers ||
                   (is_map && step.operands.empty());
     steps.push_back(std::move(step));
   }
   for (const Operand& operand : filter_operands()) bind(filter, operand);
+
+  needs_order |= job.max_delay.has_value();
+  // A map may clear its state to free a key, which the key's times would then keep for good.
+  settles_repeated_times =
+      calendar.has_repeated_times() && (watches_keys || needs_order || !has_maps);
+  const bool checks_order = needs_order || settles_repeated_times;
+  only_checks_order = checks_order && !watches_keys;
+  watches_keys |= checks_order;
+  can_fail |= checks_order;
 }
 
 std::vector<Plan::Operand> Plan::operands_of(const Stage& stage) {
@@ -90,10 +103,10 @@ std::vector<Plan::Operand> Plan::filter_operands() const {
 
 /// Finds the input columns that the job needs, and gives them their lanes.
 void Plan::read_inputs(const Job& job) {
-  std::vector<std::string> added;
+  std::unordered_set<std::string> added;
   const auto add = [&](const Operand& operand) {
-    if (index_of(added, operand.column.name) < added.size()) return;
-    Read& from = reads[read(operand.column, operand.reader)];
+    if (added.contains(operand.column.name)) return;
+    Read& from = reads[read(operand.column, operand.reader, added.size())];
     auto& lane = operand.kind == InputKind::Scalar ? from.scalar_lane : from.number_lane;
     if (lane || operand.kind == InputKind::Cells) return;
     lane = lanes.size();
@@ -102,7 +115,7 @@ void Plan::read_inputs(const Job& job) {
   };
   for (const Stage& stage : job.stages) {
     std::ranges::for_each(operands_of(stage), add);
-    for (const OutputColumn& output : stage.outputs()) added.push_back(output.name);
+    for (const OutputColumn& output : stage.outputs()) added.insert(output.name);
   }
   std::ranges::for_each(filter_operands(), add);
   const std::size_t needed = reads.size();
@@ -115,9 +128,10 @@ void Plan::read_inputs(const Job& job) {
 void Plan::bind(Step& step, const Operand& operand) const {
   const auto& [column, kind, reader] = operand;
   if (kind == InputKind::Cells) return;
-  const std::size_t added = index_of(output_names(), column.name);
+  const auto found = output_places_.find(column.name);
+  const std::size_t added = found != output_places_.end() ? found->second : outputs.size();
   if (added == outputs.size()) {
-    const Read& from = reads[index_of(read_names(), column.name)];
+    const Read& from = reads[read_places_.at(column.name)];
     step.operands.push_back(
         (kind == InputKind::Scalar ? from.scalar_lane : from.number_lane).value_or(0));
     step.reads_input = true;
@@ -135,10 +149,10 @@ bool Plan::reads_input_from(std::size_t stage) const {
          std::ranges::any_of(std::span{steps}.subspan(stage), &Step::reads_input);
 }
 
-std::size_t Plan::read(const NamedInput& column, std::string reader) {
-  const std::size_t index = index_of(read_names(), column.name);
-  if (index == reads.size()) reads.emplace_back(column, std::move(reader));
-  return index;
+std::size_t Plan::read(const NamedInput& column, std::string reader, std::size_t earlier_outputs) {
+  const auto [place, is_new] = read_places_.try_emplace(column.name, reads.size());
+  if (is_new) reads.emplace_back(column, std::move(reader), earlier_outputs);
+  return place->second;
 }
 
 std::vector<std::size_t> Plan::locate(std::span<const std::string> columns) const {
@@ -162,10 +176,13 @@ std::vector<std::size_t> Plan::locate(std::span<const std::string> columns) cons
             wanted.locate(fmt::format("{}: column {} is read before the stage that adds it",
                                       wanted.reader, quote(wanted.name))));
       }
+      known.resize(wanted.earlier_outputs);
       known.insert(known.begin(), columns.begin(), columns.end());
       std::erase_if(known, is_private);
-      throw UsageError(
-          wanted.locate(wanted.reader + ": " + unknown_name("column", wanted.name, known)));
+      const bool has_unnamed = !columns.empty() && columns.front().empty();
+      throw UsageError(wanted.locate(
+          wanted.reader + ": " + unknown_name("column", wanted.name, known) +
+          (has_unnamed ? "\nIn a file, a first column with no name can be called index" : "")));
     }
     places.push_back(index_of(columns, wanted.name));
   }
@@ -177,11 +194,13 @@ Demand Plan::demand() const {
                 .adds = output_names(),
                 .whole_rows = whole_rows,
                 .time = time ? reads[*time].name : "",
+                .time_of_day = time_of_day ? reads[*time_of_day].name : "",
                 .passes = passed,
                 .needs_cells = time || !key.empty(),
                 .calendar = &calendar};
+  for (const std::size_t i : key) demand.key.push_back(reads[i].name);
   for (std::size_t i = 0; i < reads.size() - passed.size(); ++i) {
-    if (i == time || std::ranges::count(key, i) > 0) continue;
+    if (i == time || i == time_of_day || std::ranges::count(key, i) > 0) continue;
     demand.values.push_back(reads[i].name);
     if (reads[i].number_lane) demand.numbers.push_back(reads[i].name);
   }

@@ -4,6 +4,7 @@
 #include <optional>
 #include <span>
 #include <string>
+#include <unordered_map>
 #include <vector>
 
 #include "state/calendar.hpp"
@@ -19,6 +20,8 @@ struct Plan {
   struct Read : NamedInput {
     /// Who reads it first, for messages.
     std::string reader;
+    /// How many of the outputs that reader could have read instead.
+    std::size_t earlier_outputs = 0;
     /// Its lane as a number, and the first of its two as a scalar: the numbers, then the texts.
     std::optional<std::size_t> number_lane{};
     std::optional<std::size_t> scalar_lane{};
@@ -51,6 +54,7 @@ struct Plan {
   std::vector<Read> reads;
   std::vector<std::size_t> key;
   std::optional<std::size_t> time;
+  std::optional<std::size_t> time_of_day;
   Calendar calendar;
   std::vector<Step> steps;
   /// The job's `where`, and the lanes of its terms.
@@ -66,6 +70,12 @@ struct Plan {
   /// Whether rows may wait before the first stage, and whether their times are looked at there.
   bool reorders = false;
   bool watches_keys = false;
+  /// Whether a row that is older than its key's newest released one is late.
+  bool needs_order = false;
+  /// Whether the order of a key's rows settles a local time that the clocks showed twice.
+  bool settles_repeated_times = false;
+  /// Whether those two are the only reasons to look at the times.
+  bool only_checks_order = false;
   /// Whether each row carries its record.
   bool whole_rows = false;
   /// Whether a row can turn out bad after states have changed.
@@ -75,10 +85,14 @@ struct Plan {
  private:
   struct Operand;
 
+  /// Where each name is among `reads`, and among `outputs`.
+  std::unordered_map<std::string, std::size_t> read_places_;
+  std::unordered_map<std::string, std::size_t> output_places_;
+
   static std::vector<Operand> operands_of(const Stage& stage);
   [[nodiscard]] std::vector<Operand> filter_operands() const;
   void read_inputs(const Job& job);
-  std::size_t read(const NamedInput& column, std::string reader);
+  std::size_t read(const NamedInput& column, std::string reader, std::size_t earlier_outputs = 0);
   void bind(Step& step, const Operand& operand) const;
 };
 

@@ -81,16 +81,17 @@ class FrameCall final : Outlet {
     const bool opened_rejects = check();
     parts_->failed = true;
     if (opened_rejects) parts_->committer.attach({parts_->rejects.get()});
-    const bool is_one_slice = rows_ <= kChunkRows && !ids_ && !sweep;
-    if (on_fault_ == OnFault::TakeNothing && parts_->plan.can_fail && !is_one_slice) {
+    const bool is_one_slice = rows_ <= kChunkRows && !ids_ && !sweep && !has_repeated_times_;
+    if (on_fault_ == OnFault::TakeNothing && parts_->plan.can_fail && !is_one_slice &&
+        (sorted_from_ == kNoTime || !parts_->engine.takes_sorted_rows(sorted_from_))) {
       parts_->engine.pin();
     }
-    const std::optional<Duration> time_unit = working_->time_unit;
+    const TimeScale time_scale = working_->time_scale;
     std::optional<Fault> fault;
     while (!fault && first_ < rows_) fault = take_chunk();
     if (!fault && sweep) fault = parts_->engine.release(*sweep, *this, on_fault_);
     if (fault) {
-      working_->time_unit = time_unit;
+      working_->time_scale = time_scale;
       parts_->failed = on_fault_ == OnFault::Reject;  // An interrupt has cut the frame short.
       Machinery::raise(*fault, describe(*fault));
     }
@@ -145,12 +146,22 @@ class FrameCall final : Outlet {
 
   /// Looks for a row with a bad cell. Throws for one if there are no rejects.
   bool screen() {
-    std::optional<Duration> time_unit = working_->time_unit;
+    TimeScale time_scale = working_->time_scale;
+    Time last = kNoTime;
     for (std::size_t first = 0; first < rows_; first += kChunkRows) {
       const std::size_t count = std::min(kChunkRows, rows_ - first);
       if (first > 0 && options_->check) options_->check();
-      for (const Problem& problem :
-           parts_->binder.read(*frame_, first, count, {}, time_unit).problems) {
+      const TypedRows& typed = parts_->binder.read(*frame_, first, count, {}, time_scale);
+      has_repeated_times_ |= !typed.repeated_times.empty();
+      if (parts_->plan.only_checks_order) {
+        const std::span times{typed.times, count};
+        if (first == 0) sorted_from_ = times.front();
+        if (has_repeated_times_ || times.front() < last || !std::ranges::is_sorted(times)) {
+          sorted_from_ = kNoTime;
+        }
+        last = times.back();
+      }
+      for (const Problem& problem : typed.problems) {
         if (ids_ && ids_->is_repeat(first + problem.row)) continue;
         if (parts_->rejects) return true;
         throw InputError(fmt::format("row {}: {}. No row of the frame was taken",
@@ -164,7 +175,7 @@ class FrameCall final : Outlet {
     if (first_ > 0 && options_->check && !parts_->plan.has_maps) options_->check();
     parts_->router.between_batches();
     const std::size_t count = std::min(kChunkRows, rows_ - first_);
-    arrivals_.typed = &parts_->binder.read(*frame_, first_, count, {}, working_->time_unit);
+    arrivals_.typed = &parts_->binder.read(*frame_, first_, count, {}, working_->time_scale);
     if (shape_ != nullptr) {
       cells_.clear();
       for (std::size_t i = 0; i < frame_->names().size(); ++i) {
@@ -256,6 +267,9 @@ class FrameCall final : Outlet {
   const Shape* shape_ = nullptr;
   std::uint64_t delivered_ = 0;
   std::uint64_t repeated_ = 0;
+  bool has_repeated_times_ = false;
+  /// The first time of a frame that is known to be in order of time.
+  Time sorted_from_ = kNoTime;
 
   // The present chunk.
   std::size_t first_ = 0;

@@ -11,11 +11,13 @@ namespace stillwell::detail {
 namespace {
 
 Value describe(const Shape& shape) {
-  return Value::object({{"source", shape.origin.name},
-                        {"untyped", shape.origin.untyped},
-                        {"syntax", shape.syntax},
-                        {"columns", Value::strings(shape.columns)},
-                        {"notes", shape.notes}});
+  Value description = Value::object({{"source", shape.origin.name},
+                                     {"untyped", shape.origin.untyped},
+                                     {"syntax", shape.syntax},
+                                     {"columns", Value::strings(shape.columns)},
+                                     {"notes", shape.notes}});
+  if (shape.origin.has_own_fields) description.set("own_fields", true);
+  return description;
 }
 
 }  // namespace
@@ -36,7 +38,8 @@ const Shape& Shapes::intern(const Origin& origin, std::string_view syntax,
 }
 
 const Shape& Shapes::add(const Value& description) {
-  Shape shape{{description["source"].as_string(), description["untyped"].as_bool()},
+  Shape shape{{description["source"].as_string(), description["untyped"].as_bool(),
+               DateOrder::Unknown, description["own_fields"] == Value{true}},
               description["syntax"].as_string(),
               description["columns"].as_strings(),
               description["notes"],

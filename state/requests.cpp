@@ -63,10 +63,10 @@ std::optional<std::uint64_t> edit_running(const Line& line, const std::string& l
 }
 
 /// The partitions of a group commit apart, so one edit can change only one of them.
-std::optional<std::string> only_one_changed(const std::vector<std::string>& partitions,
+std::optional<std::string> only_one_changed(const detail::Partitions& partitions,
                                             const Editor& editor) {
   std::optional<std::string> changed;
-  for (const std::string& partition : partitions) {
+  for (const auto& [number, partition] : partitions) {
     const std::unique_ptr<Snapshot> newest = open_snapshot(partition);
     if (newest->commit() == 0 || editor(*newest).empty()) continue;
     if (changed) {

@@ -59,7 +59,9 @@ void Residence::estimate_capacity() {
   Tables& tables = working_->tables;
   const std::size_t keys = tables.index().keys();
   if (!job_->memory_limit || keys == 0) return;
-  if (rows_since_ < kRowsPerEstimate && keys <= keys_then_ + (keys_then_ / 8)) return;
+  // Measuring a state means saving it, so large ones are measured less often.
+  const std::size_t rows = std::max(kRowsPerEstimate, sampled_bytes_ / 4);
+  if (rows_since_ < rows && keys <= keys_then_ + (keys_then_ / 8)) return;
   rows_since_ = 0;
   keys_then_ = keys;
 
@@ -72,6 +74,7 @@ void Residence::estimate_capacity() {
     bytes += tables.memory(slot);
     ++taken;
   }
+  sampled_bytes_ = bytes;
   // Where states differ in size, one sample is not enough.
   const double latest = static_cast<double>(bytes) / static_cast<double>(samples);
   key_bytes_ = key_bytes_ == 0 ? latest : key_bytes_ + ((latest - key_bytes_) / 4);

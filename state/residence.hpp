@@ -46,6 +46,7 @@ class Residence {
   double key_bytes_ = 0;
   std::size_t rows_since_ = 0;
   std::size_t keys_then_ = 0;
+  std::size_t sampled_bytes_ = 0;
   /// The bytes that may be scanned, because single reads have cost as much.
   std::int64_t credit_ = 0;
   /// The hands of the clock that evicts, and of the one that takes samples.

@@ -1,7 +1,10 @@
 // A source's rows through a pipeline to a sink.
 
+#include <functional>
+
 #include <fmt/format.h>
 
+#include "state/layout.hpp"
 #include "state/machinery.hpp"
 #include "state/sink_writer.hpp"
 
@@ -43,9 +46,9 @@ class Run final : Outlet {
     mark_source();
     const bool ended = !parts_->stats.interrupted && !stop_;
     if (options_->always_drain || (ended && !options_->keep_open)) {
-      release(Closing::Reason::Drain);
+      drain();
     } else if (ended && !source_->withholds_rows()) {
-      release(Closing::Reason::Idle);
+      release_idle();
     }
     parts_->engine.settle();
     parts_->commit();
@@ -62,13 +65,18 @@ class Run final : Outlet {
     const bool verbatim = !source_->syntax().empty() && source_->syntax() == sink_->syntax();
     demand_ = plan.demand();
     demand_.every_column = !verbatim && plan.chosen.empty();
-    demand_.time_unit = working_->time_unit;
+    demand_.time_unit = working_->time_scale.unit;
     demand_.idle_timeout = parts_->job.idle_timeout;
     demand_.keep_waiting = [this] { return keep_going(); };
     demand_.keep_open = options_->keep_open;
     demand_.may_be_empty = working_->has_waiting();
     demand_.crew = &parts_->router.crew();
     demand_.durable = parts_->store != nullptr;
+    demand_.commit_start = [this](Source& source) {
+      source.mark(0, working_->positions);
+      parts_->committer.commit_now();
+    };
+    check_outboxes();
     std::vector<std::string> columns = columns_ = source_->open(working_->positions, demand_);
     has_source_ = !columns.empty();
     if (has_source_) {
@@ -87,8 +95,25 @@ class Run final : Outlet {
     layout.crew = demand_.crew;
     layout.durable = demand_.durable;
     const bool complete = sink_->open(working_->positions, layout);
-    writer_.emplace(*sink_, std::move(columns), plan, *working_).check_held(*working_);
+    writer_
+        .emplace(*sink_, std::move(columns), plan, *working_,
+                 std::bind_front(&Run::refuse_output, this))
+        .check_held(*working_);
     return parts_->open_rejects() && complete;
+  }
+
+  /// Rows in an outbox are committed, so no later run would write them to another sink.
+  void check_outboxes() const {
+    for (const auto& [name, position] : working_->positions.all()) {
+      if (!name.starts_with(kOutboxPrefix) || position[kOutboxCells].is_null() ||
+          name == sink_->outbox() || (parts_->rejects && name == parts_->rejects->outbox())) {
+        continue;
+      }
+      throw UsageError(fmt::format(
+          "the store has committed rows that may not have reached {} yet, and this run does not "
+          "write there. Run the job once with that output or rejects, so that they are published",
+          name.substr(kOutboxPrefix.size())));
+    }
   }
 
   void attach() {
@@ -139,7 +164,7 @@ class Run final : Outlet {
       if (withholds) started = now;
       if (polls && !stop_ && !withholds &&
           (taken_ == 0 || now - started >= parts_->job.idle_timeout)) {
-        release(Closing::Reason::Idle);
+        release_idle();
       }
       if (!rows_->backlog) sink_->flush();
       if (parts_->rejects) parts_->rejects->flush();
@@ -163,7 +188,7 @@ class Run final : Outlet {
     rows_ = nullptr;
     taken_ = 0;
     source_->close();
-    demand_.time_unit = working_->time_unit;
+    demand_.time_unit = working_->time_scale.unit;
     if (source_->open(working_->positions, demand_) == columns_) return;
     throw InputError(source_->name() +
                      " has other columns where it was moved to. Run the job again");
@@ -202,9 +227,15 @@ class Run final : Outlet {
 
   /// Takes the batch, or the part before a row that stops the run.
   void take() {
+    for (const std::string& key : rows_->deleted_keys) {
+      if (const auto fault = parts_->engine.delete_key(key, *this, on_fault_)) {
+        stop_at(*fault);
+        std::rethrow_exception(stop_);  // No position lies between the batch's deletions.
+      }
+    }
     const std::size_t count = rows_->cells.rows();
     if (count == 0) return;
-    const std::optional<Duration> time_unit = working_->time_unit;
+    const TimeScale time_scale = working_->time_scale;
     describe_batch(count);
     std::optional<Fault> fault;
     std::span<const Problem> problems = arrivals_.typed->problems;
@@ -224,8 +255,8 @@ class Run final : Outlet {
     }
     if (!fault) return;
     stop_at(*fault);
-    working_->time_unit = time_unit;  // Only rows that are taken may settle it.
-    parts_->binder.read(rows_->cells, 0, taken_, {}, working_->time_unit, rows_->origins);
+    working_->time_scale = time_scale;  // Only rows that are taken may settle it.
+    parts_->binder.read(rows_->cells, 0, taken_, {}, working_->time_scale, rows_->origins);
   }
 
   void describe_batch(std::size_t count) {
@@ -245,7 +276,7 @@ class Run final : Outlet {
         shapes_.push_back(shapes_.back());
       }
     }
-    arrivals_ = {&parts_->binder.read(batch, 0, count, rows_->malformed, working_->time_unit,
+    arrivals_ = {&parts_->binder.read(batch, 0, count, rows_->malformed, working_->time_scale,
                                       rows_->origins),
                  cells_, rows_->raw, rows_->lines, shapes_};
   }
@@ -255,16 +286,49 @@ class Run final : Outlet {
     return *rows_->origins[rows_->origins.size() == 1 ? 0 : row];
   }
 
-  void release(Closing::Reason reason) {
+  void release_idle() {
     const OnFault on_fault = parts_->rejects ? OnFault::Reject : OnFault::TakeNothing;
-    if (const auto fault = parts_->engine.release({reason}, *this, on_fault)) stop_at(*fault);
+    const auto fault = parts_->engine.release({Closing::Reason::Idle}, *this, on_fault);
+    if (fault) stop_at(*fault);
+  }
+
+  void drain() {
+    const OnFault on_fault = parts_->rejects ? OnFault::Reject : OnFault::TakeNothing;
+    for (Engine::Drain drain = parts_->engine.start_drain(); !drain.is_done();) {
+      if (const auto fault = parts_->engine.drain_piece(drain, *this, on_fault)) {
+        stop_at(*fault);
+        return;
+      }
+      if (drain.is_done()) return;
+      if (is_commit_due(Clock::now())) commit();
+      parts_->keep_memory_limit();
+      parts_->watch->offer();
+    }
   }
 
   Refusal locate(const Fault& fault, std::uint64_t sequence) {
     if (!fault.record.empty()) return parts_->locate(fault.record);
     return {
         origin_of(fault.cause).name, arrivals_.line(fault.cause, sequence),
-        rows_->raw.empty() ? rows_->cells.text(fault.cause) : std::string{rows_->raw[fault.cause]}};
+        rows_->raw.empty() ? rows_->cells.text(fault.cause) : std::string{rows_->raw[fault.cause]},
+        rows_->keys.empty() ? "" : std::string{rows_->keys[fault.cause]}};
+  }
+
+  /// The row has been through the stages, so it is too late to stop before it.
+  void refuse_output(const Flow& flow, std::size_t row, std::string_view text,
+                     const std::string& reason) {
+    Fault fault{.problem = {0, reason}};
+    if (flow.records != nullptr) fault.record = flow.records[row];
+    if (flow.causes != nullptr) fault.cause = flow.causes[row];
+    Refusal refusal = locate(fault, working_->progress.sequence);
+    if (!parts_->rejects) {
+      throw InputError(
+          fmt::format("{}, {} {}: {}. Raise that limit or add --rejects, and run again",
+                      refusal.source, source_->line_name(), refusal.line, reason));
+    }
+    refusal.row = text;
+    parts_->reject(refusal, fault);
+    --parts_->stats.rows_out;
   }
 
   void stop_at(const Fault& fault) {
@@ -279,8 +343,8 @@ class Run final : Outlet {
 
   void deliver(const Flow& flow) override {
     attach();
-    if (writer_) writer_->write(flow, arrivals_, rows_ != nullptr ? rows_->syntax : "");
     parts_->stats.rows_out += flow.size;
+    if (writer_) writer_->write(flow, arrivals_, rows_ != nullptr ? rows_->syntax : "");
   }
 
   void reject(const Fault& fault, std::uint64_t sequence) override {

@@ -7,8 +7,9 @@
 namespace stillwell::detail {
 
 SinkWriter::SinkWriter(Sink& sink, std::vector<std::string> columns, const Plan& plan,
-                       const Working& working)
+                       const Working& working, Refuse refuse)
     : sink_(&sink),
+      refuse_(std::move(refuse)),
       columns_(std::move(columns)),
       plan_(&plan),
       shapes_(&working.shapes),
@@ -128,15 +129,18 @@ void SinkWriter::send(const Flow& flow, std::size_t begin, std::size_t count,
     cells_.push_back(lane.slice(begin, count));
   }
   if (sink_->wants_keys() && !plan_->key.empty()) name_keys({flow.slots + begin, count});
+  const auto refuse = [&](std::size_t row, std::string_view text, const std::string& reason) {
+    refuse_(flow, begin + row, text, reason);
+  };
   if (chosen_.empty()) {
-    sink_->write(
-        {count, raw_, std::span{cells_}.first(own), std::span{cells_}.subspan(own), keys_});
+    sink_->write({count, raw_, std::span{cells_}.first(own), std::span{cells_}.subspan(own), keys_,
+                  std::ref(refuse)});
     return;
   }
   std::vector<Column> picked;
   picked.reserve(chosen_.size());
   for (const std::size_t place : chosen_) picked.push_back(cells_[place]);
-  sink_->write({.rows = count, .cells = picked, .keys = keys_});
+  sink_->write({.rows = count, .cells = picked, .keys = keys_, .refuse = std::ref(refuse)});
 }
 
 }  // namespace stillwell::detail

@@ -14,9 +14,13 @@ namespace stillwell::detail {
 /// sink's columns. Held rows may be from an input of another format, or with other columns.
 class SinkWriter {
  public:
+  /// As `Output::refuse`, for a row of a flow.
+  using Refuse = std::function<void(const Flow&, std::size_t row, std::string_view text,
+                                    const std::string& reason)>;
+
   /// The sink is open, for rows with these columns of their own, or for the plan's chosen ones.
-  SinkWriter(Sink& sink, std::vector<std::string> columns, const Plan& plan,
-             const Working& working);
+  SinkWriter(Sink& sink, std::vector<std::string> columns, const Plan& plan, const Working& working,
+             Refuse refuse);
 
   /// Throws `UsageError` if a held row has a column that would be lost.
   void check_held(Working& working) const;
@@ -32,6 +36,7 @@ class SinkWriter {
             std::span<const OwnedColumn> cells);
 
   Sink* sink_;
+  Refuse refuse_;
   std::vector<std::string> columns_;
   const Plan* plan_;
   const Shapes* shapes_;

@@ -10,8 +10,7 @@ using Clock = std::chrono::steady_clock;
 
 }  // namespace
 
-Stages::Stages(const Context& context, Router& router)
-    : context_(context), router_(&router), stepped_back_(context.job->stages.size()) {
+Stages::Stages(const Context& context, Router& router) : context_(context), router_(&router) {
   const Plan& plan = *context.plan;
   const Shapes& shapes = context.working->shapes;
   const std::size_t count = plan.steps.size();
@@ -100,15 +99,11 @@ void Stages::run_leg(const Leg& leg, Worker& worker, Flow& flow, const Closing* 
 void Stages::hand_in(const Leg& leg, std::size_t workers) {
   Progress& progress = context_.working->progress;
   for (std::size_t stage = leg.begin; stage < leg.end; ++stage) {
-    stepped_back_[stage] = 0;
     for (std::size_t i = 0; i < workers; ++i) {
       const Step::Notes& notes = workers_[i].steps[stage]->notes();
-      stepped_back_[stage] += notes.stepped_back;
       if (stage == 0) progress.stage_rows.front() += notes.rows_in;
       progress.stage_rows[stage + 1] += notes.rows_out;
-      progress.released_early += notes.released_early;
       progress.after_drain += notes.after_drain;
-      progress.timers_dropped += notes.timers_dropped;
       for (const Slot slot : notes.cleared) context_.working->tables.note_cleared(slot);
     }
   }
@@ -116,7 +111,6 @@ void Stages::hand_in(const Leg& leg, std::size_t workers) {
 
 void Stages::finish(const Closing* closing) {
   Progress& progress = context_.working->progress;
-  progress.stepped_back += std::ranges::max(stepped_back_);
   if (closing == nullptr || closing->reason != Closing::Reason::Expiry) return;
   for (const auto& step : workers_.front().steps) step->states().reset(closing->slot);
   ++progress.expired;

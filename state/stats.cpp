@@ -1,5 +1,7 @@
 #include "stillwell/state/stats.hpp"
 
+#include <limits>
+
 #include "stillwell/core/text.hpp"
 #include "stillwell/state/job.hpp"
 
@@ -13,19 +15,36 @@ std::vector<std::string> Stats::warnings() const {
   const auto add = [&](std::uint64_t rows, const char* what) {
     if (rows > 0) lines.push_back(counted(rows, "row") + " " + what);
   };
-  add(rows_stepped_back,
-      "stepped back in time, which counted as no time passed; max_delay would put them in order");
   add(rows_released_early, "left before they were due, because max_held was reached");
   add(rows_after_drain,
       "came after a drain had ended their key's centred window, and started a new one; a run with "
       "--keep-open does not drain");
-  if (timers_dropped > 0) {
-    lines.push_back(counted(timers_dropped, "timer") +
-                    " did not fire, because one row passed more than max_held");
-  }
   lines.insert(lines.end(), notices.begin(), notices.end());
   lines.insert(lines.end(), source.warnings.begin(), source.warnings.end());
   return lines;
+}
+
+std::vector<std::string> detail::NewWarnings::take(const Stats& stats) { return take(stats, 0); }
+std::vector<std::string> detail::NewWarnings::take_lasting(const Stats& stats) {
+  return take(stats, 1);
+}
+
+std::vector<std::string> detail::NewWarnings::take(const Stats& stats, double after) {
+  std::vector<std::string> due;
+  std::map<std::string, double> standing;
+  for (std::string& warning : stats.warnings()) {
+    const std::size_t noun = warning.find_first_not_of("0123456789, ");
+    const bool is_count =
+        noun > 0 && warning.compare(std::min(noun, warning.size()), 3, "row") == 0;
+    const std::string kind = is_count ? warning.substr(warning.find(' ', noun) + 1) : warning;
+    const auto known = since_.find(kind);
+    double& since = standing[kind] = known != since_.end() ? known->second : stats.seconds;
+    if (stats.seconds < since + after) continue;
+    since = std::numeric_limits<double>::infinity();
+    due.push_back(std::move(warning));
+  }
+  since_ = std::move(standing);
+  return due;
 }
 
 Value Stats::value() const {
@@ -40,12 +59,10 @@ Value Stats::value() const {
        {"rows_held", rows_held},
        {"rows_pending", rows_pending},
        {"rows_repeated", rows_repeated},
-       {"rows_stepped_back", rows_stepped_back},
        {"rows_released_early", rows_released_early},
        {"rows_after_drain", rows_after_drain},
        {"rows_before", rows_before},
        {"timers", timers},
-       {"timers_dropped", timers_dropped},
        {"keys", keys},
        {"keys_expired", keys_expired},
        {"keys_in_memory", keys_in_memory},
@@ -59,6 +76,7 @@ Value Stats::value() const {
        {"time_unit", time_unit ? time_unit_name(*time_unit) : Value{}},
        {"seconds", seconds},
        {"rows_per_second", rows_per_second()},
+       {"tombstones", source.tombstones},
        {"bytes_read", source.bytes_read},
        {"bytes_behind", source.bytes_behind ? Value{*source.bytes_behind} : Value{}},
        {"resumed_at_line", line > 0 ? Value{line} : Value{}},

@@ -23,8 +23,11 @@ class RowStep final : public Step {
     if (flow.size == 0) return;
     BatchInput input = input_of(flow);
     if (context_.plan->key.empty()) input.slots = nullptr;  // A lone state can stay in registers.
-    states().update(input, cells_);
-    note_steps_back();
+    try {
+      states().update(input, cells_);
+    } catch (const InputError& error) {
+      stop(error.what());
+    }
   }
 
  private:
@@ -45,19 +48,7 @@ class LookAheadStep final : public Step {
   void run(Flow& flow, const Closing* closing) override {
     released_.clear();
     results_.clear();
-    const auto most = static_cast<std::size_t>(context_.job->max_held);
-    // A part is so short that no hold can overflow before its last row.
-    for (std::size_t begin = 0, count = 0; begin < flow.size; begin += count) {
-      count =
-          std::clamp<std::size_t>(most - std::min(most, holds_->largest()), 1, flow.size - begin);
-      take(flow.slice(begin, count));
-      note_steps_back();
-      const std::size_t last = begin + count - 1;
-      if (const std::size_t held = (*holds_)[flow.slots[last]].size(); held > most) {
-        notes_.released_early += held;
-        flush(flow.slots[last], flow.causes[last]);
-      }
-    }
+    if (flow.size > 0) take(flow);
     if (closing != nullptr && closing->reason != Closing::Reason::Advance) {
       const bool waited = !(*holds_)[closing->slot].empty();
       flush(closing->slot, closing->cause);
@@ -71,7 +62,11 @@ class LookAheadStep final : public Step {
  private:
   void take(const Flow& part) {
     emitted_.clear();
-    states().feed(input_of(part), emitted_);
+    try {
+      states().feed(input_of(part), emitted_);
+    } catch (const InputError& error) {
+      stop(error.what());
+    }
     std::uint32_t next = 0;
     for (std::size_t i = 0; i < part.size; ++i) {
       const Slot slot = part.slots[i];
@@ -81,6 +76,11 @@ class LookAheadStep final : public Step {
       holds_->push_back(slot, part.times != nullptr ? part.times[i] : kNoTime, row_.view());
       for (; next < emitted_.size() && emitted_.causes[next] == i; ++next) {
         release(slot, part.causes[i], next);
+      }
+      if (std::cmp_greater((*holds_)[slot].size(), context_.job->max_held)) {
+        stop(context_.working->tables.describe(slot) +
+             " has more rows waiting for their window than max_held. Shorten the window, or raise "
+             "max_held");
       }
     }
     keep_results();
@@ -152,11 +152,10 @@ Step::Step(const Context& context, std::size_t index, const Step* first)
 BatchInput Step::input_of(const Flow& flow) {
   const Signature& signature = stage_->op.signature();
   const std::vector<std::size_t>& operands = context_.plan->steps[index_].operands;
-  BatchInput input{.rows = flow.size, .slots = flow.slots, .times = flow.times};
-  if (signature.needs_time) {
-    stepped_back_.assign(flow.size, 0);
-    input.stepped_back = stepped_back_.data();
-  }
+  BatchInput input{.rows = flow.size,
+                   .slots = flow.slots,
+                   .times = flow.times,
+                   .zone = context_.plan->calendar.zone()};
   if (signature.input != InputKind::Scalar) {
     Problems none;
     numbers_.clear();
@@ -175,8 +174,8 @@ BatchInput Step::input_of(const Flow& flow) {
   return input;
 }
 
-void Step::note_steps_back() {
-  notes_.stepped_back += static_cast<std::size_t>(std::ranges::count(stepped_back_, 1));
+void Step::stop(const std::string& reason) const {
+  throw InputError("stage " + quote(stage_->name) + ": " + reason + ". Nothing more was committed");
 }
 
 std::unique_ptr<Step> make_step(const Context& context, std::size_t index, const Step* first) {

@@ -107,14 +107,11 @@ class Step {
   struct Notes {
     std::uint64_t rows_in = 0;
     std::uint64_t rows_out = 0;
-    std::uint64_t stepped_back = 0;
-    std::uint64_t released_early = 0;
     std::uint64_t after_drain = 0;
-    std::uint64_t timers_dropped = 0;
     std::vector<Slot> cleared;
 
     void clear() {
-      stepped_back = released_early = after_drain = timers_dropped = 0;
+      after_drain = 0;
       cleared.clear();
     }
   };
@@ -135,7 +132,8 @@ class Step {
 
   /// The flow as the operator takes it, valid until the next call.
   BatchInput input_of(const Flow& flow);
-  void note_steps_back();
+  /// Throws the `InputError` for a limit that stops the run, with the stage's name.
+  [[noreturn]] void stop(const std::string& reason) const;
 
   Context context_;
   std::size_t index_;
@@ -151,7 +149,6 @@ class Step {
   std::vector<std::vector<double>> converted_;
   std::vector<Scalar> scalars_;
   Buffer digits_;
-  std::vector<std::uint8_t> stepped_back_;
 };
 
 /// The first step of a stage adds its tables to the working state, and any others share those.

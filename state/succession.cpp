@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cctype>
+#include <map>
 
 #include <fmt/format.h>
 
@@ -131,6 +132,9 @@ class Successor {
     if (starts_anew || (!changed.empty() && !Plan{*job_}.watches_keys)) {
       migration_.drop(kKeyTimesTable);
     }
+    if (!before_["timezone"].is_null() && (starts_anew || has_changed("timezone"))) {
+      migration_.drop(kIntervalsTable);
+    }
     for (const auto& [setting, table] :
          {std::pair{"max_delay", kReorderTable}, {"max_ahead", kSuspectsTable}}) {
       if (before_[setting].is_null() || (!starts_anew && !made_.job[setting].is_null())) continue;
@@ -158,6 +162,11 @@ class Successor {
     if (has(change_->reset, name)) reset_.push_back(name);
     migration_.drop(table_of(stage));
     migration_.drop(table_of(stage) + 1);
+    // The remaining stages' states then say which rows are late.
+    if (stage["timed"].as_bool() && !job_->max_delay && !job_->max_ahead &&
+        !job_->reject_duplicates && !job_->ttl) {
+      migration_.drop(kKeyTimesTable);
+    }
   }
 
   [[nodiscard]] bool is_empty(const Value& stage) const {
@@ -177,9 +186,10 @@ class Successor {
 
   /// States that are stored otherwise get a new table, so that a table's history has one schema.
   std::uint32_t place(const Stage& stage) {
-    const Value& old = before_["stages"][stage.name];
+    Value old = before_["stages"][stage.name];
     const Value& now = made_.job["stages"][stage.name];
     if (old.is_null()) return new_table();
+    old.set("operator", stage.op.signature().with_raised_limits(old["operator"]));
     const Adoption adoption = judge(stage, old, now);
     const bool is_same = adoption.verdict == Adoption::Verdict::Freely &&
                          old.without({"table"}) == now.without({"table"});
@@ -240,18 +250,22 @@ class Successor {
 
   /// A held row has passed the stages before its own, and is yet to pass those after it.
   void judge_held_rows() {
-    const Names old = stages_of(before_);
-    const Names now = stages_of(made_.job);
-    const auto is_before = [](const Names& order, const std::string& a, const std::string& b) {
-      return std::ranges::find(order, a) < std::ranges::find(order, b);
-    };
-    for (const std::string& name : old) {
-      const Value& stage = before_["stages"][name];
-      if (is_map(stage) || !has(now, name) || has(reset_, name)) continue;
-      const auto crosses = [&](const std::string& other) {
-        return has(now, other) && is_before(old, other, name) != is_before(now, other, name);
-      };
-      if (std::ranges::none_of(old, crosses)) continue;
+    std::map<std::string, std::size_t> places;
+    for (const std::string& name : stages_of(made_.job)) places.emplace(name, places.size());
+    // The stages that both jobs have, in the old order, each with its new place.
+    std::vector<std::pair<std::size_t, const Member*>> kept;
+    for (const Member& stage : before_["stages"].as_object()) {
+      const auto found = places.find(stage.name);
+      if (found != places.end()) kept.emplace_back(found->second, &stage);
+    }
+    if (std::ranges::is_sorted(kept)) return;
+    for (auto at = kept.begin(); at != kept.end(); ++at) {
+      const auto& [name, stage] = *at->second;
+      const auto is_earlier = [&](const auto& other) { return other.first < at->first; };
+      if (is_map(stage) || has(reset_, name) ||
+          (std::all_of(kept.begin(), at, is_earlier) && std::none_of(at, kept.end(), is_earlier))) {
+        continue;
+      }
       need_drain(table_of(stage) + 1,
                  fmt::format("in stage {}, which another stage has moved past", quote(name)));
     }
@@ -268,6 +282,7 @@ class Successor {
 };
 
 void check_reset(const JobChange& change, const Job& job, const Value& before) {
+  if (change.reset.empty()) return;
   Names known = before.is_null() ? Names{} : stages_of(before);
   for (const Stage& stage : job.stages) {
     if (!has(known, stage.name)) known.push_back(stage.name);

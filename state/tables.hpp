@@ -23,6 +23,8 @@ struct Census {
   std::uint64_t held = 0;
   std::uint64_t timers = 0;
 
+  [[nodiscard]] std::uint64_t waiting() const { return held + timers; }
+
   void operator+=(const Census& more) {
     *this = {keys + more.keys, held + more.held, timers + more.timers};
   }

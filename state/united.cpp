@@ -108,7 +108,7 @@ class UnitedSnapshot final : public Snapshot {
 
   /// Counts add up, and the later time stands.
   static Value joined(const Value& a, const Value& b) {
-    if (a.is<std::int64_t>()) return a.as_integer() + b.as_integer();
+    if (a.is<std::int64_t>() && b.is<std::int64_t>()) return a.as_integer() + b.as_integer();
     if (!a.is<Time>() || !b.is<Time>()) return a.is_null() ? b : a;
     return std::max(std::get<Time>(a.variant()), std::get<Time>(b.variant()));
   }

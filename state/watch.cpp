@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "state/machinery.hpp"
+#include "state/outage.hpp"
 #include "state/parts.hpp"
 
 namespace stillwell::detail {
@@ -59,6 +60,7 @@ Value Watch::status() {
   const Value memory = resident_bytes();
   const std::scoped_lock lock{mutex_};
   status_.set("memory", memory);
+  status_.set("outages", Value::strings(Outage::current()));
   return status_;
 }
 

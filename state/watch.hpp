@@ -21,8 +21,9 @@ class Watch {
  public:
   explicit Watch(Machinery& parts) : parts_(&parts) {}
 
-  /// An object with `stats`, `stages`, `workers`, `shards`, `memory` and `failed`, or null once the
-  /// pipeline has closed. In the middle of a long call it is that of the call's start.
+  /// An object with `stats`, `stages`, `workers`, `shards`, `memory`, `outages` and `failed`, or
+  /// null once the pipeline has closed. In the middle of a long call it is that of the call's
+  /// start.
   [[nodiscard]] Value status();
   /// The job's description, or null once it has closed.
   [[nodiscard]] Value job() const;

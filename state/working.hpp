@@ -22,6 +22,9 @@ struct StreamClock {
   Time now = kNoTime;
   Time last_row = kNoTime;
 
+  [[nodiscard]] bool is_in_this_century() const {
+    return is_of_this_century(std::max(now, last_row));
+  }
   void advance(Time time) { now = std::max(now, std::min(std::exchange(last_row, time), time)); }
 };
 
@@ -32,11 +35,9 @@ struct Progress {
   StreamClock clock{};
 
   // Since the pipeline was opened. `Stats` explains them.
-  std::uint64_t stepped_back = 0;
   std::uint64_t released_early = 0;
   std::uint64_t after_drain = 0;
   std::uint64_t expired = 0;
-  std::uint64_t timers_dropped = 0;
   std::uint64_t skipped = 0;
   std::uint64_t filtered = 0;
   std::vector<std::uint64_t> stage_rows{};
@@ -51,7 +52,7 @@ struct Working {
         tables(job, store != nullptr || job.max_state_size),
         cold(job, tables, store),
         shapes(plan),
-        time_unit(job.time_unit) {}
+        time_scale{job.time_unit} {}
 
   /// Of all keys, in memory or not.
   [[nodiscard]] Census census() const {
@@ -60,7 +61,7 @@ struct Working {
     return all;
   }
   /// Whether any row or timer waits.
-  [[nodiscard]] bool has_waiting() const { return census().held + census().timers > 0; }
+  [[nodiscard]] bool has_waiting() const { return census().waiting() > 0; }
 
   /// For each stage, the store's table of its states.
   std::vector<std::uint32_t> stage_tables;
@@ -77,7 +78,7 @@ struct Working {
   RecentRejects rejects;
   Positions positions;
   Progress progress;
-  std::optional<Duration> time_unit;
+  TimeScale time_scale;
 };
 
 }  // namespace stillwell::detail

@@ -133,8 +133,10 @@ class TimeScanner {
     const char sign = rest_.empty() ? '\0' : rest_.front();
     if (!skip('-') && !skip('/') && !skip('.')) return false;
     found_.first = name_among(kMonths);
-    return (found_.first > 0 || small_number(found_.first)) && skip(sign) &&
-           small_number(found_.second);
+    const bool is_month = found_.first > 0 || (sign != '.' && rest_.size() == 2);
+    if (found_.first == 0 && !small_number(found_.first)) return false;
+    found_.second = 1;  // A month alone, as in 2025-01, is its first day.
+    return (is_month && rest_.empty()) || (skip(sign) && small_number(found_.second));
   }
 
   bool two_digits(int& number) { return digits_ahead() == 2 && small_number(number); }

@@ -175,8 +175,27 @@ void every_row_is_answered(const AnyOperator& op, std::size_t width) {
   }
 }
 
+constexpr double kInfinity = std::numeric_limits<double>::infinity();
+
+/// For a filter, to which a missing row is a time step.
+void infinities_are_missing(const AnyOperator& op, std::size_t width) {
+  const auto with_gaps = [&](double gap) {
+    Sample sample{Kind::Steady, width, kRows, 5};
+    for (std::vector<double>& column : sample.columns) {
+      for (std::size_t i = 0; i < kRows; i += 7) column[i] = gap;
+    }
+    return flushed_trace(op, sample);
+  };
+  const Trace expected = with_gaps(kMissing);
+  expect(same_bits(with_gaps(kInfinity), expected) && same_bits(with_gaps(-kInfinity), expected),
+         "an infinity is not taken as a missing value");
+}
+
 void missing_rows_leave_no_trace(const AnyOperator& op, std::size_t width) {
-  constexpr double kInfinity = std::numeric_limits<double>::infinity();
+  if (op.signature().steps_on_missing) {
+    infinities_are_missing(op, width);
+    return;
+  }
   // A filled row depends on the length of its gap, so then the sample has no gaps of its own.
   const Sample sample{op.signature().fills_missing ? Kind::Steady : Kind::Rough, width, kRows, 5};
   Sample gap{Kind::Steady, width, 3, 5};
@@ -207,9 +226,7 @@ void missing_rows_leave_no_trace(const AnyOperator& op, std::size_t width) {
 
 void a_step_back_is_no_time(const AnyOperator& op, std::size_t width) {
   const Sample sample{Kind::Rough, width, kRows, 6};
-  Sample held = sample;
-  std::inclusive_scan(held.times.begin(), held.times.end(), held.times.begin(), std::ranges::max);
-  expect(same_bits(trace_of(op, sample), trace_of(op, held)),
+  expect(same_bits(trace_of(op, sample), trace_of(op, in_order(sample))),
          "a step back in time is not taken as no time passed");
 }
 
@@ -296,6 +313,12 @@ void merging_nothing_changes_nothing(const AnyOperator& op, std::size_t width) {
 
 Trace trace_of(const AnyOperator& op, const Sample& sample) {
   return Driver{op}.run(sample, 0, sample.rows());
+}
+
+Sample in_order(Sample sample) {
+  std::vector<Time>& times = sample.times;
+  std::inclusive_scan(times.begin(), times.end(), times.begin(), std::ranges::max);
+  return sample;
 }
 
 bool same_bits(const Trace& a, const Trace& b) {

@@ -53,7 +53,7 @@ TYPED_TEST(Conformance, AllocatesNothingOnceWarm) {
 TEST(ChainConformance, ChainsThatLookAheadKeepEveryLaw) {
   using namespace std::chrono_literals;
   const Centered<RollingMean> by_rows{{.window = 5, .min_periods = 1}};
-  const Centered<RollingStd> by_time{{.window = 4s, .max_rows = 9}};
+  const Centered<RollingStd> by_time{{.window = 4s}};
   EXPECT_THAT(testing::check_operator(Kalman{}.pick("x") | by_rows | Ema{{.halflife = 3s}}),
               IsEmpty());
   EXPECT_THAT(testing::check_operator(by_time | by_rows.pick("value") | Cusum{}), IsEmpty());

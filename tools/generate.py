@@ -17,7 +17,7 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from stillwell._operator import Duration, Model, Time, Transform
+from stillwell._operator import Duration, Model, Time, TimeUnit, Transform
 """
 
 REFERENCE_HEAD = """\
@@ -28,10 +28,13 @@ REFERENCE_HEAD = """\
 Names are the same in job files, `--stage`, Python and C++; classes are in CamelCase.
 `stillwell ops NAME` prints an entry, and [Which operator?](choosing.md) helps to choose one.
 
-- A missing value (empty, null, NaN, infinity) leaves the state untouched, takes no place in a
-  window and gives missing outputs, except in `fill_forward`.
-- A duration is a text such as `250ms`, `5m` or `1h30m`, and needs each row's time. A row that steps
-  back in time counts as no time passed.
+- A missing value (empty, null, NaN, infinity) leaves a statistic's state untouched, takes no place
+  in a window and gives missing outputs. So where an entry compares with pandas, it means after
+  `dropna()`. `fill_forward` fills such a row. For `kalman`, `kinematic` and `holt_winters` it is a
+  time step, and outputs the prediction.
+- An integer past 2^53 that a 64-bit float cannot hold exactly is refused.
+- A duration is a text such as `250ms`, `5m` or `1h30m`, and needs each row's time. A row that is
+  older than its key's newest is then [late](time.md#order), and is refused.
 - Models predict, then learn, so a prediction never uses its own row's target.
 - [Accuracy](accuracy.md#false-alarms-and-delay) has the detectors' false-alarm rates and delays.
 """
@@ -91,15 +94,18 @@ def class_stub(entry: dict[str, Any]) -> str:
     if any(param["name"] == "center" for param in entry["params"]):
         one += " | Any"  # With center, it is a list.
 
+    unit = "time_unit: TimeUnit | None = None"
     return f'''
 {result}
 class {name}({"Model" if is_model else "Transform"}):
     """{entry["help"]}"""
 
     def __init__({", ".join(["self", *params])}) -> None: ...
-    def update(self, x: {INPUT_TYPES[entry["input"]]}, time: Time | None = None) -> {one}: ...
+    def update(
+        self, x: {INPUT_TYPES[entry["input"]]}, time: Time | None = None, *, {unit}
+    ) -> {one}: ...
     def update_many(
-        self, {arrays}, time: Any = None, *, final: bool = False
+        self, {arrays}, time: Any = None, *, {unit}, final: bool = False
     ) -> {many}: ...
 '''
 

@@ -76,11 +76,11 @@ void add_run(Exposition& out, const Value& status) {
   count("rows_in", "Rows taken, with those that were rejected.");
   count("rows_out", "Rows written.");
   count("rows_rejected", "Rows that went to the rejects.");
-  count("rows_late", "Rejected rows that came after max_delay.");
+  count("rows_late", "Rejected rows that were too old for their key.");
   count("rows_filtered", "Rows for which `where` was not true.");
   count("rows_skipped", "Rows of shards that are in another store.");
   count("rows_repeated", "Rows whose id had been seen.");
-  count("rows_stepped_back", "Rows older than one that their key had seen.");
+  count("tombstones", "Messages that had no value.");
   count("rows_released_early", "Rows that left before they were due, because of max_held.");
   out.add("stage_rows_in_total", "counter", "Rows that entered a stage.",
           by_stage(status["stages"], "rows_in"));
@@ -110,6 +110,8 @@ void add_run(Exposition& out, const Value& status) {
 std::string metrics(const Value& status) {
   Exposition out;
   out.gauge("running", status["running"], "Whether the job is running.");
+  out.gauge("partitions", status["partitions"], "The partitions of a group's store.");
+  out.gauge("partitions_running", status["partitions_running"], "Those that a member has.");
   out.gauge("newest_commit", status["commit"], "The number of the newest commit.");
   out.gauge("position_rows", status["rows"], "Rows taken over the store's life.");
   out.gauge("keys", status["keys"], "Keys.");

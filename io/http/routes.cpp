@@ -196,6 +196,7 @@ Value Routes::status(const Query& query) {
     return joined(joined(all, running_counts(live["stats"])), live.without({"shards"}));
   }
   try {
+    if (is_running) all = joined(all, live);
     return joined(all, read(query, stored_counts));
   } catch (const Refusal& refusal) {
     if (refusal.status() != 409) throw;
@@ -230,6 +231,9 @@ Value Routes::shards(const Query& query) {
 Answer Routes::health(const Query& query) try {
   const Value now = status(query);
   if (now["failed"] == Value{true}) throw StoreError("the pipeline failed part-way through a call");
+  if (const auto outages = now["outages"].as_strings(); !outages.empty()) {
+    throw StoreError(outages.front());
+  }
   return {Value::object({{"status", "ok"}, {"running", now["running"]}, {"commit", now["commit"]}})
               .json()};
 } catch (const Error& error) {
@@ -242,12 +246,13 @@ Answer Routes::answer(const std::string& path, const Query& query) {
                                                        {"/api/keys", keys},
                                                        {"/api/offsets", offsets},
                                                        {"/api/rejects", rejects}};
+  const auto answer = [](const Value& value) { return Answer{json::all_readable(value).json()}; };
   if (const auto found = readings.find(path); found != readings.end()) {
-    return {read(query, found->second).json()};
+    return answer(read(query, found->second));
   }
-  if (path == "/api/status") return {status(query).json()};
-  if (path == "/api/stages") return {stages(query).json()};
-  if (path == "/api/shards") return {shards(query).json()};
+  if (path == "/api/status") return answer(status(query));
+  if (path == "/api/stages") return answer(stages(query));
+  if (path == "/api/shards") return answer(shards(query));
   if (path == "/metrics") {
     return {metrics(status(query)), "text/plain; version=0.0.4; charset=utf-8"};
   }

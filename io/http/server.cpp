@@ -11,6 +11,7 @@
 #include "io/http/access.hpp"
 #include "io/http/listener.hpp"
 #include "io/http/routes.hpp"
+#include "state/json/spelling.hpp"
 
 namespace stillwell {
 namespace {
@@ -45,7 +46,7 @@ class Exchange final : public httplib::Stream {
 };
 
 Answer failure(int status, std::string_view message) {
-  return {.body = Value::object({{"error", message}}).json(), .status = status};
+  return {.body = Value::object({{"error", json::readable(message)}}).json(), .status = status};
 }
 
 /// A query may have a `?` of its own, which cpp-httplib refuses unless it is escaped.
@@ -173,6 +174,11 @@ Server::Server(const Pipeline& pipeline, const ServerOptions& options)
 Server::Server(const std::string& location, const ServerOptions& options,
                const Catalogue* catalogue)
     : parts_(std::make_unique<Parts>(http::subject_of(location, catalogue), options)) {}
+
+Server::Server(const std::string& location, const ServerOptions& options,
+               const Catalogue* catalogue, std::function<Stats()> member)
+    : parts_(std::make_unique<Parts>(http::subject_of(location, catalogue, std::move(member)),
+                                     options)) {}
 
 Server::Server(Server&& other) noexcept = default;
 

@@ -2,6 +2,8 @@
 
 #include <mutex>
 
+#include "state/location.hpp"
+#include "state/outage.hpp"
 #include "state/watch.hpp"
 
 namespace stillwell::http {
@@ -35,16 +37,19 @@ class PipelineSubject final : public Subject {
   std::string store_;
 };
 
-class StoreSubject final : public Subject {
+class StoreSubject : public Subject {
  public:
   StoreSubject(std::string location, const Catalogue* catalogue)
-      : location_(std::move(location)), catalogue_(catalogue) {
-    (void)open_snapshot(location_);
-  }
+      : location_(std::move(location)), catalogue_(catalogue) {}
 
   [[nodiscard]] Value store() const override { return "store " + store_name(location_); }
   [[nodiscard]] Value status() const override try {
-    return detail::status_of_running(location_);
+    const detail::Partitions partitions = detail::partitions_of(location_);
+    if (partitions.empty()) return detail::status_of_running(location_);
+    const auto taken = std::ranges::count_if(partitions, detail::is_partition_taken,
+                                             &detail::Partitions::value_type::second);
+    if (taken == 0) return {};
+    return Value::object({{"partitions", partitions.size()}, {"partitions_running", taken}});
   } catch (const UsageError& error) {
     throw StoreError(error.what());  // The store has gone, which is no fault of the request.
   }
@@ -80,6 +85,23 @@ class StoreSubject final : public Subject {
   Clock::time_point kept_until_;
 };
 
+class MemberSubject final : public StoreSubject {
+ public:
+  MemberSubject(std::string location, const Catalogue* catalogue, std::function<Stats()> stats)
+      : StoreSubject(std::move(location), catalogue), stats_(std::move(stats)) {}
+
+  [[nodiscard]] Value status() const override {
+    const Stats stats = stats_();
+    return Value::object({{"stats", stats.value()},
+                          {"stages", Value::object({})},
+                          {"workers", stats.workers.value()},
+                          {"outages", Value::strings(detail::Outage::current())}});
+  }
+
+ private:
+  std::function<Stats()> stats_;
+};
+
 }  // namespace
 
 std::unique_ptr<Subject> subject_of(const Pipeline& pipeline) {
@@ -87,7 +109,13 @@ std::unique_ptr<Subject> subject_of(const Pipeline& pipeline) {
 }
 
 std::unique_ptr<Subject> subject_of(const std::string& location, const Catalogue* catalogue) {
+  (void)open_snapshot(location);
   return std::make_unique<StoreSubject>(location, catalogue);
+}
+
+std::unique_ptr<Subject> subject_of(const std::string& location, const Catalogue* catalogue,
+                                    std::function<Stats()> member) {
+  return std::make_unique<MemberSubject>(location, catalogue, std::move(member));
 }
 
 }  // namespace stillwell::http

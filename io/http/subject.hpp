@@ -32,5 +32,8 @@ class Subject {
 std::unique_ptr<Subject> subject_of(const Pipeline& pipeline);
 /// Throws `UsageError` or `StoreError` if no store can be read there.
 std::unique_ptr<Subject> subject_of(const std::string& location, const Catalogue* catalogue);
+/// A group's store, with the counts of the member in this process.
+std::unique_ptr<Subject> subject_of(const std::string& location, const Catalogue* catalogue,
+                                    std::function<Stats()> member);
 
 }  // namespace stillwell::http

@@ -12,13 +12,18 @@ namespace {
 }  // namespace
 
 std::unique_ptr<Source> kafka::make_source(Address /*address*/, const SourceOptions& /*options*/,
-                                           const Client* /*member*/) {
+                                           const Membership* /*member*/) {
   refuse_kafka();
 }
 std::unique_ptr<Sink> kafka::make_sink(Address /*address*/, const SinkOptions& /*options*/) {
   refuse_kafka();
 }
 Stats run_group(const Job& /*job*/, const Group& /*group*/, const FileRunOptions& /*options*/) {
+  refuse_kafka();
+}
+
+std::uint64_t repartition(const std::string& /*store*/, const std::string& /*partitioner*/,
+                          const Catalogue* /*catalogue*/) {
   refuse_kafka();
 }
 

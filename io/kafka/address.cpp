@@ -83,6 +83,12 @@ Address::Address(const std::string& url) {
   if (auto path = settings.extract("config")) add_properties(path.mapped(), settings);
   if (auto given = settings.extract("key")) key_column = given.mapped();
   if (auto given = settings.extract("time")) time_column = given.mapped();
+  if (auto given = settings.extract("tombstones")) {
+    deletes_keys = given.mapped() == "delete";
+    if (!deletes_keys && given.mapped() != "skip") {
+      refuse_url("needs skip or delete for its tombstones");
+    }
+  }
   if (auto given = settings.extract("markers")) markers = given.mapped();
   if (!is_topic(markers) || markers == topic) refuse_url("needs another topic for its markers");
   if (!key_column.empty() && key_column == time_column) refuse_url("has one column for two things");

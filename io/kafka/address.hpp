@@ -38,6 +38,8 @@ struct Address {
   /// The columns that get a message's own key and time.
   std::string key_column;
   std::string time_column;
+  /// Whether a message with no value drops its key's state. If not, it is skipped.
+  bool deletes_keys = false;
   std::string markers = "_stillwell_markers";
   /// For how long brokers that have gone are waited for.
   Duration patience = std::chrono::minutes{2};

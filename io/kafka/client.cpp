@@ -8,6 +8,8 @@
 
 #include <fmt/format.h>
 
+#include "state/outage.hpp"
+
 namespace stillwell::kafka {
 namespace {
 
@@ -19,6 +21,7 @@ constexpr std::array kLasting{RD_KAFKA_RESP_ERR__AUTHENTICATION,
                               RD_KAFKA_RESP_ERR__NOT_IMPLEMENTED,
                               RD_KAFKA_RESP_ERR__BAD_MSG,
                               RD_KAFKA_RESP_ERR_CLUSTER_AUTHORIZATION_FAILED,
+                              RD_KAFKA_RESP_ERR_FENCED_INSTANCE_ID,
                               RD_KAFKA_RESP_ERR_GROUP_AUTHORIZATION_FAILED,
                               RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED,
                               RD_KAFKA_RESP_ERR_TRANSACTIONAL_ID_AUTHORIZATION_FAILED,
@@ -46,21 +49,37 @@ OffsetList list_of(const std::string& topic, const PartitionOffsets& offsets) {
 }
 
 void persist(Duration patience, const std::function<void()>& attempt) {
+  const detail::Outage outage;
   for (const auto start = Clock::now();;) {
     try {
       attempt();
       return;
-    } catch (const Unavailable&) {
+    } catch (const Unavailable& error) {
       if (Clock::now() - start >= patience) throw;
+      if (Clock::now() - start >= std::chrono::seconds{1}) outage.report(error.what());
     }
     std::this_thread::sleep_for(std::chrono::milliseconds{100});
   }
+}
+
+Client::Setup Client::range_reader(const char* isolation) {
+  return {RD_KAFKA_CONSUMER,
+          {},
+          {{"isolation.level", isolation},
+           {"allow.auto.create.topics", "false"},
+           {"auto.offset.reset", "earliest"},
+           {"enable.auto.commit", "false"},
+           {"enable.partition.eof", "true"},
+           {"fetch.wait.max.ms", "20"}}};
 }
 
 Client::Client(const Address& address, Setup setup)
     : name_(address.name()), setup_(std::move(setup)), debugs_(address.setting("debug")) {
   Owned<rd_kafka_conf_t, rd_kafka_conf_destroy> conf{rd_kafka_conf_new()};
   Settings own{{"client.id", "stillwell"}, {"reconnect.backoff.max.ms", "1000"}};
+  for (const char* name : {"sasl.mechanism", "sasl.mechanisms"}) {
+    uses_scram_ |= address.setting(name).value_or("").starts_with("SCRAM");
+  }
   Settings given = address.settings;
   given.erase("transactional.id");
   given.erase("group.id");
@@ -127,26 +146,87 @@ Topic Client::topic(const std::string& name) const {
 }
 
 std::int32_t Client::partitions(const std::string& topic) const {
+  return metadata(topic)->topics->partition_cnt;
+}
+
+std::int32_t Client::replicas(const std::string& topic) const {
+  return metadata(topic)->topics->partitions->replica_cnt;
+}
+
+Client::Metadata Client::metadata(const std::string& topic) const {
   // A topic that has just been made, perhaps by this request, takes a moment to show.
   constexpr std::chrono::seconds kToShow{2};
   const Topic named = this->topic(topic);
   for (const auto start = Clock::now();;) {
     const rd_kafka_metadata_t* found = nullptr;
     check(rd_kafka_metadata(handle_, 0, named.get(), &found, kRequestMs), "reach a broker");
-    const Owned<const rd_kafka_metadata_t, rd_kafka_metadata_destroy> metadata{found};
+    Metadata metadata{found};
     if (metadata->topic_cnt == 0) throw Unavailable(name_ + ": the broker says nothing of it");
     if (metadata->topics->err != RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART) {
       check(metadata->topics->err, "look up " + topic);
       const std::span all{metadata->topics->partitions,
                           static_cast<std::size_t>(metadata->topics->partition_cnt)};
       const auto led = std::ranges::find(all, -1, &rd_kafka_metadata_partition_t::leader);
-      if (led == all.end()) return metadata->topics->partition_cnt;
+      if (led == all.end()) return metadata;
       throw Unavailable(fmt::format("{}: partition {} of {} has no leader", name_, led->id, topic));
     }
     if (Clock::now() - start > kToShow) {
       throw UsageError(fmt::format("{}: there is no topic {}", name_, topic));
     }
     std::this_thread::sleep_for(std::chrono::milliseconds{100});
+  }
+}
+
+Event Client::answer(const Queue& queue, std::string_view doing) const {
+  Event event{rd_kafka_queue_poll(queue.get(), 2 * kRequestMs)};
+  check(event ? rd_kafka_event_error(event.get()) : RD_KAFKA_RESP_ERR__TIMED_OUT, doing);
+  return event;
+}
+
+std::optional<std::string> Client::topic_setting(const std::string& topic,
+                                                 std::string_view name) const {
+  const Queue queue{rd_kafka_queue_new(handle_)};
+  const Owned<rd_kafka_ConfigResource_t, rd_kafka_ConfigResource_destroy> resource{
+      rd_kafka_ConfigResource_new(RD_KAFKA_RESOURCE_TOPIC, topic.c_str())};
+  rd_kafka_ConfigResource_t* asked = resource.get();
+  rd_kafka_DescribeConfigs(handle_, &asked, 1, nullptr, queue.get());
+  const Event event = answer(queue, "describe " + topic);
+  std::size_t count = 0;
+  const rd_kafka_ConfigResource_t* const found = *rd_kafka_DescribeConfigs_result_resources(
+      rd_kafka_event_DescribeConfigs_result(event.get()), &count);
+  if (rd_kafka_ConfigResource_error(found) == RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART) return {};
+  const rd_kafka_ConfigEntry_t** const entries = rd_kafka_ConfigResource_configs(found, &count);
+  for (const rd_kafka_ConfigEntry_t* entry : std::span{entries, count}) {
+    if (rd_kafka_ConfigEntry_name(entry) != name) continue;
+    if (const char* const value = rd_kafka_ConfigEntry_value(entry)) return value;
+  }
+  return "";
+}
+
+void Client::read_range(const std::string& topic, std::int32_t partition, std::int64_t begin,
+                        std::int64_t end, Duration patience,
+                        const std::function<void(const rd_kafka_message_t&)>& visit) const {
+  if (begin >= end) return;
+  const Topic named = this->topic(topic);
+  if (rd_kafka_consume_start(named.get(), partition, begin) != 0) {
+    check(rd_kafka_last_error(), "read " + topic);
+  }
+  const std::shared_ptr<void> stop{nullptr,
+                                   [&](void*) { rd_kafka_consume_stop(named.get(), partition); }};
+  for (auto moved = Clock::now(); begin < end;) {
+    const Message message{rd_kafka_consume(named.get(), partition, 100)};
+    if (!message) {
+      if (Clock::now() - moved < patience) continue;
+      throw Unavailable(fmt::format(
+          "{}: cannot read {} past offset {}. Its broker is gone, or another producer has left a "
+          "transaction open there",
+          name_, topic, begin));
+    }
+    const bool is_end = message->err == RD_KAFKA_RESP_ERR__PARTITION_EOF;
+    if (!is_end) check(message->err, "read " + topic);
+    if (!is_end && message->offset < end) visit(*message);
+    begin = is_end ? message->offset : message->offset + 1;
+    moved = Clock::now();
   }
 }
 
@@ -179,6 +259,8 @@ Code Client::undelivered() const {
 void Client::check(Code code, std::string_view doing, std::string_view detail) const {
   if (code == kOk) return;
   Reason fatal{};
+  // A producer can be made anew. A consumer's fatal error is about its place in the group.
+  const bool is_final = code == RD_KAFKA_RESP_ERR__FATAL && setup_.type == RD_KAFKA_CONSUMER;
   if (code == RD_KAFKA_RESP_ERR__FATAL) {
     code = rd_kafka_fatal_error(handle_, fatal.data(), fatal.size());
     detail = fatal.data();
@@ -190,9 +272,23 @@ void Client::check(Code code, std::string_view doing, std::string_view detail) c
                       ". Another job has taken its transactional.id, or a transaction ran out of "
                       "time. Nothing is lost: run it again to go on");
   }
-  if (is_lasting(code)) throw IoError(message, EIO);
+  if (code == RD_KAFKA_RESP_ERR_FENCED_INSTANCE_ID) {
+    message += ". Give each member a group.instance.id of its own";
+  }
+  if (is_final || is_lasting(code)) throw IoError(message, EIO);
   const std::scoped_lock lock{mutex_};
-  throw Unavailable(trouble_.empty() ? message : fmt::format("{}. {}", message, trouble_));
+  if (!trouble_.empty()) message += ". " + trouble_;
+  constexpr int kFirstWithSoundScram = 0x020601FF;
+  if (uses_scram_ && rd_kafka_version() < kFirstWithSoundScram &&
+      trouble_.find("invalid credentials") != std::string::npos) {
+    throw IoError(
+        fmt::format(
+            "{}. If they are right, the cause is librdkafka {}: SCRAM with Kafka 4 needs 2.6.1 or "
+            "later. Build with a newer one, or use another mechanism, such as PLAIN over TLS",
+            message, rd_kafka_version_str()),
+        EACCES);
+  }
+  throw Unavailable(message);
 }
 
 void Client::check(const Failure& failure, std::string_view doing) const {

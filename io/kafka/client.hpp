@@ -68,6 +68,9 @@ class Client {
     std::function<void(Code, const rd_kafka_topic_partition_list_t&)> rebalance{};
   };
 
+  /// For `read_range`.
+  static Setup range_reader(const char* isolation);
+
   /// Throws `UsageError` for a setting that librdkafka refuses.
   Client(const Address& address, Setup setup);
   Client(const Client&) = delete;
@@ -78,6 +81,19 @@ class Client {
   [[nodiscard]] Topic topic(const std::string& name) const;
   /// How many it has. Throws `UsageError` if there is no such topic.
   [[nodiscard]] std::int32_t partitions(const std::string& topic) const;
+  /// On how many brokers it is kept.
+  [[nodiscard]] std::int32_t replicas(const std::string& topic) const;
+  /// One of its settings. Nothing if there is no such topic, and empty if this client may not see
+  /// it.
+  [[nodiscard]] std::optional<std::string> topic_setting(const std::string& topic,
+                                                         std::string_view name) const;
+  /// Waits for the answer to an administrative request.
+  [[nodiscard]] Event answer(const Queue& queue, std::string_view doing) const;
+  /// Visits the messages that it can see in a range of a partition's offsets, and ends only once it
+  /// has passed them. It must be a consumer with `enable.partition.eof` and no group.
+  void read_range(const std::string& topic, std::int32_t partition, std::int64_t begin,
+                  std::int64_t end, Duration patience,
+                  const std::function<void(const rd_kafka_message_t&)>& visit) const;
   /// A partition's first offset, and the one past its last.
   [[nodiscard]] std::pair<std::int64_t, std::int64_t> extent(const std::string& topic,
                                                              std::int32_t partition) const;
@@ -91,12 +107,16 @@ class Client {
   void check(const Failure& failure, std::string_view doing) const;
 
  private:
+  using Metadata = Owned<const rd_kafka_metadata_t, rd_kafka_metadata_destroy>;
+
+  [[nodiscard]] Metadata metadata(const std::string& topic) const;
   static Client& of(const rd_kafka_t* handle);
   void set_callbacks(rd_kafka_conf_t* conf);
 
   std::string name_;
   Setup setup_;
   bool debugs_;
+  bool uses_scram_ = false;
   mutable std::mutex mutex_;
   /// The last thing that went wrong with a connection.
   std::string trouble_;

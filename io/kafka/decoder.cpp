@@ -14,6 +14,7 @@ using detail::quote;
 
 void Decoder::clear() {
   messages_.clear();
+  faults_.clear();
   text_.clear();
   offsets_.clear();
   origins_.clear();
@@ -23,7 +24,8 @@ bool Decoder::is_full() const {
   return size() == kMostRows || text_.size() >= std::size_t{4} << 20;
 }
 
-void Decoder::add(const rd_kafka_message_t& message) {
+void Decoder::add(const rd_kafka_message_t& message, std::string fault) {
+  if (!fault.empty()) faults_[size()] = std::move(fault);
   const auto key_size = message.key != nullptr ? std::optional{message.key_len} : std::nullopt;
   const bool is_timed = !address_->time_column.empty();
   messages_.push_back({text_.size(), message.len, key_size,
@@ -35,12 +37,19 @@ void Decoder::add(const rd_kafka_message_t& message) {
   text_.append(message.key, key_size.value_or(0));
   offsets_.push_back(message.offset);
   Origin& origin = named_[message.partition];
-  if (origin.name.empty()) origin.name = fmt::format("{}/{}", address_->name(), message.partition);
+  if (origin.name.empty()) {
+    origin = {.name = fmt::format("{}/{}", address_->name(), message.partition),
+              .has_own_fields = true};
+  }
   origins_.push_back(&origin);
 }
 
 std::string_view Decoder::line_of(const Entry& entry) const {
   return text_.view().substr(entry.begin, entry.size + 1);
+}
+
+std::string_view Decoder::key_of(const Entry& entry) const {
+  return text_.view().substr(entry.begin + entry.size + 1, entry.key_size.value_or(0));
 }
 
 std::size_t Decoder::place_of(const std::string& column) const {
@@ -87,6 +96,7 @@ Rows& Decoder::decode() {
   table_.sightings.clear();
   completed_.clear();
   raw_.clear();
+  keys_.clear();
   rows_ = {.cells = {}, .syntax = "jsonl", .lines = offsets_, .origins = origins_};
   for (const Entry& entry : messages_) {
     const std::size_t row = raw_.size();
@@ -96,7 +106,9 @@ Rows& Decoder::decode() {
     if (constexpr std::string_view kLine = "the line"; parsed.fault.starts_with(kLine)) {
       parsed.fault.replace(0, kLine.size(), "the message");
     }
-    if (entry.size == 0) parsed.fault = "the message has no value";
+    keys_.push_back(key_of(entry));
+    if (entry.size == 0) parsed.fault = "the message is empty";
+    if (const auto given = faults_.find(row); given != faults_.end()) parsed.fault = given->second;
     if (parsed.fault.empty()) parsed.fault = complete(entry, row);
     if (parsed.fault.empty()) continue;
     rows_.malformed.push_back({row, std::move(parsed.fault)});
@@ -112,6 +124,7 @@ Rows& Decoder::decode() {
                     Column{texts.first(raw_.size()), is_read ? table_.kinds[i].data() : nullptr});
   }
   rows_.raw = raw_;
+  rows_.keys = keys_;
   return rows_;
 }
 
@@ -120,7 +133,7 @@ std::string Decoder::complete(const Entry& entry, std::size_t row) {
   const auto has = [&](std::size_t column) { return table_.kinds[column][row] != CellKind::Null; };
   if (!address_->key_column.empty()) {
     if (!entry.key_size) return "the message has no key";
-    const std::string_view key = text_.view().substr(entry.begin + entry.size + 1, *entry.key_size);
+    const std::string_view key = key_of(entry);
     if (!json::is_utf8(key)) return "the message's key is not text: " + quote(key);
     if (!has(key_place_)) add_field(key_place_, row, key);
     if (const std::string_view field = table_.texts[key_place_][row]; field != key) {

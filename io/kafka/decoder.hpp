@@ -19,7 +19,8 @@ class Decoder {
   explicit Decoder(const Address& address) : address_(&address) {}
 
   void clear();
-  void add(const rd_kafka_message_t& message);
+  /// With a `fault`, it is a bad row.
+  void add(const rd_kafka_message_t& message, std::string fault = {});
   [[nodiscard]] std::size_t size() const { return messages_.size(); }
   [[nodiscard]] bool is_full() const;
 
@@ -39,12 +40,15 @@ class Decoder {
   };
 
   [[nodiscard]] std::string_view line_of(const Entry& entry) const;
+  [[nodiscard]] std::string_view key_of(const Entry& entry) const;
   [[nodiscard]] std::size_t place_of(const std::string& column) const;
   std::string complete(const Entry& entry, std::size_t row);
   void add_field(std::size_t column, std::size_t row, std::string_view text);
 
   const Address* address_;
   std::vector<Entry> messages_;
+  std::map<std::size_t, std::string> faults_;
+  std::vector<std::string_view> keys_;
   detail::Buffer text_;
   std::map<std::int32_t, Origin> named_;
 

@@ -7,11 +7,11 @@
 
 namespace stillwell::kafka {
 
-class Client;
+struct Membership;
 
-/// In a group, the member's client reports the offsets, and must outlive the source.
+/// `member` is null outside a group, and must outlive the source.
 std::unique_ptr<Source> make_source(Address address, const SourceOptions& options,
-                                    const Client* member = nullptr);
+                                    const Membership* member = nullptr);
 std::unique_ptr<Sink> make_sink(Address address, const SinkOptions& options);
 
 }  // namespace stillwell::kafka

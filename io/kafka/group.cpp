@@ -11,7 +11,10 @@
 
 #include "io/kafka/client.hpp"
 #include "io/kafka/ends.hpp"
+#include "io/kafka/partitioning.hpp"
+#include "state/layout.hpp"
 #include "state/location.hpp"
+#include "state/resources.hpp"
 
 namespace stillwell::kafka {
 namespace {
@@ -28,18 +31,19 @@ struct GroupPlan {
 void add_counts(Stats& total, const Stats& more) {
   for (const auto count :
        {&Stats::rows_in, &Stats::rows_out, &Stats::rows_rejected, &Stats::rows_late,
-        &Stats::rows_filtered, &Stats::rows_stepped_back, &Stats::rows_released_early,
-        &Stats::rows_after_drain, &Stats::timers_dropped, &Stats::keys_expired,
-        &Stats::keys_evicted, &Stats::commits}) {
+        &Stats::rows_filtered, &Stats::rows_released_early, &Stats::rows_after_drain,
+        &Stats::keys_expired, &Stats::keys_evicted, &Stats::commits}) {
     total.*count += more.*count;
   }
   total.source.bytes_read += more.source.bytes_read;
+  total.source.tombstones += more.source.tombstones;
+  total.commit_seconds += more.commit_seconds;
 }
 
 /// What stands in a partition, as against what was done to it.
 void add_holdings(Stats& total, const Stats& more) {
-  for (const auto count :
-       {&Stats::rows_held, &Stats::timers, &Stats::keys, &Stats::keys_in_memory}) {
+  for (const auto count : {&Stats::rows_held, &Stats::timers, &Stats::keys, &Stats::keys_in_memory,
+                           &Stats::commit, &Stats::rows_before}) {
     total.*count += more.*count;
   }
   std::ranges::copy(more.workers.workers, std::back_inserter(total.workers.workers));
@@ -55,13 +59,15 @@ void add_holdings(Stats& total, const Stats& more) {
 /// A pipeline for one partition, on a thread of its own.
 class Tenure {
  public:
-  Tenure(const GroupPlan& plan, std::int32_t partition, const Client& member)
-      : done_(std::async(std::launch::async, [&, partition] { run(plan, partition, member); })) {}
+  Tenure(const GroupPlan& plan, std::int32_t partition, Membership member)
+      : member_(std::move(member)),
+        done_(std::async(std::launch::async, [&, partition] { run(plan, partition); })) {}
   Tenure(const Tenure&) = delete;
   Tenure& operator=(const Tenure&) = delete;
   ~Tenure() { stop(); }
 
   void stop() { stops_ = true; }
+  [[nodiscard]] bool is_finishing() const { return member_.finishes_by.has_value(); }
   [[nodiscard]] bool is_over() const {
     return done_.wait_for(Duration{}) == std::future_status::ready;
   }
@@ -78,19 +84,26 @@ class Tenure {
     stats_ = stats;
   }
 
-  void run(const GroupPlan& plan, std::int32_t partition, const Client& member) {
+  void run(const GroupPlan& plan, std::int32_t partition) {
     const auto own = [&](Address address) {
       address.partition = partition;
       return address;
     };
     const std::shared_ptr<Store> store = detail::take_partition(plan.group.store, partition);
     try {
-      const auto source = make_source(own(plan.input), plan.options.source, &member);
+      SourceOptions reading = plan.options.source;
+      reading.follow &= !is_finishing();
+      Job job = plan.job;
+      if (!job.memory_limit) {
+        job.memory_limit = detail::default_memory_limit() / member_.partitioning.count;
+      }
+      const auto source = make_source(own(plan.input), reading, &member_);
       const auto sink = make_sink(own(plan.output), plan.options.sink);
-      Pipeline pipeline{plan.job, store,
+      Pipeline pipeline{std::move(job), store,
                         plan.rejects ? make_sink(own(*plan.rejects), plan.options.sink) : nullptr,
                         plan.group.change};
       RunOptions options = plan.options.run;
+      options.keep_open |= is_finishing();
       options.keep_going = [&](const Stats& stats) {
         note(stats);
         return !stops_;
@@ -103,6 +116,7 @@ class Tenure {
     }
   }
 
+  const Membership member_;
   std::atomic<bool> stops_ = false;
   mutable std::mutex mutex_;
   Stats stats_;
@@ -123,24 +137,71 @@ class GroupMember {
   ~GroupMember() { stop_all(); }
 
   Stats run() {
-    persist(plan_.input.first_patience(), [&] { (void)client_.partitions(plan_.input.topic); });
+    read_partitioning();
     const OffsetList topic = list_of(plan_.input.topic, {{RD_KAFKA_PARTITION_UA, 0}});
     client_.check(rd_kafka_subscribe(client_.get(), topic.get()), "join the group");
     const auto& keep_going = plan_.options.run.keep_going;
     while (!leaves_ || !tenures_.empty()) {
       poll();
       reap();
+      if (std::exchange(is_resized_, false)) start_finishing();
       if (!leaves_ && keep_going && !keep_going(stats())) past_.interrupted = true;
-      const bool has_ended =
-          !plan_.options.source.follow && is_settled_ && std::ranges::includes(ended_, assigned_);
+      const bool has_ended = (!plan_.options.source.follow || membership_.finishes_by) &&
+                             is_settled_ && std::ranges::includes(ended_, assigned_);
       leaves_ |= past_.interrupted || failure_ || has_ended;
       leaves_ ? stop_all() : follow_assignment();
     }
     if (failure_) std::rethrow_exception(failure_);
+    if (membership_.finishes_by && !past_.interrupted) {
+      throw UsageError(fmt::format(
+          "{} has grown from {} to {} partitions, so keys have moved away from their states. This "
+          "member has taken the messages that were sent before. Once all members have stopped, run "
+          "`stillwell state repartition STORE`, and start them again",
+          plan_.input.name(), membership_.partitioning.count, partitions_));
+    }
     return stats();
   }
 
  private:
+  void read_partitioning() {
+    persist(plan_.input.first_patience(),
+            [&] { partitions_ = client_.partitions(plan_.input.topic); });
+    membership_ = {&client_, {partitions_}};
+    // All that have it say the same, but for partition 0 while the states are being moved.
+    for (const auto& [number, location] : detail::partitions_of(plan_.group.store)) {
+      const Positions::Map positions = detail::read_positions(*open_snapshot(location));
+      const auto found = positions.find(std::string{kPartitioningPrefix} + plan_.input.topic);
+      if (found == positions.end()) continue;
+      const Partitioning stored = Partitioning::from(found->second);
+      if (stored.is_moving) {
+        throw UsageError(
+            "the group's states are being moved. If that was interrupted, run `stillwell state "
+            "repartition STORE` again");
+      }
+      membership_.partitioning = {stored.count, stored.partitioner};
+      break;
+    }
+    if (partitions_ != membership_.partitioning.count) start_finishing();
+  }
+
+  /// The topic has grown. Messages that were sent before that still go to the states as they are.
+  void start_finishing() {
+    if (membership_.finishes_by) return;
+    const Partitioning& dealt = membership_.partitioning;
+    persist(plan_.input.patience, [&] { partitions_ = client_.partitions(plan_.input.topic); });
+    if (partitions_ == dealt.count) return;  // That broker has yet to hear of it.
+    if (partitions_ < dealt.count) {
+      throw UsageError(fmt::format(
+          "{} has {} partitions, and the group's store has {}. Was the topic made anew?",
+          plan_.input.name(), partitions_, dealt.count));
+    }
+    membership_.finishes_by =
+        dealt.partitioner.empty()
+            ? fitting_partitioners(open_partitions(plan_.group.store), dealt.count)
+            : std::vector{dealt.partitioner};
+    ended_.clear();
+  }
+
   // Every rebalance first revokes all partitions. They run on until it is known which ones move.
   void rebalance(Code code, const rd_kafka_topic_partition_list_t& list) {
     is_settled_ = code == RD_KAFKA_RESP_ERR__ASSIGN_PARTITIONS;
@@ -150,6 +211,9 @@ class GroupMember {
 
   void poll() {
     const Message message{rd_kafka_consumer_poll(client_.get(), 50)};
+    if (rd_kafka_fatal_error(client_.get(), nullptr, 0) != kOk) {
+      client_.check(RD_KAFKA_RESP_ERR__FATAL, "stay in the group");
+    }
     try {
       if (!message) return;
       client_.check(message->err, "stay in the group", rd_kafka_message_errstr(message.get()));
@@ -168,8 +232,13 @@ class GroupMember {
     }
     if (!is_settled_ || Clock::now() < not_before_) return;
     for (const std::int32_t partition : assigned_) {
+      if (partition >= membership_.partitioning.count) {
+        start_finishing();
+        if (membership_.finishes_by) ended_.insert(partition);
+        continue;
+      }
       if (ended_.contains(partition) || tenures_.contains(partition)) continue;
-      tenures_.try_emplace(partition, plan_, partition, client_);
+      tenures_.try_emplace(partition, plan_, partition, membership_);
       notify(fmt::format("took partition {}", partition));
     }
   }
@@ -188,9 +257,13 @@ class GroupMember {
     add_counts(past_, last);
     try {
       tenure.finish();
-      if (!last.interrupted) ended_.insert(partition);
+      if (!last.interrupted && tenure.is_finishing() == membership_.finishes_by.has_value()) {
+        ended_.insert(partition);
+      }
       if (!last.interrupted || leaves_) add_holdings(past_, last);
       notify(fmt::format("left partition {}", partition));
+    } catch (const TopicResized&) {
+      is_resized_ = true;
     } catch (const FencedError&) {
       not_before_ = Clock::now() + std::chrono::seconds{2};  // Time to hear from the group.
       notify(fmt::format("lost partition {}", partition));
@@ -221,6 +294,9 @@ class GroupMember {
   /// Whether no rebalance is under way.
   bool is_settled_ = false;
   Client client_;
+  Membership membership_;
+  std::int32_t partitions_ = 0;
+  bool is_resized_ = false;
   Tenures tenures_;
   std::set<std::int32_t> ended_;
   Clock::time_point not_before_;

@@ -12,6 +12,10 @@ namespace stillwell::kafka {
 struct Marker {
   std::string store;
   std::int64_t batch = 0;
+  /// A large batch takes several transactions. These are the bytes of its outbox that this one
+  /// had, where 0 for `to` means up to the end.
+  std::int64_t from = 0;
+  std::int64_t to = 0;
 
   [[nodiscard]] std::string text() const;
   bool operator==(const Marker&) const = default;
@@ -23,7 +27,7 @@ class Markers {
   Markers(Address address, std::string id) : address_(std::move(address)), id_(std::move(id)) {}
 
   /// The last that was written, whether or not its transaction was committed. Makes the topic if it
-  /// is new, and throws `UsageError` unless it is compacted.
+  /// is new, as replicated as the output, and throws `UsageError` unless it is compacted.
   const std::optional<Marker>& newest();
   /// Whether that one's transaction was committed. It must be over. This waits for any other
   /// producer's open transaction that comes before it, and would hide it.

@@ -2,6 +2,7 @@
 // publish batch n with marker n. After a crash or any failure, a new producer under the same id
 // ends the old one's transaction, and the marker says whether the batch is to be sent again.
 
+#include <deque>
 #include <future>
 #include <random>
 
@@ -10,6 +11,7 @@
 #include "io/codec.hpp"
 #include "io/kafka/ends.hpp"
 #include "io/kafka/markers.hpp"
+#include "io/kafka/topic_watch.hpp"
 #include "state/layout.hpp"
 #include "stillwell/core/text.hpp"
 
@@ -23,6 +25,13 @@ using detail::ByteReader;
 using detail::quote;
 
 constexpr std::size_t kOutboxBytes = std::size_t{8} << 20;
+/// The most that a message's and its batch's own headers take.
+constexpr std::size_t kFraming = 128;
+
+std::size_t size_from(const std::optional<std::string>& text, std::size_t otherwise) {
+  return static_cast<std::size_t>(
+      detail::parse_size(text.value_or("")).value_or(static_cast<std::int64_t>(otherwise)));
+}
 
 std::string new_identity() {
   std::random_device random;
@@ -44,18 +53,34 @@ class KafkaSink final : public Sink {
   }
   [[nodiscard]] bool wants_keys() const override { return true; }
 
+  [[nodiscard]] std::string outbox() const override {
+    return fmt::format("{}kafka/{}{}", detail::kOutboxPrefix, address_.topic, suffix('/'));
+  }
+
   bool open(const Positions& positions, const Layout& layout) override {
     writer_ = detail::jsonl_writer(layout);
     taken_.clear();
     markers_.reset();
-    const auto found = positions.all().find(position_name());
+    const auto found = positions.all().find(outbox());
     take_up(found != positions.all().end() ? found->second : Value{});
-    const Client probe{address_, {RD_KAFKA_PRODUCER}};
-    persist(address_.first_patience(), [&] { (void)probe.partitions(address_.topic); });
+    is_rejects_ = layout.is_rejects;
+    watch_.reset();
+    probe_ = std::make_unique<Client>(address_, Client::Setup{RD_KAFKA_PRODUCER});
+    persist(address_.first_patience(), [&] {
+      (void)probe_->partitions(address_.topic);
+      constexpr std::size_t kUsualLimit = 1'000'000;
+      constexpr std::size_t kClientsLimit = 1'000'000'000;
+      const auto own = address_.setting("message.max.bytes");
+      const auto topics = probe_->topic_setting(address_.topic, "max.message.bytes");
+      limit_ =
+          std::min(size_from(topics, size_from(own, kUsualLimit)), size_from(own, kClientsLimit));
+    });
+    // In a group, the input's watch stands for all.
+    if (!address_.partition) watch_.emplace(*probe_, address_.topic);
     if (!layout.durable) return true;
     // This look comes before the fencing, so that a job that is refused disturbs no other.
     markers_ = std::make_unique<Markers>(address_, id_);
-    persist(address_.patience, [&] { adopts_ = !fits(markers_->newest(), overwrite_); });
+    persist(address_.patience, [&] { adopts_ = !is_as_left(markers_->newest(), overwrite_); });
     return !unsent_ && !adopts_;
   }
 
@@ -73,9 +98,18 @@ class KafkaSink final : public Sink {
     for (std::size_t row = 0; row < output.rows; ++row) {
       const std::string_view line = rest.substr(0, rest.find('\n'));
       rest.remove_prefix(line.size() + 1);
-      append_length(taken_, output.keys.empty() ? 0 : output.keys[row].size() + 1);
-      if (!output.keys.empty()) taken_.append(output.keys[row]);
-      append_text_with_length(taken_, line);
+      const std::string_view key = output.keys.empty() ? std::string_view{} : output.keys[row];
+      if (fits(key, line)) {
+        take(key, line);
+      } else if (is_rejects_) {
+        take_cut(output, row, key.size() < limit_ / 2 ? key : std::string_view{});
+      } else {
+        output.refuse(row, line,
+                      fmt::format("its output has {}, and a message to {} may have {} with its "
+                                  "framing (max.message.bytes)",
+                                  detail::counted(key.size() + line.size(), "byte"), name(),
+                                  detail::counted(limit_, "byte")));
+      }
     }
   }
 
@@ -94,7 +128,7 @@ class KafkaSink final : public Sink {
     Value position =
         Value::object({{"batch", marker_.batch}, {"store", marker_.store}, {"id", id_}});
     if (unsent_) position.set(detail::kOutboxCells, *unsent_);
-    positions.set(position_name(), std::move(position));
+    positions.set(outbox(), std::move(position));
   }
 
   void committed() override {
@@ -104,9 +138,45 @@ class KafkaSink final : public Sink {
   void close() noexcept override {
     if (publishing_.valid()) std::exchange(publishing_, {}).wait();
     producer_.reset();
+    watch_.reset();
+    probe_.reset();
   }
 
  private:
+  [[nodiscard]] bool fits(std::string_view key, std::string_view value) const {
+    return key.size() + value.size() + kFraming <= limit_;
+  }
+
+  void take(std::string_view key, std::string_view value) {
+    append_length(taken_, key.empty() ? 0 : key.size() + 1);
+    taken_.append(key);
+    append_text_with_length(taken_, value);
+  }
+
+  /// Takes a reject, with its long texts cut until it fits.
+  void take_cut(const Output& output, std::size_t row, std::string_view key) {
+    for (std::size_t most = limit_; most > 0; most = most * 3 / 4) {
+      std::deque<std::string> texts;
+      std::deque<Cell> cells;
+      std::vector<Column> columns;
+      for (const Column& column : output.cells) {
+        Cell& cell = cells.emplace_back(column.cell(row));
+        if (const std::string_view* text = detail::text_in(cell);
+            text != nullptr && text->size() > most) {
+          cell =
+              std::string_view{texts.emplace_back(std::string{detail::cut(*text, most)} + "...")};
+        }
+        columns.push_back(column_of(cell));
+      }
+      Buffer line;
+      writer_->write(line, {.rows = 1, .cells = columns});
+      if (!fits(key, line.view())) continue;
+      take(key, line.view().substr(0, line.size() - 1));
+      return;
+    }
+    throw UsageError(name() + ": its max.message.bytes is too small for any reject");
+  }
+
   /// It is less than the five minutes after which librdkafka drops a message.
   [[nodiscard]] int patience_ms() const {
     return static_cast<int>(std::min<Duration>(address_.patience, std::chrono::minutes{4}) /
@@ -114,9 +184,6 @@ class KafkaSink final : public Sink {
   }
   [[nodiscard]] std::string suffix(char separator) const {
     return address_.partition ? fmt::format("{}{}", separator, *address_.partition) : "";
-  }
-  [[nodiscard]] std::string position_name() const {
-    return fmt::format("{}kafka/{}{}", detail::kOutboxPrefix, address_.topic, suffix('/'));
   }
 
   void take_up(const Value& position) {
@@ -134,7 +201,7 @@ class KafkaSink final : public Sink {
   }
 
   /// Whether the topic is as the store left it. Throws if not, unless it is to be taken as it is.
-  [[nodiscard]] bool fits(const std::optional<Marker>& found, bool adopts) const {
+  [[nodiscard]] bool is_as_left(const std::optional<Marker>& found, bool adopts) const {
     const std::int64_t published = marker_.batch - (unsent_ ? 1 : 0);
     const std::int64_t batch = found ? found->batch : 0;
     std::string reason;
@@ -166,17 +233,25 @@ class KafkaSink final : public Sink {
   void publish() {
     persist(address_.patience, [&] {
       try {
-        if (producer_ || connect()) send();
+        std::optional<std::size_t> sent = producer_ ? 0 : connect();
+        while (sent) sent = send(*sent);
       } catch (...) {
+        // An open transaction would hold up the topic's readers until it ran out of time.
+        if (std::exchange(is_in_transaction_, false)) {
+          const Failure ignored{rd_kafka_abort_transaction(producer_->get(), Client::kRequestMs)};
+        }
         producer_.reset();
         throw;
       }
     });
   }
 
-  /// False if there is nothing to send.
-  bool connect() {
+  /// Returns where in the outbox to go on, or nothing if all of it has been sent.
+  std::optional<std::size_t> connect() {
     Settings fixed{{"enable.idempotence", "true"}, {"delivery.report.only.error", "true"}};
+    // The client fills a batch up to this, and the topic's limit counts for a whole batch.
+    constexpr std::size_t kLeast = 1000;
+    fixed["message.max.bytes"] = std::to_string(std::max(limit_, kLeast));
     if (markers_) fixed["transactional.id"] = id_;
     producer_.reset();
     producer_ = std::make_unique<Client>(
@@ -184,37 +259,59 @@ class KafkaSink final : public Sink {
                                 {{"partitioner", "murmur2_random"},
                                  {"queue.buffering.max.messages", "1000000"}},
                                 fixed});
-    if (!markers_) return true;
+    if (!markers_) return 0;
     (void)producer_->partitions(address_.topic);
     (void)producer_->partitions(address_.markers);
     producer_->check(Failure{rd_kafka_init_transactions(producer_->get(), patience_ms())},
                      "start transactions");
     const std::optional<Marker>& found = markers_->newest();
-    if (!fits(found, adopts_)) return true;
-    return unsent_ && !(found == marker_ && markers_->newest_is_committed());
+    if (!is_as_left(found, adopts_)) return 0;
+    if (!unsent_) return std::nullopt;
+    if (!found || found->batch != marker_.batch) return 0;
+    if (!markers_->newest_is_committed()) return static_cast<std::size_t>(found->from);
+    return found->to == 0 ? std::nullopt : std::optional{static_cast<std::size_t>(found->to)};
   }
 
-  void send() {
+  /// What one transaction can surely publish before it runs out of time: 2 MB for each second.
+  [[nodiscard]] std::size_t transaction_bytes() const {
+    constexpr std::size_t kUsualTimeoutMs = 60'000;
+    return std::min(2 * kOutboxBytes,
+                    2000 * size_from(address_.setting("transaction.timeout.ms"), kUsualTimeoutMs));
+  }
+
+  /// Sends a transaction's worth from that place in the outbox, and returns as `connect` does.
+  std::optional<std::size_t> send(std::size_t from) {
     if (markers_) {
       producer_->check(Failure{rd_kafka_begin_transaction(producer_->get())},
                        "begin a transaction");
+      is_in_transaction_ = true;
     }
     const Topic topic = producer_->topic(address_.topic);
-    for (ByteReader in{unsent_ ? *unsent_ : std::string_view{}}; !in.done();) {
+    const std::string_view all = unsent_ ? std::string_view{*unsent_} : std::string_view{};
+    const std::size_t most = markers_ ? from + transaction_bytes() : all.size();
+    std::size_t to = from;
+    for (ByteReader in{all.substr(from)}; !in.done() && to < most;) {
       const std::uint64_t length = in.take_length();
       const std::string_view key = length == 0 ? std::string_view{} : in.take(length - 1);
       // With no key there is one order, and so one partition.
-      produce(topic, length == 0 ? 0 : RD_KAFKA_PARTITION_UA, key, in.take_text());
+      const std::string_view value = in.take_text();
+      produce(topic, length == 0 ? 0 : RD_KAFKA_PARTITION_UA, key, value);
+      to = static_cast<std::size_t>(value.data() + value.size() - all.data());
     }
     if (!markers_) {
       flush_all();
-      return;
+      return std::nullopt;
     }
-    produce(producer_->topic(address_.markers), 0, id_, marker_.text());
+    const bool is_last = to == all.size();
+    const Marker marker{marker_.store, marker_.batch, static_cast<std::int64_t>(from),
+                        is_last ? 0 : static_cast<std::int64_t>(to)};
+    produce(producer_->topic(address_.markers), 0, id_, marker.text());
     // librdkafka retries for as long as the transaction may last. A shorter wait can confuse it.
     const Failure failure{rd_kafka_commit_transaction(producer_->get(), -1)};
     check_sent(kOk);
     producer_->check(failure, "commit a transaction");
+    is_in_transaction_ = false;
+    return is_last ? std::nullopt : std::optional{to};
   }
 
   void produce(const Topic& topic, std::int32_t partition, std::string_view key,
@@ -235,8 +332,8 @@ class KafkaSink final : public Sink {
     if (markers_ ? is_lasting(undelivered) : undelivered != kOk) code = undelivered;
     if (code == RD_KAFKA_RESP_ERR_MSG_SIZE_TOO_LARGE) {
       producer_->check(code, "publish",
-                       "a row is too large. Raise message.max.bytes, and the topic's "
-                       "max.message.bytes, and run the job again");
+                       "a committed row is too large. Raise the topic's max.message.bytes, and run "
+                       "the job again");
     }
     producer_->check(code, "publish");
   }
@@ -253,6 +350,11 @@ class KafkaSink final : public Sink {
 
   Address address_;
   bool overwrite_;
+  bool is_rejects_ = false;
+  /// The most bytes that the topic takes at once.
+  std::size_t limit_ = 0;
+  std::unique_ptr<Client> probe_;
+  std::optional<TopicWatch> watch_;
   std::unique_ptr<detail::RowWriter> writer_;
   Buffer lines_;
   /// For each message: its key's length plus 1, or 0; the key; a length; and the value.
@@ -263,6 +365,7 @@ class KafkaSink final : public Sink {
   Marker marker_;
   std::optional<std::string> unsent_;
   bool adopts_ = false;
+  bool is_in_transaction_ = false;
   std::unique_ptr<Markers> markers_;
   std::unique_ptr<Client> producer_;
   std::future<void> publishing_;
@@ -274,9 +377,10 @@ std::unique_ptr<Sink> make_sink(Address address, const SinkOptions& options) {
   if (options.format.value_or(Format::Jsonl) != Format::Jsonl) {
     throw UsageError(address.name() + ": messages are JSON, and have no other format");
   }
-  if (!address.key_column.empty() || !address.time_column.empty()) {
-    throw UsageError(address.name() +
-                     ": key= and time= are for an input. An output's key is the job's");
+  if (!address.key_column.empty() || !address.time_column.empty() || address.deletes_keys) {
+    throw UsageError(
+        address.name() +
+        ": key=, time= and tombstones= are for an input. An output's key is the job's");
   }
   return std::make_unique<KafkaSink>(std::move(address), options.overwrite);
 }

@@ -1,20 +1,25 @@
 // A partition's position is the next offset to read. Offsets have gaps, so it is never counted.
 
-#include <future>
 #include <set>
 
 #include <fmt/format.h>
 
 #include "io/kafka/decoder.hpp"
 #include "io/kafka/ends.hpp"
+#include "io/kafka/last_message.hpp"
+#include "io/kafka/partitioning.hpp"
+#include "io/kafka/topic_watch.hpp"
 #include "stillwell/core/text.hpp"
 
 namespace stillwell::kafka {
 namespace {
 
+/// Too short for a topic to be deleted, made again and filled.
+constexpr std::chrono::milliseconds kShortPause{250};
+
 class KafkaSource final : public Source {
  public:
-  KafkaSource(Address address, bool follow, const Client* member)
+  KafkaSource(Address address, bool follow, const Membership* member)
       : address_(std::move(address)), follow_(follow), member_(member) {}
   KafkaSource(const KafkaSource&) = delete;
   KafkaSource& operator=(const KafkaSource&) = delete;
@@ -26,8 +31,12 @@ class KafkaSource final : public Source {
   [[nodiscard]] std::string_view line_name() const override { return "offset"; }
 
   std::vector<std::string> open(const Positions& positions, const Demand& demand) override {
+    if (address_.deletes_keys && demand.key != std::vector{address_.key_column}) {
+      throw UsageError(name() + ": tombstones=delete needs key=, with the job's one key column");
+    }
     reports_ = demand.durable;
-    connect(positions.all());
+    columns_.clear();
+    connect(positions.all(), demand);
     const auto stored = positions.all().find(position_name("columns:kafka/"));
     const bool is_known = stored != positions.all().end();
     while (!is_known && decoder_.size() == 0 && !has_ended()) {
@@ -35,26 +44,49 @@ class KafkaSource final : public Source {
       gather();
     }
     is_gathered_ = !is_known;
-    columns_.clear();
-    if (!is_known && decoder_.size() == 0) return {};
+    if (!is_known && decoder_.size() == 0) {
+      if (!deleted_keys_.empty()) moves_.clear();  // No batch is read, so they are left for later.
+      return {};
+    }
     return columns_ = decoder_.start(
                is_known ? stored->second.as_strings() : std::vector<std::string>{}, demand);
   }
 
   const Rows* read() override {
-    if (!std::exchange(is_gathered_, false)) gather();
-    if (decoder_.size() == 0 && has_ended()) return nullptr;
+    if (!std::exchange(is_gathered_, false)) {
+      deleted_keys_.clear();
+      gather();
+    }
+    if (decoder_.size() == 0 && deleted_keys_.empty() && has_ended()) return nullptr;
     Rows& rows = decoder_.decode();
-    rows.backlog = decoder_.is_full();
+    rows.deleted_keys = deleted_keys_;
+    rows.backlog = decoder_.is_full() || put_back_;
     return &rows;
   }
 
   void mark(std::size_t rows, Positions& positions) override {
-    marked_ = before_;
-    for (const Move& move : moves_) {
-      if (move.rows <= rows) marked_[move.partition] = move.next;
+    PartitionOffsets reached = before_;
+    LastMessages last = last_;
+    apply_moves(rows, reached, last);
+    if (std::exchange(marked_, reached) != reached && !is_finishing()) {
+      // The rows were sent before this question, so its answer covers all of them.
+      if (member_ != nullptr) {
+        persist(address_.patience, [&] { check_count(client_->partitions(address_.topic)); });
+      }
     }
-    for (const auto& [partition, next] : marked_) positions.set(position_name(partition), next);
+    for (const auto& [partition, next] : marked_) {
+      positions.set(position_name(partition), next);
+      if (last[partition].offset >= 0) {
+        positions.set(position_name(partition, "last:"), last[partition].value(next));
+      }
+    }
+    if (member_ != nullptr) {
+      Partitioning partitioning = member_->partitioning;
+      if (is_finishing() && has_ended() && rows == decoder_.size()) {
+        partitioning.grown_to = partitions_;
+      }
+      positions.set(position_name(kPartitioningPrefix), partitioning.value());
+    }
     if (!columns_.empty()) positions.set(position_name("columns:kafka/"), Value::strings(columns_));
     if (!cluster_.empty()) positions.set(position_name("cluster:"), cluster_);
   }
@@ -72,7 +104,7 @@ class KafkaSource final : public Source {
   [[nodiscard]] SourceProgress progress() const override {
     SourceProgress progress{.bytes_read = bytes_read_, .warnings = decoder_.warnings()};
     for (std::string& warning : progress.warnings) warning.insert(0, name() + ": ");
-    if (!trouble_.empty()) progress.warnings.push_back(trouble_);
+    progress.tombstones = tombstones_;
     if (follow_) return progress;
     std::int64_t left = 0;
     for (const auto& [partition, end] : ends_) {
@@ -85,7 +117,8 @@ class KafkaSource final : public Source {
 
   void close() noexcept override {
     if (!client_) return;
-    if (looking_.valid()) std::exchange(looking_, {}).wait();
+    watch_.reset();
+    put_back_.reset();
     report(true);
     client_.reset();
   }
@@ -96,15 +129,29 @@ class KafkaSource final : public Source {
     std::int32_t partition;
     std::int64_t next;
     std::size_t rows;
+    LastMessage last;
   };
 
-  [[nodiscard]] std::string position_name(const char* kind) const { return kind + address_.topic; }
-  [[nodiscard]] std::string position_name(std::int32_t partition) const {
-    return fmt::format("kafka:{}/{}", address_.topic, partition);
+  void apply_moves(std::size_t rows, PartitionOffsets& offsets, LastMessages& last) const {
+    for (const Move& move : moves_) {
+      if (move.rows > rows) return;
+      offsets[move.partition] = move.next;
+      if (move.last.offset >= 0) last[move.partition] = move.last;
+    }
+  }
+
+  [[nodiscard]] bool is_finishing() const { return member_ != nullptr && member_->finishes_by; }
+
+  [[nodiscard]] std::string position_name(std::string_view kind) const {
+    return std::string{kind} + address_.topic;
+  }
+  [[nodiscard]] std::string position_name(std::int32_t partition,
+                                          const char* kind = "kafka:") const {
+    return fmt::format("{}{}/{}", kind, address_.topic, partition);
   }
   [[nodiscard]] bool has_ended() const { return !follow_ && ends_.empty(); }
 
-  void connect(const Positions::Map& stored) {
+  void connect(const Positions::Map& stored, const Demand& demand) {
     // Debian's librdkafka rests for a second when its queue is full, so that holds a second's work.
     client_ = std::make_unique<Client>(
         address_, Client::Setup{RD_KAFKA_CONSUMER,
@@ -115,30 +162,62 @@ class KafkaSource final : public Source {
                                  {"enable.auto.commit", "false"},
                                  {"enable.partition.eof", "true"}}});
     before_ = marked_ = durable_ = reported_ = ends_ = {};
+    last_.clear();
+    deleted_keys_.clear();
     behind_.clear();
     moves_.clear();
     decoder_.clear();
     total_ = 0;
     persist(address_.first_patience(), [&] { partitions_ = client_->partitions(address_.topic); });
     check_cluster(stored);
+    const bool is_dealt = check_partitioning(stored);
     const bool is_new = !stored.contains(position_name(address_.partition.value_or(0)));
     const std::string start = address_.setting("auto.offset.reset").value_or("");
     const bool from_end = is_new && (start == "latest" || start == "largest" || start == "end");
+    std::map<std::int32_t, std::pair<std::int64_t, std::int64_t>> extents;
+    bool has_new_start = from_end || !is_dealt;
     for (std::int32_t partition = 0; partition < partitions_; ++partition) {
       if (address_.partition.value_or(partition) != partition) continue;
-      std::pair<std::int64_t, std::int64_t> extent;
-      persist(address_.patience, [&] { extent = client_->extent(address_.topic, partition); });
-      std::int64_t& next = before_[partition] = from_end ? extent.second : extent.first;
+      auto& [first, end] = extents[partition];
+      persist(address_.patience, [&, &extent = extents[partition]] {
+        extent = client_->extent(address_.topic, partition);
+      });
+      std::int64_t& next = before_[partition] = from_end ? end : first;
       if (const auto own = stored.find(position_name(partition)); own != stored.end()) {
-        check_range(partition, next = own->second.as_integer(), extent);
+        next = own->second.as_integer();
+        const auto last = stored.find(position_name(partition, "last:"));
+        if (last != stored.end()) last_[partition] = LastMessage::from(last->second, next);
+      } else if (!is_new) {
+        next = 0;  // It was added since the last run, so all of its messages are due.
+        has_new_start = true;
       }
-      if (next == extent.second) continue;
+      if (next == end) continue;
       behind_.insert(partition);
-      if (!follow_) ends_[partition] = extent.second;
-      total_ += extent.second - next;
+      if (!follow_) ends_[partition] = end;
+      total_ += end - next;
     }
+    if (has_new_start) demand.commit_start(*this);
+    for (const auto& [partition, extent] : extents) {
+      check_range(partition, before_[partition], extent);
+    }
+    check_last_messages(address_, last_);
     assign(before_);
-    looked_at_ = heard_at_ = Clock::now();
+    watch_.emplace(*client_, address_.topic);
+  }
+
+  /// False for a group's partition whose store does not say yet how the states are dealt out.
+  [[nodiscard]] bool check_partitioning(const Positions::Map& stored) const {
+    if (member_ == nullptr) return true;
+    if (!is_finishing()) check_count(partitions_);
+    const auto own = stored.find(position_name(kPartitioningPrefix));
+    if (own == stored.end()) return false;
+    const Partitioning found = Partitioning::from(own->second);
+    if (found.count == member_->partitioning.count && !found.is_moving) return true;
+    throw UsageError("the group's states were repartitioned while this member ran. Start it again");
+  }
+
+  void check_count(std::int32_t partitions) const {
+    if (partitions != member_->partitioning.count) throw TopicResized(name());
   }
 
   void assign(const PartitionOffsets& offsets) {
@@ -175,16 +254,30 @@ class KafkaSource final : public Source {
 
   void gather() {
     constexpr int kWaitMs = 25;
-    for (const Move& move : moves_) before_[move.partition] = move.next;
+    apply_moves(decoder_.size(), before_, last_);
     moves_.clear();
     decoder_.clear();
     if (failed_) fail();
     while (!decoder_.is_full() && !has_ended() && !failed_) {
-      Message message{rd_kafka_consumer_poll(client_->get(), moves_.empty() ? kWaitMs : 0)};
+      Message message = std::move(put_back_);
+      if (!message) {
+        message.reset(rd_kafka_consumer_poll(client_->get(), moves_.empty() ? kWaitMs : 0));
+      }
       if (!message) break;
+      // Keys are deleted before a batch's first row.
+      if (address_.deletes_keys && message->payload == nullptr && decoder_.size() > 0) {
+        put_back_ = std::move(message);
+        break;
+      }
       take(*message);
     }
     if (!moves_.empty()) heard_at_ = Clock::now();
+    // A client that has not fetched for a while gets no error from a topic that was made again.
+    if (const auto start = Clock::now(); start > unwatched_after_) {
+      check_last_messages(address_, last_);
+      longest_pause_ = std::max<Clock::duration>(kShortPause, 10 * (Clock::now() - start));
+    }
+    unwatched_after_ = Clock::now() + longest_pause_;
     look_at_topic();
   }
 
@@ -197,16 +290,52 @@ class KafkaSource final : public Source {
     std::int64_t next = is_end ? message.offset : message.offset + 1;
     const auto end = ends_.find(message.partition);
     if (!follow_ && end == ends_.end()) return;
-    if (!is_end && (follow_ || next <= end->second)) {
-      decoder_.add(message);
-      bytes_read_ += message.len;
+    const bool is_taken = !is_end && (follow_ || next <= end->second);
+    if (is_taken && is_finishing() && !was_sent_before_growth(message)) {
+      ends_.erase(end);
+      return;
     }
+    if (is_taken) add(message);
     if (!follow_ && (is_end || next >= end->second)) {
       next = std::min(next, end->second);
       ends_.erase(end);
     }
     if (is_end) behind_.erase(message.partition);
-    moves_.push_back({message.partition, next, decoder_.size()});
+    moves_.push_back({message.partition, next, decoder_.size(),
+                      is_taken ? LastMessage::of(message) : LastMessage{}});
+  }
+
+  [[nodiscard]] bool was_sent_before_growth(const rd_kafka_message_t& message) const {
+    const std::vector<std::string> all = member_->finishes_by.value_or(std::vector<std::string>{});
+    return !all.empty() && std::ranges::all_of(all, [&](const std::string& partitioner) {
+      return message.key == nullptr || owner_of(message, partitioner) == message.partition;
+    });
+  }
+
+  [[nodiscard]] std::int32_t owner_of(const rd_kafka_message_t& message,
+                                      const std::string& partitioner) const {
+    return partition_of(partitioner, bytes_of(message.key, message.key_len),
+                        member_->partitioning.count);
+  }
+
+  void add(const rd_kafka_message_t& message) {
+    bytes_read_ += message.len;
+    std::string fault;
+    if (member_ != nullptr && !member_->partitioning.partitioner.empty() &&
+        message.key != nullptr) {
+      const std::int32_t owner = owner_of(message, member_->partitioning.partitioner);
+      if (owner != message.partition) {
+        fault = fmt::format("the state of the message's key has moved to partition {}", owner);
+      }
+    }
+    if (message.payload != nullptr || (address_.deletes_keys && !fault.empty())) {
+      decoder_.add(message, std::move(fault));
+      return;
+    }
+    ++tombstones_;
+    if (address_.deletes_keys && message.key_len > 0) {
+      deleted_keys_.emplace_back(bytes_of(message.key, message.key_len));
+    }
   }
 
   /// The rows before an error have been taken. The client gets over most errors by itself.
@@ -221,37 +350,30 @@ class KafkaSource final : public Source {
     }
     try {
       client_->check(code, "read", text);
-    } catch (const Unavailable& error) {
-      trouble_ = error.what();
+    } catch (const Unavailable&) {
+      check_last_messages(address_, last_);  // The topic may have been gone for a moment.
     }
   }
 
-  /// Asks in the background whether the brokers are there, and whether the topic has grown.
+  /// Acts on what the watch has seen: that the brokers are gone, or that the topic has grown.
   void look_at_topic() {
-    constexpr std::chrono::seconds kBetweenLooks{2};
-    const auto now = Clock::now();
-    if (!looking_.valid() && now - looked_at_ >= kBetweenLooks) {
-      looking_ =
-          std::async(std::launch::async, [this] { return client_->partitions(address_.topic); });
+    const TopicWatch::Sight sight = watch_ ? watch_->sight() : TopicWatch::Sight{};
+    trouble_ = sight.trouble;
+    if (!trouble_.empty() &&
+        Clock::now() - std::max(heard_at_, sight.heard_at) >= address_.patience) {
+      throw Unavailable(trouble_);
     }
-    if (!looking_.valid() || looking_.wait_for(Duration{}) != std::future_status::ready) return;
-    looked_at_ = now;
-    try {
-      const std::int32_t count = looking_.get();
-      trouble_.clear();
-      heard_at_ = now;
-      for (; follow_ && !address_.partition && partitions_ < count; ++partitions_) {
-        assign({{partitions_, before_[partitions_] = 0}});
-      }
-    } catch (const Unavailable& error) {
-      trouble_ = error.what();
-      if (now - heard_at_ >= address_.patience) throw;
+    if (member_ != nullptr && !is_finishing() && sight.partitions > 0) {
+      check_count(sight.partitions);
+    }
+    for (; follow_ && member_ == nullptr && partitions_ < sight.partitions; ++partitions_) {
+      assign({{partitions_, before_[partitions_] = 0}});
     }
   }
 
   void report(bool wait) {
     if (!reports_ || (!wait && durable_ == reported_)) return;
-    (member_ != nullptr ? *member_ : *client_)
+    (member_ != nullptr ? *member_->client : *client_)
         .report(address_.topic, durable_, wait && member_ == nullptr);
     reported_ = durable_;
     reported_at_ = Clock::now();
@@ -265,7 +387,7 @@ class KafkaSource final : public Source {
 
   Address address_;
   bool follow_;
-  const Client* member_;
+  const Membership* member_;
   bool reports_ = false;
   std::unique_ptr<Client> client_;
   std::string cluster_;
@@ -276,7 +398,12 @@ class KafkaSource final : public Source {
   bool is_gathered_ = false;
 
   PartitionOffsets before_;
+  LastMessages last_;
   std::vector<Move> moves_;
+  std::vector<std::string> deleted_keys_;
+  /// A message that starts the next batch.
+  Message put_back_;
+  std::uint64_t tombstones_ = 0;
   PartitionOffsets marked_;
   PartitionOffsets durable_;
   PartitionOffsets reported_;
@@ -290,21 +417,23 @@ class KafkaSource final : public Source {
 
   std::optional<Failed> failed_;
   std::string trouble_;
-  std::future<std::int32_t> looking_;
-  Clock::time_point looked_at_;
+  std::optional<TopicWatch> watch_;
   Clock::time_point heard_at_;
+  Clock::duration longest_pause_ = kShortPause;
+  Clock::time_point unwatched_after_ = Clock::time_point::max();
 };
 
 }  // namespace
 
 std::unique_ptr<Source> make_source(Address address, const SourceOptions& options,
-                                    const Client* member) {
+                                    const Membership* member) {
   if (options.format.value_or(Format::Jsonl) != Format::Jsonl) {
     throw UsageError(address.name() + ": messages are JSON, and have no other format");
   }
   if (options.dialect != Dialect{}) {
-    throw UsageError(address.name() +
-                     ": encoding, delimiter, quoting, decimal and missing are for files");
+    throw UsageError(
+        address.name() +
+        ": encoding, delimiter, quoting, decimal, missing and column names are for files");
   }
   return std::make_unique<KafkaSource>(std::move(address), options.follow, member);
 }

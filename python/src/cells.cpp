@@ -70,14 +70,20 @@ py::list to_names(const std::vector<std::string>& names) {
 
 Time to_time(py::handle object, std::optional<Duration> unit) {
   if (object.is_none()) return kNoTime;
-  if (PyLong_CheckExact(object.ptr()) && !unit) {
-    return Time{Duration{to_value(object).as_integer()}};
+  std::int64_t count = 0;
+  std::shared_ptr<ArrayColumn> imported;
+  if (PyLong_CheckExact(object.ptr())) {
+    count = to_value(object).as_integer();
+  } else {
+    imported = package_function("_columns", "import_column")("time", py::make_tuple(object))
+                   .cast<std::shared_ptr<ArrayColumn>>();
   }
-  const auto column = package_function("_columns", "import_column")("time", py::make_tuple(object))
-                          .cast<std::shared_ptr<ArrayColumn>>();
+  const Column column =
+      imported ? imported->read(0, 1) : Column{std::span<const std::int64_t>{&count, 1}};
   std::vector<Time> scratch;
   Problems problems;
-  const Time time = *read_times(column->read(0, 1), "time", unit, scratch, problems);
+  detail::TimeScale scale{unit};
+  const Time time = *read_times(column, "time", scale, scratch, problems);
   if (!problems.empty()) throw InputError(problems.front().text());
   return time;
 }

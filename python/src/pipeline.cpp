@@ -20,29 +20,43 @@ Offsets offsets_from(py::handle object) {
   return offsets;
 }
 
-/// Ctrl-C lets the run commit, and is left in `interrupt` to be raised after that.
-FileRunOptions run_options_from(py::handle object,
+/// Throws if a filter has made them errors.
+void warn(const std::vector<std::string>& warnings) {
+  for (const std::string& warning : warnings) {
+    package_function("_errors", "warn")(to_str(warning));
+  }
+}
+
+/// Ctrl-C, or a warning that is an error, lets the run commit. It is left in `interrupt`, to be
+/// raised after that.
+FileRunOptions run_options_from(py::handle object, detail::NewWarnings& warnings,
                                 std::optional<py::error_already_set>& interrupt) {
-  const auto keep_going = [&interrupt](const Stats& /*stats*/) {
+  const Value given = to_value(object);
+  const bool follow = given["follow"].as_bool();
+  const auto keep_going = [&interrupt, &warnings, follow](const Stats& stats) {
     const py::gil_scoped_acquire acquire;
-    if (PyErr_CheckSignals() != 0) interrupt.emplace();
+    try {
+      if (PyErr_CheckSignals() != 0) throw py::error_already_set{};
+      if (follow) warn(warnings.take_lasting(stats));
+    } catch (const py::error_already_set& error) {
+      interrupt = error;
+    }
     return !interrupt;
   };
-  const Value given = to_value(object);
   const auto format = [](const Value& name) {
     return name.is_null() ? std::nullopt : std::optional{parse_format(name.as_string())};
   };
   const auto text = [&](const char* name) {
     return given[name].is_null() ? "" : given[name].as_string();
   };
-  const bool follow = given["follow"].as_bool();
   const bool keep_open = follow || given["keep_open"].as_bool();
   return {.source = {format(given["input_format"]),
                      given["new_input"].as_bool(),
                      keep_open,
                      follow,
                      {text("encoding"), text("delimiter"), text("decimal"),
-                      given["missing"].as_strings(), text("quoting")}},
+                      given["missing"].as_strings(), text("quoting"),
+                      given["column_names"].as_strings()}},
           .sink = {format(given["output_format"]), given["overwrite"].as_bool(),
                    given["guard_formulas"] == Value{true}},
           .run = {.commit_interval =
@@ -60,26 +74,26 @@ py::object run_as_member(const py::dict& settings, py::handle given_group,
   if (!given["rejects"].is_null()) group.rejects = given["rejects"].as_string();
   group.change = {given["evolve"].as_bool(), given["reset"].as_strings()};
   std::optional<py::error_already_set> interrupt;
-  const FileRunOptions options = run_options_from(given_options, interrupt);
+  detail::NewWarnings warnings;
+  const FileRunOptions options = run_options_from(given_options, warnings, interrupt);
   Stats stats;
   {
     const py::gil_scoped_release release;
     stats = run_group(job, group, options);
   }
   if (interrupt) throw py::error_already_set{*interrupt};
+  warn(warnings.take(stats));
   return to_python(stats.value());
 }
 
 class PythonPipeline {
  public:
   PythonPipeline(const py::dict& settings, const std::optional<std::string>& store,
-                 const std::optional<std::string>& rejects, bool overwrite, bool guard_formulas,
-                 bool evolve, const std::vector<std::string>& reset) {
+                 const std::optional<std::string>& rejects, bool overwrite, bool evolve,
+                 const std::vector<std::string>& reset) {
     Job job = job_from(settings);
     const py::gil_scoped_release release;
-    auto sink = rejects ? rejects_sink(*rejects, {.overwrite = overwrite || !store,
-                                                  .guard_formulas = guard_formulas})
-                        : nullptr;
+    auto sink = rejects ? rejects_sink(*rejects, {.overwrite = overwrite || !store}) : nullptr;
     if (store) store_ = open_store(*store);
     pipeline_.emplace(std::move(job), store_, std::move(sink), JobChange{evolve, reset});
   }
@@ -121,7 +135,7 @@ class PythonPipeline {
   /// Each end is a path as bytes, or an adapter from `stillwell._ends`.
   void run(const py::list& inputs, const py::object& output, py::handle settings) {
     std::optional<py::error_already_set> interrupt;
-    const FileRunOptions options = run_options_from(settings, interrupt);
+    const FileRunOptions options = run_options_from(settings, warnings_, interrupt);
     std::vector<InputEnd> from;
     for (const py::handle input : inputs) {
       if (py::isinstance<py::bytes>(input)) {
@@ -137,6 +151,10 @@ class PythonPipeline {
     without_gil([&](Pipeline& pipeline) { run_ends(pipeline, std::move(from), to, options); });
     if (interrupt) throw py::error_already_set{*interrupt};
   }
+
+  void give_warnings() { warn(warnings_.take(without_gil(&Pipeline::stats))); }
+
+  std::vector<std::string> reads() { return open().job().reads(); }
 
   py::object offsets() {
     Value all = Value::object({});
@@ -229,6 +247,7 @@ class PythonPipeline {
   std::shared_ptr<Store> store_;
   std::optional<Pipeline> pipeline_;
   Stats last_stats_;
+  detail::NewWarnings warnings_;
   bool busy_ = false;
   pid_t process_ = ::getpid();
   const Pipeline* abandoned_ = nullptr;
@@ -240,7 +259,7 @@ void bind_pipeline(py::module_& module) {
   module.def("run_group", run_as_member);
   py::class_<PythonPipeline>(module, "Pipeline")
       .def(py::init<py::dict, std::optional<std::string>, std::optional<std::string>, bool, bool,
-                    bool, std::vector<std::string>>())
+                    std::vector<std::string>>())
       .def("process", &PythonPipeline::process)
       .def("drain", &PythonPipeline::drain)
       .def("release_idle", &PythonPipeline::release_idle)
@@ -248,6 +267,8 @@ void bind_pipeline(py::module_& module) {
       .def("confirm", &PythonPipeline::confirm)
       .def("commit", &PythonPipeline::commit)
       .def("run", &PythonPipeline::run)
+      .def("give_warnings", &PythonPipeline::give_warnings)
+      .def("reads", &PythonPipeline::reads)
       .def("offsets", &PythonPipeline::offsets)
       .def("state", &PythonPipeline::state)
       .def("save", &PythonPipeline::save)

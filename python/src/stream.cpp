@@ -8,114 +8,18 @@
 #include "bindings.hpp"
 #include "errors.hpp"
 #include "stillwell/core/catalogue.hpp"
-#include "stillwell/core/convert.hpp"
-#include "stillwell/core/text.hpp"
+#include "stream_input.hpp"
 
 namespace stillwell::python {
 namespace {
 
-using detail::Buffer;
-using detail::parse_number;
-using detail::read_numbers;
-using detail::read_scalars;
-using detail::read_times;
-
-constexpr std::size_t kFirstPart = 1024;
-
-/// Calls `take(first, count)` for the parts of an array. They grow while they are quick, since long
-/// ones are faster for some operators, and signals are seen only between them.
-template <class Take>
-void in_parts(std::size_t rows, const Take& take) {
-  constexpr std::size_t kMostRows = std::size_t{1} << 16;
-  constexpr std::chrono::milliseconds kQuick{5};
-  SignalCheck check;
-  for (std::size_t first = 0, most = kFirstPart; first < rows;) {
-    const auto start = std::chrono::steady_clock::now();
-    const std::size_t count = std::min(most, rows - first);
-    take(first, count);
-    first += count;
-    if (std::chrono::steady_clock::now() - start < kQuick) most = std::min(8 * most, kMostRows);
-    if (first < rows) check();
-  }
+/// Whether a few rows can take an operator, or a step of a chain, past its `max_rows`.
+bool may_overflow(const Value& description) {
+  const Value& steps = description["steps"];
+  if (steps.is<Value::List>()) return std::ranges::any_of(steps.as_list(), may_overflow);
+  const Value& most = description["max_rows"];
+  return most.is_number() && most.as_number() < kMaxWindowRows;
 }
-
-/// An object as None, or a bool, int, float or str.
-py::object plain_cell(py::handle object) {
-  if (object.is_none() || PyUnicode_Check(object.ptr()) || PyLong_Check(object.ptr()) ||
-      PyFloat_Check(object.ptr())) {
-    return py::reinterpret_borrow<py::object>(object);
-  }
-  return package_function("_columns", "describe")(object);
-}
-
-double to_number(py::handle object) {
-  if (PyFloat_Check(object.ptr())) return PyFloat_AS_DOUBLE(object.ptr());
-  const py::object cell = plain_cell(object);
-  if (cell.is_none()) return kMissing;
-  if (!PyUnicode_Check(cell.ptr())) return py::float_(cell);
-  if (const auto number = parse_number(cell.cast<std::string>())) return *number;
-  throw InputError(std::string{py::repr(object)} + " is not a number");
-}
-
-/// As `read_scalars` takes a cell. The result may point into `text`.
-Scalar to_scalar(py::handle object, std::string& text) {
-  const py::object cell = plain_cell(object);
-  if (!PyUnicode_Check(cell.ptr())) {
-    const double number = to_number(cell);
-    if (!PyLong_Check(cell.ptr()) || std::abs(number) < 0x1p53) return number;
-  }
-  return text = py::str(cell);
-}
-
-/// The arrays of an `update_many`, read a part at a time.
-class ArrayInput {
- public:
-  ArrayInput(const Columns& inputs, ArrayColumn* time, bool as_scalars)
-      : inputs_(&inputs), time_(time), as_scalars_(as_scalars), scratch_(inputs.size()) {
-    const auto check = [&](const ArrayColumn& column) {
-      if (column.size() == rows()) return;
-      throw UsageError(
-          fmt::format("the arrays differ in length: {} and {}", rows(), column.size()));
-    };
-    for (const auto& column : inputs) check(*column);
-    if (time != nullptr) check(*time);
-  }
-
-  [[nodiscard]] std::size_t rows() const { return inputs_->front()->size(); }
-
-  /// Throws `InputError` for a cell that cannot be read.
-  BatchInput read(std::size_t first, std::size_t count) {
-    BatchInput input{.rows = count};
-    Problems problems;
-    numbers_.clear();
-    for (std::size_t i = 0; i < inputs_->size(); ++i) {
-      const Column column = (*inputs_)[i]->read(first, input.rows);
-      if (as_scalars_) {
-        input.scalars = read_scalars(column, scalars_, digits_);
-      } else {
-        numbers_.push_back(read_numbers(column, std::to_string(i), scratch_[i], problems));
-      }
-    }
-    input.numbers = numbers_;
-    if (time_ != nullptr) {
-      input.times = read_times(time_->read(first, input.rows), "time", unit_, times_, problems);
-    }
-    if (problems.empty()) return input;
-    throw InputError(
-        fmt::format("row {}: {}", first + problems.front().row, problems.front().text()));
-  }
-
- private:
-  const Columns* inputs_;
-  ArrayColumn* time_;
-  bool as_scalars_;
-  std::vector<std::vector<double>> scratch_;
-  std::vector<const double*> numbers_;
-  std::vector<Scalar> scalars_;
-  Buffer digits_;
-  std::vector<Time> times_;
-  std::optional<Duration> unit_;
-};
 
 class Stream {
  public:
@@ -123,6 +27,7 @@ class Stream {
       : op_(builtin_catalogue().make(to_value(description), inputs)),
         states_(op_.make_states()),
         emitted_(signature().outputs) {
+    names = named_inputs();
     states_->resize(1);
     for (const OutputColumn& output : signature().outputs) row_.emplace_back(output.type, 1);
     for (OwnedColumn& cell : row_) cells_.push_back(cell.at(0));
@@ -144,8 +49,12 @@ class Stream {
     Scalar scalar;
     numbers_.clear();
     py::object in_order;
-    if (!signature().named_inputs.empty() && !PyFloat_Check(x.ptr())) {
-      x = in_order = package_function("_operator", "row_by_name")(x, named_inputs());
+    py::object row_names;
+    if (takes_columns() && !PyFloat_Check(x.ptr()) && !PyList_CheckExact(x.ptr()) &&
+        !PyTuple_CheckExact(x.ptr()) && !py::isinstance<py::array>(x)) {
+      const py::tuple arranged = package_function("_named", "row_by_name")(x, names);
+      x = in_order = arranged[0];
+      row_names = arranged[1];
     }
     if (signature().input == InputKind::Scalar) {
       scalar = to_scalar(x, text_);
@@ -165,13 +74,16 @@ class Stream {
     pointers_.clear();
     for (const double& number : numbers_) pointers_.push_back(&number);
     input.numbers = pointers_;
-    if (signature().pace == Pace::LookAhead && learns) {
+    if (signature().needs_time) check_order({&time, 1}, states_->clock(0));
+    const bool waits = signature().pace == Pace::LookAhead && learns;
+    if (waits) {
       emitted_.clear();
       states_->feed(input, emitted_);
-      return due();
+    } else {
+      states_->update(input, cells_);
     }
-    states_->update(input, cells_);
-    return result(row_, 0);
+    if (row_names && learns) names = row_names;
+    return waits ? due() : result(row_, 0);
   }
 
   /// A capsule with the stream's address, which keeps it alive.
@@ -211,14 +123,18 @@ class Stream {
     {
       const py::gil_scoped_release release;
       // All rows are read once before any is taken, so a bad one leaves the state as it was.
-      in_parts(input.rows(),
-               [&](std::size_t first, std::size_t count) { input.read(first, count); });
+      Time newest = states_->clock(0);
+      in_parts(input.rows(), [&](std::size_t first, std::size_t count) {
+        const Time* const times = input.read(first, count).times;
+        if (signature().needs_time) newest = check_order({times, count}, newest);
+      });
       OutputArchive before;
-      if (input.rows() > kFirstPart) states_->save(0, before);
+      const bool is_saved = input.rows() > kFirstPart || may_overflow(signature().description);
+      if (is_saved) states_->save(0, before);
       try {
         outputs = signature().pace == Pace::Row ? update_all(input, true) : feed_all(input, final);
-      } catch (const Interrupt&) {
-        states_ = op_.load_one(before.bytes.view());
+      } catch (...) {
+        if (is_saved) states_ = op_.load_one(before.bytes.view());
         throw;
       }
     }
@@ -266,6 +182,12 @@ class Stream {
 
   /// Turns a tuple of several outputs into a named tuple.
   py::object make_result;
+  /// The inputs' names, once they are known. A row or a table that has names is read by them.
+  py::object names;
+
+  [[nodiscard]] bool takes_columns() const {
+    return signature().input >= InputKind::Numbers || !signature().named_inputs.empty();
+  }
 
  private:
   static PyObject* call_update(PyObject* general, PyObject* const* arguments, Py_ssize_t count,
@@ -311,6 +233,10 @@ class Stream {
       for (std::size_t i = 0; i < outputs.size(); ++i) cells[i] = outputs[i].at(first);
       BatchInput rows = input.read(first, count);
       rows.learns = learns;
+      if (!learns && signature().needs_time) {
+        const Time oldest = std::ranges::min(std::span{rows.times, count});
+        check_order({&oldest, 1}, states_->clock(0));
+      }
       states_->update(rows, cells);
     });
     return outputs;
@@ -403,6 +329,8 @@ void bind_stream(py::module_& module) {
   py::class_<Stream>(module, "Stream")
       .def(py::init<py::handle, std::size_t>(), py::arg(), py::arg() = 0)
       .def_readwrite("make_result", &Stream::make_result)
+      .def_readwrite("names", &Stream::names)
+      .def("takes_columns", &Stream::takes_columns)
       .def("description",
            [](const Stream& self) { return to_python(self.signature().description); })
       .def("outputs",

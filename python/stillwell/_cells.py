@@ -9,7 +9,6 @@ import decimal
 import json
 import math
 import pickle
-import sys
 import uuid
 import zoneinfo
 from collections.abc import Callable
@@ -138,10 +137,14 @@ def from_literal(text: str) -> Any:
     return from_tree(json.loads(text))
 
 
+def is_null(cell: Any) -> bool:
+    """Whether it is the missing value of a masked array or of pandas."""
+    return cell is np.ma.masked or type(cell).__name__ in ("NAType", "NaTType")
+
+
 def whole_cell(cell: Any) -> bool | int | float | str | bytes | None:
     """A frame's cell of an uncommon type, for a row that is held. Bytes stand for a literal."""
-    pandas = sys.modules.get("pandas")
-    if cell is np.ma.masked or (pandas and (cell is pandas.NA or cell is pandas.NaT)):
+    if is_null(cell):
         return None
     if isinstance(cell, (np.bool_, np.integer, np.floating)) and cell.dtype.kind != "m":
         return cell.item() if cell.itemsize <= 8 else float(cell)

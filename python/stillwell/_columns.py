@@ -2,6 +2,7 @@
 
 import datetime
 import decimal
+import importlib
 import json
 import numbers
 import sys
@@ -13,14 +14,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stillwell import _core
-from stillwell._cells import whole_cell
+from stillwell._cells import is_null, whole_cell
 from stillwell._errors import InputError, UsageError
 
 
 def is_instance(value: object, module: str, *names: str) -> bool:
-    """An isinstance check that does not import the module."""
+    """An isinstance check that does not import the module, which another thread may be doing."""
     loaded = sys.modules.get(module)
-    return loaded is not None and isinstance(value, tuple(getattr(loaded, n) for n in names))
+    return loaded is not None and isinstance(value, tuple(vars(loaded).get(n, ()) for n in names))
 
 
 def is_flags(array: NDArray[Any]) -> bool:
@@ -69,12 +70,7 @@ def _time_text(time: np.datetime64) -> str | None:
 
 def describe(cell: Any) -> bool | int | float | str | None:
     """A cell of any type, as one of these."""
-    pandas = sys.modules.get("pandas")
-    if (
-        cell is None
-        or cell is np.ma.masked
-        or (pandas and (cell is pandas.NA or cell is pandas.NaT))
-    ):
+    if cell is None or is_null(cell):
         return None
     if isinstance(cell, (bool, str)):
         return cell
@@ -92,12 +88,17 @@ def describe(cell: Any) -> bool | int | float | str | None:
         cell = cell.astimezone(datetime.timezone.utc).replace(tzinfo=None)
     if isinstance(cell, (datetime.date, np.datetime64)):
         return _time_text(np.datetime64(cell))
+    if isinstance(cell, datetime.time):
+        return cell.isoformat()
     if isinstance(cell, np.bool_):
         return bool(cell)
     if isinstance(cell, numbers.Integral):
         return int(cell)
-    if isinstance(cell, decimal.Decimal) and cell.is_finite() and cell == cell.to_integral():
-        return int(cell)
+    if isinstance(cell, decimal.Decimal) and cell.is_finite():
+        if cell == cell.to_integral():
+            return int(cell)
+        if decimal.Decimal(repr(float(cell))) != cell:  # As a key, it needs all of its digits.
+            return f"{cell:f}".rstrip("0")
     if isinstance(cell, (numbers.Real, decimal.Decimal)):
         return float(cell)
     if isinstance(cell, bytes):
@@ -146,7 +147,7 @@ def _as_array(values: Any) -> Any:
         if "pyarrow" not in sys.modules or getattr(values.dtype, "storage", None) == "python":
             return values.to_numpy(dtype=object, na_value=None)
         try:
-            values = sys.modules["pyarrow"].array(values)
+            values = importlib.import_module("pyarrow").array(values)
         except (TypeError, ValueError):
             return values.to_numpy(dtype=object, na_value=None)
     if is_instance(values, "pyarrow", "Array"):

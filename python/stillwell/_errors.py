@@ -1,5 +1,8 @@
 """Stillwell's exceptions. A failed file operation raises a plain OSError."""
 
+import inspect
+import warnings
+
 
 class Error(Exception):
     """The base of Stillwell's own exceptions."""
@@ -15,6 +18,14 @@ class InputError(Error, ValueError):
 
 class StoreError(Error, OSError):
     """A store that failed or is in use, or saved bytes that are damaged."""
+
+
+def warn(message: str) -> None:
+    """Warns at the line that called into this package."""
+    frame, level = inspect.currentframe(), 1
+    while frame is not None and frame.f_globals.get("__name__", "").startswith("stillwell."):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, stacklevel=level)
 
 
 def summary(error: BaseException) -> str:

@@ -7,7 +7,7 @@ from stillwell import _core
 from stillwell._errors import UsageError
 from stillwell._operator import Duration
 from stillwell._pipeline import Pipeline
-from stillwell._values import column_names, plain
+from stillwell._values import as_names, plain
 
 
 def run_group(
@@ -34,7 +34,7 @@ def run_group(
     if pipeline._store is not None:
         raise UsageError("give the store to run_group, and none to the pipeline")
     ends = {"input": input, "output": output, "rejects": rejects, "store": str(store)}
-    change = {"evolve": evolve, "reset": column_names(reset)}
+    change = {"evolve": evolve, "reset": as_names(reset)}
     options = {
         "commit_interval": plain(commit_interval),
         "keep_open": keep_open,

@@ -17,7 +17,7 @@ from stillwell._core import Row
 from stillwell._errors import UsageError
 from stillwell._operator import Stage
 from stillwell._state_type import Hints, StateType
-from stillwell._values import column_names
+from stillwell._values import as_names
 
 StateT = TypeVar("StateT")
 Handler: TypeAlias = Callable[[StateT, Row], Any]
@@ -113,7 +113,7 @@ class StatefulMap(Generic[StateT]):
 
     def on(self, *inputs: str | Sequence[str]) -> Stage:
         """This map as a stage that refuses input without these columns. It still sees them all."""
-        return Stage(self, tuple(name for item in inputs for name in column_names(item)))
+        return Stage(self, tuple(name for item in inputs for name in as_names(item)))
 
     def _upgraded(self, version: int, schema: Any, data: bytes) -> bytes:
         assert self._upgrade is not None

@@ -5,22 +5,24 @@ from __future__ import annotations
 import collections
 import datetime
 import functools
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, ClassVar, TypeAlias, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, TypeAlias, TypeVar, get_args
 
 import numpy as np
 
 from stillwell import _core, _html
-from stillwell._columns import as_numpy, import_column, import_columns, is_instance
+from stillwell._columns import as_numpy, import_column, import_columns
 from stillwell._errors import UsageError
-from stillwell._values import column_names, plain
+from stillwell._named import by_name, row_by_name
+from stillwell._values import as_names, plain
 
 if TYPE_CHECKING:
     from stillwell._map import StatefulMap
 
 Duration: TypeAlias = str | datetime.timedelta | np.timedelta64
 Time: TypeAlias = int | float | str | datetime.date | np.datetime64
+TimeUnit: TypeAlias = Literal["s", "ms", "us", "ns"]
 
 _Self = TypeVar("_Self", bound="Operator")
 
@@ -68,34 +70,18 @@ def as_code(description: dict[str, Any]) -> str:
     return f"{code}.pick({description['pick']!r})" if "pick" in description else code
 
 
-def _by_name(values: Any, names: list[str]) -> list[Any] | None:
-    """The named items of a row or a table, or None if its items have no names."""
-    if isinstance(values, Mapping):
-        known = list(values)
-    elif is_instance(values, "pyarrow", "Table", "RecordBatch"):
-        known = values.column_names
-    elif hasattr(values, "columns"):
-        known = list(values.columns)
-    else:
-        return None
-    for name in names:
-        if name not in known:
-            raise UsageError(f'there is no column "{name}" among {known}')
-    return [values[name] for name in names]
+def _in_unit(time: Any, unit: TimeUnit | None) -> Any:
+    """Integers that count `unit`s, as times."""
+    if unit is None or time is None:
+        return time
+    counts = np.asarray(time)
+    if unit not in get_args(TimeUnit) or counts.dtype.kind not in "iu":
+        raise UsageError("time_unit must be s, ms, us or ns, and the times must then be integers")
+    return counts.astype(f"M8[{unit}]")[()]
 
 
-def row_by_name(row: Any, names: list[str]) -> Any:
-    """A row for an operator that names its inputs. The compiled module calls it."""
-    if is_instance(row, "pandas", "Series"):
-        row = row.to_dict()
-    cells = _by_name(row._asdict() if hasattr(row, "_fields") else row, names)
-    if cells is None:
-        return row
-    return cells[0] if len(cells) == 1 else cells
-
-
-def _times(time: Any) -> _core.Column | None:
-    return None if time is None else import_column("time", time)
+def _times(time: Any, unit: TimeUnit | None) -> _core.Column | None:
+    return None if time is None else import_column("time", _in_unit(time, unit))
 
 
 class Operator:
@@ -113,7 +99,6 @@ class Operator:
     def _attach(self, stream: _core.Stream) -> None:
         self._stream = stream
         self._address = stream.address()
-        self._names = stream.named_inputs()  # If there are any, a frame is read by them.
         if len(self.outputs) > 1:
             stream.make_result = _result_maker(self.outputs)
 
@@ -134,16 +119,18 @@ class Operator:
 
     def on(self, *inputs: str | Sequence[str], target: str | None = None) -> Stage:
         """A pipeline's stage that runs this operator on the named columns."""
-        names = [name for item in inputs for name in column_names(item)]
+        names = [name for item in inputs for name in as_names(item)]
         return Stage(self, tuple(names), None if target is None else str(target))
 
     def flush(self) -> list[Any]:
         """The outputs of the rows that still wait for their future. It ends the segment."""
         return self._stream.flush()
 
-    def predict(self, x: Any, time: Time | None = None) -> Any:
+    def predict(
+        self, x: Any, time: Time | None = None, *, time_unit: TimeUnit | None = None
+    ) -> Any:
         """What the next `update` would return, with no target. Nothing is learnt."""
-        return self._stream.predict(x, time)
+        return self._stream.predict(x, _in_unit(time, time_unit))
 
     def forecast(self, horizon: int | Duration = 1) -> Any:
         """What the model expects: an array, or a dict of them if it says several things.
@@ -159,7 +146,11 @@ class Operator:
         """Goes on as if the other's rows had followed its own, and returns itself."""
         if not isinstance(other, Operator):
             raise UsageError(f"only an operator can be merged, not {type(other).__name__}")
+        ours, theirs = self._stream.names, other._stream.names
+        if ours and theirs and ours != theirs:
+            raise UsageError(f"one has the inputs {ours}, and the other {theirs}")
         self._stream.merge(other._stream)
+        self._stream.names = ours or theirs
         return self
 
     def _picked(self, output: str) -> Any:
@@ -172,9 +163,15 @@ class Operator:
 
     def __reduce__(self) -> tuple[Any, ...]:
         is_ours = type(self) in (Transform, Model, *CLASSES.values())
-        own = {name: it for name, it in vars(self).items() if name not in ("_stream", "_names")}
+        own = {name: it for name, it in vars(self).items() if name != "_stream"}
+        if self._stream.names != self._stream.named_inputs():
+            own["_names"] = self._stream.names
         subclass = () if is_ours else (0, type(self))
         return from_description, (self.description, self._stream.save(), *subclass), own or None
+
+    def __setstate__(self, own: dict[str, Any]) -> None:
+        self._stream.names = own.get("_names", self._stream.names)
+        vars(self).update({name: it for name, it in own.items() if name != "_names"})
 
     def __repr__(self) -> str:
         return as_code(self.description)
@@ -183,20 +180,29 @@ class Operator:
         title = f"{self!r} gives {', '.join(self.outputs)}"
         return _html.table(title, ["state", "value"], self.state.items())
 
-    def _inputs(self, values: Any, label: str = "values") -> list[_core.Column]:
-        columns = _by_name(values, self._names) if self._names else None
-        if columns is None:
-            return import_columns(label, values)
-        return [import_column(label, column) for column in columns]
+    def _fit(self, inputs: int) -> None:
+        """Is told how many inputs a call has."""
 
-    def _with_target(self, X: Any, y: Any) -> list[_core.Column]:
-        features = self._inputs(X, "X")
+    def _inputs(self, values: Any, label: str) -> tuple[list[_core.Column], list[str]]:
+        """The columns in the operator's order, and their names if those are known."""
+        items, names = None, self._stream.names
+        if self._stream.takes_columns():
+            items, names = by_name(values, names)
+        if items is None:
+            columns = import_columns(label, values)
+        else:
+            columns = [import_column(label, item) for item in items]
+        self._fit(len(columns))
+        return columns, names
+
+    def _with_target(self, X: Any, y: Any) -> tuple[list[_core.Column], list[str]]:
+        features, names = self._inputs(X, "X")
         if not features:
             raise UsageError("X has no columns")
         targets = import_columns("y", np.full(len(features[0]), np.nan) if y is None else y)
         if len(targets) != 1:
             raise UsageError(f"y must have one column, not {len(targets)}")
-        return features + targets
+        return features + targets, names
 
     def _named(self, columns: list[Any]) -> Any:
         arrays = [as_numpy(column) for column in columns]
@@ -217,26 +223,40 @@ class Transform(Operator):
         return chain
 
     @_core.Stream.quick_update
-    def update(self, x: Any, time: Time | None = None) -> Any:
+    def update(self, x: Any, time: Time | None = None, *, time_unit: TimeUnit | None = None) -> Any:
         """Takes one row, and returns its output, or a named tuple if there are several.
 
-        A missing number is NaN, and a missing flag is None. An integer time is in nanoseconds.
-        An operator that looks ahead returns a list of the outputs that are now due.
+        A missing number is NaN, and a missing flag is None. An integer time needs `time_unit`,
+        unless its size shows that. An operator that looks ahead returns a list of the outputs that
+        are now due.
         """
-        return Transform.update(self, x, time)  # With no keywords, the call is a compiled one.
+        # With no keywords, the call is a compiled one.
+        return Transform.update(self, x, _in_unit(time, time_unit))
 
-    def update_many(self, values: Any, time: Any = None, *, final: bool = False) -> Any:
+    def update_many(
+        self,
+        values: Any,
+        time: Any = None,
+        *,
+        time_unit: TimeUnit | None = None,
+        final: bool = False,
+    ) -> Any:
         """Takes an array of rows, and returns an array, or a dict of them for several outputs.
 
         An operator with several inputs takes a column for each. A missing flag is False.
         One that looks ahead gives the outputs that are due, and with `final` all the rest.
         """
-        inputs = self._inputs(values)
-        return self._named(self._stream.update_many(inputs, False, _times(time), final))
+        inputs, names = self._inputs(values, "values")
+        outputs = self._stream.update_many(inputs, False, _times(time, time_unit), final)
+        self._stream.names = names
+        return self._named(outputs)
 
-    def predict_many(self, values: Any, time: Any = None) -> Any:
+    def predict_many(
+        self, values: Any, time: Any = None, *, time_unit: TimeUnit | None = None
+    ) -> Any:
         """`predict` for each row of an array, all from the present state."""
-        return self._named(self._stream.predict_many(self._inputs(values), False, _times(time)))
+        inputs, _ = self._inputs(values, "values")
+        return self._named(self._stream.predict_many(inputs, False, _times(time, time_unit)))
 
 
 class Sized(Transform):
@@ -248,18 +268,15 @@ class Sized(Transform):
         if self._parameter not in (description := self.description):
             self._attach(_core.Stream(description | {self._parameter: inputs}))
 
-    def _inputs(self, values: Any, label: str = "values") -> list[_core.Column]:
-        columns = super()._inputs(values, label)
-        self._fit(len(columns))
-        return columns
+    def update(self, x: Any, time: Time | None = None, *, time_unit: TimeUnit | None = None) -> Any:
+        self._fit(np.size(row_by_name(x, self._stream.names)[0]))
+        return super().update(x, _in_unit(time, time_unit))
 
-    def update(self, x: Any, time: Time | None = None) -> Any:
-        self._fit(np.size(x))
-        return super().update(x, time)
-
-    def predict(self, x: Any, time: Time | None = None) -> Any:
-        self._fit(np.size(x))
-        return super().predict(x, time)
+    def predict(
+        self, x: Any, time: Time | None = None, *, time_unit: TimeUnit | None = None
+    ) -> Any:
+        self._fit(np.size(row_by_name(x, self._stream.names)[0]))
+        return super().predict(x, time, time_unit=time_unit)
 
     def merge(self, other: Sized) -> Sized:
         for one, another in ((self, other), (other, self)):
@@ -281,21 +298,36 @@ class Model(Operator):
         chain: Model = self._chained(other)
         return chain
 
-    def update(self, x: Any, y: float | None = None, time: Time | None = None) -> Any:
+    def update(
+        self,
+        x: Any,
+        y: float | None = None,
+        time: Time | None = None,
+        *,
+        time_unit: TimeUnit | None = None,
+    ) -> Any:
         """Predicts from one row's features. With a target, it then learns."""
-        return self._stream.learn(x, y, time)
+        return self._stream.learn(x, y, time if time_unit is None else _in_unit(time, time_unit))
 
-    def predict_many(self, X: Any, time: Any = None) -> Any:
+    def predict_many(self, X: Any, time: Any = None, *, time_unit: TimeUnit | None = None) -> Any:
         """`predict` for each row of a 2-D array, all from the present state."""
-        return self._named(
-            self._stream.predict_many(self._with_target(X, None), True, _times(time))
-        )
+        inputs, _ = self._with_target(X, None)
+        return self._named(self._stream.predict_many(inputs, True, _times(time, time_unit)))
 
-    def update_many(self, X: Any, y: Any = None, time: Any = None, *, final: bool = False) -> Any:
+    def update_many(
+        self,
+        X: Any,
+        y: Any = None,
+        time: Any = None,
+        *,
+        time_unit: TimeUnit | None = None,
+        final: bool = False,
+    ) -> Any:
         """The same for a 2-D array with a column for each feature, and an array of targets."""
-        return self._named(
-            self._stream.update_many(self._with_target(X, y), True, _times(time), final)
-        )
+        inputs, names = self._with_target(X, y)
+        outputs = self._stream.update_many(inputs, True, _times(time, time_unit), final)
+        self._stream.names = names
+        return self._named(outputs)
 
 
 @dataclass(frozen=True)

@@ -4,20 +4,19 @@ from __future__ import annotations
 
 import os
 import threading
-import warnings
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal, TypeAlias, TypeVar
 
 from stillwell import _core, _frames, _html
-from stillwell._columns import import_key, json_cell, key_text
+from stillwell._columns import import_key, key_text
 from stillwell._ends import Publisher, Sink, Source, adapt_inputs, adapt_output
-from stillwell._errors import UsageError
+from stillwell._errors import UsageError, warn
 from stillwell._map import StatefulMap
-from stillwell._operator import Duration, Operator, Stage, from_description
+from stillwell._operator import Duration, Operator, Stage, TimeUnit, from_description
 from stillwell._reader import Reader
 from stillwell._rows import Rows, sql_parameters
-from stillwell._values import column_names, plain
+from stillwell._values import as_names, plain
 
 StrPath: TypeAlias = str | os.PathLike[str]
 Format: TypeAlias = Literal["csv", "tsv", "jsonl"]
@@ -26,7 +25,9 @@ FrameT = TypeVar("FrameT")
 
 
 def _describe_stage(name: str, stage: object) -> dict[str, Any]:
-    if isinstance(stage, StatefulMap) or (isinstance(stage, Operator) and stage._names):
+    if isinstance(stage, StatefulMap) or (
+        isinstance(stage, Operator) and stage._stream.named_inputs()
+    ):
         stage = stage.on()
     if not isinstance(stage, Stage):
         raise UsageError(f'stage "{name}" must name its columns, as in sw.Mean().on("temp")')
@@ -38,7 +39,8 @@ def _describe_stage(name: str, stage: object) -> dict[str, Any]:
 
 def _fixed_place(path: StrPath) -> StrPath:
     """One that a change of the working folder does not move."""
-    return path if path == "-" or str(path).startswith("kafka:/") else os.path.abspath(path)
+    is_url = "://" in str(path) or str(path).startswith("kafka:/")
+    return path if path == "-" or is_url else os.path.abspath(path)
 
 
 def describe_stages(stages: Mapping[str, object]) -> list[dict[str, Any]]:
@@ -48,9 +50,10 @@ def describe_stages(stages: Mapping[str, object]) -> list[dict[str, Any]]:
 class Pipeline:
     """Runs stages over rows, with one state for each key and stage.
 
-    `key` names no column, one or several. `time` names the column with each row's time, and
-    `time_unit` says what numbers there count. `time_format`, `timezone` and `ambiguous_time` say
-    how to read texts there. Each stage reads input columns, or those of earlier stages.
+    `key` names no column, one or several. `time` names the column with each row's time, or one
+    with the date and one with the time of day. `time_unit` says what numbers there count, and
+    `time_format`, `timezone` and `ambiguous_time` say how to read texts.
+    Each stage reads input columns, or those of earlier stages.
     Only rows for which the expression `where` is true leave, with only the named `columns`.
 
     `max_delay` puts each key's rows in order of time, `max_ahead` and `reject_duplicates` refuse
@@ -63,8 +66,8 @@ class Pipeline:
     `history` and `history_size` limit the old commits that it keeps.
 
     `rejects` is a file that takes bad rows; without it they raise `InputError`. `overwrite` lets it
-    be replaced if it is not as the store left it. `guard_formulas` puts an apostrophe before a cell
-    that a spreadsheet would run, there and in the output of `run`.
+    be replaced if it is not as the store left it. A cell that a spreadsheet would run gets an
+    apostrophe there, and with `guard_formulas` also in the output of `run`.
 
     `workers` is a number or "auto", and by default follows the CPUs. Past `memory_limit`, cold keys
     are left to the store. Neither changes any result.
@@ -77,8 +80,8 @@ class Pipeline:
         *,
         stages: Mapping[str, Stage | Operator | StatefulMap[Any]],
         key: str | Sequence[str] | None = None,
-        time: str | None = None,
-        time_unit: Literal["s", "ms", "us", "ns"] | None = None,
+        time: str | Sequence[str] | None = None,
+        time_unit: TimeUnit | None = None,
         time_format: str | None = None,
         timezone: str | None = None,
         ambiguous_time: Literal["earlier", "later"] | None = None,
@@ -107,14 +110,14 @@ class Pipeline:
         if not isinstance(stages, Mapping):
             raise UsageError('stages must be a dict, as in {"average": sw.Mean().on("temp")}')
         settings = {
-            "key": column_names(key),
-            "time": None if time is None else str(time),
+            "key": as_names(key),
+            "time": times[0] if len(times := as_names(time)) == 1 else times or None,
             "time_unit": time_unit,
             "time_format": time_format,
             "timezone": None if timezone is None else str(timezone),
             "ambiguous_time": ambiguous_time,
             "where": where,
-            "columns": None if columns is None else column_names(columns),
+            "columns": None if columns is None else as_names(columns),
             "max_delay": max_delay,
             "max_ahead": max_ahead,
             "reject_duplicates": reject_duplicates,
@@ -136,17 +139,16 @@ class Pipeline:
             None if store is None else os.fsencode(store),
             None if rejects is None else os.fsencode(_fixed_place(rejects)),
             overwrite,
-            guard_formulas,
             evolve,
-            column_names(reset),
+            as_names(reset),
         )
         self._guard_formulas = guard_formulas
-        self._unit_is_checked = time is None or time_unit is not None or time_format is not None
+        self._reads = self._core.reads()
         self._lock = threading.RLock()
         self._stages = dict(stages)
         self._store = None if store is None else _core.store_name(os.fsencode(store))
-        for notice in self.stats["warnings"]:
-            warnings.warn(notice, stacklevel=2)
+        self._is_open = True
+        self._core.give_warnings()
 
     @classmethod
     def from_job(cls, job: StrPath, **options: Any) -> Pipeline:
@@ -187,7 +189,7 @@ class Pipeline:
         the rows in the order in which they came. With a store the call is durable on return, unless
         `commit` is False: then it shares the next commit.
         """
-        rows = _frames.wrap(frame)
+        rows = _frames.wrap(frame, self._reads)
         places = plain(offsets or {})
         if not isinstance(places, dict) or not all(isinstance(name, str) for name in places):
             raise UsageError('offsets must be a dict whose keys are texts, as in {"orders": 1200}')
@@ -206,11 +208,10 @@ class Pipeline:
     ) -> _frames.Results:
         id_column = None if ids is None else import_key("ids", ids)
         with self._lock:
-            if not self._unit_is_checked and len(rows) and self._job["time"] in rows.names:
-                self._check_unit(rows)
             results = self._core.process(
                 Reader(rows, self._job["key"]), places, id_column, final, commit
             )
+            self._core.give_warnings()
         return _frames.Results(*results)
 
     def drain(self) -> Any:
@@ -247,20 +248,6 @@ class Pipeline:
     def _as_frame(self, results: tuple[Any, ...]) -> Any:
         return _frames.Results(*results).as_frame(None, self._job["columns"])
 
-    def _check_unit(self, rows: _frames.Frame) -> None:
-        """Warns if integers that count as nanoseconds look like this century in another unit."""
-        self._unit_is_checked = True
-        first = json_cell(rows.cell(rows.names.index(self._job["time"]), 0))
-        if not isinstance(first, int) or self.stats["time_unit"] not in (None, "ns"):
-            return
-        for unit, per_second in (("s", 1), ("ms", 10**3), ("us", 10**6)):
-            if 1e9 < first / per_second < 4e9:
-                warnings.warn(
-                    f"integer times count nanoseconds, so {first} is in January 1970; "
-                    f'say time_unit="{unit}" if they do not, or "ns" if they do',
-                    stacklevel=4,
-                )
-
     def run(
         self,
         input: StrPath | Source | Sequence[StrPath | Source],  # noqa: A002
@@ -273,6 +260,7 @@ class Pipeline:
         quoting: Literal["standard", "none"] | None = None,
         decimal: Literal[".", ","] | None = None,
         missing: str | Sequence[str] | None = None,
+        column_names: Sequence[str] | None = None,
         commit_interval: Duration = "100ms",
         keep_open: bool = False,
         follow: bool = False,
@@ -286,8 +274,10 @@ class Pipeline:
         `follow` waits for it. The run goes on from the committed positions. A bad row, or Ctrl-C,
         is raised once the rows before it are committed.
 
-        A file's `encoding`, `delimiter` and `decimal` mark are detected unless given. `missing`
-        adds spellings of a missing value. With `quoting="none"`, a quote is an ordinary character.
+        A file is UTF-8 unless it has a byte order mark or `encoding` is given. Its `delimiter` and
+        `decimal` mark are detected unless given. `missing` adds spellings of a missing value. With
+        `quoting="none"`, a quote is an ordinary character. `column_names` are for a file that has
+        no header.
         """
         settings = {
             "input_format": input_format,
@@ -296,7 +286,8 @@ class Pipeline:
             "delimiter": delimiter,
             "quoting": quoting,
             "decimal": decimal,
-            "missing": column_names(missing),
+            "missing": as_names(missing),
+            "column_names": as_names(column_names),
             "guard_formulas": self._guard_formulas,
             "commit_interval": plain(commit_interval),
             "keep_open": keep_open,
@@ -306,6 +297,7 @@ class Pipeline:
         }
         with self._lock:
             self._core.run(adapt_inputs(input, self._job["key"]), adapt_output(output), settings)
+            self._core.give_warnings()
             return self.stats
 
     def rescale(self, workers: Workers) -> dict[str, Any]:
@@ -345,7 +337,7 @@ class Pipeline:
         """A copy of a stage's operator with a key's current state, to predict, forecast or merge.
 
         Give a value for each key column; KeyError if it is unknown. The copy reads a frame by the
-        stage's column names. Like any operator it takes an integer time as nanoseconds.
+        stage's column names.
         """
         with self._lock:
             saved = self._core.save(stage, [key_text(part) for part in key])
@@ -355,7 +347,7 @@ class Pipeline:
         if saved is None:
             raise KeyError(key[0] if len(key) == 1 else key)
         model = from_description(described["operator"], saved, len(described["inputs"]))
-        model._names = model._names or described["inputs"]
+        model._stream.names = model._stream.names or described["inputs"]
         return model
 
     def sql(self, statement: str, parameters: Sequence[Any] = (), *, dry_run: bool = False) -> Rows:
@@ -365,8 +357,23 @@ class Pipeline:
 
     def close(self) -> None:
         """Commits the calls that did not, and lets go of the store. Held rows stay in it."""
+        self._close(True)
+
+    def _close(self, is_clean: bool) -> None:
         with self._lock:
-            self._core.close(True)
+            self._core.close(is_clean)
+            was_open, self._is_open = self._is_open, False
+            stats = self.stats
+        waiting = [
+            _html.counted(stats[name], noun)
+            for name, noun in (("rows_held", "held row"), ("timers", "timer"))
+            if stats[name]
+        ]
+        if was_open and is_clean and self._store is None and waiting:
+            warn(
+                f"the pipeline was closed with {' and '.join(waiting)}, and has no store to keep "
+                "them. Call drain() first, or give final=True to the last process()"
+            )
 
     def _counts(self) -> str:
         """It does not wait for another thread's call, which may be a run that never ends."""
@@ -402,5 +409,4 @@ class Pipeline:
 
     def __exit__(self, kind: object, *exception: object) -> None:
         """Closes. After an exception, calls that were to share a commit are dropped."""
-        with self._lock:
-            self._core.close(kind is None)
+        self._close(kind is None)

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from stillwell import _core, _frames
 from stillwell._columns import is_instance, json_cell, key_text
 from stillwell._errors import UsageError
-from stillwell._values import as_datetime64, column_names
+from stillwell._values import as_datetime64, as_names
 
 Columns = dict[str, NDArray[Any]]
 _MOST_PANELS = 4
@@ -177,7 +177,7 @@ def plot(
     else:
         x = _as_axis(cells[_known(time, cells)])
     if columns is not None:
-        cells = {name: cells[_known(name, cells)] for name in column_names(columns)}
+        cells = {name: cells[_known(name, cells)] for name in as_names(columns)}
     cells.pop(time or "", None)
 
     flags = {name: marks for name, it in cells.items() if (marks := _as_flags(it)) is not None}

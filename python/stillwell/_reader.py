@@ -8,11 +8,11 @@ from stillwell._frames import Frame
 
 
 class Reader:
-    """Each column is imported only if it is asked for. The frame's private columns come last."""
+    """Each column is imported only if it is asked for. The frame's further columns come last."""
 
     def __init__(self, frame: Frame, key: list[str]) -> None:
         self.frame = frame
-        self.names = frame.names + frame.private_names()
+        self.names = frame.names + frame.further_names()
         self.notes = frame.notes
         self._key = key
 

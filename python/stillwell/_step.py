@@ -12,7 +12,7 @@ from stillwell import _core, _frames, _records
 from stillwell._errors import InputError, UsageError
 from stillwell._pipeline import Pipeline, describe_stages
 from stillwell._reader import Reader
-from stillwell._values import column_names
+from stillwell._values import as_names
 
 _MAGIC = b"SWKS"
 
@@ -52,7 +52,7 @@ class Step:
                 "would take retried work twice"
             )
         settings = {name: it for name, it in pipeline._job.items() if name != "stages"}
-        self.__setstate__((settings, pipeline._stages, rejects, evolve, column_names(reset)))
+        self.__setstate__((settings, pipeline._stages, rejects, evolve, as_names(reset)))
 
     def __getstate__(self) -> tuple[Any, ...]:
         return self._parts
@@ -91,7 +91,7 @@ class Step:
                 raise UsageError("a list of rows must have a dict for each")
             records = [it for it in rows if self._admits(it, refused)]
             rows = _records.to_frame(records, self._reads) if records else None
-        frame = None if rows is None else _frames.wrap(rows)
+        frame = None if rows is None else _frames.wrap(rows, self._reads)
         done = StepResult(
             *self._core.call(
                 bytes(state or b""),
@@ -109,7 +109,8 @@ class Step:
         return replace(done, rows=shown, rejects=refused + done.rejects)
 
     def _admits(self, record: Mapping[str, Any], refused: list[dict[str, str]]) -> bool:
-        if isinstance(record.get(self._settings["time"]), (int, np.integer)):
+        time = self._settings["time"]
+        if isinstance(time, str) and isinstance(record.get(time), (int, np.integer)):
             self._check_unit()
         reason = _records.objection(record, self._reads, self._adds)
         if reason is None:

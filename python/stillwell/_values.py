@@ -34,7 +34,7 @@ def as_datetime64(time: Any) -> np.datetime64:
     return converted
 
 
-def column_names(labels: Any) -> list[str]:
+def as_names(labels: Any) -> list[str]:
     """No label, one or several, as names. A frame's labels need not be texts."""
     if labels is None:
         return []

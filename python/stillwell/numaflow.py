@@ -17,7 +17,7 @@ from stillwell import _core, _frames, _records
 from stillwell._columns import describe, json_cell
 from stillwell._errors import UsageError
 from stillwell._pipeline import Pipeline
-from stillwell._values import column_names
+from stillwell._values import as_names
 
 __all__ = ["PipelineMapper", "serve"]
 
@@ -45,7 +45,7 @@ class PipelineMapper(BatchMapper):  # type: ignore[misc]
         if pipeline._store is None:
             raise UsageError("the pipeline needs a store, to remember states and ids over restarts")
         self._pipeline = pipeline
-        self._keys = column_names(keys)
+        self._keys = as_names(keys)
         self._event_time = event_time
         step = _core.Step(pipeline._job, False, False, [])
         self._reads, self._outputs = step.reads(), step.outputs().keys()

@@ -5,7 +5,7 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from stillwell._operator import Duration, Model, Time, Transform
+from stillwell._operator import Duration, Model, Time, TimeUnit, Transform
 
 class _AdwinResult(NamedTuple):
     score: float
@@ -24,9 +24,16 @@ class Adwin(Transform):
         grace_period: int = 10,
         max_rows: int = 1000000000000,
     ) -> None: ...
-    def update(self, x: float | None, time: Time | None = None) -> _AdwinResult: ...
+    def update(
+        self, x: float | None, time: Time | None = None, *, time_unit: TimeUnit | None = None
+    ) -> _AdwinResult: ...
     def update_many(
-        self, values: Any, time: Any = None, *, final: bool = False
+        self,
+        values: Any,
+        time: Any = None,
+        *,
+        time_unit: TimeUnit | None = None,
+        final: bool = False,
     ) -> dict[str, NDArray[Any]]: ...
 
 class _AnomalyResult(NamedTuple):
@@ -39,9 +46,16 @@ class Anomaly(Transform):
     def __init__(
         self, threshold: float = 0.5, *, memory: int = 4096, cooldown: int = 64, warmup: int = 100
     ) -> None: ...
-    def update(self, x: float | None, time: Time | None = None) -> _AnomalyResult: ...
+    def update(
+        self, x: float | None, time: Time | None = None, *, time_unit: TimeUnit | None = None
+    ) -> _AnomalyResult: ...
     def update_many(
-        self, values: Any, time: Any = None, *, final: bool = False
+        self,
+        values: Any,
+        time: Any = None,
+        *,
+        time_unit: TimeUnit | None = None,
+        final: bool = False,
     ) -> dict[str, NDArray[Any]]: ...
 
 class _BocpdResult(NamedTuple):
@@ -63,18 +77,32 @@ class Bocpd(Transform):
         memory: int = 250,
         max_runs: int = 24,
     ) -> None: ...
-    def update(self, x: float | None, time: Time | None = None) -> _BocpdResult: ...
+    def update(
+        self, x: float | None, time: Time | None = None, *, time_unit: TimeUnit | None = None
+    ) -> _BocpdResult: ...
     def update_many(
-        self, values: Any, time: Any = None, *, final: bool = False
+        self,
+        values: Any,
+        time: Any = None,
+        *,
+        time_unit: TimeUnit | None = None,
+        final: bool = False,
     ) -> dict[str, NDArray[Any]]: ...
 
 class Changed(Transform):
     """Whether a number or text differs from the last one reported."""
 
     def __init__(self, deadband: float = 0.0, *, as_text: bool = False) -> None: ...
-    def update(self, x: float | str | None, time: Time | None = None) -> bool | None: ...
+    def update(
+        self, x: float | str | None, time: Time | None = None, *, time_unit: TimeUnit | None = None
+    ) -> bool | None: ...
     def update_many(
-        self, values: Any, time: Any = None, *, final: bool = False
+        self,
+        values: Any,
+        time: Any = None,
+        *,
+        time_unit: TimeUnit | None = None,
+        final: bool = False,
     ) -> NDArray[np.bool_]: ...
 
 class _CovarianceResult(NamedTuple):
@@ -89,7 +117,7 @@ class Covariance(Transform):
         window: float | Duration | None = None,
         *,
         min_periods: int | None = None,
-        max_rows: int = 1000000,
+        max_rows: int = 100000000,
         alpha: float | None = None,
         span: float | None = None,
         com: float | None = None,
@@ -97,9 +125,16 @@ class Covariance(Transform):
         adjust: bool = True,
         ddof: int = 1,
     ) -> None: ...
-    def update(self, x: ArrayLike, time: Time | None = None) -> _CovarianceResult: ...
+    def update(
+        self, x: ArrayLike, time: Time | None = None, *, time_unit: TimeUnit | None = None
+    ) -> _CovarianceResult: ...
     def update_many(
-        self, values: Any, time: Any = None, *, final: bool = False
+        self,
+        values: Any,
+        time: Any = None,
+        *,
+        time_unit: TimeUnit | None = None,
+        final: bool = False,
     ) -> dict[str, NDArray[Any]]: ...
 
 class _CusumResult(NamedTuple):
@@ -120,9 +155,16 @@ class Cusum(Transform):
         std: float | None = None,
         autocorrelation: float | None = None,
     ) -> None: ...
-    def update(self, x: float | None, time: Time | None = None) -> _CusumResult: ...
+    def update(
+        self, x: float | None, time: Time | None = None, *, time_unit: TimeUnit | None = None
+    ) -> _CusumResult: ...
     def update_many(
-        self, values: Any, time: Any = None, *, final: bool = False
+        self,
+        values: Any,
+        time: Any = None,
+        *,
+        time_unit: TimeUnit | None = None,
+        final: bool = False,
     ) -> dict[str, NDArray[Any]]: ...
 
 class Delta(Transform):
@@ -133,11 +175,19 @@ class Delta(Transform):
         periods: float | Duration = 1,
         *,
         mode: Literal["difference", "percent", "rate", "counter"] = "difference",
-        max_rows: int = 1000000,
+        max_rows: int = 100000000,
+        wrap: float | None = None,
     ) -> None: ...
-    def update(self, x: float | None, time: Time | None = None) -> float: ...
+    def update(
+        self, x: float | None, time: Time | None = None, *, time_unit: TimeUnit | None = None
+    ) -> float: ...
     def update_many(
-        self, values: Any, time: Any = None, *, final: bool = False
+        self,
+        values: Any,
+        time: Any = None,
+        *,
+        time_unit: TimeUnit | None = None,
+        final: bool = False,
     ) -> NDArray[np.float64]: ...
 
 class Ema(Transform):
@@ -152,9 +202,16 @@ class Ema(Transform):
         halflife: float | Duration | None = None,
         adjust: bool = True,
     ) -> None: ...
-    def update(self, x: float | None, time: Time | None = None) -> float: ...
+    def update(
+        self, x: float | None, time: Time | None = None, *, time_unit: TimeUnit | None = None
+    ) -> float: ...
     def update_many(
-        self, values: Any, time: Any = None, *, final: bool = False
+        self,
+        values: Any,
+        time: Any = None,
+        *,
+        time_unit: TimeUnit | None = None,
+        final: bool = False,
     ) -> NDArray[np.float64]: ...
 
 class EwStd(Transform):
@@ -170,9 +227,16 @@ class EwStd(Transform):
         adjust: bool = True,
         bias: bool = False,
     ) -> None: ...
-    def update(self, x: float | None, time: Time | None = None) -> float: ...
+    def update(
+        self, x: float | None, time: Time | None = None, *, time_unit: TimeUnit | None = None
+    ) -> float: ...
     def update_many(
-        self, values: Any, time: Any = None, *, final: bool = False
+        self,
+        values: Any,
+        time: Any = None,
+        *,
+        time_unit: TimeUnit | None = None,
+        final: bool = False,
     ) -> NDArray[np.float64]: ...
 
 class EwSum(Transform):
@@ -186,9 +250,16 @@ class EwSum(Transform):
         com: float | None = None,
         halflife: float | Duration | None = None,
     ) -> None: ...
-    def update(self, x: float | None, time: Time | None = None) -> float: ...
+    def update(
+        self, x: float | None, time: Time | None = None, *, time_unit: TimeUnit | None = None
+    ) -> float: ...
     def update_many(
-        self, values: Any, time: Any = None, *, final: bool = False
+        self,
+        values: Any,
+        time: Any = None,
+        *,
+        time_unit: TimeUnit | None = None,
+        final: bool = False,
     ) -> NDArray[np.float64]: ...
 
 class EwVar(Transform):
@@ -204,25 +275,48 @@ class EwVar(Transform):
         adjust: bool = True,
         bias: bool = False,
     ) -> None: ...
-    def update(self, x: float | None, time: Time | None = None) -> float: ...
+    def update(
+        self, x: float | None, time: Time | None = None, *, time_unit: TimeUnit | None = None
+    ) -> float: ...
     def update_many(
-        self, values: Any, time: Any = None, *, final: bool = False
+        self,
+        values: Any,
+        time: Any = None,
+        *,
+        time_unit: TimeUnit | None = None,
+        final: bool = False,
     ) -> NDArray[np.float64]: ...
 
 class Expr(Transform):
     """A formula over a row's columns."""
 
     def __init__(self, expression: str) -> None: ...
-    def update(self, x: ArrayLike, time: Time | None = None) -> Any: ...
-    def update_many(self, values: Any, time: Any = None, *, final: bool = False) -> Any: ...
+    def update(
+        self, x: ArrayLike, time: Time | None = None, *, time_unit: TimeUnit | None = None
+    ) -> Any: ...
+    def update_many(
+        self,
+        values: Any,
+        time: Any = None,
+        *,
+        time_unit: TimeUnit | None = None,
+        final: bool = False,
+    ) -> Any: ...
 
 class FillForward(Transform):
     """The last value that was not missing."""
 
     def __init__(self, limit: float | Duration | None = None) -> None: ...
-    def update(self, x: ArrayLike, time: Time | None = None) -> float: ...
+    def update(
+        self, x: ArrayLike, time: Time | None = None, *, time_unit: TimeUnit | None = None
+    ) -> float: ...
     def update_many(
-        self, values: Any, time: Any = None, *, final: bool = False
+        self,
+        values: Any,
+        time: Any = None,
+        *,
+        time_unit: TimeUnit | None = None,
+        final: bool = False,
     ) -> NDArray[np.float64]: ...
 
 class _HampelResult(NamedTuple):
@@ -238,13 +332,20 @@ class Hampel(Transform):
         *,
         center: bool = False,
         min_periods: int | None = None,
-        max_rows: int = 1000000,
+        max_rows: int = 100000000,
         threshold: float = 3.0,
         tolerance: float = 0.0,
     ) -> None: ...
-    def update(self, x: float | None, time: Time | None = None) -> _HampelResult | Any: ...
+    def update(
+        self, x: float | None, time: Time | None = None, *, time_unit: TimeUnit | None = None
+    ) -> _HampelResult | Any: ...
     def update_many(
-        self, values: Any, time: Any = None, *, final: bool = False
+        self,
+        values: Any,
+        time: Any = None,
+        *,
+        time_unit: TimeUnit | None = None,
+        final: bool = False,
     ) -> dict[str, NDArray[Any]]: ...
 
 class Histogram(Transform):
@@ -260,9 +361,16 @@ class Histogram(Transform):
         com: float | None = None,
         halflife: float | Duration | None = None,
     ) -> None: ...
-    def update(self, x: float | None, time: Time | None = None) -> float: ...
+    def update(
+        self, x: float | None, time: Time | None = None, *, time_unit: TimeUnit | None = None
+    ) -> float: ...
     def update_many(
-        self, values: Any, time: Any = None, *, final: bool = False
+        self,
+        values: Any,
+        time: Any = None,
+        *,
+        time_unit: TimeUnit | None = None,
+        final: bool = False,
     ) -> NDArray[np.float64]: ...
 
 class _KsResult(NamedTuple):
@@ -282,27 +390,48 @@ class Ks(Transform):
         reference: Literal["sliding", "frozen", "history"] = "sliding",
         sample: ArrayLike | None = None,
     ) -> None: ...
-    def update(self, x: float | None, time: Time | None = None) -> _KsResult: ...
+    def update(
+        self, x: float | None, time: Time | None = None, *, time_unit: TimeUnit | None = None
+    ) -> _KsResult: ...
     def update_many(
-        self, values: Any, time: Any = None, *, final: bool = False
+        self,
+        values: Any,
+        time: Any = None,
+        *,
+        time_unit: TimeUnit | None = None,
+        final: bool = False,
     ) -> dict[str, NDArray[Any]]: ...
 
 class Lag(Transform):
     """An earlier value."""
 
-    def __init__(self, periods: float | Duration = 1, *, max_rows: int = 1000000) -> None: ...
-    def update(self, x: float | None, time: Time | None = None) -> float: ...
+    def __init__(self, periods: float | Duration = 1, *, max_rows: int = 100000000) -> None: ...
+    def update(
+        self, x: float | None, time: Time | None = None, *, time_unit: TimeUnit | None = None
+    ) -> float: ...
     def update_many(
-        self, values: Any, time: Any = None, *, final: bool = False
+        self,
+        values: Any,
+        time: Any = None,
+        *,
+        time_unit: TimeUnit | None = None,
+        final: bool = False,
     ) -> NDArray[np.float64]: ...
 
 class Mean(Transform):
     """The average of all values so far."""
 
     def __init__(self) -> None: ...
-    def update(self, x: float | None, time: Time | None = None) -> float: ...
+    def update(
+        self, x: float | None, time: Time | None = None, *, time_unit: TimeUnit | None = None
+    ) -> float: ...
     def update_many(
-        self, values: Any, time: Any = None, *, final: bool = False
+        self,
+        values: Any,
+        time: Any = None,
+        *,
+        time_unit: TimeUnit | None = None,
+        final: bool = False,
     ) -> NDArray[np.float64]: ...
 
 class _MomentsResult(NamedTuple):
@@ -320,9 +449,16 @@ class Moments(Transform):
     """The count, sum, mean, spread, shape and range so far."""
 
     def __init__(self, ddof: int = 1, *, bias: bool = False) -> None: ...
-    def update(self, x: float | None, time: Time | None = None) -> _MomentsResult: ...
+    def update(
+        self, x: float | None, time: Time | None = None, *, time_unit: TimeUnit | None = None
+    ) -> _MomentsResult: ...
     def update_many(
-        self, values: Any, time: Any = None, *, final: bool = False
+        self,
+        values: Any,
+        time: Any = None,
+        *,
+        time_unit: TimeUnit | None = None,
+        final: bool = False,
     ) -> dict[str, NDArray[Any]]: ...
 
 class _PageHinkleyResult(NamedTuple):
@@ -341,18 +477,32 @@ class PageHinkley(Transform):
         alpha: float = 0.9999,
         mode: Literal["up", "down", "both"] = "both",
     ) -> None: ...
-    def update(self, x: float | None, time: Time | None = None) -> _PageHinkleyResult: ...
+    def update(
+        self, x: float | None, time: Time | None = None, *, time_unit: TimeUnit | None = None
+    ) -> _PageHinkleyResult: ...
     def update_many(
-        self, values: Any, time: Any = None, *, final: bool = False
+        self,
+        values: Any,
+        time: Any = None,
+        *,
+        time_unit: TimeUnit | None = None,
+        final: bool = False,
     ) -> dict[str, NDArray[Any]]: ...
 
 class Quantile(Transform):
     """A quantile of all values so far, from a sketch."""
 
     def __init__(self, q: float = 0.5, *, size: int = 1000) -> None: ...
-    def update(self, x: float | None, time: Time | None = None) -> float: ...
+    def update(
+        self, x: float | None, time: Time | None = None, *, time_unit: TimeUnit | None = None
+    ) -> float: ...
     def update_many(
-        self, values: Any, time: Any = None, *, final: bool = False
+        self,
+        values: Any,
+        time: Any = None,
+        *,
+        time_unit: TimeUnit | None = None,
+        final: bool = False,
     ) -> NDArray[np.float64]: ...
 
 class RollingMax(Transform):
@@ -364,11 +514,18 @@ class RollingMax(Transform):
         *,
         center: bool = False,
         min_periods: int | None = None,
-        max_rows: int = 1000000,
+        max_rows: int = 100000000,
     ) -> None: ...
-    def update(self, x: float | None, time: Time | None = None) -> float | Any: ...
+    def update(
+        self, x: float | None, time: Time | None = None, *, time_unit: TimeUnit | None = None
+    ) -> float | Any: ...
     def update_many(
-        self, values: Any, time: Any = None, *, final: bool = False
+        self,
+        values: Any,
+        time: Any = None,
+        *,
+        time_unit: TimeUnit | None = None,
+        final: bool = False,
     ) -> NDArray[np.float64]: ...
 
 class RollingMean(Transform):
@@ -380,11 +537,18 @@ class RollingMean(Transform):
         *,
         center: bool = False,
         min_periods: int | None = None,
-        max_rows: int = 1000000,
+        max_rows: int = 100000000,
     ) -> None: ...
-    def update(self, x: float | None, time: Time | None = None) -> float | Any: ...
+    def update(
+        self, x: float | None, time: Time | None = None, *, time_unit: TimeUnit | None = None
+    ) -> float | Any: ...
     def update_many(
-        self, values: Any, time: Any = None, *, final: bool = False
+        self,
+        values: Any,
+        time: Any = None,
+        *,
+        time_unit: TimeUnit | None = None,
+        final: bool = False,
     ) -> NDArray[np.float64]: ...
 
 class RollingMedian(Transform):
@@ -396,11 +560,18 @@ class RollingMedian(Transform):
         *,
         center: bool = False,
         min_periods: int | None = None,
-        max_rows: int = 1000000,
+        max_rows: int = 100000000,
     ) -> None: ...
-    def update(self, x: float | None, time: Time | None = None) -> float | Any: ...
+    def update(
+        self, x: float | None, time: Time | None = None, *, time_unit: TimeUnit | None = None
+    ) -> float | Any: ...
     def update_many(
-        self, values: Any, time: Any = None, *, final: bool = False
+        self,
+        values: Any,
+        time: Any = None,
+        *,
+        time_unit: TimeUnit | None = None,
+        final: bool = False,
     ) -> NDArray[np.float64]: ...
 
 class RollingMin(Transform):
@@ -412,11 +583,18 @@ class RollingMin(Transform):
         *,
         center: bool = False,
         min_periods: int | None = None,
-        max_rows: int = 1000000,
+        max_rows: int = 100000000,
     ) -> None: ...
-    def update(self, x: float | None, time: Time | None = None) -> float | Any: ...
+    def update(
+        self, x: float | None, time: Time | None = None, *, time_unit: TimeUnit | None = None
+    ) -> float | Any: ...
     def update_many(
-        self, values: Any, time: Any = None, *, final: bool = False
+        self,
+        values: Any,
+        time: Any = None,
+        *,
+        time_unit: TimeUnit | None = None,
+        final: bool = False,
     ) -> NDArray[np.float64]: ...
 
 class RollingQuantile(Transform):
@@ -428,12 +606,19 @@ class RollingQuantile(Transform):
         *,
         center: bool = False,
         min_periods: int | None = None,
-        max_rows: int = 1000000,
+        max_rows: int = 100000000,
         q: float = 0.5,
     ) -> None: ...
-    def update(self, x: float | None, time: Time | None = None) -> float | Any: ...
+    def update(
+        self, x: float | None, time: Time | None = None, *, time_unit: TimeUnit | None = None
+    ) -> float | Any: ...
     def update_many(
-        self, values: Any, time: Any = None, *, final: bool = False
+        self,
+        values: Any,
+        time: Any = None,
+        *,
+        time_unit: TimeUnit | None = None,
+        final: bool = False,
     ) -> NDArray[np.float64]: ...
 
 class RollingStd(Transform):
@@ -445,12 +630,19 @@ class RollingStd(Transform):
         *,
         center: bool = False,
         min_periods: int | None = None,
-        max_rows: int = 1000000,
+        max_rows: int = 100000000,
         ddof: int = 1,
     ) -> None: ...
-    def update(self, x: float | None, time: Time | None = None) -> float | Any: ...
+    def update(
+        self, x: float | None, time: Time | None = None, *, time_unit: TimeUnit | None = None
+    ) -> float | Any: ...
     def update_many(
-        self, values: Any, time: Any = None, *, final: bool = False
+        self,
+        values: Any,
+        time: Any = None,
+        *,
+        time_unit: TimeUnit | None = None,
+        final: bool = False,
     ) -> NDArray[np.float64]: ...
 
 class RollingSum(Transform):
@@ -462,11 +654,18 @@ class RollingSum(Transform):
         *,
         center: bool = False,
         min_periods: int | None = None,
-        max_rows: int = 1000000,
+        max_rows: int = 100000000,
     ) -> None: ...
-    def update(self, x: float | None, time: Time | None = None) -> float | Any: ...
+    def update(
+        self, x: float | None, time: Time | None = None, *, time_unit: TimeUnit | None = None
+    ) -> float | Any: ...
     def update_many(
-        self, values: Any, time: Any = None, *, final: bool = False
+        self,
+        values: Any,
+        time: Any = None,
+        *,
+        time_unit: TimeUnit | None = None,
+        final: bool = False,
     ) -> NDArray[np.float64]: ...
 
 class RollingVar(Transform):
@@ -478,12 +677,19 @@ class RollingVar(Transform):
         *,
         center: bool = False,
         min_periods: int | None = None,
-        max_rows: int = 1000000,
+        max_rows: int = 100000000,
         ddof: int = 1,
     ) -> None: ...
-    def update(self, x: float | None, time: Time | None = None) -> float | Any: ...
+    def update(
+        self, x: float | None, time: Time | None = None, *, time_unit: TimeUnit | None = None
+    ) -> float | Any: ...
     def update_many(
-        self, values: Any, time: Any = None, *, final: bool = False
+        self,
+        values: Any,
+        time: Any = None,
+        *,
+        time_unit: TimeUnit | None = None,
+        final: bool = False,
     ) -> NDArray[np.float64]: ...
 
 class RollingWeighted(Transform):
@@ -499,11 +705,18 @@ class RollingWeighted(Transform):
         normalize: bool = False,
         center: bool = False,
         min_periods: int | None = None,
-        max_rows: int = 1000000,
+        max_rows: int = 100000000,
     ) -> None: ...
-    def update(self, x: float | None, time: Time | None = None) -> float | Any: ...
+    def update(
+        self, x: float | None, time: Time | None = None, *, time_unit: TimeUnit | None = None
+    ) -> float | Any: ...
     def update_many(
-        self, values: Any, time: Any = None, *, final: bool = False
+        self,
+        values: Any,
+        time: Any = None,
+        *,
+        time_unit: TimeUnit | None = None,
+        final: bool = False,
     ) -> NDArray[np.float64]: ...
 
 class Savgol(Transform):
@@ -512,9 +725,16 @@ class Savgol(Transform):
     def __init__(
         self, window: int, *, order: int = 2, deriv: int = 0, delta: float = 1.0
     ) -> None: ...
-    def update(self, x: float | None, time: Time | None = None) -> float: ...
+    def update(
+        self, x: float | None, time: Time | None = None, *, time_unit: TimeUnit | None = None
+    ) -> float: ...
     def update_many(
-        self, values: Any, time: Any = None, *, final: bool = False
+        self,
+        values: Any,
+        time: Any = None,
+        *,
+        time_unit: TimeUnit | None = None,
+        final: bool = False,
     ) -> NDArray[np.float64]: ...
 
 class _ThresholdResult(NamedTuple):
@@ -533,9 +753,16 @@ class Threshold(Transform):
         hold: float | Duration = 1,
         invert: bool = False,
     ) -> None: ...
-    def update(self, x: float | None, time: Time | None = None) -> _ThresholdResult: ...
+    def update(
+        self, x: float | None, time: Time | None = None, *, time_unit: TimeUnit | None = None
+    ) -> _ThresholdResult: ...
     def update_many(
-        self, values: Any, time: Any = None, *, final: bool = False
+        self,
+        values: Any,
+        time: Any = None,
+        *,
+        time_unit: TimeUnit | None = None,
+        final: bool = False,
     ) -> dict[str, NDArray[Any]]: ...
 
 class _ZscoreResult(NamedTuple):
@@ -556,11 +783,18 @@ class Zscore(Transform):
         halflife: float | Duration | None = None,
         threshold: float = 5.0,
         min_periods: int | None = None,
-        max_rows: int = 1000000,
+        max_rows: int = 100000000,
     ) -> None: ...
-    def update(self, x: float | None, time: Time | None = None) -> _ZscoreResult: ...
+    def update(
+        self, x: float | None, time: Time | None = None, *, time_unit: TimeUnit | None = None
+    ) -> _ZscoreResult: ...
     def update_many(
-        self, values: Any, time: Any = None, *, final: bool = False
+        self,
+        values: Any,
+        time: Any = None,
+        *,
+        time_unit: TimeUnit | None = None,
+        final: bool = False,
     ) -> dict[str, NDArray[Any]]: ...
 
 class _BayesianRegressionResult(NamedTuple):
@@ -579,10 +813,21 @@ class BayesianRegression(Model):
         intercept: bool = True,
     ) -> None: ...
     def update(
-        self, x: ArrayLike, y: float | None = None, time: Time | None = None
+        self,
+        x: ArrayLike,
+        y: float | None = None,
+        time: Time | None = None,
+        *,
+        time_unit: TimeUnit | None = None,
     ) -> _BayesianRegressionResult: ...
     def update_many(
-        self, X: Any, y: Any = None, time: Any = None, *, final: bool = False
+        self,
+        X: Any,
+        y: Any = None,
+        time: Any = None,
+        *,
+        time_unit: TimeUnit | None = None,
+        final: bool = False,
     ) -> dict[str, NDArray[Any]]: ...
 
 class _GpsResult(NamedTuple):
@@ -598,9 +843,16 @@ class Gps(Transform):
     def __init__(
         self, lag: int = 0, *, accuracy: float | None = None, gate: float = 25.0
     ) -> None: ...
-    def update(self, x: ArrayLike, time: Time | None = None) -> _GpsResult: ...
+    def update(
+        self, x: ArrayLike, time: Time | None = None, *, time_unit: TimeUnit | None = None
+    ) -> _GpsResult: ...
     def update_many(
-        self, values: Any, time: Any = None, *, final: bool = False
+        self,
+        values: Any,
+        time: Any = None,
+        *,
+        time_unit: TimeUnit | None = None,
+        final: bool = False,
     ) -> dict[str, NDArray[Any]]: ...
 
 class _HalfSpaceTreesResult(NamedTuple):
@@ -621,9 +873,16 @@ class HalfSpaceTrees(Transform):
         tolerance: float = 4.0,
         threshold: float | None = None,
     ) -> None: ...
-    def update(self, x: ArrayLike, time: Time | None = None) -> _HalfSpaceTreesResult: ...
+    def update(
+        self, x: ArrayLike, time: Time | None = None, *, time_unit: TimeUnit | None = None
+    ) -> _HalfSpaceTreesResult: ...
     def update_many(
-        self, values: Any, time: Any = None, *, final: bool = False
+        self,
+        values: Any,
+        time: Any = None,
+        *,
+        time_unit: TimeUnit | None = None,
+        final: bool = False,
     ) -> dict[str, NDArray[Any]]: ...
 
 class _HoltWintersResult(NamedTuple):
@@ -648,9 +907,16 @@ class HoltWinters(Transform):
         initial_trend: float | None = None,
         initial_seasonal: ArrayLike | None = None,
     ) -> None: ...
-    def update(self, x: float | None, time: Time | None = None) -> _HoltWintersResult: ...
+    def update(
+        self, x: float | None, time: Time | None = None, *, time_unit: TimeUnit | None = None
+    ) -> _HoltWintersResult: ...
     def update_many(
-        self, values: Any, time: Any = None, *, final: bool = False
+        self,
+        values: Any,
+        time: Any = None,
+        *,
+        time_unit: TimeUnit | None = None,
+        final: bool = False,
     ) -> dict[str, NDArray[Any]]: ...
 
 class Kalman(Transform):
@@ -670,9 +936,16 @@ class Kalman(Transform):
         max_gated: int = 10,
         lag: int = 0,
     ) -> None: ...
-    def update(self, x: ArrayLike, time: Time | None = None) -> Any: ...
+    def update(
+        self, x: ArrayLike, time: Time | None = None, *, time_unit: TimeUnit | None = None
+    ) -> Any: ...
     def update_many(
-        self, values: Any, time: Any = None, *, final: bool = False
+        self,
+        values: Any,
+        time: Any = None,
+        *,
+        time_unit: TimeUnit | None = None,
+        final: bool = False,
     ) -> dict[str, NDArray[Any]]: ...
 
 class Kinematic(Transform):
@@ -691,9 +964,16 @@ class Kinematic(Transform):
         max_gated: int = 10,
         lag: int = 0,
     ) -> None: ...
-    def update(self, x: ArrayLike, time: Time | None = None) -> Any: ...
+    def update(
+        self, x: ArrayLike, time: Time | None = None, *, time_unit: TimeUnit | None = None
+    ) -> Any: ...
     def update_many(
-        self, values: Any, time: Any = None, *, final: bool = False
+        self,
+        values: Any,
+        time: Any = None,
+        *,
+        time_unit: TimeUnit | None = None,
+        final: bool = False,
     ) -> dict[str, NDArray[Any]]: ...
 
 class _LinearRegressionResult(NamedTuple):
@@ -719,10 +999,21 @@ class LinearRegression(Model):
         eps: float = 1e-08,
     ) -> None: ...
     def update(
-        self, x: ArrayLike, y: float | None = None, time: Time | None = None
+        self,
+        x: ArrayLike,
+        y: float | None = None,
+        time: Time | None = None,
+        *,
+        time_unit: TimeUnit | None = None,
     ) -> _LinearRegressionResult: ...
     def update_many(
-        self, X: Any, y: Any = None, time: Any = None, *, final: bool = False
+        self,
+        X: Any,
+        y: Any = None,
+        time: Any = None,
+        *,
+        time_unit: TimeUnit | None = None,
+        final: bool = False,
     ) -> dict[str, NDArray[Any]]: ...
 
 class _LogisticRegressionResult(NamedTuple):
@@ -748,10 +1039,21 @@ class LogisticRegression(Model):
         eps: float = 1e-08,
     ) -> None: ...
     def update(
-        self, x: ArrayLike, y: float | None = None, time: Time | None = None
+        self,
+        x: ArrayLike,
+        y: float | None = None,
+        time: Time | None = None,
+        *,
+        time_unit: TimeUnit | None = None,
     ) -> _LogisticRegressionResult: ...
     def update_many(
-        self, X: Any, y: Any = None, time: Any = None, *, final: bool = False
+        self,
+        X: Any,
+        y: Any = None,
+        time: Any = None,
+        *,
+        time_unit: TimeUnit | None = None,
+        final: bool = False,
     ) -> dict[str, NDArray[Any]]: ...
 
 class _MetricsResult(NamedTuple):
@@ -771,10 +1073,21 @@ class Metrics(Model):
         forgetting: float = 1.0,
     ) -> None: ...
     def update(
-        self, x: ArrayLike, y: float | None = None, time: Time | None = None
+        self,
+        x: ArrayLike,
+        y: float | None = None,
+        time: Time | None = None,
+        *,
+        time_unit: TimeUnit | None = None,
     ) -> _MetricsResult: ...
     def update_many(
-        self, X: Any, y: Any = None, time: Any = None, *, final: bool = False
+        self,
+        X: Any,
+        y: Any = None,
+        time: Any = None,
+        *,
+        time_unit: TimeUnit | None = None,
+        final: bool = False,
     ) -> dict[str, NDArray[Any]]: ...
 
 class _RlsResult(NamedTuple):
@@ -788,17 +1101,35 @@ class Rls(Model):
         self, forgetting: float = 1.0, *, l2: float = 0.0, intercept: bool = True
     ) -> None: ...
     def update(
-        self, x: ArrayLike, y: float | None = None, time: Time | None = None
+        self,
+        x: ArrayLike,
+        y: float | None = None,
+        time: Time | None = None,
+        *,
+        time_unit: TimeUnit | None = None,
     ) -> _RlsResult: ...
     def update_many(
-        self, X: Any, y: Any = None, time: Any = None, *, final: bool = False
+        self,
+        X: Any,
+        y: Any = None,
+        time: Any = None,
+        *,
+        time_unit: TimeUnit | None = None,
+        final: bool = False,
     ) -> dict[str, NDArray[Any]]: ...
 
 class StandardScaler(Transform):
     """Scales each input to mean 0 and variance 1."""
 
     def __init__(self, n_features: int | None = None, *, with_std: bool = True) -> None: ...
-    def update(self, x: ArrayLike, time: Time | None = None) -> Any: ...
+    def update(
+        self, x: ArrayLike, time: Time | None = None, *, time_unit: TimeUnit | None = None
+    ) -> Any: ...
     def update_many(
-        self, values: Any, time: Any = None, *, final: bool = False
+        self,
+        values: Any,
+        time: Any = None,
+        *,
+        time_unit: TimeUnit | None = None,
+        final: bool = False,
     ) -> dict[str, NDArray[Any]]: ...

@@ -1,20 +1,22 @@
 """A pipeline's job on a Spark DataFrame. Spark keeps each key's state, in its own checkpoints."""
 
 import json
+import weakref
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
 from pyspark.sql import DataFrame, functions, types
+from pyspark.sql.streaming.listener import StreamingQueryListener
 from pyspark.sql.streaming.state import GroupState, GroupStateTimeout
 
 from stillwell._columns import json_text
 from stillwell._errors import UsageError
 from stillwell._pipeline import Pipeline
 from stillwell._step import Step
-from stillwell._values import column_names
+from stillwell._values import as_names
 
 __all__ = ["apply"]
 
@@ -27,6 +29,15 @@ _TYPES = {
     "value": types.StringType(),
 }
 _EXACT = (types.LongType, types.IntegerType, types.ShortType, types.ByteType, types.TimestampType)
+# pandas has no NaN apart from null, no far dates, and no zones inside a struct. So a column of any
+# type but these goes through the step as JSON, under this name and its place.
+_SAFE = (types.IntegralType, types.StringType, types.BooleanType, types.BinaryType, types.NullType)
+_AS_JSON = "_stillwell_json"
+_JSON_OPTIONS = {
+    "timeZone": "UTC",
+    "timestampFormat": "yyyy-MM-dd'T'HH:mm:ss.SSSSSSXXX",
+    "timestampNTZFormat": "yyyy-MM-dd'T'HH:mm:ss.SSSSSS",
+}
 
 
 def apply(
@@ -51,15 +62,26 @@ def apply(
     step = Step(pipeline, rejects=rejects is not None, evolve=evolve, reset=reset)
     settings, outputs = step._settings, step._core.outputs()
     extra = {} if rejects is None else {rejects: "text"}
-    order = column_names(order_by)
+    order = as_names(order_by)
     _check(step, frame, order, [*outputs, *extra], watermark)
     added = [(name, _TYPES[kind]) for name, kind in [*outputs.items(), *extra.items()]]
     own = [(field.name, field.dataType) for field in frame.schema.fields]
-    schema = types.StructType([types.StructField(*field) for field in own + added])
-    keyed = _KeyedStep(step, schema, len(own), outputs, rejects, watermark is not None)
+    # A timer's row gets its key and its time from the step, so those must go through it typed.
+    typed = [*settings["key"], *as_names(settings["time"])]
+    as_json = {
+        name: f"{_AS_JSON}{i}"
+        for i, (name, kind) in enumerate(own)
+        if name not in typed and not isinstance(kind, _SAFE) and _fits_json(kind)
+    }
+    has_maps = any("map" in stage for stage in pipeline._job["stages"])
+    unread = [name for name in as_json if not has_maps and name not in step._reads]
+    texts = [(name, types.StringType()) for name in as_json.values()]
+    schema = types.StructType([types.StructField(*field) for field in own + texts + added])
+    width = len(own) + len(texts)
+    keyed = _KeyedStep(step, schema, width, as_json, outputs, rejects, watermark is not None)
 
     keys = [_column(frame, name) for name in settings["key"]] or [functions.lit(0)]
-    sent = _for_pandas(frame) | _sort_keys(frame, order, settings["time"])
+    sent = _for_pandas(frame, as_json, unread) | _sort_keys(frame, order, settings["time"])
     sent |= {f"key{i}": key for i, key in enumerate(keys)}
     if watermark is not None:
         sent["stamp"] = _column(frame, settings["time"])
@@ -69,6 +91,7 @@ def apply(
         rows, timeout = rows.withWatermark("stamp", watermark), GroupStateTimeout.EventTimeTimeout
     elif settings["idle_timeout"] is not None:
         timeout = GroupStateTimeout.ProcessingTimeTimeout
+        _EndsAvailableNow.install(frame.sparkSession)
     groups = rows.groupBy([f"key{i}" for i in range(len(keys))])
     if frame.isStreaming:
         result = groups.applyInPandasWithState(
@@ -76,6 +99,9 @@ def apply(
         )
     else:
         result = groups.applyInPandas(lambda rows: keyed.whole(rows), schema)
+    result = result.select(
+        [_from_json(result, name, kind, as_json.get(name)) for name, kind in own + added]
+    )
     if settings["columns"] is None:
         return result
     return result.select([_column(result, name) for name in [*settings["columns"], *extra]])
@@ -93,11 +119,13 @@ def _check(
     for name in added:
         if [*frame.columns, *added].count(name) > 1:
             raise UsageError(f'there is already a column "{name}"')
-    if time is not None and isinstance(frame.schema[time].dataType, types.IntegralType):
+    if isinstance(time, list) and not order:
+        raise UsageError("the job's time is in two columns, so give order_by")
+    if isinstance(time, str) and isinstance(frame.schema[time].dataType, types.IntegralType):
         step._check_unit()
     if watermark is None:
         return
-    if time is None or frame.schema[time].dataType != types.TimestampType():
+    if not isinstance(time, str) or frame.schema[time].dataType != types.TimestampType():
         raise UsageError("a watermark needs a job whose time column is a timestamp")
     if step._settings["idle_timeout"] is not None:
         raise UsageError("Spark has one timeout for each key: give watermark or idle_timeout")
@@ -107,11 +135,38 @@ def _column(frame: DataFrame, name: str) -> Any:
     return frame["`" + name.replace("`", "``") + "`"]
 
 
-def _for_pandas(frame: DataFrame) -> dict[str, Any]:
+def _fits_json(kind: types.DataType) -> bool:
+    if isinstance(kind, types.StructType):
+        return all(_fits_json(field.dataType) for field in kind.fields)
+    if isinstance(kind, types.MapType):
+        return kind.keyType == types.StringType() and _fits_json(kind.valueType)
+    if isinstance(kind, types.ArrayType):
+        return _fits_json(kind.elementType)
+    dates = (types.DateType, types.TimestampType, types.TimestampNTZType)
+    return isinstance(kind, (*_SAFE, *dates, types.FractionalType))
+
+
+def _from_json(frame: DataFrame, name: str, kind: types.DataType, text: str | None) -> Any:
+    cells = _column(frame, name)
+    if text is None:
+        return cells
+    wrapper = types.StructType([types.StructField("it", kind)])
+    parsed = functions.from_json(frame[text], wrapper, _JSON_OPTIONS)["it"]
+    return functions.coalesce(parsed, cells).alias(name)
+
+
+def _for_pandas(frame: DataFrame, as_json: dict[str, str], unread: list[str]) -> dict[str, Any]:
     """Spark would turn integers with a null into floats, and times into the session's zone."""
     sent = {}
     for i, field in enumerate(frame.schema.fields):
         cells = _column(frame, field.name)
+        if field.name in as_json:
+            place = len(frame.columns) + list(as_json).index(field.name)
+            sent[f"cell{place}"] = functions.to_json(
+                functions.struct(cells.alias("it")), _JSON_OPTIONS
+            )
+        if field.name in unread:
+            cells = functions.lit(None).cast(field.dataType)
         if isinstance(field.dataType, _EXACT):
             sent[f"null{i}"] = cells.isNull()
             is_time = isinstance(field.dataType, types.TimestampType)
@@ -136,6 +191,38 @@ def _sort_keys(frame: DataFrame, order: list[str], time: str) -> dict[str, Any]:
     return {f"order{i}": key for i, key in enumerate(keys)}
 
 
+class _EndsAvailableNow(StreamingQueryListener):  # type: ignore[misc]
+    """Lets a query with `idle_timeout` end under the trigger `availableNow`.
+
+    Spark runs empty micro-batches for ever if a state can time out by the wall clock. They release
+    the rows of a stream that has gone quiet, so they are turned off for that trigger alone.
+    """
+
+    _sessions: ClassVar["weakref.WeakSet[Any]"] = weakref.WeakSet()
+
+    def __init__(self, session: Any) -> None:
+        self._streams = session._jsparkSession.streams()
+
+    @classmethod
+    def install(cls, session: Any) -> None:
+        if session not in cls._sessions and hasattr(session, "_jsparkSession"):
+            cls._sessions.add(session)
+            session.streams.addListener(cls(session))
+
+    def onQueryStarted(self, event: Any) -> None:  # noqa: N802
+        query = self._streams.get(str(event.id)).streamingQuery()
+        is_bounded = "AvailableNow" in query.trigger().toString()
+        if is_bounded and "ProcessingTimeTimeout" in query.analyzedPlan().toString():
+            settings = query.sparkSessionForStream().conf()
+            settings.set("spark.sql.streaming.noDataMicroBatches.enabled", "false")
+
+    def onQueryProgress(self, event: Any) -> None:  # noqa: N802
+        pass
+
+    def onQueryTerminated(self, event: Any) -> None:  # noqa: N802
+        pass
+
+
 @dataclass(frozen=True)
 class _KeyedStep:
     """What runs on the executors."""
@@ -143,6 +230,7 @@ class _KeyedStep:
     step: Step
     schema: types.StructType
     width: int
+    as_json: dict[str, str]
     outputs: dict[str, str]
     rejects: str | None
     has_watermark: bool
@@ -197,6 +285,9 @@ class _KeyedStep:
                 rows[name] = [None if it is None else json_text(it) for it in rows[name]]
             elif kind == "time" and name in rows:
                 rows[name] = rows[name].dt.tz_localize("UTC")
+        for name, text in self.as_json.items():
+            if name in rows and text in rows:
+                rows[name] = rows[name].astype(object).where(rows[text].isna(), None)
         if rejects:
             bad = pd.DataFrame([{**key, self.rejects: json.dumps(it)} for it in rejects])
             rows = pd.concat([rows.astype(object), bad.astype(object)], ignore_index=True)

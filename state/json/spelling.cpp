@@ -23,6 +23,28 @@ bool is_utf8(std::string_view text) {
          simdjson::validate_utf8(text.data(), text.size());
 }
 
+std::string readable(std::string_view bytes) {
+  if (is_utf8(bytes)) return std::string{bytes};
+  std::string text;
+  for (const char& c : bytes) text += (c & 0x80) != 0 ? "\\x" + to_hex({&c, 1}) : std::string{c};
+  return text;
+}
+
+Value all_readable(const Value& value) {
+  if (value.is<std::string>()) return readable(value.as_string());
+  if (value.is<Value::List>()) {
+    Value::List items;
+    for (const Value& item : value.as_list()) items.push_back(all_readable(item));
+    return items;
+  }
+  if (!value.is<Value::Object>()) return value;
+  Value::Object members;
+  for (const auto& [name, member] : value.as_object()) {
+    members.push_back({readable(name), all_readable(member)});
+  }
+  return members;
+}
+
 std::string to_hex(std::string_view bytes) {
   constexpr std::string_view kDigits = "0123456789abcdef";
   std::string hex;

@@ -17,6 +17,10 @@ inline constexpr std::uint32_t kNan32 = 0x7FC0'0000;
 inline constexpr std::uint64_t kNone64 = 0x7FF8'0000'4E6F'6E65;
 
 bool is_utf8(std::string_view text);
+/// The bytes if they are UTF-8, and otherwise with an escape such as `\xe9` for each beyond ASCII.
+std::string readable(std::string_view bytes);
+/// The same for each text and name in a value, so that its JSON is valid.
+Value all_readable(const Value& value);
 std::string to_hex(std::string_view bytes);
 std::optional<std::string> from_hex(std::string_view digits);
 /// Reads part of a URL. Nothing if it has a stray `%`.

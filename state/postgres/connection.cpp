@@ -10,6 +10,8 @@
 
 #include <fmt/format.h>
 
+#include "state/outage.hpp"
+
 namespace stillwell::postgres {
 namespace {
 
@@ -45,7 +47,7 @@ std::string one_line(std::string_view message) {
 // gone, since that holds the store's lock. A role's time limits are for its queries, not for these.
 constexpr const char* kSettings = R"(
   SELECT set_config(name, wanted, false) FROM pg_settings JOIN (VALUES
-    ('client_connection_check_interval', '200'), ('tcp_keepalives_idle', '20'),
+    ('tcp_keepalives_idle', '20'),
     ('tcp_keepalives_interval', '5'), ('tcp_keepalives_count', '4'), ('statement_timeout', '0'),
     ('lock_timeout', '0'), ('idle_in_transaction_session_timeout', '0'),
     ('idle_session_timeout', '0'), ('jit', 'off'), ('search_path', 'pg_catalog'),
@@ -129,12 +131,26 @@ Value Result::cell(int row, int column) const {
 
 Connection::Connection(const Url& url) : name_(url.name), process_(::getpid()) {
   // What the URL says replaces what comes before it.
-  constexpr std::array kKeywords{
-      "connect_timeout",  "keepalives_idle",  "keepalives_interval",
-      "keepalives_count", "tcp_user_timeout", "fallback_application_name",
-      "dbname",           "client_encoding",  static_cast<const char*>(nullptr)};
-  const std::array<const char*, kKeywords.size()> values{
-      "10", "20", "5", "4", "60000", "stillwell", url.connection.c_str(), "UTF8", nullptr};
+  constexpr std::array kKeywords{"connect_timeout",
+                                 "keepalives_idle",
+                                 "keepalives_interval",
+                                 "keepalives_count",
+                                 "tcp_user_timeout",
+                                 "fallback_application_name",
+                                 "dbname",
+                                 "client_encoding",
+                                 "target_session_attrs",
+                                 static_cast<const char*>(nullptr)};
+  const std::array<const char*, kKeywords.size()> values{"10",
+                                                         "20",
+                                                         "5",
+                                                         "4",
+                                                         "60000",
+                                                         "stillwell",
+                                                         url.connection.c_str(),
+                                                         "UTF8",
+                                                         url.needs_primary ? "read-write" : nullptr,
+                                                         nullptr};
   std::unique_ptr<PGconn, decltype(&PQfinish)> made{
       PQconnectdbParams(kKeywords.data(), values.data(), 1), PQfinish};
   if (PQstatus(made.get()) != CONNECTION_OK) {
@@ -144,6 +160,8 @@ Connection::Connection(const Url& url) : name_(url.name), process_(::getpid()) {
   PQsetErrorVerbosity(made.get(), PQERRORS_TERSE);
   connection_ = made.get();
   script(kSettings);
+  // It ends a dead client's long statement sooner, but some systems' servers refuse it.
+  PQclear(PQexec(connection_, "SET client_connection_check_interval = 200"));
   connection_ = made.release();
 }
 
@@ -214,13 +232,15 @@ void persist(Duration patience, const std::function<void()>& attempt) {
   using Clock = std::chrono::steady_clock;
   constexpr std::chrono::milliseconds kLongestPause{500};
   std::optional<Clock::time_point> first_loss;
+  const detail::Outage outage;
   for (std::chrono::milliseconds pause{5};; pause = std::min(2 * pause, kLongestPause)) {
     try {
       attempt();
       return;
-    } catch (const Disconnected&) {
+    } catch (const Disconnected& error) {
       if (!first_loss) first_loss = Clock::now();
       if (Clock::now() - *first_loss >= patience) throw;
+      if (pause == kLongestPause) outage.report(error.what());
     }
     std::this_thread::sleep_for(pause);
   }

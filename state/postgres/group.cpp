@@ -36,6 +36,17 @@ std::optional<GroupName> read_group(Connection& connection, const Url& url) {
   return GroupName{std::string{found.bytes(0, 1)}, std::string{found.bytes(0, 2)}};
 }
 
+/// Selects something of the session that holds the store's lock, if there is one.
+Result ask_of_writer(const Url& url, std::string_view what) {
+  return Connection{url}.run(
+      fmt::format("SELECT {} FROM pg_locks WHERE locktype = 'advisory' AND "
+                  "granted AND mode = 'ExclusiveLock' AND objsubid = 1 AND "
+                  "(classid::bigint << 32 | objid::bigint) = {} AND "
+                  "database = (SELECT oid FROM pg_database WHERE datname = current_database())",
+                  what, lock_key("$1::text")),
+      {url.schema});
+}
+
 /// Empty if there is no such table.
 std::string columns_of_table(Connection& connection, const std::string& table) {
   return std::string{
@@ -71,16 +82,17 @@ void adopt_table(Connection& connection, const std::string& schema, const Shelf&
 
 }  // namespace
 
-std::vector<std::string> read_partitions(Connection& connection, const Url& url) {
+detail::Partitions read_partitions(Connection& connection, const Url& url) {
   if (!read_group(connection, url)) return {};
   const Result found = connection.run(
       "SELECT number::bigint FROM pg_tables, substr(schemaname, length($1::text) + 2) AS number "
       "WHERE tablename = '_owner' AND schemaname = $1::text || '/' || number AND "
-      "number ~ '^[0-9]{1,9}$' ORDER BY 1",
+      "number ~ '^[0-9]{1,9}$'",
       {url.schema});
-  std::vector<std::string> locations(static_cast<std::size_t>(found.rows()));
-  for (int row = 0; std::string& location : locations) {
-    location = url.partition(found.cell(row++, 0).as_integer());
+  detail::Partitions locations;
+  for (int row = 0; row < found.rows(); ++row) {
+    const auto number = static_cast<std::int32_t>(found.count(row, 0));
+    locations[number] = url.partition(number);
   }
   return locations;
 }
@@ -93,15 +105,9 @@ void refuse_group(Connection& connection, const Url& url) {
       url.name, quote(name->group)));
 }
 
-void end_writer(const Url& url) {
-  Connection{url}.run(
-      fmt::format("SELECT pg_terminate_backend(pid) FROM pg_locks WHERE locktype = 'advisory' AND "
-                  "granted AND mode = 'ExclusiveLock' AND objsubid = 1 AND "
-                  "(classid::bigint << 32 | objid::bigint) = {} AND "
-                  "database = (SELECT oid FROM pg_database WHERE datname = current_database())",
-                  lock_key("$1::text")),
-      {url.schema});
-}
+bool is_locked(const Url& url) { return ask_of_writer(url, "pid").rows() > 0; }
+
+void end_writer(const Url& url) { ask_of_writer(url, "pg_terminate_backend(pid)"); }
 
 void lock_group(Connection& connection, const Url& group) {
   // A member that is paused here must not hold up the others for long.
@@ -115,11 +121,12 @@ void show_in_group(Connection& connection, const Url& group, const Catalog& part
   const std::string schema = detail::quote_identifier(group.schema);
   adopt_table(connection, schema, partition.shelf(detail::kPositionsBucket.table));
   for (const auto& [table, shelf] : partition.stages()) adopt_table(connection, schema, shelf);
+  give_replica_identities(connection, group);
 }
 
 void make_group_store(const std::string& location, const GroupName& name) {
   constexpr std::size_t kLongestSchema = 56;
-  const Url url{location};
+  const Url url = Url::of_primary(location);
   if (url.schema.size() > kLongestSchema) {
     throw UsageError("a group's schema has at most 56 bytes, to leave room for a partition");
   }

@@ -3,17 +3,20 @@
 #include <string>
 #include <vector>
 
+#include "state/location.hpp"
 #include "state/postgres/catalog.hpp"
 
 // The schema that a consumer group shares. Each partition is a whole store, in a schema of its own.
 
 namespace stillwell::postgres {
 
-/// Their locations, in order. There are none unless the schema is a group's.
-std::vector<std::string> read_partitions(Connection& connection, const Url& url);
+/// Their locations. There are none unless the schema is a group's.
+detail::Partitions read_partitions(Connection& connection, const Url& url);
 /// Throws `UsageError` if the schema is a group's.
 void refuse_group(Connection& connection, const Url& url);
 
+/// Whether any process has the store open for writing.
+bool is_locked(const Url& url);
 /// Ends the session of the store's writer, whose open transaction is then undone.
 void end_writer(const Url& url);
 

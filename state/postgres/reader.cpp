@@ -200,7 +200,7 @@ std::unique_ptr<Snapshot> begin(const std::shared_ptr<Session>& session, const U
     return std::make_unique<Transaction>(session, url, *owner);
   }
   std::vector<std::unique_ptr<Snapshot>> parts;
-  for (const std::string& location : read_partitions(connection, url)) {
+  for (const auto& [number, location] : read_partitions(connection, url)) {
     parts.push_back(begin(session, Url{location}));
   }
   if (parts.empty()) throw StoreError("there is no store at " + url.name);
@@ -216,8 +216,24 @@ std::unique_ptr<Connection> Connections::take() {
     idle_.pop_back();
     if (connection->is_idle()) return connection;
   }
+  const std::uint64_t epoch = epoch_;
+  const std::uint64_t commit = commit_;
   lock.unlock();
-  return std::make_unique<Connection>(url_);
+  auto connection = std::make_unique<Connection>(url_);
+  if (epoch == 0) return connection;
+  const Owner found = read_owner(*connection, url_).value_or(Owner{});
+  if (found.epoch == epoch && found.commit >= commit) return connection;
+  throw FencedError(fmt::format(
+      "store {}: the server has epoch {} and commit {}, and this job is at epoch {} and commit {}. "
+      "Another writer has had the store, or the server has lost commits. This job has committed "
+      "nothing since",
+      url_.name, found.epoch, found.commit, epoch, commit));
+}
+
+void Connections::expect(std::uint64_t epoch, std::uint64_t commit) {
+  const std::scoped_lock lock{mutex_};
+  epoch_ = epoch;
+  commit_ = commit;
 }
 
 void Connections::give_back(std::unique_ptr<Connection> connection) {

@@ -17,10 +17,14 @@ class Connections {
   /// One that has been used may have ended since.
   std::unique_ptr<Connection> take();
   void give_back(std::unique_ptr<Connection> connection);
+  /// For a writer's readers: a new connection must find this epoch, and at least this commit.
+  void expect(std::uint64_t epoch, std::uint64_t commit);
 
  private:
   Url url_;
   std::mutex mutex_;
+  std::uint64_t epoch_ = 0;
+  std::uint64_t commit_ = 0;
   std::vector<std::unique_ptr<Connection>> idle_;
 };
 

@@ -256,6 +256,19 @@ void make_store(Connection& connection, const Url& url) {
   script.run();
 }
 
+void give_replica_identities(Connection& connection, const Url& url) {
+  const Result lacking = connection.run(
+      "SELECT c.oid::regclass::text FROM pg_class AS c JOIN pg_namespace AS n "
+      "ON n.oid = relnamespace WHERE nspname = $1::text AND relkind = 'r' AND relreplident = 'd' "
+      "AND "
+      "pg_has_role(relowner, 'USAGE') AND "
+      "NOT EXISTS (SELECT FROM pg_index WHERE indrelid = c.oid AND indisprimary)",
+      {url.schema});
+  for (int row = 0; row < lacking.rows(); ++row) {
+    connection.script(fmt::format("ALTER TABLE {} REPLICA IDENTITY FULL", lacking.bytes(row, 0)));
+  }
+}
+
 // A table that can stay does, with its readers, views and grants.
 void change_job(Connection& connection, const Url& url, const Catalog& before,
                 const Catalog& after) {

@@ -38,4 +38,7 @@ void make_store(Connection& connection, const Url& url);
 void change_job(Connection& connection, const Url& url, const Catalog& before,
                 const Catalog& after);
 
+/// A database that publishes all its tables refuses to update one that has no replica identity.
+void give_replica_identities(Connection& connection, const Url& url);
+
 }  // namespace stillwell::postgres

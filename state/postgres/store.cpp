@@ -10,6 +10,7 @@
 
 #include "state/history.hpp"
 #include "state/layout.hpp"
+#include "state/outage.hpp"
 #include "state/postgres/group.hpp"
 #include "state/postgres/reader.hpp"
 #include "state/postgres/schema.hpp"
@@ -116,6 +117,7 @@ class PostgresStore final : public Store {
       refuse_group(*writer_, url_);
       make_store(*writer_, url_);
     }
+    give_replica_identities(*writer_, url_);
     writer_->script(fmt::format("UPDATE {}._owner SET epoch = epoch + 1", schema_));
     owner_ = read_owner(*writer_, url_).value_or(Owner{});
     catalog_ = std::make_shared<const Catalog>(url_.schema, read_job(*writer_, url_), operators_);
@@ -123,6 +125,7 @@ class PostgresStore final : public Store {
     read_history();
     if (group_) show_in_group(*writer_, *group_, *catalog_);
     writer_->script("COMMIT");
+    readers_->expect(owner_.epoch, owner_.commit);
   }
 
   void commit(std::span<const Changes> changes) override {
@@ -146,21 +149,25 @@ class PostgresStore final : public Store {
       }
     });
     const std::scoped_lock lock{mutex_};
-    ++owner_.commit;
+    readers_->expect(owner_.epoch, ++owner_.commit);
     catalog_ = std::move(catalog);
     failed_ = false;
   }
 
   void keep_claim(bool must) override {
     constexpr std::chrono::seconds kBetweenTries{1};
-    if (writer_ && !writer_->has_ended()) return;
+    if (writer_ && !writer_->has_ended()) {
+      outage_.end();
+      return;
+    }
     const auto now = std::chrono::steady_clock::now();
     if (!must && now < next_try_) return;
     next_try_ = now + kBetweenTries;
     try {
       persist(must ? patience_ : Duration{}, [&] { (void)has_happened(); });
-    } catch (const Disconnected&) {
+    } catch (const Disconnected& error) {
       writer_.reset();
+      outage_.report(error.what());
       if (must) throw;
     }
   }
@@ -182,6 +189,8 @@ class PostgresStore final : public Store {
   }
   [[nodiscard]] std::string name() const override { return "store " + url_.name; }
   [[nodiscard]] std::string identity() const override { return owner_.identity; }
+  /// An index entry has at most 2,704 bytes, with its own header.
+  [[nodiscard]] std::optional<std::size_t> longest_key() const override { return 2600; }
 
  private:
   /// A row of `_history`.
@@ -259,6 +268,7 @@ class PostgresStore final : public Store {
     if (&catalog != catalog_.get()) {
       if (group_) lock_group(*writer_, *group_);
       change_job(*writer_, url_, *catalog_, catalog);
+      give_replica_identities(*writer_, url_);
       if (group_) show_in_group(*writer_, *group_, catalog);
     }
     std::map<std::uint32_t, TableWriter> tables;
@@ -342,6 +352,7 @@ class PostgresStore final : public Store {
   std::string session_;
   std::chrono::steady_clock::time_point next_try_;
   bool failed_ = false;
+  detail::Outage outage_;
   Retention retention_;
   Operators operators_;
   std::deque<Kept> history_;
@@ -351,7 +362,7 @@ class PostgresStore final : public Store {
 }  // namespace
 
 std::shared_ptr<Store> open_store(const std::string& location, const StoreOptions& options) {
-  return std::make_shared<PostgresStore>(Url{location}, options);
+  return std::make_shared<PostgresStore>(Url::of_primary(location), options);
 }
 
 std::unique_ptr<Snapshot> open_snapshot(const std::string& location) {
@@ -371,18 +382,21 @@ std::string identity(const std::string& location) {
 
 std::string name(const std::string& location) { return Url{location}.name; }
 
-std::vector<std::string> partitions(const std::string& location) {
+detail::Partitions partitions(const std::string& location) {
   const Url url{location};
   Connection connection{url};
   return read_partitions(connection, url);
 }
 
+bool has_writer(const std::string& location) { return is_locked(Url::of_primary(location)); }
+
 std::shared_ptr<Store> take_partition(const std::string& location, std::int32_t partition) {
-  const Url group{location};
+  const Url group = Url::of_primary(location);
   const StoreOptions options;
   std::shared_ptr<Store> store;
   persist(options.reconnect_for, [&] {
-    store = std::make_shared<PostgresStore>(Url{group.partition(partition)}, options, group);
+    store = std::make_shared<PostgresStore>(Url::of_primary(group.partition(partition)), options,
+                                            group);
   });
   return store;
 }

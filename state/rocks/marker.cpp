@@ -57,44 +57,52 @@ void sync_names(const fs::path& file) {
   }
 }
 
-File lock_folder(const fs::path& folder) {
-  make_folder(fs::absolute(folder));
-  File lock{folder, O_RDONLY | O_DIRECTORY};
-  if (!lock.try_lock()) {
-    throw StoreError(
-        fmt::format("store {} is in use: it has one writer at a time", folder.string()));
+File locked(const fs::path& path, int flags) {
+  File file{path, flags};
+  if (!file.try_lock()) {
+    throw StoreError(fmt::format("store {} is in use: it has one writer at a time",
+                                 path.parent_path().string()));
   }
-  return lock;
+  return file;
+}
+
+/// Another process may be doing the same, and the one that has the lock first does it.
+void write_first_marker(const fs::path& folder) {
+  const File fresh = locked(folder / kUnfinishedName, O_WRONLY | O_CREAT);
+  if (File::status(folder / kName)) return;
+  fresh.truncate(0);
+  fresh.write(render(0));
+  fresh.sync();
+  File::rename(folder / kUnfinishedName, folder / kName);
+  fresh.unlock();
 }
 
 File open_marker(const fs::path& folder) {
+  make_folder(fs::absolute(folder));
   if (!File::status(folder / kName)) {
     for (const fs::directory_entry& entry : fs::directory_iterator{folder}) {
       const fs::path name = entry.path().filename();
-      if (name == kUnfinishedName || name == "lost+found") continue;
+      if (name == kUnfinishedName || name == "lost+found" || File::status(folder / kName)) continue;
       throw StoreError(fmt::format("{} is not a store: it has no {} file, and is not empty",
                                    folder.string(), kName));
     }
-    const File fresh{folder / kUnfinishedName, O_WRONLY | O_CREAT | O_TRUNC};
-    fresh.write(render(0));
-    fresh.sync();
-    File::rename(folder / kUnfinishedName, folder / kName);
+    write_first_marker(folder);
   }
+  File file = locked(folder / kName, O_WRONLY);
   if (Marker::read(folder) == 0) sync_names(folder / kName);
-  return {folder / kName, O_WRONLY};
+  return file;
 }
 
 }  // namespace
 
-Marker::Marker(const fs::path& folder) try
-    : lock_(lock_folder(folder)), file_(open_marker(folder)) {
+Marker::Marker(const fs::path& folder) try : file_(open_marker(folder)) {
 } catch (const fs::filesystem_error& error) {
   throw IoError(fmt::format("cannot make store {}: {}", folder.string(), error.code().message()),
                 error.code().value());
 }
 
 // Closing is not enough: a forked child may still have the descriptor.
-Marker::~Marker() { lock_.unlock(); }
+Marker::~Marker() { file_.unlock(); }
 
 std::uint64_t Marker::read(const fs::path& folder) {
   if (!File::status(folder / kName)) {

@@ -14,7 +14,8 @@ namespace stillwell::rocks {
 /// An object of this class is the store's one writer.
 class Marker {
  public:
-  /// Locks the folder, and makes it a store if it is new or empty.
+  /// Locks the file, and first makes the folder a store if it is new or empty. A lock on the folder
+  /// would not do: over NFS, only a file that is open for writing is locked for other hosts too.
   explicit Marker(const std::filesystem::path& folder);
   Marker(const Marker&) = delete;
   Marker& operator=(const Marker&) = delete;
@@ -26,9 +27,9 @@ class Marker {
   /// Call it once the commit is durable. It need not be synced: an old number only checks less.
   void note(std::uint64_t commit) const;
   void sync() const { file_.sync(); }
+  [[nodiscard]] bool is_deleted() const { return file_.status().deleted; }
 
  private:
-  detail::File lock_;
   detail::File file_;
 };
 

@@ -51,6 +51,7 @@ class RocksStore final : public Store {
     give_up_ = is_large();
     if (background_.valid()) background_.get();
     if (has_written_ && !had_failed) {
+      keep_claim(true);
       marker_.sync();
       tidy();
     }
@@ -65,6 +66,7 @@ class RocksStore final : public Store {
     failed_ = true;
     const bool has_crumbs = !std::exchange(has_written_, true) && start_writing();
     Header header = append(*database_, commit_ + 1, changes);
+    keep_claim(true);
     marker_.note(++commit_);
     waiting_.add(header);
     largest_commit_ = std::max(largest_commit_, waiting_.largest_commit);
@@ -74,6 +76,11 @@ class RocksStore final : public Store {
     }
     work_in_background(has_crumbs || has_waiting(1));
     failed_ = false;
+  }
+
+  // Open files can still be written once they are deleted, so no write would show it.
+  void keep_claim(bool /*must*/) override {
+    if (marker_.is_deleted()) throw StoreError(name() + " was deleted while it was in use");
   }
 
   void prepare(const Retention& retention, const Operators& /*operators*/) override {

@@ -90,7 +90,7 @@ void read_time(std::string_view text) {
   const std::string_view cell = text.substr(end + 1);
   (void)parse_duration(text);
   (void)detail::parse_size(text);
-  std::optional<Duration> unit;
+  detail::TimeScale unit;
   std::vector<Time> scratch;
   Problems problems;
   const Time time =

@@ -76,11 +76,12 @@ inline Sample plain_csv(std::size_t rows, std::size_t first = 0, std::size_t ste
   return sample;
 }
 
-/// Many of its quoted cells hold lines that look like rows, and some are longer than a batch.
+/// Many of its quoted cells hold lines that look like rows, and some are longer than a batch. The
+/// quoted name in its header says that such cells are meant.
 inline Sample awkward_csv(std::size_t rows) {
   std::mt19937 random{1};
   Sample sample;
-  sample.skip("\xEF\xBB\xBFn,note\r\n");
+  sample.skip("\xEF\xBB\xBFn,\"note\"\r\n");
   for (std::size_t i = 0; i < rows; ++i) {
     const std::string n = std::to_string(i);
     const std::string line_end = random() % 4 == 0 ? "\r\n" : "\n";

@@ -67,7 +67,7 @@ def feed(operator, inputs, first, end):
     if operator.description["op"] == "gps":
         columns = columns * [1e-4, 1e-4, *[10] * (inputs - 2)]
     target = [numbers(rows, inputs) > 0.5] if isinstance(operator, sw.Model) else []
-    return operator.update_many(columns, *target, time=rows * 10**9)
+    return operator.update_many(columns, *target, time=rows, time_unit="s")
 
 
 def write(folder):

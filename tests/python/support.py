@@ -17,13 +17,18 @@ SECOND = 10**9
 
 
 def data_file(name):
-    """A public data file. They are not in the repository; in CI their absence is a failure."""
+    """A public data file. They are not in the repository; .ci/run makes their absence a failure."""
     path = DATA / name
     if not path.exists():
-        (pytest.fail if os.environ.get("CI") else pytest.skip)(
+        (pytest.fail if os.environ.get("STILLWELL_REQUIRE_DATA") else pytest.skip)(
             f"{path} is absent; see STILLWELL_DATA"
         )
     return path
+
+
+def instants(nanoseconds):
+    """One integer or several, as times."""
+    return np.asarray(nanoseconds, np.int64).astype("M8[ns]")[()]
 
 
 def stillwell(*arguments, status=0, stdin=""):

@@ -58,7 +58,8 @@ def output(job):
 def station(output, request):
     """One station's rows that have values."""
     rows = read(output).query(f"origin == '{request.param}'")
-    assert np.isnan(added(rows[rows.temp.isna()])).all()
+    filters = rows.filter(regex="kalman_(x|var)").columns  # They predict such a row.
+    assert np.isnan(added(rows[rows.temp.isna()].drop(columns=filters))).all()
     return rows.dropna(subset="temp").set_index("time_hour")
 
 
@@ -95,15 +96,18 @@ def test_changed_and_cusum_follow_their_definitions(station):
     assert_close(station[["changed", "cusum_score", "cusum_alarm"]], expected)
 
 
-def test_kalman_matches_filterpy(station):
+@pytest.mark.parametrize("origin", ["EWR", "JFK", "LGA"])
+def test_kalman_matches_filterpy(output, origin):
+    station = read(output).query(f"origin == '{origin}'")
     peer = KalmanFilter(2, 1)
     peer.F, peer.H = np.array([[1.0, 1], [0, 1]]), np.array([[1.0, 0]])
     peer.Q, peer.R, peer.P = 0.1 * np.eye(2), 2 * np.eye(1), 100 * np.eye(2)
     expected = []
     for temp in station.temp:
         peer.predict()
-        peer.update(temp)
-        expected.append([*peer.x[:, 0], *peer.P.diagonal(), peer.y.item(), peer.log_likelihood])
+        peer.update(None if np.isnan(temp) else temp)
+        fit = [np.nan] * 2 if np.isnan(temp) else [peer.y.item(), peer.log_likelihood]
+        expected.append([*peer.x[:, 0], *peer.P.diagonal(), *fit])
     names = ["x0", "x1", "var0", "var1", "innovation", "loglik"]
     # The slope and the innovation pass through zero, as differences of temperatures near 50.
     assert_close(station[[f"kalman_{name}" for name in names]], expected, atol=1e-12)

@@ -22,3 +22,10 @@ def server():
 
     with Server() as started:
         yield started
+
+
+@pytest.fixture
+def ends(broker):
+    from topics import Ends
+
+    return Ends(broker)

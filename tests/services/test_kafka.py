@@ -8,7 +8,6 @@ import time
 from pathlib import Path
 from urllib.parse import quote
 
-import pytest
 from confluent_kafka import Consumer, TopicPartition
 from confluent_kafka.admin import NewPartitions
 
@@ -17,9 +16,12 @@ from broker import PASSWORD
 from support import query, run_examples, state_info, stillwell
 from topics import (
     JOB,
+    MEAN,
+    Ends,
     Feeder,
     Job,
     by_key,
+    committed,
     file_run,
     lines,
     make_rows,
@@ -28,34 +30,6 @@ from topics import (
     send,
     wait_for,
 )
-
-MEAN = ["run", "--key", "sensor", "--stage", "m=mean(x)"]
-
-
-class Ends:
-    def __init__(self, broker, partitions=3):
-        self.broker = broker
-        self.source, self.sink = broker.new_topic(partitions), broker.new_topic(partitions)
-
-    def flags(self, store="state", source=(), sink=()):
-        urls = self.broker.url(self.source, *source), self.broker.url(self.sink, *sink)
-        return ["--input", urls[0], "--output", urls[1], "--state", store]
-
-    def send(self, rows):
-        send(self.broker, self.source, rows)
-
-    def lines(self):
-        return lines(self.broker, self.sink)
-
-
-@pytest.fixture
-def ends(broker):
-    return Ends(broker)
-
-
-def committed(store="state"):
-    done = stillwell("state", "info", store, "--format", "json", status=None)
-    return json.loads(done.stdout)["rows"] if done.returncode == 0 else 0
 
 
 def test_twenty_kills_and_a_restart_of_the_broker_change_no_output(broker, ends):
@@ -117,7 +91,7 @@ def test_the_key_and_time_can_be_the_messages_own(broker):
     topic, client = broker.new_topic(config={"retention.ms": "-1"}), producer(broker)
     client.produce(topic, '{\n "x": 1.10\n}\n', "a", timestamp=1_700_000_000_000)
     client.produce(topic, '{"x":3,"sensor":"a","more":[1]}', "a", timestamp=1_700_000_000_500)
-    bad = [("{}", None), (None, "a"), ("[1]", "a"), ('{"sensor":"b"}', "a"), ('{"ts":1}', "a")]
+    bad = [("{}", None), ("", "a"), ("[1]", "a"), ('{"sensor":"b"}', "a"), ('{"ts":1}', "a")]
     for value, key in [*bad, ("{}", b"\xff")]:
         client.produce(topic, value, key)
     client.flush()
@@ -134,7 +108,7 @@ def test_the_key_and_time_can_be_the_messages_own(broker):
         stillwell(*flags, "--rejects", broker.url(rejects), "--state", "state")
     found = [json.loads(line) for line in lines(broker, rejects)]
     assert [it["line"] for it in found] == [2, 3, 4, 5, 6, 7]
-    words = ["no key", "no value", "not a JSON object", 'is "b"', "time= adds", "not text"]
+    words = ["no key", "is empty", "not a JSON object", 'is "b"', "time= adds", "not text"]
     assert all(word in it["reason"] for word, it in zip(words, found, strict=True))
 
 
@@ -183,9 +157,7 @@ def test_a_topic_that_is_not_as_the_store_left_it_is_refused(ends):
 
 def test_an_open_transaction_of_another_producer_does_not_hide_the_marker(broker, ends):
     markers = broker.new_topic(config={"cleanup.policy": "compact"})
-    flags = [*MEAN, *ends.flags(sink=[f"markers={markers}", "message.max.bytes=2000"])]
-    ends.send([{"sensor": "a", "x": 1, "long": "x" * 3000}])
-    assert "Raise message.max.bytes" in stillwell(*flags, status=4).stderr
+    ends.strand_a_row(f"markers={markers}")
     shutil.copytree("state", "crashed")  # It has the batch in its outbox.
 
     other = producer(broker, {"transactional.id": "other"})
@@ -194,13 +166,14 @@ def test_an_open_transaction_of_another_producer_does_not_hide_the_marker(broker
     other.produce(markers, "{}", "other")
     other.flush()
     stillwell(*MEAN, *ends.flags(sink=[f"markers={markers}"]))
-    assert (len(ends.lines()), messages(broker, markers)) == (1, [])
+    assert len(ends.lines()) == 2
+    assert len(messages(broker, markers)) < len(messages(broker, markers, "read_uncommitted")) - 1
     with Job(*MEAN, *ends.flags("crashed", sink=[f"markers={markers}"])) as job:
         time.sleep(4)
         job.check()
         other.abort_transaction()
         assert job.wait(60) == 0
-    assert len(ends.lines()) == 1
+    assert len(ends.lines()) == 2
 
 
 def test_a_follower_takes_up_new_partitions_and_stops_when_it_is_fenced(broker):

@@ -114,6 +114,36 @@ def test_the_idle_timeout_releases_held_rows(spark):
     assert list(map(tuple, left)) == [(1, 1.0, 2.0), (2, 3.0, 2.0)]
 
 
+def test_available_now_ends_with_an_idle_timeout(spark):
+    write(pd.DataFrame({"i": [1, 2], "x": [1.0, 3.0]}), "in/0.parquet")
+    rows = spark.readStream.schema("i long, x double").parquet(os.path.abspath("in"))
+    pipe = sw.Pipeline(stages={"m": sw.Mean().on("x")}, idle_timeout="1h")
+    writer = sw_spark.apply(pipe, rows, order_by="i").writeStream.format("memory")
+    query = writer.queryName("bounded").trigger(availableNow=True).start()
+    try:
+        assert query.awaitTermination(40)
+    finally:
+        query.stop()
+    assert [row.m for row in spark.table("bounded").collect()] == [1, 2]
+
+
+@pytest.mark.parametrize(
+    "cell",
+    [
+        "double('NaN')",
+        "array(float('NaN'), null, float('-inf'))",
+        "timestamp'9999-12-31 00:00:00Z'",
+        "date'9999-12-31'",
+        "named_struct('at', timestamp'2013-11-03 06:30:00Z')",
+    ],
+)
+def test_a_column_that_pandas_cannot_hold_passes_unchanged(spark, cell):
+    frame = spark.sql(f"SELECT id, 1.0d AS x, {cell} AS it FROM range(3)")
+    stages = {"m": sw.RollingMean(3, center=True).on("x")}
+    out = sw_spark.apply(sw.Pipeline(stages=stages), frame, order_by="id")
+    assert out.where(f"it = {cell}").count() == 3
+
+
 def test_columns_keep_their_values_and_bad_rows_can_be_kept(spark):
     rows = [
         ("a", "10", 2**62 + 1, "3", [1]),

@@ -1,6 +1,8 @@
 """The Kafka tests' own producer and consumer, their rows, and their job."""
 
+import contextlib
 import json
+import signal
 import subprocess
 import threading
 import time
@@ -18,6 +20,9 @@ JOB = [
     *("--stage", "middle=rolling_mean(x, window=5, center=true)"),
     *("--stage", "level=kalman(x, Q=0.1, pick=x) | cusum(warmup=5)"),
 ]
+
+
+MEAN = ["run", "--key", "sensor", "--stage", "m=mean(x)"]
 
 
 def make_rows(count, keys=50):
@@ -43,8 +48,8 @@ def producer(broker, settings=None):
     return Producer(broker.settings() | own | (settings or {}))
 
 
-def send(broker, topic, rows):
-    client = producer(broker)
+def send(broker, topic, rows, settings=None):
+    client = producer(broker, settings)
     for row in rows:
         client.produce(topic, json.dumps(row), row["sensor"])
     assert client.flush(60) == 0
@@ -117,6 +122,12 @@ class Job(subprocess.Popen):
         assert self.poll() is None, self.log.read_text()
         return True
 
+    @contextlib.contextmanager
+    def paused(self, is_paused=True):
+        self.send_signal(signal.SIGSTOP if is_paused else signal.SIGCONT)
+        yield
+        self.send_signal(signal.SIGCONT)
+
     def stop(self):
         self.terminate()
         assert self.wait(120) == 0, self.log.read_text()
@@ -124,3 +135,37 @@ class Job(subprocess.Popen):
     def __exit__(self, *exception):
         self.kill()
         self.wait()
+
+
+def committed(store="state"):
+    done = stillwell("state", "info", store, "--format", "json", status=None)
+    return json.loads(done.stdout)["rows"] if done.returncode == 0 else 0
+
+
+class Ends:
+    """A job's input and output topics."""
+
+    def __init__(self, broker, partitions=3, sink_config=None):
+        self.broker = broker
+        self.source = broker.new_topic(partitions)
+        self.sink = broker.new_topic(partitions, sink_config)
+
+    def flags(self, store="state", source=(), sink=()):
+        urls = self.broker.url(self.source, *source), self.broker.url(self.sink, *sink)
+        return ["--input", urls[0], "--output", urls[1], "--state", store]
+
+    def send(self, rows):
+        send(self.broker, self.source, rows)
+
+    def lines(self):
+        return lines(self.broker, self.sink)
+
+    def strand_a_row(self, *settings):
+        """Publishes one row, and leaves a second committed but unpublished."""
+        flags = self.flags(sink=["transactional.id=" + self.sink, *settings])
+        with Job(*MEAN, *flags, "--follow") as job:
+            self.send(make_rows(1))
+            wait_for(lambda: job.check() and self.lines())
+            producer(self.broker, {"transactional.id": self.sink}).init_transactions()
+            self.send(make_rows(1))
+            assert job.wait(60) == 4

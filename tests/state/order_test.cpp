@@ -38,6 +38,7 @@ RC_GTEST_PROP(Order, AShuffleWithinMaxDelayGivesTheResultsOfTheSortedRows, ()) {
       [](Trail& state, const Row& row) { return state.ids += row.text("id") + ' '; });
   const Job job{.key = {"key"},
                 .time = "time",
+                .time_unit = Duration{1},
                 .max_delay = Duration{delay},
                 .stages = {{"trail", trail, {}}}};
   const auto store = memory_store();

@@ -18,6 +18,19 @@ namespace stillwell {
 /// A key's place in the dense arrays of states.
 using Slot = std::uint32_t;
 
+namespace detail {
+
+/// A time zone.
+class Zone {
+ public:
+  virtual ~Zone() = default;
+
+  /// How far the zone's clocks are ahead of UTC at `time`.
+  [[nodiscard]] virtual Duration offset(Time time) const = 0;
+};
+
+}  // namespace detail
+
 /// One batch of an operator's input, as columns of `rows` cells.
 struct BatchInput {
   std::size_t rows = 0;
@@ -29,8 +42,8 @@ struct BatchInput {
   const Scalar* scalars = nullptr;
   /// May be null unless the operator needs time.
   const Time* times = nullptr;
-  /// If given, set to 1 for each row that is older than its state's clock.
-  std::uint8_t* stepped_back = nullptr;
+  /// The job's time zone, or null.
+  const detail::Zone* zone = nullptr;
   /// If not, each row gets the result that it would get as the next one, and no state changes.
   bool learns = true;
 };
@@ -95,6 +108,8 @@ class StateArray : public SlotArray {
   virtual void feed(const BatchInput& input, Emitted& emitted);
   /// Adds the results of the rows that still wait.
   virtual void flush(Slot /*slot*/, Emitted& /*emitted*/) {}
+  /// The newest time that the state has seen, or `kNoTime`.
+  [[nodiscard]] virtual Time clock(Slot /*slot*/) const { return kNoTime; }
   /// The state's fields, then its derived values.
   [[nodiscard]] virtual Value show(Slot slot) const = 0;
   /// Merges a saved state into a slot's. Only if `Signature::check_merge` passes.
@@ -137,6 +152,7 @@ struct Signature {
   bool can_merge = false;
   bool can_forecast = false;
   bool fills_missing = false;
+  bool steps_on_missing = false;
   /// The columns that its parameters name as its inputs, if they do, in the order that it takes
   /// them.
   std::vector<NamedInput> named_inputs{};
@@ -147,6 +163,8 @@ struct Signature {
   [[nodiscard]] const std::string& name() const { return description["op"].as_string(); }
   /// What a saved state must agree in to be loaded.
   [[nodiscard]] Value identity() const;
+  /// A stored description or identity, with each limit raised to this operator's if that is higher.
+  [[nodiscard]] Value with_raised_limits(Value stored) const;
   /// Throws `UsageError` unless the operator can run on such rows.
   void check_call(std::size_t inputs, bool has_target, bool has_time) const;
   /// Throws `UsageError` unless the other's states can be merged into this one's.

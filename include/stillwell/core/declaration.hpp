@@ -20,6 +20,8 @@ enum class ParamType : std::uint8_t { Number, Integer, Boolean, Choice, Extent, 
 enum class Evolves : std::uint8_t {
   Never,
   Upward,
+  /// A limit, which changes no result. It may grow without `--evolve`.
+  Limit,
   /// It may change, or give way to another that is marked so. Having none of them is a different
   /// method.
   InGroup,

@@ -82,7 +82,6 @@ class TypedStateArray final : public StateArray {
       for (std::uint32_t i = 0; i < input.rows; ++i) {
         State& state = (*states_)[input.slots != nullptr ? input.slots[i] : 0];
         const Time time = input.times != nullptr ? input.times[i] : kNoTime;
-        if (time < op_->clock(state) && input.stepped_back) input.stepped_back[i] = 1;
         step(*op_, state, read(input, first_input, i), time, emitter(emitted, i));
       }
     } else {
@@ -99,6 +98,8 @@ class TypedStateArray final : public StateArray {
   void load(Slot slot, InputArchive& archive) override {
     (*states_)[slot] = load_state(*op_, archive);
   }
+
+  [[nodiscard]] Time clock(Slot slot) const override { return op_->clock((*states_)[slot]); }
 
   [[nodiscard]] Value show(Slot slot) const override { return show_state(*op_, (*states_)[slot]); }
 
@@ -139,7 +140,11 @@ class TypedStateArray final : public StateArray {
     void* const first_output = output[0];
     const auto take = [&](State& state, std::size_t i) {
       const Time time = kTimed ? input.times[i] : kNoTime;
-      if (kTimed && time < op.clock(state) && input.stepped_back) input.stepped_back[i] = 1;
+      if constexpr (kTimed && requires { op.change_clocks(state, Duration{}); }) {
+        if (const Time last = op.clock(state); input.zone != nullptr && last != kNoTime) {
+          op.change_clocks(state, input.zone->offset(time) - input.zone->offset(last));
+        }
+      }
       const Output result = step(op, state, read(input, first_input, i), time);
       if constexpr (HasFields<Output>) {
         write(result, output, i);
@@ -253,6 +258,7 @@ Signature signature_of(const Op& op) {
           .can_merge = Mergeable<Op> && op.can_merge(),
           .can_forecast = Forecaster<Op>,
           .fills_missing = op.fills_missing(),
+          .steps_on_missing = Op::kStepsOnMissing,
           .declared = {&Op::declaration().info()},
           .upgrade = detail::upgrade_of<typename Op::State>()};
 }

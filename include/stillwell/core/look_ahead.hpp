@@ -11,8 +11,9 @@ namespace stillwell {
 /// The rows that a look-ahead operator has taken and not yet answered, oldest first. A missing row
 /// takes no place of its own, but its result must not overtake those of the rows before it.
 struct Waiting {
-  /// The most missing rows that wait behind one value. The operator flushes at the next.
-  static constexpr std::int64_t kLongestGap = 1'000'000;
+  /// The most missing rows that wait behind one value. The next one ends the segment, as a flush
+  /// does. It is below a job's default `max_held`, so that a dead sensor does not stop the job.
+  static constexpr std::int64_t kLongestGap = 500'000;
 
   /// For each row that has a value: its time, and how many missing rows came after it.
   Ring<Time> times;
@@ -29,7 +30,7 @@ struct Waiting {
 
   /// False if the missing row cannot wait, because nothing else does or the gap is full.
   bool add_missing() {
-    if (empty() || gaps.back() == kLongestGap) return false;
+    if (empty() || gaps.back() >= kLongestGap) return false;
     ++gaps.back();
     return true;
   }
@@ -44,7 +45,7 @@ struct Waiting {
 
   void rebuild() const {
     require(gaps.size() == times.size() &&
-                gaps.all_of([](std::int64_t gap) { return gap >= 0 && gap <= kLongestGap; }),
+                gaps.all_of([](std::int64_t gap) { return gap >= 0 && gap <= 2 * kLongestGap; }),
             "each waiting row must have a count of the missing rows behind it");
   }
 };

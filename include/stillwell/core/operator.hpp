@@ -16,35 +16,68 @@
 
 namespace stillwell {
 
+namespace detail {
+
+template <class Op, class State, class... Rest>
+concept HasUpdate = requires(Op& op, State&& state, const typename Op::Input& input, Rest... rest) {
+  op.update(std::forward<State>(state), input, rest...);
+};
+
+template <class Op, class State>
+concept HasAnyUpdate = HasUpdate<Op, State> || HasUpdate<Op, State, Time> ||
+                       HasUpdate<Op, State, Time, void (*)(const typename Op::Output&, Time)>;
+
+/// Turns the usual mistakes in writing an operator into one compiler message each.
+template <class Op>
+consteval bool is_well_defined() {
+  using State = typename Op::State;
+  constexpr bool kListsFields = HasFields<State>;  // Of a concept, a compiler explains every part.
+  static_assert(kListsFields,
+                "an operator's State must list its fields, as in STILLWELL_FIELDS(sum, count)");
+  static_assert(HasAnyUpdate<const Op, State&> || !HasAnyUpdate<Op, State&>,
+                "an operator's update must be const, because all keys share the operator. Keep "
+                "whatever changes in its State");
+  static_assert(std::is_empty_v<State> || !HasAnyUpdate<const Op, State>,
+                "an operator's update must take its state as State&, or its changes are lost");
+  return true;
+}
+
+}  // namespace detail
+
 /// An operator is immutable: validated parameters, shared by all keys and threads. Each key owns a
 /// plain `State`. This concept says nothing of when results come, so that it also covers operators
 /// that wait for later rows. `OperatorBase` gives the laws of each member, and a default.
 template <class Op>
-concept Operator = HasFields<typename Op::State> && std::copyable<typename Op::State> &&
-                   requires(const Op op, const typename Op::State state) {
-                     typename Op::Input;
-                     typename Op::Output;
-                     { op.initial() } -> std::same_as<typename Op::State>;
-                     { op.missing() } -> std::same_as<typename Op::Output>;
-                     { op.arity() } -> std::same_as<Arity>;
-                     { op.needs_time() } -> std::same_as<bool>;
-                     { op.looks_ahead() } -> std::same_as<bool>;
-                     { op.clock(state) } -> std::same_as<Time>;
-                     { op.derived(state) } -> std::same_as<Value>;
-                     op.check(state);
-                   };
+concept Operator =
+    std::copyable<typename Op::State> && requires(const Op op, const typename Op::State state) {
+      typename Op::Input;
+      typename Op::Output;
+      { op.initial() } -> std::same_as<typename Op::State>;
+      { op.missing() } -> std::same_as<typename Op::Output>;
+      { op.arity() } -> std::same_as<Arity>;
+      { op.needs_time() } -> std::same_as<bool>;
+      { op.looks_ahead() } -> std::same_as<bool>;
+      { op.clock(state) } -> std::same_as<Time>;
+      { op.derived(state) } -> std::same_as<Value>;
+      op.check(state);
+    } && detail::is_well_defined<Op>();
 
 /// An operator that gives each row's result at once, by `Output update(State&, Input[, Time])`.
 ///
 /// The result depends on the parameters, the state's listed fields and the row, and nothing else.
-/// An `update` that takes a double never sees a missing one. Any other leaves the state as it is
-/// when it is given nothing. The caller sees to it that the inputs are as many as `arity` says.
+/// Unless the operator sets `kStepsOnMissing`, an `update` that takes a double never sees a missing
+/// one, and any other leaves the state as it is when it is given nothing. The caller checks that
+/// the inputs are as many as `arity` says.
+///
+/// An operator that follows local time may have `change_clocks(State&, Duration change)`. In a job
+/// with a `timezone` it is called before each row, with how far the zone's clocks have been put
+/// forward since the state's `clock`.
 template <class Op>
 concept RowOperator =
     Operator<Op> &&
-    (requires(const Op op, typename Op::State state, typename Op::Input input) {
+    (requires(Op op, typename Op::State state, typename Op::Input input) {
       { op.update(state, input) } -> std::same_as<typename Op::Output>;
-    } || requires(const Op op, typename Op::State state, typename Op::Input input) {
+    } || requires(Op op, typename Op::State state, typename Op::Input input) {
       { op.update(state, input, Time{}) } -> std::same_as<typename Op::Output>;
     });
 
@@ -99,14 +132,16 @@ template <RowOperator Op>
 typename Op::Output step(const Op& op, typename Op::State& state, const typename Op::Input& input,
                          Time time) {
   if constexpr (std::same_as<typename Op::Input, double> && DeclaredOperator<Op>) {
-    if (is_missing(input)) [[unlikely]] {
+    if (!Op::kStepsOnMissing && is_missing(input)) [[unlikely]] {
       return op.missing();
     }
   }
   if constexpr (requires { op.update(state, input, time); }) {
     return op.update(state, input, time);
-  } else {
+  } else if constexpr (requires { op.update(state, input); }) {
     return op.update(state, input);
+  } else {
+    return op.missing();  // `update` is not const, and `is_well_defined` has said so.
   }
 }
 
@@ -166,6 +201,14 @@ void flush_state(const Op& op, typename Op::State& state, const Emit& emit) {
 
 }  // namespace detail
 
+namespace detail {
+
+/// Throws the `InputError` for a row that is older than the newest one that a lone operator has
+/// had.
+[[noreturn]] void refuse_late_row(Time time, Time newest);
+
+}  // namespace detail
+
 /// For `check` and `rebuild`: throws `StoreError` unless the invariant holds.
 inline void require(bool holds, const char* invariant) {
   if (!holds) throw StoreError(std::string("invalid state: ") + invariant);
@@ -181,6 +224,10 @@ class OperatorBase {
   using Params = ParamsType;
   using Input = double;
   using Output = double;
+
+  /// Whether a row with no reading is still a time step, as it is for a filter or a forecaster.
+  /// `update` is then given missing inputs too, and outputs its prediction.
+  static constexpr bool kStepsOnMissing = false;
 
   [[nodiscard]] const Params& params() const { return params_; }
 
@@ -212,7 +259,8 @@ class OperatorBase {
   /// result.
   [[nodiscard]] bool fills_missing() const { return false; }
 
-  /// The newest time that a state has seen. A row before it counts as being at it.
+  /// The newest time that a state has seen. Streams and pipelines refuse an older row as late. If
+  /// `update` is called with one all the same, it must take it as being at this time.
   template <class State>
   [[nodiscard]] Time clock(const State& /*state*/) const {
     return kNoTime;

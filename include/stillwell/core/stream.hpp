@@ -46,7 +46,7 @@ class Stepper {
   }
 
   Result update(typename Op::State& state, const typename Op::Input& input, Time time) {
-    check(input, time);
+    check(state, input, time);
     if constexpr (LookAheadOperator<Op>) {
       step(op_, state, input, time, collect());
       return due_;
@@ -62,7 +62,7 @@ class Stepper {
 
   [[nodiscard]] Output predict(const typename Op::State& state, const typename Op::Input& input,
                                Time time) const {
-    check(input, time);
+    check(state, input, time);
     return peek(op_, state, input, time);
   }
 
@@ -74,15 +74,18 @@ class Stepper {
   [[nodiscard]] const Op& op() const { return op_; }
 
  private:
-  void check([[maybe_unused]] const typename Op::Input& input, Time time) const {
+  void check(const typename Op::State& state, [[maybe_unused]] const typename Op::Input& input,
+             Time time) const {
     if constexpr (std::same_as<typename Op::Input, Numbers>) {
       op_.arity().check(input.size());
     } else if constexpr (std::same_as<typename Op::Input, Observation>) {
       op_.arity().check(input.features.size());
     }
-    if (time == kNoTime && op_.needs_time()) {
+    if (!op_.needs_time()) return;
+    if (time == kNoTime) {
       throw UsageError("this operator measures durations, so each update needs a time");
     }
+    if (time < op_.clock(state)) refuse_late_row(time, op_.clock(state));
   }
 
   auto collect() {

@@ -28,7 +28,7 @@ std::optional<std::int64_t> parse_size(std::string_view text);
 void append_number(Buffer& out, double x);
 std::string format_number(double x);
 
-/// Writes a JSON string. A byte that is not part of valid UTF-8 is taken as Latin-1.
+/// Writes UTF-8 text as a JSON string.
 void append_json_string(Buffer& out, std::string_view text);
 
 /// A count with its noun, as in `26,115 rows` or `1 key`.
@@ -36,6 +36,9 @@ std::string counted(std::uint64_t count, std::string_view noun);
 
 /// Users' text for a message: quoted, escaped, and cut if it is long.
 std::string quote(std::string_view text);
+
+/// The start of a text, of at most so many bytes and with no character cut in two.
+std::string_view cut(std::string_view text, std::size_t most);
 
 /// The one of `names` that `name` is most likely a misspelling of, if any is near.
 std::optional<std::string> nearest(std::string_view name, std::span<const std::string> names);

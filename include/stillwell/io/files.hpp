@@ -28,7 +28,7 @@ inline constexpr std::size_t kMaxColumns = 100'000;
 struct Dialect {
   /// Any name that iconv knows, such as `shift_jis`.
   std::string encoding{};
-  /// One character, or `tab`.
+  /// One character, `tab`, or `whitespace` for runs of spaces and tabs.
   std::string delimiter{};
   /// A point or a comma.
   std::string decimal{};
@@ -36,6 +36,8 @@ struct Dialect {
   std::vector<std::string> missing{};
   /// `standard`, or `none` if a quote is a character like any other.
   std::string quoting{};
+  /// For a file that has no header.
+  std::vector<std::string> column_names{};
 
   bool operator==(const Dialect&) const = default;
 };
@@ -61,9 +63,9 @@ struct SinkOptions {
   bool guard_formulas = false;
 };
 
-/// Reads a file, or the files of a folder or a glob in name order. A regular file goes on from its
-/// committed position, also after it was renamed or has grown. Anything else, such as a pipe,
-/// cannot be replayed. Throws `IoError` if there is no such file or no match, unless it is to
+/// Reads a file, or the files of a folder or a glob in natural order of name. A regular file goes
+/// on from its committed position, also after it was renamed or has grown. Anything else, such as a
+/// pipe, cannot be replayed. Throws `IoError` if there is no such file or no match, unless it is to
 /// follow.
 std::unique_ptr<Source> file_source(const std::string& path, const SourceOptions& options = {});
 
@@ -76,7 +78,7 @@ std::unique_ptr<Source> merged_source(std::vector<std::unique_ptr<Source>> sourc
 /// A regular file gets each row exactly once. Anything else gets it at least once.
 std::unique_ptr<Sink> file_sink(const std::string& path, const SinkOptions& options = {});
 
-/// A sink for a pipeline's rejects: a file, or a Kafka URL.
+/// A sink for a pipeline's rejects: a file, or a Kafka URL. It always guards formulas.
 std::unique_ptr<Sink> rejects_sink(const std::string& path, const SinkOptions& options = {});
 
 struct FileRunOptions {

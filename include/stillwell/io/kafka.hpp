@@ -37,4 +37,11 @@ struct Group {
 /// its partitions have ended. The counts are summed over the partitions that it has had.
 Stats run_group(const Job& job, const Group& group, const FileRunOptions& options = {});
 
+/// Moves the states in a stopped group's store to their keys' new partitions, after the group has
+/// found that its topic has more. `partitioner` is the producers': `murmur2`, `crc32` or `fnv1a`;
+/// or empty, to go by where the keys are. If it is interrupted, call it again. Returns how many
+/// keys it moved.
+std::uint64_t repartition(const std::string& store, const std::string& partitioner = {},
+                          const Catalogue* catalogue = nullptr);
+
 }  // namespace stillwell

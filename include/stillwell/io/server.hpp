@@ -27,6 +27,9 @@ class Server {
   /// must outlive the server, are shown with their derived values.
   explicit Server(const std::string& location, const ServerOptions& options = {},
                   const Catalogue* catalogue = nullptr);
+  /// A member of the group whose store is there. Any thread may call `member` for its counts.
+  Server(const std::string& location, const ServerOptions& options, const Catalogue* catalogue,
+         std::function<Stats()> member);
   Server(Server&& other) noexcept;
   Server& operator=(Server&& other) noexcept;
   ~Server();

@@ -112,7 +112,7 @@ class Gps : public OperatorBase<Gps, GpsParams> {
 
  private:
   friend LookAhead;
-  [[nodiscard]] static bool takes(Numbers inputs);
+  [[nodiscard]] static bool takes(const State& state, Numbers inputs);
   [[nodiscard]] std::size_t note_size() const;
   [[nodiscard]] Output look_back(const State& state, std::span<const double> notes) const;
 };

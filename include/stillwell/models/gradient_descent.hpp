@@ -77,6 +77,15 @@ struct LearningRates {
   double intercept;
 };
 
+/// What a model chooses its own learning rates by.
+struct Training {
+  Optimizer optimizer;
+  double rows;
+  double features;
+  /// The same, with each indicator counted only by the share of a full step that it takes.
+  double effective_features;
+};
+
 /// A declaration with the parameters above.
 Declaration<GradientDescentParams> declare_gradient_descent(std::string name, std::string help);
 

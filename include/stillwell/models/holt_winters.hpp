@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <span>
 #include <vector>
 
 #include "stillwell/core/chain.hpp"
@@ -32,6 +33,8 @@ struct HoltWintersParams {
 /// A multiplicative season has base * s, x / s and x / base instead.
 class HoltWinters : public OperatorBase<HoltWinters, HoltWintersParams> {
  public:
+  static constexpr bool kStepsOnMissing = true;
+
   struct Output {
     double forecast = kMissing;
     double residual = kMissing;
@@ -60,6 +63,9 @@ class HoltWinters : public OperatorBase<HoltWinters, HoltWintersParams> {
   /// Forecasts, then learns.
   Output update(State& state, double x, Time time) const;
 
+  /// Keeps a season of whole days in step with local time.
+  void change_clocks(State& state, Duration change) const;
+
   /// The next `horizon` rows or, where steps are durations, the one value that long after the last.
   [[nodiscard]] std::vector<double> forecast(const State& state, Extent horizon) const;
 
@@ -73,6 +79,9 @@ class HoltWinters : public OperatorBase<HoltWinters, HoltWintersParams> {
   [[nodiscard]] double base(const State& state, std::int64_t step) const;
   [[nodiscard]] double expected(const State& state, std::int64_t step) const;
   void warm_up(State& state, std::int64_t step, double x) const;
+  void keep_value(State& state, std::int64_t step, double x) const;
+  void start(State& state) const;
+  void replay(State& state, std::span<const double> values) const;
   void learn(State& state, std::int64_t step, double x) const;
 
   double gamma_;

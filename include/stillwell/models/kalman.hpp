@@ -35,6 +35,7 @@ class Kalman : public OperatorBase<Kalman, KalmanParams> {
  public:
   using Input = Numbers;
   using LookAhead = Smoothed<Kalman>;
+  static constexpr bool kStepsOnMissing = true;
 
   struct Output {
     Components x;
@@ -81,7 +82,7 @@ class Kalman : public OperatorBase<Kalman, KalmanParams> {
 
  private:
   friend LookAhead;
-  [[nodiscard]] bool takes(Numbers inputs) const;
+  [[nodiscard]] bool takes(const State& state, Numbers inputs) const;
   [[nodiscard]] std::size_t note_size() const;
   [[nodiscard]] Output look_back(const State& state, std::span<const double> notes) const;
 

@@ -31,6 +31,7 @@ class Kinematic : public OperatorBase<Kinematic, KinematicParams> {
  public:
   using Input = Numbers;
   using LookAhead = Smoothed<Kinematic>;
+  static constexpr bool kStepsOnMissing = true;
 
   struct Forecast {
     double position = kMissing;
@@ -73,7 +74,7 @@ class Kinematic : public OperatorBase<Kinematic, KinematicParams> {
 
  private:
   friend LookAhead;
-  [[nodiscard]] bool takes(Numbers inputs) const;
+  [[nodiscard]] bool takes(const State& state, Numbers inputs) const;
   [[nodiscard]] std::size_t note_size() const;
   [[nodiscard]] Output look_back(const State& state, std::span<const double> notes) const;
 

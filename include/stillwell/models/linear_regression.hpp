@@ -30,8 +30,9 @@ class LinearRegression : public detail::GradientDescent<LinearRegression> {
 
   /// The intercept starts as the mean of the targets. The weights' noise grows with their number
   /// times their rate, so many features get a lower one.
-  static detail::LearningRates default_rates(double rows, double features) {
-    return {std::min(0.01, 0.2 / features), std::max(0.01, 0.5 / rows)};
+  static detail::LearningRates default_rates(const detail::Training& so_far) {
+    if (so_far.optimizer != Optimizer::Sgd) return {0.1, 0.01};
+    return {std::min(0.01, 0.2 / so_far.effective_features), std::max(0.01, 0.5 / so_far.rows)};
   }
 };
 

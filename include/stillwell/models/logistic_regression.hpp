@@ -34,10 +34,15 @@ class LogisticRegression : public detail::GradientDescent<LogisticRegression> {
   }
   static constexpr double kCurvature = 0.25;
 
-  /// A rate that falls as the root of the rows, down to one that still follows a drift.
-  static detail::LearningRates default_rates(double rows, double features) {
-    const double rate = std::max(0.01, 1 / std::sqrt(rows * features));
-    return {rate, rate};
+  /// The rates fall to ones that still follow a drift. They are lower for more features, since
+  /// each one's steps add noise. The intercept's starts high, to reach the odds of a rare class.
+  static detail::LearningRates default_rates(const detail::Training& so_far) {
+    const auto [optimizer, rows, features, effective_features] = so_far;
+    const double intercept = std::clamp(30 / rows, 0.01, 1.0);
+    if (optimizer == Optimizer::Adam) return {std::min(0.01, 0.5 / features), intercept};
+    if (optimizer == Optimizer::AdaGrad) return {0.5 / std::sqrt(features), intercept};
+    return {std::max(std::min(0.01, 0.1 / effective_features), 1 / std::sqrt(rows * features)),
+            intercept};
   }
 };
 

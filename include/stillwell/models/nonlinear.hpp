@@ -48,6 +48,7 @@ class Nonlinear : public OperatorBase<Op, Params> {
 
  public:
   using Input = Numbers;
+  static constexpr bool kStepsOnMissing = true;
   using Output = Kalman::Output;
 
   struct Forecast {
@@ -68,14 +69,13 @@ class Nonlinear : public OperatorBase<Op, Params> {
   /// If one of the user's functions throws, the state stays as it was.
   Output update(State& state, Numbers z, Time time) const {
     Output out = missing();
-    if (std::ranges::all_of(z, is_missing)) return out;
-
     State next = state;
     const double dt = needs_time() ? detail::move_clock(next.time, time) : 1;
     const Estimate predicted = dt > 0 ? predict(estimate(state), dt) : estimate(state);
-    const Estimate updated = correct(predicted, z, out);
+    const bool has_reading = !std::ranges::all_of(z, is_missing);
+    const Estimate updated = has_reading ? correct(predicted, z, out) : predicted;
     const Estimate& result =
-        detail::is_gated(this->params(), out.nis, next.gated) ? predicted : updated;
+        has_reading && detail::is_gated(this->params(), out.nis, next.gated) ? predicted : updated;
     if (result.x.allFinite() && result.P.allFinite()) {
       store(result, next);
       report(estimate(next), out);

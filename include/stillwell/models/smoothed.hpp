@@ -19,7 +19,7 @@ inline constexpr Range kLagRows = at_least(0).at_most(1000);
 /// at that row from all rows up to `lag` rows after it.
 ///
 /// The filter runs ahead, and leaves a note for each row that waits. For that it has:
-/// - `bool takes(Numbers)`, which is false for a missing row;
+/// - `bool takes(const State&, Numbers)`, which is false for a row that is no step of the filter;
 /// - `size_t note_size()`, and an `update` that writes so many numbers to its last argument;
 /// - `Output look_back(const State&, notes)`, for the row of the first of the newest notes.
 template <class Op>
@@ -28,6 +28,7 @@ class Smoothed : public OperatorBase<Smoothed<Op>, typename Op::Params> {
   using Params = typename Op::Params;
   using Input = Numbers;
   using Output = typename Op::Output;
+  static constexpr bool kStepsOnMissing = Op::kStepsOnMissing;
 
   struct State {
     typename Op::State filter;
@@ -42,7 +43,7 @@ class Smoothed : public OperatorBase<Smoothed<Op>, typename Op::Params> {
   template <class Emit>
   void update(State& state, Numbers inputs, Time time, const Emit& emit) const {
     auto& [filter, notes, waiting] = state;
-    if (!op_.takes(inputs)) {
+    if (!op_.takes(filter, inputs)) {
       detail::pass_missing(*this, state, time, emit);
       return;
     }

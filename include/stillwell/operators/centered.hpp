@@ -5,6 +5,7 @@
 #include <cstdint>
 
 #include "stillwell/core/look_ahead.hpp"
+#include "stillwell/operators/window_times.hpp"
 
 namespace stillwell {
 
@@ -40,10 +41,12 @@ class Centered : public OperatorBase<Centered<Op>, typename Op::Params> {
       while (!waiting.empty() && elapsed(waiting.times.front(), time) > time_ahead()) {
         release(state, emit);
       }
+      const Time oldest = waiting.empty() ? time : waiting.times.front();
+      detail::expire(window, span() - (span() / 2), oldest);
+      detail::push_time(window, time, op_.capacity());
+    } else if (window.values.size() == op_.capacity()) {
+      window.pop();
     }
-    if (waiting.size() == op_.capacity()) release(state, emit);
-    if (window.values.size() == op_.capacity()) window.pop();
-    if (needs_time()) window.times.push_back(time, op_.capacity());
     window.push(x, op_.capacity());
     waiting.add(time, op_.capacity());
     if (!needs_time() && waiting.size() > rows_ahead()) release(state, emit);

@@ -73,10 +73,11 @@ class Covariance : public OperatorBase<Covariance, CovarianceParams> {
 
   void slide(State& state, detail::Pair pair, Time time) const {
     time = std::max(time, clock(state));
-    if (state.values.size() == capacity_) state.pop();
     if (needs_time()) {
       detail::expire(state, params().window.duration(), time);
-      state.times.push_back(time, capacity_);
+      detail::push_time(state, time, capacity_);
+    } else if (state.values.size() == capacity_) {
+      state.pop();
     }
     state.push(pair, capacity_);
   }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 
 #include "stillwell/core/chain.hpp"
 #include "stillwell/core/ring.hpp"
@@ -16,6 +17,7 @@ struct DeltaParams {
   Extent periods = 1;
   DeltaMode mode = DeltaMode::Difference;
   std::int64_t max_rows = kDefaultMaxRows;
+  std::optional<double> wrap{};
 };
 
 /// The change since an earlier value.
@@ -36,13 +38,16 @@ class Delta : public OperatorBase<Delta, DeltaParams> {
   explicit Delta(Params params = {});
 
   double update(State& state, double x, Time time) const {
-    if (is_counter() && !state.values.empty()) {
-      const double last = state.values.back();
-      state.gains.push(x < last ? x : x - last, lookback_.capacity());
+    const bool gains = is_counter() && !state.values.empty();
+    const double last = gains ? state.values.back() : x;
+    if (gains && is_jitter(last, x)) x = last;
+    std::size_t dropped = 0;
+    const double before =
+        lookback_.push(state.values, state.times, x, time, [&](double) { ++dropped; });
+    if (gains) {
+      state.gains.push(gain(last, x), lookback_.capacity());
+      for (; dropped > 0; --dropped) state.gains.pop();
     }
-    const double before = lookback_.push(state.values, state.times, x, time, [&](double) {
-      if (is_counter()) state.gains.pop();
-    });
     if (is_missing(before)) return kMissing;
 
     switch (params().mode) {
@@ -66,6 +71,14 @@ class Delta : public OperatorBase<Delta, DeltaParams> {
   static double per_second(const State& state, double change) {
     const std::uint64_t nanoseconds = elapsed(state.times.front(), state.times.back());
     return nanoseconds == 0 ? kMissing : change / (static_cast<double>(nanoseconds) / 1e9);
+  }
+
+  static bool is_jitter(double last, double x) { return x < last && last - x < last / 10; }
+
+  [[nodiscard]] double gain(double last, double x) const {
+    if (x >= last) return x - last;
+    const double wrap = params().wrap.value_or(0);
+    return last <= wrap && last - x > wrap / 2 ? x + (wrap - last) : x;
   }
 
   [[nodiscard]] bool is_counter() const { return params().mode == Mode::Counter; }

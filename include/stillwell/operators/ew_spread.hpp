@@ -52,7 +52,8 @@ class EwSpread : public OperatorBase<Op, EwSpreadParams> {
         .evolves()
         .output("value", std::move(output))
         .details(
-            "Give one of alpha, span, com and halflife. The results are those of pandas' ewm, and "
+            "Give one of alpha, span, com and halflife. The results are those of pandas' ewm with "
+            "ignore_na=True, except that a row with no value has no result, and "
             "the weights are those of ema, with a duration too. Without bias, the result is "
             "missing while only one value has weight. A variance past 1e308 is missing, and later "
             "results are too small until its cause has decayed. State: 48 bytes.")

@@ -28,14 +28,18 @@ class Lookback {
       if (timed_) times.pop_front();
       dropped(values.pop_front());
     };
-    if (values.size() == capacity_) drop();
+    if (timed_) time = std::max(time, newest(times));
+    const auto is_old = [&](std::size_t i) {
+      return has_passed(periods_.duration(), times[i], time);
+    };
+    if (values.size() == capacity_) {
+      if (periods_.is_duration() && !is_old(1)) refuse_full_window(capacity_ - 1);
+      drop();
+    }
     values.push_back(x, capacity_);
-    if (timed_) times.push_back(std::max(time, newest(times)), capacity_);
+    if (timed_) times.push_back(time, capacity_);
     if (!periods_.is_duration()) return values.size() == capacity_ ? values.front() : kMissing;
 
-    const auto is_old = [&](std::size_t i) {
-      return has_passed(periods_.duration(), times[i], times.back());
-    };
     while (times.size() > 1 && is_old(1)) drop();
     return is_old(0) ? values.front() : kMissing;
   }

@@ -11,10 +11,11 @@
 #include "stillwell/core/ring.hpp"
 #include "stillwell/operators/centered.hpp"
 #include "stillwell/operators/sliding.hpp"
+#include "stillwell/operators/window_times.hpp"
 
 namespace stillwell {
 
-inline constexpr std::int64_t kDefaultMaxRows = 1'000'000;
+inline constexpr std::int64_t kDefaultMaxRows = kMaxWindowRows;
 
 namespace detail {
 
@@ -25,6 +26,9 @@ inline std::size_t window_capacity(const Extent& extent, std::int64_t max_rows) 
   return extent.is_duration() ? static_cast<std::size_t>(max_rows)
                               : static_cast<std::size_t>(extent.rows());
 }
+
+inline constexpr const char* kMaxRowsHelp =
+    "The most rows that a duration may cover. One more is an error, never a shorter window.";
 
 /// The fewest values that give a result, by default as in pandas. Throws `UsageError`, in the name
 /// of `owner`, if the window cannot hold so many.
@@ -52,12 +56,6 @@ struct PlainWindow {
     if (!times.empty()) times.pop_front();
   }
 };
-
-/// Drops the rows that are `span` or more before `now`, which is no earlier than the newest.
-template <class AnyWindow>
-void expire(AnyWindow& window, Duration span, Time now) {
-  while (!window.times.empty() && has_passed(span, window.times.front(), now)) window.pop();
-}
 
 /// Values in a window, and a summary of them that costs O(1) a row, amortised.
 ///
@@ -192,12 +190,12 @@ class Rolling : public OperatorBase<Op, Params> {
   using LookAhead = Centered<Op>;
 
   auto update(State& state, double x, Time time) const {
-    const Time now = clock(state);
-    if (state.values.size() == capacity_) state.pop();
     if (needs_time()) {
-      time = std::max(time, now);
+      time = std::max(time, clock(state));
       expire(state, this->params().window.duration(), time);
-      state.times.push_back(time, capacity_);
+      push_time(state, time, capacity_);
+    } else if (state.values.size() == capacity_) {
+      state.pop();
     }
     state.push(x, capacity_);
     return self().answer(state, state.values.size() - 1);
@@ -262,9 +260,8 @@ class Rolling : public OperatorBase<Op, Params> {
                "The fewest values that give a result. Unless given: all of a window of rows, or 1 "
                "for a duration.")
         .evolves()
-        .param("max_rows", &Params::max_rows, kWindowRows,
-               "The most rows that a duration holds. Past it, the oldest leave early.")
-        .evolves(Evolves::Upward);
+        .param("max_rows", &Params::max_rows, kWindowRows, kMaxRowsHelp)
+        .evolves(Evolves::Limit);
   }
 
  private:

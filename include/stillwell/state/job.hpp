@@ -33,6 +33,8 @@ struct Job {
   /// The columns whose text tells one state from another. With none, there is one state.
   std::vector<std::string> key{};
   std::string time{};
+  /// The column with the time of day, if `time` has only the date.
+  std::string time_of_day{};
   /// What numbers in the time column count. Unless given, the first such number settles it.
   std::optional<Duration> time_unit{};
   /// The one form of its texts, as for `strptime`; or `excel`, for a spreadsheet's count of days.
@@ -40,7 +42,7 @@ struct Job {
   /// The zone of the texts that name none, such as `Europe/Paris` or `+02:00`. Unless given, UTC.
   std::string timezone{};
   /// Which of the two a time is that the zone's clocks showed twice: `earlier` or `later`. Unless
-  /// given, it makes a bad row.
+  /// given, the order of the key's rows settles it.
   std::string ambiguous_time{};
 
   /// Puts each key's rows in order of time. A row waits until its key has seen one this much later.
@@ -61,7 +63,7 @@ struct Job {
   std::vector<std::string> columns{};
   /// Releases the held rows of a key that has had no row for so long, by the wall clock.
   std::optional<Duration> idle_timeout{};
-  /// The most rows that one key may have waiting at one place. Past it, rows leave early.
+  /// The most rows that one key may have waiting at one place.
   std::int64_t max_held = 1'000'000;
   /// The most bytes that one key's state in one stage may have, which is checked at each commit.
   /// Unless given it is `kLargestState`, and is not checked without a store.
@@ -72,7 +74,8 @@ struct Job {
   std::int64_t max_ids = 100'000;
   /// Unless given, one for each of `usable_cpus()`.
   std::optional<WorkerCount> workers{};
-  /// About the most bytes that keys may take. Past it, cold ones are left to the store.
+  /// About the most bytes that keys may take. Past it, cold ones are left to the store. Unless
+  /// given, a job with a store has a quarter of the memory that the process may use.
   std::optional<std::int64_t> memory_limit{};
   /// The store keeps its latest commits as history: those within so long of the newest, up to so
   /// many bytes. Unless given, a day and 8 MiB.

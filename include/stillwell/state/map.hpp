@@ -53,6 +53,18 @@ void for_each_output(const Output& output, const Visit& visit) {
 
 struct NoTimers {};
 
+/// False for a handler that takes its state by value. One that only reads it may say `const&`.
+template <class Handler, class State>
+inline constexpr bool kCanChange = [] {
+  if constexpr (requires(Handler handler) { std::function{handler}; }) {
+    using Function = decltype(std::function{std::declval<Handler>()});
+    return !std::same_as<Function, std::function<typename Function::result_type(State, Row&)>> &&
+           !std::same_as<Function,
+                         std::function<typename Function::result_type(State, const Row&)>>;
+  }
+  return true;
+}();
+
 template <class State, class OnRow, class OnTimer>
 class TypedMapStates final : public MapStates {
   using Result = std::invoke_result_t<const OnRow&, State&, Row&>;
@@ -193,8 +205,12 @@ class TypedMapStates final : public MapStates {
 /// What a handler does must follow from its state and its row alone: after a crash, or a throw for
 /// another row, it may be given a row again. If it throws, its row leaves no trace. Workers
 /// call copies of the handlers at the same time, for different keys.
-template <HasFields State, class OnRow, class OnTimer = detail::NoTimers>
+template <class State, class OnRow, class OnTimer = detail::NoTimers>
 AnyOperator stateful_map(OnRow on_row, OnTimer on_timer = {}) {
+  static_assert(HasFields<State>,
+                "a map's State must list its fields, as in STILLWELL_FIELDS(sum, count)");
+  static_assert(detail::kCanChange<OnRow, State> && detail::kCanChange<OnTimer, State>,
+                "a handler must take its state as State&, or its changes are lost");
   using States = detail::TypedMapStates<State, OnRow, OnTimer>;
   std::vector<OutputColumn> outputs;
   detail::for_each_output(typename States::Output{}, [&]<class T>(const char* name, const T&) {

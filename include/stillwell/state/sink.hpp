@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <functional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -19,6 +20,8 @@ struct Layout {
   Crew* crew = nullptr;
   /// Whether the pipeline has a store, so that positions outlive it.
   bool durable = false;
+  /// Whether these are the rejects, whose texts may be cut to fit a limit.
+  bool is_rejects = false;
 };
 
 /// Rows for a sink, valid during one call.
@@ -30,6 +33,9 @@ struct Output {
   std::span<const Column> added{};
   /// If the sink `wants_keys` and the job has a key: its text, or a JSON list for several columns.
   std::span<const std::string_view> keys{};
+  /// For a row that the sink can never take, with its text. The row goes to the rejects; if there
+  /// are none, this throws. It is empty for the rejects' own sink.
+  std::function<void(std::size_t row, std::string_view text, const std::string& reason)> refuse{};
 };
 
 /// Where a run's rows go. It gets each row exactly once if it can go back to a position that it has
@@ -52,6 +58,10 @@ class Sink {
   }
 
   [[nodiscard]] virtual bool wants_keys() const { return false; }
+
+  /// The name of the position in which it keeps rows that are committed and not yet published, if
+  /// it ever does. A run is refused while any other outbox has rows.
+  [[nodiscard]] virtual std::string outbox() const { return "outbox:" + name(); }
 
   /// Checks that it can go on from its committed position, and changes nothing. True if it is
   /// complete as it stands, so that a run with no rows may leave it alone.

@@ -26,6 +26,9 @@ struct Origin {
   /// Whether its texts may spell numbers, because its format has no types.
   bool untyped = false;
   DateOrder dates = DateOrder::Unknown;
+  /// Whether its rows are JSON objects, and its columns only those that some of them happened to
+  /// have. A handler then sees just each row's own fields.
+  bool has_own_fields = false;
 
   bool operator==(const Origin& other) const {
     return name == other.name && untyped == other.untyped;
@@ -48,11 +51,17 @@ struct Rows {
   Problems malformed{};
   /// Whether more input is at hand, so that the next `read` will not wait for any.
   bool backlog = false;
+  /// Each row's key in its source, for the rejects; or empty.
+  std::span<const std::string_view> keys{};
+  /// Keys, of a job with one key column, whose states are dropped before the first row is taken.
+  std::span<const std::string> deleted_keys{};
 };
 
 namespace detail {
 class Calendar;
 }  // namespace detail
+
+class Source;
 
 /// What a run needs of its source.
 struct Demand {
@@ -66,6 +75,8 @@ struct Demand {
   /// The job's time column, and what numbers there count if that is settled.
   std::string time{};
   std::optional<Duration> time_unit{};
+  /// The column with the time of day, if `time` has only the date.
+  std::string time_of_day{};
   /// How long a quiet input may hold up others.
   std::optional<Duration> idle_timeout{};
   /// For `open` to call now and then while it waits. False means that the run is to stop.
@@ -88,6 +99,10 @@ struct Demand {
   bool needs_cells = false;
   /// How the job reads its times, or null.
   const detail::Calendar* calendar = nullptr;
+  /// The job's key columns.
+  std::vector<std::string> key{};
+  /// For `open` to commit a position that a later run could not find again, such as "the end".
+  std::function<void(Source&)> commit_start = [](Source& /*source*/) {};
 };
 
 struct SourceProgress {
@@ -100,6 +115,8 @@ struct SourceProgress {
   std::vector<std::string> warnings{};
   /// How much input is waiting, if that is known.
   std::optional<std::uint64_t> bytes_behind{};
+  /// Messages that had no value, and so were no rows.
+  std::uint64_t tombstones = 0;
 };
 
 /// Where a run's rows come from. Only the thread that runs the pipeline calls it.

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -15,7 +16,7 @@ struct Stats {
   std::uint64_t rows_in = 0;
   std::uint64_t rows_out = 0;
   std::uint64_t rows_rejected = 0;
-  /// Those of the rejects that came after `Job::max_delay`.
+  /// Those of the rejects that were too old for their key.
   std::uint64_t rows_late = 0;
   /// Rows that passed the stages, and for which `Job::where` was not true.
   std::uint64_t rows_filtered = 0;
@@ -26,17 +27,14 @@ struct Stats {
   std::uint64_t rows_pending = 0;
   /// Rows whose id had been seen. They count neither as in nor as out.
   std::uint64_t rows_repeated = 0;
-  /// Rows older than one that their key had seen, which counted as no time passed.
-  std::uint64_t rows_stepped_back = 0;
-  /// Rows that left before they were due, because of `Job::max_held`.
+  /// Rows that stopped waiting for their order, because of `Job::max_held`.
   std::uint64_t rows_released_early = 0;
   /// Rows that started a new centred window, because their key's last one had been drained.
   std::uint64_t rows_after_drain = 0;
   /// Rows that the store had taken before this pipeline opened it.
   std::uint64_t rows_before = 0;
-  /// Timers that are set, and those that did not fire because one row passed over `Job::max_held`.
+  /// Timers that are set.
   std::uint64_t timers = 0;
-  std::uint64_t timers_dropped = 0;
   std::uint64_t keys = 0;
   std::uint64_t keys_expired = 0;
   /// The other keys are in the store alone: evicted, or not loaded yet.
@@ -73,5 +71,27 @@ struct Stats {
     return seconds > 0 ? static_cast<double>(rows_in) / seconds : 0;
   }
 };
+
+namespace detail {
+
+/// `listener` is called, on any thread, when a broker or a database server goes out of reach.
+void on_outage(std::function<void(const std::string& reason)> listener);
+
+/// Picks out the warnings that have not been shown yet. One whose count has grown is not new.
+class NewWarnings {
+ public:
+  std::vector<std::string> take(const Stats& stats);
+  /// For a run that may never end: those that have stood for a second. Some pass sooner, such as
+  /// that a last line is unfinished.
+  std::vector<std::string> take_lasting(const Stats& stats);
+
+ private:
+  std::vector<std::string> take(const Stats& stats, double after);
+
+  /// When each was first seen, by `Stats::seconds`. Once it is taken, that is infinity.
+  std::map<std::string, double> since_;
+};
+
+}  // namespace detail
 
 }  // namespace stillwell

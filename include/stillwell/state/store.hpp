@@ -171,6 +171,9 @@ class Store {
   [[nodiscard]] virtual std::string name() const = 0;
   /// A file name by which commands find the pipeline that has it open, or empty.
   [[nodiscard]] virtual std::string identity() const { return {}; }
+  /// The most bytes that a key may have, if it has a limit of its own.
+  [[nodiscard]] virtual std::optional<std::size_t> longest_key() const { return std::nullopt; }
+
   /// How many times old commits have been folded since it was opened.
   [[nodiscard]] virtual std::uint64_t folds() const { return 0; }
 

@@ -24,6 +24,8 @@ namespace detail {
 using Trace = std::vector<double>;
 
 Trace trace_of(const AnyOperator& op, const Sample& sample);
+/// With each time that steps back raised to the newest before it.
+Sample in_order(Sample sample);
 bool same_bits(const Trace& a, const Trace& b);
 std::size_t width_of(const AnyOperator& op, std::size_t inputs);
 Failures check_erased(const AnyOperator& op, std::size_t inputs);
@@ -90,7 +92,8 @@ Failures check_operator(const Op& op, std::size_t inputs = 1) {
   }
   Failures failures = detail::check_erased(op, inputs);
   if (!failures.empty()) return failures;
-  const Sample sample{Sample::Kind::Rough, detail::width_of(op, inputs), 400, 1};
+  const Sample sample =
+      detail::in_order({Sample::Kind::Rough, detail::width_of(op, inputs), 400, 1});
   const detail::Trace expected = detail::trace_of(op, sample);
   const auto expect = [&](const char* law, const detail::Trace& trace) {
     if (!detail::same_bits(trace, expected)) failures.emplace_back(law);

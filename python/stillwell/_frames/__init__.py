@@ -1,7 +1,7 @@
 """The kinds of frame that a pipeline takes, and gives back with its own columns added."""
 
 import warnings
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -24,11 +24,12 @@ _KINDS: dict[str, type[Frame]] = {
 }
 
 
-def wrap(data: Any) -> Frame:
+def wrap(data: Any, reads: Collection[str] = ()) -> Frame:
+    """`reads` are the columns that the job reads, which may be levels of an index."""
     if isinstance(data, Mapping):
         return DictFrame(data)
     if is_instance(data, "pandas", "DataFrame"):
-        return PandasFrame(data, list(data.columns))
+        return PandasFrame(data, reads)
     if is_instance(data, "polars", "DataFrame"):
         return PolarsFrame(data, data.columns)
     if is_instance(data, "pyarrow", "Table", "RecordBatch"):
@@ -77,4 +78,4 @@ class Results(NamedTuple):
 
 
 def _is_alike(frame: Frame, earlier: Earlier) -> bool:
-    return frame.names + frame.private_names() == earlier.names
+    return frame.names + frame.further_names() == earlier.names

@@ -9,12 +9,20 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stillwell._columns import as_numpy, is_instance, missing_in
-from stillwell._frames.base import Arrays, Earlier, Frame, Notes, as_texts
+from stillwell._frames.base import EXACT, Arrays, Earlier, Frame, Notes, as_texts
 
 
 class ArrowFrame(Frame):
+    def _exact(self) -> list[int]:
+        return [i for i, kind in enumerate(self.data.schema.types) if needs_integers(kind)]
+
+    def further_names(self) -> list[str]:
+        return [f"{EXACT}{i}" for i in self._exact()]
+
     def column(self, index: int) -> Any:
-        return self.data.column(index)
+        if index < len(self.names):
+            return self.data.column(index)
+        return as_integers(self.data.column(self._exact()[index - len(self.names)]))
 
     def cell(self, column: int, row: int) -> Any:
         return self.column(column)[row].as_py()
@@ -23,9 +31,9 @@ class ArrowFrame(Frame):
         return self.data.select(labels)
 
     def notes(self) -> Notes:
-        schema = self.data.schema.remove_metadata().serialize().to_pybytes()
+        schema = describe_types(self.data.schema.remove_metadata())
         is_batch = is_instance(self.data, "pyarrow", "RecordBatch")
-        return {"kind": "arrow", "schema": schema.hex(), "is_batch": is_batch}
+        return {"kind": "arrow", "schema": schema, "is_batch": is_batch}
 
     @staticmethod
     def restore(earlier: Earlier, like: Any) -> Any:
@@ -35,9 +43,15 @@ class ArrowFrame(Frame):
             return pa.table(
                 [_arrow_array(array) for _, array in pairs], [name for name, _ in pairs]
             )
-        schema = pa.ipc.read_schema(pa.py_buffer(bytes.fromhex(earlier.notes["schema"])))
+        schema = read_types(earlier.notes["schema"])
         make = pa.record_batch if earlier.notes["is_batch"] else pa.table
-        return make(list(map(_typed, earlier.columns, schema.types)), schema.names)
+        columns = [
+            _typed(earlier.columns[i], kind)
+            if (cells := earlier.exact(i)) is None
+            else from_integers(cells, kind)
+            for i, kind in enumerate(schema.types)
+        ]
+        return make(columns, schema.names)
 
     @staticmethod
     def gather(parts: list[Any], rows: NDArray[np.intp]) -> Any:
@@ -66,6 +80,48 @@ class ArrowFrame(Frame):
         for name, array in added.items():
             data = data.append_column(name, _arrow_array(array))
         return data
+
+
+def describe_types(fields: Any) -> str:
+    """A schema, or a dict of types, as text."""
+    return str(sys.modules["pyarrow"].schema(fields).serialize().to_pybytes().hex())
+
+
+def read_types(text: str) -> Any:
+    pa = importlib.import_module("pyarrow")
+    return pa.ipc.read_schema(pa.py_buffer(bytes.fromhex(text)))
+
+
+def _with_integers(kind: Any) -> Any:
+    """The type, with int64 in place of all that counts nanoseconds."""
+    pa = sys.modules["pyarrow"]
+    if getattr(kind, "unit", None) == "ns":
+        return pa.int64()
+    if kind.num_fields == 0:
+        return kind
+    fields = [kind.field(i) for i in range(kind.num_fields)]
+    fields = [field.with_type(_with_integers(field.type)) for field in fields]
+    if pa.types.is_struct(kind):
+        return pa.struct(fields)
+    if pa.types.is_map(kind):
+        return pa.map_(*fields[0].type, keys_sorted=kind.keys_sorted)
+    if pa.types.is_large_list(kind):
+        return pa.large_list(fields[0])
+    if pa.types.is_list(kind) or pa.types.is_fixed_size_list(kind):
+        return pa.list_(fields[0], getattr(kind, "list_size", -1))
+    return kind
+
+
+def needs_integers(kind: Any) -> bool:
+    return not sys.modules["pyarrow"].types.is_timestamp(kind) and _with_integers(kind) != kind
+
+
+def as_integers(column: Any) -> Any:
+    return column.cast(_with_integers(column.type))
+
+
+def from_integers(cells: list[Any], kind: Any) -> Any:
+    return sys.modules["pyarrow"].array(cells, _with_integers(kind)).cast(kind)
 
 
 def _typed(array: NDArray[Any], kind: Any) -> Any:

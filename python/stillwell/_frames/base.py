@@ -11,11 +11,14 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from stillwell._columns import json_cell
+from stillwell._columns import as_objects, json_cell, missing_in
 
 Arrays = dict[str, NDArray[Any]]
 Notes = dict[str, Any]
 INDEX = "\0index"
+# Python's times stop at microseconds. So a column that has finer ones also travels as integers,
+# under this name and its place.
+EXACT = "\0exact"
 
 
 class Earlier(NamedTuple):
@@ -27,7 +30,15 @@ class Earlier(NamedTuple):
 
     def public(self) -> list[tuple[str, NDArray[Any]]]:
         pairs = zip(self.names, self.columns, strict=True)
-        return [(name, array) for name, array in pairs if not name.startswith(INDEX)]
+        return [(name, array) for name, array in pairs if not name.startswith((INDEX, EXACT))]
+
+    def exact(self, column: int) -> list[Any] | None:
+        """A column's cells with their times as integers, if it travelled so too."""
+        if f"{EXACT}{column}" not in self.names:
+            return None
+        cells = as_objects(self.columns[self.names.index(f"{EXACT}{column}")])
+        cells[missing_in(self.columns[column])] = None  # A timer's row has only its key and time.
+        return list(cells)
 
 
 def as_texts(cells: Iterable[Any]) -> list[str | None]:
@@ -45,8 +56,8 @@ class Frame(ABC):
     def __len__(self) -> int:
         return len(self.data)
 
-    def private_names(self) -> list[str]:
-        """Further columns that travel with a held row."""
+    def further_names(self) -> list[str]:
+        """Further columns that travel with a held row. `column` has them after the frame's own."""
         return []
 
     @abstractmethod

@@ -3,6 +3,7 @@
 import contextlib
 import importlib
 import sys
+from collections.abc import Collection
 from typing import Any
 
 import numpy as np
@@ -10,17 +11,34 @@ from numpy.typing import NDArray
 
 from stillwell._cells import from_tree, to_tree
 from stillwell._columns import as_numpy, as_objects, is_flags, is_instance, missing_in
-from stillwell._frames.base import INDEX, Arrays, Earlier, Frame, Notes
+from stillwell._frames import arrow
+from stillwell._frames.base import EXACT, INDEX, Arrays, Earlier, Frame, Notes
 
 
 class PandasFrame(Frame):
-    def private_names(self) -> list[str]:
-        return [f"{INDEX}{level}" for level in range(self.data.index.nlevels)]
+    def __init__(self, data: Any, reads: Collection[str]) -> None:
+        super().__init__(data, list(data.columns))
+        self._levels = [
+            name if name in reads and name not in self.names else f"{INDEX}{level}"
+            for level, name in enumerate(map(str, data.index.names))
+        ]
+        self._exact = [
+            i
+            for i, kind in enumerate(data.dtypes)
+            if hasattr(kind, "pyarrow_dtype") and arrow.needs_integers(kind.pyarrow_dtype)
+        ]
+
+    def further_names(self) -> list[str]:
+        return self._levels + [f"{EXACT}{i}" for i in self._exact]
 
     def column(self, index: int) -> Any:
         if index < len(self.names):
             return self.data.iloc[:, index]
-        return self.data.index.get_level_values(index - len(self.names))
+        further = index - len(self.names)
+        if further < len(self._levels):
+            return self.data.index.get_level_values(further)
+        series = self.data.iloc[:, self._exact[further - len(self._levels)]]
+        return arrow.as_integers(series.array.__arrow_array__())
 
     def cell(self, column: int, row: int) -> Any:
         return self.data.iat[row, column]
@@ -33,10 +51,12 @@ class PandasFrame(Frame):
             return str(kind)
 
         index = self.data.index
+        exact = {str(i): self.data.dtypes.iloc[i].pyarrow_dtype for i in self._exact}
         return {
             "kind": "pandas",
             "labels": to_tree(list(self.labels)),
             "types": list(map(type_of, self.data.dtypes)),
+            **({"exact": arrow.describe_types(exact)} if exact else {}),
             "index": to_tree(list(index.names)),
             "index_types": list(map(type_of, _index_types(index))),
         }
@@ -52,6 +72,9 @@ class PandasFrame(Frame):
         else:
             types = [*like.dtypes, *_index_types(like.index)]
         parts = list(map(_pandas_like, earlier.columns, types))
+        for field in arrow.read_types(notes["exact"]) if "exact" in notes else ():
+            cells = arrow.from_integers(earlier.exact(int(field.name)) or [], field.type)
+            parts[int(field.name)] = pd.Series(pd.arrays.ArrowExtensionArray(cells))
         width = len(notes["types"])
         frame = pd.DataFrame(dict(enumerate(parts[:width])))
         frame.columns = from_tree(notes["labels"]) if like is None else like.columns

@@ -10,12 +10,21 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stillwell._columns import as_numpy, is_flags, missing_in
-from stillwell._frames.base import Arrays, Earlier, Frame, Notes, as_texts
+from stillwell._frames.base import EXACT, Arrays, Earlier, Frame, Notes, as_texts
 
 
 class PolarsFrame(Frame):
+    def _exact(self) -> list[int]:
+        return [i for i, kind in enumerate(self.data.dtypes) if _needs_integers(kind)]
+
+    def further_names(self) -> list[str]:
+        return [f"{EXACT}{i}" for i in self._exact()]
+
     def column(self, index: int) -> Any:
-        return self.data.to_series(index)
+        if index < len(self.names):
+            return self.data.to_series(index)
+        series = self.data.to_series(self._exact()[index - len(self.names)])
+        return series.cast(_with_integers(series.dtype))
 
     def notes(self) -> Notes:
         empty = sys.modules["polars"].DataFrame(schema=self.data.schema)
@@ -31,6 +40,8 @@ class PolarsFrame(Frame):
 
         def series(name: str, array: NDArray[Any]) -> Any:
             with contextlib.suppress(TypeError, ValueError, KeyError, pl.exceptions.PolarsError):
+                if (cells := earlier.exact(earlier.names.index(name))) is not None:
+                    return pl.Series(name, cells, _with_integers(types[name])).cast(types[name])
                 if array.dtype == object:
                     return pl.Series(name, array.tolist(), dtype=types[name])
                 typed = _polars_series(name, array, nan_to_null=False)
@@ -60,6 +71,24 @@ class PolarsFrame(Frame):
     @staticmethod
     def extended(data: Any, added: Arrays) -> Any:
         return data.hstack([_polars_series(name, array) for name, array in added.items()])
+
+
+def _with_integers(kind: Any) -> Any:
+    """The type, with Int64 in place of all that counts nanoseconds."""
+    pl = sys.modules["polars"]
+    if isinstance(kind, pl.Time) or getattr(kind, "time_unit", None) == "ns":
+        return pl.Int64()
+    if isinstance(kind, pl.Struct):
+        return pl.Struct({field.name: _with_integers(field.dtype) for field in kind.fields})
+    if isinstance(kind, pl.Array):
+        return pl.Array(_with_integers(kind.inner), kind.size)
+    return pl.List(_with_integers(kind.inner)) if isinstance(kind, pl.List) else kind
+
+
+def _needs_integers(kind: Any) -> bool:
+    if kind.is_numeric() or isinstance(kind, sys.modules["polars"].Datetime):
+        return False
+    return bool(_with_integers(kind) != kind)
 
 
 def _is_kept(before: Any, after: Any) -> bool:

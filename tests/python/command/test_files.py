@@ -37,7 +37,9 @@ def test_csv_spectrum_passes_through_intact():
 def test_any_text_survives_both_formats(texts):
     with open("in.csv", "w", newline="") as file:
         csv.writer(file).writerows([["x", "note"], *([1, text] for text in texts)])
-    stillwell("run", "-i", "in.csv", "-o", "mid.jsonl", "--stage", "a=mean(x)")
+    stillwell(
+        "run", "-i", "in.csv", "--quoting", "standard", "-o", "mid.jsonl", "--stage", "a=mean(x)"
+    )
     stillwell("run", "-i", "mid.jsonl", "-o", "out.csv", "--stage", "b=mean(x)")
     with open("out.csv", newline="") as file:
         assert [row["note"] for row in csv.DictReader(file)] == texts
@@ -137,12 +139,6 @@ def test_times_may_be_iso_or_numbers_of_a_unit():
     assert rates("2023-11-14T22:13:20Z", "2023-11-14 23:13:22+01:00", 1700000006) == ["0.5", "0.25"]
     assert rates(1700000000000, 1700000000500) == rates(0, 0.5) == ["2.0"]
     assert rates(0, 500, more=["--time-unit", "ms"]) == ["2.0"]
-
-
-def test_steps_back_in_time_are_counted():
-    arguments = ["run", "--key", "k", "--time", "t", "--stage", "e=ema(x, halflife=1s)"]
-    done = stillwell(*arguments, stdin="k,t,x\na,5,1\nb,1,1\na,4,1\na,3,1\n")
-    assert "2 rows stepped back in time" in done.stderr
 
 
 def peak_megabytes(*arguments, status=0):

@@ -30,8 +30,8 @@ def run(source, *more, output="out.csv", status=0):
     return stillwell(*JOB, "-i", source, "-o", output, *more, status=status).stderr
 
 
-def follow(source):
-    return Running(*JOB, "-i", source, "-o", "out.csv", "--follow")
+def follow(source, *more):
+    return Running(*JOB, "-i", source, "-o", "out.csv", "--follow", *more)
 
 
 def rows(begin, end):
@@ -112,7 +112,7 @@ class TestAnUnfinishedLine:
         write("2.csv", "")
         run("logs", "--keep-open")
         assert_each_row_once(1)
-        write("2.csv", "k,xy")
+        write("2.csv", "k,x")
         write("3.csv", HEADER + "a,2\na,3")
         assert "3.csv, line 3" in run("logs", "--keep-open")
         assert_each_row_once(3)
@@ -229,18 +229,19 @@ class TestRotation:
         assert_each_row_once(6)
 
     @pytest.mark.parametrize("running", [True, False])
-    def test_a_cut_with_no_copy_warns(self, running):
+    def test_a_cut_with_no_copy_is_refused_unless_the_job_had_seen_the_end(self, running):
         LOG.write_text(HEADER + rows(0, 3))
         run(LOG, "--keep-open")
         if not running:
             LOG.write_text(HEADER + rows(3, 900))
             assert "--new-input" in run(LOG, "--keep-open", status=3)
-        with follow(LOG) as job:
+            assert "--new-input" in run(LOG, "--follow", status=3)
+        with follow(LOG, *([] if running else ["--new-input"])) as job:
             if running:
                 job.wait_for_signal_handler()
                 LOG.write_text(HEADER + rows(3, 900))
             job.wait_for_rows(900)
-            assert "rows from its line 5 on may have been lost" in job.stop()
+            assert "cut or replaced after its line 4" in job.stop()
         assert_each_row_once(900)
 
     @ALL_INPUTS
@@ -428,7 +429,7 @@ def test_a_writer_whose_file_is_cut_need_not_repeat_its_header():
         with run.paused():
             Path("app.csv").write_text("a,3\na,5\n")
         run.wait_for_rows(3)
-        assert "may have been lost" in run.stderr.readline()  # While it still runs.
+        assert "was cut or replaced" in run.stderr.readline()  # While it still runs.
         run.stop()
     append("app.csv", "a,7\n")
     stillwell(*job)
@@ -446,3 +447,15 @@ def test_a_new_file_that_sorts_earlier_does_not_end_a_half_written_line():
         append(f"d/{name}.csv", text)
         stillwell(*job)
     assert lines_of("out.csv") == ["x,m", "1,1.0", "2,1.5", "15,6.0"]
+
+
+def test_new_files_in_a_large_folder_are_each_read_once():
+    """How soon they are noticed is in bench/growth.py."""
+    for i in range(5000):
+        write(f"{i}.csv", HEADER + rows(i, i + 1))
+    with follow("logs") as job:
+        job.wait_for_rows(5000)
+        for i in range(5000, 5005):
+            write(f"{i}.csv", HEADER + rows(i, i + 1))
+            job.wait_for_rows(i + 1)
+    assert_each_row_once(5005)

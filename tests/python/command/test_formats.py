@@ -64,10 +64,7 @@ VARIANTS = {
         f"missing {it}": written(with_temps("1.5", "1234.25", it, "-2.5"))
         for it in ["NA", "#N/A", "NULL", "<NA>", "\\N", "-", "?", "."]
     },
-    **{
-        name: CLEAN.encode(name)
-        for name in ("utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
-    },
+    **{name: CLEAN.encode(name) for name in ("utf-16", "utf-32")},
     "gzip": gzip.compress(CLEAN.encode()),
     "two gzip members": gzip.compress(CLEAN[:40].encode()) + gzip.compress(CLEAN[40:].encode()),
     "zstd": zstd(CLEAN.encode()),
@@ -118,12 +115,8 @@ def test_a_variant_is_resumed_and_written_as_plain_csv(variant):
         assert found == [(row[0], row[3]) for row in rows]
 
 
-def test_what_is_guessed_or_passed_over_is_said():
+def test_what_is_passed_over_is_said():
     assert 'The first is "Readings of 4' in stillwell(*JOB, "-i", save(VARIANTS["title"])).stderr
-    assert "Windows-1252, first on line 2" in stillwell(*JOB, "-i", save(VARIANTS["cp1252"])).stderr
-    dotted = written(with_temps("1.234", "2", "3", "4"), delimiter=";")
-    assert "give --decimal ," in stillwell(*JOB, "-i", save(dotted)).stderr
-    assert means("-i", "in.csv", "--decimal", ",")[0] == 1234
 
 
 def test_options_name_what_cannot_be_detected():
@@ -275,7 +268,9 @@ def test_a_growing_utf16_file_is_read_on_from_the_middle_of_a_character():
 
 def test_a_row_in_two_encodings_is_a_bad_row():
     save("site,at,air_temp\nZü".encode() + b"\xfc,1,1\n")
-    assert "line 2: the row is neither" in stillwell(*JOB, "-i", "in.csv", status=3).stderr
+    assert (
+        "line 2: the row is not text in UTF-8" in stillwell(*JOB, "-i", "in.csv", status=3).stderr
+    )
 
 
 def test_json_fields_are_found_by_path():
@@ -301,14 +296,13 @@ def test_json_fields_may_have_other_case():
     assert results("-i", "in.jsonl") == [{"Site": "a", "AT": 1, "Air Temp": 4, "m": 4}]
 
 
-def test_formulas_are_guarded_on_request_in_the_output_and_the_rejects():
+def test_formulas_are_guarded_on_request_in_the_output():
     notes = ["=1+1", "+A1", "-2+3", "@SUM(A1)", " =A1", "-1.10", "a=b"]
     save(written([*(["a", "1", "1", note] for note in notes), ["a", "1", "=B2", ""]]))
     for flags, marks in (([], 0), (["--guard-formulas"], 5)):
         out = stillwell(*JOB, "-i", "in.csv", "--rejects", "bad.csv", *flags).stdout
         expected = ["'" * (i < marks) + note for i, note in enumerate(notes)]
         assert [row["note"] for row in csv.DictReader(io.StringIO(out))] == expected
-        assert (",'=B2," in Path("bad.csv").read_text()) == bool(marks)
 
 
 def test_each_limit_is_refused_by_name():

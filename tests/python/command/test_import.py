@@ -200,7 +200,9 @@ def test_a_new_part_resumes_in_a_copy_of_the_input(halves):
 def test_a_part_keeps_the_clock_of_the_whole_stream():
     def job(store):
         stages = {"m": sw.Mean().on("x")}
-        return sw.Pipeline(key="key", time="t", ttl="100ns", stages=stages, store=store)
+        return sw.Pipeline(
+            key="key", time="t", time_unit="ns", ttl="100ns", stages=stages, store=store
+        )
 
     a, b = [key for key in KEYS if sw.shard_of(key) < 256][:2]
     other = next(key for key in KEYS if sw.shard_of(key) >= 256)

@@ -38,7 +38,7 @@ def make_lines(ending="csv"):
     if ending == "jsonl":
         return [f'{{"sensor": "s{k}", "ts": {t}, "x": {x}}}\n' for _, (k, t, x) in rows]
     notes = ['"a\ns1,2,3,b"', "", "c", "d", ""]
-    return ["sensor,ts,x,note\n", *(f"s{k},{t},{x},{notes[i % 5]}\n" for i, (k, t, x) in rows)]
+    return ['sensor,ts,x,"note"\n', *(f"s{k},{t},{x},{notes[i % 5]}\n" for i, (k, t, x) in rows)]
 
 
 def run_on_one_worker(source="in.csv", ending="csv"):

@@ -4,7 +4,7 @@ import pytest
 
 import stillwell as sw
 from drives import METRES_PER_DEGREE, STYLES, error_cut, follow, simulate, to_degrees, to_metres
-from support import ROOT, SECOND, assert_close, data_file
+from support import ROOT, SECOND, assert_close, data_file, instants
 
 RADIUS = np.degrees(METRES_PER_DEGREE)
 # These are nearly always turning or braking, which no filter foresees.
@@ -48,13 +48,13 @@ def test_the_noise_is_learnt_and_followed_over_uneven_steps(before, after, step)
     ):
         east, north = random.normal(0, noise, (2, len(seconds)))
         fixes = 300 * np.exp(0.05j * seconds) + east + 1j * north
-        gps.update_many(to_degrees(fixes), (seconds * SECOND).astype(np.int64))
+        gps.update_many(to_degrees(fixes), instants(seconds * SECOND))
         # The estimate has a standard deviation of about 6%.
         assert gps.state["noise"]["accuracy"] == pytest.approx(noise, rel=0.2)
 
 
 def test_an_accuracy_that_is_given_is_not_learnt():
-    fixes, times = to_degrees(straight(noise=12)[1]), np.arange(120) * SECOND
+    fixes, times = to_degrees(straight(noise=12)[1]), instants(np.arange(120) * SECOND)
     given, rated = sw.Gps(accuracy=9), sw.Gps()
     rows = np.column_stack([fixes, np.full(120, 9)])
     assert_close(given.update_many(fixes, times)["lat"], rated.update_many(rows, times)["lat"])
@@ -156,7 +156,7 @@ def test_a_swerve_that_looks_wild_is_taken_in_at_the_next_fix(turn):
 
 @pytest.mark.parametrize("off", [0, 30j, 500])
 def test_a_flush_keeps_the_track(off):
-    fixes, times = straight()[1], np.arange(120) * SECOND
+    fixes, times = straight()[1], instants(np.arange(120) * SECOND)
     fixes[59] += off
     fixes = to_degrees(fixes)
     plain, lagging = sw.Gps(), sw.Gps(lag=5)
@@ -203,7 +203,7 @@ def test_the_fix_after_a_gap_is_believed(gap, moved, lag):
     seconds[60:] += gap
     points[60:] += moved
     fixes[60:] += moved
-    track = sw.Gps(lag).update_many(to_degrees(fixes), seconds * SECOND, final=True)
+    track = sw.Gps(lag).update_many(to_degrees(fixes), instants(seconds * SECOND), final=True)
     assert not track["outlier"].any()
     assert np.abs(to_metres(track) - points).max() < 16
     assert track["speed"][5:].max() < 30
@@ -212,7 +212,7 @@ def test_the_fix_after_a_gap_is_believed(gap, moved, lag):
 def test_fixes_at_one_time_are_averaged_by_their_accuracy():
     points, accuracy = np.array([0, 6 + 3j, 4j, -5]), np.array([10, 2, np.nan, 0])
     rows = np.column_stack([to_degrees(points, 0, 0), accuracy])
-    track = sw.Gps(accuracy=4).update_many(rows, np.zeros(4, np.int64))
+    track = sw.Gps(accuracy=4).update_many(rows, np.zeros(4))
     expected = np.average(points, weights=np.array([10.0, 2, 4, 4]) ** -2)
     assert abs(to_metres(track, 0, 0)[-1] - expected) < 1e-9 * abs(expected)
     assert (track["speed"] == 0).all()
@@ -221,7 +221,7 @@ def test_fixes_at_one_time_are_averaged_by_their_accuracy():
 @with_and_without_lag
 @pytest.mark.parametrize("bad", [(91, 0), (0, -181), (0, 361), (1e300, 1e300), (48, np.nan)])
 def test_a_fix_that_is_out_of_range_is_missing(bad, lag):
-    fixes, times = to_degrees(straight()[1]), np.arange(120) * SECOND
+    fixes, times = to_degrees(straight()[1]), instants(np.arange(120) * SECOND)
     expected = sw.Gps(lag).update_many(np.delete(fixes, 50, 0), np.delete(times, 50), final=True)
     fixes[50] = bad
     assert_close(follow(fixes, lag)["lat"], np.insert(expected["lat"], 50, np.nan))
@@ -242,7 +242,7 @@ def test_a_forecast_follows_a_great_circle():
 
     gps = sw.Gps()
     assert np.isnan(gps.forecast("1s")["lat"]).all()
-    gps.update_many(on_circle(250.0 * np.arange(-600, 1)), np.arange(601) * SECOND)
+    gps.update_many(on_circle(250.0 * np.arange(-600, 1)), instants(np.arange(601) * SECOND))
     quarter = RADIUS * np.pi / 2 / 250
     ahead = gps.forecast(f"{quarter:.6f}s")
     np.testing.assert_allclose(np.ravel(list(ahead.values())), [60, 90, 250, 90], rtol=1e-6)

@@ -4,7 +4,7 @@ from river import time_series
 from statsmodels.tsa.holtwinters import ExponentialSmoothing
 
 import stillwell as sw
-from support import SECOND, assert_close
+from support import SECOND, assert_close, instants
 
 STEPS = np.arange(90)
 VALUES = (50 + STEPS) * (1 + 0.2 * np.sin(STEPS * np.pi / 3)) + np.random.default_rng(1).normal(
@@ -69,41 +69,46 @@ def test_with_a_step_a_gap_is_as_if_its_forecasts_had_come_true(mode):
     jitter = np.append(0, np.random.default_rng(2).integers(-20, 20, 89))
     times = (1234 + 60 * STEPS + jitter) * SECOND
     model = sw.HoltWinters(**mode, step="1m")
-    out = model.update_many(VALUES[present], times[present])
+    out = model.update_many(VALUES[present], instants(times[present]))
     assert_close(out["forecast"], expected.fittedvalues[present])
     assert_close(model.forecast("3m"), expected.forecast(3)[-1:])
 
 
-@pytest.mark.parametrize(
-    "settings",
-    [{}, {"beta": 0.2}]
-    + [{"beta": 0.2, "gamma": 0.3, "seasonality": 6, "multiplicative": m} for m in (False, True)],
-)
-def test_starts_as_river_does(settings):
+@pytest.mark.parametrize("settings", [{}, {"beta": 0.2}])
+def test_with_no_season_it_starts_as_river_does(settings):
     rivers, expected = time_series.HoltWinters(0.4, **settings), []
     for i, value in enumerate(VALUES.tolist()):
-        expected += rivers.forecast(1) if i >= settings.get("seasonality", 2) else [np.nan]
+        expected += rivers.forecast(1) if i >= 2 else [np.nan]
         rivers.learn_one(value)
     for unit in 1e-100, 1, 1e100:
         out = sw.HoltWinters(0.4, **settings).update_many(VALUES * unit)
         assert_close(out["forecast"] / unit, expected)
 
 
-def test_without_a_step_a_missing_row_is_no_step():
-    out = sw.HoltWinters(**MODES[4]).update_many(np.insert(VALUES, 20, np.nan))
-    expected = statsmodels_fit(VALUES, MODES[4]).fittedvalues
-    assert_close(out["forecast"], np.insert(expected, 20, np.nan))
+def test_with_two_seasons_it_starts_from_a_least_squares_fit_to_their_differences():
+    slope = np.mean(VALUES[6:12] - VALUES[:6]) / 6
+    phases = (VALUES[:12] - slope * STEPS[:12]).reshape(2, 6).mean(axis=0)
+    start = {"initial_level": phases.mean(), "initial_trend": slope}
+    start["initial_seasonal"] = np.roll(phases - phases.mean(), -1)
+    settings = {"alpha": 0.4, "beta": 0.2, "gamma": 0.3, "seasonality": 6}
+    expected = statsmodels_fit(VALUES[1:], settings | start).fittedvalues
+    for unit in 1e-100, 1, 1e100:
+        forecast = sw.HoltWinters(**settings).update_many(VALUES * unit)["forecast"] / unit
+        assert np.isnan(forecast).tolist() == [True] * 7 + [False] * 83
+        assert_close(forecast[12:], expected[11:])
 
 
 def test_a_gap_in_the_warm_up_is_interpolated():
     model = sw.HoltWinters(seasonality=5, step="1s")
     assert np.isnan(model.forecast("1s")).all()
-    model.update_many([9, 1, 7, 15], np.array([0, 0, 3, 5]) * SECOND)
+    model.update_many([9, 1, 7, 15], instants(np.array([0, 0, 3, 5]) * SECOND))
     first_season = np.interp(range(5), [0, 3, 5], [1, 7, 15])
     assert_close([model.forecast(f"{s}s")[0] for s in range(5, 10)], first_season)
 
 
-@pytest.mark.parametrize(("mode", "wild"), [(MODES[4], 1e300), (MODES[5], 0), (MODES[5], -3)])
+@pytest.mark.parametrize(
+    ("mode", "wild"), [(MODES[4], 1e300), (MODES[4], np.nan), (MODES[5], np.nan)]
+)
 def test_a_value_that_cannot_be_learnt_from_keeps_the_phase(mode, wild):
     expected = statsmodels_fit(np.append(continued(VALUES[:40], mode, 1), VALUES[41:]), mode)
     out = sw.HoltWinters(**mode).update_many(np.where(STEPS == 40, wild, VALUES))
@@ -164,7 +169,7 @@ def test_a_fast_trend_with_a_long_season_keeps_its_errors_near_the_noise():
         ({"step": 3}, "step must be a duration"),
         (ADDITIVE, "need initial_level"),
         (MODES[1] | {"seasonality": 4}, "as many numbers as seasonality"),
-        (MODES[1] | {"multiplicative": True}, "must be positive"),
+        (MODES[2] | {"initial_level": -1}, "must be positive"),
     ],
 )
 def test_parameters_that_do_not_fit_together_are_refused(settings, message):

@@ -60,11 +60,11 @@ def test_missing_sensors_match_statsmodels():
     z = np.where(random.random((200, 3)) < 0.4, np.nan, random.normal(size=(200, 3)))
     out = sw.Kalman(**model).update_many(z)
     present = ~np.isnan(z).all(axis=1)
+    assert not present.all()
 
-    expected = state_space(z[present], **model).filter()
-    assert_close(stacked(out, "x", 4)[present], expected.filtered_state.T)
-    assert_close(out["loglik"][present], expected.llf_obs)
-    assert np.isnan(stacked(out, "x", 4)[~present]).all()
+    expected = state_space(z, **model).filter()
+    assert_close(stacked(out, "x", 4), expected.filtered_state.T)
+    assert_close(out["loglik"], np.where(present, expected.llf_obs, np.nan))
     assert (np.isnan(stacked(out, "innovation", 3)) == np.isnan(z)).all()
 
 
@@ -144,12 +144,11 @@ def assert_smooths_as_statsmodels(model, z, lag, atol):
     out = sw.Kalman(**model, lag=lag).update_many(z, final=True)
     present = ~np.isnan(z).all(axis=1)
     x, var = stacked(out, "x", n), stacked(out, "var", n)
-    assert np.isnan(x[~present]).all()
-    for t in range(present.sum()):
-        expected = state_space(z[present][: t + lag + 1], **model).smooth()
-        assert_close(x[present][t], expected.smoothed_state[:, t], atol)
-        assert_close(var[present][t], expected.smoothed_state_cov[:, :, t].diagonal(), atol)
-        assert_close(out["loglik"][present][t], expected.llf_obs[t])
+    for t in range(len(z)):
+        expected = state_space(z[: t + lag + 1], **model).smooth()
+        assert_close(x[t], expected.smoothed_state[:, t], atol)
+        assert_close(var[t], expected.smoothed_state_cov[:, :, t].diagonal(), atol)
+        assert_close(out["loglik"][t], expected.llf_obs[t] if present[t] else np.nan)
 
 
 @pytest.mark.parametrize(("n", "m", "lag"), [(1, 1, 1), (2, 1, 3), (4, 3, 7), (9, 2, 50)])

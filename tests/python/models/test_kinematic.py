@@ -4,7 +4,7 @@ from filterpy.common import Q_continuous_white_noise, kinematic_state_transition
 from filterpy.kalman import predict, rts_smoother, update
 
 import stillwell as sw
-from support import SECOND, assert_close
+from support import SECOND, assert_close, instants
 
 NAMES = ["position", "velocity", "acceleration"]
 
@@ -43,7 +43,7 @@ def filterpy_rows(z, times, order, Q, R, measures, x0, P0):
 def test_matches_filterpy(order):
     model, z, times = sensors_at_their_own_rates(order)
     kinematic = sw.Kinematic(**model)
-    out = kinematic.update_many(z, times)
+    out = kinematic.update_many(z, instants(times))
     rows = list(filterpy_rows(z, times, **model))
     assert_close(estimates(out, order), [[*x, *P.diagonal()] for x, P, *_ in rows])
     assert (np.isnan(out["innovation1"]) == np.isnan(z[:, 1])).all()
@@ -55,7 +55,9 @@ def test_matches_filterpy(order):
 @pytest.mark.parametrize("order", [1, 2])
 def test_a_lag_equals_filterpys_smoother_on_the_rows_so_far(order):
     model, z, times = sensors_at_their_own_rates(order)
-    found = estimates(sw.Kinematic(**model, lag=4).update_many(z, times, final=True), order)
+    found = estimates(
+        sw.Kinematic(**model, lag=4).update_many(z, instants(times), final=True), order
+    )
     xs, Ps, Fs, Qs = map(np.array, zip(*filterpy_rows(z, times, **model), strict=True))
     for t in range(len(z)):
         # This function takes the step that leaves each row.
@@ -69,18 +71,18 @@ def test_a_lag_equals_filterpys_smoother_on_the_rows_so_far(order):
 @pytest.mark.parametrize("order", [1, 2])
 def test_two_predictions_of_a_second_equal_one_of_two(order):
     once, twice = (sw.Kinematic(order, x0=1, P0=3, gate=9) for _ in range(2))
-    once.update(2, 0)
-    twice.update(2, 0)
-    assert twice.update(1e6, SECOND).nis > 9  # An outlier only predicts.
+    once.update(2, 0.0)
+    twice.update(2, 0.0)
+    assert twice.update(1e6, 1.0).nis > 9  # An outlier only predicts.
     assert_close(estimates(twice.forecast("1s"), order), estimates(once.forecast("2s"), order))
-    assert_close(twice.update(5, 2 * SECOND), once.update(5, 2 * SECOND))
+    assert_close(twice.update(5, 2.0), once.update(5, 2.0))
 
 
 @pytest.mark.parametrize("step", [1e-3, 1, 86_400])
 def test_without_p0_the_readings_alone_decide(step):
     rows = np.arange(12)
     z = 1e6 + 3 * rows + 0.5 * rows**2 + np.random.default_rng(3).normal(size=12)
-    out = sw.Kinematic(2, Q=0).update_many(z, rows * round(step * SECOND))
+    out = sw.Kinematic(2, Q=0).update_many(z, instants(rows * round(step * SECOND)))
     for t in range(3, 12):
         fit, cov = np.polyfit(rows[: t + 1] - t, z[: t + 1] - 1e6, 2, cov="unscaled")
         scale = np.array([1, 1 / step, 2 / step**2])
@@ -89,8 +91,8 @@ def test_without_p0_the_readings_alone_decide(step):
 
 
 def test_a_number_stands_for_every_sensor():
-    assert_close(sw.Kinematic(R=[1, 3]).update([4, 8], 0).position, 5)
-    assert_close(sw.Kinematic(measures=[0, 1]).update([4, 8], 0)[:6], [4, 8, 0, 1, 1, 0])
+    assert_close(sw.Kinematic(R=[1, 3]).update([4, 8], 0.0).position, 5)
+    assert_close(sw.Kinematic(measures=[0, 1]).update([4, 8], 0.0)[:6], [4, 8, 0, 1, 1, 0])
 
 
 @pytest.mark.parametrize(
@@ -110,7 +112,7 @@ def test_a_wrong_model_is_named(params, message):
 
 
 def test_a_flush_keeps_the_filter():
-    times = np.arange(6) * SECOND
+    times = instants(np.arange(6) * SECOND)
     kinematic = sw.Kinematic(lag=3)
     kinematic.update_many([10, 12, 14, 16, 18], times[:5], final=True)
     assert_close(kinematic.forecast("3s")["position"], [24])

@@ -82,12 +82,12 @@ def test_matches_filterpy(name, kind, mode):
     peer.x, peer.P = X0, P0
     for row, time, out in zip(z, steps.cumsum(), found, strict=True):
         present = ~np.isnan(row)
-        if not present.any():
-            assert np.isnan(out).all()
-            continue
         dt, last = time - last if mode == "timed" else 1, time
         peer.Q = Q * dt
         peer.step(dt)
+        if not present.any():
+            assert_close(out, [*peer.x, *peer.P.diagonal(), *[np.nan] * 4])
+            continue
         near = row[1] if present[1] else None
         peer.correct(row[present], present, lambda x, near=near, p=present: sense(x, near)[p])
         nis = peer.y @ np.linalg.solve(peer.S, peer.y)

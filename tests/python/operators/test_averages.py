@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 import stillwell as sw
-from support import SECOND, assert_close, data_file, exact_mean
+from support import SECOND, assert_close, data_file, exact_mean, instants
 
 VALUES = np.random.default_rng(1).normal(5, 1, 500)
 
@@ -55,12 +55,12 @@ def test_ema_over_irregular_time_matches_pandas(adjust):
 @pytest.mark.parametrize(("adjust", "expected"), [(False, 0.5), (True, 0.0027639673)])
 def test_ema_after_a_burst(adjust, expected):
     times = np.append(np.arange(1000), 1999) * 1_000_000
-    out = sw.Ema(halflife="1s", adjust=adjust).update_many([0] * 1000 + [1], time=times)
+    out = sw.Ema(halflife="1s", adjust=adjust).update_many([0] * 1000 + [1], time=instants(times))
     assert out[-1] == pytest.approx(expected, abs=1e-10)
 
 
 def test_ema_forgets_a_huge_value_after_a_long_gap():
-    assert sw.Ema(halflife="1s").update_many([1e30, 1], time=[0, 1000 * SECOND])[-1] == 1
+    assert sw.Ema(halflife="1s").update_many([1e30, 1], time=instants([0, 1000 * SECOND]))[-1] == 1
 
 
 def test_a_value_that_would_overflow_the_mean_is_missing():

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 import stillwell as sw
-from support import SECOND, assert_close
+from support import SECOND, assert_close, instants
 
 NAN = np.nan
 VALUES = pd.Series(np.random.default_rng(1).normal(5, 1, 300))
@@ -19,12 +19,12 @@ def test_delta_matches_pandas(periods):
     assert_close(sw.Delta(periods).update_many(VALUES), VALUES.diff(periods))
     assert_close(sw.Delta(periods, mode="percent").update_many(VALUES), VALUES.pct_change(periods))
     rate = VALUES.diff(periods) / pd.Series(TIMES / SECOND).diff(periods)
-    assert_close(sw.Delta(periods, mode="rate").update_many(VALUES, time=TIMES), rate)
+    assert_close(sw.Delta(periods, mode="rate").update_many(VALUES, time=instants(TIMES)), rate)
 
 
 def test_delta_over_a_duration_compares_with_the_value_as_of_then():
     then = VALUES.set_axis(TIMES).asof(TIMES - 5 * SECOND).to_numpy()
-    assert_close(sw.Delta("5s").update_many(VALUES, time=TIMES), VALUES - then)
+    assert_close(sw.Delta("5s").update_many(VALUES, time=instants(TIMES)), VALUES - then)
 
 
 @pytest.mark.parametrize("periods", [1, 4, 100])
@@ -33,39 +33,41 @@ def test_a_counter_is_counted_across_resets(periods):
     counts = [0]
     for _ in TIMES[1:]:
         counts.append(int(random.integers(0, 9)) + (counts[-1] if random.random() < 0.7 else 0))
-    rises = pd.Series([NAN] + [b - a if b >= a else b for a, b in itertools.pairwise(counts)])
+    levels = itertools.accumulate(counts, lambda a, b: a if 0.9 * a < b < a else b)  # Jitter.
+    rises = pd.Series([NAN] + [b - a if b >= a else b for a, b in itertools.pairwise(levels)])
     expected = rises.rolling(periods).sum() / pd.Series(TIMES / SECOND).diff(periods)
-    assert_close(sw.Delta(periods, mode="counter").update_many(counts, time=TIMES), expected)
+    assert_close(
+        sw.Delta(periods, mode="counter").update_many(counts, time=instants(TIMES)), expected
+    )
 
 
-@pytest.mark.parametrize("max_rows", [12, 1000])
-def test_a_counter_that_often_resets_is_counted_over_a_duration(max_rows):
+def test_a_counter_that_often_resets_is_counted_over_a_duration():
     counts = np.random.default_rng(4).integers(0, 9, 300)
     totals = np.where(np.diff(counts, prepend=0) < 0, counts, np.diff(counts, prepend=0)).cumsum()
     then = np.searchsorted(TIMES, TIMES - 40 * SECOND, side="right") - 1
     expected = [
-        (totals[i] - totals[j]) / ((TIMES[i] - TIMES[j]) / SECOND)
-        if j >= max(0, i - max_rows)
-        else NAN
+        (totals[i] - totals[j]) / ((TIMES[i] - TIMES[j]) / SECOND) if j >= 0 else NAN
         for i, j in enumerate(then)
     ]
-    delta = sw.Delta("40s", mode="counter", max_rows=max_rows)
-    assert_close(delta.update_many(counts, time=TIMES), expected)
+    delta = sw.Delta("40s", mode="counter")
+    assert_close(delta.update_many(counts, time=instants(TIMES)), expected)
 
 
 def test_a_huge_gain_leaves_no_trace_once_it_has_left():
     counts = [0, 1e30, 1, 3, 2, 6, 7]
-    out = sw.Delta(3, mode="counter").update_many(counts, time=np.arange(7) * SECOND)
+    out = sw.Delta(3, mode="counter").update_many(counts, time=instants(np.arange(7) * SECOND))
     assert_close(out[4:], [5 / 3, 8 / 3, 7 / 3])
 
 
 def test_a_reset_from_a_huge_count_costs_no_digits():
-    out = sw.Delta(mode="counter").update_many([1e18, 5, 8], time=[0, SECOND, 2 * SECOND])
+    out = sw.Delta(mode="counter").update_many([1e18, 5, 8], time=instants([0, SECOND, 2 * SECOND]))
     assert_close(out, [NAN, 5, 3])
 
 
 def test_a_rate_over_no_time_is_missing():
-    assert_close(sw.Delta(mode="rate").update_many([1, 2, 4], time=[0, 0, SECOND]), [NAN, NAN, 2])
+    assert_close(
+        sw.Delta(mode="rate").update_many([1, 2, 4], time=instants([0, 0, SECOND])), [NAN, NAN, 2]
+    )
 
 
 def changes(values, **params):

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 import stillwell as sw
 from merging import joined, merges, splits, wide_values
-from support import SECOND, assert_close
+from support import SECOND, assert_close, instants
 
 NAN = np.nan
 PAIRS = np.random.default_rng(1).multivariate_normal([5, -3], [[1, 1.2], [1.2, 4]], 200)
@@ -60,7 +60,7 @@ def test_decay_matches_pandas(decay, adjust, ddof):
 
 @pytest.mark.parametrize("pairs", [PAIRS, PAIRS * 1e-100, PAIRS * [1e100, 1e-100], PAIRS + 1e12])
 def test_decay_over_irregular_time_matches_direct_sums(pairs):
-    found = sw.Covariance(halflife="5s").update_many(pairs, time=TIMES)
+    found = sw.Covariance(halflife="5s").update_many(pairs, time=instants(TIMES))
     for n in (1, 2, 3, 20, 100):
         weights = 0.5 ** ((TIMES[n - 1] - TIMES[:n]) / (5 * SECOND))
         assert_exact(found["cov"][n - 1], found["corr"][n - 1], pairs[:n], weights)
@@ -79,7 +79,7 @@ def test_decay_over_irregular_time_matches_direct_sums(pairs):
 def test_a_window_equals_exact_recomputation(rows, size, timed):
     pairs, times = np.array(rows)[:, :2], np.cumsum([row[2] for row in rows])
     covariance = sw.Covariance(f"{size}s" if timed else size, min_periods=1, max_rows=6)
-    found = covariance.update_many(pairs, time=times * SECOND)
+    found = covariance.update_many(pairs, time=instants(times * SECOND))
     present = ~np.isnan(pairs[:, 0])
     for i in range(len(rows)):
         seen = np.flatnonzero(present[: i + 1])

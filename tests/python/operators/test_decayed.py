@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 import stillwell as sw
-from support import SECOND, assert_close
+from support import SECOND, assert_close, instants
 
 NAN = np.nan
 VALUES = np.random.default_rng(1).normal(5, 1, 200)
@@ -49,7 +49,9 @@ def test_var_over_irregular_time_matches_direct_sums(adjust, bias):
         weighted_var(values[:n], own[:n] * 0.5 ** ((now - times[:n]) / (5 * SECOND)), bias)
         for n, now in enumerate(times, 1)
     ]
-    found = sw.EwVar(halflife="5s", adjust=adjust, bias=bias).update_many(values, time=times)
+    found = sw.EwVar(halflife="5s", adjust=adjust, bias=bias).update_many(
+        values, time=instants(times)
+    )
     assert_close(found, expected)
 
 
@@ -57,14 +59,18 @@ def test_sum_over_irregular_time_matches_direct_sums():
     expected = [
         VALUES[:n] @ 0.5 ** ((now - TIMES[:n]) / (5 * SECOND)) for n, now in enumerate(TIMES, 1)
     ]
-    assert_close(sw.EwSum(halflife="5s").update_many(VALUES, time=TIMES), expected)
+    assert_close(sw.EwSum(halflife="5s").update_many(VALUES, time=instants(TIMES)), expected)
 
 
 def test_the_hard_cases():
     assert_close(sw.EwVar(alpha=0.5).update_many([2, 5, 3]), [NAN, 4.5, 1.9285714286])
     assert_close(sw.EwVar(alpha=0.5).update_many(1e9 + np.array([1, 2, 4]))[-1], 2.5)
     times = np.array([0, 5, 15]) * SECOND
-    assert list(sw.EwSum(halflife="5s").update_many([1, 0, 0], time=times)) == [1, 0.5, 0.125]
+    assert list(sw.EwSum(halflife="5s").update_many([1, 0, 0], time=instants(times))) == [
+        1,
+        0.5,
+        0.125,
+    ]
 
 
 @pytest.mark.parametrize("values", [VALUES * 1e-100, VALUES * 1e100, VALUES + 1e12])
@@ -76,7 +82,7 @@ def test_scale_and_offset_cost_no_digits(values):
 @pytest.mark.parametrize("gap", [60, 600, 1070])
 def test_a_past_with_almost_no_weight_still_gives_a_variance(gap):
     values = [1e-100, 2e-100, 7e-100]
-    found = sw.EwVar(halflife="1s").update_many(values, time=[0, 0, gap * SECOND])
+    found = sw.EwVar(halflife="1s").update_many(values, time=instants([0, 0, gap * SECOND]))
     assert_close(found[-1], weighted_var(values, [Fraction(1, 2**gap)] * 2 + [1]))
 
 

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import stillwell as sw
-from support import SECOND, assert_close
+from support import SECOND, assert_close, instants
 
 NAN = np.nan
 VALUES = pd.Series(np.random.default_rng(1).normal(5, 1, 300))
@@ -22,12 +22,7 @@ def test_lag_matches_pandas_on_the_rows_that_have_values(periods):
 
 def test_lag_over_a_duration_gives_the_value_as_of_then():
     expected = VALUES.set_axis(TIMES).asof(TIMES - 5 * SECOND)
-    assert_close(sw.Lag("5s").update_many(VALUES, time=TIMES), expected)
-
-
-def test_lag_is_missing_past_max_rows():
-    found = sw.Lag("1s", max_rows=2).update_many([1, 2, 3, 4], time=[0, SECOND, SECOND, SECOND])
-    assert_close(found, [NAN, 1, 1, NAN])
+    assert_close(sw.Lag("5s").update_many(VALUES, time=instants(TIMES)), expected)
 
 
 @pytest.mark.parametrize("limit", [None, 1, 3])
@@ -39,12 +34,14 @@ def test_fill_forward_fills_with_a_value_up_to_an_age():
     age = TIMES - pd.Series(TIMES).where(GAPPY.notna()).ffill()
     assert (age == 2 * SECOND).any()
     expected = GAPPY.ffill().where(age <= 2 * SECOND)
-    assert_close(sw.FillForward("2s").update_many(GAPPY, time=TIMES), expected)
+    assert_close(sw.FillForward("2s").update_many(GAPPY, time=instants(TIMES)), expected)
 
 
 def test_a_step_back_in_time_does_not_revive_a_value():
-    found = sw.FillForward("2s").update_many([1, NAN, NAN], time=[0, 5 * SECOND, SECOND])
-    assert_close(found, [1, NAN, NAN])
+    fill = sw.FillForward("2s")
+    assert_close(fill.update_many([1, NAN], time=[0.0, 5.0]), [1, NAN])
+    with pytest.raises(sw.InputError, match="is late"):
+        fill.update(NAN, 1.0)
 
 
 def test_every_kind_of_missing_value_is_filled():

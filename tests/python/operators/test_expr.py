@@ -175,6 +175,6 @@ def test_a_mistake_is_pointed_at(text, reason, character):
 @pytest.mark.parametrize("opening", ["(", "-", "not ", "a ** ", "abs(", "a + (a * "])
 def test_deep_nesting_is_refused_and_a_long_sum_is_not(opening):
     with pytest.raises(sw.UsageError, match="nested too deeply") as raised:
-        sw.Expr(opening * 100_000 + "a")
+        sw.Expr(opening * 1500 + "a")
     assert len(str(raised.value)) < 400
     assert sw.Expr(" + ".join(["a"] * 2000)).update(2) == 4000

@@ -11,7 +11,7 @@ from scipy import stats
 
 import stillwell as sw
 from merging import joined, merges, splits, wide_values
-from support import SECOND, assert_close
+from support import SECOND, assert_close, instants
 
 NAN = np.nan
 EDGES = [-2, -1, 0, 0.5, 2]
@@ -82,10 +82,12 @@ def test_a_value_outside_the_edges_ranks_in_the_middle_of_its_side():
 )
 def test_counts_and_ranks_decay(decay, clock):
     fixed = sw.Histogram(EDGES, **decay)
-    fixed.update_many(VALUES, time=TIMES)
+    fixed.update_many(VALUES, time=instants(TIMES))
     assert_counts(fixed.state, VALUES, 0.5 ** (clock[-1] - clock))
     expected = [mid_rank(VALUES[:n], VALUES[n], 0.5 ** -clock[:n]) for n in range(1, 300)]
-    assert_close(sw.Histogram(bins=200, **decay).update_many(VALUES, time=TIMES), [NAN, *expected])
+    assert_close(
+        sw.Histogram(bins=200, **decay).update_many(VALUES, time=instants(TIMES)), [NAN, *expected]
+    )
 
 
 def test_adaptive_bins_are_exact_for_few_distinct_values():

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import stillwell as sw
-from support import SECOND
+from support import SECOND, instants
 
 VALUES = np.random.default_rng(1).integers(0, 7, 600)
 TIMES = np.random.default_rng(2).choice([0, 1, 1, 3], 600).cumsum()
@@ -36,7 +36,7 @@ def by_definition(starts, stops, hold):
     ],
 )
 def test_it_follows_its_definition(params, starts, stops, hold):
-    found = sw.Threshold(**params, hold=hold).update_many(VALUES, time=TIMES * SECOND)
+    found = sw.Threshold(**params, hold=hold).update_many(VALUES, time=instants(TIMES * SECOND))
     active = by_definition(starts, stops, hold)
     steps = np.diff(active.astype(int), prepend=0)
     assert (steps == -1).any()

@@ -12,7 +12,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from scipy.stats import median_abs_deviation
 
 import stillwell as sw
-from support import SECOND, assert_close, exact_mean, exact_std
+from support import SECOND, assert_close, exact_mean, exact_std, instants
 
 KINDS = {
     "mean": sw.RollingMean,
@@ -59,7 +59,7 @@ def cases(draw):
         if inside.sum() >= fewest:
             windows[row] = values[present[inside]].tolist()
     params = {"window": f"{size}s" if by_time else size, "center": center}
-    return values, times * SECOND, params | {"min_periods": min_periods}, windows
+    return values, instants(times * SECOND), params | {"min_periods": min_periods}, windows
 
 
 def exact_quantile(window, q):
@@ -145,7 +145,7 @@ def test_hard_cases():
     assert sw.RollingMean(5).update_many([0, 1, -9e33, *range(3, 10)])[-1] == 7
     for kind in (sw.RollingVar, sw.RollingStd):
         assert kind(5).update_many([1, 1e-7] + [0] * 9)[6:].tolist() == [0] * 5
-    times = np.array([0, 1, 2, 2, 4]) * SECOND
+    times = np.array([0, 1, 2, 2, 4], "M8[s]")
     assert sw.RollingSum("2s").update_many([1, 2, 4, 8, 16], times).tolist() == [1, 3, 6, 14, 16]
     days = np.repeat(np.arange(4), 2).astype("M8[D]")
     centred = sw.RollingSum("2d", center=True).update_many(np.ones(8), days, final=True)
@@ -199,8 +199,10 @@ def test_the_sign_of_a_zero_does_not_depend_on_a_restore(kind):
 def test_a_stuck_clock_holds_at_most_max_rows():
     for kind in (sw.RollingMean, sw.RollingMedian):
         middle = kind("1s", max_rows=3)
-        assert middle.update_many(range(100), time=[0] * 100)[-1] == 98
-        assert middle.state["values"] == [97, 98, 99]
+        middle.update_many(range(3), time=[0.0] * 3)
+        with pytest.raises(sw.InputError, match="max_rows"):
+            middle.update(3, 0.0)
+        assert middle.state["values"] == [0, 1, 2]
 
 
 def direct_hampel(x, windows, threshold):

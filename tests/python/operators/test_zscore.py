@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from scipy.stats import median_abs_deviation, norm, t
 
 import stillwell as sw
-from support import SECOND, assert_close, exact_mean, exact_std
+from support import SECOND, assert_close, exact_mean, exact_std, instants
 
 modes = pytest.mark.parametrize(
     "mode", [{}, {"window": 100}, {"span": 100}, {"robust": True}], ids=str
@@ -37,7 +37,7 @@ def test_scores_equal_exact_recomputation(rows, window):
     values = np.array([x for x, _ in rows])
     seconds = np.cumsum([step for _, step in rows])
     params = {"window": window, "min_periods": 2} if window else {}
-    found = sw.Zscore(**params).update_many(values, seconds * SECOND)["score"]
+    found = sw.Zscore(**params).update_many(values, instants(seconds * SECOND))["score"]
     for row, x in enumerate(values):
         prior = values[:row][seconds[:row] > seconds[row] - 6] if window == "6s" else values[:row]
         prior = prior[~np.isnan(prior)][-window if window in (2, 5) else 0 :]
@@ -66,7 +66,7 @@ def test_scores_match_pandas_also_across_shifts():
 def test_decay_by_time_equals_direct_weights():
     x = noise(2, 100)
     seconds = np.random.default_rng(2).choice([0, 1, 7], 100).cumsum()
-    found = sw.Zscore(halflife="10s").update_many(x, seconds * SECOND)["score"]
+    found = sw.Zscore(halflife="10s").update_many(x, instants(seconds * SECOND))["score"]
     for row in range(2, 100):
         weights = 0.5 ** ((seconds[row] - seconds[:row]) / 10)
         std = np.cov(x[:row], aweights=weights) ** 0.5

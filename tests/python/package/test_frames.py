@@ -210,9 +210,7 @@ def test_doubtful_times_are_not_taken_in_silence():
         return pipe.process({"t": times, "x": [0, 86400]})["r"][1]
 
     seconds = [1_700_000_000, 1_700_086_400]
-    with pytest.warns(match='time_unit="s"'):
-        rate(seconds)
-    assert rate(seconds, time_unit="s") == rate(pd.period_range("2020-01-01", periods=2)) == 1
+    assert rate(seconds) == rate(pd.period_range("2020-01-01", periods=2)) == 1
     with pytest.raises(sw.InputError, match="is a duration"):
         rate(np.array([0, 1], "m8[ns]"))
     for unit in ("M", "D"):

@@ -29,7 +29,7 @@ def test_rows_arrays_and_pickles_give_the_same_bits(kind, example):
     random = np.random.default_rng(1)
     x = random.normal(size=(300, example["inputs"])).squeeze()
     columns = [x, random.normal(size=300)] if issubclass(kind, sw.Model) else [x]
-    times = np.arange(300) * SECOND
+    times = (1_700_000_000 + np.arange(300)) * SECOND
     expected = as_table(kind(**example["arguments"]).update_many(*columns, time=times))
 
     operator = kind(**example["arguments"])
@@ -64,7 +64,6 @@ def test_a_chain_starts_afresh_and_shows_each_step():
 @pytest.mark.parametrize(
     "second",
     [
-        SECOND,
         1.0,
         "1970-01-01T00:00:01Z",
         np.datetime64(1, "s"),
@@ -77,7 +76,7 @@ def test_a_chain_starts_afresh_and_shows_each_step():
 )
 def test_times_and_durations_come_in_many_types(second, halflife):
     ema = sw.Ema(halflife=halflife, adjust=False)
-    ema.update(0, time=0)
+    ema.update(0, time=0, time_unit="s")
     assert ema.update(1, time=second) == 0.5
     assert ema.state["time"] == np.datetime64(1, "s")
 

@@ -136,5 +136,5 @@ def test_a_change_of_folder_moves_neither_store_nor_rejects(monkeypatch):
 
 def test_an_unknown_column_is_told_beside_the_users_columns_alone():
     pipe = sw.Pipeline(stages={"c": sw.RollingMean(3, center=True).on("wind")})
-    with pytest.raises(sw.UsageError, match=r'the choices are "temp", "c"$'):
+    with pytest.raises(sw.UsageError, match=r'the choices are "temp"$'):
         pipe.process(pd.DataFrame({"temp": [1.0]}, index=[7]))

@@ -18,7 +18,16 @@ from hypothesis import strategies as st
 
 import stillwell as sw
 from following import Running, append, lines_of
-from support import ROOT, SECOND, assert_close, data_file, exact_std, state_info, stillwell
+from support import (
+    ROOT,
+    SECOND,
+    assert_close,
+    data_file,
+    exact_std,
+    instants,
+    state_info,
+    stillwell,
+)
 
 VALUES = st.lists(st.one_of(st.none(), st.integers(-50, 50)), max_size=40)
 
@@ -42,7 +51,9 @@ def test_a_centred_count_window_equals_pandas_on_the_rows_that_have_values(
 def test_a_centred_duration_equals_pandas(steps, seconds):
     times = np.cumsum([gap for gap, _ in steps], dtype=np.int64) * SECOND
     series = pd.Series([x for _, x in steps], pd.to_datetime(times), dtype=float)
-    found = sw.RollingMean(f"{seconds}s", center=True).update_many(series, times, final=True)
+    found = sw.RollingMean(f"{seconds}s", center=True).update_many(
+        series, instants(times), final=True
+    )
     assert_close(found, series.rolling(f"{seconds}s", center=True).mean(), atol=1e-12)
 
 

@@ -271,13 +271,12 @@ def test_a_timer_that_sets_the_next_ends_at_a_drain_and_is_bounded_in_a_gap():
 
     tick.on_timer(tick)
     pipe = sw.Pipeline(time="t", time_unit="s", stages={"n": tick}, max_held=2)
-    out = pipe.process(pd.DataFrame({"t": [0, 100, 101], "x": [5, 6, 7]}), final=True)
-    assert list(out.t) == [0, 1, 2, 100, 101, 101, 102]
+    out = pipe.process(pd.DataFrame({"t": [0, 2, 3], "x": [5, 6, 7]}), final=True)
+    assert list(out.t) == [0, 1, 2, 2, 3, 3, 4]
     assert list(out.x.fillna(0)) == [5, 0, 0, 6, 0, 7, 0]
     assert pipe.stats["timers"] == 0
-    assert pipe.stats["warnings"] == [
-        "1 timer did not fire, because one row passed more than max_held"
-    ]
+    with pytest.raises(sw.InputError, match="more than max_held timers due"):
+        pipe.process({"t": [10, 100], "x": [5, 6]})
 
 
 def test_a_timer_that_raises_is_rejected_and_the_row_that_passed_it_goes_on():

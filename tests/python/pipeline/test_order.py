@@ -1,6 +1,7 @@
 """Event time: reordering, wrong clocks, idle keys and the bound on held rows."""
 
 import csv
+import subprocess
 import tempfile
 import time
 from dataclasses import dataclass
@@ -110,6 +111,7 @@ OPTIONS = st.fixed_dictionaries(
 )
 
 
+@pytest.mark.filterwarnings("ignore:.*left before they were due")
 @settings(max_examples=150)
 @given(EVENTS, CUTS, RESTARTS, OPTIONS, st.permutations(["e", "c", "f"]))
 def test_batches_and_restarts_change_nothing_whatever_is_refused(
@@ -120,6 +122,8 @@ def test_batches_and_restarts_change_nothing_whatever_is_refused(
         "c": sw.RollingMean("6s", center=True).on("x"),
         "f": fussy,
     }
+    if "max_held" in options:  # A window of a duration could hold more, which is an error.
+        stages["c"] = sw.RollingMean(1, center=True).on("x")
     options["stages"] = {name: stages[name] for name in order}
     frame = arriving(events)
     expected, expected_bad = in_batches(frame, [], set(), **options)
@@ -205,19 +209,15 @@ def test_a_repeated_key_and_time_can_be_rejected(max_delay, times, kept):
 
 def test_past_max_held_rows_leave_early_and_the_summary_says_so():
     pipe = pipeline(max_delay="1h", max_held=3)
-    assert pipe.process(rows(4, 2, 3, 9, 8))["t"] == [2, 3]
-    assert pipe.stats["warnings"] == [
-        "2 rows left before they were due, because max_held was reached"
-    ]
+    with pytest.warns(match="2 rows left before they were due, because max_held was reached"):
+        assert pipe.process(rows(4, 2, 3, 9, 8))["t"] == [2, 3]
+
+
+def test_a_window_is_never_cut_short_by_max_held():
     gap = {"k": ["a"] * 5, "t": [1] * 5, "x": [1, None, None, None, 5]}
     pipe = pipeline({"c": sw.RollingMean(3, center=True, min_periods=1).on("x")}, max_held=3)
-    assert_close(pipe.process(gap)["c"], [1, np.nan, np.nan, np.nan])
-
-
-def test_a_step_back_without_max_delay_is_counted_and_names_the_cure():
-    pipe = pipeline({"e": sw.Ema(halflife="1s").on("x")})
-    pipe.process(rows(2, 1))
-    assert "max_delay" in pipe.stats["warnings"][0]
+    with pytest.raises(sw.InputError, match="raise max_held"):
+        pipe.process(gap)
 
 
 def test_a_quiet_key_is_released_also_between_two_runs():
@@ -228,6 +228,16 @@ def test_a_quiet_key_is_released_also_between_two_runs():
     with pipeline(max_delay="1h", idle_timeout="250ms", store="state") as pipe:
         out = pipe.process(rows(5, key="b"))
         assert out["t"][:2] == [1, 2]
+
+
+def test_a_run_with_the_wall_clock_ahead_leaves_idle_timeout_working():
+    job = ["run", "-i", "in.csv", "-o", "out.csv", "--state", "s", "--time", "t", "--max-delay"]
+    job += ["1h", "--stage", "m=mean(x)", "--idle-timeout", "1s"]
+    Path("in.csv").write_text("t,x\n5,5\n")
+    subprocess.run(["faketime", "-f", "+1y", "stillwell", *job, "--keep-open"], check=True)
+    assert lines_of("out.csv") == ["t,x,m"]
+    with Running(*job, "--follow") as run:
+        run.wait_for_rows(1)
 
 
 def test_the_backlog_of_a_job_that_was_down_comes_before_any_key_is_idle():

@@ -129,7 +129,7 @@ def test_a_restart_loads_keys_as_they_are_needed():
 def test_cold_keys_expire_too_unless_they_have_rows_waiting(restarts):
     def open_pipeline():
         stages = {"around": sw.RollingMean(3, center=True).on("x")}
-        options = {"time": "t", "ttl": "3000ns", "memory_limit": "100KiB"}
+        options = {"time": "t", "time_unit": "ns", "ttl": "3000ns", "memory_limit": "100KiB"}
         return sw.Pipeline(key="k", stages=stages, store="state", **options)
 
     # One key in ten has a value, so its last row waits. Then a single key moves the clock.
@@ -152,7 +152,7 @@ def test_cold_keys_expire_too_unless_they_have_rows_waiting(restarts):
 
 def test_keys_that_come_and_go_between_two_commits_never_reach_the_store():
     rows = np.arange(300_000)
-    with smoother(store="state", time="t", ttl="10ns") as pipe:
+    with smoother(store="state", time="t", time_unit="ns", ttl="10ns") as pipe:
         pipe.process({"k": rows, "t": rows, "x": rows})
         assert sum(file.stat().st_size for file in Path("state").iterdir()) < len(rows)
 

@@ -275,8 +275,9 @@ def test_a_pickle_is_not_loaded():
 
 
 def test_held_rows_keep_text_that_was_not_utf8_and_keys_of_several_columns():
-    Path("in.csv").write_bytes(b'a,b,x,note\n\xff\xfe,"q""",1,caf\xe9\n7,\xc3\xa9,2,\n')
+    Path("in.csv").write_bytes(b'a,b,x,note\nz\xff\xfe,"q""",1,caf\xe9\n7,\xe9,2,\n')
     job = ["--key", "a", "--key", "b", "--stage", "m=rolling_mean(x, window=3, center=true)"]
+    job += ["--encoding", "windows-1252"]
     stillwell("run", *job, "-i", "in.csv", "-o", "first.csv", "--state", "old", "--keep-open")
     move("old", "new")
     for store in ("old", "new"):

@@ -146,7 +146,8 @@ def test_a_column_that_is_only_written_may_hold_anything_or_be_absent():
     frame = pl.DataFrame({"x": [1, 3], "other": [[1], [2, 3]]})
     assert pipe.process(frame).rows() == [([1], 1), ([2, 3], 2)]
     Path("in.jsonl").write_text('{"x": 5}\n')
-    pipe.run("in.jsonl", "out.jsonl")
+    with pytest.warns(match='no row had the field "other"'):
+        pipe.run("in.jsonl", "out.jsonl")
     assert json.loads(Path("out.jsonl").read_text()) == {"other": None, "m": 3}
 
 

@@ -150,7 +150,8 @@ def test_held_rows_keep_their_cells_or_need_a_drain(store):
     stages = {"new": mean, "top": top, "mean": mean, "middle": middle, "last": mean}
     out = feed(store, stages, [8.0], final=True)
     assert_close(out[["x", *stages]], [[3, np.nan, 3, 2, 4, 3], [8, 8, 8, 4, np.nan, 5.5]])
-    feed(store, stages | {"middle": longer["middle"]}, [1.0], evolve=True)
+    with pytest.warns(match="came after a drain"):
+        feed(store, stages | {"middle": longer["middle"]}, [1.0], evolve=True)
     assert sw.open_state(store).verify()["problems"] == []
 
 

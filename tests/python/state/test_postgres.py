@@ -339,9 +339,3 @@ def test_a_reset_keeps_a_tables_readers_and_views_and_gets_past_a_bad_cell(url, 
         run(sw.Mean(), reset="excluded")
         with pytest.raises(sw.StoreError, match="has replaced the table"):
             fixed.table()
-
-
-def test_a_key_that_is_too_long_is_named(url):
-    key = random.Random(1).randbytes(2000).hex()
-    Path("in.csv").write_text(f"sensor,x\n{key},2\n")
-    assert key[:20] in stillwell(*SMALL, "--state", url, status=4).stderr

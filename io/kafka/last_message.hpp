@@ -1,0 +1,43 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+
+#include "io/kafka/client.hpp"
+#include "stillwell/core/checksum.hpp"
+#include "stillwell/core/value.hpp"
+
+namespace stillwell::kafka {
+
+/// The last message that was read from a partition. A topic that is deleted and made again has the
+/// same name and offsets, and only its messages show that it is another.
+struct LastMessage {
+  std::int64_t offset = -1;
+  std::int64_t fingerprint = 0;
+
+  static LastMessage of(const rd_kafka_message_t& message) {
+    auto hash = static_cast<std::uint64_t>(rd_kafka_message_timestamp(&message, nullptr));
+    hash = detail::hash_bytes(bytes_of(message.key, message.key_len), hash);
+    hash = detail::hash_bytes(bytes_of(message.payload, message.len), hash);
+    return {message.offset, static_cast<std::int64_t>(hash >> 1)};
+  }
+
+  /// It holds while the partition's position is `next`, and so not after that has been edited.
+  [[nodiscard]] Value value(std::int64_t next) const {
+    return Value::object({{"offset", offset}, {"fingerprint", fingerprint}, {"next", next}});
+  }
+  static LastMessage from(const Value& value, std::int64_t next) {
+    if (value["next"] != Value{next}) return {};
+    return {value["offset"].as_integer(), value["fingerprint"].as_integer()};
+  }
+
+  bool operator==(const LastMessage&) const = default;
+};
+
+using LastMessages = std::map<std::int32_t, LastMessage>;
+
+/// Throws `UsageError` unless the topic's partitions still have these messages. One that retention
+/// or compaction may have removed is taken on trust.
+void check_last_messages(const Address& address, const LastMessages& messages);
+
+}  // namespace stillwell::kafka

@@ -1,0 +1,130 @@
+#pragma once
+
+#include <algorithm>
+
+#include <fmt/format.h>
+
+#include "bindings.hpp"
+#include "errors.hpp"
+#include "stillwell/core/any_operator.hpp"
+#include "stillwell/core/convert.hpp"
+#include "stillwell/core/text.hpp"
+
+// Reads a lone operator's input from Python's objects and arrays.
+
+namespace stillwell::python {
+
+inline constexpr std::size_t kFirstPart = 1024;
+
+/// Calls `take(first, count)` for the parts of an array. They grow while they are quick, since long
+/// ones are faster for some operators, and signals are seen only between them.
+template <class Take>
+void in_parts(std::size_t rows, const Take& take) {
+  constexpr std::size_t kMostRows = std::size_t{1} << 16;
+  constexpr std::chrono::milliseconds kQuick{5};
+  SignalCheck check;
+  for (std::size_t first = 0, most = kFirstPart; first < rows;) {
+    const auto start = std::chrono::steady_clock::now();
+    const std::size_t count = std::min(most, rows - first);
+    take(first, count);
+    first += count;
+    if (std::chrono::steady_clock::now() - start < kQuick) most = std::min(8 * most, kMostRows);
+    if (first < rows) check();
+  }
+}
+
+/// An object as None, or a bool, int, float or str.
+inline py::object plain_cell(py::handle object) {
+  if (object.is_none() || PyUnicode_Check(object.ptr()) || PyLong_Check(object.ptr()) ||
+      PyFloat_Check(object.ptr())) {
+    return py::reinterpret_borrow<py::object>(object);
+  }
+  return package_function("_columns", "describe")(object);
+}
+
+inline double to_number(py::handle object) {
+  if (PyFloat_Check(object.ptr())) return PyFloat_AS_DOUBLE(object.ptr());
+  const py::object cell = plain_cell(object);
+  if (cell.is_none()) return kMissing;
+  const bool is_text = PyUnicode_Check(cell.ptr());
+  const auto number =
+      is_text ? detail::parse_number(cell.cast<std::string>()) : double{py::float_(cell)};
+  if (!number) throw InputError(std::string{py::repr(object)} + " is not a number");
+  if (std::abs(*number) >= 0x1p53 &&
+      detail::is_rounded_integer(std::string{py::str(cell)}, *number)) {
+    throw InputError(fmt::format("{} {}", std::string{py::repr(object)}, detail::kRoundedInteger));
+  }
+  return *number;
+}
+
+/// As `read_scalars` takes a cell. The result may point into `text`.
+inline Scalar to_scalar(py::handle object, std::string& text) {
+  const py::object cell = plain_cell(object);
+  if (!PyUnicode_Check(cell.ptr())) {
+    const double number = cell.is_none() ? kMissing : double{py::float_(cell)};
+    if (!PyLong_Check(cell.ptr()) || std::abs(number) < 0x1p53) return number;
+  }
+  return text = py::str(cell);
+}
+
+/// Throws `InputError` for a time that steps back. Returns the newest.
+inline Time check_order(std::span<const Time> times, Time newest) {
+  for (const Time time : times) {
+    if (time < newest) detail::refuse_late_row(time, newest);
+    newest = time;
+  }
+  return newest;
+}
+
+/// The arrays of an `update_many`, read a part at a time.
+class ArrayInput {
+ public:
+  ArrayInput(const Columns& inputs, ArrayColumn* time, bool as_scalars)
+      : inputs_(&inputs), time_(time), as_scalars_(as_scalars), scratch_(inputs.size()) {
+    const auto check = [&](const ArrayColumn& column) {
+      if (column.size() == rows()) return;
+      throw UsageError(
+          fmt::format("the arrays differ in length: {} and {}", rows(), column.size()));
+    };
+    for (const auto& column : inputs) check(*column);
+    if (time != nullptr) check(*time);
+  }
+
+  [[nodiscard]] std::size_t rows() const { return inputs_->front()->size(); }
+
+  /// Throws `InputError` for a cell that cannot be read.
+  BatchInput read(std::size_t first, std::size_t count) {
+    BatchInput input{.rows = count};
+    Problems problems;
+    numbers_.clear();
+    for (std::size_t i = 0; i < inputs_->size(); ++i) {
+      const Column column = (*inputs_)[i]->read(first, input.rows);
+      if (as_scalars_) {
+        input.scalars = detail::read_scalars(column, scalars_, digits_);
+      } else {
+        numbers_.push_back(detail::read_numbers(column, std::to_string(i), scratch_[i], problems));
+      }
+    }
+    input.numbers = numbers_;
+    if (time_ != nullptr) {
+      input.times =
+          detail::read_times(time_->read(first, input.rows), "time", scale_, times_, problems);
+    }
+    if (problems.empty()) return input;
+    throw InputError(
+        fmt::format("row {}: {}", first + problems.front().row, problems.front().text()));
+  }
+
+ private:
+  const Columns* inputs_;
+  ArrayColumn* time_;
+  bool as_scalars_;
+  std::vector<std::vector<double>> scratch_;
+  std::vector<const double*> numbers_;
+  std::vector<Scalar> scalars_;
+  detail::Buffer digits_;
+  std::vector<Time> times_;
+  detail::TimeScale scale_;
+};
+
+}  // namespace stillwell::python
