@@ -67,14 +67,10 @@ class CsvParser final : public RowParser {
   std::optional<ParsedRow> parse(const Pending& input, CellTable& table, std::size_t row) override {
     const std::span<std::vector<std::string_view>> columns = table.texts;
     std::size_t count = 0;
-    auto parsed = split(input, table.unescaped, [&](std::string_view cell) {
+    auto parsed = split(input, columns.size(), table.unescaped, [&](std::string_view cell) {
       if (count < columns.size() && !columns[count].empty()) columns[count][row] = cell;
       ++count;
     });
-    const auto cells = static_cast<std::ptrdiff_t>(std::min(count, columns.size()));
-    if (parsed && parsed->lines > 1 && parsed->fault.empty() && could_be_rows(parsed->raw, cells)) {
-      parsed->fault = kQuoteInDoubt;  // Its spare delimiters hid that.
-    }
     const bool too_long = (parsed ? parsed->bytes : input.text.size()) > kMaxRowBytes;
     if (too_long || (parsed && !parsed->fault.empty() && parsed->fault != kQuoteInDoubt)) {
       // A stray quote must not take the rows after it along.
@@ -89,27 +85,27 @@ class CsvParser final : public RowParser {
     return parsed;
   }
 
-  /// Gives each cell of the next row to `take`.
+  /// Gives each cell of the next row to `take`. Cells past `width` come from spare delimiters.
   template <class Take>
-  std::optional<ParsedRow> split(const Pending& input, std::deque<std::string>& unescaped,
-                                 const Take& take) const {
+  std::optional<ParsedRow> split(const Pending& input, std::size_t width,
+                                 std::deque<std::string>& unescaped, const Take& take) const {
     if (style_.delimiter == kWhitespace) [[unlikely]] {
-      return split_by<true>(input, unescaped, take);
+      return split_by<true>(input, width, unescaped, take);
     }
-    return split_by<false>(input, unescaped, take);
+    return split_by<false>(input, width, unescaped, take);
   }
 
  private:
   template <bool kWords, class Take>
-  std::optional<ParsedRow> split_by(const Pending& input, std::deque<std::string>& unescaped,
-                                    const Take& take) const {
+  std::optional<ParsedRow> split_by(const Pending& input, std::size_t width,
+                                    std::deque<std::string>& unescaped, const Take& take) const {
     const std::string_view text = input.text;
     const char* const end = text.data() + text.size();
     // Built in place: moving it would cost a tenth of the parse.
     std::optional<ParsedRow> parsed{std::in_place};
     ParsedRow& row = *parsed;
     const char* at = kWords ? skip_gap(text.data()) : text.data();
-    std::ptrdiff_t cells = 1;
+    std::size_t cells = 1;
     for (;; ++at, ++cells) {
       std::optional<std::string_view> quoted;
       while (style_.padded && *at == ' ') ++at;
@@ -129,7 +125,7 @@ class CsvParser final : public RowParser {
     }
     row.raw = without_return({text.data(), at});
     row.bytes = std::min(static_cast<std::size_t>(at - text.data()) + 1, text.size());
-    if (row.lines > 1 && row.fault.empty() && could_be_rows(row.raw, cells)) {
+    if (row.lines > 1 && row.fault.empty() && could_be_rows(row.raw, std::min(cells, width))) {
       row.fault = kQuoteInDoubt;
     }
     if (at == end) --row.lines;
@@ -139,15 +135,12 @@ class CsvParser final : public RowParser {
 
   /// Whether a row's first and last lines each have as many cells as it has. Two stray quotes give
   /// such a row, and a real cell of several lines seldom does.
-  [[nodiscard]] bool could_be_rows(std::string_view raw, std::ptrdiff_t cells) const {
+  [[nodiscard]] bool could_be_rows(std::string_view raw, std::size_t cells) const {
+    const auto is_delimiter = [&](char c) {
+      return style_.delimiter == kWhitespace ? is_gap(c) : c == style_.delimiter;
+    };
     const auto is_full = [&](std::string_view line) {
-      return std::ranges::count_if(line,
-                                   [&](char c) {
-                                     return style_.delimiter == kWhitespace ? is_gap(c)
-                                                                            : c == style_.delimiter;
-                                   }) +
-                 1 >=
-             cells;
+      return static_cast<std::size_t>(std::ranges::count_if(line, is_delimiter)) + 1 >= cells;
     };
     return style_.quoting == Quoting::Presumed && cells > 1 &&
            is_full(raw.substr(0, raw.find('\n'))) && is_full(raw.substr(raw.rfind('\n')));
@@ -206,7 +199,7 @@ std::optional<ParsedRow> split_row(const Pending& input, const CsvStyle& style,
                                    std::vector<std::string>& cells) {
   std::deque<std::string> unescaped;
   cells.clear();
-  return CsvParser{style}.split(input, unescaped, [&](std::string_view cell) {
+  return CsvParser{style}.split(input, kMaxColumns + 1, unescaped, [&](std::string_view cell) {
     if (cells.size() <= kMaxColumns) cells.emplace_back(cell);
   });
 }

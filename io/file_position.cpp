@@ -43,6 +43,8 @@ std::string full_path(const std::string& path) {
   return resolved.empty() ? absolute : resolved;
 }
 
+std::string folder_of(const std::string& path) { return path.substr(0, path.rfind('/') + 1); }
+
 Value file_position(const std::string& path, const File* file, std::uint64_t length) {
   Value position = Value::object({{"path", full_path(path)}, {"offset", length}});
   if (file != nullptr) {

@@ -33,6 +33,8 @@ struct Prefix {
 
 /// The path as positions have it: absolute, and with no links.
 std::string full_path(const std::string& path);
+/// The path up to and with its last slash, or empty if it has none.
+std::string folder_of(const std::string& path);
 
 /// The position after the first `length` bytes. `file` is null if it does not exist yet.
 Value file_position(const std::string& path, const File* file, std::uint64_t length);

@@ -10,6 +10,7 @@
 #include "io/file_position.hpp"
 #include "io/kafka/ends.hpp"
 #include "io/spool.hpp"
+#include "state/rocks/marker.hpp"
 
 namespace stillwell {
 namespace detail {
@@ -227,8 +228,8 @@ std::unique_ptr<Sink> make_sink(const std::string& path, const SinkOptions& opti
     throw UsageError(
         fmt::format("{} is named as a job file is, so it cannot be the {}", path, kind));
   }
-  const std::filesystem::path folder = std::filesystem::path{path}.parent_path();
-  if (File::status(folder / "STILLWELL") && File::status(path) && !format_by_ending(path)) {
+  if (rocks::Marker::is_in(folder_of(path) + '.') && File::status(path) &&
+      !format_by_ending(path)) {
     throw UsageError(fmt::format("{} is a file of a store, so it cannot be the {}", path, kind));
   }
   if (unpacked_name(path)) {

@@ -253,16 +253,13 @@ class FileSource final : public TextSource {
     // However large the folder, waiting takes only a few hundredths of a core.
     next_survey_ = start + (30 * (Clock::now() - start));
     folders_changed_ = changed;
-    for (const Task& task : tasks_) watch_folder(task.entry.path);
-    for (const Task& task : agenda.present) watch_folder(task.entry.path);
+    for (const Task& task : tasks_) folders_.insert(folder_of(task.entry.path));
+    for (const Task& task : agenda.present) folders_.insert(folder_of(task.entry.path));
     return agenda;
   }
 
-  void watch_folder(std::string_view path) {
-    folders_.emplace(path.substr(0, path.rfind('/') + 1));
-  }
-
-  /// When a name last came or went in a folder of the input. It is far cheaper than a survey.
+  /// When a file was last added to or removed from a folder of the input. Checking this is far
+  /// cheaper than a survey.
   [[nodiscard]] std::int64_t folders_changed() const {
     std::int64_t latest = File::status(name()).value_or(FileStatus{}).modified;
     for (const std::string& folder : folders_) {

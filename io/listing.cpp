@@ -17,6 +17,7 @@
 #include "io/codec.hpp"
 #include "io/file_position.hpp"
 #include "io/rotation.hpp"
+#include "state/rocks/marker.hpp"
 
 namespace stillwell::detail {
 namespace {
@@ -108,9 +109,8 @@ std::optional<std::string> Listing::any_left_out() const {
   std::error_code ignored;
   for (const std::string& name : names_in(input_, ignored)) {
     if (fs::path{name}.filename().native().starts_with('.')) continue;
-    const bool is_store = File::status(name).value_or(FileStatus{}).folder &&
-                          File::status(fs::path{name} / "STILLWELL");
-    if (!is_store && (fs::is_directory(name, ignored) || objection_to(name, any_ending_))) {
+    if (!rocks::Marker::is_in(name) &&
+        (fs::is_directory(name, ignored) || objection_to(name, any_ending_))) {
       return name;
     }
   }
@@ -143,12 +143,12 @@ std::vector<Entry> Listing::files(std::set<std::string>& warnings) const {
       warnings.insert(fmt::format("{} was skipped: {}", entry.name, *objection));
       continue;
     }
-    const std::size_t name_at = entry.name.rfind('/') + 1;
-    const auto [folder, is_new] = full_folders.try_emplace(entry.name.substr(0, name_at));
+    const auto [folder, is_new] = full_folders.try_emplace(folder_of(entry.name));
     if (is_new) folder->second = fs::path{full_path(folder->first + '.')} / "";
     std::error_code ignored;
-    entry.path = fs::is_symlink(entry.name, ignored) ? full_path(entry.name)
-                                                     : folder->second + entry.name.substr(name_at);
+    entry.path = fs::is_symlink(entry.name, ignored)
+                     ? full_path(entry.name)
+                     : folder->second + entry.name.substr(folder->first.size());
     entries.push_back(std::move(entry));
   }
   return entries;

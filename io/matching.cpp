@@ -15,8 +15,6 @@ Candidate* find(const std::map<Key, Candidate*>& index, const Key& key) {
   return found == index.end() ? nullptr : found->second;
 }
 
-std::string folder_of(const std::string& path) { return path.substr(0, path.rfind('/') + 1); }
-
 bool is_at_its_path(const InputPosition& position) {
   return is_intact(Value::object({{"path", position.path},
                                   {"offset", position.taken.length},

@@ -97,8 +97,8 @@ class Input {
                  ? demand.calendar->read(column, demand.time, rows->origins, scale, scratch_, found)
                  : read_times(column, demand.time, scale, scratch_, found);
     demand.time_unit = scale.unit;
-    // The engine finds the others again. A local time that came twice it would settle by the order
-    // of the rows, but here that order is made from the times.
+    // The engine reports bad times itself, but it settles a repeated local time by the order of
+    // the rows. A merge takes its order from the times, so here such a row is refused.
     if (demand.calendar == nullptr || found.empty()) return;
     const std::string repeated = demand.calendar->repeated_time_reason();
     std::erase_if(found, [&](const Problem& problem) { return problem.reason != repeated; });

@@ -75,7 +75,6 @@ class Stages {
   std::vector<Leg> legs_;
   /// As many as there have ever been. The first also runs whatever is not spread.
   std::deque<Worker> workers_;
-  /// By stage, what the steps have counted in the present run.
   std::vector<std::uint8_t> owners_;
   std::vector<std::uint32_t> order_;
   std::vector<std::uint32_t> starts_;

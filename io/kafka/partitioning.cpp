@@ -1,7 +1,6 @@
 #include "io/kafka/partitioning.hpp"
 
 #include <algorithm>
-#include <map>
 
 #include "state/layout.hpp"
 #include "state/location.hpp"

@@ -104,6 +104,11 @@ Marker::Marker(const fs::path& folder) try : file_(open_marker(folder)) {
 // Closing is not enough: a forked child may still have the descriptor.
 Marker::~Marker() { file_.unlock(); }
 
+bool Marker::is_in(const fs::path& path) {
+  const auto status = File::status(path);
+  return status && status->folder && File::status(path / kName);
+}
+
 std::uint64_t Marker::read(const fs::path& folder) {
   if (!File::status(folder / kName)) {
     throw StoreError(fmt::format("there is no store at {}", folder.string()));

@@ -21,6 +21,9 @@ class Marker {
   Marker& operator=(const Marker&) = delete;
   ~Marker();
 
+  /// Whether the path is a store's folder.
+  static bool is_in(const std::filesystem::path& path);
+
   /// The noted commit. Throws `StoreError` unless the folder has a store that this release reads.
   static std::uint64_t read(const std::filesystem::path& folder);
 

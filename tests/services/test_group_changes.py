@@ -1,17 +1,10 @@
 """A group whose topic grows, whose members clash, and whose health is watched."""
 
 import pytest
-from confluent_kafka.admin import NewPartitions
 
 from serving import Listening, ask, get
 from support import state_info, stillwell
 from topics import JOB, MEAN, Ends, Job, by_key, file_run, make_rows, producer, send, wait_for
-
-
-def grow(ends, count):
-    admin = ends.broker.admin
-    admin.create_partitions([NewPartitions(ends.source, count)])[ends.source].result()
-    wait_for(lambda: len(admin.list_topics(timeout=30).topics[ends.source].partitions) == count)
 
 
 @pytest.mark.parametrize(
@@ -34,7 +27,7 @@ def test_new_partitions_stop_the_group_until_its_states_are_moved(
         if not is_running:
             job.stop()
         send_part(rows[1000:2000])
-        grow(ends, count)
+        ends.grow(count)
         send_part(rows[2000:])
         if is_running:
             assert job.wait(60) == 2

@@ -7,7 +7,6 @@ from dataclasses import make_dataclass
 import pytest
 from confluent_kafka import TopicPartition
 from confluent_kafka.admin import (
-    NewPartitions,
     NewTopic,
     ScramCredentialInfo,
     ScramMechanism,
@@ -73,8 +72,7 @@ def test_the_gap_in_a_new_partition_is_named(broker):
     ends = Ends(broker, 1)
     ends.send(make_rows(10))
     stillwell(*MEAN, *ends.flags())
-    finish(broker.admin.create_partitions([NewPartitions(ends.source, 2)]))
-    wait_for(lambda: len(broker.admin.list_topics(timeout=30).topics[ends.source].partitions) == 2)
+    ends.grow(2)
     ends.send(make_rows(100))
     finish(broker.admin.delete_records([TopicPartition(ends.source, 1, 7)]))
     message = stillwell(*MEAN, *ends.flags(), status=3).stderr

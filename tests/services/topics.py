@@ -11,6 +11,7 @@ from pathlib import Path
 
 import numpy as np
 from confluent_kafka import OFFSET_BEGINNING, Consumer, KafkaError, Producer, TopicPartition
+from confluent_kafka.admin import NewPartitions
 
 from support import stillwell
 
@@ -159,6 +160,12 @@ class Ends:
 
     def lines(self):
         return lines(self.broker, self.sink)
+
+    def grow(self, count):
+        """Adds partitions to the input, and waits until they show."""
+        admin = self.broker.admin
+        admin.create_partitions([NewPartitions(self.source, count)])[self.source].result()
+        wait_for(lambda: len(admin.list_topics(timeout=30).topics[self.source].partitions) == count)
 
     def strand_a_row(self, *settings):
         """Publishes one row, and leaves a second committed but unpublished."""
