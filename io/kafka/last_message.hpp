@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <map>
+#include <memory>
 
 #include "io/kafka/client.hpp"
 #include "stillwell/core/checksum.hpp"
@@ -36,8 +37,22 @@ struct LastMessage {
 
 using LastMessages = std::map<std::int32_t, LastMessage>;
 
-/// Throws `UsageError` unless the topic's partitions still have these messages. One that retention
-/// or compaction may have removed is taken on trust.
-void check_last_messages(const Address& address, const LastMessages& messages);
+/// Detects a recreated topic by reading its last consumed messages again.
+class TopicVerifier {
+ public:
+  /// The address must outlive the verifier.
+  explicit TopicVerifier(const Address& address) : address_(&address) {}
+
+  /// Throws `UsageError` unless the partition still has the message. Returns false if there is
+  /// nothing to compare, because no message was read or retention or compaction may have removed it.
+  bool verify(std::int32_t partition, const LastMessage& last);
+  /// Stops at the first message that matches, since that identifies the whole topic.
+  void verify_any(const LastMessages& messages);
+
+ private:
+  const Address* address_;
+  /// Connects on first use.
+  std::unique_ptr<Client> reader_;
+};
 
 }  // namespace stillwell::kafka

@@ -118,6 +118,7 @@ class KafkaSource final : public Source {
   void close() noexcept override {
     if (!client_) return;
     watch_.reset();
+    verifier_.reset();
     put_back_.reset();
     report(true);
     client_.reset();
@@ -200,7 +201,9 @@ class KafkaSource final : public Source {
     for (const auto& [partition, extent] : extents) {
       check_range(partition, before_[partition], extent);
     }
-    check_last_messages(address_, last_);
+    verifier_ = std::make_unique<TopicVerifier>(address_);
+    for (const auto& [partition, last] : last_) verifier_->verify(partition, last);
+    heard_at_ = Clock::now();
     assign(before_);
     watch_.emplace(*client_, address_.topic);
   }
@@ -271,13 +274,12 @@ class KafkaSource final : public Source {
       }
       take(*message);
     }
-    if (!moves_.empty()) heard_at_ = Clock::now();
-    // A client that has not fetched for a while gets no error from a topic that was made again.
-    if (const auto start = Clock::now(); start > unwatched_after_) {
-      check_last_messages(address_, last_);
-      longest_pause_ = std::max<Clock::duration>(kShortPause, 10 * (Clock::now() - start));
+    if (!moves_.empty()) {
+      // The client reports nothing if the topic is recreated and refilled between two fetches, so
+      // messages that follow any pause are held back until the topic is known to be the same.
+      if (Clock::now() - heard_at_ > kShortPause) verifier_->verify_any(last_);
+      heard_at_ = Clock::now();
     }
-    unwatched_after_ = Clock::now() + longest_pause_;
     look_at_topic();
   }
 
@@ -351,7 +353,7 @@ class KafkaSource final : public Source {
     try {
       client_->check(code, "read", text);
     } catch (const Unavailable&) {
-      check_last_messages(address_, last_);  // The topic may have been gone for a moment.
+      verifier_->verify_any(last_);  // The topic may have been gone for a moment.
     }
   }
 
@@ -418,9 +420,8 @@ class KafkaSource final : public Source {
   std::optional<Failed> failed_;
   std::string trouble_;
   std::optional<TopicWatch> watch_;
+  std::unique_ptr<TopicVerifier> verifier_;
   Clock::time_point heard_at_;
-  Clock::duration longest_pause_ = kShortPause;
-  Clock::time_point unwatched_after_ = Clock::time_point::max();
 };
 
 }  // namespace

@@ -68,6 +68,19 @@ def test_so_is_one_that_is_made_again_under_a_follower(broker, is_paused):
     assert len(ends.lines()) == 10
 
 
+def test_so_is_one_that_is_refilled_before_the_client_fetches_again(broker):
+    """The client then goes on at its old offset, and reports no error."""
+    ends = Ends(broker, 1)
+    ends.send(make_rows(10))
+    flags = ends.flags()
+    flags[flags.index("--input") + 1] += "?fetch.error.backoff.ms=5000"
+    with Job(*MEAN, *flags, "--follow") as job:
+        wait_for(lambda: job.check() and len(ends.lines()) == 10)
+        make_again(ends, 25)
+        assert job.wait(30) in (2, 3), job.log.read_text()
+    assert len(ends.lines()) == 10
+
+
 def test_the_gap_in_a_new_partition_is_named(broker):
     ends = Ends(broker, 1)
     ends.send(make_rows(10))
