@@ -8,6 +8,7 @@ add_executable(stillwell_rescale_bench rescale.cpp)
 foreach(target stillwell_bench stillwell_store_bench stillwell_map_bench stillwell_rescale_bench
                stillwell_overhead_bench)
   stillwell_configure(${target})
+  target_include_directories(${target} PRIVATE ${PROJECT_SOURCE_DIR})
   set_target_properties(${target} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
   target_link_libraries(${target} PRIVATE stillwell::catalogue stillwell::state fmt::fmt)
 endforeach()

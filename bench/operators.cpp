@@ -17,11 +17,12 @@ namespace {
 
 constexpr std::size_t kRows = std::size_t{1} << 16;
 
-void run_operator(benchmark::State& timer, const AnyOperator& op, std::size_t width, Slot keys) {
+void run_operator(benchmark::State& timer, const AnyOperator& op, std::size_t width,
+                  detail::Slot keys) {
   testing::Sample sample{testing::Sample::Kind::Steady, width, kRows, 1};
   std::mt19937 random{1};
-  std::vector<Slot> slots(kRows);
-  for (Slot& slot : slots) slot = static_cast<Slot>(random() % keys);
+  std::vector<detail::Slot> slots(kRows);
+  for (detail::Slot& slot : slots) slot = static_cast<detail::Slot>(random() % keys);
   std::vector<const double*> numbers;
   numbers.reserve(width);
   for (const auto& column : sample.columns) numbers.push_back(column.data());
@@ -32,15 +33,15 @@ void run_operator(benchmark::State& timer, const AnyOperator& op, std::size_t wi
     cells.push_back(outputs.emplace_back(output.type, kRows).at(0));
   }
 
-  const std::unique_ptr<StateArray> states = op.make_states();
+  const std::unique_ptr<detail::StateArray> states = op.make_states();
   states->resize(keys);
-  Emitted emitted{op.signature().outputs};
+  detail::Emitted emitted{op.signature().outputs};
   const auto take_batch = [&] {
-    const BatchInput input{.rows = kRows,
-                           .slots = keys == 1 ? nullptr : slots.data(),
-                           .numbers = numbers,
-                           .times = sample.times.data()};
-    if (op.signature().pace == Pace::Row) {
+    const detail::BatchInput input{.rows = kRows,
+                                   .slots = keys == 1 ? nullptr : slots.data(),
+                                   .numbers = numbers,
+                                   .times = sample.times.data()};
+    if (op.signature().emit_mode == detail::EmitMode::Row) {
       states->update(input, cells);
     } else {
       emitted.clear();
@@ -52,7 +53,7 @@ void run_operator(benchmark::State& timer, const AnyOperator& op, std::size_t wi
   for (int warm = 0; warm < 6; ++warm) take_batch();
   for ([[maybe_unused]] auto iteration : timer) take_batch();
 
-  OutputArchive archive;
+  detail::OutputArchive archive;
   states->save(0, archive);
   timer.counters["row"] = {
       kRows, static_cast<benchmark::Counter::Flags>(benchmark::Counter::kIsIterationInvariantRate |
@@ -63,10 +64,11 @@ void run_operator(benchmark::State& timer, const AnyOperator& op, std::size_t wi
 void register_operators() {
   for (const Catalogue::Entry& entry : builtin_catalogue().entries()) {
     int number = 0;
-    for (const Example& example : entry.info->examples) {
-      const std::size_t width = example.inputs + (entry.input == InputKind::Observation ? 1 : 0);
+    for (const detail::Example& example : entry.info->examples) {
+      const std::size_t width =
+          example.inputs + (entry.input == detail::InputKind::Observation ? 1 : 0);
       const std::string name = entry.info->name + "/example:" + std::to_string(++number);
-      for (const Slot keys : {1U, 1000U}) {
+      for (const detail::Slot keys : {1U, 1000U}) {
         benchmark::RegisterBenchmark((name + "/keys:" + std::to_string(keys)).c_str(), run_operator,
                                      entry.make(example.arguments), width, keys)
             ->Unit(benchmark::kMillisecond);

@@ -84,7 +84,8 @@ class SteadySource final : public Source {
       : pool_(&pool), schedule_(&schedule), rows_(rows) {}
 
   [[nodiscard]] std::string name() const override { return "steady"; }
-  std::vector<std::string> open(const Positions& /*positions*/, const Demand& /*demand*/) override {
+  std::vector<std::string> open(const Positions& /*positions*/,
+                                const SourceContext& /*context*/) override {
     return {"key", "x"};
   }
   const Rows* read() override {

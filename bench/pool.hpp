@@ -31,7 +31,8 @@ class PoolSource final : public Source {
   PoolSource(const Pool& pool, std::uint64_t rows) : pool_(&pool), rows_(rows) {}
 
   [[nodiscard]] std::string name() const override { return "pool"; }
-  std::vector<std::string> open(const Positions& /*positions*/, const Demand& /*demand*/) override {
+  std::vector<std::string> open(const Positions& /*positions*/,
+                                const SourceContext& /*context*/) override {
     return {"key", "x"};
   }
   const Rows* read() override {

@@ -5,13 +5,20 @@
 #include <string>
 #include <vector>
 
+#include "stillwell/core/catalogue.hpp"
 #include "stillwell/io/files.hpp"
 #include "stillwell/io/server.hpp"
 
 // The subcommands, apart from the parsing of their arguments. Each throws one of Stillwell's errors
 // if it fails.
 
-namespace stillwell::cli {
+namespace stillwell::detail::cli {
+
+/// A store's location, and the operators by which its states are shown and checked.
+struct StoreArgument {
+  std::string location;
+  const Catalogue* catalogue;
+};
 
 struct ListenArguments {
   std::optional<std::string> address;
@@ -23,12 +30,8 @@ struct ListenArguments {
 
 struct RunArguments {
   std::optional<std::string> job_file;
-  std::vector<std::string> key;
-  std::vector<std::string> time;
-  std::vector<std::string> columns;
-  /// The job's other settings, by their names in a job file.
-  std::map<std::string, std::optional<std::string>> settings;
-  bool reject_duplicates = false;
+  /// The job's settings by name, as a job file would have them. Null if there was no flag.
+  std::map<std::string, Value> settings;
   std::vector<std::string> stages;
   /// With none, standard input.
   std::vector<std::string> inputs;
@@ -52,15 +55,18 @@ struct RunArguments {
 };
 
 /// Returns the exit status.
-int run(const RunArguments& arguments);
+int run(const RunArguments& arguments, const Catalogue& catalogue);
+
+/// A flag's value as a job file would have it.
+Value number_or_text(const std::string& text);
 
 /// Until a signal comes.
-void serve(const std::string& store, const ListenArguments& arguments);
+void serve(const StoreArgument& store, const ListenArguments& arguments);
 
 void rescale(const std::string& store, const std::string& workers);
 
 /// All operators in a line each, or one in full. As Markdown, all are in full.
-void ops(const std::optional<std::string>& name, bool markdown);
+void ops(const std::optional<std::string>& name, bool markdown, const Catalogue& catalogue);
 
 struct TransferArguments {
   std::string file = "-";
@@ -70,17 +76,17 @@ struct TransferArguments {
   bool quiet = false;
 };
 
-void state_export(const std::string& store, const TransferArguments& arguments);
-void state_import(const std::string& store, const TransferArguments& arguments);
-void state_info(const std::string& store, bool json);
-void state_get(const std::string& store, const std::vector<std::string>& key,
+void state_export(const StoreArgument& store, const TransferArguments& arguments);
+void state_import(const StoreArgument& store, const TransferArguments& arguments);
+void state_info(const StoreArgument& store, bool json);
+void state_get(const StoreArgument& store, const std::vector<std::string>& key,
                const std::optional<std::string>& stage);
 
-void state_history(const std::string& store, const std::vector<std::string>& key,
+void state_history(const StoreArgument& store, const std::vector<std::string>& key,
                    const std::optional<std::string>& stage);
-void state_backup(const std::string& store, const std::string& folder, bool quiet);
-void state_verify(const std::string& store);
-void state_repartition(const std::string& store, const std::string& partitioner);
+void state_backup(const StoreArgument& store, const std::string& folder, bool quiet);
+void state_verify(const StoreArgument& store);
+void state_repartition(const StoreArgument& store, const std::string& partitioner);
 
 struct SqlArguments {
   std::string statement;
@@ -89,6 +95,6 @@ struct SqlArguments {
   bool dry_run = false;
 };
 
-void state_sql(const std::string& store, const SqlArguments& arguments);
+void state_sql(const StoreArgument& store, const SqlArguments& arguments);
 
-}  // namespace stillwell::cli
+}  // namespace stillwell::detail::cli

@@ -5,7 +5,7 @@
 #include "commands.hpp"
 #include "stillwell/core/catalogue.hpp"
 
-namespace stillwell::cli {
+namespace stillwell::detail::cli {
 namespace {
 
 /// Fills lines of up to 100 characters, each indented.
@@ -89,8 +89,7 @@ void print_markdown(const Catalogue::Entry& entry) {
 
 }  // namespace
 
-void ops(const std::optional<std::string>& name, bool markdown) {
-  const Catalogue& catalogue = builtin_catalogue();
+void ops(const std::optional<std::string>& name, bool markdown, const Catalogue& catalogue) {
   if (name) {
     (markdown ? print_markdown : print_text)(catalogue.find(*name));
     return;
@@ -105,4 +104,4 @@ void ops(const std::optional<std::string>& name, bool markdown) {
   }
 }
 
-}  // namespace stillwell::cli
+}  // namespace stillwell::detail::cli

@@ -9,10 +9,8 @@
 
 #include "stillwell/core/text.hpp"
 
-namespace stillwell::cli {
+namespace stillwell::detail::cli {
 namespace {
-
-using detail::counted;
 
 constexpr const char* kWipeLine = "\r\x1b[K";
 
@@ -92,4 +90,4 @@ void print_warnings(const std::vector<std::string>& warnings) {
   }
 }
 
-}  // namespace stillwell::cli
+}  // namespace stillwell::detail::cli

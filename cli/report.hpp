@@ -5,7 +5,7 @@
 
 #include "stillwell/state/pipeline.hpp"
 
-namespace stillwell::cli {
+namespace stillwell::detail::cli {
 
 /// One line of progress on standard error, if that is a terminal. It is wiped at the end.
 class ProgressLine {
@@ -26,4 +26,4 @@ void print_summary(const Stats& stats);
 void print_rescaled(const Rescaled& change, bool is_automatic);
 void print_warnings(const std::vector<std::string>& warnings);
 
-}  // namespace stillwell::cli
+}  // namespace stillwell::detail::cli

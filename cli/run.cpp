@@ -13,18 +13,18 @@
 #include <fmt/format.h>
 
 #include "commands.hpp"
+#include "core/data/convert.hpp"
+#include "core/os/outage.hpp"
+#include "io/connect/registry.hpp"
 #include "report.hpp"
+#include "state/runtime/stats.hpp"
 #include "stillwell/core/text.hpp"
 #include "stillwell/io/files.hpp"
 #include "stillwell/io/job_file.hpp"
 #include "stillwell/io/kafka.hpp"
 
-namespace stillwell::cli {
+namespace stillwell::detail::cli {
 namespace {
-
-using detail::parse_number;
-using detail::quote;
-using detail::spells_missing;
 
 std::atomic<int> caught_signal = 0;
 /// On the steady clock, in milliseconds.
@@ -53,34 +53,21 @@ void catch_signals() {
   sigaction(SIGTERM, &action, nullptr);
 }
 
-Value number_or_text(const std::string& text) {
-  std::int64_t integer = 0;
-  const char* const end = text.data() + text.size();
-  const auto [stop, error] = std::from_chars(text.data(), end, integer);
-  if (stop == end && error == std::errc{}) return integer;
-  const auto number = spells_missing(text) ? std::nullopt : parse_number(text);
-  return number ? Value{*number} : Value{text};
-}
-
-Job job_of(const RunArguments& arguments) {
+Job job_of(const RunArguments& arguments, const Catalogue& catalogue) {
   if (!arguments.job_file && arguments.stages.empty()) {
     throw UsageError("give a job file, or a stage such as --stage 'smooth=ema(temp, alpha=0.1)'");
   }
-  Job job = arguments.job_file ? read_job(*arguments.job_file, builtin_catalogue()) : Job{};
-  if (!arguments.key.empty()) job.key = arguments.key;
-  if (std::vector<std::string> time = arguments.time; !time.empty()) {
-    std::ranges::replace(time, std::string{}, std::string{"index"});
-    job.set("time", Value::strings(time));
-  }
-  if (!arguments.columns.empty()) job.columns = arguments.columns;
-  job.reject_duplicates |= arguments.reject_duplicates;
-  for (const auto& [name, text] : arguments.settings) {
-    if (!text) continue;
-    const bool is_text = name.starts_with("time") || name == "where";
-    job.set(name, is_text ? Value{*text} : number_or_text(*text));
+  Job job = arguments.job_file ? read_job(*arguments.job_file, catalogue) : Job{};
+  for (auto [name, value] : arguments.settings) {
+    if (name == "time" && !value.is_null()) {
+      std::vector<std::string> columns = value.as_strings();
+      std::ranges::replace(columns, std::string{}, std::string{"index"});
+      value = Value::strings(columns);
+    }
+    job.set(name, value);
   }
   for (const std::string& stage : arguments.stages) {
-    job.stages.push_back(parse_stage(stage, builtin_catalogue()));
+    job.stages.push_back(parse_stage(stage, catalogue));
   }
   job.check();
   return job;
@@ -115,12 +102,11 @@ void check_written(const RunArguments& arguments) {
 
 /// What to do about a bad row.
 std::string advice(const RunArguments& arguments, const BadRowError& error) {
-  const auto is_topic = [](const std::string& input) { return input.starts_with("kafka:"); };
-  const bool has_topic = std::ranges::any_of(arguments.inputs, is_topic);
+  const bool has_topic = std::ranges::any_of(arguments.inputs, has_scheme);
   const char* const rejects = arguments.group ? "--rejects TOPIC" : "--rejects FILE";
   if (error.is_held()) return fmt::format("Add {}, and run again.", rejects);
   const char* mend = has_topic ? "Add" : "Mend it or add";
-  if (!has_topic && std::string_view{error.what()}.ends_with(detail::kNotANumber)) {
+  if (!has_topic && std::string_view{error.what()}.ends_with(kNotANumber)) {
     mend = "If that stands for a missing value, name it with --missing. Otherwise mend it or add";
   }
   return fmt::format("The rows before it are {}. {} {}, and run again.",
@@ -128,8 +114,8 @@ std::string advice(const RunArguments& arguments, const BadRowError& error) {
 }
 
 /// Calls `work(options)`, with progress shown and signals caught.
-void with_progress(const RunArguments& arguments, FileRunOptions options,
-                   detail::NewWarnings& warnings, const std::function<void(FileRunOptions)>& work) {
+void with_progress(const RunArguments& arguments, FileRunOptions options, NewWarnings& warnings,
+                   const std::function<void(FileRunOptions)>& work) {
   const bool rows_go_to_terminal = arguments.output == "-" && isatty(STDOUT_FILENO) == 1;
   ProgressLine progress{!arguments.quiet && !rows_go_to_terminal};
   bool catching = false;
@@ -137,7 +123,7 @@ void with_progress(const RunArguments& arguments, FileRunOptions options,
     if (given) given(stats);
     if (!std::exchange(catching, true)) catch_signals();
     if (arguments.follow || is_missing(stats.source.fraction)) {
-      print_warnings(warnings.take_lasting(stats));
+      print_warnings(warnings.take(stats, /*after=*/1));
     }
     progress.show(stats);
     return caught_signal == 0;
@@ -145,7 +131,8 @@ void with_progress(const RunArguments& arguments, FileRunOptions options,
   work(std::move(options));
 }
 
-int run_as_member(const Job& job, const RunArguments& arguments, FileRunOptions options) {
+int run_as_member(const Job& job, const RunArguments& arguments, FileRunOptions options,
+                  const Catalogue& catalogue) {
   if (!arguments.state || arguments.inputs.size() != 1) {
     throw UsageError("--group needs a postgresql:// URL for --state, and one topic for --input");
   }
@@ -158,7 +145,7 @@ int run_as_member(const Job& job, const RunArguments& arguments, FileRunOptions 
       latest = stats;
       return true;
     };
-    server.emplace(*arguments.state, arguments.listen.options(), &builtin_catalogue(), [&] {
+    server.emplace(*arguments.state, arguments.listen.options(), &catalogue, [&] {
       const std::scoped_lock lock{mutex};
       return latest;
     });
@@ -172,7 +159,7 @@ int run_as_member(const Job& job, const RunArguments& arguments, FileRunOptions 
               {arguments.evolve, arguments.reset}};
   if (!arguments.quiet) group.notify = [](const auto& text) { fmt::print(stderr, "{}\n", text); };
   Stats stats;
-  detail::NewWarnings warnings;
+  NewWarnings warnings;
   with_progress(arguments, std::move(options), warnings,
                 [&](const FileRunOptions& watched) { stats = run_group(job, group, watched); });
   if (!arguments.quiet) print_summary(stats);
@@ -182,17 +169,26 @@ int run_as_member(const Job& job, const RunArguments& arguments, FileRunOptions 
 
 }  // namespace
 
-int run(const RunArguments& arguments) {
+Value number_or_text(const std::string& text) {
+  std::int64_t integer = 0;
+  const char* const end = text.data() + text.size();
+  const auto [stop, error] = std::from_chars(text.data(), end, integer);
+  if (stop == end && error == std::errc{}) return integer;
+  const auto number = spells_missing(text) ? std::nullopt : parse_number(text);
+  return number ? Value{*number} : Value{text};
+}
+
+int run(const RunArguments& arguments, const Catalogue& catalogue) {
   if (arguments.listen.token_file && !arguments.listen.address) {
     throw UsageError("--token-file needs --listen");
   }
-  Job job = job_of(arguments);
+  Job job = job_of(arguments, catalogue);
   FileRunOptions options = options_of(arguments);
   check_written(arguments);
-  detail::on_outage([](const std::string& reason) { print_warnings({reason + ". Trying again"}); });
+  on_outage([](const std::string& reason) { print_warnings({reason + ". Trying again"}); });
   if (arguments.group) {
     try {
-      return run_as_member(job, arguments, std::move(options));
+      return run_as_member(job, arguments, std::move(options), catalogue);
     } catch (const BadRowError& error) {
       throw InputError(fmt::format("{}\n{}", error.what(), advice(arguments, error)));
     }
@@ -210,7 +206,7 @@ int run(const RunArguments& arguments) {
     server.emplace(*pipeline, arguments.listen.options());
     fmt::print(stderr, "listening on {}\n", server->url());
   }
-  detail::NewWarnings warnings;
+  NewWarnings warnings;
   const auto report = [&] {
     if (!arguments.quiet) print_summary(pipeline->stats());
     print_warnings(warnings.take(pipeline->stats()));
@@ -244,4 +240,4 @@ void rescale(const std::string& store, const std::string& workers) {
   print_rescaled(rescale_running(store, count), !count.fixed());
 }
 
-}  // namespace stillwell::cli
+}  // namespace stillwell::detail::cli

@@ -7,9 +7,7 @@
 #include "commands.hpp"
 #include "stillwell/core/text.hpp"
 
-namespace stillwell::cli {
-
-using detail::quote;
+namespace stillwell::detail::cli {
 
 ServerOptions ListenArguments::options() const {
   const char* const given = ::secure_getenv("STILLWELL_TOKEN");
@@ -26,17 +24,17 @@ ServerOptions ListenArguments::options() const {
   return {address.value_or("8470"), token};
 }
 
-void serve(const std::string& store, const ListenArguments& arguments) {
+void serve(const StoreArgument& store, const ListenArguments& arguments) {
   sigset_t signals{};
   sigemptyset(&signals);
   sigaddset(&signals, SIGINT);
   sigaddset(&signals, SIGTERM);
   pthread_sigmask(SIG_BLOCK, &signals, nullptr);  // The server's threads inherit that.
-  const Server server{store, arguments.options(), &builtin_catalogue()};
+  const Server server{store.location, arguments.options(), store.catalogue};
   fmt::print(stderr, "listening on {}\n", server.url());
   int caught = 0;
   sigwait(&signals, &caught);
   pthread_sigmask(SIG_UNBLOCK, &signals, nullptr);
 }
 
-}  // namespace stillwell::cli
+}  // namespace stillwell::detail::cli

@@ -10,10 +10,8 @@
 #include "commands.hpp"
 #include "stillwell/core/text.hpp"
 
-namespace stillwell::cli {
+namespace stillwell::detail::cli {
 namespace {
-
-using detail::counted;
 
 std::string text_of(const Value& cell, ColumnType type) {
   if (cell.is_null()) return "";
@@ -113,14 +111,14 @@ void print_table(const StateTable& table) {
 
 }  // namespace
 
-void state_sql(const std::string& store, const SqlArguments& arguments) {
+void state_sql(const StoreArgument& store, const SqlArguments& arguments) {
   const std::string statement = arguments.statement != "-"
                                     ? arguments.statement
                                     : std::string{std::istreambuf_iterator<char>{std::cin}, {}};
-  const SqlResult result = sql(store, statement,
+  const SqlResult result = sql(store.location, statement,
                                {{arguments.parameters.begin(), arguments.parameters.end()},
                                 arguments.dry_run,
-                                &builtin_catalogue()});
+                                store.catalogue});
   StateTable summary;
   if (result.is_edit && !arguments.dry_run) {
     summary = {{{"changed", ColumnType::Integer}, {"commit", ColumnType::Integer}},
@@ -143,4 +141,4 @@ void state_sql(const std::string& store, const SqlArguments& arguments) {
   }
 }
 
-}  // namespace stillwell::cli
+}  // namespace stillwell::detail::cli

@@ -1,22 +1,18 @@
 #include <fmt/format.h>
 
 #include "commands.hpp"
-#include "state/json/spelling.hpp"
+#include "state/format/escapes.hpp"
+#include "state/store/location.hpp"
 #include "stillwell/core/text.hpp"
 #include "stillwell/io/export.hpp"
 #include "stillwell/io/kafka.hpp"
 #include "stillwell/state/reader.hpp"
 
-namespace stillwell::cli {
+namespace stillwell::detail::cli {
 namespace {
 
-using detail::counted;
-using detail::quote;
-using detail::store_name;
-using detail::unknown_name;
-
-StateReader open_reader(const std::string& store) {
-  return StateReader{open_snapshot(store), &builtin_catalogue()};
+StateReader open_reader(const StoreArgument& store) {
+  return StateReader{open_snapshot(store.location), store.catalogue};
 }
 
 std::string count_of(const Value& count, std::string_view noun) {
@@ -49,13 +45,13 @@ void check_stage(const StateReader& reader, const std::optional<std::string>& st
   }
 }
 
-[[noreturn]] void refuse_key(const StateReader& reader, const std::string& store,
+[[noreturn]] void refuse_key(const StateReader& reader, const StoreArgument& store,
                              const std::vector<std::string>& key,
                              const std::optional<std::string>& stage) {
   const Value owned = reader.info()["owned"];
   throw UsageError(
-      fmt::format("store {} has no key {}{}{}", store_name(store), Value::strings(key).json(),
-                  stage ? " in stage " + quote(*stage) : "",
+      fmt::format("store {} has no key {}{}{}", store_name(store.location),
+                  Value::strings(key).json(), stage ? " in stage " + quote(*stage) : "",
                   owned.is_null() ? ""
                                   : fmt::format(". Its shard is {}, and the store has {}",
                                                 shard_of(key), owned.as_string())));
@@ -63,18 +59,19 @@ void check_stage(const StateReader& reader, const std::optional<std::string>& st
 
 }  // namespace
 
-void state_export(const std::string& store, const TransferArguments& arguments) {
+void state_export(const StoreArgument& store, const TransferArguments& arguments) {
   ExportOptions options{.overwrite = arguments.overwrite};
   if (arguments.shards) options.shards = parse_shards(*arguments.shards);
-  report("exported", export_state(*open_snapshot(store), arguments.file, options), arguments.quiet);
+  report("exported", export_state(*open_snapshot(store.location), arguments.file, options),
+         arguments.quiet);
 }
 
-void state_import(const std::string& store, const TransferArguments& arguments) {
-  const ImportOptions options{parse_source_positions(arguments.positions), &builtin_catalogue()};
-  report("imported", import_state(store, arguments.file, options), arguments.quiet);
+void state_import(const StoreArgument& store, const TransferArguments& arguments) {
+  const ImportOptions options{parse_source_positions(arguments.positions), store.catalogue};
+  report("imported", import_state(store.location, arguments.file, options), arguments.quiet);
 }
 
-void state_info(const std::string& store, bool json) {
+void state_info(const StoreArgument& store, bool json) {
   const Value info = json::all_readable(open_reader(store).info());
   if (json) {
     fmt::print("{}\n", info.json(true));
@@ -103,7 +100,7 @@ void state_info(const std::string& store, bool json) {
   }
 }
 
-void state_get(const std::string& store, const std::vector<std::string>& key,
+void state_get(const StoreArgument& store, const std::vector<std::string>& key,
                const std::optional<std::string>& stage) {
   const StateReader reader = open_reader(store);
   check_stage(reader, stage);
@@ -113,7 +110,7 @@ void state_get(const std::string& store, const std::vector<std::string>& key,
   fmt::print("{}\n", json::all_readable(shown).json(true));
 }
 
-void state_history(const std::string& store, const std::vector<std::string>& key,
+void state_history(const StoreArgument& store, const std::vector<std::string>& key,
                    const std::optional<std::string>& stage) {
   const StateReader reader = open_reader(store);
   check_stage(reader, stage);
@@ -124,7 +121,7 @@ void state_history(const std::string& store, const std::vector<std::string>& key
   }
 }
 
-void state_backup(const std::string& store, const std::string& folder, bool quiet) {
+void state_backup(const StoreArgument& store, const std::string& folder, bool quiet) {
   const StateReader reader = open_reader(store);
   reader.backup(folder);
   if (!quiet) {
@@ -132,17 +129,17 @@ void state_backup(const std::string& store, const std::string& folder, bool quie
   }
 }
 
-void state_repartition(const std::string& store, const std::string& partitioner) {
-  const std::uint64_t keys = repartition(store, partitioner, &builtin_catalogue());
-  fmt::print(stderr, "moved {}; the group can be started again\n", detail::counted(keys, "key"));
+void state_repartition(const StoreArgument& store, const std::string& partitioner) {
+  const std::uint64_t keys = repartition(store.location, partitioner, store.catalogue);
+  fmt::print(stderr, "moved {}; the group can be started again\n", counted(keys, "key"));
 }
 
-void state_verify(const std::string& store) {
+void state_verify(const StoreArgument& store) {
   const Verification found = open_reader(store).verify();
   for (const std::string& problem : found.problems) fmt::print("{}\n", problem);
   if (found.problem_count > 0) {
-    throw StoreError(
-        fmt::format("store {} has {}", store_name(store), counted(found.problem_count, "problem")));
+    throw StoreError(fmt::format("store {} has {}", store_name(store.location),
+                                 counted(found.problem_count, "problem")));
   }
   fmt::print("commit {} is sound: {}\n", found.commit, counted(found.keys, "key"));
   for (const std::string& stage : found.schema_only) {
@@ -151,4 +148,4 @@ void state_verify(const std::string& store) {
   }
 }
 
-}  // namespace stillwell::cli
+}  // namespace stillwell::detail::cli

@@ -1,6 +1,6 @@
 #include "state_commands.hpp"
 
-namespace stillwell::cli {
+namespace stillwell::detail::cli {
 namespace {
 
 void declare_transfers(CLI::App& exporting, CLI::App& importing, TransferArguments& a) {
@@ -33,8 +33,9 @@ void declare_sql(CLI::App& command, SqlArguments& a) {
 
 }  // namespace
 
-StateCommands::StateCommands(CLI::App& app)
-    : state_(app.add_subcommand("state", "Read or mend a store, also while its job runs")) {
+StateCommands::StateCommands(CLI::App& app, const Catalogue& catalogue)
+    : state_(app.add_subcommand("state", "Read or mend a store, also while its job runs")),
+      store_{"", &catalogue} {
   add("info", "Show its job, counts and positions")
       ->add_option("--format", format_)
       ->check(CLI::IsMember({"text", "json"}));
@@ -60,7 +61,7 @@ StateCommands::StateCommands(CLI::App& app)
 
 CLI::App* StateCommands::add(const char* name, const char* help) {
   CLI::App* const command = state_->add_subcommand(name, help);
-  command->add_option("store", store_, "Its folder, or its postgresql:// URL")->required();
+  command->add_option("store", store_.location, "Its folder, or its postgresql:// URL")->required();
   return command;
 }
 
@@ -82,4 +83,4 @@ bool StateCommands::run(const std::vector<std::string>& more) const {
   return true;
 }
 
-}  // namespace stillwell::cli
+}  // namespace stillwell::detail::cli

@@ -8,12 +8,12 @@
 
 #include "commands.hpp"
 
-namespace stillwell::cli {
+namespace stillwell::detail::cli {
 
 /// The arguments of `stillwell state` and its subcommands.
 class StateCommands {
  public:
-  explicit StateCommands(CLI::App& app);
+  StateCommands(CLI::App& app, const Catalogue& catalogue);
   StateCommands(const StateCommands&) = delete;
   StateCommands& operator=(const StateCommands&) = delete;
   ~StateCommands() = default;
@@ -28,7 +28,7 @@ class StateCommands {
   CLI::App* add(const char* name, const char* help);
 
   CLI::App* state_;
-  std::string store_;
+  StoreArgument store_;
   std::string partitioner_;
   std::string format_ = "text";
   std::optional<std::string> stage_;
@@ -36,4 +36,4 @@ class StateCommands {
   SqlArguments sql_;
 };
 
-}  // namespace stillwell::cli
+}  // namespace stillwell::detail::cli

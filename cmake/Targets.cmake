@@ -1,7 +1,7 @@
 # What all of Stillwell's own targets share.
 function(stillwell_configure target)
   set_target_properties(${target} PROPERTIES CXX_EXTENSIONS OFF POSITION_INDEPENDENT_CODE ON
-    UNITY_BUILD ${STILLWELL_UNITY} UNITY_BUILD_BATCH_SIZE 12)
+    UNITY_BUILD ${STILLWELL_UNITY} UNITY_BUILD_BATCH_SIZE 0)
   target_compile_options(${target} PRIVATE
     -Wall -Wextra -Wpedantic -Wconversion -fno-math-errno -fno-semantic-interposition
     $<$<BOOL:${STILLWELL_WERROR}>:-Werror>
@@ -15,8 +15,35 @@ function(stillwell_library name)
   add_library(stillwell::${name} ALIAS stillwell_${name})
   set_target_properties(stillwell_${name} PROPERTIES EXPORT_NAME ${name})
   stillwell_configure(stillwell_${name})
+  target_include_directories(stillwell_${name} PRIVATE ${PROJECT_SOURCE_DIR})
   target_link_libraries(stillwell_${name} PRIVATE fmt::fmt)
   set_property(GLOBAL APPEND PROPERTY STILLWELL_LIBRARIES stillwell_${name})
+endfunction()
+
+# Sources of a library that are compiled as one unit of their own, with the library's dependencies.
+function(stillwell_objects library name)
+  set(target stillwell_${library}_${name})
+  add_library(${target} OBJECT ${ARGN})
+  stillwell_configure(${target})
+  target_compile_features(${target} PRIVATE cxx_std_20)
+  target_compile_options(${target} PRIVATE -ffp-contract=off)
+  target_include_directories(${target} PRIVATE ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/include)
+  target_link_libraries(${target} PRIVATE fmt::fmt)
+  target_sources(stillwell_${library} PRIVATE $<TARGET_OBJECTS:${target}>)
+endfunction()
+
+# The .cpp files of some folders.
+function(stillwell_sources out)
+  list(TRANSFORM ARGN APPEND /*.cpp OUTPUT_VARIABLE patterns)
+  file(GLOB sources CONFIGURE_DEPENDS ${patterns})
+  set(${out} ${sources} PARENT_SCOPE)
+endfunction()
+
+# Code that does no work for each row or key is optimised lightly, and compiles in half the time.
+function(stillwell_cold target)
+  if(CMAKE_CXX_FLAGS_RELEASE MATCHES "-O[23]")
+    target_compile_options(${target} PRIVATE $<$<CONFIG:Release>:-Og>)
+  endif()
 endfunction()
 
 # The operators that include/stillwell/<folder>.hpp lists, by their snake_case names.
@@ -28,10 +55,10 @@ function(stillwell_declared folder out)
   set(${out} ${names} PARENT_SCOPE)
 endfunction()
 
-# Fills in a template once for each declared operator, as @folder@, @name@ and @Class@.
-function(stillwell_for_each_operator template out)
+# Fills in a template once for each operator of the folders, as @folder@, @name@ and @Class@.
+function(stillwell_for_each_operator folders template out)
   set(texts "")
-  foreach(folder operators models)
+  foreach(folder IN LISTS folders)
     stillwell_declared(${folder} names)
     foreach(name IN LISTS names)
       set(Class "")

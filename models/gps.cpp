@@ -239,8 +239,9 @@ Gps::Output Gps::update(State& state, Numbers inputs, Time time, double* note) c
       std::fill_n(note, StepBack::size(kPlaneStates), 0.0);
       std::ranges::copy(before, back->offset);
     }
-    std::ranges::copy(std::array{state.lat, state.lon, state.axis, out.heading, as_number(ignored)},
-                      &note[Lat]);
+    std::ranges::copy(
+        std::array{state.lat, state.lon, state.axis, out.heading, detail::as_number(ignored)},
+        &note[Lat]);
   }
   return out;
 }

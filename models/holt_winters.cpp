@@ -264,7 +264,7 @@ std::vector<double> HoltWinters::forecast(const State& state, Extent horizon) co
 std::int64_t HoltWinters::step_at(const State& state, Duration after_last) const {
   const auto length = static_cast<std::uint64_t>(params().step.duration().count());
   const std::uint64_t since =
-      elapsed(state.origin, state.time) + static_cast<std::uint64_t>(after_last.count());
+      detail::elapsed(state.origin, state.time) + static_cast<std::uint64_t>(after_last.count());
   const std::uint64_t nearest = std::min<std::uint64_t>((since + (length / 2)) / length, kLastStep);
   return std::max(state.step, static_cast<std::int64_t>(nearest));
 }

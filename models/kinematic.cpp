@@ -41,7 +41,7 @@ class Motion {
 
 /// The same filter as `kalman`'s parameters, but for its steps.
 KalmanParams as_kalman(const KinematicParams& params) {
-  const OperatorInfo& info = Kinematic::declaration().info();
+  const detail::OperatorInfo& info = Kinematic::declaration().info();
   const auto states = static_cast<std::size_t>(params.order) + 1;
   std::vector<double> measures = params.measures.numbers();
   if (measures.empty() || params.measures.rank() == 2) {

@@ -4,7 +4,7 @@ stillwell_library(operators ${sources}
   bins.cpp comoments.cpp decay.cpp distributions.cpp ks_pvalues.cpp precedents.cpp
   quantile_sketch.cpp rank_histogram.cpp sliding.cpp sorted_values.cpp sorted_window.cpp window.cpp)
 set_source_files_properties(sliding.cpp PROPERTIES
-  SKIP_UNITY_BUILD_INCLUSION ON INCLUDE_DIRECTORIES ${PROJECT_SOURCE_DIR})
+  SKIP_UNITY_BUILD_INCLUSION ON)
 # Only sums and maxima of whole numbers are marked `omp simd`, so their order changes no bit.
 target_compile_options(stillwell_operators PRIVATE -fopenmp-simd -fno-trapping-math)
 target_link_libraries(stillwell_operators

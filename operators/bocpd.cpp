@@ -161,7 +161,7 @@ const Declaration<Bocpd::Params>& Bocpd::declaration() {
           .param("threshold", &Params::threshold, above(0).below(1),
                  "The score that raises an alarm.")
           .evolves()
-          .param("min_size", &Params::min_size, kWindowRows,
+          .param("min_size", &Params::min_size, detail::kWindowRows,
                  "The rows that a segment must last to be reported, and the fewest between two "
                  "reported changes.")
           .param("trend", &Params::trend, at_least(0).at_most(1),
@@ -170,7 +170,7 @@ const Declaration<Bocpd::Params>& Bocpd::declaration() {
           .param("outliers", &Params::outliers, at_least(1e-100).below(1),
                  "The least share of values taken to be wild. One row moves the odds of a "
                  "change by at most about its inverse.")
-          .param("memory", &Params::memory, at_least(2).at_most(kMaxWindowRows),
+          .param("memory", &Params::memory, at_least(2).at_most(detail::kMaxWindowRows),
                  "Changes are judged against the spread of the last one to two times this many "
                  "rows.")
           .param("max_runs", &Params::max_runs, at_least(4).at_most(100'000),

@@ -14,14 +14,15 @@ const Declaration<Covariance::Params>& Covariance::declaration() {
   static const auto declared =
       DecayRule::declare(
           Declaration<Params>("covariance", "The covariance and correlation of two inputs.")
-              .param("window", &Params::window, kWindowRows,
+              .param("window", &Params::window, detail::kWindowRows,
                      "A duration T covers (t - T, t], up to the current row.")
               .evolves(Evolves::Upward)
-              .param("min_periods", &Params::min_periods, at_least(0).at_most(kMaxWindowRows),
+              .param("min_periods", &Params::min_periods,
+                     at_least(0).at_most(detail::kMaxWindowRows),
                      "The fewest pairs in a window that give a result. Unless given: all of a "
                      "window of rows, or 1 for a duration.")
               .evolves()
-              .param("max_rows", &Params::max_rows, kWindowRows, detail::kMaxRowsHelp)
+              .param("max_rows", &Params::max_rows, detail::kWindowRows, detail::kMaxRowsHelp)
               .evolves(Evolves::Limit))
           .param("adjust", &Params::adjust, "With decay, chooses the weights, as in ema.")
           .param("ddof", &Params::ddof, at_least(0),

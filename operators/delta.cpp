@@ -5,14 +5,14 @@ namespace stillwell {
 const Declaration<Delta::Params>& Delta::declaration() {
   static const auto declared =
       Declaration<Params>("delta", "The change since an earlier value.")
-          .param("periods", &Params::periods, kWindowRows,
+          .param("periods", &Params::periods, detail::kWindowRows,
                  "How far back to look. A duration T means the newest row at or before t - T.")
           .evolves(Evolves::Upward)
           .choice(
               "mode", &Params::mode, {"difference", "percent", "rate", "counter"},
               "percent is a fraction (0.1 for 10%), and rate is per second. counter is the rate "
               "of a total that only rises, apart from resets.")
-          .param("max_rows", &Params::max_rows, kWindowRows, detail::kMaxRowsHelp)
+          .param("max_rows", &Params::max_rows, detail::kWindowRows, detail::kMaxRowsHelp)
           .evolves(Evolves::Limit)
           .param("wrap", &Params::wrap, above(0),
                  "The value at which a counter starts again from 0, such as 4294967296.")

@@ -11,28 +11,28 @@ namespace {
 
 using detail::signature_of;
 
-using Term = Expression::Term;
+using Term = detail::Expression::Term;
 
 constexpr std::size_t kMostTextTerms = 256;
 
-bool compares_text(const Expression& expression) {
+bool compares_text(const detail::Expression& expression) {
   return std::ranges::any_of(expression.terms(),
                              [](const Term& term) { return term.text.has_value(); });
 }
 
 /// For an expression that compares its one column with texts.
-double evaluate_cell(const Expression& expression, const Cell& cell) {
+double evaluate_cell(const detail::Expression& expression, const Cell& cell) {
   std::array<double, kMostTextTerms> terms;
   std::ranges::transform(expression.terms(), terms.begin(),
                          [&](const Term& term) { return term.of(cell); });
   return expression.evaluate(terms);
 }
 
-class NoStates final : public StateArray {
+class NoStates final : public detail::StateArray {
  public:
-  explicit NoStates(Expression expression) : expression_(std::move(expression)) {}
+  explicit NoStates(detail::Expression expression) : expression_(std::move(expression)) {}
 
-  void update(const BatchInput& input, BatchOutput output) override {
+  void update(const detail::BatchInput& input, detail::BatchOutput output) override {
     results_.resize(input.rows);
     if (compares_text(expression_)) {
       for (std::size_t i = 0; i < input.rows; ++i) {
@@ -50,24 +50,24 @@ class NoStates final : public StateArray {
     }
   }
 
-  [[nodiscard]] std::unique_ptr<StateArray> share() override {
+  [[nodiscard]] std::unique_ptr<detail::StateArray> share() override {
     return std::make_unique<NoStates>(expression_);
   }
   void resize(std::size_t /*slots*/) override {}
-  void reset(Slot /*slot*/) override {}
-  void save(Slot /*slot*/, OutputArchive& /*archive*/) const override {}
-  void load(Slot /*slot*/, InputArchive& /*archive*/) override {}
-  [[nodiscard]] std::size_t memory(Slot /*slot*/) override { return 0; }
-  [[nodiscard]] Value show(Slot /*slot*/) const override { return Value::object({}); }
+  void reset(detail::Slot /*slot*/) override {}
+  void save(detail::Slot /*slot*/, detail::OutputArchive& /*archive*/) const override {}
+  void load(detail::Slot /*slot*/, detail::InputArchive& /*archive*/) override {}
+  [[nodiscard]] std::size_t memory(detail::Slot /*slot*/) override { return 0; }
+  [[nodiscard]] Value show(detail::Slot /*slot*/) const override { return Value::object({}); }
 
  private:
-  Expression expression_;
+  detail::Expression expression_;
   std::vector<double> results_;
 };
 
-Expression parse(const std::string& text) {
+detail::Expression parse(const std::string& text) {
   try {
-    return Expression{text};
+    return detail::Expression{text};
   } catch (const UsageError& error) {
     Expr::declaration().info().refuse(error.what());
   }
@@ -98,7 +98,7 @@ const Declaration<Expr::Params>& Expr::declaration() {
 Expr::Expr(Params params)
     : OperatorBase(std::move(params)), expression_(parse(this->params().expression)) {
   for (const Term& term : expression_.terms()) {
-    if (std::ranges::count(columns_, term.column.name, &NamedInput::name) == 0) {
+    if (std::ranges::count(columns_, term.column.name, &detail::NamedInput::name) == 0) {
       columns_.push_back(term.column);
     }
   }
@@ -120,9 +120,9 @@ double Expr::update(State& /*state*/, Numbers inputs) const {
 }
 
 AnyOperator erase_operator(const Expr& op) {
-  Signature signature = signature_of(op);
+  detail::Signature signature = signature_of(op);
   signature.named_inputs = op.columns_;
-  if (compares_text(op.expression_)) signature.input = InputKind::Scalar;
+  if (compares_text(op.expression_)) signature.input = detail::InputKind::Scalar;
   if (op.expression_.is_condition()) signature.outputs.front().type = OutputType::Flag;
   return {std::move(signature),
           [expression = op.expression_] { return std::make_unique<NoStates>(expression); }};

@@ -5,10 +5,10 @@ namespace stillwell {
 const Declaration<Lag::Params>& Lag::declaration() {
   static const auto declared =
       Declaration<Params>("lag", "An earlier value.")
-          .param("periods", &Params::periods, kWindowRows,
+          .param("periods", &Params::periods, detail::kWindowRows,
                  "How far back to look. A duration T means the newest row at or before t - T.")
           .evolves(Evolves::Upward)
-          .param("max_rows", &Params::max_rows, kWindowRows, detail::kMaxRowsHelp)
+          .param("max_rows", &Params::max_rows, detail::kWindowRows, detail::kMaxRowsHelp)
           .evolves(Evolves::Limit)
           .output("value", "The earlier value, or missing until there is one.")
           .details(

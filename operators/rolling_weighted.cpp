@@ -97,7 +97,8 @@ double RollingWeighted::height(double distance) const {
 
 double RollingWeighted::by_time(const State& window, std::size_t row, std::size_t i) const {
   const Ring<Time>& times = window.times;
-  return height(static_cast<double>(elapsed(times[std::min(row, i)], times[std::max(row, i)])));
+  return height(
+      static_cast<double>(detail::elapsed(times[std::min(row, i)], times[std::max(row, i)])));
 }
 
 }  // namespace stillwell

@@ -70,7 +70,7 @@ const Declaration<Zscore::Params>& Zscore::declaration() {
       DecayRule::declare(
           Declaration<Params>("zscore",
                               "Scores each value by its distance from the values before it.")
-              .param("window", &Params::window, at_least(2).at_most(kMaxWindowRows).whole(),
+              .param("window", &Params::window, at_least(2).at_most(detail::kMaxWindowRows).whole(),
                      "Compare with only so many prior rows, or with those in (t - T, t].")
               .evolves(Evolves::Upward)
               .param("robust", &Params::robust,
@@ -80,11 +80,11 @@ const Declaration<Zscore::Params>& Zscore::declaration() {
                  "How many standard deviations raise an alarm. It is widened while few values are "
                  "known, by Student's t, so that false alarms stay as rare.")
           .evolves()
-          .param("min_periods", &Params::min_periods, at_least(0).at_most(kMaxWindowRows),
+          .param("min_periods", &Params::min_periods, at_least(0).at_most(detail::kMaxWindowRows),
                  "The fewest values in a window that give a score. Unless given: all of a window "
                  "of rows, or 2 for a duration.")
           .evolves()
-          .param("max_rows", &Params::max_rows, at_least(2).at_most(kMaxWindowRows),
+          .param("max_rows", &Params::max_rows, at_least(2).at_most(detail::kMaxWindowRows),
                  detail::kMaxRowsHelp)
           .evolves(Evolves::Limit)
           .output("score",

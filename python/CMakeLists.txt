@@ -9,8 +9,9 @@ pybind11_add_module(_core NO_EXTRAS
   src/import_numpy.cpp src/job.cpp src/map.cpp src/module.cpp src/pipeline.cpp src/row.cpp
   src/state.cpp src/stream.cpp src/values.cpp src/export.cpp src/frames.cpp src/step.cpp)
 stillwell_configure(_core)
+target_include_directories(_core PRIVATE ${PROJECT_SOURCE_DIR})
 target_compile_definitions(_core PRIVATE STILLWELL_VERSION="${PROJECT_VERSION}")
-target_link_libraries(_core PRIVATE stillwell::io stillwell::catalogue fmt::fmt)
+target_link_libraries(_core PRIVATE stillwell::io stillwell::catalogue fmt::fmt stillwell_found::cctz)
 target_link_options(_core PRIVATE LINKER:--exclude-libs,ALL)
 
 if(SKBUILD)

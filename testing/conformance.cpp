@@ -35,8 +35,8 @@ class Driver {
     states_->resize(slots);
   }
 
-  Trace run(const Sample& sample, std::size_t begin, std::size_t end, const Slot* slots = nullptr,
-            bool learns = true) {
+  Trace run(const Sample& sample, std::size_t begin, std::size_t end,
+            const stillwell::detail::Slot* slots = nullptr, bool learns = true) {
     std::vector<const double*> numbers;
     numbers.reserve(sample.columns.size());
     for (const auto& column : sample.columns) numbers.push_back(column.data() + begin);
@@ -59,8 +59,8 @@ class Driver {
   /// For each result of the last `run`, the row that made it due.
   [[nodiscard]] const std::vector<std::uint32_t>& causes() const { return emitted_.causes; }
 
-  [[nodiscard]] std::string save(Slot slot = 0) const {
-    OutputArchive archive;
+  [[nodiscard]] std::string save(stillwell::detail::Slot slot = 0) const {
+    stillwell::detail::OutputArchive archive;
     states_->save(slot, archive);
     return std::string{archive.bytes.view()};
   }
@@ -80,8 +80,8 @@ class Driver {
     return trace;
   }
 
-  Emitted emitted_;
-  std::unique_ptr<StateArray> states_;
+  stillwell::detail::Emitted emitted_;
+  std::unique_ptr<stillwell::detail::StateArray> states_;
 };
 
 void append(Trace& trace, const Trace& more) {
@@ -132,17 +132,17 @@ void batches_do_not_matter(const AnyOperator& op, std::size_t width) {
 }
 
 void keys_are_apart(const AnyOperator& op, std::size_t width) {
-  constexpr Slot kKeys = 3;
+  constexpr stillwell::detail::Slot kKeys = 3;
   const Sample mixed{Kind::Rough, width, kKeys * kRows, 4};
-  std::vector<Slot> slots(mixed.rows());
+  std::vector<stillwell::detail::Slot> slots(mixed.rows());
   for (std::size_t i = 0; i < slots.size(); ++i) {
-    slots[i] = static_cast<Slot>((i + (i / 5)) % kKeys);
+    slots[i] = static_cast<stillwell::detail::Slot>((i + (i / 5)) % kKeys);
   }
   Driver together{op, kKeys};
   const Trace expected = together.run(mixed, 0, mixed.rows(), slots.data());
 
   const std::size_t outputs = op.signature().outputs.size();
-  for (Slot key = 0; key < kKeys; ++key) {
+  for (stillwell::detail::Slot key = 0; key < kKeys; ++key) {
     Driver alone{op};
     Trace trace;
     for (std::size_t i = 0; i < slots.size(); ++i) {
@@ -207,7 +207,8 @@ void missing_rows_leave_no_trace(const AnyOperator& op, std::size_t width) {
   for (std::size_t i = 0; i < kRows; ++i) {
     const std::string before = driver.save();
     append(all, driver.run(gap, 0, gap.rows()));
-    expect(driver.save() == before || fills || op.signature().pace == Pace::LookAhead,
+    expect(driver.save() == before || fills ||
+               op.signature().emit_mode == stillwell::detail::EmitMode::LookAhead,
            "a missing row changes the state");
     append(all, driver.run(sample, i, i + 1));
   }
@@ -279,7 +280,7 @@ void schema_reads_the_state(const AnyOperator& op, std::size_t width) {
 }
 
 void predicting_changes_nothing(const AnyOperator& op, std::size_t width) {
-  if (op.signature().pace != Pace::Row) return;
+  if (op.signature().emit_mode != stillwell::detail::EmitMode::Row) return;
   const Sample sample{Kind::Rough, width, kRows, 11};
   Driver driver{op};
   for (std::size_t i = 0; i < kRows; ++i) {
@@ -329,7 +330,7 @@ bool same_bits(const Trace& a, const Trace& b) {
 }
 
 std::size_t width_of(const AnyOperator& op, std::size_t inputs) {
-  return inputs + (op.signature().input == InputKind::Observation ? 1 : 0);
+  return inputs + (op.signature().input == stillwell::detail::InputKind::Observation ? 1 : 0);
 }
 
 Failures check_erased(const AnyOperator& op, std::size_t inputs) {
@@ -361,16 +362,18 @@ Failures check_erased(const AnyOperator& op, std::size_t inputs) {
   return failures;
 }
 
-Failures check_declared(const OperatorInfo& info, const AnyOperator& op) {
+Failures check_declared(const stillwell::detail::OperatorInfo& info, const AnyOperator& op) {
   std::vector<std::string> given;
   for (const OutputColumn& column : op.signature().outputs) {
     const std::string name = column.name.substr(0, column.name.find_last_not_of("0123456789") + 1);
-    const bool declared = std::ranges::count(info.outputs, column.name, &OutputInfo::name) > 0;
+    const bool declared =
+        std::ranges::count(info.outputs, column.name, &stillwell::detail::OutputInfo::name) > 0;
     if (declared || given.empty() || given.back() != name) {
       given.push_back(declared ? column.name : name);
     }
   }
-  if (std::ranges::equal(given, info.outputs, {}, {}, &OutputInfo::name)) return {};
+  if (std::ranges::equal(given, info.outputs, {}, {}, &stillwell::detail::OutputInfo::name))
+    return {};
   return {fmt::format("declaration: the outputs to declare are {}", fmt::join(given, ", "))};
 }
 

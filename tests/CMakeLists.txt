@@ -1,14 +1,15 @@
 include(GoogleTest)
 
-stillwell_for_each_operator(", stillwell::@Class@" types)
+stillwell_for_each_operator("operators;models" ", stillwell::@Class@" types)
 string(SUBSTRING "${types}" 2 -1 types)
 
 add_executable(stillwell_tests
   allocation_count.cpp conformance_test.cpp
   core/archive_test.cpp core/chain_test.cpp core/key_index_test.cpp core/stream_test.cpp
   core/text_test.cpp core/time_test.cpp
-  io/export_test.cpp io/job_file_test.cpp
-  state/balance_test.cpp state/map_test.cpp state/order_test.cpp state/pipeline_test.cpp
+  io/config/job_file_test.cpp io/connect/registry_test.cpp io/export/export_test.cpp
+  state/engine/balance_test.cpp state/engine/map_test.cpp state/engine/order_test.cpp
+  state/runtime/pipeline_test.cpp
   testing/faulty_operators_test.cpp)
 set_source_files_properties(conformance_test.cpp PROPERTIES
   COMPILE_DEFINITIONS "STILLWELL_DECLARED_OPERATORS=${types}")
@@ -18,8 +19,8 @@ target_link_libraries(stillwell_tests PRIVATE stillwell::catalogue stillwell::te
 
 # These also run under ThreadSanitizer.
 add_executable(stillwell_thread_tests
-  io/sink_test.cpp io/source_test.cpp io/sql_test.cpp
-  state/crew_test.cpp state/rocks_test.cpp state/store_test.cpp state/workers_test.cpp)
+  core/thread_pool_test.cpp io/files/sink_test.cpp io/files/source_test.cpp io/sql/sql_test.cpp
+  state/engine/workers_test.cpp state/store/rocks_test.cpp state/store/store_test.cpp)
 target_link_libraries(stillwell_thread_tests PRIVATE stillwell::operators stillwell_found::rocksdb)
 
 foreach(target stillwell_tests stillwell_thread_tests)

@@ -44,7 +44,7 @@ std::size_t allocations_once_warm(const Op& op, std::size_t inputs) {
 }
 
 TYPED_TEST(Conformance, AllocatesNothingOnceWarm) {
-  for (const Example& example : TypeParam::declaration().info().examples) {
+  for (const detail::Example& example : TypeParam::declaration().info().examples) {
     const TypeParam op{TypeParam::declaration().parse(example.arguments)};
     EXPECT_EQ(allocations_once_warm(op, example.inputs), 0) << example.arguments.json();
   }

@@ -1,4 +1,4 @@
-"""Writes the files that come from the operators' declarations. With --check, only compares them."""
+"""Writes the files that follow from declarations in the code. With --check, only compares them."""
 
 import subprocess
 import sys
@@ -39,6 +39,49 @@ Names are the same in job files, `--stage`, Python and C++; classes are in Camel
 - [Accuracy](accuracy.md#false-alarms-and-delay) has the detectors' false-alarm rates and delays.
 """
 
+SETTING_TYPES_HEAD = """\
+# Generated from the settings' declarations by `./dev generate`.
+
+from collections.abc import Sequence
+from typing import Literal, TypedDict
+
+from stillwell._operator import Duration
+
+class JobSettings(TypedDict, total=False):
+"""
+
+SETTINGS_PAGE = """\
+<!-- Generated from the declarations of the settings and counters by `./dev generate`. -->
+
+# Settings and counters
+
+## Settings
+
+A setting has one name in a [job file](pipelines.md#job-files), as a keyword of Python's `Pipeline`
+and as a member of C++'s `Job`. A flag overrides the job file. `--key` and `--time` may be repeated.
+Defaults are in parentheses.
+
+| Setting | Flag of `stillwell run` | Meaning |
+|---|---|---|
+{settings}
+## Counters
+
+Counters start at 0 when a pipeline is opened. They are in Python's `stats`, in C++'s `Stats`, and in
+the [Prometheus metrics](http.md#metrics) as `stillwell_NAME_total`.
+
+| Counter | What it counts |
+|---|---|
+{counters}"""
+
+SETTING_TYPES = {
+    "text": "str",
+    "names": "str | Sequence[str]",
+    "flag": "bool",
+    "duration": "Duration",
+    "count": "int",
+    "size": "int | str",
+    "workers": 'int | Literal["auto"]',
+}
 PARAM_TYPES = {
     "number": "float",
     "integer": "int",
@@ -125,13 +168,37 @@ def reference() -> str:
     return f"{REFERENCE_HEAD}\n| Operator | What it gives |\n|---|---|\n{index}{entries}"
 
 
+def setting_types() -> str:
+    lines = []
+    for name, setting in _core.settings().items():
+        choices = setting["placeholder"].split("|")
+        is_choice = setting["type"] == "text" and len(choices) > 1
+        kind = f"Literal{choices}" if is_choice else SETTING_TYPES[setting["type"]]
+        lines.append(f"    {name}: {kind} | None\n")
+    return SETTING_TYPES_HEAD + "".join(lines)
+
+
+def settings_page() -> str:
+    rows = []
+    for name, setting in _core.settings().items():
+        flag = f"--{name.replace('_', '-')} {setting['placeholder']}".strip().replace("|", "\\|")
+        rows.append(
+            f"| `{name}` | {f'`{flag}`' if setting['has_flag'] else ''} | {setting['help']} |\n"
+        )
+    counters = [f"| `{name}` | {text} |\n" for name, text in _core.counters().items()]
+    return SETTINGS_PAGE.format(settings="".join(rows), counters="".join(counters))
+
+
 def main() -> int:
-    stub_path = "python/stillwell/operators.pyi"
-    stub = STUB_HEAD + "".join(map(class_stub, _core.catalogue()))
-    files = {
-        stub_path: output_of("ruff", "format", "--stdin-filename", stub_path, text=stub),
-        "docs/operators.md": reference(),
+    stubs = {
+        "python/stillwell/operators.pyi": STUB_HEAD + "".join(map(class_stub, _core.catalogue())),
+        "python/stillwell/_setting_types.pyi": setting_types(),
     }
+    files = {
+        path: output_of("ruff", "format", "--stdin-filename", path, text=stub)
+        for path, stub in stubs.items()
+    }
+    files |= {"docs/operators.md": reference(), "docs/settings.md": settings_page()}
     for name, text in files.items():
         if "--check" not in sys.argv:
             (ROOT / name).write_text(text)

@@ -3,6 +3,7 @@
 // Each line below adds a model, in the same way as a line of operators.hpp adds an operator.
 
 #include "stillwell/core.hpp"
+#include "stillwell/core/cereal.hpp"
 #include "stillwell/models/bayesian_regression.hpp"
 #include "stillwell/models/gps.hpp"
 #include "stillwell/models/half_space_trees.hpp"

@@ -4,6 +4,7 @@
 // benchmarks: `operators/some_name.hpp` and `.cpp` define the class `SomeName`.
 
 #include "stillwell/core.hpp"
+#include "stillwell/core/cereal.hpp"
 #include "stillwell/operators/adwin.hpp"
 #include "stillwell/operators/anomaly.hpp"
 #include "stillwell/operators/bocpd.hpp"

@@ -2,6 +2,8 @@
 
 // All of Stillwell. For operators alone, include stillwell/operators.hpp or stillwell/models.hpp.
 
+#include "stillwell/command.hpp"
+#include "stillwell/io/connector.hpp"
 #include "stillwell/io/export.hpp"
 #include "stillwell/io/files.hpp"
 #include "stillwell/io/job_file.hpp"

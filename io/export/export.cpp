@@ -10,10 +10,10 @@
 
 #include <fmt/format.h>
 
+#include "core/os/file.hpp"
 #include "io/export/format.hpp"
-#include "state/file.hpp"
-#include "state/json/to_json.hpp"
-#include "state/layout.hpp"
+#include "state/format/layout.hpp"
+#include "state/format/to_json.hpp"
 #include "stillwell/core/text.hpp"
 
 namespace stillwell {
@@ -23,10 +23,10 @@ using detail::Buffer;
 using detail::ByteReader;
 using detail::File;
 
-namespace exports {
+namespace detail::exports {
 namespace {
 
-using namespace json;
+using namespace detail::json;
 
 std::uint32_t first_of(const ShardSet& shards) {
   std::uint32_t shard = 0;
@@ -49,14 +49,14 @@ class Exporter {
  public:
   Exporter(const Snapshot& snapshot, const ExportOptions& options)
       : snapshot_(&snapshot),
-        job_(detail::read_meta(snapshot, detail::kJobEntry)),
-        progress_(detail::read_meta(snapshot, detail::kProgressEntry)) {
+        job_(read_meta(snapshot, kJobEntry)),
+        progress_(read_meta(snapshot, kProgressEntry)) {
     if (job_.is_null() || progress_["rows"] == Value{0}) {
       throw UsageError("the store has taken no rows, so it has nothing to export");
     }
-    parts_ = detail::parts_of(job_);
+    parts_ = stored_tables(job_);
     key_columns_ = job_["key"].as_strings().size();
-    const ShardSet owned = detail::owned_shards(snapshot);
+    const ShardSet owned = owned_shards(snapshot);
     done_.shards = options.shards.value_or(owned);
     if (done_.shards.none()) throw UsageError("an export needs at least one shard");
     if (const ShardSet lacking = done_.shards & ~owned; lacking.any()) {
@@ -73,8 +73,8 @@ class Exporter {
     write_header();
     write_positions();
     write_shapes();
-    if (has_sinks_) write_kept(detail::kOutboxBucket);
-    write_kept(detail::kIdsBucket);
+    if (has_sinks_) write_kept(kOutboxBucket);
+    write_kept(kIdsBucket);
     for (std::uint32_t shard = 0; shard < kShards; ++shard) {
       if (done_.shards[shard]) write_shard(shard);
     }
@@ -130,15 +130,15 @@ class Exporter {
   }
 
   void write_positions() {
-    for (const auto& [name, value] : detail::read_positions(*snapshot_)) {
-      if (has_sinks_ || !detail::is_sink_position(name)) {
+    for (const auto& [name, value] : read_positions(*snapshot_)) {
+      if (has_sinks_ || !is_sink_position(name)) {
         write_line({{"position", name}, {"value", value}});
       }
     }
   }
 
   void write_shapes() {
-    const auto shapes = detail::read_values(*snapshot_, detail::kShapesBucket);
+    const auto shapes = read_values(*snapshot_, kRowSchemasBucket);
     for (std::size_t id = 0; id < shapes.size(); ++id) {
       const auto shape = shapes.find(std::to_string(id));
       if (shape == shapes.end()) throw StoreError(fmt::format("the store has lost shape {}", id));
@@ -157,7 +157,7 @@ class Exporter {
     });
     for (const auto& [serial, entry] : by_age) {
       ByteReader in{entry.second};
-      if (bucket == detail::kOutboxBucket) {
+      if (bucket == kOutboxBucket) {
         begin("pending");
         done_.pending += write_rows(out_, in);
       } else {
@@ -182,7 +182,7 @@ class Exporter {
     for (auto first = entries.begin(); first != entries.end();) {
       const auto last =
           std::find_if(first, entries.end(), [&](const Entry& e) { return e.key != first->key; });
-      const Value key = Value::strings(detail::decode_key(key_columns_, first->key));
+      const Value key = Value::strings(decode_key(key_columns_, first->key));
       try {
         write_key(key, {first, last});
       } catch (const StoreError& error) {
@@ -196,7 +196,7 @@ class Exporter {
     begin("key");
     write_value(out_, key);
     for (std::size_t i = 0; i < entries.size(); ++i) {
-      const Part& part = parts_[entries[i].part];
+      const StoredTable& part = parts_[entries[i].part];
       const auto shares_member = [&](std::size_t other) {
         return other < entries.size() && parts_[entries[other].part].member == part.member;
       };
@@ -214,10 +214,11 @@ class Exporter {
     ++done_.keys;
   }
 
-  void write_part(const Part& part, std::string_view bytes) {
+  void write_part(const StoredTable& part, std::string_view bytes) {
     ByteReader in{bytes};
-    if (part.is_hold()) {
-      (part.kind == Part::Kind::Timers ? done_.timers : done_.held) += write_hold(out_, in);
+    if (part.is_buffer()) {
+      (part.kind == StoredTable::Kind::Timers ? done_.timers : done_.held) +=
+          write_buffer(out_, in);
     } else {
       write_state(out_, part.schema, in);
     }
@@ -227,7 +228,7 @@ class Exporter {
   const Snapshot* snapshot_;
   Value job_;
   Value progress_;
-  std::vector<Part> parts_;
+  std::vector<StoredTable> parts_;
   std::size_t key_columns_ = 0;
   /// What must not be doubled goes with the store's first shard: the sinks' positions, the outbox,
   /// and the rows that answer a repeated id.
@@ -241,12 +242,12 @@ class Exporter {
 };
 
 }  // namespace
-}  // namespace exports
+}  // namespace detail::exports
 
 Transfer export_state(const Snapshot& snapshot, const std::string& path,
                       const ExportOptions& options) {
-  exports::Exporter exporter{snapshot, options};
-  const detail::File file = exports::open_output(path, options.overwrite);
+  detail::exports::Exporter exporter{snapshot, options};
+  const detail::File file = detail::exports::open_output(path, options.overwrite);
   Transfer done = exporter.write_to(file);
   if (path != "-" && file.status().regular) {
     file.sync();

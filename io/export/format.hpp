@@ -6,21 +6,19 @@
 
 #include <fmt/format.h>
 
-#include "state/json/spelling.hpp"
-#include "state/parts.hpp"
-#include "stillwell/core/checksum.hpp"
+#include "core/data/checksum.hpp"
+#include "state/format/escapes.hpp"
+#include "state/format/stored_tables.hpp"
 
 // What the writer and the reader of an export agree on.
 
-namespace stillwell::exports {
-
-using detail::Part;
+namespace stillwell::detail::exports {
 
 inline constexpr std::int64_t kFormat = 1;
 
 /// How a line ends that starts with `text`: with its checksum and the closing brace.
 inline std::string line_ending(std::string_view text) {
-  return fmt::format(R"(,"check":"{:016x}"}})", detail::hash_bytes(text));
+  return fmt::format(R"(,"check":"{:016x}"}})", hash_bytes(text));
 }
 
-}  // namespace stillwell::exports
+}  // namespace stillwell::detail::exports

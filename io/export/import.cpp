@@ -7,9 +7,9 @@
 
 #include <fmt/format.h>
 
-#include "io/export/parcel.hpp"
+#include "io/export/parsed_export.hpp"
 #include "io/export/positions.hpp"
-#include "state/location.hpp"
+#include "state/store/location.hpp"
 #include "stillwell/core/text.hpp"
 
 namespace stillwell {
@@ -19,7 +19,7 @@ using detail::counted;
 using detail::encode_value;
 using detail::unknown_name;
 
-namespace exports {
+namespace detail::exports {
 namespace {
 
 Value later(const Value& a, const Value& b) {
@@ -38,14 +38,14 @@ struct Renumbering {
     return shift == 0 && std::ranges::all_of(shapes, [&](std::uint32_t to) { return to == id++; });
   }
 
-  void operator()(detail::StoredRow row, Buffer& out) const {
-    row.record.shape = shapes[row.record.shape];
+  void operator()(StoredRow row, Buffer& out) const {
+    row.record.schema = shapes[row.record.schema];
     if (row.record.sequence >= shared) row.record.sequence += shift;
     row.write(out);
   }
 
-  [[nodiscard]] Parcel::Rows of_rows(const Parcel::Rows& old) const {
-    return {detail::change_rows(old.rows, std::cref(*this)), old.count};
+  [[nodiscard]] ParsedExport::Rows of_rows(const ParsedExport::Rows& old) const {
+    return {change_rows(old.rows, std::cref(*this)), old.count};
   }
 
   std::vector<std::uint32_t> shapes{};
@@ -56,13 +56,13 @@ struct Renumbering {
 
 class Importer {
  public:
-  Importer(const Snapshot& snapshot, Parcel& parcel)
+  Importer(const Snapshot& snapshot, ParsedExport& parsed)
       : snapshot_(&snapshot),
-        parcel_(&parcel),
-        job_(detail::read_meta(snapshot, detail::kJobEntry)),
-        progress_(detail::read_meta(snapshot, detail::kProgressEntry)),
+        parsed_(&parsed),
+        job_(read_meta(snapshot, kJobEntry)),
+        progress_(read_meta(snapshot, kProgressEntry)),
         rows_(count_in(progress_, "rows")),
-        owned_(rows_ == 0 ? ShardSet{} : detail::owned_shards(snapshot)) {}
+        owned_(rows_ == 0 ? ShardSet{} : owned_shards(snapshot)) {}
 
   /// Throws `UsageError` if the two cannot be joined.
   std::vector<Changes> prepare(SourcePositions choice) {
@@ -79,13 +79,13 @@ class Importer {
  private:
   void check_job() const {
     if (job_.is_null()) return;
-    if (const auto lines = differences(detail::comparable(job_), detail::comparable(parcel_->job));
+    if (const auto lines = differences(comparable(job_), comparable(parsed_->job));
         !lines.empty()) {
       throw UsageError(fmt::format("they are of different jobs. From the store to the file:\n  {}",
                                    fmt::join(lines, "\n  ")));
     }
     const Value& own = progress_["time_unit"];
-    const Value& other = parcel_->progress["time_unit"];
+    const Value& other = parsed_->progress["time_unit"];
     if (rows_ > 0 && !own.is_null() && !other.is_null() && own != other) {
       throw UsageError(fmt::format("the store has read its times in {}, and the file in {}",
                                    own.as_string(), other.as_string()));
@@ -93,27 +93,27 @@ class Importer {
   }
 
   void check_overlap() const {
-    const ShardSet shared = owned_ & parcel_->totals.shards;
+    const ShardSet shared = owned_ & parsed_->totals.shards;
     if (shared.none()) return;
     if (!shared.all()) throw UsageError("they overlap: both have shards " + format_shards(shared));
     const auto refuse_if_shared = [&](std::string_view key, std::string_view /*bytes*/) {
-      if (!parcel_->keys.find(key)) return;
-      const auto texts = detail::decode_key(job_["key"].as_strings().size(), key);
+      if (!parsed_->keys.find(key)) return;
+      const auto texts = decode_key(job_["key"].as_strings().size(), key);
       throw UsageError("they overlap: both have the key " + Value::strings(texts).json());
     };
-    const std::vector<Part> parts = detail::parts_of(job_);
+    const std::vector<StoredTable> parts = stored_tables(job_);
     for (std::uint32_t shard = 0; shard < kShards; ++shard) {
-      for (const Part& part : parts) {
+      for (const StoredTable& part : parts) {
         snapshot_->scan({part.table, shard}, refuse_if_shared);
       }
     }
   }
 
   void add_positions(SourcePositions choice) {
-    const Positions::Map before = detail::read_positions(*snapshot_);
-    std::vector<std::string> apart = source_differences(before, parcel_->positions);
+    const Positions::Map before = read_positions(*snapshot_);
+    std::vector<std::string> apart = source_differences(before, parsed_->positions);
     // Each part of a split job counts the rows that it skips, so this holds with no positions too.
-    if (const std::uint64_t rows = count_in(parcel_->progress, "rows"); rows != rows_) {
+    if (const std::uint64_t rows = count_in(parsed_->progress, "rows"); rows != rows_) {
       apart.push_back(
           fmt::format("the store has read {}, and the file {}", counted(rows_, "row"), rows));
     }
@@ -128,16 +128,16 @@ class Importer {
     renumbering_.shared = are_in_step ? rows_ : split_at();
     renumbering_.shift = rows_ - renumbering_.shared;
 
-    if (rows_ == 0 && !parcel_->totals.shards.all()) mark_imported(parcel_->positions);
+    if (rows_ == 0 && !parsed_->totals.shards.all()) mark_imported(parsed_->positions);
     const Positions::Map after =
-        join_positions(before, parcel_->positions, choice, parcel_->totals.warnings);
-    Changes changed{detail::kPositionsBucket};
+        join_positions(before, parsed_->positions, choice, parsed_->totals.warnings);
+    Changes changed{kPositionsBucket};
     for (const auto& [name, position] : before) {
       if (!after.contains(name)) changed.erase(name);
     }
-    Changes unsent{detail::kUnsentBucket};
+    Changes unsent{kUnsentBucket};
     for (const auto& [name, position] : after) {
-      detail::write_position(name, position, changed, unsent);
+      write_position(name, position, changed, unsent);
     }
     add(std::move(changed));
     add(std::move(unsent));
@@ -152,28 +152,28 @@ class Importer {
           fmt::join(apart, "\n  ")));
     }
     if (choice != SourcePositions::Both) return;
-    parcel_->totals.warnings.push_back(fmt::format(
+    parsed_->totals.warnings.push_back(fmt::format(
         "a part has skipped rows. Any of them in an input that the other has not read are lost: {}",
         fmt::join(apart, "; ")));
   }
 
   [[nodiscard]] std::uint64_t skipped() const {
-    return count_in(progress_, "skipped") + count_in(parcel_->progress, "skipped");
+    return count_in(progress_, "skipped") + count_in(parsed_->progress, "skipped");
   }
   /// It is 0 unless the store is a part.
   [[nodiscard]] std::uint64_t split_at() const {
-    return std::min(count_in(progress_, "split_at"), count_in(parcel_->progress, "split_at"));
+    return std::min(count_in(progress_, "split_at"), count_in(parsed_->progress, "split_at"));
   }
 
   void add_shapes() {
-    const auto stored = detail::read_values(*snapshot_, detail::kShapesBucket);
+    const auto stored = read_values(*snapshot_, kRowSchemasBucket);
     std::map<std::string, std::uint32_t> ids;
     for (const auto& [id, shape] : stored) {
       ids.emplace(encode_value(shape), static_cast<std::uint32_t>(std::stoul(id)));
     }
     auto next = static_cast<std::uint32_t>(stored.size());
-    Changes added{detail::kShapesBucket};
-    for (const Value& shape : parcel_->shapes) {
+    Changes added{kRowSchemasBucket};
+    for (const Value& shape : parsed_->shapes) {
       const auto [found, is_new] = ids.emplace(encode_value(shape), next);
       if (is_new) added.put(std::to_string(next++), found->first);
       renumbering_.shapes.push_back(found->second);
@@ -184,44 +184,44 @@ class Importer {
   void add_keys() {
     const bool renumbers = !renumbering_.changes_nothing();
     // Two stores of one job number their tables otherwise if they came to it by other changes.
-    const std::vector<Part> own = job_.is_null() ? parcel_->parts : detail::parts_of(job_);
-    for (auto& [bucket, entries] : parcel_->entries) {
-      const auto found = std::ranges::find(parcel_->parts, bucket.table, &Part::table);
-      const Part& part = own[static_cast<std::size_t>(found - parcel_->parts.begin())];
-      const bool rewrites = renumbers && part.is_hold();
+    const std::vector<StoredTable> own = job_.is_null() ? parsed_->parts : stored_tables(job_);
+    for (auto& [bucket, entries] : parsed_->entries) {
+      const auto found = std::ranges::find(parsed_->parts, bucket.table, &StoredTable::table);
+      const StoredTable& part = own[static_cast<std::size_t>(found - parsed_->parts.begin())];
+      const bool rewrites = renumbers && part.is_buffer();
       Changes& added = changes_.emplace_back(Bucket{part.table, bucket.shard});
       for_each_change(std::exchange(entries, Changes{bucket}).bytes(), [&](const Change& change) {
         const std::string_view bytes = change.value.value_or("");
-        added.put(change.key, rewrites ? detail::change_held(bytes, std::cref(renumbering_))
-                                       : std::string{bytes});
+        added.put(change.key,
+                  rewrites ? change_held(bytes, std::cref(renumbering_)) : std::string{bytes});
       });
     }
   }
 
   /// The file's come after the store's. An id that both know is answered with the rows of both.
   void add_kept_rows() {
-    detail::KeptRows outbox{detail::kOutboxBucket};
-    detail::KeptRows ids{detail::kIdsBucket};
-    for (detail::KeptRows* kept : {&outbox, &ids}) {
+    RetainedRows outbox{kOutboxBucket};
+    RetainedRows ids{kIdsBucket};
+    for (RetainedRows* kept : {&outbox, &ids}) {
       kept->load(*snapshot_);
       kept->track();
     }
-    for (const Parcel::Rows& rows : parcel_->outbox) {
+    for (const ParsedExport::Rows& rows : parsed_->outbox) {
       outbox.add(std::to_string(outbox.next_serial()), renumbering_.of_rows(rows));
     }
     const auto is_known = [&](const auto& id) { return ids.find(id.first) != nullptr; };
-    if (owned_.all() && std::ranges::any_of(parcel_->ids, is_known)) {
-      parcel_->totals.warnings.emplace_back(
+    if (owned_.all() && std::ranges::any_of(parsed_->ids, is_known)) {
+      parsed_->totals.warnings.emplace_back(
           "both remember some of the same ids, and a repeat of one gets the rows of both");
     }
-    for (const auto& [id, rows] : parcel_->ids) ids.add(id, renumbering_.of_rows(rows));
+    for (const auto& [id, rows] : parsed_->ids) ids.add(id, renumbering_.of_rows(rows));
     outbox.take_changes(changes_);
     ids.take_changes(changes_);
   }
 
   void add_meta() {
-    const Transfer& added = parcel_->totals;
-    const Value& other = parcel_->progress;
+    const Transfer& added = parsed_->totals;
+    const Value& other = parsed_->progress;
     const bool keeps_unit = rows_ > 0 && !progress_["time_unit"].is_null();
     Value progress =
         Value::object({{"rows", renumbering_.shift + count_in(other, "rows")},
@@ -232,16 +232,16 @@ class Importer {
                        {"time_unit", (keeps_unit ? progress_ : other)["time_unit"]},
                        {"clock", later(progress_["clock"], other["clock"])},
                        {"last_time", later(progress_["last_time"], other["last_time"])}});
-    Changes meta{detail::kMetaBucket};
-    if (job_.is_null()) meta.put(detail::kJobEntry, encode_value(parcel_->job));
+    Changes meta{kMetaBucket};
+    if (job_.is_null()) meta.put(kJobEntry, encode_value(parsed_->job));
     if (const ShardSet owned = owned_ | added.shards; owned.all()) {
-      meta.erase(detail::kOwnedEntry);
+      meta.erase(kOwnedEntry);
     } else {
-      meta.put(detail::kOwnedEntry, encode_value(format_shards(owned)));
+      meta.put(kOwnedEntry, encode_value(format_shards(owned)));
       progress.set("split_at", rows_ > 0 ? split_at() : count_in(other, "split_at"));
       progress.set("skipped", skipped());
     }
-    meta.put(detail::kProgressEntry, encode_value(progress));
+    meta.put(kProgressEntry, encode_value(progress));
     add(std::move(meta));
   }
 
@@ -250,7 +250,7 @@ class Importer {
   }
 
   const Snapshot* snapshot_;
-  Parcel* parcel_;
+  ParsedExport* parsed_;
 
   // The store as it is. One that has taken no rows has no shards yet.
   Value job_;
@@ -262,26 +262,26 @@ class Importer {
   std::vector<Changes> changes_;
 };
 
-Transfer import_parcel(Store& store, Parcel& parcel, const ImportOptions& options) {
-  const detail::Claim claim{&store};
+Transfer import_parcel(Store& store, ParsedExport& parsed, const ImportOptions& options) {
+  const StoreClaim claim{&store};
   std::vector<Changes> changes;
   try {
-    changes = Importer{*store.snapshot(), parcel}.prepare(options.positions);
+    changes = Importer{*store.snapshot(), parsed}.prepare(options.positions);
   } catch (const UsageError& error) {
     throw UsageError(
-        fmt::format("cannot import {} into {}: {}", parcel.name, store.name(), error.what()));
+        fmt::format("cannot import {} into {}: {}", parsed.name, store.name(), error.what()));
   }
-  const Value own = detail::read_meta(*store.snapshot(), detail::kJobEntry);
-  const Value& job = own.is_null() ? parcel.job : own;
-  store.prepare(detail::retention_of(job), detail::operators_of(job, options.catalogue));
+  const Value own = read_meta(*store.snapshot(), kJobEntry);
+  const Value& job = own.is_null() ? parsed.job : own;
+  store.prepare(retention_of(job), operators_of(job, options.catalogue));
   store.commit(changes);
-  return parcel.totals;
+  return parsed.totals;
 }
 
 }  // namespace
-}  // namespace exports
+}  // namespace detail::exports
 
-SourcePositions parse_source_positions(std::string_view name) {
+SourcePositions detail::parse_source_positions(std::string_view name) {
   const std::array<std::string, 4> names{"check", "both", "store", "file"};
   const auto* const found = std::ranges::find(names, name);
   if (found == names.end()) throw UsageError(unknown_name("choice of positions", name, names));
@@ -289,14 +289,14 @@ SourcePositions parse_source_positions(std::string_view name) {
 }
 
 Transfer import_state(Store& store, const std::string& path, const ImportOptions& options) {
-  exports::Parcel parcel = exports::read_parcel(path, options.catalogue);
-  return exports::import_parcel(store, parcel, options);
+  detail::exports::ParsedExport parsed = detail::exports::parse_export(path, options.catalogue);
+  return detail::exports::import_parcel(store, parsed, options);
 }
 
 Transfer import_state(const std::string& location, const std::string& path,
                       const ImportOptions& options) {
-  exports::Parcel parcel = exports::read_parcel(path, options.catalogue);
-  return exports::import_parcel(*open_store(location), parcel, options);
+  detail::exports::ParsedExport parsed = detail::exports::parse_export(path, options.catalogue);
+  return detail::exports::import_parcel(*open_store(location), parsed, options);
 }
 
 }  // namespace stillwell

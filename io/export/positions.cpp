@@ -9,12 +9,8 @@
 #include "io/export/format.hpp"
 #include "stillwell/core/text.hpp"
 
-namespace stillwell::exports {
+namespace stillwell::detail::exports {
 namespace {
-
-using detail::counted;
-using detail::encode_value;
-using detail::quote;
 
 using Map = Positions::Map;
 
@@ -82,7 +78,7 @@ void add_unmatched(const Map& one, const Map& other, std::string_view side,
   std::multiset<std::string> places;
   for (const auto& [name, value] : other) places.insert(place_of(name, value));
   for (const auto& [name, value] : one) {
-    if (detail::is_sink_position(name) || is_columns(name)) continue;
+    if (is_sink_position(name) || is_columns(name)) continue;
     if (is_input(name) && !has_taken_bytes(value)) continue;
     if (!places.extract(place_of(name, value))) {
       lines.push_back(fmt::format("the {} has {}", side, describe(name, value)));
@@ -131,7 +127,7 @@ void join_output(Map& joined, const Map& store, Member output, std::vector<std::
 void join_sink(Map& joined, const Member& sink, std::vector<std::string>& warnings) {
   const auto [own, is_new] = joined.emplace(sink.name, sink.value);
   if (is_new || own->second == sink.value) return;
-  if (sink.name.starts_with(detail::kOutboxPrefix) && !sink.value[detail::kOutboxCells].is_null()) {
+  if (sink.name.starts_with(kOutboxPrefix) && !sink.value[kOutboxCells].is_null()) {
     throw UsageError(fmt::format(
         "both have the publisher {}, and the file has a batch that it may not have got. Run the "
         "exported job once more to publish that, and export it again",
@@ -145,12 +141,12 @@ void join_sink(Map& joined, const Member& sink, std::vector<std::string>& warnin
 }  // namespace
 
 void check_position(const std::string& name, const Value& position) {
-  if (!is_input(name) && !detail::is_output_position(name)) return;
+  if (!is_input(name) && !is_output_position(name)) return;
   if (serial_of(name) == 0) throw UsageError("expected a number after the colon of " + quote(name));
   (void)position["path"].as_string();
   (void)position["offset"].as_integer();
   if (is_input(name)) (void)position["rows"].as_integer();
-  if (detail::is_output_position(name)) (void)position["finished"].as_bool();
+  if (is_output_position(name)) (void)position["finished"].as_bool();
 }
 
 void mark_imported(Map& positions) {
@@ -169,13 +165,13 @@ std::vector<std::string> source_differences(const Map& store, const Map& file) {
 Map join_positions(Map store, const Map& file, SourcePositions choice,
                    std::vector<std::string>& warnings) {
   if (choice == SourcePositions::File) {
-    std::erase_if(store, [](const auto& own) { return !detail::is_sink_position(own.first); });
+    std::erase_if(store, [](const auto& own) { return !is_sink_position(own.first); });
   }
   Map joined = store;
   for (const Member& position : oldest_first(file)) {
-    if (detail::is_output_position(position.name)) {
+    if (is_output_position(position.name)) {
       join_output(joined, store, position, warnings);
-    } else if (detail::is_sink_position(position.name)) {
+    } else if (is_sink_position(position.name)) {
       join_sink(joined, position, warnings);
     } else if (choice != SourcePositions::Store) {
       join_source(joined, store, position);
@@ -184,4 +180,4 @@ Map join_positions(Map store, const Map& file, SourcePositions choice,
   return joined;
 }
 
-}  // namespace stillwell::exports
+}  // namespace stillwell::detail::exports

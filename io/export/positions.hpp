@@ -8,7 +8,7 @@
 
 // What becomes of the positions when an export meets a store.
 
-namespace stillwell::exports {
+namespace stillwell::detail::exports {
 
 /// Throws `UsageError` if a file's position lacks what is read from it here.
 void check_position(const std::string& name, const Value& position);
@@ -26,4 +26,4 @@ std::vector<std::string> source_differences(const Positions::Map& store,
 Positions::Map join_positions(Positions::Map store, const Positions::Map& file,
                               SourcePositions choice, std::vector<std::string>& warnings);
 
-}  // namespace stillwell::exports
+}  // namespace stillwell::detail::exports

@@ -14,11 +14,8 @@
 #include "io/http/message.hpp"
 #include "stillwell/core/text.hpp"
 
-namespace stillwell::http {
+namespace stillwell::detail::http {
 namespace {
-
-using detail::quote;
-using detail::trim;
 
 struct Authority {
   std::string host;
@@ -145,4 +142,4 @@ std::string describe(const sockaddr_storage& address) {
                                        : fmt::format("{}:{}", host.data(), port.data());
 }
 
-}  // namespace stillwell::http
+}  // namespace stillwell::detail::http

@@ -7,7 +7,7 @@
 
 #include "stillwell/io/server.hpp"
 
-namespace stillwell::http {
+namespace stillwell::detail::http {
 
 /// Where a server listens, and whom it answers.
 class Access {
@@ -27,4 +27,4 @@ class Access {
 /// As `HOST:PORT`, in digits.
 std::string describe(const sockaddr_storage& address);
 
-}  // namespace stillwell::http
+}  // namespace stillwell::detail::http

@@ -11,7 +11,7 @@
 
 #include "io/http/access.hpp"
 
-namespace stillwell::http {
+namespace stillwell::detail::http {
 namespace {
 
 constexpr std::size_t kLongestHead = std::size_t{32} << 10;
@@ -82,7 +82,7 @@ void Listener::accept(std::vector<Client>& clients) const {
   }
   if (clients.size() == kMostWaiting) clients.erase(clients.begin());
   clients.push_back(
-      {std::make_shared<detail::Descriptor>(socket, "accept a request"), Clock::now() + kPatience});
+      {std::make_shared<Descriptor>(socket, "accept a request"), Clock::now() + kTimeout});
 }
 
 bool Listener::receive(Client& client) {
@@ -113,7 +113,7 @@ bool Listener::wait(int socket, short event, Clock::time_point deadline) const {
 void Listener::answer(const Client& client) const {
   const int socket = client.socket->get();
   const std::string response = respond_(client.head);
-  const auto deadline = Clock::now() + kPatience;
+  const auto deadline = Clock::now() + kTimeout;
   for (std::string_view rest = response; !rest.empty();) {
     const ssize_t sent = ::send(socket, rest.data(), rest.size(), MSG_NOSIGNAL);
     if (sent < 0 && !(would_block() && wait(socket, POLLOUT, deadline))) return;
@@ -128,4 +128,4 @@ void Listener::answer(const Client& client) const {
   }
 }
 
-}  // namespace stillwell::http
+}  // namespace stillwell::detail::http

@@ -10,14 +10,14 @@
 
 #include <sys/socket.h>
 
+#include "core/os/file.hpp"
 #include "io/http/message.hpp"
-#include "state/control.hpp"
 
 namespace httplib {
 class ThreadPool;
 }  // namespace httplib
 
-namespace stillwell::http {
+namespace stillwell::detail::http {
 
 /// The sockets of a server. cpp-httplib's own bound neither a request's size nor its whole time,
 /// give each idle connection a thread, and let two servers share a port. Here one thread gathers
@@ -38,7 +38,7 @@ class Listener {
 
  private:
   struct Client {
-    std::shared_ptr<detail::Descriptor> socket;
+    std::shared_ptr<Descriptor> socket;
     Clock::time_point deadline;
     std::string head{};
   };
@@ -52,7 +52,7 @@ class Listener {
 
   Respond respond_;
   std::function<void()> tidy_;
-  detail::Descriptor socket_;
+  Descriptor socket_;
   std::atomic<bool> is_ending_ = false;
   /// The requests that are whole, and not yet answered.
   std::atomic<int> unanswered_ = 0;
@@ -60,4 +60,4 @@ class Listener {
   std::thread gatherer_;
 };
 
-}  // namespace stillwell::http
+}  // namespace stillwell::detail::http

@@ -5,14 +5,11 @@
 
 #include <fmt/format.h>
 
-#include "state/json/spelling.hpp"
+#include "state/format/escapes.hpp"
 #include "stillwell/core/text.hpp"
 
-namespace stillwell::http {
+namespace stillwell::detail::http {
 namespace {
-
-using detail::quote;
-using detail::unknown_name;
 
 std::string unescaped(std::string_view text) {
   std::string plain;
@@ -83,7 +80,7 @@ bool Query::flag(const std::string& name) const {
 void Query::check_time() const {
   if (Clock::now() < deadline_) return;
   throw Refusal(503, fmt::format("this takes over {} s. `stillwell state sql` has no such limit",
-                                 kPatience.count()));
+                                 kTimeout.count()));
 }
 
-}  // namespace stillwell::http
+}  // namespace stillwell::detail::http

@@ -11,13 +11,13 @@
 
 #include "stillwell/core/error.hpp"
 
-namespace stillwell::http {
+namespace stillwell::detail::http {
 
 using Clock = std::chrono::steady_clock;
 
 /// A client has so long to send its request, the server to find the answer, and the client to take
 /// that.
-inline constexpr std::chrono::seconds kPatience{5};
+inline constexpr std::chrono::seconds kTimeout{5};
 
 /// A request that gets this status, and the message.
 class Refusal : public Error {
@@ -57,7 +57,7 @@ class Query {
 
  private:
   std::map<std::string, std::vector<std::string>> values_;
-  Clock::time_point deadline_ = Clock::now() + kPatience;
+  Clock::time_point deadline_ = Clock::now() + kTimeout;
 };
 
-}  // namespace stillwell::http
+}  // namespace stillwell::detail::http

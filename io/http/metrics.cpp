@@ -5,9 +5,10 @@
 
 #include <fmt/format.h>
 
-#include "state/json/spelling.hpp"
+#include "state/format/escapes.hpp"
+#include "state/runtime/stats.hpp"
 
-namespace stillwell::http {
+namespace stillwell::detail::http {
 namespace {
 
 /// What follows a metric's name, and its value.
@@ -70,28 +71,17 @@ Samples by_worker(const Value& values) {
 
 void add_run(Exposition& out, const Value& status) {
   const Value& stats = status["stats"];
-  const auto count = [&](const char* name, std::string_view help) {
-    out.counter(name, stats[name], help);
-  };
-  count("rows_in", "Rows taken, with those that were rejected.");
-  count("rows_out", "Rows written.");
-  count("rows_rejected", "Rows that went to the rejects.");
-  count("rows_late", "Rejected rows that were too old for their key.");
-  count("rows_filtered", "Rows for which `where` was not true.");
-  count("rows_skipped", "Rows of shards that are in another store.");
-  count("rows_repeated", "Rows whose id had been seen.");
-  count("tombstones", "Messages that had no value.");
-  count("rows_released_early", "Rows that left before they were due, because of max_held.");
+  for (const Counter& counter : counters()) {
+    out.counter(std::string{counter.name}, stats[counter.name], counter.help);
+  }
+  out.counter("tombstones", stats["tombstones"], "Messages that had no value.");
   out.add("stage_rows_in_total", "counter", "Rows that entered a stage.",
           by_stage(status["stages"], "rows_in"));
   out.add("stage_rows_out_total", "counter", "Rows that left a stage.",
           by_stage(status["stages"], "rows_out"));
-  count("keys_expired", "Keys that were quiet for longer than ttl.");
-  count("keys_evicted", "Keys that left memory, because of memory_limit.");
   out.gauge("keys_in_memory", stats["keys_in_memory"], "Keys that are not in the store alone.");
   out.gauge("memory_bytes", status["memory"], "The resident memory of the job's process.");
 
-  count("commits", "Commits.");
   out.counter("commit_seconds", stats["commit_seconds"],
               "Time spent in copying and syncing commits.");
   out.counter("source_read_bytes", stats["bytes_read"], "Input that has been read.");
@@ -123,4 +113,4 @@ std::string metrics(const Value& status) {
   return out.text();
 }
 
-}  // namespace stillwell::http
+}  // namespace stillwell::detail::http

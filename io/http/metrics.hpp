@@ -4,9 +4,9 @@
 
 #include "stillwell/core/value.hpp"
 
-namespace stillwell::http {
+namespace stillwell::detail::http {
 
 /// What `/api/status` answers, in Prometheus's text format. What is not known is left out.
 std::string metrics(const Value& status);
 
-}  // namespace stillwell::http
+}  // namespace stillwell::detail::http

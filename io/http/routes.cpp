@@ -7,17 +7,13 @@
 
 #include "io/http/metrics.hpp"
 #include "io/http/page.hpp"
-#include "state/json/spelling.hpp"
-#include "state/offsets.hpp"
-#include "state/parts.hpp"
+#include "state/format/escapes.hpp"
+#include "state/format/stored_tables.hpp"
+#include "state/store/offsets_relation.hpp"
 #include "stillwell/core/text.hpp"
 
-namespace stillwell::http {
+namespace stillwell::detail::http {
 namespace {
-
-using detail::decode_value;
-using detail::quote;
-using detail::unknown_name;
 
 constexpr std::size_t kLargestPage = 1000;
 
@@ -44,10 +40,9 @@ std::optional<std::string> stage_in(const Query& query) {
 }
 
 [[noreturn]] void refuse_key(const StateReader& reader, const std::vector<std::string>& key) {
-  const std::string stored = detail::encode_key(reader.job()["key"].as_strings(), key);
-  throw Refusal(
-      404, fmt::format("{} has no state at commit {}", detail::describe_key(key.size(), stored),
-                       reader.snapshot().commit()));
+  const std::string stored = encode_key(reader.job()["key"].as_strings(), key);
+  throw Refusal(404, fmt::format("{} has no state at commit {}", describe_key(key.size(), stored),
+                                 reader.snapshot().commit()));
 }
 
 Value state(const StateReader& reader, const Query& query) {
@@ -75,7 +70,7 @@ std::optional<std::string> cursor_in(const StateReader& reader, const Query& que
   const std::size_t columns = reader.job()["key"].as_list().size();
   const auto is_key = [&](const std::string& bytes) {
     try {
-      return detail::decode_key(columns, bytes).size() == columns;
+      return decode_key(columns, bytes).size() == columns;
     } catch (const StoreError&) {
       return false;
     }
@@ -102,9 +97,9 @@ Value keys(const StateReader& reader, const Query& query) {
 
 Value offsets(const StateReader& reader, const Query& query) {
   query.expect({});
-  const std::unique_ptr<detail::Relation> table = detail::offsets_relation();
+  const std::unique_ptr<Relation> table = offsets_relation();
   Value::List all;
-  detail::scan_in_order(reader.snapshot(), detail::kPositionsBucket, [&](auto name, auto bytes) {
+  scan_in_order(reader.snapshot(), kPositionsBucket, [&](auto name, auto bytes) {
     std::vector<Value> cells;
     table->read_key(name, cells);
     table->read(bytes, true, cells);
@@ -117,7 +112,7 @@ Value offsets(const StateReader& reader, const Query& query) {
 
 Value rejects(const StateReader& reader, const Query& query) {
   query.expect({});
-  const Value rows = detail::read_meta(reader.snapshot(), detail::kRejectsEntry);
+  const Value rows = read_meta(reader.snapshot(), kRejectsEntry);
   return Value::object({{"rejects", rows.is_null() ? Value::List{} : rows.as_list()}});
 }
 
@@ -135,7 +130,7 @@ Value stored_stages(const StateReader& reader, const Query& /*query*/) {
 }
 
 Value stored_counts(const StateReader& reader, const Query& /*query*/) {
-  const Value progress = detail::read_meta(reader.snapshot(), detail::kProgressEntry);
+  const Value progress = read_meta(reader.snapshot(), kProgressEntry);
   Value counts;
   for (const char* name : {"rows", "keys", "held", "timers", "pending", "clock"}) {
     counts.set(name, progress[name]);
@@ -155,11 +150,11 @@ Value running_counts(const Value& stats) {
 }
 
 Value count_shards(const StateReader& reader, const Query& query) {
-  const std::vector<detail::Part> parts = detail::parts_of(reader.job());
+  const std::vector<StoredTable> parts = stored_tables(reader.job());
   Value::List counts;
   for (std::uint32_t shard = 0; shard < kShards; ++shard) {
     query.check_time();
-    counts.push_back(detail::count_shard(reader.snapshot(), parts, shard));
+    counts.push_back(count_shard(reader.snapshot(), parts, shard));
   }
   return Value::object({{"counts", counts}});
 }
@@ -268,4 +263,4 @@ Answer Routes::answer(const std::string& path, const Query& query) {
   throw Refusal(404, unknown_name("route", path, paths));
 }
 
-}  // namespace stillwell::http
+}  // namespace stillwell::detail::http

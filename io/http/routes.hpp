@@ -7,7 +7,7 @@
 
 #include "io/http/subject.hpp"
 
-namespace stillwell::http {
+namespace stillwell::detail::http {
 
 /// What each path answers. Any thread may use it.
 class Routes {
@@ -35,4 +35,4 @@ class Routes {
   int readers_ = 0;
 };
 
-}  // namespace stillwell::http
+}  // namespace stillwell::detail::http

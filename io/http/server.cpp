@@ -11,13 +11,13 @@
 #include "io/http/access.hpp"
 #include "io/http/listener.hpp"
 #include "io/http/routes.hpp"
-#include "state/json/spelling.hpp"
+#include "state/format/escapes.hpp"
 
 namespace stillwell {
 namespace {
 
-using http::Answer;
-using http::Refusal;
+using detail::http::Answer;
+using detail::http::Refusal;
 
 /// A request that has come whole, and its response.
 class Exchange final : public httplib::Stream {
@@ -46,7 +46,8 @@ class Exchange final : public httplib::Stream {
 };
 
 Answer failure(int status, std::string_view message) {
-  return {.body = Value::object({{"error", json::readable(message)}}).json(), .status = status};
+  return {.body = Value::object({{"error", detail::json::readable(message)}}).json(),
+          .status = status};
 }
 
 /// A query may have a `?` of its own, which cpp-httplib refuses unless it is escaped.
@@ -74,7 +75,8 @@ struct PipeSignal {
 // NOLINTNEXTLINE(misc-use-internal-linkage): GCC refuses that for a member of `Server::Parts`.
 class HttpProtocol final : httplib::Server {
  public:
-  HttpProtocol(const http::Access& access, http::Routes& routes, const PipeSignal& signal = {})
+  HttpProtocol(const detail::http::Access& access, detail::http::Routes& routes,
+               const PipeSignal& signal = {})
       : access_(&access), routes_(&routes) {
     signal.restore();
     set_default_headers({{"Cache-Control", "no-store"},
@@ -132,7 +134,7 @@ class HttpProtocol final : httplib::Server {
     if (request.method != "GET" && request.method != "HEAD") {
       throw Refusal(405, "this server only reads. `stillwell state sql` edits a store");
     }
-    return routes_->answer(request.path, http::Query{request.target});
+    return routes_->answer(request.path, detail::http::Query{request.target});
   } catch (const Refusal& refusal) {
     return failure(refusal.status(), refusal.what());
   } catch (const UsageError& error) {
@@ -141,44 +143,44 @@ class HttpProtocol final : httplib::Server {
     return failure(500, error.what());
   }
 
-  const http::Access* access_;
-  http::Routes* routes_;
+  const detail::http::Access* access_;
+  detail::http::Routes* routes_;
 };
 
 class Server::Parts {
  public:
-  Parts(std::unique_ptr<http::Subject> subject, const ServerOptions& options)
+  Parts(std::unique_ptr<detail::http::Subject> subject, const ServerOptions& options)
       : access_(options),
         routes_(std::move(subject)),
         protocol_(access_, routes_),
         listener_(
             access_.address(), [this](std::string_view head) { return protocol_.respond(head); },
             [this] { routes_.tidy(); }),
-        url_("http://" + http::describe(listener_.address())) {}
+        url_("http://" + detail::http::describe(listener_.address())) {}
 
   [[nodiscard]] const std::string& url() const { return url_; }
   [[nodiscard]] bool is_inherited() const { return process_ != ::getpid(); }
 
  private:
   pid_t process_ = ::getpid();
-  http::Access access_;
-  http::Routes routes_;
+  detail::http::Access access_;
+  detail::http::Routes routes_;
   HttpProtocol protocol_;
-  http::Listener listener_;
+  detail::http::Listener listener_;
   std::string url_;
 };
 
 Server::Server(const Pipeline& pipeline, const ServerOptions& options)
-    : parts_(std::make_unique<Parts>(http::subject_of(pipeline), options)) {}
+    : parts_(std::make_unique<Parts>(detail::http::subject_of(pipeline), options)) {}
 
 Server::Server(const std::string& location, const ServerOptions& options,
                const Catalogue* catalogue)
-    : parts_(std::make_unique<Parts>(http::subject_of(location, catalogue), options)) {}
+    : parts_(std::make_unique<Parts>(detail::http::subject_of(location, catalogue), options)) {}
 
 Server::Server(const std::string& location, const ServerOptions& options,
                const Catalogue* catalogue, std::function<Stats()> member)
-    : parts_(std::make_unique<Parts>(http::subject_of(location, catalogue, std::move(member)),
-                                     options)) {}
+    : parts_(std::make_unique<Parts>(
+          detail::http::subject_of(location, catalogue, std::move(member)), options)) {}
 
 Server::Server(Server&& other) noexcept = default;
 

@@ -2,21 +2,19 @@
 
 #include <mutex>
 
-#include "state/location.hpp"
-#include "state/outage.hpp"
-#include "state/watch.hpp"
+#include "core/os/outage.hpp"
+#include "state/runtime/pipeline_access.hpp"
+#include "state/store/location.hpp"
 
-namespace stillwell::http {
+namespace stillwell::detail::http {
 namespace {
-
-using detail::store_name;
 
 [[noreturn]] void refuse_empty() { throw Refusal(409, "nothing has been committed yet"); }
 
 class PipelineSubject final : public Subject {
  public:
   explicit PipelineSubject(const Pipeline& pipeline)
-      : watch_(pipeline.watch()), job_(watch_->job()), store_(watch_->store()) {}
+      : watch_(monitor_of(pipeline)), job_(watch_->job()), store_(watch_->store()) {}
 
   [[nodiscard]] Value store() const override { return store_.empty() ? Value{} : Value{store_}; }
   [[nodiscard]] Value status() const override { return watch_->status(); }
@@ -32,7 +30,7 @@ class PipelineSubject final : public Subject {
   }
 
  private:
-  std::shared_ptr<detail::Watch> watch_;
+  std::shared_ptr<StatusMonitor> watch_;
   Value job_;
   std::string store_;
 };
@@ -44,10 +42,10 @@ class StoreSubject : public Subject {
 
   [[nodiscard]] Value store() const override { return "store " + store_name(location_); }
   [[nodiscard]] Value status() const override try {
-    const detail::Partitions partitions = detail::partitions_of(location_);
-    if (partitions.empty()) return detail::status_of_running(location_);
-    const auto taken = std::ranges::count_if(partitions, detail::is_partition_taken,
-                                             &detail::Partitions::value_type::second);
+    const Partitions partitions = partitions_of(location_);
+    if (partitions.empty()) return status_of_running(location_);
+    const auto taken =
+        std::ranges::count_if(partitions, is_partition_taken, &Partitions::value_type::second);
     if (taken == 0) return {};
     return Value::object({{"partitions", partitions.size()}, {"partitions_running", taken}});
   } catch (const UsageError& error) {
@@ -95,7 +93,7 @@ class MemberSubject final : public StoreSubject {
     return Value::object({{"stats", stats.value()},
                           {"stages", Value::object({})},
                           {"workers", stats.workers.value()},
-                          {"outages", Value::strings(detail::Outage::current())}});
+                          {"outages", Value::strings(Outage::current())}});
   }
 
  private:
@@ -118,4 +116,4 @@ std::unique_ptr<Subject> subject_of(const std::string& location, const Catalogue
   return std::make_unique<MemberSubject>(location, catalogue, std::move(member));
 }
 
-}  // namespace stillwell::http
+}  // namespace stillwell::detail::http

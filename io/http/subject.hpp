@@ -8,7 +8,7 @@
 #include "stillwell/state/pipeline.hpp"
 #include "stillwell/state/reader.hpp"
 
-namespace stillwell::http {
+namespace stillwell::detail::http {
 
 /// What a server shows: a pipeline of this process, or a store. Any thread may use it.
 class Subject {
@@ -19,7 +19,7 @@ class Subject {
 
   /// What messages call the store, or null if there is none.
   [[nodiscard]] virtual Value store() const = 0;
-  /// As `Watch::status`: null unless the job is running.
+  /// As `StatusMonitor::status`: null unless the job is running.
   [[nodiscard]] virtual Value status() const = 0;
   /// The description of a job that may have no commit, or else null.
   [[nodiscard]] virtual Value own_job() const { return {}; }
@@ -36,4 +36,4 @@ std::unique_ptr<Subject> subject_of(const std::string& location, const Catalogue
 std::unique_ptr<Subject> subject_of(const std::string& location, const Catalogue* catalogue,
                                     std::function<Stats()> member);
 
-}  // namespace stillwell::http
+}  // namespace stillwell::detail::http

@@ -1,6 +1,6 @@
 // Stands in for the rest of this folder in a build without librdkafka.
 
-#include "io/kafka/ends.hpp"
+#include "io/kafka/connector.hpp"
 
 namespace stillwell {
 namespace {
@@ -11,11 +11,13 @@ namespace {
 
 }  // namespace
 
-std::unique_ptr<Source> kafka::make_source(Address /*address*/, const SourceOptions& /*options*/,
-                                           const Membership* /*member*/) {
+std::unique_ptr<Source> detail::kafka::make_source(Address /*address*/,
+                                                   const SourceOptions& /*options*/,
+                                                   const Membership* /*member*/) {
   refuse_kafka();
 }
-std::unique_ptr<Sink> kafka::make_sink(Address /*address*/, const SinkOptions& /*options*/) {
+std::unique_ptr<Sink> detail::kafka::make_sink(Address /*address*/,
+                                               const SinkOptions& /*options*/) {
   refuse_kafka();
 }
 Stats run_group(const Job& /*job*/, const Group& /*group*/, const FileRunOptions& /*options*/) {

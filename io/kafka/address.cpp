@@ -7,14 +7,12 @@
 
 #include <fmt/format.h>
 
-#include "state/json/spelling.hpp"
+#include "state/format/escapes.hpp"
 #include "stillwell/core/error.hpp"
 #include "stillwell/core/text.hpp"
 
-namespace stillwell::kafka {
+namespace stillwell::detail::kafka {
 namespace {
-
-using detail::trim;
 
 [[noreturn]] void refuse_url(std::string_view reason) {
   throw UsageError(
@@ -95,7 +93,7 @@ Address::Address(const std::string& url) {
   if (auto given = settings.extract("patience")) {
     const std::optional<Duration> span = parse_duration(given.mapped());
     if (!span) refuse_url("needs a duration such as 2m for its patience");
-    patience = *span;
+    timeout = *span;
   }
   for (const char* own : {"enable.auto.commit", "enable.partition.eof", "enable.idempotence"}) {
     if (!settings.contains(own)) continue;
@@ -108,4 +106,4 @@ std::optional<std::string> Address::setting(const std::string& wanted) const {
   return found == settings.end() ? std::nullopt : std::optional{found->second};
 }
 
-}  // namespace stillwell::kafka
+}  // namespace stillwell::detail::kafka

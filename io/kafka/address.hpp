@@ -10,7 +10,7 @@
 
 #include "stillwell/core/time.hpp"
 
-namespace stillwell::kafka {
+namespace stillwell::detail::kafka {
 
 using Settings = std::map<std::string, std::string>;
 
@@ -27,8 +27,8 @@ struct Address {
   [[nodiscard]] std::string name() const { return "kafka://" + brokers + '/' + topic; }
   [[nodiscard]] std::optional<std::string> setting(const std::string& wanted) const;
   /// A wrong address should show soon. A member that takes a partition has already reached it.
-  [[nodiscard]] Duration first_patience() const {
-    return partition ? patience : std::min<Duration>(patience, std::chrono::seconds{9});
+  [[nodiscard]] Duration first_timeout() const {
+    return partition ? timeout : std::min<Duration>(timeout, std::chrono::seconds{9});
   }
 
   std::string brokers;
@@ -42,7 +42,7 @@ struct Address {
   bool deletes_keys = false;
   std::string markers = "_stillwell_markers";
   /// For how long brokers that have gone are waited for.
-  Duration patience = std::chrono::minutes{2};
+  Duration timeout = std::chrono::minutes{2};
 
   /// What the group id and the transactional id are, unless they are given.
   std::string job;
@@ -50,4 +50,4 @@ struct Address {
   std::optional<std::int32_t> partition;
 };
 
-}  // namespace stillwell::kafka
+}  // namespace stillwell::detail::kafka

@@ -8,9 +8,9 @@
 
 #include <fmt/format.h>
 
-#include "state/outage.hpp"
+#include "core/os/outage.hpp"
 
-namespace stillwell::kafka {
+namespace stillwell::detail::kafka {
 namespace {
 
 /// No second try would change these. librdkafka's own flags cover only transactions.
@@ -48,14 +48,14 @@ OffsetList list_of(const std::string& topic, const PartitionOffsets& offsets) {
   return list;
 }
 
-void persist(Duration patience, const std::function<void()>& attempt) {
-  const detail::Outage outage;
+void persist(Duration timeout, const std::function<void()>& attempt) {
+  const Outage outage;
   for (const auto start = Clock::now();;) {
     try {
       attempt();
       return;
     } catch (const Unavailable& error) {
-      if (Clock::now() - start >= patience) throw;
+      if (Clock::now() - start >= timeout) throw;
       if (Clock::now() - start >= std::chrono::seconds{1}) outage.report(error.what());
     }
     std::this_thread::sleep_for(std::chrono::milliseconds{100});
@@ -204,7 +204,7 @@ std::optional<std::string> Client::topic_setting(const std::string& topic,
 }
 
 void Client::read_range(const std::string& topic, std::int32_t partition, std::int64_t begin,
-                        std::int64_t end, Duration patience,
+                        std::int64_t end, Duration timeout,
                         const std::function<void(const rd_kafka_message_t&)>& visit) const {
   if (begin >= end) return;
   const Topic named = this->topic(topic);
@@ -216,7 +216,7 @@ void Client::read_range(const std::string& topic, std::int32_t partition, std::i
   for (auto moved = Clock::now(); begin < end;) {
     const Message message{rd_kafka_consume(named.get(), partition, 100)};
     if (!message) {
-      if (Clock::now() - moved < patience) continue;
+      if (Clock::now() - moved < timeout) continue;
       throw Unavailable(fmt::format(
           "{}: cannot read {} past offset {}. Its broker is gone, or another producer has left a "
           "transaction open there",
@@ -296,4 +296,4 @@ void Client::check(const Failure& failure, std::string_view doing) const {
   check(rd_kafka_error_code(failure.get()), doing, rd_kafka_error_string(failure.get()));
 }
 
-}  // namespace stillwell::kafka
+}  // namespace stillwell::detail::kafka

@@ -13,7 +13,7 @@
 #include "io/kafka/address.hpp"
 #include "stillwell/core/error.hpp"
 
-namespace stillwell::kafka {
+namespace stillwell::detail::kafka {
 
 using Clock = std::chrono::steady_clock;
 using Code = rd_kafka_resp_err_t;
@@ -51,7 +51,7 @@ class Unavailable : public IoError {
 };
 
 /// Calls `attempt` until it ends without `Unavailable`, for at most so long.
-void persist(Duration patience, const std::function<void()>& attempt);
+void persist(Duration timeout, const std::function<void()>& attempt);
 
 /// A producer or a consumer. Any thread may use it.
 class Client {
@@ -92,7 +92,7 @@ class Client {
   /// Visits the messages that it can see in a range of a partition's offsets, and ends only once it
   /// has passed them. It must be a consumer with `enable.partition.eof` and no group.
   void read_range(const std::string& topic, std::int32_t partition, std::int64_t begin,
-                  std::int64_t end, Duration patience,
+                  std::int64_t end, Duration timeout,
                   const std::function<void(const rd_kafka_message_t&)>& visit) const;
   /// A partition's first offset, and the one past its last.
   [[nodiscard]] std::pair<std::int64_t, std::int64_t> extent(const std::string& topic,
@@ -124,4 +124,4 @@ class Client {
   rd_kafka_t* handle_ = nullptr;
 };
 
-}  // namespace stillwell::kafka
+}  // namespace stillwell::detail::kafka

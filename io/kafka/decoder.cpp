@@ -4,13 +4,10 @@
 
 #include <fmt/format.h>
 
-#include "state/json/spelling.hpp"
+#include "state/format/escapes.hpp"
 #include "stillwell/core/text.hpp"
 
-namespace stillwell::kafka {
-
-using detail::append_json_string;
-using detail::quote;
+namespace stillwell::detail::kafka {
 
 void Decoder::clear() {
   messages_.clear();
@@ -57,8 +54,8 @@ std::size_t Decoder::place_of(const std::string& column) const {
 }
 
 const std::vector<std::string>& Decoder::start(std::vector<std::string> known,
-                                               const Demand& demand) {
-  (void)text_.reserve(detail::TextInput::kPadding);
+                                               const ReadContext& context) {
+  (void)text_.reserve(TextInput::kPadding);
   std::vector<std::string_view> sample;
   for (const Entry& entry : known.empty() ? messages_ : std::span<const Entry>{}) {
     sample.push_back(line_of(entry));
@@ -67,31 +64,31 @@ const std::vector<std::string>& Decoder::start(std::vector<std::string> known,
   std::vector<std::string> own;
   for (const std::string& column : {address_->key_column, address_->time_column}) {
     if (column.empty()) continue;
-    if (std::ranges::count(demand.adds, column) > 0) {
+    if (std::ranges::count(context.adds, column) > 0) {
       throw UsageError(
           fmt::format("{}: a stage adds the column {}", address_->name(), quote(column)));
     }
     own.push_back(column);
   }
-  parser_ = detail::jsonl_parser(sample, own, demand, columns_);
+  parser_ = jsonl_parser(sample, own, context, columns_);
   key_place_ = place_of(address_->key_column);
   time_place_ = place_of(address_->time_column);
 
   table_ = {};
   for (const std::string& column : columns_) {
     const bool is_read =
-        demand.every_column || demand.whole_rows ||
-        std::ranges::count(demand.reads, column) + std::ranges::count(own, column) > 0;
+        context.every_column || context.whole_rows ||
+        std::ranges::count(context.reads, column) + std::ranges::count(own, column) > 0;
     table_.texts.emplace_back(is_read ? kMostRows : 0);
   }
   table_.kinds.resize(columns_.size());
-  parser_->prepare(columns_, demand, table_);
+  parser_->prepare(columns_, context, table_);
   blank_.resize(kMostRows);
   return columns_;
 }
 
 Rows& Decoder::decode() {
-  std::fill_n(text_.reserve(detail::TextInput::kPadding), detail::TextInput::kPadding, '\n');
+  std::fill_n(text_.reserve(TextInput::kPadding), TextInput::kPadding, '\n');
   table_.unescaped.clear();
   table_.sightings.clear();
   completed_.clear();
@@ -100,8 +97,7 @@ Rows& Decoder::decode() {
   rows_ = {.cells = {}, .syntax = "jsonl", .lines = offsets_, .origins = origins_};
   for (const Entry& entry : messages_) {
     const std::size_t row = raw_.size();
-    detail::ParsedRow parsed =
-        parser_->parse({line_of(entry)}, table_, row).value_or(detail::ParsedRow{});
+    ParsedRow parsed = parser_->parse({line_of(entry)}, table_, row).value_or(ParsedRow{});
     raw_.push_back(parsed.raw);
     if (constexpr std::string_view kLine = "the line"; parsed.fault.starts_with(kLine)) {
       parsed.fault.replace(0, kLine.size(), "the message");
@@ -116,7 +112,7 @@ Rows& Decoder::decode() {
       if (!column.empty()) column[row] = {};
     }
   }
-  for (const detail::Sighting& sighting : table_.sightings) parser_->note(sighting);
+  for (const Sighting& sighting : table_.sightings) parser_->note(sighting);
   for (std::size_t i = 0; i < columns_.size(); ++i) {
     const bool is_read = !table_.texts[i].empty();
     const std::span<const std::string_view> texts = is_read ? table_.texts[i] : blank_;
@@ -171,4 +167,4 @@ std::vector<std::string> Decoder::warnings() const {
   return parser_ ? parser_->warnings() : std::vector<std::string>{};
 }
 
-}  // namespace stillwell::kafka
+}  // namespace stillwell::detail::kafka

@@ -5,10 +5,10 @@
 #include <string>
 #include <vector>
 
-#include "io/codec.hpp"
+#include "io/formats/codec.hpp"
 #include "io/kafka/client.hpp"
 
-namespace stillwell::kafka {
+namespace stillwell::detail::kafka {
 
 /// Turns messages into rows. A row's own text is its message, with any key and time added.
 class Decoder {
@@ -25,7 +25,7 @@ class Decoder {
   [[nodiscard]] bool is_full() const;
 
   /// Settles the columns, once: the known ones, or else the fields of the messages so far.
-  const std::vector<std::string>& start(std::vector<std::string> known, const Demand& demand);
+  const std::vector<std::string>& start(std::vector<std::string> known, const ReadContext& context);
   /// Of the messages since `clear`.
   Rows& decode();
   [[nodiscard]] std::vector<std::string> warnings() const;
@@ -49,21 +49,21 @@ class Decoder {
   std::vector<Entry> messages_;
   std::map<std::size_t, std::string> faults_;
   std::vector<std::string_view> keys_;
-  detail::Buffer text_;
+  Buffer text_;
   std::map<std::int32_t, Origin> named_;
 
   std::vector<std::string> columns_;
   std::size_t key_place_ = 0;
   std::size_t time_place_ = 0;
-  std::unique_ptr<detail::RowParser> parser_;
-  detail::CellTable table_;
+  std::unique_ptr<RowParser> parser_;
+  CellTable table_;
   std::vector<std::string_view> blank_;
   std::vector<std::string_view> raw_;
   std::vector<std::int64_t> offsets_;
   std::vector<const Origin*> origins_;
-  detail::Arena completed_;
-  detail::Buffer scratch_;
+  Arena completed_;
+  Buffer scratch_;
   Rows rows_;
 };
 
-}  // namespace stillwell::kafka
+}  // namespace stillwell::detail::kafka

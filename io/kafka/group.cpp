@@ -9,14 +9,15 @@
 
 #include <fmt/format.h>
 
+#include "core/os/resources.hpp"
 #include "io/kafka/client.hpp"
-#include "io/kafka/ends.hpp"
+#include "io/kafka/connector.hpp"
 #include "io/kafka/partitioning.hpp"
-#include "state/layout.hpp"
-#include "state/location.hpp"
-#include "state/resources.hpp"
+#include "state/format/layout.hpp"
+#include "state/runtime/stats.hpp"
+#include "state/store/location.hpp"
 
-namespace stillwell::kafka {
+namespace stillwell::detail::kafka {
 namespace {
 
 struct GroupPlan {
@@ -29,12 +30,7 @@ struct GroupPlan {
 };
 
 void add_counts(Stats& total, const Stats& more) {
-  for (const auto count :
-       {&Stats::rows_in, &Stats::rows_out, &Stats::rows_rejected, &Stats::rows_late,
-        &Stats::rows_filtered, &Stats::rows_released_early, &Stats::rows_after_drain,
-        &Stats::keys_expired, &Stats::keys_evicted, &Stats::commits}) {
-    total.*count += more.*count;
-  }
+  for (const auto& [name, member, help] : counters()) total.*member += more.*member;
   total.source.bytes_read += more.source.bytes_read;
   total.source.tombstones += more.source.tombstones;
   total.commit_seconds += more.commit_seconds;
@@ -57,14 +53,14 @@ void add_holdings(Stats& total, const Stats& more) {
 }
 
 /// A pipeline for one partition, on a thread of its own.
-class Tenure {
+class PartitionRun {
  public:
-  Tenure(const GroupPlan& plan, std::int32_t partition, Membership member)
+  PartitionRun(const GroupPlan& plan, std::int32_t partition, Membership member)
       : member_(std::move(member)),
         done_(std::async(std::launch::async, [&, partition] { run(plan, partition); })) {}
-  Tenure(const Tenure&) = delete;
-  Tenure& operator=(const Tenure&) = delete;
-  ~Tenure() { stop(); }
+  PartitionRun(const PartitionRun&) = delete;
+  PartitionRun& operator=(const PartitionRun&) = delete;
+  ~PartitionRun() { stop(); }
 
   void stop() { stops_ = true; }
   [[nodiscard]] bool is_finishing() const { return member_.finishes_by.has_value(); }
@@ -89,13 +85,13 @@ class Tenure {
       address.partition = partition;
       return address;
     };
-    const std::shared_ptr<Store> store = detail::take_partition(plan.group.store, partition);
+    const std::shared_ptr<Store> store = take_partition(plan.group.store, partition);
     try {
       SourceOptions reading = plan.options.source;
       reading.follow &= !is_finishing();
       Job job = plan.job;
       if (!job.memory_limit) {
-        job.memory_limit = detail::default_memory_limit() / member_.partitioning.count;
+        job.memory_limit = default_memory_limit() / member_.partitioning.count;
       }
       const auto source = make_source(own(plan.input), reading, &member_);
       const auto sink = make_sink(own(plan.output), plan.options.sink);
@@ -164,12 +160,12 @@ class GroupMember {
 
  private:
   void read_partitioning() {
-    persist(plan_.input.first_patience(),
+    persist(plan_.input.first_timeout(),
             [&] { partitions_ = client_.partitions(plan_.input.topic); });
     membership_ = {&client_, {partitions_}};
     // All that have it say the same, but for partition 0 while the states are being moved.
-    for (const auto& [number, location] : detail::partitions_of(plan_.group.store)) {
-      const Positions::Map positions = detail::read_positions(*open_snapshot(location));
+    for (const auto& [number, location] : partitions_of(plan_.group.store)) {
+      const Positions::Map positions = read_positions(*open_snapshot(location));
       const auto found = positions.find(std::string{kPartitioningPrefix} + plan_.input.topic);
       if (found == positions.end()) continue;
       const Partitioning stored = Partitioning::from(found->second);
@@ -188,7 +184,7 @@ class GroupMember {
   void start_finishing() {
     if (membership_.finishes_by) return;
     const Partitioning& dealt = membership_.partitioning;
-    persist(plan_.input.patience, [&] { partitions_ = client_.partitions(plan_.input.topic); });
+    persist(plan_.input.timeout, [&] { partitions_ = client_.partitions(plan_.input.topic); });
     if (partitions_ == dealt.count) return;  // That broker has yet to hear of it.
     if (partitions_ < dealt.count) {
       throw UsageError(fmt::format(
@@ -249,7 +245,7 @@ class GroupMember {
     }
   }
 
-  using Tenures = std::map<std::int32_t, Tenure>;
+  using Tenures = std::map<std::int32_t, PartitionRun>;
 
   Tenures::iterator end_tenure(Tenures::iterator at) {
     auto& [partition, tenure] = *at;
@@ -346,10 +342,11 @@ void check_plan(const GroupPlan& plan) {
 }
 
 }  // namespace
-}  // namespace stillwell::kafka
+}  // namespace stillwell::detail::kafka
 
 stillwell::Stats stillwell::run_group(const Job& job, const Group& group,
                                       const FileRunOptions& options) {
+  namespace kafka = detail::kafka;
   job.check();
   kafka::GroupPlan plan{job,
                         group,

@@ -4,10 +4,10 @@
 
 #include <fmt/format.h>
 
-#include "state/json/from_json.hpp"
+#include "state/format/from_json.hpp"
 #include "stillwell/core/text.hpp"
 
-namespace stillwell::kafka {
+namespace stillwell::detail::kafka {
 namespace {
 
 void make_topic(const Client& client, const std::string& topic, std::int32_t replicas) {
@@ -51,7 +51,7 @@ const std::optional<Marker>& Markers::newest() {
     has_topic_ = true;
   }
   const auto [begin, end] = client.extent(address_.markers, 0);
-  client.read_range(address_.markers, 0, std::max(begin, next_), end, address_.patience,
+  client.read_range(address_.markers, 0, std::max(begin, next_), end, address_.timeout,
                     [&](const rd_kafka_message_t& message) {
                       if (bytes_of(message.key, message.key_len) != id_) return;
                       std::optional<Marker> marker;
@@ -79,11 +79,11 @@ const std::optional<Marker>& Markers::newest() {
 bool Markers::newest_is_committed() const {
   bool found = false;
   const Client client{address_, Client::range_reader("read_committed")};
-  client.read_range(address_.markers, 0, first_, last_ + 1, address_.patience,
+  client.read_range(address_.markers, 0, first_, last_ + 1, address_.timeout,
                     [&](const rd_kafka_message_t& message) {
                       found |= bytes_of(message.key, message.key_len) == id_;
                     });
   return found;
 }
 
-}  // namespace stillwell::kafka
+}  // namespace stillwell::detail::kafka

@@ -6,7 +6,7 @@
 
 #include "io/kafka/client.hpp"
 
-namespace stillwell::kafka {
+namespace stillwell::detail::kafka {
 
 /// Says, in the transaction that published it, which batch of which store that was.
 struct Marker {
@@ -44,4 +44,4 @@ class Markers {
   std::int64_t last_ = 0;
 };
 
-}  // namespace stillwell::kafka
+}  // namespace stillwell::detail::kafka

@@ -2,12 +2,12 @@
 
 #include <algorithm>
 
-#include "state/layout.hpp"
-#include "state/location.hpp"
-#include "state/parts.hpp"
+#include "state/format/layout.hpp"
+#include "state/format/stored_tables.hpp"
+#include "state/store/location.hpp"
 #include "stillwell/core/text.hpp"
 
-namespace stillwell::kafka {
+namespace stillwell::detail::kafka {
 
 Value Partitioning::value() const {
   Value value = Value::object({{"count", count}});
@@ -32,13 +32,12 @@ std::int32_t partition_of(std::string_view partitioner, std::string_view key, st
   if (partitioner == "murmur2") return by(rd_kafka_msg_partitioner_murmur2);
   if (partitioner == "crc32") return by(rd_kafka_msg_partitioner_consistent);
   if (partitioner == "fnv1a") return by(rd_kafka_msg_partitioner_fnv1a);
-  throw UsageError("the partitioner must be murmur2, crc32 or fnv1a, not " +
-                   detail::quote(partitioner));
+  throw UsageError("the partitioner must be murmur2, crc32 or fnv1a, not " + quote(partitioner));
 }
 
 std::vector<std::unique_ptr<Snapshot>> open_partitions(const std::string& store) {
   std::vector<std::unique_ptr<Snapshot>> all;
-  for (const auto& [number, location] : detail::partitions_of(store)) {
+  for (const auto& [number, location] : partitions_of(store)) {
     all.resize(static_cast<std::size_t>(number));
     all.push_back(open_snapshot(location));
   }
@@ -52,8 +51,8 @@ std::vector<std::string> fitting_partitioners(
   for (std::int32_t number = 0; number < std::ssize(partitions); ++number) {
     const Snapshot* const stored = partitions[static_cast<std::size_t>(number)].get();
     if (stored == nullptr || stored->commit() == 0) continue;
-    for (const detail::Part& part : detail::parts_of(detail::read_job_entry(*stored))) {
-      if (part.kind != detail::Part::Kind::State) continue;
+    for (const StoredTable& part : stored_tables(read_job_entry(*stored))) {
+      if (part.kind != StoredTable::Kind::State) continue;
       for (const std::string& key : stored->keys({.table = part.table, .limit = kSample})) {
         std::erase_if(fitting,
                       [&](const auto& name) { return partition_of(name, key, count) != number; });
@@ -63,4 +62,4 @@ std::vector<std::string> fitting_partitioners(
   return fitting;
 }
 
-}  // namespace stillwell::kafka
+}  // namespace stillwell::detail::kafka

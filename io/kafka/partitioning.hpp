@@ -7,12 +7,12 @@
 #include <vector>
 
 #include "io/kafka/client.hpp"
-#include "stillwell/state/store.hpp"
+#include "state/format/changes.hpp"
 
 // A group keeps each key's state with the partition that its messages come in. Adding partitions
 // to the topic sends most keys elsewhere, so the states must be moved before those messages count.
 
-namespace stillwell::kafka {
+namespace stillwell::detail::kafka {
 
 inline constexpr std::string_view kPartitioningPrefix = "partitions:";
 
@@ -55,4 +55,4 @@ class TopicResized : public Error {
   using Error::Error;
 };
 
-}  // namespace stillwell::kafka
+}  // namespace stillwell::detail::kafka

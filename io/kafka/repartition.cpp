@@ -11,43 +11,40 @@
 #include <fmt/format.h>
 
 #include "io/kafka/partitioning.hpp"
-#include "state/draft.hpp"
-#include "state/layout.hpp"
-#include "state/location.hpp"
+#include "state/admin/edit_transaction.hpp"
+#include "state/format/layout.hpp"
+#include "state/store/location.hpp"
 #include "stillwell/io/kafka.hpp"
 
 namespace stillwell {
-namespace kafka {
+namespace detail::kafka {
 namespace {
-
-using detail::Draft;
-using detail::Part;
 
 /// One partition's store as it stands, and a commit that is being made for it.
 class PartitionEdit {
  public:
   explicit PartitionEdit(Store& store)
       : stored(store.snapshot()),
-        job(detail::read_meta(*stored, detail::kJobEntry)),
-        progress(detail::read_meta(*stored, detail::kProgressEntry)),
-        draft(*stored),
+        job(read_meta(*stored, kJobEntry)),
+        progress(read_meta(*stored, kProgressEntry)),
+        transaction(*stored),
         store_(&store) {}
 
   void set_position(const std::string& name, const Value& position) {
-    draft.set(detail::kPositionsBucket.table, name, detail::encode_value(position));
+    transaction.set(kPositionsBucket.table, name, encode_value(position));
   }
 
   void commit(const Catalogue* catalogue) {
-    const std::vector<Changes> changes = draft.finish(progress, "repartition", "", {});
+    const std::vector<Changes> changes = transaction.finish(progress, "repartition", "", {});
     stored.reset();
-    store_->prepare(detail::retention_of(job), detail::operators_of(job, catalogue));
+    store_->prepare(retention_of(job), operators_of(job, catalogue));
     store_->commit(changes);
   }
 
   std::unique_ptr<Snapshot> stored;
   Value job;
   Value progress;
-  Draft draft;
+  EditTransaction transaction;
 
  private:
   Store* store_;
@@ -60,12 +57,12 @@ class Repartition {
 
   std::uint64_t run(const std::string& partitioner) {
     // Opening a store is refused while a member has it.
-    for (const auto& [number, location] : detail::partitions_of(location_)) {
+    for (const auto& [number, location] : partitions_of(location_)) {
       stores_[number] = open_store(location);
     }
     plan(partitioner);
     for (std::int32_t number = plan_.count; number < plan_.grown_to; ++number) {
-      if (!stores_.contains(number)) stores_[number] = detail::take_partition(location_, number);
+      if (!stores_.contains(number)) stores_[number] = take_partition(location_, number);
       start_store(*stores_.at(number));
     }
     for (std::int32_t from = 0; from < plan_.count; ++from) move_keys(from);
@@ -76,7 +73,7 @@ class Repartition {
  private:
   [[nodiscard]] Partitioning partitioning_of(std::int32_t number) {
     if (!stores_.contains(number)) return {};
-    for (const auto& [name, position] : detail::read_positions(*stores_.at(number)->snapshot())) {
+    for (const auto& [name, position] : read_positions(*stores_.at(number)->snapshot())) {
       if (!name.starts_with(kPartitioningPrefix)) continue;
       topic_ = name.substr(kPartitioningPrefix.size());
       return Partitioning::from(position);
@@ -86,7 +83,7 @@ class Repartition {
 
   void plan(const std::string& partitioner) {
     if (stores_.empty()) {
-      throw UsageError(detail::store_name(location_) + " is not a group's store");
+      throw UsageError(store_name(location_) + " is not a group's store");
     }
     plan_ = partitioning_of(0);
     if (plan_.is_moving) return;
@@ -107,8 +104,7 @@ class Repartition {
     const auto partitions = open_partitions(location_);
     for (const auto& other : partitions) {
       if (!other || other->commit() == 0 ||
-          detail::comparable(detail::read_job_entry(*other)) ==
-              detail::comparable(detail::read_job_entry(*partitions.front())))
+          comparable(read_job_entry(*other)) == comparable(read_job_entry(*partitions.front())))
         continue;
       throw UsageError(
           "the group's partitions do not all have the same job. Run the group once more");
@@ -139,7 +135,7 @@ class Repartition {
     fresh.progress = first.progress;
     for (const char* count : {"rows", "keys", "held", "timers", "pending"})
       fresh.progress.set(count, 0);
-    fresh.draft.set(detail::kMetaBucket.table, detail::kJobEntry, detail::encode_value(fresh.job));
+    fresh.transaction.set(kMetaBucket.table, kJobEntry, encode_value(fresh.job));
     fresh.commit(catalogue_);
   }
 
@@ -151,7 +147,7 @@ class Repartition {
 
   void move_keys(std::int32_t from) {
     PartitionEdit source{*stores_.at(from)};
-    const std::vector<Part> parts = detail::parts_of(source.job);
+    const std::vector<StoredTable> parts = stored_tables(source.job);
     std::map<std::int32_t, std::vector<Moving>> leaving;
     for (std::uint32_t shard = 0; shard < kShards; ++shard) {
       std::set<std::string> keys;
@@ -161,7 +157,7 @@ class Repartition {
               const std::int32_t to = partition_of(plan_.partitioner, key, plan_.grown_to);
               if (to == from) return;
               leaving[to].push_back({part, std::string{key}, std::string{bytes}});
-              source.draft.set(parts[part].table, key, std::nullopt);
+              source.transaction.set(parts[part].table, key, std::nullopt);
               keys.emplace(key);
             });
       }
@@ -174,19 +170,19 @@ class Repartition {
   void add_entries(const PartitionEdit& source, const std::vector<Moving>& entries,
                    Store& store) const {
     PartitionEdit target{store};
-    const std::vector<Part> parts = detail::parts_of(target.job);
+    const std::vector<StoredTable> parts = stored_tables(target.job);
     const std::map<std::uint32_t, std::uint32_t> shapes = add_shapes(source, target);
     // A drain orders rows by their sequence numbers, so no two may share one.
     const std::int64_t rows = target.progress["rows"].as_integer();
-    const auto renumber = [&](detail::StoredRow row, detail::Buffer& out) {
-      row.record.shape = shapes.at(row.record.shape);
+    const auto renumber = [&](StoredRow row, Buffer& out) {
+      row.record.schema = shapes.at(row.record.schema);
       row.record.sequence += static_cast<std::uint64_t>(rows);
       target.progress.set("rows", rows + source.progress["rows"].as_integer());
       row.write(out);
     };
     for (const auto& [part, key, bytes] : entries) {
-      target.draft.set(parts[part].table, key,
-                       parts[part].is_hold() ? detail::change_held(bytes, renumber) : bytes);
+      target.transaction.set(parts[part].table, key,
+                             parts[part].is_buffer() ? change_held(bytes, renumber) : bytes);
     }
     if (target.progress["time_unit"].is_null()) {
       target.progress.set("time_unit", source.progress["time_unit"]);
@@ -197,12 +193,10 @@ class Repartition {
   /// Returns the target's number for each of the source's shapes.
   static std::map<std::uint32_t, std::uint32_t> add_shapes(const PartitionEdit& source,
                                                            PartitionEdit& target) {
-    auto next = static_cast<std::uint32_t>(
-        detail::read_values(*target.stored, detail::kShapesBucket).size());
+    auto next = static_cast<std::uint32_t>(read_values(*target.stored, kRowSchemasBucket).size());
     std::map<std::uint32_t, std::uint32_t> numbers;
-    for (const auto& [number, shape] : detail::read_values(*source.stored, detail::kShapesBucket)) {
-      target.draft.set(detail::kShapesBucket.table, std::to_string(next),
-                       detail::encode_value(shape));
+    for (const auto& [number, shape] : read_values(*source.stored, kRowSchemasBucket)) {
+      target.transaction.set(kRowSchemasBucket.table, std::to_string(next), encode_value(shape));
       numbers[static_cast<std::uint32_t>(std::stoul(number))] = next++;
     }
     return numbers;
@@ -210,10 +204,10 @@ class Repartition {
 
   void finish(std::int32_t number, Store& store) const {
     PartitionEdit edit{store};
-    const std::vector<Part> parts = detail::parts_of(edit.job);
+    const std::vector<StoredTable> parts = stored_tables(edit.job);
     std::map<std::string, std::int64_t> totals{{"keys", 0}, {"held", 0}, {"timers", 0}};
     for (std::uint32_t shard = 0; shard < kShards; ++shard) {
-      const Value counts = detail::count_shard(*edit.stored, parts, shard);
+      const Value counts = count_shard(*edit.stored, parts, shard);
       for (auto& [name, total] : totals) total += counts[name].as_integer();
     }
     for (const auto& [name, total] : totals) edit.progress.set(name, total);
@@ -232,11 +226,11 @@ class Repartition {
 };
 
 }  // namespace
-}  // namespace kafka
+}  // namespace detail::kafka
 
 std::uint64_t repartition(const std::string& store, const std::string& partitioner,
                           const Catalogue* catalogue) {
-  return kafka::Repartition{store, catalogue}.run(partitioner);
+  return detail::kafka::Repartition{store, catalogue}.run(partitioner);
 }
 
 }  // namespace stillwell

@@ -8,21 +8,15 @@
 
 #include <fmt/format.h>
 
-#include "io/codec.hpp"
-#include "io/kafka/ends.hpp"
+#include "io/formats/codec.hpp"
+#include "io/kafka/connector.hpp"
 #include "io/kafka/markers.hpp"
-#include "io/kafka/topic_watch.hpp"
-#include "state/layout.hpp"
+#include "io/kafka/topic_monitor.hpp"
+#include "state/format/layout.hpp"
 #include "stillwell/core/text.hpp"
 
-namespace stillwell::kafka {
+namespace stillwell::detail::kafka {
 namespace {
-
-using detail::append_length;
-using detail::append_text_with_length;
-using detail::Buffer;
-using detail::ByteReader;
-using detail::quote;
 
 constexpr std::size_t kOutboxBytes = std::size_t{8} << 20;
 /// The most that a message's and its batch's own headers take.
@@ -30,7 +24,7 @@ constexpr std::size_t kFraming = 128;
 
 std::size_t size_from(const std::optional<std::string>& text, std::size_t otherwise) {
   return static_cast<std::size_t>(
-      detail::parse_size(text.value_or("")).value_or(static_cast<std::int64_t>(otherwise)));
+      parse_size(text.value_or("")).value_or(static_cast<std::int64_t>(otherwise)));
 }
 
 std::string new_identity() {
@@ -54,11 +48,11 @@ class KafkaSink final : public Sink {
   [[nodiscard]] bool wants_keys() const override { return true; }
 
   [[nodiscard]] std::string outbox() const override {
-    return fmt::format("{}kafka/{}{}", detail::kOutboxPrefix, address_.topic, suffix('/'));
+    return fmt::format("{}kafka/{}{}", kOutboxPrefix, address_.topic, suffix('/'));
   }
 
   bool open(const Positions& positions, const Layout& layout) override {
-    writer_ = detail::jsonl_writer(layout);
+    writer_ = jsonl_writer(layout);
     taken_.clear();
     markers_.reset();
     const auto found = positions.all().find(outbox());
@@ -66,7 +60,7 @@ class KafkaSink final : public Sink {
     is_rejects_ = layout.is_rejects;
     watch_.reset();
     probe_ = std::make_unique<Client>(address_, Client::Setup{RD_KAFKA_PRODUCER});
-    persist(address_.first_patience(), [&] {
+    persist(address_.first_timeout(), [&] {
       (void)probe_->partitions(address_.topic);
       constexpr std::size_t kUsualLimit = 1'000'000;
       constexpr std::size_t kClientsLimit = 1'000'000'000;
@@ -80,7 +74,7 @@ class KafkaSink final : public Sink {
     if (!layout.durable) return true;
     // This look comes before the fencing, so that a job that is refused disturbs no other.
     markers_ = std::make_unique<Markers>(address_, id_);
-    persist(address_.patience, [&] { adopts_ = !is_as_left(markers_->newest(), overwrite_); });
+    persist(address_.timeout, [&] { adopts_ = !is_as_left(markers_->newest(), overwrite_); });
     return !unsent_ && !adopts_;
   }
 
@@ -107,8 +101,8 @@ class KafkaSink final : public Sink {
         output.refuse(row, line,
                       fmt::format("its output has {}, and a message to {} may have {} with its "
                                   "framing (max.message.bytes)",
-                                  detail::counted(key.size() + line.size(), "byte"), name(),
-                                  detail::counted(limit_, "byte")));
+                                  counted(key.size() + line.size(), "byte"), name(),
+                                  counted(limit_, "byte")));
       }
     }
   }
@@ -127,7 +121,7 @@ class KafkaSink final : public Sink {
     }
     Value position =
         Value::object({{"batch", marker_.batch}, {"store", marker_.store}, {"id", id_}});
-    if (unsent_) position.set(detail::kOutboxCells, *unsent_);
+    if (unsent_) position.set(kOutboxCells, *unsent_);
     positions.set(outbox(), std::move(position));
   }
 
@@ -161,10 +155,8 @@ class KafkaSink final : public Sink {
       std::vector<Column> columns;
       for (const Column& column : output.cells) {
         Cell& cell = cells.emplace_back(column.cell(row));
-        if (const std::string_view* text = detail::text_in(cell);
-            text != nullptr && text->size() > most) {
-          cell =
-              std::string_view{texts.emplace_back(std::string{detail::cut(*text, most)} + "...")};
+        if (const std::string_view* text = text_in(cell); text != nullptr && text->size() > most) {
+          cell = std::string_view{texts.emplace_back(std::string{cut(*text, most)} + "...")};
         }
         columns.push_back(column_of(cell));
       }
@@ -179,7 +171,7 @@ class KafkaSink final : public Sink {
 
   /// It is less than the five minutes after which librdkafka drops a message.
   [[nodiscard]] int patience_ms() const {
-    return static_cast<int>(std::min<Duration>(address_.patience, std::chrono::minutes{4}) /
+    return static_cast<int>(std::min<Duration>(address_.timeout, std::chrono::minutes{4}) /
                             std::chrono::milliseconds{1});
   }
   [[nodiscard]] std::string suffix(char separator) const {
@@ -196,7 +188,7 @@ class KafkaSink final : public Sink {
     }
     marker_ = {position["store"].as_string(), position["batch"].as_integer()};
     if (!given) id_ = position["id"].as_string();
-    const Value& cells = position[detail::kOutboxCells];
+    const Value& cells = position[kOutboxCells];
     if (!cells.is_null()) unsent_ = cells.as_string();
   }
 
@@ -231,7 +223,7 @@ class KafkaSink final : public Sink {
   /// A commit that times out has an unknown outcome, and an abortable error a known one. Both are
   /// settled as a crash is. Only a fenced producer must not start again.
   void publish() {
-    persist(address_.patience, [&] {
+    persist(address_.timeout, [&] {
       try {
         std::optional<std::size_t> sent = producer_ ? 0 : connect();
         while (sent) sent = send(*sent);
@@ -354,8 +346,8 @@ class KafkaSink final : public Sink {
   /// The most bytes that the topic takes at once.
   std::size_t limit_ = 0;
   std::unique_ptr<Client> probe_;
-  std::optional<TopicWatch> watch_;
-  std::unique_ptr<detail::RowWriter> writer_;
+  std::optional<TopicMonitor> watch_;
+  std::unique_ptr<RowWriter> writer_;
   Buffer lines_;
   /// For each message: its key's length plus 1, or 0; the key; a length; and the value.
   Buffer taken_;
@@ -385,4 +377,4 @@ std::unique_ptr<Sink> make_sink(Address address, const SinkOptions& options) {
   return std::make_unique<KafkaSink>(std::move(address), options.overwrite);
 }
 
-}  // namespace stillwell::kafka
+}  // namespace stillwell::detail::kafka

@@ -4,14 +4,14 @@
 
 #include <fmt/format.h>
 
+#include "io/kafka/connector.hpp"
 #include "io/kafka/decoder.hpp"
-#include "io/kafka/ends.hpp"
-#include "io/kafka/last_message.hpp"
 #include "io/kafka/partitioning.hpp"
-#include "io/kafka/topic_watch.hpp"
+#include "io/kafka/topic_monitor.hpp"
+#include "io/kafka/topic_verifier.hpp"
 #include "stillwell/core/text.hpp"
 
-namespace stillwell::kafka {
+namespace stillwell::detail::kafka {
 namespace {
 
 /// Too short for a topic to be deleted, made again and filled.
@@ -30,17 +30,18 @@ class KafkaSource final : public Source {
   [[nodiscard]] bool follows() const override { return follow_; }
   [[nodiscard]] std::string_view line_name() const override { return "offset"; }
 
-  std::vector<std::string> open(const Positions& positions, const Demand& demand) override {
-    if (address_.deletes_keys && demand.key != std::vector{address_.key_column}) {
+  std::vector<std::string> open(const Positions& positions, const SourceContext& given) override {
+    const auto context = ReadContext::of(given);
+    if (address_.deletes_keys && context.key != std::vector{address_.key_column}) {
       throw UsageError(name() + ": tombstones=delete needs key=, with the job's one key column");
     }
-    reports_ = demand.durable;
+    reports_ = context.durable;
     columns_.clear();
-    connect(positions.all(), demand);
+    connect(positions.all(), context);
     const auto stored = positions.all().find(position_name("columns:kafka/"));
     const bool is_known = stored != positions.all().end();
     while (!is_known && decoder_.size() == 0 && !has_ended()) {
-      if (!demand.keep_waiting()) return {};
+      if (!context.keep_waiting()) return {};
       gather();
     }
     is_gathered_ = !is_known;
@@ -49,7 +50,7 @@ class KafkaSource final : public Source {
       return {};
     }
     return columns_ = decoder_.start(
-               is_known ? stored->second.as_strings() : std::vector<std::string>{}, demand);
+               is_known ? stored->second.as_strings() : std::vector<std::string>{}, context);
   }
 
   const Rows* read() override {
@@ -71,7 +72,7 @@ class KafkaSource final : public Source {
     if (std::exchange(marked_, reached) != reached && !is_finishing()) {
       // The rows were sent before this question, so its answer covers all of them.
       if (member_ != nullptr) {
-        persist(address_.patience, [&] { check_count(client_->partitions(address_.topic)); });
+        persist(address_.timeout, [&] { check_count(client_->partitions(address_.topic)); });
       }
     }
     for (const auto& [partition, next] : marked_) {
@@ -152,7 +153,7 @@ class KafkaSource final : public Source {
   }
   [[nodiscard]] bool has_ended() const { return !follow_ && ends_.empty(); }
 
-  void connect(const Positions::Map& stored, const Demand& demand) {
+  void connect(const Positions::Map& stored, const ReadContext& context) {
     // Debian's librdkafka rests for a second when its queue is full, so that holds a second's work.
     client_ = std::make_unique<Client>(
         address_, Client::Setup{RD_KAFKA_CONSUMER,
@@ -169,7 +170,7 @@ class KafkaSource final : public Source {
     moves_.clear();
     decoder_.clear();
     total_ = 0;
-    persist(address_.first_patience(), [&] { partitions_ = client_->partitions(address_.topic); });
+    persist(address_.first_timeout(), [&] { partitions_ = client_->partitions(address_.topic); });
     check_cluster(stored);
     const bool is_dealt = check_partitioning(stored);
     const bool is_new = !stored.contains(position_name(address_.partition.value_or(0)));
@@ -180,7 +181,7 @@ class KafkaSource final : public Source {
     for (std::int32_t partition = 0; partition < partitions_; ++partition) {
       if (address_.partition.value_or(partition) != partition) continue;
       auto& [first, end] = extents[partition];
-      persist(address_.patience, [&, &extent = extents[partition]] {
+      persist(address_.timeout, [&, &extent = extents[partition]] {
         extent = client_->extent(address_.topic, partition);
       });
       std::int64_t& next = before_[partition] = from_end ? end : first;
@@ -197,7 +198,7 @@ class KafkaSource final : public Source {
       if (!follow_) ends_[partition] = end;
       total_ += end - next;
     }
-    if (has_new_start) demand.commit_start(*this);
+    if (has_new_start) context.commit_start(*this);
     for (const auto& [partition, extent] : extents) {
       check_range(partition, before_[partition], extent);
     }
@@ -345,7 +346,7 @@ class KafkaSource final : public Source {
     const auto [code, partition, text] = std::exchange(failed_, {}).value_or(Failed{});
     if (code == RD_KAFKA_RESP_ERR__AUTO_OFFSET_RESET ||
         code == RD_KAFKA_RESP_ERR_OFFSET_OUT_OF_RANGE) {
-      persist(address_.patience, [&, which = partition] {
+      persist(address_.timeout, [&, which = partition] {
         check_range(which, before_.at(which), client_->extent(address_.topic, which));
       });
       throw InputError(fmt::format("{}, partition {}: {}", name(), partition, text));
@@ -359,10 +360,10 @@ class KafkaSource final : public Source {
 
   /// Acts on what the watch has seen: that the brokers are gone, or that the topic has grown.
   void look_at_topic() {
-    const TopicWatch::Sight sight = watch_ ? watch_->sight() : TopicWatch::Sight{};
+    const TopicMonitor::Sight sight = watch_ ? watch_->sight() : TopicMonitor::Sight{};
     trouble_ = sight.trouble;
     if (!trouble_.empty() &&
-        Clock::now() - std::max(heard_at_, sight.heard_at) >= address_.patience) {
+        Clock::now() - std::max(heard_at_, sight.heard_at) >= address_.timeout) {
       throw Unavailable(trouble_);
     }
     if (member_ != nullptr && !is_finishing() && sight.partitions > 0) {
@@ -419,7 +420,7 @@ class KafkaSource final : public Source {
 
   std::optional<Failed> failed_;
   std::string trouble_;
-  std::optional<TopicWatch> watch_;
+  std::optional<TopicMonitor> watch_;
   std::unique_ptr<TopicVerifier> verifier_;
   Clock::time_point heard_at_;
 };
@@ -439,4 +440,4 @@ std::unique_ptr<Source> make_source(Address address, const SourceOptions& option
   return std::make_unique<KafkaSource>(std::move(address), options.follow, member);
 }
 
-}  // namespace stillwell::kafka
+}  // namespace stillwell::detail::kafka

@@ -4,9 +4,9 @@
 
 #include <fmt/format.h>
 
-#include "io/ledger.hpp"
+#include "io/reading/move_input.hpp"
 #include "io/sql/table.hpp"
-#include "state/offsets.hpp"
+#include "state/store/offsets_relation.hpp"
 #include "stillwell/core/text.hpp"
 
 namespace stillwell::detail {
@@ -44,7 +44,7 @@ class EntryTable : public SqlTable {
 
   void find(std::span<const Value> key, bool with_derived, Row& cells) const override {
     const std::string wanted = relation_->key_of(key);
-    if (const auto bytes = read_entry(*session_->snapshot, lookup_of(relation_->table(), wanted))) {
+    if (const auto bytes = read_entry(*session_->snapshot, entry_key(relation_->table(), wanted))) {
       add_row(wanted, *bytes, with_derived, cells);
     }
   }
@@ -135,19 +135,19 @@ class EntryTable : public SqlTable {
   }
 
   void apply(const std::optional<Entry>& before, std::optional<Entry>& after) {
-    Draft& draft = session_->draft;
+    EditTransaction& edit = session_->edit;
     const std::uint32_t table = relation_->table();
     const bool stays = before && after && before->key == after->key;
-    if (after && !stays && draft.get(table, after->key)) {
+    if (after && !stays && edit.get(table, after->key)) {
       throw InputError("that key is there already");
     }
     check(before, after);
-    if (before && !stays) draft.set(table, before->key, std::nullopt);
-    if (after) draft.set(table, after->key, after->bytes);
+    if (before && !stays) edit.set(table, before->key, std::nullopt);
+    if (after) edit.set(table, after->key, after->bytes);
     if (stays || !is_sharded(table)) return;
-    if (before) draft.note_coming_or_going(before->key);
-    if (after) draft.note_coming_or_going(after->key);
-    if (after && !session_->job["ttl"].is_null()) draft.start_expiry(after->key);
+    if (before) edit.note_coming_or_going(before->key);
+    if (after) edit.note_coming_or_going(after->key);
+    if (after && !session_->job["ttl"].is_null()) edit.start_expiry(after->key);
   }
 
   /// The cells of `row` that `other` has otherwise.
@@ -225,7 +225,7 @@ class StageTable final : public EntryTable {
  private:
   /// Rows or timers.
   [[nodiscard]] std::uint64_t held(std::string_view key) const {
-    const auto hold = session_->draft.get(relation_->table() + 1, key);
+    const auto hold = session_->edit.get(relation_->table() + 1, key);
     return hold ? for_each_held(*hold) : 0;
   }
 
@@ -252,7 +252,7 @@ class OffsetsTable final : public EntryTable {
     const bool was_file = before && before->key.starts_with("input:");
     if (!was_file && !after->key.starts_with("input:")) return;
     if (!before || before->key != after->key) throw InputError(std::string{kOnlyMoves});
-    after->bytes = encode_value(moved_input(decode_value(after->bytes)));
+    after->bytes = encode_value(resolve_position(decode_value(after->bytes)).encode());
   }
 
  private:

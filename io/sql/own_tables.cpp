@@ -3,7 +3,8 @@
 #include <map>
 
 #include "io/sql/table.hpp"
-#include "state/json/spelling.hpp"
+#include "state/format/escapes.hpp"
+#include "state/keyed/row_schema.hpp"
 
 namespace stillwell::detail {
 namespace {
@@ -42,9 +43,9 @@ class MadeTable final : public SqlTable {
 /// The rows or the timers that wait.
 class WaitingTable final : public SqlTable {
  public:
-  WaitingTable(const SqlSession& session, Part::Kind kind)
+  WaitingTable(const SqlSession& session, StoredTable::Kind kind)
       : session_(&session), kind_(kind), key_(session.job["key"].as_strings()) {
-    const bool of_timers = kind == Part::Kind::Timers;
+    const bool of_timers = kind == StoredTable::Kind::Timers;
     name = of_timers ? "_timers" : "_held";
     keys = key_.size();
     const std::vector<TableColumn> own{
@@ -65,7 +66,7 @@ class WaitingTable final : public SqlTable {
   [[nodiscard]] std::size_t pieces() const override { return is_empty_ ? 0 : kShards; }
 
   void read(std::size_t piece, bool /*with_derived*/, Row& cells) const override {
-    for (const Part& part : session_->parts) {
+    for (const StoredTable& part : session_->parts) {
       if (part.kind != kind_) continue;
       scan_in_order(*session_->snapshot, {part.table, static_cast<std::uint32_t>(piece)},
                     [&](auto key, auto hold) { add_rows(part, key, hold, cells); });
@@ -76,30 +77,31 @@ class WaitingTable final : public SqlTable {
     std::vector<std::string> texts;
     for (const Value& cell : key) texts.push_back(json::unspell(cell.as_string()));
     const std::string wanted = encode_key(key_, texts);
-    for (const Part& part : session_->parts) {
+    for (const StoredTable& part : session_->parts) {
       if (part.kind != kind_) continue;
-      if (const auto hold = read_entry(*session_->snapshot, lookup_of(part.table, wanted))) {
+      if (const auto hold = read_entry(*session_->snapshot, entry_key(part.table, wanted))) {
         add_rows(part, wanted, *hold, cells);
       }
     }
   }
 
  private:
-  [[nodiscard]] const char* awaited(const Part& part) const {
-    if (kind_ == Part::Kind::Timers) return "time";
+  [[nodiscard]] const char* awaited(const StoredTable& part) const {
+    if (kind_ == StoredTable::Kind::Timers) return "time";
     if (part.table == kReorderTable) return "order";
     return part.table == kSuspectsTable ? "confirmation" : "future";
   }
 
-  void add_rows(const Part& part, std::string_view key, std::string_view hold, Row& cells) const {
-    if (shapes_.empty()) shapes_ = read_values(*session_->snapshot, kShapesBucket);
+  void add_rows(const StoredTable& part, std::string_view key, std::string_view hold,
+                Row& cells) const {
+    if (shapes_.empty()) shapes_ = read_values(*session_->snapshot, kRowSchemasBucket);
     std::size_t place = 0;
     for_each_held(hold, [&](Time time, const StoredRow& row) {
-      const Value& shape = shapes_[std::to_string(row.record.shape)];
+      const Value& shape = shapes_[std::to_string(row.record.schema)];
       for (const std::string& text : decode_key(keys, key)) cells.emplace_back(json::spell(text));
       Record bare = row.record;
       bare.raw = {};
-      Shape named;
+      RowSchema named;
       named.columns = shape["columns"].as_strings();
       cells.insert(
           cells.end(),
@@ -111,7 +113,7 @@ class WaitingTable final : public SqlTable {
   }
 
   const SqlSession* session_;
-  Part::Kind kind_;
+  StoredTable::Kind kind_;
   std::vector<std::string> key_;
   bool is_empty_ = false;
   mutable std::map<std::string, Value> shapes_;
@@ -130,7 +132,7 @@ Row describe_commits(const Snapshot& snapshot) {
   const auto row_of = [&](std::uint64_t commit) -> Row& {
     return commits.try_emplace(commit, Row{commit, {}, "run", {}, {}, {}, {}}).first->second;
   };
-  const Lookup wanted{kMetaBucket, kProgressEntry};
+  const EntryKey wanted{kMetaBucket, kProgressEntry};
   std::vector<Version> versions = snapshot.history(wanted);
   versions.insert(versions.begin(), {snapshot.commit(), kNoTime, read_entry(snapshot, wanted)});
   for (const Version& version : versions) {
@@ -164,7 +166,7 @@ std::vector<std::unique_ptr<SqlTable>> own_tables(const SqlSession& session) {
   };
   const StateTable stages = stages_table(session.job);
   add("_stages", stages.columns, 1, [cells = stages.cells](std::uint32_t) { return cells; });
-  for (const Part::Kind kind : {Part::Kind::Held, Part::Kind::Timers}) {
+  for (const StoredTable::Kind kind : {StoredTable::Kind::Held, StoredTable::Kind::Timers}) {
     tables.push_back(std::make_unique<WaitingTable>(session, kind));
   }
   add("_shards",

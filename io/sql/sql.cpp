@@ -1,6 +1,7 @@
 #include "stillwell/io/sql.hpp"
 
 #include "io/sql/statement.hpp"
+#include "state/runtime/pipeline_access.hpp"
 
 namespace stillwell {
 namespace {
@@ -14,9 +15,9 @@ struct Request {
   const Job* job = nullptr;
 };
 
-Operators operators_for(const Request& request, const Value& stored) {
+detail::Operators operators_for(const Request& request, const Value& stored) {
   if (request.job == nullptr) return detail::operators_of(stored, request.options->catalogue);
-  Operators operators;
+  detail::Operators operators;
   for (const Stage& stage : request.job->stages) {
     const Value& described = stored["stages"][stage.name];
     if (described["schema"] == stage.op.signature().schema) {
@@ -48,19 +49,19 @@ class Execution {
             session_.snapshot->commit()};
   }
 
-  std::vector<Changes> edit(SqlResult& result) {
+  std::vector<detail::Changes> edit(SqlResult& result) {
     statement_.run(request_.options->check);
     result = {{}, true, session_.changed, session_.snapshot->commit()};
-    if (session_.draft.empty()) return {};
+    if (session_.edit.empty()) return {};
     Value progress = detail::read_meta(*session_.snapshot, detail::kProgressEntry);
     const std::int64_t keys =
-        progress["keys"].as_integer() + session_.draft.settle_keys(session_.parts);
+        progress["keys"].as_integer() + session_.edit.settle_keys(session_.parts);
     progress.set("keys", std::max<std::int64_t>(keys, 0));
     std::string recorded{request_.statement};
     if (const auto& given = request_.options->parameters; !given.empty()) {
       recorded += " -- " + Value(given).json();
     }
-    return session_.draft.finish(progress, "sql", recorded, session_.changed);
+    return session_.edit.finish(progress, "sql", recorded, session_.changed);
   }
 
  private:
@@ -104,22 +105,23 @@ SqlResult sql(const Snapshot& snapshot, std::string_view statement, const SqlOpt
 }
 
 SqlResult sql(const std::string& location, std::string_view statement, const SqlOptions& options) {
-  return execute(open_snapshot(location), {statement, &options}, [&](const Editor& editor) {
-    return edit_store(location, editor, options.catalogue);
+  return execute(open_snapshot(location), {statement, &options}, [&](const detail::Editor& editor) {
+    return detail::edit_store(location, editor, options.catalogue);
   });
 }
 
 SqlResult sql(Store& store, std::string_view statement, const SqlOptions& options) {
-  return execute(store.snapshot(), {statement, &options}, [&](const Editor& editor) {
-    return edit_store(store, editor, options.catalogue);
+  return execute(store.snapshot(), {statement, &options}, [&](const detail::Editor& editor) {
+    return detail::edit_store(store, editor, options.catalogue);
   });
 }
 
 SqlResult sql(Pipeline& pipeline, std::string_view statement, const SqlOptions& options) {
   // A pipeline that has committed nothing has no tables yet.
   if (pipeline.snapshot()->commit() == 0) pipeline.commit();
-  return execute(pipeline.snapshot(), {statement, &options, &pipeline.job()},
-                 [&](const Editor& editor) { return pipeline.edit(editor); });
+  return execute(
+      pipeline.snapshot(), {statement, &options, &pipeline.job()},
+      [&](const detail::Editor& editor) { return detail::edit_pipeline(pipeline, editor); });
 }
 
 }  // namespace stillwell

@@ -5,7 +5,7 @@
 #include <fmt/format.h>
 
 #include "io/sql/virtual_table.hpp"
-#include "state/json/spelling.hpp"
+#include "state/format/escapes.hpp"
 #include "stillwell/core/text.hpp"
 
 namespace stillwell::detail {

@@ -7,8 +7,8 @@
 #include <string>
 #include <vector>
 
-#include "state/draft.hpp"
-#include "state/relation.hpp"
+#include "state/admin/edit_transaction.hpp"
+#include "state/store/relation.hpp"
 
 namespace stillwell::detail {
 
@@ -18,17 +18,17 @@ struct SqlSession {
       : snapshot(&read),
         job(std::move(its_job)),
         operators(std::move(its_operators)),
-        parts(parts_of(job)),
+        parts(stored_tables(job)),
         owned(owned_shards(read)),
-        draft(read) {}
+        edit(read) {}
 
   const Snapshot* snapshot;
   Value job;
   Operators operators;
-  std::vector<Part> parts;
+  std::vector<StoredTable> parts;
   ShardSet owned;
 
-  Draft draft;
+  EditTransaction edit;
   std::uint64_t changed = 0;
   /// The cells of a dry run's answer, if it is one.
   std::optional<std::vector<Value>> listed;

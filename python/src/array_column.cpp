@@ -8,7 +8,7 @@
 
 #include "stillwell/core/error.hpp"
 
-namespace stillwell::python {
+namespace stillwell::detail::python {
 namespace {
 
 using Type = Chunk::Type;
@@ -231,4 +231,4 @@ Column ArrayColumn::read_as(std::vector<T>& cells, std::size_t begin, std::size_
   return {std::span<const T>{cells}, plain ? nullptr : kinds_.data()};
 }
 
-}  // namespace stillwell::python
+}  // namespace stillwell::detail::python

@@ -10,7 +10,7 @@
 
 #include "stillwell/core/column.hpp"
 
-namespace stillwell::python {
+namespace stillwell::detail::python {
 
 class ArrayColumn;
 
@@ -89,4 +89,4 @@ class ArrayColumn {
   std::optional<Column> whole_;
 };
 
-}  // namespace stillwell::python
+}  // namespace stillwell::detail::python

@@ -10,7 +10,7 @@
 #include "cells.hpp"
 #include "stillwell/state/job.hpp"
 
-namespace stillwell::python {
+namespace stillwell::detail::python {
 
 using Columns = std::vector<std::shared_ptr<ArrayColumn>>;
 
@@ -26,4 +26,4 @@ void bind_step(py::module_& module);
 void bind_stream(py::module_& module);
 void bind_pipeline(py::module_& module);
 
-}  // namespace stillwell::python
+}  // namespace stillwell::detail::python

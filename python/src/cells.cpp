@@ -3,13 +3,11 @@
 #include <memory>
 
 #include "array_column.hpp"
-#include "stillwell/core/convert.hpp"
+#include "core/data/convert.hpp"
 #include "stillwell/core/error.hpp"
 
-namespace stillwell::python {
+namespace stillwell::detail::python {
 namespace {
-
-using detail::read_times;
 
 py::array to_objects(const Column& column) {
   const py::array objects = py::module_::import("numpy").attr("empty")(column.size(), "O");
@@ -82,10 +80,10 @@ Time to_time(py::handle object, std::optional<Duration> unit) {
       imported ? imported->read(0, 1) : Column{std::span<const std::int64_t>{&count, 1}};
   std::vector<Time> scratch;
   Problems problems;
-  detail::TimeScale scale{unit};
+  TimeScale scale{unit};
   const Time time = *read_times(column, "time", scale, scratch, problems);
   if (!problems.empty()) throw InputError(problems.front().text());
   return time;
 }
 
-}  // namespace stillwell::python
+}  // namespace stillwell::detail::python

@@ -7,7 +7,7 @@
 
 // Cells and columns as Python objects. The GIL must be held.
 
-namespace stillwell::python {
+namespace stillwell::detail::python {
 
 /// A literal becomes what it spells.
 py::object to_python(const Cell& cell);
@@ -22,4 +22,4 @@ py::list to_names(const std::vector<std::string>& names);
 /// Whatever `update` takes as a time. None gives `kNoTime`. A number counts `unit`s, if given.
 Time to_time(py::handle object, std::optional<Duration> unit = {});
 
-}  // namespace stillwell::python
+}  // namespace stillwell::detail::python

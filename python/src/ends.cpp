@@ -2,8 +2,9 @@
 
 #include "bindings.hpp"
 #include "errors.hpp"
+#include "state/job/read_context.hpp"
 
-namespace stillwell::python {
+namespace stillwell::detail::python {
 namespace {
 
 Value position_in(const Positions& positions, const std::string& name) {
@@ -22,14 +23,15 @@ class PythonSource final : public Source {
 
   [[nodiscard]] std::string name() const override { return name_; }
 
-  std::vector<std::string> open(const Positions& positions, const Demand& demand) override {
+  std::vector<std::string> open(const Positions& positions, const SourceContext& given) override {
+    const auto context = ReadContext::of(given);
     const Value position = position_in(positions, "source:" + name_);
     before_ = position["after"];
     after_ = before_;
     skip_ = position.is_null() ? 0 : static_cast<std::size_t>(position["skip"].as_integer());
     with_gil<Interrupt>(
-        [&] { adapter_->attr("open")(to_python(before_), demand.reads, demand.passes); });
-    while (fetch() && names_.empty() && demand.keep_waiting()) {
+        [&] { adapter_->attr("open")(to_python(before_), context.reads, context.passes); });
+    while (fetch() && names_.empty() && context.keep_waiting()) {
     }
     return names_;
   }
@@ -163,4 +165,4 @@ std::unique_ptr<Publisher> python_publisher(const py::object& adapter) {
   return std::make_unique<PythonPublisher>(adapter);
 }
 
-}  // namespace stillwell::python
+}  // namespace stillwell::detail::python

@@ -1,6 +1,6 @@
 #include "errors.hpp"
 
-namespace stillwell::python {
+namespace stillwell::detail::python {
 namespace {
 
 void raise(const char* type, const std::exception& error) {
@@ -53,4 +53,4 @@ void translate(std::exception_ptr thrown) {
   }
 }
 
-}  // namespace stillwell::python
+}  // namespace stillwell::detail::python

@@ -7,7 +7,7 @@
 #include "stillwell/core/error.hpp"
 #include "values.hpp"
 
-namespace stillwell::python {
+namespace stillwell::detail::python {
 
 /// Such as `ValueError: too warm`.
 std::string summary(const py::error_already_set& error);
@@ -53,4 +53,4 @@ class SignalCheck {
 /// Sets Python's exception for one of Stillwell's.
 void translate(std::exception_ptr thrown);
 
-}  // namespace stillwell::python
+}  // namespace stillwell::detail::python

@@ -4,7 +4,7 @@
 
 #include "export.hpp"
 
-namespace stillwell::python {
+namespace stillwell::detail::python {
 namespace {
 
 template <class Move>
@@ -39,4 +39,4 @@ void bind_export(py::module_& module) {
   module.def("shard_of", [](const std::vector<std::string>& key) { return shard_of(key); });
 }
 
-}  // namespace stillwell::python
+}  // namespace stillwell::detail::python

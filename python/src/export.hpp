@@ -2,8 +2,8 @@
 
 #include "values.hpp"
 
-namespace stillwell::python {
+namespace stillwell::detail::python {
 
 void bind_export(py::module_& module);
 
-}  // namespace stillwell::python
+}  // namespace stillwell::detail::python

@@ -1,6 +1,6 @@
 #include "frames.hpp"
 
-namespace stillwell::python {
+namespace stillwell::detail::python {
 
 py::tuple describe_results(Results results) {
   const py::object rows = results.aligned
@@ -15,4 +15,4 @@ py::tuple describe_results(Results results) {
                         earlier, py::array{std::ssize(results.causes), results.causes.data()});
 }
 
-}  // namespace stillwell::python
+}  // namespace stillwell::detail::python

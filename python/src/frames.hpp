@@ -3,7 +3,7 @@
 #include "bindings.hpp"
 #include "stillwell/state/frame.hpp"
 
-namespace stillwell::python {
+namespace stillwell::detail::python {
 
 /// A frame that imports each column when it is first read, from a `stillwell._frames.Reader`.
 class PythonFrame final : public Frame {
@@ -53,4 +53,4 @@ class PythonFrame final : public Frame {
 /// The arguments of `stillwell._frames.Results`.
 py::tuple describe_results(Results results);
 
-}  // namespace stillwell::python
+}  // namespace stillwell::detail::python

@@ -5,7 +5,7 @@
 #include "import.hpp"
 #include "stillwell/core/error.hpp"
 
-namespace stillwell::python {
+namespace stillwell::detail::python {
 namespace {
 
 // The layouts of these three are fixed by Arrow's C data and stream interfaces.
@@ -140,4 +140,4 @@ std::shared_ptr<ArrayColumn> import_arrow(const py::capsule& capsule) {
   return column->is_representable() ? column : nullptr;
 }
 
-}  // namespace stillwell::python
+}  // namespace stillwell::detail::python

@@ -5,12 +5,8 @@
 #include "import.hpp"
 #include "stillwell/core/text.hpp"
 
-namespace stillwell::python {
+namespace stillwell::detail::python {
 namespace {
-
-using detail::append_number;
-using detail::Buffer;
-using detail::LargeVector;
 
 using Type = Chunk::Type;
 
@@ -156,4 +152,4 @@ std::shared_ptr<ArrayColumn> import_numpy(const py::array& array, const py::func
   return column->is_representable() ? column : nullptr;
 }
 
-}  // namespace stillwell::python
+}  // namespace stillwell::detail::python

@@ -1,8 +1,30 @@
 #include "bindings.hpp"
+#include "io/connect/registry.hpp"
+#include "state/job/settings.hpp"
+#include "state/runtime/stats.hpp"
 #include "stillwell/io/job_file.hpp"
 
-namespace stillwell::python {
+namespace stillwell::detail::python {
 namespace {
+
+py::object describe_settings() {
+  constexpr std::array kTypes{"text", "names", "flag", "duration", "count", "size", "workers"};
+  Value all;
+  for (const Setting& setting : detail::settings()) {
+    all.set(setting.name,
+            Value::object({{"type", kTypes.at(static_cast<std::size_t>(setting.access.type))},
+                           {"placeholder", setting.placeholder},
+                           {"help", setting.help},
+                           {"has_flag", !setting.has(Setting::NoFlag)}}));
+  }
+  return to_python(all);
+}
+
+py::object describe_counters() {
+  Value all;
+  for (const Counter& counter : counters()) all.set(counter.name, counter.help);
+  return to_python(all);
+}
 
 py::object describe(const Job& job) {
   Value::List stages;
@@ -38,6 +60,9 @@ Job job_from(const py::dict& job) {
 }
 
 void bind_job(py::module_& module) {
+  module.def("settings", describe_settings);
+  module.def("counters", describe_counters);
+  module.def("has_scheme", has_scheme);
   module.def("read_job",
              [](const std::string& path) { return describe(read_job(path, builtin_catalogue())); });
   module.def("parse_job", [](std::string_view text) {
@@ -46,4 +71,4 @@ void bind_job(py::module_& module) {
   module.def("format_job", [](const py::dict& job) { return format_job(job_from(job)); });
 }
 
-}  // namespace stillwell::python
+}  // namespace stillwell::detail::python

@@ -9,14 +9,8 @@
 #include "row.hpp"
 #include "stillwell/core/text.hpp"
 
-namespace stillwell::python {
+namespace stillwell::detail::python {
 namespace {
-
-using detail::ByteReader;
-using detail::decode_fields;
-using detail::quote;
-using detail::type_name;
-using detail::unknown_name;
 
 struct Output {
   py::str name;
@@ -111,7 +105,7 @@ void push(OwnedColumn& column, const Output& output, py::handle object) {
   }
 }
 
-class PythonMapStates final : public detail::MapStates {
+class PythonMapStates final : public MapStates {
  public:
   explicit PythonMapStates(std::shared_ptr<const Handlers> handlers)
       : handlers_(std::move(handlers)), objects_(hold_with_gil<Objects>()) {}
@@ -151,13 +145,13 @@ class PythonMapStates final : public detail::MapStates {
     return decode_fields(handlers_->schema, archive.bytes.view());
   }
 
-  void map(detail::MapBatch& batch, std::size_t begin, std::size_t end, Emitted& emitted) override {
+  void map(MapBatch& batch, std::size_t begin, std::size_t end, Emitted& emitted) override {
     with_gil<Error>([&] {
       for (std::size_t i = begin; i < end; ++i) call(handlers_->on_row, batch, i, emitted);
     });
   }
 
-  void fire(detail::MapBatch& batch, Emitted& emitted) override {
+  void fire(MapBatch& batch, Emitted& emitted) override {
     with_gil<Error>([&] { call(handlers_->on_timer, batch, 0, emitted); });
   }
 
@@ -170,7 +164,7 @@ class PythonMapStates final : public detail::MapStates {
     PythonRow* row_itself = nullptr;
   };
 
-  void call(const py::object& handler, detail::MapBatch& batch, std::size_t i, Emitted& emitted) {
+  void call(const py::object& handler, MapBatch& batch, std::size_t i, Emitted& emitted) {
     batch.failed_row = i;
     py::object& state = objects_->states[batch.input.slots[i]];
     if (!state) state = handlers_->make();
@@ -253,7 +247,7 @@ AnyOperator make_map(const py::dict& parts) {
   outputs.reserve(handlers->outputs.size());
   for (const Output& output : handlers->outputs) outputs.push_back({output.name, output.type});
   Signature signature =
-      detail::map_signature(handlers->schema, std::move(outputs), !handlers->on_timer.is_none());
+      map_signature(handlers->schema, std::move(outputs), !handlers->on_timer.is_none());
   signature.input = InputKind::Cells;
   signature.state_version = to_value(parts["version"]);
   if (!handlers->upgrade.is_none()) {
@@ -269,4 +263,4 @@ AnyOperator make_map(const py::dict& parts) {
   return {std::move(signature), [handlers] { return std::make_unique<PythonMapStates>(handlers); }};
 }
 
-}  // namespace stillwell::python
+}  // namespace stillwell::detail::python

@@ -6,7 +6,7 @@
 #include "state.hpp"
 
 PYBIND11_MODULE(_core, module) {
-  using namespace stillwell::python;
+  using namespace stillwell::detail::python;
   py::register_local_exception_translator(translate);
   module.attr("version") = STILLWELL_VERSION;
   py::class_<ArrayColumn, std::shared_ptr<ArrayColumn>>(module, "Column")

@@ -8,9 +8,11 @@
 #include "errors.hpp"
 #include "frames.hpp"
 #include "state.hpp"
+#include "state/job/plan.hpp"
+#include "state/runtime/stats.hpp"
 #include "stillwell/io/kafka.hpp"
 
-namespace stillwell::python {
+namespace stillwell::detail::python {
 namespace {
 
 Offsets offsets_from(py::handle object) {
@@ -29,7 +31,7 @@ void warn(const std::vector<std::string>& warnings) {
 
 /// Ctrl-C, or a warning that is an error, lets the run commit. It is left in `interrupt`, to be
 /// raised after that.
-FileRunOptions run_options_from(py::handle object, detail::NewWarnings& warnings,
+FileRunOptions run_options_from(py::handle object, NewWarnings& warnings,
                                 std::optional<py::error_already_set>& interrupt) {
   const Value given = to_value(object);
   const bool follow = given["follow"].as_bool();
@@ -37,7 +39,7 @@ FileRunOptions run_options_from(py::handle object, detail::NewWarnings& warnings
     const py::gil_scoped_acquire acquire;
     try {
       if (PyErr_CheckSignals() != 0) throw py::error_already_set{};
-      if (follow) warn(warnings.take_lasting(stats));
+      if (follow) warn(warnings.take(stats, /*after=*/1));
     } catch (const py::error_already_set& error) {
       interrupt = error;
     }
@@ -74,7 +76,7 @@ py::object run_as_member(const py::dict& settings, py::handle given_group,
   if (!given["rejects"].is_null()) group.rejects = given["rejects"].as_string();
   group.change = {given["evolve"].as_bool(), given["reset"].as_strings()};
   std::optional<py::error_already_set> interrupt;
-  detail::NewWarnings warnings;
+  NewWarnings warnings;
   const FileRunOptions options = run_options_from(given_options, warnings, interrupt);
   Stats stats;
   {
@@ -154,7 +156,7 @@ class PythonPipeline {
 
   void give_warnings() { warn(warnings_.take(without_gil(&Pipeline::stats))); }
 
-  std::vector<std::string> reads() { return open().job().reads(); }
+  std::vector<std::string> reads() { return Plan{open().job()}.read_names(); }
 
   py::object offsets() {
     Value all = Value::object({});
@@ -247,7 +249,7 @@ class PythonPipeline {
   std::shared_ptr<Store> store_;
   std::optional<Pipeline> pipeline_;
   Stats last_stats_;
-  detail::NewWarnings warnings_;
+  NewWarnings warnings_;
   bool busy_ = false;
   pid_t process_ = ::getpid();
   const Pipeline* abandoned_ = nullptr;
@@ -280,4 +282,4 @@ void bind_pipeline(py::module_& module) {
       .def("close", &PythonPipeline::close);
 }
 
-}  // namespace stillwell::python
+}  // namespace stillwell::detail::python

@@ -3,10 +3,8 @@
 #include "cells.hpp"
 #include "stillwell/core/text.hpp"
 
-namespace stillwell::python {
+namespace stillwell::detail::python {
 namespace {
-
-using detail::unknown_name;
 
 py::object key_of(const PythonRow& row) {
   if (row.live == nullptr) return row.key;
@@ -133,4 +131,4 @@ void bind_row(py::module_& module) {
   py::module_::import("collections.abc").attr("Mapping").attr("register")(row);
 }
 
-}  // namespace stillwell::python
+}  // namespace stillwell::detail::python

@@ -3,7 +3,7 @@
 #include "stillwell/state/row.hpp"
 #include "values.hpp"
 
-namespace stillwell::python {
+namespace stillwell::detail::python {
 
 /// `stillwell.Row`. It reads the pipeline's row during a handler's call. If the handler keeps it,
 /// it then becomes a copy.
@@ -19,4 +19,4 @@ struct PythonRow {
 
 void bind_row(py::module_& module);
 
-}  // namespace stillwell::python
+}  // namespace stillwell::detail::python

@@ -5,12 +5,11 @@
 #include <pybind11/stl.h>
 
 #include "errors.hpp"
+#include "state/store/location.hpp"
 #include "stillwell/state/reader.hpp"
 
-namespace stillwell::python {
+namespace stillwell::detail::python {
 namespace {
-
-using detail::store_name;
 
 using Key = std::vector<std::string>;
 
@@ -119,4 +118,4 @@ void bind_state(py::module_& module) {
       .def("backup", &StateReader::backup, py::call_guard<py::gil_scoped_release>());
 }
 
-}  // namespace stillwell::python
+}  // namespace stillwell::detail::python

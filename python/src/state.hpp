@@ -4,7 +4,7 @@
 #include "stillwell/io/sql.hpp"
 #include "values.hpp"
 
-namespace stillwell::python {
+namespace stillwell::detail::python {
 
 SqlOptions sql_options(py::handle parameters, bool dry_run);
 /// The arguments of `stillwell._rows.Rows`.
@@ -20,4 +20,4 @@ struct PythonServer {
   std::optional<Server> server;
 };
 
-}  // namespace stillwell::python
+}  // namespace stillwell::detail::python

@@ -1,18 +1,17 @@
 #include "frames.hpp"
+#include "state/job/plan.hpp"
 #include "stillwell/core/catalogue.hpp"
 #include "stillwell/state/key_step.hpp"
 
-namespace stillwell::python {
+namespace stillwell::detail::python {
 namespace {
-
-using detail::type_name;
 
 class PythonStep {
  public:
   PythonStep(const py::dict& job, bool rejects, bool evolve, const std::vector<std::string>& reset)
       : job_(job_from(job)), options_{.rejects = rejects, .change = {evolve, reset}} {}
 
-  [[nodiscard]] py::list reads() const { return to_names(job_.reads()); }
+  [[nodiscard]] py::list reads() const { return to_names(Plan{job_}.read_names()); }
   [[nodiscard]] py::object outputs() const {
     Value types = Value::object({});
     for (const OutputColumn& output : job_.outputs()) {
@@ -59,4 +58,4 @@ void bind_step(py::module_& module) {
              [](std::string_view text) { return Extent{text}.duration().count(); });
 }
 
-}  // namespace stillwell::python
+}  // namespace stillwell::detail::python

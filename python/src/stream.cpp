@@ -10,7 +10,7 @@
 #include "stillwell/core/catalogue.hpp"
 #include "stream_input.hpp"
 
-namespace stillwell::python {
+namespace stillwell::detail::python {
 namespace {
 
 /// Whether a few rows can take an operator, or a step of a chain, past its `max_rows`.
@@ -75,7 +75,7 @@ class Stream {
     for (const double& number : numbers_) pointers_.push_back(&number);
     input.numbers = pointers_;
     if (signature().needs_time) check_order({&time, 1}, states_->clock(0));
-    const bool waits = signature().pace == Pace::LookAhead && learns;
+    const bool waits = signature().emit_mode == EmitMode::LookAhead && learns;
     if (waits) {
       emitted_.clear();
       states_->feed(input, emitted_);
@@ -132,7 +132,8 @@ class Stream {
       const bool is_saved = input.rows() > kFirstPart || may_overflow(signature().description);
       if (is_saved) states_->save(0, before);
       try {
-        outputs = signature().pace == Pace::Row ? update_all(input, true) : feed_all(input, final);
+        outputs = signature().emit_mode == EmitMode::Row ? update_all(input, true)
+                                                         : feed_all(input, final);
       } catch (...) {
         if (is_saved) states_ = op_.load_one(before.bytes.view());
         throw;
@@ -156,7 +157,7 @@ class Stream {
   py::object forecast(py::handle horizon) {
     const Exclusive exclusive{busy_};
     Extent extent;
-    detail::from_value(to_value(horizon), extent);
+    from_value(to_value(horizon), extent);
     signature().check_horizon(extent);
     return to_python(states_->forecast(0, extent));
   }
@@ -273,7 +274,7 @@ class Stream {
   bool busy_ = false;
   /// Whether it takes a number and no time, and gives a number at once.
   bool is_simple_ = signature().input == InputKind::Number && !signature().needs_time &&
-                    signature().pace == Pace::Row && signature().outputs.size() == 1 &&
+                    signature().emit_mode == EmitMode::Row && signature().outputs.size() == 1 &&
                     signature().outputs[0].type == OutputType::Number;
 
   // Scratch for one `update`.
@@ -361,4 +362,4 @@ void bind_stream(py::module_& module) {
       .def("restore", &Stream::restore);
 }
 
-}  // namespace stillwell::python
+}  // namespace stillwell::detail::python

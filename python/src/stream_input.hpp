@@ -5,14 +5,14 @@
 #include <fmt/format.h>
 
 #include "bindings.hpp"
+#include "core/data/convert.hpp"
 #include "errors.hpp"
 #include "stillwell/core/any_operator.hpp"
-#include "stillwell/core/convert.hpp"
 #include "stillwell/core/text.hpp"
 
 // Reads a lone operator's input from Python's objects and arrays.
 
-namespace stillwell::python {
+namespace stillwell::detail::python {
 
 inline constexpr std::size_t kFirstPart = 1024;
 
@@ -47,12 +47,10 @@ inline double to_number(py::handle object) {
   const py::object cell = plain_cell(object);
   if (cell.is_none()) return kMissing;
   const bool is_text = PyUnicode_Check(cell.ptr());
-  const auto number =
-      is_text ? detail::parse_number(cell.cast<std::string>()) : double{py::float_(cell)};
+  const auto number = is_text ? parse_number(cell.cast<std::string>()) : double{py::float_(cell)};
   if (!number) throw InputError(std::string{py::repr(object)} + " is not a number");
-  if (std::abs(*number) >= 0x1p53 &&
-      detail::is_rounded_integer(std::string{py::str(cell)}, *number)) {
-    throw InputError(fmt::format("{} {}", std::string{py::repr(object)}, detail::kRoundedInteger));
+  if (std::abs(*number) >= 0x1p53 && is_rounded_integer(std::string{py::str(cell)}, *number)) {
+    throw InputError(fmt::format("{} {}", std::string{py::repr(object)}, kRoundedInteger));
   }
   return *number;
 }
@@ -70,7 +68,7 @@ inline Scalar to_scalar(py::handle object, std::string& text) {
 /// Throws `InputError` for a time that steps back. Returns the newest.
 inline Time check_order(std::span<const Time> times, Time newest) {
   for (const Time time : times) {
-    if (time < newest) detail::refuse_late_row(time, newest);
+    if (time < newest) refuse_late_row(time, newest);
     newest = time;
   }
   return newest;
@@ -100,15 +98,14 @@ class ArrayInput {
     for (std::size_t i = 0; i < inputs_->size(); ++i) {
       const Column column = (*inputs_)[i]->read(first, input.rows);
       if (as_scalars_) {
-        input.scalars = detail::read_scalars(column, scalars_, digits_);
+        input.scalars = read_scalars(column, scalars_, digits_);
       } else {
-        numbers_.push_back(detail::read_numbers(column, std::to_string(i), scratch_[i], problems));
+        numbers_.push_back(read_numbers(column, std::to_string(i), scratch_[i], problems));
       }
     }
     input.numbers = numbers_;
     if (time_ != nullptr) {
-      input.times =
-          detail::read_times(time_->read(first, input.rows), "time", scale_, times_, problems);
+      input.times = read_times(time_->read(first, input.rows), "time", scale_, times_, problems);
     }
     if (problems.empty()) return input;
     throw InputError(
@@ -122,9 +119,9 @@ class ArrayInput {
   std::vector<std::vector<double>> scratch_;
   std::vector<const double*> numbers_;
   std::vector<Scalar> scalars_;
-  detail::Buffer digits_;
+  Buffer digits_;
   std::vector<Time> times_;
-  detail::TimeScale scale_;
+  TimeScale scale_;
 };
 
-}  // namespace stillwell::python
+}  // namespace stillwell::detail::python

@@ -4,7 +4,7 @@
 
 #include "stillwell/core/error.hpp"
 
-namespace stillwell::python {
+namespace stillwell::detail::python {
 
 Value to_value(py::handle object) {
   if (object.is_none()) return {};
@@ -74,4 +74,4 @@ Exclusive::Exclusive(bool& busy) : busy_(&busy) {
   busy = true;
 }
 
-}  // namespace stillwell::python
+}  // namespace stillwell::detail::python

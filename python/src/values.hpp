@@ -6,7 +6,7 @@
 
 #include "stillwell/core/value.hpp"
 
-namespace stillwell::python {
+namespace stillwell::detail::python {
 
 namespace py = pybind11;
 
@@ -44,4 +44,4 @@ class Exclusive {
   bool* busy_;
 };
 
-}  // namespace stillwell::python
+}  // namespace stillwell::detail::python

@@ -6,17 +6,23 @@ import os
 import threading
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any, Literal, TypeAlias, TypeVar
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias, TypeVar
 
 from stillwell import _core, _frames, _html
 from stillwell._columns import import_key, key_text
 from stillwell._ends import Publisher, Sink, Source, adapt_inputs, adapt_output
 from stillwell._errors import UsageError, warn
 from stillwell._map import StatefulMap
-from stillwell._operator import Duration, Operator, Stage, TimeUnit, from_description
+from stillwell._operator import Duration, Operator, Stage, from_description
 from stillwell._reader import Reader
 from stillwell._rows import Rows, sql_parameters
+from stillwell._settings import job_settings, takes_settings
 from stillwell._values import as_names, plain
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+    from stillwell._setting_types import JobSettings
 
 StrPath: TypeAlias = str | os.PathLike[str]
 Format: TypeAlias = Literal["csv", "tsv", "jsonl"]
@@ -39,8 +45,7 @@ def _describe_stage(name: str, stage: object) -> dict[str, Any]:
 
 def _fixed_place(path: StrPath) -> StrPath:
     """One that a change of the working folder does not move."""
-    is_url = "://" in str(path) or str(path).startswith("kafka:/")
-    return path if path == "-" or is_url else os.path.abspath(path)
+    return path if path == "-" or _core.has_scheme(os.fsencode(path)) else os.path.abspath(path)
 
 
 def describe_stages(stages: Mapping[str, object]) -> list[dict[str, Any]]:
@@ -50,89 +55,36 @@ def describe_stages(stages: Mapping[str, object]) -> list[dict[str, Any]]:
 class Pipeline:
     """Runs stages over rows, with one state for each key and stage.
 
-    `key` names no column, one or several. `time` names the column with each row's time, or one
-    with the date and one with the time of day. `time_unit` says what numbers there count, and
-    `time_format`, `timezone` and `ambiguous_time` say how to read texts.
-    Each stage reads input columns, or those of earlier stages.
-    Only rows for which the expression `where` is true leave, with only the named `columns`.
-
-    `max_delay` puts each key's rows in order of time, `max_ahead` and `reject_duplicates` refuse
-    rows whose times are wrong, and `idle_timeout` releases the held rows of a quiet key. After
-    `ttl`, a key starts afresh. The other `max_` settings are limits; all are as in a job file.
+    Each stage reads input columns, or those of earlier stages. The job's settings, such as `key`
+    and `time`, are keyword arguments with the names that they have in a job file.
 
     `store` is a folder or a postgresql:// URL. With one, states and positions are committed
     together, and a new pipeline goes on from the last commit. If the job has changed, `evolve`
     keeps the states where that is sound, and `reset` names the stages whose states to drop.
-    `history` and `history_size` limit the old commits that it keeps.
 
     `rejects` is a file that takes bad rows; without it they raise `InputError`. `overwrite` lets it
     be replaced if it is not as the store left it. A cell that a spreadsheet would run gets an
     apostrophe there, and with `guard_formulas` also in the output of `run`.
 
-    `workers` is a number or "auto", and by default follows the CPUs. Past `memory_limit`, cold keys
-    are left to the store. Neither changes any result.
-
     Calls from several threads take turns, but for `rescale` and `workers`.
     """
 
+    @takes_settings
     def __init__(
         self,
         *,
         stages: Mapping[str, Stage | Operator | StatefulMap[Any]],
-        key: str | Sequence[str] | None = None,
-        time: str | Sequence[str] | None = None,
-        time_unit: TimeUnit | None = None,
-        time_format: str | None = None,
-        timezone: str | None = None,
-        ambiguous_time: Literal["earlier", "later"] | None = None,
-        where: str | None = None,
-        columns: str | Sequence[str] | None = None,
-        max_delay: Duration | None = None,
-        max_ahead: Duration | None = None,
-        reject_duplicates: bool = False,
-        ttl: Duration | None = None,
-        idle_timeout: Duration | None = None,
-        max_held: int | None = None,
-        max_state_size: int | str | None = None,
-        max_pending: int | None = None,
-        max_ids: int | None = None,
-        workers: Workers | None = None,
-        memory_limit: int | str | None = None,
-        history: Duration | None = None,
-        history_size: int | str | None = None,
         store: StrPath | None = None,
         evolve: bool = False,
         reset: str | Sequence[str] | None = None,
         rejects: StrPath | None = None,
         overwrite: bool = False,
         guard_formulas: bool = False,
+        **settings: Unpack[JobSettings],
     ) -> None:
         if not isinstance(stages, Mapping):
             raise UsageError('stages must be a dict, as in {"average": sw.Mean().on("temp")}')
-        settings = {
-            "key": as_names(key),
-            "time": times[0] if len(times := as_names(time)) == 1 else times or None,
-            "time_unit": time_unit,
-            "time_format": time_format,
-            "timezone": None if timezone is None else str(timezone),
-            "ambiguous_time": ambiguous_time,
-            "where": where,
-            "columns": None if columns is None else as_names(columns),
-            "max_delay": max_delay,
-            "max_ahead": max_ahead,
-            "reject_duplicates": reject_duplicates,
-            "ttl": ttl,
-            "idle_timeout": idle_timeout,
-            "max_held": max_held,
-            "max_state_size": max_state_size,
-            "max_pending": max_pending,
-            "max_ids": max_ids,
-            "workers": workers,
-            "memory_limit": memory_limit,
-            "history": history,
-            "history_size": history_size,
-        }
-        self._job: dict[str, Any] = plain(settings)
+        self._job = job_settings(settings)
         self._job["stages"] = describe_stages(stages)
         self._core = _core.Pipeline(
             self._job,

@@ -38,7 +38,7 @@ TEST(Archive, ASchemaReadsAStateWithoutItsType) {
     if (track.recent.size() == 2) track.recent.pop_front();
     track.recent.push_back(x, 2);
   }
-  OutputArchive archive;
+  detail::OutputArchive archive;
   archive(track);
   EXPECT_EQ(schema_of<Track>().json(),
             R"({"count": "int64", "recent": ["float64"], )"
@@ -51,7 +51,7 @@ TEST(Archive, ASchemaReadsAStateWithoutItsType) {
 TEST(Archive, AHugeLengthIsRefusedBeforeAnythingIsAllocated) {
   Buffer bytes;
   append_length(bytes, std::uint64_t{1} << 30);
-  InputArchive archive{bytes.view()};
+  detail::InputArchive archive{bytes.view()};
   std::vector<double> numbers;
   EXPECT_THAT([&] { archive(numbers); }, throws<StoreError>("expected 1073741824 more, found 0"));
   EXPECT_EQ(numbers.capacity(), 0);

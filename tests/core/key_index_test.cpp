@@ -21,10 +21,10 @@ TEST(KeyIndex, AgreesWithAMapOfTexts) {
     const auto keys = *rc::gen::container<std::vector<std::string>>(rc::gen::resize(24, key));
     const std::vector<std::string_view> views(keys.begin(), keys.end());
     KeyIndex index;
-    std::vector<Slot> slots(keys.size());
+    std::vector<detail::Slot> slots(keys.size());
     index.intern(views, slots.data());
 
-    std::map<std::string, Slot> expected;
+    std::map<std::string, detail::Slot> expected;
     KeyIndex::Digits digits{};
     for (std::size_t i = 0; i < keys.size(); ++i) {
       RC_ASSERT(slots[i] == expected.emplace(keys[i], expected.size()).first->second);
@@ -47,7 +47,7 @@ TEST(KeyIndex, IntegersAndTheirTextsShareSlotsAsTheTableGrows) {
   const std::vector<std::string_view> views(texts.begin(), texts.end());
 
   KeyIndex index;
-  std::vector<Slot> slots(texts.size());
+  std::vector<detail::Slot> slots(texts.size());
   index.intern(integers, slots.data());
   for (int pass = 0; pass < 2; ++pass) {
     index.intern(views, slots.data());
@@ -60,7 +60,7 @@ TEST(KeyIndex, IntegersAndTheirTextsShareSlotsAsTheTableGrows) {
 TEST(KeyIndex, ErasedKeysAreGoneAndTheirSlotsAreUsedAgain) {
   std::mt19937 random{1};
   KeyIndex index;
-  std::map<std::string, Slot> expected;
+  std::map<std::string, detail::Slot> expected;
   KeyIndex::Digits digits{};
   const auto key_of = [](std::size_t n) {
     return std::string(n % 3 * 12, 'k') + std::to_string(n);

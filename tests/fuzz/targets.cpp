@@ -10,14 +10,15 @@
 
 #include <fmt/format.h>
 
+#include "core/data/checksum.hpp"
 #include "io/http/access.hpp"
 #include "io/http/message.hpp"
 #include "io/kafka/address.hpp"
-#include "state/calendar.hpp"
-#include "state/json/from_json.hpp"
-#include "state/json/to_json.hpp"
-#include "state/rocks/database.hpp"
-#include "stillwell/core/checksum.hpp"
+#include "state/format/from_json.hpp"
+#include "state/format/to_json.hpp"
+#include "state/job/time_parser.hpp"
+#include "state/store/location.hpp"
+#include "state/store/rocks/database.hpp"
 #include "stillwell/core/expression.hpp"
 #include "stillwell/core/text.hpp"
 #include "stillwell/io/export.hpp"
@@ -93,8 +94,8 @@ void read_time(std::string_view text) {
   detail::TimeScale unit;
   std::vector<Time> scratch;
   Problems problems;
-  const Time time =
-      *detail::Calendar{job}.read({std::span{&cell, 1}}, "t", {}, unit, scratch, problems);
+  const Time time = *detail::TimeParser{job.time_format, job.timezone, job.ambiguous_time}.read(
+      {std::span{&cell, 1}}, "t", {}, unit, scratch, problems);
   if (problems.empty()) expect(parse_time(format_time(time)) == time);
 }
 
@@ -102,9 +103,9 @@ const std::vector<std::pair<AnyOperator, std::size_t>>& examples() {
   static const auto all = [] {
     std::vector<std::pair<AnyOperator, std::size_t>> made;
     for (const Catalogue::Entry& entry : builtin_catalogue().entries()) {
-      for (const Example& example : entry.info->examples) {
+      for (const detail::Example& example : entry.info->examples) {
         made.emplace_back(entry.make(example.arguments),
-                          example.inputs + (entry.input == InputKind::Observation ? 1 : 0));
+                          example.inputs + (entry.input == detail::InputKind::Observation ? 1 : 0));
       }
     }
     return made;
@@ -112,13 +113,13 @@ const std::vector<std::pair<AnyOperator, std::size_t>>& examples() {
   return all;
 }
 
-void feed_rows(StateArray& states, std::size_t example) {
+void feed_rows(detail::StateArray& states, std::size_t example) {
   const auto& [op, width] = examples()[example];
   std::array<double, 12> xs{1, 2, 0.5, 3, 3, 0, 7, 1, 2, 4, 1, 0};
   std::array<Time, xs.size()> times{};
   for (std::size_t i = 0; i < times.size(); ++i) times[i] += std::chrono::seconds{i};
   const std::vector<const double*> columns(width, xs.data());
-  Emitted emitted{op.signature().outputs};
+  detail::Emitted emitted{op.signature().outputs};
   states.feed({.rows = xs.size(), .numbers = columns, .times = times.data()}, emitted);
 }
 
@@ -130,8 +131,10 @@ void load_state(std::string_view bytes, bool is_json) {
   const AnyOperator& op = examples()[example].first;
   bytes.remove_prefix(1);
   detail::Buffer converted;
-  if (is_json) json::read_state(converted, op.signature().schema, json::parse(bytes));
-  const std::unique_ptr<StateArray> states = op.load_one(is_json ? converted.view() : bytes);
+  if (is_json)
+    detail::json::read_state(converted, op.signature().schema, detail::json::parse(bytes));
+  const std::unique_ptr<detail::StateArray> states =
+      op.load_one(is_json ? converted.view() : bytes);
   (void)states->show(0);
   feed_rows(*states, example);
 }
@@ -140,13 +143,13 @@ Seeds state_seeds(bool as_json) {
   Seeds seeds;
   for (std::size_t i = 0; i < examples().size(); ++i) {
     const AnyOperator& op = examples()[i].first;
-    const std::unique_ptr<StateArray> states = op.load_one(op.initial_state());
+    const std::unique_ptr<detail::StateArray> states = op.load_one(op.initial_state());
     feed_rows(*states, i);
-    OutputArchive archive;
+    detail::OutputArchive archive;
     states->save(0, archive);
     detail::Buffer text;
     detail::ByteReader in{archive.bytes.view()};
-    if (as_json) json::write_state(text, op.signature().schema, in);
+    if (as_json) detail::json::write_state(text, op.signature().schema, in);
     seeds.push_back(static_cast<char>(i) + std::string{(as_json ? text : archive.bytes).view()});
   }
   return seeds;
@@ -187,11 +190,11 @@ void import_bytes(std::string_view bytes) {
 void read_places(std::string_view bytes) {
   const std::string text{bytes};
   // That setting would name a file to read.
-  if (text.find("config") == std::string::npos) attempt([&] { kafka::Address{text}; });
+  if (text.find("config") == std::string::npos) attempt([&] { detail::kafka::Address{text}; });
   attempt([&] { (void)store_name(text); });
-  attempt([&] { (void)http::Query{text}.count("limit", 1, 10); });
+  attempt([&] { (void)detail::http::Query{text}.count("limit", 1, 10); });
   attempt([&] { (void)parse_shards(text); });
-  http::Access{{"127.0.0.1:0", ""}}.check(text, text);
+  detail::http::Access{{"127.0.0.1:0", ""}}.check(text, text);
 }
 
 struct Target {
@@ -241,7 +244,7 @@ constexpr std::array<Target, 13> kTargets{{
        Seeds seeds{"a=hampel(x, window=7) | ema(halflife='5s')",
                    "a=kalman(x, y, H=[[1], [1]], pick=x)", "a=expr(x + 1)"};
        for (const auto& entry : builtin_catalogue().entries()) {
-         for (const ParamInfo& param : entry.info->params) {
+         for (const detail::ParamInfo& param : entry.info->params) {
            seeds.push_back(fmt::format("a={}(x, {}=3)", entry.info->name, param.name));
          }
        }
@@ -249,7 +252,7 @@ constexpr std::array<Target, 13> kTargets{{
      }},
     {"expression",
      [](std::string_view it) {
-       const Expression formula{it};
+       const detail::Expression formula{it};
        (void)formula.evaluate(std::vector<double>(formula.terms().size(), 1.5));
      },
      [] { return Seeds{"not -a ** 2 % 3 >= max(b, `c d`, 1e-3) or host != 'x' and true"}; }},
@@ -275,10 +278,10 @@ constexpr std::array<Target, 13> kTargets{{
     {"export", import_bytes, export_seeds},
     {"record",
      [](std::string_view it) {
-       attempt([&] { expect(rocks::Header::decode(it).encode() == it); });
-       for_each_change(it, [](const Change&) {});
+       attempt([&] { expect(detail::rocks::Header::decode(it).encode() == it); });
+       detail::for_each_change(it, [](const detail::Change&) {});
      },
-     [] { return Seeds{rocks::Header{{{{16, 3}, 1}}}.encode(), "\1k\2v"}; }},
+     [] { return Seeds{detail::rocks::Header{{{{16, 3}, 1}}}.encode(), "\1k\2v"}; }},
     {"url", read_places,
      [] {
        return Seeds{"kafka://a:1/t?key=k&patience=2s&x=%26", "postgresql://u:p@h/d?schema=s",

@@ -24,7 +24,7 @@ double read_number() {
 template <class Output>
 void write(const Output& output) {
   sw::detail::for_each_column(output, [](const char*, int, auto value) {
-    const double number = sw::as_number(value);
+    const double number = sw::detail::as_number(value);
     std::cout.write(reinterpret_cast<const char*>(&number), sizeof number);
   });
 }

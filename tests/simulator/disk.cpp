@@ -9,7 +9,7 @@
 
 #include <fmt/format.h>
 
-#include "state/file.hpp"
+#include "core/os/file.hpp"
 
 namespace stillwell::simulator {
 namespace {

@@ -26,14 +26,14 @@ class DistantStore final : public Store {
  public:
   DistantStore(Store& contents, fs::path name) : contents_(&contents), name_(std::move(name)) {}
 
-  void commit(std::span<const Changes> changes) override {
+  void commit(std::span<const detail::Changes> changes) override {
     outside(name_, [&] { contents_->commit(changes); });
   }
   [[nodiscard]] std::unique_ptr<Snapshot> snapshot() const override {
     outside(name_, [] {});
     return contents_->snapshot();
   }
-  void prepare(const Retention& retention, const Operators& operators) override {
+  void prepare(const detail::Retention& retention, const detail::Operators& operators) override {
     contents_->prepare(retention, operators);
   }
   [[nodiscard]] std::string name() const override { return name_; }
@@ -84,8 +84,8 @@ class Slicer final : public Source {
 
   [[nodiscard]] std::string name() const override { return whole_->name(); }
   [[nodiscard]] std::string_view syntax() const override { return whole_->syntax(); }
-  std::vector<std::string> open(const Positions& positions, const Demand& demand) override {
-    return whole_->open(positions, demand);
+  std::vector<std::string> open(const Positions& positions, const SourceContext& context) override {
+    return whole_->open(positions, context);
   }
 
   const Rows* read() override {

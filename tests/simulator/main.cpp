@@ -12,7 +12,7 @@
 
 #include "simulator/ends.hpp"
 #include "simulator/scenario.hpp"
-#include "state/rocks/store.hpp"
+#include "state/store/rocks/store.hpp"
 #include "stillwell/io/files.hpp"
 #include "stillwell/io/sql.hpp"
 #include "temp_folder.hpp"
@@ -92,7 +92,7 @@ class Play {
       return std::make_shared<DistantStore>(*memory_, root_ / "store");
     }
     const StoreOptions options{.fold_after_records = dice_.below(3) == 0 ? 30U : 30'000U};
-    return rocks::open_store_on(rocksdb_files(), root_ / "new/store", options);
+    return detail::rocks::open_store_on(rocksdb_files(), root_ / "new/store", options);
   }
 
   void live() {

@@ -15,10 +15,10 @@
 
 namespace stillwell {
 
+namespace detail {
+
 /// A key's place in the dense arrays of states.
 using Slot = std::uint32_t;
-
-namespace detail {
 
 /// A time zone.
 class Zone {
@@ -28,8 +28,6 @@ class Zone {
   /// How far the zone's clocks are ahead of UTC at `time`.
   [[nodiscard]] virtual Duration offset(Time time) const = 0;
 };
-
-}  // namespace detail
 
 /// One batch of an operator's input, as columns of `rows` cells.
 struct BatchInput {
@@ -43,7 +41,7 @@ struct BatchInput {
   /// May be null unless the operator needs time.
   const Time* times = nullptr;
   /// The job's time zone, or null.
-  const detail::Zone* zone = nullptr;
+  const Zone* zone = nullptr;
   /// If not, each row gets the result that it would get as the next one, and no state changes.
   bool learns = true;
 };
@@ -93,7 +91,7 @@ class SlotArray {
 
  protected:
   template <class T>
-  static Plain plain_of(detail::LargeVector<T>& array) {
+  static Plain plain_of(LargeVector<T>& array) {
     if (!std::is_trivially_copyable_v<T>) return {};
     return {reinterpret_cast<char*>(array.data()), sizeof(T)};
   }
@@ -102,7 +100,7 @@ class SlotArray {
 /// One operator's states. The type is erased here, so a batch costs one virtual call.
 class StateArray : public SlotArray {
  public:
-  /// Takes the rows in order, and gives each one's result. Only for `Pace::Row`.
+  /// Takes the rows in order, and gives each one's result. Only for `EmitMode::Row`.
   virtual void update(const BatchInput& input, BatchOutput output);
   /// Takes the rows in order, and adds the results that become due. For any operator.
   virtual void feed(const BatchInput& input, Emitted& emitted);
@@ -122,7 +120,7 @@ class StateArray : public SlotArray {
 };
 
 /// When a stage gives its results.
-enum class Pace : std::uint8_t {
+enum class EmitMode : std::uint8_t {
   /// One for each row, at once.
   Row,
   /// One for each row, in order, once later rows have come.
@@ -146,7 +144,7 @@ struct Signature {
   Arity arity{};
   bool needs_time = false;
   std::vector<OutputColumn> outputs{};
-  Pace pace = Pace::Row;
+  EmitMode emit_mode = EmitMode::Row;
   /// Whether a map has a handler for timers.
   bool has_timers = false;
   bool can_merge = false;
@@ -173,18 +171,22 @@ struct Signature {
   void check_horizon(Extent horizon) const;
 };
 
+}  // namespace detail
+
 /// Any operator, by value. Copies share it.
 class AnyOperator {
  public:
-  using Factory = std::function<std::unique_ptr<StateArray>()>;
+  using Factory = std::function<std::unique_ptr<detail::StateArray>()>;
 
-  AnyOperator(Signature signature, Factory make_states);
+  AnyOperator(detail::Signature signature, Factory make_states);
   template <Operator Op>
   AnyOperator(const Op& op) : AnyOperator(erase_operator(op)) {}
 
-  [[nodiscard]] const Signature& signature() const { return shared_->signature; }
+  [[nodiscard]] const detail::Signature& signature() const { return shared_->signature; }
   /// An array with no slots. It keeps the operator alive.
-  [[nodiscard]] std::unique_ptr<StateArray> make_states() const { return shared_->make_states(); }
+  [[nodiscard]] std::unique_ptr<detail::StateArray> make_states() const {
+    return shared_->make_states();
+  }
 
   /// This operator with only the named output.
   [[nodiscard]] AnyOperator pick(std::string_view output) const;
@@ -193,7 +195,7 @@ class AnyOperator {
   [[nodiscard]] std::string initial_state() const;
 
   /// An array with one slot, which has the state in `bytes`. Throws `StoreError` if they are none.
-  [[nodiscard]] std::unique_ptr<StateArray> load_one(std::string_view bytes) const;
+  [[nodiscard]] std::unique_ptr<detail::StateArray> load_one(std::string_view bytes) const;
 
   /// Each step's first output feeds the next step. Throws `UsageError` if one cannot take it.
   static AnyOperator chain(const std::vector<AnyOperator>& steps);
@@ -205,13 +207,13 @@ class AnyOperator {
 
  private:
   struct Shared {
-    Signature signature;
+    detail::Signature signature;
     Factory make_states;
     /// A chain's steps, so that chains of chains are flat.
     std::vector<AnyOperator> steps;
   };
 
-  AnyOperator(Signature signature, Factory make_states, std::vector<AnyOperator> steps);
+  AnyOperator(detail::Signature signature, Factory make_states, std::vector<AnyOperator> steps);
 
   std::shared_ptr<const Shared> shared_;
 };

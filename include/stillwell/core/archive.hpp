@@ -1,25 +1,14 @@
 #pragma once
 
 #include <bit>
+#include <concepts>
 #include <cstdint>
 #include <cstring>
 #include <string>
 #include <string_view>
+#include <tuple>
 #include <type_traits>
-
-#include <cereal/cereal.hpp>
-#include <cereal/types/array.hpp>
-#include <cereal/types/chrono.hpp>
-#include <cereal/types/deque.hpp>
-#include <cereal/types/list.hpp>
-#include <cereal/types/map.hpp>
-#include <cereal/types/optional.hpp>
-#include <cereal/types/set.hpp>
-#include <cereal/types/string.hpp>
-#include <cereal/types/unordered_map.hpp>
-#include <cereal/types/unordered_set.hpp>
-#include <cereal/types/utility.hpp>
-#include <cereal/types/vector.hpp>
+#include <utility>
 
 #include "stillwell/core/buffer.hpp"
 #include "stillwell/core/fields.hpp"
@@ -82,72 +71,114 @@ class ByteReader {
   std::string_view rest_;
 };
 
-}  // namespace detail
+template <class T>
+concept OptionalField = requires(T& field) { field.has_value(), field.emplace(); };
+template <class T>
+concept PairField = requires(T& field) { field.first, field.second; };
+/// Numbers, enums, times and durations are stored as their bytes in memory.
+template <class T>
+concept PlainField = std::is_arithmetic_v<T> || std::is_enum_v<T> || std::same_as<T, Time> ||
+                     std::same_as<T, Duration>;
+/// A container whose elements can be copied as one block.
+template <class T>
+concept PlainArray = requires(T& field) { field.data(); } && PlainField<typename T::value_type> &&
+                     !std::same_as<typename T::value_type, bool>;
+template <class T>
+concept FixedSize = requires { std::tuple_size<T>::value; };
 
-/// The cereal archive that states are stored in: fields in order, without names or padding.
-class OutputArchive : public cereal::OutputArchive<OutputArchive, cereal::AllowEmptyClassElision> {
- public:
-  OutputArchive() : cereal::OutputArchive<OutputArchive, cereal::AllowEmptyClassElision>(this) {}
+/// Writes a state as it is stored: its fields in order, without names or padding. docs/format.md
+/// has the encoding of each type.
+struct OutputArchive {
+  template <class T>
+  void operator()(const T& field) {
+    if constexpr (PlainField<T>) {
+      bytes.append(&field, sizeof field);
+    } else if constexpr (HasFields<T>) {
+      std::apply([this](const auto&... all) { ((*this)(all), ...); }, field.tie_fields());
+    } else if constexpr (OptionalField<T>) {
+      (*this)(!field.has_value());
+      if (field) (*this)(*field);
+    } else if constexpr (PairField<T>) {
+      (*this)(field.first);
+      (*this)(field.second);
+    } else {
+      if constexpr (!FixedSize<T>) append_length(bytes, field.size());
+      if constexpr (PlainArray<T>) {
+        bytes.append(field.data(), field.size() * sizeof(*field.data()));
+      } else if constexpr (requires { field.begin(); }) {
+        for (const typename T::value_type& item : field) (*this)(item);
+      } else {
+        for (std::size_t i = 0; i < field.size(); ++i) (*this)(field[i]);
+      }
+    }
+  }
 
-  detail::Buffer bytes;
+  Buffer bytes;
 };
 
 /// Reads what `OutputArchive` wrote. Each length is checked before anything is allocated for it.
-/// Setting up an archive costs more than reading a small state, so reuse it by assigning `bytes`.
-class InputArchive : public cereal::InputArchive<InputArchive, cereal::AllowEmptyClassElision> {
- public:
-  explicit InputArchive(std::string_view input = {})
-      : cereal::InputArchive<InputArchive, cereal::AllowEmptyClassElision>(this), bytes(input) {}
+struct InputArchive {
+  explicit InputArchive(std::string_view input = {}) : bytes(input) {}
 
-  detail::ByteReader bytes;
-};
-
-template <class T>
-  requires std::is_arithmetic_v<T>
-void save(OutputArchive& archive, const T& value) {
-  archive.bytes.append(&value, sizeof value);
-}
-
-template <class T>
-  requires std::is_arithmetic_v<T>
-void load(InputArchive& archive, T& value) {
-  const std::string_view bytes = archive.bytes.take(sizeof value);
-  if constexpr (std::is_same_v<T, bool>) {
-    value = bytes[0] != 0;
-  } else {
-    std::memcpy(&value, bytes.data(), bytes.size());
+  template <class T>
+  void operator()(T& field) {
+    if constexpr (std::same_as<T, bool>) {
+      field = bytes.take_as<std::uint8_t>() != 0;
+    } else if constexpr (PlainField<T>) {
+      field = bytes.take_as<T>();
+    } else if constexpr (HasFields<T>) {
+      std::apply([this](auto&... all) { ((*this)(all), ...); }, field.tie_fields());
+      if constexpr (requires { field.rebuild(); }) field.rebuild();
+    } else if constexpr (OptionalField<T>) {
+      field.reset();
+      if (!read<bool>()) (*this)(field.emplace());
+    } else if constexpr (PairField<T>) {
+      (*this)(field.first);
+      (*this)(field.second);
+    } else if constexpr (FixedSize<T>) {
+      for (auto& item : field) (*this)(item);
+    } else {
+      read_container(field);
+    }
   }
-}
 
-template <class T>
-void save(OutputArchive& archive, const cereal::BinaryData<T>& data) {
-  archive.bytes.append(data.data, data.size);
-}
+  template <class T>
+  T read() {
+    T field{};
+    (*this)(field);
+    return field;
+  }
 
-template <class T>
-void load(InputArchive& archive, cereal::BinaryData<T>& data) {
-  const std::string_view bytes = archive.bytes.take(data.size);
-  if (!bytes.empty()) std::memcpy(data.data, bytes.data(), bytes.size());
-}
+  /// A container's length. Every element takes at least one byte, which bounds it.
+  std::uint64_t read_length() {
+    const std::uint64_t length = bytes.take_length();
+    bytes.expect(length);
+    return length;
+  }
 
-template <class T>
-void save(OutputArchive& archive, const cereal::SizeTag<T>& tag) {
-  detail::append_length(archive.bytes, tag.size);
-}
+  ByteReader bytes;
 
-template <class T>
-void load(InputArchive& archive, cereal::SizeTag<T>& tag) {
-  tag.size = archive.bytes.take_length();
-  archive.bytes.expect(tag.size);  // Every element takes at least one byte.
-}
-
-template <class Archive, class T>
-  requires std::is_same_v<Archive, InputArchive> || std::is_same_v<Archive, OutputArchive>
-void serialize(Archive& archive, cereal::NameValuePair<T>& pair) {
-  archive(pair.value);
-}
-
-namespace detail {
+ private:
+  template <class T>
+  void read_container(T& field) {
+    using Item = typename T::value_type;
+    const std::uint64_t size = read_length();
+    field.clear();
+    if constexpr (PlainArray<T>) {
+      const std::string_view block = bytes.take(size * sizeof(Item));
+      field.resize(size);
+      if (size > 0) std::memcpy(static_cast<void*>(field.data()), block.data(), block.size());
+    } else if constexpr (requires { typename T::mapped_type; }) {
+      using Entry = std::pair<typename T::key_type, typename T::mapped_type>;
+      for (std::uint64_t i = 0; i < size; ++i) field.insert(field.end(), read<Entry>());
+    } else if constexpr (requires { field.end(); }) {
+      if constexpr (requires { field.reserve(size); }) field.reserve(size);
+      for (std::uint64_t i = 0; i < size; ++i) field.insert(field.end(), read<Item>());
+    } else {
+      for (Item& item : field.assign(size)) (*this)(item);
+    }
+  }
+};
 
 /// A value as bytes, and back. Decoding throws `StoreError` on bytes that encode no value.
 std::string encode_value(const Value& value);
@@ -156,17 +187,3 @@ Value decode_value(std::string_view bytes);
 }  // namespace detail
 
 }  // namespace stillwell
-
-CEREAL_SETUP_ARCHIVE_TRAITS(stillwell::InputArchive, stillwell::OutputArchive)
-
-namespace cereal {
-
-/// Lets every cereal archive, ours or stock, take a struct that has `STILLWELL_FIELDS`.
-template <class Archive, stillwell::HasFields T>
-void serialize(Archive& archive, T& object) {
-  stillwell::detail::for_each_field(
-      object, [&](const char* name, auto& field) { archive(make_nvp(name, field)); });
-  if constexpr (Archive::is_loading::value && requires { object.rebuild(); }) object.rebuild();
-}
-
-}  // namespace cereal

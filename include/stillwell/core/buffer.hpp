@@ -116,7 +116,7 @@ struct LargeAllocator {
 
 /// A vector that may hold millions of elements. `resize` leaves new numbers uninitialised.
 template <class T>
-using LargeVector = std::vector<T, detail::LargeAllocator<T>>;
+using LargeVector = std::vector<T, LargeAllocator<T>>;
 
 /// Makes room for so many elements, as `resize` would. It frees the old ones while it copies them,
 /// so that growing does not take twice the memory.

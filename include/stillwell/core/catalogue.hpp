@@ -1,6 +1,5 @@
 #pragma once
 
-#include <functional>
 #include <string_view>
 #include <vector>
 
@@ -12,17 +11,18 @@ namespace stillwell {
 class Catalogue {
  public:
   struct Entry {
-    const OperatorInfo* info;
-    InputKind input;
-    std::function<AnyOperator(const Value& arguments)> make;
+    const detail::OperatorInfo* info;
+    detail::InputKind input;
+    AnyOperator (*make)(const Value& arguments);
   };
 
+  /// Throws `UsageError` if there is already an operator of that name.
   template <DeclaredOperator Op>
   void add() {
-    entries_.push_back({&Op::declaration().info(), detail::input_kind<typename Op::Input>(),
-                        [](const Value& arguments) {
-                          return AnyOperator{Op{Op::declaration().parse(arguments)}};
-                        }});
+    add({&Op::declaration().info(), detail::input_kind<typename Op::Input>(),
+         [](const Value& arguments) {
+           return AnyOperator{Op{Op::declaration().parse(arguments)}};
+         }});
   }
 
   [[nodiscard]] const std::vector<Entry>& entries() const { return entries_; }
@@ -36,6 +36,8 @@ class Catalogue {
   [[nodiscard]] AnyOperator make(const Value& description, std::size_t inputs = 0) const;
 
  private:
+  void add(const Entry& entry);
+
   std::vector<Entry> entries_;
 };
 

@@ -30,10 +30,10 @@ inline const std::string_view* text_in(const Cell& cell) {
   return literal != nullptr ? &literal->text : std::get_if<std::string_view>(&cell);
 }
 
-}  // namespace detail
-
 /// Writes a cell as plain text. A missing one writes nothing.
-void append_text(detail::Buffer& out, const Cell& cell);
+void append_text(Buffer& out, const Cell& cell);
+
+}  // namespace detail
 std::string text_of(const Cell& cell);
 
 /// `kMissing` for a missing cell, and nothing for one that is no number.
@@ -46,7 +46,7 @@ namespace detail {
 Cell with_type(const Cell& cell);
 
 /// The stored form of a cell: its type in one byte, then its content.
-inline void write_cell(detail::Buffer& out, const Cell& cell) {
+inline void write_cell(Buffer& out, const Cell& cell) {
   const std::string_view* const text = text_in(cell);
   if (text != nullptr && text->size() < 0x80) {  // The usual case, with one test for room.
     char* const to = out.reserve(2 + text->size());
@@ -57,7 +57,7 @@ inline void write_cell(detail::Buffer& out, const Cell& cell) {
   }
   out.append(static_cast<char>(cell.index()));
   if (text != nullptr) {
-    detail::append_text_with_length(out, *text);
+    append_text_with_length(out, *text);
     return;
   }
   std::visit(
@@ -70,7 +70,7 @@ inline void write_cell(detail::Buffer& out, const Cell& cell) {
 [[noreturn]] void refuse_cell_type(std::uint8_t type);
 
 /// A text in the result points into the reader's bytes.
-inline Cell read_cell(detail::ByteReader& in) {
+inline Cell read_cell(ByteReader& in) {
   switch (const auto type = in.take_as<std::uint8_t>()) {
     case 0:
       return {};

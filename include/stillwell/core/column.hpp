@@ -63,14 +63,18 @@ struct Column {
 
   /// Writes a cell as plain text. A missing one writes nothing.
   void append_text(detail::Buffer& out, std::size_t row) const {
-    stillwell::append_text(out, cell(row));
+    detail::append_text(out, cell(row));
   }
   /// Writes a cell as a JSON value.
   void append_json(detail::Buffer& out, std::size_t row) const;
 };
 
+namespace detail {
+
 /// A column of one cell, which must outlive it.
 Column column_of(const Cell& cell);
+
+}  // namespace detail
 
 /// A column that owns its cells.
 class OwnedColumn {
@@ -115,5 +119,19 @@ class OwnedColumn {
   std::vector<CellKind> kinds_;
   detail::Arena texts_;
 };
+
+/// Why a row cannot be processed.
+struct Problem {
+  std::size_t row = 0;
+  std::string reason;
+  /// Both are empty if the row as a whole is at fault.
+  std::string column{};
+  std::string value{};
+
+  /// Such as `column "temp": "warm" is not a number`.
+  [[nodiscard]] std::string text() const;
+};
+
+using Problems = std::vector<Problem>;
 
 }  // namespace stillwell

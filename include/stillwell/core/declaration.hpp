@@ -2,7 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <functional>
+#include <initializer_list>
 #include <optional>
 #include <string>
 #include <type_traits>
@@ -13,8 +13,6 @@
 #include "stillwell/core/value.hpp"
 
 namespace stillwell {
-
-enum class ParamType : std::uint8_t { Number, Integer, Boolean, Choice, Extent, Array, Text };
 
 /// How a parameter may change from one run to the next, while the states stay sound.
 enum class Evolves : std::uint8_t {
@@ -27,6 +25,10 @@ enum class Evolves : std::uint8_t {
   InGroup,
   Freely,
 };
+
+namespace detail {
+
+enum class ParamType : std::uint8_t { Number, Integer, Boolean, Choice, Extent, Array, Text };
 
 struct ParamInfo {
   std::string name;
@@ -55,6 +57,13 @@ struct Example {
   std::size_t inputs = 1;
 };
 
+/// Reads and writes one member of an operator's `Params`, whatever its type.
+struct ParamAccess {
+  std::ptrdiff_t offset;
+  Value (*get)(const void* member);
+  void (*set)(void* member, const Value& value);
+};
+
 /// What is declared about an operator, for programs that do not know its type.
 struct OperatorInfo {
   std::string name;
@@ -67,16 +76,25 @@ struct OperatorInfo {
   std::vector<OutputInfo> outputs{};
   std::vector<Example> examples{};
 
+  /// One for each of `params`.
+  std::vector<ParamAccess> access{};
+
   /// Throws a `UsageError` that starts with the operator's name.
   [[noreturn]] void refuse(const std::string& reason) const;
-  /// Refuses a value that is out of the parameter's range, or null if it is required.
-  void check(const ParamInfo& param, const Value& value) const;
-  /// Calls `set` with each argument and its parameter's index, refusing unknown names and types.
-  void bind(const Value& arguments,
-            const std::function<void(std::size_t, const Value&)>& set) const;
-};
 
-namespace detail {
+  // The implementation of `Declaration`, which is compiled once. Each `void*` is a `Params`.
+  void add_param(std::string_view param, std::string_view about, ParamType type, const Range& range,
+                 std::initializer_list<std::string_view> choices, const ParamAccess& member,
+                 const void* defaults);
+  void add_output(std::string_view output, std::string_view about);
+  void add_example(std::initializer_list<Member> arguments, std::size_t inputs);
+  void check(const void* values) const;
+  void parse(const Value& arguments, void* values) const;
+  [[nodiscard]] Value describe(const void* values) const;
+
+ private:
+  [[nodiscard]] Value get(std::size_t index, const void* values) const;
+};
 
 Value to_value(const Extent& extent);
 Value to_value(const Array& array);
@@ -86,6 +104,12 @@ template <class T>
 Value to_value(T number) {
   return number;
 }
+template <class T>
+  requires std::is_enum_v<T>
+Value to_value(T choice) {
+  return static_cast<std::int64_t>(choice);
+}
+
 template <class T>
 Value to_value(const std::optional<T>& value) {
   return value ? to_value(*value) : Value{};
@@ -98,6 +122,12 @@ void from_value(const Value& value, bool& out);
 void from_value(const Value& value, Extent& out);
 void from_value(const Value& value, Array& out);
 void from_value(const Value& value, std::string& out);
+template <class T>
+  requires std::is_enum_v<T>
+void from_value(const Value& index, T& out) {
+  out = static_cast<T>(index.as_integer());
+}
+
 template <class T>
 void from_value(const Value& value, std::optional<T>& out) {
   from_value(value, out.emplace());
@@ -122,7 +152,12 @@ constexpr ParamType param_type() {
   }
 }
 
-std::size_t choice_index(const Value& value, const std::vector<std::string>& choices);
+template <class T>
+ParamAccess access_to(const T& member, const void* params) {
+  return {reinterpret_cast<const char*>(&member) - static_cast<const char*>(params),
+          [](const void* at) { return to_value(*static_cast<const T*>(at)); },
+          [](void* at, const Value& value) { from_value(value, *static_cast<T*>(at)); }};
+}
 
 }  // namespace detail
 
@@ -135,30 +170,25 @@ class Declaration {
   Declaration(std::string name, std::string help) : info_{std::move(name), std::move(help)} {}
 
   template <class T>
-  Declaration& param(std::string name, T Params::* member, Range range, std::string help) {
-    return add({std::move(name), std::move(help), detail::param_type<T>(), range},
-               {[member](const Params& params) { return detail::to_value(params.*member); },
-                [member](Params& params, const Value& value) {
-                  detail::from_value(value, params.*member);
-                }});
+  Declaration& param(std::string_view name, T Params::* member, Range range,
+                     std::string_view help) {
+    info_.add_param(name, help, detail::param_type<T>(), range, {},
+                    detail::access_to(defaults_.*member, &defaults_), &defaults_);
+    return *this;
   }
 
   template <class T>
-  Declaration& param(std::string name, T Params::* member, std::string help) {
-    return param(std::move(name), member, Range{}, std::move(help));
+  Declaration& param(std::string_view name, T Params::* member, std::string_view help) {
+    return param(name, member, Range{}, help);
   }
 
   /// A parameter that is an enum. `choices` names its values, in order.
   template <class Enum>
-  Declaration& choice(std::string name, Enum Params::* member,
-                      const std::vector<std::string>& choices, std::string help) {
-    return add({std::move(name), std::move(help), ParamType::Choice, {}, choices},
-               {[=](const Params& params) {
-                  return Value{choices.at(static_cast<std::size_t>(params.*member))};
-                },
-                [=](Params& params, const Value& value) {
-                  params.*member = static_cast<Enum>(detail::choice_index(value, choices));
-                }});
+  Declaration& choice(std::string_view name, Enum Params::* member,
+                      std::initializer_list<std::string_view> choices, std::string_view help) {
+    info_.add_param(name, help, detail::ParamType::Choice, {}, choices,
+                    detail::access_to(defaults_.*member, &defaults_), &defaults_);
+    return *this;
   }
 
   /// The parameter before this call must be given.
@@ -180,13 +210,13 @@ class Declaration {
   }
 
   /// One for each field of the operator's `Output`, in order. A lone output is named `value`.
-  Declaration& output(std::string name, std::string help) {
-    info_.outputs.push_back({std::move(name), std::move(help)});
+  Declaration& output(std::string_view name, std::string_view help) {
+    info_.add_output(name, help);
     return *this;
   }
 
-  Declaration& details(std::string text) {
-    info_.details = std::move(text);
+  Declaration& details(std::string_view text) {
+    info_.details = text;
     return *this;
   }
 
@@ -196,53 +226,31 @@ class Declaration {
   }
 
   Declaration& example(std::initializer_list<Member> arguments, std::size_t inputs = 1) {
-    info_.examples.push_back({Value::object(arguments), inputs});
+    info_.add_example(arguments, inputs);
     return *this;
   }
 
-  [[nodiscard]] const OperatorInfo& info() const { return info_; }
+  [[nodiscard]] const detail::OperatorInfo& info() const { return info_; }
 
   /// Returns `params` if each is in its range, and throws `UsageError` if not.
   [[nodiscard]] Params checked(Params params) const {
-    for (std::size_t i = 0; i < access_.size(); ++i) {
-      info_.check(info_.params[i], access_[i].get(params));
-    }
+    info_.check(&params);
     return params;
   }
 
   /// Parameters from an object of named arguments.
   [[nodiscard]] Params parse(const Value& arguments) const {
     Params params{};
-    info_.bind(arguments,
-               [&](std::size_t i, const Value& value) { access_[i].set(params, value); });
+    info_.parse(arguments, &params);
     return params;
   }
 
   /// The job-file form: `op`, then every parameter that has a value.
-  [[nodiscard]] Value describe(const Params& params) const {
-    Value description = Value::object({{"op", info_.name}});
-    for (std::size_t i = 0; i < access_.size(); ++i) {
-      Value value = access_[i].get(params);
-      if (!value.is_null()) description.set(info_.params[i].name, std::move(value));
-    }
-    return description;
-  }
+  [[nodiscard]] Value describe(const Params& params) const { return info_.describe(&params); }
 
  private:
-  struct Access {
-    std::function<Value(const Params&)> get;
-    std::function<void(Params&, const Value&)> set;
-  };
-
-  Declaration& add(ParamInfo param, Access access) {
-    param.default_value = access.get(Params{});
-    info_.params.push_back(std::move(param));
-    access_.push_back(std::move(access));
-    return *this;
-  }
-
-  OperatorInfo info_;
-  std::vector<Access> access_;
+  detail::OperatorInfo info_;
+  Params defaults_{};
 };
 
 }  // namespace stillwell

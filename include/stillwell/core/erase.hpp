@@ -40,6 +40,13 @@ typename Op::State load_state(const Op& op, InputArchive& archive) {
 /// An object with a list for each column, from numbers that come row after row.
 Value by_column(const std::vector<OutputColumn>& columns, const std::vector<double>& numbers);
 
+template <class Op, class Params, bool kIsBuiltIn>
+void is_default_member(bool (OperatorBase<Op, Params, kIsBuiltIn>::*member)() const);
+
+/// False if an operator has the `needs_time` of `OperatorBase`, so that it needs no timed loop.
+template <class Op>
+inline constexpr bool kMayNeedTime = !requires { is_default_member<Op>(&Op::needs_time); };
+
 /// The loop that runs an operator over a batch, with its `update` inlined.
 template <Operator Op>
 class TypedStateArray final : public StateArray {
@@ -69,7 +76,7 @@ class TypedStateArray final : public StateArray {
     } else if (!input.learns) {
       predict(input, output);
     } else if (op_->needs_time()) {
-      run<true>(input, output);
+      run<kMayNeedTime<Op>>(input, output);
     } else {
       run<false>(input, output);
     }
@@ -254,26 +261,40 @@ Signature signature_of(const Op& op) {
           .arity = op.arity(),
           .needs_time = op.needs_time(),
           .outputs = columns_of(op.missing()),
-          .pace = LookAheadOperator<Op> ? Pace::LookAhead : Pace::Row,
+          .emit_mode = LookAheadOperator<Op> ? EmitMode::LookAhead : EmitMode::Row,
           .can_merge = Mergeable<Op> && op.can_merge(),
           .can_forecast = Forecaster<Op>,
           .fills_missing = op.fills_missing(),
           .steps_on_missing = Op::kStepsOnMissing,
           .declared = {&Op::declaration().info()},
-          .upgrade = detail::upgrade_of<typename Op::State>()};
+          .upgrade = upgrade_of<typename Op::State>()};
 }
+
+/// Compiles the operator's batch loops.
+template <DeclaredOperator Op>
+AnyOperator instantiate(const Op& op) {
+  if constexpr (requires { typename Op::LookAhead; }) {
+    if (op.looks_ahead()) return instantiate(typename Op::LookAhead{op.params()});
+  }
+  return {signature_of(op), [shared = std::make_shared<const Op>(op)] {
+            return std::make_unique<TypedStateArray<Op>>(shared);
+          }};
+}
+
+/// Calls `instantiate`. It is defined in catalogue/loops.cpp.in.
+template <class Op>
+AnyOperator instantiate_in_library(const Op& op);
 
 }  // namespace detail
 
 /// `op` with its type erased.
 template <DeclaredOperator Op>
 AnyOperator erase_operator(const Op& op) {
-  if constexpr (requires { typename Op::LookAhead; }) {
-    if (op.looks_ahead()) return erase_operator(typename Op::LookAhead{op.params()});
+  if constexpr (std::derived_from<Op, detail::BuiltIn<Op, typename Op::Params>>) {
+    return detail::instantiate_in_library(op);
+  } else {
+    return detail::instantiate(op);
   }
-  return {detail::signature_of(op), [shared = std::make_shared<const Op>(op)] {
-            return std::make_unique<detail::TypedStateArray<Op>>(shared);
-          }};
 }
 
 }  // namespace stillwell

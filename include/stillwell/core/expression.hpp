@@ -10,7 +10,7 @@
 #include "stillwell/core/cell.hpp"
 #include "stillwell/core/inputs.hpp"
 
-namespace stillwell {
+namespace stillwell::detail {
 
 /// A formula over named columns, such as `errors / total > 0.05 and host != "test"`. It is the
 /// language of the `expr` operator and of a job's `where`, and docs/expressions.md describes it.
@@ -63,4 +63,4 @@ class Expression {
   bool is_condition_ = false;
 };
 
-}  // namespace stillwell
+}  // namespace stillwell::detail

@@ -47,10 +47,10 @@ struct Observation {
   double target;
 };
 
+namespace detail {
+
 /// `Cells` is for a stateful map that reads its row by name, whatever the types.
 enum class InputKind : std::uint8_t { Number, Scalar, Numbers, Observation, Cells };
-
-namespace detail {
 
 template <class Input>
 constexpr InputKind input_kind() {
@@ -66,8 +66,6 @@ constexpr InputKind input_kind() {
   }
 }
 
-}  // namespace detail
-
 /// A column that a formula names.
 struct NamedInput {
   std::string name;
@@ -80,6 +78,8 @@ struct NamedInput {
     return message + (message.ends_with('?') ? " It is " : ", ") + place;
   }
 };
+
+}  // namespace detail
 
 /// How many input columns an operator takes, a target aside.
 struct Arity {

@@ -10,9 +10,13 @@
 
 namespace stillwell {
 
+namespace detail {
+
 /// A key given as a text, or as an integer that stands for its decimal text.
 template <class T>
 concept KeyLike = std::convertible_to<const T&, std::string_view> || std::integral<T>;
+
+}  // namespace detail
 
 /// An operator with one state per key, in memory. `Pipeline` is the durable, batched form.
 template <Operator Op>
@@ -25,12 +29,12 @@ class Keyed {
 
   explicit Keyed(Op op) : stepper_(std::move(op)) {}
 
-  template <KeyLike Key>
+  template <detail::KeyLike Key>
   Result update(const Key& key, const Input& input, Time time = kNoTime) {
     return stepper_.update(state_in(intern(key)), input, time);
   }
 
-  template <KeyLike Key>
+  template <detail::KeyLike Key>
   Result update(const Key& key, Numbers features, double target, Time time = kNoTime)
     requires std::same_as<Input, Observation>
   {
@@ -51,7 +55,7 @@ class Keyed {
   }
 
   /// The outputs of the key's rows that still wait. It ends the key's segment.
-  template <KeyLike Key>
+  template <detail::KeyLike Key>
   std::span<const Output> flush(const Key& key) {
     return stepper_.flush(state_in(intern(key)));
   }
@@ -66,7 +70,7 @@ class Keyed {
   template <class Visit>
   void for_each(const Visit& visit) const {
     detail::KeyIndex::Digits digits{};
-    for (Slot slot = 0; slot < states_.size(); ++slot) {
+    for (detail::Slot slot = 0; slot < states_.size(); ++slot) {
       visit(index_.text(slot, digits), states_[slot]);
     }
   }
@@ -80,14 +84,14 @@ class Keyed {
     return state != nullptr ? *state : op().initial();
   }
 
-  State& state_in(Slot slot) {
+  State& state_in(detail::Slot slot) {
     if (slot >= states_.size()) states_.resize(index_.size(), op().initial());
     return states_[slot];
   }
 
-  Slot intern(std::string_view key) { return index_.intern(key); }
+  detail::Slot intern(std::string_view key) { return index_.intern(key); }
   template <std::integral Key>
-  Slot intern(Key key) {
+  detail::Slot intern(Key key) {
     return std::in_range<std::int64_t>(key) ? index_.intern(static_cast<std::int64_t>(key))
                                             : index_.intern(std::to_string(key));
   }

@@ -26,10 +26,15 @@ class Flag {
   std::int8_t value_ = -1;
 };
 
+namespace detail {
+
 /// An output as a number: a flag is 1, 0 or missing.
 constexpr double as_number(double x) { return x; }
+
 constexpr double as_number(Flag flag) {
   return flag.missing() ? kMissing : static_cast<double>(static_cast<bool>(flag));
 }
+
+}  // namespace detail
 
 }  // namespace stillwell

@@ -182,8 +182,6 @@ void step_many(const Op& op, typename Op::State& state, std::span<const double> 
   }
 }
 
-}  // namespace detail
-
 /// What `step` would give. The state stays as it is.
 template <RowOperator Op>
 typename Op::Output peek(const Op& op, typename Op::State state, const typename Op::Input& input,
@@ -191,17 +189,11 @@ typename Op::Output peek(const Op& op, typename Op::State state, const typename 
   return step(op, state, input, time);
 }
 
-namespace detail {
-
 /// Has an operator answer the rows that wait, if it is one that makes any wait.
 template <Operator Op, class Emit>
 void flush_state(const Op& op, typename Op::State& state, const Emit& emit) {
   if constexpr (LookAheadOperator<Op>) op.flush(state, emit);
 }
-
-}  // namespace detail
-
-namespace detail {
 
 /// Throws the `InputError` for a row that is older than the newest one that a lone operator has
 /// had.
@@ -218,7 +210,7 @@ template <Operator Op>
 class Picked;
 
 /// The defaults of an operator. `Op` hides the ones that it needs to.
-template <class Op, class ParamsType>
+template <class Op, class ParamsType, bool kIsBuiltIn = false>
 class OperatorBase {
  public:
   using Params = ParamsType;
@@ -294,5 +286,14 @@ class OperatorBase {
  private:
   Params params_;
 };
+
+namespace detail {
+
+/// The base of the operators that Stillwell ships. Their batch loops are compiled in the library,
+/// and not again in each program that puts one in a pipeline.
+template <class Op, class Params>
+using BuiltIn = OperatorBase<Op, Params, true>;
+
+}  // namespace detail
 
 }  // namespace stillwell

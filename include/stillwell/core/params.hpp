@@ -97,11 +97,12 @@ struct Range {
 constexpr Range above(double x) { return {.low = x}; }
 constexpr Range at_least(double x) { return {.low = x, .includes_low = true}; }
 
+namespace detail {
+
 /// The most rows that any window may hold.
 inline constexpr std::int64_t kMaxWindowRows = 100'000'000;
-inline constexpr Range kWindowRows = at_least(1).at_most(kMaxWindowRows).whole();
 
-namespace detail {
+inline constexpr Range kWindowRows = at_least(1).at_most(kMaxWindowRows).whole();
 
 /// For a window with a weight for each row: the weights are made at once, and every row uses them.
 inline constexpr Range kWeightedRows = at_least(1).at_most(1'000'000).whole();

@@ -3,10 +3,11 @@
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
+#include <span>
 #include <utility>
 #include <vector>
 
-#include "stillwell/core/archive.hpp"
+#include "stillwell/core/fields.hpp"
 
 namespace stillwell {
 
@@ -61,20 +62,12 @@ class Ring {
     return true;
   }
 
-  template <class Archive>
-  void save(Archive& archive) const {
-    archive(cereal::make_size_tag(static_cast<cereal::size_type>(size_)));
-    for (std::size_t i = 0; i < size_; ++i) archive((*this)[i]);
-  }
-
-  template <class Archive>
-  void load(Archive& archive) {
-    cereal::size_type size = 0;
-    archive(cereal::make_size_tag(size));
+  /// Replaces the contents with `size` items, which the caller then fills in.
+  std::span<T> assign(std::size_t size) {
     items_.resize(size);
     head_ = 0;
     size_ = static_cast<std::uint32_t>(size);
-    for (T& item : items_) archive(item);
+    return items_;
   }
 
  private:

@@ -191,7 +191,7 @@ class Stream {
 
   /// The state as bytes, with the operator's name and parameters and a checksum.
   [[nodiscard]] std::string save() const {
-    OutputArchive archive;
+    detail::OutputArchive archive;
     archive(state_);
     return AnyOperator{op()}.seal(archive.bytes.view());
   }
@@ -200,7 +200,7 @@ class Stream {
   /// state if the bytes are damaged or another operator's.
   void restore(std::string_view saved) {
     const std::string bytes = AnyOperator{op()}.unseal(saved);
-    InputArchive archive{bytes};
+    detail::InputArchive archive{bytes};
     State state = detail::load_state(op(), archive);
     archive.bytes.expect_end();
     state_ = std::move(state);

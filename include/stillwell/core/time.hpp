@@ -16,6 +16,8 @@ using Time = std::chrono::sys_time<Duration>;
 /// A missing time. It is earlier than every real one, and has the bits of NumPy's NaT.
 inline constexpr Time kNoTime = Time::min();
 
+namespace detail {
+
 /// Nanoseconds from `from` to `to`, where `from <= to`. Unsigned, so no pair of times overflows.
 constexpr std::uint64_t elapsed(Time from, Time to) {
   return static_cast<std::uint64_t>(to.time_since_epoch().count()) -
@@ -26,6 +28,8 @@ constexpr std::uint64_t elapsed(Time from, Time to) {
 constexpr bool has_passed(Duration span, Time from, Time to) {
   return elapsed(from, to) >= static_cast<std::uint64_t>(span.count());
 }
+
+}  // namespace detail
 
 /// Reads `90s`, `1.5h` or `1h30m`. The units are ns, us, ms, s, m (or min), h, d and w.
 std::optional<Duration> parse_duration(std::string_view text);
@@ -40,6 +44,17 @@ std::optional<Time> parse_time(std::string_view text);
 std::string format_time(Time time);
 
 namespace detail {
+
+/// Whether 03/04/2026 is in April or in March.
+enum class DateOrder : std::uint8_t { Unknown, DayFirst, MonthFirst };
+
+inline Time wall_clock() {
+  return std::chrono::time_point_cast<Duration>(std::chrono::system_clock::now());
+}
+
+/// Reads `s`, `ms`, `us` or `ns`, and throws `UsageError` for anything else.
+Duration parse_time_unit(std::string_view name);
+std::string time_unit_name(Duration unit);
 
 /// Reads a decimal number of `unit`s, exactly to the nanosecond. Empty if it is none or overflows.
 std::optional<Duration> parse_multiple(std::string_view text, Duration unit);

@@ -26,8 +26,9 @@ class Value {
 
   Value();
   Value(bool value);
+  Value(std::int64_t value);
   template <std::integral T>
-  Value(T value);
+  Value(T value) : Value(static_cast<std::int64_t>(value)) {}
   Value(double value);
   Value(std::string value);
   Value(std::string_view value);
@@ -35,6 +36,13 @@ class Value {
   Value(Time value);
   Value(List items);
   Value(Object members);
+
+  // These are out of line, because inlining them everywhere doubles the time to compile.
+  Value(const Value& other);
+  Value(Value&& other) noexcept;
+  Value& operator=(const Value& other);
+  Value& operator=(Value&& other) noexcept;
+  ~Value();
 
   static Value list(std::initializer_list<Value> items);
   static Value object(std::initializer_list<Member> members);
@@ -81,10 +89,11 @@ struct Member {
   bool operator==(const Member&) const = default;
 };
 
-template <std::integral T>
-Value::Value(T value) : variant_(static_cast<std::int64_t>(value)) {}
+namespace detail {
 
 /// One line for each place where two values differ, such as `alpha: 0.1 -> 0.2`.
 std::vector<std::string> differences(const Value& before, const Value& after);
+
+}  // namespace detail
 
 }  // namespace stillwell

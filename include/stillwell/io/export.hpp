@@ -48,8 +48,12 @@ enum class SourcePositions : std::uint8_t {
   File,
 };
 
+namespace detail {
+
 /// Reads `check`, `both`, `store` or `file`. Throws `UsageError` for anything else.
 SourcePositions parse_source_positions(std::string_view name);
+
+}  // namespace detail
 
 struct ImportOptions {
   SourcePositions positions = SourcePositions::Check;

@@ -17,12 +17,17 @@ namespace stillwell {
 
 enum class Format : std::uint8_t { Csv, Tsv, Jsonl };
 
+namespace detail {
+
 /// Reads `csv`, `tsv` or `jsonl`, and throws `UsageError` for anything else.
 Format parse_format(std::string_view name);
 
 /// The longest row that a source reads. It bounds memory where a quote is never closed.
 inline constexpr std::size_t kMaxRowBytes = std::size_t{16} << 20;
+
 inline constexpr std::size_t kMaxColumns = 100'000;
+
+}  // namespace detail
 
 /// How an input is written. What is not given is detected, and both are kept in the commit.
 struct Dialect {

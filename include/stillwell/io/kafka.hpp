@@ -5,6 +5,7 @@
 #include <optional>
 #include <string>
 
+#include "stillwell/core/catalogue.hpp"
 #include "stillwell/io/files.hpp"
 
 // Kafka topics of JSON messages, as sources and sinks. `run_files` and `rejects_sink` take their

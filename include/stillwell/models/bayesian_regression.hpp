@@ -18,7 +18,7 @@ struct BayesianRegressionParams {
 /// Linear regression with a Gaussian prior. The posterior mean is the ridge fit with the penalty
 /// alpha / beta, and a new row's variance is the noise's times 1 + x' inverse(X'X + penalty) x.
 /// Both come from one pass through the factor that `Rls` keeps.
-class BayesianRegression : public OperatorBase<BayesianRegression, BayesianRegressionParams> {
+class BayesianRegression : public detail::BuiltIn<BayesianRegression, BayesianRegressionParams> {
  public:
   using Input = Observation;
   static constexpr std::size_t kMostFeatures = Rls::kMostFeatures;

@@ -36,8 +36,8 @@ struct EkfParams {
 /// The extended Kalman filter with N states and M sensors: f and h count as linear around the
 /// estimate. `Nonlinear` has the rest.
 template <int N, int M>
-class Ekf : public Nonlinear<Ekf<N, M>, EkfParams<N, M>, N, M> {
-  using Base = Nonlinear<Ekf, EkfParams<N, M>, N, M>;
+class Ekf : public detail::Nonlinear<Ekf<N, M>, EkfParams<N, M>, N, M> {
+  using Base = detail::Nonlinear<Ekf, EkfParams<N, M>, N, M>;
 
  public:
   using Params = EkfParams<N, M>;
@@ -53,12 +53,13 @@ class Ekf : public Nonlinear<Ekf<N, M>, EkfParams<N, M>, N, M> {
  private:
   friend Base;
 
-  [[nodiscard]] Propagated<N, N, N> through_f(const Vector<N>& x, const Matrix<N>& P,
-                                              double dt) const {
+  [[nodiscard]] detail::Propagated<N, N, N> through_f(const Vector<N>& x, const Matrix<N>& P,
+                                                      double dt) const {
     return {this->params().f(x, dt), Matrix<N>::Identity(), this->params().F(x, dt), P};
   }
 
-  [[nodiscard]] Propagated<N, M, N> through_h(const Vector<N>& x, const Matrix<N>& P) const {
+  [[nodiscard]] detail::Propagated<N, M, N> through_h(const Vector<N>& x,
+                                                      const Matrix<N>& P) const {
     return {this->params().h(x), Matrix<N>::Identity(), this->params().H(x), P};
   }
 };

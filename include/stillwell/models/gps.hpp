@@ -27,7 +27,7 @@ struct GpsParams {
 ///
 /// They work in metres, in a plane that touches the Earth at the estimate and rolls along with it,
 /// so neither a pole nor longitude 180 is special.
-class Gps : public OperatorBase<Gps, GpsParams> {
+class Gps : public detail::BuiltIn<Gps, GpsParams> {
  public:
   using Input = Numbers;
   using LookAhead = Smoothed<Gps>;

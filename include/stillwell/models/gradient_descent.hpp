@@ -49,7 +49,7 @@ struct GradientDescentState {
 /// A linear model that takes one step down the gradient of its loss at each row. `Op` says what
 /// the loss is, as `LinearRegression` and `LogisticRegression` do.
 template <class Op>
-class GradientDescent : public OperatorBase<Op, GradientDescentParams> {
+class GradientDescent : public BuiltIn<Op, GradientDescentParams> {
  public:
   using Input = Observation;
   using State = GradientDescentState;
@@ -64,7 +64,7 @@ class GradientDescent : public OperatorBase<Op, GradientDescentParams> {
 
  protected:
   explicit GradientDescent(GradientDescentParams params)
-      : OperatorBase<Op, GradientDescentParams>(params) {}
+      : BuiltIn<Op, GradientDescentParams>(params) {}
 
   /// Returns the intercept plus the weighted features, and then learns unless `target` is missing.
   /// Throws `UsageError` if the number of features has changed.

@@ -30,7 +30,7 @@ struct HalfSpaceTreesParams {
 /// counts the last full window's rows in each cell. A row's mass is the sum of count * 2^depth over
 /// the cells that it lies in, and little mass marks an anomaly. A cut is a hash of the seed and the
 /// node's number, so all keys share one table of them, and none stores it.
-class HalfSpaceTrees : public OperatorBase<HalfSpaceTrees, HalfSpaceTreesParams> {
+class HalfSpaceTrees : public detail::BuiltIn<HalfSpaceTrees, HalfSpaceTreesParams> {
  public:
   using Input = Numbers;
   using Output = Detection;

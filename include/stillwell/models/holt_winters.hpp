@@ -31,7 +31,7 @@ struct HoltWintersParams {
 ///     s     = gamma (x - base) + (1 - gamma) s
 ///
 /// A multiplicative season has base * s, x / s and x / base instead.
-class HoltWinters : public OperatorBase<HoltWinters, HoltWintersParams> {
+class HoltWinters : public detail::BuiltIn<HoltWinters, HoltWintersParams> {
  public:
   static constexpr bool kStepsOnMissing = true;
 

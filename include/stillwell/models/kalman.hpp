@@ -31,7 +31,7 @@ struct KalmanParams {
 
 /// The linear Kalman filter for x' = F x + B u + noise(Q), observed as z = H x + noise(R).
 /// A row's inputs are z, then u. Each row predicts, then updates from the sensors that it has.
-class Kalman : public OperatorBase<Kalman, KalmanParams> {
+class Kalman : public detail::BuiltIn<Kalman, KalmanParams> {
  public:
   using Input = Numbers;
   using LookAhead = Smoothed<Kalman>;

@@ -27,7 +27,7 @@ struct KinematicParams {
 /// first `order` derivatives by the second, the last of which white noise of density Q drives.
 /// A row has one input for each sensor. It predicts up to its time, then updates from those
 /// present.
-class Kinematic : public OperatorBase<Kinematic, KinematicParams> {
+class Kinematic : public detail::BuiltIn<Kinematic, KinematicParams> {
  public:
   using Input = Numbers;
   using LookAhead = Smoothed<Kinematic>;

@@ -14,7 +14,7 @@ struct MetricsParams {
 };
 
 /// How good the predictions so far have been. The one feature is the prediction.
-class Metrics : public OperatorBase<Metrics, MetricsParams> {
+class Metrics : public detail::BuiltIn<Metrics, MetricsParams> {
  public:
   using Input = Observation;
 

@@ -25,6 +25,8 @@ using Vector = Eigen::Matrix<double, N, 1>;
 template <int Rows, int Columns = Rows>
 using Matrix = Eigen::Matrix<double, Rows, Columns>;
 
+namespace detail {
+
 /// What a function g does to an estimate of N numbers. With X and Y as K deviations of x and of
 /// g(x), their covariances are X W X', X W Y' and Y W Y'.
 template <int N, int M, int K>
@@ -70,12 +72,12 @@ class Nonlinear : public OperatorBase<Op, Params> {
   Output update(State& state, Numbers z, Time time) const {
     Output out = missing();
     State next = state;
-    const double dt = needs_time() ? detail::move_clock(next.time, time) : 1;
+    const double dt = needs_time() ? move_clock(next.time, time) : 1;
     const Estimate predicted = dt > 0 ? predict(estimate(state), dt) : estimate(state);
     const bool has_reading = !std::ranges::all_of(z, is_missing);
     const Estimate updated = has_reading ? correct(predicted, z, out) : predicted;
     const Estimate& result =
-        has_reading && detail::is_gated(this->params(), out.nis, next.gated) ? predicted : updated;
+        has_reading && is_gated(this->params(), out.nis, next.gated) ? predicted : updated;
     if (result.x.allFinite() && result.P.allFinite()) {
       store(result, next);
       report(estimate(next), out);
@@ -198,10 +200,12 @@ class Nonlinear : public OperatorBase<Op, Params> {
 
   template <int Size>
   void check_covariance(const char* name, const Matrix<Size>& matrix) const {
-    if (!detail::is_covariance({matrix.data(), std::size_t{Size} * Size}, Size)) {
+    if (!is_covariance({matrix.data(), std::size_t{Size} * Size}, Size)) {
       this->refuse(std::string{name} + " must be symmetric and positive semi-definite");
     }
   }
 };
+
+}  // namespace detail
 
 }  // namespace stillwell

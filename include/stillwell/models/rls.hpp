@@ -16,7 +16,7 @@ struct RlsParams {
 /// Recursive least squares, as a QR factorisation that each row updates by Givens rotations without
 /// square roots (Gentleman 1973). No inverse is kept, so nothing can blow up while the data stand
 /// still: with forgetting, the weights only shrink.
-class Rls : public OperatorBase<Rls, RlsParams> {
+class Rls : public detail::BuiltIn<Rls, RlsParams> {
  public:
   using Input = Observation;
   static constexpr std::size_t kMostFeatures = 512;

@@ -44,7 +44,7 @@ struct StandardScalerParams {
 };
 
 /// Each input less the mean of its earlier values, over their standard deviation.
-class StandardScaler : public OperatorBase<StandardScaler, StandardScalerParams> {
+class StandardScaler : public detail::BuiltIn<StandardScaler, StandardScalerParams> {
  public:
   using Input = Numbers;
   using State = detail::Scales;

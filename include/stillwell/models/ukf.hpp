@@ -38,8 +38,8 @@ struct UkfParams {
 /// new ones, which include the step's noise, go through h. The points' results are averaged, so f
 /// must not wrap an angle in the state. `Nonlinear` has the rest.
 template <int N, int M>
-class Ukf : public Nonlinear<Ukf<N, M>, UkfParams<N, M>, N, M> {
-  using Base = Nonlinear<Ukf, UkfParams<N, M>, N, M>;
+class Ukf : public detail::Nonlinear<Ukf<N, M>, UkfParams<N, M>, N, M> {
+  using Base = detail::Nonlinear<Ukf, UkfParams<N, M>, N, M>;
 
  public:
   using Params = UkfParams<N, M>;
@@ -72,13 +72,14 @@ class Ukf : public Nonlinear<Ukf<N, M>, UkfParams<N, M>, N, M> {
 
   /// Results are averaged as differences from the centre's, which is also right for angles.
   template <int Size>
-  [[nodiscard]] Propagated<N, Size, kPoints> unscented(const Vector<N>& x, const Matrix<N>& P,
-                                                       const auto& g, const auto& less) const {
+  [[nodiscard]] detail::Propagated<N, Size, kPoints> unscented(const Vector<N>& x,
+                                                               const Matrix<N>& P, const auto& g,
+                                                               const auto& less) const {
     const Params& p = this->params();
     const double spread = p.alpha * p.alpha * (N + p.kappa);
     const Matrix<N> root = std::sqrt(spread) * cholesky(P);
 
-    Propagated<N, Size, kPoints> out;
+    detail::Propagated<N, Size, kPoints> out;
     out.X << Vector<N>::Zero(), root, -root;
     const Vector<Size> centre = g(x);
     out.Y.col(0).setZero();

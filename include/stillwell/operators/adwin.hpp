@@ -18,7 +18,7 @@ struct AdwinParams {
 };
 
 /// Bifet and Gavalda's adaptive window: it grows until an older and a newer part differ in mean.
-class Adwin : public OperatorBase<Adwin, AdwinParams> {
+class Adwin : public detail::BuiltIn<Adwin, AdwinParams> {
  public:
   using Output = Detection;
 

@@ -17,7 +17,7 @@ struct AnomalyParams {
 };
 
 /// Scores each row by its distance from the nearest precedent in the series' own past.
-class Anomaly : public OperatorBase<Anomaly, AnomalyParams> {
+class Anomaly : public detail::BuiltIn<Anomaly, AnomalyParams> {
  public:
   using Output = Detection;
 

@@ -20,7 +20,7 @@ struct BocpdParams {
 
 /// Adams and MacKay's Bayesian online change points, for segments that are flat or have a trend.
 /// bocpd.cpp states the model.
-class Bocpd : public OperatorBase<Bocpd, BocpdParams> {
+class Bocpd : public detail::BuiltIn<Bocpd, BocpdParams> {
  public:
   struct Output {
     double score = kMissing;

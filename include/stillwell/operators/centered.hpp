@@ -38,7 +38,7 @@ class Centered : public OperatorBase<Centered<Op>, typename Op::Params> {
     }
     if (needs_time()) {
       time = std::max(time, clock(state));
-      while (!waiting.empty() && elapsed(waiting.times.front(), time) > time_ahead()) {
+      while (!waiting.empty() && detail::elapsed(waiting.times.front(), time) > time_ahead()) {
         release(state, emit);
       }
       const Time oldest = waiting.empty() ? time : waiting.times.front();
@@ -87,7 +87,7 @@ class Centered : public OperatorBase<Centered<Op>, typename Op::Params> {
     auto& window = state.window;
     const auto is_too_old = [&](std::size_t behind) {
       if (!needs_time()) return behind > op_.capacity() / 2;
-      return has_passed(span() - (span() / 2), window.times.front(), window.times[behind]);
+      return detail::has_passed(span() - (span() / 2), window.times.front(), window.times[behind]);
     };
     while (is_too_old(window.values.size() - state.waiting.size())) window.pop();
     const std::size_t row = window.values.size() - state.waiting.size();

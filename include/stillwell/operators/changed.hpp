@@ -13,7 +13,7 @@ struct ChangedParams {
 };
 
 /// Whether a number or text differs from the last one that was reported.
-class Changed : public OperatorBase<Changed, ChangedParams> {
+class Changed : public detail::BuiltIn<Changed, ChangedParams> {
  public:
   using Input = Scalar;
   using Output = Flag;

@@ -14,7 +14,7 @@ namespace stillwell {
 struct CovarianceParams {
   Extent window{};
   std::optional<std::int64_t> min_periods{};
-  std::int64_t max_rows = kDefaultMaxRows;
+  std::int64_t max_rows = detail::kDefaultMaxRows;
   std::optional<double> alpha{};
   std::optional<double> span{};
   std::optional<double> com{};
@@ -24,7 +24,7 @@ struct CovarianceParams {
 };
 
 /// The covariance and correlation of two inputs: so far, in a window, or with decay.
-class Covariance : public OperatorBase<Covariance, CovarianceParams> {
+class Covariance : public detail::BuiltIn<Covariance, CovarianceParams> {
  public:
   using Input = Numbers;
 

@@ -23,7 +23,7 @@ struct CusumParams {
 
 /// Page's two-sided cumulative sum, on values standardised by those since the last alarm. Where
 /// each value follows from the one before, as a smoother's do, only what is new in it counts.
-class Cusum : public OperatorBase<Cusum, CusumParams> {
+class Cusum : public detail::BuiltIn<Cusum, CusumParams> {
  public:
   using Output = Detection;
 

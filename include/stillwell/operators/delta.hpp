@@ -16,12 +16,12 @@ enum class DeltaMode : std::uint8_t { Difference, Percent, Rate, Counter };
 struct DeltaParams {
   Extent periods = 1;
   DeltaMode mode = DeltaMode::Difference;
-  std::int64_t max_rows = kDefaultMaxRows;
+  std::int64_t max_rows = detail::kDefaultMaxRows;
   std::optional<double> wrap{};
 };
 
 /// The change since an earlier value.
-class Delta : public OperatorBase<Delta, DeltaParams> {
+class Delta : public detail::BuiltIn<Delta, DeltaParams> {
  public:
   using Mode = DeltaMode;
 
@@ -69,7 +69,7 @@ class Delta : public OperatorBase<Delta, DeltaParams> {
 
  private:
   static double per_second(const State& state, double change) {
-    const std::uint64_t nanoseconds = elapsed(state.times.front(), state.times.back());
+    const std::uint64_t nanoseconds = detail::elapsed(state.times.front(), state.times.back());
     return nanoseconds == 0 ? kMissing : change / (static_cast<double>(nanoseconds) / 1e9);
   }
 

@@ -17,7 +17,7 @@ struct EmaParams {
 };
 
 /// The exponentially weighted moving average.
-class Ema : public OperatorBase<Ema, EmaParams> {
+class Ema : public detail::BuiltIn<Ema, EmaParams> {
  public:
   struct State {
     double value = 0;

@@ -22,7 +22,7 @@ namespace detail {
 
 /// What `ew_var` and `ew_std` share. `Op` has `static double result(double variance)`.
 template <class Op>
-class EwSpread : public OperatorBase<Op, EwSpreadParams> {
+class EwSpread : public BuiltIn<Op, EwSpreadParams> {
  public:
   using Params = EwSpreadParams;
   using State = EwMoments;
@@ -41,7 +41,7 @@ class EwSpread : public OperatorBase<Op, EwSpreadParams> {
 
  protected:
   explicit EwSpread(const Params& params)
-      : OperatorBase<Op, Params>(params),
+      : BuiltIn<Op, Params>(params),
         rule_(params, Op::declaration().info(), DecayRule::Need::Required) {}
 
   static Declaration<Params> declare(std::string name, std::string help, std::string output) {

@@ -15,7 +15,7 @@ struct EwSumParams {
 };
 
 /// The exponentially weighted sum.
-class EwSum : public OperatorBase<EwSum, EwSumParams> {
+class EwSum : public detail::BuiltIn<EwSum, EwSumParams> {
  public:
   struct State {
     double value = 0;

@@ -14,7 +14,7 @@ struct ExprParams {
 
 /// A formula over a row's columns. Its inputs are the columns in the order of their first mention.
 /// Here a condition gives 1 or 0; in a pipeline or in Python, it gives a flag.
-class Expr : public OperatorBase<Expr, ExprParams> {
+class Expr : public detail::BuiltIn<Expr, ExprParams> {
  public:
   using Input = Numbers;
 
@@ -33,8 +33,8 @@ class Expr : public OperatorBase<Expr, ExprParams> {
   friend AnyOperator erase_operator(const Expr& op);
 
  private:
-  Expression expression_;
-  std::vector<NamedInput> columns_;
+  detail::Expression expression_;
+  std::vector<detail::NamedInput> columns_;
 };
 
 }  // namespace stillwell

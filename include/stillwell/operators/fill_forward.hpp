@@ -12,7 +12,7 @@ struct FillForwardParams {
 };
 
 /// The last value that was not missing.
-class FillForward : public OperatorBase<FillForward, FillForwardParams> {
+class FillForward : public detail::BuiltIn<FillForward, FillForwardParams> {
  public:
   using Input = Numbers;
 
@@ -38,7 +38,7 @@ class FillForward : public OperatorBase<FillForward, FillForwardParams> {
     const Extent& limit = params().limit;
     if (needs_time()) {
       const auto longest = static_cast<std::uint64_t>(limit.duration().count());
-      if (elapsed(state.value_time, state.time) > longest) return kMissing;
+      if (detail::elapsed(state.value_time, state.time) > longest) return kMissing;
     } else if (!limit.empty()) {
       if (static_cast<double>(state.filled) >= limit.rows()) return kMissing;
       ++state.filled;

@@ -18,7 +18,7 @@ struct HampelParams {
   bool center = false;
   double tolerance = 0;
   std::optional<std::int64_t> min_periods{};
-  std::int64_t max_rows = kDefaultMaxRows;
+  std::int64_t max_rows = detail::kDefaultMaxRows;
 };
 
 /// Hampel's filter: a value that is far from its window's median is replaced by that median.

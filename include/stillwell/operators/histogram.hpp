@@ -20,7 +20,7 @@ struct HistogramParams {
 };
 
 /// Counts values in bins, and gives each one's rank among those before it.
-class Histogram : public OperatorBase<Histogram, HistogramParams> {
+class Histogram : public detail::BuiltIn<Histogram, HistogramParams> {
  public:
   struct Output {
     double rank = kMissing;

@@ -22,7 +22,7 @@ struct KsParams {
 };
 
 /// The two-sample Kolmogorov-Smirnov test of the newest values against earlier ones.
-class Ks : public OperatorBase<Ks, KsParams> {
+class Ks : public detail::BuiltIn<Ks, KsParams> {
  public:
   using Reference = KsReference;
 

@@ -9,11 +9,11 @@ namespace stillwell {
 
 struct LagParams {
   Extent periods = 1;
-  std::int64_t max_rows = kDefaultMaxRows;
+  std::int64_t max_rows = detail::kDefaultMaxRows;
 };
 
 /// An earlier value.
-class Lag : public OperatorBase<Lag, LagParams> {
+class Lag : public detail::BuiltIn<Lag, LagParams> {
  public:
   struct State {
     /// From the value that the last row was given, to that row's own.

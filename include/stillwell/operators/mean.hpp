@@ -8,7 +8,7 @@ namespace stillwell {
 struct MeanParams {};
 
 /// The average of all values so far.
-class Mean : public OperatorBase<Mean, MeanParams> {
+class Mean : public detail::BuiltIn<Mean, MeanParams> {
  public:
   using State = detail::Total;
 

@@ -13,7 +13,7 @@ struct MomentsParams {
 };
 
 /// The count, sum, mean, spread, shape and range of all values so far.
-class Moments : public OperatorBase<Moments, MomentsParams> {
+class Moments : public detail::BuiltIn<Moments, MomentsParams> {
  public:
   struct Output {
     double count = kMissing;

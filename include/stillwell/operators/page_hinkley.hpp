@@ -19,7 +19,7 @@ struct PageHinkleyParams {
 };
 
 /// The Page-Hinkley test: how far a fading sum of deviations has come back from its extreme.
-class PageHinkley : public OperatorBase<PageHinkley, PageHinkleyParams> {
+class PageHinkley : public detail::BuiltIn<PageHinkley, PageHinkleyParams> {
  public:
   using Mode = PageHinkleyMode;
   using Output = Detection;

@@ -14,7 +14,7 @@ struct QuantileParams {
 };
 
 /// A quantile of all values so far, from a sketch.
-class Quantile : public OperatorBase<Quantile, QuantileParams> {
+class Quantile : public detail::BuiltIn<Quantile, QuantileParams> {
  public:
   using State = detail::QuantileSketch;
 

@@ -14,7 +14,7 @@ struct RollingQuantileParams {
   double q = 0.5;
   bool center = false;
   std::optional<std::int64_t> min_periods{};
-  std::int64_t max_rows = kDefaultMaxRows;
+  std::int64_t max_rows = detail::kDefaultMaxRows;
 };
 
 /// A quantile of a window.

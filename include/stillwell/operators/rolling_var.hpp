@@ -13,7 +13,7 @@ struct SpreadParams {
   Extent window{};
   bool center = false;
   std::optional<std::int64_t> min_periods{};
-  std::int64_t max_rows = kDefaultMaxRows;
+  std::int64_t max_rows = detail::kDefaultMaxRows;
   std::int64_t ddof = 1;
 };
 

@@ -20,7 +20,7 @@ struct RollingWeightedParams {
   bool normalize = false;
   bool center = false;
   std::optional<std::int64_t> min_periods{};
-  std::int64_t max_rows = kDefaultMaxRows;
+  std::int64_t max_rows = detail::kDefaultMaxRows;
 };
 
 /// A window's convolution with given weights, or its mean under a kernel.

@@ -19,7 +19,7 @@ struct SavgolParams {
 };
 
 /// The Savitzky-Golay filter: the least-squares polynomial through the rows around each row.
-class Savgol : public OperatorBase<Savgol, SavgolParams> {
+class Savgol : public detail::BuiltIn<Savgol, SavgolParams> {
  public:
   struct State {
     Ring<double> values;

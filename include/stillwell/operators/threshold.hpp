@@ -16,7 +16,7 @@ struct ThresholdParams {
 };
 
 /// Whether a value is past a level, with hysteresis and debounce.
-class Threshold : public OperatorBase<Threshold, ThresholdParams> {
+class Threshold : public detail::BuiltIn<Threshold, ThresholdParams> {
  public:
   struct Output {
     Flag active{};
@@ -60,7 +60,7 @@ class Threshold : public OperatorBase<Threshold, ThresholdParams> {
   }
 
   [[nodiscard]] bool has_held(const State& state) const {
-    return needs_time() ? has_passed(params().hold.duration(), state.since, state.time)
+    return needs_time() ? detail::has_passed(params().hold.duration(), state.since, state.time)
                         : static_cast<double>(state.streak) >= params().hold.rows();
   }
 };

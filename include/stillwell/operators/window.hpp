@@ -15,9 +15,9 @@
 
 namespace stillwell {
 
-inline constexpr std::int64_t kDefaultMaxRows = kMaxWindowRows;
-
 namespace detail {
+
+inline constexpr std::int64_t kDefaultMaxRows = kMaxWindowRows;
 
 inline Time newest(const Ring<Time>& times) { return times.empty() ? kNoTime : times.back(); }
 
@@ -175,7 +175,7 @@ struct WindowParams {
   Extent window{};
   bool center = false;
   std::optional<std::int64_t> min_periods{};
-  std::int64_t max_rows = kDefaultMaxRows;
+  std::int64_t max_rows = detail::kDefaultMaxRows;
 };
 
 namespace detail {
@@ -184,7 +184,7 @@ namespace detail {
 /// `WindowParams`. `Op` has `double result(const State&)`, or hides `answer` if its output depends
 /// on which row it is for.
 template <class Op, class Params, class AnyWindow>
-class Rolling : public OperatorBase<Op, Params> {
+class Rolling : public BuiltIn<Op, Params> {
  public:
   using State = AnyWindow;
   using LookAhead = Centered<Op>;
@@ -233,7 +233,7 @@ class Rolling : public OperatorBase<Op, Params> {
 
  protected:
   explicit Rolling(const Params& params)
-      : OperatorBase<Op, Params>(params),
+      : BuiltIn<Op, Params>(params),
         capacity_(window_capacity(params.window, params.max_rows)),
         min_periods_(window_min_periods(params.window, params.min_periods, capacity_,
                                         Op::declaration().info())) {}

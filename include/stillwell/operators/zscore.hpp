@@ -22,11 +22,11 @@ struct ZscoreParams {
   Extent halflife{};
   double threshold = 5;
   std::optional<std::int64_t> min_periods{};
-  std::int64_t max_rows = kDefaultMaxRows;
+  std::int64_t max_rows = detail::kDefaultMaxRows;
 };
 
 /// How many standard deviations each value is from the values before it.
-class Zscore : public OperatorBase<Zscore, ZscoreParams> {
+class Zscore : public detail::BuiltIn<Zscore, ZscoreParams> {
  public:
   using Output = Detection;
 

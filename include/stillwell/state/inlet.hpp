@@ -60,7 +60,7 @@ class Inlet {
     [[nodiscard]] const std::vector<std::string>& names() const override { return columns; }
     [[nodiscard]] Column read(std::size_t column, std::size_t /*begin*/,
                               std::size_t /*count*/) const override {
-      return column_of(cells[column]);
+      return detail::column_of(cells[column]);
     }
 
     std::vector<std::string> columns;

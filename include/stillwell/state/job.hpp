@@ -20,7 +20,7 @@ struct Stage {
 
   /// The inputs, as the operator takes them. Those that it names are found by name. If none of them
   /// is among `inputs`, these stand in for them, in order.
-  [[nodiscard]] std::vector<NamedInput> bound_inputs() const;
+  [[nodiscard]] std::vector<detail::NamedInput> bound_inputs() const;
   /// `<name>` for an operator with one output, and `<name>_<output>` for each of several.
   [[nodiscard]] std::vector<OutputColumn> outputs() const;
 };
@@ -93,8 +93,6 @@ struct Job {
   void check() const;
   /// The columns that the stages add, in order.
   [[nodiscard]] std::vector<OutputColumn> outputs() const;
-  /// The columns that it needs of its input.
-  [[nodiscard]] std::vector<std::string> reads() const;
 };
 
 /// What to do about a job that is not the one that wrote the store. docs/changing.md has the rules.
@@ -105,13 +103,5 @@ struct JobChange {
   /// command can be repeated after a crash.
   std::vector<std::string> reset{};
 };
-
-/// Reads `s`, `ms`, `us` or `ns`, and throws `UsageError` for anything else.
-Duration parse_time_unit(std::string_view name);
-namespace detail {
-
-std::string time_unit_name(Duration unit);
-
-}  // namespace detail
 
 }  // namespace stillwell

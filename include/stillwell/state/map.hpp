@@ -216,8 +216,8 @@ AnyOperator stateful_map(OnRow on_row, OnTimer on_timer = {}) {
   detail::for_each_output(typename States::Output{}, [&]<class T>(const char* name, const T&) {
     outputs.push_back({name, detail::output_type<T>()});
   });
-  Signature signature = detail::map_signature(schema_of<State>(), std::move(outputs),
-                                              !std::same_as<OnTimer, detail::NoTimers>);
+  detail::Signature signature = detail::map_signature(schema_of<State>(), std::move(outputs),
+                                                      !std::same_as<OnTimer, detail::NoTimers>);
   if constexpr (requires { State::kVersion; }) signature.state_version = State::kVersion;
   signature.upgrade = detail::upgrade_of<State>();
   return {std::move(signature), [on_row = std::move(on_row), on_timer = std::move(on_timer)] {

@@ -8,7 +8,6 @@
 #include <span>
 #include <string>
 
-#include "stillwell/state/edit.hpp"
 #include "stillwell/state/frame.hpp"
 #include "stillwell/state/job.hpp"
 #include "stillwell/state/sink.hpp"
@@ -19,8 +18,7 @@
 namespace stillwell {
 
 namespace detail {
-struct Machinery;
-class Watch;
+class PipelineImpl;
 }  // namespace detail
 
 struct RunOptions {
@@ -93,13 +91,8 @@ class Pipeline {
   /// throws `BadRowError` once the rows before it are committed.
   void run(Source& source, Sink& sink, const RunOptions& options = {});
 
-  /// Commits, and then edits its store as `edit_store` does.
-  std::uint64_t edit(const Editor& editor);
   /// Its last commit. Throws `UsageError` if it has no store.
   [[nodiscard]] std::unique_ptr<Snapshot> snapshot() const;
-
-  /// What a `Server` sees of it. Any thread may call it at any time.
-  [[nodiscard]] std::shared_ptr<detail::Watch> watch() const;
 
   /// Changes the number of workers, from the next batch on. Any thread may call it at any time.
   Rescaled rescale(WorkerCount workers);
@@ -121,7 +114,9 @@ class Pipeline {
   [[nodiscard]] const Sink* rejects() const;
 
  private:
-  std::unique_ptr<detail::Machinery> parts_;
+  friend class detail::PipelineImpl;
+
+  std::unique_ptr<detail::PipelineImpl> impl_;
 };
 
 }  // namespace stillwell

@@ -24,6 +24,8 @@ struct Verification {
   std::vector<std::string> schema_only{};
 };
 
+namespace detail {
+
 /// Some keys, each with its state in one stage.
 struct StatePage {
   struct Entry {
@@ -37,6 +39,8 @@ struct StatePage {
   std::optional<std::string> next{};
 };
 
+}  // namespace detail
+
 /// Reads one commit of a store by the store's own description, without the job that wrote it.
 class StateReader {
  public:
@@ -45,7 +49,7 @@ class StateReader {
   explicit StateReader(std::unique_ptr<Snapshot> snapshot, const Catalogue* catalogue = nullptr);
 
   /// For a caller that has the store's description of its job already, and the job's operators.
-  StateReader(std::unique_ptr<Snapshot> snapshot, Value job, Operators operators);
+  StateReader(std::unique_ptr<Snapshot> snapshot, Value job, const detail::Operators& operators);
 
   [[nodiscard]] const Snapshot& snapshot() const { return *snapshot_; }
   /// The store's description of its job.
@@ -68,7 +72,7 @@ class StateReader {
 
   /// The keys that have a state in a stage. The search's table and columns are filled in here. A
   /// page of large states ends before its limit.
-  [[nodiscard]] StatePage page(const std::string& stage, KeySearch search) const;
+  [[nodiscard]] detail::StatePage page(const std::string& stage, detail::KeySearch search) const;
 
   /// A stage's states: the key columns, the fields, and the derived values.
   [[nodiscard]] StateTable table(const std::string& stage) const;
@@ -86,7 +90,7 @@ class StateReader {
 
   std::unique_ptr<Snapshot> snapshot_;
   Value job_;
-  Operators operators_;
+  std::shared_ptr<const detail::Operators> operators_;
 };
 
 }  // namespace stillwell

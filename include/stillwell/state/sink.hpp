@@ -11,13 +11,17 @@
 
 namespace stillwell {
 
+namespace detail {
+class ThreadPool;
+}  // namespace detail
+
 /// The columns that a sink will be given: the input's, and those that the stages add. If the job
 /// chooses its columns, they are all in `columns`.
 struct Layout {
   std::vector<std::string> columns;
   std::vector<std::string> added{};
-  /// The pipeline's workers, or null. A sink has no task left once it is closed.
-  Crew* crew = nullptr;
+  /// For the built-in sinks: the pipeline's workers, or null.
+  detail::ThreadPool* threads = nullptr;
   /// Whether the pipeline has a store, so that positions outlive it.
   bool durable = false;
   /// Whether these are the rejects, whose texts may be cut to fit a limit.

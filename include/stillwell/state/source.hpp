@@ -9,15 +9,10 @@
 #include <string_view>
 #include <vector>
 
-#include "stillwell/core/convert.hpp"
-#include "stillwell/state/crew.hpp"
 #include "stillwell/state/frame.hpp"
 #include "stillwell/state/positions.hpp"
 
 namespace stillwell {
-
-/// Whether 03/04/2026 is in April or in March.
-enum class DateOrder : std::uint8_t { Unknown, DayFirst, MonthFirst };
 
 /// Where a row came from.
 struct Origin {
@@ -25,7 +20,7 @@ struct Origin {
   std::string name;
   /// Whether its texts may spell numbers, because its format has no types.
   bool untyped = false;
-  DateOrder dates = DateOrder::Unknown;
+  detail::DateOrder dates = detail::DateOrder::Unknown;
   /// Whether its rows are JSON objects, and its columns only those that some of them happened to
   /// have. A handler then sees just each row's own fields.
   bool has_own_fields = false;
@@ -57,50 +52,24 @@ struct Rows {
   std::span<const std::string> deleted_keys{};
 };
 
-namespace detail {
-class Calendar;
-}  // namespace detail
-
 class Source;
 
-/// What a run needs of its source.
-struct Demand {
-  /// The columns that the job reads, and those that it adds.
+/// What a run tells its source when it opens it.
+struct SourceContext {
+  virtual ~SourceContext() = default;
+
+  /// The columns that the job reads. A source may leave out any others.
   std::vector<std::string> reads;
-  std::vector<std::string> adds;
-  /// Whether the sink cannot copy the raw rows, so that all of a row must be in its cells.
-  bool every_column = false;
-  /// Whether the job holds rows or shows them to a handler, and so wants cells for every column.
-  bool whole_rows = false;
-  /// The job's time column, and what numbers there count if that is settled.
-  std::string time{};
-  std::optional<Duration> time_unit{};
-  /// The column with the time of day, if `time` has only the date.
-  std::string time_of_day{};
-  /// How long a quiet input may hold up others.
-  std::optional<Duration> idle_timeout{};
-  /// For `open` to call now and then while it waits. False means that the run is to stop.
-  std::function<bool()> keep_waiting = [] { return true; };
+  /// The job's key columns and time column, and the unit of numbers there, if it is known.
+  std::vector<std::string> key;
+  std::string time;
+  std::optional<Duration> time_unit;
   /// As `RunOptions::keep_open`.
   bool keep_open = false;
-  /// Whether an input without even a header will do, because the run has held rows to see to.
-  bool may_be_empty = false;
-  /// The pipeline's workers, or null. A source has no task left once it is closed.
-  Crew* crew = nullptr;
-  /// Those of `reads` that the job only writes out.
-  std::vector<std::string> passes{};
   /// Whether the pipeline has a store, so that positions outlive it.
   bool durable = false;
-  /// Those of `reads` that stages or `where` take, but for the key and the time; and those of these
-  /// that must be numbers.
-  std::vector<std::string> values{};
-  std::vector<std::string> numbers{};
-  /// Whether the job has a key or a time, so that a row of empty cells can be no row of its.
-  bool needs_cells = false;
-  /// How the job reads its times, or null.
-  const detail::Calendar* calendar = nullptr;
-  /// The job's key columns.
-  std::vector<std::string> key{};
+  /// For `open` to call regularly while it waits. False means that the run should stop.
+  std::function<bool()> keep_waiting = [] { return true; };
   /// For `open` to commit a position that a later run could not find again, such as "the end".
   std::function<void(Source&)> commit_start = [](Source& /*source*/) {};
 };
@@ -134,7 +103,8 @@ class Source {
 
   /// Goes to its committed position, and returns the names of its columns, which every batch has.
   /// With no names, it has no rows either.
-  virtual std::vector<std::string> open(const Positions& positions, const Demand& demand) = 0;
+  virtual std::vector<std::string> open(const Positions& positions,
+                                        const SourceContext& context) = 0;
   /// The next batch, valid until the next call, or null at the end. A source that has to wait
   /// returns an empty batch now and then, so that the pipeline can commit or stop. If it throws
   /// `InputError`, the earlier batches are committed.

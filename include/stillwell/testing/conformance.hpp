@@ -8,6 +8,7 @@
 #include <cereal/archives/binary.hpp>
 #include <cereal/archives/xml.hpp>
 
+#include "stillwell/core/cereal.hpp"
 #include "stillwell/core/keyed.hpp"
 #include "stillwell/testing/sample.hpp"
 
@@ -29,7 +30,7 @@ Sample in_order(Sample sample);
 bool same_bits(const Trace& a, const Trace& b);
 std::size_t width_of(const AnyOperator& op, std::size_t inputs);
 Failures check_erased(const AnyOperator& op, std::size_t inputs);
-Failures check_declared(const OperatorInfo& info, const AnyOperator& op);
+Failures check_declared(const stillwell::detail::OperatorInfo& info, const AnyOperator& op);
 
 /// Gives rows `begin` to `end` to `update(input, time)`.
 template <class Op, class Update>
@@ -48,8 +49,9 @@ void feed(const Sample& sample, std::size_t begin, std::size_t end, Trace& trace
       }
     };
     const auto note = [&](const typename Op::Output& output) {
-      stillwell::detail::for_each_column(
-          output, [&](const char*, int, auto value) { trace.push_back(as_number(value)); });
+      stillwell::detail::for_each_column(output, [&](const char*, int, auto value) {
+        trace.push_back(stillwell::detail::as_number(value));
+      });
     };
     if constexpr (LookAheadOperator<Op>) {
       for (const auto& output : update(input(), sample.times[i])) note(output);
@@ -131,7 +133,7 @@ Failures check_conformance() {
   const auto& declaration = Op::declaration();
   Failures failures;
   if (declaration.info().examples.empty()) failures.emplace_back("declaration: it has no example");
-  for (const Example& example : declaration.info().examples) {
+  for (const stillwell::detail::Example& example : declaration.info().examples) {
     const Op op{declaration.parse(example.arguments)};
     Failures found = detail::check_declared(declaration.info(), op);
     const Value description = declaration.describe(op.params());

@@ -1,0 +1,238 @@
+#include "stillwell/command.hpp"
+
+#include <algorithm>
+#include <cerrno>
+#include <cstdio>
+#include <exception>
+
+#include <CLI/CLI.hpp>
+#include <fmt/format.h>
+
+#include "state/job/settings.hpp"
+#include "state_commands.hpp"
+#include "stillwell/core/error.hpp"
+#include "stillwell/core/text.hpp"
+
+namespace stillwell::detail::cli {
+namespace {
+
+constexpr int kWrongCall = 2;
+constexpr int kBadInput = 3;
+constexpr int kFailure = 4;
+
+void declare_listen(CLI::App& command, ListenArguments& a, const char* help) {
+  command.add_option("--listen", a.address, help)->type_name("[HOST:]PORT");
+  command
+      .add_option("--token-file", a.token_file,
+                  "Has the token for requests, in place of STILLWELL_TOKEN")
+      ->type_name("FILE");
+}
+
+void declare_settings(CLI::App& command, RunArguments& a) {
+  for (const Setting& setting : detail::settings()) {
+    if (setting.has(Setting::NoFlag)) continue;
+    std::string flag = fmt::format("--{}", setting.name);
+    std::ranges::replace(flag, '_', '-');
+    const std::string help{setting.help};
+    Value& value = a.settings[std::string{setting.name}];
+    const Setting::Type type = setting.access.type;
+    if (type == Setting::Type::Flag) {
+      command.add_flag_callback(flag, [&value] { value = true; }, help);
+      continue;
+    }
+    const auto set_names = [&value](const auto& names) { value = Value::strings(names); };
+    const auto set_one = [&value, type](const std::string& text) {
+      value = type == Setting::Type::Text ? Value{text} : number_or_text(text);
+    };
+    CLI::Option* const option =
+        type == Setting::Type::Names
+            ? command.add_option_function<std::vector<std::string>>(flag, set_names, help)
+            : command.add_option_function<std::string>(flag, set_one, help);
+    option->type_name(std::string{setting.placeholder})->allow_extra_args(false);
+    if (setting.has(Setting::CommaSeparated)) option->delimiter(',');
+  }
+}
+
+void declare_run(CLI::App& command, RunArguments& a) {
+  const auto text = [&](const char* flag, auto& value, const char* type, const char* help) {
+    return command.add_option(flag, value, help)->type_name(type);
+  };
+  text("job", a.job_file, "FILE", "A job file, in TOML");
+  text("-i,--input", a.inputs, "PATH",
+       "A file, folder, glob or kafka:// URL; repeat it to merge. Standard input unless given")
+      ->allow_extra_args(false);
+  text("-o,--output", a.output, "PATH", "A file or a kafka:// URL. Standard output unless given");
+  text("--state", a.state, "DIR|URL", "The store to commit to, and to resume from");
+  command.add_flag("--evolve", a.evolve,
+                   "Keep the states under changed parameters, where that is sound");
+  command
+      .add_option_function<std::string>(
+          "--reset", [&a](const std::string& stage) { a.reset.push_back(stage); },
+          "Drop a stage's states; may be repeated")
+      ->type_name("STAGE")
+      ->trigger_on_parse();
+  text("--rejects", a.rejects, "FILE", "Where bad rows go, instead of stopping the run");
+  text("--group", a.group, "NAME", "Share a topic's partitions and a PostgreSQL store with others");
+  declare_settings(command, a);
+  text("--stage", a.stages, "STAGE", "Such as 'smooth=ema(temp, alpha=0.1)'; may be repeated")
+      ->allow_extra_args(false);
+  text("--input-format", a.input_format, "csv|tsv|jsonl", "In place of the file's ending");
+  text("--output-format", a.output_format, "csv|tsv|jsonl", "In place of the file's ending");
+  text("--encoding", a.dialect.encoding, "NAME",
+       "The input's, if it is not UTF-8 and has no byte order mark");
+  text("--column-names", a.dialect.column_names, "NAME,...", "For an input that has no header")
+      ->delimiter(',')
+      ->allow_extra_args(false);
+  text("--delimiter", a.dialect.delimiter, "CHARACTER|tab|whitespace",
+       "The input's, unless it is to be detected");
+  text("--decimal", a.dialect.decimal, ".|,", "The same, for the decimal mark");
+  text("--quoting", a.dialect.quoting, "standard|none", "Whether quotes enclose the input's cells");
+  command
+      .add_option_function<std::string>(
+          "--missing", [&a](const std::string& spelling) { a.dialect.missing.push_back(spelling); },
+          "One more spelling of a missing value, such as -999; may be repeated")
+      ->type_name("TEXT")
+      ->trigger_on_parse();
+  command.add_flag("--guard-formulas", a.guard_formulas,
+                   "Put ' before an output cell that a spreadsheet would run, as in the rejects");
+  text("--commit-interval", a.commit_interval, "DURATION",
+       "The least time between commits (100ms)");
+  command.add_flag("--keep-open", a.keep_open,
+                   "More will come: held rows and a half-written line wait");
+  command.add_flag("--follow", a.follow, "Wait for more input, until a signal comes");
+  command.add_flag("--new-input", a.new_input, "A known input path now holds a new file");
+  command.add_flag("--overwrite", a.overwrite, "Replace output that is not as the state left it");
+  declare_listen(command, a.listen,
+                 "Serve the explorer, the API and metrics, on loopback by default");
+  command.add_flag("-q,--quiet", a.quiet, "No progress and no summary");
+}
+
+/// Refuses the first word that the chosen command did not take, with the nearest one that it would.
+void refuse_extras(const CLI::App& command) {
+  std::vector<std::string> extras = command.remaining();
+  std::erase_if(extras, [&](const std::string& word) {
+    return word == "--" ||
+           (StateCommands::takes_key(command.get_name()) && !word.starts_with("--"));
+  });
+  if (!extras.empty()) {
+    const std::string word = extras.front().substr(0, extras.front().find('='));
+    std::vector<std::string> known;
+    if (word.starts_with('-')) {
+      for (const CLI::Option* option : command.get_options()) {
+        for (const std::string& name : option->get_lnames()) known.push_back("--" + name);
+      }
+      throw UsageError(unknown_name("option", word, known));
+    }
+    for (const CLI::App* sub : command.get_subcommands({})) known.push_back(sub->get_name());
+    if (known.empty()) {
+      throw UsageError("unexpected argument " + quote(extras.front()) +
+                       (command.get_name() == "run"
+                            ? ". For several inputs, repeat --input or put the glob in quotes"
+                            : ""));
+    }
+    throw UsageError(unknown_name("command", word, known));
+  }
+  for (const CLI::App* sub : command.get_subcommands()) refuse_extras(*sub);
+}
+
+int dispatch(int argc, char** argv, const Catalogue& catalogue) {
+  CLI::App app{"Stateful transforms for streams, with exactly-once commit.", "stillwell"};
+  app.allow_extras()->require_subcommand(0, 1);
+  app.set_version_flag("--version", "stillwell " STILLWELL_VERSION);
+
+  RunArguments arguments;
+  CLI::App* const run_command = app.add_subcommand("run", "Run a job over files or topics");
+  declare_run(*run_command, arguments);
+
+  std::optional<std::string> name;
+  std::string format = "text";
+  CLI::App* const ops_command = app.add_subcommand("ops", "List the operators, or explain one");
+  ops_command->add_option("name", name, "An operator");
+  ops_command->add_option("--format", format)->check(CLI::IsMember({"text", "markdown"}));
+
+  StateCommands state{app, catalogue};
+
+  std::string store;
+  std::string workers;
+  CLI::App* const rescale_command =
+      app.add_subcommand("rescale", "Change the number of workers of a running job");
+  rescale_command->add_option("store", store, "The job's store")->required();
+  rescale_command->add_option("workers", workers, "A number, or auto")->required();
+
+  ListenArguments listen;
+  CLI::App* const serve_command =
+      app.add_subcommand("serve", "Serve a store's explorer, API and metrics");
+  serve_command->add_option("store", store, "A folder or a URL")->required();
+  declare_listen(*serve_command, listen, "Port 8470 on loopback unless given");
+
+  // CLI11 would read a key such as [a,b] as a list, so keys are taken as they were typed.
+  const std::vector<std::string> words(argv, argv + argc);
+  const bool gets = argc > 2 && words[1] == "state" && StateCommands::takes_key(words[2]);
+  const auto options_end = gets ? std::ranges::find(words, "--") : words.end();
+  try {
+    app.parse(static_cast<int>(options_end - words.begin()), argv);
+  } catch (const CLI::Success& done) {
+    return app.exit(done);
+  } catch (const CLI::ParseError& error) {
+    refuse_extras(app);
+    throw UsageError(error.what());
+  }
+  refuse_extras(app);
+  const std::vector<std::string> key(options_end + (options_end == words.end() ? 0 : 1),
+                                     words.end());
+
+  if (run_command->parsed()) return run(arguments, catalogue);
+  if (ops_command->parsed()) {
+    ops(name, format == "markdown", catalogue);
+  } else if (rescale_command->parsed()) {
+    rescale(store, workers);
+  } else if (serve_command->parsed()) {
+    serve({store, &catalogue}, listen);
+  } else if (!state.run(key)) {
+    fmt::print(stderr, "{}", app.help());
+    return kWrongCall;
+  }
+  if (std::fflush(stdout) != 0) throw IoError("cannot write standard output", errno);
+  return 0;
+}
+
+/// A URL in the wrong place would be repeated, as a file's name or as an unexpected word. A message
+/// may cut or escape it, so that is left out from where its password starts.
+std::string without_passwords(std::string message, std::span<char* const> words) {
+  constexpr std::size_t kNone = std::string_view::npos;
+  for (const std::string_view word : words) {
+    const std::size_t scheme = word.find("://");
+    if (scheme == kNone) continue;
+    const std::size_t colon = word.find(':', scheme + 1);
+    const std::size_t start =
+        std::min(word.find('@', colon) != kNone ? colon : kNone, word.find("password="));
+    if (start == kNone || start < scheme + 3) continue;
+    const std::string_view lead = word.substr(scheme + 2, start - scheme - 1);
+    if (const std::size_t at = message.find(lead); at != kNone) {
+      message.replace(at + lead.size(), kNone, "...");
+    }
+  }
+  return message;
+}
+
+int report(const std::exception& error, int status, std::span<char* const> words) {
+  (void)std::fprintf(stderr, "stillwell: %s\n", without_passwords(error.what(), words).c_str());
+  return status;
+}
+
+}  // namespace
+}  // namespace stillwell::detail::cli
+
+int stillwell::run_command(int argc, char** argv, const Catalogue& catalogue) {
+  namespace cli = detail::cli;
+  const std::span words{argv, static_cast<std::size_t>(argc)};
+  try {
+    return cli::dispatch(argc, argv, catalogue);
+  } catch (const UsageError& error) {
+    return cli::report(error, cli::kWrongCall, words);
+  } catch (const InputError& error) {
+    return cli::report(error, cli::kBadInput, words);
+  } catch (const std::exception& error) {
+    return cli::report(error, cli::kFailure, words);
+  }
+}

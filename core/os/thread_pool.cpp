@@ -1,0 +1,215 @@
+#include "core/os/thread_pool.hpp"
+
+#include <algorithm>
+#include <atomic>
+#include <chrono>
+#include <condition_variable>
+#include <deque>
+#include <exception>
+#include <mutex>
+#include <system_error>
+#include <thread>
+#include <utility>
+#include <vector>
+
+#include <unistd.h>
+
+namespace stillwell::detail {
+
+struct ThreadPool::Work {
+  explicit Work(std::function<void()> what) : run(std::move(what)) {}
+
+  /// True for just one caller.
+  bool claim() { return !claimed.exchange(true); }
+
+  std::function<void()> run;
+  std::atomic<bool> claimed = false;
+  std::atomic<bool> done = false;
+  std::exception_ptr thrown;
+};
+
+struct ThreadPool::Shared {
+  using Lock = std::unique_lock<std::mutex>;
+
+  struct Member {
+    std::thread thread;
+    /// Its share of a `run_on_all`, which comes before any task.
+    std::shared_ptr<Work> share;
+    bool is_needed = true;
+  };
+
+  /// Makes a change that some thread may be waiting for.
+  template <class Change>
+  void announce(const Change& change) {
+    {
+      const Lock lock{mutex};
+      change();
+      ++changes;
+    }
+    changed.notify_all();
+  }
+
+  /// Waking a thread takes about as long as a task, so it first looks for a while.
+  void wait_for_change(Lock& lock) {
+    constexpr std::chrono::microseconds kLook{150};
+    const std::uint64_t seen = changes;
+    lock.unlock();
+    const auto end = std::chrono::steady_clock::now() + kLook;
+    while (changes == seen && std::chrono::steady_clock::now() < end) std::this_thread::yield();
+    lock.lock();
+    changed.wait(lock, [&] { return changes != seen; });
+  }
+
+  void run_if_unclaimed(Work& work) {
+    if (!work.claim()) return;
+    try {
+      work.run();
+    } catch (...) {
+      work.thrown = std::current_exception();
+    }
+    work.run = nullptr;
+    announce([&] { work.done = true; });
+  }
+
+  /// Runs `own`, and tasks, until it is told to stop.
+  template <class Stop>
+  void work_until(std::shared_ptr<Work>& own, const Stop& stop) {
+    for (Lock lock{mutex}; !stop();) {
+      std::shared_ptr<Work> work = std::exchange(own, nullptr);
+      if (!work && !tasks.empty()) {
+        work = std::move(tasks.front());
+        tasks.pop_front();
+      }
+      if (!work) {
+        wait_for_change(lock);
+        continue;
+      }
+      lock.unlock();
+      run_if_unclaimed(*work);
+      lock.lock();
+    }
+  }
+
+  void finish(Work& work) {
+    run_if_unclaimed(work);
+    std::shared_ptr<Work> none;
+    if (!work.done) work_until(none, [&] { return work.done.load(); });
+  }
+
+  /// Where the system has no more threads to give, the others do the work.
+  void hire(std::size_t count) {
+    while (members.size() < count) {
+      Member& member = members.emplace_back();
+      try {
+        member.thread = std::thread{
+            [this, &member] { work_until(member.share, [&] { return !member.is_needed; }); }};
+      } catch (const std::system_error&) {
+        member.is_needed = false;
+      }
+    }
+  }
+
+  void dismiss_beyond(std::size_t count) {
+    announce([&] {
+      for (std::size_t i = count; i < members.size(); ++i) members[i].is_needed = false;
+    });
+    for (; members.size() > count; members.pop_back()) {
+      if (members.back().thread.joinable()) members.back().thread.join();
+    }
+  }
+
+  /// A child process has none of the threads, and its copy of the mutex may be locked for ever.
+  [[nodiscard]] bool is_inherited() const { return process != ::getpid(); }
+
+  pid_t process = ::getpid();
+  std::mutex mutex;
+  std::condition_variable changed;
+  std::atomic<std::uint64_t> changes = 0;
+  std::deque<std::shared_ptr<Work>> tasks;
+  /// All but the first thread.
+  std::deque<Member> members;
+};
+
+ThreadPool::Task& ThreadPool::Task::operator=(Task&& other) noexcept {
+  cancel();
+  threads_ = other.threads_;
+  work_ = std::move(other.work_);
+  return *this;
+}
+
+ThreadPool::Task::~Task() { cancel(); }
+
+void ThreadPool::Task::cancel() noexcept {
+  const std::shared_ptr<Work> work = std::move(work_);
+  if (!work || work->done || threads_->is_inherited()) return;
+  if (work->claim()) {
+    work->run = nullptr;
+    return;
+  }
+  for (Shared::Lock lock{threads_->mutex}; !work->done;) threads_->wait_for_change(lock);
+}
+
+bool ThreadPool::Task::is_done() const { return !work_ || work_->done; }
+
+void ThreadPool::Task::wait() {
+  const std::shared_ptr<Work> work = std::move(work_);
+  if (!work) return;
+  threads_->finish(*work);
+  if (work->thrown) std::rethrow_exception(std::exchange(work->thrown, {}));
+}
+
+ThreadPool::ThreadPool(std::size_t size) : shared_(std::make_unique<Shared>()), size_(size) {}
+
+ThreadPool::~ThreadPool() {
+  if (shared_->is_inherited()) {
+    [[maybe_unused]] const Shared* const abandoned = shared_.release();
+  } else {
+    shared_->dismiss_beyond(0);
+  }
+}
+
+void ThreadPool::resize(std::size_t size) {
+  size_ = size;
+  staff().dismiss_beyond(size - 1);
+}
+
+ThreadPool::Shared& ThreadPool::staff() {
+  if (shared_->is_inherited()) {
+    [[maybe_unused]] const Shared* const abandoned = shared_.release();
+    shared_ = std::make_unique<Shared>();
+  }
+  return *shared_;
+}
+
+ThreadPool::Task ThreadPool::start(std::function<void()> work) {
+  Shared& shared = staff();
+  shared.hire(size_ - 1);
+  auto task = std::make_shared<Work>(std::move(work));
+  shared.announce([&] {
+    while (!shared.tasks.empty() && shared.tasks.front()->claimed) shared.tasks.pop_front();
+    shared.tasks.push_back(task);
+  });
+  return {shared, std::move(task)};
+}
+
+void ThreadPool::run_on_all(const std::function<void(std::size_t)>& share) {
+  Shared& shared = staff();
+  shared.hire(size_ - 1);
+  std::vector<std::shared_ptr<Work>> shares;
+  shares.reserve(size_);
+  for (std::size_t i = 0; i < size_; ++i) {
+    shares.push_back(std::make_shared<Work>([&share, i] { share(i); }));
+  }
+  shared.announce([&] {
+    for (std::size_t i = 1; i < size_; ++i) shared.members[i - 1].share = shares[i];
+  });
+  for (const auto& work : shares) shared.run_if_unclaimed(*work);
+  for (const auto& work : shares) shared.finish(*work);
+  std::exception_ptr first;
+  for (const auto& work : shares) {
+    if (std::exception_ptr thrown = std::exchange(work->thrown, {}); !first) first = thrown;
+  }
+  if (first) std::rethrow_exception(first);
+}
+
+}  // namespace stillwell::detail

@@ -1,0 +1,54 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "stillwell/io/files.hpp"
+
+namespace stillwell {
+
+/// One input or output of a run.
+struct Endpoint {
+  /// `input`, `output` or `rejects`.
+  std::string role;
+  /// A path or a URL. It is empty for a source or a sink that the caller made.
+  std::string location;
+};
+
+/// Everything that a run reads and writes, with the inputs first. It is empty for a source or a
+/// sink that is made outside a run.
+struct RunEndpoints {
+  std::vector<Endpoint> all{};
+  std::optional<Format> output_format{};
+};
+
+/// Makes the sources and sinks for one URL scheme. Several threads may use a connector at once.
+/// A URL may hold a password, so messages must not repeat it.
+class Connector {
+ public:
+  virtual ~Connector() = default;
+
+  /// By default, each of these throws `UsageError`.
+  [[nodiscard]] virtual std::unique_ptr<Source> source(const Endpoint& input,
+                                                       const SourceOptions& options,
+                                                       const RunEndpoints& run) const;
+  [[nodiscard]] virtual std::unique_ptr<Sink> sink(const Endpoint& output,
+                                                   const SinkOptions& options,
+                                                   const RunEndpoints& run) const;
+
+  /// The format of an output, if its location determines one.
+  [[nodiscard]] virtual std::optional<Format> format(const std::string& /*location*/) const {
+    return std::nullopt;
+  }
+  /// Throws `UsageError` if two endpoints of one run, both of this connector, would conflict. By
+  /// default they do if their locations are equal.
+  virtual void check_distinct(const Endpoint& a, const Endpoint& b) const;
+};
+
+/// From now on, `run_files`, `rejects_sink` and `run_command` open URLs that start with `scheme://`
+/// through this connector. Throws `UsageError` if the scheme already has one.
+void register_connector(const std::string& scheme, std::shared_ptr<const Connector> connector);
+
+}  // namespace stillwell

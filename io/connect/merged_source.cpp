@@ -1,0 +1,418 @@
+// The next row is always the earliest of the inputs' next rows. That depends on nothing but their
+// positions, so a restart goes on in the same order.
+
+#include <algorithm>
+#include <deque>
+#include <utility>
+
+#include <fmt/format.h>
+
+#include "io/files/file_source.hpp"
+#include "io/formats/columns.hpp"
+#include "state/job/time_parser.hpp"
+
+namespace stillwell {
+namespace detail {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+using Texts = std::span<const std::string_view>;
+
+constexpr std::size_t kMergedCells = std::size_t{1} << 20;
+constexpr std::size_t kMergedRows = 4096;
+/// Asking a quiet input costs a wait, so it is asked only this often while others have rows to
+/// give.
+constexpr std::chrono::milliseconds kRecheckInterval{250};
+
+/// A column of texts that owns its views.
+struct TextColumn {
+  std::vector<std::string_view> texts;
+  std::vector<CellKind> kinds;
+
+  [[nodiscard]] Column view() const { return {Texts{texts}, kinds.data()}; }
+};
+
+/// One of the sources, and what is left of its last batch.
+class Input {
+ public:
+  explicit Input(std::unique_ptr<Source> from) : source(std::move(from)), origin_{source->name()} {}
+
+  [[nodiscard]] bool has_row() const { return rows != nullptr && next < rows->cells.rows(); }
+  /// Whether it has been quiet for so long that the others need not wait.
+  [[nodiscard]] bool is_idle() const {
+    return timeout && quiet_since && asked - *quiet_since >= *timeout;
+  }
+  [[nodiscard]] bool needs_no_wait() const {
+    return ended || has_row() || (rows != nullptr && !quiet_since && rows->backlog);
+  }
+  /// Without a time column, every row has none.
+  [[nodiscard]] Time time() const { return times_ == nullptr ? kNoTime : times_[next]; }
+  [[nodiscard]] const Origin* origin(std::size_t row) const {
+    return rows->origins.empty() ? &origin_ : rows->origins[rows->origins.size() == 1 ? 0 : row];
+  }
+
+  void drop_batch() {
+    rows = nullptr;
+    next = first = malformed = 0;
+    problems.clear();
+  }
+
+  /// Takes its next batch, and lays that out in the merged columns.
+  void read(const std::vector<std::string>& columns, ReadContext& context) {
+    drop_batch();
+    rows = source->read();
+    ended = rows == nullptr;
+    if (!ended && !rows->deleted_keys.empty()) {
+      throw UsageError(source->name() + " deletes keys, so it cannot be merged with other inputs");
+    }
+    asked = Clock::now();
+    if (!has_row()) {
+      if (!quiet_since) quiet_since = asked;
+      return;
+    }
+    quiet_since.reset();
+    problems = rows->malformed;
+    const std::size_t count = rows->cells.rows();
+    std::vector<std::string> united = columns;
+    const std::vector<std::size_t> places = unite(united, rows->cells.names());
+    absent_.texts.resize(count);
+    absent_.kinds.resize(count, CellKind::Null);
+    cells.assign(united.size(), absent_.view());
+    spelt_.clear();
+    for (std::size_t i = 0; i < places.size(); ++i) {
+      cells[places[i]] = as_text(rows->cells.read(i, 0, count));
+    }
+    const auto named = [&](const std::string& name) -> const Column* {
+      const auto found = std::ranges::find(columns, name);
+      if (name.empty() || found == columns.end()) return nullptr;
+      return &cells[static_cast<std::size_t>(found - columns.begin())];
+    };
+    const Column* const time = named(context.time);
+    if (time == nullptr) return;
+    const Column* const of_day = named(context.time_of_day);
+    const Column column = of_day != nullptr ? joined_.join(*time, *of_day) : *time;
+    Problems found;
+    TimeScale scale{context.time_unit};
+    times_ =
+        context.time_parser != nullptr
+            ? context.time_parser->read(column, context.time, rows->origins, scale, scratch_, found)
+            : read_times(column, context.time, scale, scratch_, found);
+    context.time_unit = scale.unit;
+    // The engine reports bad times itself, but it settles a repeated local time by the order of
+    // the rows. A merge takes its order from the times, so here such a row is refused.
+    if (context.time_parser == nullptr || found.empty()) return;
+    const std::string repeated = context.time_parser->repeated_time_reason();
+    std::erase_if(found, [&](const Problem& problem) { return problem.reason != repeated; });
+    problems.insert(problems.end(), found.begin(), found.end());
+    std::ranges::sort(problems, {}, &Problem::row);
+  }
+
+  std::unique_ptr<Source> source;
+  const Rows* rows = nullptr;
+  /// As text, one for each merged column.
+  std::vector<Column> cells;
+  /// In `rows`: the first of the last merged batch, the next to go, and the next of `problems`.
+  std::size_t first = 0;
+  std::size_t next = 0;
+  std::size_t malformed = 0;
+  Problems problems;
+  /// The rows that it has given in this run.
+  std::int64_t given = 0;
+  bool ended = false;
+  /// How long it may hold up the others when it is quiet.
+  std::optional<Duration> timeout;
+  std::optional<Clock::time_point> quiet_since;
+  Clock::time_point asked;
+
+ private:
+  struct Spelt {
+    Buffer bytes;
+    TextColumn column;
+  };
+
+  /// Sources may differ in a column's type. Text holds any of them, and reads back exactly.
+  Column as_text(const Column& column) {
+    if (std::holds_alternative<Texts>(column.cells)) return column;
+    const bool is_time = std::holds_alternative<std::span<const Time>>(column.cells);
+    const CellKind kind = is_time ? CellKind::Plain : CellKind::Literal;
+    auto& [bytes, text] = spelt_.emplace_back();
+    std::vector<std::size_t> ends;
+    for (std::size_t row = 0; row < column.size(); ++row) {
+      column.append_text(bytes, row);
+      ends.push_back(bytes.size());
+    }
+    for (std::size_t begin = 0; const std::size_t end : ends) {
+      text.texts.push_back(bytes.view().substr(begin, end - begin));
+      text.kinds.push_back(begin == end ? CellKind::Null : kind);
+      begin = end;
+    }
+    return text.view();
+  }
+
+  Origin origin_;
+  TextColumn absent_;
+  std::deque<Spelt> spelt_;
+  const Time* times_ = nullptr;
+  std::vector<Time> scratch_;
+  JoinedTimes joined_;
+};
+
+class MergedSource final : public Source {
+ public:
+  explicit MergedSource(std::vector<std::unique_ptr<Source>> sources) {
+    for (std::unique_ptr<Source>& source : sources) inputs_.emplace_back(std::move(source));
+  }
+
+  [[nodiscard]] std::string name() const override {
+    std::vector<std::string> names;
+    names.reserve(inputs_.size());
+    for (const Input& input : inputs_) names.push_back(input.source->name());
+    return fmt::format("{}", fmt::join(names, ", "));
+  }
+
+  [[nodiscard]] std::string_view syntax() const override {
+    const std::string_view first = inputs_.front().source->syntax();
+    const auto agrees = [&](const Input& input) { return input.source->syntax() == first; };
+    return std::ranges::all_of(inputs_, agrees) ? first : std::string_view{};
+  }
+
+  std::vector<std::string> open(const Positions& positions, const SourceContext& given) override {
+    const auto context = ReadContext::of(given);
+    read_context_ = context;
+    order_.clear();
+    if (!open_inputs(positions)) columns_.clear();
+    waits_for_next_run_ = context.keep_open && !context.time.empty() && !context.idle_timeout;
+    for (Input& input : inputs_) {
+      input.ended |= columns_.empty();
+      input.timeout = context.idle_timeout;
+      // Read in turn, an input that never ends would never let the next have one.
+      if (context.time.empty() && input.source->follows()) input.timeout = Duration{};
+      waits_for_next_run_ &= !input.source->follows();
+      auto* const text = dynamic_cast<TextSource*>(input.source.get());
+      if (text == nullptr) continue;
+      waits_for_next_run_ &= text->is_replayable();
+      text->widen(columns_);
+    }
+    merged_.resize(columns_.size());
+    return columns_;
+  }
+
+  const Rows* read() override {
+    const auto start = Clock::now();
+    order_.clear();
+    for (Input& input : inputs_) input.first = input.next;
+    for (Input& input : inputs_) {
+      if (!input.ended && !input.has_row() && !input.quiet_since)
+        input.read(columns_, read_context_);
+    }
+    const bool busy = earliest() != nullptr;
+    for (Input& input : inputs_) {
+      if (input.ended || !input.quiet_since || input.asked >= start) continue;
+      if (!busy || start - input.asked >= kRecheckInterval) input.read(columns_, read_context_);
+    }
+    if (std::ranges::all_of(inputs_, &Input::ended)) return nullptr;
+    pick_rows();
+    if (order_.empty() && waits_for_next_run_ && std::ranges::any_of(inputs_, &Input::ended)) {
+      return nullptr;
+    }
+    build_batch();
+    rows_.backlog = !order_.empty() && std::ranges::all_of(inputs_, &Input::needs_no_wait);
+    return &rows_;
+  }
+
+  void mark(std::size_t rows, Positions& positions) override {
+    const auto taken = std::span{order_}.first(std::min(rows, order_.size()));
+    for (std::size_t i = 0; i < opened_; ++i) {
+      Input& input = inputs_[i];
+      const auto count = static_cast<std::size_t>(std::ranges::count(taken, &input, &Pick::input));
+      input.source->mark(input.first + count, positions);
+    }
+  }
+
+  void committed() override {
+    for (std::size_t i = 0; i < opened_; ++i) inputs_[i].source->committed();
+  }
+
+  [[nodiscard]] bool withholds_rows() const override {
+    return order_.empty() && std::ranges::any_of(inputs_, [](const Input& input) {
+             return input.has_row() || input.source->withholds_rows();
+           });
+  }
+
+  bool wind_down() override {
+    for (Input& input : inputs_) {
+      if (!input.ended && !input.source->wind_down()) input.ended = true;
+    }
+    return !std::ranges::all_of(inputs_, &Input::ended);
+  }
+
+  [[nodiscard]] SourceProgress progress() const override {
+    SourceProgress all{.fraction = 0, .warnings = warnings_};
+    for (const Input& input : inputs_) {
+      SourceProgress one = input.source->progress();
+      if (all.resumed_at_line == 0) all.resumed_at_line = one.resumed_at_line;
+      all.bytes_read += one.bytes_read;
+      all.tombstones += one.tombstones;
+      if (one.bytes_behind) all.bytes_behind = all.bytes_behind.value_or(0) + *one.bytes_behind;
+      all.fraction += one.fraction / static_cast<double>(inputs_.size());
+      std::ranges::move(one.warnings, std::back_inserter(all.warnings));
+      const bool is_quiet = input.rows != nullptr && input.quiet_since && !input.is_idle();
+      if ((is_quiet || (input.ended && waits_for_next_run_)) && withholds_rows()) {
+        all.warnings.push_back(input.source->name() +
+                               " is quiet, and rows of other inputs are waiting for its next one");
+      }
+    }
+    return all;
+  }
+
+  void close() noexcept override {
+    for (Input& input : inputs_) input.source->close();
+  }
+
+ private:
+  struct Pick {
+    Input* input;
+    std::size_t row;
+  };
+
+  /// False if there is nothing to read yet.
+  bool open_inputs(const Positions& positions) {
+    bool stopped = false;
+    ReadContext context = read_context_;
+    // Whether raw rows will do shows only when all the columns are known.
+    context.whole_rows = true;
+    context.keep_waiting = [&] { return !(stopped = stopped || !read_context_.keep_waiting()); };
+    const auto claims = std::make_shared<TextSource::Claims>();
+    std::vector<std::string> bare;
+    bool alike = true;
+    for (opened_ = 0; opened_ < inputs_.size() && !stopped; ++opened_) {
+      Input& input = inputs_[opened_];
+      auto* const text = dynamic_cast<TextSource*>(input.source.get());
+      if (text != nullptr) text->join(claims);
+      // Rows that are left from an earlier run will be read again, unless they are a pipe's.
+      if (text == nullptr || text->is_replayable()) input.drop_batch();
+      const std::vector<std::string> names = input.source->open(positions, context);
+      input.ended = names.empty();
+      if (names.empty()) bare.push_back(input.source->name());
+      alike &= names.empty() || columns_.empty() || names == columns_;
+      unite(columns_, names);
+    }
+    if (alike || syntax() == format_name(Format::Jsonl)) syntax_ = syntax();
+    if (stopped || bare.empty() || columns_.empty()) return !stopped;
+
+    for (const std::string& name : context.reads) {
+      if (std::ranges::count(columns_, name) > 0) continue;
+      warnings_.push_back(
+          fmt::format("nothing was read: no input has the column {} yet, and {} is still empty",
+                      Value{name}.json(), bare.front()));
+      return false;
+    }
+    return true;
+  }
+
+  /// The input whose row is next, unless that must wait for one that has no row now.
+  Input* earliest() {
+    Input* best = nullptr;
+    bool held_up = false;
+    for (Input& input : inputs_) {
+      held_up |= input.ended && waits_for_next_run_;
+      if (input.ended) continue;
+      if (input.has_row()) {
+        if (best == nullptr || input.time() < best->time()) best = &input;
+      } else if (!input.is_idle()) {
+        if (read_context_.time.empty()) break;
+        held_up = true;
+      }
+    }
+    return best != nullptr && (!held_up || best->time() == kNoTime) ? best : nullptr;
+  }
+
+  [[nodiscard]] std::string_view syntax_of(const Input& input) const {
+    return input.rows->syntax == syntax_ && !input.rows->raw.empty() ? syntax_ : std::string_view{};
+  }
+
+  /// A batch ends with that of any input, whose next would take the place of its cells. It also
+  /// ends where the syntax changes, so that how a row is written does not depend on its neighbours.
+  void pick_rows() {
+    const std::size_t most =
+        std::clamp<std::size_t>(kMergedCells / columns_.size(), 1, kMergedRows);
+    rows_.malformed.clear();
+    for (Input* input = earliest(); input != nullptr && order_.size() < most; input = earliest()) {
+      if (!order_.empty() && syntax_of(*input) != rows_.syntax) break;
+      rows_.syntax = syntax_of(*input);
+      const Problems& problems = input->problems;
+      for (; input->malformed < problems.size() && problems[input->malformed].row == input->next;
+           ++input->malformed) {
+        rows_.malformed.emplace_back(problems[input->malformed]).row = order_.size();
+      }
+      order_.push_back({input, input->next++});
+      if (!input->has_row()) break;
+    }
+  }
+
+  void build_batch() {
+    rows_.cells = {};
+    for (std::size_t i = 0; i < columns_.size(); ++i) {
+      TextColumn& column = merged_[i];
+      column.texts.resize(order_.size());
+      column.kinds.resize(order_.size());
+      for (std::size_t at = 0; const auto& [input, row] : order_) {
+        column.texts[at] = std::get<Texts>(input->cells[i].cells)[row];
+        column.kinds[at++] = input->cells[i].kind(row);
+      }
+      rows_.cells.add(columns_[i], column.view());
+    }
+    raw_.clear();
+    lines_.clear();
+    origins_.clear();
+    keys_.clear();
+    spelt_.clear();
+    for (const auto& [input, row] : order_) {
+      const Rows& from = *input->rows;
+      ++input->given;
+      raw_.push_back(from.raw.empty() ? spelt_.emplace_back(from.cells.text(row)) : from.raw[row]);
+      lines_.push_back(from.lines.empty() ? input->given : from.lines[row]);
+      origins_.push_back(input->origin(row));
+      keys_.push_back(from.keys.empty() ? std::string_view{} : from.keys[row]);
+    }
+    rows_.raw = raw_;
+    rows_.lines = lines_;
+    rows_.origins = origins_;
+    rows_.keys = keys_;
+  }
+
+  std::deque<Input> inputs_;
+  std::size_t opened_ = 0;
+  /// Its time unit is settled by the first number that is read.
+  ReadContext read_context_;
+  std::vector<std::string> columns_;
+  /// The syntax in which all the inputs' raw rows spell those columns, if there is one.
+  std::string_view syntax_;
+  std::vector<std::string> warnings_;
+  /// Whether an input that has ended may have earlier rows than the others' in the next run.
+  bool waits_for_next_run_ = false;
+
+  // The last batch.
+  std::vector<Pick> order_;
+  std::vector<TextColumn> merged_;
+  std::vector<std::string_view> raw_;
+  /// For the rejects, the rows of sources that have no raw ones.
+  std::deque<std::string> spelt_;
+  std::vector<std::int64_t> lines_;
+  std::vector<const Origin*> origins_;
+  std::vector<std::string_view> keys_;
+  Rows rows_;
+};
+
+}  // namespace
+}  // namespace detail
+
+std::unique_ptr<Source> merged_source(std::vector<std::unique_ptr<Source>> sources) {
+  if (sources.empty() || std::ranges::any_of(sources, [](const auto& source) { return !source; })) {
+    throw UsageError("a merge needs at least one source, and none may be null");
+  }
+  if (sources.size() == 1) return std::move(sources.front());
+  return std::make_unique<detail::MergedSource>(std::move(sources));
+}
+
+}  // namespace stillwell

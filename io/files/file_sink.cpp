@@ -1,0 +1,248 @@
+#include "io/files/file_sink.hpp"
+
+#include <cerrno>
+#include <utility>
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <fmt/format.h>
+
+#include "io/files/ordered_writer.hpp"
+#include "io/formats/codec.hpp"
+#include "io/reading/file_names.hpp"
+#include "io/reading/file_position.hpp"
+#include "state/store/location.hpp"
+
+namespace stillwell::detail {
+namespace {
+
+/// The descriptor that a path stands for, or -1. Opening it anew would give it an offset of its
+/// own.
+int standard_stream(const std::string& path) {
+  if (path == "-" || path == "/dev/stdout") return STDOUT_FILENO;
+  return path == "/dev/stderr" ? STDERR_FILENO : -1;
+}
+
+/// Writes rows to something that cannot be cut back, such as a pipe.
+class StreamSink : public Sink {
+ public:
+  StreamSink(std::string path, Format format, bool guards_formulas)
+      : path_(std::move(path)),
+        format_(format),
+        guards_formulas_(guards_formulas && format != Format::Jsonl) {}
+
+  [[nodiscard]] std::string name() const override { return path_; }
+  [[nodiscard]] std::string_view syntax() const override {
+    return guards_formulas_ ? "" : format_name(format_);  // A copied row would pass unguarded.
+  }
+
+  bool open(const Positions& /*positions*/, const Layout& layout) override {
+    if (standard_stream(path_) < 0) File::check_writable(path_);
+    ordered_writer_.reset();
+    writer_ = make_writer(format_, guards_formulas_, layout);
+    threads_ = layout.threads;
+    return has_header_;
+  }
+
+  void start() override {
+    const int standard = standard_stream(path_);
+    file_ = standard < 0 ? File{path_, O_WRONLY | O_APPEND}
+                         : File{standard, path_ == "-" ? "standard output" : path_};
+    start_writing(*file_, !std::exchange(has_header_, true));
+  }
+
+  [[nodiscard]] bool copies(std::span<const std::string> columns) const override {
+    return writer_->copies(columns);
+  }
+
+  void write(const Output& output) override { ordered_writer_->write(output); }
+
+  void flush() override {
+    if (ordered_writer_) length_ += ordered_writer_->flush();
+  }
+
+  void mark(Positions& /*positions*/, bool /*last*/) override { flush(); }
+
+  void close() noexcept override {
+    ordered_writer_.reset();
+    file_.reset();
+  }
+
+ protected:
+  void start_writing(const File& file, bool needs_header) {
+    ordered_writer_ = std::make_unique<OrderedWriter>(file, *writer_, threads_);
+    if (needs_header) ordered_writer_->write(writer_->header());
+  }
+
+  std::string path_;
+  Format format_;
+  std::unique_ptr<RowWriter> writer_;
+  std::optional<File> file_;
+  /// As of the last `flush`.
+  std::uint64_t length_ = 0;
+
+ private:
+  bool guards_formulas_;
+  bool has_header_ = false;
+  ThreadPool* threads_ = nullptr;
+  std::unique_ptr<OrderedWriter> ordered_writer_;
+};
+
+/// Writes rows to a regular file. Its position is its length, and whether its run was finished.
+class FileSink final : public StreamSink {
+ public:
+  FileSink(std::string path, Format format, std::string_view kind, const SinkOptions& options)
+      : StreamSink(std::move(path), format, options.guard_formulas),
+        kind_(kind),
+        overwrite_(options.overwrite) {}
+
+  bool open(const Positions& positions, const Layout& layout) override {
+    StreamSink::open(positions, layout);
+    std::optional<File> existing;
+    if (File::status(path_)) existing.emplace(path_, O_RDONLY);
+    const File* const file = existing ? &*existing : nullptr;
+    const Recognition known = recognise(positions, kind_, path_, file);
+
+    const std::optional<std::string> objection = object_to(known, file);
+    if (objection && !overwrite_) {
+      throw UsageError(fmt::format(
+          "{} {}. Name another file, or empty this one with --overwrite (overwrite=True). "
+          "Rows that are committed are not written again; for that, use a new store",
+          path_, *objection));
+    }
+    const std::optional<Member>& earlier = known.own ? known.own : known.replaced;
+    const bool resumes = known.own && !objection;
+    position_name_ = earlier ? earlier->name : known.unused_name;
+    length_ = resumes && earlier ? committed_length(earlier->value) : 0;
+    started_ = false;
+
+    left_unfinished_.clear();
+    for (const Member& other : known.others) {
+      if (other.name != position_name_ && !other.value["finished"].as_bool()) {
+        left_unfinished_.push_back(other);
+      }
+    }
+    return resumes && earlier && earlier->value == position(file, true) && left_unfinished_.empty();
+  }
+
+  void start() override {
+    // An earlier run may have died while writing to another file. Its uncommitted rows come here.
+    for (const Member& other : left_unfinished_) {
+      if (committed_length(other.value) == 0 || !is_intact(other.value)) continue;
+      const File file{other.value["path"].as_string(), O_WRONLY};
+      if (!file.try_lock()) continue;  // Another job has taken it over.
+      file.truncate(committed_length(other.value));
+      file.sync();
+    }
+    own_file().truncate(length_);
+    started_ = true;
+    start_writing(own_file(), length_ == 0);
+    name_synced_ = false;
+  }
+
+  void mark(Positions& positions, bool last) override {
+    const File& file = own_file();
+    if (!started_) {
+      positions.set(position_name_, position(&file, false));
+      return;
+    }
+    flush();
+    if (const FileStatus status = file.status(); status.size != length_ || status.deleted) {
+      throw IoError(path_ + " was changed or deleted while rows were being written to it", EIO);
+    }
+    positions.set(position_name_, position(&file, last));
+    for (Member& other : std::exchange(left_unfinished_, {})) {
+      other.value.set("finished", true);
+      positions.set(other.name, other.value);
+    }
+  }
+
+  void sync() override {
+    if (file_) file_->sync();
+    if (!std::exchange(name_synced_, true) && File::status(path_)) File::sync_name(path_);
+  }
+
+  void close() noexcept override {
+    if (file_) file_->unlock();  // A forked child may still have the descriptor.
+    StreamSink::close();
+  }
+
+ private:
+  /// It is made before it is claimed, so that the claim has its identity. An empty file is never
+  /// refused, so a crash between the two does no harm.
+  const File& own_file() {
+    if (file_) return *file_;
+    File file{path_, O_RDWR | O_CREAT | O_APPEND};
+    if (!file.try_lock()) {
+      throw UsageError(path_ + " is being written by another job. Name another file");
+    }
+    return file_.emplace(std::move(file));
+  }
+
+  /// Why rows cannot simply be added to the file, if there is a reason.
+  [[nodiscard]] std::optional<std::string> object_to(const Recognition& known,
+                                                     const File* file) const {
+    const std::uint64_t size = file != nullptr ? file->status().size : 0;
+    if (!known.own && known.replaced) {
+      return fmt::format("no longer has the {} bytes that were committed to it",
+                         committed_length(known.replaced->value));
+    }
+    constexpr const char* kUnknown = "exists, and the state does not know it";
+    if (!known.own) return size == 0 ? std::nullopt : std::optional<std::string>{kUnknown};
+    const Value& committed = known.own->value;
+    if (file != nullptr && size > committed_length(committed)) {
+      // These bytes would be cut, so they must be ours beyond doubt.
+      if (committed["finished"].as_bool()) return "has grown since its run finished";
+      const bool is_other = committed["identity"] != Value{file->identity()};
+      if (known.by_bytes_alone || (is_other && committed_length(committed) == 0)) return kUnknown;
+    }
+    const std::string header = writer_->header();
+    if (file != nullptr && committed_length(committed) > 0 &&
+        (committed["format"].as_string() != format_name(format_) ||
+         file->read_at(0, header.size()) != header)) {
+      return "has another format or other columns than these rows";
+    }
+    return std::nullopt;
+  }
+
+  [[nodiscard]] Value position(const File* file, bool finished) const {
+    Value position = file_position(path_, file, length_);
+    position.set("format", format_name(format_));
+    position.set("finished", finished);
+    return position;
+  }
+
+  std::string_view kind_;
+  bool overwrite_;
+  std::string position_name_;
+  bool started_ = false;
+  std::vector<Member> left_unfinished_;
+  bool name_synced_ = false;
+};
+
+}  // namespace
+
+std::unique_ptr<Sink> make_file_sink(const std::string& path, const SinkOptions& options,
+                                     std::string_view kind) {
+  if (path.empty()) throw UsageError(fmt::format("the {} file has no name", kind));
+  if (path.ends_with(".toml")) {
+    throw UsageError(
+        fmt::format("{} is named as a job file is, so it cannot be the {}", path, kind));
+  }
+  if (is_store_folder(folder_of(path) + '.') && File::status(path) && !format_by_ending(path)) {
+    throw UsageError(fmt::format("{} is a file of a store, so it cannot be the {}", path, kind));
+  }
+  if (unpacked_name(path)) {
+    throw UsageError(path +
+                     ": output is not compressed, since a restart must be able to cut it back");
+  }
+  const Format format =
+      options.format ? *options.format : format_by_ending(path).value_or(Format::Csv);
+  const bool is_stream = standard_stream(path) >= 0 ||
+                         !File::status(path).value_or(FileStatus{.regular = true}).regular;
+  if (is_stream) return std::make_unique<StreamSink>(path, format, options.guard_formulas);
+  return std::make_unique<FileSink>(path, format, kind, options);
+}
+
+}  // namespace stillwell::detail

@@ -1,0 +1,207 @@
+#include <algorithm>
+#include <bit>
+#include <cstring>
+
+#include <fmt/format.h>
+
+#include "io/formats/csv.hpp"
+#include "stillwell/core/text.hpp"
+
+namespace stillwell::detail {
+namespace {
+
+constexpr const char* kUnclosed =
+    "a quote is never closed. If quotes are plain text here, give --quoting none";
+constexpr const char* kQuoteInDoubt =
+    "a quoted cell runs over lines that have a row's cells. Give --quoting none if they are rows, "
+    "or --quoting standard if they are one";
+
+/// The next `delimiter` or line feed, found eight bytes at a time. The padding ends the search.
+const char* find_cell_end(const char* at, char delimiter) {
+  constexpr std::uint64_t kOnes = 0x0101010101010101;
+  const auto zero_bytes = [](std::uint64_t x) { return (x - kOnes) & ~x & (kOnes << 7); };
+  const std::uint64_t delimiters = kOnes * static_cast<unsigned char>(delimiter);
+  for (;; at += sizeof(std::uint64_t)) {
+    std::uint64_t word = 0;
+    std::memcpy(&word, at, sizeof word);
+    const std::uint64_t hits = zero_bytes(word ^ delimiters) | zero_bytes(word ^ (kOnes * '\n'));
+    if (hits != 0) return at + (std::countr_zero(hits) / 8);
+  }
+}
+
+bool is_gap(char c) { return c == ' ' || c == '\t'; }
+
+const char* skip_gap(const char* at) {
+  while (is_gap(*at)) ++at;
+  return at;
+}
+
+/// As `find_cell_end`, where whitespace parts the cells. It is the last byte of the gap after the
+/// cell, or the line feed if no cell follows.
+const char* find_word_end(const char* at) {
+  while (!is_gap(*at) && *at != '\n') ++at;
+  at = skip_gap(at);
+  if (*at == '\r' && at[1] == '\n') ++at;
+  return *at == '\n' ? at : at - 1;
+}
+
+std::string_view without_return(std::string_view text) {
+  return text.ends_with('\r') ? text.substr(0, text.size() - 1) : text;
+}
+
+std::string undouble_quotes(std::string_view text) {
+  std::string plain;
+  for (std::size_t i = 0; i < text.size(); i += text[i] == '"' ? 2 : 1) plain += text[i];
+  return plain;
+}
+
+class CsvParser final : public RowParser {
+ public:
+  explicit CsvParser(const CsvStyle& style) : style_(style) {}
+
+  void prepare(const std::vector<std::string>& /*columns*/, const ReadContext& /*context*/,
+               CellTable& /*table*/) override {}
+
+  [[nodiscard]] std::unique_ptr<RowParser> clone() const override { return csv_parser(style_); }
+
+  std::optional<ParsedRow> parse(const Pending& input, CellTable& table, std::size_t row) override {
+    const std::span<std::vector<std::string_view>> columns = table.texts;
+    std::size_t count = 0;
+    auto parsed = split(input, columns.size(), table.unescaped, [&](std::string_view cell) {
+      if (count < columns.size() && !columns[count].empty()) columns[count][row] = cell;
+      ++count;
+    });
+    const bool too_long = (parsed ? parsed->bytes : input.text.size()) > kMaxRowBytes;
+    if (too_long || (parsed && !parsed->fault.empty() && parsed->fault != kQuoteInDoubt)) {
+      // A stray quote must not take the rows after it along.
+      const std::size_t end = input.text.find('\n');
+      if (end != std::string_view::npos && (!parsed || end + 1 < parsed->bytes)) {
+        parsed = ParsedRow{without_return(input.text.substr(0, end)), end + 1, 1, kUnclosed};
+      }
+    }
+    if (!parsed || !parsed->fault.empty()) return parsed;
+    parsed->is_blank = style_.skips_empty && is_empty(parsed->raw);
+    if (count != columns.size()) fit(*parsed, count, columns.size());
+    return parsed;
+  }
+
+  /// Gives each cell of the next row to `take`. Cells past `width` come from spare delimiters.
+  template <class Take>
+  std::optional<ParsedRow> split(const Pending& input, std::size_t width,
+                                 std::deque<std::string>& unescaped, const Take& take) const {
+    if (style_.delimiter == kWhitespace) [[unlikely]] {
+      return split_by<true>(input, width, unescaped, take);
+    }
+    return split_by<false>(input, width, unescaped, take);
+  }
+
+ private:
+  template <bool kWords, class Take>
+  std::optional<ParsedRow> split_by(const Pending& input, std::size_t width,
+                                    std::deque<std::string>& unescaped, const Take& take) const {
+    const std::string_view text = input.text;
+    const char* const end = text.data() + text.size();
+    // Built in place: moving it would cost a tenth of the parse.
+    std::optional<ParsedRow> parsed{std::in_place};
+    ParsedRow& row = *parsed;
+    const char* at = kWords ? skip_gap(text.data()) : text.data();
+    std::size_t cells = 1;
+    for (;; ++at, ++cells) {
+      std::optional<std::string_view> quoted;
+      while (style_.padded && *at == ' ') ++at;
+      if (*at == '"' && style_.quoting != Quoting::None) {
+        quoted = read_quoted(at, end, row, unescaped);
+      }
+      const char* const stop = kWords ? find_word_end(at) : find_cell_end(at, style_.delimiter);
+      const bool last = *stop == '\n';
+      const std::string_view bare = last ? without_return({at, stop}) : std::string_view{at, stop};
+      if (quoted && !trim(bare).empty()) {
+        row.fault = quote(bare) +
+                    " follows a closing quote. If quotes are plain text here, give --quoting none";
+      }
+      take(quoted.value_or(kWords || style_.padded ? trim(bare) : bare));
+      at = stop;
+      if (last) break;
+    }
+    row.raw = without_return({text.data(), at});
+    row.bytes = std::min(static_cast<std::size_t>(at - text.data()) + 1, text.size());
+    if (row.lines > 1 && row.fault.empty() && could_be_rows(row.raw, std::min(cells, width))) {
+      row.fault = kQuoteInDoubt;
+    }
+    if (at == end) --row.lines;
+    if (at == end && !input.ended) parsed.reset();
+    return parsed;
+  }
+
+  /// Whether a row's first and last lines each have as many cells as it has. Two stray quotes give
+  /// such a row, and a real cell of several lines seldom does.
+  [[nodiscard]] bool could_be_rows(std::string_view raw, std::size_t cells) const {
+    const auto is_delimiter = [&](char c) {
+      return style_.delimiter == kWhitespace ? is_gap(c) : c == style_.delimiter;
+    };
+    const auto is_full = [&](std::string_view line) {
+      return static_cast<std::size_t>(std::ranges::count_if(line, is_delimiter)) + 1 >= cells;
+    };
+    return style_.quoting == Quoting::Presumed && cells > 1 &&
+           is_full(raw.substr(0, raw.find('\n'))) && is_full(raw.substr(raw.rfind('\n')));
+  }
+
+  [[nodiscard]] bool is_empty(std::string_view raw) const {
+    return std::ranges::all_of(
+        raw, [&](char c) { return c == style_.delimiter || c == ' ' || c == '\t'; });
+  }
+
+  /// Delimiters at the end of a row add no cells.
+  void fit(ParsedRow& row, std::size_t count, std::size_t columns) const {
+    std::string_view raw = row.raw;
+    std::size_t left = count;
+    for (; left > columns; --left) {
+      const std::size_t last = raw.find_last_not_of(' ');
+      if (last == std::string_view::npos || raw[last] != style_.delimiter) break;
+      raw = raw.substr(0, last);
+    }
+    if (left == columns) {
+      row.raw = raw;
+    } else {
+      row.fault = fmt::format("expected {} cells, as in the header, found {}", columns, count);
+    }
+  }
+
+  static const char* find_quote(const char* from, const char* end) {
+    const std::string_view text{from, end};
+    return from + std::min(text.find('"'), text.size());
+  }
+
+  /// Moves `at` from an opening quote to just past its closing one, or to the end.
+  static std::string_view read_quoted(const char*& at, const char* end, ParsedRow& row,
+                                      std::deque<std::string>& unescaped) {
+    const char* const first = at + 1;
+    const char* close = find_quote(first, end);
+    bool doubled = false;
+    for (; close != end && close[1] == '"'; close = find_quote(close + 2, end)) doubled = true;
+    if (close == end) row.fault = kUnclosed;
+    at = close == end ? end : close + 1;
+    row.lines += std::count(first, close, '\n');
+    const std::string_view cell{first, close};
+    return doubled ? unescaped.emplace_back(undouble_quotes(cell)) : cell;
+  }
+
+  CsvStyle style_;
+};
+
+}  // namespace
+
+std::unique_ptr<RowParser> csv_parser(const CsvStyle& style) {
+  return std::make_unique<CsvParser>(style);
+}
+
+std::optional<ParsedRow> split_row(const Pending& input, const CsvStyle& style,
+                                   std::vector<std::string>& cells) {
+  std::deque<std::string> unescaped;
+  cells.clear();
+  return CsvParser{style}.split(input, kMaxColumns + 1, unescaped, [&](std::string_view cell) {
+    if (cells.size() <= kMaxColumns) cells.emplace_back(cell);
+  });
+}
+
+}  // namespace stillwell::detail

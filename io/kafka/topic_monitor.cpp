@@ -1,0 +1,44 @@
+#include "io/kafka/topic_monitor.hpp"
+
+#include <utility>
+
+#include "core/os/outage.hpp"
+
+namespace stillwell::detail::kafka {
+
+TopicMonitor::TopicMonitor(const Client& client, std::string topic)
+    : client_(&client),
+      topic_(std::move(topic)),
+      thread_([this](const std::stop_token& stop) { run(stop); }) {}
+
+TopicMonitor::Sight TopicMonitor::sight() const {
+  const std::scoped_lock lock{mutex_};
+  if (failure_) std::rethrow_exception(failure_);
+  return sight_;
+}
+
+void TopicMonitor::run(const std::stop_token& stop) {
+  const Outage outage;
+  std::condition_variable_any never;
+  std::unique_lock lock{mutex_};
+  while (!failure_) {
+    never.wait_for(lock, stop, std::chrono::seconds{1}, [] { return false; });
+    if (stop.stop_requested()) return;
+    Sight seen = sight_;
+    std::exception_ptr failure;
+    lock.unlock();
+    try {
+      seen = {client_->partitions(topic_), {}};
+      outage.end();
+    } catch (const Unavailable& error) {
+      outage.report(seen.trouble = error.what());
+    } catch (...) {
+      failure = std::current_exception();
+    }
+    lock.lock();
+    sight_ = std::move(seen);
+    failure_ = failure;
+  }
+}
+
+}  // namespace stillwell::detail::kafka

@@ -1,0 +1,59 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <memory>
+
+#include "core/data/checksum.hpp"
+#include "io/kafka/client.hpp"
+#include "stillwell/core/value.hpp"
+
+namespace stillwell::detail::kafka {
+
+/// The last message that was read from a partition. A topic that is deleted and made again has the
+/// same name and offsets, and only its messages show that it is another.
+struct LastMessage {
+  std::int64_t offset = -1;
+  std::int64_t fingerprint = 0;
+
+  static LastMessage of(const rd_kafka_message_t& message) {
+    auto hash = static_cast<std::uint64_t>(rd_kafka_message_timestamp(&message, nullptr));
+    hash = hash_bytes(bytes_of(message.key, message.key_len), hash);
+    hash = hash_bytes(bytes_of(message.payload, message.len), hash);
+    return {message.offset, static_cast<std::int64_t>(hash >> 1)};
+  }
+
+  /// It holds while the partition's position is `next`, and so not after that has been edited.
+  [[nodiscard]] Value value(std::int64_t next) const {
+    return Value::object({{"offset", offset}, {"fingerprint", fingerprint}, {"next", next}});
+  }
+  static LastMessage from(const Value& value, std::int64_t next) {
+    if (value["next"] != Value{next}) return {};
+    return {value["offset"].as_integer(), value["fingerprint"].as_integer()};
+  }
+
+  bool operator==(const LastMessage&) const = default;
+};
+
+using LastMessages = std::map<std::int32_t, LastMessage>;
+
+/// Detects a recreated topic by reading its last consumed messages again.
+class TopicVerifier {
+ public:
+  /// The address must outlive the verifier.
+  explicit TopicVerifier(const Address& address) : address_(&address) {}
+
+  /// Throws `UsageError` unless the partition still has the message. Returns false if there is
+  /// nothing to compare, because no message was read or retention or compaction may have removed
+  /// it.
+  bool verify(std::int32_t partition, const LastMessage& last);
+  /// Stops at the first message that matches, since that identifies the whole topic.
+  void verify_any(const LastMessages& messages);
+
+ private:
+  const Address* address_;
+  /// Connects on first use.
+  std::unique_ptr<Client> reader_;
+};
+
+}  // namespace stillwell::detail::kafka

@@ -1,0 +1,354 @@
+#include "io/reading/file_reader.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include <fmt/format.h>
+
+#include "io/decode/converters.hpp"
+#include "io/formats/columns.hpp"
+#include "stillwell/core/text.hpp"
+
+namespace stillwell::detail {
+namespace {
+
+constexpr std::size_t kBatchRows = 2048;
+/// Fewer rows to a batch keep a very wide file within this many cells.
+constexpr std::size_t kBatchCells = std::size_t{1} << 20;
+
+}  // namespace
+
+FileReader::FileReader(const std::string& path, std::optional<Format> format, FileStyle style)
+    : input_(path, style.dialect.encoding),
+      origin_{input_.name()},
+      format_(format),
+      style_(std::move(style)) {
+  rows_.origins = {&origins_, 1};
+  hints_.quoting = style_.csv.quoting = quoting_of(style_.dialect);
+  hints_.column_names = style_.dialect.column_names;
+  hints_.missing = style_.dialect.missing;
+}
+
+void FileReader::expect(const ReadContext& context) {
+  hints_.wanted = context.reads;
+  hints_.typed = context.numbers;
+  if (!context.time.empty()) hints_.typed.push_back(context.time);
+  if (!style_.csv.skips_empty) style_.csv.skips_empty = context.needs_cells;
+}
+
+void FileReader::inherit(const InputPosition& before) {
+  if (before.format == format_name(Format::Jsonl)) return;
+  hints_.inherited = {before.columns, FileStyle::decode(before.style).csv};
+}
+
+bool FileReader::resume(const InputPosition& position) {
+  tail_ = position.tail;
+  if (position.rows == 0) return true;
+  if (format_ && format_name(*format_) != position.format) {
+    throw UsageError(fmt::format("{} was being read as {}, not {}", input_.name(), position.format,
+                                 format_name(*format_)));
+  }
+  const bool was_coded = position.text.length > 0;
+  before_ = was_coded ? position.text : position.taken;
+  if (!was_coded && !style_.dialect.encoding.empty()) {
+    if (!position.taken.starts(input_.file())) return false;
+    input_.replay({recoded_length(position.taken.length), position.line});
+    before_ = input_.prefix(input_.place().offset);
+  } else if (was_coded) {
+    input_.replay({before_.length, position.line});
+  } else {
+    input_.seek({before_.length, position.line});
+  }
+  if (input_.place().offset != before_.length || input_.prefix(before_.length) != before_) {
+    return false;
+  }
+  is_last_row_open_ = input_.is_in_line();
+  format_ = parse_format(position.format);
+  respell(columns_.emplace(position.columns), hints_.wanted);
+  lead_ = position.lead;
+  first_line_ = position.line;
+  rows_before_ = position.rows;
+  return true;
+}
+
+/// How long the file's first bytes are as text, for an encoding that was given after they were
+/// read.
+std::uint64_t FileReader::recoded_length(std::uint64_t bytes) const {
+  constexpr std::size_t kBlock = std::size_t{64} << 10;
+  const std::unique_ptr<Converter> converter = recoder(style_.dialect.encoding);
+  std::string text(4 * kBlock, '\0');
+  std::uint64_t length = 0;
+  for (std::uint64_t done = 0; done < bytes;) {
+    const std::string block =
+        input_.file().read_at(done, std::min<std::uint64_t>(kBlock, bytes - done));
+    std::string_view left = block;
+    length += converter->convert(left, text);
+    if (left.size() == block.size()) break;
+    done += block.size() - left.size();
+  }
+  return length;
+}
+
+/// The end of a finished file ends its last row. If that row goes on later, it is read again as a
+/// bad row. False while nothing follows it.
+bool FileReader::check_last_row() {
+  if (input_.pending().empty() && !input_.ended()) input_.fill(kTimeout);
+  if (input_.pending().empty()) return false;
+  is_last_row_open_ = false;
+  if (input_.pending().find_first_of("\r\n") != 0) counted_row_ = input_.reopen_line();
+  return true;
+}
+
+std::optional<Format> FileReader::format() {
+  if (!format_) format_ = format_by_content(input_);
+  return format_;
+}
+
+const std::vector<std::string>* FileReader::columns(const ReadContext& context) {
+  if (!columns_ && format() == Format::Jsonl) {
+    std::vector<std::string> names;
+    parser_ = jsonl_parser(input_, context, names);
+    if (parser_) respell(columns_.emplace(std::move(names)), hints_.wanted);
+  } else if (!columns_ && format_) {
+    read_header();
+  }
+  if (columns_) return &*columns_;
+  caught_up_ = true;
+  tail_ = input_.skip_blank_lines() || input_.is_in_doubt();
+  return nullptr;
+}
+
+void FileReader::read_header() {
+  hints_.delimiters = delimiter_of(style_.dialect);
+  if (style_.dialect.delimiter.empty()) {
+    hints_.delimiters = style_.dialect.decimal == "," ? ";,\t|" : ",;\t|";
+    if (format_ == Format::Tsv) hints_.delimiters = "\t,;|";
+  }
+  std::optional<CsvHeader> header = find_header(input_, hints_);
+  if (!header) return;
+  style_.csv.delimiter = header->style.delimiter;
+  style_.csv.padded = header->style.padded;
+  style_.dialect.delimiter = delimiter_name(header->style.delimiter);
+  if (header->has_quotes) {
+    style_.dialect.quoting = "standard";
+    style_.csv.quoting = Quoting::Standard;
+  }
+  respell(columns_.emplace(std::move(header->names)), hints_.wanted);
+  if (!header->units.empty()) {
+    warnings_.push_back("the units below its header were passed over: " + quote(header->units));
+  }
+  if (header->title.empty()) return;
+  warnings_.push_back(fmt::format("the lines above its header were passed over. The first is {}",
+                                  quote(header->title)));
+}
+
+/// With a second reader, which learns nothing itself.
+void FileReader::scan(const BatchForm& form, const std::function<bool(const Batch&)>& visit) const {
+  FileReader scout{input_.name(), format_, style_};
+  if (scout.input_.file().identity() != input_.file().identity()) return;
+  scout.hints_ = hints_;
+  scout.input_.set_growing(input_.growing());
+  try {
+    for (const Rows* rows = &scout.read(form); rows->cells.rows() > 0 && visit(rows->cells);) {
+      rows = &scout.read(form);
+    }
+  } catch (const InputError&) {
+    return;  // This reader will come to that place, and say so.
+  }
+}
+
+void FileReader::prepare(const BatchForm& form, const std::vector<std::string>& own) {
+  // JSON names its fields in each row, so it is parsed straight into the source's columns.
+  const bool is_json = format_ == Format::Jsonl;
+  const std::vector<std::string>& parsed = is_json ? form.columns : own;
+  std::vector<std::string> united = form.columns;
+  const std::vector<std::size_t> places = unite(united, parsed);
+  if (united.size() > form.columns.size()) surplus_ = united[form.columns.size()];
+  places_.resize(united.size());
+  for (std::size_t i = 0; i < places.size(); ++i) places_[places[i]] = i;
+
+  origin_.untyped = !is_json;
+  const bool is_usual = is_json || (style_.csv.delimiter == (format_ == Format::Tsv ? '\t' : ',') &&
+                                    !style_.csv.padded && style_.csv.quoting != Quoting::None);
+  if (format_ && is_usual && parsed == form.columns) rows_.syntax = format_name(*format_);
+  ReadContext context = form.context;
+  context.every_column |= rows_.syntax.empty() || rows_.syntax != form.syntax;
+  const bool keeps_all = context.every_column || context.whole_rows;
+  const std::size_t kept =
+      std::max<std::size_t>(keeps_all ? united.size() : context.reads.size(), 1);
+  blank_.resize(std::clamp<std::size_t>(kBatchCells / kept, 1, kBatchRows));
+  nulls_.resize(blank_.size(), CellKind::Null);
+  for (const std::string& column : parsed) {
+    const bool is_read = keeps_all || std::ranges::count(context.reads, column) > 0;
+    table_.texts.emplace_back(is_read ? blank_.size() : 0);
+  }
+  table_.kinds.resize(parsed.size());
+  if (!parser_) parser_ = is_json ? jsonl_parser() : csv_parser(style_.csv);
+  parser_->prepare(parsed, context, table_);
+
+  LocaleInference::Setup setup{parsed, style_.dialect, style_.locale, {}};
+  if (input_.replayable()) {
+    setup.scan = [this, plain = BatchForm{parsed, ReadContext::reading(context.reads),
+                                          form.syntax}](const auto& visit) { scan(plain, visit); };
+  }
+  locale_.emplace(std::move(setup), context);
+  ahead_ = std::make_unique<ReadAhead>(input_, *parser_, table_);
+}
+
+Rows& FileReader::read(const BatchForm& form) {
+  begin_batch();
+  if (is_last_row_open_ && !check_last_row()) {
+    caught_up_ = true;
+    return rows_;
+  }
+  if (!ahead_) {
+    const std::vector<std::string>* const own = columns({});
+    if (own == nullptr) return rows_;
+    prepare(form, *own);
+  }
+  ahead_->begin_batch(form.context.threads, !stopped_);
+  do {
+    gather();
+  } while (raw_.empty() && !input_.ended() && !stopped_ && input_.fill(kTimeout));
+  caught_up_ = raw_.empty();
+  if (caught_up_ && input_.ended()) input_.check_row_length();
+  rows_.backlog = !caught_up_ && ahead_->next() != nullptr;
+
+  // Once a line has been left, that is forgotten only when all of the file has been taken.
+  if (caught_up_ || (input_.growing() && !rows_.backlog && !tail_)) {
+    tail_ = input_.skip_blank_lines() || input_.is_in_doubt();
+  }
+  finish_batch(form);
+  return rows_;
+}
+
+void FileReader::begin_batch() {
+  if (!raw_.empty() && input_.replayable()) {
+    const TextInput::Place end = end_of_row(raw_.size() - 1);
+    before_ = input_.prefix(end.offset);
+    first_line_ = end.line;
+    rows_before_ += static_cast<std::int64_t>(raw_.size());
+  }
+  runs_.clear();
+  raw_.clear();
+  lines_.clear();
+  rows_.cells = {};
+  rows_.malformed.clear();
+  rows_.backlog = false;
+}
+
+/// Takes as many rows as are at hand, and fit.
+void FileReader::gather() {
+  while (raw_.size() < blank_.size() && !ahead_->is_batch_full()) {
+    const ReadAhead::Run* const run = ahead_->next();
+    if (run == nullptr) return;
+    if (surplus_) {
+      throw InputError(
+          fmt::format("{} has the column {}, which the files at the start of this run did not "
+                      "have, so it would be lost. Run again to take it in, with a new output if "
+                      "that has a header",
+                      input_.name(), quote(*surplus_)));
+    }
+    const std::size_t count =
+        std::min(run->segment->rows() - run->first, blank_.size() - raw_.size());
+    append(*run, count);
+    ahead_->take(count);
+  }
+}
+
+void FileReader::append(const ReadAhead::Run& run, std::size_t count) {
+  const Segment& segment = *run.segment;
+  const std::size_t at = raw_.size();
+  const auto part = [&](const auto& all) { return std::span{all}.subspan(run.first, count); };
+  const auto copy_columns = [&](const auto& from, auto& to) {
+    for (std::size_t i = 0; i < to.size(); ++i) {
+      if (!to[i].empty()) std::ranges::copy(part(from[i]), &to[i][at]);
+    }
+  };
+  copy_columns(segment.table.texts, table_.texts);
+  copy_columns(segment.table.kinds, table_.kinds);
+  raw_.insert(raw_.end(), part(segment.raw).begin(), part(segment.raw).end());
+  lines_.resize(at + count);
+  std::ranges::transform(part(segment.lines), &lines_[at],
+                         [first = run.start.line](std::int64_t line) { return first + line; });
+  runs_.emplace_back(run, count);
+
+  const auto is_taken = [&](std::size_t row) {
+    return row >= run.first && row < run.first + count;
+  };
+  for (const Problem& problem : segment.malformed) {
+    if (is_taken(problem.row)) rows_.malformed.emplace_back(problem).row += at - run.first;
+  }
+  for (const Sighting& sighting : segment.table.sightings) {
+    if (is_taken(sighting.row)) parser_->note(sighting);
+  }
+}
+
+void FileReader::finish_batch(const BatchForm& form) {
+  if (rows_before_ == 0 && !raw_.empty() && input_.replayable()) {
+    lead_ = input_.prefix(end_of_row(0).offset);
+  }
+  if (locale_) {
+    locale_->apply(table_, raw_.size(), rows_before_, rows_.malformed);
+    origin_.dates = locale_->dates();
+  }
+  if (counted_row_ && !raw_.empty()) {
+    std::erase_if(rows_.malformed, [](const Problem& problem) { return problem.row == 0; });
+    rows_.malformed.insert(
+        rows_.malformed.begin(),
+        {0,
+         fmt::format("this row had no line end when it was committed, and has grown since. It was "
+                     "counted as {}. Give --keep-open while a file is still being written",
+                     quote(*counted_row_))});
+    counted_row_.reset();
+  }
+  for (std::size_t i = 0; i < form.columns.size(); ++i) {
+    std::span<const std::string_view> texts = blank_;
+    const CellKind* kinds = nulls_.data();
+    if (const std::optional<std::size_t> place = places_[i]) {
+      if (!table_.texts[*place].empty()) texts = table_.texts[*place];
+      kinds = table_.kinds[*place].empty() ? nullptr : table_.kinds[*place].data();
+    }
+    rows_.cells.add(form.columns[i], Column{texts.first(raw_.size()), kinds});
+  }
+  rows_.raw = raw_;
+  rows_.lines = lines_;
+}
+
+TextInput::Place FileReader::end_of_row(std::size_t row) const {
+  auto part = runs_.begin();
+  for (; row >= part->second; ++part) row -= part->second;
+  const ReadAhead::Run& run = part->first;
+  return run.in_input(run.segment->ends[run.first + row]);
+}
+
+void FileReader::advance(InputPosition& position, std::size_t rows) const {
+  rows = std::min(rows, raw_.size());
+  position.rows = rows_before_ + static_cast<std::int64_t>(rows);
+  position.taken = rows == 0 ? before_ : input_.prefix(end_of_row(rows - 1).offset);
+  position.text = {};
+  if (input_.is_coded() && position.rows > 0) {
+    // Only a file with no rows left may seem to have been read to its end.
+    const bool is_done = caught_up_ && !tail_ && input_.ended();
+    position.text =
+        std::exchange(position.taken, is_done ? Prefix::of(input_.file(), input_.file_seen())
+                                              : input_.file_head(1));
+  }
+  position.line = rows == 0 ? first_line_ : end_of_row(rows - 1).line;
+  position.lead = position.rows == 0 ? Prefix{} : lead_;
+  position.tail = tail_;
+  if (format_) position.format = format_name(*format_);
+  if (columns_) position.columns = *columns_;
+  FileStyle style = style_;
+  if (locale_) style.locale = locale_->learnt(position.rows);
+  position.style = position.rows == 0 ? Value{} : style.encode();
+}
+
+std::vector<std::string> FileReader::warnings() const {
+  std::vector<std::string> warnings = parser_ ? parser_->warnings() : std::vector<std::string>{};
+  std::ranges::copy(warnings_, std::back_inserter(warnings));
+  for (std::string& warning : warnings) warning = fmt::format("{}: {}", input_.name(), warning);
+  return warnings;
+}
+
+}  // namespace stillwell::detail

@@ -1,0 +1,193 @@
+#include "io/tracking/listing.hpp"
+
+#include <algorithm>
+#include <cerrno>
+#include <filesystem>
+#include <map>
+#include <memory>
+#include <span>
+#include <system_error>
+#include <utility>
+
+#include <fcntl.h>
+
+#include <fmt/format.h>
+#include <glob.h>
+
+#include "io/reading/file_names.hpp"
+#include "io/reading/file_position.hpp"
+#include "state/store/location.hpp"
+
+namespace stillwell::detail {
+namespace {
+
+namespace fs = std::filesystem;
+
+bool has_wildcards(const std::string& path) {
+  return path.find_first_of("*?[") != std::string::npos;
+}
+
+std::vector<std::string> matches_of(const std::string& pattern) {
+  glob_t found{};
+  const std::unique_ptr<glob_t, decltype(&::globfree)> owner{&found, &::globfree};
+  // NOLINTNEXTLINE(concurrency-mt-unsafe): only its expansion of `~` is unsafe, and that is off.
+  if (::glob(pattern.c_str(), GLOB_NOSORT, nullptr, &found) != 0) return {};
+  const std::span names{found.gl_pathv, found.gl_pathc};
+  return {names.begin(), names.end()};
+}
+
+std::vector<std::string> names_in(const std::string& folder, std::error_code& error) {
+  std::vector<std::string> names;
+  for (fs::directory_iterator at{folder, error}; !error && at != fs::directory_iterator{};
+       at.increment(error)) {
+    names.push_back(at->path());
+  }
+  return names;
+}
+
+/// Such as `app.csv.1` or `app.csv-20260101`.
+bool is_rotation_name(const fs::path& name) {
+  const std::string ending = name.extension();
+  const std::size_t dash = std::min(ending.find_first_of("-_"), ending.size());
+  return is_rotation_suffix(ending) || is_rotation_suffix(std::string_view{ending}.substr(dash));
+}
+
+/// Why a file of a folder or glob is not read, if it is not.
+std::optional<std::string_view> objection_to(const std::string& name, bool any_ending) {
+  try {
+    (void)format_by_ending(name);
+    // Stricter than for a file that the user named, since `a.csv.tmp` is not ready to be read.
+    const std::optional<std::string> unpacked = unpacked_name(name);
+    fs::path bare = fs::path{unpacked.value_or(name)}.filename();
+    if (unpacked && File::status(*unpacked)) return "it is also there uncompressed";
+    if (unpacked && is_rotation_name(bare)) {
+      return "it is a compressed rotation, whose rows may have been read under another name";
+    }
+    while (is_rotation_suffix(bare.extension().native())) bare = bare.stem();
+    if (any_ending || format_of_ending(bare.extension(), name)) return std::nullopt;
+    return "its ending names no format; --input-format gives one";
+  } catch (const UsageError&) {
+    return "it is not text";
+  }
+}
+
+std::string key_of(const std::string& input) {
+  if (input.empty()) return input;
+  fs::path path = fs::absolute(input).lexically_normal();
+  if (!path.has_filename()) path = path.parent_path();
+  return fs::path{full_path(path.parent_path())} / path.filename();
+}
+
+}  // namespace
+
+Listing::Listing(std::string input, bool any_ending)
+    : input_(std::move(input)), key_(key_of(input_)), any_ending_(any_ending) {}
+
+bool Listing::is_many() const {
+  const std::optional<FileStatus> status = File::status(input_);
+  return status ? status->folder : has_wildcards(input_);
+}
+
+void Listing::check_exists() const {
+  if (File::status(input_) || !has_wildcards(input_)) {
+    const File opened{input_, O_RDONLY};
+  } else if (matches_of(input_).empty()) {
+    throw IoError("no file matches " + input_, ENOENT);
+  }
+}
+
+bool Listing::takes_in(const std::string& path) const {
+  const std::optional<FileStatus> status = File::status(path);
+  if (!status || !status->regular || !is_many()) return false;
+  std::set<std::string> ignored;
+  return std::ranges::any_of(
+      Listing{input_, any_ending_}.files(ignored),
+      [&](const FileEntry& entry) { return entry.status.same_file(*status); });
+}
+
+std::optional<std::string> Listing::any_left_out() const {
+  std::error_code ignored;
+  for (const std::string& name : names_in(input_, ignored)) {
+    if (fs::path{name}.filename().native().starts_with('.')) continue;
+    if (!is_store_folder(name) &&
+        (fs::is_directory(name, ignored) || objection_to(name, any_ending_))) {
+      return name;
+    }
+  }
+  return std::nullopt;
+}
+
+std::vector<FileEntry> Listing::files(std::set<std::string>& warnings) const {
+  const std::optional<FileStatus> status = File::status(input_);
+  if (status && status->regular) return {{input_, full_path(input_), *status}};
+
+  const bool is_folder = status && status->folder;
+  std::vector<std::string> names;
+  if (is_folder) {
+    std::error_code error;
+    names = names_in(input_, error);
+    if (error) {
+      throw IoError(fmt::format("cannot list {}: {}", input_, error.message()), error.value());
+    }
+    std::erase_if(names,
+                  [](const fs::path& name) { return name.filename().native().starts_with('.'); });
+  } else if (!status && has_wildcards(input_)) {
+    names = matches_of(input_);
+  }
+  std::ranges::sort(names, is_named_before);
+
+  std::vector<FileEntry> entries;
+  std::map<std::string, std::string> full_folders;  // Resolving a path takes a call for each part.
+  for (FileEntry& entry : look_at(names)) {
+    if (const auto objection = objection_to(entry.name, any_ending_ || !is_folder)) {
+      warnings.insert(fmt::format("{} was skipped: {}", entry.name, *objection));
+      continue;
+    }
+    const auto [folder, is_new] = full_folders.try_emplace(folder_of(entry.name));
+    if (is_new) folder->second = fs::path{full_path(folder->first + '.')} / "";
+    std::error_code ignored;
+    entry.path = fs::is_symlink(entry.name, ignored)
+                     ? full_path(entry.name)
+                     : folder->second + entry.name.substr(folder->first.size());
+    entries.push_back(std::move(entry));
+  }
+  return entries;
+}
+
+std::vector<FileEntry> Listing::neighbours(const std::string& folder,
+                                           const std::set<std::string>& listed) const {
+  std::error_code ignored;
+  std::vector<std::string> names = names_in(folder, ignored);
+  // A link is no rotated file, and one that leads nowhere is no concern of this input.
+  std::erase_if(names, [&](const std::string& name) {
+    return listed.contains(name) || !fs::is_regular_file(fs::symlink_status(name, ignored));
+  });
+  std::ranges::sort(names);
+  std::vector<FileEntry> entries = look_at(names);
+  if (fs::path{input_}.is_relative()) {
+    const fs::path here = fs::current_path(ignored);
+    for (FileEntry& entry : entries) entry.name = fs::path{entry.path}.lexically_proximate(here);
+  }
+  return entries;
+}
+
+std::vector<FileEntry> Listing::look_at(const std::vector<std::string>& names) const {
+  std::set<std::string> written;
+  for (const std::string& path : excluded_) {
+    try {
+      if (const auto status = File::status(path)) written.insert(status->identity());
+    } catch (const IoError&) {
+      continue;  // An old output that is out of reach is not among the names either.
+    }
+  }
+  std::vector<FileEntry> entries;
+  for (const std::string& name : names) {
+    const std::optional<FileStatus> status = File::status(name);
+    if (status && status->regular && !written.contains(status->identity())) {
+      entries.push_back({name, name, *status});
+    }
+  }
+  return entries;
+}
+
+}  // namespace stillwell::detail

@@ -1,0 +1,137 @@
+// The client's end of each request to a running pipeline. A request is an object that names its
+// `command`.
+//
+// An edit takes two turns. The pipeline commits, and answers with that commit's number. It then
+// waits for the changes, which the asker makes from its own snapshot, and commits those.
+
+#include "state/control/client.hpp"
+
+#include <thread>
+
+#include <fmt/format.h>
+
+#include "state/control/socket.hpp"
+#include "state/format/packed_commit.hpp"
+#include "state/format/stored_tables.hpp"
+#include "state/store/location.hpp"
+
+namespace stillwell {
+namespace {
+
+using detail::ControlConnection;
+using detail::store_name;
+
+/// Nothing if the job ended before it could take the edit.
+std::optional<std::uint64_t> edit_running(const ControlConnection& connection,
+                                          const std::string& location,
+                                          const detail::Editor& editor) {
+  Value paused_at;
+  try {
+    paused_at = connection.ask(Value::object({{"command", "edit"}}));
+  } catch (const IoError& error) {
+    if (error.code() == ETIMEDOUT) throw;
+  }
+  if (paused_at.is_null()) return std::nullopt;
+  std::unique_ptr<Snapshot> newest = open_snapshot(location);
+  if (Value{newest->commit()} != paused_at) {
+    throw StoreError(fmt::format("the running job is at commit {}, but store {} shows commit {}",
+                                 paused_at.json(), store_name(location), newest->commit()));
+  }
+  const std::string changes = detail::pack(editor(*newest));
+  newest.reset();
+  try {
+    return connection.ask(changes).as_integer();
+  } catch (const IoError& error) {
+    throw StoreError(
+        fmt::format("the running job did not answer ({}). _commits shows whether the edit was made",
+                    error.what()));
+  }
+}
+
+/// The partitions of a group commit apart, so one edit can change only one of them.
+std::optional<std::string> only_one_changed(const detail::Partitions& partitions,
+                                            const detail::Editor& editor) {
+  std::optional<std::string> changed;
+  for (const auto& [number, partition] : partitions) {
+    const std::unique_ptr<Snapshot> newest = open_snapshot(partition);
+    if (newest->commit() == 0 || editor(*newest).empty()) continue;
+    if (changed) {
+      throw UsageError(
+          "this edit would change several of a group's partitions, which commit "
+          "apart. Nothing was changed. Make it in each that it is for, such as " +
+          store_name(*changed));
+    }
+    changed = partition;
+  }
+  return changed;
+}
+
+}  // namespace
+
+Value detail::status_of_running(const std::string& location) try {
+  const std::unique_ptr<ControlConnection> connection =
+      call_pipeline(socket_path(store_identity(location)));
+  return connection
+             ? connection->ask(Value::object({{"command", "status"}}), std::chrono::seconds{1})
+             : Value{};
+} catch (const IoError& error) {
+  return error.code() == ETIMEDOUT || error.code() == EAGAIN ? Value::object({}) : Value{};
+}
+
+Rescaled rescale_running(const std::string& location, WorkerCount workers) {
+  const std::filesystem::path socket = detail::socket_path(detail::store_identity(location));
+  const std::unique_ptr<ControlConnection> connection = detail::call_pipeline(socket);
+  if (!connection) {
+    throw UsageError(fmt::format(
+        "no job of this user is running on store {}: nothing listens at {}. A job that is started "
+        "again may have any --workers",
+        store_name(location), socket.string()));
+  }
+  const Value answer =
+      connection->ask(Value::object({{"command", "rescale"}, {"workers", workers.value()}}));
+  const auto count = [&](const char* name) {
+    return static_cast<std::size_t>(answer[name].as_integer());
+  };
+  return {count("from"), count("to"), count("shards_moved"), answer["load_moved"].as_number()};
+}
+
+std::uint64_t detail::edit_store(Store& store, const detail::Editor& editor,
+                                 const Catalogue* catalogue) {
+  const detail::StoreClaim claim{&store};
+  std::unique_ptr<Snapshot> newest = store.snapshot();
+  const Value job = detail::read_job_entry(*newest);
+  const std::vector<detail::Changes> changes = editor(*newest);
+  if (changes.empty()) return 0;
+  const std::uint64_t commit = newest->commit() + 1;
+  newest.reset();
+  store.prepare(detail::retention_of(job), detail::operators_of(job, catalogue));
+  store.commit(changes);
+  return commit;
+}
+
+// A job that is starting or ending has the store, and does not listen.
+std::uint64_t detail::edit_store(const std::string& location, const detail::Editor& editor,
+                                 const Catalogue* catalogue) {
+  using std::chrono::steady_clock;
+  if (const auto partitions = detail::partitions_of(location); !partitions.empty()) {
+    const std::optional<std::string> changed = only_one_changed(partitions, editor);
+    return changed ? detail::edit_store(*changed, editor, catalogue) : 0;
+  }
+  const std::filesystem::path socket = detail::socket_path(detail::store_identity(location));
+  const auto deadline = steady_clock::now() + std::chrono::seconds{3};
+  std::shared_ptr<Store> store;
+  while (!store) {
+    if (const std::unique_ptr<ControlConnection> connection = detail::call_pipeline(socket)) {
+      if (const auto commit = edit_running(*connection, location, editor)) return *commit;
+    }
+    try {
+      store = open_store(location);
+    } catch (const StoreError&) {
+      if (steady_clock::now() > deadline) throw;
+      std::this_thread::sleep_for(std::chrono::milliseconds{50});
+    }
+  }
+  return detail::edit_store(*store, editor, catalogue);
+}
+
+}  // namespace stillwell

@@ -1,0 +1,392 @@
+#include "state/engine/event_time_orderer.hpp"
+
+#include <fmt/format.h>
+
+#include "state/format/packed_commit.hpp"
+
+namespace stillwell::detail {
+namespace {
+
+/// How many later rows confirm a jump. One is enough when the key's rows end.
+constexpr std::size_t kWitnesses = 2;
+
+/// The wall clock as it stood at first, moved on by the steady one. Setting the machine's clock
+/// then makes no key idle, and keeps none from becoming so.
+Time steady_wall_clock() {
+  using Steady = std::chrono::steady_clock;
+  static const Time start = wall_clock() - Steady::now().time_since_epoch();
+  return start + Steady::now().time_since_epoch();
+}
+
+}  // namespace
+
+EventTimeOrderer::EventTimeOrderer(const Context& context, Downstream downstream)
+    : context_(context),
+      job_(context.job),
+      downstream_(std::move(downstream)),
+      released_(*context.plan, context.working->schemas, 0, 0) {
+  KeyedTables& tables = context.working->tables;
+  if (context.plan->watches_keys) {
+    times_ = &tables.add(std::make_unique<StructArray<KeyTimes>>(), kKeyTimesTable, "the times");
+  }
+  if (!job_->timezone.empty()) {
+    intervals_ =
+        &tables.add(std::make_unique<StructArray<KeyInterval>>(), kIntervalsTable, "the times");
+  }
+  if (job_->max_delay) reorder_ = &tables.add_buffers(false, kReorderTable, "the held rows");
+  if (job_->max_ahead) suspects_ = &tables.add_buffers(false, kSuspectsTable, "the held rows");
+}
+
+bool EventTimeOrderer::may_refuse(const RowBatch& batch) {
+  if (suspects_ != nullptr || job_->reject_duplicates) return true;
+  if (!job_->max_delay) {
+    const std::span times{batch.times, batch.size};
+    if (times.empty() || (times.front() >= latest_ && std::ranges::is_sorted(times))) return false;
+    if (!advance_in_order(batch)) return true;
+    undo_advance(batch, batch.size);
+    return false;
+  }
+  if (std::cmp_greater(reorder_->largest() + batch.size, job_->max_held)) return true;
+  // No key's newest time can have come further than the batch's.
+  Time newest = kNoTime;
+  bool may = false;
+  for (std::size_t i = 0; i < batch.size; ++i) {
+    newest = std::max(newest, batch.times[i]);
+    const Time watermark =
+        earlier(std::max(newest, (*times_)[batch.slots[i]].newest), *job_->max_delay);
+    may |= batch.times[i] < std::max(watermark, (*times_)[batch.slots[i]].released);
+  }
+  return may;
+}
+
+/// Moves each key's `released` on to its rows' times. If a row is late, it changes nothing.
+bool EventTimeOrderer::advance_in_order(const RowBatch& batch) {
+  constexpr std::size_t kFetchAhead = 24;
+  if (batch.size == 0) return true;
+  replaced_.resize(std::max(replaced_.size(), batch.size));
+  KeyTimes* const keys = &(*times_)[0];
+  Time latest = latest_;
+  for (std::size_t i = 0; i < batch.size; ++i) {
+    if (i + kFetchAhead < batch.size) __builtin_prefetch(&keys[batch.slots[i + kFetchAhead]], 1);
+    Time& released = keys[batch.slots[i]].released;
+    if (batch.times[i] < released && context_.plan->needs_order) [[unlikely]] {
+      undo_advance(batch, i);
+      return false;
+    }
+    replaced_[i] = released;
+    released = std::max(released, batch.times[i]);
+    latest = std::max(latest, released);
+  }
+  latest_ = latest;
+  return true;
+}
+
+void EventTimeOrderer::undo_advance(const RowBatch& batch, std::size_t rows) {
+  while (rows-- > 0) (*times_)[batch.slots[rows]].released = replaced_[rows];
+}
+
+// A key is in the first pass of the repeated hour until its times step back. One that reports once
+// an hour never steps back, and there its interval tells that the next row is of the second pass.
+std::optional<Time> EventTimeOrderer::choose_repeated_time(const RowBatch& row, Duration shift) {
+  const KeyTimes& key = (*times_)[row.slots[0]];
+  const Time newest = std::max(key.newest, key.released);
+  const Time first = row.times[0];
+  const Duration delay = job_->max_delay.value_or(Duration{});
+  if (newest < first - (shift * 3 / 2) || newest > first + (2 * shift) || delay >= shift / 2) {
+    return std::nullopt;
+  }
+  const Zone& zone = *context_.plan->time_parser.zone();
+  const Duration interval = (*intervals_)[row.slots[0]].interval;
+  const Duration gap = first + shift - newest;  // If it is of the second pass.
+  const bool steps_back = first < newest - delay;
+  if (zone.offset(newest) == zone.offset(newest + shift)) {
+    // An hourly key with several rows for each time could have changed passes at any of them.
+    if (gap == Duration{} && interval == shift) return std::nullopt;
+  } else if (abs(gap - interval) <= shift / 20 && first <= newest + (shift / 120)) {
+    return first + shift;
+  } else if (steps_back && gap > shift / 2) {
+    // So small a step back is as likely a straggler as the end of a silence of unusual length.
+    if (gap > shift - (shift / 60) || gap > 10 * interval) return std::nullopt;
+  }
+  return steps_back ? first + shift : first;
+}
+
+void EventTimeOrderer::settle_repeated_time(RowBatch& row, Duration shift, Time& chosen) {
+  if (row.size == 0) return;
+  const Slot slot = row.slots[0];
+  if (const std::optional<Time> time = choose_repeated_time(row, shift)) {
+    const KeyTimes& key = (*times_)[slot];
+    (*intervals_)[slot].interval = std::max(Duration{}, *time - std::max(key.newest, key.released));
+    chosen = *time;
+    row.times = &chosen;
+    return;
+  }
+  input_ = &row;
+  reject({slot, row.causes[0], row.times[0], {}},
+         context_.plan->time_parser.repeated_time_reason());
+  row = row.slice(0, 0);
+}
+
+/// Each load tells where the next one is.
+[[gnu::always_inline]] inline void EventTimeOrderer::fetch_ahead(const RowBatch& batch,
+                                                                 std::size_t row) {
+  constexpr std::size_t kAhead = 6;
+  if (reorder_ == nullptr || row + (3 * kAhead) >= batch.size) return;
+  __builtin_prefetch(&(*times_)[batch.slots[row + (3 * kAhead)]]);
+  __builtin_prefetch(&(*reorder_)[batch.slots[row + (3 * kAhead)]]);
+  (*reorder_)[batch.slots[row + (2 * kAhead)]].fetch_entries();
+  (*reorder_)[batch.slots[row + kAhead]].fetch_rows(3);
+}
+
+const RowBatch& EventTimeOrderer::take(const RowBatch& batch) {
+  // NOLINTNEXTLINE(bugprone-return-const-ref-from-parameter): the caller keeps the flow.
+  if (context_.plan->only_checks_order && advance_in_order(batch)) return batch;
+  input_ = &batch;
+  clocks_.clear();
+  passing_.clear();
+  released_.clear();
+  const Time now = job_->idle_timeout ? steady_wall_clock() : kNoTime;
+  for (std::uint32_t i = 0; i < batch.size; ++i) {
+    fetch_ahead(batch, i);
+    IncomingRow row{batch.slots[i], batch.causes[i], batch.times ? batch.times[i] : kNoTime, {}, i};
+    if (job_->ttl) check_expiry(row);
+    if (job_->idle_timeout) quiet_.watch(row.slot, (*times_)[row.slot].seen = now);
+    if (context_.plan->reorders) {
+      bytes_.clear();
+      append_text_with_length(bytes_, batch.records[i]);
+      row.bytes = bytes_.view();
+    }
+    if (suspects_ != nullptr) {
+      screen(row);
+    } else {
+      admit(row);
+    }
+  }
+  return released();
+}
+
+// Rows that are on their way may be up to max_delay behind the clock, and must find their state.
+Time EventTimeOrderer::expiry_limit(Time clock) const {
+  return earlier(earlier(clock, job_->ttl.value_or(Duration{})),
+                 job_->max_delay.value_or(Duration{}));
+}
+
+void EventTimeOrderer::check_expiry(const IncomingRow& row) {
+  KeyTimes& key = (*times_)[row.slot];
+  StreamClock& stream = context_.working->progress.clock;
+  // A key that has expired may or may not have been freed yet, so its times must not count.
+  const bool is_suspect = suspects_ != nullptr && key.mark >= expiry_limit(stream.now) &&
+                          is_ahead(row.time, key.newest);
+  if (input_->clocks == nullptr && !is_suspect) stream.advance(row.time);
+  const Time clock = clocks_.emplace_back(input_->clocks ? input_->clocks[row.index] : stream.now);
+  if (key.mark != kNoTime && key.mark < expiry_limit(clock)) {
+    flush_key(expiry_at(row));
+    key = {};
+  }
+  // A straggler does not move the mark back, but a row after a wild one does.
+  const bool straggles = earlier(key.newest, job_->max_delay.value_or(Duration{})) <= row.time;
+  key.mark = std::max({clock, row.time, straggles ? key.newest : kNoTime});
+  expiring_.watch(row.slot, clock);
+}
+
+KeyFlush EventTimeOrderer::expiry_at(const IncomingRow& row) const {
+  const std::string_view record = record_of(row);
+  return {KeyFlush::Reason::Expiry, row.slot, row.cause, row.time,
+          record.empty() ? 0 : Record::read(record).sequence};
+}
+
+bool EventTimeOrderer::is_ahead(Time time, Time of) const {
+  return of != kNoTime && of < earlier(time, job_->max_ahead.value_or(Duration{}));
+}
+
+void EventTimeOrderer::screen(const IncomingRow& row) {
+  const RowBuffer& suspects = (*suspects_)[row.slot];
+  const Time newest = (*times_)[row.slot].newest;
+  if (suspects.empty() && !is_ahead(row.time, newest)) {
+    admit(row);
+    return;
+  }
+  for (std::size_t i = 0; i < suspects.size();) {
+    if (is_ahead(suspects.time(i), std::max(newest, row.time))) {
+      reject_suspect(row.slot, row.cause, i);
+    } else {
+      ++i;
+    }
+  }
+  suspects_->push_back(row.slot, row.time, row.bytes);
+  settle_suspects(row.slot, row.cause, kWitnesses);
+}
+
+/// Lets in each suspect that has so many witnesses behind it, or is not far from a sound row.
+void EventTimeOrderer::settle_suspects(Slot slot, std::uint32_t cause, std::size_t witnesses) {
+  const RowBuffer& suspects = (*suspects_)[slot];
+  const auto is_sound = [&](std::size_t i) {
+    return !is_ahead(suspects.time(i), (*times_)[slot].newest);
+  };
+  while (!suspects.empty() &&
+         (suspects.size() > witnesses || is_sound(0) || is_sound(suspects.size() - 1))) {
+    admit({slot, cause, suspects.time(0), suspects.row(0)});
+    suspects_->erase(slot, 0);
+  }
+}
+
+void EventTimeOrderer::reject_suspect(Slot slot, std::uint32_t cause, std::size_t i) {
+  const RowBuffer& suspects = (*suspects_)[slot];
+  reject({slot, cause, suspects.time(i), suspects.row(i)},
+         fmt::format("is more than max_ahead past {}, the newest time of {}, and no later row "
+                     "confirms the jump",
+                     format_time((*times_)[slot].newest), context_.working->tables.describe(slot)));
+  suspects_->erase(slot, i);
+}
+
+std::string EventTimeOrderer::late_reason(Slot slot) const {
+  return fmt::format(
+      "is late: {} has already {} {}. To put rows in order, {} max_delay. If that row's time is "
+      "wrong, max_ahead refuses such rows, and this key is reset by deleting it from each stage: "
+      "stillwell state sql STORE 'DELETE FROM {} WHERE ...'",
+      context_.working->tables.describe(slot), reorder_ != nullptr ? "released" : "had a row at",
+      format_time((*times_)[slot].released), reorder_ != nullptr ? "raise" : "give",
+      job_->stages.front().name);
+}
+
+void EventTimeOrderer::admit(const IncomingRow& row) {
+  KeyTimes& key = (*times_)[row.slot];
+  const KeyedTables& tables = context_.working->tables;
+  if (context_.plan->needs_order && row.time < key.released) {
+    reject(row, late_reason(row.slot), /*is_late=*/true);
+    return;
+  }
+  if (job_->reject_duplicates &&
+      (row.time == key.released ||
+       (reorder_ != nullptr && (*reorder_)[row.slot].contains(row.time)))) {
+    reject(row, fmt::format("repeats a time that {} has had", tables.describe(row.slot)));
+    return;
+  }
+  if (!context_.plan->only_checks_order) key.newest = std::max(key.newest, row.time);
+  if (reorder_ == nullptr) {
+    release(row);
+    return;
+  }
+  const RowBuffer& buffer = (*reorder_)[row.slot];
+  reorder_->insert_by_time(row.slot, row.time, row.bytes);
+  const Time watermark = earlier(key.newest, job_->max_delay.value_or(Duration{}));
+  while (!buffer.empty() && buffer.time(0) <= watermark) release_oldest(row.slot, row.cause);
+  for (; std::cmp_greater(buffer.size(), job_->max_held); release_oldest(row.slot, row.cause)) {
+    ++context_.working->progress.counters.rows_released_early;
+  }
+}
+
+void EventTimeOrderer::release_oldest(Slot slot, std::uint32_t cause) {
+  const RowBuffer& buffer = (*reorder_)[slot];
+  release({slot, cause, buffer.time(0), buffer.row(0)});
+  reorder_->erase(slot, 0);
+}
+
+void EventTimeOrderer::release(const IncomingRow& row) {
+  Time& released = (*times_)[row.slot].released;
+  if (job_->ttl && released != kNoTime && released < earlier(row.time, *job_->ttl)) {
+    send_downstream(expiry_at(row));
+  }
+  released = std::max(released, row.time);
+  latest_ = std::max(latest_, released);
+  if (row.bytes.empty()) {
+    passing_.push_back(row.index);
+  } else if (const auto origin = origins_.issue(*context_.attempt, row.cause)) {
+    released_.push(row.slot, row.cause, *origin, row.time, row.bytes);
+  }
+}
+
+std::string_view EventTimeOrderer::record_of(const IncomingRow& row) const {
+  if (!row.bytes.empty()) return record_in(row.bytes);
+  return input_->records != nullptr ? input_->records[row.index] : std::string_view{};
+}
+
+void EventTimeOrderer::reject(const IncomingRow& row, const std::string& reason, bool is_late) {
+  Fault fault{.cause = row.cause, .is_late = is_late};
+  fault.problem = {0, reason, job_->time, format_time(row.time)};
+  fault.record = record_of(row);
+  if (!row.bytes.empty() && row.bytes.data() != bytes_.view().data()) {
+    fault.origin = {RowOrigin::kOrder};
+  }
+  if (!context_.attempt->has_rejects) throw FaultException{std::move(fault)};
+  context_.attempt->rejected.push_back(std::move(fault));
+}
+
+RowBatch& EventTimeOrderer::released() {
+  if (!passing_.empty() && passing_.back() - passing_.front() + 1 == passing_.size()) {
+    batch_ = input_->slice(passing_.front(), passing_.size());
+  } else {
+    if (!passing_.empty()) released_.append(*input_, passing_);
+    released_.view(batch_);
+  }
+  batch_.clocks = nullptr;
+  return batch_;
+}
+
+void EventTimeOrderer::send_downstream(const KeyFlush& key_flush) {
+  downstream_(released(), key_flush);
+  passing_.clear();
+  released_.clear();
+}
+
+void EventTimeOrderer::flush_key(const KeyFlush& key_flush) {
+  const Slot slot = key_flush.slot;
+  if (key_flush.reason != KeyFlush::Reason::Expiry) {
+    passing_.clear();  // What the last `take` has left.
+    released_.clear();
+  }
+  const bool advances = key_flush.reason == KeyFlush::Reason::Advance;
+  if (suspects_ != nullptr && !advances) {
+    settle_suspects(slot, key_flush.cause, 1);
+    while (!(*suspects_)[slot].empty()) reject_suspect(slot, key_flush.cause, 0);
+  }
+  while (reorder_ != nullptr && !(*reorder_)[slot].empty() &&
+         (!advances || (*reorder_)[slot].time(0) <= key_flush.time)) {
+    release_oldest(slot, key_flush.cause);
+  }
+  send_downstream(key_flush);
+}
+
+void EventTimeOrderer::fetch(Slot slot) const {
+  if (reorder_ != nullptr) (*reorder_)[slot].fetch_rows(16);
+}
+
+void EventTimeOrderer::loaded(Slot slot, Time clock) {
+  if (times_ == nullptr) return;
+  // The key may have no times of its own: an edit can have made it, or an earlier job.
+  Time& released = (*times_)[slot].released;
+  if (released == kNoTime && context_.plan->needs_order) released = clock;
+  latest_ = std::max(latest_, released);
+  watch(slot);
+}
+
+void EventTimeOrderer::watch(Slot slot) {
+  if (job_->ttl) expiring_.watch(slot, kNoTime);
+  if (!job_->idle_timeout) return;
+  Time& seen = (*times_)[slot].seen;
+  // The run that last saw the key may have had no idle_timeout, or a clock that was ahead.
+  if (const Time now = steady_wall_clock(); seen == kNoTime || seen > now) {
+    seen = now;
+    context_.working->tables.note_changed({&slot, 1});
+  }
+  quiet_.watch(slot, seen);
+}
+
+std::vector<Slot> EventTimeOrderer::take_idle() {
+  if (!job_->idle_timeout) return {};
+  return quiet_.take(earlier(steady_wall_clock(), *job_->idle_timeout),
+                     [&](Slot slot) { return (*times_)[slot].seen; });
+}
+
+bool EventTimeOrderer::may_have_expired() const {
+  return expiring_.may_have(expiry_limit(context_.working->progress.clock.now));
+}
+
+std::vector<Slot> EventTimeOrderer::take_expired() {
+  const Time clock = context_.working->progress.clock.now;
+  // A wild mark may yet be put right by the key's next row.
+  return expiring_.take(expiry_limit(clock),
+                        [&](Slot slot) { return std::min((*times_)[slot].mark, clock); });
+}
+
+}  // namespace stillwell::detail

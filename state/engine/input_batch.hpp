@@ -1,0 +1,37 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <string_view>
+
+#include "state/engine/column_binder.hpp"
+#include "state/keyed/row_schema.hpp"
+
+namespace stillwell::detail {
+
+/// A batch from a source, or a part of a frame, as the engine takes it. Causes index its rows.
+struct InputBatch {
+  const TypedRows* typed = nullptr;
+  /// As in `Rows`. The cells and shapes are needed only to make records.
+  std::span<const Column> cells{};
+  std::span<const std::string_view> raw{};
+  std::span<const std::int64_t> lines{};
+  /// One for each row, or one for all.
+  std::span<const RowSchema* const> schemas{};
+
+  /// A row's line, or else its number over the store's life, from 1.
+  [[nodiscard]] std::int64_t line(std::size_t row, std::uint64_t sequence) const {
+    return lines.empty() ? static_cast<std::int64_t>(sequence) + 1 : lines[row];
+  }
+
+  void write_record(Buffer& out, std::size_t row, std::uint64_t sequence) const {
+    Record{.schema = schemas[schemas.size() == 1 ? 0 : row]->id,
+           .sequence = sequence,
+           .line = line(row, sequence),
+           .raw = raw.empty() ? std::string_view{} : raw[row]}
+        .write(out);
+    for (const Column& column : cells) write_cell(out, column.cell(row));
+  }
+};
+
+}  // namespace stillwell::detail

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "state/engine/input_batch.hpp"
+#include "state/engine/row_batch.hpp"
+#include "state/keyed/key_cache.hpp"
+
+namespace stillwell::detail {
+
+/// Turns arriving rows into a flow, with their keys in memory.
+class KeyResolver {
+ public:
+  KeyResolver(const Job& job, const Plan& plan, WorkingState& working, KeyCache& cache);
+
+  /// The first row has the next sequence number. Rows of shards that the store does not have are
+  /// counted, and left out. The flow is valid until the next call.
+  RowBatch& enter(const InputBatch& rows, std::size_t begin, std::size_t count);
+  /// The keys of the last flow that did not exist before it.
+  [[nodiscard]] std::span<const Slot> created() const { return created_; }
+
+ private:
+  void find_slots(const Keys& keys, std::size_t begin, std::size_t count);
+  void add_columns(const TypedRows& typed, std::size_t begin, std::size_t count);
+  void add_records(const InputBatch& rows, std::size_t begin, std::size_t count);
+  template <class Key>
+  void find_own_slots(std::span<const Key> keys, const ShardSet& owned);
+
+  const Job* job_;
+  const Plan* plan_;
+  WorkingState* working_;
+  KeyCache* cache_;
+
+  RowBatch batch_;
+  std::vector<Slot> slots_;
+  std::vector<Slot> created_;
+  std::vector<std::uint32_t> counting_;
+  std::vector<OwnedColumn> scalar_columns_;
+  Buffer record_bytes_;
+  std::vector<std::size_t> record_ends_;
+  std::vector<std::string_view> records_;
+  /// Where the store has only some shards: the rows that are theirs.
+  std::vector<std::uint32_t> own_rows_;
+  std::vector<Time> clocks_;
+  OwnedRowBatch own_;
+};
+
+}  // namespace stillwell::detail

@@ -1,0 +1,302 @@
+// A stateful map in a pipeline: what its handler sees of a row, and its timers.
+
+#include <ranges>
+
+#include <fmt/format.h>
+
+#include "state/engine/stage_runner.hpp"
+#include "state/format/json_row.hpp"
+#include "stillwell/core/text.hpp"
+#include "stillwell/state/map.hpp"
+
+namespace stillwell::detail {
+namespace {
+
+/// Writes a time in the form that another cell of its column has.
+void write_time_like(Buffer& out, Time time, const Cell& other, std::optional<Duration> unit) {
+  const std::string_view* text = text_in(other);
+  if (std::holds_alternative<Time>(other) || !unit || (text != nullptr && parse_time(*text))) {
+    write_cell(out, text == nullptr ? Cell{time} : Cell{format_time(time)});
+    return;
+  }
+  const Duration since = time.time_since_epoch();
+  const double count = std::chrono::duration<double, std::nano>{since} / *unit;
+  const bool is_whole = since % *unit == Duration{} && !std::holds_alternative<double>(other);
+  if (std::holds_alternative<std::string_view>(other)) {
+    write_cell(out, is_whole ? std::to_string(since / *unit) : format_number(count));
+  } else if (is_whole) {
+    write_cell(out, since / *unit);
+  } else {
+    write_cell(out, count);
+  }
+}
+
+class MapRunner final : public StageRunner, RowAccess {
+ public:
+  MapRunner(const Context& context, std::size_t index, const StageRunner* first)
+      : StageRunner(context, index, first),
+        handlers_(&dynamic_cast<MapStates&>(states())),
+        timers_(buffers_),
+        earlier_buffers_(first != nullptr ? dynamic_cast<const MapRunner&>(*first).earlier_buffers_
+                                          : context.working->tables.held()),
+        emitted_(stage_->outputs()),
+        passed_(*context.plan, context.working->schemas, index, index + 1),
+        timer_row_(*context.plan, context.working->schemas, index, index) {}
+
+  void run(RowBatch& batch, const KeyFlush* key_flush) override {
+    emitted_.clear();
+    passed_.clear();
+    if (timers_ != nullptr) {
+      run_with_timers(batch, key_flush);
+      passed_.view(batch);
+    } else if (batch.size > 0) {
+      call(batch, [&](MapBatch& map_batch) { handlers_->map(map_batch, 0, batch.size, emitted_); });
+      if (emitted_.size() != batch.size || !counts_from(emitted_.causes, 0)) {
+        passed_.append(batch, emitted_.causes);
+        passed_.view(batch);
+      }
+    }
+    for (const OwnedColumn& column : emitted_.columns) batch.columns.push_back(column.view());
+  }
+
+ private:
+  /// Runs a handler on a flow's rows, and turns a throw into a fault.
+  template <class Handle>
+  void call(const RowBatch& batch, const Handle& handle) {
+    MapBatch map_batch{input_of(batch), this};
+    batch_ = &batch;
+    try {
+      handle(map_batch);
+    } catch (const Interrupt& error) {
+      fail(batch, map_batch.failed_row, error.what(), true);
+    } catch (const std::exception& error) {
+      fail(batch, map_batch.failed_row, error.what());
+    } catch (...) {
+      fail(batch, map_batch.failed_row, "the handler threw something that is no std::exception");
+    }
+  }
+
+  [[noreturn]] void fail(const RowBatch& batch, std::size_t row, std::string_view what,
+                         bool is_interrupt = false) const {
+    const bool by_timer = batch.records != nullptr && Record::read(batch.records[row]).from_timer;
+    Fault fault{.cause = batch.causes[row],
+                .origin = batch.origin(row),
+                .thrown = std::current_exception(),
+                .is_interrupt = is_interrupt};
+    fault.problem.reason =
+        fmt::format("stage {}, {}{}: {}", quote(stage_->name),
+                    context_.working->tables.describe(batch.slots[row]),
+                    by_timer ? ", timer at " + format_time(batch.times[row]) : "", what);
+    if (batch.records != nullptr) fault.record = batch.records[row];
+    throw FaultException{std::move(fault)};
+  }
+
+  /// Runs a handler on a flow of one row, and passes on a copy of the row for each result.
+  template <class Handle>
+  void call_one(const RowBatch& row, const Handle& handle) {
+    const std::size_t first = emitted_.size();
+    call(row, handle);
+    passed_.append(row, std::span{emitted_.causes}.subspan(first));
+  }
+
+  void run_with_timers(const RowBatch& batch, const KeyFlush* key_flush) {
+    for (std::size_t i = 0; i < batch.size; ++i) {
+      const RowBatch row = batch.slice(i, 1);
+      fire_until(*row.slots, *row.causes, *row.times, Record::read(*row.records).sequence);
+      firing_ = kNoTime;
+      call_one(row, [&](MapBatch& map_batch) { handlers_->map(map_batch, 0, 1, emitted_); });
+    }
+    if (key_flush == nullptr || key_flush->reason == KeyFlush::Reason::Idle) return;
+    const RowBuffer& buffer = (*timers_)[key_flush->slot];
+    if (buffer.empty()) return;
+    if (key_flush->reason == KeyFlush::Reason::Advance) {
+      fire_until(key_flush->slot, key_flush->cause, reach_of(*key_flush),
+                 context_.working->progress.sequence);
+      return;
+    }
+    // Timers that set timers could go on for ever, so a drain ends at the last one that was set.
+    const bool drains = key_flush->reason == KeyFlush::Reason::Drain;
+    fire_until(key_flush->slot, key_flush->cause,
+               drains ? buffer.time(buffer.size() - 1) : key_flush->time,
+               drains ? context_.working->progress.sequence : key_flush->sequence);
+    if (drains) timers_->reset(key_flush->slot);
+  }
+
+  /// A timer does not pass a row that is still held before this stage.
+  [[nodiscard]] Time reach_of(const KeyFlush& advance) const {
+    Time reach = advance.time;
+    for (const RowBuffers* buffers : earlier_buffers_) {
+      const RowBuffer& buffer = (*buffers)[advance.slot];
+      if (!buffer.empty()) reach = std::min(reach, buffer.time(0));
+    }
+    return reach;
+  }
+
+  void fire_until(Slot slot, std::uint32_t cause, Time until, std::uint64_t sequence) {
+    const RowBuffer& buffer = (*timers_)[slot];
+    for (std::int64_t fired = 0; !buffer.empty() && buffer.time(0) <= until; ++fired) {
+      if (fired >= context_.job->max_held) {  // Timers that set timers could fill the memory.
+        stop(context_.working->tables.describe(slot) + " has more than max_held timers due by " +
+             format_time(until) + ". Raise max_held, or give max_ahead if that time is wrong");
+      }
+      firing_ = buffer.time(0);
+      const RowOrigin origin{static_cast<std::int32_t>(index_), firing_.time_since_epoch().count()};
+      timer_row_.clear();
+      timer_row_.push(slot, cause, origin, firing_,
+                      row_of_timer(record_in(buffer.row(0)), sequence));
+      timers_->erase(slot, 0);
+      if (context_.attempt->skips(origin)) continue;
+      RowBatch row;
+      timer_row_.view(row);
+      call_one(row, [&](MapBatch& map_batch) { handlers_->fire(map_batch, emitted_); });
+    }
+  }
+
+  /// The row that set the timer, with the timer's time and nothing else but its key.
+  std::string_view row_of_timer(std::string_view setter, std::uint64_t sequence) {
+    const Plan& plan = *context_.plan;
+    const Record old = Record::read(setter);
+    const RowSchema& schema = context_.working->schemas[old.schema];
+    Buffer record;
+    Record{old.schema, sequence, old.line, true}.write(record);
+    ByteReader cells{old.cells};
+    for (std::size_t place = 0; !cells.done(); ++place) {
+      const Cell cell = read_cell(cells);
+      const auto is_here = [&](std::size_t read) { return schema.places[read] == place; };
+      if (plan.time && is_here(*plan.time)) {
+        write_time_like(record, firing_, cell, context_.working->time_scale.unit);
+      } else {
+        write_cell(record,
+                   std::ranges::any_of(plan.key, is_here) || is_private(schema.columns.at(place))
+                       ? cell
+                       : Cell{});
+      }
+    }
+    bytes_.clear();
+    append_text_with_length(bytes_, record.view());
+    return bytes_.view();
+  }
+
+  [[nodiscard]] std::vector<std::string> key(std::size_t row) const override {
+    return context_.working->tables.key(batch_->slots[row]);
+  }
+
+  [[nodiscard]] std::span<const OutputColumn> earlier_outputs() const {
+    const Plan& plan = *context_.plan;
+    return std::span{plan.outputs}.first(plan.stages[index_].first_column - plan.input_columns);
+  }
+  [[nodiscard]] bool sees_whole_rows() const {
+    return context_.plan->stages[index_].operands.empty();
+  }
+
+  [[nodiscard]] std::vector<std::string> names(std::size_t row) const override {
+    std::vector<std::string> all = stage_->inputs;
+    if (sees_whole_rows()) {
+      const Record record = Record::read(batch_->records[row]);
+      const RowSchema& schema = context_.working->schemas[record.schema];
+      all = schema.origin.has_own_fields ? context_.plan->read_names() : schema.columns;
+      for (const json::ObjectField& field : json_fields(record, schema)) {
+        if (std::ranges::count(all, field.name) == 0) all.push_back(field.name);
+      }
+    }
+    std::erase_if(all, is_private);
+    for (const OutputColumn& output : earlier_outputs()) {
+      if (std::ranges::count(all, output.name) == 0) all.push_back(output.name);
+    }
+    return all;
+  }
+
+  [[nodiscard]] std::optional<Cell> find(std::size_t row, std::string_view column,
+                                         bool typed) const override {
+    const Plan& plan = *context_.plan;
+    const auto outputs = earlier_outputs();
+    for (std::size_t i = 0; i < outputs.size(); ++i) {
+      if (outputs[i].name == column) return batch_->columns[plan.input_columns + i].cell(row);
+    }
+    if (!sees_whole_rows()) {
+      for (std::size_t i = 0; i < stage_->inputs.size(); ++i) {
+        if (stage_->inputs[i] == column) {
+          return batch_->columns[plan.stages[index_].operands[i]].cell(row);
+        }
+      }
+      return std::nullopt;
+    }
+    const Record record = Record::read(batch_->records[row]);
+    const RowSchema& schema = context_.working->schemas[record.schema];
+    const std::size_t place = schema.place_of(column);
+    if (place < schema.columns.size() &&
+        (!schema.origin.has_own_fields || std::ranges::count(schema.places, place) > 0)) {
+      return typed && schema.origin.untyped ? with_type(record.cell(place)) : record.cell(place);
+    }
+    for (const json::ObjectField& field : json_fields(record, schema) | std::views::reverse) {
+      if (field.name == column) return field.cell();
+    }
+    return record.from_timer && schema.origin.has_own_fields ? std::optional{Cell{}} : std::nullopt;
+  }
+
+  /// A JSON row may have fields that are not among its source's columns.
+  [[nodiscard]] std::span<const json::ObjectField> json_fields(const Record& record,
+                                                               const RowSchema& schema) const {
+    if ((schema.syntax != "jsonl" && !schema.origin.has_own_fields) || record.raw.empty())
+      return {};
+    if (record.raw != parsed_row_) {
+      parsed_fields_ = json::fields_of_row(record.raw);
+      parsed_row_ = record.raw;
+    }
+    return parsed_fields_;
+  }
+
+  [[nodiscard]] std::optional<Duration> time_unit() const override {
+    return context_.working->time_scale.unit;
+  }
+
+  void note_cleared(std::size_t row) override { notes_.cleared.push_back(batch_->slots[row]); }
+
+  void set_timer(std::size_t row, Time at) override {
+    if (timers_ == nullptr) throw UsageError("a timer was set, but the map has no timer handler");
+    if (at <= firing_) {
+      throw UsageError(at == kNoTime ? "a timer needs a time"
+                                     : "a timer may only set later timers");
+    }
+    const Slot slot = batch_->slots[row];
+    const RowBuffer& buffer = (*timers_)[slot];
+    if (buffer.contains(at)) return;
+    if (std::cmp_greater_equal(buffer.size(), context_.job->max_held)) {
+      throw InputError("the key already has max_held timers");
+    }
+    bytes_.clear();
+    append_text_with_length(bytes_, batch_->records[row]);
+    timers_->insert_by_time(slot, at, bytes_.view());
+  }
+
+  void cancel_timer(std::size_t row, std::optional<Time> at) override {
+    if (timers_ == nullptr) return;
+    const Slot slot = batch_->slots[row];
+    const RowBuffer& buffer = (*timers_)[slot];
+    while (!at && !buffer.empty()) timers_->erase(slot, 0);
+    if (at && buffer.contains(*at)) timers_->erase(slot, buffer.count_until(*at) - 1);
+  }
+
+  MapStates* handlers_;
+  /// A timer is the row that set it, held at the timer's time. Null if the map has none.
+  RowBuffers* timers_;
+  std::vector<RowBuffers*> earlier_buffers_;
+  Emitted emitted_;
+  OwnedRowBatch passed_;
+  OwnedRowBatch timer_row_;
+  Buffer bytes_;
+  mutable std::string parsed_row_;
+  mutable std::vector<json::ObjectField> parsed_fields_;
+  /// What the running handler works on, and the time of its timer if it has one.
+  const RowBatch* batch_ = nullptr;
+  Time firing_ = kNoTime;
+};
+
+}  // namespace
+
+std::unique_ptr<StageRunner> make_map_runner(const Context& context, std::size_t index,
+                                             const StageRunner* first) {
+  return std::make_unique<MapRunner>(context, index, first);
+}
+
+}  // namespace stillwell::detail

@@ -1,0 +1,180 @@
+#include "state/evolve/migration.hpp"
+
+#include <algorithm>
+
+#include <fmt/format.h>
+
+#include "state/format/key_times.hpp"
+#include "stillwell/core/key_index.hpp"
+#include "stillwell/core/text.hpp"
+
+namespace stillwell::detail {
+namespace {
+
+/// The columns, with their types, that a row has gained when it comes to a stage. With no such
+/// stage, all.
+Value::Object added_before(const Value& job, std::string_view stage) {
+  Value::Object columns;
+  for (const auto& [name, described] : job["stages"].as_object()) {
+    if (name == stage) break;
+    std::ranges::copy(described["outputs"].as_object(), std::back_inserter(columns));
+  }
+  return columns;
+}
+
+/// Puts a row's added cells in another order. A column that it never had is missing.
+RowChange relabel(Value::Object from, Value::Object to) {
+  return [from = std::move(from), to = std::move(to)](const StoredRow& row, Buffer& out) {
+    std::vector<Cell> cells;
+    for (ByteReader in{row.added}; !in.done();) cells.push_back(read_cell(in));
+    cells.resize(from.size() + 1);
+    Buffer added;
+    for (const Member& column : to) {
+      write_cell(added,
+                 cells[static_cast<std::size_t>(std::ranges::find(from, column) - from.begin())]);
+    }
+    StoredRow{row.record, added.view()}.write(out);
+  };
+}
+
+}  // namespace
+
+Migration::Migration(const Snapshot& stored, const Value& job)
+    : stored_(&stored), job_(&job), progress_(read_meta(stored, kProgressEntry)), edit_(stored) {}
+
+void Migration::scan(std::uint32_t table, const Snapshot::Visitor& visit) const {
+  for (std::uint32_t shard = 0; shard < kShards; ++shard) stored_->scan({table, shard}, visit);
+}
+
+bool Migration::has_entries(std::uint32_t table) const {
+  bool found = false;
+  for (std::uint32_t shard = 0; shard < kShards && !found; ++shard) {
+    stored_->scan({table, shard}, [&](auto, auto) { found = true; });
+  }
+  return found;
+}
+
+std::uint64_t Migration::waiting(std::uint32_t table) const {
+  std::uint64_t rows = 0;
+  if (progress_["held"] == Value{0} && !has_timers()) return rows;
+  scan(table, [&](auto, std::string_view buffer) { rows += for_each_held(buffer); });
+  return rows;
+}
+
+void Migration::move_states(const Kept& kept) {
+  const std::size_t columns = (*job_)["key"].as_strings().size();
+  scan(kept.from, [&](std::string_view key, std::string_view old) {
+    std::string bytes;
+    try {
+      bytes = kept.convert ? kept.convert(old) : std::string{old};
+      (void)kept.stage->op.load_one(bytes);
+    } catch (const Interrupt&) {
+      throw;
+    } catch (const std::exception& error) {
+      throw UsageError(fmt::format(
+          "stage {} cannot keep the state of {}: {}. Nothing was changed. Mend or delete that "
+          "state, or drop them all with --reset",
+          quote(kept.stage->name), describe_key(columns, key), error.what()));
+    }
+    if (kept.to == kept.from) return;
+    edit_.set(kept.from, key, std::nullopt);
+    edit_.set(kept.to, key, std::move(bytes));
+  });
+  if (kept.to == kept.from) return;
+  scan(kept.from + 1, [&](std::string_view key, std::string_view buffer) {
+    edit_.set(kept.from + 1, key, std::nullopt);
+    edit_.set(kept.to + 1, key, std::string{buffer});
+  });
+}
+
+void Migration::relabel_rows(const Value& description, const Job& job) {
+  for (const Stage& stage : job.stages) {
+    const Value& old = (*job_)["stages"][stage.name];
+    if (stage.op.signature().emit_mode != EmitMode::LookAhead || old.is_null()) continue;
+    const Value::Object from = added_before(*job_, stage.name);
+    const Value::Object to = added_before(description, stage.name);
+    if (from == to || progress_["held"] == Value{0}) continue;
+    const RowChange change = relabel(from, to);
+    scan(table_of(old) + 1, [&](std::string_view key, std::string_view buffer) {
+      if (for_each_held(buffer) > 0) edit_.set(table_of(old) + 1, key, change_held(buffer, change));
+    });
+  }
+  const Value::Object from = added_before(*job_, {});
+  const Value::Object to = added_before(description, {});
+  if (from == to) return;
+  const RowChange change = relabel(from, to);
+  for (const Bucket bucket : {kOutboxBucket, kIdsBucket}) {
+    stored_->scan(bucket, [&](std::string_view name, std::string_view bytes) {
+      ByteReader in{bytes};
+      in.take_length();
+      in.take_length();
+      const std::string_view rows = in.take_rest();
+      edit_.set(
+          bucket.table, name,
+          std::string{bytes.substr(0, bytes.size() - rows.size())} + change_rows(rows, change));
+    });
+  }
+}
+
+void Migration::recount() {
+  std::uint64_t keys = 0;
+  std::uint64_t timers = 0;
+  const std::vector<StoredTable> parts = stored_tables(*job_);
+  for (std::uint32_t shard = 0; shard < kShards; ++shard) {
+    KeyIndex seen;
+    for (const StoredTable& part : parts) {
+      if (dropped_.contains(part.table)) continue;
+      stored_->scan({part.table, shard}, [&](std::string_view key, std::string_view bytes) {
+        seen.intern(key);
+        if (part.kind == StoredTable::Kind::Timers) timers += for_each_held(bytes);
+      });
+    }
+    keys += seen.keys();
+  }
+  progress_.set("keys", keys);
+  progress_.set("timers", timers);
+}
+
+void Migration::mark_keys() {
+  if (!progress_["clock"].is<Time>()) return;
+  const std::vector<StoredTable> parts = stored_tables(*job_);
+  for (std::uint32_t shard = 0; shard < kShards; ++shard) {
+    std::map<std::string, KeyTimes> all;
+    for (const StoredTable& part : parts) {
+      if (dropped_.contains(part.table)) continue;
+      stored_->scan({part.table, shard}, [&](std::string_view key, std::string_view bytes) {
+        KeyTimes& times = all[std::string{key}];
+        if (part.table == kKeyTimesTable) times = KeyTimes::read(bytes);
+      });
+    }
+    for (auto& [key, times] : all) {
+      times.mark = std::max(times.newest, std::get<Time>(progress_["clock"].variant()));
+      edit_.set(kKeyTimesTable, key, times.bytes());
+    }
+  }
+}
+
+std::vector<Changes> Migration::changes(const Value& description, const Job& job,
+                                        std::string_view summary) {
+  for (const std::uint32_t table : dropped_) {
+    // The keys alone, since a state that cannot be read must still be able to go.
+    const KeySearch all{.table = table,
+                        .columns = (*job_)["key"].as_list().size(),
+                        .limit = std::numeric_limits<std::int64_t>::max()};
+    for (const std::string& key : stored_->keys(all)) edit_.set(table, key, std::nullopt);
+  }
+  if (!edit_.empty()) recount();
+  if (starts_expiry_) mark_keys();
+  for (const Kept& kept : kept_) move_states(kept);
+  relabel_rows(description, job);
+  const Value before = progress_;
+  if (forgets_time_) {
+    for (const char* name : {"time_unit", "clock", "last_time"}) progress_.set(name, {});
+    progress_ = progress_.without({"is_epoch"});
+  }
+  if (edit_.empty() && kept_.empty() && progress_ == before) return {};
+  edit_.set(kMetaBucket.table, kJobEntry, encode_value(description));
+  return edit_.finish(progress_, "job", summary, {});
+}
+
+}  // namespace stillwell::detail

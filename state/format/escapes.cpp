@@ -1,0 +1,94 @@
+#include "state/format/escapes.hpp"
+
+#include <algorithm>
+#include <charconv>
+
+#include <simdjson.h>
+
+namespace stillwell::detail::json {
+namespace {
+
+constexpr std::string_view kBytes = "$bytes:";
+
+bool is_plain(std::string_view text) {
+  return is_utf8(text) && text.find('\0') == std::string_view::npos && !text.starts_with(kBytes);
+}
+
+}  // namespace
+
+bool is_utf8(std::string_view text) {
+  constexpr std::size_t kShort = 64;
+  const auto is_ascii = [](unsigned char c) { return c < 0x80; };
+  return (text.size() < kShort && std::ranges::all_of(text, is_ascii)) ||
+         simdjson::validate_utf8(text.data(), text.size());
+}
+
+std::string readable(std::string_view bytes) {
+  if (is_utf8(bytes)) return std::string{bytes};
+  std::string text;
+  for (const char& c : bytes) text += (c & 0x80) != 0 ? "\\x" + to_hex({&c, 1}) : std::string{c};
+  return text;
+}
+
+Value all_readable(const Value& value) {
+  if (value.is<std::string>()) return readable(value.as_string());
+  if (value.is<Value::List>()) {
+    Value::List items;
+    for (const Value& item : value.as_list()) items.push_back(all_readable(item));
+    return items;
+  }
+  if (!value.is<Value::Object>()) return value;
+  Value::Object members;
+  for (const auto& [name, member] : value.as_object()) {
+    members.push_back({readable(name), all_readable(member)});
+  }
+  return members;
+}
+
+std::string to_hex(std::string_view bytes) {
+  constexpr std::string_view kDigits = "0123456789abcdef";
+  std::string hex;
+  hex.reserve(2 * bytes.size());
+  for (const char c : bytes) {
+    hex += kDigits[static_cast<unsigned char>(c) / 16U];
+    hex += kDigits[static_cast<unsigned char>(c) % 16U];
+  }
+  return hex;
+}
+
+std::optional<std::string> from_hex(std::string_view digits) {
+  if (digits.size() % 2 != 0) return std::nullopt;
+  std::string bytes;
+  for (const char* at = digits.data(); at != digits.data() + digits.size(); at += 2) {
+    std::uint8_t byte = 0;
+    if (std::from_chars(at, at + 2, byte, 16).ptr != at + 2) return std::nullopt;
+    bytes += static_cast<char>(byte);
+  }
+  return bytes;
+}
+
+std::optional<std::string> percent_decode(std::string_view text) {
+  std::string plain;
+  for (std::size_t at = 0; at < text.size(); ++at) {
+    if (text[at] != '%') {
+      plain += text[at];
+      continue;
+    }
+    const auto byte = from_hex(text.substr(at + 1, 2));
+    if (!byte || byte->empty()) return std::nullopt;
+    plain += *byte;
+    at += 2;
+  }
+  return plain;
+}
+
+std::string spell(std::string_view bytes) {
+  return is_plain(bytes) ? std::string{bytes} : std::string{kBytes} + to_hex(bytes);
+}
+
+std::string unspell(std::string_view text) {
+  if (!text.starts_with(kBytes)) return std::string{text};
+  return from_hex(text.substr(kBytes.size())).value_or(std::string{text});
+}
+
+}  // namespace stillwell::detail::json

@@ -1,0 +1,178 @@
+#include "state/format/stored_tables.hpp"
+
+#include <set>
+
+#include <fmt/format.h>
+
+#include "stillwell/core/key_index.hpp"
+#include "stillwell/core/text.hpp"
+
+namespace stillwell::detail {
+
+std::string StoredTable::label() const {
+  if (stage.empty()) return kind == Kind::Times ? "the times" : "the held rows";
+  return (is_buffer() ? "what waits in stage " : "stage ") + quote(stage);
+}
+
+std::vector<StoredTable> stored_tables(const Value& job) {
+  using enum StoredTable::Kind;
+  if (job["shards"] != Value{kShards}) {
+    throw UsageError(fmt::format("expected {} shards, found {}", kShards, job["shards"].json()));
+  }
+  const Value times =
+      Value::object({{"newest", "time"}, {"released", "time"}, {"mark", "time"}, {"seen", "time"}});
+  std::vector<StoredTable> parts{{Times, kKeyTimesTable, "times", {}, times}};
+  if (!job["timezone"].is_null()) {
+    parts.push_back(
+        {Times, kIntervalsTable, "intervals", {}, Value::object({{"interval", "duration"}})});
+  }
+  if (!job["max_delay"].is_null()) parts.push_back({Held, kReorderTable, "reorder"});
+  if (!job["max_ahead"].is_null()) parts.push_back({Held, kSuspectsTable, "suspects"});
+
+  std::vector<StoredTable> buffers;
+  std::set<std::uint32_t> tables;
+  for (const auto& [name, stage] : job["stages"].as_object()) {
+    const auto table = table_of(stage);
+    if (!is_stage_table(table) || !tables.insert(table).second) {
+      throw UsageError(fmt::format("stage {} cannot have table {}", quote(name), table));
+    }
+    parts.push_back({State, table, "states", name, stage["schema"]});
+    const bool is_map = stage["operator"]["op"] == Value{"stateful_map"};
+    buffers.push_back({is_map ? Timers : Held, table + 1, is_map ? "timers" : "held", name});
+  }
+  for (const StoredTable::Kind kind : {Held, Timers}) {
+    for (const StoredTable& buffer : buffers) {
+      if (buffer.kind == kind) parts.push_back(buffer);
+    }
+  }
+  return parts;
+}
+
+ShardSet owned_shards(const Snapshot& snapshot) {
+  const Value owned = read_meta(snapshot, kOwnedEntry);
+  return owned.is_null() ? ShardSet{}.set() : parse_shards(owned.as_string());
+}
+
+bool is_sink_position(std::string_view name) {
+  return is_output_position(name) || name.starts_with("sink:") || name.starts_with("outbox:");
+}
+
+Value read_job_entry(const Snapshot& snapshot) {
+  Value job = read_meta(snapshot, kJobEntry);
+  if (job.is_null()) throw StoreError("the store is empty: no job has committed to it");
+  return job;
+}
+
+Value comparable(const Value& job) {
+  Value stages;
+  Value::List order;
+  for (const auto& [name, stage] : job["stages"].as_object()) {
+    stages.set(name, stage.without({"table", "derived"}));
+    order.emplace_back(name);
+  }
+  Value plain = job.without({"next_table", "reset", "history", "history_size"});
+  plain.set("stages", stages);
+  plain.set("order", order);
+  return plain;
+}
+
+Operators operators_of(const Value& job, const Catalogue* catalogue) {
+  Operators found;
+  if (catalogue == nullptr) return found;
+  for (const auto& [name, stage] : job["stages"].as_object()) {
+    try {
+      const AnyOperator op = catalogue->make(stage["operator"]);
+      const Signature& signature = op.signature();
+      if (signature.schema == stage["schema"] &&
+          signature.state_version == stage["state_version"]) {
+        found.emplace(table_of(stage), op);
+      }
+    } catch (const UsageError&) {
+      continue;  // A user's own operator.
+    }
+  }
+  return found;
+}
+
+Value as_shown(const Value& job, const Operators& operators) {
+  Value stages;
+  for (auto [name, stage] : job["stages"].as_object()) {
+    if (!operators.contains(table_of(stage))) stage.set("derived", Value::object({}));
+    stages.set(name, stage);
+  }
+  Value shown = job;
+  shown.set("stages", stages);
+  return shown;
+}
+
+Retention retention_of(const Value& job) {
+  Job given;
+  for (const char* name : {"history", "history_size"}) given.set(name, job[name]);
+  return {given.history.value_or(std::chrono::days{1}),
+          static_cast<std::uint64_t>(given.history_size.value_or(std::int64_t{8} << 20))};
+}
+
+StoredRow StoredRow::read(ByteReader& in) {
+  ByteReader row{in.take_text()};
+  return {Record::read(row.take_text()), row.take_rest()};
+}
+
+void StoredRow::write(Buffer& out) const {
+  Buffer bytes;
+  record.write(bytes);
+  Buffer row;
+  append_text_with_length(row, bytes.view());
+  row.append(added);
+  append_text_with_length(out, row.view());
+}
+
+std::uint64_t for_each_held(std::string_view buffer,
+                            const std::function<void(Time, const StoredRow&)>& visit) {
+  ByteReader in{buffer};
+  in.take(sizeof(bool));
+  const std::uint64_t count = in.take_length();
+  if (!visit) return count;
+  for (std::uint64_t i = 0; i < count; ++i) {
+    const auto time = in.take_as<Time>();
+    visit(time, StoredRow::read(in));
+  }
+  in.expect_end();
+  return count;
+}
+
+std::string change_held(std::string_view buffer, const RowChange& change) {
+  Buffer out;
+  out.append(buffer.substr(0, sizeof(bool)));
+  append_length(out, for_each_held(buffer));
+  for_each_held(buffer, [&](Time time, const StoredRow& row) {
+    out.append(&time, sizeof time);
+    change(row, out);
+  });
+  return std::string{out.view()};
+}
+
+std::string change_rows(std::string_view rows, const RowChange& change) {
+  Buffer out;
+  for (ByteReader in{rows}; !in.done();) change(StoredRow::read(in), out);
+  return std::string{out.view()};
+}
+
+Value count_shard(const Snapshot& snapshot, std::span<const StoredTable> parts,
+                  std::uint32_t shard) {
+  KeyIndex keys;
+  std::map<StoredTable::Kind, std::uint64_t> waiting;
+  std::uint64_t size = 0;
+  for (const StoredTable& part : parts) {
+    snapshot.scan({part.table, shard}, [&](std::string_view key, std::string_view bytes) {
+      keys.intern(key);
+      size += key.size() + bytes.size();
+      if (part.is_buffer()) waiting[part.kind] += for_each_held(bytes);
+    });
+  }
+  return Value::object({{"keys", keys.keys()},
+                        {"held", waiting[StoredTable::Kind::Held]},
+                        {"timers", waiting[StoredTable::Kind::Timers]},
+                        {"bytes", size}});
+}
+
+}  // namespace stillwell::detail

@@ -1,0 +1,115 @@
+#include "stillwell/state/job.hpp"
+
+#include <algorithm>
+#include <array>
+#include <set>
+#include <variant>
+
+#include <fmt/format.h>
+
+#include "state/job/settings.hpp"
+#include "state/job/time_parser.hpp"
+#include "stillwell/core/text.hpp"
+#include "stillwell/state/map.hpp"
+
+namespace stillwell {
+namespace {
+
+using detail::quote;
+using detail::time_unit_name;
+using detail::unknown_name;
+
+void check_stage(const Stage& stage, bool has_time) {
+  if (stage.name.empty() || stage.name.starts_with('_')) {
+    throw UsageError("a name must not be empty, or start with _ as the store's own tables do");
+  }
+  if (std::ranges::count(stage.inputs, "") > 0) throw UsageError("an input has no name");
+  const detail::Signature& signature = stage.op.signature();
+  if (signature.has_timers && !has_time) {
+    throw UsageError("it has timers, so the job needs a time column");
+  }
+  if (signature.needs_time && !has_time) {
+    throw UsageError(signature.name() + " measures durations, so the job needs a time column");
+  }
+  signature.check_call(stage.bound_inputs().size(), !stage.target.empty(), has_time);
+}
+
+}  // namespace
+
+std::vector<detail::NamedInput> Stage::bound_inputs() const {
+  const std::vector<detail::NamedInput>& named = op.signature().named_inputs;
+  const auto is_given = [&](const detail::NamedInput& input) {
+    return inputs.empty() || std::ranges::count(inputs, input.name) > 0;
+  };
+  if (std::ranges::none_of(named, is_given)) {
+    std::vector<detail::NamedInput> bound;
+    bound.reserve(inputs.size());
+    for (const std::string& input : inputs) bound.push_back({input});
+    return bound;
+  }
+  if (const auto absent = std::ranges::find_if_not(named, is_given); absent != named.end()) {
+    throw UsageError(absent->locate(unknown_name("input", absent->name, inputs)));
+  }
+  return named;
+}
+
+std::vector<OutputColumn> Stage::outputs() const {
+  std::vector<OutputColumn> columns = op.signature().outputs;
+  for (OutputColumn& column : columns) {
+    column.name = columns.size() == 1 ? name : name + "_" + column.name;
+  }
+  return columns;
+}
+
+detail::Signature detail::map_signature(Value schema, std::vector<OutputColumn> outputs,
+                                        bool has_timers) {
+  Value types = Value::object({});
+  for (const OutputColumn& output : outputs) types.set(output.name, type_name(output.type));
+  return {.description = Value::object({{"op", "stateful_map"}, {"output", types}}),
+          .schema = std::move(schema),
+          .state_version = 1,
+          .input = detail::InputKind::Numbers,
+          .arity = {0, std::numeric_limits<std::size_t>::max()},
+          .outputs = std::move(outputs),
+          .emit_mode = detail::EmitMode::Map,
+          .has_timers = has_timers};
+}
+
+void Job::check() const {
+  if (stages.empty()) throw UsageError("a job needs at least one stage");
+  if (std::ranges::count(key, "") > 0) throw UsageError("a key column has no name");
+  if (!time_of_day.empty() && (time.empty() || time == time_of_day)) {
+    throw UsageError("a time of day needs another column with the date");
+  }
+  if (time_unit) detail::parse_time_unit(time_unit_name(*time_unit));
+  detail::check_settings(*this);
+  (void)detail::TimeParser{time_format, timezone, ambiguous_time};
+  for (const std::string& column : columns) {
+    if (std::ranges::count(columns, column) > 1) {
+      throw UsageError("columns: " + quote(column) + " is there twice");
+    }
+  }
+  std::set<std::string> names;
+  std::set<std::string> added;
+  for (const Stage& stage : stages) {
+    try {
+      check_stage(stage, !time.empty());
+      if (!names.insert(stage.name).second) throw UsageError("an earlier stage has that name");
+      for (const OutputColumn& column : stage.outputs()) {
+        if (!added.insert(column.name).second) {
+          throw UsageError("an earlier stage also adds the column " + quote(column.name));
+        }
+      }
+    } catch (const UsageError& error) {
+      throw UsageError(fmt::format("stage {}: {}", quote(stage.name), error.what()));
+    }
+  }
+}
+
+std::vector<OutputColumn> Job::outputs() const {
+  std::vector<OutputColumn> added;
+  for (const Stage& stage : stages) std::ranges::move(stage.outputs(), std::back_inserter(added));
+  return added;
+}
+
+}  // namespace stillwell

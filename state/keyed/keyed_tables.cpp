@@ -1,0 +1,230 @@
+#include "state/keyed/keyed_tables.hpp"
+
+#include <algorithm>
+#include <array>
+#include <utility>
+
+#include <fmt/format.h>
+
+#include "state/format/layout.hpp"
+
+namespace stillwell::detail {
+
+KeyedTables::KeyedTables(const Job& job, bool tracked) : job_(&job), tracked_(tracked) {}
+
+RowBuffers& KeyedTables::add_buffers(bool of_timers, std::uint32_t table, std::string label) {
+  return *(of_timers ? timers_ : held_)
+              .emplace_back(&add(std::make_unique<RowBuffers>(), table, std::move(label)));
+}
+
+bool KeyedTables::is_buffer(std::size_t part, bool or_timers) const {
+  const SlotArray* const array = parts_[part].array.get();
+  return std::ranges::count(held_, array) > 0 ||
+         (or_timers && std::ranges::count(timers_, array) > 0);
+}
+
+void KeyedTables::set_up(Slot slot) {
+  KeyIndex::Digits digits{};
+  if (slot >= shards_.size()) shards_.resize(index_.size());
+  shards_[slot] = static_cast<std::uint16_t>(shard_of(index_.text(slot, digits)));
+}
+
+void KeyedTables::fit_to_index() {
+  if (std::exchange(fitted_, index_.size()) == index_.size()) return;
+  for (const Part& part : parts_) part.array->resize(fitted_);
+  if (!tracked_) return;
+  for (SlotSet* set : {&changed_, &unstored_, &committing_, &recent_}) set->resize(fitted_);
+}
+
+void KeyedTables::note_created(std::span<const Slot> created) {
+  if (!tracked_) return;
+  created_count_ += created.size();
+  for (const Slot slot : created) unstored_.insert(slot);
+}
+
+void KeyedTables::note_changed(std::span<const Slot> slots) {
+  if (!tracked_ || changed_count_ == index_.size()) return;
+  std::size_t count = changed_count_;
+  for (const Slot slot : slots) {
+    if (changed_.insert(slot)) ++count;
+  }
+  changed_count_ = count;
+}
+
+Slot KeyedTables::admit(std::string_view key) {
+  const Slot slot = index_.intern(key);
+  set_up(slot);
+  fit_to_index();
+  return slot;
+}
+
+void KeyedTables::drop(Slot slot) {
+  if (tracked_) unstored_.erase(slot);
+  reset(slot);
+  index_.erase(slot);
+}
+
+void KeyedTables::erase(Slot slot) {
+  KeyIndex::Digits digits{};
+  if (tracked_ && !unstored_.contains(slot)) erased_.emplace(index_.text(slot, digits));
+  drop(slot);
+}
+
+void KeyedTables::erase_blank_keys() {
+  for (const Slot slot : cleared_) {
+    const auto is_blank = [&](const Part& part) { return part.array->is_blank(slot); };
+    if (index_.is_used(slot) && std::ranges::all_of(parts_, is_blank)) erase(slot);
+  }
+  cleared_.clear();
+}
+
+std::string_view KeyedTables::save(std::size_t part, Slot slot, OutputArchive& archive) const {
+  archive.bytes.clear();
+  try {
+    parts_[part].array->save(slot, archive);
+  } catch (const UsageError& error) {
+    throw UsageError(fmt::format("{}, {}: {}", parts_[part].label, describe(slot), error.what()));
+  }
+  return archive.bytes.view();
+}
+
+void KeyedTables::load(std::size_t part, Slot slot, std::string_view bytes) {
+  if (tracked_) unstored_.erase(slot);
+  try {
+    parts_[part].array->load_bytes(slot, bytes);
+  } catch (const StoreError& error) {
+    throw StoreError(fmt::format("{}, {}: {}", parts_[part].label, describe(slot), error.what()));
+  }
+}
+
+KeyCounts KeyedTables::counts() const {
+  KeyCounts counts{index_.keys()};
+  for (const RowBuffers* buffers : held_) counts.held += buffers->rows();
+  for (const RowBuffers* buffers : timers_) counts.timers += buffers->rows();
+  return counts;
+}
+
+KeyCounts KeyedTables::counts(Slot slot) const {
+  KeyCounts counts{1};
+  for (const RowBuffers* buffers : held_) counts.held += (*buffers)[slot].size();
+  for (const RowBuffers* buffers : timers_) counts.timers += (*buffers)[slot].size();
+  return counts;
+}
+
+std::size_t KeyedTables::memory(Slot slot) {
+  std::size_t bytes = index_.memory(slot) + sizeof shards_[slot];
+  for (const Part& part : parts_) {
+    try {
+      bytes += part.array->memory(slot);
+    } catch (const UsageError& error) {
+      throw UsageError(fmt::format("{}, {}: {}", part.label, describe(slot), error.what()));
+    }
+  }
+  return bytes;
+}
+
+void KeyedTables::reset(Slot slot) {
+  for (const Part& part : parts_) part.array->reset(slot);
+}
+
+void KeyedTables::check_size(const Part& part, Slot slot, std::size_t size) const {
+  const std::int64_t limit = job_->max_state_size.value_or(Job::kLargestState);
+  if (std::cmp_less_equal(size, limit) || !is_stage_table(part.table)) return;
+  throw InputError(fmt::format(
+      "{}, {}: the state has {} bytes, and max_state_size is {}. Nothing more was committed; keep "
+      "less in the state, or raise the limit",
+      part.label, describe(slot), size, limit));
+}
+
+/// Saves the changed keys of shards `first` to `end`. `changes` has each shard's parts in turn.
+void KeyedTables::save_changed(std::uint32_t first, std::uint32_t end,
+                               std::span<Changes> changes) const {
+  constexpr std::size_t kSmallChange = 128;
+  std::array<std::size_t, kShards> counts{};
+  changed_.for_each([&](Slot slot) { ++counts[shards_[slot]]; });
+  OutputArchive archive;
+  KeyIndex::Digits digits{};
+  changed_.for_each([&](Slot slot) {
+    if (shards_[slot] < first || shards_[slot] >= end || !index_.is_used(slot)) return;
+    const std::string_view key = index_.text(slot, digits);
+    const std::span<Changes> to = changes.subspan(shards_[slot] * parts_.size());
+    for (std::size_t i = 0; i < parts_.size(); ++i) {
+      if (parts_[i].array->is_blank(slot)) {
+        to[i].erase(key);
+        continue;
+      }
+      const std::string_view bytes = save(i, slot, archive);
+      check_size(parts_[i], slot, bytes.size());
+      // Growing by steps would leave half as much again in holes. The others are likely as long.
+      if (const std::size_t size = key.size() + bytes.size() + 4;
+          to[i].bytes().empty() && size <= kSmallChange) {
+        to[i].reserve(counts[shards_[slot]] * size);
+      }
+      to[i].put(key, bytes);
+    }
+  });
+}
+
+void KeyedTables::take_changes(std::vector<Changes>& changes, ThreadPool* threads) {
+  constexpr std::size_t kManyKeys = 256;
+  if (changed_count_ == 0 && erased_.empty()) return;
+  std::vector<Changes> all;
+  all.reserve(kShards * parts_.size());
+  for (std::uint32_t shard = 0; shard < kShards; ++shard) {
+    for (const Part& part : parts_) all.emplace_back(Bucket{part.table, shard});
+  }
+  if (threads != nullptr && changed_count_ >= kManyKeys) {
+    const auto first = [&](std::size_t worker) {
+      return static_cast<std::uint32_t>(worker * kShards / threads->size());
+    };
+    try {
+      threads->run_on_all([&](std::size_t i) { save_changed(first(i), first(i + 1), all); });
+    } catch (const Error&) {
+      save_changed(0, kShards, all);  // So that the error names the key that one worker would.
+      throw;
+    }
+  } else {
+    save_changed(0, kShards, all);
+  }
+  erasing_ = std::exchange(erased_, {});
+  for (const std::string& key : erasing_) {
+    if (index_.find(key)) continue;  // It came back, and was written above.
+    for (Changes& table : std::span{all}.subspan(shard_of(key) * parts_.size(), parts_.size())) {
+      table.erase(key);
+    }
+  }
+  for (Changes& table : all) {
+    if (!table.bytes().empty()) changes.push_back(std::move(table));
+  }
+
+  committing_count_ = std::exchange(changed_count_, 0);
+  created_count_ = 0;
+  if (job_->memory_limit) committing_ = changed_;
+  changed_.clear();
+  unstored_.clear();
+}
+
+void KeyedTables::committed() {
+  erasing_.clear();
+  if (std::exchange(committing_count_, 0) == 0 || !job_->memory_limit) return;
+  committing_.for_each([&](Slot slot) { recent_.insert(slot); });
+  committing_.clear();
+}
+
+bool KeyedTables::take_recent(Slot slot) {
+  const bool is_recent = recent_.contains(slot);
+  recent_.erase(slot);
+  return is_recent;
+}
+
+std::vector<std::string> KeyedTables::key(Slot slot) const {
+  KeyIndex::Digits digits{};
+  return decode_key(job_->key.size(), index_.text(slot, digits));
+}
+
+std::string KeyedTables::describe(Slot slot) const {
+  KeyIndex::Digits digits{};
+  return describe_key(job_->key.size(), index_.text(slot, digits));
+}
+
+}  // namespace stillwell::detail

@@ -1,0 +1,69 @@
+#pragma once
+
+#include <deque>
+#include <map>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "state/format/changes.hpp"
+#include "state/format/record.hpp"
+#include "state/job/plan.hpp"
+
+namespace stillwell::detail {
+
+/// What the rows of one file, or of frames that are alike, have in common.
+struct RowSchema {
+  Origin origin;
+  std::string syntax{};
+  std::vector<std::string> columns{};
+  /// As `Frame::notes`.
+  Value notes{};
+
+  std::uint32_t id = 0;
+  /// Where each of the plan's reads is among the columns.
+  std::vector<std::size_t> places{};
+
+  /// `columns.size()` if there is none of that name.
+  [[nodiscard]] std::size_t place_of(std::string_view column) const;
+};
+
+/// Every shape that a record has had. They are part of the commit.
+class RowSchemas {
+ public:
+  explicit RowSchemas(const Plan& plan) : plan_(&plan) {}
+
+  /// The result lasts as long as this object.
+  const RowSchema& intern(const Origin& origin, std::string_view syntax,
+                          const std::vector<std::string>& columns, const Value& notes);
+  /// Throws `StoreError` if there is no such shape.
+  const RowSchema& operator[](std::uint32_t id) const;
+  [[nodiscard]] std::size_t size() const { return all_.size(); }
+  /// The one that was last used or added, or null.
+  [[nodiscard]] const RowSchema* latest() const {
+    return last_ != nullptr || all_.empty() ? last_ : &all_.back();
+  }
+
+  void take_changes(std::vector<Changes>& changes);
+  void load(const Snapshot& snapshot);
+
+ private:
+  const RowSchema& add(const Value& description);
+
+  const Plan* plan_;
+  std::deque<RowSchema> all_;
+  std::map<std::string, const RowSchema*> by_description_;
+  const RowSchema* last_ = nullptr;
+  std::size_t committed_ = 0;
+};
+
+/// The row as it was written, or else as a JSON object.
+std::string text_of(const Record& record, const RowSchema& schema);
+
+/// The named columns of some records. With `typed`, cells go through `with_type` where their
+/// origin has no types.
+std::vector<OwnedColumn> columns_of(std::span<const std::string_view> records,
+                                    std::span<const std::string> names, const RowSchemas& schemas,
+                                    bool typed);
+
+}  // namespace stillwell::detail

@@ -1,0 +1,62 @@
+#include "state/keyed/working_state.hpp"
+
+#include <fmt/format.h>
+
+#include "state/format/layout.hpp"
+
+namespace stillwell::detail {
+
+Value WorkingState::describe_progress() const {
+  const auto value_of = [](Time time) { return time == kNoTime ? Value{} : Value{time}; };
+  const auto [unit, is_epoch] = time_scale;
+  const KeyCounts now = counts();
+  Value all = Value::object({{"rows", progress.sequence},
+                             {"keys", now.keys},
+                             {"held", now.held},
+                             {"timers", now.timers},
+                             {"pending", outbox.rows()},
+                             {"time_unit", unit ? time_unit_name(*unit) : Value{}},
+                             {"clock", value_of(progress.clock.now)},
+                             {"last_time", value_of(progress.clock.last_row)}});
+  if (unit && is_epoch != progress.clock.is_in_this_century()) all.set("is_epoch", is_epoch);
+  if (owned) {
+    all.set("split_at", split_at);
+    all.set("skipped", skipped_before + progress.counters.rows_skipped);
+  }
+  return all;
+}
+
+void WorkingState::load(const Snapshot& snapshot, const Value& stored, const std::string& store) {
+  const auto count = [&](const char* name) {
+    return static_cast<std::uint64_t>(stored[name].as_integer());
+  };
+  const auto time = [&](const char* name) {
+    return stored[name].is<Time>() ? std::get<Time>(stored[name].variant()) : kNoTime;
+  };
+  positions = Positions{read_positions(snapshot)};
+  schemas.load(snapshot);
+  progress.sequence = count("rows");
+  progress.clock = {time("clock"), time("last_time")};
+  if (!stored["time_unit"].is_null()) {
+    const Duration unit = parse_time_unit(stored["time_unit"].as_string());
+    if (const Duration wanted = time_scale.unit.value_or(unit); wanted != unit) {
+      throw UsageError(fmt::format("{} has read its times in {}, so time_unit cannot be {}", store,
+                                   time_unit_name(unit), time_unit_name(wanted)));
+    }
+    time_scale.unit = unit;
+  }
+  const Value& is_epoch = stored["is_epoch"];
+  time_scale.is_epoch = time_scale.unit && (is_epoch.is_null() ? progress.clock.is_in_this_century()
+                                                               : is_epoch.as_bool());
+  if (const Value shards = read_meta(snapshot, kOwnedEntry); !shards.is_null()) {
+    owned = parse_shards(shards.as_string());
+    split_at = count("split_at");
+    skipped_before = count("skipped");
+  }
+  cold.start({count("keys"), count("held"), count("timers")});
+  outbox.load(snapshot);
+  ids.load(snapshot);
+  rejects.load(snapshot);
+}
+
+}  // namespace stillwell::detail

@@ -1,0 +1,250 @@
+// The commit protocol.
+//
+// A commit is cut between two batches, when the states, the source's position and the sinks'
+// positions all correspond to the same row. The sinks are synced first, and then the store takes
+// the cut in one atomic write. After a crash, a sink may therefore be ahead of the store but never
+// behind it, and recovery truncates the sink to its committed position.
+
+#include "state/runtime/commit.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include <fmt/format.h>
+
+#include "state/format/layout.hpp"
+
+namespace stillwell::detail {
+namespace {
+
+void take_changes(Positions& positions, std::vector<Changes>& changes) {
+  Changes moved{kPositionsBucket};
+  Changes unsent{kUnsentBucket};
+  for (const std::string& name : positions.take_changed()) {
+    write_position(name, positions.all().at(name), moved, unsent);
+  }
+  if (!moved.bytes().empty()) changes.push_back(std::move(moved));
+  if (!unsent.bytes().empty()) changes.push_back(std::move(unsent));
+}
+
+}  // namespace
+
+Committer::Committer(PendingMigration& stored, Value job, WorkingState& working, Engine& engine,
+                     const KeyCache& cache, ThreadPool& threads)
+    : stored_(&stored),
+      store_(stored.store()),
+      working_(&working),
+      engine_(&engine),
+      cache_(&cache),
+      threads_(engine.is_parallel() ? &threads : nullptr),
+      job_(std::move(job)) {
+  if (store_ == nullptr) return;
+  working.outbox.track();
+  working.ids.track();
+}
+
+Committer::~Committer() { abandon(); }
+
+// 1. Recover: load the last commit's positions. Its keys are loaded later, as they are needed.
+
+void Committer::recover() {
+  if (store_ == nullptr) return;
+  const std::unique_ptr<Snapshot> snapshot = stored_->snapshot();
+  committed_progress_ = working_->describe_progress();
+  if (snapshot->commit() == 0) return;
+  newest_ = snapshot->commit();
+  committed_job_ = read_meta(*snapshot, kJobEntry);
+  committed_progress_ = read_meta(*snapshot, kProgressEntry);
+  working_->load(*snapshot, committed_progress_, store_->name());
+}
+
+/// A changed job's migration is committed only once the job has started to write.
+void Committer::migrate() {
+  if (stored_->changes().empty()) return;
+  make_durable(stored_->changes(), {});
+  stored_->committed();
+  working_->cold.committed();
+}
+
+// 2. Claim the sinks, with a commit, before writing to them. A crash can then leave no file that
+//    the store does not know, and none that it believes to be finished.
+
+void Committer::check_outboxes(std::span<Sink* const> sinks) const {
+  for (const auto& [name, position] : working_->positions.all()) {
+    if (!name.starts_with(kOutboxPrefix) || position[kOutboxCells].is_null() ||
+        std::ranges::count(sinks, name, &Sink::outbox) > 0) {
+      continue;
+    }
+    throw UsageError(fmt::format(
+        "the store has committed rows that may not have reached {} yet, and this run does not "
+        "write there. Run the job once with that output or rejects, so that they are published",
+        name.substr(kOutboxPrefix.size())));
+  }
+}
+
+void Committer::attach(std::vector<Sink*> sinks) {
+  migrate();
+  wait();
+  Positions claims{working_->positions.all()};
+  for (Sink* sink : sinks) sink->mark(claims, false);
+  std::vector<Changes> changes;
+  take_changes(claims, changes);
+  working_->positions.adopt(claims);
+  if (store_ != nullptr && (!changes.empty() || job_ != committed_job_)) {
+    add_meta(changes, committed_progress_);
+    make_durable(changes, {});
+  }
+  sinks_ = std::move(sinks);
+  for (Sink* sink : sinks_) sink->start();
+}
+
+void Committer::track_source(SourceCursor cursor) {
+  cursor_ = cursor;
+  cut_at_ = Clock::now();
+}
+
+void Committer::commit_start(Source& source) {
+  source.mark(0, working_->positions);
+  commit_now();
+}
+
+// 3. Schedule. Rows wait while a cut copies the states, so cuts are spaced to take at most a tenth
+//    of the time. If most changed keys are new, waiting would only make the commit larger.
+
+bool Committer::is_due(Duration interval) {
+  constexpr int kWorkPerCut = 9;
+  constexpr std::size_t kManyNewKeys = std::size_t{1} << 17;
+  const Duration since_cut = Clock::now() - cut_at_;
+  const bool is_free = is_idle();
+  if (std::ranges::any_of(sinks_, &Sink::is_full) || cache_->needs_commit()) return true;
+  if (since_cut < interval) return false;
+  if (is_free && since_cut >= kWorkPerCut * copy_time_) return true;
+  const KeyedTables& tables = working_->tables;
+  return tables.created_keys() > std::max(kManyNewKeys, tables.changed_keys() / 2);
+}
+
+bool Committer::is_idle() {
+  if (in_flight_.valid() && in_flight_.wait_for(Duration{}) != std::future_status::ready) {
+    return false;
+  }
+  wait();
+  return true;
+}
+
+void Committer::keep_claim(bool must) {
+  if (store_ != nullptr && is_idle()) store_->keep_claim(must);
+}
+
+// 4. Cut: record the position of the source and of each sink, and copy everything that has changed.
+
+std::vector<Changes> Committer::cut(bool last) {
+  migrate();
+  wait();
+  if (cursor_.source != nullptr) cursor_.source->mark(*cursor_.rows, working_->positions);
+  for (Sink* sink : sinks_) sink->mark(working_->positions, last);
+  is_cut_ = true;
+  std::vector<Changes> changes;
+  const auto start = Clock::now();
+  working_->tables.take_changes(changes, threads_);
+  copy_time_ = Clock::now() - start;
+  if (store_ == nullptr) return {};
+  time_spent_ += copy_time_.count();
+  working_->schemas.take_changes(changes);
+  working_->outbox.take_changes(changes);
+  working_->ids.take_changes(changes);
+  take_changes(working_->positions, changes);
+  const Value progress = working_->describe_progress();
+  if (!changes.empty() || progress != committed_progress_ || job_ != committed_job_ ||
+      working_->rejects.has_changed()) {
+    add_meta(changes, progress);
+    working_->rejects.take_changes(changes.back());
+  }
+  return changes;
+}
+
+void Committer::add_meta(std::vector<Changes>& changes, const Value& progress) {
+  Changes& meta = changes.emplace_back(kMetaBucket);
+  meta.put(kProgressEntry, encode_value(progress));
+  committed_progress_ = Value{progress};
+  if (job_ != committed_job_) meta.put(kJobEntry, encode_value(committed_job_ = job_));
+  ++commits_;
+}
+
+// 5. Sync the sinks, and only then the store.
+
+void Committer::make_durable(std::span<const Changes> changes, std::span<Sink* const> sinks) {
+  const auto start = Clock::now();
+  for (Sink* sink : sinks) sink->sync();
+  store_->commit(changes);
+  ++newest_;
+  time_spent_ += Duration{Clock::now() - start}.count();
+}
+
+void Committer::commit_now() {
+  if (const std::vector<Changes> changes = cut(true); !changes.empty()) {
+    make_durable(changes, sinks_);
+  }
+  wait();
+}
+
+void Committer::commit_in_background() {
+  wait();
+  engine_->prepare_commit();
+  if (std::vector<Changes> changes = cut(false); !changes.empty()) {
+    in_flight_ = std::async(std::launch::async, [this, changes = std::move(changes)]() mutable {
+      make_durable(std::exchange(changes, {}), sinks_);
+    });
+  }
+  cut_at_ = Clock::now();
+}
+
+// 6. Notify. A sink that cannot retract rows has them in the commit, and publishes them now. The
+//    source may acknowledge its input.
+
+void Committer::wait() {
+  if (in_flight_.valid()) in_flight_.get();
+  if (!std::exchange(is_cut_, false)) return;
+  working_->tables.committed();
+  working_->cold.committed();
+  for (Sink* sink : sinks_) sink->committed();
+  if (cursor_.source != nullptr) cursor_.source->committed();
+}
+
+// 7. Finish. The last commit records that the sinks are complete, so that recovery never truncates
+//    what others append to them. A second commit follows only if a sink has since published rows.
+
+void Committer::finish() {
+  if (store_ != nullptr) {
+    engine_->end_epoch();
+  } else {
+    engine_->prepare_commit();
+  }
+  commit_now();
+  cursor_ = {};
+  if (has_sinks()) commit_now();
+  abandon();
+}
+
+void Committer::abandon() noexcept {
+  if (in_flight_.valid()) std::exchange(in_flight_, {}).wait();
+  for (Sink* sink : std::exchange(sinks_, {})) sink->close();
+}
+
+// An edit is a commit of its own. Its keys are dropped from memory, and read again when needed.
+
+void Committer::commit_edit(std::span<const Changes> changes) {
+  make_durable(changes, {});
+  ++commits_;
+  working_->cold.committed();
+  for (const Changes& some : changes) {
+    if (!is_sharded(some.bucket().table)) continue;
+    for_each_change(some.bytes(),
+                    [&](const Change& change) { working_->cold.changed(change.key); });
+  }
+  const std::unique_ptr<Snapshot> stored = store_->read_latest();
+  working_->positions = Positions{read_positions(*stored)};
+  committed_progress_ = read_meta(*stored, kProgressEntry);
+  working_->cold.recount(static_cast<std::uint64_t>(committed_progress_["keys"].as_integer()));
+}
+
+}  // namespace stillwell::detail

@@ -1,0 +1,99 @@
+#pragma once
+
+#include <atomic>
+#include <chrono>
+#include <future>
+#include <span>
+#include <vector>
+
+#include "state/engine/engine.hpp"
+#include "stillwell/state/sink.hpp"
+
+namespace stillwell::detail {
+
+/// The commit protocol, which commit.cpp explains step by step. Without a store, the source and
+/// the sinks still go through their steps.
+class Committer {
+ public:
+  /// A running source, and how many rows of its current batch have been consumed.
+  struct SourceCursor {
+    Source* source = nullptr;
+    const std::size_t* rows = nullptr;
+  };
+
+  /// The referenced objects must outlive this one. `job` is the result of `describe_job`.
+  Committer(PendingMigration& stored, Value job, WorkingState& working, Engine& engine,
+            const KeyCache& cache, ThreadPool& threads);
+  Committer(const Committer&) = delete;
+  Committer& operator=(const Committer&) = delete;
+  ~Committer();
+
+  /// Loads the last commit.
+  void recover();
+
+  /// Throws `UsageError` if the store has unpublished rows for a sink that is not among these.
+  void check_outboxes(std::span<Sink* const> sinks) const;
+  /// Makes open sinks writable, and part of every commit until `finish`.
+  void attach(std::vector<Sink*> sinks);
+  [[nodiscard]] bool has_sinks() const { return !sinks_.empty(); }
+  /// Makes a source's position part of every commit. An empty cursor ends that.
+  void track_source(SourceCursor cursor);
+  /// Commits the position at which a source is being opened.
+  void commit_start(Source& source);
+
+  /// Whether a run should commit now, given the least time between commits.
+  bool is_due(Duration interval);
+  /// Starts a commit, which is written while the caller processes more rows.
+  void commit_in_background();
+  /// Blocks until that commit is durable, and notifies the sinks and the source.
+  void wait();
+  /// As `Store::keep_claim`, unless a commit is in flight.
+  void keep_claim(bool must);
+
+  /// Commits, waits, and closes the sinks.
+  void finish();
+  /// Commits an editor's changes and loads them. The working state must be committed.
+  void commit_edit(std::span<const Changes> changes);
+  /// Closes the sinks after a failure, without a commit.
+  void abandon() noexcept;
+
+  [[nodiscard]] std::uint64_t commits() const { return commits_; }
+  /// The number of the newest durable commit.
+  [[nodiscard]] std::uint64_t newest() const { return newest_; }
+  [[nodiscard]] Duration time_spent() const { return Duration{time_spent_}; }
+
+ private:
+  using Clock = std::chrono::steady_clock;
+
+  void migrate();
+  bool is_idle();
+  std::vector<Changes> cut(bool last);
+  void add_meta(std::vector<Changes>& changes, const Value& progress);
+  void make_durable(std::span<const Changes> changes, std::span<Sink* const> sinks);
+  void commit_now();
+
+  PendingMigration* stored_;
+  Store* store_;
+  WorkingState* working_;
+  Engine* engine_;
+  const KeyCache* cache_;
+  /// Null if only the calling thread may save states.
+  ThreadPool* threads_;
+  SourceCursor cursor_;
+  std::vector<Sink*> sinks_;
+
+  Value job_;
+  Value committed_job_;
+  Value committed_progress_;
+  /// Whether a cut has been made whose sinks and source have not been notified yet.
+  bool is_cut_ = false;
+  std::future<void> in_flight_;
+  Clock::time_point cut_at_;
+  /// How long the last cut took to copy the states.
+  Duration copy_time_{};
+  std::uint64_t commits_ = 0;
+  std::atomic<std::uint64_t> newest_ = 0;
+  std::atomic<Duration::rep> time_spent_ = 0;
+};
+
+}  // namespace stillwell::detail

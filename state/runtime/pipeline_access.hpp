@@ -1,0 +1,19 @@
+#pragma once
+
+#include <memory>
+
+#include "state/control/client.hpp"
+#include "state/control/status_monitor.hpp"
+#include "stillwell/state/pipeline.hpp"
+
+// What SQL and the HTTP server need of a pipeline, beyond its public interface.
+
+namespace stillwell::detail {
+
+/// Commits the pipeline, and then edits its store as `edit_store` does.
+std::uint64_t edit_pipeline(Pipeline& pipeline, const Editor& editor);
+
+/// Any thread may call this at any time.
+std::shared_ptr<StatusMonitor> monitor_of(const Pipeline& pipeline);
+
+}  // namespace stillwell::detail

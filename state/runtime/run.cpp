@@ -1,0 +1,287 @@
+// Runs a pipeline from a source to a sink: polls the source, gives each batch to the driver, and
+// between batches commits, flushes idle keys and lets edits in.
+
+#include "state/runtime/run.hpp"
+
+#include <chrono>
+#include <exception>
+#include <utility>
+
+#include <fmt/format.h>
+
+#include "state/runtime/driver.hpp"
+#include "state/runtime/sink_writer.hpp"
+
+namespace stillwell::detail {
+namespace {
+
+class SourceRun final : Driver {
+  using Clock = std::chrono::steady_clock;
+
+ public:
+  SourceRun(PipelineImpl& pipeline, Source& source, Sink& sink, const RunOptions& options)
+      : Driver(pipeline, source.name(), OnFault::StopAtRow),
+        committer_(&pipeline.committer()),
+        source_(&source),
+        sinks_{&sink},
+        options_(&options) {
+    if (Sink* const rejects = pipeline.rejects().sink()) sinks_.push_back(rejects);
+    needs_cells_ = true;
+  }
+  SourceRun(const SourceRun&) = delete;
+  SourceRun& operator=(const SourceRun&) = delete;
+  ~SourceRun() override {
+    committer_->track_source({});
+    source_->close();
+  }
+
+  void run() {
+    const bool are_sinks_complete = open();
+    if (!keep_going()) return;
+    read();
+
+    PipelineImpl::Transaction transaction{*pipeline_};
+    if (rows_ != nullptr || !are_sinks_complete) attach_sinks();
+    committer_->track_source({source_, &rows_done_});
+    process_batches();
+    const bool has_ended = !is_interrupted_ && !stop_;
+    if (options_->always_drain || (has_ended && !options_->keep_open)) {
+      drain();
+    } else if (has_ended && !source_->withholds_rows()) {
+      flush_idle_keys();
+    }
+    pipeline_->engine().end_epoch();
+    pipeline_->commit();
+    transaction.close();
+
+    pipeline_->report_run(source_->progress(), is_interrupted_);
+    if (stop_) std::rethrow_exception(stop_);
+  }
+
+ private:
+  /// Opens the source and the sinks, changing nothing. True if no sink has anything to recover.
+  bool open() {
+    const Plan& plan = pipeline_->plan();
+    Sink& sink = *sinks_.front();
+    const bool copies_text = !source_->syntax().empty() && source_->syntax() == sink.syntax();
+    context_ = plan.read_context();
+    context_.every_column = !copies_text && plan.chosen.empty();
+    context_.time_unit = working_->time_scale.unit;
+    context_.idle_timeout = pipeline_->job().idle_timeout;
+    context_.keep_waiting = [this] { return keep_going(); };
+    context_.keep_open = options_->keep_open;
+    context_.may_be_empty = working_->has_waiting();
+    context_.threads = &pipeline_->router().threads();
+    context_.durable = pipeline_->store() != nullptr;
+    context_.commit_start = [this](Source& source) { committer_->commit_start(source); };
+    committer_->check_outboxes(sinks_);
+
+    std::vector<std::string> columns = source_columns_ =
+        source_->open(working_->positions, context_);
+    if (!columns.empty()) {
+      pipeline_->binder().expect(columns);
+    } else if (const RowSchema* schema = working_->schemas.latest()) {
+      columns = schema->columns;  // The source is empty, but buffered rows may be released.
+      std::erase_if(columns, is_private);
+      for (const std::string& name : plan.read_names()) {
+        if (schema->place_of(name) == schema->columns.size()) columns.push_back(name);
+      }
+    } else {
+      return true;
+    }
+    Layout layout =
+        plan.chosen.empty() ? Layout{columns, plan.output_names()} : Layout{plan.chosen};
+    layout.threads = context_.threads;
+    layout.durable = context_.durable;
+    const bool is_complete = sink.open(working_->positions, layout);
+    writer_
+        .emplace(sink, std::move(columns), plan, *working_,
+                 std::bind_front(&SourceRun::reject_output, this))
+        .check_held(*working_);
+    return pipeline_->rejects().open() && is_complete;
+  }
+
+  void attach_sinks() override {
+    if (!committer_->has_sinks()) committer_->attach(sinks_);
+  }
+
+  bool keep_going() {
+    pipeline_->report_run(source_->progress(), is_interrupted_);
+    pipeline_->monitor()->offer();
+    if (!is_interrupted_ && options_->keep_going && !options_->keep_going(pipeline_->stats())) {
+      is_interrupted_ = true;
+      pipeline_->report_run(source_->progress(), true);
+      is_winding_down_ = source_->wind_down();
+    }
+    return !is_interrupted_ || is_winding_down_;
+  }
+
+  /// Unreadable input ends the source, so that the rows before it are still committed.
+  void read() {
+    const bool may_wait = rows_ == nullptr || !rows_->backlog;
+    const auto start = Clock::now();
+    rows_ = nullptr;
+    rows_done_ = 0;
+    try {
+      if (!source_columns_.empty()) rows_ = source_->read();
+    } catch (const InputError&) {
+      stop_ = std::current_exception();
+    } catch (const Interrupt&) {
+      stop_ = std::current_exception();
+    }
+    pipeline_->router().between_batches(may_wait ? Clock::now() - start : Duration{});
+  }
+
+  void process_batches() {
+    constexpr std::chrono::milliseconds kPollInterval{50};
+    auto caught_up_at = Clock::now();
+    auto polled_at = caught_up_at;
+    for (; rows_ != nullptr; read()) {
+      committer_->keep_claim(rows_->cells.rows() > 0);
+      process_batch();
+      const auto now = Clock::now();
+      const bool polls = now - polled_at >= kPollInterval;
+      // A key is not idle while its rows may be in a backlog, as they are after a restart.
+      const bool withholds = source_->withholds_rows();
+      if (withholds) caught_up_at = now;
+      if (polls && !stop_ && !withholds &&
+          (rows_done_ == 0 || now - caught_up_at >= pipeline_->job().idle_timeout)) {
+        flush_idle_keys();
+      }
+      if (!rows_->backlog) sinks_.front()->flush();
+      if (sinks_.size() > 1) sinks_.back()->flush();
+      if (stop_) return;
+      checkpoint();
+      if (polls) polled_at = now;
+      if (polls && !keep_going()) return;
+      if (pipeline_->is_edit_waiting()) pause_for_edit();
+    }
+  }
+
+  void checkpoint() {
+    if (committer_->is_due(options_->commit_interval)) committer_->commit_in_background();
+    pipeline_->enforce_memory_limit();
+  }
+
+  /// Processes the whole batch, or the part before a row that stops the run.
+  void process_batch() {
+    for (const std::string& key : rows_->deleted_keys) {
+      if (const auto fault = pipeline_->engine().delete_key(key, *this, on_fault_)) {
+        stop_at(*fault);
+        std::rethrow_exception(stop_);  // The source has no position between two deletions.
+      }
+    }
+    if (rows_->cells.rows() == 0) return;
+    const TimeScale time_scale = working_->time_scale;
+    set_input(rows_->cells, *rows_, pipeline_->plan().whole_rows);
+    const std::optional<Fault> fault = process_rows(0, rows_->cells.rows());
+    if (!fault) return;
+    stop_at(*fault);
+    working_->time_scale = time_scale;  // Only the consumed rows may determine the time unit.
+    pipeline_->binder().read(rows_->cells, 0, rows_done_, {}, working_->time_scale, rows_->origins);
+  }
+
+  /// An edit may move the source's position, and the source is then opened again.
+  void pause_for_edit() {
+    pipeline_->engine().end_epoch();
+    committer_->commit_in_background();
+    committer_->wait();
+    const Positions::Map before = working_->positions.all();
+    pipeline_->yield_to_edit();
+    if (working_->positions.all() == before) return;
+    rows_ = nullptr;
+    rows_done_ = 0;
+    committer_->track_source({});
+    source_->close();
+    context_.time_unit = working_->time_scale.unit;
+    if (source_->open(working_->positions, context_) != source_columns_) {
+      throw InputError(source_->name() +
+                       " has other columns where it was moved to. Run the job again");
+    }
+    committer_->track_source({source_, &rows_done_});
+  }
+
+  /// A flush has no input row to stop at, so without rejects a fault undoes all of it.
+  [[nodiscard]] OnFault on_flush_fault() const {
+    return on_fault_ == OnFault::Reject ? OnFault::Reject : OnFault::TakeNothing;
+  }
+
+  void flush_idle_keys() {
+    const auto fault = pipeline_->engine().flush({KeyFlush::Reason::Idle}, *this, on_flush_fault());
+    if (fault) stop_at(*fault);
+  }
+
+  void drain() {
+    Engine& engine = pipeline_->engine();
+    for (Engine::Drain drain = engine.start_drain(); !drain.is_done();) {
+      if (const auto fault = engine.drain_piece(drain, *this, on_flush_fault())) {
+        stop_at(*fault);
+        return;
+      }
+      if (drain.is_done()) return;
+      checkpoint();
+      pipeline_->monitor()->offer();
+    }
+  }
+
+  void deliver(const RowBatch& batch) override {
+    attach_sinks();
+    working_->progress.counters.rows_out += batch.size;
+    if (writer_) writer_->write(batch, input_, rows_ != nullptr ? rows_->syntax : "");
+  }
+
+  [[nodiscard]] std::string describe(const RowLocation& location, std::string_view reason) const {
+    return fmt::format("{}, {} {}: {}", location.source, source_->line_name(), location.line,
+                       reason);
+  }
+
+  /// Handles a row that the sink cannot take. The row has already changed the states, so the run
+  /// cannot stop cleanly before it.
+  void reject_output(const RowBatch& batch, std::size_t row, std::string_view text,
+                     const std::string& reason) {
+    Fault fault{.problem = {0, reason}};
+    if (batch.records != nullptr) fault.record = batch.records[row];
+    if (batch.causes != nullptr) fault.cause = batch.causes[row];
+    RowLocation location = locate(fault, working_->progress.sequence);
+    if (on_fault_ != OnFault::Reject) {
+      throw InputError(describe(location, reason) +
+                       ". Raise that limit or add --rejects, and run again");
+    }
+    location.row = text;
+    pipeline_->rejects().write(location, fault);
+    --working_->progress.counters.rows_out;
+  }
+
+  void stop_at(const Fault& fault) {
+    const RowLocation location = locate(fault, working_->progress.sequence);
+    try {
+      raise(fault, describe(location, fault.problem.text()));
+    } catch (...) {
+      if (!stop_) stop_ = std::current_exception();
+    }
+  }
+
+  Committer* committer_;
+  Source* source_;
+  /// The output, and then the rejects if there are any.
+  std::vector<Sink*> sinks_;
+  const RunOptions* options_;
+  std::optional<SinkWriter> writer_;
+  ReadContext context_;
+  std::vector<std::string> source_columns_;
+  /// The source's current batch, or null at its end.
+  const Rows* rows_ = nullptr;
+  bool is_interrupted_ = false;
+  bool is_winding_down_ = false;
+  /// The error to throw once the rows before it are committed.
+  std::exception_ptr stop_;
+};
+
+}  // namespace
+
+void run(PipelineImpl& pipeline, Source& source, Sink& sink, const RunOptions& options) {
+  pipeline.report_run({}, false);
+  SourceRun{pipeline, source, sink, options}.run();
+}
+
+}  // namespace stillwell::detail

@@ -1,0 +1,146 @@
+#include "state/runtime/sink_writer.hpp"
+
+#include <fmt/format.h>
+
+#include "stillwell/core/text.hpp"
+
+namespace stillwell::detail {
+
+SinkWriter::SinkWriter(Sink& sink, std::vector<std::string> columns, const Plan& plan,
+                       const WorkingState& working, Refuse refuse)
+    : sink_(&sink),
+      refuse_(std::move(refuse)),
+      columns_(std::move(columns)),
+      plan_(&plan),
+      schemas_(&working.schemas),
+      tables_(&working.tables) {
+  std::vector<std::string> all = columns_;
+  std::ranges::copy(plan.output_names(), std::back_inserter(all));
+  for (const std::string& name : plan.chosen) {
+    chosen_.push_back(static_cast<std::size_t>(std::ranges::find(all, name) - all.begin()));
+  }
+}
+
+bool SinkWriter::copies(std::string_view syntax, std::span<const std::string> columns) const {
+  return chosen_.empty() && !syntax.empty() && syntax == sink_->syntax() && sink_->copies(columns);
+}
+
+/// A column of the shape that the sink has no place for, or null.
+const std::string* SinkWriter::lost_column(const RowSchema& schema) const {
+  if (!chosen_.empty() || copies(schema.syntax, schema.columns)) return nullptr;
+  for (const std::string& name : schema.columns) {
+    if (!is_private(name) && std::ranges::count(columns_, name) == 0) return &name;
+  }
+  return nullptr;
+}
+
+void SinkWriter::check_held(WorkingState& working) const {
+  std::vector<const std::string*> lost;
+  lost.reserve(schemas_->size());
+  for (std::uint32_t id = 0; id < schemas_->size(); ++id) {
+    lost.push_back(lost_column((*schemas_)[id]));
+  }
+  if (std::ranges::count(lost, nullptr) == std::ssize(lost)) return;
+  working.cold.load_waiting(false);
+  for (const RowBuffers* buffers : working.tables.held()) {
+    for (Slot slot = 0; slot < working.tables.index().size(); ++slot) {
+      const RowBuffer& buffer = (*buffers)[slot];
+      for (std::size_t i = 0; i < buffer.size(); ++i) {
+        const RowSchema& schema = (*schemas_)[Record::read(record_in(buffer.row(i))).schema];
+        if (lost[schema.id] == nullptr) continue;
+        throw UsageError(fmt::format(
+            "rows from {} are held, and their column {} would be lost in {}. Drain them first, by "
+            "running that input again without --keep-open",
+            schema.origin.name, quote(*lost[schema.id]), sink_->name()));
+      }
+    }
+  }
+}
+
+void SinkWriter::write(const RowBatch& batch, const InputBatch& input, std::string_view syntax) {
+  if (batch.records != nullptr) {
+    write_records(batch);
+    return;
+  }
+  const std::span<const std::uint32_t> rows{batch.causes, batch.size};
+  raw_.clear();
+  cells_.clear();
+  std::vector<OwnedColumn> gathered;
+  if (!input.raw.empty() && copies(syntax, columns_)) {
+    for (const std::uint32_t row : rows) raw_.push_back(input.raw[row]);
+  } else if (counts_from(rows, rows.front())) {
+    for (const Column& column : input.cells) {
+      cells_.push_back(column.slice(rows.front(), rows.size()));
+    }
+  } else {
+    for (const Column& column : input.cells) {
+      OwnedColumn& own = gathered.emplace_back(column.type());
+      if (chosen_.empty() || std::ranges::count(chosen_, gathered.size() - 1) > 0) {
+        own.append(column, rows);
+      }
+    }
+  }
+  send(batch, 0, batch.size, gathered);
+}
+
+void SinkWriter::write_records(const RowBatch& batch) {
+  const RowSchema* schema = nullptr;
+  bool copies_schema = false;
+  const auto text_to_copy = [&](std::size_t row) {
+    const Record record = Record::read(batch.records[row]);
+    if (schema == nullptr || schema->id != record.schema) {
+      schema = &(*schemas_)[record.schema];
+      copies_schema = copies(schema->syntax, schema->columns);
+    }
+    return copies_schema ? record.raw : std::string_view{};
+  };
+  for (std::size_t begin = 0, end = 0; begin < batch.size; begin = end) {
+    raw_.clear();
+    cells_.clear();
+    for (; end < batch.size; ++end) {
+      const std::string_view text = text_to_copy(end);
+      if (end > begin && text.empty() != raw_.empty()) break;
+      if (!text.empty()) raw_.push_back(text);
+    }
+    const std::span<const std::string_view> records{batch.records + begin, end - begin};
+    send(batch, begin, end - begin,
+         raw_.empty() ? columns_of(records, columns_, *schemas_, false)
+                      : std::vector<OwnedColumn>{});
+  }
+}
+
+void SinkWriter::name_keys(std::span<const Slot> slots) {
+  keys_.clear();
+  key_texts_.clear();
+  KeyIndex::Digits digits{};
+  for (const Slot slot : slots) {
+    keys_.push_back(plan_->key.size() == 1
+                        ? key_texts_.keep(tables_->index().text(slot, digits))
+                        : key_texts_.keep(Value::strings(tables_->key(slot)).json()));
+  }
+}
+
+/// Sends `raw_` or `cells_`, or else `cells`, with the rows' added lanes.
+void SinkWriter::send(const RowBatch& batch, std::size_t begin, std::size_t count,
+                      std::span<const OwnedColumn> cells) {
+  for (const OwnedColumn& column : cells) cells_.push_back(column.view());
+  const std::size_t own = cells_.size();
+  for (const Column& column : std::span{batch.columns}.subspan(plan_->input_columns)) {
+    cells_.push_back(column.slice(begin, count));
+  }
+  if (sink_->wants_keys() && !plan_->key.empty()) name_keys({batch.slots + begin, count});
+  const auto refuse = [&](std::size_t row, std::string_view text, const std::string& reason) {
+    refuse_(batch, begin + row, text, reason);
+  };
+  if (chosen_.empty()) {
+    sink_->write({count, raw_, std::span{cells_}.first(own), std::span{cells_}.subspan(own), keys_,
+                  std::ref(refuse)});
+    return;
+  }
+  std::vector<Column> picked;
+  picked.reserve(chosen_.size());
+  for (const std::size_t place : chosen_) picked.push_back(cells_[place]);
+  sink_->write({.rows = count, .cells = picked, .keys = keys_, .refuse = std::ref(refuse)});
+}
+
+}  // namespace stillwell::detail

@@ -1,0 +1,53 @@
+#pragma once
+
+#include <span>
+#include <string>
+#include <vector>
+
+#include "state/engine/input_batch.hpp"
+#include "state/engine/row_batch.hpp"
+#include "state/keyed/working_state.hpp"
+#include "stillwell/state/sink.hpp"
+
+namespace stillwell::detail {
+
+/// Gives flows to a sink: a row's own text where the sink can copy it, and else its cells under the
+/// sink's columns. Held rows may be from an input of another format, or with other columns.
+class SinkWriter {
+ public:
+  /// As `Output::refuse`, for a row of a flow.
+  using Refuse = std::function<void(const RowBatch&, std::size_t row, std::string_view text,
+                                    const std::string& reason)>;
+
+  /// The sink is open, for rows with these columns of their own, or for the plan's chosen ones.
+  SinkWriter(Sink& sink, std::vector<std::string> columns, const Plan& plan,
+             const WorkingState& working, Refuse refuse);
+
+  /// Throws `UsageError` if a held row has a column that would be lost.
+  void check_held(WorkingState& working) const;
+  /// A flow without records must be of `input`, which has the sink's columns and this syntax.
+  void write(const RowBatch& batch, const InputBatch& input, std::string_view syntax);
+
+ private:
+  [[nodiscard]] bool copies(std::string_view syntax, std::span<const std::string> columns) const;
+  [[nodiscard]] const std::string* lost_column(const RowSchema& schema) const;
+  void write_records(const RowBatch& batch);
+  void name_keys(std::span<const Slot> slots);
+  void send(const RowBatch& batch, std::size_t begin, std::size_t count,
+            std::span<const OwnedColumn> cells);
+
+  Sink* sink_;
+  Refuse refuse_;
+  std::vector<std::string> columns_;
+  const Plan* plan_;
+  const RowSchemas* schemas_;
+  const KeyedTables* tables_;
+  /// Where each chosen column is, among a row's own and then the added ones.
+  std::vector<std::size_t> chosen_;
+  std::vector<std::string_view> raw_;
+  std::vector<Column> cells_;
+  std::vector<std::string_view> keys_;
+  Arena key_texts_;
+};
+
+}  // namespace stillwell::detail

@@ -1,0 +1,247 @@
+#include "state/store/postgres/connection.hpp"
+
+#include <array>
+#include <bit>
+#include <chrono>
+#include <optional>
+#include <thread>
+
+#include <unistd.h>
+
+#include <fmt/format.h>
+
+#include "core/os/outage.hpp"
+
+namespace stillwell::detail::postgres {
+namespace {
+
+template <class T>
+void append_big_endian(Buffer& out, T number) {
+  auto bytes = std::bit_cast<std::array<char, sizeof number>>(number);
+  std::ranges::reverse(bytes);
+  out.append(bytes.data(), bytes.size());
+}
+
+template <class T>
+T read_big_endian(std::string_view bytes) {
+  std::array<char, sizeof(T)> reversed{};
+  if (bytes.size() != reversed.size()) throw StoreError("a column has another type than it should");
+  std::ranges::reverse_copy(bytes, reversed.begin());
+  return std::bit_cast<T>(reversed);
+}
+
+/// The server's words on one line.
+std::string one_line(std::string_view message) {
+  std::string line;
+  for (const char c : message) {
+    const bool is_space = c == '\n' || c == '\t' || c == ' ';
+    if (!is_space || (!line.empty() && line.back() != ' ')) line += is_space ? ' ' : c;
+  }
+  if (line.ends_with(' ')) line.pop_back();
+  return line;
+}
+
+// A commit must be on the disk when it is answered. The server should soon notice a client that has
+// gone, since that holds the store's lock. A role's time limits are for its queries, not for these.
+constexpr const char* kSettings = R"(
+  SELECT set_config(name, wanted, false) FROM pg_settings JOIN (VALUES
+    ('tcp_keepalives_idle', '20'),
+    ('tcp_keepalives_interval', '5'), ('tcp_keepalives_count', '4'), ('statement_timeout', '0'),
+    ('lock_timeout', '0'), ('idle_in_transaction_session_timeout', '0'),
+    ('idle_session_timeout', '0'), ('jit', 'off'), ('search_path', 'pg_catalog'),
+    ('default_transaction_isolation', 'read committed')) AS given (name, wanted) USING (name);
+  SELECT set_config('synchronous_commit', 'on', false)
+    WHERE current_setting('synchronous_commit') = 'off')";
+
+}  // namespace
+
+Wire wire_of(ColumnType type) {
+  if (type == ColumnType::Integer) return Wire::Int8;
+  if (type == ColumnType::Real) return Wire::Float8;
+  if (type == ColumnType::Flag) return Wire::Bool;
+  return type == ColumnType::Bytes ? Wire::Bytea : Wire::Text;
+}
+
+std::string_view type_name(Wire wire) {
+  if (wire == Wire::Int8) return "bigint";
+  if (wire == Wire::Float8) return "double precision";
+  if (wire == Wire::Bool) return "boolean";
+  return wire == Wire::Bytea ? "bytea" : "text";
+}
+
+void Array::push(const Value& cell) {
+  if (cell.is<std::string>()) {
+    push_bytes(cell.as_string());
+  } else if (cell.is<Time>()) {
+    push_bytes(format_time(std::get<Time>(cell.variant())));
+  } else if (cell.is<bool>()) {
+    push_bytes({cell.as_bool() ? "\1" : "", 1});
+  } else if (cell.is_null()) {
+    append_big_endian<std::int32_t>(cells_, -1);
+    ++count_;
+  } else if (wire_ == Wire::Text) {
+    push_bytes(cell.json());
+  } else {
+    append_big_endian<std::int32_t>(cells_, 8);
+    wire_ == Wire::Int8 ? append_big_endian(cells_, cell.as_integer())
+                        : append_big_endian(cells_, cell.as_number());
+    ++count_;
+  }
+}
+
+void Array::push_bytes(std::string_view bytes) {
+  append_big_endian(cells_, static_cast<std::int32_t>(bytes.size()));
+  cells_.append(bytes);
+  ++count_;
+}
+
+std::string Array::encode() const {
+  Buffer head;
+  // Its dimensions, whether it may have nulls, the type, the length and the first index.
+  for (const int word : {1, 1, static_cast<int>(wire_), static_cast<int>(count_), 1}) {
+    append_big_endian<std::int32_t>(head, word);
+  }
+  return std::string{head.view()}.append(cells_.view());
+}
+
+std::string encode_integer(std::int64_t number) {
+  Buffer bytes;
+  append_big_endian(bytes, number);
+  return std::string{bytes.view()};
+}
+
+std::string_view Result::bytes(int row, int column) const {
+  return {PQgetvalue(result_.get(), row, column),
+          static_cast<std::size_t>(PQgetlength(result_.get(), row, column))};
+}
+
+Value Result::cell(int row, int column) const {
+  if (PQgetisnull(result_.get(), row, column) == 1) return {};
+  const std::string_view content = bytes(row, column);
+  const auto is = [&](Wire wire) {
+    return PQftype(result_.get(), column) == static_cast<Oid>(wire);
+  };
+  if (is(Wire::Float8)) return read_big_endian<double>(content);
+  if (is(Wire::Int8)) return read_big_endian<std::int64_t>(content);
+  if (is(Wire::Bool)) return read_big_endian<char>(content) != 0;
+  return content;
+}
+
+Connection::Connection(const Url& url) : name_(url.name), process_(::getpid()) {
+  // What the URL says replaces what comes before it.
+  constexpr std::array kKeywords{"connect_timeout",
+                                 "keepalives_idle",
+                                 "keepalives_interval",
+                                 "keepalives_count",
+                                 "tcp_user_timeout",
+                                 "fallback_application_name",
+                                 "dbname",
+                                 "client_encoding",
+                                 "target_session_attrs",
+                                 static_cast<const char*>(nullptr)};
+  const std::array<const char*, kKeywords.size()> values{"10",
+                                                         "20",
+                                                         "5",
+                                                         "4",
+                                                         "60000",
+                                                         "stillwell",
+                                                         url.connection.c_str(),
+                                                         "UTF8",
+                                                         url.needs_primary ? "read-write" : nullptr,
+                                                         nullptr};
+  std::unique_ptr<PGconn, decltype(&PQfinish)> made{
+      PQconnectdbParams(kKeywords.data(), values.data(), 1), PQfinish};
+  if (PQstatus(made.get()) != CONNECTION_OK) {
+    throw Disconnected(fmt::format("store {}: {}", name_, one_line(PQerrorMessage(made.get()))));
+  }
+  PQsetNoticeProcessor(made.get(), [](void*, const char*) {}, nullptr);
+  PQsetErrorVerbosity(made.get(), PQERRORS_TERSE);
+  connection_ = made.get();
+  script(kSettings);
+  // It ends a dead client's long statement sooner, but some systems' servers refuse it.
+  PQclear(PQexec(connection_, "SET client_connection_check_interval = 200"));
+  connection_ = made.release();
+}
+
+// A forked child shares the socket, and its farewell would end the parent's session.
+Connection::~Connection() {
+  if (process_ == ::getpid()) PQfinish(connection_);
+}
+
+Result Connection::checked(PGresult* result) const {
+  Result owned{result};
+  const ExecStatusType status = PQresultStatus(result);
+  if (status == PGRES_COMMAND_OK || status == PGRES_TUPLES_OK) return owned;
+  const std::string message =
+      fmt::format("store {}: {}", name_, one_line(PQerrorMessage(connection_)));
+  const char* const code = PQresultErrorField(result, PG_DIAG_SQLSTATE);
+  // With no code, it is libpq that has lost the server. 57P is a server that is going down.
+  if (PQstatus(connection_) != CONNECTION_OK || code == nullptr ||
+      std::string_view{code}.starts_with("57P")) {
+    throw Disconnected(message);
+  }
+  throw StoreError(message);
+}
+
+Result Connection::run(const std::string& statement, std::span<const std::string> parameters) {
+  if (process_ != ::getpid()) throw StoreError("store " + name_ + " was opened before a fork");
+  std::vector<const char*> values;
+  std::vector<int> lengths;
+  for (const std::string& parameter : parameters) {
+    values.push_back(parameter.data());
+    lengths.push_back(static_cast<int>(parameter.size()));
+  }
+  const std::vector<int> binary(parameters.size(), 1);
+  return checked(PQexecParams(connection_, statement.c_str(), static_cast<int>(values.size()),
+                              nullptr, values.data(), lengths.data(), binary.data(), 1));
+}
+
+void Connection::script(const std::string& statements) {
+  if (process_ != ::getpid()) throw StoreError("store " + name_ + " was opened before a fork");
+  checked(PQexec(connection_, statements.c_str()));
+}
+
+std::string Connection::literal(std::string_view text) const {
+  const std::unique_ptr<char, decltype(&PQfreemem)> escaped{
+      PQescapeLiteral(connection_, text.data(), text.size()), PQfreemem};
+  if (!escaped) {
+    throw StoreError(fmt::format("store {}: {}", name_, one_line(PQerrorMessage(connection_))));
+  }
+  return escaped.get();
+}
+
+bool Connection::is_idle() const {
+  return process_ == ::getpid() && PQtransactionStatus(connection_) == PQTRANS_IDLE;
+}
+
+// The first read may find only the server's reason, and the second the end.
+bool Connection::has_ended() {
+  const auto reads = [this] { return PQconsumeInput(connection_) == 1; };
+  if (process_ != ::getpid()) return false;
+  if (!reads()) return true;
+  return !reads();
+}
+
+void Connection::roll_back() noexcept {
+  if (process_ == ::getpid() && !is_idle()) PQclear(PQexec(connection_, "ROLLBACK"));
+}
+
+void persist(Duration timeout, const std::function<void()>& attempt) {
+  using Clock = std::chrono::steady_clock;
+  constexpr std::chrono::milliseconds kLongestPause{500};
+  std::optional<Clock::time_point> first_loss;
+  const Outage outage;
+  for (std::chrono::milliseconds pause{5};; pause = std::min(2 * pause, kLongestPause)) {
+    try {
+      attempt();
+      return;
+    } catch (const Disconnected& error) {
+      if (!first_loss) first_loss = Clock::now();
+      if (Clock::now() - *first_loss >= timeout) throw;
+      if (pause == kLongestPause) outage.report(error.what());
+    }
+    std::this_thread::sleep_for(pause);
+  }
+}
+
+}  // namespace stillwell::detail::postgres
