@@ -32,7 +32,7 @@ bool is_null(const Chunk& chunk, std::size_t i) {
   return chunk.type == Type::Null || (chunk.valid != nullptr && !bit(chunk.valid, chunk.first + i));
 }
 
-/// Sets each of `out` from the address of its cell.
+/// Fills `out`, computing each element from the address of its cell.
 template <class T, class Read>
 void fill(const Chunk& chunk, std::size_t begin, std::span<T> out, const Read& read) {
   const char* at = address(chunk, begin);

@@ -47,12 +47,12 @@ struct Chunk {
   std::ptrdiff_t stride = 0;
   std::size_t first = 0;
   const std::uint8_t* valid = nullptr;
-  /// For each cell, in place of `valid`.
+  /// A null mask with one entry per cell, used instead of `valid`.
   const CellKind* kinds = nullptr;
   const void* const* buffers = nullptr;
-  /// The nanoseconds that a time counts in.
+  /// The time unit, in nanoseconds.
   std::int64_t unit = 1;
-  /// If there is one, the cells are integers that index it.
+  /// If set, the cells are integer indexes into this dictionary.
   std::shared_ptr<ArrayColumn> dictionary{};
   /// Keeps the memory alive.
   std::shared_ptr<const void> owner{};
@@ -80,7 +80,7 @@ class ArrayColumn {
   const Column& whole();
 
   std::vector<Chunk> chunks_;
-  /// Each chunk's first row, and last the number of rows.
+  /// The first row of each chunk, followed by the total number of rows.
   std::vector<std::size_t> starts_;
   std::variant<std::vector<double>, std::vector<std::int64_t>, std::vector<Time>, std::vector<Flag>,
                std::vector<std::string_view>>

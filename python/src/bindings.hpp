@@ -14,11 +14,11 @@ namespace stillwell::detail::python {
 
 using Columns = std::vector<std::shared_ptr<ArrayColumn>>;
 
-/// From the parts that `stillwell._map.StatefulMap` hands over.
+/// Builds an operator from the result of `stillwell._map.StatefulMap._parts`.
 AnyOperator make_map(const py::dict& parts);
 
-/// A job crosses as a dict of its settings and `stages`. Each stage is a dict of `name`, `inputs`,
-/// `target`, and either `operator`, which is a description, or the parts of a `map`.
+/// A job is passed as a dict of its settings and `stages`. Each stage is a dict of `name`,
+/// `inputs`, `target`, and either `operator`, which is a description, or the parts of a `map`.
 Job job_from(const py::dict& job);
 
 void bind_job(py::module_& module);

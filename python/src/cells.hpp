@@ -9,7 +9,7 @@
 
 namespace stillwell::detail::python {
 
-/// A literal becomes what it spells.
+/// A literal cell is decoded into the object that it represents.
 py::object to_python(const Cell& cell);
 
 /// Numbers as float64, times as datetime64[ns] and texts as objects. Flags are an int8 array of 1,
@@ -19,7 +19,7 @@ py::array to_array(OwnedColumn column);
 py::list to_arrays(std::vector<OwnedColumn> columns);
 py::list to_names(const std::vector<std::string>& names);
 
-/// Whatever `update` takes as a time. None gives `kNoTime`. A number counts `unit`s, if given.
+/// Converts a time argument of `update`. None gives `kNoTime`. A number is in `unit`, if given.
 Time to_time(py::handle object, std::optional<Duration> unit = {});
 
 }  // namespace stillwell::detail::python

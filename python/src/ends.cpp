@@ -12,8 +12,8 @@ Value position_in(const Positions& positions, const std::string& name) {
   return found == positions.all().end() ? Value{} : found->second;
 }
 
-/// Python gives a position after each frame. To stop inside one, ours is the position before it and
-/// a number of rows to skip.
+/// A Python source has positions only between frames. To resume inside a frame, the stored position
+/// is the one before the frame, plus a number of rows to skip.
 class PythonSource final : public Source {
  public:
   explicit PythonSource(const py::object& adapter)
@@ -78,14 +78,14 @@ class PythonSource final : public Source {
   std::string name_;
   std::vector<std::string> names_;
   std::size_t size_ = 0;
-  /// The positions around the present frame, and the rows that are behind us, from its start.
+  /// The positions before and after the current frame, and how many of its rows are consumed.
   Value before_;
   Value after_;
   std::size_t skip_ = 0;
   Rows rows_;
 };
 
-/// Python syncs when it marks, so that it is never called from another thread.
+/// The Python sink is synced in `mark`, so that it is never called from another thread.
 class PythonSink final : public Sink {
  public:
   explicit PythonSink(const py::object& adapter)

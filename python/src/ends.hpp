@@ -5,8 +5,8 @@
 #include "stillwell/state/publisher.hpp"
 #include "values.hpp"
 
-// Users' Python sources and sinks, each behind its adapter from `stillwell._ends`. The GIL must be
-// held to make them and to destroy a sink or a publisher, and not to use them.
+// Sources and sinks written in Python, wrapped in adapters from `stillwell._ends`. Hold the GIL to
+// create them and to destroy a sink or a publisher. Do not hold it to use them.
 
 namespace stillwell::detail::python {
 

@@ -12,7 +12,7 @@ void raise_again(const py::error_already_set& error) {
   py::set_error(error.type(), error.value());
 }
 
-/// The handler's own exception goes on, with a note that says for which row it was raised.
+/// Re-raises the handler's own exception, with a note that identifies the row.
 void raise_for_handler(const HandlerError& error) {
   try {
     std::rethrow_exception(error.cause());
@@ -48,7 +48,7 @@ void translate(std::exception_ptr thrown) {
   } catch (const StoreError& error) {
     raise("StoreError", error);
   } catch (const IoError& error) {
-    // Given a code, OSError becomes FileNotFoundError and its like.
+    // With an errno, OSError becomes the matching subclass, such as FileNotFoundError.
     py::set_error(PyExc_OSError, py::make_tuple(error.code(), to_str(error.what())));
   }
 }

@@ -12,8 +12,8 @@ namespace stillwell::detail::python {
 /// Such as `ValueError: too warm`.
 std::string summary(const py::error_already_set& error);
 
-/// An exception from users' Python code, on its way through the pipeline as a `Base`, and back to
-/// them. The GIL must be held to make it.
+/// Carries an exception from user Python code through the pipeline as a `Base`, so that it can be
+/// re-raised. Hold the GIL to create it.
 template <class Base>
 class RaisedAs final : public Base {
  public:
@@ -34,7 +34,7 @@ void with_gil(const Call& call) {
   }
 }
 
-/// For work that does not hold the GIL to call often. It throws what a signal's handler raises.
+/// Call this often in work that has released the GIL. It throws what a signal handler raises.
 class SignalCheck {
  public:
   void operator()() {
@@ -50,7 +50,7 @@ class SignalCheck {
   std::chrono::steady_clock::time_point last_ = std::chrono::steady_clock::now();
 };
 
-/// Sets Python's exception for one of Stillwell's.
+/// Translates a Stillwell exception into the current Python exception.
 void translate(std::exception_ptr thrown);
 
 }  // namespace stillwell::detail::python

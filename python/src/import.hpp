@@ -7,13 +7,13 @@
 #include "array_column.hpp"
 #include "values.hpp"
 
-// Columns from Python. Each gives null for a type that it cannot read, and the caller then passes
-// the cells as objects. The GIL must be held to make a column, and to destroy it.
+// Imports columns from Python. Each function returns null for a type that it cannot read, and the
+// caller then passes the cells as objects. Hold the GIL to create or destroy a column.
 
 namespace stillwell::detail::python {
 
-/// `describe` turns an object of any other type than None, bool, int, float and str into one of
-/// them, or into bytes that are its literal.
+/// `describe` converts any object that is not None, a bool, an int, a float or a str into one of
+/// those types, or into the bytes of its literal.
 std::shared_ptr<ArrayColumn> import_numpy(const py::array& array, const py::function& describe);
 
 /// Takes the capsule of `__arrow_c_stream__`.

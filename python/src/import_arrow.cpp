@@ -62,7 +62,7 @@ struct Layout {
   std::int64_t unit = 1;
 };
 
-/// A timestamp's format goes on to name a zone, but its numbers are in UTC whatever that is.
+/// A timestamp's format ends with a time zone, but the values are always in UTC.
 constexpr std::array<Layout, 21> kLayouts{{
     {"f", Type::Float32, 4},
     {"g", Type::Float64, 8},

@@ -15,11 +15,11 @@ namespace {
 struct Output {
   py::str name;
   OutputType type;
-  /// Whether it takes any value, which is then kept as a literal.
+  /// Whether the output accepts any value, which is stored as a literal.
   bool is_literal;
 };
 
-/// What `stillwell._map.StatefulMap` hands over.
+/// The result of `stillwell._map.StatefulMap._parts`.
 struct Handlers {
   explicit Handlers(const py::dict& parts)
       : make(parts["make"]),
@@ -46,7 +46,7 @@ struct Handlers {
     }
   }
 
-  /// Whether `check` would change nothing, which is far cheaper to find out than to call it.
+  /// True if `check` would change nothing. This test is far cheaper than calling `check`.
   [[nodiscard]] bool is_settled(py::handle state) const {
     if (!is_checked) return true;
     const py::object attributes = py::getattr(state, dict_name, py::none());
@@ -138,7 +138,7 @@ class PythonMapStates final : public MapStates {
     });
   }
 
-  /// By the schema, so that nothing is unpickled.
+  /// Decodes by the schema alone, so that nothing is unpickled.
   [[nodiscard]] Value show(Slot slot) const override {
     OutputArchive archive;
     save(slot, archive);
@@ -159,7 +159,7 @@ class PythonMapStates final : public MapStates {
   struct Objects {
     /// Null for a key that has no state.
     std::vector<py::object> states;
-    /// Serves for one row after another, until a handler keeps it.
+    /// Reused for every row, until a handler keeps a reference to it.
     py::object row;
     PythonRow* row_itself = nullptr;
   };

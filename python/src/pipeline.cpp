@@ -22,15 +22,15 @@ Offsets offsets_from(py::handle object) {
   return offsets;
 }
 
-/// Throws if a filter has made them errors.
+/// Throws if a Python warning filter turns the warnings into errors.
 void warn(const std::vector<std::string>& warnings) {
   for (const std::string& warning : warnings) {
     package_function("_errors", "warn")(to_str(warning));
   }
 }
 
-/// Ctrl-C, or a warning that is an error, lets the run commit. It is left in `interrupt`, to be
-/// raised after that.
+/// On Ctrl-C, or a warning that is an error, the run still commits. The exception is saved in
+/// `interrupt`, and raised after the commit.
 FileRunOptions run_options_from(py::handle object, NewWarnings& warnings,
                                 std::optional<py::error_already_set>& interrupt) {
   const Value given = to_value(object);
@@ -102,7 +102,7 @@ class PythonPipeline {
   PythonPipeline(const PythonPipeline&) = delete;
   PythonPipeline& operator=(const PythonPipeline&) = delete;
 
-  // An edit that is under way may need the GIL to end.
+  // An edit in progress may need the GIL to finish.
   ~PythonPipeline() {
     if (is_inherited()) {
       abandon();
@@ -134,7 +134,7 @@ class PythonPipeline {
   }
   void commit() { without_gil(&Pipeline::commit); }
 
-  /// Each end is a path as bytes, or an adapter from `stillwell._ends`.
+  /// Each input and output is a path as bytes, or an adapter from `stillwell._ends`.
   void run(const py::list& inputs, const py::object& output, py::handle settings) {
     std::optional<py::error_already_set> interrupt;
     const FileRunOptions options = run_options_from(settings, warnings_, interrupt);
@@ -182,8 +182,7 @@ class PythonPipeline {
     return to_python((pipeline_ ? without_gil(&Pipeline::stats) : last_stats_).value());
   }
 
-  // These two keep the GIL, and so cannot overlap with the moment at which `close` takes the
-  // pipeline away.
+  // These two methods keep the GIL, so they cannot race with `close`, which removes the pipeline.
   py::object rescale(py::handle workers) {
     return to_python(open().rescale(WorkerCount::from_value(to_value(workers))).value());
   }
@@ -221,10 +220,10 @@ class PythonPipeline {
   }
 
  private:
-  /// With no store, a child can go on with its copy.
+  /// Without a store, a forked child can keep using its copy.
   [[nodiscard]] bool is_inherited() const { return store_ && process_ != ::getpid(); }
 
-  /// Ending it would wait for threads that only the parent has.
+  /// In a forked child, destroying the pipeline would wait for the parent's threads.
   void abandon() noexcept {
     if (pipeline_) abandoned_ = new (std::nothrow) Pipeline{std::move(*pipeline_)};
     pipeline_.reset();

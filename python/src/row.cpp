@@ -108,9 +108,9 @@ void bind_row(py::module_& module) {
           "A cell as it was written.")
       .def(
           "clear_state", [](const PythonRow& self) { live(self).clear_state(); },
-          "Once the handler returns, the key's state is as new.")
+          "Resets the key's state when the handler returns.")
       .def("set_timer", set_timer, py::arg("at") = py::none(), py::kw_only(),
-           py::arg("after") = py::none(), "Sets a timer at a time, or so long after this row's.")
+           py::arg("after") = py::none(), "Sets a timer at a time, or after a duration.")
       .def("cancel_timer",
            [](const PythonRow& self, py::handle at) {
              live(self).cancel_timer(to_time(at, live(self).time_unit()));

@@ -19,7 +19,7 @@ py::object to_cell(const Value& cell, ColumnType type) {
   return type == ColumnType::Unsigned ? py::int_{to_python(cell)} : to_python(cell);
 }
 
-/// A name, a type and a list of cells for each column. A time is its nanoseconds.
+/// Returns each column's name, type and list of cells. Times are in nanoseconds.
 py::list describe(const StateTable& table) {
   constexpr std::array kTypes{"int64", "uint64", "float64", "bool",
                               "text",  "time",   "bytes",   "json"};

@@ -94,9 +94,9 @@ class Stream {
     return capsule;
   }
 
-  /// A method `update(x, time=None)` for objects whose `_address` is a stream's. Binding it the
-  /// usual way would cost several times as much as an average does. `general` takes the calls that
-  /// have keywords, or are wrong.
+  /// A fast `update(x, time=None)` method for objects whose `_address` points to a stream. A
+  /// pybind11 binding would cost several times as much as updating an average. `general` handles
+  /// calls that have keywords or invalid arguments.
   static py::object quick_update(const py::function& general) {
     static const std::string help =
         "update(self, x, time=None)\n--\n\n" + py::str{general.attr("__doc__")}.cast<std::string>();
@@ -122,7 +122,7 @@ class Stream {
     std::vector<OwnedColumn> outputs;
     {
       const py::gil_scoped_release release;
-      // All rows are read once before any is taken, so a bad one leaves the state as it was.
+      // Validate all rows before processing any, so that a bad row leaves the state unchanged.
       Time newest = states_->clock(0);
       in_parts(input.rows(), [&](std::size_t first, std::size_t count) {
         const Time* const times = input.read(first, count).times;
@@ -183,7 +183,7 @@ class Stream {
 
   /// Turns a tuple of several outputs into a named tuple.
   py::object make_result;
-  /// The inputs' names, once they are known. A row or a table that has names is read by them.
+  /// The input names, once known. Rows and tables with named columns are matched by name.
   py::object names;
 
   [[nodiscard]] bool takes_columns() const {
@@ -272,7 +272,7 @@ class Stream {
   AnyOperator op_;
   std::unique_ptr<StateArray> states_;
   bool busy_ = false;
-  /// Whether it takes a number and no time, and gives a number at once.
+  /// Whether the operator maps one number to one number, with no time and no look-ahead.
   bool is_simple_ = signature().input == InputKind::Number && !signature().needs_time &&
                     signature().emit_mode == EmitMode::Row && signature().outputs.size() == 1 &&
                     signature().outputs[0].type == OutputType::Number;

@@ -10,14 +10,14 @@
 #include "stillwell/core/any_operator.hpp"
 #include "stillwell/core/text.hpp"
 
-// Reads a lone operator's input from Python's objects and arrays.
+// Reads a standalone operator's input from Python objects and arrays.
 
 namespace stillwell::detail::python {
 
 inline constexpr std::size_t kFirstPart = 1024;
 
-/// Calls `take(first, count)` for the parts of an array. They grow while they are quick, since long
-/// ones are faster for some operators, and signals are seen only between them.
+/// Calls `take(first, count)` for each chunk of an array. Chunks grow while they finish quickly:
+/// long chunks are faster for some operators, but signals are checked only between chunks.
 template <class Take>
 void in_parts(std::size_t rows, const Take& take) {
   constexpr std::size_t kMostRows = std::size_t{1} << 16;
@@ -55,7 +55,7 @@ inline double to_number(py::handle object) {
   return *number;
 }
 
-/// As `read_scalars` takes a cell. The result may point into `text`.
+/// Converts an object to a cell for `read_scalars`. The result may point into `text`.
 inline Scalar to_scalar(py::handle object, std::string& text) {
   const py::object cell = plain_cell(object);
   if (!PyUnicode_Check(cell.ptr())) {
@@ -65,7 +65,7 @@ inline Scalar to_scalar(py::handle object, std::string& text) {
   return text = py::str(cell);
 }
 
-/// Throws `InputError` for a time that steps back. Returns the newest.
+/// Throws `InputError` if the times decrease. Returns the newest time.
 inline Time check_order(std::span<const Time> times, Time newest) {
   for (const Time time : times) {
     if (time < newest) refuse_late_row(time, newest);

@@ -22,7 +22,7 @@ py::str to_str(std::string_view text);
 /// A function or class of one of the package's private modules.
 py::object package_function(const char* module, const char* name);
 
-/// Makes something with Python objects in it, which may then be let go of without the GIL.
+/// Creates an object that holds Python objects, but can be released without holding the GIL.
 template <class T, class... Arguments>
 std::shared_ptr<T> hold_with_gil(const Arguments&... arguments) {
   return {new T{arguments...}, [](T* held) noexcept {
@@ -32,7 +32,7 @@ std::shared_ptr<T> hold_with_gil(const Arguments&... arguments) {
           }};
 }
 
-/// Refuses a second call while one is in progress without the GIL. Hold the GIL to make or end it.
+/// Rejects a second call while one runs without the GIL. Hold the GIL to create or destroy it.
 class Exclusive {
  public:
   explicit Exclusive(bool& busy);

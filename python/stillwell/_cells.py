@@ -1,6 +1,6 @@
-"""Any cell or untyped field as a tree that JSON could hold, and back without loss.
+"""Lossless conversion of cells and untyped fields to and from JSON-compatible trees.
 
-What JSON has no form for becomes `{"$py": kind, "value": ...}`.
+A value that JSON cannot represent becomes `{"$py": kind, "value": ...}`.
 """
 
 import collections
@@ -54,7 +54,7 @@ def _pandas(name: str) -> Callable[[list[Any]], Any]:
 
 _FACTORIES = {kind.__name__: kind for kind in (int, float, str, bool, list, dict, set)}
 
-# By the name of the exact type: how it becomes simpler values, and how it is made from them.
+# An encoder to simpler values and a decoder from them, by the name of the exact type.
 _KINDS: dict[str, tuple[Callable[[Any], Any], Callable[[Any], Any]]] = {
     "int": (str, int),
     "float": (repr, float),
@@ -103,7 +103,7 @@ def _kind_of(value: Any) -> str | None:
 
 
 def to_tree(value: Any, allow_pickle: bool = False) -> Any:
-    """Raises `InputError` for an object that would take a pickle, unless that is allowed."""
+    """Raises `InputError` for an object that needs pickling, unless `allow_pickle` is set."""
     kind = type(value)
     if value is None or kind is str or kind is bool:
         return value
@@ -138,12 +138,12 @@ def from_literal(text: str) -> Any:
 
 
 def is_null(cell: Any) -> bool:
-    """Whether it is the missing value of a masked array or of pandas."""
+    """Whether the cell is the missing value of a masked array or of pandas."""
     return cell is np.ma.masked or type(cell).__name__ in ("NAType", "NaTType")
 
 
 def whole_cell(cell: Any) -> bool | int | float | str | bytes | None:
-    """A frame's cell of an uncommon type, for a row that is held. Bytes stand for a literal."""
+    """Converts a cell of an uncommon type losslessly, for a held row. Bytes encode a literal."""
     if is_null(cell):
         return None
     if isinstance(cell, (np.bool_, np.integer, np.floating)) and cell.dtype.kind != "m":

@@ -1,7 +1,7 @@
-"""Python values in the bytes that a C++ state of the same schema has.
+"""Encodes Python values into the same bytes as a C++ state with the same schema.
 
-Python does not hold a value to its annotation. So whatever is not checked after each row is
-*loose*: it is stored as its declared type if it has that, and else as a self-describing value.
+Python does not enforce annotations, so a value that is not checked after each row is *loose*: it is
+stored as its declared type if it has that type, and otherwise as a self-describing value.
 """
 
 import collections
@@ -21,7 +21,7 @@ from stillwell._errors import InputError
 
 _INTEGER = struct.Struct("<q")
 _NUMBER = struct.Struct("<d")
-# A NaN that arithmetic does not make, so that a float field can be None too.
+# A NaN that arithmetic never produces. It represents None in a float field.
 _NONE = struct.pack("<Q", 0x7FF8_0000_4E6F_6E65)
 
 
@@ -63,7 +63,7 @@ class Codec:
     decode: Callable[[Reader], Any]
     # Whether `encode` may be given the value.
     fits: Callable[[Any], bool] = lambda _: True
-    # For a simple type: makes a value fit or raises, and the types that need no such call.
+    # For a simple type: a function that coerces or raises, and the types that need no coercion.
     settle: Callable[[Any], Any] | None = None
     exact: tuple[type, ...] = ()
 
@@ -179,7 +179,7 @@ def optional(inner: Codec) -> Codec:
 
 
 def container(schema: Any, item: Codec, empty: Callable[[], Any]) -> Codec:
-    """`empty` makes one, so that a deque keeps its maxlen and a defaultdict its factory."""
+    """`empty` creates the container, so a deque keeps its maxlen and a defaultdict its factory."""
 
     def form(value: Any) -> tuple[Any, ...]:
         factory = getattr(value, "default_factory", None)
@@ -245,7 +245,7 @@ def record(kind: type, fields: dict[str, Codec]) -> Codec:
 
 
 def decode_plain(schema: Any, reader: Reader, allow_pickle: bool) -> Any:
-    """A state by its stored schema alone. A dataclass is a dict, and a set or deque a list."""
+    """Decodes a state by its stored schema. Dataclasses become dicts; sets and deques, lists."""
 
     def read(part: Any) -> Any:
         return decode_plain(part, reader, allow_pickle)
@@ -268,7 +268,7 @@ def decode_plain(schema: Any, reader: Reader, allow_pickle: bool) -> Any:
         case "pickle" if allow_pickle:
             return PICKLE.decode(reader)
         case "pickle":
-            raise InputError("the stored state has a pickle, and loading it takes allow_pickle")
+            raise InputError("the stored state has a pickle, and loading it needs allow_pickle")
     for codec in SIMPLE.values():
         if codec.schema == schema:
             return codec.decode(reader)

@@ -1,4 +1,4 @@
-"""One column of any library, as the compiled module reads it."""
+"""Converts columns from NumPy, pandas, Polars and Arrow for the compiled module."""
 
 import datetime
 import decimal
@@ -19,7 +19,7 @@ from stillwell._errors import InputError, UsageError
 
 
 def is_instance(value: object, module: str, *names: str) -> bool:
-    """An isinstance check that does not import the module, which another thread may be doing."""
+    """An isinstance check that avoids the import, which another thread may be in the middle of."""
     loaded = sys.modules.get(module)
     return loaded is not None and isinstance(value, tuple(vars(loaded).get(n, ()) for n in names))
 
@@ -47,7 +47,7 @@ def missing_in(array: NDArray[Any]) -> NDArray[np.bool_]:
 
 
 def as_objects(array: NDArray[Any], flags: bool = True) -> NDArray[Any]:
-    """With None for what is missing, but for NaN."""
+    """Returns an object array with None for missing cells. NaN stays NaN."""
     if array.dtype.kind in "Mm" and array.ndim == 1:
         return np.fromiter((None if np.isnat(it) else it for it in array), object, len(array))
     if flags and is_flags(array):
@@ -56,7 +56,7 @@ def as_objects(array: NDArray[Any], flags: bool = True) -> NDArray[Any]:
 
 
 def _time_text(time: np.datetime64) -> str | None:
-    """A date, or a time spelt as the compiled module spells it."""
+    """Formats a date, or a time in the compiled module's format."""
     if np.isnat(time):
         return None
     unit = np.datetime_data(time.dtype)[0]
@@ -69,7 +69,7 @@ def _time_text(time: np.datetime64) -> str | None:
 
 
 def describe(cell: Any) -> bool | int | float | str | None:
-    """A cell of any type, as one of these."""
+    """Converts a cell of any type to a bool, int, float, str or None."""
     if cell is None or is_null(cell):
         return None
     if isinstance(cell, (bool, str)):
@@ -192,7 +192,7 @@ def import_column(name: str, values: Any) -> _core.Column:
 
 
 def import_whole(name: str, values: Any) -> _core.Column:
-    """The same with no loss, for rows that are held or shown to a handler."""
+    """A lossless `import_column`, for rows that are held or passed to a handler."""
     kind = getattr(values, "dtype", None)
     if is_instance(kind, "pandas", "CategoricalDtype"):
         kind = values.dtype.categories.dtype
@@ -204,7 +204,7 @@ def import_whole(name: str, values: Any) -> _core.Column:
 
 
 def import_key(name: str, values: Any) -> _core.Column:
-    """The same for a key, where a date has the text of a date and not that of its midnight."""
+    """`import_column` for a key. A date is formatted as a date, not as a time at midnight."""
     column = import_column(name, values)
     return import_column(name, _objects(_as_array(values))) if column.has_dates() else column
 

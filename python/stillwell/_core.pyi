@@ -55,10 +55,10 @@ class Row(Mapping[str, Any]):
         """A cell as it was written."""
 
     def clear_state(self) -> None:
-        """Once the handler returns, the key's state is as new."""
+        """Resets the key's state when the handler returns."""
 
     def set_timer(self, at: Time | None = None, *, after: Duration | None = None) -> None:
-        """Sets a timer at a time, or so long after this row's."""
+        """Sets a timer at the time `at`, or the duration `after` past this row's time."""
 
     def cancel_timer(self, at: Time, /) -> None: ...
     def cancel_timers(self) -> None: ...

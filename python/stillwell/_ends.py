@@ -1,4 +1,4 @@
-"""Users' own sources and sinks, and the adapters through which the compiled module calls them."""
+"""Base classes for user-defined sources and sinks, and their adapters to the compiled module."""
 
 import os
 from abc import ABC, abstractmethod
@@ -20,7 +20,7 @@ Rows = dict[str, NDArray[Any]]
 class _End:
     @property
     def name(self) -> str:
-        """What its position is stored under, and what messages call it. The class's, by default."""
+        """The name used for the stored position and in messages. Defaults to the class name."""
         return str(vars(self).get("name", type(self).__name__))
 
     @name.setter
@@ -29,47 +29,47 @@ class _End:
 
 
 class Source(_End, ABC):
-    """Rows that can be read again from a position, such as a number, a text or a dict of them."""
+    """A replayable input. A position is a value such as a number, a string or a dict of them."""
 
     @abstractmethod
     def read(self, position: Any) -> Iterable[tuple[Any, Any]]:
         """Yields each frame after `position`, with the position that follows the frame.
 
-        The first position is None. The same position must lead to the same rows, though they may
-        be cut into other frames. While waiting, yield `(None, position)` now and then, so that the
-        pipeline can commit.
+        The first position is None. The same position must produce the same rows, though they may be
+        split into different frames. While waiting, yield `(None, position)` periodically, so that
+        the pipeline can commit.
         """
 
 
 class Sink(_End, ABC):
-    """A destination that can go back to a position, and so gets each row exactly once."""
+    """A destination that can roll back to a position, and so gets each row exactly once."""
 
     @abstractmethod
     def rewind(self, position: Any) -> None:
-        """Drops what was written after `sync` gave this position, or all for None."""
+        """Discards what was written after `sync` returned `position`, or everything for None."""
 
     @abstractmethod
     def write(self, rows: Rows) -> None:
-        """Takes rows, as a dict of arrays."""
+        """Writes rows, given as a dict of arrays."""
 
     @abstractmethod
     def sync(self) -> Any:
-        """Makes what was written safe, and returns the position after it."""
+        """Makes the written rows durable, and returns the position after them."""
 
 
 class Publisher(_End, ABC):
-    """A destination that cannot take rows back, such as a queue.
+    """A destination that cannot roll back, such as a queue.
 
-    It gets numbered batches once they are committed, and the same batch again if a crash may have
-    cut its delivery short. So it has each row exactly once if it keeps the last number too.
+    It receives numbered batches once they are committed. A batch is sent again if a crash may have
+    interrupted its delivery. For exactly-once delivery, store the last number with the rows.
     """
 
     @abstractmethod
     def publish(self, number: int, rows: Rows) -> None:
-        """Returns once the rows are safe. Batches count from 1, over the store's life."""
+        """Must return only once the rows are durable. `number` counts from 1, across restarts."""
 
     def published(self) -> int | None:
-        """The number of the last batch that it has, or None if it cannot tell."""
+        """The number of the last batch that the destination has, or None if unknown."""
         return None
 
 

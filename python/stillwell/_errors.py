@@ -9,7 +9,7 @@ class Error(Exception):
 
 
 class UsageError(Error, ValueError):
-    """A wrong call or job."""
+    """An invalid call or job."""
 
 
 class InputError(Error, ValueError):
@@ -17,7 +17,7 @@ class InputError(Error, ValueError):
 
 
 class StoreError(Error, OSError):
-    """A store that failed or is in use, or saved bytes that are damaged."""
+    """A store has failed or is in use, or saved bytes are corrupt."""
 
 
 def warn(message: str) -> None:

@@ -1,4 +1,4 @@
-"""A store's contents as JSON Lines, and back: to split a job, join two, or change stores."""
+"""Exports and imports a store as JSON Lines, to split a job, join two, or change stores."""
 
 import operator
 import os
@@ -12,7 +12,7 @@ from stillwell._pipeline import StrPath
 
 
 class Transfer(TypedDict):
-    """What an export or an import has moved."""
+    """A summary of an export or an import."""
 
     shards: str
     keys: int
@@ -31,7 +31,7 @@ def export_state(
 ) -> Transfer:
     """Writes a store's newest commit to a file. It changes nothing, and the job may be running.
 
-    `shards` is a text such as "0-127,300" or the numbers, and by default all that the store has.
+    `shards` is a string such as "0-127,300", or the shard numbers. The default is all shards.
     """
     if isinstance(shards, bytes):
         shards = shards.decode()
@@ -48,8 +48,8 @@ def import_state(
 ) -> Transfer:
     """Adds an export to a store, which may be new, in one commit.
 
-    A damaged file raises `InputError`, and another job or an overlap `UsageError`. So do sources
-    that stand at different places, unless `positions` says whose to keep. Nothing is written then.
+    Raises `InputError` for a corrupt file, and `UsageError` for a different job, an overlap, or
+    source positions that differ when `positions` does not choose a side. Nothing is written then.
     """
     return _core.import_state(os.fsencode(store), os.fsencode(file), str(positions))
 

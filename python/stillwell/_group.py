@@ -27,9 +27,9 @@ def run_group(
 ) -> dict[str, Any]:
     """Runs a pipeline's job as one member of a consumer group, and returns its counts.
 
-    The pipeline only lends its job, whose key must be the messages' key. `store` is a
-    postgresql:// URL, and `input`, `output` and `rejects` are kafka:// URLs. The other arguments
-    are those of `Pipeline` and its `run`.
+    Only the pipeline's job is used, and its key must be the message key. `store` is a postgresql://
+    URL, and `input`, `output` and `rejects` are kafka:// URLs. The other arguments are those of
+    `Pipeline` and its `run`.
     """
     if pipeline._store is not None:
         raise UsageError("give the store to run_group, and none to the pipeline")

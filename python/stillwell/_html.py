@@ -1,4 +1,4 @@
-"""What notebooks show. Every text is escaped here."""
+"""HTML for notebooks. All text is escaped here."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Users' own handlers as a pipeline's stages."""
+"""Stateful maps: user-defined handlers as pipeline stages."""
 
 from __future__ import annotations
 
@@ -50,7 +50,7 @@ def _output_type(name: str, kind: Any) -> str:
 class StatefulMap(Generic[StateT]):
     """A handler with one state for each key. `stateful_map` makes one.
 
-    It is a pipeline's stage as it is, and calling it calls the handler.
+    Use it directly as a pipeline stage. Calling it calls the handler.
     """
 
     def __init__(
@@ -64,7 +64,7 @@ class StatefulMap(Generic[StateT]):
         upgrade: Upgrade[StateT] | None,
     ) -> None:
         if type(version) is not int or version < 1:
-            raise UsageError("version must be a whole number from 1 on")
+            raise UsageError("version must be an integer of at least 1")
         if upgrade is not None and not callable(upgrade):
             raise UsageError("upgrade must be a function of the old state and its version")
         if not isinstance(output, Mapping) or not output:
@@ -87,7 +87,7 @@ class StatefulMap(Generic[StateT]):
         return StateType(self._state, self._allow_pickle, {}, self._hints)
 
     def __reduce__(self) -> str | tuple[Any, ...]:
-        """By name, as a function is. Failing that by value, which takes cloudpickle."""
+        """Pickles by name, like a function, or else by value, which needs cloudpickle."""
         name = getattr(self, "__qualname__", "")
         if (
             self.__module__ != "__main__"
@@ -107,12 +107,12 @@ class StatefulMap(Generic[StateT]):
         return f"stateful_map({getattr(self._handler, '__name__', self._handler)})"
 
     def on_timer(self, handler: Handler[StateT]) -> Handler[StateT]:
-        """A decorator for what runs when a timer fires. It is called as the handler is."""
+        """A decorator that sets the timer handler, which takes `(state, row)` too."""
         self._on_timer = handler
         return handler
 
     def on(self, *inputs: str | Sequence[str]) -> Stage:
-        """This map as a stage that refuses input without these columns. It still sees them all."""
+        """Returns this map as a stage that requires these columns. It still sees all columns."""
         return Stage(self, tuple(name for item in inputs for name in as_names(item)))
 
     def _upgraded(self, version: int, schema: Any, data: bytes) -> bytes:
@@ -125,7 +125,7 @@ class StatefulMap(Generic[StateT]):
         return self._type.codec.encode(state)
 
     def _parts(self) -> dict[str, Any]:
-        """What the compiled module needs to run it."""
+        """The description from which the compiled module builds the operator."""
         codec = self._type.codec
 
         def decode(data: memoryview) -> tuple[Any, int]:
@@ -156,14 +156,14 @@ def stateful_map(
     version: int = 1,
     upgrade: Upgrade[StateT] | None = None,
 ) -> Callable[[Handler[StateT]], StatefulMap[StateT]]:
-    """A decorator that makes a stage of `handler(state, row)`.
+    """A decorator that turns `handler(state, row)` into a pipeline stage.
 
-    `state` makes a key's first state, which the handler changes in place. A dataclass is stored as
-    typed fields. Any other object is pickled, which takes `allow_pickle`.
+    `state` creates a key's initial state, which the handler changes in place. A dataclass is stored
+    as typed fields. Any other object is pickled, which requires `allow_pickle`.
 
-    `output` gives each output's type. The handler returns a dict of them for each row that it
-    emits: one, a list of them, or None. What it does must follow from its state and its row alone,
-    since it may be given a row again. If it raises, its row leaves no trace.
+    `output` maps output names to types. The handler returns a dict of outputs, a list of such
+    dicts, or None to emit no row. It must depend only on its state and its row, because a row may
+    be replayed. If it raises, its changes for that row are undone.
 
     From run to run, a dataclass may gain a field with a default, lose one, or widen one. For any
     other change, raise `version`: `upgrade(old, version)` then makes each new state from a dict of

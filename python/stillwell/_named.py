@@ -16,10 +16,10 @@ def _labels(values: Any) -> list[Any] | None:
 
 
 def by_name(values: Any, names: list[str]) -> tuple[list[Any] | None, list[str]]:
-    """The items in the order of `names`, and those names. With no names yet, the items' own count.
+    """Returns the items in the order of `names` (by default their own names), and the names.
 
-    The items are None if they have no names, and so go by position. The numbers that pandas gives
-    to columns are no names.
+    The items are None if they are unnamed, and must be matched by position. pandas' default integer
+    column labels do not count as names.
     """
     labels = _labels(values)
     if labels is None or not any(isinstance(label, str) for label in labels):
@@ -35,7 +35,7 @@ def by_name(values: Any, names: list[str]) -> tuple[list[Any] | None, list[str]]
 
 
 def row_by_name(row: Any, names: list[str]) -> tuple[Any, list[str]]:
-    """The same for one row, which may also be a Series or a named tuple."""
+    """`by_name` for one row, which may also be a Series or a named tuple."""
     items = row.to_dict() if is_instance(row, "pandas", "Series") else row
     cells, names = by_name(row._asdict() if hasattr(row, "_fields") else items, names)
     if cells is None:

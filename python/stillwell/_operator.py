@@ -1,4 +1,4 @@
-"""What all operators share. Their own classes are made in `stillwell.operators`."""
+"""Base classes of the operators. `stillwell.operators` generates the concrete classes."""
 
 from __future__ import annotations
 
@@ -71,7 +71,7 @@ def as_code(description: dict[str, Any]) -> str:
 
 
 def _in_unit(time: Any, unit: TimeUnit | None) -> Any:
-    """Integers that count `unit`s, as times."""
+    """Converts integers in `unit` to times."""
     if unit is None or time is None:
         return time
     counts = np.asarray(time)
@@ -87,8 +87,8 @@ def _times(time: Any, unit: TimeUnit | None) -> _core.Column | None:
 class Operator:
     """Validated parameters, and one state that `update` advances.
 
-    `|`, `pick` and `on` take only the parameters, so what they make starts afresh. A pickle or a
-    copy takes the state too, and continues bit for bit.
+    `|`, `pick` and `on` copy only the parameters, so their results start with a new state. A pickle
+    or a copy includes the state, and continues bit for bit.
     """
 
     __slots__ = ("__dict__", "__weakref__", "_address")  # Each `update` looks it up.
@@ -123,7 +123,7 @@ class Operator:
         return Stage(self, tuple(names), None if target is None else str(target))
 
     def flush(self) -> list[Any]:
-        """The outputs of the rows that still wait for their future. It ends the segment."""
+        """Ends the segment, and returns the outputs of the rows still held for look-ahead."""
         return self._stream.flush()
 
     def predict(
@@ -133,7 +133,7 @@ class Operator:
         return self._stream.predict(x, _in_unit(time, time_unit))
 
     def forecast(self, horizon: int | Duration = 1) -> Any:
-        """What the model expects: an array, or a dict of them if it says several things.
+        """Returns the forecast as an array, or as a dict of arrays if it has several outputs.
 
         There is an entry for each of the next `horizon` rows. A model that measures time takes a
         duration, and gives one entry, for that long after its last row.
@@ -143,7 +143,7 @@ class Operator:
         return arrays.get("value", arrays)
 
     def merge(self: _Self, other: _Self) -> _Self:
-        """Goes on as if the other's rows had followed its own, and returns itself."""
+        """Merges in `other` as if its rows had followed this operator's, and returns self."""
         if not isinstance(other, Operator):
             raise UsageError(f"only an operator can be merged, not {type(other).__name__}")
         ours, theirs = self._stream.names, other._stream.names
@@ -181,7 +181,7 @@ class Operator:
         return _html.table(title, ["state", "value"], self.state.items())
 
     def _fit(self, inputs: int) -> None:
-        """Is told how many inputs a call has."""
+        """A hook that receives the number of inputs in each call."""
 
     def _inputs(self, values: Any, label: str) -> tuple[list[_core.Column], list[str]]:
         """The columns in the operator's order, and their names if those are known."""
@@ -224,11 +224,11 @@ class Transform(Operator):
 
     @_core.Stream.quick_update
     def update(self, x: Any, time: Time | None = None, *, time_unit: TimeUnit | None = None) -> Any:
-        """Takes one row, and returns its output, or a named tuple if there are several.
+        """Processes one row, and returns its output, or a named tuple if there are several.
 
         A missing number is NaN, and a missing flag is None. An integer time needs `time_unit`,
-        unless its size shows that. An operator that looks ahead returns a list of the outputs that
-        are now due.
+        unless the unit can be inferred from its magnitude. An operator that looks ahead returns a
+        list of the outputs that are now ready.
         """
         # With no keywords, the call is a compiled one.
         return Transform.update(self, x, _in_unit(time, time_unit))
@@ -241,10 +241,10 @@ class Transform(Operator):
         time_unit: TimeUnit | None = None,
         final: bool = False,
     ) -> Any:
-        """Takes an array of rows, and returns an array, or a dict of them for several outputs.
+        """Processes an array of rows. Returns an array, or a dict of them for several outputs.
 
-        An operator with several inputs takes a column for each. A missing flag is False.
-        One that looks ahead gives the outputs that are due, and with `final` all the rest.
+        An operator with several inputs takes a column for each. A missing flag is False. An
+        operator that looks ahead returns the outputs that are ready, or all of them with `final`.
         """
         inputs, names = self._inputs(values, "values")
         outputs = self._stream.update_many(inputs, False, _times(time, time_unit), final)
@@ -260,7 +260,7 @@ class Transform(Operator):
 
 
 class Sized(Transform):
-    """One whose outputs depend on the number of inputs. Unless given, its first use settles it."""
+    """A transform whose outputs depend on the number of inputs, by default set at first use."""
 
     _parameter: ClassVar[str]
 
@@ -323,7 +323,7 @@ class Model(Operator):
         time_unit: TimeUnit | None = None,
         final: bool = False,
     ) -> Any:
-        """The same for a 2-D array with a column for each feature, and an array of targets."""
+        """`update` for a 2-D array with a column for each feature, and an array of targets."""
         inputs, names = self._with_target(X, y)
         outputs = self._stream.update_many(inputs, True, _times(time, time_unit), final)
         self._stream.names = names

@@ -44,7 +44,7 @@ def _describe_stage(name: str, stage: object) -> dict[str, Any]:
 
 
 def _fixed_place(path: StrPath) -> StrPath:
-    """One that a change of the working folder does not move."""
+    """Returns a location that stays valid if the working directory changes."""
     return path if path == "-" or _core.has_scheme(os.fsencode(path)) else os.path.abspath(path)
 
 
@@ -58,15 +58,15 @@ class Pipeline:
     Each stage reads input columns, or those of earlier stages. The job's settings, such as `key`
     and `time`, are keyword arguments with the names that they have in a job file.
 
-    `store` is a folder or a postgresql:// URL. With one, states and positions are committed
-    together, and a new pipeline goes on from the last commit. If the job has changed, `evolve`
-    keeps the states where that is sound, and `reset` names the stages whose states to drop.
+    `store` is a folder or a postgresql:// URL. With a store, states and positions are committed
+    together, and a new pipeline resumes from the last commit. If the job has changed, `evolve`
+    keeps the states where that is valid, and `reset` names the stages whose states to drop.
 
-    `rejects` is a file that takes bad rows; without it they raise `InputError`. `overwrite` lets it
-    be replaced if it is not as the store left it. A cell that a spreadsheet would run gets an
-    apostrophe there, and with `guard_formulas` also in the output of `run`.
+    `rejects` is a file for bad rows; without it they raise `InputError`. `overwrite` replaces that
+    file if it does not match the last commit. In the rejects, a cell that a spreadsheet would run
+    as a formula gets a leading apostrophe. `guard_formulas` does the same in the output of `run`.
 
-    Calls from several threads take turns, but for `rescale` and `workers`.
+    Calls from several threads are serialised, except for `rescale` and `workers`.
     """
 
     @takes_settings
@@ -115,7 +115,7 @@ class Pipeline:
         return cls(**(settings | options))
 
     def to_job(self, path: StrPath | None = None) -> str:
-        """The text of the job file that does the same work. It is also written to `path`."""
+        """Returns the equivalent job file's text, and writes it to `path` if given."""
         text = _core.format_job(self._job)
         if path is not None:
             Path(path).write_text(text, encoding="utf-8")
@@ -130,16 +130,16 @@ class Pipeline:
         final: bool = False,
         commit: bool = True,
     ) -> FrameT:
-        """Takes a frame's rows in order, and returns those that leave, with the stages' columns.
+        """Processes a frame's rows in order, and returns the emitted rows with the stages' columns.
 
-        The frame is a dict of arrays, or one of pandas, Polars or Arrow, and the result is of the
-        same kind. A bad row goes to the rejects; without them it raises, and no row is taken.
+        The frame is a dict of arrays, or a pandas, Polars or Arrow frame. The result is of the same
+        kind. A bad row goes to the rejects. Without rejects it raises, and no row is applied.
 
-        `offsets` say where the caller's sources stand after the frame, and keep the result in
-        `pending` until it is confirmed. `ids` has one for each row: a row whose id was seen changes
-        nothing, and gets the rows that it released the first time. `final` also drains, and gives
-        the rows in the order in which they came. With a store the call is durable on return, unless
-        `commit` is False: then it shares the next commit.
+        `offsets` are the caller's source positions after the frame; the result then stays in
+        `pending` until it is confirmed. `ids` has an id for each row: a repeated id changes
+        nothing, and returns the rows that it released the first time. `final` also drains, and
+        returns the rows in arrival order. With a store the call is durable on return, unless
+        `commit` is False, which leaves its changes to the next commit.
         """
         rows = _frames.wrap(frame, self._reads)
         places = plain(offsets or {})
@@ -167,16 +167,16 @@ class Pipeline:
         return _frames.Results(*results)
 
     def drain(self) -> Any:
-        """Releases all held rows, fires all timers, commits, and returns the rows that leave.
+        """Releases all held rows, fires all timers, commits, and returns the emitted rows.
 
-        They come in the kind of frame that they came in, or as a dict if that was a file. Once
-        `offsets` or `ids` have been used, they stay in `pending` until they are confirmed.
+        The result is the kind of frame that the rows arrived in, or a dict for rows from a file.
+        Once `offsets` or `ids` have been used, the rows stay in `pending` until confirmed.
         """
         with self._lock:
             return self._as_frame(self._core.drain())
 
     def release_idle(self, *, commit: bool = True) -> Any:
-        """The same for the held rows of the keys that have been quiet for `idle_timeout`."""
+        """Like `drain`, but only for the held rows of keys that were idle for `idle_timeout`."""
         with self._lock:
             return self._as_frame(self._core.release_idle(commit))
 
@@ -188,12 +188,12 @@ class Pipeline:
         return None if _frames.Results(*results).rows is None else self._as_frame(results)
 
     def confirm(self, *, commit: bool = True) -> None:
-        """Says that all pending rows have been delivered."""
+        """Marks all pending rows as delivered."""
         with self._lock:
             self._core.confirm(commit)
 
     def commit(self) -> None:
-        """Commits the calls that did not."""
+        """Commits the changes of all uncommitted calls."""
         with self._lock:
             self._core.commit()
 
@@ -221,10 +221,10 @@ class Pipeline:
     ) -> dict[str, Any]:
         """Runs from the inputs to the output as the command does, and returns `stats`.
 
-        An input is a file, a folder, a glob, a kafka:// URL or a `Source`, and several are merged
-        by time. Their end drains the held rows, unless `keep_open` says that more will come or
-        `follow` waits for it. The run goes on from the committed positions. A bad row, or Ctrl-C,
-        is raised once the rows before it are committed.
+        An input is a file, a folder, a glob, a kafka:// URL or a `Source`. Several inputs are
+        merged by time. Held rows are drained at the end of the input, unless `keep_open` or
+        `follow` is set. The run resumes from the committed positions. A bad row, or Ctrl-C, raises
+        after the rows before it are committed.
 
         A file is UTF-8 unless it has a byte order mark or `encoding` is given. Its `delimiter` and
         `decimal` mark are detected unless given. `missing` adds spellings of a missing value. With
@@ -253,7 +253,7 @@ class Pipeline:
             return self.stats
 
     def rescale(self, workers: Workers) -> dict[str, Any]:
-        """Changes the number of workers from the next batch on, and says what has moved.
+        """Changes the number of workers from the next batch on, and reports the shards moved.
 
         Any thread may call it, also during `run` or `process`.
         """
@@ -261,7 +261,7 @@ class Pipeline:
 
     @property
     def workers(self) -> dict[str, Any]:
-        """Their count, each one's shards and share of the recent rows, and any hot key."""
+        """The number of workers, each one's shards and share of recent rows, and any hot key."""
         return self._core.workers()
 
     @property
@@ -272,7 +272,7 @@ class Pipeline:
 
     @property
     def stats(self) -> dict[str, Any]:
-        """What the pipeline has done since it was opened."""
+        """Counters since the pipeline was opened, and its current status."""
         with self._lock:
             return self._core.stats()
 
@@ -303,12 +303,12 @@ class Pipeline:
         return model
 
     def sql(self, statement: str, parameters: Sequence[Any] = (), *, dry_run: bool = False) -> Rows:
-        """As `open_state(store).sql`, on the last commit. An edit first commits what is not yet."""
+        """Like `open_state(store).sql`, on the last commit. An edit first commits earlier calls."""
         with self._lock:
             return Rows(*self._core.sql(statement, sql_parameters(parameters), dry_run))
 
     def close(self) -> None:
-        """Commits the calls that did not, and lets go of the store. Held rows stay in it."""
+        """Commits any uncommitted calls and releases the store. Held rows stay in the store."""
         self._close(True)
 
     def _close(self, is_clean: bool) -> None:
@@ -328,7 +328,7 @@ class Pipeline:
             )
 
     def _counts(self) -> str:
-        """It does not wait for another thread's call, which may be a run that never ends."""
+        """Never waits for another thread's call, which may be a run that does not end."""
         if not self._lock.acquire(blocking=False):
             return "running"
         try:
@@ -360,5 +360,5 @@ class Pipeline:
         return self
 
     def __exit__(self, kind: object, *exception: object) -> None:
-        """Closes. After an exception, calls that were to share a commit are dropped."""
+        """Closes the pipeline. After an exception, uncommitted calls are discarded."""
         self._close(kind is None)

@@ -31,7 +31,7 @@ def _rows_of(columns: Columns, key: Mapping[str, Any] | object) -> Columns:
     if isinstance(key, Mapping):
         parts = [([_known(name, columns)], part) for name, part in key.items()]
     else:
-        # A text is a likelier key than a number, which a column of readings may hold by chance.
+        # Try text columns first: a column of readings may hold the key's number by chance.
         usable = [name for name, cells in columns.items() if _may_be_key(cells)]
         usable.sort(key=lambda name: columns[name].dtype.kind in "iu")
         parts = [(usable, part) for part in (key if isinstance(key, tuple | list) else [key])]
@@ -80,7 +80,7 @@ def _as_times(cells: NDArray[Any]) -> NDArray[Any] | None:
 
 
 def _as_axis(cells: NDArray[Any]) -> NDArray[Any]:
-    """Numbers that are dates of this century, in one of the epoch's units, become those dates."""
+    """Converts numbers to dates if they are epoch times of this century in some unit."""
     if (times := _as_times(cells)) is not None:
         return times
     numbers = _as_numbers(cells)
@@ -117,7 +117,7 @@ def _scores(alarms: list[str]) -> set[str]:
 
 
 def _follows(cells: NDArray[Any], lead: NDArray[Any]) -> bool:
-    """Whether a column stays about as near to another as a smoothing of that would."""
+    """Whether `cells` stays as close to `lead` as a smoothed copy of `lead` would."""
     both = np.isfinite(cells) & np.isfinite(lead)
     if both.sum() < 2:
         return False
@@ -154,9 +154,10 @@ def plot(
     `key` is a value, a tuple of them, or a dict that also names their columns. `time` names the
     horizontal axis, which is otherwise the first column of times, or the row's number.
 
-    A column of numbers shares the panel of an earlier one that it follows, as a smoothing does its
-    input. Those panels are drawn, and where there are alarms the other readings too. Flags named
-    `alarm`, or without any all flags, mark their rows. `columns` chooses both instead.
+    A numeric column shares the panel of an earlier column that it tracks, as a smoothed series
+    tracks its input. Those panels are drawn, and so are the other readings if there are alarms.
+    Flags named `alarm` mark their rows; if there are none, all flags do. `columns` overrides both
+    choices.
     """
     try:
         from matplotlib import pyplot

@@ -8,7 +8,7 @@ from stillwell._frames import Frame
 
 
 class Reader:
-    """Each column is imported only if it is asked for. The frame's further columns come last."""
+    """Imports each column on first use. The frame's `further_names` columns come last."""
 
     def __init__(self, frame: Frame, key: list[str]) -> None:
         self.frame = frame

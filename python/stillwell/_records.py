@@ -1,4 +1,4 @@
-"""Rows that come one by one as dicts, whose fields may differ, through frames and back."""
+"""Converts rows that arrive as dicts, whose fields may differ, to frames and back."""
 
 import json
 from collections.abc import Container, Mapping, Sequence
@@ -22,7 +22,7 @@ def _is_deep(cell: Any, room: int = 64) -> bool:
 
 
 def objection(record: Mapping[str, Any], reads: Container[str], adds: Container[str]) -> str | None:
-    """Why a row would spoil a whole frame, if it would."""
+    """Returns the reason why this row would make a whole frame fail, or None."""
     for name, cell in record.items():
         if not isinstance(name, str) or name.startswith("\0") or name in adds:
             return f"the row has the field {name!r}, which is no name, or one that the job adds"
@@ -33,12 +33,12 @@ def objection(record: Mapping[str, Any], reads: Container[str], adds: Container[
     try:
         json.dumps(dict(record), ensure_ascii=False, skipkeys=True, default=str).encode()
     except UnicodeEncodeError:
-        return "the row has a lone surrogate, which is no text"
+        return "the row has a lone surrogate, which is not valid Unicode"
     return None
 
 
 def to_frame(records: Sequence[Mapping[str, Any]], reads: list[str]) -> dict[str, NDArray[Any]]:
-    """It has the columns that the job `reads`, even if no row has them."""
+    """Builds a frame that has every column in `reads`, even if no row has it."""
     names = sorted({*reads, *(name for record in records for name in record)})
     cells = {name: [record.get(name) for record in records] for name in names}
     cells[_FIELDS] = [json.dumps(list(record)) for record in records]
@@ -51,7 +51,7 @@ def _added(array: NDArray[Any]) -> list[Any]:
 
 
 def from_results(results: Results, frame: Mapping[str, NDArray[Any]]) -> list[Record]:
-    """The rows that left in a call with this frame: their own fields, and then the stages'."""
+    """The rows emitted for `frame`: their input fields, followed by the stages' outputs."""
     parts = [frame]
     for names, columns, _ in results.earlier:
         parts.append(dict(zip(names, map(as_objects, columns), strict=True)))
@@ -71,6 +71,6 @@ def _fields(part: Mapping[str, NDArray[Any]], row: int) -> list[str]:
 
 
 def public(record: Record, columns: list[str] | None) -> Record:
-    """With only the job's `columns`, if it chooses any."""
+    """Keeps only the job's `columns`, if it sets any."""
     names = [name for name in record if not name.startswith("\0")] if columns is None else columns
     return {name: record.get(name) for name in names}

@@ -32,7 +32,7 @@ def to_arrow(columns: Columns) -> Any:
 
 
 def _parameter(value: Any) -> Any:
-    """A time becomes the text that the tables have for it, so that the two compare."""
+    """Converts a time to the text form that the tables use, so that comparisons work."""
     if not isinstance(value, (datetime.date, np.datetime64)):
         return plain(value)
     time = as_datetime64(value)
@@ -48,7 +48,7 @@ def sql_parameters(parameters: Sequence[Any]) -> list[Any]:
 class Rows(list[dict[str, Any]]):
     """A query's rows, each as a dict. An edit has none, and a dry run has its changes.
 
-    `changed` counts an edit's rows. `commit` is the one that it made, or else the one read.
+    `changed` counts an edit's rows. `commit` is the commit that was made, or else the one read.
     """
 
     def __init__(self, columns: Columns, changed: int, commit: int) -> None:
@@ -65,5 +65,5 @@ class Rows(list[dict[str, Any]]):
         super().__init__(dict(zip(self.columns, row, strict=True)) for row in rows)
 
     def arrow(self) -> Any:
-        """The same as a `pyarrow.Table`."""
+        """Returns the rows as a `pyarrow.Table`."""
         return to_arrow(self._typed)

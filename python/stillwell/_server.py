@@ -9,12 +9,12 @@ from stillwell import _core, _html
 from stillwell._pipeline import Pipeline, StrPath
 from stillwell._state import State, absolute
 
-# A server goes on when its object is dropped, as the result of a notebook's cell is.
+# Keeps servers running after their objects are dropped, as a notebook cell's result is.
 _open: set[Server] = set()
 
 
 class Server:
-    """What `serve` gives. It answers on threads of its own, until it is closed."""
+    """The result of `serve`. It runs on its own threads until it is closed."""
 
     def __init__(self, core: _core.Server) -> None:
         self._core = core
@@ -22,7 +22,7 @@ class Server:
 
     @property
     def url(self) -> str:
-        """Such as `http://127.0.0.1:8470`, with the port that it got."""
+        """The URL with the port that was bound, such as `http://127.0.0.1:8470`."""
         return self._core.url()
 
     def close(self) -> None:

@@ -1,4 +1,4 @@
-"""A store as tables, with none of its job's code."""
+"""Reads and edits a store as tables, without its job's code."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ from stillwell._rows import Rows, sql_parameters, to_arrow
 
 
 class Verification(TypedDict):
-    """What a check of a whole store has found. `problems` has the first hundred."""
+    """The result of `State.verify`. `problems` lists the first hundred problems."""
 
     commit: int
     keys: int
@@ -25,7 +25,7 @@ class Verification(TypedDict):
 
 
 class State:
-    """What `open_state` gives. Each call reads the newest commit, and the job may be running."""
+    """The result of `open_state`. Each call reads the newest commit; the job may be running."""
 
     def __init__(self, location: bytes, pinned: _core.StateReader | None = None) -> None:
         self._location = location
@@ -43,7 +43,7 @@ class State:
     def snapshot(self) -> State:
         """A read-only view that stays at the newest commit, for reads that must agree.
 
-        Close it soon: the store keeps what it can see.
+        Close it promptly: while it is open, the store must keep that commit's data.
         """
         return State(self._location, self._reader())
 
@@ -98,7 +98,7 @@ class State:
         return self._reader().verify()
 
     def backup(self, folder: StrPath) -> None:
-        """Copies one commit to a new store, from which the job can go on."""
+        """Copies one commit to a new store, from which the job can resume."""
         self._reader().backup(os.fsencode(folder))
 
     def close(self) -> None:
@@ -134,12 +134,12 @@ class State:
 
 
 def absolute(store: StrPath) -> bytes:
-    """A location that stays right when the process changes its folder."""
+    """Returns a location that stays valid if the working directory changes."""
     location = os.fsencode(store)
     return location if b"://" in location else os.path.abspath(location)
 
 
 def open_state(store: StrPath) -> State:
-    """Opens a store, by its folder or its URL, to read and mend. It must have a commit."""
+    """Opens a store by folder or URL, for reading and editing. It must have a commit."""
     _core.StateReader(os.fsencode(store))
     return State(absolute(store))

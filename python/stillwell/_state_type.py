@@ -17,7 +17,7 @@ from stillwell import _codec, _core
 from stillwell._codec import Codec
 from stillwell._errors import InputError, UsageError
 
-# These take no pickle, but have no type of their own in a schema.
+# These types need no pickle, but have no type of their own in a schema.
 _SELF_DESCRIBING = (
     *(Any, object, list, dict, set, frozenset, tuple, complex, np.ndarray, np.timedelta64),
     *(collections.deque, collections.Counter, collections.defaultdict, collections.OrderedDict),
@@ -35,10 +35,10 @@ def _own_fields(kind: Any) -> list[dataclasses.Field[Any]]:
 
 
 class StateType:
-    """For the states that `state()` makes: typed fields for a dataclass, and else one pickle.
+    """The stored form of `state()`: typed fields for a dataclass, and otherwise one pickle.
 
-    `scope` has the local names that annotations given as text may use. `hints` keeps what they
-    were found to mean, for a process that has the classes but not their scope.
+    `scope` has the local names that string annotations may use. `hints` caches the resolved
+    annotations, for a process that has the classes but not their scope.
     """
 
     def __init__(
@@ -71,7 +71,7 @@ class StateType:
         return {name: it.exact if it.settle else None for name, it in self._fields.items()}
 
     def check(self, state: Any) -> None:
-        """Gives each simple field the type that it will have after a restart, or raises."""
+        """Coerces each simple field to the type that it will have after a restart, or raises."""
         fields = self._fields or {}
         _codec.refuse_extra_attribute(state, fields)
         for name, codec in fields.items():

@@ -22,9 +22,9 @@ class StepResult:
     """What a step leaves."""
 
     state: bytes
-    """For the key's next step. It is empty if there is nothing to remember."""
+    """The state for the key's next step. It is empty if the key has no state."""
     rows: Any
-    """Those that leave, in the kind of frame that was given."""
+    """The emitted rows, in the kind of frame that was passed."""
     timers: list[np.datetime64]
     """The watermarks at which a step would release a row or fire a timer, in order."""
     held: int
@@ -34,8 +34,8 @@ class StepResult:
 class Step:
     """A pipeline's job as a function of one key's state and rows. It keeps nothing itself.
 
-    The pipeline only lends its job, and may have no store. With `rejects`, bad rows are returned
-    instead of raised. `evolve` and `reset` say what to do with a state of an earlier job.
+    Only the pipeline's job is used, and it must not have a store. With `rejects`, bad rows are
+    returned instead of raised. `evolve` and `reset` say how to handle a state from an earlier job.
     """
 
     def __init__(
@@ -78,7 +78,7 @@ class Step:
         idle: bool = False,
         final: bool = False,
     ) -> StepResult:
-        """Takes one key's rows in order: a frame, or a list of dicts.
+        """Processes one key's rows in order. The rows are a frame or a list of dicts.
 
         After them, `final` drains; or `idle` releases the held rows; or `watermark` releases the
         rows and fires the timers that a row of that time would have.
@@ -121,13 +121,13 @@ class Step:
         return False
 
     def _check_unit(self) -> None:
-        """Each key would otherwise settle it for itself."""
+        """Requires a time unit, because each key would otherwise infer its own."""
         if self._settings["time_unit"] is None and self._settings["time_format"] is None:
             raise UsageError("the times are integers, so give the pipeline their time_unit")
 
 
 def decode_state(state: bytes) -> dict[str, Any]:
-    """What a step's state has: its `key`, `states` by stage, rows `held`, `timers` and `job`.
+    """Decodes a step's state: its `key`, `states` by stage, rows `held`, `timers` and `job`.
 
     It needs no job, and unpickles nothing. It also takes the bytes as Flink stores them.
     """

@@ -27,9 +27,9 @@ _KEYS = "\0keys"
 class PipelineMapper(BatchMapper):  # type: ignore[misc]
     """Answers each JSON message with the rows that it releases, once those are committed.
 
-    A redelivered id changes nothing, and gets its first answer. A held message gets no rows, and
-    leaves with a later one. `keys` names the columns that get a message's own keys, and
-    `event_time` the one that gets its time.
+    A redelivered id changes nothing, and gets its original response. A held message gets no rows,
+    and is emitted with a later message. `keys` names the columns for a message's keys, and
+    `event_time` the column for its time.
 
     Rows are tagged `row`. A message that is no JSON object is answered with one tagged `rejected`.
     Any other bad row goes to the pipeline's rejects, or else stops the server.
@@ -89,7 +89,7 @@ class PipelineMapper(BatchMapper):  # type: ignore[misc]
         for cause, row in zip(causes, _records.from_results(results, frame), strict=True):
             shown = json_cell(_records.public(row, self._pipeline._job["columns"]))
             message = Message(json.dumps(shown).encode(), json.loads(row.get(_KEYS, "[]")), ["row"])
-            # The last id also answers for the rows of idle keys.
+            # The rows of idle keys are returned in the last id's response.
             answers[min(cause, len(answers) - 1)].append(message)
 
 

@@ -185,7 +185,7 @@ def _sort_keys(frame: DataFrame, order: list[str], time: str) -> dict[str, Any]:
         elif isinstance(kind, types.StringType) and name == time:
             keys += [cells.try_cast("double"), functions.unix_micros(cells.try_cast("timestamp"))]
         keys.append(cells)
-    # Ties go by the rows' contents, so that a task that is tried again gives the same result.
+    # Break ties by the rows' contents, so that a retried task gives the same result.
     whole = functions.struct([_column(frame, name) for name in frame.columns])
     keys.append(functions.xxhash64(functions.to_json(whole)))
     return {f"order{i}": key for i, key in enumerate(keys)}

@@ -1,5 +1,5 @@
-// A step's state is a whole store with one key. So it describes itself, and a step is the same code
-// as any other pipeline.
+// A step's state is a serialised store with one key. The state is therefore self-describing, and a
+// step runs the same code as any other pipeline.
 
 #include "stillwell/state/key_step.hpp"
 
@@ -44,19 +44,19 @@ class BytesStore final : public Store {
   [[nodiscard]] std::string name() const override { return "the key's state"; }
 
   [[nodiscard]] std::string bytes(bool has_rows) const {
-    constexpr std::size_t kMostIdleSchemas = 1024;
+    constexpr std::size_t kMaxUnusedSchemaBytes = 1024;
     const std::unique_ptr<Snapshot> now = snapshot();
     std::vector<Changes> all;
     for (const Bucket bucket : buckets_) {
-      if (bucket == kEditsBucket) continue;  // They have the wall clock.
+      if (bucket == kEditsBucket) continue;  // These contain wall-clock times.
       Changes& changes = all.emplace_back(bucket);
       now->scan(bucket, [&](auto key, auto value) {
         if (bucket != kMetaBucket || key != kRejectsEntry) changes.put(key, value);
       });
-      // Only waiting rows need the shapes, which rows with ever other fields would pile up.
-      const bool is_clutter =
-          bucket == kRowSchemasBucket && !has_rows && changes.bytes().size() > kMostIdleSchemas;
-      if (changes.bytes().empty() || is_clutter) all.pop_back();
+      // Only held rows need the row schemas, which would pile up if the rows' fields keep changing.
+      const bool is_unused = bucket == kRowSchemasBucket && !has_rows &&
+                             changes.bytes().size() > kMaxUnusedSchemaBytes;
+      if (changes.bytes().empty() || is_unused) all.pop_back();
     }
     const std::string body = std::string{kStepMagic} + kStepFormat + pack(all);
     return body + checksum(kStepMagic, body);
@@ -102,7 +102,7 @@ class RejectList final : public Sink {
   std::vector<std::string> columns_;
 };
 
-/// The times of the key's timers, and with `or_held` that of the first row that waits for order.
+/// The times of the key's timers and, with `or_held`, of the first row in its reorder buffer.
 std::set<Time> times_due(const Snapshot& stored, const Value& job, std::string_view key,
                          bool or_held) {
   std::set<Time> times;

@@ -11,7 +11,7 @@ using detail::ByteReader;
 using detail::read_cell;
 using detail::write_cell;
 
-/// Its position is the number of its last batch, with that batch's cells until it is published.
+/// The position holds the last batch's number, and that batch's cells until they are published.
 class OutboxSink final : public Sink {
  public:
   explicit OutboxSink(Publisher& publisher) : publisher_(&publisher) {}
@@ -24,14 +24,14 @@ class OutboxSink final : public Sink {
     cells_.clear();
     const auto found = positions.all().find(outbox());
     position_ = found != positions.all().end() ? found->second : Value::object({{"batch", 0}});
-    const bool waits = !position_[detail::kOutboxCells].is_null();
+    const bool has_pending = !position_[detail::kOutboxCells].is_null();
     const auto published = publisher_->published();
-    if (published && *published != number() && *published != number() - (waits ? 1 : 0)) {
+    if (published && *published != number() && *published != number() - (has_pending ? 1 : 0)) {
       throw UsageError(fmt::format("{} has batches up to {}, but the store has committed up to {}",
                                    name(), *published, number()));
     }
     if (published == number()) forget_rows();
-    return !waits;
+    return !has_pending;
   }
 
   void start() override { committed(); }

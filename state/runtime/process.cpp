@@ -15,10 +15,10 @@ namespace {
 /// Rows of a frame taken at a time: few enough that their columns stay in the cache between stages.
 constexpr std::size_t kChunkRows = 2048;
 
-/// The ids of a frame's rows, and the rows that each has released.
-class Ids {
+/// Detects the repeated ids in a frame, and records the output that each new id releases.
+class IdDeduplicator {
  public:
-  Ids(const Column& column, const RetainedRows& known) : known_(&known) {
+  IdDeduplicator(const Column& column, const RetainedRows& known) : known_(&known) {
     const std::string name = "ids";
     const KeyColumn ids{&name, column};
     KeyReader reader;
@@ -36,29 +36,29 @@ class Ids {
           "id {} is {}", bad.row, bad.value.size() > Job::kLongestKey ? "over 64 KiB" : "missing"));
     }
     for (const std::string& id : texts_) {
-      is_repeat_.push_back(!now_.try_emplace(id).second || known.find(id) != nullptr);
+      is_repeat_.push_back(!in_frame_.try_emplace(id).second || known.find(id) != nullptr);
     }
   }
 
   [[nodiscard]] bool is_repeat(std::size_t row) const { return is_repeat_[row]; }
-  [[nodiscard]] const RetainedRows::Entry& first_answer(std::size_t row) const {
+  [[nodiscard]] const RetainedRows::Entry& original_output(std::size_t row) const {
     const RetainedRows::Entry* const entry = known_->find(texts_[row]);
-    return entry != nullptr ? *entry : now_.at(texts_[row]);
+    return entry != nullptr ? *entry : in_frame_.at(texts_[row]);
   }
-  /// Where the rows go that this row releases. The last id also answers for the call's drain.
-  RetainedRows::Entry& answer(std::size_t row) {
-    return now_[texts_[std::min(row, texts_.size() - 1)]];
+  /// The entry for the output that `row` releases. Output of the call's drain goes to the last id.
+  RetainedRows::Entry& output_for(std::size_t row) {
+    return in_frame_[texts_[std::min(row, texts_.size() - 1)]];
   }
 
   void remember(RetainedRows& kept) {
-    for (const std::string& id : texts_) kept.add(id, std::exchange(now_[id], {}));
+    for (const std::string& id : texts_) kept.add(id, std::exchange(in_frame_[id], {}));
   }
 
  private:
   const RetainedRows* known_;
   std::vector<std::string> texts_;
   std::vector<bool> is_repeat_;
-  std::unordered_map<std::string_view, RetainedRows::Entry> now_;
+  std::unordered_map<std::string_view, RetainedRows::Entry> in_frame_;
 };
 
 bool uses_outbox(const WorkingState& working) {
@@ -203,7 +203,7 @@ class FrameCall final : Driver {
 
   bool replay_row(std::size_t row) override {
     if (!ids_ || !ids_->is_repeat(row)) return false;
-    collector_.add_again(ids_->first_answer(row), row);
+    collector_.add_again(ids_->original_output(row), row);
     ++repeated_;
     return true;
   }
@@ -213,7 +213,7 @@ class FrameCall final : Driver {
     collector_.add(batch, input_, first_row_);
     delivered_ += batch.size;
     for (std::size_t row = first; ids_ && row < collector_.size(); ++row) {
-      collector_.store(row, ids_->answer(collector_.cause(row)));
+      collector_.store(row, ids_->output_for(collector_.cause(row)));
     }
   }
 
@@ -260,7 +260,7 @@ class FrameCall final : Driver {
   const ProcessOptions* options_;
   bool to_outbox_;
   ResultCollector collector_;
-  std::optional<Ids> ids_;
+  std::optional<IdDeduplicator> ids_;
   std::uint64_t delivered_ = 0;
   std::uint64_t repeated_ = 0;
   bool has_repeated_times_ = false;

@@ -29,8 +29,8 @@ ResultCollector::ResultCollector(const Plan& plan, const WorkingState& working,
   }
 }
 
-/// Gives up on the results being aligned.
-void ResultCollector::spell_out() {
+/// Switches from aligned results to explicit `rows` and `causes`.
+void ResultCollector::make_unaligned() {
   if (!std::exchange(results_.aligned, false)) return;
   for (std::size_t row = 0; row < size(); ++row) {
     add_row(row, row, {first_sequence_ + row, {}, false});
@@ -52,7 +52,7 @@ std::size_t ResultCollector::frame_row(std::uint64_t sequence) const {
 void ResultCollector::add(const RowBatch& batch, const InputBatch& input, std::size_t first) {
   if (keeps_rows_ || batch.records != nullptr || size() < first ||
       !counts_from({batch.causes, batch.size}, size() - first)) {
-    spell_out();
+    make_unaligned();
   }
   for (std::size_t i = 0; !results_.aligned && i < batch.size; ++i) {
     const std::size_t cause = batch.causes != nullptr ? first + batch.causes[i] : frame_rows_;
@@ -75,7 +75,7 @@ void ResultCollector::add(const RowBatch& batch, const InputBatch& input, std::s
 }
 
 void ResultCollector::add_again(const RetainedRows::Entry& stored, std::size_t cause) {
-  spell_out();
+  make_unaligned();
   repeats_.push_back(cause - repeats_.size());
   for (ByteReader rows{stored.rows}; !rows.done();) {
     ByteReader row{rows.take_text()};
@@ -113,7 +113,7 @@ void ResultCollector::sort_by_arrival() {
 }
 
 Results ResultCollector::finish() {
-  if (size() != frame_rows_) spell_out();
+  if (size() != frame_rows_) make_unaligned();
   std::map<std::uint32_t, std::vector<std::size_t>> by_schema;
   for (std::size_t row = 0; row < results_.rows.size(); ++row) {
     if (results_.rows[row] >= frame_rows_) {

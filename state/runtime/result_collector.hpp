@@ -11,37 +11,36 @@
 
 namespace stillwell::detail {
 
-/// Gathers the rows that leave in one call into `Results`.
+/// Collects the rows that one call emits into `Results`.
 class ResultCollector {
  public:
-  /// The frame's first row has the working state's next sequence number. With `keeps_rows`, rows
-  /// can be stored.
+  /// The frame's first row has the working state's next sequence number. `store` needs
+  /// `keeps_rows`.
   ResultCollector(const Plan& plan, const WorkingState& working, std::size_t frame_rows,
                   bool keeps_rows);
 
   /// Adds rows whose causes index `input`, which starts at the frame's row `first`.
   void add(const RowBatch& batch, const InputBatch& input, std::size_t first);
-  /// Adds rows that left in an earlier call, as the answer to a row that takes no sequence number.
+  /// Replays an earlier call's rows for a repeated id. The row `cause` gets no sequence number.
   void add_again(const RetainedRows::Entry& stored, std::size_t cause);
 
   [[nodiscard]] std::size_t size() const { return results_.size(); }
   [[nodiscard]] std::size_t cause(std::size_t row) const { return results_.causes[row]; }
-  /// Adds a row to an entry, unless it was added again.
+  /// Appends a row to `entry`, unless the row came from `add_again`.
   void store(std::size_t row, RetainedRows::Entry& entry);
 
-  /// Puts the rows in the order in which they came into the pipeline.
   void sort_by_arrival();
   Results finish();
 
  private:
   struct Detail {
     std::uint64_t sequence;
-    /// Empty if it is neither kept nor needed.
+    /// Empty unless the row is from an earlier call or a timer, or `keeps_rows_` is set.
     std::string_view record;
     bool is_repeat;
   };
 
-  void spell_out();
+  void make_unaligned();
   void add_row(std::size_t row, std::size_t cause, const Detail& detail);
   [[nodiscard]] std::size_t frame_row(std::uint64_t sequence) const;
 
@@ -53,7 +52,7 @@ class ResultCollector {
   Results results_;
   /// One for each row, unless the results are aligned.
   std::vector<Detail> details_;
-  /// For each row of the frame that took no sequence number, how many before it took one.
+  /// For each repeated row of the frame, the number of new rows before it.
   std::vector<std::uint64_t> repeats_;
   Arena records_;
   Buffer bytes_;

@@ -25,7 +25,7 @@ bool SinkWriter::copies(std::string_view syntax, std::span<const std::string> co
   return chosen_.empty() && !syntax.empty() && syntax == sink_->syntax() && sink_->copies(columns);
 }
 
-/// A column of the shape that the sink has no place for, or null.
+/// Returns a column of `schema` that the sink would drop, or null.
 const std::string* SinkWriter::lost_column(const RowSchema& schema) const {
   if (!chosen_.empty() || copies(schema.syntax, schema.columns)) return nullptr;
   for (const std::string& name : schema.columns) {
@@ -109,7 +109,7 @@ void SinkWriter::write_records(const RowBatch& batch) {
   }
 }
 
-void SinkWriter::name_keys(std::span<const Slot> slots) {
+void SinkWriter::format_keys(std::span<const Slot> slots) {
   keys_.clear();
   key_texts_.clear();
   KeyIndex::Digits digits{};
@@ -120,7 +120,7 @@ void SinkWriter::name_keys(std::span<const Slot> slots) {
   }
 }
 
-/// Sends `raw_` or `cells_`, or else `cells`, with the rows' added lanes.
+/// Writes the input part (`raw_`, `cells_` or `cells`) with the stages' output columns.
 void SinkWriter::send(const RowBatch& batch, std::size_t begin, std::size_t count,
                       std::span<const OwnedColumn> cells) {
   for (const OwnedColumn& column : cells) cells_.push_back(column.view());
@@ -128,7 +128,7 @@ void SinkWriter::send(const RowBatch& batch, std::size_t begin, std::size_t coun
   for (const Column& column : std::span{batch.columns}.subspan(plan_->input_columns)) {
     cells_.push_back(column.slice(begin, count));
   }
-  if (sink_->wants_keys() && !plan_->key.empty()) name_keys({batch.slots + begin, count});
+  if (sink_->wants_keys() && !plan_->key.empty()) format_keys({batch.slots + begin, count});
   const auto refuse = [&](std::size_t row, std::string_view text, const std::string& reason) {
     refuse_(batch, begin + row, text, reason);
   };

@@ -11,28 +11,28 @@
 
 namespace stillwell::detail {
 
-/// Gives flows to a sink: a row's own text where the sink can copy it, and else its cells under the
-/// sink's columns. Held rows may be from an input of another format, or with other columns.
+/// Writes row batches to a sink: as raw text where the sink can copy it, and otherwise as cells in
+/// the sink's columns. Held rows may come from an input with another format or other columns.
 class SinkWriter {
  public:
-  /// As `Output::refuse`, for a row of a flow.
+  /// As `Output::refuse`, for a row of a batch.
   using Refuse = std::function<void(const RowBatch&, std::size_t row, std::string_view text,
                                     const std::string& reason)>;
 
-  /// The sink is open, for rows with these columns of their own, or for the plan's chosen ones.
+  /// `sink` must be open, for the input `columns` or for the plan's chosen columns.
   SinkWriter(Sink& sink, std::vector<std::string> columns, const Plan& plan,
              const WorkingState& working, Refuse refuse);
 
   /// Throws `UsageError` if a held row has a column that would be lost.
   void check_held(WorkingState& working) const;
-  /// A flow without records must be of `input`, which has the sink's columns and this syntax.
+  /// A batch without records must come from `input`, which has the sink's columns and `syntax`.
   void write(const RowBatch& batch, const InputBatch& input, std::string_view syntax);
 
  private:
   [[nodiscard]] bool copies(std::string_view syntax, std::span<const std::string> columns) const;
   [[nodiscard]] const std::string* lost_column(const RowSchema& schema) const;
   void write_records(const RowBatch& batch);
-  void name_keys(std::span<const Slot> slots);
+  void format_keys(std::span<const Slot> slots);
   void send(const RowBatch& batch, std::size_t begin, std::size_t count,
             std::span<const OwnedColumn> cells);
 
@@ -42,7 +42,7 @@ class SinkWriter {
   const Plan* plan_;
   const RowSchemas* schemas_;
   const KeyedTables* tables_;
-  /// Where each chosen column is, among a row's own and then the added ones.
+  /// The index of each chosen column among the input columns followed by the added ones.
   std::vector<std::size_t> chosen_;
   std::vector<std::string_view> raw_;
   std::vector<Column> cells_;

@@ -47,8 +47,9 @@ class Connector {
   virtual void check_distinct(const Endpoint& a, const Endpoint& b) const;
 };
 
-/// From now on, `run_files`, `rejects_sink` and `run_command` open URLs that start with `scheme://`
-/// through this connector. Throws `UsageError` if the scheme already has one.
+/// Registers a connector for URLs that start with `scheme://`. Such URLs then work in
+/// `file_source`, `file_sink`, `rejects_sink`, `run_files` and `run_command`. Throws `UsageError`
+/// if the scheme already has a connector.
 void register_connector(const std::string& scheme, std::shared_ptr<const Connector> connector);
 
 }  // namespace stillwell

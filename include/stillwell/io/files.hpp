@@ -19,17 +19,18 @@ enum class Format : std::uint8_t { Csv, Tsv, Jsonl };
 
 namespace detail {
 
-/// Reads `csv`, `tsv` or `jsonl`, and throws `UsageError` for anything else.
+/// Parses `csv`, `tsv` or `jsonl`. Throws `UsageError` for anything else.
 Format parse_format(std::string_view name);
 
-/// The longest row that a source reads. It bounds memory where a quote is never closed.
+/// The longest row that a source reads. The limit bounds memory if a quote is never closed.
 inline constexpr std::size_t kMaxRowBytes = std::size_t{16} << 20;
 
 inline constexpr std::size_t kMaxColumns = 100'000;
 
 }  // namespace detail
 
-/// How an input is written. What is not given is detected, and both are kept in the commit.
+/// The dialect of an input. Empty members are detected. Given and detected values are both
+/// committed.
 struct Dialect {
   /// Any name that iconv knows, such as `shift_jis`.
   std::string encoding{};
@@ -37,53 +38,56 @@ struct Dialect {
   std::string delimiter{};
   /// A point or a comma.
   std::string decimal{};
-  /// Further spellings of a missing value.
+  /// Additional strings that mean a missing value.
   std::vector<std::string> missing{};
   /// `standard`, or `none` if a quote is a character like any other.
   std::string quoting{};
-  /// For a file that has no header.
+  /// The column names of a file that has no header.
   std::vector<std::string> column_names{};
 
   bool operator==(const Dialect&) const = default;
 };
 
 struct SourceOptions {
-  /// Unless given, it follows the path's ending, or else whether the input starts with `{`.
+  /// By default, inferred from the file extension, or else from whether the input starts with `{`.
   std::optional<Format> format{};
-  /// Read a known path that now has other bytes from its start, instead of refusing it.
+  /// If a previously read file now has different contents, read it from the start instead of
+  /// failing.
   bool new_input = false;
-  /// More will come: an unfinished last line waits for it, and a rotated file is looked for.
+  /// Expect more input: leave an unfinished last line unread, and look for a rotated file.
   bool keep_open = false;
-  /// Wait for more instead of ending. It implies `keep_open`.
+  /// Wait for more input at the end of the file. Implies `keep_open`.
   bool follow = false;
   Dialect dialect{};
 };
 
 struct SinkOptions {
-  /// Unless given, it follows the path's ending, or else is CSV.
+  /// By default, inferred from the file extension, or else CSV.
   std::optional<Format> format{};
-  /// Replace a file that is not as the pipeline's state left it, instead of refusing it.
+  /// If the file does not match the committed position, replace it instead of failing.
   bool overwrite = false;
-  /// In CSV and TSV, put an apostrophe before a text that a spreadsheet would run as a formula.
+  /// In CSV and TSV, put an apostrophe before text that a spreadsheet would run as a formula.
   bool guard_formulas = false;
 };
 
-/// Reads a file, or the files of a folder or a glob in natural order of name. A regular file goes
-/// on from its committed position, also after it was renamed or has grown. Anything else, such as a
-/// pipe, cannot be replayed. Throws `IoError` if there is no such file or no match, unless it is to
-/// follow.
+/// Returns a source for a file, a folder, a glob, or a URL whose scheme has a registered connector.
+/// Several files are read in natural order of name. A regular file resumes from its committed
+/// position, even if it was renamed or has grown. Other files, such as pipes, cannot be replayed.
+/// Throws `IoError` if no file matches, unless `options.follow` is set.
 std::unique_ptr<Source> file_source(const std::string& path, const SourceOptions& options = {});
 
-/// Merges sources by the job's time column, with ties going to the earlier source, or reads them in
-/// turn if there is none. Its columns are theirs united, as text, and absent cells are null. A
-/// source that is waiting holds up the others, for at most the job's `idle_timeout`. Each keeps its
-/// own position. A run throws `UsageError` if two of them read one file.
+/// Merges sources by the job's time column, with ties going to the earlier source. Without a time
+/// column, it reads them in turn. The columns are the union of the sources' columns, as text, and
+/// absent cells are null. A source that is waiting for input blocks the others, for at most the
+/// job's `idle_timeout`. Each source keeps its own position. A run throws `UsageError` if two
+/// sources read the same file.
 std::unique_ptr<Source> merged_source(std::vector<std::unique_ptr<Source>> sources);
 
-/// A regular file gets each row exactly once. Anything else gets it at least once.
+/// Returns a sink for a file, or for a URL whose scheme has a registered connector. Delivery is
+/// exactly-once for a regular file, and at-least-once for other files, such as pipes.
 std::unique_ptr<Sink> file_sink(const std::string& path, const SinkOptions& options = {});
 
-/// A sink for a pipeline's rejects: a file, or a Kafka URL. It always guards formulas.
+/// Like `file_sink`, for a pipeline's rejects. `guard_formulas` is always on.
 std::unique_ptr<Sink> rejects_sink(const std::string& path, const SinkOptions& options = {});
 
 struct FileRunOptions {
@@ -92,23 +96,23 @@ struct FileRunOptions {
   RunOptions run{};
 };
 
-/// An input that is a path, or a source of the caller's own; and an output that is one or the
-/// other.
+/// An input or an output: either a path or URL, or the caller's own source or sink.
 using InputEnd = std::variant<std::string, std::unique_ptr<Source>>;
 using OutputEnd = std::variant<std::string, Sink*>;
 
-/// `run_files`, where some of the ends are not files.
+/// Like `run_files`, but also accepts the caller's own sources and sink.
 void run_ends(Pipeline& pipeline, std::vector<InputEnd> inputs, const OutputEnd& output,
               FileRunOptions options = {});
 
-/// Runs a pipeline from files, folders or globs, merged, to one file. An output whose ending says
-/// nothing gets the first input's format, and a pipeline without a store overwrites it. `follow` or
-/// either `keep_open` keeps both the source and the run open. A folder or glob leaves out the
-/// output and the rejects. Throws `UsageError` if two of the inputs, the output and the rejects are
-/// one file.
+/// Runs a pipeline from the merged inputs (files, folders, globs or URLs) to one output. If the
+/// output's extension implies no format, the first input's format is used. A pipeline without a
+/// store overwrites the output. Setting `follow` or either `keep_open` keeps both the source and
+/// the run open. Folders and globs exclude the output and the rejects. Throws `UsageError` if any
+/// two of the inputs, the output and the rejects are the same file.
 void run_files(Pipeline& pipeline, const std::vector<std::string>& inputs,
                const std::string& output, FileRunOptions options = {});
-/// Without this, a braced list of two paths would also fit `std::string`, as two iterators.
+/// Without this overload, a braced list of two paths would also match `std::string`'s constructor
+/// from two iterators.
 void run_files(Pipeline& pipeline, std::initializer_list<std::string> inputs,
                const std::string& output, FileRunOptions options = {});
 void run_files(Pipeline& pipeline, const std::string& input, const std::string& output,

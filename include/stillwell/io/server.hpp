@@ -9,32 +9,33 @@
 namespace stillwell {
 
 struct ServerOptions {
-  /// `PORT`, `HOST:PORT` or `[HOST]:PORT`. With no host it is loopback, and port 0 is any free one.
+  /// `PORT`, `HOST:PORT` or `[HOST]:PORT`. The default host is loopback. Port 0 picks a free port.
   std::string listen = "0";
-  /// What every request must bring. An address that is not loopback needs one.
+  /// The token that every request must present. Required unless the address is loopback.
   std::string token{};
 };
 
-/// Answers HTTP on threads of its own, for as long as it lives: the explorer's page, `/api`,
-/// `/metrics` and `/healthz`. It only reads. docs/http.md has the routes.
+/// A read-only HTTP server for the explorer page, `/api`, `/metrics` and `/healthz`. It runs on its
+/// own threads until it is destroyed. docs/http.md lists the routes.
 ///
-/// The constructors throw `UsageError` for wrong options, and `IoError` if they cannot listen.
+/// The constructors throw `UsageError` for invalid options, and `IoError` if they cannot listen.
 class Server {
  public:
-  /// Either may end first.
+  /// Serves a pipeline. The server and the pipeline may be destroyed in either order.
   explicit Server(const Pipeline& pipeline, const ServerOptions& options = {});
-  /// A store, whether or not a job is running on it. States of the operators in `catalogue`, which
-  /// must outlive the server, are shown with their derived values.
+  /// Serves a store, whether or not a job is running on it. States of the operators in `catalogue`,
+  /// which must outlive the server, are shown with their derived values.
   explicit Server(const std::string& location, const ServerOptions& options = {},
                   const Catalogue* catalogue = nullptr);
-  /// A member of the group whose store is there. Any thread may call `member` for its counts.
+  /// Serves a member of the group whose store is at `location`. `member` returns the member's
+  /// statistics, and may be called from any thread.
   Server(const std::string& location, const ServerOptions& options, const Catalogue* catalogue,
          std::function<Stats()> member);
   Server(Server&& other) noexcept;
   Server& operator=(Server&& other) noexcept;
   ~Server();
 
-  /// Such as `http://127.0.0.1:8470`, with the port that it got.
+  /// The server's URL with the port that was bound, such as `http://127.0.0.1:8470`.
   [[nodiscard]] const std::string& url() const;
 
  private:

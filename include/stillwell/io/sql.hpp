@@ -10,21 +10,21 @@
 #include "stillwell/state/pipeline.hpp"
 #include "stillwell/state/table.hpp"
 
-// A store as tables, in SQLite's SQL. docs/state.md has the tables and the rules for edits.
+// Queries and edits a store with SQLite's SQL. docs/state.md lists the tables and the edit rules.
 //
-// A statement that is wrong throws `UsageError`, and a change that a schema, an operator or a file
-// refuses throws `InputError`. Nothing is changed then.
+// An invalid statement throws `UsageError`. A change that a schema, an operator or a file rejects
+// throws `InputError`. In either case nothing is changed.
 
 namespace stillwell {
 
 struct SqlOptions {
-  /// For the statement's `?` marks: nulls, flags, numbers, texts and times.
+  /// Values for the statement's `?` placeholders: nulls, flags, numbers, strings and times.
   std::vector<Value> parameters{};
   /// Checks an edit and lists what it would change, but commits nothing.
   bool dry_run = false;
-  /// The states of its operators get their derived columns, and are checked by them when edited.
+  /// If given, the catalogue's operators compute the derived columns and validate edited states.
   const Catalogue* catalogue = nullptr;
-  /// Called now and then during a long statement. It may throw to end that, with nothing changed.
+  /// Called periodically during a long statement. It may throw to cancel, with nothing changed.
   std::function<void()> check{};
 };
 
@@ -33,7 +33,7 @@ struct SqlResult {
   /// `before` and `after`.
   StateTable table{};
   bool is_edit = false;
-  /// How many rows an edit has, or would have, changed.
+  /// The number of rows that an edit changed, or that a dry run would change.
   std::uint64_t changed = 0;
   /// The commit that an edit made, or else the one that was read.
   std::uint64_t commit = 0;
@@ -42,11 +42,11 @@ struct SqlResult {
 /// Runs a query on one commit, or an edit as a dry run.
 SqlResult sql(const Snapshot& snapshot, std::string_view statement, const SqlOptions& options = {});
 
-/// Each runs a query on the newest commit, or an edit as one commit. `edit_store` says how.
+/// These overloads run a query on the newest commit, or apply an edit as one commit.
 SqlResult sql(const std::string& location, std::string_view statement,
               const SqlOptions& options = {});
 SqlResult sql(Store& store, std::string_view statement, const SqlOptions& options = {});
-/// Here the pipeline's own operators take the place of a catalogue.
+/// Uses the pipeline's own operators instead of `options.catalogue`.
 SqlResult sql(Pipeline& pipeline, std::string_view statement, const SqlOptions& options = {});
 
 }  // namespace stillwell

@@ -14,8 +14,8 @@ namespace stillwell {
 
 namespace detail {
 
-/// A column whose name starts with a zero byte travels with its rows, but is shown to no handler
-/// and no sink.
+/// A private column's name starts with a zero byte. The column stays with its rows, but is hidden
+/// from handlers and sinks.
 inline bool is_private(std::string_view column) { return column.starts_with('\0'); }
 
 }  // namespace detail
@@ -27,27 +27,29 @@ class Frame {
 
   [[nodiscard]] virtual std::size_t rows() const = 0;
   [[nodiscard]] virtual const std::vector<std::string>& names() const = 0;
-  /// Part of a column. It is valid until the same column is read again.
+  /// Returns `count` cells from row `begin`. They are valid until the same column is read again.
   [[nodiscard]] virtual Column read(std::size_t column, std::size_t begin,
                                     std::size_t count) const = 0;
-  /// The same for rows that are held or shown to a handler, where the cells should lose nothing.
+  /// Like `read`, but without lossy conversions. Used for rows that are held or passed to a
+  /// handler.
   [[nodiscard]] virtual Column read_whole(std::size_t column, std::size_t begin,
                                           std::size_t count) const {
     return read(column, begin, count);
   }
-  /// Whatever the frame's maker wants back with its held rows, such as the columns' own types.
+  /// Metadata, such as the original column types, that is stored with held rows and returned in
+  /// `Results::Earlier::notes`.
   [[nodiscard]] virtual Value notes() const { return {}; }
-  /// A whole row, for the rejects. By default, a JSON object.
+  /// Formats a row for the rejects. The default is a JSON object.
   [[nodiscard]] virtual std::string text(std::size_t row) const;
 };
 
 /// A frame over arrays that the caller owns and keeps alive.
 class Batch : public Frame {
  public:
-  /// Throws `UsageError` if its length is not that of the others.
+  /// Throws `UsageError` if the column's length differs from that of the other columns.
   Batch& add(std::string name, Column column);
 
-  /// An array of doubles, int64s, times, flags or string views.
+  /// Adds an array of doubles, int64s, times, flags or string views.
   template <std::ranges::contiguous_range Cells>
     requires std::ranges::borrowed_range<Cells>
   Batch& add(std::string name, Cells&& cells) {
@@ -76,7 +78,7 @@ struct Table {
 
   [[nodiscard]] std::size_t size() const { return columns.empty() ? 0 : columns.front().size(); }
 
-  /// Each throws `UsageError` unless there is a column of that name and type.
+  /// Each accessor throws `UsageError` unless there is a column of that name and type.
   [[nodiscard]] Column column(std::string_view name) const;
   [[nodiscard]] std::span<const double> numbers(std::string_view name) const;
   [[nodiscard]] std::span<const Flag> flags(std::string_view name) const;
@@ -84,23 +86,25 @@ struct Table {
   [[nodiscard]] std::span<const std::string_view> texts(std::string_view name) const;
 };
 
-/// The rows that left a pipeline in one call. As a table, it has the columns that the stages added.
+/// The rows that one call to a pipeline emitted. The `Table` base holds the stages' output columns.
 struct Results : Table {
-  /// The own cells of rows from earlier calls that came in alike frames, and those frames' notes.
+  /// The input cells of rows that were held from earlier calls, for frames with the same columns
+  /// and notes.
   struct Earlier : Table {
     Value notes;
   };
 
-  /// Whether the rows are just those of the frame, in order. `rows` and `causes` are then empty.
+  /// True if the rows are exactly the frame's rows, in order. `rows` and `causes` are then empty.
   bool aligned = true;
-  /// Where each row's own cells are: its row in the frame, or else the frame's length plus its row
-  /// in the tables of `earlier`, one after another.
+  /// The index of each row's input cells. An index below the frame's length is a row of the frame.
+  /// Higher indexes continue through the tables of `earlier`, in order.
   std::vector<std::size_t> rows;
-  /// The frame's row that released each row, or the frame's length if none did.
+  /// For each row, the index of the frame row that released it, or the frame's length if none did.
   std::vector<std::size_t> causes;
   std::vector<Earlier> earlier;
 
-  /// Any cell of a row, given the frame of the call. It is null where the row has no such column.
+  /// Returns an input or output cell, or null if the row has no such column. `frame` must be the
+  /// frame that was passed to the call.
   [[nodiscard]] Cell cell(std::size_t row, std::string_view column,
                           const Frame& frame = Batch{}) const;
 };

@@ -11,18 +11,18 @@
 
 namespace stillwell {
 
-/// A pipeline for a program with its own event loop: it pushes its own messages, one at a time, and
-/// calls `Pipeline::commit` when it chooses.
+/// A typed interface to a pipeline, for a program with its own event loop. The program pushes one
+/// message at a time, and calls `Pipeline::commit` when it chooses.
 ///
-/// Both types are structs with `STILLWELL_FIELDS`. The fields of `Message` are the input's columns.
-/// Those of `Result` are named as any of them, or as columns that the stages add. A field is a
+/// Both types are structs with `STILLWELL_FIELDS`. The fields of `Message` are the input columns.
+/// Each field of `Result` is named after an input column or a stage's output column. A field is a
 /// number, bool, `Flag`, `Time` or string, or an optional of one.
 ///
-/// Each call returns the rows that left the pipeline, valid until the next call.
+/// Each call returns the rows that the pipeline emitted. They are valid until the next call.
 template <HasFields Message, HasFields Result>
 class Inlet {
  public:
-  /// The pipeline must outlive it. Throws `UsageError` if a field of `Result` names no column.
+  /// `pipeline` must outlive the inlet. Throws `UsageError` if a field of `Result` names no column.
   explicit Inlet(Pipeline& pipeline) : pipeline_(&pipeline) {
     const Message message{};
     detail::for_each_field(
@@ -37,19 +37,19 @@ class Inlet {
     });
   }
 
-  /// Takes a message, and commits nothing. If that throws `InputError`, it has left no trace.
+  /// Processes a message without committing. If it throws `InputError`, no state has changed.
   std::span<const Result> push(const Message& message) { return take(message, {.commit = false}); }
-  /// The same, and the rows stay in the outbox until they are confirmed.
+  /// Also records `offsets`. The emitted rows stay in the outbox until they are confirmed.
   std::span<const Result> push(const Message& message, const Offsets& offsets) {
     return take(message, {.offsets = offsets, .commit = false});
   }
-  /// The same, unless a message with this id was taken before: that one's rows are then returned.
+  /// Like `push`, but a repeated `id` changes nothing and returns the first message's rows.
   std::span<const Result> push_once(const Message& message, std::string_view id) {
     return take(message,
                 {.ids = Column{std::span<const std::string_view>{&id, 1}}, .commit = false});
   }
 
-  /// As those of `Pipeline`, but they too commit nothing.
+  /// Like the `Pipeline` methods of the same names, but without committing.
   std::span<const Result> drain() { return read(pipeline_->drain(false), Batch{}); }
   std::span<const Result> release_idle() { return read(pipeline_->release_idle(false), Batch{}); }
   std::span<const Result> pending() { return read(pipeline_->pending(), Batch{}); }

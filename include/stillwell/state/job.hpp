@@ -9,98 +9,100 @@
 
 namespace stillwell {
 
-/// An operator at work on named columns: the input's, or those of earlier stages.
+/// An operator applied to named columns, which come from the input or from earlier stages.
 struct Stage {
   std::string name;
   AnyOperator op;
-  /// An operator that names its own columns needs none.
+  /// May be empty if the operator names its own columns.
   std::vector<std::string> inputs{};
   /// The column that a model learns to predict.
   std::string target{};
 
-  /// The inputs, as the operator takes them. Those that it names are found by name. If none of them
-  /// is among `inputs`, these stand in for them, in order.
+  /// The inputs, in the operator's order. Columns that the operator names are matched by name. If
+  /// none of those names is in `inputs`, then `inputs` replaces them by position.
   [[nodiscard]] std::vector<detail::NamedInput> bound_inputs() const;
   /// `<name>` for an operator with one output, and `<name>_<output>` for each of several.
   [[nodiscard]] std::vector<OutputColumn> outputs() const;
 };
 
-/// What a pipeline computes.
+/// What a pipeline computes: its settings and its stages. docs/settings.md describes each setting.
 struct Job {
   static constexpr std::int64_t kLargestState = std::int64_t{256} << 20;
   static constexpr std::size_t kLongestKey = std::size_t{64} << 10;
 
-  /// The columns whose text tells one state from another. With none, there is one state.
+  /// The key columns. Each distinct key, compared as text, has its own state. With no key columns,
+  /// all rows share one state.
   std::vector<std::string> key{};
+  /// The event-time column.
   std::string time{};
   /// The column with the time of day, if `time` has only the date.
   std::string time_of_day{};
-  /// What numbers in the time column count. Unless given, the first such number settles it.
+  /// The unit of numeric times. By default, it is inferred from the first numeric time.
   std::optional<Duration> time_unit{};
-  /// The one form of its texts, as for `strptime`; or `excel`, for a spreadsheet's count of days.
+  /// The format of textual times, as for `strptime`; or `excel`, for spreadsheet serial dates.
   std::string time_format{};
-  /// The zone of the texts that name none, such as `Europe/Paris` or `+02:00`. Unless given, UTC.
+  /// The zone of times that specify none, such as `Europe/Paris` or `+02:00`. The default is UTC.
   std::string timezone{};
-  /// Which of the two a time is that the zone's clocks showed twice: `earlier` or `later`. Unless
-  /// given, the order of the key's rows settles it.
+  /// How to resolve a local time that occurs twice when clocks go back: `earlier` or `later`. By
+  /// default, it is inferred from the order of the key's rows.
   std::string ambiguous_time{};
 
-  /// Puts each key's rows in order of time. A row waits until its key has seen one this much later.
+  /// Reorders each key's rows by time. A row is held until its key has seen a row this much later.
   std::optional<Duration> max_delay{};
-  /// Rejects a row that is dated more than this past its key's newest, unless the key's next rows
-  /// confirm the jump.
+  /// Rejects a row that is more than this far ahead of its key's newest row, unless the key's next
+  /// rows confirm the jump.
   std::optional<Duration> max_ahead{};
-  /// Rejects a row whose key and time are those of a held row, or of the key's newest released one.
+  /// Rejects a row with the same key and time as a held row, or as the key's newest released row.
   bool reject_duplicates = false;
-  /// A key starts afresh after a longer gap than this, on its own time or the stream's.
+  /// A key's state expires after a longer gap than this, in the key's event time or the stream's.
   std::optional<Duration> ttl{};
 
-  // These may change from run to run.
+  // The settings below may change between runs on the same store.
 
-  /// An expression over the input's and the stages' columns. Only rows for which it is true leave.
+  /// A filter expression over input and output columns. Only rows for which it is true are emitted.
   std::string where{};
-  /// The columns that a sink gets, in this order. Unless given: the input's, and then the stages'.
+  /// The columns to write, in order. The default is the input columns, then the stages' outputs.
   std::vector<std::string> columns{};
-  /// Releases the held rows of a key that has had no row for so long, by the wall clock.
+  /// Releases a key's held rows once the key has received no row for this long, by the wall clock.
   std::optional<Duration> idle_timeout{};
-  /// The most rows that one key may have waiting at one place.
+  /// The maximum number of rows that one key may hold in one buffer.
   std::int64_t max_held = 1'000'000;
-  /// The most bytes that one key's state in one stage may have, which is checked at each commit.
-  /// Unless given it is `kLargestState`, and is not checked without a store.
+  /// The maximum size in bytes of one key's state in one stage, checked at each commit. The default
+  /// is `kLargestState` with a store, and no limit without one.
   std::optional<std::int64_t> max_state_size{};
-  /// Once the outbox has so many rows, it takes no more until they are confirmed.
+  /// Once the outbox has this many rows, it accepts no more until they are confirmed.
   std::int64_t max_pending = 1'000'000;
-  /// How many of the latest ids are remembered.
+  /// How many of the most recent ids are remembered for deduplication.
   std::int64_t max_ids = 100'000;
-  /// Unless given, one for each of `usable_cpus()`.
+  /// The number of worker threads. The default is `usable_cpus()`.
   std::optional<WorkerCount> workers{};
-  /// About the most bytes that keys may take. Past it, cold ones are left to the store. Unless
-  /// given, a job with a store has a quarter of the memory that the process may use.
+  /// The approximate memory budget for keys, in bytes. Above it, cold keys are evicted to the
+  /// store. With a store, the default is a quarter of the memory that the process may use.
   std::optional<std::int64_t> memory_limit{};
-  /// The store keeps its latest commits as history: those within so long of the newest, up to so
-  /// many bytes. Unless given, a day and 8 MiB.
+  /// The store retains recent commits as history: those within `history` of the newest, up to
+  /// `history_size` bytes. The defaults are one day and 8 MiB.
   std::optional<Duration> history{};
   std::optional<std::int64_t> history_size{};
 
   std::vector<Stage> stages{};
 
-  /// Sets any member but the stages from its job-file form. Throws `UsageError` if it cannot.
+  /// Sets a setting from its job-file form. Throws `UsageError` for a bad name or value.
   void set(std::string_view name, const Value& value);
-  /// Those members that are not at their defaults, in that form.
+  /// Returns the settings that differ from their defaults, in job-file form.
   [[nodiscard]] Value settings() const;
 
-  /// Throws `UsageError` unless the stages fit their operators and each other.
+  /// Throws `UsageError` unless the stages are consistent with their operators and with each other.
   void check() const;
   /// The columns that the stages add, in order.
   [[nodiscard]] std::vector<OutputColumn> outputs() const;
 };
 
-/// What to do about a job that is not the one that wrote the store. docs/changing.md has the rules.
+/// How to handle a job that differs from the one that wrote the store. See docs/changing.md.
 struct JobChange {
-  /// Keeps the states under changed parameters, where that is sound.
+  /// Keeps the states of stages whose parameters have changed, where that is valid.
   bool evolve = false;
-  /// Drops these stages' states and timers. Runs that ask for it in a row do so once, so that a
-  /// command can be repeated after a crash.
+  /// Drops these stages' states and timers. If consecutive runs request the same reset, only the
+  /// first applies it, so that a command can be repeated after a crash.
   std::vector<std::string> reset{};
 };
 

@@ -14,40 +14,41 @@
 
 namespace stillwell {
 
-/// What follows the rows of a step. Of several, only the first that is given is done.
+/// `final`, `idle` and `watermark` say what to flush after the rows have been processed. If several
+/// are set, only the first applies.
 struct StepOptions {
-  /// Releases all held rows and fires all timers, and gives the rows in the order that they came.
+  /// Releases all held rows, fires all timers, and returns the rows in arrival order.
   bool final = false;
   /// Releases all held rows, as `Job::idle_timeout` would.
   bool idle = false;
   /// Releases the rows and fires the timers that a row of this time would have.
   std::optional<Time> watermark{};
 
-  /// Whether bad rows are returned as rejects. If not, one throws `InputError`.
+  /// If true, bad rows are returned as rejects. Otherwise a bad row throws `InputError`.
   bool rejects = false;
   JobChange change{};
 };
 
 struct StepResult {
-  /// Empty if the key has nothing to remember.
+  /// The serialised state to pass to the key's next step. Empty if the key has no state.
   std::string state;
   Results rows;
   /// The watermarks at which a step would release a row or fire a timer, in order.
   std::vector<Time> timers{};
   std::uint64_t held = 0;
-  /// For each, an object with `column`, `value`, `reason` and `row`.
+  /// One object per rejected row, with `column`, `value`, `reason` and `row`.
   std::vector<Value> rejects{};
 };
 
-/// Takes one key's rows, which may be null, from its state, which is empty at first. The result
-/// follows from the arguments alone: `idle_timeout`, `workers` and `memory_limit` are not used.
-/// Throws `StoreError` for damaged bytes, and `UsageError` for rows of two keys, or for a state of
-/// another job that `change` does not settle.
+/// Processes one key's rows, starting from `state`, which is empty for a new key. `rows` may be
+/// null. The result depends only on the arguments: `idle_timeout`, `workers` and `memory_limit` are
+/// ignored. Throws `StoreError` if `state` is corrupt. Throws `UsageError` if the rows have several
+/// keys, or if `state` is from a different job and `options.change` does not allow the difference.
 StepResult step(Job job, std::string_view state, const Frame* rows,
                 const StepOptions& options = {});
 
-/// What a step's state has, by its own description: the `key`, its `states` by stage, the count of
-/// rows `held`, the `timers` and the `job`. The catalogue, if any, gives the derived values.
+/// Decodes a step's state without its job. Returns the `key`, its `states` by stage, the number of
+/// rows `held`, the `timers` and the `job`. With a catalogue, states include derived values.
 Value decode_state(std::string_view state, const Catalogue* catalogue = nullptr);
 
 }  // namespace stillwell

@@ -16,18 +16,18 @@ namespace stillwell {
 
 namespace detail {
 
-/// A stateful map's states, with its handlers. Each call adds what they emit to `emitted`. After a
-/// throw, the touched states and `emitted` are of no use.
+/// A stateful map's states and handlers. Each call appends the handlers' output to `emitted`. After
+/// an exception, `emitted` and the states that the call touched are invalid.
 class MapStates : public StateArray {
  public:
   virtual void map(MapBatch& batch, std::size_t begin, std::size_t end, Emitted& emitted) = 0;
-  /// Runs the timers' handler on the batch's one row.
+  /// Runs the timer handler on the batch's only row.
   virtual void fire(MapBatch& batch, Emitted& emitted) = 0;
 };
 
 Signature map_signature(Value schema, std::vector<OutputColumn> outputs, bool has_timers);
 
-/// What a handler's result is made of: it returns one, an optional one, or a vector of them.
+/// The output type `T` of a handler that returns `T`, `std::optional<T>` or `std::vector<T>`.
 template <class Result>
 struct EmittedBy {
   using Type = Result;
@@ -53,7 +53,7 @@ void for_each_output(const Output& output, const Visit& visit) {
 
 struct NoTimers {};
 
-/// False for a handler that takes its state by value. One that only reads it may say `const&`.
+/// False if the handler takes its state by value. A read-only handler may take it by `const&`.
 template <class Handler, class State>
 inline constexpr bool kCanChange = [] {
   if constexpr (requires(Handler handler) { std::function{handler}; }) {
@@ -102,8 +102,8 @@ class TypedMapStates final : public MapStates {
   [[gnu::flatten]] void map(MapBatch& shared, std::size_t begin, std::size_t end,
                             Emitted& emitted) override {
     constexpr std::size_t kFetchAhead = 24;
-    // The compiler must assume that a written state changes whatever is behind a pointer. Copies
-    // can stay in registers.
+    // A write to a state could alias anything behind a pointer. Local copies avoid the reloads,
+    // because they can stay in registers.
     const MapBatch batch = shared;
     const std::conditional_t<std::is_trivially_copyable_v<OnRow>, OnRow, const OnRow&> on_row =
         on_row_;
@@ -148,7 +148,7 @@ class TypedMapStates final : public MapStates {
     bool blank = true;
   };
 
-  /// Where a handler that gives one number for each row writes them.
+  /// Allocates the output of a handler that returns one `double` per row. Null for other handlers.
   static double* room_for_numbers(std::size_t begin, std::size_t end, Emitted& emitted) {
     if (!std::same_as<Result, double>) return nullptr;
     const std::size_t first = emitted.size();
@@ -191,20 +191,20 @@ class TypedMapStates final : public MapStates {
 
 }  // namespace detail
 
-/// A stage's operator that runs `on_row(State&, Row&)` on each row, with one `State` for each key,
-/// and `on_timer(State&, Row&)` for each timer that was set.
+/// Returns an operator that calls `on_row(State&, Row&)` for each row, with one `State` per key,
+/// and `on_timer(State&, Row&)` for each timer that fires.
 ///
 /// `State` is a struct with `STILLWELL_FIELDS`. A handler returns a number, bool, `Flag`, `Time` or
-/// string, or a struct of them with `STILLWELL_FIELDS`; or an optional or a vector of that, to emit
-/// no row or several. `on_timer` may also return nothing.
+/// string, or a struct of those with `STILLWELL_FIELDS`. To emit no row or several, it returns an
+/// optional or a vector of such a type. `on_timer` may also return void.
 ///
 /// From run to run, `State` may gain, lose or widen fields. For any other change, give it a higher
 /// `static constexpr int kVersion` (1 unless given), and
 /// `static State upgrade(std::int64_t version, const Value& old)`.
 ///
-/// What a handler does must follow from its state and its row alone: after a crash, or a throw for
-/// another row, it may be given a row again. If it throws, its row leaves no trace. Workers
-/// call copies of the handlers at the same time, for different keys.
+/// A handler must depend only on its state and its row, because a row may be replayed after a crash
+/// or after an exception for another row. If a handler throws, its changes for that row are undone.
+/// Workers call copies of the handlers concurrently, for different keys.
 template <class State, class OnRow, class OnTimer = detail::NoTimers>
 AnyOperator stateful_map(OnRow on_row, OnTimer on_timer = {}) {
   static_assert(HasFields<State>,

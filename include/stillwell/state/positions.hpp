@@ -9,7 +9,7 @@
 
 namespace stillwell {
 
-/// How far each source and sink has come, by name. They are committed with the states. A name
+/// The position of each source and sink, by name. Positions are committed with the states. A name
 /// starts with its owner's kind and a colon, as in `input:1` or `offset:orders`.
 class Positions {
  public:
@@ -24,7 +24,8 @@ class Positions {
     changed_.insert(name);
   }
 
-  /// Takes over positions that are already committed, or else are still counted as changed here.
+  /// Copies `other`'s positions without marking them as changed. Each must already be committed, or
+  /// already be marked as changed in this object.
   void adopt(const Positions& other) { all_ = other.all_; }
 
   [[nodiscard]] const Map& all() const { return all_; }

@@ -13,46 +13,47 @@
 
 namespace stillwell {
 
-/// What a check of a whole store has found.
+/// The result of `StateReader::verify`.
 struct Verification {
   std::uint64_t commit = 0;
   std::uint64_t keys = 0;
   std::uint64_t problem_count = 0;
-  /// The first hundred, each with its place.
+  /// The first hundred problems, each with its location.
   std::vector<std::string> problems{};
-  /// The stages that were checked by their schemas alone, for want of their operators.
+  /// The stages that were checked only against their schemas, because their operators were not
+  /// available.
   std::vector<std::string> schema_only{};
 };
 
 namespace detail {
 
-/// Some keys, each with its state in one stage.
+/// One page of keys, each with its state in one stage.
 struct StatePage {
   struct Entry {
-    /// A text for each key column.
+    /// One string per key column.
     std::vector<std::string> key;
     Value state;
   };
 
   std::vector<Entry> entries{};
-  /// What to give as `KeySearch::after` for the next page, if there is one.
+  /// The `KeySearch::after` value for the next page, if there is one.
   std::optional<std::string> next{};
 };
 
 }  // namespace detail
 
-/// Reads one commit of a store by the store's own description, without the job that wrote it.
+/// Reads one commit of a store. Stores are self-describing, so the job's code is not needed.
 class StateReader {
  public:
   /// Throws `StoreError` if nothing has been committed. States of the operators in `catalogue` are
   /// shown with their derived values.
   explicit StateReader(std::unique_ptr<Snapshot> snapshot, const Catalogue* catalogue = nullptr);
 
-  /// For a caller that has the store's description of its job already, and the job's operators.
+  /// For a caller that already has the stored job description and the job's operators.
   StateReader(std::unique_ptr<Snapshot> snapshot, Value job, const detail::Operators& operators);
 
   [[nodiscard]] const Snapshot& snapshot() const { return *snapshot_; }
-  /// The store's description of its job.
+  /// The job description that is recorded in the store.
   [[nodiscard]] const Value& job() const { return job_; }
 
   /// The commit's number, the counts of rows and keys, the job, and the positions.
@@ -60,18 +61,19 @@ class StateReader {
 
   [[nodiscard]] std::vector<std::string> stages() const;
 
-  /// A key's states by stage, or null if the key is unknown. `key` has a text for each key column.
+  /// Returns a key's states by stage, or null if the key is unknown. `key` has one string per key
+  /// column.
   [[nodiscard]] Value get(std::span<const std::string> key) const;
 
-  /// A list of the retained commits that changed a key's states, oldest first. Each has `commit`,
-  /// `time`, and those `states` by stage, where null is a deletion. A state that no retained commit
-  /// wrote comes last, with no commit. Of more than `limit`, only the last are given.
+  /// Lists the retained commits that changed a key's states, oldest first. Each entry has `commit`,
+  /// `time`, and the changed `states` by stage, where null means deleted. A state that no retained
+  /// commit wrote comes last, without a commit. Only the last `limit` entries are returned.
   [[nodiscard]] Value history(std::span<const std::string> key,
                               const std::optional<std::string>& stage = {},
                               std::size_t limit = std::numeric_limits<std::size_t>::max()) const;
 
-  /// The keys that have a state in a stage. The search's table and columns are filled in here. A
-  /// page of large states ends before its limit.
+  /// Returns a page of the keys that have a state in `stage`. The table and columns of `search` are
+  /// set by this method. If the states are large, the page may be shorter than the search's limit.
   [[nodiscard]] detail::StatePage page(const std::string& stage, detail::KeySearch search) const;
 
   /// A stage's states: the key columns, the fields, and the derived values.
@@ -80,8 +82,8 @@ class StateReader {
   /// Reads every entry, and checks it against its checksum, its schema and its operator.
   [[nodiscard]] Verification verify() const;
 
-  /// Copies the commit to a new store in a folder, which appears only once it is whole. The copy
-  /// has no history, and never cuts an output file back.
+  /// Copies the commit to a new store in `folder`, which appears only once the copy is complete.
+  /// The copy has no history, and a run on it never truncates an output file.
   void backup(const std::string& folder) const;
 
  private:

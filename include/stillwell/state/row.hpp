@@ -15,19 +15,19 @@ namespace stillwell {
 
 namespace detail {
 
-/// What the pipeline knows of the rows that a map is working on, by their place in the batch.
+/// Gives a stateful map access to the keys, cells and timers of a batch's rows, by row index.
 class RowAccess {
  public:
   virtual ~RowAccess() = default;
 
   [[nodiscard]] virtual std::vector<std::string> key(std::size_t row) const = 0;
   [[nodiscard]] virtual std::vector<std::string> names(std::size_t row) const = 0;
-  /// With `typed`, a text from a format that has no types becomes what it spells.
+  /// With `typed`, text from an untyped format such as CSV is parsed into the value it represents.
   [[nodiscard]] virtual std::optional<Cell> find(std::size_t row, std::string_view column,
                                                  bool typed) const = 0;
   [[nodiscard]] virtual std::optional<Duration> time_unit() const = 0;
   virtual void note_cleared(std::size_t row) = 0;
-  /// Null stands for all of the key's timers.
+  /// Cancels all of the key's timers if `at` is empty.
   virtual void cancel_timer(std::size_t row, std::optional<Time> at) = 0;
   virtual void set_timer(std::size_t row, Time at) = 0;
 };
@@ -80,7 +80,7 @@ void set_from_cell(T& field, std::string_view column, const Cell& cell) {
   }
 }
 
-/// A field as a cell, which may point into it.
+/// Converts a field to a cell, which may point into the field.
 template <class T>
 Cell cell_of(const T& field) {
   if constexpr (kIsOptional<T>) {
@@ -122,7 +122,7 @@ constexpr OutputType output_type() {
 
 }  // namespace detail
 
-/// The row that a stateful map's handler is given, valid during that call. For a timer it has the
+/// The row passed to a stateful map's handler, valid only during the call. A timer's row has the
 /// key and the timer's time, and its other cells are missing.
 class Row {
  public:
@@ -139,18 +139,19 @@ class Row {
   [[nodiscard]] Time time() const {
     return batch_->input.times != nullptr ? batch_->input.times[index_] : kNoTime;
   }
-  /// What numbers in the time column count, if it has had any.
+  /// The unit of numeric times, if the time column has had any.
   [[nodiscard]] std::optional<Duration> time_unit() const { return batch_->access->time_unit(); }
-  /// A text for each key column.
+  /// One string per key column.
   [[nodiscard]] std::vector<std::string> key() const { return batch_->access->key(index_); }
 
-  /// Columns by name: the stage's inputs, those of earlier stages, and if the stage names no
-  /// inputs, all of the input row. Each throws for a column that is not there or not of the type.
+  /// Access by column name. A handler sees the stage's inputs, the outputs of earlier stages and,
+  /// if the stage names no inputs, the whole input row. Each accessor throws if the column is
+  /// absent or has the wrong type.
   [[nodiscard]] Cell cell(std::string_view column) const;
   [[nodiscard]] double number(std::string_view column) const { return get<double>(column); }
-  /// As it was written.
+  /// The cell's text, as it appeared in the input.
   [[nodiscard]] std::string text(std::string_view column) const { return get<std::string>(column); }
-  /// A struct whose listed fields are named as columns.
+  /// Fills a struct from the columns that have the names of its `STILLWELL_FIELDS`.
   template <HasFields Message>
   [[nodiscard]] Message as() const {
     Message message{};
@@ -159,20 +160,20 @@ class Row {
     return message;
   }
   [[nodiscard]] std::vector<std::string> columns() const { return batch_->access->names(index_); }
-  /// Nothing if there is no such column. With `typed`, a CSV cell that spells a number is one.
+  /// Returns nothing if there is no such column. With `typed`, numeric CSV text becomes a number.
   [[nodiscard]] std::optional<Cell> find(std::string_view column, bool typed = true) const {
     return batch_->access->find(index_, column, typed);
   }
 
-  /// Once the handler returns, the key's state is as new, and takes no room in the store.
+  /// Resets the key's state when the handler returns. A cleared state uses no space in the store.
   void clear_state() {
     cleared_ = true;
     batch_->access->note_cleared(index_);
   }
   [[nodiscard]] bool is_cleared() const { return cleared_; }
 
-  /// A timer fires just before this key's first row at or after its time, or at a drain. There is
-  /// one for each time, however often it is set.
+  /// A timer fires just before this key's first row at or after `at`, or at a drain. Setting the
+  /// same time again has no effect.
   void set_timer(Time at) { batch_->access->set_timer(index_, at); }
   void cancel_timer(Time at) { batch_->access->cancel_timer(index_, at); }
   void cancel_timers() { batch_->access->cancel_timer(index_, std::nullopt); }

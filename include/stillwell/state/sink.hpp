@@ -15,75 +15,79 @@ namespace detail {
 class ThreadPool;
 }  // namespace detail
 
-/// The columns that a sink will be given: the input's, and those that the stages add. If the job
-/// chooses its columns, they are all in `columns`.
+/// The columns that a sink will receive: the input's in `columns`, and the stages' in `added`. If
+/// the job sets `Job::columns`, all are in `columns`.
 struct Layout {
   std::vector<std::string> columns;
   std::vector<std::string> added{};
-  /// For the built-in sinks: the pipeline's workers, or null.
+  /// The pipeline's thread pool, or null. Only the built-in sinks use it.
   detail::ThreadPool* threads = nullptr;
-  /// Whether the pipeline has a store, so that positions outlive it.
+  /// True if the pipeline has a store, so that positions survive a restart.
   bool durable = false;
-  /// Whether these are the rejects, whose texts may be cut to fit a limit.
+  /// True if the sink receives rejects, whose text may be truncated to fit a size limit.
   bool is_rejects = false;
 };
 
 /// Rows for a sink, valid during one call.
 struct Output {
   std::size_t rows = 0;
-  /// The input's part of each row: as it was written if the sink `copies` it, or else as cells.
+  /// The input part of each row: the original text in `raw` if `Sink::copies` allows it, and
+  /// otherwise `cells`.
   std::span<const std::string_view> raw{};
   std::span<const Column> cells{};
   std::span<const Column> added{};
-  /// If the sink `wants_keys` and the job has a key: its text, or a JSON list for several columns.
+  /// Each row's key, if the sink `wants_keys` and the job has a key. A key of several columns is a
+  /// JSON list.
   std::span<const std::string_view> keys{};
-  /// For a row that the sink can never take, with its text. The row goes to the rejects; if there
-  /// are none, this throws. It is empty for the rejects' own sink.
+  /// Call this to reject a row that the sink can never write, passing the row's text. It throws if
+  /// the pipeline has no rejects. It is empty for the rejects sink itself.
   std::function<void(std::size_t row, std::string_view text, const std::string& reason)> refuse{};
 };
 
-/// Where a run's rows go. It gets each row exactly once if it can go back to a position that it has
-/// marked. For one that cannot, see `Publisher`.
+/// The destination of a run's rows. Delivery is exactly-once if the sink can roll back to a
+/// position that it has marked. For a destination that cannot, see `Publisher`.
 ///
-/// A run calls `open`, then `mark` for a commit that claims the sink, then `start`. It then writes,
-/// with `mark`, `sync` and `committed` for each commit, and ends with `close`. A sink may be opened
-/// again after that.
+/// A run calls `open`, then `mark` for an initial commit that claims the sink, then `start`. It
+/// then calls `write` for each batch, and `mark`, `sync` and `committed` for each commit. It ends
+/// with `close`, after which the sink may be opened again.
 class Sink {
  public:
   virtual ~Sink() = default;
 
-  /// What messages call it.
+  /// The name used in messages.
   [[nodiscard]] virtual std::string name() const = 0;
-  /// The syntax in which it writes rows, or empty if there is none.
+  /// The syntax of the output, such as `csv`, or empty if it has none.
   [[nodiscard]] virtual std::string_view syntax() const { return {}; }
-  /// Whether, once open, it can copy raw rows of its syntax that have these columns.
+  /// Whether the open sink can copy raw rows that are in its syntax and have these columns.
   [[nodiscard]] virtual bool copies(std::span<const std::string> /*columns*/) const {
     return false;
   }
 
+  /// Whether `Output::keys` should be filled in.
   [[nodiscard]] virtual bool wants_keys() const { return false; }
 
-  /// The name of the position in which it keeps rows that are committed and not yet published, if
-  /// it ever does. A run is refused while any other outbox has rows.
+  /// The name of the position that holds this sink's committed but unpublished rows, if any. A run
+  /// is refused while any other outbox has rows.
   [[nodiscard]] virtual std::string outbox() const { return "outbox:" + name(); }
 
-  /// Checks that it can go on from its committed position, and changes nothing. True if it is
-  /// complete as it stands, so that a run with no rows may leave it alone.
+  /// Checks that the sink can resume from its committed position, without changing anything.
+  /// Returns true if the output is already complete, so that a run with no rows may leave it
+  /// untouched.
   virtual bool open(const Positions& positions, const Layout& layout) = 0;
-  /// Drops whatever was written past the committed position.
+  /// Discards anything written after the committed position.
   virtual void start() = 0;
   virtual void write(const Output& output) = 0;
-  /// Hands on what it has taken, so that readers see it. While the source has a backlog, a run
-  /// leaves this to `write`.
+  /// Makes the rows written so far visible to readers. It is not called while the source has a
+  /// backlog, so `write` must flush its own buffer when that fills.
   virtual void flush() {}
-  /// Whether it has taken so much that a commit should not wait for its interval.
+  /// Return true to request a commit before the commit interval has passed.
   [[nodiscard]] virtual bool is_full() const { return false; }
-  /// Flushes, and notes its position. `last` says that the run will write no more.
+  /// Flushes, and records the sink's position. `last` is true if the run will write no more rows.
   virtual void mark(Positions& positions, bool last) = 0;
-  /// Makes all that was marked survive a loss of power. It is called from another thread, while
-  /// `write` and `flush` go on.
+  /// Makes everything up to the last mark survive a power loss. Called from another thread,
+  /// concurrently with `write` and `flush`.
   virtual void sync() {}
-  /// The commit with its last mark is durable. This comes before the next `mark`.
+  /// Called once the commit with the last mark is durable, and before the next `mark`.
   virtual void committed() {}
   virtual void close() noexcept {}
 };

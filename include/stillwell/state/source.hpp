@@ -16,13 +16,13 @@ namespace stillwell {
 
 /// Where a row came from.
 struct Origin {
-  /// What messages and the rejects call it.
+  /// The name used in messages and in the rejects.
   std::string name;
-  /// Whether its texts may spell numbers, because its format has no types.
+  /// True if the format has no types, so that text cells may represent numbers.
   bool untyped = false;
   detail::DateOrder dates = detail::DateOrder::Unknown;
-  /// Whether its rows are JSON objects, and its columns only those that some of them happened to
-  /// have. A handler then sees just each row's own fields.
+  /// True if the rows are JSON objects, and the columns are only the fields seen in some of them. A
+  /// handler then sees only the fields of the current row.
   bool has_own_fields = false;
 
   bool operator==(const Origin& other) const {
@@ -33,44 +33,45 @@ struct Origin {
 /// One batch from a source.
 struct Rows {
   Batch cells;
-  /// Each row as it was written, or empty.
+  /// The original text of each row, or empty.
   std::span<const std::string_view> raw{};
-  /// The syntax in which `raw` spells rows with just these columns, such as `csv`. If it is empty,
-  /// `raw` serves only the rejects.
+  /// The syntax of `raw`, such as `csv`, if the raw rows have exactly these columns. If it is
+  /// empty, `raw` is used only for the rejects.
   std::string_view syntax{};
-  /// The line that each row starts on. If empty, rows are known by their sequence numbers.
+  /// The line that each row starts on. If empty, rows are identified by their sequence numbers.
   std::span<const std::int64_t> lines{};
-  /// One for each row, or one for all. With none, rows have the source's name.
+  /// One origin per row, or one for all rows. If empty, the source's name is used.
   std::span<const Origin* const> origins{};
-  /// The rows that could not be split into cells. Their cells are there, but mean nothing.
+  /// The rows that could not be split into cells. They have placeholders in `cells`.
   Problems malformed{};
-  /// Whether more input is at hand, so that the next `read` will not wait for any.
+  /// True if more input is available, so that the next `read` will not block.
   bool backlog = false;
   /// Each row's key in its source, for the rejects; or empty.
   std::span<const std::string_view> keys{};
-  /// Keys, of a job with one key column, whose states are dropped before the first row is taken.
+  /// Keys whose states are deleted before the first row is processed. For jobs with one key column.
   std::span<const std::string> deleted_keys{};
 };
 
 class Source;
 
-/// What a run tells its source when it opens it.
+/// What a run passes to `Source::open`.
 struct SourceContext {
   virtual ~SourceContext() = default;
 
   /// The columns that the job reads. A source may leave out any others.
   std::vector<std::string> reads;
-  /// The job's key columns and time column, and the unit of numbers there, if it is known.
+  /// The job's key columns, its time column, and the unit of numeric times if known.
   std::vector<std::string> key;
   std::string time;
   std::optional<Duration> time_unit;
   /// As `RunOptions::keep_open`.
   bool keep_open = false;
-  /// Whether the pipeline has a store, so that positions outlive it.
+  /// True if the pipeline has a store, so that positions survive a restart.
   bool durable = false;
-  /// For `open` to call regularly while it waits. False means that the run should stop.
+  /// `open` should call this regularly while it waits, and stop waiting if it returns false.
   std::function<bool()> keep_waiting = [] { return true; };
-  /// For `open` to commit a position that a later run could not find again, such as "the end".
+  /// `open` may call this to commit a starting position that a later run could not determine again,
+  /// such as "the current end".
   std::function<void(Source&)> commit_start = [](Source& /*source*/) {};
 };
 
@@ -78,54 +79,54 @@ struct SourceProgress {
   /// The line that this run started on, or 0 if it started at the beginning.
   std::int64_t resumed_at_line = 0;
   std::uint64_t bytes_read = 0;
-  /// The share of the input that has been read, or missing if its length is not known.
+  /// The fraction of the input that has been read, or missing if its length is unknown.
   double fraction = kMissing;
-  /// What the user should be told at the end of the run.
+  /// Warnings to show at the end of the run.
   std::vector<std::string> warnings{};
-  /// How much input is waiting, if that is known.
+  /// The size of the unread input, if known.
   std::optional<std::uint64_t> bytes_behind{};
-  /// Messages that had no value, and so were no rows.
+  /// The number of messages that had no value, and so produced no row.
   std::uint64_t tombstones = 0;
 };
 
-/// Where a run's rows come from. Only the thread that runs the pipeline calls it.
+/// The input of a run. Only the thread that runs the pipeline calls a source.
 class Source {
  public:
   virtual ~Source() = default;
 
-  /// What messages call it.
+  /// The name used in messages.
   [[nodiscard]] virtual std::string name() const = 0;
-  /// The usual `Rows::syntax`. A batch that has another has cells for every column.
+  /// The usual `Rows::syntax`. A batch in a different syntax must have cells for every column.
   [[nodiscard]] virtual std::string_view syntax() const { return {}; }
 
-  /// What messages call the numbers in `Rows::lines`.
+  /// The word that messages use for the numbers in `Rows::lines`.
   [[nodiscard]] virtual std::string_view line_name() const { return "line"; }
 
-  /// Goes to its committed position, and returns the names of its columns, which every batch has.
-  /// With no names, it has no rows either.
+  /// Seeks to the committed position, and returns the names of the columns that every batch will
+  /// have. A source that returns no names must have no rows.
   virtual std::vector<std::string> open(const Positions& positions,
                                         const SourceContext& context) = 0;
-  /// The next batch, valid until the next call, or null at the end. A source that has to wait
-  /// returns an empty batch now and then, so that the pipeline can commit or stop. If it throws
-  /// `InputError`, the earlier batches are committed.
+  /// Returns the next batch, valid until the next call, or null at the end. A source that has to
+  /// wait should return an empty batch periodically, so that the pipeline can commit or stop. If
+  /// `read` throws `InputError`, the earlier batches are committed.
   virtual const Rows* read() = 0;
-  /// Notes its position: after the batches before the last, and the first `rows` of that one.
+  /// Records the position that follows the first `rows` rows of the most recent batch.
   virtual void mark(std::size_t rows, Positions& positions) = 0;
-  /// The commit with its last mark is durable. This comes before the next `mark`.
+  /// Called once the commit with the last mark is durable, and before the next `mark`.
   virtual void committed() {}
 
-  /// The run is to stop early. True if that would lose rows that cannot be read again: `read` then
-  /// gives only those, and ends.
+  /// Called when the run stops early. Return true if stopping now would lose rows that cannot be
+  /// read again. `read` must then return only those rows, and end.
   virtual bool wind_down() { return false; }
 
-  /// Whether it waits for more at its end, and so never ends.
+  /// True if the source waits for more input at its end, and so never ends.
   [[nodiscard]] virtual bool follows() const { return false; }
-  /// Whether it has rows that it may not give yet, so that an empty batch is no sign of quiet.
+  /// True if the source has rows that it cannot return yet, so an empty batch does not mean idle.
   [[nodiscard]] virtual bool withholds_rows() const { return false; }
 
   [[nodiscard]] virtual SourceProgress progress() const { return {}; }
 
-  /// Ends a run, however that went. `progress` may still be called, and so may `open`.
+  /// Called at the end of every run, even a failed one. `progress` and `open` may be called later.
   virtual void close() noexcept {}
 };
 

@@ -39,30 +39,30 @@ struct Stats : Counters {
   std::uint64_t keys = 0;
   /// The other keys are only in the store: evicted, or not loaded yet.
   std::uint64_t keys_in_memory = 0;
-  /// The rows that have entered each stage, and then those that have left the last.
+  /// The number of rows that entered each stage, followed by the number that left the last stage.
   std::vector<std::uint64_t> stage_rows{};
   WorkerReport workers{};
-  /// What opening the pipeline has to tell: what a changed job lost, or that there is no control
+  /// Notices from opening the pipeline, such as state that a changed job lost, or a missing control
   /// socket.
   std::vector<std::string> notices{};
   /// The number of the store's newest commit.
   std::uint64_t commit = 0;
-  /// Spent in copying states for commits, and in making those durable.
+  /// Time spent copying states for commits and making them durable.
   double commit_seconds = 0;
-  /// How far the times of the rows have come.
+  /// The stream's current event time.
   Time clock = kNoTime;
-  /// What numbers in the time column count, once that is settled.
+  /// The unit of numeric times, once it is known.
   std::optional<Duration> time_unit{};
-  /// Spent in `process` and `run`.
+  /// Time spent in `process` and `run`.
   double seconds = 0;
-  /// Of the latest run.
+  /// The source's progress in the latest run.
   SourceProgress source{};
   /// Whether `RunOptions::keep_going` ended the latest run.
   bool interrupted = false;
 
-  /// What the user should be told.
+  /// All warnings to show to the user, including `notices` and the source's warnings.
   [[nodiscard]] std::vector<std::string> warnings() const;
-  /// An object with the counts, as Python's `stats` has them.
+  /// The statistics as an object, in the form of Python's `Pipeline.stats`.
   [[nodiscard]] Value value() const;
   [[nodiscard]] double rows_per_second() const {
     return seconds > 0 ? static_cast<double>(rows_in) / seconds : 0;

@@ -26,8 +26,9 @@ struct Retention;
 struct Version;
 }  // namespace detail
 
-/// A store as one commit left it. Later commits do not change it, and it may outlive its `Store`.
-/// Damage is reported by `StoreError`, never as a wrong value. Several threads may read it at once.
+/// A read-only view of a store at one commit. Later commits do not change it, and it may outlive
+/// its `Store`. Corruption throws `StoreError`, and never yields a wrong value. It is safe for
+/// concurrent use.
 class Snapshot {
  public:
   /// The views are valid during the call.
@@ -38,53 +39,56 @@ class Snapshot {
 
   /// Commits are numbered from 1. An empty store is at 0.
   [[nodiscard]] virtual std::uint64_t commit() const = 0;
-  /// Visits those of the keys that exist, by their places in `wanted`, in no set order.
+  /// Calls `visit` for each key that exists, with its index in `wanted`, in unspecified order.
   virtual void get(std::span<const detail::EntryKey> wanted, const Found& visit) const = 0;
-  /// Visits each key of the bucket once, in no set order.
+  /// Visits each key of the bucket once, in unspecified order.
   virtual void scan(detail::Bucket bucket, const Visitor& visit) const = 0;
-  /// The first keys that match, in an order that each kind of store keeps to.
+  /// Returns the first matching keys, in an order that is fixed for each kind of store.
   [[nodiscard]] virtual std::vector<std::string> keys(const detail::KeySearch& search) const = 0;
   /// The key's changes in the commits that are retained, oldest first.
   [[nodiscard]] virtual std::vector<detail::Version> history(
       const detail::EntryKey& wanted) const = 0;
 };
 
-/// Where commits go. One thread at a time may call `commit`; any thread may call the rest.
+/// Storage for commits. One thread at a time may call `commit`; any thread may call the rest.
 class Store {
  public:
   virtual ~Store() = default;
 
-  /// Applies all the changes or none, and returns once they would survive a loss of power. A bucket
-  /// appears at most once. After a throw the outcome is unknown until the store is opened again.
+  /// Applies the changes atomically, and returns once they would survive a power loss. Each bucket
+  /// may appear at most once. After an exception, the outcome is unknown until the store is
+  /// reopened.
   virtual void commit(std::span<const detail::Changes> changes) = 0;
   [[nodiscard]] virtual std::unique_ptr<Snapshot> snapshot() const = 0;
-  /// The same for a reader of keys that no commit changes meanwhile. Each read may show any commit
-  /// from the present one on, so it need hold nothing open.
+  /// Like `snapshot`, but each read may see the current commit or any later one, so the store need
+  /// not pin a version. Use it only for keys that no concurrent commit changes.
   [[nodiscard]] virtual std::unique_ptr<Snapshot> read_latest() const { return snapshot(); }
 
-  /// For the commits from now on: the history to keep, which is otherwise none, and the operators,
-  /// for a store that shows derived values. No commit may be on its way.
+  /// Configures later commits: how much history to retain (by default none), and the operators, for
+  /// a store that shows derived values. No commit may be in progress.
   virtual void prepare(const detail::Retention& retention, const detail::Operators& operators) = 0;
 
-  /// For the committing thread, between commits: takes back a writer's lock that was lost with its
-  /// connection. Throws `StoreError` if another has had the store, or if it `must` and cannot.
+  /// Reacquires the writer's lock if it was lost with the connection. The committing thread calls
+  /// this between commits. Throws `StoreError` if another writer has had the store meanwhile, or if
+  /// `must` is set and the lock cannot be reacquired.
   virtual void keep_claim(bool /*must*/) {}
 
-  /// Ends its background work after the last commit, and throws if that work met damage or failed.
-  /// Every commit is durable either way. The destructor does the same, but cannot throw.
+  /// Stops background work after the last commit, and throws if that work failed or found
+  /// corruption. All commits are durable either way. The destructor does the same, but cannot
+  /// throw.
   virtual void finish() {}
 
-  /// What messages call it.
+  /// The name used in messages.
   [[nodiscard]] virtual std::string name() const = 0;
-  /// A file name by which commands find the pipeline that has it open, or empty.
+  /// A file name through which commands find the pipeline that has this store open, or empty.
   [[nodiscard]] virtual std::string identity() const { return {}; }
-  /// The most bytes that a key may have, if it has a limit of its own.
+  /// The maximum key length in bytes, if the store has its own limit.
   [[nodiscard]] virtual std::optional<std::size_t> longest_key() const { return std::nullopt; }
 
-  /// How many times old commits have been folded since it was opened.
+  /// The number of folds (compactions of the commit log) since the store was opened.
   [[nodiscard]] virtual std::uint64_t folds() const { return 0; }
 
-  /// A pipeline claims its store for as long as it lives. False if another has it.
+  /// A pipeline claims its store for its lifetime. Returns false if the store is already claimed.
   [[nodiscard]] bool claim() { return !claimed_.exchange(true); }
   void release() { claimed_ = false; }
 
@@ -93,23 +97,24 @@ class Store {
 };
 
 struct StoreOptions {
-  /// A fold starts when either much has been committed since the last one. Commits wait while
-  /// there is twice as much, so these bound the store's size and the time to open it.
+  /// A fold (a compaction of the commit log) starts when this many bytes or records have been
+  /// committed since the last fold. Commits block at twice the threshold, so these settings bound
+  /// the store's size and the time to open it.
   std::uint64_t fold_after_bytes = std::uint64_t{256} << 20;
   std::uint64_t fold_after_records = 32'768;
-  /// For how long a commit or a read tries to reach a server that has gone.
+  /// How long a commit or a read keeps trying to reconnect to an unreachable server.
   Duration reconnect_for = std::chrono::minutes{1};
 };
 
-/// A store that lasts as long as the object does.
+/// Returns an in-memory store, whose contents are lost when it is destroyed.
 std::shared_ptr<Store> memory_store();
 
-/// Opens a store for writing, and makes it if it is new. The location is a folder, for RocksDB, or
-/// a `postgresql://` URL. Throws `StoreError` at once if another writer has it.
+/// Opens a store for writing, and creates it if needed. `location` is a folder, for RocksDB, or a
+/// `postgresql://` URL. Throws `StoreError` immediately if another writer has the store open.
 std::shared_ptr<Store> open_store(const std::string& location, const StoreOptions& options = {});
 
-/// The newest commit of a store. It writes nothing, and is safe beside a writer. For a group's
-/// store, it has the states and positions of all partitions.
+/// Opens the newest commit of a store. This writes nothing, and is safe while a writer is running.
+/// For a group's store, the snapshot has the states and positions of all partitions.
 std::unique_ptr<Snapshot> open_snapshot(const std::string& location);
 
 }  // namespace stillwell

@@ -9,8 +9,8 @@
 
 namespace stillwell {
 
-/// A cell is null or the like `Value`. Bytes and JSON are strings, and so are the digits of an
-/// unsigned number past 2^63.
+/// A cell is null or a `Value` of the matching type. Bytes and JSON are strings. An unsigned number
+/// past 2^63 is a string of digits.
 enum class ColumnType : std::uint8_t { Integer, Unsigned, Real, Flag, Text, Time, Bytes, Json };
 
 struct TableColumn {
@@ -18,10 +18,10 @@ struct TableColumn {
   ColumnType type = ColumnType::Text;
 };
 
-/// Rows of states, or of a query's answer.
+/// A table of states, or the result of a query.
 struct StateTable {
   std::vector<TableColumn> columns{};
-  /// Row after row.
+  /// In row-major order.
   std::vector<Value> cells{};
 
   [[nodiscard]] std::size_t rows() const {

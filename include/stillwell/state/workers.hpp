@@ -10,14 +10,14 @@
 
 namespace stillwell {
 
-/// How many workers a pipeline is to have. Results do not depend on it.
+/// The requested number of workers. Results do not depend on it.
 class WorkerCount {
  public:
   static constexpr std::int64_t kMost = 256;
 
-  /// Throws `UsageError` unless it is from 1 to `kMost`.
+  /// Throws `UsageError` unless `count` is between 1 and `kMost`.
   WorkerCount(std::int64_t count);
-  /// From one up to `usable_cpus()`, as the backlog grows and shrinks.
+  /// Scales between one worker and `usable_cpus()` as the backlog grows and shrinks.
   static WorkerCount automatic() { return {}; }
 
   /// The job-file form: a number, or `auto`.
@@ -33,12 +33,12 @@ class WorkerCount {
   std::optional<std::size_t> count_;
 };
 
-/// What a change in the number of workers has moved.
+/// The result of changing the number of workers.
 struct Rescaled {
   std::size_t from = 0;
   std::size_t to = 0;
   std::size_t shards_moved = 0;
-  /// Their share of the recent rows.
+  /// The fraction of recent rows that belongs to the moved shards.
   double load_moved = 0;
 
   /// An object with these members.
@@ -49,31 +49,31 @@ struct Rescaled {
 struct WorkerReport {
   struct Worker {
     std::size_t shards = 0;
-    /// Its shards' share of the recent rows. It is 0 until some thousands have come.
+    /// This worker's fraction of the recent rows. It is 0 until a few thousand rows have arrived.
     double load = 0;
   };
-  /// A key with more than one worker's share of the recent rows, which no move can help.
+  /// A key with more than one worker's share of the recent rows. Moving shards cannot balance it.
   struct HotKey {
-    /// A text for each key column.
+    /// One string per key column.
     std::vector<std::string> key;
     double load = 0;
   };
 
   std::vector<Worker> workers{};
   bool is_automatic = false;
-  /// Since the pipeline was opened, by rescales and by the balancer.
+  /// Shards moved by rescaling and by the balancer since the pipeline was opened.
   std::uint64_t shards_moved = 0;
-  /// The rows whose stages ran on several workers. Stages that cost less than handing rows over run
-  /// on one.
+  /// The number of rows that were processed in parallel. Stages that cost less than distributing
+  /// the rows run on one worker.
   std::uint64_t rows_spread = 0;
   std::optional<HotKey> hot_key{};
 
-  /// As Python's `workers` has it.
+  /// The report as an object, in the form of Python's `Pipeline.workers`.
   [[nodiscard]] Value value() const;
 };
 
-/// Rescales the pipeline that has the store in this folder open, in any process of this user on
-/// this machine. Throws `UsageError` if there is none.
+/// Rescales the running pipeline whose store is the folder `location`. The pipeline may be in any
+/// process of this user on this machine. Throws `UsageError` if there is none.
 Rescaled rescale_running(const std::string& location, WorkerCount workers);
 
 }  // namespace stillwell

@@ -1,4 +1,4 @@
-"""The kinds of frame that a pipeline takes, and gives back with its own columns added."""
+"""The kinds of frame that a pipeline accepts, and returns with its output columns added."""
 
 import warnings
 from collections.abc import Collection, Mapping
@@ -50,11 +50,11 @@ class Results(NamedTuple):
     causes: NDArray[np.uint64]
 
     def as_frame(self, frame: Frame | None, columns: list[str] | None) -> Any:
-        """Of the kind of the call's frame, or else of that of the frame that the rows came in."""
+        """Builds a frame of the same kind as `frame`, or else as the rows' original frame."""
         try:
             built = self._build(frame)
         except Exception as error:
-            # The rows have been taken, so they must be returned somehow.
+            # The rows are already processed, so they must be returned in some form.
             built = self._build(DictFrame(frame.as_lists() if frame is not None else {}), False)
             warnings.warn(f"the rows are returned as a dict, because of: {error!r}", stacklevel=3)
         return built if columns is None else wrap(built).select(columns)

@@ -93,7 +93,7 @@ def read_types(text: str) -> Any:
 
 
 def _with_integers(kind: Any) -> Any:
-    """The type, with int64 in place of all that counts nanoseconds."""
+    """Returns the type with every nanosecond type replaced by int64."""
     pa = sys.modules["pyarrow"]
     if getattr(kind, "unit", None) == "ns":
         return pa.int64()
@@ -137,7 +137,7 @@ def _typed(array: NDArray[Any], kind: Any) -> Any:
 
 
 def _join(parts: tuple[Any, ...]) -> Any:
-    """In a type that holds them all, or else as text."""
+    """Concatenates the parts in a type that can hold them all, or else as text."""
     pa = sys.modules["pyarrow"]
     tables = [pa.table({"": part}) for part in parts]
     with contextlib.suppress(pa.ArrowException):

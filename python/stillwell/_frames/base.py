@@ -22,7 +22,7 @@ EXACT = "\0exact"
 
 
 class Earlier(NamedTuple):
-    """Rows from earlier calls that came in frames of one shape, or from one file."""
+    """Rows from earlier calls that came in frames with one schema, or from one file."""
 
     names: list[str]
     columns: list[NDArray[Any]]
@@ -33,7 +33,7 @@ class Earlier(NamedTuple):
         return [(name, array) for name, array in pairs if not name.startswith((INDEX, EXACT))]
 
     def exact(self, column: int) -> list[Any] | None:
-        """A column's cells with their times as integers, if it travelled so too."""
+        """A column's cells with times as integers, if that copy of the column was stored."""
         if f"{EXACT}{column}" not in self.names:
             return None
         cells = as_objects(self.columns[self.names.index(f"{EXACT}{column}")])
@@ -57,7 +57,7 @@ class Frame(ABC):
         return len(self.data)
 
     def further_names(self) -> list[str]:
-        """Further columns that travel with a held row. `column` has them after the frame's own."""
+        """Extra columns stored with a held row. `column` numbers them after the frame's own."""
         return []
 
     @abstractmethod
@@ -95,7 +95,7 @@ class Frame(ABC):
     @staticmethod
     @abstractmethod
     def gather(parts: list[Any], rows: NDArray[np.intp]) -> Any:
-        """Some rows of frames that follow each other. No cell loses by a change of type."""
+        """Selects rows from the concatenation of `parts`, with no lossy type conversion."""
 
     @staticmethod
     @abstractmethod

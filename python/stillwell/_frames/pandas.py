@@ -140,7 +140,7 @@ def _pandas_series(array: NDArray[Any]) -> Any:
 
 
 def _pandas_like(array: NDArray[Any], kind: Any) -> Any:
-    """As the type that it had, or the nearest one that can be missing."""
+    """Converts to the original dtype, or to the nearest one that allows missing values."""
     pd = sys.modules["pandas"]
     series = _pandas_series(array)
     if isinstance(kind, pd.CategoricalDtype):

@@ -74,7 +74,7 @@ class PolarsFrame(Frame):
 
 
 def _with_integers(kind: Any) -> Any:
-    """The type, with Int64 in place of all that counts nanoseconds."""
+    """Returns the type with every nanosecond type replaced by Int64."""
     pl = sys.modules["polars"]
     if isinstance(kind, pl.Time) or getattr(kind, "time_unit", None) == "ns":
         return pl.Int64()
@@ -99,7 +99,7 @@ def _is_kept(before: Any, after: Any) -> bool:
 
 
 def _join(parts: list[Any]) -> Any:
-    """In their common type or one of their own, whichever holds them all, or else as text."""
+    """Concatenates in the common type or a part's type, if one is lossless, or else as text."""
     pl = sys.modules["polars"]
     failures = (TypeError, ValueError, pl.exceptions.PolarsError)
     types = [part.dtype for part in parts]
