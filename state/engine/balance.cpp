@@ -7,8 +7,7 @@
 namespace stillwell::detail {
 namespace {
 
-/// Once it has started, the balancer goes on to a smaller gap, so that noise does not start it
-/// again.
+/// Hysteresis: balancing stops at a smaller gap than starts it, so noise does not restart it.
 constexpr double kStartAbove = 1.2;
 constexpr double kStopBelow = 1.1;
 
@@ -33,7 +32,7 @@ std::vector<double> Assignment::totals(const ShardLoads& loads) const {
 }
 
 void Assignment::resize(std::size_t count, const ShardLoads& loads) {
-  // A shard that has had no rows may yet have some, so each counts for a little.
+  // A shard without rows may get some later, so every shard has a small minimum weight.
   const double least = std::max(std::reduce(loads.begin(), loads.end()), 1.0) / (32 * kShards);
   ShardLoads weights = loads;
   for (double& weight : weights) weight += least;
@@ -65,11 +64,11 @@ void Assignment::balance(const ShardLoads& loads) {
     const auto from = static_cast<std::size_t>(std::ranges::max_element(sums) - sums.begin());
     const std::size_t to = lightest(sums, 0, workers);
     if (sums[from] <= kStopBelow * sums[to]) return;
-    // A shard of nearly the whole gap would only make the two change places.
+    // Moving a shard nearly as large as the gap would only swap the two workers' loads.
     const double gap = 0.9 * (sums[from] - sums[to]);
     const auto* const shard = std::ranges::find_if(
         shards, [&](auto each) { return owners[each] == from && loads[each] < gap; });
-    // What is left may be too small to be worth a move.
+    // The remaining shards may be too small to be worth moving.
     if (shard == shards.end() || loads[*shard] < sums[from] / (8 * kShards)) return;
     sums[from] -= loads[*shard];
     sums[to] += loads[*shard];

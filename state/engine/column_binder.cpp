@@ -48,7 +48,7 @@ const TypedRows& ColumnBinder::read(const Frame& frame, std::size_t begin, std::
       times = joined_.join(times, columns_[*of_day]);
       name += " + " + reads[*of_day].name;
     }
-    // A row that is bad for another reason must not settle the scale.
+    // A row that is already bad must not influence the inferred time scale.
     if (!time_scale.is_epoch) times = without_bad_rows(times);
     rows_.repeated_times.clear();
     rows_.times =

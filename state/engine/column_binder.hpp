@@ -12,22 +12,22 @@
 
 namespace stillwell::detail {
 
-/// Some rows of a frame, in the types that the stages take.
+/// A range of a frame's rows, converted to the types that the stages consume.
 struct TypedRows {
   Keys keys;
   const Time* times = nullptr;
   std::vector<RepeatedTime> repeated_times;
-  /// For each of the plan's reads; null where it is not read in that way.
+  /// Indexed like `Plan::reads`. Null where the column is not read as that type.
   std::vector<const double*> numbers;
   std::vector<const Scalar*> scalars;
-  /// One for each bad row, in order. A bad row's cells mean nothing.
+  /// One problem per bad row, in row order. The cells of a bad row are unspecified.
   Problems problems;
 };
 
 /// Reads the columns that a plan needs from frames, and finds the bad rows.
 class ColumnBinder {
  public:
-  /// `longest_key` is the store's, if it has a limit.
+  /// `longest_key` is the store's limit on the size of a key, if it has one.
   ColumnBinder(const Plan& plan, std::optional<std::size_t> longest_key);
 
   /// Prepares for frames with these columns. Throws `UsageError` if they do not fit the plan.
@@ -37,8 +37,8 @@ class ColumnBinder {
     expected_ = columns;
   }
 
-  /// Valid until the next call. Rows in it count from `begin`. `known` are problems that the
-  /// source has found, and the last two are as for `TimeParser::read`.
+  /// The result is valid until the next call, and numbers its rows from `begin`. `known` holds the
+  /// problems that the source found. For `time_scale` and `origins`, see `TimeParser::read`.
   const TypedRows& read(const Frame& frame, std::size_t begin, std::size_t count,
                         const Problems& known, TimeScale& time_scale,
                         std::span<const Origin* const> origins = {});

@@ -19,7 +19,7 @@ Engine::Engine(const Job& job, const Plan& plan, WorkingState& working, Router& 
                  output_.append(batch);
                }),
       stages_({&job, &plan, &working, &attempt_}, router),
-      filter_(plan, working.schemas),
+      filter_(plan, working.schemas, working.progress.counters.rows_filtered),
       undo_log_(plan, working),
       output_(make_output()) {
   working.cold.watch([this](Slot slot) {
@@ -35,23 +35,23 @@ OwnedRowBatch Engine::make_output() const {
   return {*plan_, working_->schemas, plan_->stages.size(), plan_->stages.size()};
 }
 
-// Rows are tried a slice at a time. After a fault the slice is undone, the rows before the fault's
-// cause are taken again, and then the cause by itself with the faulty row left out. Slices then
-// grow from one row, so that many faults do not each cost a whole batch.
+// Rows are attempted a slice at a time. After a fault the slice is undone, the rows before the
+// fault's cause are processed again, and then the cause alone with the faulty row skipped. Slices
+// then double from one row, so that frequent faults do not each cost a whole batch.
 template <class Try, class Accept>
 std::optional<Fault> Engine::process_slices(std::size_t begin, std::size_t end,
                                             RowConsumer& consumer, OnFault on_fault,
                                             const Try& attempt, const Accept& accept) {
   std::optional<Fault> next;
   std::size_t next_cause = end;
-  bool is_from_several = false;
+  bool was_parallel = false;
   attempt_.has_rejects = on_fault == OnFault::Reject;
   attempt_.skipped.clear();
   for (std::size_t size = end - begin; begin < end;) {
     if (next && next_cause == begin) {
       if (on_fault != OnFault::Reject) return next;
-      // A ticket from several workers may name another row here, so that fault is met again.
-      if (!is_from_several) attempt_.skipped.push_back(std::move(*next));
+      // Row origins from a parallel run may not match a serial one, so let the fault recur.
+      if (!was_parallel) attempt_.skipped.push_back(std::move(*next));
       next.reset();
       next_cause = end;
       size = 1;
@@ -66,7 +66,7 @@ std::optional<Fault> Engine::process_slices(std::size_t begin, std::size_t end,
       attempt(begin, stop - begin);
     } catch (FaultException& faulted) {
       next = std::move(faulted.fault);
-      is_from_several = attempt_.was_parallel;
+      was_parallel = attempt_.was_parallel;
       undo(before);
       if (on_fault == OnFault::TakeNothing) return next;
       next_cause = next->cause;
@@ -87,7 +87,7 @@ std::optional<Fault> Engine::process_slices(std::size_t begin, std::size_t end,
   return std::nullopt;
 }
 
-// A row with a repeated time is taken by itself, once the rows before it have shown which is meant.
+// A row with an ambiguous local time is processed alone, since the earlier rows disambiguate it.
 std::optional<Fault> Engine::process(const InputBatch& rows, std::size_t begin, std::size_t end,
                                      RowConsumer& consumer, OnFault on_fault) {
   const std::vector<RepeatedTime>& all = rows.typed->repeated_times;
@@ -105,40 +105,39 @@ std::optional<Fault> Engine::process(const InputBatch& rows, std::size_t begin, 
 std::optional<Fault> Engine::process_range(const InputBatch& rows, std::size_t begin,
                                            std::size_t end, RowConsumer& consumer, OnFault on_fault,
                                            const RepeatedTime* repeated) {
-  // The journal could not take such a row again as it was taken, so it gets an epoch of its own.
+  // The undo log cannot replay the choice of an ambiguous time, so the row gets its own epoch.
   if (repeated != nullptr && !savepoint_) undo_log_.clear();
   Time chosen;
-  RowBatch* entered = nullptr;
+  RowBatch* resolved = nullptr;
   const RowBatch* output = nullptr;
   bool is_protected = false;
   const auto attempt = [&](std::size_t first, std::size_t count) {
     output = nullptr;
     if (!attempt_.skips({})) {
-      entered = &resolver_.enter(rows, first, count);
-      slots_ = {entered->slots, entered->size};
-      is_protected = repeated != nullptr || may_fault(*entered, on_fault);
+      resolved = &resolver_.resolve(rows, first, count);
+      slots_ = {resolved->slots, resolved->size};
+      is_protected = repeated != nullptr || may_fault(*resolved, on_fault);
       if (is_protected) undo_log_.protect(slots_, resolver_.created());
-      if (repeated != nullptr) orderer_.settle_repeated_time(*entered, repeated->shift, chosen);
-      output = &pass(*entered);
-      entered->clocks = orderer_.clocks();
+      if (repeated != nullptr) orderer_.resolve_repeated_time(*resolved, repeated->shift, chosen);
+      output = &order_and_run(*resolved);
+      resolved->clocks = orderer_.clocks();
     }
     working_->progress.sequence += count;
   };
   const auto accept = [&] {
     if (output == nullptr) return;
-    if (const RowBatch* const kept = filter(output); kept->size > 0) consumer.deliver(*kept);
+    if (const RowBatch* const kept = filter_.apply(output); kept->size > 0) consumer.deliver(*kept);
     if (savepoint_) return;
     const bool can_replay = is_protected && repeated == nullptr && attempt_.skipped.empty();
-    if (!can_replay || !undo_log_.extend(*entered)) end_epoch();
+    if (!can_replay || !undo_log_.extend(*resolved)) end_epoch();
   };
   return process_slices(begin, end, consumer, on_fault, attempt, accept);
 }
 
-/// Whether the rows that have entered might have to be undone.
 bool Engine::may_fault(const RowBatch& batch, OnFault on_fault) {
   if (!plan_->can_fail) return false;
   if (plan_->has_maps || savepoint_) return true;
-  return on_fault != OnFault::Reject && orderer_.may_refuse(batch);
+  return on_fault != OnFault::Reject && orderer_.may_reject(batch);
 }
 
 bool Engine::accepts_sorted_rows(Time first) const {
@@ -146,9 +145,8 @@ bool Engine::accepts_sorted_rows(Time first) const {
          first >= orderer_.latest();
 }
 
-/// Takes rows from the input to the end of the stages.
-const RowBatch& Engine::pass(const RowBatch& batch) {
-  batch_ = plan_->watches_keys ? orderer_.take(batch) : batch;
+const RowBatch& Engine::order_and_run(const RowBatch& batch) {
+  batch_ = plan_->watches_keys ? orderer_.process(batch) : batch;
   run_stages(batch_, nullptr);
   if (output_.size() == 0) return batch_;
   output_.append(batch_);
@@ -158,17 +156,10 @@ const RowBatch& Engine::pass(const RowBatch& batch) {
 
 void Engine::run_stages(RowBatch& batch, const KeyFlush* key_flush) {
   if (is_replaying_) {
-    stages_.run_here(batch, key_flush);
+    stages_.run_serial(batch, key_flush);
   } else {
     stages_.run(batch, key_flush);
   }
-}
-
-const RowBatch* Engine::filter(const RowBatch* batch) {
-  const RowBatch* const kept = filter_.apply(*batch);
-  if (kept == nullptr) return batch;
-  working_->progress.counters.rows_filtered += batch->size - kept->size;
-  return kept;
 }
 
 void Engine::undo(const Progress& before) {
@@ -178,20 +169,20 @@ void Engine::undo(const Progress& before) {
     undo_log_.clear();
     return;
   }
-  OwnedRowBatch again{*plan_, working_->schemas, 0, 0};
-  undo_log_.rewind(slots_, again);
+  OwnedRowBatch replay{*plan_, working_->schemas, 0, 0};
+  undo_log_.rewind(slots_, replay);
   RowBatch batch;
-  again.view(batch);
-  // The rows to leave out are those of the present cause, and none of these.
+  replay.view(batch);
+  // The skip list belongs to the current cause, and must not apply to the replayed rows.
   std::vector<Fault> skipped = std::exchange(attempt_.skipped, {});
   is_replaying_ = true;
   try {
-    if (batch.size > 0) pass(batch);
+    if (batch.size > 0) order_and_run(batch);
   } catch (const FaultException& faulted) {
     const Fault& fault = faulted.fault;
     throw HandlerError(fault.problem.text() +
-                           ". It had taken this row before, and was given it again to undo a later "
-                           "one. Nothing more was committed",
+                           ". The handler accepted this row earlier, but failed when the row was "
+                           "replayed to undo a later one. Nothing more was committed",
                        fault.thrown);
   }
   is_replaying_ = false;
@@ -272,7 +263,7 @@ std::optional<Fault> Engine::flush_keys(std::vector<Slot> keys, const FlushReque
                                         RowConsumer& consumer, OnFault on_fault) {
   const bool fires = request.reason != KeyFlush::Reason::Idle;
   const bool can_fail = plan_->reorders || plan_->has_maps || savepoint_;
-  // Slots depend on how the store was loaded, and sequence numbers do not.
+  // Sort by sequence number, because slot order depends on how the store was loaded.
   std::vector<std::pair<std::uint64_t, Slot>> waiting;
   for (const Slot slot : keys) {
     if (const auto oldest = oldest_waiting(slot, fires)) waiting.emplace_back(*oldest, slot);
@@ -289,7 +280,7 @@ std::optional<Fault> Engine::flush_keys(std::vector<Slot> keys, const FlushReque
     working_->tables.note_changed(slots_);
     if (can_fail) undo_log_.protect(slots_, {});
     for (std::size_t i = first; i < first + count; ++i) {
-      if (i + 1 < keys.size()) orderer_.fetch(keys[i + 1]);
+      if (i + 1 < keys.size()) orderer_.prefetch(keys[i + 1]);
       orderer_.flush_key({request.reason, keys[i], static_cast<std::uint32_t>(i), request.time});
     }
   };
@@ -307,8 +298,8 @@ std::optional<Fault> Engine::flush_keys(std::vector<Slot> keys, const FlushReque
   return fault;
 }
 
-// The keys take turns as their rows arrived, while each key's own rows keep the order that the
-// stages gave them.
+// Interleaves the keys in the order in which their rows arrived. Each key's own rows keep the order
+// that the stages gave them.
 void Engine::deliver_in_arrival_order(const OwnedRowBatch& rows, RowConsumer& consumer) {
   RowBatch batch;
   rows.view(batch);
@@ -333,7 +324,7 @@ void Engine::deliver_in_arrival_order(const OwnedRowBatch& rows, RowConsumer& co
     part.clear();
     part.append(batch, std::span{order}.subspan(first, std::min(kPartRows, order.size() - first)));
     part.view(view);
-    view = *filter(&view);
+    view = *filter_.apply(&view);
     view.causes = nullptr;
     if (view.size > 0) consumer.deliver(view);
   }
@@ -349,7 +340,7 @@ void Engine::end_epoch() {
   undo_log_.clear();
   working_->tables.erase_blank_keys();
   for (const Slot slot : orderer_.take_expired()) {
-    if (oldest_waiting(slot, true)) continue;  // They do not expire, and need their states.
+    if (oldest_waiting(slot, true)) continue;  // Held rows and timers still need the states.
     working_->tables.erase(slot);
     ++working_->progress.counters.keys_expired;
   }

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <functional>
-#include <memory>
 #include <optional>
 #include <span>
 #include <vector>
@@ -14,29 +13,28 @@
 
 namespace stillwell::detail {
 
-/// Where an engine's rows end up. It is given only what will not be undone, unless the engine is
-/// pinned.
+/// Receives an engine's output. Delivered rows are final unless the engine has a savepoint.
 class RowConsumer {
  public:
   virtual ~RowConsumer() = default;
 
-  /// The flow has every stage's lanes. It has no causes if a drain released it.
+  /// `batch` has every stage's columns. Its `causes` is null if a flush released the rows.
   virtual void deliver(const RowBatch& batch) = 0;
-  /// `sequence` is that of the fault's cause.
+  /// `sequence` is the sequence number of the input row that caused the fault.
   virtual void reject(const Fault& fault, std::uint64_t sequence) = 0;
 };
 
 enum class OnFault : std::uint8_t {
-  /// The row goes to the outlet's rejects, and the others go on.
+  /// Pass the row to `RowConsumer::reject`, and continue with the other rows.
   Reject,
-  /// The rows before its cause are taken, and no others.
+  /// Process the rows before the fault's cause, then stop.
   StopAtRow,
-  /// None of the call's rows are taken.
+  /// Undo every row of the call.
   TakeNothing,
 };
 
-/// Takes rows through the gate and the stages, a stage at a time over a batch. Whatever the batch,
-/// the result is that of taking each row through all stages before the next.
+/// Runs batches through the event-time orderer and the stages, one stage at a time. The result is
+/// the same as running each row through all stages before the next, whatever the batch size.
 class Engine {
  public:
   Engine(const Job& job, const Plan& plan, WorkingState& working, Router& router, KeyCache& cache);
@@ -44,18 +42,18 @@ class Engine {
   Engine& operator=(const Engine&) = delete;
   ~Engine() = default;
 
-  /// Takes rows `begin` to `end`, whose cells must be good. Returns the fault that stopped it.
+  /// Processes rows [begin, end), whose cells must be valid. Returns the fault that stopped it.
   std::optional<Fault> process(const InputBatch& rows, std::size_t begin, std::size_t end,
                                RowConsumer& consumer, OnFault on_fault);
-  /// Releases held rows and fires timers, as far as the sweep's reason goes.
+  /// Releases the held rows and fires the timers that the request's reason covers.
   std::optional<Fault> flush(const FlushRequest& request, RowConsumer& consumer, OnFault on_fault);
 
   /// Releases a key's held rows, and then drops its states and timers.
   std::optional<Fault> delete_key(std::string_view key, RowConsumer& consumer, OnFault on_fault);
 
-  /// A drain, a piece at a time, so that the caller can commit and evict keys in between.
+  /// The progress of a drain, which runs in pieces so the caller can commit and evict in between.
   struct Drain {
-    /// The keys that were in memory with something waiting, by shard.
+    /// By shard, the keys in memory that had held rows or timers when the drain began.
     std::vector<std::vector<Slot>> waiting;
     std::uint32_t next_shard = 0;
 
@@ -65,16 +63,16 @@ class Engine {
   /// Drains the next shards. Where a piece ends depends on the waiting rows alone.
   std::optional<Fault> drain_piece(Drain& drain, RowConsumer& consumer, OnFault on_fault);
 
-  /// Whether rows that are in order of time, and start at `first`, will surely all be taken.
+  /// Whether rows sorted by time and starting at `first` are certain to cause no fault.
   [[nodiscard]] bool accepts_sorted_rows(Time first) const;
 
   /// Until `end_epoch`, a fault undoes all that was done since this call.
   void set_savepoint();
-  /// Ends the journal's epoch, and frees the keys that have expired.
+  /// Clears the savepoint and the undo log, and erases blank and expired keys.
   void end_epoch();
-  /// Frees them, and ends the epoch only if there are any.
+  /// Calls `end_epoch` if any key may have expired.
   void erase_expired_keys();
-  /// The same, so that a commit counts no key that has nothing to store.
+  /// Calls `end_epoch` if any key may be expired or blank, so that a commit does not count it.
   void prepare_commit();
 
   /// Whether every stage's states may be used from any worker.
@@ -94,10 +92,9 @@ class Engine {
   std::optional<Fault> flush_keys(std::vector<Slot> keys, const FlushRequest& request,
                                   RowConsumer& consumer, OnFault on_fault);
   bool may_fault(const RowBatch& batch, OnFault on_fault);
-  const RowBatch& pass(const RowBatch& batch);
+  const RowBatch& order_and_run(const RowBatch& batch);
   void run_stages(RowBatch& batch, const KeyFlush* key_flush);
   void undo(const Progress& before);
-  const RowBatch* filter(const RowBatch* batch);
   void deliver_in_arrival_order(const OwnedRowBatch& rows, RowConsumer& consumer);
   [[nodiscard]] std::optional<std::uint64_t> oldest_waiting(Slot slot, bool with_timers) const;
   [[nodiscard]] OwnedRowBatch make_output() const;
@@ -113,10 +110,10 @@ class Engine {
   Filter filter_;
   UndoLog undo_log_;
   std::optional<Progress> savepoint_;
-  /// Whether rows from the journal are being taken again. Their causes are in no order.
+  /// True while rows from the undo log are replayed. Their causes are not sorted.
   bool is_replaying_ = false;
 
-  // The present slice: its keys, and what has left the stages.
+  // The current slice: its keys, and the rows that have left the stages.
   std::span<const Slot> slots_;
   RowBatch batch_;
   OwnedRowBatch output_;

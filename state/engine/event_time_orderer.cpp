@@ -2,16 +2,14 @@
 
 #include <fmt/format.h>
 
-#include "state/format/packed_commit.hpp"
-
 namespace stillwell::detail {
 namespace {
 
-/// How many later rows confirm a jump. One is enough when the key's rows end.
-constexpr std::size_t kWitnesses = 2;
+/// How many later rows confirm a jump in time. One is enough when the key is flushed.
+constexpr std::size_t kConfirmations = 2;
 
-/// The wall clock as it stood at first, moved on by the steady one. Setting the machine's clock
-/// then makes no key idle, and keeps none from becoming so.
+/// The wall clock at the first call, advanced by the steady clock, so that setting the system clock
+/// does not affect idle timeouts.
 Time steady_wall_clock() {
   using Steady = std::chrono::steady_clock;
   static const Time start = wall_clock() - Steady::now().time_since_epoch();
@@ -37,7 +35,7 @@ EventTimeOrderer::EventTimeOrderer(const Context& context, Downstream downstream
   if (job_->max_ahead) suspects_ = &tables.add_buffers(false, kSuspectsTable, "the held rows");
 }
 
-bool EventTimeOrderer::may_refuse(const RowBatch& batch) {
+bool EventTimeOrderer::may_reject(const RowBatch& batch) {
   if (suspects_ != nullptr || job_->reject_duplicates) return true;
   if (!job_->max_delay) {
     const std::span times{batch.times, batch.size};
@@ -47,7 +45,7 @@ bool EventTimeOrderer::may_refuse(const RowBatch& batch) {
     return false;
   }
   if (std::cmp_greater(reorder_->largest() + batch.size, job_->max_held)) return true;
-  // No key's newest time can have come further than the batch's.
+  // Bound each key's watermark from above by using the newest time so far in the whole batch.
   Time newest = kNoTime;
   bool may = false;
   for (std::size_t i = 0; i < batch.size; ++i) {
@@ -59,7 +57,7 @@ bool EventTimeOrderer::may_refuse(const RowBatch& batch) {
   return may;
 }
 
-/// Moves each key's `released` on to its rows' times. If a row is late, it changes nothing.
+/// Advances each key's `released` time. If a row is late, changes nothing and returns false.
 bool EventTimeOrderer::advance_in_order(const RowBatch& batch) {
   constexpr std::size_t kFetchAhead = 24;
   if (batch.size == 0) return true;
@@ -85,8 +83,8 @@ void EventTimeOrderer::undo_advance(const RowBatch& batch, std::size_t rows) {
   while (rows-- > 0) (*times_)[batch.slots[rows]].released = replaced_[rows];
 }
 
-// A key is in the first pass of the repeated hour until its times step back. One that reports once
-// an hour never steps back, and there its interval tells that the next row is of the second pass.
+// A key is in the first pass of the repeated hour until its times step back. A key that reports
+// hourly never steps back, so its reporting interval identifies the second pass instead.
 std::optional<Time> EventTimeOrderer::choose_repeated_time(const RowBatch& row, Duration shift) {
   const KeyTimes& key = (*times_)[row.slots[0]];
   const Time newest = std::max(key.newest, key.released);
@@ -97,7 +95,7 @@ std::optional<Time> EventTimeOrderer::choose_repeated_time(const RowBatch& row, 
   }
   const Zone& zone = *context_.plan->time_parser.zone();
   const Duration interval = (*intervals_)[row.slots[0]].interval;
-  const Duration gap = first + shift - newest;  // If it is of the second pass.
+  const Duration gap = first + shift - newest;  // If the row is in the second pass.
   const bool steps_back = first < newest - delay;
   if (zone.offset(newest) == zone.offset(newest + shift)) {
     // An hourly key with several rows for each time could have changed passes at any of them.
@@ -105,13 +103,13 @@ std::optional<Time> EventTimeOrderer::choose_repeated_time(const RowBatch& row, 
   } else if (abs(gap - interval) <= shift / 20 && first <= newest + (shift / 120)) {
     return first + shift;
   } else if (steps_back && gap > shift / 2) {
-    // So small a step back is as likely a straggler as the end of a silence of unusual length.
+    // A small step back may be an out-of-order row or the end of an unusually long silence.
     if (gap > shift - (shift / 60) || gap > 10 * interval) return std::nullopt;
   }
   return steps_back ? first + shift : first;
 }
 
-void EventTimeOrderer::settle_repeated_time(RowBatch& row, Duration shift, Time& chosen) {
+void EventTimeOrderer::resolve_repeated_time(RowBatch& row, Duration shift, Time& chosen) {
   if (row.size == 0) return;
   const Slot slot = row.slots[0];
   if (const std::optional<Time> time = choose_repeated_time(row, shift)) {
@@ -127,19 +125,19 @@ void EventTimeOrderer::settle_repeated_time(RowBatch& row, Duration shift, Time&
   row = row.slice(0, 0);
 }
 
-/// Each load tells where the next one is.
-[[gnu::always_inline]] inline void EventTimeOrderer::fetch_ahead(const RowBatch& batch,
-                                                                 std::size_t row) {
+/// Prefetches in three steps, because each load gives the address of the next.
+[[gnu::always_inline]] inline void EventTimeOrderer::prefetch_ahead(const RowBatch& batch,
+                                                                    std::size_t row) {
   constexpr std::size_t kAhead = 6;
   if (reorder_ == nullptr || row + (3 * kAhead) >= batch.size) return;
   __builtin_prefetch(&(*times_)[batch.slots[row + (3 * kAhead)]]);
   __builtin_prefetch(&(*reorder_)[batch.slots[row + (3 * kAhead)]]);
-  (*reorder_)[batch.slots[row + (2 * kAhead)]].fetch_entries();
-  (*reorder_)[batch.slots[row + kAhead]].fetch_rows(3);
+  (*reorder_)[batch.slots[row + (2 * kAhead)]].prefetch_entries();
+  (*reorder_)[batch.slots[row + kAhead]].prefetch_rows(3);
 }
 
-const RowBatch& EventTimeOrderer::take(const RowBatch& batch) {
-  // NOLINTNEXTLINE(bugprone-return-const-ref-from-parameter): the caller keeps the flow.
+const RowBatch& EventTimeOrderer::process(const RowBatch& batch) {
+  // NOLINTNEXTLINE(bugprone-return-const-ref-from-parameter): the caller owns the batch.
   if (context_.plan->only_checks_order && advance_in_order(batch)) return batch;
   input_ = &batch;
   clocks_.clear();
@@ -147,17 +145,17 @@ const RowBatch& EventTimeOrderer::take(const RowBatch& batch) {
   released_.clear();
   const Time now = job_->idle_timeout ? steady_wall_clock() : kNoTime;
   for (std::uint32_t i = 0; i < batch.size; ++i) {
-    fetch_ahead(batch, i);
+    prefetch_ahead(batch, i);
     IncomingRow row{batch.slots[i], batch.causes[i], batch.times ? batch.times[i] : kNoTime, {}, i};
     if (job_->ttl) check_expiry(row);
-    if (job_->idle_timeout) quiet_.watch(row.slot, (*times_)[row.slot].seen = now);
+    if (job_->idle_timeout) idle_.watch(row.slot, (*times_)[row.slot].seen = now);
     if (context_.plan->reorders) {
       bytes_.clear();
       append_text_with_length(bytes_, batch.records[i]);
       row.bytes = bytes_.view();
     }
     if (suspects_ != nullptr) {
-      screen(row);
+      check_ahead(row);
     } else {
       admit(row);
     }
@@ -165,7 +163,7 @@ const RowBatch& EventTimeOrderer::take(const RowBatch& batch) {
   return released();
 }
 
-// Rows that are on their way may be up to max_delay behind the clock, and must find their state.
+// The watermark trails by max_delay, so rows that far behind the clock must still find their state.
 Time EventTimeOrderer::expiry_limit(Time clock) const {
   return earlier(earlier(clock, job_->ttl.value_or(Duration{})),
                  job_->max_delay.value_or(Duration{}));
@@ -174,7 +172,7 @@ Time EventTimeOrderer::expiry_limit(Time clock) const {
 void EventTimeOrderer::check_expiry(const IncomingRow& row) {
   KeyTimes& key = (*times_)[row.slot];
   StreamClock& stream = context_.working->progress.clock;
-  // A key that has expired may or may not have been freed yet, so its times must not count.
+  // An expired key may or may not have been erased yet, so its times must be ignored.
   const bool is_suspect = suspects_ != nullptr && key.mark >= expiry_limit(stream.now) &&
                           is_ahead(row.time, key.newest);
   if (input_->clocks == nullptr && !is_suspect) stream.advance(row.time);
@@ -183,9 +181,9 @@ void EventTimeOrderer::check_expiry(const IncomingRow& row) {
     flush_key(expiry_at(row));
     key = {};
   }
-  // A straggler does not move the mark back, but a row after a wild one does.
-  const bool straggles = earlier(key.newest, job_->max_delay.value_or(Duration{})) <= row.time;
-  key.mark = std::max({clock, row.time, straggles ? key.newest : kNoTime});
+  // A row at or after the watermark keeps the mark. An earlier row moves it back from an outlier.
+  const bool within_delay = earlier(key.newest, job_->max_delay.value_or(Duration{})) <= row.time;
+  key.mark = std::max({clock, row.time, within_delay ? key.newest : kNoTime});
   expiring_.watch(row.slot, clock);
 }
 
@@ -199,7 +197,7 @@ bool EventTimeOrderer::is_ahead(Time time, Time of) const {
   return of != kNoTime && of < earlier(time, job_->max_ahead.value_or(Duration{}));
 }
 
-void EventTimeOrderer::screen(const IncomingRow& row) {
+void EventTimeOrderer::check_ahead(const IncomingRow& row) {
   const RowBuffer& suspects = (*suspects_)[row.slot];
   const Time newest = (*times_)[row.slot].newest;
   if (suspects.empty() && !is_ahead(row.time, newest)) {
@@ -214,17 +212,17 @@ void EventTimeOrderer::screen(const IncomingRow& row) {
     }
   }
   suspects_->push_back(row.slot, row.time, row.bytes);
-  settle_suspects(row.slot, row.cause, kWitnesses);
+  admit_suspects(row.slot, row.cause, kConfirmations);
 }
 
-/// Lets in each suspect that has so many witnesses behind it, or is not far from a sound row.
-void EventTimeOrderer::settle_suspects(Slot slot, std::uint32_t cause, std::size_t witnesses) {
+/// Admits each suspect that has `confirmations` later rows, or is near an admitted row's time.
+void EventTimeOrderer::admit_suspects(Slot slot, std::uint32_t cause, std::size_t confirmations) {
   const RowBuffer& suspects = (*suspects_)[slot];
-  const auto is_sound = [&](std::size_t i) {
+  const auto is_plausible = [&](std::size_t i) {
     return !is_ahead(suspects.time(i), (*times_)[slot].newest);
   };
-  while (!suspects.empty() &&
-         (suspects.size() > witnesses || is_sound(0) || is_sound(suspects.size() - 1))) {
+  while (!suspects.empty() && (suspects.size() > confirmations || is_plausible(0) ||
+                               is_plausible(suspects.size() - 1))) {
     admit({slot, cause, suspects.time(0), suspects.row(0)});
     suspects_->erase(slot, 0);
   }
@@ -241,11 +239,11 @@ void EventTimeOrderer::reject_suspect(Slot slot, std::uint32_t cause, std::size_
 
 std::string EventTimeOrderer::late_reason(Slot slot) const {
   return fmt::format(
-      "is late: {} has already {} {}. To put rows in order, {} max_delay. If that row's time is "
-      "wrong, max_ahead refuses such rows, and this key is reset by deleting it from each stage: "
+      "is late: {} has already {} {}. To put rows in order, {} max_delay. If that time is wrong, "
+      "set max_ahead to reject such rows, and reset this key by deleting it from each stage: "
       "stillwell state sql STORE 'DELETE FROM {} WHERE ...'",
       context_.working->tables.describe(slot), reorder_ != nullptr ? "released" : "had a row at",
-      format_time((*times_)[slot].released), reorder_ != nullptr ? "raise" : "give",
+      format_time((*times_)[slot].released), reorder_ != nullptr ? "raise" : "set",
       job_->stages.front().name);
 }
 
@@ -259,7 +257,7 @@ void EventTimeOrderer::admit(const IncomingRow& row) {
   if (job_->reject_duplicates &&
       (row.time == key.released ||
        (reorder_ != nullptr && (*reorder_)[row.slot].contains(row.time)))) {
-    reject(row, fmt::format("repeats a time that {} has had", tables.describe(row.slot)));
+    reject(row, fmt::format("repeats a time already seen for {}", tables.describe(row.slot)));
     return;
   }
   if (!context_.plan->only_checks_order) key.newest = std::max(key.newest, row.time);
@@ -332,12 +330,12 @@ void EventTimeOrderer::send_downstream(const KeyFlush& key_flush) {
 void EventTimeOrderer::flush_key(const KeyFlush& key_flush) {
   const Slot slot = key_flush.slot;
   if (key_flush.reason != KeyFlush::Reason::Expiry) {
-    passing_.clear();  // What the last `take` has left.
+    passing_.clear();  // Left over from the last `process`.
     released_.clear();
   }
   const bool advances = key_flush.reason == KeyFlush::Reason::Advance;
   if (suspects_ != nullptr && !advances) {
-    settle_suspects(slot, key_flush.cause, 1);
+    admit_suspects(slot, key_flush.cause, 1);
     while (!(*suspects_)[slot].empty()) reject_suspect(slot, key_flush.cause, 0);
   }
   while (reorder_ != nullptr && !(*reorder_)[slot].empty() &&
@@ -347,13 +345,13 @@ void EventTimeOrderer::flush_key(const KeyFlush& key_flush) {
   send_downstream(key_flush);
 }
 
-void EventTimeOrderer::fetch(Slot slot) const {
-  if (reorder_ != nullptr) (*reorder_)[slot].fetch_rows(16);
+void EventTimeOrderer::prefetch(Slot slot) const {
+  if (reorder_ != nullptr) (*reorder_)[slot].prefetch_rows(16);
 }
 
 void EventTimeOrderer::loaded(Slot slot, Time clock) {
   if (times_ == nullptr) return;
-  // The key may have no times of its own: an edit can have made it, or an earlier job.
+  // The key has no stored times if an edit or an earlier version of the job created it.
   Time& released = (*times_)[slot].released;
   if (released == kNoTime && context_.plan->needs_order) released = clock;
   latest_ = std::max(latest_, released);
@@ -369,13 +367,13 @@ void EventTimeOrderer::watch(Slot slot) {
     seen = now;
     context_.working->tables.note_changed({&slot, 1});
   }
-  quiet_.watch(slot, seen);
+  idle_.watch(slot, seen);
 }
 
 std::vector<Slot> EventTimeOrderer::take_idle() {
   if (!job_->idle_timeout) return {};
-  return quiet_.take(earlier(steady_wall_clock(), *job_->idle_timeout),
-                     [&](Slot slot) { return (*times_)[slot].seen; });
+  return idle_.take(earlier(steady_wall_clock(), *job_->idle_timeout),
+                    [&](Slot slot) { return (*times_)[slot].seen; });
 }
 
 bool EventTimeOrderer::may_have_expired() const {
@@ -384,7 +382,7 @@ bool EventTimeOrderer::may_have_expired() const {
 
 std::vector<Slot> EventTimeOrderer::take_expired() {
   const Time clock = context_.working->progress.clock.now;
-  // A wild mark may yet be put right by the key's next row.
+  // The key's next row may still correct a mark that is far in the future.
   return expiring_.take(expiry_limit(clock),
                         [&](Slot slot) { return std::min((*times_)[slot].mark, clock); });
 }

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <functional>
-#include <span>
 #include <vector>
 
 #include "state/engine/stage_runner.hpp"
@@ -11,56 +10,57 @@
 
 namespace stillwell::detail {
 
-/// What stands before the stages: it puts each key's rows in order, refuses those whose times are
-/// wrong, and ends the stretch of a key that has expired.
+/// Runs before the stages. It buffers each key's rows until the key's watermark (its newest time
+/// minus `max_delay`) reaches them, and releases them in time order. It also rejects late,
+/// duplicate and far-future rows, and flushes keys that have expired.
 class EventTimeOrderer {
  public:
-  /// Takes rows through the stages, and then closes a key.
+  /// Runs rows through the stages, and then flushes a key.
   using Downstream = std::function<void(RowBatch&, const KeyFlush&)>;
 
   /// Adds its tables to the working state.
   EventTimeOrderer(const Context& context, Downstream downstream);
 
-  /// Only for a plan that `watches_keys`. Returns the rows that were released after the last key
-  /// that it closed, which are valid until the next call.
-  const RowBatch& take(const RowBatch& batch);
-  /// The stream's clock at each row of the last `take`, or null in a job that has no use for it.
+  /// Orders a batch. Returns the rows released since the last key flush that the batch caused,
+  /// which are valid until the next call. Requires `Plan::watches_keys`.
+  const RowBatch& process(const RowBatch& batch);
+  /// The stream clock at each row of the last `process`, or null if the job has no `ttl`.
   [[nodiscard]] const Time* clocks() const { return clocks_.empty() ? nullptr : clocks_.data(); }
-  /// False if `take` will surely refuse none of the rows.
-  bool may_refuse(const RowBatch& batch);
-  /// No key in memory has released a later row.
+  /// False if `process` is certain to reject none of the rows.
+  bool may_reject(const RowBatch& batch);
+  /// An upper bound on the times that the keys in memory have released.
   [[nodiscard]] Time latest() const { return latest_; }
 
-  /// For a flow of at most one row, before `take`. Chooses between its time and the one `shift`
-  /// later, which the zone's clocks showed alike, and points the flow to that in `chosen`. If the
-  /// key's earlier rows do not settle it, refuses the row and empties the flow.
-  void settle_repeated_time(RowBatch& row, Duration shift, Time& chosen);
+  /// Resolves an ambiguous local time in a batch of at most one row, before `process`. Stores the
+  /// row's time, or the time `shift` later, in `chosen` and points the batch at it. If the key's
+  /// earlier rows do not decide between the two, rejects the row and empties the batch.
+  void resolve_repeated_time(RowBatch& row, Duration shift, Time& chosen);
 
-  /// Releases the key's rows, and has the stages do so too.
+  /// Releases the key's buffered rows without waiting for its watermark, then flushes the stages.
   void flush_key(const KeyFlush& key_flush);
 
-  /// A hint that the key will soon be closed.
-  void fetch(Slot slot) const;
+  /// Prefetches the rows of a key that will soon be flushed.
+  void prefetch(Slot slot) const;
 
-  /// A key has come into memory, and its stages' states have seen rows up to `clock`.
+  /// Registers a key loaded from the store, whose stages have seen rows up to `clock`.
   void loaded(Slot slot, Time clock);
-  /// Makes sure that `take_idle` and `take_expired` will look at the key.
+  /// Ensures that `take_idle` and `take_expired` will check the key.
   void watch(Slot slot);
-  /// The keys that have been quiet for `idle_timeout`.
+  /// Returns the keys that have had no row for `idle_timeout`, and stops watching them.
   std::vector<Slot> take_idle();
-  /// The keys that the stream's clock has left behind.
+  /// Returns the keys that have expired by the stream clock, and stops watching them.
   std::vector<Slot> take_expired();
   [[nodiscard]] bool may_have_expired() const;
-  /// At this time of the stream, a key with an earlier mark has expired.
+  /// When the stream clock is `clock`, a key whose `mark` is before the result has expired.
   [[nodiscard]] Time expiry_limit(Time clock) const;
 
  private:
-  /// A row: from the input, or else held.
+  /// A row from the input batch or from a row buffer.
   struct IncomingRow {
     Slot slot;
     std::uint32_t cause;
     Time time;
-    /// As a hold keeps it. Empty where the gate holds no rows.
+    /// The row as a `RowBuffer` stores it. Empty if the job does not buffer rows here.
     std::string_view bytes;
     std::uint32_t index = 0;
   };
@@ -70,8 +70,8 @@ class EventTimeOrderer {
   void undo_advance(const RowBatch& batch, std::size_t rows);
   [[nodiscard]] std::string late_reason(Slot slot) const;
   void check_expiry(const IncomingRow& row);
-  void screen(const IncomingRow& row);
-  void settle_suspects(Slot slot, std::uint32_t cause, std::size_t witnesses);
+  void check_ahead(const IncomingRow& row);
+  void admit_suspects(Slot slot, std::uint32_t cause, std::size_t confirmations);
   void reject_suspect(Slot slot, std::uint32_t cause, std::size_t i);
   void admit(const IncomingRow& row);
   void release_oldest(Slot slot, std::uint32_t cause);
@@ -79,7 +79,7 @@ class EventTimeOrderer {
   void reject(const IncomingRow& row, const std::string& reason, bool is_late = false);
   RowBatch& released();
   void send_downstream(const KeyFlush& key_flush);
-  void fetch_ahead(const RowBatch& batch, std::size_t row);
+  void prefetch_ahead(const RowBatch& batch, std::size_t row);
   [[nodiscard]] std::string_view record_of(const IncomingRow& row) const;
   [[nodiscard]] KeyFlush expiry_at(const IncomingRow& row) const;
   [[nodiscard]] bool is_ahead(Time time, Time of) const;
@@ -90,16 +90,16 @@ class EventTimeOrderer {
   StructArray<KeyTimes>* times_ = nullptr;
   StructArray<KeyInterval>* intervals_ = nullptr;
   Time latest_ = kNoTime;
-  /// What `advance_in_order` has replaced.
+  /// The `released` times that `advance_in_order` overwrote, for `undo_advance`.
   std::vector<Time> replaced_;
   RowBuffers* reorder_ = nullptr;
-  /// Rows past `max_ahead`, in order of arrival, which wait to be confirmed.
+  /// Suspects: rows beyond `max_ahead`, in arrival order, that wait for later rows to confirm them.
   RowBuffers* suspects_ = nullptr;
   StaleKeys expiring_;
-  StaleKeys quiet_;
+  StaleKeys idle_;
   std::vector<Time> clocks_;
 
-  // The rows that are on their way to the stages: in `released_`, or by their index in `input_`.
+  // The rows bound for the stages: copied into `released_`, or listed by their index in `input_`.
   const RowBatch* input_ = nullptr;
   std::vector<std::uint32_t> passing_;
   OwnedRowBatch released_;

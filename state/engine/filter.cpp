@@ -2,23 +2,25 @@
 
 namespace stillwell::detail {
 
-Filter::Filter(const Plan& plan, const RowSchemas& schemas)
+Filter::Filter(const Plan& plan, const RowSchemas& schemas, std::uint64_t& rows_filtered)
     : plan_(&plan),
+      rows_filtered_(&rows_filtered),
       scratch_(plan.filter.operands.size()),
       terms_(scratch_.size()),
       kept_(plan, schemas, plan.stages.size(), plan.stages.size(),
             OwnedRowBatch::Records::Borrowed) {}
 
-const RowBatch* Filter::apply(const RowBatch& batch) {
-  if (!plan_->where || batch.size == 0) return nullptr;
-  evaluate(*plan_->where, batch);
+const RowBatch* Filter::apply(const RowBatch* batch) {
+  if (!plan_->where || batch->size == 0) return batch;
+  evaluate(*plan_->where, *batch);
   rows_.clear();
-  for (std::uint32_t row = 0; row < batch.size; ++row) {
+  for (std::uint32_t row = 0; row < batch->size; ++row) {
     if (!is_missing(results_[row]) && results_[row] != 0) rows_.push_back(row);
   }
-  if (rows_.size() == batch.size) return nullptr;
+  if (rows_.size() == batch->size) return batch;
+  *rows_filtered_ += batch->size - rows_.size();
   kept_.clear();
-  kept_.append(batch, rows_);
+  kept_.append(*batch, rows_);
   kept_.view(view_);
   return &view_;
 }
@@ -32,7 +34,7 @@ void Filter::evaluate(const Expression& where, const RowBatch& batch) {
       terms_[i] = std::get<std::span<const double>>(column.cells).data();
       continue;
     }
-    // An input column that is read as a scalar has its texts in the next lane.
+    // An input column that is read as a scalar has its texts in the next column.
     const Column* const texts =
         column_index < plan_->input_columns ? &batch.columns[column_index + 1] : nullptr;
     scratch_[i].resize(batch.size);

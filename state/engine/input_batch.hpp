@@ -9,17 +9,17 @@
 
 namespace stillwell::detail {
 
-/// A batch from a source, or a part of a frame, as the engine takes it. Causes index its rows.
+/// The engine's input: a source's batch or part of a frame. `RowBatch::causes` indexes its rows.
 struct InputBatch {
   const TypedRows* typed = nullptr;
-  /// As in `Rows`. The cells and shapes are needed only to make records.
+  /// As in `Rows`. `cells` and `schemas` are needed only to build records.
   std::span<const Column> cells{};
   std::span<const std::string_view> raw{};
   std::span<const std::int64_t> lines{};
   /// One for each row, or one for all.
   std::span<const RowSchema* const> schemas{};
 
-  /// A row's line, or else its number over the store's life, from 1.
+  /// A row's line number or, if there are none, its 1-based position in the whole stream.
   [[nodiscard]] std::int64_t line(std::size_t row, std::uint64_t sequence) const {
     return lines.empty() ? static_cast<std::int64_t>(sequence) + 1 : lines[row];
   }

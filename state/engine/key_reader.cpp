@@ -15,7 +15,7 @@ bool is_whole(double x) {
   return std::abs(x) < 0x1p63 && x == static_cast<double>(static_cast<std::int64_t>(x));
 }
 
-/// Whether none is empty or too long. Each of those leaves a high bit set, so this needs no branch.
+/// Whether no text is empty or too long. Either case sets a high bit, so no branch is needed.
 bool are_keys(Texts texts) {
   static_assert(std::has_single_bit(Job::kLongestKey));
   std::size_t bits = 0;
@@ -23,7 +23,7 @@ bool are_keys(Texts texts) {
   return bits < Job::kLongestKey;
 }
 
-/// `7.0` and `7.00` as `7`.
+/// Shortens `7.0` and `7.00` to `7`.
 std::string_view without_zero_fraction(std::string_view number) {
   const std::size_t last = number.find_last_not_of('0');
   return last != std::string_view::npos && number[last] == '.' ? number.substr(0, last) : number;
@@ -56,17 +56,14 @@ Keys KeyReader::read(std::span<const KeyColumn> columns, Problems& problems) {
     const auto* texts = std::get_if<Texts>(&column.cells);
     if (texts != nullptr && are_keys(*texts)) return *texts;
     const auto* numbers = std::get_if<std::span<const double>>(&column.cells);
-    if (numbers != nullptr && read_as_integers(*numbers)) return integers_;
+    if (numbers != nullptr && std::ranges::all_of(*numbers, is_whole)) {
+      integers_.resize(numbers->size());
+      std::ranges::transform(*numbers, integers_.begin(),
+                             [](double x) { return static_cast<std::int64_t>(x); });
+      return integers_;
+    }
   }
   return build(columns, problems);
-}
-
-bool KeyReader::read_as_integers(std::span<const double> numbers) {
-  if (!std::ranges::all_of(numbers, is_whole)) return false;
-  integers_.resize(numbers.size());
-  std::ranges::transform(numbers, integers_.begin(),
-                         [](double x) { return static_cast<std::int64_t>(x); });
-  return true;
 }
 
 Keys KeyReader::build(std::span<const KeyColumn> columns, Problems& problems) {

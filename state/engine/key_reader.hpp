@@ -20,15 +20,14 @@ struct KeyColumn {
   Column cells;
 };
 
-/// Turns key columns into keys. A key is its text, and a typed number that is whole has the text
-/// of an integer. A null, NaN or empty cell is a problem.
+/// Converts key columns to keys. Keys are compared as text, and a whole number is formatted as an
+/// integer. A null, NaN or empty cell is reported as a problem.
 class KeyReader {
  public:
   /// The keys are valid until the next call, and as long as the columns are.
   Keys read(std::span<const KeyColumn> columns, Problems& problems);
 
  private:
-  bool read_as_integers(std::span<const double> numbers);
   Keys build(std::span<const KeyColumn> columns, Problems& problems);
 
   std::vector<std::int64_t> integers_;

@@ -18,34 +18,33 @@ KeyResolver::KeyResolver(const Job& job, const Plan& plan, WorkingState& working
       working_(&working),
       cache_(&cache),
       own_(plan, working.schemas, 0, 0, OwnedRowBatch::Records::Borrowed) {
-  for (std::size_t column_index = 0; column_index < plan.input_columns; ++column_index) {
-    scalar_columns_.emplace_back(plan.columns[column_index]);
-  }
+  for (std::size_t i = 0; i < plan.input_columns; ++i)
+    scalar_columns_.emplace_back(plan.columns[i]);
 }
 
-RowBatch& KeyResolver::enter(const InputBatch& rows, std::size_t begin, std::size_t count) {
-  if (counting_.size() < begin + count) {
-    counting_.resize(begin + count);
-    std::iota(counting_.begin(), counting_.end(), 0);
+RowBatch& KeyResolver::resolve(const InputBatch& rows, std::size_t begin, std::size_t count) {
+  if (row_indices_.size() < begin + count) {
+    row_indices_.resize(begin + count);
+    std::iota(row_indices_.begin(), row_indices_.end(), 0);
   }
   const TypedRows& typed = *rows.typed;
   find_slots(typed.keys, begin, count);
   cache_->fetch(created_, count);
   batch_.size = count;
   batch_.slots = slots_.data();
-  batch_.causes = counting_.data() + begin;
+  batch_.causes = row_indices_.data() + begin;
   batch_.times = plan_->time ? typed.times + begin : nullptr;
   batch_.clocks = nullptr;
   add_columns(typed, begin, count);
   if (plan_->whole_rows) add_records(rows, begin, count);
-  if (batch_.times != nullptr && !job_->ttl) {  // With a ttl, each row needs the clock as it was.
+  if (batch_.times != nullptr && !job_->ttl) {  // With a ttl, the clock advances row by row.
     StreamClock clock = working_->progress.clock;
     for (const Time time : std::span{batch_.times, count}) clock.advance(time);
     working_->progress.clock = clock;
   }
   if (!working_->owned) return batch_;
 
-  // Every part of a split job keeps the whole stream's clock, unless a suspect might move it.
+  // Each part of a split job tracks the whole stream's clock, unless `max_ahead` must vet the rows.
   if (job_->ttl && !job_->max_ahead) {
     clocks_.clear();
     for (const Time time : std::span{batch_.times, count}) {
@@ -70,10 +69,10 @@ void KeyResolver::find_slots(const Keys& keys, std::size_t begin, std::size_t co
   std::visit(
       [&]<class T>(const T& all) {
         if constexpr (std::is_same_v<T, std::monostate>) {
-          const std::string_view only;  // It has slot 0.
+          const std::string_view only;  // A job without keys has one empty key, in slot 0.
           if (owned && !owned->test(shard_of(only))) return;
           tables.find_slots(std::span{&only, 1}, slots_.data(), created_);
-          if (owned) own_rows_.assign(counting_.data(), counting_.data() + count);
+          if (owned) own_rows_.assign(row_indices_.data(), row_indices_.data() + count);
         } else if (owned) {
           find_own_slots(all.subspan(begin, count), *owned);
         } else {

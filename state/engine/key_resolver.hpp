@@ -9,15 +9,15 @@
 
 namespace stillwell::detail {
 
-/// Turns arriving rows into a flow, with their keys in memory.
+/// Converts input rows to a `RowBatch`, assigning each key a slot and loading cold keys.
 class KeyResolver {
  public:
   KeyResolver(const Job& job, const Plan& plan, WorkingState& working, KeyCache& cache);
 
-  /// The first row has the next sequence number. Rows of shards that the store does not have are
-  /// counted, and left out. The flow is valid until the next call.
-  RowBatch& enter(const InputBatch& rows, std::size_t begin, std::size_t count);
-  /// The keys of the last flow that did not exist before it.
+  /// The first row gets the next sequence number. Rows of shards that the store does not own are
+  /// counted and skipped. The result is valid until the next call.
+  RowBatch& resolve(const InputBatch& rows, std::size_t begin, std::size_t count);
+  /// The keys that the last `resolve` created.
   [[nodiscard]] std::span<const Slot> created() const { return created_; }
 
  private:
@@ -35,12 +35,12 @@ class KeyResolver {
   RowBatch batch_;
   std::vector<Slot> slots_;
   std::vector<Slot> created_;
-  std::vector<std::uint32_t> counting_;
+  std::vector<std::uint32_t> row_indices_;
   std::vector<OwnedColumn> scalar_columns_;
   Buffer record_bytes_;
   std::vector<std::size_t> record_ends_;
   std::vector<std::string_view> records_;
-  /// Where the store has only some shards: the rows that are theirs.
+  /// If the store owns only some shards, the rows that belong to those shards.
   std::vector<std::uint32_t> own_rows_;
   std::vector<Time> clocks_;
   OwnedRowBatch own_;

@@ -1,4 +1,4 @@
-// A stateful map in a pipeline: what its handler sees of a row, and its timers.
+// The stage runner for a stateful map: gives the handler access to rows, and runs its timers.
 
 #include <ranges>
 
@@ -12,7 +12,7 @@
 namespace stillwell::detail {
 namespace {
 
-/// Writes a time in the form that another cell of its column has.
+/// Writes `time` in the same representation as `other`, a cell of the same column.
 void write_time_like(Buffer& out, Time time, const Cell& other, std::optional<Duration> unit) {
   const std::string_view* text = text_in(other);
   if (std::holds_alternative<Time>(other) || !unit || (text != nullptr && parse_time(*text))) {
@@ -60,7 +60,7 @@ class MapRunner final : public StageRunner, RowAccess {
   }
 
  private:
-  /// Runs a handler on a flow's rows, and turns a throw into a fault.
+  /// Runs a handler on a batch, and converts any exception to a fault.
   template <class Handle>
   void call(const RowBatch& batch, const Handle& handle) {
     MapBatch map_batch{input_of(batch), this};
@@ -72,7 +72,7 @@ class MapRunner final : public StageRunner, RowAccess {
     } catch (const std::exception& error) {
       fail(batch, map_batch.failed_row, error.what());
     } catch (...) {
-      fail(batch, map_batch.failed_row, "the handler threw something that is no std::exception");
+      fail(batch, map_batch.failed_row, "the handler threw an object that is not a std::exception");
     }
   }
 
@@ -91,7 +91,7 @@ class MapRunner final : public StageRunner, RowAccess {
     throw FaultException{std::move(fault)};
   }
 
-  /// Runs a handler on a flow of one row, and passes on a copy of the row for each result.
+  /// Runs a handler on a one-row batch, and outputs a copy of the row for each result.
   template <class Handle>
   void call_one(const RowBatch& row, const Handle& handle) {
     const std::size_t first = emitted_.size();
@@ -110,11 +110,11 @@ class MapRunner final : public StageRunner, RowAccess {
     const RowBuffer& buffer = (*timers_)[key_flush->slot];
     if (buffer.empty()) return;
     if (key_flush->reason == KeyFlush::Reason::Advance) {
-      fire_until(key_flush->slot, key_flush->cause, reach_of(*key_flush),
+      fire_until(key_flush->slot, key_flush->cause, timer_limit(*key_flush),
                  context_.working->progress.sequence);
       return;
     }
-    // Timers that set timers could go on for ever, so a drain ends at the last one that was set.
+    // Timers can set timers forever, so a drain stops at the latest timer that is already set.
     const bool drains = key_flush->reason == KeyFlush::Reason::Drain;
     fire_until(key_flush->slot, key_flush->cause,
                drains ? buffer.time(buffer.size() - 1) : key_flush->time,
@@ -122,8 +122,8 @@ class MapRunner final : public StageRunner, RowAccess {
     if (drains) timers_->reset(key_flush->slot);
   }
 
-  /// A timer does not pass a row that is still held before this stage.
-  [[nodiscard]] Time reach_of(const KeyFlush& advance) const {
+  /// How far timers may fire: no later than a row that is still held before this stage.
+  [[nodiscard]] Time timer_limit(const KeyFlush& advance) const {
     Time reach = advance.time;
     for (const RowBuffers* buffers : earlier_buffers_) {
       const RowBuffer& buffer = (*buffers)[advance.slot];
@@ -137,7 +137,7 @@ class MapRunner final : public StageRunner, RowAccess {
     for (std::int64_t fired = 0; !buffer.empty() && buffer.time(0) <= until; ++fired) {
       if (fired >= context_.job->max_held) {  // Timers that set timers could fill the memory.
         stop(context_.working->tables.describe(slot) + " has more than max_held timers due by " +
-             format_time(until) + ". Raise max_held, or give max_ahead if that time is wrong");
+             format_time(until) + ". Raise max_held, or set max_ahead if that time is wrong");
       }
       firing_ = buffer.time(0);
       const RowOrigin origin{static_cast<std::int32_t>(index_), firing_.time_since_epoch().count()};
@@ -152,7 +152,7 @@ class MapRunner final : public StageRunner, RowAccess {
     }
   }
 
-  /// The row that set the timer, with the timer's time and nothing else but its key.
+  /// Builds a timer's row from the row that set it: the timer's time, the key and private columns.
   std::string_view row_of_timer(std::string_view setter, std::uint64_t sequence) {
     const Plan& plan = *context_.plan;
     const Record old = Record::read(setter);
@@ -278,7 +278,7 @@ class MapRunner final : public StageRunner, RowAccess {
   }
 
   MapStates* handlers_;
-  /// A timer is the row that set it, held at the timer's time. Null if the map has none.
+  /// A timer is stored as the row that set it, under the timer's time. Null without timers.
   RowBuffers* timers_;
   std::vector<RowBuffers*> earlier_buffers_;
   Emitted emitted_;
@@ -287,7 +287,7 @@ class MapRunner final : public StageRunner, RowAccess {
   Buffer bytes_;
   mutable std::string parsed_row_;
   mutable std::vector<json::ObjectField> parsed_fields_;
-  /// What the running handler works on, and the time of its timer if it has one.
+  /// The running handler's batch, and the time of the timer that is firing, if any.
   const RowBatch* batch_ = nullptr;
   Time firing_ = kNoTime;
 };

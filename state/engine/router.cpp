@@ -16,7 +16,7 @@ Router::Router(const Job& job, const KeyedTables& tables)
     : tables_(&tables), has_keys_(!job.key.empty()) {
   rescale(job.workers.value_or(static_cast<std::int64_t>(most_workers())));
   shards_moved_ = 0;
-  take_up();
+  apply_assignment();
 }
 
 Rescaled Router::rescale(WorkerCount count) {
@@ -29,10 +29,10 @@ Rescaled Router::resize(std::size_t count) {
   Assignment next = wanted_;
   next.resize(count, loads_);
   if (count != wanted_.workers) hot_key_.reset();
-  return adopt(next);
+  return assign(next);
 }
 
-Rescaled Router::adopt(const Assignment& next) {
+Rescaled Router::assign(const Assignment& next) {
   Rescaled change{wanted_.workers, next.workers};
   for (std::uint32_t shard = 0; shard < kShards; ++shard) {
     if (next.owners[shard] == wanted_.owners[shard]) continue;
@@ -45,7 +45,7 @@ Rescaled Router::adopt(const Assignment& next) {
   return change;
 }
 
-void Router::take_up() {
+void Router::apply_assignment() {
   {
     const std::scoped_lock lock{mutex_};
     has_changed_ = false;
@@ -61,7 +61,7 @@ double Router::load_of(std::uint32_t shard) const {
 WorkerReport Router::report() const {
   const std::scoped_lock lock{mutex_};
   WorkerReport report{std::vector<WorkerReport::Worker>(wanted_.workers), is_automatic_,
-                      shards_moved_, rows_spread_, hot_key_};
+                      shards_moved_, parallel_rows_, hot_key_};
   for (std::uint32_t shard = 0; shard < kShards; ++shard) {
     WorkerReport::Worker& worker = report.workers[wanted_.owners[shard]];
     ++worker.shards;
@@ -82,13 +82,13 @@ Value Router::shards() const {
 }
 
 void Router::note_rows(std::span<const Slot> slots, bool were_parallel) {
-  // Where stages cost little, so must this. A prime is unlikely to beat with the input's rhythm.
+  // Sample batches when stages are cheap. A prime period is unlikely to alias with the input.
   constexpr std::uint64_t kOneBatchIn = 31;
-  constexpr std::size_t kTrickle = 256;
+  constexpr std::size_t kSmallBatch = 256;
   constexpr std::size_t kLeastWindow = 16'384;
   constexpr std::size_t kWindowPerWorker = 1024;
-  if (were_parallel) rows_spread_ += slots.size();
-  const bool samples = !were_parallel && windows_ > 0 && slots.size() > kTrickle;
+  if (were_parallel) parallel_rows_ += slots.size();
+  const bool samples = !were_parallel && windows_ > 0 && slots.size() > kSmallBatch;
   if (samples && ++batches_ % kOneBatchIn != 0) return;
   for (const Slot slot : slots) {
     Tally& tally = tallies_[tables_->shard(slot)];
@@ -118,10 +118,10 @@ void Router::end_window() {
   hot_key_ = std::move(hot_key);
   Assignment next = wanted_;
   next.balance(loads_);
-  adopt(next);
+  assign(next);
 }
 
-// A leader has at least as many rows as votes, and a hot key's rivals in its shard have few.
+// Votes are a lower bound on the leader's rows, and a tight one if the key dominates its shard.
 std::optional<WorkerReport::HotKey> Router::find_hot_key() const {
   constexpr double kMargin = 1.1;
   const Tally& top = *std::ranges::max_element(tallies_, {}, &Tally::votes);
@@ -133,14 +133,14 @@ std::optional<WorkerReport::HotKey> Router::find_hot_key() const {
   return WorkerReport::HotKey{tables_->key(top.leader), load};
 }
 
-void Router::follow_backlog(Duration waited) {
-  constexpr std::chrono::milliseconds kWatch{200};
+void Router::autoscale(Duration waited) {
+  constexpr std::chrono::milliseconds kPeriod{200};
   constexpr double kGrowAbove = 0.8;
   constexpr double kShrinkBelow = 0.6;
   waited_ += waited;
   const auto now = Clock::now();
-  if (now - watch_start_ < kWatch) return;
-  const std::chrono::duration<double> span = now - std::exchange(watch_start_, now);
+  if (now - period_start_ < kPeriod) return;
+  const std::chrono::duration<double> span = now - std::exchange(period_start_, now);
   const double busy = 1 - (std::exchange(waited_, {}) / span);
 
   const std::scoped_lock lock{mutex_};

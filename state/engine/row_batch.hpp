@@ -10,41 +10,41 @@
 
 namespace stillwell::detail {
 
-/// Names a row where it last entered the stages: from the input, a hold or a timer. If a handler
-/// throws, this is the row that is left out.
+/// Identifies a row by where it last entered the stages: the input, a row buffer or a timer. If a
+/// handler throws, the retry skips the row with this origin.
 struct RowOrigin {
   static constexpr std::int32_t kInput = -2;
   static constexpr std::int32_t kOrder = -1;
 
-  /// One of the above, or a stage's index.
+  /// `kInput`, `kOrder` (the event-time orderer) or a stage's index.
   std::int32_t from = kInput;
-  /// Its place among the rows that one input row released there, or a timer's time.
+  /// The row's index among the rows that one input row released there, or a timer's time.
   std::int64_t which = 0;
 
   bool operator==(const RowOrigin&) const = default;
 };
 
-/// Rows on their way through the stages, as columns that it does not own.
+/// A non-owning, columnar view of rows that are passing through the stages.
 struct RowBatch {
   std::size_t size = 0;
   const Slot* slots = nullptr;
   /// For each row, the input row that released it.
   const std::uint32_t* causes = nullptr;
-  /// Null means that all come from the input.
+  /// Null if all rows come directly from the input.
   const RowOrigin* origins = nullptr;
-  /// Each is null in a job that has no use for it.
+  /// `times` and `records` are null if the job does not need them.
   const Time* times = nullptr;
   const std::string_view* records = nullptr;
-  /// The stream's clock as each row first arrived. Only rows in the journal have it.
+  /// The stream clock when each row first arrived. Set for the undo log and in split jobs.
   const Time* clocks = nullptr;
-  /// The plan's lanes, as far as the stages have filled them.
+  /// The plan's columns that the stages have filled so far.
   std::vector<Column> columns{};
 
   [[nodiscard]] RowBatch slice(std::size_t begin, std::size_t count) const;
   [[nodiscard]] RowOrigin origin(std::size_t row) const {
     return origins != nullptr ? origins[row] : RowOrigin{};
   }
-  /// A row as it is held: its record, then the cells that stages have added.
+  /// Serialises a row for a `RowBuffer`: its record, then the cells that stages have added.
   void write_row(Buffer& out, std::size_t row, const Plan& plan) const;
 };
 
@@ -59,26 +59,26 @@ inline bool counts_from(std::span<const std::uint32_t> rows, std::size_t first) 
 /// The record in a row that `RowBatch::write_row` wrote.
 inline std::string_view record_in(std::string_view row) { return ByteReader{row}.take_text(); }
 
-/// Owns the rows of a flow.
+/// Storage for the rows of a `RowBatch`.
 class OwnedRowBatch {
  public:
-  /// Borrowed records are not copied by `append`, and must outlast the buffer's use.
+  /// `append` does not copy borrowed records, so they must stay valid while this batch is used.
   enum class Records : std::uint8_t { Owned, Borrowed };
 
-  /// For rows that have passed so many stages. The lanes of input columns are kept only if
-  /// `next_stage` or a later one reads any.
+  /// For rows that have passed the first `passed` stages. Input columns are kept only if
+  /// `next_stage` or a later stage reads any of them.
   OwnedRowBatch(const Plan& plan, const RowSchemas& schemas, std::size_t passed,
                 std::size_t next_stage, Records records = Records::Owned);
 
   void append(const RowBatch& batch);
   void append(const RowBatch& batch, std::span<const std::uint32_t> rows);
-  /// Adds a row that was held. Added cells that it lacks are missing.
+  /// Adds a row in the format of `RowBatch::write_row`. Absent output cells become missing values.
   void push(Slot slot, std::uint32_t cause, RowOrigin origin, Time time, std::string_view row);
   void clear();
 
   [[nodiscard]] std::size_t size() const { return slots_.size(); }
   [[nodiscard]] std::size_t text_bytes() const { return arena_.size(); }
-  /// Valid until the buffer changes.
+  /// Points `batch` at these rows. The view is valid until this object changes.
   void view(RowBatch& batch) const;
 
  private:

@@ -5,7 +5,7 @@
 namespace stillwell::detail {
 namespace {
 
-/// An operator that answers each row at once. The rows stay as they are, and gain lanes.
+/// Runs an operator that gives each row's result immediately, as added columns.
 class RowRunner final : public StageRunner {
  public:
   RowRunner(const Context& context, std::size_t index, const StageRunner* first)
@@ -35,7 +35,7 @@ class RowRunner final : public StageRunner {
   std::vector<void*> cells_;
 };
 
-/// An operator that answers later. Each row is held until its result comes.
+/// Runs a look-ahead operator. Each row is buffered until its result is ready.
 class LookAheadRunner final : public StageRunner {
  public:
   LookAheadRunner(const Context& context, std::size_t index, const StageRunner* first)
@@ -48,7 +48,7 @@ class LookAheadRunner final : public StageRunner {
   void run(RowBatch& batch, const KeyFlush* key_flush) override {
     released_.clear();
     results_.clear();
-    if (batch.size > 0) take(batch);
+    if (batch.size > 0) consume(batch);
     if (key_flush != nullptr && key_flush->reason != KeyFlush::Reason::Advance) {
       const bool waited = !(*buffers_)[key_flush->slot].empty();
       flush(key_flush->slot, key_flush->cause);
@@ -60,7 +60,7 @@ class LookAheadRunner final : public StageRunner {
   }
 
  private:
-  void take(const RowBatch& part) {
+  void consume(const RowBatch& part) {
     emitted_.clear();
     try {
       states().feed(input_of(part), emitted_);
@@ -90,13 +90,13 @@ class LookAheadRunner final : public StageRunner {
     emitted_.clear();
     states().flush(slot, emitted_);
     for (std::uint32_t i = 0; i < emitted_.size(); ++i) release(slot, cause, i);
-    if (!(*buffers_)[slot].empty()) refuse(slot);
+    if (!(*buffers_)[slot].empty()) throw_mismatch(slot);
     keep_results();
   }
 
   void release(Slot slot, std::uint32_t cause, std::uint32_t result) {
     const RowBuffer& buffer = (*buffers_)[slot];
-    if (buffer.empty()) refuse(slot);
+    if (buffer.empty()) throw_mismatch(slot);
     if (const auto origin = origins_.issue(*context_.attempt, cause)) {
       released_.push(slot, cause, *origin, buffer.time(0), buffer.row(0));
       kept_.push_back(result);
@@ -111,7 +111,7 @@ class LookAheadRunner final : public StageRunner {
     kept_.clear();
   }
 
-  [[noreturn]] void refuse(Slot slot) const {
+  [[noreturn]] void throw_mismatch(Slot slot) const {
     throw StoreError("stage " + quote(stage_->name) + ", " +
                      context_.working->tables.describe(slot) +
                      ": the operator's results do not match the rows that are held for it");
@@ -119,7 +119,7 @@ class LookAheadRunner final : public StageRunner {
 
   RowOriginCounter origins_;
   Emitted emitted_;
-  /// Those of `emitted_` whose rows go on.
+  /// The indices in `emitted_` of the results whose rows are not skipped.
   std::vector<std::uint32_t> kept_;
   Emitted results_;
   OwnedRowBatch released_;

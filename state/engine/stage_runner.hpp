@@ -12,12 +12,12 @@
 
 namespace stillwell::detail {
 
-/// A row that is refused, before the stages or by a handler.
+/// A row that the orderer rejected, or for which a handler threw.
 struct Fault {
-  /// The input row that it is, or that released it.
+  /// The index of the input row: the faulty row itself, or the row that released it.
   std::uint32_t cause = 0;
   Problem problem{};
-  /// Empty in a job whose rows carry none.
+  /// Empty if the job's rows carry no records.
   std::string record{};
   RowOrigin origin{};
   /// What the handler threw, and whether that was an `Interrupt`.
@@ -33,16 +33,16 @@ struct FaultException : std::exception {
   Fault fault;
 };
 
-/// One try at running some rows, which may be undone.
+/// One attempt to run a slice of rows. It may be undone.
 struct Attempt {
-  /// Tells it from every other.
+  /// Unique within the engine.
   std::uint64_t number = 0;
   /// The rows to leave out, because a handler threw for them in an earlier attempt.
   std::vector<Fault> skipped;
-  /// The rows refused before the stages, where there are rejects to take them.
+  /// The rows that the orderer rejected, if `has_rejects`.
   std::vector<Fault> rejected;
   bool has_rejects = false;
-  /// Whether several workers had a part in it. Each gives out its own tickets.
+  /// Whether several workers took part. Each worker numbers its row origins separately.
   bool was_parallel = false;
 
   [[nodiscard]] bool skips(RowOrigin origin) const {
@@ -58,12 +58,12 @@ struct Context {
   Attempt* attempt;
 };
 
-/// Gives tickets to the rows that leave one hold.
+/// Assigns origins to the rows that leave one row buffer.
 class RowOriginCounter {
  public:
   explicit RowOriginCounter(std::int32_t place) : next_{place} {}
 
-  /// Nothing if the row is to be left out.
+  /// Returns the next origin, or nothing if the attempt skips that row.
   std::optional<RowOrigin> issue(const Attempt& attempt, std::uint32_t cause) {
     const bool is_same = attempt_ == attempt.number && cause_ == cause;
     next_.which = is_same ? next_.which + 1 : 0;
@@ -78,51 +78,46 @@ class RowOriginCounter {
   std::uint32_t cause_ = 0;
 };
 
-/// The end of a stretch of one key's rows: whatever waits for more of them is released. An
-/// `Advance` ends nothing, and releases only what is due by its time.
+/// Ends a segment of one key's rows, and releases everything that waits for more rows. `Advance`
+/// does not end the segment, and releases only what is due by `time`.
 struct KeyFlush {
   enum class Reason : std::uint8_t { Drain, Idle, Expiry, Advance };
 
   Reason reason;
   Slot slot;
   std::uint32_t cause;
-  /// For an expiry: the time and the sequence number of the row that starts afresh. The timers
-  /// that it passes still fire on the old state.
+  /// For `Expiry`: the time and sequence number of the row that restarts the key. Timers that are
+  /// due by then still fire on the old state.
   Time time = kNoTime;
   std::uint64_t sequence = 0;
 };
 
-/// A closing for each key that has something waiting.
+/// A request to flush every key that has buffered rows or timers.
 struct FlushRequest {
   KeyFlush::Reason reason;
-  /// For an advance.
+  /// For `Advance`: the time to advance to.
   Time time = kNoTime;
   /// Whether every key counts as idle, whatever the wall clock says.
   bool all_idle = false;
 };
 
-/// A stage at work, on one worker. It changes nothing but its rows' own keys.
+/// Runs one stage on one worker. It modifies only the keys of the rows that it is given.
 class StageRunner {
  public:
-  /// What a run has to tell the working state. `Stats` explains the counts.
+  /// The results of one `run`, to be merged into the working state. `Stats` explains the counts.
   struct Notes {
     std::uint64_t rows_in = 0;
     std::uint64_t rows_out = 0;
     std::uint64_t after_drain = 0;
     std::vector<Slot> cleared;
-
-    void clear() {
-      after_drain = 0;
-      cleared.clear();
-    }
   };
 
   StageRunner(const StageRunner&) = delete;
   StageRunner& operator=(const StageRunner&) = delete;
   virtual ~StageRunner() = default;
 
-  /// Replaces the flow with what leaves the stage, which is valid until the next call. `key_flush`,
-  /// unless null, comes after the flow's rows.
+  /// Replaces `batch` with the stage's output, which is valid until the next call. `key_flush`, if
+  /// not null, is applied after the batch's rows.
   virtual void run(RowBatch& batch, const KeyFlush* key_flush) = 0;
 
   [[nodiscard]] StateArray& states() const { return *states_; }
@@ -131,7 +126,7 @@ class StageRunner {
  protected:
   StageRunner(const Context& context, std::size_t index, const StageRunner* first);
 
-  /// The flow as the operator takes it, valid until the next call.
+  /// Converts a batch to the operator's input, which is valid until the next call.
   BatchInput input_of(const RowBatch& batch);
   /// Throws the `InputError` for a limit that stops the run, with the stage's name.
   [[noreturn]] void stop(const std::string& reason) const;
@@ -152,7 +147,7 @@ class StageRunner {
   Buffer digits_;
 };
 
-/// The first step of a stage adds its tables to the working state, and any others share those.
+/// A stage's first runner adds its tables to the working state. Later runners share `first`'s.
 std::unique_ptr<StageRunner> make_runner(const Context& context, std::size_t index,
                                          const StageRunner* first = nullptr);
 std::unique_ptr<StageRunner> make_map_runner(const Context& context, std::size_t index,

@@ -4,11 +4,6 @@
 #include <tuple>
 
 namespace stillwell::detail {
-namespace {
-
-using Clock = std::chrono::steady_clock;
-
-}  // namespace
 
 StageScheduler::StageScheduler(const Context& context, Router& router)
     : context_(context), router_(&router) {
@@ -50,7 +45,7 @@ void StageScheduler::add_worker() {
   }
 }
 
-void StageScheduler::run_here(RowBatch& batch, const KeyFlush* key_flush) {
+void StageScheduler::run_serial(RowBatch& batch, const KeyFlush* key_flush) {
   for (const StageGroup& group : groups_) {
     run_stage_group(group, workers_.front(), batch, key_flush);
     merge_counts(group, 1);
@@ -60,9 +55,9 @@ void StageScheduler::run_here(RowBatch& batch, const KeyFlush* key_flush) {
 
 void StageScheduler::run(RowBatch& batch, const KeyFlush* key_flush) {
   const std::span<const Slot> slots{batch.slots, batch.size};
-  // One cause is one key, and so one worker.
+  // Rows with a single cause have a single key, so only one worker could run them.
   if (batch.size == 0 || batch.causes[0] == batch.causes[batch.size - 1]) {
-    run_here(batch, key_flush);
+    run_serial(batch, key_flush);
     router_->note_rows(slots, false);
     return;
   }
@@ -80,7 +75,7 @@ void StageScheduler::run(RowBatch& batch, const KeyFlush* key_flush) {
       spent = Clock::now() - start;
       merge_counts(group, 1);
     }
-    // It rises by steps, since a thread that lost its CPU for a while says nothing of the stages.
+    // The estimate at most doubles, because a descheduled thread inflates the measurement.
     if (rows > 0) group.cost = std::min(static_cast<double>(spent.count()) / rows, 2 * group.cost);
   }
   finish(key_flush);
@@ -91,14 +86,15 @@ void StageScheduler::run_stage_group(const StageGroup& group, Worker& worker, Ro
                                      const KeyFlush* key_flush) {
   for (worker.stage = group.begin; worker.stage < group.end; ++worker.stage) {
     StageRunner& runner = *worker.runners[worker.stage];
-    runner.notes().clear();
+    runner.notes().after_drain = 0;
+    runner.notes().cleared.clear();
     runner.notes().rows_in = batch.size;
     runner.run(batch, key_flush);
     runner.notes().rows_out = batch.size;
   }
 }
 
-/// Adds what the steps of the first so many workers have noted to the working state.
+/// Merges the notes of the first `workers` workers into the working state.
 void StageScheduler::merge_counts(const StageGroup& group, std::size_t workers) {
   Progress& progress = context_.working->progress;
   for (std::size_t stage = group.begin; stage < group.end; ++stage) {
@@ -121,10 +117,10 @@ void StageScheduler::finish(const KeyFlush* key_flush) {
 
 bool StageScheduler::is_worth_parallelising(const StageGroup& group, const RowBatch& batch) const {
   // In nanoseconds: a few times what it costs to hand over a row, and to start and join workers.
-  constexpr double kLeastRow = 60;
-  constexpr double kLeastFlow = 30'000;
-  return group.is_parallel && router_->threads().size() > 1 && group.cost >= kLeastRow &&
-         group.cost * static_cast<double>(batch.size) >= kLeastFlow;
+  constexpr double kMinRowCost = 60;
+  constexpr double kMinBatchCost = 30'000;
+  return group.is_parallel && router_->threads().size() > 1 && group.cost >= kMinRowCost &&
+         group.cost * static_cast<double>(batch.size) >= kMinBatchCost;
 }
 
 /// Returns the time that the workers spent in the stages.
@@ -150,11 +146,11 @@ Duration StageScheduler::run_parallel(std::size_t index, RowBatch& batch,
     input.clear();
     input.append(batch, worker.rows);
     input.view(worker.batch);
-    const bool closes = key_flush != nullptr && router_->worker_of(key_flush->slot) == i;
+    const bool flushes = key_flush != nullptr && router_->worker_of(key_flush->slot) == i;
     const auto start = Clock::now();
     worker.fault.reset();
     try {
-      run_stage_group(group, worker, worker.batch, closes ? key_flush : nullptr);
+      run_stage_group(group, worker, worker.batch, flushes ? key_flush : nullptr);
     } catch (FaultException& faulted) {
       worker.fault = std::move(faulted.fault);
     }
@@ -173,7 +169,7 @@ Duration StageScheduler::run_parallel(std::size_t index, RowBatch& batch,
   return spent;
 }
 
-/// It is the one that a single worker would have met.
+/// Throws the fault that a serial run would have hit first, if any.
 void StageScheduler::raise_first_fault(std::size_t workers) {
   std::optional<std::tuple<bool, std::size_t, std::uint32_t>> least;
   Fault first;
@@ -192,17 +188,16 @@ void StageScheduler::raise_first_fault(std::size_t workers) {
 
 void StageScheduler::add_columns(StageGroup& group, std::size_t workers, RowBatch& batch) {
   const std::size_t first = batch.columns.size();
-  for (std::size_t column_index = first; column_index < workers_.front().batch.columns.size();
-       ++column_index) {
-    if (column_index - first == group.columns.size())
-      group.columns.emplace_back(context_.plan->columns[column_index]);
-    OwnedColumn& column = group.columns[column_index - first];
+  for (std::size_t index = first; index < workers_.front().batch.columns.size(); ++index) {
+    if (index - first == group.columns.size())
+      group.columns.emplace_back(context_.plan->columns[index]);
+    OwnedColumn& column = group.columns[index - first];
     column.resize(batch.size);
     std::visit(
         [&]<class T>(LargeVector<T>& cells) {
           for (std::size_t i = 0; i < workers; ++i) {
             const T* from =
-                std::get<std::span<const T>>(workers_[i].batch.columns[column_index].cells).data();
+                std::get<std::span<const T>>(workers_[i].batch.columns[index].cells).data();
             for (const std::uint32_t row : workers_[i].rows) cells[row] = *from++;
           }
         },
@@ -211,7 +206,7 @@ void StageScheduler::add_columns(StageGroup& group, std::size_t workers, RowBatc
   }
 }
 
-// The rows of one cause are all one worker's, so a stable sort by cause gives the one order.
+// One worker has all the rows of a cause, so a stable counting sort by cause gives serial order.
 void StageScheduler::merge_rows(StageGroup& group, std::size_t workers, RowBatch& batch) {
   group.gathered.clear();
   for (std::size_t i = 0; i < workers; ++i) group.gathered.append(workers_[i].batch);

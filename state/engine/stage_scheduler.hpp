@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <chrono>
 #include <cstdint>
 #include <deque>
 #include <memory>
@@ -12,18 +13,17 @@
 
 namespace stillwell::detail {
 
-/// Takes flows through a job's stages. Where that pays, each worker takes the rows of its own
-/// shards, and their results are put back in the one order.
+/// Runs batches through a job's stages. When parallelism is worthwhile, each worker processes the
+/// rows of its own shards, and the results are merged into the order of a serial run.
 class StageScheduler {
  public:
   /// Adds the stages' tables to the working state.
   StageScheduler(const Context& context, Router& router);
 
-  /// As `StageRunner::run`, for all the stages. The flow's causes must not fall. Throws
-  /// `FaultException`.
+  /// As `StageRunner::run`, for all stages. `causes` must be sorted. Throws `FaultException`.
   void run(RowBatch& batch, const KeyFlush* key_flush);
-  /// The same on the calling thread alone, for any flow.
-  void run_here(RowBatch& batch, const KeyFlush* key_flush);
+  /// As `run`, but only on the calling thread, and `causes` may be in any order.
+  void run_serial(RowBatch& batch, const KeyFlush* key_flush);
 
   [[nodiscard]] bool is_parallel() const {
     return std::ranges::all_of(groups_, &StageGroup::is_parallel);
@@ -33,29 +33,31 @@ class StageScheduler {
   }
 
  private:
-  /// Stages in a row, of which all or none can run on several workers.
+  using Clock = std::chrono::steady_clock;
+
+  /// Consecutive stages, of which all or none can run in parallel.
   struct StageGroup {
     std::size_t begin;
     std::size_t end;
     bool is_parallel;
-    /// Whether rows only gain lanes, and are never held, dropped or repeated.
+    /// Whether rows only gain columns, and are never held, dropped or repeated.
     bool keeps_rows;
-    /// The workers' results one after another, and then in order.
+    /// The workers' results: concatenated, and then sorted by cause.
     OwnedRowBatch gathered;
     OwnedRowBatch merged;
-    /// In their place, if it keeps its rows.
+    /// The added columns. Used instead of `gathered` and `merged` if `keeps_rows`.
     std::vector<OwnedColumn> columns{};
-    /// Nanoseconds a row, lately. It starts high, so that a costly first batch is spread too.
+    /// Recent nanoseconds per row. It starts high so that a costly first batch runs in parallel.
     double cost = 1000;
   };
 
   struct Worker {
-    /// By stage, and null for one that only the first worker may run.
+    /// Indexed by stage. Null for a stage that only the first worker may run.
     std::vector<std::unique_ptr<StageRunner>> runners;
-    /// By leg.
+    /// Indexed by stage group.
     std::vector<OwnedRowBatch> inputs;
 
-    // Its part of the present flow, and what came of it.
+    // The worker's share of the current batch, and the outcome.
     std::vector<std::uint32_t> rows;
     RowBatch batch;
     std::size_t stage = 0;
@@ -77,7 +79,7 @@ class StageScheduler {
   Context context_;
   Router* router_;
   std::vector<StageGroup> groups_;
-  /// As many as there have ever been. The first also runs whatever is not spread.
+  /// Never shrinks. The first worker also does all serial work.
   std::deque<Worker> workers_;
   std::vector<std::uint8_t> owners_;
   std::vector<std::uint32_t> order_;

@@ -23,8 +23,8 @@ void UndoLog::protect(std::span<const Slot> slots, std::span<const Slot> created
   }
 }
 
-// A copy is the element's own bytes if it is plain. If not, it is whether the element is blank, and
-// if not its saved bytes with their length.
+// A plain element is copied as raw bytes. Any other is copied as an is-blank flag followed, unless
+// it is blank, by its length-prefixed serialised bytes.
 void UndoLog::copy(std::size_t part, std::span<const Slot> slots) {
   Buffer& out = copies_[part];
   SlotArray& array = tables_->part(part);
@@ -57,12 +57,12 @@ bool UndoLog::extend(const RowBatch& batch) {
   const std::size_t rows = log_.size() + batch.size;
   std::size_t bytes = 0;
   for (const Buffer& copies : copies_) bytes += copies.size();
-  const bool is_paid_off = rows >= kRowsPerKey * copied_.size() && bytes <= kBytesPerRow * rows;
-  // Among very many keys few come twice in an epoch, so a small one is better copied each time.
-  const bool never_will_be =
+  const bool is_amortised = rows >= kRowsPerKey * copied_.size() && bytes <= kBytesPerRow * rows;
+  // With very many keys, few recur within an epoch, so small states are cheaper to copy each time.
+  const bool cannot_amortise =
       tables_->index().keys() > kMostRows / 4 && bytes <= kSmallKey * copied_.size();
   const bool is_full = rows >= kMostRows || log_.text_bytes() >= kMostText;
-  if (bytes <= kFreeBytes || is_paid_off || never_will_be || is_full) return false;
+  if (bytes <= kFreeBytes || is_amortised || cannot_amortise || is_full) return false;
   log_.append(batch);
   return true;
 }

@@ -8,24 +8,24 @@
 
 namespace stillwell::detail {
 
-/// What it takes to undo rows: a copy of each key from before its first row of an epoch, and the
-/// rows since. A key is undone by loading the copy and taking those rows again.
+/// Records how to undo rows: a copy of each key from before its first row in the current epoch, and
+/// the rows since then. A key is undone by restoring its copy and replaying those rows.
 ///
-/// Copying every state for every batch would make a large state costly even though nothing throws.
-/// So an epoch lasts until its copies are cheap beside its rows.
+/// Copying every state for every batch would make large states slow even if nothing throws, so an
+/// epoch lasts until the cost of its copies is amortised over its rows.
 class UndoLog {
  public:
   UndoLog(const Plan& plan, WorkingState& working);
 
-  /// These keys are about to change. Those in `created` did not exist before.
+  /// Copies the keys in `slots`, which are about to change. The keys in `created` are new.
   void protect(std::span<const Slot> slots, std::span<const Slot> created);
-  /// Adds the rows that changed them. False if the epoch should end instead.
+  /// Logs the rows that changed the protected keys. Returns false if the epoch should end instead.
   [[nodiscard]] bool extend(const RowBatch& batch);
 
-  /// Takes the keys back to the start of the epoch, and gives their rows since. Keys that were new
-  /// at the last `protect` are erased.
+  /// Restores the keys to the start of the epoch, and appends their logged rows to `rows` for
+  /// replay. Keys that were new at the last `protect` are erased.
   void rewind(std::span<const Slot> slots, OwnedRowBatch& rows);
-  /// The same for every key of the epoch, with no rows to take again.
+  /// Restores every key to the start of the epoch, with no replay.
   void rewind_all();
   /// Ends the epoch.
   void clear();
@@ -36,12 +36,12 @@ class UndoLog {
 
   KeyedTables* tables_;
   SlotSet touched_;
-  /// The keys that were copied, and for each part of the tables their copies, in that order.
+  /// The copied keys and, for each part of the tables, their copies in the same order.
   std::vector<Slot> copied_;
   std::vector<Buffer> copies_;
   OutputArchive archive_;
   std::vector<Slot> created_;
-  /// Of `created_`, how many came before the last `protect`.
+  /// The size of `created_` before the last `protect`.
   std::size_t created_before_ = 0;
   OwnedRowBatch log_;
 };

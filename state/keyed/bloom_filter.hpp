@@ -9,8 +9,8 @@
 
 namespace stillwell::detail {
 
-/// A Bloom filter of a fixed size, with a key's bits in one word. With 24 bits a key it is wrong
-/// about one absent key in a thousand, and with 8 about one in thirty.
+/// A fixed-size Bloom filter that keeps each key's bits in one word. The false-positive rate is
+/// about 1 in 1,000 at 24 bits per key, and 1 in 30 at 8 bits per key.
 class BloomFilter {
  public:
   explicit BloomFilter(std::size_t bytes) : words_(std::max<std::size_t>(bytes / 8, 64), 0) {}

@@ -6,8 +6,8 @@ namespace stillwell::detail {
 
 void ColdKeys::start(const KeyCounts& counts) {
   counts_ = counts;
-  whole_.reset();
-  unseen_ = 0;
+  resident_.reset();
+  next_unscanned_ = 0;
 }
 
 const Snapshot& ColdKeys::snapshot() const {
@@ -24,7 +24,8 @@ BloomFilter& ColdKeys::filter() {
 }
 
 bool ColdKeys::may_have(std::string_view key, std::uint32_t shard) const {
-  if (whole_[shard] || (shard < unseen_ && (!filter_ || !filter_->may_have(key)))) return false;
+  if (resident_[shard] || (shard < next_unscanned_ && (!filter_ || !filter_->may_have(key))))
+    return false;
   return !tables_->was_erased(key);
 }
 
@@ -45,20 +46,21 @@ void ColdKeys::end_loading() {
 
 std::size_t ColdKeys::fetch(std::vector<Slot>& slots, ThreadPool& threads) {
   constexpr std::size_t kFewKeys = 32;
-  asked_.clear();
+  queried_.clear();
   KeyIndex::Digits digits{};
   for (const Slot slot : slots) {
-    if (may_have(tables_->index().text(slot, digits), tables_->shard(slot))) asked_.push_back(slot);
+    if (may_have(tables_->index().text(slot, digits), tables_->shard(slot)))
+      queried_.push_back(slot);
   }
-  if (asked_.empty()) return 0;
-  std::ranges::sort(asked_, {}, [&](Slot slot) { return tables_->shard(slot); });
+  if (queried_.empty()) return 0;
+  std::ranges::sort(queried_, {}, [&](Slot slot) { return tables_->shard(slot); });
 
   const Snapshot& stored = snapshot();
-  std::vector<Buffer> found(asked_.size() < kFewKeys ? 1 : threads.size());
+  std::vector<Buffer> found(queried_.size() < kFewKeys ? 1 : threads.size());
   const auto read_share = [&](std::size_t i) {
-    const std::size_t first = i * asked_.size() / found.size();
-    const std::size_t end = (i + 1) * asked_.size() / found.size();
-    found[i] = read_entries(stored, std::span{asked_}.subspan(first, end - first));
+    const std::size_t first = i * queried_.size() / found.size();
+    const std::size_t end = (i + 1) * queried_.size() / found.size();
+    found[i] = read_entries(stored, std::span{queried_}.subspan(first, end - first));
   };
   if (found.size() == 1) {
     read_share(0);
@@ -77,10 +79,10 @@ std::size_t ColdKeys::fetch(std::vector<Slot>& slots, ThreadPool& threads) {
   is_loading_.resize(tables_->index().size());
   std::erase_if(slots, [&](Slot slot) { return is_loading_.contains(slot); });
   end_loading();
-  return asked_.size();
+  return queried_.size();
 }
 
-/// The slot, the part and the bytes of each entry that the keys have. Any worker may call it.
+/// Returns the slot, part and bytes of each stored entry of the keys. Any worker may call it.
 Buffer ColdKeys::read_entries(const Snapshot& stored, std::span<const Slot> slots) const {
   const std::size_t parts = tables_->parts();
   Arena keys;
@@ -105,7 +107,7 @@ void ColdKeys::add_lookups(std::string_view key, std::uint32_t shard,
   }
 }
 
-/// Reads the entries of the keys that are being loaded, which may be all that are cold.
+/// Scans a shard for the keys being loaded or, with `all`, every cold key. Returns the bytes read.
 std::size_t ColdKeys::fill(std::uint32_t shard, bool all) {
   std::size_t size = 0;
   is_loading_.resize(tables_->index().size());
@@ -117,7 +119,7 @@ std::size_t ColdKeys::fill(std::uint32_t shard, bool all) {
       if (slot && is_loading_.contains(*slot)) tables_->load(part, *slot, bytes);
     });
   }
-  whole_[shard] = all;
+  resident_[shard] = all;
   end_loading();
   return size;
 }
@@ -132,11 +134,12 @@ void ColdKeys::scan_waiting(std::uint32_t shard, bool or_timers,
   }
 }
 
-std::size_t ColdKeys::erase_chosen(std::uint32_t shard, const Choice& choice) {
-  if (whole_[shard]) return 0;
+std::size_t ColdKeys::erase_matching(std::uint32_t shard, std::size_t part,
+                                     const std::function<bool(std::string_view)>& matches) {
+  if (resident_[shard]) return 0;
   std::set<std::string, std::less<>> chosen;
-  snapshot().scan(tables_->bucket(choice.part, shard), [&](auto key, auto bytes) {
-    if (choice.wants(bytes) && is_cold(key)) chosen.emplace(key);
+  snapshot().scan(tables_->bucket(part, shard), [&](auto key, auto bytes) {
+    if (matches(bytes) && is_cold(key)) chosen.emplace(key);
   });
   if (chosen.empty()) return 0;
   scan_waiting(shard, true, [&](std::string_view key) { chosen.erase(std::string{key}); });
@@ -153,7 +156,7 @@ void ColdKeys::load_waiting(bool or_timers) {
 }
 
 void ColdKeys::load_waiting(std::uint32_t shard, bool or_timers, std::vector<Slot>& loaded) {
-  if (whole_[shard] || (or_timers ? counts_.waiting() : counts_.held) == 0) return;
+  if (resident_[shard] || (or_timers ? counts_.waiting() : counts_.held) == 0) return;
   scan_waiting(shard, or_timers, [&](std::string_view key) {
     if (is_cold(key)) begin_loading(tables_->admit(key));
   });
@@ -161,10 +164,10 @@ void ColdKeys::load_waiting(std::uint32_t shard, bool or_timers, std::vector<Slo
   if (!loading_.empty()) fill(shard, false);
 }
 
-std::size_t ColdKeys::see_next_shard(bool load) {
-  const std::uint32_t shard = unseen_++;
-  if (whole_[shard]) return 0;
-  // Starting a scan costs as much as reading so many bytes, and a job may have many tables.
+std::size_t ColdKeys::scan_next_shard(bool load) {
+  const std::uint32_t shard = next_unscanned_++;
+  if (resident_[shard]) return 0;
+  // The cost of starting a scan, in bytes read. It matters when a job has many tables.
   constexpr std::size_t kPerScan = 128;
   std::size_t size = kPerScan * tables_->parts();
   if (load) return size + fill(shard, true);
@@ -184,7 +187,7 @@ void ColdKeys::evict(Slot slot) {
 }
 
 void ColdKeys::drop(Slot slot) {
-  whole_.reset(tables_->shard(slot));
+  resident_.reset(tables_->shard(slot));
   counts_ += tables_->counts(slot);
   tables_->drop(slot);
 }
@@ -192,12 +195,12 @@ void ColdKeys::drop(Slot slot) {
 void ColdKeys::changed(std::string_view key) {
   if (const std::optional<Slot> slot = tables_->index().find(key)) drop(*slot);
   const std::uint32_t shard = shard_of(key);
-  whole_.reset(shard);
+  resident_.reset(shard);
   // Loading the shard again costs less than making a filter for one key.
   if (filter_) {
     filter_->add(key);
   } else {
-    unseen_ = std::min(unseen_, shard);
+    next_unscanned_ = std::min(next_unscanned_, shard);
   }
 }
 

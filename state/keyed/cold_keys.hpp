@@ -15,50 +15,46 @@ namespace stillwell::detail {
 
 /// The keys that are in the store and not in memory: evicted, or not loaded since a restart.
 ///
-/// A key that is not in memory may be new or cold. Asking the store settles that, and is spared for
-/// a shard that is whole in memory, or whose cold keys are all in the filter.
+/// A key that is not in memory is either new or cold. The store lookup that decides this is skipped
+/// if the shard is fully loaded, or if the Bloom filter rules the key out.
 class ColdKeys {
  public:
-  /// Picks entries of one of the tables' parts, by their bytes.
-  struct Choice {
-    std::size_t part;
-    std::function<bool(std::string_view)> wants;
-  };
-
-  /// The store, if there is one, must outlive it.
+  /// `store` may be null, and must outlive this object.
   ColdKeys(const Job& job, KeyedTables& tables, const PendingMigration* store)
       : job_(&job), tables_(&tables), store_(store) {}
 
-  /// All of the store's keys are cold, and there are so many.
+  /// Marks all of the store's keys as cold. `counts` are the store's totals.
   void start(const KeyCounts& counts);
-  /// `loaded` is told of each key that comes into memory.
+  /// Sets the callback for each key that is loaded into memory.
   void watch(std::function<void(Slot)> loaded) { loaded_ = std::move(loaded); }
-  /// A commit has become durable.
+  /// Call when a commit has become durable.
   void committed() { snapshot_.reset(); }
 
   [[nodiscard]] const KeyCounts& counts() const { return counts_; }
   /// Whether a read has failed, and left keys in memory without all of their parts.
   [[nodiscard]] bool is_half_loaded() const { return !loading_.empty(); }
-  [[nodiscard]] bool exist() const { return !whole_.all(); }
+  [[nodiscard]] bool exist() const { return !resident_.all(); }
 
-  /// Loads those of the slots' keys that the store has, in one read for each worker, and leaves the
-  /// others in the list. Returns how many it had to ask for.
+  /// Loads the keys in `slots` that the store has, with one read per worker, and removes them from
+  /// `slots`. Returns the number of keys that were looked up.
   std::size_t fetch(std::vector<Slot>& slots, ThreadPool& threads);
-  /// Erases the chosen keys of a shard, but for those with held rows or timers. Returns how many.
-  std::size_t erase_chosen(std::uint32_t shard, const Choice& choice);
+  /// Erases a shard's cold keys whose stored `part` matches, except those with held rows or timers.
+  /// Returns the number erased.
+  std::size_t erase_matching(std::uint32_t shard, std::size_t part,
+                             const std::function<bool(std::string_view)>& matches);
   /// Loads all keys that have held rows, or with `or_timers` also those with timers.
   void load_waiting(bool or_timers);
-  /// The same for one shard. Adds the keys' slots to `loaded`.
+  /// As above, for one shard. Appends the keys' slots to `loaded`.
   void load_waiting(std::uint32_t shard, bool or_timers, std::vector<Slot>& loaded);
 
-  /// Whether some shard's keys have not been seen since the restart.
-  [[nodiscard]] bool has_unseen_shard() const { return unseen_ < kShards; }
-  /// Loads all of the next such shard, or else only notes its keys. Returns the entries' size.
-  std::size_t see_next_shard(bool load);
+  /// Whether some shard has not been scanned since the restart.
+  [[nodiscard]] bool has_unscanned_shard() const { return next_unscanned_ < kShards; }
+  /// Loads the next unscanned shard, or only adds its keys to the filter. Returns the bytes read.
+  std::size_t scan_next_shard(bool load);
 
-  /// Drops a key from memory. The store must have it as it is.
+  /// Drops a key from memory. The key must have no uncommitted changes.
   void evict(Slot slot);
-  /// The store has a key otherwise than memory has, or than was known. It then has so many in all.
+  /// Invalidates a key that was changed directly in the store. Pass the new total to `recount`.
   void changed(std::string_view key);
   void recount(std::uint64_t keys) {
     counts_.keys = keys - std::min<std::uint64_t>(keys, tables_->index().keys());
@@ -69,7 +65,7 @@ class ColdKeys {
  private:
   [[nodiscard]] const Snapshot& snapshot() const;
   [[nodiscard]] bool may_have(std::string_view key, std::uint32_t shard) const;
-  /// A key that the store has is cold, unless it is in memory or was erased.
+  /// For a key that the store has: whether it is neither in memory nor erased.
   [[nodiscard]] bool is_cold(std::string_view key) const {
     return !tables_->index().find(key) && !tables_->was_erased(key);
   }
@@ -87,19 +83,20 @@ class ColdKeys {
   const Job* job_;
   KeyedTables* tables_;
   const PendingMigration* store_;
-  /// A commit that is on its way changes no cold key, so it does not matter whether this has it.
+  /// A commit in flight changes no cold key, so the snapshot may or may not include that commit.
   mutable std::unique_ptr<Snapshot> snapshot_;
   std::function<void(Slot)> loaded_;
   KeyCounts counts_;
 
-  ShardSet whole_ = ShardSet{}.set();
+  /// The shards that are fully loaded.
+  ShardSet resident_ = ShardSet{}.set();
   /// The cold keys of the shards before this one are in the filter.
-  std::uint32_t unseen_ = kShards;
+  std::uint32_t next_unscanned_ = kShards;
   std::unique_ptr<BloomFilter> filter_;
 
   SlotSet is_loading_;
   std::vector<Slot> loading_;
-  std::vector<Slot> asked_;
+  std::vector<Slot> queried_;
 };
 
 }  // namespace stillwell::detail

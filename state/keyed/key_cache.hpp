@@ -8,8 +8,8 @@
 
 namespace stillwell::detail {
 
-/// Decides which keys are in memory: it loads them after a restart, and evicts cold ones to keep
-/// the job's `memory_limit`.
+/// Decides which keys are in memory: loads keys after a restart, and evicts keys to stay within the
+/// job's `memory_limit`.
 class KeyCache {
  public:
   KeyCache(const Job& job, WorkingState& working, ThreadPool& threads)
@@ -17,20 +17,20 @@ class KeyCache {
 
   /// Loads a small store whole, and the first few shards of a larger one.
   void start();
-  /// Loads the batch's keys that are cold, and takes them out of `created`.
+  /// Loads the keys in `created` that are cold rather than new, and removes them from `created`.
   void fetch(std::vector<Slot>& created, std::size_t rows);
 
-  /// Goes round the shards, in step with the rows, and erases the cold keys whose mark is before
-  /// `limit`. Nothing may be left to undo.
+  /// Visits the shards in turn, at a rate set by the input, and erases the cold keys whose `mark`
+  /// is before `limit`. The undo log must be empty.
   void expire(Time limit);
 
-  /// Whether there are more keys in memory than fit, and some of them can go.
+  /// Whether more keys are in memory than fit, and some of them can be evicted.
   [[nodiscard]] bool can_evict();
   /// Only committed keys can be evicted, and a commit's copies need memory too.
   [[nodiscard]] bool needs_commit() const {
     return working_->tables.changed_keys() + working_->tables.erased_keys() > capacity_ / 4;
   }
-  /// No journal may refer to any slot.
+  /// Evicts keys until the rest fit, if possible. The undo log must be empty.
   void evict();
 
  private:
@@ -43,17 +43,17 @@ class KeyCache {
   std::size_t capacity_ = std::numeric_limits<std::size_t>::max();
   double key_bytes_ = 0;
   std::size_t rows_since_ = 0;
-  std::size_t keys_then_ = 0;
+  std::size_t last_keys_ = 0;
   std::size_t sampled_bytes_ = 0;
-  /// The bytes that may be scanned, because single reads have cost as much.
-  std::int64_t credit_ = 0;
-  /// The hands of the clock that evicts, and of the one that takes samples.
+  /// The scan budget in bytes. Point lookups add their own cost to it.
+  std::int64_t scan_budget_ = 0;
+  /// The hand of the CLOCK eviction algorithm, and the state of the size sampler.
   Slot hand_ = 0;
   std::uint64_t sampler_ = 0;
 
   /// The sequence number at the last call of `expire`, and the limit at each shard's last turn.
   std::uint64_t expired_at_ = 0;
-  std::vector<Time> swept_ = std::vector<Time>(kShards, kNoTime);
+  std::vector<Time> last_limit_ = std::vector<Time>(kShards, kNoTime);
 };
 
 }  // namespace stillwell::detail

@@ -10,8 +10,6 @@
 
 namespace stillwell::detail {
 
-KeyedTables::KeyedTables(const Job& job, bool tracked) : job_(&job), tracked_(tracked) {}
-
 RowBuffers& KeyedTables::add_buffers(bool of_timers, std::uint32_t table, std::string label) {
   return *(of_timers ? timers_ : held_)
               .emplace_back(&add(std::make_unique<RowBuffers>(), table, std::move(label)));
@@ -23,7 +21,7 @@ bool KeyedTables::is_buffer(std::size_t part, bool or_timers) const {
          (or_timers && std::ranges::count(timers_, array) > 0);
 }
 
-void KeyedTables::set_up(Slot slot) {
+void KeyedTables::assign_shard(Slot slot) {
   KeyIndex::Digits digits{};
   if (slot >= shards_.size()) shards_.resize(index_.size());
   shards_[slot] = static_cast<std::uint16_t>(shard_of(index_.text(slot, digits)));
@@ -34,12 +32,6 @@ void KeyedTables::fit_to_index() {
   for (const Part& part : parts_) part.array->resize(fitted_);
   if (!tracked_) return;
   for (SlotSet* set : {&changed_, &unstored_, &committing_, &recent_}) set->resize(fitted_);
-}
-
-void KeyedTables::note_created(std::span<const Slot> created) {
-  if (!tracked_) return;
-  created_count_ += created.size();
-  for (const Slot slot : created) unstored_.insert(slot);
 }
 
 void KeyedTables::note_changed(std::span<const Slot> slots) {
@@ -53,7 +45,7 @@ void KeyedTables::note_changed(std::span<const Slot> slots) {
 
 Slot KeyedTables::admit(std::string_view key) {
   const Slot slot = index_.intern(key);
-  set_up(slot);
+  assign_shard(slot);
   fit_to_index();
   return slot;
 }
@@ -136,7 +128,7 @@ void KeyedTables::check_size(const Part& part, Slot slot, std::size_t size) cons
       part.label, describe(slot), size, limit));
 }
 
-/// Saves the changed keys of shards `first` to `end`. `changes` has each shard's parts in turn.
+/// Saves the changed keys of shards [first, end). `changes` is indexed by shard, then by part.
 void KeyedTables::save_changed(std::uint32_t first, std::uint32_t end,
                                std::span<Changes> changes) const {
   constexpr std::size_t kSmallChange = 128;
@@ -155,7 +147,7 @@ void KeyedTables::save_changed(std::uint32_t first, std::uint32_t end,
       }
       const std::string_view bytes = save(i, slot, archive);
       check_size(parts_[i], slot, bytes.size());
-      // Growing by steps would leave half as much again in holes. The others are likely as long.
+      // Reserve once, assuming equal sizes: repeated growth would waste about 50% in heap holes.
       if (const std::size_t size = key.size() + bytes.size() + 4;
           to[i].bytes().empty() && size <= kSmallChange) {
         to[i].reserve(counts[shards_[slot]] * size);
@@ -180,7 +172,7 @@ void KeyedTables::take_changes(std::vector<Changes>& changes, ThreadPool* thread
     try {
       threads->run_on_all([&](std::size_t i) { save_changed(first(i), first(i + 1), all); });
     } catch (const Error&) {
-      save_changed(0, kShards, all);  // So that the error names the key that one worker would.
+      save_changed(0, kShards, all);  // Throws for the key that a serial run would name.
       throw;
     }
   } else {
@@ -188,7 +180,7 @@ void KeyedTables::take_changes(std::vector<Changes>& changes, ThreadPool* thread
   }
   erasing_ = std::exchange(erased_, {});
   for (const std::string& key : erasing_) {
-    if (index_.find(key)) continue;  // It came back, and was written above.
+    if (index_.find(key)) continue;  // The key was recreated, and was saved above.
     for (Changes& table : std::span{all}.subspan(shard_of(key) * parts_.size(), parts_.size())) {
       table.erase(key);
     }

@@ -18,7 +18,7 @@
 
 namespace stillwell::detail {
 
-/// How much there is of what is kept by key.
+/// The numbers of keys, held rows and timers.
 struct KeyCounts {
   std::uint64_t keys = 0;
   std::uint64_t held = 0;
@@ -35,14 +35,14 @@ struct KeyCounts {
   }
 };
 
-/// All that is in memory by key: one index, and dense arrays that each become a table of the store.
+/// All per-key data in memory: one key index, and dense arrays ("parts"), each stored as a table.
 class KeyedTables {
  public:
   /// Only `tracked` tables remember which keys have changed.
-  KeyedTables(const Job& job, bool tracked);
+  KeyedTables(const Job& job, bool tracked) : job_(&job), tracked_(tracked) {}
 
-  /// Adds an array, before any key. `label` is for messages. Its states are held to the job's
-  /// `max_state_size` if it is a stage's.
+  /// Adds an array. Call before adding any key. `label` names the array in error messages. A
+  /// stage's states are limited to the job's `max_state_size`.
   template <class Array>
   Array& add(std::unique_ptr<Array> array, std::uint32_t table, std::string label) {
     Array& added = *array;
@@ -50,7 +50,7 @@ class KeyedTables {
     return added;
   }
 
-  /// The same for an array in which rows wait, or else timers.
+  /// As `add`, for an array of held rows or, with `of_timers`, of timers.
   RowBuffers& add_buffers(bool of_timers, std::uint32_t table, std::string label);
   [[nodiscard]] const std::vector<RowBuffers*>& held() const { return held_; }
   [[nodiscard]] const std::vector<RowBuffers*>& timers() const { return timers_; }
@@ -61,25 +61,27 @@ class KeyedTables {
     index_.watch(&created);
     index_.intern(keys, slots);
     index_.watch(nullptr);
-    for (const Slot slot : created) set_up(slot);
+    for (const Slot slot : created) assign_shard(slot);
     fit_to_index();
-    note_created(created);
+    if (!tracked_) return;
+    created_count_ += created.size();
+    for (const Slot slot : created) unstored_.insert(slot);
     note_changed({slots, keys.size()});
   }
-  /// A slot for a key that is about to be loaded.
+  /// Returns a slot for a key that is about to be loaded.
   Slot admit(std::string_view key);
-  /// Forgets a key that the store has.
+  /// Removes a key from memory only.
   void drop(Slot slot);
   void note_changed(std::span<const Slot> slots);
-  /// Forgets the key, in the store too.
+  /// Removes a key from memory and, at the next commit, from the store.
   void erase(Slot slot);
-  /// The same for a key that is in the store alone.
+  /// As `erase`, for a key that is not in memory.
   void erase_stored(std::string_view key) { erased_.emplace(key); }
-  /// Notes a key that may have nothing left, and erases those that indeed have not.
+  /// Marks a key that may now be blank. `erase_blank_keys` erases the marked keys that are.
   void note_cleared(Slot slot) { cleared_.push_back(slot); }
   void erase_blank_keys();
   [[nodiscard]] bool may_have_blank_keys() const { return !cleared_.empty(); }
-  /// Whether the key was erased, and the store may not know yet.
+  /// Whether the key was erased, but the erasure is not yet durable.
   [[nodiscard]] bool was_erased(std::string_view key) const {
     return erased_.contains(key) || erasing_.contains(key);
   }
@@ -89,9 +91,9 @@ class KeyedTables {
   [[nodiscard]] Bucket bucket(std::size_t part, std::uint32_t shard) const {
     return {parts_[part].table, shard};
   }
-  /// Whether rows wait in the part, or with `or_timers` also timers.
+  /// Whether the part stores held rows or, with `or_timers`, timers.
   [[nodiscard]] bool is_buffer(std::size_t part, bool or_timers) const;
-  /// One part of one key, in the archive's bytes.
+  /// Serialises one part of one key. The result points into `archive`.
   std::string_view save(std::size_t part, Slot slot, OutputArchive& archive) const;
   void load(std::size_t part, Slot slot, std::string_view bytes);
   void reset(Slot slot);
@@ -99,16 +101,16 @@ class KeyedTables {
   [[nodiscard]] std::uint32_t shard(Slot slot) const { return shards_[slot]; }
   [[nodiscard]] KeyCounts counts() const;
   [[nodiscard]] KeyCounts counts(Slot slot) const;
-  /// About how many bytes the key takes.
+  /// The approximate memory that the key uses, in bytes.
   [[nodiscard]] std::size_t memory(Slot slot);
 
-  /// Adds what has changed since the last call. Throws `InputError` for a state that is too large.
-  /// The crew, unless it is null, saves the states if there are many.
+  /// Appends the changes since the last call. Throws `InputError` for a state that is too large. If
+  /// `threads` is not null and many keys have changed, serialises them in parallel.
   void take_changes(std::vector<Changes>& changes, ThreadPool* threads);
-  /// Those changes have become durable.
+  /// Call when the changes from `take_changes` have become durable.
   void committed();
   [[nodiscard]] std::size_t changed_keys() const { return changed_count_; }
-  /// How many have come into memory since then, and how many the store is to erase.
+  /// Since the last `take_changes`: the number of keys that rows added, and the number erased.
   [[nodiscard]] std::size_t created_keys() const { return created_count_; }
   [[nodiscard]] std::size_t erased_keys() const { return erased_.size(); }
 
@@ -119,13 +121,13 @@ class KeyedTables {
   [[nodiscard]] bool is_committed(Slot slot) const {
     return !changed_.contains(slot) && !committing_.contains(slot);
   }
-  /// Whether the key was in a commit since this was last asked.
+  /// Tests and clears the key's reference bit, which a commit of the key sets.
   bool take_recent(Slot slot);
 
   [[nodiscard]] const KeyIndex& index() const { return index_; }
-  /// A text for each key column.
+  /// The key's text in each key column.
   [[nodiscard]] std::vector<std::string> key(Slot slot) const;
-  /// The key as messages give it.
+  /// Formats the key for error messages.
   [[nodiscard]] std::string describe(Slot slot) const;
 
  private:
@@ -135,9 +137,8 @@ class KeyedTables {
     std::string label;
   };
 
-  void set_up(Slot slot);
+  void assign_shard(Slot slot);
   void fit_to_index();
-  void note_created(std::span<const Slot> created);
   void save_changed(std::uint32_t first, std::uint32_t end, std::span<Changes> changes) const;
   void check_size(const Part& part, Slot slot, std::size_t size) const;
 
@@ -154,10 +155,10 @@ class KeyedTables {
   SlotSet changed_;
   std::size_t changed_count_ = 0;
   std::size_t created_count_ = 0;
-  /// The keys of which the store has never heard.
+  /// The keys that have never been written to the store.
   SlotSet unstored_;
   std::set<std::string, std::less<>> erased_;
-  /// The same for the commit that is on its way.
+  /// The changed and erased keys of the commit in flight.
   SlotSet committing_;
   std::size_t committing_count_ = 0;
   std::set<std::string, std::less<>> erasing_;

@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "state/format/layout.hpp"
+#include "stillwell/core/text.hpp"
 
 namespace stillwell::detail {
 namespace {
@@ -11,10 +12,7 @@ constexpr std::size_t kMostRows = 50;
 constexpr std::size_t kMostBytes = 500;
 
 std::string shortened(std::string_view text) {
-  if (text.size() <= kMostBytes) return std::string{text};
-  std::size_t end = kMostBytes;
-  while (end > 0 && (static_cast<unsigned char>(text[end]) & 0xC0U) == 0x80) --end;
-  return std::string{text.substr(0, end)} + "...";
+  return std::string{cut(text, kMostBytes)} + (text.size() > kMostBytes ? "..." : "");
 }
 
 }  // namespace

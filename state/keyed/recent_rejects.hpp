@@ -2,7 +2,6 @@
 
 #include <deque>
 #include <span>
-#include <string_view>
 #include <vector>
 
 #include "state/format/changes.hpp"
@@ -10,11 +9,10 @@
 
 namespace stillwell::detail {
 
-/// The columns of the rejects.
 const std::vector<std::string>& reject_columns();
 
-/// The last few rejected rows, with long texts cut. They are in the commit, so that they can be
-/// seen without the file that has them all.
+/// The most recent rejected rows, with long texts truncated. They are stored in the commit, so they
+/// can be inspected without the rejects file.
 class RecentRejects {
  public:
   void load(const Snapshot& snapshot);

@@ -4,7 +4,6 @@
 #include <deque>
 #include <set>
 #include <string>
-#include <string_view>
 #include <unordered_map>
 #include <vector>
 
@@ -12,11 +11,11 @@
 
 namespace stillwell::detail {
 
-/// Output rows that are kept in the commit, by name and in order of age. The outbox is one, and so
-/// is the memory of ids.
+/// Output rows stored in the commit, in named entries ordered by age. Used for the outbox and for
+/// remembered ids.
 class RetainedRows {
  public:
-  /// Rows as `RowBatch::write_row` writes them, each after its length.
+  /// Length-prefixed rows in the format of `RowBatch::write_row`.
   struct Entry {
     std::string rows;
     std::uint64_t count = 0;
@@ -25,11 +24,11 @@ class RetainedRows {
 
   explicit RetainedRows(Bucket bucket) : bucket_(bucket) {}
 
-  /// Null if there is none.
+  /// Returns null if no entry has this name.
   [[nodiscard]] const Entry* find(const std::string& name) const;
-  /// Adds rows to the entry of that name. If it is new, it is the youngest.
+  /// Appends rows to the named entry. An entry that does not exist is created as the newest.
   void add(const std::string& name, const Entry& more);
-  /// Drops the oldest entries, until at most so many are left.
+  /// Drops the oldest entries until at most `count` remain.
   void keep_youngest(std::size_t count);
 
   [[nodiscard]] std::size_t size() const { return order_.size(); }
@@ -37,7 +36,7 @@ class RetainedRows {
   [[nodiscard]] std::uint64_t rows() const { return rows_; }
   [[nodiscard]] std::uint64_t next_serial() const { return next_serial_; }
 
-  /// From now on, remembers what changes.
+  /// Starts recording changes for `take_changes`.
   void track() { tracked_ = true; }
   void take_changes(std::vector<Changes>& changes);
   void load(const Snapshot& snapshot);

@@ -1,7 +1,5 @@
 #include "state/keyed/row_buffer.hpp"
 
-#include <algorithm>
-
 #include <boost/multi_index/member.hpp>
 #include <boost/multi_index/ranked_index.hpp>
 #include <boost/multi_index_container.hpp>
@@ -27,8 +25,7 @@ void RowBuffer::move_to_tree(BlockPool& pool) {
 
 std::size_t RowBuffer::count_until(Time time) const {
   if (is_tree_) return tree_->upper_bound_rank(time);
-  constexpr std::size_t kFewEntries =
-      32;  // Counting them costs less than a search's wrong guesses.
+  constexpr std::size_t kFewEntries = 32;  // A linear count avoids mispredicted branches.
   const auto entries = std::span{entries_ + head_, size()};
   if (entries.size() > kFewEntries) {
     return static_cast<std::size_t>(std::ranges::upper_bound(entries, time, {}, &Entry::time) -
@@ -60,7 +57,7 @@ void RowBuffer::insert(std::size_t i, Entry entry, BlockPool& pool) {
   entries_[head_ + i] = entry;
 }
 
-/// Leaves room for at least a quarter as many again at that end.
+/// Leaves room at the chosen end for at least 25% more entries.
 void RowBuffer::make_room(bool at_front, BlockPool& pool) {
   const std::uint32_t count = end_ - head_;
   if (count >= std::uint32_t{1} << 30) throw InputError("one key has too many rows waiting");
@@ -154,7 +151,7 @@ std::size_t RowBuffers::memory(Slot slot) {
 
 void RowBuffers::save(Slot slot, OutputArchive& archive) const {
   const RowBuffer& buffer = shared_->buffers[slot];
-  buffer.fetch_rows(buffer.size());
+  buffer.prefetch_rows(buffer.size());
   archive(buffer.drained_);
   append_length(archive.bytes, buffer.size());
   for (std::size_t i = 0; i < buffer.size(); ++i) {

@@ -15,16 +15,16 @@
 
 namespace stillwell::detail {
 
-/// One key's rows that wait at one place, each with a time, in the order in which they will leave.
+/// One key's queue of held rows, each with a time, in the order in which they will be released.
 ///
-/// They are in an array, which is quickest while rows come nearly in order. If one has to go far
-/// from both of its ends, they move to a balanced tree, until the hold is next empty.
+/// The rows are in an array, which is fastest for nearly sorted input. An insertion far from both
+/// ends moves them to a balanced tree, until the buffer is next empty.
 class RowBuffer {
  public:
   [[nodiscard]] std::size_t size() const { return end_ - head_; }
   [[nodiscard]] bool empty() const { return size() == 0; }
   [[nodiscard]] Time time(std::size_t i) const { return entry(i).time; }
-  /// Valid until it is erased.
+  /// The result is valid until the row is erased.
   [[nodiscard]] std::string_view row(std::size_t i) const {
     const char* const block = entry(i).block;
     std::size_t length = 0;
@@ -32,22 +32,22 @@ class RowBuffer {
     return {block + sizeof length, length};
   }
 
-  /// In a hold that is sorted by time: how many rows are no later than `time`.
+  /// The number of rows at or before `time`. The buffer must be sorted by time.
   [[nodiscard]] std::size_t count_until(Time time) const;
   [[nodiscard]] bool contains(Time time) const {
     const std::size_t count = count_until(time);
     return count > 0 && this->time(count - 1) == time;
   }
 
-  /// Hints that both ends, or the first so many rows, will soon be used.
-  /// GCC drops a call that does nothing but prefetch, so they are inlined.
-  [[gnu::always_inline]] void fetch_entries() const {
+  /// Prefetch the entry array, or the first `count` rows. Inlining is forced because GCC drops a
+  /// call that only prefetches.
+  [[gnu::always_inline]] void prefetch_entries() const {
     if (empty() || is_tree_) return;
     __builtin_prefetch(&entries_[head_]);
     __builtin_prefetch(&entries_[head_ + (size() / 2)]);
     __builtin_prefetch(&entries_[end_ - 1]);
   }
-  [[gnu::always_inline]] void fetch_rows(std::size_t count) const {
+  [[gnu::always_inline]] void prefetch_rows(std::size_t count) const {
     if (is_tree_) return;
     for (const Entry& entry : std::span{entries_ + head_, std::min(count, size())}) {
       __builtin_prefetch(entry.block);
@@ -58,7 +58,7 @@ class RowBuffer {
  private:
   friend class RowBuffers;
 
-  /// The block has a length and the row. It belongs to `RowBuffers`.
+  /// `block` holds a length followed by the row, and is owned by `RowBuffers`.
   struct Entry {
     Time time;
     char* block;
@@ -76,7 +76,7 @@ class RowBuffer {
   void make_room(bool at_front, BlockPool& pool);
   void free_entries(BlockPool& pool) const;
 
-  /// From a pool. They start at `head_`, so that either end changes cheaply.
+  /// The array is allocated from a pool. Entries start at `head_`, so both ends change cheaply.
   union {
     Entry* entries_ = nullptr;
     Tree* tree_;
@@ -88,8 +88,8 @@ class RowBuffer {
   bool is_tree_ = false;
 };
 
-/// Each key's hold at one place. The reorder buffer, the rows that wait for a look-ahead stage and
-/// a map's timers are all kept this way.
+/// A `RowBuffer` for each key. Used for the reorder buffer, the rows that wait for a look-ahead
+/// stage, and a map's timers.
 class RowBuffers final : public SlotArray {
  public:
   RowBuffers();
@@ -97,30 +97,30 @@ class RowBuffers final : public SlotArray {
   RowBuffers& operator=(const RowBuffers&) = delete;
   ~RowBuffers() override;
 
-  /// As `StateArray::share`. It lasts as long as this object.
+  /// As `StateArray::share`. The result lives as long as this object.
   RowBuffers& share();
-  /// Whether a hold's stored bytes have any rows.
+  /// Whether a serialised buffer contains any rows.
   static bool has_rows(std::string_view bytes) { return bytes.size() > 2; }
 
   const RowBuffer& operator[](Slot slot) const { return shared_->buffers[slot]; }
-  /// Of all keys. No other thread may be at work.
+  /// The total over all keys. No other thread may be modifying the buffers.
   [[nodiscard]] std::size_t rows() const;
-  /// No hold has ever been larger.
+  /// The largest size that any key's buffer has reached.
   [[nodiscard]] std::size_t largest() const {
     return shared_->largest.load(std::memory_order_relaxed);
   }
 
-  /// Into a hold that is sorted by time, after any rows of that time.
+  /// Inserts into a buffer that is sorted by time, after any rows with the same time.
   void insert_by_time(Slot slot, Time time, std::string_view row) {
     insert(slot, shared_->buffers[slot].count_until(time), time, row);
   }
-  /// Only into a hold that gets all of its rows in this way.
+  /// Appends a row. Do not mix with `insert_by_time` unless the rows are appended in time order.
   void push_back(Slot slot, Time time, std::string_view row) {
     insert(slot, shared_->buffers[slot].size(), time, row);
   }
   void erase(Slot slot, std::size_t i);
 
-  /// Notes whether the key's last segment was ended by a drain, and returns what was noted before.
+  /// Records whether a drain ended the key's last segment, and returns the previous value.
   bool set_drained(Slot slot, bool drained) {
     return std::exchange(shared_->buffers[slot].drained_, drained);
   }
@@ -147,7 +147,7 @@ class RowBuffers final : public SlotArray {
   std::shared_ptr<Shared> shared_;
   std::vector<std::unique_ptr<RowBuffers>> others_;
   BlockPool pool_;
-  /// Those added here, less those erased here. It may wrap around.
+  /// Rows inserted minus rows erased through this object. May wrap around.
   std::size_t rows_ = 0;
 };
 

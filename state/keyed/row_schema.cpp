@@ -5,7 +5,6 @@
 #include <fmt/format.h>
 
 #include "state/format/layout.hpp"
-#include "stillwell/core/text.hpp"
 
 namespace stillwell::detail {
 namespace {
@@ -94,7 +93,7 @@ std::vector<OwnedColumn> columns_of(std::span<const std::string_view> records,
     if (schema == nullptr || schema->id != record.schema) {
       schema = &schemas[record.schema];
       for (std::size_t i = 0; i < names.size(); ++i) {
-        // Columns that share a name are told apart by their places.
+        // Columns with the same name are distinguished by position.
         const bool in_place = i < schema->columns.size() && schema->columns[i] == names[i];
         places[i] = in_place ? i : schema->place_of(names[i]);
       }

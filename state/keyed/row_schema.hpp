@@ -12,7 +12,7 @@
 
 namespace stillwell::detail {
 
-/// What the rows of one file, or of frames that are alike, have in common.
+/// The layout shared by the rows of one file, or of similar frames. The stored name is "shape".
 struct RowSchema {
   Origin origin;
   std::string syntax{};
@@ -21,14 +21,14 @@ struct RowSchema {
   Value notes{};
 
   std::uint32_t id = 0;
-  /// Where each of the plan's reads is among the columns.
+  /// The column index of each of the plan's reads.
   std::vector<std::size_t> places{};
 
-  /// `columns.size()` if there is none of that name.
+  /// The column's index, or `columns.size()` if no column has this name.
   [[nodiscard]] std::size_t place_of(std::string_view column) const;
 };
 
-/// Every shape that a record has had. They are part of the commit.
+/// Every schema that a record has had. The schemas are stored in the commit.
 class RowSchemas {
  public:
   explicit RowSchemas(const Plan& plan) : plan_(&plan) {}
@@ -36,10 +36,10 @@ class RowSchemas {
   /// The result lasts as long as this object.
   const RowSchema& intern(const Origin& origin, std::string_view syntax,
                           const std::vector<std::string>& columns, const Value& notes);
-  /// Throws `StoreError` if there is no such shape.
+  /// Throws `StoreError` if there is no such schema.
   const RowSchema& operator[](std::uint32_t id) const;
   [[nodiscard]] std::size_t size() const { return all_.size(); }
-  /// The one that was last used or added, or null.
+  /// The schema that was last used or added, or null.
   [[nodiscard]] const RowSchema* latest() const {
     return last_ != nullptr || all_.empty() ? last_ : &all_.back();
   }
@@ -57,7 +57,7 @@ class RowSchemas {
   std::size_t committed_ = 0;
 };
 
-/// The row as it was written, or else as a JSON object.
+/// The row's original text or, if it has none, the row as a JSON object.
 std::string text_of(const Record& record, const RowSchema& schema);
 
 /// The named columns of some records. With `typed`, cells go through `with_type` where their

@@ -9,7 +9,7 @@
 
 namespace stillwell::detail {
 
-/// A set of slots.
+/// A set of slots, as a bitmap.
 class SlotSet {
  public:
   void resize(std::size_t slots) { words_.resize((slots + 63) / 64); }
@@ -17,8 +17,7 @@ class SlotSet {
     if (slot / 64 >= words_.size()) words_.resize((slot / 64) + 1);
   }
   [[nodiscard]] bool contains(Slot slot) const { return (words_[slot / 64] & bit(slot)) != 0; }
-  /// False if it was there. Testing first spares that case a store, which the next row might have
-  /// to wait for.
+  /// Returns false if already present. Testing first avoids a store that could stall the next row.
   bool insert(Slot slot) {
     if (contains(slot)) return false;
     words_[slot / 64] |= bit(slot);
@@ -28,7 +27,7 @@ class SlotSet {
 
   void clear() { std::ranges::fill(words_, 0); }
 
-  /// In order.
+  /// Visits the slots in increasing order.
   template <class Visit>
   void for_each(const Visit& visit) const {
     for (std::size_t word = 0; word < words_.size(); ++word) {

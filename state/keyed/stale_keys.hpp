@@ -10,11 +10,11 @@
 
 namespace stillwell::detail {
 
-/// Finds the keys whose time has fallen behind, without looking at the others. A key is in it once,
-/// under a time that may be out of date, so a row of a known key costs one test.
+/// A min-heap that finds the keys whose time is before a limit without scanning all keys. Each key
+/// is queued once, under a time that may be outdated, so a row of a known key costs one bit test.
 class StaleKeys {
  public:
-  /// `time` must be no later than the key's own will be from now on.
+  /// `time` must be a lower bound on the key's time from now on.
   void watch(Slot slot, Time time) {
     watched_.make_room(slot);
     if (watched_.insert(slot)) queue_.emplace(time, slot);
@@ -24,7 +24,7 @@ class StaleKeys {
     return !queue_.empty() && queue_.top().first < limit;
   }
 
-  /// Takes out the keys for which `time_of(slot)` is before `limit`.
+  /// Removes and returns the keys for which `time_of(slot)` is before `limit`.
   template <class TimeOf>
   std::vector<Slot> take(Time limit, const TimeOf& time_of) {
     std::vector<Slot> stale;

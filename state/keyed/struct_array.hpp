@@ -14,7 +14,7 @@ class StructArray final : public SlotArray {
     make_room(all_, slots);
     all_.resize(slots);
   }
-  /// With room for the key's entries in both kinds of `StaleKeys`.
+  /// Includes an allowance for the key's entries in the idle and expiry `StaleKeys`.
   [[nodiscard]] std::size_t memory(Slot /*slot*/) override { return 2 * sizeof(T); }
   void reset(Slot slot) override { all_[slot] = {}; }
   [[nodiscard]] Plain plain() override { return plain_of(all_); }

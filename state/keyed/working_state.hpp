@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cstdint>
-#include <exception>
 #include <optional>
 #include <string>
 #include <vector>
@@ -17,8 +16,8 @@
 
 namespace stillwell::detail {
 
-/// How far the stream as a whole has come. It takes two rows in a row to move it, so a lone wild
-/// time does not, and it never goes back.
+/// The event time of the stream as a whole. It never goes back, and advances only as far as two
+/// consecutive rows have reached, so a single outlier does not move it.
 struct StreamClock {
   Time now = kNoTime;
   Time last_row = kNoTime;
@@ -29,9 +28,9 @@ struct StreamClock {
   void advance(Time time) { now = std::max(now, std::min(std::exchange(last_row, time), time)); }
 };
 
-/// What taking rows changes apart from the keys, and undoing them puts back.
+/// The state outside the keys that processing changes and an undo restores.
 struct Progress {
-  /// Rows taken over the store's life, rejects included: the next row's sequence number.
+  /// Rows processed over the store's life, rejects included: the next row's sequence number.
   std::uint64_t sequence = 0;
   StreamClock clock{};
 
@@ -40,39 +39,39 @@ struct Progress {
   std::vector<std::uint64_t> stage_rows{};
 };
 
-/// All that a commit holds.
+/// The in-memory form of everything that a commit stores.
 struct WorkingState {
-  /// The store may be null, and must outlive it.
+  /// `store` may be null, and must outlive this object.
   WorkingState(const Job& job, const Plan& plan, const PendingMigration* store,
-               std::vector<std::uint32_t> its_tables)
-      : stage_tables(std::move(its_tables)),
+               std::vector<std::uint32_t> table_ids)
+      : stage_tables(std::move(table_ids)),
         tables(job, store != nullptr || job.max_state_size),
         cold(job, tables, store),
         schemas(plan),
         time_scale{job.time_unit} {}
 
-  /// Of all keys, in memory or not.
+  /// The totals over all keys, in memory or not.
   [[nodiscard]] KeyCounts counts() const {
     KeyCounts all = tables.counts();
     all += cold.counts();
     return all;
   }
-  /// Whether any row or timer waits.
+  /// Whether any key has held rows or timers.
   [[nodiscard]] bool has_waiting() const { return counts().waiting() > 0; }
 
   /// The value of `kProgressEntry`.
   [[nodiscard]] Value describe_progress() const;
-  /// Loads everything but the keys. `stored` is the commit's `kProgressEntry`, and `store` is what
-  /// messages call the store.
+  /// Loads everything except the keys. `stored` is the commit's `kProgressEntry`, and `store` names
+  /// the store in error messages.
   void load(const Snapshot& snapshot, const Value& stored, const std::string& store);
 
   /// For each stage, the store's table of its states.
   std::vector<std::uint32_t> stage_tables;
   KeyedTables tables;
   ColdKeys cold;
-  /// The shards that the store has, unless that is all of them.
+  /// The shards that the store owns after a split. Unset if it owns all of them.
   std::optional<ShardSet> owned;
-  /// If so, the rows that had been taken at the split, and those that earlier runs have skipped.
+  /// With `owned`: the rows processed before the split, and the rows that earlier runs skipped.
   std::uint64_t split_at = 0;
   std::uint64_t skipped_before = 0;
   RowSchemas schemas;
