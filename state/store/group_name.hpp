@@ -9,7 +9,7 @@ namespace stillwell::detail {
 /// The locations of a group's partitions, by number.
 using Partitions = std::map<std::int32_t, std::string>;
 
-/// Who shares a store. Each partition of the topic has a store of its own inside it.
+/// Identifies the consumer group that shares a store. Each topic partition has a nested store.
 struct GroupName {
   std::string group;
   std::string topic;

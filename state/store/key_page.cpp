@@ -7,35 +7,35 @@
 namespace stillwell::detail {
 
 KeyPageBuilder::KeyPageBuilder(const KeySearch& search) : search_(&search) {
-  Buffer lead;
+  Buffer prefix;
   for (std::size_t i = 0; i + 1 < search.prefix.size(); ++i) {
-    append_text_with_length(lead, search.prefix[i]);
+    append_text_with_length(prefix, search.prefix[i]);
   }
-  if (search.columns == 1 && !search.prefix.empty()) lead.append(search.prefix.front());
-  lead_ = lead.view();
-  start_ = search.after ? std::max(lead_, *search.after + '\0') : lead_;
+  if (search.columns == 1 && !search.prefix.empty()) prefix.append(search.prefix.front());
+  prefix_ = prefix.view();
+  start_ = search.after ? std::max(prefix_, *search.after + '\0') : prefix_;
 }
 
-// Where a key has several columns, each one's length comes first, so the matches are no one range.
+// In a multi-column key each column is length-prefixed, so the matches are not a contiguous range.
 bool KeyPageBuilder::next_column_matches(std::string_view key) const {
   return search_->columns == 1 || search_->prefix.empty() ||
-         ByteReader{key.substr(lead_.size())}.take_text().starts_with(search_->prefix.back());
+         ByteReader{key.substr(prefix_.size())}.take_text().starts_with(search_->prefix.back());
 }
 
 void KeyPageBuilder::add(std::string_view key) {
-  kept_.emplace(key);
-  if (kept_.size() > search_->limit) kept_.erase(std::prev(kept_.end()));
+  keys_.emplace(key);
+  if (keys_.size() > search_->limit) keys_.erase(std::prev(keys_.end()));
 }
 
 std::vector<std::string> scan_for_keys(const Snapshot& snapshot, const KeySearch& search) {
-  KeyPageBuilder least{search};
+  KeyPageBuilder page{search};
   for (std::uint32_t shard = 0; shard < kShards; ++shard) {
     search.check();
     snapshot.scan({search.table, shard}, [&](std::string_view key, std::string_view /*value*/) {
-      if (least.wants(key)) least.add(key);
+      if (page.wants(key)) page.add(key);
     });
   }
-  return least.keys();
+  return page.keys();
 }
 
 }  // namespace stillwell::detail

@@ -9,37 +9,35 @@
 
 namespace stillwell::detail {
 
-/// Answers a search from keys that come in any order, by keeping the least in their stored bytes.
+/// Builds one page of search results from unordered keys, keeping the smallest in byte order.
 class KeyPageBuilder {
  public:
-  /// The search must outlive it.
+  /// `search` must outlive the builder.
   explicit KeyPageBuilder(const KeySearch& search);
 
-  /// No key before this one is wanted.
+  /// A lower bound on the keys that can match.
   [[nodiscard]] const std::string& start() const { return start_; }
-  /// For a key from `start` on: whether neither it nor any later one is wanted.
+  /// For a key at or after `start()`: true if neither this key nor a later one can join the page.
   [[nodiscard]] bool is_past(std::string_view key) const {
-    return (kept_.size() == search_->limit && key >= *kept_.rbegin()) || !key.starts_with(lead_);
+    return (keys_.size() == search_->limit && key >= *keys_.rbegin()) || !key.starts_with(prefix_);
   }
   [[nodiscard]] bool wants(std::string_view key) const {
     return key >= start_ && !is_past(key) && next_column_matches(key);
   }
-  /// The key must be wanted.
+  /// Requires `wants(key)`.
   void add(std::string_view key);
 
-  [[nodiscard]] std::vector<std::string> keys() const { return {kept_.begin(), kept_.end()}; }
+  [[nodiscard]] std::vector<std::string> keys() const { return {keys_.begin(), keys_.end()}; }
 
  private:
   [[nodiscard]] bool next_column_matches(std::string_view key) const;
 
   const KeySearch* search_;
-  /// The bytes that every match starts with.
-  std::string lead_;
+  std::string prefix_;
   std::string start_;
-  std::set<std::string, std::less<>> kept_;
+  std::set<std::string, std::less<>> keys_;
 };
 
-/// Answers a search by reading the whole table.
 std::vector<std::string> scan_for_keys(const Snapshot& snapshot, const KeySearch& search);
 
 }  // namespace stillwell::detail

@@ -1,5 +1,3 @@
-// Which kind of store a location names.
-
 #include "state/store/location.hpp"
 
 #include "state/store/postgres/group.hpp"
@@ -9,8 +7,6 @@
 
 namespace stillwell {
 namespace {
-
-using detail::GroupName;
 
 struct Kind {
   decltype(detail::rocks::open_store)* open_store;
@@ -25,7 +21,7 @@ struct Kind {
 
 Kind kind_of(const std::string& location) {
   if (!detail::is_url(location)) {
-    // It must not become a folder with a password in its name, nor be repeated.
+    // Reject a mistyped URL without echoing it, or a password could end up in a folder name.
     for (const char* sign : {"postgresql:/", "postgres:/", "password=", "dbname="}) {
       if (location.find(sign) == std::string::npos) continue;
       throw UsageError(

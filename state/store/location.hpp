@@ -1,6 +1,5 @@
 #pragma once
 
-#include <map>
 #include <memory>
 #include <string>
 #include <string_view>
@@ -14,16 +13,16 @@ inline bool is_url(std::string_view location) {
   return location.find("://") != std::string_view::npos;
 }
 
-/// What `Store::identity` gives for the store there. It does not open it for writing.
+/// Returns the `Store::identity` of the store at `location`, without opening it for writing.
 std::string store_identity(const std::string& location);
 
-/// The locations of the partitions of a group's store, by number. Any other store has none.
+/// Returns the partitions of a consumer group's store. Empty for any other store.
 Partitions partitions_of(const std::string& location);
 
-/// Keeps others in this process from a store, for as long as it lives.
+/// A scoped claim that stops other pipelines in this process from using a store.
 class StoreClaim {
  public:
-  /// The store may be null. Throws `StoreError` if another has it.
+  /// `store` may be null. Throws `StoreError` if the store is already claimed.
   explicit StoreClaim(Store* store) : store_(store) {
     if (store != nullptr && !store->claim()) {
       throw StoreError(store->name() + " is in use by another pipeline");
@@ -39,20 +38,19 @@ class StoreClaim {
   Store* store_;
 };
 
-/// Makes a group's store if it is new. Throws `UsageError` unless the location is a PostgreSQL
-/// URL, and if another group or a single job has it.
+/// Creates a group's store if it does not exist. Throws `UsageError` if the location is not a
+/// PostgreSQL URL, or belongs to another group or to a single job.
 void make_group_store(const std::string& location, const GroupName& name);
 
-/// Whether any member, on any machine, has the partition at that location.
+/// Whether any group member, on any machine, has the partition at `location` open for writing.
 bool is_partition_taken(const std::string& location);
-/// Opens one partition of such a store for writing. A writer that still has it after a second loses
-/// it, and gets `FencedError` from then on.
+/// Opens one partition of a group's store for writing. If the previous writer still holds the
+/// partition after a second, that writer is fenced and gets `FencedError` from then on.
 std::shared_ptr<Store> take_partition(const std::string& location, std::int32_t partition);
 
-/// A location as messages may show it, without its password.
+/// Returns the location without its password, for use in messages.
 std::string store_name(const std::string& location);
 
-/// Whether the path is a store's folder.
 bool is_store_folder(const std::string& path);
 
 }  // namespace stillwell::detail

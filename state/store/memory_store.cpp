@@ -9,9 +9,7 @@
 namespace stillwell {
 namespace {
 
-using detail::ByteReader;
-
-/// Values are shared, so that a visitor can be called without the lock. Null is no value.
+/// Values are shared so that a visitor can be called without the lock. Null means absent.
 using Bytes = std::shared_ptr<const std::string>;
 using Entries = std::map<std::string, Bytes, std::less<>>;
 using Buckets = std::map<detail::Bucket, Entries>;
@@ -27,13 +25,13 @@ struct Retained {
   std::string packed;
 };
 
-/// What the store and its snapshots share. The mutex also guards each snapshot's `before`.
+/// State shared by the store and its snapshots. The mutex also guards each snapshot's undo log.
 struct Contents {
   std::mutex mutex;
   Buckets newest;
   std::uint64_t commit = 0;
-  /// For each snapshot, what the keys that have changed since held before.
-  std::vector<Buckets*> befores;
+  /// One per snapshot: the old values of the keys that have changed since the snapshot was taken.
+  std::vector<Buckets*> undo_logs;
   std::deque<Retained> history;
 };
 
@@ -42,13 +40,13 @@ class MemorySnapshot final : public Snapshot {
   explicit MemorySnapshot(std::shared_ptr<Contents> contents) : contents_(std::move(contents)) {
     const std::scoped_lock lock{contents_->mutex};
     commit_ = contents_->commit;
-    contents_->befores.push_back(&before_);
+    contents_->undo_logs.push_back(&undo_log_);
   }
   MemorySnapshot(const MemorySnapshot&) = delete;
   MemorySnapshot& operator=(const MemorySnapshot&) = delete;
   ~MemorySnapshot() override {
     const std::scoped_lock lock{contents_->mutex};
-    std::erase(contents_->befores, &before_);
+    std::erase(contents_->undo_logs, &undo_log_);
   }
 
   [[nodiscard]] std::uint64_t commit() const override { return commit_; }
@@ -62,7 +60,7 @@ class MemorySnapshot final : public Snapshot {
   void scan(detail::Bucket bucket, const Visitor& visit) const override {
     std::unique_lock lock{contents_->mutex};
     Entries entries = entries_of(contents_->newest, bucket);
-    for (const auto& [key, value] : entries_of(before_, bucket)) entries[key] = value;
+    for (const auto& [key, value] : entries_of(undo_log_, bucket)) entries[key] = value;
     lock.unlock();
     for (const auto& [key, value] : entries) {
       if (value) visit(key, *value);
@@ -86,7 +84,7 @@ class MemorySnapshot final : public Snapshot {
  private:
   [[nodiscard]] Bytes find(const detail::EntryKey& lookup) const {
     const std::scoped_lock lock{contents_->mutex};
-    for (const Buckets* buckets : {&before_, &std::as_const(contents_->newest)}) {
+    for (const Buckets* buckets : {&undo_log_, &std::as_const(contents_->newest)}) {
       const Entries& entries = entries_of(*buckets, lookup.bucket);
       if (const auto found = entries.find(lookup.key); found != entries.end()) return found->second;
     }
@@ -95,7 +93,7 @@ class MemorySnapshot final : public Snapshot {
 
   std::shared_ptr<Contents> contents_;
   std::uint64_t commit_ = 0;
-  Buckets before_;
+  Buckets undo_log_;
 };
 
 class MemoryStore final : public Store {
@@ -104,10 +102,10 @@ class MemoryStore final : public Store {
     const std::scoped_lock lock{contents_->mutex};
     for (const detail::Changes& changes : all) {
       Entries& entries = contents_->newest[changes.bucket()];
-      for (ByteReader in{changes.bytes()}; !in.done();) {
+      for (detail::ByteReader in{changes.bytes()}; !in.done();) {
         const auto [key, value] = detail::Changes::read(in);
         const auto entry = entries.try_emplace(std::string{key}).first;
-        for (Buckets* before : contents_->befores) (*before)[changes.bucket()].insert(*entry);
+        for (Buckets* undo_log : contents_->undo_logs) (*undo_log)[changes.bucket()].insert(*entry);
         if (value) {
           entry->second = std::make_shared<const std::string>(*value);
         } else {

@@ -11,8 +11,8 @@ namespace {
 
 Value integer_or_null(const Value& value) { return value.is<std::int64_t>() ? value : Value{}; }
 
-/// A position that is a whole number is `position` alone. Any other is `value`, from which
-/// `position` and `rows` show the part that one would want to move.
+/// An integer position is shown in `position` alone. Any other position is shown as JSON in
+/// `value`, and `position` and `rows` expose the parts that a user may want to edit.
 class OffsetsRelation final : public Relation {
  public:
   OffsetsRelation() : Relation("_offsets", kPositionsBucket.table) {
@@ -69,7 +69,7 @@ class OffsetsRelation final : public Relation {
     if (kind == Value{"input"} && position.is<Value::Object>()) {
       move_file(position, place, rows);
     } else if (rows != rows_of(position)) {
-      throw InputError("only an input file has rows to move by");
+      throw InputError("rows can be set only for an input file");
     } else if (kind == Value{"source"} && !place.is_null() && has(position, "skip") &&
                place != position["after"]) {
       position = Value::object({{"after", place}, {"skip", 0}});

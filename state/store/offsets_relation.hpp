@@ -7,12 +7,12 @@
 
 namespace stillwell::detail {
 
-/// Members of an input file's position that ask for it to be moved: to a byte, or to after so many
-/// rows. Only a reader of the file can do that.
+/// Members of an input file's position that request a seek to a byte offset or past a number of
+/// rows. Only the file's reader can perform the seek.
 inline constexpr std::string_view kMoveToByte = "move_to_byte";
 inline constexpr std::string_view kMoveToRow = "move_to_row";
 
-/// The positions: `kind` and `name`, then `position`, `rows`, `value` and the derived `path`.
+/// The `_offsets` table: keys `kind` and `name`; `position`, `rows`, `value`; and derived `path`.
 std::unique_ptr<Relation> offsets_relation();
 
 }  // namespace stillwell::detail

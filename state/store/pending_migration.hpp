@@ -7,15 +7,15 @@
 
 namespace stillwell::detail {
 
-/// A store as a pipeline reads it: with a commit that is still to be made. That is a changed job's
-/// migration, which waits until the job has got going, so that a mistake in it costs no state.
+/// A view of a store with a changed job's uncommitted migration applied. The commit is deferred
+/// until the job is running, so that a mistake in the job loses no state.
 class PendingMigration {
  public:
-  /// The store may be null, and must outlive it. With no changes, there is nothing to commit.
+  /// `store` may be null, and must outlive this object. Empty `changes` mean no migration.
   PendingMigration(Store* store, std::vector<Changes> changes);
 
   [[nodiscard]] Store* store() const { return store_; }
-  /// As the store's own, with the changes applied.
+  /// Like the `Store` methods of the same names, with the pending changes applied.
   [[nodiscard]] std::unique_ptr<Snapshot> snapshot() const {
     return with_changes(store_->snapshot());
   }
@@ -23,7 +23,7 @@ class PendingMigration {
     return with_changes(store_->read_latest());
   }
 
-  /// What is to be committed before anything else. After `committed`, nothing.
+  /// The changes that must be committed before any others. Empty after `committed()`.
   [[nodiscard]] std::span<const Changes> changes() const;
   void committed() { pending_.reset(); }
 

@@ -12,7 +12,6 @@
 namespace stillwell::detail {
 namespace {
 
-/// States that a schema describes.
 class StateRelation final : public Relation {
  public:
   StateRelation(std::string_view name, std::vector<std::string> key, const Value& stage,
@@ -67,7 +66,7 @@ class StateRelation final : public Relation {
   }
 
  private:
-  /// Null for a state that the operator refuses, which must still be there to be seen and mended.
+  /// Returns null if the operator rejects the state, so that the row can still be viewed and fixed.
   [[nodiscard]] Value show(std::string_view bytes) const try {
     return op_ ? op_->load_one(bytes)->show(0) : Value{};
   } catch (const StoreError&) {
@@ -109,7 +108,7 @@ std::string quote_identifier(std::string_view name) {
 
 Relation::Relation(std::string_view name, std::uint32_t table)
     : name_(SqlNames::fit(name)), table_(table) {
-  // Ours, and PostgreSQL's own.
+  // Reserve Stillwell's internal columns and PostgreSQL's system columns.
   for (const char* own : {"_id", "_shard", "ctid", "cmin", "cmax", "xmin", "xmax", "tableoid"}) {
     names_.take(own);
   }

@@ -2,7 +2,6 @@
 
 #include <cstdint>
 #include <memory>
-#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -13,12 +12,12 @@
 
 namespace stillwell::detail {
 
-/// Gives out names that SQLite and PostgreSQL both take, and that neither confuses.
+/// Allocates identifiers that are valid and distinct in both SQLite and PostgreSQL.
 class SqlNames {
  public:
-  /// The name itself, unless it is not text or has over 63 bytes.
+  /// Returns `name`, escaped if it is not valid text and shortened if it exceeds 63 bytes.
   static std::string fit(std::string_view name);
-  /// The same, with a `_` added for as long as an earlier one differs from it at most by case.
+  /// Like `fit`, but appends `_` until the name differs from all earlier ones, ignoring case.
   std::string take(std::string_view name);
 
  private:
@@ -27,8 +26,8 @@ class SqlNames {
 
 std::string quote_identifier(std::string_view name);
 
-/// One of a store's tables as rows of typed cells. SQL, Arrow and the PostgreSQL store all show it
-/// this way. The key's columns come first, and the derived ones last.
+/// Presents one of a store's tables as rows of typed cells, for SQL, Arrow and the PostgreSQL
+/// store. Key columns come first and derived columns last.
 class Relation {
  public:
   enum class Role : std::uint8_t { Key, Field, Derived };
@@ -44,22 +43,22 @@ class Relation {
   [[nodiscard]] const std::vector<Column>& columns() const { return columns_; }
   [[nodiscard]] std::size_t count(Role role) const;
 
-  /// Adds a cell for each key column.
+  /// Appends one cell per key column to `row`.
   virtual void read_key(std::string_view key, std::vector<Value>& row) const = 0;
-  /// Adds one for each other column. Throws `StoreError` if the bytes do not fit.
+  /// Appends one cell per non-key column. Throws `StoreError` if `bytes` do not match the schema.
   virtual void read(std::string_view bytes, bool with_derived, std::vector<Value>& row) const = 0;
 
-  // The way back, from a whole row. Each throws `InputError`, which names the column.
+  // Encode a whole row as its stored key and value. Both throw `InputError` naming the bad column.
   [[nodiscard]] virtual std::string key_of(std::span<const Value> row) const = 0;
   [[nodiscard]] virtual std::string bytes_of(std::span<const Value> row) const = 0;
 
-  /// A row as messages give it.
+  /// Names a row's table and key, for error messages.
   [[nodiscard]] std::string describe(std::string_view key) const;
 
  protected:
   Relation(std::string_view name, std::uint32_t table);
   void add(std::string_view name, ColumnType type, Role role, bool is_nullable);
-  /// A key column's cell as the text that it stands for.
+  /// Returns the unescaped text of a key cell.
   [[nodiscard]] std::string key_part(std::span<const Value> row, std::size_t column) const;
 
  private:
@@ -69,16 +68,14 @@ class Relation {
   SqlNames names_;
 };
 
-/// A stage's states. Derived cells are null unless `operators` has the stage's.
+/// The table of a stage's states. Derived cells are null unless `operators` has its operator.
 std::unique_ptr<Relation> stage_relation(const Value& job, const std::string& stage,
                                          const Operators& operators);
-/// The edits: `commit`, then `time`, `kind`, `statement` and `changed`.
+/// The `_edits` table: key `commit`, then `time`, `kind`, `statement` and `changed`.
 std::unique_ptr<Relation> edits_relation();
 
-/// What `_stages` shows of a job.
 StateTable stages_table(const Value& job);
 
-/// Calls `visit(key, bytes)` for a bucket's entries, in the order of their keys.
 void scan_in_order(const Snapshot& snapshot, Bucket bucket, const Snapshot::Visitor& visit);
 
 }  // namespace stillwell::detail

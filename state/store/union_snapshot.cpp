@@ -9,8 +9,8 @@ namespace {
 
 class UnionSnapshot final : public Snapshot {
  public:
-  UnionSnapshot(std::vector<std::unique_ptr<Snapshot>> partitions, std::string each)
-      : each_(std::move(each)) {
+  UnionSnapshot(std::vector<std::unique_ptr<Snapshot>> partitions, std::string partition_url)
+      : partition_url_(std::move(partition_url)) {
     for (std::unique_ptr<Snapshot>& snapshot : partitions) {
       if (snapshot->commit() > 0) add(std::move(snapshot));
     }
@@ -38,10 +38,10 @@ class UnionSnapshot final : public Snapshot {
   void scan(Bucket bucket, const Visitor& visit) const override {
     if (!is_sharded(bucket.table) && bucket != kPositionsBucket) {
       throw UsageError(
-          "this is a group's store. Held rows, commits, checks and copies are one partition's: " +
-          each_);
+          "this is a group's store. For held rows, commits, checks and copies, name a partition: " +
+          partition_url_);
     }
-    // A key that its producers sent to two partitions shows twice, so that it can be found.
+    // A key that producers sent to two partitions is visited twice, so that users can detect it.
     std::set<std::string, std::less<>> seen;
     for (const Member& member : members_) {
       member.snapshot->scan(member.own(bucket), [&](std::string_view key, std::string_view value) {
@@ -73,7 +73,7 @@ class UnionSnapshot final : public Snapshot {
  private:
   struct Member {
     std::unique_ptr<Snapshot> snapshot;
-    /// A partition that is younger than a change of the job numbers its tables otherwise.
+    /// Maps table numbers to this partition's, which differ if it was created after a job change.
     std::map<std::uint32_t, std::uint32_t> tables{};
 
     [[nodiscard]] Bucket own(Bucket bucket) const {
@@ -94,7 +94,7 @@ class UnionSnapshot final : public Snapshot {
     }
     if (comparable(job) != comparable(meta_[kJobEntry])) {
       throw UsageError("the group's partitions do not all have the same job yet. Read each: " +
-                       each_);
+                       partition_url_);
     }
     for (const auto& [name, stage] : meta_[kJobEntry]["stages"].as_object()) {
       for (const std::uint32_t next : {0U, 1U}) {
@@ -102,18 +102,18 @@ class UnionSnapshot final : public Snapshot {
       }
     }
     Value total = meta_[kProgressEntry];
-    for (const auto& [name, own] : progress.as_object()) total.set(name, joined(total[name], own));
+    for (const auto& [name, own] : progress.as_object()) total.set(name, merged(total[name], own));
     meta_.set(kProgressEntry, total);
   }
 
-  /// Counts add up, and the later time stands.
-  static Value joined(const Value& a, const Value& b) {
+  /// Counts are summed, and the later time wins.
+  static Value merged(const Value& a, const Value& b) {
     if (a.is<std::int64_t>() && b.is<std::int64_t>()) return a.as_integer() + b.as_integer();
     if (!a.is<Time>() || !b.is<Time>()) return a.is_null() ? b : a;
     return std::max(std::get<Time>(a.variant()), std::get<Time>(b.variant()));
   }
 
-  std::string each_;
+  std::string partition_url_;
   std::vector<Member> members_;
   std::uint64_t commit_ = 0;
   Value meta_;
@@ -122,8 +122,8 @@ class UnionSnapshot final : public Snapshot {
 }  // namespace
 
 std::unique_ptr<Snapshot> union_snapshot(std::vector<std::unique_ptr<Snapshot>> partitions,
-                                         std::string each) {
-  return std::make_unique<UnionSnapshot>(std::move(partitions), std::move(each));
+                                         std::string partition_url) {
+  return std::make_unique<UnionSnapshot>(std::move(partitions), std::move(partition_url));
 }
 
 }  // namespace stillwell::detail

@@ -8,9 +8,9 @@
 
 namespace stillwell::detail {
 
-/// The states and positions of a group's partitions, as one store's. Its commit is the sum of
-/// theirs. What only makes sense in one partition throws `UsageError`, which names `each`.
+/// Combines the states and positions of a group's partitions into one snapshot, whose commit number
+/// is the sum of theirs. Per-partition reads throw a `UsageError` that suggests `partition_url`.
 std::unique_ptr<Snapshot> union_snapshot(std::vector<std::unique_ptr<Snapshot>> partitions,
-                                         std::string each);
+                                         std::string partition_url);
 
 }  // namespace stillwell::detail

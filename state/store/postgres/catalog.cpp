@@ -9,9 +9,6 @@
 namespace stillwell::detail::postgres {
 namespace {
 
-using Role = Relation::Role;
-
-/// `text(i)` for `begin` to `end`, with a separator between.
 template <class Text>
 std::string joined(std::size_t begin, std::size_t end, const Text& text,
                    std::string_view separator = ", ") {
@@ -38,8 +35,8 @@ TableMapping::TableMapping(const std::string& schema, std::shared_ptr<const Rela
     columns_ = {{"key", Wire::Bytea}, shard, {"value", Wire::Bytea}};
     return;
   }
-  keys_ = relation_->count(Role::Key);
-  fields_ = relation_->count(Role::Field);
+  keys_ = relation_->count(Relation::Role::Key);
+  fields_ = relation_->count(Relation::Role::Field);
   for (const Relation::Column& column : relation_->columns()) {
     Column& added = columns_.emplace_back(
         Column{quote_identifier(column.name), wire_of(column.type), {}, column.is_nullable});
@@ -50,16 +47,10 @@ TableMapping::TableMapping(const std::string& schema, std::shared_ptr<const Rela
   columns_.insert(columns_.begin() + static_cast<std::ptrdiff_t>(keys_), shard);
 }
 
-std::vector<Array> TableMapping::row_arrays() const {
+std::vector<Array> TableMapping::empty_arrays(std::size_t count) const {
   std::vector<Array> arrays;
-  arrays.reserve(columns_.size());
-  for (const Column& column : columns_) arrays.emplace_back(column.wire);
-  return arrays;
-}
-
-std::vector<Array> TableMapping::key_arrays() const {
-  std::vector<Array> arrays = row_arrays();
-  arrays.erase(arrays.begin() + static_cast<std::ptrdiff_t>(keys_) + 1, arrays.end());
+  arrays.reserve(count);
+  for (std::size_t i = 0; i < count; ++i) arrays.emplace_back(columns_[i].wire);
   return arrays;
 }
 
@@ -99,12 +90,12 @@ std::pair<std::string, std::string> TableMapping::read(const Result& result, int
     return {std::move(key), std::move(bytes)};
   } catch (const Error& error) {
     throw StoreError(
-        fmt::format("{}: {}. Mend it in PostgreSQL", relation_->describe(key), error.what()));
+        fmt::format("{}: {}. Fix the row in PostgreSQL", relation_->describe(key), error.what()));
   }
 }
 
 std::string TableMapping::selected() const {
-  // With no key and no field, there is still a row.
+  // A table with no key and no fields still has a row to select.
   if (keys_ + fields_ == 0) return "1::bigint";
   return joined(0, keys_ + fields_, [&](std::size_t i) {
     const Column& column = columns_[i < keys_ ? i : i + 1];
@@ -113,24 +104,22 @@ std::string TableMapping::selected() const {
 }
 
 std::string TableMapping::unnested(std::size_t count) const {
-  return fmt::format("unnest({}) WITH ORDINALITY AS given ({}, _id)",
-                     joined(0, count,
-                            [&](std::size_t i) {
-                              return fmt::format("${}::{}[]", i + 2, type_name(columns_[i].wire));
-                            }),
+  const auto parameter = [&](std::size_t i) {
+    return fmt::format("${}::{}[]", i + 2, type_name(columns_[i].wire));
+  };
+  return fmt::format("unnest({}) WITH ORDINALITY AS given ({}, _id)", joined(0, count, parameter),
                      joined(0, count, [&](std::size_t i) { return columns_[i].name; }));
 }
 
-std::string TableMapping::mine() const {
+std::string TableMapping::table_filter() const {
   return relation_ ? "$1::bigint >= 0" : "t._table = $1::bigint";
 }
 
 std::string TableMapping::matches() const {
-  return mine() +
-         joined(
-             0, relation_ ? keys_ : 2,
-             [&](std::size_t i) { return fmt::format(" AND t.{0} = given.{0}", columns_[i].name); },
-             "");
+  const auto equal = [&](std::size_t i) {
+    return fmt::format(" AND t.{0} = given.{0}", columns_[i].name);
+  };
+  return table_filter() + joined(0, relation_ ? keys_ : 2, equal, "");
 }
 
 std::string TableMapping::unique() const {
@@ -161,8 +150,7 @@ std::string TableMapping::upsert() const {
   };
   return fmt::format(
       "INSERT INTO {} AS t ({}{}) SELECT {}{} FROM {} WHERE $1::bigint >= 0 ON CONFLICT ({}) DO "
-      "UPDATE "
-      "SET {}",
+      "UPDATE SET {}",
       name_, joined(0, count, [&](std::size_t i) { return columns_[i].name; }),
       relation_ ? "" : ", _table", joined(0, count, cast), relation_ ? "" : ", $1::bigint",
       unnested(count), unique(), joined(keys_, count, [&](std::size_t i) {
@@ -172,7 +160,7 @@ std::string TableMapping::upsert() const {
 
 std::string TableMapping::scan() const {
   return fmt::format("SELECT {} FROM {} AS t WHERE {} AND t._shard = $2::bigint", selected(), name_,
-                     mine());
+                     table_filter());
 }
 
 std::pair<std::string, std::vector<std::string>> TableMapping::search(
@@ -208,9 +196,9 @@ std::string TableMapping::read_key(const Result& result, int row) const {
   return relation_->key_of(cells);
 }
 
-std::string TableMapping::strays() const {
+std::string TableMapping::unsharded_rows() const {
   return fmt::format("SELECT {} FROM {} AS t WHERE {} AND t._shard IS NULL", selected(), name_,
-                     mine());
+                     table_filter());
 }
 
 std::string TableMapping::definition(std::string_view index) const {

@@ -11,72 +11,71 @@
 
 namespace stillwell::detail::postgres {
 
-/// Where one of a store's tables is in the schema, and the statements that read and write it.
-/// States, positions and edits have tables of their own, with a relation's columns. All others
-/// share `_entries`, as bytes.
+/// Maps one of a store's tables to a PostgreSQL table, and builds its SQL statements. States,
+/// positions and edits have typed tables of their own. All others share `_entries`, as raw bytes.
 ///
-/// In each statement, $1 is the table's number. A row's cells are its key's and then its fields'.
+/// In each statement, $1 is the table number. A result row has the key cells, then the fields.
 class TableMapping {
  public:
-  /// `relation` may be null.
+  /// `relation` is null for `_entries`.
   TableMapping(const std::string& schema, std::shared_ptr<const Relation> relation);
 
   [[nodiscard]] const Relation* relation() const { return relation_.get(); }
-  /// With its schema, and quoted.
+  /// The quoted, schema-qualified table name.
   [[nodiscard]] const std::string& name() const { return name_; }
 
-  /// Empty arrays for the keys' cells and shards, and for those followed by all other cells.
-  [[nodiscard]] std::vector<Array> key_arrays() const;
-  [[nodiscard]] std::vector<Array> row_arrays() const;
-  /// Adds to such arrays.
+  /// Return empty parameter arrays: for the key columns and the shard, or for all columns.
+  [[nodiscard]] std::vector<Array> key_arrays() const { return empty_arrays(keys_ + 1); }
+  [[nodiscard]] std::vector<Array> row_arrays() const { return empty_arrays(columns_.size()); }
   void push_key(const EntryKey& lookup, std::vector<Array>& arrays) const;
   void push_row(const EntryKey& lookup, std::string_view bytes, std::vector<Array>& arrays) const;
 
-  /// A result's row as a key and its bytes. Throws `StoreError` if a cell does not fit.
+  /// Converts a result row to a stored key and value. Throws `StoreError` if a cell is invalid.
   [[nodiscard]] std::pair<std::string, std::string> read(const Result& result, int row) const;
 
-  // These take the arrays, from $2 on. The last cell of what is found is the key's place, from 1.
+  // These statements take the arrays from $2 on. `find` also selects each key's 1-based index,
+  // last.
   [[nodiscard]] std::string find() const;
   [[nodiscard]] std::string upsert() const;
   [[nodiscard]] std::string erase() const;
   [[nodiscard]] std::string set_shards() const;
   /// Takes a shard as $2.
   [[nodiscard]] std::string scan() const;
-  /// For a relation with key columns: a statement, and its parameters from $1 on.
+  /// Returns a key search and its parameters, from $1 on. The relation must have key columns.
   [[nodiscard]] std::pair<std::string, std::vector<std::string>> search(
       const KeySearch& wanted) const;
-  /// The key in a result's row.
   [[nodiscard]] std::string read_key(const Result& result, int row) const;
-  /// The rows that came from outside, and so have no shard yet.
-  [[nodiscard]] std::string strays() const;
+  /// Selects the rows that external clients wrote, which have no shard yet.
+  [[nodiscard]] std::string unsharded_rows() const;
 
-  /// The definitions of its columns, and of its key, whose index gets that name.
+  /// The column and primary key definitions for CREATE TABLE. `index` names the key's index.
   [[nodiscard]] std::string definition(std::string_view index) const;
 
  private:
   struct Column {
     std::string name;
     Wire wire;
-    /// What the table has, if that is not the wire type.
+    /// The column's SQL type, if it differs from the wire type.
     std::string_view stored{};
     bool is_nullable = false;
   };
 
+  [[nodiscard]] std::vector<Array> empty_arrays(std::size_t count) const;
   [[nodiscard]] std::string selected() const;
   [[nodiscard]] std::string unnested(std::size_t count) const;
   [[nodiscard]] std::string matches() const;
   [[nodiscard]] std::string unique() const;
-  [[nodiscard]] std::string mine() const;
+  [[nodiscard]] std::string table_filter() const;
 
   std::shared_ptr<const Relation> relation_;
   std::string name_;
-  /// The key's, `_shard`, the fields', and the derived.
+  /// The key columns, `_shard`, the fields, and the derived columns, in that order.
   std::vector<Column> columns_;
   std::size_t keys_ = 1;
   std::size_t fields_ = 1;
 };
 
-/// The shelves of a store with some job. It does not change, so threads may share it.
+/// The table mappings of a store for one job. Immutable, so threads may share it.
 class Catalog {
  public:
   /// The job may be null.
@@ -84,7 +83,7 @@ class Catalog {
 
   [[nodiscard]] const Value& job() const { return job_; }
   [[nodiscard]] const TableMapping& mapping(std::uint32_t table) const;
-  /// The stages', by table.
+  /// The stages' mappings, by table number.
   [[nodiscard]] const std::map<std::uint32_t, TableMapping>& stages() const { return stages_; }
 
  private:
@@ -95,7 +94,6 @@ class Catalog {
   std::map<std::uint32_t, TableMapping> stages_;
 };
 
-/// Runs one of a shelf's statements.
 Result run(Connection& connection, const std::string& statement, std::uint32_t table,
            std::span<const Array> arrays = {});
 

@@ -5,6 +5,7 @@
 #include <chrono>
 #include <optional>
 #include <thread>
+#include <vector>
 
 #include <unistd.h>
 
@@ -25,24 +26,23 @@ void append_big_endian(Buffer& out, T number) {
 template <class T>
 T read_big_endian(std::string_view bytes) {
   std::array<char, sizeof(T)> reversed{};
-  if (bytes.size() != reversed.size()) throw StoreError("a column has another type than it should");
+  if (bytes.size() != reversed.size()) throw StoreError("a column has an unexpected type");
   std::ranges::reverse_copy(bytes, reversed.begin());
   return std::bit_cast<T>(reversed);
 }
 
-/// The server's words on one line.
-std::string one_line(std::string_view message) {
+std::string last_error(const std::string& store, const PGconn* connection) {
   std::string line;
-  for (const char c : message) {
+  for (const char c : std::string_view{PQerrorMessage(connection)}) {
     const bool is_space = c == '\n' || c == '\t' || c == ' ';
     if (!is_space || (!line.empty() && line.back() != ' ')) line += is_space ? ' ' : c;
   }
   if (line.ends_with(' ')) line.pop_back();
-  return line;
+  return fmt::format("store {}: {}", store, line);
 }
 
-// A commit must be on the disk when it is answered. The server should soon notice a client that has
-// gone, since that holds the store's lock. A role's time limits are for its queries, not for these.
+// Session settings. A commit must be on disk when it is acknowledged. The server must notice a dead
+// client quickly, because its session holds the store's lock. The role's timeouts must not apply.
 constexpr const char* kSettings = R"(
   SELECT set_config(name, wanted, false) FROM pg_settings JOIN (VALUES
     ('tcp_keepalives_idle', '20'),
@@ -97,7 +97,7 @@ void Array::push_bytes(std::string_view bytes) {
 
 std::string Array::encode() const {
   Buffer head;
-  // Its dimensions, whether it may have nulls, the type, the length and the first index.
+  // Array header: dimensions, has-nulls flag, element type, length and lower bound.
   for (const int word : {1, 1, static_cast<int>(wire_), static_cast<int>(count_), 1}) {
     append_big_endian<std::int32_t>(head, word);
   }
@@ -128,7 +128,7 @@ Value Result::cell(int row, int column) const {
 }
 
 Connection::Connection(const Url& url) : name_(url.name), process_(::getpid()) {
-  // What the URL says replaces what comes before it.
+  // Options in the URL (`dbname`) override the ones listed before it.
   constexpr std::array kKeywords{"connect_timeout",
                                  "keepalives_idle",
                                  "keepalives_interval",
@@ -151,19 +151,17 @@ Connection::Connection(const Url& url) : name_(url.name), process_(::getpid()) {
                                                          nullptr};
   std::unique_ptr<PGconn, decltype(&PQfinish)> made{
       PQconnectdbParams(kKeywords.data(), values.data(), 1), PQfinish};
-  if (PQstatus(made.get()) != CONNECTION_OK) {
-    throw Disconnected(fmt::format("store {}: {}", name_, one_line(PQerrorMessage(made.get()))));
-  }
+  if (PQstatus(made.get()) != CONNECTION_OK) throw Disconnected(last_error(name_, made.get()));
   PQsetNoticeProcessor(made.get(), [](void*, const char*) {}, nullptr);
   PQsetErrorVerbosity(made.get(), PQERRORS_TERSE);
   connection_ = made.get();
   script(kSettings);
-  // It ends a dead client's long statement sooner, but some systems' servers refuse it.
+  // Aborts a dead client's long statement sooner. Servers on some platforms reject the setting.
   PQclear(PQexec(connection_, "SET client_connection_check_interval = 200"));
   connection_ = made.release();
 }
 
-// A forked child shares the socket, and its farewell would end the parent's session.
+// A forked child shares the socket, so its PQfinish would end the parent's session.
 Connection::~Connection() {
   if (process_ == ::getpid()) PQfinish(connection_);
 }
@@ -172,10 +170,9 @@ Result Connection::checked(PGresult* result) const {
   Result owned{result};
   const ExecStatusType status = PQresultStatus(result);
   if (status == PGRES_COMMAND_OK || status == PGRES_TUPLES_OK) return owned;
-  const std::string message =
-      fmt::format("store {}: {}", name_, one_line(PQerrorMessage(connection_)));
+  const std::string message = last_error(name_, connection_);
   const char* const code = PQresultErrorField(result, PG_DIAG_SQLSTATE);
-  // With no code, it is libpq that has lost the server. 57P is a server that is going down.
+  // No SQLSTATE means that libpq lost the connection. Class 57P means a server shutdown.
   if (PQstatus(connection_) != CONNECTION_OK || code == nullptr ||
       std::string_view{code}.starts_with("57P")) {
     throw Disconnected(message);
@@ -204,9 +201,7 @@ void Connection::script(const std::string& statements) {
 std::string Connection::literal(std::string_view text) const {
   const std::unique_ptr<char, decltype(&PQfreemem)> escaped{
       PQescapeLiteral(connection_, text.data(), text.size()), PQfreemem};
-  if (!escaped) {
-    throw StoreError(fmt::format("store {}: {}", name_, one_line(PQerrorMessage(connection_))));
-  }
+  if (!escaped) throw StoreError(last_error(name_, connection_));
   return escaped.get();
 }
 
@@ -214,7 +209,7 @@ bool Connection::is_idle() const {
   return process_ == ::getpid() && PQtransactionStatus(connection_) == PQTRANS_IDLE;
 }
 
-// The first read may find only the server's reason, and the second the end.
+// Reads twice: the first read may return only the server's error message, and the second EOF.
 bool Connection::has_ended() {
   const auto reads = [this] { return PQconsumeInput(connection_) == 1; };
   if (process_ != ::getpid()) return false;
@@ -226,7 +221,7 @@ void Connection::roll_back() noexcept {
   if (process_ == ::getpid() && !is_idle()) PQclear(PQexec(connection_, "ROLLBACK"));
 }
 
-void persist(Duration timeout, const std::function<void()>& attempt) {
+void with_retries(Duration timeout, const std::function<void()>& attempt) {
   using Clock = std::chrono::steady_clock;
   constexpr std::chrono::milliseconds kLongestPause{500};
   std::optional<Clock::time_point> first_loss;

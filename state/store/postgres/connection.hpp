@@ -6,7 +6,6 @@
 #include <span>
 #include <string>
 #include <string_view>
-#include <vector>
 
 #include <sys/types.h>
 
@@ -25,14 +24,13 @@ class Disconnected : public StoreError {
   using StoreError::StoreError;
 };
 
-/// The types in which cells cross, in binary, so that a float keeps every bit. They are
-/// PostgreSQL's numbers for them.
+/// The types in which cells are sent, by PostgreSQL OID. Binary transfer keeps floats exact.
 enum class Wire : std::uint16_t { Bool = 16, Bytea = 17, Int8 = 20, Text = 25, Float8 = 701 };
 
 Wire wire_of(ColumnType type);
 std::string_view type_name(Wire wire);
 
-/// A statement's parameter that is a column of cells.
+/// An array parameter that holds one column of cells.
 class Array {
  public:
   explicit Array(Wire wire) : wire_(wire) {}
@@ -40,8 +38,7 @@ class Array {
   void push(const Value& cell);
   void push_bytes(std::string_view bytes);
   [[nodiscard]] std::size_t size() const { return count_; }
-  [[nodiscard]] std::size_t bytes() const { return cells_.size(); }
-  /// As the server reads it.
+  /// Returns the array in PostgreSQL's binary format.
   [[nodiscard]] std::string encode() const;
 
  private:
@@ -50,7 +47,7 @@ class Array {
   Buffer cells_;
 };
 
-/// A bigint as a parameter. A text or a bytea is its own bytes.
+/// Encodes a bigint parameter. Text and bytea parameters need no encoding.
 std::string encode_integer(std::int64_t number);
 inline std::string encode_integer(std::unsigned_integral auto number) {
   return encode_integer(static_cast<std::int64_t>(number));
@@ -70,12 +67,10 @@ class Result {
   }
 
  private:
-  friend class Connection;
-
   std::unique_ptr<PGresult, decltype(&PQclear)> result_;
 };
 
-/// One thread at a time may use it. Every failure is a `StoreError` that names the store.
+/// A libpq connection. Not thread-safe. Every failure throws a `StoreError` that names the store.
 class Connection {
  public:
   explicit Connection(const Url& url);
@@ -83,21 +78,20 @@ class Connection {
   Connection& operator=(const Connection&) = delete;
   ~Connection();
 
-  /// One statement, with parameters in binary.
+  /// Runs one statement, with binary parameters.
   Result run(const std::string& statement, std::span<const std::string> parameters = {});
   Result run(const std::string& statement, std::initializer_list<std::string> parameters) {
     return run(statement, std::span{parameters});
   }
-  /// Several statements.
+  /// Runs several statements, without parameters.
   void script(const std::string& statements);
 
-  /// A text as a constant in a statement that can have no parameters.
+  /// Quotes `text` as an SQL literal, for statements that cannot take parameters.
   [[nodiscard]] std::string literal(std::string_view text) const;
-  /// Whether it is in order, outside any transaction, and this process's own.
+  /// Whether the connection is healthy, outside any transaction, and was opened by this process.
   [[nodiscard]] bool is_idle() const;
-  /// Whether the server has ended it, as far as is known without asking.
+  /// Whether the server has closed the connection, as far as is known without a round trip.
   [[nodiscard]] bool has_ended();
-  /// Ends any transaction, if it can.
   void roll_back() noexcept;
 
  private:
@@ -108,7 +102,7 @@ class Connection {
   pid_t process_;
 };
 
-/// Calls `attempt` until it ends without `Disconnected`, for at most so long after the first.
-void persist(Duration timeout, const std::function<void()>& attempt);
+/// Retries `attempt` while it throws `Disconnected`, for up to `timeout` after the first failure.
+void with_retries(Duration timeout, const std::function<void()>& attempt);
 
 }  // namespace stillwell::detail::postgres

@@ -19,7 +19,7 @@ END $$;
 
 std::optional<GroupName> read_group(Connection& connection, const Url& url) {
   const std::string table = quote_identifier(url.schema) + "._group";
-  // to_regclass could answer from a cache that is older than the lock that was waited for.
+  // to_regclass could answer from a cache that predates the lock that we waited for.
   if (connection
           .run("SELECT FROM pg_tables WHERE schemaname = $1::text AND tablename = '_group'",
                {url.schema})
@@ -32,8 +32,8 @@ std::optional<GroupName> read_group(Connection& connection, const Url& url) {
   return GroupName{std::string{found.bytes(0, 1)}, std::string{found.bytes(0, 2)}};
 }
 
-/// Selects something of the session that holds the store's lock, if there is one.
-Result ask_of_writer(const Url& url, std::string_view what) {
+/// Selects the expression `what` for the session that holds the store's lock, if there is one.
+Result query_writer(const Url& url, std::string_view what) {
   return Connection{url}.run(
       fmt::format("SELECT {} FROM pg_locks WHERE locktype = 'advisory' AND "
                   "granted AND mode = 'ExclusiveLock' AND objsubid = 1 AND "
@@ -43,7 +43,7 @@ Result ask_of_writer(const Url& url, std::string_view what) {
       {url.schema});
 }
 
-/// Empty if there is no such table.
+/// Returns a signature of the table's columns, or an empty string if the table does not exist.
 std::string columns_of_table(Connection& connection, const std::string& table) {
   return std::string{
       connection
@@ -54,8 +54,9 @@ std::string columns_of_table(Connection& connection, const std::string& table) {
           .bytes(0, 0)};
 }
 
-// Under a changed job, the partitions that have not yet changed are left out until they do.
-void adopt_table(Connection& connection, const std::string& schema, const TableMapping& mapping) {
+// Makes a partition's table inherit from the group's. After a job change, partitions that still
+// have the old columns are detached until they migrate.
+void attach_table(Connection& connection, const std::string& schema, const TableMapping& mapping) {
   const std::string parent = schema + '.' + quote_identifier(mapping.relation()->name());
   const Result children = connection.run(
       "SELECT inhrelid::regclass::text, (inhrelid = to_regclass($2::text))::int::bigint "
@@ -101,23 +102,25 @@ void refuse_group(Connection& connection, const Url& url) {
       url.name, quote(name->group)));
 }
 
-bool is_locked(const Url& url) { return ask_of_writer(url, "pid").rows() > 0; }
+bool has_writer(const std::string& location) {
+  return query_writer(Url::of_primary(location), "pid").rows() > 0;
+}
 
-void end_writer(const Url& url) { ask_of_writer(url, "pg_terminate_backend(pid)"); }
+void terminate_writer(const Url& url) { query_writer(url, "pg_terminate_backend(pid)"); }
 
 void lock_group(Connection& connection, const Url& group) {
-  // A member that is paused here must not hold up the others for long.
+  // A member that stalls while holding the lock must not block the others for long.
   connection.script("SET LOCAL idle_in_transaction_session_timeout = '10s'");
   connection.run(fmt::format("SELECT FROM pg_advisory_xact_lock({})", lock_key("$1::text")),
                  {group.schema + "/tables"});
 }
 
-void show_in_group(Connection& connection, const Url& group, const Catalog& partition) {
+void attach_to_group(Connection& connection, const Url& group, const Catalog& partition) {
   lock_group(connection, group);
   const std::string schema = quote_identifier(group.schema);
-  adopt_table(connection, schema, partition.mapping(kPositionsBucket.table));
-  for (const auto& [table, mapping] : partition.stages()) adopt_table(connection, schema, mapping);
-  give_replica_identities(connection, group);
+  attach_table(connection, schema, partition.mapping(kPositionsBucket.table));
+  for (const auto& [table, mapping] : partition.stages()) attach_table(connection, schema, mapping);
+  set_replica_identities(connection, group);
 }
 
 void make_group_store(const std::string& location, const GroupName& name) {

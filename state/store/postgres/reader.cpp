@@ -14,24 +14,24 @@
 namespace stillwell::detail::postgres {
 namespace {
 
-/// Reads the tables, by whatever connection its subclass gives.
+/// A snapshot that queries the tables over a connection that its subclass supplies.
 class Reader : public Snapshot {
  public:
   [[nodiscard]] std::uint64_t commit() const override { return commit_; }
 
   void get(std::span<const EntryKey> wanted, const Found& visit) const override {
-    constexpr std::size_t kKeysAtOnce = 16'384;
+    constexpr std::size_t kKeysPerQuery = 16'384;
     std::map<std::uint32_t, std::vector<std::size_t>> by_table;
     for (std::size_t i = 0; i < wanted.size(); ++i) by_table[wanted[i].bucket.table].push_back(i);
     for (const auto& [table, all] : by_table) {
-      const TableMapping& mapping = shelf_of(table);
+      const TableMapping& mapping = mapping_of(table);
       for (std::span<const std::size_t> rest{all}; !rest.empty();) {
-        const auto places = rest.first(std::min(rest.size(), kKeysAtOnce));
+        const auto places = rest.first(std::min(rest.size(), kKeysPerQuery));
         rest = rest.subspan(places.size());
         std::vector<Array> keys = mapping.key_arrays();
         for (const std::size_t i : places) mapping.push_key(wanted[i], keys);
         const Result found =
-            ask([&](Connection& it) { return run(it, mapping.find(), table, keys); });
+            execute([&](Connection& it) { return run(it, mapping.find(), table, keys); });
         for (int row = 0; row < found.rows(); ++row) {
           visit(places[found.count(row, found.columns() - 1) - 1], mapping.read(found, row).second);
         }
@@ -40,8 +40,8 @@ class Reader : public Snapshot {
   }
 
   void scan(Bucket bucket, const Visitor& visit) const override {
-    const TableMapping& mapping = shelf_of(bucket.table);
-    const Result found = ask([&](Connection& it) {
+    const TableMapping& mapping = mapping_of(bucket.table);
+    const Result found = execute([&](Connection& it) {
       return it.run(mapping.scan(), {encode_integer(bucket.table), encode_integer(bucket.shard)});
     });
     for (int row = 0; row < found.rows(); ++row) {
@@ -51,19 +51,19 @@ class Reader : public Snapshot {
   }
 
   [[nodiscard]] std::vector<std::string> keys(const KeySearch& search) const override {
-    const TableMapping& mapping = shelf_of(search.table);
+    const TableMapping& mapping = mapping_of(search.table);
     if (mapping.relation() == nullptr || search.columns == 0) {
       return scan_for_keys(*this, search);
     }
-    const auto query = mapping.search(search);
-    const Result found = ask([&](Connection& it) { return it.run(query.first, query.second); });
+    const auto sql = mapping.search(search);
+    const Result found = execute([&](Connection& it) { return it.run(sql.first, sql.second); });
     std::vector<std::string> keys(static_cast<std::size_t>(found.rows()));
     for (int row = 0; std::string& key : keys) key = mapping.read_key(found, row++);
     return keys;
   }
 
   [[nodiscard]] std::vector<Version> history(const EntryKey& wanted) const override {
-    const Result found = ask([&](Connection& it) {
+    const Result found = execute([&](Connection& it) {
       return it.run(fmt::format(
           "SELECT commit, time, changes FROM {}._history WHERE changes IS NOT NULL ORDER BY commit",
           quote_identifier(schema_)));
@@ -77,11 +77,11 @@ class Reader : public Snapshot {
   }
 
  protected:
-  using Question = std::function<Result(Connection&)>;
+  using Query = std::function<Result(Connection&)>;
 
   explicit Reader(std::string schema) : schema_(std::move(schema)) {}
-  [[nodiscard]] virtual Result ask(const Question& question) const = 0;
-  [[nodiscard]] virtual const TableMapping& shelf_of(std::uint32_t table) const {
+  [[nodiscard]] virtual Result execute(const Query& query) const = 0;
+  [[nodiscard]] virtual const TableMapping& mapping_of(std::uint32_t table) const {
     return catalog_->mapping(table);
   }
 
@@ -90,17 +90,17 @@ class Reader : public Snapshot {
   std::uint64_t commit_ = 0;
 };
 
-/// A transaction, in which the partitions of a group are all read.
+/// A read-only transaction, shared by the snapshots of all partitions of a group.
 struct Session {
-  explicit Session(std::shared_ptr<Connections> its_connections)
-      : connections(std::move(its_connections)), connection(connections->take()) {
+  explicit Session(std::shared_ptr<ConnectionPool> pool)
+      : connections(std::move(pool)), connection(connections->acquire()) {
     connection->script("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY");
   }
   Session(const Session&) = delete;
   Session& operator=(const Session&) = delete;
-  ~Session() { connections->give_back(std::move(connection)); }
+  ~Session() { connections->release(std::move(connection)); }
 
-  std::shared_ptr<Connections> connections;
+  std::shared_ptr<ConnectionPool> connections;
   std::unique_ptr<Connection> connection;
   std::mutex mutex;
 };
@@ -117,19 +117,19 @@ class Transaction final : public Reader {
   void scan(Bucket bucket, const Visitor& visit) const override {
     Reader::scan(bucket, visit);
     if (!catalog_->stages().contains(bucket.table)) return;
-    const Strays& all = strays(bucket.table);
+    const UnshardedRows& all = unsharded_rows(bucket.table);
     const auto [first, end] = all.equal_range(bucket.shard);
     for (auto at = first; at != end; ++at) visit(at->second.first, at->second.second);
   }
 
  protected:
-  [[nodiscard]] Result ask(const Question& question) const override {
+  [[nodiscard]] Result execute(const Query& query) const override {
     const std::scoped_lock lock{session_->mutex};
-    return question(*connection_);
+    return query(*connection_);
   }
 
-  // A table that was made after the transaction began would look empty to it.
-  [[nodiscard]] const TableMapping& shelf_of(std::uint32_t table) const override {
+  // Locks the table, and rejects one created after the transaction began, which would look empty.
+  [[nodiscard]] const TableMapping& mapping_of(std::uint32_t table) const override {
     const TableMapping& mapping = catalog_->mapping(table);
     const std::scoped_lock lock{session_->mutex};
     if (!catalog_->stages().contains(table) || locked_.contains(table)) return mapping;
@@ -145,53 +145,51 @@ class Transaction final : public Reader {
   }
 
  private:
-  /// By the shard that each should have.
-  using Strays = std::multimap<std::uint32_t, std::pair<std::string, std::string>>;
+  /// Rows that have no `_shard` yet, keyed by the shard that each belongs to.
+  using UnshardedRows = std::multimap<std::uint32_t, std::pair<std::string, std::string>>;
 
-  const Strays& strays(std::uint32_t table) const {
+  const UnshardedRows& unsharded_rows(std::uint32_t table) const {
     const std::scoped_lock lock{session_->mutex};
-    if (const auto known = strays_.find(table); known != strays_.end()) return known->second;
+    if (const auto known = unsharded_.find(table); known != unsharded_.end()) return known->second;
     const TableMapping& mapping = catalog_->mapping(table);
-    const Result found = run(*connection_, mapping.strays(), table);
-    Strays all;
+    const Result found = run(*connection_, mapping.unsharded_rows(), table);
+    UnshardedRows all;
     for (int row = 0; row < found.rows(); ++row) {
-      auto entry = mapping.read(found, row);
+      const auto entry = mapping.read(found, row);
       all.emplace(shard_of(entry.first), entry);
     }
-    return strays_[table] = std::move(all);
+    return unsharded_[table] = std::move(all);
   }
 
   std::shared_ptr<Session> session_;
   Connection* connection_;
-  mutable std::map<std::uint32_t, Strays> strays_;
+  mutable std::map<std::uint32_t, UnshardedRows> unsharded_;
   mutable std::set<std::uint32_t> locked_;
 };
 
 class LatestView final : public Reader {
  public:
-  LatestView(std::shared_ptr<Connections> connections, Duration timeout,
+  LatestView(std::shared_ptr<ConnectionPool> connections, Duration timeout,
              std::shared_ptr<const Catalog> catalog, std::uint64_t commit)
-      : Reader(connections->url().schema),
-        connections_(std::move(connections)),
-        patience_(timeout) {
+      : Reader(connections->url().schema), connections_(std::move(connections)), timeout_(timeout) {
     catalog_ = std::move(catalog);
     commit_ = commit;
   }
 
  protected:
-  [[nodiscard]] Result ask(const Question& question) const override {
+  [[nodiscard]] Result execute(const Query& query) const override {
     Result result{nullptr};
-    persist(patience_, [&] {
-      std::unique_ptr<Connection> connection = connections_->take();
-      result = question(*connection);
-      connections_->give_back(std::move(connection));
+    with_retries(timeout_, [&] {
+      std::unique_ptr<Connection> connection = connections_->acquire();
+      result = query(*connection);
+      connections_->release(std::move(connection));
     });
     return result;
   }
 
  private:
-  std::shared_ptr<Connections> connections_;
-  Duration patience_;
+  std::shared_ptr<ConnectionPool> connections_;
+  Duration timeout_;
 };
 
 std::unique_ptr<Snapshot> begin(const std::shared_ptr<Session>& session, const Url& url) {
@@ -209,7 +207,7 @@ std::unique_ptr<Snapshot> begin(const std::shared_ptr<Session>& session, const U
 
 }  // namespace
 
-std::unique_ptr<Connection> Connections::take() {
+std::unique_ptr<Connection> ConnectionPool::acquire() {
   std::unique_lock lock{mutex_};
   while (!idle_.empty()) {
     std::unique_ptr<Connection> connection = std::move(idle_.back());
@@ -225,35 +223,36 @@ std::unique_ptr<Connection> Connections::take() {
   if (found.epoch == epoch && found.commit >= commit) return connection;
   throw FencedError(fmt::format(
       "store {}: the server has epoch {} and commit {}, and this job is at epoch {} and commit {}. "
-      "Another writer has had the store, or the server has lost commits. This job has committed "
+      "Another writer has used the store, or the server has lost commits. This job has committed "
       "nothing since",
       url_.name, found.epoch, found.commit, epoch, commit));
 }
 
-void Connections::expect(std::uint64_t epoch, std::uint64_t commit) {
+void ConnectionPool::expect(std::uint64_t epoch, std::uint64_t commit) {
   const std::scoped_lock lock{mutex_};
   epoch_ = epoch;
   commit_ = commit;
 }
 
-void Connections::give_back(std::unique_ptr<Connection> connection) {
-  constexpr std::size_t kMostIdle = 4;
+void ConnectionPool::release(std::unique_ptr<Connection> connection) {
+  constexpr std::size_t kMaxIdle = 4;
   connection->roll_back();
   const std::scoped_lock lock{mutex_};
-  if (connection->is_idle() && idle_.size() < kMostIdle) idle_.push_back(std::move(connection));
+  if (connection->is_idle() && idle_.size() < kMaxIdle) idle_.push_back(std::move(connection));
 }
 
-std::unique_ptr<Snapshot> make_snapshot(const std::shared_ptr<Connections>& connections,
+std::unique_ptr<Snapshot> make_snapshot(const std::shared_ptr<ConnectionPool>& connections,
                                         Duration timeout) {
   std::unique_ptr<Snapshot> snapshot;
-  persist(timeout,
-          [&] { snapshot = begin(std::make_shared<Session>(connections), connections->url()); });
+  with_retries(timeout, [&] {
+    snapshot = begin(std::make_shared<Session>(connections), connections->url());
+  });
   return snapshot;
 }
 
-std::unique_ptr<Snapshot> make_glance(std::shared_ptr<Connections> connections, Duration timeout,
-                                      std::shared_ptr<const Catalog> catalog,
-                                      std::uint64_t commit) {
+std::unique_ptr<Snapshot> make_latest_view(std::shared_ptr<ConnectionPool> connections,
+                                           Duration timeout, std::shared_ptr<const Catalog> catalog,
+                                           std::uint64_t commit) {
   return std::make_unique<LatestView>(std::move(connections), timeout, std::move(catalog), commit);
 }
 

@@ -8,16 +8,16 @@
 
 namespace stillwell::detail::postgres {
 
-/// The connections that a store's readers have done with. Any thread may use it.
-class Connections {
+/// A thread-safe pool of connections for a store's readers.
+class ConnectionPool {
  public:
-  explicit Connections(Url url) : url_(std::move(url)) {}
+  explicit ConnectionPool(Url url) : url_(std::move(url)) {}
 
   [[nodiscard]] const Url& url() const { return url_; }
-  /// One that has been used may have ended since.
-  std::unique_ptr<Connection> take();
-  void give_back(std::unique_ptr<Connection> connection);
-  /// For a writer's readers: a new connection must find this epoch, and at least this commit.
+  /// Returns an idle or new connection. The server may have closed an idle one in the meantime.
+  std::unique_ptr<Connection> acquire();
+  void release(std::unique_ptr<Connection> connection);
+  /// For a writer's pool: new connections must see this epoch and at least this commit.
   void expect(std::uint64_t epoch, std::uint64_t commit);
 
  private:
@@ -28,14 +28,15 @@ class Connections {
   std::vector<std::unique_ptr<Connection>> idle_;
 };
 
-/// A transaction that sees one commit. Throws `StoreError` if there is no store. Taking it, and
-/// nothing after that, waits for a server that has gone, for at most `timeout`.
-std::unique_ptr<Snapshot> make_snapshot(const std::shared_ptr<Connections>& connections,
+/// Starts a transaction that sees one commit. Throws `StoreError` if there is no store. Retries for
+/// up to `timeout` if the server is unreachable; the snapshot's later reads do not retry.
+std::unique_ptr<Snapshot> make_snapshot(const std::shared_ptr<ConnectionPool>& connections,
                                         Duration timeout);
 
-/// As `Store::read_latest`, for the writer, who knows the catalog and has left no row without a
-/// shard. Every read waits for a server that has gone.
-std::unique_ptr<Snapshot> make_glance(std::shared_ptr<Connections> connections, Duration timeout,
-                                      std::shared_ptr<const Catalog> catalog, std::uint64_t commit);
+/// Implements `Store::read_latest` for the writer, which knows the catalog and has assigned every
+/// row a shard. Each read retries for up to `timeout` if the server is unreachable.
+std::unique_ptr<Snapshot> make_latest_view(std::shared_ptr<ConnectionPool> connections,
+                                           Duration timeout, std::shared_ptr<const Catalog> catalog,
+                                           std::uint64_t commit);
 
 }  // namespace stillwell::detail::postgres

@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include "core/data/checksum.hpp"
-#include "state/format/escapes.hpp"
 #include "state/format/stored_tables.hpp"
 
 namespace stillwell::detail::postgres {
@@ -11,11 +10,11 @@ namespace {
 
 using Role = Relation::Role;
 
-/// A writer's session says so. All else is from outside.
-constexpr std::string_view kFromOutside =
+/// A trigger condition that matches external clients. The writer's session sets this variable.
+constexpr std::string_view kWhenExternal =
     "WHEN (current_setting('stillwell.writer', true) IS DISTINCT FROM 'on')";
 
-// No name of a user's is in the body of a function.
+// No user-supplied name appears in a function body.
 constexpr std::string_view kOwnTables = R"(
 CREATE TABLE {schema}._owner (format bigint NOT NULL, id text NOT NULL, epoch bigint NOT NULL,
   commit bigint NOT NULL);
@@ -97,12 +96,12 @@ class Script {
                std::string_view each, std::string_view function, std::string_view argument = {}) {
     add(fmt::format(
         "CREATE OR REPLACE TRIGGER {} BEFORE {} ON {} FOR EACH {} {} EXECUTE FUNCTION {}.{}({})",
-        name, events, table, each, kFromOutside, schema_, function,
+        name, events, table, each, kWhenExternal, schema_, function,
         argument.empty() ? "" : connection_->literal(argument)));
   }
 
-  /// An edit from outside is refused while a job runs, or while the table that `buffers` names has
-  /// rows. Otherwise it counts as a commit.
+  /// Adds triggers that reject an external edit while a job runs, or while the table numbered
+  /// `buffers` has held rows. An accepted edit counts as a commit.
   void guard(const TableMapping& mapping, std::string_view buffers = {}) {
     trigger("admit", "INSERT OR UPDATE OR DELETE OR TRUNCATE", mapping.name(), "STATEMENT",
             "_admit", buffers);
@@ -115,15 +114,15 @@ class Script {
   void make_stage(const TableMapping& mapping) {
     const Relation& relation = *mapping.relation();
     const std::string& table = mapping.name();
-    // Rows are rewritten often, and with room in their pages that touches no index. Indexes are
-    // named here, since a name of PostgreSQL's choosing could be that of a later stage.
+    // Rows are updated often, and free space in their pages lets updates skip the indexes. Indexes
+    // are named explicitly, because a generated name could collide with a later stage's table.
     const std::string index = fmt::format("_index_{}", relation.table());
     const std::string key = names(mapping, Role::Key);
     add(fmt::format("CREATE TABLE {} ({}) WITH (fillfactor = 50)", table,
                     mapping.definition(index)));
     if (key.empty()) add(fmt::format("CREATE UNIQUE INDEX {} ON {} ((true))", index, table));
     add(fmt::format("CREATE INDEX {}_shard ON {} (_shard)", index, table));
-    // SQL cannot compute these, so they wait for the next writer.
+    // SQL cannot compute derived columns or shards, so external edits clear them for the writer.
     Value derived;
     for (const Relation::Column& column : relation.columns()) {
       if (column.role == Role::Derived) derived.set(column.name, {});
@@ -252,12 +251,11 @@ void make_store(Connection& connection, const Url& url) {
   script.run();
 }
 
-void give_replica_identities(Connection& connection, const Url& url) {
+void set_replica_identities(Connection& connection, const Url& url) {
   const Result lacking = connection.run(
       "SELECT c.oid::regclass::text FROM pg_class AS c JOIN pg_namespace AS n "
       "ON n.oid = relnamespace WHERE nspname = $1::text AND relkind = 'r' AND relreplident = 'd' "
-      "AND "
-      "pg_has_role(relowner, 'USAGE') AND "
+      "AND pg_has_role(relowner, 'USAGE') AND "
       "NOT EXISTS (SELECT FROM pg_index WHERE indrelid = c.oid AND indisprimary)",
       {url.schema});
   for (int row = 0; row < lacking.rows(); ++row) {
@@ -265,10 +263,10 @@ void give_replica_identities(Connection& connection, const Url& url) {
   }
 }
 
-// A table that can stay does, with its readers, views and grants.
+// A table whose name and definition are unchanged is kept, with its readers, views and grants.
 void change_job(Connection& connection, const Url& url, const Catalog& before,
                 const Catalog& after) {
-  const auto has_like = [](const Catalog& catalog, const TableMapping& mapping) {
+  const auto has_same_table = [](const Catalog& catalog, const TableMapping& mapping) {
     return std::ranges::any_of(catalog.stages(), [&](const auto& other) {
       return other.second.name() == mapping.name() &&
              other.second.definition("") == mapping.definition("");
@@ -277,14 +275,14 @@ void change_job(Connection& connection, const Url& url, const Catalog& before,
   Script script{connection, url};
   for (const auto& [table, mapping] : before.stages()) {
     if (after.stages().contains(table)) continue;
-    has_like(after, mapping) ? script.add("DELETE FROM " + mapping.name())
-                             : drop_table(connection, mapping);
+    has_same_table(after, mapping) ? script.add("DELETE FROM " + mapping.name())
+                                   : drop_table(connection, mapping);
   }
   for (const auto& [name, stage] : after.job()["stages"].as_object()) {
     const std::uint32_t table = table_of(stage);
     if (before.stages().contains(table)) continue;
     const TableMapping& mapping = after.mapping(table);
-    if (!has_like(before, mapping)) script.make_stage(mapping);
+    if (!has_same_table(before, mapping)) script.make_stage(mapping);
     const bool has_timers = stage["operator"]["op"] == Value{"stateful_map"};
     script.guard(mapping, has_timers ? "" : std::to_string(table + 1));
   }

@@ -1,6 +1,6 @@
-// A writer holds an advisory lock, and has an epoch that every commit checks. The lock ends with
-// its connection, so others may come before it is back. Any of them raises the epoch, and the
-// writer then commits nothing more.
+// A writer holds an advisory lock, and has an epoch that every commit checks. The lock is lost with
+// the connection, so another writer or an edit may get in before the writer reconnects. Either one
+// increments the epoch, which fences the old writer.
 
 #include "state/store/postgres/store.hpp"
 
@@ -24,29 +24,29 @@ class TableWriter {
  public:
   TableWriter(Connection& connection, const TableMapping& mapping, std::uint32_t table)
       : connection_(&connection),
-        shelf_(&mapping),
+        mapping_(&mapping),
         table_(table),
         rows_(mapping.row_arrays()),
         erased_(mapping.key_arrays()) {}
 
   void add(const Changes& changes) {
-    constexpr std::size_t kMostBytes = std::size_t{4} << 20;
+    constexpr std::size_t kMaxBytes = std::size_t{4} << 20;
     for_each_change(changes.bytes(), [&](const Change& change) {
       const EntryKey lookup{changes.bucket(), change.key};
-      change.value ? shelf_->push_row(lookup, *change.value, rows_)
-                   : shelf_->push_key(lookup, erased_);
+      change.value ? mapping_->push_row(lookup, *change.value, rows_)
+                   : mapping_->push_key(lookup, erased_);
       bytes_ += change.key.size() + change.value.value_or("").size() + sizeof(Bucket);
       if (change.key.size() > longest_.size()) longest_ = change.key;
-      if (bytes_ >= kMostBytes) send();
+      if (bytes_ >= kMaxBytes) send();
     });
   }
 
   void send() try {
     if (erased_.front().size() > 0) {
-      run(*connection_, shelf_->erase(), table_, std::exchange(erased_, shelf_->key_arrays()));
+      run(*connection_, mapping_->erase(), table_, std::exchange(erased_, mapping_->key_arrays()));
     }
     if (rows_.front().size() > 0) {
-      run(*connection_, shelf_->upsert(), table_, std::exchange(rows_, shelf_->row_arrays()));
+      run(*connection_, mapping_->upsert(), table_, std::exchange(rows_, mapping_->row_arrays()));
     }
     bytes_ = 0;
   } catch (const Disconnected&) {
@@ -61,7 +61,7 @@ class TableWriter {
 
  private:
   Connection* connection_;
-  const TableMapping* shelf_;
+  const TableMapping* mapping_;
   std::uint32_t table_;
   std::vector<Array> rows_;
   std::vector<Array> erased_;
@@ -69,7 +69,7 @@ class TableWriter {
   std::string_view longest_;
 };
 
-/// The entry of the meta bucket that a commit writes, or null.
+/// Returns the value that `commit` writes to `entry` in the meta bucket, or null.
 Value meta_in(std::span<const Changes> commit, std::string_view entry) {
   Value found;
   for (const Changes& changes : commit) {
@@ -83,44 +83,41 @@ Value meta_in(std::span<const Changes> commit, std::string_view entry) {
 
 class PostgresStore final : public Store {
  public:
-  /// With a group, it is one of its partitions.
+  /// If `group` is given, the store is one of that group's partitions.
   PostgresStore(Url url, const StoreOptions& options, std::optional<Url> group = {})
       : url_(std::move(url)),
         group_(std::move(group)),
         schema_(quote_identifier(url_.schema)),
-        patience_(options.reconnect_for),
-        readers_(std::make_shared<Connections>(url_)) {
-    bool has_lock = connect();
-    if (!has_lock && group_) {
-      end_writer(url_);
+        timeout_(options.reconnect_for),
+        readers_(std::make_shared<ConnectionPool>(url_)) {
+    if (!connect()) {
+      if (!group_) {
+        throw StoreError(name() +
+                         " is in use: it has one writer at a time, which may be an edit that psql "
+                         "has not committed");
+      }
+      terminate_writer(url_);
       if (!connect()) throw FencedError(name() + " was taken by another member of the group");
-      has_lock = true;
     }
-    if (!has_lock) {
-      throw StoreError(
-          fmt::format("store {} is in use: it has one writer at a time, which may be an edit that "
-                      "psql has not committed",
-                      url_.name));
-    }
-    if (const Result odd =
+    if (const Result encoding =
             writer_->run("SELECT setting FROM pg_settings WHERE name = 'server_encoding' AND "
                          "setting NOT IN ('UTF8', 'SQL_ASCII')");
-        odd.rows() > 0) {
+        encoding.rows() > 0) {
       fail(fmt::format("its database is in {}, which cannot hold every key. Use one in UTF8",
-                       odd.bytes(0, 0)));
+                       encoding.bytes(0, 0)));
     }
     writer_->script("BEGIN");
     if (!read_owner(*writer_, url_)) {
       refuse_group(*writer_, url_);
       make_store(*writer_, url_);
     }
-    give_replica_identities(*writer_, url_);
+    set_replica_identities(*writer_, url_);
     writer_->script(fmt::format("UPDATE {}._owner SET epoch = epoch + 1", schema_));
     owner_ = read_owner(*writer_, url_).value_or(Owner{});
     catalog_ = std::make_shared<const Catalog>(url_.schema, read_job(*writer_, url_), operators_);
-    give_shards();
+    assign_shards();
     read_history();
-    if (group_) show_in_group(*writer_, *group_, *catalog_);
+    if (group_) attach_to_group(*writer_, *group_, *catalog_);
     writer_->script("COMMIT");
     readers_->expect(owner_.epoch, owner_.commit);
   }
@@ -132,11 +129,11 @@ class PostgresStore final : public Store {
     if (const Value job = meta_in(changes, kJobEntry); !job.is_null()) {
       catalog = std::make_shared<const Catalog>(url_.schema, job, operators_);
     }
-    const Kept kept = retain(changes);
-    persist(patience_, [&] {
+    const HistoryRow row = retain(changes);
+    with_retries(timeout_, [&] {
       try {
-        if (!writer_ && has_happened()) return;
-        write(changes, *catalog, kept);
+        if (!writer_ && reconnect_and_check_commit()) return;
+        write(changes, *catalog, row);
       } catch (const Disconnected&) {
         writer_.reset();
         throw;
@@ -161,7 +158,7 @@ class PostgresStore final : public Store {
     if (!must && now < next_try_) return;
     next_try_ = now + kBetweenTries;
     try {
-      persist(must ? patience_ : Duration{}, [&] { (void)has_happened(); });
+      with_retries(must ? timeout_ : Duration{}, [&] { (void)reconnect_and_check_commit(); });
     } catch (const Disconnected& error) {
       writer_.reset();
       outage_.report(error.what());
@@ -178,11 +175,11 @@ class PostgresStore final : public Store {
   }
 
   [[nodiscard]] std::unique_ptr<Snapshot> snapshot() const override {
-    return make_snapshot(readers_, patience_);
+    return make_snapshot(readers_, timeout_);
   }
   [[nodiscard]] std::unique_ptr<Snapshot> read_latest() const override {
     const std::scoped_lock lock{mutex_};
-    return make_glance(readers_, patience_, catalog_, owner_.commit);
+    return make_latest_view(readers_, timeout_, catalog_, owner_.commit);
   }
   [[nodiscard]] std::string name() const override { return "store " + url_.name; }
   [[nodiscard]] std::string identity() const override { return owner_.identity; }
@@ -190,8 +187,7 @@ class PostgresStore final : public Store {
   [[nodiscard]] std::optional<std::size_t> longest_key() const override { return 2600; }
 
  private:
-  /// A row of `_history`.
-  struct Kept {
+  struct HistoryRow {
     std::uint64_t commit = 0;
     Time time = kNoTime;
     std::uint64_t size = 0;
@@ -204,23 +200,23 @@ class PostgresStore final : public Store {
   [[noreturn]] void fenced() const {
     throw FencedError(
         name() +
-        ": another writer, or an edit, has had it while this job was not connected. This job has "
-        "committed nothing since; run it again to go on from there");
+        ": another writer, or an edit, used the store while this job was disconnected. This job "
+        "has committed nothing since; run it again to resume from the store's current state");
   }
 
-  /// False if another has the lock. The server takes a moment to see that a writer was killed.
+  /// Returns false if another session holds the lock. Polls, as a killed writer's lock can linger.
   bool connect() {
-    constexpr int kLooks = 20;
+    constexpr int kLockAttempts = 20;
     auto made = std::make_unique<Connection>(url_);
     made->script("SET stillwell.writer = on");
-    // Our last session may not know yet that it has ended, and may still be committing.
+    // Our previous session may still be alive on the server, and may still be committing.
     if (!session_.empty()) {
       made->run(
           fmt::format("SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE {} = $1::text",
                       kSession),
           {session_});
     }
-    for (int look = 0; look < kLooks; ++look) {
+    for (int attempt = 0; attempt < kLockAttempts; ++attempt) {
       const Result lock =
           made->run(fmt::format("SELECT {} FROM pg_stat_activity WHERE pid = pg_backend_pid() AND "
                                 "(SELECT pg_try_advisory_lock({}))",
@@ -237,8 +233,8 @@ class PostgresStore final : public Store {
     return false;
   }
 
-  /// Connects again, and finds out whether the commit that was on its way has arrived.
-  bool has_happened() {
+  /// Reconnects, and returns whether the commit that was in flight was applied.
+  bool reconnect_and_check_commit() {
     writer_.reset();
     if (!connect()) {
       Connection other{url_};
@@ -254,7 +250,7 @@ class PostgresStore final : public Store {
     return now.commit > owner_.commit;
   }
 
-  void write(std::span<const Changes> all, const Catalog& catalog, const Kept& kept) {
+  void write(std::span<const Changes> all, const Catalog& catalog, const HistoryRow& row) {
     writer_->script("BEGIN");
     const Result owned = writer_->run(
         fmt::format(
@@ -265,8 +261,8 @@ class PostgresStore final : public Store {
     if (&catalog != catalog_.get()) {
       if (group_) lock_group(*writer_, *group_);
       change_job(*writer_, url_, *catalog_, catalog);
-      give_replica_identities(*writer_, url_);
-      if (group_) show_in_group(*writer_, *group_, catalog);
+      set_replica_identities(*writer_, url_);
+      if (group_) attach_to_group(*writer_, *group_, catalog);
     }
     std::map<std::uint32_t, TableWriter> tables;
     for (const Changes& changes : all) {
@@ -275,14 +271,14 @@ class PostgresStore final : public Store {
       tables.try_emplace(table, *writer_, catalog.mapping(table), table).first->second.add(changes);
     }
     for (auto& [table, writer] : tables) writer.send();
-    write_history(all, kept);
+    write_history(all, row);
     writer_->script("COMMIT");
   }
 
-  /// Notes the next commit, and forgets those that are then too old. Its size is 0 if it is too
-  /// large.
-  Kept retain(std::span<const Changes> changes) {
-    Kept next{owner_.commit + 1, wall_clock(), size_of(changes)};
+  /// Adds the next commit to the history, and evicts commits beyond the retention limits. The
+  /// result's size is 0 if the commit is too large to retain.
+  HistoryRow retain(std::span<const Changes> changes) {
+    HistoryRow next{owner_.commit + 1, wall_clock(), size_of(changes)};
     history_.push_back(next);
     retained_ += next.size;
     while (!history_.empty() &&
@@ -294,7 +290,7 @@ class PostgresStore final : public Store {
     return next;
   }
 
-  void write_history(std::span<const Changes> changes, const Kept& kept) {
+  void write_history(std::span<const Changes> changes, const HistoryRow& row) {
     const Value progress = meta_in(changes, kProgressEntry);
     const auto count = [&](const char* name) {
       return encode_integer(progress[name].is_null() ? 0 : progress[name].as_integer());
@@ -303,9 +299,9 @@ class PostgresStore final : public Store {
         fmt::format("WITH old AS (DELETE FROM {0}._history WHERE commit < $1) "
                     "INSERT INTO {0}._history VALUES ($2, $3, $4, $5, $6, nullif($7::bytea, ''))",
                     schema_),
-        {encode_integer(history_.empty() ? kept.commit : history_.front().commit),
-         encode_integer(kept.commit), format_time(kept.time), count("rows"), count("keys"),
-         encode_integer(kept.size), kept.size > 0 ? pack(changes) : ""});
+        {encode_integer(history_.empty() ? row.commit : history_.front().commit),
+         encode_integer(row.commit), format_time(row.time), count("rows"), count("keys"),
+         encode_integer(row.size), row.size > 0 ? pack(changes) : ""});
   }
 
   void read_history() {
@@ -318,15 +314,15 @@ class PostgresStore final : public Store {
     }
   }
 
-  /// To the rows that have come from outside.
-  void give_shards() {
+  /// Assigns shards to the rows that external clients wrote.
+  void assign_shards() {
     for (const auto& [table, mapping] : catalog_->stages()) {
-      const Result strays = run(*writer_, mapping.strays(), table);
+      const Result unsharded_rows = run(*writer_, mapping.unsharded_rows(), table);
       std::vector<Array> keys = mapping.key_arrays();
-      for (int row = 0; row < strays.rows(); ++row) {
-        mapping.push_key(entry_key(table, mapping.read(strays, row).first), keys);
+      for (int row = 0; row < unsharded_rows.rows(); ++row) {
+        mapping.push_key(entry_key(table, mapping.read(unsharded_rows, row).first), keys);
       }
-      if (strays.rows() > 0) run(*writer_, mapping.set_shards(), table, keys);
+      if (unsharded_rows.rows() > 0) run(*writer_, mapping.set_shards(), table, keys);
     }
   }
 
@@ -336,15 +332,15 @@ class PostgresStore final : public Store {
   Url url_;
   std::optional<Url> group_;
   std::string schema_;
-  Duration patience_;
-  std::shared_ptr<Connections> readers_;
+  Duration timeout_;
+  std::shared_ptr<ConnectionPool> readers_;
 
-  /// Guards changes to the commit's number and the catalog, and other threads' reads of them.
+  /// Guards writes to the commit number and the catalog, and reads of them by other threads.
   mutable std::mutex mutex_;
   Owner owner_;
   std::shared_ptr<const Catalog> catalog_;
 
-  // The committing thread's. It has no connection after one was lost.
+  // Used only by the committing thread. `writer_` is null after the connection is lost.
   std::unique_ptr<Connection> writer_;
   std::string session_;
   std::chrono::steady_clock::time_point next_try_;
@@ -352,7 +348,7 @@ class PostgresStore final : public Store {
   Outage outage_;
   Retention retention_;
   Operators operators_;
-  std::deque<Kept> history_;
+  std::deque<HistoryRow> history_;
   std::uint64_t retained_ = 0;
 };
 
@@ -363,7 +359,7 @@ std::shared_ptr<Store> open_store(const std::string& location, const StoreOption
 }
 
 std::unique_ptr<Snapshot> open_snapshot(const std::string& location) {
-  return make_snapshot(std::make_shared<Connections>(Url{location}), {});
+  return make_snapshot(std::make_shared<ConnectionPool>(Url{location}), {});
 }
 
 std::string identity(const std::string& location) {
@@ -385,13 +381,11 @@ Partitions partitions(const std::string& location) {
   return read_partitions(connection, url);
 }
 
-bool has_writer(const std::string& location) { return is_locked(Url::of_primary(location)); }
-
 std::shared_ptr<Store> take_partition(const std::string& location, std::int32_t partition) {
   const Url group = Url::of_primary(location);
   const StoreOptions options;
   std::shared_ptr<Store> store;
-  persist(options.reconnect_for, [&] {
+  with_retries(options.reconnect_for, [&] {
     store = std::make_shared<PostgresStore>(Url::of_primary(group.partition(partition)), options,
                                             group);
   });

@@ -10,7 +10,6 @@ std::unique_ptr<Snapshot> open_snapshot(const std::string& location);
 std::string identity(const std::string& location);
 std::string name(const std::string& location);
 Partitions partitions(const std::string& location);
-bool has_writer(const std::string& location);
 std::shared_ptr<Store> take_partition(const std::string& location, std::int32_t partition);
 
 }  // namespace stillwell::detail::postgres

@@ -24,11 +24,11 @@ namespace {
 }  // namespace
 
 Url::Url(const std::string& location) {
-  // libpq would take the rest of a password with @ or / in it for the host, and repeat it.
+  // If a password contains @ or /, libpq would parse the rest as the host and echo it in errors.
   const std::size_t at = location.find('@');
   if (at != location.rfind('@') ||
       (at != std::string::npos && location.find_first_of("/?", location.find("://") + 3) < at)) {
-    refuse("has an @ that could mean two things");
+    refuse("has an ambiguous @");
   }
   const std::size_t query = std::min(location.find('?'), location.size());
   connection = location.substr(0, query);

@@ -5,27 +5,24 @@
 
 namespace stillwell::detail::postgres {
 
-/// A store's URL: libpq's, with a parameter `schema` of our own.
+/// A store's URL: a libpq connection URL with an extra `schema` parameter.
 struct Url {
-  /// Throws `UsageError`, which repeats none of it, unless it can be read in only one way.
+  /// Throws `UsageError` if the URL is malformed or ambiguous. The message never quotes the URL.
   explicit Url(const std::string& location);
 
-  /// For a writer and its readers.
   static Url of_primary(const std::string& location) {
     Url url{location};
     url.needs_primary = true;
     return url;
   }
 
-  /// The location of one partition's store, inside this one.
   [[nodiscard]] std::string partition(std::int64_t number) const;
 
-  /// For libpq alone: it may have a password.
+  /// The connection string. It may contain a password, so pass it only to libpq.
   std::string connection;
   std::string schema = "stillwell";
-  /// Whether to pass over those of its servers that are standbys.
   bool needs_primary = false;
-  /// For messages.
+  /// The URL without its password, for messages.
   std::string name;
 };
 

@@ -6,16 +6,15 @@
 #include <rocksdb/write_batch.h>
 
 #include "core/data/checksum.hpp"
-#include "state/format/packed_commit.hpp"
 #include "state/store/rocks/table_file.hpp"
 
 namespace stillwell::detail::rocks {
 namespace {
 
-/// Reading one key costs a whole record, so a record ends with the change that reaches this size.
+/// Target record size, kept small because looking up one key reads a whole record.
 constexpr std::size_t kRecordBytes = 3072;
-/// A batch is copied twice in memory, and read again at each opening. A table file is not, but it
-/// takes several syncs.
+/// Larger commits are written as table files. A write batch is copied twice in memory and replayed
+/// on every open; a table file avoids both costs, but needs several syncs.
 constexpr std::uint64_t kLargestBatch = std::uint64_t{1} << 20;
 
 struct Record {
@@ -23,9 +22,8 @@ struct Record {
   std::string_view bytes;
 };
 
-/// Cuts a bucket's changes into records, and notes them in the header.
-void cut(const Changes& changes, std::uint64_t commit, Header& header,
-         std::vector<Record>& records) {
+void split_into_records(const Changes& changes, std::uint64_t commit, Header& header,
+                        std::vector<Record>& records) {
   std::uint32_t part = 0;
   for (std::string_view rest = changes.bytes(); !rest.empty(); ++part) {
     std::size_t size = 0;
@@ -68,7 +66,7 @@ Header append(const Database& database, std::uint64_t commit, std::span<const Ch
   Header header;
   header.time = wall_clock();
   std::vector<Record> records{{header_key(commit), {}}};
-  for (const Changes& changes : all) cut(changes, commit, header, records);
+  for (const Changes& changes : all) split_into_records(changes, commit, header, records);
   const std::string encoded = header.encode();
   records.front().bytes = encoded;
   if (header.bytes <= kLargestBatch) {

@@ -19,15 +19,15 @@
 namespace stillwell::detail::rocks {
 namespace {
 
-/// While any database is open for writing, RocksDB has one timer thread for all, which a child
-/// lacks.
+/// RocksDB runs one shared timer thread while any database is open for writing. A fork loses it.
 std::atomic<int> writers = 0;
 std::atomic<pid_t> writers_process = 0;
 
 bool has_lost_timer() { return writers > 0 && writers_process != ::getpid(); }
 
-/// RocksDB's own handler would wait for that thread at the child's exit. This one runs before it.
-void note_writer() {
+/// Counts a writer, and registers an exit handler that runs before RocksDB's, which in a forked
+/// child would wait forever for the timer thread.
+void register_writer() {
   writers_process = ::getpid();
   ++writers;
 #ifdef __GLIBC__
@@ -41,17 +41,17 @@ void note_writer() {
 #endif
 }
 
-/// RocksDB would otherwise write a log file at each opening, even a reader's or a refused one's.
-/// Its failures reach us as statuses.
+/// Stops RocksDB from writing an info log on every open, even a read-only or failed one. Errors are
+/// still reported as statuses.
 class NoLogger final : public rocksdb::Logger {
  public:
   using rocksdb::Logger::Logv;
   void Logv(const char* /*format*/, va_list /*arguments*/) override {}
 };
 
-/// After a full disk RocksDB would try to resume by itself, on a thread that can race with closing
-/// and abort. A failed commit ends the run, and the next opening recovers.
-class NoResuming final : public rocksdb::EventListener {
+/// Disables RocksDB's automatic recovery from a full disk, whose thread can race with closing and
+/// abort. A failed commit ends the run, and the next open recovers.
+class NoAutoRecovery final : public rocksdb::EventListener {
  public:
   void OnErrorRecoveryBegin(rocksdb::BackgroundErrorReason /*reason*/, rocksdb::Status /*error*/,
                             bool* resumes) override {
@@ -68,7 +68,7 @@ rocksdb::DBOptions database_options(Database::Mode mode) {
   options.wal_recovery_mode = is_strict ? rocksdb::WALRecoveryMode::kTolerateCorruptedTailRecords
                                         : rocksdb::WALRecoveryMode::kPointInTimeRecovery;
   options.info_log = std::make_shared<NoLogger>();
-  options.listeners.push_back(std::make_shared<NoResuming>());
+  options.listeners.push_back(std::make_shared<NoAutoRecovery>());
   options.max_bgerror_resume_count = 0;
   // Open files stay readable for a reader after the writer has deleted them.
   options.max_open_files = -1;
@@ -97,14 +97,14 @@ rocksdb::ColumnFamilyOptions log_options() {
   table.no_block_cache = true;
   table.block_size = 2048;  // A full record gets a block to itself.
   rocksdb::ColumnFamilyOptions options = family_options(table);
-  // It is written in order and deleted in order, so there is nothing to merge between two folds.
+  // The log is written and deleted in key order, so there is nothing to compact between folds.
   options.disable_auto_compactions = true;
   options.num_levels = 2;
   return options;
 }
 
-/// The entries' indexes and filters grow with the keys, so they come in pieces through a cache. It
-/// has room for those of some 20,000,000 keys, and they take precedence over the entries.
+/// Indexes and filters grow with the number of keys, so they are partitioned and cached. The cache
+/// holds them for about 20,000,000 keys, and gives them priority over data blocks.
 rocksdb::ColumnFamilyOptions entries_options() {
   rocksdb::LRUCacheOptions cache;
   cache.capacity = std::size_t{32} << 20;
@@ -124,8 +124,8 @@ std::vector<rocksdb::ColumnFamilyDescriptor> families() {
   return {{rocksdb::kDefaultColumnFamilyName, log_options()}, {"entries", entries_options()}};
 }
 
-/// Whether a record of a log or a manifest has the type of a recycled log's, which we never write.
-/// One flipped bit can do that, and RocksDB might then try to read it for ever.
+/// Whether a write-ahead log or manifest has a record of a recycled-log type, which we never write.
+/// One flipped bit can produce such a type, and RocksDB may then loop forever on the record.
 bool has_recycled_record(std::string_view log) {
   constexpr std::size_t kBlock = 32'768;
   constexpr std::size_t kHeader = 7;  // A checksum, a length in two bytes, and a type.
@@ -138,26 +138,23 @@ bool has_recycled_record(std::string_view log) {
          at += kHeader + byte(at + 4) + (256 * byte(at + 5))) {
       const std::size_t type = byte(at + 6);
       if ((type >= 5 && type <= 8) || type == 11 || type == 131) return true;
-      // After a hole that a loss of power has left, the next header is the next block's.
+      // After a hole left by a power loss, the next header is at the start of the next block.
       if (type == 0 || (byte(at) | byte(at + 1) | byte(at + 2) | byte(at + 3)) == 0) break;
     }
   }
   return false;
 }
 
-void append_big_endian(std::string& out, std::uint64_t number, int bytes) {
+std::string big_endian(std::uint64_t number, int bytes) {
+  std::string out;
   while (bytes-- > 0) out.push_back(static_cast<char>(number >> (8 * bytes)));
+  return out;
 }
 
 std::uint64_t take_big_endian(ByteReader& in, std::size_t bytes) {
   std::uint64_t number = 0;
   for (const char byte : in.take(bytes)) number = (number << 8) | static_cast<unsigned char>(byte);
   return number;
-}
-
-void append_bucket(std::string& out, Bucket bucket) {
-  append_big_endian(out, bucket.table, 4);
-  append_big_endian(out, bucket.shard, 4);
 }
 
 }  // namespace
@@ -177,7 +174,7 @@ Database::Database(std::filesystem::path folder, Mode mode, rocksdb::Env* files)
   rocksdb::DBOptions options = database_options(mode);
   options.env = environment_.get();
   rocksdb::Status status;
-  if (is_reader()) screen_logs();  // A writer first opens its store as a reader.
+  if (is_reader()) check_record_types();  // A writer first opens its store as a reader.
   if (mode == Mode::Read) {
     status =
         rocksdb::DB::OpenAsSecondary(options, folder_, folder_, families(), &families_, &opened);
@@ -193,7 +190,7 @@ Database::Database(std::filesystem::path folder, Mode mode, rocksdb::Env* files)
     if (db_) close();
     throw;
   }
-  if (!is_reader()) note_writer();
+  if (!is_reader()) register_writer();
 }
 
 void Database::close() noexcept {
@@ -203,12 +200,12 @@ void Database::close() noexcept {
   db_.reset();
 }
 
-void Database::screen_logs() const {
+void Database::check_record_types() const {
   std::vector<std::string> names;
   check(environment_->GetChildren(folder_, &names));
   for (const std::string& name : names) {
     std::string log;
-    // One that cannot be read is left to RocksDB.
+    // An unreadable file is left for RocksDB to report.
     if (is_log_or_manifest(name) &&
         ReadFileToString(environment_.get(), folder_ / name, &log).ok() &&
         has_recycled_record(log)) {
@@ -256,13 +253,10 @@ void Database::check(const rocksdb::Status& status) const {
 }
 
 std::string Header::encode() const {
-  std::string out;
-  append_big_endian(out, bytes, 8);
-  append_big_endian(out, changes, 8);
-  append_big_endian(out, static_cast<std::uint64_t>(time.time_since_epoch().count()), 8);
+  std::string out = big_endian(bytes, 8) + big_endian(changes, 8);
+  out += big_endian(static_cast<std::uint64_t>(time.time_since_epoch().count()), 8);
   for (const auto& [bucket, records] : buckets) {
-    append_bucket(out, bucket);
-    append_big_endian(out, records, 4);
+    out += entry_prefix(bucket) + big_endian(records, 4);
   }
   return out;
 }
@@ -276,23 +270,14 @@ Header Header::decode(std::string_view bytes) {
   return header;
 }
 
-std::string header_key(std::uint64_t commit) {
-  std::string key;
-  append_big_endian(key, commit, 8);
-  return key;
-}
+std::string header_key(std::uint64_t commit) { return big_endian(commit, 8); }
 
 std::string record_key(Bucket bucket, RecordId id) {
-  std::string key = header_key(id.commit);
-  append_bucket(key, bucket);
-  append_big_endian(key, id.part, 4);
-  return key;
+  return header_key(id.commit) + entry_prefix(bucket) + big_endian(id.part, 4);
 }
 
 std::string entry_prefix(Bucket bucket) {
-  std::string prefix;
-  append_bucket(prefix, bucket);
-  return prefix;
+  return big_endian((std::uint64_t{bucket.table} << 32) | bucket.shard, 8);
 }
 
 std::uint64_t commit_of(std::string_view header_key) {

@@ -16,25 +16,25 @@
 
 namespace stillwell::detail::rocks {
 
-/// A column family's table files. A run is a set of them in which no key comes twice.
+/// Statistics of a column family's table files. A sorted run is a set of files with disjoint keys.
 struct Files {
   std::uint64_t bytes = 0;
   std::uint64_t largest_run = 0;
   std::size_t runs = 0;
-  /// The files of under a mebibyte.
+  /// The number of files smaller than 1 MiB.
   std::size_t small = 0;
 };
 
-/// A store's RocksDB. The column family `log` has the recent commits: for each, a header and
-/// packed records for each bucket that it changed. `entries` has one entry for each key, as of the
-/// last folded commit. docs/format.md has the bytes.
+/// A store's RocksDB instance. The `log` column family holds recent commits: for each, a header and
+/// packed records for every changed bucket. The `entries` family holds one entry per key, as of the
+/// last folded commit. docs/format.md describes the encoding.
 class Database {
  public:
-  /// `Inspect` reads, and `Mend` writes, as far as the write-ahead log is whole. Both are only for
-  /// the holder of the lock.
-  enum class Mode : std::uint8_t { Create, Write, Mend, Read, Inspect };
+  /// `Inspect` (read-only) and `Repair` (writable) recover the write-ahead log up to its first
+  /// damaged record. Both require the store's lock.
+  enum class Mode : std::uint8_t { Create, Write, Repair, Read, Inspect };
 
-  /// `files` is the way to the disk, and must outlive it.
+  /// All file access goes through `files`, which must outlive the database.
   Database(std::filesystem::path folder, Mode mode, rocksdb::Env* files = rocksdb::Env::Default());
   Database(const Database&) = delete;
   Database& operator=(const Database&) = delete;
@@ -49,12 +49,12 @@ class Database {
 
   [[nodiscard]] Files files(rocksdb::ColumnFamilyHandle* family) const;
 
-  /// Each throws a `StoreError` that names the store.
+  /// Both report failure with a `StoreError` that names the store.
   [[noreturn]] void fail(std::string_view reason) const;
   void check(const rocksdb::Status& status) const;
 
  private:
-  void screen_logs() const;
+  void check_record_types() const;
   void close() noexcept;
 
   std::filesystem::path folder_;
@@ -65,14 +65,14 @@ class Database {
   std::vector<rocksdb::ColumnFamilyHandle*> families_;
 };
 
-/// A commit's header: the buckets that it has records for, and what those hold in all.
+/// A commit's header: the buckets that have records, and the records' total size and change count.
 struct Header {
-  struct Share {
+  struct BucketRecords {
     Bucket bucket;
     std::uint32_t records = 0;
   };
 
-  std::vector<Share> buckets;
+  std::vector<BucketRecords> buckets;
   std::uint64_t bytes = 0;
   std::uint64_t changes = 0;
   Time time = kNoTime;
@@ -81,22 +81,21 @@ struct Header {
   static Header decode(std::string_view bytes);
 };
 
-/// About what a record takes beyond its changes.
+/// The approximate bytes that a record occupies in addition to its changes.
 inline constexpr std::uint64_t kRecordOverhead = 64;
 
-/// One of a bucket's records.
 struct RecordId {
   std::uint64_t commit = 0;
   std::uint32_t part = 0;
 };
 
-/// In `log`. Keys are big-endian, so a commit's records follow its header.
+/// Keys in `log`. They are big-endian, so a commit's records sort right after its header.
 std::string header_key(std::uint64_t commit);
 std::string record_key(Bucket bucket, RecordId id);
 
-/// In `entries`, what each of a bucket's keys starts with.
+/// The prefix of a bucket's keys in `entries`.
 std::string entry_prefix(Bucket bucket);
-/// In `entries`, before all others: its value is the `header_key` of the last folded commit.
+/// The first key in `entries`. Its value is the `header_key` of the last folded commit.
 inline constexpr std::string_view kFoldedKey{"\0", 1};
 std::uint64_t commit_of(std::string_view header_key);
 

@@ -12,21 +12,19 @@
 
 namespace stillwell::detail::rocks {
 
-/// The threads and files of one database, which it must outlive.
+/// Provides the threads and file access of one database, and must outlive the database.
+/// Threads are private because a forked child would wait forever for RocksDB's shared pool.
 ///
-/// RocksDB's shared threads do not survive a fork, and a child's store would wait for them for
-/// ever.
-///
-/// RocksDB is not told when a write to its log or its manifest fails. It would delete a table that
-/// the manifest may yet name, or abort if another thread used that file. From then on the log, the
-/// manifest and the files that they name stay as a kill would leave them, and `failure` says why.
+/// Failed writes to the write-ahead log or manifest are hidden from RocksDB, which would delete a
+/// table that the manifest may still name, or abort if another thread was using the file. After a
+/// failure, those files and their tables stay as a crash would leave them; see `failure`.
 class Environment final : public rocksdb::EnvWrapper {
  public:
   using EnvWrapper::EnvWrapper;
 
-  /// No write counts unless this is OK after it.
+  /// The first hidden failure. A write has succeeded only if this status is OK afterwards.
   [[nodiscard]] rocksdb::Status failure() const;
-  /// Makes a change to a log or a manifest, unless one has failed.
+  /// Runs a write to the write-ahead log or manifest, unless an earlier one has failed.
   rocksdb::Status attempt(const std::function<rocksdb::Status()>& change);
 
   rocksdb::Status NewWritableFile(const std::string& path,
@@ -45,13 +43,12 @@ class Environment final : public rocksdb::EnvWrapper {
 
  private:
   std::mutex mutex_;
-  /// It is written once, before `has_failed_`.
+  /// Written once, before `has_failed_` is set.
   std::string failure_;
   std::atomic<bool> has_failed_ = false;
   std::list<std::future<void>> jobs_;
 };
 
-/// Whether RocksDB keeps a log or a manifest under this name.
 bool is_log_or_manifest(const std::string& path);
 
 }  // namespace stillwell::detail::rocks

@@ -20,13 +20,13 @@ void compact(const Database& database, rocksdb::ColumnFamilyHandle* family,
 
 }  // namespace
 
-bool fold(std::unique_ptr<View> view, const std::atomic<bool>& give_up) {
+bool fold(std::unique_ptr<View> view, const std::atomic<bool>& cancelled) {
   const Database& database = view->database();
   TableFile table{database, database.entries()};
   table.put(kFoldedKey, header_key(view->commit()));
   std::string key;
   for (const Bucket bucket : view->log().buckets()) {
-    if (give_up) return false;
+    if (cancelled) return false;
     Overlay overlay = view->overlay(bucket);
     std::ranges::sort(overlay.changes, {}, &Change::key);
     const std::string prefix = entry_prefix(bucket);
@@ -39,7 +39,7 @@ bool fold(std::unique_ptr<View> view, const std::atomic<bool>& give_up) {
       }
     }
   }
-  // The merge that this file may start would keep all the old entries that the view can see.
+  // Release the view first, or a compaction triggered by this file would keep the old entries.
   view.reset();
   table.ingest();
   return true;

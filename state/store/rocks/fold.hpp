@@ -4,24 +4,24 @@
 
 #include "state/store/rocks/view.hpp"
 
-// The steps of a fold, in order. Commits may go on meanwhile, but no other fold. What the store
-// holds is the same at every moment, crash or not.
+// The steps of a fold (a compaction of the commit log), in order. Commits may run concurrently, but
+// other folds may not. No step changes the store's logical contents, even after a crash.
 
 namespace stillwell::detail::rocks {
 
-/// Writes a view's unfolded changes to the entries, with its commit as their mark.
-/// False, with nothing changed, if it was told to give up.
-bool fold(std::unique_ptr<View> view, const std::atomic<bool>& give_up);
+/// Writes the view's unfolded changes to `entries`, and records the view's commit as folded.
+/// Returns false, with nothing changed, if `cancelled` is set.
+bool fold(std::unique_ptr<View> view, const std::atomic<bool>& cancelled);
 
-/// Deletes the records before a commit, which must all be folded. Those are only history, so a
-/// crash before this only leaves them to the next fold.
+/// Deletes the records before `first_retained`, which must all be folded. They are only history, so
+/// after a crash the next fold deletes them.
 void delete_records(const Database& database, std::uint64_t first_retained);
 
-/// Frees the space of deleted records. Those that are retained, or that an older view can still
-/// see, are copied instead.
+/// Reclaims the space of deleted records. Records that are retained, or visible to an older view,
+/// are copied instead.
 void purge_records(const Database& database, std::uint64_t folded);
 
-/// Rewrites the entries as one sorted run, without those that were superseded.
+/// Compacts `entries` into one sorted run, dropping superseded values.
 void merge_entries(const Database& database);
 
 }  // namespace stillwell::detail::rocks

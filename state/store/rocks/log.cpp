@@ -8,16 +8,16 @@
 namespace stillwell::detail::rocks {
 namespace {
 
-constexpr unsigned kPlaceBits = 12;
-constexpr std::size_t kRunRecords = std::size_t{1} << kPlaceBits;
+constexpr unsigned kOffsetBits = 12;
+constexpr std::size_t kRunRecords = std::size_t{1} << kOffsetBits;
 
-/// The hash's high bits, since its low ones are the same throughout a shard.
+/// Uses the hash's high bits, because all keys in a shard have the same low bits.
 std::uint32_t fingerprint_of(std::string_view key) {
-  return static_cast<std::uint32_t>(hash_bytes(key) >> (32 + kPlaceBits));
+  return static_cast<std::uint32_t>(hash_bytes(key) >> (32 + kOffsetBits));
 }
 
-/// How many are less than `limit`. They are spread evenly, so a search from a guess misses the
-/// cache less often than one from the middle.
+/// Counts the values below `limit`. They are uniformly distributed, so galloping from an
+/// interpolated guess causes fewer cache misses than a binary search.
 std::size_t count_below(std::span<const std::uint32_t> sorted, std::uint64_t limit) {
   std::size_t low = (limit * sorted.size()) >> 32;
   std::size_t high = low;
@@ -62,7 +62,7 @@ void BucketLog::index(std::size_t end, const Read& read) {
     for (; next < run.end; ++next) {
       const auto place = static_cast<std::uint32_t>(next - run.first);
       for (ByteReader in{read(records_[next])}; !in.done();) {
-        run.changes.push_back((fingerprint_of(Changes::read(in).key) << kPlaceBits) | place);
+        run.changes.push_back((fingerprint_of(Changes::read(in).key) << kOffsetBits) | place);
       }
     }
     std::ranges::sort(run.changes);
@@ -73,7 +73,7 @@ void BucketLog::index(std::size_t end, const Read& read) {
   }
 }
 
-/// Each run stays over twice as long as the next, so there are few to search.
+/// Keeps each run more than twice as long as the next, so that there are few runs to search.
 void BucketLog::merge_last_runs() {
   for (; runs_.size() > 1; runs_.pop_back()) {
     Run& older = runs_[runs_.size() - 2];
@@ -93,7 +93,7 @@ std::optional<std::size_t> BucketLog::newest(std::uint32_t fingerprint, std::siz
   for (std::size_t i = runs_.size(); i-- > 0;) {
     const Run& run = runs_[i];
     if (run.first >= end) continue;
-    const std::uint64_t least = std::uint64_t{fingerprint} << kPlaceBits;
+    const std::uint64_t least = std::uint64_t{fingerprint} << kOffsetBits;
     const std::size_t count =
         count_below(run.changes, least + std::min(end - run.first, kRunRecords));
     if (count > 0 && run.changes[count - 1] >= least) {
@@ -115,12 +115,12 @@ std::optional<Change> BucketLog::find(std::string_view key, std::uint64_t commit
   const std::scoped_lock lock{mutex_};
   std::size_t end = count_until(commit);
   const std::size_t indexed = std::min(end, runs_.empty() ? 0 : runs_.back().end);
-  if (end > indexed && read_through_ >= kReadsPerIndexing * (end - indexed)) {
-    read_through_ = 0;
+  if (end > indexed && linear_reads_ >= kReadsPerIndexing * (end - indexed)) {
+    linear_reads_ = 0;
     index(end, read);
   } else {
     for (; end > indexed; --end) {
-      ++read_through_;
+      ++linear_reads_;
       if (const auto change = find_in(end - 1)) return change;
     }
   }

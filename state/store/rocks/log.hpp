@@ -14,7 +14,7 @@
 
 namespace stillwell::detail::rocks {
 
-/// How much has been committed and not yet folded.
+/// Totals of the commits that have not been folded yet.
 struct Backlog {
   /// A commit counts once for each of its buckets, and once for itself.
   std::uint64_t buckets = 0;
@@ -25,26 +25,24 @@ struct Backlog {
   void add(const Header& header);
 };
 
-/// One bucket's unfolded records, oldest first, and which of them may have a key. It only grows,
-/// and any thread may use it. Once searches have cost about as much as an index would, keys are
-/// indexed, in four bytes a change.
+/// One bucket's unfolded records, oldest first. Append-only and thread-safe. Keys are indexed, at
+/// four bytes per change, once linear searches have cost about as much as building the index.
 class BucketLog {
  public:
-  /// A record's bytes, which are valid until the next call.
+  /// Returns a record's bytes, which are valid until the next call.
   using Read = std::function<std::string_view(RecordId)>;
 
   void add(std::uint64_t commit, std::uint32_t records);
   [[nodiscard]] std::vector<RecordId> records(std::uint64_t commit) const;
 
-  /// How many changes are in the index.
   [[nodiscard]] std::uint64_t indexed() const { return indexed_; }
 
-  /// The key's newest change up to `commit`, in bytes that `read` gave.
+  /// Returns the key's newest change up to `commit`. The result points into bytes from `read`.
   std::optional<Change> find(std::string_view key, std::uint64_t commit, const Read& read);
 
  private:
-  /// The changes in some consecutive records, sorted. Each is its key's fingerprint in the high
-  /// bits, and its record's place after `first` in the low ones.
+  /// A sorted index of the changes in records [first, end). Each element has the key's fingerprint
+  /// in its high bits, and the record's offset from `first` in its low bits.
   struct Run {
     std::size_t first = 0;
     std::size_t end = 0;
@@ -59,28 +57,27 @@ class BucketLog {
   mutable std::mutex mutex_;
   std::vector<RecordId> records_;
   std::vector<Run> runs_;
-  /// The records that searches have read through since the last were indexed.
-  std::size_t read_through_ = 0;
+  /// The number of records searched linearly since the index was last extended.
+  std::size_t linear_reads_ = 0;
   std::atomic<std::uint64_t> indexed_ = 0;
 };
 
-/// What has been committed since one fold. It only grows, so all the views between that fold and
-/// the next share it, and each ignores what is newer than its own commit. Any thread may use it.
+/// The commits since one fold. Append-only and thread-safe. All views created before the next fold
+/// share the log, and each view ignores commits newer than its own.
 class Log {
  public:
   explicit Log(std::uint64_t folded) : folded_(folded) {}
 
-  /// Adds the next commit.
   void append(Header header);
-  /// The log that is left by a fold up to that commit.
+  /// Returns a new log with only the commits after `folded`.
   [[nodiscard]] std::shared_ptr<Log> after(std::uint64_t folded) const;
 
   [[nodiscard]] std::uint64_t folded() const { return folded_; }
   [[nodiscard]] std::uint64_t newest() const;
   [[nodiscard]] Backlog backlog() const;
-  /// How many changes are in the shelves' indexes.
+  /// The number of indexed changes, over all buckets.
   [[nodiscard]] std::uint64_t indexed() const;
-  /// Those with records, in order.
+  /// The buckets that have records, in order.
   [[nodiscard]] std::vector<Bucket> buckets() const;
   /// Null if the bucket has no records.
   [[nodiscard]] BucketLog* bucket_log(Bucket bucket);

@@ -20,7 +20,7 @@ constexpr std::uint64_t kFormat = 1;
 constexpr const char* kName = "STILLWELL";
 constexpr const char* kUnfinishedName = "STILLWELL.new";
 
-/// Always the same length, and within one sector, so it can be overwritten in place.
+/// The marker's text has a fixed length and fits in one sector, so it can be overwritten in place.
 std::string render(std::uint64_t commit) {
   const std::string text =
       fmt::format("stillwell store\nformat {}\ncommit {:020}\n", kFormat, commit);
@@ -41,10 +41,10 @@ void make_folder(const fs::path& folder) {
   File::make_folder(folder);
 }
 
-/// A run that was killed may have made any of the folders above it, and not synced their names.
-void sync_names(const fs::path& file) {
+/// Syncs the directory entries on the path: a killed run may have created them without syncing.
+void sync_ancestors(const fs::path& file) {
   for (fs::path path = fs::canonical(file); path.has_relative_path(); path = path.parent_path()) {
-    // A folder that we cannot write to has no name of our making.
+    // We cannot have created an entry in a folder that we cannot write to.
     if (::access(path.parent_path().c_str(), R_OK | W_OK) != 0) return;
     try {
       File::sync_name(path);
@@ -63,7 +63,7 @@ File locked(const fs::path& path, int flags) {
   return file;
 }
 
-/// Another process may be doing the same, and the one that has the lock first does it.
+/// If several processes race to create the marker, the first to get the lock writes it.
 void write_first_marker(const fs::path& folder) {
   const File fresh = locked(folder / kUnfinishedName, O_WRONLY | O_CREAT);
   if (File::status(folder / kName)) return;
@@ -86,7 +86,7 @@ File open_marker(const fs::path& folder) {
     write_first_marker(folder);
   }
   File file = locked(folder / kName, O_WRONLY);
-  if (Marker::read(folder) == 0) sync_names(folder / kName);
+  if (Marker::read(folder) == 0) sync_ancestors(folder / kName);
   return file;
 }
 
@@ -111,7 +111,7 @@ std::uint64_t Marker::read(const fs::path& folder) {
     throw StoreError(fmt::format("there is no store at {}", folder.string()));
   }
   const File file{folder / kName, O_RDONLY};
-  // A read that overlaps the writer's `note` may be torn, but not several in a row.
+  // A read that overlaps the writer's `record` may be torn, but not several in a row.
   for (int attempt = 0; attempt < 5; ++attempt) {
     const std::string text = file.read_at(0, 512);
     if (const std::uint64_t format = number_after("\nformat ", text); format > kFormat) {
@@ -124,7 +124,7 @@ std::uint64_t Marker::read(const fs::path& folder) {
   throw StoreError(fmt::format("store {}: the file {} is damaged", folder.string(), kName));
 }
 
-void Marker::note(std::uint64_t commit) const {
+void Marker::record(std::uint64_t commit) const {
   file_.seek(0);
   file_.write(render(commit));
 }

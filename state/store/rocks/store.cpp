@@ -22,15 +22,15 @@ namespace {
 
 constexpr std::uint64_t kMiB = std::uint64_t{1} << 20;
 
-/// Opening RocksDB for writing changes its files. So the store is only read until its first commit,
-/// and one that is refused, or has nothing to add, stays as it was.
+/// Opening RocksDB for writing modifies its files, so the database is read-only until the first
+/// commit. A run that is rejected, or that commits nothing, leaves the store unchanged.
 class RocksStore final : public Store {
  public:
   RocksStore(const std::filesystem::path& folder, const StoreOptions& options, rocksdb::Env* files)
       : folder_(folder), options_(options), files_(files), marker_(folder) {
     open(Marker::read(folder));
     commit_ = log_->newest();
-    waiting_ = log_->backlog();
+    backlog_ = log_->backlog();
     live_bytes_ = database_->files(database_->entries()).largest_run;
   }
   RocksStore(const RocksStore&) = delete;
@@ -40,23 +40,24 @@ class RocksStore final : public Store {
     try {
       RocksStore::finish();
     } catch (const std::exception&) {
-      return;  // The next writer takes up what is left.
+      return;  // The next writer finishes the remaining work.
     }
   }
 
   void finish() override {
-    // A forked child's copy may not write beside its parent.
+    // A forked child must not write to its parent's store.
     if (process_ != ::getpid()) return;
     const bool had_failed = std::exchange(failed_, true);
-    give_up_ = is_large();
+    // Folding a large state would delay the exit for too long.
+    cancelled_ = std::max(live_bytes_.load(), largest_commit_) > 64 * kMiB;
     if (background_.valid()) background_.get();
     if (has_written_ && !had_failed) {
       keep_claim(true);
       marker_.sync();
-      tidy();
+      compact_on_close();
     }
-    give_up_ = false;
-    waiting_ = log_->backlog();
+    cancelled_ = false;
+    backlog_ = log_->backlog();
     failed_ = had_failed;
   }
 
@@ -64,21 +65,21 @@ class RocksStore final : public Store {
     if (process_ != ::getpid()) database_->fail("it was opened before a fork");
     if (failed_) database_->fail("an earlier commit failed; open the store again");
     failed_ = true;
-    const bool has_crumbs = !std::exchange(has_written_, true) && start_writing();
+    const bool has_many_small_files = !std::exchange(has_written_, true) && start_writing();
     Header header = append(*database_, commit_ + 1, changes);
     keep_claim(true);
-    marker_.note(++commit_);
-    waiting_.add(header);
-    largest_commit_ = std::max(largest_commit_, waiting_.largest_commit);
+    marker_.record(++commit_);
+    backlog_.add(header);
+    largest_commit_ = std::max(largest_commit_, backlog_.largest_commit);
     {
       const std::scoped_lock lock{mutex_};
       log_->append(std::move(header));
     }
-    work_in_background(has_crumbs || has_waiting(1));
+    work_in_background(has_many_small_files || has_backlog(1));
     failed_ = false;
   }
 
-  // Open files can still be written once they are deleted, so no write would show it.
+  // Writes to deleted files that are still open succeed, so deletion needs an explicit check.
   void keep_claim(bool /*must*/) override {
     if (marker_.is_deleted()) throw StoreError(name() + " was deleted while it was in use");
   }
@@ -94,31 +95,31 @@ class RocksStore final : public Store {
   [[nodiscard]] std::uint64_t folds() const override { return folds_; }
 
  private:
-  void open_as(Database::Mode mode, std::uint64_t noted) {
+  void open_as(Database::Mode mode, std::uint64_t recorded) {
     database_.reset();
     database_ = std::make_shared<Database>(folder_, mode, files_);
-    log_ = read_log(*database_, noted);
+    log_ = read_log(*database_, recorded);
   }
 
-  // A commit past the noted one may have been written and never synced. Opening for writing puts
-  // it in new files and syncs those, which must come before anything is published on its account.
-  void open(std::uint64_t noted) {
-    if (noted == 0) {
-      open_as(Database::Mode::Create, noted);
-    } else if (!open_whole(noted) || log_->newest() > noted) {
-      open_as(Database::Mode::Mend, noted);
+  // A commit newer than the marker's may never have been synced. Opening for writing copies the
+  // commit to new files and syncs them, which must happen before any of its output is published.
+  void open(std::uint64_t recorded) {
+    if (recorded == 0) {
+      open_as(Database::Mode::Create, recorded);
+    } else if (!open_strict(recorded) || log_->newest() > recorded) {
+      open_as(Database::Mode::Repair, recorded);
     }
-    if (log_->newest() > noted) marker_.note(log_->newest());
+    if (log_->newest() > recorded) marker_.record(log_->newest());
   }
 
-  /// False if a loss of power has torn the last write. Throws if any noted commit is lost.
-  bool open_whole(std::uint64_t noted) {
+  /// Returns false if a power loss tore the last write. Throws if a recorded commit is lost.
+  bool open_strict(std::uint64_t recorded) {
     try {
-      open_as(Database::Mode::Read, noted);
+      open_as(Database::Mode::Read, recorded);
       return true;
     } catch (const StoreError& damage) {
       try {
-        open_as(Database::Mode::Inspect, noted);
+        open_as(Database::Mode::Inspect, recorded);
       } catch (const StoreError&) {
         throw StoreError(damage.what());
       }
@@ -137,7 +138,7 @@ class RocksStore final : public Store {
     return retention_;
   }
 
-  /// True if the log has too many small files, of which each short run leaves one.
+  /// Opens the database for writing. True if the log has too many small files (one per short run).
   bool start_writing() {
     if (database_->is_reader()) {
       auto writer = std::make_shared<const Database>(folder_, Database::Mode::Write, files_);
@@ -149,34 +150,34 @@ class RocksStore final : public Store {
     }
     TableFile::remove(*database_, database_->log());
     TableFile::remove(*database_, database_->entries());
-    // Runs that keep ending before their folds do may not make the log grow for ever. One such run
-    // leaves two folds' worth, each of which may end with a large commit.
-    constexpr std::size_t kMostSmallFiles = 32;
+    // Fold now if runs keep exiting before their folds finish, or the log would grow without bound.
+    // A single such run leaves two folds' worth of backlog, each of which may end in a large
+    // commit.
+    constexpr std::size_t kMaxSmallFiles = 32;
     const auto small_files = [&] { return database_->files(database_->log()).small; };
-    if ((has_waiting(4) && waiting_.bytes > 4 * waiting_.largest_commit) ||
-        small_files() > 2 * kMostSmallFiles) {
-      waiting_ = {};
+    if ((has_backlog(4) && backlog_.bytes > 4 * backlog_.largest_commit) ||
+        small_files() > 2 * kMaxSmallFiles) {
+      backlog_ = {};
       fold_now(view());
     }
-    return small_files() > kMostSmallFiles;
+    return small_files() > kMaxSmallFiles;
   }
 
-  /// Whether so many folds' worth is waiting. A fold costs about as much as the live state is
-  /// large, so it is due after a multiple of that.
-  [[nodiscard]] bool has_waiting(std::uint64_t folds) const {
-    const std::uint64_t live = std::max(live_bytes_.load(), waiting_.largest_commit);
+  /// Whether the backlog is enough for `folds` folds. A fold's cost is proportional to the size of
+  /// the live state, so the threshold is a multiple of that size.
+  [[nodiscard]] bool has_backlog(std::uint64_t folds) const {
+    const std::uint64_t live = std::max(live_bytes_.load(), backlog_.largest_commit);
     const std::uint64_t most = std::min(options_.fold_after_bytes, std::max(16 * kMiB, 8 * live));
-    return waiting_.bytes / folds >= most || is_much_to_index(waiting_.changes / folds) ||
-           waiting_.buckets / folds >= options_.fold_after_records;
+    return backlog_.bytes / folds >= most || exceeds_index_limit(backlog_.changes / folds) ||
+           backlog_.buckets / folds >= options_.fold_after_records;
   }
 
-  /// This bounds the log's index. A log that is hardly searched may grow longer, to fold less
-  /// often.
-  [[nodiscard]] bool is_much_to_index(std::uint64_t changes) const {
-    constexpr std::uint64_t kMostChanges = 4'000'000;
-    if (changes < kMostChanges) return false;
+  /// Bounds the log's index. A rarely searched log may grow longer, so that it folds less often.
+  [[nodiscard]] bool exceeds_index_limit(std::uint64_t changes) const {
+    constexpr std::uint64_t kMaxChanges = 4'000'000;
+    if (changes < kMaxChanges) return false;
     const std::scoped_lock lock{mutex_};
-    return changes >= 3 * kMostChanges || log_->indexed() >= kMostChanges / 2;
+    return changes >= 3 * kMaxChanges || log_->indexed() >= kMaxChanges / 2;
   }
 
   /// If the last fold is still running when the next is due, commits wait for it.
@@ -186,7 +187,7 @@ class RocksStore final : public Store {
       background_.get();
     }
     if (fold_is_due) {
-      waiting_ = {};
+      backlog_ = {};
       background_ = std::async(std::launch::async,
                                [this, all = view()]() mutable { fold_now(std::move(all)); });
     } else if (unpurged_ > 0 && retired_.expired()) {
@@ -198,9 +199,9 @@ class RocksStore final : public Store {
     purge();
     const std::uint64_t folded = all->commit();
     const std::uint64_t first_retained = all->first_retained(retention());
-    if (!fold(std::move(all), give_up_)) return;
+    if (!fold(std::move(all), cancelled_)) return;
     {
-      // No view may get the old log together with a database that has lost its records.
+      // A view must never pair the old log with a database whose records are already deleted.
       const std::scoped_lock lock{mutex_};
       delete_records(*database_, first_retained);
       retired_ = std::exchange(log_, log_->after(folded));
@@ -208,9 +209,9 @@ class RocksStore final : public Store {
     unpurged_ = folded;
     if (retired_.expired()) purge();
 
-    // RocksDB merges the entries' files by itself, unless each run ends before it gets to them.
-    constexpr std::size_t kMostRuns = 14;
-    if (database_->files(database_->entries()).runs > kMostRuns) merge_entries(*database_);
+    // RocksDB compacts `entries` by itself, unless every run exits before the compaction starts.
+    constexpr std::size_t kMaxRuns = 14;
+    if (database_->files(database_->entries()).runs > kMaxRuns) merge_entries(*database_);
     live_bytes_ = database_->files(database_->entries()).largest_run;
     ++folds_;
   }
@@ -219,20 +220,15 @@ class RocksStore final : public Store {
     if (unpurged_ > 0) purge_records(*database_, std::exchange(unpurged_, 0));
   }
 
-  /// Whether a fold would hold up an exit for long.
-  [[nodiscard]] bool is_large() const {
-    return std::max(live_bytes_.load(), largest_commit_) > 64 * kMiB;
-  }
-
-  /// Leaves each key once, so that the size and the time to load depend on the state alone. It must
-  /// be paid for by what was written since the last time.
-  void tidy() {
-    constexpr std::uint64_t kLeastSurplus = std::uint64_t{64} << 10;
+  /// Compacts to one entry per key, so that the size and load time depend only on the state.
+  /// Skipped unless enough was written since the last compaction to amortise the cost.
+  void compact_on_close() {
+    constexpr std::uint64_t kMinSurplus = std::uint64_t{64} << 10;
     const Files entries = database_->files(database_->entries());
     const std::uint64_t surplus =
-        entries.bytes - entries.largest_run + waiting_.bytes + (kRecordOverhead * waiting_.buckets);
-    if (!give_up_ && surplus >= std::max(kLeastSurplus, entries.largest_run / 4)) {
-      if (waiting_.buckets > 0) fold_now(view());
+        entries.bytes - entries.largest_run + backlog_.bytes + (kRecordOverhead * backlog_.buckets);
+    if (!cancelled_ && surplus >= std::max(kMinSurplus, entries.largest_run / 4)) {
+      if (backlog_.buckets > 0) fold_now(view());
       merge_entries(*database_);
     }
     purge();
@@ -244,31 +240,31 @@ class RocksStore final : public Store {
   Marker marker_;
   pid_t process_ = ::getpid();
 
-  /// Guards these three, and keeps a commit from going to a log that is being replaced.
+  /// Guards the next three members, so that no commit is added to a log that is being replaced.
   mutable std::mutex mutex_;
   std::shared_ptr<const Database> database_;
   std::shared_ptr<Log> log_;
   Retention retention_;
 
-  // The committing thread's.
+  // Used only by the committing thread.
   std::uint64_t commit_ = 0;
-  /// What no fold has started on.
-  Backlog waiting_;
+  /// The commits that no fold has started on.
+  Backlog backlog_;
   std::uint64_t largest_commit_ = 0;
   bool has_written_ = false;
   bool failed_ = false;
   std::future<void> background_;
 
-  // The background's, while it runs. Purging waits until the views of the `retired_` log have
-  // gone, but no longer than until the next fold.
+  // Owned by the background task while it runs. Purging waits until all views of the `retired_` log
+  // are released, or at most until the next fold.
   std::uint64_t unpurged_ = 0;
   std::weak_ptr<Log> retired_;
 
-  /// About the size of the folded state.
+  /// The approximate size of the folded state.
   std::atomic<std::uint64_t> live_bytes_ = 0;
   std::atomic<std::uint64_t> folds_ = 0;
-  /// Tells a fold to end at once, and leave its work to the next writer.
-  std::atomic<bool> give_up_ = false;
+  /// Tells a running fold to stop and leave its work to the next writer.
+  std::atomic<bool> cancelled_ = false;
 };
 
 std::filesystem::path folder_of(const std::string& location) {
@@ -301,13 +297,13 @@ std::shared_ptr<Store> open_store_on(rocksdb::Env* files, const std::string& loc
 std::unique_ptr<Snapshot> open_snapshot(const std::string& location) {
   const std::filesystem::path folder = folder_of(location);
   // A writer may delete a file between our listing it and opening it. That shows as a failure or
-  // as a missing commit, and is gone at the next attempt. Damage is not.
+  // as a missing commit, which a retry clears. Real damage persists.
   constexpr int kAttempts = 20;
   for (int attempt = 1;; ++attempt) {
-    const std::uint64_t noted = Marker::read(folder);
+    const std::uint64_t recorded = Marker::read(folder);
     try {
       const auto database = std::make_shared<Database>(folder, Database::Mode::Read);
-      return std::make_unique<View>(database, read_log(*database, noted));
+      return std::make_unique<View>(database, read_log(*database, recorded));
     } catch (const StoreError&) {
       if (attempt == kAttempts) throw;
       std::this_thread::sleep_for(std::chrono::milliseconds{attempt});

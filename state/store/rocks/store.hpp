@@ -7,11 +7,11 @@
 namespace stillwell::detail::rocks {
 
 std::shared_ptr<Store> open_store(const std::string& location, const StoreOptions& options);
-/// The same, with RocksDB's files reached through `files`, which must outlive the store.
+/// Like `open_store`, but accesses RocksDB's files through `files`, which must outlive the store.
 std::shared_ptr<Store> open_store_on(rocksdb::Env* files, const std::string& location,
                                      const StoreOptions& options);
 std::unique_ptr<Snapshot> open_snapshot(const std::string& location);
-/// That of the folder itself, so any path to it gives the same.
+/// The folder's device and inode, so that every path to a store gives the same identity.
 std::string identity(const std::string& location);
 
 }  // namespace stillwell::detail::rocks

@@ -16,13 +16,13 @@ TableFile::TableFile(const Database& database, rocksdb::ColumnFamilyHandle* fami
       family_(family),
       writer_(rocksdb::EnvOptions{}, database.db().GetOptions(family), family,
               /*invalidate_page_cache=*/false) {
-  // After a crash the name may be a second link to a live table, which must not be written through.
+  // After a crash the path may be a hard link to a live table, which must not be overwritten.
   remove(database, family);
   database.check(writer_.Open(path_for(database, family)));
 }
 
 TableFile::~TableFile() {
-  // The next one of the family tries again.
+  // If this fails, the family's next `TableFile` removes the file.
   database_->db().GetEnv()->DeleteFile(path_for(*database_, family_)).PermitUncheckedError();
 }
 

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <filesystem>
 #include <string>
 #include <string_view>
 
@@ -10,24 +9,24 @@
 
 namespace stillwell::detail::rocks {
 
-/// Keys in order, written as one table file that the database then takes in whole. That needs next
-/// to no memory, and costs a fraction of writing them through RocksDB's log and memtable.
+/// Writes sorted keys to an SST file for the database to ingest. This needs almost no memory, and
+/// is much cheaper than writing through RocksDB's write-ahead log and memtable.
 class TableFile {
  public:
-  /// A column family has one such file at a time.
+  /// A column family may have only one `TableFile` at a time.
   TableFile(const Database& database, rocksdb::ColumnFamilyHandle* family);
   TableFile(const TableFile&) = delete;
   TableFile& operator=(const TableFile&) = delete;
-  /// Leaves no file, unless it was taken in.
+  /// Deletes the file, unless it was ingested.
   ~TableFile();
 
   /// Adds the value with its checksum.
   void put(std::string_view key, std::string_view value);
   void erase(std::string_view key);
-  /// The one atomic step. It is durable on return.
+  /// Adds the file to the database atomically. The data is durable on return.
   void ingest();
 
-  /// Removes what a crash has left of the family's file.
+  /// Removes the family's temporary file, if a crash left one behind.
   static void remove(const Database& database, rocksdb::ColumnFamilyHandle* family);
 
  private:

@@ -15,10 +15,9 @@
 namespace stillwell::detail::rocks {
 namespace {
 
-/// As many keys as RocksDB takes through its files together.
-constexpr std::size_t kEntriesAtOnce = 32;
+constexpr std::size_t kMultiGetBatch = 32;
 
-/// A value without its checksum. `what()` names it in a message.
+/// Verifies and strips a value's checksum. `what()` names the value in an error message.
 template <class What>
 std::string_view verify(const Database& database, std::string_view key, std::string_view sealed,
                         const What& what) {
@@ -29,7 +28,7 @@ std::string_view verify(const Database& database, std::string_view key, std::str
   }
 }
 
-/// The same, read into `buffer`, or nothing if the key is absent.
+/// Reads a value into `buffer` and verifies it. Returns nullopt if the key is absent.
 template <class What>
 std::optional<std::string_view> read(const Database& database, const rocksdb::ReadOptions& options,
                                      rocksdb::ColumnFamilyHandle* family, std::string_view key,
@@ -41,7 +40,7 @@ std::optional<std::string_view> read(const Database& database, const rocksdb::Re
   return verify(database, key, view(buffer), what);
 }
 
-/// The least key after all that start with `prefix`. Empty if there is none.
+/// The smallest key greater than every key that starts with `prefix`. Empty if there is none.
 std::string successor(std::string prefix) {
   while (prefix.ends_with('\xff')) prefix.pop_back();
   if (!prefix.empty()) prefix.back() = static_cast<char>(prefix.back() + 1);
@@ -112,8 +111,9 @@ std::vector<Version> View::history(const EntryKey& wanted) const {
   std::vector<Version> found;
   rocksdb::PinnableSlice buffer;
   for (std::uint64_t commit = commit_; const auto header = read_header(commit); --commit) {
-    const auto share = std::ranges::find(header->buckets, wanted.bucket, &Header::Share::bucket);
-    for (std::uint32_t part = 0; share != header->buckets.end() && part < share->records; ++part) {
+    const auto entry =
+        std::ranges::find(header->buckets, wanted.bucket, &Header::BucketRecords::bucket);
+    for (std::uint32_t part = 0; entry != header->buckets.end() && part < entry->records; ++part) {
       const std::string_view record = read_record(wanted.bucket, {commit, part}, buffer);
       if (find_in_changes(record, wanted.key, {commit, header->time}, found)) break;
     }
@@ -139,8 +139,7 @@ Overlay View::overlay(Bucket bucket) const {
   const BucketLog* const bucket_log = log_->bucket_log(bucket);
   if (bucket_log == nullptr) return overlay;
   std::vector<RecordId> records = bucket_log->records(commit_);
-  rocksdb::PinnableSlice buffer;
-  for (; !records.empty(); records.pop_back()) {
+  for (rocksdb::PinnableSlice buffer; !records.empty(); records.pop_back()) {
     for (ByteReader in{read_record(bucket, records.back(), buffer)}; !in.done();) {
       const auto [key, value] = Changes::read(in);
       if (overlay.keys.intern(key) < overlay.changes.size()) continue;
@@ -167,32 +166,32 @@ void View::get(std::span<const EntryKey> wanted, const Found& visit) const {
   std::ranges::sort(folded, {},
                     [&](std::size_t i) { return std::tie(wanted[i].bucket, wanted[i].key); });
   for (std::span<const std::size_t> rest{folded}; !rest.empty();) {
-    const std::size_t count = std::min(rest.size(), kEntriesAtOnce);
+    const std::size_t count = std::min(rest.size(), kMultiGetBatch);
     get_entries(wanted, rest.first(count), visit);
     rest = rest.subspan(count);
   }
 }
 
-/// `places` are in the order of their keys.
-void View::get_entries(std::span<const EntryKey> wanted, std::span<const std::size_t> places,
+/// `indexes` selects keys of `wanted`, in sorted order.
+void View::get_entries(std::span<const EntryKey> wanted, std::span<const std::size_t> indexes,
                        const Found& visit) const {
   Arena bytes;
   std::string key;
-  std::array<rocksdb::Slice, kEntriesAtOnce> keys;
-  std::array<rocksdb::PinnableSlice, kEntriesAtOnce> values;
-  std::array<rocksdb::Status, kEntriesAtOnce> statuses;
-  for (std::size_t i = 0; i < places.size(); ++i) {
-    const EntryKey& lookup = wanted[places[i]];
+  std::array<rocksdb::Slice, kMultiGetBatch> keys;
+  std::array<rocksdb::PinnableSlice, kMultiGetBatch> values;
+  std::array<rocksdb::Status, kMultiGetBatch> statuses;
+  for (std::size_t i = 0; i < indexes.size(); ++i) {
+    const EntryKey& lookup = wanted[indexes[i]];
     keys[i] = bytes.keep(key.assign(entry_prefix(lookup.bucket)).append(lookup.key));
   }
-  database_->db().MultiGet(options_, database_->entries(), places.size(), keys.data(),
+  database_->db().MultiGet(options_, database_->entries(), indexes.size(), keys.data(),
                            values.data(), statuses.data(), /*sorted_input=*/true);
-  for (std::size_t i = 0; i < places.size(); ++i) {
+  for (std::size_t i = 0; i < indexes.size(); ++i) {
     if (statuses[i].IsNotFound()) continue;
     database_->check(statuses[i]);
-    const EntryKey& lookup = wanted[places[i]];
-    visit(places[i], verify(*database_, view(keys[i]), view(values[i]),
-                            [&] { return describe_entry(lookup.bucket, lookup.key); }));
+    const EntryKey& lookup = wanted[indexes[i]];
+    visit(indexes[i], verify(*database_, view(keys[i]), view(values[i]),
+                             [&] { return describe_entry(lookup.bucket, lookup.key); }));
   }
 }
 
@@ -228,11 +227,11 @@ void View::scan(Bucket bucket, const Visitor& visit) const {
   });
 }
 
-void View::search_bucket(Bucket bucket, KeyPageBuilder& least) const {
+void View::search_bucket(Bucket bucket, KeyPageBuilder& page) const {
   std::set<std::string, std::less<>> deleted;
   const auto offer = [&](std::string_view key, bool exists) {
-    if (!least.wants(key) || deleted.contains(key)) return;
-    exists ? least.add(key) : (void)deleted.emplace(key);
+    if (!page.wants(key) || deleted.contains(key)) return;
+    exists ? page.add(key) : (void)deleted.emplace(key);
   };
   const BucketLog* const bucket_log = log_->bucket_log(bucket);
   std::vector<RecordId> records =
@@ -241,19 +240,19 @@ void View::search_bucket(Bucket bucket, KeyPageBuilder& least) const {
     for_each_change(read_record(bucket, records.back(), buffer),
                     [&](const Change& change) { offer(change.key, change.value.has_value()); });
   }
-  walk_entries(bucket, least.start(), [&](std::string_view key, std::string_view /*value*/) {
+  walk_entries(bucket, page.start(), [&](std::string_view key, std::string_view /*value*/) {
     offer(key, true);
-    return !least.is_past(key);
+    return !page.is_past(key);
   });
 }
 
 std::vector<std::string> View::keys(const KeySearch& search) const {
-  KeyPageBuilder least{search};
+  KeyPageBuilder page{search};
   for (std::uint32_t shard = 0; shard < kShards; ++shard) {
     search.check();
-    search_bucket({search.table, shard}, least);
+    search_bucket({search.table, shard}, page);
   }
-  return least.keys();
+  return page.keys();
 }
 
 }  // namespace stillwell::detail::rocks
