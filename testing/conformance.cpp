@@ -5,6 +5,7 @@
 #include <bit>
 #include <limits>
 #include <numeric>
+#include <utility>
 
 #include <fmt/format.h>
 
@@ -13,18 +14,14 @@
 namespace stillwell::testing::detail {
 namespace {
 
+using stillwell::detail::Slot;
 using Kind = Sample::Kind;
 
 /// Enough to fill, and then slide, every default window.
 constexpr std::size_t kRows = 400;
 
-class Broken : public Error {
- public:
-  using Error::Error;
-};
-
 void expect(bool holds, const std::string& failure) {
-  if (!holds) throw Broken(failure);
+  if (!holds) throw Error(failure);
 }
 
 /// An operator's states, driven as a pipeline drives them.
@@ -35,8 +32,8 @@ class Driver {
     states_->resize(slots);
   }
 
-  Trace run(const Sample& sample, std::size_t begin, std::size_t end,
-            const stillwell::detail::Slot* slots = nullptr, bool learns = true) {
+  Trace run(const Sample& sample, std::size_t begin, std::size_t end, const Slot* slots = nullptr,
+            bool learns = true) {
     std::vector<const double*> numbers;
     numbers.reserve(sample.columns.size());
     for (const auto& column : sample.columns) numbers.push_back(column.data() + begin);
@@ -56,10 +53,10 @@ class Driver {
     return trace();
   }
 
-  /// For each result of the last `run`, the row that made it due.
+  /// For each result of the last `run`, the row that triggered it.
   [[nodiscard]] const std::vector<std::uint32_t>& causes() const { return emitted_.causes; }
 
-  [[nodiscard]] std::string save(stillwell::detail::Slot slot = 0) const {
+  [[nodiscard]] std::string save(Slot slot = 0) const {
     stillwell::detail::OutputArchive archive;
     states_->save(slot, archive);
     return std::string{archive.bytes.view()};
@@ -111,7 +108,7 @@ void resumes_at_every_cut(const AnyOperator& op, std::size_t width) {
       Trace trace = done;
       append(trace, after.run(sample, cut, kRows));
       expect(same_bits(trace, expected) && after.save() == unbroken.save(),
-             fmt::format("a state restored after {} rows goes on differently", cut));
+             fmt::format("a state restored after {} rows continues differently", cut));
       append(done, before.run(sample, cut, cut + 1));
     }
   }
@@ -125,24 +122,24 @@ void batches_do_not_matter(const AnyOperator& op, std::size_t width) {
     Trace trace = driver.run(sample, 0, 0);
     for (std::size_t begin = 0; begin < kRows; begin += size) {
       append(trace, driver.run(sample, begin, std::min(begin + size, kRows)));
-      (void)driver.show();  // Looking must change nothing.
+      (void)driver.show();  // show() must not change the state.
     }
     expect(same_bits(trace, expected), fmt::format("batches of {} rows differ from one", size));
   }
 }
 
-void keys_are_apart(const AnyOperator& op, std::size_t width) {
-  constexpr stillwell::detail::Slot kKeys = 3;
+void keys_are_independent(const AnyOperator& op, std::size_t width) {
+  constexpr Slot kKeys = 3;
   const Sample mixed{Kind::Rough, width, kKeys * kRows, 4};
-  std::vector<stillwell::detail::Slot> slots(mixed.rows());
+  std::vector<Slot> slots(mixed.rows());
   for (std::size_t i = 0; i < slots.size(); ++i) {
-    slots[i] = static_cast<stillwell::detail::Slot>((i + (i / 5)) % kKeys);
+    slots[i] = static_cast<Slot>((i + (i / 5)) % kKeys);
   }
   Driver together{op, kKeys};
   const Trace expected = together.run(mixed, 0, mixed.rows(), slots.data());
 
   const std::size_t outputs = op.signature().outputs.size();
-  for (stillwell::detail::Slot key = 0; key < kKeys; ++key) {
+  for (Slot key = 0; key < kKeys; ++key) {
     Driver alone{op};
     Trace trace;
     for (std::size_t i = 0; i < slots.size(); ++i) {
@@ -164,7 +161,7 @@ Trace flushed_trace(const AnyOperator& op, const Sample& sample) {
   return trace;
 }
 
-void every_row_is_answered(const AnyOperator& op, std::size_t width) {
+void every_row_has_a_result(const AnyOperator& op, std::size_t width) {
   const Sample sample{Kind::Rough, width, kRows, 10};
   Driver driver{op};
   for (std::size_t begin = 0, rows = 0; begin + rows <= kRows; begin += rows++) {
@@ -177,7 +174,7 @@ void every_row_is_answered(const AnyOperator& op, std::size_t width) {
 
 constexpr double kInfinity = std::numeric_limits<double>::infinity();
 
-/// For a filter, to which a missing row is a time step.
+/// For a filter, which treats a missing row as a time step.
 void infinities_are_missing(const AnyOperator& op, std::size_t width) {
   const auto with_gaps = [&](double gap) {
     Sample sample{Kind::Steady, width, kRows, 5};
@@ -188,7 +185,7 @@ void infinities_are_missing(const AnyOperator& op, std::size_t width) {
   };
   const Trace expected = with_gaps(kMissing);
   expect(same_bits(with_gaps(kInfinity), expected) && same_bits(with_gaps(-kInfinity), expected),
-         "an infinity is not taken as a missing value");
+         "an infinity is not treated as a missing value");
 }
 
 void missing_rows_leave_no_trace(const AnyOperator& op, std::size_t width) {
@@ -196,12 +193,12 @@ void missing_rows_leave_no_trace(const AnyOperator& op, std::size_t width) {
     infinities_are_missing(op, width);
     return;
   }
+  const bool fills = op.signature().fills_missing;
   // A filled row depends on the length of its gap, so then the sample has no gaps of its own.
-  const Sample sample{op.signature().fills_missing ? Kind::Steady : Kind::Rough, width, kRows, 5};
+  const Sample sample{fills ? Kind::Steady : Kind::Rough, width, kRows, 5};
   Sample gap{Kind::Steady, width, 3, 5};
   std::ranges::fill(gap.columns, std::vector{kMissing, kInfinity, -kInfinity});
   std::ranges::fill(gap.times, std::ranges::max(sample.times));
-  const bool fills = op.signature().fills_missing;
   Driver driver{op};
   Trace all;
   for (std::size_t i = 0; i < kRows; ++i) {
@@ -225,10 +222,10 @@ void missing_rows_leave_no_trace(const AnyOperator& op, std::size_t width) {
   expect(same_bits(trace, flushed_trace(op, sample)), "missing rows change later outputs");
 }
 
-void a_step_back_is_no_time(const AnyOperator& op, std::size_t width) {
+void earlier_times_are_clamped(const AnyOperator& op, std::size_t width) {
   const Sample sample{Kind::Rough, width, kRows, 6};
   expect(same_bits(trace_of(op, sample), trace_of(op, in_order(sample))),
-         "a step back in time is not taken as no time passed");
+         "a step back in time is not treated as zero elapsed time");
 }
 
 void damage_is_refused(const AnyOperator& op, std::size_t width) {
@@ -237,7 +234,7 @@ void damage_is_refused(const AnyOperator& op, std::size_t width) {
   driver.run(sample, 0, kRows);
   const std::string bare = driver.save();
   const std::string sealed = op.seal(bare);
-  expect(op.unseal(sealed) == bare, "sealed bytes do not open");
+  expect(op.unseal(sealed) == bare, "unseal does not reverse seal");
   const auto flipped = [](std::string bytes, std::size_t at) {
     bytes[at] = static_cast<char>(bytes[at] ^ (1 << (at % 8)));
     return bytes;
@@ -247,7 +244,7 @@ void damage_is_refused(const AnyOperator& op, std::size_t width) {
                is_refused([&] { (void)op.unseal(flipped(sealed, at)); }),
            fmt::format("saved bytes that are cut or changed at {} are accepted", at));
   }
-  // Even with no checksum, a cut is refused, and whatever is accepted is safe to go on from.
+  // Even without a checksum, truncation is detected, and any accepted state is safe to update.
   for (std::size_t at = 0; at < bare.size(); ++at) {
     Driver other{op};
     expect(is_refused([&] { other.load(bare.substr(0, at)); }),
@@ -334,16 +331,13 @@ std::size_t width_of(const AnyOperator& op, std::size_t inputs) {
 }
 
 Failures check_erased(const AnyOperator& op, std::size_t inputs) {
-  struct Law {
-    const char* name;
-    void (*check)(const AnyOperator&, std::size_t);
-  };
+  using Law = std::pair<const char*, void (*)(const AnyOperator&, std::size_t)>;
   constexpr std::array<Law, 11> kLaws{{{"resume", resumes_at_every_cut},
                                        {"batch", batches_do_not_matter},
-                                       {"keys", keys_are_apart},
-                                       {"flush", every_row_is_answered},
+                                       {"keys", keys_are_independent},
+                                       {"flush", every_row_has_a_result},
                                        {"missing", missing_rows_leave_no_trace},
-                                       {"time", a_step_back_is_no_time},
+                                       {"time", earlier_times_are_clamped},
                                        {"damage", damage_is_refused},
                                        {"bounded", state_is_bounded},
                                        {"schema", schema_reads_the_state},
@@ -352,11 +346,11 @@ Failures check_erased(const AnyOperator& op, std::size_t inputs) {
   const std::size_t width = width_of(op, inputs);
   op.signature().check_call(inputs, width > inputs, true);
   Failures failures;
-  for (const Law& law : kLaws) {
+  for (const auto& [name, check] : kLaws) {
     try {
-      law.check(op, width);
+      check(op, width);
     } catch (const std::exception& error) {
-      failures.push_back(fmt::format("{}: {}", law.name, error.what()));
+      failures.push_back(fmt::format("{}: {}", name, error.what()));
     }
   }
   return failures;

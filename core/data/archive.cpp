@@ -6,21 +6,16 @@
 
 #include "stillwell/core/error.hpp"
 #include "stillwell/core/schema.hpp"
-#include "stillwell/core/text.hpp"
 
-namespace stillwell {
+namespace stillwell::detail {
 namespace {
-
-using detail::append_length;
-using detail::ByteReader;
-using detail::decode_value;
 
 constexpr int kMaxDepth = 64;
 
 /// A value's first byte. The order is that of `Value::Variant`, and is part of the stored format.
 enum class Tag : std::uint8_t { Null, Bool, Integer, Number, Text, Time, List, Object };
 
-void write_value(detail::OutputArchive& archive, const Value& value) {
+void write_value(OutputArchive& archive, const Value& value) {
   archive(static_cast<std::uint8_t>(value.variant().index()));
   std::visit(
       [&]<class T>(const T& content) {
@@ -40,7 +35,7 @@ void write_value(detail::OutputArchive& archive, const Value& value) {
       value.variant());
 }
 
-Value read_value(detail::InputArchive& archive, int depth) {
+Value read_value(InputArchive& archive, int depth) {
   if (depth > kMaxDepth) throw StoreError("a value is nested too deeply");
   const auto tag = archive.read<std::uint8_t>();
   switch (static_cast<Tag>(tag)) {
@@ -74,10 +69,10 @@ Value read_value(detail::InputArchive& archive, int depth) {
   throw StoreError(fmt::format("a value has the unknown type {}", tag));
 }
 
-Value read_state(detail::InputArchive& archive, const Value& schema);
+Value read_state(InputArchive& archive, const Value& schema);
 
-/// Only a map whose keys are texts can be an object. Any other is a list of pairs.
-Value read_map(detail::InputArchive& archive, const Value& keys, const Value& values) {
+/// A map with text keys becomes an object. Any other map becomes a list of pairs.
+Value read_map(InputArchive& archive, const Value& keys, const Value& values) {
   Value::Object members;
   Value::List pairs;
   for (auto n = archive.read_length(); n > 0; --n) {
@@ -89,7 +84,7 @@ Value read_map(detail::InputArchive& archive, const Value& keys, const Value& va
   return has_texts && members.size() == pairs.size() ? Value{members} : Value(pairs);
 }
 
-std::optional<Value> read_compound(detail::InputArchive& archive, const Value::List& form) {
+std::optional<Value> read_compound(InputArchive& archive, const Value::List& form) {
   const auto is = [&](const char* name, std::size_t size) {
     return form.size() == size && form.front() == Value{name};
   };
@@ -105,7 +100,7 @@ std::optional<Value> read_compound(detail::InputArchive& archive, const Value::L
   return Value(items);
 }
 
-std::optional<Value> read_number(detail::InputArchive& archive, std::string_view type) {
+std::optional<Value> read_number(InputArchive& archive, std::string_view type) {
   if (type == "float64") return archive.read<double>();
   if (type == "float32") return static_cast<double>(archive.read<float>());
   if (type == "int64") return archive.read<std::int64_t>();
@@ -120,7 +115,7 @@ std::optional<Value> read_number(detail::InputArchive& archive, std::string_view
   return std::in_range<std::int64_t>(number) ? Value{number} : Value{std::to_string(number)};
 }
 
-std::optional<Value> read_simple(detail::InputArchive& archive, std::string_view type) {
+std::optional<Value> read_simple(InputArchive& archive, std::string_view type) {
   if (type == "bool") return archive.read<bool>();
   if (type == "text") return archive.read<std::string>();
   if (type == "duration") return format_duration(archive.read<Duration>());
@@ -142,7 +137,7 @@ std::optional<Value> read_simple(detail::InputArchive& archive, std::string_view
   return read_number(archive, type);
 }
 
-Value read_state(detail::InputArchive& archive, const Value& schema) {
+Value read_state(InputArchive& archive, const Value& schema) {
   if (schema.is<Value::Object>()) {
     Value::Object fields;
     for (const auto& [name, type] : schema.as_object()) {
@@ -159,7 +154,7 @@ Value read_state(detail::InputArchive& archive, const Value& schema) {
 
 }  // namespace
 
-std::uint64_t ByteReader::take_long() {
+std::uint64_t ByteReader::take_varint() {
   std::uint64_t length = 0;
   for (unsigned shift = 0; shift < 64; shift += 7) {
     const auto byte = static_cast<unsigned char>(take(1).front());
@@ -178,24 +173,24 @@ void ByteReader::fail(std::uint64_t count) const {
       fmt::format("stored bytes are cut: expected {} more, found {}", count, rest_.size()));
 }
 
-std::string detail::encode_value(const Value& value) {
-  detail::OutputArchive archive;
+std::string encode_value(const Value& value) {
+  OutputArchive archive;
   write_value(archive, value);
   return std::string{archive.bytes.view()};
 }
 
-Value detail::decode_value(std::string_view bytes) {
-  detail::InputArchive archive{bytes};
+Value decode_value(std::string_view bytes) {
+  InputArchive archive{bytes};
   Value value = read_value(archive, 0);
   archive.bytes.expect_end();
   return value;
 }
 
-Value detail::decode_fields(const Value& schema, std::string_view bytes) {
-  detail::InputArchive archive{bytes};
+Value decode_fields(const Value& schema, std::string_view bytes) {
+  InputArchive archive{bytes};
   Value state = read_state(archive, schema);
   archive.bytes.expect_end();
   return state;
 }
 
-}  // namespace stillwell
+}  // namespace stillwell::detail

@@ -8,6 +8,57 @@
 #include <sys/mman.h>
 
 namespace stillwell::detail {
+namespace {
+
+constexpr std::size_t kHugePage = std::size_t{2} << 20;
+
+std::size_t whole_pages(std::size_t bytes) { return (bytes + kHugePage - 1) & ~(kHugePage - 1); }
+
+/// A cache of freed blocks, whose pages the kernel may reclaim. It is lock-free, because a fork
+/// could copy a held lock. Each entry is a block's address plus its number of huge pages.
+class FreedBlockCache {
+ public:
+  void* take(std::size_t size) {
+    for (std::atomic<char*>& entry : entries_) {
+      char* block = entry.load();
+      if (size_of(block) == size && entry.compare_exchange_strong(block, nullptr)) {
+        return start_of(block);
+      }
+    }
+    return nullptr;
+  }
+
+  bool keep(void* memory, std::size_t size) {
+    if (size > kMostBytes || madvise(memory, size, MADV_FREE) != 0) return false;
+    const std::size_t newest = next_++;
+    unmap(entries_[newest % kEntries].exchange(static_cast<char*>(memory) + (size / kHugePage)));
+    for (std::size_t age = 1; age < kEntries; ++age) {
+      std::atomic<char*>& entry = entries_[(newest - age) % kEntries];
+      size += size_of(entry.load());
+      if (size > kMostBytes) unmap(entry.exchange(nullptr));
+    }
+    return true;
+  }
+
+ private:
+  static constexpr std::size_t kEntries = 16;
+  static constexpr std::size_t kMostBytes = std::size_t{256} << 20;
+
+  static std::size_t size_of(const char* block) {
+    return reinterpret_cast<std::uintptr_t>(block) % kHugePage * kHugePage;
+  }
+  static char* start_of(char* block) { return block - (size_of(block) / kHugePage); }
+  static void unmap(char* block) {
+    if (block != nullptr) munmap(start_of(block), size_of(block));
+  }
+
+  std::array<std::atomic<char*>, kEntries> entries_{};
+  std::atomic<std::size_t> next_ = 0;
+};
+
+constinit FreedBlockCache freed_blocks;
+
+}  // namespace
 
 void Buffer::grow(std::size_t count) {
   const std::size_t capacity = std::max({size_ + count, 2 * capacity_, std::size_t{64}});
@@ -39,65 +90,10 @@ void Arena::clear() {
   full_ = 0;
 }
 
-namespace {
-
-constexpr std::size_t kHugePage = std::size_t{2} << 20;
-
-std::size_t whole_pages(std::size_t bytes) { return (bytes + kHugePage - 1) & ~(kHugePage - 1); }
-
-/// Freed blocks, whose pages the kernel may take back. There is no lock, which a fork could copy
-/// while it is held: each place has a block's address plus its number of huge pages.
-class Spares {
- public:
-  void* take(std::size_t size) {
-    for (std::atomic<char*>& place : places_) {
-      char* block = place.load();
-      if (size_of(block) == size && place.compare_exchange_strong(block, nullptr)) {
-        return start_of(block);
-      }
-    }
-    return nullptr;
-  }
-
-  bool keep(void* memory, std::size_t size) {
-    if (size > kMostBytes || madvise(memory, size, MADV_FREE) != 0) return false;
-    const std::size_t newest = turn_++;
-    unmap(places_[newest % kPlaces].exchange(static_cast<char*>(memory) + (size / kHugePage)));
-    for (std::size_t age = 1; age < kPlaces; ++age) {
-      std::atomic<char*>& place = places_[(newest - age) % kPlaces];
-      size += size_of(place.load());
-      if (size > kMostBytes) unmap(place.exchange(nullptr));
-    }
-    return true;
-  }
-
- private:
-  static constexpr std::size_t kPlaces = 16;
-  static constexpr std::size_t kMostBytes = std::size_t{256} << 20;
-
-  static std::size_t size_of(const char* block) {
-    return reinterpret_cast<std::uintptr_t>(block) % kHugePage * kHugePage;
-  }
-  static char* start_of(char* block) { return block - (size_of(block) / kHugePage); }
-  static void unmap(char* block) {
-    if (block != nullptr) munmap(start_of(block), size_of(block));
-  }
-
-  std::array<std::atomic<char*>, kPlaces> places_{};
-  std::atomic<std::size_t> turn_ = 0;
-};
-
-Spares& spares() {
-  static Spares all;
-  return all;
-}
-
-}  // namespace
-
 void* allocate_large(std::size_t bytes, bool reuse) {
   if (bytes < kHugePage) return ::operator new(bytes);
   const std::size_t size = whole_pages(bytes);
-  if (void* const spare = reuse ? spares().take(size) : nullptr) return spare;
+  if (void* const spare = reuse ? freed_blocks.take(size) : nullptr) return spare;
   // The kernel only uses a huge page for an aligned range, so map one more and trim both ends.
   void* const mapped =
       mmap(nullptr, size + kHugePage, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
@@ -120,7 +116,7 @@ void discard_large(void* memory, std::size_t bytes) noexcept {
 void free_large(void* memory, std::size_t bytes, bool reuse) noexcept {
   if (bytes < kHugePage) {
     ::operator delete(memory);
-  } else if (!reuse || !spares().keep(memory, whole_pages(bytes))) {
+  } else if (!reuse || !freed_blocks.keep(memory, whole_pages(bytes))) {
     munmap(memory, whole_pages(bytes));
   }
 }

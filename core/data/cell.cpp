@@ -12,14 +12,6 @@
 
 namespace stillwell {
 
-using detail::append_number;
-using detail::Buffer;
-using detail::marks_gap;
-using detail::parse_number;
-using detail::spells_missing;
-using detail::text_in;
-using detail::trim;
-
 void detail::append_text(Buffer& out, const Cell& cell) {
   if (const auto* x = std::get_if<double>(&cell)) {
     if (!std::isnan(*x)) append_number(out, *x);
@@ -36,16 +28,16 @@ void detail::append_text(Buffer& out, const Cell& cell) {
 }
 
 std::string text_of(const Cell& cell) {
-  Buffer out;
+  detail::Buffer out;
   detail::append_text(out, cell);
   return std::string{out.view()};
 }
 
 std::optional<double> number_of(const Cell& cell) {
   if (const auto* x = std::get_if<double>(&cell)) return *x;
-  if (const std::string_view* text = text_in(cell)) {
-    const std::optional<double> number = parse_number(*text);
-    return number || !marks_gap(*text) ? number : kMissing;
+  if (const std::string_view* text = detail::text_in(cell)) {
+    const std::optional<double> number = detail::parse_number(*text);
+    return number || !detail::marks_gap(*text) ? number : kMissing;
   }
   if (const auto* integer = std::get_if<std::int64_t>(&cell)) return static_cast<double>(*integer);
   if (const auto* flag = std::get_if<bool>(&cell)) return detail::as_number(Flag{*flag});

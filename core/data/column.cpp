@@ -11,10 +11,6 @@
 namespace stillwell {
 namespace {
 
-using detail::append_json_string;
-using detail::Buffer;
-using detail::LargeVector;
-
 OutputType type_of(const Cell& cell) {
   if (std::holds_alternative<double>(cell)) return OutputType::Number;
   if (std::holds_alternative<bool>(cell)) return OutputType::Flag;
@@ -46,6 +42,11 @@ std::string_view detail::type_name(OutputType type) {
   return kNames.at(static_cast<std::size_t>(type));
 }
 
+std::string Problem::text() const {
+  if (column.empty()) return reason;
+  return "column " + detail::quote(column) + ": " + detail::quote(value) + " " + reason;
+}
+
 std::size_t Column::size() const {
   return std::visit([](auto span) { return span.size(); }, cells);
 }
@@ -55,13 +56,13 @@ Column Column::slice(std::size_t begin, std::size_t count) const {
           kinds == nullptr ? nullptr : kinds + begin};
 }
 
-void Column::append_json(Buffer& out, std::size_t row) const {
+void Column::append_json(detail::Buffer& out, std::size_t row) const {
   const Cell content = cell(row);
   const std::size_t before = out.size();
   if (const auto* text = std::get_if<std::string_view>(&content)) {
-    append_json_string(out, *text);
+    detail::append_json_string(out, *text);
   } else if (const auto* time = std::get_if<Time>(&content)) {
-    append_json_string(out, format_time(*time));
+    detail::append_json_string(out, format_time(*time));
   } else if (const auto* x = std::get_if<double>(&content); x == nullptr || !is_missing(*x)) {
     detail::append_text(out, content);
   }
@@ -88,10 +89,10 @@ Column detail::column_of(const Cell& cell) {
 }
 
 OwnedColumn::OwnedColumn(OutputType type, std::size_t rows) {
-  if (type == OutputType::Flag) cells_.emplace<LargeVector<Flag>>();
-  if (type == OutputType::Integer) cells_.emplace<LargeVector<std::int64_t>>();
-  if (type == OutputType::Time) cells_.emplace<LargeVector<Time>>();
-  if (type == OutputType::Text) cells_.emplace<LargeVector<std::string_view>>();
+  if (type == OutputType::Flag) cells_.emplace<detail::LargeVector<Flag>>();
+  if (type == OutputType::Integer) cells_.emplace<detail::LargeVector<std::int64_t>>();
+  if (type == OutputType::Time) cells_.emplace<detail::LargeVector<Time>>();
+  if (type == OutputType::Text) cells_.emplace<detail::LargeVector<std::string_view>>();
   resize(rows);
 }
 
@@ -139,7 +140,7 @@ void OwnedColumn::set_last_kind(CellKind kind) {
 
 void OwnedColumn::push(const Cell& cell) {
   std::visit(
-      [&]<class T>(LargeVector<T>& cells) {
+      [&]<class T>(detail::LargeVector<T>& cells) {
         if constexpr (std::is_same_v<T, double>) {
           cells.push_back(content_of<double>(cell, kMissing));
         } else if constexpr (std::is_same_v<T, Flag>) {
@@ -166,7 +167,7 @@ template <class Rows>
 void OwnedColumn::append_rows(const Column& column, const Rows& rows) {
   const std::size_t first = size();
   std::visit(
-      [&]<class T>(LargeVector<T>& cells) {
+      [&]<class T>(detail::LargeVector<T>& cells) {
         const auto from = std::get<std::span<const T>>(column.cells);
         cells.resize(first + std::ranges::size(rows));
         T* to = cells.data() + first;

@@ -8,14 +8,7 @@
 
 #include "stillwell/core/text.hpp"
 
-namespace stillwell {
-
-std::string Problem::text() const {
-  if (column.empty()) return reason;
-  return "column " + detail::quote(column) + ": " + detail::quote(value) + " " + reason;
-}
-
-namespace detail {
+namespace stillwell::detail {
 namespace {
 
 using namespace std::chrono_literals;
@@ -40,7 +33,7 @@ bool is_rounded(T /*cell*/, double /*number*/) {
   return false;
 }
 
-/// The unit in which a count is a time of this century, if there is one.
+/// The unit, if any, in which `count` since 1970 is a time in this century.
 std::optional<Duration> epoch_unit(double count) {
   for (const Duration unit : {Duration{1s}, Duration{1ms}, Duration{1us}, 1ns}) {
     const double nanoseconds = count * static_cast<double>(unit.count());
@@ -60,17 +53,17 @@ Duration likely_unit(double since_epoch) {
   return unit;
 }
 
-/// Reads cells as times, and settles the unit at the first number that gives one.
+/// Parses cells as times, and infers the unit from the first number that determines one.
 class TimeReader {
  public:
   TimeReader(TimeScale& scale, const TimeSpelling* spelling)
       : scale_(&scale), spelling_(spelling) {}
 
   std::size_t row = 0;
-  /// What the spelling has against the last cell.
+  /// Why the last cell was rejected, if a specific reason is known.
   mutable std::string objection;
 
-  /// `kNoTime` if the cell is missing, and nothing if it is no time.
+  /// Returns `kNoTime` if the cell is missing, and `nullopt` if it is not a time.
   std::optional<Time> operator()(Time time) const { return time; }
   std::optional<Time> operator()(Flag /*flag*/) const { return std::nullopt; }
 
@@ -83,17 +76,17 @@ class TimeReader {
           "is an integer whose size does not show its unit. Give time_unit: s, ms, us or ns";
       return std::nullopt;
     }
-    if (!scale_->unit && spelling_ != nullptr) {  // It objects to one such as 2026010123.
+    if (!scale_->unit && spelling_ != nullptr) {  // Rejects date-like 2026010123.
       (void)spelling_->read(std::to_string(count), row, false, objection);
       if (!objection.empty()) return std::nullopt;
     }
     std::int64_t nanoseconds = 0;
     const bool overflows = __builtin_mul_overflow(count, unit->count(), &nanoseconds);
-    return settle(*unit, overflows ? std::nullopt : std::optional{Duration{nanoseconds}},
-                  as_number);
+    return accept_unit(*unit, overflows ? std::nullopt : std::optional{Duration{nanoseconds}},
+                       as_number);
   }
 
-  // By way of its shortest text, so that 0.1 in a frame is the same time as 0.1 in a file.
+  // Converts through the shortest text, so that 0.1 in a frame is the same time as 0.1 in a file.
   std::optional<Time> operator()(double count) const {
     if (is_missing(count)) return kNoTime;
     digits_.clear();
@@ -111,7 +104,7 @@ class TimeReader {
   }
 
  private:
-  /// Whether it is digits around one comma, which cannot be parting thousands.
+  /// Whether the text is digits around one comma that cannot be a thousands separator.
   static bool has_decimal_comma(std::string_view text) {
     const std::size_t comma = text.find_first_not_of("0123456789");
     return comma < text.size() && text[comma] == ',' &&
@@ -127,12 +120,12 @@ class TimeReader {
     if (spells_missing(text)) return kNoTime;
     const auto as_number = [&] { return parse_number(text).value_or(0); };
     const Duration unit = scale_->unit ? *scale_->unit : likely_unit(as_number());
-    return settle(unit, parse_multiple(trim(text), unit), as_number);
+    return accept_unit(unit, parse_multiple(trim(text), unit), as_number);
   }
 
   /// `since_epoch` is empty if the count is too large for the unit.
-  [[nodiscard]] std::optional<Time> settle(Duration unit, std::optional<Duration> since_epoch,
-                                           const auto& as_number) const {
+  [[nodiscard]] std::optional<Time> accept_unit(Duration unit, std::optional<Duration> since_epoch,
+                                                const auto& as_number) const {
     if (since_epoch && is_of_this_century(Time{*since_epoch})) {
       scale_->is_epoch = true;
     } else if (scale_->is_epoch || !since_epoch) {
@@ -259,5 +252,4 @@ const Time* read_times(const Column& column, const std::string& name, TimeScale&
   return scratch.data();
 }
 
-}  // namespace detail
-}  // namespace stillwell
+}  // namespace stillwell::detail

@@ -14,18 +14,16 @@ namespace stillwell::detail {
 
 /// What is known of the numbers in a time column.
 struct TimeScale {
-  /// What they count. Unless it is given, the first number settles it.
+  /// The unit of the numbers. Unless configured, it is inferred from the first number.
   std::optional<Duration> unit{};
-  /// Whether one has been a time of this century, so that they count from 1970 and not from the
-  /// start of a recording.
+  /// Whether a time in this century was seen, so the origin is 1970, not a recording's start.
   bool is_epoch = false;
 };
 
 /// Whether a time is from 2000 to 2099.
 bool is_of_this_century(Time time);
 
-/// Whether a text is an integer of up to 64 bits that `number`, its nearest double, is not equal
-/// to.
+/// Whether `text` is an integer of up to 64 bits that differs from `number`, its nearest double.
 bool is_rounded_integer(std::string_view text, double number);
 
 inline constexpr std::string_view kNotANumber = "is not a number";
@@ -33,20 +31,19 @@ inline constexpr std::string_view kRoundedInteger =
     "is an integer that a 64-bit float cannot hold exactly. Subtract an offset from it, or write "
     "it as a float if rounding does no harm";
 
-/// A job's own way to read texts as times.
+/// A job-specific parser for times written as text.
 class TimeSpelling {
  public:
   virtual ~TimeSpelling() = default;
 
-  /// Nothing if it is none, and then an objection, unless it may be a missing value or a count of
-  /// units. `has_unit` says whether what those count is settled.
+  /// Returns `nullopt` if `text` is not a time, and sets `objection` unless the text may be a
+  /// missing value or a count of units. `has_unit` is whether the unit of such counts is known.
   virtual std::optional<Time> read(std::string_view text, std::size_t row, bool has_unit,
                                    std::string& objection) const = 0;
-  /// Whether integers are texts to it, as in 20260304.
+  /// Whether integers are parsed as text, as in 20260304.
   [[nodiscard]] virtual bool reads_integers() const = 0;
 };
 
-/// Adds a problem that is about one cell.
 void report(Problems& problems, const Column& column, const std::string& name, std::size_t row,
             std::string reason);
 
@@ -58,9 +55,9 @@ const double* read_numbers(const Column& column, const std::string& name,
 /// Integers too large for a double become text, kept in `digits`, so that they stay distinct.
 const Scalar* read_scalars(const Column& column, std::vector<Scalar>& scratch, Buffer& digits);
 
-/// Numbers count the scale's units since 1970. If it has none, the first number's size settles it:
+/// Numbers count the scale's unit since 1970. With no unit, it is inferred from the first number:
 /// seconds below 1e11, then ms, us and ns at each factor of 1000. In a column of integers, that
-/// number must be of this century.
+/// number must be a time in this century.
 const Time* read_times(const Column& column, const std::string& name, TimeScale& scale,
                        std::vector<Time>& scratch, Problems& problems,
                        const TimeSpelling* spelling = nullptr);

@@ -1,7 +1,6 @@
 #include "stillwell/core/key_index.hpp"
 
 #include <algorithm>
-#include <bit>
 #include <charconv>
 #include <cstring>
 #include <random>
@@ -12,17 +11,16 @@
 namespace stillwell::detail {
 namespace {
 
-// A code's last byte says what it holds. Up to 15, it is the length of the text in the other bytes.
-// For an integer, `low` is its value. For a long text, `low` is its hash, and the rest of `high` is
-// where the text is kept.
+// A code's last byte is a tag. A tag of up to 15 is the length of the inline text in the other
+// bytes. For an integer, `low` is its value. For a long text, `low` is its hash, and the rest of
+// `high` is its offset in `long_keys_`.
 constexpr std::size_t kLongestInline = 15;
 constexpr unsigned kKindShift = 56;
 constexpr std::uint64_t kInteger = std::uint64_t{0x40} << kKindShift;
 constexpr std::uint64_t kFree = std::uint64_t{0x20} << kKindShift;
 constexpr std::uint64_t kLong = std::uint64_t{0x80} << kKindShift;
 
-/// What comes before a long text.
-using Length = std::uint32_t;
+using LengthPrefix = std::uint32_t;
 
 constexpr std::size_t kMostKeys = std::size_t{1} << 31;
 /// Up to this many entries, a table and its keys stay in the cache.
@@ -51,7 +49,7 @@ std::optional<std::int64_t> as_integer(std::string_view text) {
 std::string_view long_form(std::string_view key) { return key; }
 std::string_view long_form(std::int64_t /*key*/) { return {}; }
 
-/// Keys cannot be chosen to collide without this. Slots and results do not depend on it.
+/// A random seed that prevents deliberate hash collisions. Slots and results do not depend on it.
 std::uint64_t process_seed() {
   static const std::uint64_t seed = [] {
     std::random_device device;
@@ -101,7 +99,7 @@ inline std::uint32_t KeyIndex::hash(Code code) const {
 
 std::string_view KeyIndex::long_text(Code stored) const {
   const char* const at = long_keys_.data() + (stored.high ^ kLong);
-  return {at + sizeof(Length), load<Length>(at)};
+  return {at + sizeof(LengthPrefix), load<LengthPrefix>(at)};
 }
 
 inline bool KeyIndex::matches(Slot slot, Code code, std::string_view key) const {
@@ -126,7 +124,7 @@ inline std::size_t KeyIndex::probe(Code code, std::string_view key) const {
   if (keys() == kMostKeys) throw UsageError("there are more than 2^31 keys");
 
   Code stored = code;
-  if (code.high == kLong) keep_long(stored, key);
+  if (code.high == kLong) store_long_key(stored, key);
   const Slot slot = free_.empty() ? static_cast<Slot>(size()) : free_.back();
   if (free_.empty()) {
     make_room(codes_, size() + 1);
@@ -145,9 +143,9 @@ inline std::size_t KeyIndex::probe(Code code, std::string_view key) const {
   return slot;
 }
 
-void KeyIndex::keep_long(Code& code, std::string_view key) {
-  if (!std::in_range<Length>(key.size())) throw UsageError("a key is 4 GiB or longer");
-  const auto length = static_cast<Length>(key.size());
+void KeyIndex::store_long_key(Code& code, std::string_view key) {
+  if (!std::in_range<LengthPrefix>(key.size())) throw UsageError("a key is 4 GiB or longer");
+  const auto length = static_cast<LengthPrefix>(key.size());
   const std::size_t at = long_keys_.size();
   make_room(long_keys_, at + sizeof length + length);
   long_keys_.resize(at + sizeof length + length);
@@ -162,7 +160,7 @@ void KeyIndex::erase(Slot slot) {
   Digits digits{};
   const std::string_view key = text(slot, digits);
   const std::size_t mask = table_.size() - 1;
-  // Later entries move back into the hole, unless that would put them before their own place.
+  // Backward-shift deletion: a later entry fills the hole unless its home index is after the hole.
   std::size_t hole = probe(encode(key), key);
   for (std::size_t at = (hole + 1) & mask; table_[at].slot != kEmpty; at = (at + 1) & mask) {
     if (((at - (table_[at].hash >> shift_)) & mask) < ((at - hole) & mask)) continue;
@@ -170,7 +168,7 @@ void KeyIndex::erase(Slot slot) {
     hole = at;
   }
   table_[hole] = {};
-  if (codes_[slot].high >= kLong) erased_bytes_ += sizeof(Length) + key.size();
+  if (codes_[slot].high >= kLong) erased_bytes_ += sizeof(LengthPrefix) + key.size();
   codes_[slot] = {0, kFree};
   free_.push_back(slot);
   if (2 * erased_bytes_ > long_keys_.size() + size()) compact();
@@ -180,13 +178,13 @@ void KeyIndex::compact() {
   KeyIndex old;
   old.long_keys_ = std::exchange(long_keys_, {});
   for (Code& code : codes_) {
-    if (code.high >= kLong) keep_long(code, old.long_text(code));
+    if (code.high >= kLong) store_long_key(code, old.long_text(code));
   }
   erased_bytes_ = 0;
 }
 
-// Entries are in the order of their hashes, but for those that wrapped around to the front. So the
-// new table fills from the front as the old one is given back, and the two never both take memory.
+// Entries are in hash order, except those that wrapped around to the front. So the new table fills
+// from the front while the old one is released, and the two are never both fully resident.
 void KeyIndex::grow() {
   constexpr std::size_t kPiece = std::size_t{1} << 18;
   const std::size_t size = 2 * table_.size();
@@ -272,10 +270,10 @@ std::optional<Slot> KeyIndex::find(std::string_view key) const {
 }
 
 std::size_t KeyIndex::memory(Slot slot) const {
-  // The table is from a third to two thirds full, and erased texts are freed once they are half.
+  // The table is 1/3 to 2/3 full, and erased texts are freed once they are half of all text.
   const Code code = codes_[slot];
   return sizeof code + (3 * sizeof(Entry)) +
-         (code.high >= kLong ? 2 * (sizeof(Length) + long_text(code).size()) : 0);
+         (code.high >= kLong ? 2 * (sizeof(LengthPrefix) + long_text(code).size()) : 0);
 }
 
 std::string_view KeyIndex::text(Slot slot, Digits& digits) const {

@@ -12,10 +12,6 @@
 namespace stillwell {
 namespace {
 
-using detail::append_json_string;
-using detail::Buffer;
-using detail::format_number;
-
 template <class T>
 const T& expect(const Value& value, std::string_view what) {
   if (const T* found = std::get_if<T>(&value.variant())) return *found;
@@ -32,9 +28,9 @@ class JsonWriter {
   void operator()(std::monostate /*null*/) { out.append("null"); }
   void operator()(bool flag) { out.append(flag ? "true" : "false"); }
   void operator()(std::int64_t number) { out.append(std::to_string(number)); }
-  void operator()(double x) { out.append(std::isfinite(x) ? format_number(x) : "null"); }
-  void operator()(const std::string& text) { append_json_string(out, text); }
-  void operator()(Time time) { append_json_string(out, format_time(time)); }
+  void operator()(double x) { out.append(std::isfinite(x) ? detail::format_number(x) : "null"); }
+  void operator()(const std::string& text) { detail::append_json_string(out, text); }
+  void operator()(Time time) { detail::append_json_string(out, format_time(time)); }
 
   void operator()(const Value::List& items) {
     const bool lines = std::ranges::any_of(items, &Value::is<Value::Object>);
@@ -43,13 +39,13 @@ class JsonWriter {
 
   void operator()(const Value::Object& members) {
     write_all('{', '}', members, !members.empty(), [&](const Member& member) {
-      append_json_string(out, member.name);
+      detail::append_json_string(out, member.name);
       out.append(": ");
       write(member.value);
     });
   }
 
-  Buffer out;
+  detail::Buffer out;
 
  private:
   template <class Items, class WriteItem>

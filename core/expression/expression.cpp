@@ -6,14 +6,11 @@
 #include "functions.hpp"
 #include "stillwell/core/text.hpp"
 
-namespace stillwell {
+namespace stillwell::detail {
 
-using detail::text_in;
-using detail::with_type;
-
-// A file's cells are all texts, and a frame's have types. So that both give one answer, a typed
-// cell equals the usual text for it, and flags and times are equal however they are written.
-double detail::Expression::Term::of(const Cell& cell) const {
+// Cells from a file are text, while cells from a frame are typed. To get the same answer from both,
+// a typed cell equals its canonical text, and flags and times are compared by value.
+double Expression::Term::of(const Cell& cell) const {
   if (!text) return number_of(cell).value_or(kMissing);
   const std::string_view* const own = text_in(cell);
   if (own != nullptr && !own->empty()) {
@@ -27,16 +24,15 @@ double detail::Expression::Term::of(const Cell& cell) const {
   return static_cast<double>(number_of(meaning) == number);
 }
 
-Cell detail::Expression::meaning_of(std::string_view text) {
+Cell Expression::meaning_of(std::string_view text) {
   if (const auto time = parse_time(text)) return *time;
   const Cell typed = with_type(text);
   return text_in(typed) == nullptr ? typed : Cell{};
 }
 
 template <class Read>
-void detail::Expression::run(std::size_t rows, const Read& read, double* results) const {
-  using detail::kStackRows;
-  std::array<double, detail::kStackDepth * kStackRows> stack;
+void Expression::run(std::size_t rows, const Read& read, double* results) const {
+  std::array<double, kStackDepth * kStackRows> stack;
   double* next = stack.data();
   for (const Instruction& instruction : program_) {
     if (instruction.apply != nullptr) {
@@ -44,7 +40,7 @@ void detail::Expression::run(std::size_t rows, const Read& read, double* results
       instruction.apply(next, rows);
     } else if (instruction.term) {
       const double* const numbers = read(*instruction.term);
-      std::transform(numbers, numbers + rows, next, detail::finite_or_missing);
+      std::transform(numbers, numbers + rows, next, finite_or_missing);
     } else {
       std::fill_n(next, rows, instruction.constant);
     }
@@ -53,18 +49,18 @@ void detail::Expression::run(std::size_t rows, const Read& read, double* results
   std::copy_n(next - kStackRows, rows, results);
 }
 
-void detail::Expression::evaluate(std::span<const double* const> terms, std::size_t rows,
-                                  double* results) const {
-  for (std::size_t first = 0; first < rows; first += detail::kStackRows) {
+void Expression::evaluate(std::span<const double* const> terms, std::size_t rows,
+                          double* results) const {
+  for (std::size_t first = 0; first < rows; first += kStackRows) {
     const auto read = [&](std::size_t term) { return terms[term] + first; };
-    run(std::min(detail::kStackRows, rows - first), read, results + first);
+    run(std::min(kStackRows, rows - first), read, results + first);
   }
 }
 
-double detail::Expression::evaluate(std::span<const double> terms) const {
+double Expression::evaluate(std::span<const double> terms) const {
   double result = kMissing;
   run(1, [&](std::size_t term) { return &terms[term]; }, &result);
   return result;
 }
 
-}  // namespace stillwell
+}  // namespace stillwell::detail

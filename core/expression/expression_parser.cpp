@@ -9,14 +9,8 @@
 #include "stillwell/core/expression.hpp"
 #include "stillwell/core/text.hpp"
 
-namespace stillwell {
+namespace stillwell::detail {
 namespace {
-
-using detail::counted;
-using detail::Function;
-using detail::parse_number;
-using detail::quote;
-using detail::unknown_name;
 
 bool is_numeral(char c) { return c >= '0' && c <= '9'; }
 
@@ -26,12 +20,12 @@ bool is_word_character(char c) {
          static_cast<unsigned char>(c) >= 0x80;
 }
 
-const Function* find(std::span<const Function> functions, std::string_view name) {
+const Function* find_function(std::span<const Function> functions, std::string_view name) {
   const auto found = std::ranges::find(functions, name, &Function::name);
   return found == functions.end() ? nullptr : &*found;
 }
 
-/// What to write in place of another language's sign.
+/// Suggests the replacement for an operator from another language.
 std::string_view hint_for(std::string_view token) {
   if (token == "=") return "; write == to compare";
   if (token == "&") return "; write and";
@@ -53,10 +47,10 @@ std::string_view hint_for(std::string_view token) {
 ///     sign       := ("-" | "+") sign | value ["**" sign]
 ///     value      := number | column | name "(" either ("," either)* ")" | "(" either ")"
 ///
-/// A text stands only on one side of `==` or `!=`, with a column on the other.
-class detail::Expression::Parser {
+/// A string may appear only on one side of `==` or `!=`, with a column on the other.
+class Expression::Parser {
  public:
-  Parser(std::string_view text, detail::Expression& made) : text_(text), made_(&made) {}
+  Parser(std::string_view text, Expression& expression) : text_(text), expression_(&expression) {}
 
   void parse() {
     advance();
@@ -66,8 +60,6 @@ class detail::Expression::Parser {
 
  private:
   static constexpr int kMaxNesting = 100;
-
-  // Tokens.
 
   [[nodiscard]] std::string_view token() const { return text_.substr(at_, end_ - at_); }
   [[nodiscard]] bool is_text() const {
@@ -107,7 +99,7 @@ class detail::Expression::Parser {
                (text_[end_ - 1] == 'e' || text_[end_ - 1] == 'E');
       };
       while (end_ < text_.size() && (is_word_character(text_[end_]) || is_exponent_sign())) ++end_;
-    } else if (end_ < text_.size() && find(detail::expression_operators(), text_.substr(at_, 2))) {
+    } else if (end_ < text_.size() && find_function(expression_operators(), text_.substr(at_, 2))) {
       ++end_;
     }
   }
@@ -119,8 +111,6 @@ class detail::Expression::Parser {
   }
 
   bool skip(std::string_view wanted) { return token() == wanted && !take().empty(); }
-
-  // Errors.
 
   [[nodiscard]] std::string place(std::size_t at) const {
     constexpr std::size_t kReach = 70;
@@ -135,7 +125,7 @@ class detail::Expression::Parser {
     const std::size_t first = boundary(at - std::min(at, kReach));
     std::string shown{text_.substr(first, boundary(at + kReach) - first)};
     std::ranges::replace_if(shown, [](char c) { return static_cast<unsigned char>(c) < ' '; }, ' ');
-    // Every column is given its place, so the count goes on from the last one's.
+    // Every column reference needs a position, so count incrementally from the previous one.
     auto& [byte, before] = counted_;
     for (; byte < at; ++byte) before += starts_character(text_[byte]) ? 1 : 0;
     for (; byte > at; --byte) before -= starts_character(text_[byte - 1]) ? 1 : 0;
@@ -144,7 +134,7 @@ class detail::Expression::Parser {
   }
 
   [[noreturn]] void fail(const std::string& reason, std::size_t at) const {
-    throw UsageError(detail::NamedInput{"", place(at)}.locate(reason));
+    throw UsageError(NamedInput{"", place(at)}.locate(reason));
   }
 
   [[noreturn]] void unexpected(std::string_view wanted) const {
@@ -153,30 +143,26 @@ class detail::Expression::Parser {
          at_);
   }
 
-  // The program.
-
   void emit(Instruction instruction, bool is_condition) {
     depth_ = depth_ + 1 - instruction.arguments;
-    if (depth_ > detail::kStackDepth) fail("this is nested too deeply", at_);
-    made_->program_.push_back(instruction);
-    made_->is_condition_ = is_condition;
+    if (depth_ > kStackDepth) fail("this is nested too deeply", at_);
+    expression_->program_.push_back(instruction);
+    expression_->is_condition_ = is_condition;
   }
 
   void emit(const Function& function) {
     emit({function.apply, function.arguments}, function.is_condition);
   }
-  void emit(std::string_view sign) { emit(*find(detail::expression_operators(), sign)); }
+  void emit(std::string_view sign) { emit(*find_function(expression_operators(), sign)); }
 
   void emit(Term term) {
-    std::vector<Term>& terms = made_->terms_;
+    std::vector<Term>& terms = expression_->terms_;
     const auto same = std::ranges::find_if(terms, [&](const Term& other) {
       return other.column.name == term.column.name && other.text == term.text;
     });
     emit({.term = static_cast<std::size_t>(same - terms.begin())}, term.text.has_value());
     if (same == terms.end()) terms.push_back(std::move(term));
   }
-
-  // The grammar.
 
   void joined(void (Parser::*part)(), std::initializer_list<std::string_view> signs) {
     (this->*part)();
@@ -219,7 +205,7 @@ class detail::Expression::Parser {
     if (compares()) fail("join two comparisons with and", at_);
   }
 
-  /// Takes nothing unless a column and a text are compared here.
+  /// Parses a comparison of a column with a string. Otherwise consumes nothing and returns false.
   bool text_comparison() {
     Parser ahead = *this;
     Term term;
@@ -290,10 +276,10 @@ class detail::Expression::Parser {
   }
 
   void call(const std::string& name, std::size_t at) {
-    const Function* const function = find(detail::expression_functions(), name);
+    const Function* const function = find_function(expression_functions(), name);
     if (function == nullptr) {
       std::vector<std::string> names;
-      for (const Function& known : detail::expression_functions()) names.emplace_back(known.name);
+      for (const Function& known : expression_functions()) names.emplace_back(known.name);
       fail(unknown_name("function", name, names), at);
     }
     const bool folds = function->arguments == 2;  // min and max take any number.
@@ -312,24 +298,23 @@ class detail::Expression::Parser {
   }
 
   std::string_view text_;
-  /// A byte of the text, and how many characters come before it.
+  /// The last byte offset that `place` converted, and the number of characters before it.
   mutable std::pair<std::size_t, std::ptrdiff_t> counted_{};
-  detail::Expression* made_;
-  /// The present token.
+  Expression* expression_;
+  /// The byte range of the current token.
   std::size_t at_ = 0;
   std::size_t end_ = 0;
   std::size_t depth_ = 0;
   int nesting_ = 0;
 };
 
-detail::Expression::Expression(std::string_view text) {
+Expression::Expression(std::string_view text) {
   constexpr std::size_t kLongest = 16'384;
   if (text.size() > kLongest) {
     throw UsageError(fmt::format("an expression may have at most {}, and this one has {}",
-                                 detail::counted(kLongest, "byte"),
-                                 detail::counted(text.size(), "byte")));
+                                 counted(kLongest, "byte"), counted(text.size(), "byte")));
   }
   Parser{text, *this}.parse();
 }
 
-}  // namespace stillwell
+}  // namespace stillwell::detail

@@ -4,12 +4,11 @@
 #include <array>
 #include <cmath>
 #include <functional>
-#include <utility>
 
 namespace stillwell::detail {
 namespace {
 
-// On the stack, a missing value is NaN. So a formula gives what its parts would give as stages.
+// Missing values are NaN on the stack, so an expression matches its parts run as separate stages.
 
 template <class F, std::size_t... kArgument>
 void apply(double* arguments, std::size_t rows) {
@@ -28,7 +27,7 @@ constexpr Function binary(std::string_view name, F /*f*/, bool is_condition = fa
   return {name, 2, is_condition, apply<F, 0, 1>};
 }
 
-/// `F`, but missing if either argument is.
+/// Wraps `F` so that the result is missing if either argument is.
 template <class F>
 struct Strict {
   double operator()(double a, double b) const {
@@ -43,7 +42,7 @@ constexpr Function strict(std::string_view name, F /*f*/, bool is_condition = fa
 
 constexpr auto kNot = [](double a) { return std::isnan(a) ? a : static_cast<double>(a == 0); };
 
-/// As in SQL, one side that is false settles it, even if the other is missing.
+/// As in SQL, the result is false if either side is false, even if the other is missing.
 constexpr auto kAnd = [](double a, double b) {
   if (a == 0 || b == 0) return 0.0;
   return std::isunordered(a, b) ? kMissing : 1.0;
@@ -56,11 +55,9 @@ constexpr auto kRemainder = [](double a, double b) {
   return (rest < 0) == (b < 0) ? rest : rest + b;
 };
 
-struct Choose {
-  double operator()(double condition, double then, double otherwise) const {
-    if (std::isnan(condition)) return kMissing;
-    return condition != 0 ? then : otherwise;
-  }
+constexpr auto kChoose = [](double condition, double then, double otherwise) {
+  if (std::isnan(condition)) return kMissing;
+  return condition != 0 ? then : otherwise;
 };
 
 }  // namespace
@@ -104,7 +101,7 @@ std::span<const Function> expression_functions() {
           "missing", [](double a) { return static_cast<double>(is_missing(a)); }, true),
       strict("min", [](double a, double b) { return std::min(a, b); }),
       strict("max", [](double a, double b) { return std::max(a, b); }),
-      Function{"if", 3, false, apply<Choose, 0, 1, 2>},
+      Function{"if", 3, false, apply<decltype(kChoose), 0, 1, 2>},
   };
   return kAll;
 }

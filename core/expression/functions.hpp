@@ -6,11 +6,9 @@
 
 #include "stillwell/core/missing.hpp"
 
-// The operators and functions of an `Expression`.
-
 namespace stillwell::detail {
 
-/// The stack that an expression runs on: how many entries, and how many rows each has.
+/// The evaluation stack's number of entries, and the rows per entry.
 inline constexpr std::size_t kStackDepth = 32;
 inline constexpr std::size_t kStackRows = 64;
 
@@ -24,9 +22,8 @@ struct Function {
   void (*apply)(double* arguments, std::size_t rows);
 };
 
-/// Those that are written between or before their arguments. The sign is called `negate`.
+/// The infix and prefix operators. Unary minus is named `negate`.
 std::span<const Function> expression_operators();
-/// Those that are called by name.
 std::span<const Function> expression_functions();
 
 }  // namespace stillwell::detail

@@ -10,14 +10,6 @@
 namespace stillwell {
 namespace {
 
-using detail::append_text_with_length;
-using detail::Buffer;
-using detail::ByteReader;
-using detail::checksum;
-using detail::decode_value;
-using detail::encode_value;
-using detail::verified;
-
 // A sealed state is: the magic, one byte of format version, the operator's identity as a value
 // with its length, the state's bytes, and a checksum of all that.
 constexpr std::string_view kMagic = "SWST";
@@ -25,37 +17,38 @@ constexpr unsigned char kFormat = 1;
 
 }  // namespace
 
-detail::Emitted::Emitted(std::span<const OutputColumn> outputs) {
+namespace detail {
+
+Emitted::Emitted(std::span<const OutputColumn> outputs) {
   for (const OutputColumn& output : outputs) columns.emplace_back(output.type);
 }
 
-void detail::Emitted::clear() {
+void Emitted::clear() {
   causes.clear();
   times.clear();
   for (OwnedColumn& column : columns) column.clear();
 }
 
-void detail::SlotArray::load_bytes(detail::Slot slot, std::string_view bytes) {
-  thread_local detail::InputArchive archive;
+void SlotArray::load_bytes(Slot slot, std::string_view bytes) {
+  thread_local InputArchive archive;
   archive.bytes = ByteReader{bytes};
   load(slot, archive);
   archive.bytes.expect_end();
 }
 
-std::size_t detail::SlotArray::memory(detail::Slot slot) {
+std::size_t SlotArray::memory(Slot slot) {
   constexpr std::size_t kOverhead = 96;
   if (const std::size_t size = plain().size; size > 0) return size;
-  detail::OutputArchive archive;
+  OutputArchive archive;
   if (!is_blank(slot)) save(slot, archive);
-  return kOverhead + (3 * archive.bytes.size());  // Containers keep spare room, and states caches.
+  return kOverhead + (3 * archive.bytes.size());  // Allows for spare capacity and caches.
 }
 
-void detail::StateArray::update(const detail::BatchInput& /*input*/,
-                                detail::BatchOutput /*output*/) {
+void StateArray::update(const BatchInput& /*input*/, BatchOutput /*output*/) {
   throw UsageError("this operator does not give one result for each row at once");
 }
 
-void detail::StateArray::feed(const detail::BatchInput& input, detail::Emitted& emitted) {
+void StateArray::feed(const BatchInput& input, Emitted& emitted) {
   std::vector<void*> cells;
   for (OwnedColumn& column : emitted.columns) {
     column.resize(emitted.size() + input.rows);
@@ -68,8 +61,7 @@ void detail::StateArray::feed(const detail::BatchInput& input, detail::Emitted& 
   }
 }
 
-Value detail::by_column(const std::vector<OutputColumn>& columns,
-                        const std::vector<double>& numbers) {
+Value by_column(const std::vector<OutputColumn>& columns, const std::vector<double>& numbers) {
   Value lists;
   for (std::size_t c = 0; c < columns.size(); ++c) {
     Value::List list;
@@ -79,24 +71,24 @@ Value detail::by_column(const std::vector<OutputColumn>& columns,
   return lists;
 }
 
-void detail::refuse_late_row(Time time, Time newest) {
+void refuse_late_row(Time time, Time newest) {
   throw InputError(fmt::format(
-      "the time {} is late: the operator has already had a row at {}. Sort the rows by time, or "
+      "the time {} is late: the operator has already seen a row at {}. Sort the rows by time, or "
       "run it in a pipeline with max_delay",
       format_time(time), format_time(newest)));
 }
 
-Value detail::Signature::identity() const {
+Value Signature::identity() const {
   Value identity = description;
   identity.set("state_version", state_version);
   identity.set("schema", schema);
   return identity;
 }
 
-Value detail::Signature::with_raised_limits(Value stored) const {
-  const auto raise = [](Value& step, const Value& ours, const detail::OperatorInfo* info) {
+Value Signature::with_raised_limits(Value stored) const {
+  const auto raise = [](Value& step, const Value& ours, const OperatorInfo* info) {
     if (info == nullptr || step["op"] != ours["op"]) return;
-    for (const detail::ParamInfo& param : info->params) {
+    for (const ParamInfo& param : info->params) {
       if (param.evolves == Evolves::Limit && step[param.name].is_number() &&
           step[param.name].as_number() < ours[param.name].as_number()) {
         step.set(param.name, ours[param.name]);
@@ -115,16 +107,9 @@ Value detail::Signature::with_raised_limits(Value stored) const {
   return stored;
 }
 
-void Arity::refuse(std::size_t inputs, std::string_view name) const {
-  const std::string wanted =
-      least == most ? std::to_string(least) : fmt::format("{} to {}", least, most);
-  throw UsageError(
-      fmt::format("{} takes {} input{}, not {}", name, wanted, most == 1 ? "" : "s", inputs));
-}
-
-void detail::Signature::check_call(std::size_t inputs, bool has_target, bool has_time) const {
+void Signature::check_call(std::size_t inputs, bool has_target, bool has_time) const {
   arity.check(inputs, name());
-  if (has_target != (input == detail::InputKind::Observation)) {
+  if (has_target != (input == InputKind::Observation)) {
     throw UsageError(name() + (has_target ? " takes no target" : " needs a target"));
   }
   if (needs_time && !has_time) {
@@ -132,19 +117,19 @@ void detail::Signature::check_call(std::size_t inputs, bool has_target, bool has
   }
 }
 
-void detail::Signature::check_merge(const detail::Signature& other) const {
+void Signature::check_merge(const Signature& other) const {
   if (!can_merge) {
-    throw UsageError(name() + ", as it is set up, has states that cannot be merged");
+    throw UsageError(name() + ", as configured, has states that cannot be merged");
   }
-  const auto lines = detail::differences(other.with_raised_limits(description),
-                                         with_raised_limits(other.description));
+  const auto lines =
+      differences(other.with_raised_limits(description), with_raised_limits(other.description));
   if (!lines.empty()) {
     throw UsageError(
         fmt::format("only the same operator can be merged ({})", fmt::join(lines, "; ")));
   }
 }
 
-void detail::Signature::check_horizon(Extent horizon) const {
+void Signature::check_horizon(Extent horizon) const {
   constexpr Range kRows = at_least(1).at_most(1'000'000).whole();
   if (!can_forecast) throw UsageError(name() + " makes no forecasts");
   if (needs_time && horizon.duration() <= Duration{}) {
@@ -153,6 +138,15 @@ void detail::Signature::check_horizon(Extent horizon) const {
   if (!needs_time && !kRows.contains(horizon.rows())) {
     throw UsageError(name() + ": horizon must be a whole number of rows in " + kRows.text());
   }
+}
+
+}  // namespace detail
+
+void Arity::refuse(std::size_t inputs, std::string_view name) const {
+  const std::string wanted =
+      least == most ? std::to_string(least) : fmt::format("{} to {}", least, most);
+  throw UsageError(
+      fmt::format("{} takes {} input{}, not {}", name, wanted, most == 1 ? "" : "s", inputs));
 }
 
 AnyOperator::AnyOperator(detail::Signature signature, Factory make_states)
@@ -179,26 +173,27 @@ std::unique_ptr<detail::StateArray> AnyOperator::load_one(std::string_view bytes
 }
 
 std::string AnyOperator::seal(std::string_view state) const {
-  const std::string identity = encode_value(signature().identity());
-  Buffer out;
+  const std::string identity = detail::encode_value(signature().identity());
+  detail::Buffer out;
   out.append(kMagic);
   out.append(static_cast<char>(kFormat));
-  append_text_with_length(out, identity);
+  detail::append_text_with_length(out, identity);
   out.append(state);
-  out.append(checksum(kMagic, out.view()));
+  out.append(detail::checksum(kMagic, out.view()));
   return std::string{out.view()};
 }
 
 std::string AnyOperator::unseal(std::string_view sealed) const {
   if (!sealed.starts_with(kMagic)) throw StoreError("these bytes are not a saved Stillwell state");
-  const auto format = static_cast<unsigned char>(ByteReader{sealed}.take(kMagic.size() + 1).back());
+  const auto format =
+      static_cast<unsigned char>(detail::ByteReader{sealed}.take(kMagic.size() + 1).back());
   if (format != kFormat) {
     throw StoreError(fmt::format("the saved state has format {}, and this release reads format {}",
                                  format, kFormat));
   }
-  ByteReader in{verified(kMagic, sealed)};
+  detail::ByteReader in{detail::verified(kMagic, sealed)};
   in.take(kMagic.size() + 1);
-  const Value identity = signature().with_raised_limits(decode_value(in.take_text()));
+  const Value identity = signature().with_raised_limits(detail::decode_value(in.take_text()));
   if (const auto lines = detail::differences(identity, signature().identity()); !lines.empty()) {
     throw StoreError(
         fmt::format("the state was saved by another operator ({})", fmt::join(lines, "; ")));

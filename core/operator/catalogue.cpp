@@ -6,8 +6,6 @@
 
 namespace stillwell {
 
-using detail::unknown_name;
-
 void Catalogue::add(const Entry& entry) {
   const std::string& name = entry.info->name;
   const auto has_name = [&](const Entry& other) { return other.info->name == name; };
@@ -23,7 +21,7 @@ const Catalogue::Entry& Catalogue::find(std::string_view name) const {
     if (entry.info->name == name) return entry;
     names.push_back(entry.info->name);
   }
-  throw UsageError(unknown_name("operator", name, names));
+  throw UsageError(detail::unknown_name("operator", name, names));
 }
 
 AnyOperator Catalogue::make(const Value& description, std::size_t inputs) const {

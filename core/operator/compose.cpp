@@ -11,15 +11,12 @@
 #include "stillwell/core/text.hpp"
 
 namespace stillwell {
+namespace detail {
 namespace {
 
-using detail::find_output;
-using detail::read_numbers;
-using detail::unknown_name;
-
-class PickedStates final : public detail::StateArray {
+class PickedStates final : public StateArray {
  public:
-  PickedStates(std::unique_ptr<detail::StateArray> states, std::vector<OutputColumn> columns,
+  PickedStates(std::unique_ptr<StateArray> states, std::vector<OutputColumn> columns,
                std::size_t index)
       : states_(std::move(states)),
         columns_(std::move(columns)),
@@ -29,77 +26,73 @@ class PickedStates final : public detail::StateArray {
   PickedStates(const AnyOperator& op, std::size_t index)
       : PickedStates(op.make_states(), op.signature().outputs, index) {}
 
-  [[nodiscard]] std::unique_ptr<detail::StateArray> share() override {
-    std::unique_ptr<detail::StateArray> states = states_->share();
+  [[nodiscard]] std::unique_ptr<StateArray> share() override {
+    std::unique_ptr<StateArray> states = states_->share();
     return states ? std::make_unique<PickedStates>(std::move(states), columns_, index_) : nullptr;
   }
-  [[nodiscard]] std::size_t memory(detail::Slot slot) override { return states_->memory(slot); }
+  [[nodiscard]] std::size_t memory(Slot slot) override { return states_->memory(slot); }
   void resize(std::size_t slots) override { states_->resize(slots); }
-  void reset(detail::Slot slot) override { states_->reset(slot); }
-  void update(const detail::BatchInput& input, detail::BatchOutput output) override {
+  void reset(Slot slot) override { states_->reset(slot); }
+  void update(const BatchInput& input, BatchOutput output) override {
     outputs_[index_] = output[0];
     states_->update(input, outputs_);
   }
-  void feed(const detail::BatchInput& input, detail::Emitted& emitted) override {
+  void feed(const BatchInput& input, Emitted& emitted) override {
     states_->feed(input, all_);
-    pass_on(emitted);
+    forward_picked(emitted);
   }
-  void flush(detail::Slot slot, detail::Emitted& emitted) override {
+  void flush(Slot slot, Emitted& emitted) override {
     states_->flush(slot, all_);
-    pass_on(emitted);
+    forward_picked(emitted);
   }
-  void save(detail::Slot slot, detail::OutputArchive& archive) const override {
-    states_->save(slot, archive);
-  }
-  void load(detail::Slot slot, detail::InputArchive& archive) override {
-    states_->load(slot, archive);
-  }
-  [[nodiscard]] Time clock(detail::Slot slot) const override { return states_->clock(slot); }
-  [[nodiscard]] Value show(detail::Slot slot) const override { return states_->show(slot); }
-  void merge(detail::Slot slot, std::string_view saved) override { states_->merge(slot, saved); }
-  [[nodiscard]] Value forecast(detail::Slot slot, Extent horizon) const override {
+  void save(Slot slot, OutputArchive& archive) const override { states_->save(slot, archive); }
+  void load(Slot slot, InputArchive& archive) override { states_->load(slot, archive); }
+  [[nodiscard]] Time clock(Slot slot) const override { return states_->clock(slot); }
+  [[nodiscard]] Value show(Slot slot) const override { return states_->show(slot); }
+  void merge(Slot slot, std::string_view saved) override { states_->merge(slot, saved); }
+  [[nodiscard]] Value forecast(Slot slot, Extent horizon) const override {
     return states_->forecast(slot, horizon);
   }
 
  private:
-  void pass_on(detail::Emitted& emitted) {
+  void forward_picked(Emitted& emitted) {
     std::ranges::copy(all_.causes, std::back_inserter(emitted.causes));
     std::ranges::copy(all_.times, std::back_inserter(emitted.times));
     emitted.columns[0].append(all_.columns[index_].view());
     all_.clear();
   }
 
-  std::unique_ptr<detail::StateArray> states_;
+  std::unique_ptr<StateArray> states_;
   std::vector<OutputColumn> columns_;
   std::vector<void*> outputs_;
-  detail::Emitted all_;
+  Emitted all_;
   std::size_t index_;
 };
 
-class ChainStates final : public detail::StateArray {
+class ChainStates final : public StateArray {
  public:
   ChainStates(const std::vector<AnyOperator>& ops, const std::vector<std::string>& names) {
     for (std::size_t i = 0; i < ops.size(); ++i) {
       const bool last = i + 1 == ops.size();
       steps_.push_back({names[i],
                         last ? ops[i].make_states() : std::make_unique<PickedStates>(ops[i], 0),
-                        detail::Emitted{std::span{ops[i].signature().outputs}.first(1)}});
+                        Emitted{std::span{ops[i].signature().outputs}.first(1)}});
     }
   }
 
   ChainStates() = default;
 
-  [[nodiscard]] std::unique_ptr<detail::StateArray> share() override {
+  [[nodiscard]] std::unique_ptr<StateArray> share() override {
     auto other = std::make_unique<ChainStates>();
     for (const Step& step : steps_) {
       const OutputColumn passed{step.name, step.passed.columns[0].type()};
-      other->steps_.push_back({step.name, step.states->share(), detail::Emitted{{&passed, 1}}});
+      other->steps_.push_back({step.name, step.states->share(), Emitted{{&passed, 1}}});
       if (!other->steps_.back().states) return nullptr;
     }
     return other;
   }
 
-  [[nodiscard]] std::size_t memory(detail::Slot slot) override {
+  [[nodiscard]] std::size_t memory(Slot slot) override {
     std::size_t bytes = 0;
     for (const Step& step : steps_) bytes += step.states->memory(slot);
     return bytes;
@@ -109,17 +102,15 @@ class ChainStates final : public detail::StateArray {
     for (Step& step : steps_) step.states->resize(slots);
   }
 
-  void reset(detail::Slot slot) override {
+  void reset(Slot slot) override {
     for (Step& step : steps_) step.states->reset(slot);
   }
 
-  void feed(const detail::BatchInput& input, detail::Emitted& emitted) override {
-    run(input, nullptr, emitted);
-  }
-  void flush(detail::Slot slot, detail::Emitted& emitted) override { run({}, &slot, emitted); }
+  void feed(const BatchInput& input, Emitted& emitted) override { run(input, nullptr, emitted); }
+  void flush(Slot slot, Emitted& emitted) override { run({}, &slot, emitted); }
 
-  void update(const detail::BatchInput& input, detail::BatchOutput output) override {
-    detail::BatchInput next = input;
+  void update(const BatchInput& input, BatchOutput output) override {
+    BatchInput next = input;
     const double* passed = nullptr;
     Problems none;
     for (Step& step : std::span{steps_}.first(steps_.size() - 1)) {
@@ -133,21 +124,21 @@ class ChainStates final : public detail::StateArray {
     steps_.back().states->update(next, output);
   }
 
-  void save(detail::Slot slot, detail::OutputArchive& archive) const override {
+  void save(Slot slot, OutputArchive& archive) const override {
     for (const Step& step : steps_) step.states->save(slot, archive);
   }
 
-  void load(detail::Slot slot, detail::InputArchive& archive) override {
+  void load(Slot slot, InputArchive& archive) override {
     for (Step& step : steps_) step.states->load(slot, archive);
   }
 
-  [[nodiscard]] Time clock(detail::Slot slot) const override {
+  [[nodiscard]] Time clock(Slot slot) const override {
     Time newest = kNoTime;
     for (const Step& step : steps_) newest = std::max(newest, step.states->clock(slot));
     return newest;
   }
 
-  [[nodiscard]] Value show(detail::Slot slot) const override {
+  [[nodiscard]] Value show(Slot slot) const override {
     Value shown;
     for (const Step& step : steps_) shown.set(step.name, step.states->show(slot));
     return shown;
@@ -156,25 +147,25 @@ class ChainStates final : public detail::StateArray {
  private:
   struct Step {
     std::string name;
-    std::unique_ptr<detail::StateArray> states;
-    detail::Emitted passed;
+    std::unique_ptr<StateArray> states;
+    Emitted passed;
   };
 
-  /// Feeds each step what the one before it gave, and then flushes it if a slot is given.
-  void run(const detail::BatchInput& input, const detail::Slot* flushed, detail::Emitted& emitted) {
-    detail::BatchInput next = input;
+  /// Feeds each step the previous step's output, and then flushes the step if `flushed` is set.
+  void run(const BatchInput& input, const Slot* flushed, Emitted& emitted) {
+    BatchInput next = input;
     const double* passed = nullptr;
     Problems none;
     for (Step& step : steps_) {
       const bool last = &step == &steps_.back();
       step.passed.clear();
-      detail::Emitted& out = last ? emitted : step.passed;
+      Emitted& out = last ? emitted : step.passed;
       const std::size_t first = out.size();
       if (next.rows > 0) step.states->feed(next, out);
       if (flushed != nullptr) {
         step.states->flush(*flushed, out);
       } else if (&step != steps_.data()) {
-        const detail::Emitted& before = (&step - 1)->passed;
+        const Emitted& before = (&step - 1)->passed;
         for (auto& cause : std::span{out.causes}.subspan(first)) cause = before.causes[cause];
       }
       if (last) return;
@@ -190,17 +181,17 @@ class ChainStates final : public detail::StateArray {
 
   std::vector<Step> steps_;
   std::vector<double> scratch_;
-  std::vector<detail::Slot> slots_;
+  std::vector<Slot> slots_;
 };
 
-void refuse_map(const AnyOperator& op) {
-  if (op.signature().emit_mode != detail::EmitMode::Map) return;
+void reject_stateful_map(const AnyOperator& op) {
+  if (op.signature().emit_mode != EmitMode::Map) return;
   throw UsageError("a stateful map is a stage of its own, and cannot be picked from or chained");
 }
 
 }  // namespace
 
-std::size_t detail::find_output(const std::vector<OutputColumn>& columns, std::string_view name) {
+std::size_t find_output(const std::vector<OutputColumn>& columns, std::string_view name) {
   std::vector<std::string> names;
   for (const OutputColumn& column : columns) {
     if (column.name == name) return names.size();
@@ -209,18 +200,35 @@ std::size_t detail::find_output(const std::vector<OutputColumn>& columns, std::s
   throw UsageError(unknown_name("output", name, names));
 }
 
+std::vector<std::string> step_names(const std::vector<std::string>& operators) {
+  std::vector<std::string> names;
+  for (auto at = operators.begin(); at != operators.end(); ++at) {
+    const auto earlier = std::count(operators.begin(), at, *at);
+    names.push_back(earlier == 0 ? *at : *at + "_" + std::to_string(earlier + 1));
+  }
+  return names;
+}
+
+void check_chain_step(const std::string& name, InputKind input, Arity arity) {
+  if (input == InputKind::Observation || arity.least > 1) {
+    throw UsageError(name + " takes more than one number, so it can only start a chain");
+  }
+}
+
+}  // namespace detail
+
 AnyOperator AnyOperator::pick(std::string_view output) const {
   if (std::vector<AnyOperator> steps = shared_->steps; !steps.empty()) {
     steps.back() = steps.back().pick(output);
     return chain(steps);
   }
-  refuse_map(*this);
+  detail::reject_stateful_map(*this);
   detail::Signature picked = signature();
-  const std::size_t index = find_output(picked.outputs, output);
+  const std::size_t index = detail::find_output(picked.outputs, output);
   picked.description.set("pick", output);
   picked.outputs = {signature().outputs[index]};
   return {std::move(picked),
-          [whole = *this, index] { return std::make_unique<PickedStates>(whole, index); }};
+          [whole = *this, index] { return std::make_unique<detail::PickedStates>(whole, index); }};
 }
 
 AnyOperator AnyOperator::chain(const std::vector<AnyOperator>& steps) {
@@ -251,7 +259,7 @@ AnyOperator AnyOperator::chain(const std::vector<AnyOperator>& steps) {
     descriptions.push_back(step.description);
     versions.push_back(step.state_version);
     whole.schema.set(names[i], step.schema);
-    refuse_map(flat[i]);
+    detail::reject_stateful_map(flat[i]);
     whole.declared.push_back(step.declared.empty() ? nullptr : step.declared.front());
     whole.emit_mode = std::max(whole.emit_mode, step.emit_mode);
     whole.needs_time |= step.needs_time;
@@ -260,26 +268,8 @@ AnyOperator AnyOperator::chain(const std::vector<AnyOperator>& steps) {
   }
   whole.description = Value::object({{"op", "chain"}, {"steps", descriptions}});
   whole.state_version = versions;
-  return {std::move(whole), [flat, names] { return std::make_unique<ChainStates>(flat, names); },
-          flat};
+  return {std::move(whole),
+          [flat, names] { return std::make_unique<detail::ChainStates>(flat, names); }, flat};
 }
 
-namespace detail {
-
-std::vector<std::string> step_names(const std::vector<std::string>& operators) {
-  std::vector<std::string> names;
-  for (auto at = operators.begin(); at != operators.end(); ++at) {
-    const auto earlier = std::count(operators.begin(), at, *at);
-    names.push_back(earlier == 0 ? *at : *at + "_" + std::to_string(earlier + 1));
-  }
-  return names;
-}
-
-void check_chain_step(const std::string& name, InputKind input, Arity arity) {
-  if (input == InputKind::Observation || arity.least > 1) {
-    throw UsageError(name + " takes more than one number, so it can only start a chain");
-  }
-}
-
-}  // namespace detail
 }  // namespace stillwell

@@ -17,7 +17,7 @@ Value choice_index(const Value& value, const std::vector<std::string>& choices) 
   return found - choices.begin();
 }
 
-/// The first part of `value` that the parameter does not accept, if any.
+/// The first element of `value` that is outside the parameter's range, if any.
 std::optional<std::string> out_of_range(const ParamInfo& param, const Value& value) {
   if (value.is_number() && !param.range.contains(value.as_number())) {
     return fmt::format("{}", value.as_number());

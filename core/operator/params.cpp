@@ -10,12 +10,11 @@
 
 namespace stillwell {
 
-using detail::quote;
-
 Extent::Extent(std::string_view duration) : kind_(Kind::Duration) {
   const auto parsed = parse_duration(duration);
   if (!parsed) {
-    throw UsageError(quote(duration) + R"( is not a duration such as "250ms", "5m" or "1h30m")");
+    throw UsageError(detail::quote(duration) +
+                     R"( is not a duration such as "250ms", "5m" or "1h30m")");
   }
   duration_ = *parsed;
 }

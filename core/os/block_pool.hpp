@@ -12,11 +12,11 @@
 
 namespace stillwell::detail {
 
-/// Memory for many small blocks that come and go. Unlike `malloc`, it keeps them on huge pages, and
-/// hands out the block that was freed last, which is still in the cache.
+/// An allocator for many small, short-lived blocks. Unlike `malloc`, it uses huge pages and returns
+/// the most recently freed block, which is still in the cache.
 ///
-/// Each thread has its own. Those that share a depot may free each other's blocks, and pass on what
-/// they do not need in bundles, as in Bonwick and Adams's magazines.
+/// Each thread has its own pool. Pools that share a depot may free each other's blocks, and return
+/// surplus blocks to the depot in bundles, like the magazines of Bonwick and Adams.
 class BlockPool {
   static constexpr std::size_t kGrain = 16;
   static constexpr std::size_t kLargest = 1024;
@@ -24,11 +24,11 @@ class BlockPool {
   static constexpr std::size_t kBundle = 64;
 
  public:
-  /// Owns the blocks. They are given back to the system only with it.
+  /// Owns the blocks, which are returned to the system only when the depot is destroyed.
   class Depot {
     friend class BlockPool;
 
-    /// A list of `kBundle` free blocks, which runs through the blocks themselves.
+    /// Returns an intrusive list of `kBundle` free blocks.
     char* take(std::size_t size_class);
     void give_back(char* bundle, std::size_t size_class);
 
@@ -71,7 +71,7 @@ class BlockPool {
  private:
   struct Free {
     char* first = nullptr;
-    /// A whole bundle, so that one block coming and going does not go to the depot each time.
+    /// A full bundle in reserve, so that alternating allocations and frees do not hit the depot.
     char* spare = nullptr;
     std::size_t count = 0;
   };

@@ -30,7 +30,7 @@ namespace {
 constexpr std::int64_t kSecond = 1'000'000'000;
 
 /// Like stat(2). An empty path means the open file `at` itself.
-int look_at(int at, const char* path, FileStatus& status) {
+int stat_at(int at, const char* path, FileStatus& status) {
   const auto nanoseconds = [](const auto& time) {
     constexpr std::int64_t kLimit = (std::numeric_limits<std::int64_t>::max() / kSecond) - 1;
     return (std::clamp<std::int64_t>(time.tv_sec, -kLimit, kLimit) * kSecond) + time.tv_nsec;
@@ -99,9 +99,9 @@ File::~File() {
 
 std::optional<FileStatus> File::status(const std::filesystem::path& path) {
   FileStatus found;
-  if (look_at(AT_FDCWD, path.c_str(), found) == 0) return found;
+  if (stat_at(AT_FDCWD, path.c_str(), found) == 0) return found;
   if (errno == ENOENT || errno == ENOTDIR) return std::nullopt;
-  fail("look at", path.string());
+  fail("stat", path.string());
 }
 
 void File::check_writable(const std::filesystem::path& path) {
@@ -116,7 +116,7 @@ void File::sync_name(const std::filesystem::path& path) {
 }
 
 void File::make_folder(const std::filesystem::path& path) {
-  if (::mkdir(path.c_str(), 0777) != 0 && errno != EEXIST) fail("make the folder", path.string());
+  if (::mkdir(path.c_str(), 0777) != 0 && errno != EEXIST) fail("create the folder", path.string());
 }
 
 void File::rename(const std::filesystem::path& from, const std::filesystem::path& to) {
@@ -125,7 +125,7 @@ void File::rename(const std::filesystem::path& from, const std::filesystem::path
 
 FileStatus File::status() const {
   FileStatus found;
-  checked("look at", [&] { return look_at(descriptor_, "", found); });
+  checked("stat", [&] { return stat_at(descriptor_, "", found); });
   return found;
 }
 
@@ -166,9 +166,9 @@ void File::write(std::string_view bytes) const {
 }
 
 void File::truncate(std::uint64_t size) const {
-  // Once a file has been cut to nothing, ext4 makes closing it wait for the disk.
+  // After a file is truncated to zero, ext4 makes close(2) wait for the disk.
   if (size == 0 && status().size == 0) return;
-  checked("cut back", [&] { return ::ftruncate(descriptor_, static_cast<off_t>(size)); });
+  checked("truncate", [&] { return ::ftruncate(descriptor_, static_cast<off_t>(size)); });
 }
 
 void File::sync() const {

@@ -17,13 +17,13 @@ struct FileStatus {
   bool regular = false;
   bool deleted = false;
   bool folder = false;
-  /// In nanoseconds since 1970. `born` is 0 where the file system keeps no times of birth.
+  /// In nanoseconds since 1970. `born` is 0 if the file system does not record creation times.
   std::int64_t modified = 0;
   std::int64_t born = 0;
 
   bool operator==(const FileStatus&) const = default;
 
-  /// Tells this file from any other, also from one that later gets its inode if `born` is known.
+  /// A unique identifier. If `born` is known, it stays unique when the inode is reused.
   [[nodiscard]] std::string identity() const;
 
   [[nodiscard]] bool same_file(const FileStatus& other) const {
@@ -31,23 +31,22 @@ struct FileStatus {
   }
 };
 
-/// An open file. All of Stillwell's own file I/O goes through here. A failure throws `IoError`,
-/// with the file's name.
+/// An open file, used for all of Stillwell's own I/O. Failures throw `IoError` with its name.
 class File {
  public:
   /// `flags` are those of open(2).
   File(const std::filesystem::path& path, int flags);
-  /// A copy of a descriptor such as standard input.
+  /// Duplicates a descriptor, such as standard input.
   File(int descriptor, std::string name);
   File(File&& other) noexcept;
   File& operator=(File&& other) noexcept;
   ~File();
 
-  /// Nothing if there is no such file.
+  /// Returns `nullopt` if the file does not exist.
   static std::optional<FileStatus> status(const std::filesystem::path& path);
-  /// Throws unless the file could be written, or made. It changes nothing.
+  /// Throws unless the file could be written or created. Has no side effects.
   static void check_writable(const std::filesystem::path& path);
-  /// Makes the file's name in its folder survive a loss of power.
+  /// Syncs the parent directory, so that the file's directory entry survives a power loss.
   static void sync_name(const std::filesystem::path& path);
   static void make_folder(const std::filesystem::path& path);
   static void rename(const std::filesystem::path& from, const std::filesystem::path& to);
@@ -57,7 +56,7 @@ class File {
 
   /// Whether a read would not block, after waiting at most `timeout`.
   [[nodiscard]] bool wait_for_input(std::chrono::milliseconds timeout) const;
-  /// Reads what is there, and returns how much that was: 0 at the end.
+  /// Reads the available bytes and returns their count, or 0 at the end of the file.
   [[nodiscard]] std::size_t read(std::span<char> into) const;
   /// Shorter than `count` only at the end of the file.
   [[nodiscard]] std::string read_at(std::uint64_t offset, std::size_t count) const;
@@ -67,7 +66,7 @@ class File {
   void truncate(std::uint64_t size) const;
   void sync() const;
 
-  /// False if another open file has the lock. It is let go when this one closes.
+  /// Returns false if another open file holds the lock. Closing this file releases the lock.
   [[nodiscard]] bool try_lock() const;
   void unlock() const noexcept;
 
@@ -79,7 +78,6 @@ class File {
   std::string name_;
 };
 
-/// Closes a descriptor.
 class Descriptor {
  public:
   /// Throws `IoError`, with `errno` and the action, for a negative number.

@@ -6,8 +6,8 @@
 
 namespace stillwell::detail {
 
-/// Notes that a server cannot be reached. The thread that finds this out may be stuck waiting, so
-/// the notes are kept for the whole process, where health checks and the log see them.
+/// Records that a server is unreachable. The thread that detects an outage may be blocked, so
+/// outages are registered process-wide, where health checks and the log can see them.
 class Outage {
  public:
   Outage() = default;
@@ -18,7 +18,6 @@ class Outage {
   void report(const std::string& reason) const;
   void end() const noexcept;
 
-  /// The reasons of those that have not ended.
   static std::vector<std::string> current();
 };
 

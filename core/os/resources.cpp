@@ -17,18 +17,6 @@ namespace {
 
 namespace fs = std::filesystem;
 
-/// Lowers `cpus` to a control group's quota, if it has one. Version 2 has both numbers in one file.
-void apply_quota(const fs::path& group, std::size_t& cpus) {
-  std::int64_t quota = 0;
-  std::int64_t period = 0;
-  if (!(std::ifstream{group / "cpu.max"} >> quota >> period)) {
-    std::ifstream{group / "cpu.cfs_quota_us"} >> quota;
-    std::ifstream{group / "cpu.cfs_period_us"} >> period;
-  }
-  if (quota <= 0 || period <= 0) return;
-  cpus = std::min(cpus, static_cast<std::size_t>((quota + period - 1) / period));
-}
-
 /// The folders of the process's control groups and their ancestors. Each may set a limit.
 std::vector<fs::path> control_groups() {
   std::vector<fs::path> all;
@@ -46,9 +34,19 @@ std::vector<fs::path> control_groups() {
   return all;
 }
 
+/// The smallest CPU quota of any control group. cgroup v2 has both numbers in one file.
 std::size_t quota_of_process() {
   std::size_t cpus = ~std::size_t{0};
-  for (const fs::path& group : control_groups()) apply_quota(group, cpus);
+  for (const fs::path& group : control_groups()) {
+    std::int64_t quota = 0;
+    std::int64_t period = 0;
+    if (!(std::ifstream{group / "cpu.max"} >> quota >> period)) {
+      std::ifstream{group / "cpu.cfs_quota_us"} >> quota;
+      std::ifstream{group / "cpu.cfs_period_us"} >> period;
+    }
+    if (quota <= 0 || period <= 0) continue;
+    cpus = std::min(cpus, static_cast<std::size_t>((quota + period - 1) / period));
+  }
   return cpus;
 }
 
@@ -64,7 +62,7 @@ std::int64_t default_memory_limit() {
         most = std::min(most, limit);
     }
   }
-  // A limit on addresses also counts the libraries, and whatever else is mapped by now.
+  // An address-space limit also counts libraries and everything else that is already mapped.
   std::int64_t mapped = 0;
   std::ifstream{"/proc/self/statm"} >> mapped;
   for (const auto& [resource, used] : {std::pair{RLIMIT_AS, mapped * page}, {RLIMIT_DATA, 0}}) {

@@ -5,8 +5,7 @@
 
 namespace stillwell::detail {
 
-/// The `memory_limit` of a job that gives none: a quarter of the least that the machine, the
-/// process's control groups and its resource limits allow.
+/// A quarter of the smallest of physical memory, the cgroup limits and the resource limits.
 std::int64_t default_memory_limit();
 
 /// How many CPUs this process may use, by its affinity mask and its control group's quota.

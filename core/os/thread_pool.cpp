@@ -1,6 +1,5 @@
 #include "core/os/thread_pool.hpp"
 
-#include <algorithm>
 #include <atomic>
 #include <chrono>
 #include <condition_variable>
@@ -31,16 +30,15 @@ struct ThreadPool::Work {
 struct ThreadPool::Shared {
   using Lock = std::unique_lock<std::mutex>;
 
-  struct Member {
+  struct Worker {
     std::thread thread;
-    /// Its share of a `run_on_all`, which comes before any task.
+    /// This thread's part of a `run_on_all`, which takes priority over queued tasks.
     std::shared_ptr<Work> share;
     bool is_needed = true;
   };
 
-  /// Makes a change that some thread may be waiting for.
   template <class Change>
-  void announce(const Change& change) {
+  void update_and_notify(const Change& change) {
     {
       const Lock lock{mutex};
       change();
@@ -49,12 +47,12 @@ struct ThreadPool::Shared {
     changed.notify_all();
   }
 
-  /// Waking a thread takes about as long as a task, so it first looks for a while.
+  /// Spins briefly before sleeping, because waking a thread takes about as long as a task.
   void wait_for_change(Lock& lock) {
-    constexpr std::chrono::microseconds kLook{150};
+    constexpr std::chrono::microseconds kSpinTime{150};
     const std::uint64_t seen = changes;
     lock.unlock();
-    const auto end = std::chrono::steady_clock::now() + kLook;
+    const auto end = std::chrono::steady_clock::now() + kSpinTime;
     while (changes == seen && std::chrono::steady_clock::now() < end) std::this_thread::yield();
     lock.lock();
     changed.wait(lock, [&] { return changes != seen; });
@@ -68,10 +66,9 @@ struct ThreadPool::Shared {
       work.thrown = std::current_exception();
     }
     work.run = nullptr;
-    announce([&] { work.done = true; });
+    update_and_notify([&] { work.done = true; });
   }
 
-  /// Runs `own`, and tasks, until it is told to stop.
   template <class Stop>
   void work_until(std::shared_ptr<Work>& own, const Stop& stop) {
     for (Lock lock{mutex}; !stop();) {
@@ -96,38 +93,38 @@ struct ThreadPool::Shared {
     if (!work.done) work_until(none, [&] { return work.done.load(); });
   }
 
-  /// Where the system has no more threads to give, the others do the work.
-  void hire(std::size_t count) {
-    while (members.size() < count) {
-      Member& member = members.emplace_back();
+  /// If a thread cannot be created, the remaining threads do its work.
+  void start_threads(std::size_t count) {
+    while (workers.size() < count) {
+      Worker& worker = workers.emplace_back();
       try {
-        member.thread = std::thread{
-            [this, &member] { work_until(member.share, [&] { return !member.is_needed; }); }};
+        worker.thread = std::thread{
+            [this, &worker] { work_until(worker.share, [&] { return !worker.is_needed; }); }};
       } catch (const std::system_error&) {
-        member.is_needed = false;
+        worker.is_needed = false;
       }
     }
   }
 
-  void dismiss_beyond(std::size_t count) {
-    announce([&] {
-      for (std::size_t i = count; i < members.size(); ++i) members[i].is_needed = false;
+  void stop_threads_from(std::size_t count) {
+    update_and_notify([&] {
+      for (std::size_t i = count; i < workers.size(); ++i) workers[i].is_needed = false;
     });
-    for (; members.size() > count; members.pop_back()) {
-      if (members.back().thread.joinable()) members.back().thread.join();
+    for (; workers.size() > count; workers.pop_back()) {
+      if (workers.back().thread.joinable()) workers.back().thread.join();
     }
   }
 
-  /// A child process has none of the threads, and its copy of the mutex may be locked for ever.
-  [[nodiscard]] bool is_inherited() const { return process != ::getpid(); }
+  /// A forked child has none of the threads, and its copy of the mutex may be locked forever.
+  [[nodiscard]] bool is_forked() const { return process != ::getpid(); }
 
   pid_t process = ::getpid();
   std::mutex mutex;
   std::condition_variable changed;
   std::atomic<std::uint64_t> changes = 0;
   std::deque<std::shared_ptr<Work>> tasks;
-  /// All but the first thread.
-  std::deque<Member> members;
+  /// The background threads, which exclude the calling thread.
+  std::deque<Worker> workers;
 };
 
 ThreadPool::Task& ThreadPool::Task::operator=(Task&& other) noexcept {
@@ -141,7 +138,7 @@ ThreadPool::Task::~Task() { cancel(); }
 
 void ThreadPool::Task::cancel() noexcept {
   const std::shared_ptr<Work> work = std::move(work_);
-  if (!work || work->done || threads_->is_inherited()) return;
+  if (!work || work->done || threads_->is_forked()) return;
   if (work->claim()) {
     work->run = nullptr;
     return;
@@ -161,20 +158,20 @@ void ThreadPool::Task::wait() {
 ThreadPool::ThreadPool(std::size_t size) : shared_(std::make_unique<Shared>()), size_(size) {}
 
 ThreadPool::~ThreadPool() {
-  if (shared_->is_inherited()) {
+  if (shared_->is_forked()) {
     [[maybe_unused]] const Shared* const abandoned = shared_.release();
   } else {
-    shared_->dismiss_beyond(0);
+    shared_->stop_threads_from(0);
   }
 }
 
 void ThreadPool::resize(std::size_t size) {
   size_ = size;
-  staff().dismiss_beyond(size - 1);
+  current_state().stop_threads_from(size - 1);
 }
 
-ThreadPool::Shared& ThreadPool::staff() {
-  if (shared_->is_inherited()) {
+ThreadPool::Shared& ThreadPool::current_state() {
+  if (shared_->is_forked()) {
     [[maybe_unused]] const Shared* const abandoned = shared_.release();
     shared_ = std::make_unique<Shared>();
   }
@@ -182,10 +179,10 @@ ThreadPool::Shared& ThreadPool::staff() {
 }
 
 ThreadPool::Task ThreadPool::start(std::function<void()> work) {
-  Shared& shared = staff();
-  shared.hire(size_ - 1);
+  Shared& shared = current_state();
+  shared.start_threads(size_ - 1);
   auto task = std::make_shared<Work>(std::move(work));
-  shared.announce([&] {
+  shared.update_and_notify([&] {
     while (!shared.tasks.empty() && shared.tasks.front()->claimed) shared.tasks.pop_front();
     shared.tasks.push_back(task);
   });
@@ -193,15 +190,15 @@ ThreadPool::Task ThreadPool::start(std::function<void()> work) {
 }
 
 void ThreadPool::run_on_all(const std::function<void(std::size_t)>& share) {
-  Shared& shared = staff();
-  shared.hire(size_ - 1);
+  Shared& shared = current_state();
+  shared.start_threads(size_ - 1);
   std::vector<std::shared_ptr<Work>> shares;
   shares.reserve(size_);
   for (std::size_t i = 0; i < size_; ++i) {
     shares.push_back(std::make_shared<Work>([&share, i] { share(i); }));
   }
-  shared.announce([&] {
-    for (std::size_t i = 1; i < size_; ++i) shared.members[i - 1].share = shares[i];
+  shared.update_and_notify([&] {
+    for (std::size_t i = 1; i < size_; ++i) shared.workers[i - 1].share = shares[i];
   });
   for (const auto& work : shares) shared.run_if_unclaimed(*work);
   for (const auto& work : shares) shared.finish(*work);

@@ -34,7 +34,7 @@ void append_escape(Buffer& out, unsigned char byte) {
   }
 }
 
-/// Edits between two names, where swapping neighbours is one edit and case is none.
+/// Case-insensitive edit distance, in which swapping adjacent characters counts as one edit.
 std::size_t edit_distance(std::string_view a, std::string_view b) {
   std::vector<std::size_t> older(b.size() + 1);
   std::vector<std::size_t> old(b.size() + 1);
@@ -55,7 +55,7 @@ std::size_t edit_distance(std::string_view a, std::string_view b) {
   return row.back();
 }
 
-/// A number below 10^8, with leading zeros. Each step halves all the groups of digits in one word.
+/// Formats a number below 10^8 with leading zeros. Each step splits all digit groups in one word.
 std::array<char, 8> eight_digits(std::uint64_t number) {
   const std::uint64_t fours = (number / 10'000) | (number % 10'000 << 32);
   const std::uint64_t hundreds = (fours * 10'486 >> 20) & 0x0000'007F'0000'007F;

@@ -13,10 +13,6 @@
 namespace stillwell {
 namespace {
 
-using detail::parse_multiple;
-using detail::parse_number;
-using detail::trim;
-
 using namespace std::chrono_literals;
 __extension__ using Wide = __int128;
 
@@ -34,7 +30,8 @@ constexpr std::array<Unit, 14> kUnits{{{"d", 24h},
                                        {"ns", 1ns},
                                        {"min", 1min},
                                        {"w", 7 * 24h},
-                                       // As pandas has them. M is left out: there it is a month.
+                                       // pandas aliases. M is omitted, since it means a month
+                                       // there.
                                        {"W", 7 * 24h},
                                        {"D", 24h},
                                        {"H", 1h},
@@ -49,7 +46,7 @@ std::optional<Duration> narrow(Wide nanoseconds) {
   return Duration{static_cast<std::int64_t>(nanoseconds)};
 }
 
-/// Reads from the front of a text. A part that is not there clears `ok`.
+/// Parses text from left to right. A missing or invalid part clears `ok`.
 struct Cursor {
   std::string_view rest;
   bool ok = true;
@@ -72,7 +69,7 @@ struct Cursor {
     ok &= digits == 0 && value <= most;
     return value;
   }
-  /// The digits after a decimal point, as that share of `unit`.
+  /// Parses the digits after a decimal point as a fraction of `unit`, in nanoseconds.
   std::int64_t fraction(Duration unit) {
     std::int64_t numerator = 0;
     std::int64_t denominator = 1;
@@ -131,17 +128,17 @@ std::optional<Duration> detail::parse_multiple(std::string_view text, Duration u
 }
 
 std::optional<Duration> parse_duration(std::string_view text) {
-  text = trim(text);
+  text = detail::trim(text);
   if (text.empty()) return std::nullopt;
   Wide total = 0;
   while (!text.empty()) {
     const std::string_view number = text.substr(0, text.find_first_not_of("0123456789."));
-    text = trim(text.substr(number.size()));
+    text = detail::trim(text.substr(number.size()));
     const std::string_view name = text.substr(0, text.find_first_of("0123456789. "));
-    text = trim(text.substr(name.size()));
+    text = detail::trim(text.substr(name.size()));
     const auto* unit = std::ranges::find(kUnits, name, &Unit::name);
     if (unit == kUnits.end()) return std::nullopt;
-    const auto part = parse_multiple(number, unit->length);
+    const auto part = detail::parse_multiple(number, unit->length);
     if (!part) return std::nullopt;
     total += part->count();
   }
@@ -156,7 +153,7 @@ std::string format_duration(Duration duration) {
 }
 
 std::optional<Time> parse_time(std::string_view text) {
-  Cursor in{trim(text)};
+  Cursor in{detail::trim(text)};
   const std::chrono::year year{in.number(4, 9999)};
   in.expect('-');
   const std::chrono::month month{static_cast<unsigned>(in.number(2, 12))};

@@ -16,19 +16,19 @@ constexpr std::array<std::string_view, 12> kMonths{"january",   "february", "mar
 constexpr std::array<std::string_view, 7> kWeekdays{"monday", "tuesday",  "wednesday", "thursday",
                                                     "friday", "saturday", "sunday"};
 
-char small_letter(char c) { return static_cast<char>(c | 0x20); }
+char fold_case(char c) { return static_cast<char>(c | 0x20); }
 
-/// Each part is taken from the front, if it is there.
+/// Parses a date and time. Each method consumes its part from the front of the remaining text.
 class TimeScanner {
  public:
   explicit TimeScanner(std::string_view text) : rest_(trim(text)) {}
 
   std::optional<WrittenTime> scan() {
-    if (name_among(kWeekdays) > 0) gap();
+    if (name_among(kWeekdays) > 0) skip_separators();
     if (!(digits_ahead() == 0 ? date_from_month() : date_from_number())) return std::nullopt;
     if (!rest_.empty() && !has_clock_) {
-      if (!skip('T') && !skip('t') && !skip(':') && !skip('_')) gap();
-      if (word("at")) gap();
+      if (!skip('T') && !skip('t') && !skip(':') && !skip('_')) skip_separators();
+      if (word("at")) skip_separators();
       if (!clock() || !zone()) return std::nullopt;
     }
     return rest_.empty() ? std::optional{found_} : std::nullopt;
@@ -40,7 +40,7 @@ class TimeScanner {
     rest_.remove_prefix(1);
     return true;
   }
-  void gap(std::string_view signs = " ,.") {
+  void skip_separators(std::string_view signs = " ,.") {
     rest_.remove_prefix(std::min(rest_.find_first_not_of(signs), rest_.size()));
   }
 
@@ -62,15 +62,15 @@ class TimeScanner {
   }
 
   [[nodiscard]] std::string_view letters() const {
-    const auto is_letter = [](char c) { return small_letter(c) >= 'a' && small_letter(c) <= 'z'; };
+    const auto is_letter = [](char c) { return fold_case(c) >= 'a' && fold_case(c) <= 'z'; };
     return {rest_.begin(), std::ranges::find_if_not(rest_, is_letter)};
   }
   bool word(std::string_view wanted) {
-    if (!std::ranges::equal(letters(), wanted, {}, small_letter)) return false;
+    if (!std::ranges::equal(letters(), wanted, {}, fold_case)) return false;
     rest_.remove_prefix(wanted.size());
     return true;
   }
-  /// Its place from 1, or 0. Three letters will do.
+  /// Consumes a name or a prefix of three or more letters. Returns its 1-based index, or 0 if none.
   int name_among(std::span<const std::string_view> names) {
     const std::size_t length = letters().size();
     for (std::size_t i = 0; length >= 3 && i < names.size(); ++i) {
@@ -84,7 +84,7 @@ class TimeScanner {
     if (digits != 2 && digits != 4) return false;
     found_.year = take(digits);
     found_.is_year_short = digits == 2;
-    if (digits == 2) found_.year += found_.year < 69 ? 2000 : 1900;  // As POSIX has it.
+    if (digits == 2) found_.year += found_.year < 69 ? 2000 : 1900;  // The POSIX pivot.
     return true;
   }
 
@@ -97,12 +97,12 @@ class TimeScanner {
   /// March 4, 2026; or Mar 4 10:15:00 UTC 2026.
   bool date_from_month() {
     found_.first = name_among(kMonths);
-    gap(" ./-");
+    skip_separators(" ./-");
     if (found_.first == 0 || !day()) return false;
-    gap(" ,/-");
+    skip_separators(" ,/-");
     has_clock_ = rest_.substr(digits_ahead()).starts_with(':');
     if (has_clock_ && !(clock() && zone())) return false;
-    gap(" ");
+    skip_separators(" ");
     return year();
   }
 
@@ -110,11 +110,11 @@ class TimeScanner {
     if (digits_ahead() == 4 || digits_ahead() == 8) return date_from_year();
     if (!day()) return false;
     const char sign = rest_.empty() ? ' ' : rest_.front();
-    gap(" ./-");
-    if (word("of")) gap();
+    skip_separators(" ./-");
+    if (word("of")) skip_separators();
     found_.first = name_among(kMonths);
     if (found_.first > 0) {
-      gap(" ,./-");
+      skip_separators(" ,./-");
       return year();
     }
     if (sign == ' ' || !small_number(found_.first) || !skip(sign)) return false;
@@ -181,7 +181,7 @@ class TimeScanner {
   std::optional<bool> half_of_day() {
     constexpr std::string_view kNarrowSpace = "\u202F";
     if (rest_.starts_with(kNarrowSpace)) rest_.remove_prefix(kNarrowSpace.size());
-    gap(" ");
+    skip_separators(" ");
     if (word("am")) return false;
     if (word("pm")) return true;
     if (!rest_.starts_with("a.m.") && !rest_.starts_with("p.m.")) return std::nullopt;
@@ -189,7 +189,7 @@ class TimeScanner {
   }
 
   bool zone() {
-    gap(" ");
+    skip_separators(" ");
     if (word("z") || word("utc") || word("gmt")) found_.offset.emplace();
     const bool is_west = skip('-');
     if (is_west || skip('+')) {
@@ -205,7 +205,7 @@ class TimeScanner {
       found_.offset.emplace((is_west ? -1 : 1) * ((60 * hours) + minutes));
     }
     // After an offset, a name adds nothing.
-    gap(" ");
+    skip_separators(" ");
     if (found_.offset && (rest_.starts_with('[') || rest_.starts_with('('))) rest_ = {};
     if (!found_.offset) found_.zone_name = letters();
     rest_.remove_prefix(letters().size());

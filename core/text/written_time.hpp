@@ -12,16 +12,16 @@ namespace stillwell::detail {
 struct WrittenTime {
   int year = 0;
   bool is_year_short = false;
-  /// The month and the day, or if it `needs_order`, those two as they were written.
+  /// The month and the day. If `needs_order`, the two numbers in the order that they were written.
   int first = 0;
   int second = 0;
   bool needs_order = false;
   Duration of_day{};
   std::optional<std::chrono::minutes> offset{};
-  /// One such as CST, which means different offsets to different people.
+  /// A zone abbreviation such as CST, whose offset is ambiguous.
   std::string_view zone_name{};
 
-  /// The order that its own numbers show, if they do.
+  /// The day and month order that the numbers imply, if any.
   [[nodiscard]] DateOrder shown_order() const {
     if (!needs_order || (first > 12) == (second > 12)) return DateOrder::Unknown;
     return first > 12 ? DateOrder::DayFirst : DateOrder::MonthFirst;

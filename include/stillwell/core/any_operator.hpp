@@ -17,10 +17,9 @@ namespace stillwell {
 
 namespace detail {
 
-/// A key's place in the dense arrays of states.
+/// A key's index in the dense state arrays.
 using Slot = std::uint32_t;
 
-/// A time zone.
 class Zone {
  public:
   virtual ~Zone() = default;
@@ -36,34 +35,34 @@ struct BatchInput {
   const Slot* slots = nullptr;
   /// The input columns, and last the target if the operator takes one.
   std::span<const double* const> numbers{};
-  /// Stands in for `numbers` where the operator takes text too.
+  /// Replaces `numbers` for an operator that also accepts text.
   const Scalar* scalars = nullptr;
   /// May be null unless the operator needs time.
   const Time* times = nullptr;
   /// The job's time zone, or null.
   const Zone* zone = nullptr;
-  /// If not, each row gets the result that it would get as the next one, and no state changes.
+  /// If false, each row is only predicted, as if it were the next row, and no state changes.
   bool learns = true;
 };
 
-/// For each output column, an array of doubles or of flags. Among several, null means unwanted.
+/// One array of doubles or flags per output column. With several columns, null skips a column.
 using BatchOutput = std::span<void* const>;
 
-/// The results of a stage that does not give one for each row at once.
+/// The results of a stage that does not return exactly one result per row immediately.
 struct Emitted {
   explicit Emitted(std::span<const OutputColumn> outputs);
 
   [[nodiscard]] std::size_t size() const { return causes.size(); }
   void clear();
 
-  /// For each result, the row of the batch that made it due.
+  /// For each result, the batch row that triggered it.
   std::vector<std::uint32_t> causes;
-  /// For each result of an operator, the time of the row that it answers.
+  /// For each result of an operator, the time of the row that it belongs to.
   std::vector<Time> times;
   std::vector<OwnedColumn> columns;
 };
 
-/// Something that each key has one of, by slot. One thread at a time may use it.
+/// A per-key array, indexed by slot. Not thread-safe.
 class SlotArray {
  public:
   struct Plain {
@@ -73,20 +72,20 @@ class SlotArray {
 
   virtual ~SlotArray() = default;
 
-  /// New slots are as for a key that has seen no row, and so is one after `reset`.
+  /// New slots and reset slots hold the value for a key that has seen no rows.
   virtual void resize(std::size_t slots) = 0;
   virtual void reset(Slot slot) = 0;
-  /// The array itself if its elements can be copied as bytes, and else a size of 0.
+  /// The raw storage if the elements are trivially copyable, and otherwise an element size of 0.
   [[nodiscard]] virtual Plain plain() { return {}; }
-  /// Whether there is nothing to store, because `reset` would give the same.
+  /// Whether the element equals its reset value, and so need not be stored.
   [[nodiscard]] virtual bool is_blank(Slot /*slot*/) const { return false; }
   virtual void save(Slot slot, OutputArchive& archive) const = 0;
-  /// About how many bytes the element takes. Unless it is plain, its saved size gives a guess.
+  /// The element's approximate size in memory, estimated from its saved size unless it is plain.
   [[nodiscard]] virtual std::size_t memory(Slot slot);
   /// Throws `StoreError` if the bytes are not valid.
   virtual void load(Slot slot, InputArchive& archive) = 0;
 
-  /// `load`, from just these bytes.
+  /// Like `load`, but the element must consume all of `bytes`.
   void load_bytes(Slot slot, std::string_view bytes);
 
  protected:
@@ -100,11 +99,11 @@ class SlotArray {
 /// One operator's states. The type is erased here, so a batch costs one virtual call.
 class StateArray : public SlotArray {
  public:
-  /// Takes the rows in order, and gives each one's result. Only for `EmitMode::Row`.
+  /// Processes the rows in order and writes one result per row. Only for `EmitMode::Row`.
   virtual void update(const BatchInput& input, BatchOutput output);
-  /// Takes the rows in order, and adds the results that become due. For any operator.
+  /// Processes the rows in order and appends the results that become ready. For any operator.
   virtual void feed(const BatchInput& input, Emitted& emitted);
-  /// Adds the results of the rows that still wait.
+  /// Appends the results of all pending rows.
   virtual void flush(Slot /*slot*/, Emitted& /*emitted*/) {}
   /// The newest time that the state has seen, or `kNoTime`.
   [[nodiscard]] virtual Time clock(Slot /*slot*/) const { return kNoTime; }
@@ -114,26 +113,25 @@ class StateArray : public SlotArray {
   virtual void merge(Slot /*slot*/, std::string_view /*saved*/) {}
   /// A list of numbers for each of the forecast's columns. Only if `check_horizon` passes.
   [[nodiscard]] virtual Value forecast(Slot /*slot*/, Extent /*horizon*/) const { return {}; }
-  /// Another way in to the same states, or null if there can be none. Each may take rows on a
-  /// thread of its own, as long as no two have the same slot and none resizes.
+  /// Returns another handle to the same states, or null if unsupported. Handles may process rows on
+  /// separate threads, provided that they use disjoint slots and none resizes.
   [[nodiscard]] virtual std::unique_ptr<StateArray> share() { return nullptr; }
 };
 
-/// When a stage gives its results.
 enum class EmitMode : std::uint8_t {
-  /// One for each row, at once.
+  /// One result per row, immediately.
   Row,
-  /// One for each row, in order, once later rows have come.
+  /// One result per row, in order, after later rows have arrived.
   LookAhead,
-  /// Any number for each row, at once: a stateful map.
+  /// Any number of results per row, immediately: a stateful map.
   Map,
 };
 
-/// Makes a state's bytes from those that an older version stored under its own schema.
+/// Converts a state stored by an older version, under that version's schema, to the current format.
 using Upgrade =
     std::function<std::string(std::int64_t version, const Value& schema, std::string_view bytes)>;
 
-/// Everything about a configured operator but its code.
+/// The metadata of a configured operator.
 struct Signature {
   /// The job-file form, from which a `Catalogue` can make the operator again.
   Value description;
@@ -145,82 +143,31 @@ struct Signature {
   bool needs_time = false;
   std::vector<OutputColumn> outputs{};
   EmitMode emit_mode = EmitMode::Row;
-  /// Whether a map has a handler for timers.
   bool has_timers = false;
   bool can_merge = false;
   bool can_forecast = false;
   bool fills_missing = false;
   bool steps_on_missing = false;
-  /// The columns that its parameters name as its inputs, if they do, in the order that it takes
-  /// them.
+  /// The input columns that the parameters name, if any, in input order.
   std::vector<NamedInput> named_inputs{};
   /// The declaration, or for a chain each step's. A stateful map has none.
   std::vector<const OperatorInfo*> declared{};
   Upgrade upgrade{};
 
   [[nodiscard]] const std::string& name() const { return description["op"].as_string(); }
-  /// What a saved state must agree in to be loaded.
+  /// The properties that a saved state must match to be loaded.
   [[nodiscard]] Value identity() const;
   /// A stored description or identity, with each limit raised to this operator's if that is higher.
   [[nodiscard]] Value with_raised_limits(Value stored) const;
-  /// Throws `UsageError` unless the operator can run on such rows.
+  /// Throws `UsageError` unless the operator accepts rows of this form.
   void check_call(std::size_t inputs, bool has_target, bool has_time) const;
   /// Throws `UsageError` unless the other's states can be merged into this one's.
   void check_merge(const Signature& other) const;
-  /// Throws `UsageError` unless it can forecast so far.
+  /// Throws `UsageError` unless the operator can forecast to `horizon`.
   void check_horizon(Extent horizon) const;
 };
 
-}  // namespace detail
-
-/// Any operator, by value. Copies share it.
-class AnyOperator {
- public:
-  using Factory = std::function<std::unique_ptr<detail::StateArray>()>;
-
-  AnyOperator(detail::Signature signature, Factory make_states);
-  template <Operator Op>
-  AnyOperator(const Op& op) : AnyOperator(erase_operator(op)) {}
-
-  [[nodiscard]] const detail::Signature& signature() const { return shared_->signature; }
-  /// An array with no slots. It keeps the operator alive.
-  [[nodiscard]] std::unique_ptr<detail::StateArray> make_states() const {
-    return shared_->make_states();
-  }
-
-  /// This operator with only the named output.
-  [[nodiscard]] AnyOperator pick(std::string_view output) const;
-
-  /// The bytes of the state of a key that has seen no row.
-  [[nodiscard]] std::string initial_state() const;
-
-  /// An array with one slot, which has the state in `bytes`. Throws `StoreError` if they are none.
-  [[nodiscard]] std::unique_ptr<detail::StateArray> load_one(std::string_view bytes) const;
-
-  /// Each step's first output feeds the next step. Throws `UsageError` if one cannot take it.
-  static AnyOperator chain(const std::vector<AnyOperator>& steps);
-
-  /// A state's bytes, wrapped with the operator's identity and a checksum.
-  [[nodiscard]] std::string seal(std::string_view state) const;
-  /// The state's bytes again. Throws `StoreError` if they are damaged or another operator's.
-  [[nodiscard]] std::string unseal(std::string_view sealed) const;
-
- private:
-  struct Shared {
-    detail::Signature signature;
-    Factory make_states;
-    /// A chain's steps, so that chains of chains are flat.
-    std::vector<AnyOperator> steps;
-  };
-
-  AnyOperator(detail::Signature signature, Factory make_states, std::vector<AnyOperator> steps);
-
-  std::shared_ptr<const Shared> shared_;
-};
-
-namespace detail {
-
-/// From `static State upgrade(std::int64_t version, const Value& old)`, if the state has that.
+/// Wraps `static State upgrade(std::int64_t version, const Value& old)`, if `State` defines it.
 template <class State>
 Upgrade upgrade_of() {
   if constexpr (requires { State::upgrade(std::int64_t{}, Value{}); }) {
@@ -242,5 +189,50 @@ std::vector<std::string> step_names(const std::vector<std::string>& operators);
 void check_chain_step(const std::string& name, InputKind input, Arity arity);
 
 }  // namespace detail
+
+/// A type-erased operator. Copies share the underlying operator.
+class AnyOperator {
+ public:
+  using Factory = std::function<std::unique_ptr<detail::StateArray>()>;
+
+  AnyOperator(detail::Signature signature, Factory make_states);
+  template <Operator Op>
+  AnyOperator(const Op& op) : AnyOperator(erase_operator(op)) {}
+
+  [[nodiscard]] const detail::Signature& signature() const { return shared_->signature; }
+  /// An array with no slots. It keeps the operator alive.
+  [[nodiscard]] std::unique_ptr<detail::StateArray> make_states() const {
+    return shared_->make_states();
+  }
+
+  /// This operator with only the named output.
+  [[nodiscard]] AnyOperator pick(std::string_view output) const;
+
+  /// The bytes of the state of a key that has seen no row.
+  [[nodiscard]] std::string initial_state() const;
+
+  /// Loads `bytes` into a new array of one slot. Throws `StoreError` if they are not a valid state.
+  [[nodiscard]] std::unique_ptr<detail::StateArray> load_one(std::string_view bytes) const;
+
+  /// Feeds each step's first output to the next. Throws `UsageError` if a step cannot accept it.
+  static AnyOperator chain(const std::vector<AnyOperator>& steps);
+
+  /// A state's bytes, wrapped with the operator's identity and a checksum.
+  [[nodiscard]] std::string seal(std::string_view state) const;
+  /// The inverse of `seal`. Throws `StoreError` if the bytes are corrupt or another operator's.
+  [[nodiscard]] std::string unseal(std::string_view sealed) const;
+
+ private:
+  struct Shared {
+    detail::Signature signature;
+    Factory make_states;
+    /// A chain's steps, so that chains of chains are flat.
+    std::vector<AnyOperator> steps;
+  };
+
+  AnyOperator(detail::Signature signature, Factory make_states, std::vector<AnyOperator> steps);
+
+  std::shared_ptr<const Shared> shared_;
+};
 
 }  // namespace stillwell

@@ -14,13 +14,11 @@
 #include "stillwell/core/fields.hpp"
 #include "stillwell/core/value.hpp"
 
-namespace stillwell {
+namespace stillwell::detail {
 
 static_assert(std::endian::native == std::endian::little, "stored numbers are little-endian");
 
-namespace detail {
-
-/// Writes a length in base 128, low digits first.
+/// Writes a length as an unsigned LEB128 varint.
 inline void append_length(Buffer& out, std::uint64_t length) {
   for (; length >= 0x80; length >>= 7) out.append(static_cast<char>(length | 0x80));
   out.append(static_cast<char>(length));
@@ -49,23 +47,20 @@ class ByteReader {
     return value;
   }
   std::uint64_t take_length() {
-    if (rest_.empty() || static_cast<unsigned char>(rest_.front()) >= 0x80) return take_long();
+    if (rest_.empty() || static_cast<unsigned char>(rest_.front()) >= 0x80) return take_varint();
     return take_as<std::uint8_t>();
   }
-  /// A length, and so many bytes.
   std::string_view take_text() { return take(take_length()); }
   std::string_view take_rest() { return take(rest_.size()); }
 
-  /// Throws unless `count` bytes are left.
   void expect(std::uint64_t count) const {
     if (count > rest_.size()) fail(count);
   }
-  /// Throws if any bytes are left.
   void expect_end() const;
   [[nodiscard]] bool done() const { return rest_.empty(); }
 
  private:
-  std::uint64_t take_long();
+  std::uint64_t take_varint();
   [[noreturn]] void fail(std::uint64_t count) const;
 
   std::string_view rest_;
@@ -180,10 +175,8 @@ struct InputArchive {
   }
 };
 
-/// A value as bytes, and back. Decoding throws `StoreError` on bytes that encode no value.
+/// Serialises and deserialises a `Value`. Decoding throws `StoreError` on invalid bytes.
 std::string encode_value(const Value& value);
 Value decode_value(std::string_view bytes);
 
-}  // namespace detail
-
-}  // namespace stillwell
+}  // namespace stillwell::detail

@@ -11,7 +11,7 @@
 
 namespace stillwell::detail {
 
-/// Growable bytes. Unlike `std::string`, it appends inline and does not clear what it reserves.
+/// A growable byte buffer. Unlike `std::string`, it appends inline and does not zero new capacity.
 class Buffer {
  public:
   Buffer() = default;
@@ -26,7 +26,7 @@ class Buffer {
   }
   ~Buffer() = default;
 
-  /// Room for `count` bytes past the end. `advance` keeps what was written there.
+  /// Returns space for `count` bytes past the end. Call `advance` to keep the bytes written there.
   char* reserve(std::size_t count) {
     if (capacity_ - size_ < count) grow(count);
     return data_.get() + size_;
@@ -41,7 +41,6 @@ class Buffer {
   void append(std::string_view bytes) { append(bytes.data(), bytes.size()); }
   void append(char byte) { append(&byte, 1); }
 
-  /// Removes the first `count` bytes.
   void drop_front(std::size_t count);
   void truncate(std::size_t size) { size_ = size; }
   void clear() { size_ = 0; }
@@ -57,7 +56,7 @@ class Buffer {
   std::size_t capacity_ = 0;
 };
 
-/// Keeps copies of texts. They do not move, even with the arena, until it is cleared.
+/// Owns copies of strings. Their addresses are stable until `clear`, even if the arena is moved.
 class Arena {
  public:
   std::string_view keep(std::string_view text) {
@@ -69,7 +68,7 @@ class Arena {
   }
   void clear();
 
-  /// The bytes of all the texts.
+  /// The total length of the stored strings.
   [[nodiscard]] std::size_t size() const {
     return blocks_.empty() ? 0 : full_ + blocks_.back().size();
   }
@@ -78,16 +77,16 @@ class Arena {
   void add_block(std::size_t least);
 
   std::vector<Buffer> blocks_;
-  /// What the blocks before the last hold, and what the last can still take.
+  /// The bytes in all blocks but the last, and the free space in the last.
   std::size_t full_ = 0;
   std::size_t room_ = 0;
 };
 
-/// With `reuse`, a few freed blocks are kept for the next that is as large. Results come and go
-/// with every call, and the kernel takes as long to clear a page as a cheap operator to fill it.
+/// With `reuse`, a few freed blocks are cached for later requests of the same size. Every call
+/// allocates result arrays, and zeroing a page costs the kernel as much as a cheap operator.
 void* allocate_large(std::size_t bytes, bool reuse);
 void free_large(void* memory, std::size_t bytes, bool reuse) noexcept;
-/// Gives back the whole huge pages among the first so many bytes, whose content is lost.
+/// Releases the whole huge pages within the first `bytes` bytes. Their content is lost.
 void discard_large(void* memory, std::size_t bytes) noexcept;
 
 /// Puts large arrays on huge pages: with a million keys, a TLB miss costs as much as the update.
@@ -96,17 +95,17 @@ template <class T>
 struct LargeAllocator {
   static_assert(alignof(T) <= alignof(std::max_align_t));
   using value_type = T;
-  static constexpr bool kIsResult = std::is_same_v<T, double>;
+  static constexpr bool kReuseBlocks = std::is_same_v<T, double>;
 
   LargeAllocator() = default;
   template <class U>
   LargeAllocator(const LargeAllocator<U>& /*other*/) {}
 
   T* allocate(std::size_t count) {
-    return static_cast<T*>(allocate_large(count * sizeof(T), kIsResult));
+    return static_cast<T*>(allocate_large(count * sizeof(T), kReuseBlocks));
   }
   void deallocate(T* memory, std::size_t count) noexcept {
-    free_large(memory, count * sizeof(T), kIsResult);
+    free_large(memory, count * sizeof(T), kReuseBlocks);
   }
   template <class U>
     requires std::is_arithmetic_v<U>
@@ -118,8 +117,8 @@ struct LargeAllocator {
 template <class T>
 using LargeVector = std::vector<T, LargeAllocator<T>>;
 
-/// Makes room for so many elements, as `resize` would. It frees the old ones while it copies them,
-/// so that growing does not take twice the memory.
+/// Reserves capacity for `count` elements, as `resize` would. It frees the old storage piece by
+/// piece while copying, so that growth does not double peak memory.
 template <class T>
 void make_room(LargeVector<T>& array, std::size_t count) {
   if constexpr (std::is_trivially_copyable_v<T>) {

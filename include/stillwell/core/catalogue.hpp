@@ -27,12 +27,12 @@ class Catalogue {
 
   [[nodiscard]] const std::vector<Entry>& entries() const { return entries_; }
 
-  /// Throws `UsageError`, with the nearest name, if there is none of that name.
+  /// Throws `UsageError`, suggesting the closest name, if there is no such operator.
   [[nodiscard]] const Entry& find(std::string_view name) const;
 
-  /// The operator that `Signature::description` describes: an object with `op`, the parameters and
-  /// optionally `pick`. A chain has `op = "chain"`, and a list of such objects as `steps`.
-  /// `inputs`, unless it is 0, stands in for a parameter that counts them and is not given.
+  /// Builds an operator from a `Signature::description`: an object with `op`, the parameters and
+  /// optionally `pick`. A chain has `op = "chain"`, and a list of such objects as `steps`. A
+  /// nonzero `inputs` is the default for a parameter declared with `counts_inputs`.
   [[nodiscard]] AnyOperator make(const Value& description, std::size_t inputs = 0) const;
 
  private:

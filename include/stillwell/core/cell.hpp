@@ -11,20 +11,25 @@
 
 namespace stillwell {
 
-/// Text that spells a typed value, as JSON does without quotes: a number, true, a nested list.
+/// The source text of a typed value, like unquoted JSON: a number, true, a nested list.
 struct Literal {
   std::string_view text;
 
   bool operator==(const Literal&) const = default;
 };
 
-/// One cell of any column. It does not own its text. The order of the types is stored.
+/// One cell of any column. It does not own its text. The order of the types is part of the format.
 using Cell =
     std::variant<std::monostate, bool, std::int64_t, double, Time, std::string_view, Literal>;
 
+std::string text_of(const Cell& cell);
+
+/// Returns `kMissing` for a missing cell, and `nullopt` for a cell that is not a number.
+std::optional<double> number_of(const Cell& cell);
+
 namespace detail {
 
-/// The text of a text or a literal, or null.
+/// The text of a string or literal cell, or null for any other type.
 inline const std::string_view* text_in(const Cell& cell) {
   const auto* literal = std::get_if<Literal>(&cell);
   return literal != nullptr ? &literal->text : std::get_if<std::string_view>(&cell);
@@ -33,16 +38,8 @@ inline const std::string_view* text_in(const Cell& cell) {
 /// Writes a cell as plain text. A missing one writes nothing.
 void append_text(Buffer& out, const Cell& cell);
 
-}  // namespace detail
-std::string text_of(const Cell& cell);
-
-/// `kMissing` for a missing cell, and nothing for one that is no number.
-std::optional<double> number_of(const Cell& cell);
-
-namespace detail {
-
-/// A cell of a format without types, as what it spells. Only a number's usual spelling counts, so
-/// `007` and a 20-digit id stay texts.
+/// Infers the type of a text cell from an untyped format. Only a number in canonical form is
+/// converted, so `007` and a 20-digit id remain text.
 Cell with_type(const Cell& cell);
 
 /// The stored form of a cell: its type in one byte, then its content.

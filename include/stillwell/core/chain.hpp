@@ -89,8 +89,8 @@ const std::string& operator_name() {
 
 }  // namespace detail
 
-/// Operators in a row, made by `a | b`. Each passes on its first output. A chain is an operator,
-/// and its `update` inlines those of its steps. It looks ahead if any of them does.
+/// A sequence of operators, made by `a | b`. Each passes its first output to the next. A chain is
+/// itself an operator, whose `update` inlines those of its steps. It looks ahead if any step does.
 template <Operator... Ops>
 class Chain {
   static constexpr bool kLooksAhead = (LookAheadOperator<Ops> || ...);
@@ -166,7 +166,7 @@ class Chain {
     each([&]<std::size_t I>() { std::get<I>(steps_).check(std::get<I>(state.steps)); });
   }
 
-  /// This chain with only the named output of its last step.
+  /// Keeps only the named output of the last step.
   [[nodiscard]] auto pick(std::string_view output) const {
     return [&]<std::size_t... I>(std::index_sequence<I...>) {
       return (std::get<I>(steps_) | ... | std::get<kLast>(steps_).pick(output));
@@ -209,7 +209,7 @@ class Chain {
     }
   }
 
-  /// What takes step I's results through the steps after it.
+  /// Returns a callback that passes step I's results through the remaining steps.
   template <std::size_t I, class Emit>
   auto after(State& state, const Emit& emit) const {
     return [this, &state, &emit](const typename Step<I>::Output& output, Time time) {

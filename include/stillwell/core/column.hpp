@@ -2,7 +2,6 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -61,11 +60,9 @@ struct Column {
         cells);
   }
 
-  /// Writes a cell as plain text. A missing one writes nothing.
   void append_text(detail::Buffer& out, std::size_t row) const {
     detail::append_text(out, cell(row));
   }
-  /// Writes a cell as a JSON value.
   void append_json(detail::Buffer& out, std::size_t row) const;
 };
 
@@ -76,7 +73,6 @@ Column column_of(const Cell& cell);
 
 }  // namespace detail
 
-/// A column that owns its cells.
 class OwnedColumn {
  public:
   /// In the order of `OutputType`.
@@ -85,8 +81,8 @@ class OwnedColumn {
                              detail::LargeVector<std::string_view>>;
 
   explicit OwnedColumn(OutputType type = OutputType::Number, std::size_t rows = 0);
-  /// Of the type that the cells share. If they differ it has their texts, with numbers and flags
-  /// as literals. A null number is told from a NaN.
+  /// Uses the cells' common type. Mixed types give a text column, with numbers and flags as
+  /// literals. A null number stays distinct from NaN.
   explicit OwnedColumn(std::span<const Cell> cells);
 
   [[nodiscard]] OutputType type() const { return static_cast<OutputType>(cells_.index()); }
@@ -98,14 +94,13 @@ class OwnedColumn {
   void resize(std::size_t rows);
   void reserve(std::size_t rows);
   void clear();
-  /// Where the cells from `row` on are written.
+  /// The address of the cell in `row`, for writing.
   void* at(std::size_t row);
   Cells& cells() { return cells_; }
 
-  /// Adds a cell that is null or of the column's type, or any cell to a column of texts. Throws
-  /// `StoreError` for another.
+  /// Throws `StoreError` unless the cell is null or of the column's type, or the column is text.
   void push(const Cell& cell);
-  /// Each adds cells of a column of the same type: all, or those in the given rows.
+  /// Appends all cells, or the given rows, of a column of the same type.
   void append(const Column& column);
   void append(const Column& column, std::span<const std::uint32_t> rows);
 

@@ -14,14 +14,14 @@
 
 namespace stillwell {
 
-/// How a parameter may change from one run to the next, while the states stay sound.
+/// How a parameter may change between runs without invalidating the stored states.
 enum class Evolves : std::uint8_t {
   Never,
   Upward,
   /// A limit, which changes no result. It may grow without `--evolve`.
   Limit,
-  /// It may change, or give way to another that is marked so. Having none of them is a different
-  /// method.
+  /// The parameter may change, or be replaced by another `InGroup` parameter. Setting none of the
+  /// group selects a different method.
   InGroup,
   Freely,
 };
@@ -42,7 +42,7 @@ struct ParamInfo {
   bool counts_inputs = false;
   Evolves evolves = Evolves::Never;
 
-  /// What it accepts, such as `a number in (0, 1]`.
+  /// Describes the valid values, such as `a number in (0, 1]`.
   [[nodiscard]] std::string accepts() const;
 };
 
@@ -70,7 +70,7 @@ struct OperatorInfo {
   std::string help;
   /// Longer text for the reference page: the method, its edge cases and the state's size.
   std::string details{};
-  /// Goes up when the state's meaning changes. `State::upgrade` then takes the older ones.
+  /// Incremented when the state's meaning changes. `State::upgrade` converts older states.
   std::int64_t state_version = 1;
   std::vector<ParamInfo> params{};
   std::vector<OutputInfo> outputs{};
@@ -161,9 +161,8 @@ ParamAccess access_to(const T& member, const void* params) {
 
 }  // namespace detail
 
-/// An operator's one declaration. The job file, the Python class and its stub, `stillwell ops`,
-/// the reference page, the benchmarks and the conformance tests all come from it. Defaults are
-/// those of `Params`.
+/// An operator's declaration, which drives the job file, the Python class and stub, the reference
+/// page, `stillwell ops`, the benchmarks and the conformance tests. Defaults come from `Params`.
 template <class Params>
 class Declaration {
  public:
@@ -191,19 +190,19 @@ class Declaration {
     return *this;
   }
 
-  /// The parameter before this call must be given.
+  /// Marks the previous parameter as required.
   Declaration& required() {
     info_.params.back().required = true;
     return *this;
   }
 
-  /// The parameter before this call is the number of inputs. A `Catalogue` fills it in.
+  /// Marks the previous parameter as the number of inputs, which a `Catalogue` fills in.
   Declaration& counts_inputs() {
     info_.params.back().counts_inputs = true;
     return *this;
   }
 
-  /// The states stay sound if the parameter before this call changes so.
+  /// Declares how the previous parameter may change without invalidating the stored states.
   Declaration& evolves(Evolves how = Evolves::Freely) {
     info_.params.back().evolves = how;
     return *this;

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <algorithm>
 #include <concepts>
 #include <cstddef>
 #include <memory>
@@ -16,7 +15,6 @@ namespace stillwell {
 
 namespace detail {
 
-/// A state's fields, then its derived values.
 template <DeclaredOperator Op>
 Value show_state(const Op& op, const typename Op::State& state) {
   static const Value schema = schema_of<typename Op::State>();
@@ -28,7 +26,7 @@ Value show_state(const Op& op, const typename Op::State& state) {
   return shown;
 }
 
-/// Throws `StoreError` unless the operator can take what the archive has.
+/// Reads and validates a state. Throws `StoreError` if it is invalid for the operator.
 template <Operator Op>
 typename Op::State load_state(const Op& op, InputArchive& archive) {
   typename Op::State state;
@@ -37,13 +35,13 @@ typename Op::State load_state(const Op& op, InputArchive& archive) {
   return state;
 }
 
-/// An object with a list for each column, from numbers that come row after row.
+/// Transposes row-major numbers into an object with one list per column.
 Value by_column(const std::vector<OutputColumn>& columns, const std::vector<double>& numbers);
 
 template <class Op, class Params, bool kIsBuiltIn>
 void is_default_member(bool (OperatorBase<Op, Params, kIsBuiltIn>::*member)() const);
 
-/// False if an operator has the `needs_time` of `OperatorBase`, so that it needs no timed loop.
+/// False if an operator inherits `OperatorBase::needs_time`, so that no timed loop is compiled.
 template <class Op>
 inline constexpr bool kMayNeedTime = !requires { is_default_member<Op>(&Op::needs_time); };
 
@@ -133,19 +131,18 @@ class TypedStateArray final : public StateArray {
   }
 
  private:
-  /// How many rows ahead a state is fetched: enough to cover a miss to main memory.
+  /// The prefetch distance in rows: enough to cover a miss to main memory.
   static constexpr std::size_t kFetchAhead = 24;
 
-  // The compiler must assume that a written output changes whatever is behind a pointer. So the
-  // parameters, the first columns' addresses and a lone state are copied to locals, which can stay
-  // in registers.
+  // Output writes may alias anything behind a pointer. So the parameters, the first columns'
+  // addresses and a single state are copied to locals, which can stay in registers.
   template <bool kTimed>
   [[gnu::flatten]] void run(const BatchInput input, const BatchOutput output) {
     const std::conditional_t<std::is_trivially_copyable_v<Op>, Op, const Op&> op = *op_;
     if (op.needs_time() != kTimed) __builtin_unreachable();
     const double* const first_input = input.numbers.empty() ? nullptr : input.numbers[0];
     void* const first_output = output[0];
-    const auto take = [&](State& state, std::size_t i) {
+    const auto process = [&](State& state, std::size_t i) {
       const Time time = kTimed ? input.times[i] : kNoTime;
       if constexpr (kTimed && requires { op.change_clocks(state, Duration{}); }) {
         if (const Time last = op.clock(state); input.zone != nullptr && last != kNoTime) {
@@ -162,15 +159,15 @@ class TypedStateArray final : public StateArray {
     State* const states = states_->data();
     if (input.slots != nullptr) {
       for (std::size_t i = 0; i < input.rows; ++i) {
-        if (i + kFetchAhead < input.rows) fetch(states, input.slots + i);
-        take(states[input.slots[i]], i);
+        if (i + kFetchAhead < input.rows) prefetch_ahead(states, input.slots + i);
+        process(states[input.slots[i]], i);
       }
     } else if (!run_many(op, input, first_output)) {
-      take_each(states[0], input.rows, take);
+      process_each(states[0], input.rows, process);
     }
   }
 
-  /// Gives one key's rows to the operator's kernel, if it has one that serves.
+  /// Runs the operator's batch kernel on one key's rows. Returns false if no kernel applies.
   bool run_many([[maybe_unused]] const Op& op, [[maybe_unused]] const BatchInput& input,
                 [[maybe_unused]] void* results) {
     if constexpr (ArrayOperator<Op>) {
@@ -183,13 +180,13 @@ class TypedStateArray final : public StateArray {
     return false;
   }
 
-  static void take_each(State& state, std::size_t rows, const auto& take) {
+  static void process_each(State& state, std::size_t rows, const auto& process) {
     if constexpr (std::is_trivially_copyable_v<State>) {
       State local = state;
-      for (std::size_t i = 0; i < rows; ++i) take(local, i);
+      for (std::size_t i = 0; i < rows; ++i) process(local, i);
       state = local;
     } else {
-      for (std::size_t i = 0; i < rows; ++i) take(state, i);
+      for (std::size_t i = 0; i < rows; ++i) process(state, i);
     }
   }
 
@@ -213,8 +210,8 @@ class TypedStateArray final : public StateArray {
     };
   }
 
-  /// Starts to load a later row's state, and what a nearer one's points to.
-  static void fetch(const State* states, const Slot* slots) {
+  /// Prefetches a later row's state, and the heap data of a nearer row's state.
+  static void prefetch_ahead(const State* states, const Slot* slots) {
     if constexpr (requires { states->prefetch(); }) states[slots[kFetchAhead / 2]].prefetch();
     const State& state = states[slots[kFetchAhead]];
     __builtin_prefetch(&state, 1);
@@ -287,7 +284,6 @@ AnyOperator instantiate_in_library(const Op& op);
 
 }  // namespace detail
 
-/// `op` with its type erased.
 template <DeclaredOperator Op>
 AnyOperator erase_operator(const Op& op) {
   if constexpr (std::derived_from<Op, detail::BuiltIn<Op, typename Op::Params>>) {

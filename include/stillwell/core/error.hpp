@@ -13,7 +13,7 @@ class Error : public std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
-/// A wrong call or job. Exit status 2.
+/// An invalid call or job definition. Exit status 2.
 class UsageError : public Error {
  public:
   using Error::Error;
@@ -25,13 +25,13 @@ class InputError : public Error {
   using Error::Error;
 };
 
-/// A row that stopped a run, which could have gone to the rejects. The rows before it were taken.
+/// A rejectable row that stopped a run. The rows before it were processed.
 class BadRowError : public InputError {
  public:
   explicit BadRowError(const std::string& message, bool is_held = false)
       : InputError(message), is_held_(is_held) {}
 
-  /// Whether it was found bad only after it had been held, so that mending the input is of no use.
+  /// Whether the row failed after it was buffered, in which case fixing the input does not help.
   [[nodiscard]] bool is_held() const { return is_held_; }
 
  private:
@@ -44,15 +44,14 @@ class HandlerError : public BadRowError {
   HandlerError(const std::string& message, std::exception_ptr cause, bool is_held = false)
       : BadRowError(message, is_held), cause_(std::move(cause)) {}
 
-  /// What it threw.
   [[nodiscard]] std::exception_ptr cause() const { return cause_; }
 
  private:
   std::exception_ptr cause_;
 };
 
-/// What a handler or a source throws to stop the work without blaming a row, even if there are
-/// rejects. A run commits before it passes this on.
+/// Thrown by a handler or a source to stop processing without rejecting a row, even if rejects are
+/// configured. A run commits before it rethrows this exception.
 class Interrupt : public Error {
  public:
   using Error::Error;

@@ -52,7 +52,6 @@ const char* field_name(std::size_t index) {
   }
 }
 
-/// Calls `visit(name, field)` on each field, in order.
 template <HasFields T, class Visit>
 void for_each_field(T& object, const Visit& visit) {
   std::apply(

@@ -16,7 +16,7 @@
 
 namespace stillwell {
 
-/// A number or a text.
+/// A number or a text. The unused member is missing or empty.
 struct Scalar {
   Scalar() = default;
   template <class T>
@@ -26,9 +26,7 @@ struct Scalar {
   Scalar(const std::string& s) : text(s) {}
   Scalar(const char* s) : text(s) {}
 
-  /// Missing where there is a text.
   double number = kMissing;
-  /// Empty where there is a number.
   std::string_view text;
 };
 
@@ -66,13 +64,12 @@ constexpr InputKind input_kind() {
   }
 }
 
-/// A column that a formula names.
+/// A column that an expression refers to.
 struct NamedInput {
   std::string name;
-  /// Where it does so, for messages: `at character 5:`, then the formula with a mark below it.
+  /// The location for error messages: `at character 5:`, then the expression with a caret below.
   std::string place{};
 
-  /// A message with the place added.
   [[nodiscard]] std::string locate(const std::string& message) const {
     if (place.empty()) return message;
     return message + (message.ends_with('?') ? " It is " : ", ") + place;
@@ -81,12 +78,12 @@ struct NamedInput {
 
 }  // namespace detail
 
-/// How many input columns an operator takes, a target aside.
+/// How many input columns an operator takes, excluding the target.
 struct Arity {
   std::size_t least = 1;
   std::size_t most = 1;
 
-  /// Throws a `UsageError`, about the operator of that name, unless it takes so many.
+  /// Throws a `UsageError` that names the operator if `inputs` is out of range.
   void check(std::size_t inputs, std::string_view name = "this operator") const {
     if (inputs < least || inputs > most) refuse(inputs, name);
   }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <concepts>
 #include <cstddef>
 #include <cstdint>
 #include <optional>
@@ -13,11 +14,14 @@
 
 namespace stillwell::detail {
 
-/// Gives each key a slot: 0, 1, 2 and so on, in order of arrival. An erased key's slot is used
-/// again.
+/// A key given as a text, or as an integer that stands for its decimal text.
+template <class T>
+concept KeyLike = std::convertible_to<const T&, std::string_view> || std::integral<T>;
+
+/// Maps each key to a slot: 0, 1, 2 and so on, in order of arrival. Erased keys' slots are reused.
 ///
-/// A key is its text, so the integer 7 and the text `7` are one key, and `007` is another. Integers
-/// and texts of up to 15 bytes are held inline, and are compared as two words.
+/// Keys are compared as text, so the integer 7 equals the text `7` but not `007`. Integers and
+/// texts of up to 15 bytes are stored inline, and are compared as two words.
 class KeyIndex {
  public:
   /// Room for the text of an integer key.
@@ -25,11 +29,11 @@ class KeyIndex {
 
   KeyIndex();
 
-  /// The key's slot, which is new if the key is.
+  /// Returns the key's slot, and allocates one for a new key.
   Slot intern(std::string_view key);
   Slot intern(std::int64_t key);
 
-  /// The same for many keys, with their cache misses overlapped. `slots` has room for them all.
+  /// Interns a batch of keys, overlapping their cache misses. `slots` has one element per key.
   void intern(std::span<const std::string_view> keys, Slot* slots);
   void intern(std::span<const std::int64_t> keys, Slot* slots);
 
@@ -38,11 +42,11 @@ class KeyIndex {
   /// From now on, adds the slot of each new key to `created`, unless that is null.
   void watch(std::vector<Slot>* created) { created_ = created; }
 
-  /// One more than the highest slot that was ever given.
+  /// One more than the highest slot ever allocated.
   [[nodiscard]] std::size_t size() const { return codes_.size(); }
   [[nodiscard]] std::size_t keys() const { return codes_.size() - free_.size(); }
   [[nodiscard]] bool is_used(Slot slot) const;
-  /// About how many bytes the key takes here, at most.
+  /// An approximate upper bound on the bytes that the key uses in this index.
   [[nodiscard]] std::size_t memory(Slot slot) const;
 
   /// A slot's key. The view is valid until the index or `digits` changes.
@@ -72,7 +76,7 @@ class KeyIndex {
   template <class Key>
   void intern_prefetched(std::span<const Key> keys, Slot* slots);
   void grow();
-  void keep_long(Code& code, std::string_view key);
+  void store_long_key(Code& code, std::string_view key);
   void compact();
 
   LargeVector<Entry> table_;
@@ -82,7 +86,7 @@ class KeyIndex {
   std::vector<Slot> free_;
   std::vector<Slot>* created_ = nullptr;
   std::uint64_t seed_;
-  /// A hash's top bits are its place in the table.
+  /// A hash's top bits are its table index.
   unsigned shift_ = 32 - kFirstBits;
 };
 

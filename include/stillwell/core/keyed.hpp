@@ -10,14 +10,6 @@
 
 namespace stillwell {
 
-namespace detail {
-
-/// A key given as a text, or as an integer that stands for its decimal text.
-template <class T>
-concept KeyLike = std::convertible_to<const T&, std::string_view> || std::integral<T>;
-
-}  // namespace detail
-
 /// An operator with one state per key, in memory. `Pipeline` is the durable, batched form.
 template <Operator Op>
 class Keyed {
@@ -41,8 +33,8 @@ class Keyed {
     return update(key, {features, target}, time);
   }
 
-  /// As those of `Stream`, by the key's current state. An unknown key has the initial one.
-  [[nodiscard]] Output predict(std::string_view key, const detail::Question<Input>& input,
+  /// Like `Stream::predict` and `Stream::forecast`. An unknown key uses the initial state.
+  [[nodiscard]] Output predict(std::string_view key, const detail::PredictInput<Input>& input,
                                Time time = kNoTime) const
     requires RowOperator<Op>
   {
@@ -54,7 +46,7 @@ class Keyed {
     return stepper_.forecast(current(key), horizon);
   }
 
-  /// The outputs of the key's rows that still wait. It ends the key's segment.
+  /// Returns the outputs of the key's pending rows, and ends the key's segment.
   template <detail::KeyLike Key>
   std::span<const Output> flush(const Key& key) {
     return stepper_.flush(state_in(intern(key)));

@@ -8,11 +8,11 @@
 
 namespace stillwell {
 
-/// The rows that a look-ahead operator has taken and not yet answered, oldest first. A missing row
-/// takes no place of its own, but its result must not overtake those of the rows before it.
+/// A look-ahead operator's pending rows, oldest first. Missing rows are only counted, but their
+/// results must not overtake those of earlier rows.
 struct Waiting {
-  /// The most missing rows that wait behind one value. The next one ends the segment, as a flush
-  /// does. It is below a job's default `max_held`, so that a dead sensor does not stop the job.
+  /// The maximum number of missing rows queued behind one value. One more ends the segment, like a
+  /// flush. The limit is below the default `max_held`, so that a dead sensor does not stop the job.
   static constexpr std::int64_t kLongestGap = 500'000;
 
   /// For each row that has a value: its time, and how many missing rows came after it.
@@ -28,14 +28,14 @@ struct Waiting {
     gaps.push_back(0, capacity);
   }
 
-  /// False if the missing row cannot wait, because nothing else does or the gap is full.
+  /// Queues a missing row. Returns false if no row is pending or the gap is at its limit.
   bool add_missing() {
     if (empty() || gaps.back() >= kLongestGap) return false;
     ++gaps.back();
     return true;
   }
 
-  /// Answers the oldest row with `result`, and the missing rows behind it with `missing`.
+  /// Emits `result` for the oldest row, and `missing` for each missing row behind it.
   template <class Output, class Emit>
   void release(const Output& result, const Output& missing, const Emit& emit) {
     const Time time = times.pop_front();
@@ -52,7 +52,7 @@ struct Waiting {
 
 namespace detail {
 
-/// Puts a missing row behind those in `state.waiting`, or answers it if it cannot wait.
+/// Queues a missing row in `state.waiting`, or emits its result now if it cannot be queued.
 template <class Op, class Emit>
 void pass_missing(const Op& op, typename Op::State& state, Time time, const Emit& emit) {
   if (state.waiting.add_missing()) return;

@@ -6,7 +6,6 @@
 
 namespace stillwell {
 
-/// A missing number.
 inline constexpr double kMissing = std::numeric_limits<double>::quiet_NaN();
 
 /// NaN and the infinities count as missing.

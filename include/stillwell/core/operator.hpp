@@ -31,7 +31,7 @@ concept HasAnyUpdate = HasUpdate<Op, State> || HasUpdate<Op, State, Time> ||
 template <class Op>
 consteval bool is_well_defined() {
   using State = typename Op::State;
-  constexpr bool kListsFields = HasFields<State>;  // Of a concept, a compiler explains every part.
+  constexpr bool kListsFields = HasFields<State>;  // A bool keeps the diagnostic short.
   static_assert(kListsFields,
                 "an operator's State must list its fields, as in STILLWELL_FIELDS(sum, count)");
   static_assert(HasAnyUpdate<const Op, State&> || !HasAnyUpdate<Op, State&>,
@@ -44,9 +44,9 @@ consteval bool is_well_defined() {
 
 }  // namespace detail
 
-/// An operator is immutable: validated parameters, shared by all keys and threads. Each key owns a
-/// plain `State`. This concept says nothing of when results come, so that it also covers operators
-/// that wait for later rows. `OperatorBase` gives the laws of each member, and a default.
+/// An operator is an immutable set of validated parameters, shared by all keys and threads. Each
+/// key owns a plain `State`. This concept covers both row operators and look-ahead operators.
+/// `OperatorBase` documents the contract of each member and provides a default.
 template <class Op>
 concept Operator =
     std::copyable<typename Op::State> && requires(const Op op, const typename Op::State state) {
@@ -62,16 +62,16 @@ concept Operator =
       op.check(state);
     } && detail::is_well_defined<Op>();
 
-/// An operator that gives each row's result at once, by `Output update(State&, Input[, Time])`.
+/// An operator that returns each row's result immediately: `Output update(State&, Input[, Time])`.
 ///
-/// The result depends on the parameters, the state's listed fields and the row, and nothing else.
-/// Unless the operator sets `kStepsOnMissing`, an `update` that takes a double never sees a missing
-/// one, and any other leaves the state as it is when it is given nothing. The caller checks that
-/// the inputs are as many as `arity` says.
+/// The result depends only on the parameters, the state's listed fields and the row. Unless the
+/// operator sets `kStepsOnMissing`, an `update` that takes a double never sees a missing value, and
+/// any other `update` must leave the state unchanged when its whole input is missing. The caller
+/// checks the number of inputs against `arity`.
 ///
-/// An operator that follows local time may have `change_clocks(State&, Duration change)`. In a job
-/// with a `timezone` it is called before each row, with how far the zone's clocks have been put
-/// forward since the state's `clock`.
+/// An operator that follows local time may have `change_clocks(State&, Duration change)`. A job
+/// with a `timezone` calls it before each row, with the UTC offset's increase since the state's
+/// `clock`.
 template <class Op>
 concept RowOperator =
     Operator<Op> &&
@@ -82,11 +82,10 @@ concept RowOperator =
     });
 
 /// An operator that waits for later rows, with `update(State&, Input, Time, emit)` and
-/// `flush(State&, emit)`. Each calls `emit(output, time)` for the rows that it now answers.
+/// `flush(State&, emit)`. Each calls `emit(output, time)` for the results that become ready.
 ///
-/// Every row gets one result, in order, with its own time. A missing row is given to `update`, and
-/// changes no other row's result. `flush` answers all that wait, and ends a window's segment.
-/// `Waiting` does the bookkeeping.
+/// Every row gets one result, in order, with its own time. `update` sees missing rows, which affect
+/// no other result. `flush` emits all pending results and ends a window's segment. See `Waiting`.
 template <class Op>
 concept LookAheadOperator =
     Operator<Op> && requires(const Op op, typename Op::State state, typename Op::Input input,
@@ -102,32 +101,32 @@ concept DeclaredOperator = Operator<Op> && requires(const Op op) {
   { op.params() } -> std::same_as<const typename Op::Params&>;
 };
 
-/// An operator with `merge(State& into, const State& other)`. Afterwards `into` is, up to rounding
-/// or a sketch's error, the state of one run over its rows and then `other`'s. The initial state
-/// changes nothing, on either side.
+/// An operator with `merge(State& into, const State& other)`, which gives the state of one run over
+/// both inputs in order, up to rounding or sketch error. The initial state is a two-sided identity.
 template <class Op>
 concept Mergeable = Operator<Op> && requires(const Op op, typename Op::State state) {
   op.merge(state, std::as_const(state));
   { op.can_merge() } -> std::same_as<bool>;
 };
 
-/// An operator with `std::vector<Forecast> forecast(const State&, Extent horizon)`, where a
-/// `Forecast` is any kind of output. If it needs time, the horizon is a duration, and there is one
-/// result, for that long after the last row. If not, there is one for each of so many next rows.
+/// An operator with `std::vector<Forecast> forecast(const State&, Extent horizon)`, where
+/// `Forecast` is any output type. If the operator needs time, the horizon is a duration after the
+/// last row and there is one result. Otherwise there is one result for each of the next `horizon`
+/// rows.
 template <class Op>
 concept Forecaster = Operator<Op> && requires(const Op op, const typename Op::State state) {
   op.forecast(state, Extent{}).front();
 };
 
-/// A `RowOperator` with a faster way to take many rows of one key, which has no time:
-/// `update_many(State&, std::span<const double>, double* results)`. It never sees a missing value,
-/// and leaves the bits that `update` would, in the results and in the state.
+/// A `RowOperator` with a batch kernel for untimed rows of one key: `update_many(State&,
+/// std::span<const double>, double* results)`. The kernel never sees a missing value, and its
+/// results and state must be bit-identical to those of `update`.
 template <class Op>
 concept ArrayOperator = RowOperator<Op> && requires(const Op op, typename Op::State state) {
   op.update_many(state, std::span<const double>{}, static_cast<double*>(nullptr));
 };
 
-/// Gives one row to an operator. Everything that runs operators goes through here.
+/// Applies an operator to one row. All code that runs operators calls this function.
 template <RowOperator Op>
 typename Op::Output step(const Op& op, typename Op::State& state, const typename Op::Input& input,
                          Time time) {
@@ -145,7 +144,7 @@ typename Op::Output step(const Op& op, typename Op::State& state, const typename
   }
 }
 
-/// The same for an operator of either kind: `emit(output, time)` gets the results that are due.
+/// `step` for a row or look-ahead operator. Calls `emit(output, time)` for each ready result.
 template <Operator Op, class Emit>
 void step(const Op& op, typename Op::State& state, const typename Op::Input& input, Time time,
           const Emit& emit) {
@@ -156,51 +155,6 @@ void step(const Op& op, typename Op::State& state, const typename Op::Input& inp
   }
 }
 
-namespace detail {
-
-/// `step` for each of one key's rows. `present` is scratch.
-template <ArrayOperator Op>
-void step_many(const Op& op, typename Op::State& state, std::span<const double> inputs,
-               double* results, std::vector<double>& present) {
-  // Only an exponent of all ones carries into the sign. That needs no branch, and is vectorised.
-  constexpr std::uint64_t kExponent = std::uint64_t{0x7FF} << 52;
-  std::uint64_t carries = 0;
-  for (const double x : inputs) {
-    carries |= (std::bit_cast<std::uint64_t>(x) & kExponent) + (std::uint64_t{1} << 52);
-  }
-  if (carries >> 63 == 0) {
-    op.update_many(state, inputs, results);
-    return;
-  }
-  present.clear();
-  for (const double x : inputs) {
-    if (!is_missing(x)) present.push_back(x);
-  }
-  op.update_many(state, present, results);
-  for (std::size_t row = inputs.size(), left = present.size(); row-- > 0;) {
-    results[row] = is_missing(inputs[row]) ? op.missing() : results[--left];
-  }
-}
-
-/// What `step` would give. The state stays as it is.
-template <RowOperator Op>
-typename Op::Output peek(const Op& op, typename Op::State state, const typename Op::Input& input,
-                         Time time) {
-  return step(op, state, input, time);
-}
-
-/// Has an operator answer the rows that wait, if it is one that makes any wait.
-template <Operator Op, class Emit>
-void flush_state(const Op& op, typename Op::State& state, const Emit& emit) {
-  if constexpr (LookAheadOperator<Op>) op.flush(state, emit);
-}
-
-/// Throws the `InputError` for a row that is older than the newest one that a lone operator has
-/// had.
-[[noreturn]] void refuse_late_row(Time time, Time newest);
-
-}  // namespace detail
-
 /// For `check` and `rebuild`: throws `StoreError` unless the invariant holds.
 inline void require(bool holds, const char* invariant) {
   if (!holds) throw StoreError(std::string("invalid state: ") + invariant);
@@ -209,7 +163,7 @@ inline void require(bool holds, const char* invariant) {
 template <Operator Op>
 class Picked;
 
-/// The defaults of an operator. `Op` hides the ones that it needs to.
+/// The base class of operators. `Op` overrides a default by hiding the member.
 template <class Op, class ParamsType, bool kIsBuiltIn = false>
 class OperatorBase {
  public:
@@ -240,19 +194,18 @@ class OperatorBase {
   /// Whether, with these parameters, every row must have a time.
   [[nodiscard]] bool needs_time() const { return false; }
 
-  /// Whether, with these parameters, results wait for later rows. A `RowOperator` that says so
-  /// names as `LookAhead` the type that does the work, which is made from the same parameters.
+  /// Whether, with these parameters, results wait for later rows. A `RowOperator` that returns true
+  /// must define `LookAhead`: the type that implements this mode, built from the same parameters.
   [[nodiscard]] bool looks_ahead() const { return LookAheadOperator<Op>; }
 
-  /// Whether `merge`, if there is one, is lawful with these parameters.
+  /// Whether `merge`, if defined, is valid with these parameters.
   [[nodiscard]] bool can_merge() const { return true; }
 
-  /// Whether it answers missing rows. It may then count them, but they change no other row's
-  /// result.
+  /// Whether missing rows get a value. The state may count them, but they affect no other result.
   [[nodiscard]] bool fills_missing() const { return false; }
 
-  /// The newest time that a state has seen. Streams and pipelines refuse an older row as late. If
-  /// `update` is called with one all the same, it must take it as being at this time.
+  /// The newest time that a state has seen. Streams and pipelines reject an older row as late. If
+  /// `update` is called with an older row anyway, it must treat the row as arriving at this time.
   template <class State>
   [[nodiscard]] Time clock(const State& /*state*/) const {
     return kNoTime;
@@ -264,8 +217,8 @@ class OperatorBase {
     return Value::object({});
   }
 
-  /// Runs on every loaded state, and throws (by `require`) if `update` could not safely take it.
-  /// It must accept every state that `update` can produce.
+  /// Validates every loaded state, and throws (through `require`) if it is unsafe for `update`. It
+  /// must accept every state that `update` can produce.
   template <class State>
   void check(const State& /*state*/) const {}
 
@@ -278,7 +231,7 @@ class OperatorBase {
   /// Throws `UsageError` if a parameter is out of its declared range.
   explicit OperatorBase(Params params) : params_(Op::declaration().checked(std::move(params))) {}
 
-  /// For rules that tie several parameters together.
+  /// Throws `UsageError`, for constraints that involve several parameters.
   [[noreturn]] static void refuse(const std::string& reason) {
     Op::declaration().info().refuse(reason);
   }
@@ -288,6 +241,46 @@ class OperatorBase {
 };
 
 namespace detail {
+
+/// `step` for each of one key's rows. `present` is scratch.
+template <ArrayOperator Op>
+void step_many(const Op& op, typename Op::State& state, std::span<const double> inputs,
+               double* results, std::vector<double>& present) {
+  // Only an exponent of all ones carries into the sign. That needs no branch, and is vectorised.
+  constexpr std::uint64_t kExponent = std::uint64_t{0x7FF} << 52;
+  std::uint64_t carries = 0;
+  for (const double x : inputs) {
+    carries |= (std::bit_cast<std::uint64_t>(x) & kExponent) + (std::uint64_t{1} << 52);
+  }
+  if (carries >> 63 == 0) {
+    op.update_many(state, inputs, results);
+    return;
+  }
+  present.clear();
+  for (const double x : inputs) {
+    if (!is_missing(x)) present.push_back(x);
+  }
+  op.update_many(state, present, results);
+  for (std::size_t row = inputs.size(), left = present.size(); row-- > 0;) {
+    results[row] = is_missing(inputs[row]) ? op.missing() : results[--left];
+  }
+}
+
+/// Returns what `step` would, without changing the caller's state.
+template <RowOperator Op>
+typename Op::Output peek(const Op& op, typename Op::State state, const typename Op::Input& input,
+                         Time time) {
+  return step(op, state, input, time);
+}
+
+/// Emits a look-ahead operator's pending results. Does nothing for a row operator.
+template <Operator Op, class Emit>
+void flush_state(const Op& op, typename Op::State& state, const Emit& emit) {
+  if constexpr (LookAheadOperator<Op>) op.flush(state, emit);
+}
+
+/// Throws `InputError` for a row that is older than the newest row a standalone operator has seen.
+[[noreturn]] void refuse_late_row(Time time, Time newest);
 
 /// The base of the operators that Stillwell ships. Their batch loops are compiled in the library,
 /// and not again in each program that puts one in a pipeline.

@@ -38,22 +38,15 @@ class Components {
   std::array<double, kCapacity> numbers_;
 };
 
-/// What every detector gives.
+/// The output of every detector.
 struct Detection {
   double score = kMissing;
   Flag alarm{};
   STILLWELL_FIELDS(score, alarm)
 };
 
-/// Operators give numbers and flags. A stateful map may give the others too.
+/// Operators output numbers and flags. A stateful map may output the other types too.
 enum class OutputType : std::uint8_t { Number, Flag, Integer, Time, Text };
-
-namespace detail {
-
-/// Such as `float64`, as in a schema.
-std::string_view type_name(OutputType type);
-
-}  // namespace detail
 
 struct OutputColumn {
   std::string name;
@@ -61,6 +54,9 @@ struct OutputColumn {
 };
 
 namespace detail {
+
+/// The type's name in a schema, such as `float64`.
+std::string_view type_name(OutputType type);
 
 /// Calls `visit(name, number, value)` for each column of an output. `value` is a double or a flag,
 /// and `number` is a component's number, or -1 where the name stands alone.
@@ -89,7 +85,6 @@ std::vector<OutputColumn> columns_of(const Output& output) {
   return columns;
 }
 
-/// An output's column as a number.
 template <class Output>
 double column_at(const Output& output, std::size_t index) {
   double found = kMissing;
@@ -100,8 +95,7 @@ double column_at(const Output& output, std::size_t index) {
   return found;
 }
 
-/// The index of the column of that name. Throws `UsageError`, with the nearest name, if none has
-/// it.
+/// The index of the named column. Throws `UsageError`, suggesting the closest name, if not found.
 std::size_t find_output(const std::vector<OutputColumn>& columns, std::string_view name);
 
 }  // namespace detail

@@ -44,7 +44,7 @@ class Extent {
   Duration duration_{};
 };
 
-/// A number, a list of numbers, or a list of rows. The operator says what the first two stand for.
+/// A number, a vector or a matrix. Each operator defines how it interprets the first two.
 class Array {
  public:
   Array() = default;
@@ -62,7 +62,7 @@ class Array {
   [[nodiscard]] int rank() const { return rank_; }
   [[nodiscard]] std::size_t rows() const { return rows_; }
   [[nodiscard]] std::size_t columns() const { return numbers_.size() / rows_; }
-  /// Row after row.
+  /// The elements in row-major order.
   [[nodiscard]] const std::vector<double>& numbers() const { return numbers_; }
 
  private:
@@ -99,12 +99,11 @@ constexpr Range at_least(double x) { return {.low = x, .includes_low = true}; }
 
 namespace detail {
 
-/// The most rows that any window may hold.
 inline constexpr std::int64_t kMaxWindowRows = 100'000'000;
 
 inline constexpr Range kWindowRows = at_least(1).at_most(kMaxWindowRows).whole();
 
-/// For a window with a weight for each row: the weights are made at once, and every row uses them.
+/// For a window with one weight per row: the weights are computed up front and used on every row.
 inline constexpr Range kWeightedRows = at_least(1).at_most(1'000'000).whole();
 
 }  // namespace detail

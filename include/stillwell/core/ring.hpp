@@ -11,8 +11,7 @@
 
 namespace stillwell {
 
-/// A queue in one array, indexed and stored oldest first. It grows as needed and never shrinks, so
-/// a warm key allocates nothing.
+/// A ring buffer, indexed and stored oldest first. It never shrinks, so a warm key never allocates.
 template <class T>
 class Ring {
  public:
@@ -20,32 +19,30 @@ class Ring {
 
   [[nodiscard]] std::size_t size() const { return size_; }
   [[nodiscard]] bool empty() const { return size_ == 0; }
-  const T& operator[](std::size_t i) const { return items_[place(i)]; }
+  const T& operator[](std::size_t i) const { return items_[index_of(i)]; }
   [[nodiscard]] const T& front() const { return items_[head_]; }
   [[nodiscard]] const T& back() const { return (*this)[size_ - 1]; }
-  T& back() { return items_[place(size_ - 1)]; }
+  T& back() { return items_[index_of(size_ - 1)]; }
 
-  /// `limit` is the most that the ring will ever hold; no room is reserved past it.
+  /// `limit` is the ring's maximum size. No capacity is reserved beyond it.
   void push_back(T item, std::size_t limit) {
     if (size_ == items_.size()) grow(limit);
-    items_[place(size_++)] = item;
+    items_[index_of(size_++)] = item;
   }
 
   T pop_front() {
     const T item = items_[head_];
-    head_ = static_cast<std::uint32_t>(place(1));
+    head_ = static_cast<std::uint32_t>(index_of(1));
     --size_;
     return item;
   }
 
-  /// Starts to load the place of the next item.
-  void prefetch() const { __builtin_prefetch(items_.data() + place(size_), 1); }
+  /// Prefetches the position of the next `push_back`.
+  void prefetch() const { __builtin_prefetch(items_.data() + index_of(size_), 1); }
 
-  T pop_back() { return items_[place(--size_)]; }
-  /// It keeps its room.
+  T pop_back() { return items_[index_of(--size_)]; }
   void clear() { head_ = size_ = 0; }
 
-  /// Whether `holds(item)` for every item.
   template <class Test>
   [[nodiscard]] bool all_of(Test holds) const {
     for (std::size_t i = 0; i < size_; ++i) {
@@ -54,7 +51,6 @@ class Ring {
     return true;
   }
 
-  /// Whether no item is less than the one before it.
   [[nodiscard]] bool is_sorted() const {
     for (std::size_t i = 1; i < size_; ++i) {
       if ((*this)[i] < (*this)[i - 1]) return false;
@@ -71,7 +67,7 @@ class Ring {
   }
 
  private:
-  [[nodiscard]] std::size_t place(std::size_t i) const {
+  [[nodiscard]] std::size_t index_of(std::size_t i) const {
     const std::size_t at = head_ + i;
     return at < items_.size() ? at : at - items_.size();
   }

@@ -1,9 +1,7 @@
 #pragma once
 
 #include <array>
-#include <chrono>
 #include <concepts>
-#include <cstdint>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -15,8 +13,7 @@
 
 namespace stillwell {
 
-/// Describes how `T` is stored, so that a program without `T` can read it. docs/format.md has the
-/// forms that a schema takes.
+/// Describes how `T` is stored, so that a program without `T` can read it. See docs/format.md.
 template <class T>
 Value schema_of();
 
@@ -51,6 +48,9 @@ Value compound_schema(const T* /*type*/) {
   }
 }
 
+/// Reads a stored state by its schema. Throws `StoreError` if the bytes do not fit it.
+Value decode_fields(const Value& schema, std::string_view bytes);
+
 }  // namespace detail
 
 template <class T>
@@ -80,12 +80,5 @@ Value schema_of() {
     return detail::compound_schema(static_cast<const T*>(nullptr));
   }
 }
-
-namespace detail {
-
-/// Reads a stored state by its schema. Throws `StoreError` if the bytes do not fit it.
-Value decode_fields(const Value& schema, std::string_view bytes);
-
-}  // namespace detail
 
 }  // namespace stillwell

@@ -15,33 +15,32 @@ namespace stillwell {
 
 namespace detail {
 
-/// What `predict` takes: a model's features, or any other operator's input.
+/// The argument of `predict`: a model's features, or any other operator's input.
 template <class Input>
-using Question = std::conditional_t<std::same_as<Input, Observation>, Numbers, Input>;
+using PredictInput = std::conditional_t<std::same_as<Input, Observation>, Numbers, Input>;
 
 template <class Input>
-Input as_input(const Question<Input>& question) {
+Input as_input(const PredictInput<Input>& input) {
   if constexpr (std::same_as<Input, Observation>) {
-    return {question, kMissing};
+    return {input, kMissing};
   } else {
-    return question;
+    return input;
   }
 }
 
-/// Gives rows to an operator for a caller who takes them one at a time.
+/// Validates and applies one row at a time, for `Stream` and `Keyed`.
 template <Operator Op>
 class Stepper {
  public:
   using Output = typename Op::Output;
-  /// A row's output. For an operator that looks ahead, the outputs that are now due: they are valid
-  /// until the next call.
+  /// A row's output, or a look-ahead operator's ready outputs, valid until the next call.
   using Result = std::conditional_t<LookAheadOperator<Op>, std::span<const Output>, Output>;
 
   explicit Stepper(Op op) : op_(std::move(op)) {
     if (!LookAheadOperator<Op> && op_.looks_ahead()) {
       throw UsageError(
-          "with these parameters the operator waits for later rows, which its type must say, as "
-          "in Centered<RollingMean>");
+          "with these parameters the operator waits for later rows, so it needs a look-ahead "
+          "type, such as Centered<RollingMean>");
     }
   }
 
@@ -106,12 +105,12 @@ class Stream {
   using Input = typename Op::Input;
   using Output = typename Op::Output;
   using State = typename Op::State;
-  /// `Output`, or a span of those that are now due if the operator looks ahead.
+  /// `Output`, or a span of the ready outputs if the operator looks ahead.
   using Result = typename detail::Stepper<Op>::Result;
 
   explicit Stream(Op op) : stepper_(std::move(op)), state_(stepper_.op().initial()) {}
 
-  /// Continues from `state`. Throws `StoreError` if the operator cannot take it.
+  /// Resumes from `state`. Throws `StoreError` if the state is invalid for the operator.
   Stream(Op op, State state) : stepper_(std::move(op)), state_(std::move(state)) {
     stepper_.op().check(state_);
   }
@@ -126,22 +125,22 @@ class Stream {
     return update({features, target}, time);
   }
 
-  /// What the next `update` would give, with no target. Nothing is learnt.
-  [[nodiscard]] Output predict(const detail::Question<Input>& input, Time time = kNoTime) const
+  /// The output that the next `update` would return, with no target. The state does not change.
+  [[nodiscard]] Output predict(const detail::PredictInput<Input>& input, Time time = kNoTime) const
     requires RowOperator<Op>
   {
     return stepper_.predict(state_, detail::as_input<Input>(input), time);
   }
 
-  /// A result for each of so many next rows, or one for a duration after the last row.
+  /// One result for each of the next `horizon` rows, or one for a duration after the last row.
   [[nodiscard]] auto forecast(Extent horizon) const
     requires Forecaster<Op>
   {
     return stepper_.forecast(state_, horizon);
   }
 
-  /// Goes on as if `other`'s rows had followed its own. Throws `UsageError` if the parameters
-  /// differ, or allow no merge.
+  /// Updates the state as if `other`'s rows had followed this stream's. Throws `UsageError` if the
+  /// parameters differ or do not allow merging.
   void merge(const Stream& other)
     requires Mergeable<Op>
   {
@@ -149,11 +148,11 @@ class Stream {
     op().merge(state_, State{other.state_});  // A copy, since `other` may be this stream.
   }
 
-  /// The outputs of the rows that still wait. It ends the segment.
+  /// Returns the outputs of all pending rows, and ends the segment.
   std::span<const Output> flush() { return stepper_.flush(state_); }
 
-  /// The outputs that become due, and with `final` those of `flush`: from a fresh state, that is
-  /// one for each input. `times` is empty, or as long as `inputs`.
+  /// Returns the outputs that become ready. `final` appends those of `flush`, so that a fresh state
+  /// yields one output per input. `times` is empty, or as long as `inputs`.
   std::vector<Output> update_many(std::span<const Input> inputs, std::span<const Time> times = {},
                                   bool final = false) {
     if (!times.empty() && times.size() != inputs.size()) {
@@ -196,8 +195,8 @@ class Stream {
     return AnyOperator{op()}.seal(archive.bytes.view());
   }
 
-  /// Continues, bit for bit, from what `save` gave. Throws `StoreError` and keeps the present
-  /// state if the bytes are damaged or another operator's.
+  /// Restores the exact state that `save` returned. Throws `StoreError` and keeps the current state
+  /// if the bytes are corrupt or belong to another operator.
   void restore(std::string_view saved) {
     const std::string bytes = AnyOperator{op()}.unseal(saved);
     detail::InputArchive archive{bytes};

@@ -10,12 +10,12 @@
 
 namespace stillwell::detail {
 
-/// Without the spaces and tabs at either end.
+/// Strips leading and trailing spaces and tabs.
 std::string_view trim(std::string_view text);
 
-/// Whether a cell is empty or spells a missing value, as NA, NaN and null do.
+/// Whether a cell is empty or a missing-value marker such as NA, NaN or null.
 bool spells_missing(std::string_view text);
-/// Whether it is a sign such as `-` or `?`, which means a missing value only in place of a number.
+/// Whether a cell is a placeholder such as `-` or `?`, which is missing only in a numeric column.
 bool marks_gap(std::string_view text);
 
 /// Reads a cell as a number. A missing value gives `kMissing`; true and false give 1 and 0.
@@ -28,23 +28,21 @@ std::optional<std::int64_t> parse_size(std::string_view text);
 void append_number(Buffer& out, double x);
 std::string format_number(double x);
 
-/// Writes UTF-8 text as a JSON string.
 void append_json_string(Buffer& out, std::string_view text);
 
 /// A count with its noun, as in `26,115 rows` or `1 key`.
 std::string counted(std::uint64_t count, std::string_view noun);
 
-/// Users' text for a message: quoted, escaped, and cut if it is long.
+/// Quotes and escapes user text for an error message, and truncates long text.
 std::string quote(std::string_view text);
 
-/// The start of a text, of at most so many bytes and with no character cut in two.
+/// Truncates text to at most `most` bytes, on a UTF-8 character boundary.
 std::string_view cut(std::string_view text, std::size_t most);
 
-/// The one of `names` that `name` is most likely a misspelling of, if any is near.
+/// The entry of `names` with the smallest edit distance to `name`, if any is close.
 std::optional<std::string> nearest(std::string_view name, std::span<const std::string> names);
 
-/// A message such as `unknown column "tmep"; did you mean "temp"?`. If nothing is near, it lists
-/// the names.
+/// Returns `unknown column "tmep"; did you mean "temp"?`, or lists `names` if none is close.
 std::string unknown_name(std::string_view kind, std::string_view name,
                          std::span<const std::string> names);
 

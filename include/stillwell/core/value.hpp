@@ -70,7 +70,6 @@ class Value {
   const Value& operator[](std::string_view name) const;
   /// Adds or replaces a member. Null turns into an object.
   void set(std::string_view name, Value value);
-  /// This object without the named members.
   [[nodiscard]] Value without(std::initializer_list<std::string_view> names) const;
 
   /// On one line, or indented. Numbers that are not finite become null.

@@ -12,8 +12,8 @@
 #include "stillwell/core/keyed.hpp"
 #include "stillwell/testing/sample.hpp"
 
-// The laws that every operator keeps. Each check returns a line for each law that is broken, which
-// starts with the law's name, so any test framework can run it. Link `stillwell::testing`.
+// Checks of the laws that every operator must obey. Each check returns one line per violated law,
+// starting with the law's name, so any test framework can run it. Link `stillwell::testing`.
 
 namespace stillwell::testing {
 
@@ -21,18 +21,18 @@ using Failures = std::vector<std::string>;
 
 namespace detail {
 
-/// Each row's outputs as numbers, row after row.
+/// The outputs of all rows as numbers, in row-major order.
 using Trace = std::vector<double>;
 
 Trace trace_of(const AnyOperator& op, const Sample& sample);
-/// With each time that steps back raised to the newest before it.
+/// Makes the times non-decreasing, by replacing each with the running maximum.
 Sample in_order(Sample sample);
 bool same_bits(const Trace& a, const Trace& b);
 std::size_t width_of(const AnyOperator& op, std::size_t inputs);
 Failures check_erased(const AnyOperator& op, std::size_t inputs);
 Failures check_declared(const stillwell::detail::OperatorInfo& info, const AnyOperator& op);
 
-/// Gives rows `begin` to `end` to `update(input, time)`.
+/// Calls `update(input, time)` for rows `begin` to `end`, and appends the outputs to `trace`.
 template <class Op, class Update>
 void feed(const Sample& sample, std::size_t begin, std::size_t end, Trace& trace,
           const Update& update) {
@@ -61,7 +61,7 @@ void feed(const Sample& sample, std::size_t begin, std::size_t end, Trace& trace
   }
 }
 
-/// A `Stream`'s trace, with `pause(stream)` giving the stream to go on with now and then.
+/// Traces a `Stream`, periodically replacing it with `pause(stream)`.
 template <class Op, class Pause>
 Trace trace_with_pauses(const Op& op, const Sample& sample, const Pause& pause) {
   constexpr std::size_t kRowsBetween = 37;
@@ -86,7 +86,7 @@ Stream<Op> through_archive(const Stream<Op>& stream) {
 
 }  // namespace detail
 
-/// Checks one configured operator, which may be a chain, on so many input columns.
+/// Checks one configured operator, which may be a chain, with `inputs` input columns.
 template <Operator Op>
 Failures check_operator(const Op& op, std::size_t inputs = 1) {
   if constexpr (DeclaredOperator<Op> && requires { typename Op::LookAhead; }) {

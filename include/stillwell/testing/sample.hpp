@@ -8,7 +8,7 @@
 
 namespace stillwell::testing {
 
-/// Made-up rows for an operator. A seed gives the same ones on every machine.
+/// Synthetic input rows. A seed produces the same rows on every machine.
 struct Sample {
   enum class Kind : std::uint8_t {
     /// Noise around 0, one row a second.
