@@ -1,5 +1,5 @@
-// The next row is always the earliest of the inputs' next rows. That depends on nothing but their
-// positions, so a restart goes on in the same order.
+// Merges sources by always emitting the earliest of their next rows. The order depends only on the
+// sources' positions, so it is the same after a restart.
 
 #include <algorithm>
 #include <deque>
@@ -20,11 +20,9 @@ using Texts = std::span<const std::string_view>;
 
 constexpr std::size_t kMergedCells = std::size_t{1} << 20;
 constexpr std::size_t kMergedRows = 4096;
-/// Asking a quiet input costs a wait, so it is asked only this often while others have rows to
-/// give.
+/// Polling a quiet input blocks, so it is polled only this often while other inputs have rows.
 constexpr std::chrono::milliseconds kRecheckInterval{250};
 
-/// A column of texts that owns its views.
 struct TextColumn {
   std::vector<std::string_view> texts;
   std::vector<CellKind> kinds;
@@ -32,20 +30,20 @@ struct TextColumn {
   [[nodiscard]] Column view() const { return {Texts{texts}, kinds.data()}; }
 };
 
-/// One of the sources, and what is left of its last batch.
+/// One of the merged sources, with the unconsumed part of its last batch.
 class Input {
  public:
   explicit Input(std::unique_ptr<Source> from) : source(std::move(from)), origin_{source->name()} {}
 
   [[nodiscard]] bool has_row() const { return rows != nullptr && next < rows->cells.rows(); }
-  /// Whether it has been quiet for so long that the others need not wait.
+  /// Whether the input has been quiet for its whole timeout, so that the others need not wait.
   [[nodiscard]] bool is_idle() const {
-    return timeout && quiet_since && asked - *quiet_since >= *timeout;
+    return timeout && quiet_since && last_poll - *quiet_since >= *timeout;
   }
   [[nodiscard]] bool needs_no_wait() const {
     return ended || has_row() || (rows != nullptr && !quiet_since && rows->backlog);
   }
-  /// Without a time column, every row has none.
+  /// The next row's time, or `kNoTime` if there is no time column.
   [[nodiscard]] Time time() const { return times_ == nullptr ? kNoTime : times_[next]; }
   [[nodiscard]] const Origin* origin(std::size_t row) const {
     return rows->origins.empty() ? &origin_ : rows->origins[rows->origins.size() == 1 ? 0 : row];
@@ -57,7 +55,7 @@ class Input {
     problems.clear();
   }
 
-  /// Takes its next batch, and lays that out in the merged columns.
+  /// Reads the next batch and maps it to the merged columns.
   void read(const std::vector<std::string>& columns, ReadContext& context) {
     drop_batch();
     rows = source->read();
@@ -65,9 +63,9 @@ class Input {
     if (!ended && !rows->deleted_keys.empty()) {
       throw UsageError(source->name() + " deletes keys, so it cannot be merged with other inputs");
     }
-    asked = Clock::now();
+    last_poll = Clock::now();
     if (!has_row()) {
-      if (!quiet_since) quiet_since = asked;
+      if (!quiet_since) quiet_since = last_poll;
       return;
     }
     quiet_since.reset();
@@ -78,7 +76,7 @@ class Input {
     absent_.texts.resize(count);
     absent_.kinds.resize(count, CellKind::Null);
     cells.assign(united.size(), absent_.view());
-    spelt_.clear();
+    formatted_.clear();
     for (std::size_t i = 0; i < places.size(); ++i) {
       cells[places[i]] = as_text(rows->cells.read(i, 0, count));
     }
@@ -98,8 +96,8 @@ class Input {
             ? context.time_parser->read(column, context.time, rows->origins, scale, scratch_, found)
             : read_times(column, context.time, scale, scratch_, found);
     context.time_unit = scale.unit;
-    // The engine reports bad times itself, but it settles a repeated local time by the order of
-    // the rows. A merge takes its order from the times, so here such a row is refused.
+    // The engine reports bad times itself, but it resolves an ambiguous local time by row order. A
+    // merge derives row order from the times, so it must reject such rows here.
     if (context.time_parser == nullptr || found.empty()) return;
     const std::string repeated = context.time_parser->repeated_time_reason();
     std::erase_if(found, [&](const Problem& problem) { return problem.reason != repeated; });
@@ -109,33 +107,27 @@ class Input {
 
   std::unique_ptr<Source> source;
   const Rows* rows = nullptr;
-  /// As text, one for each merged column.
+  /// The batch as text, with one entry for each merged column.
   std::vector<Column> cells;
-  /// In `rows`: the first of the last merged batch, the next to go, and the next of `problems`.
+  /// Indexes of the first row of the last merged batch, the next row, and the next of `problems`.
   std::size_t first = 0;
   std::size_t next = 0;
   std::size_t malformed = 0;
   Problems problems;
-  /// The rows that it has given in this run.
-  std::int64_t given = 0;
+  std::int64_t emitted = 0;
   bool ended = false;
-  /// How long it may hold up the others when it is quiet.
+  /// How long the input may block the others while it is quiet.
   std::optional<Duration> timeout;
   std::optional<Clock::time_point> quiet_since;
-  Clock::time_point asked;
+  Clock::time_point last_poll;
 
  private:
-  struct Spelt {
-    Buffer bytes;
-    TextColumn column;
-  };
-
-  /// Sources may differ in a column's type. Text holds any of them, and reads back exactly.
+  /// Converts a column to text, which round-trips exactly. Sources may disagree on a column's type.
   Column as_text(const Column& column) {
     if (std::holds_alternative<Texts>(column.cells)) return column;
     const bool is_time = std::holds_alternative<std::span<const Time>>(column.cells);
     const CellKind kind = is_time ? CellKind::Plain : CellKind::Literal;
-    auto& [bytes, text] = spelt_.emplace_back();
+    auto& [bytes, text] = formatted_.emplace_back();
     std::vector<std::size_t> ends;
     for (std::size_t row = 0; row < column.size(); ++row) {
       column.append_text(bytes, row);
@@ -151,7 +143,7 @@ class Input {
 
   Origin origin_;
   TextColumn absent_;
-  std::deque<Spelt> spelt_;
+  std::deque<std::pair<Buffer, TextColumn>> formatted_;
   const Time* times_ = nullptr;
   std::vector<Time> scratch_;
   JoinedTimes joined_;
@@ -164,10 +156,9 @@ class MergedSource final : public Source {
   }
 
   [[nodiscard]] std::string name() const override {
-    std::vector<std::string> names;
-    names.reserve(inputs_.size());
-    for (const Input& input : inputs_) names.push_back(input.source->name());
-    return fmt::format("{}", fmt::join(names, ", "));
+    std::string names = inputs_.front().source->name();
+    for (std::size_t i = 1; i < inputs_.size(); ++i) names += ", " + inputs_[i].source->name();
+    return names;
   }
 
   [[nodiscard]] std::string_view syntax() const override {
@@ -185,7 +176,7 @@ class MergedSource final : public Source {
     for (Input& input : inputs_) {
       input.ended |= columns_.empty();
       input.timeout = context.idle_timeout;
-      // Read in turn, an input that never ends would never let the next have one.
+      // Without a time column, inputs are read in order, so an endless input would starve the rest.
       if (context.time.empty() && input.source->follows()) input.timeout = Duration{};
       waits_for_next_run_ &= !input.source->follows();
       auto* const text = dynamic_cast<TextSource*>(input.source.get());
@@ -207,8 +198,8 @@ class MergedSource final : public Source {
     }
     const bool busy = earliest() != nullptr;
     for (Input& input : inputs_) {
-      if (input.ended || !input.quiet_since || input.asked >= start) continue;
-      if (!busy || start - input.asked >= kRecheckInterval) input.read(columns_, read_context_);
+      if (input.ended || !input.quiet_since || input.last_poll >= start) continue;
+      if (!busy || start - input.last_poll >= kRecheckInterval) input.read(columns_, read_context_);
     }
     if (std::ranges::all_of(inputs_, &Input::ended)) return nullptr;
     pick_rows();
@@ -275,11 +266,11 @@ class MergedSource final : public Source {
     std::size_t row;
   };
 
-  /// False if there is nothing to read yet.
+  /// Returns false if there is nothing to read yet.
   bool open_inputs(const Positions& positions) {
     bool stopped = false;
     ReadContext context = read_context_;
-    // Whether raw rows will do shows only when all the columns are known.
+    // Whether raw rows suffice is not known until every input's columns are.
     context.whole_rows = true;
     context.keep_waiting = [&] { return !(stopped = stopped || !read_context_.keep_waiting()); };
     const auto claims = std::make_shared<TextSource::Claims>();
@@ -289,7 +280,7 @@ class MergedSource final : public Source {
       Input& input = inputs_[opened_];
       auto* const text = dynamic_cast<TextSource*>(input.source.get());
       if (text != nullptr) text->join(claims);
-      // Rows that are left from an earlier run will be read again, unless they are a pipe's.
+      // Rows left from an earlier run will be read again, except from a pipe, which cannot replay.
       if (text == nullptr || text->is_replayable()) input.drop_batch();
       const std::vector<std::string> names = input.source->open(positions, context);
       input.ended = names.empty();
@@ -310,34 +301,35 @@ class MergedSource final : public Source {
     return true;
   }
 
-  /// The input whose row is next, unless that must wait for one that has no row now.
+  /// Returns the input with the next row, or null if the merge must wait for another input.
   Input* earliest() {
     Input* best = nullptr;
-    bool held_up = false;
+    bool blocked = false;
     for (Input& input : inputs_) {
-      held_up |= input.ended && waits_for_next_run_;
+      blocked |= input.ended && waits_for_next_run_;
       if (input.ended) continue;
       if (input.has_row()) {
         if (best == nullptr || input.time() < best->time()) best = &input;
       } else if (!input.is_idle()) {
         if (read_context_.time.empty()) break;
-        held_up = true;
+        blocked = true;
       }
     }
-    return best != nullptr && (!held_up || best->time() == kNoTime) ? best : nullptr;
+    return best != nullptr && (!blocked || best->time() == kNoTime) ? best : nullptr;
   }
 
   [[nodiscard]] std::string_view syntax_of(const Input& input) const {
     return input.rows->syntax == syntax_ && !input.rows->raw.empty() ? syntax_ : std::string_view{};
   }
 
-  /// A batch ends with that of any input, whose next would take the place of its cells. It also
-  /// ends where the syntax changes, so that how a row is written does not depend on its neighbours.
+  /// Selects the rows of the next batch. Stops when any input's batch runs out, since reading more
+  /// would overwrite its cells, or when the syntax changes, so that a row's output is independent
+  /// of its neighbours.
   void pick_rows() {
-    const std::size_t most =
+    const std::size_t limit =
         std::clamp<std::size_t>(kMergedCells / columns_.size(), 1, kMergedRows);
     rows_.malformed.clear();
-    for (Input* input = earliest(); input != nullptr && order_.size() < most; input = earliest()) {
+    for (Input* input = earliest(); input != nullptr && order_.size() < limit; input = earliest()) {
       if (!order_.empty() && syntax_of(*input) != rows_.syntax) break;
       rows_.syntax = syntax_of(*input);
       const Problems& problems = input->problems;
@@ -366,12 +358,13 @@ class MergedSource final : public Source {
     lines_.clear();
     origins_.clear();
     keys_.clear();
-    spelt_.clear();
+    formatted_.clear();
     for (const auto& [input, row] : order_) {
       const Rows& from = *input->rows;
-      ++input->given;
-      raw_.push_back(from.raw.empty() ? spelt_.emplace_back(from.cells.text(row)) : from.raw[row]);
-      lines_.push_back(from.lines.empty() ? input->given : from.lines[row]);
+      ++input->emitted;
+      raw_.push_back(from.raw.empty() ? formatted_.emplace_back(from.cells.text(row))
+                                      : from.raw[row]);
+      lines_.push_back(from.lines.empty() ? input->emitted : from.lines[row]);
       origins_.push_back(input->origin(row));
       keys_.push_back(from.keys.empty() ? std::string_view{} : from.keys[row]);
     }
@@ -383,21 +376,21 @@ class MergedSource final : public Source {
 
   std::deque<Input> inputs_;
   std::size_t opened_ = 0;
-  /// Its time unit is settled by the first number that is read.
+  /// The first numeric time that is read determines this context's time unit.
   ReadContext read_context_;
   std::vector<std::string> columns_;
-  /// The syntax in which all the inputs' raw rows spell those columns, if there is one.
+  /// The syntax shared by all inputs' raw rows for `columns_`, or empty if there is none.
   std::string_view syntax_;
   std::vector<std::string> warnings_;
-  /// Whether an input that has ended may have earlier rows than the others' in the next run.
+  /// Whether an ended input blocks the others, because it may have earlier rows in the next run.
   bool waits_for_next_run_ = false;
 
   // The last batch.
   std::vector<Pick> order_;
   std::vector<TextColumn> merged_;
   std::vector<std::string_view> raw_;
-  /// For the rejects, the rows of sources that have no raw ones.
-  std::deque<std::string> spelt_;
+  /// Rows formatted as text for the rejects, for sources that provide no raw rows.
+  std::deque<std::string> formatted_;
   std::vector<std::int64_t> lines_;
   std::vector<const Origin*> origins_;
   std::vector<std::string_view> keys_;

@@ -13,7 +13,7 @@ namespace {
 
 struct Registry {
   std::mutex mutex;
-  /// The built-in connectors. The empty scheme is for paths.
+  /// Initially holds the built-in connectors. The empty scheme is for paths.
   std::map<std::string, std::shared_ptr<const Connector>, std::less<>> by_scheme{
       {"", detail::file_connector()}, {"kafka", detail::kafka::connector()}};
 };
@@ -23,8 +23,8 @@ Registry& registry() {
   return instance;
 }
 
-/// Empty for a path. A known scheme counts even with one slash, as in a URL that Python's `Path`
-/// has normalised, so that its password is never shown as part of a file's name.
+/// Returns a URL's scheme, or "" for a path. A known scheme is accepted with a single slash, which
+/// Python's `Path` produces, so that a password in the URL is never shown as part of a file name.
 std::string_view scheme_of(std::string_view location) {
   const std::string_view scheme = location.substr(0, location.find_first_of(":/"));
   const std::string_view rest = location.substr(scheme.size());

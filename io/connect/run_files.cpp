@@ -8,7 +8,6 @@ namespace stillwell {
 namespace {
 
 using detail::connector_for;
-using detail::find_connector;
 
 template <class Variant>
 Endpoint endpoint_of(const char* role, const Variant& given) {
@@ -19,10 +18,10 @@ Endpoint endpoint_of(const char* role, const Variant& given) {
 
 void check_distinct(std::span<const Endpoint> all) {
   for (const Endpoint& later : all) {
-    const Connector* const connector = find_connector(later.location);
+    const Connector* const connector = detail::find_connector(later.location);
     if (later.location.empty() || connector == nullptr) continue;
     for (const Endpoint& earlier : std::span{all.data(), &later}) {
-      if (!earlier.location.empty() && find_connector(earlier.location) == connector) {
+      if (!earlier.location.empty() && detail::find_connector(earlier.location) == connector) {
         connector->check_distinct(earlier, later);
       }
     }
@@ -57,7 +56,7 @@ void run_ends(Pipeline& pipeline, std::vector<InputEnd> inputs, const OutputEnd&
   const Connector& to_connector = connector_for(to.location);
   if (!options.sink.format) options.sink.format = to_connector.format(to.location);
   run.output_format = options.sink.format;
-  check_distinct(run.all);  // First, since making a source of a pipe already reads from it.
+  check_distinct(run.all);  // Must come first: creating a pipe source reads from the pipe.
 
   std::vector<std::unique_ptr<Source>> sources;
   for (std::size_t i = 0; i < inputs.size(); ++i) {

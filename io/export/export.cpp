@@ -17,30 +17,17 @@
 #include "stillwell/core/text.hpp"
 
 namespace stillwell {
-
-using detail::append_json_string;
-using detail::Buffer;
-using detail::ByteReader;
-using detail::File;
-
 namespace detail::exports {
 namespace {
 
 using namespace detail::json;
 
-std::uint32_t first_of(const ShardSet& shards) {
-  std::uint32_t shard = 0;
-  while (shard < kShards && !shards[shard]) ++shard;
-  return shard;
-}
-
 File open_output(const std::string& path, bool overwrite) {
   if (path == "-") return {STDOUT_FILENO, "standard output"};
-  if (const auto found = File::status(path); found && found->regular && found->size > 0) {
-    if (!overwrite) {
-      throw UsageError(
-          path + " exists. Name another file, or replace it with --overwrite (overwrite=True)");
-    }
+  const auto found = File::status(path);
+  if (found && found->regular && found->size > 0 && !overwrite) {
+    throw UsageError(path +
+                     " exists. Name another file, or replace it with --overwrite (overwrite=True)");
   }
   return {path, O_WRONLY | O_CREAT | O_TRUNC};
 }
@@ -57,30 +44,41 @@ class Exporter {
     parts_ = stored_tables(job_);
     key_columns_ = job_["key"].as_strings().size();
     const ShardSet owned = owned_shards(snapshot);
-    done_.shards = options.shards.value_or(owned);
-    if (done_.shards.none()) throw UsageError("an export needs at least one shard");
-    if (const ShardSet lacking = done_.shards & ~owned; lacking.any()) {
+    totals_.shards = options.shards.value_or(owned);
+    if (totals_.shards.none()) throw UsageError("an export needs at least one shard");
+    if (const ShardSet lacking = totals_.shards & ~owned; lacking.any()) {
       throw UsageError(fmt::format("the store has shards {}, and not {}", format_shards(owned),
                                    format_shards(lacking)));
     }
-    has_sinks_ = done_.shards[first_of(owned)];
-    if (owned.all() || done_.shards != owned) progress_.set("split_at", Value{progress_["rows"]});
+    std::uint32_t first = 0;
+    while (first < kShards && !owned[first]) ++first;
+    has_sinks_ = totals_.shards[first];
+    if (owned.all() || totals_.shards != owned) progress_.set("split_at", Value{progress_["rows"]});
     if (owned.all()) progress_.set("skipped", 0);
   }
 
   Transfer write_to(const File& file) {
     file_ = &file;
-    write_header();
+    write_line({{"stillwell_export", kFormat},
+                {"commit", snapshot_->commit()},
+                {"shards", format_shards(totals_.shards)},
+                {"rows", progress_["rows"]},
+                {"split_at", progress_["split_at"]},
+                {"skipped", progress_["skipped"]},
+                {"time_unit", progress_["time_unit"]},
+                {"clock", progress_["clock"]},
+                {"last_time", progress_["last_time"]},
+                {"job", job_}});
     write_positions();
     write_shapes();
-    if (has_sinks_) write_kept(kOutboxBucket);
-    write_kept(kIdsBucket);
+    if (has_sinks_) write_retained(kOutboxBucket);
+    write_retained(kIdsBucket);
     for (std::uint32_t shard = 0; shard < kShards; ++shard) {
-      if (done_.shards[shard]) write_shard(shard);
+      if (totals_.shards[shard]) write_shard(shard);
     }
     write_line({{"end", lines_}});
     file.write(out_.view());
-    return done_;
+    return totals_;
   }
 
  private:
@@ -97,11 +95,11 @@ class Exporter {
   }
 
   void end_line() {
-    constexpr std::size_t kMostBuffered = std::size_t{1} << 20;
+    constexpr std::size_t kFlushBytes = std::size_t{1} << 20;
     out_.append(line_ending(out_.view().substr(line_start_)));
     out_.append('\n');
     ++lines_;
-    if (out_.size() > kMostBuffered) {
+    if (out_.size() > kFlushBytes) {
       file_->write(out_.view());
       out_.clear();
     }
@@ -114,19 +112,6 @@ class Exporter {
       write_value(out_, value);
     }
     end_line();
-  }
-
-  void write_header() {
-    write_line({{"stillwell_export", kFormat},
-                {"commit", snapshot_->commit()},
-                {"shards", format_shards(done_.shards)},
-                {"rows", progress_["rows"]},
-                {"split_at", progress_["split_at"]},
-                {"skipped", progress_["skipped"]},
-                {"time_unit", progress_["time_unit"]},
-                {"clock", progress_["clock"]},
-                {"last_time", progress_["last_time"]},
-                {"job", job_}});
   }
 
   void write_positions() {
@@ -146,8 +131,8 @@ class Exporter {
     }
   }
 
-  /// The outbox or the ids, oldest first. A pipeline has all of both in memory too.
-  void write_kept(Bucket bucket) {
+  /// Writes the outbox or the ids, oldest first. Both fit in memory, as they do in a pipeline.
+  void write_retained(Bucket bucket) {
     std::multimap<std::uint64_t, std::pair<std::string, std::string>> by_age;
     snapshot_->scan(bucket, [&](std::string_view name, std::string_view bytes) {
       ByteReader in{bytes};
@@ -159,7 +144,7 @@ class Exporter {
       ByteReader in{entry.second};
       if (bucket == kOutboxBucket) {
         begin("pending");
-        done_.pending += write_rows(out_, in);
+        totals_.pending += write_rows(out_, in);
       } else {
         begin("id");
         write_text(out_, entry.first);
@@ -170,7 +155,7 @@ class Exporter {
     }
   }
 
-  /// A scan has no set order, so the shard's entries are sorted to bring each key's together.
+  /// Scans are unordered, so the shard's entries are sorted to group them by key.
   void write_shard(std::uint32_t shard) {
     std::vector<Entry> entries;
     for (std::size_t part = 0; part < parts_.size(); ++part) {
@@ -211,13 +196,13 @@ class Exporter {
       if (!part.stage.empty() && !shares_member(i + 1)) out_.append('}');
     }
     end_line();
-    ++done_.keys;
+    ++totals_.keys;
   }
 
   void write_part(const StoredTable& part, std::string_view bytes) {
     ByteReader in{bytes};
     if (part.is_buffer()) {
-      (part.kind == StoredTable::Kind::Timers ? done_.timers : done_.held) +=
+      (part.kind == StoredTable::Kind::Timers ? totals_.timers : totals_.held) +=
           write_buffer(out_, in);
     } else {
       write_state(out_, part.schema, in);
@@ -230,10 +215,10 @@ class Exporter {
   Value progress_;
   std::vector<StoredTable> parts_;
   std::size_t key_columns_ = 0;
-  /// What must not be doubled goes with the store's first shard: the sinks' positions, the outbox,
-  /// and the rows that answer a repeated id.
+  /// Whether the export has the store's first shard, which carries the data that must not be
+  /// duplicated: the sinks' positions, the outbox, and the rows returned for a repeated id.
   bool has_sinks_ = false;
-  Transfer done_;
+  Transfer totals_;
 
   const File* file_ = nullptr;
   Buffer out_;

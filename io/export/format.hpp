@@ -10,13 +10,11 @@
 #include "state/format/escapes.hpp"
 #include "state/format/stored_tables.hpp"
 
-// What the writer and the reader of an export agree on.
-
 namespace stillwell::detail::exports {
 
 inline constexpr std::int64_t kFormat = 1;
 
-/// How a line ends that starts with `text`: with its checksum and the closing brace.
+/// Returns the suffix of an export line that starts with `text`: its checksum and closing brace.
 inline std::string line_ending(std::string_view text) {
   return fmt::format(R"(,"check":"{:016x}"}})", hash_bytes(text));
 }

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <array>
 #include <map>
-#include <memory>
 
 #include <fmt/format.h>
 
@@ -13,12 +12,6 @@
 #include "stillwell/core/text.hpp"
 
 namespace stillwell {
-
-using detail::Buffer;
-using detail::counted;
-using detail::encode_value;
-using detail::unknown_name;
-
 namespace detail::exports {
 namespace {
 
@@ -31,7 +24,7 @@ std::uint64_t count_in(const Value& progress, std::string_view name) {
   return progress[name].is_null() ? 0 : static_cast<std::uint64_t>(progress[name].as_integer());
 }
 
-/// Gives the file's rows the store's numbers for their shapes, and their place in its sequence.
+/// Maps the schema ids and sequence numbers of imported rows to the store's numbering.
 struct Renumbering {
   [[nodiscard]] bool changes_nothing() const {
     std::uint32_t id = 0;
@@ -49,7 +42,7 @@ struct Renumbering {
   }
 
   std::vector<std::uint32_t> shapes{};
-  /// So many rows were taken by both sides alike. Later ones move by `shift`.
+  /// The number of rows that both sides processed. Later sequence numbers increase by `shift`.
   std::uint64_t shared = 0;
   std::uint64_t shift = 0;
 };
@@ -64,14 +57,14 @@ class Importer {
         rows_(count_in(progress_, "rows")),
         owned_(rows_ == 0 ? ShardSet{} : owned_shards(snapshot)) {}
 
-  /// Throws `UsageError` if the two cannot be joined.
+  /// Returns the changes to commit. Throws `UsageError` if the export conflicts with the store.
   std::vector<Changes> prepare(SourcePositions choice) {
     check_job();
     check_overlap();
     add_positions(choice);
     add_shapes();
     add_keys();
-    add_kept_rows();
+    add_retained_rows();
     add_meta();
     return std::move(changes_);
   }
@@ -112,20 +105,20 @@ class Importer {
   void add_positions(SourcePositions choice) {
     const Positions::Map before = read_positions(*snapshot_);
     std::vector<std::string> apart = source_differences(before, parsed_->positions);
-    // Each part of a split job counts the rows that it skips, so this holds with no positions too.
+    // Each part of a split job counts the rows it skips, so this check works without positions.
     if (const std::uint64_t rows = count_in(parsed_->progress, "rows"); rows != rows_) {
       apart.push_back(
           fmt::format("the store has read {}, and the file {}", counted(rows_, "row"), rows));
     }
     const bool are_parts = rows_ > 0 && !owned_.all();
-    // Parts that have skipped no row were each fed their own keys, and neither can be behind.
+    // Parts that skipped no rows were each fed only their own keys, so neither can be behind.
     const bool share_input = are_parts && skipped() > 0;
-    const bool are_in_step = share_input && apart.empty();
-    if (share_input && !are_in_step) check_apart(choice, apart);
+    const bool are_aligned = share_input && apart.empty();
+    if (share_input && !are_aligned) check_apart(choice, apart);
     if (choice == SourcePositions::Check && rows_ == 0) choice = SourcePositions::File;
-    if (are_in_step && choice != SourcePositions::File) choice = SourcePositions::Store;
-    // A drain orders rows by their sequence numbers, so no two may share one.
-    renumbering_.shared = are_in_step ? rows_ : split_at();
+    if (are_aligned && choice != SourcePositions::File) choice = SourcePositions::Store;
+    // A drain orders rows by sequence number, so the numbers must be unique.
+    renumbering_.shared = are_aligned ? rows_ : split_at();
     renumbering_.shift = rows_ - renumbering_.shared;
 
     if (rows_ == 0 && !parsed_->totals.shards.all()) mark_imported(parsed_->positions);
@@ -160,7 +153,7 @@ class Importer {
   [[nodiscard]] std::uint64_t skipped() const {
     return count_in(progress_, "skipped") + count_in(parsed_->progress, "skipped");
   }
-  /// It is 0 unless the store is a part.
+  /// Returns 0 unless the store is a part of a split job.
   [[nodiscard]] std::uint64_t split_at() const {
     return std::min(count_in(progress_, "split_at"), count_in(parsed_->progress, "split_at"));
   }
@@ -183,7 +176,7 @@ class Importer {
 
   void add_keys() {
     const bool renumbers = !renumbering_.changes_nothing();
-    // Two stores of one job number their tables otherwise if they came to it by other changes.
+    // Two stores of the same job may number their tables differently after different upgrades.
     const std::vector<StoredTable> own = job_.is_null() ? parsed_->parts : stored_tables(job_);
     for (auto& [bucket, entries] : parsed_->entries) {
       const auto found = std::ranges::find(parsed_->parts, bucket.table, &StoredTable::table);
@@ -198,8 +191,8 @@ class Importer {
     }
   }
 
-  /// The file's come after the store's. An id that both know is answered with the rows of both.
-  void add_kept_rows() {
+  /// Appends the file's outbox and ids to the store's. An id in both keeps the rows of both.
+  void add_retained_rows() {
     RetainedRows outbox{kOutboxBucket};
     RetainedRows ids{kIdsBucket};
     for (RetainedRows* kept : {&outbox, &ids}) {
@@ -252,7 +245,7 @@ class Importer {
   const Snapshot* snapshot_;
   ParsedExport* parsed_;
 
-  // The store as it is. One that has taken no rows has no shards yet.
+  // The store before the import. A store that has processed no rows owns no shards yet.
   Value job_;
   Value progress_;
   std::uint64_t rows_;
@@ -262,7 +255,7 @@ class Importer {
   std::vector<Changes> changes_;
 };
 
-Transfer import_parcel(Store& store, ParsedExport& parsed, const ImportOptions& options) {
+Transfer import_parsed(Store& store, ParsedExport& parsed, const ImportOptions& options) {
   const StoreClaim claim{&store};
   std::vector<Changes> changes;
   try {
@@ -290,13 +283,13 @@ SourcePositions detail::parse_source_positions(std::string_view name) {
 
 Transfer import_state(Store& store, const std::string& path, const ImportOptions& options) {
   detail::exports::ParsedExport parsed = detail::exports::parse_export(path, options.catalogue);
-  return detail::exports::import_parcel(store, parsed, options);
+  return detail::exports::import_parsed(store, parsed, options);
 }
 
 Transfer import_state(const std::string& location, const std::string& path,
                       const ImportOptions& options) {
   detail::exports::ParsedExport parsed = detail::exports::parse_export(path, options.catalogue);
-  return detail::exports::import_parcel(*open_store(location), parsed, options);
+  return detail::exports::import_parsed(*open_store(location), parsed, options);
 }
 
 }  // namespace stillwell

@@ -18,11 +18,11 @@ namespace {
 
 using namespace json;
 
-class Lines {
+class LineReader {
  public:
-  explicit Lines(File file) : file_(std::move(file)) {}
+  explicit LineReader(File file) : file_(std::move(file)) {}
 
-  /// Without its line end, and valid until the next call. Nothing at the end of the file.
+  /// Returns the next line without its terminator, or nullopt at EOF. Valid until the next call.
   std::optional<std::string_view> next() {
     constexpr std::size_t kChunk = std::size_t{1} << 20;
     std::size_t end = bytes_.view().find('\n', start_);
@@ -66,7 +66,7 @@ class ExportParser {
   ExportParser(ParsedExport& parsed, const Catalogue* catalogue)
       : parsed_(&parsed), catalogue_(catalogue) {}
 
-  void read(Lines& lines) {
+  void read(LineReader& lines) {
     for (; const auto line = lines.next(); ++lines_) {
       try {
         read_line(*line);
@@ -88,11 +88,16 @@ class ExportParser {
     Json json;
     if (parser_.parse(line.data(), line.size()).get(json) != simdjson::SUCCESS) {
       throw InputError(lines_ == 0 ? "it is damaged or cut, or the file is not an export"
-                                   : "it is damaged or cut, for it is not JSON");
+                                   : "it is damaged or cut: it is not JSON");
     }
     Fields fields{json};
     if (lines_ == 0) check_format(fields);
-    if (fields.find("check")) verify(line);
+    static const std::size_t suffix = line_ending({}).size();
+    const std::string_view body = line.substr(0, line.size() - std::min(suffix, line.size()));
+    if (fields.find("check") && !line.ends_with(line_ending(body))) {
+      throw InputError(
+          R"(it is damaged: its checksum is wrong. If you changed it, remove its "check")");
+    }
     if (lines_ == 0) {
       read_header(fields);
     } else {
@@ -106,14 +111,6 @@ class ExportParser {
     if (const auto format = fields.take("stillwell_export", read_count); format != kFormat) {
       throw InputError(
           fmt::format("the file has format {}, and this release reads format {}", format, kFormat));
-    }
-  }
-
-  static void verify(std::string_view line) {
-    static const std::size_t size = line_ending({}).size();
-    if (line.size() < size || !line.ends_with(line_ending(line.substr(0, line.size() - size)))) {
-      throw InputError(
-          R"(it is damaged, for its checksum is wrong. If you changed it, remove its "check")");
     }
   }
 
@@ -242,7 +239,7 @@ class ExportParser {
   ParsedExport* parsed_;
   const Catalogue* catalogue_;
   simdjson::dom::parser parser_;
-  /// Before the present one.
+  /// The number of lines before the current one.
   std::uint64_t lines_ = 0;
   bool has_ended_ = false;
   std::vector<std::string> key_columns_;
@@ -250,7 +247,7 @@ class ExportParser {
   std::set<std::string> ids_;
   Buffer bytes_;
 
-  // The present line's key.
+  // The current line's key.
   std::string key_;
   std::uint32_t shard_ = 0;
   bool is_blank_ = true;
@@ -261,7 +258,7 @@ class ExportParser {
 ParsedExport parse_export(const std::string& path, const Catalogue* catalogue) {
   ParsedExport parsed;
   parsed.name = path == "-" ? "standard input" : path;
-  Lines lines{path == "-" ? File{STDIN_FILENO, parsed.name} : File{path, O_RDONLY}};
+  LineReader lines{path == "-" ? File{STDIN_FILENO, parsed.name} : File{path, O_RDONLY}};
   ExportParser{parsed, catalogue}.read(lines);
   return parsed;
 }

@@ -13,30 +13,29 @@
 
 namespace stillwell::detail::exports {
 
-/// An export that has proved sound in itself, in the bytes that a store has.
+/// The contents of an export file, validated and converted to the store's binary encoding.
 struct ParsedExport {
   using Rows = RetainedRows::Entry;
 
-  /// What messages call the file.
+  /// The file's name in messages.
   std::string name;
   Value job;
   std::vector<StoredTable> parts;
   Operators operators;
   /// The header's `rows`, `split_at`, `skipped`, `time_unit`, `clock` and `last_time`.
   Value progress;
-  /// As counted in the lines.
   Transfer totals;
 
   Positions::Map positions;
   std::vector<Value> shapes;
-  /// Both oldest first.
+  /// The outbox and the ids are ordered oldest first.
   std::vector<Rows> outbox;
   std::vector<std::pair<std::string, Rows>> ids;
   KeyIndex keys;
   std::map<Bucket, Changes> entries;
 };
 
-/// Reads a file, or for `-` standard input. Throws `InputError` with the file and the line.
+/// Parses a file, or standard input for `-`. Throws `InputError` with the file name and line.
 ParsedExport parse_export(const std::string& path, const Catalogue* catalogue);
 
 }  // namespace stillwell::detail::exports

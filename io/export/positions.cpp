@@ -17,17 +17,16 @@ using Map = Positions::Map;
 bool is_input(std::string_view name) { return name.starts_with("input:"); }
 bool is_columns(std::string_view name) { return name.starts_with("columns:"); }
 
-/// Up to and with the colon.
 std::string_view kind_of(std::string_view name) { return name.substr(0, name.find(':') + 1); }
 
-/// The number in a file's name, or 0.
+/// Returns the serial number in a file position's name, or 0.
 std::uint32_t serial_of(std::string_view name) {
   std::uint32_t serial = 0;
   const char* const end = name.data() + name.size();
   return std::from_chars(name.data() + kind_of(name).size(), end, serial).ptr == end ? serial : 0;
 }
 
-/// Files are numbered in the order in which they were met, which their names do not sort in.
+/// Sorts by serial number, which is the order of discovery and differs from the order of names.
 std::vector<Member> oldest_first(const Map& positions) {
   std::vector<Member> all;
   for (const auto& [name, value] : positions) all.push_back({name, value});
@@ -47,18 +46,13 @@ void add_file(Map& positions, const Member& file) {
   positions[fmt::format("{}{}", kind, newest + 1)] = file.value;
 }
 
-bool has_taken_bytes(const Value& input) { return input["offset"].as_integer() > 0; }
+bool has_consumed_bytes(const Value& input) { return input["offset"].as_integer() > 0; }
 
-bool is_same_place(const Value& a, const Value& b) {
-  return a["offset"] == b["offset"] && a["fingerprint"] == b["fingerprint"] &&
-         a["text"] == b["text"];
-}
-
-/// Whether a source might take the two for one file.
+/// Whether a source might treat the two positions as the same file.
 bool is_same_input(const Value& a, const Value& b) {
   const Value replaced{true};
   return (a["path"] == b["path"] && a["replaced"] != replaced && b["replaced"] != replaced) ||
-         (has_taken_bytes(a) && a["lead"] == b["lead"]);
+         (has_consumed_bytes(a) && a["lead"] == b["lead"]);
 }
 
 std::string describe(const std::string& name, const Value& position) {
@@ -67,7 +61,7 @@ std::string describe(const std::string& name, const Value& position) {
                      counted(static_cast<std::uint64_t>(position["rows"].as_integer()), "row"));
 }
 
-/// Adds a line for each place where `one` stands and `other` does not.
+/// Adds a message line for each source position in `one` that has no equal in `other`.
 void add_unmatched(const Map& one, const Map& other, std::string_view side,
                    std::vector<std::string>& lines) {
   const auto place_of = [](const std::string& name, const Value& value) {
@@ -79,7 +73,7 @@ void add_unmatched(const Map& one, const Map& other, std::string_view side,
   for (const auto& [name, value] : other) places.insert(place_of(name, value));
   for (const auto& [name, value] : one) {
     if (is_sink_position(name) || is_columns(name)) continue;
-    if (is_input(name) && !has_taken_bytes(value)) continue;
+    if (is_input(name) && !has_consumed_bytes(value)) continue;
     if (!places.extract(place_of(name, value))) {
       lines.push_back(fmt::format("the {} has {}", side, describe(name, value)));
     }
@@ -87,23 +81,24 @@ void add_unmatched(const Map& one, const Map& other, std::string_view side,
 }
 
 void join_source(Map& joined, const Map& store, const Member& source) {
-  const Map::value_type* rival = nullptr;
+  const Map::value_type* conflict = nullptr;
   if (is_input(source.name)) {
     for (const auto& own : store) {
       if (!is_input(own.first) || !is_same_input(own.second, source.value)) continue;
-      if (is_same_place(own.second, source.value)) return;
-      rival = &own;
+      const auto same = [&](const char* name) { return own.second[name] == source.value[name]; };
+      if (same("offset") && same("fingerprint") && same("text")) return;
+      conflict = &own;
     }
-    if (rival == nullptr) add_file(joined, source);
+    if (conflict == nullptr) add_file(joined, source);
   } else if (const auto [own, is_new] = joined.emplace(source.name, source.value); !is_new) {
-    if (!is_columns(source.name) && own->second != source.value) rival = &*own;
+    if (!is_columns(source.name) && own->second != source.value) conflict = &*own;
   }
-  if (rival == nullptr) return;
+  if (conflict == nullptr) return;
   throw UsageError(fmt::format(
-      "the store has {}, and the file has {}. Going on from either could lose or repeat rows. If "
+      "the store has {}, and the file has {}. Resuming from either could lose or repeat rows. If "
       "that is one input, run the side that is behind to the same place. If not, say whose to keep "
       "with --positions (positions=) store or file",
-      describe(rival->first, rival->second), describe(source.name, source.value)));
+      describe(conflict->first, conflict->second), describe(source.name, source.value)));
 }
 
 void join_output(Map& joined, const Map& store, Member output, std::vector<std::string>& warnings) {
@@ -113,12 +108,12 @@ void join_output(Map& joined, const Map& store, Member output, std::vector<std::
       })) {
     return;
   }
-  // A run cuts an unfinished file back, and the job that was exported may still be writing it.
+  // A run would truncate an unfinished file, but the exported job may still be writing to it.
   if (!output.value["finished"].as_bool()) {
     output.value.set("finished", true);
     warnings.push_back(fmt::format(
-        "{} was still being written. Its rows past byte {} are not in this state and will come "
-        "again; to go on with that file, cut it to that length",
+        "{} was still being written. Its rows past byte {} are not in this state and will be "
+        "written again; to keep using that file, truncate it to that length",
         path.json(), output.value["offset"].as_integer()));
   }
   add_file(joined, output);
@@ -129,8 +124,8 @@ void join_sink(Map& joined, const Member& sink, std::vector<std::string>& warnin
   if (is_new || own->second == sink.value) return;
   if (sink.name.starts_with(kOutboxPrefix) && !sink.value[kOutboxCells].is_null()) {
     throw UsageError(fmt::format(
-        "both have the publisher {}, and the file has a batch that it may not have got. Run the "
-        "exported job once more to publish that, and export it again",
+        "both have the publisher {}, and the file has a batch that it may not have received. "
+        "Run the exported job once more to publish that batch, and export it again",
         quote(sink.name)));
   }
   warnings.push_back(

@@ -17,14 +17,13 @@
 namespace stillwell::detail {
 namespace {
 
-/// The descriptor that a path stands for, or -1. Opening it anew would give it an offset of its
-/// own.
+/// Returns the standard descriptor for a path, or -1. Reopening would create a separate offset.
 int standard_stream(const std::string& path) {
   if (path == "-" || path == "/dev/stdout") return STDOUT_FILENO;
   return path == "/dev/stderr" ? STDERR_FILENO : -1;
 }
 
-/// Writes rows to something that cannot be cut back, such as a pipe.
+/// Writes rows to a destination that cannot be truncated, such as a pipe.
 class StreamSink : public Sink {
  public:
   StreamSink(std::string path, Format format, bool guards_formulas)
@@ -34,7 +33,7 @@ class StreamSink : public Sink {
 
   [[nodiscard]] std::string name() const override { return path_; }
   [[nodiscard]] std::string_view syntax() const override {
-    return guards_formulas_ ? "" : format_name(format_);  // A copied row would pass unguarded.
+    return guards_formulas_ ? "" : format_name(format_);  // Raw rows would bypass the guard.
   }
 
   bool open(const Positions& /*positions*/, const Layout& layout) override {
@@ -79,7 +78,7 @@ class StreamSink : public Sink {
   Format format_;
   std::unique_ptr<RowWriter> writer_;
   std::optional<File> file_;
-  /// As of the last `flush`.
+  /// The length of the output at the last `flush`.
   std::uint64_t length_ = 0;
 
  private:
@@ -104,15 +103,15 @@ class FileSink final : public StreamSink {
     const File* const file = existing ? &*existing : nullptr;
     const Recognition known = recognise(positions, kind_, path_, file);
 
-    const std::optional<std::string> objection = object_to(known, file);
-    if (objection && !overwrite_) {
+    const std::optional<std::string> error = append_error(known, file);
+    if (error && !overwrite_) {
       throw UsageError(fmt::format(
           "{} {}. Name another file, or empty this one with --overwrite (overwrite=True). "
           "Rows that are committed are not written again; for that, use a new store",
-          path_, *objection));
+          path_, *error));
     }
     const std::optional<Member>& earlier = known.own ? known.own : known.replaced;
-    const bool resumes = known.own && !objection;
+    const bool resumes = known.own && !error;
     position_name_ = earlier ? earlier->name : known.unused_name;
     length_ = resumes && earlier ? committed_length(earlier->value) : 0;
     started_ = false;
@@ -127,7 +126,8 @@ class FileSink final : public StreamSink {
   }
 
   void start() override {
-    // An earlier run may have died while writing to another file. Its uncommitted rows come here.
+    // An earlier run may have crashed while writing another file. Truncate that file to its
+    // committed length, because this run writes the uncommitted rows again.
     for (const Member& other : left_unfinished_) {
       if (committed_length(other.value) == 0 || !is_intact(other.value)) continue;
       const File file{other.value["path"].as_string(), O_WRONLY};
@@ -135,14 +135,14 @@ class FileSink final : public StreamSink {
       file.truncate(committed_length(other.value));
       file.sync();
     }
-    own_file().truncate(length_);
+    locked_file().truncate(length_);
     started_ = true;
-    start_writing(own_file(), length_ == 0);
+    start_writing(locked_file(), length_ == 0);
     name_synced_ = false;
   }
 
   void mark(Positions& positions, bool last) override {
-    const File& file = own_file();
+    const File& file = locked_file();
     if (!started_) {
       positions.set(position_name_, position(&file, false));
       return;
@@ -169,9 +169,9 @@ class FileSink final : public StreamSink {
   }
 
  private:
-  /// It is made before it is claimed, so that the claim has its identity. An empty file is never
-  /// refused, so a crash between the two does no harm.
-  const File& own_file() {
+  /// Opens and locks the file. It is created before its position is recorded, so that the position
+  /// has its identity. A crash in between is harmless, because an empty file is always accepted.
+  const File& locked_file() {
     if (file_) return *file_;
     File file{path_, O_RDWR | O_CREAT | O_APPEND};
     if (!file.try_lock()) {
@@ -180,9 +180,9 @@ class FileSink final : public StreamSink {
     return file_.emplace(std::move(file));
   }
 
-  /// Why rows cannot simply be added to the file, if there is a reason.
-  [[nodiscard]] std::optional<std::string> object_to(const Recognition& known,
-                                                     const File* file) const {
+  /// Returns the reason why rows cannot be appended to the file, if any.
+  [[nodiscard]] std::optional<std::string> append_error(const Recognition& known,
+                                                        const File* file) const {
     const std::uint64_t size = file != nullptr ? file->status().size : 0;
     if (!known.own && known.replaced) {
       return fmt::format("no longer has the {} bytes that were committed to it",
@@ -192,7 +192,7 @@ class FileSink final : public StreamSink {
     if (!known.own) return size == 0 ? std::nullopt : std::optional<std::string>{kUnknown};
     const Value& committed = known.own->value;
     if (file != nullptr && size > committed_length(committed)) {
-      // These bytes would be cut, so they must be ours beyond doubt.
+      // The extra bytes would be truncated, so it must be certain that this job wrote them.
       if (committed["finished"].as_bool()) return "has grown since its run finished";
       const bool is_other = committed["identity"] != Value{file->identity()};
       if (known.by_bytes_alone || (is_other && committed_length(committed) == 0)) return kUnknown;
@@ -228,14 +228,14 @@ std::unique_ptr<Sink> make_file_sink(const std::string& path, const SinkOptions&
   if (path.empty()) throw UsageError(fmt::format("the {} file has no name", kind));
   if (path.ends_with(".toml")) {
     throw UsageError(
-        fmt::format("{} is named as a job file is, so it cannot be the {}", path, kind));
+        fmt::format("{} has the extension of a job file, so it cannot be the {}", path, kind));
   }
   if (is_store_folder(folder_of(path) + '.') && File::status(path) && !format_by_ending(path)) {
     throw UsageError(fmt::format("{} is a file of a store, so it cannot be the {}", path, kind));
   }
   if (unpacked_name(path)) {
     throw UsageError(path +
-                     ": output is not compressed, since a restart must be able to cut it back");
+                     ": output is not compressed, since a restart must be able to truncate it");
   }
   const Format format =
       options.format ? *options.format : format_by_ending(path).value_or(Format::Csv);

@@ -1,11 +1,9 @@
-// Reads an input's files one after another, with one of them open at a time. Surveys say which.
+// Reads an input's files one at a time, in the order given by `discover_files`.
 
 #include "io/files/file_source.hpp"
 
 #include <algorithm>
-#include <cerrno>
 #include <functional>
-#include <ranges>
 #include <thread>
 #include <utility>
 
@@ -26,13 +24,12 @@ class FileSource final : public TextSource {
       : listing_(path, options.format.has_value()), options_(options), outputs_(outputs.paths) {
     if (!options_.follow) listing_.check_exists();
     for (const std::string& output : outputs.paths) listing_.exclude(output);
-    std::optional<Format> format = usual_format();
+    std::optional<Format> format = detect_format();
     if (!format) format = outputs.format;
     if (format) form_.syntax = format_name(*format);
   }
 
   [[nodiscard]] std::string name() const override { return listing_.name(); }
-  [[nodiscard]] std::string_view syntax() const override { return form_.syntax; }
   [[nodiscard]] bool follows() const override { return options_.follow; }
 
   std::vector<std::string> open(const Positions& positions, const SourceContext& given) override {
@@ -42,7 +39,7 @@ class FileSource final : public TextSource {
     registry_ = FileRegistry{positions};
     check_outputs(exclude_outputs(positions));
     while (true) {
-      find_columns(positions, look_around());
+      find_columns(positions, discover());
       if (!columns_.empty()) break;
       leave_file();
       if (!options_.follow || !context.keep_waiting()) break;
@@ -61,18 +58,18 @@ class FileSource final : public TextSource {
         if (file_->reader->input().ended()) check_length();
         if (rows.cells.rows() == 0) {
           save(0);
-        } else if (std::exchange(file_->begun, true) || first_row_was_surveyed()) {
+        } else if (std::exchange(file_->has_returned_rows, true) || first_row_was_discovered()) {
           rows.backlog |= !tasks_.empty() && !options_.follow;
           return &rows;
         } else {
           close_file();
-          look_around();
+          discover();
         }
       }
       if (file_ && file_->reader->input().cut()) {
         check_cut_allowed();
         leave_file();
-        look_around();
+        discover();
       } else if (!tasks_.empty()) {
         if (!open_next()) return wait();
       } else if (!options_.follow) {
@@ -91,7 +88,7 @@ class FileSource final : public TextSource {
       save(rows);
     }
     registry_.mark(positions);
-    if (has_rows_ && notes_columns_) positions.set(columns_name(), Value::strings(columns_));
+    if (has_rows_ && stores_columns_) positions.set(columns_name(), Value::strings(columns_));
     exclude_outputs(positions);
   }
 
@@ -113,7 +110,7 @@ class FileSource final : public TextSource {
       progress.fraction =
           ahead == 0 ? 1 : static_cast<double>(behind) / static_cast<double>(behind + ahead);
     }
-    std::ranges::copy(passed_over_, std::back_inserter(progress.warnings));
+    std::ranges::copy(transient_warnings_, std::back_inserter(progress.warnings));
     for (const auto& [known, place] : waiting_) {
       if (!known->position.tail) continue;
       progress.warnings.push_back(place + ": this line is unfinished, and is waiting for its end");
@@ -129,12 +126,11 @@ class FileSource final : public TextSource {
   struct OpenFile {
     ReadTask task;
     std::unique_ptr<FileReader> reader;
-    /// Whether it has given rows since it was opened.
-    bool begun = false;
+    bool has_returned_rows = false;
   };
 
-  /// That of the first file, or else what the input's own name says.
-  [[nodiscard]] std::optional<Format> usual_format() const {
+  /// Returns the first file's format, or else the format implied by the input's name.
+  [[nodiscard]] std::optional<Format> detect_format() const {
     std::set<std::string> ignored;
     for (const FileEntry& entry : listing_.files(ignored)) {
       if (const auto format = opener_.format_of(entry.name)) return format;
@@ -147,7 +143,7 @@ class FileSource final : public TextSource {
                                                               : opener_.format_of(name());
   }
 
-  /// Files that this job has written are never its input.
+  /// Excludes the files that this job has written from the listing, and returns their paths.
   std::set<std::string> exclude_outputs(const Positions& positions) {
     std::set<std::string> known;
     for (const std::string kind : {"output:", "rejects:"}) {
@@ -163,7 +159,7 @@ class FileSource final : public TextSource {
 
   void check_outputs(const std::set<std::string>& known) const {
     for (const std::string& path : outputs_) {
-      if (known.contains(full_path(path)) || !listing_.takes_in(path) || opener_.is_output(path)) {
+      if (known.contains(full_path(path)) || !listing_.contains(path) || opener_.is_output(path)) {
         continue;
       }
       throw UsageError(fmt::format(
@@ -171,7 +167,7 @@ class FileSource final : public TextSource {
     }
   }
 
-  /// A folder that has never had a file to read, but has other things, is likely the wrong one.
+  /// Throws if a folder has entries but never had a readable file: it is probably the wrong one.
   void check_has_files() const {
     std::set<std::string> ignored;
     const auto is_own = [&](const TrackedFile& known) {
@@ -180,7 +176,7 @@ class FileSource final : public TextSource {
     if (options_.follow || std::ranges::any_of(registry_.files(), is_own) ||
         !listing_.files(ignored).empty())
       return;
-    if (const std::optional<std::string> other = listing_.any_left_out()) {
+    if (const std::optional<std::string> other = listing_.first_skipped()) {
       throw InputError(fmt::format(
           "{0} has no CSV, TSV or JSON Lines file, but has {1}. For subfolders give a glob such as "
           "'{0}/*/*.csv', and for other endings give --input-format",
@@ -188,16 +184,14 @@ class FileSource final : public TextSource {
     }
   }
 
-  // Columns.
-
   [[nodiscard]] std::string columns_name() const { return "columns:" + listing_.key(); }
 
-  /// Unites the columns of all files. Those of earlier runs come first, so that an output can go on
-  /// after the files that gave it its header have gone.
+  /// Computes the union of all files' columns. Columns from earlier runs come first, so that an
+  /// output can be resumed after the files that determined its header are gone.
   void find_columns(const Positions& positions, const ReadPlan& plan) {
-    const bool is_plain = !options_.keep_open && !listing_.is_many();
+    const bool is_plain = !options_.keep_open && !listing_.is_folder_or_glob();
     const auto noted = positions.all().find(columns_name());
-    notes_columns_ = !is_plain || tasks_.size() > 1 || noted != positions.all().end();
+    stores_columns_ = !is_plain || tasks_.size() > 1 || noted != positions.all().end();
     columns_.clear();
     if (noted != positions.all().end() && !plan.renewed) columns_ = noted->second.as_strings();
 
@@ -212,7 +206,7 @@ class FileSource final : public TextSource {
       unite(columns_, known);
       resumed_at_line_ = position.line;
     }
-    if (listing_.is_many()) {
+    if (listing_.is_folder_or_glob()) {
       std::ranges::for_each(tasks_, std::bind_front(&Opener::check_columns, &opener_));
     }
     if (!tasks_.empty()) {
@@ -229,7 +223,7 @@ class FileSource final : public TextSource {
   }
 
   void add_columns(FileReader& reader, bool required) {
-    // JSON is searched for the fields that the job reads, which one file with them makes needless.
+    // The reader scans JSON for the fields that the job reads. Skip fields that are already found.
     ReadContext context = form_.context;
     std::erase_if(context.reads,
                   [&](const auto& name) { return std::ranges::count(columns_, name) > 0; });
@@ -239,29 +233,26 @@ class FileSource final : public TextSource {
     if (own != nullptr && (required || !reader.input().ended())) unite(columns_, *own);
   }
 
-  // Going from file to file.
-
-  ReadPlan look_around() {
+  ReadPlan discover() {
     const auto start = Clock::now();
     const std::int64_t changed = folders_changed();
     const TrackedFile* const open_file = file_ ? file_->task.known : nullptr;
     ReadPlan plan = discover_files(
-        listing_, registry_, {options_, is_alone(), open_file, next_survey_ != Clock::time_point{}},
-        warnings_);
+        listing_, registry_,
+        {options_, is_alone(), open_file, next_discovery_ != Clock::time_point{}}, warnings_);
     tasks_ = std::move(plan.tasks);
-    passed_over_ = std::move(plan.passed_over);
+    transient_warnings_ = std::move(plan.transient_warnings);
     for (const ReadTask& task : plan.present) claim(task.entry.status, task.entry.name);
     for (const ReadTask& task : tasks_) claim(task.entry.status, task.entry.name);
-    // However large the folder, waiting takes only a few hundredths of a core.
-    next_survey_ = start + (30 * (Clock::now() - start));
+    // Space out discoveries so that waiting uses about 3% of a core, however large the folder.
+    next_discovery_ = start + (30 * (Clock::now() - start));
     folders_changed_ = changed;
     for (const ReadTask& task : tasks_) folders_.insert(folder_of(task.entry.path));
     for (const ReadTask& task : plan.present) folders_.insert(folder_of(task.entry.path));
     return plan;
   }
 
-  /// When a file was last added to or removed from a folder of the input. Checking this is far
-  /// cheaper than a survey.
+  /// Returns when a file was last added to or removed from the input. Far cheaper than a discovery.
   [[nodiscard]] std::int64_t folders_changed() const {
     std::int64_t latest = File::status(name()).value_or(FileStatus{}).modified;
     for (const std::string& folder : folders_) {
@@ -270,18 +261,18 @@ class FileSource final : public TextSource {
     return latest;
   }
 
-  /// For when all known input has been read. True if there may be more now.
+  /// Called when all known input has been read. Returns true if there may be more now.
   bool look_for_more() {
-    if (Clock::now() < next_survey_ && folders_changed() == folders_changed_) return false;
-    const ReadPlan plan = look_around();
+    if (Clock::now() < next_discovery_ && folders_changed() == folders_changed_) return false;
+    const ReadPlan plan = discover();
     if (!file_) return !tasks_.empty();
     if (file_->task.known->position.identity != file_->task.entry.status.identity()) {
-      // Its rows go on in another file, such as its copy.
+      // The rows continue in another file, such as a copy.
       close_file();
-      look_around();
+      discover();
       return true;
     }
-    // The open file is read once more before it is left, for what came just before its successor.
+    // Read the open file once more, for rows written just before its successor appeared.
     const bool finishes = plan.open_file_finished && file_->reader->input().growing();
     if (finishes) file_->reader->input().set_growing(false);
     return finishes || !tasks_.empty();
@@ -293,7 +284,7 @@ class FileSource final : public TextSource {
     if (!form_.columns.empty()) opener_.check_columns(tasks_.front());
     std::unique_ptr<FileReader> reader = opener_.open(tasks_.front());
     if (!reader) {
-      look_around();
+      discover();
       return false;
     }
     file_ = std::make_unique<OpenFile>(OpenFile{std::move(tasks_.front()), std::move(reader)});
@@ -301,9 +292,9 @@ class FileSource final : public TextSource {
     return true;
   }
 
-  /// A header that is cut and written again looks untouched. So a first row that came after the
-  /// last survey needs another, lest a rotation in between be missed.
-  [[nodiscard]] bool first_row_was_surveyed() const {
+  /// Whether the last discovery saw the first row. If not, another is needed to detect a rotation
+  /// in between, because a file that is truncated and given the same header looks unchanged.
+  [[nodiscard]] bool first_row_was_discovered() const {
     const ReadTask& task = file_->task;
     InputPosition first;
     file_->reader->advance(first, 1);
@@ -312,7 +303,7 @@ class FileSource final : public TextSource {
            !File::status(task.entry.name).value_or(FileStatus{}).same_file(task.entry.status);
   }
 
-  /// Notes the open file's position in the ledger: after the first `rows` of its last batch.
+  /// Records in the registry the open file's position after the first `rows` of its last batch.
   void save(std::size_t rows) {
     ReadTask& task = file_->task;
     InputPosition position = task.known != nullptr ? task.known->position : InputPosition{};
@@ -324,7 +315,7 @@ class FileSource final : public TextSource {
       task.known = &registry_.add();
       position.path = task.entry.path;
       position.identity = task.entry.status.identity();
-      if (options_.keep_open || listing_.is_many()) position.input = listing_.key();
+      if (options_.keep_open || listing_.is_folder_or_glob()) position.input = listing_.key();
     }
     const TextInput& input = file_->reader->input();
     task.known->seen = input.cut() ? position.taken.length : input.file_seen();
@@ -350,13 +341,13 @@ class FileSource final : public TextSource {
     file_.reset();
   }
 
-  /// A file that is said to be whole has no business changing, so the run commits nothing more.
+  /// Throws unless the run is kept open. A complete file must not change, so nothing more commits.
   void check_cut_allowed() const {
     if (options_.keep_open) return;
     throw InputError(file_->task.entry.name + " was cut or rewritten while it was being read");
   }
 
-  /// A file that is cut ahead of the reader still has all the bytes that were read.
+  /// Detects truncation ahead of the reader, which leaves the bytes already read intact.
   void check_length() const {
     const TextInput& input = file_->reader->input();
     const std::uint64_t size = input.file().status().size;
@@ -366,14 +357,14 @@ class FileSource final : public TextSource {
   }
 
   const Rows* wait() {
-    // A file that has ended cannot be read on. If it does grow, a survey will find that.
+    // A reader cannot continue after end of file. If the file grows, discovery will find it again.
     if (file_ && file_->reader->input().ended()) leave_file();
     std::this_thread::sleep_for(kTimeout);
-    nothing_.cells = {};
+    empty_batch_.cells = {};
     for (const std::string& column : form_.columns) {
-      nothing_.cells.add(column, std::span<const std::string_view>{});
+      empty_batch_.cells.add(column, std::span<const std::string_view>{});
     }
-    return &nothing_;
+    return &empty_batch_;
   }
 
   Listing listing_;
@@ -383,19 +374,19 @@ class FileSource final : public TextSource {
   Opener opener_{listing_, options_, registry_, form_.context};
   std::deque<ReadTask> tasks_;
   std::unique_ptr<OpenFile> file_;
-  Clock::time_point next_survey_;
+  Clock::time_point next_discovery_;
   std::set<std::string> folders_;
   std::int64_t folders_changed_ = 0;
-  /// Those of its own files. In a merge, its batches have more.
+  /// The columns of this source's files. In a merge, its batches also have other inputs' columns.
   std::vector<std::string> columns_;
-  /// Whether its columns may be other than those of one file, and so need a position of their own.
-  bool notes_columns_ = false;
+  /// Whether the columns may differ from a single file's, and so must be stored as a position.
+  bool stores_columns_ = false;
   bool has_rows_ = false;
-  Rows nothing_;
+  Rows empty_batch_;
 
   std::set<std::string> warnings_;
-  std::vector<std::string> passed_over_;
-  /// Where each unfinished line is.
+  std::vector<std::string> transient_warnings_;
+  /// The file name and line number of each unfinished line.
   std::map<const TrackedFile*, std::string> waiting_;
   std::int64_t resumed_at_line_ = 0;
   std::uint64_t bytes_read_ = 0;

@@ -10,18 +10,19 @@
 
 namespace stillwell::detail {
 
-/// A source of text files. Beyond `Source`, it has what a merge must tell it.
+/// A source that reads text files, with the extra methods that a merge needs.
 class TextSource : public Source {
  public:
-  /// Which source reads each file, by the file's identity.
+  /// Maps a file's identity to the source that reads it.
   using Claims = std::map<std::string, const Source*>;
 
-  /// Before `open`: it is one of several inputs, which share the claims.
+  /// Makes this source one of several that share `claims`. Call before `open`.
   void join(std::shared_ptr<Claims> claims) { claims_ = std::move(claims); }
-  /// After `open`: its batches are to have these columns, among them its own. So a JSON field or a
-  /// later file may fill a column that only another input had at the start.
+  /// Sets the columns of the batches, which must include this source's own. A JSON field or a later
+  /// file can then fill a column that only another input had at the start. Call after `open`.
   void widen(std::vector<std::string> columns) { form_.columns = std::move(columns); }
   [[nodiscard]] virtual bool is_replayable() const { return true; }
+  [[nodiscard]] std::string_view syntax() const override { return form_.syntax; }
 
  protected:
   [[nodiscard]] bool is_alone() const { return claims_ == nullptr; }
@@ -34,11 +35,10 @@ class TextSource : public Source {
   std::shared_ptr<Claims> claims_;
 };
 
-/// What a source should know of the files that its run writes.
+/// The files that a run writes, which are excluded from its input.
 struct Outputs {
-  /// They are never input.
   std::vector<std::string> paths{};
-  /// What to expect of an input that has no file yet, and whose name says nothing.
+  /// The format to assume for an input that has no file yet and whose name implies no format.
   std::optional<Format> format{};
 };
 

@@ -23,8 +23,6 @@ std::unique_ptr<FileReader> Opener::open(const FileEntry& entry, const InputPosi
   return nullptr;
 }
 
-std::unique_ptr<FileReader> Opener::open(const FileEntry& entry) const { return open(entry, {}); }
-
 std::unique_ptr<FileReader> Opener::open(const ReadTask& task) const {
   const InputPosition at = task.known != nullptr ? task.known->position : InputPosition{};
   std::unique_ptr<FileReader> reader = open(task.entry, at);
@@ -41,7 +39,7 @@ std::unique_ptr<FileReader> Opener::open(const ReadTask& task) const {
   if (reader->resume(at)) return reader;
   if (at.text.length == 0 && options_->dialect.encoding.empty()) return nullptr;
 
-  // A survey sees only bytes, and so cannot tell that the text in them is another.
+  // Discovery compares only bytes, so it cannot detect that the decoded text has changed.
   if (options_->new_input || options_->follow) {
     return open(ReadTask{task.entry, nullptr, {}, task.finished});
   }
@@ -57,7 +55,7 @@ void Opener::check_columns(const ReadTask& task) const {
       read_context_->values.empty() ? read_context_->reads : read_context_->values;
   if (wanted.empty() || (task.known != nullptr && task.known->position.rows > 0)) return;
   const std::unique_ptr<FileReader> reader = open(task);
-  // A field may first show up in any line of JSON, so only a whole file can be judged.
+  // A JSON field may first appear on any line, so only a finished file can be checked.
   if (!reader || (reader->format() == Format::Jsonl && !task.finished)) return;
   const std::vector<std::string>* const own = reader->columns(ReadContext::reading(wanted));
   if (own == nullptr || std::ranges::find_first_of(*own, wanted) != own->end()) return;

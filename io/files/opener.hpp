@@ -7,10 +7,10 @@
 
 namespace stillwell::detail {
 
-/// Makes the readers of an input's files, each at its position and in its style.
+/// Creates readers for an input's files, each with its stored position and style.
 class Opener {
  public:
-  /// All must outlive it.
+  /// All arguments must outlive the opener.
   Opener(const Listing& listing, const SourceOptions& options, FileRegistry& registry,
          const ReadContext& context)
       : listing_(&listing), options_(&options), registry_(&registry), read_context_(&context) {}
@@ -19,24 +19,22 @@ class Opener {
     return options_->format ? options_->format : format_by_ending(name);
   }
 
-  /// At its start. Null if the name no longer leads to that file.
-  [[nodiscard]] std::unique_ptr<FileReader> open(const FileEntry& entry) const;
-  /// Null if the file has been rotated since the survey.
+  /// Opens a file at its start, in the style of `at`. Null if the name now refers to another file.
+  [[nodiscard]] std::unique_ptr<FileReader> open(const FileEntry& entry,
+                                                 const InputPosition& at = {}) const;
+  /// Opens a file at its stored position. Null if the file has been rotated since discovery.
   [[nodiscard]] std::unique_ptr<FileReader> open(const ReadTask& task) const;
 
-  /// If a new file is a known one that has since been compressed, it takes over its position.
+  /// If the task's file is a compressed version of a known file, gives it that file's position.
   void find_original(ReadTask& task) const;
 
   /// Throws `InputError` for a new file that has none of the columns that the stages read. In a
   /// folder, its rows would otherwise pass as missing values.
   void check_columns(const ReadTask& task) const;
-  /// Whether the file is the output or the rejects of a job like this one, by its columns.
+  /// Whether the file's columns suggest that it is the output or rejects of a similar job.
   [[nodiscard]] bool is_output(const std::string& path) const;
 
  private:
-  [[nodiscard]] std::unique_ptr<FileReader> open(const FileEntry& entry,
-                                                 const InputPosition& at) const;
-
   const Listing* listing_;
   const SourceOptions* options_;
   FileRegistry* registry_;

@@ -1,6 +1,5 @@
-// Each piece of output is a task that formats it. The task of the first unwritten piece also writes
-// that, and those after it that are ready. So no task waits for another, and a piece is written
-// once its own task and all the earlier ones are done.
+// Each chunk of output is formatted by its own task. The task of the first unwritten chunk also
+// writes that chunk and any ready chunks after it, so no task ever waits for another.
 
 #include "io/files/ordered_writer.hpp"
 
@@ -10,22 +9,21 @@
 namespace stillwell::detail {
 namespace {
 
-/// A piece has about this many cells, or one row. Far fewer are not worth a task.
-constexpr std::size_t kPieceCells = 2048;
-constexpr std::size_t kFewCells = 256;
-constexpr std::size_t kPiecesPerThread = 12;
-constexpr std::size_t kMostPieces = 64;
-/// For the texts that the pieces have copied. The last piece may go beyond it.
-constexpr std::size_t kMostCopied = std::size_t{4} << 20;
+/// A chunk has about this many cells, and at least one row. Far fewer are not worth a task.
+constexpr std::size_t kChunkCells = 2048;
+constexpr std::size_t kMinParallelCells = 256;
+constexpr std::size_t kChunksPerThread = 12;
+constexpr std::size_t kMaxChunks = 64;
+/// The limit on text copied into pending chunks. The last chunk may exceed it.
+constexpr std::size_t kMaxCopiedBytes = std::size_t{4} << 20;
 
-/// Text that is formatted in place is handed on when there is this much, or it is this long since
-/// the last.
-constexpr std::size_t kMostBuffered = std::size_t{64} << 10;
-constexpr std::chrono::milliseconds kLongestBuffered{2};
+/// Text formatted on the caller's thread is passed on when it reaches this size or this age.
+constexpr std::size_t kMaxBufferedBytes = std::size_t{64} << 10;
+constexpr std::chrono::milliseconds kMaxBufferAge{2};
 
 using Texts = std::span<const std::string_view>;
 
-/// Each returns how many bytes of text it copied.
+/// Both overloads return the number of bytes of text copied.
 std::size_t copy(const Column& from, OwnedColumn& to) {
   if (to.type() != from.type()) to = OwnedColumn{from.type()};
   to.clear();
@@ -49,7 +47,7 @@ std::vector<Column> views(const std::vector<OwnedColumn>& columns) {
 
 }  // namespace
 
-struct OrderedWriter::Piece {
+struct OrderedWriter::Chunk {
   std::size_t rows = 0;
   OwnedColumn raw{OutputType::Text};
   std::vector<OwnedColumn> cells;
@@ -63,9 +61,9 @@ struct OrderedWriter::Piece {
 OrderedWriter::OrderedWriter(const File& file, const RowWriter& writer, ThreadPool* threads)
     : file_(&file), writer_(&writer), threads_(threads) {}
 
-// A task may be writing later pieces, so all tasks end before any piece does.
+// A task may be writing later chunks, so all tasks must end before any chunk is destroyed.
 OrderedWriter::~OrderedWriter() {
-  for (const auto& piece : pieces_) piece->task = {};
+  for (const auto& chunk : chunks_) chunk->task = {};
 }
 
 template <class Step>
@@ -81,75 +79,72 @@ void OrderedWriter::guarded(const Step& step) {
 
 void OrderedWriter::write(const Output& output) {
   guarded([&] {
-    const bool is_alone = threads_ == nullptr || threads_->size() == 1;
-    while (!pieces_.empty() && (is_alone || pieces_.front()->task.is_done())) retire_first();
+    const bool is_serial = threads_ == nullptr || threads_->size() == 1;
+    while (!chunks_.empty() && (is_serial || chunks_.front()->task.is_done())) retire_first();
     const std::size_t width = 1 + output.cells.size() + output.added.size();
-    if (!is_alone && output.rows * width >= kFewCells) {
-      share_out(output, std::max<std::size_t>(kPieceCells / width, 1));
+    if (!is_serial && output.rows * width >= kMinParallelCells) {
+      const std::size_t each = std::max<std::size_t>(kChunkCells / width, 1);
+      for (std::size_t begin = 0, left = (output.rows + each - 1) / each; left > 0; --left) {
+        const std::size_t count = (output.rows - begin) / left;
+        start(output, begin, count);
+        begin += count;
+      }
       return;
     }
     writer_->write(text_, output);
-    if (text_.size() < kMostBuffered && Clock::now() - handed_on_ < kLongestBuffered) return;
-    if (pieces_.empty()) {
-      write_here();
+    if (text_.size() < kMaxBufferedBytes && Clock::now() - last_handoff_ < kMaxBufferAge) return;
+    if (chunks_.empty()) {
+      write_buffered();
     } else {
       start({}, 0, 0);
     }
-    handed_on_ = Clock::now();
+    last_handoff_ = Clock::now();
   });
 }
 
 std::uint64_t OrderedWriter::flush() {
   guarded([&] {
-    while (!pieces_.empty()) retire_first();
-    write_here();
+    while (!chunks_.empty()) retire_first();
+    write_buffered();
   });
   return std::exchange(written_, 0);
 }
 
-void OrderedWriter::share_out(const Output& output, std::size_t rows_each) {
-  for (std::size_t begin = 0, left = (output.rows + rows_each - 1) / rows_each; left > 0; --left) {
-    const std::size_t count = (output.rows - begin) / left;
-    start(output, begin, count);
-    begin += count;
-  }
-}
-
-/// The piece has `text_`, and then these rows.
+/// Starts a task for a chunk that consists of `text_` followed by the given rows.
 void OrderedWriter::start(const Output& output, std::size_t begin, std::size_t count) {
-  const std::size_t most = std::min(kPiecesPerThread * threads_->size(), kMostPieces);
-  while (pieces_.size() >= most || copied_bytes_ >= kMostCopied) retire_first();
-  if (spare_.empty()) spare_.push_back(std::make_unique<Piece>());
-  Piece& piece = *pieces_.emplace_back(std::move(spare_.back()));
+  const std::size_t limit = std::min(kChunksPerThread * threads_->size(), kMaxChunks);
+  while (chunks_.size() >= limit || copied_bytes_ >= kMaxCopiedBytes) retire_first();
+  if (spare_.empty()) spare_.push_back(std::make_unique<Chunk>());
+  Chunk& chunk = *chunks_.emplace_back(std::move(spare_.back()));
   spare_.pop_back();
 
   const Texts raw = output.raw.empty() ? Texts{} : output.raw.subspan(begin, count);
-  piece.rows = count;
-  piece.copied_bytes = text_.size() + copy(Column{raw}, piece.raw) +
-                       copy(output.cells, begin, count, piece.cells) +
-                       copy(output.added, begin, count, piece.added);
-  copied_bytes_ += piece.copied_bytes;
-  piece.text.clear();
-  if (text_.size() > 0) std::swap(piece.text, text_);
-  piece.is_formatted = false;
+  chunk.rows = count;
+  chunk.copied_bytes = text_.size() + copy(Column{raw}, chunk.raw) +
+                       copy(output.cells, begin, count, chunk.cells) +
+                       copy(output.added, begin, count, chunk.added);
+  copied_bytes_ += chunk.copied_bytes;
+  chunk.text.clear();
+  if (text_.size() > 0) std::swap(chunk.text, text_);
+  chunk.is_formatted = false;
   {
     const std::scoped_lock lock{mutex_};
-    unwritten_.push_back(&piece);
+    unwritten_.push_back(&chunk);
   }
-  piece.task = threads_->start([this, &piece] { run(piece); });
+  chunk.task = threads_->start([this, &chunk] { run(chunk); });
 }
 
-/// If this throws, the piece at fault stays in `unwritten_`, so no later one is ever first.
-void OrderedWriter::run(Piece& piece) {
-  // Its neighbours in memory are other threads', and a buffer's size changes with every cell.
-  Buffer text = std::move(piece.text);
-  writer_->write(text, {piece.rows, std::get<Texts>(piece.raw.view().cells), views(piece.cells),
-                        views(piece.added)});
-  piece.text = std::move(text);
+/// If this throws, the failed chunk stays in `unwritten_`, so no later chunk is written.
+void OrderedWriter::run(Chunk& chunk) {
+  // Use a local buffer to avoid false sharing: the buffer's size changes with every cell.
+  Buffer text = std::move(chunk.text);
+  writer_->write(text, {chunk.rows, std::get<Texts>(chunk.raw.view().cells), views(chunk.cells),
+                        views(chunk.added)});
+  chunk.text = std::move(text);
 
   std::unique_lock lock{mutex_};
-  piece.is_formatted = true;
-  if (unwritten_.front() != &piece) return;
+  chunk.is_formatted = true;
+  if (unwritten_.front() != &chunk) return;
   for (; !unwritten_.empty() && unwritten_.front()->is_formatted; unwritten_.pop_front()) {
     const std::string_view ready = unwritten_.front()->text.view();
     lock.unlock();
@@ -159,16 +154,16 @@ void OrderedWriter::run(Piece& piece) {
 }
 
 void OrderedWriter::retire_first() {
-  Piece& piece = *pieces_.front();
-  piece.task.wait();
-  written_ += piece.text.size();
-  copied_bytes_ -= piece.copied_bytes;
-  // One that has grown for very long rows is not kept.
-  if (piece.text.size() <= kMostCopied / 8) spare_.push_back(std::move(pieces_.front()));
-  pieces_.pop_front();
+  Chunk& chunk = *chunks_.front();
+  chunk.task.wait();
+  written_ += chunk.text.size();
+  copied_bytes_ -= chunk.copied_bytes;
+  // Reuse the chunk, unless very long rows have inflated its buffer.
+  if (chunk.text.size() <= kMaxCopiedBytes / 8) spare_.push_back(std::move(chunks_.front()));
+  chunks_.pop_front();
 }
 
-void OrderedWriter::write_here() {
+void OrderedWriter::write_buffered() {
   file_->write(text_.view());
   written_ += text_.size();
   text_.clear();

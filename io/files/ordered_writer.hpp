@@ -13,52 +13,50 @@
 
 namespace stillwell::detail {
 
-/// Formats rows and writes them to a file in order, on a crew's threads if there are several.
-///
-/// A failure is thrown by the call that meets it, at the latest by `flush`, and by every later
-/// call. No text that follows the failure is written. Destroying it drops what is not yet written.
+/// Formats rows and writes them to a file in order, using a thread pool if it has several threads.
+/// An error is thrown by `flush` at the latest, and again by every later call; no text after the
+/// error is written. The destructor discards unwritten text.
 class OrderedWriter {
  public:
-  /// All three must outlive it. The crew may be null.
+  /// All arguments must outlive the writer. `threads` may be null.
   OrderedWriter(const File& file, const RowWriter& writer, ThreadPool* threads);
   OrderedWriter(const OrderedWriter&) = delete;
   OrderedWriter& operator=(const OrderedWriter&) = delete;
   ~OrderedWriter();
 
   void write(std::string_view text) { text_.append(text); }
-  /// Waits for its tasks only while it has too many.
+  /// Blocks only while too many tasks are pending.
   void write(const Output& output);
-  /// Returns, once the file has everything, how many bytes it got since the last call.
+  /// Writes all pending text. Returns the number of bytes written since the last `flush`.
   std::uint64_t flush();
 
  private:
-  struct Piece;
+  struct Chunk;
   using Clock = std::chrono::steady_clock;
 
   template <class Step>
   void guarded(const Step& step);
-  void share_out(const Output& output, std::size_t rows_each);
   void start(const Output& output, std::size_t begin, std::size_t count);
-  void run(Piece& piece);
+  void run(Chunk& chunk);
   void retire_first();
-  void write_here();
+  void write_buffered();
 
   const File* file_;
   const RowWriter* writer_;
   ThreadPool* threads_;
-  /// What was formatted in place. It follows all the pieces.
+  /// Text formatted on the caller's thread. In the file, it comes after all pending chunks.
   Buffer text_;
-  Clock::time_point handed_on_;
+  Clock::time_point last_handoff_;
   std::uint64_t written_ = 0;
   std::exception_ptr failure_;
 
-  std::deque<std::unique_ptr<Piece>> pieces_;
+  std::deque<std::unique_ptr<Chunk>> chunks_;
   std::size_t copied_bytes_ = 0;
-  std::vector<std::unique_ptr<Piece>> spare_;
+  std::vector<std::unique_ptr<Chunk>> spare_;
 
   std::mutex mutex_;
-  /// The pieces that the file does not have yet. The mutex guards it, and their `is_formatted`.
-  std::deque<Piece*> unwritten_;
+  /// Chunks not yet written. `mutex_` guards this queue and each chunk's `is_formatted`.
+  std::deque<Chunk*> unwritten_;
 };
 
 }  // namespace stillwell::detail

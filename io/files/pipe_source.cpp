@@ -4,8 +4,8 @@
 namespace stillwell::detail {
 namespace {
 
-/// It has no position. Its end ends its last row even if the run is kept open, since no later run
-/// could read that row.
+/// A source with no position. End of input terminates the last row even if the run is kept open,
+/// because no later run could read that row.
 class PipeSource final : public TextSource {
  public:
   PipeSource(const std::string& path, const SourceOptions& options)
@@ -14,8 +14,6 @@ class PipeSource final : public TextSource {
   }
 
   [[nodiscard]] std::string name() const override { return reader_.input().name(); }
-  [[nodiscard]] std::string_view syntax() const override { return form_.syntax; }
-
   [[nodiscard]] bool is_replayable() const override { return false; }
 
   std::vector<std::string> open(const Positions& /*positions*/,

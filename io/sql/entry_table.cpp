@@ -1,4 +1,4 @@
-// The tables that have a row for each of a store's entries, and can be edited.
+// The editable SQL tables, which have one row for each store entry.
 
 #include <cmath>
 
@@ -12,7 +12,6 @@
 namespace stillwell::detail {
 namespace {
 
-using Role = Relation::Role;
 using Row = std::vector<Value>;
 
 struct Entry {
@@ -22,23 +21,23 @@ struct Entry {
   bool operator==(const Entry&) const = default;
 };
 
-/// A row's last cell is its entry, so that a change need not read it again.
+/// Each row's hidden id holds the encoded entry, so that an edit need not read it again.
 class EntryTable : public SqlTable {
  public:
   EntryTable(SqlSession& session, std::unique_ptr<Relation> relation)
       : session_(&session), relation_(std::move(relation)) {
     name = relation_->name();
     columns.assign(relation_->columns().begin(), relation_->columns().end());
-    keys = relation_->count(Role::Key);
-    derived = relation_->count(Role::Derived);
+    keys = relation_->count(Relation::Role::Key);
+    derived = relation_->count(Relation::Role::Derived);
   }
 
-  [[nodiscard]] std::size_t pieces() const override {
+  [[nodiscard]] std::size_t partitions() const override {
     return is_sharded(relation_->table()) ? kShards : 1;
   }
 
-  void read(std::size_t piece, bool with_derived, Row& cells) const override {
-    scan_in_order(*session_->snapshot, {relation_->table(), static_cast<std::uint32_t>(piece)},
+  void read(std::size_t partition, bool with_derived, Row& cells) const override {
+    scan_in_order(*session_->snapshot, {relation_->table(), static_cast<std::uint32_t>(partition)},
                   [&](auto key, auto bytes) { add_row(key, bytes, with_derived, cells); });
   }
 
@@ -70,15 +69,15 @@ class EntryTable : public SqlTable {
       throw InputError(fmt::format("{}: {}. Nothing was changed", place, error.what()));
     }
     ++session_->changed;
-    if (session_->listed) list(before, after, *session_->listed);
+    if (session_->dry_run_cells) list(before, after, *session_->dry_run_cells);
   }
 
  protected:
-  /// The row that an INSERT fills in, whose key is left null.
+  /// Returns the default row for an INSERT, with a null key.
   [[nodiscard]] virtual Row blank_row() const { return Row(columns.size()); }
-  /// Lets a change to one cell take effect over another.
+  /// Resolves an UPDATE's conflicts between cells that hold the same data.
   virtual void reconcile(const Row& /*before*/, Row& /*after*/) const {}
-  /// Throws unless the entries may be so changed. It may complete the new one.
+  /// Throws if the change is not allowed. May fill in the rest of `after`.
   virtual void check(const std::optional<Entry>& before, std::optional<Entry>& after) const = 0;
 
   [[nodiscard]] Row row_of(const Entry& entry, bool with_derived = false) const {
@@ -111,9 +110,9 @@ class EntryTable : public SqlTable {
     Row row = old;
     for (std::size_t i = 0; i < columns.size() - derived; ++i) {
       const std::optional<Value>& cell = cells[i];
-      // An INSERT gives NULL for what it leaves out.
+      // An INSERT passes NULL for omitted columns.
       if (!cell || (!before && cell->is_null())) continue;
-      // SQLite has NULL for NaN, so setting one to the other changes nothing.
+      // SQLite shows NaN as NULL, so writing NULL over NaN is not a change.
       if (!cell->is_null() || !old[i].is<double>() || !std::isnan(old[i].as_number())) {
         row[i] = *cell;
       }
@@ -122,7 +121,8 @@ class EntryTable : public SqlTable {
     return row;
   }
 
-  /// `UPDATE ... FROM` and `INSERT ... SELECT *` give the derived cells back as they were read.
+  /// Derived cells may be set to their old values, as `UPDATE ... FROM` and `INSERT ... SELECT *`
+  /// do.
   void check_derived(const Entry& entry, Cells cells) const {
     Row shown;
     for (std::size_t i = columns.size() - derived; i < columns.size(); ++i) {
@@ -150,7 +150,7 @@ class EntryTable : public SqlTable {
     if (after && !session_->job["ttl"].is_null()) edit.start_expiry(after->key);
   }
 
-  /// The cells of `row` that `other` has otherwise.
+  /// Returns the cells of `row` that differ from `other`, as a JSON object.
   [[nodiscard]] Value differing(const Row& row, const Row& other) const {
     if (row.empty()) return {};
     std::vector<std::string> members;
@@ -197,12 +197,12 @@ class StageTable final : public EntryTable {
 
   void check(const std::optional<Entry>& before, std::optional<Entry>& after) const override {
     const bool is_renamed = before && after && before->key != after->key;
-    if (const std::uint64_t count = before && (looks_ahead_ || is_renamed) ? held(before->key) : 0;
-        count > 0) {
+    const std::uint64_t count = before && (looks_ahead_ || is_renamed) ? buffered(before->key) : 0;
+    if (count > 0) {
       throw InputError(
           looks_ahead_
               ? fmt::format(
-                    "the stage holds {} of this key, which its state must answer. Drain first",
+                    "the stage holds {} of this key, which depend on its state. Drain first",
                     counted(count, "row"))
               : fmt::format("the key has {}, so it cannot be renamed", counted(count, "timer")));
     }
@@ -223,10 +223,9 @@ class StageTable final : public EntryTable {
   }
 
  private:
-  /// Rows or timers.
-  [[nodiscard]] std::uint64_t held(std::string_view key) const {
-    const auto hold = session_->edit.get(relation_->table() + 1, key);
-    return hold ? for_each_held(*hold) : 0;
+  [[nodiscard]] std::uint64_t buffered(std::string_view key) const {
+    const auto buffer = session_->edit.get(relation_->table() + 1, key);
+    return buffer ? for_each_held(*buffer) : 0;
   }
 
   const AnyOperator* op_ = nullptr;

@@ -1,4 +1,4 @@
-// The tables that show what a store has besides states and positions.
+// The read-only system tables, which show everything in a store except states and positions.
 
 #include <map>
 
@@ -11,39 +11,38 @@ namespace {
 
 using Row = std::vector<Value>;
 
-/// A table whose pieces a function makes.
-class MadeTable final : public SqlTable {
+class ComputedTable final : public SqlTable {
  public:
-  using Make = std::function<Row(std::uint32_t piece)>;
+  using Make = std::function<Row(std::uint32_t partition)>;
 
-  MadeTable(std::string its_name, std::vector<TableColumn> its_columns, std::size_t pieces,
-            Make make)
-      : pieces_(pieces), make_(std::move(make)) {
-    name = std::move(its_name);
-    columns = std::move(its_columns);
+  ComputedTable(std::string table_name, std::vector<TableColumn> table_columns,
+                std::size_t partitions, Make make)
+      : partitions_(partitions), make_(std::move(make)) {
+    name = std::move(table_name);
+    columns = std::move(table_columns);
   }
 
-  [[nodiscard]] std::size_t pieces() const override { return pieces_; }
+  [[nodiscard]] std::size_t partitions() const override { return partitions_; }
 
-  void read(std::size_t piece, bool /*with_derived*/, Row& cells) const override {
-    Row made = make_(static_cast<std::uint32_t>(piece));
+  void read(std::size_t partition, bool /*with_derived*/, Row& cells) const override {
+    Row made = make_(static_cast<std::uint32_t>(partition));
     for (std::size_t i = 0; i < made.size(); ++i) {
       cells.push_back(std::move(made[i]));
       if ((i + 1) % columns.size() == 0) {
-        cells.emplace_back(std::to_string(piece) + ':' + std::to_string(i));
+        cells.emplace_back(std::to_string(partition) + ':' + std::to_string(i));
       }
     }
   }
 
  private:
-  std::size_t pieces_;
+  std::size_t partitions_;
   Make make_;
 };
 
-/// The rows or the timers that wait.
-class WaitingTable final : public SqlTable {
+/// The `_held` or `_timers` table.
+class BufferTable final : public SqlTable {
  public:
-  WaitingTable(const SqlSession& session, StoredTable::Kind kind)
+  BufferTable(const SqlSession& session, StoredTable::Kind kind)
       : session_(&session), kind_(kind), key_(session.job["key"].as_strings()) {
     const bool of_timers = kind == StoredTable::Kind::Timers;
     name = of_timers ? "_timers" : "_held";
@@ -63,13 +62,13 @@ class WaitingTable final : public SqlTable {
         read_meta(*session.snapshot, kProgressEntry)[of_timers ? "timers" : "held"] == Value{0};
   }
 
-  [[nodiscard]] std::size_t pieces() const override { return is_empty_ ? 0 : kShards; }
+  [[nodiscard]] std::size_t partitions() const override { return is_empty_ ? 0 : kShards; }
 
-  void read(std::size_t piece, bool /*with_derived*/, Row& cells) const override {
+  void read(std::size_t partition, bool /*with_derived*/, Row& cells) const override {
     for (const StoredTable& part : session_->parts) {
       if (part.kind != kind_) continue;
-      scan_in_order(*session_->snapshot, {part.table, static_cast<std::uint32_t>(piece)},
-                    [&](auto key, auto hold) { add_rows(part, key, hold, cells); });
+      scan_in_order(*session_->snapshot, {part.table, static_cast<std::uint32_t>(partition)},
+                    [&](auto key, auto buffer) { add_rows(part, key, buffer, cells); });
     }
   }
 
@@ -79,8 +78,8 @@ class WaitingTable final : public SqlTable {
     const std::string wanted = encode_key(key_, texts);
     for (const StoredTable& part : session_->parts) {
       if (part.kind != kind_) continue;
-      if (const auto hold = read_entry(*session_->snapshot, entry_key(part.table, wanted))) {
-        add_rows(part, wanted, *hold, cells);
+      if (const auto buffer = read_entry(*session_->snapshot, entry_key(part.table, wanted))) {
+        add_rows(part, wanted, *buffer, cells);
       }
     }
   }
@@ -92,11 +91,11 @@ class WaitingTable final : public SqlTable {
     return part.table == kSuspectsTable ? "confirmation" : "future";
   }
 
-  void add_rows(const StoredTable& part, std::string_view key, std::string_view hold,
+  void add_rows(const StoredTable& part, std::string_view key, std::string_view buffer,
                 Row& cells) const {
     if (shapes_.empty()) shapes_ = read_values(*session_->snapshot, kRowSchemasBucket);
     std::size_t place = 0;
-    for_each_held(hold, [&](Time time, const StoredRow& row) {
+    for_each_held(buffer, [&](Time time, const StoredRow& row) {
       const Value& shape = shapes_[std::to_string(row.record.schema)];
       for (const std::string& text : decode_key(keys, key)) cells.emplace_back(json::spell(text));
       Record bare = row.record;
@@ -119,13 +118,7 @@ class WaitingTable final : public SqlTable {
   mutable std::map<std::string, Value> shapes_;
 };
 
-Row describe_shard(const SqlSession& session, std::uint32_t shard) {
-  if (!session.owned[shard]) return {};
-  const Value count = count_shard(*session.snapshot, session.parts, shard);
-  return {shard, count["keys"], count["held"], count["timers"], count["bytes"]};
-}
-
-/// The newest commit, those that are retained, and all edits.
+/// Returns a row for the newest commit, each retained commit, and each edit.
 Row describe_commits(const Snapshot& snapshot) {
   enum Place : std::uint8_t { Number, When, Kind, Rows, Keys, Statement, Changed };
   std::map<std::uint64_t, Row> commits;
@@ -159,15 +152,15 @@ Row describe_commits(const Snapshot& snapshot) {
 
 std::vector<std::unique_ptr<SqlTable>> own_tables(const SqlSession& session) {
   std::vector<std::unique_ptr<SqlTable>> tables;
-  const auto add = [&](const char* name, std::vector<TableColumn> columns, std::size_t pieces,
-                       MadeTable::Make make) {
+  const auto add = [&](const char* name, std::vector<TableColumn> columns, std::size_t partitions,
+                       ComputedTable::Make make) {
     tables.push_back(
-        std::make_unique<MadeTable>(name, std::move(columns), pieces, std::move(make)));
+        std::make_unique<ComputedTable>(name, std::move(columns), partitions, std::move(make)));
   };
   const StateTable stages = stages_table(session.job);
   add("_stages", stages.columns, 1, [cells = stages.cells](std::uint32_t) { return cells; });
   for (const StoredTable::Kind kind : {StoredTable::Kind::Held, StoredTable::Kind::Timers}) {
-    tables.push_back(std::make_unique<WaitingTable>(session, kind));
+    tables.push_back(std::make_unique<BufferTable>(session, kind));
   }
   add("_shards",
       {{"shard", ColumnType::Integer},
@@ -175,7 +168,11 @@ std::vector<std::unique_ptr<SqlTable>> own_tables(const SqlSession& session) {
        {"held", ColumnType::Integer},
        {"timers", ColumnType::Integer},
        {"bytes", ColumnType::Integer}},
-      kShards, [&](std::uint32_t shard) { return describe_shard(session, shard); });
+      kShards, [&](std::uint32_t shard) -> Row {
+        if (!session.owned[shard]) return {};
+        const Value count = count_shard(*session.snapshot, session.parts, shard);
+        return {shard, count["keys"], count["held"], count["timers"], count["bytes"]};
+      });
   add("_commits",
       {{"commit", ColumnType::Integer},
        {"time", ColumnType::Time},

@@ -6,9 +6,7 @@
 namespace stillwell {
 namespace {
 
-using detail::SqlSession;
-
-/// A statement, with where its operators come from.
+/// A statement to run. Operators come from `job` if it is set, and otherwise from the catalogue.
 struct Request {
   std::string_view statement;
   const SqlOptions* options;
@@ -34,16 +32,16 @@ class Execution {
 
   [[nodiscard]] bool is_edit() const { return statement_.is_edit(); }
 
-  /// A query, or a dry run.
+  /// Runs a query, or an edit as a dry run.
   SqlResult show() {
     if (!is_edit()) {
       return {statement_.run(request_.options->check), false, 0, session_.snapshot->commit()};
     }
-    session_.listed.emplace();
+    session_.dry_run_cells.emplace();
     statement_.run(request_.options->check);
     using enum ColumnType;
     return {{{{"table", Text}, {"change", Text}, {"key", Json}, {"before", Json}, {"after", Json}},
-             std::move(*session_.listed)},
+             std::move(*session_.dry_run_cells)},
             true,
             session_.changed,
             session_.snapshot->commit()};
@@ -70,18 +68,18 @@ class Execution {
         session_(snapshot, job, operators_for(request, job)),
         statement_(tables_of(session_), request.statement, request.options->parameters) {}
 
-  static std::vector<std::unique_ptr<detail::SqlTable>> tables_of(SqlSession& session) {
+  static std::vector<std::unique_ptr<detail::SqlTable>> tables_of(detail::SqlSession& session) {
     auto tables = detail::entry_tables(session);
     std::ranges::move(detail::own_tables(session), std::back_inserter(tables));
     return tables;
   }
 
   Request request_;
-  SqlSession session_;
+  detail::SqlSession session_;
   detail::SqlStatement statement_;
 };
 
-/// The statement is read first, so that a query or a mistake never holds up a job.
+/// Prepares the statement on a snapshot first, so that a query or an error never blocks a job.
 template <class Commit>
 SqlResult execute(std::unique_ptr<Snapshot> snapshot, const Request& request,
                   const Commit& commit) {

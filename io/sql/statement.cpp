@@ -5,14 +5,10 @@
 #include <fmt/format.h>
 
 #include "io/sql/virtual_table.hpp"
-#include "state/format/escapes.hpp"
 #include "stillwell/core/text.hpp"
 
 namespace stillwell::detail {
 namespace {
-
-constexpr std::string_view kWhatIsAllowed =
-    "only SELECT, INSERT, UPDATE and DELETE can be run on a store";
 
 int authorise(void* /*data*/, int action, const char* first, const char* /*second*/,
               const char* /*database*/, const char* /*trigger*/) {
@@ -26,23 +22,12 @@ int authorise(void* /*data*/, int action, const char* first, const char* /*secon
   return is_allowed ? SQLITE_OK : SQLITE_DENY;
 }
 
-int ask_whether_to_stop(void* data) {
+int progress_callback(void* data) {
   auto& shared = *static_cast<SqlStatement::Shared*>(data);
-  try {
-    shared.check();
-    return 0;
-  } catch (...) {
-    shared.thrown = std::current_exception();
-    return 1;
-  }
+  return run_callback(shared, shared.check);
 }
 
-/// SQLite keeps the names that start so for itself.
-std::string usable(const std::string& name) {
-  return sqlite3_strnicmp(name.c_str(), "sqlite_", 7) == 0 ? '_' + name : name;
-}
-
-/// A cell as its column's declared type has it, or nothing if it is not of that type.
+/// Converts a cell to the given column type. Returns nullopt if the cell does not fit the type.
 std::optional<Value> as_declared(const Value& cell, ColumnType type) {
   if (cell.is_null()) return cell;
   if (type == ColumnType::Flag) {
@@ -61,8 +46,8 @@ std::optional<Value> as_declared(const Value& cell, ColumnType type) {
                                                                  : std::nullopt;
 }
 
-/// Gives a column the first type that all its cells have. As Text, it may have numbers too.
-void settle_type(StateTable& table, std::size_t column, std::optional<ColumnType> declared) {
+/// Gives a column the first type that fits all its cells. The fallback, Text, allows numbers too.
+void infer_column_type(StateTable& table, std::size_t column, std::optional<ColumnType> declared) {
   const std::size_t width = table.columns.size();
   const auto fits = [&](ColumnType type) {
     for (std::size_t i = column; i < table.cells.size(); i += width) {
@@ -98,7 +83,7 @@ SqlStatement::SqlStatement(std::vector<std::unique_ptr<SqlTable>> tables, std::s
   sqlite3_limit(opened, SQLITE_LIMIT_ATTACHED, 0);
   sqlite3_db_config(opened, SQLITE_DBCONFIG_DEFENSIVE, 1, nullptr);
   sqlite3_db_config(opened, SQLITE_DBCONFIG_ENABLE_FTS3_TOKENIZER, 0, nullptr);
-  // A misspelt "column" would otherwise be a text, and match nothing without a word.
+  // Otherwise a misspelt "column" would be a string literal, and silently match nothing.
   sqlite3_db_config(opened, SQLITE_DBCONFIG_DQS_DML, 0, nullptr);
   sqlite3_set_authorizer(opened, authorise, nullptr);
   prepare(text);
@@ -110,7 +95,8 @@ void SqlStatement::make_tables() {
   SqlNames names;
   for (std::size_t i = 0; i < shared_.tables.size(); ++i) {
     SqlTable& table = *shared_.tables[i];
-    table.name = names.take(usable(table.name));
+    const bool is_reserved = sqlite3_strnicmp(table.name.c_str(), "sqlite_", 7) == 0;
+    table.name = names.take(is_reserved ? '_' + table.name : table.name);
     const std::string made =
         fmt::format("CREATE VIRTUAL TABLE {} USING stillwell({})", quote_identifier(table.name), i);
     if (sqlite3_exec(database_.get(), made.c_str(), nullptr, nullptr, nullptr) != SQLITE_OK) fail();
@@ -167,7 +153,7 @@ StateTable SqlStatement::run(const std::function<void()>& check) {
   constexpr int kStepsPerCheck = 10'000;
   shared_.check = check;
   if (check) {
-    sqlite3_progress_handler(database_.get(), kStepsPerCheck, ask_whether_to_stop, &shared_);
+    sqlite3_progress_handler(database_.get(), kStepsPerCheck, progress_callback, &shared_);
   }
   sqlite3_stmt* const statement = statement_.get();
   const auto width = static_cast<std::size_t>(sqlite3_column_count(statement));
@@ -175,7 +161,7 @@ StateTable SqlStatement::run(const std::function<void()>& check) {
   std::vector<std::optional<ColumnType>> declared;
   std::set<std::string> names;
   for (int i = 0; std::cmp_less(i, width); ++i) {
-    // A row becomes an object, in which two cells cannot have one name.
+    // Rows are returned as objects, so column names must be unique.
     std::string name = sqlite3_column_name(statement, i);
     while (!names.insert(name).second) name += '_';
     table.columns.push_back({name});
@@ -190,14 +176,14 @@ StateTable SqlStatement::run(const std::function<void()>& check) {
     }
   }
   if (status != SQLITE_DONE) fail();
-  for (std::size_t i = 0; i < width; ++i) settle_type(table, i, declared[i]);
+  for (std::size_t i = 0; i < width; ++i) infer_column_type(table, i, declared[i]);
   return table;
 }
 
 void SqlStatement::fail() const {
   if (shared_.thrown) std::rethrow_exception(shared_.thrown);
   if (sqlite3_errcode(database_.get()) == SQLITE_AUTH) {
-    throw UsageError(std::string{kWhatIsAllowed});
+    throw UsageError("only SELECT, INSERT, UPDATE and DELETE can be run on a store");
   }
   std::string message = sqlite3_errmsg(database_.get());
   std::vector<std::string> names;
@@ -214,7 +200,7 @@ void SqlStatement::fail() const {
   if (const auto near = names.empty() ? std::nullopt : nearest(message.substr(colon + 2), names)) {
     message += "; did you mean " + quote(*near) + "?";
   } else if (!names.empty()) {
-    message += ". A text goes in single quotes";
+    message += ". String literals need single quotes";
   }
   for (const std::string word : {R"("commit")", R"("values")"}) {
     if (message.starts_with("near " + word)) {

@@ -14,7 +14,7 @@ struct sqlite3_stmt;
 
 namespace stillwell::detail {
 
-/// One statement over some tables, in an SQLite that has nothing else and can reach no file.
+/// One SQL statement, run in a private in-memory SQLite database that cannot access files.
 class SqlStatement {
  public:
   /// Throws `UsageError` unless the text is one query, INSERT, UPDATE or DELETE.
@@ -25,10 +25,10 @@ class SqlStatement {
   ~SqlStatement() = default;
 
   [[nodiscard]] bool is_edit() const;
-  /// Throws what a table has thrown, or `check`, which may be empty.
+  /// Runs the statement, calling `check` (if set) periodically. Rethrows from tables and `check`.
   StateTable run(const std::function<void()>& check);
 
-  /// What SQLite's calls are given.
+  /// The data passed to SQLite callbacks.
   struct Shared {
     std::vector<std::unique_ptr<SqlTable>> tables;
     std::exception_ptr thrown{};

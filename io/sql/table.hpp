@@ -12,12 +12,12 @@
 
 namespace stillwell::detail {
 
-/// What the tables of one statement share.
+/// The state shared by the tables of one statement.
 struct SqlSession {
-  SqlSession(const Snapshot& read, Value its_job, Operators its_operators)
+  SqlSession(const Snapshot& read, Value stored_job, Operators job_operators)
       : snapshot(&read),
-        job(std::move(its_job)),
-        operators(std::move(its_operators)),
+        job(std::move(stored_job)),
+        operators(std::move(job_operators)),
         parts(stored_tables(job)),
         owned(owned_shards(read)),
         edit(read) {}
@@ -30,31 +30,30 @@ struct SqlSession {
 
   EditTransaction edit;
   std::uint64_t changed = 0;
-  /// The cells of a dry run's answer, if it is one.
-  std::optional<std::vector<Value>> listed;
+  /// The cells of the result. Set only in a dry run.
+  std::optional<std::vector<Value>> dry_run_cells;
 };
 
-/// A table that SQL can read a piece at a time. Each row ends with a cell that only the table
-/// reads.
+/// A table that SQL reads one partition at a time. Each row ends with a hidden id cell.
 class SqlTable {
  public:
-  /// A row's new cells. Nothing stands for one that is not set.
+  /// A row's new cells, with nullopt for each cell that the statement does not set.
   using Cells = std::span<const std::optional<Value>>;
 
   virtual ~SqlTable() = default;
 
-  [[nodiscard]] virtual std::size_t pieces() const { return 1; }
-  /// Adds a piece's rows. Cells that cost much may be null, unless `with_derived`.
-  virtual void read(std::size_t piece, bool with_derived, std::vector<Value>& cells) const = 0;
-  /// Adds the rows whose first `keys` cells are these texts.
+  [[nodiscard]] virtual std::size_t partitions() const { return 1; }
+  /// Appends a partition's rows. Derived cells, which are costly, may be null unless requested.
+  virtual void read(std::size_t partition, bool with_derived, std::vector<Value>& cells) const = 0;
+  /// Appends the rows whose first `keys` cells equal `key`.
   virtual void find(std::span<const Value> /*key*/, bool /*with_derived*/,
                     std::vector<Value>& /*cells*/) const {}
-  /// Replaces the row that ends with `id`. With no id it inserts, and with no cells it deletes.
+  /// Updates the row with the given id. Inserts if `id` is null, and deletes if `cells` is nullopt.
   virtual void change(const std::string* id, std::optional<Cells> cells);
 
   std::string name;
   std::vector<TableColumn> columns;
-  /// If not 0, `find` spares a scan.
+  /// The number of key columns. If nonzero, `find` can replace a scan.
   std::size_t keys = 0;
   std::size_t derived = 0;
 };

@@ -9,11 +9,11 @@
 namespace stillwell::detail {
 namespace {
 
-/// In the order of `ColumnType`. SQLite takes its affinities from parts of these names.
+/// SQL type names, indexed by `ColumnType`. SQLite derives affinities from their substrings.
 constexpr std::array kDeclared{"INTEGER", "UNSIGNED INTEGER", "REAL", "BOOLEAN",
                                "TEXT",    "TIME TEXT",        "BLOB", "JSON TEXT"};
 
-/// The bits of a plan's number.
+/// Flags in a query plan's `idxNum`.
 constexpr int kByKey = 1;
 constexpr int kWithDerived = 2;
 
@@ -27,36 +27,25 @@ struct Table : sqlite3_vtab {
 struct Cursor : sqlite3_vtab_cursor {
   std::vector<Value> cells;
   std::size_t at = 0;
-  std::size_t next_piece = 0;
+  std::size_t next_partition = 0;
   bool with_derived = false;
 };
 
-// SQLite hands back the very objects that it was given.
-Table& own(sqlite3_vtab* table) { return *static_cast<Table*>(table); }
-Cursor& own(sqlite3_vtab_cursor* cursor) { return *static_cast<Cursor*>(cursor); }
-
-/// No exception may pass through SQLite, so it is kept for the statement to throw.
-template <class Work>
-int guarded(SqlStatement::Shared& shared, const Work& work) {
-  try {
-    work();
-    return SQLITE_OK;
-  } catch (...) {
-    shared.thrown = std::current_exception();
-    return SQLITE_ERROR;
-  }
-}
+// The casts are safe, because SQLite passes back the objects that this module created.
+Table& impl(sqlite3_vtab* table) { return *static_cast<Table*>(table); }
+Cursor& impl(sqlite3_vtab_cursor* cursor) { return *static_cast<Cursor*>(cursor); }
 
 int connect(sqlite3* database, void* data, int /*count*/, const char* const* arguments,
             sqlite3_vtab** made, char** /*error*/) {
   auto& shared = *static_cast<SqlStatement::Shared*>(data);
-  return guarded(shared, [&] {
+  return run_callback(shared, [&] {
     auto table = std::make_unique<Table>();
     table->shared = &shared;
     table->rows = shared.tables.at(std::stoul(arguments[3])).get();
     std::string columns;
     for (const TableColumn& column : table->rows->columns) {
-      columns += fmt::format("{} {}, ", quote_identifier(column.name), declared_type(column.type));
+      const char* const type = kDeclared.at(static_cast<std::size_t>(column.type));
+      columns += fmt::format("{} {}, ", quote_identifier(column.name), type);
     }
     const std::string definition =
         fmt::format("CREATE TABLE x ({}_id BLOB HIDDEN PRIMARY KEY) WITHOUT ROWID", columns);
@@ -68,20 +57,20 @@ int connect(sqlite3* database, void* data, int /*count*/, const char* const* arg
   });
 }
 
-/// A function of its own, or SQLite would take the module itself for a table.
+/// Must differ from `connect`, or SQLite would expose the module as an eponymous table.
 int create(sqlite3* database, void* data, int count, const char* const* arguments,
            sqlite3_vtab** made, char** error) {
   return connect(database, data, count, arguments, made, error);
 }
 
 int disconnect(sqlite3_vtab* table) {
-  delete &own(table);
+  delete &impl(table);
   return SQLITE_OK;
 }
 
 int choose_plan(sqlite3_vtab* base, sqlite3_index_info* plan) {
   constexpr std::size_t kLastBit = 63;
-  const SqlTable& table = *own(base).rows;
+  const SqlTable& table = *impl(base).rows;
   std::vector<int> given(table.keys, -1);
   for (int i = 0; i < plan->nConstraint; ++i) {
     const auto& constraint = plan->aConstraint[i];
@@ -107,35 +96,35 @@ int choose_plan(sqlite3_vtab* base, sqlite3_index_info* plan) {
 }
 
 int open(sqlite3_vtab* table, sqlite3_vtab_cursor** made) {
-  return guarded(*own(table).shared, [&] { *made = new Cursor{}; });
+  return run_callback(*impl(table).shared, [&] { *made = new Cursor{}; });
 }
 
 int close(sqlite3_vtab_cursor* cursor) {
-  delete &own(cursor);
+  delete &impl(cursor);
   return SQLITE_OK;
 }
 
-void read_on(Cursor& cursor, const SqlTable& table) {
-  while (cursor.at == cursor.cells.size() && cursor.next_piece < table.pieces()) {
+void fill_cursor(Cursor& cursor, const SqlTable& table) {
+  while (cursor.at == cursor.cells.size() && cursor.next_partition < table.partitions()) {
     cursor.cells.clear();
     cursor.at = 0;
-    table.read(cursor.next_piece++, cursor.with_derived, cursor.cells);
+    table.read(cursor.next_partition++, cursor.with_derived, cursor.cells);
   }
 }
 
 int filter(sqlite3_vtab_cursor* base, int plan, const char* /*name*/, int count,
            sqlite3_value** arguments) {
-  Cursor& cursor = own(base);
-  const Table& table = own(base->pVtab);
-  return guarded(*table.shared, [&] {
+  Cursor& cursor = impl(base);
+  const Table& table = impl(base->pVtab);
+  return run_callback(*table.shared, [&] {
     cursor.cells.clear();
-    cursor.at = cursor.next_piece = 0;
+    cursor.at = cursor.next_partition = 0;
     cursor.with_derived = (plan & kWithDerived) != 0;
     if ((plan & kByKey) == 0) {
-      read_on(cursor, *table.rows);
+      fill_cursor(cursor, *table.rows);
       return;
     }
-    cursor.next_piece = table.rows->pieces();
+    cursor.next_partition = table.rows->partitions();
     std::vector<Value> key;
     for (sqlite3_value* const argument : std::span{arguments, static_cast<std::size_t>(count)}) {
       const auto* const text = reinterpret_cast<const char*>(sqlite3_value_text(argument));
@@ -148,21 +137,21 @@ int filter(sqlite3_vtab_cursor* base, int plan, const char* /*name*/, int count,
 }
 
 int next(sqlite3_vtab_cursor* base) {
-  const Table& table = own(base->pVtab);
-  own(base).at += table.width();
-  return guarded(*table.shared, [&] { read_on(own(base), *table.rows); });
+  const Table& table = impl(base->pVtab);
+  impl(base).at += table.width();
+  return run_callback(*table.shared, [&] { fill_cursor(impl(base), *table.rows); });
 }
 
-int is_done(sqlite3_vtab_cursor* base) { return own(base).at == own(base).cells.size() ? 1 : 0; }
+int is_done(sqlite3_vtab_cursor* base) { return impl(base).at == impl(base).cells.size() ? 1 : 0; }
 
 int column(sqlite3_vtab_cursor* base, sqlite3_context* out, int number) {
-  const Table& table = own(base->pVtab);
+  const Table& table = impl(base->pVtab);
   const auto index = static_cast<std::size_t>(number);
   const bool is_id = index + 1 == table.width();
-  // An UPDATE then tells which columns it does not set.
+  // Returning no value lets `update` see which columns the UPDATE does not set.
   if (!is_id && sqlite3_vtab_nochange(out) != 0) return SQLITE_OK;
-  const Value& cell = own(base).cells[own(base).at + index];
-  return guarded(*table.shared, [&] {
+  const Value& cell = impl(base).cells[impl(base).at + index];
+  return run_callback(*table.shared, [&] {
     if (cell.is<double>()) {
       sqlite3_result_double(out, cell.as_number());
     } else if (cell.is<std::int64_t>()) {
@@ -183,10 +172,10 @@ int column(sqlite3_vtab_cursor* base, sqlite3_context* out, int number) {
   });
 }
 
-/// The arguments are the old row's id, and unless it is deleted the new one's and its cells.
+/// The arguments are the old row's id and, except for a DELETE, the new row's id and cells.
 int update(sqlite3_vtab* base, int count, sqlite3_value** arguments, sqlite3_int64* /*rowid*/) {
-  const Table& table = own(base);
-  return guarded(*table.shared, [&] {
+  const Table& table = impl(base);
+  return run_callback(*table.shared, [&] {
     const Value id = from_sqlite(arguments[0]);
     std::vector<std::optional<Value>> cells;
     for (int i = 2; i < count; ++i) {
@@ -218,8 +207,6 @@ const sqlite3_module& table_module() {
   }();
   return calls;
 }
-
-const char* declared_type(ColumnType type) { return kDeclared.at(static_cast<std::size_t>(type)); }
 
 std::optional<ColumnType> column_type(const char* declared) {
   const auto* const found =

@@ -6,12 +6,23 @@
 
 namespace stillwell::detail {
 
-/// Shows a `SqlTable` to SQLite. Its client data is a `SqlStatement::Shared`, and its one argument
-/// the table's place there.
+/// Returns the virtual table module for `SqlTable`. Its client data is a `SqlStatement::Shared`,
+/// and its only argument is an index into `Shared::tables`.
 const sqlite3_module& table_module();
 
-/// What a column is declared as, and the way back.
-const char* declared_type(ColumnType type);
+/// Exceptions must not cross SQLite's frames, so they are stored for the statement to rethrow.
+template <class Work>
+int run_callback(SqlStatement::Shared& shared, const Work& work) {
+  try {
+    work();
+    return SQLITE_OK;
+  } catch (...) {
+    shared.thrown = std::current_exception();
+    return SQLITE_ERROR;
+  }
+}
+
+/// Maps a declared SQL type name, which may be null, to a column type.
 std::optional<ColumnType> column_type(const char* declared);
 
 Value from_sqlite(sqlite3_value* value);

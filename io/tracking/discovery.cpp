@@ -14,9 +14,10 @@
 namespace stillwell::detail {
 namespace {
 
+/// Decides which unknown files are new input, updates the registry, and then orders the files.
 class Discovery {
  public:
-  /// Looks at the files, and changes nothing.
+  /// Inspects the files without changing the registry.
   Discovery(const Listing& listing, FileRegistry& registry, const DiscoveryRules& rules)
       : listing_(&listing),
         registry_(&registry),
@@ -25,32 +26,32 @@ class Discovery {
     pick_new_files();
   }
 
-  /// False if files were rotated while it looked, so that it may have missed or mistaken one.
-  bool is_sound() {
-    const auto is_news = [&](const Candidate& file) {
-      return file.known == nullptr ? file.listed || file.fresh : awaits_first_row(file);
+  /// False if a concurrent rotation may have caused a file to be missed or misidentified.
+  bool is_consistent() {
+    const auto is_new_input = [&](const Candidate& file) {
+      return file.known == nullptr ? file.listed || file.is_new : awaits_first_row(file);
     };
     const auto is_missed = [&](const TrackedFile* known) {
       return found_.is_wanted(known->position) && !known->position.replaced;
     };
-    if (std::ranges::none_of(found_.files(), is_news) &&
+    if (std::ranges::none_of(found_.files(), is_new_input) &&
         std::ranges::none_of(found_.unmatched(), is_missed)) {
       return true;
     }
-    return !disturbed_ && found_.is_current();
+    return !changed_during_scan_ && found_.is_current();
   }
 
-  ReadPlan conclude(std::set<std::string>& warnings) {
+  ReadPlan finish(std::set<std::string>& warnings) {
     check_rotations();
-    ReadPlan plan{.passed_over = std::move(passed_over_)};
-    for (TrackedFile* known : found_.unmatched()) account_for(*known, plan);
+    ReadPlan plan{.transient_warnings = std::move(transient_warnings_)};
+    for (TrackedFile* known : found_.unmatched()) handle_missing(*known, plan);
     for (Candidate& file : found_.files()) {
       if (file.known != nullptr && (file.listed || found_.is_wanted(file.known->position))) {
-        note_place(file);
+        update_location(file);
         if (!file.foreign) plan.present.push_back(file);
-        due_.push_back(&file);
-      } else if (file.fresh) {
-        due_.push_back(&file);
+        pending_.push_back(&file);
+      } else if (file.is_new) {
+        pending_.push_back(&file);
       }
     }
     schedule(plan);
@@ -59,24 +60,22 @@ class Discovery {
   }
 
  private:
-  // 1. Which of the unknown files are new input?
-
   void pick_new_files() {
     for (Candidate& file : found_.files()) {
-      // An empty file has not begun: its writer may still be busy with the one before it.
+      // Skip an empty file, because its writer may still be writing the previous file.
       const bool has_data = file.entry.status.size > 0 || !found_.rotates();
-      file.fresh = file.known == nullptr && has_data && (file.listed || was_rotated_unseen(file));
-      if (file.fresh || awaits_first_row(file)) {
+      file.is_new = file.known == nullptr && has_data && (file.listed || was_rotated_unseen(file));
+      if (file.is_new || awaits_first_row(file)) {
         file.head = prefix_of(file.entry.path, kFingerprintBytes);
       }
     }
     for (Candidate& file : found_.files()) {
-      if (!file.fresh) continue;
-      if (rules_->options.keep_open && awaits_cut(file)) {
-        file.fresh = false;
-        passed_over_.push_back(
+      if (!file.is_new) continue;
+      if (rules_->options.keep_open && awaits_truncation(file)) {
+        file.is_new = false;
+        transient_warnings_.push_back(
             file.entry.name +
-            " waits, since so far it is only a copy of the file that it is named after");
+            " is not read yet, because it is only a copy of the file that it is named after");
       } else if (!file.starts_like.empty()) {
         warnings_.insert(
             fmt::format("{} starts as {} did, but is another file, so all its rows counted as new",
@@ -90,7 +89,7 @@ class Discovery {
            (file.listed || found_.is_wanted(file.known->position));
   }
 
-  /// Whether it had a live path after the last known file did.
+  /// Whether the file was created and rotated away after the last known file had the live path.
   [[nodiscard]] bool was_rotated_unseen(const Candidate& file) const {
     if (!found_.rotates() || !file.is_rotation()) return false;
     for (const TrackedFile& known : registry_->files() | std::views::reverse) {
@@ -100,7 +99,7 @@ class Discovery {
       if (!related) continue;
       const Candidate* const now = found_.file_of(&known);
       const std::string& path = now == nullptr ? last.path : now->entry.path;
-      // While the known file is in its place, only a copy of it can be a rotation.
+      // While the known file is still at the live path, only a copy of it can be a rotation.
       const bool in_place = now != nullptr && path == file.live;
       return is_older({last.modified, path}, file.generation(), file.live) &&
              (!in_place || has_prefix(file.entry.path, last.taken));
@@ -108,9 +107,8 @@ class Discovery {
     return false;
   }
 
-  /// Whether it is a copy of a live file that has yet to be cut. Reading both would count rows
-  /// twice.
-  bool awaits_cut(const Candidate& copy) {
+  /// Whether `copy` duplicates a live file not yet truncated. Reading both would repeat rows.
+  bool awaits_truncation(const Candidate& copy) {
     const FileStatus& status = copy.entry.status;
     return std::ranges::any_of(found_.files(), [&](const Candidate& original) {
       if (!original.listed || original.is_rotation() || !copy.may_be_copy_of(original)) {
@@ -119,22 +117,22 @@ class Discovery {
       if (has_prefix(original.entry.path, prefix_of(copy.entry.path, status.size))) return true;
       const Prefix& seen =
           original.known != nullptr ? original.known->position.taken : original.head;
-      disturbed_ |= !has_prefix(original.entry.path, seen);
+      changed_during_scan_ |= !has_prefix(original.entry.path, seen);
       return false;
     });
   }
 
-  /// Before a live file is begun, refuses any rotation of it that has unread rows and would not be
-  /// read: one that is compressed, or is not named as the live file with a suffix.
+  /// Runs before a new live file is read. Throws if one of its rotations has unread rows that would
+  /// be skipped, because the rotation is compressed or is not named as the live file plus a suffix.
   void check_rotations() {
     if (!found_.rotates() || rules_->options.new_input) return;
     std::vector<const Candidate*> unread;
     for (const Candidate& file : found_.files()) {
-      if (file.known == nullptr && !file.listed && !file.fresh && file.entry.status.size > 0) {
+      if (file.known == nullptr && !file.listed && !file.is_new && file.entry.status.size > 0) {
         unread.push_back(&file);
       }
     }
-    // Whatever a logger's scheme is, the known file's new name shows it.
+    // A known file's new name reveals the logger's naming scheme.
     std::map<std::string, std::string> renamed;
     for (const Candidate& file : found_.files()) {
       if (file.known != nullptr && file.known->position.path != file.entry.path) {
@@ -142,7 +140,7 @@ class Discovery {
       }
     }
     for (const Candidate& live : found_.files()) {
-      if (!live.fresh || !live.listed) continue;
+      if (!live.is_new || !live.listed) continue;
       const auto example = renamed.find(live.entry.path);
       for (const Candidate* file : unread) {
         const bool is_rotation =
@@ -164,15 +162,15 @@ class Discovery {
       return position.path == live.entry.path || may_be_rotation_of(position.path, live.entry.path);
     };
     auto earlier = registry_->files() | std::views::reverse | std::views::filter(is_of_live);
-    if (earlier.empty()) return found_.is_many();
+    if (earlier.empty()) return found_.is_folder_or_glob();
     const Candidate* const last = found_.file_of(&earlier.front());
     const std::int64_t since =
         last != nullptr ? last->entry.status.modified : earlier.front().position.modified;
     if (file.entry.status.modified < since) return false;
 
-    // It may be a known file that has been compressed.
+    // The file may be a compressed version of a known file.
     TextInput text{file.entry.path, rules_->options.dialect.encoding};
-    text.set_growing(true);  // So may be one that is still being written.
+    text.set_growing(true);  // The compressor may still be writing the file.
     for (const TrackedFile& known : earlier) {
       const InputPosition& position = known.position;
       const Prefix& taken = position.text.length > 0 ? position.text : position.taken;
@@ -189,32 +187,30 @@ class Discovery {
     return true;
   }
 
-  // 2. Bring the ledger up to date.
-
-  /// Whether this run has watched the file, and has read all that it saw there.
+  /// Whether this run has been following the file and has read every byte that it saw.
   [[nodiscard]] bool was_read_to_its_end(const TrackedFile& known) const {
-    return rules_->has_looked &&
+    return rules_->is_rescan &&
            known.verified.size <= std::max(known.seen, known.position.taken.length);
   }
 
-  /// Says what became of a known file that was not found, where that matters.
-  void account_for(TrackedFile& known, ReadPlan& plan) {
+  /// Records a known file that was not found, and warns or throws if rows may have been lost.
+  void handle_missing(TrackedFile& known, ReadPlan& plan) {
     InputPosition position = known.position;
     const bool was_cut = found_.with_identity(position.identity) != nullptr;
     if (&known == rules_->open_file && !was_cut) return;
 
-    const Candidate* const heir = position.replaced ? nullptr : found_.at_path(position.path);
-    if (heir != nullptr && heir->listed && heir->known == nullptr && !heir->is_rotation()) {
+    const Candidate* const next = position.replaced ? nullptr : found_.at_path(position.path);
+    if (next != nullptr && next->listed && next->known == nullptr && !next->is_rotation()) {
       if (rules_->options.follow && (rules_->options.new_input || was_read_to_its_end(known))) {
         warnings_.insert(fmt::format("{} was cut or replaced after its line {}, and is read anew",
-                                     heir->entry.name, position.line - 1));
+                                     next->entry.name, position.line - 1));
         position.replaced = true;
         if (was_cut) position.identity.clear();
       } else if (!rules_->options.new_input) {
         throw InputError(fmt::format(
             "{} no longer has the {} bytes that were read from it. If it is a new "
             "file, say so with --new-input (new_input=True), and all its rows will count",
-            heir->entry.name, position.taken.length));
+            next->entry.name, position.taken.length));
       }
       plan.renewed = rules_->options.new_input;
     }
@@ -226,7 +222,7 @@ class Discovery {
     registry_->update(known, std::move(position));
   }
 
-  void note_place(Candidate& file) {
+  void update_location(Candidate& file) {
     TrackedFile& known = *file.known;
     InputPosition position = known.position;
     file.foreign = !file.listed && !found_.is_own(position);
@@ -248,40 +244,37 @@ class Discovery {
     registry_->update(known, std::move(position));
   }
 
-  // 3. Put the files in order.
-
   static bool comes_before(const Candidate& a, const Candidate& b) {
     const auto rank = [&](const Candidate& file) {
       const bool begun = file.known != nullptr && (file.foreign || file.known->position.rows > 0);
       return std::tuple{!begun, !file.foreign, begun && file.listed};
     };
     if (const auto order = rank(a) <=> rank(b); std::is_neq(order)) return std::is_lt(order);
-    if (a.turn != b.turn) return is_named_before(a.turn, b.turn);
+    if (a.sort_name != b.sort_name) return is_named_before(a.sort_name, b.sort_name);
     const auto is_live = [](const Candidate& file) { return file.listed && !file.is_rotation(); };
     if (is_live(a) != is_live(b)) return is_live(b);
     return is_older(a.generation(), b.generation(), a.live);
   }
 
   void schedule(ReadPlan& plan) {
-    for (Candidate* file : due_) {
+    for (Candidate* file : pending_) {
       const std::string& name = file->entry.name;
       const std::size_t suffix = std::min(name.size(), file->entry.path.size() - file->live.size());
-      if (found_.is_many()) file->turn = name.substr(0, name.size() - suffix);
+      if (found_.is_folder_or_glob()) file->sort_name = name.substr(0, name.size() - suffix);
     }
-    std::ranges::sort(due_, [](const auto* a, const auto* b) { return comes_before(*a, *b); });
+    std::ranges::sort(pending_, [](const auto* a, const auto* b) { return comes_before(*a, *b); });
     std::set<std::string> logs;
-    for (const Candidate* file : due_) {
-      if (found_.is_many() && file->is_rotation()) logs.insert(file->live);
+    for (const Candidate* file : pending_) {
+      if (found_.is_folder_or_glob() && file->is_rotation()) logs.insert(file->live);
     }
-    // A new file follows those that come before it by name, but the rotation of one log says
-    // nothing about another.
+    // A new file finishes files with earlier names, but a rotation finishes only its own log.
     bool any_followed = false;
     std::string last_new;
     std::set<std::string> followed;
-    for (Candidate* file : due_ | std::views::reverse) {
+    for (Candidate* file : pending_ | std::views::reverse) {
       file->finished = !rules_->options.keep_open || is_named_before(file->entry.name, last_new) ||
                        followed.contains(file->live) || (file->foreign && any_followed);
-      if (file->fresh) {
+      if (file->is_new) {
         any_followed = true;
         if (!logs.contains(file->live)) {
           last_new = std::max(last_new, file->entry.name, is_named_before);
@@ -303,20 +296,20 @@ class Discovery {
   const DiscoveryRules* rules_;
   std::set<std::string> warnings_;
   Matching found_;
-  std::vector<Candidate*> due_;
-  std::vector<std::string> passed_over_;
-  bool disturbed_ = false;
+  std::vector<Candidate*> pending_;
+  std::vector<std::string> transient_warnings_;
+  bool changed_during_scan_ = false;
 };
 
 }  // namespace
 
 ReadPlan discover_files(const Listing& listing, FileRegistry& registry, const DiscoveryRules& rules,
                         std::set<std::string>& warnings) {
-  // A folder that gets new files all the time never holds still, and must be read all the same.
+  // Limit the retries: a folder that constantly receives files never gives a stable listing.
   constexpr int kAttempts = 8;
   for (int attempt = 1;; ++attempt) {
-    Discovery discover_files{listing, registry, rules};
-    if (attempt == kAttempts || discover_files.is_sound()) return discover_files.conclude(warnings);
+    Discovery discovery{listing, registry, rules};
+    if (attempt == kAttempts || discovery.is_consistent()) return discovery.finish(warnings);
   }
 }
 

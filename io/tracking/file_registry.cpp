@@ -1,6 +1,5 @@
 #include "io/tracking/file_registry.hpp"
 
-#include <limits>
 #include <map>
 #include <utility>
 
@@ -47,7 +46,7 @@ void FileRegistry::mark(Positions& positions) {
   std::uint64_t serial = 0;
   for (TrackedFile& known : files_) {
     if (std::exchange(known.displaced, false) && !known.changed) {
-      // Another input may be reading it under its new name, and be further on than this ledger.
+      // Another input may be reading the file under its new name, and be ahead of this registry.
       Value latest = positions.all().at(known.name);
       if (latest["path"].as_string() == known.position.path) latest.set("replaced", true);
       positions.set(known.name, std::move(latest));

@@ -3,41 +3,40 @@
 #include <cstdint>
 #include <deque>
 #include <string>
-#include <vector>
 
 #include "io/reading/input_position.hpp"
 
 namespace stillwell::detail {
 
-/// A file that the state knows.
+/// An input file whose position is kept in the job's state.
 struct TrackedFile {
-  /// The position's name, or empty until it is first noted.
+  /// The name of the stored position. Empty until the first `mark`.
   std::string name{};
   InputPosition position{};
   bool changed = false;
-  /// Whether it has lost its path since the last mark.
+  /// Whether another file has taken over this file's path since the last `mark`.
   bool displaced = false;
-  /// How far this run has looked, which is past any unfinished line.
+  /// The number of bytes that this run has scanned, including any unfinished line.
   std::uint64_t seen = 0;
-  /// The file as it last proved to have the bytes taken. While it stays so, it is not opened again.
+  /// The file's status when its consumed bytes were last verified. Only a change forces a recheck.
   FileStatus verified{};
 };
 
-/// The positions of all input files, oldest first: those committed, and a source's changes to them.
+/// The committed positions of all input files, oldest first, plus a source's uncommitted changes.
 class FileRegistry {
  public:
   FileRegistry() = default;
   explicit FileRegistry(const Positions& positions);
 
-  /// References stay valid.
+  /// References to the elements stay valid after `add`.
   [[nodiscard]] std::deque<TrackedFile>& files() { return files_; }
   [[nodiscard]] const std::deque<TrackedFile>& files() const { return files_; }
   TrackedFile& add() { return files_.emplace_back(); }
-  /// Any other file loses its claim to the position's path.
+  /// Sets a file's position, and marks any other file with the same path as replaced.
   void update(TrackedFile& known, InputPosition position);
 
-  /// Notes the changes. A new file gets its name only here, from the positions that all of a run's
-  /// sources share, so that no two pick the same.
+  /// Writes the changes to `positions`. New files are named only here, because all sources of a run
+  /// share `positions` and so cannot pick the same name.
   void mark(Positions& positions);
 
  private:

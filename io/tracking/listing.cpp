@@ -45,15 +45,15 @@ std::vector<std::string> names_in(const std::string& folder, std::error_code& er
   return names;
 }
 
-/// Such as `app.csv.1` or `app.csv-20260101`.
+/// Matches names such as `app.csv.1` and `app.csv-20260101`.
 bool is_rotation_name(const fs::path& name) {
   const std::string ending = name.extension();
   const std::size_t dash = std::min(ending.find_first_of("-_"), ending.size());
   return is_rotation_suffix(ending) || is_rotation_suffix(std::string_view{ending}.substr(dash));
 }
 
-/// Why a file of a folder or glob is not read, if it is not.
-std::optional<std::string_view> objection_to(const std::string& name, bool any_ending) {
+/// Returns the reason to skip a file of a folder or glob, or nullopt if it should be read.
+std::optional<std::string_view> skip_reason(const std::string& name, bool any_ending) {
   try {
     (void)format_by_ending(name);
     // Stricter than for a file that the user named, since `a.csv.tmp` is not ready to be read.
@@ -83,7 +83,7 @@ std::string key_of(const std::string& input) {
 Listing::Listing(std::string input, bool any_ending)
     : input_(std::move(input)), key_(key_of(input_)), any_ending_(any_ending) {}
 
-bool Listing::is_many() const {
+bool Listing::is_folder_or_glob() const {
   const std::optional<FileStatus> status = File::status(input_);
   return status ? status->folder : has_wildcards(input_);
 }
@@ -96,21 +96,21 @@ void Listing::check_exists() const {
   }
 }
 
-bool Listing::takes_in(const std::string& path) const {
+bool Listing::contains(const std::string& path) const {
   const std::optional<FileStatus> status = File::status(path);
-  if (!status || !status->regular || !is_many()) return false;
+  if (!status || !status->regular || !is_folder_or_glob()) return false;
   std::set<std::string> ignored;
   return std::ranges::any_of(
       Listing{input_, any_ending_}.files(ignored),
       [&](const FileEntry& entry) { return entry.status.same_file(*status); });
 }
 
-std::optional<std::string> Listing::any_left_out() const {
+std::optional<std::string> Listing::first_skipped() const {
   std::error_code ignored;
   for (const std::string& name : names_in(input_, ignored)) {
     if (fs::path{name}.filename().native().starts_with('.')) continue;
     if (!is_store_folder(name) &&
-        (fs::is_directory(name, ignored) || objection_to(name, any_ending_))) {
+        (fs::is_directory(name, ignored) || skip_reason(name, any_ending_))) {
       return name;
     }
   }
@@ -137,10 +137,10 @@ std::vector<FileEntry> Listing::files(std::set<std::string>& warnings) const {
   std::ranges::sort(names, is_named_before);
 
   std::vector<FileEntry> entries;
-  std::map<std::string, std::string> full_folders;  // Resolving a path takes a call for each part.
-  for (FileEntry& entry : look_at(names)) {
-    if (const auto objection = objection_to(entry.name, any_ending_ || !is_folder)) {
-      warnings.insert(fmt::format("{} was skipped: {}", entry.name, *objection));
+  std::map<std::string, std::string> full_folders;  // Saves a system call per path component.
+  for (FileEntry& entry : stat_files(names)) {
+    if (const auto reason = skip_reason(entry.name, any_ending_ || !is_folder)) {
+      warnings.insert(fmt::format("{} was skipped: {}", entry.name, *reason));
       continue;
     }
     const auto [folder, is_new] = full_folders.try_emplace(folder_of(entry.name));
@@ -158,12 +158,12 @@ std::vector<FileEntry> Listing::neighbours(const std::string& folder,
                                            const std::set<std::string>& listed) const {
   std::error_code ignored;
   std::vector<std::string> names = names_in(folder, ignored);
-  // A link is no rotated file, and one that leads nowhere is no concern of this input.
+  // Skip symlinks: a link is never a rotated file, and a dangling link is irrelevant here.
   std::erase_if(names, [&](const std::string& name) {
     return listed.contains(name) || !fs::is_regular_file(fs::symlink_status(name, ignored));
   });
   std::ranges::sort(names);
-  std::vector<FileEntry> entries = look_at(names);
+  std::vector<FileEntry> entries = stat_files(names);
   if (fs::path{input_}.is_relative()) {
     const fs::path here = fs::current_path(ignored);
     for (FileEntry& entry : entries) entry.name = fs::path{entry.path}.lexically_proximate(here);
@@ -171,13 +171,13 @@ std::vector<FileEntry> Listing::neighbours(const std::string& folder,
   return entries;
 }
 
-std::vector<FileEntry> Listing::look_at(const std::vector<std::string>& names) const {
+std::vector<FileEntry> Listing::stat_files(const std::vector<std::string>& names) const {
   std::set<std::string> written;
   for (const std::string& path : excluded_) {
     try {
       if (const auto status = File::status(path)) written.insert(status->identity());
     } catch (const IoError&) {
-      continue;  // An old output that is out of reach is not among the names either.
+      continue;  // An inaccessible old output cannot be among the names.
     }
   }
   std::vector<FileEntry> entries;

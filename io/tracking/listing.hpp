@@ -11,45 +11,43 @@ namespace stillwell::detail {
 
 /// A regular file, as it was when it was listed.
 struct FileEntry {
-  /// What messages call it.
+  /// The name used in messages.
   std::string name;
-  /// What positions call it.
+  /// The full path, as stored in positions.
   std::string path;
   FileStatus status;
 };
 
-/// The files that an input names: one file, or those of a folder or a glob. Which of these it is
-/// may show only when it comes to exist.
+/// Lists the files of an input, which is a single file, a folder or a glob. The kind of input may
+/// be unknown until the path exists.
 class Listing {
  public:
-  /// With `any_ending`, a folder's files need no ending that names their format.
+  /// If `any_ending` is true, a folder's files are listed even without a known format extension.
   Listing(std::string input, bool any_ending);
 
   [[nodiscard]] const std::string& name() const { return input_; }
-  /// The same from any working folder, and wherever a link of that name points.
+  /// Identifies the input, independent of the working directory and of a symlink's target.
   [[nodiscard]] const std::string& key() const { return key_; }
-  /// Whether it is a folder or a glob.
-  [[nodiscard]] bool is_many() const;
+  [[nodiscard]] bool is_folder_or_glob() const;
   /// Throws `IoError` if there is no such file or folder, or no match.
   void check_exists() const;
 
-  /// A file that the job writes. It is then listed only if it is the input itself.
+  /// Excludes a file that the job writes from listings, unless the file is the input itself.
   void exclude(const std::string& path) { excluded_.insert(path); }
 
-  /// Whether it would list the file, were that not excluded.
-  [[nodiscard]] bool takes_in(const std::string& path) const;
-  /// The name of something in it that is not read, if it is a folder and has any.
-  [[nodiscard]] std::optional<std::string> any_left_out() const;
+  /// Whether `path` is one of the input's files, ignoring exclusions.
+  [[nodiscard]] bool contains(const std::string& path) const;
+  /// If the input is a folder, returns the name of one entry that is skipped, if any.
+  [[nodiscard]] std::optional<std::string> first_skipped() const;
 
-  /// Its files, in natural order of name. It adds a warning for each that a user might expect among
-  /// them.
+  /// Returns the files in natural name order. Warns of skipped files that a user might expect.
   [[nodiscard]] std::vector<FileEntry> files(std::set<std::string>& warnings) const;
-  /// The files of a folder other than `listed`, all by full paths. None if it cannot be read.
+  /// Returns the files in `folder` that are not in `listed` (full paths), or none if unreadable.
   [[nodiscard]] std::vector<FileEntry> neighbours(const std::string& folder,
                                                   const std::set<std::string>& listed) const;
 
  private:
-  [[nodiscard]] std::vector<FileEntry> look_at(const std::vector<std::string>& names) const;
+  [[nodiscard]] std::vector<FileEntry> stat_files(const std::vector<std::string>& names) const;
 
   std::string input_;
   std::string key_;

@@ -29,7 +29,7 @@ Matching::Matching(const Listing& listing, FileRegistry& registry, const Discove
       registry_(&registry),
       rules_(&rules),
       warnings_(&warnings),
-      many_(listing.is_many()),
+      many_(listing.is_folder_or_glob()),
       rotates_(many_ || rules.options.keep_open ||
                std::ranges::any_of(registry.files(), [&](const TrackedFile& known) {
                  return known.position.input == listing.key();
@@ -39,9 +39,9 @@ Matching::Matching(const Listing& listing, FileRegistry& registry, const Discove
     file.live = rotated_from(file.entry.path, live_).value_or(file.entry.path);
     by_identity_[file.identity] = by_path_[file.entry.path] = &file;
   }
-  // The surer signs come first.
+  // Apply the most reliable evidence first.
   match_by_identity();
-  for (Candidate& file : files_) doubt_original(file);
+  for (Candidate& file : files_) unmatch_if_truncated(file);
   for (TrackedFile* known : unmatched()) match_by_path(*known);
   for (TrackedFile* known : unmatched()) match_copy(*known);
   const std::vector<TrackedFile*> missing = unmatched();
@@ -94,7 +94,7 @@ std::vector<Candidate> Matching::gather() {
     }
     folders.insert(folder_of(position.path));
   }
-  // Rotations that a folder or a glob leaves out lie beside the files that it has.
+  // Rotated files that the folder or glob does not match are in the same folders as listed files.
   if (many_) {
     for (const Candidate& file : files) folders.insert(folder_of(file.entry.path));
   }
@@ -127,9 +127,9 @@ void Matching::match_by_identity() {
   }
 }
 
-/// A file that was copied and cut seems untouched if it starts again with the same rows. Its copy
-/// shows otherwise, by going on with rows that the file no longer has.
-void Matching::doubt_original(const Candidate& copy) {
+/// Undoes a false match. A file that was copied and truncated looks unchanged if it restarts with
+/// the same rows, but its copy then continues with rows that the file lacks.
+void Matching::unmatch_if_truncated(const Candidate& copy) {
   if (!rotates_ || copy.known != nullptr || !copy.is_rotation()) return;
   Candidate* const original = find(by_path_, copy.live);
   if (original == nullptr || original->known == nullptr) return;
@@ -143,7 +143,7 @@ void Matching::doubt_original(const Candidate& copy) {
   }
 }
 
-/// An editor writes a new file in the old one's place.
+/// Matches a file that was replaced by a new one with the same contents, as editors do on save.
 void Matching::match_by_path(TrackedFile& known) {
   Candidate* const file = find(by_path_, known.position.path);
   if (file == nullptr || file->known != nullptr || known.position.replaced ||
@@ -156,7 +156,7 @@ void Matching::match_by_path(TrackedFile& known) {
   }
 }
 
-/// A file that was cut lives on in its copy, however short that is.
+/// Matches a truncated file to its copy, even if the copy is shorter than what was read.
 void Matching::match_copy(TrackedFile& known) {
   const InputPosition& position = known.position;
   if (position.replaced || position.rows == 0 || !is_wanted(position)) return;
@@ -172,7 +172,7 @@ void Matching::match_copy(TrackedFile& known) {
       continue;
     }
     const bool whole = has_prefix(file.entry.path, position.taken);
-    // Rows may have been read between the copy and the cut. The copy then ends before them.
+    // If rows were read between the copy and the truncation, the copy ends before those rows.
     const bool part = named && position.lead.length > 0 &&
                       file.entry.status.size < position.taken.length &&
                       has_prefix(file.entry.path, position.lead);
@@ -184,14 +184,14 @@ void Matching::match_copy(TrackedFile& known) {
       best_is_whole = whole;
     }
   }
-  if (best != nullptr) match(*best, known);
-  if (best != nullptr && !best_is_whole) {
-    best->short_copy = prefix_of(best->entry.path, position.taken.length);
-  }
+  if (best == nullptr) return;
+  match(*best, known);
+  if (!best_is_whole) best->short_copy = prefix_of(best->entry.path, position.taken.length);
 }
 
-/// A move to another file system changes both path and identity, but leaves nothing behind. A few
-/// equal rows could be chance. A new part of a split job is likely to be given copies.
+/// Matches by contents a file moved across file systems, which changes path and identity and
+/// removes the original. A short match could be chance, but is accepted after a split, whose parts
+/// often get copies.
 void Matching::match_moved(Candidate& file, const std::vector<TrackedFile*>& missing) {
   if (rules_->options.new_input || missing.empty()) return;
   const std::optional<File> opened = open_if_there(file.entry.path);

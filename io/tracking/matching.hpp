@@ -10,25 +10,23 @@
 
 namespace stillwell::detail {
 
-/// A file that may have to be read.
 struct Candidate : ReadTask {
   std::string identity;
-  /// Whether the input names it. If not, it lies beside a known file.
+  /// Whether the input lists the file. If not, it was found in the same folder as a known file.
   bool listed = false;
-  /// The path that it is named as a rotation of, or else its own.
+  /// The path of the live file if the name marks this file as a rotation, otherwise its own path.
   std::string live{};
-  /// The path of a known file whose bytes it starts with, though it is not that file.
+  /// The path of a different, known file that starts with the same bytes.
   std::string starts_like{};
-  /// Set if it is a known file's copy, and ends before the rows that were taken.
+  /// Set if this is a copy of a known file and is shorter than the bytes consumed from that file.
   std::optional<Prefix> short_copy{};
-  /// The name by which it takes its turn in a folder: for a rotation, that of its live file.
-  std::string turn{};
-  /// Whether it is new, and is to be read.
-  bool fresh = false;
+  /// The name that orders the file within a folder. A rotation uses its live file's name.
+  std::string sort_name{};
+  bool is_new = false;
 
   [[nodiscard]] Generation generation() const { return {entry.status.modified, entry.path}; }
   [[nodiscard]] bool is_rotation() const { return live != entry.path; }
-  /// A copy is born after its original, whereas a renamed file is born before its successor.
+  /// A copy is created after its original, whereas a renamed file is older than its successor.
   [[nodiscard]] bool may_be_copy_of(const Candidate& original) const {
     const std::int64_t born = entry.status.born;
     return (born == 0 || born > original.entry.status.born) &&
@@ -36,27 +34,26 @@ struct Candidate : ReadTask {
   }
 };
 
-/// Which of the files that are there now is which known file. It changes neither them nor the
-/// ledger.
+/// Matches the files on disk to the known files. Changes neither the files nor the registry.
 class Matching {
  public:
   Matching(const Listing& listing, FileRegistry& registry, const DiscoveryRules& rules,
            std::set<std::string>& warnings);
 
-  /// The input's files, then those beside the known ones that are wanted. Each comes once.
+  /// The input's files, then the other files in the folders of wanted files, without duplicates.
   [[nodiscard]] std::vector<Candidate>& files() { return files_; }
   /// The known files that were not found, newest first.
   [[nodiscard]] std::vector<TrackedFile*> unmatched() const;
-  /// Each is null if there is none.
+  /// These lookups return null if nothing matches.
   [[nodiscard]] const Candidate* file_of(const TrackedFile* known) const;
   [[nodiscard]] const Candidate* at_path(const std::string& path) const;
   [[nodiscard]] const Candidate* with_identity(const std::string& identity) const;
 
-  /// Whether the same files still have the same paths.
+  /// Lists the files again, and returns whether their identities and paths are unchanged.
   [[nodiscard]] bool is_current();
 
-  [[nodiscard]] bool is_many() const { return many_; }
-  /// A plain file is taken as it is. Only an input that goes on can have been rotated.
+  [[nodiscard]] bool is_folder_or_glob() const { return many_; }
+  /// Whether rotation applies: true for a folder, a glob, or a file that is or was kept open.
   [[nodiscard]] bool rotates() const { return rotates_; }
   /// The paths that the input names, or that its known files were rotated from.
   [[nodiscard]] const std::set<std::string>& live_paths() const { return live_; }
@@ -68,7 +65,7 @@ class Matching {
   std::vector<Candidate> gather();
   void match(Candidate& file, TrackedFile& known);
   void match_by_identity();
-  void doubt_original(const Candidate& copy);
+  void unmatch_if_truncated(const Candidate& copy);
   void match_by_path(TrackedFile& known);
   void match_copy(TrackedFile& known);
   void match_moved(Candidate& file, const std::vector<TrackedFile*>& missing);

@@ -10,16 +10,15 @@
 
 namespace stillwell::detail {
 
-/// A file to read.
 struct ReadTask {
   FileEntry entry;
-  /// Null if it is new.
+  /// Null for a new file.
   TrackedFile* known = nullptr;
-  /// What it started with, if no row of it was taken: it must still do so when its turn comes.
+  /// The file's first bytes, if no row has been consumed. They must still match when it is opened.
   Prefix head{};
-  /// Whether its end ends its last row: no more will come, or a later file follows.
+  /// Whether end of file terminates the last row: no more data will come, or a later file exists.
   bool finished = false;
-  /// Whether it is another input's, and is read only because that left a line unfinished.
+  /// Whether the file belongs to another input, and is read only to complete an unfinished line.
   bool foreign = false;
 };
 
@@ -30,20 +29,20 @@ struct ReadPlan {
   bool open_file_finished = false;
   /// Whether `new_input` let a new file take a known path.
   bool renewed = false;
-  /// The input's known files that are still there, read or not.
+  /// The input's known files that still exist, whether or not they have unread bytes.
   std::vector<ReadTask> present{};
-  /// Warnings that hold only until the next survey.
-  std::vector<std::string> passed_over{};
+  /// Warnings that are valid only until the next discovery.
+  std::vector<std::string> transient_warnings{};
 };
 
 struct DiscoveryRules {
   SourceOptions options;
-  /// Whether it is the run's only input, so that no other will see to a line left unfinished.
+  /// Whether this is the run's only input, so that no other input will complete an unfinished line.
   bool alone = true;
-  /// The file that is being read. It gets no task, and is not lost if it has left the folder.
+  /// The file being read. It gets no task, and does not count as lost if it has left the folder.
   const TrackedFile* open_file = nullptr;
-  /// Whether this run has looked before, so that the ledger is not from a time when it was down.
-  bool has_looked = false;
+  /// Whether this run has done a discovery before, so that the registry covers no downtime.
+  bool is_rescan = false;
 };
 
 }  // namespace stillwell::detail
