@@ -1,7 +1,5 @@
 #include "stillwell/io/job_file.hpp"
 
-#include <algorithm>
-
 #include <fcntl.h>
 
 #include <fmt/format.h>
@@ -14,8 +12,6 @@
 
 namespace stillwell {
 namespace {
-
-using detail::quote;
 
 Value to_value(const toml::node& node) {
   if (const toml::table* table = node.as_table()) {
@@ -32,18 +28,10 @@ Value to_value(const toml::node& node) {
   if (const auto* integer = node.as_integer()) return integer->get();
   if (const auto* number = node.as_floating_point()) return number->get();
   if (const auto* flag = node.as_boolean()) return flag->get();
-  throw UsageError("no setting takes a date or a time of day");
+  throw UsageError("no setting accepts a TOML date or time of day");
 }
 
-void read_setting(Job& job, std::string_view name, const toml::node& node) {
-  if (name != "stage") {
-    job.set(name, to_value(node));
-  } else if (!node.is_array_of_tables()) {
-    throw UsageError("each stage is a table that starts with [[stage]]");
-  }
-}
-
-// JSON's texts, numbers and lists are valid TOML.
+// JSON strings, numbers and lists are valid TOML.
 void write_operator(std::string& out, const Value& description) {
   for (const auto& [name, value] : description.as_object()) {
     if (name != "steps") out += fmt::format("{} = {}\n", name, value.json());
@@ -55,10 +43,6 @@ void write_operator(std::string& out, const Value& description) {
   }
 }
 
-std::string one_or_list(const std::vector<std::string>& names) {
-  return (names.size() == 1 ? Value{names.front()} : Value::strings(names)).json();
-}
-
 }  // namespace
 
 Job parse_job(std::string_view toml, const std::string& origin, const Catalogue& catalogue) {
@@ -68,7 +52,11 @@ Job parse_job(std::string_view toml, const std::string& origin, const Catalogue&
     const toml::table document = toml::parse(toml);
     for (const auto& [name, node] : document) {
       line = name.source().begin.line;
-      read_setting(job, name.str(), node);
+      if (name.str() != "stage") {
+        job.set(name.str(), to_value(node));
+      } else if (!node.is_array_of_tables()) {
+        throw UsageError("each stage is a table that starts with [[stage]]");
+      }
     }
     if (const toml::array* stages = document["stage"].as_array()) {
       for (const toml::node& stage : *stages) {
@@ -89,7 +77,7 @@ Job read_job(const std::string& path, const Catalogue& catalogue) {
   constexpr std::size_t kLongest = std::size_t{16} << 20;
   if (detail::format_by_ending(path)) {
     throw UsageError(path +
-                     " is named as data is, and not as a job file. For several inputs, repeat "
+                     " is named like a data file, not a job file. For several inputs, repeat "
                      "--input or put the glob in quotes");
   }
   std::string text;
@@ -118,11 +106,12 @@ std::string format_job(const Job& job) {
   for (const Stage& stage : job.stages) {
     if (stage.op.signature().emit_mode == detail::EmitMode::Map) {
       throw UsageError(fmt::format("stage {} is a stateful map, whose code no job file can hold",
-                                   quote(stage.name)));
+                                   detail::quote(stage.name)));
     }
     out +=
         fmt::format("{}[[stage]]\nname = {}\n", out.empty() ? "" : "\n", Value{stage.name}.json());
-    if (!stage.inputs.empty()) out += "input = " + one_or_list(stage.inputs) + "\n";
+    if (stage.inputs.size() == 1) out += "input = " + Value{stage.inputs.front()}.json() + "\n";
+    if (stage.inputs.size() > 1) out += "input = " + Value::strings(stage.inputs).json() + "\n";
     if (!stage.target.empty()) out += "target = " + Value{stage.target}.json() + "\n";
     write_operator(out, stage.op.signature().description);
   }

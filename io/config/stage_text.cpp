@@ -9,9 +9,7 @@
 namespace stillwell {
 namespace {
 
-using detail::parse_number;
 using detail::quote;
-using detail::spells_missing;
 using detail::trim;
 
 /// stage := name "=" step ("|" step)*
@@ -19,7 +17,7 @@ using detail::trim;
 /// argument := word | word "=" value
 /// value := word | "[" [value ("," value)*] "]"
 /// A word is quoted, or runs to the next punctuation. A formula is for an operator whose only
-/// parameter is a text.
+/// parameter is a string.
 class StageParser {
  public:
   StageParser(std::string_view text, const Catalogue& catalogue)
@@ -66,7 +64,7 @@ class StageParser {
     return description;
   }
 
-  /// Takes all up to the closing bracket as the operator's text, unless that is given by name.
+  /// Parses everything up to the closing bracket as the text parameter, unless it is given by name.
   bool formula(Value& description) {
     const auto entry = std::ranges::find(catalogue_->entries(), description["op"].as_string(),
                                          [](const Catalogue::Entry& it) { return it.info->name; });
@@ -106,7 +104,7 @@ class StageParser {
     if (quoted) return text;
     if (text == "true" || text == "True") return true;
     if (text == "false" || text == "False") return false;
-    const auto number = spells_missing(text) ? std::nullopt : parse_number(text);
+    const auto number = detail::spells_missing(text) ? std::nullopt : detail::parse_number(text);
     return number ? Value{*number} : Value{text};
   }
 

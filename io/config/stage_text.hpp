@@ -4,7 +4,7 @@
 
 namespace stillwell::detail {
 
-/// A stage from an object with `name`, `input`, perhaps `target`, and its operator's description.
+/// Builds a stage from `name`, `input`, an optional `target`, and the operator's description.
 Stage make_stage(const Value& settings, const Catalogue& catalogue);
 
 }  // namespace stillwell::detail

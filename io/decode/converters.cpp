@@ -64,17 +64,16 @@ class Unzstd final : public Converter {
   }
 
   std::size_t convert(std::string_view& in, std::span<char> out) override {
-    if (in.empty() && wanted_ == 0) return 0;
+    // zstd fails after many calls without progress, so do not call it while waiting for input.
+    if (in.empty() && (wanted_ == 0 || is_drained_)) return 0;
     ZSTD_inBuffer from{in.data(), in.size(), 0};
     ZSTD_outBuffer to{out.data(), out.size(), 0};
-    // It takes many calls in a row that do nothing for a failure, so a wait must make none.
-    if (in.empty() && is_dry_) return 0;
     wanted_ = ZSTD_decompressStream(stream_.get(), &to, &from);
     if (ZSTD_isError(wanted_) != 0) {
       throw InputError(fmt::format("its zstd data cannot be read: {}", ZSTD_getErrorName(wanted_)));
     }
     in.remove_prefix(from.pos);
-    is_dry_ = to.pos < to.size;
+    is_drained_ = to.pos < to.size;
     return to.pos;
   }
 
@@ -86,7 +85,7 @@ class Unzstd final : public Converter {
   std::unique_ptr<ZSTD_DStream, decltype(&ZSTD_freeDStream)> stream_{ZSTD_createDStream(),
                                                                      ZSTD_freeDStream};
   std::size_t wanted_ = 1;
-  bool is_dry_ = true;
+  bool is_drained_ = true;
 };
 
 class Recoder final : public Converter {
@@ -114,7 +113,7 @@ class Recoder final : public Converter {
   void finish(std::string_view rest) const override {
     if (rest.empty()) return;
     throw InputError(
-        fmt::format("the bytes {} are no text in {}. Give the right --encoding, or remove them",
+        fmt::format("the bytes {} are not valid {}. Give the right --encoding, or remove them",
                     json::to_hex(rest.substr(0, 4)), encoding_));
   }
 
@@ -123,7 +122,7 @@ class Recoder final : public Converter {
   iconv_t handle_;
 };
 
-class ReturnsToFeeds final : public Converter {
+class CrToLf final : public Converter {
  public:
   std::size_t convert(std::string_view& in, std::span<char> out) override {
     std::size_t written = 0;
@@ -138,46 +137,46 @@ class ReturnsToFeeds final : public Converter {
   char last_ = 0;
 };
 
-/// Whether bytes that are still to come could make these start with the mark.
-bool may_become(std::string_view first, std::string_view mark, bool ended) {
+/// Whether `first` is an incomplete `mark` that more input could complete.
+bool is_partial_magic(std::string_view first, std::string_view mark, bool ended) {
   return !ended && first.size() < mark.size() && mark.starts_with(first);
 }
 
 }  // namespace
 
-Verdict choose_unpacker(std::string_view first, bool ended) {
+ConverterChoice choose_decompressor(std::string_view first, bool ended) {
   constexpr std::string_view kGzip = "\x1F\x8B";
   constexpr std::array kZstd{"\x28\xB5\x2F\xFD"sv, "\x50\x2A\x4D\x18"sv};
-  if (may_become(first, kGzip, ended)) return std::nullopt;
+  if (is_partial_magic(first, kGzip, ended)) return std::nullopt;
   if (first.starts_with(kGzip)) return std::make_unique<Gunzip>();
   for (const std::string_view mark : kZstd) {
-    if (may_become(first, mark, ended)) return std::nullopt;
+    if (is_partial_magic(first, mark, ended)) return std::nullopt;
     if (first.starts_with(mark)) return std::make_unique<Unzstd>();
   }
   return nullptr;
 }
 
-Verdict choose_recoder(std::string_view first, bool ended) {
+ConverterChoice choose_recoder(std::string_view first, bool ended) {
   constexpr std::array<std::pair<std::string_view, const char*>, 4> kMarks{
       {{"\xFF\xFE\0\0"sv, "UTF-32LE"},
        {"\0\0\xFE\xFF"sv, "UTF-32BE"},
        {"\xFF\xFE"sv, "UTF-16LE"},
        {"\xFE\xFF"sv, "UTF-16BE"}}};
   for (const auto& [mark, encoding] : kMarks) {
-    if (may_become(first, mark, ended)) return std::nullopt;
+    if (is_partial_magic(first, mark, ended)) return std::nullopt;
     if (first.starts_with(mark)) return recoder(encoding);
   }
   return nullptr;
 }
 
-Verdict choose_line_ends(std::string_view first, bool ended) {
+ConverterChoice choose_line_ends(std::string_view first, bool ended) {
   const std::size_t end = first.find_first_of("\r\n");
   if (end == std::string_view::npos) {
-    return ended || first.size() > kMaxRowBytes ? Verdict{nullptr} : std::nullopt;
+    return ended || first.size() > kMaxRowBytes ? ConverterChoice{nullptr} : std::nullopt;
   }
   if (first[end] == '\n' || first.substr(end).starts_with("\r\n")) return nullptr;
   if (end + 1 == first.size() && !ended) return std::nullopt;
-  return std::make_unique<ReturnsToFeeds>();
+  return std::make_unique<CrToLf>();
 }
 
 std::unique_ptr<Converter> recoder(const std::string& encoding) {

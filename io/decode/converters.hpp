@@ -6,7 +6,7 @@
 #include <string>
 #include <string_view>
 
-// The steps that may lie between a file's bytes and its text.
+// Decoding steps between a file's bytes and its text: decompression, encoding and line ends.
 
 namespace stillwell::detail {
 
@@ -17,20 +17,20 @@ class Converter {
   Converter& operator=(const Converter&) = delete;
   virtual ~Converter() = default;
 
-  /// Takes what it can from the front of `in`, and returns how much it wrote. Bad input throws
-  /// `InputError`, but only from a call that has written nothing.
+  /// Consumes input from the front of `in` and returns the number of bytes written. Bad input
+  /// throws `InputError`, but only from a call that has written nothing.
   virtual std::size_t convert(std::string_view& in, std::span<char> out) = 0;
   /// Throws `InputError` unless the input may end here, with `rest` left over.
   virtual void finish(std::string_view /*rest*/) const {}
 };
 
-/// Nothing if more bytes are needed to tell, and null if the step is not needed.
-using Verdict = std::optional<std::unique_ptr<Converter>>;
+/// nullopt if more bytes are needed to decide, and a null pointer if no conversion is needed.
+using ConverterChoice = std::optional<std::unique_ptr<Converter>>;
 
-/// Each looks at the first bytes, which may be all that there are.
-Verdict choose_unpacker(std::string_view first, bool ended);
-Verdict choose_recoder(std::string_view first, bool ended);
-Verdict choose_line_ends(std::string_view first, bool ended);
+/// Each picks a converter from the first bytes of the input. `ended` means that no more follow.
+ConverterChoice choose_decompressor(std::string_view first, bool ended);
+ConverterChoice choose_recoder(std::string_view first, bool ended);
+ConverterChoice choose_line_ends(std::string_view first, bool ended);
 
 /// Throws `UsageError` for an encoding that iconv does not know.
 std::unique_ptr<Converter> recoder(const std::string& encoding);

@@ -1,7 +1,6 @@
 #include "io/decode/text_input.hpp"
 
 #include <algorithm>
-#include <utility>
 
 #include <fcntl.h>
 #include <unistd.h>
@@ -11,11 +10,6 @@
 #include "stillwell/io/files.hpp"
 
 namespace stillwell::detail {
-namespace {
-
-constexpr std::string_view kMark = "\xEF\xBB\xBF";
-
-}  // namespace
 
 TextInput::TextInput(const std::string& path, std::string encoding)
     : name_(path == "-" ? "standard input" : path),
@@ -32,13 +26,13 @@ std::string TextInput::reopen_line() {
   return std::string{line};
 }
 
-void TextInput::skip_mark() {
-  if (place_.offset == 0 && pending().starts_with(kMark)) consume(kMark.size(), 0);
+void TextInput::skip_bom() {
+  if (place_.offset == 0 && pending().starts_with(kUtf8Bom)) consume(kUtf8Bom.size(), 0);
 }
 
 bool TextInput::skip_blank_lines() {
-  skip_mark();
-  if (place_.offset == 0 && !ended_ && kMark.starts_with(pending())) return false;
+  skip_bom();
+  if (place_.offset == 0 && !ended_ && kUtf8Bom.starts_with(pending())) return false;
   Pending after = rest();
   std::int64_t lines = 0;
   const bool found = after.skip_blank_lines(lines);
@@ -65,7 +59,7 @@ bool TextInput::read_block(std::chrono::milliseconds timeout, std::size_t behind
   constexpr std::size_t kBlock = std::size_t{256} << 10;
   if (cut_ || !failure_.empty()) return false;
   const std::size_t spent = start_ - std::min<std::size_t>(start_, behind + kFingerprintBytes);
-  // Dropping bytes moves all the others, so it waits until those are few by comparison.
+  // Dropping consumed bytes moves the rest, so wait until the rest is small by comparison.
   if (spent >= 2 * (buffer_.size() - spent)) {
     buffer_.drop_front(spent);
     start_ -= spent;
@@ -77,15 +71,15 @@ bool TextInput::read_block(std::chrono::milliseconds timeout, std::size_t behind
     count =
         text_.read({room, kBlock}, {replayable_ ? std::nullopt : std::optional{timeout}, growing_});
   } catch (const InputError& error) {
-    failure_ = error.what();  // It waits until the rows before it have been taken.
+    failure_ = error.what();  // Reported once the preceding rows have been consumed.
   }
-  // Checked after the read, since a file that is cut just before it may have grown again by then.
+  // Check after the read: a file truncated just before the read may already have grown again.
   cut_ = !intact();
   if (cut_) count = 0;
   std::fill_n(room + count, kPadding, '\n');
 
   const std::uint64_t from = place_.offset + pending().size();
-  std::string& head = is_coded() ? text_head_ : head_;
+  std::string& head = is_transcoded() ? text_head_ : head_;
   if (replayable_ && from <= head.size() && head.size() < from + count) {
     const std::string_view unseen = std::string_view{room, count}.substr(head.size() - from);
     head += unseen.substr(0, kFingerprintBytes - head.size());
@@ -124,7 +118,7 @@ Prefix TextInput::file_head(std::uint64_t length) const {
 
 Prefix TextInput::prefix(std::uint64_t length) const {
   const std::string_view first =
-      std::string_view{is_coded() ? text_head_ : head_}.substr(0, length);
+      std::string_view{is_transcoded() ? text_head_ : head_}.substr(0, length);
   if (length <= kFingerprintBytes) return Prefix::of(length, first, first);
   const std::size_t end = start_ - (place_.offset - length);
   return Prefix::of(length, first,
@@ -133,7 +127,7 @@ Prefix TextInput::prefix(std::uint64_t length) const {
 
 bool TextInput::intact() const {
   if (!replayable_) return true;
-  if (is_coded()) {
+  if (is_transcoded()) {
     return file_.status().size >= file_seen() && file_.read_at(0, head_.size()) == head_;
   }
   const std::size_t count = std::min<std::size_t>(buffer_.size(), kFingerprintBytes);

@@ -12,13 +12,13 @@
 
 namespace stillwell::detail {
 
-/// Text that starts a line. `TextInput::kPadding` line feeds follow it.
+/// Unconsumed text, starting at a line boundary and followed by `TextInput::kPadding` line feeds.
 struct Pending {
   std::string_view text;
-  /// Whether the input ends with it.
+  /// Whether this text reaches the end of the input.
   bool ended = false;
 
-  /// Drops lines of nothing but spaces, and adds them to `lines`. True if a row starts next.
+  /// Skips blank lines and adds their count to `lines`. Returns true if a row starts next.
   bool skip_blank_lines(std::int64_t& lines) {
     for (std::size_t i = 0; i < text.size();) {
       const char c = text[i++];
@@ -33,8 +33,8 @@ struct Pending {
   }
 };
 
-/// A file or pipe, read a block at a time, with a count of its lines. It never joins bytes from
-/// before and after a file was cut or rewritten. Its places and prefixes are those of the text.
+/// Buffered reader of a file or pipe that counts lines. It never mixes bytes from before and after
+/// a truncation or rewrite. Offsets and prefixes refer to the decoded text.
 class TextInput {
  public:
   /// This many line feeds follow `pending`, so a parser may read past its end.
@@ -47,7 +47,7 @@ class TextInput {
 
   TextInput(const std::string& path, std::string encoding);
 
-  /// What was read and not yet consumed. It moves at the next read or `seek`.
+  /// Text that has been read but not consumed. Invalidated by the next read or `seek`.
   [[nodiscard]] std::string_view pending() const { return buffer_.view().substr(start_); }
   /// Whether nothing follows `pending`.
   [[nodiscard]] bool ended() const { return ended_; }
@@ -61,47 +61,49 @@ class TextInput {
   }
   void consume_to(Place place) { consume(place.offset - place_.offset, place.line - place_.line); }
 
-  /// Whether the text that was consumed ends inside a line.
-  [[nodiscard]] bool is_in_line() const { return start_ > 0 && buffer_.view()[start_ - 1] != '\n'; }
-  /// Goes back to the start of that line, or a few thousand bytes, and returns what it went over.
+  [[nodiscard]] bool is_mid_line() const {
+    return start_ > 0 && buffer_.view()[start_ - 1] != '\n';
+  }
+  /// Rewinds to the start of the line (at most a few thousand bytes) and returns the rewound text.
   std::string reopen_line();
 
-  /// Consumes a byte order mark at the start of the input.
-  void skip_mark();
-  /// Consumes lines of nothing but spaces, and a byte order mark. True if a row starts next.
+  void skip_bom();
+  /// Consumes blank lines and a byte order mark. Returns true if a row starts next.
   bool skip_blank_lines();
 
-  /// Reads more, or finds the end. False if nothing came in time, if a growing file has no more
-  /// for now, or if the file is `cut`. Throws `InputError` if the row that is pending is too long,
-  /// or if the next bytes are no text.
+  /// Reads another block or detects the end of input. Returns false on timeout, if a growing file
+  /// has no new data, or if the file is `cut`. Throws `InputError` if the pending row is too long
+  /// or the next bytes cannot be decoded.
   bool fill(std::chrono::milliseconds timeout = std::chrono::milliseconds{-1});
-  /// The same, but it throws for neither. `prefix` still serves the last `behind` consumed bytes.
+  /// Like `fill`, without those two errors. Keeps the last `behind` consumed bytes for `prefix`.
   bool read_block(std::chrono::milliseconds timeout, std::size_t behind);
-  /// Throws `InputError` if what is pending is too long for the one row that it is taken to be.
+  /// Throws `InputError` if the pending text, assumed to be one row, exceeds the row limit.
   void check_row_length() const;
-  /// Only if it is `replayable`. Each stops short if the text does. `seek` is for a file that is
-  /// known not to be coded, and `replay` reads any from its start.
+  /// Both require `replayable` and stop early at the end of the text. `seek` is for files known not
+  /// to be transcoded; `replay` works for any file by reading from its start.
   void seek(Place place);
   void replay(Place place);
 
-  [[nodiscard]] bool is_coded() const { return text_.is_coded(); }
-  [[nodiscard]] bool is_in_doubt() const { return text_.is_in_doubt(); }
-  /// How much of the file has been read, and about how much of it has been consumed.
+  [[nodiscard]] bool is_transcoded() const { return text_.is_transcoded(); }
+  [[nodiscard]] bool is_detecting_format() const { return text_.is_detecting_format(); }
+  /// The number of file bytes read, and the approximate number consumed.
   [[nodiscard]] std::uint64_t file_seen() const { return text_.offset(); }
-  [[nodiscard]] std::uint64_t file_done() const { return is_coded() ? file_seen() : place_.offset; }
-  /// At most `length` of the file's own first few thousand bytes, as they were read.
+  [[nodiscard]] std::uint64_t file_done() const {
+    return is_transcoded() ? file_seen() : place_.offset;
+  }
+  /// Up to `length` (at most `kFingerprintBytes`) of the file's first raw bytes, as they were read.
   [[nodiscard]] Prefix file_head(std::uint64_t length) const;
 
-  /// Whether the file may yet grow, so that its end does not end its last row. A pipe cannot.
+  /// Whether the file may still grow, so that EOF does not end its last row. False for a pipe.
   [[nodiscard]] bool growing() const { return growing_; }
   void set_growing(bool growing) { growing_ = growing && replayable_; }
 
-  /// The first `length` bytes, as they were read. They must end among the file's first few
-  /// thousand, or in what was consumed since the last read or `seek`.
+  /// The first `length` bytes of text, as they were read. They must end within the first
+  /// `kFingerprintBytes`, or in text consumed since the last read or `seek`.
   [[nodiscard]] Prefix prefix(std::uint64_t length) const;
   /// Whether the file still has the first and the latest bytes that were read.
   [[nodiscard]] bool intact() const;
-  /// Whether a read found that it was not `intact`. It then reads no more.
+  /// Whether a read found the file truncated or rewritten (not `intact`). Reading then stops.
   [[nodiscard]] bool cut() const { return cut_; }
 
   [[nodiscard]] bool replayable() const { return replayable_; }
@@ -109,20 +111,22 @@ class TextInput {
   [[nodiscard]] const std::string& name() const { return name_; }
   [[nodiscard]] std::uint64_t bytes_read() const { return bytes_read_; }
 
-  /// Throws an `InputError` that names the file and the present line.
+  /// Throws an `InputError` with the file name and the current line number.
   [[noreturn]] void fail(std::string_view reason) const;
 
  private:
+  static constexpr std::string_view kUtf8Bom = "\xEF\xBB\xBF";
+
   std::string name_;
   File file_;
   bool replayable_;
   Transcoder text_;
-  /// The first bytes of the file, and if it is coded, of its text.
+  /// The first bytes of the file and, if it is transcoded, of the decoded text.
   std::string head_;
   std::string text_head_;
-  /// Why the text ends early, if it does.
+  /// The decoding error that ended the text early, if any.
   std::string failure_;
-  /// Before `pending`, it keeps enough consumed bytes for a fingerprint.
+  /// Holds `pending`, preceded by enough consumed bytes for a fingerprint.
   Buffer buffer_;
   std::size_t start_ = 0;
   Place place_;

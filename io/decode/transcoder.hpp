@@ -1,7 +1,6 @@
 #pragma once
 
 #include <chrono>
-#include <memory>
 #include <optional>
 #include <span>
 #include <string>
@@ -11,43 +10,42 @@
 
 namespace stillwell::detail {
 
-/// Turns a file's bytes into UTF-8 whose lines end in line feeds. It unpacks gzip and zstd,
-/// recodes, and mends lone carriage returns, each only if the first bytes call for it.
+/// Decodes a file into UTF-8 with LF line ends. The first bytes determine which steps apply: gzip
+/// or zstd decompression, conversion of the encoding, and replacement of lone CRs.
 class Transcoder {
  public:
-  /// The file must outlive it. Throws `UsageError` for an encoding that iconv does not know.
+  /// `file` must outlive this object. Throws `UsageError` for an encoding unknown to iconv.
   Transcoder(const File& file, std::string encoding);
   Transcoder(const Transcoder&) = delete;
   Transcoder& operator=(const Transcoder&) = delete;
   ~Transcoder();
 
-  struct Manner {
+  struct ReadMode {
     /// How long to wait for input. A regular file needs no wait.
     std::optional<std::chrono::milliseconds> timeout;
-    /// Whether the file's end is only its end for now.
+    /// Whether the file may still grow, so that EOF does not end the input.
     bool growing = false;
   };
 
-  /// 0 if there is no more, for now or for good. Throws `InputError`, with only the reason, for
-  /// bytes that cannot be read; all the text before them has been given by then.
-  std::size_t read(std::span<char> into, const Manner& manner);
+  /// Returns the bytes written, or 0 if none are available. Undecodable input throws `InputError`
+  /// (with a reason but no location), after all the text before it has been returned.
+  std::size_t read(std::span<char> into, const ReadMode& mode);
   [[nodiscard]] bool ended() const;
-  /// Whether the text differs from the file's bytes, so that a place in one is none in the other.
-  [[nodiscard]] bool is_coded() const;
-  /// Whether it holds bytes back until it can tell how to read them.
-  [[nodiscard]] bool is_in_doubt() const;
-  /// How far into the file it has read.
+  /// Whether the text differs from the file's bytes, so that their offsets do not correspond.
+  [[nodiscard]] bool is_transcoded() const;
+  /// Whether bytes are being buffered until their format can be detected.
+  [[nodiscard]] bool is_detecting_format() const;
+  /// The number of bytes read from the file.
   [[nodiscard]] std::uint64_t offset() const { return offset_; }
 
-  /// Starts again at the file's first byte.
   void rewind();
-  /// Goes on from a place in a file that is known to need no step.
+  /// Seeks to `offset` in a file that is known to need no conversion.
   void jump(std::uint64_t offset);
 
  private:
   struct Step;
 
-  std::size_t read_through(std::size_t steps, std::span<char> into, const Manner& manner);
+  std::size_t read_through(std::size_t steps, std::span<char> into, const ReadMode& mode);
   [[nodiscard]] bool has_ended(std::size_t steps) const;
 
   const File* file_;

@@ -15,40 +15,40 @@
 #include "state/job/read_context.hpp"
 #include "stillwell/io/files.hpp"
 
-// What a text format must provide: a parser and a writer. Neither knows of files or positions.
+// The parser and writer interfaces of a text format. Neither depends on files or positions.
 
 namespace stillwell::detail {
 
 inline constexpr std::string_view kNotUtf8 =
     "is not text in UTF-8. Give the file's --encoding, such as windows-1252 or utf-16le";
 
-/// A row in which a field shows up.
+/// Records that a field occurred in a row.
 struct Sighting {
   std::size_t row = 0;
   std::string field;
 };
 
-/// The cells of some rows, a column at a time.
+/// The cells of a group of rows, stored by column.
 struct CellTable {
-  /// For each column, a cell for each row that it has room for; or none if nobody reads it.
+  /// One vector per column, sized to the row capacity, or empty if the column is not read.
   std::vector<std::vector<std::string_view>> texts;
-  /// The same, where the format has kinds.
+  /// Parallel to `texts`, for formats with typed cells.
   std::vector<std::vector<CellKind>> kinds;
-  /// Holds the cells that do not stand in the input as they are.
+  /// Owns the text of cells that had to be unescaped, and so cannot point into the input.
   std::deque<std::string> unescaped;
-  /// What bears on the parser's warnings, in the order of the rows.
+  /// Field occurrences that affect the parser's warnings, in row order.
   std::vector<Sighting> sightings;
 };
 
 struct ParsedRow {
-  /// Without its line end.
+  /// The row's text, without the line end.
   std::string_view raw;
-  /// What it takes up in the input, with its line end.
+  /// The row's size in the input, including the line end.
   std::size_t bytes = 0;
   std::int64_t lines = 1;
-  /// Why it is malformed, or empty.
+  /// Why the row is malformed, or empty.
   std::string fault{};
-  /// Whether it is to be passed over, as an empty line is.
+  /// Whether to skip the row like an empty line.
   bool is_blank = false;
 };
 
@@ -57,25 +57,25 @@ class RowParser {
   virtual ~RowParser() = default;
 
   /// Called once, before `parse`.
-  virtual void prepare(const std::vector<std::string>& columns, const ReadContext& context,
-                       CellTable& table) = 0;
-  /// A prepared parser like this one, which another thread may use.
+  virtual void prepare(const std::vector<std::string>& /*columns*/, const ReadContext& /*context*/,
+                       CellTable& /*table*/) {}
+  /// Returns a prepared copy for use by another thread.
   [[nodiscard]] virtual std::unique_ptr<RowParser> clone() const = 0;
-  /// Puts the first row in the table, whose rows are filled in order from 0. Nothing if it is not
-  /// whole. More text after a whole row would not change the result.
+  /// Parses the first row of `input` into `table`, whose rows are filled in order from 0. Returns
+  /// nullopt if the row is incomplete. Text after a complete row never changes the result.
   virtual std::optional<ParsedRow> parse(const Pending& input, CellTable& table,
                                          std::size_t row) = 0;
-  /// The row of this sighting, which a clone made, has been taken.
+  /// Called when the row of `sighting`, which a clone parsed, has been consumed.
   virtual void note(const Sighting& /*sighting*/) {}
   [[nodiscard]] virtual std::vector<std::string> warnings() const { return {}; }
 };
 
-/// Several threads may use one at once.
+/// Formats output rows. Thread-safe.
 class RowWriter {
  public:
   virtual ~RowWriter() = default;
 
-  /// What a file starts with. One that starts otherwise cannot take these rows.
+  /// The file header. These rows cannot be appended to a file with a different header.
   [[nodiscard]] virtual std::string header() const = 0;
   /// As `Sink::copies`.
   [[nodiscard]] virtual bool copies(std::span<const std::string> columns) const = 0;
@@ -83,21 +83,20 @@ class RowWriter {
 };
 
 std::unique_ptr<RowParser> jsonl_parser();
-/// One that has found the fields of the first lines, and left the input at its start. Null if a
-/// growing file has no whole line yet.
+/// Infers `columns` from the first lines, then rewinds the input. Returns null if a growing file
+/// has no complete line yet.
 std::unique_ptr<RowParser> jsonl_parser(TextInput& input, const ReadContext& context,
                                         std::vector<std::string>& columns);
-/// One that adds to `columns` the fields of a padded sample, those that the
-/// caller will fill in, and those that the job reads.
+/// Adds to `columns` the fields in `sample` (whose lines must be padded), the fields that the
+/// caller fills in, and the fields that the job reads.
 std::unique_ptr<RowParser> jsonl_parser(std::span<const std::string_view> sample,
                                         std::span<const std::string> filled,
                                         const ReadContext& context,
                                         std::vector<std::string>& columns);
-std::unique_ptr<RowWriter> csv_writer(char delimiter, bool guards_formulas, const Layout& layout);
 std::unique_ptr<RowWriter> jsonl_writer(const Layout& layout);
 
 std::string_view format_name(Format format);
-/// The format that the input's first character suggests. Nothing if a growing file has none yet.
+/// Detects the format from the first character. Returns nullopt if a growing file has none yet.
 std::optional<Format> format_by_content(TextInput& input);
 std::unique_ptr<RowWriter> make_writer(Format format, bool guards_formulas, const Layout& layout);
 

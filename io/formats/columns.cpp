@@ -28,10 +28,10 @@ std::vector<std::size_t> unite(std::vector<std::string>& columns,
   return places;
 }
 
-std::string plain_name(std::string_view name) {
+std::string normalised_name(std::string_view name) {
   constexpr std::string_view kNoBreakSpace = "\u00A0";
   std::string plain;
-  if (name.size() > 1 && name.starts_with('#')) name.remove_prefix(1);  // A header as a comment.
+  if (name.size() > 1 && name.starts_with('#')) name.remove_prefix(1);  // Commented-out header.
   for (; !name.empty(); name.remove_prefix(name.starts_with(kNoBreakSpace) ? 2 : 1)) {
     const char c = name.front();
     if (name.starts_with(kNoBreakSpace) ||
@@ -45,13 +45,13 @@ std::string plain_name(std::string_view name) {
 void respell(std::vector<std::string>& columns, const std::vector<std::string>& wanted) {
   for (const std::string& name : wanted) {
     if (std::ranges::count(columns, name) > 0) continue;
-    // The second is what pandas calls it.
+    // An unnamed first column is an index, which pandas calls "Unnamed: 0".
     if ((name == "index" || name == "Unnamed: 0") && !columns.empty() && columns.front().empty()) {
       columns.front() = name;
       continue;
     }
-    const auto is_alike = [&, plain = plain_name(name)](const std::string& column) {
-      return !plain.empty() && plain_name(column) == plain &&
+    const auto is_alike = [&, plain = normalised_name(name)](const std::string& column) {
+      return !plain.empty() && normalised_name(column) == plain &&
              std::ranges::count(wanted, column) == 0;
     };
     if (std::ranges::count_if(columns, is_alike) == 1) {

@@ -7,15 +7,15 @@
 
 namespace stillwell::detail {
 
-/// Adds to `columns` those of `more` that it lacks, and returns where each of `more` stands in it.
-/// A name that comes twice is two columns.
+/// Appends to `columns` the names in `more` that it lacks, and returns the index in `columns` of
+/// each name in `more`. A repeated name counts as two columns.
 std::vector<std::size_t> unite(std::vector<std::string>& columns,
                                const std::vector<std::string>& more);
 
-/// A name without what people vary: case, spaces around it, and what stands between its words.
-std::string plain_name(std::string_view name);
+/// Normalises a name for loose matching: lower case, without whitespace, `_` or `-`.
+std::string normalised_name(std::string_view name);
 
-/// Gives each wanted name that is absent to the one column, if any, that has it in another form.
+/// For each absent `wanted` name, renames the column that matches it loosely, if exactly one does.
 void respell(std::vector<std::string>& columns, const std::vector<std::string>& wanted);
 
 }  // namespace stillwell::detail

@@ -12,16 +12,15 @@
 
 namespace stillwell::detail {
 
-/// In place of a delimiter: cells are parted by runs of spaces and tabs.
+/// Special delimiter value: cells are separated by runs of spaces and tabs.
 inline constexpr char kWhitespace = '\n';
 
-/// `Presumed` is `Standard`, except that a row is bad if its lines could as well be rows of their
-/// own.
+/// `Presumed` is `Standard`, but rejects a multi-line row whose lines look like separate rows.
 enum class Quoting : std::uint8_t { Presumed, Standard, None };
 
 struct CsvStyle {
   char delimiter = ',';
-  /// Whether the spaces around a cell are no part of it.
+  /// Whether to trim the spaces around each cell.
   bool padded = false;
   /// Whether a row of nothing but delimiters counts as a blank line.
   bool skips_empty = false;
@@ -30,42 +29,39 @@ struct CsvStyle {
 
 std::unique_ptr<RowParser> csv_parser(const CsvStyle& style);
 
-/// The cells of the next row, up to one more than `kMaxColumns`. Nothing if it is not whole.
+/// Splits the next row into at most `kMaxColumns + 1` cells. Returns nullopt if it is incomplete.
 std::optional<ParsedRow> split_row(const Pending& input, const CsvStyle& style,
                                    std::vector<std::string>& cells);
 
 struct CsvHeader {
   std::vector<std::string> names{};
   CsvStyle style{};
-  /// The first of the lines above it that were passed over, if any were.
+  /// The first title line skipped above the header, if any.
   std::string title{};
-  /// The first of the rows of units below it that were passed over, if any were.
+  /// The first row of units skipped below the header, if any.
   std::string units{};
-  /// Whether a name was in quotes.
   bool has_quotes = false;
 };
 
 struct HeaderHints {
   /// The columns that the job reads.
   std::vector<std::string> wanted;
-  /// Those of them that must have numbers or times.
+  /// The `wanted` columns that must hold numbers or times.
   std::vector<std::string> typed;
-  /// Those that it may have, the likeliest first.
+  /// Candidate delimiters, most likely first.
   std::string delimiters;
-  /// That of the file which this one follows. It stands if the first line is a row instead.
+  /// The previous file's header, used if this file starts with a data row.
   CsvHeader inherited;
   Quoting quoting = Quoting::Presumed;
-  /// As in `Dialect`.
   std::vector<std::string> column_names;
   std::vector<std::string> missing;
 };
 
-/// Passes over the rows of units at the start of the text, and returns the first of them. Nothing
-/// if more text is needed to tell.
+/// Skips leading rows of units and returns the first, or "". nullopt means more text is needed.
 std::optional<std::string> skip_units(Pending& text, std::int64_t& lines, const CsvHeader& header,
                                       const HeaderHints& hints);
 
-/// Leaves the input at the first row. Nothing if there is no header, or none yet.
+/// Consumes the input up to the first data row. Returns nullopt if there is no header yet.
 std::optional<CsvHeader> find_header(TextInput& input, const HeaderHints& hints);
 
 }  // namespace stillwell::detail

@@ -14,9 +14,9 @@
 namespace stillwell::detail {
 namespace {
 
-constexpr std::size_t kMostTitleLines = 50;
+constexpr std::size_t kMaxTitleLines = 50;
 
-/// A line, read as a header.
+/// A candidate header line. `found` counts the job's columns among its names.
 struct HeaderLine {
   Pending text;
   std::int64_t lines_before = 0;
@@ -55,25 +55,25 @@ class HeaderSearch {
  public:
   HeaderSearch(TextInput& input, const HeaderHints& hints) : input_(&input), hints_(&hints) {}
 
-  /// Nothing if the text so far does not settle it.
-  std::optional<CsvHeader> look() {
+  /// Returns nullopt if more text is needed to decide.
+  std::optional<CsvHeader> find() {
     std::vector<HeaderLine> lines;
     HeaderLine next{input_->rest()};
     const std::string_view first = next.text.text.substr(0, next.text.text.find_first_of("\r\n"));
-    const bool names_delimiter = first.size() == 5 && first.starts_with("sep=");  // As for Excel.
+    const bool names_delimiter = first.size() == 5 && first.starts_with("sep=");  // As in Excel.
     delimiters_ =
         names_delimiter && hints_->delimiters.size() > 1 ? first.substr(4) : hints_->delimiters;
-    if (names_delimiter && !step(next)) return std::nullopt;
-    if (!hints_->column_names.empty()) return take_given_names(next);
+    if (names_delimiter && !next_nonblank(next)) return std::nullopt;
+    if (!hints_->column_names.empty()) return use_given_names(next);
     if (delimiters_ == std::string{kWhitespace}) {
-      if (const auto line = find_aligned(next)) return take(*line, above(*line, next));
+      if (const auto line = find_aligned(next)) return use_header(*line, next);
     }
-    for (bool more = true; more && lines.size() <= kMostTitleLines; more = step(next)) {
+    for (bool more = true; more && lines.size() <= kMaxTitleLines; more = next_nonblank(next)) {
       const std::optional<HeaderLine> line = read(next);
       if (!line) break;
       if (line->found == hints_->wanted.size() &&
           (lines.empty() || is_below_title(*line, lines[0]))) {
-        return take(*line, lines);
+        return use_header(*line, lines.empty() ? *line : lines[0]);
       }
       lines.push_back(*line);
     }
@@ -81,32 +81,36 @@ class HeaderSearch {
   }
 
  private:
-  /// For when no line has all of the job's columns.
+  /// Fallback for when no line has all of the job's columns.
   std::optional<CsvHeader> choose_among(const std::vector<HeaderLine>& lines) {
     if (is_row(lines[0])) return hints_->inherited;
     if (delimiters_.size() > 1 &&
         std::ranges::count(lines, 0U, &HeaderLine::found) == std::ssize(lines)) {
-      if (const auto line = find_aligned(lines[0])) return take(*line, above(*line, lines[0]));
-      if (lines.size() == 1 && !input_->ended() && count_words(lines[0]).found > 0) {
+      if (const auto line = find_aligned(lines[0])) return use_header(*line, lines[0]);
+      if (lines.size() == 1 && !input_->ended() && split_words(lines[0]).found > 0) {
         return std::nullopt;
       }
     }
-    if (lines[0].found > 0 || is_misspelt(lines[0])) return take(lines[0], {});
+    const auto is_misspelt = [&](const std::string& name) {
+      return nearest(name, lines[0].names).has_value();
+    };
+    if (lines[0].found > 0 || std::ranges::any_of(hints_->wanted, is_misspelt))
+      return use_header(lines[0], lines[0]);
     for (const HeaderLine& line : lines) {
-      if (line.found > 0 && line.width() > lines[0].width()) return take(line, lines);
+      if (line.found > 0 && line.width() > lines[0].width()) return use_header(line, lines[0]);
     }
     const bool has_rows =
         lines.size() > 1 && lines.back().width() == lines[lines.size() - 2].width();
-    if (!input_->ended() && !has_rows && lines.size() <= kMostTitleLines) return std::nullopt;
-    return take(lines[0], {});
+    if (!input_->ended() && !has_rows && lines.size() <= kMaxTitleLines) return std::nullopt;
+    return use_header(lines[0], lines[0]);
   }
 
   [[nodiscard]] CsvStyle style_of(const HeaderLine& line) const {
     return {.delimiter = line.delimiter, .padded = true, .quoting = hints_->quoting};
   }
 
-  /// On to the next line that is not blank, if there is one.
-  static bool step(HeaderLine& line) {
+  /// Advances to the next non-blank line. Returns false if there is none.
+  static bool next_nonblank(HeaderLine& line) {
     const std::size_t end = line.text.text.find('\n');
     if (end == std::string_view::npos) return false;
     line.text.text.remove_prefix(end + 1);
@@ -114,7 +118,7 @@ class HeaderSearch {
     return line.text.skip_blank_lines(line.lines_before);
   }
 
-  /// By the delimiter that suits it best. Nothing if it is not whole.
+  /// Splits the line by the best-matching delimiter. Returns nullopt if the line is incomplete.
   [[nodiscard]] std::optional<HeaderLine> read(HeaderLine line) const {
     std::optional<HeaderLine> best;
     for (const char delimiter : delimiters_) {
@@ -137,25 +141,25 @@ class HeaderSearch {
     std::vector<std::string> names = line.names;
     respell(names, hints_->wanted);
     std::set<std::string> plain;
-    for (const std::string& name : names) plain.insert(plain_name(name));
+    for (const std::string& name : names) plain.insert(normalised_name(name));
     line.found = static_cast<std::size_t>(std::ranges::count_if(
-        hints_->wanted, [&](const std::string& name) { return plain.contains(plain_name(name)); }));
+        hints_->wanted, [&](const auto& name) { return plain.contains(normalised_name(name)); }));
   }
 
-  /// The line, as cells that whitespace parts. It has none if it is not whole.
-  [[nodiscard]] HeaderLine count_words(HeaderLine line) const {
+  /// Splits the line at whitespace. An incomplete line yields no names.
+  [[nodiscard]] HeaderLine split_words(HeaderLine line) const {
     line.delimiter = kWhitespace;
     if (!split_names(line.text, style_of(line), line.names)) line.names.clear();
     count_found(line);
     return line;
   }
 
-  /// A header of aligned columns. A title may have the columns' names among its words, so this is
-  /// the last line above the first row of numbers that has the most of them, and as many cells.
+  /// Finds a whitespace-aligned header above the first numeric row. A title may mention column
+  /// names, so this picks the last line with that row's cell count and the most matching names.
   [[nodiscard]] std::optional<HeaderLine> find_aligned(HeaderLine next) const {
     std::vector<HeaderLine> lines;
-    for (bool more = true; more && lines.size() <= kMostTitleLines; more = step(next)) {
-      const HeaderLine line = count_words(next);
+    for (bool more = true; more && lines.size() <= kMaxTitleLines; more = next_nonblank(next)) {
+      const HeaderLine line = split_words(next);
       std::optional<HeaderLine> best;
       for (const HeaderLine& earlier : lines) {
         if (earlier.names.size() == line.names.size() &&
@@ -169,22 +173,18 @@ class HeaderSearch {
     return std::nullopt;
   }
 
-  static std::vector<HeaderLine> above(const HeaderLine& line, const HeaderLine& first) {
-    return line.lines_before > first.lines_before ? std::vector{first} : std::vector<HeaderLine>{};
-  }
-
-  /// The first line is a row, unless it has just those names.
-  std::optional<CsvHeader> take_given_names(const HeaderLine& first) {
+  /// With configured column names, the first line is data unless it repeats exactly those names.
+  std::optional<CsvHeader> use_given_names(const HeaderLine& first) {
     const std::vector<std::string>& names = hints_->column_names;
     std::optional<HeaderLine> line = read(first);
     if (!line) return std::nullopt;
-    if (const HeaderLine words = count_words(first); delimiters_.size() > 1 &&
+    if (const HeaderLine words = split_words(first); delimiters_.size() > 1 &&
                                                      line->names.size() == 1 && names.size() > 1 &&
                                                      words.names.size() > 1) {
       line = words;
     }
-    if (std::ranges::equal(line->names, names, {}, plain_name, plain_name)) {
-      return take(*line, {});
+    if (std::ranges::equal(line->names, names, {}, normalised_name, normalised_name)) {
+      return use_header(*line, first);
     }
     input_->consume(input_->pending().size() - first.text.text.size(), first.lines_before);
     CsvHeader header{names, {.delimiter = line->delimiter, .quoting = hints_->quoting}};
@@ -193,14 +193,14 @@ class HeaderSearch {
     return header;
   }
 
-  /// A row of a file that lacks the columns might have their names as its cells.
+  /// Guards against a data row whose cells happen to be the names of missing columns.
   static bool is_below_title(const HeaderLine& line, const HeaderLine& first) {
     return line.width() > first.width() || std::ranges::none_of(line.names, [](const auto& name) {
              return !spells_missing(name) && parse_number(name);
            });
   }
 
-  /// A writer whose file was cut under it does not know that it should repeat its header.
+  /// Detects a missing header: a writer does not repeat its header after its file is truncated.
   [[nodiscard]] bool is_row(const HeaderLine& line) const {
     const CsvHeader& before = hints_->inherited;
     std::vector<std::string> cells;
@@ -209,17 +209,12 @@ class HeaderSearch {
            std::ranges::find_first_of(cells, before.names) == cells.end();
   }
 
-  [[nodiscard]] bool is_misspelt(const HeaderLine& line) const {
-    return std::ranges::any_of(hints_->wanted, [&](const std::string& name) {
-      return nearest(name, line.names).has_value();
-    });
-  }
-
-  /// Nothing if the rows below the line do not show yet where the data starts.
-  std::optional<CsvHeader> take(const HeaderLine& line, const std::vector<HeaderLine>& above) {
+  /// Consumes `line` as the header. `first`, if it is an earlier line, is the title. Returns
+  /// nullopt if more text is needed to find the first data row.
+  std::optional<CsvHeader> use_header(const HeaderLine& line, const HeaderLine& first) {
     CsvHeader header{.style = {.delimiter = line.delimiter, .quoting = hints_->quoting}};
-    if (!above.empty()) {
-      const std::string_view text = above[0].text.text;
+    if (line.lines_before > first.lines_before) {
+      const std::string_view text = first.text.text;
       header.title = text.substr(0, text.find_first_of("\r\n"));
     }
     const ParsedRow row =
@@ -248,7 +243,7 @@ class HeaderSearch {
                          row.raw.find(std::string{line.delimiter, '"'}) != std::string_view::npos);
     input_->consume(line.text.text.size() - rest.text.size(), row.lines + unit_lines);
 
-    // The first row, if it is at hand, shows what the header's spaces and last delimiters mean.
+    // The first data row, if available, shows whether to trim spaces and drop trailing delimiters.
     std::vector<std::string> written;
     std::vector<std::string> cells;
     (void)split_row(line.text, header.style, written);
@@ -273,7 +268,7 @@ class HeaderSearch {
 std::optional<CsvHeader> find_header(TextInput& input, const HeaderHints& hints) {
   do {
     if (!input.skip_blank_lines()) continue;
-    if (std::optional<CsvHeader> header = HeaderSearch{input, hints}.look()) return header;
+    if (std::optional<CsvHeader> header = HeaderSearch{input, hints}.find()) return header;
   } while (!input.ended() && input.fill());
   return std::nullopt;
 }

@@ -12,9 +12,9 @@ namespace {
 
 constexpr const char* kUnclosed =
     "a quote is never closed. If quotes are plain text here, give --quoting none";
-constexpr const char* kQuoteInDoubt =
-    "a quoted cell runs over lines that have a row's cells. Give --quoting none if they are rows, "
-    "or --quoting standard if they are one";
+constexpr const char* kAmbiguousQuote =
+    "a quoted cell spans lines that look like separate rows. Give --quoting none if they are rows, "
+    "or --quoting standard if they are one row";
 
 /// The next `delimiter` or line feed, found eight bytes at a time. The padding ends the search.
 const char* find_cell_end(const char* at, char delimiter) {
@@ -29,18 +29,18 @@ const char* find_cell_end(const char* at, char delimiter) {
   }
 }
 
-bool is_gap(char c) { return c == ' ' || c == '\t'; }
+bool is_space_or_tab(char c) { return c == ' ' || c == '\t'; }
 
-const char* skip_gap(const char* at) {
-  while (is_gap(*at)) ++at;
+const char* skip_spaces_and_tabs(const char* at) {
+  while (is_space_or_tab(*at)) ++at;
   return at;
 }
 
-/// As `find_cell_end`, where whitespace parts the cells. It is the last byte of the gap after the
-/// cell, or the line feed if no cell follows.
+/// `find_cell_end` for whitespace-separated cells. Returns the last whitespace byte after the cell,
+/// or the line feed if no cell follows.
 const char* find_word_end(const char* at) {
-  while (!is_gap(*at) && *at != '\n') ++at;
-  at = skip_gap(at);
+  while (!is_space_or_tab(*at) && *at != '\n') ++at;
+  at = skip_spaces_and_tabs(at);
   if (*at == '\r' && at[1] == '\n') ++at;
   return *at == '\n' ? at : at - 1;
 }
@@ -59,9 +59,6 @@ class CsvParser final : public RowParser {
  public:
   explicit CsvParser(const CsvStyle& style) : style_(style) {}
 
-  void prepare(const std::vector<std::string>& /*columns*/, const ReadContext& /*context*/,
-               CellTable& /*table*/) override {}
-
   [[nodiscard]] std::unique_ptr<RowParser> clone() const override { return csv_parser(style_); }
 
   std::optional<ParsedRow> parse(const Pending& input, CellTable& table, std::size_t row) override {
@@ -72,39 +69,41 @@ class CsvParser final : public RowParser {
       ++count;
     });
     const bool too_long = (parsed ? parsed->bytes : input.text.size()) > kMaxRowBytes;
-    if (too_long || (parsed && !parsed->fault.empty() && parsed->fault != kQuoteInDoubt)) {
-      // A stray quote must not take the rows after it along.
+    if (too_long || (parsed && !parsed->fault.empty() && parsed->fault != kAmbiguousQuote)) {
+      // Reject only the first line, so that a stray quote does not swallow the following rows.
       const std::size_t end = input.text.find('\n');
       if (end != std::string_view::npos && (!parsed || end + 1 < parsed->bytes)) {
         parsed = ParsedRow{without_return(input.text.substr(0, end)), end + 1, 1, kUnclosed};
       }
     }
     if (!parsed || !parsed->fault.empty()) return parsed;
-    parsed->is_blank = style_.skips_empty && is_empty(parsed->raw);
+    const auto is_filler = [&](char c) { return c == style_.delimiter || is_space_or_tab(c); };
+    parsed->is_blank = style_.skips_empty && std::ranges::all_of(parsed->raw, is_filler);
     if (count != columns.size()) fit(*parsed, count, columns.size());
     return parsed;
   }
 
-  /// Gives each cell of the next row to `take`. Cells past `width` come from spare delimiters.
-  template <class Take>
+  /// Calls `on_cell` for each cell of the next row. Cells past `width` come from extra delimiters.
+  template <class OnCell>
   std::optional<ParsedRow> split(const Pending& input, std::size_t width,
-                                 std::deque<std::string>& unescaped, const Take& take) const {
+                                 std::deque<std::string>& unescaped, const OnCell& on_cell) const {
     if (style_.delimiter == kWhitespace) [[unlikely]] {
-      return split_by<true>(input, width, unescaped, take);
+      return split_by<true>(input, width, unescaped, on_cell);
     }
-    return split_by<false>(input, width, unescaped, take);
+    return split_by<false>(input, width, unescaped, on_cell);
   }
 
  private:
-  template <bool kWords, class Take>
+  template <bool kWords, class OnCell>
   std::optional<ParsedRow> split_by(const Pending& input, std::size_t width,
-                                    std::deque<std::string>& unescaped, const Take& take) const {
+                                    std::deque<std::string>& unescaped,
+                                    const OnCell& on_cell) const {
     const std::string_view text = input.text;
     const char* const end = text.data() + text.size();
     // Built in place: moving it would cost a tenth of the parse.
     std::optional<ParsedRow> parsed{std::in_place};
     ParsedRow& row = *parsed;
-    const char* at = kWords ? skip_gap(text.data()) : text.data();
+    const char* at = kWords ? skip_spaces_and_tabs(text.data()) : text.data();
     std::size_t cells = 1;
     for (;; ++at, ++cells) {
       std::optional<std::string_view> quoted;
@@ -119,25 +118,25 @@ class CsvParser final : public RowParser {
         row.fault = quote(bare) +
                     " follows a closing quote. If quotes are plain text here, give --quoting none";
       }
-      take(quoted.value_or(kWords || style_.padded ? trim(bare) : bare));
+      on_cell(quoted.value_or(kWords || style_.padded ? trim(bare) : bare));
       at = stop;
       if (last) break;
     }
     row.raw = without_return({text.data(), at});
     row.bytes = std::min(static_cast<std::size_t>(at - text.data()) + 1, text.size());
     if (row.lines > 1 && row.fault.empty() && could_be_rows(row.raw, std::min(cells, width))) {
-      row.fault = kQuoteInDoubt;
+      row.fault = kAmbiguousQuote;
     }
     if (at == end) --row.lines;
     if (at == end && !input.ended) parsed.reset();
     return parsed;
   }
 
-  /// Whether a row's first and last lines each have as many cells as it has. Two stray quotes give
-  /// such a row, and a real cell of several lines seldom does.
+  /// Whether the first and last lines of a multi-line row each have a full row's cells. Two stray
+  /// quotes produce this pattern, whereas a real multi-line cell seldom does.
   [[nodiscard]] bool could_be_rows(std::string_view raw, std::size_t cells) const {
     const auto is_delimiter = [&](char c) {
-      return style_.delimiter == kWhitespace ? is_gap(c) : c == style_.delimiter;
+      return style_.delimiter == kWhitespace ? is_space_or_tab(c) : c == style_.delimiter;
     };
     const auto is_full = [&](std::string_view line) {
       return static_cast<std::size_t>(std::ranges::count_if(line, is_delimiter)) + 1 >= cells;
@@ -146,12 +145,7 @@ class CsvParser final : public RowParser {
            is_full(raw.substr(0, raw.find('\n'))) && is_full(raw.substr(raw.rfind('\n')));
   }
 
-  [[nodiscard]] bool is_empty(std::string_view raw) const {
-    return std::ranges::all_of(
-        raw, [&](char c) { return c == style_.delimiter || c == ' ' || c == '\t'; });
-  }
-
-  /// Delimiters at the end of a row add no cells.
+  /// Drops extra trailing delimiters, or marks the row malformed if the cell count is still wrong.
   void fit(ParsedRow& row, std::size_t count, std::size_t columns) const {
     std::string_view raw = row.raw;
     std::size_t left = count;

@@ -1,5 +1,5 @@
-// Data loggers write the columns' units below the header. A bad first row must not be taken for
-// such a row, so it has to differ from the data in more than one way.
+// Detects the rows of units that data loggers write below the header. To avoid skipping a bad first
+// data row, a row of units must differ from the data in more than one way.
 
 #include <algorithm>
 #include <set>
@@ -17,8 +17,8 @@ bool is_label(const std::string& cell, const HeaderHints& hints) {
   return !parse_number(cell) && !marks_gap(cell) && std::ranges::count(hints.missing, cell) == 0;
 }
 
-/// A number, or a date or a time.
-bool is_reading(const std::string& cell) {
+/// Whether the cell looks like a number, a date or a time.
+bool is_measurement(const std::string& cell) {
   const auto is_numeral = [](char c) { return c >= '0' && c <= '9'; };
   const std::string_view text =
       trim(cell.starts_with('-') ? std::string_view{cell}.substr(1) : cell);
@@ -27,11 +27,11 @@ bool is_reading(const std::string& cell) {
          !is_missing(parse_number(cell).value_or(kMissing));
 }
 
-/// Whether the job could not take it as a row.
+/// Whether the row has text in a column where the job needs a number or a time.
 bool has_wrong_type(const Cells& row, const CsvHeader& header, const HeaderHints& hints) {
   for (std::size_t i = 0; i < row.size(); ++i) {
     const auto is_here = [&](const auto& name) {
-      return plain_name(name) == plain_name(header.names[i]);
+      return normalised_name(name) == normalised_name(header.names[i]);
     };
     if (is_label(row[i], hints) && std::ranges::any_of(hints.typed, is_here)) return true;
   }
@@ -43,8 +43,8 @@ bool are_units(const Cells& row, const Cells& data, const HeaderHints& hints) {
   bool is_marked = row.front().empty() || row.front().starts_with('#');
   for (std::size_t i = 0; i < std::min(row.size(), data.size()); ++i) {
     const bool is_bracketed = row[i].size() > 2 && (row[i][0] == '[' || row[i][0] == '(');
-    if (!is_reading(data[i])) {
-      // A column of texts, such as a key, has no unit.
+    if (!is_measurement(data[i])) {
+      // A text column, such as a key, has no unit.
       if (is_label(data[i], hints) && is_label(row[i], hints) && !is_bracketed &&
           row[i][0] != '#') {
         return false;
@@ -67,17 +67,17 @@ bool are_units(const Cells& row, const Cells& data, const HeaderHints& hints) {
 
 std::optional<std::string> skip_units(Pending& text, std::int64_t& lines, const CsvHeader& header,
                                       const HeaderHints& hints) {
-  constexpr std::size_t kMostRows = 3;
+  constexpr std::size_t kMaxUnitRows = 3;
   Pending rest = text;
   std::int64_t passed = 0;
   std::vector<Cells> rows;
   std::string first;
   bool is_wrong = false;
-  for (Cells cells; rows.size() <= kMostRows; rows.push_back(cells)) {
+  for (Cells cells; rows.size() <= kMaxUnitRows; rows.push_back(cells)) {
     const auto row =
         rest.skip_blank_lines(passed) ? split_row(rest, header.style, cells) : std::nullopt;
     if (!row) return is_wrong && !rest.ended ? std::nullopt : std::optional<std::string>{""};
-    if (std::ranges::any_of(cells, is_reading)) {
+    if (std::ranges::any_of(cells, is_measurement)) {
       const auto differs = [&](const Cells& it) { return are_units(it, cells, hints); };
       if (!is_wrong || std::ranges::none_of(rows, differs)) break;
       text = rest;

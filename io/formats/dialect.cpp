@@ -21,7 +21,7 @@ Dialect checked(Dialect dialect) {
       delimiter.find_first_of("\"\r\n") != std::string::npos ||
       static_cast<signed char>(delimiter[0]) < 0) {
     throw UsageError(
-        "the delimiter must be tab, whitespace, or one ASCII character that is no quote, not " +
+        "the delimiter must be tab, whitespace, or one ASCII character other than a quote, not " +
         quote(delimiter));
   }
   if (!dialect.decimal.empty() && dialect.decimal != "." && dialect.decimal != ",") {
@@ -58,18 +58,18 @@ FileStyle FileStyle::decode(const Value& value) {
 }
 
 void FileStyle::add(const Dialect& given, const std::string& file) {
-  const auto take = [&](const char* name, std::string& own, const std::string& other) {
+  const auto merge = [&](const char* name, std::string& own, const std::string& other) {
     if (!own.empty() && !other.empty() && own != other) {
       throw UsageError(fmt::format("{} was being read with the {} {}, not {}", file, name,
                                    quote(own), quote(other)));
     }
     if (!other.empty()) own = other;
   };
-  take("encoding", dialect.encoding, given.encoding);
-  take("delimiter", dialect.delimiter, given.delimiter);
-  take("decimal mark", dialect.decimal, given.decimal);
-  take("quoting", dialect.quoting, given.quoting);
-  dialect.column_names = given.column_names;  // Once a row is taken, the position has them.
+  merge("encoding", dialect.encoding, given.encoding);
+  merge("delimiter", dialect.delimiter, given.delimiter);
+  merge("decimal mark", dialect.decimal, given.decimal);
+  merge("quoting", dialect.quoting, given.quoting);
+  dialect.column_names = given.column_names;  // Stored in the position after the first row.
   for (const std::string& spelling : given.missing) {
     if (std::ranges::count(dialect.missing, spelling) == 0) dialect.missing.push_back(spelling);
   }

@@ -6,33 +6,29 @@
 
 namespace stillwell::detail {
 
-/// With `tab` spelt as that character. Throws `UsageError` if a part is wrong.
+/// Validates a dialect and replaces `tab` with the tab character. Throws `UsageError` if invalid.
 Dialect checked(Dialect dialect);
 
-/// A checked dialect's delimiter as `CsvStyle` has it, and back.
+/// The delimiter of a validated dialect, as `CsvStyle` represents it.
 inline char delimiter_of(const Dialect& dialect) {
   return dialect.delimiter == "whitespace" ? kWhitespace : dialect.delimiter[0];
 }
-inline std::string delimiter_name(char delimiter) {
-  return delimiter == kWhitespace ? "whitespace" : std::string{delimiter};
-}
 
-/// Throws `UsageError` if the dialect's is no kind of quoting.
+/// Throws `UsageError` for an unknown quoting mode.
 Quoting quoting_of(const Dialect& dialect);
 
-/// How a file is written, as it was given and detected.
+/// A file's format settings, both configured and detected.
 struct FileStyle {
   Dialect dialect{};
-  /// Its delimiter counts only once the dialect has one. A reader sets its quoting.
+  /// `csv.delimiter` is valid only once `dialect` has a delimiter. The reader sets `csv.quoting`.
   CsvStyle csv{};
-  /// As `LocaleInference::learnt`.
+  /// The result of `LocaleInference::inferred`.
   Value locale{};
 
   [[nodiscard]] Value encode() const;
   static FileStyle decode(const Value& value);
 
-  /// Takes over what a run gives. Throws `UsageError` if the file's earlier rows were read in
-  /// another way.
+  /// Merges in this run's settings. Throws `UsageError` if earlier rows were read with other ones.
   void add(const Dialect& given, const std::string& file);
 };
 

@@ -1,5 +1,5 @@
-// One JSON object to a line. Numbers are kept as their text. NaN and Infinity, which Python writes,
-// are read as missing values. A job reaches into nested objects by a dotted path.
+// JSON Lines parser. Numbers keep their original text. NaN and Infinity, which Python writes, are
+// read as missing values. A job addresses nested fields by a dotted path.
 
 #include <algorithm>
 #include <map>
@@ -19,11 +19,11 @@ namespace ondemand = simdjson::ondemand;
 static_assert(TextInput::kPadding >= simdjson::SIMDJSON_PADDING);
 
 constexpr int kMaxDepth = 64;
-/// The lines whose fields make up the columns.
+/// The number of lines sampled to infer the columns.
 constexpr std::size_t kSampleLines = 1000;
 
-/// Why a line is not a row. It does not leave this file.
-class Malformed : public Error {
+/// Thrown for an invalid line, and always caught within this file.
+class MalformedLine : public Error {
  public:
   using Error::Error;
 };
@@ -63,9 +63,9 @@ struct JsonCell {
   bool borrowed = false;
 };
 
-/// Reads a value to its end. simdjson checks only what is read, so this leaves nothing out.
+/// Reads a value in full, including nested values, because simdjson validates only what is read.
 JsonCell read_json_cell(ondemand::value value, int depth) {
-  if (depth > kMaxDepth) throw Malformed(fmt::format("is nested more than {} deep", kMaxDepth));
+  if (depth > kMaxDepth) throw MalformedLine(fmt::format("is nested more than {} deep", kMaxDepth));
   const std::string_view token = trim_json(value.raw_json_token());
   if (token.starts_with('"')) {
     if (token.find('\\') != std::string_view::npos) {
@@ -86,7 +86,7 @@ JsonCell read_json_cell(ondemand::value value, int depth) {
   } else if (token == "null" || token == "NaN" || token == "Infinity" || token == "-Infinity") {
     return {{}, CellKind::Null};
   } else {
-    throw Malformed(fmt::format("is not valid JSON: {} is no value", quote(token)));
+    throw MalformedLine(fmt::format("is not valid JSON: {} is not a value", quote(token)));
   }
   return {trim_json({token.data(), value.current_location().value()}), CellKind::Literal};
 }
@@ -100,7 +100,6 @@ std::string_view name_of(ondemand::field& field) {
   return field.unescaped_key().value();
 }
 
-/// The next line, or nothing if it is not whole.
 std::optional<ParsedRow> next_line(const Pending& input) {
   const std::string_view text = input.text;
   const std::size_t end = text.find('\n');
@@ -111,17 +110,17 @@ std::optional<ParsedRow> next_line(const Pending& input) {
 
 class JsonlParser final : public RowParser {
  public:
-  // A file is read on past the sample while a field that the job needs has not shown up. A pipe
-  // cannot be read twice, so there the first line must do.
+  // Infers the columns. A file is scanned beyond the sample until every field that the job reads
+  // has appeared. A pipe cannot be read twice, so only its first line is sampled.
   bool discover(TextInput& input, const ReadContext& context, std::vector<std::string>& names) {
-    want(context.reads);
+    set_reads(context.reads);
     std::set<std::string, std::less<>> known;
     std::set<std::string> absent;
-    for (const std::string& name : context.reads) absent.insert(plain_name(name));
+    for (const std::string& name : context.reads) absent.insert(normalised_name(name));
     std::size_t lines = 0;
-    const auto note_field = [&](std::string_view name) {
+    const auto note_field = [&](std::string_view name, const JsonCell&, bool) {
       if (known.contains(name)) return;
-      if (absent.erase(plain_name(name)) == 0 && lines >= kSampleLines) return;
+      if (absent.erase(normalised_name(name)) == 0 && lines >= kSampleLines) return;
       if (names.size() == kMaxColumns) {
         input.fail("there are more than " + counted(kMaxColumns, "field"));
       }
@@ -131,7 +130,7 @@ class JsonlParser final : public RowParser {
       const auto line = input.skip_blank_lines() ? next_line(input.rest()) : std::nullopt;
       if (!line && (input.ended() || !input.fill())) break;
       if (!line) continue;
-      list_fields(line->raw, note_field);
+      for_each_field(line->raw, note_field);
       ++lines;
       if (!input.replayable()) break;
       input.consume(line->bytes, line->lines);
@@ -139,19 +138,26 @@ class JsonlParser final : public RowParser {
     if (lines == 0 && !input.ended()) return false;
     if (input.replayable()) input.replay({});
 
-    match_names(names, context, !input.replayable() || input.growing());
+    respell(names, context.reads);
+    const std::vector<std::string> seen = names;
+    const bool more_lines = !input.replayable() || input.growing();
+    expect_unseen(names, context, [&](const std::string& name) {
+      const bool may_lack = more_lines || std::ranges::count(context.passes, name) > 0;
+      return seen.empty() || (may_lack && !is_misspelt(name, seen, context));
+    });
     return true;
   }
 
-  /// A topic's first messages may say little of the others, so no name counts as misspelt.
+  /// A topic's first messages may be unrepresentative, so no name is treated as a misspelling.
   void sample(std::span<const std::string_view> lines, std::span<const std::string> filled,
               const ReadContext& context, std::vector<std::string>& names) {
-    want(context.reads);
+    set_reads(context.reads);
     std::set<std::string, std::less<>> known{names.begin(), names.end()};
     const auto add = [&](std::string_view name) {
       if (names.size() < kMaxColumns && known.emplace(name).second) names.emplace_back(name);
     };
-    for (const std::string_view line : lines) list_fields(line, add);
+    const auto add_field = [&](std::string_view name, const JsonCell&, bool) { add(name); };
+    for (const std::string_view line : lines) for_each_field(line, add_field);
     std::ranges::for_each(filled, add);
     respell(names, context.reads);
     expect_unseen(names, context, [](const std::string&) { return true; });
@@ -159,7 +165,7 @@ class JsonlParser final : public RowParser {
 
   void prepare(const std::vector<std::string>& columns, const ReadContext& context,
                CellTable& table) override {
-    want(context.reads);
+    set_reads(context.reads);
     plan_.every_column = context.every_column;
     for (std::size_t i = 0; i < columns.size(); ++i) {
       table.kinds[i].resize(table.texts[i].size());
@@ -167,7 +173,7 @@ class JsonlParser final : public RowParser {
       if (table.texts[i].empty()) continue;
       plan_.kept.push_back(i);
       if (std::ranges::count(context.reads, columns[i]) > 0) {
-        plan_.alike.emplace(plain_name(columns[i]), i);
+        plan_.alike.emplace(normalised_name(columns[i]), i);
       }
     }
     for (const std::string& name : context.adds) plan_.places.emplace(name, kAdded);
@@ -194,17 +200,17 @@ class JsonlParser final : public RowParser {
         for_each_field(line->raw, [&](std::string_view name, const JsonCell& cell, bool is_nested) {
           const auto [column, alike] = place_of(name, position++, table, row);
           if (column == kAdded) {
-            throw Malformed("has the field " + quote(name) + ", which a stage adds");
+            throw MalformedLine("has the field " + quote(name) + ", which a stage adds");
           }
           if (column == kUnread && alike == kUnread && plan_.every_column) {
-            throw Malformed(
+            throw MalformedLine(
                 fmt::format("has the field {}, which is not among the output's columns: "
                             "those come from the first lines",
                             quote(name)));
           }
-          // A field of just that name comes first.
-          const auto fill = [&](std::size_t place, bool gives_way) {
-            if (place == kUnread || (gives_way && table.kinds[place][row] != CellKind::Null)) {
+          // A top-level field with the exact name wins over nested and loosely matched fields.
+          const auto fill = [&](std::size_t place, bool is_fallback) {
+            if (place == kUnread || (is_fallback && table.kinds[place][row] != CellKind::Null)) {
               return;
             }
             table.texts[place][row] =
@@ -236,39 +242,29 @@ class JsonlParser final : public RowParser {
 
   struct Place {
     std::size_t column = kUnread;
-    /// A column that the job reads, and whose name the field has in another form.
+    /// A column that the job reads, whose name loosely matches the field's.
     std::size_t alike = kUnread;
   };
 
   struct FieldPlan {
     std::vector<std::string> columns;
     std::map<std::string, std::size_t, std::less<>> places;
-    /// The columns that the job reads, by their plain names.
+    /// The columns that the job reads, by normalised name.
     std::map<std::string, std::size_t> alike;
     std::vector<std::size_t> kept;
     std::vector<std::string> reads;
-    /// Those of them that have a dot.
+    /// The `reads` that are dotted paths.
     std::vector<std::string> paths;
     bool every_column = false;
   };
 
-  void want(const std::vector<std::string>& reads) {
+  void set_reads(const std::vector<std::string>& reads) {
     plan_.paths = plan_.reads = reads;
     std::erase_if(plan_.paths,
                   [](const auto& name) { return name.find('.') == std::string::npos; });
   }
 
-  /// Gives the fields that were seen the job's spelling, and adds those that may yet come.
-  void match_names(std::vector<std::string>& names, const ReadContext& context, bool more_lines) {
-    respell(names, context.reads);
-    const std::vector<std::string> seen = names;
-    expect_unseen(names, context, [&](const std::string& name) {
-      const bool may_lack = more_lines || std::ranges::count(context.passes, name) > 0;
-      return seen.empty() || (may_lack && !is_misspelt(name, seen, context));
-    });
-  }
-
-  /// Adds the fields that the job reads and that later lines may yet have.
+  /// Adds the unseen fields that the job reads and that may appear in later lines.
   template <class MayCome>
   void expect_unseen(std::vector<std::string>& names, const ReadContext& context,
                      const MayCome& may_come) {
@@ -279,23 +275,18 @@ class JsonlParser final : public RowParser {
     }
   }
 
-  /// Whether a field that the job does not read has nearly that name.
   static bool is_misspelt(const std::string& name, std::vector<std::string> seen,
                           const ReadContext& context) {
+    // A field that the job reads under its own name cannot be the intended one.
     std::erase_if(seen,
                   [&](const auto& field) { return std::ranges::count(context.reads, field) > 0; });
     return name.size() > 2 && nearest(name, seen).has_value();
   }
 
-  template <class Note>
-  void list_fields(std::string_view line, const Note& note_field) {
-    for_each_field(line, [&](std::string_view name, const JsonCell&, bool) { note_field(name); });
-  }
-
-  /// Reads a value as `read_json_cell` does, and gives `take` the wanted fields inside it.
-  template <class Take>
+  /// Like `read_json_cell`, but also calls `on_cell` for the wanted fields nested in the value.
+  template <class OnCell>
   JsonCell read_within(ondemand::value value, const std::string& path, int depth,
-                       const Take& take) {
+                       const OnCell& on_cell) {
     const std::string_view token = value.raw_json_token();
     const auto leads_there = [&](const std::string& it) { return it.starts_with(path + '.'); };
     if (!token.starts_with('{') || depth >= kMaxDepth ||
@@ -304,46 +295,45 @@ class JsonlParser final : public RowParser {
     }
     for (ondemand::field field : value.get_object()) {
       const std::string inner = path + '.' + std::string{field.unescaped_key().value()};
-      const JsonCell cell = read_within(field.value(), inner, depth + 1, take);
-      if (std::ranges::count(plan_.paths, inner) > 0) take(inner, cell, true);
+      const JsonCell cell = read_within(field.value(), inner, depth + 1, on_cell);
+      if (std::ranges::count(plan_.paths, inner) > 0) on_cell(inner, cell, true);
     }
     return {trim_json({token.data(), value.current_location().value()}), CellKind::Literal};
   }
 
-  /// Calls `take(name, cell, is_nested)` for each field. Returns why the line is malformed, or
-  /// nothing.
-  template <class Take>
-  std::string for_each_field(std::string_view line, const Take& take) {
+  /// Calls `on_cell(name, cell, is_nested)` per field. Returns why the line is malformed, or "".
+  template <class OnCell>
+  std::string for_each_field(std::string_view line, const OnCell& on_cell) {
     try {
       if (!trim(line).starts_with('{')) {
-        throw Malformed(trim(line).starts_with('[')
-                            ? "is not a JSON object. `jq -c '.[]'` makes JSON Lines of an array"
-                            : "is not a JSON object");
+        throw MalformedLine(trim(line).starts_with('[')
+                                ? "is not a JSON object. `jq -c '.[]'` makes JSON Lines of an array"
+                                : "is not a JSON object");
       }
       ondemand::document document =
           parser_.iterate(line.data(), line.size(), line.size() + TextInput::kPadding);
       for (auto found : document.get_object()) {
-        // Converting it would copy it, which stalls on the stores that have just made it.
+        // Converting `found` would copy the field, and the copy stalls on store forwarding.
         if (found.error() != simdjson::SUCCESS) throw simdjson::simdjson_error(found.error());
         ondemand::field& field = found.value_unsafe();
         const std::string_view name = name_of(field);
-        take(name,
-             plan_.paths.empty() ? read_json_cell(field.value(), 1)
-                                 : read_within(field.value(), std::string{name}, 1, take),
-             false);
+        on_cell(name,
+                plan_.paths.empty() ? read_json_cell(field.value(), 1)
+                                    : read_within(field.value(), std::string{name}, 1, on_cell),
+                false);
       }
       if (document.current_location().error() == simdjson::SUCCESS) {
-        throw Malformed("has more after its JSON object");
+        throw MalformedLine("has more after its JSON object");
       }
       return {};
     } catch (const simdjson::simdjson_error& error) {
       return fmt::format("the line is not valid JSON: {}", error.what());
-    } catch (const Malformed& error) {
+    } catch (const MalformedLine& error) {
       return fmt::format("the line {}", error.what());
     }
   }
 
-  /// Most lines have the fields of the line before, in the same order.
+  /// Looks up a field's column. Cached by position, since most lines repeat the same field order.
   Place place_of(std::string_view name, std::size_t position, CellTable& table, std::size_t row) {
     if (position < recent_.size() && recent_[position].first == name) {
       return recent_[position].second;
@@ -352,7 +342,7 @@ class JsonlParser final : public RowParser {
     if (const auto exact = plan_.places.find(name); exact != plan_.places.end()) {
       place.column = exact->second;
     }
-    const auto alike = plan_.alike.find(plain_name(name));
+    const auto alike = plan_.alike.find(normalised_name(name));
     if (alike != plan_.alike.end() && std::ranges::count(plan_.reads, name) == 0) {
       place.alike = alike->second;
     }

@@ -12,13 +12,13 @@
 namespace stillwell::detail {
 namespace {
 
-constexpr std::array<std::string_view, 5> kWayNames{"", ".", ",", "day first", "month first"};
+constexpr std::array<std::string_view, 5> kNotationNames{"", ".", ",", "day first", "month first"};
 
-/// A number with this decimal mark, and perhaps marks between its thousands, in the usual form.
-std::optional<std::string> usual_form(std::string_view text, char mark) {
+/// Normalises a number with decimal mark `mark` and optional thousands separators, if it is one.
+std::optional<std::string> normalised_number(std::string_view text, char mark) {
   const std::array<std::string_view, 6> group_marks{
       mark == '.' ? "," : ".", " ", "'", "\u00A0", "\u202F", "\u2019"};
-  std::string usual;
+  std::string normal;
   const auto skip = [&](std::string_view sign) {
     const bool is_there = text.starts_with(sign);
     if (is_there) text.remove_prefix(sign.size());
@@ -26,13 +26,13 @@ std::optional<std::string> usual_form(std::string_view text, char mark) {
   };
   const auto digits = [&] {
     const std::size_t count = std::min(text.find_first_not_of("0123456789"), text.size());
-    usual += text.substr(0, count);
+    normal += text.substr(0, count);
     text.remove_prefix(count);
     return count;
   };
   text = trim(text);
-  if (skip("-") || skip("\u2212")) usual = "-";
-  if (usual.empty()) skip("+");
+  if (skip("-") || skip("\u2212")) normal = "-";
+  if (normal.empty()) skip("+");
   const bool starts_with_zero = text.starts_with('0');
   std::size_t count = digits();
   if (const auto* const group = std::ranges::find_if(group_marks, skip);
@@ -43,20 +43,20 @@ std::optional<std::string> usual_form(std::string_view text, char mark) {
     } while (skip(*group));
   }
   if (skip({&mark, 1})) {
-    usual += '.';
+    normal += '.';
     count += digits();
   }
-  usual += text;
-  const bool is_whole = text.empty() || ((skip("e") || skip("E")) && parse_number(usual));
-  return count > 0 && is_whole ? std::optional{usual} : std::nullopt;
+  normal += text;
+  const bool is_whole = text.empty() || ((skip("e") || skip("E")) && parse_number(normal));
+  return count > 0 && is_whole ? std::optional{normal} : std::nullopt;
 }
 
-/// Whether it has nothing that a number with a decimal point could need changing.
+/// Fast check that a number with a decimal point needs no normalisation.
 bool is_plain(std::string_view text) {
   return std::ranges::none_of(text, [](char c) { return static_cast<signed char>(c) < '-'; });
 }
 
-/// Dates whose order matters start with one or two digits and a sign, or with a weekday.
+/// Only dates that start with a weekday, or 1-2 digits and a separator, can have either order.
 std::optional<WrittenTime> unordered_date(std::string_view text) {
   if (text.size() < 6 || (text[0] <= '9' && text[1] >= '0' && text[2] >= '0' && text[0] >= '0')) {
     return std::nullopt;
@@ -77,8 +77,8 @@ LocaleInference::LocaleInference(Setup setup, const ReadContext& context)
     const Value& known = setup_.known[name];
     std::string notation = known.is<std::string>() ? known.as_string() : "";
     if (added.has_numbers && !setup_.dialect.decimal.empty()) notation = setup_.dialect.decimal;
-    const auto* const found = std::ranges::find(kWayNames, notation);
-    if (found != kWayNames.end()) added.notation = static_cast<Notation>(found - kWayNames.begin());
+    const auto index = std::ranges::find(kNotationNames, notation) - kNotationNames.begin();
+    if (index < std::ssize(kNotationNames)) added.notation = static_cast<Notation>(index);
   };
   for (const std::string& name : context.values) add_column(name, false);
   if (context.time_parser != nullptr && !context.time.empty() &&
@@ -92,7 +92,7 @@ void LocaleInference::apply(CellTable& table, std::size_t rows, std::int64_t row
   rewritten_.clear();
   const std::size_t known = problems.size();
   for (ColumnLocale& column : columns_) {
-    if (!column.has_dates) clear_gaps(table, column.place, rows);
+    if (!column.has_dates) clear_missing(table, column.place, rows);
     const std::vector<CellKind>& kinds = table.kinds[column.place];
     for (std::size_t row = 0; row < rows; ++row) {
       std::string_view& text = table.texts[column.place][row];
@@ -100,37 +100,31 @@ void LocaleInference::apply(CellTable& table, std::size_t rows, std::int64_t row
       if (column.notation == Notation::Point && is_plain(text)) continue;
       if (column.notation == Notation::Unknown)
         column.since = rows_before + static_cast<std::int64_t>(row);
-      const std::string_view objection = take(column, text);
-      if (objection.empty()) continue;
-      problems.push_back({row, std::string{objection}, column.name, std::string{text}});
+      std::string_view reason = column.has_dates ? check_date(column, text) : "";
+      if (column.has_numbers) reason = check_number(column, text);
+      if (reason.empty()) continue;
+      problems.push_back({row, std::string{reason}, column.name, std::string{text}});
     }
   }
   if (problems.size() == known) return;
   std::ranges::sort(problems, {}, [](const Problem& it) { return std::tie(it.row, it.column); });
 }
 
-void LocaleInference::clear_gaps(CellTable& table, std::size_t place, std::size_t rows) const {
+void LocaleInference::clear_missing(CellTable& table, std::size_t place, std::size_t rows) const {
   if (setup_.dialect.missing.empty()) return;
   for (std::size_t row = 0; row < rows; ++row) {
-    if (!is_gap(table.texts[place][row])) continue;
+    const std::string_view text = table.texts[place][row];
+    const double number = parse_number(text).value_or(kMissing);
+    const auto matches = [&](const std::string& spelling) {
+      return trim(text) == spelling || parse_number(spelling) == number;
+    };
+    if (std::ranges::none_of(setup_.dialect.missing, matches)) continue;
     table.texts[place][row] = {};
     if (!table.kinds[place].empty()) table.kinds[place][row] = CellKind::Null;
   }
 }
 
-bool LocaleInference::is_gap(std::string_view text) const {
-  const double number = parse_number(text).value_or(kMissing);
-  return std::ranges::any_of(setup_.dialect.missing, [&](const std::string& spelling) {
-    return trim(text) == spelling || parse_number(spelling) == number;
-  });
-}
-
-std::string_view LocaleInference::take(ColumnLocale& column, std::string_view& text) {
-  const std::string_view objection = column.has_dates ? take_date(column, text) : "";
-  return column.has_numbers ? take_number(column, text) : objection;
-}
-
-std::string_view LocaleInference::take_date(ColumnLocale& column, std::string_view text) {
+std::string_view LocaleInference::check_date(ColumnLocale& column, std::string_view text) {
   const std::optional<WrittenTime> date =
       column.notation == Notation::Unknown ? unordered_date(text) : std::nullopt;
   if (!date) return {};
@@ -141,23 +135,24 @@ std::string_view LocaleInference::take_date(ColumnLocale& column, std::string_vi
   return column.notation == Notation::Unknown ? kAmbiguousDate : "";
 }
 
-std::string_view LocaleInference::take_number(ColumnLocale& column, std::string_view& text) {
+std::string_view LocaleInference::check_number(ColumnLocale& column, std::string_view& text) {
   if (column.notation == Notation::Unknown) {
     if (text.find_first_not_of("0123456789-") == std::string_view::npos) return {};
     column.notation = notation_shown(column, text);
-    if (column.notation == Notation::Unknown && usual_form(text, '.') != usual_form(text, ',')) {
-      settle(column, text);
+    if (column.notation == Notation::Unknown &&
+        normalised_number(text, '.') != normalised_number(text, ',')) {
+      disambiguate(column, text);
       if (column.notation == Notation::Unknown) {
-        return "could have a decimal mark or a mark between thousands. Say which with --decimal";
+        return "could have a decimal mark or a thousands separator. Say which with --decimal";
       }
     }
   }
   const bool has_comma = column.notation == Notation::Comma;
-  if (const std::optional<std::string> usual = usual_form(text, has_comma ? ',' : '.')) {
-    if (*usual != text) text = rewritten_.keep(*usual);
+  if (const std::optional<std::string> normal = normalised_number(text, has_comma ? ',' : '.')) {
+    if (*normal != text) text = rewritten_.keep(*normal);
     return {};
   }
-  if (!usual_form(text, has_comma ? '.' : ',')) return {};
+  if (!normalised_number(text, has_comma ? '.' : ',')) return {};
   return has_comma ? "is not a number with a decimal comma, as this column's are (see --decimal)"
                    : "is not a number with a decimal point, as this column's are (see --decimal)";
 }
@@ -171,13 +166,13 @@ LocaleInference::Notation LocaleInference::notation_shown(const ColumnLocale& co
   }
   if (!column.has_numbers || text.find_first_of(".,") == std::string_view::npos)
     return Notation::Unknown;
-  const bool has_point = usual_form(text, '.').has_value();
-  if (has_point == usual_form(text, ',').has_value()) return Notation::Unknown;
+  const bool has_point = normalised_number(text, '.').has_value();
+  if (has_point == normalised_number(text, ',').has_value()) return Notation::Unknown;
   return has_point ? Notation::Point : Notation::Comma;
 }
 
-/// For a number such as 1,234 or 1.234.
-void LocaleInference::settle(ColumnLocale& column, std::string_view text) {
+/// Chooses the notation for an ambiguous number such as 1,234 or 1.234.
+void LocaleInference::disambiguate(ColumnLocale& column, std::string_view text) {
   const std::string& delimiter = setup_.dialect.delimiter;
   const bool has_point = text.find('.') != std::string_view::npos;
   if (has_point && (delimiter.empty() || delimiter == ",")) {
@@ -189,7 +184,7 @@ void LocaleInference::settle(ColumnLocale& column, std::string_view text) {
   for (const ColumnLocale& other : columns_) {
     if (column.notation == Notation::Unknown && other.has_numbers) column.notation = other.shown;
   }
-  // Semicolons are what spreadsheets use where the comma is the decimal mark.
+  // Spreadsheets delimit with semicolons in locales that use a decimal comma.
   if (column.notation == Notation::Unknown && has_point && delimiter != ";")
     column.notation = Notation::Point;
 }
@@ -216,11 +211,11 @@ DateOrder LocaleInference::dates() const {
                                                         : DateOrder::MonthFirst;
 }
 
-Value LocaleInference::learnt(std::int64_t rows) const {
+Value LocaleInference::inferred(std::int64_t rows) const {
   Value all = setup_.known;
   for (const ColumnLocale& column : columns_) {
     if (column.notation == Notation::Unknown || column.since >= rows) continue;
-    all.set(column.name, kWayNames.at(static_cast<std::size_t>(column.notation)));
+    all.set(column.name, kNotationNames.at(static_cast<std::size_t>(column.notation)));
   }
   return all;
 }

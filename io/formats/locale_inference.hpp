@@ -8,19 +8,19 @@
 
 namespace stillwell::detail {
 
-/// Learns how a file writes the numbers and dates that a job reads, and puts its numbers in the
-/// usual form. A column's way is shown by its first cell that only one way can read.
+/// Infers the number and date notation of the columns that a job reads, and normalises numbers. The
+/// first unambiguous cell of a column determines the column's notation.
 class LocaleInference {
  public:
-  /// Visits the file's batches from the first, for as long as the visitor says true.
+  /// Visits the file's batches from the start until the visitor returns false.
   using Scan = std::function<void(const std::function<bool(const Batch&)>&)>;
 
   struct Setup {
-    /// The table's.
+    /// The columns of the `CellTable`.
     std::vector<std::string> columns;
-    /// As given, but with the delimiter that was found.
+    /// The configured dialect, with the detected delimiter.
     Dialect dialect;
-    /// What `learnt` gave in an earlier run, or null.
+    /// The result of `inferred` in an earlier run, or null.
     Value known;
     /// Empty for a pipe.
     Scan scan;
@@ -28,12 +28,12 @@ class LocaleInference {
 
   LocaleInference(Setup setup, const ReadContext& context);
 
-  /// Works on a batch that follows so many rows. What it writes lasts until the next call.
+  /// Normalises a batch that follows `rows_before` rows. New cell text lasts until the next call.
   void apply(CellTable& table, std::size_t rows, std::int64_t rows_before, Problems& problems);
 
   [[nodiscard]] DateOrder dates() const;
-  /// What the file's first so many rows have called for, by column.
-  [[nodiscard]] Value learnt(std::int64_t rows) const;
+  /// The notation of each column, as established by the file's first `rows` rows.
+  [[nodiscard]] Value inferred(std::int64_t rows) const;
 
  private:
   enum class Notation : std::uint8_t { Unknown, Point, Comma, DayFirst, MonthFirst };
@@ -44,21 +44,19 @@ class LocaleInference {
     bool has_dates = false;
     bool has_numbers = false;
     Notation notation = Notation::Unknown;
-    /// The row that needed it.
+    /// The row at which `notation` was established.
     std::int64_t since = -1;
-    /// What the whole file shows.
+    /// The notation found by scanning the whole file.
     Notation shown = Notation::Unknown;
   };
 
   static Notation notation_shown(const ColumnLocale& column, std::string_view text);
-  [[nodiscard]] bool is_gap(std::string_view text) const;
-  void clear_gaps(CellTable& table, std::size_t place, std::size_t rows) const;
-  void settle(ColumnLocale& column, std::string_view text);
+  void clear_missing(CellTable& table, std::size_t place, std::size_t rows) const;
+  void disambiguate(ColumnLocale& column, std::string_view text);
   void scan_file();
-  /// Each returns why the cell cannot be read, or nothing.
-  std::string_view take(ColumnLocale& column, std::string_view& text);
-  std::string_view take_date(ColumnLocale& column, std::string_view text);
-  std::string_view take_number(ColumnLocale& column, std::string_view& text);
+  /// Each returns the reason that the cell is invalid, or an empty string.
+  std::string_view check_date(ColumnLocale& column, std::string_view text);
+  std::string_view check_number(ColumnLocale& column, std::string_view& text);
 
   Setup setup_;
   std::vector<ColumnLocale> columns_;

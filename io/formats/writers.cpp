@@ -1,4 +1,4 @@
-// A row that is already in the writer's syntax is copied, so the input's own text stays untouched.
+// CSV and JSON Lines writers. A row that is already in the output syntax is copied verbatim.
 
 #include <algorithm>
 #include <cmath>
@@ -57,7 +57,7 @@ class CsvWriter final : public RowWriter {
   }
 
  private:
-  /// Only a text can need quotes.
+  /// Only text cells can need quotes.
   void append_cell(Buffer& out, const Column& column, std::size_t row) const {
     if (column.kind(row) == CellKind::Null) return;
     if (const auto* numbers = std::get_if<std::span<const double>>(&column.cells)) {
@@ -148,8 +148,9 @@ class JsonlWriter final : public RowWriter {
 
 }  // namespace
 
-std::unique_ptr<RowWriter> csv_writer(char delimiter, bool guards_formulas, const Layout& layout) {
-  return std::make_unique<CsvWriter>(delimiter, guards_formulas, layout);
+std::unique_ptr<RowWriter> make_writer(Format format, bool guards_formulas, const Layout& layout) {
+  if (format == Format::Jsonl) return jsonl_writer(layout);
+  return std::make_unique<CsvWriter>(format == Format::Tsv ? '\t' : ',', guards_formulas, layout);
 }
 
 std::unique_ptr<RowWriter> jsonl_writer(const Layout& layout) {

@@ -14,7 +14,7 @@ namespace {
 constexpr std::string_view kSeparators = ".-_";
 constexpr std::string_view kDigits = "0123456789";
 
-/// The 2 of `.2`, or 0 for a suffix that is no such count.
+/// The rotation count in a suffix (2 for `.2`), or 0 if the suffix is not a count.
 int rotations_ago(std::string_view suffix) {
   const bool counts = suffix.size() >= 2 && suffix.size() <= 4 && suffix[1] != '0' &&
                       suffix.find_first_not_of(kDigits, 1) == std::string_view::npos;
@@ -103,7 +103,7 @@ std::optional<Format> format_of_ending(std::string ending, const std::string& pa
 }
 
 std::optional<Format> format_by_ending(const std::string& path) {
-  // Endings that say nothing are passed over, as in the rotated file `in.csv.1`.
+  // Skip unrecognised extensions, as in the rotated file `in.csv.1`.
   for (auto name = std::filesystem::path{path}.filename(); name.has_extension();
        name = name.stem()) {
     if (const auto format = format_of_ending(name.extension(), path)) return format;

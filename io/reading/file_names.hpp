@@ -8,45 +8,45 @@
 
 #include "stillwell/io/files.hpp"
 
-// What the names of rotated files say.
+// File name conventions: rotation suffixes and format extensions.
 
 namespace stillwell::detail {
 
-/// Whether it is a number or a date after a separator, such as `.1` or `-2026-01-31`.
+/// Whether `suffix` is a separator followed by a number or a date, such as `.1` or `-2026-01-31`.
 bool is_rotation_suffix(std::string_view suffix);
 
-/// The one of `live` that `path` is, with such a suffix added.
+/// Returns the path in `live` that equals `path` without a rotation suffix, if any.
 std::optional<std::string> rotated_from(const std::string& path, const std::set<std::string>& live);
 
-/// Whether `path` is named as a copy of `original` may be. That is looser than a rotation's name:
-/// `app-1.csv` and `app.csv.old` are both named after `app.csv`.
+/// Whether `path` could name a copy of `original`. This is looser than a rotated name: `app-1.csv`
+/// and `app.csv.old` are both named after `app.csv`.
 bool is_named_after(const std::string& path, const std::string& original);
 
-/// Whether it is named after `original` with a number or a date, in any of the ways that loggers
-/// have: `app.csv.1`, `app.1.csv`, `app-2026-01-31.csv` and `app.csv.2.gz` are, after `app.csv`.
+/// Whether `path` is `original` with a number or a date added in any common logger style. For
+/// `app.csv`: `app.csv.1`, `app.1.csv`, `app-2026-01-31.csv` and `app.csv.2.gz`.
 bool may_be_rotation_of(const std::string& path, const std::string& original);
 
 bool differ_only_in_digits(std::string a, std::string b);
 
-/// Whether a name comes first in natural order, where `part2` is before `part10`.
+/// Natural sort order, in which `part2` precedes `part10`.
 bool is_named_before(const std::string& a, const std::string& b);
 
-/// One of the files that a path has had.
+/// A current or rotated file of one live path.
 struct Generation {
   std::int64_t modified = 0;
   std::string_view path;
 };
 
-/// Where the clock is too coarse to tell, names decide: small numbers count back from the live
-/// file, and dates count forward.
+/// Compares modification times. Names break ties: small numbers count back from the live file, and
+/// dates count forward.
 bool is_older(const Generation& a, const Generation& b, std::string_view live);
 
-/// The path without `.gz` or `.zst`, if it ends so.
+/// The path without its `.gz` or `.zst` extension, or nullopt if it has neither.
 std::optional<std::string> unpacked_name(const std::string& path);
-/// The format that an ending such as `.csv` names, if any. Throws `UsageError`, with the path, for
-/// one that is not text.
+/// The format of an extension such as `.csv`, if any. Throws `UsageError`, naming `path`, for an
+/// unsupported binary format.
 std::optional<Format> format_of_ending(std::string ending, const std::string& path);
-/// The same for the last of a path's endings that says anything.
+/// Like `format_of_ending`, for the last recognised extension of `path`.
 std::optional<Format> format_by_ending(const std::string& path);
 
 }  // namespace stillwell::detail

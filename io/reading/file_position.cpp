@@ -76,8 +76,8 @@ Recognition recognise(const Positions& positions, std::string_view kind, const s
       if (same_path) found.replaced = found.others.back();
       continue;
     }
-    // A move to another file system changes both path and identity, but leaves nothing behind. A
-    // few equal rows could be chance.
+    // A move to another file system changes both path and identity, but removes the original. A
+    // short prefix could match by chance.
     const bool by_bytes_alone = !same_path && !same_identity;
     if (by_bytes_alone && (length < kFingerprintBytes || is_intact(position))) continue;
     if (const std::tuple rank{same_path, same_identity, serial}; rank > best) {

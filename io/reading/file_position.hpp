@@ -9,14 +9,14 @@
 #include "io/decode/prefix.hpp"
 #include "stillwell/state/positions.hpp"
 
-// How the state knows a file again: by its path, its identity, and a fingerprint of the committed
-// bytes. Only their first and last few thousand are hashed, so a restart does not read them all.
+// A stored position identifies a file by path, identity and a fingerprint of the committed bytes.
+// Only the first and last few thousand bytes are hashed, so a restart need not read them all.
 
 namespace stillwell::detail {
 
-/// The path as positions have it: absolute, and with no links.
+/// The path as stored in positions: absolute, with symbolic links resolved.
 std::string full_path(const std::string& path);
-/// The path up to and with its last slash, or empty if it has none.
+/// The path up to and including its last slash, or empty if it has none.
 std::string folder_of(const std::string& path);
 
 /// The position after the first `length` bytes. `file` is null if it does not exist yet.
@@ -27,15 +27,15 @@ std::uint64_t committed_length(const Value& position);
 /// Whether the file at a position's own path still starts with the committed bytes.
 bool is_intact(const Value& position);
 
-/// What the positions of one kind (`output` or `rejects`) say about a file that is written.
+/// The result of matching an output file against the positions of one kind (`output`, `rejects`).
 struct Recognition {
-  /// The file's own position: it has those bytes, and has that path or was moved from it.
+  /// The matching position: the file has its committed bytes, and is at or was moved from its path.
   std::optional<Member> own;
-  /// Whether `own` has neither the file's path nor its identity.
+  /// Whether `own` matched by fingerprint only, and not by path or identity.
   bool by_bytes_alone = false;
   /// A position with the file's path but other bytes.
   std::optional<Member> replaced;
-  /// The positions that are not the file's own.
+  /// All positions except `own`.
   std::vector<Member> others;
   std::string unused_name;
 };

@@ -1,7 +1,6 @@
 #include "io/reading/file_reader.hpp"
 
 #include <algorithm>
-#include <utility>
 
 #include <fmt/format.h>
 
@@ -10,13 +9,6 @@
 #include "stillwell/core/text.hpp"
 
 namespace stillwell::detail {
-namespace {
-
-constexpr std::size_t kBatchRows = 2048;
-/// Fewer rows to a batch keep a very wide file within this many cells.
-constexpr std::size_t kBatchCells = std::size_t{1} << 20;
-
-}  // namespace
 
 FileReader::FileReader(const std::string& path, std::optional<Format> format, FileStyle style)
     : input_(path, style.dialect.encoding),
@@ -48,13 +40,13 @@ bool FileReader::resume(const InputPosition& position) {
     throw UsageError(fmt::format("{} was being read as {}, not {}", input_.name(), position.format,
                                  format_name(*format_)));
   }
-  const bool was_coded = position.text.length > 0;
-  before_ = was_coded ? position.text : position.taken;
-  if (!was_coded && !style_.dialect.encoding.empty()) {
+  const bool was_transcoded = position.text.length > 0;
+  before_ = was_transcoded ? position.text : position.taken;
+  if (!was_transcoded && !style_.dialect.encoding.empty()) {
     if (!position.taken.starts(input_.file())) return false;
     input_.replay({recoded_length(position.taken.length), position.line});
     before_ = input_.prefix(input_.place().offset);
-  } else if (was_coded) {
+  } else if (was_transcoded) {
     input_.replay({before_.length, position.line});
   } else {
     input_.seek({before_.length, position.line});
@@ -62,7 +54,7 @@ bool FileReader::resume(const InputPosition& position) {
   if (input_.place().offset != before_.length || input_.prefix(before_.length) != before_) {
     return false;
   }
-  is_last_row_open_ = input_.is_in_line();
+  is_last_row_open_ = input_.is_mid_line();
   format_ = parse_format(position.format);
   respell(columns_.emplace(position.columns), hints_.wanted);
   lead_ = position.lead;
@@ -71,8 +63,7 @@ bool FileReader::resume(const InputPosition& position) {
   return true;
 }
 
-/// How long the file's first bytes are as text, for an encoding that was given after they were
-/// read.
+/// The decoded length of the first `bytes` bytes, for an encoding set after they were committed.
 std::uint64_t FileReader::recoded_length(std::uint64_t bytes) const {
   constexpr std::size_t kBlock = std::size_t{64} << 10;
   const std::unique_ptr<Converter> converter = recoder(style_.dialect.encoding);
@@ -89,13 +80,13 @@ std::uint64_t FileReader::recoded_length(std::uint64_t bytes) const {
   return length;
 }
 
-/// The end of a finished file ends its last row. If that row goes on later, it is read again as a
-/// bad row. False while nothing follows it.
+/// Handles a committed last row that ended at EOF without a line end. If the row has since grown,
+/// it is read again and rejected. Returns false while no text follows the row.
 bool FileReader::check_last_row() {
   if (input_.pending().empty() && !input_.ended()) input_.fill(kTimeout);
   if (input_.pending().empty()) return false;
   is_last_row_open_ = false;
-  if (input_.pending().find_first_of("\r\n") != 0) counted_row_ = input_.reopen_line();
+  if (input_.pending().find_first_of("\r\n") != 0) committed_row_ = input_.reopen_line();
   return true;
 }
 
@@ -114,7 +105,7 @@ const std::vector<std::string>* FileReader::columns(const ReadContext& context) 
   }
   if (columns_) return &*columns_;
   caught_up_ = true;
-  tail_ = input_.skip_blank_lines() || input_.is_in_doubt();
+  tail_ = input_.skip_blank_lines() || input_.is_detecting_format();
   return nullptr;
 }
 
@@ -128,32 +119,33 @@ void FileReader::read_header() {
   if (!header) return;
   style_.csv.delimiter = header->style.delimiter;
   style_.csv.padded = header->style.padded;
-  style_.dialect.delimiter = delimiter_name(header->style.delimiter);
+  style_.dialect.delimiter =
+      style_.csv.delimiter == kWhitespace ? "whitespace" : std::string{style_.csv.delimiter};
   if (header->has_quotes) {
     style_.dialect.quoting = "standard";
     style_.csv.quoting = Quoting::Standard;
   }
   respell(columns_.emplace(std::move(header->names)), hints_.wanted);
   if (!header->units.empty()) {
-    warnings_.push_back("the units below its header were passed over: " + quote(header->units));
+    warnings_.push_back("the units below its header were skipped: " + quote(header->units));
   }
   if (header->title.empty()) return;
-  warnings_.push_back(fmt::format("the lines above its header were passed over. The first is {}",
+  warnings_.push_back(fmt::format("the lines above its header were skipped. The first is {}",
                                   quote(header->title)));
 }
 
-/// With a second reader, which learns nothing itself.
+/// Visits the file's batches using a second reader, which does no locale inference.
 void FileReader::scan(const BatchForm& form, const std::function<bool(const Batch&)>& visit) const {
-  FileReader scout{input_.name(), format_, style_};
-  if (scout.input_.file().identity() != input_.file().identity()) return;
-  scout.hints_ = hints_;
-  scout.input_.set_growing(input_.growing());
+  FileReader scanner{input_.name(), format_, style_};
+  if (scanner.input_.file().identity() != input_.file().identity()) return;
+  scanner.hints_ = hints_;
+  scanner.input_.set_growing(input_.growing());
   try {
-    for (const Rows* rows = &scout.read(form); rows->cells.rows() > 0 && visit(rows->cells);) {
-      rows = &scout.read(form);
+    for (const Rows* rows = &scanner.read(form); rows->cells.rows() > 0 && visit(rows->cells);) {
+      rows = &scanner.read(form);
     }
   } catch (const InputError&) {
-    return;  // This reader will come to that place, and say so.
+    return;  // The main reader reports the error when it reaches the same offset.
   }
 }
 
@@ -163,7 +155,7 @@ void FileReader::prepare(const BatchForm& form, const std::vector<std::string>& 
   const std::vector<std::string>& parsed = is_json ? form.columns : own;
   std::vector<std::string> united = form.columns;
   const std::vector<std::size_t> places = unite(united, parsed);
-  if (united.size() > form.columns.size()) surplus_ = united[form.columns.size()];
+  if (united.size() > form.columns.size()) extra_column_ = united[form.columns.size()];
   places_.resize(united.size());
   for (std::size_t i = 0; i < places.size(); ++i) places_[places[i]] = i;
 
@@ -176,6 +168,8 @@ void FileReader::prepare(const BatchForm& form, const std::vector<std::string>& 
   const bool keeps_all = context.every_column || context.whole_rows;
   const std::size_t kept =
       std::max<std::size_t>(keeps_all ? united.size() : context.reads.size(), 1);
+  constexpr std::size_t kBatchRows = 2048;
+  constexpr std::size_t kBatchCells = std::size_t{1} << 20;  // Limits batches of very wide files.
   blank_.resize(std::clamp<std::size_t>(kBatchCells / kept, 1, kBatchRows));
   nulls_.resize(blank_.size(), CellKind::Null);
   for (const std::string& column : parsed) {
@@ -208,15 +202,15 @@ Rows& FileReader::read(const BatchForm& form) {
   }
   ahead_->begin_batch(form.context.threads, !stopped_);
   do {
-    gather();
+    add_available_rows();
   } while (raw_.empty() && !input_.ended() && !stopped_ && input_.fill(kTimeout));
   caught_up_ = raw_.empty();
   if (caught_up_ && input_.ended()) input_.check_row_length();
   rows_.backlog = !caught_up_ && ahead_->next() != nullptr;
 
-  // Once a line has been left, that is forgotten only when all of the file has been taken.
+  // Once set, `tail_` is cleared only when the whole file has been consumed.
   if (caught_up_ || (input_.growing() && !rows_.backlog && !tail_)) {
-    tail_ = input_.skip_blank_lines() || input_.is_in_doubt();
+    tail_ = input_.skip_blank_lines() || input_.is_detecting_format();
   }
   finish_batch(form);
   return rows_;
@@ -237,22 +231,21 @@ void FileReader::begin_batch() {
   rows_.backlog = false;
 }
 
-/// Takes as many rows as are at hand, and fit.
-void FileReader::gather() {
+void FileReader::add_available_rows() {
   while (raw_.size() < blank_.size() && !ahead_->is_batch_full()) {
     const ReadAhead::Run* const run = ahead_->next();
     if (run == nullptr) return;
-    if (surplus_) {
+    if (extra_column_) {
       throw InputError(
           fmt::format("{} has the column {}, which the files at the start of this run did not "
-                      "have, so it would be lost. Run again to take it in, with a new output if "
+                      "have, so it would be lost. Run again to include it, with a new output if "
                       "that has a header",
-                      input_.name(), quote(*surplus_)));
+                      input_.name(), quote(*extra_column_)));
     }
     const std::size_t count =
         std::min(run->segment->rows() - run->first, blank_.size() - raw_.size());
     append(*run, count);
-    ahead_->take(count);
+    ahead_->consume(count);
   }
 }
 
@@ -292,15 +285,15 @@ void FileReader::finish_batch(const BatchForm& form) {
     locale_->apply(table_, raw_.size(), rows_before_, rows_.malformed);
     origin_.dates = locale_->dates();
   }
-  if (counted_row_ && !raw_.empty()) {
+  if (committed_row_ && !raw_.empty()) {
     std::erase_if(rows_.malformed, [](const Problem& problem) { return problem.row == 0; });
     rows_.malformed.insert(
         rows_.malformed.begin(),
         {0,
          fmt::format("this row had no line end when it was committed, and has grown since. It was "
                      "counted as {}. Give --keep-open while a file is still being written",
-                     quote(*counted_row_))});
-    counted_row_.reset();
+                     quote(*committed_row_))});
+    committed_row_.reset();
   }
   for (std::size_t i = 0; i < form.columns.size(); ++i) {
     std::span<const std::string_view> texts = blank_;
@@ -327,8 +320,8 @@ void FileReader::advance(InputPosition& position, std::size_t rows) const {
   position.rows = rows_before_ + static_cast<std::int64_t>(rows);
   position.taken = rows == 0 ? before_ : input_.prefix(end_of_row(rows - 1).offset);
   position.text = {};
-  if (input_.is_coded() && position.rows > 0) {
-    // Only a file with no rows left may seem to have been read to its end.
+  if (input_.is_transcoded() && position.rows > 0) {
+    // Record the whole file as consumed only if no rows remain.
     const bool is_done = caught_up_ && !tail_ && input_.ended();
     position.text =
         std::exchange(position.taken, is_done ? Prefix::of(input_.file(), input_.file_seen())
@@ -340,7 +333,7 @@ void FileReader::advance(InputPosition& position, std::size_t rows) const {
   if (format_) position.format = format_name(*format_);
   if (columns_) position.columns = *columns_;
   FileStyle style = style_;
-  if (locale_) style.locale = locale_->learnt(position.rows);
+  if (locale_) style.locale = locale_->inferred(position.rows);
   position.style = position.rows == 0 ? Value{} : style.encode();
 }
 

@@ -18,7 +18,7 @@ namespace stillwell::detail {
 /// How long a source waits for input before it returns an empty batch.
 inline constexpr std::chrono::milliseconds kTimeout{25};
 
-/// What a source's batches must be like, whichever file they come from.
+/// The layout that all of a source's batches share, whichever file they come from.
 struct BatchForm {
   std::vector<std::string> columns;
   ReadContext context;
@@ -29,37 +29,36 @@ struct BatchForm {
 /// Reads one file or pipe in batches.
 class FileReader {
  public:
-  /// With no format, the content decides. The style is what is known of it so far.
+  /// Without a `format`, it is detected from the content. `style` holds the settings known so far.
   FileReader(const std::string& path, std::optional<Format> format, FileStyle style);
   FileReader(const FileReader&) = delete;
   FileReader& operator=(const FileReader&) = delete;
-  ~FileReader() = default;
 
   [[nodiscard]] TextInput& input() { return input_; }
   [[nodiscard]] const TextInput& input() const { return input_; }
 
-  /// Says what the job reads, by which it finds the header and spells the columns.
+  /// Declares the columns that the job reads, which guide header detection and name matching.
   void expect(const ReadContext& context);
-  /// Goes on from a position, if the file still has its bytes.
+  /// Resumes from `position`. Returns false if the file no longer starts with the committed bytes.
   [[nodiscard]] bool resume(const InputPosition& position);
-  /// Nothing if a growing file has nothing to tell it by yet.
+  /// Returns nullopt if a growing file is still too short to detect its format.
   std::optional<Format> format();
-  /// The file that this one follows. Its header stands if the first line is a row instead.
+  /// Sets the previous file, whose header is used if this file starts with a data row.
   void inherit(const InputPosition& before);
   /// The file's own columns, or null if it has no header, or none yet.
   const std::vector<std::string>* columns(const ReadContext& context);
 
-  /// The next batch, valid until the next call. It is empty at the end, if no row is whole for now,
-  /// or if the file is cut. `form` must be the same each time, but for its crew.
+  /// Returns the next batch, valid until the next call. It is empty at the end of input, if no
+  /// complete row is available, or after truncation. Only the thread pool in `form` may vary.
   Rows& read(const BatchForm& form);
-  /// From now on, `read` gives only the rows that have already come in.
+  /// Makes `read` return only rows that are already buffered.
   void stop() { stopped_ = true; }
-  /// Ends its tasks. The last batch stays valid, and `read` may go on after it.
+  /// Ends background parsing. The last batch stays valid, and `read` may still be called.
   void close() noexcept {
     if (ahead_) ahead_->close();
   }
 
-  /// Brings a position up to the end of the last batch's first `rows` rows.
+  /// Advances `position` past the first `rows` rows of the last batch.
   void advance(InputPosition& position, std::size_t rows) const;
   /// Whether the last `read` found nothing but an unfinished line.
   [[nodiscard]] bool waits_for_line() const { return caught_up_ && tail_; }
@@ -72,7 +71,7 @@ class FileReader {
   void scan(const BatchForm& form, const std::function<bool(const Batch&)>& visit) const;
   void prepare(const BatchForm& form, const std::vector<std::string>& own);
   void begin_batch();
-  void gather();
+  void add_available_rows();
   void append(const ReadAhead::Run& run, std::size_t count);
   void finish_batch(const BatchForm& form);
   [[nodiscard]] TextInput::Place end_of_row(std::size_t row) const;
@@ -87,29 +86,28 @@ class FileReader {
   HeaderHints hints_;
   std::optional<LocaleInference> locale_;
   std::vector<std::string> warnings_;
-  /// Whether the last committed row had no line end; and what it was, if it has grown since.
+  /// Whether the last committed row had no line end, and its committed text if it has since grown.
   bool is_last_row_open_ = false;
-  std::optional<std::string> counted_row_;
-  /// For each of the source's columns, its place in the table, if the file has it.
+  std::optional<std::string> committed_row_;
+  /// For each of the source's columns, its index in `table_`, if the file has the column.
   std::vector<std::optional<std::size_t>> places_;
   /// A column of the file that the source does not have.
-  std::optional<std::string> surplus_;
+  std::optional<std::string> extra_column_;
   Prefix lead_;
   bool tail_ = false;
   bool caught_up_ = false;
   bool stopped_ = false;
 
-  // The last batch: what came before it, and its rows.
+  // The last batch: its starting position and its rows.
   Prefix before_;
   std::int64_t first_line_ = 1;
   std::int64_t rows_before_ = 0;
-  /// Each run that it has rows of, with how many.
+  /// The runs that contributed to the batch, each with its row count.
   std::vector<std::pair<ReadAhead::Run, std::size_t>> runs_;
   std::vector<std::string_view> raw_;
   std::vector<std::int64_t> lines_;
   CellTable table_;
-  /// These stand in for each column that nobody reads, or that the file lacks. They are as long as
-  /// a batch can be.
+  /// Placeholder cells for unread or absent columns. Their length is the maximum batch size.
   std::vector<std::string_view> blank_;
   std::vector<CellKind> nulls_;
   Rows rows_;

@@ -3,7 +3,6 @@
 #include <limits>
 
 namespace stillwell::detail {
-
 namespace {
 
 Prefix decode_prefix(const Value& value) {

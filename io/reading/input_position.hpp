@@ -10,32 +10,31 @@ namespace stillwell::detail {
 /// How far one input file has been read.
 struct InputPosition {
   std::string path;
-  /// Empty once the file that had these bytes was cut.
+  /// Empty once the file has been truncated.
   std::string identity;
-  /// The bytes up to the end of the last row taken, and of the first. Both are empty if none was,
-  /// because a header alone does not tell one file from another.
+  /// The prefixes that end with the last consumed row and with the first row. Both are empty until
+  /// a row is consumed, because a header alone does not identify a file.
   Prefix taken;
   Prefix lead;
-  /// In a file that is coded, the text up to the end of the last row taken. `taken` is then all of
-  /// the file if that was its last row, and else only its first bytes.
+  /// For a transcoded file, the decoded text through the last consumed row. `taken` then covers the
+  /// whole file if no rows remain, and otherwise only its first bytes.
   Prefix text;
   std::int64_t line = 1;
   std::int64_t rows = 0;
   std::string format;
   std::vector<std::string> columns;
-  /// As `FileStyle` writes it.
+  /// An encoded `FileStyle`.
   Value style;
-  /// The file, folder or glob that looks after it when it is rotated, if any.
+  /// The input (file, folder or glob) that tracks this file across rotations, if any.
   std::string input;
-  /// The path that it had before it was rotated, if it was.
   std::string rotated_from;
-  /// When it had last been written to as it was first opened.
+  /// The file's modification time when it was first opened.
   std::int64_t modified = 0;
-  /// Whether an unfinished line was left behind.
+  /// Whether an incomplete last line was left unread.
   bool tail = false;
-  /// Whether another file has taken its path.
+  /// Whether another file now has this path.
   bool replaced = false;
-  /// Whether it came with a split, and no file has been matched to it since.
+  /// Whether the position was imported from a split and has not yet been matched to a file.
   bool imported = false;
 
   static InputPosition decode(const Value& value);

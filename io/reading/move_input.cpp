@@ -9,22 +9,21 @@
 namespace stillwell::detail {
 namespace {
 
-/// Goes through a file's rows from the first.
-class Walk {
+/// Iterates over a file's rows from the start, tracking the position.
+class RowCursor {
  public:
-  explicit Walk(const InputPosition& position)
+  explicit RowCursor(const InputPosition& position)
       : here_(position),
         reader_(
             position.path,
             position.format.empty() ? std::nullopt : std::optional{parse_format(position.format)},
             FileStyle::decode(position.style)) {
-    // A last line that has no end is a row only if it has been taken as one.
+    // An unterminated last line counts as a row only if it has already been consumed as one.
     const std::uint64_t size = reader_.input().file().status().size;
     reader_.input().set_growing(!position.input.empty() && position.taken.length != size);
     if (position.rows > 0) reader_.inherit(position);
     reader_.expect(ReadContext::reading(position.columns));
-    const std::vector<std::string>* const columns = reader_.columns({});
-    if (columns != nullptr) form_.columns = *columns;
+    if (const auto* const columns = reader_.columns({})) form_.columns = *columns;
     form_.syntax = here_.format;
     first_row_ = reader_.input().place().offset;
     reader_.advance(here_, 0);
@@ -36,9 +35,9 @@ class Walk {
     return here_.rows == 0 ? first_row_ : here_.taken.length;
   }
 
-  /// Takes rows until `is_there`, which stays true once it is. False if the file ends first.
+  /// Consumes rows until `is_there()`, which must be monotonic. Returns false if the file ends.
   template <class IsThere>
-  bool go(const IsThere& is_there) {
+  bool advance_until(const IsThere& is_there) {
     while (!is_there()) {
       const std::size_t count = form_.columns.empty() ? 0 : reader_.read(form_).cells.rows();
       if (count == 0) return false;
@@ -54,12 +53,10 @@ class Walk {
     return true;
   }
 
-  /// Where the last row that was taken starts.
-  [[nodiscard]] std::uint64_t previous() const { return previous_; }
-  /// Whether the text between two places has nothing but blank lines.
-  [[nodiscard]] bool is_blank(std::uint64_t from, std::uint64_t to) const {
-    constexpr std::uint64_t kMost = 1 << 16;
-    const std::string text = reader_.input().file().read_at(from, std::min(to - from, kMost));
+  [[nodiscard]] std::uint64_t last_row_offset() const { return previous_; }
+  [[nodiscard]] bool has_only_blank_lines(std::uint64_t from, std::uint64_t to) const {
+    constexpr std::uint64_t kMaxBytes = 1 << 16;
+    const std::string text = reader_.input().file().read_at(from, std::min(to - from, kMaxBytes));
     return text.size() == to - from && text.find_first_not_of(" \r\n") == std::string::npos &&
            text.ends_with('\n');
   }
@@ -73,28 +70,28 @@ class Walk {
 };
 
 InputPosition after_rows(const InputPosition& position, std::int64_t rows) {
-  Walk walk{position};
-  if (!walk.go([&] { return walk.here().rows >= rows; })) {
+  RowCursor cursor{position};
+  if (!cursor.advance_until([&] { return cursor.here().rows >= rows; })) {
     throw InputError(fmt::format("it has only {}",
-                                 counted(static_cast<std::uint64_t>(walk.here().rows), "row")));
+                                 counted(static_cast<std::uint64_t>(cursor.here().rows), "row")));
   }
-  return walk.here();
+  return cursor.here();
 }
 
 InputPosition at_byte(const InputPosition& position, std::uint64_t byte) {
   if (position.text.length > 0 && byte > 0) {
-    throw InputError("it is compressed or recoded, so a byte is no place in it. Set rows instead");
+    throw InputError("it is compressed or recoded, so byte offsets do not apply. Set rows instead");
   }
-  Walk walk{position};
-  const bool is_within = walk.go([&] { return walk.offset() >= byte; });
-  if (byte == 0 || walk.offset() == byte) return walk.here();
-  if (!is_within && walk.is_blank(walk.offset(), byte)) return walk.here();
-  if (!is_within) throw InputError(fmt::format("its rows end at byte {}", walk.offset()));
-  if (walk.here().rows > 0 && walk.is_blank(walk.previous(), byte)) {
-    return after_rows(position, walk.here().rows - 1);
+  RowCursor cursor{position};
+  const bool is_within = cursor.advance_until([&] { return cursor.offset() >= byte; });
+  if (byte == 0 || cursor.offset() == byte) return cursor.here();
+  if (!is_within && cursor.has_only_blank_lines(cursor.offset(), byte)) return cursor.here();
+  if (!is_within) throw InputError(fmt::format("its rows end at byte {}", cursor.offset()));
+  if (cursor.here().rows > 0 && cursor.has_only_blank_lines(cursor.last_row_offset(), byte)) {
+    return after_rows(position, cursor.here().rows - 1);
   }
-  throw InputError(fmt::format("no row starts there. The nearest places are {} and {}",
-                               walk.previous(), walk.offset()));
+  throw InputError(fmt::format("no row starts there. The nearest row offsets are {} and {}",
+                               cursor.last_row_offset(), cursor.offset()));
 }
 
 }  // namespace

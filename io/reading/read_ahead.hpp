@@ -11,14 +11,14 @@
 
 namespace stillwell::detail {
 
-/// Gives an input's rows in order, while a crew parses those that follow.
+/// Returns an input's rows in order, while a thread pool parses the rows that follow.
 ///
-/// It cuts the text into segments at line ends, on the guess that each starts a row. A segment is
-/// used only if the rows before it end just there. Otherwise the text from their true end is cut
-/// again, twice as long each time that it has no whole row, so the work stays linear.
+/// Text is split into segments at line ends, speculating that each segment starts a row. A segment
+/// is used only if the preceding row ends exactly at its start. Otherwise the text is split again
+/// from the true row end, doubling the length until a row fits, so the work stays linear.
 class ReadAhead {
  public:
-  /// Parsed rows that are next in the input: those of a segment, from `first` on.
+  /// The next parsed rows of the input: the rows of `segment` from index `first` on.
   struct Run {
     const Segment* segment = nullptr;
     std::size_t first = 0;
@@ -30,22 +30,21 @@ class ReadAhead {
     }
   };
 
-  /// All three must outlive it. The parser is prepared, and its table is the model for segments.
+  /// The arguments must outlive this object. `parser` is prepared, and `table` is its table layout.
   ReadAhead(TextInput& input, const RowParser& parser, const CellTable& table);
 
-  /// Lets go of the rows that were taken. Until the next call it may use the crew, if there is one,
-  /// and reads input only if `may_read`.
+  /// Releases the consumed rows. Until the next call, parsing uses `threads` (if not null), and
+  /// input is read only if `may_read`.
   void begin_batch(ThreadPool* threads, bool may_read);
-  /// Null if no row is whole without waiting for input, or the next is too long. Also null rather
-  /// than read on while the batch holds much text.
+  /// Returns null if no complete row is available without waiting, if the next row is too long, or
+  /// if more input is needed while the batch already holds a lot of text.
   const Run* next();
-  /// Consumes the first rows of `next`. Their cells, and the input's prefixes that end with them,
-  /// last until the next batch begins.
-  void take(std::size_t rows);
-  /// Whether the batch holds so much that it should end.
+  /// Consumes the first `rows` rows of `next()`. Their cells, and the input prefixes that end at
+  /// them, stay valid until the next batch begins.
+  void consume(std::size_t rows);
   [[nodiscard]] bool is_batch_full() const;
 
-  /// Ends its tasks. No input is lost.
+  /// Ends background parsing. No input is lost.
   void close() noexcept;
 
  private:
@@ -53,8 +52,8 @@ class ReadAhead {
 
   bool parse_next();
   void leave_current();
-  Owned cut_next();
-  void cut_ahead(std::uint64_t from);
+  Owned next_segment();
+  void prefetch(std::uint64_t from);
   Owned make_segment();
   void recycle(Owned segment);
   void read_up_to(std::size_t pending);
@@ -62,19 +61,19 @@ class ReadAhead {
   TextInput* input_;
   const RowParser* parser_;
   const CellTable* table_;
-  /// How many rows a segment has room for, and how many segments may be ahead, or in a batch.
-  std::size_t most_rows_;
-  std::size_t most_segments_;
+  /// The row capacity of a segment, and the limit on segments read ahead or in one batch.
+  std::size_t max_rows_;
+  std::size_t max_segments_;
   ThreadPool* threads_ = nullptr;
   bool may_read_ = true;
-  /// How long segments should be, by the rows so far.
+  /// The target segment size in bytes, estimated from the rows so far.
   std::size_t length_;
-  /// The last segment's `reach` if it ran out of text, and else 0. The next row goes beyond it.
+  /// The last segment's `reach` if it ran out of text, otherwise 0. The next row ends beyond it.
   std::uint64_t tried_ = 0;
 
   /// The end of the batch's first row.
   std::optional<std::uint64_t> first_end_;
-  std::vector<Owned> taken_;
+  std::vector<Owned> consumed_;
   Owned current_;
   Run run_;
   std::deque<Owned> ahead_;

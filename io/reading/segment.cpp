@@ -8,7 +8,7 @@
 namespace stillwell::detail {
 
 Segment::Segment(const RowParser& prepared, const CellTable& model, std::size_t room)
-    : parser(prepared.clone()), most_rows(room) {
+    : parser(prepared.clone()), max_rows(room) {
   for (const auto& column : model.texts) table.texts.emplace_back(column.empty() ? 0 : room);
   for (const auto& column : model.kinds) table.kinds.emplace_back(column.empty() ? 0 : room);
 }
@@ -33,7 +33,7 @@ void Segment::parse() {
   Pending rest{text.view(), ends_input};
   std::int64_t line = 0;
   const bool is_utf8 = json::is_utf8(rest.text);
-  while (rows() < most_rows && rest.skip_blank_lines(line)) {
+  while (rows() < max_rows && rest.skip_blank_lines(line)) {
     const std::size_t row = rows();
     std::optional<ParsedRow> parsed = parser->parse(rest, table, row);
     if (!parsed) break;

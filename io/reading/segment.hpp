@@ -10,36 +10,36 @@
 
 namespace stillwell::detail {
 
-/// A copy of some input, and the rows that it holds if it starts with one. It shares nothing, so
-/// any thread may parse it. Its places count bytes and lines from its own start.
+/// A copy of part of the input, parsed on the assumption that it starts at a row. It shares no
+/// data, so any thread may parse it. Byte and line positions are relative to its start.
 struct Segment {
-  /// It has the columns that `model` has, with room for `room` rows.
+  /// Allocates the same columns as `model`, with capacity for `room` rows.
   Segment(const RowParser& prepared, const CellTable& model, std::size_t room);
 
   void assign(std::uint64_t at, std::string_view bytes, bool is_last);
-  /// Goes on until the table is full, or no whole row is left.
+  /// Parses until the table is full or no complete row is left.
   void parse();
 
   [[nodiscard]] std::size_t rows() const { return raw.size(); }
-  /// How far it sees into the input. The input's end counts as one more byte.
+  /// The input offset at which this segment ends. The end of input counts as one more byte.
   [[nodiscard]] std::uint64_t reach() const { return offset + text.size() + (ends_input ? 1 : 0); }
 
   std::unique_ptr<RowParser> parser;
-  std::size_t most_rows;
+  std::size_t max_rows;
   std::uint64_t offset = 0;
   Buffer text;
   bool ends_input = false;
 
   CellTable table;
   std::vector<std::string_view> raw;
-  /// The line that each row starts on, and the place after each.
+  /// The first line and the end position of each row.
   std::vector<std::int64_t> lines;
   std::vector<TextInput::Place> ends;
   Problems malformed;
-  /// Where it stopped, which may be after blank lines.
+  /// Where parsing stopped, which may be after trailing blank lines.
   TextInput::Place stop;
 
-  /// It is last, so that it ends before what it uses does.
+  /// Declared last, so that the task ends before the members that it uses are destroyed.
   ThreadPool::Task parsing;
 };
 
