@@ -12,57 +12,40 @@
 namespace stillwell {
 namespace {
 
-using detail::decode_value;
-using detail::encode_value;
-
 namespace fs = std::filesystem;
 
-/// Copies buckets to a store, in commits of a bounded size.
-class Copier {
- public:
-  Copier(const Snapshot& from, Store& to) : from_(&from), to_(&to) {}
-
-  void copy(detail::Bucket bucket) {
-    constexpr std::size_t kCommitBytes = std::size_t{32} << 20;
+void copy_store(const Snapshot& from, const Value& job, const std::string& folder) {
+  constexpr std::size_t kCommitBytes = std::size_t{32} << 20;
+  const std::shared_ptr<Store> store = open_store(folder);
+  std::vector<detail::Changes> pending;
+  std::size_t size = 0;
+  const auto copy = [&](detail::Bucket bucket) {
     detail::Changes changes{bucket};
-    from_->scan(bucket, [&](std::string_view key, std::string_view bytes) {
+    from.scan(bucket, [&](std::string_view key, std::string_view bytes) {
       if (bucket != detail::kPositionsBucket || !detail::is_output_position(key)) {
         changes.put(key, bytes);
         return;
       }
-      // The job goes on writing it, and a restored one must not take those rows for its own.
-      Value position = decode_value(bytes);
+      // The running job keeps writing this file. A restored job must not claim those rows.
+      Value position = detail::decode_value(bytes);
       position.set("finished", true);
-      changes.put(key, encode_value(position));
+      changes.put(key, detail::encode_value(position));
     });
-    size_ += changes.bytes().size();
-    if (!changes.bytes().empty()) waiting_.push_back(std::move(changes));
-    if (size_ >= kCommitBytes) commit();
-  }
-
-  void commit() {
-    if (std::exchange(size_, 0) > 0) to_->commit(std::exchange(waiting_, {}));
-  }
-
- private:
-  const Snapshot* from_;
-  Store* to_;
-  std::vector<detail::Changes> waiting_;
-  std::size_t size_ = 0;
-};
-
-void copy_store(const Snapshot& from, const Value& job, const std::string& folder) {
-  const std::shared_ptr<Store> store = open_store(folder);
-  Copier copier{from, *store};
+    size += changes.bytes().size();
+    if (!changes.bytes().empty()) pending.push_back(std::move(changes));
+    if (size < kCommitBytes) return;
+    store->commit(std::exchange(pending, {}));
+    size = 0;
+  };
   for (const detail::StoredTable& part : detail::stored_tables(job)) {
-    for (std::uint32_t shard = 0; shard < kShards; ++shard) copier.copy({part.table, shard});
+    for (std::uint32_t shard = 0; shard < kShards; ++shard) copy({part.table, shard});
   }
   for (const detail::Bucket bucket :
        {detail::kPositionsBucket, detail::kUnsentBucket, detail::kRowSchemasBucket,
         detail::kOutboxBucket, detail::kIdsBucket, detail::kMetaBucket}) {
-    copier.copy(bucket);
+    copy(bucket);
   }
-  copier.commit();
+  if (size > 0) store->commit(std::exchange(pending, {}));
   store->finish();
 }
 

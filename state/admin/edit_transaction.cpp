@@ -4,7 +4,6 @@
 
 #include "state/format/escapes.hpp"
 #include "state/format/key_times.hpp"
-#include "state/format/packed_commit.hpp"
 #include "state/store/relation.hpp"
 #include "stillwell/core/text.hpp"
 
@@ -29,12 +28,12 @@ void EditTransaction::set(std::uint32_t table, std::string_view key,
 }
 
 std::int64_t EditTransaction::settle_keys(const std::vector<StoredTable>& parts) {
-  constexpr std::size_t kKeysAtOnce = 4096;
-  std::ranges::sort(doubtful_);
-  doubtful_.erase(std::ranges::unique(doubtful_).begin(), doubtful_.end());
+  constexpr std::size_t kKeysPerRead = 4096;
+  std::ranges::sort(noted_keys_);
+  noted_keys_.erase(std::ranges::unique(noted_keys_).begin(), noted_keys_.end());
   std::int64_t grown = 0;
-  for (std::span<const std::string> rest{doubtful_}; !rest.empty();) {
-    const auto keys = rest.first(std::min(rest.size(), kKeysAtOnce));
+  for (std::span<const std::string> rest{noted_keys_}; !rest.empty();) {
+    const auto keys = rest.first(std::min(rest.size(), kKeysPerRead));
     rest = rest.subspan(keys.size());
     std::vector<EntryKey> wanted;
     for (const std::string& key : keys) {
@@ -47,7 +46,7 @@ std::int64_t EditTransaction::settle_keys(const std::vector<StoredTable>& parts)
           settle_key(keys[i], parts, std::span{before}.subspan(i * parts.size(), parts.size()));
     }
   }
-  doubtful_.clear();
+  noted_keys_.clear();
   return grown;
 }
 
@@ -77,10 +76,10 @@ void EditTransaction::start_expiry(std::string_view key) {
 
 std::vector<Changes> EditTransaction::finish(const Value& progress, std::string_view kind,
                                              std::string_view statement, const Value& changed) {
-  constexpr std::size_t kLongest = 16'384;
+  constexpr std::size_t kMaxStatementBytes = 16'384;
   const std::string commit = std::to_string(base_->commit() + 1);
-  const std::vector<Value> edit{commit, wall_clock(), kind, json::spell(cut(statement, kLongest)),
-                                changed};
+  const std::vector<Value> edit{commit, wall_clock(), kind,
+                                json::spell(cut(statement, kMaxStatementBytes)), changed};
   set(kEditsBucket.table, commit, edits_relation()->bytes_of(edit));
   set(kMetaBucket.table, kProgressEntry, encode_value(progress));
 

@@ -9,9 +9,6 @@
 
 namespace stillwell {
 
-using detail::decode_fields;
-using detail::unknown_name;
-
 StateReader::StateReader(std::unique_ptr<Snapshot> snapshot, const Catalogue* catalogue)
     : snapshot_(std::move(snapshot)),
       job_(detail::read_job_entry(*snapshot_)),
@@ -23,25 +20,22 @@ StateReader::StateReader(std::unique_ptr<Snapshot> snapshot, Value job,
       job_(std::move(job)),
       operators_(std::make_shared<detail::Operators>(operators)) {}
 
-std::vector<std::string> StateReader::stages() const {
-  std::vector<std::string> names;
-  for (const Member& stage : job_["stages"].as_object()) names.push_back(stage.name);
-  return names;
-}
+std::vector<std::string> StateReader::stages() const { return detail::stored_stage_names(job_); }
 
 void StateReader::check_stage(const std::string& stage) const {
-  if (job_["stages"][stage].is_null()) throw UsageError(unknown_name("stage", stage, stages()));
+  if (!job_["stages"][stage].is_null()) return;
+  throw UsageError(detail::unknown_name("stage", stage, stages()));
 }
 
-// A state that its operator refuses must still be there to be seen and mended.
+// A state that its operator rejects is shown as raw fields, so that a user can inspect and fix it.
 Value StateReader::show(const Value& stage, std::string_view bytes) const {
   const auto op = operators_->find(detail::table_of(stage));
   try {
     if (op != operators_->end()) return op->second.load_one(bytes)->show(0);
   } catch (const StoreError&) {
-    return decode_fields(stage["schema"], bytes);
+    return detail::decode_fields(stage["schema"], bytes);
   }
-  return decode_fields(stage["schema"], bytes);
+  return detail::decode_fields(stage["schema"], bytes);
 }
 
 Value StateReader::info() const {
@@ -106,8 +100,8 @@ Value StateReader::history(std::span<const std::string> key,
 }
 
 detail::StatePage StateReader::page(const std::string& stage, detail::KeySearch search) const {
-  constexpr std::size_t kMostBytes = std::size_t{1} << 20;
-  constexpr std::size_t kKeysAtOnce = 32;
+  constexpr std::size_t kMaxPageBytes = std::size_t{1} << 20;
+  constexpr std::size_t kKeysPerRead = 32;
   check_stage(stage);
   const Value& described = job_["stages"][stage];
   search.table = detail::table_of(described);
@@ -122,12 +116,12 @@ detail::StatePage StateReader::page(const std::string& stage, detail::KeySearch 
 
   detail::StatePage page;
   const std::size_t count = std::min(keys.size(), limit);
-  for (std::size_t bytes = 0; page.entries.size() < count && bytes < kMostBytes;) {
+  for (std::size_t bytes = 0; page.entries.size() < count && bytes < kMaxPageBytes;) {
     search.check();
     const std::size_t first = page.entries.size();
     std::vector<detail::EntryKey> wanted;
     for (const std::string& key :
-         std::span{keys}.subspan(first, std::min(kKeysAtOnce, count - first))) {
+         std::span{keys}.subspan(first, std::min(kKeysPerRead, count - first))) {
       wanted.push_back(detail::entry_key(search.table, key));
       page.entries.push_back({detail::decode_key(search.columns, key), {}});
     }

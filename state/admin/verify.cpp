@@ -11,10 +11,7 @@ namespace stillwell {
 namespace {
 
 using detail::ByteReader;
-using detail::decode_value;
-using detail::KeyIndex;
 using detail::quote;
-using detail::read_cell;
 using detail::StoredTable;
 
 class Verifier {
@@ -24,27 +21,27 @@ class Verifier {
         operators_(&operators),
         parts_(detail::stored_tables(job)),
         key_columns_(job["key"].as_strings().size()),
-        found_{snapshot.commit()} {}
+        result_{snapshot.commit()} {}
 
   Verification run() {
     for (const StoredTable& part : parts_) {
       if (part.kind == StoredTable::Kind::State && !operators_->contains(part.table)) {
-        found_.schema_only.push_back(part.stage);
+        result_.schema_only.push_back(part.stage);
       }
     }
-    check_own_tables();
+    check_system_tables();
     for (std::uint32_t shard = 0; shard < kShards; ++shard) check_shard(shard);
     attempt("the history",
             [&] { (void)snapshot_->history({detail::kMetaBucket, detail::kProgressEntry}); });
-    if (found_.problem_count == 0) attempt("the counts", [&] { check_counts(); });
-    return found_;
+    if (result_.problem_count == 0) attempt("the counts", [&] { check_counts(); });
+    return result_;
   }
 
  private:
   void note(const std::string& place, const Error& error) {
-    constexpr std::size_t kMostShown = 100;
-    if (++found_.problem_count <= kMostShown) {
-      found_.problems.push_back(place + ": " + error.what());
+    constexpr std::size_t kMaxReported = 100;
+    if (++result_.problem_count <= kMaxReported) {
+      result_.problems.push_back(place + ": " + error.what());
     }
   }
 
@@ -54,7 +51,7 @@ class Verifier {
     note(place, error);
   }
 
-  /// `name` gives an entry's name for a message.
+  /// `name` formats an entry's key for error messages.
   template <class Name>
   void scan(detail::Bucket bucket, const std::string& label, const Name& name,
             const Snapshot::Visitor& check) {
@@ -69,34 +66,34 @@ class Verifier {
     });
   }
 
-  void check_own_tables() {
-    const auto is_value = [](auto, std::string_view bytes) { (void)decode_value(bytes); };
+  void check_system_tables() {
+    const auto is_value = [](auto, std::string_view bytes) { (void)detail::decode_value(bytes); };
     scan(detail::kMetaBucket, "the job", quote, is_value);
     scan(detail::kPositionsBucket, "the positions", quote, is_value);
     scan(detail::kUnsentBucket, "the unsent rows", quote, [](auto, auto) {});
     scan(detail::kRowSchemasBucket, "the shapes", quote, [&](auto key, auto bytes) {
       is_value(key, bytes);
-      ++shapes_;
+      ++row_schemas_;
     });
     const auto edits = detail::edits_relation();
     std::vector<Value> row;
     scan(detail::kEditsBucket, "the edits", quote,
          [&](auto, auto bytes) { edits->read(bytes, false, row); });
     scan(detail::kOutboxBucket, "the outbox", quote,
-         [&](auto, auto bytes) { pending_ += check_kept(bytes); });
-    scan(detail::kIdsBucket, "the ids", quote, [&](auto, auto bytes) { (void)check_kept(bytes); });
+         [&](auto, auto bytes) { pending_ += check_rows(bytes); });
+    scan(detail::kIdsBucket, "the ids", quote, [&](auto, auto bytes) { (void)check_rows(bytes); });
   }
 
   void check_row(const detail::StoredRow& row) const {
-    if (row.record.schema >= shapes_) {
+    if (row.record.schema >= row_schemas_) {
       throw StoreError(fmt::format("a row has the unknown shape {}", row.record.schema));
     }
     for (const std::string_view cells : {row.record.cells, row.added}) {
-      for (ByteReader in{cells}; !in.done();) read_cell(in);
+      for (ByteReader in{cells}; !in.done();) detail::read_cell(in);
     }
   }
 
-  [[nodiscard]] std::uint64_t check_kept(std::string_view bytes) const {
+  [[nodiscard]] std::uint64_t check_rows(std::string_view bytes) const {
     ByteReader in{bytes};
     in.take_length();
     const std::uint64_t count = in.take_length();
@@ -106,19 +103,19 @@ class Verifier {
   }
 
   void check_shard(std::uint32_t shard) {
-    KeyIndex keys;
+    detail::KeyIndex keys;
     const auto name = [&](std::string_view key) { return detail::describe_key(key_columns_, key); };
     for (const StoredTable& part : parts_) {
       scan({part.table, shard}, part.label(), name,
            [&](std::string_view key, std::string_view bytes) {
              keys.intern(key);
              if (detail::shard_of(key) != shard) {
-               throw StoreError(fmt::format("it is not of shard {}", shard));
+               throw StoreError(fmt::format("the key does not belong to shard {}", shard));
              }
              check_entry(part, bytes);
            });
     }
-    found_.keys += keys.keys();
+    result_.keys += keys.keys();
   }
 
   void check_entry(const StoredTable& part, std::string_view bytes) {
@@ -134,7 +131,7 @@ class Verifier {
     }
   }
 
-  /// The count of keys is left out: it lags behind an edit in psql, and nothing rests on it.
+  /// The key count is not checked: it lags behind an edit made in psql, and nothing depends on it.
   void check_counts() const {
     const Value progress = detail::read_meta(*snapshot_, detail::kProgressEntry);
     for (const auto& [name, count] :
@@ -149,8 +146,8 @@ class Verifier {
   const detail::Operators* operators_;
   std::vector<StoredTable> parts_;
   std::size_t key_columns_;
-  Verification found_;
-  std::uint64_t shapes_ = 0;
+  Verification result_;
+  std::uint64_t row_schemas_ = 0;
   std::uint64_t held_ = 0;
   std::uint64_t timers_ = 0;
   std::uint64_t pending_ = 0;

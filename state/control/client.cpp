@@ -1,8 +1,7 @@
-// The client's end of each request to a running pipeline. A request is an object that names its
-// `command`.
+// The client side of the control socket. A request is an object with a `command` member.
 //
-// An edit takes two turns. The pipeline commits, and answers with that commit's number. It then
-// waits for the changes, which the asker makes from its own snapshot, and commits those.
+// An edit needs two round trips. The pipeline commits and replies with the commit number. The
+// client then computes changes from its own snapshot and sends them, and the pipeline commits them.
 
 #include "state/control/client.hpp"
 
@@ -18,11 +17,8 @@
 namespace stillwell {
 namespace {
 
-using detail::ControlConnection;
-using detail::store_name;
-
-/// Nothing if the job ended before it could take the edit.
-std::optional<std::uint64_t> edit_running(const ControlConnection& connection,
+/// Returns the edit's commit number, or nullopt if the job ended before it could accept the edit.
+std::optional<std::uint64_t> edit_running(const detail::ControlConnection& connection,
                                           const std::string& location,
                                           const detail::Editor& editor) {
   Value paused_at;
@@ -35,7 +31,7 @@ std::optional<std::uint64_t> edit_running(const ControlConnection& connection,
   std::unique_ptr<Snapshot> newest = open_snapshot(location);
   if (Value{newest->commit()} != paused_at) {
     throw StoreError(fmt::format("the running job is at commit {}, but store {} shows commit {}",
-                                 paused_at.json(), store_name(location), newest->commit()));
+                                 paused_at.json(), detail::store_name(location), newest->commit()));
   }
   const std::string changes = detail::pack(editor(*newest));
   newest.reset();
@@ -48,7 +44,7 @@ std::optional<std::uint64_t> edit_running(const ControlConnection& connection,
   }
 }
 
-/// The partitions of a group commit apart, so one edit can change only one of them.
+/// A group's partitions commit independently, so an edit may change at most one of them.
 std::optional<std::string> only_one_changed(const detail::Partitions& partitions,
                                             const detail::Editor& editor) {
   std::optional<std::string> changed;
@@ -58,8 +54,8 @@ std::optional<std::string> only_one_changed(const detail::Partitions& partitions
     if (changed) {
       throw UsageError(
           "this edit would change several of a group's partitions, which commit "
-          "apart. Nothing was changed. Make it in each that it is for, such as " +
-          store_name(*changed));
+          "independently. Nothing was changed. Apply it to each affected partition, such as " +
+          detail::store_name(*changed));
     }
     changed = partition;
   }
@@ -69,8 +65,7 @@ std::optional<std::string> only_one_changed(const detail::Partitions& partitions
 }  // namespace
 
 Value detail::status_of_running(const std::string& location) try {
-  const std::unique_ptr<ControlConnection> connection =
-      call_pipeline(socket_path(store_identity(location)));
+  const auto connection = connect_to_pipeline(socket_path(store_identity(location)));
   return connection
              ? connection->ask(Value::object({{"command", "status"}}), std::chrono::seconds{1})
              : Value{};
@@ -80,12 +75,12 @@ Value detail::status_of_running(const std::string& location) try {
 
 Rescaled rescale_running(const std::string& location, WorkerCount workers) {
   const std::filesystem::path socket = detail::socket_path(detail::store_identity(location));
-  const std::unique_ptr<ControlConnection> connection = detail::call_pipeline(socket);
+  const auto connection = detail::connect_to_pipeline(socket);
   if (!connection) {
     throw UsageError(fmt::format(
         "no job of this user is running on store {}: nothing listens at {}. A job that is started "
         "again may have any --workers",
-        store_name(location), socket.string()));
+        detail::store_name(location), socket.string()));
   }
   const Value answer =
       connection->ask(Value::object({{"command", "rescale"}, {"workers", workers.value()}}));
@@ -109,7 +104,7 @@ std::uint64_t detail::edit_store(Store& store, const detail::Editor& editor,
   return commit;
 }
 
-// A job that is starting or ending has the store, and does not listen.
+// Retries, because a job that is starting or stopping has the store open but is not listening.
 std::uint64_t detail::edit_store(const std::string& location, const detail::Editor& editor,
                                  const Catalogue* catalogue) {
   using std::chrono::steady_clock;
@@ -121,7 +116,7 @@ std::uint64_t detail::edit_store(const std::string& location, const detail::Edit
   const auto deadline = steady_clock::now() + std::chrono::seconds{3};
   std::shared_ptr<Store> store;
   while (!store) {
-    if (const std::unique_ptr<ControlConnection> connection = detail::call_pipeline(socket)) {
+    if (const auto connection = detail::connect_to_pipeline(socket)) {
       if (const auto commit = edit_running(*connection, location, editor)) return *commit;
     }
     try {

@@ -8,20 +8,20 @@
 #include "state/format/changes.hpp"
 #include "stillwell/core/catalogue.hpp"
 
-// The way in for changes that come from no row. stillwell/io/sql.hpp is built on it.
+// The entry point for state changes that do not come from rows. stillwell/io/sql.hpp uses it.
 
 namespace stillwell::detail {
 
-/// Makes a commit's changes from the newest commit. Nothing else commits meanwhile.
+/// Computes a commit's changes from the newest snapshot. Nothing else commits while it runs.
 using Editor = std::function<std::vector<Changes>(const Snapshot& newest)>;
 
-/// Commits what the editor makes, and returns the commit's number, or 0 if it made nothing. No
-/// pipeline may have the store. The catalogue, which may be null, gives the derived values.
+/// Commits the editor's changes, and returns the commit number, or 0 if there are none. No pipeline
+/// may have the store open. `catalogue`, which may be null, supplies the derived values.
 std::uint64_t edit_store(Store& store, const Editor& editor, const Catalogue* catalogue = nullptr);
 
-/// The same for the store at a location. If a job of this user is running on it, that commits
-/// between two batches, waits for the editor, checks the states by its own operators, and goes on
-/// with them.
+/// Edits the store at a location. If one of this user's jobs is running on the store, the job
+/// commits between two batches, waits for the editor, validates the edited states with its own
+/// operators, and continues with them.
 std::uint64_t edit_store(const std::string& location, const Editor& editor,
                          const Catalogue* catalogue = nullptr);
 

@@ -34,19 +34,19 @@ void EditLock::close() {
   changed_.notify_all();
 }
 
-void EditLock::try_inspect(const std::function<void()>& look) {
+void EditLock::try_inspect(const std::function<void()>& inspect) {
   const std::scoped_lock lock{mutex_};
-  if (depth_ == 0 && !lent_) look();
+  if (depth_ == 0 && !lent_) inspect();
 }
 
 bool EditLock::borrow(const std::function<void(bool)>& use) {
   constexpr std::chrono::seconds kTimeout{20};
   std::unique_lock lock{mutex_};
   wanted_ = true;
-  const bool has_come = changed_.wait_for(lock, kTimeout, [&] { return closed_ || is_free(); });
-  const bool has_turn = has_come && !closed_;
+  const bool in_time = changed_.wait_for(lock, kTimeout, [&] { return closed_ || is_free(); });
+  const bool acquired = in_time && !closed_;
   std::exception_ptr thrown;
-  if (has_turn) {
+  if (acquired) {
     const bool in_run = yielded_;
     lent_ = true;
     lock.unlock();
@@ -60,10 +60,10 @@ bool EditLock::borrow(const std::function<void(bool)>& use) {
   wanted_ = lent_ = yielded_ = false;
   changed_.notify_all();
   if (thrown) std::rethrow_exception(thrown);
-  if (has_come) return has_turn;
+  if (in_time) return acquired;
   throw UsageError(
-      "the running job did not come to a commit in 20 s, so nothing was changed. It is in a long "
-      "call, is waiting for its first input, or has put off its commit");
+      "the running job did not reach a commit within 20 s, so nothing was changed. It is in a long "
+      "call, is waiting for its first input, or has deferred its commit");
 }
 
 }  // namespace stillwell::detail

@@ -7,11 +7,11 @@
 
 namespace stillwell::detail {
 
-/// Lets another thread borrow a pipeline from its owner: between two calls, unless the owner has
-/// put off a commit, or when a run steps aside.
+/// Lets another thread borrow a pipeline from its owner. The pipeline is available between two
+/// calls, unless the owner has deferred a commit, and when a run yields.
 class EditLock {
  public:
-  /// Spans one of the owner's calls. They may nest.
+  /// Held for the duration of each of the owner's calls. Guards may nest.
   class OwnerGuard {
    public:
     explicit OwnerGuard(EditLock& edit_lock);
@@ -23,20 +23,20 @@ class EditLock {
     EditLock* edit_lock_;
   };
 
-  /// Within a call: whether the owner has work that only it may decide to commit.
+  /// Called under a guard. Sets whether the owner has work that only it may decide to commit.
   void set_uncommitted(bool uncommitted) { uncommitted_ = uncommitted; }
   [[nodiscard]] bool is_wanted() const { return wanted_.load(std::memory_order_relaxed); }
-  /// Within a call: lets the thread that is waiting, if it still is, have its turn.
+  /// Called under a guard. Lends the pipeline to the waiting thread, if there still is one.
   void yield();
-  /// No thread gets another turn.
+  /// Makes waiting and future calls to `borrow` return false.
   void close();
 
-  /// Waits for a turn, and runs `use`, which is told whether the owner is in the middle of a run.
-  /// False if it was closed. Throws `UsageError` if no turn comes. One thread at a time may ask.
+  /// Waits for the pipeline, and calls `use` with whether the owner is inside a run. Returns false
+  /// if the lock is closed. Throws `UsageError` on timeout. Only one thread may call it at a time.
   bool borrow(const std::function<void(bool in_run)>& use);
 
-  /// Runs `look`, which may change nothing, if no thread is using the pipeline just now.
-  void try_inspect(const std::function<void()>& look);
+  /// Calls `inspect`, which must be read-only, if no thread is currently using the pipeline.
+  void try_inspect(const std::function<void()>& inspect);
 
  private:
   [[nodiscard]] bool is_free() const { return yielded_ || (depth_ == 0 && !uncommitted_); }
@@ -48,7 +48,7 @@ class EditLock {
   bool yielded_ = false;
   bool lent_ = false;
   bool closed_ = false;
-  /// From the asking until the end of the turn.
+  /// True while a call to `borrow` is in progress.
   std::atomic<bool> wanted_ = false;
 };
 

@@ -1,10 +1,9 @@
-// A message is its length in 8 bytes, and a value in its stored form.
+// A message is an 8-byte length followed by an encoded `Value`.
 
 #include "state/control/socket.hpp"
 
 #include <array>
 #include <cerrno>
-#include <chrono>
 #include <cstdlib>
 #include <system_error>
 #include <utility>
@@ -27,22 +26,15 @@ namespace {
 namespace fs = std::filesystem;
 using Clock = std::chrono::steady_clock;
 
-/// An asker that says nothing holds up the others, and the pipeline's end, for no longer.
-constexpr std::chrono::seconds kRequestPatience{1};
+/// Bounds how long a silent client can block other clients and the pipeline's shutdown.
+constexpr std::chrono::seconds kRequestTimeout{1};
 
 [[noreturn]] void fail(const std::string& action, int code = errno) {
   throw IoError(fmt::format("cannot {}: {}", action, std::generic_category().message(code)), code);
 }
 
-/// Unlike TMPDIR and XDG_RUNTIME_DIR, the default is the same for a service and for a shell.
-fs::path runtime_folder() {
-  const char* const given = ::secure_getenv("STILLWELL_RUNTIME_DIR");
-  const bool is_given = given != nullptr && *given != '\0';
-  return fs::absolute(is_given ? given : "/tmp") / fmt::format("stillwell-{}", ::geteuid());
-}
-
-/// False if there is no such folder. Throws if another user could have put a socket in it.
-bool is_ours(const fs::path& folder) {
+/// Returns false if the folder is missing. Throws if another user could have put a socket in it.
+bool is_private_folder(const fs::path& folder) {
   struct stat found{};
   if (::lstat(folder.c_str(), &found) != 0) return false;
   if (S_ISDIR(found.st_mode) && found.st_uid == ::geteuid() && (found.st_mode & 077) == 0) {
@@ -54,9 +46,9 @@ bool is_ours(const fs::path& folder) {
                 EACCES);
 }
 
-/// Calls `bind` or `connect`. A long path would not fit an address, so it goes by the folder's
-/// descriptor.
-int with_address(const fs::path& path, int socket, decltype(::connect)* call) {
+/// Calls `bind` or `connect`, and returns 0 or the errno. A path that is too long for a socket
+/// address is reached through the folder's descriptor.
+int bind_or_connect(const fs::path& path, int socket, decltype(::connect)* call) {
   const Descriptor folder{::open(path.parent_path().c_str(), O_PATH | O_DIRECTORY | O_CLOEXEC),
                           "open the folder of control sockets"};
   sockaddr_un address{.sun_family = AF_UNIX, .sun_path = {}};
@@ -85,7 +77,7 @@ void wait_for(int socket, short event, Clock::time_point deadline) {
   ::poll(&request, 1, static_cast<int>(left.count()));
 }
 
-/// Memory is taken as the bytes come, whatever their number is said to be.
+/// Allocates as the bytes arrive, rather than trusting the announced count.
 std::string receive_bytes(int socket, std::uint64_t count, Clock::time_point deadline) {
   std::string bytes;
   std::array<char, 65536> block{};
@@ -101,7 +93,12 @@ std::string receive_bytes(int socket, std::uint64_t count, Clock::time_point dea
 
 }  // namespace
 
-fs::path socket_path(const std::string& identity) { return runtime_folder() / identity; }
+fs::path socket_path(const std::string& identity) {
+  // Unlike TMPDIR and XDG_RUNTIME_DIR, the default is the same for a service and for a shell.
+  const char* const given = ::secure_getenv("STILLWELL_RUNTIME_DIR");
+  const char* const root = given != nullptr && *given != '\0' ? given : "/tmp";
+  return fs::absolute(root) / fmt::format("stillwell-{}", ::geteuid()) / identity;
+}
 
 void ControlConnection::send(const Value& value, std::chrono::seconds timeout) const {
   const auto deadline = Clock::now() + timeout;
@@ -134,7 +131,7 @@ Value ControlConnection::ask(const Value& request, std::chrono::seconds timeout)
 }
 
 void ControlConnection::answer(const Value& answer) const {
-  send(Value::object({{"answer", answer}}), kRequestPatience);
+  send(Value::object({{"answer", answer}}), kRequestTimeout);
 }
 
 ControlSocket::ControlSocket(const std::string& identity, Answer answer)
@@ -144,9 +141,9 @@ ControlSocket::ControlSocket(const std::string& identity, Answer answer)
       process_(::getpid()) {
   const fs::path folder = path_.parent_path();
   if (::mkdir(folder.c_str(), 0700) != 0 && errno != EEXIST) fail("make " + folder.string());
-  if (!is_ours(folder)) fail("open " + folder.string());
+  if (!is_private_folder(folder)) fail("open " + folder.string());
   ::unlink(path_.c_str());  // A killed run leaves its socket.
-  if (const int code = with_address(path_, listener_.get(), ::bind)) {
+  if (const int code = bind_or_connect(path_, listener_.get(), ::bind)) {
     fail("make " + path_.string(), code);
   }
   if (::chmod(path_.c_str(), 0600) != 0 || ::listen(listener_.get(), 16) != 0) {
@@ -171,23 +168,23 @@ void ControlSocket::serve() const {
     try {
       serve_one();
     } catch (const std::exception&) {
-      // The asker sees the connection end. If descriptors have run out, some may come free.
+      // The client sees the connection close. Pause in case descriptors have run out.
       std::this_thread::sleep_for(std::chrono::milliseconds{10});
     }
   }
 }
 
 void ControlSocket::serve_one() const {
-  const ControlConnection asker{
+  const ControlConnection client{
       ::accept4(listener_.get(), nullptr, nullptr, SOCK_CLOEXEC | SOCK_NONBLOCK),
       "accept a request"};
-  if (!is_own_user(asker.socket())) return;
-  const Value request = asker.receive(kRequestPatience);
+  if (!is_own_user(client.socket())) return;
+  const Value request = client.receive(kRequestTimeout);
   const auto refuse = [&](const Error& error, const char* kind) {
-    asker.send(Value::object({{"error", error.what()}, {"kind", kind}}), kRequestPatience);
+    client.send(Value::object({{"error", error.what()}, {"kind", kind}}), kRequestTimeout);
   };
   try {
-    asker.answer(answer_(request, asker));
+    client.answer(answer_(request, client));
   } catch (const UsageError& error) {
     refuse(error, "usage");
   } catch (const InputError& error) {
@@ -197,10 +194,10 @@ void ControlSocket::serve_one() const {
   }
 }
 
-std::unique_ptr<ControlConnection> call_pipeline(const fs::path& socket) {
+std::unique_ptr<ControlConnection> connect_to_pipeline(const fs::path& socket) {
   auto connection = std::make_unique<ControlConnection>(make_socket(), "make a socket");
-  const int code = is_ours(socket.parent_path())
-                       ? with_address(socket, connection->socket(), ::connect)
+  const int code = is_private_folder(socket.parent_path())
+                       ? bind_or_connect(socket, connection->socket(), ::connect)
                        : ENOENT;
   if (code == ENOENT || code == ECONNREFUSED) return nullptr;
   if (code != 0) fail("connect to " + socket.string(), code);

@@ -4,7 +4,6 @@
 #include <filesystem>
 #include <functional>
 #include <memory>
-#include <optional>
 #include <string>
 #include <thread>
 
@@ -13,8 +12,8 @@
 #include "core/os/file.hpp"
 #include "stillwell/core/value.hpp"
 
-// How a command reaches the pipeline that has a store open: by a Unix socket, in a folder that only
-// its owner can enter. It is kept out of the store, so that a store's folder can always be copied.
+// A command reaches a running pipeline through a Unix socket in a folder that only its owner can
+// enter. The socket is outside the store, so that a store's folder can always be copied.
 
 namespace stillwell::detail {
 
@@ -25,14 +24,14 @@ class ControlConnection {
 
   [[nodiscard]] int socket() const { return socket_.get(); }
 
-  /// Each throws `IoError` if the other side has gone, or takes too long.
+  /// Both throw `IoError` if the peer has disconnected or the timeout expires.
   void send(const Value& value, std::chrono::seconds timeout) const;
   [[nodiscard]] Value receive(std::chrono::seconds timeout) const;
 
-  /// The asker's turn: sends, and returns the answer. Throws the error that comes instead.
+  /// Client side: sends a request and returns the answer. Rethrows an error from the pipeline.
   [[nodiscard]] Value ask(const Value& request,
                           std::chrono::seconds timeout = std::chrono::minutes{10}) const;
-  /// The pipeline's, short of the last.
+  /// Pipeline side: sends an answer. A handler calls this for all but its final answer.
   void answer(const Value& answer) const;
 
  private:
@@ -42,11 +41,11 @@ class ControlConnection {
 /// Answers requests, one at a time, on a thread of its own.
 class ControlSocket {
  public:
-  /// Returns the last answer. What it throws reaches the asker.
+  /// The request handler. Returns the final answer. An `Error` that it throws reaches the client.
   using Answer = std::function<Value(const Value& request, const ControlConnection& connection)>;
 
-  /// The caller must be the one writer of the store with that `Store::identity`. Throws `IoError`
-  /// if there can be no socket.
+  /// The caller must be the only writer of the store with this `Store::identity`. Throws `IoError`
+  /// if the socket cannot be created.
   ControlSocket(const std::string& identity, Answer answer);
   ControlSocket(const ControlSocket&) = delete;
   ControlSocket& operator=(const ControlSocket&) = delete;
@@ -64,7 +63,7 @@ class ControlSocket {
 };
 
 std::filesystem::path socket_path(const std::string& identity);
-/// A line to the pipeline that listens there, or null if none does.
-std::unique_ptr<ControlConnection> call_pipeline(const std::filesystem::path& socket);
+/// Connects to the pipeline that listens on the socket. Returns null if none does.
+std::unique_ptr<ControlConnection> connect_to_pipeline(const std::filesystem::path& socket);
 
 }  // namespace stillwell::detail

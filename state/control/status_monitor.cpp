@@ -9,18 +9,8 @@
 #include "state/format/stored_tables.hpp"
 
 namespace stillwell::detail {
-namespace {
 
-Value resident_bytes() {
-  std::ifstream sizes{"/proc/self/statm"};
-  std::int64_t all = 0;
-  std::int64_t resident = 0;
-  return sizes >> all >> resident ? Value{resident * ::sysconf(_SC_PAGESIZE)} : Value{};
-}
-
-}  // namespace
-
-void StatusMonitor::take_status() {
+void StatusMonitor::refresh_status() {
   Value status = sample_();
   const std::scoped_lock lock{mutex_};
   status_ = std::move(status);
@@ -28,23 +18,28 @@ void StatusMonitor::take_status() {
 }
 
 void StatusMonitor::start_call(std::chrono::steady_clock::time_point now) {
-  constexpr std::chrono::milliseconds kOldest{10};  // Short calls are spared the cost.
-  if (now < next_unasked_) return;
-  next_unasked_ = now + kOldest;
-  take_status();
+  constexpr std::chrono::milliseconds kMaxAge{10};  // Limits the overhead on short calls.
+  if (now < next_refresh_) return;
+  next_refresh_ = now + kMaxAge;
+  refresh_status();
 }
 
 Value StatusMonitor::status() {
   constexpr std::chrono::milliseconds kPause{5};
-  constexpr int kMostPauses = 50;
+  constexpr int kMaxPauses = 50;
   const std::shared_lock open{open_};
   if (is_closing_) return {};
   is_wanted_ = true;
-  for (int pauses = 0; pauses < kMostPauses && is_wanted_ && !is_closing_; ++pauses) {
-    lock_->try_inspect([this] { take_status(); });
+  for (int pauses = 0; pauses < kMaxPauses && is_wanted_ && !is_closing_; ++pauses) {
+    lock_->try_inspect([this] { refresh_status(); });
     if (is_wanted_) std::this_thread::sleep_for(kPause);
   }
-  const Value memory = resident_bytes();
+  std::int64_t total_pages = 0;
+  std::int64_t resident_pages = 0;
+  std::ifstream statm{"/proc/self/statm"};
+  const Value memory = statm >> total_pages >> resident_pages
+                           ? Value{resident_pages * ::sysconf(_SC_PAGESIZE)}
+                           : Value{};
   const std::scoped_lock lock{mutex_};
   status_.set("memory", memory);
   status_.set("outages", Value::strings(Outage::current()));
@@ -66,7 +61,7 @@ bool StatusMonitor::read(const std::function<void(const StateReader&)>& use) con
   if (is_closing_ || store_ == nullptr) return false;
   std::unique_ptr<Snapshot> snapshot = store_->snapshot();
   if (snapshot->commit() == 0) return false;
-  // A map has no derived values, and its code may need a lock that the pipeline's owner holds.
+  // Skip maps: they have no derived values, and may need a lock that the pipeline's owner holds.
   Operators operators;
   for (std::size_t i = 0; const Stage& stage : job_->stages) {
     const std::uint32_t table = upgrade_->tables[i++];

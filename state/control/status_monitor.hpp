@@ -6,7 +6,6 @@
 #include <functional>
 #include <limits>
 #include <mutex>
-#include <optional>
 #include <shared_mutex>
 #include <string>
 
@@ -16,7 +15,7 @@
 
 namespace stillwell::detail {
 
-/// A pipeline as other threads see it, without ever holding it up. It may outlive the pipeline.
+/// Lets other threads observe a pipeline without blocking it. It may outlive the pipeline.
 class StatusMonitor {
  public:
   /// The arguments must stay valid until `close`. `store` may be null. `sample` describes the
@@ -26,35 +25,34 @@ class StatusMonitor {
       : job_(&job), upgrade_(&upgrade), store_(store), lock_(&lock), sample_(std::move(sample)) {}
 
   /// An object with `stats`, `stages`, `workers`, `shards`, `memory`, `outages` and `failed`, or
-  /// null once the pipeline has closed. In the middle of a long call it is that of the call's
-  /// start.
+  /// null once the pipeline has closed. During a long call, it is the status at the call's start.
   [[nodiscard]] Value status();
-  /// The job's description, or null once it has closed.
+  /// The job's description, or null once the pipeline has closed.
   [[nodiscard]] Value job() const;
-  /// What messages call its store. Empty if it has none.
+  /// The store's name in messages. Empty if there is no store.
   [[nodiscard]] std::string store() const;
   /// Calls `use` with the newest commit, if there is one. The pipeline does not close meanwhile.
   bool read(const std::function<void(const StateReader&)>& use) const;
 
-  /// For the pipeline's thread, between two batches.
+  /// Called by the pipeline's thread between two batches.
   void offer() {
-    if (is_wanted_.load(std::memory_order_relaxed)) take_status();
+    if (is_wanted_.load(std::memory_order_relaxed)) refresh_status();
   }
-  /// For the pipeline's thread, as a call starts.
+  /// Called by the pipeline's thread at the start of a call.
   void start_call(std::chrono::steady_clock::time_point now);
   void close();
 
  private:
-  void take_status();
+  void refresh_status();
 
-  /// Keeps the pipeline open.
+  /// Held shared by readers, to keep the pipeline open.
   mutable std::shared_mutex open_;
   const Job* job_;
   const JobUpgrade* upgrade_;
   Store* store_;
   EditLock* lock_;
   std::function<Value()> sample_;
-  /// New readers give way, or else the pipeline might never get to close.
+  /// Turns new readers away, so that they cannot starve `close`.
   std::atomic<bool> is_closing_ = false;
   /// From this commit on the store describes this job, so a lookup need not read the description.
   mutable std::atomic<std::uint64_t> own_job_since_ = std::numeric_limits<std::uint64_t>::max();
@@ -62,7 +60,7 @@ class StatusMonitor {
   std::mutex mutex_;
   Value status_ = Value::object({});
   std::atomic<bool> is_wanted_ = false;
-  std::chrono::steady_clock::time_point next_unasked_;
+  std::chrono::steady_clock::time_point next_refresh_;
 };
 
 }  // namespace stillwell::detail

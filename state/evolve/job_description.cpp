@@ -1,21 +1,13 @@
 #include "state/evolve/job_description.hpp"
 
+#include "state/format/field.hpp"
 #include "state/job/settings.hpp"
 #include "stillwell/state/shards.hpp"
 
 namespace stillwell::detail {
-
 namespace {
 
-/// The schema of a derived value that is like this one.
-Value schema_like(const Value& value) {
-  if (value.is<double>()) return "float64";
-  if (value.is<std::int64_t>()) return "int64";
-  if (value.is<std::string>()) return "text";
-  return value.is<bool>() ? "bool" : "value";
-}
-
-/// The type of each derived value, by what a new state shows.
+/// Infers the type of each derived value from a newly created state.
 Value describe_derived(const AnyOperator& op) {
   Value types = Value::object({});
   if (op.signature().emit_mode == EmitMode::Map) return types;

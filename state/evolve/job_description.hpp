@@ -7,8 +7,8 @@
 
 namespace stillwell::detail {
 
-/// The value of `kJobEntry`: all that a reader needs to know, and that a writer must agree with.
-/// `tables` has one for each stage.
+/// Returns the value of `kJobEntry`: everything that a reader needs and that a writer must match.
+/// `tables` holds each stage's state table.
 Value describe_job(const Job& job, std::span<const std::uint32_t> tables);
 
 }  // namespace stillwell::detail

@@ -1,4 +1,4 @@
-// Decides what becomes of each of a store's tables under a changed job. migration.cpp does it.
+// Decides what happens to each stored table when the job changes. migration.cpp applies the plan.
 
 #include "state/evolve/job_upgrade.hpp"
 
@@ -23,7 +23,7 @@ bool has(const Names& names, const std::string& name) {
   return std::ranges::count(names, name) > 0;
 }
 
-/// As a shell takes it.
+/// The `--reset` flag for a stage, quoted for a shell.
 std::string reset_flag(const std::string& stage) {
   const auto is_plain = [](unsigned char c) { return std::isalnum(c) != 0 || c == '_'; };
   if (std::ranges::all_of(stage, is_plain)) return "--reset " + stage;
@@ -32,61 +32,52 @@ std::string reset_flag(const std::string& stage) {
   return flag + '\'';
 }
 
-Names stages_of(const Value& job) {
-  Names names;
-  for (const Member& stage : job["stages"].as_object()) names.push_back(stage.name);
-  return names;
-}
-
-/// What is worth showing of a stage's differences.
-Value essence(const Value& stage) {
-  return stage.without({"table", "derived", "outputs", "timed", "looks_ahead"});
-}
-
 JobUpgrade fresh_start(const Job& job) {
-  JobUpgrade made;
+  JobUpgrade upgrade;
   for (std::uint32_t i = 0; i < job.stages.size(); ++i) {
-    made.tables.push_back(kFirstStageTable + (2 * i));
+    upgrade.tables.push_back(kFirstStageTable + (2 * i));
   }
-  made.job = describe_job(job, made.tables);
-  made.job.set("next_table", made.tables.back() + 2);
-  return made;
+  upgrade.job = describe_job(job, upgrade.tables);
+  upgrade.job.set("next_table", upgrade.tables.back() + 2);
+  return upgrade;
 }
 
-class Successor {
+class UpgradePlanner {
  public:
-  Successor(const Snapshot& stored, Value before, const Job& job, const JobChange& change)
+  UpgradePlanner(const Snapshot& stored, Value before, const Job& job, const JobChange& change)
       : job_(&job),
         change_(&change),
         before_(std::move(before)),
-        made_(fresh_start(job)),
+        result_(fresh_start(job)),
         next_table_(static_cast<std::uint32_t>(before_["next_table"].as_integer())),
         migration_(stored, before_) {}
 
   JobUpgrade decide(const std::string& store) {
-    judge_settings();
-    for (std::size_t i = 0; i < job_->stages.size(); ++i) made_.tables[i] = place(job_->stages[i]);
-    for (const std::string& name : stages_of(before_)) {
-      if (made_.job["stages"][name].is_null()) remove(name);
+    plan_settings();
+    for (std::size_t i = 0; i < job_->stages.size(); ++i) {
+      result_.tables[i] = assign_table(job_->stages[i]);
     }
-    made_.job = describe_job(*job_, made_.tables);
-    made_.job.set("next_table", next_table_);
-    judge_held_rows();
-    if (!refusals_.empty()) {
+    for (const std::string& name : stored_stage_names(before_)) {
+      if (result_.job["stages"][name].is_null()) remove(name);
+    }
+    result_.job = describe_job(*job_, result_.tables);
+    result_.job.set("next_table", next_table_);
+    check_held_rows();
+    if (!errors_.empty()) {
       if (differences().empty()) {
-        throw UsageError(fmt::format("{} cannot be reset. {}", store, fmt::join(refusals_, "\n")));
+        throw UsageError(fmt::format("{} cannot be reset. {}", store, fmt::join(errors_, "\n")));
       }
       throw UsageError(fmt::format(
           "{} was written by another job. The differences:\n  {}\n{}\nNothing was changed. In "
           "Python, these are evolve=True and reset=[...]",
-          store, fmt::join(differences(), "\n  "), fmt::join(refusals_, "\n")));
+          store, fmt::join(differences(), "\n  "), fmt::join(errors_, "\n")));
     }
-    if (!change_->reset.empty()) made_.job.set("reset", Value::strings(change_->reset));
+    if (!change_->reset.empty()) result_.job.set("reset", Value::strings(change_->reset));
     Names done = differences();
     for (const std::string& name : reset_) done.push_back("reset " + quote(name));
-    made_.migration =
-        migration_.changes(made_.job, *job_, fmt::format("{}", fmt::join(done, "; ")));
-    return std::move(made_);
+    result_.migration =
+        migration_.changes(result_.job, *job_, fmt::format("{}", fmt::join(done, "; ")));
+    return std::move(result_);
   }
 
  private:
@@ -95,58 +86,58 @@ class Successor {
       Value plain = comparable(job).without({"order"});
       Value stages;
       for (const auto& [name, stage] : plain["stages"].as_object()) {
-        stages.set(name, essence(stage));
+        stages.set(name, stage.without({"table", "derived", "outputs", "timed", "looks_ahead"}));
       }
       plain.set("stages", stages);
       return plain;
     };
-    Names lines = stillwell::detail::differences(shown(before_), shown(made_.job));
-    if (lines.empty() && stages_of(before_) != stages_of(made_.job)) {
+    Names lines = stillwell::detail::differences(shown(before_), shown(result_.job));
+    if (lines.empty() && stored_stage_names(before_) != stored_stage_names(result_.job)) {
       lines.push_back(fmt::format("the order of the stages: {} -> {}",
-                                  Value::strings(stages_of(before_)).json(),
-                                  Value::strings(stages_of(made_.job)).json()));
+                                  Value::strings(stored_stage_names(before_)).json(),
+                                  Value::strings(stored_stage_names(result_.job)).json()));
     }
     return lines;
   }
 
   [[nodiscard]] bool has_changed(const char* setting) const {
-    return before_[setting] != made_.job[setting];
+    return before_[setting] != result_.job[setting];
   }
-  /// A time column that is only added changes nothing that is stored.
+  /// Adding a time column to a job that had none does not affect stored data.
   [[nodiscard]] bool has_other_time() const {
     return has_changed("time") && !before_["time"].is_null();
   }
 
-  void judge_settings() {
-    const bool starts_anew = has_changed("key") || has_other_time();
+  void plan_settings() {
+    const bool resets_time = has_changed("key") || has_other_time();
     Names changed;
     for (const char* name : {"timezone", "max_delay", "max_ahead", "reject_duplicates", "ttl"}) {
       if (has_changed(name)) changed.emplace_back(name);
     }
     if (has_other_time()) changed.emplace_back("time");
     if (!changed.empty() && !change_->evolve && !has_changed("key") && migration_.has_keys()) {
-      refusals_.push_back(fmt::format("To keep the states under the new {}, add --evolve.",
-                                      fmt::join(changed, " and ")));
+      errors_.push_back(fmt::format("To keep the states under the new {}, add --evolve.",
+                                    fmt::join(changed, " and ")));
     }
-    if (starts_anew) migration_.forget_time();
-    if (!starts_anew && has_changed("ttl") && before_["ttl"].is_null()) migration_.start_expiry();
-    if (starts_anew || (!changed.empty() && !Plan{*job_}.watches_keys)) {
+    if (resets_time) migration_.clear_clock();
+    if (!resets_time && has_changed("ttl") && before_["ttl"].is_null()) migration_.start_expiry();
+    if (resets_time || (!changed.empty() && !Plan{*job_}.watches_keys)) {
       migration_.drop(kKeyTimesTable);
     }
-    if (!before_["timezone"].is_null() && (starts_anew || has_changed("timezone"))) {
+    if (!before_["timezone"].is_null() && (resets_time || has_changed("timezone"))) {
       migration_.drop(kIntervalsTable);
     }
     for (const auto& [setting, table] :
          {std::pair{"max_delay", kReorderTable}, {"max_ahead", kSuspectsTable}}) {
-      if (before_[setting].is_null() || (!starts_anew && !made_.job[setting].is_null())) continue;
-      need_drain(table, fmt::format("by {}", setting));
+      if (before_[setting].is_null() || (!resets_time && !result_.job[setting].is_null())) continue;
+      require_drained(table, fmt::format("by {}", setting));
       migration_.drop(table);
     }
   }
 
-  void need_drain(std::uint32_t table, const std::string& place) {
-    if (const std::uint64_t rows = migration_.waiting(table); rows > 0) {
-      refusals_.push_back(
+  void require_drained(std::uint32_t table, const std::string& place) {
+    if (const std::uint64_t rows = migration_.buffered(table); rows > 0) {
+      errors_.push_back(
           fmt::format("It holds {} {}. Drain first: run the earlier job without --keep-open, or "
                       "call its drain().",
                       counted(rows, "row"), place));
@@ -159,11 +150,11 @@ class Successor {
 
   void drop(const std::string& name) {
     const Value& stage = before_["stages"][name];
-    if (!is_map(stage)) need_drain(table_of(stage) + 1, "in stage " + quote(name));
+    if (!is_map(stage)) require_drained(table_of(stage) + 1, "in stage " + quote(name));
     if (has(change_->reset, name)) reset_.push_back(name);
     migration_.drop(table_of(stage));
     migration_.drop(table_of(stage) + 1);
-    // The remaining stages' states then say which rows are late.
+    // The remaining stages' states then determine which rows are late.
     if (stage["timed"].as_bool() && !job_->max_delay && !job_->max_ahead &&
         !job_->reject_duplicates && !job_->ttl) {
       migration_.drop(kKeyTimesTable);
@@ -171,12 +162,13 @@ class Successor {
   }
 
   [[nodiscard]] bool is_empty(const Value& stage) const {
-    return !migration_.has_entries(table_of(stage)) && migration_.waiting(table_of(stage) + 1) == 0;
+    return !migration_.has_entries(table_of(stage)) &&
+           migration_.buffered(table_of(stage) + 1) == 0;
   }
 
   void remove(const std::string& name) {
     if (!has(change_->reset, name) && !is_empty(before_["stages"][name])) {
-      refusals_.push_back(
+      errors_.push_back(
           fmt::format("Stage {} is gone. To drop its states, add {}. An export can rename it.",
                       quote(name), reset_flag(name)));
     }
@@ -185,19 +177,19 @@ class Successor {
 
   std::uint32_t new_table() { return std::exchange(next_table_, next_table_ + 2); }
 
-  /// States that are stored otherwise get a new table, so that a table's history has one schema.
-  std::uint32_t place(const Stage& stage) {
+  /// Returns the stage's table. A new layout gets a new table, so a table's history has one schema.
+  std::uint32_t assign_table(const Stage& stage) {
     Value old = before_["stages"][stage.name];
-    const Value& now = made_.job["stages"][stage.name];
+    const Value& now = result_.job["stages"][stage.name];
     if (old.is_null()) return new_table();
     old.set("operator", stage.op.signature().with_raised_limits(old["operator"]));
-    const StateCompatibility compatibility = judge(stage, old, now);
+    const StateCompatibility compatibility = assess(stage, old, now);
     const bool is_same = compatibility.verdict == StateCompatibility::Verdict::Freely &&
                          old.without({"table"}) == now.without({"table"});
     const bool was_reset = is_same && has(before_["reset"].as_strings(), stage.name);
     const bool resets = has(change_->reset, stage.name);
     if (resets && was_reset) {
-      made_.notices.push_back(fmt::format(
+      result_.notices.push_back(fmt::format(
           "stage {} was reset by the last run, and is not reset again. To empty it, use DELETE",
           quote(stage.name)));
     }
@@ -206,7 +198,7 @@ class Successor {
       drop(stage.name);
       return new_table();
     }
-    if (!is_map(old)) need_drain(table_of(old) + 1, "in stage " + quote(stage.name));
+    if (!is_map(old)) require_drained(table_of(old) + 1, "in stage " + quote(stage.name));
     if (!accepts(stage.name, compatibility)) return table_of(old);
     const bool moves = compatibility.convert || old["derived"] != now["derived"];
     const std::uint32_t table = moves ? new_table() : table_of(old);
@@ -214,8 +206,8 @@ class Successor {
     return table;
   }
 
-  [[nodiscard]] StateCompatibility judge(const Stage& stage, const Value& old,
-                                         const Value& now) const {
+  [[nodiscard]] StateCompatibility assess(const Stage& stage, const Value& old,
+                                          const Value& now) const {
     using enum StateCompatibility::Verdict;
     if (has_changed("key")) return {Never, "its states are of another key"};
     const bool has_timers = stage.op.signature().has_timers;
@@ -223,7 +215,7 @@ class Successor {
       return {Never, "its states are of another time column"};
     }
     if (is_map(old) && !has_timers && migration_.has_timers() &&
-        migration_.waiting(table_of(old) + 1) > 0) {
+        migration_.buffered(table_of(old) + 1) > 0) {
       return {Never, "it has timers set, and no handler for them"};
     }
     return check_compatibility(old, now, stage.op);
@@ -231,8 +223,8 @@ class Successor {
 
   bool accepts(const std::string& name, const StateCompatibility& compatibility) {
     if (compatibility.verdict == StateCompatibility::Verdict::Never) {
-      refusals_.push_back(fmt::format("Stage {} cannot keep its states: {}. To drop them, add {}.",
-                                      quote(name), compatibility.reason, reset_flag(name)));
+      errors_.push_back(fmt::format("Stage {} cannot keep its states: {}. To drop them, add {}.",
+                                    quote(name), compatibility.reason, reset_flag(name)));
       return false;
     }
     if (compatibility.verdict == StateCompatibility::Verdict::OnRequest && !change_->evolve) {
@@ -240,23 +232,23 @@ class Successor {
           compatibility.lost.empty()
               ? ""
               : fmt::format(" without {}", fmt::join(compatibility.lost, ", "));
-      refusals_.push_back(
+      errors_.push_back(
           fmt::format("Stage {} has changed. To keep its states{}, add --evolve; to drop them, {}.",
                       quote(name), loss, reset_flag(name)));
       return false;
     }
     if (!compatibility.lost.empty()) {
-      made_.notices.push_back(fmt::format("the states of stage {} have lost {}", quote(name),
-                                          fmt::join(compatibility.lost, ", ")));
+      result_.notices.push_back(fmt::format("the states of stage {} have lost {}", quote(name),
+                                            fmt::join(compatibility.lost, ", ")));
     }
     return true;
   }
 
-  /// A held row has passed the stages before its own, and is yet to pass those after it.
-  void judge_held_rows() {
+  /// A held row has passed only the stages before its own, so reordering stages may need a drain.
+  void check_held_rows() {
     std::map<std::string, std::size_t> places;
-    for (const std::string& name : stages_of(made_.job)) places.emplace(name, places.size());
-    // The stages that both jobs have, in the old order, each with its new place.
+    for (const Stage& stage : job_->stages) places.emplace(stage.name, places.size());
+    // The stages that both jobs have, in the old order, each with its new index.
     std::vector<std::pair<std::size_t, const Member*>> kept;
     for (const Member& stage : before_["stages"].as_object()) {
       const auto found = places.find(stage.name);
@@ -270,24 +262,24 @@ class Successor {
           (std::all_of(kept.begin(), at, is_earlier) && std::none_of(at, kept.end(), is_earlier))) {
         continue;
       }
-      need_drain(table_of(stage) + 1,
-                 fmt::format("in stage {}, which another stage has moved past", quote(name)));
+      require_drained(table_of(stage) + 1,
+                      fmt::format("in stage {}, which another stage has moved past", quote(name)));
     }
   }
 
   const Job* job_;
   const JobChange* change_;
   Value before_;
-  JobUpgrade made_;
+  JobUpgrade result_;
   std::uint32_t next_table_;
   Migration migration_;
   Names reset_;
-  Names refusals_;
+  Names errors_;
 };
 
 void check_reset(const JobChange& change, const Job& job, const Value& before) {
   if (change.reset.empty()) return;
-  Names known = before.is_null() ? Names{} : stages_of(before);
+  Names known = before.is_null() ? Names{} : stored_stage_names(before);
   for (const Stage& stage : job.stages) {
     if (!has(known, stage.name)) known.push_back(stage.name);
   }
@@ -306,22 +298,21 @@ JobUpgrade plan_upgrade(Store* store, const Job& job, const JobChange& change) {
   std::unique_ptr<Snapshot> stored = store != nullptr ? store->snapshot() : nullptr;
   const Value before = stored ? read_meta(*stored, kJobEntry) : Value{};
   check_reset(change, job, before);
-  JobUpgrade made;
+  JobUpgrade upgrade;
   if (before.is_null()) {
-    made = fresh_start(job);
-    if (!change.reset.empty()) made.job.set("reset", Value::strings(change.reset));
+    upgrade = fresh_start(job);
+    if (!change.reset.empty()) upgrade.job.set("reset", Value::strings(change.reset));
   } else {
-    Successor successor{*stored, before, job, change};
-    made = successor.decide(store->name());
+    upgrade = UpgradePlanner{*stored, before, job, change}.decide(store->name());
   }
   stored.reset();
-  if (store == nullptr) return made;
+  if (store == nullptr) return upgrade;
   Operators operators;
   for (std::size_t i = 0; i < job.stages.size(); ++i) {
-    operators.emplace(made.tables[i], job.stages[i].op);
+    operators.emplace(upgrade.tables[i], job.stages[i].op);
   }
-  store->prepare(retention_of(made.job), operators);
-  return made;
+  store->prepare(retention_of(upgrade.job), operators);
+  return upgrade;
 }
 
 }  // namespace stillwell::detail

@@ -9,19 +9,19 @@
 
 namespace stillwell::detail {
 
-/// A job's place in a store that an earlier form of it may have written.
+/// The plan for running a job on a store that an earlier version of the job may have written.
 struct JobUpgrade {
-  /// The description to commit.
+  /// The job description to commit.
   Value job;
   /// For each stage, the table of its states.
   std::vector<std::uint32_t> tables{};
   std::vector<std::string> notices{};
-  /// What has to be rewritten or dropped, as one commit that must come before any other.
+  /// The entries to rewrite or drop, as one commit that must precede any other.
   std::vector<Changes> migration{};
 };
 
-/// Readies the store, which may be null, for a job, and writes nothing. Throws `UsageError`, with
-/// the differences, if the user must choose.
+/// Prepares the store, which may be null, for a job, without writing to it. Throws `UsageError`,
+/// listing the differences, if the user must decide what to keep.
 JobUpgrade plan_upgrade(Store* store, const Job& job, const JobChange& change);
 
 }  // namespace stillwell::detail

@@ -11,8 +11,8 @@
 namespace stillwell::detail {
 namespace {
 
-/// The columns, with their types, that a row has gained when it comes to a stage. With no such
-/// stage, all.
+/// The names and types of the columns that are added before `stage`. If the job has no such stage,
+/// returns all added columns.
 Value::Object added_before(const Value& job, std::string_view stage) {
   Value::Object columns;
   for (const auto& [name, described] : job["stages"].as_object()) {
@@ -22,7 +22,7 @@ Value::Object added_before(const Value& job, std::string_view stage) {
   return columns;
 }
 
-/// Puts a row's added cells in another order. A column that it never had is missing.
+/// Reorders a row's added cells. A column that the row never had gets a missing value.
 RowChange relabel(Value::Object from, Value::Object to) {
   return [from = std::move(from), to = std::move(to)](const StoredRow& row, Buffer& out) {
     std::vector<Cell> cells;
@@ -54,14 +54,14 @@ bool Migration::has_entries(std::uint32_t table) const {
   return found;
 }
 
-std::uint64_t Migration::waiting(std::uint32_t table) const {
+std::uint64_t Migration::buffered(std::uint32_t table) const {
   std::uint64_t rows = 0;
   if (progress_["held"] == Value{0} && !has_timers()) return rows;
   scan(table, [&](auto, std::string_view buffer) { rows += for_each_held(buffer); });
   return rows;
 }
 
-void Migration::move_states(const Kept& kept) {
+void Migration::move_states(const KeptStage& kept) {
   const std::size_t columns = (*job_)["key"].as_strings().size();
   scan(kept.from, [&](std::string_view key, std::string_view old) {
     std::string bytes;
@@ -72,7 +72,7 @@ void Migration::move_states(const Kept& kept) {
       throw;
     } catch (const std::exception& error) {
       throw UsageError(fmt::format(
-          "stage {} cannot keep the state of {}: {}. Nothing was changed. Mend or delete that "
+          "stage {} cannot keep the state of {}: {}. Nothing was changed. Fix or delete that "
           "state, or drop them all with --reset",
           quote(kept.stage->name), describe_key(columns, key), error.what()));
     }
@@ -135,7 +135,7 @@ void Migration::recount() {
   progress_.set("timers", timers);
 }
 
-void Migration::mark_keys() {
+void Migration::start_key_ttls() {
   if (!progress_["clock"].is<Time>()) return;
   const std::vector<StoredTable> parts = stored_tables(*job_);
   for (std::uint32_t shard = 0; shard < kShards; ++shard) {
@@ -157,18 +157,18 @@ void Migration::mark_keys() {
 std::vector<Changes> Migration::changes(const Value& description, const Job& job,
                                         std::string_view summary) {
   for (const std::uint32_t table : dropped_) {
-    // The keys alone, since a state that cannot be read must still be able to go.
+    // Reads only the keys, so that an unreadable state can still be dropped.
     const KeySearch all{.table = table,
                         .columns = (*job_)["key"].as_list().size(),
                         .limit = std::numeric_limits<std::int64_t>::max()};
     for (const std::string& key : stored_->keys(all)) edit_.set(table, key, std::nullopt);
   }
   if (!edit_.empty()) recount();
-  if (starts_expiry_) mark_keys();
-  for (const Kept& kept : kept_) move_states(kept);
+  if (starts_expiry_) start_key_ttls();
+  for (const KeptStage& kept : kept_) move_states(kept);
   relabel_rows(description, job);
   const Value before = progress_;
-  if (forgets_time_) {
+  if (clears_clock_) {
     for (const char* name : {"time_unit", "clock", "last_time"}) progress_.set(name, {});
     progress_ = progress_.without({"is_epoch"});
   }

@@ -21,8 +21,6 @@ void need(StateCompatibility& compatibility, StateCompatibility::Verdict verdict
   compatibility.reason = std::move(reason);
 }
 
-// Parameters.
-
 bool has_grown(const Value& before, const Value& now) {
   if (before.is_number() && now.is_number()) return now.as_number() >= before.as_number();
   if (!before.is<std::string>() || !now.is<std::string>()) return false;
@@ -36,8 +34,8 @@ Evolves rule_for(const OperatorInfo* info, const std::string& name) {
   return param == info->params.end() ? Evolves::Never : param->evolves;
 }
 
-void judge_step(const Value& before, const Value& now, const OperatorInfo* info,
-                StateCompatibility& compatibility) {
+void compare_step_params(const Value& before, const Value& now, const OperatorInfo* info,
+                         StateCompatibility& compatibility) {
   if (before["op"] != now["op"]) {
     need(compatibility, Never, "it is another operator");
     return;
@@ -60,7 +58,6 @@ void judge_step(const Value& before, const Value& now, const OperatorInfo* info,
         !has_grown(before[name], now[name])) {
       need(compatibility, Never, name + " can only grow");
     }
-    // Rows and durations are not the same measure.
     if (before[name].is_number() != now[name].is_number() && !before[name].is_null() &&
         !now[name].is_null() && (before[name].is<std::string>() || now[name].is<std::string>())) {
       need(compatibility, Never, name + " changes between rows and a duration");
@@ -69,8 +66,8 @@ void judge_step(const Value& before, const Value& now, const OperatorInfo* info,
   }
 }
 
-void judge_operator(const Value& before, const Signature& signature,
-                    StateCompatibility& compatibility) {
+void compare_operators(const Value& before, const Signature& signature,
+                       StateCompatibility& compatibility) {
   if (signature.emit_mode == EmitMode::Map && before["op"] == signature.description["op"]) return;
   const auto steps_of = [](const Value& op) {
     return op["op"] == Value{"chain"} ? op["steps"].as_list() : Value::List{op};
@@ -79,18 +76,17 @@ void judge_operator(const Value& before, const Signature& signature,
   const Value::List steps = steps_of(signature.description);
   if (old_steps.size() != steps.size()) need(compatibility, Never, "it is another operator");
   for (std::size_t i = 0; i < steps.size() && compatibility.verdict != Never; ++i) {
-    // What a step picks is the next one's input.
+    // The output that a step picks is the next step's input.
     if (i + 1 < steps.size() && old_steps[i]["pick"] != steps[i]["pick"]) {
       need(compatibility, Never, "a step has another input");
     }
-    judge_step(old_steps[i], steps[i],
-               i < signature.declared.size() ? signature.declared[i] : nullptr, compatibility);
+    compare_step_params(old_steps[i], steps[i],
+                        i < signature.declared.size() ? signature.declared[i] : nullptr,
+                        compatibility);
   }
 }
 
-// Fields.
-
-/// What is inside a schema of that form, or null.
+/// Returns T if the schema is `[form, T]`, and otherwise null.
 const Value* inside(const Value& schema, std::string_view form) {
   if (!schema.is<Value::List>()) return nullptr;
   const Value::List& list = schema.as_list();
@@ -108,7 +104,7 @@ bool is_wider_number(const std::string& from, const std::string& to) {
   return bits(to) > bits(from) && (to.starts_with("int") || from.starts_with("uint"));
 }
 
-/// Whether every value of one type is a value of the other.
+/// Whether every value of type `from` is also a value of type `to`.
 bool widens(const Value& from, const Value& to) {
   if (from == to) return true;
   for (const char* form : {"optional", "loose"}) {
@@ -117,7 +113,7 @@ bool widens(const Value& from, const Value& to) {
       return widens(old != nullptr ? *old : from, *wrapped);
     }
   }
-  // Python's None is a float's own.
+  // A float64 can represent Python's None, as a special NaN.
   if (const Value* const old = inside(from, "optional")) {
     return to == Value{"float64"} && widens(*old, to);
   }
@@ -146,8 +142,8 @@ bool are_records(const Value& from, const Value& to) {
          from.is<Value::List>() == to.is<Value::List>();
 }
 
-void judge_fields(const Value& from, const Value& to, const std::string& path,
-                  StateCompatibility& compatibility) {
+void compare_state_fields(const Value& from, const Value& to, const std::string& path,
+                          StateCompatibility& compatibility) {
   const std::size_t lost_before = compatibility.lost.size();
   for (const auto& [name, type] : from.as_object()) {
     if (to[name].is_null()) compatibility.lost.push_back(path + name);
@@ -158,7 +154,7 @@ void judge_fields(const Value& from, const Value& to, const std::string& path,
     if (old.is_null()) {
       if (loses) need(compatibility, OnRequest);  // It may be a new name for what is lost.
     } else if (are_records(old, type)) {
-      judge_fields(*fields_of(old), *fields_of(type), path + name + ".", compatibility);
+      compare_state_fields(*fields_of(old), *fields_of(type), path + name + ".", compatibility);
     } else if (!widens(old, type)) {
       need(compatibility, Never,
            fmt::format("the field {}{} has another type, which takes a higher version and an "
@@ -176,7 +172,7 @@ std::map<std::string, std::string_view> split(const Value& fields, std::string_v
   return parts;
 }
 
-/// `fresh` is a new state's bytes for the same place.
+/// Converts a state or field to a new schema. `fresh` is the same field of a newly created state.
 void convert(Buffer& out, const Value& from, std::string_view bytes, const Value& to,
              std::string_view fresh) {
   const bool is_loose = from.is<Value::List>();
@@ -202,7 +198,8 @@ void convert(Buffer& out, const Value& from, std::string_view bytes, const Value
   }
 }
 
-void judge_state(const Value& before, const AnyOperator& op, StateCompatibility& compatibility) {
+void compare_state_schemas(const Value& before, const AnyOperator& op,
+                           StateCompatibility& compatibility) {
   const Signature& signature = op.signature();
   const Value& version = before["state_version"];
   const Value& schema = before["schema"];
@@ -216,7 +213,7 @@ void judge_state(const Value& before, const AnyOperator& op, StateCompatibility&
     compatibility.convert = [upgrade = signature.upgrade, from = version.as_integer(),
                              schema](auto bytes) { return upgrade(from, schema, bytes); };
   } else if (schema != signature.schema) {
-    judge_fields(schema, signature.schema, "", compatibility);
+    compare_state_fields(schema, signature.schema, "", compatibility);
     compatibility.convert = [schema, op](std::string_view bytes) {
       Buffer out;
       convert(out, schema, bytes, op.signature().schema, op.initial_state());
@@ -232,16 +229,16 @@ StateCompatibility check_compatibility(const Value& before, const Value& now,
   StateCompatibility compatibility;
   if (const Value none = Value::object({}); before["schema"] == none && now["schema"] == none &&
                                             op.signature().emit_mode == EmitMode::Row) {
-    const auto work = [](const Value& stage) { return stage.without({"table"}); };
-    return {work(before) == work(now) ? Freely : OnRequest};
+    return {before.without({"table"}) == now.without({"table"}) ? Freely : OnRequest};
   }
-  judge_operator(before["operator"], op.signature(), compatibility);
+  compare_operators(before["operator"], op.signature(), compatibility);
   if (before["input"] != now["input"] || before["target"] != now["target"]) {
     need(compatibility, Never, "its states are of other columns");
   }
-  if (before["timed"] != now["timed"])
+  if (before["timed"] != now["timed"]) {
     need(compatibility, Never, "it changes between rows and time");
-  if (compatibility.verdict != Never) judge_state(before, op, compatibility);
+  }
+  if (compatibility.verdict != Never) compare_state_schemas(before, op, compatibility);
   return compatibility;
 }
 

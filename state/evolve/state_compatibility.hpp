@@ -10,20 +10,20 @@
 
 namespace stillwell::detail {
 
-/// Whether a stage can go on with the states that an earlier form of it has stored, and how.
+/// Whether and how a stage can reuse the states that an earlier version of the stage stored.
 struct StateCompatibility {
   enum class Verdict : std::uint8_t { Freely, OnRequest, Never };
 
   Verdict verdict = Verdict::Freely;
-  /// Why not, if never.
+  /// The reason for a verdict of `Never`.
   std::string reason{};
-  /// Null if the bytes stay as they are.
+  /// Converts a stored state. Null if no conversion is needed.
   std::function<std::string(std::string_view)> convert{};
   /// The fields that are dropped.
   std::vector<std::string> lost{};
 };
 
-/// `before` and `now` are the stage's descriptions, and `op` is its operator now.
+/// `before` and `now` are the stage's old and new descriptions, and `op` is its new operator.
 StateCompatibility check_compatibility(const Value& before, const Value& now,
                                        const AnyOperator& op);
 

@@ -14,7 +14,7 @@
 
 namespace stillwell::detail {
 
-/// A store maps (bucket, key) to bytes. A bucket is one table's share of one shard.
+/// A store maps (bucket, key) to bytes. A bucket is the part of one table that is in one shard.
 struct Bucket {
   std::uint32_t table = 0;
   std::uint32_t shard = 0;
@@ -52,7 +52,7 @@ class Changes {
   [[nodiscard]] Bucket bucket() const { return bucket_; }
   [[nodiscard]] std::string_view bytes() const { return bytes_.view(); }
 
-  /// Reads the next change from what `bytes` gave.
+  /// Reads the next change from the result of `bytes`.
   static Change read(ByteReader& in) {
     const std::string_view key = in.take_text();
     const std::uint64_t length = in.take_length();
@@ -65,7 +65,7 @@ class Changes {
   Buffer bytes_;
 };
 
-/// Calls `visit` with each change in what `Changes::bytes` gave.
+/// Calls `visit` with each change in the result of `Changes::bytes`.
 template <class Visit>
 void for_each_change(std::string_view bytes, const Visit& visit) {
   for (ByteReader in{bytes}; !in.done();) visit(Changes::read(in));
@@ -79,23 +79,23 @@ struct EntryKey {
 /// What one commit did to a key.
 struct Version {
   std::uint64_t commit = 0;
-  /// By the wall clock.
+  /// The commit's wall-clock time.
   Time time = kNoTime;
-  /// Nothing if it deleted the key.
+  /// Nullopt if the commit deleted the key.
   std::optional<std::string> value{};
 };
 
-/// Asks for a page of a table's keys, over all its shards.
+/// A query for one page of a table's keys, across all shards.
 struct KeySearch {
   std::uint32_t table = 0;
   /// How many columns a key has.
   std::size_t columns = 1;
-  /// The texts of a key's first columns, of which the last need only start so.
+  /// Values of the leading key columns. The last value is matched as a prefix.
   std::vector<std::string> prefix{};
-  /// The last key of the page before.
+  /// The last key of the previous page.
   std::optional<std::string> after{};
   std::size_t limit = 1;
-  /// It is called now and then, and may throw to end the search.
+  /// Called periodically. It may throw to cancel the search.
   std::function<void()> check = [] {};
 };
 
@@ -103,17 +103,17 @@ struct KeySearch {
 struct Retention {
   static constexpr std::uint64_t kCommits = 10'000;
 
-  /// Back from the newest commit.
+  /// The maximum age, relative to the newest commit.
   Duration span{};
   std::uint64_t bytes = 0;
 
-  /// Whether a commit is retained, given how many come after it, and its and their bytes.
+  /// Whether to retain a commit that has `later` successors, and `total` bytes including theirs.
   [[nodiscard]] bool keeps(Duration age, std::uint64_t later, std::uint64_t total) const {
     return age < span && later < kCommits && total <= bytes;
   }
 };
 
-/// Stages' operators, by the tables of their states.
+/// Maps each stage's state table to its operator.
 struct Operators : std::map<std::uint32_t, AnyOperator> {};
 
 }  // namespace stillwell::detail

@@ -6,15 +6,8 @@
 #include <simdjson.h>
 
 namespace stillwell::detail::json {
-namespace {
 
 constexpr std::string_view kBytes = "$bytes:";
-
-bool is_plain(std::string_view text) {
-  return is_utf8(text) && text.find('\0') == std::string_view::npos && !text.starts_with(kBytes);
-}
-
-}  // namespace
 
 bool is_utf8(std::string_view text) {
   constexpr std::size_t kShort = 64;
@@ -83,7 +76,9 @@ std::optional<std::string> percent_decode(std::string_view text) {
 }
 
 std::string spell(std::string_view bytes) {
-  return is_plain(bytes) ? std::string{bytes} : std::string{kBytes} + to_hex(bytes);
+  const bool is_plain =
+      is_utf8(bytes) && bytes.find('\0') == std::string_view::npos && !bytes.starts_with(kBytes);
+  return is_plain ? std::string{bytes} : std::string{kBytes} + to_hex(bytes);
 }
 
 std::string unspell(std::string_view text) {

@@ -13,7 +13,7 @@
 namespace stillwell::detail {
 namespace {
 
-/// Where null already means that there is no value, this is a time that is none.
+/// Represents `kNoTime` in an optional field, where null already means that the value is absent.
 constexpr std::string_view kNotATime = "NaT";
 
 ColumnType type_of(std::string_view schema) {
@@ -28,16 +28,14 @@ ColumnType type_of(std::string_view schema) {
   return schema == "bytes" || schema == "pickle" ? ColumnType::Bytes : ColumnType::Json;
 }
 
-template <class T>
-void append(Buffer& out, T value) {
-  out.append(&value, sizeof value);
-}
-
-[[noreturn]] void refuse(std::string_view wanted, const Value& cell) {
-  throw InputError("expected " + std::string{wanted} + ", found " + cell.json());
-}
-
 }  // namespace
+
+Value schema_like(const Value& value) {
+  if (value.is<double>()) return "float64";
+  if (value.is<std::int64_t>()) return "int64";
+  if (value.is<std::string>()) return "text";
+  return value.is<bool>() ? "bool" : "value";
+}
 
 Value number_if_spelt(const Value& cell) {
   if (!cell.is<std::string>()) return cell;
@@ -89,18 +87,18 @@ Value Field::read_other(ByteReader& in) const {
 
 void Field::write(Buffer& out, const Value& cell) const {
   if (cell.is_null() && !is_nullable()) throw InputError("it cannot be NULL");
-  if (is_optional_) append(out, cell.is_null());
+  if (is_optional_) json::append_raw(out, cell.is_null());
   if (is_optional_ && cell.is_null()) return;
   if (form_ == Form::Float64 && cell.is<double>()) {
-    append(out, cell.as_number());
+    json::append_raw(out, cell.as_number());
   } else if (form_ == Form::Int64 && cell.is<std::int64_t>()) {
-    append(out, cell.as_integer());
+    json::append_raw(out, cell.as_integer());
   } else if (type_ == ColumnType::Time && (cell.is_null() || cell == Value{kNotATime})) {
-    append(out, kNoTime);
+    json::append_raw(out, kNoTime);
   } else if (type_ == ColumnType::Text) {
     append_text_with_length(out, cell.is_number() ? cell.json() : json::unspell(cell.as_string()));
   } else if (type_ == ColumnType::Bytes) {
-    if (!cell.is<std::string>()) refuse("bytes", cell);
+    if (!cell.is<std::string>()) throw InputError("expected bytes, found " + cell.json());
     append_text_with_length(out, cell.as_string());
   } else {
     json::read_state(out, schema_, json::parse(as_json(cell)));

@@ -7,10 +7,13 @@
 
 namespace stillwell::detail {
 
-/// The finite number that a text spells, or else the cell itself. A `--param` is always a text.
+/// Parses a text cell, such as a `--param`, as a finite number. Returns any other cell unchanged.
 Value number_if_spelt(const Value& cell);
 
-/// One field of a state as a table's cell, and back with every bit. Lists and nested fields are
+/// The schema that describes a derived value.
+Value schema_like(const Value& value);
+
+/// Converts losslessly between a field of a state and a table cell. Lists and nested fields become
 /// JSON, as in an export.
 class Field {
  public:
@@ -21,21 +24,21 @@ class Field {
     return is_optional_ || form_ == Form::Float64 || type_ == ColumnType::Time;
   }
 
-  /// Throws `StoreError` if the bytes do not fit.
+  /// Throws `StoreError` if the bytes do not match the schema.
   Value read(ByteReader& in) const;
-  /// Throws `InputError` if the cell does not.
+  /// Throws `InputError` if the cell does not match the schema.
   void write(Buffer& out, const Value& cell) const;
-  /// A derived value as a cell of this type, or null.
+  /// Converts a derived value to a cell of this type, or to null if it has another type.
   [[nodiscard]] Value show(const Value& derived) const;
 
  private:
-  /// The commonest have a short way.
+  /// The most common types have a fast path.
   enum class Form : std::uint8_t { Float64, Int64, Other };
 
   Value read_other(ByteReader& in) const;
   [[nodiscard]] std::string as_json(const Value& cell) const;
 
-  /// Without the `optional` around a simple type.
+  /// The schema without any outer `optional`.
   Value schema_;
   bool is_optional_ = false;
   ColumnType type_ = ColumnType::Json;

@@ -10,7 +10,7 @@
 #include <fmt/format.h>
 
 #include "state/format/escapes.hpp"
-#include "state/format/record.hpp"
+#include "state/format/stored_tables.hpp"
 #include "stillwell/core/text.hpp"
 
 namespace stillwell::detail::json {
@@ -33,11 +33,6 @@ T expect(Json json, std::string_view wanted) {
   return value;
 }
 
-template <class T>
-void append(Buffer& out, T value) {
-  out.append(&value, sizeof value);
-}
-
 /// The content of `{"tag":content}`.
 std::optional<Json> tagged(Json json, std::string_view tag) {
   simdjson::dom::object object;
@@ -52,18 +47,11 @@ std::pair<Json, Json> read_pair(Json json) {
   return {*pair.begin(), *++pair.begin()};
 }
 
-/// `size` stops counting at 2^24.
+/// simdjson's `size` saturates at 2^24.
 std::uint64_t length_of(simdjson::dom::array items) {
   std::uint64_t count = 0;
   for (auto at = items.begin(); at != items.end(); ++at) ++count;
   return count;
-}
-
-template <class T>
-bool parse_hex(std::string_view digits, T& number) {
-  const char* const end = digits.data() + digits.size();
-  const auto [stop, error] = std::from_chars(digits.data(), end, number, 16);
-  return stop == end && error == std::errc{};
 }
 
 std::string read_hex(Json json) {
@@ -99,9 +87,11 @@ Bits read_float(Json json, Bits usual_nan) {
   if (text == "inf") return std::bit_cast<Bits>(Limits::infinity());
   if (text == "-inf") return std::bit_cast<Bits>(-Limits::infinity());
   if (text == "nan") return usual_nan;
+  if (!text.starts_with("nan:")) refuse(kWanted, json);
   Bits bits = 0;
-  if (!text.starts_with("nan:") || !parse_hex(text.substr(4), bits) ||
-      !std::isnan(std::bit_cast<Float>(bits))) {
+  const char* const end = text.data() + text.size();
+  const auto [stop, error] = std::from_chars(text.data() + 4, end, bits, 16);
+  if (stop != end || error != std::errc{} || !std::isnan(std::bit_cast<Float>(bits))) {
     refuse(kWanted, json);
   }
   return bits;
@@ -153,7 +143,7 @@ void read_members(Buffer& out, const Value::List& map, Json json) {
   Buffer members;
   std::uint64_t count = 0;
   for (const auto [name, value] : expect<simdjson::dom::object>(json, "an object")) {
-    if (map[1].is<Value::List>()) append(members, false);
+    if (map[1].is<Value::List>()) append_raw(members, false);
     append_text_with_length(members, name);
     read_state(members, map[2], value);
     ++count;
@@ -169,7 +159,7 @@ bool read_compound(Buffer& out, const Value::List& form, Json json) {
   if (is("optional", 2) || is("loose", 2)) {
     const std::optional<Json> loose = is("loose", 2) ? tagged(json, "$loose") : std::nullopt;
     const bool is_none = is("optional", 2) && json.is_null();
-    append(out, is_none || loose);
+    append_raw(out, is_none || loose);
     if (loose) {
       read_state(out, "value", *loose);
     } else if (!is_none) {
@@ -199,19 +189,19 @@ bool read_compound(Buffer& out, const Value::List& form, Json json) {
 
 template <class T>
 bool read_if(bool is_type, Buffer& out, Json json) {
-  if (is_type) append(out, read_integer<T>(json));
+  if (is_type) append_raw(out, read_integer<T>(json));
   return is_type;
 }
 
 bool read_simple(Buffer& out, std::string_view type, Json json) {
   if (type == "float64") {
-    append(out, json.is_null() ? kNone64 : read_float<double>(json, kNan64));
+    append_raw(out, json.is_null() ? kNone64 : read_float<double>(json, kNan64));
   } else if (type == "float32") {
-    append(out, read_float<float>(json, kNan32));
+    append_raw(out, read_float<float>(json, kNan32));
   } else if (type == "bool") {
-    append(out, read_bool(json));
+    append_raw(out, read_bool(json));
   } else if (type == "time") {
-    append(out, read_time(json));
+    append_raw(out, read_time(json));
   } else if (type == "text") {
     append_text_with_length(out, read_text(json));
   } else if (type == "bytes" || type == "pickle") {
@@ -251,7 +241,6 @@ Buffer read_cells(Json json) {
   return cells;
 }
 
-/// Appends the row after its length.
 void read_row(Buffer& out, Fields& fields, const RowLimits& limits) {
   const std::string raw = fields.take("text", read_text);
   const Buffer cells = fields.take("cells", read_cells);
@@ -264,33 +253,29 @@ void read_row(Buffer& out, Fields& fields, const RowLimits& limits) {
   if (record.schema >= limits.shapes) {
     throw InputError(fmt::format("no earlier line has shape {}", record.schema));
   }
-  // A timer that fires at a drain has the number of the row that would come next.
+  // A timer that fires during a drain has the sequence number of the row that would come next.
   if (record.sequence >= limits.rows + (record.from_timer ? 1 : 0)) {
     throw InputError(fmt::format("a row has the sequence number {}, but the header counts only {}",
                                  record.sequence, counted(limits.rows, "row")));
   }
-  Buffer bytes;
-  record.write(bytes);
-  Buffer row;
-  append_text_with_length(row, bytes.view());
-  row.append(fields.take("added", read_cells).view());
+  const Buffer added = fields.take("added", read_cells);
   fields.finish();
-  append_text_with_length(out, row.view());
+  StoredRow{record, added.view()}.write(out);
 }
 
 }  // namespace
 
 Fields::Fields(Json object) {
   for (const key_value_pair member : expect<simdjson::dom::object>(object, "an object")) {
-    left_.push_back(member);
+    unread_.push_back(member);
   }
 }
 
 std::optional<Json> Fields::find(std::string_view name) {
-  const auto found = std::ranges::find(left_, name, &key_value_pair::key);
-  if (found == left_.end()) return std::nullopt;
+  const auto found = std::ranges::find(unread_, name, &key_value_pair::key);
+  if (found == unread_.end()) return std::nullopt;
   const Json value = found->value;
-  left_.erase(found);
+  unread_.erase(found);
   return value;
 }
 
@@ -300,11 +285,12 @@ Json Fields::take(std::string_view name) {
 }
 
 bool Fields::has(std::string_view name) const {
-  return std::ranges::find(left_, name, &key_value_pair::key) != left_.end();
+  return std::ranges::find(unread_, name, &key_value_pair::key) != unread_.end();
 }
 
 void Fields::finish() const {
-  if (!left_.empty()) throw InputError(quote(left_.front().key) + " is unknown, or comes twice");
+  if (!unread_.empty())
+    throw InputError(quote(unread_.front().key) + " is unknown, or comes twice");
 }
 
 Json parse(std::string_view text) {
@@ -348,13 +334,13 @@ void read_state(Buffer& out, const Value& schema, Json json) {
 
 std::uint64_t read_buffer(Buffer& out, Json json, const RowLimits& limits) {
   Fields buffer{json};
-  append(out, buffer.take("drained", read_bool));
+  append_raw(out, buffer.take("drained", read_bool));
   const simdjson::dom::array rows = buffer.take("rows", read_list);
   buffer.finish();
   append_length(out, length_of(rows));
   for (const Json row : rows) {
     Fields fields{row};
-    append(out, fields.take("time", read_time));
+    append_raw(out, fields.take("time", read_time));
     read_row(out, fields, limits);
   }
   return length_of(rows);

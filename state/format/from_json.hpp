@@ -11,13 +11,13 @@
 #include "stillwell/core/archive.hpp"
 #include "stillwell/core/error.hpp"
 
-// The way back from to_json.hpp. JSON that does not fit throws `InputError`, which names the field.
+// The inverse of to_json.hpp. JSON that does not match throws an `InputError` naming the field.
 
 namespace stillwell::detail::json {
 
 using Json = simdjson::dom::element;
 
-/// An object's members, each of which must be taken exactly once.
+/// An object's members, each of which must be consumed exactly once.
 class Fields {
  public:
   explicit Fields(Json object);
@@ -39,8 +39,13 @@ class Fields {
   void finish() const;
 
  private:
-  std::vector<simdjson::dom::key_value_pair> left_;
+  std::vector<simdjson::dom::key_value_pair> unread_;
 };
+
+template <class T>
+void append_raw(Buffer& out, T value) {
+  out.append(&value, sizeof value);
+}
 
 /// The result is valid until this thread's next call.
 Json parse(std::string_view text);
@@ -48,17 +53,17 @@ Json parse(std::string_view text);
 simdjson::dom::array read_list(Json json);
 std::uint64_t read_count(Json json);
 std::string read_text(Json json);
-/// The result can be stored.
+/// The result is checked to survive `encode_value` and `decode_value`.
 Value read_value(Json json);
 void read_state(Buffer& out, const Value& schema, Json json);
 
-/// A row's shape and sequence number must be below these.
+/// Exclusive upper bounds for a row's schema number ("shape") and sequence number.
 struct RowLimits {
   std::uint64_t shapes = 0;
   std::uint64_t rows = 0;
 };
 
-/// Each returns its number of rows.
+/// Both return the number of rows read.
 std::uint64_t read_buffer(Buffer& out, Json json, const RowLimits& limits);
 std::uint64_t read_rows(Buffer& out, Json json, const RowLimits& limits);
 

@@ -11,17 +11,17 @@ inline Time earlier(Time time, Duration span) {
   return time < kNoTime + span ? kNoTime : time - span;
 }
 
-/// In a job that has them, the keys' times are the first part of the tables.
+/// The index of the key times among a job's keyed tables, if the job tracks key times.
 inline constexpr std::size_t kKeyTimesPart = 0;
 
-/// What is known of when a key's rows came.
+/// The event times and arrival time of a key's latest rows.
 struct KeyTimes {
-  /// The newest time among the rows that were let in, and among those that reached the stages.
+  /// The newest time among the accepted rows, and among the rows released to the stages.
   Time newest = kNoTime;
   Time released = kNoTime;
-  /// Where the stream's clock stood at the key's last row, or that row's time if it is later.
+  /// The stream's clock at the key's last row, or that row's time if it is later.
   Time mark = kNoTime;
-  /// The wall clock at that row.
+  /// The wall-clock time of the key's last row.
   Time seen = kNoTime;
   STILLWELL_FIELDS(newest, released, mark, seen)
 
@@ -38,7 +38,7 @@ struct KeyTimes {
   }
 };
 
-/// The time between a key's last two rows, as of its last row in a local hour that came twice.
+/// The gap between a key's last two rows, as of its last row in a repeated local hour.
 struct KeyInterval {
   Duration interval{};
   STILLWELL_FIELDS(interval)

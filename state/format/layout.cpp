@@ -13,9 +13,9 @@ std::uint32_t shard_of(std::string_view key, std::uint32_t shards) {
 
 std::string encode_key(std::span<const std::string> columns, std::span<const std::string> parts) {
   if (parts.size() != columns.size()) {
-    throw UsageError(fmt::format("the job's key is {}, so expected {} value{}, found {}",
-                                 Value::strings(columns).json(), columns.size(),
-                                 columns.size() == 1 ? "" : "s", parts.size()));
+    throw UsageError(fmt::format("the job's key is {}, so expected {}, found {}",
+                                 Value::strings(columns).json(), counted(columns.size(), "value"),
+                                 parts.size()));
   }
   if (parts.size() == 1) return parts.front();
   Buffer key;

@@ -10,7 +10,7 @@
 #include "stillwell/state/positions.hpp"
 #include "stillwell/state/shards.hpp"
 
-// What a pipeline keeps in which bucket of a store. docs/format.md describes it.
+// The assignment of a pipeline's data to the buckets of a store. See docs/format.md.
 
 namespace stillwell::detail {
 
@@ -21,18 +21,18 @@ inline constexpr Bucket kRowSchemasBucket{.table = 2};
 inline constexpr Bucket kOutboxBucket{.table = 3};
 inline constexpr Bucket kIdsBucket{.table = 4};
 
-/// These have an entry for each key.
+/// These tables have an entry for each key.
 inline constexpr std::uint32_t kKeyTimesTable = 5;
 inline constexpr std::uint32_t kReorderTable = 6;
 inline constexpr std::uint32_t kSuspectsTable = 7;
 
-/// Has an entry for each commit that took no rows but changed states, by the commit's number.
+/// Has an entry, keyed by commit number, for each commit that changed states but consumed no rows.
 inline constexpr Bucket kEditsBucket{.table = 8};
 
 /// Has the `kOutboxCells` of each position that has any, so that `_offsets` stays short.
 inline constexpr Bucket kUnsentBucket{.table = 9};
 
-/// Has an entry for each key whose rows have passed through a local hour that came twice.
+/// Has an entry for each key that had rows in a repeated local hour (when the clocks go back).
 inline constexpr std::uint32_t kIntervalsTable = 10;
 
 /// A stage has two tables: one for its states, and the next for its held rows or its timers. The
@@ -48,39 +48,38 @@ constexpr bool is_sharded(std::uint32_t table) {
 
 inline constexpr std::string_view kJobEntry = "job";
 inline constexpr std::string_view kProgressEntry = "progress";
-/// The shards that a store has, as `format_shards` writes them. It is absent if that is all.
+/// The shards that a store owns, as `format_shards` writes them. Absent if it owns all shards.
 inline constexpr std::string_view kOwnedEntry = "owned";
 /// A list of the last rejected rows. It is absent if there have been none.
 inline constexpr std::string_view kRejectsEntry = "rejects";
 
-/// Starts the name of each position that a caller gives as an offset.
+/// The name prefix of a position that a caller gives as an offset.
 inline constexpr std::string_view kOffsetPrefix = "offset:";
-/// Starts that of a sink with an outbox; and the member of its position that has the rows.
+/// The name prefix of an outbox sink's position, and the position's member that holds the rows.
 inline constexpr std::string_view kOutboxPrefix = "outbox:";
 inline constexpr std::string_view kOutboxCells = "cells";
 
 std::uint32_t shard_of(std::string_view key, std::uint32_t shards = kShards);
-/// Where a key of a table is.
 inline EntryKey entry_key(std::uint32_t table, std::string_view key) {
   return {{table, is_sharded(table) ? shard_of(key) : 0}, key};
 }
 
-/// The stored key for a text in each key column. Throws `UsageError` for too few or too many.
+/// Encodes one value per key column as a stored key. Throws `UsageError` if the counts differ.
 std::string encode_key(std::span<const std::string> columns, std::span<const std::string> parts);
 std::vector<std::string> decode_key(std::size_t columns, std::string_view key);
 
-/// The key as messages give it.
+/// Formats a key for error messages.
 std::string describe_key(std::size_t columns, std::string_view key);
 
 std::optional<std::string> read_entry(const Snapshot& snapshot, const EntryKey& wanted);
 
 /// An entry of `kMetaBucket`, or null.
 Value read_meta(const Snapshot& snapshot, std::string_view entry);
-/// All of a bucket whose entries are values.
+/// Reads a whole bucket whose entries are encoded `Value`s.
 std::map<std::string, Value> read_values(const Snapshot& snapshot, Bucket bucket);
-/// With their unsent rows.
+/// Reads all positions, including their unsent rows.
 Positions::Map read_positions(const Snapshot& snapshot);
-/// Adds to the changes of `kPositionsBucket` and `kUnsentBucket`.
+/// Adds a position to the changes of `kPositionsBucket` and `kUnsentBucket`.
 void write_position(const std::string& name, const Value& position, Changes& places,
                     Changes& unsent);
 

@@ -19,9 +19,8 @@ std::uint64_t size_of(std::span<const Changes> commit) {
 std::string pack(std::span<const Changes> commit) {
   Buffer packed;
   for (const Changes& changes : commit) {
-    const Bucket bucket = changes.bucket();
-    append_length(packed, bucket.table);
-    append_length(packed, bucket.shard);
+    append_length(packed, changes.bucket().table);
+    append_length(packed, changes.bucket().shard);
     append_text_with_length(packed, changes.bytes());
   }
   return std::string{packed.view()};

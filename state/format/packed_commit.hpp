@@ -1,7 +1,5 @@
 #pragma once
 
-#include <chrono>
-#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -9,7 +7,7 @@
 
 #include "state/format/changes.hpp"
 
-// A whole commit as one string, which is how a store without a log of its own retains it.
+// Serialises a whole commit as one string. Stores without their own commit log retain this form.
 
 namespace stillwell::detail {
 
@@ -17,7 +15,7 @@ std::uint64_t size_of(std::span<const Changes> commit);
 std::string pack(std::span<const Changes> commit);
 std::vector<Changes> unpack(std::string_view packed);
 
-/// Adds the version that a packed commit, or some of one bucket's changes, made of a key, if any.
+/// If the packed commit, or one bucket's changes, wrote the key, appends that version to `found`.
 void find_in_packed(std::string_view packed, const EntryKey& wanted, Version version,
                     std::vector<Version>& found);
 bool find_in_changes(std::string_view changes, std::string_view key, Version version,

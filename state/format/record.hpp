@@ -5,7 +5,7 @@
 
 #include "stillwell/core/cell.hpp"
 
-// A row that outlives its batch is kept whole, as a record. docs/format.md has the bytes.
+// A record is a whole row, serialised to outlive its batch. docs/format.md gives the encoding.
 
 namespace stillwell::detail {
 
@@ -14,41 +14,37 @@ struct Record {
   std::uint32_t schema = 0;
   std::uint64_t sequence = 0;
   std::int64_t line = 0;
-  /// Whether a timer made it. It then has the sequence number of the row that it fired before.
+  /// Whether a timer emitted the row. If so, `sequence` is that of the next input row.
   bool from_timer = false;
   std::string_view raw{};
-  /// One for each column of its shape, as `write_cell` wrote them.
+  /// One cell for each column of the row schema, encoded by `write_cell`.
   std::string_view cells{};
 
-  static Record read(std::string_view bytes);
-  void write(Buffer& out) const;
+  static Record read(std::string_view bytes) {
+    ByteReader in{bytes};
+    return {.schema = static_cast<std::uint32_t>(in.take_length()),
+            .sequence = in.take_as<std::uint64_t>(),
+            .line = in.take_as<std::int64_t>(),
+            .from_timer = in.take_as<std::uint8_t>() != 0,
+            .raw = in.take_text(),
+            .cells = in.take_rest()};
+  }
+
+  void write(Buffer& out) const {
+    append_length(out, schema);
+    out.append(&sequence, sizeof sequence);
+    out.append(&line, sizeof line);
+    out.append(static_cast<char>(from_timer));
+    append_text_with_length(out, raw);
+    out.append(cells);
+  }
+
   /// Null for a column past the last.
-  [[nodiscard]] Cell cell(std::size_t column) const;
+  [[nodiscard]] Cell cell(std::size_t column) const {
+    ByteReader in{cells};
+    for (; column > 0 && !in.done(); --column) read_cell(in);
+    return in.done() ? Cell{} : read_cell(in);
+  }
 };
-
-inline Record Record::read(std::string_view bytes) {
-  ByteReader in{bytes};
-  return {.schema = static_cast<std::uint32_t>(in.take_length()),
-          .sequence = in.take_as<std::uint64_t>(),
-          .line = in.take_as<std::int64_t>(),
-          .from_timer = in.take_as<std::uint8_t>() != 0,
-          .raw = in.take_text(),
-          .cells = in.take_rest()};
-}
-
-inline void Record::write(Buffer& out) const {
-  append_length(out, schema);
-  out.append(&sequence, sizeof sequence);
-  out.append(&line, sizeof line);
-  out.append(static_cast<char>(from_timer));
-  append_text_with_length(out, raw);
-  out.append(cells);
-}
-
-inline Cell Record::cell(std::size_t column) const {
-  ByteReader in{cells};
-  for (; column > 0 && !in.done(); --column) read_cell(in);
-  return in.done() ? Cell{} : read_cell(in);
-}
 
 }  // namespace stillwell::detail

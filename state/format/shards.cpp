@@ -10,9 +10,6 @@
 
 namespace stillwell {
 
-using detail::quote;
-using detail::trim;
-
 std::uint32_t shard_of(std::span<const std::string> key) {
   return detail::shard_of(detail::encode_key(key, key));
 }
@@ -20,7 +17,7 @@ std::uint32_t shard_of(std::span<const std::string> key) {
 ShardSet parse_shards(std::string_view text) {
   const auto refuse = [&] {
     throw UsageError(fmt::format("expected shards from 0 to {}, such as 0-127,300; found {}",
-                                 kShards - 1, quote(text)));
+                                 kShards - 1, detail::quote(text)));
   };
   const auto number = [&](std::string_view digits) {
     std::uint32_t shard = 0;
@@ -32,7 +29,7 @@ ShardSet parse_shards(std::string_view text) {
   ShardSet shards;
   for (std::size_t begin = 0, end = 0; begin <= text.size(); begin = end + 1) {
     end = std::min(text.find(',', begin), text.size());
-    const std::string_view range = trim(text.substr(begin, end - begin));
+    const std::string_view range = detail::trim(text.substr(begin, end - begin));
     const std::size_t dash = range.find('-');
     const std::uint32_t first = number(range.substr(0, dash));
     const std::uint32_t last =

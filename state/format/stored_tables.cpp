@@ -1,5 +1,6 @@
 #include "state/format/stored_tables.hpp"
 
+#include <algorithm>
 #include <set>
 
 #include <fmt/format.h>
@@ -40,11 +41,8 @@ std::vector<StoredTable> stored_tables(const Value& job) {
     const bool is_map = stage["operator"]["op"] == Value{"stateful_map"};
     buffers.push_back({is_map ? Timers : Held, table + 1, is_map ? "timers" : "held", name});
   }
-  for (const StoredTable::Kind kind : {Held, Timers}) {
-    for (const StoredTable& buffer : buffers) {
-      if (buffer.kind == kind) parts.push_back(buffer);
-    }
-  }
+  std::ranges::stable_sort(buffers, {}, &StoredTable::kind);  // Held rows, then timers.
+  parts.insert(parts.end(), buffers.begin(), buffers.end());
   return parts;
 }
 
@@ -63,16 +61,20 @@ Value read_job_entry(const Snapshot& snapshot) {
   return job;
 }
 
+std::vector<std::string> stored_stage_names(const Value& job) {
+  std::vector<std::string> names;
+  for (const Member& stage : job["stages"].as_object()) names.push_back(stage.name);
+  return names;
+}
+
 Value comparable(const Value& job) {
   Value stages;
-  Value::List order;
   for (const auto& [name, stage] : job["stages"].as_object()) {
     stages.set(name, stage.without({"table", "derived"}));
-    order.emplace_back(name);
   }
   Value plain = job.without({"next_table", "reset", "history", "history_size"});
   plain.set("stages", stages);
-  plain.set("order", order);
+  plain.set("order", Value::strings(stored_stage_names(job)));
   return plain;
 }
 

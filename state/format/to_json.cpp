@@ -7,7 +7,7 @@
 #include <fmt/format.h>
 
 #include "state/format/escapes.hpp"
-#include "state/format/record.hpp"
+#include "state/format/stored_tables.hpp"
 #include "stillwell/core/text.hpp"
 
 namespace stillwell::detail::json {
@@ -82,7 +82,6 @@ void write_object(Buffer& out, const Value::Object& members) {
   out.append(is_plain ? "}" : "]}");
 }
 
-/// The alternatives of a `Value` and of a `Cell`.
 struct UntypedWriter {
   void operator()(std::monostate /*null*/) const { out->append("null"); }
   void operator()(bool flag) const { write_bool(*out, flag); }
@@ -114,8 +113,8 @@ struct UntypedWriter {
   Buffer* out;
 };
 
-/// The element of an optional or a loose field, which is wrapped if it starts like the `other`
-/// case.
+/// Writes the element of an optional or loose field. Wraps it in `$some` if it could be mistaken
+/// for the field's other case, which starts with `other`.
 void write_element(Buffer& out, const Value& schema, ByteReader& in, std::string_view other) {
   const std::size_t start = out.size();
   write_state(out, schema, in);
@@ -126,7 +125,7 @@ void write_element(Buffer& out, const Value& schema, ByteReader& in, std::string
   write_tagged(out, "$some", [&] { out.append(element); });
 }
 
-/// A map as an object. False, with nothing written or read, if a key is not a plain string.
+/// Writes a map as an object. Returns false, with no effect, if a key is not a plain string.
 bool write_members(Buffer& out, const Value::List& map, ByteReader& in) {
   const std::size_t start = out.size();
   ByteReader rest = in;
@@ -227,17 +226,16 @@ void write_cells(Buffer& out, std::string_view cells) {
   out.append(']');
 }
 
-/// Without the braces.
-void write_row(Buffer& out, std::string_view row) {
-  ByteReader in{row};
-  const auto record = Record::read(in.take_text());
+/// Writes a row's members, without the enclosing braces.
+void write_row(Buffer& out, const StoredRow& row) {
+  const Record& record = row.record;
   out.append(fmt::format(R"("shape":{},"sequence":{},"line":{},"from_timer":{},"text":)",
                          record.schema, record.sequence, record.line, record.from_timer));
   write_text(out, record.raw);
   out.append(R"(,"cells":)");
   write_cells(out, record.cells);
   out.append(R"(,"added":)");
-  write_cells(out, in.take_rest());
+  write_cells(out, row.added);
 }
 
 }  // namespace
@@ -289,7 +287,7 @@ std::uint64_t write_buffer(Buffer& out, ByteReader& in) {
     out.append(R"({"time":)");
     write_time(out, in.take_as<Time>());
     out.append(',');
-    write_row(out, in.take_text());
+    write_row(out, StoredRow::read(in));
     out.append('}');
   }
   out.append("]}");
@@ -302,7 +300,7 @@ std::uint64_t write_rows(Buffer& out, ByteReader& in) {
   while (!in.done()) {
     commas.next();
     out.append('{');
-    write_row(out, in.take_text());
+    write_row(out, StoredRow::read(in));
     out.append('}');
   }
   out.append(']');

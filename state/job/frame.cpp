@@ -10,11 +10,6 @@
 namespace stillwell {
 namespace {
 
-using detail::append_json_string;
-using detail::Buffer;
-using detail::quote;
-using detail::unknown_name;
-
 std::size_t place_of(const std::vector<std::string>& names, std::string_view name) {
   return static_cast<std::size_t>(std::ranges::find(names, name) - names.begin());
 }
@@ -23,17 +18,17 @@ template <class T>
 std::span<const T> cells_of(const Table& table, std::string_view name, const char* type) {
   const Column column = table.column(name);
   if (const auto* cells = std::get_if<std::span<const T>>(&column.cells)) return *cells;
-  throw UsageError(fmt::format("column {} does not hold {}", quote(name), type));
+  throw UsageError(fmt::format("column {} does not hold {}", detail::quote(name), type));
 }
 
 }  // namespace
 
 std::string Frame::text(std::size_t row) const {
-  Buffer out;
+  detail::Buffer out;
   out.append('{');
   for (std::size_t column = 0; column < names().size(); ++column) {
     if (column > 0) out.append(',');
-    append_json_string(out, names()[column]);
+    detail::append_json_string(out, names()[column]);
     out.append(':');
     read(column, row, 1).append_json(out, 0);
   }
@@ -43,8 +38,8 @@ std::string Frame::text(std::size_t row) const {
 
 Batch& Batch::add(std::string name, Column column) {
   if (!columns_.empty() && column.size() != rows_) {
-    throw UsageError(fmt::format("column {} has {} rows, but column {} has {}", quote(name),
-                                 column.size(), quote(names_.front()), rows_));
+    throw UsageError(fmt::format("column {} has {} rows, but column {} has {}", detail::quote(name),
+                                 column.size(), detail::quote(names_.front()), rows_));
   }
   rows_ = column.size();
   names_.push_back(std::move(name));
@@ -54,7 +49,7 @@ Batch& Batch::add(std::string name, Column column) {
 
 Column Table::column(std::string_view name) const {
   const std::size_t place = place_of(names, name);
-  if (place == names.size()) throw UsageError(unknown_name("column", name, names));
+  if (place == names.size()) throw UsageError(detail::unknown_name("column", name, names));
   return columns[place].view();
 }
 

@@ -1,9 +1,7 @@
 #include "stillwell/state/job.hpp"
 
 #include <algorithm>
-#include <array>
 #include <set>
-#include <variant>
 
 #include <fmt/format.h>
 
@@ -14,10 +12,6 @@
 
 namespace stillwell {
 namespace {
-
-using detail::quote;
-using detail::time_unit_name;
-using detail::unknown_name;
 
 void check_stage(const Stage& stage, bool has_time) {
   if (stage.name.empty() || stage.name.starts_with('_')) {
@@ -48,7 +42,7 @@ std::vector<detail::NamedInput> Stage::bound_inputs() const {
     return bound;
   }
   if (const auto absent = std::ranges::find_if_not(named, is_given); absent != named.end()) {
-    throw UsageError(absent->locate(unknown_name("input", absent->name, inputs)));
+    throw UsageError(absent->locate(detail::unknown_name("input", absent->name, inputs)));
   }
   return named;
 }
@@ -81,12 +75,12 @@ void Job::check() const {
   if (!time_of_day.empty() && (time.empty() || time == time_of_day)) {
     throw UsageError("a time of day needs another column with the date");
   }
-  if (time_unit) detail::parse_time_unit(time_unit_name(*time_unit));
+  if (time_unit) detail::parse_time_unit(detail::time_unit_name(*time_unit));
   detail::check_settings(*this);
   (void)detail::TimeParser{time_format, timezone, ambiguous_time};
   for (const std::string& column : columns) {
     if (std::ranges::count(columns, column) > 1) {
-      throw UsageError("columns: " + quote(column) + " is there twice");
+      throw UsageError("columns: " + detail::quote(column) + " is there twice");
     }
   }
   std::set<std::string> names;
@@ -97,11 +91,11 @@ void Job::check() const {
       if (!names.insert(stage.name).second) throw UsageError("an earlier stage has that name");
       for (const OutputColumn& column : stage.outputs()) {
         if (!added.insert(column.name).second) {
-          throw UsageError("an earlier stage also adds the column " + quote(column.name));
+          throw UsageError("an earlier stage also adds the column " + detail::quote(column.name));
         }
       }
     } catch (const UsageError& error) {
-      throw UsageError(fmt::format("stage {}: {}", quote(stage.name), error.what()));
+      throw UsageError(fmt::format("stage {}: {}", detail::quote(stage.name), error.what()));
     }
   }
 }

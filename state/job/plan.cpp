@@ -31,7 +31,7 @@ std::optional<Expression> parse_where(const std::string& text) try {
 
 }  // namespace
 
-/// A column that a stage or the filter takes. It needs no lane if it is taken as `Cells`.
+/// A column that a stage or the filter reads. A `Cells` operand needs no batch column.
 struct Plan::Operand {
   NamedInput column;
   InputKind kind;
@@ -57,7 +57,7 @@ Plan::Plan(const Job& job)
     StagePlan stage_plan{.first_column = columns.size()};
     for (const Operand& operand : operands_of(stage)) bind(stage_plan, operand);
     for (const OutputColumn& output : stage.outputs()) {
-      output_places_.emplace(output.name, outputs.size());
+      output_indices_.emplace(output.name, outputs.size());
       outputs.push_back(output);
       columns.push_back(output.type);
     }
@@ -72,7 +72,7 @@ Plan::Plan(const Job& job)
   for (const Operand& operand : filter_operands()) bind(filter, operand);
 
   needs_order |= job.max_delay.has_value();
-  // A map may clear its state to free a key, which the key's times would then keep for good.
+  // A map may clear its state to free a key, but stored key times would keep the key forever.
   settles_repeated_times =
       time_parser.has_repeated_times() && (watches_keys || needs_order || !has_maps);
   const bool checks_order = needs_order || settles_repeated_times;
@@ -101,7 +101,7 @@ std::vector<Plan::Operand> Plan::filter_operands() const {
   return operands;
 }
 
-/// Finds the input columns that the job needs, and gives them their lanes.
+/// Finds the input columns that the job needs, and assigns batch columns to them.
 void Plan::read_inputs(const Job& job) {
   std::unordered_set<std::string> added;
   const auto add = [&](const Operand& operand) {
@@ -125,23 +125,22 @@ void Plan::read_inputs(const Job& job) {
   input_columns = columns.size();
 }
 
-/// Adds an operand's lane to a step. `outputs` has those of the stages before it.
+/// Adds an operand's batch column to a stage. `outputs` must hold only earlier stages' outputs.
 void Plan::bind(StagePlan& stage_plan, const Operand& operand) const {
   const auto& [column, kind, reader] = operand;
   if (kind == InputKind::Cells) return;
-  const auto found = output_places_.find(column.name);
-  const std::size_t added = found != output_places_.end() ? found->second : outputs.size();
-  if (added == outputs.size()) {
-    const Read& from = reads[read_places_.at(column.name)];
+  const auto found = output_indices_.find(column.name);
+  if (found == output_indices_.end()) {
+    const Read& from = reads[read_indices_.at(column.name)];
     stage_plan.operands.push_back(
         (kind == InputKind::Scalar ? from.scalar_column : from.number_column).value_or(0));
     stage_plan.reads_input = true;
-  } else if (outputs[added].type < OutputType::Time || kind == InputKind::Scalar) {
-    stage_plan.operands.push_back(input_columns + added);
+  } else if (outputs[found->second].type < OutputType::Time || kind == InputKind::Scalar) {
+    stage_plan.operands.push_back(input_columns + found->second);
   } else {
     throw UsageError(
         column.locate(fmt::format("{}: column {} holds {}, not numbers", reader, quote(column.name),
-                                  type_name(outputs[added].type))));
+                                  type_name(outputs[found->second].type))));
   }
 }
 
@@ -151,7 +150,7 @@ bool Plan::reads_input_from(std::size_t stage) const {
 }
 
 std::size_t Plan::read(const NamedInput& column, std::string reader, std::size_t earlier_outputs) {
-  const auto [place, is_new] = read_places_.try_emplace(column.name, reads.size());
+  const auto [place, is_new] = read_indices_.try_emplace(column.name, reads.size());
   if (is_new) reads.emplace_back(column, std::move(reader), earlier_outputs);
   return place->second;
 }

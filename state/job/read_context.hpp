@@ -13,7 +13,7 @@ class TimeParser;
 
 /// The `SourceContext` that a pipeline passes, with further hints for the built-in sources.
 struct ReadContext : SourceContext {
-  /// A copy of `given`. If no pipeline made it, the hints have their defaults.
+  /// Copies `given`. If it did not come from a pipeline, the hints have their defaults.
   static ReadContext of(const SourceContext& given) {
     if (const auto* const whole = dynamic_cast<const ReadContext*>(&given)) return *whole;
     ReadContext context;
@@ -38,17 +38,17 @@ struct ReadContext : SourceContext {
   std::string time_of_day;
   /// Whether every column must be parsed, because the sink cannot copy the raw rows.
   bool every_column = false;
-  /// The same, because the job buffers rows or shows them to a handler.
+  /// Whether every column must be parsed, because the job buffers rows or passes them to a handler.
   bool whole_rows = false;
   /// Whether the job has a key or a time, so that a row of empty cells cannot be data.
   bool needs_cells = false;
   /// Whether an input without even a header is acceptable, because rows are buffered.
   bool may_be_empty = false;
-  /// How long a quiet input may hold up others in a merge.
+  /// How long an idle input may block the other inputs of a merge.
   std::optional<Duration> idle_timeout;
   /// The pipeline's workers, or null. A source must end its tasks when it is closed.
   ThreadPool* threads = nullptr;
-  /// How the job reads its times, or null.
+  /// The job's time parser, or null.
   const TimeParser* time_parser = nullptr;
 };
 

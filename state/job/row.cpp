@@ -8,8 +8,6 @@
 
 namespace stillwell {
 
-using detail::unknown_name;
-
 namespace detail {
 
 void refuse_cell(std::string_view column, const Cell& cell, const char* wanted) {
@@ -49,7 +47,7 @@ Cell Row::cell(std::string_view column) const { return require(column, true); }
 
 Cell Row::require(std::string_view column, bool typed) const {
   if (const auto found = find(column, typed)) return *found;
-  throw UsageError(unknown_name("column", column, columns()));
+  throw UsageError(detail::unknown_name("column", column, columns()));
 }
 
 }  // namespace stillwell

@@ -64,12 +64,12 @@ constexpr Setting::Access member(Type type) {
           [](const Job& job) { return amount(job.*Member); }};
 }
 
-Value one_or_list(const std::vector<std::string>& names) {
-  if (names.empty()) return {};
-  return names.size() == 1 ? Value{names.front()} : Value::strings(names);
+Value get_key(const Job& job) {
+  if (job.key.empty()) return {};
+  return job.key.size() == 1 ? Value{job.key.front()} : Value::strings(job.key);
 }
 
-constexpr Setting::Access kKey{Type::Names, [](const Job& job) { return one_or_list(job.key); },
+constexpr Setting::Access kKey{Type::Names, get_key,
                                [](Job& job, const Value& value) { job.key = value.as_strings(); }};
 
 constexpr Setting::Access kTime{

@@ -14,24 +14,24 @@ struct Setting {
   enum Trait : std::uint8_t {
     /// The job must have a time column.
     NeedsTime = 1,
-    /// It is part of the job's description in the store.
+    /// The setting is part of the job's description in the store.
     Stored = 2,
     /// Zero is allowed. Other numbers and durations must be positive.
     MayBeZero = 4,
-    /// The flag takes a list with commas.
+    /// The flag accepts a comma-separated list.
     CommaSeparated = 8,
-    /// It has no flag, because it applies only to `Pipeline::process`.
+    /// The setting has no flag, because it applies only to `Pipeline::process`.
     NoFlag = 16,
   };
 
-  /// How it is read from a job and written to one, in the job file's form.
+  /// Accessors for the setting. Values have the form that the job file uses.
   struct Access {
     Type type;
     /// Returns null for the default.
     Value (*get)(const Job& job);
     /// Throws `UsageError` for a value of another type.
     void (*set)(Job& job, const Value& value);
-    /// The number, or the nanoseconds, whose sign is checked. It is 1 for any other setting.
+    /// The number, or duration in nanoseconds, whose sign is checked. 1 for other types.
     std::int64_t (*amount)(const Job& job) = [](const Job& /*job*/) { return std::int64_t{1}; };
   };
 

@@ -20,16 +20,15 @@ cctz::time_zone find_zone(const std::string& name) {
     const std::optional<Time> epoch = parse_time("1970-01-01T00:00" + name);
     if (epoch) return cctz::fixed_time_zone(-floor<seconds>(epoch->time_since_epoch()));
   }
-  // Anything else would be taken for a path, or for the machine's own zone.
+  // cctz would treat any other string as a file path, or as the machine's local zone.
   const bool is_name = name != "localtime" && !name.starts_with('/') &&
                        name.find_first_of(std::string_view{".:\0", 3}) == std::string::npos;
   if (cctz::time_zone zone; is_name && cctz::load_time_zone(name, &zone)) return zone;
-  throw UsageError(
-      fmt::format("timezone: {} is no offset such as +02:00, and tzdata has no zone of that name",
-                  quote(name)));
+  throw UsageError(fmt::format(
+      "timezone: {} is neither an offset such as +02:00 nor a zone in tzdata", quote(name)));
 }
 
-/// cctz has other names for some of Python's fields, and its %Y would take all of 20260304.
+/// Translates a Python format for cctz, which renames some fields. Its %Y would consume 20260304.
 std::string pattern_of(std::string_view format) {
   static const std::map<char, std::string> renamed{
       {'Y', "E4Y"}, {'F', "E4Y-%m-%d"}, {'f', "E*f"}, {'z', "Ez"}};
@@ -52,13 +51,13 @@ bool is_count(std::string_view text) {
          std::ranges::count(text, '.') <= 1;
 }
 
-/// What a column's first number may be, if not a count since 1970.
-std::string doubt_about(std::string_view count) {
+/// Returns an error message if a column's first number could be a date rather than an epoch count.
+std::string date_ambiguity(std::string_view count) {
   const std::string_view whole = count.substr(0, count.find('.'));
   const double number = parse_number(count).value_or(0);
   std::string_view format;
   if (number >= 36'526 && number < 55'000) format = kExcel;  // The years 2000 to 2050.
-  // As a count of seconds, ten such digits are in the 2030s, and as a date they end in an hour.
+  // Ten digits that start with 20 are either epoch seconds in the 2030s or a date with an hour.
   const bool has_hour = whole.size() == 10 && whole.starts_with("20") && whole.substr(8) < "24";
   if ((has_hour || whole.size() == 6 || whole.size() == 8 || whole.size() == 12 ||
        whole.size() == 14) &&
@@ -92,7 +91,7 @@ class TimeParser::Spelling final : public TimeSpelling {
     if (time_parser_->has_format()) return by_format(trim(text), objection);
     if (const auto time = time_parser_->zone_ ? std::nullopt : parse_time(text)) return time;
     if (is_count(trim(text))) {
-      if (!has_unit) objection = doubt_about(trim(text));
+      if (!has_unit) objection = date_ambiguity(trim(text));
       return std::nullopt;
     }
     const std::optional<WrittenTime> written = read_written_time(text);
@@ -108,7 +107,7 @@ class TimeParser::Spelling final : public TimeSpelling {
   std::optional<Time> by_format(std::string_view text, std::string& objection) const {
     if (spells_missing(text)) return std::nullopt;
     if (time_parser_->format_ == kExcel) {
-      // Its day 25,569 is our first. A double has no more than milliseconds of one.
+      // Excel's day 25,569 is 1970-01-01. A day count in a double is precise only to milliseconds.
       constexpr std::chrono::days kEpoch{25'569};
       const auto span = parse_multiple(text, std::chrono::days{1});
       if (span && *span >= Duration{}) {
@@ -124,7 +123,7 @@ class TimeParser::Spelling final : public TimeSpelling {
     return std::nullopt;
   }
 
-  /// In two readings, since nanoseconds would wrap around in a far year.
+  /// Parses twice, first as whole seconds, because nanoseconds would overflow for a distant year.
   [[nodiscard]] std::optional<std::pair<seconds, Duration>> by_pattern(
       std::string_view text) const {
     const std::string input{text};
@@ -167,27 +166,26 @@ class TimeParser::Spelling final : public TimeSpelling {
                           : in_zone(whole, fraction, objection);
   }
 
-  /// From what the zone's clocks showed.
+  /// Converts a local time in the job's time zone to UTC.
   std::optional<Time> in_zone(seconds shown, Duration fraction, std::string& objection) const {
     if (!time_parser_->zone_ || !fits(shown)) return in_range(shown, fraction, objection);
-    using EntryKey = cctz::time_zone::civil_lookup;
-    const EntryKey found = time_parser_->zone_->lookup(cctz::civil_second{} + shown.count());
-    const bool is_twice = found.kind == EntryKey::REPEATED;
-    if (found.kind == EntryKey::SKIPPED) {
+    const auto found = time_parser_->zone_->lookup(cctz::civil_second{} + shown.count());
+    const bool is_repeated = found.kind == cctz::time_zone::civil_lookup::REPEATED;
+    if (found.kind == cctz::time_zone::civil_lookup::SKIPPED) {
       objection = "was skipped by the clocks of " + time_parser_->zone_->name();
-    } else if (is_twice && repeated_ != nullptr) {
+    } else if (is_repeated && repeated_ != nullptr) {
       repeated_->push_back({row_, found.post - found.pre});
-    } else if (is_twice && time_parser_->ambiguous_.empty()) {
+    } else if (is_repeated && time_parser_->ambiguous_.empty()) {
       objection = time_parser_->repeated_time_reason();
     }
     if (!objection.empty()) return std::nullopt;
-    const auto whole = is_twice && time_parser_->ambiguous_ == "later" ? found.post : found.pre;
+    const auto whole = is_repeated && time_parser_->ambiguous_ == "later" ? found.post : found.pre;
     return in_range(whole.time_since_epoch(), fraction, objection);
   }
 
   static bool fits(seconds whole) {
-    constexpr seconds kMost = floor<seconds>(Duration::max());
-    return whole > -kMost && whole < kMost;
+    constexpr seconds kLimit = floor<seconds>(Duration::max());
+    return whole > -kLimit && whole < kLimit;
   }
 
   static std::optional<Time> in_range(seconds whole, Duration fraction, std::string& objection) {

@@ -13,17 +13,17 @@
 
 namespace stillwell::detail {
 
-/// A row whose local time the zone's clocks showed twice. It is read as the earlier of the two.
+/// A row whose local time occurs twice when the clocks go back. It is parsed as the earlier time.
 struct RepeatedTime {
   std::size_t row = 0;
-  /// How much later the other is.
+  /// The later time minus the earlier one.
   Duration shift{};
 };
 
-/// A date column and a time-of-day column as one column of texts.
+/// Joins a date column and a time-of-day column into one text column.
 class JoinedTimes {
  public:
-  /// Valid until the next call.
+  /// The result is valid until the next call.
   Column join(const Column& dates, const Column& times_of_day);
 
  private:
@@ -31,24 +31,24 @@ class JoinedTimes {
   std::vector<std::string_view> texts_;
 };
 
-/// Reads a time column by a job's `time_format`, `timezone` and `ambiguous_time`.
+/// Parses a time column according to a job's `time_format`, `timezone` and `ambiguous_time`.
 class TimeParser final : Zone {
  public:
-  /// Throws `UsageError` if one of those is wrong.
+  /// Throws `UsageError` if a setting is invalid.
   TimeParser(std::string format, const std::string& timezone, std::string ambiguous_time);
 
   [[nodiscard]] bool has_format() const { return !format_.empty(); }
 
-  /// Whether a local time can be one of two, with no `ambiguous_time` to say which.
+  /// Whether a local time can occur twice, with no `ambiguous_time` setting to resolve it.
   [[nodiscard]] bool has_repeated_times() const { return zone_ && ambiguous_.empty(); }
-  /// Why such a time is refused.
+  /// The error message for a repeated time that cannot be resolved.
   [[nodiscard]] std::string repeated_time_reason() const;
 
   /// The job's time zone, or null.
   [[nodiscard]] const Zone* zone() const { return zone_ ? this : nullptr; }
 
-  /// As `read_times`. `origins` are as in `Rows`. Repeated times go to `repeated`, or are problems
-  /// if that is null.
+  /// Like `read_times`, with `origins` as in `Rows`. Repeated times are appended to `repeated`, or
+  /// to `problems` if `repeated` is null.
   const Time* read(const Column& column, const std::string& name,
                    std::span<const Origin* const> origins, TimeScale& scale,
                    std::vector<Time>& scratch, Problems& problems,
@@ -60,7 +60,7 @@ class TimeParser final : Zone {
   [[nodiscard]] Duration offset(Time time) const override;
 
   std::string format_;
-  /// The same as cctz has it.
+  /// `format_` in cctz's syntax.
   std::string pattern_;
   bool pattern_has_zone_ = false;
   std::optional<cctz::time_zone> zone_;
