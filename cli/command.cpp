@@ -16,15 +16,13 @@
 namespace stillwell::detail::cli {
 namespace {
 
-constexpr int kWrongCall = 2;
+constexpr int kUsageError = 2;
 constexpr int kBadInput = 3;
 constexpr int kFailure = 4;
 
 void declare_listen(CLI::App& command, ListenArguments& a, const char* help) {
   command.add_option("--listen", a.address, help)->type_name("[HOST:]PORT");
-  command
-      .add_option("--token-file", a.token_file,
-                  "Has the token for requests, in place of STILLWELL_TOKEN")
+  command.add_option("--token-file", a.token_file, "The access token; overrides STILLWELL_TOKEN")
       ->type_name("FILE");
 }
 
@@ -59,55 +57,45 @@ void declare_run(CLI::App& command, RunArguments& a) {
   };
   text("job", a.job_file, "FILE", "A job file, in TOML");
   text("-i,--input", a.inputs, "PATH",
-       "A file, folder, glob or kafka:// URL; repeat it to merge. Standard input unless given")
+       "A file, folder, glob or kafka:// URL; repeat it to merge. Default: standard input")
       ->allow_extra_args(false);
-  text("-o,--output", a.output, "PATH", "A file or a kafka:// URL. Standard output unless given");
+  text("-o,--output", a.output, "PATH", "A file or a kafka:// URL. Default: standard output");
   text("--state", a.state, "DIR|URL", "The store to commit to, and to resume from");
-  command.add_flag("--evolve", a.evolve,
-                   "Keep the states under changed parameters, where that is sound");
-  command
-      .add_option_function<std::string>(
-          "--reset", [&a](const std::string& stage) { a.reset.push_back(stage); },
-          "Drop a stage's states; may be repeated")
-      ->type_name("STAGE")
-      ->trigger_on_parse();
+  command.add_flag("--evolve", a.evolve, "Keep the states across compatible parameter changes");
+  add_repeated(command, "--reset", a.reset, "Drop a stage's states; may be repeated")
+      ->type_name("STAGE");
   text("--rejects", a.rejects, "FILE", "Where bad rows go, instead of stopping the run");
   text("--group", a.group, "NAME", "Share a topic's partitions and a PostgreSQL store with others");
   declare_settings(command, a);
   text("--stage", a.stages, "STAGE", "Such as 'smooth=ema(temp, alpha=0.1)'; may be repeated")
       ->allow_extra_args(false);
-  text("--input-format", a.input_format, "csv|tsv|jsonl", "In place of the file's ending");
-  text("--output-format", a.output_format, "csv|tsv|jsonl", "In place of the file's ending");
+  text("--input-format", a.input_format, "csv|tsv|jsonl", "Overrides the file extension");
+  text("--output-format", a.output_format, "csv|tsv|jsonl", "Overrides the file extension");
   text("--encoding", a.dialect.encoding, "NAME",
-       "The input's, if it is not UTF-8 and has no byte order mark");
+       "The input's encoding, if it is not UTF-8 and has no byte order mark");
   text("--column-names", a.dialect.column_names, "NAME,...", "For an input that has no header")
       ->delimiter(',')
       ->allow_extra_args(false);
   text("--delimiter", a.dialect.delimiter, "CHARACTER|tab|whitespace",
-       "The input's, unless it is to be detected");
-  text("--decimal", a.dialect.decimal, ".|,", "The same, for the decimal mark");
+       "The input's delimiter (default: detected)");
+  text("--decimal", a.dialect.decimal, ".|,", "The input's decimal mark (default: detected)");
   text("--quoting", a.dialect.quoting, "standard|none", "Whether quotes enclose the input's cells");
-  command
-      .add_option_function<std::string>(
-          "--missing", [&a](const std::string& spelling) { a.dialect.missing.push_back(spelling); },
-          "One more spelling of a missing value, such as -999; may be repeated")
-      ->type_name("TEXT")
-      ->trigger_on_parse();
+  add_repeated(command, "--missing", a.dialect.missing,
+               "Extra text that means a missing value, such as -999; may be repeated")
+      ->type_name("TEXT");
   command.add_flag("--guard-formulas", a.guard_formulas,
                    "Put ' before an output cell that a spreadsheet would run, as in the rejects");
-  text("--commit-interval", a.commit_interval, "DURATION",
-       "The least time between commits (100ms)");
-  command.add_flag("--keep-open", a.keep_open,
-                   "More will come: held rows and a half-written line wait");
-  command.add_flag("--follow", a.follow, "Wait for more input, until a signal comes");
+  text("--commit-interval", a.commit_interval, "DURATION", "Minimum time between commits (100ms)");
+  command.add_flag("--keep-open", a.keep_open, "Keep held rows and a partial line for a later run");
+  command.add_flag("--follow", a.follow, "Wait for more input, until stopped by a signal");
   command.add_flag("--new-input", a.new_input, "A known input path now holds a new file");
-  command.add_flag("--overwrite", a.overwrite, "Replace output that is not as the state left it");
+  command.add_flag("--overwrite", a.overwrite, "Replace output that does not match the store");
   declare_listen(command, a.listen,
                  "Serve the explorer, the API and metrics, on loopback by default");
   command.add_flag("-q,--quiet", a.quiet, "No progress and no summary");
 }
 
-/// Refuses the first word that the chosen command did not take, with the nearest one that it would.
+/// Throws for the first unrecognised argument, and suggests the closest valid one.
 void refuse_extras(const CLI::App& command) {
   std::vector<std::string> extras = command.remaining();
   std::erase_if(extras, [&](const std::string& word) {
@@ -163,9 +151,9 @@ int dispatch(int argc, char** argv, const Catalogue& catalogue) {
   CLI::App* const serve_command =
       app.add_subcommand("serve", "Serve a store's explorer, API and metrics");
   serve_command->add_option("store", store, "A folder or a URL")->required();
-  declare_listen(*serve_command, listen, "Port 8470 on loopback unless given");
+  declare_listen(*serve_command, listen, "Default: port 8470 on loopback");
 
-  // CLI11 would read a key such as [a,b] as a list, so keys are taken as they were typed.
+  // CLI11 would parse a key such as [a,b] as a list, so key values bypass its parser.
   const std::vector<std::string> words(argv, argv + argc);
   const bool gets = argc > 2 && words[1] == "state" && StateCommands::takes_key(words[2]);
   const auto options_end = gets ? std::ranges::find(words, "--") : words.end();
@@ -190,14 +178,14 @@ int dispatch(int argc, char** argv, const Catalogue& catalogue) {
     serve({store, &catalogue}, listen);
   } else if (!state.run(key)) {
     fmt::print(stderr, "{}", app.help());
-    return kWrongCall;
+    return kUsageError;
   }
   if (std::fflush(stdout) != 0) throw IoError("cannot write standard output", errno);
   return 0;
 }
 
-/// A URL in the wrong place would be repeated, as a file's name or as an unexpected word. A message
-/// may cut or escape it, so that is left out from where its password starts.
+/// Truncates an error message where a URL's password starts. A misplaced URL is echoed as a file
+/// name or an unexpected argument, perhaps shortened or escaped, so only its prefix is matched.
 std::string without_passwords(std::string message, std::span<char* const> words) {
   constexpr std::size_t kNone = std::string_view::npos;
   for (const std::string_view word : words) {
@@ -229,7 +217,7 @@ int stillwell::run_command(int argc, char** argv, const Catalogue& catalogue) {
   try {
     return cli::dispatch(argc, argv, catalogue);
   } catch (const UsageError& error) {
-    return cli::report(error, cli::kWrongCall, words);
+    return cli::report(error, cli::kUsageError, words);
   } catch (const InputError& error) {
     return cli::report(error, cli::kBadInput, words);
   } catch (const std::exception& error) {

@@ -9,12 +9,11 @@
 #include "stillwell/io/files.hpp"
 #include "stillwell/io/server.hpp"
 
-// The subcommands, apart from the parsing of their arguments. Each throws one of Stillwell's errors
-// if it fails.
+// The subcommands, without argument parsing. Each throws a Stillwell error on failure.
 
 namespace stillwell::detail::cli {
 
-/// A store's location, and the operators by which its states are shown and checked.
+/// A store's location, and the operator catalogue that is used to display and check its states.
 struct StoreArgument {
   std::string location;
   const Catalogue* catalogue;
@@ -24,7 +23,7 @@ struct ListenArguments {
   std::optional<std::string> address;
   std::optional<std::string> token_file;
 
-  /// The token is the file's, or else STILLWELL_TOKEN's. A flag would show it to other users.
+  /// Reads the token from the file, or else STILLWELL_TOKEN. A flag would expose it to other users.
   [[nodiscard]] ServerOptions options() const;
 };
 
@@ -33,7 +32,7 @@ struct RunArguments {
   /// The job's settings by name, as a job file would have them. Null if there was no flag.
   std::map<std::string, Value> settings;
   std::vector<std::string> stages;
-  /// With none, standard input.
+  /// Empty means standard input.
   std::vector<std::string> inputs;
   std::string output = "-";
   std::optional<std::string> input_format;
@@ -57,15 +56,15 @@ struct RunArguments {
 /// Returns the exit status.
 int run(const RunArguments& arguments, const Catalogue& catalogue);
 
-/// A flag's value as a job file would have it.
+/// Parses a flag's value as a job file would: as a number if possible, and otherwise as text.
 Value number_or_text(const std::string& text);
 
-/// Until a signal comes.
+/// Serves the store until SIGINT or SIGTERM.
 void serve(const StoreArgument& store, const ListenArguments& arguments);
 
 void rescale(const std::string& store, const std::string& workers);
 
-/// All operators in a line each, or one in full. As Markdown, all are in full.
+/// Lists the operators, one per line, or describes the named one. Markdown describes all in full.
 void ops(const std::optional<std::string>& name, bool markdown, const Catalogue& catalogue);
 
 struct TransferArguments {

@@ -3,12 +3,11 @@
 #include <fmt/format.h>
 
 #include "commands.hpp"
-#include "stillwell/core/catalogue.hpp"
 
 namespace stillwell::detail::cli {
 namespace {
 
-/// Fills lines of up to 100 characters, each indented.
+/// Wraps text into indented lines of up to 100 characters.
 std::string wrap(std::string_view text, std::size_t indent) {
   const std::size_t width = 100 - indent;
   std::string lines;
@@ -26,7 +25,7 @@ std::string default_of(const ParamInfo& param) {
   return param.default_value.is_null() ? "optional" : param.default_value.json();
 }
 
-/// The first example, as `--stage` takes it.
+/// The operator's first example, as a `--stage` argument.
 std::string example_of(const Catalogue::Entry& entry) {
   const Example& example = entry.info->examples.front();
   std::vector<std::string> parts;

@@ -1,6 +1,5 @@
 #include "report.hpp"
 
-#include <algorithm>
 #include <cstdio>
 
 #include <unistd.h>
@@ -12,7 +11,7 @@
 namespace stillwell::detail::cli {
 namespace {
 
-constexpr const char* kWipeLine = "\r\x1b[K";
+constexpr const char* kEraseLine = "\r\x1b[K";
 
 std::string grouped(std::uint64_t count) { return fmt::format("{}", fmt::group_digits(count)); }
 
@@ -25,7 +24,7 @@ std::string rate(const Stats& stats) {
 ProgressLine::ProgressLine(bool wanted) : enabled_(wanted && isatty(STDERR_FILENO) == 1) {}
 
 ProgressLine::~ProgressLine() {
-  if (shown_at_ > 0) (void)std::fputs(kWipeLine, stderr);
+  if (shown_at_ > 0) (void)std::fputs(kEraseLine, stderr);
 }
 
 void ProgressLine::show(const Stats& stats) {
@@ -33,7 +32,7 @@ void ProgressLine::show(const Stats& stats) {
   if (!enabled_ || stats.seconds < shown_at_ + kSecondsBetween) return;
   shown_at_ = stats.seconds;
   const double fraction = stats.source.fraction;
-  fmt::print(stderr, "{}{}{}, {}, {}", kWipeLine,
+  fmt::print(stderr, "{}{}{}, {}, {}", kEraseLine,
              is_missing(fraction) ? "" : fmt::format("{:.0f}%: ", 100 * fraction),
              counted(stats.rows_in, "row"), counted(stats.keys, "key"), rate(stats));
 }
@@ -68,7 +67,7 @@ void print_summary(const Stats& stats) {
   }
   if (const auto& hot = stats.workers.hot_key;
       hot && stats.workers.rows_spread > stats.rows_in / 2) {
-    fmt::print(stderr, "hot key {} has {:.0f}% of the rows, and only one of the {} can take them\n",
+    fmt::print(stderr, "hot key {} has {:.0f}% of the rows, which all go to one of the {}\n",
                Value::strings(hot->key).json(), 100 * hot->load,
                counted(stats.workers.workers.size(), "worker"));
   }
@@ -86,7 +85,7 @@ void print_rescaled(const Rescaled& change, bool is_automatic) {
 
 void print_warnings(const std::vector<std::string>& warnings) {
   for (const std::string& warning : warnings) {
-    fmt::print(stderr, "{}warning: {}\n", isatty(STDERR_FILENO) == 1 ? kWipeLine : "", warning);
+    fmt::print(stderr, "{}warning: {}\n", isatty(STDERR_FILENO) == 1 ? kEraseLine : "", warning);
   }
 }
 

@@ -1,13 +1,12 @@
 #pragma once
 
-#include <cstdint>
 #include <string>
 
 #include "stillwell/state/pipeline.hpp"
 
 namespace stillwell::detail::cli {
 
-/// One line of progress on standard error, if that is a terminal. It is wiped at the end.
+/// A progress line on standard error, if that is a terminal. The destructor erases the line.
 class ProgressLine {
  public:
   explicit ProgressLine(bool wanted);

@@ -19,7 +19,6 @@
 #include "report.hpp"
 #include "state/runtime/stats.hpp"
 #include "stillwell/core/text.hpp"
-#include "stillwell/io/files.hpp"
 #include "stillwell/io/job_file.hpp"
 #include "stillwell/io/kafka.hpp"
 
@@ -30,15 +29,15 @@ std::atomic<int> caught_signal = 0;
 /// On the steady clock, in milliseconds.
 std::atomic<std::int64_t> caught_at = 0;
 
-/// The first signal asks the run to commit and stop. A later one ends it at once, which is as safe
-/// as any crash. One right after the first is the same request: `timeout` sends its signal twice.
+/// The first signal asks the run to commit and stop. A later signal kills the process, which is as
+/// safe as a crash. An immediate repeat is ignored, because `timeout` sends its signal twice.
 void on_signal(int signal) {
-  constexpr std::int64_t kEcho = 250;
+  constexpr std::int64_t kRepeatWindowMs = 250;
   const std::int64_t now =
       std::chrono::steady_clock::now().time_since_epoch() / std::chrono::milliseconds{1};
   if (std::int64_t first = 0; caught_at.compare_exchange_strong(first, now)) {
     caught_signal = signal;
-  } else if (now - first > kEcho) {
+  } else if (now - first > kRepeatWindowMs) {
     (void)std::signal(signal, SIG_DFL);
     (void)std::raise(signal);
   }
@@ -88,7 +87,7 @@ FileRunOptions options_of(const RunArguments& arguments) {
           .run = {.commit_interval = *interval, .always_drain = !arguments.state}};
 }
 
-/// The job file and the token are inputs too.
+/// Refuses to overwrite the job file or the token file with the output or the rejects.
 void check_written(const RunArguments& arguments) {
   for (const auto& read : {arguments.job_file, arguments.listen.token_file}) {
     for (const std::string& written : {arguments.output, arguments.rejects.value_or("")}) {
@@ -105,12 +104,12 @@ std::string advice(const RunArguments& arguments, const BadRowError& error) {
   const bool has_topic = std::ranges::any_of(arguments.inputs, has_scheme);
   const char* const rejects = arguments.group ? "--rejects TOPIC" : "--rejects FILE";
   if (error.is_held()) return fmt::format("Add {}, and run again.", rejects);
-  const char* mend = has_topic ? "Add" : "Mend it or add";
+  const char* fix = has_topic ? "Add" : "Mend it or add";
   if (!has_topic && std::string_view{error.what()}.ends_with(kNotANumber)) {
-    mend = "If that stands for a missing value, name it with --missing. Otherwise mend it or add";
+    fix = "If that stands for a missing value, name it with --missing. Otherwise fix it or add";
   }
   return fmt::format("The rows before it are {}. {} {}, and run again.",
-                     arguments.state ? "committed" : "written", mend, rejects);
+                     arguments.state ? "committed" : "written", fix, rejects);
 }
 
 /// Calls `work(options)`, with progress shown and signals caught.
@@ -132,7 +131,7 @@ void with_progress(const RunArguments& arguments, FileRunOptions options, NewWar
 }
 
 int run_as_member(const Job& job, const RunArguments& arguments, FileRunOptions options,
-                  const Catalogue& catalogue) {
+                  const Catalogue& catalogue) try {
   if (!arguments.state || arguments.inputs.size() != 1) {
     throw UsageError("--group needs a postgresql:// URL for --state, and one topic for --input");
   }
@@ -165,6 +164,8 @@ int run_as_member(const Job& job, const RunArguments& arguments, FileRunOptions 
   if (!arguments.quiet) print_summary(stats);
   print_warnings(warnings.take(stats));
   return stats.interrupted && !arguments.follow ? 128 + caught_signal : 0;
+} catch (const BadRowError& error) {
+  throw InputError(fmt::format("{}\n{}", error.what(), advice(arguments, error)));
 }
 
 }  // namespace
@@ -186,13 +187,7 @@ int run(const RunArguments& arguments, const Catalogue& catalogue) {
   FileRunOptions options = options_of(arguments);
   check_written(arguments);
   on_outage([](const std::string& reason) { print_warnings({reason + ". Trying again"}); });
-  if (arguments.group) {
-    try {
-      return run_as_member(job, arguments, std::move(options), catalogue);
-    } catch (const BadRowError& error) {
-      throw InputError(fmt::format("{}\n{}", error.what(), advice(arguments, error)));
-    }
-  }
+  if (arguments.group) return run_as_member(job, arguments, std::move(options), catalogue);
   std::unique_ptr<Sink> rejects;
   if (arguments.rejects) {
     rejects =
@@ -227,8 +222,7 @@ int run(const RunArguments& arguments, const Catalogue& catalogue) {
   pipeline.reset();
   if (store) store->finish();
   if (!stats.interrupted) return 0;
-  // A signal is the usual way to stop following or reading a stream, but it leaves a file
-  // unfinished.
+  // A signal is the normal way to end a stream or --follow, but it leaves a file unfinished.
   const bool is_file = !arguments.follow && !is_missing(stats.source.fraction);
   fmt::print(stderr, "stopped by a signal{}\n",
              arguments.state && is_file ? "; run the same command to go on" : "");

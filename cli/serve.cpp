@@ -29,7 +29,7 @@ void serve(const StoreArgument& store, const ListenArguments& arguments) {
   sigemptyset(&signals);
   sigaddset(&signals, SIGINT);
   sigaddset(&signals, SIGTERM);
-  pthread_sigmask(SIG_BLOCK, &signals, nullptr);  // The server's threads inherit that.
+  pthread_sigmask(SIG_BLOCK, &signals, nullptr);  // The server's threads inherit the mask.
   const Server server{store.location, arguments.options(), store.catalogue};
   fmt::print(stderr, "listening on {}\n", server.url());
   int caught = 0;

@@ -8,6 +8,7 @@
 #include <fmt/format.h>
 
 #include "commands.hpp"
+#include "state/format/escapes.hpp"
 #include "stillwell/core/text.hpp"
 
 namespace stillwell::detail::cli {
@@ -20,15 +21,10 @@ std::string text_of(const Value& cell, ColumnType type) {
     return cell.as_number() > 0 ? "inf" : "-inf";
   }
   if (!cell.is<std::string>()) return cell.json();
-  if (type != ColumnType::Bytes) return cell.as_string();
-  std::string digits;
-  for (const char c : cell.as_string()) {
-    digits += fmt::format("{:02x}", static_cast<unsigned char>(c));
-  }
-  return digits;
+  return type == ColumnType::Bytes ? json::to_hex(cell.as_string()) : cell.as_string();
 }
 
-/// The header, and then each row, as texts.
+/// Visits the header and then each row, as strings.
 template <class Visit>
 void for_each_line(const StateTable& table, const Visit& visit) {
   std::vector<std::string> line;
@@ -57,7 +53,7 @@ void print_csv(const StateTable& table) {
   });
 }
 
-/// A list of objects, in which a JSON column's cells are themselves.
+/// Prints a list of objects. Cells of a JSON column are embedded as JSON, without quotes.
 void print_json(const StateTable& table) {
   std::vector<std::string> members(table.columns.size());
   fmt::print("[");
@@ -67,18 +63,18 @@ void print_json(const StateTable& table) {
       const auto& [name, type] = table.columns[i];
       const bool is_plain =
           cell.is<std::string>() && (type == ColumnType::Json || type == ColumnType::Unsigned);
-      const bool is_spelt =
+      const bool is_quoted =
           cell.is<std::string>() || (cell.is<double>() && std::isinf(cell.as_number()));
       members[i] = Value{name}.json() + ": ";
       members[i] +=
-          is_plain ? cell.as_string() : (is_spelt ? Value{text_of(cell, type)} : cell).json();
+          is_plain ? cell.as_string() : (is_quoted ? Value{text_of(cell, type)} : cell).json();
     }
     fmt::print("{}\n  {{{}}}", row > 0 ? "," : "", fmt::join(members, ", "));
   }
   fmt::print("{}]\n", table.rows() > 0 ? "\n" : "");
 }
 
-/// A cell for a terminal: control characters are shown, not obeyed.
+/// Escapes control characters, so that a terminal does not interpret them.
 std::string visible(std::string_view text) {
   std::string shown;
   for (const char c : text) {
@@ -89,13 +85,13 @@ std::string visible(std::string_view text) {
 }
 
 void print_table(const StateTable& table) {
-  constexpr std::size_t kWidest = 60;
+  constexpr std::size_t kMaxWidth = 60;
   std::vector<std::size_t> widths(table.columns.size());
   for_each_line(table, [&](const std::vector<std::string>& line) {
     for (std::size_t i = 0; i < line.size(); ++i) {
       const auto letters =
           std::ranges::count_if(visible(line[i]), [](char c) { return (c & 0xC0) != 0x80; });
-      widths[i] = std::max(widths[i], std::min(static_cast<std::size_t>(letters), kWidest));
+      widths[i] = std::max(widths[i], std::min(static_cast<std::size_t>(letters), kMaxWidth));
     }
   });
   for_each_line(table, [&](const std::vector<std::string>& line) {

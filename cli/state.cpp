@@ -141,9 +141,9 @@ void state_verify(const StoreArgument& store) {
     throw StoreError(fmt::format("store {} has {}", store_name(store.location),
                                  counted(found.problem_count, "problem")));
   }
-  fmt::print("commit {} is sound: {}\n", found.commit, counted(found.keys, "key"));
+  fmt::print("commit {} is valid: {}\n", found.commit, counted(found.keys, "key"));
   for (const std::string& stage : found.schema_only) {
-    fmt::print("stage {} was checked by its schema alone, since its operator is the job's own\n",
+    fmt::print("stage {} was checked by its schema alone, since its operator is user-defined\n",
                quote(stage));
   }
 }

@@ -4,9 +4,9 @@ namespace stillwell::detail::cli {
 namespace {
 
 void declare_transfers(CLI::App& exporting, CLI::App& importing, TransferArguments& a) {
-  exporting.add_option("--shards", a.shards, "Such as 0-255; all that the store has unless given")
+  exporting.add_option("--shards", a.shards, "Such as 0-255 (default: all of the store's shards)")
       ->type_name("SHARDS");
-  exporting.add_option("-o,--output", a.file, "Standard output unless given")->type_name("FILE");
+  exporting.add_option("-o,--output", a.file, "Default: standard output")->type_name("FILE");
   exporting.add_flag("--overwrite", a.overwrite, "Replace a file that exists");
   importing.add_option("file", a.file, "An export, or - for standard input")->required();
   importing.add_option("--positions", a.positions, "Whose source positions to keep (check)")
@@ -19,11 +19,8 @@ void declare_transfers(CLI::App& exporting, CLI::App& importing, TransferArgumen
 void declare_sql(CLI::App& command, SqlArguments& a) {
   command.add_option("statement", a.statement, "One statement, or - for standard input")
       ->required();
-  command
-      .add_option_function<std::string>(
-          "--param", [&a](const std::string& text) { a.parameters.push_back(text); },
-          "A text for the next ? in the statement; may be repeated")
-      ->trigger_on_parse();
+  add_repeated(command, "--param", a.parameters,
+               "A value for the next ? in the statement; may be repeated");
   command.add_option("--format", a.format)->check(CLI::IsMember({"table", "csv", "json"}));
   command.add_flag("--dry-run", a.dry_run,
                    "Check an edit and list its changes, but commit nothing");
@@ -33,8 +30,14 @@ void declare_sql(CLI::App& command, SqlArguments& a) {
 
 }  // namespace
 
+CLI::Option* add_repeated(CLI::App& command, const char* flag, std::vector<std::string>& values,
+                          const char* help) {
+  const auto append = [&values](const std::string& text) { values.push_back(text); };
+  return command.add_option_function<std::string>(flag, append, help)->trigger_on_parse();
+}
+
 StateCommands::StateCommands(CLI::App& app, const Catalogue& catalogue)
-    : state_(app.add_subcommand("state", "Read or mend a store, also while its job runs")),
+    : state_(app.add_subcommand("state", "Read or edit a store, even while its job runs")),
       store_{"", &catalogue} {
   add("info", "Show its job, counts and positions")
       ->add_option("--format", format_)
@@ -48,14 +51,14 @@ StateCommands::StateCommands(CLI::App& app, const Catalogue& catalogue)
   }
   declare_sql(*add("sql", "Query or edit its tables"), sql_);
   CLI::App* const exporting = add("export", "Write its shards as JSON Lines");
-  declare_transfers(*exporting, *add("import", "Add an export to it, or make it"), transfer_);
+  declare_transfers(*exporting, *add("import", "Add an export to it, or create it"), transfer_);
   CLI::App* const backup = add("backup", "Copy its newest commit to a new store");
   backup->add_option("folder", transfer_.file, "A new or empty folder")->required();
   backup->add_flag("-q,--quiet", transfer_.quiet, "No summary");
   add("verify", "Check every entry");
   add("repartition", "Move a stopped group's states, after partitions were added to its topic")
       ->add_option("--partitioner", partitioner_,
-                   "The producers', if the stored keys do not show it")
+                   "The producers' partitioner, if it cannot be inferred from the stored keys")
       ->type_name("murmur2|crc32|fnv1a");
 }
 

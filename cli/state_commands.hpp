@@ -10,6 +10,10 @@
 
 namespace stillwell::detail::cli {
 
+/// Declares an option that may be repeated. Each value is appended verbatim to `values`.
+CLI::Option* add_repeated(CLI::App& command, const char* flag, std::vector<std::string>& values,
+                          const char* help);
+
 /// The arguments of `stillwell state` and its subcommands.
 class StateCommands {
  public:
@@ -18,10 +22,10 @@ class StateCommands {
   StateCommands& operator=(const StateCommands&) = delete;
   ~StateCommands() = default;
 
-  /// Whether the subcommand takes the words that are left as a key.
+  /// Whether the subcommand reads its remaining arguments as a key.
   static bool takes_key(const std::string& name) { return name == "get" || name == "history"; }
 
-  /// Runs the one that was chosen. False if none was. `more` has the words after `--`.
+  /// Runs the chosen subcommand, or returns false if there is none. `more` is what follows `--`.
   [[nodiscard]] bool run(const std::vector<std::string>& more) const;
 
  private:

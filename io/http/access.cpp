@@ -4,7 +4,6 @@
 #include <array>
 #include <charconv>
 #include <cstring>
-#include <memory>
 #include <optional>
 
 #include <fmt/format.h>
@@ -22,7 +21,7 @@ struct Authority {
   std::string port;
 };
 
-/// `HOST`, `HOST:PORT`, or either with the host in brackets.
+/// Parses `HOST` or `HOST:PORT`. The host may be in brackets.
 Authority split(std::string_view text) {
   const std::size_t colon = text.ends_with(']') ? std::string_view::npos : text.rfind(':');
   std::string_view host = text.substr(0, colon);
@@ -72,7 +71,7 @@ std::string from_base64(std::string_view text) {
   return bytes;
 }
 
-/// A bearer's token, or the password that a browser has asked its user for.
+/// Extracts a bearer token, or the password of Basic authentication.
 std::string token_in(std::string_view authorization) {
   const std::size_t space = std::min(authorization.find(' '), authorization.size());
   const std::string scheme = lowered(authorization.substr(0, space));
@@ -82,7 +81,7 @@ std::string token_in(std::string_view authorization) {
   return pair.substr(pair.find(':') + 1);
 }
 
-/// Its time does not tell how much of the secret was right.
+/// A constant-time comparison: its duration does not reveal how much of the secret matched.
 bool matches(std::string_view given, std::string_view secret) {
   std::size_t difference = given.size() ^ secret.size();
   for (std::size_t i = 0; i < given.size(); ++i) {
@@ -119,18 +118,18 @@ Access::Access(const ServerOptions& options) : token_(options.token) {
   }
 }
 
-// Without a token, a page from elsewhere could read the answers by pointing its own name here.
+// Without a token, the Host check prevents DNS rebinding by a page from another site.
 void Access::check(std::string_view host, std::string_view authorization) const {
   if (!token_.empty()) {
     if (matches(token_in(authorization), token_)) return;
-    throw Refusal(401, "give the token, as a bearer token or as the password of any user");
+    throw HttpError(401, "give the token, as a bearer token or as the password of any user");
   }
   const std::string name = split(host).host;
   const auto address = name.empty() ? std::nullopt : resolve({name, "0"}, AI_NUMERICHOST);
   if (address && is_loopback(*address)) return;
-  throw Refusal(403, fmt::format("the Host must be localhost or a loopback address, not {}. A "
-                                 "server with a token takes any",
-                                 quote(host)));
+  throw HttpError(403, fmt::format("the Host must be localhost or a loopback address, not {}. A "
+                                   "server with a token accepts any",
+                                   quote(host)));
 }
 
 std::string describe(const sockaddr_storage& address) {

@@ -9,14 +9,14 @@
 
 namespace stillwell::detail::http {
 
-/// Where a server listens, and whom it answers.
+/// A server's listen address and access control.
 class Access {
  public:
   /// Throws `UsageError` for a wrong address or token.
   explicit Access(const ServerOptions& options);
 
   [[nodiscard]] const sockaddr_storage& address() const { return address_; }
-  /// Throws `Refusal` unless a request with these headers may be answered.
+  /// Throws `HttpError` unless a request with these headers may be answered.
   void check(std::string_view host, std::string_view authorization) const;
 
  private:
@@ -24,7 +24,7 @@ class Access {
   std::string token_;
 };
 
-/// As `HOST:PORT`, in digits.
+/// Formats an address as a numeric `HOST:PORT`.
 std::string describe(const sockaddr_storage& address);
 
 }  // namespace stillwell::detail::http

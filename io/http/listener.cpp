@@ -14,9 +14,9 @@
 namespace stillwell::detail::http {
 namespace {
 
-constexpr std::size_t kLongestHead = std::size_t{32} << 10;
-constexpr std::size_t kMostWaiting = 64;
-constexpr int kMostUnanswered = 128;
+constexpr std::size_t kMaxHeadBytes = std::size_t{32} << 10;
+constexpr std::size_t kMaxConnections = 64;
+constexpr int kMaxPendingRequests = 128;
 constexpr std::size_t kThreads = 8;
 constexpr int kPollMilliseconds = 100;
 
@@ -24,9 +24,10 @@ bool would_block() { return errno == EAGAIN || errno == EINTR; }
 
 }  // namespace
 
-Listener::Listener(const sockaddr_storage& address, Respond respond, std::function<void()> tidy)
+Listener::Listener(const sockaddr_storage& address, Respond respond,
+                   std::function<void()> release_idle)
     : respond_(std::move(respond)),
-      tidy_(std::move(tidy)),
+      release_idle_(std::move(release_idle)),
       socket_(::socket(address.ss_family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0),
               "make a socket") {
   const int yes = 1;
@@ -39,13 +40,13 @@ Listener::Listener(const sockaddr_storage& address, Respond respond, std::functi
                   code);
   }
   pool_ = std::make_unique<httplib::ThreadPool>(kThreads);
-  gatherer_ = std::thread{[this] { gather(); }};
+  poller_ = std::thread{[this] { poll_loop(); }};
 }
 
 Listener::~Listener() {
-  is_ending_ = true;
+  is_stopping_ = true;
   ::shutdown(socket_.get(), SHUT_RDWR);
-  gatherer_.join();
+  poller_.join();
   pool_->shutdown();
 }
 
@@ -56,10 +57,10 @@ sockaddr_storage Listener::address() const {
   return address;
 }
 
-void Listener::gather() {
+void Listener::poll_loop() {
   std::vector<Client> clients;
   std::vector<pollfd> events;
-  while (!is_ending_) {
+  while (!is_stopping_) {
     events.clear();
     for (const Client& client : clients) events.push_back({client.socket->get(), POLLIN, 0});
     events.push_back({socket_.get(), POLLIN, 0});
@@ -70,7 +71,7 @@ void Listener::gather() {
     }
     std::erase_if(clients, [](const Client& client) { return !client.socket; });
     if (events.back().revents == POLLIN) accept(clients);
-    tidy_();
+    release_idle_();
   }
 }
 
@@ -80,7 +81,7 @@ void Listener::accept(std::vector<Client>& clients) const {
     if (!would_block()) std::this_thread::sleep_for(std::chrono::milliseconds{10});
     return;
   }
-  if (clients.size() == kMostWaiting) clients.erase(clients.begin());
+  if (clients.size() == kMaxConnections) clients.erase(clients.begin());
   clients.push_back(
       {std::make_shared<Descriptor>(socket, "accept a request"), Clock::now() + kTimeout});
 }
@@ -90,21 +91,21 @@ bool Listener::receive(Client& client) {
   const ssize_t got = ::recv(client.socket->get(), block.data(), block.size(), 0);
   if (got <= 0) return got < 0 && would_block();
   client.head.append(block.data(), static_cast<std::size_t>(got));
-  if (client.head.find("\r\n\r\n") >= kLongestHead) {
-    if (client.head.size() < kLongestHead) return true;
+  if (client.head.find("\r\n\r\n") >= kMaxHeadBytes) {
+    if (client.head.size() < kMaxHeadBytes) return true;
     client.head.clear();
   }
-  if (unanswered_ >= kMostUnanswered) return false;
-  ++unanswered_;
+  if (pending_requests_ >= kMaxPendingRequests) return false;
+  ++pending_requests_;
   pool_->enqueue([this, client] {
-    if (!is_ending_) answer(client);
-    --unanswered_;
+    if (!is_stopping_) answer(client);
+    --pending_requests_;
   });
   return false;
 }
 
 bool Listener::wait(int socket, short event, Clock::time_point deadline) const {
-  for (pollfd wanted{socket, event, 0}; !is_ending_ && Clock::now() < deadline;) {
+  for (pollfd wanted{socket, event, 0}; !is_stopping_ && Clock::now() < deadline;) {
     if (::poll(&wanted, 1, kPollMilliseconds) > 0) return true;
   }
   return false;
@@ -119,7 +120,7 @@ void Listener::answer(const Client& client) const {
     if (sent < 0 && !(would_block() && wait(socket, POLLOUT, deadline))) return;
     if (sent > 0) rest.remove_prefix(static_cast<std::size_t>(sent));
   }
-  // A close with a body still unread would reset the connection, and the client lose its refusal.
+  // Closing with an unread body would reset the connection, and the client would lose the response.
   ::shutdown(socket, SHUT_WR);
   if (client.head.starts_with("GET ")) return;
   const auto soon = Clock::now() + std::chrono::milliseconds{kPollMilliseconds};

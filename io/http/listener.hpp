@@ -19,21 +19,21 @@ class ThreadPool;
 
 namespace stillwell::detail::http {
 
-/// The sockets of a server. cpp-httplib's own bound neither a request's size nor its whole time,
-/// give each idle connection a thread, and let two servers share a port. Here one thread gathers
-/// the heads of requests, a few others answer them, and a connection ends with its first answer.
+/// A server's sockets. One thread reads request heads, a pool responds, and each connection serves
+/// one request. cpp-httplib's listener is not used: it limits neither a request's size nor its
+/// total time, gives each idle connection a thread, and lets two servers share a port.
 class Listener {
  public:
   /// Turns a request's head into the whole response. The head is empty if it was too long.
   using Respond = std::function<std::string(std::string_view head)>;
 
-  /// `tidy` is called several times a second. Throws `IoError` if it cannot listen.
-  Listener(const sockaddr_storage& address, Respond respond, std::function<void()> tidy);
+  /// `release_idle` is called several times a second. Throws `IoError` if it cannot listen.
+  Listener(const sockaddr_storage& address, Respond respond, std::function<void()> release_idle);
   Listener(const Listener&) = delete;
   Listener& operator=(const Listener&) = delete;
   ~Listener();
 
-  /// With the port that it got.
+  /// The bound address, including the port that the system assigned.
   [[nodiscard]] sockaddr_storage address() const;
 
  private:
@@ -43,21 +43,21 @@ class Listener {
     std::string head{};
   };
 
-  void gather();
+  void poll_loop();
   void accept(std::vector<Client>& clients) const;
-  /// False once this thread is done with the client.
+  /// Reads available bytes. Returns false once the polling thread is done with the client.
   bool receive(Client& client);
   void answer(const Client& client) const;
   [[nodiscard]] bool wait(int socket, short event, Clock::time_point deadline) const;
 
   Respond respond_;
-  std::function<void()> tidy_;
+  std::function<void()> release_idle_;
   Descriptor socket_;
-  std::atomic<bool> is_ending_ = false;
-  /// The requests that are whole, and not yet answered.
-  std::atomic<int> unanswered_ = 0;
+  std::atomic<bool> is_stopping_ = false;
+  /// The number of complete requests that await a response.
+  std::atomic<int> pending_requests_ = 0;
   std::unique_ptr<httplib::ThreadPool> pool_;
-  std::thread gatherer_;
+  std::thread poller_;
 };
 
 }  // namespace stillwell::detail::http

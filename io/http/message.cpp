@@ -12,23 +12,15 @@ namespace stillwell::detail::http {
 namespace {
 
 std::string unescaped(std::string_view text) {
-  std::string plain;
-  for (std::size_t i = 0; i < text.size(); ++i) {
-    if (text[i] != '%') {
-      plain += text[i] == '+' ? ' ' : text[i];
-      continue;
-    }
-    const auto byte = json::from_hex(text.substr(i + 1, 2));
-    if (!byte || byte->empty()) throw UsageError(quote(text) + " has a % that starts no escape");
-    plain += *byte;
-    i += 2;
-  }
-  return plain;
+  std::string spaced{text};
+  std::ranges::replace(spaced, '+', ' ');
+  if (auto plain = json::percent_decode(spaced)) return std::move(*plain);
+  throw UsageError(quote(text) + " has a % that starts no escape");
 }
 
 }  // namespace
 
-// cpp-httplib's own reading drops repeats, and two columns of a key may have the same text.
+// cpp-httplib's parser drops repeated values, but two columns of a key may have the same text.
 Query::Query(std::string_view target) {
   for (std::size_t at = target.find('?'); at != std::string_view::npos;) {
     const std::size_t start = at + 1;
@@ -60,9 +52,9 @@ std::optional<std::string> Query::one(const std::string& name) const {
   return values.empty() ? std::nullopt : std::optional{values.front()};
 }
 
-std::size_t Query::count(const std::string& name, std::size_t usual, std::size_t most) const {
+std::size_t Query::count(const std::string& name, std::size_t fallback, std::size_t most) const {
   const std::optional<std::string> text = one(name);
-  if (!text) return usual;
+  if (!text) return fallback;
   std::size_t number = 0;
   const char* const end = text->data() + text->size();
   if (std::from_chars(text->data(), end, number).ptr != end || number == 0 || number > most) {
@@ -79,8 +71,8 @@ bool Query::flag(const std::string& name) const {
 
 void Query::check_time() const {
   if (Clock::now() < deadline_) return;
-  throw Refusal(503, fmt::format("this takes over {} s. `stillwell state sql` has no such limit",
-                                 kTimeout.count()));
+  throw HttpError(503, fmt::format("this takes over {} s. `stillwell state sql` has no such limit",
+                                   kTimeout.count()));
 }
 
 }  // namespace stillwell::detail::http

@@ -2,7 +2,6 @@
 
 #include <chrono>
 #include <cstddef>
-#include <initializer_list>
 #include <map>
 #include <optional>
 #include <string>
@@ -15,14 +14,13 @@ namespace stillwell::detail::http {
 
 using Clock = std::chrono::steady_clock;
 
-/// A client has so long to send its request, the server to find the answer, and the client to take
-/// that.
+/// The timeout for each of receiving a request, computing the response and sending the response.
 inline constexpr std::chrono::seconds kTimeout{5};
 
-/// A request that gets this status, and the message.
-class Refusal : public Error {
+/// An error that is sent to the client with the given HTTP status.
+class HttpError : public Error {
  public:
-  Refusal(int status, const std::string& message) : Error(message), status_(status) {}
+  HttpError(int status, const std::string& message) : Error(message), status_(status) {}
 
   [[nodiscard]] int status() const { return status_; }
 
@@ -36,23 +34,23 @@ struct Answer {
   int status = 200;
 };
 
-/// A request's parameters, and the time that is left for it. Mistakes are `UsageError`s.
+/// A request's query parameters and deadline. Invalid parameters throw `UsageError`.
 class Query {
  public:
-  /// From the target of a request line.
+  /// Parses the target of a request line.
   explicit Query(std::string_view target);
 
-  /// Refuses any others.
+  /// Throws if the query has a parameter that is not in `names`.
   void expect(const std::vector<std::string>& names) const;
-  /// In their order, with repeats.
+  /// All values of a parameter, in order, including duplicates.
   [[nodiscard]] std::vector<std::string> all(const std::string& name) const;
   [[nodiscard]] std::optional<std::string> one(const std::string& name) const;
-  [[nodiscard]] std::size_t count(const std::string& name, std::size_t usual,
+  [[nodiscard]] std::size_t count(const std::string& name, std::size_t fallback,
                                   std::size_t most) const;
   [[nodiscard]] bool flag(const std::string& name) const;
 
   [[nodiscard]] Clock::time_point deadline() const { return deadline_; }
-  /// Throws `Refusal` once that has passed.
+  /// Throws `HttpError` if the deadline has passed.
   void check_time() const;
 
  private:

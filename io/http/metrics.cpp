@@ -11,7 +11,7 @@
 namespace stillwell::detail::http {
 namespace {
 
-/// What follows a metric's name, and its value.
+/// The label set and the value of each sample of a metric.
 using Samples = std::vector<std::pair<std::string, Value>>;
 
 std::string label(std::string_view name, std::string_view value) {
@@ -79,7 +79,7 @@ void add_run(Exposition& out, const Value& status) {
           by_stage(status["stages"], "rows_in"));
   out.add("stage_rows_out_total", "counter", "Rows that left a stage.",
           by_stage(status["stages"], "rows_out"));
-  out.gauge("keys_in_memory", stats["keys_in_memory"], "Keys that are not in the store alone.");
+  out.gauge("keys_in_memory", stats["keys_in_memory"], "Keys whose state is in memory.");
   out.gauge("memory_bytes", status["memory"], "The resident memory of the job's process.");
 
   out.counter("commit_seconds", stats["commit_seconds"],
@@ -101,14 +101,14 @@ std::string metrics(const Value& status) {
   Exposition out;
   out.gauge("running", status["running"], "Whether the job is running.");
   out.gauge("partitions", status["partitions"], "The partitions of a group's store.");
-  out.gauge("partitions_running", status["partitions_running"], "Those that a member has.");
+  out.gauge("partitions_running", status["partitions_running"], "Partitions owned by a member.");
   out.gauge("newest_commit", status["commit"], "The number of the newest commit.");
-  out.gauge("position_rows", status["rows"], "Rows taken over the store's life.");
+  out.gauge("position_rows", status["rows"], "Rows processed over the store's life.");
   out.gauge("keys", status["keys"], "Keys.");
-  out.gauge("rows_held", status["held"], "Rows that wait for their order or their future.");
+  out.gauge("rows_held", status["held"], "Rows held for reordering or for later rows.");
   out.gauge("rows_pending", status["pending"], "Rows that wait in the outbox.");
   out.gauge("timers", status["timers"], "Timers that are set.");
-  out.gauge("clock_timestamp_seconds", status["clock"], "How far the times of the rows have come.");
+  out.gauge("clock_timestamp_seconds", status["clock"], "The job's event-time clock.");
   if (!status["stats"].is_null()) add_run(out, status);
   return out.text();
 }

@@ -6,7 +6,7 @@
 
 namespace stillwell::detail::http {
 
-/// What `/api/status` answers, in Prometheus's text format. What is not known is left out.
+/// Formats the `/api/status` object in Prometheus's text format. Unknown values are omitted.
 std::string metrics(const Value& status);
 
 }  // namespace stillwell::detail::http

@@ -7,7 +7,7 @@
 
 namespace stillwell::detail::http {
 
-/// One of the files in io/http/page, which the build puts into the library.
+/// Looks up a file of io/http/page. The build embeds these files in the library.
 std::optional<Answer> page_file(std::string_view path);
 
 }  // namespace stillwell::detail::http

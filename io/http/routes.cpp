@@ -1,8 +1,5 @@
 #include "io/http/routes.hpp"
 
-#include <algorithm>
-#include <array>
-
 #include <fmt/format.h>
 
 #include "io/http/metrics.hpp"
@@ -15,56 +12,56 @@
 namespace stillwell::detail::http {
 namespace {
 
-constexpr std::size_t kLargestPage = 1000;
+constexpr std::size_t kMaxPageSize = 1000;
 
-Value joined(Value first, const Value& second) {
+Value merged(Value first, const Value& second) {
   for (const auto& [name, value] : second.as_object()) first.set(name, value);
   return first;
 }
 
-std::vector<std::string> key_in(const Query& query, const std::string& name) {
+std::vector<std::string> key_param(const Query& query, const std::string& name) {
   std::vector<std::string> key = query.all(name);
   for (std::string& part : key) part = json::unspell(part);
   return key;
 }
 
-Value spelled(std::vector<std::string> key) {
+Value escaped_key(std::vector<std::string> key) {
   for (std::string& part : key) part = json::spell(part);
   return Value::strings(key);
 }
 
-/// Names are given back as they were shown.
-std::optional<std::string> stage_in(const Query& query) {
+/// Clients send a stage name in the escaped form that responses use.
+std::optional<std::string> stage_param(const Query& query) {
   const std::optional<std::string> stage = query.one("stage");
   return stage ? std::optional{json::unspell(*stage)} : std::nullopt;
 }
 
 [[noreturn]] void refuse_key(const StateReader& reader, const std::vector<std::string>& key) {
   const std::string stored = encode_key(reader.job()["key"].as_strings(), key);
-  throw Refusal(404, fmt::format("{} has no state at commit {}", describe_key(key.size(), stored),
-                                 reader.snapshot().commit()));
+  throw HttpError(404, fmt::format("{} has no state at commit {}", describe_key(key.size(), stored),
+                                   reader.snapshot().commit()));
 }
 
 Value state(const StateReader& reader, const Query& query) {
   query.expect({"key"});
-  const std::vector<std::string> key = key_in(query, "key");
+  const std::vector<std::string> key = key_param(query, "key");
   const Value states = reader.get(key);
   if (states.is_null()) refuse_key(reader, key);
-  return Value::object({{"key", spelled(key)}, {"states", states}});
+  return Value::object({{"key", escaped_key(key)}, {"states", states}});
 }
 
 Value history(const StateReader& reader, const Query& query) {
   query.expect({"key", "stage", "limit"});
-  const std::vector<std::string> key = key_in(query, "key");
+  const std::vector<std::string> key = key_param(query, "key");
   const Value changes =
-      reader.history(key, stage_in(query), query.count("limit", 100, kLargestPage));
+      reader.history(key, stage_param(query), query.count("limit", 100, kMaxPageSize));
   if (changes.as_list().empty()) refuse_key(reader, key);
-  return Value::object({{"key", spelled(key)},
+  return Value::object({{"key", escaped_key(key)},
                         {"history", changes},
-                        {"states", joined(Value::object({}), reader.get(key))}});
+                        {"states", merged(Value::object({}), reader.get(key))}});
 }
 
-std::optional<std::string> cursor_in(const StateReader& reader, const Query& query) {
+std::optional<std::string> cursor_param(const StateReader& reader, const Query& query) {
   const std::optional<std::string> given = query.one("after");
   if (!given) return std::nullopt;
   const std::size_t columns = reader.job()["key"].as_list().size();
@@ -81,14 +78,14 @@ std::optional<std::string> cursor_in(const StateReader& reader, const Query& que
 
 Value keys(const StateReader& reader, const Query& query) {
   query.expect({"stage", "prefix", "after", "limit"});
-  const std::string stage = stage_in(query).value_or(reader.stages().front());
-  const StatePage page = reader.page(stage, {.prefix = key_in(query, "prefix"),
-                                             .after = cursor_in(reader, query),
-                                             .limit = query.count("limit", 100, kLargestPage),
+  const std::string stage = stage_param(query).value_or(reader.stages().front());
+  const StatePage page = reader.page(stage, {.prefix = key_param(query, "prefix"),
+                                             .after = cursor_param(reader, query),
+                                             .limit = query.count("limit", 100, kMaxPageSize),
                                              .check = [&] { query.check_time(); }});
   Value::List entries;
   for (const auto& [key, state] : page.entries) {
-    entries.push_back(Value::object({{"key", spelled(key)}, {"state", state}}));
+    entries.push_back(Value::object({{"key", escaped_key(key)}, {"state", state}}));
   }
   return Value::object({{"stage", json::spell(stage)},
                         {"keys", entries},
@@ -120,13 +117,9 @@ Value describe_stages(const Value& job) {
   Value::List stages;
   for (const auto& [name, stage] : job["stages"].as_object()) {
     stages.push_back(
-        joined(Value::object({{"name", json::spell(name)}}), stage.without({"table"})));
+        merged(Value::object({{"name", json::spell(name)}}), stage.without({"table"})));
   }
-  return joined(job.without({"stages", "next_table"}), Value::object({{"stages", stages}}));
-}
-
-Value stored_stages(const StateReader& reader, const Query& /*query*/) {
-  return describe_stages(reader.job());
+  return merged(job.without({"stages", "next_table"}), Value::object({{"stages", stages}}));
 }
 
 Value stored_counts(const StateReader& reader, const Query& /*query*/) {
@@ -138,7 +131,7 @@ Value stored_counts(const StateReader& reader, const Query& /*query*/) {
   return counts;
 }
 
-/// The same for a running job, whose store then need not be read.
+/// Like `stored_counts`, but from a running job's statistics, which avoids reading the store.
 Value running_counts(const Value& stats) {
   return Value::object({{"commit", stats["commit"]},
                         {"rows", stats["rows_before"].as_integer() + stats["rows_in"].as_integer()},
@@ -161,24 +154,24 @@ Value count_shards(const StateReader& reader, const Query& query) {
 
 }  // namespace
 
-// A few at a time, so that readers leave the job its CPUs, and `/metrics` its threads.
-Value Routes::read(const Query& query, Reading reading) {
-  constexpr int kMostReaders = 2;
+// Concurrent reads are limited, to leave CPUs for the job and threads for `/metrics`.
+Value Routes::read(const Query& query, ReadHandler reading) {
+  constexpr int kMaxReaders = 2;
   std::unique_lock lock{mutex_};
-  if (!has_room_.wait_until(lock, query.deadline(), [&] { return readers_ < kMostReaders; })) {
-    throw Refusal(503, "other requests are still reading the store");
+  if (!has_room_.wait_until(lock, query.deadline(), [&] { return readers_ < kMaxReaders; })) {
+    throw HttpError(503, "other requests are still reading the store");
   }
   ++readers_;
   lock.unlock();
-  const std::shared_ptr<void> turn{nullptr, [this](void* /*nothing*/) {
-                                     const std::scoped_lock again{mutex_};
-                                     --readers_;
-                                     has_room_.notify_one();
-                                   }};
+  const std::shared_ptr<void> release_slot{nullptr, [this](void* /*unused*/) {
+                                             const std::scoped_lock again{mutex_};
+                                             --readers_;
+                                             has_room_.notify_one();
+                                           }};
   Value answer;
   subject_->read([&](const StateReader& reader) {
     answer =
-        joined(Value::object({{"commit", reader.snapshot().commit()}}), reading(reader, query));
+        merged(Value::object({{"commit", reader.snapshot().commit()}}), reading(reader, query));
   });
   return answer;
 }
@@ -188,12 +181,12 @@ Value Routes::status(const Query& query) {
   const bool is_running = !live.is_null();
   Value all = Value::object({{"commit", 0}, {"store", subject_->store()}, {"running", is_running}});
   if (!live["stats"].is_null()) {
-    return joined(joined(all, running_counts(live["stats"])), live.without({"shards"}));
+    return merged(merged(all, running_counts(live["stats"])), live.without({"shards"}));
   }
   try {
-    if (is_running) all = joined(all, live);
-    return joined(all, read(query, stored_counts));
-  } catch (const Refusal& refusal) {
+    if (is_running) all = merged(all, live);
+    return merged(all, read(query, stored_counts));
+  } catch (const HttpError& refusal) {
     if (refusal.status() != 409) throw;
     return all;
   }
@@ -202,8 +195,11 @@ Value Routes::status(const Query& query) {
 Value Routes::stages(const Query& query) {
   query.expect({});
   const Value job = subject_->own_job();
-  if (job.is_null()) return read(query, stored_stages);
-  return joined(Value::object({{"commit", status(query)["commit"]}}), describe_stages(job));
+  const ReadHandler stored = [](const StateReader& reader, const Query& /*query*/) {
+    return describe_stages(reader.job());
+  };
+  if (job.is_null()) return read(query, stored);
+  return merged(Value::object({{"commit", status(query)["commit"]}}), describe_stages(job));
 }
 
 Value Routes::shards(const Query& query) {
@@ -217,7 +213,7 @@ Value Routes::shards(const Query& query) {
     const Value shard = Value::object({{"shard", i},
                                        {"worker", at(live["shards"]["worker"])},
                                        {"load", at(live["shards"]["load"])}});
-    shards.push_back(stored["counts"].is_null() ? shard : joined(shard, at(stored["counts"])));
+    shards.push_back(stored["counts"].is_null() ? shard : merged(shard, at(stored["counts"])));
   }
   return Value::object(
       {{"commit", stored["commit"]}, {"workers", live["workers"]}, {"shards", shards}});
@@ -232,15 +228,15 @@ Answer Routes::health(const Query& query) try {
   return {Value::object({{"status", "ok"}, {"running", now["running"]}, {"commit", now["commit"]}})
               .json()};
 } catch (const Error& error) {
-  throw Refusal(503, error.what());
+  throw HttpError(503, error.what());
 }
 
 Answer Routes::answer(const std::string& path, const Query& query) {
-  static const std::map<std::string, Reading> readings{{"/api/state", state},
-                                                       {"/api/history", history},
-                                                       {"/api/keys", keys},
-                                                       {"/api/offsets", offsets},
-                                                       {"/api/rejects", rejects}};
+  static const std::map<std::string, ReadHandler> readings{{"/api/state", state},
+                                                           {"/api/history", history},
+                                                           {"/api/keys", keys},
+                                                           {"/api/offsets", offsets},
+                                                           {"/api/rejects", rejects}};
   const auto answer = [](const Value& value) { return Answer{json::all_readable(value).json()}; };
   if (const auto found = readings.find(path); found != readings.end()) {
     return answer(read(query, found->second));
@@ -260,7 +256,7 @@ Answer Routes::answer(const std::string& path, const Query& query) {
   if (path == "/api" || path == "/api/") {
     return {Value::object({{"routes", Value::strings(paths)}}).json()};
   }
-  throw Refusal(404, unknown_name("route", path, paths));
+  throw HttpError(404, unknown_name("route", path, paths));
 }
 
 }  // namespace stillwell::detail::http

@@ -9,20 +9,20 @@
 
 namespace stillwell::detail::http {
 
-/// What each path answers. Any thread may use it.
+/// Dispatches requests by path. Thread-safe.
 class Routes {
  public:
   explicit Routes(std::unique_ptr<Subject> subject) : subject_(std::move(subject)) {}
 
-  /// Throws `Refusal`, or whatever reading the store does.
+  /// Throws `HttpError`, or any error from reading the store.
   Answer answer(const std::string& path, const Query& query);
-  void tidy() { subject_->tidy(); }
+  void release_idle() { subject_->release_idle(); }
 
  private:
-  using Reading = Value (*)(const StateReader& reader, const Query& query);
+  using ReadHandler = Value (*)(const StateReader& reader, const Query& query);
 
-  /// An object with the number of the newest commit, and then the members that `reading` gives.
-  Value read(const Query& query, Reading reading);
+  /// Returns an object with the newest commit's number, followed by the members from `reading`.
+  Value read(const Query& query, ReadHandler reading);
 
   Value status(const Query& query);
   Value stages(const Query& query);

@@ -1,8 +1,6 @@
 #include "stillwell/io/server.hpp"
 
-#include <algorithm>
 #include <csignal>
-#include <mutex>
 
 #include <unistd.h>
 
@@ -17,9 +15,9 @@ namespace stillwell {
 namespace {
 
 using detail::http::Answer;
-using detail::http::Refusal;
+using detail::http::HttpError;
 
-/// A request that has come whole, and its response.
+/// An in-memory stream that supplies a complete request and collects the response.
 class Exchange final : public httplib::Stream {
  public:
   explicit Exchange(std::string_view request) : request_(request) {}
@@ -50,7 +48,7 @@ Answer failure(int status, std::string_view message) {
           .status = status};
 }
 
-/// A query may have a `?` of its own, which cpp-httplib refuses unless it is escaped.
+/// Escapes each `?` inside the query string, since cpp-httplib rejects an unescaped one.
 std::string with_one_query(std::string_view head) {
   const std::string_view line = head.substr(0, head.find('\n'));
   const std::size_t first = line.find('?');
@@ -61,7 +59,7 @@ std::string with_one_query(std::string_view head) {
   return escaped.append(head.substr(line.size()));
 }
 
-/// cpp-httplib's server turns SIGPIPE off as it is made, but that is the program's own to decide.
+/// Saves the host program's SIGPIPE handler, which cpp-httplib's server constructor overwrites.
 struct PipeSignal {
   PipeSignal() { ::sigaction(SIGPIPE, nullptr, &before); }
   void restore() const { ::sigaction(SIGPIPE, &before, nullptr); }
@@ -71,7 +69,7 @@ struct PipeSignal {
 
 }  // namespace
 
-/// Reads requests and writes responses.
+/// Parses requests and formats responses.
 // NOLINTNEXTLINE(misc-use-internal-linkage): GCC refuses that for a member of `Server::Parts`.
 class HttpProtocol final : httplib::Server {
  public:
@@ -102,7 +100,7 @@ class HttpProtocol final : httplib::Server {
     }
     const std::string request = with_one_query(head);
     Exchange exchange{request};
-    // Ranges and compression would let a small request cost much.
+    // Ranges and compression would let a small request cause a lot of work.
     process(*this, exchange, [](httplib::Request& parsed) {
       parsed.ranges.clear();
       parsed.headers.erase("Accept-Encoding");
@@ -132,10 +130,10 @@ class HttpProtocol final : httplib::Server {
   [[nodiscard]] Answer answer(const httplib::Request& request) const try {
     access_->check(request.get_header_value("Host"), request.get_header_value("Authorization"));
     if (request.method != "GET" && request.method != "HEAD") {
-      throw Refusal(405, "this server only reads. `stillwell state sql` edits a store");
+      throw HttpError(405, "this server only reads. `stillwell state sql` edits a store");
     }
     return routes_->answer(request.path, detail::http::Query{request.target});
-  } catch (const Refusal& refusal) {
+  } catch (const HttpError& refusal) {
     return failure(refusal.status(), refusal.what());
   } catch (const UsageError& error) {
     return failure(400, error.what());
@@ -155,7 +153,7 @@ class Server::Parts {
         protocol_(access_, routes_),
         listener_(
             access_.address(), [this](std::string_view head) { return protocol_.respond(head); },
-            [this] { routes_.tidy(); }),
+            [this] { routes_.release_idle(); }),
         url_("http://" + detail::http::describe(listener_.address())) {}
 
   [[nodiscard]] const std::string& url() const { return url_; }
@@ -190,7 +188,7 @@ Server& Server::operator=(Server&& other) noexcept {
   return *this;
 }
 
-// A child process has none of the threads, and shares the socket.
+// A forked child has none of the threads and shares the socket, so it leaks the server.
 Server::~Server() {
   if (parts_ && parts_->is_inherited()) {
     [[maybe_unused]] const Parts* const abandoned = parts_.release();

@@ -9,28 +9,29 @@
 namespace stillwell::detail::http {
 namespace {
 
-[[noreturn]] void refuse_empty() { throw Refusal(409, "nothing has been committed yet"); }
+[[noreturn]] void refuse_empty() { throw HttpError(409, "nothing has been committed yet"); }
 
 class PipelineSubject final : public Subject {
  public:
   explicit PipelineSubject(const Pipeline& pipeline)
-      : watch_(monitor_of(pipeline)), job_(watch_->job()), store_(watch_->store()) {}
+      : monitor_(monitor_of(pipeline)), job_(monitor_->job()), store_(monitor_->store()) {}
 
   [[nodiscard]] Value store() const override { return store_.empty() ? Value{} : Value{store_}; }
-  [[nodiscard]] Value status() const override { return watch_->status(); }
+  [[nodiscard]] Value status() const override { return monitor_->status(); }
   [[nodiscard]] Value own_job() const override { return job_; }
 
   void read(const Use& use) override {
-    if (watch_->read(use)) return;
-    if (watch_->job().is_null()) throw Refusal(503, "the pipeline is closed");
+    if (monitor_->read(use)) return;
+    if (monitor_->job().is_null()) throw HttpError(503, "the pipeline is closed");
     if (!store_.empty()) refuse_empty();
-    throw Refusal(409,
-                  "this job has no store, and only committed state is shown. Give it one, such as "
-                  "with --state FOLDER");
+    throw HttpError(
+        409,
+        "this job has no store, and only committed state is shown. Give it one, such as "
+        "with --state FOLDER");
   }
 
  private:
-  std::shared_ptr<StatusMonitor> watch_;
+  std::shared_ptr<StatusMonitor> monitor_;
   Value job_;
   std::string store_;
 };
@@ -49,38 +50,38 @@ class StoreSubject : public Subject {
     if (taken == 0) return {};
     return Value::object({{"partitions", partitions.size()}, {"partitions_running", taken}});
   } catch (const UsageError& error) {
-    throw StoreError(error.what());  // The store has gone, which is no fault of the request.
+    throw StoreError(error.what());  // A missing store is a server error, not a client error.
   }
   void read(const Use& use) override { use(*newest()); }
 
   // A reader that stayed open would keep old files on the disk, or old rows in PostgreSQL.
-  void tidy() override {
+  void release_idle() override {
     const std::unique_lock lock{mutex_, std::try_to_lock};
-    if (lock && Clock::now() >= kept_until_) kept_.reset();
+    if (lock && Clock::now() >= cached_until_) cached_.reset();
   }
 
  private:
-  /// A store that is slow to open is kept for a while, so that most of the time is left to its job.
+  /// Caches a reader that was slow to open, so that reopening does not starve the store's job.
   std::shared_ptr<const StateReader> newest() {
     constexpr std::chrono::milliseconds kSlow{100};
     constexpr int kUsePerOpening = 4;
     const std::scoped_lock lock{mutex_};
     const auto start = Clock::now();
-    if (kept_ && start < kept_until_) return kept_;
+    if (cached_ && start < cached_until_) return cached_;
     std::unique_ptr<Snapshot> snapshot = open_snapshot(location_);
     if (snapshot->commit() == 0) refuse_empty();
     auto reader = std::make_shared<const StateReader>(std::move(snapshot), catalogue_);
     const auto took = Clock::now() - start;
-    kept_ = took > kSlow ? reader : nullptr;
-    kept_until_ = Clock::now() + (kUsePerOpening * took);
+    cached_ = took > kSlow ? reader : nullptr;
+    cached_until_ = Clock::now() + (kUsePerOpening * took);
     return reader;
   }
 
   std::string location_;
   const Catalogue* catalogue_;
   std::mutex mutex_;
-  std::shared_ptr<const StateReader> kept_;
-  Clock::time_point kept_until_;
+  std::shared_ptr<const StateReader> cached_;
+  Clock::time_point cached_until_;
 };
 
 class MemberSubject final : public StoreSubject {

@@ -10,29 +10,29 @@
 
 namespace stillwell::detail::http {
 
-/// What a server shows: a pipeline of this process, or a store. Any thread may use it.
+/// The data that a server exposes: a pipeline in this process, or a store. Thread-safe.
 class Subject {
  public:
   using Use = std::function<void(const StateReader&)>;
 
   virtual ~Subject() = default;
 
-  /// What messages call the store, or null if there is none.
+  /// The store's name for messages, or null if there is no store.
   [[nodiscard]] virtual Value store() const = 0;
   /// As `StatusMonitor::status`: null unless the job is running.
   [[nodiscard]] virtual Value status() const = 0;
-  /// The description of a job that may have no commit, or else null.
+  /// The job description of an in-process pipeline, even before its first commit. Otherwise null.
   [[nodiscard]] virtual Value own_job() const { return {}; }
-  /// Calls `use` with the newest commit. Throws `Refusal` if there is none.
+  /// Calls `use` with the newest commit. Throws `HttpError` if there is none.
   virtual void read(const Use& use) = 0;
-  /// Lets go of what is no longer of use.
-  virtual void tidy() {}
+  /// Releases cached resources that have expired.
+  virtual void release_idle() {}
 };
 
 std::unique_ptr<Subject> subject_of(const Pipeline& pipeline);
 /// Throws `UsageError` or `StoreError` if no store can be read there.
 std::unique_ptr<Subject> subject_of(const std::string& location, const Catalogue* catalogue);
-/// A group's store, with the counts of the member in this process.
+/// A group's store, with the statistics of the member in this process.
 std::unique_ptr<Subject> subject_of(const std::string& location, const Catalogue* catalogue,
                                     std::function<Stats()> member);
 

@@ -1,4 +1,4 @@
-// Stands in for the rest of this folder in a build without librdkafka.
+// Stubs that replace the Kafka client in a build without librdkafka.
 
 #include "io/kafka/connector.hpp"
 

@@ -1,6 +1,5 @@
 #include "io/kafka/address.hpp"
 
-#include <algorithm>
 #include <cctype>
 #include <fstream>
 #include <system_error>
@@ -22,10 +21,11 @@ namespace {
 }
 
 bool is_topic(std::string_view name) {
-  constexpr std::size_t kLongest = 249;
-  return !name.empty() && name.size() <= kLongest && std::ranges::all_of(name, [](unsigned char c) {
-    return std::isalnum(c) != 0 || c == '.' || c == '_' || c == '-';
-  });
+  constexpr std::size_t kMaxLength = 249;
+  return !name.empty() && name.size() <= kMaxLength &&
+         std::ranges::all_of(name, [](unsigned char c) {
+           return std::isalnum(c) != 0 || c == '.' || c == '_' || c == '-';
+         });
 }
 
 Settings read_query(std::string_view query) {
@@ -42,7 +42,7 @@ Settings read_query(std::string_view query) {
   return given;
 }
 
-/// The URL's own settings stand.
+/// Adds the settings of a properties file. Settings from the URL take precedence.
 void add_properties(const std::string& path, Settings& given) {
   std::ifstream file{path};
   if (!file) {
@@ -89,7 +89,8 @@ Address::Address(const std::string& url) {
   }
   if (auto given = settings.extract("markers")) markers = given.mapped();
   if (!is_topic(markers) || markers == topic) refuse_url("needs another topic for its markers");
-  if (!key_column.empty() && key_column == time_column) refuse_url("has one column for two things");
+  if (!key_column.empty() && key_column == time_column)
+    refuse_url("has one column for key and time");
   if (auto given = settings.extract("patience")) {
     const std::optional<Duration> span = parse_duration(given.mapped());
     if (!span) refuse_url("needs a duration such as 2m for its patience");
@@ -97,7 +98,7 @@ Address::Address(const std::string& url) {
   }
   for (const char* own : {"enable.auto.commit", "enable.partition.eof", "enable.idempotence"}) {
     if (!settings.contains(own)) continue;
-    throw UsageError(fmt::format("{}: {} cannot be set, as exactly once rests on it", name(), own));
+    throw UsageError(fmt::format("{}: {} cannot be set, as exactly-once needs it", name(), own));
   }
 }
 

@@ -14,39 +14,38 @@ namespace stillwell::detail::kafka {
 
 using Settings = std::map<std::string, std::string>;
 
-/// It takes one that was made a path, and has lost a slash, so that no message repeats its
-/// settings.
+/// Also matches a URL that lost a slash as a path, so that no error message leaks its settings.
 inline bool is_url(std::string_view location) { return location.starts_with("kafka:/"); }
 
-/// What a URL says, and what the run adds to that.
+/// A parsed Kafka URL, plus the job name and partition that the run assigns.
 struct Address {
-  /// Throws `UsageError`, which repeats no setting's value.
+  /// Throws `UsageError` for an invalid URL. The message contains no setting's value.
   explicit Address(const std::string& url);
 
-  /// For messages: it has no settings.
+  /// The URL without its settings, for use in messages.
   [[nodiscard]] std::string name() const { return "kafka://" + brokers + '/' + topic; }
   [[nodiscard]] std::optional<std::string> setting(const std::string& wanted) const;
-  /// A wrong address should show soon. A member that takes a partition has already reached it.
+  /// Short, so that a wrong address fails fast. A group member has already reached the brokers.
   [[nodiscard]] Duration first_timeout() const {
     return partition ? timeout : std::min<Duration>(timeout, std::chrono::seconds{9});
   }
 
   std::string brokers;
   std::string topic;
-  /// librdkafka's.
+  /// Settings that are passed to librdkafka.
   Settings settings;
-  /// The columns that get a message's own key and time.
+  /// The columns that receive the message key and the message timestamp.
   std::string key_column;
   std::string time_column;
-  /// Whether a message with no value drops its key's state. If not, it is skipped.
+  /// Whether a tombstone (a message with no value) deletes its key's state, or is skipped.
   bool deletes_keys = false;
   std::string markers = "_stillwell_markers";
-  /// For how long brokers that have gone are waited for.
+  /// How long to wait for unreachable brokers. The URL calls this setting `patience`.
   Duration timeout = std::chrono::minutes{2};
 
-  /// What the group id and the transactional id are, unless they are given.
+  /// The default group id and transactional id.
   std::string job;
-  /// In a group, the input partition that it serves.
+  /// In a group, the input partition that this source or sink serves.
   std::optional<std::int32_t> partition;
 };
 

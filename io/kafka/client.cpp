@@ -13,32 +13,36 @@
 namespace stillwell::detail::kafka {
 namespace {
 
-/// No second try would change these. librdkafka's own flags cover only transactions.
-constexpr std::array kLasting{RD_KAFKA_RESP_ERR__AUTHENTICATION,
-                              RD_KAFKA_RESP_ERR__INVALID_ARG,
-                              RD_KAFKA_RESP_ERR__UNSUPPORTED_FEATURE,
-                              RD_KAFKA_RESP_ERR__BAD_COMPRESSION,
-                              RD_KAFKA_RESP_ERR__NOT_IMPLEMENTED,
-                              RD_KAFKA_RESP_ERR__BAD_MSG,
-                              RD_KAFKA_RESP_ERR_CLUSTER_AUTHORIZATION_FAILED,
-                              RD_KAFKA_RESP_ERR_FENCED_INSTANCE_ID,
-                              RD_KAFKA_RESP_ERR_GROUP_AUTHORIZATION_FAILED,
-                              RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED,
-                              RD_KAFKA_RESP_ERR_TRANSACTIONAL_ID_AUTHORIZATION_FAILED,
-                              RD_KAFKA_RESP_ERR_INCONSISTENT_GROUP_PROTOCOL,
-                              RD_KAFKA_RESP_ERR_INVALID_RECORD,
-                              RD_KAFKA_RESP_ERR_INVALID_SESSION_TIMEOUT,
-                              RD_KAFKA_RESP_ERR_INVALID_TRANSACTION_TIMEOUT,
-                              RD_KAFKA_RESP_ERR_MSG_SIZE_TOO_LARGE,
-                              RD_KAFKA_RESP_ERR_POLICY_VIOLATION,
-                              RD_KAFKA_RESP_ERR_RECORD_LIST_TOO_LARGE};
+/// Errors that a retry cannot fix. librdkafka's own flags cover only transactions.
+constexpr std::array kPermanentErrors{RD_KAFKA_RESP_ERR__AUTHENTICATION,
+                                      RD_KAFKA_RESP_ERR__INVALID_ARG,
+                                      RD_KAFKA_RESP_ERR__UNSUPPORTED_FEATURE,
+                                      RD_KAFKA_RESP_ERR__BAD_COMPRESSION,
+                                      RD_KAFKA_RESP_ERR__NOT_IMPLEMENTED,
+                                      RD_KAFKA_RESP_ERR__BAD_MSG,
+                                      RD_KAFKA_RESP_ERR_CLUSTER_AUTHORIZATION_FAILED,
+                                      RD_KAFKA_RESP_ERR_FENCED_INSTANCE_ID,
+                                      RD_KAFKA_RESP_ERR_GROUP_AUTHORIZATION_FAILED,
+                                      RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED,
+                                      RD_KAFKA_RESP_ERR_TRANSACTIONAL_ID_AUTHORIZATION_FAILED,
+                                      RD_KAFKA_RESP_ERR_INCONSISTENT_GROUP_PROTOCOL,
+                                      RD_KAFKA_RESP_ERR_INVALID_RECORD,
+                                      RD_KAFKA_RESP_ERR_INVALID_SESSION_TIMEOUT,
+                                      RD_KAFKA_RESP_ERR_INVALID_TRANSACTION_TIMEOUT,
+                                      RD_KAFKA_RESP_ERR_MSG_SIZE_TOO_LARGE,
+                                      RD_KAFKA_RESP_ERR_POLICY_VIOLATION,
+                                      RD_KAFKA_RESP_ERR_RECORD_LIST_TOO_LARGE};
 constexpr std::array kFenced{RD_KAFKA_RESP_ERR__FENCED, RD_KAFKA_RESP_ERR_PRODUCER_FENCED};
 
 using Reason = std::array<char, 512>;
 
+Client& client_of(const rd_kafka_t* handle) {
+  return *static_cast<Client*>(rd_kafka_opaque(handle));
+}
+
 }  // namespace
 
-bool is_lasting(Code code) { return std::ranges::count(kLasting, code) > 0; }
+bool is_permanent(Code code) { return std::ranges::count(kPermanentErrors, code) > 0; }
 
 OffsetList list_of(const std::string& topic, const PartitionOffsets& offsets) {
   OffsetList list{rd_kafka_topic_partition_list_new(static_cast<int>(offsets.size()))};
@@ -48,7 +52,7 @@ OffsetList list_of(const std::string& topic, const PartitionOffsets& offsets) {
   return list;
 }
 
-void persist(Duration timeout, const std::function<void()>& attempt) {
+void retry(Duration timeout, const std::function<void()>& attempt) {
   const Outage outage;
   for (const auto start = Clock::now();;) {
     try {
@@ -74,7 +78,7 @@ Client::Setup Client::range_reader(const char* isolation) {
 }
 
 Client::Client(const Address& address, Setup setup)
-    : name_(address.name()), setup_(std::move(setup)), debugs_(address.setting("debug")) {
+    : name_(address.name()), setup_(std::move(setup)), debug_(address.setting("debug")) {
   Owned<rd_kafka_conf_t, rd_kafka_conf_destroy> conf{rd_kafka_conf_new()};
   Settings own{{"client.id", "stillwell"}, {"reconnect.backoff.max.ms", "1000"}};
   for (const char* name : {"sasl.mechanism", "sasl.mechanisms"}) {
@@ -96,7 +100,7 @@ Client::Client(const Address& address, Setup setup)
   set_callbacks(conf.get());
   handle_ = rd_kafka_new(setup_.type, conf.get(), reason.data(), reason.size());
   if (handle_ == nullptr) throw UsageError(fmt::format("{}: {}", name_, reason.data()));
-  (void)conf.release();  // NOLINT(bugprone-unused-return-value): the handle has it now.
+  (void)conf.release();  // NOLINT(bugprone-unused-return-value): the handle owns it now.
   if (setup_.fixed.contains("group.id")) rd_kafka_poll_set_consumer(handle_);
 }
 
@@ -105,35 +109,31 @@ Client::~Client() {
   rd_kafka_destroy_flags(handle_, RD_KAFKA_DESTROY_F_NO_CONSUMER_CLOSE);
 }
 
-Client& Client::of(const rd_kafka_t* handle) {
-  return *static_cast<Client*>(rd_kafka_opaque(handle));
-}
-
 void Client::set_callbacks(rd_kafka_conf_t* conf) {
   rd_kafka_conf_set_opaque(conf, this);
   rd_kafka_conf_set_log_cb(
       conf, [](const rd_kafka_t* handle, int /*level*/, const char* facility, const char* text) {
         if (handle == nullptr) return;
-        Client& client = of(handle);
-        if (client.debugs_) fmt::print(stderr, "{}: {}\n", facility, text);
+        Client& client = client_of(handle);
+        if (client.debug_) fmt::print(stderr, "{}: {}\n", facility, text);
         if (std::string_view{facility} != "FAIL") return;
         const std::string_view line{text};
         const std::scoped_lock lock{client.mutex_};
-        client.trouble_ = line.substr(line.find("]: ") + 3);  // After the name of its thread.
+        client.last_error_ = line.substr(line.find("]: ") + 3);  // Skip the thread name.
       });
   rd_kafka_conf_set_error_cb(conf, [](rd_kafka_t*, int, const char*, void*) {});
   rd_kafka_conf_set_offset_commit_cb(
       conf, [](rd_kafka_t*, Code, rd_kafka_topic_partition_list_t*, void*) {});
   rd_kafka_conf_set_dr_msg_cb(conf, [](rd_kafka_t* handle, const rd_kafka_message_t* sent, void*) {
-    Client& client = of(handle);
+    Client& client = client_of(handle);
     const std::scoped_lock lock{client.mutex_};
-    if (sent->err != kOk && !is_lasting(client.undelivered_)) client.undelivered_ = sent->err;
+    if (sent->err != kOk && !is_permanent(client.undelivered_)) client.undelivered_ = sent->err;
   });
   if (!setup_.rebalance) return;
   rd_kafka_conf_set_rebalance_cb(
       conf, [](rd_kafka_t* handle, Code code, rd_kafka_topic_partition_list_t* list, void*) {
-        of(handle).setup_.rebalance(code, *list);
-        // A member fetches nothing itself: each of its partitions has a consumer of its own.
+        client_of(handle).setup_.rebalance(code, *list);
+        // A group member fetches nothing itself: each partition has a separate consumer.
         const bool gains = code == RD_KAFKA_RESP_ERR__ASSIGN_PARTITIONS;
         rd_kafka_assign(handle, gains ? list_of({}, {}).get() : nullptr);
       });
@@ -154,23 +154,24 @@ std::int32_t Client::replicas(const std::string& topic) const {
 }
 
 Client::Metadata Client::metadata(const std::string& topic) const {
-  // A topic that has just been made, perhaps by this request, takes a moment to show.
-  constexpr std::chrono::seconds kToShow{2};
+  // A new topic, perhaps created by this request, takes a moment to appear in the metadata.
+  constexpr std::chrono::seconds kPropagationDelay{2};
   const Topic named = this->topic(topic);
   for (const auto start = Clock::now();;) {
     const rd_kafka_metadata_t* found = nullptr;
     check(rd_kafka_metadata(handle_, 0, named.get(), &found, kRequestMs), "reach a broker");
     Metadata metadata{found};
-    if (metadata->topic_cnt == 0) throw Unavailable(name_ + ": the broker says nothing of it");
+    if (metadata->topic_cnt == 0) throw Unavailable(name_ + ": the broker sent no metadata");
     if (metadata->topics->err != RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART) {
       check(metadata->topics->err, "look up " + topic);
       const std::span all{metadata->topics->partitions,
                           static_cast<std::size_t>(metadata->topics->partition_cnt)};
-      const auto led = std::ranges::find(all, -1, &rd_kafka_metadata_partition_t::leader);
-      if (led == all.end()) return metadata;
-      throw Unavailable(fmt::format("{}: partition {} of {} has no leader", name_, led->id, topic));
+      const auto leaderless = std::ranges::find(all, -1, &rd_kafka_metadata_partition_t::leader);
+      if (leaderless == all.end()) return metadata;
+      throw Unavailable(
+          fmt::format("{}: partition {} of {} has no leader", name_, leaderless->id, topic));
     }
-    if (Clock::now() - start > kToShow) {
+    if (Clock::now() - start > kPropagationDelay) {
       throw UsageError(fmt::format("{}: there is no topic {}", name_, topic));
     }
     std::this_thread::sleep_for(std::chrono::milliseconds{100});
@@ -240,14 +241,14 @@ std::pair<std::int64_t, std::int64_t> Client::extent(const std::string& topic,
 }
 
 void Client::report(const std::string& topic, const PartitionOffsets& offsets, bool wait) const {
-  constexpr int kBrieflyMs = 2000;
+  constexpr int kCommitWaitMs = 2000;
   if (offsets.empty()) return;
   const Queue answers{wait ? rd_kafka_queue_new(handle_) : nullptr};
   const OffsetList list = list_of(topic, offsets);
   if (!wait) {
     rd_kafka_commit(handle_, list.get(), 1);
   } else if (rd_kafka_commit_queue(handle_, list.get(), answers.get(), nullptr, nullptr) == kOk) {
-    const Event answer{rd_kafka_queue_poll(answers.get(), kBrieflyMs)};
+    const Event answer{rd_kafka_queue_poll(answers.get(), kCommitWaitMs)};
   }
 }
 
@@ -259,7 +260,7 @@ Code Client::undelivered() const {
 void Client::check(Code code, std::string_view doing, std::string_view detail) const {
   if (code == kOk) return;
   Reason fatal{};
-  // A producer can be made anew. A consumer's fatal error is about its place in the group.
+  // A producer can be recreated, but a consumer's fatal error concerns its group membership.
   const bool is_final = code == RD_KAFKA_RESP_ERR__FATAL && setup_.type == RD_KAFKA_CONSUMER;
   if (code == RD_KAFKA_RESP_ERR__FATAL) {
     code = rd_kafka_fatal_error(handle_, fatal.data(), fatal.size());
@@ -270,17 +271,17 @@ void Client::check(Code code, std::string_view doing, std::string_view detail) c
   if (std::ranges::count(kFenced, code) > 0) {
     throw FencedError(message +
                       ". Another job has taken its transactional.id, or a transaction ran out of "
-                      "time. Nothing is lost: run it again to go on");
+                      "time. Nothing is lost: run the job again to resume");
   }
   if (code == RD_KAFKA_RESP_ERR_FENCED_INSTANCE_ID) {
     message += ". Give each member a group.instance.id of its own";
   }
-  if (is_final || is_lasting(code)) throw IoError(message, EIO);
+  if (is_final || is_permanent(code)) throw IoError(message, EIO);
   const std::scoped_lock lock{mutex_};
-  if (!trouble_.empty()) message += ". " + trouble_;
-  constexpr int kFirstWithSoundScram = 0x020601FF;
-  if (uses_scram_ && rd_kafka_version() < kFirstWithSoundScram &&
-      trouble_.find("invalid credentials") != std::string::npos) {
+  if (!last_error_.empty()) message += ". " + last_error_;
+  constexpr int kScramFixVersion = 0x020601FF;
+  if (uses_scram_ && rd_kafka_version() < kScramFixVersion &&
+      last_error_.find("invalid credentials") != std::string::npos) {
     throw IoError(
         fmt::format(
             "{}. If they are right, the cause is librdkafka {}: SCRAM with Kafka 4 needs 2.6.1 or "

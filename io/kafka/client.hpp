@@ -6,7 +6,6 @@
 #include <memory>
 #include <mutex>
 #include <string>
-#include <vector>
 
 #include <librdkafka/rdkafka.h>
 
@@ -33,7 +32,7 @@ using Event = Owned<rd_kafka_event_t, rd_kafka_event_destroy>;
 using Failure = Owned<rd_kafka_error_t, rd_kafka_error_destroy>;
 using OffsetList = Owned<rd_kafka_topic_partition_list_t, rd_kafka_topic_partition_list_destroy>;
 
-/// An offset for each of some partitions of a topic.
+/// Offsets by partition number, for one topic.
 using PartitionOffsets = std::map<std::int32_t, std::int64_t>;
 OffsetList list_of(const std::string& topic, const PartitionOffsets& offsets);
 
@@ -41,34 +40,34 @@ inline std::string_view bytes_of(const void* data, std::size_t size) {
   return {static_cast<const char*>(data), size};
 }
 
-/// Whether no second try would change it.
-bool is_lasting(Code code);
+/// Whether a retry cannot fix the error.
+bool is_permanent(Code code);
 
-/// A failure that may pass: the brokers cannot be reached, or are changing their roles.
+/// A transient failure: the brokers are unreachable, or are changing their roles.
 class Unavailable : public IoError {
  public:
   explicit Unavailable(const std::string& message) : IoError(message, ETIMEDOUT) {}
 };
 
-/// Calls `attempt` until it ends without `Unavailable`, for at most so long.
-void persist(Duration timeout, const std::function<void()>& attempt);
+/// Calls `attempt` again while it throws `Unavailable`. Rethrows after `timeout`.
+void retry(Duration timeout, const std::function<void()>& attempt);
 
-/// A producer or a consumer. Any thread may use it.
+/// A librdkafka producer or consumer. Thread-safe.
 class Client {
  public:
-  /// How long one request is waited for.
+  /// The timeout of one request.
   static constexpr int kRequestMs = 5000;
 
   struct Setup {
     rd_kafka_type_t type;
-    /// The address's settings come after the first, and before the second.
+    /// The address's settings override `defaults`, and `fixed` overrides both.
     Settings defaults{};
     Settings fixed{};
-    /// For a member of a group: is told of each change of its partitions.
+    /// Set for a group member. Called whenever the partition assignment changes.
     std::function<void(Code, const rd_kafka_topic_partition_list_t&)> rebalance{};
   };
 
-  /// For `read_range`.
+  /// The setup of a consumer for `read_range`.
   static Setup range_reader(const char* isolation);
 
   /// Throws `UsageError` for a setting that librdkafka refuses.
@@ -79,30 +78,29 @@ class Client {
 
   [[nodiscard]] rd_kafka_t* get() const { return handle_; }
   [[nodiscard]] Topic topic(const std::string& name) const;
-  /// How many it has. Throws `UsageError` if there is no such topic.
+  /// The topic's partition count. Throws `UsageError` if the topic does not exist.
   [[nodiscard]] std::int32_t partitions(const std::string& topic) const;
-  /// On how many brokers it is kept.
+  /// The topic's replication factor.
   [[nodiscard]] std::int32_t replicas(const std::string& topic) const;
-  /// One of its settings. Nothing if there is no such topic, and empty if this client may not see
-  /// it.
+  /// Returns nullopt if the topic does not exist, and "" if this client may not read the setting.
   [[nodiscard]] std::optional<std::string> topic_setting(const std::string& topic,
                                                          std::string_view name) const;
   /// Waits for the answer to an administrative request.
   [[nodiscard]] Event answer(const Queue& queue, std::string_view doing) const;
-  /// Visits the messages that it can see in a range of a partition's offsets, and ends only once it
-  /// has passed them. It must be a consumer with `enable.partition.eof` and no group.
+  /// Visits the visible messages in [begin, end), and returns only after passing `end`. The client
+  /// must be a consumer with `enable.partition.eof` and no group.
   void read_range(const std::string& topic, std::int32_t partition, std::int64_t begin,
                   std::int64_t end, Duration timeout,
                   const std::function<void(const rd_kafka_message_t&)>& visit) const;
   /// A partition's first offset, and the one past its last.
   [[nodiscard]] std::pair<std::int64_t, std::int64_t> extent(const std::string& topic,
                                                              std::int32_t partition) const;
-  /// Tells lag monitors. It waits for an answer only briefly, and only if asked to.
+  /// Commits consumer offsets, for lag monitors. If `wait` is set, waits briefly for the reply.
   void report(const std::string& topic, const PartitionOffsets& offsets, bool wait) const;
 
-  /// Why a message of this producer could not be delivered, if one could not.
+  /// The error of a failed delivery by this producer, or `kOk`.
   [[nodiscard]] Code undelivered() const;
-  /// Throws `Unavailable` if it may pass, `FencedError`, or else `IoError`.
+  /// On an error, throws `Unavailable` if it is transient, `FencedError`, or else `IoError`.
   void check(Code code, std::string_view doing, std::string_view detail = {}) const;
   void check(const Failure& failure, std::string_view doing) const;
 
@@ -110,16 +108,15 @@ class Client {
   using Metadata = Owned<const rd_kafka_metadata_t, rd_kafka_metadata_destroy>;
 
   [[nodiscard]] Metadata metadata(const std::string& topic) const;
-  static Client& of(const rd_kafka_t* handle);
   void set_callbacks(rd_kafka_conf_t* conf);
 
   std::string name_;
   Setup setup_;
-  bool debugs_;
+  bool debug_;
   bool uses_scram_ = false;
   mutable std::mutex mutex_;
-  /// The last thing that went wrong with a connection.
-  std::string trouble_;
+  /// The most recent connection error.
+  std::string last_error_;
   Code undelivered_ = kOk;
   rd_kafka_t* handle_ = nullptr;
 };

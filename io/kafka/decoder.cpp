@@ -17,9 +17,7 @@ void Decoder::clear() {
   origins_.clear();
 }
 
-bool Decoder::is_full() const {
-  return size() == kMostRows || text_.size() >= std::size_t{4} << 20;
-}
+bool Decoder::is_full() const { return size() == kMaxRows || text_.size() >= std::size_t{4} << 20; }
 
 void Decoder::add(const rd_kafka_message_t& message, std::string fault) {
   if (!fault.empty()) faults_[size()] = std::move(fault);
@@ -33,7 +31,7 @@ void Decoder::add(const rd_kafka_message_t& message, std::string fault) {
   text_.append('\n');
   text_.append(message.key, key_size.value_or(0));
   offsets_.push_back(message.offset);
-  Origin& origin = named_[message.partition];
+  Origin& origin = partition_origins_[message.partition];
   if (origin.name.empty()) {
     origin = {.name = fmt::format("{}/{}", address_->name(), message.partition),
               .has_own_fields = true};
@@ -49,7 +47,7 @@ std::string_view Decoder::key_of(const Entry& entry) const {
   return text_.view().substr(entry.begin + entry.size + 1, entry.key_size.value_or(0));
 }
 
-std::size_t Decoder::place_of(const std::string& column) const {
+std::size_t Decoder::index_of(const std::string& column) const {
   return static_cast<std::size_t>(std::ranges::find(columns_, column) - columns_.begin());
 }
 
@@ -71,19 +69,19 @@ const std::vector<std::string>& Decoder::start(std::vector<std::string> known,
     own.push_back(column);
   }
   parser_ = jsonl_parser(sample, own, context, columns_);
-  key_place_ = place_of(address_->key_column);
-  time_place_ = place_of(address_->time_column);
+  key_index_ = index_of(address_->key_column);
+  time_index_ = index_of(address_->time_column);
 
   table_ = {};
   for (const std::string& column : columns_) {
     const bool is_read =
         context.every_column || context.whole_rows ||
         std::ranges::count(context.reads, column) + std::ranges::count(own, column) > 0;
-    table_.texts.emplace_back(is_read ? kMostRows : 0);
+    table_.texts.emplace_back(is_read ? kMaxRows : 0);
   }
   table_.kinds.resize(columns_.size());
   parser_->prepare(columns_, context, table_);
-  blank_.resize(kMostRows);
+  blank_.resize(kMaxRows);
   return columns_;
 }
 
@@ -124,28 +122,28 @@ Rows& Decoder::decode() {
   return rows_;
 }
 
-/// Adds the message's own key and time. Returns why it cannot, or nothing.
+/// Adds the message key and timestamp to the row. Returns the error, or "" on success.
 std::string Decoder::complete(const Entry& entry, std::size_t row) {
   const auto has = [&](std::size_t column) { return table_.kinds[column][row] != CellKind::Null; };
   if (!address_->key_column.empty()) {
     if (!entry.key_size) return "the message has no key";
     const std::string_view key = key_of(entry);
     if (!json::is_utf8(key)) return "the message's key is not text: " + quote(key);
-    if (!has(key_place_)) add_field(key_place_, row, key);
-    if (const std::string_view field = table_.texts[key_place_][row]; field != key) {
+    if (!has(key_index_)) add_field(key_index_, row, key);
+    if (const std::string_view field = table_.texts[key_index_][row]; field != key) {
       return fmt::format("the message's key is {}, but its field {} is {}", quote(key),
                          quote(address_->key_column), quote(field));
     }
   }
   if (address_->time_column.empty()) return {};
-  if (has(time_place_)) {
+  if (has(time_index_)) {
     return fmt::format("the message has the field {}, which time= adds",
                        quote(address_->time_column));
   }
   constexpr auto kLatest = std::chrono::duration_cast<std::chrono::milliseconds>(Duration::max());
   const std::chrono::milliseconds since{entry.milliseconds};
   if (since.count() < 0 || since > kLatest) return "the message has no usable time";
-  add_field(time_place_, row, completed_.keep(format_time(Time{since})));
+  add_field(time_index_, row, completed_.keep(format_time(Time{since})));
   return {};
 }
 

@@ -1,7 +1,7 @@
-// Kafka's group only says who should have each partition. What makes a handover safe is the store:
-// a new owner raises the partition's epoch, and after that the old one can commit nothing. So a
-// member that has been fenced, and believes that the partition is still its own, simply takes it
-// again; the group soon tells the one that is wrong.
+// Kafka's consumer group only assigns partitions. The store makes a handover safe: a new owner
+// raises the partition's epoch, which fences the old owner's commits. A fenced member that still
+// has the assignment claims the partition again, until the group corrects whichever member is
+// wrong.
 
 #include <atomic>
 #include <future>
@@ -36,8 +36,8 @@ void add_counts(Stats& total, const Stats& more) {
   total.commit_seconds += more.commit_seconds;
 }
 
-/// What stands in a partition, as against what was done to it.
-void add_holdings(Stats& total, const Stats& more) {
+/// Adds the figures that describe a partition's current state, as opposed to the work done on it.
+void add_gauges(Stats& total, const Stats& more) {
   for (const auto count : {&Stats::rows_held, &Stats::timers, &Stats::keys, &Stats::keys_in_memory,
                            &Stats::commit, &Stats::rows_before}) {
     total.*count += more.*count;
@@ -53,17 +53,17 @@ void add_holdings(Stats& total, const Stats& more) {
 }
 
 /// A pipeline for one partition, on a thread of its own.
-class PartitionRun {
+class PartitionRunner {
  public:
-  PartitionRun(const GroupPlan& plan, std::int32_t partition, Membership member)
+  PartitionRunner(const GroupPlan& plan, std::int32_t partition, Membership member)
       : member_(std::move(member)),
         done_(std::async(std::launch::async, [&, partition] { run(plan, partition); })) {}
-  PartitionRun(const PartitionRun&) = delete;
-  PartitionRun& operator=(const PartitionRun&) = delete;
-  ~PartitionRun() { stop(); }
+  PartitionRunner(const PartitionRunner&) = delete;
+  PartitionRunner& operator=(const PartitionRunner&) = delete;
+  ~PartitionRunner() { stop(); }
 
-  void stop() { stops_ = true; }
-  [[nodiscard]] bool is_finishing() const { return member_.finishes_by.has_value(); }
+  void stop() { stopping_ = true; }
+  [[nodiscard]] bool is_finishing() const { return member_.old_partitioners.has_value(); }
   [[nodiscard]] bool is_over() const {
     return done_.wait_for(Duration{}) == std::future_status::ready;
   }
@@ -75,7 +75,7 @@ class PartitionRun {
   }
 
  private:
-  void note(const Stats& stats) {
+  void set_stats(const Stats& stats) {
     const std::scoped_lock lock{mutex_};
     stats_ = stats;
   }
@@ -101,22 +101,22 @@ class PartitionRun {
       RunOptions options = plan.options.run;
       options.keep_open |= is_finishing();
       options.keep_going = [&](const Stats& stats) {
-        note(stats);
-        return !stops_;
+        set_stats(stats);
+        return !stopping_;
       };
       pipeline.run(*source, *sink, options);
-      note(pipeline.stats());
+      set_stats(pipeline.stats());
     } catch (const Error&) {
-      store->keep_claim(true);  // Whatever a former owner runs into says nothing of the job.
+      store->keep_claim(true);  // If the partition was lost, report that instead of this error.
       throw;
     }
   }
 
   const Membership member_;
-  std::atomic<bool> stops_ = false;
+  std::atomic<bool> stopping_ = false;
   mutable std::mutex mutex_;
   Stats stats_;
-  /// It is last, so that the thread ends before what it uses does.
+  /// Declared last, so that the thread is joined before the members that it uses are destroyed.
   std::future<void> done_;
 };
 
@@ -137,21 +137,21 @@ class GroupMember {
     const OffsetList topic = list_of(plan_.input.topic, {{RD_KAFKA_PARTITION_UA, 0}});
     client_.check(rd_kafka_subscribe(client_.get(), topic.get()), "join the group");
     const auto& keep_going = plan_.options.run.keep_going;
-    while (!leaves_ || !tenures_.empty()) {
+    while (!leaving_ || !runners_.empty()) {
       poll();
-      reap();
+      std::erase_if(runners_, [this](auto& entry) { return reap(entry.first, entry.second); });
       if (std::exchange(is_resized_, false)) start_finishing();
-      if (!leaves_ && keep_going && !keep_going(stats())) past_.interrupted = true;
-      const bool has_ended = (!plan_.options.source.follow || membership_.finishes_by) &&
-                             is_settled_ && std::ranges::includes(ended_, assigned_);
-      leaves_ |= past_.interrupted || failure_ || has_ended;
-      leaves_ ? stop_all() : follow_assignment();
+      if (!leaving_ && keep_going && !keep_going(stats())) totals_.interrupted = true;
+      const bool has_ended = (!plan_.options.source.follow || membership_.old_partitioners) &&
+                             is_stable_ && std::ranges::includes(ended_, assigned_);
+      leaving_ |= totals_.interrupted || failure_ || has_ended;
+      leaving_ ? stop_all() : follow_assignment();
     }
     if (failure_) std::rethrow_exception(failure_);
-    if (membership_.finishes_by && !past_.interrupted) {
+    if (membership_.old_partitioners && !totals_.interrupted) {
       throw UsageError(fmt::format(
           "{} has grown from {} to {} partitions, so keys have moved away from their states. This "
-          "member has taken the messages that were sent before. Once all members have stopped, run "
+          "member has processed the earlier messages. Once all members have stopped, run "
           "`stillwell state repartition STORE`, and start them again",
           plan_.input.name(), membership_.partitioning.count, partitions_));
     }
@@ -160,10 +160,10 @@ class GroupMember {
 
  private:
   void read_partitioning() {
-    persist(plan_.input.first_timeout(),
-            [&] { partitions_ = client_.partitions(plan_.input.topic); });
+    retry(plan_.input.first_timeout(),
+          [&] { partitions_ = client_.partitions(plan_.input.topic); });
     membership_ = {&client_, {partitions_}};
-    // All that have it say the same, but for partition 0 while the states are being moved.
+    // All partitions that store a partitioning agree, except partition 0 during a repartition.
     for (const auto& [number, location] : partitions_of(plan_.group.store)) {
       const Positions::Map positions = read_positions(*open_snapshot(location));
       const auto found = positions.find(std::string{kPartitioningPrefix} + plan_.input.topic);
@@ -180,29 +180,29 @@ class GroupMember {
     if (partitions_ != membership_.partitioning.count) start_finishing();
   }
 
-  /// The topic has grown. Messages that were sent before that still go to the states as they are.
+  /// Handles a topic that has grown. Messages sent before the growth still update the old states.
   void start_finishing() {
-    if (membership_.finishes_by) return;
-    const Partitioning& dealt = membership_.partitioning;
-    persist(plan_.input.timeout, [&] { partitions_ = client_.partitions(plan_.input.topic); });
-    if (partitions_ == dealt.count) return;  // That broker has yet to hear of it.
-    if (partitions_ < dealt.count) {
+    if (membership_.old_partitioners) return;
+    const Partitioning& stored = membership_.partitioning;
+    retry(plan_.input.timeout, [&] { partitions_ = client_.partitions(plan_.input.topic); });
+    if (partitions_ == stored.count) return;  // This broker's metadata is stale.
+    if (partitions_ < stored.count) {
       throw UsageError(fmt::format(
-          "{} has {} partitions, and the group's store has {}. Was the topic made anew?",
-          plan_.input.name(), partitions_, dealt.count));
+          "{} has {} partitions, and the group's store has {}. Was the topic recreated?",
+          plan_.input.name(), partitions_, stored.count));
     }
-    membership_.finishes_by =
-        dealt.partitioner.empty()
-            ? fitting_partitioners(open_partitions(plan_.group.store), dealt.count)
-            : std::vector{dealt.partitioner};
+    membership_.old_partitioners =
+        stored.partitioner.empty()
+            ? fitting_partitioners(open_partitions(plan_.group.store), stored.count)
+            : std::vector{stored.partitioner};
     ended_.clear();
   }
 
-  // Every rebalance first revokes all partitions. They run on until it is known which ones move.
+  // A rebalance first revokes all partitions. They keep running until the new assignment arrives.
   void rebalance(Code code, const rd_kafka_topic_partition_list_t& list) {
-    is_settled_ = code == RD_KAFKA_RESP_ERR__ASSIGN_PARTITIONS;
-    if (is_settled_ || rd_kafka_assignment_lost(client_.get()) != 0) assigned_.clear();
-    for (int i = 0; is_settled_ && i < list.cnt; ++i) assigned_.insert(list.elems[i].partition);
+    is_stable_ = code == RD_KAFKA_RESP_ERR__ASSIGN_PARTITIONS;
+    if (is_stable_ || rd_kafka_assignment_lost(client_.get()) != 0) assigned_.clear();
+    for (int i = 0; is_stable_ && i < list.cnt; ++i) assigned_.insert(list.elems[i].partition);
   }
 
   void poll() {
@@ -219,54 +219,47 @@ class GroupMember {
   }
 
   void stop_all() {
-    for (auto& [partition, tenure] : tenures_) tenure.stop();
+    for (auto& [partition, runner] : runners_) runner.stop();
   }
 
   void follow_assignment() {
-    for (auto& [partition, tenure] : tenures_) {
-      if (!assigned_.contains(partition)) tenure.stop();
+    for (auto& [partition, runner] : runners_) {
+      if (!assigned_.contains(partition)) runner.stop();
     }
-    if (!is_settled_ || Clock::now() < not_before_) return;
+    if (!is_stable_ || Clock::now() < not_before_) return;
     for (const std::int32_t partition : assigned_) {
       if (partition >= membership_.partitioning.count) {
         start_finishing();
-        if (membership_.finishes_by) ended_.insert(partition);
+        if (membership_.old_partitioners) ended_.insert(partition);
         continue;
       }
-      if (ended_.contains(partition) || tenures_.contains(partition)) continue;
-      tenures_.try_emplace(partition, plan_, partition, membership_);
+      if (ended_.contains(partition) || runners_.contains(partition)) continue;
+      runners_.try_emplace(partition, plan_, partition, membership_);
       notify(fmt::format("took partition {}", partition));
     }
   }
 
-  void reap() {
-    for (auto at = tenures_.begin(); at != tenures_.end();) {
-      at = at->second.is_over() ? end_tenure(at) : std::next(at);
-    }
-  }
-
-  using Tenures = std::map<std::int32_t, PartitionRun>;
-
-  Tenures::iterator end_tenure(Tenures::iterator at) {
-    auto& [partition, tenure] = *at;
-    const Stats last = tenure.stats();
-    add_counts(past_, last);
+  /// If the runner's thread has ended, records its outcome and returns true.
+  bool reap(std::int32_t partition, PartitionRunner& runner) {
+    if (!runner.is_over()) return false;
+    const Stats last = runner.stats();
+    add_counts(totals_, last);
     try {
-      tenure.finish();
-      if (!last.interrupted && tenure.is_finishing() == membership_.finishes_by.has_value()) {
+      runner.finish();
+      if (!last.interrupted && runner.is_finishing() == membership_.old_partitioners.has_value()) {
         ended_.insert(partition);
       }
-      if (!last.interrupted || leaves_) add_holdings(past_, last);
+      if (!last.interrupted || leaving_) add_gauges(totals_, last);
       notify(fmt::format("left partition {}", partition));
     } catch (const TopicResized&) {
       is_resized_ = true;
     } catch (const FencedError&) {
-      not_before_ = Clock::now() + std::chrono::seconds{2};  // Time to hear from the group.
+      not_before_ = Clock::now() + std::chrono::seconds{2};  // Allow time for a rebalance.
       notify(fmt::format("lost partition {}", partition));
     } catch (...) {
       if (!failure_) failure_ = std::current_exception();
     }
-    return tenures_.erase(at);
+    return true;
   }
 
   void notify(const std::string& text) const {
@@ -274,11 +267,11 @@ class GroupMember {
   }
 
   [[nodiscard]] Stats stats() const {
-    Stats total = past_;
-    for (const auto& [partition, tenure] : tenures_) {
-      const Stats own = tenure.stats();
+    Stats total = totals_;
+    for (const auto& [partition, runner] : runners_) {
+      const Stats own = runner.stats();
       add_counts(total, own);
-      add_holdings(total, own);
+      add_gauges(total, own);
     }
     total.seconds = std::chrono::duration<double>{Clock::now() - start_}.count();
     return total;
@@ -288,16 +281,16 @@ class GroupMember {
   Clock::time_point start_ = Clock::now();
   std::set<std::int32_t> assigned_;
   /// Whether no rebalance is under way.
-  bool is_settled_ = false;
+  bool is_stable_ = false;
   Client client_;
   Membership membership_;
   std::int32_t partitions_ = 0;
   bool is_resized_ = false;
-  Tenures tenures_;
+  std::map<std::int32_t, PartitionRunner> runners_;
   std::set<std::int32_t> ended_;
   Clock::time_point not_before_;
-  Stats past_;
-  bool leaves_ = false;
+  Stats totals_;
+  bool leaving_ = false;
   std::exception_ptr failure_;
 };
 
@@ -326,7 +319,7 @@ void check_plan(const GroupPlan& plan) {
   if (input.setting("partition.assignment.strategy").value_or("").find("cooperative") !=
       std::string::npos) {
     throw UsageError(
-        "a group takes range or roundrobin, not cooperative-sticky. Partitions that stay with "
+        "a group supports range or roundrobin, not cooperative-sticky. Partitions that stay with "
         "their member are not interrupted either way");
   }
   if (plan.options.source.follow &&

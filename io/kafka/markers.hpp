@@ -8,12 +8,12 @@
 
 namespace stillwell::detail::kafka {
 
-/// Says, in the transaction that published it, which batch of which store that was.
+/// A message that identifies the store and the batch that its transaction published.
 struct Marker {
   std::string store;
   std::int64_t batch = 0;
-  /// A large batch takes several transactions. These are the bytes of its outbox that this one
-  /// had, where 0 for `to` means up to the end.
+  /// The byte range of the outbox that this transaction published, since a large batch needs
+  /// several transactions. A `to` of 0 means the end of the outbox.
   std::int64_t from = 0;
   std::int64_t to = 0;
 
@@ -26,11 +26,11 @@ class Markers {
  public:
   Markers(Address address, std::string id) : address_(std::move(address)), id_(std::move(id)) {}
 
-  /// The last that was written, whether or not its transaction was committed. Makes the topic if it
-  /// is new, as replicated as the output, and throws `UsageError` unless it is compacted.
+  /// The last marker written, committed or not. Creates a missing marker topic with the output's
+  /// replication factor. Throws `UsageError` if the topic is not compacted.
   const std::optional<Marker>& newest();
-  /// Whether that one's transaction was committed. It must be over. This waits for any other
-  /// producer's open transaction that comes before it, and would hide it.
+  /// Whether the newest marker's transaction, which must have ended, was committed. Waits for any
+  /// earlier open transaction of another producer, which would hide the marker.
   [[nodiscard]] bool newest_is_committed() const;
 
  private:
@@ -39,7 +39,7 @@ class Markers {
   bool has_topic_ = false;
   std::int64_t next_ = 0;
   std::optional<Marker> newest_;
-  /// A batch that was sent again has several markers. These are the offsets of the outer two.
+  /// The offsets of the first and last copies of the newest marker. A resent batch has several.
   std::int64_t first_ = 0;
   std::int64_t last_ = 0;
 };

@@ -1,7 +1,5 @@
 #include "io/kafka/partitioning.hpp"
 
-#include <algorithm>
-
 #include "state/format/layout.hpp"
 #include "state/format/stored_tables.hpp"
 #include "state/store/location.hpp"

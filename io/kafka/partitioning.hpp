@@ -9,31 +9,31 @@
 #include "io/kafka/client.hpp"
 #include "state/format/changes.hpp"
 
-// A group keeps each key's state with the partition that its messages come in. Adding partitions
-// to the topic sends most keys elsewhere, so the states must be moved before those messages count.
+// A group stores each key's state with the partition that receives the key's messages. Adding
+// partitions remaps most keys, so the states must move before newer messages are processed.
 
 namespace stillwell::detail::kafka {
 
 inline constexpr std::string_view kPartitioningPrefix = "partitions:";
 
-/// How a group's states are dealt out. It is a position in each partition's store.
+/// How a group's states are partitioned. Saved as a position in each partition's store.
 struct Partitioning {
   std::int32_t count = 0;
-  /// The producers' partitioner, once a repartition has gone by it.
+  /// The producers' partitioner. Empty until a repartition has used one.
   std::string partitioner{};
-  /// If the topic has grown: to how many. The partition has then taken all that was sent before.
+  /// The new count if the topic has grown. Set once all earlier messages have been processed.
   std::int32_t grown_to = 0;
-  /// In partition 0, while states are being moved.
+  /// Set in partition 0 while a repartition is moving states.
   bool is_moving = false;
 
   [[nodiscard]] Value value() const;
   static Partitioning from(const Value& value);
 };
 
-/// Where `murmur2`, `crc32` or `fnv1a` sends a key. Throws `UsageError` for another name.
+/// A key's partition under `murmur2`, `crc32` or `fnv1a`. Throws `UsageError` for another name.
 std::int32_t partition_of(std::string_view partitioner, std::string_view key, std::int32_t count);
 
-/// Each partition's store, by number. Null for one that has none.
+/// A snapshot of each partition's store, by number. Null for a partition without a store.
 std::vector<std::unique_ptr<Snapshot>> open_partitions(const std::string& store);
 /// The partitioners that send a sample of each partition's keys to that partition.
 std::vector<std::string> fitting_partitioners(
@@ -41,15 +41,15 @@ std::vector<std::string> fitting_partitioners(
 
 /// What the source of one partition knows of its group.
 struct Membership {
-  /// It reports the offsets.
+  /// The member's client, which commits the consumer offsets.
   const Client* client = nullptr;
   Partitioning partitioning{};
-  /// Set once the topic has grown. The source then ends at the first message that any of these
-  /// partitioners would not have sent to it before.
-  std::optional<std::vector<std::string>> finishes_by{};
+  /// Set once the topic has grown. The source then stops at the first message that any of these
+  /// partitioners would have sent to another partition under the old count.
+  std::optional<std::vector<std::string>> old_partitioners{};
 };
 
-/// The topic has another number of partitions than the states are dealt to.
+/// Thrown when the topic's partition count differs from the stored partitioning.
 class TopicResized : public Error {
  public:
   using Error::Error;

@@ -1,7 +1,6 @@
-// Moves keys between the partitions of a group's store. Each has commits of its own, so the whole
-// is not atomic. Instead, partition 0 says that keys are moving, which keeps the group from
-// starting, and every step can be repeated: a key is copied to its new partition before it leaves
-// the old.
+// Moves keys between the partitions of a group's store. Partitions commit separately, so the move
+// is not atomic. Instead, a flag in partition 0 keeps the group from starting, and every step is
+// idempotent: a key is copied to its new partition before it is deleted from the old one.
 
 #include <algorithm>
 #include <map>
@@ -20,7 +19,7 @@ namespace stillwell {
 namespace detail::kafka {
 namespace {
 
-/// One partition's store as it stands, and a commit that is being made for it.
+/// A snapshot of one partition's store, and an edit transaction on that snapshot.
 class PartitionEdit {
  public:
   explicit PartitionEdit(Store& store)
@@ -56,7 +55,7 @@ class Repartition {
       : location_(std::move(location)), catalogue_(catalogue) {}
 
   std::uint64_t run(const std::string& partitioner) {
-    // Opening a store is refused while a member has it.
+    // Opening a store fails while a group member owns it.
     for (const auto& [number, location] : partitions_of(location_)) {
       stores_[number] = open_store(location);
     }
@@ -82,16 +81,14 @@ class Repartition {
   }
 
   void plan(const std::string& partitioner) {
-    if (stores_.empty()) {
-      throw UsageError(store_name(location_) + " is not a group's store");
-    }
+    if (stores_.empty()) throw UsageError(store_name(location_) + " is not a group's store");
     plan_ = partitioning_of(0);
     if (plan_.is_moving) return;
     for (std::int32_t number = 0; number < std::max(plan_.count, 1); ++number) {
       if (plan_.grown_to > 0 && partitioning_of(number).grown_to == plan_.grown_to) continue;
       throw UsageError(
           "the group has not stopped for new partitions. If its topic has some, run the group "
-          "first: it takes the messages that were sent before they were added, and then stops");
+          "first: it processes the messages sent before they were added, and then stops");
     }
     plan_.partitioner = choose(partitioner);
     plan_.is_moving = true;
@@ -121,10 +118,10 @@ class Repartition {
           "known. Give the group a new store",
           given.empty() ? "murmur2, crc32 or fnv1a" : given));
     }
-    throw UsageError(
-        fmt::format("the stored keys fit each of {}. Say with --partitioner which the producers "
-                    "use: murmur2 is the default of Java's client, and crc32 that of librdkafka",
-                    fmt::join(fitting, ", ")));
+    throw UsageError(fmt::format(
+        "the stored keys fit each of {}. Pass the producers' choice as "
+        "--partitioner: murmur2 is the default of Java's client, and crc32 that of librdkafka",
+        fmt::join(fitting, ", ")));
   }
 
   void start_store(Store& store) const {
@@ -190,7 +187,7 @@ class Repartition {
     target.commit(catalogue_);
   }
 
-  /// Returns the target's number for each of the source's shapes.
+  /// Copies the source's row schemas to the target. Returns a map from old to new schema numbers.
   static std::map<std::uint32_t, std::uint32_t> add_shapes(const PartitionEdit& source,
                                                            PartitionEdit& target) {
     auto next = static_cast<std::uint32_t>(read_values(*target.stored, kRowSchemasBucket).size());

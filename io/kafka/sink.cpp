@@ -1,6 +1,6 @@
-// The store is the truth. A commit has batch n in its outbox; only then does one transaction
-// publish batch n with marker n. After a crash or any failure, a new producer under the same id
-// ends the old one's transaction, and the marker says whether the batch is to be sent again.
+// The store is the source of truth. Batch n is first committed to the outbox, and then published in
+// a transaction with marker n. After any failure, a new producer with the same id ends the old
+// producer's transaction, and the marker shows whether the batch must be sent again.
 
 #include <deque>
 #include <future>
@@ -19,17 +19,12 @@ namespace stillwell::detail::kafka {
 namespace {
 
 constexpr std::size_t kOutboxBytes = std::size_t{8} << 20;
-/// The most that a message's and its batch's own headers take.
+/// An upper bound on the header bytes of a message and its record batch.
 constexpr std::size_t kFraming = 128;
 
 std::size_t size_from(const std::optional<std::string>& text, std::size_t otherwise) {
   return static_cast<std::size_t>(
       parse_size(text.value_or("")).value_or(static_cast<std::int64_t>(otherwise)));
-}
-
-std::string new_identity() {
-  std::random_device random;
-  return fmt::format("{:08x}{:08x}{:08x}{:08x}", random(), random(), random(), random());
 }
 
 class KafkaSink final : public Sink {
@@ -53,35 +48,36 @@ class KafkaSink final : public Sink {
 
   bool open(const Positions& positions, const Layout& layout) override {
     writer_ = jsonl_writer(layout);
-    taken_.clear();
+    buffer_.clear();
     markers_.reset();
     const auto found = positions.all().find(outbox());
-    take_up(found != positions.all().end() ? found->second : Value{});
+    restore(found != positions.all().end() ? found->second : Value{});
     is_rejects_ = layout.is_rejects;
-    watch_.reset();
+    monitor_.reset();
     probe_ = std::make_unique<Client>(address_, Client::Setup{RD_KAFKA_PRODUCER});
-    persist(address_.first_timeout(), [&] {
+    retry(address_.first_timeout(), [&] {
       (void)probe_->partitions(address_.topic);
-      constexpr std::size_t kUsualLimit = 1'000'000;
-      constexpr std::size_t kClientsLimit = 1'000'000'000;
+      constexpr std::size_t kDefaultLimit = 1'000'000;
+      constexpr std::size_t kClientMaxLimit = 1'000'000'000;
       const auto own = address_.setting("message.max.bytes");
       const auto topics = probe_->topic_setting(address_.topic, "max.message.bytes");
-      limit_ =
-          std::min(size_from(topics, size_from(own, kUsualLimit)), size_from(own, kClientsLimit));
+      limit_ = std::min(size_from(topics, size_from(own, kDefaultLimit)),
+                        size_from(own, kClientMaxLimit));
     });
-    // In a group, the input's watch stands for all.
-    if (!address_.partition) watch_.emplace(*probe_, address_.topic);
+    // In a group, the source's monitor also covers the sinks.
+    if (!address_.partition) monitor_.emplace(*probe_, address_.topic);
     if (!layout.durable) return true;
-    // This look comes before the fencing, so that a job that is refused disturbs no other.
+    // Check before fencing, so that a job that is refused does not disturb a running job.
     markers_ = std::make_unique<Markers>(address_, id_);
-    persist(address_.timeout, [&] { adopts_ = !is_as_left(markers_->newest(), overwrite_); });
-    return !unsent_ && !adopts_;
+    retry(address_.timeout,
+          [&] { allow_mismatch_ = !matches_store(markers_->newest(), overwrite_); });
+    return !unsent_ && !allow_mismatch_;
   }
 
   void start() override {
     if (!markers_) return;
     publish();
-    adopts_ = false;
+    allow_mismatch_ = false;
     unsent_.reset();
   }
 
@@ -94,9 +90,9 @@ class KafkaSink final : public Sink {
       rest.remove_prefix(line.size() + 1);
       const std::string_view key = output.keys.empty() ? std::string_view{} : output.keys[row];
       if (fits(key, line)) {
-        take(key, line);
+        append_message(key, line);
       } else if (is_rejects_) {
-        take_cut(output, row, key.size() < limit_ / 2 ? key : std::string_view{});
+        append_truncated(output, row, key.size() < limit_ / 2 ? key : std::string_view{});
       } else {
         output.refuse(row, line,
                       fmt::format("its output has {}, and a message to {} may have {} with its "
@@ -107,17 +103,17 @@ class KafkaSink final : public Sink {
     }
   }
 
-  [[nodiscard]] bool is_full() const override { return taken_.size() >= kOutboxBytes; }
+  [[nodiscard]] bool is_full() const override { return buffer_.size() >= kOutboxBytes; }
 
   void mark(Positions& positions, bool /*last*/) override {
     if (publishing_.valid()) {
       publishing_.get();
       unsent_.reset();
     }
-    if (taken_.size() > 0) {
+    if (buffer_.size() > 0) {
       ++marker_.batch;
-      unsent_ = taken_.view();
-      taken_.clear();
+      unsent_ = buffer_.view();
+      buffer_.clear();
     }
     Value position =
         Value::object({{"batch", marker_.batch}, {"store", marker_.store}, {"id", id_}});
@@ -132,7 +128,7 @@ class KafkaSink final : public Sink {
   void close() noexcept override {
     if (publishing_.valid()) std::exchange(publishing_, {}).wait();
     producer_.reset();
-    watch_.reset();
+    monitor_.reset();
     probe_.reset();
   }
 
@@ -141,14 +137,14 @@ class KafkaSink final : public Sink {
     return key.size() + value.size() + kFraming <= limit_;
   }
 
-  void take(std::string_view key, std::string_view value) {
-    append_length(taken_, key.empty() ? 0 : key.size() + 1);
-    taken_.append(key);
-    append_text_with_length(taken_, value);
+  void append_message(std::string_view key, std::string_view value) {
+    append_length(buffer_, key.empty() ? 0 : key.size() + 1);
+    buffer_.append(key);
+    append_text_with_length(buffer_, value);
   }
 
-  /// Takes a reject, with its long texts cut until it fits.
-  void take_cut(const Output& output, std::size_t row, std::string_view key) {
+  /// Buffers a rejected row, truncating its long strings until the message fits.
+  void append_truncated(const Output& output, std::size_t row, std::string_view key) {
     for (std::size_t most = limit_; most > 0; most = most * 3 / 4) {
       std::deque<std::string> texts;
       std::deque<Cell> cells;
@@ -163,14 +159,14 @@ class KafkaSink final : public Sink {
       Buffer line;
       writer_->write(line, {.rows = 1, .cells = columns});
       if (!fits(key, line.view())) continue;
-      take(key, line.view().substr(0, line.size() - 1));
+      append_message(key, line.view().substr(0, line.size() - 1));
       return;
     }
     throw UsageError(name() + ": its max.message.bytes is too small for any reject");
   }
 
-  /// It is less than the five minutes after which librdkafka drops a message.
-  [[nodiscard]] int patience_ms() const {
+  /// Capped below the five minutes after which librdkafka drops a message.
+  [[nodiscard]] int timeout_ms() const {
     return static_cast<int>(std::min<Duration>(address_.timeout, std::chrono::minutes{4}) /
                             std::chrono::milliseconds{1});
   }
@@ -178,12 +174,13 @@ class KafkaSink final : public Sink {
     return address_.partition ? fmt::format("{}{}", separator, *address_.partition) : "";
   }
 
-  void take_up(const Value& position) {
+  void restore(const Value& position) {
     const std::optional<std::string> given = address_.setting("transactional.id");
     id_ = given.value_or(address_.job) + suffix('-');
     unsent_.reset();
     if (position.is_null()) {
-      marker_ = {new_identity()};
+      std::random_device random;
+      marker_ = {fmt::format("{:08x}{:08x}{:08x}{:08x}", random(), random(), random(), random())};
       return;
     }
     marker_ = {position["store"].as_string(), position["batch"].as_integer()};
@@ -192,8 +189,8 @@ class KafkaSink final : public Sink {
     if (!cells.is_null()) unsent_ = cells.as_string();
   }
 
-  /// Whether the topic is as the store left it. Throws if not, unless it is to be taken as it is.
-  [[nodiscard]] bool is_as_left(const std::optional<Marker>& found, bool adopts) const {
+  /// Whether the marker agrees with the store. A mismatch throws, unless `allow_mismatch` is set.
+  [[nodiscard]] bool matches_store(const std::optional<Marker>& found, bool allow_mismatch) const {
     const std::int64_t published = marker_.batch - (unsent_ ? 1 : 0);
     const std::int64_t batch = found ? found->batch : 0;
     std::string reason;
@@ -213,22 +210,22 @@ class KafkaSink final : public Sink {
           "another cluster, or was the topic {} deleted?",
           batch, published, address_.markers);
     }
-    if (reason.empty() || adopts) return reason.empty();
+    if (reason.empty() || allow_mismatch) return reason.empty();
     throw UsageError(fmt::format(
-        "{}, under the transactional.id {}, {}{} Nothing was published. To go on all the same, and "
+        "{}, under the transactional.id {}, {}{} Nothing was published. To continue anyway, and "
         "perhaps repeat rows, add --overwrite (overwrite=True)",
         name(), quote(id_), reason, reason.ends_with('?') ? "" : "."));
   }
 
-  /// A commit that times out has an unknown outcome, and an abortable error a known one. Both are
-  /// settled as a crash is. Only a fenced producer must not start again.
+  /// Publishes the outbox. A commit timeout (outcome unknown) and an abortable error (outcome
+  /// known) are both recovered from like a crash. Only a fenced producer must not restart.
   void publish() {
-    persist(address_.timeout, [&] {
+    retry(address_.timeout, [&] {
       try {
         std::optional<std::size_t> sent = producer_ ? 0 : connect();
         while (sent) sent = send(*sent);
       } catch (...) {
-        // An open transaction would hold up the topic's readers until it ran out of time.
+        // An open transaction would block the topic's readers until it timed out.
         if (std::exchange(is_in_transaction_, false)) {
           const Failure ignored{rd_kafka_abort_transaction(producer_->get(), Client::kRequestMs)};
         }
@@ -238,12 +235,12 @@ class KafkaSink final : public Sink {
     });
   }
 
-  /// Returns where in the outbox to go on, or nothing if all of it has been sent.
+  /// Creates a producer. Returns the outbox offset to resume from, or nullopt if all was sent.
   std::optional<std::size_t> connect() {
     Settings fixed{{"enable.idempotence", "true"}, {"delivery.report.only.error", "true"}};
-    // The client fills a batch up to this, and the topic's limit counts for a whole batch.
-    constexpr std::size_t kLeast = 1000;
-    fixed["message.max.bytes"] = std::to_string(std::max(limit_, kLeast));
+    // The client fills record batches to this size, and the topic's limit applies to whole batches.
+    constexpr std::size_t kClientMinLimit = 1000;
+    fixed["message.max.bytes"] = std::to_string(std::max(limit_, kClientMinLimit));
     if (markers_) fixed["transactional.id"] = id_;
     producer_.reset();
     producer_ = std::make_unique<Client>(
@@ -254,24 +251,24 @@ class KafkaSink final : public Sink {
     if (!markers_) return 0;
     (void)producer_->partitions(address_.topic);
     (void)producer_->partitions(address_.markers);
-    producer_->check(Failure{rd_kafka_init_transactions(producer_->get(), patience_ms())},
+    producer_->check(Failure{rd_kafka_init_transactions(producer_->get(), timeout_ms())},
                      "start transactions");
     const std::optional<Marker>& found = markers_->newest();
-    if (!is_as_left(found, adopts_)) return 0;
+    if (!matches_store(found, allow_mismatch_)) return 0;
     if (!unsent_) return std::nullopt;
     if (!found || found->batch != marker_.batch) return 0;
     if (!markers_->newest_is_committed()) return static_cast<std::size_t>(found->from);
     return found->to == 0 ? std::nullopt : std::optional{static_cast<std::size_t>(found->to)};
   }
 
-  /// What one transaction can surely publish before it runs out of time: 2 MB for each second.
+  /// How much a transaction can safely publish before it times out: 2 MB per second.
   [[nodiscard]] std::size_t transaction_bytes() const {
-    constexpr std::size_t kUsualTimeoutMs = 60'000;
-    return std::min(2 * kOutboxBytes,
-                    2000 * size_from(address_.setting("transaction.timeout.ms"), kUsualTimeoutMs));
+    constexpr std::size_t kDefaultTimeoutMs = 60'000;
+    return std::min(2 * kOutboxBytes, 2000 * size_from(address_.setting("transaction.timeout.ms"),
+                                                       kDefaultTimeoutMs));
   }
 
-  /// Sends a transaction's worth from that place in the outbox, and returns as `connect` does.
+  /// Sends one transaction, starting at outbox offset `from`. Returns the same as `connect`.
   std::optional<std::size_t> send(std::size_t from) {
     if (markers_) {
       producer_->check(Failure{rd_kafka_begin_transaction(producer_->get())},
@@ -285,7 +282,7 @@ class KafkaSink final : public Sink {
     for (ByteReader in{all.substr(from)}; !in.done() && to < most;) {
       const std::uint64_t length = in.take_length();
       const std::string_view key = length == 0 ? std::string_view{} : in.take(length - 1);
-      // With no key there is one order, and so one partition.
+      // Messages without a key all go to partition 0, which keeps them in order.
       const std::string_view value = in.take_text();
       produce(topic, length == 0 ? 0 : RD_KAFKA_PARTITION_UA, key, value);
       to = static_cast<std::size_t>(value.data() + value.size() - all.data());
@@ -319,9 +316,9 @@ class KafkaSink final : public Sink {
 
   void check_sent(Code code) {
     rd_kafka_poll(producer_->get(), 0);
-    // A transaction's own failure says more, such as that it was fenced.
+    // Prefer the transaction's error, which is more specific: it shows fencing, for example.
     const Code undelivered = producer_->undelivered();
-    if (markers_ ? is_lasting(undelivered) : undelivered != kOk) code = undelivered;
+    if (markers_ ? is_permanent(undelivered) : undelivered != kOk) code = undelivered;
     if (code == RD_KAFKA_RESP_ERR_MSG_SIZE_TOO_LARGE) {
       producer_->check(code, "publish",
                        "a committed row is too large. Raise the topic's max.message.bytes, and run "
@@ -330,9 +327,9 @@ class KafkaSink final : public Sink {
     producer_->check(code, "publish");
   }
 
-  /// With no store there is no marker, so a new producer could only send the rows twice.
+  /// Without a store there is no marker, so a retry could duplicate rows. Failures are final.
   void flush_all() {
-    const Code code = rd_kafka_flush(producer_->get(), patience_ms());
+    const Code code = rd_kafka_flush(producer_->get(), timeout_ms());
     try {
       check_sent(code);
     } catch (const Unavailable& error) {
@@ -343,20 +340,20 @@ class KafkaSink final : public Sink {
   Address address_;
   bool overwrite_;
   bool is_rejects_ = false;
-  /// The most bytes that the topic takes at once.
+  /// The size limit of a message, in bytes.
   std::size_t limit_ = 0;
   std::unique_ptr<Client> probe_;
-  std::optional<TopicMonitor> watch_;
+  std::optional<TopicMonitor> monitor_;
   std::unique_ptr<RowWriter> writer_;
   Buffer lines_;
   /// For each message: its key's length plus 1, or 0; the key; a length; and the value.
-  Buffer taken_;
+  Buffer buffer_;
 
-  // These are the publishing thread's while it runs.
+  // Owned by the publishing thread while it runs.
   std::string id_;
   Marker marker_;
   std::optional<std::string> unsent_;
-  bool adopts_ = false;
+  bool allow_mismatch_ = false;
   bool is_in_transaction_ = false;
   std::unique_ptr<Markers> markers_;
   std::unique_ptr<Client> producer_;

@@ -1,4 +1,4 @@
-// A partition's position is the next offset to read. Offsets have gaps, so it is never counted.
+// A partition's position is the next offset to read. Offsets have gaps, so it is not a row count.
 
 #include <set>
 
@@ -9,12 +9,11 @@
 #include "io/kafka/partitioning.hpp"
 #include "io/kafka/topic_monitor.hpp"
 #include "io/kafka/topic_verifier.hpp"
-#include "stillwell/core/text.hpp"
 
 namespace stillwell::detail::kafka {
 namespace {
 
-/// Too short for a topic to be deleted, made again and filled.
+/// Too short for a topic to be deleted, recreated and refilled.
 constexpr std::chrono::milliseconds kShortPause{250};
 
 class KafkaSource final : public Source {
@@ -42,11 +41,11 @@ class KafkaSource final : public Source {
     const bool is_known = stored != positions.all().end();
     while (!is_known && decoder_.size() == 0 && !has_ended()) {
       if (!context.keep_waiting()) return {};
-      gather();
+      fetch_batch();
     }
-    is_gathered_ = !is_known;
+    is_prefetched_ = !is_known;
     if (!is_known && decoder_.size() == 0) {
-      if (!deleted_keys_.empty()) moves_.clear();  // No batch is read, so they are left for later.
+      if (!deleted_keys_.empty()) advances_.clear();  // Leave the tombstones for a later run.
       return {};
     }
     return columns_ = decoder_.start(
@@ -54,26 +53,24 @@ class KafkaSource final : public Source {
   }
 
   const Rows* read() override {
-    if (!std::exchange(is_gathered_, false)) {
+    if (!std::exchange(is_prefetched_, false)) {
       deleted_keys_.clear();
-      gather();
+      fetch_batch();
     }
     if (decoder_.size() == 0 && deleted_keys_.empty() && has_ended()) return nullptr;
     Rows& rows = decoder_.decode();
     rows.deleted_keys = deleted_keys_;
-    rows.backlog = decoder_.is_full() || put_back_;
+    rows.backlog = decoder_.is_full() || deferred_;
     return &rows;
   }
 
   void mark(std::size_t rows, Positions& positions) override {
-    PartitionOffsets reached = before_;
+    PartitionOffsets reached = batch_start_;
     LastMessages last = last_;
-    apply_moves(rows, reached, last);
-    if (std::exchange(marked_, reached) != reached && !is_finishing()) {
-      // The rows were sent before this question, so its answer covers all of them.
-      if (member_ != nullptr) {
-        persist(address_.timeout, [&] { check_count(client_->partitions(address_.topic)); });
-      }
+    apply_advances(rows, reached, last);
+    if (std::exchange(marked_, reached) != reached && member_ != nullptr && !is_finishing()) {
+      // The rows were sent before this request, so the partition count is valid for all of them.
+      retry(address_.timeout, [&] { check_count(client_->partitions(address_.topic)); });
     }
     for (const auto& [partition, next] : marked_) {
       positions.set(position_name(partition), next);
@@ -97,9 +94,9 @@ class KafkaSource final : public Source {
     if (Clock::now() - reported_at_ >= std::chrono::seconds{1}) report(false);
   }
 
-  // The rows of a key that looks idle may be waiting behind a broker that is gone.
+  // A key that looks idle may have rows waiting on an unreachable broker.
   [[nodiscard]] bool withholds_rows() const override {
-    return decoder_.size() == 0 && !has_ended() && (!trouble_.empty() || !behind_.empty());
+    return decoder_.size() == 0 && !has_ended() && (!last_error_.empty() || !behind_.empty());
   }
 
   [[nodiscard]] SourceProgress progress() const override {
@@ -109,7 +106,7 @@ class KafkaSource final : public Source {
     if (follow_) return progress;
     std::int64_t left = 0;
     for (const auto& [partition, end] : ends_) {
-      left += std::max<std::int64_t>(end - before_.at(partition), 0);
+      left += std::max<std::int64_t>(end - batch_start_.at(partition), 0);
     }
     progress.fraction =
         1 - (static_cast<double>(left) / static_cast<double>(std::max<std::int64_t>(total_, 1)));
@@ -118,31 +115,33 @@ class KafkaSource final : public Source {
 
   void close() noexcept override {
     if (!client_) return;
-    watch_.reset();
+    monitor_.reset();
     verifier_.reset();
-    put_back_.reset();
+    deferred_.reset();
     report(true);
     client_.reset();
   }
 
  private:
-  /// Once so many of the batch's rows are taken, a partition stands at `next`.
-  struct Move {
+  /// After the first `rows` rows of the batch are processed, `partition` is at offset `next`.
+  struct Advance {
     std::int32_t partition;
     std::int64_t next;
     std::size_t rows;
     LastMessage last;
   };
 
-  void apply_moves(std::size_t rows, PartitionOffsets& offsets, LastMessages& last) const {
-    for (const Move& move : moves_) {
-      if (move.rows > rows) return;
-      offsets[move.partition] = move.next;
-      if (move.last.offset >= 0) last[move.partition] = move.last;
+  void apply_advances(std::size_t rows, PartitionOffsets& offsets, LastMessages& last) const {
+    for (const Advance& advance : advances_) {
+      if (advance.rows > rows) return;
+      offsets[advance.partition] = advance.next;
+      if (advance.last.offset >= 0) last[advance.partition] = advance.last;
     }
   }
 
-  [[nodiscard]] bool is_finishing() const { return member_ != nullptr && member_->finishes_by; }
+  [[nodiscard]] bool is_finishing() const {
+    return member_ != nullptr && member_->old_partitioners;
+  }
 
   [[nodiscard]] std::string position_name(std::string_view kind) const {
     return std::string{kind} + address_.topic;
@@ -154,7 +153,7 @@ class KafkaSource final : public Source {
   [[nodiscard]] bool has_ended() const { return !follow_ && ends_.empty(); }
 
   void connect(const Positions::Map& stored, const ReadContext& context) {
-    // Debian's librdkafka rests for a second when its queue is full, so that holds a second's work.
+    // Debian's librdkafka pauses for a second when its queue is full, so queue a second's work.
     client_ = std::make_unique<Client>(
         address_, Client::Setup{RD_KAFKA_CONSUMER,
                                 {{"queued.min.messages", address_.partition ? "100000" : "1000000"},
@@ -163,34 +162,34 @@ class KafkaSource final : public Source {
                                  {"auto.offset.reset", "error"},
                                  {"enable.auto.commit", "false"},
                                  {"enable.partition.eof", "true"}}});
-    before_ = marked_ = durable_ = reported_ = ends_ = {};
+    batch_start_ = marked_ = durable_ = reported_ = ends_ = {};
     last_.clear();
     deleted_keys_.clear();
     behind_.clear();
-    moves_.clear();
+    advances_.clear();
     decoder_.clear();
     total_ = 0;
-    persist(address_.first_timeout(), [&] { partitions_ = client_->partitions(address_.topic); });
+    retry(address_.first_timeout(), [&] { partitions_ = client_->partitions(address_.topic); });
     check_cluster(stored);
-    const bool is_dealt = check_partitioning(stored);
+    const bool has_partitioning = check_partitioning(stored);
     const bool is_new = !stored.contains(position_name(address_.partition.value_or(0)));
     const std::string start = address_.setting("auto.offset.reset").value_or("");
     const bool from_end = is_new && (start == "latest" || start == "largest" || start == "end");
     std::map<std::int32_t, std::pair<std::int64_t, std::int64_t>> extents;
-    bool has_new_start = from_end || !is_dealt;
+    bool has_new_start = from_end || !has_partitioning;
     for (std::int32_t partition = 0; partition < partitions_; ++partition) {
       if (address_.partition.value_or(partition) != partition) continue;
       auto& [first, end] = extents[partition];
-      persist(address_.timeout, [&, &extent = extents[partition]] {
+      retry(address_.timeout, [&, &extent = extents[partition]] {
         extent = client_->extent(address_.topic, partition);
       });
-      std::int64_t& next = before_[partition] = from_end ? end : first;
+      std::int64_t& next = batch_start_[partition] = from_end ? end : first;
       if (const auto own = stored.find(position_name(partition)); own != stored.end()) {
         next = own->second.as_integer();
         const auto last = stored.find(position_name(partition, "last:"));
         if (last != stored.end()) last_[partition] = LastMessage::from(last->second, next);
       } else if (!is_new) {
-        next = 0;  // It was added since the last run, so all of its messages are due.
+        next = 0;  // The partition was added since the last run, so read all of it.
         has_new_start = true;
       }
       if (next == end) continue;
@@ -200,16 +199,16 @@ class KafkaSource final : public Source {
     }
     if (has_new_start) context.commit_start(*this);
     for (const auto& [partition, extent] : extents) {
-      check_range(partition, before_[partition], extent);
+      check_range(partition, batch_start_[partition], extent);
     }
     verifier_ = std::make_unique<TopicVerifier>(address_);
     for (const auto& [partition, last] : last_) verifier_->verify(partition, last);
-    heard_at_ = Clock::now();
-    assign(before_);
-    watch_.emplace(*client_, address_.topic);
+    last_contact_ = Clock::now();
+    assign(batch_start_);
+    monitor_.emplace(*client_, address_.topic);
   }
 
-  /// False for a group's partition whose store does not say yet how the states are dealt out.
+  /// Returns false for a group's partition whose store has no partitioning yet.
   [[nodiscard]] bool check_partitioning(const Positions::Map& stored) const {
     if (member_ == nullptr) return true;
     if (!is_finishing()) check_count(partitions_);
@@ -236,7 +235,7 @@ class KafkaSource final : public Source {
     const auto known = stored.find(position_name("cluster:"));
     if (cluster_.empty() || known == stored.end() || known->second == Value{cluster_}) return;
     throw UsageError(fmt::format(
-        "{} is in another cluster than the one that the store has offsets for. To go on, set the "
+        "{} is in another cluster than the one that the store has offsets for. To resume, set the "
         "offsets in _offsets, and delete its row of kind 'cluster'",
         name()));
   }
@@ -248,43 +247,42 @@ class KafkaSource final : public Source {
     const std::string what =
         next < first
             ? fmt::format("offsets {} to {} were deleted before they were read", next, first - 1)
-            : fmt::format("the store stands at offset {}, but it ends at {}. Was it made anew?",
-                          next, end);
+            : fmt::format("the stored offset {} is past the end, {}. Was it recreated?", next, end);
     throw InputError(fmt::format(
-        "{}, partition {}: {}\nTo go on from its first message, run this with `stillwell state "
+        "{}, partition {}: {}\nTo resume from its first message, run this with `stillwell state "
         "sql`: UPDATE _offsets SET position = {} WHERE kind = 'kafka' AND name = '{}/{}'",
         name(), partition, what, first, address_.topic, partition));
   }
 
-  void gather() {
+  void fetch_batch() {
     constexpr int kWaitMs = 25;
-    apply_moves(decoder_.size(), before_, last_);
-    moves_.clear();
+    apply_advances(decoder_.size(), batch_start_, last_);
+    advances_.clear();
     decoder_.clear();
     if (failed_) fail();
     while (!decoder_.is_full() && !has_ended() && !failed_) {
-      Message message = std::move(put_back_);
+      Message message = std::move(deferred_);
       if (!message) {
-        message.reset(rd_kafka_consumer_poll(client_->get(), moves_.empty() ? kWaitMs : 0));
+        message.reset(rd_kafka_consumer_poll(client_->get(), advances_.empty() ? kWaitMs : 0));
       }
       if (!message) break;
       // Keys are deleted before a batch's first row.
       if (address_.deletes_keys && message->payload == nullptr && decoder_.size() > 0) {
-        put_back_ = std::move(message);
+        deferred_ = std::move(message);
         break;
       }
-      take(*message);
+      consume(*message);
     }
-    if (!moves_.empty()) {
+    if (!advances_.empty()) {
       // The client reports nothing if the topic is recreated and refilled between two fetches, so
       // messages that follow any pause are held back until the topic is known to be the same.
-      if (Clock::now() - heard_at_ > kShortPause) verifier_->verify_any(last_);
-      heard_at_ = Clock::now();
+      if (Clock::now() - last_contact_ > kShortPause) verifier_->verify_any(last_);
+      last_contact_ = Clock::now();
     }
-    look_at_topic();
+    check_monitor();
   }
 
-  void take(const rd_kafka_message_t& message) {
+  void consume(const rd_kafka_message_t& message) {
     const bool is_end = message.err == RD_KAFKA_RESP_ERR__PARTITION_EOF;
     if (message.err != kOk && !is_end) {
       failed_ = {message.err, message.partition, rd_kafka_message_errstr(&message)};
@@ -293,23 +291,24 @@ class KafkaSource final : public Source {
     std::int64_t next = is_end ? message.offset : message.offset + 1;
     const auto end = ends_.find(message.partition);
     if (!follow_ && end == ends_.end()) return;
-    const bool is_taken = !is_end && (follow_ || next <= end->second);
-    if (is_taken && is_finishing() && !was_sent_before_growth(message)) {
+    const bool is_consumed = !is_end && (follow_ || next <= end->second);
+    if (is_consumed && is_finishing() && !was_sent_before_growth(message)) {
       ends_.erase(end);
       return;
     }
-    if (is_taken) add(message);
+    if (is_consumed) add(message);
     if (!follow_ && (is_end || next >= end->second)) {
       next = std::min(next, end->second);
       ends_.erase(end);
     }
     if (is_end) behind_.erase(message.partition);
-    moves_.push_back({message.partition, next, decoder_.size(),
-                      is_taken ? LastMessage::of(message) : LastMessage{}});
+    advances_.push_back({message.partition, next, decoder_.size(),
+                         is_consumed ? LastMessage::of(message) : LastMessage{}});
   }
 
   [[nodiscard]] bool was_sent_before_growth(const rd_kafka_message_t& message) const {
-    const std::vector<std::string> all = member_->finishes_by.value_or(std::vector<std::string>{});
+    const std::vector<std::string> all =
+        member_->old_partitioners.value_or(std::vector<std::string>{});
     return !all.empty() && std::ranges::all_of(all, [&](const std::string& partitioner) {
       return message.key == nullptr || owner_of(message, partitioner) == message.partition;
     });
@@ -341,13 +340,13 @@ class KafkaSource final : public Source {
     }
   }
 
-  /// The rows before an error have been taken. The client gets over most errors by itself.
+  /// Handles `failed_`, once earlier rows are processed. The client recovers from most errors.
   void fail() {
     const auto [code, partition, text] = std::exchange(failed_, {}).value_or(Failed{});
     if (code == RD_KAFKA_RESP_ERR__AUTO_OFFSET_RESET ||
         code == RD_KAFKA_RESP_ERR_OFFSET_OUT_OF_RANGE) {
-      persist(address_.timeout, [&, which = partition] {
-        check_range(which, before_.at(which), client_->extent(address_.topic, which));
+      retry(address_.timeout, [&, which = partition] {
+        check_range(which, batch_start_.at(which), client_->extent(address_.topic, which));
       });
       throw InputError(fmt::format("{}, partition {}: {}", name(), partition, text));
     }
@@ -358,19 +357,19 @@ class KafkaSource final : public Source {
     }
   }
 
-  /// Acts on what the watch has seen: that the brokers are gone, or that the topic has grown.
-  void look_at_topic() {
-    const TopicMonitor::Sight sight = watch_ ? watch_->sight() : TopicMonitor::Sight{};
-    trouble_ = sight.trouble;
-    if (!trouble_.empty() &&
-        Clock::now() - std::max(heard_at_, sight.heard_at) >= address_.timeout) {
-      throw Unavailable(trouble_);
+  /// Reacts to an outage or to new partitions that the monitor has detected.
+  void check_monitor() {
+    const TopicMonitor::Status status = monitor_ ? monitor_->status() : TopicMonitor::Status{};
+    last_error_ = status.last_error;
+    if (!last_error_.empty() &&
+        Clock::now() - std::max(last_contact_, status.last_contact) >= address_.timeout) {
+      throw Unavailable(last_error_);
     }
-    if (member_ != nullptr && !is_finishing() && sight.partitions > 0) {
-      check_count(sight.partitions);
+    if (member_ != nullptr && !is_finishing() && status.partitions > 0) {
+      check_count(status.partitions);
     }
-    for (; follow_ && member_ == nullptr && partitions_ < sight.partitions; ++partitions_) {
-      assign({{partitions_, before_[partitions_] = 0}});
+    for (; follow_ && member_ == nullptr && partitions_ < status.partitions; ++partitions_) {
+      assign({{partitions_, batch_start_[partitions_] = 0}});
     }
   }
 
@@ -398,31 +397,31 @@ class KafkaSource final : public Source {
   Decoder decoder_{address_};
   std::vector<std::string> columns_;
   /// Whether the decoder has a batch that `open` has read.
-  bool is_gathered_ = false;
+  bool is_prefetched_ = false;
 
-  PartitionOffsets before_;
+  PartitionOffsets batch_start_;
   LastMessages last_;
-  std::vector<Move> moves_;
+  std::vector<Advance> advances_;
   std::vector<std::string> deleted_keys_;
   /// A message that starts the next batch.
-  Message put_back_;
+  Message deferred_;
   std::uint64_t tombstones_ = 0;
   PartitionOffsets marked_;
   PartitionOffsets durable_;
   PartitionOffsets reported_;
   Clock::time_point reported_at_;
-  /// Where the partitions end that are still to be read, unless it follows.
+  /// The end offsets of the partitions that are still to be read. Empty when following.
   PartitionOffsets ends_;
-  /// Those that have not been read to an end since it was opened.
+  /// The partitions that have not been read to their end since `open`.
   std::set<std::int32_t> behind_;
   std::int64_t total_ = 0;
   std::uint64_t bytes_read_ = 0;
 
   std::optional<Failed> failed_;
-  std::string trouble_;
-  std::optional<TopicMonitor> watch_;
+  std::string last_error_;
+  std::optional<TopicMonitor> monitor_;
   std::unique_ptr<TopicVerifier> verifier_;
-  Clock::time_point heard_at_;
+  Clock::time_point last_contact_;
 };
 
 }  // namespace

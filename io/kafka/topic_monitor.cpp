@@ -11,10 +11,10 @@ TopicMonitor::TopicMonitor(const Client& client, std::string topic)
       topic_(std::move(topic)),
       thread_([this](const std::stop_token& stop) { run(stop); }) {}
 
-TopicMonitor::Sight TopicMonitor::sight() const {
+TopicMonitor::Status TopicMonitor::status() const {
   const std::scoped_lock lock{mutex_};
   if (failure_) std::rethrow_exception(failure_);
-  return sight_;
+  return status_;
 }
 
 void TopicMonitor::run(const std::stop_token& stop) {
@@ -24,19 +24,19 @@ void TopicMonitor::run(const std::stop_token& stop) {
   while (!failure_) {
     never.wait_for(lock, stop, std::chrono::seconds{1}, [] { return false; });
     if (stop.stop_requested()) return;
-    Sight seen = sight_;
+    Status seen = status_;
     std::exception_ptr failure;
     lock.unlock();
     try {
       seen = {client_->partitions(topic_), {}};
       outage.end();
     } catch (const Unavailable& error) {
-      outage.report(seen.trouble = error.what());
+      outage.report(seen.last_error = error.what());
     } catch (...) {
       failure = std::current_exception();
     }
     lock.lock();
-    sight_ = std::move(seen);
+    status_ = std::move(seen);
     failure_ = failure;
   }
 }

@@ -10,23 +10,23 @@
 
 namespace stillwell::detail::kafka {
 
-/// Asks about a topic every second, on a thread of its own. So an outage is reported even while the
-/// run is stuck in a call, and new partitions are noticed.
+/// Polls a topic's metadata every second on a background thread, to detect new partitions and to
+/// report an outage even while the run is blocked in a call.
 class TopicMonitor {
  public:
-  struct Sight {
-    /// As last seen, or 0.
+  struct Status {
+    /// The latest partition count, or 0 if none is known yet.
     std::int32_t partitions = 0;
-    /// Why the last question had no answer, if it had none.
-    std::string trouble;
-    Clock::time_point heard_at = Clock::now();
+    /// Why the last poll failed. Empty if it succeeded.
+    std::string last_error;
+    Clock::time_point last_contact = Clock::now();
   };
 
-  /// The client must outlive it.
+  /// The client must outlive the monitor.
   TopicMonitor(const Client& client, std::string topic);
 
-  /// Throws any failure that no later question could mend.
-  [[nodiscard]] Sight sight() const;
+  /// Returns the result of the last poll. Rethrows a permanent failure.
+  [[nodiscard]] Status status() const;
 
  private:
   void run(const std::stop_token& stop);
@@ -34,7 +34,7 @@ class TopicMonitor {
   const Client* client_;
   std::string topic_;
   mutable std::mutex mutex_;
-  Sight sight_;
+  Status status_;
   std::exception_ptr failure_;
   std::jthread thread_;
 };

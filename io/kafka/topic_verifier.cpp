@@ -30,11 +30,11 @@ bool TopicVerifier::verify(std::int32_t partition, const LastMessage& last) {
     reader_ = std::make_unique<Client>(*address_, Client::range_reader("read_uncommitted"));
   }
   Comparison result{};
-  persist(address_->timeout, [&] { result = compare(*reader_, *address_, partition, last); });
+  retry(address_->timeout, [&] { result = compare(*reader_, *address_, partition, last); });
   if (result != Comparison::Different) return result == Comparison::Same;
   throw UsageError(fmt::format(
       "{}, partition {}: offset {} does not have the message that was read there, so the topic "
-      "was deleted and made again.\nTo go on from the first message of each partition, run this "
+      "was deleted and made again.\nTo resume from the first message of each partition, run this "
       "with `stillwell state sql`: UPDATE _offsets SET position = 0 WHERE kind = 'kafka' AND "
       "name GLOB '{}/*'",
       address_->name(), partition, last.offset, address_->topic));

@@ -10,8 +10,8 @@
 
 namespace stillwell::detail::kafka {
 
-/// The last message that was read from a partition. A topic that is deleted and made again has the
-/// same name and offsets, and only its messages show that it is another.
+/// The last message read from a partition. A recreated topic has the same name and offsets as the
+/// original, so only the messages tell the two apart.
 struct LastMessage {
   std::int64_t offset = -1;
   std::int64_t fingerprint = 0;
@@ -23,7 +23,7 @@ struct LastMessage {
     return {message.offset, static_cast<std::int64_t>(hash >> 1)};
   }
 
-  /// It holds while the partition's position is `next`, and so not after that has been edited.
+  /// The stored form. Valid only while the partition's position is `next`, so an edit voids it.
   [[nodiscard]] Value value(std::int64_t next) const {
     return Value::object({{"offset", offset}, {"fingerprint", fingerprint}, {"next", next}});
   }
