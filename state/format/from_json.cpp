@@ -33,7 +33,7 @@ T expect(Json json, std::string_view wanted) {
   return value;
 }
 
-/// The content of `{"tag":content}`.
+/// Returns the content of `{"tag":content}`, or nullopt for any other JSON.
 std::optional<Json> tagged(Json json, std::string_view tag) {
   simdjson::dom::object object;
   if (json.get(object) != simdjson::SUCCESS || object.size() != 1) return std::nullopt;
@@ -267,15 +267,15 @@ void read_row(Buffer& out, Fields& fields, const RowLimits& limits) {
 
 Fields::Fields(Json object) {
   for (const key_value_pair member : expect<simdjson::dom::object>(object, "an object")) {
-    unread_.push_back(member);
+    rest_.push_back(member);
   }
 }
 
 std::optional<Json> Fields::find(std::string_view name) {
-  const auto found = std::ranges::find(unread_, name, &key_value_pair::key);
-  if (found == unread_.end()) return std::nullopt;
+  const auto found = std::ranges::find(rest_, name, &key_value_pair::key);
+  if (found == rest_.end()) return std::nullopt;
   const Json value = found->value;
-  unread_.erase(found);
+  rest_.erase(found);
   return value;
 }
 
@@ -285,12 +285,11 @@ Json Fields::take(std::string_view name) {
 }
 
 bool Fields::has(std::string_view name) const {
-  return std::ranges::find(unread_, name, &key_value_pair::key) != unread_.end();
+  return std::ranges::find(rest_, name, &key_value_pair::key) != rest_.end();
 }
 
 void Fields::finish() const {
-  if (!unread_.empty())
-    throw InputError(quote(unread_.front().key) + " is unknown, or comes twice");
+  if (!rest_.empty()) throw InputError(quote(rest_.front().key) + " is unknown, or comes twice");
 }
 
 Json parse(std::string_view text) {

@@ -39,7 +39,7 @@ class Fields {
   void finish() const;
 
  private:
-  std::vector<simdjson::dom::key_value_pair> unread_;
+  std::vector<simdjson::dom::key_value_pair> rest_;
 };
 
 template <class T>
