@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <chrono>
 #include <cmath>
-#include <optional>
 
 #include "gps_modes.hpp"
 #include "gps_noise.hpp"
@@ -202,7 +201,7 @@ const Declaration<Gps::Params>& Gps::declaration() {
               "outlier is as the next fix decided. On simulated drives with turns and stops, one "
               "fix a second and 5 m of noise along each axis, it cuts the RMS error by about 35%, "
               "or by 25% where the vehicle is always turning or braking, and by 55 to 65% with a "
-              "lag of 5 (bench/drives.py). Less noise leaves less to cut. From a few seconds into "
+              "lag of 5 (tests/support/drives.py). Less noise leaves less to cut. From a few seconds into "
               "a stop, the speed is below 1 in over 95% of rows, but noise can lift it to a few "
               "metres a second for a row or two, so give a threshold on it a hold. On those drives "
               "a fix is in doubt from about 30 m off, and an outlier from about 50 m, or 40 m "

@@ -4,7 +4,6 @@
 #include <array>
 #include <cmath>
 #include <functional>
-#include <span>
 #include <utility>
 
 #include "cuts.hpp"

@@ -2,7 +2,6 @@
 
 #include "kalman_model.hpp"
 
-#include <algorithm>
 #include <cmath>
 #include <optional>
 #include <utility>

@@ -2,7 +2,6 @@
 
 #include <span>
 
-#include "features.hpp"
 
 namespace stillwell::detail::least_squares {
 namespace {

@@ -1,7 +1,6 @@
 #include "stillwell/operators/bins.hpp"
 
 #include <algorithm>
-#include <cmath>
 #include <functional>
 #include <limits>
 #include <numeric>

@@ -1,9 +1,7 @@
 #include "stillwell/operators/sorted_values.hpp"
 
 #include <algorithm>
-#include <cmath>
 #include <limits>
-#include <numeric>
 #include <type_traits>
 
 namespace stillwell::detail {

@@ -49,7 +49,7 @@ def test_the_examples_run(page, prefix):
         elif language == "cpp":
             build_and_run(Path(f"program{number}"), text, prefix)
         else:
-            assert language in ("console", "cmake")
+            assert language in ("console", "cmake", "text")
 
 
 def test_generated_files_are_up_to_date():

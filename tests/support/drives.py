@@ -1,4 +1,4 @@
-"""How much of the position error `gps` removes from simulated drives, with and without `lag`."""
+"""Simulated drives, and how much of their position error `gps` removes."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -129,21 +129,3 @@ def error_cut(drive: Drive, lag: int = 0) -> float:
     found = to_metres(follow(to_degrees(drive.fixes), lag))
     error, noise = (np.linalg.norm(points - drive.position) for points in (found, drive.fixes))
     return float(1 - error / noise)
-
-
-def main() -> None:
-    cases, count = [(5, 0), (5, 2), (5, 5), (5, 10), (3.5, 0), (10, 0)], 20
-    print(f"The cut in RMS error: the mean, and the worst, of {count} drives of 15 minutes.")
-    print("The noise is along each axis, so 3.5 m is 5 m in all.\n")
-    print("| Drive |" + "".join(f" {noise} m, `lag={lag}` |" for noise, lag in cases))
-    print("|---" * (1 + len(cases)) + "|")
-    for name, style in STYLES.items():
-        cuts = [
-            [error_cut(simulate(style, seed, noise=noise), lag) for seed in range(count)]
-            for noise, lag in cases
-        ]
-        print(f"| {name} |" + "".join(f" {np.mean(cut):.0%}, {min(cut):.0%} |" for cut in cuts))
-
-
-if __name__ == "__main__":
-    main()

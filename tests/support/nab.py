@@ -1,4 +1,4 @@
-"""The score of `anomaly` on the Numenta Anomaly Benchmark, with the standard profile."""
+"""Scoring for the Numenta Anomaly Benchmark, with the standard profile."""
 
 import csv
 import json
@@ -8,9 +8,6 @@ from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
-
-import public_data
-import stillwell as sw
 
 Floats = NDArray[np.float64]
 #: A labelled anomaly's first and last row.
@@ -87,29 +84,3 @@ def score_at(runs: Sequence[Run], threshold: float) -> float:
 def best_threshold(runs: Sequence[Run]) -> float:
     thresholds, totals = score_curve(runs)
     return float(thresholds[totals.argmax()])
-
-
-def main() -> None:
-    scored, alarmed = {}, {}
-    for name, (values, windows) in load(public_data.folder("nab")).items():
-        out = sw.Anomaly().update_many(values)
-        scored[name] = Run(out["score"], windows)
-        alarmed[name] = Run(out["alarm"].astype(float), windows)
-
-    threshold = best_threshold(list(scored.values()))
-    print(
-        f"| Series | Files | Windows | `score` at its best threshold, {threshold:.3f} | `alarm` |"
-    )
-    print("|---|---|---|---|---|")
-    groups = {"All": list(scored)}
-    for name in scored:
-        groups.setdefault(name.split("/")[0], []).append(name)
-    for group, names in groups.items():
-        count = sum(len(scored[name].windows) for name in names)
-        best = score_at([scored[name] for name in names], threshold)
-        default = score_at([alarmed[name] for name in names], 1)
-        print(f"| {group} | {len(names)} | {count} | {best:.1f} | {default:.1f} |")
-
-
-if __name__ == "__main__":
-    main()

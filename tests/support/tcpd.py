@@ -1,4 +1,4 @@
-"""The F1 of `bocpd` on the Turing Change Point Dataset (van den Burg and Williams 2020)."""
+"""Scoring for the Turing Change Point Dataset (van den Burg and Williams 2020)."""
 
 import json
 from collections.abc import Iterable, Iterator
@@ -8,7 +8,6 @@ from statistics import fmean
 import numpy as np
 from numpy.typing import NDArray
 
-import public_data
 import stillwell as sw
 
 MARGIN = 5
@@ -48,18 +47,3 @@ def changes(detector: sw.Transform, values: Values) -> list[int]:
     """Each alarm's row, less its age."""
     out = detector.update_many(values)
     return [int(row - out["age"][row]) for row in np.flatnonzero(out["alarm"] == 1)]
-
-
-def main() -> None:
-    print("| Series | Rows | Alarms | `bocpd` | Predicting nothing |\n|---|---|---|---|---|")
-    scores, baselines = [], []
-    for name, values, annotators in read_series(public_data.folder("tcpd")):
-        found = changes(sw.Bocpd(), values)
-        scores.append(f1(annotators, found))
-        baselines.append(f1(annotators, []))
-        print(f"| {name} | {len(values)} | {len(found)} | {scores[-1]:.3f} | {baselines[-1]:.3f} |")
-    print(f"| Mean | | | {fmean(scores):.3f} | {fmean(baselines):.3f} |")
-
-
-if __name__ == "__main__":
-    main()

@@ -1,4 +1,5 @@
 import csv
+import inspect
 import signal
 import subprocess
 import sys
@@ -138,3 +139,11 @@ def test_an_unknown_column_is_told_beside_the_users_columns_alone():
     pipe = sw.Pipeline(stages={"c": sw.RollingMean(3, center=True).on("wind")})
     with pytest.raises(sw.UsageError, match=r'the choices are "temp"$'):
         pipe.process(pd.DataFrame({"temp": [1.0]}, index=[7]))
+
+
+def test_settings_are_keywords_that_help_lists_and_a_wrong_one_is_refused():
+    assert {"key", "max_delay", "max_ids", "store"} <= set(
+        inspect.signature(sw.Pipeline).parameters
+    )
+    with pytest.raises(TypeError, match="max_dealy"):
+        sw.Pipeline(stages={"m": sw.Mean().on("x")}, max_dealy="1s")
