@@ -104,7 +104,7 @@ std::string advice(const RunArguments& arguments, const BadRowError& error) {
   const bool has_topic = std::ranges::any_of(arguments.inputs, has_scheme);
   const char* const rejects = arguments.group ? "--rejects TOPIC" : "--rejects FILE";
   if (error.is_held()) return fmt::format("Add {}, and run again.", rejects);
-  const char* fix = has_topic ? "Add" : "Mend it or add";
+  const char* fix = has_topic ? "Add" : "Fix it or add";
   if (!has_topic && std::string_view{error.what()}.ends_with(kNotANumber)) {
     fix = "If that stands for a missing value, name it with --missing. Otherwise fix it or add";
   }
@@ -175,7 +175,7 @@ Value number_or_text(const std::string& text) {
   const char* const end = text.data() + text.size();
   const auto [stop, error] = std::from_chars(text.data(), end, integer);
   if (stop == end && error == std::errc{}) return integer;
-  const auto number = spells_missing(text) ? std::nullopt : parse_number(text);
+  const auto number = is_missing_marker(text) ? std::nullopt : parse_number(text);
   return number ? Value{*number} : Value{text};
 }
 

@@ -72,7 +72,7 @@ void state_import(const StoreArgument& store, const TransferArguments& arguments
 }
 
 void state_info(const StoreArgument& store, bool json) {
-  const Value info = json::all_readable(open_reader(store).info());
+  const Value info = json::escape_invalid_utf8(open_reader(store).info());
   if (json) {
     fmt::print("{}\n", info.json(true));
     return;
@@ -107,7 +107,7 @@ void state_get(const StoreArgument& store, const std::vector<std::string>& key,
   const Value states = reader.get(key);
   const Value& shown = stage ? states[*stage] : states;
   if (shown.is_null()) refuse_key(reader, store, key, stage);
-  fmt::print("{}\n", json::all_readable(shown).json(true));
+  fmt::print("{}\n", json::escape_invalid_utf8(shown).json(true));
 }
 
 void state_history(const StoreArgument& store, const std::vector<std::string>& key,
@@ -117,7 +117,7 @@ void state_history(const StoreArgument& store, const std::vector<std::string>& k
   const Value history = reader.history(key, stage);
   if (history.as_list().empty()) refuse_key(reader, store, key, stage);
   for (const Value& commit : history.as_list()) {
-    fmt::print("{}\n", json::all_readable(commit).json());
+    fmt::print("{}\n", json::escape_invalid_utf8(commit).json());
   }
 }
 

@@ -39,10 +39,11 @@ function(stillwell_sources out)
   set(${out} ${sources} PARENT_SCOPE)
 endfunction()
 
-# Code that does no work for each row or key is optimised lightly, and compiles in half the time.
-function(stillwell_cold target)
+# Lowers the optimisation of a release build, so that it compiles sooner: -O2 for code that has no
+# inner loops to vectorise, and -Og for code that does no work for each row or key.
+function(stillwell_optimise target level)
   if(CMAKE_CXX_FLAGS_RELEASE MATCHES "-O[23]")
-    target_compile_options(${target} PRIVATE $<$<CONFIG:Release>:-Og>)
+    target_compile_options(${target} PRIVATE $<$<CONFIG:Release>:${level}>)
   endif()
 endfunction()
 

@@ -25,7 +25,8 @@ struct Kind {
   std::array<double, kModes> rates;
 };
 
-// Chosen for the least error on simulated drives like those of tests/support/drives.py, and rounded.
+// Chosen for the least error on simulated drives like those of tests/support/drives.py, and
+// rounded.
 constexpr std::array<Kind, kModes> kKinds{{
     {0, 0, 0, 0.2, {0, 0, 0.001, 0, 0.008, 0.0002}},                 // Stopped.
     {0.003, 0.007, 0, 0.2, {0.015, 0, 0.003, 0.01, 0.008, 0.0006}},  // Cruising.

@@ -2,7 +2,6 @@
 
 #include <span>
 
-
 namespace stillwell::detail::least_squares {
 namespace {
 

@@ -8,6 +8,7 @@ target_link_libraries(stillwell_state
 
 stillwell_sources(sources format store store/rocks admin evolve control)
 stillwell_objects(state storage ${sources})
+stillwell_optimise(stillwell_state_storage -O2)
 target_link_libraries(stillwell_state_storage PRIVATE
   stillwell_found::cctz stillwell_found::rocksdb simdjson::simdjson)
 

@@ -1,7 +1,5 @@
 #include "stillwell/core/archive.hpp"
 
-#include <utility>
-
 #include <fmt/format.h>
 
 #include "stillwell/core/error.hpp"

@@ -37,7 +37,7 @@ std::optional<double> number_of(const Cell& cell) {
   if (const auto* x = std::get_if<double>(&cell)) return *x;
   if (const std::string_view* text = detail::text_in(cell)) {
     const std::optional<double> number = detail::parse_number(*text);
-    return number || !detail::marks_gap(*text) ? number : kMissing;
+    return number || !detail::is_gap_placeholder(*text) ? number : kMissing;
   }
   if (const auto* integer = std::get_if<std::int64_t>(&cell)) return static_cast<double>(*integer);
   if (const auto* flag = std::get_if<bool>(&cell)) return detail::as_number(Flag{*flag});
@@ -51,7 +51,7 @@ Cell detail::with_type(const Cell& cell) {
   const std::string_view text = trim(*written);
   const auto number = parse_number(text);
   if (!number) return cell;
-  if (spells_missing(text)) return {};
+  if (is_missing_marker(text)) return {};
   const std::string_view digits = text.substr(text.starts_with('-') ? 1 : 0);
   const auto is_digit = [](char c) { return c >= '0' && c <= '9'; };
   if (!is_digit(digits.front()) && digits.front() != '.') {

@@ -19,7 +19,7 @@ std::optional<double> to_number(Flag flag) { return as_number(flag); }
 std::optional<double> to_number(Time /*time*/) { return std::nullopt; }
 std::optional<double> to_number(std::string_view text) {
   const std::optional<double> number = parse_number(text);
-  return number || !marks_gap(text) ? number : kMissing;
+  return number || !is_gap_placeholder(text) ? number : kMissing;
 }
 
 constexpr double kLargestExact = 0x1p53;
@@ -56,7 +56,7 @@ Duration likely_unit(double since_epoch) {
 /// Parses cells as times, and infers the unit from the first number that determines one.
 class TimeReader {
  public:
-  TimeReader(TimeScale& scale, const TimeSpelling* spelling)
+  TimeReader(TimeScale& scale, const TimeTextParser* spelling)
       : scale_(&scale), spelling_(spelling) {}
 
   std::size_t row = 0;
@@ -117,7 +117,7 @@ class TimeReader {
         spelling_ != nullptr ? spelling_->read(text, row, scale_->unit.has_value(), objection)
                              : parse_time(text);
     if (time || !objection.empty()) return time;
-    if (spells_missing(text)) return kNoTime;
+    if (is_missing_marker(text)) return kNoTime;
     const auto as_number = [&] { return parse_number(text).value_or(0); };
     const Duration unit = scale_->unit ? *scale_->unit : likely_unit(as_number());
     return accept_unit(unit, parse_multiple(trim(text), unit), as_number);
@@ -141,7 +141,7 @@ class TimeReader {
   }
 
   TimeScale* scale_;
-  const TimeSpelling* spelling_;
+  const TimeTextParser* spelling_;
   mutable Buffer digits_;
 };
 
@@ -230,7 +230,7 @@ const Scalar* read_scalars(const Column& column, std::vector<Scalar>& scratch, B
 
 const Time* read_times(const Column& column, const std::string& name, TimeScale& scale,
                        std::vector<Time>& scratch, Problems& problems,
-                       const TimeSpelling* spelling) {
+                       const TimeTextParser* spelling) {
   const auto* times = std::get_if<std::span<const Time>>(&column.cells);
   if (times != nullptr && std::ranges::count(*times, kNoTime) == 0) return times->data();
 

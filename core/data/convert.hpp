@@ -32,9 +32,9 @@ inline constexpr std::string_view kRoundedInteger =
     "it as a float if rounding does no harm";
 
 /// A job-specific parser for times written as text.
-class TimeSpelling {
+class TimeTextParser {
  public:
-  virtual ~TimeSpelling() = default;
+  virtual ~TimeTextParser() = default;
 
   /// Returns `nullopt` if `text` is not a time, and sets `objection` unless the text may be a
   /// missing value or a count of units. `has_unit` is whether the unit of such counts is known.
@@ -60,6 +60,6 @@ const Scalar* read_scalars(const Column& column, std::vector<Scalar>& scratch, B
 /// number must be a time in this century.
 const Time* read_times(const Column& column, const std::string& name, TimeScale& scale,
                        std::vector<Time>& scratch, Problems& problems,
-                       const TimeSpelling* spelling = nullptr);
+                       const TimeTextParser* spelling = nullptr);
 
 }  // namespace stillwell::detail

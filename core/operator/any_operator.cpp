@@ -71,7 +71,7 @@ Value by_column(const std::vector<OutputColumn>& columns, const std::vector<doub
   return lists;
 }
 
-void refuse_late_row(Time time, Time newest) {
+void throw_late_row(Time time, Time newest) {
   throw InputError(fmt::format(
       "the time {} is late: the operator has already seen a row at {}. Sort the rows by time, or "
       "run it in a pipeline with max_delay",

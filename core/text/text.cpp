@@ -74,7 +74,7 @@ std::string_view trim(std::string_view text) {
   return text;
 }
 
-bool spells_missing(std::string_view text) {
+bool is_missing_marker(std::string_view text) {
   constexpr std::array<std::string_view, 12> kSpellings{
       "", "na", "n/a", "#n/a", "#na", "<na>", "n.a.", "nan", "nat", "null", "none", "\\n"};
   text = trim(text);
@@ -82,7 +82,7 @@ bool spells_missing(std::string_view text) {
          std::ranges::any_of(kSpellings, [&](auto word) { return same_letters(text, word); });
 }
 
-bool marks_gap(std::string_view text) {
+bool is_gap_placeholder(std::string_view text) {
   constexpr std::array<std::string_view, 9> kSigns{"-", "--", "---", "\u2013", "\u2014",
                                                    "?", ".",  "nil", "missing"};
   return std::ranges::any_of(kSigns, [&](auto sign) { return same_letters(trim(text), sign); });
@@ -95,7 +95,7 @@ std::optional<double> parse_number(std::string_view text) {
   const char* const end = text.data() + text.size();
   const auto [stop, error] = fast_float::from_chars(text.data() + plus, end, number);
   if (stop == end && error != std::errc::invalid_argument) return number;
-  if (spells_missing(text)) return kMissing;
+  if (is_missing_marker(text)) return kMissing;
   if (same_letters(text, "true")) return 1;
   if (same_letters(text, "false")) return 0;
   return std::nullopt;

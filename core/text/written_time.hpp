@@ -22,7 +22,7 @@ struct WrittenTime {
   std::string_view zone_name{};
 
   /// The day and month order that the numbers imply, if any.
-  [[nodiscard]] DateOrder shown_order() const {
+  [[nodiscard]] DateOrder implied_order() const {
     if (!needs_order || (first > 12) == (second > 12)) return DateOrder::Unknown;
     return first > 12 ? DateOrder::DayFirst : DateOrder::MonthFirst;
   }

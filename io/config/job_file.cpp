@@ -75,7 +75,7 @@ Job parse_job(std::string_view toml, const std::string& origin, const Catalogue&
 
 Job read_job(const std::string& path, const Catalogue& catalogue) {
   constexpr std::size_t kLongest = std::size_t{16} << 20;
-  if (detail::format_by_ending(path)) {
+  if (detail::format_from_path(path)) {
     throw UsageError(path +
                      " is named like a data file, not a job file. For several inputs, repeat "
                      "--input or put the glob in quotes");

@@ -104,7 +104,7 @@ class StageParser {
     if (quoted) return text;
     if (text == "true" || text == "True") return true;
     if (text == "false" || text == "False") return false;
-    const auto number = detail::spells_missing(text) ? std::nullopt : detail::parse_number(text);
+    const auto number = detail::is_missing_marker(text) ? std::nullopt : detail::parse_number(text);
     return number ? Value{*number} : Value{text};
   }
 

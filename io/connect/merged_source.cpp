@@ -72,7 +72,7 @@ class Input {
     problems = rows->malformed;
     const std::size_t count = rows->cells.rows();
     std::vector<std::string> united = columns;
-    const std::vector<std::size_t> places = unite(united, rows->cells.names());
+    const std::vector<std::size_t> places = union_columns(united, rows->cells.names());
     absent_.texts.resize(count);
     absent_.kinds.resize(count, CellKind::Null);
     cells.assign(united.size(), absent_.view());
@@ -286,7 +286,7 @@ class MergedSource final : public Source {
       input.ended = names.empty();
       if (names.empty()) bare.push_back(input.source->name());
       alike &= names.empty() || columns_.empty() || names == columns_;
-      unite(columns_, names);
+      union_columns(columns_, names);
     }
     if (alike || syntax() == format_name(Format::Jsonl)) syntax_ = syntax();
     if (stopped || bare.empty() || columns_.empty()) return !stopped;

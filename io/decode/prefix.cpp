@@ -24,7 +24,7 @@ bool Prefix::starts(const File& file) const {
   return length == 0 || (file.status().size >= length && of(file, length) == *this);
 }
 
-std::optional<File> open_if_there(const std::string& path) {
+std::optional<File> open_if_exists(const std::string& path) {
   try {
     return File{path, O_RDONLY};
   } catch (const IoError& error) {
@@ -34,12 +34,12 @@ std::optional<File> open_if_there(const std::string& path) {
 }
 
 bool has_prefix(const std::string& path, const Prefix& prefix) {
-  const std::optional<File> file = open_if_there(path);
+  const std::optional<File> file = open_if_exists(path);
   return file && prefix.starts(*file);
 }
 
 Prefix prefix_of(const std::string& path, std::uint64_t length) {
-  const std::optional<File> file = open_if_there(path);
+  const std::optional<File> file = open_if_exists(path);
   return file ? Prefix::of(*file, std::min(length, file->status().size)) : Prefix{};
 }
 

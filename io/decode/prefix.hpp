@@ -25,7 +25,7 @@ struct Prefix {
   bool operator==(const Prefix&) const = default;
 };
 
-std::optional<File> open_if_there(const std::string& path);
+std::optional<File> open_if_exists(const std::string& path);
 
 bool has_prefix(const std::string& path, const Prefix& prefix);
 /// The prefix of the file at `path`, up to `length` bytes. Empty if the file does not exist.

@@ -128,7 +128,7 @@ Prefix TextInput::prefix(std::uint64_t length) const {
 bool TextInput::intact() const {
   if (!replayable_) return true;
   if (is_transcoded()) {
-    return file_.status().size >= file_seen() && file_.read_at(0, head_.size()) == head_;
+    return file_.status().size >= file_bytes_read() && file_.read_at(0, head_.size()) == head_;
   }
   const std::size_t count = std::min<std::size_t>(buffer_.size(), kFingerprintBytes);
   const std::uint64_t end = place_.offset + pending().size();

@@ -87,9 +87,9 @@ class TextInput {
   [[nodiscard]] bool is_transcoded() const { return text_.is_transcoded(); }
   [[nodiscard]] bool is_detecting_format() const { return text_.is_detecting_format(); }
   /// The number of file bytes read, and the approximate number consumed.
-  [[nodiscard]] std::uint64_t file_seen() const { return text_.offset(); }
-  [[nodiscard]] std::uint64_t file_done() const {
-    return is_transcoded() ? file_seen() : place_.offset;
+  [[nodiscard]] std::uint64_t file_bytes_read() const { return text_.offset(); }
+  [[nodiscard]] std::uint64_t file_bytes_consumed() const {
+    return is_transcoded() ? file_bytes_read() : place_.offset;
   }
   /// Up to `length` (at most `kFingerprintBytes`) of the file's first raw bytes, as they were read.
   [[nodiscard]] Prefix file_head(std::uint64_t length) const;

@@ -189,7 +189,7 @@ class Exporter {
       if (!continues) begin(part.member);
       if (!part.stage.empty()) {
         out_.append(continues ? ',' : '{');
-        append_json_string(out_, spell(part.stage));
+        append_json_string(out_, escape_bytes(part.stage));
         out_.append(':');
       }
       write_part(part, entries[i].bytes);

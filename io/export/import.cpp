@@ -38,7 +38,7 @@ struct Renumbering {
   }
 
   [[nodiscard]] ParsedExport::Rows of_rows(const ParsedExport::Rows& old) const {
-    return {change_rows(old.rows, std::cref(*this)), old.count};
+    return {rewrite_rows(old.rows, std::cref(*this)), old.count};
   }
 
   std::vector<std::uint32_t> shapes{};
@@ -185,8 +185,8 @@ class Importer {
       Changes& added = changes_.emplace_back(Bucket{part.table, bucket.shard});
       for_each_change(std::exchange(entries, Changes{bucket}).bytes(), [&](const Change& change) {
         const std::string_view bytes = change.value.value_or("");
-        added.put(change.key,
-                  rewrites ? change_held(bytes, std::cref(renumbering_)) : std::string{bytes});
+        added.put(change.key, rewrites ? rewrite_held_rows(bytes, std::cref(renumbering_))
+                                       : std::string{bytes});
       });
     }
   }

@@ -214,7 +214,7 @@ class ExportParser {
     }
     Fields stages{json};
     for (const StoredTable& part : parts) {
-      const std::string name = spell(part.stage);
+      const std::string name = escape_bytes(part.stage);
       if (stages.has(name)) stages.take(name, [&](Json one) { read_part(part, one); });
     }
     stages.finish();

@@ -41,7 +41,7 @@ class FileConnector final : public Connector {
   }
 
   [[nodiscard]] std::optional<Format> format(const std::string& location) const override {
-    return format_by_ending(location);
+    return format_from_path(location);
   }
 
   // Inputs that overlap in other ways are found later, when their files are listed.

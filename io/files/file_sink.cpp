@@ -101,7 +101,7 @@ class FileSink final : public StreamSink {
     std::optional<File> existing;
     if (File::status(path_)) existing.emplace(path_, O_RDONLY);
     const File* const file = existing ? &*existing : nullptr;
-    const Recognition known = recognise(positions, kind_, path_, file);
+    const PositionMatch known = match_position(positions, kind_, path_, file);
 
     const std::optional<std::string> error = append_error(known, file);
     if (error && !overwrite_) {
@@ -181,7 +181,7 @@ class FileSink final : public StreamSink {
   }
 
   /// Returns the reason why rows cannot be appended to the file, if any.
-  [[nodiscard]] std::optional<std::string> append_error(const Recognition& known,
+  [[nodiscard]] std::optional<std::string> append_error(const PositionMatch& known,
                                                         const File* file) const {
     const std::uint64_t size = file != nullptr ? file->status().size : 0;
     if (!known.own && known.replaced) {
@@ -230,15 +230,15 @@ std::unique_ptr<Sink> make_file_sink(const std::string& path, const SinkOptions&
     throw UsageError(
         fmt::format("{} has the extension of a job file, so it cannot be the {}", path, kind));
   }
-  if (is_store_folder(folder_of(path) + '.') && File::status(path) && !format_by_ending(path)) {
+  if (is_store_folder(folder_of(path) + '.') && File::status(path) && !format_from_path(path)) {
     throw UsageError(fmt::format("{} is a file of a store, so it cannot be the {}", path, kind));
   }
-  if (unpacked_name(path)) {
+  if (decompressed_name(path)) {
     throw UsageError(path +
                      ": output is not compressed, since a restart must be able to truncate it");
   }
   const Format format =
-      options.format ? *options.format : format_by_ending(path).value_or(Format::Csv);
+      options.format ? *options.format : format_from_path(path).value_or(Format::Csv);
   const bool is_stream = standard_stream(path) >= 0 ||
                          !File::status(path).value_or(FileStatus{.regular = true}).regular;
   if (is_stream) return std::make_unique<StreamSink>(path, format, options.guard_formulas);

@@ -43,7 +43,7 @@ class FileSource final : public TextSource {
       if (!columns_.empty()) break;
       leave_file();
       if (!options_.follow || !context.keep_waiting()) break;
-      std::this_thread::sleep_for(kTimeout);
+      std::this_thread::sleep_for(kPollInterval);
     }
     if (columns_.empty()) check_has_files();
     form_.columns = columns_;
@@ -101,8 +101,9 @@ class FileSource final : public TextSource {
     if (file_) {
       const TextInput& input = file_->reader->input();
       progress.bytes_read += input.bytes_read();
-      behind += input.file_done();
-      ahead += std::max(input.file().status().size, input.file_done()) - input.file_done();
+      behind += input.file_bytes_consumed();
+      ahead += std::max(input.file().status().size, input.file_bytes_consumed()) -
+               input.file_bytes_consumed();
       std::ranges::move(file_->reader->warnings(), std::back_inserter(progress.warnings));
     }
     progress.bytes_behind = ahead;
@@ -196,14 +197,14 @@ class FileSource final : public TextSource {
     if (noted != positions.all().end() && !plan.renewed) columns_ = noted->second.as_strings();
 
     for (const ReadTask& task : tasks_) {
-      if (task.foreign) unite(columns_, task.known->position.columns);
+      if (task.foreign) union_columns(columns_, task.known->position.columns);
     }
     for (const ReadTask& task : plan.present) {
       const InputPosition& position = task.known->position;
       if (position.rows == 0) continue;
       std::vector<std::string> known = position.columns;
-      respell(known, form_.context.reads);
-      unite(columns_, known);
+      match_column_names(known, form_.context.reads);
+      union_columns(columns_, known);
       resumed_at_line_ = position.line;
     }
     if (listing_.is_folder_or_glob()) {
@@ -230,7 +231,7 @@ class FileSource final : public TextSource {
     const std::vector<std::string>* const own = reader.columns(context);
     if (own == nullptr && required && !context.may_be_empty) reader.input().fail(kNoHeader);
     // A file that ends in its header has no rows, and its last column's name may be cut short.
-    if (own != nullptr && (required || !reader.input().ended())) unite(columns_, *own);
+    if (own != nullptr && (required || !reader.input().ended())) union_columns(columns_, *own);
   }
 
   ReadPlan discover() {
@@ -318,7 +319,7 @@ class FileSource final : public TextSource {
       if (options_.keep_open || listing_.is_folder_or_glob()) position.input = listing_.key();
     }
     const TextInput& input = file_->reader->input();
-    task.known->seen = input.cut() ? position.taken.length : input.file_seen();
+    task.known->seen = input.cut() ? position.taken.length : input.file_bytes_read();
     waiting_.erase(task.known);
     if (file_->reader->waits_for_line()) {
       waiting_[task.known] = fmt::format("{}, line {}", input.name(), input.place().line);
@@ -335,7 +336,7 @@ class FileSource final : public TextSource {
   void close_file() {
     const TextInput& input = file_->reader->input();
     bytes_read_ += input.bytes_read();
-    bytes_behind_ += input.file_done();
+    bytes_behind_ += input.file_bytes_consumed();
     for (std::string& warning : file_->reader->warnings()) warnings_.insert(std::move(warning));
     if (file_->task.known != nullptr) file_->task.known->verified = {};
     file_.reset();
@@ -359,7 +360,7 @@ class FileSource final : public TextSource {
   const Rows* wait() {
     // A reader cannot continue after end of file. If the file grows, discovery will find it again.
     if (file_ && file_->reader->input().ended()) leave_file();
-    std::this_thread::sleep_for(kTimeout);
+    std::this_thread::sleep_for(kPollInterval);
     empty_batch_.cells = {};
     for (const std::string& column : form_.columns) {
       empty_batch_.cells.add(column, std::span<const std::string_view>{});
@@ -408,7 +409,7 @@ std::unique_ptr<Source> make_file_source(const std::string& path, SourceOptions 
   options.dialect = checked(options.dialect);
   const std::optional<FileStatus> status = path == "-" ? FileStatus{} : File::status(path);
   if (status && !status->regular && !status->folder) {
-    if (!options.format) options.format = format_by_ending(path);
+    if (!options.format) options.format = format_from_path(path);
     return pipe_source(path, options);
   }
   options.keep_open |= options.follow;

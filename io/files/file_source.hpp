@@ -29,7 +29,7 @@ class TextSource : public Source {
   /// Throws `UsageError` if another of the run's inputs reads the file.
   void claim(const FileStatus& file, const std::string& file_name);
 
-  BatchForm form_;
+  BatchLayout form_;
 
  private:
   std::shared_ptr<Claims> claims_;

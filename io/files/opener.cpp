@@ -32,7 +32,7 @@ std::unique_ptr<FileReader> Opener::open(const ReadTask& task) const {
   const auto last = std::ranges::find_if(files, [&](const TrackedFile& known) {
     return known.position.input == listing_->key() && known.position.rows > 0;
   });
-  if (last != files.end() && !listing_->is_many()) reader->inherit(last->position);
+  if (last != files.end() && !listing_->is_folder_or_glob()) reader->inherit(last->position);
   if (task.head.length > 0 && reader->input().file_head(task.head.length) != task.head) {
     return nullptr;
   }
@@ -64,7 +64,7 @@ void Opener::check_columns(const ReadTask& task) const {
 }
 
 bool Opener::is_output(const std::string& path) const try {
-  FileReader reader{path, format_by_ending(path), {}};
+  FileReader reader{path, format_from_path(path), {}};
   const std::vector<std::string>* const own = reader.columns({});
   return own == nullptr || *own == reject_columns() ||
          std::ranges::find_first_of(*own, read_context_->adds) != own->end();
@@ -73,7 +73,7 @@ bool Opener::is_output(const std::string& path) const try {
 }
 
 void Opener::find_original(ReadTask& task) const {
-  const std::optional<std::string> path = unpacked_name(task.entry.path);
+  const std::optional<std::string> path = decompressed_name(task.entry.path);
   if (task.known != nullptr || !path || File::status(*path)) return;
   for (TrackedFile& known : registry_->files()) {
     InputPosition at = known.position;

@@ -16,7 +16,7 @@ class Opener {
       : listing_(&listing), options_(&options), registry_(&registry), read_context_(&context) {}
 
   [[nodiscard]] std::optional<Format> format_of(const std::string& name) const {
-    return options_->format ? options_->format : format_by_ending(name);
+    return options_->format ? options_->format : format_from_path(name);
   }
 
   /// Opens a file at its start, in the style of `at`. Null if the name now refers to another file.

@@ -23,7 +23,7 @@ inline constexpr std::string_view kNotUtf8 =
     "is not text in UTF-8. Give the file's --encoding, such as windows-1252 or utf-16le";
 
 /// Records that a field occurred in a row.
-struct Sighting {
+struct FieldOccurrence {
   std::size_t row = 0;
   std::string field;
 };
@@ -37,7 +37,7 @@ struct CellTable {
   /// Owns the text of cells that had to be unescaped, and so cannot point into the input.
   std::deque<std::string> unescaped;
   /// Field occurrences that affect the parser's warnings, in row order.
-  std::vector<Sighting> sightings;
+  std::vector<FieldOccurrence> occurrences;
 };
 
 struct ParsedRow {
@@ -65,8 +65,8 @@ class RowParser {
   /// nullopt if the row is incomplete. Text after a complete row never changes the result.
   virtual std::optional<ParsedRow> parse(const Pending& input, CellTable& table,
                                          std::size_t row) = 0;
-  /// Called when the row of `sighting`, which a clone parsed, has been consumed.
-  virtual void note(const Sighting& /*sighting*/) {}
+  /// Called when the row of `occurrence`, which a clone parsed, has been consumed.
+  virtual void note(const FieldOccurrence& /*occurrence*/) {}
   [[nodiscard]] virtual std::vector<std::string> warnings() const { return {}; }
 };
 

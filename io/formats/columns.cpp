@@ -6,8 +6,8 @@
 
 namespace stillwell::detail {
 
-std::vector<std::size_t> unite(std::vector<std::string>& columns,
-                               const std::vector<std::string>& more) {
+std::vector<std::size_t> union_columns(std::vector<std::string>& columns,
+                                       const std::vector<std::string>& more) {
   std::vector<std::size_t> places(more.size());
   if (columns == more) {
     std::iota(places.begin(), places.end(), std::size_t{0});
@@ -42,7 +42,7 @@ std::string normalised_name(std::string_view name) {
   return plain;
 }
 
-void respell(std::vector<std::string>& columns, const std::vector<std::string>& wanted) {
+void match_column_names(std::vector<std::string>& columns, const std::vector<std::string>& wanted) {
   for (const std::string& name : wanted) {
     if (std::ranges::count(columns, name) > 0) continue;
     // An unnamed first column is an index, which pandas calls "Unnamed: 0".

@@ -139,7 +139,7 @@ class HeaderSearch {
 
   void count_found(HeaderLine& line) const {
     std::vector<std::string> names = line.names;
-    respell(names, hints_->wanted);
+    match_column_names(names, hints_->wanted);
     std::set<std::string> plain;
     for (const std::string& name : names) plain.insert(normalised_name(name));
     line.found = static_cast<std::size_t>(std::ranges::count_if(
@@ -196,7 +196,7 @@ class HeaderSearch {
   /// Guards against a data row whose cells happen to be the names of missing columns.
   static bool is_below_title(const HeaderLine& line, const HeaderLine& first) {
     return line.width() > first.width() || std::ranges::none_of(line.names, [](const auto& name) {
-             return !spells_missing(name) && parse_number(name);
+             return !is_missing_marker(name) && parse_number(name);
            });
   }
 

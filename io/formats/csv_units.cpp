@@ -14,7 +14,8 @@ namespace {
 using Cells = std::vector<std::string>;
 
 bool is_label(const std::string& cell, const HeaderHints& hints) {
-  return !parse_number(cell) && !marks_gap(cell) && std::ranges::count(hints.missing, cell) == 0;
+  return !parse_number(cell) && !is_gap_placeholder(cell) &&
+         std::ranges::count(hints.missing, cell) == 0;
 }
 
 /// Whether the cell looks like a number, a date or a time.

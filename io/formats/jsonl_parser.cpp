@@ -138,7 +138,7 @@ class JsonlParser final : public RowParser {
     if (lines == 0 && !input.ended()) return false;
     if (input.replayable()) input.replay({});
 
-    respell(names, context.reads);
+    match_column_names(names, context.reads);
     const std::vector<std::string> seen = names;
     const bool more_lines = !input.replayable() || input.growing();
     expect_unseen(names, context, [&](const std::string& name) {
@@ -159,7 +159,7 @@ class JsonlParser final : public RowParser {
     const auto add_field = [&](std::string_view name, const JsonCell&, bool) { add(name); };
     for (const std::string_view line : lines) for_each_field(line, add_field);
     std::ranges::for_each(filled, add);
-    respell(names, context.reads);
+    match_column_names(names, context.reads);
     expect_unseen(names, context, [](const std::string&) { return true; });
   }
 
@@ -223,9 +223,9 @@ class JsonlParser final : public RowParser {
     return line;
   }
 
-  void note(const Sighting& sighting) override {
+  void note(const FieldOccurrence& occurrence) override {
     has_fields_ = true;
-    std::erase(unseen_, sighting.field);
+    std::erase(unseen_, occurrence.field);
   }
 
   [[nodiscard]] std::vector<std::string> warnings() const override {
@@ -349,7 +349,7 @@ class JsonlParser final : public RowParser {
     const std::string field =
         place.alike != kUnread ? plan_.columns[place.alike] : std::string{name};
     if (recent_.empty() || std::ranges::count(unseen_, field) > 0) {
-      table.sightings.push_back({row, field});
+      table.occurrences.push_back({row, field});
     }
     recent_.resize(std::max(recent_.size(), position + 1));
     recent_[position] = {std::string{name}, place};

@@ -160,7 +160,7 @@ std::string_view LocaleInference::check_number(ColumnLocale& column, std::string
 LocaleInference::Notation LocaleInference::notation_shown(const ColumnLocale& column,
                                                           std::string_view text) {
   if (column.has_dates) {
-    const DateOrder order = unordered_date(text).value_or(WrittenTime{}).shown_order();
+    const DateOrder order = unordered_date(text).value_or(WrittenTime{}).implied_order();
     if (order == DateOrder::Unknown) return Notation::Unknown;
     return order == DateOrder::DayFirst ? Notation::DayFirst : Notation::MonthFirst;
   }

@@ -28,7 +28,7 @@ class HttpError : public Error {
   int status_;
 };
 
-struct Answer {
+struct HttpResponse {
   std::string body;
   std::string type = "application/json";
   int status = 200;

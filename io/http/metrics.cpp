@@ -16,7 +16,7 @@ using Samples = std::vector<std::pair<std::string, Value>>;
 
 std::string label(std::string_view name, std::string_view value) {
   std::string escaped;
-  for (const char c : json::spell(value)) {
+  for (const char c : json::escape_bytes(value)) {
     if (c == '\\' || c == '"' || c == '\n') escaped += '\\';
     escaped += c == '\n' ? 'n' : c;
   }

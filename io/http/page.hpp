@@ -8,6 +8,6 @@
 namespace stillwell::detail::http {
 
 /// Looks up a file of io/http/page. The build embeds these files in the library.
-std::optional<Answer> page_file(std::string_view path);
+std::optional<HttpResponse> page_file(std::string_view path);
 
 }  // namespace stillwell::detail::http

@@ -21,19 +21,19 @@ Value merged(Value first, const Value& second) {
 
 std::vector<std::string> key_param(const Query& query, const std::string& name) {
   std::vector<std::string> key = query.all(name);
-  for (std::string& part : key) part = json::unspell(part);
+  for (std::string& part : key) part = json::unescape_bytes(part);
   return key;
 }
 
 Value escaped_key(std::vector<std::string> key) {
-  for (std::string& part : key) part = json::spell(part);
+  for (std::string& part : key) part = json::escape_bytes(part);
   return Value::strings(key);
 }
 
 /// Clients send a stage name in the escaped form that responses use.
 std::optional<std::string> stage_param(const Query& query) {
   const std::optional<std::string> stage = query.one("stage");
-  return stage ? std::optional{json::unspell(*stage)} : std::nullopt;
+  return stage ? std::optional{json::unescape_bytes(*stage)} : std::nullopt;
 }
 
 [[noreturn]] void refuse_key(const StateReader& reader, const std::vector<std::string>& key) {
@@ -87,7 +87,7 @@ Value keys(const StateReader& reader, const Query& query) {
   for (const auto& [key, state] : page.entries) {
     entries.push_back(Value::object({{"key", escaped_key(key)}, {"state", state}}));
   }
-  return Value::object({{"stage", json::spell(stage)},
+  return Value::object({{"stage", json::escape_bytes(stage)},
                         {"keys", entries},
                         {"next", page.next ? Value{json::to_hex(*page.next)} : Value{}}});
 }
@@ -117,7 +117,7 @@ Value describe_stages(const Value& job) {
   Value::List stages;
   for (const auto& [name, stage] : job["stages"].as_object()) {
     stages.push_back(
-        merged(Value::object({{"name", json::spell(name)}}), stage.without({"table"})));
+        merged(Value::object({{"name", json::escape_bytes(name)}}), stage.without({"table"})));
   }
   return merged(job.without({"stages", "next_table"}), Value::object({{"stages", stages}}));
 }
@@ -219,7 +219,7 @@ Value Routes::shards(const Query& query) {
       {{"commit", stored["commit"]}, {"workers", live["workers"]}, {"shards", shards}});
 }
 
-Answer Routes::health(const Query& query) try {
+HttpResponse Routes::health(const Query& query) try {
   const Value now = status(query);
   if (now["failed"] == Value{true}) throw StoreError("the pipeline failed part-way through a call");
   if (const auto outages = now["outages"].as_strings(); !outages.empty()) {
@@ -231,13 +231,15 @@ Answer Routes::health(const Query& query) try {
   throw HttpError(503, error.what());
 }
 
-Answer Routes::answer(const std::string& path, const Query& query) {
+HttpResponse Routes::answer(const std::string& path, const Query& query) {
   static const std::map<std::string, ReadHandler> readings{{"/api/state", state},
                                                            {"/api/history", history},
                                                            {"/api/keys", keys},
                                                            {"/api/offsets", offsets},
                                                            {"/api/rejects", rejects}};
-  const auto answer = [](const Value& value) { return Answer{json::all_readable(value).json()}; };
+  const auto answer = [](const Value& value) {
+    return HttpResponse{json::escape_invalid_utf8(value).json()};
+  };
   if (const auto found = readings.find(path); found != readings.end()) {
     return answer(read(query, found->second));
   }
@@ -248,7 +250,7 @@ Answer Routes::answer(const std::string& path, const Query& query) {
     return {metrics(status(query)), "text/plain; version=0.0.4; charset=utf-8"};
   }
   if (path == "/healthz") return health(query);
-  if (std::optional<Answer> file = page_file(path)) return std::move(*file);
+  if (std::optional<HttpResponse> file = page_file(path)) return std::move(*file);
 
   std::vector<std::string> paths{"/api/status", "/api/stages", "/api/shards"};
   for (const auto& [known, reading] : readings) paths.push_back(known);

@@ -15,7 +15,7 @@ class Routes {
   explicit Routes(std::unique_ptr<Subject> subject) : subject_(std::move(subject)) {}
 
   /// Throws `HttpError`, or any error from reading the store.
-  Answer answer(const std::string& path, const Query& query);
+  HttpResponse answer(const std::string& path, const Query& query);
   void release_idle() { subject_->release_idle(); }
 
  private:
@@ -27,7 +27,7 @@ class Routes {
   Value status(const Query& query);
   Value stages(const Query& query);
   Value shards(const Query& query);
-  Answer health(const Query& query);
+  HttpResponse health(const Query& query);
 
   std::unique_ptr<Subject> subject_;
   std::mutex mutex_;

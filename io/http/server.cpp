@@ -14,8 +14,8 @@
 namespace stillwell {
 namespace {
 
-using detail::http::Answer;
 using detail::http::HttpError;
+using detail::http::HttpResponse;
 
 /// An in-memory stream that supplies a complete request and collects the response.
 class Exchange final : public httplib::Stream {
@@ -43,7 +43,7 @@ class Exchange final : public httplib::Stream {
   std::string_view request_;
 };
 
-Answer failure(int status, std::string_view message) {
+HttpResponse failure(int status, std::string_view message) {
   return {.body = Value::object({{"error", detail::json::readable(message)}}).json(),
           .status = status};
 }
@@ -120,14 +120,14 @@ class HttpProtocol final : httplib::Server {
     }
   }
 
-  static void fill(httplib::Response& response, const Answer& answer) {
+  static void fill(httplib::Response& response, const HttpResponse& answer) {
     response.status = answer.status;
     response.set_content(answer.body, answer.type);
     if (answer.status == 401) response.set_header("WWW-Authenticate", R"(Basic realm="Stillwell")");
     if (answer.status == 405) response.set_header("Allow", "GET, HEAD");
   }
 
-  [[nodiscard]] Answer answer(const httplib::Request& request) const try {
+  [[nodiscard]] HttpResponse answer(const httplib::Request& request) const try {
     access_->check(request.get_header_value("Host"), request.get_header_value("Authorization"));
     if (request.method != "GET" && request.method != "HEAD") {
       throw HttpError(405, "this server only reads. `stillwell state sql` edits a store");

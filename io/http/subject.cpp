@@ -46,7 +46,7 @@ class StoreSubject : public Subject {
     const Partitions partitions = partitions_of(location_);
     if (partitions.empty()) return status_of_running(location_);
     const auto taken =
-        std::ranges::count_if(partitions, is_partition_taken, &Partitions::value_type::second);
+        std::ranges::count_if(partitions, partition_has_writer, &Partitions::value_type::second);
     if (taken == 0) return {};
     return Value::object({{"partitions", partitions.size()}, {"partitions_running", taken}});
   } catch (const UsageError& error) {

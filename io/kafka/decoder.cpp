@@ -88,7 +88,7 @@ const std::vector<std::string>& Decoder::start(std::vector<std::string> known,
 Rows& Decoder::decode() {
   std::fill_n(text_.reserve(TextInput::kPadding), TextInput::kPadding, '\n');
   table_.unescaped.clear();
-  table_.sightings.clear();
+  table_.occurrences.clear();
   completed_.clear();
   raw_.clear();
   keys_.clear();
@@ -110,7 +110,7 @@ Rows& Decoder::decode() {
       if (!column.empty()) column[row] = {};
     }
   }
-  for (const Sighting& sighting : table_.sightings) parser_->note(sighting);
+  for (const FieldOccurrence& occurrence : table_.occurrences) parser_->note(occurrence);
   for (std::size_t i = 0; i < columns_.size(); ++i) {
     const bool is_read = !table_.texts[i].empty();
     const std::span<const std::string_view> texts = is_read ? table_.texts[i] : blank_;

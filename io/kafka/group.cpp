@@ -139,7 +139,9 @@ class GroupMember {
     const auto& keep_going = plan_.options.run.keep_going;
     while (!leaving_ || !runners_.empty()) {
       poll();
-      std::erase_if(runners_, [this](auto& entry) { return reap(entry.first, entry.second); });
+      for (auto it = runners_.begin(); it != runners_.end();) {
+        it = reap(it->first, it->second) ? runners_.erase(it) : std::next(it);
+      }
       if (std::exchange(is_resized_, false)) start_finishing();
       if (!leaving_ && keep_going && !keep_going(stats())) totals_.interrupted = true;
       const bool has_ended = (!plan_.options.source.follow || membership_.old_partitioners) &&

@@ -179,7 +179,7 @@ class Repartition {
     };
     for (const auto& [part, key, bytes] : entries) {
       target.transaction.set(parts[part].table, key,
-                             parts[part].is_buffer() ? change_held(bytes, renumber) : bytes);
+                             parts[part].is_buffer() ? rewrite_held_rows(bytes, renumber) : bytes);
     }
     if (target.progress["time_unit"].is_null()) {
       target.progress.set("time_unit", source.progress["time_unit"]);

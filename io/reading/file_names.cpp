@@ -48,7 +48,8 @@ bool is_named_after(const std::string& path, const std::string& original) {
 bool may_be_rotation_of(const std::string& path, const std::string& original) {
   if (!is_named_after(path, original)) return false;
   const std::string ending = std::filesystem::path{original}.extension();
-  std::string suffix = unpacked_name(path).value_or(path).substr(original.size() - ending.size());
+  std::string suffix =
+      decompressed_name(path).value_or(path).substr(original.size() - ending.size());
   for (const std::string_view archive : {".xz", ".bz2", ".lz4", ".zip"}) {
     if (suffix.ends_with(archive)) suffix.resize(suffix.size() - archive.size());
   }
@@ -63,7 +64,7 @@ bool differ_only_in_digits(std::string a, std::string b) {
   return a == b;
 }
 
-bool is_named_before(const std::string& a, const std::string& b) {
+bool natural_less(const std::string& a, const std::string& b) {
   return ::strverscmp(a.c_str(), b.c_str()) < 0;
 }
 
@@ -75,14 +76,14 @@ bool is_older(const Generation& a, const Generation& b, std::string_view live) {
   return rank(a) < rank(b);
 }
 
-std::optional<std::string> unpacked_name(const std::string& path) {
+std::optional<std::string> decompressed_name(const std::string& path) {
   for (const std::string_view ending : {".gz", ".GZ", ".zst", ".zstd"}) {
     if (path.ends_with(ending)) return path.substr(0, path.size() - ending.size());
   }
   return std::nullopt;
 }
 
-std::optional<Format> format_of_ending(std::string ending, const std::string& path) {
+std::optional<Format> format_from_extension(std::string ending, const std::string& path) {
   constexpr std::array<std::string_view, 8> kNotText{".bz2",   ".xz",      ".zip", ".parquet",
                                                      ".arrow", ".feather", ".xls", ".xlsx"};
   // A rotated file may end in `.csv-20260101`.
@@ -102,11 +103,11 @@ std::optional<Format> format_of_ending(std::string ending, const std::string& pa
   return std::nullopt;
 }
 
-std::optional<Format> format_by_ending(const std::string& path) {
+std::optional<Format> format_from_path(const std::string& path) {
   // Skip unrecognised extensions, as in the rotated file `in.csv.1`.
   for (auto name = std::filesystem::path{path}.filename(); name.has_extension();
        name = name.stem()) {
-    if (const auto format = format_of_ending(name.extension(), path)) return format;
+    if (const auto format = format_from_extension(name.extension(), path)) return format;
   }
   return std::nullopt;
 }

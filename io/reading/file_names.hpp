@@ -29,7 +29,7 @@ bool may_be_rotation_of(const std::string& path, const std::string& original);
 bool differ_only_in_digits(std::string a, std::string b);
 
 /// Natural sort order, in which `part2` precedes `part10`.
-bool is_named_before(const std::string& a, const std::string& b);
+bool natural_less(const std::string& a, const std::string& b);
 
 /// A current or rotated file of one live path.
 struct Generation {
@@ -42,11 +42,11 @@ struct Generation {
 bool is_older(const Generation& a, const Generation& b, std::string_view live);
 
 /// The path without its `.gz` or `.zst` extension, or nullopt if it has neither.
-std::optional<std::string> unpacked_name(const std::string& path);
+std::optional<std::string> decompressed_name(const std::string& path);
 /// The format of an extension such as `.csv`, if any. Throws `UsageError`, naming `path`, for an
 /// unsupported binary format.
-std::optional<Format> format_of_ending(std::string ending, const std::string& path);
-/// Like `format_of_ending`, for the last recognised extension of `path`.
-std::optional<Format> format_by_ending(const std::string& path);
+std::optional<Format> format_from_extension(std::string ending, const std::string& path);
+/// Like `format_from_extension`, for the last recognised extension of `path`.
+std::optional<Format> format_from_path(const std::string& path);
 
 }  // namespace stillwell::detail

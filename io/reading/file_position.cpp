@@ -7,8 +7,6 @@
 
 #include <fcntl.h>
 
-#include <fmt/format.h>
-
 #include "stillwell/core/error.hpp"
 
 namespace stillwell::detail {
@@ -55,11 +53,11 @@ bool is_intact(const Value& position) {
   }
 }
 
-Recognition recognise(const Positions& positions, std::string_view kind, const std::string& path,
-                      const File* file) {
+PositionMatch match_position(const Positions& positions, std::string_view kind,
+                             const std::string& path, const File* file) {
   const std::string prefix = std::string{kind} + ':';
   const Value here = file_position(path, file, 0);
-  Recognition found;
+  PositionMatch found;
   std::tuple<bool, bool, std::uint64_t> best;
   std::uint64_t newest = 0;
   for (const auto& [name, position] : positions.all()) {

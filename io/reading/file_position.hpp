@@ -28,7 +28,7 @@ std::uint64_t committed_length(const Value& position);
 bool is_intact(const Value& position);
 
 /// The result of matching an output file against the positions of one kind (`output`, `rejects`).
-struct Recognition {
+struct PositionMatch {
   /// The matching position: the file has its committed bytes, and is at or was moved from its path.
   std::optional<Member> own;
   /// Whether `own` matched by fingerprint only, and not by path or identity.
@@ -40,7 +40,7 @@ struct Recognition {
   std::string unused_name;
 };
 
-Recognition recognise(const Positions& positions, std::string_view kind, const std::string& path,
-                      const File* file);
+PositionMatch match_position(const Positions& positions, std::string_view kind,
+                             const std::string& path, const File* file);
 
 }  // namespace stillwell::detail

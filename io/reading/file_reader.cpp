@@ -56,7 +56,7 @@ bool FileReader::resume(const InputPosition& position) {
   }
   is_last_row_open_ = input_.is_mid_line();
   format_ = parse_format(position.format);
-  respell(columns_.emplace(position.columns), hints_.wanted);
+  match_column_names(columns_.emplace(position.columns), hints_.wanted);
   lead_ = position.lead;
   first_line_ = position.line;
   rows_before_ = position.rows;
@@ -83,7 +83,7 @@ std::uint64_t FileReader::recoded_length(std::uint64_t bytes) const {
 /// Handles a committed last row that ended at EOF without a line end. If the row has since grown,
 /// it is read again and rejected. Returns false while no text follows the row.
 bool FileReader::check_last_row() {
-  if (input_.pending().empty() && !input_.ended()) input_.fill(kTimeout);
+  if (input_.pending().empty() && !input_.ended()) input_.fill(kPollInterval);
   if (input_.pending().empty()) return false;
   is_last_row_open_ = false;
   if (input_.pending().find_first_of("\r\n") != 0) committed_row_ = input_.reopen_line();
@@ -99,7 +99,7 @@ const std::vector<std::string>* FileReader::columns(const ReadContext& context) 
   if (!columns_ && format() == Format::Jsonl) {
     std::vector<std::string> names;
     parser_ = jsonl_parser(input_, context, names);
-    if (parser_) respell(columns_.emplace(std::move(names)), hints_.wanted);
+    if (parser_) match_column_names(columns_.emplace(std::move(names)), hints_.wanted);
   } else if (!columns_ && format_) {
     read_header();
   }
@@ -125,7 +125,7 @@ void FileReader::read_header() {
     style_.dialect.quoting = "standard";
     style_.csv.quoting = Quoting::Standard;
   }
-  respell(columns_.emplace(std::move(header->names)), hints_.wanted);
+  match_column_names(columns_.emplace(std::move(header->names)), hints_.wanted);
   if (!header->units.empty()) {
     warnings_.push_back("the units below its header were skipped: " + quote(header->units));
   }
@@ -135,7 +135,8 @@ void FileReader::read_header() {
 }
 
 /// Visits the file's batches using a second reader, which does no locale inference.
-void FileReader::scan(const BatchForm& form, const std::function<bool(const Batch&)>& visit) const {
+void FileReader::scan(const BatchLayout& form,
+                      const std::function<bool(const Batch&)>& visit) const {
   FileReader scanner{input_.name(), format_, style_};
   if (scanner.input_.file().identity() != input_.file().identity()) return;
   scanner.hints_ = hints_;
@@ -149,12 +150,12 @@ void FileReader::scan(const BatchForm& form, const std::function<bool(const Batc
   }
 }
 
-void FileReader::prepare(const BatchForm& form, const std::vector<std::string>& own) {
+void FileReader::prepare(const BatchLayout& form, const std::vector<std::string>& own) {
   // JSON names its fields in each row, so it is parsed straight into the source's columns.
   const bool is_json = format_ == Format::Jsonl;
   const std::vector<std::string>& parsed = is_json ? form.columns : own;
   std::vector<std::string> united = form.columns;
-  const std::vector<std::size_t> places = unite(united, parsed);
+  const std::vector<std::size_t> places = union_columns(united, parsed);
   if (united.size() > form.columns.size()) extra_column_ = united[form.columns.size()];
   places_.resize(united.size());
   for (std::size_t i = 0; i < places.size(); ++i) places_[places[i]] = i;
@@ -182,14 +183,15 @@ void FileReader::prepare(const BatchForm& form, const std::vector<std::string>& 
 
   LocaleInference::Setup setup{parsed, style_.dialect, style_.locale, {}};
   if (input_.replayable()) {
-    setup.scan = [this, plain = BatchForm{parsed, ReadContext::reading(context.reads),
-                                          form.syntax}](const auto& visit) { scan(plain, visit); };
+    setup.scan = [this,
+                  plain = BatchLayout{parsed, ReadContext::reading(context.reads), form.syntax}](
+                     const auto& visit) { scan(plain, visit); };
   }
   locale_.emplace(std::move(setup), context);
   ahead_ = std::make_unique<ReadAhead>(input_, *parser_, table_);
 }
 
-Rows& FileReader::read(const BatchForm& form) {
+Rows& FileReader::read(const BatchLayout& form) {
   begin_batch();
   if (is_last_row_open_ && !check_last_row()) {
     caught_up_ = true;
@@ -203,7 +205,7 @@ Rows& FileReader::read(const BatchForm& form) {
   ahead_->begin_batch(form.context.threads, !stopped_);
   do {
     add_available_rows();
-  } while (raw_.empty() && !input_.ended() && !stopped_ && input_.fill(kTimeout));
+  } while (raw_.empty() && !input_.ended() && !stopped_ && input_.fill(kPollInterval));
   caught_up_ = raw_.empty();
   if (caught_up_ && input_.ended()) input_.check_row_length();
   rows_.backlog = !caught_up_ && ahead_->next() != nullptr;
@@ -272,12 +274,12 @@ void FileReader::append(const ReadAhead::Run& run, std::size_t count) {
   for (const Problem& problem : segment.malformed) {
     if (is_taken(problem.row)) rows_.malformed.emplace_back(problem).row += at - run.first;
   }
-  for (const Sighting& sighting : segment.table.sightings) {
-    if (is_taken(sighting.row)) parser_->note(sighting);
+  for (const FieldOccurrence& occurrence : segment.table.occurrences) {
+    if (is_taken(occurrence.row)) parser_->note(occurrence);
   }
 }
 
-void FileReader::finish_batch(const BatchForm& form) {
+void FileReader::finish_batch(const BatchLayout& form) {
   if (rows_before_ == 0 && !raw_.empty() && input_.replayable()) {
     lead_ = input_.prefix(end_of_row(0).offset);
   }
@@ -324,7 +326,7 @@ void FileReader::advance(InputPosition& position, std::size_t rows) const {
     // Record the whole file as consumed only if no rows remain.
     const bool is_done = caught_up_ && !tail_ && input_.ended();
     position.text =
-        std::exchange(position.taken, is_done ? Prefix::of(input_.file(), input_.file_seen())
+        std::exchange(position.taken, is_done ? Prefix::of(input_.file(), input_.file_bytes_read())
                                               : input_.file_head(1));
   }
   position.line = rows == 0 ? first_line_ : end_of_row(rows - 1).line;

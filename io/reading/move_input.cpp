@@ -64,7 +64,7 @@ class RowCursor {
  private:
   InputPosition here_;
   FileReader reader_;
-  BatchForm form_;
+  BatchLayout form_;
   std::uint64_t first_row_ = 0;
   std::uint64_t previous_ = 0;
 };

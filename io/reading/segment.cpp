@@ -24,7 +24,7 @@ void Segment::assign(std::uint64_t at, std::string_view bytes, bool is_last) {
 
 void Segment::parse() {
   table.unescaped.clear();
-  table.sightings.clear();
+  table.occurrences.clear();
   raw.clear();
   lines.clear();
   ends.clear();

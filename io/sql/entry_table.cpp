@@ -145,8 +145,8 @@ class EntryTable : public SqlTable {
     if (before && !stays) edit.set(table, before->key, std::nullopt);
     if (after) edit.set(table, after->key, after->bytes);
     if (stays || !is_sharded(table)) return;
-    if (before) edit.note_coming_or_going(before->key);
-    if (after) edit.note_coming_or_going(after->key);
+    if (before) edit.note_key_change(before->key);
+    if (after) edit.note_key_change(after->key);
     if (after && !session_->job["ttl"].is_null()) edit.start_expiry(after->key);
   }
 
@@ -178,8 +178,9 @@ class EntryTable : public SqlTable {
 class StageTable final : public EntryTable {
  public:
   StageTable(SqlSession& session, const std::string& stage)
-      : EntryTable(session, stage_relation(as_shown(session.job, session.operators), stage,
-                                           session.operators)) {
+      : EntryTable(session,
+                   stage_relation(without_unavailable_derived(session.job, session.operators),
+                                  stage, session.operators)) {
     if (const auto found = session.operators.find(relation_->table());
         found != session.operators.end()) {
       op_ = &found->second;

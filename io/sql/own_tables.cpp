@@ -74,7 +74,7 @@ class BufferTable final : public SqlTable {
 
   void find(std::span<const Value> key, bool /*with_derived*/, Row& cells) const override {
     std::vector<std::string> texts;
-    for (const Value& cell : key) texts.push_back(json::unspell(cell.as_string()));
+    for (const Value& cell : key) texts.push_back(json::unescape_bytes(cell.as_string()));
     const std::string wanted = encode_key(key_, texts);
     for (const StoredTable& part : session_->parts) {
       if (part.kind != kind_) continue;
@@ -97,16 +97,17 @@ class BufferTable final : public SqlTable {
     std::size_t place = 0;
     for_each_held(buffer, [&](Time time, const StoredRow& row) {
       const Value& shape = shapes_[std::to_string(row.record.schema)];
-      for (const std::string& text : decode_key(keys, key)) cells.emplace_back(json::spell(text));
+      for (const std::string& text : decode_key(keys, key))
+        cells.emplace_back(json::escape_bytes(text));
       Record bare = row.record;
       bare.raw = {};
       RowSchema named;
       named.columns = shape["columns"].as_strings();
       cells.insert(
           cells.end(),
-          {part.stage.empty() ? Value{} : Value{json::spell(part.stage)}, awaited(part),
+          {part.stage.empty() ? Value{} : Value{json::escape_bytes(part.stage)}, awaited(part),
            time == kNoTime ? Value{} : Value{time}, row.record.sequence,
-           json::spell(shape["source"].as_string()), row.record.line, text_of(bare, named),
+           json::escape_bytes(shape["source"].as_string()), row.record.line, text_of(bare, named),
            std::to_string(part.table) + ':' + std::to_string(place++) + ':' + std::string{key}});
     });
   }

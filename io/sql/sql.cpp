@@ -53,7 +53,7 @@ class Execution {
     if (session_.edit.empty()) return {};
     Value progress = detail::read_meta(*session_.snapshot, detail::kProgressEntry);
     const std::int64_t keys =
-        progress["keys"].as_integer() + session_.edit.settle_keys(session_.parts);
+        progress["keys"].as_integer() + session_.edit.prune_empty_keys(session_.parts);
     progress.set("keys", std::max<std::int64_t>(keys, 0));
     std::string recorded{request_.statement};
     if (const auto& given = request_.options->parameters; !given.empty()) {

@@ -250,7 +250,7 @@ class Discovery {
       return std::tuple{!begun, !file.foreign, begun && file.listed};
     };
     if (const auto order = rank(a) <=> rank(b); std::is_neq(order)) return std::is_lt(order);
-    if (a.sort_name != b.sort_name) return is_named_before(a.sort_name, b.sort_name);
+    if (a.sort_name != b.sort_name) return natural_less(a.sort_name, b.sort_name);
     const auto is_live = [](const Candidate& file) { return file.listed && !file.is_rotation(); };
     if (is_live(a) != is_live(b)) return is_live(b);
     return is_older(a.generation(), b.generation(), a.live);
@@ -272,12 +272,12 @@ class Discovery {
     std::string last_new;
     std::set<std::string> followed;
     for (Candidate* file : pending_ | std::views::reverse) {
-      file->finished = !rules_->options.keep_open || is_named_before(file->entry.name, last_new) ||
+      file->finished = !rules_->options.keep_open || natural_less(file->entry.name, last_new) ||
                        followed.contains(file->live) || (file->foreign && any_followed);
       if (file->is_new) {
         any_followed = true;
         if (!logs.contains(file->live)) {
-          last_new = std::max(last_new, file->entry.name, is_named_before);
+          last_new = std::max(last_new, file->entry.name, natural_less);
         }
         followed.insert(file->live);
       }

@@ -55,16 +55,16 @@ bool is_rotation_name(const fs::path& name) {
 /// Returns the reason to skip a file of a folder or glob, or nullopt if it should be read.
 std::optional<std::string_view> skip_reason(const std::string& name, bool any_ending) {
   try {
-    (void)format_by_ending(name);
+    (void)format_from_path(name);
     // Stricter than for a file that the user named, since `a.csv.tmp` is not ready to be read.
-    const std::optional<std::string> unpacked = unpacked_name(name);
+    const std::optional<std::string> unpacked = decompressed_name(name);
     fs::path bare = fs::path{unpacked.value_or(name)}.filename();
     if (unpacked && File::status(*unpacked)) return "it is also there uncompressed";
     if (unpacked && is_rotation_name(bare)) {
       return "it is a compressed rotation, whose rows may have been read under another name";
     }
     while (is_rotation_suffix(bare.extension().native())) bare = bare.stem();
-    if (any_ending || format_of_ending(bare.extension(), name)) return std::nullopt;
+    if (any_ending || format_from_extension(bare.extension(), name)) return std::nullopt;
     return "its ending names no format; --input-format gives one";
   } catch (const UsageError&) {
     return "it is not text";
@@ -134,7 +134,7 @@ std::vector<FileEntry> Listing::files(std::set<std::string>& warnings) const {
   } else if (!status && has_wildcards(input_)) {
     names = matches_of(input_);
   }
-  std::ranges::sort(names, is_named_before);
+  std::ranges::sort(names, natural_less);
 
   std::vector<FileEntry> entries;
   std::map<std::string, std::string> full_folders;  // Saves a system call per path component.

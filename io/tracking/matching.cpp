@@ -194,7 +194,7 @@ void Matching::match_copy(TrackedFile& known) {
 /// often get copies.
 void Matching::match_moved(Candidate& file, const std::vector<TrackedFile*>& missing) {
   if (rules_->options.new_input || missing.empty()) return;
-  const std::optional<File> opened = open_if_there(file.entry.path);
+  const std::optional<File> opened = open_if_exists(file.entry.path);
   if (!opened) return;
   for (TrackedFile* known : missing) {
     const InputPosition& position = known->position;

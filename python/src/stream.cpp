@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <array>
 
-#include <fmt/format.h>
-
 #include "bindings.hpp"
 #include "errors.hpp"
 #include "stillwell/core/catalogue.hpp"

@@ -68,7 +68,7 @@ inline Scalar to_scalar(py::handle object, std::string& text) {
 /// Throws `InputError` if the times decrease. Returns the newest time.
 inline Time check_order(std::span<const Time> times, Time newest) {
   for (const Time time : times) {
-    if (time < newest) refuse_late_row(time, newest);
+    if (time < newest) throw_late_row(time, newest);
     newest = time;
   }
   return newest;

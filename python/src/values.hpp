@@ -1,7 +1,5 @@
 #pragma once
 
-#include <string>
-
 #include <pybind11/pybind11.h>
 
 #include "stillwell/core/value.hpp"

@@ -27,7 +27,7 @@ void EditTransaction::set(std::uint32_t table, std::string_view key,
   changes_[entry_key(table, key).bucket].insert_or_assign(std::string{key}, std::move(bytes));
 }
 
-std::int64_t EditTransaction::settle_keys(const std::vector<StoredTable>& parts) {
+std::int64_t EditTransaction::prune_empty_keys(const std::vector<StoredTable>& parts) {
   constexpr std::size_t kKeysPerRead = 4096;
   std::ranges::sort(noted_keys_);
   noted_keys_.erase(std::ranges::unique(noted_keys_).begin(), noted_keys_.end());
@@ -79,7 +79,7 @@ std::vector<Changes> EditTransaction::finish(const Value& progress, std::string_
   constexpr std::size_t kMaxStatementBytes = 16'384;
   const std::string commit = std::to_string(base_->commit() + 1);
   const std::vector<Value> edit{commit, wall_clock(), kind,
-                                json::spell(cut(statement, kMaxStatementBytes)), changed};
+                                json::escape_bytes(cut(statement, kMaxStatementBytes)), changed};
   set(kEditsBucket.table, commit, edits_relation()->bytes_of(edit));
   set(kMetaBucket.table, kProgressEntry, encode_value(progress));
 

@@ -24,10 +24,10 @@ class EditTransaction {
   [[nodiscard]] bool empty() const { return changes_.empty(); }
 
   /// Notes a key that may have gained its first state or lost its last.
-  void note_coming_or_going(std::string_view key) { noted_keys_.emplace_back(key); }
+  void note_key_change(std::string_view key) { noted_keys_.emplace_back(key); }
   /// Deletes the noted keys that have no state, held rows or timers. Returns the net change in the
   /// store's key count.
-  std::int64_t settle_keys(const std::vector<StoredTable>& parts);
+  std::int64_t prune_empty_keys(const std::vector<StoredTable>& parts);
   /// If the key has no stored times, starts its TTL at the stream's current clock.
   void start_expiry(std::string_view key);
 

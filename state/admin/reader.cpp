@@ -136,8 +136,8 @@ detail::StatePage StateReader::page(const std::string& stage, detail::KeySearch 
 
 StateTable StateReader::table(const std::string& stage) const {
   check_stage(stage);
-  const auto relation =
-      detail::stage_relation(detail::as_shown(job_, *operators_), stage, *operators_);
+  const auto relation = detail::stage_relation(
+      detail::without_unavailable_derived(job_, *operators_), stage, *operators_);
   StateTable table{{relation->columns().begin(), relation->columns().end()}};
   for (std::uint32_t shard = 0; shard < kShards; ++shard) {
     detail::scan_in_order(*snapshot_, {relation->table(), shard}, [&](auto key, auto bytes) {

@@ -53,7 +53,7 @@ const TypedRows& ColumnBinder::read(const Frame& frame, std::size_t begin, std::
     rows_.repeated_times.clear();
     rows_.times =
         plan_->time_parser.read(times, name, origins, time_scale, times_, problems,
-                                plan_->settles_repeated_times ? &rows_.repeated_times : nullptr);
+                                plan_->resolves_repeated_times ? &rows_.repeated_times : nullptr);
   }
 
   std::map<std::size_t, Problem> first_of_row;
@@ -71,7 +71,7 @@ void ColumnBinder::check_key_lengths() {
     if ((*keys)[row].size() < *longest_key_ / 3) continue;
     std::size_t size = 0;
     for (const std::string& part : decode_key(key_columns_.size(), (*keys)[row])) {
-      size += json::spell(part).size();
+      size += json::escape_bytes(part).size();
     }
     if (size <= *longest_key_) continue;
     report(rows_.problems, key_columns_.front().cells, *key_columns_.front().name, row,

@@ -68,7 +68,7 @@ std::optional<Fault> Engine::process_slices(std::size_t begin, std::size_t end,
       next = std::move(faulted.fault);
       was_parallel = attempt_.was_parallel;
       undo(before);
-      if (on_fault == OnFault::TakeNothing) return next;
+      if (on_fault == OnFault::UndoAll) return next;
       next_cause = next->cause;
       if (!next->is_interrupt) continue;
       next->cause = static_cast<std::uint32_t>(begin);
@@ -146,7 +146,7 @@ bool Engine::accepts_sorted_rows(Time first) const {
 }
 
 const RowBatch& Engine::order_and_run(const RowBatch& batch) {
-  batch_ = plan_->watches_keys ? orderer_.process(batch) : batch;
+  batch_ = plan_->tracks_key_times ? orderer_.process(batch) : batch;
   run_stages(batch_, nullptr);
   if (output_.size() == 0) return batch_;
   output_.append(batch_);

@@ -30,7 +30,7 @@ enum class OnFault : std::uint8_t {
   /// Process the rows before the fault's cause, then stop.
   StopAtRow,
   /// Undo every row of the call.
-  TakeNothing,
+  UndoAll,
 };
 
 /// Runs batches through the event-time orderer and the stages, one stage at a time. The result is

@@ -24,7 +24,7 @@ EventTimeOrderer::EventTimeOrderer(const Context& context, Downstream downstream
       downstream_(std::move(downstream)),
       released_(*context.plan, context.working->schemas, 0, 0) {
   KeyedTables& tables = context.working->tables;
-  if (context.plan->watches_keys) {
+  if (context.plan->tracks_key_times) {
     times_ = &tables.add(std::make_unique<StructArray<KeyTimes>>(), kKeyTimesTable, "the times");
   }
   if (!job_->timezone.empty()) {

@@ -22,7 +22,7 @@ class EventTimeOrderer {
   EventTimeOrderer(const Context& context, Downstream downstream);
 
   /// Orders a batch. Returns the rows released since the last key flush that the batch caused,
-  /// which are valid until the next call. Requires `Plan::watches_keys`.
+  /// which are valid until the next call. Requires `Plan::tracks_key_times`.
   const RowBatch& process(const RowBatch& batch);
   /// The stream clock at each row of the last `process`, or null if the job has no `ttl`.
   [[nodiscard]] const Time* clocks() const { return clocks_.empty() ? nullptr : clocks_.data(); }

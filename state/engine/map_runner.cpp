@@ -51,7 +51,7 @@ class MapRunner final : public StageRunner, RowAccess {
       passed_.view(batch);
     } else if (batch.size > 0) {
       call(batch, [&](MapBatch& map_batch) { handlers_->map(map_batch, 0, batch.size, emitted_); });
-      if (emitted_.size() != batch.size || !counts_from(emitted_.causes, 0)) {
+      if (emitted_.size() != batch.size || !is_consecutive_from(emitted_.causes, 0)) {
         passed_.append(batch, emitted_.causes);
         passed_.view(batch);
       }

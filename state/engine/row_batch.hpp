@@ -49,7 +49,7 @@ struct RowBatch {
 };
 
 /// Whether the rows are `first`, `first + 1` and so on.
-inline bool counts_from(std::span<const std::uint32_t> rows, std::size_t first) {
+inline bool is_consecutive_from(std::span<const std::uint32_t> rows, std::size_t first) {
   std::uint32_t differences = 0;
   auto expected = static_cast<std::uint32_t>(first);
   for (const std::uint32_t row : rows) differences |= row ^ expected++;

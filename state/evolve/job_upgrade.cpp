@@ -121,7 +121,7 @@ class UpgradePlanner {
     }
     if (resets_time) migration_.clear_clock();
     if (!resets_time && has_changed("ttl") && before_["ttl"].is_null()) migration_.start_expiry();
-    if (resets_time || (!changed.empty() && !Plan{*job_}.watches_keys)) {
+    if (resets_time || (!changed.empty() && !Plan{*job_}.tracks_key_times)) {
       migration_.drop(kKeyTimesTable);
     }
     if (!before_["timezone"].is_null() && (resets_time || has_changed("timezone"))) {

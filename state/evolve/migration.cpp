@@ -96,7 +96,8 @@ void Migration::relabel_rows(const Value& description, const Job& job) {
     if (from == to || progress_["held"] == Value{0}) continue;
     const RowChange change = relabel(from, to);
     scan(table_of(old) + 1, [&](std::string_view key, std::string_view buffer) {
-      if (for_each_held(buffer) > 0) edit_.set(table_of(old) + 1, key, change_held(buffer, change));
+      if (for_each_held(buffer) > 0)
+        edit_.set(table_of(old) + 1, key, rewrite_held_rows(buffer, change));
     });
   }
   const Value::Object from = added_before(*job_, {});
@@ -111,7 +112,7 @@ void Migration::relabel_rows(const Value& description, const Job& job) {
       const std::string_view rows = in.take_rest();
       edit_.set(
           bucket.table, name,
-          std::string{bytes.substr(0, bytes.size() - rows.size())} + change_rows(rows, change));
+          std::string{bytes.substr(0, bytes.size() - rows.size())} + rewrite_rows(rows, change));
     });
   }
 }

@@ -23,17 +23,17 @@ std::string readable(std::string_view bytes) {
   return text;
 }
 
-Value all_readable(const Value& value) {
+Value escape_invalid_utf8(const Value& value) {
   if (value.is<std::string>()) return readable(value.as_string());
   if (value.is<Value::List>()) {
     Value::List items;
-    for (const Value& item : value.as_list()) items.push_back(all_readable(item));
+    for (const Value& item : value.as_list()) items.push_back(escape_invalid_utf8(item));
     return items;
   }
   if (!value.is<Value::Object>()) return value;
   Value::Object members;
   for (const auto& [name, member] : value.as_object()) {
-    members.push_back({readable(name), all_readable(member)});
+    members.push_back({readable(name), escape_invalid_utf8(member)});
   }
   return members;
 }
@@ -75,13 +75,13 @@ std::optional<std::string> percent_decode(std::string_view text) {
   return plain;
 }
 
-std::string spell(std::string_view bytes) {
+std::string escape_bytes(std::string_view bytes) {
   const bool is_plain =
       is_utf8(bytes) && bytes.find('\0') == std::string_view::npos && !bytes.starts_with(kBytes);
   return is_plain ? std::string{bytes} : std::string{kBytes} + to_hex(bytes);
 }
 
-std::string unspell(std::string_view text) {
+std::string unescape_bytes(std::string_view text) {
   if (!text.starts_with(kBytes)) return std::string{text};
   return from_hex(text.substr(kBytes.size())).value_or(std::string{text});
 }

@@ -20,16 +20,16 @@ bool is_utf8(std::string_view text);
 /// Returns valid UTF-8 unchanged. Otherwise escapes each non-ASCII byte, as in `\xe9`.
 std::string readable(std::string_view bytes);
 /// Applies `readable` to every string and member name in a value, so that its JSON is valid.
-Value all_readable(const Value& value);
+Value escape_invalid_utf8(const Value& value);
 std::string to_hex(std::string_view bytes);
 std::optional<std::string> from_hex(std::string_view digits);
 /// Decodes a URL component. Returns nullopt if it has a stray `%`.
 std::optional<std::string> percent_decode(std::string_view text);
 
 /// Returns NUL-free UTF-8: the bytes themselves if that is unambiguous, else `$bytes:` and hex.
-std::string spell(std::string_view bytes);
-/// The inverse of `spell`.
-std::string unspell(std::string_view text);
+std::string escape_bytes(std::string_view bytes);
+/// The inverse of `escape_bytes`.
+std::string unescape_bytes(std::string_view text);
 
 /// Whether a map with this schema can be written as an object instead of a list of pairs.
 inline bool has_text_keys(const Value::List& map) {

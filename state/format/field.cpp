@@ -37,7 +37,7 @@ Value schema_like(const Value& value) {
   return value.is<bool>() ? "bool" : "value";
 }
 
-Value number_if_spelt(const Value& cell) {
+Value parse_if_numeric(const Value& cell) {
   if (!cell.is<std::string>()) return cell;
   const std::string& text = cell.as_string();
   const char* const last = text.data() + text.size();
@@ -72,7 +72,7 @@ Value Field::read(ByteReader& in) const {
 }
 
 Value Field::read_other(ByteReader& in) const {
-  if (type_ == ColumnType::Text) return json::spell(in.take_text());
+  if (type_ == ColumnType::Text) return json::escape_bytes(in.take_text());
   if (type_ == ColumnType::Bytes) return in.take_text();
   if (type_ == ColumnType::Time) {
     const auto time = in.take_as<Time>();
@@ -96,7 +96,8 @@ void Field::write(Buffer& out, const Value& cell) const {
   } else if (type_ == ColumnType::Time && (cell.is_null() || cell == Value{kNotATime})) {
     json::append_raw(out, kNoTime);
   } else if (type_ == ColumnType::Text) {
-    append_text_with_length(out, cell.is_number() ? cell.json() : json::unspell(cell.as_string()));
+    append_text_with_length(
+        out, cell.is_number() ? cell.json() : json::unescape_bytes(cell.as_string()));
   } else if (type_ == ColumnType::Bytes) {
     if (!cell.is<std::string>()) throw InputError("expected bytes, found " + cell.json());
     append_text_with_length(out, cell.as_string());
@@ -108,7 +109,7 @@ void Field::write(Buffer& out, const Value& cell) const {
 std::string Field::as_json(const Value& cell) const {
   if (cell.is<std::string>()) {
     if (type_ == ColumnType::Json || type_ == ColumnType::Unsigned) return cell.as_string();
-    const Value number = type_ == ColumnType::Time ? cell : number_if_spelt(cell);
+    const Value number = type_ == ColumnType::Time ? cell : parse_if_numeric(cell);
     return number.is_number() ? as_json(number) : cell.json();
   }
   if (type_ == ColumnType::Flag && (cell == Value{0} || cell == Value{1})) {
@@ -132,7 +133,7 @@ Value Field::show(const Value& derived) const {
     return std::isnan(derived.as_number()) ? Value{} : Value{derived.as_number()};
   }
   if (schema_like(derived) != schema_) return {};
-  return type_ == ColumnType::Text ? Value{json::spell(derived.as_string())} : derived;
+  return type_ == ColumnType::Text ? Value{json::escape_bytes(derived.as_string())} : derived;
 }
 
 }  // namespace stillwell::detail

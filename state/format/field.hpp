@@ -8,7 +8,7 @@
 namespace stillwell::detail {
 
 /// Parses a text cell, such as a `--param`, as a finite number. Returns any other cell unchanged.
-Value number_if_spelt(const Value& cell);
+Value parse_if_numeric(const Value& cell);
 
 /// The schema that describes a derived value.
 Value schema_like(const Value& value);

@@ -321,7 +321,7 @@ void read_state(Buffer& out, const Value& schema, Json json) {
   if (schema.is<Value::Object>()) {
     Fields fields{json};
     for (const Member& field : schema.as_object()) {
-      fields.take(spell(field.name), [&](Json one) { read_state(out, field.value, one); });
+      fields.take(escape_bytes(field.name), [&](Json one) { read_state(out, field.value, one); });
     }
     fields.finish();
     return;

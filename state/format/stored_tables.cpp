@@ -1,6 +1,5 @@
 #include "state/format/stored_tables.hpp"
 
-#include <algorithm>
 #include <set>
 
 #include <fmt/format.h>
@@ -41,8 +40,10 @@ std::vector<StoredTable> stored_tables(const Value& job) {
     const bool is_map = stage["operator"]["op"] == Value{"stateful_map"};
     buffers.push_back({is_map ? Timers : Held, table + 1, is_map ? "timers" : "held", name});
   }
-  std::ranges::stable_sort(buffers, {}, &StoredTable::kind);  // Held rows, then timers.
-  parts.insert(parts.end(), buffers.begin(), buffers.end());
+  for (const StoredTable::Kind kind : {Held, Timers}) {
+    std::ranges::copy_if(buffers, std::back_inserter(parts),
+                         [&](const StoredTable& buffer) { return buffer.kind == kind; });
+  }
   return parts;
 }
 
@@ -96,7 +97,7 @@ Operators operators_of(const Value& job, const Catalogue* catalogue) {
   return found;
 }
 
-Value as_shown(const Value& job, const Operators& operators) {
+Value without_unavailable_derived(const Value& job, const Operators& operators) {
   Value stages;
   for (auto [name, stage] : job["stages"].as_object()) {
     if (!operators.contains(table_of(stage))) stage.set("derived", Value::object({}));
@@ -142,7 +143,7 @@ std::uint64_t for_each_held(std::string_view buffer,
   return count;
 }
 
-std::string change_held(std::string_view buffer, const RowChange& change) {
+std::string rewrite_held_rows(std::string_view buffer, const RowChange& change) {
   Buffer out;
   out.append(buffer.substr(0, sizeof(bool)));
   append_length(out, for_each_held(buffer));
@@ -153,7 +154,7 @@ std::string change_held(std::string_view buffer, const RowChange& change) {
   return std::string{out.view()};
 }
 
-std::string change_rows(std::string_view rows, const RowChange& change) {
+std::string rewrite_rows(std::string_view rows, const RowChange& change) {
   Buffer out;
   for (ByteReader in{rows}; !in.done();) change(StoredRow::read(in), out);
   return std::string{out.view()};

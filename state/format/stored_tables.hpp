@@ -50,7 +50,7 @@ inline std::uint32_t table_of(const Value& stage) {
 /// catalogue's. `catalogue` may be null.
 Operators operators_of(const Value& job, const Catalogue* catalogue);
 /// The description without the derived values of stages that have no entry in `operators`.
-Value as_shown(const Value& job, const Operators& operators);
+Value without_unavailable_derived(const Value& job, const Operators& operators);
 
 Retention retention_of(const Value& job);
 
@@ -83,8 +83,8 @@ std::uint64_t for_each_held(std::string_view buffer,
 
 /// Writes a row's replacement.
 using RowChange = std::function<void(const StoredRow& row, Buffer& out)>;
-std::string change_held(std::string_view buffer, const RowChange& change);
-/// Like `change_held`, for a plain sequence of rows, as in the outbox.
-std::string change_rows(std::string_view rows, const RowChange& change);
+std::string rewrite_held_rows(std::string_view buffer, const RowChange& change);
+/// Like `rewrite_held_rows`, for a plain sequence of rows, as in the outbox.
+std::string rewrite_rows(std::string_view rows, const RowChange& change);
 
 }  // namespace stillwell::detail

@@ -258,7 +258,7 @@ void write_state(Buffer& out, const Value& schema, ByteReader& in) {
     Commas commas{out};
     for (const auto& [name, type] : schema.as_object()) {
       commas.next();
-      append_json_string(out, spell(name));
+      append_json_string(out, escape_bytes(name));
       out.append(':');
       write_state(out, type, in);
     }

@@ -43,7 +43,7 @@ Plan::Plan(const Job& job)
       where(parse_where(job.where)),
       chosen(job.columns),
       reorders(job.max_delay || job.max_ahead),
-      watches_keys(reorders || job.reject_duplicates || job.ttl || job.idle_timeout),
+      tracks_key_times(reorders || job.reject_duplicates || job.ttl || job.idle_timeout),
       whole_rows(reorders),
       can_fail(reorders || job.reject_duplicates) {
   job.check();
@@ -73,11 +73,11 @@ Plan::Plan(const Job& job)
 
   needs_order |= job.max_delay.has_value();
   // A map may clear its state to free a key, but stored key times would keep the key forever.
-  settles_repeated_times =
-      time_parser.has_repeated_times() && (watches_keys || needs_order || !has_maps);
-  const bool checks_order = needs_order || settles_repeated_times;
-  only_checks_order = checks_order && !watches_keys;
-  watches_keys |= checks_order;
+  resolves_repeated_times =
+      time_parser.has_repeated_times() && (tracks_key_times || needs_order || !has_maps);
+  const bool checks_order = needs_order || resolves_repeated_times;
+  only_checks_order = checks_order && !tracks_key_times;
+  tracks_key_times |= checks_order;
   can_fail |= checks_order;
 }
 

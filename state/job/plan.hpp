@@ -69,11 +69,11 @@ struct Plan {
 
   /// Whether rows may be buffered before the first stage, and whether key times are tracked there.
   bool reorders = false;
-  bool watches_keys = false;
+  bool tracks_key_times = false;
   /// Whether a row that is older than its key's newest released one is late.
   bool needs_order = false;
   /// Whether the order of a key's rows is used to resolve a local time that occurs twice.
-  bool settles_repeated_times = false;
+  bool resolves_repeated_times = false;
   /// Whether the two flags above are the only reasons to track key times.
   bool only_checks_order = false;
   /// Whether each row carries its record.

@@ -23,7 +23,7 @@ void refuse_input(std::size_t input, std::size_t inputs) {
 Time time_from(std::string_view column, const Cell& cell) {
   if (const auto* time = std::get_if<Time>(&cell)) return *time;
   const std::string text = text_of(cell);
-  if (spells_missing(text)) return kNoTime;
+  if (is_missing_marker(text)) return kNoTime;
   if (const auto time = parse_time(text)) return *time;
   refuse_cell(column, cell, "a time");
 }

@@ -79,7 +79,7 @@ std::string date_ambiguity(std::string_view count) {
 
 }  // namespace
 
-class TimeParser::Spelling final : public TimeSpelling {
+class TimeParser::Spelling final : public TimeTextParser {
  public:
   Spelling(const TimeParser& time_parser, std::span<const Origin* const> origins,
            std::vector<RepeatedTime>* repeated)
@@ -105,7 +105,7 @@ class TimeParser::Spelling final : public TimeSpelling {
 
  private:
   std::optional<Time> by_format(std::string_view text, std::string& objection) const {
-    if (spells_missing(text)) return std::nullopt;
+    if (is_missing_marker(text)) return std::nullopt;
     if (time_parser_->format_ == kExcel) {
       // Excel's day 25,569 is 1970-01-01. A day count in a double is precise only to milliseconds.
       constexpr std::chrono::days kEpoch{25'569};
@@ -137,7 +137,7 @@ class TimeParser::Spelling final : public TimeSpelling {
 
   std::optional<Time> resolve(WrittenTime written, DateOrder order, std::string& objection) const {
     if (order == DateOrder::Unknown && written.is_ambiguous()) objection = kAmbiguousDate;
-    if (order == DateOrder::Unknown) order = written.shown_order();
+    if (order == DateOrder::Unknown) order = written.implied_order();
     if (written.needs_order && written.is_year_short && order != DateOrder::MonthFirst) {
       objection =
           "could have the day or the year first. Say which with time_format, such as %d/%m/%y";
@@ -238,7 +238,7 @@ Column JoinedTimes::join(const Column& dates, const Column& times_of_day) {
   for (std::size_t row = 0; row < dates.size(); ++row) {
     const std::string date = text_of(dates.cell(row));
     const std::string time = text_of(times_of_day.cell(row));
-    if (!spells_missing(date) && !spells_missing(time)) {
+    if (!is_missing_marker(date) && !is_missing_marker(time)) {
       bytes_.append(is_typed ? std::string_view{date}.substr(0, kIsoDate) : trim(date));
       bytes_.append(' ');
       bytes_.append(trim(time));

@@ -24,7 +24,7 @@ void RetainedRows::add(const std::string& name, const Entry& more) {
   if (tracked_) changed_.insert(name);
 }
 
-void RetainedRows::keep_youngest(std::size_t count) {
+void RetainedRows::keep_newest(std::size_t count) {
   for (; order_.size() > count; order_.pop_front()) {
     const auto oldest = entries_.find(order_.front()->first);
     rows_ -= oldest->second.count;

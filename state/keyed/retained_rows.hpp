@@ -29,7 +29,7 @@ class RetainedRows {
   /// Appends rows to the named entry. An entry that does not exist is created as the newest.
   void add(const std::string& name, const Entry& more);
   /// Drops the oldest entries until at most `count` remain.
-  void keep_youngest(std::size_t count);
+  void keep_newest(std::size_t count);
 
   [[nodiscard]] std::size_t size() const { return order_.size(); }
   [[nodiscard]] const Entry& operator[](std::size_t age) const { return order_[age]->second; }

@@ -60,4 +60,11 @@ class Driver : public RowConsumer {
   std::vector<const RowSchema*> schemas_;
 };
 
+/// Processes a frame, if there is one, and then flushes keys, if that is requested.
+Results process(PipelineImpl& pipeline, const Frame* frame, const ProcessOptions& options,
+                const std::optional<FlushRequest>& flush);
+
+/// Implements `Pipeline::run`.
+void run(PipelineImpl& pipeline, Source& source, Sink& sink, const RunOptions& options);
+
 }  // namespace stillwell::detail

@@ -8,7 +8,7 @@
 #include "core/data/checksum.hpp"
 #include "state/format/packed_commit.hpp"
 #include "state/format/stored_tables.hpp"
-#include "state/runtime/process.hpp"
+#include "state/runtime/driver.hpp"
 #include "stillwell/state/reader.hpp"
 
 namespace stillwell {

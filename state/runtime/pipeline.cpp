@@ -3,10 +3,9 @@
 #include <algorithm>
 #include <iterator>
 
+#include "state/runtime/driver.hpp"
 #include "state/runtime/pipeline_access.hpp"
-#include "state/runtime/process.hpp"
 #include "state/runtime/result_collector.hpp"
-#include "state/runtime/run.hpp"
 #include "stillwell/core/text.hpp"
 
 namespace stillwell {
@@ -67,7 +66,7 @@ Results Pipeline::pending() const {
 
 void Pipeline::confirm(bool commit) {
   const Call call{*impl_};
-  impl_->working().outbox.keep_youngest(0);
+  impl_->working().outbox.keep_newest(0);
   impl_->defer_commit(false);
   if (commit) impl_->commit();
 }

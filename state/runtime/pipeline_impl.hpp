@@ -3,8 +3,6 @@
 #include <chrono>
 #include <memory>
 #include <optional>
-#include <string>
-#include <vector>
 
 #include "state/control/client.hpp"
 #include "state/control/socket.hpp"

@@ -1,7 +1,5 @@
 // Processes one frame as a unit, with the outbox and the deduplication of ids.
 
-#include "state/runtime/process.hpp"
-
 #include <unordered_map>
 
 #include <fmt/format.h>
@@ -70,7 +68,7 @@ bool uses_outbox(const WorkingState& working) {
 class FrameCall final : Driver {
  public:
   FrameCall(PipelineImpl& pipeline, const Frame* frame, const ProcessOptions& options)
-      : Driver(pipeline, "frame", OnFault::TakeNothing),
+      : Driver(pipeline, "frame", OnFault::UndoAll),
         given_(frame),
         rows_(frame != nullptr ? frame->rows() : 0),
         options_(&options),
@@ -90,7 +88,7 @@ class FrameCall final : Driver {
     PipelineImpl::Transaction transaction{*pipeline_};
     if (needs_rejects) pipeline_->committer().attach({rejects.sink()});
     const bool is_one_slice = rows_ <= kChunkRows && !ids_ && !flush && !has_repeated_times_;
-    if (on_fault_ == OnFault::TakeNothing && pipeline_->plan().can_fail && !is_one_slice &&
+    if (on_fault_ == OnFault::UndoAll && pipeline_->plan().can_fail && !is_one_slice &&
         (sorted_from_ == kNoTime || !engine.accepts_sorted_rows(sorted_from_))) {
       engine.set_savepoint();
     }
@@ -239,7 +237,7 @@ class FrameCall final : Driver {
   void retain_output() {
     if (ids_) {
       ids_->remember(working_->ids);
-      working_->ids.keep_youngest(
+      working_->ids.keep_newest(
           std::max(rows_, static_cast<std::size_t>(pipeline_->job().max_ids)));
     }
     RetainedRows::Entry entry;

@@ -51,7 +51,7 @@ std::size_t ResultCollector::frame_row(std::uint64_t sequence) const {
 
 void ResultCollector::add(const RowBatch& batch, const InputBatch& input, std::size_t first) {
   if (keeps_rows_ || batch.records != nullptr || size() < first ||
-      !counts_from({batch.causes, batch.size}, size() - first)) {
+      !is_consecutive_from({batch.causes, batch.size}, size() - first)) {
     make_unaligned();
   }
   for (std::size_t i = 0; !results_.aligned && i < batch.size; ++i) {

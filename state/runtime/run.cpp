@@ -1,8 +1,6 @@
 // Runs a pipeline from a source to a sink: polls the source, gives each batch to the driver, and
 // between batches commits, flushes idle keys and lets edits in.
 
-#include "state/runtime/run.hpp"
-
 #include <chrono>
 #include <exception>
 #include <utility>
@@ -203,7 +201,7 @@ class SourceRun final : Driver {
 
   /// A flush has no input row to stop at, so without rejects a fault undoes all of it.
   [[nodiscard]] OnFault on_flush_fault() const {
-    return on_fault_ == OnFault::Reject ? OnFault::Reject : OnFault::TakeNothing;
+    return on_fault_ == OnFault::Reject ? OnFault::Reject : OnFault::UndoAll;
   }
 
   void flush_idle_keys() {

@@ -68,7 +68,7 @@ void SinkWriter::write(const RowBatch& batch, const InputBatch& input, std::stri
   std::vector<OwnedColumn> gathered;
   if (!input.raw.empty() && copies(syntax, columns_)) {
     for (const std::uint32_t row : rows) raw_.push_back(input.raw[row]);
-  } else if (counts_from(rows, rows.front())) {
+  } else if (is_consecutive_from(rows, rows.front())) {
     for (const Column& column : input.cells) {
       cells_.push_back(column.slice(rows.front(), rows.size()));
     }

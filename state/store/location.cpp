@@ -73,7 +73,7 @@ std::shared_ptr<Store> detail::take_partition(const std::string& location, std::
   return shared_kind_of(location).take_partition(location, partition);
 }
 
-bool detail::is_partition_taken(const std::string& location) {
+bool detail::partition_has_writer(const std::string& location) {
   return shared_kind_of(location).has_writer(location);
 }
 

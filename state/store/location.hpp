@@ -43,7 +43,7 @@ class StoreClaim {
 void make_group_store(const std::string& location, const GroupName& name);
 
 /// Whether any group member, on any machine, has the partition at `location` open for writing.
-bool is_partition_taken(const std::string& location);
+bool partition_has_writer(const std::string& location);
 /// Opens one partition of a group's store for writing. If the previous writer still holds the
 /// partition after a second, that writer is fenced and gets `FencedError` from then on.
 std::shared_ptr<Store> take_partition(const std::string& location, std::int32_t partition);

@@ -27,8 +27,8 @@ class OffsetsRelation final : public Relation {
   void read_key(std::string_view key, std::vector<Value>& row) const override {
     const std::size_t colon = key.find(':');
     const bool has_kind = colon != std::string_view::npos && colon > 0;
-    row.emplace_back(json::spell(key.substr(0, has_kind ? colon : 0)));
-    row.emplace_back(json::spell(key.substr(has_kind ? colon + 1 : 0)));
+    row.emplace_back(json::escape_bytes(key.substr(0, has_kind ? colon : 0)));
+    row.emplace_back(json::escape_bytes(key.substr(has_kind ? colon + 1 : 0)));
   }
 
   void read(std::string_view bytes, bool /*with_derived*/, std::vector<Value>& row) const override {
@@ -45,7 +45,7 @@ class OffsetsRelation final : public Relation {
     row.push_back(byte.is_null() ? place_of(position) : byte);
     row.push_back(rows.is_null() ? rows_of(position) : rows);
     row.push_back(text_of(position.without({kMoveToByte, kMoveToRow})));
-    row.push_back(path.is<std::string>() ? Value{json::spell(path.as_string())} : Value{});
+    row.push_back(path.is<std::string>() ? Value{json::escape_bytes(path.as_string())} : Value{});
   }
 
   [[nodiscard]] std::string key_of(std::span<const Value> row) const override {
@@ -55,8 +55,8 @@ class OffsetsRelation final : public Relation {
 
   [[nodiscard]] std::string bytes_of(std::span<const Value> row) const override {
     const Value& kind = row[0];
-    const Value place = number_if_spelt(row[2]);
-    const Value rows = number_if_spelt(row[3]);
+    const Value place = parse_if_numeric(row[2]);
+    const Value rows = parse_if_numeric(row[3]);
     if (place != integer_or_null(place) || rows != integer_or_null(rows)) {
       throw InputError(
           "position and rows are whole numbers. Any other position goes in value, as JSON");

@@ -29,12 +29,12 @@ class StateRelation final : public Relation {
 
   void read_key(std::string_view key, std::vector<Value>& row) const override {
     if (key_.size() == 1) {
-      row.emplace_back(json::spell(key));
+      row.emplace_back(json::escape_bytes(key));
       return;
     }
     const std::vector<std::string> parts = decode_key(key_.size(), key);
     if (parts.size() != key_.size()) throw StoreError("a stored key does not fit the job's key");
-    for (const std::string& part : parts) row.emplace_back(json::spell(part));
+    for (const std::string& part : parts) row.emplace_back(json::escape_bytes(part));
   }
 
   void read(std::string_view bytes, bool with_derived, std::vector<Value>& row) const override {
@@ -83,7 +83,7 @@ class StateRelation final : public Relation {
 
 std::string SqlNames::fit(std::string_view name) {
   constexpr std::size_t kLongest = 63;
-  std::string text = name.empty() ? "_" : json::spell(name);
+  std::string text = name.empty() ? "_" : json::escape_bytes(name);
   if (text.size() <= kLongest) return text;
   std::size_t kept = kLongest - 9;
   while ((static_cast<unsigned char>(text[kept]) & 0xC0U) == 0x80) --kept;
@@ -124,7 +124,7 @@ std::size_t Relation::count(Role role) const {
 
 std::string Relation::key_part(std::span<const Value> row, std::size_t column) const {
   const Value& cell = row[column];
-  if (cell.is<std::string>()) return json::unspell(cell.as_string());
+  if (cell.is<std::string>()) return json::unescape_bytes(cell.as_string());
   if (cell.is<std::int64_t>()) return cell.json();
   throw InputError(
       fmt::format("column {}: a key is a text, not {}", quote(columns_[column].name), cell.json()));
@@ -173,11 +173,11 @@ StateTable stages_table(const Value& job) {
                     {"schema", Json}}};
   for (const auto& [name, stage] : job["stages"].as_object()) {
     const Value& target = stage["target"];
-    table.cells.insert(
-        table.cells.end(),
-        {json::spell(name), table.rows() + 1, stage["operator"]["op"], stage["operator"].json(),
-         stage["input"].json(), target.is_null() ? target : Value{json::spell(target.as_string())},
-         stage["state_version"].json(), stage["schema"].json()});
+    table.cells.insert(table.cells.end(),
+                       {json::escape_bytes(name), table.rows() + 1, stage["operator"]["op"],
+                        stage["operator"].json(), stage["input"].json(),
+                        target.is_null() ? target : Value{json::escape_bytes(target.as_string())},
+                        stage["state_version"].json(), stage["schema"].json()});
   }
   return table;
 }

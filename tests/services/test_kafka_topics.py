@@ -166,7 +166,7 @@ def test_a_bad_message_is_not_answered_with_mend_it(ends):
     ends.send([{"sensor": "a", "x": "hot"}])
     message = stillwell(*MEAN, *ends.flags(), status=3).stderr
     assert "--rejects" in message
-    assert "mend" not in message.lower()
+    assert "fix it" not in message.lower()
 
 
 @pytest.mark.parametrize("first_poll", [1, 2])

@@ -89,7 +89,7 @@ struct OutputArchive {
     if constexpr (PlainField<T>) {
       bytes.append(&field, sizeof field);
     } else if constexpr (HasFields<T>) {
-      std::apply([this](const auto&... all) { ((*this)(all), ...); }, field.tie_fields());
+      field.with_fields()([&](const auto&... all) { ((*this)(all), ...); });
     } else if constexpr (OptionalField<T>) {
       (*this)(!field.has_value());
       if (field) (*this)(*field);
@@ -122,7 +122,7 @@ struct InputArchive {
     } else if constexpr (PlainField<T>) {
       field = bytes.take_as<T>();
     } else if constexpr (HasFields<T>) {
-      std::apply([this](auto&... all) { ((*this)(all), ...); }, field.tie_fields());
+      field.with_fields()([&](auto&... all) { ((*this)(all), ...); });
       if constexpr (requires { field.rebuild(); }) field.rebuild();
     } else if constexpr (OptionalField<T>) {
       field.reset();

@@ -110,8 +110,12 @@ class Chain {
           detail::step_names({detail::operator_name<Ops>()...});
       return names[index].c_str();
     }
-    auto& tie_fields() { return steps; }
-    [[nodiscard]] const auto& tie_fields() const { return steps; }
+    auto with_fields() {
+      return [this](auto&& use_all) { std::apply(use_all, steps); };
+    }
+    [[nodiscard]] auto with_fields() const {
+      return [this](auto&& use_all) { std::apply(use_all, steps); };
+    }
   };
 
   /// Throws `UsageError` if a step cannot take the one number that comes before it.

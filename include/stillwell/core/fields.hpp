@@ -3,7 +3,6 @@
 #include <array>
 #include <cstddef>
 #include <string_view>
-#include <tuple>
 #include <type_traits>
 
 /// Lists a struct's fields, once. The list drives the stored bytes, cereal archives, the schema
@@ -11,13 +10,17 @@
 /// `void rebuild()`, it is called after every load. Put the macro below the fields.
 #define STILLWELL_FIELDS(...)                                             \
   static constexpr std::string_view field_list() { return #__VA_ARGS__; } \
-  [[nodiscard]] auto tie_fields() { return std::tie(__VA_ARGS__); }       \
-  [[nodiscard]] auto tie_fields() const { return std::tie(__VA_ARGS__); }
+  [[nodiscard]] auto with_fields() {                                      \
+    return [&](auto&& use_all) { use_all(__VA_ARGS__); };                 \
+  }                                                                       \
+  [[nodiscard]] auto with_fields() const {                                \
+    return [&](auto&& use_all) { use_all(__VA_ARGS__); };                 \
+  }
 
 namespace stillwell {
 
 template <class T>
-concept HasFields = requires(T& object) { object.tie_fields(); };
+concept HasFields = requires(T& object) { object.with_fields(); };
 
 namespace detail {
 
@@ -34,7 +37,7 @@ inline constexpr auto kFieldText = [] {
 
 template <class T>
 inline constexpr auto kFieldNames = [] {
-  std::array<const char*, std::tuple_size_v<decltype(std::declval<T&>().tie_fields())>> names{};
+  std::array<const char*, (kFieldText<T>.size() / 2) + 1> names{};
   std::size_t count = 0;
   for (std::size_t i = 0; i < kFieldText<T>.size(); ++i) {
     const bool starts = kFieldText<T>[i] != '\0' && (i == 0 || kFieldText<T>[i - 1] == '\0');
@@ -54,12 +57,10 @@ const char* field_name(std::size_t index) {
 
 template <HasFields T, class Visit>
 void for_each_field(T& object, const Visit& visit) {
-  std::apply(
-      [&](auto&... fields) {
-        [[maybe_unused]] std::size_t index = 0;
-        (visit(detail::field_name<std::remove_const_t<T>>(index++), fields), ...);
-      },
-      object.tie_fields());
+  object.with_fields()([&](auto&... fields) {
+    [[maybe_unused]] std::size_t index = 0;
+    (visit(detail::field_name<std::remove_const_t<T>>(index++), fields), ...);
+  });
 }
 
 }  // namespace detail

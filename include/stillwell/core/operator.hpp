@@ -280,7 +280,7 @@ void flush_state(const Op& op, typename Op::State& state, const Emit& emit) {
 }
 
 /// Throws `InputError` for a row that is older than the newest row a standalone operator has seen.
-[[noreturn]] void refuse_late_row(Time time, Time newest);
+[[noreturn]] void throw_late_row(Time time, Time newest);
 
 /// The base of the operators that Stillwell ships. Their batch loops are compiled in the library,
 /// and not again in each program that puts one in a pipeline.

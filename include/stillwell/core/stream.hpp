@@ -84,7 +84,7 @@ class Stepper {
     if (time == kNoTime) {
       throw UsageError("this operator measures durations, so each update needs a time");
     }
-    if (time < op_.clock(state)) refuse_late_row(time, op_.clock(state));
+    if (time < op_.clock(state)) throw_late_row(time, op_.clock(state));
   }
 
   auto collect() {

@@ -14,9 +14,9 @@ namespace stillwell::detail {
 std::string_view trim(std::string_view text);
 
 /// Whether a cell is empty or a missing-value marker such as NA, NaN or null.
-bool spells_missing(std::string_view text);
+bool is_missing_marker(std::string_view text);
 /// Whether a cell is a placeholder such as `-` or `?`, which is missing only in a numeric column.
-bool marks_gap(std::string_view text);
+bool is_gap_placeholder(std::string_view text);
 
 /// Reads a cell as a number. A missing value gives `kMissing`; true and false give 1 and 0.
 std::optional<double> parse_number(std::string_view text);

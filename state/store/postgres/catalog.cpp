@@ -172,7 +172,7 @@ std::pair<std::string, std::vector<std::string>> TableMapping::search(
   };
   std::string conditions = "true";
   for (std::size_t i = 0; i < wanted.prefix.size(); ++i) {
-    const std::string text = given(json::spell(wanted.prefix[i]));
+    const std::string text = given(json::escape_bytes(wanted.prefix[i]));
     conditions +=
         i + 1 < wanted.prefix.size()
             ? fmt::format(" AND {} = {}", columns_[i].name, text)

@@ -94,8 +94,7 @@ class TextSources : public WithCrew {
     return {{"in.csv", awkward_csv(kFileRows)}, {"in.jsonl", awkward_jsonl(kFileRows)}};
   }
 
-  detail::ReadContext context;
-  context.reads = {"n", "note"};
+  detail::ReadContext context = detail::ReadContext::reading({"n", "note"});
   Positions positions;
 };
 

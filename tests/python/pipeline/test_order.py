@@ -321,7 +321,7 @@ def test_a_bad_row_that_was_held_is_not_one_to_mend():
     message = stillwell(*job, "--state", "s", status=3).stderr
     assert "in.csv, line 3" in message
     assert "only rejects get past it" in message
-    assert "Mend" not in message
+    assert "Fix it" not in message
 
 
 def test_an_empty_input_drains_what_a_pipe_left():
