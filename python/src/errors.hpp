@@ -4,7 +4,6 @@
 #include <exception>
 #include <string>
 
-#include "stillwell/core/error.hpp"
 #include "values.hpp"
 
 namespace stillwell::detail::python {

@@ -1,7 +1,6 @@
 #pragma once
 
 #include "bindings.hpp"
-#include "stillwell/state/frame.hpp"
 
 namespace stillwell::detail::python {
 
@@ -49,8 +48,5 @@ class PythonFrame final : public Frame {
   mutable Columns columns_;
   mutable Columns whole_columns_;
 };
-
-/// The arguments of `stillwell._frames.Results`.
-py::tuple describe_results(Results results);
 
 }  // namespace stillwell::detail::python

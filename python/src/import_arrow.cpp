@@ -2,8 +2,7 @@
 #include <array>
 #include <string_view>
 
-#include "import.hpp"
-#include "stillwell/core/error.hpp"
+#include "bindings.hpp"
 
 namespace stillwell::detail::python {
 namespace {
@@ -55,7 +54,7 @@ struct Owned : T {
 
 using Type = Chunk::Type;
 
-struct Layout {
+struct ArrowLayout {
   std::string_view format;
   Type type;
   std::ptrdiff_t stride;
@@ -63,7 +62,7 @@ struct Layout {
 };
 
 /// A timestamp's format ends with a time zone, but the values are always in UTC.
-constexpr std::array<Layout, 21> kLayouts{{
+constexpr std::array<ArrowLayout, 21> kLayouts{{
     {"f", Type::Float32, 4},
     {"g", Type::Float64, 8},
     {"c", Type::Int8, 1},
@@ -90,7 +89,7 @@ constexpr std::array<Layout, 21> kLayouts{{
 std::optional<Chunk> import_chunk(const ArrowSchema& schema, const ArrowArray& array) {
   const std::string_view format{schema.format};
   const auto* layout =
-      std::ranges::find(kLayouts, format.substr(0, format.find(':')), &Layout::format);
+      std::ranges::find(kLayouts, format.substr(0, format.find(':')), &ArrowLayout::format);
   if (layout == kLayouts.end()) return std::nullopt;
   Chunk chunk{.type = layout->type,
               .length = static_cast<std::size_t>(array.length),

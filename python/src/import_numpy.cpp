@@ -2,7 +2,7 @@
 #include <bit>
 #include <cstring>
 
-#include "import.hpp"
+#include "bindings.hpp"
 #include "stillwell/core/text.hpp"
 
 namespace stillwell::detail::python {

@@ -6,13 +6,12 @@
 
 #include "bindings.hpp"
 #include "errors.hpp"
-#include "row.hpp"
 #include "stillwell/core/text.hpp"
 
 namespace stillwell::detail::python {
 namespace {
 
-struct Output {
+struct HandlerOutput {
   py::str name;
   OutputType type;
   /// Whether the output accepts any value, which is stored as a literal.
@@ -37,7 +36,7 @@ struct Handlers {
       is_checked = true;
     }
     for (const auto& [name, type] : parts["output"].cast<py::dict>()) {
-      Output output{py::str(name), OutputType::Text, true};
+      HandlerOutput output{py::str(name), OutputType::Text, true};
       for (const auto known : {OutputType::Number, OutputType::Flag, OutputType::Integer,
                                OutputType::Time, OutputType::Text}) {
         if (type.cast<std::string>() == type_name(known)) output = {py::str(name), known, false};
@@ -67,7 +66,7 @@ struct Handlers {
   py::str dict_name{"__dict__"};
   py::object make, on_row, on_timer, check, encode, decode, upgrade;
   Value schema;
-  std::vector<Output> outputs;
+  std::vector<HandlerOutput> outputs;
 };
 
 /// Nothing if the object is not of the type.
@@ -90,7 +89,7 @@ std::optional<Cell> to_cell(py::handle object, OutputType type) {
   return std::nullopt;
 }
 
-void push(OwnedColumn& column, const Output& output, py::handle object) {
+void push(OwnedColumn& column, const HandlerOutput& output, py::handle object) {
   if (!object || object.is_none()) {
     column.push({});
   } else if (output.is_literal) {
@@ -205,7 +204,7 @@ class PythonMapStates final : public MapStates {
   }
 
   void emit(py::handle result, std::size_t row, Emitted& emitted) const {
-    const std::vector<Output>& outputs = handlers_->outputs;
+    const std::vector<HandlerOutput>& outputs = handlers_->outputs;
     emitted.causes.push_back(static_cast<std::uint32_t>(row));
     if (!PyDict_Check(result.ptr())) {
       if (outputs.size() > 1) {
@@ -227,7 +226,7 @@ class PythonMapStates final : public MapStates {
   [[noreturn]] void refuse_unknown(py::handle result) const {
     std::vector<std::string> names;
     names.reserve(handlers_->outputs.size());
-    for (const Output& output : handlers_->outputs) names.push_back(output.name);
+    for (const HandlerOutput& output : handlers_->outputs) names.push_back(output.name);
     std::string unknown;
     for (const py::handle name : result) {
       if (std::ranges::count(names, std::string{py::str(name)}) == 0) unknown = py::str(name);
@@ -245,7 +244,7 @@ AnyOperator make_map(const py::dict& parts) {
   const std::shared_ptr<const Handlers> handlers = hold_with_gil<Handlers>(parts);
   std::vector<OutputColumn> outputs;
   outputs.reserve(handlers->outputs.size());
-  for (const Output& output : handlers->outputs) outputs.push_back({output.name, output.type});
+  for (const auto& output : handlers->outputs) outputs.push_back({output.name, output.type});
   Signature signature =
       map_signature(handlers->schema, std::move(outputs), !handlers->on_timer.is_none());
   signature.input = InputKind::Cells;

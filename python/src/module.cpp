@@ -1,9 +1,5 @@
 #include "bindings.hpp"
 #include "errors.hpp"
-#include "export.hpp"
-#include "import.hpp"
-#include "row.hpp"
-#include "state.hpp"
 
 PYBIND11_MODULE(_core, module) {
   using namespace stillwell::detail::python;
@@ -21,7 +17,6 @@ PYBIND11_MODULE(_core, module) {
   module.def("decode_value", [](std::string_view bytes) {
     return to_python(stillwell::detail::decode_value(bytes));
   });
-  bind_export(module);
   bind_job(module);
   bind_row(module);
   bind_state(module);

@@ -7,20 +7,12 @@
 #include "ends.hpp"
 #include "errors.hpp"
 #include "frames.hpp"
-#include "state.hpp"
 #include "state/job/plan.hpp"
 #include "state/runtime/stats.hpp"
 #include "stillwell/io/kafka.hpp"
 
 namespace stillwell::detail::python {
 namespace {
-
-Offsets offsets_from(py::handle object) {
-  Offsets offsets;
-  const Value given = to_value(object);
-  for (const auto& [name, offset] : given.as_object()) offsets[name] = offset;
-  return offsets;
-}
 
 /// Throws if a Python warning filter turns the warnings into errors.
 void warn(const std::vector<std::string>& warnings) {
@@ -78,11 +70,7 @@ py::object run_as_member(const py::dict& settings, py::handle given_group,
   std::optional<py::error_already_set> interrupt;
   NewWarnings warnings;
   const FileRunOptions options = run_options_from(given_options, warnings, interrupt);
-  Stats stats;
-  {
-    const py::gil_scoped_release release;
-    stats = run_group(job, group, options);
-  }
+  const Stats stats = without_gil([&] { return run_group(job, group, options); });
   if (interrupt) throw py::error_already_set{*interrupt};
   warn(warnings.take(stats));
   return to_python(stats.value());
@@ -116,8 +104,9 @@ class PythonPipeline {
   py::tuple process(const py::object& reader, py::handle offsets, ArrayColumn* ids, bool final,
                     bool commit) {
     const PythonFrame frame{reader};
-    ProcessOptions options{
-        .offsets = offsets_from(offsets), .final = final, .commit = commit, .check = SignalCheck{}};
+    ProcessOptions options{.final = final, .commit = commit, .check = SignalCheck{}};
+    const Value given = to_value(offsets);
+    for (const auto& [name, offset] : given.as_object()) options.offsets[name] = offset;
     if (ids != nullptr) options.ids = ids->read(0, ids->size());
     return describe_results(without_gil([&](Pipeline& it) { return it.process(frame, options); }));
   }
@@ -143,12 +132,13 @@ class PythonPipeline {
       if (py::isinstance<py::bytes>(input)) {
         from.emplace_back(input.cast<std::string>());
       } else {
-        from.emplace_back(python_source(input.cast<py::object>()));
+        from.emplace_back(std::make_unique<PythonSource>(input.cast<py::object>()));
       }
     }
-    const auto publisher = py::hasattr(output, "publish") ? python_publisher(output) : nullptr;
+    const auto publisher =
+        py::hasattr(output, "publish") ? std::make_unique<PythonPublisher>(output) : nullptr;
     std::unique_ptr<Sink> sink = publisher ? outbox_sink(*publisher) : nullptr;
-    if (py::hasattr(output, "rewind")) sink = python_sink(output);
+    if (py::hasattr(output, "rewind")) sink = std::make_unique<PythonSink>(output);
     const OutputEnd to = sink ? OutputEnd{sink.get()} : OutputEnd{output.cast<std::string>()};
     without_gil([&](Pipeline& pipeline) { run_ends(pipeline, std::move(from), to, options); });
     if (interrupt) throw py::error_already_set{*interrupt};
@@ -200,23 +190,17 @@ class PythonPipeline {
     const Exclusive exclusive{busy_};
     auto taken = std::make_unique<Pipeline>(std::move(open()));
     pipeline_.reset();
-    Stats stats;
-    {
-      const py::gil_scoped_release release;
-      stats = taken->stats();
-    }
-    last_stats_ = stats;
-    {
-      const py::gil_scoped_release release;
+    last_stats_ = python::without_gil([&] { return taken->stats(); });
+    last_stats_ = python::without_gil([&] {
       const std::shared_ptr<Store> store = std::move(store_);
       std::unique_ptr<Pipeline> closing = std::move(taken);
       const bool commits = commit && !closing->has_failed();
       if (commits) closing->commit();
-      stats = closing->stats();
+      Stats stats = closing->stats();
       closing.reset();
       if (commits && store) store->finish();
-    }
-    last_stats_ = std::move(stats);
+      return stats;
+    });
   }
 
  private:

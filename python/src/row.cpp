@@ -1,6 +1,4 @@
-#include "row.hpp"
-
-#include "cells.hpp"
+#include "bindings.hpp"
 #include "stillwell/core/text.hpp"
 
 namespace stillwell::detail::python {

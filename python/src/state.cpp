@@ -1,11 +1,9 @@
-#include "state.hpp"
-
 #include <array>
 
-#include <pybind11/stl.h>
-
+#include "bindings.hpp"
 #include "errors.hpp"
 #include "state/store/location.hpp"
+#include "stillwell/io/export.hpp"
 #include "stillwell/state/reader.hpp"
 
 namespace stillwell::detail::python {
@@ -14,6 +12,10 @@ namespace {
 using Key = std::vector<std::string>;
 
 py::object to_cell(const Value& cell, ColumnType type) {
+  if (type == ColumnType::Time) {
+    if (!cell.is<Time>()) return py::none();
+    return py::cast(std::get<Time>(cell.variant()).time_since_epoch().count());
+  }
   if (!cell.is<std::string>()) return to_python(cell);
   if (type == ColumnType::Bytes) return py::bytes{cell.as_string()};
   return type == ColumnType::Unsigned ? py::int_{to_python(cell)} : to_python(cell);
@@ -28,24 +30,11 @@ py::list describe(const StateTable& table) {
     const auto& [name, type] = table.columns[i];
     py::list cells{table.rows()};
     for (std::size_t row = 0; row < table.rows(); ++row) {
-      const Value& cell = table.row(row)[i];
-      if (type != ColumnType::Time) {
-        cells[row] = to_cell(cell, type);
-      } else {
-        cells[row] = cell.is<Time>()
-                         ? py::cast(std::get<Time>(cell.variant()).time_since_epoch().count())
-                         : py::none();
-      }
+      cells[row] = to_cell(table.row(row)[i], type);
     }
     columns.append(py::make_tuple(to_str(name), kTypes.at(static_cast<std::size_t>(type)), cells));
   }
   return columns;
-}
-
-template <class Work>
-auto without_gil(const Work& work) {
-  const py::gil_scoped_release release;
-  return work();
 }
 
 Value describe(const Verification& found) {
@@ -54,6 +43,15 @@ Value describe(const Verification& found) {
                         {"problem_count", found.problem_count},
                         {"problems", Value::strings(found.problems)},
                         {"schema_only", Value::strings(found.schema_only)}});
+}
+
+Value describe(const Transfer& done) {
+  return Value::object({{"shards", format_shards(done.shards)},
+                        {"keys", done.keys},
+                        {"held", done.held},
+                        {"timers", done.timers},
+                        {"pending", done.pending},
+                        {"warnings", Value::strings(done.warnings)}});
 }
 
 }  // namespace
@@ -73,6 +71,19 @@ void bind_state(py::module_& module) {
     const SqlOptions options = sql_options(parameters, dry_run);
     return describe(without_gil([&] { return sql(store, statement, options); }));
   });
+  module.def("export_state", [](const std::string& store, const std::string& path,
+                                const std::optional<std::string>& shards, bool overwrite) {
+    ExportOptions options{.overwrite = overwrite};
+    if (shards) options.shards = parse_shards(*shards);
+    return to_python(
+        describe(without_gil([&] { return export_state(*open_snapshot(store), path, options); })));
+  });
+  module.def("import_state", [](const std::string& store, const std::string& path,
+                                std::string_view positions) {
+    const ImportOptions options{parse_source_positions(positions), &builtin_catalogue()};
+    return to_python(describe(without_gil([&] { return import_state(store, path, options); })));
+  });
+  module.def("shard_of", [](const std::vector<std::string>& key) { return shard_of(key); });
   py::class_<PythonServer>(module, "Server")
       .def(py::init(
           [](const std::string& store, const std::string& listen, const std::string& token) {

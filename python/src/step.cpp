@@ -28,11 +28,8 @@ class PythonStep {
     options.final = final;
     options.idle = idle;
     if (watermark) options.watermark = Time{Duration{*watermark}};
-    StepResult result;
-    {
-      const py::gil_scoped_release release;
-      result = step(job_, state, frame ? &*frame : nullptr, options);
-    }
+    StepResult result =
+        without_gil([&] { return step(job_, state, frame ? &*frame : nullptr, options); });
     return py::make_tuple(py::bytes{result.state}, describe_results(std::move(result.rows)),
                           to_python(Value::List{result.timers.begin(), result.timers.end()}),
                           result.held, to_python(result.rejects));

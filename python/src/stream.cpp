@@ -50,7 +50,7 @@ class Stream {
     py::object row_names;
     if (takes_columns() && !PyFloat_Check(x.ptr()) && !PyList_CheckExact(x.ptr()) &&
         !PyTuple_CheckExact(x.ptr()) && !py::isinstance<py::array>(x)) {
-      const py::tuple arranged = package_function("_named", "row_by_name")(x, names);
+      const py::tuple arranged = package_function("_columns", "row_by_name")(x, names);
       x = in_order = arranged[0];
       row_names = arranged[1];
     }
@@ -117,9 +117,7 @@ class Stream {
     const Exclusive exclusive{busy_};
     signature().check_call(inputs.size() - (has_target ? 1 : 0), has_target, time != nullptr);
     ArrayInput input{inputs, time, signature().input == InputKind::Scalar};
-    std::vector<OwnedColumn> outputs;
-    {
-      const py::gil_scoped_release release;
+    return to_arrays(without_gil([&] {
       // Validate all rows before processing any, so that a bad row leaves the state unchanged.
       Time newest = states_->clock(0);
       in_parts(input.rows(), [&](std::size_t first, std::size_t count) {
@@ -130,26 +128,20 @@ class Stream {
       const bool is_saved = input.rows() > kFirstPart || may_overflow(signature().description);
       if (is_saved) states_->save(0, before);
       try {
-        outputs = signature().emit_mode == EmitMode::Row ? update_all(input, true)
-                                                         : feed_all(input, final);
+        return signature().emit_mode == EmitMode::Row ? update_all(input, true)
+                                                      : feed_all(input, final);
       } catch (...) {
         if (is_saved) states_ = op_.load_one(before.bytes.view());
         throw;
       }
-    }
-    return to_arrays(std::move(outputs));
+    }));
   }
 
   py::list predict_many(const Columns& inputs, bool has_target, ArrayColumn* time) {
     const Exclusive exclusive{busy_};
     signature().check_call(inputs.size() - (has_target ? 1 : 0), has_target, time != nullptr);
     ArrayInput input{inputs, time, signature().input == InputKind::Scalar};
-    std::vector<OwnedColumn> outputs;
-    {
-      const py::gil_scoped_release release;
-      outputs = update_all(input, false);
-    }
-    return to_arrays(std::move(outputs));
+    return to_arrays(without_gil([&] { return update_all(input, false); }));
   }
 
   py::object forecast(py::handle horizon) {

@@ -2,9 +2,22 @@
 
 #include <type_traits>
 
-#include "stillwell/core/error.hpp"
+#include "array_column.hpp"
+#include "core/data/convert.hpp"
 
 namespace stillwell::detail::python {
+namespace {
+
+py::array to_objects(const Column& column) {
+  const py::array objects = py::module_::import("numpy").attr("empty")(column.size(), "O");
+  auto* const cells = static_cast<PyObject**>(const_cast<void*>(objects.data()));
+  for (std::size_t row = 0; row < column.size(); ++row) {
+    Py_XSETREF(cells[row], to_python(column.cell(row)).release().ptr());
+  }
+  return objects;
+}
+
+}  // namespace
 
 Value to_value(py::handle object) {
   if (object.is_none()) return {};
@@ -69,9 +82,83 @@ py::object package_function(const char* module, const char* name) {
   return py::module_::import((std::string{"stillwell."} + module).c_str()).attr(name);
 }
 
-Exclusive::Exclusive(bool& busy) : busy_(&busy) {
-  if (busy) throw UsageError("this object is in the middle of another call");
-  busy = true;
+py::object to_python(const Cell& cell) {
+  return std::visit(
+      []<class T>(const T& content) -> py::object {
+        if constexpr (std::is_same_v<T, std::monostate>) {
+          return py::none();
+        } else if constexpr (std::is_same_v<T, std::string_view>) {
+          return to_str(content);
+        } else if constexpr (std::is_same_v<T, Literal>) {
+          return package_function("_cells", "from_literal")(to_str(content.text));
+        } else if constexpr (std::is_same_v<T, Time>) {
+          return to_python(Value{content});
+        } else {
+          return py::cast(content);
+        }
+      },
+      cell);
+}
+
+py::array to_array(OwnedColumn column) {
+  if (column.type() == OutputType::Text) return to_objects(column.view());
+  constexpr std::array kTypes{"f8", "i1", "i8", "M8[ns]"};
+  const py::dtype type{kTypes.at(static_cast<std::size_t>(column.type()))};
+  auto owned = std::make_unique<OwnedColumn>(std::move(column));
+  const Column view = owned->view();
+  const auto rows = static_cast<py::ssize_t>(view.size());
+  const void* const cells = owned->at(0);
+  const py::capsule owner{owned.release(),
+                          [](void* held) { delete static_cast<OwnedColumn*>(held); }};
+  py::array array{type, {rows}, cells, owner};
+  if (view.kinds == nullptr) return array;
+  const py::array kinds{py::dtype::of<std::uint8_t>(), {rows}, view.kinds, owner};
+  return py::module_::import("numpy.ma").attr("array")(array, py::arg("mask") = kinds);
+}
+
+py::list to_arrays(std::vector<OwnedColumn> columns) {
+  py::list arrays;
+  for (OwnedColumn& column : columns) arrays.append(to_array(std::move(column)));
+  return arrays;
+}
+
+py::list to_names(const std::vector<std::string>& names) {
+  py::list texts;
+  for (const std::string& name : names) texts.append(to_str(name));
+  return texts;
+}
+
+Time to_time(py::handle object, std::optional<Duration> unit) {
+  if (object.is_none()) return kNoTime;
+  std::int64_t count = 0;
+  std::shared_ptr<ArrayColumn> imported;
+  if (PyLong_CheckExact(object.ptr())) {
+    count = to_value(object).as_integer();
+  } else {
+    imported = package_function("_columns", "import_column")("time", py::make_tuple(object))
+                   .cast<std::shared_ptr<ArrayColumn>>();
+  }
+  const Column column =
+      imported ? imported->read(0, 1) : Column{std::span<const std::int64_t>{&count, 1}};
+  std::vector<Time> scratch;
+  Problems problems;
+  TimeScale scale{unit};
+  const Time time = *read_times(column, "time", scale, scratch, problems);
+  if (!problems.empty()) throw InputError(problems.front().text());
+  return time;
+}
+
+py::tuple describe_results(Results results) {
+  const py::object rows = results.aligned
+                              ? py::object{py::none()}
+                              : py::array{std::ssize(results.rows), results.rows.data()};
+  py::list earlier;
+  for (Results::Earlier& group : results.earlier) {
+    earlier.append(py::make_tuple(to_names(group.names), to_arrays(std::move(group.columns)),
+                                  to_python(group.notes)));
+  }
+  return py::make_tuple(to_names(results.names), to_arrays(std::move(results.columns)), rows,
+                        earlier, py::array{std::ssize(results.causes), results.causes.data()});
 }
 
 }  // namespace stillwell::detail::python

@@ -152,9 +152,7 @@ def _as_array(values: Any) -> Any:
             return values.to_numpy(dtype=object, na_value=None)
     if is_instance(values, "pyarrow", "Array"):
         return sys.modules["pyarrow"].chunked_array([values])
-    if hasattr(values, "__arrow_c_stream__"):
-        return values
-    if isinstance(values, np.ndarray):
+    if isinstance(values, np.ndarray) or hasattr(values, "__arrow_c_stream__"):
         return values
     if isinstance(values, Mapping):
         raise UsageError("expected an array, found a dict")
@@ -229,3 +227,39 @@ def import_columns(name: str, values: Any) -> list[_core.Column]:
         array = _as_array(values)
         parts = list(array.T) if isinstance(array, np.ndarray) and array.ndim == 2 else [array]
     return [import_column(name, part) for part in parts]
+
+
+def _labels(values: Any) -> list[Any] | None:
+    if isinstance(values, Mapping):
+        return list(values)
+    if is_instance(values, "pyarrow", "Table", "RecordBatch"):
+        return list(values.column_names)
+    return list(values.columns) if hasattr(values, "columns") else None
+
+
+def by_name(values: Any, names: list[str]) -> tuple[list[Any] | None, list[str]]:
+    """Returns the items in the order of `names` (by default their own names), and the names.
+
+    The items are None if they are unnamed, and must be matched by position. pandas' default integer
+    column labels do not count as names.
+    """
+    labels = _labels(values)
+    if labels is None or not any(isinstance(label, str) for label in labels):
+        return None, names
+    known = {str(label): label for label in labels}
+    if not names and len(known) < len(labels):
+        return None, names
+    for name in names:
+        if name not in known:
+            raise UsageError(f'there is no column "{name}" among {labels}')
+    names = names or list(known)
+    return [values[known[name]] for name in names], names
+
+
+def row_by_name(row: Any, names: list[str]) -> tuple[Any, list[str]]:
+    """`by_name` for one row, which may also be a Series or a named tuple."""
+    items = row.to_dict() if is_instance(row, "pandas", "Series") else row
+    cells, names = by_name(row._asdict() if hasattr(row, "_fields") else items, names)
+    if cells is None:
+        return row, names
+    return cells[0] if len(cells) == 1 else cells, names

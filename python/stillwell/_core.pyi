@@ -5,8 +5,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stillwell._export import Transfer
+from stillwell._frames import Reader
 from stillwell._operator import Duration, Time
-from stillwell._reader import Reader
 from stillwell._rows import Columns
 from stillwell._state import Verification
 

@@ -12,7 +12,6 @@ from stillwell import _core, _frames
 from stillwell._cells import from_tree, to_tree
 from stillwell._columns import as_numpy
 from stillwell._errors import InputError, UsageError
-from stillwell._reader import Reader
 
 Rows = dict[str, NDArray[Any]]
 
@@ -100,7 +99,7 @@ class _SourceAdapter:
             return None
         if not isinstance(item, tuple) or len(item) != 2:
             raise UsageError(f"{self.name}.read must yield a frame and a position, as a tuple")
-        reader = Reader(_frames.wrap({} if item[0] is None else item[0]), self._key)
+        reader = _frames.Reader(_frames.wrap({} if item[0] is None else item[0]), self._key)
         names = reader.frame.names
         if not len(reader):
             return self._names, [], _stored(item[1])

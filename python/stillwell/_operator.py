@@ -7,14 +7,13 @@ import datetime
 import functools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, ClassVar, Literal, TypeAlias, TypeVar, get_args
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, TypeAlias, TypeVar, cast, get_args
 
 import numpy as np
 
 from stillwell import _core, _html
-from stillwell._columns import as_numpy, import_column, import_columns
+from stillwell._columns import as_numpy, by_name, import_column, import_columns, row_by_name
 from stillwell._errors import UsageError
-from stillwell._named import by_name, row_by_name
 from stillwell._values import as_names, plain
 
 if TYPE_CHECKING:
@@ -214,13 +213,11 @@ class Transform(Operator):
 
     def pick(self, output: str) -> Transform:
         """This operator with only the named output, which is then what a chain passes on."""
-        picked: Transform = self._picked(output)
-        return picked
+        return cast(Transform, self._picked(output))
 
     def __or__(self, other: Transform) -> Transform:
         """A chain: this operator's first output is the next one's input."""
-        chain: Transform = self._chained(other)
-        return chain
+        return cast(Transform, self._chained(other))
 
     @_core.Stream.quick_update
     def update(self, x: Any, time: Time | None = None, *, time_unit: TimeUnit | None = None) -> Any:
@@ -290,13 +287,11 @@ class Model(Operator):
 
     def pick(self, output: str) -> Model:
         """This operator with only the named output, which is then what a chain passes on."""
-        picked: Model = self._picked(output)
-        return picked
+        return cast(Model, self._picked(output))
 
     def __or__(self, other: Transform) -> Model:
         """A chain: this operator's first output is the next one's input."""
-        chain: Model = self._chained(other)
-        return chain
+        return cast(Model, self._chained(other))
 
     def update(
         self,

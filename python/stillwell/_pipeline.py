@@ -6,7 +6,7 @@ import os
 import threading
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, TypeAlias, TypeVar
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias, TypeVar, cast
 
 from stillwell import _core, _frames, _html
 from stillwell._columns import import_key, key_text
@@ -14,7 +14,6 @@ from stillwell._ends import Publisher, Sink, Source, adapt_inputs, adapt_output
 from stillwell._errors import UsageError, warn
 from stillwell._map import StatefulMap
 from stillwell._operator import Duration, Operator, Stage, from_description
-from stillwell._reader import Reader
 from stillwell._rows import Rows, sql_parameters
 from stillwell._settings import job_settings, takes_settings
 from stillwell._values import as_names, plain
@@ -145,10 +144,8 @@ class Pipeline:
         places = plain(offsets or {})
         if not isinstance(places, dict) or not all(isinstance(name, str) for name in places):
             raise UsageError('offsets must be a dict whose keys are texts, as in {"orders": 1200}')
-        result: FrameT = self._take(rows, places, ids, final, commit).as_frame(
-            rows, self._job["columns"]
-        )
-        return result
+        results = self._take(rows, places, ids, final, commit)
+        return cast(FrameT, results.as_frame(rows, self._job["columns"]))
 
     def _take(
         self,
@@ -161,7 +158,7 @@ class Pipeline:
         id_column = None if ids is None else import_key("ids", ids)
         with self._lock:
             results = self._core.process(
-                Reader(rows, self._job["key"]), places, id_column, final, commit
+                _frames.Reader(rows, self._job["key"]), places, id_column, final, commit
             )
             self._core.give_warnings()
         return _frames.Results(*results)

@@ -11,7 +11,6 @@ import numpy as np
 from stillwell import _core, _frames, _records
 from stillwell._errors import InputError, UsageError
 from stillwell._pipeline import Pipeline, describe_stages
-from stillwell._reader import Reader
 from stillwell._values import as_names
 
 _MAGIC = b"SWKS"
@@ -95,7 +94,7 @@ class Step:
         done = StepResult(
             *self._core.call(
                 bytes(state or b""),
-                None if frame is None else Reader(frame, self._settings["key"]),
+                None if frame is None else _frames.Reader(frame, self._settings["key"]),
                 final,
                 idle,
                 None if watermark is None else int(np.array(watermark, "M8[ns]").view(np.int64)),

@@ -12,6 +12,7 @@ from stillwell._errors import UsageError
 from stillwell._frames.arrow import ArrowFrame
 from stillwell._frames.base import Earlier
 from stillwell._frames.base import Frame as Frame
+from stillwell._frames.base import Reader as Reader
 from stillwell._frames.dicts import DictFrame
 from stillwell._frames.pandas import PandasFrame
 from stillwell._frames.polars import PolarsFrame
@@ -67,7 +68,7 @@ class Results(NamedTuple):
         for group in groups:
             if not (typed and group.notes and _KINDS[group.notes["kind"]] is kind):
                 parts.append(kind.restore(group._replace(notes=None), None))
-            elif frame is not None and frame.notes() == group.notes and _is_alike(frame, group):
+            elif frame is not None and frame.is_like(group):
                 parts.append(kind.restore(group, frame.data))
             else:
                 parts.append(kind.restore(group, None))
@@ -75,7 +76,3 @@ class Results(NamedTuple):
         if self.rows is not None:
             data = kind.gather(parts, self.rows.astype(np.intp))
         return kind.extended(data, dict(zip(self.names, self.columns, strict=True)))
-
-
-def _is_alike(frame: Frame, earlier: Earlier) -> bool:
-    return frame.names + frame.further_names() == earlier.names

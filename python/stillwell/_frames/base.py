@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from stillwell import _columns, _core
 from stillwell._columns import as_objects, json_cell, missing_in
 
 Arrays = dict[str, NDArray[Any]]
@@ -66,6 +67,9 @@ class Frame(ABC):
     def cell(self, column: int, row: int) -> Any:
         return self.column(column)[row]
 
+    def is_like(self, earlier: Earlier) -> bool:
+        return self.notes() == earlier.notes and self.names + self.further_names() == earlier.names
+
     def as_lists(self) -> dict[str, list[Any]]:
         rows = range(len(self))
         return {name: [self.cell(i, row) for row in rows] for i, name in enumerate(self.names)}
@@ -101,3 +105,29 @@ class Frame(ABC):
     @abstractmethod
     def extended(data: Any, added: Arrays) -> Any:
         """A new frame with the added columns."""
+
+
+class Reader:
+    """A frame as the compiled module reads it. The `further_names` columns come last."""
+
+    def __init__(self, frame: Frame, key: list[str]) -> None:
+        self.frame = frame
+        self.names = frame.names + frame.further_names()
+        self.notes = frame.notes
+        self._key = key
+
+    def __len__(self) -> int:
+        return len(self.frame)
+
+    def column(self, index: int) -> _core.Column:
+        name = self.names[index]
+        read = _columns.import_key if name in self._key else _columns.import_column
+        return read(f'column "{name}"', self.frame.column(index))
+
+    def whole_column(self, index: int) -> _core.Column:
+        return _columns.import_whole(f'column "{self.names[index]}"', self.frame.column(index))
+
+    def text(self, row: int) -> str:
+        shown = [(i, name) for i, name in enumerate(self.frame.names) if not name.startswith("\0")]
+        cells = {name: json_cell(self.frame.cell(i, row)) for i, name in shown}
+        return json.dumps(cells, ensure_ascii=False)

@@ -78,7 +78,11 @@ class PandasFrame(Frame):
         width = len(notes["types"])
         frame = pd.DataFrame(dict(enumerate(parts[:width])))
         frame.columns = from_tree(notes["labels"]) if like is None else like.columns
-        frame.index = _pandas_index(parts[width:], from_tree(notes["index"]))
+        levels, names = parts[width:], from_tree(notes["index"])
+        if len(levels) > 1:
+            frame.index = pd.MultiIndex.from_arrays(levels, names=names)
+        else:
+            frame.index = pd.Index(levels[0]).rename(names[0])
         return frame
 
     @staticmethod
@@ -121,13 +125,6 @@ def _type_named(name: Any) -> Any:
     with contextlib.suppress(TypeError, ValueError, NotImplementedError):
         return pd.Series(dtype=name).dtype
     return np.dtype(object)
-
-
-def _pandas_index(levels: list[Any], names: list[Any]) -> Any:
-    pd = sys.modules["pandas"]
-    if len(levels) > 1:
-        return pd.MultiIndex.from_arrays(levels, names=names)
-    return pd.Index(levels[0]).rename(names[0])
 
 
 def _pandas_series(array: NDArray[Any]) -> Any:
