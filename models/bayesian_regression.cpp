@@ -1,8 +1,5 @@
 #include "stillwell/models/bayesian_regression.hpp"
 
-#include <algorithm>
-#include <cmath>
-
 #include "least_squares.hpp"
 
 namespace stillwell {
@@ -53,7 +50,7 @@ BayesianRegression::Output BayesianRegression::update(State& state, const Observ
 
   const bool learns = detail::is_usable(row.target);
   if (!learns && state.fit.weights.empty()) {
-    // The prior answers. The key does not keep it, since it would settle the number of features.
+    // Predict from a temporary prior. Storing it would fix the key's number of features.
     State blank{least_squares::prior(ridge_, row.features.size())};
     return update(blank, row);
   }

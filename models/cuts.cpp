@@ -3,7 +3,7 @@
 namespace stillwell::detail {
 namespace {
 
-/// No cut is nearer to the edge of its cell than this share of the side.
+/// The minimum distance from a cut to the edge of its cell, as a fraction of the side.
 constexpr double kPadding = 0.15;
 
 /// SplitMix64's output function.
@@ -15,24 +15,19 @@ std::uint64_t scramble(std::uint64_t bits) {
 
 }  // namespace
 
-struct Cuts::Box {
-  std::vector<double> corner;
-  std::vector<double> lengths;
-};
-
 Cuts::Cuts(const HalfSpaceTreesParams& params, std::size_t features)
     : seed_(scramble(static_cast<std::uint64_t>(params.seed))),
       trees_(static_cast<std::size_t>(params.n_trees)),
       height_(static_cast<std::size_t>(params.height)),
-      sides_(trees_ << height_),
-      places_(trees_ << height_) {
+      split_features_(trees_ << height_),
+      split_values_(trees_ << height_) {
   Box box{std::vector<double>(features, 0), std::vector<double>(features, 1)};
   for (std::size_t tree = 0; tree < trees_; ++tree) {
     draw(tree, 1, box, static_cast<double>(features));
   }
 }
 
-/// It leaves the box as it was.
+/// Draws the cuts of the subtree at `node`. Restores `box` before returning.
 void Cuts::draw(std::size_t tree, std::size_t node, Box& box, double perimeter) {
   if (node >> height_ != 0) return;
   const std::size_t number = (tree * ((std::size_t{2} << height_) - 1)) + node;
@@ -40,7 +35,7 @@ void Cuts::draw(std::size_t tree, std::size_t node, Box& box, double perimeter) 
   const double pick = static_cast<double>(random >> 32U) * 0x1p-32 * perimeter;
   const double share = static_cast<double>(random & 0xffffffffU) * 0x1p-32;
 
-  // A side is cut with a chance in proportion to its length.
+  // Choose a side with probability proportional to its length.
   std::uint16_t side = 0;
   for (double passed = box.lengths[0]; side + 1U < box.lengths.size() && passed <= pick;) {
     passed += box.lengths[++side];
@@ -48,8 +43,8 @@ void Cuts::draw(std::size_t tree, std::size_t node, Box& box, double perimeter) 
   const double corner = box.corner[side];
   const double length = box.lengths[side];
   const double cut = length * (kPadding + ((1 - (2 * kPadding)) * share));
-  sides_[(tree << height_) + node] = side;
-  places_[(tree << height_) + node] = corner + cut;
+  split_features_[(tree << height_) + node] = side;
+  split_values_[(tree << height_) + node] = corner + cut;
 
   box.lengths[side] = cut;
   draw(tree, 2 * node, box, perimeter - (length - cut));

@@ -7,6 +7,7 @@
 #include <limits>
 #include <span>
 
+#include "features.hpp"
 #include "stillwell/models/filter_rules.hpp"
 
 // The arithmetic that the linear filters and their smoothers share.
@@ -17,43 +18,42 @@
 
 namespace stillwell::detail {
 
-constexpr std::size_t triangle(std::size_t n) { return n * (n + 1) / 2; }
-/// Where row i of column j is in packed factors.
+/// The index of row i, column j in packed factors.
 constexpr std::size_t packed(std::size_t i, std::size_t j) { return triangle(j) + i; }
 
 /// A size that is known at compile time, so that loops unroll.
 template <std::size_t N>
-struct Exactly {
-  static constexpr std::size_t kMost = N;
-  constexpr Exactly(std::size_t /*n*/ = N) {}
+struct StaticSize {
+  static constexpr std::size_t kMaxSize = N;
+  constexpr StaticSize(std::size_t /*n*/ = N) {}
   constexpr operator std::size_t() const { return N; }
 };
 
-/// A size that is known at run time. Its arrays are on the stack all the same.
+/// A size that is known only at run time. Arrays have capacity N, so they stay on the stack.
 template <std::size_t N>
-struct UpTo {
-  static constexpr std::size_t kMost = N;
-  constexpr UpTo(std::size_t size) : n(size) {}
+struct BoundedSize {
+  static constexpr std::size_t kMaxSize = N;
+  constexpr BoundedSize(std::size_t size) : n(size) {}
   constexpr operator std::size_t() const { return n; }
   std::size_t n;
 };
 
-/// x' = F x + noise, with F row after row and the noise's covariance as packed factors.
+/// A transition x' = F x + noise. F is row-major, and the noise covariance is packed factors.
 struct Step {
   const double* F;
   const double* noise;
 };
 
-/// 1 / variance, or 0 where there is none to speak of.
+/// 1 / variance, or 0 if the variance is zero or subnormal.
 inline double reciprocal(double variance) {
   return variance >= std::numeric_limits<double>::min() ? 1 / variance : 0;
 }
 
 /// A covariance as a sum of terms w v v', with room for `kTerms` of them.
 template <class Size, std::size_t kTerms>
-class Uncertainty {
+class CovarianceSum {
  public:
-  explicit Uncertainty(Size n) : n_(n) {}
+  explicit CovarianceSum(Size n) : n_(n) {}
 
   /// Adds a term, and returns its v for the caller to fill.
   double* add(double weight) {
@@ -61,7 +61,7 @@ class Uncertainty {
     return terms_[count_++].data();
   }
 
-  /// Writes the packed factors. It uses up the terms.
+  /// Writes the packed factors of the sum. May overwrite the terms.
   void factor(double* UD) {
     if (!factor_sum(UD)) [[unlikely]] {
       factor_terms(UD);
@@ -69,10 +69,10 @@ class Uncertainty {
   }
 
  private:
-  /// The quick way: add up the terms, and use Cholesky's method. False if that cancels more than
-  /// three digits of a variance.
+  /// The fast path: sums the terms and applies Cholesky's method. Returns false if cancellation
+  /// loses more than three digits of a variance.
   bool factor_sum(double* UD) const {
-    std::array<double, triangle(Size::kMost)> P;
+    std::array<double, triangle(Size::kMaxSize)> P;
     std::fill_n(P.begin(), triangle(n_), 0.0);
     for (std::size_t k = 0; k < count_; ++k) {
       for (std::size_t j = 0; j < n_; ++j) {
@@ -81,7 +81,7 @@ class Uncertainty {
         for (std::size_t i = 0; i <= j; ++i) P[packed(i, j)] += weighted * terms_[k][i];
       }
     }
-    std::array<double, Size::kMost> least;
+    std::array<double, Size::kMaxSize> least;
     for (std::size_t j = 0; j < n_; ++j) least[j] = 1e-3 * P[packed(j, j)];
     for (std::size_t j = n_; j-- > 0;) {
       const double d = UD[packed(j, j)] = P[packed(j, j)];
@@ -97,7 +97,7 @@ class Uncertainty {
   /// Thornton's weighted Gram-Schmidt, which never forms the sum.
   void factor_terms(double* UD) {
     for (std::size_t j = n_; j-- > 0;) {
-      std::array<double, Size::kMost> dots;
+      std::array<double, Size::kMaxSize> dots;
       std::fill_n(dots.begin(), j + 1, 0.0);
       for (std::size_t k = 0; k < count_; ++k) {
         const double weighted = weights_[k] * terms_[k][j];
@@ -107,7 +107,7 @@ class Uncertainty {
       for (std::size_t i = 0; i < j; ++i) UD[packed(i, j)] = d > 0 ? dots[i] / d : 0;
       for (std::size_t k = 0; k < count_; ++k) {
         for (std::size_t i = 0; i < j; ++i) {
-          // Rounding error would pass for variance where the term's weight is huge.
+          // Zero any rounding error, which a huge weight would turn into spurious variance.
           const double rest = terms_[k][i] - (UD[packed(i, j)] * terms_[k][j]);
           terms_[k][i] = std::abs(rest) < kRoundingError * std::abs(terms_[k][i]) ? 0 : rest;
         }
@@ -118,11 +118,11 @@ class Uncertainty {
   Size n_;
   std::size_t count_ = 0;
   std::array<double, kTerms> weights_;
-  std::array<std::array<double, Size::kMost>, kTerms> terms_;
+  std::array<std::array<double, Size::kMaxSize>, kTerms> terms_;
 };
 
-/// What a reading said: its normalised innovation squared, and the innovation's variance.
-struct Surprise {
+/// A reading's normalised innovation squared, and the variance of its innovation.
+struct Innovation {
   double nis;
   double s;
 };
@@ -176,24 +176,24 @@ struct Gaussian {
   }
 
   void predict_covariance(Step step) {
-    Uncertainty<Size, 2 * Size::kMost> spread{n};
+    CovarianceSum<Size, 2 * Size::kMaxSize> terms{n};
     for (std::size_t j = 0; j < n; ++j) {
-      column(step.noise, j, spread.add(step.noise[packed(j, j)]));
+      column(step.noise, j, terms.add(step.noise[packed(j, j)]));
     }
-    for (std::size_t j = 0; j < n; ++j) image(step.F, j, spread.add(UD[packed(j, j)]));
-    spread.factor(UD.data());
+    for (std::size_t j = 0; j < n; ++j) image(step.F, j, terms.add(UD[packed(j, j)]));
+    terms.factor(UD.data());
   }
 
   void predict_mean(const double* F) {
-    std::array<double, Size::kMost> next;
+    std::array<double, Size::kMaxSize> next;
     for (std::size_t i = 0; i < n; ++i) next[i] = mean_of(F + (i * n));
     std::copy_n(next.begin(), std::size_t{n}, x.begin());
   }
 
-  /// Bierman's update from one reading z = h' x + noise of variance r. Where s is 0, it was an
-  /// exact reading of what is known exactly, and nothing changes.
-  Surprise absorb(const double* h, double z, double r) {
-    std::array<double, Size::kMost> Ph;
+  /// Bierman's update from one reading z = h' x + noise of variance r. If the innovation variance s
+  /// is 0 (a noiseless reading of an exactly known value), nothing changes.
+  Innovation update(const double* h, double z, double r) {
+    std::array<double, Size::kMaxSize> Ph;
     double s = r;
     double inverse = reciprocal(s);
     for (std::size_t j = 0; j < n; ++j) {
@@ -216,28 +216,28 @@ struct Gaussian {
     return {y * inverse * y, s};
   }
 
-  /// Adds the covariance, times `weight`, to a spread.
-  void add_to(auto& spread, double weight) const {
-    for (std::size_t j = 0; j < n; ++j) column(UD.data(), j, spread.add(weight * UD[packed(j, j)]));
+  /// Adds the covariance, times `weight`, to a `CovarianceSum`.
+  void add_to(auto& terms, double weight) const {
+    for (std::size_t j = 0; j < n; ++j) column(UD.data(), j, terms.add(weight * UD[packed(j, j)]));
   }
 
-  /// The same for the joint covariance of the state before a step and the one after: 2 n terms.
-  /// With `whitened`, the first is given by e, where it is x + U e.
-  void add_to(auto& spread, double weight, Step step, bool whitened) const {
+  /// Adds the joint covariance of the states before and after a step, as 2 n terms. With
+  /// `whitened`, the earlier state is represented by e, where state = x + U e.
+  void add_to(auto& terms, double weight, Step step, bool whitened) const {
     for (std::size_t j = 0; j < n; ++j) {
-      double* const carried = spread.add(weight * UD[packed(j, j)]);
+      double* const carried = terms.add(weight * UD[packed(j, j)]);
       column(UD.data(), j, carried);
       if (whitened) std::fill_n(carried, j, 0.0);
       image(step.F, j, carried + n);
-      double* const fresh = spread.add(weight * step.noise[packed(j, j)]);
+      double* const fresh = terms.add(weight * step.noise[packed(j, j)]);
       std::fill_n(fresh, std::size_t{n}, 0.0);
       column(step.noise, j, fresh + n);
     }
   }
 
   Size n;
-  std::array<double, Size::kMost> x;
-  std::array<double, triangle(Size::kMost)> UD;
+  std::array<double, Size::kMaxSize> x;
+  std::array<double, triangle(Size::kMaxSize)> UD;
 
  private:
   /// h' times column j of U.
@@ -260,18 +260,17 @@ struct Gaussian {
   }
 };
 
-/// A step of the Rauch-Tung-Striebel smoother, a = offset + G b + noise, from what is known after a
-/// row to what is known before it. It is a view of `size(n)` numbers, and `T` is `double` or
-/// `const double`.
+/// A backward step of the Rauch-Tung-Striebel smoother, a = offset + G b + noise, from the state b
+/// after a row to the state a before it. A view of `size(n)` numbers; `T` may be const.
 template <class T>
-struct StepBack {
+struct BackwardStep {
   static constexpr std::size_t size(std::size_t n) { return n + (n * n) + triangle(n); }
 
-  StepBack(std::size_t states, T* numbers)
+  BackwardStep(std::size_t states, T* numbers)
       : n(states), offset(numbers), G(offset + n), noise(G + (n * n)) {}
 
-  /// From the joint estimate of a and a state. Its U is [[V, G], [0, W]], and b is whitened: the
-  /// state is its mean plus W b.
+  /// Sets the step from the joint estimate of a and the later state, whose U is [[V, G], [0, W]]. b
+  /// is whitened: the later state is its mean plus W b.
   template <class Size>
   void set(const Gaussian<Size>& joint) const {
     std::copy_n(joint.x.begin(), n, offset);
@@ -300,12 +299,11 @@ struct StepBack {
 
 /// Whether a loaded estimate has n states, finite numbers and no negative variance in D.
 inline bool is_estimate(std::size_t n, std::span<const double> x, std::span<const double> UD) {
-  const auto is_finite = [](double number) { return std::isfinite(number); };
   if (x.size() != n || UD.size() != triangle(n)) return false;
   for (std::size_t j = 0; j < n; ++j) {
     if (UD[packed(j, j)] < 0) return false;
   }
-  return std::ranges::all_of(x, is_finite) && std::ranges::all_of(UD, is_finite);
+  return all_finite(x) && all_finite(UD);
 }
 
 }  // namespace stillwell::detail

@@ -7,47 +7,38 @@
 #include "gps_modes.hpp"
 #include "gps_noise.hpp"
 #include "gps_plane.hpp"
-#include "stillwell/models/filter_rules.hpp"
 
 namespace stillwell {
 namespace {
 
-using detail::kLagRows;
 using detail::kPlaneStates;
 using detail::Plane;
 using detail::PlaneState;
-
-using StepBack = detail::StepBack<double>;
+using BackwardStep = detail::BackwardStep<double>;
 
 /// In metres: from a millimetre to half the way round the Earth.
 constexpr Range kAccuracy = at_least(0.001).at_most(2e7);
-/// After so many outliers in a row, the next starts a new track even if they do not agree.
-constexpr std::int64_t kMostOutliers = 10;
-/// Above this share of the gate, a fix is in doubt: the modes wait for the next to bear it out.
-constexpr double kDoubt = 0.5;
-/// A stop keeps the last heading at which it had less than this probability.
+/// After this many consecutive outliers, the next starts a new track even if they disagree.
+constexpr std::int64_t kMaxOutliers = 10;
+/// A fix whose surprise exceeds this fraction of the gate is doubted: held until the next fix.
+constexpr double kDoubtFraction = 0.5;
+/// The stored heading is updated only while the probability of being stopped is below this.
 constexpr double kSurelyMoving = 0.02;
 /// Below this speed, in m/s, a smoothed velocity's direction is mostly noise.
-constexpr double kLeastSteerage = 1;
+constexpr double kMinHeadingSpeed = 1;
 
-/// A note is a step back from its row to the one before, and then these. `Ignored` is the last word
-/// on the fix before.
-enum Noted : std::uint8_t {
-  Lat = StepBack::size(kPlaneStates),
-  Lon,
-  Axis,
-  Heading,
-  Ignored,
-  NoteSize
-};
+constexpr std::size_t kStepSize = BackwardStep::size(kPlaneStates);
+/// Offsets in a smoother note, after its backward step. `Ignored` is the final outlier decision for
+/// the previous fix.
+enum NoteField : std::uint8_t { Lat = kStepSize, Lon, Axis, Heading, Ignored, NoteSize };
 
 Plane plane(const Gps::Track& track) { return {track.lat, track.lon, track.axis}; }
 Plane::Point position(const PlaneState& x) { return {x[0], x[1]}; }
 Plane::Point velocity(const PlaneState& x) { return {x[2], x[3]}; }
 
-bool is_place(double lat, double lon) { return std::abs(lat) <= 90 && lon >= -180 && lon <= 360; }
+bool is_lat_lon(double lat, double lon) { return std::abs(lat) <= 90 && lon >= -180 && lon <= 360; }
 
-bool is_sound(const Gps::Mode& mode) {
+bool is_valid_mode(const Gps::Mode& mode) {
   return mode.probability > 0 && mode.probability <= 1 &&
          detail::is_estimate(kPlaneStates, mode.x, mode.UD);
 }
@@ -56,17 +47,18 @@ Gps::Track start(const Gps::Fix& fix) {
   return {.lat = fix.lat,
           .lon = std::remainder(fix.lon, 360),
           .time = fix.time,
-          .modes = detail::first_modes(fix.accuracy)};
+          .modes = detail::initial_modes(fix.accuracy)};
 }
 
-detail::Updated with_fix(const Gps::Track& track, const Gps::Fix& fix) {
+detail::ModeUpdate with_fix(const Gps::Track& track, const Gps::Fix& fix) {
   return detail::update_modes(track.modes, plane(track).project(fix.lat, fix.lon), fix.accuracy);
 }
 
-/// Steps a track to the fix's time, and updates it unless the fix's surprise, which it returns, is
-/// above the gate.
-double follow(Gps::Track& track, const Gps::Fix& fix, double gate, const StepBack* back = nullptr) {
-  detail::predict_modes(track.modes, detail::move_clock(track.time, fix.time), back);
+/// Advances a track to the fix's time and returns the fix's surprise. Updates the track from the
+/// fix unless the surprise is above the gate.
+double follow(Gps::Track& track, const Gps::Fix& fix, double gate,
+              const BackwardStep* back = nullptr) {
+  detail::predict_modes(track.modes, detail::advance_clock(track.time, fix.time), back);
   const auto [modes, surprise] = with_fix(track, fix);
   if (surprise <= gate) {
     track.modes = modes;
@@ -85,16 +77,17 @@ double follow(Gps::Track& track, const Gps::Fix& fix, double gate, const StepBac
       back->offset[i] += back->G[(kPlaneStates * i) + axis] * mean[axis];
     }
   }
-  if (detail::stopped(track.modes) < kSurelyMoving) track.heading = next.heading(velocity(mean));
+  const bool is_moving = detail::stop_probability(track.modes) < kSurelyMoving;
+  if (is_moving) track.heading = next.heading(velocity(mean));
   return surprise;
 }
 
-/// Takes in a lone doubted fix after all, unless the next shows it to be wild or the start of a
-/// jump. The plane stays where it is, since the doubted fix's note is in it.
+/// Accepts a single doubted fix, unless the next fix shows it to be an outlier or the start of a
+/// jump. The plane does not move, because the doubted fix's note uses its coordinates.
 void reconsider(Gps::Track& track, const Gps::Fix& next, double gate) {
   if (track.outliers != 1 || !track.confirmed) return;
   const Gps::Fix& doubted = track.doubted.back();
-  const auto foresight = [&](const Gps::Modes& modes) {
+  const auto next_surprise = [&](const Gps::Modes& modes) {
     Gps::Track trial = track;
     trial.modes = modes;
     return follow(trial, next, gate);
@@ -106,56 +99,56 @@ void reconsider(Gps::Track& track, const Gps::Fix& next, double gate) {
     mode.x[0] += jump.real();
     mode.x[1] += jump.imag();
   }
-  // A wild fix, or a jump, is as surprising as a fix at the gate.
-  const double otherwise = gate + std::min(foresight(track.modes), foresight(jumped));
-  if (surprise + foresight(taken) < otherwise) {
+  // An outlier or a jump is scored like a fix at the gate.
+  const double otherwise = gate + std::min(next_surprise(track.modes), next_surprise(jumped));
+  if (surprise + next_surprise(taken) < otherwise) {
     track.modes = taken;
     track.outliers = 0;
   }
 }
 
-/// Gives a fix to the track, and returns a new track if that shows the present one to be lost. The
-/// last two doubted fixes, or one against a lone first fix, make a rival. It wins if it foresees
-/// the fix better.
+/// Updates the track from a fix, or returns a new track if the current one is lost. A candidate
+/// track is built from the last two doubted fixes (one, if the track is unconfirmed), and replaces
+/// the current track if it predicts the fix better.
 std::optional<Gps::Track> follow_or_replace(Gps::Track& track, const Gps::Fix& fix, double gate,
-                                            const StepBack* back) {
-  const auto witnesses = std::span{track.doubted}.last(track.confirmed ? 2 : 1);
-  const double limit = track.confirmed && track.outliers < 2 ? kDoubt * gate : gate;
+                                            const BackwardStep* back) {
+  const auto seeds = std::span{track.doubted}.last(track.confirmed ? 2 : 1);
+  const double limit = track.confirmed && track.outliers < 2 ? kDoubtFraction * gate : gate;
   const double surprise = follow(track, fix, limit, back);
-  if (track.outliers >= std::ssize(witnesses)) {
-    Gps::Track rival = start(witnesses.front());
-    const bool is_coherent = witnesses.size() == 1 || follow(rival, witnesses[1], gate) <= gate;
-    if (is_coherent && follow(rival, fix, gate) < std::min(gate, surprise)) return rival;
+  if (track.outliers >= std::ssize(seeds)) {
+    Gps::Track candidate = start(seeds.front());
+    const bool is_coherent = seeds.size() == 1 || follow(candidate, seeds[1], gate) <= gate;
+    if (is_coherent && follow(candidate, fix, gate) < std::min(gate, surprise)) return candidate;
   }
   if (surprise <= limit) {
     track.outliers = 0;
   } else {
-    if (++track.outliers > kMostOutliers) return start(fix);
+    if (++track.outliers > kMaxOutliers) return start(fix);
     track.doubted = {track.doubted.back(), fix};
   }
   // Only a state that was edited can overflow.
-  if (!is_place(track.lat, track.lon) || !std::ranges::all_of(track.modes, is_sound)) {
+  if (!is_lat_lon(track.lat, track.lon) || !std::ranges::all_of(track.modes, is_valid_mode)) {
     return start(fix);
   }
   return std::nullopt;
 }
 
-/// The track's speed and heading, if it went straight on to where `there` touches.
+/// The track's speed and heading, if it continued straight to the origin of `there`.
 Gps::Forecast motion_at(const Plane& there, const Gps::Track& track) {
   const Plane::Point v = velocity(detail::mean_of(track.modes));
-  const bool moves = detail::stopped(track.modes) < 0.5;
+  const bool moves = detail::stop_probability(track.modes) < 0.5;
   return {there.lat, there.lon, std::abs(v), moves ? there.heading(v) : track.heading};
 }
 
-/// What a track makes of its newest fix. The position leans towards one that is in doubt, the less
-/// the nearer that is to the gate. The velocity waits.
-Gps::Output verdict(const Gps::Track& track, double gate, double seconds_ahead = 0) {
+/// The output for a track's newest fix. The position moves towards a doubted fix, by less as its
+/// surprise nears the gate. A doubted fix does not affect the velocity.
+Gps::Output track_output(const Gps::Track& track, double gate, double seconds_ahead = 0) {
   Plane::Point shift = seconds_ahead * velocity(detail::mean_of(track.modes));
   bool is_outlier = false;
   if (track.outliers > 0) {
     const auto [modes, surprise] = with_fix(track, track.doubted.back());
     is_outlier = !(surprise <= gate);
-    const double trust = std::min((1 - (surprise / gate)) / (1 - kDoubt), 1.0);
+    const double trust = std::min((1 - (surprise / gate)) / (1 - kDoubtFraction), 1.0);
     if (!is_outlier) shift += trust * position(detail::mean_of(modes));
   }
   return {motion_at(shift == 0.0 ? plane(track) : plane(track).rolled(shift), track), is_outlier};
@@ -166,7 +159,7 @@ Gps::Output verdict(const Gps::Track& track, double gate, double seconds_ahead =
 const Declaration<Gps::Params>& Gps::declaration() {
   static const auto declared =
       Declaration<Params>("gps", "A vehicle's position, speed and heading, from noisy fixes.")
-          .param("lag", &Params::lag, kLagRows,
+          .param("lag", &Params::lag, detail::kLagRange,
                  "How many later fixes each estimate also learns from. Results wait for them.")
           .param("accuracy", &Params::accuracy, kAccuracy,
                  "The standard deviation of a fix along each axis, in metres, where the row has "
@@ -213,17 +206,19 @@ const Declaration<Gps::Params>& Gps::declaration() {
   return declared;
 }
 
-bool Gps::takes(const State& /*state*/, Numbers inputs) { return is_place(inputs[0], inputs[1]); }
+bool Gps::accepts(const State& /*state*/, Numbers inputs) {
+  return is_lat_lon(inputs[0], inputs[1]);
+}
 
 Gps::Output Gps::update(State& state, Numbers inputs, Time time, double* note) const {
-  if (!takes(state, inputs)) return {};
-  const bool is_rated = inputs.size() == 3 && !is_missing(inputs[2]) && inputs[2] > 0;
-  const double accuracy = is_rated ? std::clamp(inputs[2], kAccuracy.low, kAccuracy.high)
-                                   : params().accuracy.value_or(state.noise.accuracy);
+  if (!accepts(state, inputs)) return {};
+  const bool has_accuracy = inputs.size() == 3 && !is_missing(inputs[2]) && inputs[2] > 0;
+  const double accuracy = has_accuracy ? std::clamp(inputs[2], kAccuracy.low, kAccuracy.high)
+                                       : params().accuracy.value_or(state.noise.accuracy);
   const Fix fix{inputs[0], inputs[1], accuracy, std::max(time, state.time)};
-  if (!is_rated && !params().accuracy) detail::learn_noise(state.noise, fix);
+  if (!has_accuracy && !params().accuracy) detail::learn_noise(state.noise, fix);
 
-  std::optional<StepBack> back;
+  std::optional<BackwardStep> back;
   if (note != nullptr) back.emplace(kPlaneStates, note);
   reconsider(state, fix, params().gate);
   const Flag ignored{state.outliers > 0};
@@ -233,10 +228,10 @@ Gps::Output Gps::update(State& state, Numbers inputs, Time time, double* note) c
                             : follow_or_replace(state, fix, params().gate, back ? &*back : nullptr);
   if (fresh) static_cast<Track&>(state) = *fresh;
 
-  const Output out = verdict(state, params().gate);
+  const Output out = track_output(state, params().gate);
   if (back) {
-    if (fresh) {  // A new track says nothing of the old one.
-      std::fill_n(note, StepBack::size(kPlaneStates), 0.0);
+    if (fresh) {  // Smoothing must not cross into the old track.
+      std::fill_n(note, kStepSize, 0.0);
       std::ranges::copy(before, back->offset);
     }
     std::ranges::copy(
@@ -248,38 +243,39 @@ Gps::Output Gps::update(State& state, Numbers inputs, Time time, double* note) c
 
 std::size_t Gps::note_size() const { return NoteSize; }
 
-Gps::Output Gps::look_back(const State& state, std::span<const double> notes) const {
-  if (notes.size() == NoteSize) return verdict(state, params().gate);
+Gps::Output Gps::smooth(const State& state, std::span<const double> notes) const {
+  if (notes.size() == NoteSize) return track_output(state, params().gate);
   detail::PlaneGaussian smoothed;
   smoothed.x = detail::mean_of(state.modes);
   for (std::size_t at = notes.size() - NoteSize; at > 0; at -= NoteSize) {
-    detail::StepBack{kPlaneStates, &notes[at]}.apply_to_mean(smoothed);
+    detail::BackwardStep{kPlaneStates, &notes[at]}.apply_to_mean(smoothed);
   }
   const Plane there = Plane{notes[Lat], notes[Lon], notes[Axis]}.rolled(position(smoothed.x));
   const double speed = std::abs(velocity(smoothed.x));
   const double heading =
-      speed < kLeastSteerage ? notes[Heading] : there.heading(velocity(smoothed.x));
+      speed < kMinHeadingSpeed ? notes[Heading] : there.heading(velocity(smoothed.x));
   return {{there.lat, there.lon, speed, heading}, notes[NoteSize + Ignored] != 0};
 }
 
 std::vector<Gps::Forecast> Gps::forecast(const State& state, Extent horizon) const {
   if (state.time == kNoTime) return {Forecast{}};
   const double seconds = std::chrono::duration<double>(horizon.duration()).count();
-  return {verdict(state, params().gate, seconds)};
+  return {track_output(state, params().gate, seconds)};
 }
 
 Value Gps::derived(const State& state) const {
   return Value::object({{"speed", std::abs(velocity(detail::mean_of(state.modes)))},
-                        {"stopped", detail::stopped(state.modes)}});
+                        {"stopped", detail::stop_probability(state.modes)}});
 }
 
 void Gps::check(const State& state) const {
-  require(is_place(state.lat, state.lon) && std::abs(state.axis) <= 180 && state.heading >= 0 &&
+  require(is_lat_lon(state.lat, state.lon) && std::abs(state.axis) <= 180 && state.heading >= 0 &&
               state.heading < 360,
           "lat, lon, axis and heading must be degrees in their ranges");
-  require(state.outliers >= 0 && state.outliers <= kMostOutliers, "outliers must be from 0 to 10");
+  require(state.outliers >= 0 && state.outliers <= kMaxOutliers, "outliers must be from 0 to 10");
   const auto is_past_fix = [&](const Fix& fix) {
-    return is_place(fix.lat, fix.lon) && kAccuracy.contains(fix.accuracy) && fix.time <= state.time;
+    return is_lat_lon(fix.lat, fix.lon) && kAccuracy.contains(fix.accuracy) &&
+           fix.time <= state.time;
   };
   require(std::ranges::all_of(state.doubted, is_past_fix) &&
               std::ranges::all_of(state.noise.recent, is_past_fix),
@@ -287,7 +283,7 @@ void Gps::check(const State& state) const {
   require(kAccuracy.contains(state.noise.accuracy) && state.noise.samples >= 0 &&
               state.noise.samples <= detail::kNoiseMemory,
           "the noise must have an accuracy from 0.001 to 2e7, and from 0 to 100 samples");
-  require(std::ranges::all_of(state.modes, is_sound),
+  require(std::ranges::all_of(state.modes, is_valid_mode),
           "each mode must have a probability in (0, 1], and a finite x and UD with no negative "
           "variance in D");
 }

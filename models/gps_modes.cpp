@@ -12,22 +12,22 @@ constexpr std::size_t kStopped = 0;
 constexpr std::size_t kN = kPlaneStates;
 constexpr std::size_t kTurn = kN - 1;
 
-/// A kind of motion.
-struct Kind {
+/// The parameters of one mode: a kind of motion.
+struct MotionModel {
   /// The variance, in m^2/s^2, that the velocity gains in a second: along itself, and across.
   double along;
   double across;
-  /// The share of a turn's acceleration that lasts for a second. With 0, the vehicle goes straight.
+  /// The fraction of a turn's acceleration left after a second. With 0, the vehicle goes straight.
   double turn_kept;
-  /// Its probability where nothing is known.
-  double share;
-  /// How often, per second, each other kind follows it.
+  /// The prior probability.
+  double prior;
+  /// The transition rate to each other mode, per second.
   std::array<double, kModes> rates;
 };
 
 // Chosen for the least error on simulated drives like those of tests/support/drives.py, and
 // rounded.
-constexpr std::array<Kind, kModes> kKinds{{
+constexpr std::array<MotionModel, kModes> kMotionModels{{
     {0, 0, 0, 0.2, {0, 0, 0.001, 0, 0.008, 0.0002}},                 // Stopped.
     {0.003, 0.007, 0, 0.2, {0.015, 0, 0.003, 0.01, 0.008, 0.0006}},  // Cruising.
     {10, 0.1, 0, 0.1, {0.03, 0.15, 0, 0.07, 0.01, 0.001}},           // Braking or gaining speed.
@@ -36,19 +36,19 @@ constexpr std::array<Kind, kModes> kKinds{{
     {300, 300, 0, 0.01, {0.04, 0.2, 0.05, 0.15, 0.05, 0}},  // Swerving: a new velocity all at once.
 }};
 
-/// The rates hold for steps of up to so many seconds, in which they add up to less than 1.
+/// The longest step, in seconds, to which the rates apply. Over it, they sum to less than 1.
 constexpr double kLongestSwitch = 2;
-/// After about so many seconds without a fix, the kind of motion before says little.
+/// After about this many seconds without a fix, the previous mode says little about the next.
 constexpr double kMemory = 20;
 /// The variance, in m^2, that the position of a stopped vehicle gains in a second.
-constexpr double kCreep = 0.01;
+constexpr double kStoppedVariance = 0.01;
 /// The standard deviation of a new track's velocity, in m/s. An airliner is within the gate.
 constexpr double kFirstSpeed = 70;
 /// The variance of the acceleration in a turn, in m^2/s^4.
 constexpr double kTurnVariance = 6;
-/// Below about this speed, in m/s, a vehicle has no course to speak of.
-constexpr double kCrawl = 1;
-/// No mode is ruled out for good.
+/// Below about this speed, in m/s, a vehicle has no meaningful course.
+constexpr double kMinSpeed = 1;
+/// A floor that lets every mode recover.
 constexpr double kLeastProbability = 1e-30;
 
 /// From 0 for a short step to 1 for one in which anything may have happened.
@@ -56,30 +56,30 @@ double forgotten(double dt) { return dt * dt / ((dt * dt) + (kMemory * kMemory))
 
 double switch_probability(std::size_t from, std::size_t to, double dt) {
   const double seconds = std::min(dt, kLongestSwitch);
-  double soon = kKinds[from].rates[to] * seconds;
+  double short_term = kMotionModels[from].rates[to] * seconds;
   if (from == to) {
-    soon = 1;
-    for (const double rate : kKinds[from].rates) soon -= rate * seconds;
+    short_term = 1;
+    for (const double rate : kMotionModels[from].rates) short_term -= rate * seconds;
   }
-  return soon + (forgotten(dt) * (kKinds[to].share - soon));
+  return short_term + (forgotten(dt) * (kMotionModels[to].prior - short_term));
 }
 
-/// One mode's motion over dt seconds, linear about the estimate that it starts from.
+/// One mode's motion over dt seconds, linearised about its starting estimate.
 class Motion {
  public:
   Motion(std::size_t mode, const PlaneGaussian& from, double dt) {
-    const Kind& kind = kKinds[mode];
+    const MotionModel& model = kMotionModels[mode];
     const std::complex<double> velocity{from.x[2], from.x[3]};
     const double speed = std::sqrt(std::norm(velocity));
-    const double doubt = from.covariance(2, 2) + from.covariance(3, 3) + (kCrawl * kCrawl);
+    const double variance = from.covariance(2, 2) + from.covariance(3, 3) + (kMinSpeed * kMinSpeed);
     // How far along and across can be told apart, from 0 to 1.
-    const double sure = (1 - forgotten(dt)) * speed * speed / ((speed * speed) + doubt);
+    const double confidence = (1 - forgotten(dt)) * speed * speed / ((speed * speed) + variance);
     const std::complex<double> course = speed > 0 ? velocity / speed : 1;
 
     // A turn pushes across the course that the vehicle has halfway through the step.
-    const double kept = std::pow(kind.turn_kept, dt);
-    const double lasts = sure * kept * dt;
-    const double angle = from.x[kTurn] * lasts / (speed + kCrawl);
+    const double kept = std::pow(model.turn_kept, dt);
+    const double lasts = confidence * kept * dt;
+    const double angle = from.x[kTurn] * lasts / (speed + kMinSpeed);
     const std::complex<double> push =
         course * lasts * std::polar(1.0, (std::numbers::pi + angle) / 2);
     const bool stops = mode == kStopped;
@@ -95,18 +95,19 @@ class Motion {
     noise_[packed(kTurn, kTurn)] = kTurnVariance * (1 - (kept * kept));
 
     if (stops) {
-      noise_[packed(0, 0)] = noise_[packed(1, 1)] = kCreep * dt;
+      noise_[packed(0, 0)] = noise_[packed(1, 1)] = kStoppedVariance * dt;
     } else {
-      const double mean = (kind.along + kind.across) / 2;
-      set_noise(course, std::lerp(mean, kind.along, sure), std::lerp(mean, kind.across, sure), dt);
+      const double mean = (model.along + model.across) / 2;
+      set_noise(course, std::lerp(mean, model.along, confidence),
+                std::lerp(mean, model.across, confidence), dt);
     }
   }
 
   [[nodiscard]] Step step() const { return {F_.data(), noise_.data()}; }
 
  private:
-  /// Its factors are the Kronecker product of those for one axis's position and velocity, and those
-  /// for the two axes.
+  /// The noise's factors are the Kronecker product of the factors for one axis's position and
+  /// velocity and the factors for the two axes.
   void set_noise(std::complex<double> course, double along, double across, double dt) {
     const double second = across + ((along - across) * course.imag() * course.imag());
     const double shared = (along - across) * course.real() * course.imag() / second;
@@ -133,7 +134,7 @@ void subtract(const PlaneState& a, const PlaneState& b, double* out) {
   for (std::size_t i = 0; i < a.size(); ++i) out[i] = a[i] - b[i];
 }
 
-/// What is known of the vehicle now, if it moves as mode `to` does for the next dt seconds.
+/// The IMM mixing step: the current estimate, given that mode `to` holds for the next dt seconds.
 Gps::Mode mix(Gps::Modes modes, std::size_t to, double dt) {
   Gps::Mode mixed{.probability = 0};
   for (std::size_t from = 0; from < kModes; ++from) {
@@ -141,12 +142,12 @@ Gps::Mode mix(Gps::Modes modes, std::size_t to, double dt) {
   }
   for (Gps::Mode& mode : modes) mode.probability /= mixed.probability;
   mixed.x = mean_of(modes);
-  Uncertainty<Exactly<kN>, (kN + 1) * kModes> spread{kN};
+  CovarianceSum<StaticSize<kN>, (kN + 1) * kModes> terms{kN};
   for (const Gps::Mode& mode : modes) {
-    estimate(mode).add_to(spread, mode.probability);
-    subtract(mode.x, mixed.x, spread.add(mode.probability));
+    estimate(mode).add_to(terms, mode.probability);
+    subtract(mode.x, mixed.x, terms.add(mode.probability));
   }
-  spread.factor(mixed.UD.data());
+  terms.factor(mixed.UD.data());
   return mixed;
 }
 
@@ -158,23 +159,23 @@ void normalise(Gps::Modes& modes) {
   }
 }
 
-void note_step(const Gps::Modes& before, const Gps::Modes& after, double dt,
-               const StepBack<double>& back) {
+void write_backward_step(const Gps::Modes& before, const Gps::Modes& after, double dt,
+                         const BackwardStep<double>& back) {
   const PlaneState mean_before = mean_of(before);
   const PlaneState mean_after = mean_of(after);
-  Uncertainty<Exactly<2 * kN>, ((2 * kN) + 1) * kModes> spread{2 * kN};
+  CovarianceSum<StaticSize<2 * kN>, ((2 * kN) + 1) * kModes> terms{2 * kN};
   for (std::size_t j = 0; j < kModes; ++j) {
     const PlaneGaussian from = estimate(before[j]);
-    from.add_to(spread, before[j].probability, Motion{j, from, dt}.step(), /*whitened=*/false);
-    double* const apart = spread.add(before[j].probability);
+    from.add_to(terms, before[j].probability, Motion{j, from, dt}.step(), /*whitened=*/false);
+    double* const apart = terms.add(before[j].probability);
     subtract(before[j].x, mean_before, apart);
     subtract(after[j].x, mean_after, apart + kN);
   }
-  Gaussian<Exactly<2 * kN>> joint;
+  Gaussian<StaticSize<2 * kN>> joint;
   std::ranges::copy(mean_before, joint.x.begin());
-  spread.factor(joint.UD.data());
+  terms.factor(joint.UD.data());
   back.set(joint);
-  // The step is to take the later state itself, which is its mean plus W b.
+  // Convert the step's input from the whitened b to the later state, which is its mean plus W b.
   for (std::size_t i = 0; i < kN; ++i) {
     double* const row = back.G + (kN * i);
     for (std::size_t j = 0; j < kN; ++j) {
@@ -186,10 +187,10 @@ void note_step(const Gps::Modes& before, const Gps::Modes& after, double dt,
 
 }  // namespace
 
-Gps::Modes first_modes(double accuracy) {
+Gps::Modes initial_modes(double accuracy) {
   Gps::Modes modes;
   for (std::size_t j = 0; j < kModes; ++j) {
-    modes[j].probability = kKinds[j].share;
+    modes[j].probability = kMotionModels[j].prior;
     modes[j].UD[packed(kTurn, kTurn)] = kTurnVariance;
     for (std::size_t p = 0; p < 2; ++p) {
       modes[j].UD[packed(p, p)] = accuracy * accuracy;
@@ -199,7 +200,7 @@ Gps::Modes first_modes(double accuracy) {
   return modes;
 }
 
-void predict_modes(Gps::Modes& modes, double dt, const StepBack<double>* back) {
+void predict_modes(Gps::Modes& modes, double dt, const BackwardStep<double>* back) {
   Gps::Modes mixed;
   for (std::size_t j = 0; j < kModes; ++j) mixed[j] = mix(modes, j, dt);
   normalise(mixed);
@@ -209,24 +210,24 @@ void predict_modes(Gps::Modes& modes, double dt, const StepBack<double>* back) {
     next.store(modes[j].x.data(), modes[j].UD.data());
     modes[j].probability = mixed[j].probability;
   }
-  if (back != nullptr) note_step(mixed, modes, dt, *back);
+  if (back != nullptr) write_backward_step(mixed, modes, dt, *back);
 }
 
-Updated update_modes(const Gps::Modes& modes, std::complex<double> fix, double accuracy) {
+ModeUpdate update_modes(const Gps::Modes& modes, std::complex<double> fix, double accuracy) {
   static constexpr PlaneState kFirstAxis{1, 0, 0, 0, 0};
   static constexpr PlaneState kSecondAxis{0, 1, 0, 0, 0};
   Gps::Modes updated = modes;
   std::array<double, kModes> nis{};
   for (std::size_t j = 0; j < kModes; ++j) {
     PlaneGaussian next = estimate(modes[j]);
-    const Surprise a = next.absorb(kFirstAxis.data(), fix.real(), accuracy * accuracy);
-    const Surprise b = next.absorb(kSecondAxis.data(), fix.imag(), accuracy * accuracy);
+    const Innovation a = next.update(kFirstAxis.data(), fix.real(), accuracy * accuracy);
+    const Innovation b = next.update(kSecondAxis.data(), fix.imag(), accuracy * accuracy);
     next.store(updated[j].x.data(), updated[j].UD.data());
     nis[j] = a.nis + b.nis;
     updated[j].probability /= std::sqrt(a.s * b.s);
   }
-  // In a plane, the chance of a greater nis is exp(-nis / 2). The least is taken out of each, so
-  // that they do not all underflow.
+  // In two dimensions, the probability of a greater nis is exp(-nis / 2). Subtract the smallest nis
+  // so that the terms do not all underflow.
   const double least = std::ranges::min(nis);
   double chance = 0;
   for (std::size_t j = 0; j < kModes; ++j) {

@@ -10,12 +10,12 @@
 #include "gps_plane.hpp"
 #include "stillwell/models/gps.hpp"
 
-// How `gps` learns the noise of its fixes. It looks at the fixes alone, so a track that is lost, or
-// that turns them away, cannot mislead it.
+// Noise estimation for `gps`. It uses only the fixes, so a track that is lost or that rejects fixes
+// cannot bias it.
 
 namespace stillwell::detail {
 
-/// About how many samples the learnt accuracy remembers.
+/// The approximate number of recent samples that the learnt accuracy averages over.
 inline constexpr std::int64_t kNoiseMemory = 100;
 
 /// A sample of the variance along each axis. The third divided difference of four fixes cancels any
@@ -44,13 +44,13 @@ inline std::optional<double> noise_sample(const std::array<Gps::Fix, 4>& fixes) 
 }
 
 inline void learn_noise(Gps::Noise& noise, const Gps::Fix& fix) {
-  // The starting accuracy counts as so many samples.
+  // The weight of the initial accuracy, in samples.
   constexpr std::int64_t kPrior = 8;
-  // A sample counts as at most so many variances, which 2% of normal noise exceeds.
+  // Samples are clipped at this multiple of the variance, which 2% of normal noise exceeds.
   constexpr double kClip = 4;
   // In metres. A real receiver's error also drifts, which differences do not show.
-  constexpr double kLeast = 2;
-  constexpr double kMost = 100;
+  constexpr double kMinAccuracy = 2;
+  constexpr double kMaxAccuracy = 100;
 
   const auto [a, b, c] = noise.recent;
   if (fix.time == c.time) return;
@@ -61,7 +61,7 @@ inline void learn_noise(Gps::Noise& noise, const Gps::Fix& fix) {
   double variance = noise.accuracy * noise.accuracy;
   variance += (std::min(*sample, kClip * variance) - variance) /
               static_cast<double>(kPrior + noise.samples);
-  noise.accuracy = std::clamp(std::sqrt(variance), kLeast, kMost);
+  noise.accuracy = std::clamp(std::sqrt(variance), kMinAccuracy, kMaxAccuracy);
 }
 
 }  // namespace stillwell::detail

@@ -6,8 +6,8 @@
 
 namespace stillwell::detail {
 
-/// A plane that touches a spherical Earth at one place. Distances and directions from that place
-/// are true. Angles are in degrees.
+/// A plane tangent to a spherical Earth. Distances and directions from the tangent point are exact.
+/// Angles are in degrees.
 struct Plane {
   /// Metres along the first axis, plus i times those along the second, which is to its right.
   using Point = std::complex<double>;
@@ -36,8 +36,8 @@ struct Plane {
   [[nodiscard]] Plane rolled(Point point) const {
     const double angle = std::abs(point) / kRadius;
     const Point way = std::polar(1.0, std::arg(point) + (axis * kDegree));
-    // The way there and the place's own vertical, in the plane of its meridian: out from the
-    // Earth's axis, plus i times towards the north pole.
+    // Vectors in the plane of the tangent point's meridian: the real part points away from the
+    // Earth's axis, and the imaginary part towards the north pole.
     const Point vertical = std::polar(1.0, lat * kDegree);
     const Point there = vertical * Point{std::cos(angle), std::sin(angle) * way.real()};
     const Point onward = vertical * Point{-std::sin(angle), std::cos(angle) * way.real()};

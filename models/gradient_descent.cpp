@@ -5,22 +5,16 @@
 #include <cmath>
 #include <limits>
 #include <numeric>
-#include <span>
 #include <utility>
 
 #include "features.hpp"
 #include "stillwell/models/linear_regression.hpp"
 #include "stillwell/models/logistic_regression.hpp"
 
-namespace stillwell {
+namespace stillwell::detail {
 namespace {
 
-using detail::GradientDescent;
-using detail::GradientDescentState;
-using detail::LearningRates;
-using detail::Scales;
-
-/// A model that has learnt nothing, with each list at the length that the parameters need.
+/// An untrained model, with each vector sized as the parameters require.
 GradientDescentState blank(const GradientDescentParams& params, std::size_t features) {
   const auto zeros = [&](bool needed) { return std::vector<double>(needed ? features : 0); };
   return {.weights = zeros(true),
@@ -34,11 +28,11 @@ double linear_part(const GradientDescentState& state, std::span<const double> x)
   return std::inner_product(x.begin(), x.end(), state.weights.begin(), 0.0) + state.intercept;
 }
 
-/// The averages of a constant feature's gradient would sink to subnormal numbers, which are slow.
+/// Flushes subnormals, which are slow, to 0. A constant feature's gradient averages decay to them.
 double flushed(double x) { return std::abs(x) < std::numeric_limits<double>::min() ? 0 : x; }
 
-/// The share of a full step that a standardised feature's weight takes. Standardising blows up a
-/// rare indicator, so that one row would decide its weight. Its share undoes that.
+/// The fraction of a full step that a standardised feature's weight takes. Standardising inflates a
+/// rare indicator until one row would decide its weight, and the fraction compensates.
 double step_share(const Scales& scales, std::size_t i) {
   const double of_indicator = scales.mean[i] * (1 - scales.mean[i]);
   return std::abs(scales.var[i] - of_indicator) <= 1e-9 * of_indicator ? 4 * of_indicator : 1;
@@ -49,8 +43,7 @@ void descend(const GradientDescentParams& params, GradientDescentState& state,
              std::span<const double> x, const double* shares, double slope, double rate) {
   std::vector<double>& weights = state.weights;
   const auto gradient = [&](std::size_t i) {
-    return std::clamp((slope * x[i]) + (params.l2 * weights[i]), -detail::kLargest,
-                      detail::kLargest);
+    return std::clamp((slope * x[i]) + (params.l2 * weights[i]), -kLargest, kLargest);
   };
   switch (params.optimizer) {
     case Optimizer::Sgd:
@@ -80,8 +73,8 @@ void descend(const GradientDescentParams& params, GradientDescentState& state,
   }
 }
 
-/// The cumulative penalty of Tsuruoka, Tsujii and Ananiadou (2009). A weight pays what it still
-/// owes but stops at 0, so noise in the gradient does not keep it away from there.
+/// The cumulative L1 penalty of Tsuruoka, Tsujii and Ananiadou (2009). Each weight shrinks by its
+/// outstanding penalty, clipped at 0, so gradient noise does not keep it away from 0.
 void apply_l1(GradientDescentState& state, double penalty) {
   state.l1_due += penalty;
   for (std::size_t i = 0; i < state.l1_applied.size(); ++i) {
@@ -106,13 +99,12 @@ LearningRates limited(LearningRates rates, std::span<const double> x, const doub
 
 bool is_finite(const GradientDescentState& state) {
   return std::isfinite(state.intercept) && std::isfinite(state.l1_due) &&
-         detail::all_finite(state.weights) && detail::all_finite(state.l1_applied);
+         all_finite(state.weights) && all_finite(state.l1_applied);
 }
 
 }  // namespace
 
-Declaration<GradientDescentParams> detail::declare_gradient_descent(std::string name,
-                                                                    std::string help) {
+Declaration<GradientDescentParams> declare_gradient_descent(std::string name, std::string help) {
   return Declaration<GradientDescentParams>(std::move(name), std::move(help))
       .choice("optimizer", &GradientDescentParams::optimizer, {"sgd", "adagrad", "adam"},
               "How a gradient becomes a step. The intercept always takes a plain one.")
@@ -151,8 +143,8 @@ double GradientDescent<Op>::predict_and_learn(GradientDescentState& state, Numbe
                                               double target) const {
   const GradientDescentParams& params = this->params();
   const std::size_t size = features.size();
-  detail::expect_features<Op>(size, state.weights.size());
-  if (!std::ranges::all_of(features, detail::is_usable)) return kMissing;
+  expect_features<Op>(size, state.weights.size());
+  if (!std::ranges::all_of(features, is_usable)) return kMissing;
   if (state.weights.empty()) {
     if (is_missing(target)) return 0;
     state = blank(params, size);
@@ -168,7 +160,7 @@ double GradientDescent<Op>::predict_and_learn(GradientDescentState& state, Numbe
   if (is_missing(predicted)) predicted = kMissing;
   if (is_missing(target)) return predicted;
 
-  // Scales that include the row keep its features within the root of the count.
+  // Updating the scales first bounds the row's standardised features by sqrt(count).
   for (std::size_t i = 0; params.standardize && i < size; ++i) state.scales.learn(i, features[i]);
   const std::span<const double> x = inputs();
   double slope = Op::slope(linear_part(state, x), target);
@@ -212,7 +204,7 @@ std::vector<double> GradientDescent<Op>::coefficients(const GradientDescentState
 
 template <class Op>
 Value GradientDescent<Op>::derived(const GradientDescentState& state) const {
-  return Value::object({{"coefficients", detail::list_of(coefficients(state))}});
+  return Value::object({{"coefficients", list_of(coefficients(state))}});
 }
 
 template <class Op>
@@ -224,14 +216,14 @@ void GradientDescent<Op>::check(const GradientDescentState& state) const {
               state.squares.size() == shape.squares.size() &&
               state.l1_applied.size() == shape.l1_applied.size(),
           "momentum, squares and l1_applied must be as long as weights if in use, or else empty");
-  require(detail::is_count(state.count), "count must be from 0 to 2^62");
+  require(is_count(state.count), "count must be from 0 to 2^62");
   require(state.l1_due >= 0, "l1_due must not be negative");
-  require(is_finite(state) && detail::all_finite(state.momentum), "no number may be missing");
+  require(is_finite(state) && all_finite(state.momentum), "no number may be missing");
   require(std::ranges::all_of(state.squares, [](double x) { return x >= 0; }),
           "squares must not be negative");
 }
 
-template class detail::GradientDescent<LinearRegression>;
-template class detail::GradientDescent<LogisticRegression>;
+template class GradientDescent<LinearRegression>;
+template class GradientDescent<LogisticRegression>;
 
-}  // namespace stillwell
+}  // namespace stillwell::detail

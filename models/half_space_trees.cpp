@@ -15,20 +15,20 @@ namespace {
 using Params = HalfSpaceTreesParams;
 using State = HalfSpaceTrees::State;
 
-constexpr std::size_t kMostNodes = 100'000'000;
+constexpr std::size_t kMaxNodes = 100'000'000;
 
-/// Larger numbers count as this, so that the box's sides cannot overflow.
-constexpr double kFarthest = 1e300;
+/// Inputs are clamped to this magnitude, so that the box's sides cannot overflow.
+constexpr double kMaxInput = 1e300;
 
-/// The share of a window, at each end, that has no say in the box or the threshold.
+/// The fraction of a window, at each end, that is ignored when fitting the box and the threshold.
 constexpr double kTail = 0.05;
 
-/// A feature with this share of a window at one value has too few others there to show their range.
+/// A feature is sparse if one value fills this fraction of a window, too much to show its range.
 constexpr double kSparseShare = 0.85;
 
-/// That range is taken from so many windows, of which the widest few have no say.
+/// A sparse feature's range comes from this many recent windows, ignoring the widest few.
 constexpr std::size_t kSparseWindows = 16;
-constexpr std::size_t kWildWindows = 2;
+constexpr std::size_t kOutlierWindows = 2;
 
 std::size_t nodes_per_tree(const Params& params) { return (std::size_t{2} << params.height) - 1; }
 
@@ -36,13 +36,13 @@ std::size_t nodes(const Params& params) {
   return static_cast<std::size_t>(params.n_trees) * nodes_per_tree(params);
 }
 
-/// Calls `visit(counts, leaf)` for each tree, with its counts, in which node n is at n - 1.
+/// Calls `visit(counts, leaf)` for each tree. The count of node n is `counts[n - 1]`.
 template <class AnyState, class Visit>
 void find_leaves(const Params& params, AnyState& state, std::span<const double> row,
                  const Visit& visit) {
   std::array<double, HalfSpaceTrees::kMostFeatures> point;
   for (std::size_t i = 0; i < row.size(); ++i) {
-    // A side of no length has its one value in the middle, and any other infinitely far out.
+    // On a zero-length side, the one value maps to the middle and any other to infinity.
     const double share = (row[i] - state.low[i]) / (state.high[i] - state.low[i]);
     point[i] = std::isnan(share) ? 0.5 : share;
   }
@@ -51,8 +51,8 @@ void find_leaves(const Params& params, AnyState& state, std::span<const double> 
   });
 }
 
-/// The row's mass, as a share of the most that it could be. Outside a box that was made to fit the
-/// window it has none; outside given limits it is in the nearest cells.
+/// The row's mass, as a fraction of the maximum. A row outside a fitted box has no mass; a row
+/// outside explicit limits falls in the nearest cells.
 double mass(const Params& params, const State& state, std::span<const double> row) {
   for (std::size_t i = 0; params.limits.empty() && i < row.size(); ++i) {
     if (row[i] < state.low[i] || row[i] > state.high[i]) return 0;
@@ -61,11 +61,11 @@ double mass(const Params& params, const State& state, std::span<const double> ro
   std::uint64_t sum = 0;
   find_leaves(params, state, row, [&](const std::uint32_t* counts, std::size_t leaf) {
     // Below a cell with few rows, the counts are mostly chance.
-    std::uint64_t goes_on = 1;
+    std::uint64_t descends = 1;
     for (std::int64_t depth = 0; depth <= params.height; ++depth) {
-      const std::uint64_t count = goes_on * counts[(leaf >> (params.height - depth)) - 1];
+      const std::uint64_t count = descends * counts[(leaf >> (params.height - depth)) - 1];
       sum += count << depth;
-      goes_on = 10 * count >= window ? 1 : 0;
+      descends = 10 * count >= window ? 1 : 0;
     }
   });
   return static_cast<double>(sum) / static_cast<double>(nodes(params) * window);
@@ -76,9 +76,9 @@ std::size_t tail_of(std::size_t window) {
   return static_cast<std::size_t>(kTail * static_cast<double>(window));
 }
 
-/// One side of the box, with room around the usual values. A value is left out only if it is in a
-/// tail of the distinct values too, or a feature that is mostly 0 would have no room for the rest.
-/// `values` must be sorted, and are spoilt.
+/// One side of the box, with a margin around the usual values. A value is excluded only if it is
+/// also in a tail of the distinct values, so that a mostly-zero feature keeps its other values.
+/// `values` must be sorted, and is overwritten.
 std::pair<double, double> side_around(std::span<double> values) {
   const auto between_tails = [](std::span<const double> sorted) {
     const std::size_t tail = tail_of(sorted.size());
@@ -91,14 +91,14 @@ std::pair<double, double> side_around(std::span<double> values) {
   return {low - (high - low), high + (high - low)};
 }
 
-/// How far a feature has reached in several of the last windows, or in any of a key's first few.
+/// The distance that a feature reached in several recent windows, or in any of a key's first few.
 double usual_reach(const State& state, std::size_t feature) {
   std::array<double, kSparseWindows> reaches{};
   const std::size_t size = state.low.size();
   const std::size_t windows = state.reaches.size() / size;
   for (std::size_t w = 0; w < windows; ++w) reaches[w] = state.reaches[(w * size) + feature];
   std::ranges::sort(reaches, std::greater{});
-  return reaches[std::min(windows / 4, kWildWindows)];
+  return reaches[std::min(windows / 4, kOutlierWindows)];
 }
 
 }  // namespace
@@ -111,7 +111,7 @@ const Declaration<Params>& HalfSpaceTrees::declaration() {
                  "The cuts from a tree's root to a leaf.")
           .param("window_size", &Params::window_size, at_least(1).at_most(1'000'000),
                  "The rows in a window. Each row is scored against the last full one.")
-          .param("limits", &Params::limits, at_least(-kFarthest).at_most(kFarthest),
+          .param("limits", &Params::limits, at_least(-kMaxInput).at_most(kMaxInput),
                  "The box that the trees cut: [low, high] for all features, or such a row for "
                  "each. Without it each window gives its own.")
           .param("seed", &Params::seed, "What the cuts are drawn from.")
@@ -153,10 +153,10 @@ const Declaration<Params>& HalfSpaceTrees::declaration() {
 }
 
 HalfSpaceTrees::HalfSpaceTrees(Params given)
-    : OperatorBase(std::move(given)), cuts_(std::make_shared<detail::CutsBySize>()) {
-  if (nodes(params()) > kMostNodes) {
+    : OperatorBase(std::move(given)), cuts_(std::make_shared<detail::CutsCache>()) {
+  if (nodes(params()) > kMaxNodes) {
     refuse(fmt::format("n_trees and height make {} nodes, and the most is {}", nodes(params()),
-                       kMostNodes));
+                       kMaxNodes));
   }
   const Array& limits = params().limits;
   if (limits.empty()) return;
@@ -182,7 +182,7 @@ Detection HalfSpaceTrees::update(State& state, Numbers features) const {
   state.low.resize(size);
   state.high.resize(size);
   if (!state.cuts) state.cuts = cuts_->get(params(), size);
-  for (const double x : features) state.rows.push_back(std::clamp(x, -kFarthest, kFarthest));
+  for (const double x : features) state.rows.push_back(std::clamp(x, -kMaxInput, kMaxInput));
 
   Detection result{0, false};
   if (!state.counts.empty()) {
@@ -192,7 +192,7 @@ Detection HalfSpaceTrees::update(State& state, Numbers features) const {
     state.alarmed = anomalous || (state.alarmed && result.score > state.usual);
   }
   if (state.rows.size() == size * static_cast<std::size_t>(params().window_size)) {
-    turn_window(state);
+    rotate_window(state);
   }
   return result;
 }
@@ -214,7 +214,7 @@ bool HalfSpaceTrees::fit_box(State& state, std::span<double> scratch) const {
     const auto repeats = static_cast<double>(std::ranges::count(scratch, median));
     auto [low, high] = side_around(scratch);
     if (repeats >= kSparseShare * static_cast<double>(scratch.size())) {
-      std::span{reaches}.last(size)[i] = std::min(std::max(median - low, high - median), kFarthest);
+      std::span{reaches}.last(size)[i] = std::min(std::max(median - low, high - median), kMaxInput);
       const double reach = usual_reach(state, i);
       low = std::min(low, median - reach);
       high = std::max(high, median + reach);
@@ -226,10 +226,10 @@ bool HalfSpaceTrees::fit_box(State& state, std::span<double> scratch) const {
   return sparse;
 }
 
-void HalfSpaceTrees::turn_window(State& state) const {
+void HalfSpaceTrees::rotate_window(State& state) const {
   const std::size_t size = state.low.size();
   const auto window = static_cast<std::size_t>(params().window_size);
-  state.rows.resize((size + 1) * window);  // Room to sort in, which the key keeps for next time.
+  state.rows.resize((size + 1) * window);  // Scratch space for sorting; the capacity is reused.
   const std::span<double> scratch = std::span{state.rows}.last(window);
   const auto row = [&](std::size_t r) { return std::span{state.rows}.subspan(r * size, size); };
 
@@ -250,7 +250,7 @@ void HalfSpaceTrees::turn_window(State& state) const {
   if (const std::optional<double>& threshold = params().threshold) {
     state.threshold = state.usual = *threshold;
   } else {
-    // Any row in the box has the roots' mass, so half of that tells it from a row outside.
+    // A row in the box has at least the roots' mass, so half of that separates inside from outside.
     const double least = 1 / static_cast<double>(nodes_per_tree(params()));
     for (std::size_t r = 0; r < window; ++r) {
       scratch[r] = std::max(least, mass(params(), state, row(r)));
@@ -272,7 +272,7 @@ void HalfSpaceTrees::check(const State& state) const {
           "low and high must have a number for each of up to 512 features");
   require(state.reaches.size() <= kSparseWindows * size &&
               (size == 0 || state.reaches.size() % size == 0) &&
-              std::ranges::all_of(state.reaches, [](double x) { return x >= 0 && x <= kFarthest; }),
+              std::ranges::all_of(state.reaches, [](double x) { return x >= 0 && x <= kMaxInput; }),
           "reaches must have a number in [0, 1e300] for each feature of up to 16 windows");
   require(state.counts.empty() || (size > 0 && state.counts.size() == nodes(params())),
           "counts must be empty, or have a number for each node");
@@ -285,7 +285,7 @@ void HalfSpaceTrees::check(const State& state) const {
                               }),
           "no count may be more than window_size");
   require(detail::all_finite(state.low) && detail::all_finite(state.high) &&
-              std::ranges::all_of(state.rows, [](double x) { return std::abs(x) <= kFarthest; }),
+              std::ranges::all_of(state.rows, [](double x) { return std::abs(x) <= kMaxInput; }),
           "low, high and rows must have no missing number, and rows none past 1e300");
 }
 

@@ -12,9 +12,9 @@
 namespace stillwell {
 namespace {
 
-constexpr double kUsualGamma = 0.3;
+constexpr double kDefaultGamma = 0.3;
 
-/// Steps stop here, so that sums of them cannot overflow.
+/// Step numbers saturate here, so that their sums cannot overflow.
 constexpr std::int64_t kLastStep = std::int64_t{1} << 62;
 
 std::size_t phase(const HoltWinters::State& state, std::int64_t step) {
@@ -27,9 +27,9 @@ std::size_t warmup_steps(const HoltWintersParams& params) {
   return std::max<std::size_t>(2, params.beta ? season + 1 : season);
 }
 
-/// Whether it estimates its start again from two seasons. A trend from one pair of values carries
-/// their noise, and so does the season that it leaves.
-bool starts_twice(const HoltWintersParams& params) { return params.beta && params.seasonality > 1; }
+/// Whether the initial state is estimated again after two seasons. A trend from one pair of values
+/// is noisy, and so is the season derived from it.
+bool reestimates(const HoltWintersParams& params) { return params.beta && params.seasonality > 1; }
 
 /// The trend for each step, from the values that lie a season apart. If multiplicative, it is a
 /// share of the first level: with x[i] = level (1 + g i) season[i], each pair gives
@@ -49,7 +49,7 @@ double slope_over_seasons(const HoltWintersParams& params, std::span<const doubl
   return params.multiplicative && (run <= 0 || reaches_zero) ? 0 : rise / run;
 }
 
-/// What is left of a season or a level in `x`, once the other is taken out.
+/// Removes a component (the season or the level) from `x`.
 double without(const HoltWintersParams& params, double x, double part) {
   return params.multiplicative ? x / part : x - part;
 }
@@ -64,8 +64,8 @@ bool shows_level(const HoltWintersParams& params, double x, double season) {
   return !params.multiplicative || (x > 0 && season >= kLeastFactor);
 }
 
-/// Adding to the level what is taken from the whole season changes no forecast, so nothing wears
-/// off an offset that a wild value leaves between them. A large one would swamp the data's digits.
+/// Moves a large common offset from the season into the level. Such an offset, left by an outlier,
+/// changes no forecast and so never decays, but it costs precision.
 void drop_offset(HoltWinters::State& state) {
   const auto [low, high] = std::ranges::minmax(state.season);
   if (std::abs(low) <= 1024 * (high - low)) return;
@@ -97,9 +97,9 @@ double gamma_limit(const HoltWintersParams& p) {
 
 double gamma_of(const HoltWintersParams& p) {
   if (p.gamma) return *p.gamma;
-  if (p.seasonality < 2) return kUsualGamma;
+  if (p.seasonality < 2) return kDefaultGamma;
   // Six decimals, since the last bits of the limit depend on the machine's trigonometry.
-  return std::clamp(std::round(gamma_limit(p) / 2 * 1e6) / 1e6, 0.0, kUsualGamma);
+  return std::clamp(std::round(gamma_limit(p) / 2 * 1e6) / 1e6, 0.0, kDefaultGamma);
 }
 
 }  // namespace
@@ -225,7 +225,7 @@ HoltWinters::Output HoltWinters::update(State& state, double x, Time time) const
 
   const double now = expected(state, step);
   const double ahead = params().horizon == 1 ? now : expected(state, step + params().horizon - 1);
-  if (!state.warmup.empty()) keep_value(state, step, learns ? x : now);
+  if (!state.warmup.empty()) extend_warmup(state, step, learns ? x : now);
   learn(state, step, learns ? x : kMissing);
   if (std::ssize(state.warmup) == 2 * params().seasonality && !state.warmup.empty()) start(state);
   return {ahead, is_missing(x) ? kMissing : x - now};
@@ -243,8 +243,8 @@ void HoltWinters::change_clocks(State& state, Duration change) const {
     state.origin = std::min(state.origin - change, state.time);
     return;
   }
-  // An hour back has the phase of a season less an hour forward, and steps never go back. The last
-  // step moves too, so that the trend still goes by the time that has passed.
+  // Steps never go back, so treat an hour back as a season less an hour forward: the same phase.
+  // The last step moves too, so that the trend still follows elapsed time.
   if (change < Duration{}) change += Duration{season};
   state.warmup = {};
   state.origin -= change;
@@ -285,7 +285,7 @@ double HoltWinters::expected(const State& state, std::int64_t step) const {
   return params().multiplicative ? level * season : level + season;
 }
 
-/// With a missing `x`, only moves on to `step`.
+/// Advances to `step`, and updates the components from `x` unless it is missing.
 void HoltWinters::learn(State& state, std::int64_t step, double x) const {
   const Params& p = params();
   double before = base(state, step);
@@ -298,20 +298,20 @@ void HoltWinters::learn(State& state, std::int64_t step, double x) const {
   state.step = step;
   state.level = before;
 
-  bool sound = true;
+  bool valid = true;
   if (!is_missing(x)) {
     double adjusted = x;
     if (!state.season.empty()) {
       double& season = state.season[phase(state, step)];
       adjusted = shows_level(p, x, season) ? without(p, x, season) : before;
       season = (gamma_ * without(p, x, before)) + ((1 - gamma_) * season);
-      sound = !is_missing(season);
+      valid = !is_missing(season);
     }
     state.level = (p.alpha * adjusted) + ((1 - p.alpha) * before);
     state.trend += p.beta.value_or(0) * p.alpha * (adjusted - before);
   }
   if (new_season && !p.multiplicative) drop_offset(state);
-  if (!sound || !is_level(p, state.level) || is_missing(state.trend)) {
+  if (!valid || !is_level(p, state.level) || is_missing(state.trend)) {
     state = {.season = {}, .warmup = {}, .time = state.time};
   }
 }
@@ -331,7 +331,7 @@ void HoltWinters::warm_up(State& state, std::int64_t step, double x) const {
 }
 
 /// Adds a value of the second season to those of the first, with forecasts for any gap before it.
-void HoltWinters::keep_value(State& state, std::int64_t step, double x) const {
+void HoltWinters::extend_warmup(State& state, std::int64_t step, double x) const {
   std::vector<double>& values = state.warmup;
   if (step < 2 * params().seasonality) {
     while (std::ssize(values) <= step) values.push_back(expected(state, std::ssize(values)));
@@ -339,7 +339,7 @@ void HoltWinters::keep_value(State& state, std::int64_t step, double x) const {
   }
   const std::span<const double> added =
       std::span{values}.subspan(static_cast<std::size_t>(state.step));
-  if (step >= 2 * params().seasonality || !starts_twice(params()) ||
+  if (step >= 2 * params().seasonality || !reestimates(params()) ||
       !std::ranges::all_of(added, detail::is_usable))
     values = {};
 }
@@ -349,7 +349,7 @@ void HoltWinters::start(State& state) const {
   const Params& p = params();
   const std::vector<double> values = std::exchange(state.warmup, {});
   const auto season = static_cast<std::size_t>(p.seasonality);
-  const bool detrends = starts_twice(p);
+  const bool detrends = reestimates(p);
   const double slope = detrends ? slope_over_seasons(p, values) : 0;
   // The mean of each phase. With no season, the two values count as two phases.
   std::vector<double> means(detrends ? season : values.size());
@@ -373,7 +373,7 @@ void HoltWinters::start(State& state) const {
   }
 }
 
-/// Takes a state that is of step 0 through the warm-up's values, and on to its own step.
+/// Runs a state estimated for step 0 through the warm-up's values, and on to the current step.
 void HoltWinters::replay(State& state, std::span<const double> values) const {
   const std::int64_t now = std::exchange(state.step, 0);
   for (const double x : values.subspan(1)) {
@@ -393,7 +393,7 @@ void HoltWinters::check(const State& state) const {
   require(state.origin <= state.time, "origin must not be after time");
   require(!is_missing(state.trend), "trend must not be missing");
   require(std::ranges::all_of(state.warmup, detail::is_usable),
-          "warmup must hold values that can be learnt from");
+          "warmup must have no value that is missing or past 1e145");
   if (is_missing(state.level)) {
     require(state.season.empty() && state.warmup.size() <= warmup_steps(p) &&
                 std::cmp_less_equal(state.warmup.size(), state.step + 1),

@@ -7,12 +7,9 @@
 namespace stillwell {
 namespace {
 
-using detail::kLagRows;
-
-/// P0, unless it is given, over the largest variance in Q and R. The pull of x0 on a reading is
-/// then below its last digit. Any more would magnify rounding in the states that no sensor has read
-/// yet.
-constexpr double kVagueness = 1e17;
+/// The default P0, as a multiple of the largest variance in Q and R. x0 then affects an estimate by
+/// less than its last digit. A larger value would magnify rounding in unobserved states.
+constexpr double kKalmanPriorScale = 1e17;
 
 Value rows(std::initializer_list<std::initializer_list<double>> numbers) {
   return detail::to_value(Array{numbers});
@@ -42,7 +39,7 @@ const Declaration<Kalman::Params>& Kalman::declaration() {
                  "After so many outliers in a row the change is real, and the gate stays open "
                  "until a row passes it. Without P0, it also starts open.")
           .evolves()
-          .param("lag", &Params::lag, kLagRows,
+          .param("lag", &Params::lag, detail::kLagRange,
                  "How many later rows x and var also learn from. Results wait for them.")
           .output("x", "The estimate of each state.")
           .output("var", "Its variance.")
@@ -87,19 +84,19 @@ const Declaration<Kalman::Params>& Kalman::declaration() {
 Kalman::Kalman(Params params)
     : OperatorBase(std::move(params)),
       model_(std::make_shared<detail::KalmanModel>(declaration().info(), this->params(),
-                                                   kVagueness)) {}
+                                                   kKalmanPriorScale)) {}
 
 Kalman::Output Kalman::update(State& state, Numbers inputs, Time /*time*/, double* note) const {
-  return takes(state, inputs) ? model_->update(state, model_->step(), inputs.data(), note)
-                              : missing();
+  return accepts(state, inputs) ? model_->update(state, model_->step(), inputs.data(), note)
+                                : missing();
 }
 
 std::vector<Kalman::Forecast> Kalman::forecast(const State& state, Extent horizon) const {
   return model_->forecast(state, model_->step(), static_cast<std::size_t>(horizon.rows()));
 }
 
-Kalman::Output Kalman::look_back(const State& state, std::span<const double> notes) const {
-  return model_->look_back(state, notes);
+Kalman::Output Kalman::smooth(const State& state, std::span<const double> notes) const {
+  return model_->smooth(state, notes);
 }
 
 Kalman::State Kalman::initial() const { return model_->initial(); }
@@ -107,8 +104,8 @@ Kalman::Output Kalman::missing() const { return model_->missing(); }
 Arity Kalman::arity() const { return model_->arity(); }
 Value Kalman::derived(const State& state) const { return model_->derived(state); }
 void Kalman::check(const State& state) const { model_->check(state); }
-bool Kalman::takes(const State& state, Numbers inputs) const {
-  return model_->takes(state, inputs);
+bool Kalman::accepts(const State& state, Numbers inputs) const {
+  return model_->accepts(state, inputs);
 }
 std::size_t Kalman::note_size() const { return model_->note_size(); }
 

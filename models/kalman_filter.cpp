@@ -1,14 +1,10 @@
-// What a linear filter does with a row: predict, and update.
+// The predict and update steps of a linear filter.
 
-#include <algorithm>
-#include <array>
 #include <cmath>
 #include <numbers>
 #include <utility>
 
-#include "kalman_model.hpp"
 #include "kalman_readings.hpp"
-#include "stillwell/models/filter_rules.hpp"
 
 namespace stillwell::detail {
 namespace {
@@ -59,7 +55,7 @@ Gaussian<Size> KalmanModel::predict(const State& state, const Step& step,
 }
 
 template <class Size>
-void KalmanModel::keep(const Gaussian<Size>& estimate, State& state, Output& out) const {
+void KalmanModel::store_estimate(const Gaussian<Size>& estimate, State& state, Output& out) const {
   if (estimate.is_finite()) [[likely]] {
     report(estimate, out.x, out.var);
     estimate.store(state.x.data(), state.UD.data());
@@ -68,11 +64,11 @@ void KalmanModel::keep(const Gaussian<Size>& estimate, State& state, Output& out
   }
 }
 
-/// For an outlier, or a row with no reading. It predicts again, so that no other row pays for a
-/// copy.
-[[gnu::noinline]] void KalmanModel::coast(State& state, const Step& step, const double* inputs,
-                                          Output& out) const {
-  keep(predict<UpTo<kMost>>(state, step, inputs), state, out);
+/// Predicts without updating, for an outlier or a row with no reading. Repeating the prediction
+/// here saves every other row a copy.
+[[gnu::noinline]] void KalmanModel::predict_only(State& state, const Step& step,
+                                                 const double* inputs, Output& out) const {
+  store_estimate(predict<BoundedSize<kMaxSize>>(state, step, inputs), state, out);
 }
 
 template <class Size>
@@ -83,7 +79,7 @@ template <class Size>
   Output out = missing();
   const Readings readings{*this, inputs};
   if (readings.all().empty()) [[unlikely]] {
-    coast(state, step, inputs, out);
+    predict_only(state, step, inputs, out);
     return out;
   }
   Gaussian<Size> now = predict<Size>(state, step, inputs);
@@ -92,18 +88,18 @@ template <class Size>
     out.innovation[i] = inputs[i] - now.mean_of(sensor(i));
   }
 
-  std::array<double, kMost> variances;
+  std::array<double, kMaxSize> variances;
   std::size_t count = 0;
   double nis = 0;
   for (const auto& reading : readings.all()) {
-    const Surprise surprise = now.absorb(reading.h, reading.z, reading.variance);
-    nis += surprise.nis;
-    if (surprise.s > 0) variances[count++] = surprise.s;
+    const Innovation innovation = now.update(reading.h, reading.z, reading.variance);
+    nis += innovation.nis;
+    if (innovation.s > 0) variances[count++] = innovation.s;
   }
   if (is_gated(params_, nis, state.gated)) [[unlikely]] {
-    coast(state, step, inputs, out);
+    predict_only(state, step, inputs, out);
   } else {
-    keep(now, state, out);
+    store_estimate(now, state, out);
   }
   if (!is_missing(out.x[0])) [[likely]] {
     out.nis = nis;
@@ -113,20 +109,12 @@ template <class Size>
 }
 
 KalmanModel::Kernel KalmanModel::kernel_for(std::size_t states) {
-  switch (states) {
-    case 1:
-      return &KalmanModel::filter<Exactly<1>>;
-    case 2:
-      return &KalmanModel::filter<Exactly<2>>;
-    case 3:
-      return &KalmanModel::filter<Exactly<3>>;
-    case 4:
-      return &KalmanModel::filter<Exactly<4>>;
-    case 6:
-      return &KalmanModel::filter<Exactly<6>>;
-    default:
-      return &KalmanModel::filter<UpTo<kMost>>;
-  }
+  if (states == 1) return &KalmanModel::filter<StaticSize<1>>;
+  if (states == 2) return &KalmanModel::filter<StaticSize<2>>;
+  if (states == 3) return &KalmanModel::filter<StaticSize<3>>;
+  if (states == 4) return &KalmanModel::filter<StaticSize<4>>;
+  if (states == 6) return &KalmanModel::filter<StaticSize<6>>;
+  return &KalmanModel::filter<BoundedSize<kMaxSize>>;
 }
 
 std::vector<Kalman::Forecast> KalmanModel::forecast(const State& state, Step step,

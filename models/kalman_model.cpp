@@ -1,4 +1,4 @@
-// How a filter's parameters become its matrices.
+// Builds and validates a filter's matrices from its parameters.
 
 #include "kalman_model.hpp"
 
@@ -11,10 +11,10 @@
 namespace stillwell::detail {
 namespace {
 
-/// Row after row.
+/// Row-major.
 using Matrix = std::vector<double>;
 
-/// The side of the square matrix that an array stands for, or 0 if any will do.
+/// The side of the square matrix that an array stands for, or 0 for a scalar, which fits any size.
 std::size_t side(const Array& array) { return array.rank() == 0 ? 0 : array.columns(); }
 
 std::size_t count_states(const KalmanParams& p) {
@@ -25,7 +25,7 @@ std::size_t count_states(const KalmanParams& p) {
   return 1;
 }
 
-/// A number for H is a sensor for each state, or as many of a lone state as R has.
+/// A scalar H means one sensor per state or, with a single state, as many sensors as R has.
 std::size_t count_sensors(const KalmanParams& p, std::size_t states) {
   if (p.H.rank() > 0) return p.H.rows();
   return states == 1 ? std::max(side(p.R), states) : states;
@@ -53,22 +53,22 @@ Matrix square(const char* name, const Array& array, std::size_t n) {
   return matrix;
 }
 
-/// A matrix's packed factors, if it is a covariance. Cholesky's method takes it apart, with the
-/// least explained variable as each pivot, and must leave only rounding error. That is judged
-/// against each variable's own variance, so that units do not matter.
+/// Returns a matrix's packed factors, or nothing if it is not a covariance. Pivoted Cholesky, with
+/// the least explained variable as each pivot, must leave only rounding error. The remainder is
+/// compared with each variable's own variance, so that units do not matter.
 std::optional<std::vector<double>> try_factors(std::span<const double> matrix, std::size_t n) {
   Matrix rest(matrix.begin(), matrix.end());
   const auto deviation = [&](std::size_t i) { return std::sqrt(matrix[i * (n + 1)]); };
   const auto unexplained = [&](std::size_t i) {
     return deviation(i) > 0 ? rest[i * (n + 1)] / matrix[i * (n + 1)] : 0;
   };
-  Uncertainty<UpTo<Components::kCapacity>, Components::kCapacity> spread{n};
+  CovarianceSum<BoundedSize<Components::kCapacity>, Components::kCapacity> terms{n};
   for (std::size_t rank = 0; rank < n; ++rank) {
     std::size_t pivot = 0;
     for (std::size_t i = 1; i < n; ++i) pivot = unexplained(i) > unexplained(pivot) ? i : pivot;
     if (!(unexplained(pivot) > kRoundingError)) break;
     const double weight = rest[pivot * (n + 1)];
-    double* const term = spread.add(weight);
+    double* const term = terms.add(weight);
     for (std::size_t i = 0; i < n; ++i) term[i] = rest[(pivot * n) + i] / weight;
     for (std::size_t k = 0; k < n * n; ++k) rest[k] -= term[k / n] * weight * term[k % n];
   }
@@ -77,7 +77,7 @@ std::optional<std::vector<double>> try_factors(std::span<const double> matrix, s
     if (!(std::abs(rest[k]) <= kSlack * deviation(k / n) * deviation(k % n))) return std::nullopt;
   }
   std::vector<double> UD(triangle(n));
-  spread.factor(UD.data());
+  terms.factor(UD.data());
   return UD;
 }
 
@@ -93,7 +93,7 @@ bool is_covariance(std::span<const double> matrix, std::size_t n) {
 }
 
 KalmanModel::KalmanModel(const OperatorInfo& owner, const KalmanParams& params,
-                         double vagueness) try
+                         double prior_scale) try
     : params_(params),
       states_(count_states(params)),
       sensors_(count_sensors(params, states_)),
@@ -118,7 +118,7 @@ KalmanModel::KalmanModel(const OperatorInfo& owner, const KalmanParams& params,
   initial_.x = is_one_number ? std::vector(n, params.x0.numbers()[0])
                              : reshape("x0", params.x0.numbers(), n, 1);
   const double largest = std::max(std::ranges::max(Q), std::ranges::max(R_));
-  const Array P0 = params.P0.empty() ? vagueness * (largest > 0 ? largest : 1) : params.P0;
+  const Array P0 = params.P0.empty() ? prior_scale * (largest > 0 ? largest : 1) : params.P0;
   initial_.UD = factors("P0", square("P0", P0, n), n);
   initial_.gated = params.P0.empty() && params.gate ? params.max_gated : 0;
 } catch (const UsageError& error) {

@@ -10,18 +10,18 @@
 
 namespace stillwell::detail {
 
-using AnyGaussian = Gaussian<UpTo<Components::kCapacity>>;
+using AnyGaussian = Gaussian<BoundedSize<Components::kCapacity>>;
 
-/// A linear filter: its parameters as full matrices whose shapes agree, and what it does with a
-/// row. The caller gives each row's step, so that it may depend on the time that has passed.
+/// A linear filter: its validated matrices and its update rule. The caller supplies each row's
+/// transition, which may therefore depend on the elapsed time.
 class KalmanModel {
  public:
   using State = Kalman::State;
   using Output = Kalman::Output;
 
-  /// Throws `UsageError`, in the name of `owner`, for a wrong shape or a covariance that is not
-  /// one. Without P0, it is `vagueness` times the largest variance in Q and R.
-  KalmanModel(const OperatorInfo& owner, const KalmanParams& params, double vagueness);
+  /// Throws `UsageError`, in the name of `owner`, for a wrong shape or an invalid covariance. P0
+  /// defaults to `prior_scale` times the largest variance in Q and R.
+  KalmanModel(const OperatorInfo& owner, const KalmanParams& params, double prior_scale);
 
   /// The step that F and Q describe.
   [[nodiscard]] Step step() const { return {F_.data(), Q_.data()}; }
@@ -31,20 +31,18 @@ class KalmanModel {
   }
   [[nodiscard]] Arity arity() const { return {sensors_ + controls_, sensors_ + controls_}; }
 
-  /// Whether a row is a step. All are, except those before the first reading of a filter that has
-  /// no prior to predict from.
-  [[nodiscard]] bool takes(const State& state, Numbers inputs) const {
+  /// Whether a row advances the filter. Without P0, rows before the first reading do not.
+  [[nodiscard]] bool accepts(const State& state, Numbers inputs) const {
     return !is_missing(inputs[0]) || !std::ranges::all_of(inputs.first(sensors_), is_missing) ||
            !params_.P0.empty() || state.UD != initial_.UD;
   }
-  /// For a row that it takes. It leaves a note for `Smoothed` unless that is null.
+  /// Processes an accepted row. Unless `note` is null, writes a note for `Smoothed` to it.
   Output update(State& state, const Step& step, const double* inputs, double* note) const {
     return note == nullptr ? (this->*kernel_)(state, step, inputs)
                            : update_and_note(state, step, inputs, note);
   }
   [[nodiscard]] std::size_t note_size() const;
-  [[nodiscard]] Output look_back(const State& state, std::span<const double> notes) const;
-  /// After each of so many steps.
+  [[nodiscard]] Output smooth(const State& state, std::span<const double> notes) const;
   [[nodiscard]] std::vector<Kalman::Forecast> forecast(const State& state, Step step,
                                                        std::size_t steps) const;
 
@@ -54,7 +52,7 @@ class KalmanModel {
  private:
   class Readings;
   using Kernel = Output (KalmanModel::*)(State&, const Step&, const double*) const;
-  static constexpr std::size_t kMost = Components::kCapacity;
+  static constexpr std::size_t kMaxSize = Components::kCapacity;
 
   [[nodiscard]] const double* sensor(std::size_t i) const { return &H_[i * states_]; }
   [[nodiscard]] double noise(std::size_t i, std::size_t j) const { return R_[(i * sensors_) + j]; }
@@ -67,11 +65,11 @@ class KalmanModel {
   Output filter(State& state, const Step& step, const double* inputs) const;
   template <class Size>
   Gaussian<Size> predict(const State& state, const Step& step, const double* inputs) const;
-  /// Stores and reports an estimate, or starts afresh if it has overflowed.
+  /// Stores and reports an estimate, or resets the filter if the estimate has overflowed.
   template <class Size>
-  void keep(const Gaussian<Size>& estimate, State& state, Output& out) const;
+  void store_estimate(const Gaussian<Size>& estimate, State& state, Output& out) const;
   void restart(State& state, Output& out) const;
-  void coast(State& state, const Step& step, const double* inputs, Output& out) const;
+  void predict_only(State& state, const Step& step, const double* inputs, Output& out) const;
   void add_controls(const double* inputs, double* x) const;
   Output update_and_note(State& state, const Step& step, const double* inputs, double* note) const;
 
@@ -80,7 +78,7 @@ class KalmanModel {
   std::size_t sensors_;
   std::size_t controls_;
   Kernel kernel_ = kernel_for(states_);
-  /// Row after row, but for Q, which is packed factors.
+  /// Row-major, except for Q, which is packed factors.
   std::vector<double> F_, H_, Q_, R_, B_;
   /// Whether R has anything off its diagonal.
   bool correlated_ = false;

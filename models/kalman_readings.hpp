@@ -9,8 +9,8 @@
 
 namespace stillwell::detail {
 
-/// The sensors that a row has, made independent of each other, so that each can update the filter
-/// by itself. That needs no inverse, and stays exact where P dwarfs R.
+/// The readings present in a row, decorrelated so that they can update the filter one at a time.
+/// Sequential updates need no inverse, and stay accurate when P is much larger than R.
 class KalmanModel::Readings {
  public:
   struct Reading {
@@ -32,7 +32,7 @@ class KalmanModel::Readings {
  private:
   // With R = L D L', the readings L^-1 z have the model L^-1 H and the variances D.
   [[gnu::noinline]] void decorrelate(const KalmanModel& model) {
-    std::array<std::array<double, kMost>, kMost> lower;
+    std::array<std::array<double, kMaxSize>, kMaxSize> lower;
     const std::size_t n = model.states_;
     for (std::size_t i = 0; i < count_; ++i) {
       Reading& reading = readings_[i];
@@ -52,9 +52,9 @@ class KalmanModel::Readings {
     }
   }
 
-  std::array<Reading, kMost> readings_;
+  std::array<Reading, kMaxSize> readings_;
   std::size_t count_ = 0;
-  std::array<std::array<double, kMost>, kMost> rows_;
+  std::array<std::array<double, kMaxSize>, kMaxSize> rows_;
 };
 
 }  // namespace stillwell::detail

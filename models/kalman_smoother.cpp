@@ -1,30 +1,26 @@
 // The fixed-lag smoother of a linear filter.
 //
-// The textbook's gain divides by the predicted covariance, which may be singular. So each row's
-// state is written as its filtered mean plus U e, and the smoother steps back from one row's e to
-// the last one's. That step comes from filtering the two together, and needs no inverse.
+// The textbook gain divides by the predicted covariance, which may be singular. So each row's state
+// is written as its filtered mean plus U e, and the smoother steps back from one row's e to the
+// previous row's. That step comes from filtering the two jointly, and needs no inverse.
 
-#include <algorithm>
-#include <array>
-
-#include "kalman_model.hpp"
 #include "kalman_readings.hpp"
 
 namespace stillwell::detail {
 namespace {
 
-/// A view of a row's note: the step back from it, its filtered estimate, and its other outputs.
+/// A view of a row's note: its backward step, its filtered estimate, and its other outputs.
 template <class T>
 struct Note {
   Note(std::size_t n, T* numbers)
       : back(n, numbers),
-        x(numbers + StepBack<T>::size(n)),
+        x(numbers + BackwardStep<T>::size(n)),
         UD(x + n),
         nis(UD + triangle(n)),
         loglik(nis + 1),
         innovation(loglik + 1) {}
 
-  StepBack<T> back;
+  BackwardStep<T> back;
   T* x;
   T* UD;
   T* nis;
@@ -42,7 +38,7 @@ void whiten(std::size_t n, const double* UD, double* mean, double* factors) {
 }  // namespace
 
 std::size_t KalmanModel::note_size() const {
-  return StepBack<double>::size(states_) + states_ + triangle(states_) + 2 + sensors_;
+  return BackwardStep<double>::size(states_) + states_ + triangle(states_) + 2 + sensors_;
 }
 
 KalmanModel::Output KalmanModel::update_and_note(State& state, const Step& step,
@@ -52,10 +48,10 @@ KalmanModel::Output KalmanModel::update_and_note(State& state, const Step& step,
   const std::int64_t gated = state.gated;
   const Output out = (this->*kernel_)(state, step, inputs);
 
-  Gaussian<UpTo<2 * kMost>> joint{2 * n};
-  Uncertainty<UpTo<2 * kMost>, 2 * kMost> spread{2 * n};
-  before.add_to(spread, 1, step, /*whitened=*/true);
-  spread.factor(joint.UD.data());
+  Gaussian<BoundedSize<2 * kMaxSize>> joint{2 * n};
+  CovarianceSum<BoundedSize<2 * kMaxSize>, 2 * kMaxSize> terms{2 * n};
+  before.add_to(terms, 1, step, /*whitened=*/true);
+  terms.factor(joint.UD.data());
   for (std::size_t i = 0; i < n; ++i) {
     joint.x[i] = 0;
     joint.x[n + i] = before.mean_of(step.F + (i * n));
@@ -63,17 +59,17 @@ KalmanModel::Output KalmanModel::update_and_note(State& state, const Step& step,
   add_controls(inputs, &joint.x[n]);
   if (const bool was_outlier = state.gated > gated; !was_outlier) {
     const Readings readings{*this, inputs};
-    std::array<double, 2 * kMost> h{};
+    std::array<double, 2 * kMaxSize> h{};
     for (const auto& reading : readings.all()) {
       std::copy_n(reading.h, n, &h[n]);
-      joint.absorb(h.data(), reading.z, reading.variance);
+      joint.update(h.data(), reading.z, reading.variance);
     }
   }
 
   const Note noted{n, note};
   if (!is_missing(out.x[0]) && joint.is_finite()) {
     noted.back.set(joint);
-    // The next step back must end at the e that this one starts from, to the last digit of U.
+    // The next backward step must end at the e that this one starts from, so copy U exactly.
     for (std::size_t j = 0; j < n; ++j) {
       std::copy_n(&joint.UD[packed(n, n + j)], j + 1, &state.UD[packed(0, j)]);
     }
@@ -89,20 +85,19 @@ KalmanModel::Output KalmanModel::update_and_note(State& state, const Step& step,
   return out;
 }
 
-KalmanModel::Output KalmanModel::look_back(const State& state,
-                                           std::span<const double> notes) const {
+KalmanModel::Output KalmanModel::smooth(const State& state, std::span<const double> notes) const {
   const std::size_t n = states_;
   AnyGaussian e{n};
   whiten(n, state.UD.data(), e.x.data(), e.UD.data());
   for (std::size_t at = notes.size() - note_size(); at > 0; at -= note_size()) {
-    StepBack{n, &notes[at]}.apply(e);
+    BackwardStep{n, &notes[at]}.apply(e);
   }
 
   const Note noted{n, notes.data()};
   Output out = missing();
   if (is_missing(noted.x[0])) return out;
   for (std::size_t i = 0; i < n; ++i) {
-    std::array<double, kMost> row;  // Of U.
+    std::array<double, kMaxSize> row;  // Of U.
     std::fill_n(row.begin(), i, 0.0);
     row[i] = 1;
     for (std::size_t j = i + 1; j < n; ++j) row[j] = noted.UD[packed(i, j)];

@@ -5,41 +5,36 @@
 #include <utility>
 
 #include "kalman_model.hpp"
-#include "stillwell/models/filter_rules.hpp"
 
 namespace stillwell {
 namespace {
 
-using detail::kLagRows;
-
-/// P0, unless it is given, over the largest of Q and R. It must also leave velocity open where
-/// rows are microseconds apart.
-constexpr double kVagueStart = 1e24;
+/// The default P0, as a multiple of the largest of Q and R. It must leave the velocity uninformed
+/// even when rows are microseconds apart.
+constexpr double kKinematicPriorScale = 1e24;
 
 /// The motion over dt seconds. The noise is the integral of white noise, factored in closed form,
 /// so two steps add up to one of their total length.
-class Motion {
- public:
+struct Motion {
   Motion(const KinematicParams& params, double dt) {
     const double q1 = params.Q * dt;
     const double q3 = q1 * dt * dt / 12;
     if (params.order == 1) {
-      F_ = {1, dt, 0, 1};
-      noise_ = {q3, dt / 2, q1};
+      F = {1, dt, 0, 1};
+      noise = {q3, dt / 2, q1};
     } else {
-      F_ = {1, dt, dt * dt / 2, 0, 1, dt, 0, 0, 1};
-      noise_ = {q3 * dt * dt / 60, dt / 2, q3, dt * dt / 6, dt / 2, q1};
+      F = {1, dt, dt * dt / 2, 0, 1, dt, 0, 0, 1};
+      noise = {q3 * dt * dt / 60, dt / 2, q3, dt * dt / 6, dt / 2, q1};
     }
   }
 
-  [[nodiscard]] detail::Step step() const { return {F_.data(), noise_.data()}; }
+  [[nodiscard]] detail::Step step() const { return {F.data(), noise.data()}; }
 
- private:
-  std::array<double, 9> F_;
-  std::array<double, 6> noise_;
+  std::array<double, 9> F;
+  std::array<double, 6> noise;
 };
 
-/// The same filter as `kalman`'s parameters, but for its steps.
+/// The equivalent `kalman` parameters. `Motion` supplies the transition in place of F and Q.
 KalmanParams as_kalman(const KinematicParams& params) {
   const detail::OperatorInfo& info = Kinematic::declaration().info();
   const auto states = static_cast<std::size_t>(params.order) + 1;
@@ -103,7 +98,7 @@ const Declaration<Kinematic::Params>& Kinematic::declaration() {
                  "After so many outliers in a row the change is real, and the gate stays open "
                  "until a row passes it.")
           .evolves()
-          .param("lag", &Params::lag, kLagRows,
+          .param("lag", &Params::lag, detail::kLagRange,
                  "How many later rows the estimates also learn from. Results wait for them.")
           .output("position", "The estimate of the position.")
           .output("velocity", "Its change per second.")
@@ -138,11 +133,11 @@ const Declaration<Kinematic::Params>& Kinematic::declaration() {
 Kinematic::Kinematic(Params params)
     : OperatorBase(std::move(params)),
       model_(std::make_shared<detail::KalmanModel>(declaration().info(), as_kalman(this->params()),
-                                                   kVagueStart)) {}
+                                                   kKinematicPriorScale)) {}
 
 Kinematic::Output Kinematic::update(State& state, Numbers inputs, Time time, double* note) const {
-  if (!takes(state, inputs)) return missing();
-  const Motion motion{params(), detail::move_clock(state.time, time)};
+  if (!accepts(state, inputs)) return missing();
+  const Motion motion{params(), detail::advance_clock(state.time, time)};
   return named(model_->update(state, motion.step(), inputs.data(), note));
 }
 
@@ -152,8 +147,8 @@ std::vector<Kinematic::Forecast> Kinematic::forecast(const State& state, Extent 
   return {named(ahead.x, ahead.var)};
 }
 
-Kinematic::Output Kinematic::look_back(const State& state, std::span<const double> notes) const {
-  return named(model_->look_back(state, notes));
+Kinematic::Output Kinematic::smooth(const State& state, std::span<const double> notes) const {
+  return named(model_->smooth(state, notes));
 }
 
 Kinematic::State Kinematic::initial() const { return {model_->initial()}; }
@@ -161,8 +156,8 @@ Kinematic::Output Kinematic::missing() const { return named(model_->missing()); 
 Arity Kinematic::arity() const { return model_->arity(); }
 Value Kinematic::derived(const State& state) const { return model_->derived(state); }
 void Kinematic::check(const State& state) const { model_->check(state); }
-bool Kinematic::takes(const State& state, Numbers inputs) const {
-  return model_->takes(state, inputs);
+bool Kinematic::accepts(const State& state, Numbers inputs) const {
+  return model_->accepts(state, inputs);
 }
 std::size_t Kinematic::note_size() const { return model_->note_size(); }
 

@@ -1,22 +1,19 @@
 #include "least_squares.hpp"
 
-#include <span>
-
 namespace stillwell::detail::least_squares {
 namespace {
 
 /// Row `i` of U to the right of its diagonal, then t.
 std::span<const double> factor_row(const Rls::State& state, std::size_t i) {
   const std::size_t width = state.weights.size() - i;
-  return std::span{state.factor}.last(factor_size(width)).first(width);
+  return std::span{state.factor}.last(triangle(width)).first(width);
 }
 
-/// A factor stands for its data as the rows of U and t, each with its weight. This gives those of
-/// `other` to `into`, with their weights multiplied by `sign`.
+/// Adds the weighted rows of `other`'s U and t, which summarise its data, to `into`, with their
+/// weights multiplied by `sign`. Returns the change in the sum of squared residuals.
 double add_rows(Rls::State& into, const Rls::State& other, double sign) {
   const std::size_t terms = other.weights.size();
-  // An entry's rounding error goes with the length of its column of the data, however small the
-  // entry is.
+  // An entry's rounding error scales with the norm of its data column, not with the entry.
   std::vector<double> lengths(terms + 1);
   double squares = 0;
   for (std::size_t i = 0; i < terms; ++i) {
@@ -38,13 +35,13 @@ double add_rows(Rls::State& into, const Rls::State& other, double sign) {
 
 Rls::State prior(const RlsParams& params, std::size_t features) {
   const std::size_t terms = features + (params.intercept ? 1 : 0);
-  Rls::State state{std::vector(terms, params.l2), std::vector(factor_size(terms), 0.0)};
+  Rls::State state{std::vector(terms, params.l2), std::vector(triangle(terms), 0.0)};
   if (params.intercept) state.weights[0] = 0;
   return state;
 }
 
-// Taking rows out of a factor is unstable when little is left. Here at least half is left in every
-// direction, since the penalty goes in twice before it comes out once.
+// Downdating a factor is unstable when little weight remains. Here at least half remains in every
+// direction, since the penalty is added twice before it is removed once.
 double merge(Rls::State& into, const Rls::State& other, const RlsParams& params) {
   if (into.weights.empty()) {
     into = other;
@@ -68,7 +65,7 @@ void check(const Rls::State& state, const RlsParams& params) {
   const std::size_t count = features(state, params);
   require(state.weights.empty() || (count >= 1 && count <= Rls::kMostFeatures),
           "there must be a weight for each of 1 to 512 features, and one for an intercept");
-  require(state.factor.size() == factor_size(state.weights.size()),
+  require(state.factor.size() == triangle(state.weights.size()),
           "factor must have p (p + 1) / 2 numbers for p weights");
   require(std::ranges::none_of(state.weights, [](double weight) { return weight < 0; }),
           "no weight may be negative");

@@ -7,26 +7,23 @@
 #include <vector>
 
 #include "features.hpp"
+#include "stillwell/models/filter_rules.hpp"
 #include "stillwell/models/rls.hpp"
 
-// The QR factorisation under `rls` and `bayesian_regression`.
+// The QR factorisation shared by `rls` and `bayesian_regression`.
 
 namespace stillwell::detail::least_squares {
-
-/// A number this much smaller than the terms it was made from is their rounding error. Taking it
-/// as zero keeps collinear features from being fitted to noise, whatever their units.
-inline constexpr double kNoise = 1e-13;
 
 /// Weights are dropped before they turn subnormal, which is slow.
 inline constexpr double kSmallestWeight = 1e-290;
 
-/// A row on its way through the triangle: its terms, then its target.
+/// A row during elimination: its terms, then its target.
 struct Row {
   std::array<double, Rls::kMostFeatures + 2> x;
   std::array<double, Rls::kMostFeatures + 2> magnitude;
 };
 
-/// What the earlier rows say of a row.
+/// A row's statistics under the fit of the earlier rows.
 struct Outcome {
   double prediction = 0;
   /// x' inverse(X'X) x.
@@ -35,9 +32,7 @@ struct Outcome {
   double squares = 0;
 };
 
-inline std::size_t factor_size(std::size_t terms) { return terms * (terms + 1) / 2; }
-
-/// 0 until the first row has been learnt.
+/// The number of features, or 0 until the first row has been learnt.
 inline std::size_t features(const Rls::State& state, const RlsParams& params) {
   return state.weights.empty() ? 0 : state.weights.size() - (params.intercept ? 1 : 0);
 }
@@ -45,9 +40,9 @@ inline std::size_t features(const Rls::State& state, const RlsParams& params) {
 /// The factor of the penalty alone.
 Rls::State prior(const RlsParams& params, std::size_t features);
 
-/// Eliminates the row's terms one by one. On the way the factor's weights are multiplied by
-/// `forgetting`, and it learns from the row with the given `weight`: 0 changes nothing, and -1
-/// takes a row back out. Inlined, so that a caller pays only for the results that it reads.
+/// Eliminates the row's terms one by one, multiplying the factor's weights by `forgetting` and
+/// adding the row with the given `weight`: 0 changes nothing, and -1 removes a row. Inlined, so
+/// that a caller pays only for the results that it reads.
 [[gnu::always_inline]] inline Outcome rotate(Rls::State& state, Row& row, double weight,
                                              double forgetting = 1) {
   const std::size_t terms = state.weights.size();
@@ -57,15 +52,15 @@ Rls::State prior(const RlsParams& params, std::size_t features);
     const double past = state.weights[i];
     if (forgetting != 1) state.weights[i] = past < kSmallestWeight ? 0 : past * forgetting;
     const double pivot = row.x[i];
-    if (std::abs(pivot) <= kNoise * row.magnitude[i]) continue;
+    // Skipping rounding error keeps collinear features, in any units, from being fitted to noise.
+    if (std::abs(pivot) <= kRoundingError * row.magnitude[i]) continue;
     const std::size_t width = terms - i;
     outcome.prediction += pivot * u[width - 1];
     outcome.leverage += pivot * pivot / past;
 
     double keep = 1;
     double gain = 0;
-    // All that is ever taken out is one of two equal penalties, so only rounding asks for more
-    // than half.
+    // Only one of two equal penalties is ever removed, so more than half is rounding error.
     const double added = std::max(weight * pivot * pivot, -state.weights[i] / 2);
     if (std::abs(added) > 0) {
       const double total = state.weights[i] + added;
@@ -104,8 +99,8 @@ Rls::State prior(const RlsParams& params, std::size_t features);
   return rotate(state, row, learns ? 1 : 0, learns ? params.forgetting : 1);
 }
 
-/// Makes `into` the factor of both sets of rows, with the penalty counted once. Returns what that
-/// adds to the two sums of squared residuals. `into` must be empty or as large as `other`.
+/// Makes `into` the factor of both sets of rows, with the penalty counted once. Returns the
+/// increase over the two sums of squared residuals. `into` must be empty or as large as `other`.
 double merge(Rls::State& into, const Rls::State& other, const RlsParams& params);
 
 std::vector<double> coefficients(const Rls::State& state);

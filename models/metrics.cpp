@@ -1,7 +1,5 @@
 #include "stillwell/models/metrics.hpp"
 
-#include <algorithm>
-#include <cmath>
 #include <limits>
 
 #include "features.hpp"
@@ -51,9 +49,9 @@ Metrics::Output Metrics::update(State& state, const Observation& row) const {
         -std::log(std::clamp(truth ? prediction : 1 - prediction, kLeast, 1 - kLeast)));
   } else {
     const double error = row.target - prediction;
-    const double departure = row.target - state.target_mean;
-    state.target_mean += departure / state.count;
-    add(state.target_squares, departure * departure * ((state.count - 1) / state.count));
+    const double deviation = row.target - state.target_mean;
+    state.target_mean += deviation / state.count;
+    add(state.target_squares, deviation * deviation * ((state.count - 1) / state.count));
     add(state.absolute_errors, std::abs(error));
     add(state.squared_errors, error * error);
   }

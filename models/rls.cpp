@@ -1,7 +1,5 @@
 #include "stillwell/models/rls.hpp"
 
-#include <algorithm>
-
 #include "least_squares.hpp"
 
 namespace stillwell {

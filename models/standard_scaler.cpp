@@ -1,19 +1,15 @@
 #include "stillwell/models/standard_scaler.hpp"
 
-#include <algorithm>
-
 #include "features.hpp"
 
 namespace stillwell {
 
-using detail::Scales;
-
-Scales Scales::blank(std::size_t features) {
+detail::Scales detail::Scales::blank(std::size_t features) {
   return {std::vector<std::int64_t>(features), std::vector<double>(features),
           std::vector<double>(features)};
 }
 
-void Scales::check(std::size_t features) const {
+void detail::Scales::check(std::size_t features) const {
   require(count.size() == features && mean.size() == features && var.size() == features,
           "count, mean and var must have a number for each feature");
   require(std::ranges::all_of(count, detail::is_count), "each count must be from 0 to 2^62");

@@ -31,7 +31,7 @@ class BayesianRegression : public detail::BuiltIn<BayesianRegression, BayesianRe
 
   struct State {
     Rls::State fit;
-    /// The rows learnt from, each with the weight that forgetting has left it.
+    /// The number of rows learnt from, discounted by forgetting.
     double count = 0;
     /// The fit's sum of squared residuals, with its penalty.
     double squares = 0;

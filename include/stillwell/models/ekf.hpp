@@ -15,7 +15,7 @@ struct EkfParams {
   std::function<Vector<N>(const Vector<N>& x, double dt)> f{};
   /// The Jacobian of f.
   std::function<Matrix<N>(const Vector<N>& x, double dt)> F{};
-  /// What the sensors read of a state.
+  /// The measurement function: the expected readings for a state.
   std::function<Vector<M>(const Vector<N>& x)> h{};
   /// The Jacobian of h.
   std::function<Matrix<M, N>(const Vector<N>& x)> H{};
@@ -24,17 +24,17 @@ struct EkfParams {
   Matrix<M> R = Matrix<M>::Identity();
   Vector<N> x0 = Vector<N>::Zero();
   Matrix<N> P0 = Matrix<N>::Identity();
-  /// Readings `a` less readings `b`, if that is not `a - b`, as for angles that wrap.
+  /// The difference of two readings, if it is not `a - b`, as for angles that wrap.
   std::function<Vector<M>(const Vector<M>& a, const Vector<M>& b)> residual{};
-  /// If so, the first row takes no step, nor does one at the same time as the last. If not, rows
-  /// need no time, and each takes a step with a dt of 1.
+  /// If true, dt is the time since the previous row, and neither the first row nor a row with an
+  /// unchanged time predicts. If false, rows need no time and dt is always 1.
   bool timed = true;
   std::optional<double> gate{};
   std::int64_t max_gated = 10;
 };
 
-/// The extended Kalman filter with N states and M sensors: f and h count as linear around the
-/// estimate. `Nonlinear` has the rest.
+/// The extended Kalman filter with N states and M sensors, which linearises f and h around the
+/// estimate. See `Nonlinear` for the rest of the interface.
 template <int N, int M>
 class Ekf : public detail::Nonlinear<Ekf<N, M>, EkfParams<N, M>, N, M> {
   using Base = detail::Nonlinear<Ekf, EkfParams<N, M>, N, M>;
@@ -53,13 +53,13 @@ class Ekf : public detail::Nonlinear<Ekf<N, M>, EkfParams<N, M>, N, M> {
  private:
   friend Base;
 
-  [[nodiscard]] detail::Propagated<N, N, N> through_f(const Vector<N>& x, const Matrix<N>& P,
-                                                      double dt) const {
+  [[nodiscard]] detail::Propagated<N, N, N> propagate_f(const Vector<N>& x, const Matrix<N>& P,
+                                                        double dt) const {
     return {this->params().f(x, dt), Matrix<N>::Identity(), this->params().F(x, dt), P};
   }
 
-  [[nodiscard]] detail::Propagated<N, M, N> through_h(const Vector<N>& x,
-                                                      const Matrix<N>& P) const {
+  [[nodiscard]] detail::Propagated<N, M, N> propagate_h(const Vector<N>& x,
+                                                        const Matrix<N>& P) const {
     return {this->params().h(x), Matrix<N>::Identity(), this->params().H(x), P};
   }
 };

@@ -18,15 +18,14 @@ struct GpsParams {
   double gate = 25;
 };
 
-/// Follows a vehicle from noisy fixes: latitude, longitude and, if there is a third input,
-/// accuracy.
+/// Tracks a vehicle from noisy fixes: latitude, longitude and, optionally, accuracy.
 ///
 /// It is an interacting multiple model filter. Six Kalman filters each assume one kind of motion,
-/// from standing still to a sudden turn. A row mixes them by how likely one kind is to follow
-/// another, steps and updates each, and weighs them by how well they foresaw the fix.
+/// from standing still to a sudden turn. Each row mixes them by their transition probabilities,
+/// predicts and updates each, and weights them by the likelihood of the fix.
 ///
-/// They work in metres, in a plane that touches the Earth at the estimate and rolls along with it,
-/// so neither a pole nor longitude 180 is special.
+/// The filters work in metres, in a plane tangent to the Earth that moves with the estimate, so
+/// neither a pole nor longitude 180 is special.
 class Gps : public detail::BuiltIn<Gps, GpsParams> {
  public:
   using Input = Numbers;
@@ -63,10 +62,10 @@ class Gps : public detail::BuiltIn<Gps, GpsParams> {
     STILLWELL_FIELDS(lat, lon, accuracy, time)
   };
 
-  /// What the fixes that came with no accuracy have shown of theirs.
+  /// The accuracy estimated from the fixes that came without one.
   struct Noise {
     double accuracy = 5;
-    /// How many samples that rests on, up to the most that it remembers.
+    /// The number of samples behind the estimate, capped at the averaging length.
     std::int64_t samples = 0;
     std::array<Fix, 3> recent{};
     STILLWELL_FIELDS(accuracy, samples, recent)
@@ -77,13 +76,13 @@ class Gps : public detail::BuiltIn<Gps, GpsParams> {
     double lon = 0;
     /// Where the plane's first axis points, in degrees from north. The second is to its right.
     double axis = 0;
-    /// The last at which the vehicle was surely moving.
+    /// The last heading at which the vehicle was almost certainly moving.
     double heading = 0;
     /// Missing until the first fix.
     Time time = kNoTime;
     /// Whether a second fix has agreed with the track's first.
     bool confirmed = false;
-    /// How many fixes in a row the modes have not taken in, and the newest two of those.
+    /// The number of consecutive fixes not applied to the modes, and the newest two of them.
     std::int64_t outliers = 0;
     std::array<Fix, 2> doubted{};
     Modes modes{};
@@ -99,7 +98,7 @@ class Gps : public detail::BuiltIn<Gps, GpsParams> {
   explicit Gps(Params params = {}) : OperatorBase(params) {}
 
   Output update(State& state, Numbers inputs, Time time, double* note = nullptr) const;
-  /// Straight on, at the present speed. Missing before the first fix.
+  /// Extrapolates in a straight line at the current speed. Missing before the first fix.
   [[nodiscard]] std::vector<Forecast> forecast(const State& state, Extent horizon) const;
 
   [[nodiscard]] Arity arity() const { return {2, 3}; }
@@ -112,9 +111,9 @@ class Gps : public detail::BuiltIn<Gps, GpsParams> {
 
  private:
   friend LookAhead;
-  [[nodiscard]] static bool takes(const State& state, Numbers inputs);
+  [[nodiscard]] static bool accepts(const State& state, Numbers inputs);
   [[nodiscard]] std::size_t note_size() const;
-  [[nodiscard]] Output look_back(const State& state, std::span<const double> notes) const;
+  [[nodiscard]] Output smooth(const State& state, std::span<const double> notes) const;
 };
 
 }  // namespace stillwell

@@ -28,11 +28,10 @@ struct GradientDescentParams {
 
 namespace detail {
 
-/// The first row that is learnt from settles the number of features. A list that the parameters
-/// have no use for stays empty.
+/// The first training row fixes the number of features. Vectors that are not needed stay empty.
 struct GradientDescentState {
   std::int64_t count = 0;
-  /// These two apply to the standardised features.
+  /// The intercept and the weights apply to the standardised features.
   double intercept = 0;
   std::vector<double> weights;
   Scales scales;
@@ -77,16 +76,16 @@ struct LearningRates {
   double intercept;
 };
 
-/// What a model chooses its own learning rates by.
-struct Training {
+/// The inputs from which a model chooses its default learning rates.
+struct TrainingProgress {
   Optimizer optimizer;
   double rows;
   double features;
-  /// The same, with each indicator counted only by the share of a full step that it takes.
+  /// The number of features, with each indicator counted by its fraction of a full step.
   double effective_features;
 };
 
-/// A declaration with the parameters above.
+/// Declares the parameters in `GradientDescentParams`.
 Declaration<GradientDescentParams> declare_gradient_descent(std::string name, std::string help);
 
 }  // namespace detail

@@ -13,7 +13,7 @@ namespace stillwell {
 
 namespace detail {
 class Cuts;
-class CutsBySize;
+class CutsCache;
 }  // namespace detail
 
 struct HalfSpaceTreesParams {
@@ -26,10 +26,10 @@ struct HalfSpaceTreesParams {
   std::optional<double> threshold{};
 };
 
-/// Half-space trees (Tan, Ting and Liu 2011). Each tree cuts a box at random, again and again, and
+/// Half-space trees (Tan, Ting and Liu 2011). Each tree splits a box recursively at random, and
 /// counts the last full window's rows in each cell. A row's mass is the sum of count * 2^depth over
-/// the cells that it lies in, and little mass marks an anomaly. A cut is a hash of the seed and the
-/// node's number, so all keys share one table of them, and none stores it.
+/// the cells that contain it, and low mass marks an anomaly. A cut is a hash of the seed and the
+/// node's number, so all keys share one table of cuts, which is not saved.
 class HalfSpaceTrees : public detail::BuiltIn<HalfSpaceTrees, HalfSpaceTreesParams> {
  public:
   using Input = Numbers;
@@ -37,23 +37,23 @@ class HalfSpaceTrees : public detail::BuiltIn<HalfSpaceTrees, HalfSpaceTreesPara
   static constexpr std::size_t kMostFeatures = 512;
 
   struct State {
-    /// The box. The first row settles the number of features.
+    /// The box. The first row fixes the number of features.
     std::vector<double> low;
     std::vector<double> high;
-    /// For the last few windows, oldest first, and each feature: if it was nearly all one value,
-    /// how far its side reached from that value, and otherwise 0.
+    /// For each recent window (oldest first) and feature: how far a sparse feature's side reached
+    /// from its common value, or 0 if the feature was not sparse.
     std::vector<double> reaches;
-    /// Tree after tree, each level after level. Empty until a window is full.
+    /// The rows in each node, by tree and then by level. Empty until a window is full.
     std::vector<std::uint32_t> counts;
-    /// The window that is filling, row after row.
+    /// The current, incomplete window, row-major.
     std::vector<double> rows;
-    /// A score above `threshold` raises an alarm. The next can come after one of at most `usual`.
+    /// A score above `threshold` raises an alarm. A score of at most `usual` rearms it.
     double threshold = 1;
     double usual = 1;
     bool alarmed = false;
     STILLWELL_FIELDS(low, high, reaches, counts, rows, threshold, usual, alarmed)
 
-    /// A cache.
+    /// Cached from the operator, and not saved.
     std::shared_ptr<const detail::Cuts> cuts;
   };
 
@@ -69,10 +69,10 @@ class HalfSpaceTrees : public detail::BuiltIn<HalfSpaceTrees, HalfSpaceTreesPara
  private:
   /// Fits the box to the full window. Returns whether any feature is sparse.
   bool fit_box(State& state, std::span<double> scratch) const;
-  /// Makes the full window the one that rows are scored against.
-  void turn_window(State& state) const;
+  /// Makes the full window the reference that rows are scored against.
+  void rotate_window(State& state) const;
 
-  std::shared_ptr<detail::CutsBySize> cuts_;
+  std::shared_ptr<detail::CutsCache> cuts_;
 };
 
 }  // namespace stillwell

@@ -49,7 +49,7 @@ class HoltWinters : public detail::BuiltIn<HoltWinters, HoltWintersParams> {
     std::vector<double> season;
     /// The last row's step, from 0.
     std::int64_t step = -1;
-    /// The first values, by step, until there are enough to start from.
+    /// The first values, by step, until there are enough to estimate the initial state.
     std::vector<double> warmup;
     /// Where steps are durations: the time of step 0, and the newest time.
     Time origin = kNoTime;
@@ -79,7 +79,7 @@ class HoltWinters : public detail::BuiltIn<HoltWinters, HoltWintersParams> {
   [[nodiscard]] double base(const State& state, std::int64_t step) const;
   [[nodiscard]] double expected(const State& state, std::int64_t step) const;
   void warm_up(State& state, std::int64_t step, double x) const;
-  void keep_value(State& state, std::int64_t step, double x) const;
+  void extend_warmup(State& state, std::int64_t step, double x) const;
   void start(State& state) const;
   void replay(State& state, std::span<const double> values) const;
   void learn(State& state, std::int64_t step, double x) const;

@@ -60,7 +60,7 @@ class Kalman : public detail::BuiltIn<Kalman, KalmanParams> {
     /// The covariance is U D U', with U unit upper triangular and D diagonal. This is the upper
     /// triangle of U, column after column, with D in place of its ones.
     std::vector<double> UD;
-    /// How many rows the gate has turned away since one passed it.
+    /// The number of consecutive rows that the gate has rejected.
     std::int64_t gated = 0;
     STILLWELL_FIELDS(x, UD, gated)
   };
@@ -69,22 +69,22 @@ class Kalman : public detail::BuiltIn<Kalman, KalmanParams> {
   explicit Kalman(Params params = {});
 
   Output update(State& state, Numbers inputs, Time time = kNoTime, double* note = nullptr) const;
-  /// With control inputs of 0.
+  /// Assumes control inputs of 0.
   [[nodiscard]] std::vector<Forecast> forecast(const State& state, Extent horizon) const;
 
   [[nodiscard]] State initial() const;
   [[nodiscard]] Output missing() const;
   [[nodiscard]] Arity arity() const;
   [[nodiscard]] bool looks_ahead() const { return params().lag > 0; }
-  /// The covariance `P`, row after row.
+  /// The covariance `P`, row-major.
   [[nodiscard]] Value derived(const State& state) const;
   void check(const State& state) const;
 
  private:
   friend LookAhead;
-  [[nodiscard]] bool takes(const State& state, Numbers inputs) const;
+  [[nodiscard]] bool accepts(const State& state, Numbers inputs) const;
   [[nodiscard]] std::size_t note_size() const;
-  [[nodiscard]] Output look_back(const State& state, std::span<const double> notes) const;
+  [[nodiscard]] Output smooth(const State& state, std::span<const double> notes) const;
 
   std::shared_ptr<const detail::KalmanModel> model_;
 };

@@ -24,9 +24,8 @@ struct KinematicParams {
 };
 
 /// A Kalman filter for motion along one axis, over irregular time. The state is a position and its
-/// first `order` derivatives by the second, the last of which white noise of density Q drives.
-/// A row has one input for each sensor. It predicts up to its time, then updates from those
-/// present.
+/// first `order` derivatives per second; white noise of density Q drives the last. A row has one
+/// input per sensor. The filter predicts to the row's time, then updates from the inputs present.
 class Kinematic : public detail::BuiltIn<Kinematic, KinematicParams> {
  public:
   using Input = Numbers;
@@ -68,15 +67,15 @@ class Kinematic : public detail::BuiltIn<Kinematic, KinematicParams> {
   [[nodiscard]] bool needs_time() const { return true; }
   [[nodiscard]] bool looks_ahead() const { return params().lag > 0; }
   [[nodiscard]] Time clock(const State& state) const { return state.time; }
-  /// The covariance `P`, row after row.
+  /// The covariance `P`, row-major.
   [[nodiscard]] Value derived(const State& state) const;
   void check(const State& state) const;
 
  private:
   friend LookAhead;
-  [[nodiscard]] bool takes(const State& state, Numbers inputs) const;
+  [[nodiscard]] bool accepts(const State& state, Numbers inputs) const;
   [[nodiscard]] std::size_t note_size() const;
-  [[nodiscard]] Output look_back(const State& state, std::span<const double> notes) const;
+  [[nodiscard]] Output smooth(const State& state, std::span<const double> notes) const;
 
   std::shared_ptr<const detail::KalmanModel> model_;
 };

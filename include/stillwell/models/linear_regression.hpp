@@ -24,15 +24,15 @@ class LinearRegression : public detail::GradientDescent<LinearRegression> {
  private:
   friend GradientDescent;
 
-  /// The loss's first derivative, and the most that its second can be.
+  /// The loss's first derivative, and an upper bound on its second.
   static double slope(double prediction, double target) { return 2 * (prediction - target); }
   static constexpr double kCurvature = 2;
 
   /// The intercept starts as the mean of the targets. The weights' noise grows with their number
   /// times their rate, so many features get a lower one.
-  static detail::LearningRates default_rates(const detail::Training& so_far) {
-    if (so_far.optimizer != Optimizer::Sgd) return {0.1, 0.01};
-    return {std::min(0.01, 0.2 / so_far.effective_features), std::max(0.01, 0.5 / so_far.rows)};
+  static detail::LearningRates default_rates(const detail::TrainingProgress& progress) {
+    if (progress.optimizer != Optimizer::Sgd) return {0.1, 0.01};
+    return {std::min(0.01, 0.2 / progress.effective_features), std::max(0.01, 0.5 / progress.rows)};
   }
 };
 

@@ -28,16 +28,16 @@ class LogisticRegression : public detail::GradientDescent<LogisticRegression> {
 
   static double sigmoid(double x) { return 1 / (1 + std::exp(-x)); }
 
-  /// The loss's first derivative, and the most that its second can be.
+  /// The loss's first derivative, and an upper bound on its second.
   static double slope(double log_odds, double target) {
     return target > 0.5 ? -sigmoid(-log_odds) : sigmoid(log_odds);
   }
   static constexpr double kCurvature = 0.25;
 
-  /// The rates fall to ones that still follow a drift. They are lower for more features, since
-  /// each one's steps add noise. The intercept's starts high, to reach the odds of a rare class.
-  static detail::LearningRates default_rates(const detail::Training& so_far) {
-    const auto [optimizer, rows, features, effective_features] = so_far;
+  /// The rates decay to a floor that still tracks drift, and are lower for more features, since
+  /// each adds noise. The intercept's rate starts high, to reach the odds of a rare class.
+  static detail::LearningRates default_rates(const detail::TrainingProgress& progress) {
+    const auto [optimizer, rows, features, effective_features] = progress;
     const double intercept = std::clamp(30 / rows, 0.01, 1.0);
     if (optimizer == Optimizer::Adam) return {std::min(0.01, 0.5 / features), intercept};
     if (optimizer == Optimizer::AdaGrad) return {0.5 / std::sqrt(features), intercept};

@@ -13,7 +13,7 @@ struct MetricsParams {
   double forgetting = 1;
 };
 
-/// How good the predictions so far have been. The one feature is the prediction.
+/// Running quality metrics of a model's predictions. The only feature is the prediction.
 class Metrics : public detail::BuiltIn<Metrics, MetricsParams> {
  public:
   using Input = Observation;
@@ -33,7 +33,7 @@ class Metrics : public detail::BuiltIn<Metrics, MetricsParams> {
     double count = 0;
     double absolute_errors = 0;
     double squared_errors = 0;
-    /// The targets' mean, and the sum of their squared departures from it.
+    /// The targets' mean, and the sum of their squared deviations from it.
     double target_mean = 0;
     double target_squares = 0;
     double correct = 0;
@@ -48,7 +48,6 @@ class Metrics : public detail::BuiltIn<Metrics, MetricsParams> {
   /// The metrics with this row included.
   Output update(State& state, const Observation& row) const;
 
-  /// The metrics as they stand.
   [[nodiscard]] Output current(const State& state) const;
 
   [[nodiscard]] Value derived(const State& state) const;

@@ -14,7 +14,6 @@
 #include <Eigen/Cholesky>
 #include <Eigen/Core>
 
-#include "stillwell/core/chain.hpp"
 #include "stillwell/models/filter_rules.hpp"
 #include "stillwell/models/kalman.hpp"
 
@@ -27,8 +26,8 @@ using Matrix = Eigen::Matrix<double, Rows, Columns>;
 
 namespace detail {
 
-/// What a function g does to an estimate of N numbers. With X and Y as K deviations of x and of
-/// g(x), their covariances are X W X', X W Y' and Y W Y'.
+/// An estimate of N numbers propagated through a function g. With X and Y as K deviations of x and
+/// of g(x), their covariances are X W X', X W Y' and Y W Y'.
 template <int N, int M, int K>
 struct Propagated {
   Vector<M> mean;
@@ -39,7 +38,7 @@ struct Propagated {
 
 /// What `Ekf` and `Ukf` share: a Kalman filter with N states and M sensors for
 /// x' = f(x, dt) + noise(Q(dt)), observed as z = h(x) + noise(R). `Op` says how an estimate goes
-/// through f and h, by `through_f(x, P, dt)` and `through_h(x, P)`.
+/// through f and h, by `propagate_f(x, P, dt)` and `propagate_h(x, P)`.
 ///
 /// Missing sensors, the gate and overflow are as in `Kalman`. Any number of threads may call the
 /// user's functions at once, and their results must depend on their arguments alone. A saved state
@@ -61,7 +60,7 @@ class Nonlinear : public OperatorBase<Op, Params> {
 
   struct State {
     std::array<double, N> x{};
-    /// The covariance, row after row.
+    /// The covariance, row-major.
     std::array<double, std::size_t{N} * N> P{};
     std::int64_t gated = 0;
     Time time = kNoTime;
@@ -72,7 +71,7 @@ class Nonlinear : public OperatorBase<Op, Params> {
   Output update(State& state, Numbers z, Time time) const {
     Output out = missing();
     State next = state;
-    const double dt = needs_time() ? move_clock(next.time, time) : 1;
+    const double dt = needs_time() ? advance_clock(next.time, time) : 1;
     const Estimate predicted = dt > 0 ? predict(estimate(state), dt) : estimate(state);
     const bool has_reading = !std::ranges::all_of(z, is_missing);
     const Estimate updated = has_reading ? correct(predicted, z, out) : predicted;
@@ -123,7 +122,7 @@ class Nonlinear : public OperatorBase<Op, Params> {
     check_covariance("P0", p.P0);
   }
 
-  /// The part of a declaration that the two have in common.
+  /// Declares the parameters and outputs that `Ekf` and `Ukf` share.
   static Declaration<Params> declare(std::string name, std::string help) {
     return Declaration<Params>(std::move(name), std::move(help))
         .param("timed", &Params::timed, "Whether dt is the seconds since the last row, or 1.")
@@ -136,7 +135,6 @@ class Nonlinear : public OperatorBase<Op, Params> {
         .output("loglik", "The log-likelihood of the row's readings.");
   }
 
-  /// One set of readings less another.
   [[nodiscard]] Vector<M> residual(const Vector<M>& a, const Vector<M>& b) const {
     return this->params().residual ? this->params().residual(a, b) : Vector<M>{a - b};
   }
@@ -150,14 +148,14 @@ class Nonlinear : public OperatorBase<Op, Params> {
   [[nodiscard]] const Op& op() const { return static_cast<const Op&>(*this); }
 
   [[nodiscard]] Estimate predict(const Estimate& now, double dt) const {
-    const auto moved = op().through_f(now.x, now.P, dt);
+    const auto moved = op().propagate_f(now.x, now.P, dt);
     return {moved.mean, (moved.Y * moved.W * moved.Y.transpose()) + this->params().Q(dt)};
   }
 
-  /// Updates in Joseph's form, and reports the innovation. A missing sensor is made one that reads
-  /// nothing of the state, with an innovation of 0 and a variance of 1.
+  /// Updates in Joseph's form, and reports the innovation. A missing sensor is replaced by one that
+  /// is independent of the state, with an innovation of 0 and a variance of 1.
   Estimate correct(const Estimate& prior, Numbers inputs, Output& out) const {
-    auto [expected, X, Y, W] = op().through_h(prior.x, prior.P);
+    auto [expected, X, Y, W] = op().propagate_h(prior.x, prior.P);
     const Eigen::Map<const Vector<M>> z{inputs.data()};
     Vector<M> y = residual(z.array().isFinite().select(z, expected), expected);
     Matrix<M> R = this->params().R;

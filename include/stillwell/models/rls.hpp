@@ -14,8 +14,8 @@ struct RlsParams {
 };
 
 /// Recursive least squares, as a QR factorisation that each row updates by Givens rotations without
-/// square roots (Gentleman 1973). No inverse is kept, so nothing can blow up while the data stand
-/// still: with forgetting, the weights only shrink.
+/// square roots (Gentleman 1973). No inverse is kept, so constant inputs cannot cause covariance
+/// wind-up: with forgetting, the weights only shrink.
 class Rls : public detail::BuiltIn<Rls, RlsParams> {
  public:
   using Input = Observation;
@@ -28,7 +28,7 @@ class Rls : public detail::BuiltIn<Rls, RlsParams> {
   };
 
   /// With U unit upper triangular, X'X = U' diag(weights) U, and U coefficients = t. Both vectors
-  /// are empty until the first row, which settles the number of features.
+  /// are empty until the first row, which fixes the number of features.
   struct State {
     std::vector<double> weights;
     /// Row after row: U to the right of its diagonal, then t.

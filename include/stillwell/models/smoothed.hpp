@@ -8,20 +8,14 @@
 
 namespace stillwell {
 
-namespace detail {
-
-/// What a filter's `lag` may be.
-inline constexpr Range kLagRows = at_least(0).at_most(1000);
-
-}  // namespace detail
-
 /// A filter with `lag` set, as in `Smoothed<Kalman>{{.lag = 5}}`. Each row's result is the estimate
 /// at that row from all rows up to `lag` rows after it.
 ///
-/// The filter runs ahead, and leaves a note for each row that waits. For that it has:
-/// - `bool takes(const State&, Numbers)`, which is false for a row that is no step of the filter;
-/// - `size_t note_size()`, and an `update` that writes so many numbers to its last argument;
-/// - `Output look_back(const State&, notes)`, for the row of the first of the newest notes.
+/// The filter runs ahead and writes a note, the numbers that the smoother needs, for each waiting
+/// row. `Op` must provide:
+/// - `bool accepts(const State&, Numbers)`, which is false if the row does not advance the filter;
+/// - `size_t note_size()`, and an `update` that writes that many numbers to its last argument;
+/// - `Output smooth(const State&, notes)`, the result for the oldest of the waiting rows' notes.
 template <class Op>
 class Smoothed : public OperatorBase<Smoothed<Op>, typename Op::Params> {
  public:
@@ -43,7 +37,7 @@ class Smoothed : public OperatorBase<Smoothed<Op>, typename Op::Params> {
   template <class Emit>
   void update(State& state, Numbers inputs, Time time, const Emit& emit) const {
     auto& [filter, notes, waiting] = state;
-    if (!op_.takes(filter, inputs)) {
+    if (!op_.accepts(filter, inputs)) {
       detail::pass_missing(*this, state, time, emit);
       return;
     }
@@ -54,13 +48,13 @@ class Smoothed : public OperatorBase<Smoothed<Op>, typename Op::Params> {
     if (waiting.size() > lag()) release(state, emit);
   }
 
-  /// Answers the waiting rows from the rows that there are. The filter goes on from them.
+  /// Emits the waiting rows, smoothed over the rows seen so far. The filter keeps its state.
   template <class Emit>
   void flush(State& state, const Emit& emit) const {
     while (!state.waiting.empty()) release(state, emit);
   }
 
-  /// From the newest row, whether or not that has had its result.
+  /// Forecasts from the newest row, even if its result has not been emitted yet.
   [[nodiscard]] auto forecast(const State& state, Extent horizon) const {
     return op_.forecast(state.filter, horizon);
   }
@@ -84,7 +78,7 @@ class Smoothed : public OperatorBase<Smoothed<Op>, typename Op::Params> {
   template <class Emit>
   void release(State& state, const Emit& emit) const {
     auto& [filter, notes, waiting] = state;
-    const Output result = op_.look_back(filter, notes);
+    const Output result = op_.smooth(filter, notes);
     notes.erase(notes.begin(), notes.begin() + static_cast<std::ptrdiff_t>(op_.note_size()));
     waiting.release(result, missing(), emit);
   }

@@ -28,9 +28,9 @@ struct Scales {
 
   void learn(std::size_t i, double x) {
     const auto n = static_cast<double>(++count[i]);
-    const double departure = x - mean[i];
-    mean[i] += departure / n;
-    var[i] += ((departure * (x - mean[i])) - var[i]) / n;
+    const double deviation = x - mean[i];
+    mean[i] += deviation / n;
+    var[i] += ((deviation * (x - mean[i])) - var[i]) / n;
   }
 
   void check(std::size_t features) const;
@@ -43,7 +43,7 @@ struct StandardScalerParams {
   bool with_std = true;
 };
 
-/// Each input less the mean of its earlier values, over their standard deviation.
+/// Standardises each input by the mean and standard deviation of its earlier values.
 class StandardScaler : public detail::BuiltIn<StandardScaler, StandardScalerParams> {
  public:
   using Input = Numbers;

@@ -10,21 +10,16 @@
 
 namespace stillwell {
 
+/// The members up to `max_gated` are documented in `EkfParams`.
 template <int N, int M>
 struct UkfParams {
-  /// The state after dt seconds.
   std::function<Vector<N>(const Vector<N>& x, double dt)> f{};
-  /// What the sensors read of a state.
   std::function<Vector<M>(const Vector<N>& x)> h{};
-  /// The covariance of the noise in a step of dt seconds.
   std::function<Matrix<N>(double dt)> Q{};
   Matrix<M> R = Matrix<M>::Identity();
   Vector<N> x0 = Vector<N>::Zero();
   Matrix<N> P0 = Matrix<N>::Identity();
-  /// Readings `a` less readings `b`, if that is not `a - b`, as for angles that wrap.
   std::function<Vector<M>(const Vector<M>& a, const Vector<M>& b)> residual{};
-  /// If so, the first row takes no step, nor does one at the same time as the last. If not, rows
-  /// need no time, and each takes a step with a dt of 1.
   bool timed = true;
   std::optional<double> gate{};
   std::int64_t max_gated = 10;
@@ -36,7 +31,7 @@ struct UkfParams {
 
 /// The unscented Kalman filter with N states and M sensors: 2 N + 1 sigma points go through f, and
 /// new ones, which include the step's noise, go through h. The points' results are averaged, so f
-/// must not wrap an angle in the state. `Nonlinear` has the rest.
+/// must not wrap an angle in the state. See `Nonlinear` for the rest of the interface.
 template <int N, int M>
 class Ukf : public detail::Nonlinear<Ukf<N, M>, UkfParams<N, M>, N, M> {
   using Base = detail::Nonlinear<Ukf, UkfParams<N, M>, N, M>;
@@ -58,13 +53,13 @@ class Ukf : public detail::Nonlinear<Ukf<N, M>, UkfParams<N, M>, N, M> {
   friend Base;
   static constexpr int kPoints = (2 * N) + 1;
 
-  [[nodiscard]] auto through_f(const Vector<N>& x, const Matrix<N>& P, double dt) const {
+  [[nodiscard]] auto propagate_f(const Vector<N>& x, const Matrix<N>& P, double dt) const {
     return unscented<N>(
         x, P, [&](const Vector<N>& point) { return this->params().f(point, dt); },
         std::minus<Vector<N>>{});
   }
 
-  [[nodiscard]] auto through_h(const Vector<N>& x, const Matrix<N>& P) const {
+  [[nodiscard]] auto propagate_h(const Vector<N>& x, const Matrix<N>& P) const {
     return unscented<M>(x, P, this->params().h, [&](const Vector<M>& a, const Vector<M>& b) {
       return this->residual(a, b);
     });
@@ -92,7 +87,7 @@ class Ukf : public detail::Nonlinear<Ukf<N, M>, UkfParams<N, M>, N, M> {
     return out;
   }
 
-  /// The lower factor. Unlike Eigen's, it takes a covariance that is singular.
+  /// The lower Cholesky factor. Unlike Eigen's LLT, this accepts a singular covariance.
   static Matrix<N> cholesky(const Matrix<N>& P) {
     Matrix<N> root = Matrix<N>::Zero();
     for (int j = 0; j < N; ++j) {
