@@ -68,7 +68,7 @@ void Adwin::Bucket::absorb(const Bucket& other) {
   count += other.count;
 }
 
-// When a size has one bucket too many, its two oldest become the newest of the next size.
+// When there are too many buckets of one size, the two oldest merge into one of the next size.
 void Adwin::insert(State& state, double x) const {
   std::vector<Bucket>& buckets = state.buckets;
   buckets.push_back({.count = 1, .mean = x});
@@ -86,7 +86,7 @@ void Adwin::insert(State& state, double x) const {
   }
 }
 
-// The window's moments are summed afresh, so that a dropped bucket leaves no trace in them.
+// The window's moments are recomputed, so a dropped bucket leaves no rounding error in them.
 double Adwin::best_cut(const State& state) const {
   const Bucket whole = whole_window(state);
   const auto width = static_cast<double>(whole.count);
@@ -96,7 +96,7 @@ double Adwin::best_cut(const State& state) const {
 
   double best = 0;
   double older = 0;
-  double excess = 0;  // Of the older part over the window's mean; the newer part lacks as much.
+  double excess = 0;  // The older part's total deviation from the window's mean.
   for (std::size_t i = 0; i + 1 < state.buckets.size(); ++i) {
     const auto count = static_cast<double>(state.buckets[i].count);
     older += count;

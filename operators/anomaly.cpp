@@ -4,8 +4,6 @@
 
 namespace stillwell {
 
-using detail::Precedents;
-
 const Declaration<Anomaly::Params>& Anomaly::declaration() {
   static const auto declared =
       Declaration<Params>("anomaly",
@@ -42,20 +40,15 @@ const Declaration<Anomaly::Params>& Anomaly::declaration() {
   return declared;
 }
 
-Value Anomaly::derived(const State& state) const {
-  const bool known = state.past.blocks() > Precedents::kContext;
-  return Value::object({{"range", known ? state.past.range() : kMissing},
-                        {"noise", known ? state.past.noise() : kMissing}});
-}
-
 void Anomaly::check(const State& state) const {
   require(state.count >= 0 && state.count <= params().warmup, "count must be from 0 to warmup");
   require(state.cooldown >= 0 && state.cooldown <= params().cooldown,
           "cooldown must be from 0 to the parameter of that name");
   require(state.peak >= 0 && state.peak <= 1 && state.usual_peak >= 0 && state.usual_peak <= 1,
           "peak and usual_peak must be from 0 to 1");
-  require(std::cmp_less_equal((state.past.blocks() + 1) * Precedents::kBlock, params().memory),
-          "values must leave room in memory to complete their last block");
+  require(
+      std::cmp_less_equal((state.past.blocks() + 1) * detail::Precedents::kBlock, params().memory),
+      "values must leave room in memory to complete their last block");
 }
 
 }  // namespace stillwell

@@ -1,25 +1,13 @@
 #include "stillwell/operators/bins.hpp"
 
-#include <algorithm>
 #include <functional>
 #include <limits>
-#include <numeric>
 
 #include "stillwell/core/operator.hpp"
 
 namespace stillwell::detail {
 
-std::ptrdiff_t Bins::find(double x) const {
-  const auto first = std::ranges::lower_bound(edges, x);
-  const std::ptrdiff_t i = first - edges.begin();
-  return first != edges.end() && *first == x && i < std::ssize(counts) ? i : i - 1;
-}
-
-bool Bins::is_point(std::ptrdiff_t bin) const {
-  return bin >= 0 && bin < std::ssize(counts) && edges.begin()[bin] == edges.begin()[bin + 1];
-}
-
-double Bins::share_under(std::ptrdiff_t bin, double x) const {
+double Bins::fraction_below(std::ptrdiff_t bin, double x) const {
   if (is_point(bin)) return 0.5;
   const double left = edges.begin()[bin];
   const double right = edges.begin()[bin + 1];
@@ -40,7 +28,7 @@ Bins::Place Bins::place(double x) const {
     under = underflow + sum(0, bin) + over;
   } else {
     const double own = counts.begin()[bin];
-    const double part = own * share_under(bin, x);
+    const double part = own * fraction_below(bin, x);
     under = underflow + sum(0, bin) + part;
     over = (own - part) + sum(bin + 1, std::ssize(counts)) + overflow;
   }
@@ -48,16 +36,7 @@ Bins::Place Bins::place(double x) const {
   return {bin, total > 0 ? under / total : kMissing, total};
 }
 
-double Bins::total() const {
-  return std::accumulate(counts.begin(), counts.end(), underflow + overflow);
-}
-
-double& Bins::count(std::ptrdiff_t bin) {
-  if (bin < 0) return underflow;
-  return bin < std::ssize(counts) ? counts.begin()[bin] : overflow;
-}
-
-// Rounding would hold a weight among the subnormal numbers for good, where arithmetic is slow.
+// Flushes subnormal weights to 0. Rounding would keep them subnormal forever, which is slow.
 void Bins::decay(double keep) {
   const auto decayed = [keep](double weight) {
     return weight * keep < std::numeric_limits<double>::min() ? 0 : weight * keep;
@@ -77,7 +56,7 @@ std::ptrdiff_t Bins::cut(double x) {
     counts.insert(counts.begin(), 0);
   } else {
     const double whole = count(i - 1);
-    const double part = whole * share_under(i - 1, x);
+    const double part = whole * fraction_below(i - 1, x);
     count(i - 1) = part;
     counts.insert(counts.begin() + i, whole - part);
   }
@@ -94,8 +73,8 @@ std::ptrdiff_t Bins::isolate(double x) {
   return bin;
 }
 
-void Bins::shrink(std::size_t most) {
-  while (counts.size() > most) {
+void Bins::shrink(std::size_t max_bins) {
+  while (counts.size() > max_bins) {
     auto lightest = counts.begin();
     double least = counts[0] + counts[1];
     for (auto bin = counts.begin() + 1; bin + 1 != counts.end(); ++bin) {
@@ -110,7 +89,7 @@ void Bins::shrink(std::size_t most) {
   }
 }
 
-void Bins::cut_as(const Bins& other) {
+void Bins::add_edges_of(const Bins& other) {
   for (std::ptrdiff_t i = 0; i < std::ssize(other.edges); ++i) {
     if (other.is_point(i)) {
       isolate(other.edges.begin()[i]);
@@ -121,8 +100,8 @@ void Bins::cut_as(const Bins& other) {
 }
 
 void Bins::merge(Bins other) {
-  cut_as(other);
-  other.cut_as(*this);
+  add_edges_of(other);
+  other.add_edges_of(*this);
   std::ranges::transform(counts, other.counts, counts.begin(), std::plus{});
   underflow += other.underflow;
   overflow += other.overflow;

@@ -13,13 +13,13 @@
 //   that is more. One row's evidence is thereby bounded, so it takes several to overcome the
 //   hazard.
 // - Correlated noise, whose rows repeat each other's evidence. Densities are raised to a power
-//   that falls below 1 as the leading run's errors keep their sign more often than by chance.
+//   that falls below 1 as the likeliest_run run's errors keep their sign more often than by chance.
 // - Values on a grid, whose repeats look like a segment with no noise. Neither s nor the noise is
 //   taken to be less than rounding alone can cause. The smallest of the recent moves stands for the
 //   grid's step; off a grid it is too small to matter.
 //
-// Exact ties are common on a grid and among runs that all miss a value. Rounding depends on the
-// data's unit and offset, so it must not break them: see `negligible` and `kTie`.
+// Exact ties are common on a grid, and among runs that all mispredict a value. Rounding depends on
+// the data's unit and offset, so it must not break ties: see `negligible` and `kTie`.
 
 #include "stillwell/operators/bocpd.hpp"
 
@@ -36,32 +36,31 @@ namespace {
 
 using Run = Bocpd::Run;
 
-/// The prior on the noise is worth two rows, each with this share of the spread's variance.
+/// The noise prior has the weight of two rows, each with this fraction of the recent variance.
 constexpr std::int64_t kPriorRows = 2;
 constexpr double kNoiseShare = 0.2;
 /// The noise is estimated from about this many rows, so it may drift.
 constexpr std::int64_t kNoiseRows = 100;
-/// The least noise, in steps of the grid: that of a level halfway between two of its points.
-constexpr double kLeastNoise = 0.5;
+/// The noise floor in grid steps: the noise of a level halfway between two grid points.
+constexpr double kMinNoise = 0.5;
 /// The prior variance of a slope, per row and in units of the noise.
 constexpr double kSlopeVariance = 1;
 /// The persistence starts as if from this many independent rows.
 constexpr double kCalmRows = 10;
-/// The least that a row counts for, however persistent the errors.
-constexpr double kLeastPower = 0.1;
-/// An alarm may place its change too early, so it accounts for all but this share of the rows
-/// since.
+/// The minimum exponent of a row's likelihood, however correlated the errors are.
+constexpr double kMinPower = 0.1;
+/// An alarm may date its change too early, so this fraction of the rows since stays unreported.
 constexpr double kOpenShare = 1.0 / 3;
 
-/// A spread this small beside its mean is rounding.
+/// A spread this small relative to the mean is treated as rounding error.
 constexpr double kRounding = 0x1p-44;
-/// So is a difference this small beside the spread.
+/// A difference this small relative to the spread is treated as rounding error.
 constexpr double kNegligible = 0x1p-20;
 /// Probabilities within this factor are equal, and the oldest such run is chosen.
 constexpr double kTie = 1 + 0x1p-10;
-/// Stands for the spread of a constant, and has a square that does not underflow.
+/// The spread used for a constant series. Its square does not underflow.
 constexpr double kSmallest = 1e-140;
-constexpr std::int64_t kMostRows = std::int64_t{1} << 62;
+constexpr std::int64_t kMaxRunAge = std::int64_t{1} << 62;
 
 /// G((n + 1) / 2) / (G(n / 2) sqrt(pi)) at index n, where G is the gamma function.
 constexpr auto kStudentFactor = [] {
@@ -72,15 +71,15 @@ constexpr auto kStudentFactor = [] {
   return factor;
 }();
 
-/// How far a value is from a prediction.
-struct Miss {
+/// The error of a prediction.
+struct Residual {
   double error;
-  /// The error's variance, in units of the noise's.
+  /// The error's variance, as a multiple of the noise variance.
   double variance;
 
   [[nodiscard]] double square() const { return error * error / variance; }
 
-  /// Student's t, where the noise is known from `rows` errors with this sum of `squares`.
+  /// Student's t density, with the noise estimated from `rows` errors and their sum of `squares`.
   [[nodiscard]] double density(std::int64_t rows, double squares) const {
     return kStudentFactor[static_cast<std::size_t>(rows)] / std::sqrt(variance * squares) *
            std::pow(1 + (square() / squares), -0.5 * static_cast<double>(rows + 1));
@@ -91,20 +90,20 @@ double slope_precision(const Run& run) { return run.age_squares + (1 / kSlopeVar
 double slope(const Run& run) { return run.products / slope_precision(run); }
 double lead(const Run& run) { return static_cast<double>(run.age) - run.mean_age; }
 
-/// Ages a run by one row, sets its density, and has it learn `x` if that is above `as_outlier`.
-/// Returns the error of the likelier of its two predictions.
+/// Ages a run by one row and sets its density. Updates its model with `x` if the density exceeds
+/// `as_outlier`. Returns the error of the likelier of the flat and trend predictions.
 double advance(Run& run, double x, double prior_squares, double least_noise, double as_outlier) {
   ++run.age;
   const double ahead = lead(run);
-  const Miss flat{x - run.mean, 1 + (1 / static_cast<double>(run.count))};
-  const Miss sloped{flat.error - (slope(run) * ahead),
-                    flat.variance + (ahead * ahead / slope_precision(run))};
+  const Residual flat{x - run.mean, 1 + (1 / static_cast<double>(run.count))};
+  const Residual sloped{flat.error - (slope(run) * ahead),
+                        flat.variance + (ahead * ahead / slope_precision(run))};
   const double error = run.trend < 0.5 ? flat.error : sloped.error;
 
   const std::int64_t rows = kPriorRows + std::min(run.count - 1, kNoiseRows);
   const double least_squares = static_cast<double>(rows) * least_noise * least_noise;
-  const auto density = [&](const Miss& miss, double squares) {
-    return miss.density(rows, std::max(prior_squares + squares, least_squares));
+  const auto density = [&](const Residual& residual, double squares) {
+    return residual.density(rows, std::max(prior_squares + squares, least_squares));
   };
   const double with_trend = run.trend * density(sloped, run.trend_squares);
   const double without = run.flat * density(flat, run.flat_squares);
@@ -140,7 +139,7 @@ double negligible(double scale, double x) {
 }
 
 /// `runs` must not be empty.
-const Run& leading(std::span<const Run> runs) {
+const Run& likeliest_run(std::span<const Run> runs) {
   const double most = std::ranges::max_element(runs, {}, &Run::probability)->probability;
   return *std::ranges::find_if(runs,
                                [&](const Run& run) { return run.probability * kTie >= most; });
@@ -199,8 +198,8 @@ const Declaration<Bocpd::Params>& Bocpd::declaration() {
   return declared;
 }
 
-// The median of three keeps a lone spike out, with no need of a scale to know it by. Starting
-// afresh, unlike fading, forgets a value of any size in a fixed time.
+// A median of three rejects a lone spike without needing a scale estimate. Restarting the estimate,
+// unlike exponential decay, forgets a value of any magnitude in a fixed number of rows.
 void Bocpd::learn_spread(State& state, double x) const {
   std::vector<double>& recent = state.recent;
   const double step = recent.empty() ? 0 : std::abs(x - recent.back());
@@ -223,12 +222,12 @@ void Bocpd::learn_spread(State& state, double x) const {
   recent.push_back(x);
 }
 
-// All runs take the current spread for their prior. If each kept the one it began with, a run would
-// win a flat stretch merely for having begun at a calmer time.
+// All runs use the current spread for their prior. If each run kept its initial spread, a run could
+// win a flat stretch merely because it began at a calmer time.
 void Bocpd::weigh_runs(State& state, double x) const {
   const Params& p = params();
   const double centre = state.spread.count > 0 ? state.spread.mean : x;
-  const double least_noise = kLeastNoise * state.spread.step;
+  const double least_noise = kMinNoise * state.spread.step;
   const double scale =
       std::max({deviation(state.spread), least_noise, kRounding * std::abs(centre), kSmallest});
   const double z = (x - centre) / scale;
@@ -236,12 +235,12 @@ void Bocpd::weigh_runs(State& state, double x) const {
       std::max(std::numbers::inv_pi / (scale * (1 + (z * z))), std::numeric_limits<double>::min());
   const double prior_squares = kPriorRows * kNoiseShare * scale * scale;
   const double as_outlier = p.outliers * as_first;
-  // These two depend on earlier rows alone.
+  // Read before `learn_error`, so that both depend only on earlier rows.
   const double outliers = std::max(p.outliers, state.outlier_share);
-  const double power = std::max(1 - state.persistence, kLeastPower);
+  const double power = std::max(1 - state.persistence, kMinPower);
 
   double best = as_first;
-  const Run* leader = state.runs.empty() ? nullptr : &leading(state.runs);
+  const Run* leader = state.runs.empty() ? nullptr : &likeliest_run(state.runs);
   for (Run& run : state.runs) {
     const double error = advance(run, x, prior_squares, least_noise, as_outlier);
     if (&run == leader) {
@@ -286,16 +285,16 @@ Bocpd::Output Bocpd::report(State& state) const {
   double score = 0;
   for (const Run& run : changes) score = std::min(score + run.probability, 1.0);
   if (score <= p.threshold) {
-    return {score, false, static_cast<double>(leading(state.runs).age)};
+    return {score, false, static_cast<double>(likeliest_run(state.runs).age)};
   }
-  const Run& change = leading(changes);
+  const Run& change = likeliest_run(changes);
   const auto age = static_cast<double>(change.age);
   state.unreported =
       std::min(change.age + 1 - p.min_size, static_cast<std::int64_t>(kOpenShare * age));
   return {score, true, age};
 }
 
-// The newest runs are spared, since they have had no time to gather evidence.
+// The newest runs are never pruned, since they have had no time to gather evidence.
 void Bocpd::prune(State& state) const {
   std::vector<Run>& runs = state.runs;
   if (std::ssize(runs) <= params().max_runs) return;
@@ -307,10 +306,8 @@ void Bocpd::prune(State& state) const {
 }
 
 Value Bocpd::derived(const State& state) const {
-  if (state.runs.empty()) {
-    return Value::object({{"level", kMissing}, {"slope", kMissing}});
-  }
-  const Run& run = leading(state.runs);
+  if (state.runs.empty()) return Value::object({{"level", kMissing}, {"slope", kMissing}});
+  const Run& run = likeliest_run(state.runs);
   const double rise = run.trend * slope(run);
   return Value::object({{"level", run.mean + (rise * lead(run))}, {"slope", rise}});
 }
@@ -319,7 +316,7 @@ void Bocpd::check(const State& state) const {
   const Params& p = params();
   const auto is_value = [](double x) { return std::abs(x) <= 2 * kLargest; };
   require(std::ssize(state.runs) <= p.max_runs, "there must be at most max_runs runs");
-  std::int64_t older = kMostRows;
+  std::int64_t older = kMaxRunAge;
   for (const Run& run : state.runs) {
     require(run.age >= 0 && run.age < older, "runs must be oldest first, with no negative age");
     require(within(run.probability, 0, 1) && within(run.flat, 0, 1) && within(run.trend, 0, 1),
@@ -334,7 +331,7 @@ void Bocpd::check(const State& state) const {
             "a run's mean and slope must be within about 1e120 of 0");
     older = run.age;
   }
-  require(state.unreported >= -p.min_size && state.unreported < kMostRows,
+  require(state.unreported >= -p.min_size && state.unreported < kMaxRunAge,
           "unreported must be in [-min_size, 2^62)");
   require(state.next_spread.count >= 0 && state.next_spread.count < p.memory &&
               (state.spread.count == state.next_spread.count ||

@@ -4,9 +4,6 @@
 
 namespace stillwell {
 
-using detail::parse_number;
-using detail::trim;
-
 const Declaration<Changed::Params>& Changed::declaration() {
   static const auto declared =
       Declaration<Params>("changed", "Whether a number or text differs from the last one reported.")
@@ -26,9 +23,9 @@ const Declaration<Changed::Params>& Changed::declaration() {
 }
 
 Scalar Changed::interpret(std::string_view text) {
-  const auto number = parse_number(text);
+  const auto number = detail::parse_number(text);
   if (!number) return text;
-  std::string_view digits = trim(text);
+  std::string_view digits = detail::trim(text);
   if (digits.starts_with('-') || digits.starts_with('+')) digits.remove_prefix(1);
   const bool whole = digits.find_first_not_of("0123456789") == std::string_view::npos;
   const bool is_label =

@@ -40,7 +40,7 @@ void Comoments::merge(const Comoments& other) {
 }
 
 double Comoments::correlation() const {
-  // A variance that has decayed to a subnormal number has lost its digits.
+  // A variance that has decayed to a subnormal number has lost its precision.
   if (bias_factor == 0 || !std::isnormal(var_x) || !std::isnormal(var_y)) return kMissing;
   return std::clamp(cov_xy / (std::sqrt(var_x) * std::sqrt(var_y)), -1.0, 1.0);
 }
@@ -54,7 +54,7 @@ void Comoments::check() const {
   // The margins are for rounding, and for a variance that has underflowed.
   require(std::abs(cov_xy) <= 1.001 * std::sqrt(var_x + 1e-290) * std::sqrt(var_y + 1e-290),
           "the covariance must be positive semi-definite: cov_xy^2 at most var_x * var_y");
-  // Rounding can take it a little past 1.
+  // Rounding can push `bias_factor` slightly above 1.
   require(bias_factor >= 0 && bias_factor < 2, "bias_factor must be from 0 to 1");
 }
 
@@ -65,25 +65,6 @@ void PairWindow::push(Pair pair, std::size_t capacity) {
   } else {
     newer_.add(pair);
   }
-}
-
-void PairWindow::pop() {
-  values.pop_front();
-  if (!times.empty()) times.pop_front();
-  if (--split == 0) resplit(values.size());
-}
-
-Comoments PairWindow::summary() const {
-  if (split == 0) return {};
-  Comoments all = older_[static_cast<std::size_t>(split) - 1];
-  all.merge(newer_);
-  return all;
-}
-
-void PairWindow::rebuild() {
-  require(split >= (values.empty() ? 0 : 1) && static_cast<std::size_t>(split) <= values.size(),
-          "split must count some of the values");
-  resplit(static_cast<std::size_t>(split));
 }
 
 void PairWindow::resplit(std::size_t older) {

@@ -4,15 +4,9 @@
 
 namespace stillwell {
 
-using detail::Comoments;
-using detail::DecayRule;
-using detail::Pair;
-using detail::window_capacity;
-using detail::window_min_periods;
-
 const Declaration<Covariance::Params>& Covariance::declaration() {
   static const auto declared =
-      DecayRule::declare(
+      detail::DecayRule::declare(
           Declaration<Params>("covariance", "The covariance and correlation of two inputs.")
               .param("window", &Params::window, detail::kWindowRows,
                      "A duration T covers (t - T, t], up to the current row.")
@@ -49,8 +43,8 @@ const Declaration<Covariance::Params>& Covariance::declaration() {
 
 Covariance::Covariance(Params params)
     : OperatorBase(params),
-      rule_(params, declaration().info(), DecayRule::Need::Optional),
-      capacity_(window_capacity(params.window, params.max_rows)) {
+      rule_(params, declaration().info(), detail::DecayRule::Need::Optional),
+      capacity_(detail::window_capacity(params.window, params.max_rows)) {
   if (rule_.decays()) {
     if (has_window()) refuse("give window or one of alpha, span, com and halflife, not both");
     if (params.ddof > 1) refuse(fmt::format("ddof must be 0 or 1 with decay, not {}", params.ddof));
@@ -58,15 +52,15 @@ Covariance::Covariance(Params params)
     refuse("adjust needs one of alpha, span, com and halflife");
   }
   if (has_window()) {
-    min_periods_ =
-        window_min_periods(params.window, params.min_periods, capacity_, declaration().info());
+    min_periods_ = detail::window_min_periods(params.window, params.min_periods, capacity_,
+                                              declaration().info());
   } else if (params.min_periods) {
     refuse("min_periods needs a window");
   }
 }
 
 Covariance::Output Covariance::current(const State& state) const {
-  const Comoments moments = has_window() ? state.summary() : state.moments;
+  const detail::Comoments moments = has_window() ? state.summary() : state.moments;
   if (moments.weight == 0 || state.values.size() < min_periods_) return {};
   Output out{.corr = moments.correlation()};
   const auto ddof = static_cast<double>(params().ddof);
@@ -80,15 +74,10 @@ Covariance::Output Covariance::current(const State& state) const {
   return out;
 }
 
-Value Covariance::derived(const State& state) const {
-  const auto [cov, corr] = current(state);
-  return Value::object({{"cov", cov}, {"corr", corr}});
-}
-
 void Covariance::check(const State& state) const {
   state.moments.check();
   require(state.values.size() <= capacity_, "there are more values than the window holds");
-  require(state.values.all_of([](Pair pair) { return pair.is_usable(); }),
+  require(state.values.all_of([](detail::Pair pair) { return pair.is_usable(); }),
           "values must be within 1e150 of 0");
   require(state.times.size() == (params().window.is_duration() ? state.values.size() : 0),
           "there must be a time for each value in a window of a duration, and else none");

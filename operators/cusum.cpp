@@ -69,8 +69,8 @@ bool Cusum::Calibration::is_noisy_line() const {
          1 - (residual_steps / (2 * residual_squares)) < kStandardErrors / std::sqrt(n);
 }
 
-// Von Neumann's estimate, if that is more than chance or a trend would give. Few values show less
-// autocorrelation than there is, by about (1 + 3r) / n.
+// Von Neumann's estimate r, or 0 if chance or a trend could explain it. Small samples underestimate
+// autocorrelation by about (1 + 3r) / n, which is added back.
 double Cusum::Calibration::autocorrelation() const {
   constexpr double kStandardErrors = 2.5;
   const auto n = static_cast<double>(count);
@@ -94,11 +94,11 @@ void Cusum::calibrate(State& state) const {
 }
 
 // A calibration that began in an outage, a ramp or a transient is far too wide, and would stay so.
-// Each time that it has doubled, its later half therefore replaces it if that is much tighter.
-void Cusum::review(State& state) {
-  constexpr double kChance = 5.5;  // It must be twice as tight at 30 rows, and less so at more.
+// Each time its count doubles, its later half therefore replaces it if that half is much tighter.
+void Cusum::review_calibration(State& state) {
+  constexpr double kChance = 5.5;  // Gives a margin of 2 at 30 rows, and less at more rows.
   const Calibration recent = std::exchange(state.recent, {});
-  // Values that follow from each other show less of their spread, as at the crest of a wave.
+  // Autocorrelated values understate their spread, for example at the crest of a wave.
   const double smoothness = recent.steps > 0 ? 2 * recent.squares / recent.steps : 1;
   const double spread = recent.deviation() * std::sqrt(std::max(1.0, smoothness));
   const double margin = 1 + (kChance / std::sqrt(static_cast<double>(recent.count)));
@@ -107,16 +107,16 @@ void Cusum::review(State& state) {
   state.carry = state.noise = 0;
 }
 
-double Cusum::against_known(State& state, double x, double mean, double std) const {
+double Cusum::score_against_known(State& state, double x, double mean, double std) const {
   const double r = params().autocorrelation.value_or(0);
   const double last = std::exchange(state.level.last, x);
   if (r == 0 || is_missing(last)) return (x - mean) / std;
   return ((x - mean) - (r * (last - mean))) / (std * std::sqrt(1 - (r * r)));
 }
 
-// A run away from the resting value says nothing more while it is like the others. One that is not,
-// and is well away from the mean, is a shift, although each of its rows predicts the next.
-double Cusum::within_run(const State& state, double x, double z) const {
+// A run of departures from the resting value adds no evidence while it resembles earlier runs. An
+// unusual run far from the mean is a shift, even though each of its rows predicts the next.
+double Cusum::score_within_run(const State& state, double x, double z) const {
   constexpr double kWellAway = 2.2;
   if (state.resting.explains(x)) return 0;
   const double departure = x - state.level.mean;
@@ -124,14 +124,14 @@ double Cusum::within_run(const State& state, double x, double z) const {
   return is_shift ? std::copysign(params().clip, departure) : z;
 }
 
-// One wild value among the first would inflate the deviation for good, and so deafen the detector.
-// Values are therefore held within one spread of the middle 80%.
+// One outlier in the warm-up would inflate the deviation permanently and mask later shifts. Values
+// are therefore clamped to the range of the middle 80%, extended by its own width on each side.
 void Cusum::warm_up(State& state, double x) const {
   std::vector<double>& values = state.warmup;
   values.push_back(x);
   if (std::cmp_less(values.size(), params().warmup)) return;
   const std::size_t count = values.size();
-  values.resize(2 * count);  // The second half is room to sort in, since their order matters.
+  values.resize(2 * count);  // Sort a copy in the second half: arrival order matters.
   const std::span sorted = std::span{values}.last(count);
   std::copy_n(values.begin(), count, sorted.begin());
   std::ranges::sort(sorted);
@@ -143,8 +143,9 @@ void Cusum::warm_up(State& state, double x) const {
   values.clear();
 }
 
-// After a flat stretch there is no scale to pull a wild value in by. The smallest of a few
-// departures gives one. They need not have been neighbours, so each is learnt with a return.
+// After a constant stretch there is no scale for clamping outliers, so the smallest of a few
+// departures supplies one. They may not be consecutive, so each is added with a return to the
+// level.
 void Cusum::find_scale(State& state, double x) {
   std::vector<double>& values = state.warmup;
   values.push_back(x);
@@ -156,7 +157,7 @@ void Cusum::find_scale(State& state, double x) {
     state.level.add(std::clamp(value, level - reach, level + reach));
     state.level.add(level);
   }
-  state.recent = {};  // If all of them were wild, the flat rows that follow replace them.
+  state.recent = {};  // If all were outliers, the constant rows that follow replace them.
   values.clear();
 }
 
@@ -165,10 +166,6 @@ void Cusum::restart(State& state) {
   state.up = state.down = state.carry = state.noise = 0;
   state.level = {.last = state.level.last};
   state.recent = {};
-}
-
-Value Cusum::derived(const State& state) const {
-  return Value::object({{"std", state.level.count == 0 ? kMissing : state.level.deviation()}});
 }
 
 void Cusum::check(const State& state) const {

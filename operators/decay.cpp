@@ -41,7 +41,7 @@ void EwMoments::check() const {
   require(!is_missing(last) && !is_missing(offset), "last and offset must be finite");
   require(variance >= 0 && !is_missing(variance), "variance must be finite and not negative");
   require(weight >= 0 && !is_missing(weight), "weight must be finite and not negative");
-  // Rounding can take it a little past 1.
+  // Rounding can push `bias_factor` slightly above 1.
   require(bias_factor >= 0 && bias_factor < 2, "bias_factor must be from 0 to 1");
 }
 

@@ -33,12 +33,6 @@ const Declaration<Delta::Params>& Delta::declaration() {
   return declared;
 }
 
-Delta::Delta(Params params)
-    : OperatorBase(params), lookback_(params.periods, params.max_rows, params.mode >= Mode::Rate) {
-  if (params.periods.empty()) refuse("periods is required");
-  if (params.wrap && !is_counter()) refuse("wrap is for mode=counter");
-}
-
 void Delta::check(const State& state) const {
   lookback_.check(state.values, state.times);
   const std::size_t gains = is_counter() && !state.values.empty() ? state.values.size() - 1 : 0;

@@ -2,17 +2,15 @@
 
 #include <array>
 #include <bit>
-#include <cmath>
 #include <cstdint>
 #include <utility>
 
 namespace stillwell {
 
-using detail::DecayRule;
-
 const Declaration<Ema::Params>& Ema::declaration() {
   static const auto declared =
-      DecayRule::declare(Declaration<Params>("ema", "The exponentially weighted moving average."))
+      detail::DecayRule::declare(
+          Declaration<Params>("ema", "The exponentially weighted moving average."))
           .param("adjust", &Params::adjust,
                  "Divide by the total weight. If false, the average moves towards each value by "
                  "the weight that the past has lost.")
@@ -29,14 +27,11 @@ const Declaration<Ema::Params>& Ema::declaration() {
   return declared;
 }
 
-Ema::Ema(Params params)
-    : OperatorBase(params), rule_(params, declaration().info(), DecayRule::Need::Required) {}
-
 void Ema::update_many(State& state, std::span<const double> xs, double* results) const {
   const Ema op = *this;
   State now = state;
   std::size_t row = 0;
-  // Once the weight has stopped growing, every row has the same shares.
+  // Once the total weight has converged, every row has the same blend coefficients.
   for (double weight = -1; row < xs.size() && std::exchange(weight, now.weight) != now.weight;
        ++row) {
     results[row] = op.update(now, xs[row], kNoTime);
@@ -48,26 +43,26 @@ void Ema::update_many(State& state, std::span<const double> xs, double* results)
   state.value = blend_all(state.value, xs.subspan(row), shares, results + row);
 }
 
-// Each average waits for the one before. But an average forgets where it started, so stretches are
-// run side by side, each from a guess. Each is then run again from its true start, until a result
-// has the bits that it had. From there on, all of them must.
+// The recurrence is serial, but an average forgets its starting value. Several chunks are therefore
+// computed in parallel, each from a guessed start. Each chunk is then recomputed from its true
+// start until a result matches the guessed one bit for bit; all later results must match too.
 double Ema::blend_all(double value, std::span<const double> xs, detail::Decay shares,
                       double* results) {
-  constexpr std::size_t kStretches = 4;
+  constexpr std::size_t kChunks = 4;
   // It takes about 37 / gain rows to forget 53 bits.
-  constexpr double kLeastForgetting = 100;
-  const std::size_t length = xs.size() / kStretches;
+  constexpr double kMinDecayPerChunk = 100;
+  const std::size_t length = xs.size() / kChunks;
   std::size_t row = 0;
-  if (shares.gain * static_cast<double>(length) >= kLeastForgetting) {
-    std::array<double, kStretches> guesses{};
+  if (shares.gain * static_cast<double>(length) >= kMinDecayPerChunk) {
+    std::array<double, kChunks> guesses{};
     guesses.fill(value);
     for (std::size_t n = 0; n < length; ++n) {
 #pragma GCC unroll 4
-      for (std::size_t i = 0; i < kStretches; ++i) {
+      for (std::size_t i = 0; i < kChunks; ++i) {
         results[(i * length) + n] = guesses[i] = blend(guesses[i], xs[(i * length) + n], shares);
       }
     }
-    for (std::size_t first = length; first < kStretches * length; first += length) {
+    for (std::size_t first = length; first < kChunks * length; first += length) {
       value = results[first - 1];
       for (row = first; row < first + length; ++row) {
         value = blend(value, xs[row], shares);
@@ -75,16 +70,11 @@ double Ema::blend_all(double value, std::span<const double> xs, detail::Decay sh
         if (std::bit_cast<std::uint64_t>(guess) == std::bit_cast<std::uint64_t>(value)) break;
       }
     }
-    row = kStretches * length;
+    row = kChunks * length;
     value = results[row - 1];
   }
   for (; row < xs.size(); ++row) results[row] = value = blend(value, xs[row], shares);
   return value;
-}
-
-void Ema::check(const State& state) const {
-  require(!std::isnan(state.value), "value must be a number");
-  require(state.weight >= 0 && !is_missing(state.weight), "weight must be finite and not negative");
 }
 
 }  // namespace stillwell

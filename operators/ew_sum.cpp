@@ -2,11 +2,9 @@
 
 namespace stillwell {
 
-using detail::DecayRule;
-
 const Declaration<EwSum::Params>& EwSum::declaration() {
   static const auto declared =
-      DecayRule::declare(Declaration<Params>("ew_sum", "The exponentially weighted sum."))
+      detail::DecayRule::declare(Declaration<Params>("ew_sum", "The exponentially weighted sum."))
           .output("value", "The sum, in which the newest value has a weight of 1.")
           .details(
               "Give one of alpha, span, com and halflife. The results are those of pandas' ewm "
@@ -17,8 +15,5 @@ const Declaration<EwSum::Params>& EwSum::declaration() {
           .example({{"halflife", "5s"}});
   return declared;
 }
-
-EwSum::EwSum(Params params)
-    : OperatorBase(params), rule_(params, declaration().info(), DecayRule::Need::Required) {}
 
 }  // namespace stillwell

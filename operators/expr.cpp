@@ -9,28 +9,26 @@
 namespace stillwell {
 namespace {
 
-using detail::signature_of;
-
 using Term = detail::Expression::Term;
 
-constexpr std::size_t kMostTextTerms = 256;
+constexpr std::size_t kMaxTextTerms = 256;
 
 bool compares_text(const detail::Expression& expression) {
   return std::ranges::any_of(expression.terms(),
                              [](const Term& term) { return term.text.has_value(); });
 }
 
-/// For an expression that compares its one column with texts.
+/// Evaluates an expression that compares its single column with text literals.
 double evaluate_cell(const detail::Expression& expression, const Cell& cell) {
-  std::array<double, kMostTextTerms> terms;
+  std::array<double, kMaxTextTerms> terms;
   std::ranges::transform(expression.terms(), terms.begin(),
                          [&](const Term& term) { return term.of(cell); });
   return expression.evaluate(terms);
 }
 
-class NoStates final : public detail::StateArray {
+class ExprEvaluator final : public detail::StateArray {
  public:
-  explicit NoStates(detail::Expression expression) : expression_(std::move(expression)) {}
+  explicit ExprEvaluator(detail::Expression expression) : expression_(std::move(expression)) {}
 
   void update(const detail::BatchInput& input, detail::BatchOutput output) override {
     results_.resize(input.rows);
@@ -51,7 +49,7 @@ class NoStates final : public detail::StateArray {
   }
 
   [[nodiscard]] std::unique_ptr<detail::StateArray> share() override {
-    return std::make_unique<NoStates>(expression_);
+    return std::make_unique<ExprEvaluator>(expression_);
   }
   void resize(std::size_t /*slots*/) override {}
   void reset(detail::Slot /*slot*/) override {}
@@ -109,8 +107,8 @@ Expr::Expr(Params params)
     refuse(term.column.locate(
         "a formula that compares texts can read nothing else; make that a stage of its own"));
   }
-  if (expression_.terms().size() > kMostTextTerms) {
-    refuse(fmt::format("the expression has more than {} texts", kMostTextTerms));
+  if (expression_.terms().size() > kMaxTextTerms) {
+    refuse(fmt::format("the expression has more than {} texts", kMaxTextTerms));
   }
 }
 
@@ -120,12 +118,12 @@ double Expr::update(State& /*state*/, Numbers inputs) const {
 }
 
 AnyOperator erase_operator(const Expr& op) {
-  detail::Signature signature = signature_of(op);
+  detail::Signature signature = detail::signature_of(op);
   signature.named_inputs = op.columns_;
   if (compares_text(op.expression_)) signature.input = detail::InputKind::Scalar;
   if (op.expression_.is_condition()) signature.outputs.front().type = OutputType::Flag;
   return {std::move(signature),
-          [expression = op.expression_] { return std::make_unique<NoStates>(expression); }};
+          [expression = op.expression_] { return std::make_unique<ExprEvaluator>(expression); }};
 }
 
 }  // namespace stillwell

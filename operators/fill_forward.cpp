@@ -1,7 +1,5 @@
 #include "stillwell/operators/fill_forward.hpp"
 
-#include <cmath>
-
 namespace stillwell {
 
 const Declaration<FillForward::Params>& FillForward::declaration() {
@@ -19,12 +17,6 @@ const Declaration<FillForward::Params>& FillForward::declaration() {
           .example({{"limit", 2}})
           .example({{"limit", "5s"}});
   return declared;
-}
-
-void FillForward::check(const State& state) const {
-  require(!std::isinf(state.value), "value must be finite, or NaN if there is none");
-  require(state.filled >= 0, "filled must not be negative");
-  require(state.value_time <= state.time, "value_time must not be after time");
 }
 
 }  // namespace stillwell

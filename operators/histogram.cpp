@@ -5,17 +5,10 @@
 #include <utility>
 
 namespace stillwell {
-namespace {
-
-using detail::DecayRule;
-
-constexpr std::int64_t kDefaultBins = 100;
-
-}  // namespace
 
 const Declaration<Histogram::Params>& Histogram::declaration() {
   static const auto declared =
-      DecayRule::declare(
+      detail::DecayRule::declare(
           Declaration<Params>("histogram",
                               "Counts values in bins, and ranks each among those before it.")
               .param("edges", &Params::edges,
@@ -43,7 +36,7 @@ const Declaration<Histogram::Params>& Histogram::declaration() {
 
 Histogram::Histogram(Params given)
     : OperatorBase(std::move(given)),
-      rule_(params(), declaration().info(), DecayRule::Need::Optional),
+      rule_(params(), declaration().info(), detail::DecayRule::Need::Optional),
       bins_(static_cast<std::size_t>(params().bins.value_or(kDefaultBins))) {
   if (adapts()) return;
   if (params().bins) refuse("give edges or bins, not both");
@@ -62,10 +55,6 @@ Histogram::State Histogram::initial() const {
   state.edges = params().edges.numbers();
   if (!adapts()) state.counts.resize(bins_);
   return state;
-}
-
-Value Histogram::derived(const State& state) const {
-  return Value::object({{"total", state.total()}});
 }
 
 void Histogram::check(const State& state) const {

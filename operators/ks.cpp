@@ -12,22 +12,19 @@
 namespace stillwell {
 namespace {
 
-using detail::check_window;
-using detail::RankHistogram;
-
 constexpr Range kSampleSize = at_least(1).at_most(detail::ExactKsPvalues::kLargestSample);
 
-/// A reference that grows needs a new p-value for each row, which is exact for up to this many
-/// values in the two samples.
-constexpr std::int64_t kMostExact = 200;
+/// A growing reference needs a new p-value for each row. That p-value is exact while the two
+/// samples together have at most this many values.
+constexpr std::int64_t kMaxExactValues = 200;
 
-/// The cache of a sliding test: three numbers for each value of the reference and the window, in
-/// a circle that starts at `State::oldest`.
+/// A view of the sliding test's cache: three numbers for each value of the reference and the
+/// window, in a circular buffer that starts at `State::oldest`.
 ///
-/// A value's weight is positive in the reference and negative in the window, in whole steps, so
-/// that each sample totals `steps()`. Its gap is the total weight at or below it, which is the
+/// A value's weight is an integer, positive in the reference and negative in the window, such that
+/// each sample totals `steps()`. A value's gap is the total weight at or below it, which is the
 /// distance between the two distribution functions there. The statistic is the largest gap. Equal
-/// values have equal gaps, so ties need no care, and no order is kept.
+/// values have equal gaps, so ties need no special handling and the values need no sorting.
 struct Gaps {
   explicit Gaps(std::vector<double>& cache)
       : size(cache.size() / 3),
@@ -55,7 +52,7 @@ struct Gaps {
     return most;
   }
 
-  /// `x` takes the place of the value at `oldest`, and the one at `middle` joins the reference.
+  /// Replaces the value at `oldest` with `x`, and moves the value at `middle` to the reference.
   void slide(std::size_t oldest, std::size_t middle, double x) const {
     const double gone = values[oldest];
     const double moved = values[middle];
@@ -94,9 +91,9 @@ void build_gaps(Ks::State& state, std::int64_t steps) {
   for (std::size_t i = 0; i < m + n; ++i) cache.gaps[i] = cache.weight_through(cache.values[i]);
 }
 
-/// The statistic times both sample sizes. Between two of the window's values its distribution
-/// function is flat, so the largest distance lies just before one of them or at it.
-double largest_distance(std::span<const double> sorted, const RankHistogram& reference) {
+/// The statistic times both sample sizes. The window's distribution function is flat between its
+/// values, so the largest distance lies at one of those values or just before it.
+double largest_distance(std::span<const double> sorted, const detail::RankHistogram& reference) {
   const auto m = static_cast<double>(reference.total());
   const auto n = static_cast<double>(sorted.size());
   double most = 0;
@@ -110,12 +107,12 @@ double largest_distance(std::span<const double> sorted, const RankHistogram& ref
   return most;
 }
 
-Ks::Output test_growing(std::span<const double> sorted, const RankHistogram& reference) {
+Ks::Output test_growing(std::span<const double> sorted, const detail::RankHistogram& reference) {
   const std::int64_t m = reference.total();
   const std::int64_t n = std::ssize(sorted);
   const double distance = largest_distance(sorted, reference);
   const double statistic = distance / (static_cast<double>(m) * static_cast<double>(n));
-  if (m <= kMostExact - n) {
+  if (m <= kMaxExactValues - n) {
     return {statistic, detail::exact_ks_pvalue(std::llround(distance) / std::gcd(m, n), m, n)};
   }
   return {statistic,
@@ -144,7 +141,7 @@ struct Ks::Shared {
 
   detail::ExactKsPvalues pvalues;
   /// Empty unless a sample was given.
-  RankHistogram sample;
+  detail::RankHistogram sample;
 };
 
 const Declaration<Ks::Params>& Ks::declaration() {
@@ -229,7 +226,7 @@ Ks::Output Ks::test_sliding(State& state, double x) const {
   return shared_->result(Gaps{state.cache}.largest());
 }
 
-// Here the cache is the window, sorted.
+// For frozen and history references, `state.cache` holds the window's values in sorted order.
 Ks::Output Ks::test_binned(State& state, double x) const {
   const Params& p = params();
   const auto n = static_cast<std::size_t>(p.window);
@@ -254,17 +251,17 @@ Ks::Output Ks::test_binned(State& state, double x) const {
   if (filling() || sorted.size() < n) return {};
   if (p.reference == Reference::History) return test_growing(sorted, state.histogram);
 
-  const RankHistogram& reference = given ? shared_->sample : state.histogram;
+  const detail::RankHistogram& reference = given ? shared_->sample : state.histogram;
   const auto m = static_cast<double>(reference.total());
   const double pairs = m * static_cast<double>(n);
   const double distance = largest_distance(sorted, reference);
   return shared_->result(distance * static_cast<double>(shared_->pvalues.steps()) / pairs);
 }
 
-// After a change, a reference that keeps the old values no longer says whether there is another.
+// After a change the old reference cannot reveal another, so later alarms test `since_alarm`.
 bool Ks::alarm_binned(State& state, double pvalue) const {
   const Params& p = params();
-  RankHistogram& since = state.since_alarm;
+  detail::RankHistogram& since = state.since_alarm;
   if (state.hold > 0) --state.hold;
   if (state.alarmed) {
     if (since.total() < p.reference_size) return false;
@@ -284,8 +281,8 @@ bool Ks::alarm_binned(State& state, double pvalue) const {
 void Ks::check(const State& state) const {
   const Params& p = params();
   const auto m = static_cast<std::size_t>(p.reference_size);
-  check_window(state.window, {}, static_cast<std::size_t>(p.window), false);
-  check_window(state.reference, {}, m, false);
+  detail::check_window(state.window, {}, static_cast<std::size_t>(p.window), false);
+  detail::check_window(state.reference, {}, m, false);
   require(state.reference.empty() || std::cmp_equal(state.window.size(), p.window),
           "the window must be full before the reference has values");
   state.histogram.check();

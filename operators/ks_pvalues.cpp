@@ -46,8 +46,8 @@ double exact_ks_pvalue(std::int64_t steps, std::int64_t m, std::int64_t n) {
 }
 
 double asymptotic_ks_pvalue(double statistic, double m, double n) {
-  // The logarithm is close to a parabola, so between entries it is interpolated to 1e-6. Past the
-  // table, all but the first term of the series are lost in rounding.
+  // The log p-value is nearly a parabola, so linear interpolation is accurate to 1e-6. Beyond the
+  // table, only the first term of the series survives rounding.
   constexpr double kPerUnit = 1024;
   constexpr double kEnd = 3;
   static const std::vector<double> logs = [] {

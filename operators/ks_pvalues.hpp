@@ -12,17 +12,16 @@ namespace stillwell::detail {
 /// `steps` / lcm(m, n). It takes time in proportion to m n, and n must be at most `kLargestSample`.
 double exact_ks_pvalue(std::int64_t steps, std::int64_t m, std::int64_t n);
 
-/// All the exact p-values for samples of m and n values.
+/// A thread-safe, lazily filled table of the exact p-values for samples of m and n values.
 ///
-/// The statistic is always a whole number of steps of 1 / lcm(m, n). Each p-value is computed when
-/// it is first asked for, and then kept. Any number of threads may ask.
+/// The statistic is always a whole number of steps of 1 / lcm(m, n).
 class ExactKsPvalues {
  public:
   static constexpr std::size_t kLargestSample = 10'000;
 
   ExactKsPvalues(std::int64_t m, std::int64_t n);
 
-  /// The steps in a statistic of 1.
+  /// The number of steps in a statistic of 1.
   [[nodiscard]] std::int64_t steps() const { return steps_; }
 
   [[nodiscard]] double at(std::int64_t steps) const {
@@ -39,8 +38,8 @@ class ExactKsPvalues {
   std::int64_t m_;
   std::int64_t n_;
   std::int64_t steps_;
-  /// From `calloc`, so pages that are never asked for take no memory. Values are kept negated, so
-  /// that zero bits mean "not yet" even where a p-value underflows.
+  /// Allocated by `calloc`, so untouched pages use no memory. Values are stored negated, so that
+  /// all-zero bits mean "not computed" even if a p-value underflows to 0.
   std::unique_ptr<double[], decltype(&std::free)> negated_;
 };
 

@@ -21,8 +21,4 @@ const Declaration<Lag::Params>& Lag::declaration() {
   return declared;
 }
 
-Lag::Lag(Params params) : OperatorBase(params), lookback_(params.periods, params.max_rows) {
-  if (params.periods.empty()) refuse("periods is required");
-}
-
 }  // namespace stillwell

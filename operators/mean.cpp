@@ -13,6 +13,4 @@ const Declaration<Mean::Params>& Mean::declaration() {
   return declared;
 }
 
-Value Mean::derived(const State& state) const { return Value::object({{"mean", state.mean()}}); }
-
 }  // namespace stillwell

@@ -7,8 +7,6 @@
 namespace stillwell {
 namespace {
 
-using detail::Total;
-
 using State = Moments::State;
 
 void rescale(State& state, double scale) {
@@ -21,19 +19,19 @@ void rescale(State& state, double scale) {
   state.scale = scale;
 }
 
-/// The other's mean minus this one's, with no rounding of either in between.
-double gap_between(Total::Quotient mean, Total::Quotient other) {
+/// Returns `other - mean`, without first rounding either mean to a double.
+double gap_between(detail::Total::Quotient mean, detail::Total::Quotient other) {
   constexpr double kLargest = std::numeric_limits<double>::max();
   return std::clamp((other.rough - mean.rough) + (other.rest - mean.rest), -kLargest, kLargest);
 }
 
-/// Pébay's formulas for the central moments of a union. `a` and `b` become one, whose count and sum
-/// are `total`. `gap` is from `a`'s mean to `b`'s. Neither is empty.
-void join(State& a, State b, const Total& total, double gap) {
+/// Merges `b` into `a` by Pébay's formulas for central moments. `total` is their combined count and
+/// sum, and `gap` is `b`'s mean minus `a`'s. Neither state may be empty.
+void join(State& a, State b, const detail::Total& total, double gap) {
   const auto n = static_cast<double>(total.count);
   const double p = static_cast<double>(a.count) / n;
   const double q = static_cast<double>(b.count) / n;
-  static_cast<Total&>(a) = total;
+  static_cast<detail::Total&>(a) = total;
   a.min = std::min(a.min, b.min);
   a.max = std::max(a.max, b.max);
 
@@ -80,7 +78,7 @@ const Declaration<Moments::Params>& Moments::declaration() {
 }
 
 Moments::Output Moments::update(State& state, double x) const {
-  Total total = state;
+  detail::Total total = state;
   if (!total.add(x)) return {};
   const State one{{.count = 1, .sum = x}, x, x};
   if (state.count == 0) {
@@ -95,7 +93,7 @@ void Moments::merge(State& into, const State& other) const {
   if (into.count == 0) {
     into = other;
   } else if (other.count > 0) {
-    Total total = into;
+    detail::Total total = into;
     total.merge(other);
     join(into, other, total, gap_between(into.precise_mean(), other.precise_mean()));
   }

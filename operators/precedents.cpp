@@ -1,6 +1,5 @@
 #include "stillwell/operators/precedents.hpp"
 
-#include <algorithm>
 #include <array>
 #include <cmath>
 #include <limits>
@@ -12,26 +11,26 @@
 namespace stillwell::detail {
 namespace {
 
-/// The newest blocks, which are no precedent yet.
+/// The number of newest blocks that do not yet count as precedents.
 constexpr std::size_t kRecent = 3;
 /// A change of up to this many standard deviations is noise.
 constexpr double kDeviations = 5;
-/// What a difference in a context and one in a level count for.
+/// The weights of a difference in context and of a difference in level.
 constexpr double kContextWeight = 0.25;
 constexpr double kLevelWeight = 0.5;
-/// The variance that noise gives a level, in units of one row's.
+/// The noise variance of a level, relative to the noise variance of one row.
 constexpr double kLevelVariance = std::numbers::pi / 2 / Precedents::kBlock;
-/// This many blocks at each end are wild if they widen the range by more than this factor.
-constexpr std::size_t kWildBlocks = 2;
-constexpr double kWildFactor = 16;
+/// This many blocks at each extreme are outliers if they widen the range by over this factor.
+constexpr std::size_t kOutlierBlocks = 2;
+constexpr double kOutlierFactor = 16;
 
-/// The least range, relative to the values, so that rounding is no departure.
-constexpr double kLeastRange = 0x1p-44;
-/// Values are held within this, so that no sum or difference overflows.
+/// The minimum range relative to the values' magnitude, so that rounding error is not novel.
+constexpr double kMinRange = 0x1p-44;
+/// Values are clamped to this magnitude so that no sum or difference overflows.
 constexpr double kLargestValue = 1e300;
 constexpr double kInfinity = std::numeric_limits<double>::infinity();
 
-/// Scaled on the way, so that the squares stay in range.
+/// The Euclidean norm, scaled so that the squares neither overflow nor underflow.
 double norm(std::span<const double> sizes) {
   const double largest = std::ranges::max(sizes);
   if (largest == 0) return 0;
@@ -41,13 +40,6 @@ double norm(std::span<const double> sizes) {
 }
 
 }  // namespace
-
-double Precedents::Interval::distance(double x) const { return std::max({0.0, low - x, x - high}); }
-
-void Precedents::Interval::include(const Interval& other) {
-  low = std::min(low, other.low);
-  high = std::max(high, other.high);
-}
 
 double Precedents::add(double x, std::size_t capacity) {
   values.push_back(std::clamp(x, -kLargestValue, kLargestValue));
@@ -61,7 +53,7 @@ double Precedents::add(double x, std::size_t capacity) {
       values.erase(values.begin(), values.begin() + kBlock);
       blocks_.erase(blocks_.begin());
     }
-    survey();
+    update_statistics();
   }
   return novelty;
 }
@@ -78,13 +70,13 @@ double Precedents::newest_novelty() const {
     move = std::max(move, std::abs(x - block.median));
   }
 
-  // `variance` is what noise gives the change, in units of one row's.
+  // `variance` is the noise variance of `change`, relative to that of one row.
   const auto exceeds_noise = [this](double change, double variance) {
     return std::abs(change) > kDeviations * std::sqrt(variance) * noise_;
   };
   const double magnitude = std::max({std::abs(x), std::abs(level), std::abs(level_before)});
   const auto share = [magnitude](double distance, double range) {
-    return distance > 0 ? distance / (distance + std::max(range, kLeastRange * magnitude)) : 0;
+    return distance > 0 ? distance / (distance + std::max(range, kMinRange * magnitude)) : 0;
   };
   double of_value = 0;
   double of_level = 0;
@@ -98,7 +90,7 @@ double Precedents::newest_novelty() const {
 
 double Precedents::value_distance(double x, double context) const {
   double nearest = kInfinity;
-  // Newest first, as those tend to be nearest, and a near one rules out most other blocks.
+  // Search newest first: recent blocks tend to be nearest, and a close match prunes the others.
   for (std::size_t block = blocks() - kRecent - 1; block >= kContext; --block) {
     const double apart = kContextWeight * std::abs(context - blocks_[block - 1].mean);
     if (apart + blocks_[block].values.distance(x) >= nearest) continue;
@@ -125,10 +117,6 @@ double Precedents::level_at(std::size_t row) const {
   return (window[(kBlock / 2) - 1] + window[kBlock / 2]) / 2;
 }
 
-std::span<const double> Precedents::block_values(std::size_t block) const {
-  return std::span{values}.subspan(block * kBlock, kBlock);
-}
-
 Precedents::Block Precedents::summary(std::size_t block) const {
   const std::span own = block_values(block);
   const auto [low, high] = std::ranges::minmax(own);
@@ -153,8 +141,7 @@ Precedents::Block Precedents::summary(std::size_t block) const {
   return result;
 }
 
-template <class Projection>
-double Precedents::ranked(std::size_t rank, Projection projection) {
+double Precedents::ranked(std::size_t rank, auto projection) {
   scratch_.resize(blocks() - kContext);
   std::ranges::transform(std::span{blocks_}.subspan(kContext), scratch_.begin(), projection);
   const auto place = scratch_.begin() + static_cast<std::ptrdiff_t>(rank);
@@ -171,15 +158,15 @@ Precedents::Coverage Precedents::coverage(Interval Block::* part) {
   }
 
   const std::size_t count = blocks() - kContext;
-  const std::size_t wild = std::min(kWildBlocks, (count - 1) / 2);
+  const std::size_t outliers = std::min(kOutlierBlocks, (count - 1) / 2);
   const double high =
-      ranked(count - 1 - wild, [part](const Block& one) { return (one.*part).high; });
-  const double low = ranked(wild, [part](const Block& one) { return (one.*part).low; });
+      ranked(count - 1 - outliers, [part](const Block& one) { return (one.*part).high; });
+  const double low = ranked(outliers, [part](const Block& one) { return (one.*part).low; });
   const double full = all.high - all.low;
-  return {known, full > kWildFactor * (high - low) ? high - low : full};
+  return {known, full > kOutlierFactor * (high - low) ? high - low : full};
 }
 
-void Precedents::survey() {
+void Precedents::update_statistics() {
   if (blocks() <= kContext) return;
   value_coverage_ = coverage(&Block::values);
   level_coverage_ = coverage(&Block::levels);
@@ -199,7 +186,7 @@ void Precedents::rebuild() {
   value_coverage_ = level_coverage_ = {};
   noise_ = 0;
   while (blocks() < values.size() / kBlock) blocks_.push_back(summary(blocks()));
-  survey();
+  update_statistics();
 }
 
 }  // namespace stillwell::detail

@@ -1,7 +1,5 @@
 #include "stillwell/operators/quantile.hpp"
 
-#include <cmath>
-
 namespace stillwell {
 
 const Declaration<Quantile::Params>& Quantile::declaration() {
@@ -24,13 +22,6 @@ const Declaration<Quantile::Params>& Quantile::declaration() {
           .example({{"q", 0.99}})
           .example({{"size", 32}});
   return declared;
-}
-
-Value Quantile::derived(const State& state) const {
-  const double q = params().q;
-  return Value::object({{"count", state.count()},
-                        {"value", state.quantile(q)},
-                        {"rank_error", state.error * std::sqrt(q * (1 - q))}});
 }
 
 }  // namespace stillwell

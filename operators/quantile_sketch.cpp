@@ -12,9 +12,9 @@
 namespace stillwell::detail {
 namespace {
 
-std::size_t batch_of(std::size_t size) { return size / 4; }
+std::size_t recent_capacity(std::size_t size) { return size / 4; }
 
-/// The most that `error` may be. No summary of a fixed size can do without the logarithm.
+/// The upper limit of `error`. The logarithm is unavoidable for a summary of fixed size.
 double error_limit(std::int64_t count, std::size_t size) {
   const auto doublings = std::bit_width(static_cast<std::size_t>(count) / size);
   return 3 * static_cast<double>(doublings) / static_cast<double>(size);
@@ -23,13 +23,13 @@ double error_limit(std::int64_t count, std::size_t size) {
 }  // namespace
 
 void QuantileSketch::add(double x, std::size_t size) {
-  // A binary search with no branch on the data, which no predictor could guess.
+  // A branchless binary search, because the comparisons are unpredictable.
   std::size_t place = 0;
   for (std::size_t n = recent.size() + 1; n > 1; n -= n / 2) {
     place += static_cast<std::size_t>(recent[place + (n / 2) - 1] <= x) * (n / 2);
   }
   recent.insert(recent.begin() + static_cast<std::ptrdiff_t>(place), x);
-  if (recent.size() < batch_of(size)) return;
+  if (recent.size() < recent_capacity(size)) return;
   absorb_recent();
   shrink(size);
 }
@@ -58,10 +58,6 @@ void QuantileSketch::merge(const QuantileSketch& other, std::size_t size) {
   *this = std::move(both);
 }
 
-std::int64_t QuantileSketch::count() const {
-  return least_under(values.size()) + std::ssize(recent);
-}
-
 double QuantileSketch::quantile(double q) const {
   if (count() == 0) return kMissing;
   const double position = q * static_cast<double>(count() - 1);
@@ -71,10 +67,10 @@ double QuantileSketch::quantile(double q) const {
   return std::lerp(at(rank), at(rank + 1), fraction);
 }
 
-// Think of the kept and the recent values as one sorted list. The answer is the one before the
-// first gap whose middle reaches the rank, so it is off by at most half a gap.
+// Treats the kept and the recent values as one sorted list. The result is the value before the
+// first gap whose midpoint reaches the rank, so it is off by at most half a gap.
 double QuantileSketch::at(std::int64_t rank) const {
-  // How many recent values must lie under the gap before `values[i]` for its middle to reach it.
+  // How many recent values must lie below the gap before `values[i]` for it to reach `rank`.
   const auto needed = [&](std::size_t i) {
     return rank + 1 - ((least_under(i) + most_under(i) + 1) / 2);
   };
@@ -93,19 +89,7 @@ double QuantileSketch::at(std::int64_t rank) const {
   return needed(low) > 0 ? std::max(kept, last_of(needed(low))) : kept;
 }
 
-void QuantileSketch::set(std::size_t i, const Entry& entry) {
-  values[i] = entry.value;
-  most_below[i] = entry.most_below;
-  least_through[i] = entry.least_through;
-}
-
-void QuantileSketch::resize(std::size_t entries) {
-  values.resize(entries);
-  most_below.resize(entries);
-  least_through.resize(entries);
-}
-
-// A merge in place, from the largest value down. Ties leave unused room, which is closed last.
+// Merges in place, from the largest value down. Ties leave unused slots, which are removed last.
 void QuantileSketch::absorb_recent() {
   std::size_t kept = values.size();
   std::size_t fresh = recent.size();
@@ -127,7 +111,7 @@ void QuantileSketch::absorb_recent() {
   recent.clear();
 }
 
-// `error` rises only as far as it must. Should it reach its limit, more values are kept instead.
+// Raises `error` only as far as necessary. At its limit, more than `size` values are kept instead.
 void QuantileSketch::shrink(std::size_t size) {
   const double limit = error_limit(count(), size);
   while (values.size() > size) {
@@ -137,7 +121,7 @@ void QuantileSketch::shrink(std::size_t size) {
   }
 }
 
-// Drops up to so many entries, each only if the gap that it leaves keeps the rule.
+// Drops up to `entries` entries, each only if the resulting gap satisfies the gap invariant.
 void QuantileSketch::drop(std::size_t entries) {
   const std::int64_t total = count();
   const double factor = 4 * error * error;
@@ -159,7 +143,7 @@ void QuantileSketch::drop(std::size_t entries) {
 void QuantileSketch::check(std::size_t size) const {
   require(most_below.size() == values.size() && least_through.size() == values.size(),
           "most_below and least_through must have one entry for each of values");
-  require(recent.size() < batch_of(size), "recent must hold less than a quarter of size");
+  require(recent.size() < recent_capacity(size), "recent must hold less than a quarter of size");
   require(std::ranges::none_of(values, is_missing) && std::ranges::none_of(recent, is_missing),
           "values and recent must be finite");
   require(std::ranges::adjacent_find(values, std::greater_equal{}) == values.end() &&

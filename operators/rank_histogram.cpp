@@ -12,8 +12,8 @@ auto at(std::vector<T>& items, std::size_t index) {
 
 }  // namespace
 
-// A binary search with no branch on the data, which no predictor could guess.
-std::size_t RankHistogram::first_reaching(double x) const {
+// A branchless binary search, because the comparisons are unpredictable.
+std::size_t RankHistogram::lower_bound_bin(double x) const {
   if (high.empty()) return 0;
   std::size_t base = 0;
   for (std::size_t n = high.size(); n > 1; n -= n / 2) {
@@ -22,15 +22,15 @@ std::size_t RankHistogram::first_reaching(double x) const {
   return base + static_cast<std::size_t>(high[base] < x);
 }
 
-void RankHistogram::add(double x, std::size_t most_bins) {
-  const std::size_t bin = first_reaching(x);
+void RankHistogram::add(double x, std::size_t max_bins) {
+  const std::size_t bin = lower_bound_bin(x);
   if (bin == high.size() || x < low[bin]) {
     low.insert(at(low, bin), x);
     high.insert(at(high, bin), x);
     through.insert(at(through, bin), before(bin));
   }
   for (std::size_t i = bin; i < through.size(); ++i) ++through[i];
-  if (high.size() <= most_bins) return;
+  if (high.size() <= max_bins) return;
 
   std::size_t lightest = 0;
   for (std::size_t i = 1; i + 1 < through.size(); ++i) {
@@ -39,12 +39,6 @@ void RankHistogram::add(double x, std::size_t most_bins) {
   low.erase(at(low, lightest + 1));
   high.erase(at(high, lightest));
   through.erase(at(through, lightest));
-}
-
-RankHistogram::Rank RankHistogram::rank(double x) const {
-  const std::size_t bin = first_reaching(x);
-  const bool inside = bin < high.size() && low[bin] <= x;
-  return {before(bin), before(bin + static_cast<std::size_t>(inside))};
 }
 
 void RankHistogram::check() const {

@@ -1,17 +1,8 @@
 #include "stillwell/operators/rolling_weighted.hpp"
 
-#include <algorithm>
-#include <cmath>
 #include <numeric>
 
 namespace stillwell {
-namespace {
-
-double length(const Extent& extent) {
-  return extent.is_duration() ? static_cast<double>(extent.duration().count()) : extent.rows();
-}
-
-}  // namespace
 
 const Declaration<RollingWeighted::Params>& RollingWeighted::declaration() {
   static const auto declared =
@@ -43,7 +34,7 @@ const Declaration<RollingWeighted::Params>& RollingWeighted::declaration() {
   return declared;
 }
 
-RollingWeighted::Params RollingWeighted::completed(Params params) {
+RollingWeighted::Params RollingWeighted::with_defaults(Params params) {
   if (params.weights.empty() == (params.kernel == Kernel::None)) {
     refuse("give either weights, or a kernel and a window");
   }
@@ -74,8 +65,11 @@ RollingWeighted::Params RollingWeighted::completed(Params params) {
 }
 
 RollingWeighted::RollingWeighted(const Params& params)
-    : Rolling(completed(params)), weights_(params.weights.numbers()) {
+    : Rolling(with_defaults(params)), weights_(params.weights.numbers()) {
   if (params.kernel == Kernel::None) return;
+  const auto length = [](const Extent& extent) {
+    return extent.is_duration() ? static_cast<double>(extent.duration().count()) : extent.rows();
+  };
   const double window = length(params.window);
   if (params.kernel == Kernel::Gaussian) {
     width_ = params.std.empty() ? window / 6 : length(params.std);
@@ -88,17 +82,6 @@ RollingWeighted::RollingWeighted(const Params& params)
     weights_[i] = height(std::abs(static_cast<double>(i) - ((window - 1) / 2)));
   }
   if (!std::isnormal(std::ranges::max(weights_))) refuse("std is too small to give any row weight");
-}
-
-double RollingWeighted::height(double distance) const {
-  const double u = distance / width_;
-  return params().kernel == Kernel::Gaussian ? std::exp(-u * u / 2) : 1 - u;
-}
-
-double RollingWeighted::by_time(const State& window, std::size_t row, std::size_t i) const {
-  const Ring<Time>& times = window.times;
-  return height(
-      static_cast<double>(detail::elapsed(times[std::min(row, i)], times[std::max(row, i)])));
 }
 
 }  // namespace stillwell

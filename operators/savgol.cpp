@@ -11,8 +11,6 @@
 namespace stillwell {
 namespace {
 
-using detail::check_window;
-
 using Terms = Savgol::Terms;
 
 /// Gram's polynomials, which are orthonormal over the rows 0 to n - 1. A least-squares fit in them
@@ -30,7 +28,7 @@ class Gram {
     }
   }
 
-  /// Each polynomial's derivative of that order at a row.
+  /// The `deriv`-th derivative of each polynomial at `row`.
   [[nodiscard]] Terms at(double row, std::int64_t deriv = 0) const {
     const double t = row - ((n_ - 1) / 2);
     Terms terms{};
@@ -55,8 +53,8 @@ double dot(const Terms& a, const Terms& b) {
   return std::inner_product(a.begin(), a.end(), b.begin(), 0.0);
 }
 
-/// Values are measured from this one, so a large common offset costs a derivative no digits, and a
-/// constant stays exactly constant.
+/// The value subtracted before fitting, so that a large common offset costs a derivative no
+/// precision, and a constant series stays exactly constant.
 double origin_of(const Ring<double>& values) { return values[values.size() / 2]; }
 
 }  // namespace
@@ -133,7 +131,7 @@ double Savgol::in_units(double result, const Ring<double>& values) const {
 }
 
 void Savgol::check(const State& state) const {
-  check_window(state.values, {}, window(), false);
+  detail::check_window(state.values, {}, window(), false);
   const std::size_t held = state.values.size();
   require(state.waiting.size() == (held < window() ? held : window() / 2),
           "every row must wait until the window is full, and then half of them");

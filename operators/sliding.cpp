@@ -1,5 +1,5 @@
-// A turn, from one split of a window to the next, depends only on its own values and those of the
-// turn before. So each lane of a vector takes a turn, and does just what summaries.hpp does.
+// SIMD kernels for `Window`. A cycle, the rows from one split to the next, depends only on its own
+// values and the previous cycle's. Each lane computes one cycle, exactly as summaries.hpp does.
 
 #include "stillwell/operators/sliding.hpp"
 
@@ -13,7 +13,7 @@
 
 #include "stillwell/core/missing.hpp"
 
-// Four lanes gain nothing from wider vectors, and those of no fixed size cannot be members.
+// Four lanes gain nothing from wider vectors, and scalable vectors cannot be class members.
 #define HWY_DISABLED_TARGETS \
   (HWY_AVX3 | HWY_AVX3_DL | HWY_SSSE3 | HWY_SVE | HWY_SVE2 | HWY_SVE_256 | HWY_SVE2_128 | HWY_RVV)
 // Highway includes this file again for each instruction set.
@@ -27,30 +27,30 @@ namespace stillwell::detail::HWY_NAMESPACE {
 namespace {
 
 namespace hn = hwy::HWY_NAMESPACE;
-using Tag = hn::CappedTag<double, kTurnsAtOnce>;
+using Tag = hn::CappedTag<double, kCyclesAtOnce>;
 using Lanes = hn::Vec<Tag>;
 
-HWY_INLINE Lanes all(double x) { return hn::Set(Tag{}, x); }
+HWY_INLINE Lanes broadcast(double x) { return hn::Set(Tag{}, x); }
 
 template <class D>
-HWY_INLINE hn::Vec<D> load_apart(D tag, const double* first, std::size_t gap) {
+HWY_INLINE hn::Vec<D> load_strided(D tag, const double* first, std::size_t gap) {
   if constexpr (hn::MaxLanes(D{}) == 1) {
     return hn::LoadU(tag, first);
   } else {
     const hn::Half<D> half;
-    return Combine(tag, load_apart(half, first + (hn::MaxLanes(half) * gap), gap),
-                   load_apart(half, first, gap));
+    return Combine(tag, load_strided(half, first + (hn::MaxLanes(half) * gap), gap),
+                   load_strided(half, first, gap));
   }
 }
 
 template <class D>
-HWY_INLINE void store_apart(D tag, hn::Vec<D> lanes, double* first, std::size_t gap) {
+HWY_INLINE void store_strided(D tag, hn::Vec<D> lanes, double* first, std::size_t gap) {
   if constexpr (hn::MaxLanes(D{}) == 1) {
     hn::StoreU(lanes, tag, first);
   } else {
     const hn::Half<D> half;
-    store_apart(half, LowerHalf(half, lanes), first, gap);
-    store_apart(half, UpperHalf(half, lanes), first + (hn::MaxLanes(half) * gap), gap);
+    store_strided(half, LowerHalf(half, lanes), first, gap);
+    store_strided(half, UpperHalf(half, lanes), first + (hn::MaxLanes(half) * gap), gap);
   }
 }
 
@@ -59,25 +59,24 @@ struct Sizes {
   Lanes ddof;
 };
 
-/// What `Spread` works out from its counts, for the n-th value of a run. It is the same in every
-/// turn.
-struct Place {
+/// The factors that `Spread` derives from its counts for the n-th value of a run in any cycle.
+struct Factors {
   double share;
   double weight;
   /// For merging that run with the rest of the window.
   double merged_weight;
 };
 
-std::vector<Place> places_in(std::size_t turn) {
-  const auto size = static_cast<double>(turn + 1);
-  std::vector<Place> places(turn);
+std::vector<Factors> factors_for(std::size_t cycle) {
+  const auto size = static_cast<double>(cycle + 1);
+  std::vector<Factors> factors(cycle);
   double count = 0;
-  for (Place& place : places) {
+  for (Factors& factor : factors) {
     const double share = 1 / (count + 1);
-    place = {share, count * share, (size - (count + 1)) * ((count + 1) / size)};
+    factor = {share, count * share, (size - (count + 1)) * ((count + 1) / size)};
     ++count;
   }
-  return places;
+  return factors;
 }
 
 template <bool kIsMean>
@@ -85,14 +84,14 @@ struct Sums {
   Lanes sum;
   hn::Mask<Tag> is_constant;
 
-  static Sums empty() { return {all(0), hn::FirstN(Tag{}, kTurnsAtOnce)}; }
+  static Sums empty() { return {broadcast(0), hn::FirstN(Tag{}, kCyclesAtOnce)}; }
 
-  void add(Lanes x, Lanes origin, const Place& /*place*/) {
+  void add(Lanes x, Lanes origin, const Factors& /*factor*/) {
     sum += x;
     is_constant = hn::And(is_constant, x == origin);
   }
 
-  [[nodiscard]] Lanes result(const Sums& newer, Lanes last, const Place& /*place*/,
+  [[nodiscard]] Lanes result(const Sums& newer, Lanes last, const Factors& /*factor*/,
                              const Sizes& sizes) const {
     const Lanes total = sum + newer.sum;
     return hn::IfThenElse(hn::And(is_constant, newer.is_constant),
@@ -106,17 +105,17 @@ struct Extremes {
 
   static Extremes empty() {
     constexpr double kInfinity = std::numeric_limits<double>::infinity();
-    return {all(kIsLeast ? kInfinity : -kInfinity)};
+    return {broadcast(kIsLeast ? kInfinity : -kInfinity)};
   }
 
-  /// Of two zeros it keeps the first, which `hn::Min` does not promise.
+  /// Keeps the first of 0.0 and -0.0, which `hn::Min` does not guarantee.
   [[nodiscard]] Lanes with(Lanes x) const {
     return hn::IfThenElse(kIsLeast ? x < value : value < x, x, value);
   }
 
-  void add(Lanes x, Lanes /*origin*/, const Place& /*place*/) { value = with(x); }
+  void add(Lanes x, Lanes /*origin*/, const Factors& /*factor*/) { value = with(x); }
 
-  [[nodiscard]] Lanes result(const Extremes& newer, Lanes /*last*/, const Place& /*place*/,
+  [[nodiscard]] Lanes result(const Extremes& newer, Lanes /*last*/, const Factors& /*factor*/,
                              const Sizes& /*sizes*/) const {
     return with(newer.value);
   }
@@ -127,62 +126,62 @@ struct Spreads {
   Lanes mean;
   Lanes squares;
 
-  static Spreads empty() { return {all(0), all(0)}; }
+  static Spreads empty() { return {broadcast(0), broadcast(0)}; }
 
-  void add(Lanes x, Lanes origin, const Place& place) {
+  void add(Lanes x, Lanes origin, const Factors& factor) {
     const Lanes deviation = (x - origin) - mean;
-    mean += deviation * all(place.share);
-    squares += all(place.weight) * deviation * deviation;
+    mean += deviation * broadcast(factor.share);
+    squares += broadcast(factor.weight) * deviation * deviation;
   }
 
-  [[nodiscard]] Lanes result(const Spreads& newer, Lanes /*last*/, const Place& place,
+  [[nodiscard]] Lanes result(const Spreads& newer, Lanes /*last*/, const Factors& factor,
                              const Sizes& sizes) const {
     const Lanes gap = newer.mean - mean;
-    const Lanes total = squares + newer.squares + (all(place.merged_weight) * gap * gap);
+    const Lanes total = squares + newer.squares + (broadcast(factor.merged_weight) * gap * gap);
     const Lanes variance = hn::IfThenElse(hn::And(sizes.ddof < sizes.size, hn::IsFinite(total)),
-                                          total / (sizes.size - sizes.ddof), all(kMissing));
+                                          total / (sizes.size - sizes.ddof), broadcast(kMissing));
     return kIsVariance ? variance : hn::Sqrt(variance);
   }
 };
 
 template <class Summary>
-void slide(double ddof, std::size_t turn, std::span<const double> xs, double* results) {
+void slide(double ddof, std::size_t cycle, std::span<const double> xs, double* results) {
   const Tag tag;
-  const Sizes sizes{all(static_cast<double>(turn + 1)), all(ddof)};
-  const std::vector<Place> table = places_in(turn);
-  const Place* const places = table.data();
-  const auto memory = hwy::AllocateAligned<Summary>(turn);
+  const Sizes sizes{broadcast(static_cast<double>(cycle + 1)), broadcast(ddof)};
+  const std::vector<Factors> table = factors_for(cycle);
+  const Factors* const factors = table.data();
+  const auto memory = hwy::AllocateAligned<Summary>(cycle);
   Summary* const older = memory.get();
   if (older == nullptr) throw std::bad_alloc();
-  const std::size_t rows = hn::MaxLanes(tag) * turn;
+  const std::size_t rows = hn::MaxLanes(tag) * cycle;
   for (std::size_t next = 0; next < xs.size(); next += rows) {
-    const std::size_t first =
-        std::min(next, xs.size() - rows);  // The last turns may be done twice.
+    // The last cycles may be computed twice.
+    const std::size_t first = std::min(next, xs.size() - rows);
     const double* const at = xs.data() + first;
-    const Lanes origin = load_apart(tag, at - 1, turn);
-    // The lanes' runs are too short for the processor to see where they lead.
+    const Lanes origin = load_strided(tag, at - 1, cycle);
+    // Each lane's run is too short for the hardware prefetcher, so prefetch explicitly.
     const std::size_t ahead = std::min(first + rows, xs.size() - rows);
     Summary suffix = Summary::empty();
-    for (std::size_t n = 0; n < turn; ++n) {
+    for (std::size_t n = 0; n < cycle; ++n) {
       __builtin_prefetch(xs.data() + ahead + (hn::MaxLanes(tag) * n));
-      suffix.add(load_apart(tag, at - 1 - n, turn), origin, places[n]);
-      older[turn - 1 - n] = suffix;
+      suffix.add(load_strided(tag, at - 1 - n, cycle), origin, factors[n]);
+      older[cycle - 1 - n] = suffix;
     }
     Summary newer = Summary::empty();
-    for (std::size_t n = 0; n < turn; ++n) {
-      const Lanes x = load_apart(tag, at + n, turn);
-      newer.add(x, origin, places[n]);
+    for (std::size_t n = 0; n < cycle; ++n) {
+      const Lanes x = load_strided(tag, at + n, cycle);
+      newer.add(x, origin, factors[n]);
       __builtin_prefetch(results + ahead + (hn::MaxLanes(tag) * n), 1);
-      store_apart(tag, older[n].result(newer, x, places[n], sizes), results + first + n, turn);
+      store_strided(tag, older[n].result(newer, x, factors[n], sizes), results + first + n, cycle);
     }
   }
 }
 
-void slide_lanes(Statistic statistic, std::size_t turn, std::span<const double> xs,
+void slide_lanes(Statistic statistic, std::size_t cycle, std::span<const double> xs,
                  double* results) {
   constexpr std::array kByKind{slide<Sums<false>>,     slide<Sums<true>>,    slide<Extremes<true>>,
                                slide<Extremes<false>>, slide<Spreads<true>>, slide<Spreads<false>>};
-  kByKind.at(static_cast<std::size_t>(statistic.kind))(statistic.ddof, turn, xs, results);
+  kByKind.at(static_cast<std::size_t>(statistic.kind))(statistic.ddof, cycle, xs, results);
 }
 
 }  // namespace
@@ -194,9 +193,9 @@ namespace stillwell::detail {
 
 HWY_EXPORT(slide_lanes);
 
-void slide_turns(Statistic statistic, std::size_t turn, std::span<const double> xs,
-                 double* results) {
-  HWY_DYNAMIC_DISPATCH(slide_lanes)(statistic, turn, xs, results);
+void slide_cycles(Statistic statistic, std::size_t cycle, std::span<const double> xs,
+                  double* results) {
+  HWY_DYNAMIC_DISPATCH(slide_lanes)(statistic, cycle, xs, results);
 }
 
 }  // namespace stillwell::detail

@@ -7,8 +7,7 @@
 namespace stillwell::detail {
 namespace {
 
-// Where a value belongs cannot be predicted, so these two pass over the whole leaf and never
-// branch on it.
+// A value's position is unpredictable, so these two functions scan the whole leaf branch-free.
 
 void insert_sorted(double* values, std::size_t size, double x) {
   values[size] = size == 0 ? x : std::max(values[size - 1], x);
@@ -39,7 +38,7 @@ void SortedValues::Pool<Item>::grow(std::size_t nodes) {
 
 /// Moves items between two neighbours until the left one has `left_items`.
 template <class Item>
-void SortedValues::Pool<Item>::share(Branch& left, Branch& right, std::uint32_t left_items) {
+void SortedValues::Pool<Item>::redistribute(Branch& left, Branch& right, std::uint32_t left_items) {
   Item* const low = of(left);
   Item* const high = of(right);
   if (left_items < left.items) {
@@ -70,16 +69,16 @@ void SortedValues::Pool<Item>::share(Branch& left, Branch& right, std::uint32_t 
 template <class Item>
 SortedValues::Branch SortedValues::Pool<Item>::split(Branch& full) {
   Branch upper{.last = full.last, .node = spare[used++]};
-  share(full, upper, full.items / 2);
+  redistribute(full, upper, full.items / 2);
   return upper;
 }
 
-/// Evens out two neighbours. False if the left one took everything, and the right one is freed.
+/// Rebalances two siblings. Returns false if they merged into `left`, which frees `right`.
 template <class Item>
-bool SortedValues::Pool<Item>::refill(Branch& left, Branch& right) {
+bool SortedValues::Pool<Item>::rebalance(Branch& left, Branch& right) {
   const std::uint32_t total = left.items + right.items;
   const bool both = total >= kFull;
-  share(left, right, both ? total / 2 : total);
+  redistribute(left, right, both ? total / 2 : total);
   if (!both) spare[--used] = right.node;
   return both;
 }
@@ -95,11 +94,11 @@ void SortedValues::make_room(std::size_t limit) {
     leaves_.items.resize(room_);
     return;
   }
-  std::size_t nodes = room_ / kFewest;
+  std::size_t nodes = room_ / kMinItems;
   leaves_.grow(nodes);
   std::size_t above = 0;
   while (nodes > 1) {
-    nodes = std::max<std::size_t>(1, nodes / kFewest);
+    nodes = std::max<std::size_t>(1, nodes / kMinItems);
     above += nodes;
   }
   inner_.grow(above);
@@ -152,9 +151,9 @@ void SortedValues::erase_below(Branch& branch, std::uint32_t height, double x) {
   Branch* child = children;
   while (child->last < x) ++child;
   erase_below(*child, height - 1, x);
-  if (child->items < kFewest) {
+  if (child->items < kMinItems) {
     Branch* const left = child == children ? child : child - 1;
-    if (!(height == 1 ? leaves_.refill(left[0], left[1]) : inner_.refill(left[0], left[1]))) {
+    if (!(height == 1 ? leaves_.rebalance(left[0], left[1]) : inner_.rebalance(left[0], left[1]))) {
       std::copy(left + 2, children + branch.items--, left + 1);
     }
   }
@@ -169,8 +168,8 @@ double SortedValues::operator[](std::size_t rank) const {
   return leaves_.of(*branch)[rank];
 }
 
-// The values nearest to the centre are neighbours in order. Bisection finds the run that holds the
-// nearer half of them, and the middle distances are then at its ends or just past them.
+// The values nearest to the centre are contiguous in sorted order. A binary search finds the run
+// that holds the nearer half, and the median distances are at its ends or just beyond them.
 double SortedValues::median_distance(double centre) const {
   const std::size_t run = (size() + 1) / 2;
   std::size_t first = 0;

@@ -1,5 +1,5 @@
-// A stretch of a few windows' length is sorted once. A window is then a set of ranks, held as bits,
-// in which the wanted one moves to a neighbour or stays as each value comes and another goes.
+// Batch order statistics. A chunk a few windows long is sorted once. A window is then a bitset of
+// ranks, in which the selected rank moves by at most one member each time the window slides.
 
 #include "stillwell/operators/sorted_window.hpp"
 
@@ -12,7 +12,7 @@
 namespace stillwell::detail {
 namespace {
 
-/// Numbers from 1, between two more that are always there, so that every search ends.
+/// A bitset of ranks from 1, with a sentinel at each end so that every search terminates.
 class RankSet {
  public:
   void reset(std::size_t most) {
@@ -39,7 +39,7 @@ class RankSet {
   std::vector<std::uint64_t> words_;
 };
 
-class Stretch {
+class ChunkRanker {
  public:
   void find(std::span<const double> xs, std::size_t width, std::size_t rank, double* lower,
             double* upper) {
@@ -52,45 +52,45 @@ class Stretch {
       lower[i] = sorted_[at];
       upper[i] = sorted_[present_.after(at)];
       if (i + width == xs.size()) return;
-      const std::size_t goes = ranks_[i];
-      const std::size_t comes = ranks_[i + width];
-      present_.flip(goes);
-      present_.flip(comes);
-      // Which way it moves cannot be predicted, so both steps are found, and one or none is taken.
+      const std::size_t outgoing = ranks_[i];
+      const std::size_t incoming = ranks_[i + width];
+      present_.flip(outgoing);
+      present_.flip(incoming);
+      // The direction is unpredictable, so compute both steps and select without a branch.
       const auto rises =
-          static_cast<std::size_t>(goes <= at) & static_cast<std::size_t>(comes > at);
+          static_cast<std::size_t>(outgoing <= at) & static_cast<std::size_t>(incoming > at);
       const auto falls =
-          static_cast<std::size_t>(goes >= at) & static_cast<std::size_t>(comes < at);
+          static_cast<std::size_t>(outgoing >= at) & static_cast<std::size_t>(incoming < at);
       at += (rises * (present_.after(at) - at)) + (falls * (present_.before(at) - at));
     }
   }
 
  private:
-  /// A key is a value's bits, in an order that sorts as it does, with its place in the lowest ones.
+  /// Each key is an order-preserving encoding of a value, with its index in the lowest bits.
   void sort(std::span<const double> xs) {
-    const std::uint64_t places = std::bit_ceil(xs.size()) - 1;
+    const std::uint64_t mask = std::bit_ceil(xs.size()) - 1;
     keys_.resize(xs.size());
     for (std::size_t i = 0; i < xs.size(); ++i) {
       const auto bits = std::bit_cast<std::uint64_t>(xs[i] + 0.0);
-      keys_[i] = ((bits ^ ((0 - (bits >> 63)) | (std::uint64_t{1} << 63))) & ~places) | i;
+      keys_[i] = ((bits ^ ((0 - (bits >> 63)) | (std::uint64_t{1} << 63))) & ~mask) | i;
     }
     sorter_(keys_.data(), keys_.size(), hwy::SortAscending{});
-    if (lay_out(xs, places)) return;
-    // Some values differ only in the bits that their places took.
+    if (assign_ranks(xs, mask)) return;
+    // Some values differ only in the bits that the index overwrote.
     for (auto first = keys_.begin(), last = first; first != keys_.end(); first = last) {
-      last = std::find_if(first, keys_.end(), [&](auto key) { return (key ^ *first) > places; });
-      std::sort(first, last, [&](auto a, auto b) { return xs[a & places] < xs[b & places]; });
+      last = std::find_if(first, keys_.end(), [&](auto key) { return (key ^ *first) > mask; });
+      std::sort(first, last, [&](auto a, auto b) { return xs[a & mask] < xs[b & mask]; });
     }
-    lay_out(xs, places);
+    assign_ranks(xs, mask);
   }
 
-  /// False if the values are not in order.
-  bool lay_out(std::span<const double> xs, std::uint64_t places) {
+  /// Fills `sorted_` and `ranks_` from `keys_`. Returns false if the values are not in order.
+  bool assign_ranks(std::span<const double> xs, std::uint64_t mask) {
     sorted_.resize(xs.size() + 2);
     ranks_.resize(xs.size());
     for (std::uint32_t i = 0; i < xs.size(); ++i) {
-      sorted_[i + 1] = xs[keys_[i] & places] + 0.0;
-      ranks_[keys_[i] & places] = i + 1;
+      sorted_[i + 1] = xs[keys_[i] & mask] + 0.0;
+      ranks_[keys_[i] & mask] = i + 1;
     }
     return std::is_sorted(sorted_.begin() + 1, sorted_.end() - 1);
   }
@@ -106,14 +106,14 @@ class Stretch {
 
 const double* ranked_pairs(std::span<const double> xs, std::size_t width, std::size_t rank,
                            double* lower) {
-  thread_local Stretch stretch;
+  thread_local ChunkRanker ranker;
   thread_local std::vector<double> upper;
   const std::size_t count = xs.size() - width + 1;
   const std::size_t most = std::max<std::size_t>(4 * width, 100);
   if (upper.size() < count) upper.resize(count);
   for (std::size_t first = 0; first < count; first += most) {
-    stretch.find(xs.subspan(first, std::min(most, count - first) + width - 1), width, rank,
-                 lower + first, &upper[first]);
+    ranker.find(xs.subspan(first, std::min(most, count - first) + width - 1), width, rank,
+                lower + first, &upper[first]);
   }
   return upper.data();
 }

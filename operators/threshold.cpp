@@ -46,10 +46,4 @@ Threshold::Threshold(Params params) : OperatorBase(params) {
   }
 }
 
-void Threshold::check(const State& state) const {
-  require(state.streak >= 0 && state.streak < std::int64_t{1} << 62,
-          "streak must be from 0 to 2^62");
-  require(state.since <= state.time, "since must not be after time");
-}
-
 }  // namespace stillwell

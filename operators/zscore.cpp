@@ -1,33 +1,17 @@
 #include "stillwell/operators/zscore.hpp"
 
-#include <algorithm>
-#include <cmath>
-#include <limits>
-
 namespace stillwell {
 namespace {
 
-using detail::check_window;
-using detail::DecayRule;
-using detail::EwMoments;
-using detail::expire;
-using detail::kMadToStd;
-using detail::median_of;
-using detail::newest;
-using detail::SortedValues;
-using detail::Spread;
-using detail::window_capacity;
-using detail::window_min_periods;
-
 constexpr double kLargest = std::numeric_limits<double>::max();
 constexpr std::int64_t kRobustRows = 200;
-/// On Gaussian values, the MAD of n is as sure as the standard deviation of 0.37 n.
+/// For Gaussian data, the MAD of n values is as precise as the standard deviation of 0.37 n.
 constexpr double kMadEfficiency = 0.37;
 /// A score below this ends an alarm.
 constexpr double kCalmScore = 1.5;
-/// So many equal values are no chance tie.
+/// This many equal values are unlikely to be a chance tie.
 constexpr double kFlatCount = 16;
-/// A row far from the level adds 1 to the unrest, and any other takes this away.
+/// A row far from the level adds 1 to `unrest`; any other row subtracts this amount.
 constexpr double kUnrestDrift = 0.25;
 constexpr double kUnrestLimit = 8;
 
@@ -40,9 +24,9 @@ double widened(double threshold, double count) {
                    (1 + (1 / count)));
 }
 
-/// Finds shifts of about 3 standard deviations or more. No trend reaches the drift, since a
-/// straight line's last value scores under 2. The evidence for a shift is a log likelihood, as is
-/// the square of a score, so its threshold grows with that square.
+/// Finds shifts of about 3 standard deviations or more. A trend cannot exceed the drift, since a
+/// straight line's last value scores under 2. The evidence for a shift is a log likelihood, like a
+/// squared score, so the detector's threshold grows with the square of `threshold`.
 Cusum shift_detector(double threshold) {
   return Cusum{{.drift = 2,
                 .threshold = std::max(8.0, threshold * threshold / 3),
@@ -50,23 +34,29 @@ Cusum shift_detector(double threshold) {
                 .autocorrelation = 0}};
 }
 
-/// A standard deviation from the 5th and 95th percentiles if many values tie, as that shrinks the
-/// MAD however widely the others vary. Otherwise 0.
-double scale_despite_ties(const SortedValues& sorted) {
+/// Estimates the standard deviation from the 5th and 95th percentiles if many values tie, since
+/// ties shrink the MAD however widely the other values vary. Otherwise returns 0.
+double scale_despite_ties(const detail::SortedValues& sorted) {
   constexpr double kGaussian95 = 1.645;
   const auto at = [&](std::size_t twentieths) { return sorted[sorted.size() * twentieths / 20]; };
   for (std::size_t i = 0; i + 3 < 20; ++i) {
     if (at(i) != at(i + 3)) continue;
-    return std::max(at(19) - median_of(sorted), median_of(sorted) - at(1)) / kGaussian95;
+    return std::max(at(19) - detail::median_of(sorted), detail::median_of(sorted) - at(1)) /
+           kGaussian95;
   }
   return 0;
+}
+
+ZscoreParams with_default_window(ZscoreParams params) {
+  if (params.robust && params.window.empty()) params.window = kRobustRows;
+  return params;
 }
 
 }  // namespace
 
 const Declaration<Zscore::Params>& Zscore::declaration() {
   static const auto declared =
-      DecayRule::declare(
+      detail::DecayRule::declare(
           Declaration<Params>("zscore",
                               "Scores each value by its distance from the values before it.")
               .param("window", &Params::window, at_least(2).at_most(detail::kMaxWindowRows).whole(),
@@ -119,114 +109,104 @@ const Declaration<Zscore::Params>& Zscore::declaration() {
   return declared;
 }
 
-Zscore::Params Zscore::completed(Params params) {
-  if (params.robust && params.window.empty()) params.window = kRobustRows;
-  return params;
-}
-
 Zscore::Zscore(const Params& given)
-    : OperatorBase(completed(given)),
-      rule_(given, declaration().info(), DecayRule::Need::Optional),
+    : OperatorBase(with_default_window(given)),
+      rule_(given, declaration().info(), detail::DecayRule::Need::Optional),
       shifts_(shift_detector(given.threshold)),
-      capacity_(window_capacity(params().window, given.max_rows)) {
+      capacity_(detail::window_capacity(params().window, given.max_rows)) {
   if (params().window.empty()) {
     if (given.min_periods) refuse("min_periods needs a window");
     return;
   }
   if (rule_.decays()) refuse("alpha, span, com and halflife go with neither window nor robust");
-  min_periods_ =
-      window_min_periods(params().window, given.min_periods, capacity_, declaration().info());
+  min_periods_ = detail::window_min_periods(params().window, given.min_periods, capacity_,
+                                            declaration().info());
   min_periods_ = std::max<std::size_t>(min_periods_, 2);
 }
 
-double Zscore::Standing::rounding() const {
-  const double magnitude = std::max(std::abs(centre), std::abs(deviation));
-  return std::max(0x1p-50 * magnitude, std::numeric_limits<double>::min());
-}
-
-double Zscore::Standing::score() const {
+double Zscore::Comparison::score() const {
   return std::clamp(deviation / (scale == 0 ? rounding() : scale), -kLargest, kLargest);
 }
 
-Zscore::Standing Zscore::compare(const State& state, double x) const {
+Zscore::Comparison Zscore::compare(const State& state, double x) const {
   if (params().window.empty()) {
-    const EwMoments& moments = state.moments;
+    const detail::EwMoments& moments = state.moments;
     // For equal weights, the bias factor is (n - 1) / n.
     return {moments.mean(), moments.deviation(x), std::sqrt(moments.var()),
             1 / (1 - moments.bias_factor)};
   }
   if (params().robust) {
-    const SortedValues& sorted = state.robust.sorted();
+    const detail::SortedValues& sorted = state.robust.sorted();
     if (sorted.size() < min_periods_) return {};
-    const double median = median_of(sorted);
-    return {median, x - median, kMadToStd * sorted.median_distance(median),
+    const double median = detail::median_of(sorted);
+    return {median, x - median, detail::kMadToStd * sorted.median_distance(median),
             kMadEfficiency * static_cast<double>(sorted.size())};
   }
   if (state.window.values.size() < min_periods_) return {};
-  const Spread spread = state.window.summary();
+  const detail::Spread spread = state.window.summary();
   const double origin = state.window.origin();
   return {origin + spread.mean, (x - origin) - spread.mean, std::sqrt(spread.variance(1)),
           spread.count};
 }
 
-Zscore::Standing Zscore::compare_and_learn(State& state, double x, Time time) const {
+Zscore::Comparison Zscore::compare_and_learn(State& state, double x, Time time) const {
   if (params().window.empty()) {
-    EwMoments& moments = state.moments;
-    const Standing standing = compare(state, x);
+    detail::EwMoments& moments = state.moments;
+    const Comparison current = compare(state, x);
     moments.add(x, rule_.advance(moments.time, time));
-    // Without decay, a variance that has overflowed would stay so for good.
+    // Without decay, a variance that has overflowed would never recover.
     if (is_missing(moments.var(/*bias=*/true))) moments = {.time = moments.time};
-    return standing;
+    return current;
   }
   const auto slide = [&](auto& window) {
-    time = std::max(time, newest(window.times));
-    expire(window, params().window.duration(), time);
-    const Standing standing = compare(state, x);
+    time = std::max(time, detail::newest(window.times));
+    detail::expire(window, params().window.duration(), time);
+    const Comparison current = compare(state, x);
     if (needs_time()) {
       detail::push_time(window, time, capacity_);
     } else if (window.values.size() == capacity_) {
       window.pop();
     }
     window.push(x, capacity_);
-    return standing;
+    return current;
   };
   return params().robust ? slide(state.robust) : slide(state.window);
 }
 
-Zscore::Verdict Zscore::judge(const State& state, double x, const Standing& standing) const {
-  const double size = std::abs(standing.score());
+Zscore::Verdict Zscore::judge(const State& state, double x, const Comparison& current) const {
+  const double size = std::abs(current.score());
   if (size < std::min(kCalmScore, params().threshold)) return Verdict::Calm;
   if (is_missing(size) || size <= params().threshold) return Verdict::Doubtful;
-  if (std::abs(standing.deviation) <= standing.rounding()) return Verdict::Calm;
+  if (std::abs(current.deviation) <= current.rounding()) return Verdict::Calm;
   if (state.shifts.resting.explains(x)) return Verdict::Doubtful;
   const bool rests = state.shifts.resting.is_resting();
-  double scale = standing.scale;
+  double scale = current.scale;
   if (params().robust && !rests) scale = std::max(scale, scale_despite_ties(state.robust.sorted()));
   // Coarse values often tie a few times by chance, which does not show that they have no spread.
-  const bool stands_out = scale == 0 ? rests || standing.count >= kFlatCount
-                                     : std::abs(standing.deviation) / scale >
-                                           widened(params().threshold, standing.count);
+  const bool stands_out =
+      scale == 0 ? rests || current.count >= kFlatCount
+                 : std::abs(current.deviation) / scale > widened(params().threshold, current.count);
   return stands_out ? Verdict::Unusual : Verdict::Doubtful;
 }
 
-// While the prior values catch up with a wider spread, a calm row here and there ends no alarm.
-Zscore::Verdict Zscore::judge_by_prior(State& state, double x, const Standing& prior) const {
+// While the prior values adapt to a wider spread, an occasional calm row does not end the alarm.
+Zscore::Verdict Zscore::judge_by_prior(State& state, double x, const Comparison& prior) const {
   const Verdict verdict = judge(state, x, prior);
   state.shifts.resting.add(x);
   state.unrest = verdict == Verdict::Unusual ? 1 : std::max(0.0, state.unrest - kUnrestDrift);
   return verdict == Verdict::Calm && state.unrest > 0 ? Verdict::Doubtful : verdict;
 }
 
-Zscore::Verdict Zscore::judge_by_level(State& state, double x, const Standing& prior) const {
+Zscore::Verdict Zscore::judge_by_level(State& state, double x, const Comparison& prior) const {
   const Cusum::Calibration& level = state.shifts.level;
   const bool is_explained = state.shifts.resting.explains(x);
   Verdict verdict = Verdict::Doubtful;
   bool is_far = false;
   if (level.count > 0) {
-    const Standing standing{level.mean, x - level.mean, level.deviation(),
-                            static_cast<double>(level.count)};
-    verdict = judge(state, x, standing);
-    is_far = !is_explained && std::abs(standing.score()) > std::max(3.0, 0.6 * params().threshold);
+    const Comparison current{level.mean, x - level.mean, level.deviation(),
+                             static_cast<double>(level.count)};
+    verdict = judge(state, x, current);
+    is_far = !is_explained && std::abs(current.score()) > std::max(3.0, 0.6 * params().threshold);
   } else if (state.moments.weight <= static_cast<double>(shifts_.params().warmup)) {
     // The first level is still being measured, and all the prior values belong to it.
     verdict = judge(state, x, prior);
@@ -239,25 +219,17 @@ Zscore::Verdict Zscore::judge_by_level(State& state, double x, const Standing& p
     state.unrest = 0;
     return Verdict::Unusual;
   }
-  // A spike and the change that it may turn out to begin are one alarm.
+  // A spike and the shift that it may begin raise a single alarm.
   const bool is_pending = shift.score > 0 || state.unrest > 0;
   return verdict == Verdict::Calm && is_pending ? Verdict::Doubtful : verdict;
 }
 
-Time Zscore::clock(const State& state) const {
-  return std::max({state.moments.time, newest(state.window.times), newest(state.robust.times)});
-}
-
-Value Zscore::derived(const State& state) const {
-  const Standing standing = compare(state, 0);
-  return Value::object(
-      {{params().robust ? "median" : "mean", standing.centre}, {"std", standing.scale}});
-}
-
 void Zscore::check(const State& state) const {
   const bool timed = params().window.is_duration();
-  check_window(state.window.values, state.window.times, params().robust ? 0 : capacity_, timed);
-  check_window(state.robust.values, state.robust.times, params().robust ? capacity_ : 0, timed);
+  detail::check_window(state.window.values, state.window.times, params().robust ? 0 : capacity_,
+                       timed);
+  detail::check_window(state.robust.values, state.robust.times, params().robust ? capacity_ : 0,
+                       timed);
   state.moments.check();
   shifts_.check(state.shifts);
   require(state.unrest >= 0 && state.unrest <= kUnrestLimit, "unrest must be from 0 to 8");

@@ -22,7 +22,7 @@ class Adwin : public detail::BuiltIn<Adwin, AdwinParams> {
  public:
   using Output = Detection;
 
-  /// Neighbouring values: how many, their mean, and their squared deviations from it.
+  /// A run of consecutive values: count, mean and sum of squared deviations from the mean.
   struct Bucket {
     std::int64_t count = 0;
     double mean = 0;
@@ -33,12 +33,12 @@ class Adwin : public detail::BuiltIn<Adwin, AdwinParams> {
   };
 
   struct State {
-    /// The rows in the window, and those since the last test.
+    /// The number of rows in the window, and the number since the last test.
     std::int64_t width = 0;
     std::int64_t untested = 0;
-    /// What the last test of this window found.
+    /// The score from the last test of this window.
     double score = 0;
-    /// Oldest first. Their counts are powers of two, and never rise.
+    /// Oldest first. Bucket counts are powers of two, in non-increasing order.
     std::vector<Bucket> buckets;
     STILLWELL_FIELDS(width, untested, score, buckets)
   };
@@ -70,7 +70,7 @@ class Adwin : public detail::BuiltIn<Adwin, AdwinParams> {
   static constexpr double kLargest = 1e140;
 
   void insert(State& state, double x) const;
-  /// The largest difference of means across a boundary between buckets, as a share of its bound.
+  /// The largest ratio of the difference in means to its bound, over all bucket boundaries.
   [[nodiscard]] double best_cut(const State& state) const;
 };
 

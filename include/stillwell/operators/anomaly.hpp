@@ -24,7 +24,7 @@ class Anomaly : public detail::BuiltIn<Anomaly, AnomalyParams> {
   struct State {
     /// The rows seen, up to `warmup`.
     std::int64_t count = 0;
-    /// The calm rows that it takes to end the current event; 0 outside one.
+    /// The number of calm rows still needed to end the current event; 0 outside an event.
     std::int64_t cooldown = 0;
     /// The greatest novelty in the current block, and its moving average over blocks.
     double peak = 0;
@@ -58,13 +58,17 @@ class Anomaly : public detail::BuiltIn<Anomaly, AnomalyParams> {
     return {score, score > p.threshold};
   }
 
-  [[nodiscard]] Value derived(const State& state) const;
+  [[nodiscard]] Value derived(const State& state) const {
+    const bool known = state.past.blocks() > detail::Precedents::kContext;
+    return Value::object({{"range", known ? state.past.range() : kMissing},
+                          {"noise", known ? state.past.noise() : kMissing}});
+  }
   void check(const State& state) const;
 
  private:
-  /// The share of the range that scores one half, in a series that is never novel.
+  /// The fraction of the range that scores 0.5 in a series with no past novelty.
   static constexpr double kMargin = 0.04;
-  /// How fast that margin widens with the usual novelty.
+  /// How fast the margin widens as `usual_peak` grows.
   static constexpr double kHabituation = 25;
 };
 

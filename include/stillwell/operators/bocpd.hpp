@@ -33,33 +33,33 @@ class Bocpd : public detail::BuiltIn<Bocpd, BocpdParams> {
   struct Run {
     std::int64_t age = 0;
     double probability = 0;
-    /// The probabilities that the segment is flat and that it has a trend, if it did begin then.
-    /// Either may be too small to be had from the other, and yet come to lead.
+    /// The probabilities that the segment is flat or has a trend, given this run. Both are stored
+    /// because either may be too small to recover as 1 minus the other, and still win later.
     double flat = 1;
     double trend = 0;
-    /// The regression of its values on their ages, outliers aside. Sums are about the means.
+    /// Regression of the values on their ages, excluding outliers. Sums are centred on the means.
     std::int64_t count = 1;
     double mean = 0;
     double mean_age = 0;
     double age_squares = 0;
     double products = 0;
-    /// The fading sums of squared errors, without a trend and with one.
+    /// Decayed sums of squared errors of the flat model and the trend model.
     double flat_squares = 0;
     double trend_squares = 0;
     STILLWELL_FIELDS(age, probability, flat, trend, count, mean, mean_age, age_squares, products,
                      flat_squares, trend_squares)
 
-    /// Scratch: the density that it gave to the current value.
+    /// Scratch: this run's predictive density for the current value.
     double density = 0;
   };
 
-  /// How many values, their mean, and their squared deviations from it.
+  /// The count, mean and sum of squared deviations of recent values.
   struct Spread {
     std::int64_t count = 0;
     double mean = 0;
     double squares = 0;
-    /// The smallest move from one value to the next, or 0 if none has moved. A spread with no move
-    /// takes over the step of the one that it replaces.
+    /// The smallest non-zero difference between consecutive values, or 0 if there is none. A
+    /// `Spread` with no step inherits the step of the `Spread` that it replaces.
     double step = 0;
     STILLWELL_FIELDS(count, mean, squares, step)
   };
@@ -69,13 +69,13 @@ class Bocpd : public detail::BuiltIn<Bocpd, BocpdParams> {
     std::vector<Run> runs;
     /// A run younger than this is a change that no alarm has reported.
     std::int64_t unreported = 0;
-    /// What the prior is scaled by, and what replaces that once it has `memory` values.
+    /// `spread` scales the prior. `next_spread` replaces it on reaching `memory` values.
     Spread spread;
     Spread next_spread;
     /// The last two values, oldest first.
     std::vector<double> recent;
-    /// Of the leading run's errors: the last one's sign, the mean product of successive signs, and
-    /// the share that were outliers.
+    /// Statistics of the likeliest run's errors: the last sign, the mean product of successive
+    /// signs, and the fraction of outliers.
     double sign = 0;
     double persistence = 0;
     double outlier_share = 0;
@@ -106,7 +106,7 @@ class Bocpd : public detail::BuiltIn<Bocpd, BocpdParams> {
   void check(const State& state) const;
 
  private:
-  /// No sum of squares of values this large overflows.
+  /// Inputs are clamped to this magnitude so that sums of squares cannot overflow.
   static constexpr double kLargest = 1e120;
 
   void learn_spread(State& state, double x) const;

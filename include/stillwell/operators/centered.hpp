@@ -29,8 +29,7 @@ class Centered : public OperatorBase<Centered<Op>, typename Op::Params> {
   explicit Centered(const Params& params)
       : OperatorBase<Centered, Params>(centered(params)), op_(centered(params)) {}
 
-  template <class Emit>
-  void update(State& state, double x, Time time, const Emit& emit) const {
+  void update(State& state, double x, Time time, const auto& emit) const {
     auto& [window, waiting] = state;
     if (is_missing(x)) {
       detail::pass_missing(*this, state, time, emit);
@@ -52,9 +51,8 @@ class Centered : public OperatorBase<Centered<Op>, typename Op::Params> {
     if (!needs_time() && waiting.size() > rows_ahead()) release(state, emit);
   }
 
-  /// Answers the waiting rows as if the series ended here. The next row starts a new one.
-  template <class Emit>
-  void flush(State& state, const Emit& emit) const {
+  /// Emits the waiting rows as if the series ended here. The next row starts a new series.
+  void flush(State& state, const auto& emit) const {
     while (!state.waiting.empty()) release(state, emit);
     state = {};
   }
@@ -81,9 +79,8 @@ class Centered : public OperatorBase<Centered<Op>, typename Op::Params> {
     return static_cast<std::uint64_t>(span().count() / 2);
   }
 
-  /// Drops what is too old for the oldest waiting row, and answers that row.
-  template <class Emit>
-  void release(State& state, const Emit& emit) const {
+  /// Evicts values outside the oldest waiting row's window, and emits that row's result.
+  void release(State& state, const auto& emit) const {
     auto& window = state.window;
     const auto is_too_old = [&](std::size_t behind) {
       if (!needs_time()) return behind > op_.capacity() / 2;

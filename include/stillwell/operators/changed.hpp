@@ -18,7 +18,7 @@ class Changed : public detail::BuiltIn<Changed, ChangedParams> {
   using Input = Scalar;
   using Output = Flag;
 
-  /// The last reported value is one or the other.
+  /// The last reported value, which is either a number or a text.
   struct State {
     double number = kMissing;
     std::string text;
@@ -43,7 +43,7 @@ class Changed : public detail::BuiltIn<Changed, ChangedParams> {
   }
 
  private:
-  /// A file's cells are all text. This finds the numbers and missing values among them.
+  /// Parses a text cell as a number or missing value if possible. All cells of a file are text.
   static Scalar interpret(std::string_view text);
 };
 

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <optional>
@@ -23,7 +22,7 @@ struct CovarianceParams {
   std::int64_t ddof = 1;
 };
 
-/// The covariance and correlation of two inputs: so far, in a window, or with decay.
+/// The covariance and correlation of two inputs: cumulative, windowed or exponentially weighted.
 class Covariance : public detail::BuiltIn<Covariance, CovarianceParams> {
  public:
   using Input = Numbers;
@@ -48,7 +47,7 @@ class Covariance : public detail::BuiltIn<Covariance, CovarianceParams> {
     const detail::Pair pair{inputs[0], inputs[1]};
     if (!pair.is_usable()) return {};
     if (has_window()) {
-      slide(state, pair, time);
+      detail::advance_window(state, pair, time, params().window, capacity_);
     } else {
       state.moments.add(pair, rule_.advance(state.time, time), params().adjust);
     }
@@ -65,22 +64,14 @@ class Covariance : public detail::BuiltIn<Covariance, CovarianceParams> {
   [[nodiscard]] Time clock(const State& state) const {
     return has_window() ? detail::newest(state.times) : state.time;
   }
-  [[nodiscard]] Value derived(const State& state) const;
+  [[nodiscard]] Value derived(const State& state) const {
+    const auto [cov, corr] = current(state);
+    return Value::object({{"cov", cov}, {"corr", corr}});
+  }
   void check(const State& state) const;
 
  private:
   [[nodiscard]] bool has_window() const { return !params().window.empty(); }
-
-  void slide(State& state, detail::Pair pair, Time time) const {
-    time = std::max(time, clock(state));
-    if (needs_time()) {
-      detail::expire(state, params().window.duration(), time);
-      detail::push_time(state, time, capacity_);
-    } else if (state.values.size() == capacity_) {
-      state.pop();
-    }
-    state.push(pair, capacity_);
-  }
 
   [[nodiscard]] Output current(const State& state) const;
 

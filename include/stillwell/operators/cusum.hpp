@@ -21,22 +21,22 @@ struct CusumParams {
   std::optional<double> autocorrelation{};
 };
 
-/// Page's two-sided cumulative sum, on values standardised by those since the last alarm. Where
-/// each value follows from the one before, as a smoother's do, only what is new in it counts.
+/// Page's two-sided cumulative sum, on values standardised by those since the last alarm. For an
+/// autocorrelated series, such as a smoother's output, only each value's innovation is summed.
 class Cusum : public detail::BuiltIn<Cusum, CusumParams> {
  public:
   using Output = Detection;
 
-  /// What is known of a stretch of values.
+  /// Running statistics of a stretch of values.
   struct Calibration {
-    /// How many values, their mean, and their squared deviations from it.
+    /// The count, the mean and the sum of squared deviations from the mean.
     std::int64_t count = 0;
     double mean = 0;
     double squares = 0;
-    /// The newest of them, and the squared differences between neighbours.
+    /// The newest value, and the sum of squared differences between consecutive values.
     double last = kMissing;
     double steps = 0;
-    /// The products of their deviations with those of their row numbers.
+    /// The sum of products of the values' deviations and their row numbers' deviations.
     double trend = 0;
     STILLWELL_FIELDS(count, mean, squares, last, steps, trend)
 
@@ -63,16 +63,15 @@ class Cusum : public detail::BuiltIn<Cusum, CusumParams> {
     /// The evidence for a rise and for a fall, in standard deviations.
     double up = 0;
     double down = 0;
-    /// The values that rows are judged by, and up to the later half of them.
+    /// `level` is the baseline for scoring rows. `recent` covers at most its later half.
     Calibration level;
     Calibration recent;
-    /// The share of the last value's departure that the next is expected to have, and the standard
-    /// deviation of the rest.
+    /// The lag-1 autocorrelation, and the standard deviation of the innovations.
     double carry = 0;
     double noise = 0;
-    /// Values held until there are enough to calibrate on.
+    /// Values buffered until there are enough to calibrate on.
     std::vector<double> warmup;
-    /// It outlasts an alarm, so that runs like the one that raised it raise no more.
+    /// Survives an alarm, so that similar runs of departures raise no further alarms.
     detail::Resting resting;
     STILLWELL_FIELDS(up, down, level, recent, carry, noise, warmup, resting)
   };
@@ -84,13 +83,13 @@ class Cusum : public detail::BuiltIn<Cusum, CusumParams> {
     const Params& p = params();
     double z = 0;
     if (p.mean && p.std) {
-      z = against_known(state, x, *p.mean, *p.std);
+      z = score_against_known(state, x, *p.mean, *p.std);
     } else if (state.level.count == 0) {
       warm_up(state, x);
       state.resting.add(x);
     } else {
-      z = against_level(state, x);
-      if (state.resting.continues_run(x)) z = within_run(state, x, z);
+      z = score_against_level(state, x);
+      if (state.resting.continues_run(x)) z = score_within_run(state, x, z);
       state.resting.add(x);
     }
     z = std::clamp(z, -p.clip, p.clip);
@@ -110,21 +109,23 @@ class Cusum : public detail::BuiltIn<Cusum, CusumParams> {
   /// Forgets the evidence and the calibration, as an alarm does.
   static void restart(State& state);
 
-  [[nodiscard]] Value derived(const State& state) const;
+  [[nodiscard]] Value derived(const State& state) const {
+    return Value::object({{"std", state.level.count == 0 ? kMissing : state.level.deviation()}});
+  }
   void check(const State& state) const;
 
  private:
-  /// A relative difference this small is rounding, and no evidence.
+  /// A relative difference this small is rounding error, not evidence.
   static constexpr double kRounding = 0x1p-50;
   static constexpr std::size_t kScaleValues = 3;
-  /// So many standard deviations from the mean are outside a series' spread.
+  /// A value more than this many standard deviations from the mean is outside the spread.
   static constexpr double kFar = 3.5;
-  /// The fewest values that may replace a calibration. Equal ones, of which a sparse series has
-  /// many stretches, must be more.
+  /// The minimum number of values that may replace a calibration. Equal values need `kFlatRows`,
+  /// because a sparse series has many constant stretches.
   static constexpr std::int64_t kReviewRows = 30;
   static constexpr std::int64_t kFlatRows = 200;
 
-  double against_level(State& state, double x) const {
+  double score_against_level(State& state, double x) const {
     const Calibration& level = state.level;
     const double clip = params().clip;
     const double sigma = level.deviation();
@@ -136,31 +137,31 @@ class Cusum : public detail::BuiltIn<Cusum, CusumParams> {
     }
     const double error = departure - (state.carry * (level.last - level.mean));
     const double z = sigma > 0 && std::abs(error) > rounding ? error / state.noise : 0;
-    // If a jump far outside the spread were learnt, it would predict the rows that stay there.
+    // Skip a jump far outside the spread. Once learnt, it would predict the shifted rows.
     if (state.carry > 0 && std::abs(z) > clip && std::abs(departure) > kFar * sigma) return z;
     const double reach = 2 * clip * sigma;
-    const double pulled = std::clamp(x, level.mean - reach, level.mean + reach);
-    state.level.add(pulled);
-    state.recent.add(pulled);
+    const double clamped = std::clamp(x, level.mean - reach, level.mean + reach);
+    state.level.add(clamped);
+    state.recent.add(clamped);
     const std::int64_t due =
         state.recent.squares == 0 ? kFlatRows : std::max(kReviewRows, level.count / 2);
-    if (state.recent.count >= due) review(state);
+    if (state.recent.count >= due) review_calibration(state);
     return z;
   }
 
-  /// The start of a shift looks like autocorrelation, so evidence of one stops the calibration. A
-  /// series that is known to be smooth needs it to go on, unless it jumps.
+  /// The start of a shift looks like autocorrelation, so evidence of a shift pauses calibration. A
+  /// series already known to be smooth keeps calibrating unless it jumps.
   [[nodiscard]] bool may_calibrate(const State& state, double score, double z) const {
     return params().autocorrelation || score <= params().threshold / 3 || state.noise == 0 ||
            (state.carry > 0.5 && std::abs(z) < params().clip);
   }
 
   void calibrate(State& state) const;
-  double against_known(State& state, double x, double mean, double std) const;
-  [[nodiscard]] double within_run(const State& state, double x, double z) const;
+  double score_against_known(State& state, double x, double mean, double std) const;
+  [[nodiscard]] double score_within_run(const State& state, double x, double z) const;
   void warm_up(State& state, double x) const;
   static void find_scale(State& state, double x);
-  static void review(State& state);
+  static void review_calibration(State& state);
 };
 
 }  // namespace stillwell

@@ -9,8 +9,8 @@
 
 namespace stillwell::detail {
 
-/// The share of a weight that is kept, and 1 minus that. Each is computed by itself, since either
-/// can be too small to survive the subtraction.
+/// The fraction of a weight that is kept, and its complement. Each is computed separately, since
+/// either can be too small to recover by subtraction from 1.
 struct Decay {
   double keep = 1;
   double gain = 0;
@@ -22,7 +22,7 @@ class DecayRule {
  public:
   enum class Need : bool { Optional, Required };
 
-  /// Throws `UsageError`, in the name of `owner`, if several are given or a required one is not.
+  /// Throws `UsageError`, naming `owner`, if several are given or a required one is absent.
   template <class Params>
   DecayRule(const Params& params, const OperatorInfo& owner, Need need)
       : DecayRule(params.alpha, params.span, params.com, params.halflife, owner, need) {}
@@ -41,11 +41,10 @@ class DecayRule {
         .evolves(Evolves::InGroup);
   }
 
-  /// Whether one of the parameters was given.
   [[nodiscard]] bool decays() const { return needs_time() || per_row_.gain > 0; }
   [[nodiscard]] bool needs_time() const { return halflife_ns_ > 0; }
 
-  /// The decay from the last row to this one. If time matters, `clock` moves on to `time`.
+  /// Returns the decay since the last row. For time-based decay, advances `clock` to `time`.
   Decay advance(Time& clock, Time time) const {
     if (!needs_time()) return per_row_;
     const Time before = clock;
@@ -63,8 +62,8 @@ class DecayRule {
   double halflife_ns_ = 0;
 };
 
-/// Adds a value to a total `weight`, which is 0 before the first. Returns the shares of the new
-/// total that the past and the value have. `adjust` is as in `ema`.
+/// Adds one value's weight to the total `weight`, which starts at 0. Returns the fractions of the
+/// new total that belong to the past and to the new value. `adjust` is as in `ema`.
 inline Decay add_weight(double& weight, Decay decay, bool adjust) {
   if (!adjust) return std::exchange(weight, 1) == 0 ? Decay{0, 1} : decay;
   const double old_weight = weight * decay.keep;
@@ -75,13 +74,13 @@ inline Decay add_weight(double& weight, Decay decay, bool adjust) {
 
 /// An exponentially weighted mean and variance, which can be an operator's whole state.
 ///
-/// The mean is kept as a distance from the last value, so a large common offset costs no digits,
-/// and equal values have a variance of exactly 0.
+/// The mean is stored relative to the last value, so a large common offset loses no precision, and
+/// equal values have a variance of exactly 0.
 struct EwMoments {
   double last = 0;
   /// The mean minus `last`.
   double offset = 0;
-  /// Without bias. It stops at the largest double, from where it can decay again.
+  /// Bias-corrected. Saturates at the largest double, so that it can decay again.
   double variance = 0;
   /// The total weight of the values so far; 0 before the first.
   double weight = 0;
@@ -90,13 +89,13 @@ struct EwMoments {
   Time time = kNoTime;
   STILLWELL_FIELDS(last, offset, variance, weight, bias_factor, time)
 
-  /// As in `add(x, rule.advance(moments.time, time))`.
+  /// Typical call: `add(x, rule.advance(moments.time, time))`.
   void add(double x, Decay decay, bool adjust = true) {
     if (weight == 0) last = x;
     const auto [past, share] = add_weight(weight, decay, adjust);
     if (share == 0) return;
     const double gap = deviation(x);
-    // The biased variance becomes past * spread. `past` cancels, so it may be as small as it likes.
+    // The biased variance becomes past * spread. `past` cancels, so it may be arbitrarily small.
     const double spread = (variance * bias_factor) + (share * gap * gap);
     const double pairs = (past * bias_factor) + (2 * share);
     variance = std::min(spread / pairs, kLargest);
@@ -110,7 +109,7 @@ struct EwMoments {
   [[nodiscard]] double deviation(double x) const {
     return std::clamp((x - last) - offset, -kLargest, kLargest);
   }
-  /// Missing where it has overflowed, or without `bias` until two values have weight.
+  /// The variance. Missing after overflow, and without `bias` until two values have weight.
   [[nodiscard]] double var(bool bias = false) const {
     if (weight == 0 || variance == kLargest) return kMissing;
     if (bias) return variance * bias_factor;

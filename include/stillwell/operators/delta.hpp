@@ -6,7 +6,6 @@
 #include "stillwell/core/chain.hpp"
 #include "stillwell/core/ring.hpp"
 #include "stillwell/operators/lookback.hpp"
-#include "stillwell/operators/summaries.hpp"
 #include "stillwell/operators/window.hpp"
 
 namespace stillwell {
@@ -26,16 +25,21 @@ class Delta : public detail::BuiltIn<Delta, DeltaParams> {
   using Mode = DeltaMode;
 
   struct State {
-    /// From the value that the last row was compared with, to that row's own.
+    /// The values from the last row's baseline up to the last row's input.
     Ring<double> values;
     Ring<Time> times;
-    /// For a counter: what it gained from each of `values` to the next.
+    /// For a counter: the increase between each two consecutive `values`.
     detail::Window<detail::Sum> gains;
     STILLWELL_FIELDS(values, times, gains)
   };
 
   static const Declaration<Params>& declaration();
-  explicit Delta(Params params = {});
+  explicit Delta(Params params = {})
+      : OperatorBase(params),
+        lookback_(params.periods, params.max_rows, params.mode >= Mode::Rate) {
+    if (params.periods.empty()) refuse("periods is required");
+    if (params.wrap && !is_counter()) refuse("wrap is for mode=counter");
+  }
 
   double update(State& state, double x, Time time) const {
     const bool gains = is_counter() && !state.values.empty();

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cmath>
 #include <optional>
 #include <span>
 
@@ -21,8 +22,8 @@ class Ema : public detail::BuiltIn<Ema, EmaParams> {
  public:
   struct State {
     double value = 0;
-    /// It lies between the others so that a compiler does not pack them into one register, where
-    /// each row's weight would wait for the last row's division.
+    /// Placed between the doubles to stop the compiler from packing them into one register, which
+    /// would make each row's weight wait for the previous row's division.
     Time time = kNoTime;
     /// The total weight of the values so far; 0 before the first.
     double weight = 0;
@@ -30,7 +31,9 @@ class Ema : public detail::BuiltIn<Ema, EmaParams> {
   };
 
   static const Declaration<Params>& declaration();
-  explicit Ema(Params params);
+  explicit Ema(Params params)
+      : OperatorBase(params),
+        rule_(params, declaration().info(), detail::DecayRule::Need::Required) {}
 
   double update(State& state, double x, Time time) const {
     const detail::Decay decay = rule_.advance(state.time, time);
@@ -47,7 +50,11 @@ class Ema : public detail::BuiltIn<Ema, EmaParams> {
 
   [[nodiscard]] bool needs_time() const { return rule_.needs_time(); }
   [[nodiscard]] Time clock(const State& state) const { return state.time; }
-  void check(const State& state) const;
+  void check(const State& state) const {
+    require(!std::isnan(state.value), "value must be a number");
+    require(state.weight >= 0 && !is_missing(state.weight),
+            "weight must be finite and not negative");
+  }
 
  private:
   /// `value + gain * (x - value)` would lose `x` after a huge value. This form does not, and the

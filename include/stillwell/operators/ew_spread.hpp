@@ -20,7 +20,7 @@ struct EwSpreadParams {
 
 namespace detail {
 
-/// What `ew_var` and `ew_std` share. `Op` has `static double result(double variance)`.
+/// The base of `ew_var` and `ew_std`. `Op` provides `static double result(double variance)`.
 template <class Op>
 class EwSpread : public BuiltIn<Op, EwSpreadParams> {
  public:
@@ -72,5 +72,4 @@ class EwSpread : public BuiltIn<Op, EwSpreadParams> {
 };
 
 }  // namespace detail
-
 }  // namespace stillwell

@@ -24,12 +24,14 @@ class EwSum : public detail::BuiltIn<EwSum, EwSumParams> {
   };
 
   static const Declaration<Params>& declaration();
-  explicit EwSum(Params params);
+  explicit EwSum(Params params)
+      : OperatorBase(params),
+        rule_(params, declaration().info(), detail::DecayRule::Need::Required) {}
 
   double update(State& state, double x, Time time) const {
     Time now = state.time;
     const double sum = (rule_.advance(now, time).keep * state.value) + x;
-    if (is_missing(sum)) return kMissing;  // An overflow would spoil the state for good.
+    if (is_missing(sum)) return kMissing;  // An overflow would corrupt the state permanently.
     state = {sum, now};
     return sum;
   }

@@ -29,7 +29,7 @@ class Expr : public detail::BuiltIn<Expr, ExprParams> {
 
   [[nodiscard]] Arity arity() const { return {columns_.size(), columns_.size()}; }
 
-  /// It works on whole columns at a time, and takes texts too.
+  /// The type-erased form evaluates whole columns at a time, and also accepts text input.
   friend AnyOperator erase_operator(const Expr& op);
 
  private:

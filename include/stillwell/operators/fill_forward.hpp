@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <cmath>
 #include <cstdint>
 
 #include "stillwell/core/chain.hpp"
@@ -18,9 +19,9 @@ class FillForward : public detail::BuiltIn<FillForward, FillForwardParams> {
 
   struct State {
     double value = kMissing;
-    /// With a limit in rows: how many have been filled with `value`.
+    /// For a limit in rows: the number of rows filled with `value`.
     std::int64_t filled = 0;
-    /// With a duration: when `value` came, and the newest time of any row.
+    /// For a duration: the time of `value`, and the newest time of any row.
     Time value_time = kNoTime;
     Time time = kNoTime;
     STILLWELL_FIELDS(value, filled, value_time, time)
@@ -49,7 +50,11 @@ class FillForward : public detail::BuiltIn<FillForward, FillForwardParams> {
   [[nodiscard]] bool fills_missing() const { return true; }
   [[nodiscard]] bool needs_time() const { return params().limit.is_duration(); }
   [[nodiscard]] Time clock(const State& state) const { return state.time; }
-  void check(const State& state) const;
+  void check(const State& state) const {
+    require(!std::isinf(state.value), "value must be finite, or NaN if there is none");
+    require(state.filled >= 0, "filled must not be negative");
+    require(state.value_time <= state.time, "value_time must not be after time");
+  }
 };
 
 }  // namespace stillwell

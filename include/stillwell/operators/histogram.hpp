@@ -54,14 +54,18 @@ class Histogram : public detail::BuiltIn<Histogram, HistogramParams> {
   [[nodiscard]] bool can_merge() const { return !rule_.decays(); }
   [[nodiscard]] bool needs_time() const { return rule_.needs_time(); }
   [[nodiscard]] Time clock(const State& state) const { return state.time; }
-  [[nodiscard]] Value derived(const State& state) const;
+  [[nodiscard]] Value derived(const State& state) const {
+    return Value::object({{"total", state.total()}});
+  }
   void check(const State& state) const;
 
  private:
+  static constexpr std::int64_t kDefaultBins = 100;
+
   [[nodiscard]] bool adapts() const { return params().edges.empty(); }
 
-  /// It does while there is room, outside the edges, and in a bin with three times its share. The
-  /// lightest two neighbours have at most twice a bin's share, so joining them makes no such bin.
+  /// A value gets its own bin if there is room, if it is outside the edges, or if its bin has over
+  /// 3 times the mean weight. `shrink` creates no such bin: the lightest pair has at most 2 times.
   [[nodiscard]] bool needs_own_bin(const State& state, const detail::Bins::Place& place) const {
     if (state.counts.size() < bins_ || place.bin < 0 || place.bin == std::ssize(state.counts)) {
       return true;

@@ -38,16 +38,17 @@ class Ks : public detail::BuiltIn<Ks, KsParams> {
     /// A sliding reference is kept in `reference`, and the other kinds in `histogram`.
     Ring<double> reference;
     detail::RankHistogram histogram;
-    /// The rows until there can be another alarm. For a sliding reference they must pass the test
-    /// in a row; for the others they bring the first value after the alarm to the window's end.
+    /// Rows until the next alarm is possible. With a sliding reference, that many consecutive rows
+    /// must pass the test. Otherwise it counts down until post-alarm values start to leave the
+    /// window.
     std::int64_t hold = 0;
-    /// Unless the reference slides: whether there has been an alarm, and the values that have come
-    /// since the last and have left the window.
+    /// For frozen and history references: whether there has been an alarm, and the values that
+    /// arrived after the last alarm and have left the window.
     bool alarmed = false;
     detail::RankHistogram since_alarm;
     STILLWELL_FIELDS(window, reference, histogram, hold, alarmed, since_alarm)
 
-    /// Cache, built when it is first needed. Its layout is the business of ks.cpp.
+    /// Built on first use. See ks.cpp for the layout.
     std::vector<double> cache;
     std::size_t oldest = 0;
     void rebuild() { cache.clear(); }

@@ -16,14 +16,17 @@ struct LagParams {
 class Lag : public detail::BuiltIn<Lag, LagParams> {
  public:
   struct State {
-    /// From the value that the last row was given, to that row's own.
+    /// The values from the last row's result up to the last row's input.
     Ring<double> values;
     Ring<Time> times;
     STILLWELL_FIELDS(values, times)
   };
 
   static const Declaration<Params>& declaration();
-  explicit Lag(Params params = {});
+  explicit Lag(Params params = {})
+      : OperatorBase(params), lookback_(params.periods, params.max_rows) {
+    if (params.periods.empty()) refuse("periods is required");
+  }
 
   double update(State& state, double x, Time time) const {
     return lookback_.push(state.values, state.times, x, time, [](double /*dropped*/) {});

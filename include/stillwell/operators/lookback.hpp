@@ -9,21 +9,20 @@
 
 namespace stillwell::detail {
 
-/// Finds the value of so many rows ago, or for a duration T the newest at or before t - T. A state
-/// holds the values from that one to the newest, and their times if any are needed.
+/// Finds the value `periods` rows ago or, for a duration T, the newest value at or before t - T.
+/// The caller's state holds the values from that one to the newest, and their times if needed.
 class Lookback {
  public:
-  /// With `keeps_times`, times are kept for a number of rows too.
+  /// With `keeps_times`, times are stored even if `periods` is a number of rows.
   Lookback(Extent periods, std::int64_t max_rows, bool keeps_times = false)
       : periods_(periods),
         capacity_(window_capacity(periods, max_rows) + 1),
         timed_(keeps_times || periods.is_duration()) {}
 
-  /// Adds a row, and returns the earlier value, or missing if there is none. `dropped(value)` is
-  /// called after each value leaves, and at least one is left then.
-  template <class Dropped>
+  /// Adds a row and returns the earlier value, or missing if there is none. Calls `dropped(value)`
+  /// after each eviction, at which point at least one value remains.
   double push(Ring<double>& values, Ring<Time>& times, double x, Time time,
-              const Dropped& dropped) const {
+              const auto& dropped) const {
     const auto drop = [&] {
       if (timed_) times.pop_front();
       dropped(values.pop_front());
@@ -44,7 +43,7 @@ class Lookback {
     return is_old(0) ? values.front() : kMissing;
   }
 
-  /// One more than the rows that it may reach back.
+  /// The maximum number of rows to look back, plus one.
   [[nodiscard]] std::size_t capacity() const { return capacity_; }
   [[nodiscard]] bool needs_time() const { return timed_; }
   void check(const Ring<double>& values, const Ring<Time>& times) const {

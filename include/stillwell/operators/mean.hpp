@@ -18,7 +18,9 @@ class Mean : public detail::BuiltIn<Mean, MeanParams> {
   double update(State& state, double x) const { return state.add(x) ? state.mean() : kMissing; }
   void merge(State& into, const State& other) const { into.merge(other); }
 
-  [[nodiscard]] Value derived(const State& state) const;
+  [[nodiscard]] Value derived(const State& state) const {
+    return Value::object({{"mean", state.mean()}});
+  }
   void check(const State& state) const { state.check(); }
 };
 

@@ -31,8 +31,8 @@ class Moments : public detail::BuiltIn<Moments, MomentsParams> {
   struct State : detail::Total {
     double min = kMissing;
     double max = kMissing;
-    /// A power of two near the largest deviation from the mean, or 0 while there is none. Measured
-    /// in it, fourth powers neither overflow nor vanish.
+    /// A power of two near the largest deviation from the mean, or 0 if all values are equal.
+    /// Scaling by it keeps fourth powers from overflowing or underflowing.
     double scale = 0;
     /// The sums of the powers of (x - mean) / scale.
     double m2 = 0;
@@ -44,7 +44,7 @@ class Moments : public detail::BuiltIn<Moments, MomentsParams> {
   static const Declaration<Params>& declaration();
   explicit Moments(Params params = {}) : OperatorBase(params) {}
 
-  /// A row is a merge with the state of that one value.
+  /// Merges in the state of the single value `x`.
   Output update(State& state, double x) const;
   void merge(State& into, const State& other) const;
 

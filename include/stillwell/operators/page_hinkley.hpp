@@ -18,17 +18,17 @@ struct PageHinkleyParams {
   PageHinkleyMode mode = PageHinkleyMode::Both;
 };
 
-/// The Page-Hinkley test: how far a fading sum of deviations has come back from its extreme.
+/// The Page-Hinkley test: the distance of a decayed sum of deviations from its running extreme.
 class PageHinkley : public detail::BuiltIn<PageHinkley, PageHinkleyParams> {
  public:
   using Mode = PageHinkleyMode;
   using Output = Detection;
 
   struct State {
-    /// The values since the last alarm.
+    /// The count and mean of the values since the last alarm.
     std::int64_t count = 0;
     double mean = 0;
-    /// The sums that a rise lifts and a fall lowers, and the extreme that each is measured from.
+    /// The cumulative sums that detect a rise and a fall, and the running extreme of each.
     double up = 0;
     double down = 0;
     double lowest_up = 0;
@@ -55,17 +55,17 @@ class PageHinkley : public detail::BuiltIn<PageHinkley, PageHinkleyParams> {
     const double score = std::max(rise, fall);
     if (state.count < p.min_instances) return {score, false};
     const bool alarm = score > p.threshold;
-    if (alarm || std::abs(state.mean) > kSwamped) state = {};
+    if (alarm || std::abs(state.mean) > kMaxMean) state = {};
     return {score, alarm};
   }
 
   void check(const State& state) const;
 
  private:
-  /// No sum of values this large overflows.
+  /// Inputs are clamped to this magnitude so that sums cannot overflow.
   static constexpr double kLargest = 1e200;
-  /// A one-sided test may raise no alarm for a huge value, and its mean would never recover.
-  static constexpr double kSwamped = 1e150;
+  /// A larger mean restarts the test: a one-sided test may miss a huge value and never recover.
+  static constexpr double kMaxMean = 1e150;
 };
 
 }  // namespace stillwell

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <span>
 #include <vector>
@@ -8,30 +9,30 @@
 
 namespace stillwell::detail {
 
-/// A series' last values, cut into blocks, and how far a new value is from anything in them.
+/// The recent history of a series, in blocks, for measuring how novel each new value is.
 ///
-/// A row's level is the median of the last `kBlock` values, which spikes do not move. The oldest
-/// blocks are only the context of the next. The newest few are no precedent yet, so that an event
-/// that builds up over some rows does not excuse itself.
+/// A row's level is the median of the last `kBlock` values, which is robust to spikes. The oldest
+/// blocks serve only as context for later ones. The newest few do not yet count as precedents, so
+/// that an event that builds up over several rows does not match itself.
 struct Precedents {
   static constexpr std::size_t kBlock = 16;
-  /// The oldest blocks. It takes two to give a level and the level before it.
+  /// The number of context-only blocks. A level and the level before it need two.
   static constexpr std::size_t kContext = 2;
 
   /// Oldest first, from the start of a block.
   std::vector<double> values;
   STILLWELL_FIELDS(values)
 
-  /// Takes a finite value and returns its novelty, distance / (distance + range), which is 0 if it
-  /// has a precedent or is only noise. At most `capacity` values are kept.
+  /// Appends a finite value and returns its novelty, distance / (distance + range), which is 0 if
+  /// the value has a precedent or is only noise. Keeps at most `capacity` values.
   double add(double x, std::size_t capacity);
 
-  /// The complete blocks.
+  /// The number of complete blocks.
   [[nodiscard]] std::size_t blocks() const { return blocks_.size(); }
   [[nodiscard]] bool ends_block() const { return values.size() % kBlock == 0; }
-  /// From the least value to the greatest, wild ones aside.
+  /// The range of the values, excluding outliers.
   [[nodiscard]] double range() const { return value_coverage_.range; }
-  /// The standard deviation of noise that would give the usual steps or spread, whichever is less.
+  /// The noise's standard deviation: the smaller of the estimates from steps and from spread.
   [[nodiscard]] double noise() const { return noise_; }
 
   void rebuild();
@@ -41,8 +42,11 @@ struct Precedents {
     double low = 0;
     double high = 0;
 
-    [[nodiscard]] double distance(double x) const;
-    void include(const Interval& other);
+    [[nodiscard]] double distance(double x) const { return std::max({0.0, low - x, x - high}); }
+    void include(const Interval& other) {
+      low = std::min(low, other.low);
+      high = std::max(high, other.high);
+    }
   };
 
   struct Block {
@@ -51,32 +55,33 @@ struct Precedents {
     double mean = 0;
     double median = 0;
     double largest_step = 0;
-    /// The standard deviations of independent noise that would give its steps, and its spread.
+    /// The noise's standard deviation, as estimated from the block's steps and from its spread.
     double step_noise = 0;
     double spread_noise = 0;
   };
 
-  /// Of the values, or of the levels.
+  /// The extent of either the values or the levels.
   struct Coverage {
-    /// What the blocks that are precedents cover.
+    /// The interval covered by the blocks that count as precedents.
     Interval known;
     double range = 0;
   };
 
   [[nodiscard]] double newest_novelty() const;
-  /// To the nearest precedent, plus how far it lies outside all of them.
+  /// The distance to the nearest precedent, plus the distance outside the range of all precedents.
   [[nodiscard]] double value_distance(double x, double context) const;
   [[nodiscard]] double level_distance(double level, double context) const;
   [[nodiscard]] double level_at(std::size_t row) const;
-  [[nodiscard]] std::span<const double> block_values(std::size_t block) const;
+  [[nodiscard]] std::span<const double> block_values(std::size_t block) const {
+    return std::span{values}.subspan(block * kBlock, kBlock);
+  }
   [[nodiscard]] Block summary(std::size_t block) const;
-  /// The value of that rank, from 0 upwards, among all blocks but the oldest.
-  template <class Projection>
-  double ranked(std::size_t rank, Projection projection);
+  /// The `rank`-th smallest projected value (from 0) among all blocks but the context blocks.
+  double ranked(std::size_t rank, auto projection);
   Coverage coverage(Interval Block::* part);
-  void survey();
+  void update_statistics();
 
-  // All of these follow from the values.
+  // Caches derived from `values`.
   std::vector<Block> blocks_;
   Coverage value_coverage_;
   Coverage level_coverage_;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cmath>
 #include <cstddef>
 #include <cstdint>
 
@@ -27,7 +28,12 @@ class Quantile : public detail::BuiltIn<Quantile, QuantileParams> {
   }
   void merge(State& into, const State& other) const { into.merge(other, size()); }
 
-  [[nodiscard]] Value derived(const State& state) const;
+  [[nodiscard]] Value derived(const State& state) const {
+    const double q = params().q;
+    return Value::object({{"count", state.count()},
+                          {"value", state.quantile(q)},
+                          {"rank_error", state.error * std::sqrt(q * (1 - q))}});
+  }
   void check(const State& state) const { state.check(size()); }
 
  private:

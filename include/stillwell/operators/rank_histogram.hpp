@@ -11,7 +11,7 @@ namespace stillwell::detail {
 /// Counts values in sorted, disjoint bins that fit themselves to the data. Until there are more
 /// distinct values than bins, each bin is one value and every rank is exact.
 struct RankHistogram {
-  /// Each bin's smallest and largest value, and how many values it and the bins before it have.
+  /// Each bin's smallest value, largest value and cumulative count.
   std::vector<double> low;
   std::vector<double> high;
   std::vector<std::int64_t> through;
@@ -23,17 +23,21 @@ struct RankHistogram {
     std::int64_t most_through;
   };
 
-  /// Past `most_bins`, the two neighbours with the fewest values between them become one.
-  void add(double x, std::size_t most_bins);
+  /// Adds `x`. Beyond `max_bins`, merges the two adjacent bins with the smallest combined count.
+  void add(double x, std::size_t max_bins);
 
   [[nodiscard]] std::int64_t total() const { return through.empty() ? 0 : through.back(); }
-  [[nodiscard]] Rank rank(double x) const;
+  [[nodiscard]] Rank rank(double x) const {
+    const std::size_t bin = lower_bound_bin(x);
+    const bool inside = bin < high.size() && low[bin] <= x;
+    return {before(bin), before(bin + static_cast<std::size_t>(inside))};
+  }
 
   /// Throws `StoreError` unless the bins are sorted, disjoint and not empty.
   void check() const;
 
  private:
-  [[nodiscard]] std::size_t first_reaching(double x) const;
+  [[nodiscard]] std::size_t lower_bound_bin(double x) const;
   [[nodiscard]] std::int64_t before(std::size_t bin) const {
     return bin == 0 ? 0 : through[bin - 1];
   }

@@ -10,11 +10,11 @@
 
 namespace stillwell::detail {
 
-/// Notices a series that mostly rests at one value, such as a count that is nearly always 0. Its
-/// standard deviation says little about how large its ordinary departures are, so this keeps them.
+/// Detects a series that mostly rests at one value, such as a count that is nearly always 0, and
+/// tracks its departures from that value, whose usual size the standard deviation does not show.
 struct Resting {
-  /// Of the departures in some rows: the largest, the largest that was far below another, and the
-  /// most rows that one lasted.
+  /// A summary of departures: the largest, the largest that was far smaller than another, and the
+  /// longest duration in rows.
   struct Departures {
     double largest = 0;
     double lesser = 0;
@@ -31,7 +31,7 @@ struct Resting {
   /// Boyer and Moore's majority vote, with a bounded lead so that the majority can change.
   double value = 0;
   std::int64_t lead = 0;
-  /// The departure that is under way, and those that ended in this block of rows and the last.
+  /// The departure in progress, and those that ended in the current and the previous block.
   Departures run{};
   Departures block{};
   Departures earlier{};
@@ -54,14 +54,14 @@ struct Resting {
 
   [[nodiscard]] bool is_resting() const { return lead >= kClearLead; }
 
-  /// Whether the series rests, and `x` departs from it much as recent values did, in size and in
-  /// length. The largest departure may have been wild, so it explains none under a tenth of it.
+  /// Whether the series rests and `x` resembles recent departures in size and length. The largest
+  /// departure may have been an outlier, so it explains nothing below a tenth of its size.
   [[nodiscard]] bool explains(double x) const {
     if (!is_resting()) return false;
     const Departures known = block.with(earlier);
     const double size = std::abs(x - value);
-    const bool may_be_wild = known.largest > kMargin * kMargin * size;
-    return size <= kMargin * (may_be_wild ? known.lesser : known.largest) &&
+    const bool may_be_outlier = known.largest > kMargin * kMargin * size;
+    return size <= kMargin * (may_be_outlier ? known.lesser : known.largest) &&
            static_cast<double>(run.longest) <= kMargin * static_cast<double>(known.longest);
   }
 
@@ -88,7 +88,7 @@ struct Resting {
   static constexpr std::int64_t kBlockRows = 256;
   /// Shorter runs are common among departures that are rare and independent.
   static constexpr std::int64_t kRunRows = 4;
-  /// About 3, but no ratio of coarse values, where rounding would decide the tie.
+  /// About 3, but irrational, so that no ratio of quantised values ties with it.
   static constexpr double kMargin = std::numbers::pi;
 };
 

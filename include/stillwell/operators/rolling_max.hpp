@@ -1,7 +1,5 @@
 #pragma once
 
-#include "stillwell/core/chain.hpp"
-#include "stillwell/operators/summaries.hpp"
 #include "stillwell/operators/window.hpp"
 
 namespace stillwell {

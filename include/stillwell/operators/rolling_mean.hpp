@@ -1,7 +1,5 @@
 #pragma once
 
-#include "stillwell/core/chain.hpp"
-#include "stillwell/operators/summaries.hpp"
 #include "stillwell/operators/window.hpp"
 
 namespace stillwell {
@@ -12,7 +10,7 @@ class RollingMean : public detail::Rolling<RollingMean, WindowParams, detail::Wi
   static const Declaration<Params>& declaration();
   explicit RollingMean(const Params& params) : Rolling(params) {}
 
-  /// The sum of equal values rounds differently from row to row, which a detector would notice.
+  /// A constant window is special-cased: a detector would notice its sum's varying rounding error.
   [[nodiscard]] double result(const State& window) const {
     if (window.is_constant()) return window.last();
     return window.summary().sum / static_cast<double>(window.size());

@@ -1,6 +1,5 @@
 #pragma once
 
-#include "stillwell/core/chain.hpp"
 #include "stillwell/operators/sorted_window.hpp"
 #include "stillwell/operators/window.hpp"
 

@@ -3,7 +3,6 @@
 #include <cstdint>
 #include <optional>
 
-#include "stillwell/core/chain.hpp"
 #include "stillwell/operators/sorted_window.hpp"
 #include "stillwell/operators/window.hpp"
 

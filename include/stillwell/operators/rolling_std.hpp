@@ -2,7 +2,6 @@
 
 #include <cmath>
 
-#include "stillwell/core/chain.hpp"
 #include "stillwell/operators/rolling_var.hpp"
 
 namespace stillwell {

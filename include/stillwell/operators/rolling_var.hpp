@@ -3,8 +3,6 @@
 #include <cstdint>
 #include <optional>
 
-#include "stillwell/core/chain.hpp"
-#include "stillwell/operators/summaries.hpp"
 #include "stillwell/operators/window.hpp"
 
 namespace stillwell {

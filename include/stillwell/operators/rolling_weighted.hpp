@@ -1,11 +1,12 @@
 #pragma once
 
+#include <algorithm>
+#include <cmath>
 #include <cstddef>
 #include <cstdint>
 #include <optional>
 #include <vector>
 
-#include "stillwell/core/chain.hpp"
 #include "stillwell/operators/window.hpp"
 
 namespace stillwell {
@@ -38,8 +39,7 @@ class RollingWeighted
   }
 
  private:
-  template <class Weight>
-  [[nodiscard]] double weigh(const State& window, const Weight& weight_of) const {
+  [[nodiscard]] double weigh(const State& window, const auto& weight_of) const {
     double sum = 0;
     double total = 0;
     for (std::size_t i = 0; i < window.values.size(); ++i) {
@@ -51,11 +51,18 @@ class RollingWeighted
     return total == 0 ? kMissing : sum / total;
   }
 
-  static Params completed(Params params);
+  static Params with_defaults(Params params);
   /// The weight of value `i` in the result for `row`.
-  [[nodiscard]] double by_time(const State& window, std::size_t row, std::size_t i) const;
+  [[nodiscard]] double by_time(const State& window, std::size_t row, std::size_t i) const {
+    const Ring<Time>& times = window.times;
+    return height(
+        static_cast<double>(detail::elapsed(times[std::min(row, i)], times[std::max(row, i)])));
+  }
   /// The kernel's height at a distance from its middle, in rows or nanoseconds.
-  [[nodiscard]] double height(double distance) const;
+  [[nodiscard]] double height(double distance) const {
+    const double u = distance / width_;
+    return params().kernel == Kernel::Gaussian ? std::exp(-u * u / 2) : 1 - u;
+  }
 
   /// Newest first. Empty for a duration.
   std::vector<double> weights_;

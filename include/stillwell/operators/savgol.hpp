@@ -23,7 +23,7 @@ class Savgol : public detail::BuiltIn<Savgol, SavgolParams> {
  public:
   struct State {
     Ring<double> values;
-    /// Every row until the window first fills, and from then on its newer half.
+    /// Rows awaiting a result: all of them until the window first fills, then its newer half.
     Waiting waiting;
     STILLWELL_FIELDS(values, waiting)
   };
@@ -31,8 +31,7 @@ class Savgol : public detail::BuiltIn<Savgol, SavgolParams> {
   static const Declaration<Params>& declaration();
   explicit Savgol(const Params& params);
 
-  template <class Emit>
-  void update(State& state, double x, Time time, const Emit& emit) const {
+  void update(State& state, double x, Time time, const auto& emit) const {
     if (is_missing(x)) {
       detail::pass_missing(*this, state, time, emit);
       return;
@@ -47,26 +46,24 @@ class Savgol : public detail::BuiltIn<Savgol, SavgolParams> {
     if (waiting.size() > window() / 2) waiting.release(middle(values), kMissing, emit);
   }
 
-  /// Answers the waiting rows as if the series ended here. The next row starts a new one.
-  template <class Emit>
-  void flush(State& state, const Emit& emit) const {
+  /// Emits the waiting rows as if the series ended here. The next row starts a new series.
+  void flush(State& state, const auto& emit) const {
     release_edge(state, state.waiting.size(), emit);
     state = {};
   }
 
   void check(const State& state) const;
 
-  /// Past this, the polynomials' recurrence loses digits in the shortest windows.
+  /// At higher orders, the polynomials' recurrence loses precision in the shortest windows.
   static constexpr std::size_t kMaxOrder = 15;
-  /// A number for each degree.
+  /// One coefficient for each degree.
   using Terms = std::array<double, kMaxOrder + 1>;
 
  private:
   [[nodiscard]] std::size_t window() const { return weights_.size(); }
 
-  /// Answers the oldest waiting rows from one polynomial through all the values.
-  template <class Emit>
-  void release_edge(State& state, std::size_t rows, const Emit& emit) const {
+  /// Emits the oldest `rows` waiting rows from one polynomial fitted to all the values.
+  void release_edge(State& state, std::size_t rows, const auto& emit) const {
     if (rows == 0) return;
     const Terms polynomial = fit(state.values);
     for (; rows > 0; --rows) {
@@ -81,7 +78,7 @@ class Savgol : public detail::BuiltIn<Savgol, SavgolParams> {
                                 std::size_t row) const;
   [[nodiscard]] double in_units(double result, const Ring<double>& values) const;
 
-  /// Each value's part in the result for the middle of a full window, oldest first.
+  /// The convolution coefficients for the middle of a full window, oldest first.
   std::vector<double> weights_;
 };
 

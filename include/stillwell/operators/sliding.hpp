@@ -6,7 +6,7 @@
 
 namespace stillwell::detail {
 
-/// What a rolling operator makes of its window's summary.
+/// The statistic that a rolling operator computes from its window's summary.
 struct Statistic {
   enum class Kind : std::uint8_t { Sum, Mean, Least, Greatest, Variance, Deviation };
 
@@ -14,13 +14,13 @@ struct Statistic {
   double ddof = 0;
 };
 
-/// The most turns that `slide_turns` takes side by side.
-inline constexpr std::size_t kTurnsAtOnce = 4;
+/// The maximum number of cycles that `slide_cycles` computes in parallel.
+inline constexpr std::size_t kCyclesAtOnce = 4;
 
-/// The statistic of each window of `turn + 1` values that ends in `xs`, with the bits of a `Window`
-/// that splits before every `turn` rows. `xs` is at least `kTurnsAtOnce` whole turns, and one more
-/// lies just before it.
-void slide_turns(Statistic statistic, std::size_t turn, std::span<const double> xs,
-                 double* results);
+/// Computes the statistic of each window of `cycle + 1` values that ends in `xs`, bit-identical to
+/// a `Window` that splits every `cycle` rows. `xs` must hold at least `kCyclesAtOnce` whole cycles,
+/// and one more cycle must precede it in memory.
+void slide_cycles(Statistic statistic, std::size_t cycle, std::span<const double> xs,
+                  double* results);
 
 }  // namespace stillwell::detail

@@ -12,7 +12,7 @@ namespace stillwell::detail {
 /// deviation of Gaussian values into their standard deviation.
 inline constexpr double kMadToStd = 1.482602218505602;
 
-/// Each takes at least one value, in order, and reads one rank or two neighbours.
+/// `sorted` must not be empty. Here and in `quantile_of`, at most two adjacent ranks are read.
 double median_of(const auto& sorted) {
   const double upper = sorted[sorted.size() / 2];
   return sorted.size() % 2 == 1 ? upper : std::midpoint(sorted[(sorted.size() / 2) - 1], upper);
@@ -28,31 +28,31 @@ double quantile_of(const auto& sorted, double q) {
 
 /// Finite numbers in ascending order, where inserting, erasing and reading by rank cost O(log n).
 ///
-/// It is a B+ tree whose branches count their values. A few values are one sorted array. What it
-/// answers depends only on which values it holds, so it can be a cache: -0.0 is held as 0.0. It
-/// allocates only when it holds more values than ever before.
+/// A B+ tree with subtree counts; a small set is one sorted array. Results depend only on the
+/// values held, not on insertion order (-0.0 is stored as 0.0), so the tree can serve as a cache.
+/// It allocates only when it holds more values than ever before.
 class SortedValues {
  public:
-  /// `limit` is the most that it will ever hold; no room is reserved past it.
+  /// `limit` is the maximum size that the set will reach; no memory is reserved beyond it.
   void insert(double x, std::size_t limit);
   /// `x` must be one of the values.
   void erase(double x);
 
   [[nodiscard]] std::size_t size() const { return root_.count; }
-  /// The value with `rank` others before it.
+  /// The `rank`-th smallest value, counting from 0.
   double operator[](std::size_t rank) const;
 
-  /// The median of the values' distances from `centre`, in O(log^2 n). There must be one.
+  /// The median distance of the values from `centre`, in O(log^2 n). The set must not be empty.
   [[nodiscard]] double median_distance(double centre) const;
 
  private:
-  /// A node splits when it has this many items. Unless it is the root, it has at least `kFewest`.
+  /// A node splits when it has this many items. Unless it is the root, it has at least `kMinItems`.
   static constexpr std::uint32_t kFull = 64;
-  static constexpr std::uint32_t kFewest = kFull / 3;
+  static constexpr std::uint32_t kMinItems = kFull / 3;
 
-  /// What a parent knows of a node, whose items are values in a leaf and branches above.
+  /// A parent's entry for a node. A leaf's items are values; an inner node's are branches.
   struct Branch {
-    /// The greatest of the values below, and their number.
+    /// The largest value in the subtree, and the subtree's number of values.
     double last = 0;
     std::uint32_t count = 0;
     std::uint32_t node = 0;
@@ -63,7 +63,7 @@ class SortedValues {
   template <class Item>
   struct Pool {
     std::vector<Item> items;
-    /// From `used` on, the nodes that are free.
+    /// The free list: entries from index `used` onwards are free nodes.
     std::vector<std::uint32_t> spare;
     std::uint32_t used = 0;
 
@@ -73,8 +73,8 @@ class SortedValues {
     }
     void grow(std::size_t nodes);
     Branch split(Branch& full);
-    bool refill(Branch& left, Branch& right);
-    void share(Branch& left, Branch& right, std::uint32_t left_items);
+    bool rebalance(Branch& left, Branch& right);
+    void redistribute(Branch& left, Branch& right, std::uint32_t left_items);
   };
 
   void make_room(std::size_t limit);
@@ -88,7 +88,7 @@ class SortedValues {
   Branch root_;
   /// 0 while the root is a leaf.
   std::uint32_t height_ = 0;
-  /// How many values the pools have nodes for, however thinly those are filled.
+  /// The number of values that the pools can hold even if every node is minimally filled.
   std::uint32_t room_ = 0;
 };
 

@@ -9,15 +9,16 @@
 
 namespace stillwell::detail {
 
-/// For each run of `width` finite values in `xs`: the value with `rank` others before it, which
-/// goes to `lower`, and the next, if there is one. Those last until this thread's next call.
+/// For each window of `width` finite values in `xs`, writes the `rank`-th smallest to `lower`.
+/// Returns the next larger values, where they exist, in a buffer valid until this thread's next
+/// call.
 const double* ranked_pairs(std::span<const double> xs, std::size_t width, std::size_t rank,
                            double* lower);
 
 /// Values in a window, and the same values in order, at O(log w) a row.
 struct SortedWindow {
   Ring<double> values;
-  /// Empty in a window of so many rows.
+  /// Empty for a count-based window.
   Ring<Time> times;
   STILLWELL_FIELDS(values, times)
 
@@ -36,14 +37,13 @@ struct SortedWindow {
   [[nodiscard]] bool can_slide(std::size_t rows) const { return rows >= (2 * values.size()) + 64; }
 
   /// As `Window::slide`. `op.least_rank(size)` is the first of the two ranks that its result reads.
-  template <class Op>
-  std::size_t slide(const Op& op, std::span<const double> xs, double* results) {
+  std::size_t slide(const auto& op, std::span<const double> xs, double* results) {
     const std::size_t width = values.size();
     const std::size_t rank = op.least_rank(width);
     const double* const upper =
         ranked_pairs({xs.data() - (width - 1), xs.size() + width - 1}, width, rank, results);
     for (std::size_t i = 0; i < xs.size(); ++i) {
-      results[i] = op.result(Glimpse{width, rank, results[i], upper[i]});
+      results[i] = op.result(RankPair{width, rank, results[i], upper[i]});
     }
     for (const double x : xs.last(width)) {
       pop();
@@ -59,14 +59,14 @@ struct SortedWindow {
   }
 
  private:
-  /// What an operator's `result` may ask of a window.
-  struct Glimpse {
+  /// Stands in for the window in an operator's `result`, which reads only two adjacent ranks.
+  struct RankPair {
     std::size_t width;
     std::size_t rank;
     double lower;
     double upper;
 
-    [[nodiscard]] const Glimpse& sorted() const { return *this; }
+    [[nodiscard]] const RankPair& sorted() const { return *this; }
     [[nodiscard]] std::size_t size() const { return width; }
     double operator[](std::size_t wanted) const { return wanted == rank ? lower : upper; }
   };

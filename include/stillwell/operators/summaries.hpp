@@ -5,7 +5,7 @@
 
 #include "stillwell/core/missing.hpp"
 
-// Summaries of a set of values, for `Window`. operators/sliding.cpp has the same for vectors.
+// Mergeable summaries for `Window`. operators/sliding.cpp has their SIMD equivalents.
 
 namespace stillwell::detail {
 
@@ -48,7 +48,7 @@ struct Spread {
     ++count;
   }
 
-  /// This one must not be empty.
+  /// `*this` must not be empty.
   [[nodiscard]] Spread merged(const Spread& other) const {
     const double share = other.count / (count + other.count);
     const double gap = other.mean - mean;

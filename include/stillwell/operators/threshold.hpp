@@ -27,9 +27,9 @@ class Threshold : public detail::BuiltIn<Threshold, ThresholdParams> {
 
   struct State {
     bool active = false;
-    /// How many values in a row have called for a switch.
+    /// The number of consecutive values that have called for a switch.
     std::int64_t streak = 0;
-    /// With a duration: when the first of them came, and the newest time.
+    /// For a duration: the time when the streak began, and the newest time.
     Time since = kNoTime;
     Time time = kNoTime;
     STILLWELL_FIELDS(active, streak, since, time)
@@ -50,7 +50,11 @@ class Threshold : public detail::BuiltIn<Threshold, ThresholdParams> {
 
   [[nodiscard]] bool needs_time() const { return params().hold.is_duration(); }
   [[nodiscard]] Time clock(const State& state) const { return state.time; }
-  void check(const State& state) const;
+  void check(const State& state) const {
+    require(state.streak >= 0 && state.streak < std::int64_t{1} << 62,
+            "streak must be from 0 to 2^62");
+    require(state.since <= state.time, "since must not be after time");
+  }
 
  private:
   [[nodiscard]] bool calls_for_switch(bool active, double x) const {

@@ -7,11 +7,11 @@
 
 namespace stillwell::detail {
 
-/// A count and a sum whose error does not grow with it.
+/// A count and a compensated sum, whose error does not grow with the count.
 struct Total {
   std::int64_t count = 0;
   double sum = 0;
-  /// What rounding has taken from `sum`.
+  /// The accumulated rounding error of `sum`.
   double correction = 0;
   STILLWELL_FIELDS(count, sum, correction)
 
@@ -21,7 +21,7 @@ struct Total {
     double rest;
   };
 
-  /// False, with nothing changed, if the sum would overflow, which would spoil it for good.
+  /// Returns false and changes nothing if the sum would overflow, which would be permanent.
   [[nodiscard]] bool add(double x, std::int64_t values = 1) {
     // Knuth's two-sum finds the rounding error of an addition exactly, with no branch.
     const double next = sum + x;

@@ -7,43 +7,56 @@
 #include <span>
 #include <vector>
 
-#include "stillwell/core/operator.hpp"
+#include "stillwell/core/chain.hpp"
 #include "stillwell/core/ring.hpp"
 #include "stillwell/operators/centered.hpp"
 #include "stillwell/operators/sliding.hpp"
+#include "stillwell/operators/summaries.hpp"
 #include "stillwell/operators/window_times.hpp"
 
 namespace stillwell {
-
 namespace detail {
 
 inline constexpr std::int64_t kDefaultMaxRows = kMaxWindowRows;
 
 inline Time newest(const Ring<Time>& times) { return times.empty() ? kNoTime : times.back(); }
 
-/// The most rows that a window of this extent holds.
+/// The maximum number of rows in a window of this extent.
 inline std::size_t window_capacity(const Extent& extent, std::int64_t max_rows) {
   return extent.is_duration() ? static_cast<std::size_t>(max_rows)
                               : static_cast<std::size_t>(extent.rows());
 }
 
+/// Evicts the rows that fall out of a trailing window, and appends `x`.
+[[gnu::always_inline]] inline void advance_window(auto& window, auto x, Time time,
+                                                  const Extent& extent, std::size_t capacity) {
+  if (extent.is_duration()) {
+    time = std::max(time, newest(window.times));
+    expire(window, extent.duration(), time);
+    push_time(window, time, capacity);
+  } else if (window.values.size() == capacity) {
+    window.pop();
+  }
+  window.push(x, capacity);
+}
+
 inline constexpr const char* kMaxRowsHelp =
     "The most rows that a duration may cover. One more is an error, never a shorter window.";
 
-/// The fewest values that give a result, by default as in pandas. Throws `UsageError`, in the name
-/// of `owner`, if the window cannot hold so many.
+/// The minimum number of values that gives a result, with pandas' default. Throws `UsageError`,
+/// naming `owner`, if that number exceeds `capacity`.
 std::size_t window_min_periods(const Extent& extent, std::optional<std::int64_t> given,
                                std::size_t capacity, const OperatorInfo& owner);
 
-/// The invariants of a window's values and their times.
+/// Throws `StoreError` unless a window's values and times are valid.
 void check_window(const Ring<double>& values, const Ring<Time>& times, std::size_t capacity,
                   bool timed);
 
-/// The rows in a window, oldest first. The other kinds of window have the same members, and keep
-/// something up to date in `push` and `pop`.
+/// The rows in a window, oldest first. The other window types have the same members, and also
+/// maintain a summary or an index in `push` and `pop`.
 struct PlainWindow {
   Ring<double> values;
-  /// Empty in a window of so many rows.
+  /// Empty for a count-based window.
   Ring<Time> times;
   STILLWELL_FIELDS(values, times)
 
@@ -59,18 +72,18 @@ struct PlainWindow {
 
 /// Values in a window, and a summary of them that costs O(1) a row, amortised.
 ///
-/// Nothing is ever subtracted, so a value that has left the window leaves no rounding error behind.
-/// The window is split in two. For the older part, the summary of every suffix is kept, and the
-/// newer part has one running summary. When the older part runs out, all values become the older.
+/// This is the two-stack algorithm: nothing is subtracted, so an evicted value leaves no rounding
+/// error. The older part of the window keeps a summary of every suffix, and the newer part keeps
+/// one running summary. When the older part is empty, all values move to it.
 ///
 /// A `Summary` starts empty, and has `add(x, origin)` and `merged(other)`. `origin` is the newest
 /// value of the older part, so it is in the window for as long as any summary that used it.
 template <class Summary>
 struct Window {
   Ring<double> values;
-  /// Empty in a window of so many rows.
+  /// Empty for a count-based window.
   Ring<Time> times;
-  /// How many values the older part has. It decides the order of additions, so it is state.
+  /// The size of the older part. Saved, because it determines the order of additions.
   std::int64_t split = 0;
   STILLWELL_FIELDS(values, times, split)
 
@@ -106,25 +119,23 @@ struct Window {
   [[nodiscard]] std::size_t size() const { return values.size(); }
   [[nodiscard]] double last() const { return last_; }
 
-  /// What the summary's values are measured from.
+  /// The offset subtracted from each value in the summary.
   [[nodiscard]] double origin() const { return origin_; }
 
-  /// Whether all the values are equal.
   [[nodiscard]] bool is_constant() const { return repeats_ >= values.size(); }
 
-  /// Whether the older part is about to run out, and enough rows are left for `slide` to pay.
+  /// Whether the older part is about to empty, and enough rows remain to make `slide` worthwhile.
   [[nodiscard]] bool can_slide(std::size_t rows) const {
-    return split == 1 && size() > 1 && rows >= kTurnsAtOnce * size();
+    return split == 1 && size() > 1 && rows >= kCyclesAtOnce * size();
   }
 
-  /// Does what `pop`, `push` and `op.result` would, from one split to the next, without the ring.
-  /// The window's values must come just before `xs`. Returns how many of those it took.
-  template <class Op>
-  std::size_t slide(const Op& op, std::span<const double> xs, double* results) {
+  /// The batch equivalent of `pop`, `push` and `op.result` over whole cycles, bypassing the ring.
+  /// The window's values must precede `xs` in memory. Returns the number of `xs` consumed.
+  std::size_t slide(const auto& op, std::span<const double> xs, double* results) {
     const std::size_t width = size();
-    const std::size_t turn = width - 1;
-    const std::size_t taken = xs.size() / turn * turn;
-    slide_turns(op.statistic(), turn, xs.first(taken), results);
+    const std::size_t cycle = width - 1;
+    const std::size_t taken = xs.size() / cycle * cycle;
+    slide_cycles(op.statistic(), cycle, xs.first(taken), results);
     values.clear();
     for (const double x : xs.subspan(taken - width, width)) values.push_back(x, width);
     rebuild();
@@ -158,31 +169,19 @@ struct Window {
     for (std::size_t i = older; i < values.size(); ++i) newer_.add(values[i], origin_);
   }
 
-  /// At n, the summary of the last n + 1 values of the older part. That of them all is apart, so
-  /// that a window that is still filling needs no array.
+  /// Element n summarises the last n + 1 values of the older part. The summary of the whole part is
+  /// in `all_older_`, so that a window that is still filling needs no array.
   std::vector<Summary> older_;
   Summary all_older_;
   Summary newer_;
   double origin_ = 0;
   double last_ = 0;
-  /// How many times in a row the newest value came.
+  /// The number of consecutive occurrences of the newest value.
   std::size_t repeats_ = 0;
 };
 
-}  // namespace detail
-
-struct WindowParams {
-  Extent window{};
-  bool center = false;
-  std::optional<std::int64_t> min_periods{};
-  std::int64_t max_rows = detail::kDefaultMaxRows;
-};
-
-namespace detail {
-
-/// The window, warm-up and parameters that the rolling statistics share. `Params` has the fields of
-/// `WindowParams`. `Op` has `double result(const State&)`, or hides `answer` if its output depends
-/// on which row it is for.
+/// The base of the rolling statistics. `Params` has the fields of `WindowParams`. `Op` provides
+/// `double result(const State&)`, or hides `answer` if its output depends on the row's position.
 template <class Op, class Params, class AnyWindow>
 class Rolling : public BuiltIn<Op, Params> {
  public:
@@ -190,14 +189,7 @@ class Rolling : public BuiltIn<Op, Params> {
   using LookAhead = Centered<Op>;
 
   auto update(State& state, double x, Time time) const {
-    if (needs_time()) {
-      time = std::max(time, clock(state));
-      expire(state, this->params().window.duration(), time);
-      push_time(state, time, capacity_);
-    } else if (state.values.size() == capacity_) {
-      state.pop();
-    }
-    state.push(x, capacity_);
+    advance_window(state, x, time, this->params().window, capacity_);
     return self().answer(state, state.values.size() - 1);
   }
 
@@ -272,5 +264,12 @@ class Rolling : public BuiltIn<Op, Params> {
 };
 
 }  // namespace detail
+
+struct WindowParams {
+  Extent window{};
+  bool center = false;
+  std::optional<std::int64_t> min_periods{};
+  std::int64_t max_rows = detail::kDefaultMaxRows;
+};
 
 }  // namespace stillwell

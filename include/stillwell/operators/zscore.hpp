@@ -1,14 +1,16 @@
 #pragma once
 
+#include <algorithm>
+#include <cmath>
 #include <cstddef>
 #include <cstdint>
+#include <limits>
 #include <optional>
 
 #include "stillwell/core/chain.hpp"
 #include "stillwell/operators/cusum.hpp"
 #include "stillwell/operators/decay.hpp"
 #include "stillwell/operators/sorted_window.hpp"
-#include "stillwell/operators/summaries.hpp"
 #include "stillwell/operators/window.hpp"
 
 namespace stillwell {
@@ -39,7 +41,7 @@ class Zscore : public detail::BuiltIn<Zscore, ZscoreParams> {
     Cusum::State shifts;
     /// The evidence that the values have come to vary much more.
     double unrest = 0;
-    /// From an alarm until the series is calm again.
+    /// True from an alarm until the series is calm again.
     bool alarmed = false;
     STILLWELL_FIELDS(moments, window, robust, shifts, unrest, alarmed)
   };
@@ -48,7 +50,7 @@ class Zscore : public detail::BuiltIn<Zscore, ZscoreParams> {
   explicit Zscore(const Params& given = {});
 
   Detection update(State& state, double x, Time time) const {
-    const Standing prior = compare_and_learn(state, x, time);
+    const Comparison prior = compare_and_learn(state, x, time);
     const Verdict verdict =
         is_cumulative() ? judge_by_level(state, x, prior) : judge_by_prior(state, x, prior);
 
@@ -60,36 +62,45 @@ class Zscore : public detail::BuiltIn<Zscore, ZscoreParams> {
   [[nodiscard]] bool needs_time() const {
     return params().window.is_duration() || rule_.needs_time();
   }
-  [[nodiscard]] Time clock(const State& state) const;
-  [[nodiscard]] Value derived(const State& state) const;
+  [[nodiscard]] Time clock(const State& state) const {
+    return std::max({state.moments.time, detail::newest(state.window.times),
+                     detail::newest(state.robust.times)});
+  }
+  [[nodiscard]] Value derived(const State& state) const {
+    const Comparison current = compare(state, 0);
+    return Value::object(
+        {{params().robust ? "median" : "mean", current.centre}, {"std", current.scale}});
+  }
   void check(const State& state) const;
 
  private:
-  /// An unusual row raises an alarm, unless there has been no calm one since the last.
+  /// An unusual row raises an alarm only if a calm row has occurred since the last alarm.
   enum class Verdict : std::uint8_t { Calm, Doubtful, Unusual };
 
-  /// Where a value stands among others.
-  struct Standing {
-    /// Their mean or median, the value's distance from that, and their standard deviation.
+  /// A value compared with a reference sample.
+  struct Comparison {
+    /// The sample's mean or median, the value's offset from it, and the standard deviation.
     double centre = kMissing;
     double deviation = kMissing;
     double scale = kMissing;
-    /// How many independent Gaussian values would give as sure a mean and standard deviation.
+    /// The effective sample size, in independent Gaussian values.
     double count = 0;
 
     [[nodiscard]] double score() const;
     /// A deviation this small may be nothing but rounding error.
-    [[nodiscard]] double rounding() const;
+    [[nodiscard]] double rounding() const {
+      const double magnitude = std::max(std::abs(centre), std::abs(deviation));
+      return std::max(0x1p-50 * magnitude, std::numeric_limits<double>::min());
+    }
   };
 
-  static Params completed(Params params);
   [[nodiscard]] bool is_cumulative() const { return params().window.empty() && !rule_.decays(); }
 
-  [[nodiscard]] Standing compare(const State& state, double x) const;
-  Standing compare_and_learn(State& state, double x, Time time) const;
-  [[nodiscard]] Verdict judge(const State& state, double x, const Standing& standing) const;
-  Verdict judge_by_prior(State& state, double x, const Standing& prior) const;
-  Verdict judge_by_level(State& state, double x, const Standing& prior) const;
+  [[nodiscard]] Comparison compare(const State& state, double x) const;
+  Comparison compare_and_learn(State& state, double x, Time time) const;
+  [[nodiscard]] Verdict judge(const State& state, double x, const Comparison& current) const;
+  Verdict judge_by_prior(State& state, double x, const Comparison& prior) const;
+  Verdict judge_by_level(State& state, double x, const Comparison& prior) const;
 
   detail::DecayRule rule_;
   Cusum shifts_;
