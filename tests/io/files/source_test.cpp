@@ -119,7 +119,7 @@ TEST_P(TextSources, ResumeAfterAnyRowWithThePositionOfOneThread) {
     for (const std::size_t count : {1U, 2047U, 2048U, 700U, 4100U}) {
       Positions alone = positions;
       const auto twin = file_source(path(name));
-      (void)twin->open(alone, {.reads = context.reads, .adds = {}});
+      (void)twin->open(alone, detail::ReadContext::reading(context.reads));
       std::size_t left = count;
       for (std::size_t size = 0; (size = twin->read()->cells.rows()) < left;) left -= size;
       twin->mark(left, alone);
