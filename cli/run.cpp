@@ -101,11 +101,11 @@ void check_written(const RunArguments& arguments) {
 
 /// What to do about a bad row.
 std::string advice(const RunArguments& arguments, const BadRowError& error) {
-  const bool has_topic = std::ranges::any_of(arguments.inputs, has_scheme);
+  const bool has_url = std::ranges::any_of(arguments.inputs, has_scheme);
   const char* const rejects = arguments.group ? "--rejects TOPIC" : "--rejects FILE";
   if (error.is_held()) return fmt::format("Add {}, and run again.", rejects);
-  const char* fix = has_topic ? "Add" : "Fix it or add";
-  if (!has_topic && std::string_view{error.what()}.ends_with(kNotANumber)) {
+  const char* fix = has_url ? "Add" : "Fix it or add";
+  if (!has_url && std::string_view{error.what()}.ends_with(kNotANumber)) {
     fix = "If that stands for a missing value, name it with --missing. Otherwise fix it or add";
   }
   return fmt::format("The rows before it are {}. {} {}, and run again.",

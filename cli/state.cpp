@@ -2,6 +2,7 @@
 
 #include "commands.hpp"
 #include "state/format/escapes.hpp"
+#include "state/job/settings.hpp"
 #include "state/store/location.hpp"
 #include "stillwell/core/text.hpp"
 #include "stillwell/io/export.hpp"
@@ -81,10 +82,14 @@ void state_info(const StoreArgument& store, bool json) {
              count_of(info["rows"], "row"), count_of(info["keys"], "key"),
              count_of(info["shards"], "shard"), info["key"].json());
   if (!info["owned"].is_null()) fmt::print("owned  {}\n", info["owned"].as_string());
-  for (const char* name :
-       {"time", "timezone", "max_delay", "max_ahead", "reject_duplicates", "ttl", "clock"}) {
+  const auto show = [&](std::string_view name) {
     if (!info[name].is_null()) fmt::print("{}  {}\n", name, info[name].json());
+  };
+  show("time");
+  for (const Setting& setting : settings()) {
+    if (setting.has(Setting::NeedsEvolve)) show(setting.name);
   }
+  show("clock");
   for (const char* name : {"held", "timers", "pending"}) {
     if (info[name] != Value{0}) fmt::print("{}  {}\n", name, info[name].json());
   }

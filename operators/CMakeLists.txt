@@ -1,7 +1,7 @@
 stillwell_declared(operators sources)
 list(TRANSFORM sources APPEND .cpp)
 stillwell_library(operators ${sources}
-  bins.cpp comoments.cpp decay.cpp distributions.cpp ks_pvalues.cpp precedents.cpp
+  bins.cpp comoments.cpp decay.cpp ks_pvalues.cpp precedents.cpp
   quantile_sketch.cpp rank_histogram.cpp sliding.cpp sorted_values.cpp sorted_window.cpp window.cpp)
 set_source_files_properties(sliding.cpp PROPERTIES
   SKIP_UNITY_BUILD_INCLUSION ON)

@@ -7,9 +7,16 @@
 #include <numeric>
 #include <vector>
 
-#include "distributions.hpp"
+#include <boost/math/distributions/kolmogorov_smirnov.hpp>
 
 namespace stillwell::detail {
+
+/// P(K > x), where K has Kolmogorov's distribution.
+double kolmogorov_survival(double x) {
+  // The width of long double differs between machines, so Boost must not compute in it.
+  using Policy = boost::math::policies::policy<boost::math::policies::promote_double<false>>;
+  return cdf(complement(boost::math::kolmogorov_smirnov_distribution<double, Policy>{1}, x));
+}
 
 ExactKsPvalues::ExactKsPvalues(std::int64_t m, std::int64_t n)
     : m_(m),

@@ -66,8 +66,8 @@ Defaults are in parentheses.
 {settings}
 ## Counters
 
-Counters start at 0 when a pipeline is opened. They are in Python's `stats`, in C++'s `Stats`, and in
-the [Prometheus metrics](http.md#metrics) as `stillwell_NAME_total`.
+Counters start at 0 when a pipeline is opened. They are in Python's `stats`, in C++'s `Stats`, and
+in the [Prometheus metrics](http.md#metrics) as `stillwell_NAME_total`.
 
 | Counter | What it counts |
 |---|---|

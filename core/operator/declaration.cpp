@@ -70,10 +70,9 @@ void OperatorInfo::refuse(const std::string& reason) const {
 }
 
 void OperatorInfo::add_param(std::string_view param, std::string_view about, ParamType type,
-                             const Range& range, std::initializer_list<std::string_view> choices,
+                             const Range& range, const std::vector<std::string>& choices,
                              const ParamAccess& member, const void* defaults) {
-  params.push_back(
-      {std::string{param}, std::string{about}, type, range, {choices.begin(), choices.end()}});
+  params.push_back({std::string{param}, std::string{about}, type, range, choices});
   access.push_back(member);
   params.back().default_value = get(params.size() - 1, defaults);
 }

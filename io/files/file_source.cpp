@@ -26,7 +26,7 @@ class FileSource final : public TextSource {
     for (const std::string& output : outputs.paths) listing_.exclude(output);
     std::optional<Format> format = detect_format();
     if (!format) format = outputs.format;
-    if (format) form_.syntax = format_name(*format);
+    if (format) layout_.syntax = format_name(*format);
   }
 
   [[nodiscard]] std::string name() const override { return listing_.name(); }
@@ -35,7 +35,7 @@ class FileSource final : public TextSource {
   std::vector<std::string> open(const Positions& positions, const SourceContext& given) override {
     const auto context = ReadContext::of(given);
     file_.reset();
-    form_.context = context;
+    layout_.context = context;
     registry_ = FileRegistry{positions};
     check_outputs(exclude_outputs(positions));
     while (true) {
@@ -46,7 +46,7 @@ class FileSource final : public TextSource {
       std::this_thread::sleep_for(kPollInterval);
     }
     if (columns_.empty()) check_has_files();
-    form_.columns = columns_;
+    layout_.columns = columns_;
     return columns_;
   }
 
@@ -54,7 +54,7 @@ class FileSource final : public TextSource {
     if (columns_.empty()) return nullptr;
     while (true) {
       if (file_) {
-        Rows& rows = file_->reader->read(form_);
+        Rows& rows = file_->reader->read(layout_);
         if (file_->reader->input().ended()) check_length();
         if (rows.cells.rows() == 0) {
           save(0);
@@ -203,7 +203,7 @@ class FileSource final : public TextSource {
       const InputPosition& position = task.known->position;
       if (position.rows == 0) continue;
       std::vector<std::string> known = position.columns;
-      match_column_names(known, form_.context.reads);
+      match_column_names(known, layout_.context.reads);
       union_columns(columns_, known);
       resumed_at_line_ = position.line;
     }
@@ -225,7 +225,7 @@ class FileSource final : public TextSource {
 
   void add_columns(FileReader& reader, bool required) {
     // The reader scans JSON for the fields that the job reads. Skip fields that are already found.
-    ReadContext context = form_.context;
+    ReadContext context = layout_.context;
     std::erase_if(context.reads,
                   [&](const auto& name) { return std::ranges::count(columns_, name) > 0; });
     const std::vector<std::string>* const own = reader.columns(context);
@@ -282,7 +282,7 @@ class FileSource final : public TextSource {
   bool open_next() {
     leave_file();
     opener_.find_original(tasks_.front());
-    if (!form_.columns.empty()) opener_.check_columns(tasks_.front());
+    if (!layout_.columns.empty()) opener_.check_columns(tasks_.front());
     std::unique_ptr<FileReader> reader = opener_.open(tasks_.front());
     if (!reader) {
       discover();
@@ -362,7 +362,7 @@ class FileSource final : public TextSource {
     if (file_ && file_->reader->input().ended()) leave_file();
     std::this_thread::sleep_for(kPollInterval);
     empty_batch_.cells = {};
-    for (const std::string& column : form_.columns) {
+    for (const std::string& column : layout_.columns) {
       empty_batch_.cells.add(column, std::span<const std::string_view>{});
     }
     return &empty_batch_;
@@ -372,7 +372,7 @@ class FileSource final : public TextSource {
   SourceOptions options_;
   std::vector<std::string> outputs_;
   FileRegistry registry_;
-  Opener opener_{listing_, options_, registry_, form_.context};
+  Opener opener_{listing_, options_, registry_, layout_.context};
   std::deque<ReadTask> tasks_;
   std::unique_ptr<OpenFile> file_;
   Clock::time_point next_discovery_;

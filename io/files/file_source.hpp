@@ -20,16 +20,16 @@ class TextSource : public Source {
   void join(std::shared_ptr<Claims> claims) { claims_ = std::move(claims); }
   /// Sets the columns of the batches, which must include this source's own. A JSON field or a later
   /// file can then fill a column that only another input had at the start. Call after `open`.
-  void widen(std::vector<std::string> columns) { form_.columns = std::move(columns); }
+  void widen(std::vector<std::string> columns) { layout_.columns = std::move(columns); }
   [[nodiscard]] virtual bool is_replayable() const { return true; }
-  [[nodiscard]] std::string_view syntax() const override { return form_.syntax; }
+  [[nodiscard]] std::string_view syntax() const override { return layout_.syntax; }
 
  protected:
   [[nodiscard]] bool is_alone() const { return claims_ == nullptr; }
   /// Throws `UsageError` if another of the run's inputs reads the file.
   void claim(const FileStatus& file, const std::string& file_name);
 
-  BatchLayout form_;
+  BatchLayout layout_;
 
  private:
   std::shared_ptr<Claims> claims_;

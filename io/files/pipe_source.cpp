@@ -10,7 +10,7 @@ class PipeSource final : public TextSource {
  public:
   PipeSource(const std::string& path, const SourceOptions& options)
       : reader_(path, options.format, {options.dialect}) {
-    form_.syntax = format_name(reader_.format().value_or(Format::Csv));
+    layout_.syntax = format_name(reader_.format().value_or(Format::Csv));
   }
 
   [[nodiscard]] std::string name() const override { return reader_.input().name(); }
@@ -24,12 +24,12 @@ class PipeSource final : public TextSource {
     const std::vector<std::string>* const columns = reader_.columns(context);
     if (columns == nullptr && context.may_be_empty) return {};
     if (columns == nullptr) reader_.input().fail(kNoHeader);
-    form_.context = context;
-    return form_.columns = *columns;
+    layout_.context = context;
+    return layout_.columns = *columns;
   }
 
   const Rows* read() override {
-    const Rows& rows = reader_.read(form_);
+    const Rows& rows = reader_.read(layout_);
     done_ = rows.cells.rows() == 0 && (winding_down_ || reader_.input().ended());
     return done_ ? nullptr : &rows;
   }

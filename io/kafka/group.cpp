@@ -107,7 +107,8 @@ class PartitionRunner {
       pipeline.run(*source, *sink, options);
       set_stats(pipeline.stats());
     } catch (const Error&) {
-      store->keep_claim(true);  // If the partition was lost, report that instead of this error.
+      store->renew_writer_lock(
+          true);  // If the partition was lost, report that instead of this error.
       throw;
     }
   }

@@ -135,37 +135,37 @@ void FileReader::read_header() {
 }
 
 /// Visits the file's batches using a second reader, which does no locale inference.
-void FileReader::scan(const BatchLayout& form,
+void FileReader::scan(const BatchLayout& layout,
                       const std::function<bool(const Batch&)>& visit) const {
   FileReader scanner{input_.name(), format_, style_};
   if (scanner.input_.file().identity() != input_.file().identity()) return;
   scanner.hints_ = hints_;
   scanner.input_.set_growing(input_.growing());
   try {
-    for (const Rows* rows = &scanner.read(form); rows->cells.rows() > 0 && visit(rows->cells);) {
-      rows = &scanner.read(form);
+    for (const Rows* rows = &scanner.read(layout); rows->cells.rows() > 0 && visit(rows->cells);) {
+      rows = &scanner.read(layout);
     }
   } catch (const InputError&) {
     return;  // The main reader reports the error when it reaches the same offset.
   }
 }
 
-void FileReader::prepare(const BatchLayout& form, const std::vector<std::string>& own) {
+void FileReader::prepare(const BatchLayout& layout, const std::vector<std::string>& own) {
   // JSON names its fields in each row, so it is parsed straight into the source's columns.
   const bool is_json = format_ == Format::Jsonl;
-  const std::vector<std::string>& parsed = is_json ? form.columns : own;
-  std::vector<std::string> united = form.columns;
+  const std::vector<std::string>& parsed = is_json ? layout.columns : own;
+  std::vector<std::string> united = layout.columns;
   const std::vector<std::size_t> places = union_columns(united, parsed);
-  if (united.size() > form.columns.size()) extra_column_ = united[form.columns.size()];
+  if (united.size() > layout.columns.size()) extra_column_ = united[layout.columns.size()];
   places_.resize(united.size());
   for (std::size_t i = 0; i < places.size(); ++i) places_[places[i]] = i;
 
   origin_.untyped = !is_json;
   const bool is_usual = is_json || (style_.csv.delimiter == (format_ == Format::Tsv ? '\t' : ',') &&
                                     !style_.csv.padded && style_.csv.quoting != Quoting::None);
-  if (format_ && is_usual && parsed == form.columns) rows_.syntax = format_name(*format_);
-  ReadContext context = form.context;
-  context.every_column |= rows_.syntax.empty() || rows_.syntax != form.syntax;
+  if (format_ && is_usual && parsed == layout.columns) rows_.syntax = format_name(*format_);
+  ReadContext context = layout.context;
+  context.every_column |= rows_.syntax.empty() || rows_.syntax != layout.syntax;
   const bool keeps_all = context.every_column || context.whole_rows;
   const std::size_t kept =
       std::max<std::size_t>(keeps_all ? united.size() : context.reads.size(), 1);
@@ -184,14 +184,14 @@ void FileReader::prepare(const BatchLayout& form, const std::vector<std::string>
   LocaleInference::Setup setup{parsed, style_.dialect, style_.locale, {}};
   if (input_.replayable()) {
     setup.scan = [this,
-                  plain = BatchLayout{parsed, ReadContext::reading(context.reads), form.syntax}](
+                  plain = BatchLayout{parsed, ReadContext::reading(context.reads), layout.syntax}](
                      const auto& visit) { scan(plain, visit); };
   }
   locale_.emplace(std::move(setup), context);
   ahead_ = std::make_unique<ReadAhead>(input_, *parser_, table_);
 }
 
-Rows& FileReader::read(const BatchLayout& form) {
+Rows& FileReader::read(const BatchLayout& layout) {
   begin_batch();
   if (is_last_row_open_ && !check_last_row()) {
     caught_up_ = true;
@@ -200,9 +200,9 @@ Rows& FileReader::read(const BatchLayout& form) {
   if (!ahead_) {
     const std::vector<std::string>* const own = columns({});
     if (own == nullptr) return rows_;
-    prepare(form, *own);
+    prepare(layout, *own);
   }
-  ahead_->begin_batch(form.context.threads, !stopped_);
+  ahead_->begin_batch(layout.context.threads, !stopped_);
   do {
     add_available_rows();
   } while (raw_.empty() && !input_.ended() && !stopped_ && input_.fill(kPollInterval));
@@ -214,7 +214,7 @@ Rows& FileReader::read(const BatchLayout& form) {
   if (caught_up_ || (input_.growing() && !rows_.backlog && !tail_)) {
     tail_ = input_.skip_blank_lines() || input_.is_detecting_format();
   }
-  finish_batch(form);
+  finish_batch(layout);
   return rows_;
 }
 
@@ -279,7 +279,7 @@ void FileReader::append(const ReadAhead::Run& run, std::size_t count) {
   }
 }
 
-void FileReader::finish_batch(const BatchLayout& form) {
+void FileReader::finish_batch(const BatchLayout& layout) {
   if (rows_before_ == 0 && !raw_.empty() && input_.replayable()) {
     lead_ = input_.prefix(end_of_row(0).offset);
   }
@@ -297,14 +297,14 @@ void FileReader::finish_batch(const BatchLayout& form) {
                      quote(*committed_row_))});
     committed_row_.reset();
   }
-  for (std::size_t i = 0; i < form.columns.size(); ++i) {
+  for (std::size_t i = 0; i < layout.columns.size(); ++i) {
     std::span<const std::string_view> texts = blank_;
     const CellKind* kinds = nulls_.data();
     if (const std::optional<std::size_t> place = places_[i]) {
       if (!table_.texts[*place].empty()) texts = table_.texts[*place];
       kinds = table_.kinds[*place].empty() ? nullptr : table_.kinds[*place].data();
     }
-    rows_.cells.add(form.columns[i], Column{texts.first(raw_.size()), kinds});
+    rows_.cells.add(layout.columns[i], Column{texts.first(raw_.size()), kinds});
   }
   rows_.raw = raw_;
   rows_.lines = lines_;

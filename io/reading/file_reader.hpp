@@ -49,8 +49,8 @@ class FileReader {
   const std::vector<std::string>* columns(const ReadContext& context);
 
   /// Returns the next batch, valid until the next call. It is empty at the end of input, if no
-  /// complete row is available, or after truncation. Only the thread pool in `form` may vary.
-  Rows& read(const BatchLayout& form);
+  /// complete row is available, or after truncation. Only the thread pool in `layout` may vary.
+  Rows& read(const BatchLayout& layout);
   /// Makes `read` return only rows that are already buffered.
   void stop() { stopped_ = true; }
   /// Ends background parsing. The last batch stays valid, and `read` may still be called.
@@ -68,12 +68,12 @@ class FileReader {
   [[nodiscard]] bool check_last_row();
   [[nodiscard]] std::uint64_t recoded_length(std::uint64_t bytes) const;
   void read_header();
-  void scan(const BatchLayout& form, const std::function<bool(const Batch&)>& visit) const;
-  void prepare(const BatchLayout& form, const std::vector<std::string>& own);
+  void scan(const BatchLayout& layout, const std::function<bool(const Batch&)>& visit) const;
+  void prepare(const BatchLayout& layout, const std::vector<std::string>& own);
   void begin_batch();
   void add_available_rows();
   void append(const ReadAhead::Run& run, std::size_t count);
-  void finish_batch(const BatchLayout& form);
+  void finish_batch(const BatchLayout& layout);
   [[nodiscard]] TextInput::Place end_of_row(std::size_t row) const;
 
   TextInput input_;

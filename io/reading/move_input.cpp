@@ -23,8 +23,8 @@ class RowCursor {
     reader_.input().set_growing(!position.input.empty() && position.taken.length != size);
     if (position.rows > 0) reader_.inherit(position);
     reader_.expect(ReadContext::reading(position.columns));
-    if (const auto* const columns = reader_.columns({})) form_.columns = *columns;
-    form_.syntax = here_.format;
+    if (const auto* const columns = reader_.columns({})) layout_.columns = *columns;
+    layout_.syntax = here_.format;
     first_row_ = reader_.input().place().offset;
     reader_.advance(here_, 0);
   }
@@ -39,7 +39,7 @@ class RowCursor {
   template <class IsThere>
   bool advance_until(const IsThere& is_there) {
     while (!is_there()) {
-      const std::size_t count = form_.columns.empty() ? 0 : reader_.read(form_).cells.rows();
+      const std::size_t count = layout_.columns.empty() ? 0 : reader_.read(layout_).cells.rows();
       if (count == 0) return false;
       const InputPosition before = here_;
       reader_.advance(here_, count);
@@ -64,7 +64,7 @@ class RowCursor {
  private:
   InputPosition here_;
   FileReader reader_;
-  BatchLayout form_;
+  BatchLayout layout_;
   std::uint64_t first_row_ = 0;
   std::uint64_t previous_ = 0;
 };

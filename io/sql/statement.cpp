@@ -23,7 +23,7 @@ int authorise(void* /*data*/, int action, const char* first, const char* /*secon
 }
 
 int progress_callback(void* data) {
-  auto& shared = *static_cast<SqlStatement::Shared*>(data);
+  auto& shared = *static_cast<CallbackData*>(data);
   return run_callback(shared, shared.check);
 }
 

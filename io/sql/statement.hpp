@@ -28,20 +28,13 @@ class SqlStatement {
   /// Runs the statement, calling `check` (if set) periodically. Rethrows from tables and `check`.
   StateTable run(const std::function<void()>& check);
 
-  /// The data passed to SQLite callbacks.
-  struct Shared {
-    std::vector<std::unique_ptr<SqlTable>> tables;
-    std::exception_ptr thrown{};
-    std::function<void()> check{};
-  };
-
  private:
   void make_tables();
   void prepare(std::string_view text);
   void bind(std::span<const Value> parameters);
   [[noreturn]] void fail() const;
 
-  Shared shared_;
+  CallbackData shared_;
   std::unique_ptr<sqlite3, int (*)(sqlite3*)> database_;
   std::unique_ptr<sqlite3_stmt, int (*)(sqlite3_stmt*)> statement_;
 };

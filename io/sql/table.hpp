@@ -1,6 +1,8 @@
 #pragma once
 
 #include <cstdint>
+#include <exception>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <span>
@@ -62,5 +64,12 @@ class SqlTable {
 std::vector<std::unique_ptr<SqlTable>> entry_tables(SqlSession& session);
 /// `_stages`, `_held`, `_timers`, `_shards` and `_commits`, which are read-only.
 std::vector<std::unique_ptr<SqlTable>> own_tables(const SqlSession& session);
+
+/// The data passed to SQLite callbacks.
+struct CallbackData {
+  std::vector<std::unique_ptr<SqlTable>> tables;
+  std::exception_ptr thrown{};
+  std::function<void()> check{};
+};
 
 }  // namespace stillwell::detail

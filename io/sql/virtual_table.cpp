@@ -18,7 +18,7 @@ constexpr int kByKey = 1;
 constexpr int kWithDerived = 2;
 
 struct Table : sqlite3_vtab {
-  SqlStatement::Shared* shared = nullptr;
+  CallbackData* shared = nullptr;
   SqlTable* rows = nullptr;
 
   [[nodiscard]] std::size_t width() const { return rows->columns.size() + 1; }
@@ -37,7 +37,7 @@ Cursor& impl(sqlite3_vtab_cursor* cursor) { return *static_cast<Cursor*>(cursor)
 
 int connect(sqlite3* database, void* data, int /*count*/, const char* const* arguments,
             sqlite3_vtab** made, char** /*error*/) {
-  auto& shared = *static_cast<SqlStatement::Shared*>(data);
+  auto& shared = *static_cast<CallbackData*>(data);
   return run_callback(shared, [&] {
     auto table = std::make_unique<Table>();
     table->shared = &shared;

@@ -2,17 +2,17 @@
 
 #include <sqlite3.h>
 
-#include "io/sql/statement.hpp"
+#include "io/sql/table.hpp"
 
 namespace stillwell::detail {
 
-/// Returns the virtual table module for `SqlTable`. Its client data is a `SqlStatement::Shared`,
-/// and its only argument is an index into `Shared::tables`.
+/// Returns the virtual table module for `SqlTable`. Its client data is a `CallbackData`,
+/// and its only argument is an index into `CallbackData::tables`.
 const sqlite3_module& table_module();
 
 /// Exceptions must not cross SQLite's frames, so they are stored for the statement to rethrow.
 template <class Work>
-int run_callback(SqlStatement::Shared& shared, const Work& work) {
+int run_callback(CallbackData& shared, const Work& work) {
   try {
     work();
     return SQLITE_OK;

@@ -135,9 +135,9 @@ class PythonPipeline {
         from.emplace_back(std::make_unique<PythonSource>(input.cast<py::object>()));
       }
     }
-    const auto publisher =
-        py::hasattr(output, "publish") ? std::make_unique<PythonPublisher>(output) : nullptr;
-    std::unique_ptr<Sink> sink = publisher ? outbox_sink(*publisher) : nullptr;
+    std::unique_ptr<Sink> sink;
+    if (py::hasattr(output, "publish"))
+      sink = outbox_sink(std::make_shared<PythonPublisher>(output));
     if (py::hasattr(output, "rewind")) sink = std::make_unique<PythonSink>(output);
     const OutputEnd to = sink ? OutputEnd{sink.get()} : OutputEnd{output.cast<std::string>()};
     without_gil([&](Pipeline& pipeline) { run_ends(pipeline, std::move(from), to, options); });

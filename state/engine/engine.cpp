@@ -50,7 +50,7 @@ std::optional<Fault> Engine::process_slices(std::size_t begin, std::size_t end,
   for (std::size_t size = end - begin; begin < end;) {
     if (next && next_cause == begin) {
       if (on_fault != OnFault::Reject) return next;
-      // Row origins from a parallel run may not match a serial one, so let the fault recur.
+      // A parallel run may identify the row differently, so reproduce the fault serially first.
       if (!was_parallel) attempt_.skipped.push_back(std::move(*next));
       next.reset();
       next_cause = end;

@@ -18,14 +18,14 @@ StageScheduler::StageScheduler(const Context& context, Router& router)
     is_parallel.push_back(!plan.key.empty() && states(i).share() != nullptr);
   }
   for (std::size_t begin = 0, end = 0; begin < count; begin = end) {
-    bool keeps_rows = true;
+    bool is_one_to_one = true;
     for (; end < count && is_parallel[end] == is_parallel[begin]; ++end) {
-      keeps_rows &= context.job->stages[end].op.signature().emit_mode == EmitMode::Row;
+      is_one_to_one &= context.job->stages[end].op.signature().emit_mode == EmitMode::Row;
     }
     groups_.push_back({begin,
                        end,
                        is_parallel[begin],
-                       keeps_rows,
+                       is_one_to_one,
                        {plan, schemas, end, end, OwnedRowBatch::Records::Borrowed},
                        {plan, schemas, end, end, OwnedRowBatch::Records::Borrowed}});
     first.inputs.emplace_back(plan, schemas, begin, begin, OwnedRowBatch::Records::Borrowed);
@@ -159,7 +159,7 @@ Duration StageScheduler::run_parallel(std::size_t index, RowBatch& batch,
 
   raise_first_fault(count);
   merge_counts(group, count);
-  if (group.keeps_rows) {
+  if (group.is_one_to_one) {
     add_columns(group, count, batch);
   } else {
     merge_rows(group, count, batch);

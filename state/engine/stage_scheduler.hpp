@@ -41,11 +41,11 @@ class StageScheduler {
     std::size_t end;
     bool is_parallel;
     /// Whether rows only gain columns, and are never held, dropped or repeated.
-    bool keeps_rows;
+    bool is_one_to_one;
     /// The workers' results: concatenated, and then sorted by cause.
     OwnedRowBatch gathered;
     OwnedRowBatch merged;
-    /// The added columns. Used instead of `gathered` and `merged` if `keeps_rows`.
+    /// The added columns. Used instead of `gathered` and `merged` if `is_one_to_one`.
     std::vector<OwnedColumn> columns{};
     /// Recent nanoseconds per row. It starts high so that a costly first batch runs in parallel.
     double cost = 1000;

@@ -12,6 +12,7 @@
 #include "state/evolve/migration.hpp"
 #include "state/evolve/state_compatibility.hpp"
 #include "state/job/plan.hpp"
+#include "state/job/settings.hpp"
 #include "stillwell/core/text.hpp"
 
 namespace stillwell::detail {
@@ -100,7 +101,7 @@ class UpgradePlanner {
     return lines;
   }
 
-  [[nodiscard]] bool has_changed(const char* setting) const {
+  [[nodiscard]] bool has_changed(std::string_view setting) const {
     return before_[setting] != result_.job[setting];
   }
   /// Adding a time column to a job that had none does not affect stored data.
@@ -111,8 +112,9 @@ class UpgradePlanner {
   void plan_settings() {
     const bool resets_time = has_changed("key") || has_other_time();
     Names changed;
-    for (const char* name : {"timezone", "max_delay", "max_ahead", "reject_duplicates", "ttl"}) {
-      if (has_changed(name)) changed.emplace_back(name);
+    for (const Setting& setting : settings()) {
+      if (setting.has(Setting::NeedsEvolve) && has_changed(setting.name))
+        changed.emplace_back(setting.name);
     }
     if (has_other_time()) changed.emplace_back("time");
     if (!changed.empty() && !change_->evolve && !has_changed("key") && migration_.has_keys()) {

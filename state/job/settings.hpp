@@ -22,6 +22,8 @@ struct Setting {
     CommaSeparated = 8,
     /// The setting has no flag, because it applies only to `Pipeline::process`.
     NoFlag = 16,
+    /// The states depend on it, so a new value needs `--evolve`. It must also be `Stored`.
+    NeedsEvolve = 32,
   };
 
   /// Accessors for the setting. Values have the form that the job file uses.

@@ -43,7 +43,7 @@ Committer::Committer(PendingMigration& stored, Value job, WorkingState& working,
   working.ids.track();
 }
 
-Committer::~Committer() { abandon(); }
+Committer::~Committer() { close_sinks(); }
 
 // 1. Recover: load the last commit's positions. Its keys are loaded later, as they are needed.
 
@@ -66,8 +66,8 @@ void Committer::migrate() {
   working_->cold.committed();
 }
 
-// 2. Claim the sinks, with a commit, before writing to them. A crash can then leave no file that
-//    the store does not know, and none that it believes to be finished.
+// 2. Claim: record each sink in the store, as unfinished, before writing to it, so that recovery
+//    knows which files to truncate.
 
 void Committer::check_outboxes(std::span<Sink* const> sinks) const {
   for (const auto& [name, position] : working_->positions.all()) {
@@ -103,7 +103,8 @@ void Committer::track_source(SourceCursor cursor) {
   cut_at_ = Clock::now();
 }
 
-void Committer::commit_start(Source& source) {
+/// No sink is attached yet, so this commit marks none as finished.
+void Committer::commit_start_position(Source& source) {
   source.mark(0, working_->positions);
   commit_now();
 }
@@ -115,7 +116,7 @@ bool Committer::is_due(Duration interval) {
   constexpr int kWorkPerCut = 9;
   constexpr std::size_t kManyNewKeys = std::size_t{1} << 17;
   const Duration since_cut = Clock::now() - cut_at_;
-  const bool is_free = is_idle();
+  const bool is_free = try_complete();
   if (std::ranges::any_of(sinks_, &Sink::is_full) || cache_->needs_commit()) return true;
   if (since_cut < interval) return false;
   if (is_free && since_cut >= kWorkPerCut * copy_time_) return true;
@@ -123,7 +124,7 @@ bool Committer::is_due(Duration interval) {
   return tables.created_keys() > std::max(kManyNewKeys, tables.changed_keys() / 2);
 }
 
-bool Committer::is_idle() {
+bool Committer::try_complete() {
   if (in_flight_.valid() && in_flight_.wait_for(Duration{}) != std::future_status::ready) {
     return false;
   }
@@ -131,8 +132,8 @@ bool Committer::is_idle() {
   return true;
 }
 
-void Committer::keep_claim(bool must) {
-  if (store_ != nullptr && is_idle()) store_->keep_claim(must);
+void Committer::renew_writer_lock(bool is_required) {
+  if (store_ != nullptr && try_complete()) store_->renew_writer_lock(is_required);
 }
 
 // 4. Cut: record the position of the source and of each sink, and copy everything that has changed.
@@ -210,8 +211,8 @@ void Committer::wait() {
   if (cursor_.source != nullptr) cursor_.source->committed();
 }
 
-// 7. Finish. The last commit records that the sinks are complete, so that recovery never truncates
-//    what others append to them. A second commit follows only if a sink has since published rows.
+// 7. Finish. The last commit records that the sinks are complete, so that recovery keeps what
+//    other programs append later. A second commit clears published rows from the outbox.
 
 void Committer::finish() {
   if (store_ != nullptr) {
@@ -222,10 +223,10 @@ void Committer::finish() {
   commit_now();
   cursor_ = {};
   if (has_sinks()) commit_now();
-  abandon();
+  close_sinks();
 }
 
-void Committer::abandon() noexcept {
+void Committer::close_sinks() noexcept {
   if (in_flight_.valid()) std::exchange(in_flight_, {}).wait();
   for (Sink* sink : std::exchange(sinks_, {})) sink->close();
 }

@@ -39,7 +39,7 @@ class Committer {
   /// Makes a source's position part of every commit. An empty cursor ends that.
   void track_source(SourceCursor cursor);
   /// Commits the position at which a source is being opened.
-  void commit_start(Source& source);
+  void commit_start_position(Source& source);
 
   /// Whether a run should commit now, given the least time between commits.
   bool is_due(Duration interval);
@@ -47,15 +47,15 @@ class Committer {
   void commit_in_background();
   /// Blocks until that commit is durable, and notifies the sinks and the source.
   void wait();
-  /// As `Store::keep_claim`, unless a commit is in flight.
-  void keep_claim(bool must);
+  /// As `Store::renew_writer_lock`, unless a commit is in flight.
+  void renew_writer_lock(bool is_required);
 
   /// Commits, waits, and closes the sinks.
   void finish();
   /// Commits an editor's changes and loads them. The working state must be committed.
   void commit_edit(std::span<const Changes> changes);
-  /// Closes the sinks after a failure, without a commit.
-  void abandon() noexcept;
+  /// Closes the sinks, without a commit.
+  void close_sinks() noexcept;
 
   [[nodiscard]] std::uint64_t commits() const { return commits_; }
   /// The number of the newest durable commit.
@@ -66,7 +66,8 @@ class Committer {
   using Clock = std::chrono::steady_clock;
 
   void migrate();
-  bool is_idle();
+  /// Runs step 6 if the commit in flight is durable. False if it is still being written.
+  bool try_complete();
   std::vector<Changes> cut(bool last);
   void add_meta(std::vector<Changes>& changes, const Value& progress);
   void make_durable(std::span<const Changes> changes, std::span<Sink* const> sinks);

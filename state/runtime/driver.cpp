@@ -11,42 +11,43 @@ Driver::Driver(PipelineImpl& pipeline, std::string name, OnFault without_rejects
       default_origin_{std::move(name)} {}
 
 const Origin& Driver::origin_of(std::size_t row) const {
-  const std::span origins = about_->origins;
+  const std::span origins = metadata_->origins;
   return origins.empty() ? default_origin_ : *origins[origins.size() == 1 ? 0 : row];
 }
 
-void Driver::set_input(const Frame& frame, const Rows& about, bool keeps_rows) {
+void Driver::set_input(const Frame& frame, const Rows& metadata, bool stores_rows) {
   frame_ = &frame;
-  about_ = &about;
-  needs_cells_ |= keeps_rows;
+  metadata_ = &metadata;
+  needs_cells_ |= stores_rows;
   schemas_.clear();
-  for (std::size_t i = 0; keeps_rows && i < std::max<std::size_t>(about.origins.size(), 1); ++i) {
+  for (std::size_t i = 0; stores_rows && i < std::max<std::size_t>(metadata.origins.size(), 1);
+       ++i) {
     const bool is_same = i > 0 && &origin_of(i) == &origin_of(i - 1);
     schemas_.push_back(is_same ? schemas_.back()
-                               : &working_->schemas.intern(origin_of(i), about.syntax,
+                               : &working_->schemas.intern(origin_of(i), metadata.syntax,
                                                            frame.names(), frame.notes()));
   }
 }
 
 std::optional<Fault> Driver::process_rows(std::size_t first, std::size_t count) {
   first_row_ = first;
-  const TypedRows& typed = pipeline_->binder().read(*frame_, first, count, about_->malformed,
-                                                    working_->time_scale, about_->origins);
+  const TypedRows& typed = pipeline_->binder().read(*frame_, first, count, metadata_->malformed,
+                                                    working_->time_scale, metadata_->origins);
   cells_.clear();
   for (std::size_t i = 0; needs_cells_ && i < frame_->names().size(); ++i) {
     cells_.push_back(frame_->read_whole(i, first, count));
   }
-  input_ = {&typed, cells_, about_->raw, about_->lines, schemas_};
+  input_ = {&typed, cells_, metadata_->raw, metadata_->lines, schemas_};
 
-  // The engine gets each run of good rows. The row that ends a run is bad, or is a replay.
+  // The engine gets each run of good rows. The row that ends a run is bad, or is a duplicate.
   std::span<const Problem> problems = typed.problems;
   for (rows_done_ = 0; rows_done_ < count; ++rows_done_) {
     const std::size_t bad = problems.empty() ? count : problems.front().row;
-    const std::size_t end = find_replay(first + rows_done_, first + bad) - first;
+    const std::size_t end = find_duplicate(first + rows_done_, first + bad) - first;
     auto fault = pipeline_->engine().process(input_, rows_done_, end, *this, on_fault_);
     rows_done_ = fault ? fault->cause : end;
     if (fault || end == count) return fault;
-    if (!replay_row(first + end)) {
+    if (!answer_duplicate(first + end)) {
       Fault bad_row{static_cast<std::uint32_t>(end), problems.front()};
       if (on_fault_ != OnFault::Reject) return bad_row;
       reject(bad_row, working_->progress.sequence++);
@@ -65,9 +66,10 @@ RowLocation Driver::locate(const Fault& fault, std::uint64_t sequence) {
             key.size() == 1 ? text_of(record.cell(schema.places[key.front()])) : ""};
   }
   const std::size_t row = fault.cause;
-  return {origin_of(row).name, input_.line(row, sequence),
-          about_->raw.empty() ? frame_->text(first_row_ + row) : std::string{about_->raw[row]},
-          about_->keys.empty() ? "" : std::string{about_->keys[row]}};
+  return {
+      origin_of(row).name, input_.line(row, sequence),
+      metadata_->raw.empty() ? frame_->text(first_row_ + row) : std::string{metadata_->raw[row]},
+      metadata_->keys.empty() ? "" : std::string{metadata_->keys[row]}};
 }
 
 void Driver::reject(const Fault& fault, std::uint64_t sequence) {
@@ -79,7 +81,8 @@ void Driver::raise(const Fault& fault, const std::string& message) {
   if (fault.is_interrupt) std::rethrow_exception(fault.thrown);
   const bool is_held = fault.origin != RowOrigin{};
   const std::string whole =
-      is_held ? message + ". That row was already taken and held, so only rejects get past it"
+      is_held ? message +
+                    ". That row is already buffered in the job's state, so only rejects get past it"
               : message;
   if (fault.thrown) throw HandlerError(whole, fault.thrown, is_held);
   throw BadRowError(whole, is_held);

@@ -19,10 +19,10 @@ class Driver : public RowConsumer {
   /// pipeline that has no rejects.
   Driver(PipelineImpl& pipeline, std::string name, OnFault without_rejects);
 
-  /// Sets the rows to work on. `about` has their lines, origins and raw text, if those are known.
-  /// With `keeps_rows`, rows can be stored whole, to outlive their batch. Both arguments must stay
-  /// valid until the next call.
-  void set_input(const Frame& frame, const Rows& about, bool keeps_rows);
+  /// Sets the rows to work on. `metadata` has their lines, origins and raw text, if those are
+  /// known. With `stores_rows`, rows can be stored whole, to outlive their batch. Both arguments
+  /// must stay valid until the next call.
+  void set_input(const Frame& frame, const Rows& metadata, bool stores_rows);
 
   /// Processes `count` rows from `first` on, and returns the fault that stopped it, if any.
   /// `rows_done_` counts the rows that were consumed.
@@ -35,9 +35,9 @@ class Driver : public RowConsumer {
   /// Makes the sinks part of the commit, if they are not yet. It is called before any write.
   virtual void attach_sinks() = 0;
   /// If an earlier call has processed this row of the frame, repeats its output and returns true.
-  virtual bool replay_row(std::size_t /*row*/) { return false; }
+  virtual bool answer_duplicate(std::size_t /*row*/) { return false; }
   /// The first such row in the range, or `end`.
-  virtual std::size_t find_replay(std::size_t /*begin*/, std::size_t end) { return end; }
+  virtual std::size_t find_duplicate(std::size_t /*begin*/, std::size_t end) { return end; }
 
   PipelineImpl* pipeline_;
   WorkingState* working_;
@@ -48,14 +48,15 @@ class Driver : public RowConsumer {
   std::size_t rows_done_ = 0;
   /// Whether `input_` is to have the cells of every column, and not only those that stages read.
   bool needs_cells_ = false;
+  /// The origin of rows that name none.
+  Origin default_origin_;
 
  private:
   void reject(const Fault& fault, std::uint64_t sequence) override;
   [[nodiscard]] const Origin& origin_of(std::size_t row) const;
 
-  Origin default_origin_;
   const Frame* frame_ = nullptr;
-  const Rows* about_ = nullptr;
+  const Rows* metadata_ = nullptr;
   std::vector<Column> cells_;
   std::vector<const RowSchema*> schemas_;
 };

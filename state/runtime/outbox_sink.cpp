@@ -14,7 +14,7 @@ using detail::write_cell;
 /// The position holds the last batch's number, and that batch's cells until they are published.
 class OutboxSink final : public Sink {
  public:
-  explicit OutboxSink(Publisher& publisher) : publisher_(&publisher) {}
+  explicit OutboxSink(std::shared_ptr<Publisher> publisher) : publisher_(std::move(publisher)) {}
 
   [[nodiscard]] std::string name() const override { return publisher_->name(); }
 
@@ -72,7 +72,7 @@ class OutboxSink final : public Sink {
   [[nodiscard]] std::int64_t number() const { return position_["batch"].as_integer(); }
   void forget_rows() { position_ = Value::object({{"batch", number()}}); }
 
-  Publisher* publisher_;
+  std::shared_ptr<Publisher> publisher_;
   std::vector<std::string> columns_;
   Value position_;
   Buffer cells_;
@@ -81,7 +81,11 @@ class OutboxSink final : public Sink {
 }  // namespace
 
 std::unique_ptr<Sink> outbox_sink(Publisher& publisher) {
-  return std::make_unique<OutboxSink>(publisher);
+  return outbox_sink({std::shared_ptr<void>{}, &publisher});
+}
+
+std::unique_ptr<Sink> outbox_sink(std::shared_ptr<Publisher> publisher) {
+  return std::make_unique<OutboxSink>(std::move(publisher));
 }
 
 }  // namespace stillwell

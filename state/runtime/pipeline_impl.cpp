@@ -57,7 +57,7 @@ PipelineImpl::Call::Call(PipelineImpl& pipeline)
 
 PipelineImpl::Call::~Call() {
   PipelineImpl& pipeline = *pipeline_;
-  if (pipeline.has_failed_) pipeline.committer_.abandon();
+  if (pipeline.has_failed_) pipeline.committer_.close_sinks();
   const Clock::time_point now = pipeline.call_end_ = Clock::now();
   pipeline.stats_.seconds +=
       seconds_in(now - std::exchange(pipeline.call_start_, {}).value_or(now));

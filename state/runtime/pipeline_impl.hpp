@@ -91,7 +91,7 @@ class PipelineImpl {
   /// Commits all processed rows, and closes the sinks.
   void commit();
   /// Leaves the changes for a later commit. `has_unprotected_rows` says that the caller was given
-  /// rows that are neither in the outbox nor remembered by id.
+  /// rows that are neither in the outbox nor remembered by id, and so cannot be had after a crash.
   void defer_commit(bool has_unprotected_rows);
   [[nodiscard]] bool has_unprotected_rows() const { return has_unprotected_rows_; }
   /// Evicts keys if they exceed the memory limit.

@@ -175,12 +175,12 @@ class FrameCall final : Driver {
 
   void describe_frame() {
     static const Rows nothing_known;
-    const bool keeps_rows = pipeline_->plan().whole_rows || to_outbox_ || ids_;
+    const bool stores_rows = pipeline_->plan().whole_rows || to_outbox_ || ids_;
     // A column that cannot be stored throws here, before any state changes.
-    for (std::size_t i = 0; keeps_rows && i < given_->names().size(); ++i) {
+    for (std::size_t i = 0; stores_rows && i < given_->names().size(); ++i) {
       (void)given_->read_whole(i, 0, 1);
     }
-    set_input(*given_, nothing_known, keeps_rows);
+    set_input(*given_, nothing_known, stores_rows);
   }
 
   std::optional<Fault> process_chunks() {
@@ -193,13 +193,13 @@ class FrameCall final : Driver {
     return std::nullopt;
   }
 
-  std::size_t find_replay(std::size_t begin, std::size_t end) override {
+  std::size_t find_duplicate(std::size_t begin, std::size_t end) override {
     if (!ids_) return end;
     while (begin < end && !ids_->is_repeat(begin)) ++begin;
     return begin;
   }
 
-  bool replay_row(std::size_t row) override {
+  bool answer_duplicate(std::size_t row) override {
     if (!ids_ || !ids_->is_repeat(row)) return false;
     collector_.add_again(ids_->original_output(row), row);
     ++repeated_;

@@ -16,12 +16,12 @@ void permute(std::vector<T>& items, std::span<const std::uint32_t> order) {
 }  // namespace
 
 ResultCollector::ResultCollector(const Plan& plan, const WorkingState& working,
-                                 std::size_t frame_rows, bool keeps_rows)
+                                 std::size_t frame_rows, bool stores_rows)
     : plan_(&plan),
       schemas_(&working.schemas),
       frame_rows_(frame_rows),
       first_sequence_(working.progress.sequence),
-      keeps_rows_(keeps_rows) {
+      stores_rows_(stores_rows) {
   results_.names = plan.output_names();
   results_.columns.reserve(plan.outputs.size());
   for (const OutputColumn& output : plan.outputs) {
@@ -50,7 +50,7 @@ std::size_t ResultCollector::frame_row(std::uint64_t sequence) const {
 }
 
 void ResultCollector::add(const RowBatch& batch, const InputBatch& input, std::size_t first) {
-  if (keeps_rows_ || batch.records != nullptr || size() < first ||
+  if (stores_rows_ || batch.records != nullptr || size() < first ||
       !is_consecutive_from({batch.causes, batch.size}, size() - first)) {
     make_unaligned();
   }
@@ -60,13 +60,13 @@ void ResultCollector::add(const RowBatch& batch, const InputBatch& input, std::s
       const Record record = Record::read(batch.records[i]);
       const bool is_earlier = record.from_timer || record.sequence < first_sequence_;
       add_row(is_earlier ? frame_rows_ : frame_row(record.sequence), cause,
-              {record.sequence, is_earlier || keeps_rows_ ? records_.keep(batch.records[i]) : "",
+              {record.sequence, is_earlier || stores_rows_ ? records_.keep(batch.records[i]) : "",
                false});
       continue;
     }
     const std::uint64_t sequence = first_sequence_ + cause - repeats_.size();
     bytes_.clear();
-    if (keeps_rows_) input.write_record(bytes_, cause - first, sequence);
+    if (stores_rows_) input.write_record(bytes_, cause - first, sequence);
     add_row(cause, cause, {sequence, records_.keep(bytes_.view()), false});
   }
   for (std::size_t i = 0; i < results_.columns.size(); ++i) {

@@ -14,9 +14,9 @@ namespace stillwell::detail {
 class ResultCollector {
  public:
   /// The frame's first row has the working state's next sequence number. `store` needs
-  /// `keeps_rows`.
+  /// `stores_rows`.
   ResultCollector(const Plan& plan, const WorkingState& working, std::size_t frame_rows,
-                  bool keeps_rows);
+                  bool stores_rows);
 
   /// Adds rows whose causes index `input`, which starts at the frame's row `first`.
   void add(const RowBatch& batch, const InputBatch& input, std::size_t first);
@@ -34,7 +34,7 @@ class ResultCollector {
  private:
   struct Detail {
     std::uint64_t sequence;
-    /// Empty unless the row is from an earlier call or a timer, or `keeps_rows_` is set.
+    /// Empty unless the row is from an earlier call or a timer, or `stores_rows_` is set.
     std::string_view record;
     bool is_repeat;
   };
@@ -47,7 +47,7 @@ class ResultCollector {
   const RowSchemas* schemas_;
   std::size_t frame_rows_;
   std::uint64_t first_sequence_;
-  bool keeps_rows_;
+  bool stores_rows_;
   Results results_;
   /// One for each row, unless the results are aligned.
   std::vector<Detail> details_;

@@ -42,7 +42,7 @@ class SourceRun final : Driver {
     if (rows_ != nullptr || !are_sinks_complete) attach_sinks();
     committer_->track_source({source_, &rows_done_});
     process_batches();
-    const bool has_ended = !is_interrupted_ && !stop_;
+    const bool has_ended = !is_interrupted_ && !pending_error_;
     if (options_->always_drain || (has_ended && !options_->keep_open)) {
       drain();
     } else if (has_ended && !source_->withholds_rows()) {
@@ -53,7 +53,7 @@ class SourceRun final : Driver {
     transaction.close();
 
     pipeline_->report_run(source_->progress(), is_interrupted_);
-    if (stop_) std::rethrow_exception(stop_);
+    if (pending_error_) std::rethrow_exception(pending_error_);
   }
 
  private:
@@ -71,11 +71,12 @@ class SourceRun final : Driver {
     context_.may_be_empty = working_->has_waiting();
     context_.threads = &pipeline_->router().threads();
     context_.durable = pipeline_->store() != nullptr;
-    context_.commit_start = [this](Source& source) { committer_->commit_start(source); };
+    context_.commit_start = [this](Source& source) { committer_->commit_start_position(source); };
     committer_->check_outboxes(sinks_);
 
     std::vector<std::string> columns = source_columns_ =
         source_->open(working_->positions, context_);
+    default_origin_.name = source_->name();  // A source may learn its name when it is opened.
     if (!columns.empty()) {
       pipeline_->binder().expect(columns);
     } else if (const RowSchema* schema = working_->schemas.latest()) {
@@ -123,9 +124,9 @@ class SourceRun final : Driver {
     try {
       if (!source_columns_.empty()) rows_ = source_->read();
     } catch (const InputError&) {
-      stop_ = std::current_exception();
+      pending_error_ = std::current_exception();
     } catch (const Interrupt&) {
-      stop_ = std::current_exception();
+      pending_error_ = std::current_exception();
     }
     pipeline_->router().between_batches(may_wait ? Clock::now() - start : Duration{});
   }
@@ -135,28 +136,27 @@ class SourceRun final : Driver {
     auto caught_up_at = Clock::now();
     auto polled_at = caught_up_at;
     for (; rows_ != nullptr; read()) {
-      committer_->keep_claim(rows_->cells.rows() > 0);
+      committer_->renew_writer_lock(rows_->cells.rows() > 0);
       process_batch();
       const auto now = Clock::now();
       const bool polls = now - polled_at >= kPollInterval;
       // A key is not idle while its rows may be in a backlog, as they are after a restart.
       const bool withholds = source_->withholds_rows();
       if (withholds) caught_up_at = now;
-      if (polls && !stop_ && !withholds &&
-          (rows_done_ == 0 || now - caught_up_at >= pipeline_->job().idle_timeout)) {
-        flush_idle_keys();
-      }
+      const bool is_caught_up = !withholds && (rows_->cells.rows() == 0 ||
+                                               now - caught_up_at >= pipeline_->job().idle_timeout);
+      if (polls && !pending_error_ && is_caught_up) flush_idle_keys();
       if (!rows_->backlog) sinks_.front()->flush();
       if (sinks_.size() > 1) sinks_.back()->flush();
-      if (stop_) return;
-      checkpoint();
+      if (pending_error_) return;
+      commit_if_due();
       if (polls) polled_at = now;
       if (polls && !keep_going()) return;
       if (pipeline_->is_edit_waiting()) pause_for_edit();
     }
   }
 
-  void checkpoint() {
+  void commit_if_due() {
     if (committer_->is_due(options_->commit_interval)) committer_->commit_in_background();
     pipeline_->enforce_memory_limit();
   }
@@ -166,7 +166,8 @@ class SourceRun final : Driver {
     for (const std::string& key : rows_->deleted_keys) {
       if (const auto fault = pipeline_->engine().delete_key(key, *this, on_fault_)) {
         stop_at(*fault);
-        std::rethrow_exception(stop_);  // The source has no position between two deletions.
+        std::rethrow_exception(
+            pending_error_);  // The source has no position between two deletions.
       }
     }
     if (rows_->cells.rows() == 0) return;
@@ -217,7 +218,7 @@ class SourceRun final : Driver {
         return;
       }
       if (drain.is_done()) return;
-      checkpoint();
+      commit_if_due();
       pipeline_->monitor()->offer();
     }
   }
@@ -255,7 +256,7 @@ class SourceRun final : Driver {
     try {
       raise(fault, describe(location, fault.problem.text()));
     } catch (...) {
-      if (!stop_) stop_ = std::current_exception();
+      if (!pending_error_) pending_error_ = std::current_exception();
     }
   }
 
@@ -272,7 +273,7 @@ class SourceRun final : Driver {
   bool is_interrupted_ = false;
   bool is_winding_down_ = false;
   /// The error to throw once the rows before it are committed.
-  std::exception_ptr stop_;
+  std::exception_ptr pending_error_;
 };
 
 }  // namespace

@@ -1,6 +1,6 @@
 #include "stillwell/core/archive.hpp"
 
-#include "stillwell/core/ring.hpp"
+#include "stillwell/core/cereal.hpp"
 #include "stillwell/core/schema.hpp"
 #include "stillwell/core/stream.hpp"
 #include "stillwell/operators/ema.hpp"
@@ -46,6 +46,42 @@ TEST(Archive, ASchemaReadsAStateWithoutItsType) {
   EXPECT_EQ(decode_fields(schema_of<Track>(), archive.bytes.view()).json(),
             R"({"count": 3, "recent": [2.0, 3.0], )"
             R"("points": [{"label": "a", "seen": true}], "time": null})");
+}
+
+struct Containers {
+  std::optional<std::int16_t> none, some;
+  std::pair<bool, std::int8_t> pair;
+  std::array<std::uint8_t, 2> array{};
+  std::vector<bool> flags;
+  std::map<std::string, std::int8_t> map;
+  std::set<std::int8_t> set;
+  std::list<Point> list;
+  std::queue<std::int8_t> queue;
+  STILLWELL_FIELDS(none, some, pair, array, flags, map, set, list, queue)
+};
+
+// The expected bytes follow docs/format.md.
+TEST(Archive, StandardContainersHaveTheDocumentedBytes) {
+  Containers given{{},         258,    {true, 3},     {4, 5}, {true, false},
+                   {{"k", 6}}, {8, 7}, {{"p", true}}, {}};
+  given.queue.push(9);
+  const std::string bytes =
+      "\1"
+      "\0\2\1"
+      "\1\3"
+      "\4\5"
+      "\2\1\0"
+      "\1\1k\6"
+      "\2\7\10"
+      "\1\1p\1"
+      "\1\11"s;
+  detail::OutputArchive out;
+  out(given);
+  EXPECT_EQ(out.bytes.view(), bytes);
+
+  detail::OutputArchive again;
+  again(detail::InputArchive{bytes}.read<Containers>());
+  EXPECT_EQ(again.bytes.view(), bytes);
 }
 
 TEST(Archive, AHugeLengthIsRefusedBeforeAnythingIsAllocated) {

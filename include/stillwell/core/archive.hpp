@@ -80,6 +80,11 @@ concept PlainArray = requires(T& field) { field.data(); } && PlainField<typename
                      !std::same_as<typename T::value_type, bool>;
 template <class T>
 concept FixedSize = requires { std::tuple_size<T>::value; };
+/// Gives access to the container inside a queue, a stack or a priority queue.
+template <class T>
+struct Adaptor : T {
+  static auto container() { return &Adaptor::c; }
+};
 
 /// Writes a state as it is stored: its fields in order, without names or padding. docs/format.md
 /// has the encoding of each type.
@@ -96,6 +101,8 @@ struct OutputArchive {
     } else if constexpr (PairField<T>) {
       (*this)(field.first);
       (*this)(field.second);
+    } else if constexpr (requires { typename T::container_type; }) {
+      (*this)(field.*Adaptor<T>::container());
     } else {
       if constexpr (!FixedSize<T>) append_length(bytes, field.size());
       if constexpr (PlainArray<T>) {
@@ -130,6 +137,8 @@ struct InputArchive {
     } else if constexpr (PairField<T>) {
       (*this)(field.first);
       (*this)(field.second);
+    } else if constexpr (requires { typename T::container_type; }) {
+      (*this)(field.*Adaptor<T>::container());
     } else if constexpr (FixedSize<T>) {
       for (auto& item : field) (*this)(item);
     } else {
@@ -158,7 +167,7 @@ struct InputArchive {
   void read_container(T& field) {
     using Item = typename T::value_type;
     const std::uint64_t size = read_length();
-    field.clear();
+    if constexpr (requires { field.clear(); }) field.clear();
     if constexpr (PlainArray<T>) {
       const std::string_view block = bytes.take(size * sizeof(Item));
       field.resize(size);
@@ -166,8 +175,16 @@ struct InputArchive {
     } else if constexpr (requires { typename T::mapped_type; }) {
       using Entry = std::pair<typename T::key_type, typename T::mapped_type>;
       for (std::uint64_t i = 0; i < size; ++i) field.insert(field.end(), read<Entry>());
+    } else if constexpr (requires { field.resize(size); }) {
+      field.resize(size);
+      for (auto&& item : field) {
+        if constexpr (std::same_as<Item, bool>) {
+          item = read<bool>();
+        } else {
+          (*this)(item);
+        }
+      }
     } else if constexpr (requires { field.end(); }) {
-      if constexpr (requires { field.reserve(size); }) field.reserve(size);
       for (std::uint64_t i = 0; i < size; ++i) field.insert(field.end(), read<Item>());
     } else {
       for (Item& item : field.assign(size)) (*this)(item);

@@ -84,7 +84,7 @@ struct OperatorInfo {
 
   // The implementation of `Declaration`, which is compiled once. Each `void*` is a `Params`.
   void add_param(std::string_view param, std::string_view about, ParamType type, const Range& range,
-                 std::initializer_list<std::string_view> choices, const ParamAccess& member,
+                 const std::vector<std::string>& choices, const ParamAccess& member,
                  const void* defaults);
   void add_output(std::string_view output, std::string_view about);
   void add_example(std::initializer_list<Member> arguments, std::size_t inputs);
@@ -105,12 +105,6 @@ Value to_value(T number) {
   return number;
 }
 template <class T>
-  requires std::is_enum_v<T>
-Value to_value(T choice) {
-  return static_cast<std::int64_t>(choice);
-}
-
-template <class T>
 Value to_value(const std::optional<T>& value) {
   return value ? to_value(*value) : Value{};
 }
@@ -122,12 +116,6 @@ void from_value(const Value& value, bool& out);
 void from_value(const Value& value, Extent& out);
 void from_value(const Value& value, Array& out);
 void from_value(const Value& value, std::string& out);
-template <class T>
-  requires std::is_enum_v<T>
-void from_value(const Value& index, T& out) {
-  out = static_cast<T>(index.as_integer());
-}
-
 template <class T>
 void from_value(const Value& value, std::optional<T>& out) {
   from_value(value, out.emplace());
@@ -152,11 +140,16 @@ constexpr ParamType param_type() {
   }
 }
 
-template <class T>
+/// Access to a member that is read and written as an `As`.
+template <class As, class T>
 ParamAccess access_to(const T& member, const void* params) {
   return {reinterpret_cast<const char*>(&member) - static_cast<const char*>(params),
-          [](const void* at) { return to_value(*static_cast<const T*>(at)); },
-          [](void* at, const Value& value) { from_value(value, *static_cast<T*>(at)); }};
+          [](const void* at) { return to_value(static_cast<As>(*static_cast<const T*>(at))); },
+          [](void* at, const Value& value) {
+            As given{};
+            from_value(value, given);
+            *static_cast<T*>(at) = static_cast<T>(given);
+          }};
 }
 
 }  // namespace detail
@@ -172,7 +165,7 @@ class Declaration {
   Declaration& param(std::string_view name, T Params::* member, Range range,
                      std::string_view help) {
     info_.add_param(name, help, detail::param_type<T>(), range, {},
-                    detail::access_to(defaults_.*member, &defaults_), &defaults_);
+                    detail::access_to<T>(defaults_.*member, &defaults_), &defaults_);
     return *this;
   }
 
@@ -184,9 +177,9 @@ class Declaration {
   /// A parameter that is an enum. `choices` names its values, in order.
   template <class Enum>
   Declaration& choice(std::string_view name, Enum Params::* member,
-                      std::initializer_list<std::string_view> choices, std::string_view help) {
+                      const std::vector<std::string>& choices, std::string_view help) {
     info_.add_param(name, help, detail::ParamType::Choice, {}, choices,
-                    detail::access_to(defaults_.*member, &defaults_), &defaults_);
+                    detail::access_to<std::int64_t>(defaults_.*member, &defaults_), &defaults_);
     return *this;
   }
 

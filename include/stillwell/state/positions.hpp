@@ -10,7 +10,8 @@
 namespace stillwell {
 
 /// The position of each source and sink, by name. Positions are committed with the states. A name
-/// starts with its owner's kind and a colon, as in `input:1` or `offset:orders`.
+/// starts with a kind and a colon. Use `source:` for your own source, and `sink:` for your own
+/// sink. The kinds `input`, `output`, `rejects`, `outbox`, `offset` and `columns` are reserved.
 class Positions {
  public:
   using Map = std::map<std::string, Value>;

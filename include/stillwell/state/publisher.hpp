@@ -26,5 +26,7 @@ class Publisher {
 /// Returns a sink that stores rows in the commit, and publishes them once the commit is durable.
 /// The outbox holds one batch of at most about 16 MiB. `publisher` must outlive the sink.
 std::unique_ptr<Sink> outbox_sink(Publisher& publisher);
+/// The same, but the sink owns the publisher.
+std::unique_ptr<Sink> outbox_sink(std::shared_ptr<Publisher> publisher);
 
 }  // namespace stillwell

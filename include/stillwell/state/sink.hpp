@@ -54,7 +54,7 @@ class Sink {
  public:
   virtual ~Sink() = default;
 
-  /// The name used in messages.
+  /// The sink's path or URL, without credentials. It must stay the same between runs.
   [[nodiscard]] virtual std::string name() const = 0;
   /// The syntax of the output, such as `csv`, or empty if it has none.
   [[nodiscard]] virtual std::string_view syntax() const { return {}; }
@@ -82,7 +82,8 @@ class Sink {
   virtual void flush() {}
   /// Return true to request a commit before the commit interval has passed.
   [[nodiscard]] virtual bool is_full() const { return false; }
-  /// Flushes, and records the sink's position. `last` is true if the run will write no more rows.
+  /// Flushes, and records the sink's position, under a name that starts with `sink:`. `last` is
+  /// true if the run will write no more rows.
   virtual void mark(Positions& positions, bool last) = 0;
   /// Makes everything up to the last mark survive a power loss. Called from another thread,
   /// concurrently with `write` and `flush`.

@@ -69,8 +69,8 @@ class Store {
 
   /// Reacquires the writer's lock if it was lost with the connection. The committing thread calls
   /// this between commits. Throws `StoreError` if another writer has had the store meanwhile, or if
-  /// `must` is set and the lock cannot be reacquired.
-  virtual void keep_claim(bool /*must*/) {}
+  /// `is_required` is set and the lock cannot be reacquired.
+  virtual void renew_writer_lock(bool /*is_required*/) {}
 
   /// Stops background work after the last commit, and throws if that work failed or found
   /// corruption. All commits are durable either way. The destructor does the same, but cannot

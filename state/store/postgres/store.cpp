@@ -148,21 +148,22 @@ class PostgresStore final : public Store {
     failed_ = false;
   }
 
-  void keep_claim(bool must) override {
+  void renew_writer_lock(bool is_required) override {
     constexpr std::chrono::seconds kBetweenTries{1};
     if (writer_ && !writer_->has_ended()) {
       outage_.end();
       return;
     }
     const auto now = std::chrono::steady_clock::now();
-    if (!must && now < next_try_) return;
+    if (!is_required && now < next_try_) return;
     next_try_ = now + kBetweenTries;
     try {
-      with_retries(must ? timeout_ : Duration{}, [&] { (void)reconnect_and_check_commit(); });
+      with_retries(is_required ? timeout_ : Duration{},
+                   [&] { (void)reconnect_and_check_commit(); });
     } catch (const Disconnected& error) {
       writer_.reset();
       outage_.report(error.what());
-      if (must) throw;
+      if (is_required) throw;
     }
   }
 

@@ -52,7 +52,7 @@ class RocksStore final : public Store {
     cancelled_ = std::max(live_bytes_.load(), largest_commit_) > 64 * kMiB;
     if (background_.valid()) background_.get();
     if (has_written_ && !had_failed) {
-      keep_claim(true);
+      renew_writer_lock(true);
       marker_.sync();
       compact_on_close();
     }
@@ -67,7 +67,7 @@ class RocksStore final : public Store {
     failed_ = true;
     const bool has_many_small_files = !std::exchange(has_written_, true) && start_writing();
     Header header = append(*database_, commit_ + 1, changes);
-    keep_claim(true);
+    renew_writer_lock(true);
     marker_.record(++commit_);
     backlog_.add(header);
     largest_commit_ = std::max(largest_commit_, backlog_.largest_commit);
@@ -80,7 +80,7 @@ class RocksStore final : public Store {
   }
 
   // Writes to deleted files that are still open succeed, so deletion needs an explicit check.
-  void keep_claim(bool /*must*/) override {
+  void renew_writer_lock(bool /*is_required*/) override {
     if (marker_.is_deleted()) throw StoreError(name() + " was deleted while it was in use");
   }
 
