@@ -10,6 +10,7 @@
 #include <boost/math/distributions/kolmogorov_smirnov.hpp>
 
 namespace stillwell::detail {
+namespace {
 
 /// P(K > x), where K has Kolmogorov's distribution.
 double kolmogorov_survival(double x) {
@@ -17,6 +18,8 @@ double kolmogorov_survival(double x) {
   using Policy = boost::math::policies::policy<boost::math::policies::promote_double<false>>;
   return cdf(complement(boost::math::kolmogorov_smirnov_distribution<double, Policy>{1}, x));
 }
+
+}  // namespace
 
 ExactKsPvalues::ExactKsPvalues(std::int64_t m, std::int64_t n)
     : m_(m),

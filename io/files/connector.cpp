@@ -22,6 +22,7 @@ bool are_one_file(const std::string& a, const std::string& b) {
 }
 
 class FileConnector final : public Connector {
+ public:
   [[nodiscard]] std::unique_ptr<Source> source(const Endpoint& input, const SourceOptions& options,
                                                const RunEndpoints& run) const override {
     Outputs outputs;

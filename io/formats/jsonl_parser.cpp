@@ -137,15 +137,18 @@ class JsonlParser final : public RowParser {
     }
     if (lines == 0 && !input.ended()) return false;
     if (input.replayable()) input.replay({});
+    add_unseen(names, context, !input.replayable() || input.growing());
+    return true;
+  }
 
+  /// Adds the fields that the job reads and the sample lacks, where they can still appear.
+  void add_unseen(std::vector<std::string>& names, const ReadContext& context, bool more_lines) {
     match_column_names(names, context.reads);
     const std::vector<std::string> seen = names;
-    const bool more_lines = !input.replayable() || input.growing();
     expect_unseen(names, context, [&](const std::string& name) {
       const bool may_lack = more_lines || std::ranges::count(context.passes, name) > 0;
       return seen.empty() || (may_lack && !is_misspelt(name, seen, context));
     });
-    return true;
   }
 
   /// A topic's first messages may be unrepresentative, so no name is treated as a misspelling.

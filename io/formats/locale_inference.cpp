@@ -100,14 +100,18 @@ void LocaleInference::apply(CellTable& table, std::size_t rows, std::int64_t row
       if (column.notation == Notation::Point && is_plain(text)) continue;
       if (column.notation == Notation::Unknown)
         column.since = rows_before + static_cast<std::int64_t>(row);
-      std::string_view reason = column.has_dates ? check_date(column, text) : "";
-      if (column.has_numbers) reason = check_number(column, text);
+      const std::string_view reason = check_cell(column, text);
       if (reason.empty()) continue;
       problems.push_back({row, std::string{reason}, column.name, std::string{text}});
     }
   }
   if (problems.size() == known) return;
   std::ranges::sort(problems, {}, [](const Problem& it) { return std::tie(it.row, it.column); });
+}
+
+std::string_view LocaleInference::check_cell(ColumnLocale& column, std::string_view& text) {
+  const std::string_view reason = column.has_dates ? check_date(column, text) : "";
+  return column.has_numbers ? check_number(column, text) : reason;
 }
 
 void LocaleInference::clear_missing(CellTable& table, std::size_t place, std::size_t rows) const {

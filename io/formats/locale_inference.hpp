@@ -55,6 +55,7 @@ class LocaleInference {
   void disambiguate(ColumnLocale& column, std::string_view text);
   void scan_file();
   /// Each returns the reason that the cell is invalid, or an empty string.
+  std::string_view check_cell(ColumnLocale& column, std::string_view& text);
   std::string_view check_date(ColumnLocale& column, std::string_view text);
   std::string_view check_number(ColumnLocale& column, std::string_view& text);
 

@@ -19,6 +19,7 @@ Address address_in(const RunEndpoints& run, const Endpoint& endpoint) {
 }
 
 class KafkaConnector final : public Connector {
+ public:
   [[nodiscard]] std::unique_ptr<Source> source(const Endpoint& input, const SourceOptions& options,
                                                const RunEndpoints& run) const override {
     return make_source(address_in(run, input), options);

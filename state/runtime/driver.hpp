@@ -14,6 +14,9 @@ namespace stillwell::detail {
 /// A subclass supplies the batches and takes the output: process.cpp for a frame, and run.cpp for a
 /// source and a sink.
 class Driver : public RowConsumer {
+ public:
+  void reject(const Fault& fault, std::uint64_t sequence) override;
+
  protected:
   /// `name` is what messages call the input. `without_rejects` says what a bad row does in a
   /// pipeline that has no rejects.
@@ -52,7 +55,6 @@ class Driver : public RowConsumer {
   Origin default_origin_;
 
  private:
-  void reject(const Fault& fault, std::uint64_t sequence) override;
   [[nodiscard]] const Origin& origin_of(std::size_t row) const;
 
   const Frame* frame_ = nullptr;

@@ -79,7 +79,7 @@ template <class T>
 concept PlainArray = requires(T& field) { field.data(); } && PlainField<typename T::value_type> &&
                      !std::same_as<typename T::value_type, bool>;
 template <class T>
-concept FixedSize = requires { std::tuple_size<T>::value; };
+concept FixedSize = requires { sizeof(std::tuple_size<T>); };
 /// Gives access to the container inside a queue, a stack or a priority queue.
 template <class T>
 struct Adaptor : T {

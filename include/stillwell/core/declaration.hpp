@@ -143,7 +143,7 @@ constexpr ParamType param_type() {
 /// Access to a member that is read and written as an `As`.
 template <class As, class T>
 ParamAccess access_to(const T& member, const void* params) {
-  return {reinterpret_cast<const char*>(&member) - static_cast<const char*>(params),
+  return {reinterpret_cast<std::intptr_t>(&member) - reinterpret_cast<std::intptr_t>(params),
           [](const void* at) { return to_value(static_cast<As>(*static_cast<const T*>(at))); },
           [](void* at, const Value& value) {
             As given{};

@@ -44,7 +44,7 @@ class EwSpread : public BuiltIn<Op, EwSpreadParams> {
       : BuiltIn<Op, Params>(params),
         rule_(params, Op::declaration().info(), DecayRule::Need::Required) {}
 
-  static Declaration<Params> declare(std::string name, std::string help, std::string output) {
+  static Declaration<Params> declare(std::string name, std::string help, std::string_view output) {
     return DecayRule::declare(Declaration<Params>(std::move(name), std::move(help)))
         .param("adjust", &Params::adjust, "Chooses the weights, as in ema.")
         .param("bias", &Params::bias,
