@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 #include <ranges>
 #include <type_traits>
 
@@ -143,6 +144,7 @@ void OwnedColumn::push(const Cell& cell) {
       [&]<class T>(detail::LargeVector<T>& cells) {
         if constexpr (std::is_same_v<T, double>) {
           cells.push_back(content_of<double>(cell, kMissing));
+          set_last_kind(CellKind::Plain);
         } else if constexpr (std::is_same_v<T, Flag>) {
           cells.push_back(content_of<bool>(cell, Flag{}));
         } else if constexpr (std::is_same_v<T, Time>) {
@@ -163,9 +165,39 @@ void OwnedColumn::push(const Cell& cell) {
       cells_);
 }
 
+void OwnedColumn::add(const Cell& cell) {
+  const auto is_absent = [](const Cell& each) {
+    const auto* const number = std::get_if<double>(&each);
+    return each == Cell{} || (number != nullptr && std::isnan(*number));
+  };
+  if (type_of(cell) == type()) {
+    push(cell);
+    return;
+  }
+  if (is_absent(cell)) {
+    push({});
+    return;
+  }
+  const Column old = view();
+  const auto rows = std::views::iota(std::size_t{0}, size());
+  const bool is_blank =
+      std::ranges::all_of(rows | std::views::reverse, [&](auto i) { return is_absent(old.cell(i)); });
+  if (is_blank || type() != OutputType::Text) {
+    OwnedColumn converted{is_blank ? type_of(cell) : OutputType::Text};
+    for (const std::size_t row : rows) converted.push(is_blank ? Cell{} : old.cell(row));
+    *this = std::move(converted);
+  }
+  push(cell);
+}
+
 template <class Rows>
 void OwnedColumn::append_rows(const Column& column, const Rows& rows) {
   const std::size_t first = size();
+  if (column.type() != type() && first == 0) *this = OwnedColumn{column.type()};
+  if (column.type() != type()) {
+    for (const std::size_t row : rows) add(column.cell(row));
+    return;
+  }
   std::visit(
       [&]<class T>(detail::LargeVector<T>& cells) {
         const auto from = std::get<std::span<const T>>(column.cells);

@@ -48,6 +48,16 @@ void StateArray::update(const BatchInput& /*input*/, BatchOutput /*output*/) {
   throw UsageError("this operator does not give one result for each row at once");
 }
 
+void StateArray::compute(const BatchInput& input, std::span<OwnedColumn> outputs) {
+  thread_local std::vector<void*> cells;
+  cells.clear();
+  for (OwnedColumn& column : outputs) {
+    column.resize(input.rows);
+    cells.push_back(column.at(0));
+  }
+  update(input, cells);
+}
+
 void StateArray::feed(const BatchInput& input, Emitted& emitted) {
   std::vector<void*> cells;
   for (OwnedColumn& column : emitted.columns) {

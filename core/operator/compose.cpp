@@ -120,6 +120,7 @@ class ChainStates final : public StateArray {
       passed = read_numbers(column.view(), step.name, scratch_, none);
       next.numbers = {&passed, 1};
       next.scalars = nullptr;
+      next.columns = {};
     }
     steps_.back().states->update(next, output);
   }
@@ -184,9 +185,11 @@ class ChainStates final : public StateArray {
   std::vector<Slot> slots_;
 };
 
-void reject_stateful_map(const AnyOperator& op) {
-  if (op.signature().emit_mode != EmitMode::Map) return;
-  throw UsageError("a stateful map is a stage of its own, and cannot be picked from or chained");
+void check_composable(const AnyOperator& op) {
+  const Signature& signature = op.signature();
+  if (signature.emit_mode < EmitMode::Map) return;
+  throw UsageError((signature.emit_mode == EmitMode::Map ? "a stateful map" : signature.name()) +
+                   " is a stage of its own, and cannot be picked from or chained");
 }
 
 }  // namespace
@@ -222,11 +225,16 @@ AnyOperator AnyOperator::pick(std::string_view output) const {
     steps.back() = steps.back().pick(output);
     return chain(steps);
   }
-  detail::reject_stateful_map(*this);
+  detail::check_composable(*this);
   detail::Signature picked = signature();
   const std::size_t index = detail::find_output(picked.outputs, output);
   picked.description.set("pick", output);
   picked.outputs = {signature().outputs[index]};
+  if (picked.specialise) {
+    picked.specialise = [whole = *this, name = std::string{output}](auto roles) {
+      return whole.signature().specialise(roles).pick(name);
+    };
+  }
   return {std::move(picked),
           [whole = *this, index] { return std::make_unique<detail::PickedStates>(whole, index); }};
 }
@@ -251,15 +259,26 @@ AnyOperator AnyOperator::chain(const std::vector<AnyOperator>& steps) {
   whole.can_merge = whole.can_forecast = false;
   whole.declared.clear();
   whole.upgrade = {};
+  whole.text_use = detail::TextUse::None;
+  if (whole.specialise) {
+    whole.specialise = [flat](auto roles) {
+      std::vector<AnyOperator> own = flat;
+      own.front() = own.front().signature().specialise(roles);
+      return chain(own);
+    };
+  }
   Value::List descriptions;
   Value::List versions;
   for (std::size_t i = 0; i < flat.size(); ++i) {
     const detail::Signature& step = flat[i].signature();
     if (i > 0) detail::check_chain_step(step.name(), step.input, step.arity);
+    if (flat.size() > 1 && step.outputs.front().type > OutputType::Flag) {
+      throw UsageError(step.name() + " gives texts or times here, so it cannot be in a chain");
+    }
     descriptions.push_back(step.description);
     versions.push_back(step.state_version);
     whole.schema.set(names[i], step.schema);
-    detail::reject_stateful_map(flat[i]);
+    detail::check_composable(flat[i]);
     whole.declared.push_back(step.declared.empty() ? nullptr : step.declared.front());
     whole.emit_mode = std::max(whole.emit_mode, step.emit_mode);
     whole.needs_time |= step.needs_time;

@@ -15,7 +15,7 @@ namespace stillwell {
 namespace detail::exports {
 namespace {
 
-Value later(const Value& a, const Value& b) {
+Value latest_of(const Value& a, const Value& b) {
   if (!a.is<Time>() || !b.is<Time>()) return a.is<Time>() ? a : b;
   return std::max(std::get<Time>(a.variant()), std::get<Time>(b.variant()));
 }
@@ -223,8 +223,8 @@ class Importer {
                        {"timers", count_in(progress_, "timers") + added.timers},
                        {"pending", count_in(progress_, "pending") + added.pending},
                        {"time_unit", (keeps_unit ? progress_ : other)["time_unit"]},
-                       {"clock", later(progress_["clock"], other["clock"])},
-                       {"last_time", later(progress_["last_time"], other["last_time"])}});
+                       {"clock", latest_of(progress_["clock"], other["clock"])},
+                       {"last_time", latest_of(progress_["last_time"], other["last_time"])}});
     Changes meta{kMetaBucket};
     if (job_.is_null()) meta.put(kJobEntry, encode_value(parsed_->job));
     if (const ShardSet owned = owned_ | added.shards; owned.all()) {

@@ -11,6 +11,11 @@ inline Time earlier(Time time, Duration span) {
   return time < kNoTime + span ? kNoTime : time - span;
 }
 
+/// `time + span`, or the latest time if that is out of range. `span` must not be negative.
+inline Time later(Time time, Duration span) {
+  return time > Time::max() - span ? Time::max() : time + span;
+}
+
 /// The index of the key times among a job's keyed tables, if the job tracks key times.
 inline constexpr std::size_t kKeyTimesPart = 0;
 
@@ -36,6 +41,17 @@ struct KeyTimes {
     archive(*this);
     return std::string{archive.bytes.view()};
   }
+};
+
+/// How a key that has timers or buffered rows follows the stream clock.
+struct KeyDeadline {
+  /// How far the key was behind the stream clock at its last row.
+  Duration behind{};
+  /// The stream clock at which its next timer or row is due.
+  Time due = kNoTime;
+  STILLWELL_FIELDS(behind, due)
+
+  bool operator==(const KeyDeadline&) const = default;
 };
 
 /// The gap between a key's last two rows, as of its last row in a repeated local hour.

@@ -35,6 +35,9 @@ inline constexpr Bucket kUnsentBucket{.table = 9};
 /// Has an entry for each key that had rows in a repeated local hour (when the clocks go back).
 inline constexpr std::uint32_t kIntervalsTable = 10;
 
+/// Has a `KeyDeadline` for each key that waits for the stream clock.
+inline constexpr std::uint32_t kDeadlinesTable = 11;
+
 /// A stage has two tables: one for its states, and the next for its held rows or its timers. The
 /// tables before the first are kept for the pipeline's own use.
 inline constexpr std::uint32_t kFirstStageTable = 16;
@@ -55,6 +58,8 @@ inline constexpr std::string_view kRejectsEntry = "rejects";
 
 /// The name prefix of a position that a caller gives as an offset.
 inline constexpr std::string_view kOffsetPrefix = "offset:";
+/// The name prefix of the position that identifies the source of a lookup stage's table.
+inline constexpr std::string_view kLookupPrefix = "lookup:";
 /// The name prefix of an outbox sink's position, and the position's member that holds the rows.
 inline constexpr std::string_view kOutboxPrefix = "outbox:";
 inline constexpr std::string_view kOutboxCells = "cells";

@@ -15,6 +15,8 @@
 
 namespace stillwell {
 
+class AnyOperator;
+
 namespace detail {
 
 /// A key's index in the dense state arrays.
@@ -43,6 +45,8 @@ struct BatchInput {
   const Zone* zone = nullptr;
   /// If false, each row is only predicted, as if it were the next row, and no state changes.
   bool learns = true;
+  /// Replaces `numbers` and `scalars` in a stage whose signature has `input_kinds`.
+  std::span<const Column> columns{};
 };
 
 /// One array of doubles or flags per output column. With several columns, null skips a column.
@@ -101,6 +105,8 @@ class StateArray : public SlotArray {
  public:
   /// Processes the rows in order and writes one result per row. Only for `EmitMode::Row`.
   virtual void update(const BatchInput& input, BatchOutput output);
+  /// Like `update`, but replaces the contents of the columns, which may then hold any type.
+  virtual void compute(const BatchInput& input, std::span<OwnedColumn> outputs);
   /// Processes the rows in order and appends the results that become ready. For any operator.
   virtual void feed(const BatchInput& input, Emitted& emitted);
   /// Appends the results of all pending rows.
@@ -125,6 +131,12 @@ enum class EmitMode : std::uint8_t {
   LookAhead,
   /// Any number of results per row, immediately: a stateful map.
   Map,
+  /// One result per window of rows, in place of the rows.
+  Window,
+  /// One result per row, immediately, and one more for each silence.
+  Silence,
+  /// One result per row, from a table that rows do not change.
+  Lookup,
 };
 
 /// Converts a state stored by an older version, under that version's schema, to the current format.
@@ -148,11 +160,21 @@ struct Signature {
   bool can_forecast = false;
   bool fills_missing = false;
   bool steps_on_missing = false;
+  TextUse text_use = TextUse::None;
   /// The input columns that the parameters name, if any, in input order.
   std::vector<NamedInput> named_inputs{};
+  /// Columns that stand for parameters, such as a level. They follow a stage's own inputs, and
+  /// count in `arity`.
+  std::vector<std::string> parameter_inputs{};
+  /// If not empty, how a stage reads each input. It then passes them in `BatchInput::columns`.
+  std::vector<InputKind> input_kinds{};
   /// The declaration, or for a chain each step's. A stateful map has none.
   std::vector<const OperatorInfo*> declared{};
   Upgrade upgrade{};
+  /// If set, returns the operator to use in a stage whose inputs have these roles.
+  std::function<AnyOperator(std::span<const ColumnRole>)> specialise{};
+  /// What a window or a lookup is made of. Its type depends on `emit_mode`.
+  std::shared_ptr<const void> definition{};
 
   [[nodiscard]] const std::string& name() const { return description["op"].as_string(); }
   /// The properties that a saved state must match to be loaded.

@@ -100,7 +100,10 @@ class OwnedColumn {
 
   /// Throws `StoreError` unless the cell is null or of the column's type, or the column is text.
   void push(const Cell& cell);
-  /// Appends all cells, or the given rows, of a column of the same type.
+  /// Like `push`, for a cell of any type. A column with no values yet takes the cell's type, and
+  /// one with values of another type becomes text, with numbers and flags as literals.
+  void add(const Cell& cell);
+  /// Appends all cells, or the given rows, of a column. Mixed types are handled as in `add`.
   void append(const Column& column);
   void append(const Column& column, std::span<const std::uint32_t> rows);
 

@@ -263,6 +263,7 @@ Signature signature_of(const Op& op) {
           .can_forecast = Forecaster<Op>,
           .fills_missing = op.fills_missing(),
           .steps_on_missing = Op::kStepsOnMissing,
+          .text_use = Op::kTextUse,
           .declared = {&Op::declaration().info()},
           .upgrade = upgrade_of<typename Op::State>()};
 }

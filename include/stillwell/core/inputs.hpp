@@ -47,8 +47,42 @@ struct Observation {
 
 namespace detail {
 
-/// `Cells` is for a stateful map that reads its row by name, whatever the types.
-enum class InputKind : std::uint8_t { Number, Scalar, Numbers, Observation, Cells };
+enum class InputKind : std::uint8_t {
+  Number,
+  /// The cell as the input has it. Every cell of a CSV file is a text.
+  Scalar,
+  Numbers,
+  Observation,
+  /// For a stateful map that reads its row by name, whatever the types.
+  Cells,
+  /// Like `Scalar`, but where the input has no types, a text that spells a number is that number.
+  Value,
+  /// Like `Scalar`, but the job's time column is given as its parsed times.
+  Time,
+};
+
+/// What a job knows about a column before it has read a row.
+enum class ColumnRole : std::uint8_t {
+  /// An input column, or an output that passes on one's values.
+  Unknown,
+  /// The job's time column, whose cells may be texts, numbers or times.
+  EventTime,
+  /// An output of numbers, integers or flags.
+  Number,
+  Time,
+  Text,
+};
+
+/// What a stage does with a text that is given to an operator of numbers.
+enum class TextUse : std::uint8_t {
+  /// The row is bad.
+  None,
+  /// The operator only counts values, so a text is a value like any other.
+  Counts,
+  /// The operator outputs the first, or the latest, value that it was given.
+  KeepsFirst,
+  KeepsLast,
+};
 
 template <class Input>
 constexpr InputKind input_kind() {

@@ -175,6 +175,8 @@ class OperatorBase {
   /// `update` is then given missing inputs too, and outputs its prediction.
   static constexpr bool kStepsOnMissing = false;
 
+  static constexpr detail::TextUse kTextUse = detail::TextUse::None;
+
   [[nodiscard]] const Params& params() const { return params_; }
 
   /// The state of a key that has seen no row.

@@ -51,6 +51,8 @@ enum class OutputType : std::uint8_t { Number, Flag, Integer, Time, Text };
 struct OutputColumn {
   std::string name;
   OutputType type = OutputType::Number;
+  /// Whether the column repeats values of the input, and so has texts if the input has.
+  bool passes_values = false;
 };
 
 namespace detail {

@@ -92,8 +92,13 @@ struct Results : Table {
   /// and notes.
   struct Earlier : Table {
     Value notes;
+    /// For the rows of windows, which have only the key and time columns: all the columns of the
+    /// frame that `notes` describes. Otherwise empty.
+    std::vector<std::string> source_names;
   };
 
+  /// True if the job has a window. No row is then one of the frame's.
+  bool summarises = false;
   /// True if the rows are exactly the frame's rows, in order. `rows` and `causes` are then empty.
   bool aligned = true;
   /// The index of each row's input cells. An index below the frame's length is a row of the frame.

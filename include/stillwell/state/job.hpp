@@ -17,12 +17,28 @@ struct Stage {
   std::vector<std::string> inputs{};
   /// The column that a model learns to predict.
   std::string target{};
+  /// The stage's own key columns, in place of the job's. With none, all rows share one state.
+  std::optional<std::vector<std::string>> by{};
+  /// A condition. Rows for which it is not true skip the stage, and get missing outputs.
+  std::string when{};
 
   /// The inputs, in the operator's order. Columns that the operator names are matched by name. If
-  /// none of those names is in `inputs`, then `inputs` replaces them by position.
+  /// none of those names is in `inputs`, then `inputs` replaces them by position. The columns that
+  /// stand for parameters come last.
   [[nodiscard]] std::vector<detail::NamedInput> bound_inputs() const;
   /// `<name>` for an operator with one output, and `<name>_<output>` for each of several.
   [[nodiscard]] std::vector<OutputColumn> outputs() const;
+};
+
+/// One of a run's several outputs: an `[[output]]` of a job file.
+struct Destination {
+  /// A path or a URL, and its format if the name does not show it.
+  std::string to{};
+  std::string format{};
+  /// Applied after the job's own `where`.
+  std::string where{};
+  /// The default is the job's `columns`.
+  std::vector<std::string> columns{};
 };
 
 /// What a pipeline computes: its settings and its stages. docs/settings.md describes each setting.
@@ -85,6 +101,8 @@ struct Job {
   std::optional<std::int64_t> history_size{};
 
   std::vector<Stage> stages{};
+  /// Where a run that is given no output writes. These too may change between runs.
+  std::vector<Destination> destinations{};
 
   /// Sets a setting from its job-file form. Throws `UsageError` for a bad name or value.
   void set(std::string_view name, const Value& value);
@@ -93,7 +111,8 @@ struct Job {
 
   /// Throws `UsageError` unless the stages are consistent with their operators and with each other.
   void check() const;
-  /// The columns that the stages add, in order.
+  /// The columns that the stages add to the rows that leave, in order. After a window, those are
+  /// the outputs of the window and of the later stages.
   [[nodiscard]] std::vector<OutputColumn> outputs() const;
 };
 

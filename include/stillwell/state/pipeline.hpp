@@ -79,8 +79,11 @@ class Pipeline {
   /// Once `offsets` or `ids` have been used, the rows stay in the outbox until they are confirmed.
   Results drain(bool commit = true);
   /// Like `drain`, but releases only the held rows of keys that have been idle for
-  /// `Job::idle_timeout`.
+  /// `Job::idle_timeout`. If all keys have, it also moves the stream clock on by the time elapsed.
   Results release_idle(bool commit = true);
+  /// Moves the stream clock forward to `time`, and returns the windows, alarms, timers' rows and
+  /// held rows that become due.
+  Results advance(Time time, bool commit = true);
 
   /// Commits the changes of all uncommitted calls. The destructor does not commit.
   void commit();
@@ -93,6 +96,8 @@ class Pipeline {
   /// Processes the source from its committed position to its end, and writes the results to `sink`.
   /// Without rejects, a bad row throws `BadRowError` after the rows before it are committed.
   void run(Source& source, Sink& sink, const RunOptions& options = {});
+  /// As above, with a sink for each of `Job::destinations`, all in one commit.
+  void run(Source& source, std::span<Sink* const> sinks, const RunOptions& options = {});
 
   /// Returns a snapshot of the last commit. Throws `UsageError` if the pipeline has no store.
   [[nodiscard]] std::unique_ptr<Snapshot> snapshot() const;
@@ -104,7 +109,7 @@ class Pipeline {
   /// The latest value of each offset passed to `process`, including those from before a restart.
   [[nodiscard]] Offsets offsets() const;
   /// Returns a key's states by stage, or null if the key is unknown. `key` has one string per key
-  /// column.
+  /// column. A stage with `by` is looked up by its own key.
   [[nodiscard]] Value state(std::span<const std::string> key) const;
   /// Serialises a key's state in one stage, if it has one. A `Stream` of the stage's operator can
   /// `restore` the bytes, to predict, forecast or merge.
