@@ -11,8 +11,8 @@ const Declaration<FillForward::Params>& FillForward::declaration() {
           .evolves(Evolves::Upward)
           .output("value", "The row's own value, or else the last one, or missing past the limit.")
           .details(
-              "This is pandas' ffill, for numbers. An infinity is missing, so it is filled too. "
-              "State: 32 bytes.")
+              "This is pandas' ffill. An infinity is missing, so it is filled too. As a stage it "
+              "takes text too. State: 32 bytes, and any text.")
           .example({})
           .example({{"limit", 2}})
           .example({{"limit", "5s"}});

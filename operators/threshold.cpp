@@ -1,8 +1,12 @@
 #include "stillwell/operators/threshold.hpp"
 
+#include <type_traits>
+
 #include <fmt/format.h>
 
 namespace stillwell {
+
+static_assert(std::is_trivially_copyable_v<Threshold>, "the batch loop keeps a copy in registers");
 
 const Declaration<Threshold::Params>& Threshold::declaration() {
   static const auto declared =
@@ -27,7 +31,9 @@ const Declaration<Threshold::Params>& Threshold::declaration() {
           .details(
               "A key begins inactive, so its first row can start it. From below to above, both "
               "included, it stays as it is. A missing value neither counts towards hold nor "
-              "interrupts it. It switches only on a row, however long a key is silent. State: 25 "
+              "interrupts it. It switches only on a row, however long a key is silent. A row "
+              "whose level comes from a column and is missing is treated as a missing value. On a "
+              "row where below exceeds above, the level that starts it also stops it. State: 25 "
               "bytes.")
           .example({{"above", 1}, {"below", -1}})
           .example({{"above", 0}, {"hold", 3}})
@@ -37,10 +43,13 @@ const Declaration<Threshold::Params>& Threshold::declaration() {
 }
 
 Threshold::Threshold(Params params) : OperatorBase(params) {
-  const auto& [above, below, hold, invert] = params;
-  if (!above && !below) refuse("give above, below or both");
-  if (hold.empty()) refuse("hold is required");
-  if (invert && !(above && below)) refuse("invert needs both above and below");
+  if (params.above.empty() && params.below.empty()) refuse("give above, below or both");
+  if (params.hold.empty()) refuse("hold is required");
+  if (params.invert && (params.above.empty() || params.below.empty())) {
+    refuse("invert needs both above and below");
+  }
+  const std::optional<double> above = params.above.number();
+  const std::optional<double> below = params.below.number();
   if (above && below && *below > *above) {
     refuse(fmt::format("below must be at most above ({}), not {}", *above, *below));
   }

@@ -189,6 +189,7 @@ void infinities_are_missing(const AnyOperator& op, std::size_t width) {
 }
 
 void missing_rows_leave_no_trace(const AnyOperator& op, std::size_t width) {
+  if (width == 0) return;  // With no inputs, no row is missing.
   if (op.signature().steps_on_missing) {
     infinities_are_missing(op, width);
     return;

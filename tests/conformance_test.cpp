@@ -50,6 +50,20 @@ TYPED_TEST(Conformance, AllocatesNothingOnceWarm) {
   }
 }
 
+TEST(InputConformance, CountingRowsKeepsEveryLaw) {
+  EXPECT_THAT(testing::check_operator(Count{}, 0), IsEmpty());
+}
+
+TEST(InputConformance, ParametersFromColumnsKeepEveryLaw) {
+  const Threshold one{{.above = 1, .below = col("low"), .hold = "2s"}};
+  const Threshold both{{.above = col("high"), .below = col("low"), .invert = true}};
+  EXPECT_THAT(testing::check_operator(one, 2), IsEmpty());
+  EXPECT_THAT(testing::check_operator(both, 3), IsEmpty());
+  EXPECT_THAT(testing::check_operator(Mean{{.weight = "volume"}}, 2), IsEmpty());
+  EXPECT_THAT(AnyOperator{both | Mean{}}.signature().parameter_inputs,
+              ::testing::ElementsAre("high", "low"));
+}
+
 TEST(ChainConformance, ChainsThatLookAheadKeepEveryLaw) {
   using namespace std::chrono_literals;
   const Centered<RollingMean> by_rows{{.window = 5, .min_periods = 1}};

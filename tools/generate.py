@@ -17,6 +17,7 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from stillwell._col import col
 from stillwell._operator import Duration, Model, Time, TimeUnit, Transform
 """
 
@@ -30,8 +31,12 @@ Names are the same in job files, `--stage`, Python and C++; classes are in Camel
 
 - A missing value (empty, null, NaN, infinity) leaves a statistic's state untouched, takes no place
   in a window and gives missing outputs. So where an entry compares with pandas, it means after
-  `dropna()`. `fill_forward` fills such a row. For `kalman`, `kinematic` and `holt_winters` it is a
-  time step, and outputs the prediction.
+  `dropna()`. `fill_forward` fills such a row, and `count` gives the count so far. For `kalman`,
+  `kinematic` and `holt_winters` it is a time step, and outputs the prediction.
+- A parameter that takes a column has that column's value on each row. Write `above = "limit"` or
+  `above = {col = "limit"}` in a job file, `above=limit` in `--stage`, and `col("limit")` in Python
+  and C++, where the parameter's type is `Level` or `ColumnName`. Such an operator can only start a
+  chain. Outside a pipeline, a row is the value followed by those columns, in the parameters' order.
 - An integer past 2^53 that a 64-bit float cannot hold exactly is refused.
 - A duration is a text such as `250ms`, `5m` or `1h30m`, and needs each row's time. A row that is
   older than its key's newest is then [late](time.md#order), and is refused.
@@ -89,6 +94,8 @@ PARAM_TYPES = {
     "extent": "float | Duration",
     "array": "ArrayLike",
     "text": "str",
+    "level": "float | col",
+    "column": "str",
 }
 INPUT_TYPES = {
     "number": "float | None",
@@ -137,6 +144,10 @@ def class_stub(entry: dict[str, Any]) -> str:
     if any(param["name"] == "center" for param in entry["params"]):
         one += " | Any"  # With center, it is a list.
 
+    row = INPUT_TYPES[entry["input"]]
+    if any(param["type"] in ("level", "column") for param in entry["params"]):
+        row = "Any"  # With columns for parameters, a row has several numbers.
+
     unit = "time_unit: TimeUnit | None = None"
     return f'''
 {result}
@@ -145,7 +156,7 @@ class {name}({"Model" if is_model else "Transform"}):
 
     def __init__({", ".join(["self", *params])}) -> None: ...
     def update(
-        self, x: {INPUT_TYPES[entry["input"]]}, time: Time | None = None, *, {unit}
+        self, x: {row}, time: Time | None = None, *, {unit}
     ) -> {one}: ...
     def update_many(
         self, {arrays}, time: Any = None, *, {unit}, final: bool = False

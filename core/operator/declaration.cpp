@@ -59,6 +59,10 @@ std::string ParamInfo::accepts() const {
                          range.integers ? "whole " : "", within);
     case ParamType::Text:
       return "a text";
+    case ParamType::Level:
+      return (within.empty() ? "a finite number" : "a number" + within) + " or a column";
+    case ParamType::Column:
+      return "a column";
     case ParamType::Array:
       break;
   }
@@ -67,6 +71,16 @@ std::string ParamInfo::accepts() const {
 
 void OperatorInfo::refuse(const std::string& reason) const {
   throw UsageError(name + ": " + reason);
+}
+
+std::vector<std::string> OperatorInfo::parameter_inputs(const void* values) const {
+  std::vector<std::string> columns;
+  for (std::size_t i = 0; i < params.size(); ++i) {
+    if (!params[i].takes_column()) continue;
+    const Value value = get(i, values);
+    if (value.is<std::string>()) columns.push_back(value.as_string());
+  }
+  return columns;
 }
 
 void OperatorInfo::add_param(std::string_view param, std::string_view about, ParamType type,
@@ -152,11 +166,35 @@ Value to_value(const Array& array) {
 }
 
 Value to_value(const std::string& text) { return text.empty() ? Value{} : text; }
+Value to_value(const ColumnName& column) { return to_value(column.name()); }
+
+Value to_value(const Level& level) {
+  return level.is_column() ? to_value(level.column()) : to_value(level.number());
+}
 
 void from_value(const Value& value, std::string& out) { out = value.as_string(); }
 void from_value(const Value& value, double& out) { out = value.as_number(); }
 void from_value(const Value& value, std::int64_t& out) { out = value.as_integer(); }
 void from_value(const Value& value, bool& out) { out = value.as_bool(); }
+
+void from_value(const Value& value, ColumnName& out) {
+  const bool is_table = value.is<Value::Object>() && value.as_object().size() == 1;
+  const Value& name = is_table ? value["col"] : value;
+  if (!name.is<std::string>()) {
+    throw UsageError(R"(expected a column, as "name" or {col = "name"}, found )" + value.json());
+  }
+  out = col(name.as_string());
+}
+
+void from_value(const Value& value, Level& out) {
+  if (value.is<std::string>() || value.is<Value::Object>()) {
+    ColumnName column;
+    from_value(value, column);
+    out = Level{column};
+  } else {
+    out = Level{value.as_number()};
+  }
+}
 
 void from_value(const Value& value, Extent& out) {
   out = value.is<std::string>() ? Extent{std::string_view{value.as_string()}}

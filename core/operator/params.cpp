@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <cmath>
+#include <mutex>
+#include <set>
 
 #include <fmt/format.h>
 
@@ -28,6 +30,14 @@ Array::Array(const std::vector<std::vector<double>>& rows)
     if (row.size() != rows.front().size()) throw UsageError("the rows differ in length");
     numbers_.insert(numbers_.end(), row.begin(), row.end());
   }
+}
+
+ColumnName::ColumnName(std::string_view name) {
+  if (name.empty()) throw UsageError("a column's name must not be empty");
+  static std::mutex mutex;
+  static std::set<std::string> names;
+  const std::scoped_lock lock{mutex};
+  name_ = &*names.emplace(name).first;
 }
 
 bool Range::contains(double x) const {

@@ -39,6 +39,28 @@ class Stream {
     return names;
   }
 
+  /// The description, with a `col` for each parameter that is a column.
+  [[nodiscard]] py::object description() const {
+    py::object described = to_python(signature().description);
+    if (signature().parameter_inputs.empty()) return described;
+    py::object first = described;
+    if (described.contains("steps")) first = py::object{described["steps"][py::int_{0}]};
+    for (const ParamInfo& param : signature().declared.front()->params) {
+      const py::object value = first.attr("get")(param.name);
+      if (param.takes_column() && py::isinstance<py::str>(value)) {
+        first[param.name.c_str()] = package_function("_col", "col")(value);
+      }
+    }
+    return described;
+  }
+
+  /// The names by which to match the columns of a row or a table. Empty if any order will do.
+  [[nodiscard]] py::object names_for(py::handle values) const {
+    const std::vector<std::string>& parameters = signature().parameter_inputs;
+    if (parameters.empty() || py::len(names) > 0) return names;
+    return package_function("_col", "input_names")(values, to_names(parameters));
+  }
+
   /// `target` is null unless the operator is a model.
   py::object update(py::handle x, py::handle target, py::handle when, bool learns) {
     const Exclusive exclusive{busy_};
@@ -50,7 +72,7 @@ class Stream {
     py::object row_names;
     if (takes_columns() && !PyFloat_Check(x.ptr()) && !PyList_CheckExact(x.ptr()) &&
         !PyTuple_CheckExact(x.ptr()) && !py::isinstance<py::array>(x)) {
-      const py::tuple arranged = package_function("_columns", "row_by_name")(x, names);
+      const py::tuple arranged = package_function("_columns", "row_by_name")(x, names_for(x));
       x = in_order = arranged[0];
       row_names = arranged[1];
     }
@@ -277,7 +299,8 @@ class Stream {
 };
 
 Value describe_param(const ParamInfo& param) {
-  constexpr std::array kTypes{"number", "integer", "boolean", "choice", "extent", "array", "text"};
+  constexpr std::array kTypes{"number", "integer", "boolean", "choice", "extent",
+                              "array",  "text",    "level",   "column"};
   return Value::object({{"name", param.name},
                         {"help", param.help},
                         {"accepts", param.accepts()},
@@ -322,8 +345,8 @@ void bind_stream(py::module_& module) {
       .def_readwrite("make_result", &Stream::make_result)
       .def_readwrite("names", &Stream::names)
       .def("takes_columns", &Stream::takes_columns)
-      .def("description",
-           [](const Stream& self) { return to_python(self.signature().description); })
+      .def("names_for", &Stream::names_for)
+      .def("description", &Stream::description)
       .def("outputs",
            [](const Stream& self) {
              py::dict is_flag;

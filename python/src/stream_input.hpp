@@ -79,6 +79,9 @@ class ArrayInput {
  public:
   ArrayInput(const Columns& inputs, ArrayColumn* time, bool as_scalars)
       : inputs_(&inputs), time_(time), as_scalars_(as_scalars), scratch_(inputs.size()) {
+    if (inputs.empty() && time == nullptr) {
+      throw UsageError("the values have no columns, so give time to set the number of rows");
+    }
     const auto check = [&](const ArrayColumn& column) {
       if (column.size() == rows()) return;
       throw UsageError(
@@ -88,7 +91,9 @@ class ArrayInput {
     if (time != nullptr) check(*time);
   }
 
-  [[nodiscard]] std::size_t rows() const { return inputs_->front()->size(); }
+  [[nodiscard]] std::size_t rows() const {
+    return inputs_->empty() ? time_->size() : inputs_->front()->size();
+  }
 
   /// Throws `InputError` for a cell that cannot be read.
   BatchInput read(std::size_t first, std::size_t count) {

@@ -4,7 +4,7 @@ import inspect as _inspect
 import textwrap as _textwrap
 from typing import Any as _Any
 
-from stillwell import _core, _operator
+from stillwell import _col, _core, _errors, _operator
 
 
 def _docstring(entry: dict[str, _Any]) -> str:
@@ -36,11 +36,19 @@ def _signature(entry: dict[str, _Any]) -> _inspect.Signature:
 
 def _make_class(entry: dict[str, _Any]) -> type[_operator.Operator]:
     signature = _signature(entry)
+    levels = [param["name"] for param in entry["params"] if param["type"] == "level"]
 
     def initialise(self: _operator.Operator, *first: object, **named: object) -> None:
         if first:
             given = {name: named[name] for name in named.keys() & signature.parameters.keys()}
             named |= signature.bind_partial(*first, **given).arguments
+        for name in levels:
+            level = named.get(name)
+            if isinstance(level, str) and not isinstance(level, _col.col):
+                raise _errors.UsageError(
+                    f"{entry['name']}: {name}: expected a number, found the text {level!r}. "
+                    f"For a column, write col({level!r})"
+                )
         _operator.Operator.__init__(self, named | {"op": entry["name"]})
 
     members = {

@@ -1,4 +1,8 @@
-"""The work that tests/fixtures has stopped half-way. Run it to write a new format's folder."""
+"""The work that tests/fixtures has stopped half-way.
+
+Run it with a format's number to write that format's folder. If the folder exists, the operators
+that have no pickle yet are added in a new file.
+"""
 
 import json
 import os
@@ -61,6 +65,24 @@ def examples():
             yield {"op": entry["name"]} | example["arguments"], example["inputs"]
 
 
+WITH_COLUMNS = [
+    ({"op": "mean", "weight": "w"}, 2),
+    ({"op": "threshold", "above": "high", "below": "low", "hold": 2}, 3),
+]
+
+
+def pickles(folder):
+    files = sorted(folder.glob("operators*.pickle"))
+    return [it for file in files for it in pickle.loads(file.read_bytes())]
+
+
+def without_pickles(folders):
+    kept = [json.loads(it[0]) for folder in folders for it in pickles(folder)]
+    names = {description["op"] for description in kept}
+    plain = [it for it in examples() if it[0]["op"] not in names]
+    return plain + [it for it in WITH_COLUMNS if it[0] not in kept]
+
+
 def feed(operator, inputs, first, end):
     rows = np.arange(first, end)
     columns = np.column_stack([numbers(rows, column) for column in range(inputs)])
@@ -70,14 +92,21 @@ def feed(operator, inputs, first, end):
     return operator.update_many(columns, *target, time=rows, time_unit="s")
 
 
-def write(folder):
-    folder.mkdir(parents=True)
+def add_pickles(folder):
     saved = []
-    for description, inputs in examples():
+    for description, inputs in without_pickles([folder]):
         operator = sw._operator.from_description(description, inputs=inputs)
         feed(operator, inputs, 0, ROWS)
         saved.append((json.dumps(description), inputs, pickle.dumps(operator)))
-    (folder / "operators.pickle").write_bytes(pickle.dumps(saved))
+    files = len(list(folder.glob("operators*.pickle")))
+    name = f"operators_{files + 1}.pickle" if files else "operators.pickle"
+    if saved:
+        (folder / name).write_bytes(pickle.dumps(saved))
+
+
+def write(folder):
+    folder.mkdir(parents=True)
+    add_pickles(folder)
     (folder / "step.bin").write_bytes(sw.Step(sw.Pipeline(**JOB))(None, frame(0, ROWS, 1)).state)
 
     # The first run leaves folded entries, and the second a log.
@@ -98,4 +127,5 @@ def write(folder):
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
         os.chdir(scratch)
-        write(FOLDER / sys.argv[1])
+        target = FOLDER / sys.argv[1]
+        (add_pickles if target.exists() else write)(target)

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import stillwell as sw
-from fixtures import FOLDER, JOB, ROWS, examples, feed, frame, write_input
+from fixtures import FOLDER, JOB, ROWS, feed, frame, pickles, without_pickles, write_input
 from support import stillwell
 
 FORMATS = sorted(FOLDER.iterdir())
@@ -77,7 +77,7 @@ def learns_otherwise_now(description):
 
 @each_format
 def test_each_operators_pickle_goes_on(folder):
-    for description, inputs, saved in pickle.loads((folder / "operators.pickle").read_bytes()):
+    for description, inputs, saved in pickles(folder):
         loaded = pickle.loads(saved)
         assert loaded._stream.save() in saved
         if json.loads(description).get("max_rows") == 16 and "20s" in description:
@@ -95,7 +95,4 @@ def test_each_operators_pickle_goes_on(folder):
 
 
 def test_each_operator_has_a_pickle():
-    kept = [
-        it for folder in FORMATS for it in pickle.loads((folder / "operators.pickle").read_bytes())
-    ]
-    assert {json.loads(it[0])["op"] for it in kept} >= {it["op"] for it, _ in examples()}
+    assert without_pickles(FORMATS) == []

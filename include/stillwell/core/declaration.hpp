@@ -28,7 +28,17 @@ enum class Evolves : std::uint8_t {
 
 namespace detail {
 
-enum class ParamType : std::uint8_t { Number, Integer, Boolean, Choice, Extent, Array, Text };
+enum class ParamType : std::uint8_t {
+  Number,
+  Integer,
+  Boolean,
+  Choice,
+  Extent,
+  Array,
+  Text,
+  Level,
+  Column
+};
 
 struct ParamInfo {
   std::string name;
@@ -44,6 +54,10 @@ struct ParamInfo {
 
   /// Describes the valid values, such as `a number in (0, 1]`.
   [[nodiscard]] std::string accepts() const;
+  /// Whether a text for this parameter is the name of a column.
+  [[nodiscard]] bool takes_column() const {
+    return type == ParamType::Level || type == ParamType::Column;
+  }
 };
 
 struct OutputInfo {
@@ -82,6 +96,9 @@ struct OperatorInfo {
   /// Throws a `UsageError` that starts with the operator's name.
   [[noreturn]] void refuse(const std::string& reason) const;
 
+  /// The columns that the parameters in `values`, a `Params`, name. They are in declared order.
+  [[nodiscard]] std::vector<std::string> parameter_inputs(const void* values) const;
+
   // The implementation of `Declaration`, which is compiled once. Each `void*` is a `Params`.
   void add_param(std::string_view param, std::string_view about, ParamType type, const Range& range,
                  const std::vector<std::string>& choices, const ParamAccess& member,
@@ -99,6 +116,8 @@ struct OperatorInfo {
 Value to_value(const Extent& extent);
 Value to_value(const Array& array);
 Value to_value(const std::string& text);
+Value to_value(const ColumnName& column);
+Value to_value(const Level& level);
 template <class T>
   requires std::is_arithmetic_v<T>
 Value to_value(T number) {
@@ -116,6 +135,8 @@ void from_value(const Value& value, bool& out);
 void from_value(const Value& value, Extent& out);
 void from_value(const Value& value, Array& out);
 void from_value(const Value& value, std::string& out);
+void from_value(const Value& value, ColumnName& out);
+void from_value(const Value& value, Level& out);
 template <class T>
 void from_value(const Value& value, std::optional<T>& out) {
   from_value(value, out.emplace());
@@ -135,6 +156,10 @@ constexpr ParamType param_type() {
     return ParamType::Array;
   } else if constexpr (std::is_same_v<T, std::string>) {
     return ParamType::Text;
+  } else if constexpr (std::is_same_v<T, Level>) {
+    return ParamType::Level;
+  } else if constexpr (std::is_same_v<T, ColumnName>) {
+    return ParamType::Column;
   } else {
     return param_type<typename T::value_type>();
   }

@@ -227,6 +227,9 @@ class TypedStateArray final : public StateArray {
     } else if constexpr (std::same_as<Input, Scalar>) {
       return input.scalars != nullptr ? input.scalars[i] : Scalar{first[i]};
     } else {
+      if constexpr (std::same_as<Input, Numbers>) {
+        if (input.numbers.size() == 1) return first[i];  // A view of the cell, with no copy.
+      }
       for (std::size_t c = 0; c < row_.size(); ++c) row_[c] = input.numbers[c][i];
       if constexpr (std::same_as<Input, Numbers>) {
         return row_;
@@ -264,15 +267,24 @@ Signature signature_of(const Op& op) {
           .fills_missing = op.fills_missing(),
           .steps_on_missing = Op::kStepsOnMissing,
           .text_use = Op::kTextUse,
+          .parameter_inputs = Op::declaration().info().parameter_inputs(&op.params()),
           .declared = {&Op::declaration().info()},
           .upgrade = upgrade_of<typename Op::State>()};
 }
+
+/// An operator of one number whose parameters may be columns, which its `arity` then counts.
+/// `WithColumns` is built from the same parameters, and takes the number and those columns' cells.
+template <class Op>
+concept HasColumnForm = DeclaredOperator<Op> && requires { typename Op::WithColumns; };
 
 /// Compiles the operator's batch loops.
 template <DeclaredOperator Op>
 AnyOperator instantiate(const Op& op) {
   if constexpr (requires { typename Op::LookAhead; }) {
     if (op.looks_ahead()) return instantiate(typename Op::LookAhead{op.params()});
+  }
+  if constexpr (HasColumnForm<Op>) {
+    if (op.arity().least > 1) return instantiate(typename Op::WithColumns{op.params()});
   }
   return {signature_of(op), [shared = std::make_shared<const Op>(op)] {
             return std::make_unique<TypedStateArray<Op>>(shared);

@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <initializer_list>
 #include <limits>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -69,6 +70,48 @@ class Array {
   std::vector<double> numbers_;
   std::size_t rows_ = 1;
   int rank_ = 0;
+};
+
+/// A parameter that names a column, whose cells give the parameter's value for each row.
+///
+/// Names are interned for the life of the process, so that parameters stay trivially copyable and
+/// a batch loop can keep them in registers.
+class ColumnName {
+ public:
+  /// No column.
+  constexpr ColumnName() = default;
+  /// Throws `UsageError` if the name is empty.
+  explicit ColumnName(std::string_view name);
+  template <std::size_t N>
+  ColumnName(const char (&name)[N]) : ColumnName(std::string_view{name}) {}
+
+  [[nodiscard]] constexpr bool empty() const { return name_ == nullptr; }
+  [[nodiscard]] std::string name() const { return empty() ? std::string{} : *name_; }
+
+ private:
+  const std::string* name_ = nullptr;
+};
+
+inline ColumnName col(std::string_view name) { return ColumnName{name}; }
+
+/// A number (`30`), a column (`col("limit")`) or neither. As an optional, it holds the number.
+class Level : public std::optional<double> {
+ public:
+  constexpr Level() = default;
+  template <class T>
+    requires std::integral<T> || std::floating_point<T>
+  constexpr Level(T x) : std::optional<double>(static_cast<double>(x)) {}
+  constexpr Level(std::optional<double> x) : std::optional<double>(x) {}
+  constexpr Level(std::nullopt_t /*none*/) {}
+  constexpr Level(ColumnName name) : column_(name) {}
+
+  [[nodiscard]] constexpr bool empty() const { return !has_value() && !is_column(); }
+  [[nodiscard]] constexpr bool is_column() const { return !column_.empty(); }
+  [[nodiscard]] constexpr const std::optional<double>& number() const { return *this; }
+  [[nodiscard]] constexpr ColumnName column() const { return column_; }
+
+ private:
+  ColumnName column_;
 };
 
 /// The numbers that a parameter may take: `above(0).at_most(1)`. NaN and infinity never pass.

@@ -29,7 +29,7 @@ class Delta : public detail::BuiltIn<Delta, DeltaParams> {
     Ring<double> values;
     Ring<Time> times;
     /// For a counter: the increase between each two consecutive `values`.
-    detail::Window<detail::Sum> gains;
+    detail::Window<detail::PlainSum> gains;
     STILLWELL_FIELDS(values, times, gains)
   };
 

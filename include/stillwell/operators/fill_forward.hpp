@@ -27,6 +27,8 @@ class FillForward : public detail::BuiltIn<FillForward, FillForwardParams> {
     STILLWELL_FIELDS(value, filled, value_time, time)
   };
 
+  static constexpr detail::TextUse kTextUse = detail::TextUse::KeepsLast;
+
   static const Declaration<Params>& declaration();
   explicit FillForward(Params params = {}) : OperatorBase(params) {}
 

@@ -5,7 +5,8 @@
 namespace stillwell {
 
 /// The mean of a window.
-class RollingMean : public detail::Rolling<RollingMean, WindowParams, detail::Window<detail::Sum>> {
+class RollingMean
+    : public detail::Rolling<RollingMean, WindowParams, detail::Window<detail::PlainSum>> {
  public:
   static const Declaration<Params>& declaration();
   explicit RollingMean(const Params& params) : Rolling(params) {}

@@ -5,7 +5,8 @@
 namespace stillwell {
 
 /// The sum of a window.
-class RollingSum : public detail::Rolling<RollingSum, WindowParams, detail::Window<detail::Sum>> {
+class RollingSum
+    : public detail::Rolling<RollingSum, WindowParams, detail::Window<detail::PlainSum>> {
  public:
   static const Declaration<Params>& declaration();
   explicit RollingSum(const Params& params) : Rolling(params) {}

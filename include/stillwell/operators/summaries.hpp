@@ -9,11 +9,11 @@
 
 namespace stillwell::detail {
 
-struct Sum {
+struct PlainSum {
   double sum = 0;
 
   void add(double x, double /*origin*/) { sum += x; }
-  [[nodiscard]] Sum merged(const Sum& other) const { return {sum + other.sum}; }
+  [[nodiscard]] PlainSum merged(const PlainSum& other) const { return {sum + other.sum}; }
 };
 
 struct Least {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <cstddef>
 #include <cstdint>
 #include <optional>
 
@@ -8,9 +9,13 @@
 
 namespace stillwell {
 
+namespace detail {
+class ColumnThreshold;
+}  // namespace detail
+
 struct ThresholdParams {
-  std::optional<double> above{};
-  std::optional<double> below{};
+  Level above{};
+  Level below{};
   Extent hold = 1;
   bool invert = false;
 };
@@ -35,19 +40,21 @@ class Threshold : public detail::BuiltIn<Threshold, ThresholdParams> {
     STILLWELL_FIELDS(active, streak, since, time)
   };
 
+  using WithColumns = detail::ColumnThreshold;
+
   static const Declaration<Params>& declaration();
   explicit Threshold(Params params);
 
   Output update(State& state, double x, Time time) const {
-    if (needs_time()) state.time = std::max(time, state.time);
-    if (state.streak == 0) state.since = state.time;
-    state.streak = calls_for_switch(state.active, x) ? state.streak + 1 : 0;
-    if (state.streak == 0 || !has_held(state)) return {state.active, false, false};
-    state.active = !state.active;
-    state.streak = 0;
-    return {state.active, state.active, !state.active};
+    return debounce(state, calls_for_switch(state.active, x, params().above, params().below), time);
   }
 
+  [[nodiscard]] Arity arity() const {
+    std::size_t inputs = 1;
+    if (params().above.is_column()) ++inputs;
+    if (params().below.is_column()) ++inputs;
+    return {inputs, inputs};
+  }
   [[nodiscard]] bool needs_time() const { return params().hold.is_duration(); }
   [[nodiscard]] Time clock(const State& state) const { return state.time; }
   void check(const State& state) const {
@@ -57,10 +64,22 @@ class Threshold : public detail::BuiltIn<Threshold, ThresholdParams> {
   }
 
  private:
-  [[nodiscard]] bool calls_for_switch(bool active, double x) const {
-    const auto& [above, below, hold, invert] = params();
-    if (above && below) return active == invert ? x > *above : x < *below;
+  friend WithColumns;
+
+  [[nodiscard]] bool calls_for_switch(bool active, double x, const std::optional<double>& above,
+                                      const std::optional<double>& below) const {
+    if (above && below) return active == params().invert ? x > *above : x < *below;
     return active != ((above && x > *above) || (below && x < *below));
+  }
+
+  Output debounce(State& state, bool wants_switch, Time time) const {
+    if (needs_time()) state.time = std::max(time, state.time);
+    if (state.streak == 0) state.since = state.time;
+    state.streak = wants_switch ? state.streak + 1 : 0;
+    if (state.streak == 0 || !has_held(state)) return {state.active, false, false};
+    state.active = !state.active;
+    state.streak = 0;
+    return {state.active, state.active, !state.active};
   }
 
   [[nodiscard]] bool has_held(const State& state) const {
@@ -68,5 +87,45 @@ class Threshold : public detail::BuiltIn<Threshold, ThresholdParams> {
                         : static_cast<double>(state.streak) >= params().hold.rows();
   }
 };
+
+namespace detail {
+
+/// `Threshold` with levels from columns. A row is the value, then whichever of `above` and `below`
+/// are columns.
+class ColumnThreshold : public OperatorBase<ColumnThreshold, ThresholdParams> {
+ public:
+  using Input = Numbers;
+  using Output = Threshold::Output;
+  using State = Threshold::State;
+
+  static const Declaration<Params>& declaration() { return Threshold::declaration(); }
+  explicit ColumnThreshold(Params params) : OperatorBase(params), plain_(params) {}
+
+  Output update(State& state, Numbers row, Time time) const {
+    if (std::ranges::any_of(row, is_missing)) return {};
+    std::optional<double> above = params().above.number();
+    std::optional<double> below = params().below.number();
+    if (params().above.is_column()) above = row[1];
+    if (params().below.is_column()) below = row.back();
+    // A value between crossed levels would switch on every row, so the starting level decides.
+    if (above && below && *below > *above) {
+      const double start = params().invert ? *below : *above;
+      above = start;
+      below = start;
+    }
+    return plain_.debounce(state, plain_.calls_for_switch(state.active, row[0], above, below),
+                           time);
+  }
+
+  [[nodiscard]] Arity arity() const { return plain_.arity(); }
+  [[nodiscard]] bool needs_time() const { return plain_.needs_time(); }
+  [[nodiscard]] Time clock(const State& state) const { return plain_.clock(state); }
+  void check(const State& state) const { plain_.check(state); }
+
+ private:
+  Threshold plain_;
+};
+
+}  // namespace detail
 
 }  // namespace stillwell

@@ -86,11 +86,15 @@ Stream<Op> through_archive(const Stream<Op>& stream) {
 
 }  // namespace detail
 
-/// Checks one configured operator, which may be a chain, with `inputs` input columns.
+/// Checks one configured operator, which may be a chain, with `inputs` input columns. They include
+/// the columns that stand for parameters.
 template <Operator Op>
 Failures check_operator(const Op& op, std::size_t inputs = 1) {
   if constexpr (DeclaredOperator<Op> && requires { typename Op::LookAhead; }) {
     if (op.looks_ahead()) return check_operator(typename Op::LookAhead{op.params()}, inputs);
+  }
+  if constexpr (stillwell::detail::HasColumnForm<Op>) {
+    if (op.arity().least > 1) return check_operator(typename Op::WithColumns{op.params()}, inputs);
   }
   Failures failures = detail::check_erased(op, inputs);
   if (!failures.empty()) return failures;
