@@ -1,15 +1,15 @@
 #include <algorithm>
 #include <initializer_list>
+#include <numbers>
 #include <utility>
 
 #include <fmt/format.h>
 
-#include "functions.hpp"
 #include "stillwell/core/error.hpp"
-#include "stillwell/core/expression.hpp"
 #include "stillwell/core/text.hpp"
+#include "syntax.hpp"
 
-namespace stillwell::detail {
+namespace stillwell::detail::formula {
 namespace {
 
 bool is_numeral(char c) { return c >= '0' && c <= '9'; }
@@ -20,9 +20,9 @@ bool is_word_character(char c) {
          static_cast<unsigned char>(c) >= 0x80;
 }
 
-const Function* find_function(std::span<const Function> functions, std::string_view name) {
-  const auto found = std::ranges::find(functions, name, &Function::name);
-  return found == functions.end() ? nullptr : &*found;
+const Function* find_function(std::span<const Function> all, std::string_view name) {
+  const auto found = std::ranges::find(all, name, &Function::name);
+  return found == all.end() ? nullptr : &*found;
 }
 
 /// Suggests the replacement for an operator from another language.
@@ -34,23 +34,40 @@ std::string_view hint_for(std::string_view token) {
   return token == "^" ? "; write ** for a power" : "";
 }
 
-}  // namespace
+bool starts_character(char c) { return (c & 0xC0) != 0x80; }
+
+std::ptrdiff_t count_characters(std::string_view text) {
+  return std::ranges::count_if(text, starts_character);
+}
+
+/// Shows the byte offset `at`, which has `before` characters before it.
+std::string place(std::string_view text, std::size_t at, std::ptrdiff_t before) {
+  constexpr std::size_t kReach = 70;
+  const auto boundary = [&](std::size_t i) {
+    while (i < text.size() && !starts_character(text[i])) ++i;
+    return i;
+  };
+  const std::size_t first = boundary(at - std::min(at, kReach));
+  std::string shown{text.substr(first, boundary(at + kReach) - first)};
+  std::ranges::replace_if(shown, [](char c) { return static_cast<unsigned char>(c) < ' '; }, ' ');
+  return fmt::format("at character {}:\n  {}\n  {:{}}^", before + 1, shown, "",
+                     count_characters(text.substr(first, at - first)));
+}
 
 /// Recursive descent, with Python's precedence:
 ///
 ///     either     := both ("or" both)*
 ///     both       := negation ("and" negation)*
 ///     negation   := "not" negation | comparison
-///     comparison := sum [("==" | "!=" | "<" | "<=" | ">" | ">=") sum]
+///     comparison := sum [("==" | "!=" | "<" | "<=" | ">" | ">=") sum | ["not"] "in" list]
+///     list       := "(" either ("," either)* ")" | "[" either ("," either)* "]"
 ///     sum        := product (("+" | "-") product)*
 ///     product    := sign (("*" | "/" | "%") sign)*
 ///     sign       := ("-" | "+") sign | value ["**" sign]
-///     value      := number | column | name "(" either ("," either)* ")" | "(" either ")"
-///
-/// A string may appear only on one side of `==` or `!=`, with a column on the other.
-class Expression::Parser {
+///     value      := constant | text | column | name "(" either ("," either)* ")" | "(" either ")"
+class Parser {
  public:
-  Parser(std::string_view text, Expression& expression) : text_(text), expression_(&expression) {}
+  explicit Parser(Syntax& syntax) : text_(syntax.text), syntax_(&syntax) {}
 
   void parse() {
     advance();
@@ -60,6 +77,7 @@ class Expression::Parser {
 
  private:
   static constexpr int kMaxNesting = 100;
+  static constexpr std::size_t kMaxNodes = 65'536;
 
   [[nodiscard]] std::string_view token() const { return text_.substr(at_, end_ - at_); }
   [[nodiscard]] bool is_text() const {
@@ -71,7 +89,8 @@ class Expression::Parser {
     return !digits.empty() && is_numeral(digits.front());
   }
   [[nodiscard]] bool is_column() const {
-    if (token().empty() || is_number() || is_any({"and", "or", "not"}) || truth()) return false;
+    if (token().empty() || is_number() || truth()) return false;
+    if (is_any({"and", "or", "not", "in", "null", "pi"})) return false;
     return token().front() == '`' || is_word_character(token().front());
   }
   [[nodiscard]] bool is_any(std::initializer_list<std::string_view> tokens) const {
@@ -81,9 +100,9 @@ class Expression::Parser {
     if (!is_any({"true", "True", "false", "False"})) return std::nullopt;
     return is_any({"true", "True"});
   }
-  [[nodiscard]] std::string content() const {
+  [[nodiscard]] std::string_view content() const {
     const bool is_quoted = is_text() || token().starts_with('`');
-    return std::string{is_quoted ? token().substr(1, token().size() - 2) : token()};
+    return is_quoted ? token().substr(1, token().size() - 2) : token();
   }
 
   void advance() {
@@ -99,7 +118,7 @@ class Expression::Parser {
                (text_[end_ - 1] == 'e' || text_[end_ - 1] == 'E');
       };
       while (end_ < text_.size() && (is_word_character(text_[end_]) || is_exponent_sign())) ++end_;
-    } else if (end_ < text_.size() && find_function(expression_operators(), text_.substr(at_, 2))) {
+    } else if (end_ < text_.size() && find_function(operators(), text_.substr(at_, 2))) {
       ++end_;
     }
   }
@@ -112,29 +131,8 @@ class Expression::Parser {
 
   bool skip(std::string_view wanted) { return token() == wanted && !take().empty(); }
 
-  [[nodiscard]] std::string place(std::size_t at) const {
-    constexpr std::size_t kReach = 70;
-    const auto starts_character = [](char c) { return (c & 0xC0) != 0x80; };
-    const auto characters = [&](std::size_t from) {
-      return std::ranges::count_if(text_.substr(from, at - from), starts_character);
-    };
-    const auto boundary = [&](std::size_t i) {
-      while (i < text_.size() && !starts_character(text_[i])) ++i;
-      return i;
-    };
-    const std::size_t first = boundary(at - std::min(at, kReach));
-    std::string shown{text_.substr(first, boundary(at + kReach) - first)};
-    std::ranges::replace_if(shown, [](char c) { return static_cast<unsigned char>(c) < ' '; }, ' ');
-    // Every column reference needs a position, so count incrementally from the previous one.
-    auto& [byte, before] = counted_;
-    for (; byte < at; ++byte) before += starts_character(text_[byte]) ? 1 : 0;
-    for (; byte > at; --byte) before -= starts_character(text_[byte - 1]) ? 1 : 0;
-    return fmt::format("at character {}:\n  {}\n  {:{}}^", before + 1, shown, "",
-                       characters(first));
-  }
-
   [[noreturn]] void fail(const std::string& reason, std::size_t at) const {
-    throw UsageError(NamedInput{"", place(at)}.locate(reason));
+    syntax_->fail(reason, at);
   }
 
   [[noreturn]] void unexpected(std::string_view wanted) const {
@@ -143,33 +141,41 @@ class Expression::Parser {
          at_);
   }
 
-  void emit(Instruction instruction, bool is_condition) {
-    depth_ = depth_ + 1 - instruction.arguments;
+  void emit(const Node& node) {
+    depth_ = depth_ + 1 - node.arguments();
     if (depth_ > kStackDepth) fail("this is nested too deeply", at_);
-    expression_->program_.push_back(instruction);
-    expression_->is_condition_ = is_condition;
+    if (syntax_->nodes.size() == kMaxNodes) fail("this formula has too many parts", at_);
+    syntax_->nodes.push_back(node);
   }
 
-  void emit(const Function& function) {
-    emit({function.apply, function.arguments}, function.is_condition);
+  void emit_call(std::string_view name, std::size_t at) {
+    const Function* function = find_function(operators(), name);
+    if (function == nullptr) function = find_function(functions(), name);
+    emit({.at = at,
+          .function = function,
+          .is_condition = function != nullptr && function->is_condition});
   }
-  void emit(std::string_view sign) { emit(*find_function(expression_operators(), sign)); }
 
-  void emit(Term term) {
-    std::vector<Term>& terms = expression_->terms_;
-    const auto same = std::ranges::find_if(terms, [&](const Term& other) {
-      return other.column.name == term.column.name && other.text == term.text;
-    });
-    emit({.term = static_cast<std::size_t>(same - terms.begin())}, term.text.has_value());
-    if (same == terms.end()) terms.push_back(std::move(term));
+  void emit_column(const std::string& name, std::size_t at) {
+    std::vector<NamedInput>& inputs = syntax_->inputs;
+    const auto index = static_cast<std::size_t>(std::ranges::find(inputs, name, &NamedInput::name) -
+                                                inputs.begin());
+    if (index == inputs.size()) {
+      // Every column needs a position, so count on from the previous one.
+      characters_ += count_characters(text_.substr(counted_, at - counted_));
+      counted_ = at;
+      inputs.push_back({name, place(text_, at, characters_)});
+    }
+    emit({.at = at, .input = index});
   }
 
   void joined(void (Parser::*part)(), std::initializer_list<std::string_view> signs) {
     (this->*part)();
     while (is_any(signs)) {
+      const std::size_t at = at_;
       const std::string_view sign = take();
       (this->*part)();
-      emit(sign);
+      emit_call(sign, at);
     }
   }
 
@@ -185,61 +191,84 @@ class Expression::Parser {
   void product() { joined(&Parser::sign, {"*", "/", "%"}); }
 
   void negation() {
+    const std::size_t at = at_;
     if (skip("not")) {
       nested(&Parser::negation);
-      emit("not");
+      emit_call("not", at);
     } else {
       comparison();
     }
   }
 
   void comparison() {
-    const auto compares = [&] { return is_any({"==", "!=", "<", "<=", ">", ">="}); };
-    if (!text_comparison()) {
-      sum();
-      if (!compares()) return;
+    const auto compares = [&] { return is_any({"==", "!=", "<", "<=", ">", ">=", "in"}); };
+    const std::size_t first = syntax_->nodes.size();
+    sum();
+    const std::size_t at = at_;
+    if (is_any({"in", "not"})) {
+      membership(first);
+    } else if (compares()) {
       const std::string_view sign = take();
+      const bool has_null = drop_null();
       sum();
-      emit(sign);
+      emit_comparison(sign, has_null || drop_null(), at);
     }
     if (compares()) fail("join two comparisons with and", at_);
   }
 
-  /// Parses a comparison of a column with a string. Otherwise consumes nothing and returns false.
-  bool text_comparison() {
-    Parser ahead = *this;
-    Term term;
-    const auto side = [&] {
-      if (ahead.is_text() && !term.text) {
-        term.meaning = meaning_of(term.text.emplace(ahead.content()));
-      } else if (ahead.is_column() && term.column.place.empty()) {
-        term.column = {ahead.content(), place(ahead.at_)};
-      } else {
-        return false;
-      }
-      ahead.advance();
-      return true;
-    };
-    if (!side() || !ahead.is_any({"==", "!="})) return false;
-    const bool differs = ahead.take() == "!=";
-    if (!side()) return false;
-    *this = ahead;
-    emit(std::move(term));
-    if (differs) emit("not");
+  /// Removes the last operand if it is `null`.
+  bool drop_null() {
+    if (!syntax_->nodes.back().is_null()) return false;
+    syntax_->nodes.pop_back();
+    --depth_;
     return true;
   }
 
+  /// `x == null` means `missing(x)`.
+  void emit_comparison(std::string_view sign, bool with_null, std::size_t at) {
+    if (with_null && sign != "==" && sign != "!=") {
+      fail("nothing is less or greater than null; test for it with missing()", at);
+    }
+    emit_call(with_null ? std::string_view{"missing"} : sign, at);
+    if (with_null && sign == "!=") emit_call("not", at);
+  }
+
+  /// Parses `in (a, b)` as `x == a or x == b`, where `x` is the nodes from `first` on.
+  void membership(std::size_t first) {
+    const std::size_t at = at_;
+    const bool negates = skip("not");
+    if (!skip("in")) unexpected("in");
+    if (!is_any({"(", "["})) unexpected("a list such as (1, 2)");
+    const std::string closing = take() == "(" ? ")" : "]";
+    const std::vector<Node> subject(syntax_->nodes.begin() + static_cast<std::ptrdiff_t>(first),
+                                    syntax_->nodes.end());
+    const auto item = [&] {
+      nested(&Parser::either);
+      emit_comparison("==", drop_null(), at);
+    };
+    item();
+    while (skip(",") && token() != closing) {
+      for (const Node& node : subject) emit(node);
+      item();
+      emit_call("or", at);
+    }
+    if (!skip(closing)) unexpected("an operator, a comma or " + closing);
+    if (negates) emit_call("not", at);
+  }
+
   void sign() {
+    std::size_t at = at_;
     if (is_any({"-", "+"})) {
       const bool negates = take() == "-";
       nested(&Parser::sign);
-      if (negates) emit("negate");
+      if (negates) emit_call("negate", at);
       return;
     }
     value();
+    at = at_;
     if (!skip("**")) return;
     nested(&Parser::sign);
-    emit("**");
+    emit_call("**", at);
   }
 
   void value() {
@@ -248,13 +277,15 @@ class Expression::Parser {
       nested(&Parser::either);
       if (!skip(")")) unexpected("an operator or )");
     } else if (is_column()) {
-      const std::string name = content();
+      const std::string name{content()};
       const bool is_quoted = take().starts_with('`');
       if (!is_quoted && skip("(")) {
         call(name, at);
       } else {
-        emit(Term{{name, place(at)}});
+        emit_column(name, at);
       }
+    } else if (is_any({"null", "pi"})) {
+      emit({.at = at, .number = take() == "pi" ? std::numbers::pi : kMissing});
     } else if (is_number() || truth()) {
       const double number = parse_number(token()).value_or(kMissing);
       if (is_missing(number)) {
@@ -263,30 +294,28 @@ class Expression::Parser {
       if (std::ranges::all_of(token(), is_numeral) && number > 0x1p53 - 1) {
         fail("a number this long is not exact; to match an id, put it in quotes", at);
       }
-      emit({.constant = number}, truth().has_value());
+      emit({.at = at, .number = number, .is_condition = truth().has_value()});
       advance();
     } else if (is_text()) {
-      fail(
-          "a text can only be compared with a column, by == or !=; a column's name goes in "
-          "`backticks`",
-          at);
+      emit({.at = at, .text = content()});
+      advance();
     } else {
       unexpected("a value");
     }
   }
 
   void call(const std::string& name, std::size_t at) {
-    const Function* const function = find_function(expression_functions(), name);
+    const Function* const function = find_function(functions(), name);
     if (function == nullptr) {
       std::vector<std::string> names;
-      for (const Function& known : expression_functions()) names.emplace_back(known.name);
+      for (const Function& known : functions()) names.emplace_back(known.name);
       fail(unknown_name("function", name, names), at);
     }
-    const bool folds = function->arguments == 2;  // min and max take any number.
+    const bool folds = function->folds;
     std::size_t given = 0;
     for (bool more = token() != ")"; more; more = skip(",")) {
       nested(&Parser::either);
-      if (++given > 1 && folds) emit(*function);
+      if (++given > 1 && folds) emit_call(name, at);
     }
     if (!skip(")")) unexpected("an operator, a comma or )");
     if (folds ? given < 2 : given != function->arguments) {
@@ -294,13 +323,14 @@ class Expression::Parser {
                        counted(function->arguments, "argument"), given),
            at);
     }
-    if (!folds) emit(*function);
+    if (!folds) emit_call(name, at);
   }
 
   std::string_view text_;
-  /// The last byte offset that `place` converted, and the number of characters before it.
-  mutable std::pair<std::size_t, std::ptrdiff_t> counted_{};
-  Expression* expression_;
+  Syntax* syntax_;
+  /// The byte offset of the last new column, and the number of characters before it.
+  std::size_t counted_ = 0;
+  std::ptrdiff_t characters_ = 0;
   /// The byte range of the current token.
   std::size_t at_ = 0;
   std::size_t end_ = 0;
@@ -308,13 +338,23 @@ class Expression::Parser {
   int nesting_ = 0;
 };
 
-Expression::Expression(std::string_view text) {
+}  // namespace
+
+void Syntax::fail(const std::string& reason, std::size_t at) const {
+  const std::ptrdiff_t before = count_characters(std::string_view{text}.substr(0, at));
+  throw UsageError(NamedInput{"", place(text, at, before)}.locate(reason));
+}
+
+std::shared_ptr<const Syntax> parse_syntax(std::string_view text) {
   constexpr std::size_t kLongest = 16'384;
   if (text.size() > kLongest) {
     throw UsageError(fmt::format("an expression may have at most {}, and this one has {}",
                                  counted(kLongest, "byte"), counted(text.size(), "byte")));
   }
-  Parser{text, *this}.parse();
+  auto syntax = std::make_shared<Syntax>();
+  syntax->text = text;
+  Parser{*syntax}.parse();
+  return syntax;
 }
 
-}  // namespace stillwell::detail
+}  // namespace stillwell::detail::formula

@@ -253,9 +253,24 @@ constexpr std::array<Target, 13> kTargets{{
     {"expression",
      [](std::string_view it) {
        const detail::Expression formula{it};
-       (void)formula.evaluate(std::vector<double>(formula.terms().size(), 1.5));
+       const std::size_t inputs = formula.inputs().size();
+       (void)formula.evaluate(std::vector<double>(inputs, 1.5));
+       std::vector<detail::ColumnRole> roles(inputs);
+       for (std::size_t i = 0; i < inputs; ++i) {
+         roles[i] = static_cast<detail::ColumnRole>((it.size() >> (i % 8)) % 5);
+       }
+       const std::vector<std::string_view> texts{"", "1.5", " On", "2026-03-01T08:30"};
+       const std::vector<Column> columns(inputs, Column{std::span<const std::string_view>{texts}});
+       OwnedColumn out;
+       formula.evaluate(columns, texts.size(), nullptr, out);
+       formula.specialised(roles).evaluate(columns, texts.size(), nullptr, out);
+       expect(out.size() == texts.size());
      },
-     [] { return Seeds{"not -a ** 2 % 3 >= max(b, `c d`, 1e-3) or host != 'x' and true"}; }},
+     [] {
+       return Seeds{"not -a ** 2 % 3 >= max(b, `c d`, 1e-3) or host != 'x' and true",
+                    "if(lower(a) not in ('on', b, null), coalesce(a, b), null)",
+                    "hour(t) < pi or date(t) > '2026-01-01' and time(t) - u == atan2(a, 1)"};
+     }},
     {"value",
      [](std::string_view it) {
        const std::string bytes = encode_value(decode_value(it));

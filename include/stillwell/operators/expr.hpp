@@ -1,7 +1,6 @@
 #pragma once
 
 #include <string>
-#include <vector>
 
 #include "stillwell/core/chain.hpp"
 #include "stillwell/core/expression.hpp"
@@ -13,7 +12,8 @@ struct ExprParams {
 };
 
 /// A formula over a row's columns. Its inputs are the columns in the order of their first mention.
-/// Here a condition gives 1 or 0; in a pipeline or in Python, it gives a flag.
+/// Here a condition gives 1 or 0; in a pipeline or in Python, it gives a flag. A formula that
+/// gives texts or times can only be a pipeline's stage.
 class Expr : public detail::BuiltIn<Expr, ExprParams> {
  public:
   using Input = Numbers;
@@ -27,14 +27,15 @@ class Expr : public detail::BuiltIn<Expr, ExprParams> {
 
   double update(State& state, Numbers inputs) const;
 
-  [[nodiscard]] Arity arity() const { return {columns_.size(), columns_.size()}; }
+  [[nodiscard]] Arity arity() const { return {inputs_, inputs_}; }
 
-  /// The type-erased form evaluates whole columns at a time, and also accepts text input.
+  /// The type-erased form evaluates whole columns at a time, and also accepts texts and times.
   friend AnyOperator erase_operator(const Expr& op);
 
  private:
   detail::Expression expression_;
-  std::vector<detail::NamedInput> columns_;
+  std::size_t inputs_;
+  OutputType type_;
 };
 
 }  // namespace stillwell

@@ -15,6 +15,12 @@ RANDOM = np.random.default_rng(1)
 COLUMNS = {name: RANDOM.normal(size=200).round(1) * 3 for name in "abc"}
 NUMPY = {
     **{name: getattr(np, name) for name in ("abs", "sqrt", "exp", "log", "log10", "sin", "cos")},
+    "tan": np.tan,
+    "asin": np.arcsin,
+    "acos": np.arccos,
+    "atan": np.arctan,
+    "atan2": np.arctan2,
+    "pi": np.pi,
     "floor": np.floor,
     "ceil": np.ceil,
     "round": np.rint,
@@ -60,7 +66,8 @@ def test_any_formula_gives_what_numpy_does(text):
 @pytest.mark.parametrize(
     "text",
     [
-        *(f"{name}(a)" for name in NUMPY if name not in ("min", "max")),
+        *(f"{name}(a)" for name in NUMPY if name not in ("min", "max", "atan2", "pi")),
+        "atan2(a, b) * 180 / pi",
         *(f"a {sign} b" for sign in ("<", "<=", ">", ">=", "==", "!=")),
         "-a ** 2",
         "2 ** -a",
@@ -101,6 +108,16 @@ def test_a_missing_value_decides_only_what_it_must(absent):
         "missing(y)": False,
         "x == ''": True,
         "x == 'on'": None,
+        "x == null": True,
+        "null != x": False,
+        "y != null": True,
+        "x in (1, 2)": None,
+        "x not in (1, 2)": None,
+        "x in (1, null)": True,
+        "y in [x, 1]": True,
+        "y not in (2, 3,)": True,
+        "coalesce(x, null, y, 5) == 1": True,
+        "coalesce(x > 0, false)": False,
     }.items():
         assert sw.Expr(text).update({"x": absent, "y": 1}) is expected, text
     assert sw.Expr("if(y, 2, x)").update({"x": absent, "y": 1}) == 2
@@ -141,6 +158,14 @@ def test_one_column_can_be_compared_with_texts():
     assert sw.Expr("land != 'NA'").update_many(["NA", "US"]).tolist() == [False, True]
 
 
+def test_alone_it_reads_one_column_of_texts_or_times_and_gives_no_texts():
+    on = sw.Expr("lower(trim(x)) in ('on', 'yes')")
+    assert on.update_many([" ON", "no", "Yes\t"]).tolist() == [True, False, True]
+    assert sw.Expr("hour(t)").update("2026-03-01T08:30+01:00") == 7
+    with pytest.raises(sw.UsageError, match="can only be a pipeline's stage"):
+        sw.Expr("lower(x)").update("A")
+
+
 @pytest.mark.parametrize(
     ("text", "reason", "character"),
     [
@@ -158,9 +183,16 @@ def test_one_column_can_be_compared_with_texts():
         ("min(a)", "min takes at least 2 arguments, not 1", 1),
         ("a + 2x", '"2x" is not a finite number', 5),
         ("a == 'on", "this quote is never closed", 6),
-        ("a > 'on'", "a text can only be compared", 5),
+        ("a > 'on'", "this is a text, not a number", 5),
         ("id == 9007199254740993", "put it in quotes", 7),
-        ("a == 'on' and b > 1", "can read nothing else", 15),
+        ("1 + lower(a)", "this gives text, not numbers", 5),
+        ("hour(a + 1)", "this gives numbers, not times", 8),
+        ("if(a, 1, 'no')", "this is a text, not a number", 10),
+        ("time(a) > 'noon'", '"noon" is not a time', 11),
+        ("a < null", "test for it with missing()", 3),
+        ("a in 1", "expected a list", 6),
+        ("a in (1, 2]", "expected an operator, a comma or )", 11),
+        ("atan2(a, b, c)", "atan2 takes 2 arguments, not 3", 1),
     ],
 )
 def test_a_mistake_is_pointed_at(text, reason, character):
