@@ -59,7 +59,8 @@ void declare_run(CLI::App& command, RunArguments& a) {
   text("-i,--input", a.inputs, "PATH",
        "A file, folder, glob or kafka:// URL; repeat it to merge. Default: standard input")
       ->allow_extra_args(false);
-  text("-o,--output", a.output, "PATH", "A file or a kafka:// URL. Default: standard output");
+  text("-o,--output", a.output, "PATH",
+       "A file or a kafka:// URL. Default: the job file's outputs, or standard output");
   text("--state", a.state, "DIR|URL", "The store to commit to, and to resume from");
   command.add_flag("--evolve", a.evolve, "Keep the states across compatible parameter changes");
   add_repeated(command, "--reset", a.reset, "Drop a stage's states; may be repeated")

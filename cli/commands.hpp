@@ -34,7 +34,8 @@ struct RunArguments {
   std::vector<std::string> stages;
   /// Empty means standard input.
   std::vector<std::string> inputs;
-  std::string output = "-";
+  /// The default is the job's destinations, or else standard output.
+  std::optional<std::string> output;
   std::optional<std::string> input_format;
   std::optional<std::string> output_format;
   Dialect dialect;

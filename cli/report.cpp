@@ -1,5 +1,6 @@
 #include "report.hpp"
 
+#include <algorithm>
 #include <cstdio>
 
 #include <unistd.h>
@@ -17,6 +18,23 @@ std::string grouped(std::uint64_t count) { return fmt::format("{}", fmt::group_d
 
 std::string rate(const Stats& stats) {
   return grouped(static_cast<std::uint64_t>(stats.rows_per_second())) + " rows/s";
+}
+
+bool has_stage(const Job& job, EmitMode mode) {
+  return std::ranges::any_of(
+      job.stages, [&](const Stage& stage) { return stage.op.signature().emit_mode == mode; });
+}
+
+void print_waiting(const Stats& stats, const Job& job) {
+  std::string waiting = stats.rows_held > 0 ? counted(stats.rows_held, "held row") : "";
+  if (stats.timers > 0) {
+    waiting += (waiting.empty() ? "" : ", ") + counted(stats.timers, "timer");
+    const bool has_window = has_stage(job, EmitMode::Window);
+    if (has_window) waiting += " for open windows";
+    if (has_stage(job, EmitMode::Silence))
+      waiting += has_window ? " and silences" : " for silences";
+  }
+  if (!waiting.empty()) fmt::print(stderr, "waiting for more input: {}\n", waiting);
 }
 
 }  // namespace
@@ -37,7 +55,7 @@ void ProgressLine::show(const Stats& stats) {
              counted(stats.rows_in, "row"), counted(stats.keys, "key"), rate(stats));
 }
 
-void print_summary(const Stats& stats) {
+void print_summary(const Stats& stats, const Job& job, bool is_drained) {
   if (stats.source.resumed_at_line > 0) {
     fmt::print(stderr, "resumed at line {}, after {}\n",
                grouped(static_cast<std::uint64_t>(stats.source.resumed_at_line)),
@@ -46,7 +64,9 @@ void print_summary(const Stats& stats) {
     fmt::print(stderr, "new input, after {}\n", counted(stats.rows_before, "committed row"));
   }
   fmt::print(stderr, "{} in, {} out, {}{} rejected{}; {}{}; {:.2f} s, {}; {}{}\n",
-             counted(stats.rows_in, "row"), grouped(stats.rows_out),
+             counted(stats.rows_in, "row"),
+             has_stage(job, EmitMode::Window) ? counted(stats.rows_out, "window")
+                                              : grouped(stats.rows_out),
              stats.rows_filtered > 0 ? grouped(stats.rows_filtered) + " filtered out, " : "",
              grouped(stats.rows_rejected),
              stats.rows_late > 0 ? " (" + grouped(stats.rows_late) + " late)" : "",
@@ -71,10 +91,7 @@ void print_summary(const Stats& stats) {
                Value::strings(hot->key).json(), 100 * hot->load,
                counted(stats.workers.workers.size(), "worker"));
   }
-  if (stats.rows_held + stats.timers > 0) {
-    fmt::print(stderr, "waiting for more input: {}{}\n", counted(stats.rows_held, "held row"),
-               stats.timers > 0 ? ", " + counted(stats.timers, "timer") : "");
-  }
+  if (!is_drained) print_waiting(stats, job);  // A silence keeps its timers after a drain.
 }
 
 void print_rescaled(const Rescaled& change, bool is_automatic) {

@@ -21,7 +21,8 @@ class ProgressLine {
   double shown_at_ = 0;
 };
 
-void print_summary(const Stats& stats);
+/// `is_drained` means that the run ended with a drain, so that nothing waits for more input.
+void print_summary(const Stats& stats, const Job& job, bool is_drained);
 void print_rescaled(const Rescaled& change, bool is_automatic);
 void print_warnings(const std::vector<std::string>& warnings);
 

@@ -68,8 +68,23 @@ Job job_of(const RunArguments& arguments, const Catalogue& catalogue) {
   for (const std::string& stage : arguments.stages) {
     job.stages.push_back(parse_stage(stage, catalogue));
   }
+  if (arguments.output) job.destinations.clear();
   job.check();
   return job;
+}
+
+/// The paths and URLs that the run writes rows to.
+std::vector<std::string> outputs_of(const RunArguments& arguments, const Job& job) {
+  if (job.destinations.empty()) return {arguments.output.value_or("-")};
+  std::vector<std::string> outputs;
+  outputs.reserve(job.destinations.size());
+  for (const Destination& destination : job.destinations) outputs.push_back(destination.to);
+  return outputs;
+}
+
+/// Whether a run that did not fail has ended with a drain.
+bool has_drained(const RunArguments& arguments, const Stats& stats) {
+  return !arguments.state || !(arguments.keep_open || arguments.follow || stats.interrupted);
 }
 
 FileRunOptions options_of(const RunArguments& arguments) {
@@ -87,10 +102,11 @@ FileRunOptions options_of(const RunArguments& arguments) {
           .run = {.commit_interval = *interval, .always_drain = !arguments.state}};
 }
 
-/// Refuses to overwrite the job file or the token file with the output or the rejects.
-void check_written(const RunArguments& arguments) {
+/// Refuses to overwrite the job file or the token file with an output or the rejects.
+void check_written(const RunArguments& arguments, std::vector<std::string> outputs) {
+  outputs.push_back(arguments.rejects.value_or(""));
   for (const auto& read : {arguments.job_file, arguments.listen.token_file}) {
-    for (const std::string& written : {arguments.output, arguments.rejects.value_or("")}) {
+    for (const std::string& written : outputs) {
       std::error_code absent;
       if (std::filesystem::equivalent(read.value_or(""), written, absent)) {
         throw UsageError(written + " is read by this run, so it cannot be written");
@@ -113,9 +129,11 @@ std::string advice(const RunArguments& arguments, const BadRowError& error) {
 }
 
 /// Calls `work(options)`, with progress shown and signals caught.
-void with_progress(const RunArguments& arguments, FileRunOptions options, NewWarnings& warnings,
+void with_progress(const RunArguments& arguments, const std::vector<std::string>& outputs,
+                   FileRunOptions options, NewWarnings& warnings,
                    const std::function<void(FileRunOptions)>& work) {
-  const bool rows_go_to_terminal = arguments.output == "-" && isatty(STDOUT_FILENO) == 1;
+  const bool rows_go_to_terminal =
+      std::ranges::count(outputs, std::string{"-"}) > 0 && isatty(STDOUT_FILENO) == 1;
   ProgressLine progress{!arguments.quiet && !rows_go_to_terminal};
   bool catching = false;
   options.run.keep_going = [&, given = options.run.keep_going](const Stats& stats) {
@@ -130,11 +148,29 @@ void with_progress(const RunArguments& arguments, FileRunOptions options, NewWar
   work(std::move(options));
 }
 
-int run_as_member(const Job& job, const RunArguments& arguments, FileRunOptions options,
+/// A group has one output, so a destination's settings become those of the job and the run.
+void merge_destination(Job& job, FileRunOptions& options) {
+  if (job.destinations.empty()) return;
+  if (job.destinations.size() > 1) {
+    throw UsageError(
+        fmt::format("a group writes to one topic, and the job has {}. Keep one, or give --output",
+                    counted(job.destinations.size(), "output")));
+  }
+  const Destination only = job.destinations.front();
+  job.destinations.clear();
+  if (!only.format.empty()) options.sink.format = parse_format(only.format);
+  if (!only.columns.empty()) job.columns = only.columns;
+  if (only.where.empty()) return;
+  job.where = job.where.empty() ? only.where : fmt::format("({}) and ({})", job.where, only.where);
+}
+
+int run_as_member(Job job, const RunArguments& arguments, FileRunOptions options,
                   const Catalogue& catalogue) try {
   if (!arguments.state || arguments.inputs.size() != 1) {
     throw UsageError("--group needs a postgresql:// URL for --state, and one topic for --input");
   }
+  const std::vector<std::string> outputs = outputs_of(arguments, job);
+  merge_destination(job, options);
   std::mutex mutex;
   Stats latest;
   std::optional<Server> server;
@@ -153,15 +189,15 @@ int run_as_member(const Job& job, const RunArguments& arguments, FileRunOptions 
   Group group{arguments.group.value_or(""),
               *arguments.state,
               arguments.inputs.front(),
-              arguments.output,
+              outputs.front(),
               arguments.rejects,
               {arguments.evolve, arguments.reset}};
   if (!arguments.quiet) group.notify = [](const auto& text) { fmt::print(stderr, "{}\n", text); };
   Stats stats;
   NewWarnings warnings;
-  with_progress(arguments, std::move(options), warnings,
+  with_progress(arguments, outputs, std::move(options), warnings,
                 [&](const FileRunOptions& watched) { stats = run_group(job, group, watched); });
-  if (!arguments.quiet) print_summary(stats);
+  if (!arguments.quiet) print_summary(stats, job, has_drained(arguments, stats));
   print_warnings(warnings.take(stats));
   return stats.interrupted && !arguments.follow ? 128 + caught_signal : 0;
 } catch (const BadRowError& error) {
@@ -185,9 +221,11 @@ int run(const RunArguments& arguments, const Catalogue& catalogue) {
   }
   Job job = job_of(arguments, catalogue);
   FileRunOptions options = options_of(arguments);
-  check_written(arguments);
+  const std::vector<std::string> outputs = outputs_of(arguments, job);
+  check_written(arguments, outputs);
   on_outage([](const std::string& reason) { print_warnings({reason + ". Trying again"}); });
-  if (arguments.group) return run_as_member(job, arguments, std::move(options), catalogue);
+  if (arguments.group)
+    return run_as_member(std::move(job), arguments, std::move(options), catalogue);
   std::unique_ptr<Sink> rejects;
   if (arguments.rejects) {
     rejects =
@@ -202,22 +240,24 @@ int run(const RunArguments& arguments, const Catalogue& catalogue) {
     fmt::print(stderr, "listening on {}\n", server->url());
   }
   NewWarnings warnings;
-  const auto report = [&] {
-    if (!arguments.quiet) print_summary(pipeline->stats());
+  const auto report = [&](bool is_drained) {
+    if (!arguments.quiet) print_summary(pipeline->stats(), pipeline->job(), is_drained);
     print_warnings(warnings.take(pipeline->stats()));
   };
   try {
     const auto inputs = arguments.inputs.empty() ? std::vector<std::string>{"-"} : arguments.inputs;
-    with_progress(arguments, std::move(options), warnings, [&](FileRunOptions watched) {
-      run_files(*pipeline, inputs, arguments.output, std::move(watched));
+    with_progress(arguments, outputs, std::move(options), warnings, [&](FileRunOptions watched) {
+      pipeline->job().destinations.empty()
+          ? run_files(*pipeline, inputs, outputs.front(), std::move(watched))
+          : run_files(*pipeline, inputs, std::move(watched));
     });
   } catch (const BadRowError& error) {
-    report();
+    report(/*is_drained=*/!arguments.state);
     throw InputError(fmt::format("{}\n{}", error.what(), advice(arguments, error)));
   }
-  report();
-
   const Stats stats = pipeline->stats();
+  report(has_drained(arguments, stats));
+
   server.reset();
   pipeline.reset();
   if (store) store->finish();

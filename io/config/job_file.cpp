@@ -1,12 +1,17 @@
 #include "stillwell/io/job_file.hpp"
 
+#include <algorithm>
+#include <filesystem>
+#include <map>
+#include <utility>
+
 #include <fcntl.h>
 
 #include <fmt/format.h>
 #include <toml++/toml.h>
 
 #include "core/os/file.hpp"
-#include "io/config/stage_text.hpp"
+#include "io/config/table_file.hpp"
 #include "io/reading/file_names.hpp"
 #include "stillwell/core/text.hpp"
 
@@ -15,9 +20,16 @@ namespace {
 
 Value to_value(const toml::node& node) {
   if (const toml::table* table = node.as_table()) {
-    Value object = Value::object({});
-    for (const auto& [name, child] : *table) object.set(name.str(), to_value(child));
-    return object;
+    // toml++ sorts a table by name, but the order of aggregates and of columns matters.
+    std::multimap<std::pair<toml::source_index, toml::source_index>, Member> by_place;
+    for (const auto& [name, child] : *table) {
+      const toml::source_position place = name.source().begin;
+      by_place.emplace(std::pair{place.line, place.column},
+                       Member{std::string{name.str()}, to_value(child)});
+    }
+    Value::Object members;
+    for (auto& entry : by_place) members.push_back(std::move(entry.second));
+    return members;
   }
   if (const toml::array* array = node.as_array()) {
     Value::List items;
@@ -31,37 +43,62 @@ Value to_value(const toml::node& node) {
   throw UsageError("no setting accepts a TOML date or time of day");
 }
 
-// JSON strings, numbers and lists are valid TOML.
-void write_operator(std::string& out, const Value& description) {
-  for (const auto& [name, value] : description.as_object()) {
-    if (name != "steps") out += fmt::format("{} = {}\n", name, value.json());
+Destination read_destination(const Value& settings, const std::string& folder) {
+  const std::vector<std::string> known{"to", "format", "where", "columns"};
+  Destination destination;
+  for (const auto& [name, value] : settings.as_object()) {
+    if (std::ranges::count(known, name) == 0) {
+      throw UsageError("output: " + detail::unknown_name("setting", name, known));
+    }
+    try {
+      if (name == "to") destination.to = detail::resolve_location(value.as_string(), folder);
+      if (name == "where") destination.where = value.as_string();
+      if (name == "columns") destination.columns = value.as_strings();
+      if (name == "format") (void)detail::parse_format(destination.format = value.as_string());
+    } catch (const UsageError& error) {
+      throw UsageError(fmt::format("output: {}: {}", name, error.what()));
+    }
   }
-  if (description["steps"].is_null()) return;
-  for (const Value& step : description["steps"].as_list()) {
-    out += "\n[[stage.steps]]\n";
-    write_operator(out, step);
+  if (destination.to.empty()) {
+    throw UsageError(R"(an output needs a file or a URL, such as to = "out.csv")");
   }
+  return destination;
+}
+
+/// The folder that a job file's paths are relative to, or empty for the working folder.
+std::string job_folder(const std::filesystem::path& path) {
+  std::error_code ignored;
+  const bool is_stream = path == "/dev/stdin" || !std::filesystem::is_regular_file(path, ignored);
+  if (is_stream || !path.has_parent_path()) return {};
+  return std::filesystem::absolute(path.parent_path(), ignored).string();
 }
 
 }  // namespace
 
-Job parse_job(std::string_view toml, const std::string& origin, const Catalogue& catalogue) {
+Job parse_job(std::string_view toml, const std::string& origin, const Catalogue& catalogue,
+              const std::string& folder) {
   Job job;
   toml::source_index line = 0;
   try {
     const toml::table document = toml::parse(toml);
     for (const auto& [name, node] : document) {
       line = name.source().begin.line;
-      if (name.str() != "stage") {
+      if (name.str() != "stage" && name.str() != "output") {
         job.set(name.str(), to_value(node));
       } else if (!node.is_array_of_tables()) {
-        throw UsageError("each stage is a table that starts with [[stage]]");
+        throw UsageError(fmt::format("each {0} is a table that starts with [[{0}]]", name.str()));
       }
     }
     if (const toml::array* stages = document["stage"].as_array()) {
       for (const toml::node& stage : *stages) {
         line = stage.source().begin.line;
-        job.stages.push_back(detail::make_stage(to_value(stage), catalogue));
+        job.stages.push_back(detail::read_stage(to_value(stage), catalogue, folder));
+      }
+    }
+    if (const toml::array* outputs = document["output"].as_array()) {
+      for (const toml::node& output : *outputs) {
+        line = output.source().begin.line;
+        job.destinations.push_back(read_destination(to_value(output), folder));
       }
     }
   } catch (const toml::parse_error& error) {
@@ -94,28 +131,7 @@ Job read_job(const std::string& path, const Catalogue& catalogue) {
   if (text.find('\r') != std::string::npos && text.find('\n') == std::string::npos) {
     throw UsageError(path + " has lines that end in CR alone, and TOML needs LF or CRLF");
   }
-  return parse_job(text, path, catalogue);
-}
-
-std::string format_job(const Job& job) {
-  std::string out;
-  const Value settings = job.settings();
-  for (const auto& [name, value] : settings.as_object()) {
-    out += fmt::format("{} = {}\n", name, value.json());
-  }
-  for (const Stage& stage : job.stages) {
-    if (stage.op.signature().emit_mode == detail::EmitMode::Map) {
-      throw UsageError(fmt::format("stage {} is a stateful map, whose code no job file can hold",
-                                   detail::quote(stage.name)));
-    }
-    out +=
-        fmt::format("{}[[stage]]\nname = {}\n", out.empty() ? "" : "\n", Value{stage.name}.json());
-    if (stage.inputs.size() == 1) out += "input = " + Value{stage.inputs.front()}.json() + "\n";
-    if (stage.inputs.size() > 1) out += "input = " + Value::strings(stage.inputs).json() + "\n";
-    if (!stage.target.empty()) out += "target = " + Value{stage.target}.json() + "\n";
-    write_operator(out, stage.op.signature().description);
-  }
-  return out;
+  return parse_job(text, path, catalogue, job_folder(path));
 }
 
 }  // namespace stillwell

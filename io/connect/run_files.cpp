@@ -1,5 +1,8 @@
-// Opens a run's inputs and output through their connectors, and runs the pipeline between them.
+// Opens a run's inputs and outputs through their connectors, and runs the pipeline between them.
 
+#include <algorithm>
+#include <functional>
+#include <span>
 #include <utility>
 
 #include "io/connect/registry.hpp"
@@ -16,16 +19,99 @@ Endpoint endpoint_of(const char* role, const Variant& given) {
   return {role, location != nullptr ? *location : ""};
 }
 
-void check_distinct(std::span<const Endpoint> all) {
+void check_distinct(const Endpoint& earlier, const Endpoint& later) {
+  if (earlier.location.empty() || later.location.empty()) return;
+  const Connector* const connector = detail::find_connector(later.location);
+  if (connector != nullptr && detail::find_connector(earlier.location) == connector) {
+    connector->check_distinct(earlier, later);
+  }
+}
+
+void check_endpoints(std::span<const Endpoint> all, const Job& job) {
   for (const Endpoint& later : all) {
-    const Connector* const connector = detail::find_connector(later.location);
-    if (later.location.empty() || connector == nullptr) continue;
-    for (const Endpoint& earlier : std::span{all.data(), &later}) {
-      if (!earlier.location.empty() && detail::find_connector(earlier.location) == connector) {
-        connector->check_distinct(earlier, later);
-      }
+    for (const Endpoint& earlier : std::span{all.data(), &later}) check_distinct(earlier, later);
+  }
+  for (const Stage& stage : job.stages) {
+    if (stage.op.signature().emit_mode != detail::EmitMode::Lookup) continue;
+    const Value& table = stage.op.signature().description["table"];
+    if (!table.is<std::string>()) continue;
+    for (const Endpoint& written : all) {
+      if (written.role != "input") check_distinct({"lookup table", table.as_string()}, written);
     }
   }
+}
+
+/// One output of a run. Without a format, it takes that of its location or of the first input.
+struct RunOutput {
+  OutputEnd end;
+  std::optional<Format> format;
+};
+
+/// The run as the sink of `output` sees it: without the other outputs.
+RunEndpoints seen_by(const Endpoint& output, RunEndpoints run) {
+  std::erase_if(run.all, [&](const Endpoint& other) {
+    return other.role == "output" && other.location != output.location;
+  });
+  return run;
+}
+
+std::vector<std::unique_ptr<Source>> make_sources(std::vector<InputEnd> inputs,
+                                                  const SourceOptions& options,
+                                                  const RunEndpoints& run,
+                                                  std::optional<Format>& first_format) {
+  std::vector<std::unique_ptr<Source>> sources;
+  for (std::size_t i = 0; i < inputs.size(); ++i) {
+    if (auto* const own = std::get_if<std::unique_ptr<Source>>(&inputs[i])) {
+      sources.push_back(std::move(*own));
+      continue;
+    }
+    sources.push_back(connector_for(run.all[i].location).source(run.all[i], options, run));
+    const std::string_view syntax = sources.back()->syntax();
+    if (!first_format && !syntax.empty()) first_format = detail::parse_format(syntax);
+  }
+  return sources;
+}
+
+using RunBetween = std::function<void(Source&, std::span<Sink* const>, const RunOptions&)>;
+
+/// Makes the merged source and a sink for each output, and passes them to `work`.
+void with_ends(const Pipeline& pipeline, std::vector<InputEnd> inputs,
+               std::vector<RunOutput> outputs, FileRunOptions options, const RunBetween& work) {
+  if (inputs.empty()) throw UsageError("a run needs at least one input");
+  options.source.keep_open |= options.source.follow || options.run.keep_open;
+  options.run.keep_open = options.source.keep_open;
+  options.sink.overwrite |= !pipeline.has_store();
+
+  RunEndpoints run;
+  for (const InputEnd& input : inputs) run.all.push_back(endpoint_of("input", input));
+  for (RunOutput& output : outputs) {
+    const std::string& to = run.all.emplace_back(endpoint_of("output", output.end)).location;
+    if (!output.format) output.format = connector_for(to).format(to);
+  }
+  if (const Sink* rejects = pipeline.rejects()) run.all.push_back({"rejects", rejects->name()});
+  run.output_format = outputs.front().format;
+  // Must come first: creating a pipe source reads from the pipe.
+  check_endpoints(run.all, pipeline.job());
+
+  // An input's syntax need not name a format if every output has its own.
+  const bool needs_format =
+      std::ranges::any_of(outputs, [](const RunOutput& output) { return !output.format; });
+  std::optional<Format> input_format = needs_format ? std::nullopt : run.output_format;
+  auto sources = make_sources(std::move(inputs), options.source, run, input_format);
+
+  std::vector<std::unique_ptr<Sink>> made;
+  std::vector<Sink*> sinks;
+  for (const RunOutput& output : outputs) {
+    if (Sink* const* const own = std::get_if<Sink*>(&output.end)) {
+      sinks.push_back(*own);
+      continue;
+    }
+    const Endpoint to = endpoint_of("output", output.end);
+    options.sink.format = output.format ? output.format : input_format;
+    made.push_back(connector_for(to.location).sink(to, options.sink, seen_by(to, run)));
+    sinks.push_back(made.back().get());
+  }
+  work(*merged_source(std::move(sources)), sinks, options.run);
 }
 
 }  // namespace
@@ -44,33 +130,24 @@ std::unique_ptr<Sink> rejects_sink(const std::string& path, const SinkOptions& o
 
 void run_ends(Pipeline& pipeline, std::vector<InputEnd> inputs, const OutputEnd& output,
               FileRunOptions options) {
-  if (inputs.empty()) throw UsageError("a run needs at least one input");
-  options.source.keep_open |= options.source.follow || options.run.keep_open;
-  options.run.keep_open = options.source.keep_open;
-  options.sink.overwrite |= !pipeline.has_store();
+  std::vector<RunOutput> outputs{RunOutput{output, options.sink.format}};
+  with_ends(pipeline, std::move(inputs), std::move(outputs), std::move(options),
+            [&](Source& source, std::span<Sink* const> sinks, const RunOptions& run) {
+              pipeline.run(source, *sinks.front(), run);
+            });
+}
 
-  RunEndpoints run;
-  for (const InputEnd& input : inputs) run.all.push_back(endpoint_of("input", input));
-  const Endpoint to = run.all.emplace_back(endpoint_of("output", output));
-  if (const Sink* rejects = pipeline.rejects()) run.all.push_back({"rejects", rejects->name()});
-  const Connector& to_connector = connector_for(to.location);
-  if (!options.sink.format) options.sink.format = to_connector.format(to.location);
-  run.output_format = options.sink.format;
-  check_distinct(run.all);  // Must come first: creating a pipe source reads from the pipe.
-
-  std::vector<std::unique_ptr<Source>> sources;
-  for (std::size_t i = 0; i < inputs.size(); ++i) {
-    if (auto* const own = std::get_if<std::unique_ptr<Source>>(&inputs[i])) {
-      sources.push_back(std::move(*own));
-      continue;
-    }
-    sources.push_back(connector_for(run.all[i].location).source(run.all[i], options.source, run));
-    const std::string_view syntax = sources.back()->syntax();
-    if (!options.sink.format && !syntax.empty()) options.sink.format = detail::parse_format(syntax);
+void run_ends(Pipeline& pipeline, std::vector<InputEnd> inputs, FileRunOptions options) {
+  std::vector<RunOutput> outputs;
+  for (const Destination& destination : pipeline.job().destinations) {
+    RunOutput& output = outputs.emplace_back(RunOutput{destination.to, options.sink.format});
+    if (!destination.format.empty()) output.format = detail::parse_format(destination.format);
   }
-  Sink* const* const own = std::get_if<Sink*>(&output);
-  const auto made = own == nullptr ? to_connector.sink(to, options.sink, run) : nullptr;
-  pipeline.run(*merged_source(std::move(sources)), own != nullptr ? **own : *made, options.run);
+  if (outputs.empty()) throw UsageError("the run was given no output, and its job has none");
+  with_ends(pipeline, std::move(inputs), std::move(outputs), std::move(options),
+            [&](Source& source, std::span<Sink* const> sinks, const RunOptions& run) {
+              pipeline.run(source, sinks, run);
+            });
 }
 
 void run_files(Pipeline& pipeline, const std::vector<std::string>& inputs,
@@ -86,6 +163,19 @@ void run_files(Pipeline& pipeline, std::initializer_list<std::string> inputs,
 void run_files(Pipeline& pipeline, const std::string& input, const std::string& output,
                FileRunOptions options) {
   run_files(pipeline, {input}, output, std::move(options));
+}
+
+void run_files(Pipeline& pipeline, const std::vector<std::string>& inputs, FileRunOptions options) {
+  run_ends(pipeline, std::vector<InputEnd>(inputs.begin(), inputs.end()), std::move(options));
+}
+
+void run_files(Pipeline& pipeline, std::initializer_list<std::string> inputs,
+               FileRunOptions options) {
+  run_files(pipeline, std::vector<std::string>{inputs}, std::move(options));
+}
+
+void run_files(Pipeline& pipeline, const std::string& input, FileRunOptions options) {
+  run_files(pipeline, {input}, std::move(options));
 }
 
 }  // namespace stillwell

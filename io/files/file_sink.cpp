@@ -88,7 +88,28 @@ class StreamSink : public Sink {
   std::unique_ptr<OrderedWriter> ordered_writer_;
 };
 
+/// Truncates a file that a crashed run was writing to its committed length, because the uncommitted
+/// rows will be written again. Returns false if the file is locked by a sink, of any job.
+bool truncate_abandoned(const Value& position) {
+  if (!is_intact(position)) return true;
+  const std::uint64_t length = committed_length(position);
+  const File file{position["path"].as_string(), length > 0 ? O_WRONLY : O_RDONLY};
+  if (!file.try_lock()) return false;
+  if (length > 0) {
+    file.truncate(length);
+    file.sync();
+  }
+  return true;
+}
+
+bool is_position_unchanged(const Positions& positions, const Member& position) {
+  const auto found = positions.all().find(position.name);
+  return found == positions.all().end() || found->second == position.value;
+}
+
 /// Writes rows to a regular file. Its position is its length, and whether its run was finished.
+/// Several of these sinks may share a run. All are opened, then all claim their files, and only
+/// then do they start.
 class FileSink final : public StreamSink {
  public:
   FileSink(std::string path, Format format, std::string_view kind, const SinkOptions& options)
@@ -112,13 +133,15 @@ class FileSink final : public StreamSink {
     }
     const std::optional<Member>& earlier = known.own ? known.own : known.replaced;
     const bool resumes = known.own && !error;
-    position_name_ = earlier ? earlier->name : known.unused_name;
+    earlier_ = earlier;
+    position_name_.clear();
     length_ = resumes && earlier ? committed_length(earlier->value) : 0;
     started_ = false;
 
     left_unfinished_.clear();
+    locked_elsewhere_.clear();
     for (const Member& other : known.others) {
-      if (other.name != position_name_ && !other.value["finished"].as_bool()) {
+      if (earlier != other && !other.value["finished"].as_bool()) {
         left_unfinished_.push_back(other);
       }
     }
@@ -126,14 +149,9 @@ class FileSink final : public StreamSink {
   }
 
   void start() override {
-    // An earlier run may have crashed while writing another file. Truncate that file to its
-    // committed length, because this run writes the uncommitted rows again.
-    for (const Member& other : left_unfinished_) {
-      if (committed_length(other.value) == 0 || !is_intact(other.value)) continue;
-      const File file{other.value["path"].as_string(), O_WRONLY};
-      if (!file.try_lock()) continue;  // Another job has taken it over.
-      file.truncate(committed_length(other.value));
-      file.sync();
+    for (Member& other : std::exchange(left_unfinished_, {})) {
+      const bool is_abandoned = truncate_abandoned(other.value);
+      (is_abandoned ? left_unfinished_ : locked_elsewhere_).push_back(std::move(other));
     }
     locked_file().truncate(length_);
     started_ = true;
@@ -143,6 +161,7 @@ class FileSink final : public StreamSink {
 
   void mark(Positions& positions, bool last) override {
     const File& file = locked_file();
+    if (position_name_.empty()) position_name_ = claim_name(positions);
     if (!started_) {
       positions.set(position_name_, position(&file, false));
       return;
@@ -152,10 +171,9 @@ class FileSink final : public StreamSink {
       throw IoError(path_ + " was changed or deleted while rows were being written to it", EIO);
     }
     positions.set(position_name_, position(&file, last));
-    for (Member& other : std::exchange(left_unfinished_, {})) {
-      other.value.set("finished", true);
-      positions.set(other.name, other.value);
-    }
+    finish(left_unfinished_, positions);
+    // A locked file may be another output of this run, which is unfinished until the run ends.
+    if (last) finish(locked_elsewhere_, positions);
   }
 
   void sync() override {
@@ -169,6 +187,21 @@ class FileSink final : public StreamSink {
   }
 
  private:
+  /// The name is chosen at the first mark, which shows the names that other outputs have taken.
+  [[nodiscard]] std::string claim_name(const Positions& positions) const {
+    if (earlier_ && is_position_unchanged(positions, *earlier_)) return earlier_->name;
+    return match_position(positions, kind_, path_, nullptr).unused_name;
+  }
+
+  /// Marks the positions as finished, except those that another output has moved since `open`.
+  static void finish(std::vector<Member>& others, Positions& positions) {
+    for (Member& other : std::exchange(others, {})) {
+      if (!is_position_unchanged(positions, other)) continue;
+      other.value.set("finished", true);
+      positions.set(other.name, other.value);
+    }
+  }
+
   /// Opens and locks the file. It is created before its position is recorded, so that the position
   /// has its identity. A crash in between is harmless, because an empty file is always accepted.
   const File& locked_file() {
@@ -215,9 +248,14 @@ class FileSink final : public StreamSink {
 
   std::string_view kind_;
   bool overwrite_;
+  /// The file's committed position, if it has one.
+  std::optional<Member> earlier_;
   std::string position_name_;
   bool started_ = false;
+  /// The positions of other files that a crashed run left unfinished. `start` moves those whose
+  /// files are in use to the second list.
   std::vector<Member> left_unfinished_;
+  std::vector<Member> locked_elsewhere_;
   bool name_synced_ = false;
 };
 

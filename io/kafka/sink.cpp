@@ -5,6 +5,7 @@
 #include <deque>
 #include <future>
 #include <random>
+#include <set>
 
 #include <fmt/format.h>
 
@@ -52,6 +53,8 @@ class KafkaSink final : public Sink {
     markers_.reset();
     const auto found = positions.all().find(outbox());
     restore(found != positions.all().end() ? found->second : Value{});
+    outboxes_at_open_ = outboxes_with_id(positions);
+    is_started_ = false;
     is_rejects_ = layout.is_rejects;
     monitor_.reset();
     probe_ = std::make_unique<Client>(address_, Client::Setup{RD_KAFKA_PRODUCER});
@@ -75,6 +78,7 @@ class KafkaSink final : public Sink {
   }
 
   void start() override {
+    is_started_ = true;
     if (!markers_) return;
     publish();
     allow_mismatch_ = false;
@@ -106,6 +110,12 @@ class KafkaSink final : public Sink {
   [[nodiscard]] bool is_full() const override { return buffer_.size() >= kOutboxBytes; }
 
   void mark(Positions& positions, bool /*last*/) override {
+    // A position that has appeared since `open` is the claim of another sink of this run.
+    if (!is_started_ && markers_ && outboxes_with_id(positions) != outboxes_at_open_) {
+      throw UsageError(fmt::format(
+          "{} and another topic of this run both have the transactional.id {}. Give each its own",
+          name(), quote(id_)));
+    }
     if (publishing_.valid()) {
       publishing_.get();
       unsent_.reset();
@@ -172,6 +182,18 @@ class KafkaSink final : public Sink {
   }
   [[nodiscard]] std::string suffix(char separator) const {
     return address_.partition ? fmt::format("{}{}", separator, *address_.partition) : "";
+  }
+
+  /// The names of the other topics' positions that have this sink's transactional id.
+  [[nodiscard]] std::set<std::string> outboxes_with_id(const Positions& positions) const {
+    const std::string prefix = fmt::format("{}kafka/", kOutboxPrefix);
+    std::set<std::string> names;
+    for (const auto& [other, position] : positions.all()) {
+      if (other.starts_with(prefix) && other != outbox() && position["id"] == Value{id_}) {
+        names.insert(other);
+      }
+    }
+    return names;
   }
 
   void restore(const Value& position) {
@@ -340,6 +362,8 @@ class KafkaSink final : public Sink {
   Address address_;
   bool overwrite_;
   bool is_rejects_ = false;
+  bool is_started_ = false;
+  std::set<std::string> outboxes_at_open_;
   /// The size limit of a message, in bytes.
   std::size_t limit_ = 0;
   std::unique_ptr<Client> probe_;

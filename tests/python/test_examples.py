@@ -3,6 +3,7 @@
 import json
 import os
 import runpy
+import shutil
 import signal
 import subprocess
 import sys
@@ -14,9 +15,10 @@ import pandas as pd
 
 import drives
 from following import append, lines_of
-from support import ROOT, data_file, state_info, stillwell
+from support import ROOT, assert_close, data_file, state_info, stillwell
 
 EXAMPLES = ROOT / "examples"
+START = pd.Timestamp("2026-03-04", tz="UTC")
 
 
 def test_a_delta_against_the_previous_message():
@@ -126,3 +128,116 @@ def test_an_error_ratio_raises_one_alarm_for_each_outage_and_none_for_a_restart(
     assert alarms.service.tolist() == ["shop", "search", "shop"]
     assert (alarms.timestamp - [3000, 6000, 9000]).between(60, 120).all()
     assert alarms.ratio.between(0.05, 0.25).all()
+
+
+def read_with_times(path, *times):
+    frame = pd.read_csv(path)
+    for name in times:
+        frame[name] = pd.to_datetime(frame[name], format="ISO8601", utc=True)
+    return frame
+
+
+def test_bars_and_their_trend_equal_those_of_pandas():
+    random = np.random.default_rng(1)
+    trades = pd.DataFrame(
+        {
+            "symbol": random.choice(["ABC", "DEF", "XYZ"], 3000),
+            "ts": START + pd.to_timedelta(np.sort(random.integers(0, 4 * 3600, 3000)), "s"),
+            "price": (100 + random.normal(0, 0.1, 3000).cumsum()).round(2),
+            "size": random.integers(1, 500, 3000),
+        }
+    )
+    trades.to_csv("in.csv", index=False)
+    stillwell("run", EXAMPLES / "bars.toml", "-i", "in.csv", "-o", "out.csv", "--state", "s")
+    bars = read_with_times("out.csv", "ts").sort_values(["symbol", "ts"])
+
+    trades["value"] = trades.price * trades["size"]
+    minutes = trades.groupby(["symbol", trades.ts.dt.floor("1min")])
+    expected = minutes.price.ohlc().assign(
+        volume=minutes["size"].sum(),
+        vwap=minutes["value"].sum() / minutes["size"].sum(),
+        trades=minutes.size(),
+    )
+    assert list(zip(bars.symbol, bars.ts, strict=True)) == list(expected.index)
+    assert list(bars.columns[-8:]) == [*(f"bar_{name}" for name in expected), "trend"]
+    for name in expected:
+        assert_close(bars[f"bar_{name}"], expected[name])
+    closes = expected.close.groupby("symbol")
+    assert_close(bars.trend, closes.transform(lambda it: it.ewm(span=12).mean()))
+
+
+def test_a_plant_reports_each_excess_and_each_silence_in_a_file_of_their_own():
+    Path("plant").mkdir()
+    for name in ("plant.toml", "plant_limits.csv"):
+        shutil.copy(EXAMPLES / name, "plant")
+    limits = pd.read_csv("plant/plant_limits.csv").set_index("device")["max"]
+    rows = pd.DataFrame(
+        [
+            (device, START + pd.Timedelta(minutes=minute))
+            for minute in range(240)
+            for device in limits.index
+            if device != "fan" or not 100 < minute < 130
+        ],
+        columns=["device", "ts"],
+    )
+    limit = rows.device.map(limits)
+    rows["temp"] = (limit + np.random.default_rng(1).normal(-8, 5, len(rows))).round(1)
+    rows.to_csv("in.csv", index=False)
+    stillwell("run", "plant/plant.toml", "--input", "in.csv", "--state", "s")
+
+    is_hot = rows.temp > limit
+    readings = read_with_times("plant/readings.csv", "ts")
+    assert readings[list(rows)].to_numpy().tolist() == rows.to_numpy().tolist()
+    assert readings.limit_max.tolist() == limit.tolist()
+    assert readings.hot_active.tolist() == is_hot.tolist()
+
+    alarms = read_with_times("plant/alarms.csv", "ts")
+    started = rows[is_hot & ~is_hot.groupby(rows.device).shift(fill_value=False)]
+    assert len(started) > 10
+    assert (
+        alarms[~alarms.quiet_alarm][list(rows)].to_numpy().tolist() == started.to_numpy().tolist()
+    )
+    silences = alarms[alarms.quiet_alarm][["device", "ts"]].to_numpy().tolist()
+    assert silences == [["fan", START + pd.Timedelta(minutes=110)]]
+
+
+def test_trips_are_the_runs_of_fixes_in_which_a_vehicle_moves():
+    frames = []
+    for seed in range(5):
+        fixes = drives.to_degrees(drives.simulate(drives.STYLES["long stops"], seed).fixes)
+        times = START + pd.to_timedelta(range(len(fixes)), "s")
+        frame = pd.DataFrame(fixes, columns=["latitude", "longitude"])
+        frames.append(frame.assign(vehicle_id=f"van-{seed}", timestamp=times))
+    run_job("trips.toml", pd.concat(frames))
+    trips = read_with_times("out.csv", "trip_start", "trip_end")
+    trips = trips.sort_values(["vehicle_id", "trip_start"])
+
+    stillwell(
+        *("run", "-i", "in.csv", "-o", "rows.csv", "--key", "vehicle_id", "--time", "timestamp"),
+        *("--stage", "track=gps(latitude, longitude)"),
+        *("--stage", "moving=threshold(track_speed, above=3, below=1, hold=5s)"),
+    )
+    rows = read_with_times("rows.csv", "timestamp")
+    vehicles = rows.assign(started=rows.moving_started.eq(True)).groupby("vehicle_id")
+    rows["trip"] = vehicles.started.cumsum()
+    rows["following"] = vehicles.timestamp.shift(-1).fillna(rows.timestamp)
+    expected = (
+        rows[rows.moving_active.eq(True)]
+        .groupby(["vehicle_id", "trip"])
+        .agg(
+            start=("timestamp", "first"),
+            end=("following", "last"),
+            from_lat=("track_lat", "first"),
+            from_lon=("track_lon", "first"),
+            to_lat=("track_lat", "last"),
+            to_lon=("track_lon", "last"),
+            top_speed=("track_speed", "max"),
+            mean_speed=("track_speed", "mean"),
+            fixes=("timestamp", "size"),
+        )
+    )
+    assert len(trips) == len(expected) > 10
+    assert trips.trip_start.tolist() == expected.start.tolist()
+    assert trips.trip_end.tolist() == expected.end.tolist()
+    for name in expected.columns[2:]:
+        assert_close(trips[f"trip_{name}"], expected[name])

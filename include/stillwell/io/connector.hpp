@@ -11,16 +11,18 @@ namespace stillwell {
 
 /// One input or output of a run.
 struct Endpoint {
-  /// `input`, `output` or `rejects`.
+  /// `input`, `output` or `rejects`. `Connector::check_distinct` also sees `lookup table`.
   std::string role;
   /// A path or a URL. It is empty for a source or a sink that the caller made.
   std::string location;
 };
 
 /// Everything that a run reads and writes, with the inputs first. It is empty for a source or a
-/// sink that is made outside a run.
+/// sink that is made outside a run. A sink is not shown the run's other outputs, so the names that
+/// it derives stay the same when outputs are added or removed.
 struct RunEndpoints {
   std::vector<Endpoint> all{};
+  /// The format of the first output, if it is known.
   std::optional<Format> output_format{};
 };
 

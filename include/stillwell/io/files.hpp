@@ -103,12 +103,14 @@ using OutputEnd = std::variant<std::string, Sink*>;
 /// Like `run_files`, but also accepts the caller's own sources and sink.
 void run_ends(Pipeline& pipeline, std::vector<InputEnd> inputs, const OutputEnd& output,
               FileRunOptions options = {});
+void run_ends(Pipeline& pipeline, std::vector<InputEnd> inputs, FileRunOptions options = {});
 
 /// Runs a pipeline from the merged inputs (files, folders, globs or URLs) to one output. If the
 /// output's extension implies no format, the first input's format is used. A pipeline without a
 /// store overwrites the output. Setting `follow` or either `keep_open` keeps both the source and
 /// the run open. Folders and globs exclude the output and the rejects. Throws `UsageError` if any
-/// two of the inputs, the output and the rejects are the same file.
+/// two of the inputs, the output and the rejects are the same file, or if the run would write to a
+/// lookup's table. `Job::destinations` is not used.
 void run_files(Pipeline& pipeline, const std::vector<std::string>& inputs,
                const std::string& output, FileRunOptions options = {});
 /// Without this overload, a braced list of two paths would also match `std::string`'s constructor
@@ -117,5 +119,13 @@ void run_files(Pipeline& pipeline, std::initializer_list<std::string> inputs,
                const std::string& output, FileRunOptions options = {});
 void run_files(Pipeline& pipeline, const std::string& input, const std::string& output,
                FileRunOptions options = {});
+
+/// As above, but writes to all of `Job::destinations`, in one commit. A destination's own format
+/// overrides `options.sink.format`. Throws `UsageError` if the job has no destination.
+void run_files(Pipeline& pipeline, const std::vector<std::string>& inputs,
+               FileRunOptions options = {});
+void run_files(Pipeline& pipeline, std::initializer_list<std::string> inputs,
+               FileRunOptions options = {});
+void run_files(Pipeline& pipeline, const std::string& input, FileRunOptions options = {});
 
 }  // namespace stillwell

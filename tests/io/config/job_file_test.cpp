@@ -51,7 +51,75 @@ TEST(JobFile, ReadsBackWhatItWrites) {
   }
 }
 
+TEST(StageText, ByAndWhenBelongToTheStage) {
+  using Names = std::vector<std::string>;
+  const Stage load = stage("load=mean(kw, by=site, when='kw > 0')");
+  EXPECT_EQ(load.by, Names{"site"});
+  EXPECT_EQ(load.when, "kw > 0");
+  EXPECT_EQ(stage("s=mean(x, by=[site, 2020])").by, (Names{"site", "2020"}));
+  EXPECT_EQ(stage("s=mean(x, by=[])").by, Names{});
+  EXPECT_EQ(stage("s=mean(x)").by, std::nullopt);
+  EXPECT_EQ(stage("s=expr(max(x, 1), when=is_on)").when, "is_on");
+}
+
+TEST(JobFile, ReadsBackWindowsLookupsAndOutputs) {
+  const Job original = job(R"toml(
+    key = "device"
+    time = "ts"
+    [[stage]]
+    name = "limit"
+    op = "lookup"
+    table = { device = ["a", "b"], "top speed" = [1.5, nan], owner = [nan, "Ann"] }
+    [[stage]]
+    name = "quiet"
+    op = "silence"
+    after = "10m"
+    [[stage]]
+    name = "w"
+    op = "window"
+    every = "1m"
+    by = []
+    when = "x > 0"
+    aggregate.z = "delta(x) | max()"
+    aggregate.a = "count(when='x > 1')"
+    aggregate.m = { op = "min", input = "x" }
+    [[output]]
+    to = "out.txt"
+    format = "jsonl"
+    where = "w_z > 0"
+    columns = ["ts", "w_z"]
+  )toml");
+  const std::string text = format_job(original);
+  const Job again = job(text);
+  EXPECT_EQ(format_job(again), text);
+  EXPECT_THAT(text, ::testing::HasSubstr(R"(owner = [nan, "Ann"])"));
+  EXPECT_THAT(text, ::testing::HasSubstr(R"(when = "x > 1")"));
+
+  const Stage& last = again.stages.back();
+  EXPECT_EQ(last.by, std::vector<std::string>{});
+  EXPECT_EQ(last.when, "x > 0");
+  std::vector<std::string> names;
+  for (const OutputColumn& column : last.outputs()) names.push_back(column.name);
+  EXPECT_THAT(names, ::testing::ElementsAre("w_start", "w_end", "w_late", "w_z", "w_a", "w_m"));
+
+  ASSERT_EQ(again.destinations.size(), 1);
+  EXPECT_EQ(again.destinations[0].format, "jsonl");
+  EXPECT_EQ(again.destinations[0].where, "w_z > 0");
+  EXPECT_THAT(again.destinations[0].columns, ::testing::ElementsAre("ts", "w_z"));
+}
+
+TEST(JobFile, OnlyARelativePathIsResolved) {
+  const Job parsed = parse_job(
+      "output = [{to = 'a.csv'}, {to = '/b.csv'}, {to = '-'}, {to = 'kafka://broker/topic'}]",
+      "job.toml", builtin_catalogue(), "/jobs");
+  std::vector<std::string> locations;
+  for (const Destination& destination : parsed.destinations) locations.push_back(destination.to);
+  EXPECT_THAT(locations,
+              ::testing::ElementsAre("/jobs/a.csv", "/b.csv", "-", "kafka://broker/topic"));
+}
+
 TEST(JobFile, AMistakeNamesItsLine) {
+  EXPECT_THAT([] { job("output = 'a.csv'"); }, throws<UsageError>("[[output]]"));
   EXPECT_THAT([] { job("\nkey = "); }, throws<UsageError>("job.toml, line 2"));
   EXPECT_THAT([] { job("kye = 'a'"); }, throws<UsageError>("line 1: unknown setting \"kye\"; did"));
   EXPECT_THAT([] { job("[stage]\nname = 'a'"); }, throws<UsageError>("[[stage]]"));
