@@ -21,7 +21,8 @@ std::string count_of(const Value& count, std::string_view noun) {
 }
 
 std::string describe_position(const std::string& name, const Value& position) {
-  if (name.starts_with("offset:") || !position.is<Value::Object>() || position["path"].is_null()) {
+  if (name.starts_with("offset:") || name.starts_with("lookup:") || !position.is<Value::Object>() ||
+      position["path"].is_null()) {
     return position.json();
   }
   std::string text = position["path"].json() + ", after " + count_of(position["offset"], "byte");
@@ -96,7 +97,9 @@ void state_info(const StoreArgument& store, bool json) {
   for (const auto& [name, stage] : info["stages"].as_object()) {
     fmt::print("\nstage {}\n  operator  {}\n  input     {}\n", quote(name),
                stage["operator"].json(), stage["input"].json());
-    if (!stage["target"].is_null()) fmt::print("  target    {}\n", stage["target"].json());
+    for (const char* setting : {"target", "by", "when"}) {
+      if (!stage[setting].is_null()) fmt::print("  {:10}{}\n", setting, stage[setting].json());
+    }
     fmt::print("  state     {}\n", stage["schema"].json());
   }
   if (!info["positions"].as_object().empty()) fmt::print("\npositions\n");

@@ -46,7 +46,8 @@ StateCommands::StateCommands(CLI::App& app, const Catalogue& catalogue)
        {add("get", "Show one key's states, as JSON"),
         add("history", "Show one key's states over the retained commits, as JSON Lines")}) {
     command->footer(
-        "After the store, give a value for each key column. Any word after -- is such a value.");
+        "After the store, give a value for each key column. Any word after -- is such a value.\n"
+        "A stage with `by` is looked up by its own key.");
     command->add_option("--stage", stage_, "Only this stage");
   }
   declare_sql(*add("sql", "Query or edit its tables"), sql_);

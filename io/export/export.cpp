@@ -42,13 +42,16 @@ class Exporter {
       throw UsageError("the store has taken no rows, so it has nothing to export");
     }
     parts_ = stored_tables(job_);
-    key_columns_ = job_["key"].as_strings().size();
+    spaces_ = key_spaces(job_);
     const ShardSet owned = owned_shards(snapshot);
     totals_.shards = options.shards.value_or(owned);
     if (totals_.shards.none()) throw UsageError("an export needs at least one shard");
     if (const ShardSet lacking = totals_.shards & ~owned; lacking.any()) {
       throw UsageError(fmt::format("the store has shards {}, and not {}", format_shards(owned),
                                    format_shards(lacking)));
+    }
+    if (!totals_.shards.all() && spaces_.size() > 1) {
+      throw UsageError("cannot export only some shards: " + reason_against_split(job_));
     }
     std::uint32_t first = 0;
     while (first < kShards && !owned[first]) ++first;
@@ -59,16 +62,19 @@ class Exporter {
 
   Transfer write_to(const File& file) {
     file_ = &file;
-    write_line({{"stillwell_export", kFormat},
-                {"commit", snapshot_->commit()},
-                {"shards", format_shards(totals_.shards)},
-                {"rows", progress_["rows"]},
-                {"split_at", progress_["split_at"]},
-                {"skipped", progress_["skipped"]},
-                {"time_unit", progress_["time_unit"]},
-                {"clock", progress_["clock"]},
-                {"last_time", progress_["last_time"]},
-                {"job", job_}});
+    write_members({{"stillwell_export", kFormat},
+                   {"commit", snapshot_->commit()},
+                   {"shards", format_shards(totals_.shards)},
+                   {"rows", progress_["rows"]},
+                   {"split_at", progress_["split_at"]},
+                   {"skipped", progress_["skipped"]},
+                   {"time_unit", progress_["time_unit"]},
+                   {"clock", progress_["clock"]},
+                   {"last_time", progress_["last_time"]}});
+    if (const Value& state = progress_["clock_state"]; !state.is_null()) {
+      write_members({{"clock_state", state}});
+    }
+    write_line({{"job", job_}});
     write_positions();
     write_shapes();
     if (has_sinks_) write_retained(kOutboxBucket);
@@ -106,11 +112,15 @@ class Exporter {
     line_start_ = out_.size();
   }
 
-  void write_line(std::initializer_list<Member> members) {
+  void write_members(std::initializer_list<Member> members) {
     for (const auto& [name, value] : members) {
       begin(name);
       write_value(out_, value);
     }
+  }
+
+  void write_line(std::initializer_list<Member> members) {
+    write_members(members);
     end_line();
   }
 
@@ -167,9 +177,12 @@ class Exporter {
     for (auto first = entries.begin(); first != entries.end();) {
       const auto last =
           std::find_if(first, entries.end(), [&](const Entry& e) { return e.key != first->key; });
-      const Value key = Value::strings(decode_key(key_columns_, first->key));
+      const KeySpace& space = space_of(spaces_, first->key);
+      const Value key = Value::strings(space.decode(first->key));
+      write_members({{"key", key}});
+      if (!space.stage.empty()) write_members({{"stage", space.stage}});
       try {
-        write_key(key, {first, last});
+        write_entries({first, last});
       } catch (const StoreError& error) {
         throw StoreError(fmt::format("key {}: {}", key.json(), error.what()));
       }
@@ -177,9 +190,8 @@ class Exporter {
     }
   }
 
-  void write_key(const Value& key, std::span<const Entry> entries) {
-    begin("key");
-    write_value(out_, key);
+  /// Completes a key's line.
+  void write_entries(std::span<const Entry> entries) {
     for (std::size_t i = 0; i < entries.size(); ++i) {
       const StoredTable& part = parts_[entries[i].part];
       const auto shares_member = [&](std::size_t other) {
@@ -196,7 +208,8 @@ class Exporter {
       if (!part.stage.empty() && !shares_member(i + 1)) out_.append('}');
     }
     end_line();
-    ++totals_.keys;
+    const auto is_lookup = [&](const Entry& entry) { return parts_[entry.part].is_lookup; };
+    if (!std::ranges::all_of(entries, is_lookup)) ++totals_.keys;
   }
 
   void write_part(const StoredTable& part, std::string_view bytes) {
@@ -214,7 +227,7 @@ class Exporter {
   Value job_;
   Value progress_;
   std::vector<StoredTable> parts_;
-  std::size_t key_columns_ = 0;
+  std::vector<KeySpace> spaces_;
   /// Whether the export has the store's first shard, which carries the data that must not be
   /// duplicated: the sinks' positions, the outbox, and the rows returned for a repeated id.
   bool has_sinks_ = false;

@@ -91,13 +91,16 @@ class Importer {
     if (!shared.all()) throw UsageError("they overlap: both have shards " + format_shards(shared));
     const auto refuse_if_shared = [&](std::string_view key, std::string_view /*bytes*/) {
       if (!parsed_->keys.find(key)) return;
-      const auto texts = decode_key(job_["key"].as_strings().size(), key);
-      throw UsageError("they overlap: both have the key " + Value::strings(texts).json());
+      const std::vector<KeySpace> spaces = key_spaces(job_);
+      const KeySpace& space = space_of(spaces, key);
+      throw UsageError("they overlap: both have the key " +
+                       Value::strings(space.decode(key)).json() +
+                       (space.stage.empty() ? "" : " in stage " + quote(space.stage)));
     };
     const std::vector<StoredTable> parts = stored_tables(job_);
     for (std::uint32_t shard = 0; shard < kShards; ++shard) {
       for (const StoredTable& part : parts) {
-        snapshot_->scan({part.table, shard}, refuse_if_shared);
+        if (!part.is_lookup) snapshot_->scan({part.table, shard}, refuse_if_shared);
       }
     }
   }
@@ -225,6 +228,10 @@ class Importer {
                        {"time_unit", (keeps_unit ? progress_ : other)["time_unit"]},
                        {"clock", latest_of(progress_["clock"], other["clock"])},
                        {"last_time", latest_of(progress_["last_time"], other["last_time"])}});
+    const bool keeps_clock = rows_ > 0 && progress["clock"] == progress_["clock"];
+    if (const Value& state = (keeps_clock ? progress_ : other)["clock_state"]; !state.is_null()) {
+      progress.set("clock_state", state);
+    }
     Changes meta{kMetaBucket};
     if (job_.is_null()) meta.put(kJobEntry, encode_value(parsed_->job));
     if (const ShardSet owned = owned_ | added.shards; owned.all()) {

@@ -122,8 +122,11 @@ class ExportParser {
       parsed_->job = read_value(json);
       parsed_->parts = stored_tables(parsed_->job);
       parsed_->operators = operators_of(parsed_->job, catalogue_);
-      key_columns_ = parsed_->job["key"].as_strings();
+      spaces_ = key_spaces(parsed_->job);
     });
+    if (!parsed_->totals.shards.all() && spaces_.size() > 1) {
+      throw InputError("it must have all shards: " + reason_against_split(parsed_->job));
+    }
     limits_.rows = fields.take("rows", read_count);
     if (limits_.rows == 0) {
       throw InputError("rows must be at least 1: a store that has taken none counts as empty");
@@ -138,6 +141,9 @@ class ExportParser {
     parsed_->progress.set("skipped", fields.take("skipped", read_count));
     for (const char* name : {"clock", "last_time"}) {
       parsed_->progress.set(name, fields.take(name, read_time_or_null));
+    }
+    if (fields.has("clock_state")) {
+      parsed_->progress.set("clock_state", fields.take("clock_state", read_value));
     }
   }
 
@@ -183,19 +189,32 @@ class ExportParser {
     return {std::string{bytes_.view()}, count};
   }
 
+  const KeySpace& take_space(Fields& fields) const {
+    if (!fields.has("stage")) return spaces_.front();
+    const std::string stage = fields.take("stage", read_text);
+    const auto found = std::ranges::find(spaces_, stage, &KeySpace::stage);
+    if (found != spaces_.end()) return *found;
+    throw InputError(fmt::format("the job has no stage {} with a key of its own", quote(stage)));
+  }
+
   void read_key(Fields& fields) {
     std::vector<std::string> texts;
     for (const Json text : fields.take("key", read_list)) texts.push_back(read_text(text));
-    key_ = encode_key(key_columns_, texts);
+    space_ = &take_space(fields);
+    key_ = space_->encode(texts);
     shard_ = shard_of(key_);
     const auto name = [&] { return Value::strings(texts).json(); };
     if (!parsed_->totals.shards[shard_]) {
       throw InputError(fmt::format("key {} is of shard {}, and the header has shards {}", name(),
                                    shard_, format_shards(parsed_->totals.shards)));
     }
-    if (parsed_->keys.intern(key_) != parsed_->totals.keys++) refuse_repeat("key", name());
+    if (&space_of(spaces_, key_) != space_) {
+      throw InputError(fmt::format("key {} starts with bytes that are reserved", name()));
+    }
+    if (parsed_->keys.find(key_) || lookup_keys_.contains(key_)) refuse_repeat("key", name());
 
     is_blank_ = true;
+    is_counted_ = false;
     for (std::span<const StoredTable> rest = parsed_->parts; !rest.empty();) {
       const std::string_view member = rest.front().member;
       const auto parts = rest.first(
@@ -205,6 +224,12 @@ class ExportParser {
     }
     fields.finish();
     if (is_blank_) throw InputError(fmt::format("key {} has no state", name()));
+    if (is_counted_) {
+      parsed_->keys.intern(key_);
+      ++parsed_->totals.keys;
+    } else {
+      lookup_keys_.insert(key_);
+    }
   }
 
   void read_member(std::span<const StoredTable> parts, Json json) {
@@ -221,6 +246,11 @@ class ExportParser {
   }
 
   void read_part(const StoredTable& part, Json json) {
+    if (!part.accepts(*space_)) {
+      throw InputError(part.has_own_keys
+                           ? R"(the stage has its own key, so the line must name it as "stage")"
+                           : R"(it belongs to the job's key, so the line cannot have "stage")");
+    }
     Transfer& totals = parsed_->totals;
     bytes_.clear();
     if (part.is_buffer()) {
@@ -234,6 +264,7 @@ class ExportParser {
     const Bucket bucket{part.table, shard_};
     parsed_->entries.try_emplace(bucket, bucket).first->second.put(key_, bytes_.view());
     is_blank_ = false;
+    is_counted_ |= !part.is_lookup;
   }
 
   ParsedExport* parsed_;
@@ -242,15 +273,19 @@ class ExportParser {
   /// The number of lines before the current one.
   std::uint64_t lines_ = 0;
   bool has_ended_ = false;
-  std::vector<std::string> key_columns_;
+  std::vector<KeySpace> spaces_;
+  /// The keys that have only a lookup's row.
+  std::set<std::string> lookup_keys_;
   RowLimits limits_;
   std::set<std::string> ids_;
   Buffer bytes_;
 
   // The current line's key.
   std::string key_;
+  const KeySpace* space_ = nullptr;
   std::uint32_t shard_ = 0;
   bool is_blank_ = true;
+  bool is_counted_ = false;
 };
 
 }  // namespace

@@ -21,7 +21,7 @@ struct ParsedExport {
   Value job;
   std::vector<StoredTable> parts;
   Operators operators;
-  /// The header's `rows`, `split_at`, `skipped`, `time_unit`, `clock` and `last_time`.
+  /// The header's `rows`, `split_at`, `skipped`, `time_unit`, and its members about the clock.
   Value progress;
   Transfer totals;
 
@@ -30,6 +30,7 @@ struct ParsedExport {
   /// The outbox and the ids are ordered oldest first.
   std::vector<Rows> outbox;
   std::vector<std::pair<std::string, Rows>> ids;
+  /// The keys that have more than a lookup's row.
   KeyIndex keys;
   std::map<Bucket, Changes> entries;
 };

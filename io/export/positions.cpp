@@ -16,6 +16,9 @@ using Map = Positions::Map;
 
 bool is_input(std::string_view name) { return name.starts_with("input:"); }
 bool is_columns(std::string_view name) { return name.starts_with("columns:"); }
+bool is_source_position(std::string_view name) {
+  return !is_sink_position(name) && !is_lookup_position(name);
+}
 
 std::string_view kind_of(std::string_view name) { return name.substr(0, name.find(':') + 1); }
 
@@ -72,7 +75,7 @@ void add_unmatched(const Map& one, const Map& other, std::string_view side,
   std::multiset<std::string> places;
   for (const auto& [name, value] : other) places.insert(place_of(name, value));
   for (const auto& [name, value] : one) {
-    if (is_sink_position(name) || is_columns(name)) continue;
+    if (!is_source_position(name) || is_columns(name)) continue;
     if (is_input(name) && !has_consumed_bytes(value)) continue;
     if (!places.extract(place_of(name, value))) {
       lines.push_back(fmt::format("the {} has {}", side, describe(name, value)));
@@ -133,6 +136,16 @@ void join_sink(Map& joined, const Member& sink, std::vector<std::string>& warnin
                   quote(sink.name), sink.value.json()));
 }
 
+/// Without a position, the next run loads the lookup's table again.
+void join_lookup(Map& joined, const Member& lookup, std::vector<std::string>& warnings) {
+  const auto [own, is_new] = joined.emplace(lookup.name, lookup.value);
+  if (is_new || own->second == lookup.value) return;
+  joined.erase(own);
+  warnings.push_back(fmt::format(
+      "they have loaded different tables for stage {}, so the next run loads its table again",
+      quote(std::string_view{lookup.name}.substr(kLookupPrefix.size()))));
+}
+
 }  // namespace
 
 void check_position(const std::string& name, const Value& position) {
@@ -160,7 +173,7 @@ std::vector<std::string> source_differences(const Map& store, const Map& file) {
 Map join_positions(Map store, const Map& file, SourcePositions choice,
                    std::vector<std::string>& warnings) {
   if (choice == SourcePositions::File) {
-    std::erase_if(store, [](const auto& own) { return !is_sink_position(own.first); });
+    std::erase_if(store, [](const auto& own) { return is_source_position(own.first); });
   }
   Map joined = store;
   for (const Member& position : oldest_first(file)) {
@@ -168,6 +181,8 @@ Map join_positions(Map store, const Map& file, SourcePositions choice,
       join_output(joined, store, position, warnings);
     } else if (is_sink_position(position.name)) {
       join_sink(joined, position, warnings);
+    } else if (is_lookup_position(position.name)) {
+      join_lookup(joined, position, warnings);
     } else if (choice != SourcePositions::Store) {
       join_source(joined, store, position);
     }

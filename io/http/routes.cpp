@@ -37,7 +37,7 @@ std::optional<std::string> stage_param(const Query& query) {
 }
 
 [[noreturn]] void refuse_key(const StateReader& reader, const std::vector<std::string>& key) {
-  const std::string stored = encode_key(reader.job()["key"].as_strings(), key);
+  const std::string stored = encode_key(key, key);
   throw HttpError(404, fmt::format("{} has no state at commit {}", describe_key(key.size(), stored),
                                    reader.snapshot().commit()));
 }
@@ -61,13 +61,12 @@ Value history(const StateReader& reader, const Query& query) {
                         {"states", merged(Value::object({}), reader.get(key))}});
 }
 
-std::optional<std::string> cursor_param(const StateReader& reader, const Query& query) {
+std::optional<std::string> cursor_param(const KeySpace& space, const Query& query) {
   const std::optional<std::string> given = query.one("after");
   if (!given) return std::nullopt;
-  const std::size_t columns = reader.job()["key"].as_list().size();
   const auto is_key = [&](const std::string& bytes) {
     try {
-      return decode_key(columns, bytes).size() == columns;
+      return bytes.starts_with(space.prefix) && space.decode(bytes).size() == space.columns.size();
     } catch (const StoreError&) {
       return false;
     }
@@ -79,10 +78,11 @@ std::optional<std::string> cursor_param(const StateReader& reader, const Query& 
 Value keys(const StateReader& reader, const Query& query) {
   query.expect({"stage", "prefix", "after", "limit"});
   const std::string stage = stage_param(query).value_or(reader.stages().front());
-  const StatePage page = reader.page(stage, {.prefix = key_param(query, "prefix"),
-                                             .after = cursor_param(reader, query),
-                                             .limit = query.count("limit", 100, kMaxPageSize),
-                                             .check = [&] { query.check_time(); }});
+  const StatePage page =
+      reader.page(stage, {.prefix = key_param(query, "prefix"),
+                          .after = cursor_param(key_space(reader.job(), stage), query),
+                          .limit = query.count("limit", 100, kMaxPageSize),
+                          .check = [&] { query.check_time(); }});
   Value::List entries;
   for (const auto& [key, state] : page.entries) {
     entries.push_back(Value::object({{"key", escaped_key(key)}, {"state", state}}));

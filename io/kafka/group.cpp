@@ -16,6 +16,7 @@
 #include "state/format/layout.hpp"
 #include "state/runtime/stats.hpp"
 #include "state/store/location.hpp"
+#include "stillwell/core/text.hpp"
 
 namespace stillwell::detail::kafka {
 namespace {
@@ -318,6 +319,14 @@ void check_plan(const GroupPlan& plan) {
     throw UsageError(
         "in a group, the job's key must be one column, which is the messages' key. Only then are "
         "all of a key's rows in one partition");
+  }
+  for (const Stage& stage : plan.job.stages) {
+    const std::vector<std::string> key = stage.by.value_or(plan.job.key);
+    if (key == plan.job.key || stage.op.signature().emit_mode == EmitMode::Lookup) continue;
+    throw UsageError(fmt::format(
+        "in a group, stage {} cannot have its own key, by = {}: the rows that share such a key are "
+        "in different partitions, which do not share state. Run the job without a group",
+        quote(stage.name), Value::strings(key).json()));
   }
   if (input.setting("partition.assignment.strategy").value_or("").find("cooperative") !=
       std::string::npos) {

@@ -50,7 +50,7 @@ std::vector<std::string> fitting_partitioners(
     const Snapshot* const stored = partitions[static_cast<std::size_t>(number)].get();
     if (stored == nullptr || stored->commit() == 0) continue;
     for (const StoredTable& part : stored_tables(read_job_entry(*stored))) {
-      if (part.kind != StoredTable::Kind::State) continue;
+      if (part.kind != StoredTable::Kind::State || part.is_lookup) continue;
       for (const std::string& key : stored->keys({.table = part.table, .limit = kSample})) {
         std::erase_if(fitting,
                       [&](const auto& name) { return partition_of(name, key, count) != number; });

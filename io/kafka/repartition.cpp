@@ -149,6 +149,7 @@ class Repartition {
     for (std::uint32_t shard = 0; shard < kShards; ++shard) {
       std::set<std::string> keys;
       for (std::size_t part = 0; part < parts.size(); ++part) {
+        if (parts[part].is_lookup) continue;  // Every partition has the whole table.
         source.stored->scan(
             {parts[part].table, shard}, [&](std::string_view key, std::string_view bytes) {
               const std::int32_t to = partition_of(plan_.partitioner, key, plan_.grown_to);
@@ -208,6 +209,8 @@ class Repartition {
       for (auto& [name, total] : totals) total += counts[name].as_integer();
     }
     for (const auto& [name, total] : totals) edit.progress.set(name, total);
+    // The deadlines of the keys that arrived were computed by another partition's clock.
+    edit.progress = edit.progress.without({"deadlines"});
     if (number >= plan_.count) edit.set_position(fmt::format("kafka:{}/{}", topic_, number), 0);
     edit.set_position(std::string{kPartitioningPrefix} + topic_,
                       Partitioning{plan_.grown_to, plan_.partitioner}.value());

@@ -79,6 +79,9 @@ class EntryTable : public SqlTable {
   virtual void reconcile(const Row& /*before*/, Row& /*after*/) const {}
   /// Throws if the change is not allowed. May fill in the rest of `after`.
   virtual void check(const std::optional<Entry>& before, std::optional<Entry>& after) const = 0;
+  /// Updates the other entries that depend on a changed one.
+  virtual void propagate(const std::optional<Entry>& /*before*/,
+                         const std::optional<Entry>& /*after*/) {}
 
   [[nodiscard]] Row row_of(const Entry& entry, bool with_derived = false) const {
     Row row;
@@ -144,10 +147,7 @@ class EntryTable : public SqlTable {
     check(before, after);
     if (before && !stays) edit.set(table, before->key, std::nullopt);
     if (after) edit.set(table, after->key, after->bytes);
-    if (stays || !is_sharded(table)) return;
-    if (before) edit.note_key_change(before->key);
-    if (after) edit.note_key_change(after->key);
-    if (after && !session_->job["ttl"].is_null()) edit.start_expiry(after->key);
+    propagate(before, after);
   }
 
   /// Returns the cells of `row` that differ from `other`, as a JSON object.
@@ -180,12 +180,21 @@ class StageTable final : public EntryTable {
   StageTable(SqlSession& session, const std::string& stage)
       : EntryTable(session,
                    stage_relation(without_unavailable_derived(session.job, session.operators),
-                                  stage, session.operators)) {
+                                  stage, session.operators)),
+        space_(key_space(session.job, stage)) {
     if (const auto found = session.operators.find(relation_->table());
         found != session.operators.end()) {
       op_ = &found->second;
     }
-    looks_ahead_ = session.job["stages"][stage]["looks_ahead"] == Value{true};
+    const Value& described = session.job["stages"][stage];
+    looks_ahead_ = described["looks_ahead"] == Value{true};
+    is_lookup_ = describes_lookup(described);
+    derives_timers_ = derives_timers(described);
+    shares_index_ = key_spaces(session.job).size() > 1;
+    for (const Member& earlier : session.job["stages"].as_object()) {
+      allows_empty_key_ |= describes_window(earlier.value) && !earlier.value["by"].is_null();
+      if (earlier.name == stage) break;
+    }
   }
 
  protected:
@@ -213,24 +222,65 @@ class StageTable final : public EntryTable {
           "the stage looks ahead, so its states go with the rows that it holds. They can only be "
           "deleted");
     }
-    if (const auto parts = decode_key(keys, after->key); std::ranges::count(parts, "") > 0) {
-      throw InputError("no row can have an empty key");
+    if (derives_timers_ && !before) {
+      throw InputError(
+          "only a row can start a window or a silence, because its timer is made from that row. "
+          "Their states can be updated or deleted");
     }
-    if (const std::uint32_t shard = shard_of(after->key); !session_->owned[shard]) {
-      throw InputError(fmt::format("its shard is {}, and the store has {}", shard,
-                                   format_shards(session_->owned)));
-    }
+    check_key(after->key);
     if (op_ != nullptr) (void)op_->load_one(after->bytes);
   }
 
+  void propagate(const std::optional<Entry>& before, const std::optional<Entry>& after) override {
+    if (is_lookup_) return;
+    EditTransaction& edit = session_->edit;
+    if (derives_timers_ && after) edit.wake(after->key);
+    if (before && after && before->key == after->key) return;
+    if (before) {
+      if (derives_timers_) delete_timers(before->key);
+      edit.note_key_change(before->key);
+    }
+    if (!after) return;
+    edit.note_key_change(after->key);
+    if (!session_->job["ttl"].is_null()) edit.start_expiry(after->key);
+  }
+
  private:
+  void check_key(std::string_view key) const {
+    if (!allows_empty_key_ && std::ranges::count(space_.decode(key), "") > 0) {
+      throw InputError("no row can have an empty key");
+    }
+    if (shares_index_ && space_.prefix.empty() && key.starts_with(KeySpace::kMarker)) {
+      throw InputError("its first bytes are reserved for the stages that have their own key");
+    }
+    if (const std::uint32_t shard = shard_of(key); !session_->owned[shard]) {
+      throw InputError(fmt::format("its shard is {}, and the store has {}", shard,
+                                   format_shards(session_->owned)));
+    }
+  }
+
+  void delete_timers(std::string_view key) {
+    const std::uint64_t count = buffered(key);
+    if (count == 0) return;
+    session_->deleted_timers += count;
+    session_->edit.set(relation_->table() + 1, key, std::nullopt);
+    session_->edit.wake(key);
+  }
+
   [[nodiscard]] std::uint64_t buffered(std::string_view key) const {
     const auto buffer = session_->edit.get(relation_->table() + 1, key);
     return buffer ? for_each_held(*buffer) : 0;
   }
 
+  KeySpace space_;
   const AnyOperator* op_ = nullptr;
   bool looks_ahead_ = false;
+  bool is_lookup_ = false;
+  bool derives_timers_ = false;
+  /// Whether the job has several key spaces.
+  bool shares_index_ = false;
+  /// A window with `by` groups the rows whose key cell is missing, and later stages see that group.
+  bool allows_empty_key_ = false;
 };
 
 class OffsetsTable final : public EntryTable {
@@ -249,6 +299,9 @@ class OffsetsTable final : public EntryTable {
     if (before) check_kind(before->key);
     if (!after) return;
     check_kind(after->key);
+    if (is_lookup_position(after->key) || (before && is_lookup_position(before->key))) {
+      throw InputError("a lookup's position can only be deleted, which loads its table again");
+    }
     const bool was_file = before && before->key.starts_with("input:");
     if (!was_file && !after->key.starts_with("input:")) return;
     if (!before || before->key != after->key) throw InputError(std::string{kOnlyMoves});

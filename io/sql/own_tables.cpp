@@ -43,10 +43,10 @@ class ComputedTable final : public SqlTable {
 class BufferTable final : public SqlTable {
  public:
   BufferTable(const SqlSession& session, StoredTable::Kind kind)
-      : session_(&session), kind_(kind), key_(session.job["key"].as_strings()) {
+      : session_(&session), kind_(kind), spaces_(key_spaces(session.job)) {
     const bool of_timers = kind == StoredTable::Kind::Timers;
     name = of_timers ? "_timers" : "_held";
-    keys = key_.size();
+    keys = spaces_.front().columns.size();
     const std::vector<TableColumn> own{
         {"stage", ColumnType::Text},  {"waits_for", ColumnType::Text},
         {"time", ColumnType::Time},   {"sequence", ColumnType::Integer},
@@ -54,10 +54,11 @@ class BufferTable final : public SqlTable {
         {"row", ColumnType::Json}};
     SqlNames names;
     names.take("_id");
-    for (const std::string& column : key_) {
+    for (const std::string& column : spaces_.front().columns) {
       columns.push_back({names.take(column), ColumnType::Text});
     }
     for (const TableColumn& column : own) columns.push_back({names.take(column.name), column.type});
+    if (spaces_.size() > 1) columns.push_back({names.take("by"), ColumnType::Json});
     is_empty_ =
         read_meta(*session.snapshot, kProgressEntry)[of_timers ? "timers" : "held"] == Value{0};
   }
@@ -75,9 +76,9 @@ class BufferTable final : public SqlTable {
   void find(std::span<const Value> key, bool /*with_derived*/, Row& cells) const override {
     std::vector<std::string> texts;
     for (const Value& cell : key) texts.push_back(json::unescape_bytes(cell.as_string()));
-    const std::string wanted = encode_key(key_, texts);
+    const std::string wanted = spaces_.front().encode(texts);
     for (const StoredTable& part : session_->parts) {
-      if (part.kind != kind_) continue;
+      if (part.kind != kind_ || part.has_own_keys) continue;
       if (const auto buffer = read_entry(*session_->snapshot, entry_key(part.table, wanted))) {
         add_rows(part, wanted, *buffer, cells);
       }
@@ -94,11 +95,25 @@ class BufferTable final : public SqlTable {
   void add_rows(const StoredTable& part, std::string_view key, std::string_view buffer,
                 Row& cells) const {
     if (shapes_.empty()) shapes_ = read_values(*session_->snapshot, kRowSchemasBucket);
+    const KeySpace& space = space_of(spaces_, key);
+    const std::vector<std::string> texts = space.decode(key);
+    if (texts.size() != space.columns.size()) {
+      throw StoreError("a stored key does not fit the key columns");
+    }
+    Row job_key(keys);
+    Value own_key = Value::object({});
+    for (std::size_t i = 0; i < texts.size(); ++i) {
+      if (space.stage.empty()) {
+        job_key[i] = json::escape_bytes(texts[i]);
+      } else {
+        own_key.set(json::escape_bytes(space.columns[i]), json::escape_bytes(texts[i]));
+      }
+    }
+    const Value by = space.stage.empty() ? Value{} : Value{own_key.json()};
     std::size_t place = 0;
     for_each_held(buffer, [&](Time time, const StoredRow& row) {
       const Value& shape = shapes_[std::to_string(row.record.schema)];
-      for (const std::string& text : decode_key(keys, key))
-        cells.emplace_back(json::escape_bytes(text));
+      cells.insert(cells.end(), job_key.begin(), job_key.end());
       Record bare = row.record;
       bare.raw = {};
       RowSchema named;
@@ -107,14 +122,16 @@ class BufferTable final : public SqlTable {
           cells.end(),
           {part.stage.empty() ? Value{} : Value{json::escape_bytes(part.stage)}, awaited(part),
            time == kNoTime ? Value{} : Value{time}, row.record.sequence,
-           json::escape_bytes(shape["source"].as_string()), row.record.line, text_of(bare, named),
-           std::to_string(part.table) + ':' + std::to_string(place++) + ':' + std::string{key}});
+           json::escape_bytes(shape["source"].as_string()), row.record.line, text_of(bare, named)});
+      if (spaces_.size() > 1) cells.push_back(by);
+      cells.emplace_back(std::to_string(part.table) + ':' + std::to_string(place++) + ':' +
+                         std::string{key});
     });
   }
 
   const SqlSession* session_;
   StoredTable::Kind kind_;
-  std::vector<std::string> key_;
+  std::vector<KeySpace> spaces_;
   bool is_empty_ = false;
   mutable std::map<std::string, Value> shapes_;
 };

@@ -18,7 +18,8 @@ detail::Operators operators_for(const Request& request, const Value& stored) {
   detail::Operators operators;
   for (const Stage& stage : request.job->stages) {
     const Value& described = stored["stages"][stage.name];
-    if (described["schema"] == stage.op.signature().schema) {
+    if (!detail::describes_lookup(described) &&
+        described["schema"] == stage.op.signature().schema) {
       operators.emplace(detail::table_of(described), stage.op);
     }
   }
@@ -55,6 +56,8 @@ class Execution {
     const std::int64_t keys =
         progress["keys"].as_integer() + session_.edit.prune_empty_keys(session_.parts);
     progress.set("keys", std::max<std::int64_t>(keys, 0));
+    progress.set("timers", progress["timers"].as_integer() -
+                               static_cast<std::int64_t>(session_.deleted_timers));
     std::string recorded{request_.statement};
     if (const auto& given = request_.options->parameters; !given.empty()) {
       recorded += " -- " + Value(given).json();

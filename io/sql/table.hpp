@@ -32,6 +32,7 @@ struct SqlSession {
 
   EditTransaction edit;
   std::uint64_t changed = 0;
+  std::uint64_t deleted_timers = 0;
   /// The cells of the result. Set only in a dry run.
   std::optional<std::vector<Value>> dry_run_cells;
 };

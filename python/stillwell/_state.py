@@ -56,7 +56,10 @@ class State:
         return self._reader().info()
 
     def get(self, *key: object) -> dict[str, dict[str, Any]]:
-        """A key's states by stage. Give a value for each key column; KeyError if it is unknown."""
+        """A key's states by stage. Give a value for each key column; KeyError if it is unknown.
+
+        The values are looked up in each stage whose key, the job's or its own `by`, has as many.
+        """
         states = self._reader().get([key_text(part) for part in key])
         if states is None:
             raise KeyError(key[0] if len(key) == 1 else key)

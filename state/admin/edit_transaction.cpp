@@ -27,8 +27,9 @@ void EditTransaction::set(std::uint32_t table, std::string_view key,
   changes_[entry_key(table, key).bucket].insert_or_assign(std::string{key}, std::move(bytes));
 }
 
-std::int64_t EditTransaction::prune_empty_keys(const std::vector<StoredTable>& parts) {
+std::int64_t EditTransaction::prune_empty_keys(std::vector<StoredTable> parts) {
   constexpr std::size_t kKeysPerRead = 4096;
+  std::erase_if(parts, [](const StoredTable& part) { return part.is_lookup; });
   std::ranges::sort(noted_keys_);
   noted_keys_.erase(std::ranges::unique(noted_keys_).begin(), noted_keys_.end());
   std::int64_t grown = 0;
@@ -72,6 +73,16 @@ void EditTransaction::start_expiry(std::string_view key) {
   if (!clock_) clock_ = read_meta(*base_, kProgressEntry)["clock"];
   if (!clock_->is<Time>() || get(kKeyTimesTable, key)) return;
   set(kKeyTimesTable, key, KeyTimes{.mark = std::get<Time>(clock_->variant())}.bytes());
+}
+
+void EditTransaction::wake(std::string_view key) {
+  KeyDeadline deadline{.due = kNoTime + Duration{1}};
+  if (const auto old = get(kDeadlinesTable, key)) {
+    deadline.behind = ByteReader{*old}.take_as<Duration>();
+  }
+  OutputArchive archive;
+  archive(deadline);
+  set(kDeadlinesTable, key, std::string{archive.bytes.view()});
 }
 
 std::vector<Changes> EditTransaction::finish(const Value& progress, std::string_view kind,

@@ -26,10 +26,12 @@ class EditTransaction {
   /// Notes a key that may have gained its first state or lost its last.
   void note_key_change(std::string_view key) { noted_keys_.emplace_back(key); }
   /// Deletes the noted keys that have no state, held rows or timers. Returns the net change in the
-  /// store's key count.
-  std::int64_t prune_empty_keys(const std::vector<StoredTable>& parts);
+  /// store's key count. Lookups are ignored.
+  std::int64_t prune_empty_keys(std::vector<StoredTable> parts);
   /// If the key has no stored times, starts its TTL at the stream's current clock.
   void start_expiry(std::string_view key);
+  /// Makes the key due at once, so that the engine loads it and derives its timers again.
+  void wake(std::string_view key);
 
   /// Records the commit in `kEditsBucket`, and returns all of its changes.
   std::vector<Changes> finish(const Value& progress, std::string_view kind,

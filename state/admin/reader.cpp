@@ -3,11 +3,42 @@
 #include <algorithm>
 #include <utility>
 
+#include <fmt/format.h>
+
 #include "state/format/stored_tables.hpp"
 #include "state/store/relation.hpp"
 #include "stillwell/core/text.hpp"
 
 namespace stillwell {
+namespace {
+
+/// A stage's description, and a key encoded for that stage.
+using StageKey = std::pair<const Member*, std::string>;
+
+/// Encodes `key` for each stage that has as many key columns. Throws `UsageError` if none has.
+std::vector<StageKey> encode_for_stages(const Value& job, std::span<const std::string> key,
+                                        const std::optional<std::string>& only = {}) {
+  std::vector<StageKey> found;
+  std::vector<std::string> others;
+  for (const Member& stage : job["stages"].as_object()) {
+    if (only.value_or(stage.name) != stage.name) continue;
+    const detail::KeySpace space = detail::key_space(job, stage.name);
+    if (space.columns.size() == key.size()) {
+      found.emplace_back(&stage, space.encode(key));
+      continue;
+    }
+    const std::string owner =
+        space.stage.empty() ? "the job's key" : "the key of stage " + detail::quote(stage.name);
+    const std::string text =
+        fmt::format("{} is {}, so expected {}", owner, Value::strings(space.columns).json(),
+                    detail::counted(space.columns.size(), "value"));
+    if (std::ranges::count(others, text) == 0) others.push_back(text);
+  }
+  if (!found.empty()) return found;
+  throw UsageError(fmt::format("{}, found {}", fmt::join(others, "; "), key.size()));
+}
+
+}  // namespace
 
 StateReader::StateReader(std::unique_ptr<Snapshot> snapshot, const Catalogue* catalogue)
     : snapshot_(std::move(snapshot)),
@@ -40,8 +71,9 @@ Value StateReader::show(const Value& stage, std::string_view bytes) const {
 
 Value StateReader::info() const {
   Value info = Value::object({{"commit", snapshot_->commit()}});
+  const Value progress = detail::read_meta(*snapshot_, detail::kProgressEntry);
   for (const Value& part :
-       {detail::read_meta(*snapshot_, detail::kProgressEntry), job_.without({"next_table"})}) {
+       {progress.without({"clock_state", "deadlines"}), job_.without({"next_table"})}) {
     for (const auto& [name, value] : part.as_object()) info.set(name, value);
   }
   if (const Value owned = detail::read_meta(*snapshot_, detail::kOwnedEntry); !owned.is_null()) {
@@ -56,9 +88,9 @@ Value StateReader::info() const {
 }
 
 Value StateReader::get(std::span<const std::string> key) const {
-  const std::string encoded = detail::encode_key(job_["key"].as_strings(), key);
   Value states;
-  for (const auto& [name, stage] : job_["stages"].as_object()) {
+  for (const auto& [described, encoded] : encode_for_stages(job_, key)) {
+    const auto& [name, stage] = *described;
     const auto bytes =
         detail::read_entry(*snapshot_, detail::entry_key(detail::table_of(stage), encoded));
     if (bytes) states.set(name, show(stage, *bytes));
@@ -70,18 +102,16 @@ Value StateReader::history(std::span<const std::string> key,
                            const std::optional<std::string>& stage, std::size_t limit) const {
   if (stage) check_stage(*stage);
   constexpr std::uint64_t kUnknown = std::numeric_limits<std::uint64_t>::max();
-  const std::string encoded = detail::encode_key(job_["key"].as_strings(), key);
   std::map<std::uint64_t, std::vector<std::pair<const Member*, detail::Version>>> commits;
-  for (const Member& described : job_["stages"].as_object()) {
-    if (stage.value_or(described.name) != described.name) continue;
-    const detail::EntryKey wanted = detail::entry_key(detail::table_of(described.value), encoded);
+  for (const auto& [described, encoded] : encode_for_stages(job_, key, stage)) {
+    const detail::EntryKey wanted = detail::entry_key(detail::table_of(described->value), encoded);
     std::vector<detail::Version> versions = snapshot_->history(wanted);
     if (auto now = detail::read_entry(*snapshot_, wanted); now || !versions.empty()) {
       versions.push_back({kUnknown, kNoTime, std::move(now)});
     }
     const auto repeats = std::ranges::unique(versions, {}, &detail::Version::value);
     for (detail::Version& version : std::span{versions.begin(), repeats.begin()}) {
-      commits[version.commit].emplace_back(&described, std::move(version));
+      commits[version.commit].emplace_back(described, std::move(version));
     }
   }
   while (commits.size() > limit) commits.erase(commits.begin());
@@ -105,10 +135,13 @@ detail::StatePage StateReader::page(const std::string& stage, detail::KeySearch 
   check_stage(stage);
   const Value& described = job_["stages"][stage];
   search.table = detail::table_of(described);
-  search.columns = job_["key"].as_list().size();
+  const detail::KeySpace space = detail::key_space(job_, stage);
+  search.columns = space.columns.size();
+  search.space = space.prefix;
   if (search.prefix.size() > search.columns) {
-    throw UsageError("the prefix has more texts than the job's key, which is " +
-                     job_["key"].json());
+    throw UsageError(fmt::format("the prefix has more texts than the {}'s key, which is {}",
+                                 space.stage.empty() ? "job" : "stage",
+                                 Value::strings(space.columns).json()));
   }
   const std::size_t limit = std::max<std::size_t>(search.limit, 1);
   search.limit = limit + 1;
@@ -123,7 +156,7 @@ detail::StatePage StateReader::page(const std::string& stage, detail::KeySearch 
     for (const std::string& key :
          std::span{keys}.subspan(first, std::min(kKeysPerRead, count - first))) {
       wanted.push_back(detail::entry_key(search.table, key));
-      page.entries.push_back({detail::decode_key(search.columns, key), {}});
+      page.entries.push_back({space.decode(key), {}});
     }
     snapshot_->get(wanted, [&](std::size_t i, std::string_view state) {
       bytes += state.size();

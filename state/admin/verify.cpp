@@ -20,12 +20,13 @@ class Verifier {
       : snapshot_(&snapshot),
         operators_(&operators),
         parts_(detail::stored_tables(job)),
-        key_columns_(job["key"].as_strings().size()),
+        spaces_(detail::key_spaces(job)),
         result_{snapshot.commit()} {}
 
   Verification run() {
     for (const StoredTable& part : parts_) {
-      if (part.kind == StoredTable::Kind::State && !operators_->contains(part.table)) {
+      if (part.kind == StoredTable::Kind::State && !part.is_lookup &&
+          !operators_->contains(part.table)) {
         result_.schema_only.push_back(part.stage);
       }
     }
@@ -104,11 +105,16 @@ class Verifier {
 
   void check_shard(std::uint32_t shard) {
     detail::KeyIndex keys;
-    const auto name = [&](std::string_view key) { return detail::describe_key(key_columns_, key); };
+    const auto name = [&](std::string_view key) {
+      return detail::space_of(spaces_, key).describe(key);
+    };
     for (const StoredTable& part : parts_) {
       scan({part.table, shard}, part.label(), name,
            [&](std::string_view key, std::string_view bytes) {
-             keys.intern(key);
+             if (!part.is_lookup) keys.intern(key);
+             if (!part.accepts(detail::space_of(spaces_, key))) {
+               throw StoreError("the key belongs to another stage");
+             }
              if (detail::shard_of(key) != shard) {
                throw StoreError(fmt::format("the key does not belong to shard {}", shard));
              }
@@ -145,7 +151,7 @@ class Verifier {
   const Snapshot* snapshot_;
   const detail::Operators* operators_;
   std::vector<StoredTable> parts_;
-  std::size_t key_columns_;
+  std::vector<detail::KeySpace> spaces_;
   Verification result_;
   std::uint64_t row_schemas_ = 0;
   std::uint64_t held_ = 0;

@@ -33,6 +33,19 @@ std::string reset_flag(const std::string& stage) {
   return flag + '\'';
 }
 
+constexpr std::string_view kDrainFirst =
+    "Drain first: run the earlier job without --keep-open, or call its drain().";
+
+/// The windows that a row passes before `stage`, or before it leaves if there is no such stage.
+Names windows_before(const Value& job, std::string_view stage) {
+  Names windows;
+  for (const auto& [name, described] : job["stages"].as_object()) {
+    if (name == stage) break;
+    if (describes_window(described)) windows.push_back(name);
+  }
+  return windows;
+}
+
 JobUpgrade fresh_start(const Job& job) {
   JobUpgrade upgrade;
   for (std::uint32_t i = 0; i < job.stages.size(); ++i) {
@@ -64,6 +77,7 @@ class UpgradePlanner {
     result_.job = describe_job(*job_, result_.tables);
     result_.job.set("next_table", next_table_);
     check_held_rows();
+    check_moved_windows();
     if (!errors_.empty()) {
       if (differences().empty()) {
         throw UsageError(fmt::format("{} cannot be reset. {}", store, fmt::join(errors_, "\n")));
@@ -123,9 +137,18 @@ class UpgradePlanner {
     }
     if (resets_time) migration_.clear_clock();
     if (!resets_time && has_changed("ttl") && before_["ttl"].is_null()) migration_.start_expiry();
-    if (resets_time || (!changed.empty() && !Plan{*job_}.tracks_key_times)) {
+    if (has_changed("key")) migration_.drop_job_keys();
+    if (has_other_time() || (!changed.empty() && !Plan{*job_}.tracks_key_times)) {
       migration_.drop(kKeyTimesTable);
     }
+    if (stores_deadlines(before_) && (has_other_time() || !stores_deadlines(result_.job))) {
+      migration_.drop(kDeadlinesTable);
+    }
+    plan_ordering(resets_time);
+  }
+
+  /// Drops the tables that put rows in order, if the new settings cannot use them.
+  void plan_ordering(bool resets_time) {
     if (!before_["timezone"].is_null() && (resets_time || has_changed("timezone"))) {
       migration_.drop(kIntervalsTable);
     }
@@ -140,22 +163,21 @@ class UpgradePlanner {
   void require_drained(std::uint32_t table, const std::string& place) {
     if (const std::uint64_t rows = migration_.buffered(table); rows > 0) {
       errors_.push_back(
-          fmt::format("It holds {} {}. Drain first: run the earlier job without --keep-open, or "
-                      "call its drain().",
-                      counted(rows, "row"), place));
+          fmt::format("It holds {} {}. {}", counted(rows, "row"), place, kDrainFirst));
     }
-  }
-
-  static bool is_map(const Value& stage) {
-    return stage["operator"]["op"] == Value{"stateful_map"};
   }
 
   void drop(const std::string& name) {
     const Value& stage = before_["stages"][name];
-    if (!is_map(stage)) require_drained(table_of(stage) + 1, "in stage " + quote(name));
+    if (!stores_timers(stage)) require_drained(table_of(stage) + 1, "in stage " + quote(name));
+    const std::uint64_t open =
+        describes_window(stage) ? migration_.buffered(table_of(stage) + 1) : 0;
+    if (open > 0) {
+      errors_.push_back(fmt::format("Stage {} has open windows for {}, which would be lost. {}",
+                                    quote(name), counted(open, "key"), kDrainFirst));
+    }
     if (has(change_->reset, name)) reset_.push_back(name);
-    migration_.drop(table_of(stage));
-    migration_.drop(table_of(stage) + 1);
+    migration_.drop_stage(name);
     // The remaining stages' states then determine which rows are late.
     if (stage["timed"].as_bool() && !job_->max_delay && !job_->max_ahead &&
         !job_->reject_duplicates && !job_->ttl) {
@@ -168,8 +190,15 @@ class UpgradePlanner {
            migration_.buffered(table_of(stage) + 1) == 0;
   }
 
+  /// Whether a stage's states are dropped without `--reset` when they cannot be kept. A lookup is
+  /// loaded again, and a window must be drained first, so neither loses anything.
+  static bool is_disposable(const Value& stage) {
+    return describes_lookup(stage) || describes_window(stage);
+  }
+
   void remove(const std::string& name) {
-    if (!has(change_->reset, name) && !is_empty(before_["stages"][name])) {
+    const Value& stage = before_["stages"][name];
+    if (!has(change_->reset, name) && !is_disposable(stage) && !is_empty(stage)) {
       errors_.push_back(
           fmt::format("Stage {} is gone. To drop its states, add {}. An export can rename it.",
                       quote(name), reset_flag(name)));
@@ -196,12 +225,13 @@ class UpgradePlanner {
           quote(stage.name)));
     }
     if (is_same && (!resets || was_reset)) return table_of(old);
-    if (resets || is_empty(old)) {
+    const bool cannot_keep = compatibility.verdict == StateCompatibility::Verdict::Never;
+    if (resets || (cannot_keep && is_disposable(old)) || is_empty(old)) {
       drop(stage.name);
       return new_table();
     }
-    if (!is_map(old)) require_drained(table_of(old) + 1, "in stage " + quote(stage.name));
-    if (!accepts(stage.name, compatibility)) return table_of(old);
+    if (!stores_timers(old)) require_drained(table_of(old) + 1, "in stage " + quote(stage.name));
+    if (!accepts(stage.name, compatibility) || describes_lookup(old)) return table_of(old);
     const bool moves = compatibility.convert || old["derived"] != now["derived"];
     const std::uint32_t table = moves ? new_table() : table_of(old);
     migration_.keep(stage, table_of(old), table, compatibility.convert);
@@ -211,12 +241,15 @@ class UpgradePlanner {
   [[nodiscard]] StateCompatibility assess(const Stage& stage, const Value& old,
                                           const Value& now) const {
     using enum StateCompatibility::Verdict;
-    if (has_changed("key")) return {Never, "its states are of another key"};
+    if (has_changed("key") && old["by"].is_null()) return {Never, "its states are of another key"};
     const bool has_timers = stage.op.signature().has_timers;
-    if (has_other_time() && (old["timed"].as_bool() || has_timers)) {
+    if (has_other_time() && (old["timed"].as_bool() || has_timers || derives_timers(old))) {
       return {Never, "its states are of another time column"};
     }
-    if (is_map(old) && !has_timers && migration_.has_timers() &&
+    if (has_changed("timezone") && derives_timers(old)) {
+      return {Never, "its states are of another timezone"};
+    }
+    if (describes_map(old) && !has_timers && migration_.has_timers() &&
         migration_.buffered(table_of(old) + 1) > 0) {
       return {Never, "it has timers set, and no handler for them"};
     }
@@ -260,12 +293,30 @@ class UpgradePlanner {
     for (auto at = kept.begin(); at != kept.end(); ++at) {
       const auto& [name, stage] = *at->second;
       const auto is_earlier = [&](const auto& other) { return other.first < at->first; };
-      if (is_map(stage) || has(reset_, name) ||
+      if (stores_timers(stage) || has(reset_, name) ||
           (std::all_of(kept.begin(), at, is_earlier) && std::none_of(at, kept.end(), is_earlier))) {
         continue;
       }
       require_drained(table_of(stage) + 1,
                       fmt::format("in stage {}, which another stage has moved past", quote(name)));
+    }
+  }
+
+  /// A window replaces its rows, so a row that waits after one cannot be converted to another's.
+  void check_moved_windows() {
+    for (const auto& [name, stage] : before_["stages"].as_object()) {
+      if (stores_timers(stage) || result_.job["stages"][name].is_null() || has(reset_, name) ||
+          windows_before(before_, name) == windows_before(result_.job, name)) {
+        continue;
+      }
+      require_drained(table_of(stage) + 1,
+                      fmt::format("in stage {}, which now follows other windows", quote(name)));
+    }
+    if (migration_.has_pending_rows() &&
+        windows_before(before_, {}) != windows_before(result_.job, {})) {
+      errors_.emplace_back(
+          "It has pending rows, and the job now has other windows. Confirm those rows first, with "
+          "the earlier job.");
     }
   }
 
@@ -306,6 +357,12 @@ JobUpgrade plan_upgrade(Store* store, const Job& job, const JobChange& change) {
     if (!change.reset.empty()) upgrade.job.set("reset", Value::strings(change.reset));
   } else {
     upgrade = UpgradePlanner{*stored, before, job, change}.decide(store->name());
+    const std::string reason = reason_against_split(upgrade.job);
+    if (!reason.empty() && !owned_shards(*stored).all()) {
+      throw UsageError(
+          fmt::format("{} has only some of the job's shards, but {}. Join the parts first",
+                      store->name(), reason));
+    }
   }
   stored.reset();
   if (store == nullptr) return upgrade;

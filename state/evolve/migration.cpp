@@ -11,25 +11,42 @@
 namespace stillwell::detail {
 namespace {
 
-/// The names and types of the columns that are added before `stage`. If the job has no such stage,
-/// returns all added columns.
-Value::Object added_before(const Value& job, std::string_view stage) {
-  Value::Object columns;
+struct AddedColumn {
+  std::string name;
+  Value type;
+  Value op;
+
+  /// An unchanged operator gives the same values, even if its type is now described differently.
+  bool operator==(const AddedColumn& other) const {
+    return name == other.name && (type == other.type || op == other.op);
+  }
+};
+using AddedColumns = std::vector<AddedColumn>;
+
+/// The added columns that a row has on reaching `stage`, or on leaving if the job has no such
+/// stage. A window's rows have none of the earlier stages' columns.
+AddedColumns added_before(const Value& job, std::string_view stage) {
+  AddedColumns columns;
   for (const auto& [name, described] : job["stages"].as_object()) {
     if (name == stage) break;
-    std::ranges::copy(described["outputs"].as_object(), std::back_inserter(columns));
+    if (describes_window(described)) columns.clear();
+    // The description of a lookup's operator does not determine its values.
+    const Value& op = described[describes_lookup(described) ? "schema" : "operator"];
+    for (const Member& output : described["outputs"].as_object()) {
+      columns.push_back({output.name, output.value, op});
+    }
   }
   return columns;
 }
 
 /// Reorders a row's added cells. A column that the row never had gets a missing value.
-RowChange relabel(Value::Object from, Value::Object to) {
+RowChange relabel(AddedColumns from, AddedColumns to) {
   return [from = std::move(from), to = std::move(to)](const StoredRow& row, Buffer& out) {
     std::vector<Cell> cells;
     for (ByteReader in{row.added}; !in.done();) cells.push_back(read_cell(in));
     cells.resize(from.size() + 1);
     Buffer added;
-    for (const Member& column : to) {
+    for (const AddedColumn& column : to) {
       write_cell(added,
                  cells[static_cast<std::size_t>(std::ranges::find(from, column) - from.begin())]);
     }
@@ -40,7 +57,50 @@ RowChange relabel(Value::Object from, Value::Object to) {
 }  // namespace
 
 Migration::Migration(const Snapshot& stored, const Value& job)
-    : stored_(&stored), job_(&job), progress_(read_meta(stored, kProgressEntry)), edit_(stored) {}
+    : stored_(&stored),
+      job_(&job),
+      progress_(read_meta(stored, kProgressEntry)),
+      edit_(stored),
+      parts_(stored_tables(job)),
+      spaces_(key_spaces(job)) {}
+
+void Migration::drop_stage(const std::string& name) {
+  const Value& stage = (*job_)["stages"][name];
+  drop(table_of(stage));
+  drop(table_of(stage) + 1);
+  if (!stage["by"].is_null()) dropped_spaces_.insert(name);
+  if (describes_lookup(stage)) dropped_positions_.push_back(std::string{kLookupPrefix} + name);
+}
+
+bool Migration::is_dropped(std::uint32_t table, std::string_view key) const {
+  if (dropped_.contains(table)) return true;
+  return (table == kKeyTimesTable || table == kDeadlinesTable) &&
+         dropped_spaces_.contains(space_of(spaces_, key).stage);
+}
+
+void Migration::scan_kept(std::uint32_t shard, const PartVisitor& visit) const {
+  for (const StoredTable& part : parts_) {
+    if (part.is_lookup || dropped_.contains(part.table)) continue;
+    stored_->scan({part.table, shard}, [&](std::string_view key, std::string_view bytes) {
+      if (!is_dropped(part.table, key)) visit(part, key, bytes);
+    });
+  }
+}
+
+void Migration::erase_dropped() {
+  std::set<std::uint32_t> tables = dropped_;
+  if (!dropped_spaces_.empty()) tables.insert({kKeyTimesTable, kDeadlinesTable});
+  for (const std::uint32_t table : tables) {
+    // Reads only the keys, so that an unreadable state can still be dropped.
+    const KeySearch all{.table = table, .limit = std::numeric_limits<std::int64_t>::max()};
+    for (const std::string& key : stored_->keys(all)) {
+      if (is_dropped(table, key)) edit_.set(table, key, std::nullopt);
+    }
+  }
+  for (const std::string& name : dropped_positions_) {
+    edit_.set(kPositionsBucket.table, name, std::nullopt);
+  }
+}
 
 void Migration::scan(std::uint32_t table, const Snapshot::Visitor& visit) const {
   for (std::uint32_t shard = 0; shard < kShards; ++shard) stored_->scan({table, shard}, visit);
@@ -62,7 +122,7 @@ std::uint64_t Migration::buffered(std::uint32_t table) const {
 }
 
 void Migration::move_states(const KeptStage& kept) {
-  const std::size_t columns = (*job_)["key"].as_strings().size();
+  const KeySpace space = key_space(*job_, kept.stage->name);
   scan(kept.from, [&](std::string_view key, std::string_view old) {
     std::string bytes;
     try {
@@ -74,7 +134,7 @@ void Migration::move_states(const KeptStage& kept) {
       throw UsageError(fmt::format(
           "stage {} cannot keep the state of {}: {}. Nothing was changed. Fix or delete that "
           "state, or drop them all with --reset",
-          quote(kept.stage->name), describe_key(columns, key), error.what()));
+          quote(kept.stage->name), space.describe(key), error.what()));
     }
     if (kept.to == kept.from) return;
     edit_.set(kept.from, key, std::nullopt);
@@ -91,8 +151,8 @@ void Migration::relabel_rows(const Value& description, const Job& job) {
   for (const Stage& stage : job.stages) {
     const Value& old = (*job_)["stages"][stage.name];
     if (stage.op.signature().emit_mode != EmitMode::LookAhead || old.is_null()) continue;
-    const Value::Object from = added_before(*job_, stage.name);
-    const Value::Object to = added_before(description, stage.name);
+    const AddedColumns from = added_before(*job_, stage.name);
+    const AddedColumns to = added_before(description, stage.name);
     if (from == to || progress_["held"] == Value{0}) continue;
     const RowChange change = relabel(from, to);
     scan(table_of(old) + 1, [&](std::string_view key, std::string_view buffer) {
@@ -100,8 +160,8 @@ void Migration::relabel_rows(const Value& description, const Job& job) {
         edit_.set(table_of(old) + 1, key, rewrite_held_rows(buffer, change));
     });
   }
-  const Value::Object from = added_before(*job_, {});
-  const Value::Object to = added_before(description, {});
+  const AddedColumns from = added_before(*job_, {});
+  const AddedColumns to = added_before(description, {});
   if (from == to) return;
   const RowChange change = relabel(from, to);
   for (const Bucket bucket : {kOutboxBucket, kIdsBucket}) {
@@ -117,18 +177,26 @@ void Migration::relabel_rows(const Value& description, const Job& job) {
   }
 }
 
+// Also erases the deadlines of the keys that have nothing left to wait for.
 void Migration::recount() {
   std::uint64_t keys = 0;
   std::uint64_t timers = 0;
-  const std::vector<StoredTable> parts = stored_tables(*job_);
   for (std::uint32_t shard = 0; shard < kShards; ++shard) {
     KeyIndex seen;
-    for (const StoredTable& part : parts) {
-      if (dropped_.contains(part.table)) continue;
-      stored_->scan({part.table, shard}, [&](std::string_view key, std::string_view bytes) {
-        seen.intern(key);
-        if (part.kind == StoredTable::Kind::Timers) timers += for_each_held(bytes);
-      });
+    KeyIndex waiting;
+    std::vector<std::string> with_deadlines;
+    scan_kept(shard, [&](const StoredTable& part, std::string_view key, std::string_view bytes) {
+      if (part.table == kDeadlinesTable) {
+        with_deadlines.emplace_back(key);
+        return;
+      }
+      seen.intern(key);
+      const std::uint64_t count = part.is_buffer() ? for_each_held(bytes) : 0;
+      if (count > 0) waiting.intern(key);
+      if (part.kind == StoredTable::Kind::Timers) timers += count;
+    });
+    for (const std::string& key : with_deadlines) {
+      if (!waiting.find(key)) edit_.set(kDeadlinesTable, key, std::nullopt);
     }
     keys += seen.keys();
   }
@@ -138,16 +206,13 @@ void Migration::recount() {
 
 void Migration::start_key_ttls() {
   if (!progress_["clock"].is<Time>()) return;
-  const std::vector<StoredTable> parts = stored_tables(*job_);
   for (std::uint32_t shard = 0; shard < kShards; ++shard) {
     std::map<std::string, KeyTimes> all;
-    for (const StoredTable& part : parts) {
-      if (dropped_.contains(part.table)) continue;
-      stored_->scan({part.table, shard}, [&](std::string_view key, std::string_view bytes) {
-        KeyTimes& times = all[std::string{key}];
-        if (part.table == kKeyTimesTable) times = KeyTimes::read(bytes);
-      });
-    }
+    scan_kept(shard, [&](const StoredTable& part, std::string_view key, std::string_view bytes) {
+      if (part.table == kDeadlinesTable) return;
+      KeyTimes& times = all[std::string{key}];
+      if (part.table == kKeyTimesTable) times = KeyTimes::read(bytes);
+    });
     for (auto& [key, times] : all) {
       times.mark = std::max(times.newest, std::get<Time>(progress_["clock"].variant()));
       edit_.set(kKeyTimesTable, key, times.bytes());
@@ -157,13 +222,7 @@ void Migration::start_key_ttls() {
 
 std::vector<Changes> Migration::changes(const Value& description, const Job& job,
                                         std::string_view summary) {
-  for (const std::uint32_t table : dropped_) {
-    // Reads only the keys, so that an unreadable state can still be dropped.
-    const KeySearch all{.table = table,
-                        .columns = (*job_)["key"].as_list().size(),
-                        .limit = std::numeric_limits<std::int64_t>::max()};
-    for (const std::string& key : stored_->keys(all)) edit_.set(table, key, std::nullopt);
-  }
+  erase_dropped();
   if (!edit_.empty()) recount();
   if (starts_expiry_) start_key_ttls();
   for (const KeptStage& kept : kept_) move_states(kept);
@@ -171,8 +230,11 @@ std::vector<Changes> Migration::changes(const Value& description, const Job& job
   const Value before = progress_;
   if (clears_clock_) {
     for (const char* name : {"time_unit", "clock", "last_time"}) progress_.set(name, {});
-    progress_ = progress_.without({"is_epoch"});
+    progress_ = progress_.without({"is_epoch", "clock_state"});
   }
+  // Without this member, the engine loads every waiting key and sets its timers and deadline again.
+  if (clears_clock_ || !edit_.empty() || !kept_.empty())
+    progress_ = progress_.without({"deadlines"});
   if (edit_.empty() && kept_.empty() && progress_ == before) return {};
   edit_.set(kMetaBucket.table, kJobEntry, encode_value(description));
   return edit_.finish(progress_, "job", summary, {});

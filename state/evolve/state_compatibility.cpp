@@ -7,6 +7,7 @@
 #include <fmt/format.h>
 
 #include "state/format/from_json.hpp"
+#include "state/format/stored_tables.hpp"
 #include "state/format/to_json.hpp"
 
 namespace stillwell::detail {
@@ -69,6 +70,14 @@ void compare_step_params(const Value& before, const Value& now, const OperatorIn
 void compare_operators(const Value& before, const Signature& signature,
                        StateCompatibility& compatibility) {
   if (signature.emit_mode == EmitMode::Map && before["op"] == signature.description["op"]) return;
+  if (signature.emit_mode == EmitMode::Silence && before["op"] == signature.description["op"]) {
+    if (before != signature.description) need(compatibility, OnRequest);
+    return;
+  }
+  if (signature.emit_mode == EmitMode::Window || signature.emit_mode == EmitMode::Lookup) {
+    if (before != signature.description) need(compatibility, Never, "it has another definition");
+    return;
+  }
   const auto steps_of = [](const Value& op) {
     return op["op"] == Value{"chain"} ? op["steps"].as_list() : Value::List{op};
   };
@@ -226,11 +235,17 @@ void compare_state_schemas(const Value& before, const AnyOperator& op,
 
 StateCompatibility check_compatibility(const Value& before, const Value& now,
                                        const AnyOperator& op) {
+  if (before["by"] != now["by"]) return {Never, "its states are of another key"};
+  if (describes_lookup(before) && before["schema"] != now["schema"]) {
+    return {Never, "its table has other columns"};
+  }
   StateCompatibility compatibility;
   if (const Value none = Value::object({}); before["schema"] == none && now["schema"] == none &&
                                             op.signature().emit_mode == EmitMode::Row) {
-    return {before.without({"table"}) == now.without({"table"}) ? Freely : OnRequest};
+    const auto meaning = [](const Value& stage) { return stage.without({"table", "outputs"}); };
+    return {meaning(before) == meaning(now) ? Freely : OnRequest};
   }
+  if (before["when"] != now["when"]) need(compatibility, OnRequest);
   compare_operators(before["operator"], op.signature(), compatibility);
   if (before["input"] != now["input"] || before["target"] != now["target"]) {
     need(compatibility, Never, "its states are of other columns");

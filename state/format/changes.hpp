@@ -97,6 +97,8 @@ struct KeySearch {
   std::size_t limit = 1;
   /// Called periodically. It may throw to cancel the search.
   std::function<void()> check = [] {};
+  /// The `KeySpace::prefix` of the table's keys.
+  std::string space{};
 };
 
 /// A store retains at least the latest commits that are within all of these limits.

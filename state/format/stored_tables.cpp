@@ -1,15 +1,46 @@
 #include "state/format/stored_tables.hpp"
 
+#include <algorithm>
 #include <set>
 
 #include <fmt/format.h>
 
+#include "state/job/stage_kinds.hpp"
 #include "stillwell/core/key_index.hpp"
 #include "stillwell/core/text.hpp"
 
 namespace stillwell::detail {
 
+bool describes_map(const Value& stage) { return stage["operator"]["op"] == Value{"stateful_map"}; }
+bool describes_window(const Value& stage) { return stage["operator"]["op"] == Value{"window"}; }
+bool describes_lookup(const Value& stage) { return stage["operator"]["op"] == Value{"lookup"}; }
+
+bool derives_timers(const Value& stage) {
+  return describes_window(stage) || stage["operator"]["op"] == Value{"silence"};
+}
+
+bool stores_deadlines(const Value& job) {
+  return std::ranges::any_of(job["stages"].as_object(), [](const Member& stage) {
+    return stores_timers(stage.value) || !stage.value["by"].is_null();
+  });
+}
+
+std::string reason_against_split(const Value& job) {
+  for (const auto& [name, stage] : job["stages"].as_object()) {
+    if (stage["by"].is_null()) continue;
+    return fmt::format("stage {} has its own key, by = {}, which rows of every shard may share",
+                       quote(name), stage["by"].json());
+  }
+  return {};
+}
+
+bool StoredTable::accepts(const KeySpace& space) const {
+  if (table == kKeyTimesTable || table == kDeadlinesTable) return true;
+  return has_own_keys ? space.stage == stage : space.stage.empty();
+}
+
 std::string StoredTable::label() const {
+  if (table == kDeadlinesTable) return "the deadlines";
   if (stage.empty()) return kind == Kind::Times ? "the times" : "the held rows";
   return (is_buffer() ? "what waits in stage " : "stage ") + quote(stage);
 }
@@ -26,6 +57,10 @@ std::vector<StoredTable> stored_tables(const Value& job) {
     parts.push_back(
         {Times, kIntervalsTable, "intervals", {}, Value::object({{"interval", "duration"}})});
   }
+  if (stores_deadlines(job)) {
+    const Value deadline = Value::object({{"behind", "duration"}, {"due", "time"}});
+    parts.push_back({Times, kDeadlinesTable, "deadlines", {}, deadline});
+  }
   if (!job["max_delay"].is_null()) parts.push_back({Held, kReorderTable, "reorder"});
   if (!job["max_ahead"].is_null()) parts.push_back({Held, kSuspectsTable, "suspects"});
 
@@ -36,9 +71,15 @@ std::vector<StoredTable> stored_tables(const Value& job) {
     if (!is_stage_table(table) || !tables.insert(table).second) {
       throw UsageError(fmt::format("stage {} cannot have table {}", quote(name), table));
     }
-    parts.push_back({State, table, "states", name, stage["schema"]});
-    const bool is_map = stage["operator"]["op"] == Value{"stateful_map"};
-    buffers.push_back({is_map ? Timers : Held, table + 1, is_map ? "timers" : "held", name});
+    const bool has_own_keys = !stage["by"].is_null();
+    parts.push_back(
+        {State, table, "states", name, stage["schema"], describes_lookup(stage), has_own_keys});
+    const bool has_timers = stores_timers(stage);
+    buffers.push_back({.kind = has_timers ? Timers : Held,
+                       .table = table + 1,
+                       .member = has_timers ? "timers" : "held",
+                       .stage = name,
+                       .has_own_keys = has_own_keys});
   }
   for (const StoredTable::Kind kind : {Held, Timers}) {
     std::ranges::copy_if(buffers, std::back_inserter(parts),
@@ -83,8 +124,9 @@ Operators operators_of(const Value& job, const Catalogue* catalogue) {
   Operators found;
   if (catalogue == nullptr) return found;
   for (const auto& [name, stage] : job["stages"].as_object()) {
+    if (describes_lookup(stage)) continue;
     try {
-      const AnyOperator op = catalogue->make(stage["operator"]);
+      const AnyOperator op = make_operator(stage["operator"], *catalogue);
       const Signature& signature = op.signature();
       if (signature.schema == stage["schema"] &&
           signature.state_version == stage["state_version"]) {
@@ -167,7 +209,7 @@ Value count_shard(const Snapshot& snapshot, std::span<const StoredTable> parts,
   std::uint64_t size = 0;
   for (const StoredTable& part : parts) {
     snapshot.scan({part.table, shard}, [&](std::string_view key, std::string_view bytes) {
-      keys.intern(key);
+      if (!part.is_lookup) keys.intern(key);
       size += key.size() + bytes.size();
       if (part.is_buffer()) waiting[part.kind] += for_each_held(bytes);
     });

@@ -6,6 +6,7 @@
 #include <string_view>
 #include <vector>
 
+#include "state/format/key_space.hpp"
 #include "state/format/layout.hpp"
 #include "state/format/record.hpp"
 #include "stillwell/core/catalogue.hpp"
@@ -26,7 +27,13 @@ struct StoredTable {
   std::string stage{};
   /// Set only for `Times` and `State`.
   Value schema{};
+  /// Whether the table has a lookup's rows, which are not counted as keys and never expire.
+  bool is_lookup = false;
+  /// Whether the table belongs to a stage that has a `KeySpace` of its own.
+  bool has_own_keys = false;
 
+  /// Whether the table can have keys of this space.
+  [[nodiscard]] bool accepts(const KeySpace& space) const;
   [[nodiscard]] bool is_buffer() const { return kind == Kind::Held || kind == Kind::Timers; }
   /// The table's name in error messages.
   [[nodiscard]] std::string label() const;
@@ -46,8 +53,24 @@ inline std::uint32_t table_of(const Value& stage) {
   return static_cast<std::uint32_t>(stage["table"].as_integer());
 }
 
+// Predicates on a stage's stored description.
+bool describes_map(const Value& stage);
+bool describes_window(const Value& stage);
+bool describes_lookup(const Value& stage);
+/// A window or a silence, whose timer for a key is derived from the key's state.
+bool derives_timers(const Value& stage);
+/// Whether the stage's second table has timers, and not held rows.
+inline bool stores_timers(const Value& stage) {
+  return describes_map(stage) || derives_timers(stage);
+}
+
+/// Whether the job may have entries in `kDeadlinesTable`.
+bool stores_deadlines(const Value& job);
+/// If a stage has its own key, says why the job cannot be split by shard. Otherwise empty.
+std::string reason_against_split(const Value& job);
+
 /// The operators that wrote a job's states, for the stages whose schema and state version match the
-/// catalogue's. `catalogue` may be null.
+/// catalogue's. A lookup has none. `catalogue` may be null.
 Operators operators_of(const Value& job, const Catalogue* catalogue);
 /// The description without the derived values of stages that have no entry in `operators`.
 Value without_unavailable_derived(const Value& job, const Operators& operators);
@@ -60,8 +83,9 @@ ShardSet owned_shards(const Snapshot& snapshot);
 Value count_shard(const Snapshot& snapshot, std::span<const StoredTable> parts,
                   std::uint32_t shard);
 
-/// Whether a position belongs to a sink. Any other position belongs to a source.
+/// A position that belongs to neither a sink nor a lookup belongs to a source.
 bool is_sink_position(std::string_view name);
+inline bool is_lookup_position(std::string_view name) { return name.starts_with(kLookupPrefix); }
 /// Whether a position belongs to an output file, which a restart may truncate.
 inline bool is_output_position(std::string_view name) {
   return name.starts_with("output:") || name.starts_with("rejects:");

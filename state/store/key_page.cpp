@@ -8,6 +8,7 @@ namespace stillwell::detail {
 
 KeyPageBuilder::KeyPageBuilder(const KeySearch& search) : search_(&search) {
   Buffer prefix;
+  prefix.append(search.space);
   for (std::size_t i = 0; i + 1 < search.prefix.size(); ++i) {
     append_text_with_length(prefix, search.prefix[i]);
   }

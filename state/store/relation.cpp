@@ -14,32 +14,48 @@ namespace {
 
 class StateRelation final : public Relation {
  public:
-  StateRelation(std::string_view name, std::vector<std::string> key, const Value& stage,
+  StateRelation(std::string_view name, KeySpace space, const Value& stage,
                 std::optional<AnyOperator> op)
-      : Relation(name, table_of(stage)), key_(std::move(key)), op_(std::move(op)) {
-    for (const std::string& column : key_) add(column, ColumnType::Text, Role::Key, false);
+      : Relation(name, table_of(stage)),
+        space_(std::move(space)),
+        op_(std::move(op)),
+        is_lookup_(describes_lookup(stage)) {
+    for (const std::string& column : space_.columns) {
+      add(column, ColumnType::Text, Role::Key, false);
+    }
     for (const auto& [column, schema] : stage["schema"].as_object()) {
       const Field& field = fields_.emplace_back(schema);
-      add(column, field.type(), Role::Field, field.is_nullable());
+      add(column, field.type(), Role::Field, field.is_nullable() || shows_empty_as_null(field));
     }
     for (const auto& [column, schema] : stage["derived"].as_object()) {
       add(column, derived_.emplace_back(column, schema).second.type(), Role::Derived, true);
     }
   }
 
+  [[nodiscard]] bool can_hold(std::string_view key) const override {
+    if (!space_.prefix.empty()) return key.starts_with(space_.prefix);
+    return space_.columns.size() == 1 || !key.starts_with(KeySpace::kMarker);
+  }
+
   void read_key(std::string_view key, std::vector<Value>& row) const override {
-    if (key_.size() == 1) {
-      row.emplace_back(json::escape_bytes(key));
+    if (!can_hold(key)) throw StoreError("a stored key belongs to another stage");
+    if (space_.columns.size() == 1) {
+      row.emplace_back(json::escape_bytes(key.substr(space_.prefix.size())));
       return;
     }
-    const std::vector<std::string> parts = decode_key(key_.size(), key);
-    if (parts.size() != key_.size()) throw StoreError("a stored key does not fit the job's key");
+    const std::vector<std::string> parts = space_.decode(key);
+    if (parts.size() != space_.columns.size()) {
+      throw StoreError("a stored key does not fit the key columns");
+    }
     for (const std::string& part : parts) row.emplace_back(json::escape_bytes(part));
   }
 
   void read(std::string_view bytes, bool with_derived, std::vector<Value>& row) const override {
     ByteReader in{bytes};
-    for (const Field& field : fields_) row.push_back(field.read(in));
+    for (const Field& field : fields_) {
+      Value& cell = row.emplace_back(field.read(in));
+      if (shows_empty_as_null(field) && cell == Value{""}) cell = {};
+    }
     in.expect_end();
     const Value shown = with_derived && !derived_.empty() ? show(bytes) : Value{};
     for (const auto& [column, field] : derived_) row.push_back(field.show(shown[column]));
@@ -47,15 +63,19 @@ class StateRelation final : public Relation {
 
   [[nodiscard]] std::string key_of(std::span<const Value> row) const override {
     std::vector<std::string> parts;
-    parts.reserve(key_.size());
-    for (std::size_t i = 0; i < key_.size(); ++i) parts.push_back(key_part(row, i));
-    return encode_key(key_, parts);
+    parts.reserve(space_.columns.size());
+    for (std::size_t i = 0; i < space_.columns.size(); ++i) parts.push_back(key_part(row, i));
+    return space_.encode(parts);
   }
 
   [[nodiscard]] std::string bytes_of(std::span<const Value> row) const override {
     thread_local Buffer bytes;
     bytes.clear();
-    for (std::size_t i = 0, column = key_.size(); i < fields_.size(); ++i, ++column) {
+    for (std::size_t i = 0, column = space_.columns.size(); i < fields_.size(); ++i, ++column) {
+      if (shows_empty_as_null(fields_[i]) && row[column].is_null()) {
+        fields_[i].write(bytes, "");
+        continue;
+      }
       try {
         fields_[i].write(bytes, row[column]);
       } catch (const Error& error) {
@@ -66,6 +86,11 @@ class StateRelation final : public Relation {
   }
 
  private:
+  /// A lookup stores a missing text as an empty one.
+  [[nodiscard]] bool shows_empty_as_null(const Field& field) const {
+    return is_lookup_ && field.type() == ColumnType::Text;
+  }
+
   /// Returns null if the operator rejects the state, so that the row can still be viewed and fixed.
   [[nodiscard]] Value show(std::string_view bytes) const try {
     return op_ ? op_->load_one(bytes)->show(0) : Value{};
@@ -73,8 +98,9 @@ class StateRelation final : public Relation {
     return {};
   }
 
-  std::vector<std::string> key_;
+  KeySpace space_;
   std::optional<AnyOperator> op_;
+  bool is_lookup_;
   std::vector<Field> fields_;
   std::vector<std::pair<std::string, Field>> derived_;
 };
@@ -145,7 +171,7 @@ std::unique_ptr<Relation> stage_relation(const Value& job, const std::string& st
   const Value& described = job["stages"][stage];
   const auto op = operators.find(table_of(described));
   return std::make_unique<StateRelation>(
-      stage, job["key"].as_strings(), described,
+      stage, key_space(job, stage), described,
       op == operators.end() ? std::nullopt : std::optional{op->second});
 }
 
@@ -155,7 +181,7 @@ std::unique_ptr<Relation> edits_relation() {
                                       {"statement", "text"},
                                       {"changed", Value::list({"optional", "int64"})}});
   return std::make_unique<StateRelation>(
-      "_edits", std::vector<std::string>{"commit"},
+      "_edits", KeySpace{std::vector<std::string>{"commit"}},
       Value::object(
           {{"table", kEditsBucket.table}, {"schema", schema}, {"derived", Value::object({})}}),
       std::nullopt);

@@ -43,6 +43,8 @@ class Relation {
   [[nodiscard]] const std::vector<Column>& columns() const { return columns_; }
   [[nodiscard]] std::size_t count(Role role) const;
 
+  /// False for a key of another `KeySpace`, if the key columns cannot represent it.
+  [[nodiscard]] virtual bool can_hold(std::string_view /*key*/) const { return true; }
   /// Appends one cell per key column to `row`.
   virtual void read_key(std::string_view key, std::vector<Value>& row) const = 0;
   /// Appends one cell per non-key column. Throws `StoreError` if `bytes` do not match the schema.

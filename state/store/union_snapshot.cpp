@@ -43,7 +43,7 @@ class UnionSnapshot final : public Snapshot {
     }
     // A key that producers sent to two partitions is visited twice, so that users can detect it.
     std::set<std::string, std::less<>> seen;
-    for (const Member& member : members_) {
+    for (const Member& member : members_with(bucket.table)) {
       member.snapshot->scan(member.own(bucket), [&](std::string_view key, std::string_view value) {
         if (is_sharded(bucket.table) || seen.emplace(key).second) visit(key, value);
       });
@@ -51,6 +51,7 @@ class UnionSnapshot final : public Snapshot {
   }
 
   [[nodiscard]] std::vector<std::string> keys(const KeySearch& search) const override {
+    if (lookups_.contains(search.table)) return members_.front().snapshot->keys(search);
     std::set<std::string> all;  // A group's key is one column, whose order is that of its bytes.
     for (const Member& member : members_) {
       KeySearch own = search;
@@ -82,6 +83,11 @@ class UnionSnapshot final : public Snapshot {
     }
   };
 
+  /// Every partition has a copy of a lookup's table, and only the first copy is listed.
+  [[nodiscard]] std::span<const Member> members_with(std::uint32_t table) const {
+    return std::span{members_}.first(lookups_.contains(table) ? 1 : members_.size());
+  }
+
   void add(std::unique_ptr<Snapshot> snapshot) {
     const Value job = read_job_entry(*snapshot);
     const Value progress = read_meta(*snapshot, kProgressEntry);
@@ -90,6 +96,9 @@ class UnionSnapshot final : public Snapshot {
     if (meta_.is_null()) {
       meta_.set(kJobEntry, job);
       meta_.set(kProgressEntry, progress);
+      for (const StoredTable& part : stored_tables(job)) {
+        if (part.is_lookup) lookups_.insert(part.table);
+      }
       return;
     }
     if (comparable(job) != comparable(meta_[kJobEntry])) {
@@ -115,6 +124,7 @@ class UnionSnapshot final : public Snapshot {
 
   std::string partition_url_;
   std::vector<Member> members_;
+  std::set<std::uint32_t> lookups_;
   std::uint64_t commit_ = 0;
   Value meta_;
 };

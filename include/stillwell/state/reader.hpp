@@ -62,7 +62,8 @@ class StateReader {
   [[nodiscard]] std::vector<std::string> stages() const;
 
   /// Returns a key's states by stage, or null if the key is unknown. `key` has one string per key
-  /// column.
+  /// column, and is looked up in every stage whose key has that many columns, be it the job's key
+  /// or the stage's own. Throws `UsageError` if there is no such stage.
   [[nodiscard]] Value get(std::span<const std::string> key) const;
 
   /// Lists the retained commits that changed a key's states, oldest first. Each entry has `commit`,
@@ -72,8 +73,8 @@ class StateReader {
                               const std::optional<std::string>& stage = {},
                               std::size_t limit = std::numeric_limits<std::size_t>::max()) const;
 
-  /// Returns a page of the keys that have a state in `stage`. The table and columns of `search` are
-  /// set by this method. If the states are large, the page may be shorter than the search's limit.
+  /// Returns a page of the keys that have a state in `stage`. This method sets the table, columns
+  /// and space of `search`. If the states are large, the page may be shorter than the limit.
   [[nodiscard]] detail::StatePage page(const std::string& stage, detail::KeySearch search) const;
 
   /// A stage's states: the key columns, the fields, and the derived values.

@@ -20,9 +20,12 @@ const chosen = () => new URLSearchParams(location.hash.slice(1));
 const each = (name, values) => values.map((value) => [name, value]);
 const links = () => [...$("keys").querySelectorAll("a")];
 const prefixes = () => [...$("prefixes").children].map((input) => input.value);
+/** A stage's key columns: its own, or else the job's. */
+const columnsOf = (stage) => job?.stages.find(({ name }) => name === stage)?.by ?? job?.key;
+const columns = () => columnsOf($("stage").value);
 
 function chosenKey() {
-  if (job?.key.length === 0) return [];
+  if (columns()?.length === 0) return [];
   return job && chosen().has("key") ? chosen().getAll("key") : null;
 }
 
@@ -54,9 +57,9 @@ function showKeys(answer = page) {
   const fields = [...new Set(page.keys.flatMap(({ state }) => Object.keys(state)))];
   const link = (key) => {
     const isChosen = JSON.stringify(key) === JSON.stringify(chosenKey());
-    return el("a", { href: address(key), "aria-current": isChosen || null }, key[0]);
+    return el("a", { href: address(key), "aria-current": isChosen || null }, key[0] || "(missing)");
   };
-  patch($("keys"), table([...job.key, ...fields], page.keys.map(({ key, state }) => [
+  patch($("keys"), table([...columns(), ...fields], page.keys.map(({ key, state }) => [
     ...key.map((part, i) => (i === 0 ? link(key) : part)),
     ...fields.map((field) => state[field]),
   ])));
@@ -77,9 +80,38 @@ const keys = new Feed(
     ["after", cursors.at(-1)], ["limit", PAGE]])}`,
   showKeys, version);
 
+/** Leaves out the stages that have other key columns, where the same texts mean another key. */
+function ofChosenColumns(answer) {
+  if (answer.error) return answer;
+  const own = (states) => Object.fromEntries(Object.entries(states)
+    .filter(([stage]) => JSON.stringify(columnsOf(stage)) === JSON.stringify(columns())));
+  const changes = answer.history.map((change) => ({ ...change, states: own(change.states) }));
+  return {
+    ...answer,
+    states: own(answer.states),
+    history: changes.filter(({ states }) => Object.keys(states).length > 0),
+  };
+}
+
+let shownColumns;
+
+/** Shows an empty search box for each key column, if the columns have changed. */
+function showSearchBoxes() {
+  if (JSON.stringify(columns()) === shownColumns) return false;
+  shownColumns = JSON.stringify(columns());
+  $("prefixes").replaceChildren(...columns().map((column) => el("input", {
+    type: "search", placeholder: `${column} starts with`, "aria-label": `${column} starts with`,
+    autocomplete: "off", spellcheck: false,
+  })));
+  [page, cursors] = [null, []];
+  keys.forget();
+  history.forget();
+  return true;
+}
+
 const history = new Feed(
   () => chosenKey() && `history?${query([...each("key", chosenKey()), ["limit", commitsWanted()]])}`,
-  showHistory, version);
+  (answer) => showHistory(ofChosenColumns(answer)), version);
 
 const stages = new Feed(() => "stages", (answer) => {
   if (answer.error) return patch($("stages"), note(sentence(answer.error), answer.status !== 409));
@@ -87,10 +119,6 @@ const stages = new Feed(() => "stages", (answer) => {
   job = answer;
   if (!isNew) return;
   patch($("stage"), job.stages.map(({ name }) => el("option", { value: name }, name)));
-  patch($("prefixes"), job.key.map((column) => el("input", {
-    type: "search", placeholder: `${column} starts with`, "aria-label": `${column} starts with`,
-    autocomplete: "off", spellcheck: false,
-  })));
   showStatus(status, job);
   follow();
 }, version);
@@ -113,10 +141,12 @@ function follow() {
   const before = address();
   const stage = chosen().get("stage");
   if (job.stages.some(({ name }) => name === stage)) $("stage").value = stage;
+  showSearchBoxes();
   [...$("prefixes").children].forEach((input, i) => (input.value = chosen().getAll("prefix")[i] ?? ""));
   if (address() !== before) cursors = [];
-  if (JSON.stringify(chosenKey()) !== shownKey) chooseKey(chosenKey());
-  shownKey = JSON.stringify(chosenKey());
+  const key = JSON.stringify([columns(), chosenKey()]);
+  if (key !== shownKey) chooseKey(chosenKey());
+  shownKey = key;
   showKeys();
   keys.ask();
   history.ask();
@@ -131,6 +161,10 @@ addEventListener("hashchange", () => {
 
 let typing;
 $("search").oninput = () => {
+  if (showSearchBoxes()) {
+    window.history.replaceState(null, "", address(null));
+    return follow();
+  }
   window.history.replaceState(null, "", address(chosenKey()));
   cursors = [];
   [page, opensFirst] = [null, false];

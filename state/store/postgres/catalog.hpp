@@ -24,6 +24,12 @@ class TableMapping {
   /// The quoted, schema-qualified table name.
   [[nodiscard]] const std::string& name() const { return name_; }
 
+  /// A key for which this is false must not be passed to `push_key`. The table never has it.
+  [[nodiscard]] bool can_hold(std::string_view key) const {
+    return !relation_ || relation_->can_hold(key);
+  }
+  [[nodiscard]] bool can_search() const { return relation_ && keys_ > 0; }
+
   /// Return empty parameter arrays: for the key columns and the shard, or for all columns.
   [[nodiscard]] std::vector<Array> key_arrays() const { return empty_arrays(keys_ + 1); }
   [[nodiscard]] std::vector<Array> row_arrays() const { return empty_arrays(columns_.size()); }
@@ -41,7 +47,7 @@ class TableMapping {
   [[nodiscard]] std::string set_shards() const;
   /// Takes a shard as $2.
   [[nodiscard]] std::string scan() const;
-  /// Returns a key search and its parameters, from $1 on. The relation must have key columns.
+  /// Returns a key search and its parameters, from $1 on. Requires `can_search`.
   [[nodiscard]] std::pair<std::string, std::vector<std::string>> search(
       const KeySearch& wanted) const;
   [[nodiscard]] std::string read_key(const Result& result, int row) const;

@@ -23,8 +23,9 @@ class Reader : public Snapshot {
     constexpr std::size_t kKeysPerQuery = 16'384;
     std::map<std::uint32_t, std::vector<std::size_t>> by_table;
     for (std::size_t i = 0; i < wanted.size(); ++i) by_table[wanted[i].bucket.table].push_back(i);
-    for (const auto& [table, all] : by_table) {
+    for (auto& [table, all] : by_table) {
       const TableMapping& mapping = mapping_of(table);
+      std::erase_if(all, [&](std::size_t i) { return !mapping.can_hold(wanted[i].key); });
       for (std::span<const std::size_t> rest{all}; !rest.empty();) {
         const auto places = rest.first(std::min(rest.size(), kKeysPerQuery));
         rest = rest.subspan(places.size());
@@ -52,9 +53,7 @@ class Reader : public Snapshot {
 
   [[nodiscard]] std::vector<std::string> keys(const KeySearch& search) const override {
     const TableMapping& mapping = mapping_of(search.table);
-    if (mapping.relation() == nullptr || search.columns == 0) {
-      return scan_for_keys(*this, search);
-    }
+    if (!mapping.can_search()) return scan_for_keys(*this, search);
     const auto sql = mapping.search(search);
     const Result found = execute([&](Connection& it) { return it.run(sql.first, sql.second); });
     std::vector<std::string> keys(static_cast<std::size_t>(found.rows()));

@@ -111,6 +111,13 @@ class Script {
     }
   }
 
+  /// Adds a trigger that rejects a new or renamed key, which would have no timer.
+  void fix_keys(const TableMapping& mapping) {
+    const std::string key = names(mapping, Role::Key);
+    trigger("keys", key.empty() ? "INSERT" : "INSERT OR UPDATE OF " + key, mapping.name(),
+            "STATEMENT", "_refuse", "only rows can start a window or a silence, so the key");
+  }
+
   void make_stage(const TableMapping& mapping) {
     const Relation& relation = *mapping.relation();
     const std::string& table = mapping.name();
@@ -283,8 +290,8 @@ void change_job(Connection& connection, const Url& url, const Catalog& before,
     if (before.stages().contains(table)) continue;
     const TableMapping& mapping = after.mapping(table);
     if (!has_same_table(before, mapping)) script.make_stage(mapping);
-    const bool has_timers = stage["operator"]["op"] == Value{"stateful_map"};
-    script.guard(mapping, has_timers ? "" : std::to_string(table + 1));
+    script.guard(mapping, stores_timers(stage) ? "" : std::to_string(table + 1));
+    if (derives_timers(stage)) script.fix_keys(mapping);
   }
   script.run();
   list_stages(connection, script.schema(), after.job());

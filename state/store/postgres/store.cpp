@@ -32,6 +32,7 @@ class TableWriter {
   void add(const Changes& changes) {
     constexpr std::size_t kMaxBytes = std::size_t{4} << 20;
     for_each_change(changes.bytes(), [&](const Change& change) {
+      if (!change.value && !mapping_->can_hold(change.key)) return;
       const EntryKey lookup{changes.bucket(), change.key};
       change.value ? mapping_->push_row(lookup, *change.value, rows_)
                    : mapping_->push_key(lookup, erased_);
