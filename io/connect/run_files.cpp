@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "io/connect/registry.hpp"
+#include "state/job/stage_kinds.hpp"
 
 namespace stillwell {
 namespace {
@@ -33,7 +34,8 @@ void check_endpoints(std::span<const Endpoint> all, const Job& job) {
   }
   for (const Stage& stage : job.stages) {
     if (stage.op.signature().emit_mode != detail::EmitMode::Lookup) continue;
-    const Value& table = stage.op.signature().description["table"];
+    const Value settings = detail::stage_settings(stage);
+    const Value& table = settings["table"];
     if (!table.is<std::string>()) continue;
     for (const Endpoint& written : all) {
       if (written.role != "input") check_distinct({"lookup table", table.as_string()}, written);
