@@ -6,10 +6,32 @@
 #include <fmt/format.h>
 
 #include "state/job/stage_kinds.hpp"
+#include "state/job/text_values.hpp"
+#include "state/job/window_states.hpp"
 #include "stillwell/core/key_index.hpp"
 #include "stillwell/core/text.hpp"
 
 namespace stillwell::detail {
+namespace {
+
+/// A job extends some operators to texts, which only their stored schema shows.
+AnyOperator fit_to_schema(const AnyOperator& op, const Value& schema,
+                          ColumnRole role = ColumnRole::Unknown) {
+  const Signature& signature = op.signature();
+  if (signature.schema == schema) return op;
+  if (signature.text_use != TextUse::None) return with_texts(op, role);
+  if (signature.emit_mode != EmitMode::Window || schema["open"].as_list().empty()) return op;
+  const Value& pane = schema["open"].as_list().front();
+  WindowDefinition definition = window_of(op);
+  for (Stage& aggregate : definition.aggregate) {
+    const bool has_texts = pane["results"][aggregate.name].is<Value::Object>();
+    aggregate.op = fit_to_schema(aggregate.op, pane["states"][aggregate.name],
+                                 has_texts ? ColumnRole::Unknown : ColumnRole::Number);
+  }
+  return make_window(std::move(definition));
+}
+
+}  // namespace
 
 bool describes_map(const Value& stage) { return stage["operator"]["op"] == Value{"stateful_map"}; }
 bool describes_window(const Value& stage) { return stage["operator"]["op"] == Value{"window"}; }
@@ -126,7 +148,8 @@ Operators operators_of(const Value& job, const Catalogue* catalogue) {
   for (const auto& [name, stage] : job["stages"].as_object()) {
     if (describes_lookup(stage)) continue;
     try {
-      const AnyOperator op = make_operator(stage["operator"], *catalogue);
+      const AnyOperator op =
+          fit_to_schema(make_operator(stage["operator"], *catalogue), stage["schema"]);
       const Signature& signature = op.signature();
       if (signature.schema == stage["schema"] &&
           signature.state_version == stage["state_version"]) {
