@@ -29,8 +29,8 @@ std::shared_ptr<ArrayColumn> import_arrow(const py::capsule& capsule);
 /// Builds an operator from the result of `stillwell._map.StatefulMap._parts`.
 AnyOperator make_map(const py::dict& parts);
 
-/// A job is passed as a dict of its settings and `stages`. Each stage is a dict of `name`,
-/// `inputs`, `target`, and either `operator`, which is a description, or the parts of a `map`.
+/// A job is passed as a dict of its settings, `stages` and, optionally, `outputs`. Each stage has
+/// its job-file form, except that a stateful map has its `parts` in place of parameters.
 Job job_from(const py::dict& job);
 
 /// `stillwell.Row`. It reads the pipeline's row during a handler's call. If the handler keeps it,

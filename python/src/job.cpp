@@ -1,6 +1,7 @@
 #include "bindings.hpp"
 #include "io/connect/registry.hpp"
 #include "state/job/settings.hpp"
+#include "state/job/stage_kinds.hpp"
 #include "state/runtime/stats.hpp"
 #include "stillwell/io/job_file.hpp"
 
@@ -29,14 +30,47 @@ py::object describe_counters() {
 py::object describe(const Job& job) {
   Value::List stages;
   for (const Stage& stage : job.stages) {
-    stages.push_back(Value::object({{"name", stage.name},
-                                    {"operator", stage.op.signature().description},
-                                    {"inputs", Value::strings(stage.inputs)},
-                                    {"target", stage.target.empty() ? Value{} : stage.target}}));
+    stages.push_back(stage_settings(stage));
+    stages.back().set("name", stage.name);
+  }
+  Value::List outputs;
+  for (const Destination& output : job.destinations) {
+    outputs.push_back(Value::object({{"to", output.to},
+                                     {"format", output.format},
+                                     {"where", output.where},
+                                     {"columns", Value::strings(output.columns)}}));
   }
   Value settings = job.settings();
   settings.set("stages", stages);
+  settings.set("outputs", outputs);
   return to_python(settings);
+}
+
+Stage stage_from(py::handle settings) {
+  if (settings["op"].cast<std::string>() != "stateful_map") {
+    return read_stage(to_value(settings), builtin_catalogue());
+  }
+  const auto setting = [&](const char* name) { return to_value(settings.attr("get")(name)); };
+  Stage stage{setting("name").as_string(), make_map(settings["parts"]),
+              setting("input").as_strings()};
+  if (settings.contains("by")) stage.by = setting("by").as_strings();
+  if (settings.contains("when")) stage.when = setting("when").as_string();
+  return stage;
+}
+
+Destination destination_from(const Value& output) {
+  return {.to = output["to"].as_string(),
+          .format = output["format"].as_string(),
+          .where = output["where"].as_string(),
+          .columns = output["columns"].as_strings()};
+}
+
+/// Whether an operator's stage has to name input columns.
+bool needs_input(py::handle description) {
+  const AnyOperator op = builtin_catalogue().make(to_value(description));
+  const Signature& signature = op.signature();
+  return signature.named_inputs.empty() &&
+         signature.arity.least > signature.parameter_inputs.size();
 }
 
 }  // namespace
@@ -44,16 +78,16 @@ py::object describe(const Job& job) {
 Job job_from(const py::dict& job) {
   Job made;
   for (const auto& [name, setting] : job) {
-    if (name.cast<std::string>() != "stages") made.set(name.cast<std::string>(), to_value(setting));
-  }
-  for (const py::handle stage : job["stages"]) {
-    const std::vector<std::string> inputs = to_value(stage["inputs"]).as_strings();
-    const AnyOperator op = stage.contains("map") ? make_map(stage["map"])
-                                                 : builtin_catalogue().make(
-                                                       to_value(stage["operator"]), inputs.size());
-    const Value target = to_value(stage["target"]);
-    made.stages.push_back({to_value(stage["name"]).as_string(), op, inputs,
-                           target.is_null() ? "" : target.as_string()});
+    const auto text = name.cast<std::string>();
+    if (text == "stages") {
+      for (const py::handle stage : setting) made.stages.push_back(stage_from(stage));
+    } else if (text == "outputs") {
+      for (const py::handle output : setting) {
+        made.destinations.push_back(destination_from(to_value(output)));
+      }
+    } else {
+      made.set(text, to_value(setting));
+    }
   }
   made.check();
   return made;
@@ -68,6 +102,9 @@ void bind_job(py::module_& module) {
   module.def("parse_job", [](std::string_view text) {
     return describe(parse_job(text, "the job", builtin_catalogue()));
   });
+  module.def("check_job", [](const py::dict& job) { (void)job_from(job); });
+  module.def("check_stage", [](const py::dict& settings) { (void)stage_from(settings); });
+  module.def("needs_input", needs_input);
   module.def("format_job", [](const py::dict& job) { return format_job(job_from(job)); });
 }
 

@@ -114,6 +114,16 @@ class PythonPipeline {
   py::tuple drain() {
     return describe_results(without_gil([](Pipeline& it) { return it.drain(); }));
   }
+  /// `is_formatted` is false for a date or a time object, to which `time_format` does not apply.
+  py::tuple advance(py::handle given, bool is_formatted, bool commit) {
+    const std::optional<Duration> inferred = without_gil(&Pipeline::stats).time_unit;
+    const Job& job = open().job();
+    const TimeParser parser{is_formatted ? job.time_format : std::string{}, job.timezone,
+                            job.ambiguous_time};
+    const Time time = to_time(given, job.time_unit ? job.time_unit : inferred, &parser);
+    if (time == kNoTime) throw UsageError("advance needs a time");
+    return describe_results(without_gil([&](Pipeline& it) { return it.advance(time, commit); }));
+  }
   py::tuple release_idle(bool commit) {
     return describe_results(without_gil([&](Pipeline& it) { return it.release_idle(commit); }));
   }
@@ -123,7 +133,8 @@ class PythonPipeline {
   }
   void commit() { without_gil(&Pipeline::commit); }
 
-  /// Each input and output is a path as bytes, or an adapter from `stillwell._ends`.
+  /// Each input and output is a path as bytes, or an adapter from `stillwell._ends`. An output of
+  /// None stands for the job's destinations.
   void run(const py::list& inputs, const py::object& output, py::handle settings) {
     std::optional<py::error_already_set> interrupt;
     const FileRunOptions options = run_options_from(settings, warnings_, interrupt);
@@ -139,8 +150,12 @@ class PythonPipeline {
     if (py::hasattr(output, "publish"))
       sink = outbox_sink(std::make_shared<PythonPublisher>(output));
     if (py::hasattr(output, "rewind")) sink = std::make_unique<PythonSink>(output);
-    const OutputEnd to = sink ? OutputEnd{sink.get()} : OutputEnd{output.cast<std::string>()};
-    without_gil([&](Pipeline& pipeline) { run_ends(pipeline, std::move(from), to, options); });
+    if (output.is_none()) {
+      without_gil([&](Pipeline& pipeline) { run_ends(pipeline, std::move(from), options); });
+    } else {
+      const OutputEnd to = sink ? OutputEnd{sink.get()} : OutputEnd{output.cast<std::string>()};
+      without_gil([&](Pipeline& pipeline) { run_ends(pipeline, std::move(from), to, options); });
+    }
     if (interrupt) throw py::error_already_set{*interrupt};
   }
 
@@ -247,6 +262,7 @@ void bind_pipeline(py::module_& module) {
                     std::vector<std::string>>())
       .def("process", &PythonPipeline::process)
       .def("drain", &PythonPipeline::drain)
+      .def("advance", &PythonPipeline::advance)
       .def("release_idle", &PythonPipeline::release_idle)
       .def("pending", &PythonPipeline::pending)
       .def("confirm", &PythonPipeline::confirm)

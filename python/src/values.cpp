@@ -1,18 +1,36 @@
 #include "values.hpp"
 
+#include <algorithm>
+#include <bit>
+#include <functional>
 #include <type_traits>
+#include <utility>
 
 #include "array_column.hpp"
 #include "core/data/convert.hpp"
+#include "state/job/time_parser.hpp"
 
 namespace stillwell::detail::python {
 namespace {
 
+/// Converts a text column. Equal texts, such as keys, mostly share one object.
 py::array to_objects(const Column& column) {
+  constexpr std::size_t kMostHashes = std::size_t{1} << 14;
+  const auto texts = std::get<std::span<const std::string_view>>(column.cells);
+  // The latest row with each hash.
+  std::vector<std::size_t> latest(std::bit_ceil(std::min(texts.size(), kMostHashes)), texts.size());
   const py::array objects = py::module_::import("numpy").attr("empty")(column.size(), "O");
   auto* const cells = static_cast<PyObject**>(const_cast<void*>(objects.data()));
-  for (std::size_t row = 0; row < column.size(); ++row) {
-    Py_XSETREF(cells[row], to_python(column.cell(row)).release().ptr());
+  const auto convert = [&](std::size_t row) -> py::object {
+    if (column.kind(row) != CellKind::Plain) return to_python(column.cell(row));
+    const std::size_t hash = std::hash<std::string_view>{}(texts[row]);
+    const std::size_t before = std::exchange(latest[hash & (latest.size() - 1)], row);
+    if (before >= row || texts[before] != texts[row]) return to_str(texts[row]);
+    return py::reinterpret_borrow<py::object>(cells[before]);
+  };
+  for (std::size_t row = 0; row < texts.size(); ++row) {
+    PyObject* const cell = convert(row).release().ptr();
+    Py_XSETREF(cells[row], cell);
   }
   return objects;
 }
@@ -41,6 +59,9 @@ Value to_value(py::handle object) {
       members.push_back({to_value(name).as_string(), to_value(item)});
     }
     return members;
+  }
+  if (py::isinstance(object, py::module_::import("numpy").attr("datetime64"))) {
+    return to_time(object);
   }
   throw UsageError("expected a number, a text or a list, found " + std::string{py::repr(object)});
 }
@@ -128,7 +149,7 @@ py::list to_names(const std::vector<std::string>& names) {
   return texts;
 }
 
-Time to_time(py::handle object, std::optional<Duration> unit) {
+Time to_time(py::handle object, std::optional<Duration> unit, const TimeParser* parser) {
   if (object.is_none()) return kNoTime;
   std::int64_t count = 0;
   std::shared_ptr<ArrayColumn> imported;
@@ -143,7 +164,8 @@ Time to_time(py::handle object, std::optional<Duration> unit) {
   std::vector<Time> scratch;
   Problems problems;
   TimeScale scale{unit};
-  const Time time = *read_times(column, "time", scale, scratch, problems);
+  const Time time = parser != nullptr ? *parser->read(column, "time", {}, scale, scratch, problems)
+                                      : *read_times(column, "time", scale, scratch, problems);
   if (!problems.empty()) throw InputError(problems.front().text());
   return time;
 }
@@ -155,10 +177,11 @@ py::tuple describe_results(Results results) {
   py::list earlier;
   for (Results::Earlier& group : results.earlier) {
     earlier.append(py::make_tuple(to_names(group.names), to_arrays(std::move(group.columns)),
-                                  to_python(group.notes)));
+                                  to_python(group.notes), to_names(group.source_names)));
   }
   return py::make_tuple(to_names(results.names), to_arrays(std::move(results.columns)), rows,
-                        earlier, py::array{std::ssize(results.causes), results.causes.data()});
+                        earlier, py::array{std::ssize(results.causes), results.causes.data()},
+                        results.summarises);
 }
 
 }  // namespace stillwell::detail::python

@@ -10,11 +10,15 @@
 
 // Conversions between C++ and Python objects, which need the GIL, and helpers for releasing it.
 
+namespace stillwell::detail {
+class TimeParser;
+}  // namespace stillwell::detail
+
 namespace stillwell::detail::python {
 
 namespace py = pybind11;
 
-/// Takes None, bool, int, float and str, and lists and dicts of them.
+/// Takes None, bool, int, float, str and `numpy.datetime64`, and lists and dicts of them.
 Value to_value(py::handle object);
 
 /// A time becomes a `numpy.datetime64`.
@@ -33,8 +37,10 @@ py::array to_array(OwnedColumn column);
 py::list to_arrays(std::vector<OwnedColumn> columns);
 py::list to_names(const std::vector<std::string>& names);
 
-/// Converts a time argument of `update`. None gives `kNoTime`. A number is in `unit`, if given.
-Time to_time(py::handle object, std::optional<Duration> unit = {});
+/// Converts a time argument. None gives `kNoTime`. A number is in `unit`, and a text is read by
+/// `parser`, if they are given.
+Time to_time(py::handle object, std::optional<Duration> unit = {},
+             const TimeParser* parser = nullptr);
 
 /// The arguments of `stillwell._frames.Results`.
 py::tuple describe_results(Results results);

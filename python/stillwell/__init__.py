@@ -1,6 +1,7 @@
 """Ready-made stateful transforms for streams, with keyed state and exactly-once commit."""
 
 from stillwell import _core
+from stillwell._col import col as col
 from stillwell._core import Row as Row
 from stillwell._ends import Publisher as Publisher
 from stillwell._ends import Sink as Sink
@@ -25,6 +26,9 @@ from stillwell._plot import plot as plot
 from stillwell._rows import Rows as Rows
 from stillwell._server import Server as Server
 from stillwell._server import serve as serve
+from stillwell._stages import Lookup as Lookup
+from stillwell._stages import Silence as Silence
+from stillwell._stages import Window as Window
 from stillwell._state import State as State
 from stillwell._state import Verification as Verification
 from stillwell._state import open_state as open_state

@@ -134,7 +134,7 @@ def from_tree(tree: Any, allow_pickle: bool = False) -> Any:
 
 
 def from_literal(text: str) -> Any:
-    return from_tree(json.loads(text))
+    return float(text) if text in ("inf", "-inf") else from_tree(json.loads(text))
 
 
 def is_null(cell: Any) -> bool:

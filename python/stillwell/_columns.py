@@ -3,8 +3,10 @@
 import datetime
 import decimal
 import importlib
+import itertools
 import json
 import numbers
+import operator
 import sys
 import uuid
 from collections.abc import Callable, Iterable, Mapping
@@ -41,7 +43,7 @@ def missing_in(array: NDArray[Any]) -> NDArray[np.bool_]:
     if np.ma.isMA(array):
         return np.ma.getmaskarray(array)
     if array.dtype == object:
-        return np.fromiter((cell is None for cell in array), bool, len(array))
+        return np.fromiter(map(operator.is_, array, itertools.repeat(None)), bool, len(array))
     missing: NDArray[np.bool_] = array < 0 if is_flags(array) else np.isnan(array)
     return missing
 
@@ -163,6 +165,16 @@ def _as_array(values: Any) -> Any:
     kind = array.dtype.kind
     is_lossy = kind in "US" or (kind == "f" and (np.abs(array) >= 2.0**53).any())
     return _objects(values) if array.ndim == 1 and is_lossy else array
+
+
+def as_cells(values: Any) -> Iterable[Any]:
+    """A column's cells as objects."""
+    if isinstance(values, (list, tuple)):
+        return values
+    array = _as_array(values)
+    is_plain = isinstance(array, np.ndarray) and array.dtype.kind in "biuf"
+    cells: Iterable[Any] = array.tolist() if is_plain else _objects(array)
+    return cells
 
 
 def _import(name: str, values: Any, describe: Callable[[Any], object], whole: bool) -> _core.Column:

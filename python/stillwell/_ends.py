@@ -2,7 +2,7 @@
 
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -12,6 +12,7 @@ from stillwell import _core, _frames
 from stillwell._cells import from_tree, to_tree
 from stillwell._columns import as_numpy
 from stillwell._errors import InputError, UsageError
+from stillwell._values import as_names, fixed_place
 
 Rows = dict[str, NDArray[Any]]
 
@@ -151,7 +152,25 @@ def adapt_inputs(inputs: Any, key: list[str]) -> list[object]:
     ]
 
 
+def describe_outputs(outputs: Sequence[Mapping[str, Any]]) -> list[dict[str, Any]]:
+    """A job's destinations, each with all of its settings."""
+    if not isinstance(outputs, Sequence) or not all(isinstance(it, Mapping) for it in outputs):
+        raise UsageError('outputs must be a list of dicts, as in [{"to": "out.csv"}]')
+    described = []
+    for output in outputs:
+        for name in output.keys() - {"to", "format", "where", "columns"}:
+            raise UsageError(f"an output takes to, format, where and columns, not {name!r}")
+        if not isinstance(output.get("to"), (str, os.PathLike)) or not output["to"]:
+            raise UsageError(f'an output needs a path or a URL as "to": {output!r:.200}')
+        texts = {name: output.get(name) or "" for name in ("format", "where")}
+        columns = as_names(output.get("columns"))
+        described.append({"to": fixed_place(output["to"]), **texts, "columns": columns})
+    return described
+
+
 def adapt_output(output: Any) -> object:
+    if output is None:
+        return None
     if isinstance(output, Publisher):
         return _PublisherAdapter(output)
     return _SinkAdapter(output) if isinstance(output, Sink) else os.fsencode(output)

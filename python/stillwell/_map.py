@@ -15,9 +15,8 @@ import numpy as np
 from stillwell._codec import Reader, decode_plain
 from stillwell._core import Row
 from stillwell._errors import UsageError
-from stillwell._operator import Stage
+from stillwell._operator import Stage, StageLike
 from stillwell._state_type import Hints, StateType
-from stillwell._values import as_names
 
 StateT = TypeVar("StateT")
 Handler: TypeAlias = Callable[[StateT, Row], Any]
@@ -47,7 +46,7 @@ def _output_type(name: str, kind: Any) -> str:
     return found
 
 
-class StatefulMap(Generic[StateT]):
+class StatefulMap(StageLike, Generic[StateT]):
     """A handler with one state for each key. `stateful_map` makes one.
 
     Use it directly as a pipeline stage. Calling it calls the handler.
@@ -113,7 +112,7 @@ class StatefulMap(Generic[StateT]):
 
     def on(self, *inputs: str | Sequence[str]) -> Stage:
         """Returns this map as a stage that requires these columns. It still sees all columns."""
-        return Stage(self, tuple(name for item in inputs for name in as_names(item)))
+        return self._as_stage().on(*inputs)
 
     def _upgraded(self, version: int, schema: Any, data: bytes) -> bytes:
         assert self._upgrade is not None

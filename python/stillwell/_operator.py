@@ -6,7 +6,7 @@ import collections
 import datetime
 import functools
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, TypeAlias, TypeVar, cast, get_args
 
 import numpy as np
@@ -18,6 +18,7 @@ from stillwell._values import as_names, plain
 
 if TYPE_CHECKING:
     from stillwell._map import StatefulMap
+    from stillwell._stages import _Builtin
 
 Duration: TypeAlias = str | datetime.timedelta | np.timedelta64
 Time: TypeAlias = int | float | str | datetime.date | np.datetime64
@@ -83,7 +84,36 @@ def _times(time: Any, unit: TimeUnit | None) -> _core.Column | None:
     return None if time is None else import_column("time", _in_unit(time, unit))
 
 
-class Operator:
+def column_names(columns: Sequence[str | Sequence[str]]) -> tuple[str, ...]:
+    return tuple(name for item in columns for name in as_names(item))
+
+
+class StageLike:
+    """Anything that can be a pipeline's stage."""
+
+    __slots__ = ()
+
+    def _as_stage(self) -> Stage:
+        return Stage(cast(Any, self), ())
+
+    def by(self, *columns: str | Sequence[str]) -> Stage:
+        """A stage with its own key, in place of the job's. With no columns, all rows share one."""
+        return replace(self._as_stage(), key=column_names(columns))
+
+    def when(self, condition: str) -> Stage:
+        """A stage that takes only the rows where an expression is true.
+
+        Other rows pass, with missing outputs. After several calls, every condition must be true.
+        """
+        if not isinstance(condition, str) or not condition.strip():
+            raise UsageError(f'when takes an expression such as "kw > 0", not {condition!r:.80}')
+        stage = self._as_stage()
+        if stage.condition is not None:
+            condition = f"({stage.condition}) and ({condition})"
+        return replace(stage, condition=condition)
+
+
+class Operator(StageLike):
     """Validated parameters, and one state that `update` advances.
 
     `|`, `pick` and `on` copy only the parameters, so their results start with a new state. A pickle
@@ -118,8 +148,7 @@ class Operator:
 
     def on(self, *inputs: str | Sequence[str], target: str | None = None) -> Stage:
         """A pipeline's stage that runs this operator on the named columns."""
-        names = [name for item in inputs for name in as_names(item)]
-        return Stage(self, tuple(names), None if target is None else str(target))
+        return self._as_stage().on(*inputs, target=target)
 
     def flush(self) -> list[Any]:
         """Ends the segment, and returns the outputs of the rows still held for look-ahead."""
@@ -326,14 +355,34 @@ class Model(Operator):
 
 
 @dataclass(frozen=True)
-class Stage:
-    """An operator on named columns. `Operator.on` makes one."""
+class Stage(StageLike):
+    """An operator on named columns. `on`, `by` and `when` each make one, in any order."""
 
-    operator: Operator | StatefulMap[Any]
+    operator: Operator | StatefulMap[Any] | _Builtin
     inputs: tuple[str, ...]
+    # Older pickles lack the later fields, and so get these defaults.
     target: str | None = None
+    key: tuple[str, ...] | None = None
+    condition: str | None = None
+
+    def _as_stage(self) -> Stage:
+        return self
+
+    def on(self, *inputs: str | Sequence[str], target: str | None = None) -> Stage:
+        """This stage on the named columns."""
+        if not hasattr(self.operator, "on"):
+            raise UsageError(f"a {type(self.operator).__name__} takes no input columns")
+        if target is not None and not isinstance(self.operator, Operator):
+            raise UsageError("a stateful map takes no target")
+        named = None if target is None else str(target)
+        return replace(self, inputs=column_names(inputs), target=named)
 
     def __repr__(self) -> str:
-        operator = f"({self.operator!r})" if " | " in repr(self.operator) else repr(self.operator)
+        is_chain = isinstance(self.operator, Operator) and "steps" in self.operator.description
+        code = f"({self.operator!r})" if is_chain else repr(self.operator)
         target = [] if self.target is None else [f"target={self.target!r}"]
-        return f"{operator}.on({', '.join([*map(repr, self.inputs), *target])})"
+        calls = "" if self.key is None else f".by({', '.join(map(repr, self.key))})"
+        calls += "" if self.condition is None else f".when({self.condition!r})"
+        if self.inputs or target or (not calls and hasattr(self.operator, "on")):
+            code += f".on({', '.join([*map(repr, self.inputs), *target])})"
+        return code + calls

@@ -2,21 +2,24 @@
 
 from __future__ import annotations
 
+import datetime
 import os
 import threading
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias, TypeVar, cast
 
+import numpy as np
+
 from stillwell import _core, _frames, _html
 from stillwell._columns import import_key, key_text
-from stillwell._ends import Publisher, Sink, Source, adapt_inputs, adapt_output
+from stillwell._ends import Publisher, Sink, Source, adapt_inputs, adapt_output, describe_outputs
 from stillwell._errors import UsageError, warn
-from stillwell._map import StatefulMap
-from stillwell._operator import Duration, Operator, Stage, from_description
+from stillwell._operator import Duration, StageLike, Time, from_description
 from stillwell._rows import Rows, sql_parameters
 from stillwell._settings import job_settings, takes_settings
-from stillwell._values import as_names, plain
+from stillwell._stages import describe_stages, operator_description, stage_from
+from stillwell._values import as_names, fixed_place, plain
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -29,33 +32,14 @@ Workers: TypeAlias = int | Literal["auto"]
 FrameT = TypeVar("FrameT")
 
 
-def _describe_stage(name: str, stage: object) -> dict[str, Any]:
-    if isinstance(stage, StatefulMap) or (
-        isinstance(stage, Operator) and stage._stream.named_inputs()
-    ):
-        stage = stage.on()
-    if not isinstance(stage, Stage):
-        raise UsageError(f'stage "{name}" must name its columns, as in sw.Mean().on("temp")')
-    described = {"name": name, "inputs": list(stage.inputs), "target": stage.target}
-    if isinstance(stage.operator, StatefulMap):
-        return described | {"map": stage.operator._parts()}
-    return described | {"operator": stage.operator.description}
-
-
-def _fixed_place(path: StrPath) -> StrPath:
-    """Returns a location that stays valid if the working directory changes."""
-    return path if path == "-" or _core.has_scheme(os.fsencode(path)) else os.path.abspath(path)
-
-
-def describe_stages(stages: Mapping[str, object]) -> list[dict[str, Any]]:
-    return [_describe_stage(name, stage) for name, stage in stages.items()]
-
-
 class Pipeline:
     """Runs stages over rows, with one state for each key and stage.
 
     Each stage reads input columns, or those of earlier stages. The job's settings, such as `key`
     and `time`, are keyword arguments with the names that they have in a job file.
+
+    `outputs` are where `run` writes if it is given no output, all in one commit. Each is a dict of
+    `to`, which is a path or a URL, and optionally its own `where`, `columns` and `format`.
 
     `store` is a folder or a postgresql:// URL. With a store, states and positions are committed
     together, and a new pipeline resumes from the last commit. If the job has changed, `evolve`
@@ -72,7 +56,8 @@ class Pipeline:
     def __init__(
         self,
         *,
-        stages: Mapping[str, Stage | Operator | StatefulMap[Any]],
+        stages: Mapping[str, StageLike],
+        outputs: Sequence[Mapping[str, Any]] | None = None,
         store: StrPath | None = None,
         evolve: bool = False,
         reset: str | Sequence[str] | None = None,
@@ -85,16 +70,21 @@ class Pipeline:
             raise UsageError('stages must be a dict, as in {"average": sw.Mean().on("temp")}')
         self._job = job_settings(settings)
         self._job["stages"] = describe_stages(stages)
+        self._job["outputs"] = describe_outputs(outputs or [])
         self._core = _core.Pipeline(
             self._job,
             None if store is None else os.fsencode(store),
-            None if rejects is None else os.fsencode(_fixed_place(rejects)),
+            None if rejects is None else os.fsencode(fixed_place(rejects)),
             overwrite,
             evolve,
             as_names(reset),
         )
         self._guard_formulas = guard_formulas
         self._reads = self._core.reads()
+        own_keys = [name for stage in self._job["stages"] for name in stage.get("by", ())]
+        self._key_columns = self._job["key"] + own_keys
+        self._ops = {stage["op"] for stage in self._job["stages"]}
+        self._is_drained = False
         self._lock = threading.RLock()
         self._stages = dict(stages)
         self._store = None if store is None else _core.store_name(os.fsencode(store))
@@ -106,11 +96,8 @@ class Pipeline:
         """A pipeline from a job file's path or text. `options` are the constructor's."""
         is_text = isinstance(job, str) and "\n" in job
         settings = _core.parse_job(str(job)) if is_text else _core.read_job(os.fsencode(job))
-        _core.format_job(settings)  # Checks it, before stages of one name could merge.
-        settings["stages"] = {
-            s["name"]: from_description(s["operator"]).on(s["inputs"], target=s["target"])
-            for s in settings["stages"]
-        }
+        _core.check_job(settings)  # Before stages of one name could merge.
+        settings["stages"] = {it["name"]: stage_from(it) for it in settings["stages"]}
         return cls(**(settings | options))
 
     def to_job(self, path: StrPath | None = None) -> str:
@@ -132,7 +119,8 @@ class Pipeline:
         """Processes a frame's rows in order, and returns the emitted rows with the stages' columns.
 
         The frame is a dict of arrays, or a pandas, Polars or Arrow frame. The result is of the same
-        kind. A bad row goes to the rejects. Without rejects it raises, and no row is applied.
+        kind. If the job has a window, the result has only the key and time columns and the outputs.
+        A bad row goes to the rejects. Without rejects it raises, and no row is applied.
 
         `offsets` are the caller's source positions after the frame; the result then stays in
         `pending` until it is confirmed. `ids` has an id for each row: a repeated id changes
@@ -145,7 +133,7 @@ class Pipeline:
         if not isinstance(places, dict) or not all(isinstance(name, str) for name in places):
             raise UsageError('offsets must be a dict whose keys are texts, as in {"orders": 1200}')
         results = self._take(rows, places, ids, final, commit)
-        return cast(FrameT, results.as_frame(rows, self._job["columns"]))
+        return cast(FrameT, results.as_frame(rows, self._job))
 
     def _take(
         self,
@@ -158,19 +146,31 @@ class Pipeline:
         id_column = None if ids is None else import_key("ids", ids)
         with self._lock:
             results = self._core.process(
-                _frames.Reader(rows, self._job["key"]), places, id_column, final, commit
+                _frames.Reader(rows, self._key_columns), places, id_column, final, commit
             )
+            self._is_drained = final or (self._is_drained and not len(rows))
             self._core.give_warnings()
         return _frames.Results(*results)
 
     def drain(self) -> Any:
-        """Releases all held rows, fires all timers, commits, and returns the emitted rows.
+        """Releases all held rows and open windows, fires all timers, commits, and returns the rows.
 
         The result is the kind of frame that the rows arrived in, or a dict for rows from a file.
         Once `offsets` or `ids` have been used, the rows stay in `pending` until confirmed.
         """
         with self._lock:
-            return self._as_frame(self._core.drain())
+            results = self._core.drain()
+            self._is_drained = True
+            return self._as_frame(results)
+
+    def advance(self, time: Time, *, commit: bool = True) -> Any:
+        """Moves the stream clock forward to `time`, and returns the rows that become due.
+
+        `time` has any form that the job's time column could have. The result is as for `drain`.
+        """
+        is_formatted = not isinstance(time, (datetime.date, np.datetime64))
+        with self._lock:
+            return self._as_frame(self._core.advance(time, is_formatted, commit))
 
     def release_idle(self, *, commit: bool = True) -> Any:
         """Like `drain`, but only for the held rows of keys that were idle for `idle_timeout`."""
@@ -182,7 +182,9 @@ class Pipeline:
         """The rows that were returned and not yet confirmed, as one frame, or else None."""
         with self._lock:
             results = self._core.pending()
-        return None if _frames.Results(*results).rows is None else self._as_frame(results)
+        rows = _frames.Results(*results).rows
+        is_empty = rows is None or ("window" in self._ops and not len(rows))
+        return None if is_empty else self._as_frame(results)
 
     def confirm(self, *, commit: bool = True) -> None:
         """Marks all pending rows as delivered."""
@@ -195,12 +197,12 @@ class Pipeline:
             self._core.commit()
 
     def _as_frame(self, results: tuple[Any, ...]) -> Any:
-        return _frames.Results(*results).as_frame(None, self._job["columns"])
+        return _frames.Results(*results).as_frame(None, self._job)
 
     def run(
         self,
         input: StrPath | Source | Sequence[StrPath | Source],  # noqa: A002
-        output: StrPath | Sink | Publisher,
+        output: StrPath | Sink | Publisher | None = None,
         *,
         input_format: Format | None = None,
         output_format: Format | None = None,
@@ -221,13 +223,15 @@ class Pipeline:
         An input is a file, a folder, a glob, a kafka:// URL or a `Source`. Several inputs are
         merged by time. Held rows are drained at the end of the input, unless `keep_open` or
         `follow` is set. The run resumes from the committed positions. A bad row, or Ctrl-C, raises
-        after the rows before it are committed.
+        after the rows before it are committed. Without `output`, it writes to the job's `outputs`.
 
         A file is UTF-8 unless it has a byte order mark or `encoding` is given. Its `delimiter` and
         `decimal` mark are detected unless given. `missing` adds spellings of a missing value. With
         `quoting="none"`, a quote is an ordinary character. `column_names` are for a file that has
         no header.
         """
+        if output is None and not self._job["outputs"]:
+            raise UsageError("give run an output, or give the pipeline outputs")
         settings = {
             "input_format": input_format,
             "output_format": output_format,
@@ -245,7 +249,9 @@ class Pipeline:
             "overwrite": overwrite,
         }
         with self._lock:
-            self._core.run(adapt_inputs(input, self._job["key"]), adapt_output(output), settings)
+            self._is_drained = False
+            self._core.run(adapt_inputs(input, self._key_columns), adapt_output(output), settings)
+            self._is_drained = not (keep_open or follow)
             self._core.give_warnings()
             return self.stats
 
@@ -288,15 +294,17 @@ class Pipeline:
         Give a value for each key column; KeyError if it is unknown. The copy reads a frame by the
         stage's column names.
         """
+        described: dict[str, Any] = next((s for s in self._job["stages"] if s["name"] == stage), {})
+        if (op := described.get("op")) in ("stateful_map", "window", "silence", "lookup"):
+            kind = str(op).replace("_", " ")
+            raise UsageError(f'stage "{stage}" is a {kind}; `state` shows its state')
         with self._lock:
             saved = self._core.save(stage, [key_text(part) for part in key])
-        (described,) = (it for it in self._job["stages"] if it["name"] == stage)
-        if "map" in described:
-            raise UsageError(f'stage "{stage}" is a stateful map; `state` shows its state')
         if saved is None:
             raise KeyError(key[0] if len(key) == 1 else key)
-        model = from_description(described["operator"], saved, len(described["inputs"]))
-        model._stream.names = model._stream.names or described["inputs"]
+        inputs = described.get("input", [])
+        model = from_description(operator_description(described), saved, len(inputs))
+        model._stream.names = model._stream.names or inputs
         return model
 
     def sql(self, statement: str, parameters: Sequence[Any] = (), *, dry_run: bool = False) -> Rows:
@@ -313,11 +321,12 @@ class Pipeline:
             self._core.close(is_clean)
             was_open, self._is_open = self._is_open, False
             stats = self.stats
-        waiting = [
-            _html.counted(stats[name], noun)
-            for name, noun in (("rows_held", "held row"), ("timers", "timer"))
-            if stats[name]
-        ]
+        waiting = [_html.counted(stats["rows_held"], "held row")] if stats["rows_held"] else []
+        # A silence keeps its timers through a drain. Open windows count as timers.
+        if stats["timers"] and not self._is_drained:
+            others = " or timers" if self._ops & {"silence", "stateful_map"} else ""
+            timers = _html.counted(stats["timers"], "timer")
+            waiting.append(f"open windows{others}" if "window" in self._ops else timers)
         if was_open and is_clean and self._store is None and waiting:
             warn(
                 f"the pipeline was closed with {' and '.join(waiting)}, and has no store to keep "

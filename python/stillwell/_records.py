@@ -53,12 +53,12 @@ def _added(array: NDArray[Any]) -> list[Any]:
 def from_results(results: Results, frame: Mapping[str, NDArray[Any]]) -> list[Record]:
     """The rows emitted for `frame`: their input fields, followed by the stages' outputs."""
     parts = [frame]
-    for names, columns, _ in results.earlier:
+    for names, columns, *_ in results.earlier:
         parts.append(dict(zip(names, map(as_objects, columns), strict=True)))
     places = [(part, row) for part in parts for row in range(len(next(iter(part.values()), ())))]
     if results.rows is not None:
         places = [places[row] for row in results.rows]
-    added = dict(zip(results.names, map(_added, results.columns), strict=True))
+    added = {name: _added(array) for name, array in results.added().items()}
     return [
         {name: part[name][row] for name in _fields(part, row)}
         | {name: column[i] for name, column in added.items()}

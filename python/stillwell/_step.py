@@ -10,7 +10,8 @@ import numpy as np
 
 from stillwell import _core, _frames, _records
 from stillwell._errors import InputError, UsageError
-from stillwell._pipeline import Pipeline, describe_stages
+from stillwell._pipeline import Pipeline
+from stillwell._stages import describe_stages
 from stillwell._values import as_names
 
 _MAGIC = b"SWKS"
@@ -25,7 +26,10 @@ class StepResult:
     rows: Any
     """The emitted rows, in the kind of frame that was passed."""
     timers: list[np.datetime64]
-    """The watermarks at which a step would release a row or fire a timer, in order."""
+    """The watermarks at which a step would emit a row or fire a timer, in order.
+
+    A window that no time will close has the latest possible one.
+    """
     held: int
     rejects: list[dict[str, str]]
 
@@ -33,8 +37,9 @@ class StepResult:
 class Step:
     """A pipeline's job as a function of one key's state and rows. It keeps nothing itself.
 
-    Only the pipeline's job is used, and it must not have a store. With `rejects`, bad rows are
-    returned instead of raised. `evolve` and `reset` say how to handle a state from an earlier job.
+    Only the pipeline's job is used, without its `outputs`. It must not have a store, or a stage
+    with another key. With `rejects`, bad rows are returned instead of raised. `evolve` and `reset`
+    say how to handle a state from an earlier job.
     """
 
     def __init__(
@@ -50,7 +55,7 @@ class Step:
                 "the host keeps the state, so the pipeline may have no store. A store of its own "
                 "would take retried work twice"
             )
-        settings = {name: it for name, it in pipeline._job.items() if name != "stages"}
+        settings = {k: it for k, it in pipeline._job.items() if k not in ("stages", "outputs")}
         self.__setstate__((settings, pipeline._stages, rejects, evolve, as_names(reset)))
 
     def __getstate__(self) -> tuple[Any, ...]:
@@ -61,7 +66,7 @@ class Step:
         self._settings: dict[str, Any] = parts[0]
         self._core = _core.Step(self._settings | {"stages": describe_stages(parts[1])}, *parts[2:])
         self._reads = self._core.reads()
-        self._adds = self._core.outputs()
+        self._adds = self._core.adds()
 
     @property
     def _idle_milliseconds(self) -> int | None:
@@ -80,7 +85,7 @@ class Step:
         """Processes one key's rows in order. The rows are a frame or a list of dicts.
 
         After them, `final` drains; or `idle` releases the held rows; or `watermark` releases the
-        rows and fires the timers that a row of that time would have.
+        rows, closes the windows and fires the timers that a row of that time would have.
         """
         columns = self._settings["columns"]
         records = None
@@ -102,7 +107,7 @@ class Step:
         )
         results = _frames.Results(*done.rows)
         if records is None:
-            return replace(done, rows=results.as_frame(frame, columns))
+            return replace(done, rows=results.as_frame(frame, self._settings))
         left = _records.from_results(results, rows or {})
         shown = [_records.public(it, columns) for it in left]
         return replace(done, rows=shown, rejects=refused + done.rejects)

@@ -1,10 +1,13 @@
 """Settings as the plain values that the compiled module takes."""
 
 import datetime
+import os
 from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
+
+from stillwell import _core
 
 
 def plain(value: Any) -> Any:
@@ -32,6 +35,14 @@ def as_datetime64(time: Any) -> np.datetime64:
         time = time.astimezone(datetime.timezone.utc).replace(tzinfo=None)
     converted: np.datetime64 = np.datetime64(time, "ns")
     return converted
+
+
+def fixed_place(path: str | os.PathLike[str]) -> str:
+    """Returns a location that stays valid if the working directory changes."""
+    place = os.fsdecode(path)
+    if path == "-" or _core.has_scheme(os.fsencode(place)):
+        return place
+    return os.path.abspath(place) + ("/" if place.endswith("/") else "")
 
 
 def as_names(labels: Any) -> list[str]:

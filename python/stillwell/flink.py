@@ -51,9 +51,10 @@ def _as_dict(element: Any) -> Mapping[str, Any]:
 class PipelineFunction(KeyedProcessFunction):  # type: ignore[misc]
     """Runs a pipeline's job on a stream of dicts or named Rows, which is keyed by the job's key.
 
-    The stream's watermark, if it has one, must count the job's time: it fires a quiet key's timers
-    and releases its held rows. The end of the input drains. A bad row fails the job, unless
-    `rejects` is an `OutputTag`, which then gets a dict with the reason and the row's text.
+    The stream's watermark, if it has one, must count the job's time. For a quiet key, it closes
+    windows, raises silence alarms, fires timers and releases held rows. The end of the input
+    drains. A bad row fails the job, unless `rejects` is an `OutputTag`, which then gets a dict with
+    the reason and the row's text.
     """
 
     def __init__(
@@ -104,7 +105,8 @@ class PipelineFunction(KeyedProcessFunction):  # type: ignore[misc]
             self._state.update(done.state)
         else:
             self._state.clear()
-        if done.held or done.timers:
+        # A silence keeps its timer through the last drain, which must not ask for another.
+        if (done.held or done.timers) and passed <= _LATEST:
             clock.register_event_time_timer(_END)
         # A timer that has to wait for a held row must not be woken again and again.
         due = (-(-int(time.astype(np.int64)) // 10**6) for time in done.timers)

@@ -14,7 +14,7 @@ from pynumaflow.batchmapper import (
 )
 
 from stillwell import _core, _frames, _records
-from stillwell._columns import describe, json_cell
+from stillwell._columns import describe, json_cell, key_text
 from stillwell._errors import UsageError
 from stillwell._pipeline import Pipeline
 from stillwell._values import as_names
@@ -48,7 +48,7 @@ class PipelineMapper(BatchMapper):  # type: ignore[misc]
         self._keys = as_names(keys)
         self._event_time = event_time
         step = _core.Step(pipeline._job, False, False, [])
-        self._reads, self._outputs = step.reads(), step.outputs().keys()
+        self._reads, self._outputs = step.reads(), step.adds().keys()
 
     async def handler(self, datums: AsyncIterable[Datum]) -> BatchResponses:
         batch = [datum async for datum in datums]
@@ -82,13 +82,19 @@ class PipelineMapper(BatchMapper):  # type: ignore[misc]
             record[self._event_time] = describe(datum.event_time)
         return record | {_KEYS: json.dumps(datum.keys)}
 
+    def _keys_of(self, row: _records.Record) -> list[str]:
+        """The keys of a row's own message. A window has no message, so it gets the job's key."""
+        if _KEYS in row:
+            return list(json.loads(row[_KEYS]))
+        return [key_text(row[name]) for name in self._pipeline._job["key"] if name in row]
+
     def _take(self, records: list[_records.Record], answers: list[BatchResponse]) -> None:
         frame = _records.to_frame(records, self._reads)
         results = self._pipeline._take(_frames.wrap(frame), {}, [it.id for it in answers])
         causes = range(len(records)) if results.rows is None else results.causes
         for cause, row in zip(causes, _records.from_results(results, frame), strict=True):
             shown = json_cell(_records.public(row, self._pipeline._job["columns"]))
-            message = Message(json.dumps(shown).encode(), json.loads(row.get(_KEYS, "[]")), ["row"])
+            message = Message(json.dumps(shown).encode(), self._keys_of(row), ["row"])
             # The rows of idle keys are returned in the last id's response.
             answers[min(cause, len(answers) - 1)].append(message)
 

@@ -13,7 +13,8 @@ from pyspark.sql.streaming.listener import StreamingQueryListener
 from pyspark.sql.streaming.state import GroupState, GroupStateTimeout
 
 from stillwell._columns import json_text
-from stillwell._errors import UsageError
+from stillwell._errors import UsageError, warn
+from stillwell._frames.base import as_texts
 from stillwell._pipeline import Pipeline
 from stillwell._step import Step
 from stillwell._values import as_names
@@ -27,6 +28,7 @@ _TYPES = {
     "text": types.StringType(),
     "time": types.TimestampType(),
     "value": types.StringType(),
+    "repeated_text": types.StringType(),
 }
 _EXACT = (types.LongType, types.IntegerType, types.ShortType, types.ByteType, types.TimestampType)
 # pandas has no NaN apart from null, no far dates, and no zones inside a struct. So a column of any
@@ -53,17 +55,20 @@ def apply(
     """The frame's rows with the stages' columns. A batch is drained; a stream is in append mode.
 
     Spark keeps no order, so each key's rows of a batch or micro-batch are sorted: by `order_by`, or
-    else by the job's time. With `watermark`, such as "10 minutes", a quiet key's timers fire and
-    its held rows leave; but Spark then drops the rows that come later than that.
+    else by the job's time. With `watermark`, such as "10 minutes", a quiet key's windows close, its
+    timers fire and its held rows leave; but Spark then drops the rows that come later than that. A
+    job with a window gives only the key and time columns and the outputs.
 
     A bad row fails the query, unless `rejects` names a further column. It then becomes a row with
     only its key, and with the reason and its text as JSON in that column.
     """
     step = Step(pipeline, rejects=rejects is not None, evolve=evolve, reset=reset)
-    settings, outputs = step._settings, step._core.outputs()
+    settings, outputs = step._settings, _output_types(step, frame)
     extra = {} if rejects is None else {rejects: "text"}
     order = as_names(order_by)
-    _check(step, frame, order, [*outputs, *extra], watermark)
+    _check(step, frame, order, [*step._adds, *extra], watermark)
+    if frame.isStreaming and watermark is None:
+        _check_without_watermark(pipeline._ops)
     added = [(name, _TYPES[kind]) for name, kind in [*outputs.items(), *extra.items()]]
     own = [(field.name, field.dataType) for field in frame.schema.fields]
     # A timer's row gets its key and its time from the step, so those must go through it typed.
@@ -73,12 +78,15 @@ def apply(
         for i, (name, kind) in enumerate(own)
         if name not in typed and not isinstance(kind, _SAFE) and _fits_json(kind)
     }
-    has_maps = any("map" in stage for stage in pipeline._job["stages"])
+    has_maps = "stateful_map" in pipeline._ops
     unread = [name for name in as_json if not has_maps and name not in step._reads]
     texts = [(name, types.StringType()) for name in as_json.values()]
+    inputs = own + texts
+    if "window" in pipeline._ops:
+        kept = [*settings["key"], as_names(settings["time"])[0]]
+        own, texts = [(name, kind) for name, kind in own if name in kept], []
     schema = types.StructType([types.StructField(*field) for field in own + texts + added])
-    width = len(own) + len(texts)
-    keyed = _KeyedStep(step, schema, width, as_json, outputs, rejects, watermark is not None)
+    keyed = _KeyedStep(step, inputs, schema, as_json, outputs, rejects, watermark is not None)
 
     keys = [_column(frame, name) for name in settings["key"]] or [functions.lit(0)]
     sent = _for_pandas(frame, as_json, unread) | _sort_keys(frame, order, settings["time"])
@@ -129,6 +137,32 @@ def _check(
         raise UsageError("a watermark needs a job whose time column is a timestamp")
     if step._settings["idle_timeout"] is not None:
         raise UsageError("Spark has one timeout for each key: give watermark or idle_timeout")
+
+
+def _check_without_watermark(ops: set[str]) -> None:
+    if "silence" in ops:
+        raise UsageError(
+            "on a stream, a silence needs a watermark, since nothing else wakes a silent key: "
+            'give one, as in watermark="1 minute"'
+        )
+    if "window" in ops:
+        warn(
+            "without a watermark, only a key's own rows close its windows, so a quiet key's last "
+            'window stays open. Give one, as in watermark="1 minute"'
+        )
+
+
+def _output_types(step: Step, frame: DataFrame) -> dict[str, str]:
+    """The types of the outputs that leave. One that repeats values is text, unless of numbers."""
+    countable = (types.NumericType, types.BooleanType)
+    numbers = {it.name for it in frame.schema.fields if isinstance(it.dataType, countable)}
+    kinds, repeats = dict(step._adds), step._core.repeats()
+    for name, kind in step._adds.items():
+        if kind == "float64" and not numbers.issuperset(repeats.get(name, ())):
+            kinds[name] = "repeated_text"
+        elif kind in ("float64", "int64", "bool"):
+            numbers.add(name)
+    return {name: kinds[name] for name in step._core.outputs()}
 
 
 def _column(frame: DataFrame, name: str) -> Any:
@@ -228,8 +262,8 @@ class _KeyedStep:
     """What runs on the executors."""
 
     step: Step
+    inputs: list[tuple[str, types.DataType]]
     schema: types.StructType
-    width: int
     as_json: dict[str, str]
     outputs: dict[str, str]
     rejects: str | None
@@ -269,13 +303,13 @@ class _KeyedStep:
         sent = sent.sort_values([name for name in sent.columns if name.startswith("order")])
         sent = sent.reset_index(drop=True)
         columns = {}
-        for i, field in enumerate(self.schema.fields[: self.width]):
+        for i, (name, kind) in enumerate(self.inputs):
             cells = sent[f"cell{i}"]
-            if isinstance(field.dataType, types.TimestampType):
+            if isinstance(kind, types.TimestampType):
                 cells = cells.astype("M8[us]").dt.tz_localize("UTC").mask(sent[f"null{i}"])
-            elif isinstance(field.dataType, _EXACT):
+            elif isinstance(kind, _EXACT):
                 cells = cells.astype("Int64").mask(sent[f"null{i}"])
-            columns[field.name] = cells
+            columns[name] = cells
         return pd.DataFrame(columns)
 
     def _for_spark(self, left: Any, rejects: list[dict[str, str]], key: Any) -> pd.DataFrame:
@@ -284,7 +318,11 @@ class _KeyedStep:
             if kind == "value" and name in rows:
                 rows[name] = [None if it is None else json_text(it) for it in rows[name]]
             elif kind == "time" and name in rows:
-                rows[name] = rows[name].dt.tz_localize("UTC")
+                rows[name] = pd.to_datetime(rows[name], utc=True)
+            elif kind == "repeated_text" and name in rows:
+                rows[name] = pd.Series(as_texts(rows[name]), dtype=object)
+            elif kind == "float64" and name in rows:
+                rows[name] = rows[name].astype("float64")
         for name, text in self.as_json.items():
             if name in rows and text in rows:
                 rows[name] = rows[name].astype(object).where(rows[text].isna(), None)

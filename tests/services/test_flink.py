@@ -156,5 +156,24 @@ def test_the_watermark_fires_a_quiet_keys_timer_and_bad_rows_go_aside():
     assert sorted(left[1:]) == ["b 250000", "c 260000", "c 360000"]
 
 
+def at_the_end(stage, rows):
+    env = environment()
+    env.set_parallelism(1)
+    pipe = sw.Pipeline(key="key", time="time", time_unit="s", stages={"s": stage})
+    return list(flink.apply(pipe, env.from_collection(rows)).execute_and_collect())
+
+
+def test_the_end_of_the_input_closes_a_window_that_no_time_would():
+    rows = [{"key": "a", "time": t, "x": x} for t, x in enumerate([1, 2, 0, 5])]
+    left = at_the_end(sw.Window(during="x > 0", aggregate={"total": "sum(x)"}), rows)
+    assert [(it["key"], it["time"], it["s_total"]) for it in left] == [("a", 0, 3), ("a", 3, 5)]
+    assert "x" not in left[0]
+
+
+def test_a_job_with_a_silence_ends_and_has_no_alarm_for_the_end():
+    left = at_the_end(sw.Silence(after="1m"), [{"key": "a", "time": t} for t in (0, 100)])
+    assert [(it["time"], it["s_alarm"]) for it in left] == [(0, False), (60, True), (100, False)]
+
+
 def test_the_example_runs():
     run_examples("hosts.md", only="pyflink")

@@ -101,6 +101,59 @@ def test_the_watermark_fires_a_quiet_keys_timer(spark):
     assert found.to_numpy().tolist() == [["a", start + pd.Timedelta(minutes=1), True]]
 
 
+def test_a_batchs_windows_equal_pandas(spark):
+    frame = timed_weather()
+    write(frame, "in/all.parquet")
+    aggregate = {"high": "max(temp)", "wind": "last(wind_dir)", "name": "last(origin)"}
+    stages = {"day": sw.Window(every="1d", aggregate=aggregate)}
+    pipe = sw.Pipeline(key="origin", time="time_hour", stages=stages)
+    rows = sw_spark.apply(pipe, spark.read.parquet(os.path.abspath("in")))
+    assert dict(rows.dtypes) == {
+        "origin": "string",
+        **dict.fromkeys(["time_hour", "day_start", "day_end"], "timestamp"),
+        "day_late": "boolean",
+        **dict.fromkeys(["day_high", "day_wind"], "double"),
+        "day_name": "string",
+    }
+    found = collected(rows).sort_values(["origin", "time_hour"])
+    expected = frame.groupby(["origin", frame.time_hour.dt.floor("D")]).temp.max().reset_index()
+    assert list(found.day_start) == list(found.time_hour) == list(expected.time_hour)
+    assert list(found.day_name) == list(expected.origin)
+    assert list(found.day_high) == pytest.approx(list(expected.temp), nan_ok=True)
+
+
+@pytest.mark.parametrize(
+    ("stage", "where", "seconds"),
+    [
+        (sw.Silence(after="1m"), "s_alarm", 60),
+        (sw.Window(every="1m", aggregate={"n": sw.Count()}), "s_n = 1 and key = 'a'", 0),
+    ],
+)
+def test_the_watermark_reaches_a_quiet_keys_window_and_silence(spark, stage, where, seconds):
+    start = pd.Timestamp("2026-01-01", tz="UTC")
+    for part, offsets in enumerate([{"a": 0, "b": 0}, {"b": 50}, {"b": 100}]):
+        times = [start + pd.Timedelta(seconds=it) for it in offsets.values()]
+        write(pd.DataFrame({"key": list(offsets), "time": times}), f"in/{part}.parquet")
+        os.utime(f"in/{part}.parquet", (time.time() - 100 + part,) * 2)
+    reader = spark.readStream.schema("key string, time timestamp").option("maxFilesPerTrigger", 1)
+    pipe = sw.Pipeline(key="key", time="time", stages={"s": stage})
+    run_stream(sw_spark.apply(pipe, reader.parquet(os.path.abspath("in")), watermark="5 seconds"))
+    found = collected(spark.read.parquet(os.path.abspath("out")).where(where).select("key", "time"))
+    assert found.to_numpy().tolist() == [["a", start + pd.Timedelta(seconds=seconds)]]
+
+
+def test_a_stream_without_a_watermark_refuses_a_silence_and_warns_of_a_window(spark):
+    rows = spark.readStream.format("rate").load()
+
+    def apply(stage):
+        sw_spark.apply(sw.Pipeline(key="value", time="timestamp", stages={"s": stage}), rows)
+
+    with pytest.raises(sw.UsageError, match="needs a watermark"):
+        apply(sw.Silence(after="1m"))
+    with pytest.warns(UserWarning, match="stays open"):
+        apply(sw.Window(every="1m", aggregate={"n": sw.Count()}))
+
+
 def test_the_idle_timeout_releases_held_rows(spark):
     write(pd.DataFrame({"i": [1, 2], "x": [1.0, 3.0]}), "in/0.parquet")
     stages = {"m": sw.RollingMean(window=5, center=True, min_periods=1).on("x")}

@@ -10,12 +10,13 @@ from numpy.typing import NDArray
 from stillwell._columns import is_instance
 from stillwell._errors import UsageError
 from stillwell._frames.arrow import ArrowFrame
-from stillwell._frames.base import Earlier
+from stillwell._frames.base import Arrays, Earlier
 from stillwell._frames.base import Frame as Frame
 from stillwell._frames.base import Reader as Reader
 from stillwell._frames.dicts import DictFrame
 from stillwell._frames.pandas import PandasFrame
 from stillwell._frames.polars import PolarsFrame
+from stillwell._values import as_names
 
 _KINDS: dict[str, type[Frame]] = {
     "dict": DictFrame,
@@ -49,30 +50,54 @@ class Results(NamedTuple):
     rows: NDArray[np.uint64] | None
     earlier: list[tuple[Any, ...]]
     causes: NDArray[np.uint64]
+    summarises: bool
 
-    def as_frame(self, frame: Frame | None, columns: list[str] | None) -> Any:
+    def added(self) -> Arrays:
+        """The output columns. Only integers keep a mask, since NaN is a missing output too."""
+        arrays = [it if it.dtype == np.int64 else np.ma.getdata(it) for it in self.columns]
+        return dict(zip(self.names, arrays, strict=True))
+
+    def as_frame(self, frame: Frame | None, job: Mapping[str, Any]) -> Any:
         """Builds a frame of the same kind as `frame`, or else as the rows' original frame."""
+        time, columns = as_names(job["time"]), job["columns"]
         try:
-            built = self._build(frame)
+            built = self._build(frame, time)
         except Exception as error:
             # The rows are already processed, so they must be returned in some form.
-            built = self._build(DictFrame(frame.as_lists() if frame is not None else {}), False)
+            lists = DictFrame(frame.as_lists() if frame is not None else {})
+            built = self._build(lists, time, typed=False)
             warnings.warn(f"the rows are returned as a dict, because of: {error!r}", stacklevel=3)
         return built if columns is None else wrap(built).select(columns)
 
-    def _build(self, frame: Frame | None, typed: bool = True) -> Any:
+    def _build(self, frame: Frame | None, time: list[str], typed: bool = True) -> Any:
         groups = [Earlier(*group) for group in self.earlier]
         named = [group.notes["kind"] for group in groups if group.notes]
         kind = type(frame) if frame is not None else _KINDS[named[-1] if named else "dict"]
-        parts = [] if frame is None else [frame.data]
+        restore = kind.restore_windows if self.summarises else kind.restore
+        parts = []
         for group in groups:
             if not (typed and group.notes and _KINDS[group.notes["kind"]] is kind):
                 parts.append(kind.restore(group._replace(notes=None), None))
             elif frame is not None and frame.is_like(group):
-                parts.append(kind.restore(group, frame.data))
+                parts.append(restore(group, frame.data))
             else:
-                parts.append(kind.restore(group, None))
+                parts.append(restore(group, None))
+        if self.summarises:
+            data = self._window_rows(kind, parts, 0 if frame is None else len(frame))
+            return kind.extended_windows(data, self.added(), time)
+        if frame is not None:
+            parts.insert(0, frame.data)
         data = parts[0] if parts else {}
         if self.rows is not None:
             data = kind.gather(parts, self.rows.astype(np.intp))
-        return kind.extended(data, dict(zip(self.names, self.columns, strict=True)))
+        return kind.extended(data, self.added())
+
+    def _window_rows(self, kind: type[Frame], parts: list[Any], first: int) -> Any:
+        """The key and time columns of windows, whose rows are numbered from `first`."""
+        if not parts or self.rows is None:
+            return kind.restore(Earlier([], [], None, []), None)
+        rows = self.rows.astype(np.intp) - first
+        sizes = [len(columns[0]) if columns else 0 for _, columns, *_ in self.earlier]
+        if max(sizes) == sum(sizes) and np.array_equal(rows, np.arange(sum(sizes))):
+            return parts[sizes.index(max(sizes))]
+        return kind.gather(parts, rows)

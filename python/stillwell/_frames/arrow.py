@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stillwell._columns import as_numpy, is_instance, missing_in
-from stillwell._frames.base import EXACT, Arrays, Earlier, Frame, Notes, as_texts
+from stillwell._frames.base import EXACT, Arrays, Earlier, Frame, Notes, as_texts, times_in
 
 
 class ArrowFrame(Frame):
@@ -53,6 +53,13 @@ class ArrowFrame(Frame):
         ]
         return make(columns, schema.names)
 
+    @classmethod
+    def restore_windows(cls, earlier: Earlier, like: Any) -> Any:
+        assert earlier.notes
+        schema = read_types(earlier.notes["schema"])
+        own = describe_types([schema.field(schema.names.index(name)) for name in earlier.names])
+        return cls.restore(earlier._replace(notes=earlier.notes | {"schema": own}), None)
+
     @staticmethod
     def gather(parts: list[Any], rows: NDArray[np.intp]) -> Any:
         pa = sys.modules["pyarrow"]
@@ -79,6 +86,15 @@ class ArrowFrame(Frame):
     def extended(data: Any, added: Arrays) -> Any:
         for name, array in added.items():
             data = data.append_column(name, _arrow_array(array))
+        return data
+
+    @classmethod
+    def extended_windows(cls, data: Any, added: Arrays, time: list[str]) -> Any:
+        kind = data.schema.field(time[0]).type if time[0] in data.schema.names else None
+        zoned = sys.modules["pyarrow"].timestamp("ns", getattr(kind, "tz", None))
+        data = cls.extended(data, added)
+        for name in times_in(added):
+            data = data.set_column(data.schema.names.index(name), name, data[name].cast(zoned))
         return data
 
 

@@ -28,6 +28,8 @@ class Earlier(NamedTuple):
     names: list[str]
     columns: list[NDArray[Any]]
     notes: Notes | None
+    # For the rows of windows, which have only some of their frame's columns: the names of all.
+    source_names: list[str]
 
     def public(self) -> list[tuple[str, NDArray[Any]]]:
         pairs = zip(self.names, self.columns, strict=True)
@@ -68,7 +70,8 @@ class Frame(ABC):
         return self.column(column)[row]
 
     def is_like(self, earlier: Earlier) -> bool:
-        return self.notes() == earlier.notes and self.names + self.further_names() == earlier.names
+        names = earlier.source_names or earlier.names
+        return self.notes() == earlier.notes and self.names + self.further_names() == names
 
     def as_lists(self) -> dict[str, list[Any]]:
         rows = range(len(self))
@@ -96,6 +99,11 @@ class Frame(ABC):
         way have no notes, and get the types of their cells.
         """
 
+    @classmethod
+    def restore_windows(cls, earlier: Earlier, like: Any) -> Any:
+        """`restore` for the rows of windows, which have notes, and only key and time columns."""
+        return cls.restore(earlier, like)
+
     @staticmethod
     @abstractmethod
     def gather(parts: list[Any], rows: NDArray[np.intp]) -> Any:
@@ -105,6 +113,15 @@ class Frame(ABC):
     @abstractmethod
     def extended(data: Any, added: Arrays) -> Any:
         """A new frame with the added columns."""
+
+    @classmethod
+    def extended_windows(cls, data: Any, added: Arrays, time: list[str]) -> Any:
+        """`extended` for the rows of windows. Added times get the zone of the `time` column."""
+        return cls.extended(data, added)
+
+
+def times_in(added: Arrays) -> list[str]:
+    return [name for name, array in added.items() if array.dtype.kind == "M"]
 
 
 class Reader:

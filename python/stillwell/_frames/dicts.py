@@ -52,6 +52,13 @@ class DictFrame(Frame):
         columns = zip(labels, earlier.columns, earlier.notes["types"], strict=True)
         return {label: _typed(array, kind) for label, array, kind in columns}
 
+    @classmethod
+    def restore_windows(cls, earlier: Earlier, like: Any) -> Any:
+        assert earlier.notes
+        labels = earlier.source_names if like is None else list(like)
+        places = [(earlier.source_names.index(name), array) for name, array in earlier.public()]
+        return {labels[i]: _typed(array, earlier.notes["types"][i]) for i, array in places}
+
     @staticmethod
     def gather(parts: list[Any], rows: NDArray[np.intp]) -> Any:
         sizes = [len(next(iter(part.values()), ())) for part in parts]
@@ -74,6 +81,8 @@ def _take(values: Any, rows: NDArray[np.intp]) -> Any:
 
 
 def _typed(array: NDArray[Any], kind: list[Any] | None) -> Any:
+    if kind is not None and len(kind) == 1 and not missing_in(array).any():
+        return as_numpy(array).astype(kind[0])
     cells = as_objects(array)
     if kind is None:
         return list(cells)
@@ -81,8 +90,6 @@ def _typed(array: NDArray[Any], kind: list[Any] | None) -> Any:
     if shape:
         absent = np.full(shape, np.nan if np.dtype(dtype).kind == "f" else None)
         return np.array([absent if it is None else it for it in cells]).reshape(-1, *shape)
-    if not missing_in(array).any():
-        return as_numpy(array).astype(dtype)
     return cells.astype(dtype) if np.dtype(dtype).kind in "fMm" else cells
 
 

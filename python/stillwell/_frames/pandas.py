@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from stillwell._cells import from_tree, to_tree
 from stillwell._columns import as_numpy, as_objects, is_flags, is_instance, missing_in
 from stillwell._frames import arrow
-from stillwell._frames.base import EXACT, INDEX, Arrays, Earlier, Frame, Notes
+from stillwell._frames.base import EXACT, INDEX, Arrays, Earlier, Frame, Notes, times_in
 
 
 class PandasFrame(Frame):
@@ -67,11 +67,7 @@ class PandasFrame(Frame):
         notes = earlier.notes
         if not notes:
             return pd.DataFrame({name: _pandas_series(array) for name, array in earlier.public()})
-        if like is None:
-            types = [_type_named(kind) for kind in notes["types"] + notes["index_types"]]
-        else:
-            types = [*like.dtypes, *_index_types(like.index)]
-        parts = list(map(_pandas_like, earlier.columns, types))
+        parts = list(map(_pandas_like, earlier.columns, _types(notes, like)))
         for field in arrow.read_types(notes["exact"]) if "exact" in notes else ():
             cells = arrow.from_integers(earlier.exact(int(field.name)) or [], field.type)
             parts[int(field.name)] = pd.Series(pd.arrays.ArrowExtensionArray(cells))
@@ -84,6 +80,16 @@ class PandasFrame(Frame):
         else:
             frame.index = pd.Index(levels[0]).rename(names[0])
         return frame
+
+    @classmethod
+    def restore_windows(cls, earlier: Earlier, like: Any) -> Any:
+        """A level of the index becomes a column."""
+        assert earlier.notes
+        labels = from_tree(earlier.notes["labels"]) + from_tree(earlier.notes["index"])
+        names, types = list(map(str, labels)), _types(earlier.notes, like)
+        places = [(names.index(name), array) for name, array in earlier.public()]
+        columns = {labels[i]: _pandas_like(array, types[i]) for i, array in places}
+        return importlib.import_module("pandas").DataFrame(columns)
 
     @staticmethod
     def gather(parts: list[Any], rows: NDArray[np.intp]) -> Any:
@@ -108,6 +114,26 @@ class PandasFrame(Frame):
         for name, array in added.items():
             frame[name] = _pandas_series(array).set_axis(frame.index)
         return frame
+
+    @classmethod
+    def extended_windows(cls, data: Any, added: Arrays, time: list[str]) -> Any:
+        frame = cls.extended(data.reset_index(drop=True), added)
+        kind = {str(label): it for label, it in data.dtypes.items()}.get(time[0])
+        if (zone := _zone_of(kind)) is not None:
+            for name in times_in(added):
+                frame[name] = frame[name].dt.tz_localize("UTC").dt.tz_convert(zone)
+        return frame
+
+
+def _zone_of(kind: Any) -> Any:
+    return getattr(getattr(kind, "pyarrow_dtype", kind), "tz", None)
+
+
+def _types(notes: Notes, like: Any) -> list[Any]:
+    """The types of a frame's columns, followed by those of its index."""
+    if like is None:
+        return [_type_named(kind) for kind in notes["types"] + notes["index_types"]]
+    return [*like.dtypes, *_index_types(like.index)]
 
 
 def _is_too_long_for_a_float(series: Any) -> bool:
@@ -152,7 +178,7 @@ def _pandas_like(array: NDArray[Any], kind: Any) -> Any:
     if isinstance(kind, np.dtype) and kind.kind in "iub" and missing_in(array).any():
         kind = pd.array(np.empty(0, kind)).dtype
     with contextlib.suppress(TypeError, ValueError, OverflowError):
-        if array.dtype.kind == "M" and getattr(getattr(kind, "pyarrow_dtype", kind), "tz", None):
+        if array.dtype.kind == "M" and _zone_of(kind):
             series = series.dt.tz_localize("UTC")
         typed = series.astype(kind)
         if kind.kind not in "iub" or (typed == series).fillna(True).all():

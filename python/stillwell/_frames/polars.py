@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stillwell._columns import as_numpy, is_flags, missing_in
-from stillwell._frames.base import EXACT, Arrays, Earlier, Frame, Notes, as_texts
+from stillwell._frames.base import EXACT, Arrays, Earlier, Frame, Notes, as_texts, times_in
 
 
 class PolarsFrame(Frame):
@@ -71,6 +71,14 @@ class PolarsFrame(Frame):
     @staticmethod
     def extended(data: Any, added: Arrays) -> Any:
         return data.hstack([_polars_series(name, array) for name, array in added.items()])
+
+    @classmethod
+    def extended_windows(cls, data: Any, added: Arrays, time: list[str]) -> Any:
+        frame = cls.extended(data, added)
+        zone = getattr(data.schema.get(time[0]), "time_zone", None)
+        if zone is None:
+            return frame
+        return frame.with_columns([frame[it].dt.convert_time_zone(zone) for it in times_in(added)])
 
 
 def _with_integers(kind: Any) -> Any:
