@@ -26,6 +26,8 @@ class Decoder {
 
   /// Call once to fix the columns: `known`, or if that is empty, the buffered messages' fields.
   const std::vector<std::string>& start(std::vector<std::string> known, const ReadContext& context);
+  /// The position of a column among those that `start` returned, or their count if it is absent.
+  [[nodiscard]] std::size_t index_of(const std::string& column) const;
   /// Parses the messages added since `clear`.
   Rows& decode();
   [[nodiscard]] std::vector<std::string> warnings() const;
@@ -41,7 +43,6 @@ class Decoder {
 
   [[nodiscard]] std::string_view line_of(const Entry& entry) const;
   [[nodiscard]] std::string_view key_of(const Entry& entry) const;
-  [[nodiscard]] std::size_t index_of(const std::string& column) const;
   std::string complete(const Entry& entry, std::size_t row);
   void add_field(std::size_t column, std::size_t row, std::string_view text);
 

@@ -6,6 +6,7 @@
 
 #include "io/kafka/connector.hpp"
 #include "io/kafka/decoder.hpp"
+#include "io/kafka/partition_merger.hpp"
 #include "io/kafka/partitioning.hpp"
 #include "io/kafka/topic_monitor.hpp"
 #include "io/kafka/topic_verifier.hpp"
@@ -60,7 +61,7 @@ class KafkaSource final : public Source {
     if (decoder_.size() == 0 && deleted_keys_.empty() && has_ended()) return nullptr;
     Rows& rows = decoder_.decode();
     rows.deleted_keys = deleted_keys_;
-    rows.backlog = decoder_.is_full() || deferred_;
+    rows.backlog = decoder_.is_full() || deferred_ || (decoder_.size() > 0 && is_merging_backlog());
     return &rows;
   }
 
@@ -96,6 +97,7 @@ class KafkaSource final : public Source {
 
   // A key that looks idle may have rows waiting on an unreachable broker.
   [[nodiscard]] bool withholds_rows() const override {
+    if (is_merging_backlog()) return true;
     return decoder_.size() == 0 && !has_ended() && (!last_error_.empty() || !behind_.empty());
   }
 
@@ -118,6 +120,7 @@ class KafkaSource final : public Source {
     monitor_.reset();
     verifier_.reset();
     deferred_.reset();
+    merger_.reset();
     report(true);
     client_.reset();
   }
@@ -151,17 +154,27 @@ class KafkaSource final : public Source {
     return fmt::format("{}{}/{}", kind, address_.topic, partition);
   }
   [[nodiscard]] bool has_ended() const { return !follow_ && ends_.empty(); }
+  [[nodiscard]] bool is_merging_backlog() const { return merger_ && merger_->has_backlog(); }
 
-  void connect(const Positions::Map& stored, const ReadContext& context) {
+  void make_client(const ReadContext& context) {
+    // A group member has a source, a store and a clock for each partition.
+    const bool merges = context.follows_clock && !context.time.empty() && member_ == nullptr;
     // Debian's librdkafka pauses for a second when its queue is full, so queue a second's work.
+    const Settings unmerged{{"queued.min.messages", address_.partition ? "100000" : "1000000"},
+                            {"fetch.wait.max.ms", "100"}};
+    merger_.reset();
     client_ = std::make_unique<Client>(
         address_, Client::Setup{RD_KAFKA_CONSUMER,
-                                {{"queued.min.messages", address_.partition ? "100000" : "1000000"},
-                                 {"fetch.wait.max.ms", "100"}},
+                                merges ? PartitionMerger::consumer_defaults() : unmerged,
                                 {{"group.id", address_.setting("group.id").value_or(address_.job)},
                                  {"auto.offset.reset", "error"},
                                  {"enable.auto.commit", "false"},
                                  {"enable.partition.eof", "true"}}});
+    if (merges) merger_ = std::make_unique<PartitionMerger>(*client_, address_, context, follow_);
+  }
+
+  void connect(const Positions::Map& stored, const ReadContext& context) {
+    make_client(context);
     batch_start_ = marked_ = durable_ = reported_ = ends_ = {};
     last_.clear();
     deleted_keys_.clear();
@@ -170,7 +183,7 @@ class KafkaSource final : public Source {
     decoder_.clear();
     total_ = 0;
     retry(address_.first_timeout(), [&] { partitions_ = client_->partitions(address_.topic); });
-    check_cluster(stored);
+    cluster_ = check_cluster(*client_, address_, stored, position_name("cluster:"));
     const bool has_partitioning = check_partitioning(stored);
     const bool is_new = !stored.contains(position_name(address_.partition.value_or(0)));
     const std::string start = address_.setting("auto.offset.reset").value_or("");
@@ -199,7 +212,8 @@ class KafkaSource final : public Source {
     }
     if (has_new_start) context.commit_start(*this);
     for (const auto& [partition, extent] : extents) {
-      check_range(partition, batch_start_[partition], extent);
+      check_range(address_, partition, batch_start_[partition], extent);
+      if (merger_) merger_->add(partition, batch_start_[partition], extent.second);
     }
     verifier_ = std::make_unique<TopicVerifier>(address_);
     for (const auto& [partition, last] : last_) verifier_->verify(partition, last);
@@ -228,30 +242,9 @@ class KafkaSource final : public Source {
     client_->check(Failure{rd_kafka_incremental_assign(client_->get(), list.get())}, "read");
   }
 
-  void check_cluster(const Positions::Map& stored) {
-    char* const id = rd_kafka_clusterid(client_->get(), 0);
-    cluster_ = id != nullptr ? id : "";
-    rd_kafka_mem_free(client_->get(), id);
-    const auto known = stored.find(position_name("cluster:"));
-    if (cluster_.empty() || known == stored.end() || known->second == Value{cluster_}) return;
-    throw UsageError(fmt::format(
-        "{} is in another cluster than the one that the store has offsets for. To resume, set the "
-        "offsets in _offsets, and delete its row of kind 'cluster'",
-        name()));
-  }
-
-  void check_range(std::int32_t partition, std::int64_t next,
-                   const std::pair<std::int64_t, std::int64_t>& extent) const {
-    const auto [first, end] = extent;
-    if (next >= first && next <= end) return;
-    const std::string what =
-        next < first
-            ? fmt::format("offsets {} to {} were deleted before they were read", next, first - 1)
-            : fmt::format("the stored offset {} is past the end, {}. Was it recreated?", next, end);
-    throw InputError(fmt::format(
-        "{}, partition {}: {}\nTo resume from its first message, run this with `stillwell state "
-        "sql`: UPDATE _offsets SET position = {} WHERE kind = 'kafka' AND name = '{}/{}'",
-        name(), partition, what, first, address_.topic, partition));
+  Message poll(int wait_ms) {
+    if (merger_) return merger_->poll(wait_ms);
+    return Message{rd_kafka_consumer_poll(client_->get(), wait_ms)};
   }
 
   void fetch_batch() {
@@ -262,9 +255,7 @@ class KafkaSource final : public Source {
     if (failed_) fail();
     while (!decoder_.is_full() && !has_ended() && !failed_) {
       Message message = std::move(deferred_);
-      if (!message) {
-        message.reset(rd_kafka_consumer_poll(client_->get(), advances_.empty() ? kWaitMs : 0));
-      }
+      if (!message) message = poll(advances_.empty() ? kWaitMs : 0);
       if (!message) break;
       // Keys are deleted before a batch's first row.
       if (address_.deletes_keys && message->payload == nullptr && decoder_.size() > 0) {
@@ -346,7 +337,8 @@ class KafkaSource final : public Source {
     if (code == RD_KAFKA_RESP_ERR__AUTO_OFFSET_RESET ||
         code == RD_KAFKA_RESP_ERR_OFFSET_OUT_OF_RANGE) {
       retry(address_.timeout, [&, which = partition] {
-        check_range(which, batch_start_.at(which), client_->extent(address_.topic, which));
+        check_range(address_, which, batch_start_.at(which),
+                    client_->extent(address_.topic, which));
       });
       throw InputError(fmt::format("{}, partition {}: {}", name(), partition, text));
     }
@@ -369,6 +361,7 @@ class KafkaSource final : public Source {
       check_count(status.partitions);
     }
     for (; follow_ && member_ == nullptr && partitions_ < status.partitions; ++partitions_) {
+      if (merger_) merger_->add(partitions_, 0, PartitionMerger::kUnknownEnd);
       assign({{partitions_, batch_start_[partitions_] = 0}});
     }
   }
@@ -392,6 +385,8 @@ class KafkaSource final : public Source {
   const Membership* member_;
   bool reports_ = false;
   std::unique_ptr<Client> client_;
+  /// Null unless the partitions are merged by time.
+  std::unique_ptr<PartitionMerger> merger_;
   std::string cluster_;
   std::int32_t partitions_ = 0;
   Decoder decoder_{address_};

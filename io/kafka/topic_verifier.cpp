@@ -24,6 +24,33 @@ Comparison compare(const Client& reader, const Address& address, std::int32_t pa
 
 }  // namespace
 
+std::string check_cluster(const Client& client, const Address& address,
+                          const Positions::Map& stored, const std::string& position) {
+  char* const id = rd_kafka_clusterid(client.get(), 0);
+  std::string cluster = id != nullptr ? id : "";
+  rd_kafka_mem_free(client.get(), id);
+  const auto known = stored.find(position);
+  if (cluster.empty() || known == stored.end() || known->second == Value{cluster}) return cluster;
+  throw UsageError(fmt::format(
+      "{} is in another cluster than the one that the store has offsets for. To resume, set the "
+      "offsets in _offsets, and delete its row of kind 'cluster'",
+      address.name()));
+}
+
+void check_range(const Address& address, std::int32_t partition, std::int64_t next,
+                 const std::pair<std::int64_t, std::int64_t>& extent) {
+  const auto [first, end] = extent;
+  if (next >= first && next <= end) return;
+  const std::string what =
+      next < first
+          ? fmt::format("offsets {} to {} were deleted before they were read", next, first - 1)
+          : fmt::format("the stored offset {} is past the end, {}. Was it recreated?", next, end);
+  throw InputError(fmt::format(
+      "{}, partition {}: {}\nTo resume from its first message, run this with `stillwell state "
+      "sql`: UPDATE _offsets SET position = {} WHERE kind = 'kafka' AND name = '{}/{}'",
+      address.name(), partition, what, first, address.topic, partition));
+}
+
 bool TopicVerifier::verify(std::int32_t partition, const LastMessage& last) {
   if (last.offset < 0) return false;
   if (!reader_) {

@@ -7,6 +7,7 @@
 #include "core/data/checksum.hpp"
 #include "io/kafka/client.hpp"
 #include "stillwell/core/value.hpp"
+#include "stillwell/state/positions.hpp"
 
 namespace stillwell::detail::kafka {
 
@@ -36,6 +37,15 @@ struct LastMessage {
 };
 
 using LastMessages = std::map<std::int32_t, LastMessage>;
+
+/// Returns the id of the client's cluster, or "" if it has none. Throws `UsageError` if the
+/// position named `position` has another id.
+std::string check_cluster(const Client& client, const Address& address,
+                          const Positions::Map& stored, const std::string& position);
+
+/// Throws `InputError` unless the offset `next` is within the partition's extent.
+void check_range(const Address& address, std::int32_t partition, std::int64_t next,
+                 const std::pair<std::int64_t, std::int64_t>& extent);
 
 /// Detects a recreated topic by reading its last consumed messages again.
 class TopicVerifier {
