@@ -144,7 +144,6 @@ void OwnedColumn::push(const Cell& cell) {
       [&]<class T>(detail::LargeVector<T>& cells) {
         if constexpr (std::is_same_v<T, double>) {
           cells.push_back(content_of<double>(cell, kMissing));
-          set_last_kind(CellKind::Plain);
         } else if constexpr (std::is_same_v<T, Flag>) {
           cells.push_back(content_of<bool>(cell, Flag{}));
         } else if constexpr (std::is_same_v<T, Time>) {
@@ -163,6 +162,7 @@ void OwnedColumn::push(const Cell& cell) {
         }
       },
       cells_);
+  if (!kinds_.empty()) kinds_.resize(size());
 }
 
 void OwnedColumn::add(const Cell& cell) {

@@ -121,7 +121,7 @@ SqlResult sql(Pipeline& pipeline, std::string_view statement, const SqlOptions& 
   // A pipeline that has committed nothing has no tables yet.
   if (pipeline.snapshot()->commit() == 0) pipeline.commit();
   return execute(
-      pipeline.snapshot(), {statement, &options, &pipeline.job()},
+      pipeline.snapshot(), {statement, &options, &detail::resolved_job(pipeline)},
       [&](const detail::Editor& editor) { return detail::edit_pipeline(pipeline, editor); });
 }
 

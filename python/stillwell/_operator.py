@@ -215,7 +215,7 @@ class Operator(StageLike):
         """The columns in the operator's order, and their names if those are known."""
         items, names = None, self._stream.names
         if self._stream.takes_columns():
-            items, names = by_name(values, names)
+            items, names = by_name(values, self._stream.names_for(values))
         if items is None:
             columns = import_columns(label, values)
         else:

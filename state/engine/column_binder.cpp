@@ -4,7 +4,9 @@
 #include <utility>
 
 #include "state/format/escapes.hpp"
+#include "state/format/key_space.hpp"
 #include "state/format/layout.hpp"
+#include "state/job/text_values.hpp"
 #include "stillwell/core/text.hpp"
 
 namespace stillwell::detail {
@@ -12,7 +14,7 @@ namespace stillwell::detail {
 ColumnBinder::ColumnBinder(const Plan& plan, std::optional<std::size_t> longest_key)
     : plan_(&plan), longest_key_(longest_key), scratch_(plan.reads.size()) {
   rows_.numbers.resize(plan.reads.size());
-  rows_.scalars.resize(plan.reads.size());
+  rows_.values.resize(plan.reads.size());
 }
 
 const TypedRows& ColumnBinder::read(const Frame& frame, std::size_t begin, std::size_t count,
@@ -20,32 +22,32 @@ const TypedRows& ColumnBinder::read(const Frame& frame, std::size_t begin, std::
                                     std::span<const Origin* const> origins) {
   const std::vector<Plan::Read>& reads = plan_->reads;
   Problems& problems = rows_.problems = known;
-  columns_.clear();
+  std::vector<Column>& cells = rows_.cells;
+  cells.clear();
   for (const std::size_t place : std::span{places_}.first(reads.size() - plan_->passed.size())) {
-    columns_.push_back(frame.read(place, begin, count));
+    cells.push_back(frame.read(place, begin, count));
   }
 
   key_columns_.clear();
-  for (const std::size_t i : plan_->key) key_columns_.push_back({&reads[i].name, columns_[i]});
+  for (const std::size_t i : plan_->key) key_columns_.push_back({&reads[i].name, cells[i]});
   rows_.keys = keys_.read(key_columns_, problems);
   check_key_lengths();
+  check_key_marker();
 
   for (std::size_t i = 0; i < reads.size(); ++i) {
     Scratch& scratch = scratch_[i];
     if (reads[i].number_column) {
-      rows_.numbers[i] = read_numbers(columns_[i], reads[i].name, scratch.numbers, problems,
+      rows_.numbers[i] = read_numbers(cells[i], reads[i].name, scratch.numbers, problems,
                                       /*may_round=*/i == plan_->time);
     }
-    if (reads[i].scalar_column) {
-      rows_.scalars[i] = read_scalars(columns_[i], scratch.scalars, scratch.digits);
-    }
+    if (reads[i].value_column) rows_.values[i] = infer_values(cells[i], origins, scratch.values);
   }
 
   if (const auto i = plan_->time) {
-    Column times = columns_[*i];
+    Column times = cells[*i];
     std::string name = reads[*i].name;
     if (const auto of_day = plan_->time_of_day) {
-      times = joined_.join(times, columns_[*of_day]);
+      times = joined_.join(times, cells[*of_day]);
       name += " + " + reads[*of_day].name;
     }
     // A row that is already bad must not influence the inferred time scale.
@@ -77,6 +79,16 @@ void ColumnBinder::check_key_lengths() {
     report(rows_.problems, key_columns_.front().cells, *key_columns_.front().name, row,
            "makes a key of more than the " + counted(*longest_key_, "byte") +
                " that this store can index");
+  }
+}
+
+void ColumnBinder::check_key_marker() {
+  const auto* const keys = std::get_if<std::span<const std::string_view>>(&rows_.keys);
+  if (!plan_->has_other_keys || keys == nullptr) return;
+  for (std::size_t row = 0; row < keys->size(); ++row) {
+    if (!(*keys)[row].starts_with(KeySpace::kMarker)) continue;
+    report(rows_.problems, key_columns_.front().cells, *key_columns_.front().name, row,
+           "starts with the bytes that mark the keys of a stage with by");
   }
 }
 

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "state/engine/key_reader.hpp"
+#include "state/job/key_reader.hpp"
 #include "state/job/plan.hpp"
 #include "stillwell/state/frame.hpp"
 
@@ -19,7 +19,9 @@ struct TypedRows {
   std::vector<RepeatedTime> repeated_times;
   /// Indexed like `Plan::reads`. Null where the column is not read as that type.
   std::vector<const double*> numbers;
-  std::vector<const Scalar*> scalars;
+  std::vector<Column> values;
+  /// The reads as the frame has them, but for those that are only copied to the output.
+  std::vector<Column> cells;
   /// One problem per bad row, in row order. The cells of a bad row are unspecified.
   Problems problems;
 };
@@ -46,19 +48,18 @@ class ColumnBinder {
  private:
   struct Scratch {
     std::vector<double> numbers;
-    std::vector<Scalar> scalars;
-    Buffer digits;
+    OwnedColumn values;
   };
 
   Column without_bad_rows(const Column& column);
 
   void check_key_lengths();
+  void check_key_marker();
 
   const Plan* plan_;
   std::optional<std::size_t> longest_key_;
   std::vector<std::string> expected_;
   std::vector<std::size_t> places_;
-  std::vector<Column> columns_;
   std::vector<KeyColumn> key_columns_;
   KeyReader keys_;
   std::vector<Time> times_;

@@ -35,12 +35,17 @@ enum class OnFault : std::uint8_t {
 
 /// Runs batches through the event-time orderer and the stages, one stage at a time. The result is
 /// the same as running each row through all stages before the next, whatever the batch size.
-class Engine {
+class Engine final : KeyAccess {
  public:
   Engine(const Job& job, const Plan& plan, WorkingState& working, Router& router, KeyCache& cache);
   Engine(const Engine&) = delete;
   Engine& operator=(const Engine&) = delete;
-  ~Engine() = default;
+  ~Engine() override = default;
+
+  /// Call once the working state has been recovered.
+  void start() { deadlines_.start(); }
+  /// Call when an edit has changed stored keys of this shard.
+  void note_edit(std::uint32_t shard) { deadlines_.invalidate(shard); }
 
   /// Processes rows [begin, end), whose cells must be valid. Returns the fault that stopped it.
   std::optional<Fault> process(const InputBatch& rows, std::size_t begin, std::size_t end,
@@ -78,19 +83,43 @@ class Engine {
   /// Whether every stage's states may be used from any worker.
   [[nodiscard]] bool is_parallel() const { return stages_.is_parallel(); }
 
-  /// Calls `use` for each stage in which a key has a state, whether that is in memory or not.
-  void find_states(std::string_view key,
-                   const std::function<void(const Stage&, const StateArray&, Slot)>& use) const;
+  /// Calls `use` if a key has a state in a stage, whether that is in memory or not.
+  void find_state(std::size_t stage, std::string_view key,
+                  const std::function<void(const StateArray&, Slot)>& use) const;
 
  private:
-  template <class Try, class Accept>
+  /// Runs `count` rows or keys from `first` on, and may throw `FaultException`.
+  using Try = std::function<void(std::size_t first, std::size_t count)>;
+
+  void find_slots(std::span<const std::string_view> keys, Slot* slots) override;
+  Arrival arrive(Slot slot, Time time, Time clock, bool checks_order) override {
+    return orderer_.arrive(slot, time, clock, checks_order);
+  }
+
+  [[nodiscard]] Context context();
+  void loaded(Slot slot);
   std::optional<Fault> process_slices(std::size_t begin, std::size_t end, RowConsumer& consumer,
-                                      OnFault on_fault, const Try& attempt, const Accept& accept);
+                                      OnFault on_fault, const Try& attempt,
+                                      const std::function<void()>& accept);
+  void begin_ticks(std::size_t first, RowBatch& batch);
+  void touch(std::span<const Slot> keys);
+  void deliver(const RowBatch& batch, RowConsumer& consumer, bool has_causes);
   std::optional<Fault> process_range(const InputBatch& rows, std::size_t begin, std::size_t end,
                                      RowConsumer& consumer, OnFault on_fault,
                                      const RepeatedTime* repeated);
+
+  // These are in flush.cpp.
   std::optional<Fault> flush_keys(std::vector<Slot> keys, const FlushRequest& request,
-                                  RowConsumer& consumer, OnFault on_fault);
+                                  RowConsumer& consumer, OnFault on_fault,
+                                  std::optional<std::size_t> only = {});
+  std::optional<Fault> flush_stage_by_stage(const std::vector<Slot>& keys, const FlushRequest& request,
+                                            RowConsumer& consumer, OnFault on_fault);
+  std::optional<Fault> run_tick(const std::function<void()>& begin, RowConsumer& consumer,
+                                OnFault on_fault);
+  std::optional<Fault> advance_clock(Time time, RowConsumer& consumer, OnFault on_fault);
+  std::optional<Fault> follow_wall_clock(RowConsumer& consumer, OnFault on_fault);
+  [[nodiscard]] std::vector<Slot> waiting_keys() const;
+
   bool may_fault(const RowBatch& batch, OnFault on_fault);
   const RowBatch& order_and_run(const RowBatch& batch);
   void run_stages(RowBatch& batch, const KeyFlush* key_flush);
@@ -104,7 +133,9 @@ class Engine {
   WorkingState* working_;
   KeyCache* cache_;
   Attempt attempt_;
+  std::vector<std::function<Time(Slot)>> holders_;
   KeyResolver resolver_;
+  Deadlines deadlines_;
   EventTimeOrderer orderer_;
   StageScheduler stages_;
   Filter filter_;
@@ -113,8 +144,16 @@ class Engine {
   /// True while rows from the undo log are replayed. Their causes are not sorted.
   bool is_replaying_ = false;
 
-  // The current slice: its keys, and the rows that have left the stages.
+  /// The steady wall clock at the last row and, once the input is quiet, the stream clock then.
+  Time last_row_at_ = steady_wall_clock();
+  Time idle_start_ = kNoTime;
+
+  // The current slice: its keys, whether the undo log covers it, the keys that it changes without a
+  // row, and the rows that have left the stages.
   std::span<const Slot> slots_;
+  bool is_protected_ = false;
+  std::vector<Slot> touched_;
+  Time clock_ = kNoTime;
   RowBatch batch_;
   OwnedRowBatch output_;
 };

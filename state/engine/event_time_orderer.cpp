@@ -8,20 +8,19 @@ namespace {
 /// How many later rows confirm a jump in time. One is enough when the key is flushed.
 constexpr std::size_t kConfirmations = 2;
 
-/// The wall clock at the first call, advanced by the steady clock, so that setting the system clock
-/// does not affect idle timeouts.
+}  // namespace
+
 Time steady_wall_clock() {
   using Steady = std::chrono::steady_clock;
   static const Time start = wall_clock() - Steady::now().time_since_epoch();
   return start + Steady::now().time_since_epoch();
 }
 
-}  // namespace
-
-EventTimeOrderer::EventTimeOrderer(const Context& context, Downstream downstream)
+EventTimeOrderer::EventTimeOrderer(const Context& context, Downstream downstream, Observe observe)
     : context_(context),
       job_(context.job),
       downstream_(std::move(downstream)),
+      observe_(std::move(observe)),
       released_(*context.plan, context.working->schemas, 0, 0) {
   KeyedTables& tables = context.working->tables;
   if (context.plan->tracks_key_times) {
@@ -33,6 +32,11 @@ EventTimeOrderer::EventTimeOrderer(const Context& context, Downstream downstream
   }
   if (job_->max_delay) reorder_ = &tables.add_buffers(false, kReorderTable, "the held rows");
   if (job_->max_ahead) suspects_ = &tables.add_buffers(false, kSuspectsTable, "the held rows");
+  if (reorder_ != nullptr && context_.plan->has_deadlines) {
+    agenda_.emplace(context_, *reorder_, [this](Slot slot, std::uint32_t cause, std::int64_t) {
+      release_oldest(slot, cause);
+    });
+  }
 }
 
 bool EventTimeOrderer::may_reject(const RowBatch& batch) {
@@ -46,7 +50,7 @@ bool EventTimeOrderer::may_reject(const RowBatch& batch) {
   }
   if (std::cmp_greater(reorder_->largest() + batch.size, job_->max_held)) return true;
   // Bound each key's watermark from above by using the newest time so far in the whole batch.
-  Time newest = kNoTime;
+  Time newest = agenda_ ? context_.working->progress.clock.now : kNoTime;
   bool may = false;
   for (std::size_t i = 0; i < batch.size; ++i) {
     newest = std::max(newest, batch.times[i]);
@@ -137,30 +141,79 @@ void EventTimeOrderer::resolve_repeated_time(RowBatch& row, Duration shift, Time
 }
 
 const RowBatch& EventTimeOrderer::process(const RowBatch& batch) {
-  // NOLINTNEXTLINE(bugprone-return-const-ref-from-parameter): the caller owns the batch.
-  if (context_.plan->only_checks_order && advance_in_order(batch)) return batch;
+  const Plan& plan = *context_.plan;
+  Deadlines& deadlines = *context_.deadlines;
+  if (!plan.tracks_key_times || (plan.only_checks_order && advance_in_order(batch))) {
+    for (std::size_t i = 0; plan.has_deadlines && i < batch.size; ++i) {
+      deadlines.note_row(batch.causes[i], batch.slots[i], batch.times[i], batch.times[i]);
+    }
+    return batch;  // NOLINT(bugprone-return-const-ref-from-parameter): the caller owns the batch.
+  }
   input_ = &batch;
   clocks_.clear();
   passing_.clear();
   released_.clear();
+  if (agenda_) agenda_->tick_until(0);
+  for (const Slot slot : draining_) settle_suspects(slot, 0);
+  draining_ = {};
   const Time now = job_->idle_timeout ? steady_wall_clock() : kNoTime;
   for (std::uint32_t i = 0; i < batch.size; ++i) {
     prefetch_ahead(batch, i);
     IncomingRow row{batch.slots[i], batch.causes[i], batch.times ? batch.times[i] : kNoTime, {}, i};
+    if (agenda_) agenda_->tick_until(row.cause);
     if (job_->ttl) check_expiry(row);
     if (job_->idle_timeout) idle_.watch(row.slot, (*times_)[row.slot].seen = now);
-    if (context_.plan->reorders) {
-      bytes_.clear();
-      append_text_with_length(bytes_, batch.records[i]);
-      row.bytes = bytes_.view();
-    }
-    if (suspects_ != nullptr) {
-      check_ahead(row);
-    } else {
-      admit(row);
-    }
+    take(row, batch);
   }
+  if (agenda_) agenda_->tick_until(deadlines.ticks().end());
   return released();
+}
+
+void EventTimeOrderer::take(IncomingRow& row, const RowBatch& batch) {
+  const Plan& plan = *context_.plan;
+  if (plan.reorders) {
+    bytes_.clear();
+    append_text_with_length(bytes_, batch.records[row.index]);
+    row.bytes = bytes_.view();
+  }
+  watermark_ = kNoTime;
+  if (suspects_ != nullptr) {
+    check_ahead(row);
+  } else {
+    admit(row);
+  }
+  if (!plan.has_deadlines) return;
+  const Time newest = plan.only_checks_order ? row.time : (*times_)[row.slot].newest;
+  context_.deadlines->note_row(row.cause, row.slot, newest, watermark_);
+}
+
+Time EventTimeOrderer::vet(const RowBatch& batch, std::size_t row) {
+  const KeyTimes& key = (*times_)[batch.slots[row]];
+  const StreamClock& stream = context_.working->progress.clock;
+  // An expired key may or may not have been erased yet, so its times must be ignored.
+  const bool is_live = !job_->ttl || key.mark >= expiry_limit(stream.now);
+  if (!is_live || !is_ahead(batch.times[row], key.newest)) observe_(batch, row);
+  return stream.now;
+}
+
+KeyAccess::Arrival EventTimeOrderer::arrive(Slot slot, Time time, Time clock, bool checks_order) {
+  KeyTimes& key = (*times_)[slot];
+  const bool has_expired =
+      job_->ttl && key.mark != kNoTime &&
+      (key.mark < expiry_limit(clock) || key.released < earlier(time, *job_->ttl));
+  if (has_expired) key = {};
+  if (checks_order && time < key.released) return {has_expired, key.released};
+  if (checks_order || job_->ttl) key.released = std::max(key.released, time);
+  if (job_->ttl) {
+    key.mark = std::max(clock, time);
+    expiring_.watch(slot, clock);
+  }
+  if (job_->idle_timeout) idle_.watch(slot, key.seen = steady_wall_clock());
+  return {has_expired};
+}
+
+Time EventTimeOrderer::newest(Slot slot) const {
+  return times_ != nullptr ? std::max((*times_)[slot].newest, (*times_)[slot].released) : kNoTime;
 }
 
 // The watermark trails by max_delay, so rows that far behind the clock must still find their state.
@@ -171,12 +224,8 @@ Time EventTimeOrderer::expiry_limit(Time clock) const {
 
 void EventTimeOrderer::check_expiry(const IncomingRow& row) {
   KeyTimes& key = (*times_)[row.slot];
-  StreamClock& stream = context_.working->progress.clock;
-  // An expired key may or may not have been erased yet, so its times must be ignored.
-  const bool is_suspect = suspects_ != nullptr && key.mark >= expiry_limit(stream.now) &&
-                          is_ahead(row.time, key.newest);
-  if (input_->clocks == nullptr && !is_suspect) stream.advance(row.time);
-  const Time clock = clocks_.emplace_back(input_->clocks ? input_->clocks[row.index] : stream.now);
+  const Time clock =
+      clocks_.emplace_back(input_->clocks ? input_->clocks[row.index] : vet(*input_, row.index));
   if (key.mark != kNoTime && key.mark < expiry_limit(clock)) {
     flush_key(expiry_at(row));
     key = {};
@@ -262,16 +311,29 @@ void EventTimeOrderer::admit(const IncomingRow& row) {
   }
   if (!context_.plan->only_checks_order) key.newest = std::max(key.newest, row.time);
   if (reorder_ == nullptr) {
+    watermark_ = std::max(key.newest, row.time);
     release(row);
     return;
   }
   const RowBuffer& buffer = (*reorder_)[row.slot];
   reorder_->insert_by_time(row.slot, row.time, row.bytes);
-  const Time watermark = earlier(key.newest, job_->max_delay.value_or(Duration{}));
-  while (!buffer.empty() && buffer.time(0) <= watermark) release_oldest(row.slot, row.cause);
+  watermark_ = own_watermark(row.slot, row.cause);
+  while (!buffer.empty() && buffer.time(0) <= watermark_) release_oldest(row.slot, row.cause);
   for (; std::cmp_greater(buffer.size(), job_->max_held); release_oldest(row.slot, row.cause)) {
     ++context_.working->progress.counters.rows_released_early;
   }
+  if (agenda_) agenda_->changed(row.slot);
+}
+
+// A stage with its own key needs the rows of all keys in order of time. So the stream clock alone
+// releases them, unless a key has run ahead of it.
+Time EventTimeOrderer::own_watermark(Slot slot, std::uint32_t cause) const {
+  const Time watermark = earlier((*times_)[slot].newest, job_->max_delay.value_or(Duration{}));
+  if (!context_.plan->has_other_keys) return watermark;
+  const RowBuffer& buffer = (*reorder_)[slot];
+  const std::size_t passed = buffer.count_until(watermark);
+  const bool is_ahead = passed > 0 && buffer.time(passed - 1) > context_.deadlines->clock_at(cause);
+  return is_ahead ? watermark : kNoTime;
 }
 
 void EventTimeOrderer::release_oldest(Slot slot, std::uint32_t cause) {
@@ -334,15 +396,25 @@ void EventTimeOrderer::flush_key(const KeyFlush& key_flush) {
     released_.clear();
   }
   const bool advances = key_flush.reason == KeyFlush::Reason::Advance;
-  if (suspects_ != nullptr && !advances) {
-    admit_suspects(slot, key_flush.cause, 1);
-    while (!(*suspects_)[slot].empty()) reject_suspect(slot, key_flush.cause, 0);
-  }
+  if (agenda_) agenda_->tick_until(0);
+  if (!advances) settle_suspects(slot, key_flush.cause);
   while (reorder_ != nullptr && !(*reorder_)[slot].empty() &&
          (!advances || (*reorder_)[slot].time(0) <= key_flush.time)) {
     release_oldest(slot, key_flush.cause);
   }
+  if (agenda_) agenda_->changed(slot);
   send_downstream(key_flush);
+}
+
+void EventTimeOrderer::settle_suspects(Slot slot, std::uint32_t cause) {
+  if (suspects_ == nullptr) return;
+  admit_suspects(slot, cause, 1);
+  while (!(*suspects_)[slot].empty()) reject_suspect(slot, cause, 0);
+}
+
+void EventTimeOrderer::begin_drain(std::span<const Slot> keys) {
+  if (reorder_ != nullptr) context_.deadlines->begin_drain(*reorder_, keys);
+  draining_ = keys;
 }
 
 void EventTimeOrderer::prefetch(Slot slot) const {

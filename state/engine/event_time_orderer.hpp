@@ -3,29 +3,39 @@
 #include <functional>
 #include <vector>
 
-#include "state/engine/stage_runner.hpp"
+#include "state/engine/agenda.hpp"
 #include "state/format/key_times.hpp"
 #include "state/keyed/stale_keys.hpp"
 #include "state/keyed/struct_array.hpp"
 
 namespace stillwell::detail {
 
+/// The wall clock at the first call, advanced by the steady clock, so that setting the system clock
+/// does not affect idle timeouts.
+Time steady_wall_clock();
+
 /// Runs before the stages. It buffers each key's rows until the key's watermark (its newest time
-/// minus `max_delay`) reaches them, and releases them in time order. It also rejects late,
-/// duplicate and far-future rows, and flushes keys that have expired.
+/// minus `max_delay`) reaches them, and releases them in time order. In a job with deadlines, the
+/// stream clock moves that watermark too. It also rejects late, duplicate and far-future rows, and
+/// flushes keys that have expired.
 class EventTimeOrderer {
  public:
   /// Runs rows through the stages, and then flushes a key.
   using Downstream = std::function<void(RowBatch&, const KeyFlush&)>;
 
+  /// Moves the stream clock by a row of a batch.
+  using Observe = std::function<void(const RowBatch&, std::size_t row)>;
+
   /// Adds its tables to the working state.
-  EventTimeOrderer(const Context& context, Downstream downstream);
+  EventTimeOrderer(const Context& context, Downstream downstream, Observe observe);
 
   /// Orders a batch. Returns the rows released since the last key flush that the batch caused,
-  /// which are valid until the next call. Requires `Plan::tracks_key_times`.
+  /// which are valid until the next call.
   const RowBatch& process(const RowBatch& batch);
   /// The stream clock at each row of the last `process`, or null if the job has no `ttl`.
   [[nodiscard]] const Time* clocks() const { return clocks_.empty() ? nullptr : clocks_.data(); }
+  /// Moves the stream clock by a row, unless `max_ahead` makes it a suspect. Returns the clock.
+  Time vet(const RowBatch& batch, std::size_t row);
   /// False if `process` is certain to reject none of the rows.
   bool may_reject(const RowBatch& batch);
   /// An upper bound on the times that the keys in memory have released.
@@ -38,6 +48,13 @@ class EventTimeOrderer {
 
   /// Releases the key's buffered rows without waiting for its watermark, then flushes the stages.
   void flush_key(const KeyFlush& key_flush);
+
+  /// Starts a drain of the reorder buffer by `process`, and decides on these keys' suspects in it.
+  void begin_drain(std::span<const Slot> keys);
+  /// As `KeyAccess::arrive`.
+  KeyAccess::Arrival arrive(Slot slot, Time time, Time clock, bool checks_order);
+  /// The key's newest time, or `kNoTime` if that is not known.
+  [[nodiscard]] Time newest(Slot slot) const;
 
   /// Prefetches the rows of a key that will soon be flushed.
   void prefetch(Slot slot) const;
@@ -69,6 +86,9 @@ class EventTimeOrderer {
   bool advance_in_order(const RowBatch& batch);
   void undo_advance(const RowBatch& batch, std::size_t rows);
   [[nodiscard]] std::string late_reason(Slot slot) const;
+  void take(IncomingRow& row, const RowBatch& batch);
+  void settle_suspects(Slot slot, std::uint32_t cause);
+  [[nodiscard]] Time own_watermark(Slot slot, std::uint32_t cause) const;
   void check_expiry(const IncomingRow& row);
   void check_ahead(const IncomingRow& row);
   void admit_suspects(Slot slot, std::uint32_t cause, std::size_t confirmations);
@@ -87,6 +107,7 @@ class EventTimeOrderer {
   Context context_;
   const Job* job_;
   Downstream downstream_;
+  Observe observe_;
   StructArray<KeyTimes>* times_ = nullptr;
   StructArray<KeyInterval>* intervals_ = nullptr;
   Time latest_ = kNoTime;
@@ -95,6 +116,11 @@ class EventTimeOrderer {
   RowBuffers* reorder_ = nullptr;
   /// Suspects: rows beyond `max_ahead`, in arrival order, that wait for later rows to confirm them.
   RowBuffers* suspects_ = nullptr;
+  /// Set if the stream clock releases buffered rows.
+  std::optional<Agenda> agenda_;
+  /// How far the current row has moved its own key's watermark.
+  Time watermark_ = kNoTime;
+  std::span<const Slot> draining_;
   StaleKeys expiring_;
   StaleKeys idle_;
   std::vector<Time> clocks_;

@@ -3,26 +3,24 @@
 #include <cstdint>
 #include <vector>
 
-#include "state/engine/row_batch.hpp"
+#include "state/engine/operands.hpp"
 
 namespace stillwell::detail {
 
-/// Applies a job's `where` to rows that have passed all stages.
+/// Applies the `where` of a job or of an output to rows that have passed all stages.
 class Filter {
  public:
-  Filter(const Plan& plan, const RowSchemas& schemas, std::uint64_t& rows_filtered);
+  /// The arguments must outlive this object.
+  Filter(const Plan& plan, const std::optional<Plan::Condition>& where, const RowSchemas& schemas);
 
   /// Returns the matching rows, valid until the next call or until `batch` changes.
   const RowBatch* apply(const RowBatch* batch);
 
- private:
-  void evaluate(const Expression& where, const RowBatch& batch);
+  /// If the last `apply` dropped any row, the rows that it kept.
+  [[nodiscard]] RowList kept_rows() const { return rows_; }
 
-  const Plan* plan_;
-  std::uint64_t* rows_filtered_;
-  std::vector<std::vector<double>> scratch_;
-  std::vector<const double*> terms_;
-  std::vector<double> results_;
+ private:
+  std::optional<ConditionTest> where_;
   std::vector<std::uint32_t> rows_;
   OwnedRowBatch kept_;
   RowBatch view_;

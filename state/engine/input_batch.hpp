@@ -32,6 +32,17 @@ struct InputBatch {
         .write(out);
     for (const Column& column : cells) write_cell(out, column.cell(row));
   }
+
+  /// Like `write_record`, with only the cells that the job reads. It does not need `cells`.
+  void write_key_record(Buffer& out, std::size_t row, std::uint64_t sequence) const {
+    const RowSchema& schema = *schemas[schemas.size() == 1 ? 0 : row];
+    Record{.schema = schema.id, .sequence = sequence, .line = line(row, sequence)}.write(out);
+    for (std::size_t place = 0; place < schema.columns.size(); ++place) {
+      const auto read =
+          static_cast<std::size_t>(std::ranges::find(schema.places, place) - schema.places.begin());
+      write_cell(out, read < typed->cells.size() ? typed->cells[read].cell(row) : Cell{});
+    }
+  }
 };
 
 }  // namespace stillwell::detail

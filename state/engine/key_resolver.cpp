@@ -2,13 +2,15 @@
 
 #include <numeric>
 
+#include "core/data/checksum.hpp"
 #include "state/format/layout.hpp"
 
 namespace stillwell::detail {
 namespace {
 
-std::uint32_t shard_for(std::string_view key) { return shard_of(key); }
-std::uint32_t shard_for(std::int64_t key) { return shard_of(std::to_string(key)); }
+/// As `KeyedTables::hash`.
+std::uint32_t key_hash(std::string_view key) { return static_cast<std::uint32_t>(hash_bytes(key)); }
+std::uint32_t key_hash(std::int64_t key) { return key_hash(std::to_string(key)); }
 
 }  // namespace
 
@@ -18,8 +20,11 @@ KeyResolver::KeyResolver(const Job& job, const Plan& plan, WorkingState& working
       working_(&working),
       cache_(&cache),
       own_(plan, working.schemas, 0, 0, OwnedRowBatch::Records::Borrowed) {
-  for (std::size_t i = 0; i < plan.input_columns; ++i)
-    scalar_columns_.emplace_back(plan.columns[i]);
+  for (const Plan::StagePlan& planned : plan.stages) {
+    if (!plan.key.empty() || !clock_columns_.empty()) return;
+    std::ranges::copy_if(planned.by, std::back_inserter(clock_columns_),
+                         [&](std::size_t column) { return column < plan.input_columns; });
+  }
 }
 
 RowBatch& KeyResolver::resolve(const InputBatch& rows, std::size_t begin, std::size_t count) {
@@ -37,27 +42,51 @@ RowBatch& KeyResolver::resolve(const InputBatch& rows, std::size_t begin, std::s
   batch_.clocks = nullptr;
   add_columns(typed, begin, count);
   if (plan_->whole_rows) add_records(rows, begin, count);
-  if (batch_.times != nullptr && !job_->ttl) {  // With a ttl, the clock advances row by row.
-    StreamClock clock = working_->progress.clock;
-    for (const Time time : std::span{batch_.times, count}) clock.advance(time);
-    working_->progress.clock = clock;
-  }
+  if (batch_.times != nullptr) advance_clock(count);
   if (!working_->owned) return batch_;
-
-  // Each part of a split job tracks the whole stream's clock, unless `max_ahead` must vet the rows.
-  if (job_->ttl && !job_->max_ahead) {
-    clocks_.clear();
-    for (const Time time : std::span{batch_.times, count}) {
-      working_->progress.clock.advance(time);
-      clocks_.push_back(working_->progress.clock.now);
-    }
-    batch_.clocks = clocks_.data();
-  }
   own_.clear();
   own_.append(batch_, own_rows_);
   own_.view(batch_);
   working_->progress.counters.rows_skipped += count - batch_.size;
   return batch_;
+}
+
+void KeyResolver::observe(const RowBatch& batch, std::size_t row) {
+  StreamClock& clock = working_->progress.clock;
+  if (!plan_->key.empty()) {
+    clock.observe(working_->tables.hash(batch.slots[row]), batch.times[row]);
+  } else if (clock_columns_.empty()) {
+    clock.observe(batch.times[row]);
+  } else {
+    std::string key;
+    for (const std::size_t column : clock_columns_) {
+      key += text_of(batch.columns[column].cell(row)) + '\0';
+    }
+    clock.observe(key_hash(key), batch.times[row]);
+  }
+}
+
+// Each part of a split job follows the whole stream's clock.
+void KeyResolver::advance_clock(std::size_t count) {
+  StreamClock& clock = working_->progress.clock;
+  if (!plan_->follows_clock) {
+    StreamClock local = clock;
+    for (const Time time : std::span{batch_.times, count}) local.observe(time);
+    clock = local;
+    return;
+  }
+  if (job_->max_ahead) return;
+  clocks_.resize(count);
+  const KeyedTables& tables = working_->tables;
+  for (std::size_t row = 0; row < count; ++row) {
+    if (plan_->key.empty()) {
+      observe(batch_, row);
+    } else {
+      clock.observe(working_->owned ? hashes_[row] : tables.hash(slots_[row]), batch_.times[row]);
+    }
+    clocks_[row] = clock.now;
+  }
+  if (job_->ttl) batch_.clocks = clocks_.data();
 }
 
 void KeyResolver::find_slots(const Keys& keys, std::size_t begin, std::size_t count) {
@@ -69,9 +98,10 @@ void KeyResolver::find_slots(const Keys& keys, std::size_t begin, std::size_t co
   std::visit(
       [&]<class T>(const T& all) {
         if constexpr (std::is_same_v<T, std::monostate>) {
-          const std::string_view only;  // A job without keys has one empty key, in slot 0.
+          const std::string_view only;  // A job without keys has one empty key.
           if (owned && !owned->test(shard_of(only))) return;
           tables.find_slots(std::span{&only, 1}, slots_.data(), created_);
+          if (plan_->has_other_keys) std::ranges::fill(slots_, Slot{slots_.front()});
           if (owned) own_rows_.assign(row_indices_.data(), row_indices_.data() + count);
         } else if (owned) {
           find_own_slots(all.subspan(begin, count), *owned);
@@ -85,8 +115,9 @@ void KeyResolver::find_slots(const Keys& keys, std::size_t begin, std::size_t co
 template <class Key>
 void KeyResolver::find_own_slots(std::span<const Key> keys, const ShardSet& owned) {
   std::vector<Key> own;
+  hashes_.clear();
   for (std::uint32_t row = 0; row < keys.size(); ++row) {
-    if (!owned[shard_for(keys[row])]) continue;
+    if (!owned[hashes_.emplace_back(key_hash(keys[row])) % kShards]) continue;
     own_rows_.push_back(row);
     own.push_back(keys[row]);
   }
@@ -115,18 +146,8 @@ void KeyResolver::add_columns(const TypedRows& typed, std::size_t begin, std::si
     if (read.number_column) {
       batch_.columns[*read.number_column] = {std::span{typed.numbers[i] + begin, count}};
     }
-    if (!read.scalar_column) continue;
-    const std::size_t column_index = *read.scalar_column;
-    for (const std::size_t each : {column_index, column_index + 1}) {
-      scalar_columns_[each].resize(count);
-      batch_.columns[each] = scalar_columns_[each].view();
-    }
-    auto* number = static_cast<double*>(scalar_columns_[column_index].at(0));
-    auto* text = static_cast<std::string_view*>(scalar_columns_[column_index + 1].at(0));
-    for (const Scalar& scalar : std::span{typed.scalars[i] + begin, count}) {
-      *number++ = scalar.number;
-      *text++ = scalar.text;
-    }
+    if (read.cell_column) batch_.columns[*read.cell_column] = typed.cells[i].slice(begin, count);
+    if (read.value_column) batch_.columns[*read.value_column] = typed.values[i].slice(begin, count);
   }
 }
 

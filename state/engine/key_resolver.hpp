@@ -20,7 +20,14 @@ class KeyResolver {
   /// The keys that the last `resolve` created.
   [[nodiscard]] std::span<const Slot> created() const { return created_; }
 
+  /// The stream clock after each row of the last `resolve`, skipped or not. It is empty if the job
+  /// does not follow the clock, or if `max_ahead` must first vet each row.
+  [[nodiscard]] std::span<const Time> clocks() const { return clocks_; }
+  /// Moves the stream clock by one row of a batch that this object has resolved.
+  void observe(const RowBatch& batch, std::size_t row);
+
  private:
+  void advance_clock(std::size_t count);
   void find_slots(const Keys& keys, std::size_t begin, std::size_t count);
   void add_columns(const TypedRows& typed, std::size_t begin, std::size_t count);
   void add_records(const InputBatch& rows, std::size_t begin, std::size_t count);
@@ -36,12 +43,15 @@ class KeyResolver {
   std::vector<Slot> slots_;
   std::vector<Slot> created_;
   std::vector<std::uint32_t> row_indices_;
-  std::vector<OwnedColumn> scalar_columns_;
+  /// In a job with no key: the input columns of the first stage that has one, for the clock.
+  std::vector<std::size_t> clock_columns_;
   Buffer record_bytes_;
   std::vector<std::size_t> record_ends_;
   std::vector<std::string_view> records_;
   /// If the store owns only some shards, the rows that belong to those shards.
   std::vector<std::uint32_t> own_rows_;
+  /// In that case, the hash of each row's key.
+  std::vector<StreamClock::KeyId> hashes_;
   std::vector<Time> clocks_;
   OwnedRowBatch own_;
 };

@@ -4,7 +4,7 @@
 
 #include <fmt/format.h>
 
-#include "state/engine/stage_runner.hpp"
+#include "state/engine/timed_runner.hpp"
 #include "state/format/json_row.hpp"
 #include "stillwell/core/text.hpp"
 #include "stillwell/state/map.hpp"
@@ -12,45 +12,25 @@
 namespace stillwell::detail {
 namespace {
 
-/// Writes `time` in the same representation as `other`, a cell of the same column.
-void write_time_like(Buffer& out, Time time, const Cell& other, std::optional<Duration> unit) {
-  const std::string_view* text = text_in(other);
-  if (std::holds_alternative<Time>(other) || !unit || (text != nullptr && parse_time(*text))) {
-    write_cell(out, text == nullptr ? Cell{time} : Cell{format_time(time)});
-    return;
-  }
-  const Duration since = time.time_since_epoch();
-  const double count = std::chrono::duration<double, std::nano>{since} / *unit;
-  const bool is_whole = since % *unit == Duration{} && !std::holds_alternative<double>(other);
-  if (std::holds_alternative<std::string_view>(other)) {
-    write_cell(out, is_whole ? std::to_string(since / *unit) : format_number(count));
-  } else if (is_whole) {
-    write_cell(out, since / *unit);
-  } else {
-    write_cell(out, count);
-  }
-}
-
-class MapRunner final : public StageRunner, RowAccess {
+class MapRunner final : public TimedRunner, RowAccess {
  public:
   MapRunner(const Context& context, std::size_t index, const StageRunner* first)
-      : StageRunner(context, index, first),
+      : TimedRunner(context, index, first),
         handlers_(&dynamic_cast<MapStates&>(states())),
         timers_(buffers_),
-        earlier_buffers_(first != nullptr ? dynamic_cast<const MapRunner&>(*first).earlier_buffers_
-                                          : context.working->tables.held()),
         emitted_(stage_->outputs()),
         passed_(*context.plan, context.working->schemas, index, index + 1),
         timer_row_(*context.plan, context.working->schemas, index, index) {}
 
-  void run(RowBatch& batch, const KeyFlush* key_flush) override {
+ protected:
+  void process(RowBatch& batch, const KeyFlush* key_flush) override {
     emitted_.clear();
     passed_.clear();
     if (timers_ != nullptr) {
       run_with_timers(batch, key_flush);
       passed_.view(batch);
     } else if (batch.size > 0) {
-      call(batch, [&](MapBatch& map_batch) { handlers_->map(map_batch, 0, batch.size, emitted_); });
+      call(batch, [&](MapBatch& map_batch) { map_selected(batch, map_batch); });
       if (emitted_.size() != batch.size || !is_consecutive_from(emitted_.causes, 0)) {
         passed_.append(batch, emitted_.causes);
         passed_.view(batch);
@@ -59,11 +39,41 @@ class MapRunner final : public StageRunner, RowAccess {
     for (const OwnedColumn& column : emitted_.columns) batch.columns.push_back(column.view());
   }
 
+  void fire(Slot slot, std::uint32_t cause, std::uint64_t sequence, std::int64_t count) override {
+    const RowBuffer& buffer = (*timers_)[slot];
+    firing_ = buffer.time(0);
+    if (count >= context_.job->max_held) {  // Timers that set timers could fill the memory.
+      stop(context_.working->tables.describe(slot) + " has more than max_held timers due by " +
+           format_time(firing_) + ". Raise max_held, or set max_ahead if a row's time is wrong");
+    }
+    const auto origin = origins_.issue(*context_.attempt, cause);
+    timer_row_.clear();
+    timer_row_.push(slot, cause, origin.value_or(RowOrigin{}), firing_,
+                    row_of_timer(record_in(buffer.row(0)), firing_, sequence));
+    timers_->erase(slot, 0);
+    if (!origin) return;
+    RowBatch row;
+    timer_row_.view(row);
+    call_one(row, [&](MapBatch& map_batch) { handlers_->fire(map_batch, emitted_); });
+  }
+
  private:
+  /// Calls the handler for each run of selected rows. The others get missing outputs.
+  void map_selected(const RowBatch& batch, MapBatch& map_batch) {
+    for (std::size_t begin = 0, end = 0; begin < batch.size; begin = end + 1) {
+      end = batch.selected == nullptr ? batch.size : begin;
+      while (end < batch.size && batch.is_selected(end)) ++end;
+      if (end > begin) handlers_->map(map_batch, begin, end, emitted_);
+      if (end == batch.size) return;
+      emitted_.causes.push_back(static_cast<std::uint32_t>(end));
+      for (OwnedColumn& column : emitted_.columns) column.push({});
+    }
+  }
+
   /// Runs a handler on a batch, and converts any exception to a fault.
   template <class Handle>
   void call(const RowBatch& batch, const Handle& handle) {
-    MapBatch map_batch{input_of(batch), this};
+    MapBatch map_batch{operands_.read(batch), this};
     batch_ = &batch;
     try {
       handle(map_batch);
@@ -102,79 +112,25 @@ class MapRunner final : public StageRunner, RowAccess {
   void run_with_timers(const RowBatch& batch, const KeyFlush* key_flush) {
     for (std::size_t i = 0; i < batch.size; ++i) {
       const RowBatch row = batch.slice(i, 1);
-      fire_until(*row.slots, *row.causes, *row.times, Record::read(*row.records).sequence);
+      agenda().tick_until(*row.causes);
+      if (row.is_selected(0)) {
+        fire_before_row(*row.slots, *row.causes, *row.times, Record::read(*row.records).sequence);
+      }
       firing_ = kNoTime;
-      call_one(row, [&](MapBatch& map_batch) { handlers_->map(map_batch, 0, 1, emitted_); });
+      call_one(row, [&](MapBatch& map_batch) { map_selected(row, map_batch); });
+      if (!row.is_selected(0)) continue;
+      agenda().changed(*row.slots);
+      after_row(batch, i);
     }
-    if (key_flush == nullptr || key_flush->reason == KeyFlush::Reason::Idle) return;
+    after_rows(key_flush);
+    if (key_flush == nullptr || key_flush->reason != KeyFlush::Reason::Drain) return;
     const RowBuffer& buffer = (*timers_)[key_flush->slot];
     if (buffer.empty()) return;
-    if (key_flush->reason == KeyFlush::Reason::Advance) {
-      fire_until(key_flush->slot, key_flush->cause, timer_limit(*key_flush),
-                 context_.working->progress.sequence);
-      return;
-    }
     // Timers can set timers forever, so a drain stops at the latest timer that is already set.
-    const bool drains = key_flush->reason == KeyFlush::Reason::Drain;
-    fire_until(key_flush->slot, key_flush->cause,
-               drains ? buffer.time(buffer.size() - 1) : key_flush->time,
-               drains ? context_.working->progress.sequence : key_flush->sequence);
-    if (drains) timers_->reset(key_flush->slot);
-  }
-
-  /// How far timers may fire: no later than a row that is still held before this stage.
-  [[nodiscard]] Time timer_limit(const KeyFlush& advance) const {
-    Time reach = advance.time;
-    for (const RowBuffers* buffers : earlier_buffers_) {
-      const RowBuffer& buffer = (*buffers)[advance.slot];
-      if (!buffer.empty()) reach = std::min(reach, buffer.time(0));
-    }
-    return reach;
-  }
-
-  void fire_until(Slot slot, std::uint32_t cause, Time until, std::uint64_t sequence) {
-    const RowBuffer& buffer = (*timers_)[slot];
-    for (std::int64_t fired = 0; !buffer.empty() && buffer.time(0) <= until; ++fired) {
-      if (fired >= context_.job->max_held) {  // Timers that set timers could fill the memory.
-        stop(context_.working->tables.describe(slot) + " has more than max_held timers due by " +
-             format_time(until) + ". Raise max_held, or set max_ahead if that time is wrong");
-      }
-      firing_ = buffer.time(0);
-      const RowOrigin origin{static_cast<std::int32_t>(index_), firing_.time_since_epoch().count()};
-      timer_row_.clear();
-      timer_row_.push(slot, cause, origin, firing_,
-                      row_of_timer(record_in(buffer.row(0)), sequence));
-      timers_->erase(slot, 0);
-      if (context_.attempt->skips(origin)) continue;
-      RowBatch row;
-      timer_row_.view(row);
-      call_one(row, [&](MapBatch& map_batch) { handlers_->fire(map_batch, emitted_); });
-    }
-  }
-
-  /// Builds a timer's row from the row that set it: the timer's time, the key and private columns.
-  std::string_view row_of_timer(std::string_view setter, std::uint64_t sequence) {
-    const Plan& plan = *context_.plan;
-    const Record old = Record::read(setter);
-    const RowSchema& schema = context_.working->schemas[old.schema];
-    Buffer record;
-    Record{old.schema, sequence, old.line, true}.write(record);
-    ByteReader cells{old.cells};
-    for (std::size_t place = 0; !cells.done(); ++place) {
-      const Cell cell = read_cell(cells);
-      const auto is_here = [&](std::size_t read) { return schema.places[read] == place; };
-      if (plan.time && is_here(*plan.time)) {
-        write_time_like(record, firing_, cell, context_.working->time_scale.unit);
-      } else {
-        write_cell(record,
-                   std::ranges::any_of(plan.key, is_here) || is_private(schema.columns.at(place))
-                       ? cell
-                       : Cell{});
-      }
-    }
-    bytes_.clear();
-    append_text_with_length(bytes_, record.view());
-    return bytes_.view();
+    fire_before_row(key_flush->slot, key_flush->cause, buffer.time(buffer.size() - 1),
+                    context_.working->progress.sequence);
+    timers_->reset(key_flush->slot);
+    agenda().changed(key_flush->slot);
   }
 
   [[nodiscard]] std::vector<std::string> key(std::size_t row) const override {
@@ -182,8 +138,7 @@ class MapRunner final : public StageRunner, RowAccess {
   }
 
   [[nodiscard]] std::span<const OutputColumn> earlier_outputs() const {
-    const Plan& plan = *context_.plan;
-    return std::span{plan.outputs}.first(plan.stages[index_].first_column - plan.input_columns);
+    return context_.plan->outputs_after(index_);
   }
   [[nodiscard]] bool sees_whole_rows() const {
     return context_.plan->stages[index_].operands.empty();
@@ -191,7 +146,9 @@ class MapRunner final : public StageRunner, RowAccess {
 
   [[nodiscard]] std::vector<std::string> names(std::size_t row) const override {
     std::vector<std::string> all = stage_->inputs;
-    if (sees_whole_rows()) {
+    if (sees_whole_rows() && planned_->row_columns) {
+      all = *planned_->row_columns;
+    } else if (sees_whole_rows()) {
       const Record record = Record::read(batch_->records[row]);
       const RowSchema& schema = context_.working->schemas[record.schema];
       all = schema.origin.has_own_fields ? context_.plan->read_names() : schema.columns;
@@ -278,9 +235,8 @@ class MapRunner final : public StageRunner, RowAccess {
   }
 
   MapStates* handlers_;
-  /// A timer is stored as the row that set it, under the timer's time. Null without timers.
+  /// Null without timers.
   RowBuffers* timers_;
-  std::vector<RowBuffers*> earlier_buffers_;
   Emitted emitted_;
   OwnedRowBatch passed_;
   OwnedRowBatch timer_row_;

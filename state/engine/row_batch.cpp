@@ -1,5 +1,7 @@
 #include "state/engine/row_batch.hpp"
 
+#include "state/job/text_values.hpp"
+
 namespace stillwell::detail {
 namespace {
 
@@ -23,11 +25,20 @@ RowBatch RowBatch::slice(std::size_t begin, std::size_t count) const {
                 advanced(times, begin),
                 advanced(records, begin),
                 advanced(clocks, begin),
-                columns};
+                columns,
+                advanced(selected, begin),
+                advanced(owners, begin)};
   for (Column& column : part.columns) {
     if (column.size() > 0) column = column.slice(begin, count);
   }
   return part;
+}
+
+void RowBatch::list_selected(std::vector<std::uint32_t>& rows) const {
+  rows.clear();
+  for (std::uint32_t row = 0; row < size; ++row) {
+    if (is_selected(row)) rows.push_back(row);
+  }
 }
 
 void RowBatch::write_row(Buffer& out, std::size_t row, const Plan& plan) const {
@@ -42,17 +53,16 @@ OwnedRowBatch::OwnedRowBatch(const Plan& plan, const RowSchemas& schemas, std::s
     : plan_(&plan),
       schemas_(&schemas),
       first_column_(plan.reads_input_from(next_stage) ? 0 : plan.input_columns),
-      owns_records_(records == Records::Owned) {
-  const std::size_t columns =
-      passed < plan.stages.size() ? plan.stages[passed].first_column : plan.columns.size();
-  for (const OutputType type : std::span{plan.columns}.first(columns)) columns_.emplace_back(type);
+      owns_records_(records == Records::Owned),
+      columns_(plan.input_columns) {
+  for (const OutputColumn& output : plan.outputs_after(passed)) columns_.emplace_back(output.type);
 }
 
 template <class Add>
 void OwnedRowBatch::append_arrays(const RowBatch& batch, const Add& add) {
   const std::size_t first = size();
   add(slots_, batch.slots);
-  add(causes_, batch.causes);
+  if (batch.causes != nullptr) add(causes_, batch.causes);
   if (batch.times != nullptr) add(times_, batch.times);
   if (batch.clocks != nullptr) add(clocks_, batch.clocks);
   if (batch.origins != nullptr) {
@@ -97,7 +107,7 @@ void OwnedRowBatch::push(Slot slot, std::uint32_t cause, RowOrigin origin, Time 
   records_.push_back(arena_.keep(in.take_text()));
   if (first_column_ < plan_->input_columns) fill_reads(records_.back());
   for (OwnedColumn& column : std::span{columns_}.subspan(plan_->input_columns)) {
-    column.push(in.done() ? Cell{} : read_cell(in));
+    column.add(in.done() ? Cell{} : read_cell(in));
   }
 }
 
@@ -106,16 +116,14 @@ void OwnedRowBatch::fill_reads(std::string_view record) {
   const RowSchema& schema = (*schemas_)[row.schema];
   for (std::size_t i = 0; i < plan_->reads.size(); ++i) {
     const Plan::Read& read = plan_->reads[i];
-    if (!read.number_column && !read.scalar_column) continue;
+    if (!read.number_column && !read.cell_column && !read.value_column) continue;
     const Cell cell = row.cell(schema.places[i]);
     if (read.number_column) {
       std::get<LargeVector<double>>(columns_[*read.number_column].cells())
           .push_back(number_of(cell).value_or(kMissing));
     }
-    if (!read.scalar_column) continue;
-    const Scalar scalar = *read_scalars(column_of(cell), scalar_, digits_);
-    columns_[*read.scalar_column].push(scalar.number);
-    columns_[*read.scalar_column + 1].push(scalar.text);
+    if (read.cell_column) columns_[*read.cell_column].add(cell);
+    if (read.value_column) columns_[*read.value_column].add(infer_value(cell, schema.origin.untyped));
   }
 }
 
@@ -133,7 +141,7 @@ void OwnedRowBatch::clear() {
 void OwnedRowBatch::view(RowBatch& batch) const {
   batch.size = size();
   batch.slots = slots_.data();
-  batch.causes = causes_.data();
+  batch.causes = unless_empty(causes_);
   batch.origins = unless_empty(origins_);
   batch.times = unless_empty(times_);
   batch.records = unless_empty(records_);

@@ -18,7 +18,7 @@ struct RowOrigin {
 
   /// `kInput`, `kOrder` (the event-time orderer) or a stage's index.
   std::int32_t from = kInput;
-  /// The row's index among the rows that one input row released there, or a timer's time.
+  /// The row's index among the rows that one input row released there.
   std::int64_t which = 0;
 
   bool operator==(const RowOrigin&) const = default;
@@ -39,7 +39,15 @@ struct RowBatch {
   const Time* clocks = nullptr;
   /// The plan's columns that the stages have filled so far.
   std::vector<Column> columns{};
+  /// Within a stage: whether the stage takes each row, or null if it takes all.
+  const std::uint8_t* selected = nullptr;
+  /// Within a stage that has its own key: the slots that the rows came with.
+  const Slot* owners = nullptr;
 
+  [[nodiscard]] bool is_selected(std::size_t row) const {
+    return selected == nullptr || selected[row] != 0;
+  }
+  void list_selected(std::vector<std::uint32_t>& rows) const;
   [[nodiscard]] RowBatch slice(std::size_t begin, std::size_t count) const;
   [[nodiscard]] RowOrigin origin(std::size_t row) const {
     return origins != nullptr ? origins[row] : RowOrigin{};
@@ -98,8 +106,6 @@ class OwnedRowBatch {
   std::vector<std::string_view> records_;
   Arena arena_;
   std::vector<OwnedColumn> columns_;
-  std::vector<Scalar> scalar_;
-  Buffer digits_;
 };
 
 }  // namespace stillwell::detail

@@ -3,6 +3,8 @@
 #include <numeric>
 #include <tuple>
 
+#include "state/engine/runners.hpp"
+
 namespace stillwell::detail {
 
 StageScheduler::StageScheduler(const Context& context, Router& router)
@@ -15,12 +17,13 @@ StageScheduler::StageScheduler(const Context& context, Router& router)
   std::vector<bool> is_parallel;
   for (std::size_t i = 0; i < count; ++i) {
     first.runners.push_back(make_runner(context, i));
-    is_parallel.push_back(!plan.key.empty() && states(i).share() != nullptr);
+    is_parallel.push_back(runner(i).can_share());
   }
   for (std::size_t begin = 0, end = 0; begin < count; begin = end) {
     bool is_one_to_one = true;
     for (; end < count && is_parallel[end] == is_parallel[begin]; ++end) {
-      is_one_to_one &= context.job->stages[end].op.signature().emit_mode == EmitMode::Row;
+      const EmitMode mode = context.job->stages[end].op.signature().emit_mode;
+      is_one_to_one &= mode == EmitMode::Row || mode == EmitMode::Lookup;
     }
     groups_.push_back({begin,
                        end,
@@ -55,7 +58,7 @@ void StageScheduler::run_serial(RowBatch& batch, const KeyFlush* key_flush) {
 
 void StageScheduler::run(RowBatch& batch, const KeyFlush* key_flush) {
   const std::span<const Slot> slots{batch.slots, batch.size};
-  // Rows with a single cause have a single key, so only one worker could run them.
+  // Rows with a single cause mostly have a single key, so only one worker could run them.
   if (batch.size == 0 || batch.causes[0] == batch.causes[batch.size - 1]) {
     run_serial(batch, key_flush);
     router_->note_rows(slots, false);
@@ -111,7 +114,7 @@ void StageScheduler::merge_counts(const StageGroup& group, std::size_t workers) 
 void StageScheduler::finish(const KeyFlush* key_flush) {
   Progress& progress = context_.working->progress;
   if (key_flush == nullptr || key_flush->reason != KeyFlush::Reason::Expiry) return;
-  for (const auto& runner : workers_.front().runners) runner->states().reset(key_flush->slot);
+  for (const auto& runner : workers_.front().runners) runner->expire(key_flush->slot);
   ++progress.counters.keys_expired;
 }
 
@@ -186,13 +189,16 @@ void StageScheduler::raise_first_fault(std::size_t workers) {
   if (least) throw FaultException{std::move(first)};
 }
 
-void StageScheduler::add_columns(StageGroup& group, std::size_t workers, RowBatch& batch) {
-  const std::size_t first = batch.columns.size();
-  for (std::size_t index = first; index < workers_.front().batch.columns.size(); ++index) {
-    if (index - first == group.columns.size())
-      group.columns.emplace_back(context_.plan->columns[index]);
-    OwnedColumn& column = group.columns[index - first];
-    column.resize(batch.size);
+/// Merges one column of the workers' batches into the order of the rows that they were given.
+void StageScheduler::join_column(std::size_t index, std::size_t workers, OwnedColumn& column) {
+  bool is_plain = column.type() <= OutputType::Flag;
+  for (std::size_t i = 0; i < workers; ++i) {
+    const Column& own = workers_[i].batch.columns[index];
+    is_plain &= own.type() == column.type() && own.kinds == nullptr;
+  }
+  column.clear();
+  if (is_plain) {
+    column.resize(owners_.size());
     std::visit(
         [&]<class T>(LargeVector<T>& cells) {
           for (std::size_t i = 0; i < workers; ++i) {
@@ -202,6 +208,23 @@ void StageScheduler::add_columns(StageGroup& group, std::size_t workers, RowBatc
           }
         },
         column.cells());
+    return;
+  }
+  OwnedColumn all;
+  order_.resize(owners_.size());
+  for (std::size_t i = 0; i < workers; ++i) {
+    auto next = static_cast<std::uint32_t>(all.size());
+    for (const std::uint32_t row : workers_[i].rows) order_[row] = next++;
+    if (!workers_[i].rows.empty()) all.append(workers_[i].batch.columns[index]);
+  }
+  column.append(all.view(), order_);
+}
+
+void StageScheduler::add_columns(StageGroup& group, std::size_t workers, RowBatch& batch) {
+  const std::size_t first = batch.columns.size();
+  group.columns.resize(workers_.front().batch.columns.size() - first);
+  for (OwnedColumn& column : group.columns) {
+    join_column(batch.columns.size(), workers, column);
     batch.columns.push_back(column.view());
   }
 }

@@ -28,8 +28,8 @@ class StageScheduler {
   [[nodiscard]] bool is_parallel() const {
     return std::ranges::all_of(groups_, &StageGroup::is_parallel);
   }
-  [[nodiscard]] StateArray& states(std::size_t stage) const {
-    return workers_.front().runners[stage]->states();
+  [[nodiscard]] StageRunner& runner(std::size_t stage) const {
+    return *workers_.front().runners[stage];
   }
 
  private:
@@ -73,6 +73,7 @@ class StageScheduler {
   [[nodiscard]] bool is_worth_parallelising(const StageGroup& group, const RowBatch& batch) const;
   Duration run_parallel(std::size_t index, RowBatch& batch, const KeyFlush* key_flush);
   void raise_first_fault(std::size_t workers);
+  void join_column(std::size_t index, std::size_t workers, OwnedColumn& column);
   void add_columns(StageGroup& group, std::size_t workers, RowBatch& batch);
   void merge_rows(StageGroup& group, std::size_t workers, RowBatch& batch);
 

@@ -27,6 +27,8 @@ class UndoLog {
   void rewind(std::span<const Slot> slots, OwnedRowBatch& rows);
   /// Restores every key to the start of the epoch, with no replay.
   void rewind_all();
+  /// The keys that existed before the epoch, and have been protected in it.
+  [[nodiscard]] std::span<const Slot> copied() const { return copied_; }
   /// Ends the epoch.
   void clear();
 

@@ -28,7 +28,7 @@ Value describe_stage(const Stage& stage, std::uint32_t table) {
   for (const OutputColumn& output : stage.outputs()) {
     outputs.set(output.name, type_name(output.type));
   }
-  return Value::object({{"operator", signature.description},
+  Value described = Value::object({{"operator", signature.description},
                         {"input", inputs},
                         {"target", stage.target.empty() ? Value{} : Value{stage.target}},
                         {"outputs", outputs},
@@ -38,6 +38,9 @@ Value describe_stage(const Stage& stage, std::uint32_t table) {
                         {"state_version", signature.state_version},
                         {"schema", signature.schema},
                         {"derived", describe_derived(stage.op)}});
+  if (stage.by) described.set("by", Value::strings(*stage.by));
+  if (!stage.when.empty()) described.set("when", stage.when);
+  return described;
 }
 
 }  // namespace

@@ -26,6 +26,10 @@ std::string KeySpace::describe(std::string_view key) const {
   return describe_key(columns.size(), key.substr(std::min(prefix.size(), key.size())));
 }
 
+KeySpace key_space(const Job& job, const Stage& stage) {
+  return stage.by ? KeySpace{*stage.by, stage.name} : KeySpace{job.key};
+}
+
 KeySpace key_space(const Value& job, const std::string& stage) {
   const Value& by = job["stages"][stage]["by"];
   return by.is_null() ? KeySpace{job["key"].as_strings()} : KeySpace{by.as_strings(), stage};

@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-#include "stillwell/core/value.hpp"
+#include "stillwell/state/job.hpp"
 
 namespace stillwell::detail {
 
@@ -33,6 +33,8 @@ struct KeySpace {
   std::string prefix;
 };
 
+/// The space of a stage's keys. The job must be resolved by its `Plan`.
+KeySpace key_space(const Job& job, const Stage& stage);
 /// The space of a stage's keys, by a stored job description.
 KeySpace key_space(const Value& job, const std::string& stage);
 /// The job's space, followed by that of each stage that has its own.

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <string>
 
 #include "stillwell/core/archive.hpp"
@@ -16,8 +17,11 @@ inline Time later(Time time, Duration span) {
   return time > Time::max() - span ? Time::max() : time + span;
 }
 
-/// The index of the key times among a job's keyed tables, if the job tracks key times.
-inline constexpr std::size_t kKeyTimesPart = 0;
+/// How far `to` is after `from`, up to about 146 years. 0 if it is not after, or `from` is none.
+inline Duration distance(Time from, Time to) {
+  if (from == kNoTime || to <= from) return {};
+  return Duration{std::min(elapsed(from, to), std::uint64_t{1} << 62)};
+}
 
 /// The event times and arrival time of a key's latest rows.
 struct KeyTimes {

@@ -5,7 +5,9 @@
 
 #include <fmt/format.h>
 
+#include "state/job/plan.hpp"
 #include "state/job/settings.hpp"
+#include "state/job/window_states.hpp"
 #include "state/job/time_parser.hpp"
 #include "stillwell/core/text.hpp"
 #include "stillwell/state/map.hpp"
@@ -19,13 +21,38 @@ void check_stage(const Stage& stage, bool has_time) {
   }
   if (std::ranges::count(stage.inputs, "") > 0) throw UsageError("an input has no name");
   const detail::Signature& signature = stage.op.signature();
-  if (signature.has_timers && !has_time) {
+  if (signature.has_timers && !signature.needs_time && !has_time) {
     throw UsageError("it has timers, so the job needs a time column");
+  }
+  for (const std::string& column : stage.by.value_or(std::vector<std::string>{})) {
+    if (column.empty()) throw UsageError("by: a column has no name");
+    if (stage.by && std::ranges::count(*stage.by, column) > 1) {
+      throw UsageError("by: " + detail::quote(column) + " is there twice");
+    }
+  }
+  if (!stage.when.empty() && signature.emit_mode == detail::EmitMode::LookAhead &&
+      (signature.fills_missing || signature.steps_on_missing)) {
+    throw UsageError(
+        "it both looks ahead and fills missing rows, so rows cannot skip it. Make two stages");
   }
   if (signature.needs_time && !has_time) {
     throw UsageError(signature.name() + " measures durations, so the job needs a time column");
   }
   signature.check_call(stage.bound_inputs().size(), !stage.target.empty(), has_time);
+}
+
+void check_chosen(const std::vector<std::string>& columns) {
+  for (const std::string& column : columns) {
+    if (std::ranges::count(columns, column) > 1) {
+      throw UsageError("columns: " + detail::quote(column) + " is there twice");
+    }
+  }
+}
+
+/// A window's rows also have its `by` columns that earlier stages add.
+std::span<const OutputColumn> carried_by(const Stage& stage) {
+  if (stage.op.signature().emit_mode != detail::EmitMode::Window) return {};
+  return detail::window_of(stage.op).carried;
 }
 
 }  // namespace
@@ -39,6 +66,7 @@ std::vector<detail::NamedInput> Stage::bound_inputs() const {
     std::vector<detail::NamedInput> bound;
     bound.reserve(inputs.size());
     for (const std::string& input : inputs) bound.push_back({input});
+    for (const std::string& input : op.signature().parameter_inputs) bound.push_back({input});
     return bound;
   }
   if (const auto absent = std::ranges::find_if_not(named, is_given); absent != named.end()) {
@@ -49,9 +77,10 @@ std::vector<detail::NamedInput> Stage::bound_inputs() const {
 
 std::vector<OutputColumn> Stage::outputs() const {
   std::vector<OutputColumn> columns = op.signature().outputs;
-  for (OutputColumn& column : columns) {
-    column.name = columns.size() == 1 ? name : name + "_" + column.name;
-  }
+  const bool is_bare = columns.size() == 1 && op.signature().emit_mode != detail::EmitMode::Lookup;
+  for (OutputColumn& column : columns) column.name = is_bare ? name : name + "_" + column.name;
+  const std::span<const OutputColumn> carried = carried_by(*this);
+  columns.insert(columns.begin(), carried.begin(), carried.end());
   return columns;
 }
 
@@ -78,18 +107,16 @@ void Job::check() const {
   if (time_unit) detail::parse_time_unit(detail::time_unit_name(*time_unit));
   detail::check_settings(*this);
   (void)detail::TimeParser{time_format, timezone, ambiguous_time};
-  for (const std::string& column : columns) {
-    if (std::ranges::count(columns, column) > 1) {
-      throw UsageError("columns: " + detail::quote(column) + " is there twice");
-    }
-  }
+  check_chosen(columns);
+  for (const Destination& destination : destinations) check_chosen(destination.columns);
   std::set<std::string> names;
   std::set<std::string> added;
   for (const Stage& stage : stages) {
     try {
       check_stage(stage, !time.empty());
       if (!names.insert(stage.name).second) throw UsageError("an earlier stage has that name");
-      for (const OutputColumn& column : stage.outputs()) {
+      const std::vector<OutputColumn> own = stage.outputs();
+      for (const OutputColumn& column : std::span{own}.subspan(carried_by(stage).size())) {
         if (!added.insert(column.name).second) {
           throw UsageError("an earlier stage also adds the column " + detail::quote(column.name));
         }
@@ -100,10 +127,6 @@ void Job::check() const {
   }
 }
 
-std::vector<OutputColumn> Job::outputs() const {
-  std::vector<OutputColumn> added;
-  for (const Stage& stage : stages) std::ranges::move(stage.outputs(), std::back_inserter(added));
-  return added;
-}
+std::vector<OutputColumn> Job::outputs() const { return detail::Plan{*this}.outputs; }
 
 }  // namespace stillwell

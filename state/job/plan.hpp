@@ -3,7 +3,6 @@
 #include <optional>
 #include <span>
 #include <string>
-#include <unordered_map>
 #include <vector>
 
 #include "state/job/read_context.hpp"
@@ -14,26 +13,68 @@
 namespace stillwell::detail {
 
 /// A job with its column names resolved to indices. A row batch carries typed columns through the
-/// stages: first the columns read from the input, then one for each output.
+/// stages: first the columns read from the input, then one for each output. A window replaces the
+/// rows, so after it the outputs start again with its own.
 struct Plan {
+  /// In place of a batch column: the rows' parsed times.
+  static constexpr std::size_t kEventTime = ~std::size_t{0};
+
   /// A column of the input that the job reads.
   struct Read : NamedInput {
     /// The first stage or setting that reads the column, for error messages.
     std::string reader;
-    /// The number of output columns that are visible to that reader.
+    /// The number of output columns that come before that reader.
     std::size_t earlier_outputs = 0;
-    /// Its batch column as a number, and the first of its two as a scalar (numbers, then texts).
+    /// Its batch columns as `InputKind::Number`, `Scalar` and `Value`.
     std::optional<std::size_t> number_column{};
-    std::optional<std::size_t> scalar_column{};
+    std::optional<std::size_t> cell_column{};
+    std::optional<std::size_t> value_column{};
   };
 
-  struct StagePlan {
+  /// An expression that selects rows, and the batch columns of its inputs.
+  struct Condition {
+    Expression expression;
+    std::vector<std::size_t> operands;
+  };
+
+  /// An operator applied to batch columns: a stage, or a window's aggregate.
+  struct Call {
+    /// With its operator specialised for its columns. `by` is set if and only if its key is not the
+    /// job's, as after a window that has `by`.
+    Stage stage;
     /// The batch columns of the inputs, followed by that of the target, if any.
     std::vector<std::size_t> operands{};
-    /// Whether any operand is an input column.
+    std::optional<Condition> when{};
+  };
+
+  struct StagePlan : Call {
+    /// Whether the stage reads an input column.
     bool reads_input = false;
-    /// The batch column of the stage's first output.
-    std::size_t first_column = 0;
+    /// The range of `all_outputs` that the rows have when they reach the stage.
+    std::size_t first_visible = 0;
+    std::size_t first_output = 0;
+    /// The batch columns of `by`.
+    std::vector<std::size_t> by{};
+    /// The batch columns of earlier silences' `alarm`, whose added rows are not data to this stage.
+    std::vector<std::size_t> alarms{};
+    /// For a stage with its own key: whether a row older than that key's newest is late.
+    bool checks_order = false;
+    /// After a window: the input columns that its rows still have.
+    std::optional<std::vector<std::string>> row_columns{};
+    /// The reads whose cells a timer's row keeps, besides its time.
+    std::vector<std::size_t> timer_reads{};
+
+    // Only for a window.
+    std::vector<Call> aggregates{};
+    std::optional<Condition> during{};
+    /// The batch columns of `WindowDefinition::carried`.
+    std::vector<std::size_t> carried{};
+  };
+
+  /// What one of `Job::destinations` takes.
+  struct Route {
+    std::optional<Condition> where;
+    std::vector<std::string> chosen;
   };
 
   /// Throws `UsageError` if the job is invalid.
@@ -48,8 +89,13 @@ struct Plan {
   /// The job's requirements on a source, except those that depend on the run.
   [[nodiscard]] ReadContext read_context() const;
 
-  /// Whether this stage, a later stage or the filter reads an input column.
+  /// `job` with the stages as they run.
+  [[nodiscard]] Job resolved(Job job) const;
+
+  /// Whether this stage, a later stage or a filter reads an input column.
   [[nodiscard]] bool reads_input_from(std::size_t stage) const;
+  /// The outputs that rows have once they have passed this many stages.
+  [[nodiscard]] std::span<const OutputColumn> outputs_after(std::size_t passed) const;
 
   std::vector<Read> reads;
   std::vector<std::size_t> key;
@@ -57,14 +103,17 @@ struct Plan {
   std::optional<std::size_t> time_of_day;
   TimeParser time_parser;
   std::vector<StagePlan> stages;
-  /// The job's `where` expression, and the batch columns of its terms.
-  std::optional<Expression> where;
-  StagePlan filter;
-  /// `Job::columns`, and those of them that are only copied to the output (last in `reads`).
+  std::optional<Condition> where;
+  std::vector<Route> routes;
+  bool filters_read_input = false;
+  /// `Job::columns`, and the reads that are only copied to an output (last in `reads`).
   std::vector<std::string> chosen;
   std::vector<std::string> passed;
+  /// Every stage's outputs, and those that the rows have when they leave.
+  std::vector<OutputColumn> all_outputs;
   std::vector<OutputColumn> outputs;
-  std::vector<OutputType> columns;
+  /// For a job with a window: the input columns that the rows have when they leave.
+  std::optional<std::vector<std::string>> row_columns;
   std::size_t input_columns = 0;
 
   /// Whether rows may be buffered before the first stage, and whether key times are tracked there.
@@ -74,25 +123,35 @@ struct Plan {
   bool needs_order = false;
   /// Whether the order of a key's rows is used to resolve a local time that occurs twice.
   bool resolves_repeated_times = false;
-  /// Whether the two flags above are the only reasons to track key times.
+  /// Whether checks of order are the only reason to track key times.
   bool only_checks_order = false;
   /// Whether each row carries its record.
   bool whole_rows = false;
-  /// Whether a row can be rejected after states have been updated.
+  /// Whether a row can be rejected after states have been updated, and whether a stage can do so.
   bool can_fail = false;
+  bool stages_can_fail = false;
   bool has_maps = false;
 
+  bool has_timers = false;
+  /// Whether a stage has a key of its own.
+  bool has_other_keys = false;
+  /// Whether keys have deadlines, at which the stream clock fires timers and releases rows.
+  bool has_deadlines = false;
+  /// Whether results depend on the stream clock.
+  bool follows_clock = false;
+  /// Whether a deadline depends on what an earlier stage holds, or on which rows are suspects. Each
+  /// row must then pass all stages before the next.
+  bool is_row_at_a_time = false;
+
+  /// Whether a row can change the states of other keys than its own.
+  [[nodiscard]] bool crosses_keys() const { return has_timers || has_other_keys; }
+
  private:
-  struct Operand;
-
-  std::unordered_map<std::string, std::size_t> read_indices_;
-  std::unordered_map<std::string, std::size_t> output_indices_;
-
-  static std::vector<Operand> operands_of(const Stage& stage);
-  [[nodiscard]] std::vector<Operand> filter_operands() const;
-  void read_inputs(const Job& job);
-  std::size_t read(const NamedInput& column, std::string reader, std::size_t earlier_outputs = 0);
-  void bind(StagePlan& stage_plan, const Operand& operand) const;
+  void classify(const Job& job);
 };
+
+/// Throws `UsageError` if a stage has a key of its own, which cannot work where `who` has divided
+/// the rows by the job's key.
+void check_single_key(const Job& job, std::string_view who);
 
 }  // namespace stillwell::detail

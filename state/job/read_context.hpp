@@ -44,6 +44,8 @@ struct ReadContext : SourceContext {
   bool needs_cells = false;
   /// Whether an input without even a header is acceptable, because rows are buffered.
   bool may_be_empty = false;
+  /// Whether results depend on the stream clock, so that a backlog must be merged by time.
+  bool follows_clock = false;
   /// How long an idle input may block the other inputs of a merge.
   std::optional<Duration> idle_timeout;
   /// The pipeline's workers, or null. A source must end its tasks when it is closed.

@@ -169,7 +169,7 @@ void Job::set(std::string_view name, const Value& value) {
   if (setting == all.end()) {
     std::vector<std::string> names;
     for (const detail::Setting& known : all) names.emplace_back(known.name);
-    names.emplace_back("stage");
+    names.insert(names.end(), {"stage", "output"});
     throw UsageError(detail::unknown_name("setting", name, names));
   }
   try {

@@ -134,15 +134,21 @@ void ColdKeys::scan_waiting(std::uint32_t shard, bool or_timers,
   }
 }
 
-std::size_t ColdKeys::erase_matching(std::uint32_t shard, std::size_t part,
+void ColdKeys::scan(Bucket bucket, const Snapshot::Visitor& visit) const {
+  if (resident_[bucket.shard]) return;
+  snapshot().scan(bucket, [&](std::string_view key, std::string_view bytes) {
+    if (is_cold(key)) visit(key, bytes);
+  });
+}
+
+std::size_t ColdKeys::erase_matching(Bucket bucket,
                                      const std::function<bool(std::string_view)>& matches) {
-  if (resident_[shard]) return 0;
   std::set<std::string, std::less<>> chosen;
-  snapshot().scan(tables_->bucket(part, shard), [&](auto key, auto bytes) {
-    if (matches(bytes) && is_cold(key)) chosen.emplace(key);
+  scan(bucket, [&](auto key, auto bytes) {
+    if (matches(bytes)) chosen.emplace(key);
   });
   if (chosen.empty()) return 0;
-  scan_waiting(shard, true, [&](std::string_view key) { chosen.erase(std::string{key}); });
+  scan_waiting(bucket.shard, true, [&](std::string_view key) { chosen.erase(std::string{key}); });
   for (const std::string& key : chosen) tables_->erase_stored(key);
   counts_ -= {chosen.size()};
   return chosen.size();
@@ -187,6 +193,7 @@ void ColdKeys::evict(Slot slot) {
 }
 
 void ColdKeys::drop(Slot slot) {
+  if (evicted_) evicted_(slot);
   resident_.reset(tables_->shard(slot));
   counts_ += tables_->counts(slot);
   tables_->drop(slot);
@@ -204,12 +211,10 @@ void ColdKeys::changed(std::string_view key) {
   }
 }
 
-void ColdKeys::read(std::string_view key, const Snapshot::Found& visit) const {
-  const std::uint32_t shard = shard_of(key);
-  if (!may_have(key, shard)) return;
-  std::vector<EntryKey> lookups;
-  add_lookups(key, shard, lookups);
-  snapshot().get(lookups, visit);
+void ColdKeys::read(std::uint32_t table, std::string_view key,
+                    const std::function<void(std::string_view bytes)>& visit) const {
+  if (!may_have(key, shard_of(key))) return;
+  if (const auto bytes = read_entry(snapshot(), entry_key(table, key))) visit(*bytes);
 }
 
 }  // namespace stillwell::detail

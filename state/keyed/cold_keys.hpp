@@ -27,6 +27,8 @@ class ColdKeys {
   void start(const KeyCounts& counts);
   /// Sets the callback for each key that is loaded into memory.
   void watch(std::function<void(Slot)> loaded) { loaded_ = std::move(loaded); }
+  /// Sets the callback for each key that is about to leave memory, and stay in the store.
+  void watch_evictions(std::function<void(Slot)> evicted) { evicted_ = std::move(evicted); }
   /// Call when a commit has become durable.
   void committed() { snapshot_.reset(); }
 
@@ -38,10 +40,12 @@ class ColdKeys {
   /// Loads the keys in `slots` that the store has, with one read per worker, and removes them from
   /// `slots`. Returns the number of keys that were looked up.
   std::size_t fetch(std::vector<Slot>& slots, ThreadPool& threads);
-  /// Erases a shard's cold keys whose stored `part` matches, except those with held rows or timers.
+  /// Erases the cold keys whose entry in a bucket matches, except those with held rows or timers.
   /// Returns the number erased.
-  std::size_t erase_matching(std::uint32_t shard, std::size_t part,
+  std::size_t erase_matching(Bucket bucket,
                              const std::function<bool(std::string_view)>& matches);
+  /// Visits a table's entries for the cold keys of one shard.
+  void scan(Bucket bucket, const Snapshot::Visitor& visit) const;
   /// Loads all keys that have held rows, or with `or_timers` also those with timers.
   void load_waiting(bool or_timers);
   /// As above, for one shard. Appends the keys' slots to `loaded`.
@@ -54,13 +58,15 @@ class ColdKeys {
 
   /// Drops a key from memory. The key must have no uncommitted changes.
   void evict(Slot slot);
-  /// Invalidates a key that was changed directly in the store. Pass the new total to `recount`.
+  /// Invalidates a key that was changed directly in the store. Pass the new totals to `recount`.
   void changed(std::string_view key);
-  void recount(std::uint64_t keys) {
-    counts_.keys = keys - std::min<std::uint64_t>(keys, tables_->index().keys());
+  void recount(const KeyCounts& totals) {
+    counts_ = totals;
+    counts_ -= tables_->counts();
   }
-  /// Calls `visit(part, bytes)` for a key's stored parts, and loads nothing.
-  void read(std::string_view key, const Snapshot::Found& visit) const;
+  /// Calls `visit` if a cold key has an entry in a table, and loads nothing.
+  void read(std::uint32_t table, std::string_view key,
+            const std::function<void(std::string_view bytes)>& visit) const;
 
  private:
   [[nodiscard]] const Snapshot& snapshot() const;
@@ -86,6 +92,7 @@ class ColdKeys {
   /// A commit in flight changes no cold key, so the snapshot may or may not include that commit.
   mutable std::unique_ptr<Snapshot> snapshot_;
   std::function<void(Slot)> loaded_;
+  std::function<void(Slot)> evicted_;
   KeyCounts counts_;
 
   /// The shards that are fully loaded.

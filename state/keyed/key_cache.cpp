@@ -46,7 +46,7 @@ void KeyCache::expire(Time limit) {
     const auto shard = static_cast<std::uint32_t>(turn % kShards);
     if (earlier(limit, job_->ttl.value_or(Duration{}) / 4) <= last_limit_[shard]) continue;
     last_limit_[shard] = limit;
-    progress.counters.keys_expired += cold.erase_matching(shard, kKeyTimesPart, has_expired);
+    progress.counters.keys_expired += cold.erase_matching({kKeyTimesTable, shard}, has_expired);
   }
 }
 

@@ -6,13 +6,33 @@
 
 #include <fmt/format.h>
 
+#include "core/data/checksum.hpp"
 #include "state/format/layout.hpp"
 
 namespace stillwell::detail {
 
-RowBuffers& KeyedTables::add_buffers(bool of_timers, std::uint32_t table, std::string label) {
+KeyedTables::KeyedTables(const Job& job, bool tracked)
+    : job_(&job), tracked_(tracked), spaces_{KeySpace{job.key}} {
+  for (const Stage& stage : job.stages) {
+    if (stage.by) spaces_.push_back(key_space(job, stage));
+  }
+}
+
+std::optional<std::size_t> KeyedTables::space_index(const Stage* stage) const {
+  if (stage == nullptr) return std::nullopt;
+  if (!stage->by) return 0;
+  return std::ranges::find(spaces_, stage->name, &KeySpace::stage) - spaces_.begin();
+}
+
+bool KeyedTables::is_key_of(const Stage& stage, Slot slot) const {
+  KeyIndex::Digits digits{};
+  return spaces_.size() == 1 || space_index(&stage) == space_index(index_.text(slot, digits));
+}
+
+RowBuffers& KeyedTables::add_buffers(bool of_timers, std::uint32_t table, std::string label,
+                                     const Stage* stage) {
   return *(of_timers ? timers_ : held_)
-              .emplace_back(&add(std::make_unique<RowBuffers>(), table, std::move(label)));
+              .emplace_back(&add(std::make_unique<RowBuffers>(), table, std::move(label), stage));
 }
 
 bool KeyedTables::is_buffer(std::size_t part, bool or_timers) const {
@@ -23,8 +43,8 @@ bool KeyedTables::is_buffer(std::size_t part, bool or_timers) const {
 
 void KeyedTables::assign_shard(Slot slot) {
   KeyIndex::Digits digits{};
-  if (slot >= shards_.size()) shards_.resize(index_.size());
-  shards_[slot] = static_cast<std::uint16_t>(shard_of(index_.text(slot, digits)));
+  if (slot >= hashes_.size()) hashes_.resize(index_.size());
+  hashes_[slot] = static_cast<std::uint32_t>(hash_bytes(index_.text(slot, digits)));
 }
 
 void KeyedTables::fit_to_index() {
@@ -63,9 +83,14 @@ void KeyedTables::erase(Slot slot) {
 }
 
 void KeyedTables::erase_blank_keys() {
+  KeyIndex::Digits digits{};
   for (const Slot slot : cleared_) {
-    const auto is_blank = [&](const Part& part) { return part.array->is_blank(slot); };
-    if (index_.is_used(slot) && std::ranges::all_of(parts_, is_blank)) erase(slot);
+    if (!index_.is_used(slot)) continue;
+    const std::size_t space = space_index(index_.text(slot, digits));
+    const auto is_blank = [&](const Part& part) {
+      return !part.has(space) || part.array->is_blank(slot);
+    };
+    if (std::ranges::all_of(parts_, is_blank)) erase(slot);
   }
   cleared_.clear();
 }
@@ -104,7 +129,7 @@ KeyCounts KeyedTables::counts(Slot slot) const {
 }
 
 std::size_t KeyedTables::memory(Slot slot) {
-  std::size_t bytes = index_.memory(slot) + sizeof shards_[slot];
+  std::size_t bytes = index_.memory(slot) + sizeof hashes_[slot];
   for (const Part& part : parts_) {
     try {
       bytes += part.array->memory(slot);
@@ -133,14 +158,16 @@ void KeyedTables::save_changed(std::uint32_t first, std::uint32_t end,
                                std::span<Changes> changes) const {
   constexpr std::size_t kSmallChange = 128;
   std::array<std::size_t, kShards> counts{};
-  changed_.for_each([&](Slot slot) { ++counts[shards_[slot]]; });
+  changed_.for_each([&](Slot slot) { ++counts[shard(slot)]; });
   OutputArchive archive;
   KeyIndex::Digits digits{};
   changed_.for_each([&](Slot slot) {
-    if (shards_[slot] < first || shards_[slot] >= end || !index_.is_used(slot)) return;
+    if (shard(slot) < first || shard(slot) >= end || !index_.is_used(slot)) return;
     const std::string_view key = index_.text(slot, digits);
-    const std::span<Changes> to = changes.subspan(shards_[slot] * parts_.size());
+    const std::span<Changes> to = changes.subspan(shard(slot) * parts_.size());
+    const std::size_t space = space_index(key);
     for (std::size_t i = 0; i < parts_.size(); ++i) {
+      if (!parts_[i].has(space)) continue;
       if (parts_[i].array->is_blank(slot)) {
         to[i].erase(key);
         continue;
@@ -150,7 +177,7 @@ void KeyedTables::save_changed(std::uint32_t first, std::uint32_t end,
       // Reserve once, assuming equal sizes: repeated growth would waste about 50% in heap holes.
       if (const std::size_t size = key.size() + bytes.size() + 4;
           to[i].bytes().empty() && size <= kSmallChange) {
-        to[i].reserve(counts[shards_[slot]] * size);
+        to[i].reserve(counts[shard(slot)] * size);
       }
       to[i].put(key, bytes);
     }
@@ -181,8 +208,10 @@ void KeyedTables::take_changes(std::vector<Changes>& changes, ThreadPool* thread
   erasing_ = std::exchange(erased_, {});
   for (const std::string& key : erasing_) {
     if (index_.find(key)) continue;  // The key was recreated, and was saved above.
-    for (Changes& table : std::span{all}.subspan(shard_of(key) * parts_.size(), parts_.size())) {
-      table.erase(key);
+    const std::span<Changes> to = std::span{all}.subspan(shard_of(key) * parts_.size());
+    const std::size_t space = space_index(key);
+    for (std::size_t i = 0; i < parts_.size(); ++i) {
+      if (parts_[i].has(space)) to[i].erase(key);
     }
   }
   for (Changes& table : all) {
@@ -211,12 +240,14 @@ bool KeyedTables::take_recent(Slot slot) {
 
 std::vector<std::string> KeyedTables::key(Slot slot) const {
   KeyIndex::Digits digits{};
-  return decode_key(job_->key.size(), index_.text(slot, digits));
+  const std::string_view text = index_.text(slot, digits);
+  return space_of(spaces_, text).decode(text);
 }
 
 std::string KeyedTables::describe(Slot slot) const {
   KeyIndex::Digits digits{};
-  return describe_key(job_->key.size(), index_.text(slot, digits));
+  const std::string_view text = index_.text(slot, digits);
+  return space_of(spaces_, text).describe(text);
 }
 
 }  // namespace stillwell::detail

@@ -11,6 +11,7 @@
 #include "core/data/convert.hpp"
 #include "core/os/thread_pool.hpp"
 #include "state/format/changes.hpp"
+#include "state/format/key_space.hpp"
 #include "state/job/plan.hpp"
 #include "state/keyed/row_buffer.hpp"
 #include "state/keyed/slot_set.hpp"
@@ -39,19 +40,21 @@ struct KeyCounts {
 class KeyedTables {
  public:
   /// Only `tracked` tables remember which keys have changed.
-  KeyedTables(const Job& job, bool tracked) : job_(&job), tracked_(tracked) {}
+  KeyedTables(const Job& job, bool tracked);
 
   /// Adds an array. Call before adding any key. `label` names the array in error messages. A
-  /// stage's states are limited to the job's `max_state_size`.
+  /// stage's array stores only the keys of that stage's space, up to the job's `max_state_size`.
   template <class Array>
-  Array& add(std::unique_ptr<Array> array, std::uint32_t table, std::string label) {
+  Array& add(std::unique_ptr<Array> array, std::uint32_t table, std::string label,
+             const Stage* stage = nullptr) {
     Array& added = *array;
-    parts_.push_back({std::move(array), table, std::move(label)});
+    parts_.push_back({std::move(array), table, std::move(label), space_index(stage)});
     return added;
   }
 
   /// As `add`, for an array of held rows or, with `of_timers`, of timers.
-  RowBuffers& add_buffers(bool of_timers, std::uint32_t table, std::string label);
+  RowBuffers& add_buffers(bool of_timers, std::uint32_t table, std::string label,
+                          const Stage* stage = nullptr);
   [[nodiscard]] const std::vector<RowBuffers*>& held() const { return held_; }
   [[nodiscard]] const std::vector<RowBuffers*>& timers() const { return timers_; }
 
@@ -98,7 +101,9 @@ class KeyedTables {
   void load(std::size_t part, Slot slot, std::string_view bytes);
   void reset(Slot slot);
 
-  [[nodiscard]] std::uint32_t shard(Slot slot) const { return shards_[slot]; }
+  [[nodiscard]] std::uint32_t shard(Slot slot) const { return hashes_[slot] % kShards; }
+  /// A hash of the key, which is the same in every process.
+  [[nodiscard]] std::uint32_t hash(Slot slot) const { return hashes_[slot]; }
   [[nodiscard]] KeyCounts counts() const;
   [[nodiscard]] KeyCounts counts(Slot slot) const;
   /// The approximate memory that the key uses, in bytes.
@@ -125,6 +130,8 @@ class KeyedTables {
   bool take_recent(Slot slot);
 
   [[nodiscard]] const KeyIndex& index() const { return index_; }
+  /// Whether a key is in a stage's space.
+  [[nodiscard]] bool is_key_of(const Stage& stage, Slot slot) const;
   /// The key's text in each key column.
   [[nodiscard]] std::vector<std::string> key(Slot slot) const;
   /// Formats the key for error messages.
@@ -135,8 +142,18 @@ class KeyedTables {
     std::unique_ptr<SlotArray> array;
     std::uint32_t table;
     std::string label;
+    /// An index in `spaces_`. Unset for a part that all spaces use.
+    std::optional<std::size_t> space;
+
+    [[nodiscard]] bool has(std::size_t key_space) const {
+      return space.value_or(key_space) == key_space;
+    }
   };
 
+  [[nodiscard]] std::optional<std::size_t> space_index(const Stage* stage) const;
+  [[nodiscard]] std::size_t space_index(std::string_view key) const {
+    return spaces_.size() == 1 ? 0 : static_cast<std::size_t>(&space_of(spaces_, key) - spaces_.data());
+  }
   void assign_shard(Slot slot);
   void fit_to_index();
   void save_changed(std::uint32_t first, std::uint32_t end, std::span<Changes> changes) const;
@@ -144,12 +161,13 @@ class KeyedTables {
 
   const Job* job_;
   bool tracked_;
+  std::vector<KeySpace> spaces_;
   KeyIndex index_;
   std::vector<Part> parts_;
   std::size_t fitted_ = 0;
   std::vector<RowBuffers*> held_;
   std::vector<RowBuffers*> timers_;
-  LargeVector<std::uint16_t> shards_;
+  LargeVector<std::uint32_t> hashes_;
   std::vector<Slot> cleared_;
 
   SlotSet changed_;

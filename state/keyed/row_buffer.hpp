@@ -119,6 +119,11 @@ class RowBuffers final : public SlotArray {
     insert(slot, shared_->buffers[slot].size(), time, row);
   }
   void erase(Slot slot, std::size_t i);
+  /// Changes the time of a buffer's only row.
+  void retime(Slot slot, Time time) {
+    RowBuffer& buffer = shared_->buffers[slot];
+    buffer.entries_[buffer.head_].time = time;
+  }
 
   /// Records whether a drain ended the key's last segment, and returns the previous value.
   bool set_drained(Slot slot, bool drained) {

@@ -6,6 +6,13 @@
 
 namespace stillwell::detail {
 
+KeyCounts stored_counts(const Value& progress) {
+  const auto count = [&](const char* name) {
+    return static_cast<std::uint64_t>(progress[name].as_integer());
+  };
+  return {count("keys"), count("held"), count("timers")};
+}
+
 Value WorkingState::describe_progress() const {
   const auto value_of = [](Time time) { return time == kNoTime ? Value{} : Value{time}; };
   const auto [unit, is_epoch] = time_scale;
@@ -19,6 +26,8 @@ Value WorkingState::describe_progress() const {
                              {"clock", value_of(progress.clock.now)},
                              {"last_time", value_of(progress.clock.last_row)}});
   if (unit && is_epoch != progress.clock.is_in_this_century()) all.set("is_epoch", is_epoch);
+  if (follows_clock_) all.set("clock_state", progress.clock.evidence());
+  if (!deadline_rules.empty()) all.set("deadlines", deadline_rules);
   if (owned) {
     all.set("split_at", split_at);
     all.set("skipped", skipped_before + progress.counters.rows_skipped);
@@ -36,7 +45,9 @@ void WorkingState::load(const Snapshot& snapshot, const Value& stored, const std
   positions = Positions{read_positions(snapshot)};
   schemas.load(snapshot);
   progress.sequence = count("rows");
-  progress.clock = {time("clock"), time("last_time")};
+  progress.clock.now = time("clock");
+  progress.clock.last_row = time("last_time");
+  if (!stored["deadlines"].is_null()) deadline_rules = stored["deadlines"].as_string();
   if (!stored["time_unit"].is_null()) {
     const Duration unit = parse_time_unit(stored["time_unit"].as_string());
     if (const Duration wanted = time_scale.unit.value_or(unit); wanted != unit) {
@@ -48,12 +59,18 @@ void WorkingState::load(const Snapshot& snapshot, const Value& stored, const std
   const Value& is_epoch = stored["is_epoch"];
   time_scale.is_epoch = time_scale.unit && (is_epoch.is_null() ? progress.clock.is_in_this_century()
                                                                : is_epoch.as_bool());
+  if (!stored["clock_state"].is_null()) {
+    progress.clock.restore(stored["clock_state"]);
+  } else if (follows_clock_ && !has_ttl_) {
+    progress.clock.now = kNoTime;  // Nothing depended on it, so two wrong dates could have set it.
+  }
   if (const Value shards = read_meta(snapshot, kOwnedEntry); !shards.is_null()) {
     owned = parse_shards(shards.as_string());
     split_at = count("split_at");
     skipped_before = count("skipped");
   }
-  cold.start({count("keys"), count("held"), count("timers")});
+  cold.start(stored_counts(stored));
+  lookups.load(snapshot, positions);
   outbox.load(snapshot);
   ids.load(snapshot);
   rejects.load(snapshot);

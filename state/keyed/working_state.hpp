@@ -8,25 +8,15 @@
 
 #include "state/keyed/cold_keys.hpp"
 #include "state/keyed/keyed_tables.hpp"
+#include "state/keyed/lookup_tables.hpp"
 #include "state/keyed/recent_rejects.hpp"
 #include "state/keyed/retained_rows.hpp"
 #include "state/keyed/row_schema.hpp"
+#include "state/keyed/stream_clock.hpp"
 #include "stillwell/state/positions.hpp"
 #include "stillwell/state/stats.hpp"
 
 namespace stillwell::detail {
-
-/// The event time of the stream as a whole. It never goes back, and advances only as far as two
-/// consecutive rows have reached, so a single outlier does not move it.
-struct StreamClock {
-  Time now = kNoTime;
-  Time last_row = kNoTime;
-
-  [[nodiscard]] bool is_in_this_century() const {
-    return is_of_this_century(std::max(now, last_row));
-  }
-  void advance(Time time) { now = std::max(now, std::min(std::exchange(last_row, time), time)); }
-};
 
 /// The state outside the keys that processing changes and an undo restores.
 struct Progress {
@@ -39,6 +29,9 @@ struct Progress {
   std::vector<std::uint64_t> stage_rows{};
 };
 
+/// The totals in a stored `kProgressEntry`.
+KeyCounts stored_counts(const Value& progress);
+
 /// The in-memory form of everything that a commit stores.
 struct WorkingState {
   /// `store` may be null, and must outlive this object.
@@ -47,8 +40,11 @@ struct WorkingState {
       : stage_tables(std::move(table_ids)),
         tables(job, store != nullptr || job.max_state_size),
         cold(job, tables, store),
+        lookups(job, stage_tables),
         schemas(plan),
-        time_scale{job.time_unit} {}
+        time_scale{job.time_unit},
+        follows_clock_(plan.follows_clock),
+        has_ttl_(job.ttl.has_value()) {}
 
   /// The totals over all keys, in memory or not.
   [[nodiscard]] KeyCounts counts() const {
@@ -69,6 +65,7 @@ struct WorkingState {
   std::vector<std::uint32_t> stage_tables;
   KeyedTables tables;
   ColdKeys cold;
+  LookupTables lookups;
   /// The shards that the store owns after a split. Unset if it owns all of them.
   std::optional<ShardSet> owned;
   /// With `owned`: the rows processed before the split, and the rows that earlier runs skipped.
@@ -81,6 +78,12 @@ struct WorkingState {
   Positions positions;
   Progress progress;
   TimeScale time_scale;
+  /// Identifies the settings that the keys' deadlines were computed under. Empty if there are none.
+  std::string deadline_rules;
+
+ private:
+  bool follows_clock_;
+  bool has_ttl_;
 };
 
 }  // namespace stillwell::detail

@@ -150,6 +150,7 @@ std::vector<Changes> Committer::cut(bool last) {
   copy_time_ = Clock::now() - start;
   if (store_ == nullptr) return {};
   time_spent_ += copy_time_.count();
+  working_->lookups.take_changes(changes, working_->positions);
   working_->schemas.take_changes(changes);
   working_->outbox.take_changes(changes);
   working_->ids.take_changes(changes);
@@ -239,13 +240,15 @@ void Committer::commit_edit(std::span<const Changes> changes) {
   working_->cold.committed();
   for (const Changes& some : changes) {
     if (!is_sharded(some.bucket().table)) continue;
+    engine_->note_edit(some.bucket().shard);
     for_each_change(some.bytes(),
                     [&](const Change& change) { working_->cold.changed(change.key); });
   }
   const std::unique_ptr<Snapshot> stored = store_->read_latest();
   working_->positions = Positions{read_positions(*stored)};
   committed_progress_ = read_meta(*stored, kProgressEntry);
-  working_->cold.recount(static_cast<std::uint64_t>(committed_progress_["keys"].as_integer()));
+  working_->lookups.load(*stored, working_->positions);
+  working_->cold.recount(stored_counts(committed_progress_));
 }
 
 }  // namespace stillwell::detail

@@ -20,7 +20,9 @@ void Driver::set_input(const Frame& frame, const Rows& metadata, bool stores_row
   metadata_ = &metadata;
   needs_cells_ |= stores_rows;
   schemas_.clear();
-  for (std::size_t i = 0; stores_rows && i < std::max<std::size_t>(metadata.origins.size(), 1);
+  // A window's timer keeps the key cells of a row.
+  const bool needs_schemas = stores_rows || pipeline_->plan().has_timers;
+  for (std::size_t i = 0; needs_schemas && i < std::max<std::size_t>(metadata.origins.size(), 1);
        ++i) {
     const bool is_same = i > 0 && &origin_of(i) == &origin_of(i - 1);
     schemas_.push_back(is_same ? schemas_.back()

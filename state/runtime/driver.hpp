@@ -67,7 +67,8 @@ class Driver : public RowConsumer {
 Results process(PipelineImpl& pipeline, const Frame* frame, const ProcessOptions& options,
                 const std::optional<FlushRequest>& flush);
 
-/// Implements `Pipeline::run`.
-void run(PipelineImpl& pipeline, Source& source, Sink& sink, const RunOptions& options);
+/// Implements `Pipeline::run`, with a route for each sink.
+void run(PipelineImpl& pipeline, Source& source, std::span<Sink* const> sinks,
+         std::span<const Plan::Route> routes, const RunOptions& options);
 
 }  // namespace stillwell::detail

@@ -131,6 +131,7 @@ std::optional<FlushRequest> flush_request_of(const StepOptions& options, Duratio
 }  // namespace detail
 
 StepResult step(Job job, std::string_view state, const Frame* rows, const StepOptions& options) {
+  detail::check_single_key(job, "A host");
   job.set("workers", 1);
   job.idle_timeout.reset();
   job.memory_limit.reset();
@@ -141,6 +142,7 @@ StepResult step(Job job, std::string_view state, const Frame* rows, const StepOp
       std::move(job), store,
       options.rejects ? std::make_unique<detail::RejectList>(result.rejects) : nullptr,
       options.change};
+  pipeline.working().lookups.keep_out_of_store();
   result.rows = detail::process(pipeline, rows, {.final = options.final},
                                 detail::flush_request_of(options, delay));
   const detail::KeyCounts counts = pipeline.working().counts();

@@ -1,7 +1,10 @@
 #include "stillwell/state/pipeline.hpp"
 
 #include <algorithm>
+#include <array>
 #include <iterator>
+
+#include <fmt/format.h>
 
 #include "state/runtime/driver.hpp"
 #include "state/runtime/pipeline_access.hpp"
@@ -50,6 +53,14 @@ Results Pipeline::release_idle(bool commit) {
   return detail::process(*impl_, nullptr, {.commit = commit}, FlushRequest{FlushReason::Idle});
 }
 
+Results Pipeline::advance(Time time, bool commit) {
+  const Call call{*impl_};
+  if (job().time.empty()) throw UsageError("the job has no time column, and so no clock to advance");
+  if (time == kNoTime) throw UsageError("advance needs a time");
+  return detail::process(*impl_, nullptr, {.commit = commit},
+                         FlushRequest{.reason = FlushReason::Advance, .time = time, .moves_clock = true});
+}
+
 void Pipeline::commit() {
   const Call call{*impl_};
   impl_->commit();
@@ -73,9 +84,18 @@ void Pipeline::confirm(bool commit) {
 
 void Pipeline::run(Source& source, Sink& sink, const RunOptions& options) {
   const Call call{*impl_};
-  // Earlier calls that deferred their commit may have left the rejects attached.
-  if (impl_->committer().has_sinks()) impl_->commit();
-  detail::run(*impl_, source, sink, options);
+  const detail::Plan::Route everything{std::nullopt, impl_->plan().chosen};
+  detail::run(*impl_, source, std::array{&sink}, {&everything, 1}, options);
+}
+
+void Pipeline::run(Source& source, std::span<Sink* const> sinks, const RunOptions& options) {
+  const Call call{*impl_};
+  if (sinks.empty() || sinks.size() != job().destinations.size()) {
+    throw UsageError(fmt::format("the job has {}, and the run has {}",
+                                 detail::counted(job().destinations.size(), "destination"),
+                                 detail::counted(sinks.size(), "sink")));
+  }
+  detail::run(*impl_, source, sinks, impl_->plan().routes, options);
 }
 
 std::unique_ptr<Snapshot> Pipeline::snapshot() const { return store_of(*impl_).snapshot(); }
@@ -96,10 +116,18 @@ Value Pipeline::state(std::span<const std::string> key) const {
   const auto lock = impl_->lock();
   impl_->check_usable();
   Value shown;
-  impl_->engine().find_states(detail::encode_key(job().key, key),
-                              [&](const Stage& stage, const auto& states, auto slot) {
-                                shown.set(stage.name, states.show(slot));
-                              });
+  const Job& resolved = impl_->resolved_job();
+  bool fits = false;
+  for (std::size_t i = 0; i < resolved.stages.size(); ++i) {
+    const Stage& stage = resolved.stages[i];
+    const detail::KeySpace space = detail::key_space(resolved, stage);
+    if (space.columns.size() != key.size()) continue;
+    fits = true;
+    impl_->engine().find_state(i, space.encode(key), [&](const auto& states, auto slot) {
+      shown.set(stage.name, states.show(slot));
+    });
+  }
+  if (!fits) (void)detail::encode_key(job().key, key);  // It says what is expected.
   return shown;
 }
 
@@ -109,17 +137,22 @@ std::optional<std::string> Pipeline::save(std::string_view stage,
   impl_->check_usable();
   std::vector<std::string> names;
   std::ranges::transform(job().stages, std::back_inserter(names), &Stage::name);
-  if (std::ranges::count(names, stage) == 0) {
-    throw UsageError(detail::unknown_name("stage", stage, names));
-  }
+  const auto index = static_cast<std::size_t>(std::ranges::find(names, stage) - names.begin());
+  if (index == names.size()) throw UsageError(detail::unknown_name("stage", stage, names));
+  const Job& resolved = impl_->resolved_job();
+  const std::string encoded = detail::key_space(resolved, resolved.stages[index]).encode(key);
+  const AnyOperator& given = job().stages[index].op;
   std::optional<std::string> saved;
-  impl_->engine().find_states(detail::encode_key(job().key, key),
-                              [&](const Stage& found, const auto& states, auto slot) {
-                                if (found.name != stage) return;
-                                detail::OutputArchive archive;
-                                states.save(slot, archive);
-                                saved = found.op.seal(archive.bytes.view());
-                              });
+  impl_->engine().find_state(index, encoded, [&](const auto& states, auto slot) {
+    detail::OutputArchive archive;
+    states.save(slot, archive);
+    std::string_view bytes = archive.bytes.view();
+    if (given.signature().text_use != detail::TextUse::None) {
+      // The stage's text follows the operator's own state.
+      bytes = bytes.substr(0, given.initial_state().size());
+    }
+    saved = given.seal(bytes);
+  });
   return saved;
 }
 
@@ -145,6 +178,10 @@ std::uint64_t detail::edit_pipeline(Pipeline& pipeline, const detail::Editor& ed
   store_of(impl);
   impl.commit();
   return impl.edit(editor);
+}
+
+const Job& detail::resolved_job(const Pipeline& pipeline) {
+  return PipelineImpl::of(pipeline).resolved_job();
 }
 
 std::shared_ptr<detail::StatusMonitor> detail::monitor_of(const Pipeline& pipeline) {

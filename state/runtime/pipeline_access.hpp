@@ -16,4 +16,7 @@ std::uint64_t edit_pipeline(Pipeline& pipeline, const Editor& editor);
 /// Any thread may call this at any time.
 std::shared_ptr<StatusMonitor> monitor_of(const Pipeline& pipeline);
 
+/// The job with its stages as they run, and as the store describes them.
+const Job& resolved_job(const Pipeline& pipeline);
+
 }  // namespace stillwell::detail

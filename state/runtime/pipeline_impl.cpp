@@ -66,9 +66,10 @@ PipelineImpl::Call::~Call() {
 
 PipelineImpl::PipelineImpl(Job job, std::shared_ptr<Store> store, std::unique_ptr<Sink> rejects,
                            const JobChange& change)
-    : job_(with_memory_limit(std::move(job), store.get())),
+    : given_(with_memory_limit(std::move(job), store.get())),
       store_(std::move(store)),
-      plan_(job_),
+      plan_(given_),
+      job_(plan_.resolved(given_)),
       claim_(store_.get()),
       upgrade_(plan_upgrade(store_.get(), job_, change)),
       stored_(store_.get(), std::move(upgrade_.migration)),
@@ -83,6 +84,8 @@ PipelineImpl::PipelineImpl(Job job, std::shared_ptr<Store> store, std::unique_pt
                                                [this] { return sample_status(); })) {
   committer_.recover();
   check_buffered_rows(plan_, working_);
+  if (working_.owned) check_single_key(job_, "A split");
+  engine_.start();
   cache_.start();
   stats_.rows_before = working_.progress.sequence;
   stats_.notices = upgrade_.notices;
@@ -158,7 +161,7 @@ void PipelineImpl::check_edited_states(std::span<const Changes> all) const {
         if (change.value) (void)stage.op.load_one(*change.value);
       } catch (const Error& error) {
         throw InputError(fmt::format("stage {}, {}: {}. Nothing was changed", quote(stage.name),
-                                     describe_key(job_.key.size(), change.key), error.what()));
+                                     key_space(job_, stage).describe(change.key), error.what()));
       }
     });
   }

@@ -66,7 +66,9 @@ class PipelineImpl {
 
   static PipelineImpl& of(const Pipeline& pipeline) { return *pipeline.impl_; }
 
-  [[nodiscard]] const Job& job() const { return job_; }
+  /// The job as it was given, and as its plan has resolved it.
+  [[nodiscard]] const Job& job() const { return given_; }
+  [[nodiscard]] const Job& resolved_job() const { return job_; }
   [[nodiscard]] const Plan& plan() const { return plan_; }
   /// The job as the store describes it.
   [[nodiscard]] const Value& description() const { return upgrade_.job; }
@@ -112,9 +114,10 @@ class PipelineImpl {
   Value answer(const Value& request, const ControlConnection& connection);
   void check_edited_states(std::span<const Changes> all) const;
 
-  Job job_;
+  Job given_;
   std::shared_ptr<Store> store_;
   Plan plan_;
+  Job job_;
   StoreClaim claim_;
   JobUpgrade upgrade_;
   PendingMigration stored_;

@@ -87,7 +87,8 @@ class FrameCall final : Driver {
 
     PipelineImpl::Transaction transaction{*pipeline_};
     if (needs_rejects) pipeline_->committer().attach({rejects.sink()});
-    const bool is_one_slice = rows_ <= kChunkRows && !ids_ && !flush && !has_repeated_times_;
+    const bool is_one_slice = rows_ <= kChunkRows && !ids_ && !flush && !has_repeated_times_ &&
+                              !pipeline_->plan().is_row_at_a_time;
     if (on_fault_ == OnFault::UndoAll && pipeline_->plan().can_fail && !is_one_slice &&
         (sorted_from_ == kNoTime || !engine.accepts_sorted_rows(sorted_from_))) {
       engine.set_savepoint();
@@ -175,7 +176,8 @@ class FrameCall final : Driver {
 
   void describe_frame() {
     static const Rows nothing_known;
-    const bool stores_rows = pipeline_->plan().whole_rows || to_outbox_ || ids_;
+    const Plan& plan = pipeline_->plan();
+    const bool stores_rows = plan.whole_rows || ((to_outbox_ || ids_) && !plan.row_columns);
     // A column that cannot be stored throws here, before any state changes.
     for (std::size_t i = 0; stores_rows && i < given_->names().size(); ++i) {
       (void)given_->read_whole(i, 0, 1);

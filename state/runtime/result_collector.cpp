@@ -23,9 +23,11 @@ ResultCollector::ResultCollector(const Plan& plan, const WorkingState& working,
       first_sequence_(working.progress.sequence),
       stores_rows_(stores_rows) {
   results_.names = plan.output_names();
+  results_.summarises = plan.row_columns.has_value();
+  results_.aligned = !results_.summarises;
   results_.columns.reserve(plan.outputs.size());
   for (const OutputColumn& output : plan.outputs) {
-    results_.columns.emplace_back(output.type).reserve(frame_rows);
+    results_.columns.emplace_back(output.type).reserve(results_.summarises ? 0 : frame_rows);
   }
 }
 
@@ -81,7 +83,7 @@ void ResultCollector::add_again(const RetainedRows::Entry& stored, std::size_t c
     ByteReader row{rows.take_text()};
     const std::string_view record = records_.keep(row.take_text());
     add_row(frame_rows_, cause, {Record::read(record).sequence, record, true});
-    for (OwnedColumn& column : results_.columns) column.push(read_cell(row));
+    for (OwnedColumn& column : results_.columns) column.add(read_cell(row));
   }
 }
 
@@ -121,7 +123,7 @@ Results ResultCollector::finish() {
     }
   }
   // With no rows at all, the caller still learns what columns they would have had.
-  if (size() == 0 && frame_rows_ == 0 && schemas_->latest() != nullptr) {
+  if (size() == 0 && (frame_rows_ == 0 || results_.summarises) && schemas_->latest() != nullptr) {
     by_schema[schemas_->latest()->id];
   }
   std::size_t place = frame_rows_;
@@ -133,8 +135,9 @@ Results ResultCollector::finish() {
     }
     const RowSchema& schema = (*schemas_)[id];
     Results::Earlier& earlier = results_.earlier.emplace_back();
-    earlier.names = schema.columns;
-    earlier.columns = columns_of(records, schema.columns, *schemas_, true);
+    earlier.names = plan_->row_columns.value_or(schema.columns);
+    if (results_.summarises) earlier.source_names = schema.columns;
+    earlier.columns = columns_of(records, earlier.names, *schemas_, true);
     earlier.notes = schema.notes;
   }
   return std::move(results_);

@@ -1,7 +1,8 @@
-// Runs a pipeline from a source to a sink: polls the source, gives each batch to the driver, and
+// Runs a pipeline from a source to its sinks: polls the source, gives each batch to the driver, and
 // between batches commits, flushes idle keys and lets edits in.
 
 #include <chrono>
+#include <deque>
 #include <exception>
 #include <utility>
 
@@ -17,11 +18,13 @@ class SourceRun final : Driver {
   using Clock = std::chrono::steady_clock;
 
  public:
-  SourceRun(PipelineImpl& pipeline, Source& source, Sink& sink, const RunOptions& options)
+  SourceRun(PipelineImpl& pipeline, Source& source, std::span<Sink* const> sinks,
+            std::span<const Plan::Route> routes, const RunOptions& options)
       : Driver(pipeline, source.name(), OnFault::StopAtRow),
         committer_(&pipeline.committer()),
         source_(&source),
-        sinks_{&sink},
+        sinks_(sinks.begin(), sinks.end()),
+        routes_(routes),
         options_(&options) {
     if (Sink* const rejects = pipeline.rejects().sink()) sinks_.push_back(rejects);
     needs_cells_ = true;
@@ -57,13 +60,26 @@ class SourceRun final : Driver {
   }
 
  private:
+  /// The way of the rows to one sink.
+  struct Outlet {
+    Filter filter;
+    SinkWriter writer;
+  };
+
+  /// Whether some sink needs the cells of all the input's columns.
+  [[nodiscard]] bool needs_every_column() const {
+    for (std::size_t i = 0; i < routes_.size() && !pipeline_->plan().row_columns; ++i) {
+      const bool copies_text = !source_->syntax().empty() && source_->syntax() == sinks_[i]->syntax();
+      if (!copies_text && routes_[i].chosen.empty()) return true;
+    }
+    return false;
+  }
+
   /// Opens the source and the sinks, changing nothing. True if no sink has anything to recover.
   bool open() {
     const Plan& plan = pipeline_->plan();
-    Sink& sink = *sinks_.front();
-    const bool copies_text = !source_->syntax().empty() && source_->syntax() == sink.syntax();
     context_ = plan.read_context();
-    context_.every_column = !copies_text && plan.chosen.empty();
+    context_.every_column = needs_every_column();
     context_.time_unit = working_->time_scale.unit;
     context_.idle_timeout = pipeline_->job().idle_timeout;
     context_.keep_waiting = [this] { return keep_going(); };
@@ -88,16 +104,25 @@ class SourceRun final : Driver {
     } else {
       return true;
     }
+    bool are_complete = true;
+    for (std::size_t i = 0; i < routes_.size(); ++i) {
+      are_complete &= open_sink(*sinks_[i], routes_[i], plan.row_columns.value_or(columns));
+    }
+    return pipeline_->rejects().open() && are_complete;
+  }
+
+  bool open_sink(Sink& sink, const Plan::Route& route, const std::vector<std::string>& columns) {
+    const Plan& plan = pipeline_->plan();
     Layout layout =
-        plan.chosen.empty() ? Layout{columns, plan.output_names()} : Layout{plan.chosen};
+        route.chosen.empty() ? Layout{columns, plan.output_names()} : Layout{route.chosen};
     layout.threads = context_.threads;
     layout.durable = context_.durable;
     const bool is_complete = sink.open(working_->positions, layout);
-    writer_
-        .emplace(sink, std::move(columns), plan, *working_,
-                 std::bind_front(&SourceRun::reject_output, this))
-        .check_held(*working_);
-    return pipeline_->rejects().open() && is_complete;
+    outlets_.push_back({{plan, route.where, working_->schemas},
+                        {sink, columns, route.chosen, plan, *working_,
+                         std::bind_front(&SourceRun::reject_output, this)}});
+    outlets_.back().writer.check_held(*working_);
+    return is_complete;
   }
 
   void attach_sinks() override {
@@ -146,13 +171,19 @@ class SourceRun final : Driver {
       const bool is_caught_up = !withholds && (rows_->cells.rows() == 0 ||
                                                now - caught_up_at >= pipeline_->job().idle_timeout);
       if (polls && !pending_error_ && is_caught_up) flush_idle_keys();
-      if (!rows_->backlog) sinks_.front()->flush();
-      if (sinks_.size() > 1) sinks_.back()->flush();
+      flush_sinks();
       if (pending_error_) return;
       commit_if_due();
       if (polls) polled_at = now;
       if (polls && !keep_going()) return;
       if (pipeline_->is_edit_waiting()) pause_for_edit();
+    }
+  }
+
+  /// The rejects are flushed even during a backlog.
+  void flush_sinks() {
+    for (Sink* const sink : std::span{sinks_}.subspan(rows_->backlog ? routes_.size() : 0)) {
+      sink->flush();
     }
   }
 
@@ -225,8 +256,21 @@ class SourceRun final : Driver {
 
   void deliver(const RowBatch& batch) override {
     attach_sinks();
-    working_->progress.counters.rows_out += batch.size;
-    if (writer_) writer_->write(batch, input_, rows_ != nullptr ? rows_->syntax : "");
+    // A row that goes to several outputs counts once.
+    bool are_all_written = outlets_.empty();
+    std::vector<bool> is_written;
+    for (Outlet& outlet : outlets_) {
+      const RowBatch* const kept = outlet.filter.apply(&batch);
+      are_all_written |= kept->size == batch.size;
+      if (!are_all_written) {
+        is_written.resize(batch.size);
+        for (const std::uint32_t row : outlet.filter.kept_rows()) is_written[row] = true;
+      }
+      if (kept->size > 0) outlet.writer.write(*kept, input_, rows_ != nullptr ? rows_->syntax : "");
+    }
+    const auto unwritten = are_all_written ? 0 : std::ranges::count(is_written, false);
+    working_->progress.counters.rows_out += batch.size - static_cast<std::size_t>(unwritten);
+    working_->progress.counters.rows_filtered += static_cast<std::size_t>(unwritten);
   }
 
   [[nodiscard]] std::string describe(const RowLocation& location, std::string_view reason) const {
@@ -248,7 +292,7 @@ class SourceRun final : Driver {
     }
     location.row = text;
     pipeline_->rejects().write(location, fault);
-    --working_->progress.counters.rows_out;
+    if (outlets_.size() == 1) --working_->progress.counters.rows_out;
   }
 
   void stop_at(const Fault& fault) {
@@ -262,10 +306,11 @@ class SourceRun final : Driver {
 
   Committer* committer_;
   Source* source_;
-  /// The output, and then the rejects if there are any.
+  /// An output for each route, and then the rejects if there are any.
   std::vector<Sink*> sinks_;
+  std::span<const Plan::Route> routes_;
   const RunOptions* options_;
-  std::optional<SinkWriter> writer_;
+  std::deque<Outlet> outlets_;
   ReadContext context_;
   std::vector<std::string> source_columns_;
   /// The source's current batch, or null at its end.
@@ -278,9 +323,12 @@ class SourceRun final : Driver {
 
 }  // namespace
 
-void run(PipelineImpl& pipeline, Source& source, Sink& sink, const RunOptions& options) {
+void run(PipelineImpl& pipeline, Source& source, std::span<Sink* const> sinks,
+         std::span<const Plan::Route> routes, const RunOptions& options) {
+  // Earlier calls that deferred their commit may have left the rejects attached.
+  if (pipeline.committer().has_sinks()) pipeline.commit();
   pipeline.report_run({}, false);
-  SourceRun{pipeline, source, sink, options}.run();
+  SourceRun{pipeline, source, sinks, routes, options}.run();
 }
 
 }  // namespace stillwell::detail

@@ -6,7 +6,7 @@
 
 namespace stillwell::detail {
 
-SinkWriter::SinkWriter(Sink& sink, std::vector<std::string> columns, const Plan& plan,
+SinkWriter::SinkWriter(Sink& sink, std::vector<std::string> columns, std::span<const std::string> chosen, const Plan& plan,
                        const WorkingState& working, Refuse refuse)
     : sink_(&sink),
       refuse_(std::move(refuse)),
@@ -16,7 +16,7 @@ SinkWriter::SinkWriter(Sink& sink, std::vector<std::string> columns, const Plan&
       tables_(&working.tables) {
   std::vector<std::string> all = columns_;
   std::ranges::copy(plan.output_names(), std::back_inserter(all));
-  for (const std::string& name : plan.chosen) {
+  for (const std::string& name : chosen) {
     chosen_.push_back(static_cast<std::size_t>(std::ranges::find(all, name) - all.begin()));
   }
 }
@@ -27,7 +27,7 @@ bool SinkWriter::copies(std::string_view syntax, std::span<const std::string> co
 
 /// Returns a column of `schema` that the sink would drop, or null.
 const std::string* SinkWriter::lost_column(const RowSchema& schema) const {
-  if (!chosen_.empty() || copies(schema.syntax, schema.columns)) return nullptr;
+  if (!chosen_.empty() || plan_->row_columns || copies(schema.syntax, schema.columns)) return nullptr;
   for (const std::string& name : schema.columns) {
     if (!is_private(name) && std::ranges::count(columns_, name) == 0) return &name;
   }
@@ -114,9 +114,12 @@ void SinkWriter::format_keys(std::span<const Slot> slots) {
   key_texts_.clear();
   KeyIndex::Digits digits{};
   for (const Slot slot : slots) {
-    keys_.push_back(plan_->key.size() == 1
-                        ? key_texts_.keep(tables_->index().text(slot, digits))
-                        : key_texts_.keep(Value::strings(tables_->key(slot)).json()));
+    if (plan_->key.size() == 1 && !plan_->has_other_keys) {
+      keys_.push_back(key_texts_.keep(tables_->index().text(slot, digits)));
+      continue;
+    }
+    const std::vector<std::string> parts = tables_->key(slot);
+    keys_.push_back(key_texts_.keep(parts.size() == 1 ? parts.front() : Value::strings(parts).json()));
   }
 }
 

@@ -19,8 +19,8 @@ class SinkWriter {
   using Refuse = std::function<void(const RowBatch&, std::size_t row, std::string_view text,
                                     const std::string& reason)>;
 
-  /// `sink` must be open, for the input `columns` or for the plan's chosen columns.
-  SinkWriter(Sink& sink, std::vector<std::string> columns, const Plan& plan,
+  /// `sink` must be open, for the input `columns` or for the `chosen` ones if there are any.
+  SinkWriter(Sink& sink, std::vector<std::string> columns, std::span<const std::string> chosen, const Plan& plan,
              const WorkingState& working, Refuse refuse);
 
   /// Throws `UsageError` if a held row has a column that would be lost.

@@ -42,6 +42,10 @@ class Stepper {
           "with these parameters the operator waits for later rows, so it needs a look-ahead "
           "type, such as Centered<RollingMean>");
     }
+    if (std::same_as<typename Op::Input, double> && op_.arity().least > 1) {
+      throw UsageError(
+          "a parameter is a column, so the operator needs a pipeline, or its WithColumns type");
+    }
   }
 
   Result update(typename Op::State& state, const typename Op::Input& input, Time time) {

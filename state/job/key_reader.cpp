@@ -1,4 +1,4 @@
-#include "state/engine/key_reader.hpp"
+#include "state/job/key_reader.hpp"
 
 #include <algorithm>
 #include <bit>
