@@ -180,8 +180,8 @@ void OwnedColumn::add(const Cell& cell) {
   }
   const Column old = view();
   const auto rows = std::views::iota(std::size_t{0}, size());
-  const bool is_blank =
-      std::ranges::all_of(rows | std::views::reverse, [&](auto i) { return is_absent(old.cell(i)); });
+  const bool is_blank = std::ranges::all_of(rows | std::views::reverse,
+                                            [&](auto i) { return is_absent(old.cell(i)); });
   if (is_blank || type() != OutputType::Text) {
     OwnedColumn converted{is_blank ? type_of(cell) : OutputType::Text};
     for (const std::size_t row : rows) converted.push(is_blank ? Cell{} : old.cell(row));

@@ -23,7 +23,8 @@ Deadlines::Deadlines(const Job& job, const Plan& plan, WorkingState& working, Ke
 
 void Deadlines::start() {
   const std::string rules =
-      keys_ != nullptr ? fmt::format("{} in {} places", format_duration(delay_), sources_.size()) : "";
+      keys_ != nullptr ? fmt::format("{} in {} places", format_duration(delay_), sources_.size())
+                       : "";
   if (rules != working_->deadline_rules && keys_ != nullptr) working_->cold.load_waiting(true);
   working_->deadline_rules = rules;
 }

@@ -40,7 +40,9 @@ struct Ticks {
   /// The stages may run the ticks before this cause. The later ones wait for a key flush.
   std::uint32_t until = 0;
 
-  [[nodiscard]] std::uint32_t end() const { return first + static_cast<std::uint32_t>(rows.size()); }
+  [[nodiscard]] std::uint32_t end() const {
+    return first + static_cast<std::uint32_t>(rows.size());
+  }
 };
 
 /// Keeps the stream clock at which each key next has something due, and finds the keys whose turn

@@ -30,7 +30,8 @@ Context Engine::context() {
 
 void Engine::loaded(Slot slot) {
   Time clock = kNoTime;
-  for (std::size_t i = 0; (plan_->needs_order || plan_->has_timers) && i < plan_->stages.size(); ++i) {
+  for (std::size_t i = 0; (plan_->needs_order || plan_->has_timers) && i < plan_->stages.size();
+       ++i) {
     StageRunner& runner = stages_.runner(i);
     runner.loaded(slot);
     if (runner.has_states()) clock = std::max(clock, runner.states().clock(slot));
@@ -63,7 +64,8 @@ OwnedRowBatch Engine::make_output() const {
 // then double from one row, so that frequent faults do not each cost a whole batch.
 std::optional<Fault> Engine::process_slices(std::size_t begin, std::size_t end,
                                             RowConsumer& consumer, OnFault on_fault,
-                                            const Try& attempt, const std::function<void()>& accept) {
+                                            const Try& attempt,
+                                            const std::function<void()>& accept) {
   std::optional<Fault> next;
   std::size_t next_cause = end;
   bool was_parallel = false;
@@ -157,8 +159,8 @@ std::optional<Fault> Engine::process_range(const InputBatch& rows, std::size_t b
     if (output == nullptr) return;
     deliver(*output, consumer, true);
     if (savepoint_) return;
-    const bool can_replay = is_protected_ && repeated == nullptr && attempt_.skipped.empty() &&
-                            !plan_->crosses_keys();
+    const bool can_replay =
+        is_protected_ && repeated == nullptr && attempt_.skipped.empty() && !plan_->crosses_keys();
     if (!can_replay || !undo_log_.extend(*resolved)) end_epoch();
   };
   attempt_.input = &rows;
@@ -175,7 +177,8 @@ void Engine::begin_ticks(std::size_t first, RowBatch& batch) {
     clock_ = batch.size > 0 ? orderer_.vet(batch, 0) : working_->progress.clock.now;
     clocks = {batch.clocks = &clock_, 1};
   }
-  touch(deadlines_.begin(static_cast<std::uint32_t>(first), clocks, working_->progress.sequence + 1));
+  touch(
+      deadlines_.begin(static_cast<std::uint32_t>(first), clocks, working_->progress.sequence + 1));
 }
 
 void Engine::deliver(const RowBatch& batch, RowConsumer& consumer, bool has_causes) {

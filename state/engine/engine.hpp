@@ -112,8 +112,9 @@ class Engine final : KeyAccess {
   std::optional<Fault> flush_keys(std::vector<Slot> keys, const FlushRequest& request,
                                   RowConsumer& consumer, OnFault on_fault,
                                   std::optional<std::size_t> only = {});
-  std::optional<Fault> flush_stage_by_stage(const std::vector<Slot>& keys, const FlushRequest& request,
-                                            RowConsumer& consumer, OnFault on_fault);
+  std::optional<Fault> flush_stage_by_stage(const std::vector<Slot>& keys,
+                                            const FlushRequest& request, RowConsumer& consumer,
+                                            OnFault on_fault);
   std::optional<Fault> run_tick(const std::function<void()>& begin, RowConsumer& consumer,
                                 OnFault on_fault);
   std::optional<Fault> advance_clock(Time time, RowConsumer& consumer, OnFault on_fault);

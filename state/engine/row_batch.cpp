@@ -123,7 +123,8 @@ void OwnedRowBatch::fill_reads(std::string_view record) {
           .push_back(number_of(cell).value_or(kMissing));
     }
     if (read.cell_column) columns_[*read.cell_column].add(cell);
-    if (read.value_column) columns_[*read.value_column].add(infer_value(cell, schema.origin.untyped));
+    if (read.value_column)
+      columns_[*read.value_column].add(infer_value(cell, schema.origin.untyped));
   }
 }
 

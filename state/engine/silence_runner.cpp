@@ -46,7 +46,8 @@ class SilenceRunner final : public TimedRunner {
                                                Column{std::span{std::as_const(gaps_)}}});
   }
 
-  void fire(Slot slot, std::uint32_t cause, std::uint64_t sequence, std::int64_t /*count*/) override {
+  void fire(Slot slot, std::uint32_t cause, std::uint64_t sequence,
+            std::int64_t /*count*/) override {
     SilenceStates::State& state = (*keys_)[slot];
     if (state.last != kNoTime && !std::exchange(state.alarmed, true)) {
       if (const auto origin = origins_.issue(*context_.attempt, cause)) {
@@ -64,7 +65,9 @@ class SilenceRunner final : public TimedRunner {
   static double seconds(Duration span) { return std::chrono::duration<double>{span}.count(); }
 
   /// A gap of exactly `after` is no silence, so that a key may report at that interval.
-  Time deadline_of(Slot slot) { return later(later((*keys_)[slot].last, keys_->after), Duration{1}); }
+  Time deadline_of(Slot slot) {
+    return later(later((*keys_)[slot].last, keys_->after), Duration{1});
+  }
 
   void take_row(const RowBatch& batch) {
     const Slot slot = batch.slots[row_];

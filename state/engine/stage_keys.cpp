@@ -84,7 +84,8 @@ void StageKeys::arrive(const RowBatch& batch, std::uint32_t row) {
   const Time time = batch.times != nullptr ? batch.times[row] : kNoTime;
   const std::string_view record = batch.records != nullptr ? batch.records[row] : "";
   // A timer's row is dated by its own key's watermark, which says nothing of the order here.
-  const bool is_timer = !planned_->row_columns && !record.empty() && Record::read(record).from_timer;
+  const bool is_timer =
+      !planned_->row_columns && !record.empty() && Record::read(record).from_timer;
   const bool checks_order = planned_->checks_order && !is_timer && batch.selected[row] != 0;
   const KeyAccess::Arrival arrival = context_.keys->arrive(
       slot, time, context_.deadlines->clock_at(batch.causes[row]), checks_order);
@@ -111,7 +112,8 @@ void StageKeys::leave(RowBatch& batch) {
   const std::vector<OwnedColumn> cells =
       columns_of({batch.records, batch.size}, names, context_.working->schemas, false);
   std::vector<KeyColumn> columns;
-  for (const OwnedColumn& column : cells) columns.push_back({&names[columns.size()], column.view()});
+  for (const OwnedColumn& column : cells)
+    columns.push_back({&names[columns.size()], column.view()});
   job_slots_.resize(batch.size);
   context_.keys->find_slots(reader_.read(columns, batch.size, {}, {}), job_slots_.data());
   batch.slots = job_slots_.data();

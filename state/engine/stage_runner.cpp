@@ -25,7 +25,8 @@ StageRunner::StageRunner(const Context& context, std::size_t index, const StageR
   const std::string label = "stage " + quote(stage_->name);
   states_ = &tables.add(stage_->op.make_states(), table, label, stage_);
   if (signature.has_timers || signature.emit_mode == EmitMode::LookAhead) {
-    buffers_ = &tables.add_buffers(signature.has_timers, table + 1, "what waits in " + label, stage_);
+    buffers_ =
+        &tables.add_buffers(signature.has_timers, table + 1, "what waits in " + label, stage_);
   }
 }
 

@@ -75,7 +75,8 @@ std::string_view TimedRunner::row_of_timer(std::string_view setter, Time time,
     is_kept_.clear();
     for (const std::string& name : kept_schema_->columns) is_kept_.push_back(is_private(name));
     is_kept_.push_back(false);  // A read that the schema lacks has this place.
-    for (const std::size_t read : planned_->timer_reads) is_kept_[kept_schema_->places[read]] = true;
+    for (const std::size_t read : planned_->timer_reads)
+      is_kept_[kept_schema_->places[read]] = true;
   }
   const std::size_t time_place = kept_schema_->places[context_.plan->time.value_or(0)];
   record_.clear();

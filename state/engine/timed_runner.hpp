@@ -23,7 +23,8 @@ class TimedRunner : public StageRunner {
   void fire_before_row(Slot slot, std::uint32_t cause, Time time, std::uint64_t sequence);
   /// Call after each row that the stage takes.
   void after_row(const RowBatch& batch, std::size_t row) {
-    if (batch.owners != nullptr) agenda().follow(batch.slots[row], batch.owners[row], batch.causes[row]);
+    if (batch.owners != nullptr)
+      agenda().follow(batch.slots[row], batch.owners[row], batch.causes[row]);
   }
   /// Call after a batch's rows. Runs the remaining ticks, and fires the timers that an `Expiry` or
   /// an `Advance` makes due.

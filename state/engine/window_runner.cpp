@@ -1,5 +1,6 @@
-// The stage runner for a window. It first assigns a batch's rows to panes, and closes the panes that
-// the watermark passes. It then runs each aggregate over the whole batch, and emits the closed panes.
+// The stage runner for a window. It first assigns a batch's rows to panes, and closes the panes
+// that the watermark passes. It then runs each aggregate over the whole batch, and emits the closed
+// panes.
 
 #include "state/engine/timed_runner.hpp"
 #include "state/job/window_states.hpp"
@@ -74,7 +75,8 @@ class WindowRunner final : public TimedRunner {
     emit(batch);
   }
 
-  void fire(Slot slot, std::uint32_t cause, std::uint64_t /*sequence*/, std::int64_t /*count*/) override {
+  void fire(Slot slot, std::uint32_t cause, std::uint64_t /*sequence*/,
+            std::int64_t /*count*/) override {
     if (windows_->key(slot).first != kNone) close_first(slot, cause);
     if (windows_->key(slot).first == kNone) {
       buffers_->erase(slot, 0);
@@ -118,7 +120,8 @@ class WindowRunner final : public TimedRunner {
     const PaneId first = key.first;
     const auto windows = grid.covering(time);
     // Rows that are in order start at the end of the list, however many windows wait to close.
-    const bool is_past_all = first != kNone && windows_->pane(key.last).start < windows.front().start;
+    const bool is_past_all =
+        first != kNone && windows_->pane(key.last).start < windows.front().start;
     PaneId previous = is_past_all ? key.last : kNone;
     PaneId next = is_past_all ? kNone : first;
     for (const auto& [start, end] : windows) {
@@ -193,8 +196,9 @@ class WindowRunner final : public TimedRunner {
     closed_.push_back(id);
     const Time start = windows_->pane(id).start;
     ByteReader timer{(*buffers_)[slot].row(0)};
-    closed_rows_.push(slot, cause, *origin, start,
-                      row_of_timer(timer.take_text(), start, context_.deadlines->sequence_after(cause)));
+    closed_rows_.push(
+        slot, cause, *origin, start,
+        row_of_timer(timer.take_text(), start, context_.deadlines->sequence_after(cause)));
     for (std::size_t i = 0; i < planned_->carried.size(); ++i) {
       outputs_[i].add(timer.done() ? Cell{} : read_cell(timer));
     }

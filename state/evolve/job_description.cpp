@@ -29,15 +29,15 @@ Value describe_stage(const Stage& stage, std::uint32_t table) {
     outputs.set(output.name, type_name(output.type));
   }
   Value described = Value::object({{"operator", signature.description},
-                        {"input", inputs},
-                        {"target", stage.target.empty() ? Value{} : Value{stage.target}},
-                        {"outputs", outputs},
-                        {"timed", signature.needs_time},
-                        {"looks_ahead", signature.emit_mode == EmitMode::LookAhead},
-                        {"table", table},
-                        {"state_version", signature.state_version},
-                        {"schema", signature.schema},
-                        {"derived", describe_derived(stage.op)}});
+                                   {"input", inputs},
+                                   {"target", stage.target.empty() ? Value{} : Value{stage.target}},
+                                   {"outputs", outputs},
+                                   {"timed", signature.needs_time},
+                                   {"looks_ahead", signature.emit_mode == EmitMode::LookAhead},
+                                   {"table", table},
+                                   {"state_version", signature.state_version},
+                                   {"schema", signature.schema},
+                                   {"derived", describe_derived(stage.op)}});
   if (stage.by) described.set("by", Value::strings(*stage.by));
   if (!stage.when.empty()) described.set("when", stage.when);
   return described;

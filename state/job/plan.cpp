@@ -55,8 +55,8 @@ void Plan::classify(const Job& job) {
     whole_rows |= mode == EmitMode::LookAhead || mode == EmitMode::Silence ||
                   (is_map && (signature.has_timers || is_own || planned.operands.empty()));
     is_row_at_a_time |= signature.has_timers && is_held_earlier;
-    is_held_earlier |= mode == EmitMode::LookAhead || mode == EmitMode::Window ||
-                       (is_own && signature.has_timers);
+    is_held_earlier |=
+        mode == EmitMode::LookAhead || mode == EmitMode::Window || (is_own && signature.has_timers);
   }
   has_deadlines = has_timers || (has_other_keys && (job.max_delay || job.ttl));
   follows_clock = has_deadlines || job.ttl;
@@ -85,7 +85,9 @@ bool Plan::reads_input_from(std::size_t stage) const {
 
 std::span<const OutputColumn> Plan::outputs_after(std::size_t passed) const {
   if (passed == stages.size()) return outputs;
-  return std::span{all_outputs}.first(stages[passed].first_output).subspan(stages[passed].first_visible);
+  return std::span{all_outputs}
+      .first(stages[passed].first_output)
+      .subspan(stages[passed].first_visible);
 }
 
 std::vector<std::size_t> Plan::locate(std::span<const std::string> columns) const {
@@ -147,10 +149,11 @@ std::vector<std::string> Plan::output_names() const { return names_of(outputs); 
 void check_single_key(const Job& job, std::string_view who) {
   for (const Stage& stage : job.stages) {
     if (!has_own_states(stage) || stage.by == job.key) continue;
-    throw UsageError(fmt::format(
-        "stage {} has a key of its own. {} divides the rows by the job's key, so no part of the job "
-        "would see all the rows of that other key. Run the stage in a job of its own",
-        quote(stage.name), who));
+    throw UsageError(
+        fmt::format("stage {} has a key of its own. {} divides the rows by the job's key, so no "
+                    "part of the job "
+                    "would see all the rows of that other key. Run the stage in a job of its own",
+                    quote(stage.name), who));
   }
 }
 

@@ -172,7 +172,8 @@ class Planner {
     const bool is_chain = signature.name() == "chain";
     sources_.clear();
     for (std::size_t i = 0; i < columns.size(); ++i) {
-      const InputKind kind = signature.input_kinds.empty() ? signature.input : signature.input_kinds[i];
+      const InputKind kind =
+          signature.input_kinds.empty() ? signature.input : signature.input_kinds[i];
       if (kind != InputKind::Cells) {
         call.operands.push_back(bind(columns[i], kind));
       } else if (!visible_.contains(columns[i].name)) {
@@ -203,8 +204,8 @@ class Planner {
       planned.by.push_back(bind({column}, InputKind::Scalar));
       if (!visible_.contains(column)) planned.timer_reads.push_back(read({column}));
     }
-    planned.checks_order = planned.stage.by && mode <= EmitMode::LookAhead &&
-                           stage.op.signature().needs_time;
+    planned.checks_order =
+        planned.stage.by && mode <= EmitMode::LookAhead && stage.op.signature().needs_time;
     if (mode == EmitMode::Lookup) {
       planned.stage.op = checked("lookup: ", [&] { return index_lookup(stage.op, key); });
     }

@@ -139,8 +139,8 @@ Stage make_stage(const Value& settings, const Catalogue& catalogue) {
   try {
     std::vector<std::string> inputs = member("input").as_strings();
     reading.clear();
-    const AnyOperator op = make_operator(settings.without({"name", "input", "target", "by", "when"}),
-                                         catalogue, inputs.size());
+    const AnyOperator op = make_operator(
+        settings.without({"name", "input", "target", "by", "when"}), catalogue, inputs.size());
     const Signature& signature = op.signature();
     if (inputs.empty() && signature.named_inputs.empty() && signature.arity.least > 0) {
       throw UsageError("input: expected a column's name, found none");

@@ -113,7 +113,8 @@ class TextStates final : public StateArray {
   bool read_texts(const Column& column, const Slot* slots) {
     const std::span<const Scalar> values{read_scalars(column, scalars_, digits_), column.size()};
     numbers_.clear();
-    bool has_texts = column.type() == OutputType::Text || texts_->any.load(std::memory_order_relaxed);
+    bool has_texts =
+        column.type() == OutputType::Text || texts_->any.load(std::memory_order_relaxed);
     for (const Scalar& value : values) {
       numbers_.push_back(value.text.empty() ? value.number : 0);
       has_texts |= !value.text.empty();

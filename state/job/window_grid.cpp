@@ -32,7 +32,8 @@ Time midnight_of(chrono::sys_days day) {
 /// The latest multiple of `period` that is not after a local time.
 Time truncate_local(Time local, Period period) {
   if (period.unit == PeriodUnit::Nanoseconds) {
-    return shifted(local, -Duration{floor_remainder(local.time_since_epoch().count(), period.count)});
+    return shifted(local,
+                   -Duration{floor_remainder(local.time_since_epoch().count(), period.count)});
   }
   const chrono::sys_days day = chrono::floor<chrono::days>(local);
   if (period.unit == PeriodUnit::Months) {

@@ -42,8 +42,7 @@ class ColdKeys {
   std::size_t fetch(std::vector<Slot>& slots, ThreadPool& threads);
   /// Erases the cold keys whose entry in a bucket matches, except those with held rows or timers.
   /// Returns the number erased.
-  std::size_t erase_matching(Bucket bucket,
-                             const std::function<bool(std::string_view)>& matches);
+  std::size_t erase_matching(Bucket bucket, const std::function<bool(std::string_view)>& matches);
   /// Visits a table's entries for the cold keys of one shard.
   void scan(Bucket bucket, const Snapshot::Visitor& visit) const;
   /// Loads all keys that have held rows, or with `or_timers` also those with timers.

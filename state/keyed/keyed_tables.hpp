@@ -16,6 +16,7 @@
 #include "state/keyed/row_buffer.hpp"
 #include "state/keyed/slot_set.hpp"
 #include "stillwell/core/key_index.hpp"
+#include "stillwell/state/shards.hpp"
 
 namespace stillwell::detail {
 
@@ -152,7 +153,8 @@ class KeyedTables {
 
   [[nodiscard]] std::optional<std::size_t> space_index(const Stage* stage) const;
   [[nodiscard]] std::size_t space_index(std::string_view key) const {
-    return spaces_.size() == 1 ? 0 : static_cast<std::size_t>(&space_of(spaces_, key) - spaces_.data());
+    return spaces_.size() == 1 ? 0
+                               : static_cast<std::size_t>(&space_of(spaces_, key) - spaces_.data());
   }
   void assign_shard(Slot slot);
   void fit_to_index();

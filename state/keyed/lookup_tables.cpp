@@ -15,8 +15,8 @@ LookupTables::LookupTables(const Job& job, std::span<const std::uint32_t> tables
 }
 
 Value LookupTables::One::position() const {
-  return Value::object(
-      {{"table", table}, {"fingerprint", fmt::format("{:016x}", lookup_of(stage->op).fingerprint)}});
+  return Value::object({{"table", table},
+                        {"fingerprint", fmt::format("{:016x}", lookup_of(stage->op).fingerprint)}});
 }
 
 void LookupTables::load(const Snapshot& snapshot, const Positions& positions) {

@@ -19,7 +19,9 @@ class LookupTables {
   LookupTables(const Job& job, std::span<const std::uint32_t> tables);
 
   /// The table of the stage with this index.
-  [[nodiscard]] const LookupRows& operator[](std::size_t stage) const { return *all_.at(stage).rows; }
+  [[nodiscard]] const LookupRows& operator[](std::size_t stage) const {
+    return *all_.at(stage).rows;
+  }
 
   /// Replaces each table with the store's copy, unless its source has changed.
   void load(const Snapshot& snapshot, const Positions& positions);

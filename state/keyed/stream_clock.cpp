@@ -31,12 +31,13 @@ void StreamClock::follow(KeyId key, Time time) {
 void StreamClock::follow_leader(Time time) {
   constexpr Duration kLongestFirstStep = std::chrono::days{2};
   const Duration step = distance(leader_.time, time);
-  const bool is_ordinary =
-      usual_step_ > Duration{} ? step / kOrdinarySteps <= usual_step_
+  const bool is_ordinary = usual_step_ > Duration{}
+                               ? step / kOrdinarySteps <= usual_step_
                                : step / 3 <= leader_.step && step <= kLongestFirstStep;
   if (!is_ordinary || time < leader_.time || leader_.run_start == kNoTime) {
     leader_.run_start = time;
-  } else if (now != kNoTime && distance(leader_.run_start, time) >= distance(now, leader_.run_start)) {
+  } else if (now != kNoTime &&
+             distance(leader_.run_start, time) >= distance(now, leader_.run_start)) {
     now = std::max(now, time);
   }
   if (step > Duration{}) leader_.step = step;

@@ -55,10 +55,12 @@ Results Pipeline::release_idle(bool commit) {
 
 Results Pipeline::advance(Time time, bool commit) {
   const Call call{*impl_};
-  if (job().time.empty()) throw UsageError("the job has no time column, and so no clock to advance");
+  if (job().time.empty())
+    throw UsageError("the job has no time column, and so no clock to advance");
   if (time == kNoTime) throw UsageError("advance needs a time");
-  return detail::process(*impl_, nullptr, {.commit = commit},
-                         FlushRequest{.reason = FlushReason::Advance, .time = time, .moves_clock = true});
+  return detail::process(
+      *impl_, nullptr, {.commit = commit},
+      FlushRequest{.reason = FlushReason::Advance, .time = time, .moves_clock = true});
 }
 
 void Pipeline::commit() {

@@ -69,7 +69,8 @@ class SourceRun final : Driver {
   /// Whether some sink needs the cells of all the input's columns.
   [[nodiscard]] bool needs_every_column() const {
     for (std::size_t i = 0; i < routes_.size() && !pipeline_->plan().row_columns; ++i) {
-      const bool copies_text = !source_->syntax().empty() && source_->syntax() == sinks_[i]->syntax();
+      const bool copies_text =
+          !source_->syntax().empty() && source_->syntax() == sinks_[i]->syntax();
       if (!copies_text && routes_[i].chosen.empty()) return true;
     }
     return false;

@@ -6,7 +6,8 @@
 
 namespace stillwell::detail {
 
-SinkWriter::SinkWriter(Sink& sink, std::vector<std::string> columns, std::span<const std::string> chosen, const Plan& plan,
+SinkWriter::SinkWriter(Sink& sink, std::vector<std::string> columns,
+                       std::span<const std::string> chosen, const Plan& plan,
                        const WorkingState& working, Refuse refuse)
     : sink_(&sink),
       refuse_(std::move(refuse)),
@@ -27,7 +28,8 @@ bool SinkWriter::copies(std::string_view syntax, std::span<const std::string> co
 
 /// Returns a column of `schema` that the sink would drop, or null.
 const std::string* SinkWriter::lost_column(const RowSchema& schema) const {
-  if (!chosen_.empty() || plan_->row_columns || copies(schema.syntax, schema.columns)) return nullptr;
+  if (!chosen_.empty() || plan_->row_columns || copies(schema.syntax, schema.columns))
+    return nullptr;
   for (const std::string& name : schema.columns) {
     if (!is_private(name) && std::ranges::count(columns_, name) == 0) return &name;
   }
@@ -119,7 +121,8 @@ void SinkWriter::format_keys(std::span<const Slot> slots) {
       continue;
     }
     const std::vector<std::string> parts = tables_->key(slot);
-    keys_.push_back(key_texts_.keep(parts.size() == 1 ? parts.front() : Value::strings(parts).json()));
+    keys_.push_back(
+        key_texts_.keep(parts.size() == 1 ? parts.front() : Value::strings(parts).json()));
   }
 }
 

@@ -20,8 +20,8 @@ class SinkWriter {
                                     const std::string& reason)>;
 
   /// `sink` must be open, for the input `columns` or for the `chosen` ones if there are any.
-  SinkWriter(Sink& sink, std::vector<std::string> columns, std::span<const std::string> chosen, const Plan& plan,
-             const WorkingState& working, Refuse refuse);
+  SinkWriter(Sink& sink, std::vector<std::string> columns, std::span<const std::string> chosen,
+             const Plan& plan, const WorkingState& working, Refuse refuse);
 
   /// Throws `UsageError` if a held row has a column that would be lost.
   void check_held(WorkingState& working) const;
