@@ -9,6 +9,7 @@ add_executable(stillwell_tests
   core/text_test.cpp core/time_test.cpp
   io/config/job_file_test.cpp io/connect/registry_test.cpp io/export/export_test.cpp
   state/engine/balance_test.cpp state/engine/map_test.cpp state/engine/order_test.cpp
+  state/engine/window_test.cpp state/job/window_grid_test.cpp state/keyed/stream_clock_test.cpp
   state/runtime/pipeline_test.cpp
   testing/faulty_operators_test.cpp)
 set_source_files_properties(conformance_test.cpp PROPERTIES
@@ -30,8 +31,8 @@ foreach(target stillwell_tests stillwell_thread_tests)
   gtest_discover_tests(${target} DISCOVERY_MODE PRE_TEST)
 endforeach()
 
-add_executable(stillwell_simulator simulator/disk.cpp simulator/main.cpp simulator/rocksdb_files.cpp
-  simulator/scenario.cpp simulator/system_calls.cpp)
+add_executable(stillwell_simulator simulator/disk.cpp simulator/extender.cpp simulator/main.cpp
+  simulator/rocksdb_files.cpp simulator/scenario.cpp simulator/system_calls.cpp)
 target_link_libraries(stillwell_simulator PRIVATE stillwell::operators stillwell_found::rocksdb)
 foreach(call open read pread write ftruncate mkdir rename fsync fdatasync)
   target_link_options(stillwell_simulator PRIVATE LINKER:--wrap=${call})

@@ -5,6 +5,7 @@
 //
 // With a planted fault, it succeeds only if some seed fails.
 
+#include <algorithm>
 #include <fstream>
 #include <sstream>
 
@@ -53,16 +54,25 @@ class Play {
     } else {
       live();
     }
-    std::string all = contents(root_ / "out/rows.csv") + contents(root_ / "out/rejects.csv");
+    std::string all;
+    for (const char* name : {"rows.csv", "second.csv", "rejects.csv"}) {
+      all += contents(root_ / "out" / name);
+    }
     for (const std::string& batch : queue_.batches) all += batch;
-    for (const auto& [id, rows] : answers_) all += fmt::format("{}: {}\n", id, rows);
+    for (const auto& [identity, text] : answers_) all += text + '\n';
     const Pipeline pipeline{scenario_->job, store()};
-    for (const std::string& key : scenario_->keys) all += pipeline.state({&key, 1}).json() + '\n';
-    return all + fmt::format("{} rows, {} held\n", pipeline.stats().rows_before,
-                             pipeline.stats().rows_held);
+    for (const std::string& key : scenario_->live_keys()) {
+      all += fmt::format("{}: {}\n", key, pipeline.state({&key, 1}).json());
+    }
+    const Stats stats = pipeline.stats();
+    return all + fmt::format("{} rows, {} held, {} timers\n", stats.rows_before, stats.rows_held,
+                             stats.timers);
   }
 
  private:
+  /// What the receiver knows an answer by: an id and 0, or an offset and a place in the results.
+  using Identity = std::pair<std::size_t, std::size_t>;
+
   void live_through_mishaps(std::string& story) {
     Disk disk{root_, scenario_->seed, [&](const fs::path& path) {
                 return (plant_ == kPlants[0] && path.filename() == "rows.csv") ||
@@ -123,16 +133,25 @@ class Play {
         scenario_->ends == Ends::Files ? file_sink(root_ / "out/rows.csv") : outbox_sink(queue_);
     Slicer source{*file, end - taken(pipeline), pipeline, is_rough_ ? &dice_ : nullptr};
     PacedSink paced{*sink, source, plant_ == kPlants[3]};
-    pipeline.run(
-        source, paced,
-        {.commit_interval = std::chrono::hours{1}, .keep_open = end < scenario_->rows.size()});
+    const RunOptions options{.commit_interval = std::chrono::hours{1},
+                             .keep_open = end < scenario_->rows.size()};
+    if (scenario_->job.destinations.empty()) {
+      pipeline.run(source, paced, options);
+      return;
+    }
+    const auto second = file_sink(root_ / "out/second.csv");
+    pipeline.run(source, std::array<Sink*, 2>{&paced, second.get()}, options);
+  }
+
+  static std::size_t offset_of(const Pipeline& pipeline) {
+    const Value offset = pipeline.offsets()["in"];
+    return offset.is_null() ? 0 : static_cast<std::size_t>(offset.as_integer());
   }
 
   /// A sender with ids goes on from what was acknowledged, or before it. One with offsets asks.
   void send_frame(Pipeline& pipeline, std::size_t end) {
     const bool has_ids = scenario_->ends == Ends::Ids;
-    const Value offset = pipeline.offsets()["in"];
-    std::size_t first = offset.is_null() ? 0 : static_cast<std::size_t>(offset.as_integer());
+    std::size_t first = offset_of(pipeline);
     if (has_ids) {
       const auto again =
           static_cast<std::size_t>(is_rough_ && dice_.below(3) == 0 ? dice_.below(8) : 0);
@@ -156,15 +175,18 @@ class Play {
 
   static std::string row_text(const Results& results, std::size_t row, const Frame& frame) {
     std::string text;
-    for (const char* column : {"id", "key", "smooth", "mean"}) {
+    const auto add = [&](std::string_view column) {
       text += text_of(results.cell(row, column, frame)) + ',';
-    }
+    };
+    std::ranges::for_each(Scenario::kColumns, add);
+    std::ranges::for_each(results.names, add);
     return text;
   }
 
-  void remember(std::size_t id, const std::string& rows) {
-    if (answers_.try_emplace(id, rows).first->second == rows) return;
-    throw std::logic_error(fmt::format("{} had {}, and then {}", id, answers_[id], rows));
+  void remember(const Identity& identity, const std::string& text) {
+    const std::string& known = answers_.try_emplace(identity, text).first->second;
+    if (known == text) return;
+    throw std::logic_error(fmt::format("an answer was {}, and then {}", known, text));
   }
 
   void answer(const Results& results, const Frame& frame, std::size_t first) {
@@ -172,13 +194,18 @@ class Play {
     for (std::size_t row = 0; row < results.size(); ++row) {
       texts.at(results.aligned ? row : results.causes[row]) += row_text(results, row, frame);
     }
-    for (const std::string& text : texts) remember(first++, text);
+    for (std::size_t row = 0; row < texts.size(); ++row) {
+      remember({first + row, 0}, fmt::format("{}: {}", first + row, texts[row]));
+    }
   }
 
+  /// Windows and alarms have no id. But each call's rows are confirmed before the next call, so the
+  /// pending rows are those of the call with the committed offset, in the same order.
   void deliver(Pipeline& pipeline, const Results& results, const Frame& frame) {
+    const std::size_t offset = offset_of(pipeline);
     for (std::size_t row = 0; row < results.size(); ++row) {
       const std::string text = row_text(results, row, frame);
-      outside(root_ / "receiver", [&] { remember(std::stoul(text), text); });
+      outside(root_ / "receiver", [&] { remember({offset, row}, text); });
     }
     pipeline.confirm(dice_.below(2) == 0);
   }
@@ -192,16 +219,24 @@ class Play {
   // These are not the process's, and outlive it.
   std::shared_ptr<Store> memory_ = memory_store();
   Queue queue_;
-  std::map<std::size_t, std::string> answers_;
+  std::map<Identity, std::string> answers_;
   std::size_t acknowledged_ = 0;
 };
 
-/// Why the seed fails, or nothing. It adds its number of mishaps.
-std::string judge(std::uint64_t seed, const fs::path& root, std::string_view plant,
-                  std::int64_t& mishaps) {
-  const Scenario scenario{seed};
+/// An error here is no planted fault's doing, so it ends the program.
+std::string unbroken_outcome(const Scenario& scenario, const fs::path& root) try {
   std::string story;
-  const std::string expected = Play{scenario, root, false, {}}.outcome(story);
+  return Play{scenario, root, false, {}}.outcome(story);
+} catch (const std::exception& error) {
+  throw std::runtime_error(fmt::format("seed {} fails with no mishap: {}\n{}", scenario.seed,
+                                       error.what(), scenario.describe()));
+}
+
+/// Why the scenario fails, or nothing. It adds its number of mishaps.
+std::string judge(const Scenario& scenario, const fs::path& root, std::string_view plant,
+                  std::int64_t& mishaps) {
+  const std::string expected = unbroken_outcome(scenario, root);
+  std::string story;
   try {
     const std::string found = Play{scenario, root, true, plant}.outcome(story);
     mishaps += std::ranges::count(story, '\n');
@@ -223,9 +258,11 @@ int simulate(std::span<char* const> words) {
   const TempFolder folder;
   std::int64_t mishaps = 0;
   for (std::uint64_t seed = first; seed < first + count; ++seed) {
-    const std::string failure = judge(seed, fs::canonical(folder.path()), plant, mishaps);
+    const Scenario scenario{seed};
+    const std::string failure = judge(scenario, fs::canonical(folder.path()), plant, mishaps);
     if (failure.empty()) continue;
-    fmt::print("seed {} fails. To replay it: {} {} 1 {}\n{}", seed, words[0], seed, plant, failure);
+    fmt::print("seed {} fails. To replay it: {} {} 1 {}\n{}{}", seed, words[0], seed, plant,
+               scenario.describe(), failure);
     return plant.empty() ? 1 : 0;
   }
   fmt::print("{} seeds pass, through {} mishaps\n", count, mishaps);

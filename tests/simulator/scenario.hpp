@@ -13,11 +13,16 @@ namespace stillwell::simulator {
 /// A job, its input and the edits on the way, all from a seed.
 struct Scenario {
   enum class Ends : std::uint8_t { Files, Publisher, Ids, Offsets };
-  static constexpr std::array kColumns{"id", "key", "t", "x"};
+  static constexpr std::array kColumns{"id", "key", "site", "t", "x"};
+  static constexpr std::array kSites{"s0", "s1", "s2"};
 
   explicit Scenario(std::uint64_t its_seed);
 
+  /// The keys and sites whose final states are part of the result.
+  [[nodiscard]] std::vector<std::string> live_keys() const;
   [[nodiscard]] std::string csv() const;
+  /// The job, the edits and the rows, for a person to read.
+  [[nodiscard]] std::string describe() const;
 
   std::uint64_t seed;
   Ends ends;
