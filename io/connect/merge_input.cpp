@@ -75,7 +75,7 @@ void MergeBatch::detach() {
 
 void MarkLedger::refresh(const Positions& positions) {
   for (const auto& [name, position] : positions.all()) {
-    if (!written_.contains(name)) positions_.set(name, position);
+    if (!writers_.contains(name)) positions_.set(name, position);
   }
   positions_.take_changed();
 }
@@ -84,7 +84,7 @@ Positions::Map MarkLedger::mark(Source& source, std::size_t rows) {
   source.mark(rows, positions_);
   Positions::Map changes;
   for (const std::string& name : positions_.take_changed()) {
-    written_.insert(name);
+    writers_[name] = &source;
     changes.emplace(name, positions_.all().at(name));
   }
   return changes;
@@ -172,7 +172,9 @@ void MergeInput::queue_times(MergeBatch& added, const std::vector<std::string>& 
 
 void MergeInput::mark(std::size_t rows, Positions& positions, MarkLedger* ledger) {
   const auto apply = [&](const Positions::Map& changes) {
-    for (const auto& [name, position] : changes) positions.set(name, position);
+    for (const auto& [name, position] : changes) {
+      if (ledger->is_last_writer(*source, name)) positions.set(name, position);
+    }
   };
   const std::size_t reached = taken_before_ + rows;
   for (; !marks_.empty() && marks_.front().first <= reached; marks_.pop_front()) {

@@ -2,9 +2,9 @@
 
 #include <chrono>
 #include <deque>
+#include <map>
 #include <memory>
 #include <optional>
-#include <set>
 #include <string>
 #include <utility>
 #include <vector>
@@ -78,10 +78,15 @@ class MarkLedger {
   void refresh(const Positions& positions);
   /// Calls `source.mark`, and returns the positions that it changed.
   Positions::Map mark(Source& source, std::size_t rows);
+  /// Whether no other input has changed a position since, as one does that takes over a rotated
+  /// file.
+  [[nodiscard]] bool is_last_writer(const Source& source, const std::string& name) const {
+    return writers_.at(name) == &source;
+  }
 
  private:
   Positions positions_;
-  std::set<std::string> written_;
+  std::map<std::string, const Source*> writers_;
 };
 
 /// One of the merged sources, with the rows that have been read from it and not merged yet.

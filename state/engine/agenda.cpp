@@ -17,24 +17,21 @@ Agenda::Agenda(const Context& context, const RowBuffers& buffers, Fire fire)
 Time Agenda::deadline(Slot slot) const {
   const RowBuffer& buffer = (*buffers_)[slot];
   if (buffer.empty()) return kNoTime;
-  for (const auto& oldest_held : std::span{*context_.holders}.first(holders_)) {
-    if (const Time held = oldest_held(slot); held != kNoTime && held < buffer.time(0)) {
-      return kNoTime;
-    }
-  }
-  return buffer.time(0);
+  Time due = buffer.time(0);
+  for (std::size_t i = holders_; i-- > 0 && due != kNoTime;)
+    due = (*context_.holders)[i](slot, due);
+  return due;
 }
 
 void Agenda::begin() {
   attempt_ = context_.attempt->number;
   waiting_.clear();
   ready_.clear();
-  followers_.clear();
   const bool is_active =
       !ticks_->rows.empty() && (ticks_->drained == nullptr || ticks_->drained == buffers_);
   next_ = ticks_->first;
   end_ = is_active ? ticks_->end() : 0;
-  horizon_ = is_active ? ticks_->clocks.back() : kNoTime;
+  horizon_ = is_active ? ticks_->horizon : kNoTime;
   if (!is_active) return;
   for (const auto& [slot, behind] : ticks_->due) {
     Key& known = key(slot);
@@ -63,12 +60,6 @@ void Agenda::follow(Slot slot, Slot owner, std::uint32_t cause) {
   Key& known = key(slot);
   known.behind = behind;
   schedule(slot, known);
-  if (has_tick && ticks_->clocks[cause - ticks_->first] == kNoTime) followers_.push_back(slot);
-}
-
-void Agenda::fire_followers(Time watermark) {
-  for (const Slot slot : followers_) fire_until(slot, watermark, next_);
-  followers_.clear();
 }
 
 void Agenda::fire_until(Slot slot, Time watermark, std::uint32_t cause) {

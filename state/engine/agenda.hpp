@@ -21,8 +21,8 @@ class Agenda {
 
   Agenda(const Context& context, const RowBuffers& buffers, Fire fire);
 
-  /// The time of the key's earliest entry. `kNoTime` if it has none, or if an earlier stage still
-  /// holds an older row of the key.
+  /// The watermark at which the key's earliest entry is due: its time, or later if earlier stages
+  /// hold older rows. `kNoTime` if it has none, or if that is not known yet.
   [[nodiscard]] Time deadline(Slot slot) const;
 
   /// Runs the ticks before this cause. Call it before each row, and before any other method.
@@ -78,7 +78,6 @@ class Agenda {
         fire_until(row.slot, row.watermark, next_);
       }
       schedule(row.slot, known);
-      if (!followers_.empty()) fire_followers(row.watermark);
     }
     if (!waiting_.empty() && waiting_.front().first <= ticks_->clocks[i]) {
       fire_due(ticks_->clocks[i]);
@@ -87,7 +86,6 @@ class Agenda {
 
   void begin();
   void enqueue(Slot slot, Time due);
-  void fire_followers(Time watermark);
   void fire_due(Time clock);
   void take_due(Time clock, const Ready* fired);
   [[nodiscard]] bool is_later(const Ready& a, const Ready& b) const;
@@ -108,8 +106,6 @@ class Agenda {
   /// Min-heaps: the keys by the clock at which they are due, and the keys that are due now.
   std::vector<std::pair<Time, Slot>> waiting_;
   std::vector<Ready> ready_;
-  /// While there is no stream clock: the stage's own keys that the current cause has reached.
-  std::vector<Slot> followers_;
 };
 
 }  // namespace stillwell::detail

@@ -74,6 +74,11 @@ class KeyAccess {
   virtual Arrival arrive(Slot slot, Time time, Time clock, bool checks_order) = 0;
 };
 
+/// A stage that holds rows back. It is given a time at its output, and returns the watermark at
+/// which all of a key's rows before that time will have left it, or `kNoTime` if it cannot tell
+/// yet.
+using Holder = std::function<Time(Slot, Time)>;
+
 /// What the parts of an engine share.
 struct Context {
   const Job* job;
@@ -82,8 +87,8 @@ struct Context {
   Attempt* attempt;
   Deadlines* deadlines;
   KeyAccess* keys;
-  /// For each stage so far that holds rows back, the time of a key's oldest, or `kNoTime`.
-  std::vector<std::function<Time(Slot)>>* holders;
+  /// Those of the stages that have been set up so far.
+  std::vector<Holder>* holders;
 };
 
 /// Assigns origins to the rows that leave one row buffer.

@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include "core/data/checksum.hpp"
+
 namespace stillwell::detail {
 
 Deadlines::Deadlines(const Job& job, const Plan& plan, WorkingState& working, KeyCache& cache)
@@ -12,6 +14,12 @@ Deadlines::Deadlines(const Job& job, const Plan& plan, WorkingState& working, Ke
       level_(plan.has_other_keys ? delay_ : Duration{}),
       cold_(working.cold) {
   if (!plan.has_deadlines) return;
+  std::string rules = format_duration(delay_) + job.timezone;
+  for (const Stage& stage : job.stages) {
+    const Signature& signature = stage.op.signature();
+    if (signature.emit_mode != EmitMode::Row) rules += stage.name + signature.description.json();
+  }
+  rules_ = fmt::format("{:016x}", hash_bytes(rules));
   keys_ = &working.tables.add(std::make_unique<StructArray<KeyDeadline>>(), kDeadlinesTable,
                               "the deadlines");
   working.cold.watch_evictions([this](Slot slot) {
@@ -22,11 +30,8 @@ Deadlines::Deadlines(const Job& job, const Plan& plan, WorkingState& working, Ke
 }
 
 void Deadlines::start() {
-  const std::string rules =
-      keys_ != nullptr ? fmt::format("{} in {} places", format_duration(delay_), sources_.size())
-                       : "";
-  if (rules != working_->deadline_rules && keys_ != nullptr) working_->cold.load_waiting(true);
-  working_->deadline_rules = rules;
+  if (rules_ != working_->deadline_rules && keys_ != nullptr) working_->cold.load_waiting(true);
+  working_->deadline_rules = rules_;
 }
 
 bool Deadlines::may_be_due(Time clock) const {
@@ -52,7 +57,8 @@ std::span<const Slot> Deadlines::begin(std::uint32_t first, std::span<const Time
   ticks_.clocks = clocks;
   ticks_.rows.assign(clocks.size(), {});
   ticks_.sequence = sequence;
-  const Time clock = clocks.back();
+  const Time clock = ticks_.horizon =
+      plan_->has_other_keys ? std::ranges::max(clocks) : clocks.back();
   if (clock == kNoTime) return {};
   load_due_keys(clock);
   while (!queue_.empty() && queue_.top().first <= clock) {
@@ -76,6 +82,7 @@ void Deadlines::begin_drain(const RowBuffers& buffers, std::span<const Slot> key
   static constexpr Time kEnd = Time::max();
   ticks_.first = 0;
   ticks_.clocks = {&kEnd, 1};
+  ticks_.horizon = kEnd;
   ticks_.rows.assign(1, {});
   ticks_.sequence = working_->progress.sequence;
   ticks_.drained = &buffers;
@@ -88,6 +95,11 @@ void Deadlines::enqueue(Slot slot) {
   if (due == kNoTime || (queued_[slot] != kNoTime && queued_[slot] <= due)) return;
   queued_[slot] = due;
   queue_.emplace(due, slot);
+  if (queue_.size() <= 2 * queued_.size()) return;
+  queue_ = {};  // Most entries are stale.
+  for (Slot each = 0; each < queued_.size(); ++each) {
+    if (queued_[each] != kNoTime) queue_.emplace(queued_[each], each);
+  }
 }
 
 void Deadlines::recompute(Slot slot) {

@@ -30,6 +30,8 @@ struct Ticks {
   std::uint32_t first = 0;
   /// The stream clock after each row.
   std::span<const Time> clocks;
+  /// The latest of them.
+  Time horizon = kNoTime;
   std::vector<Row> rows;
   /// The sequence number of the input row that follows the first tick.
   std::uint64_t sequence = 0;
@@ -74,7 +76,8 @@ class Deadlines {
                                : ticks_.sequence + (cause - ticks_.first);
   }
   [[nodiscard]] Time clock_at(std::uint32_t cause) const {
-    return ticks_.rows.empty() ? working_->progress.clock.now : ticks_.clocks[cause - ticks_.first];
+    if (ticks_.rows.empty() || ticks_.drained != nullptr) return working_->progress.clock.now;
+    return ticks_.clocks[cause - ticks_.first];
   }
   /// Whether some key may be due by this time.
   [[nodiscard]] bool may_be_due(Time clock) const;
@@ -88,6 +91,7 @@ class Deadlines {
     if (plan_->is_row_at_a_time) note_changed(slot);
   }
   [[nodiscard]] Duration behind(Slot slot) const { return (*keys_)[slot].behind; }
+  [[nodiscard]] Time due(Slot slot) const { return (*keys_)[slot].due; }
   void set_behind(Slot slot, Duration behind) {
     if (std::exchange((*keys_)[slot].behind, behind) != behind) note_changed(slot);
   }
@@ -118,6 +122,8 @@ class Deadlines {
   const Plan* plan_;
   WorkingState* working_;
   KeyCache* cache_;
+  /// Describes all that a key's deadline depends on, besides its timers and rows.
+  std::string rules_;
   Duration delay_;
   /// A key that is no further behind than this counts as level with the clock. With several keys it
   /// is `max_delay`, so that the rows of different keys are released in order of time.

@@ -83,6 +83,11 @@ class Engine final : KeyAccess {
   /// Whether every stage's states may be used from any worker.
   [[nodiscard]] bool is_parallel() const { return stages_.is_parallel(); }
 
+  /// The stream clock at which a key that is in memory next has something due, or `kNoTime`.
+  [[nodiscard]] Time next_deadline(std::string_view key) const {
+    const auto slot = working_->tables.index().find(key);
+    return slot && plan_->has_deadlines ? deadlines_.due(*slot) : kNoTime;
+  }
   /// Calls `use` if a key has a state in a stage, whether that is in memory or not.
   void find_state(std::size_t stage, std::string_view key,
                   const std::function<void(const StateArray&, Slot)>& use) const;
@@ -120,6 +125,8 @@ class Engine final : KeyAccess {
   std::optional<Fault> advance_clock(Time time, RowConsumer& consumer, OnFault on_fault);
   std::optional<Fault> follow_wall_clock(RowConsumer& consumer, OnFault on_fault);
   [[nodiscard]] std::vector<Slot> waiting_keys() const;
+  /// Whether no row has come for `idle_timeout`.
+  [[nodiscard]] bool is_quiet() const;
 
   bool may_fault(const RowBatch& batch, OnFault on_fault);
   const RowBatch& order_and_run(const RowBatch& batch);
@@ -134,7 +141,7 @@ class Engine final : KeyAccess {
   WorkingState* working_;
   KeyCache* cache_;
   Attempt attempt_;
-  std::vector<std::function<Time(Slot)>> holders_;
+  std::vector<Holder> holders_;
   KeyResolver resolver_;
   Deadlines deadlines_;
   EventTimeOrderer orderer_;

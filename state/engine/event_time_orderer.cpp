@@ -50,7 +50,7 @@ bool EventTimeOrderer::may_reject(const RowBatch& batch) {
   }
   if (std::cmp_greater(reorder_->largest() + batch.size, job_->max_held)) return true;
   // Bound each key's watermark from above by using the newest time so far in the whole batch.
-  Time newest = agenda_ ? context_.working->progress.clock.now : kNoTime;
+  Time newest = agenda_ ? context_.working->progress.clock.reading(true) : kNoTime;
   bool may = false;
   for (std::size_t i = 0; i < batch.size; ++i) {
     newest = std::max(newest, batch.times[i]);
@@ -154,8 +154,7 @@ const RowBatch& EventTimeOrderer::process(const RowBatch& batch) {
   passing_.clear();
   released_.clear();
   if (agenda_) agenda_->tick_until(0);
-  for (const Slot slot : draining_) settle_suspects(slot, 0);
-  draining_ = {};
+  for (const Slot slot : std::exchange(draining_, {})) settle_suspects(slot, 0);
   const Time now = job_->idle_timeout ? steady_wall_clock() : kNoTime;
   for (std::uint32_t i = 0; i < batch.size; ++i) {
     prefetch_ahead(batch, i);
@@ -193,7 +192,7 @@ Time EventTimeOrderer::vet(const RowBatch& batch, std::size_t row) {
   // An expired key may or may not have been erased yet, so its times must be ignored.
   const bool is_live = !job_->ttl || key.mark >= expiry_limit(stream.now);
   if (!is_live || !is_ahead(batch.times[row], key.newest)) observe_(batch, row);
-  return stream.now;
+  return stream.reading(context_.plan->has_other_keys);
 }
 
 KeyAccess::Arrival EventTimeOrderer::arrive(Slot slot, Time time, Time clock, bool checks_order) {
@@ -223,13 +222,13 @@ Time EventTimeOrderer::expiry_limit(Time clock) const {
 }
 
 void EventTimeOrderer::check_expiry(const IncomingRow& row) {
-  KeyTimes& key = (*times_)[row.slot];
   const Time clock =
       clocks_.emplace_back(input_->clocks ? input_->clocks[row.index] : vet(*input_, row.index));
-  if (key.mark != kNoTime && key.mark < expiry_limit(clock)) {
+  if (const Time mark = (*times_)[row.slot].mark; mark != kNoTime && mark < expiry_limit(clock)) {
     flush_key(expiry_at(row));
-    key = {};
+    (*times_)[row.slot] = {};
   }
+  KeyTimes& key = (*times_)[row.slot];
   // A row at or after the watermark keeps the mark. An earlier row moves it back from an outlier.
   const bool within_delay = earlier(key.newest, job_->max_delay.value_or(Duration{})) <= row.time;
   key.mark = std::max({clock, row.time, within_delay ? key.newest : kNoTime});
@@ -266,12 +265,15 @@ void EventTimeOrderer::check_ahead(const IncomingRow& row) {
 
 /// Admits each suspect that has `confirmations` later rows, or is near an admitted row's time.
 void EventTimeOrderer::admit_suspects(Slot slot, std::uint32_t cause, std::size_t confirmations) {
-  const RowBuffer& suspects = (*suspects_)[slot];
-  const auto is_plausible = [&](std::size_t i) {
-    return !is_ahead(suspects.time(i), (*times_)[slot].newest);
-  };
-  while (!suspects.empty() && (suspects.size() > confirmations || is_plausible(0) ||
-                               is_plausible(suspects.size() - 1))) {
+  for (;;) {
+    const RowBuffer& suspects = (*suspects_)[slot];
+    const auto is_plausible = [&](std::size_t i) {
+      return !is_ahead(suspects.time(i), (*times_)[slot].newest);
+    };
+    if (suspects.empty() || (suspects.size() <= confirmations && !is_plausible(0) &&
+                             !is_plausible(suspects.size() - 1))) {
+      return;
+    }
     admit({slot, cause, suspects.time(0), suspects.row(0)});
     suspects_->erase(slot, 0);
   }
@@ -315,25 +317,21 @@ void EventTimeOrderer::admit(const IncomingRow& row) {
     release(row);
     return;
   }
-  const RowBuffer& buffer = (*reorder_)[row.slot];
   reorder_->insert_by_time(row.slot, row.time, row.bytes);
-  watermark_ = own_watermark(row.slot, row.cause);
-  while (!buffer.empty() && buffer.time(0) <= watermark_) release_oldest(row.slot, row.cause);
-  for (; std::cmp_greater(buffer.size(), job_->max_held); release_oldest(row.slot, row.cause)) {
+  // A stage with its own key needs the rows of all keys in order of time, so then the stream clock
+  // alone releases them.
+  if (!context_.plan->has_other_keys) {
+    watermark_ = earlier(key.newest, job_->max_delay.value_or(Duration{}));
+  }
+  const RowBuffers& all = *reorder_;
+  while (!all[row.slot].empty() && all[row.slot].time(0) <= watermark_) {
+    release_oldest(row.slot, row.cause);
+  }
+  while (std::cmp_greater(all[row.slot].size(), job_->max_held)) {
+    release_oldest(row.slot, row.cause);
     ++context_.working->progress.counters.rows_released_early;
   }
   if (agenda_) agenda_->changed(row.slot);
-}
-
-// A stage with its own key needs the rows of all keys in order of time. So the stream clock alone
-// releases them, unless a key has run ahead of it.
-Time EventTimeOrderer::own_watermark(Slot slot, std::uint32_t cause) const {
-  const Time watermark = earlier((*times_)[slot].newest, job_->max_delay.value_or(Duration{}));
-  if (!context_.plan->has_other_keys) return watermark;
-  const RowBuffer& buffer = (*reorder_)[slot];
-  const std::size_t passed = buffer.count_until(watermark);
-  const bool is_ahead = passed > 0 && buffer.time(passed - 1) > context_.deadlines->clock_at(cause);
-  return is_ahead ? watermark : kNoTime;
 }
 
 void EventTimeOrderer::release_oldest(Slot slot, std::uint32_t cause) {
@@ -343,10 +341,11 @@ void EventTimeOrderer::release_oldest(Slot slot, std::uint32_t cause) {
 }
 
 void EventTimeOrderer::release(const IncomingRow& row) {
-  Time& released = (*times_)[row.slot].released;
-  if (job_->ttl && released != kNoTime && released < earlier(row.time, *job_->ttl)) {
+  if (const Time last = (*times_)[row.slot].released;
+      job_->ttl && last != kNoTime && last < earlier(row.time, *job_->ttl)) {
     send_downstream(expiry_at(row));
   }
+  Time& released = (*times_)[row.slot].released;
   released = std::max(released, row.time);
   latest_ = std::max(latest_, released);
   if (row.bytes.empty()) {

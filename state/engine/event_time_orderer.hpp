@@ -20,7 +20,8 @@ Time steady_wall_clock();
 /// flushes keys that have expired.
 class EventTimeOrderer {
  public:
-  /// Runs rows through the stages, and then flushes a key.
+  /// Runs rows through the stages, and then flushes a key. The stages may add keys, which moves the
+  /// per-key arrays, so no reference into those may be kept across a call.
   using Downstream = std::function<void(RowBatch&, const KeyFlush&)>;
 
   /// Moves the stream clock by a row of a batch.
@@ -88,7 +89,6 @@ class EventTimeOrderer {
   [[nodiscard]] std::string late_reason(Slot slot) const;
   void take(IncomingRow& row, const RowBatch& batch);
   void settle_suspects(Slot slot, std::uint32_t cause);
-  [[nodiscard]] Time own_watermark(Slot slot, std::uint32_t cause) const;
   void check_expiry(const IncomingRow& row);
   void check_ahead(const IncomingRow& row);
   void admit_suspects(Slot slot, std::uint32_t cause, std::size_t confirmations);

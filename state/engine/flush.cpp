@@ -35,6 +35,8 @@ std::optional<Fault> Engine::flush(const FlushRequest& request, RowConsumer& con
   if (request.moves_clock) return advance_clock(request.time, consumer, on_fault);
   const bool fires = request.reason != KeyFlush::Reason::Idle;
   const bool takes_all = fires || request.all_idle;
+  // One key's rows must not overtake the others' on their way to a stage with its own key.
+  if (!takes_all && plan_->has_other_keys && job_->max_delay && !is_quiet()) return std::nullopt;
   if (takes_all || job_->idle_timeout) working_->cold.load_waiting(fires);
   std::vector<Slot> keys = takes_all ? waiting_keys() : orderer_.take_idle();
   std::optional<Fault> fault = plan_->has_other_keys
@@ -109,13 +111,16 @@ std::optional<Fault> Engine::advance_clock(Time time, RowConsumer& consumer, OnF
   return fault;
 }
 
+bool Engine::is_quiet() const {
+  return job_->idle_timeout && steady_wall_clock() - last_row_at_ >= *job_->idle_timeout;
+}
+
 std::optional<Fault> Engine::follow_wall_clock(RowConsumer& consumer, OnFault on_fault) {
-  const Duration quiet = steady_wall_clock() - last_row_at_;
-  if (!plan_->follows_clock || !job_->idle_timeout || quiet < *job_->idle_timeout) return {};
+  if (!plan_->follows_clock || !job_->idle_timeout || !is_quiet()) return std::nullopt;
   const StreamClock& clock = working_->progress.clock;
   if (idle_start_ == kNoTime) idle_start_ = clock.idle_start();
   if (idle_start_ == kNoTime) return std::nullopt;
-  const Time time = later(idle_start_, quiet);
+  const Time time = later(idle_start_, steady_wall_clock() - last_row_at_);
   // Each move of the clock is committed, so it moves in steps unless something is due.
   if (clock.now != kNoTime && distance(clock.now, time) < *job_->idle_timeout &&
       !deadlines_.may_be_due(time)) {

@@ -84,7 +84,7 @@ void KeyResolver::advance_clock(std::size_t count) {
     } else {
       clock.observe(working_->owned ? hashes_[row] : tables.hash(slots_[row]), batch_.times[row]);
     }
-    clocks_[row] = clock.now;
+    clocks_[row] = clock.reading(plan_->has_other_keys);
   }
   if (job_->ttl) batch_.clocks = clocks_.data();
 }

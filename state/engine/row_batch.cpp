@@ -147,6 +147,8 @@ void OwnedRowBatch::view(RowBatch& batch) const {
   batch.times = unless_empty(times_);
   batch.records = unless_empty(records_);
   batch.clocks = unless_empty(clocks_);
+  batch.selected = nullptr;
+  batch.owners = nullptr;
   batch.columns.clear();
   for (const OwnedColumn& column : columns_) batch.columns.push_back(column.view());
 }

@@ -106,8 +106,9 @@ class LookAheadRunner final : public StageRunner {
         results_(stage_->outputs()),
         released_(*context.plan, context.working->schemas, index, index + 1) {
     if (first != nullptr) return;
-    context.holders->emplace_back([this](Slot slot) {
-      return (*buffers_)[slot].empty() ? kNoTime : (*buffers_)[slot].time(0);
+    context.holders->emplace_back([this](Slot slot, Time time) {
+      const RowBuffer& held = (*buffers_)[slot];
+      return held.empty() || held.time(0) >= time ? time : kNoTime;
     });
   }
 

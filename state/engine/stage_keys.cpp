@@ -105,10 +105,6 @@ void StageKeys::arrive(const RowBatch& batch, std::uint32_t row) {
 
 void StageKeys::leave(RowBatch& batch) {
   const std::vector<std::string>& names = context_.job->key;
-  const auto is_kept = [&](const std::string& name) {
-    return !planned_->row_columns || std::ranges::count(*planned_->row_columns, name) > 0;
-  };
-  if (batch.size == 0 || !std::ranges::all_of(names, is_kept)) return;
   const std::vector<OwnedColumn> cells =
       columns_of({batch.records, batch.size}, names, context_.working->schemas, false);
   std::vector<KeyColumn> columns;

@@ -74,10 +74,9 @@ void StageRunner::run(RowBatch& batch, const KeyFlush* key_flush) {
   process_in_parts(batch, restarts, key_flush);
   batch.selected = nullptr;
   batch.owners = nullptr;
-  const EmitMode mode = stage_->op.signature().emit_mode;
-  if (own_keys_ && mode == EmitMode::Row) {
+  if (own_keys_ && stage_->op.signature().emit_mode == EmitMode::Row) {
     batch.slots = slots;
-  } else if (own_keys_ && mode != EmitMode::Window) {
+  } else if (own_keys_ && planned_->restores_key && batch.size > 0) {
     own_keys_->leave(batch);
   }
 }

@@ -2,6 +2,8 @@
 // that the watermark passes. It then runs each aggregate over the whole batch, and emits the closed
 // panes.
 
+#include <ranges>
+
 #include "state/engine/timed_runner.hpp"
 #include "state/job/window_states.hpp"
 
@@ -28,9 +30,11 @@ class WindowRunner final : public TimedRunner {
       if (call.when) aggregate.when.emplace(plan, *call.when);
     }
     for (const OutputColumn& output : stage_->outputs()) outputs_.emplace_back(output.type);
-    context.holders->emplace_back([this](Slot slot) {
+    context.holders->emplace_back([this, grid = grid_](Slot slot, Time time) mutable {
+      // A window's row is dated by its start, and leaves at its end.
+      if (grid) return time == Time::max() ? time : grid->covering(time - Duration{1}).back().end;
       const PaneId first = windows_->key(slot).first;
-      return first == kNone ? kNoTime : windows_->pane(first).start;
+      return first == kNone || windows_->pane(first).start >= time ? time : kNoTime;
     });
   }
 
@@ -118,20 +122,16 @@ class WindowRunner final : public TimedRunner {
       }
     }
     const PaneId first = key.first;
-    const auto windows = grid.covering(time);
-    // Rows that are in order start at the end of the list, however many windows wait to close.
-    const bool is_past_all =
-        first != kNone && windows_->pane(key.last).start < windows.front().start;
-    PaneId previous = is_past_all ? key.last : kNone;
-    PaneId next = is_past_all ? kNone : first;
-    for (const auto& [start, end] : windows) {
-      while (next != kNone && windows_->pane(next).start < start) {
-        previous = std::exchange(next, windows_->pane(next).next);
+    // The search starts at the end of the list, since many windows may be waiting to close.
+    PaneId previous = key.last;
+    for (const auto& [start, end] : grid.covering(time) | std::views::reverse) {
+      while (previous != kNone && windows_->pane(previous).start > start) {
+        previous = windows_->pane(previous).previous;
       }
-      if (next == kNone || windows_->pane(next).start != start) {
-        next = windows_->open(slot, previous, {start, end, kNone, end <= key.closed_until});
+      if (previous == kNone || windows_->pane(previous).start != start) {
+        previous = windows_->open(slot, previous, {start, end, end <= key.closed_until});
       }
-      assign(row, next);
+      assign(row, previous);
     }
     if (key.first != first) arm(batch, row);
   }
@@ -154,7 +154,7 @@ class WindowRunner final : public TimedRunner {
     if (key.first == kNone && !ConditionTest::is_true(flag)) return;
     if (key.first == kNone) {
       const bool late = !during_ && time <= key.closed_until;
-      windows_->open(slot, kNone, {time, time, kNone, late});
+      windows_->open(slot, kNone, {time, time, late});
     }
     Pane& open = windows_->pane(key.first);
     open.start = std::min(open.start, time);

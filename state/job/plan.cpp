@@ -2,10 +2,12 @@
 
 #include <algorithm>
 #include <iterator>
+#include <ranges>
 
 #include <fmt/format.h>
 
 #include "state/job/planner.hpp"
+#include "state/job/window_states.hpp"
 #include "stillwell/core/text.hpp"
 #include "stillwell/state/frame.hpp"
 
@@ -35,6 +37,25 @@ Plan::Plan(const Job& job)
   job.check();
   lay_out(job, *this);
   classify(job);
+  plan_key_changes(job);
+}
+
+void Plan::plan_key_changes(const Job& job) {
+  const Stage* needs_key = nullptr;
+  for (StagePlan& planned : stages | std::views::reverse) {
+    const Signature& signature = planned.stage.op.signature();
+    const EmitMode mode = signature.emit_mode;
+    const bool is_stateless = mode == EmitMode::Row && signature.schema == Value::object({});
+    if (!planned.stage.by && !is_stateless) needs_key = &planned.stage;
+    if (!has_own_states(planned.stage) || mode == EmitMode::Row || needs_key == nullptr) continue;
+    planned.restores_key = true;
+    if (!job.ttl || (mode == EmitMode::Map && !signature.has_timers)) continue;
+    throw UsageError(
+        fmt::format("stage {} holds or adds rows under its own key, so with ttl they could reach "
+                    "stage {} after "
+                    "the job's key has expired. Put {} first",
+                    quote(planned.stage.name), quote(needs_key->name), quote(needs_key->name)));
+  }
 }
 
 void Plan::classify(const Job& job) {
@@ -55,8 +76,9 @@ void Plan::classify(const Job& job) {
     whole_rows |= mode == EmitMode::LookAhead || mode == EmitMode::Silence ||
                   (is_map && (signature.has_timers || is_own || planned.operands.empty()));
     is_row_at_a_time |= signature.has_timers && is_held_earlier;
-    is_held_earlier |=
-        mode == EmitMode::LookAhead || mode == EmitMode::Window || (is_own && signature.has_timers);
+    is_held_earlier |= mode == EmitMode::LookAhead ||
+                       (mode == EmitMode::Window && !window_of(planned.stage.op).step) ||
+                       (is_own && signature.has_timers);
   }
   has_deadlines = has_timers || (has_other_keys && (job.max_delay || job.ttl));
   follows_clock = has_deadlines || job.ttl;

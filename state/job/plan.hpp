@@ -59,6 +59,8 @@ struct Plan {
     std::vector<std::size_t> alarms{};
     /// For a stage with its own key: whether a row older than that key's newest is late.
     bool checks_order = false;
+    /// For such a stage that may hold or add rows: whether a later stage needs their job's key.
+    bool restores_key = false;
     /// After a window: the input columns that its rows still have.
     std::optional<std::vector<std::string>> row_columns{};
     /// The reads whose cells a timer's row keeps, besides its time.
@@ -148,6 +150,7 @@ struct Plan {
 
  private:
   void classify(const Job& job);
+  void plan_key_changes(const Job& job);
 };
 
 /// Throws `UsageError` if a stage has a key of its own, which cannot work where `who` has divided

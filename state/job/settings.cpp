@@ -126,7 +126,7 @@ constexpr Setting kSettings[] = {
     {"columns", member<&Job::columns>(Type::Names), "COLUMN,...",
      "Write only these columns, in this order", CommaSeparated},
     {"idle_timeout", member<&Job::idle_timeout>(Type::Duration), "DURATION",
-     "Release the held rows of a key that is quiet for this long, by the wall clock"},
+     "After this long without rows, release a key's held rows, and let the stream clock run on"},
     {"max_held", member<&Job::max_held>(Type::Count), "ROWS",
      "The most rows that one key may have in one buffer (1,000,000)"},
     {"max_state_size", member<&Job::max_state_size>(Type::Size), "SIZE",

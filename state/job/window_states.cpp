@@ -30,14 +30,15 @@ WindowStates::PaneId WindowStates::open(Slot slot, PaneId previous, const Pane& 
   Key& key = keys_[slot];
   panes_[id] = window;
   panes_[id].next = std::exchange(previous == kNone ? key.first : panes_[previous].next, id);
-  if (panes_[id].next == kNone) key.last = id;
+  panes_[id].previous = previous;
+  (panes_[id].next == kNone ? key.last : panes_[panes_[id].next].previous) = id;
   return id;
 }
 
 WindowStates::PaneId WindowStates::close_first(Slot slot) {
   Key& key = keys_[slot];
   const PaneId id = std::exchange(key.first, panes_[key.first].next);
-  if (key.first == kNone) key.last = kNone;
+  (key.first == kNone ? key.last : panes_[key.first].previous) = kNone;
   key.closed_until = std::max(key.closed_until, panes_[id].end);
   return id;
 }

@@ -35,9 +35,10 @@ class WindowStates final : public StateArray {
   struct Pane {
     Time start;
     Time end;
-    /// The key's next open window, in order of time.
-    PaneId next = kNone;
     bool late = false;
+    /// The key's open windows are a list, in order of time.
+    PaneId previous = kNone;
+    PaneId next = kNone;
   };
 
   struct Key {

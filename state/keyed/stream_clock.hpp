@@ -31,6 +31,13 @@ class StreamClock {
   /// consecutive rows have reached.
   void observe(Time time) { now = std::max(now, std::min(std::exchange(last_row, time), time)); }
 
+  /// `now`. Until a second key comes there is no clock, and with `or_only_key` the first key's time
+  /// stands in for it. That can go back, so it serves only the keys that stages derive from that
+  /// key.
+  [[nodiscard]] Time reading(bool or_only_key) const {
+    return now == kNoTime && or_only_key ? leader_.time : now;
+  }
+
   void advance_to(Time time);
   /// The time from which the clock follows the wall clock, once the input is quiet.
   [[nodiscard]] Time idle_start() const;

@@ -153,7 +153,13 @@ StepResult step(Job job, std::string_view state, const Frame* rows, const StepOp
   result.held = counts.held;
   for (const Time time :
        detail::times_due(*store->snapshot(), pipeline.description(), *key, true)) {
-    result.timers.push_back(std::min(time, Time::max() - delay) + delay);
+    result.timers.push_back(detail::later(time, delay));
+  }
+  // A timer that follows a window is due only once that window's rows have left.
+  const Time due = pipeline.engine().next_deadline(*key);
+  const auto place = std::ranges::lower_bound(result.timers, due);
+  if (due != kNoTime && (place == result.timers.end() || *place != due)) {
+    result.timers.insert(place, due);
   }
   return result;
 }

@@ -80,6 +80,7 @@ struct Job {
   /// The columns to write, in order. The default is the input columns, then the stages' outputs.
   std::vector<std::string> columns{};
   /// Releases a key's held rows once the key has received no row for this long, by the wall clock.
+  /// Once no key has, the stream clock follows the wall clock.
   std::optional<Duration> idle_timeout{};
   /// The maximum number of rows that one key may hold in one buffer.
   std::int64_t max_held = 1'000'000;
