@@ -5,6 +5,7 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from stillwell._col import col
 from stillwell._operator import Duration, Model, Time, TimeUnit, Transform
 
 class _AdwinResult(NamedTuple):
@@ -104,6 +105,22 @@ class Changed(Transform):
         time_unit: TimeUnit | None = None,
         final: bool = False,
     ) -> NDArray[np.bool_]: ...
+
+class Count(Transform):
+    """The number of rows, or of values, so far."""
+
+    def __init__(self) -> None: ...
+    def update(
+        self, x: ArrayLike, time: Time | None = None, *, time_unit: TimeUnit | None = None
+    ) -> float: ...
+    def update_many(
+        self,
+        values: Any,
+        time: Any = None,
+        *,
+        time_unit: TimeUnit | None = None,
+        final: bool = False,
+    ) -> NDArray[np.float64]: ...
 
 class _CovarianceResult(NamedTuple):
     cov: float
@@ -319,6 +336,22 @@ class FillForward(Transform):
         final: bool = False,
     ) -> NDArray[np.float64]: ...
 
+class First(Transform):
+    """The first value that was not missing."""
+
+    def __init__(self) -> None: ...
+    def update(
+        self, x: float | None, time: Time | None = None, *, time_unit: TimeUnit | None = None
+    ) -> float: ...
+    def update_many(
+        self,
+        values: Any,
+        time: Any = None,
+        *,
+        time_unit: TimeUnit | None = None,
+        final: bool = False,
+    ) -> NDArray[np.float64]: ...
+
 class _HampelResult(NamedTuple):
     value: float
     outlier: bool | None
@@ -418,8 +451,56 @@ class Lag(Transform):
         final: bool = False,
     ) -> NDArray[np.float64]: ...
 
+class Last(Transform):
+    """The latest value that was not missing."""
+
+    def __init__(self) -> None: ...
+    def update(
+        self, x: float | None, time: Time | None = None, *, time_unit: TimeUnit | None = None
+    ) -> float: ...
+    def update_many(
+        self,
+        values: Any,
+        time: Any = None,
+        *,
+        time_unit: TimeUnit | None = None,
+        final: bool = False,
+    ) -> NDArray[np.float64]: ...
+
+class Max(Transform):
+    """The largest value so far."""
+
+    def __init__(self) -> None: ...
+    def update(
+        self, x: float | None, time: Time | None = None, *, time_unit: TimeUnit | None = None
+    ) -> float: ...
+    def update_many(
+        self,
+        values: Any,
+        time: Any = None,
+        *,
+        time_unit: TimeUnit | None = None,
+        final: bool = False,
+    ) -> NDArray[np.float64]: ...
+
 class Mean(Transform):
     """The average of all values so far."""
+
+    def __init__(self, weight: str | None = None) -> None: ...
+    def update(
+        self, x: Any, time: Time | None = None, *, time_unit: TimeUnit | None = None
+    ) -> float: ...
+    def update_many(
+        self,
+        values: Any,
+        time: Any = None,
+        *,
+        time_unit: TimeUnit | None = None,
+        final: bool = False,
+    ) -> NDArray[np.float64]: ...
+
+class Min(Transform):
+    """The smallest value so far."""
 
     def __init__(self) -> None: ...
     def update(
@@ -737,6 +818,22 @@ class Savgol(Transform):
         final: bool = False,
     ) -> NDArray[np.float64]: ...
 
+class Sum(Transform):
+    """The sum of all values so far."""
+
+    def __init__(self) -> None: ...
+    def update(
+        self, x: float | None, time: Time | None = None, *, time_unit: TimeUnit | None = None
+    ) -> float: ...
+    def update_many(
+        self,
+        values: Any,
+        time: Any = None,
+        *,
+        time_unit: TimeUnit | None = None,
+        final: bool = False,
+    ) -> NDArray[np.float64]: ...
+
 class _ThresholdResult(NamedTuple):
     active: bool | None
     started: bool | None
@@ -747,14 +844,14 @@ class Threshold(Transform):
 
     def __init__(
         self,
-        above: float | None = None,
+        above: float | col | None = None,
         *,
-        below: float | None = None,
+        below: float | col | None = None,
         hold: float | Duration = 1,
         invert: bool = False,
     ) -> None: ...
     def update(
-        self, x: float | None, time: Time | None = None, *, time_unit: TimeUnit | None = None
+        self, x: Any, time: Time | None = None, *, time_unit: TimeUnit | None = None
     ) -> _ThresholdResult: ...
     def update_many(
         self,
