@@ -75,10 +75,7 @@ bool Agenda::is_later(const Ready& a, const Ready& b) const {
   if (a.deadline != b.deadline || a.sequence != b.sequence) {
     return std::tie(a.deadline, a.sequence) > std::tie(b.deadline, b.sequence);
   }
-  const KeyIndex& index = context_.working->tables.index();
-  KeyIndex::Digits first{};
-  KeyIndex::Digits second{};
-  return index.text(a.slot, first) > index.text(b.slot, second);
+  return context_.working->tables.is_before(b.slot, a.slot);
 }
 
 /// Moves the keys that are due to `ready_`. `fired` is the entry that has just been fired, if any.

@@ -211,6 +211,16 @@ KeyAccess::Arrival EventTimeOrderer::arrive(Slot slot, Time time, Time clock, bo
   return {has_expired};
 }
 
+// An expired key that waits for nothing may or may not have been erased yet, so it starts afresh.
+void EventTimeOrderer::come_back(Slot slot, Time clock) {
+  KeyedTables& tables = context_.working->tables;
+  Time& mark = (*times_)[slot].mark;
+  if ((mark != kNoTime && mark >= expiry_limit(clock)) || tables.counts(slot).waiting() > 0) return;
+  tables.reset(slot);
+  mark = clock;
+  expiring_.watch(slot, clock);
+}
+
 Time EventTimeOrderer::newest(Slot slot) const {
   return times_ != nullptr ? std::max((*times_)[slot].newest, (*times_)[slot].released) : kNoTime;
 }

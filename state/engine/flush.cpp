@@ -175,13 +175,15 @@ std::optional<Fault> Engine::flush_keys(std::vector<Slot> keys, const FlushReque
                                         RowConsumer& consumer, OnFault on_fault,
                                         std::optional<std::size_t> only) {
   const bool fires = request.reason != KeyFlush::Reason::Idle;
-  // Sort by sequence number, because slot order depends on how the store was loaded.
+  // Slot order depends on how the store was loaded. Timers' rows can share a sequence number.
   std::vector<std::pair<std::uint64_t, Slot>> waiting;
   for (const Slot slot : keys) {
     if (const auto oldest = oldest_waiting(slot, fires)) waiting.emplace_back(*oldest, slot);
   }
   if (waiting.empty()) return std::nullopt;
-  std::ranges::sort(waiting);
+  std::ranges::sort(waiting, [&](const auto& a, const auto& b) {
+    return a.first != b.first ? a.first < b.first : working_->tables.is_before(a.second, b.second);
+  });
   keys.clear();
   for (const auto& [oldest, slot] : waiting) keys.push_back(slot);
 

@@ -113,6 +113,9 @@ void StageKeys::leave(RowBatch& batch) {
   job_slots_.resize(batch.size);
   context_.keys->find_slots(reader_.read(columns, batch.size, {}, {}), job_slots_.data());
   batch.slots = job_slots_.data();
+  for (std::size_t row = 0; context_.job->ttl && row < batch.size; ++row) {
+    context_.keys->come_back(job_slots_[row], context_.deadlines->clock_at(batch.causes[row]));
+  }
 }
 
 }  // namespace stillwell::detail

@@ -41,20 +41,14 @@ Plan::Plan(const Job& job)
 }
 
 void Plan::plan_key_changes(const Job& job) {
-  const Stage* needs_key = nullptr;
+  bool needs_key = false;
   for (StagePlan& planned : stages | std::views::reverse) {
     const Signature& signature = planned.stage.op.signature();
     const EmitMode mode = signature.emit_mode;
     const bool is_stateless = mode == EmitMode::Row && signature.schema == Value::object({});
-    if (!planned.stage.by && !is_stateless) needs_key = &planned.stage;
-    if (!has_own_states(planned.stage) || mode == EmitMode::Row || needs_key == nullptr) continue;
-    planned.restores_key = true;
-    if (!job.ttl || (mode == EmitMode::Map && !signature.has_timers)) continue;
-    throw UsageError(
-        fmt::format("stage {} holds or adds rows under its own key, so with ttl they could reach "
-                    "stage {} after "
-                    "the job's key has expired. Put {} first",
-                    quote(planned.stage.name), quote(needs_key->name), quote(needs_key->name)));
+    needs_key |= !planned.stage.by && !is_stateless;
+    planned.restores_key = needs_key && has_own_states(planned.stage) && mode != EmitMode::Row;
+    is_row_at_a_time |= planned.restores_key && job.ttl;
   }
 }
 

@@ -141,8 +141,8 @@ struct Plan {
   bool has_deadlines = false;
   /// Whether results depend on the stream clock.
   bool follows_clock = false;
-  /// Whether a deadline depends on what an earlier stage holds, or on which rows are suspects. Each
-  /// row must then pass all stages before the next.
+  /// Whether a stage depends on what an earlier one holds, on which rows are suspects, or on which
+  /// keys have expired. Each row must then pass all stages before the next.
   bool is_row_at_a_time = false;
 
   /// Whether a row can change the states of other keys than its own.

@@ -162,8 +162,9 @@ Cell infer_value(const Cell& cell, bool untyped) {
   const std::optional<double> number = number_of(cell);
   if (!number || has_leading_zero(trim(*text))) return cell;
   if (is_missing(*number)) return {};
-  return std::abs(*number) >= 0x1p53 && is_rounded_integer(*text, *number) ? Cell{*text}
-                                                                           : Cell{*number};
+  const bool is_long_integer =
+      std::abs(*number) >= 0x1p53 && trim(*text).find_first_not_of("-0123456789") == std::string_view::npos;
+  return is_long_integer ? Cell{*text} : Cell{*number};
 }
 
 Column infer_values(const Column& column, std::span<const Origin* const> origins,

@@ -24,6 +24,12 @@ std::optional<std::size_t> KeyedTables::space_index(const Stage* stage) const {
   return std::ranges::find(spaces_, stage->name, &KeySpace::stage) - spaces_.begin();
 }
 
+bool KeyedTables::is_before(Slot a, Slot b) const {
+  KeyIndex::Digits first{};
+  KeyIndex::Digits second{};
+  return index_.text(a, first) < index_.text(b, second);
+}
+
 bool KeyedTables::is_key_of(const Stage& stage, Slot slot) const {
   KeyIndex::Digits digits{};
   return spaces_.size() == 1 || space_index(&stage) == space_index(index_.text(slot, digits));

@@ -131,6 +131,8 @@ class KeyedTables {
   bool take_recent(Slot slot);
 
   [[nodiscard]] const KeyIndex& index() const { return index_; }
+  /// Orders keys by their texts.
+  [[nodiscard]] bool is_before(Slot a, Slot b) const;
   /// Whether a key is in a stage's space.
   [[nodiscard]] bool is_key_of(const Stage& stage, Slot slot) const;
   /// The key's text in each key column.
