@@ -272,13 +272,13 @@ AnyOperator AnyOperator::chain(const std::vector<AnyOperator>& steps) {
   for (std::size_t i = 0; i < flat.size(); ++i) {
     const detail::Signature& step = flat[i].signature();
     if (i > 0) detail::check_chain_step(step.name(), step.input, step.arity);
-    if (flat.size() > 1 && step.outputs.front().type > OutputType::Flag) {
+    detail::check_composable(flat[i]);
+    if (step.outputs.front().type > OutputType::Flag) {
       throw UsageError(step.name() + " gives texts or times here, so it cannot be in a chain");
     }
     descriptions.push_back(step.description);
     versions.push_back(step.state_version);
     whole.schema.set(names[i], step.schema);
-    detail::check_composable(flat[i]);
     whole.declared.push_back(step.declared.empty() ? nullptr : step.declared.front());
     whole.emit_mode = std::max(whole.emit_mode, step.emit_mode);
     whole.needs_time |= step.needs_time;

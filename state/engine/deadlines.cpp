@@ -135,9 +135,12 @@ void Deadlines::loaded(Slot slot, Time newest) {
   if (keys_ == nullptr) return;
   KeyDeadline& key = (*keys_)[slot];
   const KeyDeadline stored = key;
-  // A key that was stored before the job had deadlines follows the clock from now on.
-  if (key == KeyDeadline{}) key.behind = distance(newest, working_->progress.clock.now);
   recompute(slot);
+  if (stored == KeyDeadline{} && key.due != kNoTime) {
+    // The key was stored before the job had deadlines, and follows the clock from now on.
+    key.behind = distance(newest, working_->progress.clock.now);
+    recompute(slot);
+  }
   if (key != stored) working_->tables.note_changed({&slot, 1});
 }
 

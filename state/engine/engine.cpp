@@ -10,13 +10,11 @@ Engine::Engine(const Job& job, const Plan& plan, WorkingState& working, Router& 
       cache_(&cache),
       resolver_(job, plan, working, cache),
       deadlines_(job, plan, working, cache),
-      orderer_(
-          context(),
-          [this](RowBatch& batch, const KeyFlush& key_flush) {
-            run_stages(batch, &key_flush);
-            output_.append(batch);
-          },
-          std::bind_front(&KeyResolver::observe, &resolver_)),
+      orderer_(context(),
+               [this](RowBatch& batch, const KeyFlush& key_flush) {
+                 run_stages(batch, &key_flush);
+                 output_.append(batch);
+               }),
       stages_(context(), router),
       filter_(plan, plan.where, working.schemas),
       undo_log_(plan, working),
@@ -149,9 +147,11 @@ std::optional<Fault> Engine::process_range(const InputBatch& rows, std::size_t b
       is_protected_ = repeated != nullptr || may_fault(*resolved, on_fault);
       if (is_protected_) undo_log_.protect(slots_, resolver_.created());
       if (repeated != nullptr) orderer_.resolve_repeated_time(*resolved, repeated->shift, chosen);
-      if (plan_->has_deadlines) begin_ticks(first, *resolved);
+      if (plan_->has_deadlines) {
+        touch(deadlines_.begin(static_cast<std::uint32_t>(first), resolver_.clocks(),
+                               working_->progress.sequence + 1));
+      }
       output = &order_and_run(*resolved);
-      resolved->clocks = orderer_.clocks();
     }
     working_->progress.sequence += count;
   };
@@ -169,16 +169,6 @@ std::optional<Fault> Engine::process_range(const InputBatch& rows, std::size_t b
   if (job_->idle_timeout) last_row_at_ = steady_wall_clock();
   idle_start_ = kNoTime;
   return fault;
-}
-
-void Engine::begin_ticks(std::size_t first, RowBatch& batch) {
-  std::span<const Time> clocks = resolver_.clocks();
-  if (job_->max_ahead) {  // The slice has one row, unless that was skipped or rejected.
-    clock_ = batch.size > 0 ? orderer_.vet(batch, 0) : working_->progress.clock.now;
-    clocks = {batch.clocks = &clock_, 1};
-  }
-  touch(
-      deadlines_.begin(static_cast<std::uint32_t>(first), clocks, working_->progress.sequence + 1));
 }
 
 void Engine::deliver(const RowBatch& batch, RowConsumer& consumer, bool has_causes) {

@@ -107,7 +107,6 @@ class Engine final : KeyAccess {
   std::optional<Fault> process_slices(std::size_t begin, std::size_t end, RowConsumer& consumer,
                                       OnFault on_fault, const Try& attempt,
                                       const std::function<void()>& accept);
-  void begin_ticks(std::size_t first, RowBatch& batch);
   void touch(std::span<const Slot> keys);
   void deliver(const RowBatch& batch, RowConsumer& consumer, bool has_causes);
   std::optional<Fault> process_range(const InputBatch& rows, std::size_t begin, std::size_t end,

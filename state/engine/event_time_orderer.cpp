@@ -16,11 +16,10 @@ Time steady_wall_clock() {
   return start + Steady::now().time_since_epoch();
 }
 
-EventTimeOrderer::EventTimeOrderer(const Context& context, Downstream downstream, Observe observe)
+EventTimeOrderer::EventTimeOrderer(const Context& context, Downstream downstream)
     : context_(context),
       job_(context.job),
       downstream_(std::move(downstream)),
-      observe_(std::move(observe)),
       released_(*context.plan, context.working->schemas, 0, 0) {
   KeyedTables& tables = context.working->tables;
   if (context.plan->tracks_key_times) {
@@ -150,7 +149,6 @@ const RowBatch& EventTimeOrderer::process(const RowBatch& batch) {
     return batch;  // NOLINT(bugprone-return-const-ref-from-parameter): the caller owns the batch.
   }
   input_ = &batch;
-  clocks_.clear();
   passing_.clear();
   released_.clear();
   if (agenda_) agenda_->tick_until(0);
@@ -184,15 +182,6 @@ void EventTimeOrderer::take(IncomingRow& row, const RowBatch& batch) {
   if (!plan.has_deadlines) return;
   const Time newest = plan.only_checks_order ? row.time : (*times_)[row.slot].newest;
   context_.deadlines->note_row(row.cause, row.slot, newest, watermark_);
-}
-
-Time EventTimeOrderer::vet(const RowBatch& batch, std::size_t row) {
-  const KeyTimes& key = (*times_)[batch.slots[row]];
-  const StreamClock& stream = context_.working->progress.clock;
-  // An expired key may or may not have been erased yet, so its times must be ignored.
-  const bool is_live = !job_->ttl || key.mark >= expiry_limit(stream.now);
-  if (!is_live || !is_ahead(batch.times[row], key.newest)) observe_(batch, row);
-  return stream.reading(context_.plan->has_other_keys);
 }
 
 KeyAccess::Arrival EventTimeOrderer::arrive(Slot slot, Time time, Time clock, bool checks_order) {
@@ -232,8 +221,7 @@ Time EventTimeOrderer::expiry_limit(Time clock) const {
 }
 
 void EventTimeOrderer::check_expiry(const IncomingRow& row) {
-  const Time clock =
-      clocks_.emplace_back(input_->clocks ? input_->clocks[row.index] : vet(*input_, row.index));
+  const Time clock = input_->clocks[row.index];
   if (const Time mark = (*times_)[row.slot].mark; mark != kNoTime && mark < expiry_limit(clock)) {
     flush_key(expiry_at(row));
     (*times_)[row.slot] = {};

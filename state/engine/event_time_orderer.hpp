@@ -24,19 +24,12 @@ class EventTimeOrderer {
   /// per-key arrays, so no reference into those may be kept across a call.
   using Downstream = std::function<void(RowBatch&, const KeyFlush&)>;
 
-  /// Moves the stream clock by a row of a batch.
-  using Observe = std::function<void(const RowBatch&, std::size_t row)>;
-
   /// Adds its tables to the working state.
-  EventTimeOrderer(const Context& context, Downstream downstream, Observe observe);
+  EventTimeOrderer(const Context& context, Downstream downstream);
 
   /// Orders a batch. Returns the rows released since the last key flush that the batch caused,
   /// which are valid until the next call.
   const RowBatch& process(const RowBatch& batch);
-  /// The stream clock at each row of the last `process`, or null if the job has no `ttl`.
-  [[nodiscard]] const Time* clocks() const { return clocks_.empty() ? nullptr : clocks_.data(); }
-  /// Moves the stream clock by a row, unless `max_ahead` makes it a suspect. Returns the clock.
-  Time vet(const RowBatch& batch, std::size_t row);
   /// False if `process` is certain to reject none of the rows.
   bool may_reject(const RowBatch& batch);
   /// An upper bound on the times that the keys in memory have released.
@@ -108,7 +101,6 @@ class EventTimeOrderer {
   Context context_;
   const Job* job_;
   Downstream downstream_;
-  Observe observe_;
   StructArray<KeyTimes>* times_ = nullptr;
   StructArray<KeyInterval>* intervals_ = nullptr;
   Time latest_ = kNoTime;
@@ -124,7 +116,6 @@ class EventTimeOrderer {
   std::span<const Slot> draining_;
   StaleKeys expiring_;
   StaleKeys idle_;
-  std::vector<Time> clocks_;
 
   // The rows bound for the stages: copied into `released_`, or listed by their index in `input_`.
   const RowBatch* input_ = nullptr;

@@ -51,19 +51,15 @@ RowBatch& KeyResolver::resolve(const InputBatch& rows, std::size_t begin, std::s
   return batch_;
 }
 
-void KeyResolver::observe(const RowBatch& batch, std::size_t row) {
-  StreamClock& clock = working_->progress.clock;
-  if (!plan_->key.empty()) {
-    clock.observe(working_->tables.hash(batch.slots[row]), batch.times[row]);
-  } else if (clock_columns_.empty()) {
-    clock.observe(batch.times[row]);
-  } else {
-    std::string key;
-    for (const std::size_t column : clock_columns_) {
-      key += text_of(batch.columns[column].cell(row)) + '\0';
-    }
-    clock.observe(key_hash(key), batch.times[row]);
+StreamClock::KeyId KeyResolver::clock_key(std::size_t row) const {
+  if (!plan_->key.empty())
+    return working_->owned ? hashes_[row] : working_->tables.hash(slots_[row]);
+  if (clock_columns_.empty()) return 0;
+  std::string key;
+  for (const std::size_t column : clock_columns_) {
+    key += text_of(batch_.columns[column].cell(row)) + '\0';
   }
+  return key_hash(key);
 }
 
 // Each part of a split job follows the whole stream's clock.
@@ -75,14 +71,13 @@ void KeyResolver::advance_clock(std::size_t count) {
     clock = local;
     return;
   }
-  if (job_->max_ahead) return;
   clocks_.resize(count);
-  const KeyedTables& tables = working_->tables;
+  const bool has_keys = !plan_->key.empty() || !clock_columns_.empty();
   for (std::size_t row = 0; row < count; ++row) {
-    if (plan_->key.empty()) {
-      observe(batch_, row);
-    } else {
-      clock.observe(working_->owned ? hashes_[row] : tables.hash(slots_[row]), batch_.times[row]);
+    const StreamClock::KeyId key = clock_key(row);
+    const Time time = batch_.times[row];
+    if (!job_->max_ahead || !clock.is_suspect(key, time, *job_->max_ahead)) {
+      has_keys ? clock.observe(key, time) : clock.observe(time);
     }
     clocks_[row] = clock.reading(plan_->has_other_keys);
   }

@@ -21,13 +21,12 @@ class KeyResolver {
   [[nodiscard]] std::span<const Slot> created() const { return created_; }
 
   /// The stream clock after each row of the last `resolve`, skipped or not. It is empty if the job
-  /// does not follow the clock, or if `max_ahead` must first vet each row.
+  /// does not follow the clock.
   [[nodiscard]] std::span<const Time> clocks() const { return clocks_; }
-  /// Moves the stream clock by one row of a batch that this object has resolved.
-  void observe(const RowBatch& batch, std::size_t row);
 
  private:
   void advance_clock(std::size_t count);
+  [[nodiscard]] StreamClock::KeyId clock_key(std::size_t row) const;
   void find_slots(const Keys& keys, std::size_t begin, std::size_t count);
   void add_columns(const TypedRows& typed, std::size_t begin, std::size_t count);
   void add_records(const InputBatch& rows, std::size_t begin, std::size_t count);

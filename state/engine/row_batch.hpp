@@ -35,7 +35,7 @@ struct RowBatch {
   /// `times` and `records` are null if the job does not need them.
   const Time* times = nullptr;
   const std::string_view* records = nullptr;
-  /// The stream clock when each row first arrived. Set for the undo log and in split jobs.
+  /// The stream clock when each row first arrived. Set before the stages, in a job with `ttl`.
   const Time* clocks = nullptr;
   /// The plan's columns that the stages have filled so far.
   std::vector<Column> columns{};

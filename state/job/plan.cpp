@@ -76,7 +76,6 @@ void Plan::classify(const Job& job) {
   }
   has_deadlines = has_timers || (has_other_keys && (job.max_delay || job.ttl));
   follows_clock = has_deadlines || job.ttl;
-  is_row_at_a_time |= has_deadlines && job.max_ahead;
 
   tracks_key_times = reorders || job.reject_duplicates || job.ttl || job.idle_timeout;
   // A map may clear its state to free a key, but stored key times would keep the key forever.

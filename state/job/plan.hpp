@@ -141,7 +141,7 @@ struct Plan {
   bool has_deadlines = false;
   /// Whether results depend on the stream clock.
   bool follows_clock = false;
-  /// Whether a stage depends on what an earlier one holds, on which rows are suspects, or on which
+  /// Whether a stage depends on what an earlier one holds, or on which
   /// keys have expired. Each row must then pass all stages before the next.
   bool is_row_at_a_time = false;
 

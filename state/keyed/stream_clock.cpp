@@ -1,5 +1,7 @@
 #include "state/keyed/stream_clock.hpp"
 
+#include <bit>
+
 #include "state/format/key_times.hpp"
 
 namespace stillwell::detail {
@@ -63,6 +65,23 @@ void StreamClock::measure(KeyId key) {
   }
 }
 
+bool StreamClock::is_suspect(KeyId key, Time time, Duration max_ahead) {
+  constexpr std::int64_t kKeyRows = 3;
+  constexpr std::int64_t kMostRows = 4096;  // For keys that never have a second row.
+  if (distance(now, time) <= max_ahead) {
+    if (time > confirmed_) jump_ = {};
+    return false;
+  }
+  if (jump_.key_rows >= kKeyRows || jump_.rows >= kMostRows) return false;
+  // The counted key may never return, so another is chosen each time that the run has doubled.
+  const auto rows = static_cast<std::uint64_t>(jump_.rows++);
+  if (rows == 0 || (rows >= kLeastPatience && std::has_single_bit(rows))) {
+    jump_ = {jump_.rows, key, 0};
+  }
+  if (key == jump_.key) ++jump_.key_rows;
+  return true;
+}
+
 void StreamClock::advance_to(Time time) {
   now = std::max(now, time);
   confirmed_ = std::max(confirmed_, time);
@@ -80,11 +99,12 @@ Value StreamClock::evidence() const {
   const auto ticks = [](Time time) { return time.time_since_epoch().count(); };
   return Value::list({ticks(confirmed_), usual_step_.count(), leader_.key, ticks(leader_.time),
                       ticks(leader_.seen_at), ticks(leader_.run_start), leader_.step.count(),
-                      probe_.key, ticks(probe_.since), probe_.rows_left, probe_.patience});
+                      probe_.key, ticks(probe_.since), probe_.rows_left, probe_.patience,
+                      jump_.rows, jump_.key, jump_.key_rows});
 }
 
 void StreamClock::restore(const Value& evidence) {
-  constexpr std::size_t kNumbers = 11;
+  constexpr std::size_t kNumbers = 14;
   const Value::List& list = evidence.as_list();
   if (list.size() != kNumbers) throw StoreError("the stream clock's stored state is damaged");
   const auto span = [&](std::size_t i) { return Duration{list[i].as_integer()}; };
@@ -93,6 +113,7 @@ void StreamClock::restore(const Value& evidence) {
   usual_step_ = span(1);
   leader_ = {key(2), Time{span(3)}, Time{span(4)}, Time{span(5)}, span(6)};
   probe_ = {key(7), Time{span(8)}, list[9].as_integer(), list[10].as_integer()};
+  jump_ = {list[11].as_integer(), key(12), list[13].as_integer()};
 }
 
 }  // namespace stillwell::detail

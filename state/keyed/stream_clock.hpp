@@ -31,6 +31,10 @@ class StreamClock {
   /// consecutive rows have reached.
   void observe(Time time) { now = std::max(now, std::min(std::exchange(last_row, time), time)); }
 
+  /// For a job with `max_ahead`, before `observe`. A row that is further than that past the clock
+  /// is ignored, until only such rows have come, and a key has had three of them.
+  bool is_suspect(KeyId key, Time time, Duration max_ahead);
+
   /// `now`. Until a second key comes there is no clock, and with `or_only_key` the first key's time
   /// stands in for it. That can go back, so it serves only the keys that stages derive from that
   /// key.
@@ -74,6 +78,13 @@ class StreamClock {
     std::int64_t patience = kLeastPatience;
   };
 
+  /// The latest rows, if all are past `max_ahead`, and one key that is counted among them.
+  struct Jump {
+    std::int64_t rows = 0;
+    KeyId key = 0;
+    std::int64_t key_rows = 0;
+  };
+
   void follow(KeyId key, Time time);
   void follow_leader(Time time);
   void measure(KeyId key);
@@ -84,6 +95,7 @@ class StreamClock {
   Duration usual_step_{};
   Leader leader_;
   Probe probe_;
+  Jump jump_;
 };
 
 }  // namespace stillwell::detail

@@ -155,7 +155,7 @@ TEST(StatefulMap, TimersAreInTheCommitAndAClearedKeyIsFreed) {
   ASSERT_THAT(outs(closed), ElementsAre(3));
   EXPECT_EQ(closed[0].key, "a");
   EXPECT_EQ(closed[0].ts, Time{19s});
-  EXPECT_THAT(outs(inlet.drain()), ElementsAre(5, 40, 7));
+  EXPECT_THAT(outs(inlet.drain()), ElementsAre(40, 7));
   pipeline.commit();
   EXPECT_EQ(pipeline.stats().keys, 0);
   EXPECT_TRUE(stored(*store, "a").is_null());

@@ -110,20 +110,22 @@ struct Recent {
 };
 
 /// It costs enough to be spread, and does all that a handler can.
-AnyOperator unruly() {
-  return stateful_map<Recent>(
-      [](Recent& recent, Row& row) {
-        recent.values.push_back(row[0]);
-        if (recent.values.size() > 4) recent.values.pop_front();
-        double churned = recent.values.front();
-        for (int i = 0; i < 600; ++i) churned = std::sqrt(churned + row[0]);
-        const auto whole = static_cast<std::size_t>(row[0]);
-        if (whole % 7 == 0) row.set_timer(row.time() + 50s);
-        if (whole % 31 == 0) row.clear_state();
-        if (whole % 499 == 0) throw std::runtime_error("unlucky");
-        return std::vector<double>(whole % 3, churned);
-      },
-      [](Recent& recent, Row& /*row*/) { return static_cast<double>(recent.values.size()); });
+AnyOperator unruly(bool has_timers) {
+  const auto on_row = [has_timers](Recent& recent, Row& row) {
+    recent.values.push_back(row[0]);
+    if (recent.values.size() > 4) recent.values.pop_front();
+    double churned = recent.values.front();
+    for (int i = 0; i < 600; ++i) churned = std::sqrt(churned + row[0]);
+    const auto whole = static_cast<std::size_t>(row[0]);
+    if (has_timers && whole % 7 == 0) row.set_timer(row.time() + 50s);
+    if (whole % 31 == 0) row.clear_state();
+    if (whole % 499 == 0) throw std::runtime_error("unlucky");
+    return std::vector<double>(whole % 3, churned);
+  };
+  if (!has_timers) return stateful_map<Recent>(on_row);
+  return stateful_map<Recent>(on_row, [](Recent& recent, Row& /*row*/) {
+    return static_cast<double>(recent.values.size());
+  });
 }
 
 struct Outcome {
@@ -139,17 +141,19 @@ struct Crash : std::exception {};
 
 class OneAnswer : public ::testing::TestWithParam<const char*> {
  protected:
+  static bool has_timers() { return std::string_view{GetParam()} == "Timers"; }
+
   [[nodiscard]] static Job job(WorkerCount workers, std::optional<std::int64_t> limit = {}) {
     const std::string_view kind = GetParam();
     Job job{.key = {"key"}, .time = "ts", .workers = workers, .memory_limit = limit};
     if (kind != "Maps") job.max_delay = 30s;
     if (kind != "Maps") job.max_ahead = 5000s;
-    if (kind == "Expiry") job.ttl = 700s;
+    if (kind == "Expiry" || has_timers()) job.ttl = 700s;
     job.stages = {
-        {"first", unruly(), {"x"}},
+        {"first", unruly(has_timers()), {"x"}},
         {"centred", RollingMean{{.window = 3, .center = true, .min_periods = 1}}, {"first"}},
         {"smooth", Ema{{.alpha = 0.3}}, {"centred"}}};
-    if (kind != "Maps") job.stages.push_back({"second", unruly(), {"x"}});
+    if (kind != "Maps") job.stages.push_back({"second", unruly(has_timers()), {"x"}});
     return job;
   }
 
@@ -181,7 +185,8 @@ class OneAnswer : public ::testing::TestWithParam<const char*> {
     run(job(1), nullptr, expected, [](Pipeline&) { return 1; });
     EXPECT_GT(expected.rows.size(), kRows / 2);
     EXPECT_GT(expected.rejects.size(), 10);
-    EXPECT_GT(found.spread, kRows / 20);  // Each expiry cuts a batch, so few are worth spreading.
+    // Each expiry cuts a batch, so few are worth spreading. Timers run on one worker.
+    EXPECT_EQ(found.spread > kRows / 20, !has_timers()) << found.spread;
     expect_same(found.rows, expected.rows);
     expect_same(found.rejects, expected.rejects);
     expect_same(found.states, expected.states);
@@ -255,7 +260,7 @@ TEST_P(OneAnswer, WhileAnotherThreadRescalesWithoutPause) {
   expect_as_one_worker(outcome);
 }
 
-INSTANTIATE_TEST_SUITE_P(Jobs, OneAnswer, ::testing::Values("Maps", "Order", "Expiry"),
+INSTANTIATE_TEST_SUITE_P(Jobs, OneAnswer, ::testing::Values("Maps", "Order", "Expiry", "Timers"),
                          [](const auto& each) { return each.param; });
 
 TEST(Workers, AStateThatIsTooLargeIsNamedAlikeByAnyNumber) {
@@ -273,8 +278,10 @@ TEST(Workers, AThrowOnAnyWorkerNamesTheFirstBadRowAndTakesNothing) {
   const auto first_bad =
       std::ranges::find_if(events.values, [](double x) { return static_cast<int>(x) % 499 == 0; });
   for (const std::int64_t workers : {1, 8}) {
-    Pipeline pipeline{
-        {.key = {"key"}, .time = "ts", .workers = workers, .stages = {{"m", unruly(), {"x"}}}}};
+    Pipeline pipeline{{.key = {"key"},
+                       .time = "ts",
+                       .workers = workers,
+                       .stages = {{"m", unruly(false), {"x"}}}}};
     EXPECT_THAT([&] { pipeline.process(events.part(0, kRows)); },
                 throws<HandlerError>("row " + std::to_string(first_bad - events.values.begin())));
     EXPECT_EQ(pipeline.stats().keys, 0);
