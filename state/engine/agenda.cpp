@@ -32,11 +32,28 @@ void Agenda::begin() {
   next_ = ticks_->first;
   end_ = is_active ? ticks_->end() : 0;
   horizon_ = is_active ? ticks_->horizon : kNoTime;
+  is_quiet_ = ticks_->is_quiet && !context_.plan->has_other_keys;
   if (!is_active) return;
   for (const auto& [slot, behind] : ticks_->due) {
     Key& known = key(slot);
     known.behind = behind;
     schedule(slot, known);
+  }
+}
+
+void Agenda::run_ticks(std::uint32_t end) {
+  for (; next_ < end; ++next_) {
+    const std::size_t i = next_ - ticks_->first;
+    if (const Ticks::Row& row = ticks_->rows[i]; row.slot != Ticks::kNoKey) {
+      Key& known = key(row.slot);
+      known.behind = row.behind;
+      if (known.deadline != kNoTime && known.deadline <= row.watermark) {
+        fire_until(row.slot, row.watermark, next_);
+      }
+      schedule(row.slot, known);
+    }
+    if (!waiting_.empty() && waiting_.front().first <= ticks_->clocks[i])
+      fire_due(ticks_->clocks[i]);
   }
 }
 
@@ -50,6 +67,7 @@ void Agenda::changed(Slot slot) {
   context_.deadlines->note_changed(slot);
   Key& known = key(slot);
   known.deadline = deadline(slot);
+  if (known.deadline != kNoTime && known.deadline <= ticks_->reach) is_quiet_ = false;
   schedule(slot, known);
 }
 

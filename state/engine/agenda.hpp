@@ -28,8 +28,15 @@ class Agenda {
   /// Runs the ticks before this cause. Call it before each row, and before any other method.
   void tick_until(std::uint32_t cause) {
     if (attempt_ != context_.attempt->number) begin();
-    for (const std::uint32_t end = std::min(cause, end_); next_ < end; ++next_) tick();
+    const std::uint32_t end = std::min(cause, end_);
+    if (is_quiet_) {
+      next_ = end;
+    } else {
+      run_ticks(end);
+    }
   }
+  /// Whether the ticks do nothing until an entry changes.
+  [[nodiscard]] bool is_quiet() const { return is_quiet_; }
   /// Call after changing a key's earliest entry.
   void changed(Slot slot);
   /// Makes a stage's own key lag the clock as much as the job's key of its latest row does.
@@ -69,22 +76,8 @@ class Agenda {
     if (due <= horizon_ && (known.queued == kNoTime || due < known.queued)) enqueue(slot, due);
   }
 
-  void tick() {
-    const std::size_t i = next_ - ticks_->first;
-    if (const Ticks::Row& row = ticks_->rows[i]; row.slot != Ticks::kNoKey) {
-      Key& known = key(row.slot);
-      known.behind = row.behind;
-      if (known.deadline != kNoTime && known.deadline <= row.watermark) {
-        fire_until(row.slot, row.watermark, next_);
-      }
-      schedule(row.slot, known);
-    }
-    if (!waiting_.empty() && waiting_.front().first <= ticks_->clocks[i]) {
-      fire_due(ticks_->clocks[i]);
-    }
-  }
-
   void begin();
+  void run_ticks(std::uint32_t end);
   void enqueue(Slot slot, Time due);
   void fire_due(Time clock);
   void take_due(Time clock, const Ready* fired);
@@ -98,6 +91,8 @@ class Agenda {
   std::size_t holders_;
 
   std::uint64_t attempt_ = 0;
+  /// While nothing can become due in this slice, its ticks are skipped.
+  bool is_quiet_ = false;
   std::uint32_t next_ = 0;
   std::uint32_t end_ = 0;
   /// The clock at the last tick. Keys that are due later are not scheduled.

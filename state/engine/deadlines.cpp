@@ -59,6 +59,7 @@ std::span<const Slot> Deadlines::begin(std::uint32_t first, std::span<const Time
   ticks_.sequence = sequence;
   const Time clock = ticks_.horizon =
       plan_->has_other_keys ? std::ranges::max(clocks) : clocks.back();
+  ticks_.reach = clock;
   if (clock == kNoTime) return {};
   load_due_keys(clock);
   while (!queue_.empty() && queue_.top().first <= clock) {
@@ -129,6 +130,7 @@ void Deadlines::abandon(std::span<const Slot> restored) {
   ticks_.rows.clear();
   ticks_.due.clear();
   ticks_.drained = nullptr;
+  ticks_.has_lag_change = ticks_.is_quiet = false;
 }
 
 void Deadlines::loaded(Slot slot, Time newest) {

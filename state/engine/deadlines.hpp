@@ -39,6 +39,11 @@ struct Ticks {
   std::vector<std::pair<Slot, Duration>> due;
   /// If set, the only tick makes all of the `due` keys' entries due in this one buffer.
   const RowBuffers* drained = nullptr;
+  /// The latest clock or key time, and whether a row has changed how far its key is behind.
+  Time reach = kNoTime;
+  bool has_lag_change = false;
+  /// Whether none of the timers that existed before the slice can be due in it.
+  bool is_quiet = false;
   /// The stages may run the ticks before this cause. The later ones wait for a key flush.
   std::uint32_t until = 0;
 
@@ -87,8 +92,17 @@ class Deadlines {
     Duration behind = distance(newest, ticks_.clocks[cause - ticks_.first]);
     if (behind <= level_) behind = {};
     ticks_.rows[cause - ticks_.first] = {slot, watermark, behind};
-    set_behind(slot, behind);
-    if (plan_->is_row_at_a_time) note_changed(slot);
+    ticks_.reach = std::max(ticks_.reach, newest);
+    if (behind != this->behind(slot) || plan_->is_row_at_a_time) [[unlikely]] {
+      ticks_.has_lag_change = true;
+      (*keys_)[slot].behind = behind;
+      note_changed(slot);
+    }
+  }
+  /// Call once all of the slice's rows are recorded.
+  void end_rows() {
+    ticks_.is_quiet = !ticks_.rows.empty() && ticks_.due.empty() && !ticks_.has_lag_change &&
+                      (queue_.empty() || queue_.top().first > ticks_.reach);
   }
   [[nodiscard]] Duration behind(Slot slot) const { return (*keys_)[slot].behind; }
   [[nodiscard]] Time due(Slot slot) const { return (*keys_)[slot].due; }

@@ -198,6 +198,7 @@ bool Engine::accepts_sorted_rows(Time first) const {
 const RowBatch& Engine::order_and_run(const RowBatch& batch) {
   batch_ = orderer_.process(batch);
   batch_.clocks = nullptr;
+  deadlines_.end_rows();
   run_stages(batch_, nullptr);
   if (output_.size() == 0) return batch_;
   output_.append(batch_);

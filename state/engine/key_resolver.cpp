@@ -51,9 +51,7 @@ RowBatch& KeyResolver::resolve(const InputBatch& rows, std::size_t begin, std::s
   return batch_;
 }
 
-StreamClock::KeyId KeyResolver::clock_key(std::size_t row) const {
-  if (!plan_->key.empty())
-    return working_->owned ? hashes_[row] : working_->tables.hash(slots_[row]);
+StreamClock::KeyId KeyResolver::stage_key(std::size_t row) const {
   if (clock_columns_.empty()) return 0;
   std::string key;
   for (const std::size_t column : clock_columns_) {
@@ -72,9 +70,16 @@ void KeyResolver::advance_clock(std::size_t count) {
     return;
   }
   clocks_.resize(count);
+  if (plan_->key.empty() || !working_->owned) {
+    hashes_.resize(count);
+    const bool has_job_key = !plan_->key.empty();
+    for (std::size_t row = 0; row < count; ++row) {
+      hashes_[row] = has_job_key ? working_->tables.hash(slots_[row]) : stage_key(row);
+    }
+  }
   const bool has_keys = !plan_->key.empty() || !clock_columns_.empty();
   for (std::size_t row = 0; row < count; ++row) {
-    const StreamClock::KeyId key = clock_key(row);
+    const StreamClock::KeyId key = hashes_[row];
     const Time time = batch_.times[row];
     if (!job_->max_ahead || !clock.is_suspect(key, time, *job_->max_ahead)) {
       has_keys ? clock.observe(key, time) : clock.observe(time);

@@ -26,7 +26,7 @@ class KeyResolver {
 
  private:
   void advance_clock(std::size_t count);
-  [[nodiscard]] StreamClock::KeyId clock_key(std::size_t row) const;
+  [[nodiscard]] StreamClock::KeyId stage_key(std::size_t row) const;
   void find_slots(const Keys& keys, std::size_t begin, std::size_t count);
   void add_columns(const TypedRows& typed, std::size_t begin, std::size_t count);
   void add_records(const InputBatch& rows, std::size_t begin, std::size_t count);
@@ -49,7 +49,7 @@ class KeyResolver {
   std::vector<std::string_view> records_;
   /// If the store owns only some shards, the rows that belong to those shards.
   std::vector<std::uint32_t> own_rows_;
-  /// In that case, the hash of each row's key.
+  /// The hash of each row's key, for the clock.
   std::vector<StreamClock::KeyId> hashes_;
   std::vector<Time> clocks_;
   OwnedRowBatch own_;

@@ -2,6 +2,8 @@
 // that the watermark passes. It then runs each aggregate over the whole batch, and emits the closed
 // panes.
 
+#include <array>
+#include <numeric>
 #include <ranges>
 
 #include "state/engine/timed_runner.hpp"
@@ -59,8 +61,14 @@ class WindowRunner final : public TimedRunner {
       aggregate.results = aggregate.when ? aggregate.when->evaluate(batch) : nullptr;
     }
     const double* const during = during_ ? during_->evaluate(batch) : nullptr;
+    const bool is_plain = grid_ && grid_->is_tumbling() && batch.selected == nullptr;
     for (std::uint32_t row = 0; row < batch.size; ++row) {
       agenda().tick_until(batch.causes[row]);
+      if (is_plain && agenda().is_quiet()) {
+        row = add_to_open_windows(batch, row);
+        if (row == batch.size) break;
+        agenda().tick_until(batch.causes[row]);
+      }
       if (!batch.is_selected(row)) continue;
       if (grid_) {
         add_to_grid(*grid_, batch, row);
@@ -110,16 +118,31 @@ class WindowRunner final : public TimedRunner {
     panes_.push_back(pane);
   }
 
+  /// Assigns rows for as long as each is in its key's latest window. Returns the first that is not.
+  std::uint32_t add_to_open_windows(const RowBatch& batch, std::uint32_t row) {
+    constexpr std::size_t kBlock = 256;
+    std::array<PaneId, kBlock> found;
+    for (std::size_t count = kBlock; count == kBlock;) {
+      const std::uint32_t first = row;
+      for (count = 0; count < kBlock && row < batch.size; ++row) {
+        const PaneId last = windows_->key(batch.slots[row]).last;
+        if (last == kNone || !windows_->pane(last).contains(batch.times[row])) break;
+        found[count++] = last;
+      }
+      panes_.insert(panes_.end(), found.data(), found.data() + count);
+      rows_.resize(rows_.size() + count);
+      std::iota(rows_.data() + (rows_.size() - count), rows_.data() + rows_.size(), first);
+    }
+    return row;
+  }
+
   void add_to_grid(WindowGrid& grid, const RowBatch& batch, std::uint32_t row) {
     const Slot slot = batch.slots[row];
     const Time time = batch.times[row];
     const WindowStates::Key& key = windows_->key(slot);
-    if (key.last != kNone && grid.is_tumbling()) {
-      const Pane& last = windows_->pane(key.last);
-      if (last.start <= time && time < last.end) {
-        assign(row, key.last);
-        return;
-      }
+    if (key.last != kNone && grid.is_tumbling() && windows_->pane(key.last).contains(time)) {
+      assign(row, key.last);
+      return;
     }
     const PaneId first = key.first;
     // The search starts at the end of the list, since many windows may be waiting to close.

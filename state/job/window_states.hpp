@@ -39,6 +39,8 @@ class WindowStates final : public StateArray {
     /// The key's open windows are a list, in order of time.
     PaneId previous = kNone;
     PaneId next = kNone;
+
+    [[nodiscard]] bool contains(Time time) const { return start <= time && time < end; }
   };
 
   struct Key {

@@ -2,8 +2,6 @@
 
 #include <bit>
 
-#include "state/format/key_times.hpp"
-
 namespace stillwell::detail {
 namespace {
 
@@ -12,20 +10,10 @@ constexpr int kOrdinarySteps = 8;
 
 }  // namespace
 
-void StreamClock::follow(KeyId key, Time time) {
-  if (leader_.time != kNoTime && leader_.key == key) {
-    follow_leader(time);
-    return;
-  }
-  confirmed_ = std::max(confirmed_, std::min(time, leader_.time));
-  now = std::max(now, confirmed_);
-  leader_.run_start = kNoTime;
-  // A wrong date must not stay in the lead for good, to confirm another key's wrong date later.
-  const bool is_stale = usual_step_ > Duration{} &&
-                        distance(leader_.seen_at, confirmed_) / kOrdinarySteps > usual_step_;
-  if (time >= leader_.time || is_stale) {
-    leader_ = {key, time, confirmed_, time, distance(confirmed_, time)};
-  }
+// A wrong date must not stay in the lead for good, to confirm another key's wrong date later.
+bool StreamClock::is_leader_stale() const {
+  return usual_step_ > Duration{} &&
+         distance(leader_.seen_at, confirmed_) / kOrdinarySteps > usual_step_;
 }
 
 // While no other key has a newer row, the leader takes the clock along by its ordinary steps. After

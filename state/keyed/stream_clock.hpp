@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "core/data/convert.hpp"
+#include "state/format/key_times.hpp"
 #include "stillwell/core/value.hpp"
 
 namespace stillwell::detail {
@@ -85,7 +86,19 @@ class StreamClock {
     std::int64_t key_rows = 0;
   };
 
-  void follow(KeyId key, Time time);
+  void follow(KeyId key, Time time) {
+    if (leader_.time != kNoTime && leader_.key == key) {
+      follow_leader(time);
+      return;
+    }
+    confirmed_ = std::max(confirmed_, std::min(time, leader_.time));
+    now = std::max(now, confirmed_);
+    leader_.run_start = kNoTime;
+    if (time >= leader_.time || is_leader_stale()) {
+      leader_ = {key, time, confirmed_, time, distance(confirmed_, time)};
+    }
+  }
+  [[nodiscard]] bool is_leader_stale() const;
   void follow_leader(Time time);
   void measure(KeyId key);
 

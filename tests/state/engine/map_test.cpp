@@ -152,7 +152,7 @@ TEST(StatefulMap, TimersAreInTheCommitAndAClearedKeyIsFreed) {
   Pipeline pipeline{job, store};
   Inlet<Message, Value1> inlet{pipeline};
   const auto closed = inlet.push({"a", Time{19s}, 40});
-  ASSERT_THAT(outs(closed), ElementsAre(3));
+  ASSERT_THAT(outs(closed), ElementsAre(3, 5));  // Two keys have now passed b's timer.
   EXPECT_EQ(closed[0].key, "a");
   EXPECT_EQ(closed[0].ts, Time{19s});
   EXPECT_THAT(outs(inlet.drain()), ElementsAre(40, 7));
