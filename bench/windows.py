@@ -80,14 +80,14 @@ def bar_times(frame: pl.DataFrame) -> list[float]:
     expected, *others = (way().select("symbol", "ts", *bar).sort("symbol", "ts") for way in ways)
     for found in others:
         assert_frame_equal(found, expected, check_exact=True)
-    return best_times([Side(way, len(frame)) for way in ways], repeats=5)
+    return best_times([Side(way, len(frame)) for way in ways], repeats=3)
 
 
 def bars() -> None:
     peers = "`group_by_dynamic` | `group_by` | `group_by`, streaming"
     print(f"| Symbols | Trades a bar | {peers} | Stillwell | Ratio | Goal |\n" + "|---" * 8 + "|")
     for kind, per_bar in product(["text", "integer"], [20, 200]):
-        frame = trades(0, 10_000_000, 1000, per_bar)
+        frame = trades(0, 5_000_000, 1000, per_bar)
         if kind == "text":
             frame = frame.with_columns(symbol="SYM" + pl.col("symbol").cast(pl.String)).rechunk()
         costs = bar_times(frame)

@@ -1,5 +1,5 @@
 # The layers that every row passes through.
-stillwell_sources(sources job keyed engine runtime)
+stillwell_sources(sources kinds job keyed rows stages engine runtime)
 stillwell_library(state ${sources})
 target_link_libraries(stillwell_state
   PUBLIC stillwell::core

@@ -9,7 +9,7 @@ add_executable(stillwell_tests
   core/text_test.cpp core/time_test.cpp
   io/config/job_file_test.cpp io/connect/registry_test.cpp io/export/export_test.cpp
   state/engine/balance_test.cpp state/engine/map_test.cpp state/engine/order_test.cpp
-  state/engine/window_test.cpp state/job/window_grid_test.cpp state/keyed/stream_clock_test.cpp
+  state/engine/window_test.cpp state/kinds/window_grid_test.cpp state/keyed/stream_clock_test.cpp
   state/runtime/pipeline_test.cpp
   testing/faulty_operators_test.cpp)
 set_source_files_properties(conformance_test.cpp PROPERTIES

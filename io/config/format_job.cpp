@@ -4,7 +4,7 @@
 
 #include <fmt/format.h>
 
-#include "state/job/stage_kinds.hpp"
+#include "state/kinds/stage_kinds.hpp"
 #include "stillwell/core/text.hpp"
 #include "stillwell/io/job_file.hpp"
 

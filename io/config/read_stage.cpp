@@ -7,7 +7,7 @@
 
 #include "io/config/stage_text.hpp"
 #include "io/config/table_file.hpp"
-#include "state/job/stage_kinds.hpp"
+#include "state/kinds/stage_kinds.hpp"
 #include "stillwell/core/text.hpp"
 #include "stillwell/io/job_file.hpp"
 #include "stillwell/state/lookup.hpp"

@@ -19,15 +19,9 @@ void append_table_rows(Table& table, const Rows& rows, const std::string& path) 
     if (!problem.column.empty()) continue;
     throw UsageError(fmt::format("{}, line {}: {}", path, rows.lines[problem.row], problem.text()));
   }
-  const bool is_untyped = !rows.origins.empty() && rows.origins.front()->untyped;
   for (std::size_t i = 0; i < table.columns.size(); ++i) {
     const Column column = rows.cells.read(i, 0, rows.cells.rows());
-    for (std::size_t row = 0; row < column.size(); ++row) {
-      const Cell cell = column.cell(row);
-      const std::string_view* const text = text_in(cell);
-      const bool is_null = is_untyped && text != nullptr && is_missing_marker(*text);
-      table.columns[i].push(is_null ? Cell{} : cell);
-    }
+    for (std::size_t row = 0; row < column.size(); ++row) table.columns[i].push(column.cell(row));
   }
 }
 

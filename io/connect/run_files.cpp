@@ -6,7 +6,7 @@
 #include <utility>
 
 #include "io/connect/registry.hpp"
-#include "state/job/stage_kinds.hpp"
+#include "state/kinds/stage_kinds.hpp"
 
 namespace stillwell {
 namespace {

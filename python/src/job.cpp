@@ -1,7 +1,7 @@
 #include "bindings.hpp"
 #include "io/connect/registry.hpp"
 #include "state/job/settings.hpp"
-#include "state/job/stage_kinds.hpp"
+#include "state/kinds/stage_kinds.hpp"
 #include "state/runtime/stats.hpp"
 #include "stillwell/io/job_file.hpp"
 

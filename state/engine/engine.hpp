@@ -6,10 +6,10 @@
 #include <vector>
 
 #include "state/engine/event_time_orderer.hpp"
-#include "state/engine/filter.hpp"
 #include "state/engine/key_resolver.hpp"
 #include "state/engine/stage_scheduler.hpp"
 #include "state/engine/undo_log.hpp"
+#include "state/rows/filter.hpp"
 
 namespace stillwell::detail {
 

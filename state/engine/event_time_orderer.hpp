@@ -3,10 +3,10 @@
 #include <functional>
 #include <vector>
 
-#include "state/engine/agenda.hpp"
 #include "state/format/key_times.hpp"
 #include "state/keyed/stale_keys.hpp"
 #include "state/keyed/struct_array.hpp"
+#include "state/stages/agenda.hpp"
 
 namespace stillwell::detail {
 

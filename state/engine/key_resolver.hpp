@@ -3,9 +3,9 @@
 #include <span>
 #include <vector>
 
-#include "state/engine/input_batch.hpp"
-#include "state/engine/row_batch.hpp"
 #include "state/keyed/key_cache.hpp"
+#include "state/rows/input_batch.hpp"
+#include "state/rows/row_batch.hpp"
 
 namespace stillwell::detail {
 

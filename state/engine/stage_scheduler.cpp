@@ -3,7 +3,7 @@
 #include <numeric>
 #include <tuple>
 
-#include "state/engine/runners.hpp"
+#include "state/stages/runners.hpp"
 
 namespace stillwell::detail {
 

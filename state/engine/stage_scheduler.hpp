@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "state/engine/router.hpp"
-#include "state/engine/stage_runner.hpp"
+#include "state/stages/stage_runner.hpp"
 
 namespace stillwell::detail {
 

@@ -3,8 +3,8 @@
 #include <span>
 #include <vector>
 
-#include "state/engine/row_batch.hpp"
 #include "state/keyed/working_state.hpp"
+#include "state/rows/row_batch.hpp"
 
 namespace stillwell::detail {
 

@@ -5,9 +5,9 @@
 
 #include <fmt/format.h>
 
-#include "state/job/stage_kinds.hpp"
-#include "state/job/text_values.hpp"
-#include "state/job/window_states.hpp"
+#include "state/kinds/stage_kinds.hpp"
+#include "state/kinds/text_values.hpp"
+#include "state/kinds/window_states.hpp"
 #include "stillwell/core/key_index.hpp"
 #include "stillwell/core/text.hpp"
 

@@ -8,7 +8,7 @@
 #include "state/job/plan.hpp"
 #include "state/job/settings.hpp"
 #include "state/job/time_parser.hpp"
-#include "state/job/window_states.hpp"
+#include "state/kinds/window_states.hpp"
 #include "stillwell/core/text.hpp"
 #include "stillwell/state/map.hpp"
 

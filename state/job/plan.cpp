@@ -6,8 +6,7 @@
 
 #include <fmt/format.h>
 
-#include "state/job/planner.hpp"
-#include "state/job/window_states.hpp"
+#include "state/kinds/window_states.hpp"
 #include "stillwell/core/text.hpp"
 #include "stillwell/state/frame.hpp"
 
@@ -31,14 +30,6 @@ bool has_own_states(const Stage& stage) {
 }
 
 }  // namespace
-
-Plan::Plan(const Job& job)
-    : time_parser(job.time_format, job.timezone, job.ambiguous_time), chosen(job.columns) {
-  job.check();
-  lay_out(job, *this);
-  classify(job);
-  plan_key_changes(job);
-}
 
 void Plan::plan_key_changes(const Job& job) {
   bool needs_key = false;

@@ -1,4 +1,4 @@
-#include "state/job/planner.hpp"
+// Builds a job's plan.
 
 #include <algorithm>
 #include <unordered_map>
@@ -6,9 +6,10 @@
 
 #include <fmt/format.h>
 
-#include "state/job/lookup_rows.hpp"
-#include "state/job/text_values.hpp"
-#include "state/job/window_states.hpp"
+#include "state/job/plan.hpp"
+#include "state/kinds/lookup_rows.hpp"
+#include "state/kinds/text_values.hpp"
+#include "state/kinds/window_states.hpp"
 #include "stillwell/core/text.hpp"
 
 namespace stillwell::detail {
@@ -359,6 +360,12 @@ class Planner {
 
 }  // namespace
 
-void lay_out(const Job& job, Plan& plan) { Planner{job, plan}.run(); }
+Plan::Plan(const Job& job)
+    : time_parser(job.time_format, job.timezone, job.ambiguous_time), chosen(job.columns) {
+  job.check();
+  Planner{job, *this}.run();
+  classify(job);
+  plan_key_changes(job);
+}
 
 }  // namespace stillwell::detail

@@ -7,7 +7,7 @@
 
 #include "state/format/key_space.hpp"
 #include "state/format/layout.hpp"
-#include "state/job/lookup_rows.hpp"
+#include "state/kinds/lookup_rows.hpp"
 
 namespace stillwell::detail {
 

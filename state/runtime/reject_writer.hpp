@@ -3,7 +3,7 @@
 #include <memory>
 #include <string>
 
-#include "state/engine/stage_runner.hpp"
+#include "state/stages/stage_runner.hpp"
 #include "stillwell/state/sink.hpp"
 
 namespace stillwell::detail {

@@ -4,9 +4,9 @@
 #include <string_view>
 #include <vector>
 
-#include "state/engine/input_batch.hpp"
-#include "state/engine/row_batch.hpp"
 #include "state/keyed/working_state.hpp"
+#include "state/rows/input_batch.hpp"
+#include "state/rows/row_batch.hpp"
 
 namespace stillwell::detail {
 

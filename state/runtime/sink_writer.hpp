@@ -4,9 +4,9 @@
 #include <string>
 #include <vector>
 
-#include "state/engine/input_batch.hpp"
-#include "state/engine/row_batch.hpp"
 #include "state/keyed/working_state.hpp"
+#include "state/rows/input_batch.hpp"
+#include "state/rows/row_batch.hpp"
 #include "stillwell/state/sink.hpp"
 
 namespace stillwell::detail {

@@ -96,3 +96,13 @@ def test_each_operators_pickle_goes_on(folder):
 
 def test_each_operator_has_a_pickle():
     assert without_pickles(FORMATS) == []
+
+
+def test_a_fill_forward_state_from_before_it_took_texts_goes_on():
+    """The state has had the rows 1.5 and a missing one."""
+    step = sw.Step(sw.Pipeline(key="k", stages={"held": sw.FillForward(limit=2).on("x")}))
+    state = (FOLDER / "1" / "fill_forward_step.bin").read_bytes()
+    numbers = step(state, {"k": ["a", "a"], "x": [np.nan, np.nan]})
+    np.testing.assert_equal(numbers.rows["held"], [1.5, np.nan])
+    texts = step(numbers.state, {"k": ["a", "a"], "x": ["on", None]})
+    assert list(texts.rows["held"]) == ["on", "on"]

@@ -24,16 +24,18 @@ def frame(*rows):
 )
 def test_a_key_starts_afresh_by_its_own_gap_or_by_the_streams_clock(rows, batch):
     expected, keys, clock = [], {}, -99
-    for i, (key, time) in enumerate(rows):
-        clock = max(clock, min(time, rows[i - 1][1])) if i else clock
+    for key, time in rows:
+        clock = max(clock, time)
         values, newest, mark = keys.get(key, ([], time, time))
         if clock - mark > 10 or time - newest > 10:
             values, newest = [], time
         keys[key] = ([*values, time], max(newest, time), max(clock, time))
         expected.append((sum(values) + time) / (len(values) + 1))
     pipe = pipeline()
+    # Two further keys reach each time first, and so set the clock.
+    rows = [(each, time) for key, time in rows for each in ("x", "y", key)]
     parts = [pipe.process(frame(*rows[i : i + batch]))["m"] for i in range(0, len(rows), batch)]
-    assert_close([x for part in parts for x in part], expected)
+    assert_close([x for part in parts for x in part][2::3], expected)
 
 
 def test_a_lone_wild_time_expires_no_other_key():
@@ -45,11 +47,11 @@ def test_storage_is_freed_after_a_restart_though_the_keys_never_return():
     with pipeline(store="state") as pipe:
         pipe.process(frame(*((f"a visitor with a long name, {i}", 1) for i in range(3000))))
     with pipeline(store="state") as pipe:
-        pipe.process(frame(("b", 12), ("b", 13)))
-        assert (pipe.stats["keys"], pipe.stats["keys_expired"]) == (1, 3000)
-    assert state_info("state")["keys"] == 1
+        pipe.process(frame(("b", 12), ("c", 13)))
+        assert (pipe.stats["keys"], pipe.stats["keys_expired"]) == (2, 3000)
+    assert state_info("state")["keys"] == 2
     stillwell("state", "get", "state", "a visitor with a long name, 7", status=2)
-    assert pipeline(store="state").stats["keys"] == 1
+    assert pipeline(store="state").stats["keys"] == 2
 
 
 def test_a_key_whose_wild_time_was_put_right_is_still_freed():
@@ -62,7 +64,7 @@ def test_a_key_whose_wild_time_was_put_right_is_still_freed():
         ("b", 16),
         ("a", 17),
         ("b", 40),
-        ("b", 41),
+        ("c", 41),
     ]:
         pipe.process(frame(row))
     with pytest.raises(KeyError):
@@ -72,7 +74,7 @@ def test_a_key_whose_wild_time_was_put_right_is_still_freed():
 def test_held_rows_do_not_expire_and_are_finished_with_their_own_state():
     stages = {"m": sw.Mean().on("x"), "c": sw.RollingMean(3, center=True, min_periods=1).on("x")}
     pipe = pipeline(stages, max_delay="2s")
-    pipe.process(frame(("a", 1), ("a", 3), ("b", 50), ("b", 51)))
+    pipe.process(frame(("a", 1), ("a", 3), ("b", 50), ("c", 51)))
     assert pipe.stats["rows_held"] == 4
     out = pipe.process(frame(("a", 4)))
     assert (out["t"], list(out["m"]), list(out["c"])) == ([1, 3], [1, 2], [2, 2])
@@ -125,8 +127,9 @@ def test_rows_that_max_ahead_rejects_do_not_move_the_streams_clock():
 
 
 def test_whether_an_expired_key_was_freed_yet_does_not_decide_what_moves_the_clock():
-    rows = [("a", 0), ("b", 20), ("b", 21), ("c", 22), ("a", 40), ("d", 41), ("c", 23)]
+    steady = [(key, time) for time in (4, 8, 12) for key in "bc"]
+    rows = [("a", 0), *steady, ("a", 40), ("d", 41), ("c", 16)]
     pipe = pipeline(max_ahead="5s")
     one_by_one = [pipe.process(frame(row))["m"][0] for row in rows]
     assert one_by_one == list(pipeline(max_ahead="5s").process(frame(*rows))["m"])
-    assert one_by_one[-1] == 23
+    assert one_by_one[-3:] == [40, 41, 10]

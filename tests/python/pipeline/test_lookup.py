@@ -162,3 +162,12 @@ def test_a_bad_table_is_refused_with_the_reason(table, key, message):
 def test_a_column_of_texts_is_refused_where_numbers_are_needed():
     with pytest.raises(sw.UsageError, match=r'"l_site" holds .*, not numbers'):
         sw.Pipeline(key="k", stages={"l": sw.Lookup(LIMITS), "m": sw.Mean().on("l_site")})
+
+
+def test_a_key_that_is_spelt_like_a_missing_value_is_found():
+    with open("regions.csv", "w") as file:
+        file.write("region,rate\nNA,2\nEU,NA\n")
+    pipe = sw.Pipeline(key="region", stages={"r": sw.Lookup("regions.csv")})
+    rates = pipe.process({"region": ["NA", "EU"]})["r_rate"]
+    assert rates[0] == 2
+    assert rates[1] != rates[1]

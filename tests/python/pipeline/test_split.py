@@ -177,7 +177,8 @@ def test_two_stores_with_other_keys_inputs_and_columns_are_joined():
         for name in "ab":
             assert pipe.run(f"{name}.csv", f"{name}_out.csv", keep_open=True)["rows_in"] == 0
 
-    held = [row["sequence"] for line in key_lines("joined") for row in line["reorder"]["rows"]]
+    buffers = [line["reorder"] for line in key_lines("joined") if "reorder" in line]
+    held = [row["sequence"] for buffer in buffers for row in buffer["rows"]]
     assert len(set(held)) == len(held)
     assert max(held) == 499
     together = defaultdict(list)
