@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <array>
 
 #include <fmt/format.h>
 
@@ -86,9 +87,39 @@ void print_markdown(const Catalogue::Entry& entry) {
   fmt::print("\nExample: `{}`\n", example_of(entry));
 }
 
+/// A stage that a job can name like an operator. docs/windows.md has the reference for these.
+struct StageKind {
+  std::string_view name;
+  std::string_view help;
+  std::string_view details;
+  std::string_view example;
+};
+
+constexpr std::array<StageKind, 3> kStageKinds{{
+    {"window", "One row for each key and span of time, in place of the rows.",
+     "Give every (1m, 1d, 1w, 1mo), with size for windows that overlap; or gap, for sessions; or "
+     "during, a condition. Any operator that answers each row at once is an aggregate. A row has "
+     "the key, the window's start as its time, start, end, late, and each aggregate's result.",
+     "bar=window(every=1m, high=max(price), trades=count())"},
+    {"silence", "An alarm row when a key has had no row for some time.",
+     "It passes each row, and adds one with alarm true when a key has been silent for longer than "
+     "after. The key's next row has resumed true. gap is the seconds since its previous row.",
+     "quiet=silence(after=10m)"},
+    {"lookup", "The cells that a table has for each row's key.",
+     "table is a file with the stage's key columns, and each other column is an output. The table "
+     "is kept in the store, where SQL can edit it.",
+     "limits=lookup(table=limits.csv)"},
+}};
+
 }  // namespace
 
 void ops(const std::optional<std::string>& name, bool markdown, const Catalogue& catalogue) {
+  for (const StageKind& kind : kStageKinds) {
+    if (name != kind.name) continue;
+    fmt::print("{}: {}\n\n{}\nExample\n  --stage '{}'\n", kind.name, kind.help,
+               wrap(kind.details, 0), kind.example);
+    return;
+  }
   if (name) {
     (markdown ? print_markdown : print_text)(catalogue.find(*name));
     return;
@@ -101,6 +132,8 @@ void ops(const std::optional<std::string>& name, bool markdown, const Catalogue&
       fmt::print("{:<21}{}\n", entry.info->name, entry.info->help);
     }
   }
+  if (markdown) return;
+  for (const StageKind& kind : kStageKinds) fmt::print("{:<21}{}\n", kind.name, kind.help);
 }
 
 }  // namespace stillwell::detail::cli

@@ -88,7 +88,7 @@ void infer_equality(Part& part) {
   const bool spells_time = part.has_operand(Type::TimeText);
   const bool has_time =
       part.has_operand(Type::Time) || (spells_time && part.has_operand(Type::EventTime));
-  if (pattern && !(has_time && other->type == Type::TimeText)) {
+  if (pattern && (!has_time || other->type != Type::TimeText)) {
     part.on_cells = mismatch;
     part.pattern = *pattern;
     subject->use = Use::Matched;

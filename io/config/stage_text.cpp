@@ -73,7 +73,8 @@ class StageParser {
       const std::string name = word("a column or a parameter").text;
       if (!skip('=')) {
         if (!first) fail("=, since only the first step names columns,");
-        op == "lookup" ? put(description, "table", name) : inputs.push_back(name);
+        const char* const bare = bare_parameter(op);
+        bare != nullptr ? put(description, bare, name) : inputs.push_back(name);
       } else if (has_aggregates && is_at_call()) {
         put(aggregates, name, chain(Value::object({}), 1));
       } else if (has_aggregates && name == "aggregate") {
@@ -85,6 +86,12 @@ class StageParser {
     if (!aggregates.is_null()) description.set("aggregate", aggregates);
     if (!inputs.empty()) stage.set("input", Value::strings(inputs));
     return description;
+  }
+
+  /// The parameter that a stage with no inputs takes without its name, or null.
+  static const char* bare_parameter(std::string_view op) {
+    if (op == "silence") return "after";
+    return op == "lookup" ? "table" : nullptr;
   }
 
   /// Parses the value of an argument, which belongs either to the stage or to its operator.

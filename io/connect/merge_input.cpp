@@ -189,7 +189,7 @@ void MergeInput::mark(std::size_t rows, Positions& positions, MarkLedger* ledger
   }
 }
 
-void MergeInput::committed() {
+void MergeInput::committed() const {
   if (!is_marked_ahead_) source->committed();
 }
 

@@ -128,7 +128,7 @@ class MergeInput {
 
   /// As in `Source`. `ledger` is null if the merge never reads ahead.
   void mark(std::size_t rows, Positions& positions, MarkLedger* ledger);
-  void committed();
+  void committed() const;
 
   std::unique_ptr<Source> source;
   TimeQueue times;

@@ -32,6 +32,18 @@ Workers: TypeAlias = int | Literal["auto"]
 FrameT = TypeVar("FrameT")
 
 
+def _refuse_dates(rows: _frames.Frame, time: object) -> None:
+    """A frame's date is midnight in UTC, which in another zone may be on the day before."""
+    if not isinstance(time, str) or time not in rows.names or not len(rows):
+        return
+    first = rows.cell(rows.names.index(time), 0)
+    first = first.item() if isinstance(first, np.datetime64) else first
+    if type(getattr(first, "as_py", lambda: first)()) is datetime.date:
+        raise UsageError(
+            f'column "{time}" has dates, which are the same in every zone. Leave out timezone'
+        )
+
+
 class Pipeline:
     """Runs stages over rows, with one state for each key and stage.
 
@@ -80,6 +92,7 @@ class Pipeline:
             as_names(reset),
         )
         self._guard_formulas = guard_formulas
+        self._has_window = any(it.get("op") == "window" for it in self._job["stages"])
         self._reads = self._core.reads()
         own_keys = [name for stage in self._job["stages"] for name in stage.get("by", ())]
         self._key_columns = self._job["key"] + own_keys
@@ -144,6 +157,8 @@ class Pipeline:
         commit: bool = True,
     ) -> _frames.Results:
         id_column = None if ids is None else import_key("ids", ids)
+        if self._job["timezone"] and self._has_window:
+            _refuse_dates(rows, self._job["time"])
         with self._lock:
             results = self._core.process(
                 _frames.Reader(rows, self._key_columns), places, id_column, final, commit

@@ -32,7 +32,8 @@ void Engine::loaded(Slot slot) {
        ++i) {
     StageRunner& runner = stages_.runner(i);
     runner.loaded(slot);
-    if (runner.has_states()) clock = std::max(clock, runner.states().clock(slot));
+    if (const StateArray* states = runner.find_states())
+      clock = std::max(clock, states->clock(slot));
   }
   orderer_.loaded(slot, clock);
   if (!plan_->has_deadlines) return;
@@ -67,6 +68,7 @@ std::optional<Fault> Engine::process_slices(std::size_t begin, std::size_t end,
   std::optional<Fault> next;
   std::size_t next_cause = end;
   bool was_parallel = false;
+  const std::size_t longest = plan_->is_row_at_a_time && attempt_.input != nullptr ? 1 : end;
   attempt_.has_rejects = on_fault == OnFault::Reject;
   attempt_.skipped.clear();
   for (std::size_t size = end - begin; begin < end;) {
@@ -78,8 +80,7 @@ std::optional<Fault> Engine::process_slices(std::size_t begin, std::size_t end,
       next_cause = end;
       size = 1;
     }
-    if (plan_->is_row_at_a_time && attempt_.input != nullptr) size = 1;
-    const std::size_t stop = next ? next_cause : std::min(end, begin + size);
+    const std::size_t stop = next ? next_cause : std::min(end, begin + std::min(size, longest));
     const Progress before = working_->progress;
     ++attempt_.number;
     attempt_.was_parallel = false;
@@ -98,22 +99,25 @@ std::optional<Fault> Engine::process_slices(std::size_t begin, std::size_t end,
       next->cause = static_cast<std::uint32_t>(begin);
       return next;
     }
-    deadlines_.settle();
-    for (const Slot slot : touched_) {
-      if (job_->ttl) orderer_.watch(slot);
-      if (plan_->has_maps) working_->tables.note_cleared(slot);
-    }
-    for (const auto* faults : {&attempt_.rejected, &attempt_.skipped}) {
-      for (const Fault& fault : *faults) {
-        consumer.reject(fault, before.sequence + fault.cause - begin);
-      }
-    }
+    finish_attempt(consumer, before.sequence - begin);
     accept();
     attempt_.skipped.clear();
     size = 2 * (stop - begin);
     begin = stop;
   }
   return std::nullopt;
+}
+
+/// A fault's sequence number is `first_sequence` plus its cause.
+void Engine::finish_attempt(RowConsumer& consumer, std::uint64_t first_sequence) {
+  deadlines_.settle();
+  for (const Slot slot : touched_) {
+    if (job_->ttl) orderer_.watch(slot);
+    if (plan_->has_maps) working_->tables.note_cleared(slot);
+  }
+  for (const auto* faults : {&attempt_.rejected, &attempt_.skipped}) {
+    for (const Fault& fault : *faults) consumer.reject(fault, first_sequence + fault.cause);
+  }
 }
 
 // A row with an ambiguous local time is processed alone, since the earlier rows disambiguate it.
@@ -168,6 +172,7 @@ std::optional<Fault> Engine::process_range(const InputBatch& rows, std::size_t b
   attempt_.input = nullptr;
   if (job_->idle_timeout) last_row_at_ = steady_wall_clock();
   idle_start_ = kNoTime;
+  keys_ahead_.clear();
   return fault;
 }
 
@@ -277,13 +282,13 @@ void Engine::find_state(std::size_t stage, std::string_view key,
                         const std::function<void(const StateArray&, Slot)>& use) const {
   const KeyedTables& tables = working_->tables;
   const AnyOperator& op = job_->stages[stage].op;
-  const StageRunner& runner = stages_.runner(stage);
-  if (!runner.has_states()) {
+  const StateArray* const states = stages_.runner(stage).find_states();
+  if (states == nullptr) {
     const LookupRows& rows = working_->lookups[stage];
     const std::size_t prefix = key_space(*job_, job_->stages[stage]).prefix.size();
     if (const auto row = rows.find(key.substr(prefix))) use(*op.load_one(rows.bytes(row)), 0);
   } else if (const auto slot = tables.index().find(key)) {
-    if (!runner.states().is_blank(*slot)) use(runner.states(), *slot);
+    if (!states->is_blank(*slot)) use(*states, *slot);
   } else {
     working_->cold.read(working_->stage_tables[stage], key,
                         [&](std::string_view bytes) { use(*op.load_one(bytes), 0); });

@@ -107,6 +107,7 @@ class Engine final : KeyAccess {
   std::optional<Fault> process_slices(std::size_t begin, std::size_t end, RowConsumer& consumer,
                                       OnFault on_fault, const Try& attempt,
                                       const std::function<void()>& accept);
+  void finish_attempt(RowConsumer& consumer, std::uint64_t first_sequence);
   void touch(std::span<const Slot> keys);
   void deliver(const RowBatch& batch, RowConsumer& consumer, bool has_causes);
   std::optional<Fault> process_range(const InputBatch& rows, std::size_t begin, std::size_t end,
@@ -124,6 +125,7 @@ class Engine final : KeyAccess {
                                 OnFault on_fault);
   std::optional<Fault> advance_clock(Time time, RowConsumer& consumer, OnFault on_fault);
   std::optional<Fault> follow_wall_clock(RowConsumer& consumer, OnFault on_fault);
+  std::optional<Fault> advance_keys_ahead(Duration quiet, RowConsumer& consumer, OnFault on_fault);
   [[nodiscard]] std::vector<Slot> waiting_keys() const;
   /// Whether no row has come for `idle_timeout`.
   [[nodiscard]] bool is_quiet() const;
@@ -155,6 +157,8 @@ class Engine final : KeyAccess {
   /// The steady wall clock at the last row and, once the input is quiet, the stream clock then.
   Time last_row_at_ = steady_wall_clock();
   Time idle_start_ = kNoTime;
+  /// The waiting keys whose newest time was then ahead of the stream clock.
+  std::vector<Slot> keys_ahead_;
 
   // The current slice: its keys, whether the undo log covers it, the keys that it changes without a
   // row, and the rows that have left the stages.

@@ -118,15 +118,35 @@ bool Engine::is_quiet() const {
 std::optional<Fault> Engine::follow_wall_clock(RowConsumer& consumer, OnFault on_fault) {
   if (!plan_->follows_clock || !job_->idle_timeout || !is_quiet()) return std::nullopt;
   const StreamClock& clock = working_->progress.clock;
-  if (idle_start_ == kNoTime) idle_start_ = clock.idle_start();
-  if (idle_start_ == kNoTime) return std::nullopt;
-  const Time time = later(idle_start_, steady_wall_clock() - last_row_at_);
+  if (idle_start_ == kNoTime) {
+    idle_start_ = clock.idle_start();
+    if (idle_start_ == kNoTime) return std::nullopt;
+    if (plan_->has_timers) keys_ahead_ = waiting_keys();
+    std::erase_if(keys_ahead_, [&](Slot slot) { return orderer_.newest(slot) <= idle_start_; });
+  }
+  const Duration quiet = steady_wall_clock() - last_row_at_;
+  if (auto fault = advance_keys_ahead(quiet, consumer, on_fault)) return fault;
+  const Time time = later(idle_start_, quiet);
   // Each move of the clock is committed, so it moves in steps unless something is due.
   if (clock.now != kNoTime && distance(clock.now, time) < *job_->idle_timeout &&
       !deadlines_.may_be_due(time)) {
     return std::nullopt;
   }
   return advance_clock(time, consumer, on_fault);
+}
+
+// A key that is ahead of the clock, such as the only one to return after an outage, goes on from
+// its own time.
+std::optional<Fault> Engine::advance_keys_ahead(Duration quiet, RowConsumer& consumer,
+                                                OnFault on_fault) {
+  const Duration delay = job_->max_delay.value_or(Duration{});
+  for (const Slot slot : keys_ahead_) {
+    const Time time = later(orderer_.newest(slot), quiet);
+    if (const Time due = deadlines_.due(slot); due == kNoTime || due > time) continue;
+    const FlushRequest request{KeyFlush::Reason::Advance, earlier(time, delay)};
+    if (auto fault = flush_keys({slot}, request, consumer, on_fault)) return fault;
+  }
+  return std::nullopt;
 }
 
 std::optional<Fault> Engine::delete_key(std::string_view key, RowConsumer& consumer,

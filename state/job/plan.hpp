@@ -114,6 +114,8 @@ struct Plan {
   /// Every stage's outputs, and those that the rows have when they leave.
   std::vector<OutputColumn> all_outputs;
   std::vector<OutputColumn> outputs;
+  /// For each of `outputs`, the reads whose values it passes on.
+  std::vector<std::vector<std::size_t>> output_sources;
   /// For a job with a window: the input columns that the rows have when they leave.
   std::optional<std::vector<std::string>> row_columns;
   std::size_t input_columns = 0;

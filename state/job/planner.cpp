@@ -33,6 +33,9 @@ class Planner {
     plan_filters();
     plan_->outputs.assign(plan_->all_outputs.begin() + static_cast<std::ptrdiff_t>(first_visible_),
                           plan_->all_outputs.end());
+    for (const OutputColumn& output : plan_->outputs) {
+      plan_->output_sources.push_back(visible_.at(output.name).sources);
+    }
     plan_->row_columns = row_columns_;
     place_outputs();
   }

@@ -217,6 +217,18 @@ std::string TimeParser::repeated_time_reason() const {
       zone_.value_or(cctz::utc_time_zone()).name());
 }
 
+std::string TimeParser::write(Time time) const {
+  const cctz::time_zone zone = zone_.value_or(cctz::utc_time_zone());
+  if (!pattern_.empty()) {
+    const std::string text = cctz::format(pattern_, time, zone);
+    if (Time again; cctz::parse(pattern_, text, zone, &again) && again == time) return text;
+  }
+  const Duration ahead = offset(time);
+  if (ahead == Duration{} || ahead % std::chrono::minutes{1} != Duration{})
+    return format_time(time);
+  return cctz::format("%E4Y-%m-%dT%H:%M:%E*S%Ez", time, zone);
+}
+
 Duration TimeParser::offset(Time time) const {
   return seconds{zone_ ? zone_->lookup(floor<seconds>(time)).offset : 0};
 }

@@ -44,6 +44,9 @@ class TimeParser final : Zone {
   /// The error message for a repeated time that cannot be resolved.
   [[nodiscard]] std::string repeated_time_reason() const;
 
+  /// Writes a time in the job's format and zone, or in ISO 8601 if that would lose part of it.
+  [[nodiscard]] std::string write(Time time) const;
+
   /// The job's time zone, or null.
   [[nodiscard]] const Zone* zone() const { return zone_ ? this : nullptr; }
 

@@ -113,6 +113,15 @@ Value lookup_source(const LookupDefinition& definition) {
   return columns;
 }
 
+/// The catalogue would suggest only its own operators.
+void check_spelling(const Value& op, const Catalogue& catalogue) {
+  if (!op.is<std::string>()) return;
+  std::vector<std::string> names{"chain", "window", "silence", "lookup"};
+  for (const Catalogue::Entry& entry : catalogue.entries()) names.push_back(entry.info->name);
+  if (std::ranges::count(names, op.as_string()) > 0) return;
+  throw UsageError(unknown_name("operator", op.as_string(), names));
+}
+
 }  // namespace
 
 AnyOperator make_operator(const Value& description, const Catalogue& catalogue,
@@ -120,7 +129,10 @@ AnyOperator make_operator(const Value& description, const Catalogue& catalogue,
   const Value& op = description["op"];
   if (op == Value{"window"}) return read_window(description, catalogue);
   if (op == Value{"lookup"}) return read_lookup(description);
-  if (op != Value{"silence"}) return catalogue.make(description, inputs);
+  if (op != Value{"silence"}) {
+    check_spelling(op, catalogue);
+    return catalogue.make(description, inputs);
+  }
   check_parameters(description, {"after"});
   const std::optional<Duration> after = duration_parameter(description, "after");
   if (!after) throw UsageError(std::string{"silence: give after, "} + kADuration);

@@ -111,7 +111,13 @@ class TextStates final : public StateArray {
 
   /// Fills `numbers_`, and `kept_` with each key's text as of each row. False if there is no text.
   bool read_texts(const Column& column, const Slot* slots) {
-    const std::span<const Scalar> values{read_scalars(column, scalars_, digits_), column.size()};
+    (void)read_scalars(column, scalars_, digits_);
+    const std::span<const Scalar> values{scalars_};
+    for (std::size_t i = 0; column.kinds != nullptr && i < values.size(); ++i) {
+      if (column.kinds[i] != CellKind::Literal) continue;
+      const Cell inferred = infer_value(column.cell(i), false);
+      if (text_in(inferred) == nullptr) scalars_[i] = number_of(inferred).value_or(kMissing);
+    }
     numbers_.clear();
     bool has_texts =
         column.type() == OutputType::Text || texts_->any.load(std::memory_order_relaxed);

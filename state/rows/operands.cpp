@@ -58,8 +58,8 @@ BatchInput Operands::read(const RowBatch& batch, RowList rows, const Slot* slots
     columns_[i] = gathered_[i].view();
   }
   times_.clear();
-  for (const std::uint32_t row : batch.times != nullptr ? rows : RowList{}) {
-    times_.push_back(batch.times[row]);
+  if (const Time* const all = batch.times) {
+    for (const std::uint32_t row : rows) times_.push_back(all[row]);
   }
   return convert(
       {.rows = rows.size(), .slots = slots, .times = times_.empty() ? nullptr : times_.data()});

@@ -80,7 +80,8 @@ class FrameCall final : Driver {
     RejectWriter& rejects = pipeline_->rejects();
     check_call();
     const bool has_bad_rows = screen();
-    if (rows_ > 0) describe_frame();
+    // The rows of windows take their key and time columns' types even from an empty frame.
+    if (rows_ > 0 || (has_columns() && pipeline_->plan().row_columns)) describe_frame();
     const bool needs_rejects = rejects.sink() != nullptr && !pipeline_->committer().has_sinks() &&
                                (has_bad_rows || !rejects.is_recovered) &&
                                (!rejects.open() || has_bad_rows);
@@ -103,6 +104,7 @@ class FrameCall final : Driver {
       raise(*fault, describe(*fault));
     }
     if (options_->final && given_ != nullptr) collector_.sort_by_arrival();
+    if (has_columns()) collector_.match_types(*given_);
     retain_output();
     if (is_one_slice) {
       engine.erase_expired_keys();
@@ -124,6 +126,10 @@ class FrameCall final : Driver {
   }
 
  private:
+  [[nodiscard]] bool has_columns() const {
+    return given_ != nullptr && !std::ranges::all_of(given_->names(), is_private);
+  }
+
   /// Refuses a wrong call before any state changes.
   void check_call() {
     const std::int64_t max_pending = pipeline_->job().max_pending;
@@ -141,9 +147,7 @@ class FrameCall final : Driver {
       throw UsageError(fmt::format("there are {} ids for {} rows", options_->ids->size(), rows_));
     }
     if (options_->ids && rows_ > 0) ids_.emplace(*options_->ids, working_->ids);
-    if (given_ != nullptr && (rows_ > 0 || !std::ranges::all_of(given_->names(), is_private))) {
-      pipeline_->binder().expect(given_->names());
-    }
+    if (rows_ > 0 || has_columns()) pipeline_->binder().expect(given_->names());
   }
 
   /// Scans the frame for bad cells. Returns true if it has any and there are rejects to take them,
@@ -179,7 +183,7 @@ class FrameCall final : Driver {
     const Plan& plan = pipeline_->plan();
     const bool stores_rows = plan.whole_rows || ((to_outbox_ || ids_) && !plan.row_columns);
     // A column that cannot be stored throws here, before any state changes.
-    for (std::size_t i = 0; stores_rows && i < given_->names().size(); ++i) {
+    for (std::size_t i = 0; stores_rows && rows_ > 0 && i < given_->names().size(); ++i) {
       (void)given_->read_whole(i, 0, 1);
     }
     set_input(*given_, nothing_known, stores_rows);

@@ -98,6 +98,27 @@ void ResultCollector::store(std::size_t row, RetainedRows::Entry& entry) {
   ++entry.count;
 }
 
+void ResultCollector::match_types(const Frame& frame) {
+  const auto has_texts = [&](std::size_t read) {
+    const std::vector<std::string>& names = frame.names();
+    const auto found = std::ranges::find(names, plan_->reads[read].name);
+    if (found == names.end()) return false;
+    const auto place = static_cast<std::size_t>(found - names.begin());
+    return frame.read(place, 0, std::min<std::size_t>(frame.rows(), 1)).type() == OutputType::Text;
+  };
+  for (std::size_t i = 0; i < results_.columns.size(); ++i) {
+    OwnedColumn& column = results_.columns[i];
+    const auto* const numbers = std::get_if<LargeVector<double>>(&column.cells());
+    if (numbers == nullptr || std::ranges::none_of(plan_->output_sources[i], has_texts) ||
+        !std::ranges::all_of(*numbers, [](double x) { return is_missing(x); })) {
+      continue;
+    }
+    const std::size_t rows = column.size();
+    column = OwnedColumn{OutputType::Text};
+    for (std::size_t row = 0; row < rows; ++row) column.push({});
+  }
+}
+
 void ResultCollector::sort_by_arrival() {
   if (std::ranges::is_sorted(details_, {}, &Detail::sequence)) return;
   std::vector<std::uint32_t> order(size());

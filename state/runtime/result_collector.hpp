@@ -28,6 +28,8 @@ class ResultCollector {
   /// Appends a row to `entry`, unless the row came from `add_again`.
   void store(std::size_t row, RetainedRows::Entry& entry);
 
+  /// Makes each output that passes on a frame's texts a text column, even if it has no value.
+  void match_types(const Frame& frame);
   void sort_by_arrival();
   Results finish();
 

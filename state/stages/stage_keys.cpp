@@ -108,6 +108,7 @@ void StageKeys::leave(RowBatch& batch) {
   const std::vector<OwnedColumn> cells =
       columns_of({batch.records, batch.size}, names, context_.working->schemas, false);
   std::vector<KeyColumn> columns;
+  columns.reserve(cells.size());
   for (const OwnedColumn& column : cells)
     columns.push_back({&names[columns.size()], column.view()});
   job_slots_.resize(batch.size);

@@ -10,7 +10,7 @@ StageRunner::StageRunner(const Context& context, std::size_t index, const StageR
       planned_(&context.plan->stages[index]),
       stage_(&context.job->stages[index]),
       operands_(*context.plan, *planned_) {
-  if (planned_->when) when_.emplace(*context.plan, *planned_->when);
+  if (const auto& when = planned_->when) when_.emplace(*context.plan, *when);
   const Signature& signature = stage_->op.signature();
   if (signature.emit_mode == EmitMode::Lookup) return;  // `LookupTables` has its rows.
   if (stage_->by) own_keys_.emplace(context, index);

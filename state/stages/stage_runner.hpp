@@ -39,14 +39,14 @@ class StageRunner {
   [[nodiscard]] bool can_share() const;
   /// The stage's waiting rows or its timers, or null if it has neither.
   [[nodiscard]] const RowBuffers* buffers() const { return buffers_; }
-  /// A lookup has none.
-  [[nodiscard]] bool has_states() const { return states_ != nullptr; }
-  [[nodiscard]] StateArray& states() const { return *states_; }
+  /// Null for a lookup.
+  [[nodiscard]] const StateArray* find_states() const { return states_; }
   [[nodiscard]] Notes& notes() { return notes_; }
 
  protected:
   StageRunner(const Context& context, std::size_t index, const StageRunner* first);
 
+  [[nodiscard]] StateArray& states() const { return *states_; }
   /// As `run`. The batch has the stage's own slots, and says which rows are `selected`.
   virtual void process(RowBatch& batch, const KeyFlush* key_flush) = 0;
   /// Throws the `InputError` for a limit that stops the run, with the stage's name.

@@ -6,10 +6,11 @@ namespace stillwell::detail {
 namespace {
 
 /// Writes `time` in the same representation as `other`, a cell of the same column.
-void write_time_like(Buffer& out, Time time, const Cell& other, std::optional<Duration> unit) {
+void write_time_like(Buffer& out, Time time, const Cell& other, std::optional<Duration> unit,
+                     const TimeParser& parser) {
   const std::string_view* text = text_in(other);
   if (std::holds_alternative<Time>(other) || !unit || (text != nullptr && parse_time(*text))) {
-    write_cell(out, text == nullptr ? Cell{time} : Cell{format_time(time)});
+    write_cell(out, text == nullptr ? Cell{time} : Cell{parser.write(time)});
     return;
   }
   const Duration since = time.time_since_epoch();
@@ -85,7 +86,8 @@ std::string_view TimedRunner::row_of_timer(std::string_view setter, Time time,
   for (std::size_t place = 0; !cells.done(); ++place) {
     const Cell cell = read_cell(cells);
     if (place == time_place) {
-      write_time_like(record_, time, cell, context_.working->time_scale.unit);
+      write_time_like(record_, time, cell, context_.working->time_scale.unit,
+                      context_.plan->time_parser);
     } else {
       write_cell(record_, is_kept_.at(place) ? cell : Cell{});
     }

@@ -54,9 +54,20 @@ class WindowRunner final : public TimedRunner {
 
  protected:
   void process(RowBatch& batch, const KeyFlush* key_flush) override {
-    constexpr std::size_t kMostAssigned = 8192;
     closed_rows_.clear();
     for (OwnedColumn& column : outputs_) column.clear();
+    add_rows(batch);
+    after_rows(key_flush);
+    if (key_flush != nullptr && (key_flush->reason == KeyFlush::Reason::Drain ||
+                                 key_flush->reason == KeyFlush::Reason::Deletion)) {
+      fire_before_row(key_flush->slot, key_flush->cause, Time::max(), 0);
+    }
+    run_aggregates(batch);
+    emit(batch);
+  }
+
+  void add_rows(const RowBatch& batch) {
+    constexpr std::size_t kMostAssigned = 8192;
     for (Aggregate& aggregate : aggregates_) {
       aggregate.results = aggregate.when ? aggregate.when->evaluate(batch) : nullptr;
     }
@@ -78,13 +89,6 @@ class WindowRunner final : public TimedRunner {
       after_row(batch, row);
       if (rows_.size() >= kMostAssigned) run_aggregates(batch);
     }
-    after_rows(key_flush);
-    if (key_flush != nullptr && (key_flush->reason == KeyFlush::Reason::Drain ||
-                                 key_flush->reason == KeyFlush::Reason::Deletion)) {
-      fire_before_row(key_flush->slot, key_flush->cause, Time::max(), 0);
-    }
-    run_aggregates(batch);
-    emit(batch);
   }
 
   void fire(Slot slot, std::uint32_t cause, std::uint64_t /*sequence*/,

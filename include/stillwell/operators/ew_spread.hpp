@@ -50,7 +50,7 @@ class EwSpread : public BuiltIn<Op, EwSpreadParams> {
         .param("bias", &Params::bias,
                "Divide by the total weight, with no correction for a small sample.")
         .evolves()
-        .output("value", std::move(output))
+        .output("value", output)
         .details(
             "Give one of alpha, span, com and halflife. The results are those of pandas' ewm with "
             "ignore_na=True, except that a row with no value has no result, and "

@@ -113,6 +113,7 @@ TEST(JobFile, OnlyARelativePathIsResolved) {
       "output = [{to = 'a.csv'}, {to = '/b.csv'}, {to = '-'}, {to = 'kafka://broker/topic'}]",
       "job.toml", builtin_catalogue(), "/jobs");
   std::vector<std::string> locations;
+  locations.reserve(parsed.destinations.size());
   for (const Destination& destination : parsed.destinations) locations.push_back(destination.to);
   EXPECT_THAT(locations,
               ::testing::ElementsAre("/jobs/a.csv", "/b.csv", "-", "kafka://broker/topic"));

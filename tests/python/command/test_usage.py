@@ -59,6 +59,8 @@ def test_an_absent_file_or_store_is_an_io_failure():
 
 def test_ops_lists_and_explains():
     assert "rolling_std " in stillwell("ops").stdout
+    assert "silence " in stillwell("ops").stdout
+    assert "every=1m" in stillwell("ops", "window").stdout
     assert "alpha (optional): a number in (0, 1]" in stillwell("ops", "ema").stdout
 
 

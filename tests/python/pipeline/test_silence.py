@@ -274,3 +274,17 @@ def test_advance_returns_each_alarm_once_and_never_goes_back():
 def test_bad_parameters_are_refused_with_the_reason(call, message):
     with pytest.raises(sw.UsageError, match=message):
         call()
+
+
+def test_the_only_key_to_return_from_an_outage_has_its_alarm_when_all_input_stops():
+    stages = {"q": sw.Silence("1s")}
+    pipe = sw.Pipeline(key="k", time="t", time_unit="s", idle_timeout="100ms", stages=stages)
+    rows = [(key, t) for t in range(30) for key in "abc"] + [("a", 3600), ("a", 3601)]
+    pipe.process(pd.DataFrame(rows, columns=["k", "t"]))
+    alarms = []
+    deadline = time.monotonic() + 30
+    while len(alarms) < 3 and time.monotonic() < deadline:
+        time.sleep(0.1)
+        out = pipe.release_idle()
+        alarms += zip(out["k"], out["t"], strict=True)
+    assert sorted(alarms) == [("a", 3602), ("b", 30), ("c", 30)]
