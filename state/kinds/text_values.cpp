@@ -158,6 +158,19 @@ bool has_leading_zero(std::string_view number) {
          std::isdigit(static_cast<unsigned char>(number[1])) != 0;
 }
 
+/// The usual case of `infer_values`, for an untyped column. False if some cell may be a text.
+bool read_plain_numbers(std::span<const std::string_view> texts, OwnedColumn& out) {
+  if (out.type() != OutputType::Number) out = OwnedColumn{};
+  out.resize(texts.size());
+  auto* numbers = static_cast<double*>(out.at(0));
+  for (const std::string_view text : texts) {
+    const std::optional<double> number = parse_number(text);
+    if (!number || std::abs(*number) >= 0x1p53 || has_leading_zero(trim(text))) return false;
+    *numbers++ = *number;
+  }
+  return true;
+}
+
 }  // namespace
 
 Cell infer_value(const Cell& cell, bool untyped) {
@@ -178,6 +191,10 @@ Column infer_values(const Column& column, std::span<const Origin* const> origins
                     OwnedColumn& scratch) {
   if (column.type() != OutputType::Text || (origins.empty() && column.kinds == nullptr)) {
     return column;
+  }
+  if (origins.size() == 1 && origins.front()->untyped &&
+      read_plain_numbers(std::get<std::span<const std::string_view>>(column.cells), scratch)) {
+    return scratch.view();
   }
   scratch.clear();
   for (std::size_t row = 0, rows = column.size(); row < rows; ++row) {
