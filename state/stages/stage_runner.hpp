@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <memory>
 #include <optional>
+#include <stdexcept>
 #include <string>
 #include <vector>
 
@@ -46,7 +47,10 @@ class StageRunner {
  protected:
   StageRunner(const Context& context, std::size_t index, const StageRunner* first);
 
-  [[nodiscard]] StateArray& states() const { return *states_; }
+  [[nodiscard]] StateArray& states() const {
+    if (states_ == nullptr) throw std::logic_error("A lookup has no states");
+    return *states_;
+  }
   /// As `run`. The batch has the stage's own slots, and says which rows are `selected`.
   virtual void process(RowBatch& batch, const KeyFlush* key_flush) = 0;
   /// Throws the `InputError` for a limit that stops the run, with the stage's name.
