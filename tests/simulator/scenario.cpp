@@ -46,7 +46,11 @@ Scenario::Scenario(std::uint64_t its_seed)
     edits[static_cast<std::size_t>(1 + dice.below(std::ssize(rows)))] = statement;
   }
   if (seed / kSeedsInARun % 3 != 0) extend(*this, dice);
-  for (const std::string& key : keys) add_row(key, now + 1, "1");
+  for (const std::string& key : keys) {
+    add_row(key, now + 1, "1");
+    // A stage by site would reject the row if the site had had a later one. See `live_keys`.
+    if (job.ttl) rows.back()[2] = "last";
+  }
 }
 
 // When an expired key's storage is freed is no part of the result. Each of the job's keys ends
