@@ -41,7 +41,7 @@ foreach(first 0 1000)
   add_test(NAME Simulator.SeedsFrom${first} COMMAND stillwell_simulator ${first} 500)
 endforeach()
 # In these, a sync of RocksDB's manifest fails while it takes in a table.
-foreach(seed 5890 21190 24060 25020)
+foreach(seed 5890 21190 24060 25020 11072 19373 21753 26731)
   add_test(NAME Simulator.Seed${seed} COMMAND stillwell_simulator ${seed} 1)
 endforeach()
 foreach(plant no-output-sync no-folder-sync no-log-sync store-before-sink)

@@ -100,7 +100,9 @@ class Engine final : KeyAccess {
   Arrival arrive(Slot slot, Time time, Time clock, bool checks_order) override {
     return orderer_.arrive(slot, time, clock, checks_order);
   }
-  void come_back(Slot slot, Time clock) override { orderer_.come_back(slot, clock); }
+  void come_back(Slot slot, Time time, Time clock) override {
+    orderer_.come_back(slot, time, clock);
+  }
 
   [[nodiscard]] Context context();
   void loaded(Slot slot);

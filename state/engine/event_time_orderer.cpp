@@ -159,13 +159,17 @@ KeyAccess::Arrival EventTimeOrderer::arrive(Slot slot, Time time, Time clock, bo
 }
 
 // An expired key that waits for nothing may or may not have been erased yet, so it starts afresh.
-void EventTimeOrderer::come_back(Slot slot, Time clock) {
+void EventTimeOrderer::come_back(Slot slot, Time time, Time clock) {
   KeyedTables& tables = context_.working->tables;
-  Time& mark = (*times_)[slot].mark;
-  if ((mark != kNoTime && mark >= expiry_limit(clock)) || tables.counts(slot).waiting() > 0) return;
-  tables.reset(slot);
-  mark = clock;
-  expiring_.watch(slot, clock);
+  KeyTimes& key = (*times_)[slot];
+  if ((key.mark == kNoTime || key.mark < expiry_limit(clock)) &&
+      tables.counts(slot).waiting() == 0) {
+    tables.reset(slot);
+    key.mark = clock;
+    expiring_.watch(slot, clock);
+  }
+  // The later stages now have a state from this time, which `loaded` would infer after a restart.
+  if (key.released == kNoTime) key.released = time;
 }
 
 Time EventTimeOrderer::newest(Slot slot) const {

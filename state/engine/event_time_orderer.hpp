@@ -46,7 +46,7 @@ class EventTimeOrderer {
   /// Starts a drain of the reorder buffer by `process`, and decides on these keys' suspects in it.
   void begin_drain(std::span<const Slot> keys);
   /// These two are as in `KeyAccess`.
-  void come_back(Slot slot, Time clock);
+  void come_back(Slot slot, Time time, Time clock);
   KeyAccess::Arrival arrive(Slot slot, Time time, Time clock, bool checks_order);
   /// The key's newest time, or `kNoTime` if that is not known.
   [[nodiscard]] Time newest(Slot slot) const;

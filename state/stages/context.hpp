@@ -73,7 +73,7 @@ class KeyAccess {
   /// Records a row of such a key, which comes when the stream clock is at `clock`.
   virtual Arrival arrive(Slot slot, Time time, Time clock, bool checks_order) = 0;
   /// Records that a row which such a stage has held or added returns to one of the job's keys.
-  virtual void come_back(Slot slot, Time clock) = 0;
+  virtual void come_back(Slot slot, Time time, Time clock) = 0;
 };
 
 /// A stage that holds rows back. It is given a time at its output, and returns the watermark at

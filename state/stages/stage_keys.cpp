@@ -115,7 +115,8 @@ void StageKeys::leave(RowBatch& batch) {
   context_.keys->find_slots(reader_.read(columns, batch.size, {}, {}), job_slots_.data());
   batch.slots = job_slots_.data();
   for (std::size_t row = 0; context_.job->ttl && row < batch.size; ++row) {
-    context_.keys->come_back(job_slots_[row], context_.deadlines->clock_at(batch.causes[row]));
+    context_.keys->come_back(job_slots_[row], batch.times[row],
+                             context_.deadlines->clock_at(batch.causes[row]));
   }
 }
 
