@@ -41,7 +41,10 @@ foreach(first 0 1000)
   add_test(NAME Simulator.SeedsFrom${first} COMMAND stillwell_simulator ${first} 500)
 endforeach()
 # In these, a sync of RocksDB's manifest fails while it takes in a table.
-foreach(seed 5890 21190 24060 25020 11072 19373 21753 26731)
+set(seeds 5890 21190 24060 25020)
+# In these, a row that a stage with its own key has held returns to a key that has expired.
+list(APPEND seeds 11072 19373 21753 26731)
+foreach(seed IN LISTS seeds)
   add_test(NAME Simulator.Seed${seed} COMMAND stillwell_simulator ${seed} 1)
 endforeach()
 foreach(plant no-output-sync no-folder-sync no-log-sync store-before-sink)

@@ -61,7 +61,7 @@ class Play {
     for (const std::string& batch : queue_.batches) all += batch;
     for (const auto& [identity, text] : answers_) all += text + '\n';
     const Pipeline pipeline{scenario_->job, store()};
-    for (const std::string& key : scenario_->live_keys()) {
+    for (const std::string& key : scenario_->live_keys(contents(root_ / "out" / "rejects.csv"))) {
       all += fmt::format("{}: {}\n", key, pipeline.state({&key, 1}).json());
     }
     const Stats stats = pipeline.stats();

@@ -14,6 +14,8 @@ namespace stillwell::simulator {
 constexpr std::uint64_t kOneRocksdbIn = 10;
 /// Seeds go in runs of this length, and every third run keeps the basic job.
 constexpr std::uint64_t kSeedsInARun = 20;
+/// With `ttl`, the site of each key's last row.
+constexpr const char* kLastSite = "last";
 
 Scenario::Scenario(std::uint64_t its_seed)
     : seed(its_seed),
@@ -48,15 +50,20 @@ Scenario::Scenario(std::uint64_t its_seed)
   if (seed / kSeedsInARun % 3 != 0) extend(*this, dice);
   for (const std::string& key : keys) {
     add_row(key, now + 1, "1");
-    // A stage by site would reject the row if the site had had a later one. See `live_keys`.
-    if (job.ttl) rows.back()[2] = "last";
+    if (job.ttl) rows.back()[2] = kLastSite;
   }
 }
 
 // When an expired key's storage is freed is no part of the result. Each of the job's keys ends
-// alive, with a row of its own. A site's last row may be held, skipped or rejected on its way.
-std::vector<std::string> Scenario::live_keys() const {
+// alive, with a row of its own, unless a stage with another key rejects that row as late. A site's
+// last row may be held, skipped or rejected on its way.
+std::vector<std::string> Scenario::live_keys(std::string_view rejects) const {
   std::vector<std::string> live = keys;
+  std::erase_if(live, [&](const std::string& key) {
+    return rejects.find(fmt::format("{},{},", key, kLastSite)) != std::string_view::npos ||
+           rejects.find(fmt::format(R"({}"",""site"":""{})", key, kLastSite)) !=
+               std::string_view::npos;
+  });
   if (!job.ttl) live.insert(live.end(), kSites.begin(), kSites.end());
   return live;
 }

@@ -19,7 +19,7 @@ struct Scenario {
   explicit Scenario(std::uint64_t its_seed);
 
   /// The keys and sites whose final states are part of the result.
-  [[nodiscard]] std::vector<std::string> live_keys() const;
+  [[nodiscard]] std::vector<std::string> live_keys(std::string_view rejects) const;
   [[nodiscard]] std::string csv() const;
   /// The job, the edits and the rows, for a person to read.
   [[nodiscard]] std::string describe() const;
