@@ -1,13 +1,14 @@
 #include "stillwell/operators/sorted_values.hpp"
 
 #include <algorithm>
+#include <array>
 #include <limits>
 #include <type_traits>
 
 namespace stillwell::detail {
 namespace {
 
-// A value's position is unpredictable, so these two functions scan the whole leaf branch-free.
+// A value's position is unpredictable, so these functions scan the whole leaf branch-free.
 
 void insert_sorted(double* values, std::size_t size, double x) {
   values[size] = size == 0 ? x : std::max(values[size - 1], x);
@@ -26,10 +27,27 @@ void erase_sorted(double* values, std::size_t size, double x) {
   }
 }
 
+/// `erase_sorted` and `insert_sorted` in one pass.
+void replace_sorted(std::span<double> values, double old, double x) {
+  constexpr double kInfinity = std::numeric_limits<double>::infinity();
+  // The values without `old`, between two sentinels.
+  std::array<double, RankTree::kFull + 1> others;
+  others[0] = -kInfinity;
+  for (std::size_t i = 0; i + 1 < values.size(); ++i) {
+    const double own = values[i];
+    const double next = values[i + 1];
+    others[i + 1] = own < old ? own : next;
+  }
+  others[values.size()] = kInfinity;
+  for (std::size_t i = 0; i < values.size(); ++i) {
+    values[i] = std::min(others[i + 1], std::max(others[i], x));
+  }
+}
+
 }  // namespace
 
 template <class Item>
-void SortedValues::Pool<Item>::grow(std::size_t nodes) {
+void RankTree::Pool<Item>::grow(std::size_t nodes) {
   items.reserve(nodes * kFull);
   items.resize(nodes * kFull);
   spare.reserve(nodes);
@@ -38,7 +56,7 @@ void SortedValues::Pool<Item>::grow(std::size_t nodes) {
 
 /// Moves items between two neighbours until the left one has `left_items`.
 template <class Item>
-void SortedValues::Pool<Item>::redistribute(Branch& left, Branch& right, std::uint32_t left_items) {
+void RankTree::Pool<Item>::redistribute(Branch& left, Branch& right, std::uint32_t left_items) {
   Item* const low = of(left);
   Item* const high = of(right);
   if (left_items < left.items) {
@@ -67,7 +85,7 @@ void SortedValues::Pool<Item>::redistribute(Branch& left, Branch& right, std::ui
 
 /// Returns a new node with the upper half of the items.
 template <class Item>
-SortedValues::Branch SortedValues::Pool<Item>::split(Branch& full) {
+RankTree::Branch RankTree::Pool<Item>::split(Branch& full) {
   Branch upper{.last = full.last, .node = spare[used++]};
   redistribute(full, upper, full.items / 2);
   return upper;
@@ -75,7 +93,7 @@ SortedValues::Branch SortedValues::Pool<Item>::split(Branch& full) {
 
 /// Rebalances two siblings. Returns false if they merged into `left`, which frees `right`.
 template <class Item>
-bool SortedValues::Pool<Item>::rebalance(Branch& left, Branch& right) {
+bool RankTree::Pool<Item>::rebalance(Branch& left, Branch& right) {
   const std::uint32_t total = left.items + right.items;
   const bool both = total >= kFull;
   redistribute(left, right, both ? total / 2 : total);
@@ -83,17 +101,13 @@ bool SortedValues::Pool<Item>::rebalance(Branch& left, Branch& right) {
   return both;
 }
 
-SortedValues::Branch SortedValues::split(Branch& full, std::uint32_t height) {
+RankTree::Branch RankTree::split(Branch& full, std::uint32_t height) {
   return height == 0 ? leaves_.split(full) : inner_.split(full);
 }
 
-void SortedValues::make_room(std::size_t limit) {
-  room_ = static_cast<std::uint32_t>(std::max(size() + 1, std::min(limit, (2 * size()) + 8)));
-  if (room_ < kFull) {
-    leaves_.items.reserve(room_);
-    leaves_.items.resize(room_);
-    return;
-  }
+void RankTree::make_room(std::size_t limit) {
+  room_ = static_cast<std::uint32_t>(
+      std::max<std::size_t>({kFull, size() + 1, std::min(limit, (2 * size()) + 8)}));
   std::size_t nodes = room_ / kMinItems;
   leaves_.grow(nodes);
   std::size_t above = 0;
@@ -104,7 +118,7 @@ void SortedValues::make_room(std::size_t limit) {
   inner_.grow(above);
 }
 
-void SortedValues::insert(double x, std::size_t limit) {
+void RankTree::insert(double x, std::size_t limit) {
   if (size() == room_) make_room(limit);
   insert_below(root_, height_, x + 0.0);
   if (root_.items < kFull) return;
@@ -115,7 +129,7 @@ void SortedValues::insert(double x, std::size_t limit) {
   root_ = top;
 }
 
-void SortedValues::insert_below(Branch& branch, std::uint32_t height, double x) {
+void RankTree::insert_below(Branch& branch, std::uint32_t height, double x) {
   branch.last = branch.count++ == 0 ? x : std::max(branch.last, x);
   if (height == 0) {
     insert_sorted(leaves_.of(branch), branch.items++, x);
@@ -131,7 +145,7 @@ void SortedValues::insert_below(Branch& branch, std::uint32_t height, double x) 
   ++branch.items;
 }
 
-void SortedValues::erase(double x) {
+void RankTree::erase(double x) {
   erase_below(root_, height_, x);
   if (height_ == 0 || root_.items > 1) return;
   inner_.spare[--inner_.used] = root_.node;
@@ -139,7 +153,7 @@ void SortedValues::erase(double x) {
   --height_;
 }
 
-void SortedValues::erase_below(Branch& branch, std::uint32_t height, double x) {
+void RankTree::erase_below(Branch& branch, std::uint32_t height, double x) {
   --branch.count;
   if (height == 0) {
     double* const values = leaves_.of(branch);
@@ -160,12 +174,44 @@ void SortedValues::erase_below(Branch& branch, std::uint32_t height, double x) {
   branch.last = children[branch.items - 1].last;
 }
 
-double SortedValues::operator[](std::size_t rank) const {
+double RankTree::operator[](std::size_t rank) const {
   const Branch* branch = &root_;
   for (std::uint32_t height = height_; height > 0; --height) {
     for (branch = inner_.of(*branch); rank >= branch->count; ++branch) rank -= branch->count;
   }
   return leaves_.of(*branch)[rank];
+}
+
+void SortedValues::insert(double x, std::size_t limit) {
+  if (few_.size() + 1 == RankTree::kFull) {
+    RankTree& tree = tree_.emplace_back();
+    for (const double each : few_.array()) tree.insert(each, limit);
+    few_ = {};
+  }
+  if (!tree_.empty()) {
+    tree_[0].insert(x, limit);
+    return;
+  }
+  few_.push_back(x, limit);
+  insert_sorted(few_.array().data(), few_.size() - 1, x + 0.0);
+}
+
+void SortedValues::erase(double x) {
+  if (!tree_.empty()) {
+    tree_[0].erase(x);
+    return;
+  }
+  erase_sorted(few_.array().data(), few_.size(), x);
+  few_.pop_back();
+}
+
+void SortedValues::replace(double old, double x) {
+  if (tree_.empty()) {
+    replace_sorted(few_.array(), old, x + 0.0);
+    return;
+  }
+  tree_[0].erase(old);
+  tree_[0].insert(x, size() + 1);
 }
 
 // The values nearest to the centre are contiguous in sorted order. A binary search finds the run

@@ -90,6 +90,12 @@ void Arena::clear() {
   full_ = 0;
 }
 
+void Slab::add_block(std::size_t least_words) {
+  const std::size_t doubled = blocks_.empty() ? 0 : 2 * blocks_.back().size();
+  room_ = std::max(least_words, std::min(doubled, kHugePage) / sizeof(double));
+  next_ = blocks_.emplace_back(room_ * sizeof(double)).data();
+}
+
 void* allocate_large(std::size_t bytes, bool reuse) {
   if (bytes < kHugePage) return ::operator new(bytes);
   const std::size_t size = whole_pages(bytes);

@@ -114,13 +114,14 @@ inline std::size_t KeyIndex::probe(Code code, std::string_view key) const {
   const std::uint32_t wanted = hash(code);
   for (std::size_t at = wanted >> shift_;; at = (at + 1) & (table_.size() - 1)) {
     const Entry entry = table_[at];
-    if (entry.slot == kEmpty || (entry.hash == wanted && matches(entry.slot, code, key))) return at;
+    if (entry.slot == kAbsent || (entry.hash == wanted && matches(entry.slot, code, key)))
+      return at;
   }
 }
 
 [[gnu::noinline]] Slot KeyIndex::intern(Code code, std::string_view key) {
   Entry& entry = table_[probe(code, key)];
-  if (entry.slot != kEmpty) return entry.slot;
+  if (entry.slot != kAbsent) return entry.slot;
   if (keys() == kMostKeys) throw UsageError("there are more than 2^31 keys");
 
   Code stored = code;
@@ -162,7 +163,7 @@ void KeyIndex::erase(Slot slot) {
   const std::size_t mask = table_.size() - 1;
   // Backward-shift deletion: a later entry fills the hole unless its home index is after the hole.
   std::size_t hole = probe(encode(key), key);
-  for (std::size_t at = (hole + 1) & mask; table_[at].slot != kEmpty; at = (at + 1) & mask) {
+  for (std::size_t at = (hole + 1) & mask; table_[at].slot != kAbsent; at = (at + 1) & mask) {
     if (((at - (table_[at].hash >> shift_)) & mask) < ((at - hole) & mask)) continue;
     table_[hole] = table_[at];
     hole = at;
@@ -194,15 +195,15 @@ void KeyIndex::grow() {
   const auto place = [&](Entry entry) {
     for (std::size_t at = entry.hash >> shift_;; at = (at + 1) & (size - 1)) {
       if (at >= table.size()) table.resize(std::min(size, at + kPiece));
-      if (table[at].slot != kEmpty) continue;
+      if (table[at].slot != kAbsent) continue;
       table[at] = entry;
       return;
     }
   };
-  const std::vector<Entry> front{table_.begin(), std::ranges::find(table_, kEmpty, &Entry::slot)};
+  const std::vector<Entry> front{table_.begin(), std::ranges::find(table_, kAbsent, &Entry::slot)};
   for (std::size_t i = front.size(); i < table_.size(); ++i) {
     if (i % kPiece == 0) discard_large(table_.data(), i * sizeof(Entry));
-    if (table_[i].slot != kEmpty) place(table_[i]);
+    if (table_[i].slot != kAbsent) place(table_[i]);
   }
   std::ranges::for_each(front, place);
   table.resize(size);
@@ -210,22 +211,27 @@ void KeyIndex::grow() {
 }
 
 template <class Key>
-void KeyIndex::intern_many(std::span<const Key> keys, Slot* slots) {
-  if (table_.size() > kSmallTable) {
-    intern_prefetched(keys, slots);
-    return;
-  }
+bool KeyIndex::find_many(std::span<const Key> keys, Slot* slots) const {
+  if (table_.size() > kSmallTable) return find_prefetched(keys, slots);
+  bool has_all = true;
+  const Entry* const table = table_.data();
+  const unsigned shift = shift_;
   for (const Key key : keys) {
     const Code code = encode(key);
-    const Slot slot = table_[hash(code) >> shift_].slot;
-    *slots++ =
-        slot != kEmpty && matches(slot, code, long_form(key)) ? slot : intern(code, long_form(key));
+    Slot slot = table[hash(code) >> shift].slot;
+    if (slot == kAbsent || !matches(slot, code, long_form(key))) [[unlikely]] {
+      slot = table[probe(code, long_form(key))].slot;
+      has_all &= slot != kAbsent;
+    }
+    *slots++ = slot;
   }
+  return has_all;
 }
 
 // Three passes over a group, each of which starts the loads that the next one needs.
 template <class Key>
-void KeyIndex::intern_prefetched(std::span<const Key> keys, Slot* slots) {
+bool KeyIndex::find_prefetched(std::span<const Key> keys, Slot* slots) const {
+  bool has_all = true;
   std::array<Code, kGroup> codes;
   std::array<std::uint32_t, kGroup> hashes;
   for (std::size_t first = 0; first < keys.size(); first += kGroup) {
@@ -242,14 +248,36 @@ void KeyIndex::intern_prefetched(std::span<const Key> keys, Slot* slots) {
     }
     for (std::size_t i = 0; i < group.size(); ++i) {
       std::size_t at = hashes[i] >> shift;
-      while (table[at].hash != hashes[i] && table[at].slot != kEmpty) at = (at + 1) & mask;
+      while (table[at].hash != hashes[i] && table[at].slot != kAbsent) at = (at + 1) & mask;
       found[i] = table[at].slot;
-      if (found[i] != kEmpty) __builtin_prefetch(codes_.data() + found[i]);
+      if (found[i] != kAbsent) __builtin_prefetch(codes_.data() + found[i]);
     }
     for (std::size_t i = 0; i < group.size(); ++i) {
-      if (found[i] == kEmpty || !matches(found[i], codes[i], long_form(group[i]))) [[unlikely]] {
-        found[i] = intern(codes[i], long_form(group[i]));
+      if (found[i] != kAbsent && !matches(found[i], codes[i], long_form(group[i]))) [[unlikely]] {
+        found[i] = table[probe(codes[i], long_form(group[i]))].slot;
       }
+      has_all &= found[i] != kAbsent;
+    }
+  }
+  return has_all;
+}
+
+template <class Key>
+void KeyIndex::intern_many(std::span<const Key> keys, Slot* slots) {
+  std::array<std::size_t, kGroup> rows;
+  std::array<Code, kGroup> codes;
+  for (std::size_t next = 0; next < keys.size();) {
+    std::size_t count = 0;
+    for (; next < keys.size() && count < kGroup; ++next) {
+      rows[count] = next;
+      count += slots[next] == kAbsent ? 1 : 0;
+    }
+    for (std::size_t i = 0; i < count; ++i) {
+      codes[i] = encode(keys[rows[i]]);
+      __builtin_prefetch(&table_[hash(codes[i]) >> shift_], 1);
+    }
+    for (std::size_t i = 0; i < count; ++i) {
+      slots[rows[i]] = intern(codes[i], long_form(keys[rows[i]]));
     }
   }
 }
@@ -257,15 +285,25 @@ void KeyIndex::intern_prefetched(std::span<const Key> keys, Slot* slots) {
 Slot KeyIndex::intern(std::string_view key) { return intern(encode(key), key); }
 Slot KeyIndex::intern(std::int64_t key) { return intern(encode(key), {}); }
 
-void KeyIndex::intern(std::span<const std::string_view> keys, Slot* slots) {
+bool KeyIndex::find(std::span<const std::string_view> keys, Slot* slots) const {
+  return find_many(keys, slots);
+}
+
+bool KeyIndex::find(std::span<const std::int64_t> keys, Slot* slots) const {
+  return find_many(keys, slots);
+}
+
+void KeyIndex::intern_absent(std::span<const std::string_view> keys, Slot* slots) {
   intern_many(keys, slots);
 }
 
-void KeyIndex::intern(std::span<const std::int64_t> keys, Slot* slots) { intern_many(keys, slots); }
+void KeyIndex::intern_absent(std::span<const std::int64_t> keys, Slot* slots) {
+  intern_many(keys, slots);
+}
 
 std::optional<Slot> KeyIndex::find(std::string_view key) const {
   const Slot slot = table_[probe(encode(key), key)].slot;
-  if (slot == kEmpty) return std::nullopt;
+  if (slot == kAbsent) return std::nullopt;
   return slot;
 }
 

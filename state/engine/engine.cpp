@@ -68,7 +68,9 @@ std::optional<Fault> Engine::process_slices(std::size_t begin, std::size_t end,
   std::optional<Fault> next;
   std::size_t next_cause = end;
   bool was_parallel = false;
-  const std::size_t longest = plan_->is_row_at_a_time && attempt_.input != nullptr ? 1 : end;
+  // Slices of rows end at multiples of this, so that their columns stay in the cache between
+  // stages.
+  const std::size_t grid = plan_->is_row_at_a_time ? 1 : KeyLookahead::kPieceRows;
   attempt_.has_rejects = on_fault == OnFault::Reject;
   attempt_.skipped.clear();
   for (std::size_t size = end - begin; begin < end;) {
@@ -80,7 +82,8 @@ std::optional<Fault> Engine::process_slices(std::size_t begin, std::size_t end,
       next_cause = end;
       size = 1;
     }
-    const std::size_t stop = next ? next_cause : std::min(end, begin + std::min(size, longest));
+    const std::size_t limit = attempt_.input != nullptr ? ((begin / grid) + 1) * grid : end;
+    const std::size_t stop = next ? next_cause : std::min({end, begin + size, limit});
     const Progress before = working_->progress;
     ++attempt_.number;
     attempt_.was_parallel = false;
@@ -102,7 +105,7 @@ std::optional<Fault> Engine::process_slices(std::size_t begin, std::size_t end,
     finish_attempt(consumer, before.sequence - begin);
     accept();
     attempt_.skipped.clear();
-    size = 2 * (stop - begin);
+    size = std::min(end, 2 * (stop == limit ? size : stop - begin));
     begin = stop;
   }
   return std::nullopt;

@@ -70,6 +70,7 @@ void KeyedTables::note_changed(std::span<const Slot> slots) {
 }
 
 Slot KeyedTables::admit(std::string_view key) {
+  lookahead_.pause();
   const Slot slot = index_.intern(key);
   assign_shard(slot);
   fit_to_index();
@@ -79,6 +80,7 @@ Slot KeyedTables::admit(std::string_view key) {
 void KeyedTables::drop(Slot slot) {
   if (tracked_) unstored_.erase(slot);
   reset(slot);
+  lookahead_.stop();
   index_.erase(slot);
 }
 

@@ -13,6 +13,7 @@
 #include "state/format/changes.hpp"
 #include "state/format/key_space.hpp"
 #include "state/job/plan.hpp"
+#include "state/keyed/key_lookahead.hpp"
 #include "state/keyed/row_buffer.hpp"
 #include "state/keyed/slot_set.hpp"
 #include "stillwell/core/key_index.hpp"
@@ -62,9 +63,13 @@ class KeyedTables {
   /// Writes each key's slot, and adds the new ones to `created`. The keys count as changed.
   template <class Key>
   void find_slots(std::span<const Key> keys, Slot* slots, std::vector<Slot>& created) {
-    index_.watch(&created);
-    index_.intern(keys, slots);
-    index_.watch(nullptr);
+    if (!lookahead_.find(keys, slots)) {
+      lookahead_.pause();
+      index_.watch(&created);
+      index_.intern_absent(keys, slots);
+      index_.watch(nullptr);
+    }
+    lookahead_.resume();
     for (const Slot slot : created) assign_shard(slot);
     fit_to_index();
     if (!tracked_) return;
@@ -72,6 +77,8 @@ class KeyedTables {
     for (const Slot slot : created) unstored_.insert(slot);
     note_changed({slots, keys.size()});
   }
+  /// Speeds up `find_slots` for the parts of a large batch.
+  [[nodiscard]] KeyLookahead& lookahead() { return lookahead_; }
   /// Returns a slot for a key that is about to be loaded.
   Slot admit(std::string_view key);
   /// Removes a key from memory only.
@@ -167,6 +174,7 @@ class KeyedTables {
   bool tracked_;
   std::vector<KeySpace> spaces_;
   KeyIndex index_;
+  KeyLookahead lookahead_{index_};
   std::vector<Part> parts_;
   std::size_t fitted_ = 0;
   std::vector<RowBuffers*> held_;

@@ -41,6 +41,10 @@ std::optional<Fault> Driver::process_rows(std::size_t first, std::size_t count) 
   }
   input_ = {&typed, cells_, metadata_->raw, metadata_->lines, schemas_};
 
+  const auto stop = [](KeyLookahead* lookahead) { lookahead->stop(); };
+  const std::unique_ptr<KeyLookahead, decltype(stop)> lookahead{&working_->tables.lookahead()};
+  if (!working_->owned) lookahead->start(typed.keys, pipeline_->router().threads());
+
   // The engine gets each run of good rows. The row that ends a run is bad, or is a duplicate.
   std::span<const Problem> problems = typed.problems;
   for (rows_done_ = 0; rows_done_ < count; ++rows_done_) {

@@ -10,7 +10,7 @@
 namespace stillwell::detail {
 namespace {
 
-/// Rows of a frame taken at a time: few enough that their columns stay in the cache between stages.
+/// The fewest rows of a frame that are converted at a time.
 constexpr std::size_t kChunkRows = 2048;
 
 /// Detects the repeated ids in a frame, and records the output that each new id releases.
@@ -189,11 +189,22 @@ class FrameCall final : Driver {
     set_input(*given_, nothing_known, stores_rows);
   }
 
+  // Other threads look up keys ahead only within a chunk, but signals and rescales wait for its
+  // end. So chunks grow while they finish quickly.
   std::optional<Fault> process_chunks() {
-    for (std::size_t first = 0; first < rows_; first += kChunkRows) {
+    constexpr std::size_t kMostCells = std::size_t{1} << 18;
+    constexpr std::chrono::milliseconds kQuick{4};
+    const std::size_t columns = std::max<std::size_t>(pipeline_->plan().reads.size(), 2);
+    const std::size_t most = needs_cells_ ? 0 : kMostCells / columns;
+    for (std::size_t first = 0, count = kChunkRows; first < rows_;) {
       if (first > 0 && options_->check && !pipeline_->plan().has_maps) options_->check();
       pipeline_->router().between_batches();
-      if (auto fault = process_rows(first, std::min(kChunkRows, rows_ - first))) return fault;
+      const auto start = std::chrono::steady_clock::now();
+      if (auto fault = process_rows(first, std::min(count, rows_ - first))) return fault;
+      first += count;
+      const auto spent = std::chrono::steady_clock::now() - start;
+      if (spent < kQuick && 2 * count <= most) count *= 2;
+      if (spent > 4 * kQuick) count = std::max(kChunkRows, count / 2);
     }
     first_row_ = rows_;
     return std::nullopt;

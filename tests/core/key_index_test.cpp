@@ -13,6 +13,11 @@ namespace {
 
 using detail::KeyIndex;
 
+template <class Key>
+void intern_all(KeyIndex& index, const std::vector<Key>& keys, std::vector<detail::Slot>& slots) {
+  if (!index.find(keys, slots.data())) index.intern_absent(keys, slots.data());
+}
+
 TEST(KeyIndex, AgreesWithAMapOfTexts) {
   EXPECT_TRUE(rc::check([] {
     // Few letters, so that keys often differ only in length, a zero byte, a sign or a leading 0.
@@ -22,7 +27,7 @@ TEST(KeyIndex, AgreesWithAMapOfTexts) {
     const std::vector<std::string_view> views(keys.begin(), keys.end());
     KeyIndex index;
     std::vector<detail::Slot> slots(keys.size());
-    index.intern(views, slots.data());
+    intern_all(index, views, slots);
 
     std::map<std::string, detail::Slot> expected;
     KeyIndex::Digits digits{};
@@ -48,9 +53,9 @@ TEST(KeyIndex, IntegersAndTheirTextsShareSlotsAsTheTableGrows) {
 
   KeyIndex index;
   std::vector<detail::Slot> slots(texts.size());
-  index.intern(integers, slots.data());
+  intern_all(index, integers, slots);
   for (int pass = 0; pass < 2; ++pass) {
-    index.intern(views, slots.data());
+    intern_all(index, views, slots);
     for (std::size_t i = 0; i < slots.size(); ++i) ASSERT_EQ(slots[i], i);
   }
   EXPECT_FALSE(index.find("9223372036854775808"));

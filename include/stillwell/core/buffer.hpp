@@ -117,6 +117,27 @@ struct LargeAllocator {
 template <class T>
 using LargeVector = std::vector<T, LargeAllocator<T>>;
 
+/// Storage for the small buffers of many keys, side by side on huge pages. It saves an allocation
+/// for each key and a TLB miss for each row. Nothing is freed until the slab is destroyed.
+class Slab {
+ public:
+  template <class T>
+    requires std::is_trivially_copyable_v<T> && (alignof(T) <= sizeof(double))
+  T* take(std::size_t count) {
+    const std::size_t words = ((count * sizeof(T)) + sizeof(double) - 1) / sizeof(double);
+    if (words > room_) add_block(words);
+    room_ -= words;
+    return reinterpret_cast<T*>(std::exchange(next_, next_ + (words * sizeof(double))));
+  }
+
+ private:
+  void add_block(std::size_t least_words);
+
+  std::vector<LargeVector<char>> blocks_;
+  char* next_ = nullptr;
+  std::size_t room_ = 0;
+};
+
 /// Reserves capacity for `count` elements, as `resize` would. It frees the old storage piece by
 /// piece while copying, so that growth does not double peak memory.
 template <class T>

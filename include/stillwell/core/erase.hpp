@@ -56,8 +56,13 @@ class TypedStateArray final : public StateArray {
   explicit TypedStateArray(std::shared_ptr<const Op> op) : op_(std::move(op)) {}
 
   void resize(std::size_t slots) override {
+    const std::size_t before = states_->size();
+    if (slots == before) return;
     make_room(*states_, slots);
-    if (slots != states_->size()) states_->resize(slots, op_->initial());
+    states_->resize(slots, op_->initial());
+    if constexpr (requires { op_->borrow(states_->front(), *slab_); }) {
+      for (std::size_t i = before; i < slots; ++i) op_->borrow((*states_)[i], *slab_);
+    }
   }
 
   [[nodiscard]] std::unique_ptr<StateArray> share() override {
@@ -248,6 +253,8 @@ class TypedStateArray final : public StateArray {
   }
 
   std::shared_ptr<const Op> op_;
+  /// For an operator with `borrow(State&, Slab&)`, which places a new state's rings.
+  std::shared_ptr<Slab> slab_ = std::make_shared<Slab>();
   std::shared_ptr<LargeVector<State>> states_ = std::make_shared<LargeVector<State>>();
   std::vector<double> row_;
 };

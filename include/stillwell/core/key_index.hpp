@@ -26,6 +26,7 @@ class KeyIndex {
  public:
   /// Room for the text of an integer key.
   using Digits = std::array<char, 20>;
+  static constexpr Slot kAbsent = ~Slot{0};
 
   KeyIndex();
 
@@ -33,9 +34,13 @@ class KeyIndex {
   Slot intern(std::string_view key);
   Slot intern(std::int64_t key);
 
-  /// Interns a batch of keys, overlapping their cache misses. `slots` has one element per key.
-  void intern(std::span<const std::string_view> keys, Slot* slots);
-  void intern(std::span<const std::int64_t> keys, Slot* slots);
+  /// Finds a batch of keys, overlapping their cache misses. `slots` has one element per key, which
+  /// is `kAbsent` for an unknown key. Returns false if any is. Several threads may call it at once.
+  bool find(std::span<const std::string_view> keys, Slot* slots) const;
+  bool find(std::span<const std::int64_t> keys, Slot* slots) const;
+  /// Interns the keys that `find` has left absent, in order.
+  void intern_absent(std::span<const std::string_view> keys, Slot* slots);
+  void intern_absent(std::span<const std::int64_t> keys, Slot* slots);
 
   [[nodiscard]] std::optional<Slot> find(std::string_view key) const;
   void erase(Slot slot);
@@ -59,9 +64,8 @@ class KeyIndex {
   };
   struct Entry {
     std::uint32_t hash = 0;
-    Slot slot = kEmpty;
+    Slot slot = kAbsent;
   };
-  static constexpr Slot kEmpty = ~Slot{0};
   static constexpr unsigned kFirstBits = 6;
 
   static Code encode(std::int64_t key);
@@ -72,9 +76,11 @@ class KeyIndex {
   [[nodiscard]] std::size_t probe(Code code, std::string_view key) const;
   Slot intern(Code code, std::string_view key);
   template <class Key>
-  void intern_many(std::span<const Key> keys, Slot* slots);
+  bool find_many(std::span<const Key> keys, Slot* slots) const;
   template <class Key>
-  void intern_prefetched(std::span<const Key> keys, Slot* slots);
+  bool find_prefetched(std::span<const Key> keys, Slot* slots) const;
+  template <class Key>
+  void intern_many(std::span<const Key> keys, Slot* slots);
   void grow();
   void store_long_key(Code& code, std::string_view key);
   void compact();

@@ -32,6 +32,18 @@ struct SortedWindow {
     if (!times.empty()) times.pop_front();
   }
 
+  /// `pop` and `push`, for a count-based window.
+  void replace(double x) {
+    sorted_.replace(values.pop_front(), x);
+    values.push_back(x, 0);
+  }
+
+  void borrow(Slab& slab, std::size_t capacity) { sorted_.borrow(slab, capacity); }
+  [[gnu::always_inline]] void prefetch() const {
+    values.prefetch();
+    sorted_.prefetch();
+  }
+
   [[nodiscard]] const SortedValues& sorted() const { return sorted_; }
 
   [[nodiscard]] bool can_slide(std::size_t rows) const { return rows >= (2 * values.size()) + 64; }
@@ -45,10 +57,7 @@ struct SortedWindow {
     for (std::size_t i = 0; i < xs.size(); ++i) {
       results[i] = op.result(RankPair{width, rank, results[i], upper[i]});
     }
-    for (const double x : xs.last(width)) {
-      pop();
-      push(x, width);
-    }
+    for (const double x : xs.last(width)) replace(x);
     return xs.size();
   }
 

@@ -35,6 +35,10 @@ inline std::size_t window_capacity(const Extent& extent, std::int64_t max_rows) 
     expire(window, extent.duration(), time);
     push_time(window, time, capacity);
   } else if (window.values.size() == capacity) {
+    if constexpr (requires { window.replace(x); }) {
+      window.replace(x);
+      return;
+    }
     window.pop();
   }
   window.push(x, capacity);
@@ -108,8 +112,9 @@ struct Window {
     }
   }
 
-  void prefetch() const {
+  [[gnu::always_inline]] void prefetch() const {
     values.prefetch();
+    if (!times.empty()) times.prefetch();
     if (split > 1) __builtin_prefetch(older_.data() + split - 2);
   }
 
@@ -211,6 +216,12 @@ class Rolling : public BuiltIn<Op, Params> {
     return has_enough(state) ? self().result(state) : kMissing;
   }
   [[nodiscard]] std::size_t capacity() const { return capacity_; }
+
+  void borrow(State& state, Slab& slab) const {
+    state.values.borrow(slab, capacity_);
+    if (needs_time()) state.times.borrow(slab, capacity_);
+    if constexpr (requires { state.borrow(slab, capacity_); }) state.borrow(slab, capacity_);
+  }
 
   [[nodiscard]] bool looks_ahead() const { return this->params().center; }
   [[nodiscard]] bool needs_time() const { return this->params().window.is_duration(); }
