@@ -82,6 +82,27 @@ void Arena::add_block(std::size_t least) {
   blocks_.emplace_back().reserve(room_);
 }
 
+// Texts that follow each other in memory, as the lines of a file do, are copied together.
+void Arena::keep_all(std::span<std::string_view> texts) {
+  constexpr std::uintptr_t kLongestGap = 2;
+  constexpr std::size_t kLongestRun = 16 << 10;
+  const auto address = [](std::string_view text) {
+    return reinterpret_cast<std::uintptr_t>(text.data());
+  };
+  for (std::size_t begin = 0, end = 0; begin < texts.size(); begin = end) {
+    const std::uintptr_t first = address(texts[begin]);
+    std::size_t size = texts[begin].size();
+    for (end = begin + 1; end < texts.size() && size > 0 && size < kLongestRun; ++end) {
+      if (texts[end].empty() || address(texts[end]) - (first + size) > kLongestGap) break;
+      size = address(texts[end]) - first + texts[end].size();
+    }
+    const char* const copy = keep({texts[begin].data(), size}).data();
+    for (std::string_view& text : texts.subspan(begin, end - begin)) {
+      text = {copy + (address(text) - first), text.size()};
+    }
+  }
+}
+
 void Arena::clear() {
   if (blocks_.empty()) return;
   blocks_.erase(blocks_.begin(), blocks_.end() - 1);

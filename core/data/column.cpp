@@ -53,8 +53,9 @@ std::size_t Column::size() const {
 }
 
 Column Column::slice(std::size_t begin, std::size_t count) const {
+  const auto part = [&](const auto* array) { return array == nullptr ? nullptr : array + begin; };
   return {std::visit([&](auto span) { return Cells{span.subspan(begin, count)}; }, cells),
-          kinds == nullptr ? nullptr : kinds + begin};
+          part(kinds), part(parsed_numbers), part(parsed_times)};
 }
 
 void Column::append_json(detail::Buffer& out, std::size_t row) const {
@@ -203,12 +204,13 @@ void OwnedColumn::append_rows(const Column& column, const Rows& rows) {
         const auto from = std::get<std::span<const T>>(column.cells);
         cells.resize(first + std::ranges::size(rows));
         T* to = cells.data() + first;
-        if constexpr (std::is_same_v<T, std::string_view>) {
-          for (const std::size_t row : rows) *to++ = texts_.keep(from[row]);
-        } else if constexpr (std::ranges::contiguous_range<Rows>) {
+        if constexpr (std::ranges::contiguous_range<Rows>) {
           for (const std::size_t row : rows) *to++ = from[row];
         } else {
           std::ranges::copy(from, to);
+        }
+        if constexpr (std::is_same_v<T, std::string_view>) {
+          texts_.keep_all(std::span{cells}.subspan(first));
         }
       },
       cells_);

@@ -103,6 +103,32 @@ class TimeReader {
     return read(usual);
   }
 
+  /// The time of a cell that its source has parsed, if that leaves no doubt, or else `kNoTime`.
+  [[nodiscard]] Time known(const Column& column, std::string_view text) const {
+    constexpr std::size_t kLongestExact = 16;
+    if (column.parsed_times != nullptr && column.parsed_times[row] != kNoTime) {
+      return column.parsed_times[row];
+    }
+    if (column.parsed_numbers == nullptr || text.size() > kLongestExact) return kNoTime;
+    const double count = column.parsed_numbers[row];
+    return count > 0 && count == static_cast<double>(static_cast<std::int64_t>(count))
+               ? known(column, static_cast<std::int64_t>(count))
+               : kNoTime;
+  }
+  [[nodiscard]] Time known(const Column& /*column*/, std::int64_t count) const {
+    std::int64_t nanoseconds = 0;
+    if (!takes_counts_ || !scale_->is_epoch || !scale_->unit ||
+        __builtin_mul_overflow(count, scale_->unit->count(), &nanoseconds)) {
+      return kNoTime;
+    }
+    const Time time{Duration{nanoseconds}};
+    return is_of_this_century(time) ? time : kNoTime;
+  }
+  template <class T>
+  [[nodiscard]] Time known(const Column& /*column*/, T /*cell*/) const {
+    return kNoTime;
+  }
+
  private:
   /// Whether the text is digits around one comma that cannot be a thousands separator.
   static bool has_decimal_comma(std::string_view text) {
@@ -142,6 +168,7 @@ class TimeReader {
 
   TimeScale* scale_;
   const TimeTextParser* spelling_;
+  bool takes_counts_ = spelling_ == nullptr || !spelling_->reads_integers();
   mutable Buffer digits_;
 };
 
@@ -181,10 +208,16 @@ const double* read_numbers(const Column& column, const std::string& name,
   if (const auto* numbers = std::get_if<std::span<const double>>(&column.cells)) {
     return numbers->data();
   }
+  const double* const parsed = column.parsed_numbers;
+  if (parsed != nullptr && std::none_of(parsed, parsed + column.size(), is_missing)) return parsed;
   scratch.resize(column.size());
   std::visit(
       [&](auto cells) {
         for (std::size_t i = 0; i < cells.size(); ++i) {
+          if (parsed != nullptr && !is_missing(parsed[i])) {
+            scratch[i] = parsed[i];
+            continue;
+          }
           const auto number = column.kind(i) == CellKind::Null ? kMissing : to_number(cells[i]);
           if (!number) report(problems, column, name, i, std::string{kNotANumber});
           scratch[i] = number.value_or(kMissing);
@@ -240,7 +273,10 @@ const Time* read_times(const Column& column, const std::string& name, TimeScale&
       [&](auto cells) {
         for (std::size_t i = 0; i < cells.size(); ++i) {
           read.row = i;
-          const auto time = column.kind(i) == CellKind::Null ? kNoTime : read(cells[i]);
+          const bool is_null = column.kind(i) == CellKind::Null;
+          scratch[i] = is_null ? kNoTime : read.known(column, cells[i]);
+          if (scratch[i] != kNoTime) continue;
+          const auto time = is_null ? kNoTime : read(cells[i]);
           scratch[i] = time.value_or(kNoTime);
           if (scratch[i] != kNoTime) continue;
           if (time) read.objection = "is a missing time, or one outside 1678 to 2261";

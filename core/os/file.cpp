@@ -175,6 +175,9 @@ void File::sync() const {
   checked("sync", [&] { return ::fdatasync(descriptor_); });
 }
 
+// It is only a hint. `sync` reports any error.
+void File::start_writeback() const { ::sync_file_range(descriptor_, 0, 0, SYNC_FILE_RANGE_WRITE); }
+
 bool File::try_lock() const {
   if (::flock(descriptor_, LOCK_EX | LOCK_NB) == 0) return true;
   if (errno == EWOULDBLOCK) return false;

@@ -65,6 +65,8 @@ class File {
   void write(std::string_view bytes) const;
   void truncate(std::uint64_t size) const;
   void sync() const;
+  /// Starts to write cached data to the disk without waiting, so that a later `sync` is short.
+  void start_writeback() const;
 
   /// Returns false if another open file holds the lock. Closing this file releases the lock.
   [[nodiscard]] bool try_lock() const;

@@ -56,13 +56,45 @@ std::size_t edit_distance(std::string_view a, std::string_view b) {
 }
 
 /// Formats a number below 10^8 with leading zeros. Each step splits all digit groups in one word.
-std::array<char, 8> eight_digits(std::uint64_t number) {
+std::uint64_t eight_digits(std::uint64_t number) {
   const std::uint64_t fours = (number / 10'000) | (number % 10'000 << 32);
   const std::uint64_t hundreds = (fours * 10'486 >> 20) & 0x0000'007F'0000'007F;
   const std::uint64_t twos = hundreds | (fours - (100 * hundreds)) << 16;
   const std::uint64_t tens = (twos * 103 >> 10) & 0x000F'000F'000F'000F;
-  return std::bit_cast<std::array<char, 8>>((tens | (twos - (10 * tens)) << 8) +
-                                            0x3030'3030'3030'3030);
+  return (tens | (twos - (10 * tens)) << 8) + 0x3030'3030'3030'3030;
+}
+
+/// Writes a number from 1e-4 to 1e16 without an exponent, and returns the end of its text. It may
+/// write up to 40 bytes. fmt finds the shortest digits quickly, but takes as long again to lay them
+/// out, so here they stay in registers until they are stored.
+char* write_fixed(char* to, double size) {
+  __extension__ using Wide = unsigned __int128;
+  constexpr int kMostDigits = 17;
+  static constexpr auto kPowers = [] {
+    std::array<std::uint64_t, kMostDigits> powers{1};
+    for (std::size_t i = 1; i < powers.size(); ++i) powers[i] = 10 * powers[i - 1];
+    return powers;
+  }();
+  const auto [significand, exponent] = fmt::detail::dragonbox::to_decimal(size);
+  const int digits = fmt::detail::count_digits(significand);
+  const int whole = digits + exponent;
+  const std::uint64_t padded =
+      significand * kPowers[static_cast<std::size_t>(kMostDigits - digits)];
+  const std::uint64_t upper = padded / kPowers[8];
+  const char first = static_cast<char>('0' + (upper / kPowers[8]));
+  Wide rest = eight_digits(upper % kPowers[8]) | Wide{eight_digits(padded % kPowers[8])} << 64;
+  if (whole <= 0) {
+    to = std::ranges::copy(std::string_view{"0.000000"}, to).out - 6 - whole;
+    *to = first;
+    std::memcpy(to + 1, &rest, sizeof rest);
+    return to + digits;
+  }
+  *to = first;
+  std::memcpy(to + 1, &rest, sizeof rest);
+  rest >>= 8 * (whole - 1);
+  to[whole] = '.';
+  std::memcpy(to + whole + 1, &rest, sizeof rest);
+  return to + whole + 1 + std::max(1, -exponent);
 }
 
 }  // namespace
@@ -101,6 +133,14 @@ std::optional<double> parse_number(std::string_view text) {
   return std::nullopt;
 }
 
+double parse_decimal(std::string_view text) {
+  double number = 0;
+  const char* const end = text.data() + text.size();
+  const auto [stop, error] =
+      fast_float::from_chars(text.data(), end, number, fast_float::chars_format::fixed);
+  return stop == end && error == std::errc{} && std::abs(number) < 0x1p53 ? number : kMissing;
+}
+
 std::optional<std::int64_t> parse_size(std::string_view text) {
   constexpr std::array<std::pair<std::string_view, double>, 11> kUnits{{{"", 1},
                                                                         {"B", 1},
@@ -123,25 +163,12 @@ std::optional<std::int64_t> parse_size(std::string_view text) {
 
 // A whole number ends in `.0`, or readers that guess a column's type would take it for integers.
 void append_number(Buffer& out, double x) {
-  constexpr std::size_t kSpan = 24;  // Copies of one size need no loop, and the excess is harmless.
-  char* const start = out.reserve(3 * kSpan);
+  constexpr std::size_t kRoom = 48;
+  char* const start = out.reserve(kRoom);
   char* end = start;
   if (const double size = std::abs(x); size >= 1e-4 && size < 1e16) {
-    // fmt finds the shortest digits quickly, but takes as long again to lay them out.
-    const auto [significand, exponent] = fmt::detail::dragonbox::to_decimal(size);
-    std::array<char, 3 * kSpan> zeros;
-    zeros.fill('0');
-    char* const last = zeros.data() + kSpan;
-    std::memcpy(last - 8, eight_digits(significand % 100'000'000).data(), 8);
-    std::memcpy(last - 16, eight_digits(significand / 100'000'000 % 100'000'000).data(), 8);
-    last[-17] = static_cast<char>('0' + (significand / 10'000'000'000'000'000));
-    const int whole = std::max(1, fmt::detail::count_digits(significand) + exponent);
-    *end = '-';
-    end += x < 0 ? 1 : 0;
-    std::memcpy(end, last + exponent - whole, kSpan);
-    end[whole] = '.';
-    std::memcpy(end + whole + 1, last + exponent, kSpan);
-    end += whole + 1 + std::max(1, -exponent);
+    *start = '-';
+    end = write_fixed(start + (x < 0 ? 1 : 0), size);
   } else {
     end = x == 0 ? fmt::format_to(start, FMT_COMPILE("{}.0"), x)
                  : fmt::format_to(start, FMT_COMPILE("{}"), x);

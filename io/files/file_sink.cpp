@@ -41,6 +41,7 @@ class StreamSink : public Sink {
     ordered_writer_.reset();
     writer_ = make_writer(format_, guards_formulas_, layout);
     threads_ = layout.threads;
+    is_durable_ = layout.durable;
     return has_header_;
   }
 
@@ -70,7 +71,7 @@ class StreamSink : public Sink {
 
  protected:
   void start_writing(const File& file, bool needs_header) {
-    ordered_writer_ = std::make_unique<OrderedWriter>(file, *writer_, threads_);
+    ordered_writer_ = std::make_unique<OrderedWriter>(file, *writer_, threads_, is_durable_);
     if (needs_header) ordered_writer_->write(writer_->header());
   }
 
@@ -84,6 +85,7 @@ class StreamSink : public Sink {
  private:
   bool guards_formulas_;
   bool has_header_ = false;
+  bool is_durable_ = false;
   ThreadPool* threads_ = nullptr;
   std::unique_ptr<OrderedWriter> ordered_writer_;
 };

@@ -58,8 +58,9 @@ struct OrderedWriter::Chunk {
   ThreadPool::Task task;
 };
 
-OrderedWriter::OrderedWriter(const File& file, const RowWriter& writer, ThreadPool* threads)
-    : file_(&file), writer_(&writer), threads_(threads) {}
+OrderedWriter::OrderedWriter(const File& file, const RowWriter& writer, ThreadPool* threads,
+                             bool is_durable)
+    : file_(&file), writer_(&writer), threads_(threads), is_durable_(is_durable) {}
 
 // A task may be writing later chunks, so all tasks must end before any chunk is destroyed.
 OrderedWriter::~OrderedWriter() {
@@ -148,7 +149,7 @@ void OrderedWriter::run(Chunk& chunk) {
   for (; !unwritten_.empty() && unwritten_.front()->is_formatted; unwritten_.pop_front()) {
     const std::string_view ready = unwritten_.front()->text.view();
     lock.unlock();
-    file_->write(ready);
+    write_to_file(ready);
     lock.lock();
   }
 }
@@ -163,8 +164,17 @@ void OrderedWriter::retire_first() {
   chunks_.pop_front();
 }
 
+void OrderedWriter::write_to_file(std::string_view text) {
+  constexpr std::size_t kWritebackBytes = std::size_t{4} << 20;
+  file_->write(text);
+  cached_bytes_ += text.size();
+  if (!is_durable_ || cached_bytes_ < kWritebackBytes) return;
+  cached_bytes_ = 0;
+  file_->start_writeback();
+}
+
 void OrderedWriter::write_buffered() {
-  file_->write(text_.view());
+  write_to_file(text_.view());
   written_ += text_.size();
   text_.clear();
 }

@@ -19,7 +19,7 @@ namespace stillwell::detail {
 class OrderedWriter {
  public:
   /// All arguments must outlive the writer. `threads` may be null.
-  OrderedWriter(const File& file, const RowWriter& writer, ThreadPool* threads);
+  OrderedWriter(const File& file, const RowWriter& writer, ThreadPool* threads, bool is_durable);
   OrderedWriter(const OrderedWriter&) = delete;
   OrderedWriter& operator=(const OrderedWriter&) = delete;
   ~OrderedWriter();
@@ -39,11 +39,15 @@ class OrderedWriter {
   void start(const Output& output, std::size_t begin, std::size_t count);
   void run(Chunk& chunk);
   void retire_first();
+  void write_to_file(std::string_view text);
   void write_buffered();
 
   const File* file_;
   const RowWriter* writer_;
   ThreadPool* threads_;
+  /// Whether commits sync the file, and the bytes written since its writeback was last started.
+  bool is_durable_;
+  std::size_t cached_bytes_ = 0;
   /// Text formatted on the caller's thread. In the file, it comes after all pending chunks.
   Buffer text_;
   Clock::time_point last_handoff_;

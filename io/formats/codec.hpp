@@ -34,6 +34,9 @@ struct CellTable {
   std::vector<std::vector<std::string_view>> texts;
   /// Parallel to `texts`, for formats with typed cells.
   std::vector<std::vector<CellKind>> kinds;
+  /// Parallel to `texts`, for the columns that are read as numbers or times. See `Column`.
+  std::vector<std::vector<double>> numbers;
+  std::vector<std::vector<Time>> times;
   /// Owns the text of cells that had to be unescaped, and so cannot point into the input.
   std::deque<std::string> unescaped;
   /// Field occurrences that affect the parser's warnings, in row order.
@@ -65,6 +68,10 @@ class RowParser {
   /// nullopt if the row is incomplete. Text after a complete row never changes the result.
   virtual std::optional<ParsedRow> parse(const Pending& input, CellTable& table,
                                          std::size_t row) = 0;
+  /// Parses the leading rows that are single, complete and regular lines, as `parse` would but
+  /// faster. Appends each one's text to `raw`, whose size is the next row of `table`, up to `most`.
+  virtual void parse_regular(std::string_view /*text*/, CellTable& /*table*/,
+                             std::vector<std::string_view>& /*raw*/, std::size_t /*most*/) {}
   /// Called when the row of `occurrence`, which a clone parsed, has been consumed.
   virtual void note(const FieldOccurrence& /*occurrence*/) {}
   [[nodiscard]] virtual std::vector<std::string> warnings() const { return {}; }

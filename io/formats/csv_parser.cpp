@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <cstring>
 
@@ -27,6 +28,23 @@ const char* find_cell_end(const char* at, char delimiter) {
     const std::uint64_t hits = zero_bytes(word ^ delimiters) | zero_bytes(word ^ (kOnes * '\n'));
     if (hits != 0) return at + (std::countr_zero(hits) / 8);
   }
+}
+
+/// A bit for each of the next 64 bytes that is `delimiter`, a line feed or a quote.
+std::uint64_t find_separators(const char* at, char delimiter) {
+  std::array<std::uint8_t, 64> hits;
+  for (std::size_t i = 0; i < hits.size(); ++i) {
+    hits[i] =
+        static_cast<std::uint8_t>(static_cast<int>(at[i] == delimiter) |
+                                  static_cast<int>(at[i] == '\n') | static_cast<int>(at[i] == '"'));
+  }
+  std::uint64_t bits = 0;
+  for (int shift = 0;
+       const std::uint64_t word : std::bit_cast<std::array<std::uint64_t, 8>>(hits)) {
+    bits |= (word * 0x0102040810204080) >> 56 << shift;  // Gathers each byte's lowest bit.
+    shift += 8;
+  }
+  return bits;
 }
 
 bool is_space_or_tab(char c) { return c == ' ' || c == '\t'; }
@@ -81,6 +99,34 @@ class CsvParser final : public RowParser {
     parsed->is_blank = style_.skips_empty && std::ranges::all_of(parsed->raw, is_filler);
     if (count != columns.size()) fit(*parsed, count, columns.size());
     return parsed;
+  }
+
+  void parse_regular(std::string_view text, CellTable& table, std::vector<std::string_view>& raw,
+                     std::size_t most) override {
+    const char delimiter = style_.delimiter;
+    if (delimiter == kWhitespace || style_.padded) return;
+    const std::span<std::vector<std::string_view>> columns = table.texts;
+    const char* const end = text.data() + std::min(text.size(), kMaxRowBytes);
+    const char* at = text.data();
+    const char* block = at;
+    std::uint64_t bits = find_separators(block, delimiter);
+    // A row that starts with a filler may be blank.
+    for (std::size_t row = raw.size();
+         row < most && static_cast<unsigned char>(*at) > ' ' && *at != delimiter; ++row) {
+      const char* const start = at;
+      for (std::vector<std::string_view>& column : columns) {
+        while (bits == 0) bits = find_separators(block += 64, delimiter);
+        const char* const stop = block + std::countr_zero(bits);
+        bits &= bits - 1;
+        const bool last = &column == &columns.back();
+        if (*stop != (last ? '\n' : delimiter) || stop >= end) return;
+        if (!column.empty())
+          column[row] = last ? without_return({at, stop}) : std::string_view{at, stop};
+        at = stop + 1;
+      }
+      const std::string_view line = without_return({start, at - 1});
+      raw.emplace_back(line.data(), line.size());
+    }
   }
 
   /// Calls `on_cell` for each cell of the next row. Cells past `width` come from extra delimiters.

@@ -93,20 +93,36 @@ void LocaleInference::apply(CellTable& table, std::size_t rows, std::int64_t row
   const std::size_t known = problems.size();
   for (ColumnLocale& column : columns_) {
     if (!column.has_dates) clear_missing(table, column.place, rows);
-    const std::vector<CellKind>& kinds = table.kinds[column.place];
-    for (std::size_t row = 0; row < rows; ++row) {
-      std::string_view& text = table.texts[column.place][row];
-      if (text.empty() || (!kinds.empty() && kinds[row] != CellKind::Plain)) continue;
-      if (column.notation == Notation::Point && is_plain(text)) continue;
-      if (column.notation == Notation::Unknown)
-        column.since = rows_before + static_cast<std::int64_t>(row);
-      const std::string_view reason = check_cell(column, text);
-      if (reason.empty()) continue;
-      problems.push_back({row, std::string{reason}, column.name, std::string{text}});
-    }
+    normalise(column, table, rows, rows_before, problems);
   }
   if (problems.size() == known) return;
   std::ranges::sort(problems, {}, [](const Problem& it) { return std::tie(it.row, it.column); });
+}
+
+void LocaleInference::normalise(ColumnLocale& column, CellTable& table, std::size_t rows,
+                                std::int64_t rows_before, Problems& problems) {
+  const std::vector<CellKind>& kinds = table.kinds[column.place];
+  std::vector<double>& numbers = table.numbers[column.place];
+  const std::vector<Time>& times = table.times[column.place];
+  for (std::size_t row = 0; row < rows; ++row) {
+    std::string_view& text = table.texts[column.place][row];
+    const bool is_decimal = !numbers.empty() && !is_missing(numbers[row]);
+    if (is_decimal && (column.notation == Notation::Point || std::ranges::count(text, '.') == 0)) {
+      continue;
+    }
+    if (!column.has_numbers && !times.empty() && times[row] != kNoTime) continue;
+    if (text.empty() || (!kinds.empty() && kinds[row] != CellKind::Plain)) continue;
+    if (column.notation == Notation::Point && is_plain(text)) continue;
+    if (column.notation == Notation::Unknown) {
+      column.since = rows_before + static_cast<std::int64_t>(row);
+    }
+    const char* const written = text.data();
+    const std::string_view reason = check_cell(column, text);
+    if (text.data() != written && !numbers.empty()) numbers[row] = kMissing;
+    if (!reason.empty()) {
+      problems.push_back({row, std::string{reason}, column.name, std::string{text}});
+    }
+  }
 }
 
 std::string_view LocaleInference::check_cell(ColumnLocale& column, std::string_view& text) {
@@ -124,6 +140,8 @@ void LocaleInference::clear_missing(CellTable& table, std::size_t place, std::si
     };
     if (std::ranges::none_of(setup_.dialect.missing, matches)) continue;
     table.texts[place][row] = {};
+    if (!table.numbers[place].empty()) table.numbers[place][row] = kMissing;
+    if (!table.times[place].empty()) table.times[place][row] = kNoTime;
     if (!table.kinds[place].empty()) table.kinds[place][row] = CellKind::Null;
   }
 }

@@ -52,6 +52,8 @@ class LocaleInference {
 
   static Notation notation_shown(const ColumnLocale& column, std::string_view text);
   void clear_missing(CellTable& table, std::size_t place, std::size_t rows) const;
+  void normalise(ColumnLocale& column, CellTable& table, std::size_t rows, std::int64_t rows_before,
+                 Problems& problems);
   void disambiguate(ColumnLocale& column, std::string_view text);
   void scan_file();
   /// Each returns the reason that the cell is invalid, or an empty string.

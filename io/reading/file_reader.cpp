@@ -175,7 +175,11 @@ void FileReader::prepare(const BatchLayout& layout, const std::vector<std::strin
   nulls_.resize(blank_.size(), CellKind::Null);
   for (const std::string& column : parsed) {
     const bool is_read = keeps_all || std::ranges::count(context.reads, column) > 0;
+    const bool is_time = is_read && column == context.time;
+    const bool is_number = is_read && std::ranges::count(context.numbers, column) > 0;
     table_.texts.emplace_back(is_read ? blank_.size() : 0);
+    table_.numbers.emplace_back(is_number || is_time ? blank_.size() : 0);
+    table_.times.emplace_back(is_time ? blank_.size() : 0);
   }
   table_.kinds.resize(parsed.size());
   if (!parser_) parser_ = is_json ? jsonl_parser() : csv_parser(style_.csv);
@@ -262,6 +266,8 @@ void FileReader::append(const ReadAhead::Run& run, std::size_t count) {
   };
   copy_columns(segment.table.texts, table_.texts);
   copy_columns(segment.table.kinds, table_.kinds);
+  copy_columns(segment.table.numbers, table_.numbers);
+  copy_columns(segment.table.times, table_.times);
   raw_.insert(raw_.end(), part(segment.raw).begin(), part(segment.raw).end());
   lines_.resize(at + count);
   std::ranges::transform(part(segment.lines), &lines_[at],
@@ -298,16 +304,20 @@ void FileReader::finish_batch(const BatchLayout& layout) {
     committed_row_.reset();
   }
   for (std::size_t i = 0; i < layout.columns.size(); ++i) {
-    std::span<const std::string_view> texts = blank_;
-    const CellKind* kinds = nulls_.data();
-    if (const std::optional<std::size_t> place = places_[i]) {
-      if (!table_.texts[*place].empty()) texts = table_.texts[*place];
-      kinds = table_.kinds[*place].empty() ? nullptr : table_.kinds[*place].data();
-    }
-    rows_.cells.add(layout.columns[i], Column{texts.first(raw_.size()), kinds});
+    rows_.cells.add(layout.columns[i], cells_of(places_[i]).slice(0, raw_.size()));
   }
   rows_.raw = raw_;
   rows_.lines = lines_;
+}
+
+Column FileReader::cells_of(std::optional<std::size_t> place) const {
+  using Texts = std::span<const std::string_view>;
+  if (!place) return {Texts{blank_}, nulls_.data()};
+  const auto if_any = [&](const auto& columns) {
+    return columns[*place].empty() ? nullptr : columns[*place].data();
+  };
+  return {Texts{table_.texts[*place].empty() ? blank_ : table_.texts[*place]}, if_any(table_.kinds),
+          if_any(table_.numbers), if_any(table_.times)};
 }
 
 TextInput::Place FileReader::end_of_row(std::size_t row) const {

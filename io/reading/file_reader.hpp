@@ -74,6 +74,7 @@ class FileReader {
   void add_available_rows();
   void append(const ReadAhead::Run& run, std::size_t count);
   void finish_batch(const BatchLayout& layout);
+  [[nodiscard]] Column cells_of(std::optional<std::size_t> place) const;
   [[nodiscard]] TextInput::Place end_of_row(std::size_t row) const;
 
   TextInput input_;

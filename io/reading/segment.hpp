@@ -41,6 +41,10 @@ struct Segment {
 
   /// Declared last, so that the task ends before the members that it uses are destroyed.
   ThreadPool::Task parsing;
+
+ private:
+  void take_regular_rows(Pending& rest, std::int64_t& line);
+  void parse_cells();
 };
 
 }  // namespace stillwell::detail

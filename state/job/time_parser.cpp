@@ -238,7 +238,9 @@ const Time* TimeParser::read(const Column& column, const std::string& name,
                              std::vector<Time>& scratch, Problems& problems,
                              std::vector<RepeatedTime>* repeated) const {
   const Spelling spelling{*this, origins, repeated};
-  return read_times(column, name, scale, scratch, problems, &spelling);
+  Column cells = column;
+  if (has_format() || zone_) cells.parsed_times = nullptr;
+  return read_times(cells, name, scale, scratch, problems, &spelling);
 }
 
 Column JoinedTimes::join(const Column& dates, const Column& times_of_day) {

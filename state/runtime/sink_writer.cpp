@@ -69,7 +69,8 @@ void SinkWriter::write(const RowBatch& batch, const InputBatch& input, std::stri
   cells_.clear();
   std::vector<OwnedColumn> gathered;
   if (!input.raw.empty() && copies(syntax, columns_)) {
-    for (const std::uint32_t row : rows) raw_.push_back(input.raw[row]);
+    raw_.resize(rows.size());
+    std::ranges::transform(rows, raw_.begin(), [&](std::uint32_t row) { return input.raw[row]; });
   } else if (is_consecutive_from(rows, rows.front())) {
     for (const Column& column : input.cells) {
       cells_.push_back(column.slice(rows.front(), rows.size()));

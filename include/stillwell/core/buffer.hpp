@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <cstring>
 #include <memory>
+#include <span>
 #include <string_view>
 #include <type_traits>
 #include <utility>
@@ -66,6 +67,8 @@ class Arena {
     room_ -= text.size();
     return block.view().substr(block.size() - text.size());
   }
+  /// Replaces each view with one of a copy.
+  void keep_all(std::span<std::string_view> texts);
   void clear();
 
   /// The total length of the stored strings.

@@ -32,6 +32,10 @@ struct Column {
   Cells cells;
   /// One for each cell, or null if all are plain. A null text is empty, and a null number NaN.
   const CellKind* kinds = nullptr;
+  /// A source may parse texts in advance, on other threads. If not null, these have the value of
+  /// each text that is a plain decimal or an ISO 8601 time, and a missing value for any other.
+  const double* parsed_numbers = nullptr;
+  const Time* parsed_times = nullptr;
 
   [[nodiscard]] OutputType type() const { return static_cast<OutputType>(cells.index()); }
   [[nodiscard]] std::size_t size() const;

@@ -21,6 +21,9 @@ bool is_gap_placeholder(std::string_view text);
 /// Reads a cell as a number. A missing value gives `kMissing`; true and false give 1 and 0.
 std::optional<double> parse_number(std::string_view text);
 
+/// Reads a plain decimal below 2^53 in size, such as `-12.5`. Any other text gives `kMissing`.
+double parse_decimal(std::string_view text);
+
 /// Reads a number of bytes, such as `4096`, `64KiB` or `1.5GB`.
 std::optional<std::int64_t> parse_size(std::string_view text);
 
