@@ -1,9 +1,9 @@
 stillwell_declared(operators sources)
 list(TRANSFORM sources APPEND .cpp)
 stillwell_library(operators ${sources}
-  bins.cpp comoments.cpp decay.cpp ks_pvalues.cpp precedents.cpp
+  bins.cpp comoments.cpp convolve.cpp decay.cpp ks_pvalues.cpp precedents.cpp
   quantile_sketch.cpp rank_histogram.cpp sliding.cpp sorted_values.cpp sorted_window.cpp window.cpp)
-set_source_files_properties(sliding.cpp PROPERTIES
+set_source_files_properties(convolve.cpp sliding.cpp PROPERTIES
   SKIP_UNITY_BUILD_INCLUSION ON)
 # Only sums and maxima of whole numbers are marked `omp simd`, so their order changes no bit.
 target_compile_options(stillwell_operators PRIVATE -fopenmp-simd -fno-trapping-math)

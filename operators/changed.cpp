@@ -22,6 +22,31 @@ const Declaration<Changed::Params>& Changed::declaration() {
   return declared;
 }
 
+void Changed::update_many(State& state, std::span<const double> xs, Flag* results) const {
+  std::size_t first = 0;
+  for (; first < xs.size() && (first == 0 || !state.text.empty()); ++first) {
+    results[first] = update(state, xs[first]);
+  }
+  if (const double deadband = params().deadband; deadband > 0) {
+    double reported = state.number;
+    for (std::size_t row = first; row < xs.size(); ++row) {
+      const bool moved = std::abs(xs[row] - reported) > deadband;
+      results[row] = moved;
+      if (moved) reported = xs[row];
+    }
+    state.number = reported;
+    return;
+  }
+  // With no deadband, the reported value equals the previous row's, so rows are independent.
+  for (std::size_t row = first; row < xs.size(); ++row) {
+    results[row] = std::islessgreater(xs[row], xs[row - 1]);
+  }
+  // The last change is kept, and not the last row, which may be a zero of the other sign.
+  std::size_t end = xs.size();
+  while (end > first && !results[end - 1]) --end;
+  if (end > first) state.number = xs[end - 1];
+}
+
 Scalar Changed::interpret(std::string_view text) {
   const auto number = detail::parse_number(text);
   if (!number) return text;

@@ -33,6 +33,17 @@ const Declaration<Delta::Params>& Delta::declaration() {
   return declared;
 }
 
+// The other modes need times.
+void Delta::update_many(State& state, std::span<const double> xs, double* results) const {
+  if (params().mode == Mode::Percent) {
+    lookback_.push_many(state.values, state.times, xs, results,
+                        [](double x, double before) { return (x - before) / before; });
+  } else {
+    lookback_.push_many(state.values, state.times, xs, results,
+                        [](double x, double before) { return x - before; });
+  }
+}
+
 void Delta::check(const State& state) const {
   lookback_.check(state.values, state.times);
   const std::size_t gains = is_counter() && !state.values.empty() ? state.values.size() - 1 : 0;

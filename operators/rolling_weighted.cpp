@@ -2,6 +2,8 @@
 
 #include <numeric>
 
+#include "stillwell/operators/convolve.hpp"
+
 namespace stillwell {
 
 const Declaration<RollingWeighted::Params>& RollingWeighted::declaration() {
@@ -82,6 +84,23 @@ RollingWeighted::RollingWeighted(const Params& params)
     weights_[i] = height(std::abs(static_cast<double>(i) - ((window - 1) / 2)));
   }
   if (!std::isnormal(std::ranges::max(weights_))) refuse("std is too small to give any row weight");
+}
+
+void RollingWeighted::update_many(State& window, std::span<const double> xs,
+                                  double* results) const {
+  const std::size_t lead = std::min(capacity(), xs.size());
+  for (std::size_t row = 0; row < lead; ++row) results[row] = update(window, xs[row], kNoTime);
+  if (lead < xs.size()) slide(window, xs.subspan(lead), results + lead);
+}
+
+void RollingWeighted::slide(State& window, std::span<const double> xs, double* results) const {
+  const std::vector<double> oldest_first(weights_.rbegin(), weights_.rend());
+  detail::convolve(oldest_first, std::nullopt, xs, results);
+  if (params().normalize) {
+    const double total = std::accumulate(oldest_first.begin(), oldest_first.end(), 0.0);
+    for (double& sum : std::span{results, xs.size()}) sum = total == 0 ? kMissing : sum / total;
+  }
+  detail::slide_ring(window.values, xs);
 }
 
 }  // namespace stillwell

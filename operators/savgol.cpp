@@ -6,6 +6,7 @@
 #include <string>
 #include <utility>
 
+#include "stillwell/operators/convolve.hpp"
 #include "stillwell/operators/window.hpp"
 
 namespace stillwell {
@@ -105,6 +106,19 @@ double Savgol::middle(const Ring<double>& values) const {
   double sum = 0;
   for (std::size_t i = 0; i < values.size(); ++i) sum += weights_[i] * (values[i] - origin);
   return in_units(sum, values);
+}
+
+void Savgol::slide(State& state, std::span<const double> xs, double* results) const {
+  detail::convolve(weights_, window() / 2, xs, results);
+  if (params().deriv == 0) {
+    const double* const origins = xs.data() - ((window() - 1) / 2);
+    for (std::size_t row = 0; row < xs.size(); ++row) results[row] = origins[row] + results[row];
+  }
+  const double delta = params().delta;
+  for (std::int64_t d = 0; d < params().deriv; ++d) {
+    for (double& result : std::span{results, xs.size()}) result /= delta;
+  }
+  detail::slide_ring(state.values, xs);
 }
 
 Terms Savgol::fit(const Ring<double>& values) const {

@@ -54,6 +54,58 @@ HWY_INLINE void store_strided(D tag, hn::Vec<D> lanes, double* first, std::size_
   }
 }
 
+/// Two consecutive rows of each lane.
+template <class D>
+struct RowPair {
+  hn::Vec<D> first;
+  hn::Vec<D> second;
+};
+
+/// Loads two numbers from every `gap` numbers.
+template <class D>
+HWY_INLINE hn::Vec<D> load_blocks(D tag, const double* first, std::size_t gap) {
+  if constexpr (hn::MaxLanes(D{}) == 2) {
+    return hn::LoadU(tag, first);
+  } else {
+    const hn::Half<D> half;
+    return Combine(tag, hn::LoadU(half, first + gap), hn::LoadU(half, first));
+  }
+}
+
+template <class D>
+HWY_INLINE void store_blocks(D tag, hn::Vec<D> lanes, double* first, std::size_t gap) {
+  if constexpr (hn::MaxLanes(D{}) == 2) {
+    hn::StoreU(lanes, tag, first);
+  } else {
+    const hn::Half<D> half;
+    hn::StoreU(LowerHalf(half, lanes), half, first);
+    hn::StoreU(UpperHalf(half, lanes), half, first + gap);
+  }
+}
+
+/// Two `load_strided` calls in one, with half the loads and a third of the shuffles.
+template <class D>
+HWY_INLINE RowPair<D> load_pair(D tag, const double* first, std::size_t gap) {
+  if constexpr (hn::MaxLanes(D{}) == 1) {
+    return {hn::LoadU(tag, first), hn::LoadU(tag, first + 1)};
+  } else {
+    const auto even = load_blocks(tag, first, 2 * gap);
+    const auto odd = load_blocks(tag, first + gap, 2 * gap);
+    return {InterleaveLower(tag, even, odd), InterleaveUpper(tag, even, odd)};
+  }
+}
+
+template <class D>
+HWY_INLINE void store_pair(D tag, const RowPair<D>& rows, double* first, std::size_t gap) {
+  if constexpr (hn::MaxLanes(D{}) == 1) {
+    hn::StoreU(rows.first, tag, first);
+    hn::StoreU(rows.second, tag, first + 1);
+  } else {
+    store_blocks(tag, InterleaveLower(tag, rows.first, rows.second), first, 2 * gap);
+    store_blocks(tag, InterleaveUpper(tag, rows.first, rows.second), first + gap, 2 * gap);
+  }
+}
+
 struct Sizes {
   Lanes size;
   Lanes ddof;
@@ -145,7 +197,7 @@ struct Spreads {
 };
 
 template <class Summary>
-void slide(double ddof, std::size_t cycle, std::span<const double> xs, double* results) {
+std::size_t slide(double ddof, std::size_t cycle, std::span<const double> xs, double* results) {
   const Tag tag;
   const Sizes sizes{broadcast(static_cast<double>(cycle + 1)), broadcast(ddof)};
   const std::vector<Factors> table = factors_for(cycle);
@@ -162,26 +214,46 @@ void slide(double ddof, std::size_t cycle, std::span<const double> xs, double* r
     // Each lane's run is too short for the hardware prefetcher, so prefetch explicitly.
     const std::size_t ahead = std::min(first + rows, xs.size() - rows);
     Summary suffix = Summary::empty();
-    for (std::size_t n = 0; n < cycle; ++n) {
-      __builtin_prefetch(xs.data() + ahead + (hn::MaxLanes(tag) * n));
-      suffix.add(load_strided(tag, at - 1 - n, cycle), origin, factors[n]);
+    const auto add_older = [&](Lanes x, std::size_t n) HWY_ATTR {
+      suffix.add(x, origin, factors[n]);
       older[cycle - 1 - n] = suffix;
+    };
+    for (std::size_t n = 0; n + 1 < cycle; n += 2) {
+      __builtin_prefetch(xs.data() + ahead + (hn::MaxLanes(tag) * n));
+      const RowPair<Tag> pair = load_pair(tag, at - 2 - n, cycle);
+      add_older(pair.second, n);
+      add_older(pair.first, n + 1);
     }
+    if (cycle % 2 != 0) add_older(load_strided(tag, at - cycle, cycle), cycle - 1);
+
     Summary newer = Summary::empty();
-    for (std::size_t n = 0; n < cycle; ++n) {
-      const Lanes x = load_strided(tag, at + n, cycle);
+    // Zero times a missing value is NaN, and no further `Or` changes a NaN into a number.
+    Lanes zeros = broadcast(0);
+    const auto add_newer = [&](Lanes x, std::size_t n) HWY_ATTR {
+      zeros = hn::Or(zeros, x * broadcast(0));
       newer.add(x, origin, factors[n]);
+      return older[n].result(newer, x, factors[n], sizes);
+    };
+    for (std::size_t n = 0; n + 1 < cycle; n += 2) {
       __builtin_prefetch(results + ahead + (hn::MaxLanes(tag) * n), 1);
-      store_strided(tag, older[n].result(newer, x, factors[n], sizes), results + first + n, cycle);
+      const RowPair<Tag> pair = load_pair(tag, at + n, cycle);
+      store_pair(tag, RowPair<Tag>{add_newer(pair.first, n), add_newer(pair.second, n + 1)},
+                 results + first + n, cycle);
     }
+    if (const std::size_t n = cycle - 1; n % 2 == 0) {
+      store_strided(tag, add_newer(load_strided(tag, at + n, cycle), n), results + first + n,
+                    cycle);
+    }
+    if (!hn::AllTrue(tag, zeros == broadcast(0))) return next;
   }
+  return xs.size();
 }
 
-void slide_lanes(Statistic statistic, std::size_t cycle, std::span<const double> xs,
-                 double* results) {
+std::size_t slide_lanes(Statistic statistic, std::size_t cycle, std::span<const double> xs,
+                        double* results) {
   constexpr std::array kByKind{slide<Sums<false>>,     slide<Sums<true>>,    slide<Extremes<true>>,
                                slide<Extremes<false>>, slide<Spreads<true>>, slide<Spreads<false>>};
-  kByKind.at(static_cast<std::size_t>(statistic.kind))(statistic.ddof, cycle, xs, results);
+  return kByKind.at(static_cast<std::size_t>(statistic.kind))(statistic.ddof, cycle, xs, results);
 }
 
 }  // namespace
@@ -193,9 +265,9 @@ namespace stillwell::detail {
 
 HWY_EXPORT(slide_lanes);
 
-void slide_cycles(Statistic statistic, std::size_t cycle, std::span<const double> xs,
-                  double* results) {
-  HWY_DYNAMIC_DISPATCH(slide_lanes)(statistic, cycle, xs, results);
+std::size_t slide_cycles(Statistic statistic, std::size_t cycle, std::span<const double> xs,
+                         double* results) {
+  return HWY_DYNAMIC_DISPATCH(slide_lanes)(statistic, cycle, xs, results);
 }
 
 }  // namespace stillwell::detail

@@ -44,7 +44,7 @@ bool is_small(std::int64_t integer) {
 void copy_numbers(const Column& column, const Block& block, double* to) {
   if (const auto* numbers = std::get_if<std::span<const double>>(&column.cells)) {
     const double* const from = numbers->data() + block.first;
-    std::transform(from, from + block.rows, to, finite_or_missing);
+    std::transform(from, from + block.rows, to, [](double x) { return finite_or_missing(x); });
     return;
   }
   const auto* const integers = std::get_if<std::span<const std::int64_t>>(&column.cells);

@@ -1,6 +1,8 @@
 #pragma once
 
+#include <cmath>
 #include <cstddef>
+#include <limits>
 #include <optional>
 #include <span>
 #include <string_view>
@@ -21,7 +23,10 @@ namespace stillwell::detail::formula {
 inline constexpr std::size_t kStackDepth = 32;
 inline constexpr std::size_t kStackRows = 64;
 
-inline double finite_or_missing(double x) { return is_missing(x) ? kMissing : x; }
+/// Compilers vectorise this comparison, but not `std::isfinite`.
+inline double finite_or_missing(double x) {
+  return std::abs(x) <= std::numeric_limits<double>::max() ? x : kMissing;
+}
 
 /// What an instruction on cells works with.
 struct Block {

@@ -256,12 +256,24 @@ class Stream {
   }
 
   std::vector<OwnedColumn> feed_all(ArrayInput& input, bool final) {
-    Emitted all{signature().outputs};
+    // Only the columns are returned, so the causes and times are kept for one part at a time.
+    Emitted part{signature().outputs};
+    std::vector<OwnedColumn> outputs;
+    outputs.reserve(part.columns.size());
+    for (const OwnedColumn& column : part.columns) {
+      outputs.emplace_back(column.type()).reserve(input.rows());
+    }
+    const auto keep_part = [&] {
+      for (std::size_t i = 0; i < outputs.size(); ++i) outputs[i].append(part.columns[i].view());
+      part.clear();
+    };
     in_parts(input.rows(), [&](std::size_t first, std::size_t count) {
-      states_->feed(input.read(first, count), all);
+      states_->feed(input.read(first, count), part);
+      keep_part();
     });
-    if (final) states_->flush(0, all);
-    return std::move(all.columns);
+    if (final) states_->flush(0, part);
+    keep_part();
+    return outputs;
   }
 
   [[nodiscard]] py::object result(const std::vector<OwnedColumn>& columns, std::size_t row) const {

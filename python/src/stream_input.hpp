@@ -102,7 +102,7 @@ class ArrayInput {
     numbers_.clear();
     for (std::size_t i = 0; i < inputs_->size(); ++i) {
       const Column column = (*inputs_)[i]->read(first, input.rows);
-      if (as_scalars_) {
+      if (as_scalars_ && !std::holds_alternative<std::span<const double>>(column.cells)) {
         input.scalars = read_scalars(column, scalars_, digits_);
       } else {
         numbers_.push_back(read_numbers(column, std::to_string(i), scratch_[i], problems));

@@ -9,6 +9,7 @@
 
 #include "stillwell/core/any_operator.hpp"
 #include "stillwell/core/buffer.hpp"
+#include "stillwell/core/feed_many.hpp"
 #include "stillwell/core/schema.hpp"
 
 namespace stillwell {
@@ -87,6 +88,12 @@ class TypedStateArray final : public StateArray {
 
   void feed(const BatchInput& input, Emitted& emitted) override {
     if constexpr (LookAheadOperator<Op>) {
+      if constexpr (SlidingLookAhead<Op>) {
+        if (input.slots == nullptr && input.rows > op_->window_rows() && !op_->needs_time()) {
+          feed_many(*op_, states_->front(), input, emitted, emitter);
+          return;
+        }
+      }
       row_.resize(input.numbers.size());
       const double* const first_input = input.numbers.empty() ? nullptr : input.numbers[0];
       for (std::uint32_t i = 0; i < input.rows; ++i) {
@@ -176,9 +183,9 @@ class TypedStateArray final : public StateArray {
   bool run_many([[maybe_unused]] const Op& op, [[maybe_unused]] const BatchInput& input,
                 [[maybe_unused]] void* results) {
     if constexpr (ArrayOperator<Op>) {
-      if (input.rows > 1 && !op.needs_time()) {
+      if (input.rows > 1 && input.scalars == nullptr && !op.needs_time()) {
         step_many(op, states_->front(), {input.numbers[0], input.rows},
-                  static_cast<double*>(results), row_);
+                  static_cast<Output*>(results), row_);
         return true;
       }
     }

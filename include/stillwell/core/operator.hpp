@@ -1,10 +1,12 @@
 #pragma once
 
+#include <algorithm>
 #include <bit>
 #include <concepts>
 #include <span>
 #include <string>
 #include <string_view>
+#include <type_traits>
 #include <utility>
 #include <vector>
 
@@ -119,12 +121,27 @@ concept Forecaster = Operator<Op> && requires(const Op op, const typename Op::St
 };
 
 /// A `RowOperator` with a batch kernel for untimed rows of one key: `update_many(State&,
-/// std::span<const double>, double* results)`. The kernel never sees a missing value, and its
-/// results and state must be bit-identical to those of `update`.
+/// std::span<const double>, Output* results)`, where `Output` is a double or a flag. The kernel
+/// must give the results and state of `update`, bit for bit.
+///
+/// A kernel that returns nothing never sees a missing value. One that returns a `std::size_t` saves
+/// a pass over memory by finding them itself: it stops at the first, and returns the rows done.
 template <class Op>
 concept ArrayOperator = RowOperator<Op> && requires(const Op op, typename Op::State state) {
-  op.update_many(state, std::span<const double>{}, static_cast<double*>(nullptr));
+  op.update_many(state, std::span<const double>{}, static_cast<typename Op::Output*>(nullptr));
 };
+
+/// A `LookAheadOperator` with a batch kernel for a window of `window_rows()` rows, if it needs no
+/// time. After that many consecutive values, each further value must release exactly one result.
+/// `slide(State&, std::span<const double>, double* results)` computes those results, bit-identical
+/// to `update`'s, and updates all of the state but `waiting`. The window's values precede the span
+/// in memory, and no value is missing.
+template <class Op>
+concept SlidingLookAhead =
+    LookAheadOperator<Op> && requires(const Op op, typename Op::State state) {
+      { op.window_rows() } -> std::same_as<std::size_t>;
+      op.slide(state, std::span<const double>{}, static_cast<double*>(nullptr));
+    };
 
 /// Applies an operator to one row. All code that runs operators calls this function.
 template <RowOperator Op>
@@ -244,17 +261,33 @@ class OperatorBase {
 
 namespace detail {
 
-/// `step` for each of one key's rows. `present` is scratch.
-template <ArrayOperator Op>
-void step_many(const Op& op, typename Op::State& state, std::span<const double> inputs,
-               double* results, std::vector<double>& present) {
+inline bool has_missing(std::span<const double> inputs) {
   // Only an exponent of all ones carries into the sign. That needs no branch, and is vectorised.
   constexpr std::uint64_t kExponent = std::uint64_t{0x7FF} << 52;
   std::uint64_t carries = 0;
   for (const double x : inputs) {
     carries |= (std::bit_cast<std::uint64_t>(x) & kExponent) + (std::uint64_t{1} << 52);
   }
-  if (carries >> 63 == 0) {
+  return carries >> 63 != 0;
+}
+
+/// Replaces a full ring's items with the last of `xs`, which the older ones precede in memory.
+template <class AnyRing, class T>
+void slide_ring(AnyRing& ring, std::span<const T> xs) {
+  const std::size_t size = ring.size();
+  std::copy_n(xs.data() + xs.size() - size, size, ring.assign(size).begin());
+}
+
+/// `step` for each of one key's rows. `present` is scratch.
+template <ArrayOperator Op>
+void step_many(const Op& op, typename Op::State& state, std::span<const double> inputs,
+               typename Op::Output* results, std::vector<double>& present) {
+  if constexpr (!std::is_void_v<decltype(op.update_many(state, inputs, results))>) {
+    const std::size_t done = op.update_many(state, inputs, results);
+    if (done == inputs.size()) return;
+    inputs = inputs.subspan(done);
+    results += done;
+  } else if (!has_missing(inputs)) {
     op.update_many(state, inputs, results);
     return;
   }

@@ -163,7 +163,7 @@ class Stream {
       throw UsageError("update_many needs as many times as inputs");
     }
     std::vector<Output> outputs;
-    if constexpr (ArrayOperator<Op>) {
+    if constexpr (ArrayOperator<Op> && std::same_as<Input, double>) {
       if (!op().needs_time()) {
         std::vector<double> scratch;
         outputs.resize(inputs.size());

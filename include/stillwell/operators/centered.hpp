@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
+#include <span>
 
 #include "stillwell/core/look_ahead.hpp"
 #include "stillwell/operators/window_times.hpp"
@@ -55,6 +56,13 @@ class Centered : public OperatorBase<Centered<Op>, typename Op::Params> {
   void flush(State& state, const auto& emit) const {
     while (!state.waiting.empty()) release(state, emit);
     state = {};
+  }
+
+  [[nodiscard]] std::size_t window_rows() const { return op_.capacity(); }
+  void slide(State& state, std::span<const double> xs, double* results) const
+    requires requires(const Op op) { op.slide(state.window, xs, results); }
+  {
+    op_.slide(state.window, xs, results);
   }
 
   [[nodiscard]] bool looks_ahead() const { return true; }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cmath>
+#include <span>
 #include <string>
 
 #include "stillwell/core/chain.hpp"
@@ -41,6 +42,8 @@ class Changed : public detail::BuiltIn<Changed, ChangedParams> {
     }
     return !same && !first;
   }
+
+  void update_many(State& state, std::span<const double> xs, Flag* results) const;
 
  private:
   /// Parses a text cell as a number or missing value if possible. All cells of a file are text.

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <span>
 
 #include "stillwell/core/chain.hpp"
 #include "stillwell/core/ring.hpp"
@@ -66,6 +67,8 @@ class Delta : public detail::BuiltIn<Delta, DeltaParams> {
     }
     return per_second(state, state.gains.summary().sum);
   }
+
+  void update_many(State& state, std::span<const double> xs, double* results) const;
 
   [[nodiscard]] bool needs_time() const { return lookback_.needs_time(); }
   [[nodiscard]] Time clock(const State& state) const { return detail::newest(state.times); }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <span>
 
 #include "stillwell/core/chain.hpp"
 #include "stillwell/operators/lookback.hpp"
@@ -31,6 +32,8 @@ class Lag : public detail::BuiltIn<Lag, LagParams> {
   double update(State& state, double x, Time time) const {
     return lookback_.push(state.values, state.times, x, time, [](double /*dropped*/) {});
   }
+
+  void update_many(State& state, std::span<const double> xs, double* results) const;
 
   [[nodiscard]] bool needs_time() const { return lookback_.needs_time(); }
   [[nodiscard]] Time clock(const State& state) const { return detail::newest(state.times); }

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
+#include <span>
 
 #include "stillwell/core/ring.hpp"
 #include "stillwell/operators/window.hpp"
@@ -41,6 +42,23 @@ class Lookback {
 
     while (times.size() > 1 && is_old(1)) drop();
     return is_old(0) ? values.front() : kMissing;
+  }
+
+  /// The batch form of `push`, for untimed rows. `result(x, earlier)` gives each row's result, if
+  /// there is an earlier value.
+  void push_many(Ring<double>& values, Ring<Time>& times, std::span<const double> xs,
+                 double* results, const auto& result) const {
+    const std::size_t lead = std::min(capacity_, xs.size());
+    for (std::size_t row = 0; row < lead; ++row) {
+      const double earlier = push(values, times, xs[row], kNoTime, [](double /*dropped*/) {});
+      results[row] = is_missing(earlier) ? kMissing : result(xs[row], earlier);
+    }
+    if (lead == xs.size()) return;
+    const std::size_t periods = capacity_ - 1;
+    for (std::size_t row = lead; row < xs.size(); ++row) {
+      results[row] = result(xs[row], xs[row - periods]);
+    }
+    slide_ring(values, xs);
   }
 
   /// The maximum number of rows to look back, plus one.

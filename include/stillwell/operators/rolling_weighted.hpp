@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <optional>
+#include <span>
 #include <vector>
 
 #include "stillwell/operators/window.hpp"
@@ -37,6 +38,10 @@ class RollingWeighted
     const std::size_t newest = row + (params().center ? (capacity() - 1) / 2 : 0);
     return weigh(window, [&](std::size_t i) { return weights_[newest - i]; });
   }
+
+  void update_many(State& window, std::span<const double> xs, double* results) const;
+  /// The batch kernel for a full window of rows, whose values precede `xs` in memory.
+  void slide(State& window, std::span<const double> xs, double* results) const;
 
  private:
   [[nodiscard]] double weigh(const State& window, const auto& weight_of) const {

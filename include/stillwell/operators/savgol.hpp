@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <optional>
+#include <span>
 #include <vector>
 
 #include "stillwell/core/chain.hpp"
@@ -51,6 +52,9 @@ class Savgol : public detail::BuiltIn<Savgol, SavgolParams> {
     release_edge(state, state.waiting.size(), emit);
     state = {};
   }
+
+  [[nodiscard]] std::size_t window_rows() const { return window(); }
+  void slide(State& state, std::span<const double> xs, double* results) const;
 
   void check(const State& state) const;
 

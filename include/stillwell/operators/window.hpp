@@ -137,12 +137,10 @@ struct Window {
   /// The batch equivalent of `pop`, `push` and `op.result` over whole cycles, bypassing the ring.
   /// The window's values must precede `xs` in memory. Returns the number of `xs` consumed.
   std::size_t slide(const auto& op, std::span<const double> xs, double* results) {
-    const std::size_t width = size();
-    const std::size_t cycle = width - 1;
-    const std::size_t taken = xs.size() / cycle * cycle;
-    slide_cycles(op.statistic(), cycle, xs.first(taken), results);
-    values.clear();
-    for (const double x : xs.subspan(taken - width, width)) values.push_back(x, width);
+    const std::size_t cycle = size() - 1;
+    const std::size_t taken =
+        slide_cycles(op.statistic(), cycle, xs.first(xs.size() / cycle * cycle), results);
+    slide_ring(values, xs.first(taken));
     rebuild();
     return taken;
   }
@@ -198,17 +196,21 @@ class Rolling : public BuiltIn<Op, Params> {
     return self().answer(state, state.values.size() - 1);
   }
 
-  void update_many(State& state, std::span<const double> xs, double* results) const
+  std::size_t update_many(State& state, std::span<const double> xs, double* results) const
     requires requires(const Op op) { state.can_slide(xs.size()), op.result(state); }
   {
-    for (std::size_t row = 0; row < xs.size();) {
-      if (row >= capacity_ && state.can_slide(xs.size() - row)) {
+    std::size_t row = 0;
+    // After one slide, the end of the array or a missing value is only a few cycles away.
+    for (bool has_slid = false; row < xs.size() && !is_missing(xs[row]);) {
+      if (!has_slid && row >= capacity_ && state.can_slide(xs.size() - row)) {
+        has_slid = true;
         row += state.slide(self(), xs.subspan(row), results + row);
       } else {
         results[row] = update(state, xs[row], kNoTime);
         ++row;
       }
     }
+    return row;
   }
 
   /// The output for one row of the window, counted from the oldest.
