@@ -1,6 +1,6 @@
 """Each operator beside the usual way to do its work in Python.
 
-Neither side has keys here. bench/peers.py has `ks`, `kalman` and the keyed EMA.
+Neither side has keys here. The operators that are missing are in bench/peers.py.
 """
 
 from collections.abc import Callable, Iterator
@@ -13,13 +13,12 @@ import pandas as pd
 import polars as pl
 from filterpy.common import kinematic_kf
 from river import anomaly, drift, linear_model, metrics, optim, preprocessing, stats, time_series
-from scipy.signal import savgol_filter
 
 import stillwell as sw
-from contest import Contest, Side, report
+from contest import Contest, Side, report, scaled
 
-ROWS = 1_000_000
-SLOW_ROWS = 5_000
+ROWS = max(50_000, scaled(1_000_000))
+SLOW_ROWS = scaled(5_000)
 WINDOW = 100
 RANDOM = np.random.default_rng(1)
 FEATURES = RANDOM.normal(size=(ROWS, 4))
@@ -27,8 +26,7 @@ X = FEATURES[:, 0].copy()
 Y = FEATURES.sum(axis=1) + RANDOM.normal(size=ROWS)
 SECONDS = np.arange(ROWS).astype("M8[s]")
 GAPPY = np.where(X > 1, np.nan, X)
-ROLLING = [sw.RollingSum, sw.RollingMean, sw.RollingVar, sw.RollingStd, sw.RollingMin]
-ROLLING += [sw.RollingMax, sw.RollingMedian]
+ROLLING = [sw.RollingSum, sw.RollingVar, sw.RollingMin]
 
 Make = Callable[[], Any]
 
@@ -42,7 +40,7 @@ def ours(make: Make, *arrays: Any, output: str | None = None) -> Side:
 
 
 def against(name: str, peer: Side, make: Make, side: Side, same: bool = True) -> Contest:
-    return Contest(f"`{make().description['op']}`", name, side, peer, same)
+    return Contest(f"`{make().description['op']}`", side, {name: peer}, same_method=same)
 
 
 def by_array(name: str, peer: Make, make: Make, *arrays: Any, output: str | None = None) -> Contest:
@@ -53,11 +51,6 @@ def arrays() -> Iterator[Contest]:
     """Peers that take a whole array at once, and keep no state."""
     x, y, column = pd.Series(X), pd.Series(Y), pl.Series(X)
     pair = np.asfortranarray(np.column_stack([X, Y]))
-    formula = partial(sw.Expr, "abs(x - y) / (1 + x * x)")
-    yield by_array("NumPy", lambda: np.abs(X - Y) / (1 + X * X), formula, pair)
-    yield by_array("pandas", x.diff, sw.Delta)
-    yield by_array("pandas", x.shift, sw.Lag)
-    yield by_array("NumPy", lambda: np.diff(X, prepend=X[0]) != 0, sw.Changed)
     yield by_array("pandas", pd.Series(GAPPY).ffill, sw.FillForward, GAPPY)
 
     def latch() -> Any:
@@ -77,17 +70,13 @@ def arrays() -> Iterator[Contest]:
         return x.rolling(WINDOW).corr(y)
 
     yield by_array("pandas", correlation, partial(sw.Covariance, WINDOW), pair, output="corr")
-    for name, kind in {"mean": sw.Ema, "var": sw.EwVar, "std": sw.EwStd, "sum": sw.EwSum}.items():
+    for name, kind in {"var": sw.EwVar, "std": sw.EwStd, "sum": sw.EwSum}.items():
         yield by_array("pandas", getattr(x.ewm(alpha=0.1), name), partial(kind, alpha=0.1))
     for rolling in ROLLING:
         peer = partial(getattr(column, rolling(WINDOW).description["op"]), WINDOW)
         yield by_array("Polars", peer, partial(rolling, WINDOW))
     peer = partial(column.rolling_quantile, 0.9, "linear", WINDOW)
     yield by_array("Polars", peer, partial(sw.RollingQuantile, WINDOW, q=0.9))
-    weights = np.linspace(1, 0, 21)
-    weighted = partial(sw.RollingWeighted, weights, min_periods=1)
-    yield by_array("NumPy", lambda: np.convolve(X, weights)[:ROWS], weighted)
-    yield by_array("SciPy", lambda: savgol_filter(X, 21, 2), partial(sw.Savgol, 21))
 
     def hampel() -> Any:
         windows = np.lib.stride_tricks.sliding_window_view(X, 7)
@@ -96,11 +85,6 @@ def arrays() -> Iterator[Contest]:
         return np.append(X[:6], np.where(np.abs(X[6:] - median) > 3 * spread, median, X[6:]))
 
     yield by_array("NumPy", hampel, partial(sw.Hampel, 7), output="value")
-
-    def zscore() -> Any:
-        return (x - x.expanding().mean().shift()) / x.expanding().std().shift()
-
-    yield by_array("pandas", zscore, sw.Zscore, output="score")
     ranks = Side(x.expanding().rank, ROWS)
     yield against("pandas", ranks, sw.Histogram, ours(sw.Histogram), same=False)
 
@@ -137,7 +121,7 @@ def rows() -> Iterator[Contest]:
 
         return step
 
-    def scaled(model: Any) -> Make:
+    def standardised(model: Any) -> Make:
         return lambda: preprocessing.StandardScaler() | model(optim.SGD(0.01))
 
     yield against(
@@ -165,12 +149,12 @@ def rows() -> Iterator[Contest]:
         (bayesian, partial(sw.Rls, l2=1, intercept=False), Y),
         (bayesian, partial(sw.BayesianRegression, beta=1, intercept=False), Y),
         (
-            loop(scaled(linear_model.LinearRegression), predict, dicts, ys),
+            loop(standardised(linear_model.LinearRegression), predict, dicts, ys),
             partial(sw.LinearRegression, lr=0.01),
             Y,
         ),
         (
-            loop(scaled(linear_model.LogisticRegression), chance, dicts, labels),
+            loop(standardised(linear_model.LogisticRegression), chance, dicts, labels),
             partial(sw.LogisticRegression, lr=0.01),
             Y > 0,
         ),
@@ -204,9 +188,9 @@ def rows() -> Iterator[Contest]:
 
 
 def main() -> None:
-    peers = ("numpy", "pandas", "polars", "scipy", "river", "filterpy")
-    print(", ".join(f"{name} {version(name)}" for name in peers), end="\n\n")
-    report([*arrays(), *rows()], repeats=5)
+    peers = ("numpy", "pandas", "polars", "river", "filterpy")
+    print(", ".join(f"{name} {version(name)}" for name in peers))
+    report("Operator", [*arrays(), *rows()])
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""A keyed EMA from file to file, exactly once, beside Polars and Bytewax."""
+"""A keyed operator from file to file, exactly once, beside Polars, DuckDB and Bytewax."""
 
 import json
 import shutil
@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import bytewax.operators as op
+import duckdb
 import numpy as np
 import polars as pl
 from bytewax.connectors.files import CSVSource, FileSink, FileSource
@@ -17,23 +18,40 @@ from bytewax.recovery import RecoveryConfig, init_db_dir
 from bytewax.testing import run_main
 
 from command import run
-from contest import Contest, Side, best_times
+from contest import Contest, Goal, Side, Wanted, scaled
+from duck import last_rows
 
-ROWS, BYTEWAX_ROWS, KEYS, ALPHA = 10_000_000, 300_000, 1000, 0.1
+ROWS, FEWER_ROWS, BYTEWAX_ROWS = scaled(10_000_000), scaled(3_000_000), scaled(300_000)
+KEYS, ALPHA, WINDOW = 1000, 0.1, 20
+STAGES = {
+    "ema": (f"ema(x, alpha={ALPHA})", pl.col("x").ewm_mean(alpha=ALPHA)),
+    "rolling_mean": (
+        f"rolling_mean(x, window={WINDOW}, min_periods=1)",
+        pl.col("x").rolling_mean(WINDOW, min_samples=1),
+    ),
+}
 
 
 def scan(path: Path) -> pl.LazyFrame:
     return pl.scan_csv(path) if path.suffix == ".csv" else pl.scan_ndjson(path)
 
 
-def by_stillwell(source: Path) -> None:
-    run(source, "--key", "sensor", "--stage", f"smooth=ema(x, alpha={ALPHA})", resume=True)
+def by_stillwell(source: Path, stage: str = "ema") -> None:
+    run(source, "--key", "sensor", "--stage", f"smooth={STAGES[stage][0]}", resume=True)
 
 
-def by_polars(source: Path, engine: Any) -> None:
-    rows = scan(source).with_columns(smooth=pl.col("x").ewm_mean(alpha=ALPHA).over("sensor"))
+def by_polars(source: Path, stage: str, engine: Any) -> None:
+    rows = scan(source).with_columns(smooth=STAGES[stage][1].over("sensor"))
     sink = rows.sink_csv if source.suffix == ".csv" else rows.sink_ndjson
     sink(source.with_stem("out"), engine=engine)
+
+
+def by_duckdb(source: Path) -> None:
+    """The rolling mean. Its rows may leave in any order."""
+    with duckdb.connect(config={"preserve_insertion_order": False}) as database:
+        database.execute("SET enable_progress_bar = false")
+        mean = f"avg(x) OVER (PARTITION BY sensor ORDER BY ts {last_rows(WINDOW)}) AS smooth"
+        database.read_csv(str(source)).select(f"*, {mean}").write_csv(str(source.with_stem("out")))
 
 
 def by_bytewax(source: Path) -> None:
@@ -59,7 +77,7 @@ def by_bytewax(source: Path) -> None:
     run_main(flow, epoch_interval=timedelta(seconds=1), recovery_config=RecoveryConfig(state))
 
 
-def side(work: Any, source: Path, rows: int, compared: int) -> Side:
+def side(work: Any, source: Path, rows: int) -> Side:
     output = source.with_stem("out")
 
     def clear() -> None:
@@ -72,30 +90,41 @@ def side(work: Any, source: Path, rows: int, compared: int) -> Side:
         found = (
             pl.scan_csv(output, has_header=False, new_columns=names) if is_bare else scan(output)
         )
-        return found.sort("ts").head(compared).collect()["smooth"]
+        return found.sort("ts").collect()["smooth"]
 
     return Side(partial(work, source), rows, clear, read)
 
 
-def contests(folder: Path) -> Iterator[Contest]:
-    random = np.random.default_rng(1)
-    cells = {
-        "sensor": random.integers(0, KEYS, ROWS),
-        "ts": 1_700_000_000 + np.arange(ROWS),
-        "x": random.normal(20, 5, ROWS).round(3),
-    }
-    frame = pl.DataFrame(cells).with_columns(sensor="pump-" + pl.col("sensor").cast(pl.String))
-    for label, ending in (("CSV", "csv"), ("JSON Lines", "jsonl")):
-        whole, part = folder / f"whole.{ending}", folder / f"part.{ending}"
-        for path, rows in ((whole, frame), (part, frame.head(BYTEWAX_ROWS))):
-            (rows.write_csv if ending == "csv" else rows.write_ndjson)(path)
-        ours = side(by_stillwell, whole, ROWS, ROWS)
-        engines = [
-            side(partial(by_polars, engine=it), whole, ROWS, ROWS)
-            for it in ("in-memory", "streaming")
-        ]
-        polars = engines[int(np.argmin(best_times(engines, 2)))]
-        work = f"{label}, file to file"
-        yield Contest(work, "Polars, not durable", ours, polars, goal=1.5)
-        bytewax = side(by_bytewax, part, BYTEWAX_ROWS, BYTEWAX_ROWS)
-        yield Contest(work, "Bytewax, with recovery", ours, bytewax, goal=20)
+def write(path: Path, rows: int) -> Path:
+    """Writes the first rows of one and the same stream, unless the file exists."""
+    if not path.exists():
+        cells = {
+            "sensor": np.random.default_rng(1).integers(0, KEYS, rows),
+            "ts": 1_700_000_000 + np.arange(rows),
+            "x": np.random.default_rng(2).normal(20, 5, rows).round(3),
+        }
+        frame = pl.DataFrame(cells).with_columns(sensor="pump-" + pl.col("sensor").cast(pl.String))
+        (frame.write_csv if path.suffix == ".csv" else frame.write_ndjson)(path)
+    return path
+
+
+def contests(folder: Path, wanted: Wanted) -> Iterator[Contest]:
+    for label, ending, stage, rows, goal in [
+        ("CSV", "csv", "ema", ROWS, 2),
+        ("CSV", "csv", "rolling_mean", FEWER_ROWS, None),
+        ("JSON Lines", "jsonl", "ema", FEWER_ROWS, 1.5),
+    ]:
+        if not wanted(work := f"`{stage}`, {label}"):
+            continue
+        source = write(folder / f"{rows}.{ending}", rows)
+        peers = {
+            name: side(partial(by_polars, stage=stage, engine=engine), source, rows)
+            for name, engine in (("Polars", "in-memory"), ("Polars streaming", "streaming"))
+        }
+        if stage == "ema":
+            part = write(folder / f"part.{ending}", BYTEWAX_ROWS)
+            peers["Bytewax"] = side(by_bytewax, part, BYTEWAX_ROWS)
+        else:
+            peers["DuckDB"] = side(by_duckdb, source, rows)
+        ours = side(partial(by_stillwell, stage=stage), source, rows)
+        yield Contest(work, ours, peers, Goal(goal))

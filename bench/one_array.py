@@ -10,15 +10,18 @@ import pandas as pd
 import polars as pl
 import screamer
 from numpy.typing import NDArray
+from scipy.signal import lfilter, savgol_filter
 
+import duck
 import stillwell as sw
-from contest import Contest, Side, best_times
+from contest import Contest, Goal, Side, Wanted, scaled
 
 Floats = NDArray[np.float64]
 Method = Callable[[Floats], Any]
 
-ROWS, WINDOW, ALPHA = 1_000_000, 100, 0.1
+ROWS, WINDOW, ALPHA = scaled(1_000_000), 100, 0.1
 STATISTICS = ["ema", "mean", "std", "max", "median"]
+SQL = {"mean": "avg", "std": "stddev_samp", "max": "max", "median": "median"}
 
 
 def methods(name: str, window: int) -> dict[str, Method]:
@@ -61,48 +64,107 @@ def reference(name: str, x: Floats) -> Floats:
     return np.asarray(getattr(np, name)(windows, axis=1, **sample), float)
 
 
-def first_failure(name: str, method: Method) -> str | None:
-    for case, x in hard_cases().items():
-        if not np.allclose(np.asarray(method(x), float)[-1000:], reference(name, x), 1e-9, 0):
-            return case
-    return None
+def table(**columns: Floats) -> pl.DataFrame:
+    return pl.DataFrame(columns).with_row_index("ts")
 
 
-def sides(name: str, window: int) -> dict[str, Side]:
-    x = np.random.default_rng(1).normal(size=ROWS)
-    return {
-        peer: Side(partial(method, x), ROWS, read=lambda it: np.asarray(it, float)[window:])
-        for peer, method in methods(name, window).items()
+def sides(name: str, x: Floats) -> dict[str, Side]:
+    """Libraries differ in what they give before a window is full, so those rows are not read."""
+    found = {
+        peer: Side(partial(method, x), len(x), read=lambda it: np.asarray(it, float)[WINDOW:])
+        for peer, method in methods(name, WINDOW).items()
     }
+    if name in SQL:
+        formula = f"{SQL[name]}(x) OVER (ORDER BY ts {duck.last_rows(WINDOW)})"
+        found["DuckDB"] = duck.in_memory(table(x=x), formula, skip=WINDOW)
+    return found
 
 
-def contests() -> Iterator[Contest]:
-    """Each is against the fastest peer that passes the hard cases, or else the fastest of all."""
+def inexact(name: str) -> set[str]:
+    """The libraries that lose digits in a hard case."""
+    failed = set()
+    for x in hard_cases().values():
+        expected = reference(name, x)
+        for peer, side in sides(name, x).items():
+            found = np.asarray(side.read(side.measure()[1]), float)
+            if not np.allclose(found[-1000:], expected, 1e-9, 0):
+                failed.add(peer)
+    return failed
+
+
+def statistics(x: Floats, wanted: Wanted) -> Iterator[Contest]:
     for name in STATISTICS:
-        peers, ways = sides(name, WINDOW), methods(name, WINDOW)
-        ours = peers.pop("Stillwell")
-        assert first_failure(name, ways["Stillwell"]) is None
-        times = dict(zip(peers, best_times(list(peers.values()), 5), strict=True))
-        fails = {peer: first_failure(name, ways[peer]) is not None for peer in peers}
-        best = min(peers, key=lambda peer: (fails[peer], times[peer]))
-        work = "one array: " + ("EMA" if name == "ema" else f"rolling {name}")
-        label = best + (" (none passes)" if fails[best] else "")
-        yield Contest(work, label, ours, peers[best], goal=1 if name == "ema" else 1.2)
+        if not wanted(work := "`ema`" if name == "ema" else f"`rolling_{name}`"):
+            continue
+        each, failed = sides(name, x), inexact(name)
+        assert "Stillwell" not in failed, f"{work} loses digits"
+        ours = each.pop("Stillwell")
+        peers = {peer + " ✗" * (peer in failed): side for peer, side in each.items()}
+        yield Contest(work, ours, peers, Goal(1 if name == "ema" else 1.2))
 
 
-def show_all() -> None:
-    names = list(methods("mean", WINDOW))
-    print("\n| ns a row | Window | " + " | ".join(names) + " |\n" + "|---" * (2 + len(names)) + "|")
-    for name in STATISTICS:
-        failures = {peer: first_failure(name, it) for peer, it in methods(name, WINDOW).items()}
-        for window in [0] if name == "ema" else [20, WINDOW, 1000]:
-            each = sides(name, window)
-            times = dict(zip(each, best_times(list(each.values()), 5), strict=True))
-            cells = [
-                f"{times[it]:.1f}{' ✗' if failures[it] else ''}" if it in times else ""
-                for it in names
-            ]
-            print(
-                f"| {name} | {f'{window:,}' if window else ''} | " + " | ".join(cells) + " |",
-                flush=True,
-            )
+def transforms(x: Floats, y: Floats) -> Iterator[Contest]:
+    series, frame = pd.Series(x, copy=False), table(x=x, y=y)
+    column, weights = frame["x"], np.linspace(1, 0, 21)
+
+    def contest(
+        make: Callable[[], Any], sql: str | None, data: Any = x, **ways: Callable[[], Any]
+    ) -> Contest:
+        def ours() -> Any:
+            out = make().update_many(data, final=True)
+            return out["score"] if make is sw.Zscore else out
+
+        peers = {name: Side(way, ROWS) for name, way in ways.items()}
+        if sql is not None:
+            peers["DuckDB"] = duck.in_memory(frame, sql)
+        return Contest(f"`{make().description['op']}`", Side(ours, ROWS), peers, Goal(1))
+
+    def changed() -> Any:
+        out = np.zeros(len(x), bool)
+        np.not_equal(x[1:], x[:-1], out=out[1:])
+        return out
+
+    def zscore(mean: Any, deviation: Any) -> Floats:
+        out = np.full(len(x), np.nan)
+        out[2:] = (x[2:] - np.asarray(mean)[1:-1]) / np.asarray(deviation)[1:-1]
+        return out
+
+    before = "lag(x) OVER (ORDER BY ts)"
+    yield contest(sw.Delta, f"x - {before}", pandas=series.diff, Polars=column.diff)
+    # Polars' shift is a view, and the others give an array.
+    yield contest(sw.Lag, before, pandas=series.shift, Polars=lambda: column.shift().rechunk())
+    yield contest(
+        sw.Changed,
+        f"coalesce(x != {before}, false)",
+        NumPy=changed,
+        Polars=lambda: (column != column.shift()).fill_null(False),
+    )
+    yield contest(partial(sw.Savgol, 21), None, SciPy=lambda: savgol_filter(x, 21, 2))
+    formula, a, b = "abs(x - y) / (1 + x * x)", pl.col("x"), pl.col("y")
+    query = frame.lazy().select((a - b).abs() / (1 + a * a))
+    yield contest(
+        partial(sw.Expr, formula),
+        formula,
+        np.asfortranarray(np.column_stack([x, y])),
+        NumPy=lambda: np.abs(x - y) / (1 + x * x),
+        Polars=lambda: query.collect(engine="streaming").to_series(),
+    )
+    past = "(x) OVER (ORDER BY ts ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING)"
+    yield contest(
+        sw.Zscore,
+        f"(x - avg{past}) / stddev_samp{past}",
+        pandas=lambda: zscore(series.expanding().mean(), series.expanding().std()),
+        screamer=lambda: zscore(screamer.ExpandingMean()(x), screamer.ExpandingStd()(x)),
+    )
+    yield contest(
+        partial(sw.RollingWeighted, weights, min_periods=1),
+        None,
+        NumPy=lambda: np.convolve(x, weights)[:ROWS],
+        SciPy=lambda: lfilter(weights, 1, x),
+    )
+
+
+def contests(wanted: Wanted) -> Iterator[Contest]:
+    x, y = np.random.default_rng(1).normal(size=(2, ROWS))
+    yield from statistics(x, wanted)
+    yield from transforms(x, y)

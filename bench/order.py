@@ -1,58 +1,54 @@
-"""What reordering costs, file to file with a store. The argument is a folder on the disk to use.
+"""What reordering costs: a shuffled CSV file through a keyed EMA, with and without `max_delay`."""
 
-The same shuffled file goes through a keyed EMA with and without `max_delay`. The runs take turns,
-and the best time counts. The reordered results must be those of the sorted rows.
-"""
-
-import sys
-import tempfile
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
 import polars as pl
 
 from command import run
+from contest import Wanted, assert_agree, judged, print_table, scaled
 
-ROWS = 5_000_000
-TURNS = 5
-# Rows come one a millisecond, so each key has about ten rows waiting.
-CASES = [(1_000, 10_000), (10_000, 100_000), (100_000, 1_000_000)]
-
-
-def seconds(source: Path, *flags: str) -> float:
-    job = ["--key", "sensor", "--time", "ts", "--time-unit", "ms", "--stage", "s=ema(x, alpha=0.1)"]
-    return run(source, *job, *flags).seconds
+ROWS, TURNS, GOAL = scaled(5_000_000), 3, 0.65
+JOB = ["--key", "sensor", "--time", "ts", "--time-unit", "ms", "--stage", "s=ema(x, alpha=0.1)"]
 
 
-def measure(folder: Path, keys: int, delay: int, ending: str) -> None:
-    random = np.random.default_rng(1)
-    rows = pl.DataFrame(
-        {
-            "sensor": random.integers(0, keys, ROWS),
-            "ts": 1_700_000_000_000 + np.arange(ROWS),
-            "x": random.normal(20, 5, ROWS).round(3),
-        }
-    )
-    shuffled = rows[np.argsort(np.arange(ROWS) + random.uniform(0, delay, ROWS))]
-    source = folder / f"in.{ending}"
-    (shuffled.write_csv if ending == "csv" else shuffled.write_ndjson)(source)
+def write_shuffled(source: Path, keys: int) -> list[str]:
+    """Returns the flags that put the rows in order. About ten rows of each key then wait."""
+    random, delay = np.random.default_rng(1), 10 * keys
+    cells = {
+        "sensor": random.integers(0, keys, ROWS),
+        "ts": 1_700_000_000_000 + np.arange(ROWS),
+        "x": random.normal(20, 5, ROWS).round(3),
+    }
+    order = np.argsort(np.arange(ROWS) + random.uniform(0, delay, ROWS))
+    pl.DataFrame(cells)[order].write_csv(source)
+    return ["--max-delay", f"{delay}ms"]
 
-    times = [(seconds(source), seconds(source, "--max-delay", f"{delay}ms")) for _ in range(TURNS)]
-    found = (pl.read_csv if ending == "csv" else pl.read_ndjson)(folder / f"out.{ending}")
+
+def check(source: Path, is_ordered: bool) -> None:
+    rows, found = pl.read_csv(source), pl.read_csv(source.with_stem("out"))
+    if is_ordered:
+        rows, found = rows.sort("ts"), found.sort("ts")
     expected = rows.select(pl.col("x").ewm_mean(alpha=0.1).over("sensor"))["x"]
-    np.testing.assert_allclose(found.sort("ts")["s"], expected, rtol=1e-9)
-    plain, ordered = (ROWS / min(column) / 1e6 for column in zip(*times, strict=True))
-    print(f"| {ending} | {keys:,} | {plain:.1f} | {ordered:.1f} | {ordered / plain:.0%} |")
+    assert_agree(found["s"], expected, "reordered" if is_ordered else "as they come")
 
 
-def main() -> None:
-    print("| Format | Keys | As they come, M rows/s | Reordered, M rows/s | Kept |")
-    print("|---|---|---|---|---|")
-    with tempfile.TemporaryDirectory(dir=sys.argv[1]) as folder:
-        for ending in ("csv", "jsonl"):
-            for keys, delay in CASES:
-                measure(Path(folder), keys, delay, ending)
+def measure(source: Path, wanted: Wanted) -> Iterator[list[str]]:
+    for keys in (1000, 10_000, 100_000):
+        if not wanted(label := f"`max_delay`, {keys:,} keys"):
+            continue
+        ways = [[], write_shuffled(source, keys)]
+        seconds = np.empty((TURNS, 2))
+        for turn, way in np.ndindex(TURNS, 2):
+            seconds[turn, way] = run(source, *JOB, *ways[way]).seconds
+            if turn == 0:
+                check(source, is_ordered=bool(way))
+        plain, ordered = ROWS / seconds.min(axis=0) / 1e6
+        goal = judged(f"{GOAL:.0%}", ordered / plain >= GOAL)
+        yield [label, f"{plain:.1f}", f"{ordered:.1f}", f"{ordered / plain:.0%}", goal]
 
 
-if __name__ == "__main__":
-    main()
+def report(folder: Path, wanted: Wanted) -> None:
+    header = ["Reordering", "As they come, M rows/s", "Reordered, M rows/s", "Share", "Goal"]
+    print_table(header, measure(folder / "shuffled.csv", wanted))

@@ -84,16 +84,21 @@ def forecasts(figure: Figure, random: np.random.Generator) -> None:
 
 
 def speed(figure: Figure, _: np.random.Generator) -> None:
-    """The first table of the benchmarks page."""
+    """The benchmarks page's ratios to other libraries."""
     page = (Path(__file__).parents[1] / "docs" / "benchmarks.md").read_text()
-    table = page[page.index("| Work |") :].split("\n\n")[0]
-    rows = [line.replace("`", "").split(" | ") for line in table.splitlines()[2:]]
+    rows, labels = [], []
+    for title in ("Keyed", "File to file", "One array", "Model"):
+        table = page[page.index(f"| {title} |") :].split("\n\n")[0]
+        for line in table.splitlines()[2:]:
+            row = [cell.strip() for cell in line.replace("`", "").split("|")[1:-1]]
+            if row[4]:
+                rows.append(row)
+                labels.append(f"{title}: {row[0]}, beside {row[2].rstrip(' †✗')}")
     ratios = np.array([float(row[4].rstrip("x").replace(",", "")) for row in rows])
-    labels = [f"{row[0][2:]}: {row[1].rstrip(' †')}" for row in rows]
     axes = figure.subplots()
     bars = axes.barh(labels, ratios - 1, left=1, color=np.where(ratios >= 1, BLUE, RED))
     axes.bar_label(bars, [row[4] for row in rows], padding=3, fontsize=8)
-    axes.set(xscale="log", xlim=(0.2, 10_000), ylim=(len(rows) - 0.4, -0.6))
+    axes.set(xscale="log", xlim=(min(0.2, ratios.min() / 2), 10_000), ylim=(len(rows) - 0.4, -0.6))
     axes.tick_params(labelsize=8, length=0, which="both", labelbottom=False)
     axes.spines[:].set_visible(False)
 
@@ -104,7 +109,7 @@ def main() -> None:
         detectors: 4.5,
         tracks: 3.2,
         forecasts: 2,
-        speed: 5,
+        speed: 7,
     }
     folder = Path(sys.argv[1])
     folder.mkdir(exist_ok=True)
