@@ -23,6 +23,9 @@ using Columns = std::vector<std::shared_ptr<ArrayColumn>>;
 /// those types, or into the bytes of its literal.
 std::shared_ptr<ArrayColumn> import_numpy(const py::array& array, const py::function& describe);
 
+/// As `import_numpy`, for a list of objects. Never null.
+std::shared_ptr<ArrayColumn> import_list(const py::list& cells, const py::function& describe);
+
 /// Takes the capsule of `__arrow_c_stream__`.
 std::shared_ptr<ArrayColumn> import_arrow(const py::capsule& capsule);
 

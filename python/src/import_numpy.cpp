@@ -129,6 +129,12 @@ std::optional<Type> fixed_type(char kind, std::size_t size) {
 
 }  // namespace
 
+std::shared_ptr<ArrayColumn> import_list(const py::list& cells, const py::function& describe) {
+  const auto text = std::make_shared<OwnedText>(cells.size());
+  for (const py::handle cell : cells) text->end_cell(append_object(text->bytes, cell, describe));
+  return std::make_shared<ArrayColumn>(std::vector{OwnedText::finish(text)});
+}
+
 std::shared_ptr<ArrayColumn> import_numpy(const py::array& array, const py::function& describe) {
   const py::dtype type = array.dtype();
   if (array.ndim() != 1 || type.byteorder() == '>') return nullptr;

@@ -2,6 +2,8 @@
 
 #include "stillwell/state/map.hpp"
 
+#include <array>
+
 #include <fmt/format.h>
 
 #include "bindings.hpp"
@@ -10,6 +12,22 @@
 
 namespace stillwell::detail::python {
 namespace {
+
+/// Lookups by an interned name compare pointers, and hit CPython's attribute cache.
+py::str interned(py::handle name) {
+  PyObject* text = py::str(name).release().ptr();
+  PyUnicode_InternInPlace(&text);
+  return py::reinterpret_steal<py::str>(text);
+}
+
+/// Calls without a tuple of arguments.
+py::object call_handler(py::handle handler, py::handle state, py::handle row) {
+  const std::array arguments{state.ptr(), row.ptr()};
+  PyObject* const result =
+      PyObject_Vectorcall(handler.ptr(), arguments.data(), arguments.size(), nullptr);
+  if (result == nullptr) throw py::error_already_set{};
+  return py::reinterpret_steal<py::object>(result);
+}
 
 struct HandlerOutput {
   py::str name;
@@ -31,7 +49,8 @@ struct Handlers {
         schema(to_value(parts["schema"])) {
     if (const py::object types = parts["exact_types"]; !types.is_none()) {
       for (const auto& [name, exact] : types.cast<py::dict>()) {
-        fields.emplace_back(name.cast<py::str>(), exact.cast<py::object>());
+        fields.emplace_back(interned(name), exact.is_none() ? py::object{py::none()}
+                                                            : py::object{exact.cast<py::tuple>()});
       }
       is_checked = true;
     }
@@ -55,15 +74,16 @@ struct Handlers {
       const py::object value = py::getattr(state, field.first);
       int overflow = 0;
       if (PyLong_CheckExact(value.ptr())) PyLong_AsLongLongAndOverflow(value.ptr(), &overflow);
-      return overflow == 0 &&
-             PySequence_Contains(field.second.ptr(), py::type::handle_of(value).ptr()) == 1;
+      const std::span types{PySequence_Fast_ITEMS(field.second.ptr()),
+                            static_cast<std::size_t>(PyTuple_GET_SIZE(field.second.ptr()))};
+      return overflow == 0 && std::ranges::count(types, py::type::handle_of(value).ptr()) > 0;
     });
   }
 
   /// As `StateType.exact_types`.
   std::vector<std::pair<py::str, py::object>> fields;
   bool is_checked = false;
-  py::str dict_name{"__dict__"};
+  py::str dict_name = interned(py::str{"__dict__"});
   py::object make, on_row, on_timer, check, encode, decode, upgrade;
   Value schema;
   std::vector<HandlerOutput> outputs;
@@ -92,6 +112,8 @@ std::optional<Cell> to_cell(py::handle object, OutputType type) {
 void push(OwnedColumn& column, const HandlerOutput& output, py::handle object) {
   if (!object || object.is_none()) {
     column.push({});
+  } else if (output.type == OutputType::Number && PyFloat_CheckExact(object.ptr())) {
+    column.push(PyFloat_AS_DOUBLE(object.ptr()));
   } else if (output.is_literal) {
     const py::object literal = package_function("_columns", "json_text")(object);
     column.push(Literal{literal.cast<std::string_view>()});
@@ -174,7 +196,7 @@ class PythonMapStates final : public MapStates {
     Row row{batch, i};
     objects_->row_itself->live = &row;
     try {
-      emit_all(handler(state, objects_->row), i, emitted);
+      emit_all(call_handler(handler, state, objects_->row), i, emitted);
       if (!row.is_cleared() && !handlers_->is_settled(state)) handlers_->check(state);
     } catch (...) {
       take_row_back();

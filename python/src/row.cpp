@@ -19,7 +19,11 @@ py::object time_of(const PythonRow& row) {
 /// Null if there is no such column. A missing number is None, as it is in a file.
 py::object find(const PythonRow& row, py::handle name) {
   if (row.live == nullptr) return row.cells.contains(name) ? row.cells[name] : py::object{};
-  const auto cell = row.live->find(py::str(name).cast<std::string_view>());
+  const py::str text{name};
+  Py_ssize_t size = 0;
+  const char* const bytes = PyUnicode_AsUTF8AndSize(text.ptr(), &size);
+  if (bytes == nullptr) throw py::error_already_set{};
+  const auto cell = row.live->find({bytes, static_cast<std::size_t>(size)});
   if (!cell) return {};
   const auto* number = std::get_if<double>(&*cell);
   return number != nullptr && std::isnan(*number) ? py::none() : to_python(*cell);
@@ -37,6 +41,19 @@ py::object get_item(const PythonRow& row, py::handle name) {
   std::vector<std::string> names;
   for (const auto& [column, cell] : cells_of(row)) names.push_back(py::str(column));
   throw py::key_error(unknown_name("column", std::string{py::str(name)}, names));
+}
+
+/// `row[name]` as a slot of the type, since pybind11's dispatch costs more than most handlers. A
+/// failure is repeated through the bound method, which translates its exception.
+PyObject* subscript(PyObject* self, PyObject* name) noexcept {
+  try {
+    const auto held = reinterpret_cast<py::detail::instance*>(self)->get_value_and_holder();
+    if (held.holder_constructed())
+      return get_item(*held.value_ptr<PythonRow>(), name).release().ptr();
+  } catch (...) {
+    PyErr_Clear();
+  }
+  return PyObject_CallMethod(self, "__getitem__", "(O)", name);
 }
 
 Row& live(const PythonRow& row) {
@@ -126,6 +143,7 @@ void bind_row(py::module_& module) {
         return made;
       }}};
   row.attr("__module__") = "stillwell";
+  reinterpret_cast<PyTypeObject*>(row.ptr())->tp_as_mapping->mp_subscript = subscript;
   py::module_::import("collections.abc").attr("Mapping").attr("register")(row);
 }
 

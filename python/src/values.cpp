@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <charconv>
 #include <functional>
 #include <type_traits>
 #include <utility>
@@ -33,6 +34,22 @@ py::array to_objects(const Column& column) {
     Py_XSETREF(cells[row], cell);
   }
   return objects;
+}
+
+/// Most literals are numbers, which need no JSON parser.
+py::object from_literal(std::string_view text) {
+  const char* const end = text.data() + text.size();
+  const auto is_whole = [end](std::from_chars_result read) {
+    return read.ec == std::errc{} && read.ptr == end;
+  };
+  if (std::int64_t integer = 0; is_whole(std::from_chars(text.data(), end, integer))) {
+    return py::int_{integer};
+  }
+  if (double number = 0; text.find_first_of(".eE") != std::string_view::npos &&
+                         is_whole(std::from_chars(text.data(), end, number))) {
+    return py::float_{number};
+  }
+  return package_function("_cells", "from_literal")(to_str(text));
 }
 
 }  // namespace
@@ -111,7 +128,7 @@ py::object to_python(const Cell& cell) {
         } else if constexpr (std::is_same_v<T, std::string_view>) {
           return to_str(content);
         } else if constexpr (std::is_same_v<T, Literal>) {
-          return package_function("_cells", "from_literal")(to_str(content.text));
+          return from_literal(content.text);
         } else if constexpr (std::is_same_v<T, Time>) {
           return to_python(Value{content});
         } else {

@@ -2,7 +2,6 @@
 
 import datetime
 import decimal
-import importlib
 import itertools
 import json
 import numbers
@@ -23,7 +22,11 @@ from stillwell._errors import InputError, UsageError
 def is_instance(value: object, module: str, *names: str) -> bool:
     """An isinstance check that avoids the import, which another thread may be in the middle of."""
     loaded = sys.modules.get(module)
-    return loaded is not None and isinstance(value, tuple(vars(loaded).get(n, ()) for n in names))
+    if loaded is not None:
+        for name in names:
+            if isinstance(value, vars(loaded).get(name, ())):
+                return True
+    return False
 
 
 def is_flags(array: NDArray[Any]) -> bool:
@@ -137,19 +140,28 @@ def _objects(values: Any) -> NDArray[Any]:
     return np.fromiter(values, dtype=object, count=len(values))
 
 
+def _is_pandas(values: Any) -> bool:
+    return is_instance(values, "pandas.api.extensions", "ExtensionArray") or is_instance(
+        values, "pandas", "Series", "Index"
+    )
+
+
 def _as_array(values: Any) -> Any:
     """A NumPy array, or something that has `__arrow_c_stream__`."""
-    if is_instance(values, "pandas", "Series", "Index"):
+    if type(values) is np.ndarray:
+        return values
+    if _is_pandas(values):
         if isinstance(values.dtype, np.dtype):
             return values.to_numpy()
         if is_instance(values.dtype, "pandas", "DatetimeTZDtype"):
             return values.to_numpy(f"M8[{values.dtype.unit}]")  # In UTC.
         if is_instance(values.dtype, "pandas", "PeriodDtype"):
-            return values.array.to_timestamp().to_numpy()
+            return getattr(values, "array", values).to_timestamp().to_numpy()
         if "pyarrow" not in sys.modules or getattr(values.dtype, "storage", None) == "python":
             return values.to_numpy(dtype=object, na_value=None)
         try:
-            values = importlib.import_module("pyarrow").array(values)
+            is_arrow = hasattr(values, "__arrow_array__")
+            values = values.__arrow_array__() if is_arrow else sys.modules["pyarrow"].array(values)
         except (TypeError, ValueError):
             return values.to_numpy(dtype=object, na_value=None)
     if is_instance(values, "pyarrow", "Array"):
@@ -221,6 +233,8 @@ def import_key(name: str, values: Any) -> _core.Column:
 
 def key_text(cell: object) -> str:
     """The text that a cell has as a key."""
+    if type(cell) in (str, int):
+        return str(cell)
     value = describe(cell)
     if isinstance(value, bool):
         return str(value).lower()

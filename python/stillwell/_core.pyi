@@ -108,7 +108,13 @@ class Step:
     def adds(self) -> dict[str, str]: ...
     def repeats(self) -> dict[str, list[str]]: ...
     def call(
-        self, state: bytes, rows: Reader | None, final: bool, idle: bool, watermark: int | None, /
+        self,
+        state: bytes,
+        rows: Reader | dict[str, list[Any]] | None,
+        final: bool,
+        idle: bool,
+        watermark: int | None,
+        /,
     ) -> tuple[Any, ...]: ...
 
 def store_name(store: bytes, /) -> str: ...

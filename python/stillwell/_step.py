@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -35,11 +35,11 @@ class StepResult:
 
 
 class Step:
-    """A pipeline's job as a function of one key's state and rows. It keeps nothing itself.
+    """A pipeline's job as a function of one key's state and rows. It keeps nothing of a key.
 
     Only the pipeline's job is used, without its `outputs`. It must not have a store, or a stage
     with another key. With `rejects`, bad rows are returned instead of raised. `evolve` and `reset`
-    say how to handle a state from an earlier job.
+    say how to handle a state from an earlier job. Several threads may call a step at once.
     """
 
     def __init__(
@@ -87,32 +87,31 @@ class Step:
         After them, `final` drains; or `idle` releases the held rows; or `watermark` releases the
         rows, closes the windows and fires the timers that a row of that time would have.
         """
-        columns = self._settings["columns"]
-        records = None
-        refused: list[dict[str, str]] = []
+        mark = None if watermark is None else int(np.array(watermark, "M8[ns]").view(np.int64))
         if isinstance(rows, list):
-            if not all(isinstance(it, Mapping) for it in rows):
-                raise UsageError("a list of rows must have a dict for each")
-            records = [it for it in rows if self._admits(it, refused)]
-            rows = _records.to_frame(records, self._reads) if records else None
+            return StepResult(*self._take_records(state, rows, final, idle, mark))
         frame = None if rows is None else _frames.wrap(rows, self._reads)
-        done = StepResult(
-            *self._core.call(
-                bytes(state or b""),
-                None if frame is None else _frames.Reader(frame, self._settings["key"]),
-                final,
-                idle,
-                None if watermark is None else int(np.array(watermark, "M8[ns]").view(np.int64)),
-            )
-        )
-        results = _frames.Results(*done.rows)
-        if records is None:
-            return replace(done, rows=results.as_frame(frame, self._settings))
-        left = _records.from_results(results, rows or {})
-        shown = [_records.public(it, columns) for it in left]
-        return replace(done, rows=shown, rejects=refused + done.rejects)
+        reader = None if frame is None else _frames.Reader(frame, self._settings["key"])
+        after, left, *rest = self._core.call(bytes(state or b""), reader, final, idle, mark)
+        return StepResult(after, _frames.Results(*left).as_frame(frame, self._settings), *rest)
 
-    def _admits(self, record: Mapping[str, Any], refused: list[dict[str, str]]) -> bool:
+    def _take_records(
+        self, state: bytes | None, rows: list[Any], final: bool, idle: bool, mark: int | None
+    ) -> tuple[bytes, list[_records.Record], list[np.datetime64], int, list[dict[str, str]]]:
+        refused: list[dict[str, str]] = []
+        records = [it for it in rows if self._admits(it, refused)]
+        lists = _records.to_lists(records, self._reads) if records else {}
+        after, left, timers, held, rejects = self._core.call(
+            bytes(state or b""), lists, final, idle, mark
+        )
+        shown = _records.joined(lists, *left)
+        if (columns := self._settings["columns"]) is not None:
+            shown = [_records.public(it, columns) for it in shown]
+        return after, shown, timers, held, refused + rejects
+
+    def _admits(self, record: Any, refused: list[dict[str, str]]) -> bool:
+        if type(record) is not dict and not isinstance(record, Mapping):
+            raise UsageError("a list of rows must have a dict for each")
         time = self._settings["time"]
         if isinstance(time, str) and isinstance(record.get(time), (int, np.integer)):
             self._check_unit()

@@ -1,7 +1,7 @@
 """A pipeline's job on a PyFlink stream. Flink keeps each key's state, in its own checkpoints."""
 
-import json
 from collections.abc import Iterator, Mapping, Sequence
+from json.encoder import encode_basestring_ascii
 from typing import Any
 
 import numpy as np
@@ -34,14 +34,18 @@ def apply(pipeline: Pipeline, stream: Any, output_type: Any = None, **options: A
     def key_of(element: Any) -> str:
         record = _as_dict(element)
         try:
-            return json.dumps([key_text(record.get(name)) for name in key])
+            # The text of `json.dumps`, which savepoints have, at a fraction of its cost.
+            parts = [encode_basestring_ascii(key_text(record.get(name))) for name in key]
         except Error:
             return ""  # The step refuses it, as it does any bad row.
+        return f"[{', '.join(parts)}]"
 
     return stream.key_by(key_of, key_type=Types.STRING()).process(function, output_type)
 
 
 def _as_dict(element: Any) -> Mapping[str, Any]:
+    if type(element) is dict:
+        return element
     record = element.as_dict() if isinstance(element, Row) else element
     if not isinstance(record, Mapping):
         raise UsageError(f"an element must be a dict or a named Row, not {element!r:.80}")
@@ -109,9 +113,10 @@ class PipelineFunction(KeyedProcessFunction):  # type: ignore[misc]
         if (done.held or done.timers) and passed <= _LATEST:
             clock.register_event_time_timer(_END)
         # A timer that has to wait for a held row must not be woken again and again.
-        due = (-(-int(time.astype(np.int64)) // 10**6) for time in done.timers)
-        if (first := next((at for at in due if at > passed), None)) is not None:
-            clock.register_event_time_timer(first)
+        for time in done.timers:
+            if (due := -(-int(time.astype(np.int64)) // 10**6)) > passed:
+                clock.register_event_time_timer(due)
+                break
         for row in done.rows:
             yield row if self._fields is None else Row(*map(row.get, self._fields))
         for reject in done.rejects:

@@ -15,6 +15,7 @@ from pyspark.sql.streaming.state import GroupState, GroupStateTimeout
 from stillwell._columns import json_text
 from stillwell._errors import UsageError, warn
 from stillwell._frames.base import as_texts
+from stillwell._frames.pandas import arrays_of
 from stillwell._pipeline import Pipeline
 from stillwell._step import Step
 from stillwell._values import as_names
@@ -225,6 +226,30 @@ def _sort_keys(frame: DataFrame, order: list[str], time: str) -> dict[str, Any]:
     return {f"order{i}": key for i, key in enumerate(keys)}
 
 
+def _joined(parts: list[pd.DataFrame]) -> pd.DataFrame:
+    return parts[0] if len(parts) == 1 else pd.concat(parts)
+
+
+def _order_of(sent: pd.DataFrame, first: Any) -> Any:
+    """The rows' places in sorted order. The later sort keys are read only if the first has ties."""
+    if isinstance(first, np.ndarray) and first.dtype.kind in "if":
+        order = first.argsort()
+        ranked = first[order]
+        if (ranked[1:] > ranked[:-1]).all():
+            return order
+    keys = [name for name in sent.columns if name.startswith("order")]
+    return sent.reset_index(drop=True).sort_values(keys).index.to_numpy()
+
+
+def _with_nulls(cells: Any, is_null: Any, kind: types.DataType) -> Any:
+    """Undoes what `_for_pandas` does to integers and times."""
+    whole = np.asarray(cells, np.int64)
+    if not isinstance(kind, types.TimestampType):
+        return pd.arrays.IntegerArray(whole, is_null)
+    times = np.where(is_null, np.datetime64("NaT", "us"), whole.view("M8[us]"))
+    return pd.array(times).tz_localize("UTC")
+
+
 class _EndsAvailableNow(StreamingQueryListener):  # type: ignore[misc]
     """Lets a query with `idle_timeout` end under the trigger `availableNow`.
 
@@ -272,14 +297,15 @@ class _KeyedStep:
     def whole(self, sent: pd.DataFrame) -> pd.DataFrame:
         rows = self._restored(sent)
         done = self.step(None, rows, final=True)
-        return self._for_spark(done.rows, done.rejects, rows.iloc[0][self.step._settings["key"]])
+        key = rows.iloc[0][self.step._settings["key"]] if done.rejects else {}
+        return self._for_spark(done.rows, done.rejects, key)
 
     def next(
         self, key: Any, parts: Iterable[pd.DataFrame], state: GroupState
     ) -> Iterator[pd.DataFrame]:
         before = state.get[0] if state.exists else None
         mark = state.getCurrentWatermarkMs() if self.has_watermark else 0
-        rows = None if state.hasTimedOut else self._restored(pd.concat(parts))
+        rows = None if state.hasTimedOut else self._restored(_joined(list(parts)))
         done = self.step(
             before,
             rows,
@@ -300,20 +326,20 @@ class _KeyedStep:
         yield self._for_spark(done.rows, done.rejects, keys)
 
     def _restored(self, sent: pd.DataFrame) -> pd.DataFrame:
-        sent = sent.sort_values([name for name in sent.columns if name.startswith("order")])
-        sent = sent.reset_index(drop=True)
+        arrays = dict(zip(sent.columns.tolist(), arrays_of(sent), strict=True))
+        order = _order_of(sent, arrays["order0"])
         columns = {}
         for i, (name, kind) in enumerate(self.inputs):
-            cells = sent[f"cell{i}"]
-            if isinstance(kind, types.TimestampType):
-                cells = cells.astype("M8[us]").dt.tz_localize("UTC").mask(sent[f"null{i}"])
-            elif isinstance(kind, _EXACT):
-                cells = cells.astype("Int64").mask(sent[f"null{i}"])
-            columns[name] = cells
-        return pd.DataFrame(columns)
+            cells = arrays[f"cell{i}"].take(order)
+            if isinstance(kind, _EXACT):
+                cells = _with_nulls(cells, np.asarray(arrays[f"null{i}"], bool)[order], kind)
+            # pandas would infer another type for an array of objects.
+            columns[name] = pd.Series(cells, dtype=object) if cells.dtype == object else cells
+        return pd.DataFrame(columns, copy=False)
 
     def _for_spark(self, left: Any, rejects: list[dict[str, str]], key: Any) -> pd.DataFrame:
-        rows = pd.DataFrame(left).reset_index(drop=True)
+        rows = left if isinstance(left, pd.DataFrame) else pd.DataFrame(left)
+        rows.index = pd.RangeIndex(len(rows))
         for name, kind in self.outputs.items():
             if kind == "value" and name in rows:
                 rows[name] = [None if it is None else json_text(it) for it in rows[name]]
@@ -321,7 +347,7 @@ class _KeyedStep:
                 rows[name] = pd.to_datetime(rows[name], utc=True)
             elif kind == "repeated_text" and name in rows:
                 rows[name] = pd.Series(as_texts(rows[name]), dtype=object)
-            elif kind == "float64" and name in rows:
+            elif kind == "float64" and name in rows and rows[name].dtype != np.float64:
                 rows[name] = rows[name].astype("float64")
         for name, text in self.as_json.items():
             if name in rows and text in rows:
@@ -330,5 +356,8 @@ class _KeyedStep:
             bad = pd.DataFrame([{**key, self.rejects: json.dumps(it)} for it in rejects])
             rows = pd.concat([rows.astype(object), bad.astype(object)], ignore_index=True)
             rows = rows.where(rows.notna(), None)
-        absent = pd.Series([None] * len(rows), dtype=object)
-        return pd.DataFrame({name: rows.get(name, absent) for name in self.schema.names})
+        names = self.schema.names
+        if rows.columns.tolist() == names:
+            return rows
+        absent = pd.Series(np.full(len(rows), None), dtype=object)
+        return pd.DataFrame({name: rows.get(name, absent) for name in names}, copy=False)

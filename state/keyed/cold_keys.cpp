@@ -82,6 +82,18 @@ std::size_t ColdKeys::fetch(std::vector<Slot>& slots, ThreadPool& threads) {
   return queried_.size();
 }
 
+void ColdKeys::adopt(std::string_view key,
+                     std::span<const std::pair<std::uint32_t, std::string_view>> entries) {
+  const Slot slot = tables_->admit(key);
+  begin_loading(slot);
+  for (std::size_t part = 0; part < tables_->parts(); ++part) {
+    for (const auto& [table, bytes] : entries) {
+      if (table == tables_->bucket(part, 0).table) tables_->load(part, slot, bytes);
+    }
+  }
+  end_loading();
+}
+
 /// Returns the slot, part and bytes of each stored entry of the keys. Any worker may call it.
 Buffer ColdKeys::read_entries(const Snapshot& stored, std::span<const Slot> slots) const {
   const std::size_t parts = tables_->parts();

@@ -40,6 +40,9 @@ class ColdKeys {
   /// Loads the keys in `slots` that the store has, with one read per worker, and removes them from
   /// `slots`. Returns the number of keys that were looked up.
   std::size_t fetch(std::vector<Slot>& slots, ThreadPool& threads);
+  /// Loads a key that is not in memory from the caller's entries, by table, and not from the store.
+  void adopt(std::string_view key,
+             std::span<const std::pair<std::uint32_t, std::string_view>> entries);
   /// Erases the cold keys whose entry in a bucket matches, except those with held rows or timers.
   /// Returns the number erased.
   std::size_t erase_matching(Bucket bucket, const std::function<bool(std::string_view)>& matches);

@@ -27,16 +27,25 @@ std::size_t RowSchema::place_of(std::string_view column) const {
 
 const RowSchema& RowSchemas::intern(const Origin& origin, std::string_view syntax,
                                     const std::vector<std::string>& columns, const Value& notes) {
+  last_ = latest();
   if (last_ == nullptr || last_->origin != origin || last_->syntax != syntax ||
       last_->columns != columns || last_->notes != notes) {
-    const Value description = describe({origin, std::string{syntax}, columns, notes});
-    const auto found = by_description_.find(encode_value(description));
-    last_ = found != by_description_.end() ? found->second : &add(description);
+    const std::string encoded =
+        encode_value(describe({origin, std::string{syntax}, columns, notes}));
+    const auto found = by_description_.find(encoded);
+    const bool has_id = found != by_description_.end() && found->second->id != kNoId;
+    last_ = has_id ? found->second : &add(encoded);
   }
   return *last_;
 }
 
-const RowSchema& RowSchemas::add(const Value& description) {
+const RowSchema& RowSchemas::add(std::string_view encoded) {
+  const auto found = by_description_.find(encoded);
+  if (found != by_description_.end() && found->second->id == kNoId) {
+    found->second->id = static_cast<std::uint32_t>(all_.size());
+    return *all_.emplace_back(found->second);
+  }
+  const Value description = decode_value(encoded);
   RowSchema schema{{description["source"].as_string(), description["untyped"].as_bool(),
                     DateOrder::Unknown, description["own_fields"] == Value{true}},
                    description["syntax"].as_string(),
@@ -44,19 +53,28 @@ const RowSchema& RowSchemas::add(const Value& description) {
                    description["notes"],
                    static_cast<std::uint32_t>(all_.size())};
   for (const Plan::Read& read : plan_->reads) schema.places.push_back(schema.place_of(read.name));
-  return *(by_description_[encode_value(description)] = &all_.emplace_back(std::move(schema)));
+  schema.encoded = encoded;
+  RowSchema& added = cached_.emplace_back(std::move(schema));
+  return *(by_description_[added.encoded] = all_.emplace_back(&added));
+}
+
+void RowSchemas::clear() {
+  for (RowSchema* const schema : all_) schema->id = kNoId;
+  all_.clear();
+  last_ = nullptr;
+  committed_ = 0;
 }
 
 const RowSchema& RowSchemas::operator[](std::uint32_t id) const {
   if (id >= all_.size()) throw StoreError(fmt::format("a stored row has the unknown shape {}", id));
-  return all_[id];
+  return *all_[id];
 }
 
 void RowSchemas::take_changes(std::vector<Changes>& changes) {
   if (committed_ == all_.size()) return;
   Changes& added = changes.emplace_back(kRowSchemasBucket);
   for (; committed_ < all_.size(); ++committed_) {
-    added.put(std::to_string(committed_), encode_value(describe(all_[committed_])));
+    added.put(std::to_string(committed_), all_[committed_]->encoded);
   }
 }
 
@@ -65,7 +83,7 @@ void RowSchemas::load(const Snapshot& snapshot) {
   for (; !stored.empty(); ++committed_) {
     const auto next = stored.extract(std::to_string(committed_));
     if (!next) throw StoreError(fmt::format("the store has lost shape {}", committed_));
-    add(next.mapped());
+    add(encode_value(next.mapped()));
   }
 }
 

@@ -23,6 +23,8 @@ struct RowSchema {
   std::uint32_t id = 0;
   /// The column index of each of the plan's reads.
   std::vector<std::size_t> places{};
+  /// The stored form.
+  std::string encoded{};
 
   /// The column's index, or `columns.size()` if no column has this name.
   [[nodiscard]] std::size_t place_of(std::string_view column) const;
@@ -41,18 +43,27 @@ class RowSchemas {
   [[nodiscard]] std::size_t size() const { return all_.size(); }
   /// The schema that was last used or added, or null.
   [[nodiscard]] const RowSchema* latest() const {
-    return last_ != nullptr || all_.empty() ? last_ : &all_.back();
+    return last_ != nullptr || all_.empty() ? last_ : all_.back();
   }
 
   void take_changes(std::vector<Changes>& changes);
   void load(const Snapshot& snapshot);
 
+  /// Gives the next id to a schema in its stored form.
+  const RowSchema& add(std::string_view encoded);
+  /// Frees all ids. The schemas stay in memory, with an id that no record has, until added again.
+  void clear();
+  /// The number of schemas in memory, with or without an id.
+  [[nodiscard]] std::size_t cached() const { return cached_.size(); }
+
  private:
-  const RowSchema& add(const Value& description);
+  static constexpr std::uint32_t kNoId = ~std::uint32_t{0};
 
   const Plan* plan_;
-  std::deque<RowSchema> all_;
-  std::map<std::string, const RowSchema*> by_description_;
+  std::deque<RowSchema> cached_;
+  /// By id.
+  std::vector<RowSchema*> all_;
+  std::map<std::string_view, RowSchema*> by_description_;
   const RowSchema* last_ = nullptr;
   std::size_t committed_ = 0;
 };

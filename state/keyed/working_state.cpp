@@ -35,16 +35,11 @@ Value WorkingState::describe_progress() const {
   return all;
 }
 
-void WorkingState::load(const Snapshot& snapshot, const Value& stored, const std::string& store) {
-  const auto count = [&](const char* name) {
-    return static_cast<std::uint64_t>(stored[name].as_integer());
-  };
+void WorkingState::load_progress(const Value& stored, std::string_view store) {
   const auto time = [&](const char* name) {
     return stored[name].is<Time>() ? std::get<Time>(stored[name].variant()) : kNoTime;
   };
-  positions = Positions{read_positions(snapshot)};
-  schemas.load(snapshot);
-  progress.sequence = count("rows");
+  progress.sequence = static_cast<std::uint64_t>(stored["rows"].as_integer());
   progress.clock.now = time("clock");
   progress.clock.last_row = time("last_time");
   if (!stored["deadlines"].is_null()) deadline_rules = stored["deadlines"].as_string();
@@ -64,6 +59,15 @@ void WorkingState::load(const Snapshot& snapshot, const Value& stored, const std
   } else if (follows_clock_ && !has_ttl_) {
     progress.clock.now = kNoTime;  // Nothing depended on it, so two wrong dates could have set it.
   }
+}
+
+void WorkingState::load(const Snapshot& snapshot, const Value& stored, const std::string& store) {
+  const auto count = [&](const char* name) {
+    return static_cast<std::uint64_t>(stored[name].as_integer());
+  };
+  positions = Positions{read_positions(snapshot)};
+  schemas.load(snapshot);
+  load_progress(stored, store);
   if (const Value shards = read_meta(snapshot, kOwnedEntry); !shards.is_null()) {
     owned = parse_shards(shards.as_string());
     split_at = count("split_at");

@@ -60,6 +60,8 @@ struct WorkingState {
   /// Loads everything except the keys. `stored` is the commit's `kProgressEntry`, and `store` names
   /// the store in error messages.
   void load(const Snapshot& snapshot, const Value& stored, const std::string& store);
+  /// The part of `load` that restores the sequence number, the clock and the time unit.
+  void load_progress(const Value& stored, std::string_view store);
 
   /// For each stage, the store's table of its states.
   std::vector<std::uint32_t> stage_tables;

@@ -1,80 +1,20 @@
-// A step's state is a serialised store with one key. The state is therefore self-describing, and a
-// step runs the same code as any other pipeline.
+// A step runs the same code as any other pipeline. It loads one key into a pipeline that has no
+// store, processes the rows, saves the key, and leaves the pipeline empty for the next step.
 
 #include "stillwell/state/key_step.hpp"
 
+#include <array>
+#include <mutex>
 #include <set>
 
-#include "core/data/checksum.hpp"
-#include "state/format/packed_commit.hpp"
 #include "state/format/stored_tables.hpp"
 #include "state/runtime/driver.hpp"
+#include "state/runtime/step_state.hpp"
 #include "stillwell/state/reader.hpp"
 
 namespace stillwell {
 namespace detail {
 namespace {
-
-constexpr std::string_view kStepMagic = "SWKS";
-constexpr char kStepFormat = 1;
-
-class BytesStore final : public Store {
- public:
-  explicit BytesStore(std::string_view bytes) {
-    if (bytes.empty()) return;
-    if (bytes.size() <= kStepMagic.size() || !bytes.starts_with(kStepMagic)) {
-      throw StoreError("these bytes are not the state of a step");
-    }
-    if (bytes[kStepMagic.size()] != kStepFormat) {
-      throw StoreError("this state has a newer format than this release reads");
-    }
-    ByteReader in{verified(kStepMagic, bytes)};
-    (void)in.take(kStepMagic.size() + 1);
-    commit(unpack(in.take_rest()));
-  }
-
-  void commit(std::span<const Changes> all) override {
-    for (const Changes& changes : all) buckets_.insert(changes.bucket());
-    contents_->commit(all);
-  }
-  [[nodiscard]] std::unique_ptr<Snapshot> snapshot() const override {
-    return contents_->snapshot();
-  }
-  void prepare(const Retention& /*retention*/, const Operators& /*operators*/) override {}
-  [[nodiscard]] std::string name() const override { return "the key's state"; }
-
-  [[nodiscard]] std::string bytes(bool has_rows) const {
-    constexpr std::size_t kMaxUnusedSchemaBytes = 1024;
-    const std::unique_ptr<Snapshot> now = snapshot();
-    std::vector<Changes> all;
-    for (const Bucket bucket : buckets_) {
-      if (bucket == kEditsBucket) continue;  // These contain wall-clock times.
-      Changes& changes = all.emplace_back(bucket);
-      now->scan(bucket, [&](auto key, auto value) {
-        if (bucket != kMetaBucket || key != kRejectsEntry) changes.put(key, value);
-      });
-      // Only held rows need the row schemas, which would pile up if the rows' fields keep changing.
-      const bool is_unused = bucket == kRowSchemasBucket && !has_rows &&
-                             changes.bytes().size() > kMaxUnusedSchemaBytes;
-      if (changes.bytes().empty() || is_unused) all.pop_back();
-    }
-    const std::string body = std::string{kStepMagic} + kStepFormat + pack(all);
-    return body + checksum(kStepMagic, body);
-  }
-
-  [[nodiscard]] std::optional<std::string> key() const {
-    const std::unique_ptr<Snapshot> now = snapshot();
-    std::optional<std::string> found;
-    for (const Bucket bucket : buckets_) {
-      if (is_sharded(bucket.table)) now->scan(bucket, [&](auto key, auto) { found = key; });
-    }
-    return found;
-  }
-
- private:
-  std::shared_ptr<Store> contents_ = memory_store();
-  std::set<Bucket> buckets_;
-};
 
 class RejectList final : public Sink {
  public:
@@ -102,19 +42,13 @@ class RejectList final : public Sink {
   std::vector<std::string> columns_;
 };
 
-/// The times of the key's timers and, with `or_held`, of the first row in its reorder buffer.
-std::set<Time> times_due(const Snapshot& stored, const Value& job, std::string_view key,
-                         bool or_held) {
+std::set<Time> stored_timers(const Snapshot& stored, const Value& job, std::string_view key) {
   std::set<Time> times;
   for (const StoredTable& part : stored_tables(job)) {
-    const bool is_timers = part.kind == StoredTable::Kind::Timers;
-    if (!is_timers && (!or_held || part.table != kReorderTable)) continue;
-    const auto buffer = read_entry(stored, entry_key(part.table, key));
-    if (!buffer) continue;
-    bool is_first = true;
-    for_each_held(*buffer, [&](Time time, const StoredRow&) {
-      if (std::exchange(is_first, false) || is_timers) times.insert(time);
-    });
+    if (part.kind != StoredTable::Kind::Timers) continue;
+    if (const auto buffer = read_entry(stored, entry_key(part.table, key))) {
+      for_each_held(*buffer, [&](Time time, const StoredRow&) { times.insert(time); });
+    }
   }
   return times;
 }
@@ -128,49 +62,196 @@ std::optional<FlushRequest> flush_request_of(const StepOptions& options, Duratio
 }
 
 }  // namespace
+
+/// Runs one step at a time. After an exception it may still have a key, and must be discarded.
+class StepRunner {
+ public:
+  StepRunner(const Job& job, bool has_rejects)
+      : delay_(job.max_delay.value_or(Duration{})),
+        pipeline_(job, nullptr, has_rejects ? std::make_unique<RejectList>(rejects_) : nullptr, {}),
+        working_(&pipeline_.working()) {}
+
+  StepResult run(std::string_view state, const Frame* rows, const StepOptions& options) {
+    describe(options.change);
+    if (!state.empty() && !load(state)) {
+      const std::string upgraded = upgrade(state, options.change);
+      if (!upgraded.empty()) load(upgraded);
+    }
+    StepResult result;
+    result.rows =
+        process(pipeline_, rows, {.final = options.final}, flush_request_of(options, delay_));
+    pipeline_.engine().end_epoch();
+    result.rejects = std::exchange(rejects_, {});
+    const KeyIndex& index = working_->tables.index();
+    if (index.keys() > 1) {
+      throw UsageError("a step takes the rows of one key, and these have several");
+    }
+    for (Slot slot = 0; slot < index.size(); ++slot) {
+      if (!index.is_used(slot)) continue;
+      save(slot, result);
+      working_->tables.drop(slot);
+    }
+    forget();
+    return result;
+  }
+
+  /// Row schemas are cached, and would pile up if the rows' fields kept changing.
+  [[nodiscard]] bool is_reusable() const {
+    constexpr std::size_t kMostSchemas = 1024;
+    return working_->schemas.cached() <= kMostSchemas;
+  }
+
+ private:
+  /// A description records the stages that were reset, so that each key's are reset only once.
+  void describe(const JobChange& change) {
+    if (!job_.empty() && change.reset == reset_) return;
+    reset_ = change.reset;
+    Value description = pipeline_.description();
+    if (!reset_.empty()) description.set("reset", Value::strings(reset_));
+    job_ = compress_job(description);
+  }
+
+  /// Loads nothing, and returns false, if the bytes are of another format or another job.
+  bool load(std::string_view bytes) {
+    if (!StepState::is_current(bytes)) return false;
+    const StepState state = StepState::read(bytes);
+    if (state.job != job_) return false;
+    working_->load_progress(state.progress, StepStore::kName);
+    for (const std::string_view schema : state.schemas) working_->schemas.add(schema);
+    working_->cold.adopt(state.key, state.entries);
+    const Plan& plan = pipeline_.plan();
+    if (plan.where || !plan.chosen.empty()) check_buffered_rows(plan, *working_);
+    return true;
+  }
+
+  /// Migrates a state as any store is migrated. That happens once for each key.
+  [[nodiscard]] std::string upgrade(std::string_view state, const JobChange& change) const {
+    const auto store = std::make_shared<StepStore>(state);
+    PipelineImpl migrating{pipeline_.job(), store, nullptr, change};
+    migrating.working().lookups.keep_out_of_store();
+    migrating.commit();
+    return store->bytes(job_, migrating.working().stage_tables);
+  }
+
+  void save(Slot slot, StepResult& result) {
+    KeyedTables& tables = working_->tables;
+    const KeyCounts counts = tables.counts(slot);
+    KeyIndex::Digits digits{};
+    StepState state{.job = job_,
+                    .progress = working_->describe_progress(),
+                    .schemas = schemas(counts.waiting() > 0),
+                    .key = tables.index().text(slot, digits)};
+    archives_.resize(tables.parts());
+    for (std::size_t part = 0; part < tables.parts(); ++part) {
+      if (tables.part(part).is_blank(slot)) continue;
+      state.entries.emplace_back(tables.bucket(part, 0).table,
+                                 tables.save(part, slot, archives_[part]));
+    }
+    result.state = state.bytes();
+    result.held = counts.held;
+    if (!result.state.empty()) result.timers = times_due(slot, state.key);
+  }
+
+  /// Only held rows need the row schemas, so a key that has none keeps only a few.
+  [[nodiscard]] std::vector<std::string_view> schemas(bool has_rows) const {
+    constexpr std::size_t kMaxUnusedBytes = 1024;
+    std::vector<std::string_view> all;
+    all.reserve(working_->schemas.size());
+    std::size_t size = 0;
+    for (std::uint32_t id = 0; id < working_->schemas.size(); ++id) {
+      size += all.emplace_back(working_->schemas[id].encoded).size();
+    }
+    if (!has_rows && size > kMaxUnusedBytes) all.clear();
+    return all;
+  }
+
+  /// The watermarks of the key's timers, and of the first row in its reorder buffer.
+  std::vector<Time> times_due(Slot slot, std::string_view key) {
+    KeyedTables& tables = working_->tables;
+    std::set<Time> times;
+    for (const RowBuffers* const timers : tables.timers()) {
+      const RowBuffer& buffer = (*timers)[slot];
+      for (std::size_t i = 0; i < buffer.size(); ++i) times.insert(later(buffer.time(i), delay_));
+    }
+    for (std::size_t part = 0; part < tables.parts(); ++part) {
+      if (tables.bucket(part, 0).table != kReorderTable) continue;
+      const RowBuffer& buffer = dynamic_cast<const RowBuffers&>(tables.part(part))[slot];
+      if (!buffer.empty()) times.insert(later(buffer.time(0), delay_));
+    }
+    // A timer that follows a window is due only once that window's rows have left.
+    if (const Time due = pipeline_.engine().next_deadline(key); due != kNoTime) times.insert(due);
+    return {times.begin(), times.end()};
+  }
+
+  /// Resets all that a key leaves outside its slot.
+  void forget() {
+    const Job& job = pipeline_.job();
+    if (job.ttl) {
+      // The expiry queue has the slot under this key's time, which may be after the next key's.
+      working_->progress.clock.now = Time::max();
+      pipeline_.engine().end_epoch();
+    }
+    working_->progress.sequence = 0;
+    working_->progress.clock = {};
+    working_->time_scale = {job.time_unit};
+    working_->schemas.clear();
+  }
+
+  Duration delay_;
+  std::vector<Value> rejects_;
+  PipelineImpl pipeline_;
+  WorkingState* working_;
+  /// The compressed description, and the `JobChange::reset` that it records.
+  std::string job_;
+  std::vector<std::string> reset_;
+  std::vector<OutputArchive> archives_;
+};
+
 }  // namespace detail
 
-StepResult step(Job job, std::string_view state, const Frame* rows, const StepOptions& options) {
+struct Stepper::Impl {
+  Job job;
+  std::mutex mutex;
+  /// The runners that no thread is using: those without rejects, and those with.
+  std::array<std::vector<std::unique_ptr<detail::StepRunner>>, 2> idle;
+};
+
+Stepper::Stepper(Job job) : impl_(std::make_shared<Impl>()) {
   detail::check_single_key(job, "A host");
   job.set("workers", 1);
   job.idle_timeout.reset();
   job.memory_limit.reset();
-  const Duration delay = job.max_delay.value_or(Duration{});
-  const auto store = std::make_shared<detail::BytesStore>(state);
-  StepResult result;
-  detail::PipelineImpl pipeline{
-      std::move(job), store,
-      options.rejects ? std::make_unique<detail::RejectList>(result.rejects) : nullptr,
-      options.change};
-  pipeline.working().lookups.keep_out_of_store();
-  result.rows = detail::process(pipeline, rows, {.final = options.final},
-                                detail::flush_request_of(options, delay));
-  const detail::KeyCounts counts = pipeline.working().counts();
-  if (counts.keys > 1) throw UsageError("a step takes the rows of one key, and these have several");
-  const std::optional<std::string> key = store->key();
-  if (!key) return result;
-  result.state = store->bytes(counts.held + counts.timers > 0);
-  result.held = counts.held;
-  for (const Time time :
-       detail::times_due(*store->snapshot(), pipeline.description(), *key, true)) {
-    result.timers.push_back(detail::later(time, delay));
+  impl_->job = std::move(job);
+}
+
+StepResult Stepper::operator()(std::string_view state, const Frame* rows,
+                               const StepOptions& options) const {
+  auto& idle = impl_->idle[options.rejects ? 1 : 0];
+  std::unique_ptr<detail::StepRunner> runner;
+  if (const std::scoped_lock lock{impl_->mutex}; !idle.empty()) {
+    runner = std::move(idle.back());
+    idle.pop_back();
   }
-  // A timer that follows a window is due only once that window's rows have left.
-  const Time due = pipeline.engine().next_deadline(*key);
-  const auto place = std::ranges::lower_bound(result.timers, due);
-  if (due != kNoTime && (place == result.timers.end() || *place != due)) {
-    result.timers.insert(place, due);
+  if (!runner) runner = std::make_unique<detail::StepRunner>(impl_->job, options.rejects);
+  StepResult result = runner->run(state, rows, options);
+  if (runner->is_reusable()) {
+    const std::scoped_lock lock{impl_->mutex};
+    idle.push_back(std::move(runner));
   }
   return result;
 }
 
+StepResult step(Job job, std::string_view state, const Frame* rows, const StepOptions& options) {
+  return Stepper{std::move(job)}(state, rows, options);
+}
+
 Value decode_state(std::string_view state, const Catalogue* catalogue) {
-  const detail::BytesStore store{state};
+  const detail::StepStore store{state};
   const std::optional<std::string> key = store.key();
   if (!key) throw StoreError("this state is empty");
   const StateReader reader{store.snapshot(), catalogue};
   const auto parts = detail::decode_key(reader.job()["key"].as_list().size(), *key);
-  const std::set<Time> timers = detail::times_due(reader.snapshot(), reader.job(), *key, false);
+  const std::set<Time> timers = detail::stored_timers(reader.snapshot(), reader.job(), *key);
   const Value states = reader.get(parts);
   return Value::object({{"key", Value::strings(parts)},
                         {"states", states.is_null() ? Value::object({}) : states},

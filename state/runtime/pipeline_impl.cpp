@@ -11,10 +11,6 @@
 #include "stillwell/core/text.hpp"
 
 namespace stillwell::detail {
-namespace {
-
-/// Checks `where` and `columns` against the rows that are buffered in the store. Both settings may
-/// have changed since those rows arrived, and a drain has no input that would reveal a mistake.
 void check_buffered_rows(const Plan& plan, const WorkingState& working) try {
   if (!working.has_waiting() && working.outbox.rows() == 0) return;
   std::set<std::string> columns;
@@ -25,6 +21,8 @@ void check_buffered_rows(const Plan& plan, const WorkingState& working) try {
 } catch (const UsageError& error) {
   throw UsageError(std::string{"for the rows that wait in the store, "} + error.what());
 }
+
+namespace {
 
 /// A store with no identity is itself in memory, so evicting keys to it would free nothing.
 Job with_memory_limit(Job job, const Store* store) {

@@ -14,6 +14,10 @@
 
 namespace stillwell::detail {
 
+/// Checks `where` and `columns` against the rows that are buffered in the store. Both settings may
+/// have changed since those rows arrived, and a drain has no input that would reveal a mistake.
+void check_buffered_rows(const Plan& plan, const WorkingState& working);
+
 /// Owns a pipeline's components, and keeps the two invariants that span them:
 ///
 /// 1. Only consistent state is committed. Rows are processed inside a `Transaction`, and if one

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -46,6 +47,21 @@ struct StepResult {
 /// keys, or if `state` is from a different job and `options.change` does not allow the difference.
 StepResult step(Job job, std::string_view state, const Frame* rows,
                 const StepOptions& options = {});
+
+/// `step` for one job and any number of calls. It prepares the job once, which is most of the cost
+/// of a step with few rows. It keeps nothing of a key, and several threads may call it at once.
+class Stepper {
+ public:
+  /// Throws `UsageError` if a stage has a key of its own.
+  explicit Stepper(Job job);
+
+  StepResult operator()(std::string_view state, const Frame* rows,
+                        const StepOptions& options = {}) const;
+
+ private:
+  struct Impl;
+  std::shared_ptr<Impl> impl_;
+};
 
 /// Decodes a step's state without its job. Returns the `key`, its `states` by stage, the number of
 /// rows `held`, the `timers` and the `job`. With a catalogue, states include derived values.

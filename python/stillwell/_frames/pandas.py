@@ -1,6 +1,7 @@
 """pandas frames. A held row keeps its label."""
 
 import contextlib
+import functools
 import importlib
 import sys
 from collections.abc import Collection
@@ -17,14 +18,15 @@ from stillwell._frames.base import EXACT, INDEX, Arrays, Earlier, Frame, Notes, 
 
 class PandasFrame(Frame):
     def __init__(self, data: Any, reads: Collection[str]) -> None:
-        super().__init__(data, list(data.columns))
+        super().__init__(data, data.columns.tolist())
         self._levels = [
             name if name in reads and name not in self.names else f"{INDEX}{level}"
             for level, name in enumerate(map(str, data.index.names))
         ]
+        self._arrays = arrays_of(data)
         self._exact = [
             i
-            for i, kind in enumerate(data.dtypes)
+            for i, kind in enumerate(it.dtype for it in self._arrays)
             if hasattr(kind, "pyarrow_dtype") and arrow.needs_integers(kind.pyarrow_dtype)
         ]
 
@@ -33,12 +35,12 @@ class PandasFrame(Frame):
 
     def column(self, index: int) -> Any:
         if index < len(self.names):
-            return self.data.iloc[:, index]
+            return self._arrays[index]
         further = index - len(self.names)
         if further < len(self._levels):
             return self.data.index.get_level_values(further)
-        series = self.data.iloc[:, self._exact[further - len(self._levels)]]
-        return arrow.as_integers(series.array.__arrow_array__())
+        array = self._arrays[self._exact[further - len(self._levels)]]
+        return arrow.as_integers(array.__arrow_array__())
 
     def cell(self, column: int, row: int) -> Any:
         return self.data.iat[row, column]
@@ -51,11 +53,11 @@ class PandasFrame(Frame):
             return str(kind)
 
         index = self.data.index
-        exact = {str(i): self.data.dtypes.iloc[i].pyarrow_dtype for i in self._exact}
+        exact = {str(i): self._arrays[i].dtype.pyarrow_dtype for i in self._exact}
         return {
             "kind": "pandas",
             "labels": to_tree(list(self.labels)),
-            "types": list(map(type_of, self.data.dtypes)),
+            "types": [type_of(it.dtype) for it in self._arrays],
             **({"exact": arrow.describe_types(exact)} if exact else {}),
             "index": to_tree(list(index.names)),
             "index_types": list(map(type_of, _index_types(index))),
@@ -110,6 +112,8 @@ class PandasFrame(Frame):
 
     @staticmethod
     def extended(data: Any, added: Arrays) -> Any:
+        if (frame := _with_blocks(data, added)) is not None:
+            return frame
         frame = data.copy(deep=False)
         for name, array in added.items():
             frame[name] = _pandas_series(array).set_axis(frame.index)
@@ -123,6 +127,55 @@ class PandasFrame(Frame):
             for name in times_in(added):
                 frame[name] = frame[name].dt.tz_localize("UTC").dt.tz_convert(zone)
         return frame
+
+
+def arrays_of(data: Any) -> list[Any]:
+    """A frame's columns, to be read only: NumPy's arrays, or else pandas' extension arrays.
+
+    pandas has no public way to a column that does not build a Series, which takes longer than
+    processing a small frame.
+    """
+    places = range(data.shape[1])
+    if not hasattr(data, "_get_column_array"):
+        return [data.iloc[:, i].array for i in places]
+    return list(map(data._get_column_array, places))
+
+
+@functools.lru_cache(64)
+def _text_labels(labels: tuple[str, ...], kind: Any) -> Any:
+    return sys.modules["pandas"].Index(labels, dtype=kind)
+
+
+def _with_blocks(data: Any, added: Arrays) -> Any:
+    """Adds columns without pandas' search and rebuilding of the labels for each one.
+
+    This uses pandas' internals. It returns None for a version that it has not been tested with,
+    for a subclass of DataFrame, and for labels that are not distinct texts.
+    """
+    pd = sys.modules["pandas"]
+    columns = data.columns
+    labels = (*columns.tolist(), *added)
+    if (
+        not pd.__version__.startswith("3.1.")
+        or type(data) is not pd.DataFrame
+        or type(columns) is not pd.Index
+        or set(map(type, labels)) != {str}
+        or len(set(labels)) < len(labels)
+        or not len(columns)
+    ):
+        return None
+    internals = sys.modules["pandas.core.internals.blocks"]
+    blocks = [block.copy(deep=False) for block in data._mgr.blocks]
+    for place, array in enumerate(added.values(), len(columns)):
+        is_plain = type(array) is np.ndarray and array.dtype.kind in "fi" and not is_flags(array)
+        cells = array if is_plain else _pandas_series(array)._values
+        at = internals.BlockPlacement(slice(place, place + 1))
+        blocks.append(internals.new_block_2d(internals.ensure_block_shape(cells, 2), at))
+    names = _text_labels(labels, columns.dtype).view()
+    names.name = columns.name
+    axes = [names, data.index.view()]
+    manager = type(data._mgr)(tuple(blocks), axes, verify_integrity=False)
+    return data._from_mgr(manager, axes).__finalize__(data, method="copy")
 
 
 def _zone_of(kind: Any) -> Any:

@@ -1,6 +1,7 @@
 """The pure step that the hosts use."""
 
 import pickle
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 import numpy as np
@@ -126,3 +127,47 @@ def test_other_keys_jobs_and_bytes_are_refused():
                 sw.decode_state(damaged)
     with pytest.raises(sw.UsageError, match="retried work twice"):
         sw.Step(centred(store="state"))
+
+
+@pytest.mark.parametrize("settings", [{}, {"ttl": "7s"}, {"max_delay": "3s"}])
+@pytest.mark.parametrize("with_timers", [False, True])
+def test_a_step_keeps_nothing_of_the_keys_before(settings, with_timers):
+    stages = {"m": sw.RollingMean(window=3, center=True).on("x")}
+    stages |= {"silent": watch} if with_timers else {}
+    pipe = sw.Pipeline(key="k", time="t", time_unit="s", stages=stages, **settings)
+    reused, random = sw.Step(pipe, rejects=True), np.random.default_rng(2)
+    states, times = {}, {"a": 1_700_000_000, 7: 1_600_000_000, "c": 100}
+    for i in range(90):
+        key = list(times)[random.integers(3)]
+        times[key] += int(random.integers(-1, 9))
+        rows = [{"k": key, "t": times[key], "x": i} | {f"own{random.integers(3)}": i}]
+        mark = seconds(times[key] + 12) if i % 7 == 0 else None
+        done = reused(states.get(key), rows, watermark=mark)
+        assert done == sw.Step(pipe, rejects=True)(states.get(key), rows, watermark=mark)
+        states[key] = done.state
+
+
+def test_threads_share_a_step_and_an_error_leaves_no_trace():
+    step = sw.Step(sw.Pipeline(key="k", stages={"sum": sw.Sum().on("x")}))
+
+    def total(key):
+        state = None
+        for _ in range(20):
+            with pytest.raises(sw.InputError):
+                step(state, [{"k": key, "x": "warm"}])
+            done = step(state, [{"k": key, "x": key}] * 100)
+            state = done.state
+        return done.rows[-1]["sum"]
+
+    with ThreadPoolExecutor(4) as pool:
+        assert list(pool.map(total, range(8))) == [2000 * key for key in range(8)]
+
+
+def test_a_state_is_small_and_each_key_is_reset_once():
+    pipe = sw.Pipeline(key="k", stages={"e": sw.Ema(alpha=0.5, adjust=False).on("x")})
+    state = sw.Step(pipe)(None, [{"k": "a", "x": 100}]).state
+    assert len(state) < 140
+    step = sw.Step(pipe, reset="e")
+    done = step(step(state, [{"k": "a", "x": 4}]).state, [{"k": "a", "x": 2}])
+    assert done.rows[0]["e"] == 3
+    assert sw.Step(pipe)(done.state, [{"k": "a", "x": 1}]).rows[0]["e"] == 2
