@@ -34,14 +34,13 @@ const Declaration<Delta::Params>& Delta::declaration() {
 }
 
 // The other modes need times.
-void Delta::update_many(State& state, std::span<const double> xs, double* results) const {
+std::size_t Delta::update_many(State& state, std::span<const double> xs, double* results) const {
   if (params().mode == Mode::Percent) {
-    lookback_.push_many(state.values, state.times, xs, results,
-                        [](double x, double before) { return (x - before) / before; });
-  } else {
-    lookback_.push_many(state.values, state.times, xs, results,
-                        [](double x, double before) { return x - before; });
+    return lookback_.push_many(state.values, state.times, xs, results,
+                               [](double x, double before) { return (x - before) / before; });
   }
+  return lookback_.push_many(state.values, state.times, xs, results,
+                             [](double x, double before) { return x - before; });
 }
 
 void Delta::check(const State& state) const {

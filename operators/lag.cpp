@@ -21,9 +21,9 @@ const Declaration<Lag::Params>& Lag::declaration() {
   return declared;
 }
 
-void Lag::update_many(State& state, std::span<const double> xs, double* results) const {
-  lookback_.push_many(state.values, state.times, xs, results,
-                      [](double /*x*/, double before) { return before; });
+std::size_t Lag::update_many(State& state, std::span<const double> xs, double* results) const {
+  return lookback_.push_many(state.values, state.times, xs, results,
+                             [](double /*x*/, double before) { return before; });
 }
 
 }  // namespace stillwell

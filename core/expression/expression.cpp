@@ -44,7 +44,14 @@ bool is_small(std::int64_t integer) {
 void copy_numbers(const Column& column, const Block& block, double* to) {
   if (const auto* numbers = std::get_if<std::span<const double>>(&column.cells)) {
     const double* const from = numbers->data() + block.first;
-    std::transform(from, from + block.rows, to, [](double x) { return finite_or_missing(x); });
+    // Columns are read a block at a time in turn, which the hardware prefetcher follows poorly.
+    const std::size_t end = std::min(numbers->size(), block.first + (3 * kStackRows));
+    for (std::size_t row = block.first + (2 * kStackRows); row < end; row += 8) {
+      __builtin_prefetch(numbers->data() + row);
+    }
+    run_vectorised(block.rows, [from, to, rows = block.rows] {
+      for (std::size_t i = 0; i < rows; ++i) to[i] = finite_or_missing(from[i]);
+    });
     return;
   }
   const auto* const integers = std::get_if<std::span<const std::int64_t>>(&column.cells);

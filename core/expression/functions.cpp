@@ -14,9 +14,11 @@ namespace {
 
 template <class F, std::size_t... kArgument>
 void apply(double* arguments, std::size_t rows) {
-  for (std::size_t i = 0; i < rows; ++i) {
-    arguments[i] = finite_or_missing(F{}(arguments[(kArgument * kStackRows) + i]...));
-  }
+  run_vectorised(rows, [=] {
+    for (std::size_t i = 0; i < rows; ++i) {
+      arguments[i] = finite_or_missing(F{}(arguments[(kArgument * kStackRows) + i]...));
+    }
+  });
 }
 
 template <class F>

@@ -28,6 +28,25 @@ inline double finite_or_missing(double x) {
   return std::abs(x) <= std::numeric_limits<double>::max() ? x : kMissing;
 }
 
+#ifdef __x86_64__
+template <class Loop>
+[[gnu::target("avx2"), gnu::flatten]] void run_with_avx2(Loop loop) {
+  loop();
+}
+#endif
+
+/// Runs a loop over a block, compiled for wider vectors if the processor has them.
+template <class Loop>
+void run_vectorised([[maybe_unused]] std::size_t rows, Loop loop) {
+#ifdef __x86_64__
+  if (rows > 1 && __builtin_cpu_supports("avx2")) {
+    run_with_avx2(loop);
+    return;
+  }
+#endif
+  loop();
+}
+
 /// What an instruction on cells works with.
 struct Block {
   /// The entry of the first argument, which is also that of the result.

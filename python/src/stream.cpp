@@ -267,10 +267,12 @@ class Stream {
       for (std::size_t i = 0; i < outputs.size(); ++i) outputs[i].append(part.columns[i].view());
       part.clear();
     };
-    in_parts(input.rows(), [&](std::size_t first, std::size_t count) {
+    const auto feed_part = [&](std::size_t first, std::size_t count) {
       states_->feed(input.read(first, count), part);
       keep_part();
-    });
+    };
+    constexpr std::size_t kFitsInCache = 8192;
+    in_parts(input.rows(), feed_part, kFitsInCache);
     if (final) states_->flush(0, part);
     keep_part();
     return outputs;

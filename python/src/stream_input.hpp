@@ -19,8 +19,7 @@ inline constexpr std::size_t kFirstPart = 1024;
 /// Calls `take(first, count)` for each chunk of an array. Chunks grow while they finish quickly:
 /// long chunks are faster for some operators, but signals are checked only between chunks.
 template <class Take>
-void in_parts(std::size_t rows, const Take& take) {
-  constexpr std::size_t kMostRows = std::size_t{1} << 16;
+void in_parts(std::size_t rows, const Take& take, std::size_t longest = std::size_t{1} << 16) {
   constexpr std::chrono::milliseconds kQuick{5};
   SignalCheck check;
   for (std::size_t first = 0, most = kFirstPart; first < rows;) {
@@ -28,7 +27,7 @@ void in_parts(std::size_t rows, const Take& take) {
     const std::size_t count = std::min(most, rows - first);
     take(first, count);
     first += count;
-    if (std::chrono::steady_clock::now() - start < kQuick) most = std::min(8 * most, kMostRows);
+    if (std::chrono::steady_clock::now() - start < kQuick) most = std::min(8 * most, longest);
     if (first < rows) check();
   }
 }

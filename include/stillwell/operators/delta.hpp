@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 #include <optional>
 #include <span>
@@ -68,7 +69,7 @@ class Delta : public detail::BuiltIn<Delta, DeltaParams> {
     return per_second(state, state.gains.summary().sum);
   }
 
-  void update_many(State& state, std::span<const double> xs, double* results) const;
+  std::size_t update_many(State& state, std::span<const double> xs, double* results) const;
 
   [[nodiscard]] bool needs_time() const { return lookback_.needs_time(); }
   [[nodiscard]] Time clock(const State& state) const { return detail::newest(state.times); }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 #include <span>
 
@@ -33,7 +34,7 @@ class Lag : public detail::BuiltIn<Lag, LagParams> {
     return lookback_.push(state.values, state.times, x, time, [](double /*dropped*/) {});
   }
 
-  void update_many(State& state, std::span<const double> xs, double* results) const;
+  std::size_t update_many(State& state, std::span<const double> xs, double* results) const;
 
   [[nodiscard]] bool needs_time() const { return lookback_.needs_time(); }
   [[nodiscard]] Time clock(const State& state) const { return detail::newest(state.times); }

@@ -45,20 +45,30 @@ class Lookback {
   }
 
   /// The batch form of `push`, for untimed rows. `result(x, earlier)` gives each row's result, if
-  /// there is an earlier value.
-  void push_many(Ring<double>& values, Ring<Time>& times, std::span<const double> xs,
-                 double* results, const auto& result) const {
-    const std::size_t lead = std::min(capacity_, xs.size());
-    for (std::size_t row = 0; row < lead; ++row) {
+  /// there is an earlier value. Stops at the first missing value, and returns the rows done.
+  std::size_t push_many(Ring<double>& values, Ring<Time>& times, std::span<const double> xs,
+                        double* results, const auto& result) const {
+    std::size_t row = 0;
+    for (; row < std::min(capacity_, xs.size()); ++row) {
+      if (is_missing(xs[row])) return row;
       const double earlier = push(values, times, xs[row], kNoTime, [](double /*dropped*/) {});
       results[row] = is_missing(earlier) ? kMissing : result(xs[row], earlier);
     }
-    if (lead == xs.size()) return;
+    if (row == xs.size()) return row;
     const std::size_t periods = capacity_ - 1;
-    for (std::size_t row = lead; row < xs.size(); ++row) {
+    // Blocks are short, so that the search for missing values overlaps with the writes.
+    constexpr std::size_t kBlock = 64;
+    while (row + kBlock <= xs.size() && !has_missing(xs.subspan(row, kBlock))) {
+      for (std::size_t i = 0; i < kBlock; ++i) {
+        results[row + i] = result(xs[row + i], xs[row + i - periods]);
+      }
+      row += kBlock;
+    }
+    for (; row < xs.size() && !is_missing(xs[row]); ++row) {
       results[row] = result(xs[row], xs[row - periods]);
     }
-    slide_ring(values, xs);
+    slide_ring(values, xs.first(row));
+    return row;
   }
 
   /// The maximum number of rows to look back, plus one.
