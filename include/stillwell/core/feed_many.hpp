@@ -27,7 +27,9 @@ void feed_run(const Op& op, typename Op::State& state, const BatchInput& input, 
   std::iota(emitted.causes.data() + before, emitted.causes.data() + before + rows,
             static_cast<std::uint32_t>(first));
   if (input.times == nullptr) {
-    emitted.times.insert(emitted.times.end(), rows, kNoTime);
+    // Under GCC 12, inserting copies of a time stalls on store forwarding for each one.
+    emitted.times.resize(before + rows);
+    std::ranges::fill(std::span{emitted.times}.subspan(before), kNoTime);
     return;
   }
   const Time* const released = input.times + first - state.waiting.size();
