@@ -50,6 +50,8 @@ struct SortedWindow {
 
   /// As `Window::slide`. `op.least_rank(size)` is the first of the two ranks that its result reads.
   std::size_t slide(const auto& op, std::span<const double> xs, double* results) {
+    if (has_missing(xs)) xs = {xs.begin(), std::ranges::find_if(xs, is_missing)};
+    if (!can_slide(xs.size())) return 0;
     const std::size_t width = values.size();
     const std::size_t rank = op.least_rank(width);
     const double* const upper =

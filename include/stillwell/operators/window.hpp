@@ -135,7 +135,8 @@ struct Window {
   }
 
   /// The batch equivalent of `pop`, `push` and `op.result` over whole cycles, bypassing the ring.
-  /// The window's values must precede `xs` in memory. Returns the number of `xs` consumed.
+  /// The window's values must precede `xs` in memory. Returns the number of `xs` consumed, which
+  /// stop short of the first missing value.
   std::size_t slide(const auto& op, std::span<const double> xs, double* results) {
     const std::size_t cycle = size() - 1;
     const std::size_t taken =

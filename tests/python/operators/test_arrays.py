@@ -109,7 +109,7 @@ def test_so_does_a_formula(formula):
     assert_same_bits(lambda: sw.Expr(formula), seed=3)
 
 
-@pytest.mark.parametrize("make", [sw.RollingMean, sw.RollingMax, sw.Delta])
+@pytest.mark.parametrize("make", [sw.RollingMean, sw.RollingMax, sw.RollingMedian, sw.Delta])
 @pytest.mark.parametrize("missing", [np.nan, np.inf, -np.inf])
 def test_a_lone_missing_value_is_passed_over_wherever_it_falls(make, missing):
     x = np.random.default_rng(4).normal(size=200)
