@@ -33,6 +33,16 @@ const Declaration<Delta::Params>& Delta::declaration() {
   return declared;
 }
 
+// The other modes need times.
+std::size_t Delta::update_many(State& state, std::span<const double> xs, double* results) const {
+  if (params().mode == Mode::Percent) {
+    return lookback_.push_many(state.values, state.times, xs, results,
+                               [](double x, double before) { return (x - before) / before; });
+  }
+  return lookback_.push_many(state.values, state.times, xs, results,
+                             [](double x, double before) { return x - before; });
+}
+
 void Delta::check(const State& state) const {
   lookback_.check(state.values, state.times);
   const std::size_t gains = is_counter() && !state.values.empty() ? state.values.size() - 1 : 0;

@@ -1,7 +1,9 @@
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 #include <optional>
+#include <span>
 
 #include "stillwell/core/chain.hpp"
 #include "stillwell/core/ring.hpp"
@@ -66,6 +68,8 @@ class Delta : public detail::BuiltIn<Delta, DeltaParams> {
     }
     return per_second(state, state.gains.summary().sum);
   }
+
+  std::size_t update_many(State& state, std::span<const double> xs, double* results) const;
 
   [[nodiscard]] bool needs_time() const { return lookback_.needs_time(); }
   [[nodiscard]] Time clock(const State& state) const { return detail::newest(state.times); }

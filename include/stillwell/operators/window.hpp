@@ -35,6 +35,10 @@ inline std::size_t window_capacity(const Extent& extent, std::int64_t max_rows) 
     expire(window, extent.duration(), time);
     push_time(window, time, capacity);
   } else if (window.values.size() == capacity) {
+    if constexpr (requires { window.replace(x); }) {
+      window.replace(x);
+      return;
+    }
     window.pop();
   }
   window.push(x, capacity);
@@ -108,8 +112,9 @@ struct Window {
     }
   }
 
-  void prefetch() const {
+  [[gnu::always_inline]] void prefetch() const {
     values.prefetch();
+    if (!times.empty()) times.prefetch();
     if (split > 1) __builtin_prefetch(older_.data() + split - 2);
   }
 
@@ -130,14 +135,13 @@ struct Window {
   }
 
   /// The batch equivalent of `pop`, `push` and `op.result` over whole cycles, bypassing the ring.
-  /// The window's values must precede `xs` in memory. Returns the number of `xs` consumed.
+  /// The window's values must precede `xs` in memory. Returns the number of `xs` consumed, which
+  /// stop short of the first missing value.
   std::size_t slide(const auto& op, std::span<const double> xs, double* results) {
-    const std::size_t width = size();
-    const std::size_t cycle = width - 1;
-    const std::size_t taken = xs.size() / cycle * cycle;
-    slide_cycles(op.statistic(), cycle, xs.first(taken), results);
-    values.clear();
-    for (const double x : xs.subspan(taken - width, width)) values.push_back(x, width);
+    const std::size_t cycle = size() - 1;
+    const std::size_t taken =
+        slide_cycles(op.statistic(), cycle, xs.first(xs.size() / cycle * cycle), results);
+    slide_ring(values, xs.first(taken));
     rebuild();
     return taken;
   }
@@ -193,17 +197,21 @@ class Rolling : public BuiltIn<Op, Params> {
     return self().answer(state, state.values.size() - 1);
   }
 
-  void update_many(State& state, std::span<const double> xs, double* results) const
+  std::size_t update_many(State& state, std::span<const double> xs, double* results) const
     requires requires(const Op op) { state.can_slide(xs.size()), op.result(state); }
   {
-    for (std::size_t row = 0; row < xs.size();) {
-      if (row >= capacity_ && state.can_slide(xs.size() - row)) {
+    std::size_t row = 0;
+    // After one slide, the end of the array or a missing value is only a few cycles away.
+    for (bool has_slid = false; row < xs.size() && !is_missing(xs[row]);) {
+      if (!has_slid && row >= capacity_ && state.can_slide(xs.size() - row)) {
+        has_slid = true;
         row += state.slide(self(), xs.subspan(row), results + row);
       } else {
         results[row] = update(state, xs[row], kNoTime);
         ++row;
       }
     }
+    return row;
   }
 
   /// The output for one row of the window, counted from the oldest.
@@ -211,6 +219,12 @@ class Rolling : public BuiltIn<Op, Params> {
     return has_enough(state) ? self().result(state) : kMissing;
   }
   [[nodiscard]] std::size_t capacity() const { return capacity_; }
+
+  void borrow(State& state, Slab& slab) const {
+    state.values.borrow(slab, capacity_);
+    if (needs_time()) state.times.borrow(slab, capacity_);
+    if constexpr (requires { state.borrow(slab, capacity_); }) state.borrow(slab, capacity_);
+  }
 
   [[nodiscard]] bool looks_ahead() const { return this->params().center; }
   [[nodiscard]] bool needs_time() const { return this->params().window.is_duration(); }
