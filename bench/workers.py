@@ -1,109 +1,109 @@
-"""Two workers beside one, and the serial share of a job that their speed-up implies.
+"""The serial share of a job, and what a second worker gains.
 
-If a share s of one worker's time is serial, two take s + (1 - s) / 2 of it (Amdahl's law), so
-s = 2 / speed-up - 1 (the Karp-Flatt metric). All that keeps two workers from halving the time
-counts as serial: start-up, hand-overs, imbalance, shared memory bandwidth and waits for the disk.
+The serial share is measured in a run with two workers: the time that the calling thread spends on
+work that no other worker can take, over that time plus all the work that any worker can take.
+The speed-up also depends on the machine, whose two CPUs may share a core. So it stands beside the
+most that they can give: the gain in throughput from running two one-worker jobs at once.
 """
 
 import hashlib
-import os
 import time
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
+from typing import Any
 
-import numpy as np
 import polars as pl
 
 import file_to_file
 import keyed
 import order
 import stillwell as sw
-from command import run
 from contest import Wanted, judged, print_table, scaled
 
-KEYS, GOAL = 1000, 0.1
+KEYS, SERIAL_GOAL = 1000, 0.1
 
 
 @dataclass(frozen=True)
 class Job:
-    """`run` takes the number of workers, and `digest` takes what `run` returns."""
+    """`work` takes a new pipeline, and a file that it may write. It returns a frame or the file."""
 
     rows: int
-    run: Callable[[int], object]
-    digest: Callable[[object], bytes]
-    turns: int
-    prepare: Callable[[], object] = lambda: None
+    settings: dict[str, Any]
+    work: Callable[[sw.Pipeline, Path], pl.DataFrame | Path]
+    turns: int = 3
+
+
+@dataclass(frozen=True, order=True)
+class Timing:
+    seconds: float
+    serial_share: float
+    digest: bytes
 
 
 def from_frame(stages: dict[str, sw.Operator], rows: int, turns: int) -> Job:
     frame = keyed.readings(KEYS).drop("ts").head(rows)
-    bound = {name: operator.on("x") for name, operator in stages.items()}
-
-    def process(workers: int) -> object:
-        with sw.Pipeline(key="key", stages=bound, workers=workers) as pipe:
-            return pipe.process(frame)
-
-    def digest(out: object) -> bytes:
-        assert isinstance(out, pl.DataFrame)
-        return hashlib.sha1(out.hash_rows().to_numpy().data).digest()
-
-    return Job(len(frame), process, digest, turns)
+    settings = {"key": "key", "stages": {name: it.on("x") for name, it in stages.items()}}
+    return Job(len(frame), settings, lambda pipe, _: pipe.process(frame), turns)
 
 
-def from_file(source: Path, rows: int, *flags: str) -> Job:
+def from_file(source: Path, rows: int, **settings: str) -> Job:
     """It has no store, whose threads would give one worker the use of a second core."""
-    output = source.with_stem("out")
-    return Job(
-        rows,
-        lambda workers: run(source, *flags, "--workers", str(workers), store=False, resume=True),
-        lambda _: hashlib.sha1(output.read_bytes()).digest(),
-        3,
-        partial(output.unlink, missing_ok=True),
-    )
+
+    def work(pipe: sw.Pipeline, output: Path) -> Path:
+        pipe.run(source, output)
+        return output
+
+    stages = {"s": sw.Ema(alpha=0.1).on("x")}
+    return Job(rows, {"key": "sensor", "stages": stages, **settings}, work)
 
 
 def from_csv(folder: Path) -> Job:
     rows = file_to_file.ROWS
-    source = file_to_file.write(folder / f"{rows}.csv", rows)
-    return from_file(source, rows, "--key", "sensor", "--stage", "s=ema(x, alpha=0.1)")
+    return from_file(file_to_file.write(folder / f"{rows}.csv", rows), rows)
 
 
 def reordered(folder: Path) -> Job:
     source = folder / "shuffled.csv"
-    return from_file(source, order.ROWS, *order.JOB, *order.write_shuffled(source, KEYS))
+    _, delay = order.write_shuffled(source, KEYS)
+    return from_file(source, order.ROWS, time="ts", time_unit="ms", max_delay=delay)
 
 
-def clocks() -> tuple[float, float]:
-    """The wall's seconds, and the CPU seconds of this process and its ended children."""
-    used = os.times()
-    return time.perf_counter(), time.process_time() + used.children_user + used.children_system
+def run(job: Job, workers: int, output: Path, checks: bool = False) -> Timing:
+    with sw.Pipeline(**job.settings, workers=workers) as pipe:
+        start = time.perf_counter()
+        result = job.work(pipe, output)
+        seconds = time.perf_counter() - start
+        serial = seconds - pipe.workers["caller_seconds"]
+        share = serial / (serial + pipe.workers["parallel_seconds"])
+    if not checks:
+        return Timing(seconds, share, b"")
+    content = result.read_bytes() if isinstance(result, Path) else result.hash_rows().to_numpy()
+    return Timing(seconds, share, hashlib.sha1(memoryview(content)).digest())
 
 
-def compare(label: str, job: Job) -> list[str]:
-    costs: dict[int, list[tuple[float, ...]]] = {1: [], 2: []}
-    digests = set()
-    for turn in range(job.turns):
-        for workers, taken in costs.items():
-            job.prepare()
-            start = clocks()
-            result = job.run(workers)
-            taken.append(tuple(np.subtract(clocks(), start)))
-            if turn == 0:
-                digests.add(job.digest(result))
-            del result
-    if len(digests) != 1:
+def compare(label: str, job: Job, folder: Path) -> list[str]:
+    outputs = [folder / "first.csv", folder / "second.csv"]
+
+    def at_once(count: int, workers: int, checks: bool = False) -> Timing:
+        for output in outputs:
+            output.unlink(missing_ok=True)
+        with ThreadPoolExecutor(count) as pool:
+            return max(pool.map(lambda it: run(job, workers, it, checks), outputs[:count]))
+
+    if at_once(1, 1, checks=True).digest != at_once(1, 2, checks=True).digest:
         raise SystemExit(f"{label}: the outputs differ")
-    (one, one_cpu), (two, two_cpu) = min(costs[1]), min(costs[2])
-    serial = 2 * two / one - 1
+    turns = [(at_once(1, 1), at_once(1, 2), at_once(2, 1)) for _ in range(job.turns)]
+    one, two, pair = map(min, zip(*turns, strict=True))
+    goal = judged(f"under {SERIAL_GOAL:.0%}", two.serial_share < SERIAL_GOAL)
     return [
         label,
-        f"{job.rows / one / 1e6:.1f} ({one_cpu / one:.1f})",
-        f"{job.rows / two / 1e6:.1f} ({two_cpu / two:.1f})",
-        f"{one / two:.2f}x",
-        f"{serial:.0%}",
-        judged(f"under {GOAL:.0%}", serial < GOAL) if label.startswith("`ema`") else "",
+        f"{job.rows / one.seconds / 1e6:.1f}",
+        f"{one.seconds / two.seconds:.2f}x",
+        f"{2 * one.seconds / pair.seconds:.2f}x",
+        f"{two.serial_share:.0%}",
+        goal if label.startswith("`ema`") else "",
     ]
 
 
@@ -115,9 +115,9 @@ def measure(folder: Path, wanted: Wanted) -> Iterator[list[str]]:
         "`ema`, CSV with `max_delay`": lambda: reordered(folder),
         "`ks` and `kalman`, a frame": lambda: from_frame(heavy, scaled(1_000_000), 3),
     }
-    return (compare(label, make()) for label, make in jobs.items() if wanted(label))
+    return (compare(label, make(), folder) for label, make in jobs.items() if wanted(label))
 
 
 def report(folder: Path, wanted: Wanted) -> None:
-    rates = ["One worker, M rows/s (cores)", "Two"]
-    print_table(["Job", *rates, "Speed-up", "Serial share", "Goal"], measure(folder, wanted))
+    header = ["Job", "One worker, M rows/s", "Two workers", "Two jobs", "Serial share", "Goal"]
+    print_table(header, measure(folder, wanted))

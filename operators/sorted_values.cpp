@@ -1,9 +1,10 @@
 #include "stillwell/operators/sorted_values.hpp"
 
 #include <algorithm>
-#include <array>
+#include <cstring>
 #include <limits>
 #include <type_traits>
+#include <utility>
 
 namespace stillwell::detail {
 namespace {
@@ -27,21 +28,29 @@ void erase_sorted(double* values, std::size_t size, double x) {
   }
 }
 
-/// `erase_sorted` and `insert_sorted` in one pass.
+/// `erase_sorted` and `insert_sorted` in one pass, two values at a time. Neighbours are shuffled in
+/// registers, because a load that straddles two recent stores would stall.
 void replace_sorted(std::span<double> values, double old, double x) {
+  using Pair = double __attribute__((vector_size(16)));
   constexpr double kInfinity = std::numeric_limits<double>::infinity();
-  // The values without `old`, between two sentinels.
-  std::array<double, RankTree::kFull + 1> others;
-  others[0] = -kInfinity;
-  for (std::size_t i = 0; i + 1 < values.size(); ++i) {
-    const double own = values[i];
-    const double next = values[i + 1];
-    others[i + 1] = own < old ? own : next;
+  // `kept` has the values without `old`. Each result is `x`, clamped between two of them.
+  Pair kept{-kInfinity, -kInfinity};
+  std::size_t i = 0;
+  for (; i + 2 < values.size(); i += 2) {
+    Pair own;
+    std::memcpy(&own, &values[i], sizeof own);
+    const Pair before = std::exchange(kept, own < old ? own : Pair{own[1], values[i + 2]});
+    const Pair lower{before[1], kept[0]};
+    const Pair raised = lower > x ? lower : x;
+    const Pair result = raised < kept ? raised : kept;
+    std::memcpy(&values[i], &result, sizeof result);
   }
-  others[values.size()] = kInfinity;
-  for (std::size_t i = 0; i < values.size(); ++i) {
-    values[i] = std::min(others[i + 1], std::max(others[i], x));
+  double lower = kept[1];
+  if (i + 1 < values.size()) {
+    const double upper = values[i] < old ? values[i] : values[i + 1];
+    values[i++] = std::min(upper, std::max(std::exchange(lower, upper), x));
   }
+  values[i] = std::max(lower, x);
 }
 
 }  // namespace

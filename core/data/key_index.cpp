@@ -22,10 +22,10 @@ constexpr std::uint64_t kLong = std::uint64_t{0x80} << kKindShift;
 
 using LengthPrefix = std::uint32_t;
 
-constexpr std::size_t kMostKeys = std::size_t{1} << 31;
+constexpr std::size_t kMostKeys = (std::size_t{1} << 31) - 1;
 /// Up to this many entries, a table and its keys stay in the cache.
 constexpr std::size_t kSmallTable = std::size_t{1} << 16;
-/// Keys looked up together: enough to keep the memory system busy, and few enough for L1.
+/// Keys added together: enough to keep the memory system busy, and few enough for L1.
 constexpr std::size_t kGroup = 128;
 
 template <class T>
@@ -39,7 +39,15 @@ std::uint64_t load(const char* bytes) {
 std::optional<std::int64_t> as_integer(std::string_view text) {
   const std::string_view digits = text.substr(text.starts_with('-') ? 1 : 0);
   if (digits.empty() || (digits.front() == '0' && text.size() > 1)) return std::nullopt;
+  constexpr std::size_t kNeverOverflows = 18;
   std::int64_t value = 0;
+  if (digits.size() <= kNeverOverflows) {
+    for (const char digit : digits) {
+      if (digit < '0' || digit > '9') return std::nullopt;
+      value = (10 * value) + (digit - '0');
+    }
+    return digits.size() < text.size() ? -value : value;
+  }
   const char* const end = text.data() + text.size();
   const auto [stop, error] = std::from_chars(text.data(), end, value);
   if (stop != end || error != std::errc{}) return std::nullopt;
@@ -89,7 +97,15 @@ inline KeyIndex::Code KeyIndex::encode(std::int64_t key) {
   return code;
 }
 
+inline bool KeyIndex::is_small_integer(Code code) {
+  return code.high == kInteger && code.low >> 32 == 0;
+}
+
 inline std::uint32_t KeyIndex::hash(Code code) const {
+  if (is_small_integer(code)) {  // Each step can be inverted, so no two have the same hash.
+    const std::uint32_t mixed = static_cast<std::uint32_t>(code.low ^ seed_) * 0x9E3779B1U;
+    return (mixed ^ (mixed >> 15)) * 0x85EBCA6BU;
+  }
   __extension__ using Wide = unsigned __int128;
   constexpr std::uint64_t kGolden = 0x9E3779B97F4A7C15;
   const Wide product = Wide{code.low ^ seed_} * (code.high ^ kGolden);
@@ -102,8 +118,10 @@ std::string_view KeyIndex::long_text(Code stored) const {
   return {at + sizeof(LengthPrefix), load<LengthPrefix>(at)};
 }
 
-inline bool KeyIndex::matches(Slot slot, Code code, std::string_view key) const {
-  const Code stored = codes_[slot];
+inline bool KeyIndex::matches(Entry entry, Code code, std::string_view key) const {
+  if (is_small_integer(code)) return entry.is_small_integer();
+  if (entry.is_empty()) return false;
+  const Code stored = codes_[entry.slot()];
   if (stored.low != code.low) return false;
   if (code.high != kLong) return stored.high == code.high;
   return stored.high >= kLong && long_text(stored) == key;
@@ -114,15 +132,14 @@ inline std::size_t KeyIndex::probe(Code code, std::string_view key) const {
   const std::uint32_t wanted = hash(code);
   for (std::size_t at = wanted >> shift_;; at = (at + 1) & (table_.size() - 1)) {
     const Entry entry = table_[at];
-    if (entry.slot == kAbsent || (entry.hash == wanted && matches(entry.slot, code, key)))
-      return at;
+    if (entry.is_empty() || (entry.hash == wanted && matches(entry, code, key))) return at;
   }
 }
 
 [[gnu::noinline]] Slot KeyIndex::intern(Code code, std::string_view key) {
   Entry& entry = table_[probe(code, key)];
-  if (entry.slot != kAbsent) return entry.slot;
-  if (keys() == kMostKeys) throw UsageError("there are more than 2^31 keys");
+  if (!entry.is_empty()) return entry.slot();
+  if (keys() == kMostKeys) throw UsageError("there are 2^31 keys or more");
 
   Code stored = code;
   if (code.high == kLong) store_long_key(stored, key);
@@ -134,7 +151,7 @@ inline std::size_t KeyIndex::probe(Code code, std::string_view key) const {
     codes_[slot] = stored;
     free_.pop_back();
   }
-  entry = {hash(code), slot};
+  entry = {hash(code), is_small_integer(code) ? slot : slot | kOtherKey};
   if (created_ != nullptr) created_->push_back(slot);
 
   // A small table is kept sparse: there a mispredicted second probe costs more than the memory.
@@ -163,7 +180,7 @@ void KeyIndex::erase(Slot slot) {
   const std::size_t mask = table_.size() - 1;
   // Backward-shift deletion: a later entry fills the hole unless its home index is after the hole.
   std::size_t hole = probe(encode(key), key);
-  for (std::size_t at = (hole + 1) & mask; table_[at].slot != kAbsent; at = (at + 1) & mask) {
+  for (std::size_t at = (hole + 1) & mask; !table_[at].is_empty(); at = (at + 1) & mask) {
     if (((at - (table_[at].hash >> shift_)) & mask) < ((at - hole) & mask)) continue;
     table_[hole] = table_[at];
     hole = at;
@@ -195,15 +212,15 @@ void KeyIndex::grow() {
   const auto place = [&](Entry entry) {
     for (std::size_t at = entry.hash >> shift_;; at = (at + 1) & (size - 1)) {
       if (at >= table.size()) table.resize(std::min(size, at + kPiece));
-      if (table[at].slot != kAbsent) continue;
+      if (!table[at].is_empty()) continue;
       table[at] = entry;
       return;
     }
   };
-  const std::vector<Entry> front{table_.begin(), std::ranges::find(table_, kAbsent, &Entry::slot)};
+  const std::vector<Entry> front{table_.begin(), std::ranges::find_if(table_, &Entry::is_empty)};
   for (std::size_t i = front.size(); i < table_.size(); ++i) {
     if (i % kPiece == 0) discard_large(table_.data(), i * sizeof(Entry));
-    if (table_[i].slot != kAbsent) place(table_[i]);
+    if (!table_[i].is_empty()) place(table_[i]);
   }
   std::ranges::for_each(front, place);
   table.resize(size);
@@ -218,9 +235,11 @@ bool KeyIndex::find_many(std::span<const Key> keys, Slot* slots) const {
   const unsigned shift = shift_;
   for (const Key key : keys) {
     const Code code = encode(key);
-    Slot slot = table[hash(code) >> shift].slot;
-    if (slot == kAbsent || !matches(slot, code, long_form(key))) [[unlikely]] {
-      slot = table[probe(code, long_form(key))].slot;
+    const std::uint32_t wanted = hash(code);
+    const Entry entry = table[wanted >> shift];
+    Slot slot = entry.tagged_slot & ~kOtherKey;
+    if (entry.hash != wanted || !matches(entry, code, long_form(key))) [[unlikely]] {
+      slot = table[probe(code, long_form(key))].slot();
       has_all &= slot != kAbsent;
     }
     *slots++ = slot;
@@ -228,35 +247,40 @@ bool KeyIndex::find_many(std::span<const Key> keys, Slot* slots) const {
   return has_all;
 }
 
-// Three passes over a group, each of which starts the loads that the next one needs.
+// A key takes up to three steps, `kAhead` keys apart. Each starts the load that the next one needs.
 template <class Key>
 bool KeyIndex::find_prefetched(std::span<const Key> keys, Slot* slots) const {
+  constexpr std::size_t kAhead = 32;
+  constexpr std::size_t kInFlight = 4 * kAhead;
   bool has_all = true;
-  std::array<Code, kGroup> codes;
-  std::array<std::uint32_t, kGroup> hashes;
-  for (std::size_t first = 0; first < keys.size(); first += kGroup) {
-    const std::span<const Key> group = keys.subspan(first, std::min(kGroup, keys.size() - first));
-    Slot* const found = slots + first;
-    const Entry* const table = table_.data();
-    const std::size_t mask = table_.size() - 1;
-    const unsigned shift = shift_;
-
-    for (std::size_t i = 0; i < group.size(); ++i) {
-      codes[i] = encode(group[i]);
-      hashes[i] = hash(codes[i]);
-      __builtin_prefetch(table + (hashes[i] >> shift));
+  std::array<Code, kInFlight> codes;
+  std::array<std::uint32_t, kInFlight> hashes;
+  const Entry* const table = table_.data();
+  const std::size_t mask = table_.size() - 1;
+  const unsigned shift = shift_;
+  for (std::size_t step = 0; step < keys.size() + (2 * kAhead); ++step) {
+    if (step < keys.size()) {
+      const Code code = codes[step % kInFlight] = encode(keys[step]);
+      const std::uint32_t wanted = hashes[step % kInFlight] = hash(code);
+      __builtin_prefetch(table + (wanted >> shift));
+      __builtin_prefetch(table + (wanted >> shift) + 2);
     }
-    for (std::size_t i = 0; i < group.size(); ++i) {
-      std::size_t at = hashes[i] >> shift;
-      while (table[at].hash != hashes[i] && table[at].slot != kAbsent) at = (at + 1) & mask;
-      found[i] = table[at].slot;
-      if (found[i] != kAbsent) __builtin_prefetch(codes_.data() + found[i]);
+    if (const std::size_t i = step - kAhead; i < keys.size()) {
+      const std::uint32_t wanted = hashes[i % kInFlight];
+      std::size_t at = wanted >> shift;
+      while (table[at].hash != wanted && !table[at].is_empty()) at = (at + 1) & mask;
+      const Entry entry = table[at];
+      slots[i] = entry.tagged_slot;
+      if (!entry.is_small_integer() && !entry.is_empty()) __builtin_prefetch(&codes_[entry.slot()]);
     }
-    for (std::size_t i = 0; i < group.size(); ++i) {
-      if (found[i] != kAbsent && !matches(found[i], codes[i], long_form(group[i]))) [[unlikely]] {
-        found[i] = table[probe(codes[i], long_form(group[i]))].slot;
+    if (const std::size_t i = step - (2 * kAhead); i < keys.size()) {
+      Entry entry{0, slots[i]};
+      const Code code = codes[i % kInFlight];
+      if (!entry.is_empty() && !matches(entry, code, long_form(keys[i]))) [[unlikely]] {
+        entry = table[probe(code, long_form(keys[i]))];
       }
-      has_all &= found[i] != kAbsent;
+      slots[i] = entry.slot();
+      has_all &= !entry.is_empty();
     }
   }
   return has_all;
@@ -302,7 +326,7 @@ void KeyIndex::intern_absent(std::span<const std::int64_t> keys, Slot* slots) {
 }
 
 std::optional<Slot> KeyIndex::find(std::string_view key) const {
-  const Slot slot = table_[probe(encode(key), key)].slot;
+  const Slot slot = table_[probe(encode(key), key)].slot();
   if (slot == kAbsent) return std::nullopt;
   return slot;
 }

@@ -15,6 +15,25 @@
 
 namespace stillwell::detail {
 
+namespace {
+
+/// Adds its lifetime to a total of nanoseconds.
+class Stopwatch {
+ public:
+  explicit Stopwatch(std::atomic<std::int64_t>& total) : total_(&total) {}
+  Stopwatch(const Stopwatch&) = delete;
+  Stopwatch& operator=(const Stopwatch&) = delete;
+  ~Stopwatch() { *total_ += std::chrono::nanoseconds{Clock::now() - start_}.count(); }
+
+ private:
+  using Clock = std::chrono::steady_clock;
+
+  std::atomic<std::int64_t>* total_;
+  Clock::time_point start_ = Clock::now();
+};
+
+}  // namespace
+
 struct ThreadPool::Work {
   explicit Work(std::function<void()> what) : run(std::move(what)) {}
 
@@ -29,6 +48,8 @@ struct ThreadPool::Work {
 
 struct ThreadPool::Shared {
   using Lock = std::unique_lock<std::mutex>;
+
+  explicit Shared(Times& totals) : times(&totals) {}
 
   struct Worker {
     std::thread thread;
@@ -61,6 +82,7 @@ struct ThreadPool::Shared {
   void run_if_unclaimed(Work& work) {
     if (!work.claim()) return;
     try {
+      const Stopwatch stopwatch{times->tasks};
       work.run();
     } catch (...) {
       work.thrown = std::current_exception();
@@ -118,6 +140,7 @@ struct ThreadPool::Shared {
   /// A forked child has none of the threads, and its copy of the mutex may be locked forever.
   [[nodiscard]] bool is_forked() const { return process != ::getpid(); }
 
+  Times* times;
   pid_t process = ::getpid();
   std::mutex mutex;
   std::condition_variable changed;
@@ -143,6 +166,7 @@ void ThreadPool::Task::cancel() noexcept {
     work->run = nullptr;
     return;
   }
+  const Stopwatch stopwatch{threads_->times->waits};
   for (Shared::Lock lock{threads_->mutex}; !work->done;) threads_->wait_for_change(lock);
 }
 
@@ -151,11 +175,12 @@ bool ThreadPool::Task::is_done() const { return !work_ || work_->done; }
 void ThreadPool::Task::wait() {
   const std::shared_ptr<Work> work = std::move(work_);
   if (!work) return;
+  const Stopwatch stopwatch{threads_->times->waits};
   threads_->finish(*work);
   if (work->thrown) std::rethrow_exception(std::exchange(work->thrown, {}));
 }
 
-ThreadPool::ThreadPool(std::size_t size) : shared_(std::make_unique<Shared>()), size_(size) {}
+ThreadPool::ThreadPool(std::size_t size) : shared_(std::make_unique<Shared>(times_)), size_(size) {}
 
 ThreadPool::~ThreadPool() {
   if (shared_->is_forked()) {
@@ -173,7 +198,7 @@ void ThreadPool::resize(std::size_t size) {
 ThreadPool::Shared& ThreadPool::current_state() {
   if (shared_->is_forked()) {
     [[maybe_unused]] const Shared* const abandoned = shared_.release();
-    shared_ = std::make_unique<Shared>();
+    shared_ = std::make_unique<Shared>(times_);
   }
   return *shared_;
 }
@@ -200,6 +225,7 @@ void ThreadPool::run_on_all(const std::function<void(std::size_t)>& share) {
   shared.update_and_notify([&] {
     for (std::size_t i = 1; i < size_; ++i) shared.workers[i - 1].share = shares[i];
   });
+  const Stopwatch stopwatch{times_.waits};
   for (const auto& work : shares) shared.run_if_unclaimed(*work);
   for (const auto& work : shares) shared.finish(*work);
   std::exception_ptr first;

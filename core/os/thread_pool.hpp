@@ -1,6 +1,9 @@
 #pragma once
 
+#include <atomic>
+#include <chrono>
 #include <cstddef>
+#include <cstdint>
 #include <functional>
 #include <memory>
 
@@ -50,6 +53,11 @@ class ThreadPool {
   /// Existing tasks are unaffected.
   void resize(std::size_t size);
 
+  /// The total time that tasks have run, on any thread. Any thread may ask.
+  [[nodiscard]] std::chrono::nanoseconds task_time() const { return from(times_.tasks); }
+  /// The total time that the calling thread has run tasks or waited for them.
+  [[nodiscard]] std::chrono::nanoseconds wait_time() const { return from(times_.waits); }
+
   /// Tasks start in order, whenever a thread has no share of `run_on_all` to run. One should take
   /// about 100 microseconds, and must not wait for another.
   [[nodiscard]] Task start(std::function<void()> work);
@@ -59,8 +67,17 @@ class ThreadPool {
   void run_on_all(const std::function<void(std::size_t)>& share);
 
  private:
+  struct Times {
+    std::atomic<std::int64_t> tasks = 0;
+    std::atomic<std::int64_t> waits = 0;
+  };
+
+  static std::chrono::nanoseconds from(const std::atomic<std::int64_t>& total) {
+    return std::chrono::nanoseconds{total.load(std::memory_order_relaxed)};
+  }
   Shared& current_state();
 
+  Times times_;
   std::unique_ptr<Shared> shared_;
   std::size_t size_ = 1;
 };

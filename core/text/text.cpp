@@ -55,6 +55,29 @@ std::size_t edit_distance(std::string_view a, std::string_view b) {
   return row.back();
 }
 
+/// Up to 15 digits and a power of ten are both exact, so their quotient is rounded correctly
+/// (Clinger, 1990). Most cells are of this form, and the general parser takes three times as long.
+double parse_short_decimal(std::string_view text) {
+  static constexpr std::array kPowers{1e0, 1e1, 1e2,  1e3,  1e4,  1e5,  1e6, 1e7,
+                                      1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14};
+  const bool is_negative = text.starts_with('-');
+  text.remove_prefix(is_negative ? 1 : 0);
+  if (text.empty() || text.size() > kPowers.size()) return kMissing;
+  std::int64_t digits = 0;
+  const auto take_digits = [&](std::size_t at) {
+    for (; at < text.size() && text[at] >= '0' && text[at] <= '9'; ++at) {
+      digits = (10 * digits) + (text[at] - '0');
+    }
+    return at;
+  };
+  const std::size_t point = take_digits(0);
+  if (point == text.size())
+    return is_negative ? -static_cast<double>(digits) : static_cast<double>(digits);
+  if (point == 0 || text[point] != '.' || take_digits(point + 1) < text.size()) return kMissing;
+  const double size = static_cast<double>(digits) / kPowers[text.size() - point - 1];
+  return is_negative ? -size : size;
+}
+
 /// Formats a number below 10^8 with leading zeros. Each step splits all digit groups in one word.
 std::uint64_t eight_digits(std::uint64_t number) {
   const std::uint64_t fours = (number / 10'000) | (number % 10'000 << 32);
@@ -134,6 +157,7 @@ std::optional<double> parse_number(std::string_view text) {
 }
 
 double parse_decimal(std::string_view text) {
+  if (const double number = parse_short_decimal(text); !is_missing(number)) return number;
   double number = 0;
   const char* const end = text.data() + text.size();
   const auto [stop, error] =

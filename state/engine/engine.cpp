@@ -1,5 +1,7 @@
 #include "state/engine/engine.hpp"
 
+#include <bit>
+
 namespace stillwell::detail {
 
 Engine::Engine(const Job& job, const Plan& plan, WorkingState& working, Router& router,
@@ -32,8 +34,10 @@ void Engine::loaded(Slot slot) {
        ++i) {
     StageRunner& runner = stages_.runner(i);
     runner.loaded(slot);
-    if (const StateArray* states = runner.find_states())
-      clock = std::max(clock, states->clock(slot));
+    // A stage's own key that has a time has recorded which of its rows were in order.
+    const bool is_known = job_->stages[i].by && orderer_.newest(slot) != kNoTime;
+    const StateArray* const states = runner.find_states();
+    if (states != nullptr && !is_known) clock = std::max(clock, states->clock(slot));
   }
   orderer_.loaded(slot, clock);
   if (!plan_->has_deadlines) return;
@@ -58,6 +62,13 @@ OwnedRowBatch Engine::make_output() const {
   return {*plan_, working_->schemas, plan_->stages.size(), plan_->stages.size()};
 }
 
+// Short slices stay in the cache between stages, but grouping rows by key needs long ones.
+std::size_t Engine::slice_rows() const {
+  constexpr std::size_t kPiece = KeyLookahead::kPieceRows;
+  if (plan_->is_row_at_a_time) return 1;
+  return plan_->whole_rows ? kPiece : std::bit_ceil(std::max(kPiece, stages_.best_rows()));
+}
+
 // Rows are attempted a slice at a time. After a fault the slice is undone, the rows before the
 // fault's cause are processed again, and then the cause alone with the faulty row skipped. Slices
 // then double from one row, so that frequent faults do not each cost a whole batch.
@@ -68,9 +79,7 @@ std::optional<Fault> Engine::process_slices(std::size_t begin, std::size_t end,
   std::optional<Fault> next;
   std::size_t next_cause = end;
   bool was_parallel = false;
-  // Slices of rows end at multiples of this, so that their columns stay in the cache between
-  // stages.
-  const std::size_t grid = plan_->is_row_at_a_time ? 1 : KeyLookahead::kPieceRows;
+  const std::size_t grid = slice_rows();
   attempt_.has_rejects = on_fault == OnFault::Reject;
   attempt_.skipped.clear();
   for (std::size_t size = end - begin; begin < end;) {

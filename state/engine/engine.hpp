@@ -68,6 +68,9 @@ class Engine final : KeyAccess {
   /// Drains the next shards. Where a piece ends depends on the waiting rows alone.
   std::optional<Fault> drain_piece(Drain& drain, RowConsumer& consumer, OnFault on_fault);
 
+  /// The input passes through the stages in slices that end at multiples of this.
+  [[nodiscard]] std::size_t slice_rows() const;
+
   /// Whether rows sorted by time and starting at `first` are certain to cause no fault.
   [[nodiscard]] bool accepts_sorted_rows(Time first) const;
 

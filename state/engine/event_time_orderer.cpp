@@ -109,6 +109,7 @@ const RowBatch& EventTimeOrderer::process(const RowBatch& batch) {
   input_ = &batch;
   passing_.clear();
   released_.clear();
+  find_number_columns(batch);
   if (agenda_) agenda_->tick_until(0);
   for (const Slot slot : std::exchange(draining_, {})) settle_suspects(slot, 0);
   const Time now = job_->idle_timeout ? steady_wall_clock() : kNoTime;
@@ -124,12 +125,25 @@ const RowBatch& EventTimeOrderer::process(const RowBatch& batch) {
   return released();
 }
 
-void EventTimeOrderer::take(IncomingRow& row, const RowBatch& batch) {
+void EventTimeOrderer::find_number_columns(const RowBatch& batch) {
+  number_columns_.clear();
+  for (const Plan::Read& read : context_.plan->reads) {
+    if (!read.number_column || batch.size == 0) continue;
+    number_columns_.push_back(
+        std::get<std::span<const double>>(batch.columns[*read.number_column].cells).data());
+  }
+  numbers_.resize(number_columns_.size());
+}
+
+// Every buffered row passes through here, so all is inlined but the rare cases.
+[[gnu::flatten]] void EventTimeOrderer::take(IncomingRow& row, const RowBatch& batch) {
   const Plan& plan = *context_.plan;
   if (plan.reorders) {
     bytes_.clear();
     append_text_with_length(bytes_, batch.records[row.index]);
     row.bytes = bytes_.view();
+    for (std::size_t i = 0; i < numbers_.size(); ++i) numbers_[i] = number_columns_[i][row.index];
+    row.numbers = numbers_;
   }
   watermark_ = kNoTime;
   if (suspects_ != nullptr) {
@@ -146,10 +160,12 @@ KeyAccess::Arrival EventTimeOrderer::arrive(Slot slot, Time time, Time clock, bo
   KeyTimes& key = (*times_)[slot];
   const bool has_expired =
       job_->ttl && key.mark != kNoTime &&
-      (key.mark < expiry_limit(clock) || key.released < earlier(time, *job_->ttl));
+      (key.mark < expiry_limit(clock) || newest(slot) < earlier(time, *job_->ttl));
   if (has_expired) key = {};
   if (checks_order && time < key.released) return {has_expired, key.released};
-  if (checks_order || job_->ttl) key.released = std::max(key.released, time);
+  // A row whose order is not checked, such as an alarm, must not make later rows late.
+  Time& reached = checks_order ? key.released : key.newest;
+  reached = std::max(reached, time);
   if (job_->ttl) {
     key.mark = std::max(clock, time);
     expiring_.watch(slot, clock);
@@ -205,7 +221,7 @@ bool EventTimeOrderer::is_ahead(Time time, Time of) const {
   return of != kNoTime && of < earlier(time, job_->max_ahead.value_or(Duration{}));
 }
 
-void EventTimeOrderer::check_ahead(const IncomingRow& row) {
+[[gnu::noinline]] void EventTimeOrderer::check_ahead(const IncomingRow& row) {
   const RowBuffer& suspects = (*suspects_)[row.slot];
   const Time newest = (*times_)[row.slot].newest;
   if (suspects.empty() && !is_ahead(row.time, newest)) {
@@ -248,7 +264,7 @@ void EventTimeOrderer::reject_suspect(Slot slot, std::uint32_t cause, std::size_
   suspects_->erase(slot, i);
 }
 
-std::string EventTimeOrderer::late_reason(Slot slot) const {
+[[gnu::noinline]] std::string EventTimeOrderer::late_reason(Slot slot) const {
   return fmt::format(
       "is late: {} has already {} {}. To put rows in order, {} max_delay. If that time is wrong, "
       "set max_ahead to reject such rows, and reset this key by deleting it from each stage: "
@@ -258,9 +274,12 @@ std::string EventTimeOrderer::late_reason(Slot slot) const {
       job_->stages.front().name);
 }
 
+[[gnu::noinline]] std::string EventTimeOrderer::repeat_reason(Slot slot) const {
+  return "repeats a time already seen for " + context_.working->tables.describe(slot);
+}
+
 void EventTimeOrderer::admit(const IncomingRow& row) {
   KeyTimes& key = (*times_)[row.slot];
-  const KeyedTables& tables = context_.working->tables;
   if (context_.plan->needs_order && row.time < key.released) {
     reject(row, late_reason(row.slot), /*is_late=*/true);
     return;
@@ -268,7 +287,7 @@ void EventTimeOrderer::admit(const IncomingRow& row) {
   if (job_->reject_duplicates &&
       (row.time == key.released ||
        (reorder_ != nullptr && (*reorder_)[row.slot].contains(row.time)))) {
-    reject(row, fmt::format("repeats a time already seen for {}", tables.describe(row.slot)));
+    reject(row, repeat_reason(row.slot));
     return;
   }
   if (!context_.plan->only_checks_order) key.newest = std::max(key.newest, row.time);
@@ -277,26 +296,26 @@ void EventTimeOrderer::admit(const IncomingRow& row) {
     release(row);
     return;
   }
-  reorder_->insert_by_time(row.slot, row.time, row.bytes);
+  reorder_->insert_by_time(row.slot, row.time, row.bytes, row.numbers);
   // A stage with its own key needs the rows of all keys in order of time, so then the stream clock
   // alone releases them.
   if (!context_.plan->has_other_keys) {
     watermark_ = earlier(key.newest, job_->max_delay.value_or(Duration{}));
   }
   const RowBuffers& all = *reorder_;
-  while (!all[row.slot].empty() && all[row.slot].time(0) <= watermark_) {
+  while (!all[row.slot].empty()) {
+    if (all[row.slot].time(0) > watermark_) {
+      if (std::cmp_less_equal(all[row.slot].size(), job_->max_held)) break;
+      ++context_.working->progress.counters.rows_released_early;
+    }
     release_oldest(row.slot, row.cause);
-  }
-  while (std::cmp_greater(all[row.slot].size(), job_->max_held)) {
-    release_oldest(row.slot, row.cause);
-    ++context_.working->progress.counters.rows_released_early;
   }
   if (agenda_) agenda_->changed(row.slot);
 }
 
 void EventTimeOrderer::release_oldest(Slot slot, std::uint32_t cause) {
   const RowBuffer& buffer = (*reorder_)[slot];
-  release({slot, cause, buffer.time(0), buffer.row(0)});
+  release({slot, cause, buffer.time(0), buffer.row(0), 0, buffer.numbers(0)});
   reorder_->erase(slot, 0);
 }
 
@@ -311,7 +330,7 @@ void EventTimeOrderer::release(const IncomingRow& row) {
   if (row.bytes.empty()) {
     passing_.push_back(row.index);
   } else if (const auto origin = origins_.issue(*context_.attempt, row.cause)) {
-    released_.push(row.slot, row.cause, *origin, row.time, row.bytes);
+    released_.push(row.slot, row.cause, *origin, row.time, row.bytes, row.numbers);
   }
 }
 
@@ -320,7 +339,8 @@ std::string_view EventTimeOrderer::record_of(const IncomingRow& row) const {
   return input_->records != nullptr ? input_->records[row.index] : std::string_view{};
 }
 
-void EventTimeOrderer::reject(const IncomingRow& row, const std::string& reason, bool is_late) {
+[[gnu::noinline]] void EventTimeOrderer::reject(const IncomingRow& row, const std::string& reason,
+                                                bool is_late) {
   Fault fault{.cause = row.cause, .is_late = is_late};
   fault.problem = {0, reason, job_->time, format_time(row.time)};
   fault.record = record_of(row);
@@ -342,7 +362,7 @@ RowBatch& EventTimeOrderer::released() {
   return batch_;
 }
 
-void EventTimeOrderer::send_downstream(const KeyFlush& key_flush) {
+[[gnu::noinline]] void EventTimeOrderer::send_downstream(const KeyFlush& key_flush) {
   downstream_(released(), key_flush);
   passing_.clear();
   released_.clear();

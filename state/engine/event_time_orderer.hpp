@@ -75,12 +75,16 @@ class EventTimeOrderer {
     /// The row as a `RowBuffer` stores it. Empty if the job does not buffer rows here.
     std::string_view bytes;
     std::uint32_t index = 0;
+    /// The cells that the job reads as numbers, or empty if they must be parsed from `bytes`.
+    std::span<const double> numbers{};
   };
 
   std::optional<Time> choose_repeated_time(const RowBatch& row, Duration shift);
   bool advance_in_order(const RowBatch& batch);
   void undo_advance(const RowBatch& batch, std::size_t rows);
   [[nodiscard]] std::string late_reason(Slot slot) const;
+  [[nodiscard]] std::string repeat_reason(Slot slot) const;
+  void find_number_columns(const RowBatch& batch);
   void take(IncomingRow& row, const RowBatch& batch);
   void settle_suspects(Slot slot, std::uint32_t cause);
   void check_expiry(const IncomingRow& row);
@@ -124,6 +128,8 @@ class EventTimeOrderer {
   RowOriginCounter origins_{RowOrigin::kOrder};
   RowBatch batch_;
   Buffer bytes_;
+  std::vector<const double*> number_columns_;
+  std::vector<double> numbers_;
 };
 
 }  // namespace stillwell::detail

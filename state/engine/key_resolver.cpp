@@ -125,17 +125,20 @@ void KeyResolver::find_own_slots(std::span<const Key> keys, const ShardSet& owne
   for (std::size_t i = own.size(); i-- > 0;) slots_[own_rows_[i]] = slots_[i];
 }
 
-void KeyResolver::add_records(const InputBatch& rows, std::size_t begin, std::size_t count) {
-  record_bytes_.clear();
-  record_ends_.clear();
+[[gnu::flatten]] void KeyResolver::add_records(const InputBatch& rows, std::size_t begin,
+                                               std::size_t count) {
+  Buffer bytes = std::move(record_bytes_);  // A local buffer's size can stay in a register.
+  bytes.clear();
+  record_ends_.resize(count);
   for (std::size_t i = 0; i < count; ++i) {
-    rows.write_record(record_bytes_, begin + i, working_->progress.sequence + i);
-    record_ends_.push_back(record_bytes_.size());
+    rows.write_record(bytes, begin + i, working_->progress.sequence + i);
+    record_ends_[i] = bytes.size();
   }
-  records_.clear();
+  records_.resize(count);
   for (std::size_t i = 0, start = 0; i < count; start = record_ends_[i++]) {
-    records_.push_back(record_bytes_.view().substr(start, record_ends_[i] - start));
+    records_[i] = {bytes.view().data() + start, record_ends_[i] - start};
   }
+  record_bytes_ = std::move(bytes);
   batch_.records = records_.data();
 }
 

@@ -62,6 +62,8 @@ WorkerReport Router::report() const {
   const std::scoped_lock lock{mutex_};
   WorkerReport report{std::vector<WorkerReport::Worker>(wanted_.workers), is_automatic_,
                       shards_moved_, parallel_rows_, hot_key_};
+  report.parallel_seconds = std::chrono::duration<double>{threads_.task_time()}.count();
+  report.caller_seconds = std::chrono::duration<double>{threads_.wait_time()}.count();
   for (std::uint32_t shard = 0; shard < kShards; ++shard) {
     WorkerReport::Worker& worker = report.workers[wanted_.owners[shard]];
     ++worker.shards;
@@ -81,6 +83,11 @@ Value Router::shards() const {
   return Value::object({{"worker", workers}, {"load", loads}});
 }
 
+void Router::find_workers(std::span<const Slot> slots, std::uint8_t* workers) const {
+  const std::span<const std::uint32_t> hashes = tables_->hashes();
+  for (const Slot slot : slots) *workers++ = active_.owners[hashes[slot] % kShards];
+}
+
 void Router::note_rows(std::span<const Slot> slots, bool were_parallel) {
   // Sample batches when stages are cheap. A prime period is unlikely to alias with the input.
   constexpr std::uint64_t kOneBatchIn = 31;
@@ -90,6 +97,7 @@ void Router::note_rows(std::span<const Slot> slots, bool were_parallel) {
   if (were_parallel) parallel_rows_ += slots.size();
   const bool samples = !were_parallel && windows_ > 0 && slots.size() > kSmallBatch;
   if (samples && ++batches_ % kOneBatchIn != 0) return;
+  slots = slots.first(std::min(slots.size(), kLeastWindow / 2));
   for (const Slot slot : slots) {
     Tally& tally = tallies_[tables_->shard(slot)];
     ++tally.rows;

@@ -118,9 +118,17 @@ void StageScheduler::finish(const KeyFlush* key_flush) {
   ++progress.counters.keys_expired;
 }
 
+std::size_t StageScheduler::best_rows() const {
+  std::size_t rows = 0;
+  for (const auto& each : workers_.front().runners) {
+    if (const StateArray* states = each->find_states()) rows = std::max(rows, states->best_rows());
+  }
+  return rows;
+}
+
 bool StageScheduler::is_worth_parallelising(const StageGroup& group, const RowBatch& batch) const {
   // In nanoseconds: a few times what it costs to hand over a row, and to start and join workers.
-  constexpr double kMinRowCost = 60;
+  constexpr double kMinRowCost = 40;
   constexpr double kMinBatchCost = 30'000;
   return group.is_parallel && router_->threads().size() > 1 && group.cost >= kMinRowCost &&
          group.cost * static_cast<double>(batch.size) >= kMinBatchCost;
@@ -134,15 +142,20 @@ Duration StageScheduler::run_parallel(std::size_t index, RowBatch& batch,
   const std::size_t count = router_->threads().size();
   while (workers_.size() < count) add_worker();
   owners_.resize(batch.size);
-  for (std::size_t i = 0; i < batch.size; ++i) owners_[i] = router_->worker_of(batch.slots[i]);
+  router_->threads().run_on_all([&](std::size_t i) {
+    const std::size_t begin = batch.size * i / count;
+    const std::size_t end = batch.size * (i + 1) / count;
+    router_->find_workers({batch.slots + begin, end - begin}, owners_.data() + begin);
+  });
 
   router_->threads().run_on_all([&](std::size_t i) {
     Worker& worker = workers_[i];
     worker.rows.resize(batch.size + 1);
     std::size_t own = 0;
-    for (std::uint32_t row = 0; row < batch.size; ++row) {
-      worker.rows[own] = row;
-      own += owners_[row] == i ? 1 : 0;
+    std::uint32_t* const rows = worker.rows.data();
+    for (std::uint32_t row = 0; const std::uint8_t owner : owners_) {
+      rows[own] = row++;
+      own += owner == i ? 1 : 0;
     }
     worker.rows.resize(own);
     OwnedRowBatch& input = worker.inputs[index];

@@ -28,6 +28,8 @@ class StageScheduler {
   [[nodiscard]] bool is_parallel() const {
     return std::ranges::all_of(groups_, &StageGroup::is_parallel);
   }
+  /// The largest of the stages' `StateArray::best_rows`.
+  [[nodiscard]] std::size_t best_rows() const;
   [[nodiscard]] StageRunner& runner(std::size_t stage) const {
     return *workers_.front().runners[stage];
   }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <cstring>
 #include <string_view>
 
 #include "stillwell/core/cell.hpp"
@@ -32,9 +33,11 @@ struct Record {
 
   void write(Buffer& out) const {
     append_length(out, schema);
-    out.append(&sequence, sizeof sequence);
-    out.append(&line, sizeof line);
-    out.append(static_cast<char>(from_timer));
+    char* const to = out.reserve(sizeof sequence + sizeof line + 1);
+    std::memcpy(to, &sequence, sizeof sequence);
+    std::memcpy(to + sizeof sequence, &line, sizeof line);
+    to[sizeof sequence + sizeof line] = static_cast<char>(from_timer);
+    out.advance(sizeof sequence + sizeof line + 1);
     append_text_with_length(out, raw);
     out.append(cells);
   }

@@ -65,12 +65,15 @@ bool KeyLookahead::find_next_piece() {
 }
 
 bool KeyLookahead::take(std::size_t first, std::size_t count, Slot* slots) {
-  const std::atomic<Found>& found = found_[first / kPieceRows];
-  while (found == Found::NotYet) {
-    if (!find_next_piece()) pause();
+  bool has_all = true;
+  for (std::size_t piece = first / kPieceRows; piece * kPieceRows < first + count; ++piece) {
+    while (found_[piece] == Found::NotYet) {
+      if (!find_next_piece()) pause();
+    }
+    has_all &= found_[piece] == Found::All;
   }
   std::copy_n(&slots_[first], count, slots);
-  return found == Found::All;
+  return has_all;
 }
 
 }  // namespace stillwell::detail

@@ -31,15 +31,14 @@ class KeyLookahead {
   void resume();
   void stop() noexcept;
 
-  /// As `KeyIndex::find`, from the results so far if the keys are within one piece of the batch.
+  /// As `KeyIndex::find`, from the results so far if the keys are a part of the batch.
   /// A key that was added after its piece was looked up is then still absent.
   template <class Key>
   bool find(std::span<const Key> keys, Slot* slots) {
     const auto* const all = std::get_if<std::span<const Key>>(&keys_);
     if (all != nullptr && std::less_equal{}(all->data(), keys.data()) &&
         std::less{}(keys.data(), all->data() + all->size())) {
-      const auto first = static_cast<std::size_t>(keys.data() - all->data());
-      if ((first % kPieceRows) + keys.size() <= kPieceRows) return take(first, keys.size(), slots);
+      return take(static_cast<std::size_t>(keys.data() - all->data()), keys.size(), slots);
     }
     return index_->find(keys, slots);
   }

@@ -11,7 +11,29 @@ struct RowBuffer::Tree
           Entry, boost::multi_index::indexed_by<boost::multi_index::ranked_non_unique<
                      boost::multi_index::member<Entry, Time, &Entry::time>>>> {};
 
-const RowBuffer::Entry& RowBuffer::tree_entry(std::size_t i) const { return *tree_->nth(i); }
+// The tree is rare, and its code is kept out of the callers' loops.
+
+[[gnu::noinline]] const RowBuffer::Entry& RowBuffer::tree_entry(std::size_t i) const {
+  return *tree_->nth(i);
+}
+
+[[gnu::noinline]] std::size_t RowBuffer::count_in_tree(Time time) const {
+  return tree_->upper_bound_rank(time);
+}
+
+[[gnu::noinline]] void RowBuffer::insert_in_tree(Entry entry, BlockPool& pool) {
+  if (!is_tree_) move_to_tree(pool);
+  tree_->insert(entry);
+  ++end_;
+}
+
+[[gnu::noinline]] void RowBuffer::erase_from_tree(std::size_t i) {
+  tree_->erase(tree_->nth(i));
+  if (--end_ > 0) return;
+  delete tree_;
+  entries_ = nullptr;
+  is_tree_ = false;
+}
 
 void RowBuffer::move_to_tree(BlockPool& pool) {
   auto tree = std::make_unique<Tree>();
@@ -24,7 +46,7 @@ void RowBuffer::move_to_tree(BlockPool& pool) {
 }
 
 std::size_t RowBuffer::count_until(Time time) const {
-  if (is_tree_) return tree_->upper_bound_rank(time);
+  if (is_tree_) return count_in_tree(time);
   constexpr std::size_t kFewEntries = 32;  // A linear count avoids mispredicted branches.
   const auto entries = std::span{entries_ + head_, size()};
   if (entries.size() > kFewEntries) {
@@ -39,10 +61,8 @@ std::size_t RowBuffer::count_until(Time time) const {
 void RowBuffer::insert(std::size_t i, Entry entry, BlockPool& pool) {
   constexpr std::size_t kNearEnd = 32;
   constexpr std::size_t kLongestMove = 4096;
-  if (!is_tree_ && std::min(i, size() - i) > kLongestMove) move_to_tree(pool);
-  if (is_tree_) {
-    tree_->insert(entry);
-    ++end_;
+  if (is_tree_ || std::min(i, size() - i) > kLongestMove) {
+    insert_in_tree(entry, pool);
     return;
   }
   if (2 * i >= size() || size() - i < kNearEnd) {
@@ -58,7 +78,7 @@ void RowBuffer::insert(std::size_t i, Entry entry, BlockPool& pool) {
 }
 
 /// Leaves room at the chosen end for at least 25% more entries.
-void RowBuffer::make_room(bool at_front, BlockPool& pool) {
+[[gnu::noinline]] void RowBuffer::make_room(bool at_front, BlockPool& pool) {
   const std::uint32_t count = end_ - head_;
   if (count >= std::uint32_t{1} << 30) throw InputError("one key has too many rows waiting");
   const bool fits = capacity_ > count + (count / 2) + (at_front ? 1 : 0);
@@ -80,11 +100,7 @@ void RowBuffer::free_entries(BlockPool& pool) const {
 
 void RowBuffer::erase(std::size_t i) {
   if (is_tree_) {
-    tree_->erase(tree_->nth(i));
-    if (--end_ > 0) return;
-    delete tree_;
-    entries_ = nullptr;
-    is_tree_ = false;
+    erase_from_tree(i);
     return;
   }
   Entry* const front = &entries_[head_++];
@@ -109,11 +125,15 @@ std::size_t RowBuffers::rows() const {
   return rows;
 }
 
-void RowBuffers::insert(Slot slot, std::size_t i, Time time, std::string_view row) {
-  const std::size_t length = row.size();
-  char* const block = pool_.take(sizeof length + length);
-  std::memcpy(block, &length, sizeof length);
-  row.copy(block + sizeof length, length);
+void RowBuffers::insert(Slot slot, std::size_t i, Time time, std::string_view row,
+                        std::span<const double> numbers) {
+  if (!std::in_range<std::uint32_t>(row.size())) throw InputError("a row is 4 GiB or longer");
+  const RowBuffer::Header header{static_cast<std::uint32_t>(row.size()),
+                                 static_cast<std::uint32_t>(numbers.size())};
+  char* const block = pool_.take(header.block_size());
+  std::memcpy(block, &header, sizeof header);
+  copy_bytes(block + sizeof header, numbers.data(), numbers.size_bytes());
+  copy_bytes(block + sizeof header + numbers.size_bytes(), row.data(), row.size());
   shared_->buffers[slot].insert(i, {time, block}, pool_);
   ++rows_;
   const std::size_t size = shared_->buffers[slot].size();
@@ -124,7 +144,8 @@ void RowBuffers::insert(Slot slot, std::size_t i, Time time, std::string_view ro
 
 void RowBuffers::erase(Slot slot, std::size_t i) {
   RowBuffer& buffer = shared_->buffers[slot];
-  pool_.give_back(buffer.entry(i).block, sizeof(std::size_t) + buffer.row(i).size());
+  char* const block = buffer.entry(i).block;
+  pool_.give_back(block, RowBuffer::header_of(block).block_size());
   buffer.erase(i);
   --rows_;
 }
@@ -145,7 +166,9 @@ std::size_t RowBuffers::memory(Slot slot) {
   std::size_t bytes = sizeof buffer + (buffer.capacity_ * sizeof(RowBuffer::Entry));
   constexpr std::size_t kPerNode = 64;
   if (buffer.is_tree_) bytes += buffer.size() * kPerNode;
-  for (std::size_t i = 0; i < buffer.size(); ++i) bytes += kPerBlock + buffer.row(i).size();
+  for (std::size_t i = 0; i < buffer.size(); ++i) {
+    bytes += kPerBlock + buffer.row(i).size() + buffer.numbers(i).size_bytes();
+  }
   return bytes;
 }
 

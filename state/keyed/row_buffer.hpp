@@ -27,9 +27,13 @@ class RowBuffer {
   /// The result is valid until the row is erased.
   [[nodiscard]] std::string_view row(std::size_t i) const {
     const char* const block = entry(i).block;
-    std::size_t length = 0;
-    std::memcpy(&length, block, sizeof length);
-    return {block + sizeof length, length};
+    const Header header = header_of(block);
+    return {block + sizeof header + (header.numbers * sizeof(double)), header.length};
+  }
+  /// The numbers that the row was inserted with. They are not saved, so a loaded row has none.
+  [[nodiscard]] std::span<const double> numbers(std::size_t i) const {
+    const char* const block = entry(i).block;
+    return {reinterpret_cast<const double*>(block + sizeof(Header)), header_of(block).numbers};
   }
 
   /// The number of rows at or before `time`. The buffer must be sorted by time.
@@ -58,7 +62,22 @@ class RowBuffer {
  private:
   friend class RowBuffers;
 
-  /// `block` holds a length followed by the row, and is owned by `RowBuffers`.
+  struct Header {
+    std::uint32_t length;
+    std::uint32_t numbers;
+
+    [[nodiscard]] std::size_t block_size() const {
+      return sizeof(Header) + (numbers * sizeof(double)) + length;
+    }
+  };
+
+  static Header header_of(const char* block) {
+    Header header{};
+    std::memcpy(&header, block, sizeof header);
+    return header;
+  }
+
+  /// `block` holds a header, the numbers and the row, and is owned by `RowBuffers`.
   struct Entry {
     Time time;
     char* block;
@@ -70,6 +89,9 @@ class RowBuffer {
     return is_tree_ ? tree_entry(i) : entries_[head_ + i];
   }
   [[nodiscard]] const Entry& tree_entry(std::size_t i) const;
+  [[nodiscard]] std::size_t count_in_tree(Time time) const;
+  void insert_in_tree(Entry entry, BlockPool& pool);
+  void erase_from_tree(std::size_t i);
   void move_to_tree(BlockPool& pool);
   void insert(std::size_t i, Entry entry, BlockPool& pool);
   void erase(std::size_t i);
@@ -110,13 +132,15 @@ class RowBuffers final : public SlotArray {
     return shared_->largest.load(std::memory_order_relaxed);
   }
 
-  /// Inserts into a buffer that is sorted by time, after any rows with the same time.
-  void insert_by_time(Slot slot, Time time, std::string_view row) {
-    insert(slot, shared_->buffers[slot].count_until(time), time, row);
+  /// Inserts into a buffer that is sorted by time, after any rows with the same time. `numbers` is
+  /// a cache of what has been parsed from the row.
+  void insert_by_time(Slot slot, Time time, std::string_view row,
+                      std::span<const double> numbers = {}) {
+    insert(slot, shared_->buffers[slot].count_until(time), time, row, numbers);
   }
   /// Appends a row. Do not mix with `insert_by_time` unless the rows are appended in time order.
   void push_back(Slot slot, Time time, std::string_view row) {
-    insert(slot, shared_->buffers[slot].size(), time, row);
+    insert(slot, shared_->buffers[slot].size(), time, row, {});
   }
   void erase(Slot slot, std::size_t i);
   /// Changes the time of a buffer's only row.
@@ -147,7 +171,8 @@ class RowBuffers final : public SlotArray {
   };
 
   explicit RowBuffers(std::shared_ptr<Shared> shared);
-  void insert(Slot slot, std::size_t i, Time time, std::string_view row);
+  void insert(Slot slot, std::size_t i, Time time, std::string_view row,
+              std::span<const double> numbers);
 
   std::shared_ptr<Shared> shared_;
   std::vector<std::unique_ptr<RowBuffers>> others_;

@@ -30,7 +30,15 @@ struct InputBatch {
            .line = line(row, sequence),
            .raw = raw.empty() ? std::string_view{} : raw[row]}
         .write(out);
-    for (const Column& column : cells) write_cell(out, column.cell(row));
+    for (const Column& column : cells) {
+      const auto* const texts = std::get_if<std::span<const std::string_view>>(&column.cells);
+      // The first branch is the same as the second, but compiles to far less.
+      if (texts != nullptr && column.kinds == nullptr) {
+        write_cell(out, (*texts)[row]);
+      } else {
+        write_cell(out, column.cell(row));
+      }
+    }
   }
 
   /// Like `write_record`, with only the cells that the job reads. It does not need `cells`.

@@ -56,6 +56,9 @@ OwnedRowBatch::OwnedRowBatch(const Plan& plan, const RowSchemas& schemas, std::s
       owns_records_(records == Records::Owned),
       columns_(plan.input_columns) {
   for (const OutputColumn& output : plan.outputs_after(passed)) columns_.emplace_back(output.type);
+  for (const Plan::Read& read : plan.reads) {
+    if (read.number_column) number_columns_.push_back(*read.number_column);
+  }
 }
 
 template <class Add>
@@ -97,28 +100,33 @@ void OwnedRowBatch::append(const RowBatch& batch, std::span<const std::uint32_t>
 }
 
 void OwnedRowBatch::push(Slot slot, std::uint32_t cause, RowOrigin origin, Time time,
-                         std::string_view row) {
-  origins_.resize(size());
+                         std::string_view row, std::span<const double> numbers) {
+  if (origins_.size() < size()) origins_.resize(size());
   origins_.push_back(origin);
   slots_.push_back(slot);
   causes_.push_back(cause);
   if (plan_->time) times_.push_back(time);
   ByteReader in{row};
   records_.push_back(arena_.keep(in.take_text()));
-  if (first_column_ < plan_->input_columns) fill_reads(records_.back());
+  if (first_column_ < plan_->input_columns) {
+    for (std::size_t i = 0; i < numbers.size(); ++i) {
+      std::get<LargeVector<double>>(columns_[number_columns_[i]].cells()).push_back(numbers[i]);
+    }
+    if (numbers.size() < plan_->input_columns) fill_reads(records_.back(), numbers.empty());
+  }
   for (OwnedColumn& column : std::span{columns_}.subspan(plan_->input_columns)) {
     column.add(in.done() ? Cell{} : read_cell(in));
   }
 }
 
-void OwnedRowBatch::fill_reads(std::string_view record) {
+[[gnu::noinline]] void OwnedRowBatch::fill_reads(std::string_view record, bool with_numbers) {
   const Record row = Record::read(record);
   const RowSchema& schema = (*schemas_)[row.schema];
   for (std::size_t i = 0; i < plan_->reads.size(); ++i) {
     const Plan::Read& read = plan_->reads[i];
     if (!read.number_column && !read.cell_column && !read.value_column) continue;
     const Cell cell = row.cell(schema.places[i]);
-    if (read.number_column) {
+    if (read.number_column && with_numbers) {
       std::get<LargeVector<double>>(columns_[*read.number_column].cells())
           .push_back(number_of(cell).value_or(kMissing));
     }

@@ -81,7 +81,9 @@ class OwnedRowBatch {
   void append(const RowBatch& batch);
   void append(const RowBatch& batch, std::span<const std::uint32_t> rows);
   /// Adds a row in the format of `RowBatch::write_row`. Absent output cells become missing values.
-  void push(Slot slot, std::uint32_t cause, RowOrigin origin, Time time, std::string_view row);
+  /// Unless empty, `numbers` has the record's cells that the plan reads as numbers, already parsed.
+  void push(Slot slot, std::uint32_t cause, RowOrigin origin, Time time, std::string_view row,
+            std::span<const double> numbers = {});
   void clear();
 
   [[nodiscard]] std::size_t size() const { return slots_.size(); }
@@ -92,11 +94,12 @@ class OwnedRowBatch {
  private:
   template <class Add>
   void append_arrays(const RowBatch& batch, const Add& add);
-  void fill_reads(std::string_view record);
+  void fill_reads(std::string_view record, bool with_numbers);
 
   const Plan* plan_;
   const RowSchemas* schemas_;
   std::size_t first_column_;
+  std::vector<std::size_t> number_columns_;
   bool owns_records_;
   std::vector<Slot> slots_;
   std::vector<std::uint32_t> causes_;

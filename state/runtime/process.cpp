@@ -193,9 +193,9 @@ class FrameCall final : Driver {
   // end. So chunks grow while they finish quickly.
   std::optional<Fault> process_chunks() {
     constexpr std::size_t kMostCells = std::size_t{1} << 18;
-    constexpr std::chrono::milliseconds kQuick{4};
+    constexpr std::size_t kSlices = 4;
+    constexpr std::chrono::milliseconds kQuick{20};
     const std::size_t columns = std::max<std::size_t>(pipeline_->plan().reads.size(), 2);
-    const std::size_t most = needs_cells_ ? 0 : kMostCells / columns;
     for (std::size_t first = 0, count = kChunkRows; first < rows_;) {
       if (first > 0 && options_->check && !pipeline_->plan().has_maps) options_->check();
       pipeline_->router().between_batches();
@@ -203,7 +203,9 @@ class FrameCall final : Driver {
       if (auto fault = process_rows(first, std::min(count, rows_ - first))) return fault;
       first += count;
       const auto spent = std::chrono::steady_clock::now() - start;
-      if (spent < kQuick && 2 * count <= most) count *= 2;
+      const std::size_t most =
+          std::max(kMostCells, 4 * kSlices * pipeline_->engine().slice_rows()) / columns;
+      if (spent < kQuick && 2 * count <= most && !needs_cells_) count *= 2;
       if (spent > 4 * kQuick) count = std::max(kChunkRows, count / 2);
     }
     first_row_ = rows_;

@@ -89,7 +89,7 @@ void SinkWriter::write(const RowBatch& batch, const InputBatch& input, std::stri
 void SinkWriter::write_records(const RowBatch& batch) {
   const RowSchema* schema = nullptr;
   bool copies_schema = false;
-  const auto text_to_copy = [&](std::size_t row) {
+  const auto text_to_copy = [&](std::size_t row) __attribute__((flatten)) {
     const Record record = Record::read(batch.records[row]);
     if (schema == nullptr || schema->id != record.schema) {
       schema = &(*schemas_)[record.schema];

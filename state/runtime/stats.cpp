@@ -104,6 +104,8 @@ Value WorkerReport::value() const {
                         {"load", loads},
                         {"shards_moved", shards_moved},
                         {"rows_spread", rows_spread},
+                        {"parallel_seconds", parallel_seconds},
+                        {"caller_seconds", caller_seconds},
                         {"hot_key", hot_key ? Value::strings(hot_key->key) : Value{}},
                         {"hot_key_load", hot_key ? Value{hot_key->load} : Value{}}});
 }

@@ -62,6 +62,25 @@ TEST(KeyIndex, IntegersAndTheirTextsShareSlotsAsTheTableGrows) {
   EXPECT_FALSE(index.find("-0"));
 }
 
+// Among this many keys, some texts and large integers have the hash of a small integer.
+TEST(KeyIndex, SmallIntegersStayApartFromKeysWithTheSameHash) {
+  constexpr std::int64_t kEach = 400'000;
+  std::vector<std::string> texts;
+  texts.reserve(3 * kEach);
+  for (std::int64_t i = 0; i < kEach; ++i) {
+    texts.push_back(std::to_string(i));
+    texts.push_back(std::to_string(i + (std::int64_t{1} << 32)));
+    texts.push_back("k" + std::to_string(i));
+  }
+  const std::vector<std::string_view> views(texts.begin(), texts.end());
+  KeyIndex index;
+  std::vector<detail::Slot> slots(texts.size());
+  for (int pass = 0; pass < 2; ++pass) {
+    intern_all(index, views, slots);
+    for (std::size_t i = 0; i < slots.size(); ++i) ASSERT_EQ(slots[i], i);
+  }
+}
+
 TEST(KeyIndex, ErasedKeysAreGoneAndTheirSlotsAreUsedAgain) {
   std::mt19937 random{1};
   KeyIndex index;

@@ -105,6 +105,8 @@ class StateArray : public SlotArray {
  public:
   /// Processes the rows in order and writes one result per row. Only for `EmitMode::Row`.
   virtual void update(const BatchInput& input, BatchOutput output);
+  /// The number of rows that `update` is fastest with, or 0 if a long batch gains nothing.
+  [[nodiscard]] virtual std::size_t best_rows() const { return 0; }
   /// Like `update`, but replaces the contents of the columns, which may then hold any type.
   virtual void compute(const BatchInput& input, std::span<OwnedColumn> outputs);
   /// Processes the rows in order and appends the results that become ready. For any operator.

@@ -36,7 +36,7 @@ class ByteReader {
 
   std::string_view take(std::uint64_t count) {
     expect(count);
-    const std::string_view taken = rest_.substr(0, count);
+    const std::string_view taken{rest_.data(), count};
     rest_.remove_prefix(count);
     return taken;
   }

@@ -12,6 +12,27 @@
 
 namespace stillwell::detail {
 
+/// `memcpy`, without a call for up to 32 bytes, which is the size of most cells and many rows.
+[[gnu::always_inline]] inline void copy_bytes(char* to, const void* source, std::size_t count) {
+  const char* const from = static_cast<const char*>(source);
+  const auto copy_ends = [&](std::size_t width) __attribute__((always_inline)) {
+    std::memcpy(to, from, width);
+    std::memcpy(to + count - width, from + count - width, width);
+  };
+  if (count > 32) {
+    std::memcpy(to, from, count);
+  } else if (count >= 16) {
+    copy_ends(16);
+  } else if (count >= 8) {
+    copy_ends(8);
+  } else if (count >= 4) {
+    copy_ends(4);
+  } else if (count > 0) {
+    to[count / 2] = from[count / 2];
+    copy_ends(1);
+  }
+}
+
 /// A growable byte buffer. Unlike `std::string`, it appends inline and does not zero new capacity.
 class Buffer {
  public:
@@ -35,12 +56,14 @@ class Buffer {
   void advance(std::size_t count) { size_ += count; }
 
   void append(const void* bytes, std::size_t count) {
-    if (count == 0) return;
-    std::memcpy(reserve(count), bytes, count);
+    copy_bytes(reserve(count), bytes, count);
     size_ += count;
   }
   void append(std::string_view bytes) { append(bytes.data(), bytes.size()); }
-  void append(char byte) { append(&byte, 1); }
+  void append(char byte) {
+    *reserve(1) = byte;
+    ++size_;
+  }
 
   void drop_front(std::size_t count);
   void truncate(std::size_t size) { size_ = size; }

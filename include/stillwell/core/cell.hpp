@@ -49,7 +49,8 @@ inline void write_cell(Buffer& out, const Cell& cell) {
     char* const to = out.reserve(2 + text->size());
     to[0] = static_cast<char>(cell.index());
     to[1] = static_cast<char>(text->size());
-    out.advance(2 + text->copy(to + 2, text->size()));
+    copy_bytes(to + 2, text->data(), text->size());
+    out.advance(2 + text->size());
     return;
   }
   out.append(static_cast<char>(cell.index()));

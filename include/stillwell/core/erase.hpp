@@ -11,6 +11,7 @@
 #include "stillwell/core/buffer.hpp"
 #include "stillwell/core/feed_many.hpp"
 #include "stillwell/core/schema.hpp"
+#include "stillwell/core/slot_groups.hpp"
 
 namespace stillwell {
 
@@ -60,6 +61,10 @@ class TypedStateArray final : public StateArray {
     const std::size_t before = states_->size();
     if (slots == before) return;
     make_room(*states_, slots);
+    // Moving such states is slow, and capacity that is never touched costs no memory.
+    if (!std::is_trivially_copyable_v<State> && slots > states_->capacity()) {
+      states_->reserve(std::max(slots, 4 * before));
+    }
     states_->resize(slots, op_->initial());
     if constexpr (requires { op_->borrow(states_->front(), *slab_); }) {
       for (std::size_t i = before; i < slots; ++i) op_->borrow((*states_)[i], *slab_);
@@ -79,11 +84,13 @@ class TypedStateArray final : public StateArray {
       StateArray::update(input, output);
     } else if (!input.learns) {
       predict(input, output);
-    } else if (op_->needs_time()) {
-      run<kMayNeedTime<Op>>(input, output);
-    } else {
-      run<false>(input, output);
+    } else if (!run_by_key(input, output)) {
+      run_rows(input, output, 0);
     }
+  }
+
+  [[nodiscard]] std::size_t best_rows() const override {
+    return kGroupsRows ? SlotGroups::best_rows(states_->size()) : 0;
   }
 
   void feed(const BatchInput& input, Emitted& emitted) override {
@@ -144,12 +151,54 @@ class TypedStateArray final : public StateArray {
 
  private:
   /// The prefetch distance in rows: enough to cover a miss to main memory.
-  static constexpr std::size_t kFetchAhead = 24;
+  static constexpr std::size_t kFetchAhead = 40;
+
+  /// The states of this many bytes stay in the cache, where prefetching only costs time.
+  static constexpr std::size_t kCachedBytes = std::size_t{128} << 10;
+
+  /// Whether the operator has an array kernel and a window.
+  static constexpr bool kGroupsRows = ArrayOperator<Op> && std::same_as<Input, double> &&
+                                      std::same_as<Output, double> &&
+                                      !std::is_trivially_copyable_v<State>;
+
+  /// Sorts the rows by key, and runs each key's together. Returns false if that would not pay.
+  bool run_by_key([[maybe_unused]] const BatchInput& input, [[maybe_unused]] BatchOutput output) {
+    if constexpr (kGroupsRows) {
+      if (input.slots == nullptr || !SlotGroups::is_worthwhile(input.rows, states_->size())) {
+        return false;
+      }
+      const bool is_timed = op_->needs_time();
+      groups_.sort(input, states_->size(), is_timed);
+      for (Slot slot = 0; slot < states_->size(); ++slot) {
+        const std::size_t first = groups_.begin(slot);
+        if (first == groups_.end(slot)) continue;
+        const double* const numbers = groups_.numbers() + first;
+        void* const results = groups_.results() + first;
+        run_rows({.rows = groups_.end(slot) - first,
+                  .numbers = {&numbers, 1},
+                  .times = is_timed ? groups_.times() + first : nullptr,
+                  .zone = input.zone},
+                 {&results, 1}, slot);
+      }
+      groups_.unsort(static_cast<double*>(output[0]));
+      return true;
+    }
+    return false;
+  }
+
+  /// `only` is the slot of every row if the input has no slots.
+  void run_rows(const BatchInput& input, BatchOutput output, Slot only) {
+    if (op_->needs_time()) {
+      run<kMayNeedTime<Op>>(input, output, only);
+    } else {
+      run<false>(input, output, only);
+    }
+  }
 
   // Output writes may alias anything behind a pointer. So the parameters, the first columns'
   // addresses and a single state are copied to locals, which can stay in registers.
   template <bool kTimed>
-  [[gnu::flatten]] void run(const BatchInput input, const BatchOutput output) {
+  [[gnu::flatten]] void run(const BatchInput input, const BatchOutput output, Slot only) {
     const std::conditional_t<std::is_trivially_copyable_v<Op>, Op, const Op&> op = *op_;
     if (op.needs_time() != kTimed) __builtin_unreachable();
     const double* const first_input = input.numbers.empty() ? nullptr : input.numbers[0];
@@ -170,22 +219,25 @@ class TypedStateArray final : public StateArray {
     };
     State* const states = states_->data();
     if (input.slots != nullptr) {
+      const bool is_cached =
+          std::is_trivially_copyable_v<State> && states_->size() * sizeof(State) <= kCachedBytes;
+      const std::size_t to_prefetch =
+          is_cached ? 0 : input.rows - std::min(input.rows, kFetchAhead);
       for (std::size_t i = 0; i < input.rows; ++i) {
-        if (i + kFetchAhead < input.rows) prefetch_ahead(states, input.slots + i);
+        if (i < to_prefetch) prefetch_ahead(states, input.slots + i);
         process(states[input.slots[i]], i);
       }
-    } else if (!run_many(op, input, first_output)) {
-      process_each(states[0], input.rows, process);
+    } else if (!run_many(op, states[only], input, first_output)) {
+      process_each(states[only], input.rows, process);
     }
   }
 
   /// Runs the operator's batch kernel on one key's rows. Returns false if no kernel applies.
-  bool run_many([[maybe_unused]] const Op& op, [[maybe_unused]] const BatchInput& input,
-                [[maybe_unused]] void* results) {
+  bool run_many([[maybe_unused]] const Op& op, [[maybe_unused]] State& state,
+                [[maybe_unused]] const BatchInput& input, [[maybe_unused]] void* results) {
     if constexpr (ArrayOperator<Op>) {
       if (input.rows > 1 && input.scalars == nullptr && !op.needs_time()) {
-        step_many(op, states_->front(), {input.numbers[0], input.rows},
-                  static_cast<Output*>(results), row_);
+        step_many(op, state, {input.numbers[0], input.rows}, static_cast<Output*>(results), row_);
         return true;
       }
     }
@@ -264,6 +316,7 @@ class TypedStateArray final : public StateArray {
   std::shared_ptr<Slab> slab_ = std::make_shared<Slab>();
   std::shared_ptr<LargeVector<State>> states_ = std::make_shared<LargeVector<State>>();
   std::vector<double> row_;
+  SlotGroups groups_;
 };
 
 template <DeclaredOperator Op>

@@ -62,16 +62,25 @@ class KeyIndex {
     std::uint64_t low;
     std::uint64_t high;
   };
+  /// A small integer's hash identifies it, so its entry is matched without reading `codes_`. The
+  /// top bit of `tagged_slot` is set for every other key.
   struct Entry {
     std::uint32_t hash = 0;
-    Slot slot = kAbsent;
+    Slot tagged_slot = kAbsent;
+
+    [[nodiscard]] bool is_empty() const { return tagged_slot == kAbsent; }
+    [[nodiscard]] bool is_small_integer() const { return tagged_slot < kOtherKey; }
+    [[nodiscard]] Slot slot() const { return is_empty() ? kAbsent : tagged_slot & ~kOtherKey; }
   };
+  static constexpr Slot kOtherKey = Slot{1} << 31;
   static constexpr unsigned kFirstBits = 6;
 
   static Code encode(std::int64_t key);
   static Code encode(std::string_view key);
   [[nodiscard]] std::uint32_t hash(Code code) const;
-  [[nodiscard]] bool matches(Slot slot, Code code, std::string_view key) const;
+  static bool is_small_integer(Code code);
+  /// Whether an entry that has the key's hash is the key's.
+  [[nodiscard]] bool matches(Entry entry, Code code, std::string_view key) const;
   [[nodiscard]] std::string_view long_text(Code stored) const;
   [[nodiscard]] std::size_t probe(Code code, std::string_view key) const;
   Slot intern(Code code, std::string_view key);

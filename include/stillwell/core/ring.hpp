@@ -109,7 +109,8 @@ class Ring {
 
   [[nodiscard]] std::size_t next_capacity(std::size_t limit) const {
     constexpr std::size_t kAtOnce = 32;
-    return std::max(size() + 1, limit <= kAtOnce ? limit : std::min(limit, (2 * size()) + 8));
+    constexpr std::size_t kFirst = 16;
+    return std::max(size() + 1, limit <= kAtOnce ? limit : std::clamp(2 * size(), kFirst, limit));
   }
 
   [[gnu::noinline]] void grow(std::size_t limit) { reallocate(next_capacity(limit)); }

@@ -46,7 +46,10 @@ struct SortedWindow {
 
   [[nodiscard]] const SortedValues& sorted() const { return sorted_; }
 
-  [[nodiscard]] bool can_slide(std::size_t rows) const { return rows >= (2 * values.size()) + 64; }
+  /// In a short window, `replace` is faster than ranking the rows.
+  [[nodiscard]] bool can_slide(std::size_t rows) const {
+    return values.size() > 32 && rows >= (2 * values.size()) + 64;
+  }
 
   /// As `Window::slide`. `op.least_rank(size)` is the first of the two ranks that its result reads.
   std::size_t slide(const auto& op, std::span<const double> xs, double* results) {

@@ -67,6 +67,11 @@ struct WorkerReport {
   /// the rows run on one worker.
   std::uint64_t rows_spread = 0;
   std::optional<HotKey> hot_key{};
+  /// The time spent on work that any worker can take, summed over the workers.
+  double parallel_seconds = 0;
+  /// The time that the calling thread spent on such work, or waiting for it. The rest of a call's
+  /// time is serial.
+  double caller_seconds = 0;
 
   /// The report as an object, in the form of Python's `Pipeline.workers`.
   [[nodiscard]] Value value() const;

@@ -225,6 +225,17 @@ def test_a_row_that_is_late_for_a_timed_stages_key_refuses_the_frame():
     assert list(pipeline(TIMED, max_delay="10s").process(BEHIND, final=True).recent) == [3, 2, 7]
 
 
+@pytest.mark.parametrize("ttl", [None, "1h"])
+def test_an_alarm_does_not_make_the_rows_of_a_timed_stages_key_late(ttl):
+    # The clock of a and b raises c's alarm, dated 15, before e's row of 12 arrives.
+    rows = [("c", 10, "north"), ("a", 30, "south"), ("b", 30, "south"), ("e", 12, "north")]
+    given = pd.DataFrame(rows, columns=["k", "t", "site"]).assign(x=1.0)
+    stages = {"quiet": sw.Silence(after="5s"), "recent": sw.RollingSum("1m").on("x").by("site")}
+    found = pipeline(stages, ttl=ttl).process(given)
+    assert list(found.t[found.quiet_alarm.astype(bool)]) == [15]
+    assert list(found.recent[found.k == "e"]) == [2]
+
+
 def test_a_row_that_is_rejected_as_late_leaves_no_trace_in_earlier_stages():
     with pipeline(TIMED, rejects="bad.csv") as pipe:
         found = pipe.process(BEHIND)
