@@ -19,7 +19,7 @@ import stillwell as sw
 import stillwell.flink
 from contest import Contest, Goal, Side, report, scaled
 
-ROWS, KEYS, ALPHA = scaled(500_000), 1000, 0.1
+ROWS, KEYS, ALPHA = scaled(250_000), 1000, 0.1
 
 
 class Smooth(KeyedProcessFunction):  # type: ignore[misc]

@@ -4,7 +4,7 @@ stillwell_library(state ${sources})
 target_link_libraries(stillwell_state
   PUBLIC stillwell::core
   PRIVATE stillwell_found::cctz stillwell_found::rocksdb simdjson::simdjson Threads::Threads
-          $<BUILD_INTERFACE:Boost::headers>)
+          stillwell_found::z $<BUILD_INTERFACE:Boost::headers>)
 
 stillwell_sources(sources format store store/rocks admin evolve control)
 stillwell_objects(state storage ${sources})

@@ -26,7 +26,7 @@ void add_repeats(const Stage& stage, const std::string& prefix, Value& repeats) 
 /// The functions of `stillwell._records` and its neighbours that a `ListFrame` needs.
 struct ListFunctions {
   py::function describe = package_function("_columns", "describe");
-  py::function whole_cell = package_function("_cells", "whole_cell");
+  py::function whole_cell = package_function("_columns", "whole_cell");
   py::function text = package_function("_records", "text");
 };
 
@@ -89,7 +89,7 @@ class ListFrame final : public Frame {
 /// A cell of a record. A missing number is None, and an output's time is a `datetime`.
 py::object record_cell(const Cell& cell) {
   const auto* const number = std::get_if<double>(&cell);
-  if (number != nullptr && is_missing(*number)) return py::none();
+  if (number != nullptr && std::isnan(*number)) return py::none();
   const py::object object = to_python(cell);
   return std::holds_alternative<Time>(cell) ? object.attr("astype")("M8[us]").attr("item")()
                                             : object;

@@ -140,14 +140,3 @@ def from_literal(text: str) -> Any:
 def is_null(cell: Any) -> bool:
     """Whether the cell is the missing value of a masked array or of pandas."""
     return cell is np.ma.masked or type(cell).__name__ in ("NAType", "NaTType")
-
-
-def whole_cell(cell: Any) -> bool | int | float | str | bytes | None:
-    """Converts a cell of an uncommon type losslessly, for a held row. Bytes encode a literal."""
-    if is_null(cell):
-        return None
-    if isinstance(cell, (np.bool_, np.integer, np.floating)) and cell.dtype.kind != "m":
-        return cell.item() if cell.itemsize <= 8 else float(cell)
-    if type(cell).__module__.startswith("polars") and hasattr(cell, "to_list"):
-        cell = cell.to_list()
-    return json.dumps(to_tree(cell), ensure_ascii=False).encode()

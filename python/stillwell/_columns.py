@@ -1,5 +1,6 @@
 """Converts columns from NumPy, pandas, Polars and Arrow for the compiled module."""
 
+import contextlib
 import datetime
 import decimal
 import itertools
@@ -15,7 +16,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stillwell import _core
-from stillwell._cells import is_null, whole_cell
+from stillwell._cells import TAG, is_null, to_tree
 from stillwell._errors import InputError, UsageError
 
 
@@ -111,6 +112,25 @@ def describe(cell: Any) -> bool | int | float | str | None:
     if isinstance(cell, uuid.UUID):
         return str(cell)
     raise InputError(f"{cell!r} is not a number, a text or a time")
+
+
+def whole_cell(cell: Any) -> bool | int | float | str | bytes | None:
+    """Converts a cell of an uncommon type losslessly, for a held row. Bytes encode a literal.
+
+    A tagged value also has `plain`, which is what the stages read in its place.
+    """
+    if is_null(cell):
+        return None
+    if isinstance(cell, (np.bool_, np.integer, np.floating)) and cell.dtype.kind != "m":
+        return cell.item() if cell.itemsize <= 8 else float(cell)
+    if type(cell).__module__.startswith("polars") and hasattr(cell, "to_list"):
+        cell = cell.to_list()
+    tree = to_tree(cell)
+    if isinstance(tree, dict) and TAG in tree:
+        with contextlib.suppress(InputError):  # No stage can read such a cell.
+            plain = describe(cell)
+            tree["plain"] = plain if to_tree(plain) is plain else str(plain)
+    return json.dumps(tree, ensure_ascii=False).encode()
 
 
 def json_cell(cell: Any) -> object:

@@ -58,9 +58,8 @@ def _fields_in(listed: str) -> tuple[str, ...]:
 
 def to_lists(records: Sequence[Mapping[str, Any]], reads: list[str]) -> dict[str, list[Any]]:
     """Returns a list for each field, and for each column in `reads` even if no row has it."""
-    if (
-        len(records) == 1
-    ):  # Hosts call with one row, where a loop for each column is most of the cost.
+    # Hosts call with one row, where a loop for each column is most of the cost.
+    if len(records) == 1:
         record = records[0]
         cells = {name: [record.get(name)] for name in sorted({*reads, *record})}
         cells[_FIELDS] = [_fields_text(tuple(record))]

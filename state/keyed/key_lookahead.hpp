@@ -14,7 +14,8 @@ namespace stillwell::detail {
 /// Looks up a large batch's keys on the other threads, while the caller runs the earlier rows.
 ///
 /// The batch is cut into pieces, which the threads claim in order. They only read the index, so its
-/// owner must call `pause` before it adds a key, and `stop` before it erases one.
+/// owner must call `pause` before it adds a key, and `stop` before it erases one. A thread takes no
+/// share of a parallel stage until the last piece is claimed, and the caller runs that share.
 class KeyLookahead {
  public:
   static constexpr std::size_t kPieceRows = 4096;

@@ -152,7 +152,8 @@ void KeyedTables::reset(Slot slot) {
   for (const Part& part : parts_) part.array->reset(slot);
 }
 
-void KeyedTables::check_size(const Part& part, Slot slot, std::size_t size) const {
+void KeyedTables::check_size(std::size_t index, Slot slot, std::size_t size) const {
+  const Part& part = parts_[index];
   const std::int64_t limit = job_->max_state_size.value_or(Job::kLargestState);
   if (std::cmp_less_equal(size, limit) || !is_stage_table(part.table)) return;
   throw InputError(fmt::format(
@@ -181,7 +182,7 @@ void KeyedTables::save_changed(std::uint32_t first, std::uint32_t end,
         continue;
       }
       const std::string_view bytes = save(i, slot, archive);
-      check_size(parts_[i], slot, bytes.size());
+      check_size(i, slot, bytes.size());
       // Reserve once, assuming equal sizes: repeated growth would waste about 50% in heap holes.
       if (const std::size_t size = key.size() + bytes.size() + 4;
           to[i].bytes().empty() && size <= kSmallChange) {

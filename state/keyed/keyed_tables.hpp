@@ -106,6 +106,8 @@ class KeyedTables {
   [[nodiscard]] bool is_buffer(std::size_t part, bool or_timers) const;
   /// Serialises one part of one key. The result points into `archive`.
   std::string_view save(std::size_t part, Slot slot, OutputArchive& archive) const;
+  /// Throws `InputError` if a stage's state of this size is past the job's limit.
+  void check_size(std::size_t index, Slot slot, std::size_t size) const;
   void load(std::size_t part, Slot slot, std::string_view bytes);
   void reset(Slot slot);
 
@@ -169,7 +171,6 @@ class KeyedTables {
   void assign_shard(Slot slot);
   void fit_to_index();
   void save_changed(std::uint32_t first, std::uint32_t end, std::span<Changes> changes) const;
-  void check_size(const Part& part, Slot slot, std::size_t size) const;
 
   const Job* job_;
   bool tracked_;

@@ -1,10 +1,12 @@
 #include "state/keyed/row_schema.hpp"
 
 #include <algorithm>
+#include <deque>
 
 #include <fmt/format.h>
 
 #include "state/format/layout.hpp"
+#include "state/format/tagged_cell.hpp"
 
 namespace stillwell::detail {
 namespace {
@@ -99,6 +101,11 @@ std::string text_of(const Record& record, const RowSchema& schema) {
   return row.text(0);
 }
 
+Cell plain_cell(const Cell& cell, const RowSchema& schema, std::string& storage) {
+  const auto* const literal = std::get_if<Literal>(&cell);
+  return literal == nullptr || schema.notes.is_null() ? cell : untag(*literal, storage);
+}
+
 std::vector<OwnedColumn> columns_of(std::span<const std::string_view> records,
                                     std::span<const std::string> names, const RowSchemas& schemas,
                                     bool typed) {
@@ -106,6 +113,7 @@ std::vector<OwnedColumn> columns_of(std::span<const std::string_view> records,
   const RowSchema* schema = nullptr;
   std::vector<std::size_t> places(names.size());
   std::vector<Cell> cells;
+  std::deque<std::string> storage;
   for (const std::string_view bytes : records) {
     const Record record = Record::read(bytes);
     if (schema == nullptr || schema->id != record.schema) {
@@ -121,7 +129,12 @@ std::vector<OwnedColumn> columns_of(std::span<const std::string_view> records,
     cells.resize(schema->columns.size() + 1);
     for (std::size_t i = 0; i < names.size(); ++i) {
       const Cell& cell = cells[places[i]];
-      table[i].push_back(typed && schema->origin.untyped ? with_type(cell) : cell);
+      if (typed) {
+        table[i].push_back(schema->origin.untyped ? with_type(cell) : cell);
+      } else {
+        const bool is_literal = std::holds_alternative<Literal>(cell);
+        table[i].push_back(is_literal ? plain_cell(cell, *schema, storage.emplace_back()) : cell);
+      }
     }
   }
   std::vector<OwnedColumn> columns;

@@ -71,8 +71,11 @@ class RowSchemas {
 /// The row's original text or, if it has none, the row as a JSON object.
 std::string text_of(const Record& record, const RowSchema& schema);
 
+/// A held cell as the stages read it: after `untag`, if it is from a frame.
+Cell plain_cell(const Cell& cell, const RowSchema& schema, std::string& storage);
+
 /// The named columns of some records. With `typed`, cells go through `with_type` where their
-/// origin has no types.
+/// origin has no types, and otherwise through `plain_cell`.
 std::vector<OwnedColumn> columns_of(std::span<const std::string_view> records,
                                     std::span<const std::string> names, const RowSchemas& schemas,
                                     bool typed);

@@ -144,8 +144,9 @@ class StepRunner {
     archives_.resize(tables.parts());
     for (std::size_t part = 0; part < tables.parts(); ++part) {
       if (tables.part(part).is_blank(slot)) continue;
-      state.entries.emplace_back(tables.bucket(part, 0).table,
-                                 tables.save(part, slot, archives_[part]));
+      const std::string_view bytes = tables.save(part, slot, archives_[part]);
+      tables.check_size(part, slot, bytes.size());
+      state.entries.emplace_back(tables.bucket(part, 0).table, bytes);
     }
     result.state = state.bytes();
     result.held = counts.held;

@@ -4,6 +4,8 @@
 #include <array>
 #include <deque>
 
+#include <zlib.h>
+
 #include "core/data/checksum.hpp"
 #include "state/format/layout.hpp"
 #include "state/format/packed_commit.hpp"
@@ -16,7 +18,7 @@ constexpr std::string_view kStepMagic = "SWKS";
 constexpr char kPackedStepFormat = 1;
 constexpr char kStepFormat = 2;
 
-// A description is compressed by LZ77 with a preset dictionary: the text that most descriptions
+// A description is compressed by DEFLATE with a preset dictionary: the text that most descriptions
 // share. The dictionary is part of the format, and must never change.
 constexpr auto kJobDictionary = std::to_array(
     "\011max_delay\004\003ttl\004\010timezone\004\011max_ahead\004\006window\002\006center\001\0"
@@ -28,39 +30,34 @@ constexpr auto kJobDictionary = std::to_array(
     "\015state_version\002\001\0\0\0\0\0\0\0\006schema\007\003\005value\004\007float64"
     "\006weight\004\007float64\004time\004\004time\007derived\007\0"
     "\012next_table\002\022\0\0\0\0\0\0\0");
-constexpr std::size_t kShortestMatch = 4;
-constexpr std::size_t kLongestMatch = 127;
-constexpr std::size_t kMatchWindow = 2048;
+/// zlib's code for a stream with no header, and the largest window.
+constexpr int kRawDeflate = -15;
 
-std::string job_dictionary() { return {kJobDictionary.data(), kJobDictionary.size() - 1}; }
+const Bytef* zlib_bytes(const char* bytes) { return reinterpret_cast<const Bytef*>(bytes); }
 
-/// The length of the longest earlier occurrence of the text at `at`, and how far back it is.
-std::pair<std::size_t, std::size_t> longest_match(std::string_view text, std::size_t at) {
-  const std::string_view wanted = text.substr(at, kLongestMatch);
-  std::pair<std::size_t, std::size_t> best;
-  for (std::size_t back = 1; back <= std::min(at, kMatchWindow); ++back) {
-    const auto length = static_cast<std::size_t>(
-        std::ranges::mismatch(wanted, text.substr(at - back)).in1 - wanted.begin());
-    if (length > best.first) best = {length, back};
-  }
-  return best;
+/// Runs `deflate` or `inflate` on the whole input. Returns false unless the stream ends.
+bool run_zlib(z_stream& stream, int (*run)(z_streamp, int), std::string_view in, std::string& out) {
+  stream.next_in = const_cast<Bytef*>(zlib_bytes(in.data()));
+  stream.avail_in = static_cast<uInt>(in.size());
+  stream.next_out = reinterpret_cast<Bytef*>(out.data());
+  stream.avail_out = static_cast<uInt>(out.size());
+  const bool has_ended = run(&stream, Z_FINISH) == Z_STREAM_END;
+  out.resize(stream.total_out);
+  return has_ended;
 }
 
 /// Returns the encoded description.
 std::string expand_job(std::string_view compressed) {
-  std::string text = job_dictionary();
-  const std::size_t start = text.size();
-  for (ByteReader in{compressed}; !in.done();) {
-    text += in.take_text();
-    if (in.done()) break;
-    const std::uint64_t length = in.take_length();
-    const std::uint64_t back = in.take_length();
-    if (length > kLongestMatch || back == 0 || back > text.size()) {
-      throw StoreError("the description of this state's job is corrupt");
-    }
-    for (std::uint64_t i = 0; i < length; ++i) text.push_back(text[text.size() - back]);
-  }
-  return text.substr(start);
+  constexpr std::size_t kLargestRatio = 1032;
+  ByteReader in{compressed};
+  std::string text(std::min<std::uint64_t>(in.take_length(), kLargestRatio * compressed.size()), 0);
+  z_stream stream{};
+  if (inflateInit2(&stream, kRawDeflate) != Z_OK) throw std::bad_alloc();
+  inflateSetDictionary(&stream, zlib_bytes(kJobDictionary.data()), kJobDictionary.size() - 1);
+  const bool is_whole = run_zlib(stream, inflate, in.take_rest(), text);
+  inflateEnd(&stream);
+  if (!is_whole) throw StoreError("the description of this state's job is corrupt");
+  return text;
 }
 
 /// The members of the progress that a state keeps. The others follow from the job.
@@ -128,23 +125,19 @@ std::vector<Changes> as_commit(const StepState& state) {
 }  // namespace
 
 std::string compress_job(const Value& description) {
-  std::string text = job_dictionary();
-  std::size_t literal = text.size();
-  text += encode_value(description);
-  Buffer out;
-  for (std::size_t at = literal; at < text.size();) {
-    const auto [length, back] = longest_match(text, at);
-    if (length < kShortestMatch) {
-      ++at;
-      continue;
-    }
-    append_text_with_length(out, std::string_view{text}.substr(literal, at - literal));
-    append_length(out, length);
-    append_length(out, back);
-    literal = at += length;
+  const std::string text = encode_value(description);
+  z_stream stream{};
+  if (deflateInit2(&stream, Z_BEST_COMPRESSION, Z_DEFLATED, kRawDeflate, MAX_MEM_LEVEL,
+                   Z_DEFAULT_STRATEGY) != Z_OK) {
+    throw std::bad_alloc();
   }
-  append_text_with_length(out, std::string_view{text}.substr(literal));
-  return std::string{out.view()};
+  deflateSetDictionary(&stream, zlib_bytes(kJobDictionary.data()), kJobDictionary.size() - 1);
+  std::string compressed(deflateBound(&stream, text.size()), 0);
+  run_zlib(stream, deflate, text, compressed);  // It cannot fail, given that much room.
+  deflateEnd(&stream);
+  Buffer out;
+  append_length(out, text.size());
+  return std::string{out.view()} + compressed;
 }
 
 bool StepState::is_current(std::string_view bytes) {

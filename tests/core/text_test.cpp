@@ -31,6 +31,20 @@ TEST(Text, NumbersAreWrittenSoThatTheyReadBackExactly) {
   EXPECT_EQ(format_number(1e16), "1e+16");
 }
 
+TEST(Text, PlainDecimalsAreRoundedAsStrtodRoundsThem) {
+  EXPECT_TRUE(rc::check([] {
+    const std::string digits = std::to_string(*rc::gen::arbitrary<std::uint64_t>() >> 12);
+    for (std::size_t point = 0; point <= digits.size(); ++point) {
+      const std::string text = "-" + digits.substr(0, point) + "." + digits.substr(point);
+      RC_ASSERT(detail::parse_decimal(text) == std::strtod(text.c_str(), nullptr));
+    }
+  }));
+  EXPECT_TRUE(std::signbit(detail::parse_decimal("-0")));
+  for (const char* other : {"", "-", ".", "1.2.3", "1e3", "1,5", "1 ", "--1"}) {
+    EXPECT_TRUE(is_missing(detail::parse_decimal(other))) << other;
+  }
+}
+
 TEST(Text, NumbersHaveTheFewestDigitsAtEveryMagnitude) {
   EXPECT_TRUE(rc::check([] {
     const auto digits = *rc::gen::inRange<std::int64_t>(1, 100'000'000'000'000'000);

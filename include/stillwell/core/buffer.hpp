@@ -153,14 +153,19 @@ class Slab {
     const std::size_t words = ((count * sizeof(T)) + sizeof(double) - 1) / sizeof(double);
     if (words > room_) add_block(words);
     room_ -= words;
+    taken_ += words * sizeof(double);
     return reinterpret_cast<T*>(std::exchange(next_, next_ + (words * sizeof(double))));
   }
+
+  /// The bytes handed out so far.
+  [[nodiscard]] std::size_t taken() const { return taken_; }
 
  private:
   void add_block(std::size_t least_words);
 
   std::vector<LargeVector<char>> blocks_;
   char* next_ = nullptr;
+  std::size_t taken_ = 0;
   std::size_t room_ = 0;
 };
 

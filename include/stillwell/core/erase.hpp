@@ -76,6 +76,9 @@ class TypedStateArray final : public StateArray {
   }
 
   [[nodiscard]] Plain plain() override { return plain_of(*states_); }
+  [[nodiscard]] std::size_t memory(Slot slot) override {
+    return std::max(StateArray::memory(slot), sizeof(State) + (slab_->taken() / states_->size()));
+  }
   void reset(Slot slot) override { (*states_)[slot] = op_->initial(); }
 
   void update(const BatchInput& input, BatchOutput output) override {

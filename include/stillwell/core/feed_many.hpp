@@ -12,6 +12,18 @@
 
 namespace stillwell::detail {
 
+/// A `LookAheadOperator` with a batch kernel for a window of `window_rows()` rows, if it needs no
+/// time. After that many consecutive values, each further value must release exactly one result.
+/// `slide(State&, std::span<const double>, double* results)` computes those results, bit-identical
+/// to `update`'s, and updates all of the state but `waiting`. The window's values precede the span
+/// in memory, and no value is missing.
+template <class Op>
+concept SlidingLookAhead =
+    LookAheadOperator<Op> && requires(const Op op, typename Op::State state) {
+      { op.window_rows() } -> std::same_as<std::size_t>;
+      op.slide(state, std::span<const double>{}, static_cast<double*>(nullptr));
+    };
+
 /// Slides the window over the rows from `first` to `end`. No value is missing among those rows or
 /// the window's worth before them, so every result is delayed by the same number of rows.
 template <SlidingLookAhead Op>

@@ -131,18 +131,6 @@ concept ArrayOperator = RowOperator<Op> && requires(const Op op, typename Op::St
   op.update_many(state, std::span<const double>{}, static_cast<typename Op::Output*>(nullptr));
 };
 
-/// A `LookAheadOperator` with a batch kernel for a window of `window_rows()` rows, if it needs no
-/// time. After that many consecutive values, each further value must release exactly one result.
-/// `slide(State&, std::span<const double>, double* results)` computes those results, bit-identical
-/// to `update`'s, and updates all of the state but `waiting`. The window's values precede the span
-/// in memory, and no value is missing.
-template <class Op>
-concept SlidingLookAhead =
-    LookAheadOperator<Op> && requires(const Op op, typename Op::State state) {
-      { op.window_rows() } -> std::same_as<std::size_t>;
-      op.slide(state, std::span<const double>{}, static_cast<double*>(nullptr));
-    };
-
 /// Applies an operator to one row. All code that runs operators calls this function.
 template <RowOperator Op>
 typename Op::Output step(const Op& op, typename Op::State& state, const typename Op::Input& input,
