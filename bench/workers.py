@@ -79,8 +79,10 @@ def run(job: Job, workers: int, output: Path, checks: bool = False) -> Timing:
         share = serial / (serial + pipe.workers["parallel_seconds"])
     if not checks:
         return Timing(seconds, share, b"")
-    content = result.read_bytes() if isinstance(result, Path) else result.hash_rows().to_numpy()
-    return Timing(seconds, share, hashlib.sha1(memoryview(content)).digest())
+    content = (
+        result.read_bytes() if isinstance(result, Path) else result.hash_rows().to_numpy().data
+    )
+    return Timing(seconds, share, hashlib.sha1(content).digest())
 
 
 def compare(label: str, job: Job, folder: Path) -> list[str]:
