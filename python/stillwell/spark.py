@@ -35,6 +35,7 @@ _EXACT = (types.LongType, types.IntegerType, types.ShortType, types.ByteType, ty
 # pandas has no NaN apart from null, no far dates, and no zones inside a struct. So a column of any
 # type but these goes through the step as JSON, under this name and its place.
 _SAFE = (types.IntegralType, types.StringType, types.BooleanType, types.BinaryType, types.NullType)
+_FLOATS = (types.FloatType, types.DoubleType)  # Only their NaN needs it.
 _AS_JSON = "_stillwell_json"
 _JSON_OPTIONS = {
     "timeZone": "UTC",
@@ -80,7 +81,11 @@ def apply(
         if name not in typed and not isinstance(kind, _SAFE) and _fits_json(kind)
     }
     has_maps = "stateful_map" in pipeline._ops
-    unread = [name for name in as_json if not has_maps and name not in step._reads]
+    unread = [
+        name
+        for name, kind in own
+        if name in as_json and not (has_maps or name in step._reads or isinstance(kind, _FLOATS))
+    ]
     texts = [(name, types.StringType()) for name in as_json.values()]
     inputs = own + texts
     if "window" in pipeline._ops:
@@ -197,8 +202,10 @@ def _for_pandas(frame: DataFrame, as_json: dict[str, str], unread: list[str]) ->
         cells = _column(frame, field.name)
         if field.name in as_json:
             place = len(frame.columns) + list(as_json).index(field.name)
-            sent[f"cell{place}"] = functions.to_json(
-                functions.struct(cells.alias("it")), _JSON_OPTIONS
+            text = functions.to_json(functions.struct(cells.alias("it")), _JSON_OPTIONS)
+            is_float = isinstance(field.dataType, _FLOATS)
+            sent[f"cell{place}"] = (
+                functions.when(functions.isnan(cells), text) if is_float else text
             )
         if field.name in unread:
             cells = functions.lit(None).cast(field.dataType)
@@ -350,7 +357,7 @@ class _KeyedStep:
             elif kind == "float64" and name in rows and rows[name].dtype != np.float64:
                 rows[name] = rows[name].astype("float64")
         for name, text in self.as_json.items():
-            if name in rows and text in rows:
+            if name in rows and text in rows and rows[name].dtype.kind != "f":
                 rows[name] = rows[name].astype(object).where(rows[text].isna(), None)
         if rejects:
             bad = pd.DataFrame([{**key, self.rejects: json.dumps(it)} for it in rejects])
