@@ -189,7 +189,7 @@ std::optional<std::int64_t> parse_size(std::string_view text) {
 void append_number(Buffer& out, double x) {
   constexpr std::size_t kRoom = 48;
   char* const start = out.reserve(kRoom);
-  char* end = start;
+  char* end = nullptr;
   if (const double size = std::abs(x); size >= 1e-4 && size < 1e16) {
     *start = '-';
     end = write_fixed(start + (x < 0 ? 1 : 0), size);

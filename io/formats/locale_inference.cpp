@@ -107,7 +107,8 @@ void LocaleInference::normalise(ColumnLocale& column, CellTable& table, std::siz
   for (std::size_t row = 0; row < rows; ++row) {
     std::string_view& text = table.texts[column.place][row];
     const bool is_decimal = !numbers.empty() && !is_missing(numbers[row]);
-    if (is_decimal && (column.notation == Notation::Point || text.find('.') == text.npos)) {
+    if (is_decimal &&
+        (column.notation == Notation::Point || text.find('.') == std::string_view::npos)) {
       continue;
     }
     if (!column.has_numbers && !times.empty() && times[row] != kNoTime) continue;

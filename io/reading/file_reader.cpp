@@ -150,6 +150,16 @@ void FileReader::scan(const BatchLayout& layout,
   }
 }
 
+/// `rows` is 0 for a column that is not read.
+void FileReader::add_table_column(const std::string& name, const ReadContext& context,
+                                  std::size_t rows) {
+  const bool is_time = name == context.time;
+  const bool is_number = std::ranges::count(context.numbers, name) > 0;
+  table_.texts.emplace_back(rows);
+  table_.numbers.emplace_back(is_number || is_time ? rows : 0);
+  table_.times.emplace_back(is_time ? rows : 0);
+}
+
 void FileReader::prepare(const BatchLayout& layout, const std::vector<std::string>& own) {
   // JSON names its fields in each row, so it is parsed straight into the source's columns.
   const bool is_json = format_ == Format::Jsonl;
@@ -175,11 +185,7 @@ void FileReader::prepare(const BatchLayout& layout, const std::vector<std::strin
   nulls_.resize(blank_.size(), CellKind::Null);
   for (const std::string& column : parsed) {
     const bool is_read = keeps_all || std::ranges::count(context.reads, column) > 0;
-    const bool is_time = is_read && column == context.time;
-    const bool is_number = is_read && std::ranges::count(context.numbers, column) > 0;
-    table_.texts.emplace_back(is_read ? blank_.size() : 0);
-    table_.numbers.emplace_back(is_number || is_time ? blank_.size() : 0);
-    table_.times.emplace_back(is_time ? blank_.size() : 0);
+    add_table_column(column, context, is_read ? blank_.size() : 0);
   }
   table_.kinds.resize(parsed.size());
   if (!parser_) parser_ = is_json ? jsonl_parser() : csv_parser(style_.csv);

@@ -69,6 +69,7 @@ class FileReader {
   [[nodiscard]] std::uint64_t recoded_length(std::uint64_t bytes) const;
   void read_header();
   void scan(const BatchLayout& layout, const std::function<bool(const Batch&)>& visit) const;
+  void add_table_column(const std::string& name, const ReadContext& context, std::size_t rows);
   void prepare(const BatchLayout& layout, const std::vector<std::string>& own);
   void begin_batch();
   void add_available_rows();

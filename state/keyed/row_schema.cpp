@@ -1,7 +1,6 @@
 #include "state/keyed/row_schema.hpp"
 
 #include <algorithm>
-#include <deque>
 
 #include <fmt/format.h>
 
@@ -10,6 +9,10 @@
 
 namespace stillwell::detail {
 namespace {
+
+Cell typed_cell(const Cell& cell, const RowSchema& schema) {
+  return schema.origin.untyped ? with_type(cell) : cell;
+}
 
 Value describe(const RowSchema& schema) {
   Value description = Value::object({{"source", schema.origin.name},
@@ -101,7 +104,7 @@ std::string text_of(const Record& record, const RowSchema& schema) {
   return row.text(0);
 }
 
-Cell plain_cell(const Cell& cell, const RowSchema& schema, std::string& storage) {
+Cell plain_cell(const Cell& cell, const RowSchema& schema, Arena& storage) {
   const auto* const literal = std::get_if<Literal>(&cell);
   return literal == nullptr || schema.notes.is_null() ? cell : untag(*literal, storage);
 }
@@ -113,7 +116,7 @@ std::vector<OwnedColumn> columns_of(std::span<const std::string_view> records,
   const RowSchema* schema = nullptr;
   std::vector<std::size_t> places(names.size());
   std::vector<Cell> cells;
-  std::deque<std::string> storage;
+  Arena storage;
   for (const std::string_view bytes : records) {
     const Record record = Record::read(bytes);
     if (schema == nullptr || schema->id != record.schema) {
@@ -129,12 +132,7 @@ std::vector<OwnedColumn> columns_of(std::span<const std::string_view> records,
     cells.resize(schema->columns.size() + 1);
     for (std::size_t i = 0; i < names.size(); ++i) {
       const Cell& cell = cells[places[i]];
-      if (typed) {
-        table[i].push_back(schema->origin.untyped ? with_type(cell) : cell);
-      } else {
-        const bool is_literal = std::holds_alternative<Literal>(cell);
-        table[i].push_back(is_literal ? plain_cell(cell, *schema, storage.emplace_back()) : cell);
-      }
+      table[i].push_back(typed ? typed_cell(cell, *schema) : plain_cell(cell, *schema, storage));
     }
   }
   std::vector<OwnedColumn> columns;

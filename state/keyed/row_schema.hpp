@@ -72,7 +72,7 @@ class RowSchemas {
 std::string text_of(const Record& record, const RowSchema& schema);
 
 /// A held cell as the stages read it: after `untag`, if it is from a frame.
-Cell plain_cell(const Cell& cell, const RowSchema& schema, std::string& storage);
+Cell plain_cell(const Cell& cell, const RowSchema& schema, Arena& storage);
 
 /// The named columns of some records. With `typed`, cells go through `with_type` where their
 /// origin has no types, and otherwise through `plain_cell`.

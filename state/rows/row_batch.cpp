@@ -122,7 +122,7 @@ void OwnedRowBatch::push(Slot slot, std::uint32_t cause, RowOrigin origin, Time 
 [[gnu::noinline]] void OwnedRowBatch::fill_reads(std::string_view record, bool with_numbers) {
   const Record row = Record::read(record);
   const RowSchema& schema = (*schemas_)[row.schema];
-  std::string storage;
+  Arena storage;
   for (std::size_t i = 0; i < plan_->reads.size(); ++i) {
     const Plan::Read& read = plan_->reads[i];
     if (!read.number_column && !read.cell_column && !read.value_column) continue;

@@ -64,7 +64,7 @@ std::optional<FlushRequest> flush_request_of(const StepOptions& options, Duratio
 }  // namespace
 
 /// Runs one step at a time. After an exception it may still have a key, and must be discarded.
-class StepRunner {
+class StepRunner {  // NOLINT(misc-use-internal-linkage): `Stepper::Impl` has members of this type.
  public:
   StepRunner(const Job& job, bool has_rejects)
       : delay_(job.max_delay.value_or(Duration{})),
