@@ -32,7 +32,9 @@ def more_keys_than_memory(source: Path) -> None:
         found = pl.read_csv(source.with_stem("out"), columns=["s"])["s"]
         np.testing.assert_allclose(found, expected, rtol=1e-9, atol=1e-12)
         rate = len(rows) / cost.seconds / 1e6
-        print(f"| {limit or 'the default'} | {cost.peak_bytes / MIB:.0f} | {rate:.2f} |", flush=True)
+        print(
+            f"| {limit or 'the default'} | {cost.peak_bytes / MIB:.0f} | {rate:.2f} |", flush=True
+        )
 
 
 def bytes_per_key(source: Path) -> None:
