@@ -83,11 +83,6 @@ Value Router::shards() const {
   return Value::object({{"worker", workers}, {"load", loads}});
 }
 
-void Router::find_workers(std::span<const Slot> slots, std::uint8_t* workers) const {
-  const std::span<const std::uint32_t> hashes = tables_->hashes();
-  for (const Slot slot : slots) *workers++ = active_.owners[hashes[slot] % kShards];
-}
-
 void Router::note_rows(std::span<const Slot> slots, bool were_parallel) {
   // Sample batches when stages are cheap. A prime period is unlikely to alias with the input.
   constexpr std::uint64_t kOneBatchIn = 31;
@@ -97,7 +92,7 @@ void Router::note_rows(std::span<const Slot> slots, bool were_parallel) {
   if (were_parallel) parallel_rows_ += slots.size();
   const bool samples = !were_parallel && windows_ > 0 && slots.size() > kSmallBatch;
   if (samples && ++batches_ % kOneBatchIn != 0) return;
-  slots = slots.first(std::min(slots.size(), kLeastWindow / 2));
+  slots = slots.first(std::min(slots.size(), kLeastWindow / 2));  // A sample of a long batch.
   for (const Slot slot : slots) {
     Tally& tally = tallies_[tables_->shard(slot)];
     ++tally.rows;

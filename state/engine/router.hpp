@@ -32,7 +32,6 @@ class Router {
     if (has_changed_.load(std::memory_order_relaxed)) apply_assignment();
   }
   [[nodiscard]] ThreadPool& threads() { return threads_; }
-  void find_workers(std::span<const Slot> slots, std::uint8_t* workers) const;
   [[nodiscard]] std::uint8_t worker_of(Slot slot) const {
     return active_.owners[tables_->shard(slot)];
   }

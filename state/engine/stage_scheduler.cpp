@@ -145,7 +145,8 @@ Duration StageScheduler::run_parallel(std::size_t index, RowBatch& batch,
   router_->threads().run_on_all([&](std::size_t i) {
     const std::size_t begin = batch.size * i / count;
     const std::size_t end = batch.size * (i + 1) / count;
-    router_->find_workers({batch.slots + begin, end - begin}, owners_.data() + begin);
+    std::transform(batch.slots + begin, batch.slots + end, owners_.data() + begin,
+                   [router = router_](Slot slot) { return router->worker_of(slot); });
   });
 
   router_->threads().run_on_all([&](std::size_t i) {

@@ -114,7 +114,6 @@ class KeyedTables {
   [[nodiscard]] std::uint32_t shard(Slot slot) const { return hashes_[slot] % kShards; }
   /// A hash of the key, which is the same in every process.
   [[nodiscard]] std::uint32_t hash(Slot slot) const { return hashes_[slot]; }
-  [[nodiscard]] std::span<const std::uint32_t> hashes() const { return hashes_; }
   [[nodiscard]] KeyCounts counts() const;
   [[nodiscard]] KeyCounts counts(Slot slot) const;
   /// The approximate memory that the key uses, in bytes.
