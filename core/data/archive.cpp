@@ -184,6 +184,31 @@ Value decode_value(std::string_view bytes) {
   return value;
 }
 
+std::optional<std::string> with_added_fields(const Value& from, std::string_view bytes,
+                                             const Value& to, std::string_view fresh) {
+  if (from == to) return std::string{bytes};
+  if (!from.is<Value::Object>() || !to.is<Value::Object>()) return std::nullopt;
+  const auto take = [](const Value& type, std::string_view& rest) {
+    InputArchive archive{rest};
+    read_state(archive, type);
+    const std::string_view whole = std::exchange(rest, archive.bytes.take_rest());
+    return whole.substr(0, whole.size() - rest.size());
+  };
+  std::string state;
+  auto old = from.as_object().begin();
+  for (const auto& [name, type] : to.as_object()) {
+    std::optional<std::string> field{take(type, fresh)};
+    if (old != from.as_object().end() && old->name == name) {
+      field = with_added_fields(old->value, take(old->value, bytes), type, *field);
+      ++old;
+    }
+    if (!field) return std::nullopt;
+    state += *field;
+  }
+  if (old != from.as_object().end() || !bytes.empty()) return std::nullopt;
+  return state;
+}
+
 Value decode_fields(const Value& schema, std::string_view bytes) {
   InputArchive archive{bytes};
   Value state = read_state(archive, schema);

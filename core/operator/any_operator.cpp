@@ -203,12 +203,20 @@ std::string AnyOperator::unseal(std::string_view sealed) const {
   }
   detail::ByteReader in{detail::verified(kMagic, sealed)};
   in.take(kMagic.size() + 1);
-  const Value identity = signature().with_raised_limits(detail::decode_value(in.take_text()));
+  Value identity = signature().with_raised_limits(detail::decode_value(in.take_text()));
+  std::string state{in.take_rest()};
+  if (const Value& schema = signature().schema; identity["schema"] != schema) {
+    if (auto grown =
+            detail::with_added_fields(identity["schema"], state, schema, initial_state())) {
+      state = *std::move(grown);
+      identity.set("schema", schema);
+    }
+  }
   if (const auto lines = detail::differences(identity, signature().identity()); !lines.empty()) {
     throw StoreError(
         fmt::format("the state was saved by another operator ({})", fmt::join(lines, "; ")));
   }
-  return std::string{in.take_rest()};
+  return state;
 }
 
 }  // namespace stillwell

@@ -24,6 +24,15 @@ const Catalogue::Entry& Catalogue::find(std::string_view name) const {
   throw UsageError(detail::unknown_name("operator", name, names));
 }
 
+Fit Catalogue::fitter(std::string_view name) const {
+  if (const Fit fit = find(name).info->fit) return fit;
+  std::string others;
+  for (const Entry& entry : entries_) {
+    if (entry.info->fit != nullptr) others += (others.empty() ? "" : ", ") + entry.info->name;
+  }
+  throw UsageError(std::string{name} + " cannot be fitted. These can: " + others);
+}
+
 AnyOperator Catalogue::make(const Value& description, std::size_t inputs) const {
   if (!description["op"].is<std::string>()) throw UsageError("op must name an operator");
   const std::string& name = description["op"].as_string();

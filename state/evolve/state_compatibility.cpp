@@ -35,6 +35,14 @@ Evolves rule_for(const OperatorInfo* info, const std::string& name) {
   return param == info->params.end() ? Evolves::Never : param->evolves;
 }
 
+bool follows_default(const OperatorInfo* info, const std::string& name, const Value& before,
+                     const Value& now) {
+  return info != nullptr && std::ranges::any_of(info->params, [&](const ParamInfo& param) {
+           return param.name == name && !before.is_null() && before == param.former_default &&
+                  now == param.default_value;
+         });
+}
+
 void compare_step_params(const Value& before, const Value& now, const OperatorInfo* info,
                          StateCompatibility& compatibility) {
   if (before["op"] != now["op"]) {
@@ -52,7 +60,7 @@ void compare_step_params(const Value& before, const Value& now, const OperatorIn
   };
   if (has_group(before) != has_group(now)) need(compatibility, Never, "it is another method");
   for (const std::string& name : names) {
-    if (before[name] == now[name]) continue;
+    if (before[name] == now[name] || follows_default(info, name, before[name], now[name])) continue;
     const Evolves rule = rule_for(info, name);
     if (rule == Evolves::Never) need(compatibility, Never, "its states depend on " + name);
     if ((rule == Evolves::Upward || rule == Evolves::Limit) &&

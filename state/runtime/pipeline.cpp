@@ -19,6 +19,14 @@ using detail::PipelineImpl;
 using Call = PipelineImpl::Call;
 using FlushReason = detail::KeyFlush::Reason;
 
+std::size_t index_of_stage(const Job& job, std::string_view stage) {
+  std::vector<std::string> names;
+  std::ranges::transform(job.stages, std::back_inserter(names), &Stage::name);
+  const auto index = static_cast<std::size_t>(std::ranges::find(names, stage) - names.begin());
+  if (index == names.size()) throw UsageError(detail::unknown_name("stage", stage, names));
+  return index;
+}
+
 Store& store_of(const PipelineImpl& pipeline) {
   if (pipeline.store() == nullptr) throw UsageError("the pipeline has no store");
   return *pipeline.store();
@@ -133,14 +141,42 @@ Value Pipeline::state(std::span<const std::string> key) const {
   return shown;
 }
 
+std::vector<std::vector<std::string>> Pipeline::keys(std::string_view stage) const {
+  const auto lock = impl_->lock();
+  impl_->check_usable();
+  const std::size_t index = index_of_stage(job(), stage);
+  const Job& resolved = impl_->resolved_job();
+  const detail::KeySpace space = detail::key_space(resolved, resolved.stages[index]);
+  const bool has_other_spaces = std::ranges::any_of(resolved.stages, [&](const Stage& other) {
+    return detail::key_space(resolved, other).prefix != space.prefix;
+  });
+  std::vector<std::vector<std::string>> found;
+  const detail::WorkingState& working = impl_->working();
+  const auto& in_memory = working.tables.index();
+  detail::KeyIndex::Digits digits{};
+  for (detail::Slot slot = 0; slot < in_memory.size(); ++slot) {
+    if (!in_memory.is_used(slot)) continue;
+    const std::string_view key = in_memory.text(slot, digits);
+    const bool is_of_another_space =
+        space.prefix.empty() ? has_other_spaces && key.starts_with(detail::KeySpace::kMarker)
+                             : !key.starts_with(space.prefix);
+    if (is_of_another_space) continue;
+    impl_->engine().find_state(index, key,
+                               [&](const auto&, auto) { found.push_back(space.decode(key)); });
+  }
+  for (std::uint32_t shard = 0; shard < kShards; ++shard) {
+    working.cold.scan({working.stage_tables[index], shard},
+                      [&](auto key, auto) { found.push_back(space.decode(key)); });
+  }
+  std::ranges::sort(found);
+  return found;
+}
+
 std::optional<std::string> Pipeline::save(std::string_view stage,
                                           std::span<const std::string> key) const {
   const auto lock = impl_->lock();
   impl_->check_usable();
-  std::vector<std::string> names;
-  std::ranges::transform(job().stages, std::back_inserter(names), &Stage::name);
-  const auto index = static_cast<std::size_t>(std::ranges::find(names, stage) - names.begin());
-  if (index == names.size()) throw UsageError(detail::unknown_name("stage", stage, names));
+  const std::size_t index = index_of_stage(job(), stage);
   const Job& resolved = impl_->resolved_job();
   const std::string encoded = detail::key_space(resolved, resolved.stages[index]).encode(key);
   const AnyOperator& given = job().stages[index].op;

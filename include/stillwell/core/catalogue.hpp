@@ -30,6 +30,9 @@ class Catalogue {
   /// Throws `UsageError`, suggesting the closest name, if there is no such operator.
   [[nodiscard]] const Entry& find(std::string_view name) const;
 
+  /// An operator's estimator. Throws `UsageError`, naming those that have one, if it has none.
+  [[nodiscard]] Fit fitter(std::string_view name) const;
+
   /// Builds an operator from a `Signature::description`: an object with `op`, the parameters and
   /// optionally `pick`. A chain has `op = "chain"`, and a list of such objects as `steps`. A
   /// nonzero `inputs` is the default for a parameter declared with `counts_inputs`.

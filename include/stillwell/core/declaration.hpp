@@ -9,6 +9,7 @@
 #include <utility>
 #include <vector>
 
+#include "stillwell/core/history.hpp"
 #include "stillwell/core/params.hpp"
 #include "stillwell/core/value.hpp"
 
@@ -51,6 +52,8 @@ struct ParamInfo {
   bool required = false;
   bool counts_inputs = false;
   Evolves evolves = Evolves::Never;
+  /// The default of earlier releases, if it was another.
+  Value former_default{};
 
   /// Describes the valid values, such as `a number in (0, 1]`.
   [[nodiscard]] std::string accepts() const;
@@ -89,6 +92,8 @@ struct OperatorInfo {
   std::vector<ParamInfo> params{};
   std::vector<OutputInfo> outputs{};
   std::vector<Example> examples{};
+  /// Null unless the parameters can be estimated from data.
+  Fit fit = nullptr;
 
   /// One for each of `params`.
   std::vector<ParamAccess> access{};
@@ -223,6 +228,17 @@ class Declaration {
   /// Declares how the previous parameter may change without invalidating the stored states.
   Declaration& evolves(Evolves how = Evolves::Freely) {
     info_.params.back().evolves = how;
+    return *this;
+  }
+
+  /// A store that has this earlier default of the previous parameter opens under the present one.
+  Declaration& former_default(Value value) {
+    info_.params.back().former_default = std::move(value);
+    return *this;
+  }
+
+  Declaration& fit(Fit estimate) {
+    info_.fit = estimate;
     return *this;
   }
 

@@ -124,7 +124,12 @@ class TypedStateArray final : public StateArray {
         for_each_column(result,
                         [&](const char*, int, auto value) { numbers.push_back(as_number(value)); });
       }
-      return by_column(columns_of(results.front()), numbers);
+      Value columns = by_column(columns_of(results.front()), numbers);
+      if constexpr (requires { op_->forecast_variance((*states_)[slot], horizon); }) {
+        const std::vector<double> variances = op_->forecast_variance((*states_)[slot], horizon);
+        columns.set("forecast_var", Value::List(variances.begin(), variances.end()));
+      }
+      return columns;
     } else {
       return {};
     }

@@ -112,7 +112,8 @@ concept Mergeable = Operator<Op> && requires(const Op op, typename Op::State sta
 /// An operator with `std::vector<Forecast> forecast(const State&, Extent horizon)`, where
 /// `Forecast` is any output type. If the operator needs time, the horizon is a duration after the
 /// last row and there is one result. Otherwise there is one result for each of the next `horizon`
-/// rows.
+/// rows. It may also have `forecast_variance`, with the same arguments, which gives the variance of
+/// the reading for each result.
 template <class Op>
 concept Forecaster = Operator<Op> && requires(const Op op, const typename Op::State state) {
   op.forecast(state, Extent{}).front();

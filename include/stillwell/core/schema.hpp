@@ -51,6 +51,11 @@ Value compound_schema(const T* /*type*/) {
 /// Reads a stored state by its schema. Throws `StoreError` if the bytes do not fit it.
 Value decode_fields(const Value& schema, std::string_view bytes);
 
+/// Converts a state to a schema that has gained fields, which take their values from the state
+/// `fresh`. Returns nothing if the schemas differ in any other way.
+std::optional<std::string> with_added_fields(const Value& from, std::string_view bytes,
+                                             const Value& to, std::string_view fresh);
+
 }  // namespace detail
 
 template <class T>

@@ -115,6 +115,8 @@ class Pipeline {
   /// `restore` the bytes, to predict, forecast or merge.
   [[nodiscard]] std::optional<std::string> save(std::string_view stage,
                                                 std::span<const std::string> key) const;
+  /// The keys that have a state in a stage, in memory or in the store, sorted as texts.
+  [[nodiscard]] std::vector<std::vector<std::string>> keys(std::string_view stage) const;
   [[nodiscard]] Stats stats() const;
   [[nodiscard]] const Job& job() const;
   [[nodiscard]] bool has_store() const;
