@@ -8,18 +8,23 @@
 #include <utility>
 
 #include "features.hpp"
+#include "fitting.hpp"
+#include "holt_winters_parts.hpp"
 
 namespace stillwell {
 namespace {
 
+using detail::smoothing::is_level;
+using detail::smoothing::phase;
+using detail::smoothing::shows_level;
+using detail::smoothing::without;
+
+/// The rate at which an adaptive model runs through its warm-up.
+constexpr double kWarmupAlpha = 0.3;
 constexpr double kDefaultGamma = 0.3;
 
 /// Step numbers saturate here, so that their sums cannot overflow.
 constexpr std::int64_t kLastStep = std::int64_t{1} << 62;
-
-std::size_t phase(const HoltWinters::State& state, std::int64_t step) {
-  return static_cast<std::size_t>(step) % state.season.size();
-}
 
 std::size_t warmup_steps(const HoltWintersParams& params) {
   // The trend is measured between two values of one phase, so it takes a season and a step.
@@ -49,21 +54,6 @@ double slope_over_seasons(const HoltWintersParams& params, std::span<const doubl
   return params.multiplicative && (run <= 0 || reaches_zero) ? 0 : rise / run;
 }
 
-/// Removes a component (the season or the level) from `x`.
-double without(const HoltWintersParams& params, double x, double part) {
-  return params.multiplicative ? x / part : x - part;
-}
-
-bool is_level(const HoltWintersParams& params, double x) {
-  return !is_missing(x) && (x > 0 || !params.multiplicative);
-}
-
-/// Dividing by a seasonal factor near 0 would turn noise into a wild level.
-bool shows_level(const HoltWintersParams& params, double x, double season) {
-  constexpr double kLeastFactor = 0.01;
-  return !params.multiplicative || (x > 0 && season >= kLeastFactor);
-}
-
 /// Moves a large common offset from the season into the level. Such an offset, left by an outlier,
 /// changes no forecast and so never decays, but it costs precision.
 void drop_offset(HoltWinters::State& state) {
@@ -88,8 +78,8 @@ double gamma_limit(const HoltWintersParams& p) {
   for (int i = 0; i < 40; ++i) {
     const double angle = std::midpoint(low, high);
     const std::complex<double> z = std::polar(1.0, angle);
-    h = 1.0 +
-        (p.alpha * (1.0 + (p.beta.value_or(0) * p.damping * z / (z - p.damping))) / (z - 1.0));
+    h = 1.0 + (p.alpha.value_or(kWarmupAlpha) *
+               (1.0 + (p.beta.value_or(0) * p.damping * z / (z - p.damping))) / (z - 1.0));
     ((m * angle) + (2 * std::atan2(h.real(), std::abs(h.imag()))) < kTurn ? low : high) = angle;
   }
   return 2 * h.real();
@@ -108,14 +98,16 @@ const Declaration<HoltWinters::Params>& HoltWinters::declaration() {
   constexpr Range kShare = at_least(0).at_most(1);
   static const auto declared =
       Declaration<Params>("holt_winters", "Forecasts from a smoothed level, trend and season.")
-          .param("alpha", &Params::alpha, kShare, "How fast the level follows.")
+          .param("alpha", &Params::alpha, kShare,
+                 "How fast the level follows. If not given, it adapts to the series.")
           .evolves()
+          .former_default(0.3)
           .param("beta", &Params::beta, kShare,
                  "How fast the trend follows. Without it there is no trend.")
           .evolves()
           .param("gamma", &Params::gamma, kShare,
-                 "How fast the season follows. If not given: 0.3, or half of the most that is "
-                 "stable if that is less.")
+                 "How fast the season follows. If not given, it adapts along with alpha. With a "
+                 "given alpha it is 0.3, or half of the most that is stable if that is less.")
           .evolves()
           .param("seasonality", &Params::seasonality, at_least(0).at_most(1'000'000),
                  "The steps in a season, or 0 for no season.")
@@ -137,10 +129,20 @@ const Declaration<HoltWinters::Params>& HoltWinters::declaration() {
           .param("initial_seasonal", &Params::initial_seasonal,
                  "The season that goes with initial_level, from the first row's phase on: flat if "
                  "not given.")
+          .param("gate", &Params::gate, above(0),
+                 "A value whose squared error is above this many variances is an outlier. If not "
+                 "given: 100 where the rates adapt, and otherwise no gate.")
+          .evolves()
           .output("forecast", "The forecast at the horizon, made before learning from the row.")
           .output("residual", "The value less the forecast for this row, whatever the horizon.")
           .details(
-              "The recursions are those of statsmodels' ExponentialSmoothing. A fast trend with a "
+              "Without alpha, 8 rates for the level, each with 3 rates for the season and with no "
+              "season, run side by side as ARIMA(0,1,1)(0,1,1) models. The one with the least "
+              "squared error over about 1,000 rows forecasts; repeating the last value is among "
+              "them. An outlier counts as missing, unless it follows another or is within twice "
+              "the largest recent error: then the level jumps to it. One that recurs a season "
+              "later is learnt, as is any value in the warm-up. With alpha, the recursions are "
+              "those of statsmodels' ExponentialSmoothing. A fast trend with a "
               "long season makes them unstable, and a given gamma is used even so: the forecasts "
               "then swing ever wider. Once alpha * beta passes about (6 / seasonality)^2 without "
               "damping, only a gamma of 0 is stable, so by default the season stays as it began; "
@@ -158,10 +160,12 @@ const Declaration<HoltWinters::Params>& HoltWinters::declaration() {
               "1e145 counts as missing. A multiplicative model needs a positive level. Values that "
               "are not positive, and phases whose factor is under 0.01, correct only its season, "
               "and it drops a trend that would take its level to 0. A "
-              "model that overflows warms up afresh. State: 42 bytes, and 8 for each step of the "
-              "season.")
+              "model that overflows warms up afresh. State: about 90 bytes, and 8 for each step of "
+              "the season. Adaptive rates add 192 bytes, or with a season 768 and 24 a step.")
+          .fit(detail::fit_holt_winters)
           .example({{"beta", 0.1}, {"seasonality", 12}})
           .example({})
+          .example({{"alpha", 0.3}, {"beta", 0.1}, {"seasonality", 4}, {"gate", 25}})
           .example({{"beta", 0.1},
                     {"seasonality", 5},
                     {"multiplicative", true},
@@ -175,7 +179,9 @@ const Declaration<HoltWinters::Params>& HoltWinters::declaration() {
 }
 
 HoltWinters::HoltWinters(Params given)
-    : OperatorBase(std::move(given)), gamma_(gamma_of(params())) {
+    : OperatorBase(std::move(given)),
+      alpha_(params().alpha.value_or(kWarmupAlpha)),
+      gamma_(gamma_of(params())) {
   const Params& p = params();
   const std::vector<double>& season = p.initial_seasonal.numbers();
   if (!p.step.empty() && !p.step.is_duration()) refuse("step must be a duration, such as \"1h\"");
@@ -225,8 +231,14 @@ HoltWinters::Output HoltWinters::update(State& state, double x, Time time) const
 
   const double now = expected(state, step);
   const double ahead = params().horizon == 1 ? now : expected(state, step + params().horizon - 1);
-  if (!state.warmup.empty()) extend_warmup(state, step, learns ? x : now);
-  learn(state, step, learns ? x : kMissing);
+  const double kept = learns ? screen(state, step, x, now) : kMissing;
+  if (!state.warmup.empty()) extend_warmup(state, step, is_missing(kept) ? now : kept);
+  if (params().alpha) {
+    if (!state.adaptive.candidates.empty()) state.adaptive = {};
+    learn(state, step, kept);
+  } else if (!detail::smoothing::adapt(params(), state, step, kept)) {
+    state = {.season = {}, .warmup = {}, .time = state.time};
+  }
   if (std::ssize(state.warmup) == 2 * params().seasonality && !state.warmup.empty()) start(state);
   return {ahead, is_missing(x) ? kMissing : x - now};
 }
@@ -271,11 +283,7 @@ std::int64_t HoltWinters::step_at(const State& state, Duration after_last) const
 
 /// The level that the trend leads to by `step`.
 double HoltWinters::base(const State& state, std::int64_t step) const {
-  const double damping = params().damping;
-  const auto steps = static_cast<double>(step - state.step);
-  if (damping == 1 || steps == 1) return state.level + (steps * damping * state.trend);
-  const double geometric_sum = damping * std::expm1(steps * std::log(damping)) / (damping - 1);
-  return state.level + (geometric_sum * state.trend);
+  return state.level + (detail::smoothing::trend_steps(params(), step - state.step) * state.trend);
 }
 
 double HoltWinters::expected(const State& state, std::int64_t step) const {
@@ -307,8 +315,8 @@ void HoltWinters::learn(State& state, std::int64_t step, double x) const {
       season = (gamma_ * without(p, x, before)) + ((1 - gamma_) * season);
       valid = !is_missing(season);
     }
-    state.level = (p.alpha * adjusted) + ((1 - p.alpha) * before);
-    state.trend += p.beta.value_or(0) * p.alpha * (adjusted - before);
+    state.level = (alpha_ * adjusted) + ((1 - alpha_) * before);
+    state.trend += p.beta.value_or(0) * alpha_ * (adjusted - before);
   }
   if (new_season && !p.multiplicative) drop_offset(state);
   if (!valid || !is_level(p, state.level) || is_missing(state.trend)) {
@@ -349,6 +357,7 @@ void HoltWinters::start(State& state) const {
   const Params& p = params();
   const std::vector<double> values = std::exchange(state.warmup, {});
   const auto season = static_cast<std::size_t>(p.seasonality);
+  state.adaptive = {};
   const bool detrends = reestimates(p);
   const double slope = detrends ? slope_over_seasons(p, values) : 0;
   // The mean of each phase. With no season, the two values count as two phases.
@@ -391,6 +400,12 @@ void HoltWinters::check(const State& state) const {
   const Params& p = params();
   require(state.step >= -1 && state.step <= kLastStep, "step must be from -1 to 2^62");
   require(state.origin <= state.time, "origin must not be after time");
+  const Errors& errors = state.errors;
+  require(detail::is_count(errors.count) && errors.variance >= 0 && errors.peak >= 0 &&
+              std::ranges::is_sorted(errors.outliers),
+          "errors must have no negative count, variance or peak, and its outliers in order");
+  require(state.adaptive.leader < std::max<std::size_t>(1, state.adaptive.candidates.size()),
+          "leader must be one of the candidates");
   require(!is_missing(state.trend), "trend must not be missing");
   require(std::ranges::all_of(state.warmup, detail::is_usable),
           "warmup must have no value that is missing or past 1e145");

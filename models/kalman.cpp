@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "fitting.hpp"
 #include "kalman_model.hpp"
 
 namespace stillwell {
@@ -64,6 +65,7 @@ const Declaration<Kalman::Params>& Kalman::declaration() {
               "with their variances z_var, for control inputs of 0. Up to 64 states and 64 "
               "sensors. State: 4 n (n + 3) + 10 bytes for n states, and with m sensors 8 (n (2 n + "
               "3) + m + 4) for each row of lag.")
+          .fit(detail::fit_kalman)
           .example({{"Q", 0.01}, {"R", 1}})
           .example({{"F", rows({{1, 0, 1, 0}, {0, 1, 0, 1}, {0, 0, 1, 0}, {0, 0, 0, 1}})},
                     {"H", rows({{1, 0, 0, 0}, {0, 1, 0, 0}})},

@@ -1,9 +1,11 @@
 #include "stillwell/models/kinematic.hpp"
 
+#include <algorithm>
 #include <array>
 #include <chrono>
 #include <utility>
 
+#include "fitting.hpp"
 #include "kalman_model.hpp"
 
 namespace stillwell {
@@ -120,6 +122,7 @@ const Declaration<Kinematic::Params>& Kinematic::declaration() {
               "estimates and variances for a duration after the last row. State: 58 bytes with "
               "order 1 and 90 "
               "with order 2; each row of lag adds 144 or 248, and 8 for each sensor.")
+          .fit(detail::fit_kinematic)
           .example({{"Q", 0.1}, {"R", 4}})
           .example({{"order", 2},
                     {"R", Value::list({4, 1, 0.1})},
@@ -145,6 +148,14 @@ std::vector<Kinematic::Forecast> Kinematic::forecast(const State& state, Extent 
   const Motion motion{params(), std::chrono::duration<double>(horizon.duration()).count()};
   const Kalman::Forecast ahead = model_->forecast(state, motion.step(), 1).front();
   return {named(ahead.x, ahead.var)};
+}
+
+std::vector<double> Kinematic::forecast_variance(const State& state, Extent horizon) const {
+  const Motion motion{params(), std::chrono::duration<double>(horizon.duration()).count()};
+  const Kalman::Forecast ahead = model_->forecast(state, motion.step(), 1).front();
+  const std::vector<double>& measures = params().measures.numbers();
+  const auto sensor = static_cast<std::size_t>(std::ranges::find(measures, 0.0) - measures.begin());
+  return {sensor < measures.size() ? ahead.z_var[sensor] : ahead.var[0]};
 }
 
 Kinematic::Output Kinematic::smooth(const State& state, std::span<const double> notes) const {

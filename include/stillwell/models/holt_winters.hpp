@@ -10,7 +10,7 @@
 namespace stillwell {
 
 struct HoltWintersParams {
-  double alpha = 0.3;
+  std::optional<double> alpha{};
   std::optional<double> beta{};
   std::optional<double> gamma{};
   std::int64_t seasonality = 0;
@@ -21,6 +21,7 @@ struct HoltWintersParams {
   std::optional<double> initial_level{};
   std::optional<double> initial_trend{};
   Array initial_seasonal{};
+  std::optional<double> gate{};
 };
 
 /// Exponential smoothing of a level, a trend and a season. With base = level + damping * trend,
@@ -30,7 +31,8 @@ struct HoltWintersParams {
 ///     trend = damping * trend + beta (level - base)
 ///     s     = gamma (x - base) + (1 - gamma) s
 ///
-/// A multiplicative season has base * s, x / s and x / base instead.
+/// A multiplicative season has base * s, x / s and x / base instead. Without `alpha`, candidates
+/// with different rates run side by side, and the best so far makes the forecast.
 class HoltWinters : public detail::BuiltIn<HoltWinters, HoltWintersParams> {
  public:
   static constexpr bool kStepsOnMissing = true;
@@ -39,6 +41,39 @@ class HoltWinters : public detail::BuiltIn<HoltWinters, HoltWintersParams> {
     double forecast = kMissing;
     double residual = kMissing;
     STILLWELL_FIELDS(forecast, residual)
+  };
+
+  /// The one-step errors, as shares of the forecast if the season multiplies.
+  struct Errors {
+    double variance = 0;
+    /// The largest recent error that was learnt from.
+    double peak = 0;
+    std::int64_t count = 0;
+    /// Whether the last value was ignored.
+    bool gated = false;
+    /// The steps of the outliers within a season of the newest.
+    std::vector<std::int64_t> outliers{};
+    STILLWELL_FIELDS(variance, peak, count, gated, outliers)
+  };
+
+  struct Candidate {
+    double level = 0;
+    double trend = 0;
+    /// The discounted sum of squared errors.
+    double loss = 0;
+    STILLWELL_FIELDS(level, trend, loss)
+  };
+
+  /// Empty if `alpha` is given.
+  struct Adaptive {
+    std::vector<Candidate> candidates{};
+    /// One season for each rate, end to end.
+    std::vector<double> seasons{};
+    /// The seasons are measured from this line: the first level and trend, carried forward.
+    double line = 0;
+    double slope = 0;
+    std::uint32_t leader = 0;
+    STILLWELL_FIELDS(candidates, seasons, line, slope, leader)
   };
 
   struct State {
@@ -54,7 +89,9 @@ class HoltWinters : public detail::BuiltIn<HoltWinters, HoltWintersParams> {
     /// Where steps are durations: the time of step 0, and the newest time.
     Time origin = kNoTime;
     Time time = kNoTime;
-    STILLWELL_FIELDS(level, trend, season, step, warmup, origin, time)
+    Errors errors{};
+    Adaptive adaptive{};
+    STILLWELL_FIELDS(level, trend, season, step, warmup, origin, time, errors, adaptive)
   };
 
   static const Declaration<Params>& declaration();
@@ -68,6 +105,8 @@ class HoltWinters : public detail::BuiltIn<HoltWinters, HoltWintersParams> {
 
   /// The next `horizon` rows or, where steps are durations, the one value that long after the last.
   [[nodiscard]] std::vector<double> forecast(const State& state, Extent horizon) const;
+  /// The variance of each of those forecasts' errors.
+  [[nodiscard]] std::vector<double> forecast_variance(const State& state, Extent horizon) const;
 
   [[nodiscard]] State initial() const;
   [[nodiscard]] bool needs_time() const { return params().step.is_duration(); }
@@ -82,8 +121,11 @@ class HoltWinters : public detail::BuiltIn<HoltWinters, HoltWintersParams> {
   void extend_warmup(State& state, std::int64_t step, double x) const;
   void start(State& state) const;
   void replay(State& state, std::span<const double> values) const;
+  /// Records the error of `x`. Returns `x`, or a missing value if it is an outlier to ignore.
+  double screen(State& state, std::int64_t step, double x, double forecast) const;
   void learn(State& state, std::int64_t step, double x) const;
 
+  double alpha_;
   double gamma_;
 };
 

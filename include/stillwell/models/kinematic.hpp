@@ -60,6 +60,8 @@ class Kinematic : public detail::BuiltIn<Kinematic, KinematicParams> {
 
   Output update(State& state, Numbers inputs, Time time, double* note = nullptr) const;
   [[nodiscard]] std::vector<Forecast> forecast(const State& state, Extent horizon) const;
+  /// The variance of a reading of the position, by the first sensor that measures it.
+  [[nodiscard]] std::vector<double> forecast_variance(const State& state, Extent horizon) const;
 
   [[nodiscard]] State initial() const;
   [[nodiscard]] Output missing() const;

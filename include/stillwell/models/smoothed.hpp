@@ -59,6 +59,12 @@ class Smoothed : public OperatorBase<Smoothed<Op>, typename Op::Params> {
     return op_.forecast(state.filter, horizon);
   }
 
+  [[nodiscard]] auto forecast_variance(const State& state, Extent horizon) const
+    requires requires { &Op::forecast_variance; }
+  {
+    return op_.forecast_variance(state.filter, horizon);
+  }
+
   [[nodiscard]] State initial() const { return {op_.initial(), {}, {}}; }
   [[nodiscard]] Output missing() const { return op_.missing(); }
   [[nodiscard]] Arity arity() const { return op_.arity(); }
