@@ -109,7 +109,7 @@ def forecasting() -> Iterator[Contest]:
         "multiplicative": seasonal | {"multiplicative": True},
     }
     for name, settings in choices.items():
-        ours = sw.HoltWinters(**settings)
+        ours = sw.HoltWinters(0.3, **settings)
         rivers: Any = time_series.HoltWinters
         model = rivers(ours.description["alpha"], **settings)
         forecasts = []

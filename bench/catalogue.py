@@ -190,7 +190,8 @@ def rows() -> Iterator[Contest]:
         return expected
 
     peer = loop(partial(time_series.HoltWinters, 0.3), forecast, list(range(SLOW_ROWS)), xs)
-    yield against("River", peer, sw.HoltWinters, ours(sw.HoltWinters, output="forecast"))
+    fixed = partial(sw.HoltWinters, 0.3)
+    yield against("River", peer, fixed, ours(fixed, output="forecast"))
 
     def track(model: Any, z: Any) -> None:
         model.predict()

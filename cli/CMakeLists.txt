@@ -1,5 +1,5 @@
 stillwell_library(cli
-  command.cpp ops.cpp report.cpp run.cpp serve.cpp sql.cpp state.cpp state_commands.cpp)
+  command.cpp fit.cpp ops.cpp report.cpp run.cpp serve.cpp sql.cpp state.cpp state_commands.cpp)
 stillwell_optimise(stillwell_cli -Og)
 target_compile_definitions(stillwell_cli PRIVATE STILLWELL_VERSION="${PROJECT_VERSION}")
 target_link_libraries(stillwell_cli

@@ -51,6 +51,37 @@ void declare_settings(CLI::App& command, RunArguments& a) {
   }
 }
 
+void declare_dialect(CLI::App& command, RunArguments& a) {
+  const auto text = [&](const char* flag, auto& value, const char* type, const char* help) {
+    return command.add_option(flag, value, help)->type_name(type);
+  };
+  text("--encoding", a.dialect.encoding, "NAME",
+       "The input's encoding, if it is not UTF-8 and has no byte order mark");
+  text("--column-names", a.dialect.column_names, "NAME,...", "For an input that has no header")
+      ->delimiter(',')
+      ->allow_extra_args(false);
+  text("--delimiter", a.dialect.delimiter, "CHARACTER|tab|whitespace",
+       "The input's delimiter (default: detected)");
+  text("--decimal", a.dialect.decimal, ".|,", "The input's decimal mark (default: detected)");
+  text("--quoting", a.dialect.quoting, "standard|none", "Whether quotes enclose the input's cells");
+  add_repeated(command, "--missing", a.dialect.missing,
+               "Extra text that means a missing value, such as -999; may be repeated")
+      ->type_name("TEXT");
+}
+
+void declare_fit(CLI::App& command, RunArguments& a, std::string& format) {
+  add_repeated(command, "-i,--input,input", a.inputs,
+               "A file, folder or glob. Default: standard input")
+      ->type_name("PATH");
+  add_repeated(command, "--stage", a.stages, "Such as 'level=kalman(volume)'")->type_name("STAGE");
+  command.add_option("--format", format, "Print the text for --stage, or a job file")
+      ->check(CLI::IsMember({"text", "toml"}));
+  declare_settings(command, a);
+  command.add_option("--input-format", a.input_format, "Overrides the file extension")
+      ->type_name("csv|tsv|jsonl");
+  declare_dialect(command, a);
+}
+
 void declare_run(CLI::App& command, RunArguments& a) {
   const auto text = [&](const char* flag, auto& value, const char* type, const char* help) {
     return command.add_option(flag, value, help)->type_name(type);
@@ -72,18 +103,7 @@ void declare_run(CLI::App& command, RunArguments& a) {
       ->allow_extra_args(false);
   text("--input-format", a.input_format, "csv|tsv|jsonl", "Overrides the file extension");
   text("--output-format", a.output_format, "csv|tsv|jsonl", "Overrides the file extension");
-  text("--encoding", a.dialect.encoding, "NAME",
-       "The input's encoding, if it is not UTF-8 and has no byte order mark");
-  text("--column-names", a.dialect.column_names, "NAME,...", "For an input that has no header")
-      ->delimiter(',')
-      ->allow_extra_args(false);
-  text("--delimiter", a.dialect.delimiter, "CHARACTER|tab|whitespace",
-       "The input's delimiter (default: detected)");
-  text("--decimal", a.dialect.decimal, ".|,", "The input's decimal mark (default: detected)");
-  text("--quoting", a.dialect.quoting, "standard|none", "Whether quotes enclose the input's cells");
-  add_repeated(command, "--missing", a.dialect.missing,
-               "Extra text that means a missing value, such as -999; may be repeated")
-      ->type_name("TEXT");
+  declare_dialect(command, a);
   command.add_flag("--guard-formulas", a.guard_formulas,
                    "Put ' before an output cell that a spreadsheet would run, as in the rejects");
   text("--commit-interval", a.commit_interval, "DURATION", "Minimum time between commits (100ms)");
@@ -139,6 +159,11 @@ int dispatch(int argc, char** argv, const Catalogue& catalogue) {
   ops_command->add_option("name", name, "An operator");
   ops_command->add_option("--format", format)->check(CLI::IsMember({"text", "markdown"}));
 
+  RunArguments fit_arguments;
+  CLI::App* const fit_command =
+      app.add_subcommand("fit", "Print a model's stage, with its parameters fitted to a file");
+  declare_fit(*fit_command, fit_arguments, format);
+
   StateCommands state{app, catalogue};
 
   std::string store;
@@ -173,6 +198,8 @@ int dispatch(int argc, char** argv, const Catalogue& catalogue) {
   if (run_command->parsed()) return run(arguments, catalogue);
   if (ops_command->parsed()) {
     ops(name, format == "markdown", catalogue);
+  } else if (fit_command->parsed()) {
+    fit(fit_arguments, format == "toml", catalogue);
   } else if (rescale_command->parsed()) {
     rescale(store, workers);
   } else if (serve_command->parsed()) {

@@ -57,6 +57,13 @@ struct RunArguments {
 /// Returns the exit status.
 int run(const RunArguments& arguments, const Catalogue& catalogue);
 
+/// Prints the one stage with its parameters fitted to the input, or with `as_job` a job file.
+void fit(const RunArguments& arguments, bool as_job, const Catalogue& catalogue);
+
+/// Sets those of the job's settings that were given as flags.
+void apply_settings(const RunArguments& arguments, Job& job);
+FileRunOptions options_of(const RunArguments& arguments);
+
 /// Parses a flag's value as a job file would: as a number if possible, and otherwise as text.
 Value number_or_text(const std::string& text);
 

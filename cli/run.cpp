@@ -57,14 +57,7 @@ Job job_of(const RunArguments& arguments, const Catalogue& catalogue) {
     throw UsageError("give a job file, or a stage such as --stage 'smooth=ema(temp, alpha=0.1)'");
   }
   Job job = arguments.job_file ? read_job(*arguments.job_file, catalogue) : Job{};
-  for (auto [name, value] : arguments.settings) {
-    if (name == "time" && !value.is_null()) {
-      std::vector<std::string> columns = value.as_strings();
-      std::ranges::replace(columns, std::string{}, std::string{"index"});
-      value = Value::strings(columns);
-    }
-    job.set(name, value);
-  }
+  apply_settings(arguments, job);
   for (const std::string& stage : arguments.stages) {
     job.stages.push_back(parse_stage(stage, catalogue));
   }
@@ -85,21 +78,6 @@ std::vector<std::string> outputs_of(const RunArguments& arguments, const Job& jo
 /// Whether a run that did not fail has ended with a drain.
 bool has_drained(const RunArguments& arguments, const Stats& stats) {
   return !arguments.state || !(arguments.keep_open || arguments.follow || stats.interrupted);
-}
-
-FileRunOptions options_of(const RunArguments& arguments) {
-  const auto interval = parse_duration(arguments.commit_interval);
-  if (!interval) {
-    throw UsageError("--commit-interval must be a duration such as 100ms, not " +
-                     quote(arguments.commit_interval));
-  }
-  const auto format = [](const std::optional<std::string>& name) {
-    return name ? std::optional{parse_format(*name)} : std::nullopt;
-  };
-  return {.source = {format(arguments.input_format), arguments.new_input, arguments.keep_open,
-                     arguments.follow, arguments.dialect},
-          .sink = {format(arguments.output_format), arguments.overwrite, arguments.guard_formulas},
-          .run = {.commit_interval = *interval, .always_drain = !arguments.state}};
 }
 
 /// Refuses to overwrite the job file or the token file with an output or the rejects.
@@ -205,6 +183,32 @@ int run_as_member(Job job, const RunArguments& arguments, FileRunOptions options
 }
 
 }  // namespace
+
+void apply_settings(const RunArguments& arguments, Job& job) {
+  for (auto [name, value] : arguments.settings) {
+    if (name == "time" && !value.is_null()) {
+      std::vector<std::string> columns = value.as_strings();
+      std::ranges::replace(columns, std::string{}, std::string{"index"});
+      value = Value::strings(columns);
+    }
+    job.set(name, value);
+  }
+}
+
+FileRunOptions options_of(const RunArguments& arguments) {
+  const auto interval = parse_duration(arguments.commit_interval);
+  if (!interval) {
+    throw UsageError("--commit-interval must be a duration such as 100ms, not " +
+                     quote(arguments.commit_interval));
+  }
+  const auto format = [](const std::optional<std::string>& name) {
+    return name ? std::optional{parse_format(*name)} : std::nullopt;
+  };
+  return {.source = {format(arguments.input_format), arguments.new_input, arguments.keep_open,
+                     arguments.follow, arguments.dialect},
+          .sink = {format(arguments.output_format), arguments.overwrite, arguments.guard_formulas},
+          .run = {.commit_interval = *interval, .always_drain = !arguments.state}};
+}
 
 Value number_or_text(const std::string& text) {
   std::int64_t integer = 0;

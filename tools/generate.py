@@ -18,7 +18,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from stillwell._col import col
-from stillwell._operator import Duration, Model, Time, TimeUnit, Transform
+from stillwell._operator import Duration, Fittable, Model, Time, TimeUnit, Transform
 """
 
 REFERENCE_HEAD = """\
@@ -148,10 +148,11 @@ def class_stub(entry: dict[str, Any]) -> str:
     if any(param["type"] in ("level", "column") for param in entry["params"]):
         row = "Any"  # With columns for parameters, a row has several numbers.
 
+    base = "Model" if is_model else "Fittable" if entry["fits"] else "Transform"
     unit = "time_unit: TimeUnit | None = None"
     return f'''
 {result}
-class {name}({"Model" if is_model else "Transform"}):
+class {name}({base}):
     """{entry["help"]}"""
 
     def __init__({", ".join(["self", *params])}) -> None: ...

@@ -177,6 +177,14 @@ class PythonPipeline {
     return without_gil([&](const Pipeline& pipeline) { return pipeline.save(stage, key); });
   }
 
+  py::object keys(const std::string& stage) {
+    Value::List all;
+    for (const auto& key : without_gil([&](const Pipeline& it) { return it.keys(stage); })) {
+      all.push_back(Value::strings(key));
+    }
+    return to_python(all);
+  }
+
   py::tuple sql(const std::string& statement, py::handle parameters, bool dry_run) {
     const SqlOptions options = sql_options(parameters, dry_run);
     return python::describe(
@@ -273,6 +281,7 @@ void bind_pipeline(py::module_& module) {
       .def("offsets", &PythonPipeline::offsets)
       .def("state", &PythonPipeline::state)
       .def("save", &PythonPipeline::save)
+      .def("keys", &PythonPipeline::keys)
       .def("sql", &PythonPipeline::sql)
       .def("stats", &PythonPipeline::stats)
       .def("rescale", &PythonPipeline::rescale)

@@ -186,6 +186,11 @@ class Stream {
     return to_python(states_->show(0));
   }
 
+  std::int64_t clock() {
+    const Exclusive exclusive{busy_};
+    return states_->clock(0).time_since_epoch().count();
+  }
+
   py::bytes save() { return op_.seal(bare()); }
 
   void restore(std::string_view saved) {
@@ -298,6 +303,25 @@ class Stream {
   std::string text_;
 };
 
+/// The arguments of an operator that is fitted to one series.
+py::object fit_arguments(const std::string& name, py::handle given, const Columns& inputs,
+                         ArrayColumn* time) {
+  const Fit fit = builtin_catalogue().fitter(name);
+  const Value arguments = to_value(given);
+  ArrayInput input{inputs, time, false};
+  return to_python(without_gil([&] {
+    History history{inputs.size()};
+    in_parts(input.rows(), [&](std::size_t first, std::size_t count) {
+      const BatchInput part = input.read(first, count);
+      for (std::size_t i = 0; i < count; ++i) {
+        for (const double* column : part.numbers) history.numbers.push_back(column[i]);
+        if (part.times != nullptr) history.times.push_back(part.times[i]);
+      }
+    });
+    return fit(arguments, {&history, 1});
+  }));
+}
+
 Value describe_param(const ParamInfo& param) {
   constexpr std::array kTypes{"number", "integer", "boolean", "choice", "extent",
                               "array",  "text",    "level",   "column"};
@@ -329,6 +353,7 @@ py::object describe_catalogue() {
                                      {"help", info.help},
                                      {"details", info.details},
                                      {"input", kInputs.at(static_cast<std::size_t>(entry.input))},
+                                     {"fits", info.fit != nullptr},
                                      {"params", params},
                                      {"outputs", outputs},
                                      {"examples", examples}}));
@@ -340,6 +365,7 @@ py::object describe_catalogue() {
 
 void bind_stream(py::module_& module) {
   module.def("catalogue", describe_catalogue);
+  module.def("fit", fit_arguments);
   py::class_<Stream>(module, "Stream")
       .def(py::init<py::handle, std::size_t>(), py::arg(), py::arg() = 0)
       .def_readwrite("make_result", &Stream::make_result)
@@ -370,6 +396,7 @@ void bind_stream(py::module_& module) {
       .def("merge", &Stream::merge)
       .def("update_many", &Stream::update_many)
       .def("flush", &Stream::flush)
+      .def("clock", &Stream::clock)
       .def("show", &Stream::show)
       .def("save", &Stream::save)
       .def("restore", &Stream::restore);

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Literal, TypeAlias, TypeVar, ca
 
 import numpy as np
 
-from stillwell import _core, _html
+from stillwell import _core, _forecast, _html
 from stillwell._columns import as_numpy, by_name, import_column, import_columns, row_by_name
 from stillwell._errors import UsageError
 from stillwell._values import as_names, plain
@@ -25,6 +25,7 @@ Time: TypeAlias = int | float | str | datetime.date | np.datetime64
 TimeUnit: TypeAlias = Literal["s", "ms", "us", "ns"]
 
 _Self = TypeVar("_Self", bound="Operator")
+_Fitted = TypeVar("_Fitted", bound="Fittable")
 
 # The declared classes, by the operator's name.
 CLASSES: dict[str, type[Operator]] = {}
@@ -137,6 +138,11 @@ class Operator(StageLike):
         return self._stream.description()
 
     @property
+    def params(self) -> dict[str, Any]:
+        """The parameters that have a value, as the constructor takes them. A chain has `steps`."""
+        return {name: it for name, it in self.description.items() if name not in ("op", "pick")}
+
+    @property
     def outputs(self) -> tuple[str, ...]:
         """The names of the outputs."""
         return tuple(self._stream.outputs())
@@ -160,15 +166,24 @@ class Operator(StageLike):
         """What the next `update` would return, with no target. Nothing is learnt."""
         return self._stream.predict(x, _in_unit(time, time_unit))
 
-    def forecast(self, horizon: int | Duration = 1) -> Any:
+    def forecast(
+        self,
+        horizon: int | Duration = 1,
+        *,
+        level: float | None = None,
+        every: Duration | None = None,
+    ) -> Any:
         """Returns the forecast as an array, or as a dict of arrays if it has several outputs.
 
         There is an entry for each of the next `horizon` rows. A model that measures time takes a
-        duration, and gives one entry, for that long after its last row.
+        duration, and gives one entry, for that long after its last row. With `every`, or with a
+        number of the model's own `step`, it gives the whole path.
+
+        `level`, such as 0.95, adds `forecast`, `lower` and `upper`: the reading to expect, and its
+        prediction interval. They are numbered from 0 if a `Kalman` has several sensors.
         """
-        columns = self._stream.forecast(plain(horizon))
-        arrays = {name: np.array(numbers, dtype=float) for name, numbers in columns.items()}
-        return arrays.get("value", arrays)
+        columns = _forecast.path(self._stream, horizon, level, every)
+        return columns["forecast"] if len(columns) == 1 else columns
 
     def merge(self: _Self, other: _Self) -> _Self:
         """Merges in `other` as if its rows had followed this operator's, and returns self."""
@@ -283,6 +298,32 @@ class Transform(Operator):
         """`predict` for each row of an array, all from the present state."""
         inputs, _ = self._inputs(values, "values")
         return self._named(self._stream.predict_many(inputs, False, _times(time, time_unit)))
+
+
+class Fittable(Transform):
+    """A transform whose parameters can be estimated from data."""
+
+    _name: ClassVar[str]
+
+    @classmethod
+    def fit(
+        cls: type[_Fitted],
+        history: Any,
+        time: Any = None,
+        *,
+        time_unit: TimeUnit | None = None,
+        **given: Any,
+    ) -> _Fitted:
+        """An operator with maximum-likelihood parameters, and a state that has seen no rows.
+
+        `history` and `time` are as for `update_many`. Other keywords are parameters to hold fixed.
+        A filter estimates the variances in `Q` and `R`. `HoltWinters` estimates `alpha`, `gamma` if
+        it has a season, `beta` with `trend=True`, `damping` too with `damped=True`, and the state
+        before the first row with `initial=True`.
+        """
+        columns = import_columns("history", history)
+        fitted = _core.fit(cls._name, plain(given), columns, _times(time, time_unit))
+        return cast(_Fitted, from_description(fitted | {"op": cls._name}, subclass=cls))
 
 
 class Sized(Transform):

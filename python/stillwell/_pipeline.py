@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, Literal, TypeAlias, TypeVar, cast
 
 import numpy as np
 
-from stillwell import _core, _frames, _html
+from stillwell import _core, _forecast, _frames, _html
 from stillwell._columns import import_key, key_text
 from stillwell._ends import Publisher, Sink, Source, adapt_inputs, adapt_output, describe_outputs
 from stillwell._errors import UsageError, warn
@@ -98,6 +98,7 @@ class Pipeline:
         self._key_columns = self._job["key"] + own_keys
         self._ops = {stage["op"] for stage in self._job["stages"]}
         self._is_drained = False
+        self._library = ""
         self._lock = threading.RLock()
         self._stages = dict(stages)
         self._store = None if store is None else _core.store_name(os.fsencode(store))
@@ -146,6 +147,7 @@ class Pipeline:
         if not isinstance(places, dict) or not all(isinstance(name, str) for name in places):
             raise UsageError('offsets must be a dict whose keys are texts, as in {"orders": 1200}')
         results = self._take(rows, places, ids, final, commit)
+        self._library = type(frame).__module__.partition(".")[0]
         return cast(FrameT, results.as_frame(rows, self._job))
 
     def _take(
@@ -309,10 +311,7 @@ class Pipeline:
         Give a value for each key column; KeyError if it is unknown. The copy reads a frame by the
         stage's column names.
         """
-        described: dict[str, Any] = next((s for s in self._job["stages"] if s["name"] == stage), {})
-        if (op := described.get("op")) in ("stateful_map", "window", "silence", "lookup"):
-            kind = str(op).replace("_", " ")
-            raise UsageError(f'stage "{stage}" is a {kind}; `state` shows its state')
+        described = self._operator_stage(stage)
         with self._lock:
             saved = self._core.save(stage, [key_text(part) for part in key])
         if saved is None:
@@ -321,6 +320,36 @@ class Pipeline:
         model = from_description(operator_description(described), saved, len(inputs))
         model._stream.names = model._stream.names or inputs
         return model
+
+    def forecast(
+        self,
+        stage: str,
+        steps: int | Duration = 1,
+        *,
+        level: float | None = None,
+        every: Duration | None = None,
+    ) -> Any:
+        """Every key's forecast from a stage, as the kind of frame last processed, or as a dict.
+
+        The columns are the key's, as texts; `step`, from 1; the time in UTC, if the model measures
+        time; and those of `Operator.forecast`, which explains the arguments.
+        """
+        described = self._operator_stage(stage)
+        with self._lock:
+            keys = self._core.keys(stage)
+            blank = _core.Stream(operator_description(described), len(described.get("input", [])))
+            states = ((key, saved) for key in keys if (saved := self._core.save(stage, key)))
+            names = as_names(described.get("by", self._job["key"]))
+            time = [*as_names(self._job["time"]), "time"][0]
+            columns = _forecast.table(blank, states, names, time, steps, level, every)
+        return _forecast.as_kind(columns, self._library)
+
+    def _operator_stage(self, stage: str) -> dict[str, Any]:
+        described: dict[str, Any] = next((s for s in self._job["stages"] if s["name"] == stage), {})
+        if (op := described.get("op")) in ("stateful_map", "window", "silence", "lookup"):
+            kind = str(op).replace("_", " ")
+            raise UsageError(f'stage "{stage}" is a {kind}; `state` shows its state')
+        return described
 
     def sql(self, statement: str, parameters: Sequence[Any] = (), *, dry_run: bool = False) -> Rows:
         """Like `open_state(store).sql`, on the last commit. An edit first commits earlier calls."""

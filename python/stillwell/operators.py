@@ -58,6 +58,8 @@ def _make_class(entry: dict[str, _Any]) -> type[_operator.Operator]:
         "__signature__": signature,
     }
     base: type = _operator.Model if entry["input"] == "observation" else _operator.Transform
+    if entry["fits"]:
+        base, members["_name"] = _operator.Fittable, entry["name"]
     for param in entry["params"]:
         if param["counts_inputs"]:
             base, members["_parameter"] = _operator.Sized, param["name"]

@@ -12,6 +12,8 @@ from fixtures import FOLDER, JOB, ROWS, feed, frame, pickles, without_pickles, w
 from support import stillwell
 
 FORMATS = sorted(FOLDER.iterdir())
+GAINED_FIELDS = {"holt_winters"}
+FORMER_DEFAULTS = {"holt_winters": {"alpha": 0.3}}
 each_format = pytest.mark.parametrize("folder", FORMATS, ids=lambda folder: folder.name)
 
 
@@ -79,7 +81,7 @@ def learns_otherwise_now(description):
 def test_each_operators_pickle_goes_on(folder):
     for description, inputs, saved in pickles(folder):
         loaded = pickle.loads(saved)
-        assert loaded._stream.save() in saved
+        assert loaded._stream.save() in saved or json.loads(description)["op"] in GAINED_FIELDS
         if json.loads(description).get("max_rows") == 16 and "20s" in description:
             with pytest.raises(sw.InputError, match="max_rows"):  # Its window was cut short.
                 feed(loaded, inputs, ROWS, 2 * ROWS)
@@ -89,7 +91,11 @@ def test_each_operators_pickle_goes_on(folder):
             first = next(iter(found.values())) if isinstance(found, dict) else found
             assert np.isfinite(first).all(), description  # It needs no new warm-up.
             continue
-        fresh = sw._operator.from_description(json.loads(description), inputs=inputs)
+        # A pickle keeps the defaults that it was made with.
+        fresh = sw._operator.from_description(
+            FORMER_DEFAULTS.get(json.loads(description)["op"], {}) | json.loads(description),
+            inputs=inputs,
+        )
         feed(fresh, inputs, 0, ROWS)
         assert_same(feed(loaded, inputs, ROWS, 2 * ROWS), feed(fresh, inputs, ROWS, 2 * ROWS))
 
