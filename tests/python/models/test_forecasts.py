@@ -64,7 +64,7 @@ def test_a_pipeline_forecasts_for_every_key_after_a_restart():
         paths = pipe.forecast("h", 2)
     assert list(paths["k"]) == list("aabb")
     assert list(paths["t"].astype("M8[s]").astype(int)) == [3, 4, 3, 4]
-    assert list(paths["forecast"]) == [4, 5, 6, 5]
+    assert list(paths["forecast"]) == [4.5, 6, 5.5, 4]  # The warm-up starts from a mean.
 
 
 @pytest.mark.parametrize("season", [0, WAVE], ids=["flat", "wave"])
