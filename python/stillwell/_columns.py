@@ -1,8 +1,8 @@
 """Converts columns from NumPy, pandas, Polars and Arrow for the compiled module."""
 
+import contextlib
 import datetime
 import decimal
-import importlib
 import itertools
 import json
 import numbers
@@ -16,14 +16,18 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stillwell import _core
-from stillwell._cells import is_null, whole_cell
+from stillwell._cells import TAG, is_null, to_tree
 from stillwell._errors import InputError, UsageError
 
 
 def is_instance(value: object, module: str, *names: str) -> bool:
     """An isinstance check that avoids the import, which another thread may be in the middle of."""
     loaded = sys.modules.get(module)
-    return loaded is not None and isinstance(value, tuple(vars(loaded).get(n, ()) for n in names))
+    if loaded is not None:
+        for name in names:
+            if isinstance(value, vars(loaded).get(name, ())):
+                return True
+    return False
 
 
 def is_flags(array: NDArray[Any]) -> bool:
@@ -110,6 +114,25 @@ def describe(cell: Any) -> bool | int | float | str | None:
     raise InputError(f"{cell!r} is not a number, a text or a time")
 
 
+def whole_cell(cell: Any) -> bool | int | float | str | bytes | None:
+    """Converts a cell of an uncommon type losslessly, for a held row. Bytes encode a literal.
+
+    A tagged value also has `plain`, which is what the stages read in its place.
+    """
+    if is_null(cell):
+        return None
+    if isinstance(cell, (np.bool_, np.integer, np.floating)) and cell.dtype.kind != "m":
+        return cell.item() if cell.itemsize <= 8 else float(cell)
+    if type(cell).__module__.startswith("polars") and hasattr(cell, "to_list"):
+        cell = cell.to_list()
+    tree = to_tree(cell)
+    if isinstance(tree, dict) and TAG in tree:
+        with contextlib.suppress(InputError):  # No stage can read such a cell.
+            plain = describe(cell)
+            tree["plain"] = plain if to_tree(plain) is plain else str(plain)
+    return json.dumps(tree, ensure_ascii=False).encode()
+
+
 def json_cell(cell: Any) -> object:
     if isinstance(cell, Mapping):
         return {str(name): json_cell(item) for name, item in cell.items()}
@@ -137,19 +160,28 @@ def _objects(values: Any) -> NDArray[Any]:
     return np.fromiter(values, dtype=object, count=len(values))
 
 
+def _is_pandas(values: Any) -> bool:
+    return is_instance(values, "pandas.api.extensions", "ExtensionArray") or is_instance(
+        values, "pandas", "Series", "Index"
+    )
+
+
 def _as_array(values: Any) -> Any:
     """A NumPy array, or something that has `__arrow_c_stream__`."""
-    if is_instance(values, "pandas", "Series", "Index"):
+    if type(values) is np.ndarray:
+        return values
+    if _is_pandas(values):
         if isinstance(values.dtype, np.dtype):
             return values.to_numpy()
         if is_instance(values.dtype, "pandas", "DatetimeTZDtype"):
             return values.to_numpy(f"M8[{values.dtype.unit}]")  # In UTC.
         if is_instance(values.dtype, "pandas", "PeriodDtype"):
-            return values.array.to_timestamp().to_numpy()
+            return getattr(values, "array", values).to_timestamp().to_numpy()
         if "pyarrow" not in sys.modules or getattr(values.dtype, "storage", None) == "python":
             return values.to_numpy(dtype=object, na_value=None)
         try:
-            values = importlib.import_module("pyarrow").array(values)
+            is_arrow = hasattr(values, "__arrow_array__")
+            values = values.__arrow_array__() if is_arrow else sys.modules["pyarrow"].array(values)
         except (TypeError, ValueError):
             return values.to_numpy(dtype=object, na_value=None)
     if is_instance(values, "pyarrow", "Array"):
@@ -221,6 +253,8 @@ def import_key(name: str, values: Any) -> _core.Column:
 
 def key_text(cell: object) -> str:
     """The text that a cell has as a key."""
+    if type(cell) in (str, int):
+        return str(cell)
     value = describe(cell)
     if isinstance(value, bool):
         return str(value).lower()

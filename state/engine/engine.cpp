@@ -1,5 +1,7 @@
 #include "state/engine/engine.hpp"
 
+#include <bit>
+
 namespace stillwell::detail {
 
 Engine::Engine(const Job& job, const Plan& plan, WorkingState& working, Router& router,
@@ -32,8 +34,10 @@ void Engine::loaded(Slot slot) {
        ++i) {
     StageRunner& runner = stages_.runner(i);
     runner.loaded(slot);
-    if (const StateArray* states = runner.find_states())
-      clock = std::max(clock, states->clock(slot));
+    // A stage's own key that has a time has recorded which of its rows were in order.
+    const bool is_known = job_->stages[i].by && orderer_.newest(slot) != kNoTime;
+    const StateArray* const states = runner.find_states();
+    if (states != nullptr && !is_known) clock = std::max(clock, states->clock(slot));
   }
   orderer_.loaded(slot, clock);
   if (!plan_->has_deadlines) return;
@@ -58,6 +62,13 @@ OwnedRowBatch Engine::make_output() const {
   return {*plan_, working_->schemas, plan_->stages.size(), plan_->stages.size()};
 }
 
+// Short slices stay in the cache between stages, but grouping rows by key needs long ones.
+std::size_t Engine::slice_rows() const {
+  constexpr std::size_t kPiece = KeyLookahead::kPieceRows;
+  if (plan_->is_row_at_a_time) return 1;
+  return plan_->whole_rows ? kPiece : std::bit_ceil(std::max(kPiece, stages_.best_rows()));
+}
+
 // Rows are attempted a slice at a time. After a fault the slice is undone, the rows before the
 // fault's cause are processed again, and then the cause alone with the faulty row skipped. Slices
 // then double from one row, so that frequent faults do not each cost a whole batch.
@@ -68,7 +79,7 @@ std::optional<Fault> Engine::process_slices(std::size_t begin, std::size_t end,
   std::optional<Fault> next;
   std::size_t next_cause = end;
   bool was_parallel = false;
-  const std::size_t longest = plan_->is_row_at_a_time && attempt_.input != nullptr ? 1 : end;
+  const std::size_t grid = slice_rows();
   attempt_.has_rejects = on_fault == OnFault::Reject;
   attempt_.skipped.clear();
   for (std::size_t size = end - begin; begin < end;) {
@@ -80,7 +91,8 @@ std::optional<Fault> Engine::process_slices(std::size_t begin, std::size_t end,
       next_cause = end;
       size = 1;
     }
-    const std::size_t stop = next ? next_cause : std::min(end, begin + std::min(size, longest));
+    const std::size_t limit = attempt_.input != nullptr ? ((begin / grid) + 1) * grid : end;
+    const std::size_t stop = next ? next_cause : std::min({end, begin + size, limit});
     const Progress before = working_->progress;
     ++attempt_.number;
     attempt_.was_parallel = false;
@@ -102,7 +114,7 @@ std::optional<Fault> Engine::process_slices(std::size_t begin, std::size_t end,
     finish_attempt(consumer, before.sequence - begin);
     accept();
     attempt_.skipped.clear();
-    size = 2 * (stop - begin);
+    size = std::min(end, 2 * (stop == limit ? size : stop - begin));
     begin = stop;
   }
   return std::nullopt;

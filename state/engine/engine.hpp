@@ -68,6 +68,9 @@ class Engine final : KeyAccess {
   /// Drains the next shards. Where a piece ends depends on the waiting rows alone.
   std::optional<Fault> drain_piece(Drain& drain, RowConsumer& consumer, OnFault on_fault);
 
+  /// The input passes through the stages in slices that end at multiples of this.
+  [[nodiscard]] std::size_t slice_rows() const;
+
   /// Whether rows sorted by time and starting at `first` are certain to cause no fault.
   [[nodiscard]] bool accepts_sorted_rows(Time first) const;
 
@@ -100,7 +103,9 @@ class Engine final : KeyAccess {
   Arrival arrive(Slot slot, Time time, Time clock, bool checks_order) override {
     return orderer_.arrive(slot, time, clock, checks_order);
   }
-  void come_back(Slot slot, Time clock) override { orderer_.come_back(slot, clock); }
+  void come_back(Slot slot, Time time, Time clock) override {
+    orderer_.come_back(slot, time, clock);
+  }
 
   [[nodiscard]] Context context();
   void loaded(Slot slot);

@@ -69,7 +69,8 @@ void SinkWriter::write(const RowBatch& batch, const InputBatch& input, std::stri
   cells_.clear();
   std::vector<OwnedColumn> gathered;
   if (!input.raw.empty() && copies(syntax, columns_)) {
-    for (const std::uint32_t row : rows) raw_.push_back(input.raw[row]);
+    raw_.resize(rows.size());
+    std::ranges::transform(rows, raw_.begin(), [&](std::uint32_t row) { return input.raw[row]; });
   } else if (is_consecutive_from(rows, rows.front())) {
     for (const Column& column : input.cells) {
       cells_.push_back(column.slice(rows.front(), rows.size()));
@@ -88,7 +89,7 @@ void SinkWriter::write(const RowBatch& batch, const InputBatch& input, std::stri
 void SinkWriter::write_records(const RowBatch& batch) {
   const RowSchema* schema = nullptr;
   bool copies_schema = false;
-  const auto text_to_copy = [&](std::size_t row) {
+  const auto text_to_copy = [&](std::size_t row) __attribute__((flatten)) {
     const Record record = Record::read(batch.records[row]);
     if (schema == nullptr || schema->id != record.schema) {
       schema = &(*schemas_)[record.schema];

@@ -13,6 +13,11 @@ namespace {
 
 using detail::KeyIndex;
 
+template <class Key>
+void intern_all(KeyIndex& index, const std::vector<Key>& keys, std::vector<detail::Slot>& slots) {
+  if (!index.find(keys, slots.data())) index.intern_absent(keys, slots.data());
+}
+
 TEST(KeyIndex, AgreesWithAMapOfTexts) {
   EXPECT_TRUE(rc::check([] {
     // Few letters, so that keys often differ only in length, a zero byte, a sign or a leading 0.
@@ -22,7 +27,7 @@ TEST(KeyIndex, AgreesWithAMapOfTexts) {
     const std::vector<std::string_view> views(keys.begin(), keys.end());
     KeyIndex index;
     std::vector<detail::Slot> slots(keys.size());
-    index.intern(views, slots.data());
+    intern_all(index, views, slots);
 
     std::map<std::string, detail::Slot> expected;
     KeyIndex::Digits digits{};
@@ -48,13 +53,32 @@ TEST(KeyIndex, IntegersAndTheirTextsShareSlotsAsTheTableGrows) {
 
   KeyIndex index;
   std::vector<detail::Slot> slots(texts.size());
-  index.intern(integers, slots.data());
+  intern_all(index, integers, slots);
   for (int pass = 0; pass < 2; ++pass) {
-    index.intern(views, slots.data());
+    intern_all(index, views, slots);
     for (std::size_t i = 0; i < slots.size(); ++i) ASSERT_EQ(slots[i], i);
   }
   EXPECT_FALSE(index.find("9223372036854775808"));
   EXPECT_FALSE(index.find("-0"));
+}
+
+// Among this many keys, some texts and large integers have the hash of a small integer.
+TEST(KeyIndex, SmallIntegersStayApartFromKeysWithTheSameHash) {
+  constexpr std::int64_t kEach = 400'000;
+  std::vector<std::string> texts;
+  texts.reserve(3 * kEach);
+  for (std::int64_t i = 0; i < kEach; ++i) {
+    texts.push_back(std::to_string(i));
+    texts.push_back(std::to_string(i + (std::int64_t{1} << 32)));
+    texts.push_back("k" + std::to_string(i));
+  }
+  const std::vector<std::string_view> views(texts.begin(), texts.end());
+  KeyIndex index;
+  std::vector<detail::Slot> slots(texts.size());
+  for (int pass = 0; pass < 2; ++pass) {
+    intern_all(index, views, slots);
+    for (std::size_t i = 0; i < slots.size(); ++i) ASSERT_EQ(slots[i], i);
+  }
 }
 
 TEST(KeyIndex, ErasedKeysAreGoneAndTheirSlotsAreUsedAgain) {

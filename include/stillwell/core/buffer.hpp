@@ -4,12 +4,34 @@
 #include <cstddef>
 #include <cstring>
 #include <memory>
+#include <span>
 #include <string_view>
 #include <type_traits>
 #include <utility>
 #include <vector>
 
 namespace stillwell::detail {
+
+/// `memcpy`, without a call for up to 32 bytes, which is the size of most cells and many rows.
+[[gnu::always_inline]] inline void copy_bytes(char* to, const void* source, std::size_t count) {
+  const char* const from = static_cast<const char*>(source);
+  const auto copy_ends = [&](std::size_t width) __attribute__((always_inline)) {
+    std::memcpy(to, from, width);
+    std::memcpy(to + count - width, from + count - width, width);
+  };
+  if (count > 32) {
+    std::memcpy(to, from, count);
+  } else if (count >= 16) {
+    copy_ends(16);
+  } else if (count >= 8) {
+    copy_ends(8);
+  } else if (count >= 4) {
+    copy_ends(4);
+  } else if (count > 0) {
+    to[count / 2] = from[count / 2];
+    copy_ends(1);
+  }
+}
 
 /// A growable byte buffer. Unlike `std::string`, it appends inline and does not zero new capacity.
 class Buffer {
@@ -34,12 +56,14 @@ class Buffer {
   void advance(std::size_t count) { size_ += count; }
 
   void append(const void* bytes, std::size_t count) {
-    if (count == 0) return;
-    std::memcpy(reserve(count), bytes, count);
+    copy_bytes(reserve(count), bytes, count);
     size_ += count;
   }
   void append(std::string_view bytes) { append(bytes.data(), bytes.size()); }
-  void append(char byte) { append(&byte, 1); }
+  void append(char byte) {
+    *reserve(1) = byte;
+    ++size_;
+  }
 
   void drop_front(std::size_t count);
   void truncate(std::size_t size) { size_ = size; }
@@ -66,6 +90,8 @@ class Arena {
     room_ -= text.size();
     return block.view().substr(block.size() - text.size());
   }
+  /// Replaces each view with one of a copy.
+  void keep_all(std::span<std::string_view> texts);
   void clear();
 
   /// The total length of the stored strings.
@@ -116,6 +142,32 @@ struct LargeAllocator {
 /// A vector that may hold millions of elements. `resize` leaves new numbers uninitialised.
 template <class T>
 using LargeVector = std::vector<T, LargeAllocator<T>>;
+
+/// Storage for the small buffers of many keys, side by side on huge pages. It saves an allocation
+/// for each key and a TLB miss for each row. Nothing is freed until the slab is destroyed.
+class Slab {
+ public:
+  template <class T>
+    requires std::is_trivially_copyable_v<T> && (alignof(T) <= sizeof(double))
+  T* take(std::size_t count) {
+    const std::size_t words = ((count * sizeof(T)) + sizeof(double) - 1) / sizeof(double);
+    if (words > room_) add_block(words);
+    room_ -= words;
+    taken_ += words * sizeof(double);
+    return reinterpret_cast<T*>(std::exchange(next_, next_ + (words * sizeof(double))));
+  }
+
+  /// The bytes handed out so far.
+  [[nodiscard]] std::size_t taken() const { return taken_; }
+
+ private:
+  void add_block(std::size_t least_words);
+
+  std::vector<LargeVector<char>> blocks_;
+  char* next_ = nullptr;
+  std::size_t taken_ = 0;
+  std::size_t room_ = 0;
+};
 
 /// Reserves capacity for `count` elements, as `resize` would. It frees the old storage piece by
 /// piece while copying, so that growth does not double peak memory.

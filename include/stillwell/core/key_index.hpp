@@ -26,6 +26,7 @@ class KeyIndex {
  public:
   /// Room for the text of an integer key.
   using Digits = std::array<char, 20>;
+  static constexpr Slot kAbsent = ~Slot{0};
 
   KeyIndex();
 
@@ -33,9 +34,13 @@ class KeyIndex {
   Slot intern(std::string_view key);
   Slot intern(std::int64_t key);
 
-  /// Interns a batch of keys, overlapping their cache misses. `slots` has one element per key.
-  void intern(std::span<const std::string_view> keys, Slot* slots);
-  void intern(std::span<const std::int64_t> keys, Slot* slots);
+  /// Finds a batch of keys, overlapping their cache misses. `slots` has one element per key, which
+  /// is `kAbsent` for an unknown key. Returns false if any is. Several threads may call it at once.
+  bool find(std::span<const std::string_view> keys, Slot* slots) const;
+  bool find(std::span<const std::int64_t> keys, Slot* slots) const;
+  /// Interns the keys that `find` has left absent, in order.
+  void intern_absent(std::span<const std::string_view> keys, Slot* slots);
+  void intern_absent(std::span<const std::int64_t> keys, Slot* slots);
 
   [[nodiscard]] std::optional<Slot> find(std::string_view key) const;
   void erase(Slot slot);
@@ -57,24 +62,34 @@ class KeyIndex {
     std::uint64_t low;
     std::uint64_t high;
   };
+  /// A small integer's hash identifies it, so its entry is matched without reading `codes_`. The
+  /// top bit of `tagged_slot` is set for every other key.
   struct Entry {
     std::uint32_t hash = 0;
-    Slot slot = kEmpty;
+    Slot tagged_slot = kAbsent;
+
+    [[nodiscard]] bool is_empty() const { return tagged_slot == kAbsent; }
+    [[nodiscard]] bool is_small_integer() const { return tagged_slot < kOtherKey; }
+    [[nodiscard]] Slot slot() const { return is_empty() ? kAbsent : tagged_slot & ~kOtherKey; }
   };
-  static constexpr Slot kEmpty = ~Slot{0};
+  static constexpr Slot kOtherKey = Slot{1} << 31;
   static constexpr unsigned kFirstBits = 6;
 
   static Code encode(std::int64_t key);
   static Code encode(std::string_view key);
   [[nodiscard]] std::uint32_t hash(Code code) const;
-  [[nodiscard]] bool matches(Slot slot, Code code, std::string_view key) const;
+  static bool is_small_integer(Code code);
+  /// Whether an entry that has the key's hash is the key's.
+  [[nodiscard]] bool matches(Entry entry, Code code, std::string_view key) const;
   [[nodiscard]] std::string_view long_text(Code stored) const;
   [[nodiscard]] std::size_t probe(Code code, std::string_view key) const;
   Slot intern(Code code, std::string_view key);
   template <class Key>
-  void intern_many(std::span<const Key> keys, Slot* slots);
+  bool find_many(std::span<const Key> keys, Slot* slots) const;
   template <class Key>
-  void intern_prefetched(std::span<const Key> keys, Slot* slots);
+  bool find_prefetched(std::span<const Key> keys, Slot* slots) const;
+  template <class Key>
+  void intern_many(std::span<const Key> keys, Slot* slots);
   void grow();
   void store_long_key(Code& code, std::string_view key);
   void compact();

@@ -32,12 +32,29 @@ struct SortedWindow {
     if (!times.empty()) times.pop_front();
   }
 
+  /// `pop` and `push`, for a count-based window.
+  void replace(double x) {
+    sorted_.replace(values.pop_front(), x);
+    values.push_back(x, 0);
+  }
+
+  void borrow(Slab& slab, std::size_t capacity) { sorted_.borrow(slab, capacity); }
+  [[gnu::always_inline]] void prefetch() const {
+    values.prefetch();
+    sorted_.prefetch();
+  }
+
   [[nodiscard]] const SortedValues& sorted() const { return sorted_; }
 
-  [[nodiscard]] bool can_slide(std::size_t rows) const { return rows >= (2 * values.size()) + 64; }
+  /// In a short window, `replace` is faster than ranking the rows.
+  [[nodiscard]] bool can_slide(std::size_t rows) const {
+    return values.size() > 32 && rows >= (2 * values.size()) + 64;
+  }
 
   /// As `Window::slide`. `op.least_rank(size)` is the first of the two ranks that its result reads.
   std::size_t slide(const auto& op, std::span<const double> xs, double* results) {
+    if (has_missing(xs)) xs = {xs.begin(), std::ranges::find_if(xs, is_missing)};
+    if (!can_slide(xs.size())) return 0;
     const std::size_t width = values.size();
     const std::size_t rank = op.least_rank(width);
     const double* const upper =
@@ -45,10 +62,7 @@ struct SortedWindow {
     for (std::size_t i = 0; i < xs.size(); ++i) {
       results[i] = op.result(RankPair{width, rank, results[i], upper[i]});
     }
-    for (const double x : xs.last(width)) {
-      pop();
-      push(x, width);
-    }
+    for (const double x : xs.last(width)) replace(x);
     return xs.size();
   }
 
