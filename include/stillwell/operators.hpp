@@ -41,6 +41,8 @@
 #include "stillwell/operators/rolling_var.hpp"
 #include "stillwell/operators/rolling_weighted.hpp"
 #include "stillwell/operators/savgol.hpp"
+#include "stillwell/operators/seasonal.hpp"
+#include "stillwell/operators/sensor_check.hpp"
 #include "stillwell/operators/sum.hpp"
 #include "stillwell/operators/threshold.hpp"
 #include "stillwell/operators/zscore.hpp"
