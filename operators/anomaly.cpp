@@ -9,35 +9,79 @@ const Declaration<Anomaly::Params>& Anomaly::declaration() {
       Declaration<Params>("anomaly",
                           "Detects what a series has not done before, with no knowledge of it.")
           .param("threshold", &Params::threshold, above(0).below(1),
-                 "The score that raises an alarm. Higher gives fewer.")
+                 "If given, a score above it raises an alarm, whatever the series' tails. Higher "
+                 "gives fewer. 0.5 finds more on real series, and raises about 10 false alarms in "
+                 "10,000 rows of heavy-tailed noise.")
           .evolves()
+          .former_default(0.5)
           .param("memory", &Params::memory, at_least(128).at_most(65'536),
                  "The most rows that are remembered. It should span several of the series' cycles.")
           .param("cooldown", &Params::cooldown, at_least(0),
                  "The run of calm rows that ends an event. An event raises one alarm.")
           .param("warmup", &Params::warmup, at_least(0),
                  "The rows at the start that are only learnt from. The first 96 always are.")
+          .param("false_alarm_rate", &Params::false_alarm_rate, at_least(1e-9).at_most(0.01),
+                 "The share of the rows of stationary noise that raise an alarm: 3e-5, unless this "
+                 "or threshold is given.")
+          .evolves()
           .output("score",
-                  "From 0, for a row with a precedent, to 1; 0 while warming up. After an event's "
-                  "first row it is multiplied by the threshold, and so stays at or below it.")
-          .output("alarm", "True on the row whose score passes the threshold.")
+                  "How large the novelty is: from 0, for a row with a precedent, to 1; 0 while "
+                  "warming up. An event starts above 0.5, or the threshold if that is given. Its "
+                  "later rows' scores, except an alarm's, are multiplied by that number.")
+          .output("alarm",
+                  "True on an event's first row that is rarer than false_alarm_rate, or whose "
+                  "score passes the threshold if that is given.")
           .details(
-              "Three things are compared with the remembered rows: the value, with the mean before "
-              "it; the step from the last value; and the level (the median of the last 16 values), "
-              "with the level before it. The distance to the nearest precedent counts only where "
-              "the change is more than 5 standard deviations of the series' noise. It scores 0.5 "
-              "at 4% of the range of the values, or for a level at 8% of the range of the levels, "
-              "a margin that widens in a series that is often novel. So spikes, jumps within a "
-              "cycle and new levels, even ones far below earlier spikes, raise alarms, and stop "
-              "doing so once they recur. A few wild values do not count towards the range. Times "
-              "are not used: a usual value at an unusual hour goes unnoticed, as does a series "
-              "that sticks at a usual value. For lasting shifts of under 3 standard deviations use "
-              "cusum, and give a counter to delta first. State: 8 bytes for each row of memory, 32 "
-              "KB by default. A row that is only noise needs no search; any other costs at most "
+              "Four views of a row are compared with the remembered rows: its value, its step, its "
+              "level (the median of the last 8 values) and the level's shift over 16 rows. The "
+              "score grows with the distances to the nearest precedents, as shares of each view's "
+              "range. It is 0.5 where they add up to 5%, with level and shift counting half, a "
+              "margin that widens in a series that is often novel. The alarm asks how rare the "
+              "distance is: a tail is fitted to each view's remembered extremes by Hill's "
+              "estimator, and the cut is calibrated on the series' own past peaks, as in SPOT "
+              "(Siffer and others 2017). So spikes, jumps within a cycle and new levels raise "
+              "alarms, and stop doing so once they recur, and a series with heavy tails needs a "
+              "larger spike. A row 5 times as far from its precedents as the current event starts "
+              "a new one. A few wild values count towards neither range nor tails. Counts and "
+              "coarsely rounded values can raise fewer false alarms than asked, as can a young "
+              "series or a long memory. Times are not used: a usual value at an unusual hour goes "
+              "unnoticed, as does a series that sticks at a usual value. For lasting shifts of "
+              "under 3 standard deviations use cusum, and give a counter to delta first. State: 8 "
+              "bytes for each row of memory and 600 more, 33 KB by default. A row costs at most "
               "one pass over the memory.")
           .example({})
-          .example({{"memory", 128}, {"threshold", 0.2}, {"cooldown", 5}, {"warmup", 0}});
+          .example({{"memory", 128}, {"threshold", 0.2}, {"cooldown", 5}, {"warmup", 0}})
+          .example({{"memory", 128}, {"false_alarm_rate", 0.01}});
   return declared;
+}
+
+Anomaly::Anomaly(Params params) : OperatorBase(params) {
+  if (params.threshold && params.false_alarm_rate) {
+    refuse("give threshold or false_alarm_rate, not both");
+  }
+}
+
+void Anomaly::habituate(State& state, double share) {
+  state.peak = std::max(state.peak, share / (share + 1));
+  if (!state.past.ends_block()) return;
+  state.usual_peak += (state.peak - state.usual_peak) / static_cast<double>(state.past.blocks());
+  state.peak = 0;
+}
+
+Detection Anomaly::report(State& state, double score, bool passes, double distance) const {
+  const double notable = params().threshold.value_or(0.5);
+  const bool in_event = state.cooldown > 0;
+  if (!passes && score <= notable) {
+    if (in_event) --state.cooldown;
+    return {in_event ? score * notable : score, false};
+  }
+  state.cooldown = params().cooldown;
+  const bool starts = !in_event || distance > kEscalation * state.event_distance;
+  const bool alarm = passes && (starts || !state.alarmed);
+  if (!starts && !alarm) return {score * notable, false};
+  state.event_distance = distance;
+  state.alarmed = alarm;
+  return {score, alarm};
 }
 
 void Anomaly::check(const State& state) const {
@@ -46,6 +90,7 @@ void Anomaly::check(const State& state) const {
           "cooldown must be from 0 to the parameter of that name");
   require(state.peak >= 0 && state.peak <= 1 && state.usual_peak >= 0 && state.usual_peak <= 1,
           "peak and usual_peak must be from 0 to 1");
+  require(state.event_distance >= 0, "event_distance must not be negative");
   require(
       std::cmp_less_equal((state.past.blocks() + 1) * detail::Precedents::kBlock, params().memory),
       "values must leave room in memory to complete their last block");

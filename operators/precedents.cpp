@@ -1,10 +1,10 @@
 #include "stillwell/operators/precedents.hpp"
 
-#include <array>
+#include <algorithm>
 #include <cmath>
+#include <functional>
 #include <limits>
-#include <numbers>
-#include <numeric>
+#include <span>
 
 #include "stillwell/core/operator.hpp"
 
@@ -13,180 +13,242 @@ namespace {
 
 /// The number of newest blocks that do not yet count as precedents.
 constexpr std::size_t kRecent = 3;
-/// A change of up to this many standard deviations is noise.
-constexpr double kDeviations = 5;
-/// The weights of a difference in context and of a difference in level.
-constexpr double kContextWeight = 0.25;
-constexpr double kLevelWeight = 0.5;
-/// The noise variance of a level, relative to the noise variance of one row.
-constexpr double kLevelVariance = std::numbers::pi / 2 / Precedents::kBlock;
-/// This many blocks at each extreme are outliers if they widen the range by over this factor.
+/// Each view's weight in `Novelty::share`.
+constexpr std::array kViewWeights{1.0, 1.0, 0.5, 0.5};
+/// A value inside a block's extent matches a precedent within this share of the trimmed range.
+constexpr double kMatch = 1.0 / 256;
+/// This many blocks at each extreme may be outliers. They are left out of the tails, and out of the
+/// range if they widen it by over this factor.
 constexpr std::size_t kOutlierBlocks = 2;
 constexpr double kOutlierFactor = 16;
 
-/// The minimum range relative to the values' magnitude, so that rounding error is not novel.
-constexpr double kMinRange = 0x1p-44;
+/// The most spacings between the blocks' extremes that a tail is fitted to.
+constexpr std::size_t kTailBlocks = 20;
+/// The prior mean of a normalised spacing, and the number of spacings that the prior is worth.
+constexpr double kPriorSpacing = 0.28;
+constexpr double kPriorSpacings = 4;
+/// The weight of a block's usual largest step, against a median's height, in the tail's power.
+constexpr double kStepWeight = 1.5;
+/// The number of blocks of precedents at which a median's tail gets half of its power.
+constexpr double kPowerBlocks = 32;
+/// Ties hide spacings, so each counts as at least this share of the data's resolution.
+constexpr double kTieSpacing = 0.5;
+
+/// Differences up to this share of the values' magnitude are rounding error.
+constexpr double kRoundingError = 0x1p-44;
 /// Values are clamped to this magnitude so that no sum or difference overflows.
 constexpr double kLargestValue = 1e300;
 constexpr double kInfinity = std::numeric_limits<double>::infinity();
 
-/// The Euclidean norm, scaled so that the squares neither overflow nor underflow.
-double norm(std::span<const double> sizes) {
-  const double largest = std::ranges::max(sizes);
-  if (largest == 0) return 0;
-  double sum = 0;
-  for (const double size : sizes) sum += (size / largest) * (size / largest);
-  return largest * std::sqrt(sum);
+/// A distance over a scale, capped so that it is finite. They must not both be 0.
+double bounded_ratio(double distance, double scale) {
+  return std::min(distance / scale, 1 / kRoundingError);
 }
 
 }  // namespace
 
-double Precedents::add(double x, std::size_t capacity) {
+Novelty Precedents::add(double x, std::size_t capacity) {
   values.push_back(std::clamp(x, -kLargestValue, kLargestValue));
-  const double novelty = blocks() > kContext + kRecent ? newest_novelty() : 0;
+  const Novelty novelty = known_rows() > 0 ? newest_novelty() : Novelty{};
   if (ends_block()) {
     values.reserve(capacity);
     blocks_.reserve(capacity / kBlock);
-    scratch_.reserve(capacity / kBlock);
-    blocks_.push_back(summary(blocks()));
-    if (values.size() + kBlock > capacity) {
-      values.erase(values.begin(), values.begin() + kBlock);
-      blocks_.erase(blocks_.begin());
-    }
-    update_statistics();
+    close_block();
+    if (values.size() + kBlock > capacity) drop_oldest_block();
   }
   return novelty;
 }
 
-double Precedents::newest_novelty() const {
-  const double x = values.back();
-  const double step = std::abs(x - values[values.size() - 2]);
-  const double level = level_at(values.size() - 1);
-  const double level_before = level_at(values.size() - 1 - kBlock);
-  // A value is only noise if it is near the median of each of the last few blocks, so that a
-  // gradual move counts too.
-  double move = 0;
-  for (const Block& block : std::span{blocks_}.last(kRecent + 1)) {
-    move = std::max(move, std::abs(x - block.median));
+Novelty Precedents::newest_novelty() const {
+  const std::array views = views_at(values.size() - 1);
+  const double rounding =
+      kRoundingError * std::max(std::abs(views[Values]), std::abs(views[Levels]));
+  Novelty novelty;
+  for (std::size_t view = 0; view < kViews; ++view) {
+    const double apart = distance(view, views[view]);
+    if (apart <= rounding) continue;
+    novelty.distance = std::max(novelty.distance, apart);
+    novelty.share += kViewWeights[view] * bounded_ratio(apart, range_of(view));
+    novelty.surprise = std::max(novelty.surprise, surprise(view, views[view], apart));
   }
-
-  // `variance` is the noise variance of `change`, relative to that of one row.
-  const auto exceeds_noise = [this](double change, double variance) {
-    return std::abs(change) > kDeviations * std::sqrt(variance) * noise_;
-  };
-  const double magnitude = std::max({std::abs(x), std::abs(level), std::abs(level_before)});
-  const auto share = [magnitude](double distance, double range) {
-    return distance > 0 ? distance / (distance + std::max(range, kMinRange * magnitude)) : 0;
-  };
-  double of_value = 0;
-  double of_level = 0;
-  if (exceeds_noise(move, 1 + kLevelVariance)) of_value = value_distance(x, blocks_.back().mean);
-  if (exceeds_noise(step, 2)) of_value = std::max(of_value, step - known_step_);
-  if (exceeds_noise(level - level_before, 2 * kLevelVariance)) {
-    of_level = kLevelWeight * level_distance(level, level_before);
-  }
-  return std::max(share(of_value, value_coverage_.range), share(of_level, level_coverage_.range));
+  return novelty;
 }
 
-double Precedents::value_distance(double x, double context) const {
+double Precedents::distance(std::size_t view, double x) const {
+  const double match = kMatch * trimmed_range(view);
   double nearest = kInfinity;
   // Search newest first: recent blocks tend to be nearest, and a close match prunes the others.
   for (std::size_t block = blocks() - kRecent - 1; block >= kContext; --block) {
-    const double apart = kContextWeight * std::abs(context - blocks_[block - 1].mean);
-    if (apart + blocks_[block].values.distance(x) >= nearest) continue;
-    double gap = kInfinity;
-    for (const double value : block_values(block)) gap = std::min(gap, std::abs(x - value));
-    nearest = std::min(nearest, apart + gap);
+    const auto [negated_low, high] = blocks_[block].extremes[view];
+    const double outside = std::max(-x - negated_low, x - high);
+    if (outside > 0) {
+      nearest = std::min(nearest, outside);
+      continue;
+    }
+    if (view != Values) return 0;
+    for (const double value : std::span{values}.subspan(block * kBlock, kBlock)) {
+      const double gap = std::abs(x - value);
+      if (gap <= match) return 0;
+      nearest = std::min(nearest, gap);
+    }
   }
-  return nearest + value_coverage_.known.distance(x);
+  return nearest;
 }
 
-double Precedents::level_distance(double level, double context) const {
-  double nearest = kInfinity;
-  for (std::size_t block = kContext; block + kRecent < blocks(); ++block) {
-    const double apart = kContextWeight * blocks_[block - 1].levels.distance(context);
-    nearest = std::min(nearest, apart + blocks_[block].levels.distance(level));
+// Hill's estimator, on a Box-Cox transform of the heights of the blocks' extremes: i times the
+// spacing between the i-th largest and the next is exponential, with the same mean as the amount by
+// which a new extreme passes the last. With a gamma prior on its rate, that amount is Lomax.
+double Precedents::surprise(std::size_t view, double x, double apart) const {
+  const std::size_t side = x > centre(view) ? 1 : 0;
+  const double sign = side == 1 ? 1 : -1;
+  const std::vector<double>& top = extremes_[view][side];
+  const std::size_t spacings = std::min(kTailBlocks, (top.size() - 1) / 2);
+  const std::size_t outliers = std::min(kOutlierBlocks, spacings / 2);
+  const double quantum = resolution();
+  const auto height = [&](std::size_t of, std::size_t rank) {
+    return std::max(0.0, extremes_[of][side][rank] - (sign * centre(of)));
+  };
+
+  // The height at which the tail starts. Levels take that of the shifts, which earlier changes of
+  // level do not widen.
+  const double start = height(view == Levels ? std::size_t{Shifts} : view, spacings) + quantum;
+  if (start == 0) return kPriorSpacings * std::log1p(-std::log(kRoundingError) / kPriorSpacing);
+  // Single values may have a Pareto tail, which is the power 0. A median's nears the Gaussian's,
+  // the power 2, as more of the variation is from row to row.
+  const double step = kStepWeight * height(Steps, top.size() / 2);
+  const double independence = view == Levels || view == Shifts ? step / (step + start) : 0;
+  const auto known = static_cast<double>(top.size());
+  const double power = 2 * independence * independence * known / (known + kPowerBlocks);
+  const auto transformed = [&](double extreme) {
+    const double logarithm = std::log1p(bounded_ratio(extreme - top[spacings], start));
+    return power > 0 ? std::expm1(power * logarithm) / power : logarithm;
+  };
+
+  const double count = kPriorSpacings + static_cast<double>(spacings - outliers);
+  double sum = kPriorSpacings * kPriorSpacing;
+  for (std::size_t rank = outliers; rank < spacings; ++rank) {
+    sum += static_cast<double>(rank + 1) * (transformed(top[rank]) - transformed(top[rank + 1]));
   }
-  return nearest + level_coverage_.known.distance(level);
+  const double tie = transformed(top[outliers] + quantum) - transformed(top[outliers]);
+  sum = std::max(sum, count * kTieSpacing * tie);
+  const double passed = std::max(top[outliers], (sign * x) - apart);
+  const double excess = transformed(passed + apart) - transformed(passed);
+  return count * std::log1p(std::max(excess, 0.0) / sum);
+}
+
+double Precedents::centre(std::size_t view) const {
+  const auto& [lows, highs] = extremes_[view];
+  return (highs[highs.size() / 2] - lows[lows.size() / 2]) / 2;
+}
+
+double Precedents::resolution() const {
+  const std::span summarised = std::span{blocks_}.subspan(kContext);
+  const double smallest = std::ranges::min(summarised, {}, &Block::smallest_step).smallest_step;
+  return smallest == kInfinity ? 0 : smallest;
+}
+
+double Precedents::trimmed_range(std::size_t view) const {
+  const auto& [lows, highs] = extremes_[view];
+  const std::size_t outliers = std::min(kOutlierBlocks, (highs.size() - 1) / 2);
+  return highs[outliers] + lows[outliers];
+}
+
+double Precedents::range_of(std::size_t view) const {
+  double full = 0;
+  for (std::size_t side = 0; side < 2; ++side) {
+    double extreme = known_rows() > 0 ? extremes_[view][side].front() : -kInfinity;
+    for (const Block& block : std::span{blocks_}.last(kRecent)) {
+      extreme = std::max(extreme, block.extremes[view][side]);
+    }
+    full += extreme;
+  }
+  if (known_rows() == 0) return full;
+  return full > kOutlierFactor * trimmed_range(view) ? trimmed_range(view) : full;
+}
+
+double Precedents::noise() const {
+  // The median range of a block of Gaussian noise, in standard deviations.
+  constexpr double kBlockRange = 3.48;
+  std::vector<double> ranges(blocks() - kContext);
+  std::ranges::transform(std::span{blocks_}.subspan(kContext), ranges.begin(), [](const Block& b) {
+    return b.extremes[Values][0] + b.extremes[Values][1];
+  });
+  const auto middle = ranges.begin() + (std::ssize(ranges) / 2);
+  std::ranges::nth_element(ranges, middle);
+  return *middle / kBlockRange;
 }
 
 double Precedents::level_at(std::size_t row) const {
-  std::array<double, kBlock> window{};
-  std::ranges::copy(std::span{values}.first(row + 1).last(kBlock), window.begin());
-  std::ranges::sort(window);
-  return (window[(kBlock / 2) - 1] + window[kBlock / 2]) / 2;
+  std::array<double, kLevelRows> window{};
+  std::ranges::copy(std::span{values}.first(row + 1).last(kLevelRows), window.begin());
+  // An odd-even transposition sort, which needs no branch.
+  for (std::size_t pass = 0; pass < kLevelRows; ++pass) {
+    for (std::size_t i = pass % 2; i + 1 < kLevelRows; i += 2) {
+      const double low = std::min(window[i], window[i + 1]);
+      window[i + 1] = std::max(window[i], window[i + 1]);
+      window[i] = low;
+    }
+  }
+  return (window[(kLevelRows / 2) - 1] + window[kLevelRows / 2]) / 2;
+}
+
+std::array<double, Precedents::kViews> Precedents::views_at(std::size_t row) const {
+  const double level = level_at(row);
+  const double now = level + level_at(row - kLevelRows);
+  const double before = level_at(row - (2 * kLevelRows)) + level_at(row - (3 * kLevelRows));
+  return {values[row], values[row] - values[row - 1], level, (now - before) / 2};
 }
 
 Precedents::Block Precedents::summary(std::size_t block) const {
-  const std::span own = block_values(block);
-  const auto [low, high] = std::ranges::minmax(own);
-  const double mean = std::accumulate(own.begin(), own.end(), 0.0) / kBlock;
-  Block result{.values = {low, high}, .levels = {kInfinity, -kInfinity}, .mean = mean};
-  if (block == 0) return result;
-
-  std::array<double, kBlock> steps{};
-  std::array<double, kBlock> deviations{};
-  for (std::size_t i = 0; i < kBlock; ++i) {
-    const std::size_t row = (block * kBlock) + i;
-    steps[i] = std::abs(values[row] - values[row - 1]);
-    deviations[i] = std::abs(values[row] - mean);
-    // The last row's level is the block's median.
-    result.median = level_at(row);
-    result.levels.include({result.median, result.median});
+  Block result{.extremes = {}, .smallest_step = kInfinity};
+  result.extremes.fill({-kInfinity, -kInfinity});
+  if (block < kContext) return result;
+  for (std::size_t row = block * kBlock; row < (block + 1) * kBlock; ++row) {
+    const std::array views = views_at(row);
+    for (std::size_t view = 0; view < kViews; ++view) {
+      auto& [negated_low, high] = result.extremes[view];
+      negated_low = std::max(negated_low, -views[view]);
+      high = std::max(high, views[view]);
+    }
+    if (const double step = std::abs(views[Steps]); step > kRoundingError * std::abs(values[row])) {
+      result.smallest_step = std::min(result.smallest_step, step);
+    }
   }
-  result.largest_step = std::ranges::max(steps);
-  // A step has twice the variance of the noise.
-  result.step_noise = norm(steps) / std::sqrt(2 * kBlock);
-  result.spread_noise = norm(deviations) / std::sqrt(kBlock - 1);
   return result;
 }
 
-double Precedents::ranked(std::size_t rank, auto projection) {
-  scratch_.resize(blocks() - kContext);
-  std::ranges::transform(std::span{blocks_}.subspan(kContext), scratch_.begin(), projection);
-  const auto place = scratch_.begin() + static_cast<std::ptrdiff_t>(rank);
-  std::ranges::nth_element(scratch_, place);
-  return *place;
+void Precedents::close_block() {
+  blocks_.push_back(summary(blocks()));
+  if (blocks() <= kContext + kRecent) return;
+  const Block& admitted = blocks_[blocks() - kRecent - 1];
+  for (std::size_t view = 0; view < kViews; ++view) {
+    for (std::size_t side = 0; side < 2; ++side) {
+      std::vector<double>& sorted = extremes_[view][side];
+      const double extreme = admitted.extremes[view][side];
+      sorted.insert(std::ranges::upper_bound(sorted, extreme, std::greater{}), extreme);
+    }
+  }
 }
 
-Precedents::Coverage Precedents::coverage(Interval Block::* part) {
-  Interval known{kInfinity, -kInfinity};
-  Interval all = known;
-  for (std::size_t block = kContext; block < blocks(); ++block) {
-    all.include(blocks_[block].*part);
-    if (block + kRecent < blocks()) known = all;
+void Precedents::drop_oldest_block() {
+  // The oldest precedent becomes context.
+  for (std::size_t view = 0; view < kViews; ++view) {
+    for (std::size_t side = 0; side < 2; ++side) {
+      std::vector<double>& sorted = extremes_[view][side];
+      const double extreme = blocks_[kContext].extremes[view][side];
+      sorted.erase(std::ranges::lower_bound(sorted, extreme, std::greater{}));
+    }
   }
-
-  const std::size_t count = blocks() - kContext;
-  const std::size_t outliers = std::min(kOutlierBlocks, (count - 1) / 2);
-  const double high =
-      ranked(count - 1 - outliers, [part](const Block& one) { return (one.*part).high; });
-  const double low = ranked(outliers, [part](const Block& one) { return (one.*part).low; });
-  const double full = all.high - all.low;
-  return {known, full > kOutlierFactor * (high - low) ? high - low : full};
-}
-
-void Precedents::update_statistics() {
-  if (blocks() <= kContext) return;
-  value_coverage_ = coverage(&Block::values);
-  level_coverage_ = coverage(&Block::levels);
-  known_step_ = 0;
-  for (std::size_t block = kContext; block + kRecent < blocks(); ++block) {
-    known_step_ = std::max(known_step_, blocks_[block].largest_step);
-  }
-  // A series that alternates has large steps, and one with a trend has a large spread.
-  const std::size_t middle = (blocks() - kContext) / 2;
-  noise_ = std::min(ranked(middle, &Block::step_noise), ranked(middle, &Block::spread_noise));
+  values.erase(values.begin(), values.begin() + kBlock);
+  blocks_.erase(blocks_.begin());
 }
 
 void Precedents::rebuild() {
   require(std::ranges::all_of(values, [](double x) { return std::abs(x) <= kLargestValue; }),
           "values must be finite, and at most 1e300 in size");
   blocks_.clear();
-  value_coverage_ = level_coverage_ = {};
-  noise_ = 0;
-  while (blocks() < values.size() / kBlock) blocks_.push_back(summary(blocks()));
-  update_statistics();
+  extremes_ = {};
+  while (blocks() < values.size() / kBlock) close_block();
 }
 
 }  // namespace stillwell::detail

@@ -84,3 +84,20 @@ def score_at(runs: Sequence[Run], threshold: float) -> float:
 def best_threshold(runs: Sequence[Run]) -> float:
     thresholds, totals = score_curve(runs)
     return float(thresholds[totals.argmax()])
+
+
+def left_out_scores(candidates: Sequence[Sequence[Run]], thresholds: Floats) -> Floats:
+    """What each series adds to the NAB score, with the candidate and threshold best on the others.
+
+    A candidate has one run for each series. Each missed window adds 0, and a perfect one 2.
+    """
+    totals = np.array([[series_totals(run, thresholds) for run in runs] for runs in candidates])
+    by_series = totals.swapaxes(0, 1).reshape(totals.shape[1], -1)
+    chosen = (by_series.sum(axis=0) - by_series).argmax(axis=1)
+    added: Floats = by_series[np.arange(len(chosen)), chosen]
+    return added
+
+
+def series_totals(run: Run, thresholds: Floats) -> Floats:
+    scores, gain = gains(run)
+    return np.array([gain[scores >= threshold].sum() for threshold in thresholds])

@@ -3,20 +3,24 @@
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 
 #include "stillwell/core/chain.hpp"
 #include "stillwell/operators/precedents.hpp"
+#include "stillwell/operators/surprises.hpp"
 
 namespace stillwell {
 
 struct AnomalyParams {
-  double threshold = 0.5;
+  std::optional<double> threshold{};
   std::int64_t memory = 4096;
   std::int64_t cooldown = 64;
   std::int64_t warmup = 100;
+  std::optional<double> false_alarm_rate{};
 };
 
-/// Scores each row by its distance from the nearest precedent in the series' own past.
+/// Scores each row by its distance from the nearest precedent in the series' own past, and raises
+/// an alarm if the series' tails make that distance improbable.
 class Anomaly : public detail::BuiltIn<Anomaly, AnomalyParams> {
  public:
   using Output = Detection;
@@ -30,32 +34,35 @@ class Anomaly : public detail::BuiltIn<Anomaly, AnomalyParams> {
     double peak = 0;
     double usual_peak = 0;
     detail::Precedents past;
-    STILLWELL_FIELDS(count, cooldown, peak, usual_peak, past)
+    detail::Surprises surprises;
+    /// The distance of the current event's last reported row, and whether the event has alarmed.
+    double event_distance = 0;
+    bool alarmed = false;
+    STILLWELL_FIELDS(count, cooldown, peak, usual_peak, past, surprises, event_distance, alarmed)
   };
 
   static const Declaration<Params>& declaration();
-  explicit Anomaly(Params params = {}) : OperatorBase(params) {}
+  explicit Anomaly(Params params = {});
 
   Detection update(State& state, double x) const {
     const Params& p = params();
-    const double novelty = state.past.add(x, static_cast<std::size_t>(p.memory));
+    const auto precedents = static_cast<double>(state.past.known_rows());
+    const detail::Novelty novelty = state.past.add(x, static_cast<std::size_t>(p.memory));
     const double margin = kMargin * (1 + (kHabituation * state.usual_peak));
-    double score = novelty / (novelty + (margin * (1 - novelty)));
-    state.peak = std::max(state.peak, novelty);
-    if (state.past.ends_block()) {
-      const auto blocks = static_cast<double>(state.past.blocks());
-      state.usual_peak += (state.peak - state.usual_peak) / blocks;
-      state.peak = 0;
-    }
+    const double score = novelty.share / (novelty.share + margin);
+    habituate(state, novelty.share);
 
-    const bool in_event = state.cooldown > 0;
-    state.cooldown = score > p.threshold ? p.cooldown : state.cooldown - (in_event ? 1 : 0);
-    if (in_event) score *= p.threshold;
+    const double rate = p.false_alarm_rate.value_or(kDefaultRate);
+    const bool passes = p.threshold ? score > *p.threshold
+                                    : novelty.surprise > 0 &&
+                                          novelty.surprise > state.surprises.cut(precedents, rate);
+    state.surprises.add(novelty.surprise, precedents, rate);
+
     if (state.count < p.warmup) {
       ++state.count;
-      score = 0;
+      return {0, false};
     }
-    return {score, score > p.threshold};
+    return report(state, score, passes, novelty.distance);
   }
 
   [[nodiscard]] Value derived(const State& state) const {
@@ -66,10 +73,17 @@ class Anomaly : public detail::BuiltIn<Anomaly, AnomalyParams> {
   void check(const State& state) const;
 
  private:
-  /// The fraction of the range that scores 0.5 in a series with no past novelty.
-  static constexpr double kMargin = 0.04;
+  static constexpr double kDefaultRate = 3e-5;
+  /// The share of the range that scores 0.5 in a series with no past novelty.
+  static constexpr double kMargin = 0.05;
   /// How fast the margin widens as `usual_peak` grows.
   static constexpr double kHabituation = 25;
+  /// A row that is this many times as far from its precedents as the current event starts another.
+  static constexpr double kEscalation = 5;
+
+  static void habituate(State& state, double share);
+  /// Groups rows into events. An event raises one alarm, and its later rows' scores are damped.
+  Detection report(State& state, double score, bool passes, double distance) const;
 };
 
 }  // namespace stillwell

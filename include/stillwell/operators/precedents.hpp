@@ -1,93 +1,89 @@
 #pragma once
 
-#include <algorithm>
+#include <array>
 #include <cstddef>
-#include <span>
 #include <vector>
 
 #include "stillwell/core/fields.hpp"
 
 namespace stillwell::detail {
 
+/// How far a row lies from its nearest precedents, in three measures. All are 0 for a usual row.
+struct Novelty {
+  /// The largest distance in any view, in the data's unit.
+  double distance = 0;
+  /// The weighted sum of the distances, each as a share of its view's range.
+  double share = 0;
+  /// The largest -log P(a new extreme goes at least so far), under each view's fitted tail.
+  double surprise = 0;
+};
+
 /// The recent history of a series, in blocks, for measuring how novel each new value is.
 ///
-/// A row's level is the median of the last `kBlock` values, which is robust to spikes. The oldest
-/// blocks serve only as context for later ones. The newest few do not yet count as precedents, so
-/// that an event that builds up over several rows does not match itself.
+/// A row has four views: its value; its step from the last value; its level, the median of the last
+/// `kLevelRows` values; and its shift, the mean of the last two levels less that of the two before.
+/// The oldest blocks serve only as context for later ones. The newest few do not yet count as
+/// precedents, so that an event that builds up over several rows does not match itself.
 struct Precedents {
   static constexpr std::size_t kBlock = 16;
-  /// The number of context-only blocks. A level and the level before it need two.
+  static constexpr std::size_t kLevelRows = 8;
+  /// The number of context-only blocks, which hold the four levels of a shift.
   static constexpr std::size_t kContext = 2;
 
   /// Oldest first, from the start of a block.
   std::vector<double> values;
   STILLWELL_FIELDS(values)
 
-  /// Appends a finite value and returns its novelty, distance / (distance + range), which is 0 if
-  /// the value has a precedent or is only noise. Keeps at most `capacity` values.
-  double add(double x, std::size_t capacity);
+  /// Appends a finite value and returns its novelty. Keeps at most `capacity` values.
+  Novelty add(double x, std::size_t capacity);
 
   /// The number of complete blocks.
   [[nodiscard]] std::size_t blocks() const { return blocks_.size(); }
   [[nodiscard]] bool ends_block() const { return values.size() % kBlock == 0; }
-  /// The range of the values, excluding outliers.
-  [[nodiscard]] double range() const { return value_coverage_.range; }
-  /// The noise's standard deviation: the smaller of the estimates from steps and from spread.
-  [[nodiscard]] double noise() const { return noise_; }
+  /// The number of rows that count as precedents.
+  [[nodiscard]] std::size_t known_rows() const { return extremes_[Values][0].size() * kBlock; }
+  /// The range of the values, excluding outliers. Needs a block beyond the context.
+  [[nodiscard]] double range() const { return range_of(Values); }
+  /// The noise's standard deviation, from the median range of a block's values. Needs the same.
+  [[nodiscard]] double noise() const;
 
   void rebuild();
 
  private:
-  struct Interval {
-    double low = 0;
-    double high = 0;
+  enum View : unsigned char { Values, Steps, Levels, Shifts };
+  static constexpr std::size_t kViews = 4;
 
-    [[nodiscard]] double distance(double x) const { return std::max({0.0, low - x, x - high}); }
-    void include(const Interval& other) {
-      low = std::min(low, other.low);
-      high = std::max(high, other.high);
-    }
-  };
+  /// One item for each side of a view: the lower, on which numbers are negated, and the upper.
+  template <class T>
+  using Sides = std::array<T, 2>;
 
   struct Block {
-    Interval values;
-    Interval levels;
-    double mean = 0;
-    double median = 0;
-    double largest_step = 0;
-    /// The noise's standard deviation, as estimated from the block's steps and from its spread.
-    double step_noise = 0;
-    double spread_noise = 0;
+    std::array<Sides<double>, kViews> extremes;
+    /// The smallest step that is more than rounding error, or infinity.
+    double smallest_step = 0;
   };
 
-  /// The extent of either the values or the levels.
-  struct Coverage {
-    /// The interval covered by the blocks that count as precedents.
-    Interval known;
-    double range = 0;
-  };
-
-  [[nodiscard]] double newest_novelty() const;
-  /// The distance to the nearest precedent, plus the distance outside the range of all precedents.
-  [[nodiscard]] double value_distance(double x, double context) const;
-  [[nodiscard]] double level_distance(double level, double context) const;
   [[nodiscard]] double level_at(std::size_t row) const;
-  [[nodiscard]] std::span<const double> block_values(std::size_t block) const {
-    return std::span{values}.subspan(block * kBlock, kBlock);
-  }
+  [[nodiscard]] std::array<double, kViews> views_at(std::size_t row) const;
   [[nodiscard]] Block summary(std::size_t block) const;
-  /// The `rank`-th smallest projected value (from 0) among all blocks but the context blocks.
-  double ranked(std::size_t rank, auto projection);
-  Coverage coverage(Interval Block::* part);
-  void update_statistics();
+  [[nodiscard]] Novelty newest_novelty() const;
+  /// The distance to the nearest precedent: a value, or in other views the extent of a block.
+  [[nodiscard]] double distance(std::size_t view, double x) const;
+  [[nodiscard]] double surprise(std::size_t view, double x, double apart) const;
+  [[nodiscard]] double centre(std::size_t view) const;
+  /// The smallest step, which for counts and rounded values is their unit. 0 for a constant series.
+  [[nodiscard]] double resolution() const;
+  /// The range of the precedents without the blocks that may be outliers.
+  [[nodiscard]] double trimmed_range(std::size_t view) const;
+  [[nodiscard]] double range_of(std::size_t view) const;
+  /// Summarises the next complete block, which makes an earlier one a precedent.
+  void close_block();
+  void drop_oldest_block();
 
   // Caches derived from `values`.
   std::vector<Block> blocks_;
-  Coverage value_coverage_;
-  Coverage level_coverage_;
-  double known_step_ = 0;
-  double noise_ = 0;
-  std::vector<double> scratch_;
+  /// The extremes of the blocks that count as precedents, in descending order.
+  std::array<Sides<std::vector<double>>, kViews> extremes_;
 };
 
 }  // namespace stillwell::detail

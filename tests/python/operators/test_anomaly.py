@@ -2,13 +2,16 @@
 
 import math
 import pickle
+from functools import partial
 
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.lib.stride_tricks import sliding_window_view
 
 import nab
 import stillwell as sw
+from noises import NOISES
 from support import assert_close, data_file
 
 
@@ -34,63 +37,55 @@ def rough(seed, rows):
     return np.where(random.random(rows) < 0.3, x.round(), x)
 
 
-def tame_range(blocks):
-    wild = min(2, (len(blocks) - 1) // 2)
-    tame = np.sort(blocks.max(axis=1))[-1 - wild] - np.sort(blocks.min(axis=1))[wild]
-    return tame if np.ptp(blocks) > 16 * tame else np.ptp(blocks)
+def views(x):
+    level = np.r_[np.full(7, np.nan), np.median(sliding_window_view(x, 8), axis=1)]
+    pair = (level + np.roll(level, 8)) / 2
+    return x, x - np.roll(x, 1), level, pair - np.roll(pair, 16)
 
 
-def outside(value, known, axis=None):
-    return np.abs(value - np.clip(value, known.min(axis), known.max(axis)))
-
-
-def departure(x, level, row, memory):
-    """A row's distance from its nearest precedent, as a share of the range."""
+def departure(view, row, memory, pointwise):
+    """A row's distance from its nearest precedent in one view, and the view's range."""
     done = row // 16
-    kept = slice(16 * max(0, done - (memory // 16 - 1)), 16 * done)
-    values, levels = x[kept].reshape(-1, 16), level[kept].reshape(-1, 16)
-    means = values.mean(axis=1)
-
-    steps = np.abs(np.diff(x[kept][31:])).reshape(-1, 16)
-    variances = (steps**2).mean(axis=1) / 2, values[2:].var(axis=1, ddof=1)
-    sigma = math.sqrt(np.sort(variances)[:, len(steps) // 2].min())
-
-    found = [0]
-    step = abs(x[row] - x[row - 1])
-    if step > 5 * sigma * math.sqrt(2):
-        found.append((step - steps[:-3].max()) / tame_range(values[2:]))
-    if np.abs(x[row] - levels[-4:, -1]).max() > 5 * sigma * math.sqrt(1 + math.pi / 32):
-        apart = np.abs(values[2:-3] - x[row]) + np.abs(means[1:-4, None] - means[-1]) / 4
-        found.append((apart.min() + outside(x[row], values[2:-3])) / tame_range(values[2:]))
-    now, before = level[row], level[row - 16]
-    if abs(now - before) > 5 * sigma * math.sqrt(math.pi / 16):
-        apart = outside(now, levels[2:-3], 1) + outside(before, levels[1:-4], 1) / 4
-        found.append((apart.min() + outside(now, levels[2:-3])) / tame_range(levels[2:]) / 2)
-    return max(found)
+    blocks = view[16 * max(0, done - (memory // 16 - 1)) : 16 * done].reshape(-1, 16)[2:]
+    known, x = blocks[:-3], view[row]
+    lows, highs = known.min(axis=1), known.max(axis=1)
+    wild = min(2, (len(known) - 1) // 2)
+    tame = np.sort(highs)[-1 - wild] - np.sort(lows)[wild]
+    gaps = np.abs(x - np.clip(x, lows, highs))
+    if pointwise:
+        inside = gaps == 0
+        gaps = np.abs(known - x).min(axis=1)
+        gaps[inside & (gaps <= tame / 256)] = 0
+    return gaps.min(), tame if np.ptp(blocks) > 16 * tame else np.ptp(blocks)
 
 
-def direct_scores(x, threshold=0.5, memory=4096, cooldown=64, warmup=100):
-    level = np.r_[np.full(15, np.nan), np.median(sliding_window_view(x, 16), axis=1)]
+def direct_scores(x, threshold, memory=4096, cooldown=64, warmup=100):
+    all_views = views(x)
     scores, novelty = np.zeros(len(x)), np.zeros(len(x))
-    usual, last_high = 0, -math.inf
+    usual, last_high, event = 0, -math.inf, 0
     for row in range(96, len(x)):
-        share = departure(x, level, row, memory)
+        distances, ranges = np.transpose([departure(v, row, memory, v is x) for v in all_views])
+        share = distances / ranges @ [1, 1, 0.5, 0.5]
         novelty[row] = share / (share + 1)
-        score = share / (share + 0.04 * (1 + 25 * usual))
-        scores[row] = score * threshold if row - last_high <= cooldown else score
-        if score > threshold:
-            last_high = row
+        if row >= warmup:
+            scores[row] = score = share / (share + 0.05 * (1 + 25 * usual))
+            in_event = row - last_high <= cooldown
+            if score > threshold and (not in_event or distances.max() > 5 * event):
+                event = distances.max()
+            elif in_event:
+                scores[row] *= threshold
+            if score > threshold:
+                last_high = row
         if row % 16 == 15:
             blocks = min((row + 1) // 16, memory // 16 - 1)
             usual += (novelty[row - 15 : row + 1].max() - usual) / blocks
-    scores[:warmup] = 0
     return scores
 
 
 @pytest.mark.parametrize(
     ("rows", "params"),
     [
-        (5000, {}),
+        (5000, {"threshold": 0.5}),
         (1500, {"memory": 128, "threshold": 0.2, "cooldown": 5, "warmup": 0}),
         (1500, {"memory": 500, "threshold": 0.7, "cooldown": 0, "warmup": 300}),
     ],
@@ -100,7 +95,7 @@ def test_scores_are_those_of_the_method(rows, params):
     expected = direct_scores(x, **params)
     out = sw.Anomaly(**params).update_many(x)
     assert_close(out["score"], expected, atol=1e-12)
-    assert np.array_equal(out["alarm"], expected > params.get("threshold", 0.5))
+    assert np.array_equal(out["alarm"], expected > params["threshold"])
     assert out["alarm"].sum() >= 5
 
 
@@ -137,8 +132,40 @@ def test_a_step_between_constants_is_found_unless_it_is_rounding():
     assert alarms(np.repeat([0.3, 0.1 + 0.2], 1000)) == []
 
 
-def test_false_alarms_are_rare():
-    assert len(alarms(noise(3, 1_000_000))) < 100
+@pytest.mark.parametrize("name", NOISES)
+def test_false_alarms_are_rare(name):
+    assert len(alarms(NOISES[name](np.random.default_rng(3), 300_000))) < 30
+
+
+@pytest.mark.parametrize(
+    "name", ["AR(1) 0.95", "Student's t, 3", "Poisson 0.1", "log-normal AR(1) 0.7"]
+)
+def test_false_alarms_are_rare_in_short_streams(name):
+    random = np.random.default_rng(3)
+    assert sum(len(alarms(NOISES[name](random, 3000))) for _ in range(100)) < 30
+
+
+@pytest.mark.parametrize("name", ["Gaussian", "AR(1) 0.9", "Student's t, 3", "Poisson 3"])
+@pytest.mark.parametrize("rate", [1e-3, 1e-4])
+def test_the_false_alarm_rate_is_delivered(name, rate):
+    x = NOISES[name](np.random.default_rng(4), round(50 / rate))
+    assert 50 / 3 < len(alarms(x, false_alarm_rate=rate)) < 50 * 3
+
+
+def test_a_much_larger_event_alarms_within_the_cooldown():
+    x = noise(1, 2000)
+    x[[1500, 1510, 1520]] = 20, 30, 500
+    assert alarms(x) == [1500, 1520]
+    assert {1500, 1510, 1520} & set(alarms(x, threshold=0.5)) == {1500, 1520}
+
+
+@pytest.mark.parametrize("params", [{}, {"threshold": 0.5}])
+def test_a_wild_temperature_always_alarms(params):
+    weather = pd.read_csv(data_file("weather.csv")).dropna(subset="temp")
+    random = np.random.default_rng(5)
+    for _, station in weather.groupby("origin"):
+        for row in random.integers(100, len(station), 30):
+            assert alarms(np.append(station["temp"][:row], 9999), **params)[-1] == row
 
 
 @pytest.mark.parametrize("wild", [1e12, 1e300, -np.finfo(float).max])
@@ -181,8 +208,9 @@ def test_a_full_memory_is_bounded_and_resumes():
     first.update_many(x[:6007])
     saved = pickle.dumps(first)
     assert len(saved) < 34_000
-    resumed = pickle.loads(saved).update_many(x[6007:])["score"]
-    assert np.array_equal(resumed, sw.Anomaly().update_many(x)["score"][6007:])
+    resumed, unbroken = pickle.loads(saved).update_many(x[6007:]), sw.Anomaly().update_many(x)
+    for name in ("score", "alarm"):
+        assert np.array_equal(resumed[name], unbroken[name][6007:])
 
 
 def test_the_state_shows_range_and_noise():
@@ -194,11 +222,17 @@ def test_the_state_shows_range_and_noise():
 
 
 @pytest.mark.parametrize(
-    ("name", "value"), [("threshold", 1), ("memory", 127), ("cooldown", -1), ("warmup", -1)]
+    ("name", "value"),
+    [("threshold", 1), ("memory", 127), ("cooldown", -1), ("warmup", -1), ("false_alarm_rate", 0)],
 )
 def test_a_bad_parameter_names_itself(name, value):
     with pytest.raises(sw.UsageError, match=name):
         sw.Anomaly(**{name: value})
+
+
+def test_threshold_and_false_alarm_rate_exclude_each_other():
+    with pytest.raises(sw.UsageError, match="not both"):
+        sw.Anomaly(threshold=0.5, false_alarm_rate=1e-4)
 
 
 def s(x):
@@ -245,10 +279,17 @@ def test_nab_threshold_is_the_best_for_all_files_together():
     assert nab.best_threshold(runs) == 0.9
 
 
-def test_scores_at_least_70_on_nab():
+def test_a_left_out_series_has_no_say_in_its_candidate_or_threshold():
+    finds, misses = run({40: 0.6, 20: 0.3}), run({})
+    candidates = [[finds, finds, run({40: 0.3})], [misses, misses, run({40: 0.9})]]
+    assert_close(nab.left_out_scores(candidates, np.array([0.2, 0.5])), [1.89, 1.89, 0])
+
+
+def test_scores_at_least_74_on_nab():
     series = nab.load(data_file("nab")).values()
     assert (len(series), sum(len(windows) for _, windows in series)) == (24, 52)
-    outputs = [(sw.Anomaly().update_many(values), windows) for values, windows in series]
-    scored = [nab.Run(out["score"], windows) for out, windows in outputs]
-    assert nab.score_at(scored, nab.best_threshold(scored)) >= 70
-    assert nab.score_at([nab.Run(1.0 * out["alarm"], windows) for out, windows in outputs], 1) >= 70
+    scored = [nab.Run(sw.Anomaly().update_many(x)["score"], windows) for x, windows in series]
+    assert nab.score_at(scored, nab.best_threshold(scored)) >= 74
+    detector = partial(sw.Anomaly, threshold=0.5)
+    alarmed = [nab.Run(1.0 * detector().update_many(x)["alarm"], windows) for x, windows in series]
+    assert nab.score_at(alarmed, 1) >= 74
