@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <span>
 #include <utility>
 
 #include "decomposition.hpp"
@@ -85,7 +86,7 @@ void follow_trend(Seasonal::Trend& trend, double y, double score, double bins, d
   trend.block_age += weight;
   trend.level_age += weight;
   smooth_lines(trend, y, bins, block);
-  std::shift_left(trend.recent.begin(), trend.recent.end(), 1);
+  std::ranges::copy(std::span{trend.recent}.subspan(1), trend.recent.begin());
   trend.recent.back() = y;
 
   const double clipped = std::clamp(score, -kClippedScore, kClippedScore);

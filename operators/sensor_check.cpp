@@ -31,8 +31,6 @@ constexpr double kGaussianReversal = 1.85;
 /// A jump or a reversal scores 1 at this many times its usual extreme.
 constexpr double kJumpLimit = 1.85;
 constexpr double kReversalLimit = 2.4;
-/// The weight of a heavy tail in the usual extreme.
-constexpr double kTailWeight = 1.25;
 /// A jump of less than this many usual drifts needs up to half as much evidence again.
 constexpr double kWander = 1.2;
 /// A drift scores 1 at this many times its root mean square.
@@ -148,9 +146,9 @@ void learn(SensorCheck::Volatility& volatility, std::size_t hour, double error, 
   hourly += rate * (std::min(ratio(error, volatility.overall), 20.0) - 1 - hourly);
 }
 
-/// About the 99th percentile, but raised while it rests on few rows.
+/// The 99th percentile, but raised while it rests on few rows.
 double usual_extreme(const SensorCheck::Tail& tail, double gaussian) {
-  return (gaussian + (kTailWeight * tail.excess)) * (1 + (20 / (tail.count + 10)));
+  return (gaussian + tail.excess) * (1 + (20 / (tail.count + 10)));
 }
 
 /// Stochastic approximation of the percentile, in steps that shrink as rows accumulate.
