@@ -7,13 +7,23 @@
 #include "gps_modes.hpp"
 #include "gps_noise.hpp"
 #include "gps_plane.hpp"
+#include "gps_trial.hpp"
 
 namespace stillwell {
 namespace {
 
 using detail::kPlaneStates;
+using detail::MeanMotion;
+using detail::Mixture;
 using detail::Plane;
 using detail::PlaneState;
+using detail::gps::kNoiseReach;
+using detail::gps::plane;
+using detail::gps::position;
+using detail::gps::seconds_between;
+using detail::gps::start;
+using detail::gps::Trial;
+using detail::gps::velocity;
 using BackwardStep = detail::BackwardStep<double>;
 
 /// In metres: from a millimetre to half the way round the Earth.
@@ -22,19 +32,23 @@ constexpr Range kAccuracy = at_least(0.001).at_most(2e7);
 constexpr std::int64_t kMaxOutliers = 10;
 /// A fix whose surprise exceeds this fraction of the gate is doubted: held until the next fix.
 constexpr double kDoubtFraction = 0.5;
-/// The stored heading is updated only while the probability of being stopped is below this.
-constexpr double kSurelyMoving = 0.02;
+/// The same for a far fix, which the next fix can refute even if a long step made it unsurprising.
+constexpr double kFarDoubtFraction = 0.25;
 /// Below this speed, in m/s, a smoothed velocity's direction is mostly noise.
 constexpr double kMinHeadingSpeed = 1;
 
 constexpr std::size_t kStepSize = BackwardStep::size(kPlaneStates);
-/// Offsets in a smoother note, after its backward step. `Ignored` is the final outlier decision for
-/// the previous fix.
-enum NoteField : std::uint8_t { Lat = kStepSize, Lon, Axis, Heading, Ignored, NoteSize };
-
-Plane plane(const Gps::Track& track) { return {track.lat, track.lon, track.axis}; }
-Plane::Point position(const PlaneState& x) { return {x[0], x[1]}; }
-Plane::Point velocity(const PlaneState& x) { return {x[2], x[3]}; }
+/// Offsets in a smoother note, which starts with a backward step. `Ignored` and `Distance` are
+/// final values for the previous fix. `Distance` lies in the step's noise, which is not used.
+enum NoteField : std::uint8_t {
+  Distance = kStepSize - 1,
+  Lat,
+  Lon,
+  Axis,
+  Heading,
+  Ignored,
+  NoteSize
+};
 
 bool is_lat_lon(double lat, double lon) { return std::abs(lat) <= 90 && lon >= -180 && lon <= 360; }
 
@@ -43,115 +57,164 @@ bool is_valid_mode(const Gps::Mode& mode) {
          detail::is_estimate(kPlaneStates, mode.x, mode.UD);
 }
 
-Gps::Track start(const Gps::Fix& fix) {
-  return {.lat = fix.lat,
-          .lon = std::remainder(fix.lon, 360),
-          .time = fix.time,
-          .modes = detail::initial_modes(fix.accuracy)};
+/// The part of `is_valid_mode` that an update can break, without a branch for each number.
+bool is_finite_mode(const Gps::Mode& mode) {
+  return std::isfinite(mode.probability) && !detail::has_missing(mode.x) &&
+         !detail::has_missing(mode.UD);
 }
 
-detail::ModeUpdate with_fix(const Gps::Track& track, const Gps::Fix& fix) {
-  return detail::update_modes(track.modes, plane(track).project(fix.lat, fix.lon), fix.accuracy);
-}
+bool has_distance(const GpsParams& params) { return params.distance.value_or(false); }
 
-/// Advances a track to the fix's time and returns the fix's surprise. Updates the track from the
-/// fix unless the surprise is above the gate.
-double follow(Gps::Track& track, const Gps::Fix& fix, double gate,
-              const BackwardStep* back = nullptr) {
-  detail::predict_modes(track.modes, detail::advance_clock(track.time, fix.time), back);
-  const auto [modes, surprise] = with_fix(track, fix);
-  if (surprise <= gate) {
-    track.modes = modes;
-    track.confirmed = true;
+/// Adds the straight line from the odometer's place to the track's, once noise cannot explain it.
+void count_distance(Gps::State& state, const Gps::Fix& fix, bool is_learnt) {
+  // To leave a stop takes this many metres more, because a receiver's error also drifts.
+  constexpr double kWander = 50;
+  // Or this many, over the number of samples, while the accuracy is still being learnt.
+  constexpr double kUnlearnt = 400;
+  Gps::Odometer& odometer = state.odometer;
+  if (detail::mean_of(state.modes).stopped > 0.5) {
+    odometer.parked = true;
+    return;
   }
-
-  const PlaneState mean = detail::mean_of(track.modes);
-  const Plane next = plane(track).rolled(position(mean));
-  track.lat = next.lat;
-  track.lon = next.lon;
-  track.axis = next.axis;
-  for (std::size_t axis = 0; axis < 2; ++axis) {
-    for (Gps::Mode& mode : track.modes) mode.x[axis] -= mean[axis];
-    if (back == nullptr) continue;
-    for (std::size_t i = 0; i < kPlaneStates; ++i) {
-      back->offset[i] += back->G[(kPlaneStates * i) + axis] * mean[axis];
-    }
-  }
-  const bool is_moving = detail::stop_probability(track.modes) < kSurelyMoving;
-  if (is_moving) track.heading = next.heading(velocity(mean));
-  return surprise;
-}
-
-/// Accepts a single doubted fix, unless the next fix shows it to be an outlier or the start of a
-/// jump. The plane does not move, because the doubted fix's note uses its coordinates.
-void reconsider(Gps::Track& track, const Gps::Fix& next, double gate) {
-  if (track.outliers != 1 || !track.confirmed) return;
-  const Gps::Fix& doubted = track.doubted.back();
-  const auto next_surprise = [&](const Gps::Modes& modes) {
-    Gps::Track trial = track;
-    trial.modes = modes;
-    return follow(trial, next, gate);
-  };
-  const auto [taken, surprise] = with_fix(track, doubted);
-  const Plane::Point jump = plane(track).project(doubted.lat, doubted.lon);
-  Gps::Modes jumped = track.modes;
-  for (Gps::Mode& mode : jumped) {
-    mode.x[0] += jump.real();
-    mode.x[1] += jump.imag();
-  }
-  // An outlier or a jump is scored like a fix at the gate.
-  const double otherwise = gate + std::min(next_surprise(track.modes), next_surprise(jumped));
-  if (surprise + next_surprise(taken) < otherwise) {
-    track.modes = taken;
-    track.outliers = 0;
+  const double doubt = is_learnt ? kUnlearnt / static_cast<double>(2 + state.noise.samples) : 0;
+  const double metres = Plane::length(plane(state).project(odometer.lat, odometer.lon));
+  if (metres > (kNoiseReach * fix.accuracy) + (odometer.parked ? std::max(kWander, doubt) : 0)) {
+    odometer = {odometer.metres + metres, state.lat, state.lon, false};
   }
 }
 
-/// Updates the track from a fix, or returns a new track if the current one is lost. A candidate
-/// track is built from the last two doubted fixes (one, if the track is unconfirmed), and replaces
-/// the current track if it predicts the fix better.
-std::optional<Gps::Track> follow_or_replace(Gps::Track& track, const Gps::Fix& fix, double gate,
-                                            const BackwardStep* back) {
-  const auto seeds = std::span{track.doubted}.last(track.confirmed ? 2 : 1);
-  const double limit = track.confirmed && track.outliers < 2 ? kDoubtFraction * gate : gate;
-  const double surprise = follow(track, fix, limit, back);
-  if (track.outliers >= std::ssize(seeds)) {
-    Gps::Track candidate = start(seeds.front());
-    const bool is_coherent = seeds.size() == 1 || follow(candidate, seeds[1], gate) <= gate;
-    if (is_coherent && follow(candidate, fix, gate) < std::min(gate, surprise)) return candidate;
-  }
-  if (surprise <= limit) {
-    track.outliers = 0;
-  } else {
-    if (++track.outliers > kMaxOutliers) return start(fix);
-    track.doubted = {track.doubted.back(), fix};
-  }
-  // Only a state that was edited can overflow.
-  if (!is_lat_lon(track.lat, track.lon) || !std::ranges::all_of(track.modes, is_valid_mode)) {
-    return start(fix);
-  }
-  return std::nullopt;
-}
-
-/// The track's speed and heading, if it continued straight to the origin of `there`.
-Gps::Forecast motion_at(const Plane& there, const Gps::Track& track) {
-  const Plane::Point v = velocity(detail::mean_of(track.modes));
-  const bool moves = detail::stop_probability(track.modes) < 0.5;
-  return {there.lat, there.lon, std::abs(v), moves ? there.heading(v) : track.heading};
-}
-
-/// The output for a track's newest fix. The position moves towards a doubted fix, by less as its
-/// surprise nears the gate. A doubted fix does not affect the velocity.
-Gps::Output track_output(const Gps::Track& track, double gate, double seconds_ahead = 0) {
-  Plane::Point shift = seconds_ahead * velocity(detail::mean_of(track.modes));
+/// The mean motion at the newest fix, and whether that fix is an outlier. A doubted fix counts for
+/// less as its surprise nears the gate.
+struct Newest {
+  MeanMotion mean;
   bool is_outlier = false;
-  if (track.outliers > 0) {
-    const auto [modes, surprise] = with_fix(track, track.doubted.back());
-    is_outlier = !(surprise <= gate);
-    const double trust = std::min((1 - (surprise / gate)) / (1 - kDoubtFraction), 1.0);
-    if (!is_outlier) shift += trust * position(detail::mean_of(modes));
+};
+
+Newest weigh(const Trial& doubted, double gate) {
+  if (!(doubted.score.surprise <= gate)) return {doubted.predicted, true};
+  const double margin = std::min((1 - (doubted.score.surprise / gate)) / (1 - kDoubtFraction), 1.0);
+  // An error in the velocity outlasts one in the position, so the velocity gives way more slowly.
+  const double cubed = margin * margin * margin;
+  // Part of the way to a far fix is a place where the vehicle cannot be.
+  const double pull = doubted.is_far ? 1 : margin;
+  MeanMotion mean = doubted.modes.mean();
+  for (std::size_t i = 0; i < kPlaneStates; ++i) {
+    mean.x[i] = std::lerp(doubted.predicted.x[i], mean.x[i], i < 2 ? pull : cubed);
   }
-  return {motion_at(shift == 0.0 ? plane(track) : plane(track).rolled(shift), track), is_outlier};
+  mean.stopped = std::lerp(doubted.predicted.stopped, mean.stopped, cubed);
+  return {mean};
+}
+
+Newest newest(const Gps::Track& track, const GpsParams& params) {
+  if (track.outliers > 0) return weigh({track, track.doubted.back(), params}, params.gate);
+  MeanMotion mean = detail::mean_of(track.modes);
+  mean.x[0] = mean.x[1] = 0;
+  return {mean};
+}
+
+double capped(double speed, const GpsParams& params) {
+  return std::min(speed, params.max_speed.value_or(speed));
+}
+
+/// The place, speed and heading after `seconds` more in a straight line. The vehicle is either
+/// stopped or moving, whichever is likelier, because the mean of the two is the speed of neither.
+Gps::Forecast motion_after(double seconds, const Gps::Track& track, const MeanMotion& mean,
+                           const GpsParams& params) {
+  const Plane::Point v = mean.stopped < 0.5 ? velocity(mean.x) / (1 - mean.stopped) : 0;
+  const double speed = capped(Plane::length(v), params);
+  const Plane::Point ahead = speed > 0 ? seconds * speed / Plane::length(v) * v : 0;
+  const Plane there = plane(track).rolled(position(mean.x) + ahead);
+  return {there.lat, there.lon, speed, speed > 0 ? there.heading(v) : track.heading};
+}
+
+Gps::Output output(const Gps::Forecast& motion, bool is_outlier, double metres,
+                   const GpsParams& params) {
+  Gps::Output out{motion, is_outlier, Components{has_distance(params) ? 1U : 0U}};
+  if (has_distance(params)) out.distance[0] = metres;
+  return out;
+}
+
+/// Makes a backward step hold after the plane has moved: by `earlier` since the previous row's
+/// note, and by `later` since the step was written.
+void shift_step(const BackwardStep& back, Plane::Point earlier, Plane::Point later) {
+  for (std::size_t i = 0; i < kPlaneStates; ++i) {
+    const double* const row = back.G + (kPlaneStates * i);
+    back.offset[i] += (row[0] * later.real()) + (row[1] * later.imag());
+  }
+  back.offset[0] += earlier.real();
+  back.offset[1] += earlier.imag();
+}
+
+/// The track's prediction for the time of the newest fix.
+Mixture predict_newest(const Gps::Track& track) {
+  return {track.modes, seconds_between(track.time, track.doubted.back().time)};
+}
+
+/// The mean at the newest fix, without that fix if it is doubted.
+PlaneState settled_mean(const Gps::Track& track) {
+  return track.outliers > 0 ? predict_newest(track).mean().x : detail::mean_of(track.modes).x;
+}
+
+/// Writes the backward step from `time` to the newest fix, which was ignored. The filter itself
+/// crosses such a fix in one step, because mixing the modes there would blur a sharp prediction.
+void step_to_ignored(const Gps::Track& track, Time time, const BackwardStep& back) {
+  Gps::Modes modes;
+  predict_newest(track).store(modes);
+  [[maybe_unused]] const Mixture next{modes, seconds_between(track.doubted.back().time, time),
+                                      &back};
+}
+
+/// Starts a new track. Neither the odometer nor the smoother crosses from the old one.
+void restart(Gps::State& state, const Gps::Track& fresh, Gps::Fix first, const BackwardStep* back) {
+  if (back != nullptr) {
+    std::fill_n(back->G, kPlaneStates * kPlaneStates, 0.0);
+    std::ranges::copy(settled_mean(state), back->offset);
+  }
+  static_cast<Gps::Track&>(state) = fresh;
+  state.odometer = {state.odometer.metres, first.lat, first.lon};
+}
+
+/// Advances a track that has started, and returns the estimate at the fix. With a note, writes its
+/// backward step and the final values for the previous fix.
+Newest follow(Gps::State& state, const Gps::Fix& fix, const GpsParams& params, bool is_learnt,
+              const BackwardStep* back, double* note) {
+  Trial trial{state, fix, params, back};
+  std::optional<Plane::Point> earlier;
+  std::optional<Gps::Track> fresh = detail::gps::rival(state, fix, trial, params);
+  // A rival of three fixes stands. One of two fixes yields if the first fix agrees with them.
+  if (state.outliers > 0 && !(fresh && state.confirmed)) {
+    earlier = detail::gps::reconsider(state, fix, trial, params, back);
+    if (earlier) fresh.reset();
+    if (earlier && has_distance(params)) count_distance(state, state.doubted.back(), is_learnt);
+    if (!earlier && back != nullptr) step_to_ignored(state, fix.time, *back);
+  }
+  if (note != nullptr) {
+    note[Ignored] = state.outliers > 0 ? 1 : 0;
+    note[Distance] = state.odometer.metres;
+  }
+
+  Plane::Point later;
+  const double limit = (trial.is_far ? kFarDoubtFraction : kDoubtFraction) * params.gate;
+  if (fresh) {
+    restart(state, *fresh, state.doubted[state.confirmed ? 0 : 1], back);
+  } else if (trial.score.surprise <= limit) {
+    later = trial.apply(state);
+  } else if (state.outliers < kMaxOutliers) {
+    ++state.outliers;
+    state.doubted = {state.doubted.back(), fix};
+  } else {
+    restart(state, start(fix), fix, back);
+  }
+  if (back != nullptr) shift_step(*back, earlier.value_or(0), later);
+  // Only a state that was edited can overflow.
+  if (!is_lat_lon(state.lat, state.lon) || !std::isfinite(trial.predicted.x[0]) ||
+      !std::ranges::all_of(state.modes, is_finite_mode)) {
+    static_cast<Gps::Track&>(state) = {};
+    restart(state, start(fix), fix, back);
+  }
+  if (state.outliers > 0) return weigh(trial, params.gate);
+  if (has_distance(params)) count_distance(state, fix, is_learnt);
+  return newest(state, params);
 }
 
 }  // namespace
@@ -166,8 +229,14 @@ const Declaration<Gps::Params>& Gps::declaration() {
                  "none. Unless given, it is learnt from the fixes.")
           .param("gate", &Params::gate, above(0),
                  "A fix is an outlier if its surprise, -2 log of the chance of one so far off, is "
-                 "above this. Above half of this, it is in doubt.")
+                 "above this.")
           .evolves()
+          .param("max_speed", &Params::max_speed, above(0),
+                 "In metres a second. A fix that could only be reached faster, allowing for its "
+                 "noise, is an outlier, and no higher speed is reported.")
+          .evolves()
+          .param("distance", &Params::distance,
+                 "Whether to add the output distance. Off unless given.")
           .output("lat", "The latitude, in degrees.")
           .output("lon", "The longitude, in degrees from -180 to 180.")
           .output("speed", "In metres a second.")
@@ -175,97 +244,88 @@ const Declaration<Gps::Params>& Gps::declaration() {
                   "In degrees clockwise from north, in [0, 360). A stop keeps the last one.")
           .output("outlier",
                   "Whether the fix was ignored. The other outputs are then a prediction.")
+          .output("distance", "If asked for, the metres travelled since the first fix.")
           .details(
               "The inputs are latitude and longitude in degrees, and optionally the fix's accuracy "
-              "in metres. A row with a latitude outside [-90, 90] or a longitude outside [-180, "
-              "360] is missing. An accuracy that is missing or not positive is unknown. A learnt "
-              "accuracy starts at 5, stays from 2 to 100, and follows the scatter of about the "
-              "last 100 fixes. It learns only from four fixes within 7 seconds, so give the "
-              "accuracy of sparser ones. It mixes six Kalman filters, for a vehicle that is "
-              "stopped, cruising, changing speed, following a bend, cornering or swerving (an "
-              "interacting multiple model filter), on a spherical Earth, on which speeds are true "
-              "to 0.6%. A track's first fix has speed and heading 0. Fixes with equal times are "
-              "further readings of the same moment, and after a long gap the speed is the average "
-              "over it. A fix in doubt moves the position part of the way, and the speed not at "
-              "all. The next fix decides whether it, or an outlier, was real. Three such fixes in "
-              "a row that agree with each other are a real jump, and the third goes on from there; "
-              "two are enough against a lone first fix, and the eleventh in a row always starts "
-              "afresh. With lag, a Rauch-Tung-Striebel smoother runs back over the mixture, and "
-              "outlier is as the next fix decided. On simulated drives with turns and stops, one "
-              "fix a second and 5 m of noise along each axis, it cuts the RMS error by about 35%, "
-              "or by 25% where the vehicle is always turning or braking, and by 55 to 65% with a "
-              "lag of 5 (tests/support/drives.py). Less noise leaves less to cut. From a few "
-              "seconds into "
-              "a stop, the speed is below 1 in over 95% of rows, but noise can lift it to a few "
-              "metres a second for a row or two, so give a threshold on it a hold. On those drives "
-              "a fix is in doubt from about 30 m off, and an outlier from about 50 m, or 40 m "
-              "with lag. A forecast goes straight on at the present speed. State: 1233 bytes, and "
-              "416 for each row of lag.")
+              "in metres. Fixes may come at any interval. A row is missing if it is out of range, "
+              "or exactly 0, 0. It is an interacting multiple model filter: a mix of six Kalman "
+              "filters, from standing still to swerving, on a spherical Earth. The speed is 0 at "
+              "the first fix and whenever a stop is likelier than not, and about the average over "
+              "the interval when fixes are far apart. A surprising fix is held until the next, "
+              "and kept only if it helps to predict that one. With lag, outlier is that verdict, "
+              "and a Rauch-Tung-Striebel smoother refines the estimates. Three outliers in a row "
+              "that agree, or any eleven, start a new track. An unknown accuracy is learnt, from 2 "
+              "to 100, from the last 100 or so fixes at rest or in steady motion. The distance "
+              "grows in straight legs of at least five times the accuracy, and 50 m more out of a "
+              "stop. It counts a held fix one row late, unless there is a lag, and never a jump to "
+              "a new track. A forecast goes straight on. State: 1258 bytes, and 416 for each row "
+              "of lag.")
           .example({}, 2)
-          .example({{"lag", 5}}, 3);
+          .example({{"lag", 5}}, 3)
+          .example({{"lag", 2}, {"max_speed", 50}, {"distance", true}}, 2);
   return declared;
 }
 
 bool Gps::accepts(const State& /*state*/, Numbers inputs) {
-  return is_lat_lon(inputs[0], inputs[1]);
+  // Receivers report 0, 0 when they have no fix.
+  return is_lat_lon(inputs[0], inputs[1]) && (inputs[0] != 0 || inputs[1] != 0);
 }
 
+Gps::Output Gps::missing() const { return {{}, {}, Components{has_distance(params()) ? 1U : 0U}}; }
+
 Gps::Output Gps::update(State& state, Numbers inputs, Time time, double* note) const {
-  if (!accepts(state, inputs)) return {};
+  if (!accepts(state, inputs)) return missing();
   const bool has_accuracy = inputs.size() == 3 && !is_missing(inputs[2]) && inputs[2] > 0;
+  const bool is_learnt = !has_accuracy && !params().accuracy;
   const double accuracy = has_accuracy ? std::clamp(inputs[2], kAccuracy.low, kAccuracy.high)
                                        : params().accuracy.value_or(state.noise.accuracy);
-  const Fix fix{inputs[0], inputs[1], accuracy, std::max(time, state.time)};
-  if (!has_accuracy && !params().accuracy) detail::learn_noise(state.noise, fix);
+  const Fix fix{inputs[0], inputs[1], accuracy, std::max(time, clock(state))};
+  if (is_learnt) detail::learn_noise(state.noise, fix);
 
-  std::optional<BackwardStep> back;
-  if (note != nullptr) back.emplace(kPlaneStates, note);
-  reconsider(state, fix, params().gate);
-  const Flag ignored{state.outliers > 0};
-  const PlaneState before = detail::mean_of(state.modes);
-  const std::optional<Track> fresh =
-      state.time == kNoTime ? start(fix)
-                            : follow_or_replace(state, fix, params().gate, back ? &*back : nullptr);
-  if (fresh) static_cast<Track&>(state) = *fresh;
-
-  const Output out = track_output(state, params().gate);
-  if (back) {
-    if (fresh) {  // Smoothing must not cross into the old track.
-      std::fill_n(note, kStepSize, 0.0);
-      std::ranges::copy(before, back->offset);
-    }
-    std::ranges::copy(
-        std::array{state.lat, state.lon, state.axis, out.heading, detail::as_number(ignored)},
-        &note[Lat]);
+  std::optional<BackwardStep> step;
+  const BackwardStep* const back = note != nullptr ? &step.emplace(kPlaneStates, note) : nullptr;
+  const bool is_first = state.time == kNoTime;
+  if (is_first) restart(state, start(fix), fix, back);
+  const auto [mean, is_outlier] =
+      is_first ? newest(state, params()) : follow(state, fix, params(), is_learnt, back, note);
+  const Forecast motion = motion_after(0, state, mean, params());
+  if (note != nullptr) {
+    std::ranges::copy(std::array{state.lat, state.lon, state.axis, motion.heading}, &note[Lat]);
   }
-  return out;
+  return output(motion, is_outlier, state.odometer.metres, params());
 }
 
 std::size_t Gps::note_size() const { return NoteSize; }
 
 Gps::Output Gps::smooth(const State& state, std::span<const double> notes) const {
-  if (notes.size() == NoteSize) return track_output(state, params().gate);
-  detail::PlaneGaussian smoothed;
-  smoothed.x = detail::mean_of(state.modes);
+  if (notes.size() == NoteSize) {
+    const auto [mean, is_outlier] = newest(state, params());
+    return output(motion_after(0, state, mean, params()), is_outlier, state.odometer.metres,
+                  params());
+  }
+  detail::Gaussian<detail::StaticSize<kPlaneStates>> smoothed;
+  smoothed.x = settled_mean(state);
   for (std::size_t at = notes.size() - NoteSize; at > 0; at -= NoteSize) {
     detail::BackwardStep{kPlaneStates, &notes[at]}.apply_to_mean(smoothed);
   }
   const Plane there = Plane{notes[Lat], notes[Lon], notes[Axis]}.rolled(position(smoothed.x));
-  const double speed = std::abs(velocity(smoothed.x));
+  const double speed = Plane::length(velocity(smoothed.x));
   const double heading =
       speed < kMinHeadingSpeed ? notes[Heading] : there.heading(velocity(smoothed.x));
-  return {{there.lat, there.lon, speed, heading}, notes[NoteSize + Ignored] != 0};
+  return output({there.lat, there.lon, capped(speed, params()), heading},
+                notes[NoteSize + Ignored] != 0, notes[NoteSize + Distance], params());
 }
 
 std::vector<Gps::Forecast> Gps::forecast(const State& state, Extent horizon) const {
   if (state.time == kNoTime) return {Forecast{}};
   const double seconds = std::chrono::duration<double>(horizon.duration()).count();
-  return {track_output(state, params().gate, seconds)};
+  return {motion_after(seconds, state, newest(state, params()).mean, params())};
 }
 
 Value Gps::derived(const State& state) const {
-  return Value::object({{"speed", std::abs(velocity(detail::mean_of(state.modes)))},
-                        {"stopped", detail::stop_probability(state.modes)}});
+  const MeanMotion mean = newest(state, params()).mean;
+  return Value::object(
+      {{"speed", motion_after(0, state, mean, params()).speed}, {"stopped", mean.stopped}});
 }
 
 void Gps::check(const State& state) const {
@@ -275,14 +335,19 @@ void Gps::check(const State& state) const {
   require(state.outliers >= 0 && state.outliers <= kMaxOutliers, "outliers must be from 0 to 10");
   const auto is_past_fix = [&](const Fix& fix) {
     return is_lat_lon(fix.lat, fix.lon) && kAccuracy.contains(fix.accuracy) &&
-           fix.time <= state.time;
+           fix.time <= clock(state);
   };
   require(std::ranges::all_of(state.doubted, is_past_fix) &&
               std::ranges::all_of(state.noise.recent, is_past_fix),
-          "each doubted or recent fix must be in range, and no later than the track");
+          "each doubted or recent fix must be in range, and no later than the newest");
   require(kAccuracy.contains(state.noise.accuracy) && state.noise.samples >= 0 &&
               state.noise.samples <= detail::kNoiseMemory,
           "the noise must have an accuracy from 0.001 to 2e7, and from 0 to 100 samples");
+  require(state.outliers == 0 || (state.time != kNoTime && state.time <= clock(state)),
+          "a doubted fix must follow the track's last fix");
+  require(is_lat_lon(state.odometer.lat, state.odometer.lon) && state.odometer.metres >= 0 &&
+              std::isfinite(state.odometer.metres),
+          "the odometer must have a place in range, and a finite distance that is not negative");
   require(std::ranges::all_of(state.modes, is_valid_mode),
           "each mode must have a probability in (0, 1], and a finite x and UD with no negative "
           "variance in D");

@@ -21,36 +21,50 @@ struct Plane {
   double axis;
 
   [[nodiscard]] Point project(double to_lat, double to_lon) const {
-    const double apart = (to_lon - lon) * kDegree;
-    const double rise = (to_lat - lat) * kDegree;
-    const double ring = std::cos(to_lat * kDegree);
-    // 1 - cos(apart), without the cancellation.
-    const double inward = ring * 2 * std::sin(apart / 2) * std::sin(apart / 2);
-    const Point level{std::sin(rise) + (std::sin(lat * kDegree) * inward), ring * std::sin(apart)};
-    const double up = std::cos(rise) - (std::cos(lat * kDegree) * inward);
-    return std::polar(kRadius * std::atan2(std::abs(level), up),
-                      std::arg(level) - (axis * kDegree));
+    const Point half = std::polar(1.0, (to_lon - lon) * kDegree / 2);
+    const Point rise = std::polar(1.0, (to_lat - lat) * kDegree);
+    const Point vertical = std::polar(1.0, lat * kDegree);
+    const double outward = 2 * (vertical * rise).real() * half.imag();
+    // The cosine of the latitude times 1 - cos(to_lon - lon), without the cancellation.
+    const double inward = outward * half.imag();
+    const Point level{rise.imag() + (vertical.imag() * inward), outward * half.real()};
+    const double sine = length(level);
+    const double metres = kRadius * std::atan2(sine, rise.real() - (vertical.real() * inward));
+    return (sine > 0 ? level / sine : 1) * std::polar(metres, -axis * kDegree);
   }
 
   /// The plane after it has rolled, without turning, until it touches at `point`.
   [[nodiscard]] Plane rolled(Point point) const {
-    const double angle = std::abs(point) / kRadius;
-    const Point way = std::polar(1.0, std::arg(point) + (axis * kDegree));
+    const double metres = length(point);
+    if (metres == 0) return *this;
+    const Point arc = std::polar(1.0, metres / kRadius);
+    const Point way = point / metres * std::polar(1.0, axis * kDegree);
     // Vectors in the plane of the tangent point's meridian: the real part points away from the
     // Earth's axis, and the imaginary part towards the north pole.
     const Point vertical = std::polar(1.0, lat * kDegree);
-    const Point there = vertical * Point{std::cos(angle), std::sin(angle) * way.real()};
-    const Point onward = vertical * Point{-std::sin(angle), std::cos(angle) * way.real()};
-    const Point equatorial{there.real(), std::sin(angle) * way.imag()};
+    const Point there = vertical * Point{arc.real(), arc.imag() * way.real()};
+    const Point onward = vertical * Point{-arc.imag(), arc.real() * way.real()};
+    const Point equatorial{there.real(), arc.imag() * way.imag()};
     const Point arrival{onward.imag(), vertical.real() * way.imag()};
-    return {std::atan2(there.imag(), std::abs(equatorial)) / kDegree,
-            std::remainder(lon + (std::arg(equatorial) / kDegree), 360),
-            std::remainder((std::arg(arrival) - std::arg(point)) / kDegree, 360)};
+    return {degrees({length(equatorial), there.imag()}), wrapped(lon + degrees(equatorial)),
+            degrees(arrival * std::conj(point))};
   }
 
   /// The heading of a velocity, in [0, 360).
   [[nodiscard]] double heading(Point velocity) const {
-    return std::fmod(axis + (std::arg(velocity) / kDegree) + 720, 360);
+    const double angle = wrapped(axis + degrees(velocity));
+    const double turned = angle < 0 ? angle + 360 : angle;
+    return turned < 360 ? turned : 0;
+  }
+
+  /// Faster than `std::abs`, whose care over overflow no distance on the Earth needs.
+  static double length(Point point) {
+    return std::sqrt((point.real() * point.real()) + (point.imag() * point.imag()));
+  }
+  static double degrees(Point point) { return std::arg(point) / kDegree; }
+  /// The same angle, from -180 to 180.
+  static double wrapped(double angle) {
+    return std::abs(angle) <= 180 ? angle : std::remainder(angle, 360);
   }
 };
 

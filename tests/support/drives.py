@@ -1,4 +1,4 @@
-"""Simulated drives, and how much of their position error `gps` removes."""
+"""Simulated drives, and the errors of `gps` on them and on real tracks."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -6,6 +6,7 @@ from itertools import islice
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
 import stillwell as sw
@@ -14,6 +15,7 @@ Floats = NDArray[np.float64]
 Points = NDArray[np.complex128]  # Metres east, plus metres north times i.
 
 METRES_PER_DEGREE = 6_371_008.8 * np.pi / 180
+KNOT = 1852 / 3600
 TICKS = 10  # Steps of the simulation in a second.
 AT_ONCE = 1e6
 
@@ -129,3 +131,21 @@ def error_cut(drive: Drive, lag: int = 0) -> float:
     found = to_metres(follow(to_degrees(drive.fixes), lag))
     error, noise = (np.linalg.norm(points - drive.position) for points in (found, drive.fixes))
     return float(1 - error / noise)
+
+
+def speed_errors(tracks: pd.DataFrame, lag: int = 0) -> tuple[float, float]:
+    """The mean error in m/s against the reported speed, of `gps` and of plain differencing.
+
+    The columns are id, time, lat, lon and speed_kt. Rows over a knot count, after the first.
+    """
+    errors = []
+    for _, rows in tracks.sort_values("time", kind="stable").groupby("id"):
+        times = pd.to_datetime(rows["time"]).to_numpy()
+        lat, lon, knots = rows[["lat", "lon", "speed_kt"]].to_numpy().T
+        found = sw.Gps(lag=lag).update_many(np.column_stack([lat, lon]), times, final=True)["speed"]
+        degrees = np.hypot(np.diff(lat), np.diff(lon) * np.cos(np.radians(lat[1:])))
+        differenced = degrees * METRES_PER_DEGREE / (np.diff(times) / np.timedelta64(1, "s"))
+        speeds = np.column_stack([found[1:], differenced])
+        errors.append(np.abs(speeds - KNOT * knots[1:, None])[knots[1:] > 1])
+    ours, plain = np.concatenate(errors).mean(axis=0)
+    return float(ours), float(plain)

@@ -16,13 +16,16 @@ struct GpsParams {
   std::int64_t lag = 0;
   std::optional<double> accuracy{};
   double gate = 25;
+  std::optional<double> max_speed{};
+  std::optional<bool> distance{};
 };
 
 /// Tracks a vehicle from noisy fixes: latitude, longitude and, optionally, accuracy.
 ///
 /// It is an interacting multiple model filter. Six Kalman filters each assume one kind of motion,
 /// from standing still to a sudden turn. Each row mixes them by their transition probabilities,
-/// predicts and updates each, and weights them by the likelihood of the fix.
+/// predicts and updates each, and weights them by the likelihood of the fix. A surprising fix is
+/// held back until the next one shows whether it was real.
 ///
 /// The filters work in metres, in a plane tangent to the Earth that moves with the estimate, so
 /// neither a pole nor longitude 180 is special.
@@ -41,7 +44,9 @@ class Gps : public detail::BuiltIn<Gps, GpsParams> {
 
   struct Output : Forecast {
     Flag outlier{};
-    STILLWELL_FIELDS(lat, lon, speed, heading, outlier)
+    /// One number if `distance` is set, and otherwise none.
+    Components distance;
+    STILLWELL_FIELDS(lat, lon, speed, heading, outlier, distance)
   };
 
   /// One kind of motion's estimate: a position and a velocity in the plane, the acceleration to the
@@ -78,7 +83,7 @@ class Gps : public detail::BuiltIn<Gps, GpsParams> {
     double axis = 0;
     /// The last heading at which the vehicle was almost certainly moving.
     double heading = 0;
-    /// Missing until the first fix.
+    /// The time of the last fix applied to the modes. Missing until the first fix.
     Time time = kNoTime;
     /// Whether a second fix has agreed with the track's first.
     bool confirmed = false;
@@ -89,9 +94,21 @@ class Gps : public detail::BuiltIn<Gps, GpsParams> {
     STILLWELL_FIELDS(lat, lon, axis, heading, time, confirmed, outliers, doubted, modes)
   };
 
+  /// The distance travelled up to a place on the track.
+  struct Odometer {
+    double metres = 0;
+    double lat = 0;
+    double lon = 0;
+    /// Whether the vehicle has stopped since it was at that place.
+    bool parked = true;
+    STILLWELL_FIELDS(metres, lat, lon, parked)
+  };
+
   struct State : Track {
     Noise noise;
-    STILLWELL_FIELDS(lat, lon, axis, heading, time, confirmed, outliers, doubted, modes, noise)
+    Odometer odometer;
+    STILLWELL_FIELDS(lat, lon, axis, heading, time, confirmed, outliers, doubted, modes, noise,
+                     odometer)
   };
 
   static const Declaration<Params>& declaration();
@@ -101,10 +118,13 @@ class Gps : public detail::BuiltIn<Gps, GpsParams> {
   /// Extrapolates in a straight line at the current speed. Missing before the first fix.
   [[nodiscard]] std::vector<Forecast> forecast(const State& state, Extent horizon) const;
 
+  [[nodiscard]] Output missing() const;
   [[nodiscard]] Arity arity() const { return {2, 3}; }
   [[nodiscard]] bool needs_time() const { return true; }
   [[nodiscard]] bool looks_ahead() const { return params().lag > 0; }
-  [[nodiscard]] Time clock(const State& state) const { return state.time; }
+  [[nodiscard]] Time clock(const State& state) const {
+    return state.outliers > 0 ? state.doubted.back().time : state.time;
+  }
   /// `speed`, and `stopped`: the probability that the vehicle stands still.
   [[nodiscard]] Value derived(const State& state) const;
   void check(const State& state) const;

@@ -1,9 +1,23 @@
+import json
+import pickle
+
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.signal import lfilter
 
 import stillwell as sw
-from drives import METRES_PER_DEGREE, STYLES, error_cut, follow, simulate, to_degrees, to_metres
+from drives import (
+    METRES_PER_DEGREE,
+    STYLES,
+    error_cut,
+    follow,
+    simulate,
+    speed_errors,
+    to_degrees,
+    to_metres,
+)
+from fixtures import FOLDER, ROWS, feed, pickles
 from support import ROOT, SECOND, assert_close, data_file, instants
 
 RADIUS = np.degrees(METRES_PER_DEGREE)
@@ -17,6 +31,15 @@ def straight(velocity=15, seconds=120, noise=5):
     points = velocity * np.arange(seconds, dtype=complex)
     east, north = np.random.default_rng(1).normal(0, noise, (2, seconds))
     return points, points + east + 1j * north
+
+
+def scatter(noise, rows, seed=3):
+    east, north = np.random.default_rng(seed).normal(0, noise, (2, rows))
+    return east + 1j * north
+
+
+def track_at(seconds, fixes, **params):
+    return sw.Gps(**params).update_many(fixes, instants(seconds * SECOND), final=True)
 
 
 def turn_between(a, b):
@@ -93,8 +116,8 @@ def test_a_pole_is_like_any_other_place(pole, miss, noise, lag):
     lats = np.sign(pole) * (90 - np.abs(fixes) / METRES_PER_DEGREE)
     polar = follow(np.column_stack([lats, np.angle(fixes, deg=True)]), lag)
     found = (90 - np.abs(polar["lat"])) * METRES_PER_DEGREE * np.exp(1j * np.radians(polar["lon"]))
-    equatorial = follow(to_degrees(fixes, 0, 0), lag)
-    assert np.abs(found - to_metres(equatorial, 0, 0)).max() < 1e-4
+    equatorial = follow(to_degrees(fixes, 0), lag)
+    assert np.abs(found - to_metres(equatorial, 0)).max() < 1e-4
     assert_close(polar["speed"], equatorial["speed"], atol=1e-4)
     assert turn_between(polar["heading"][[30, -1]], np.array([0, 180]) + 90 - pole).max() < 15
 
@@ -186,7 +209,7 @@ def test_a_real_jump_is_followed_at_the_third_fix(jump, lag):
 def test_a_wild_fix_at_the_start_is_outvoted(wild, lag):
     points, fixes = straight()
     degrees = to_degrees(fixes)
-    degrees[wild] = 0
+    degrees[wild] = 1
     assert np.abs(to_metres(follow(degrees, lag)) - points)[2:].max() < 16
 
 
@@ -211,15 +234,17 @@ def test_the_fix_after_a_gap_is_believed(gap, moved, lag):
 
 def test_fixes_at_one_time_are_averaged_by_their_accuracy():
     points, accuracy = np.array([0, 6 + 3j, 4j, -5]), np.array([10, 2, np.nan, 0])
-    rows = np.column_stack([to_degrees(points, 0, 0), accuracy])
+    rows = np.column_stack([to_degrees(points, 0), accuracy])
     track = sw.Gps(accuracy=4).update_many(rows, np.zeros(4))
     expected = np.average(points, weights=np.array([10.0, 2, 4, 4]) ** -2)
-    assert abs(to_metres(track, 0, 0)[-1] - expected) < 1e-9 * abs(expected)
+    assert abs(to_metres(track, 0)[-1] - expected) < 1e-9 * abs(expected)
     assert (track["speed"] == 0).all()
 
 
 @with_and_without_lag
-@pytest.mark.parametrize("bad", [(91, 0), (0, -181), (0, 361), (1e300, 1e300), (48, np.nan)])
+@pytest.mark.parametrize(
+    "bad", [(91, 0), (0, -181), (0, 361), (1e300, 1e300), (48, np.nan), (0, 0)]
+)
 def test_a_fix_that_is_out_of_range_is_missing(bad, lag):
     fixes, times = to_degrees(straight()[1]), instants(np.arange(120) * SECOND)
     expected = sw.Gps(lag).update_many(np.delete(fixes, 50, 0), np.delete(times, 50), final=True)
@@ -259,3 +284,133 @@ def test_the_example_keeps_to_real_buses_and_calls_no_fix_an_outlier():
     assert np.abs(smooth - raw).max() < 10
     assert found.track_speed.max() < 20
     assert turn_between(found.track_heading, found.bearing).median() < 10
+
+
+@with_and_without_lag
+@pytest.mark.parametrize("uneven", [0, 0.8])
+@pytest.mark.parametrize("step", [0.1, 1, 3, 10, 60, 600, 3600])
+@pytest.mark.parametrize("speed", [2, 15, 250])
+def test_a_steady_speed_is_found_at_any_interval(speed, step, uneven, lag):
+    rows = max(40, round(40 / step))
+    seconds = step * np.random.default_rng(4).uniform(1 - uneven, 1 + uneven, rows).cumsum()
+    lons = (speed * seconds / METRES_PER_DEGREE + 180) % 360 - 180
+    track = track_at(seconds, np.column_stack([np.zeros(rows), lons]), lag=lag, distance=True)
+    np.testing.assert_allclose(track["speed"][rows // 2 :], speed, rtol=0.02)
+    assert track["distance"][-1] == pytest.approx(speed * np.ptp(seconds), rel=0.01, abs=70)
+    assert not track["outlier"].any()
+
+
+def test_the_speed_of_real_ships_is_no_worse_than_differencing():
+    found, differenced = speed_errors(pd.read_csv(data_file("ships.csv")))
+    assert found <= differenced < 0.61
+
+
+def test_the_speed_of_real_flights_survives_their_wild_fixes():
+    found, differenced = speed_errors(pd.read_csv(data_file("flights.csv")))
+    assert found < 5.5
+    assert differenced > 70
+
+
+@with_and_without_lag
+@pytest.mark.parametrize(("speed", "asleep", "zeros"), [(0, 8 * 3600, 1), (15, 0, 3), (15, 0, 20)])
+def test_0_0_is_no_fix(speed, asleep, zeros, lag):
+    points, fixes = straight(speed)
+    seconds, degrees = np.arange(120), to_degrees(fixes)
+    seconds[60:] += asleep
+    degrees[60 : 60 + zeros] = 0
+    track = track_at(seconds, degrees, lag=lag)
+    assert list(np.flatnonzero(np.isnan(track["lat"]))) == list(range(60, 60 + zeros))
+    assert np.nanmax(np.abs(to_metres(track) - points)) < 16
+    assert not np.any(track["outlier"][60 + zeros :])
+
+
+@pytest.mark.parametrize("speed", [0, 5])
+@pytest.mark.parametrize(("step", "off"), [(10, 500j), (60, 1e3j), (60, 5e3), (600, -2e4)])
+def test_the_next_fix_refutes_a_wild_one_between_sparse_fixes(step, off, speed):
+    seconds = step * np.arange(50)
+    fixes = speed * seconds + scatter(3, 50)
+    fixes[35] += off
+    track = track_at(seconds, to_degrees(fixes), lag=3, distance=True)
+    assert list(np.flatnonzero(track["outlier"])) == [35]
+    assert np.abs(track["speed"] - speed)[30:].max() < 1
+    assert track["distance"][-1] == pytest.approx(speed * seconds[-1], rel=0.02)
+    prompt = track_at(seconds, to_degrees(fixes), distance=True)
+    assert not prompt["outlier"][36:].any()
+    assert prompt["distance"][-1] == track["distance"][-1]
+
+
+@with_and_without_lag
+@pytest.mark.parametrize("step", [30, 60, 600])
+@pytest.mark.parametrize("speed", [1, 8, 25])
+def test_a_departure_and_an_arrival_between_sparse_fixes_are_believed(speed, step, lag):
+    points = speed * step * np.clip(np.arange(60) - 20, 0, 20)
+    track = track_at(step * np.arange(60), to_degrees(points + scatter(3, 60)), lag=lag)
+    assert not track["outlier"].any()
+    assert np.abs(to_metres(track) - points).max() < 16
+    assert np.abs(track["speed"][23:38] - speed).max() < 0.3
+    assert track["speed"][43:].max() < 0.3
+
+
+@with_and_without_lag
+@pytest.mark.parametrize("step", [1, 5, 30, 300])
+@pytest.mark.parametrize("noise", [3, 10, 20, 30])
+def test_a_parked_vehicle_has_no_speed_and_covers_no_distance(noise, step, lag):
+    fixes = to_degrees(scatter(noise, 600))
+    track = track_at(step * np.arange(600), fixes, lag=lag, distance=True)
+    assert (track["speed"] > 1).mean() < 0.1
+    assert track["distance"][-1] == 0
+
+
+@pytest.mark.parametrize("step", [1, 10, 60])
+def test_a_drifting_error_covers_no_distance(step):
+    kept = np.exp(-step / 120)
+    drift = lfilter([np.sqrt(1 - kept**2)], [1, -kept], scatter(8, 3600))
+    assert track_at(step * np.arange(3600), to_degrees(drift), distance=True)["distance"][-1] == 0
+
+
+@with_and_without_lag
+@pytest.mark.parametrize("step", [1, 5, 30])
+@pytest.mark.parametrize("name", ["city", "highway", "long stops"])
+def test_the_distance_is_the_length_of_the_path(name, step, lag):
+    drive = simulate(STYLES[name], seed=1004, seconds=1800)
+    seconds = np.arange(0, 1800, step)
+    found = track_at(seconds, to_degrees(drive.fixes[seconds]), lag=lag, distance=True)["distance"]
+    assert (np.diff(found, prepend=0) >= 0).all()
+    assert found[-1] == pytest.approx(np.abs(np.diff(drive.position[seconds])).sum(), rel=0.03)
+
+
+def test_the_distance_is_an_option_and_leaves_out_a_jump():
+    fixes = straight()[1]
+    fixes[60:] += 1e5j
+    assert "distance" not in follow(to_degrees(fixes))
+    found = track_at(np.arange(120), to_degrees(fixes), distance=True)["distance"]
+    assert found[-1] == pytest.approx(15 * 119, rel=0.05)
+
+
+@with_and_without_lag
+@pytest.mark.parametrize("wild", [1, 4])
+def test_max_speed_rejects_what_is_out_of_reach(wild, lag):
+    seconds = 600 * np.arange(40)
+    fixes = 2 * seconds + scatter(3, 40)
+    fixes[20 : 20 + wild] += 1e4j + 6e3j * np.arange(wild)
+    assert not track_at(seconds, to_degrees(fixes))["outlier"][20]
+    track = track_at(seconds, to_degrees(fixes), lag=lag, max_speed=5)
+    assert list(np.flatnonzero(track["outlier"])) == list(range(20, 20 + wild))
+    assert np.abs(track["speed"][1:] - 2).max() < 0.5
+
+
+@with_and_without_lag
+def test_max_speed_allows_for_noise_and_caps_the_speed(lag):
+    track = track_at(np.arange(120), to_degrees(straight()[1]), lag=lag, max_speed=15)
+    assert not track["outlier"].any()
+    assert track["speed"].max() == 15
+
+
+def test_a_track_of_format_1_goes_on():
+    saved = [it for it in pickles(FOLDER / "1") if json.loads(it[0])["op"] == "gps"]
+    assert len(saved) == 2
+    for description, inputs, data in saved:
+        loaded, fresh = pickle.loads(data), sw.Gps(lag=json.loads(description)["lag"])
+        feed(fresh, inputs, 0, ROWS)
+        found, expected = (feed(gps, inputs, ROWS, 2 * ROWS) for gps in (loaded, fresh))
+        assert np.nanmax(np.abs(to_metres(found, 0, 0) - to_metres(expected, 0, 0))) < 5
