@@ -10,7 +10,7 @@ const Declaration<Anomaly::Params>& Anomaly::declaration() {
                           "Detects what a series has not done before, with no knowledge of it.")
           .param("threshold", &Params::threshold, above(0).below(1),
                  "If given, a score above it raises an alarm, whatever the series' tails. Higher "
-                 "gives fewer. 0.5 finds more on real series, and raises about 10 false alarms in "
+                 "gives fewer. 0.5 finds more on real series, and raises up to 30 false alarms in "
                  "10,000 rows of heavy-tailed noise.")
           .evolves()
           .former_default(0.5)
@@ -20,7 +20,7 @@ const Declaration<Anomaly::Params>& Anomaly::declaration() {
                  "The run of calm rows that ends an event. An event raises one alarm.")
           .param("warmup", &Params::warmup, at_least(0),
                  "The rows at the start that are only learnt from. The first 96 always are.")
-          .param("false_alarm_rate", &Params::false_alarm_rate, at_least(1e-9).at_most(0.01),
+          .param("false_alarm_rate", &Params::false_alarm_rate, at_least(1e-12).at_most(0.01),
                  "The share of the rows of stationary noise that raise an alarm: 3e-5, unless this "
                  "or threshold is given.")
           .evolves()
@@ -32,23 +32,23 @@ const Declaration<Anomaly::Params>& Anomaly::declaration() {
                   "True on an event's first row that is rarer than false_alarm_rate, or whose "
                   "score passes the threshold if that is given.")
           .details(
-              "Four views of a row are compared with the remembered rows: its value, its step, its "
-              "level (the median of the last 8 values) and the level's shift over 16 rows. The "
-              "score grows with the distances to the nearest precedents, as shares of each view's "
-              "range. It is 0.5 where they add up to 5%, with level and shift counting half, a "
-              "margin that widens in a series that is often novel. The alarm asks how rare the "
-              "distance is: a tail is fitted to each view's remembered extremes by Hill's "
-              "estimator, and the cut is calibrated on the series' own past peaks, as in SPOT "
-              "(Siffer and others 2017). So spikes, jumps within a cycle and new levels raise "
-              "alarms, and stop doing so once they recur, and a series with heavy tails needs a "
-              "larger spike. A row 5 times as far from its precedents as the current event starts "
-              "a new one. A few wild values count towards neither range nor tails. Counts and "
-              "coarsely rounded values can raise fewer false alarms than asked, as can a young "
-              "series or a long memory. Times are not used: a usual value at an unusual hour goes "
-              "unnoticed, as does a series that sticks at a usual value. For lasting shifts of "
-              "under 3 standard deviations use cusum, and give a counter to delta first. State: 8 "
-              "bytes for each row of memory and 600 more, 33 KB by default. A row costs at most "
-              "one pass over the memory.")
+              "Four views of a row are compared with the remembered rows: its value, its step, "
+              "its level (the median of the last 8 values) and the level's shift over 16 rows. "
+              "The score grows with the distances to the nearest precedents, as shares of each "
+              "view's range. It is 0.5 where they add up to 5%, with level and shift counting "
+              "half, a margin that widens in a series that is often novel. The alarm asks how "
+              "rare the distance is: a tail is fitted to each view's remembered extremes by "
+              "Hill's estimator, and the cut is calibrated on the series' own past, by peaks over "
+              "threshold. So spikes, jumps within a cycle and new levels raise alarms, and stop "
+              "doing so once they recur, and a series with heavy tails needs a larger spike. A "
+              "row 5 times as far from its precedents as the current event starts a new one, and "
+              "a distance of 100 times the extreme that it passes alarms at any rate. A few wild "
+              "values count towards neither range nor tails. Counts and coarsely rounded values "
+              "can raise fewer false alarms than asked. Times are not used: a usual value at an "
+              "unusual hour goes unnoticed, as does a series that sticks at a usual value. For "
+              "lasting shifts of under 3 standard deviations use cusum, and give a counter to "
+              "delta first. State: 8 bytes for each row of memory and 600 more, 33 KB by default. "
+              "A row costs at most one pass over the memory.")
           .example({})
           .example({{"memory", 128}, {"threshold", 0.2}, {"cooldown", 5}, {"warmup", 0}})
           .example({{"memory", 128}, {"false_alarm_rate", 0.01}});

@@ -34,15 +34,19 @@ constexpr double kPowerBlocks = 32;
 /// Ties hide spacings, so each counts as at least this share of the data's resolution.
 constexpr double kTieSpacing = 0.5;
 
+/// No tail is taken to explain a distance of this many times the height that it passes.
+constexpr double kBeyondTails = 100;
+constexpr double kMostSurprise = 100;
+
 /// Differences up to this share of the values' magnitude are rounding error.
 constexpr double kRoundingError = 0x1p-44;
 /// Values are clamped to this magnitude so that no sum or difference overflows.
 constexpr double kLargestValue = 1e300;
 constexpr double kInfinity = std::numeric_limits<double>::infinity();
 
-/// A distance over a scale, capped so that it is finite. They must not both be 0.
+/// A distance over a scale, capped so that it is finite. Only one of them may be 0, or -0.
 double bounded_ratio(double distance, double scale) {
-  return std::min(distance / scale, 1 / kRoundingError);
+  return std::min(distance / std::abs(scale), 1 / kRoundingError);
 }
 
 }  // namespace
@@ -112,13 +116,15 @@ double Precedents::surprise(std::size_t view, double x, double apart) const {
   // The height at which the tail starts. Levels take that of the shifts, which earlier changes of
   // level do not widen.
   const double start = height(view == Levels ? std::size_t{Shifts} : view, spacings) + quantum;
-  if (start == 0) return kPriorSpacings * std::log1p(-std::log(kRoundingError) / kPriorSpacing);
-  // Single values may have a Pareto tail, which is the power 0. A median's nears the Gaussian's,
-  // the power 2, as more of the variation is from row to row.
+  const double passed = std::max(top[outliers], (sign * x) - apart);
+  if (start == 0 || apart > kBeyondTails * (passed - top[spacings] + start)) return kMostSurprise;
+  // Single values may have a Pareto tail, which is the power 0. A median's is lighter the more of
+  // the variation is from row to row, up to an exponential one, the power 1.
   const double step = kStepWeight * height(Steps, top.size() / 2);
   const double independence = view == Levels || view == Shifts ? step / (step + start) : 0;
   const auto known = static_cast<double>(top.size());
-  const double power = 2 * independence * independence * known / (known + kPowerBlocks);
+  const double power =
+      std::min(1.0, 2 * independence * independence * known / (known + kPowerBlocks));
   const auto transformed = [&](double extreme) {
     const double logarithm = std::log1p(bounded_ratio(extreme - top[spacings], start));
     return power > 0 ? std::expm1(power * logarithm) / power : logarithm;
@@ -131,7 +137,6 @@ double Precedents::surprise(std::size_t view, double x, double apart) const {
   }
   const double tie = transformed(top[outliers] + quantum) - transformed(top[outliers]);
   sum = std::max(sum, count * kTieSpacing * tie);
-  const double passed = std::max(top[outliers], (sign * x) - apart);
   const double excess = transformed(passed + apart) - transformed(passed);
   return count * std::log1p(std::max(excess, 0.0) / sum);
 }

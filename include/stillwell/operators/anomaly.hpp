@@ -77,7 +77,7 @@ class Anomaly : public detail::BuiltIn<Anomaly, AnomalyParams> {
   /// The share of the range that scores 0.5 in a series with no past novelty.
   static constexpr double kMargin = 0.05;
   /// How fast the margin widens as `usual_peak` grows.
-  static constexpr double kHabituation = 25;
+  static constexpr double kHabituation = 10;
   /// A row that is this many times as far from its precedents as the current event starts another.
   static constexpr double kEscalation = 5;
 

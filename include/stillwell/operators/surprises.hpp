@@ -48,7 +48,8 @@ struct Surprises {
     const double anchor = std::max(wanted, kAnchorPeaks * precedents);
     const double start = quantile(anchor, prior_rows);
     const double slope = (start - quantile(kSpan * anchor, prior_rows)) / std::log(kSpan);
-    return start + (slope * std::log(anchor / wanted));
+    const double highest = std::log(kMostExcess * kTails / (rate * precedents));
+    return std::min(start + (slope * std::log(anchor / wanted)), std::max(highest, 1.0));
   }
 
   void rebuild() const {
@@ -70,6 +71,9 @@ struct Surprises {
   /// The tail starts at the peak of this rank, and has the slope from there to `kSpan` times it.
   static constexpr double kAnchorPeaks = 4;
   static constexpr double kSpan = 3;
+  /// Peaks more than this many times as frequent as the fitted tails predict are taken for real
+  /// events, and raise the cut no further. Otherwise a series with many faults would hide them.
+  static constexpr double kMostExcess = 32;
   /// The histogram is halved when its rows would hold this many false alarms.
   static constexpr double kRememberedAlarms = 200;
   static constexpr std::int64_t kMostRows = std::int64_t{1} << 62;

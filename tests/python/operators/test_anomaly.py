@@ -68,7 +68,7 @@ def direct_scores(x, threshold, memory=4096, cooldown=64, warmup=100):
         share = distances / ranges @ [1, 1, 0.5, 0.5]
         novelty[row] = share / (share + 1)
         if row >= warmup:
-            scores[row] = score = share / (share + 0.05 * (1 + 25 * usual))
+            scores[row] = score = share / (share + 0.05 * (1 + 10 * usual))
             in_event = row - last_high <= cooldown
             if score > threshold and (not in_event or distances.max() > 5 * event):
                 event = distances.max()
@@ -157,6 +157,17 @@ def test_a_much_larger_event_alarms_within_the_cooldown():
     x[[1500, 1510, 1520]] = 20, 30, 500
     assert alarms(x) == [1500, 1520]
     assert {1500, 1510, 1520} & set(alarms(x, threshold=0.5)) == {1500, 1520}
+
+
+def test_many_faults_do_not_raise_the_cut_above_them():
+    x = noise(2, 100_000)
+    x[5000::5000] = 30
+    assert set(range(5000, 100_000, 5000)) <= set(alarms(x))
+
+
+def test_a_huge_value_after_negative_zeros_scores_about_1():
+    out = sw.Anomaly().update_many(np.append(np.tile([0.0, -0.0], 100), 1e300))
+    assert out["alarm"][-1] and out["score"][-1] == pytest.approx(1)
 
 
 @pytest.mark.parametrize("params", [{}, {"threshold": 0.5}])
