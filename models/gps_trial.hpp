@@ -101,11 +101,12 @@ inline std::optional<Plane::Point> reconsider(Gps::Track& track, const Gps::Fix&
   if (!(if_real < params.gate + without.deviance(params.gate))) {
     return std::nullopt;
   }
-  // The fixes may also have jumped, while the vehicle went on as before.
-  if (if_real > params.gate) {
+  // The fixes may also have jumped, while the vehicle went on as before. A sharp prediction is no
+  // evidence for that, because the jump was fitted to the doubted fix.
+  if (const double both = doubted.score.surprise + with.score.surprise; both > params.gate) {
     const Mixture onward{track.modes, seconds_between(track.time, next.time)};
     const FixScore jumped = onward.score(without.point - doubted.innovation(), next.accuracy);
-    if (if_real > params.gate + jumped.deviance) return std::nullopt;
+    if (both > params.gate + jumped.surprise) return std::nullopt;
   }
   track = taken;
   without = with;

@@ -263,14 +263,15 @@ def test_a_forecast_follows_a_great_circle():
     def on_circle(metres):
         angle, tilt = metres / RADIUS, np.radians(60)
         lon = np.arctan2(np.sin(angle) * np.cos(tilt), np.cos(angle))
-        return np.degrees(np.column_stack([np.arcsin(np.sin(angle) * np.sin(tilt)), lon]))
+        lat = np.arcsin(np.sin(angle) * np.sin(tilt))
+        return np.column_stack([np.degrees(lat), np.degrees(lon) + 11])
 
     gps = sw.Gps()
     assert np.isnan(gps.forecast("1s")["lat"]).all()
     gps.update_many(on_circle(250.0 * np.arange(-600, 1)), instants(np.arange(601) * SECOND))
     quarter = RADIUS * np.pi / 2 / 250
     ahead = gps.forecast(f"{quarter:.6f}s")
-    np.testing.assert_allclose(np.ravel(list(ahead.values())), [60, 90, 250, 90], rtol=1e-6)
+    np.testing.assert_allclose(np.ravel(list(ahead.values())), [60, 101, 250, 90], rtol=1e-6)
 
 
 def test_the_example_keeps_to_real_buses_and_calls_no_fix_an_outlier():
