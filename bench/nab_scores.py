@@ -11,7 +11,11 @@ from nab import Floats, Run, Window, best_threshold, left_out_scores, load, scor
 
 Series = dict[str, tuple[Floats, list[Window]]]
 THRESHOLDS = np.linspace(0.3, 0.7, 9)
-GRID = {"memory": (2048, 4096, 8192), "cooldown": (32, 64, 128), "threshold": THRESHOLDS}
+GRID: dict[str, list[float]] = {
+    "memory": [2048, 4096, 8192],
+    "cooldown": [32, 64, 128],
+    "threshold": THRESHOLDS.tolist(),
+}
 
 
 def runs(series: Series, output: str, **params: Any) -> list[Run]:

@@ -10,8 +10,8 @@ const Declaration<Anomaly::Params>& Anomaly::declaration() {
                           "Detects what a series has not done before, with no knowledge of it.")
           .param("threshold", &Params::threshold, above(0).below(1),
                  "If given, a score above it raises an alarm, whatever the series' tails. Higher "
-                 "gives fewer. 0.5 finds more on real series, and raises up to 30 false alarms in "
-                 "10,000 rows of heavy-tailed noise.")
+                 "gives fewer. 0.5 finds more on real series, and raises 4 to 10 false alarms in "
+                 "10,000 rows of noise.")
           .evolves()
           .former_default(0.5)
           .param("memory", &Params::memory, at_least(128).at_most(65'536),

@@ -86,7 +86,7 @@ def direct_scores(x, threshold, memory=4096, cooldown=64, warmup=100):
     ("rows", "params"),
     [
         (5000, {"threshold": 0.5}),
-        (1500, {"memory": 128, "threshold": 0.2, "cooldown": 5, "warmup": 0}),
+        (3000, {"memory": 128, "threshold": 0.2, "cooldown": 5, "warmup": 0}),
         (1500, {"memory": 500, "threshold": 0.7, "cooldown": 0, "warmup": 300}),
     ],
 )
@@ -167,7 +167,8 @@ def test_many_faults_do_not_raise_the_cut_above_them():
 
 def test_a_huge_value_after_negative_zeros_scores_about_1():
     out = sw.Anomaly().update_many(np.append(np.tile([0.0, -0.0], 100), 1e300))
-    assert out["alarm"][-1] and out["score"][-1] == pytest.approx(1)
+    assert out["alarm"][-1]
+    assert out["score"][-1] == pytest.approx(1)
 
 
 @pytest.mark.parametrize("params", [{}, {"threshold": 0.5}])
