@@ -1,5 +1,7 @@
 #include "stillwell/operators/anomaly.hpp"
 
+#include "stillwell/operators/alarm_budget.hpp"
+
 #include <utility>
 
 namespace stillwell {
@@ -20,7 +22,7 @@ const Declaration<Anomaly::Params>& Anomaly::declaration() {
                  "The run of calm rows that ends an event. An event raises one alarm.")
           .param("warmup", &Params::warmup, at_least(0),
                  "The rows at the start that are only learnt from. The first 96 always are.")
-          .param("false_alarm_rate", &Params::false_alarm_rate, at_least(1e-12).at_most(0.01),
+          .param("false_alarm_rate", &Params::false_alarm_rate, detail::kFalseAlarmRate,
                  "The share of the rows of stationary noise that raise an alarm: 3e-5, unless this "
                  "or threshold is given.")
           .evolves()

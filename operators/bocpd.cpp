@@ -2,18 +2,21 @@
 // mean and standard deviation of the recent values.
 //
 // - A segment's first value is Cauchy(m, s), and is all that is known of its level.
-// - Its values are a level, with probability `trend` a slope too, and Gaussian noise. The noise's
-//   variance has a conjugate prior scaled by s, and the slope a Gaussian one scaled by the noise,
-//   so the next value's density is a mixture of two Student's t.
+// - Its values are a level, with probability `trend` a slope too, and Gaussian AR(1) noise. The
+//   innovations' variance has a conjugate prior scaled by s, and the slope a Gaussian one scaled by
+//   the noise, so the next value's density is a mixture of two Student's t.
+// - All segments share the noise's autocorrelation, which is learnt from the likeliest run's errors.
 //
-// Real series break that model in three ways, and each would pass for a change:
+// Real series break that model in four ways, and each would pass for a change:
 //
 // - Outliers. A run does not learn from a value that is better explained as a Cauchy outlier, and
 //   every run's density is raised by the best one times `outliers`, or times their recent share if
 //   that is more. One row's evidence is thereby bounded, so it takes several to overcome the
 //   hazard.
-// - Correlated noise, whose rows repeat each other's evidence. Densities are raised to a power
-//   that falls below 1 as the likeliest_run run's errors keep their sign more often than by chance.
+// - Heavy or skewed tails, between whose extremes lie calm stretches. The more the squared
+//   innovations vary, the less a run's noise may fall below the likeliest run's.
+// - Other dependence, by which rows repeat each other's evidence. Densities are raised to the power
+//   of one over the innovations' long-run variance.
 // - Values on a grid, whose repeats look like a segment with no noise. Neither s nor the noise is
 //   taken to be less than rounding alone can cause. The smallest of the recent moves stands for the
 //   grid's step; off a grid it is too small to matter.
@@ -38,17 +41,24 @@ using Run = Bocpd::Run;
 
 /// The noise prior has the weight of two rows, each with this fraction of the recent variance.
 constexpr std::int64_t kPriorRows = 2;
-constexpr double kNoiseShare = 0.2;
+constexpr double kNoiseShare = 0.15;
 /// The noise is estimated from about this many rows, so it may drift.
 constexpr std::int64_t kNoiseRows = 100;
 /// The noise floor in grid steps: the noise of a level halfway between two grid points.
 constexpr double kMinNoise = 0.5;
 /// The prior variance of a slope, per row and in units of the noise.
 constexpr double kSlopeVariance = 1;
-/// The persistence starts as if from this many independent rows.
-constexpr double kCalmRows = 10;
-/// The minimum exponent of a row's likelihood, however correlated the errors are.
-constexpr double kMinPower = 0.1;
+/// The persistence starts as if from this many independent rows, and averages at most so many.
+constexpr double kCalmRows = 15;
+constexpr double kPersistenceRows = 2000;
+/// In a short series, changes cannot be told from dependence. So the autocorrelation and the
+/// long-run variance are trusted in full only after this many rows.
+constexpr double kCarryRows = 1000;
+constexpr double kTemperingRows = 3000;
+/// The last error is carried over up to this many standard deviations, so a jump stays surprising.
+constexpr double kCarryReach = 6;
+/// On steady noise, the rate of alarms is about this times the hazard over the threshold's odds.
+constexpr double kAlarmsPerHazard = 0.2;
 /// An alarm may date its change too early, so this fraction of the rows since stays unreported.
 constexpr double kOpenShare = 1.0 / 3;
 
@@ -90,25 +100,72 @@ double slope_precision(const Run& run) { return run.age_squares + (1 / kSlopeVar
 double slope(const Run& run) { return run.products / slope_precision(run); }
 double lead(const Run& run) { return static_cast<double>(run.age) - run.mean_age; }
 
-/// Ages a run by one row and sets its density. Updates its model with `x` if the density exceeds
-/// `as_outlier`. Returns the error of the likelier of the flat and trend predictions.
-double advance(Run& run, double x, double prior_squares, double least_noise, double as_outlier) {
+/// What all runs share for one row.
+struct Setting {
+  /// The current value and the one before it.
+  double x;
+  double last;
+  /// The noise's autocorrelation.
+  double carry;
+  double prior_squares;
+  double least_noise;
+  /// A run that gives `x` no more than this density does not learn from it.
+  double as_outlier;
+};
+
+/// The error of a run's likelier model, before and after the last error is carried over, in
+/// standard deviations of the latter.
+struct Miss {
+  double error;
+  double innovation;
+};
+
+std::int64_t noise_rows(const Run& run) { return kPriorRows + std::min(run.count - 1, kNoiseRows); }
+
+double noise_of(const Run& run, double prior_squares) {
+  const double squares = run.trend < 0.5 ? run.flat_squares : run.trend_squares;
+  return std::sqrt((prior_squares + squares) / static_cast<double>(noise_rows(run)));
+}
+
+/// Ages a run by one row, sets its density, and updates its model unless the value is an outlier.
+/// The level and slope are ordinary least squares. Their variances are those of generalised least
+/// squares, to which that is close.
+Miss advance(Run& run, const Setting& now) {
   ++run.age;
   const double ahead = lead(run);
-  const Residual flat{x - run.mean, 1 + (1 / static_cast<double>(run.count))};
-  const Residual sloped{flat.error - (slope(run) * ahead),
-                        flat.variance + (ahead * ahead / slope_precision(run))};
-  const double error = run.trend < 0.5 ? flat.error : sloped.error;
-
-  const std::int64_t rows = kPriorRows + std::min(run.count - 1, kNoiseRows);
-  const double least_squares = static_cast<double>(rows) * least_noise * least_noise;
-  const auto density = [&](const Residual& residual, double squares) {
-    return residual.density(rows, std::max(prior_squares + squares, least_squares));
+  const double r = now.carry;
+  const std::int64_t rows = noise_rows(run);
+  const double least_squares = static_cast<double>(rows) * now.least_noise * now.least_noise;
+  const double flat_squares = std::max(now.prior_squares + run.flat_squares, least_squares);
+  const double trend_squares = std::max(now.prior_squares + run.trend_squares, least_squares);
+  const auto carried = [&](double last_error, double squares) {
+    const double most = kCarryReach * kCarryReach * squares;
+    const double per_square = static_cast<double>(rows) * (1 - (r * r));
+    if (last_error * last_error * per_square <= most) return r * last_error;
+    return r * std::copysign(std::sqrt(most / per_square), last_error);
   };
-  const double with_trend = run.trend * density(sloped, run.trend_squares);
-  const double without = run.flat * density(flat, run.flat_squares);
+
+  const auto steps = static_cast<double>(run.count - 1);
+  const double error = now.x - run.mean;
+  const Residual flat{error - carried(now.last - run.mean, flat_squares),
+                      1 + ((1 - r) / (1 + r + (steps * (1 - r))))};
+  const double rise = slope(run);
+  const double lever = (ahead * (1 - r)) + r;
+  const double precision = ((1 - r) * (1 - r) * run.age_squares) + (r * steps) + (1 / kSlopeVariance);
+  const Residual sloped{
+      error - (rise * ahead) - carried(now.last - run.mean - (rise * (ahead - 1)), trend_squares),
+      flat.variance + (lever * lever / precision)};
+  const auto miss = [&](double plain, const Residual& residual, double squares) {
+    const double unit = std::sqrt(residual.variance * squares / static_cast<double>(rows));
+    return Miss{plain / unit, residual.error / unit};
+  };
+  const Miss result = run.trend < 0.5 ? miss(error, flat, flat_squares)
+                                      : miss(error - (rise * ahead), sloped, trend_squares);
+
+  const double with_trend = run.trend * sloped.density(rows, trend_squares);
+  const double without = run.flat * flat.density(rows, flat_squares);
   run.density = with_trend + without;
-  if (run.density <= as_outlier) return error;
+  if (run.density <= now.as_outlier) return result;
 
   const double kept = run.count > kNoiseRows ? kNoiseRows / (kNoiseRows + 1.0) : 1;
   run.flat = without / run.density;
@@ -116,11 +173,33 @@ double advance(Run& run, double x, double prior_squares, double least_noise, dou
   run.flat_squares = kept * (run.flat_squares + flat.square());
   run.trend_squares = kept * (run.trend_squares + sloped.square());
   const double share = 1 / static_cast<double>(++run.count);
-  run.mean += share * flat.error;
+  run.mean += share * error;
   run.mean_age += share * ahead;
   run.age_squares += (1 - share) * ahead * ahead;
-  run.products += (1 - share) * ahead * flat.error;
-  return error;
+  run.products += (1 - share) * ahead * error;
+  return result;
+}
+
+/// Grows from 0 to 1 over a key's first `rows` rows.
+double trust(const Bocpd::State& state, double rows) {
+  const double share = std::min(1.0, static_cast<double>(state.of_level.count) / rows);
+  return share * share;
+}
+
+/// The autocorrelation, from that of the errors' signs by the arcsine law. Short runs absorb some of
+/// it, most of all in a young series, which the gain makes up for.
+double carry_of(const Bocpd::State& state) {
+  const double trusted = trust(state, kCarryRows);
+  const double gain = std::lerp(1.3, 1.1, trusted);
+  const double of_signs = std::clamp(gain * state.persistence, 0.0, 1.0);
+  return std::min(std::sin(std::numbers::pi / 2 * of_signs), std::lerp(0.9, 0.97, trusted));
+}
+
+/// The exponent of a row's likelihood. The noise floor already allows for much of what the squares
+/// show, so they count by half.
+double power_of(const Bocpd::State& state) {
+  const double factor = std::max(state.of_level.factor(), (1 + state.of_noise.factor()) / 2);
+  return 1 / std::lerp(1.0, factor, trust(state, kTemperingRows));
 }
 
 void learn(Bocpd::Spread& spread, double x) {
@@ -174,6 +253,9 @@ const Declaration<Bocpd::Params>& Bocpd::declaration() {
                  "rows.")
           .param("max_runs", &Params::max_runs, at_least(4).at_most(100'000),
                  "How many run lengths are kept: the newest quarter, and the likeliest others.")
+          .param("false_alarm_rate", &Params::false_alarm_rate, detail::kFalseAlarmRate,
+                 detail::kFalseAlarmRateHelp)
+          .evolves()
           .output("score", "The probability of a change that no alarm has reported yet.")
           .output("alarm", "True on the row whose score passes the threshold.")
           .output("age",
@@ -181,21 +263,26 @@ const Declaration<Bocpd::Params>& Bocpd::declaration() {
                   "alarm, rows since the change that it reports. Missing rows do not count.")
           .details(
               "Bayesian online change point detection (Adams and MacKay). Each segment is a level, "
-              "perhaps a slope, and Gaussian noise of unknown size. The prior is scaled by the "
-              "spread of recent values, so the data's unit does not matter. Lone outliers are "
-              "passed over, and rows count for less while errors are correlated; a random walk or "
-              "a slow season still raises alarms at its turns, and strongly skewed noise one or "
-              "two in a thousand rows, so take its logarithm. The noise counts as at least half "
-              "the smallest recent move, so a streak in flags or counts is no change, and a step "
-              "between two constants takes eight rows to report. In a key's first hundred rows, a "
-              "small shift may pass for a slope. After a large change, or two wild values among "
-              "three, much smaller changes are hard to see for up to twice memory rows. Values "
-              "beyond 1e120 count as 1e120. A run may be of any length. A row costs time in "
-              "proportion to max_runs. State: 114 bytes, and 88 a run: 2 kB by default.")
+              "perhaps a slope, and autocorrelated noise of unknown size. The prior is scaled by "
+              "the spread of recent values, so the data's unit does not matter. The "
+              "autocorrelation and the tails are learnt from the series, and lone outliers are "
+              "passed over. That takes a few hundred rows, in which very smooth noise may raise a "
+              "false alarm and a small shift may pass for a slope. The noise counts as at least "
+              "half the smallest recent move, so a streak in flags or counts is no change. After a "
+              "large change, much smaller ones are hard to see for up to twice memory rows. Values "
+              "beyond 1e120 count as 1e120. A row costs time in proportion to max_runs. State: "
+              "about 380 bytes, and 88 a run: 2.5 kB by default.")
           .example({})
+          .example({{"false_alarm_rate", 0.01}, {"max_runs", 8}})
           .example({{"hazard", 0.02}, {"min_size", 1}, {"memory", 20}, {"max_runs", 4}})
           .example({{"trend", 0}, {"max_runs", 8}});
   return declared;
+}
+
+Bocpd::Bocpd(Params params) : OperatorBase(params) {
+  if (params.false_alarm_rate && params.threshold != Params{}.threshold) {
+    refuse("give threshold or false_alarm_rate, not both");
+  }
 }
 
 // A median of three rejects a lone spike without needing a scale estimate. Restarting the estimate,
@@ -233,19 +320,27 @@ void Bocpd::weigh_runs(State& state, double x) const {
   const double z = (x - centre) / scale;
   const double as_first =
       std::max(std::numbers::inv_pi / (scale * (1 + (z * z))), std::numeric_limits<double>::min());
-  const double prior_squares = kPriorRows * kNoiseShare * scale * scale;
-  const double as_outlier = p.outliers * as_first;
-  // Read before `learn_error`, so that both depend only on earlier rows.
+  // Read before `learn_error`, so that all three depend only on earlier rows.
   const double outliers = std::max(p.outliers, state.outlier_share);
-  const double power = std::max(1 - state.persistence, kMinPower);
+  const double power = power_of(state);
+  const double carry = carry_of(state);
+  Setting now{.x = x,
+              .last = state.recent.front(),
+              .carry = carry,
+              .prior_squares = kPriorRows * kNoiseShare * scale * scale * (1 - (carry * carry)),
+              .least_noise = least_noise,
+              .as_outlier = p.outliers * as_first};
+  const Run* leader = state.runs.empty() ? nullptr : &likeliest_run(state.runs);
+  if (leader != nullptr) {
+    const double share = std::min(1.0, 2 * (1 - (1 / state.of_noise.factor())));
+    now.least_noise = std::max(least_noise, share * noise_of(*leader, now.prior_squares));
+  }
 
   double best = as_first;
-  const Run* leader = state.runs.empty() ? nullptr : &likeliest_run(state.runs);
   for (Run& run : state.runs) {
-    const double error = advance(run, x, prior_squares, least_noise, as_outlier);
+    const Miss miss = advance(run, now);
     if (&run == leader) {
-      learn_error(state, std::abs(error) > negligible(scale, x) ? error : 0,
-                  run.density <= as_outlier);
+      learn_error(state, miss.error, miss.innovation, run.density <= now.as_outlier);
     }
     best = std::max(best, run.density);
     run.probability *= 1 - p.hazard;
@@ -265,13 +360,24 @@ void Bocpd::weigh_runs(State& state, double x) const {
   for (Run& run : state.runs) run.probability /= total;
 }
 
-void Bocpd::learn_error(State& state, double error, bool outlier) const {
-  const double sign = error == 0 ? 0 : std::copysign(1.0, error);
-  state.persistence += ((sign * state.sign) - state.persistence) /
-                       (static_cast<double>(state.spread.count) + kCalmRows);
+void Bocpd::learn_error(State& state, double error, double innovation, bool outlier) const {
+  const double score = std::clamp(innovation, -4.0, 4.0);
+  state.of_level.add(score);
+  state.of_noise.add(score * score / std::numbers::sqrt2);
+  const double sign = std::clamp(2 * error, -1.0, 1.0);
+  const double rows = std::min(static_cast<double>(state.of_level.count), kPersistenceRows);
+  state.persistence += ((sign * state.sign) - state.persistence) / (rows + kCalmRows);
   state.sign = sign;
   state.outlier_share +=
       ((outlier ? 1 : 0) - state.outlier_share) / static_cast<double>(params().memory);
+}
+
+double Bocpd::threshold(const State& state) const {
+  const Params& p = params();
+  if (!p.false_alarm_rate) return p.threshold;
+  const double odds =
+      kAlarmsPerHazard * p.hazard / *p.false_alarm_rate * std::exp(state.budget.correction);
+  return odds / (1 + odds);
 }
 
 Bocpd::Output Bocpd::report(State& state) const {
@@ -284,7 +390,7 @@ Bocpd::Output Bocpd::report(State& state) const {
   const std::span<const Run> changes{first, last};
   double score = 0;
   for (const Run& run : changes) score = std::min(score + run.probability, 1.0);
-  if (score <= p.threshold) {
+  if (score <= threshold(state)) {
     return {score, false, static_cast<double>(likeliest_run(state.runs).age)};
   }
   const Run& change = likeliest_run(changes);
@@ -347,6 +453,9 @@ void Bocpd::check(const State& state) const {
   require(within(state.sign, -1, 1) && within(state.persistence, -1, 1),
           "sign and persistence must be in [-1, 1]");
   require(within(state.outlier_share, 0, 1), "outlier_share must be in [0, 1]");
+  state.of_level.check();
+  state.of_noise.check();
+  state.budget.check();
 }
 
 }  // namespace stillwell

@@ -1,9 +1,24 @@
 #include "stillwell/operators/cusum.hpp"
 
+#include <numbers>
 #include <span>
 #include <utility>
 
 namespace stillwell {
+namespace {
+
+/// The threshold that gives false alarms at `rate`, by Siegmund's approximation: each of the two
+/// sums has a mean run length of (e^y - y - 1) / (2 drift^2), where y = 2 drift (threshold + 1.166).
+double siegmund_threshold(double rate, double drift) {
+  drift = std::clamp(drift, 1e-4, 1e4);
+  const double target = 4 * drift * drift / rate;
+  // Newton's method, from above the root.
+  double y = std::min(std::sqrt(2 * target), std::log1p(target) + 1);
+  for (int i = 0; i < 20; ++i) y -= (std::expm1(y) - y - target) / std::expm1(y);
+  return (y / (2 * drift)) - 1.166;
+}
+
+}  // namespace
 
 const Declaration<Cusum::Params>& Cusum::declaration() {
   static const auto declared =
@@ -26,35 +41,40 @@ const Declaration<Cusum::Params>& Cusum::declaration() {
               "autocorrelation", &Params::autocorrelation, at_least(0).below(1),
               "How much of each value's departure from the mean carries over to the next; 0 "
               "takes rows as independent. Unless given it is calibrated, or 0 with a known mean.")
+          .param("false_alarm_rate", &Params::false_alarm_rate, detail::kFalseAlarmRate,
+                 detail::kFalseAlarmRateHelp)
+          .evolves()
           .output("score",
                   "The larger of the two sums, in standard deviations; 0 while warming up.")
           .output("alarm", "True on the row whose score passes the threshold.")
           .details(
-              "Each value is standardised by the mean and standard deviation of those since the "
-              "last alarm, so the data's unit does not matter. Wild values are pulled in before "
-              "they are learnt from, and the earlier values are dropped if the later ones are "
-              "much tighter, as after an outage or a ramp. An alarm starts the calibration "
-              "afresh, so a shift gives one alarm, and a second shift within the warm-up gives "
-              "none. Alarms recur while a trend or a slow season lasts, and with a given mean and "
-              "std while a shift does. If values follow from those before, as a slow sensor's or "
-              "a smoother's do, the sums take only what the last value did not predict, so a "
-              "shift must be larger to be found: in a very smooth series, about 4 standard "
-              "deviations. A value that is held for longer than the warm-up is a level of its "
-              "own. In a series that mostly rests at one value, a run away from it like those of "
-              "the last 256 to 512 rows counts for only two rows. State: 225 bytes, and 8 for "
-              "each row of a warm-up.")
+              "Page's two-sided cumulative sum. Each row adds z - drift to the sum for a rise, and "
+              "-z - drift to the sum for a fall, and neither goes below 0. z is the part of the "
+              "value that the last value did not predict, in its standard deviations since the "
+              "last alarm. If the z still depend on each other, the increments are divided by "
+              "their long-run variance. In a smooth series, a jump far beyond the series' own "
+              "extremes counts in full for as long as the series stays there. An alarm starts a "
+              "new warm-up, so a shift gives one alarm, and a trend or a slow season gives many. "
+              "In a series that mostly rests at one value, runs away from it like the recent ones "
+              "are no change. State: about 380 bytes, and 8 for each row of a warm-up.")
           .example({})
+          .example({{"false_alarm_rate", 0.01}})
           .example({{"warmup", 5}, {"threshold", 4}})
           .example({{"mean", 0}, {"std", 1}, {"threshold", 5}})
           .example({{"mean", 0}, {"std", 1}, {"autocorrelation", 0.5}});
   return declared;
 }
 
-Cusum::Cusum(Params params) : OperatorBase(params) {
+Cusum::Cusum(Params params) : OperatorBase(params), threshold_(params.threshold) {
   if (params.mean.has_value() != params.std.has_value()) {
     refuse("give both mean and std, or neither");
   }
   if (params.clip <= params.drift) refuse("clip must be more than drift, or no row adds evidence");
+  if (const std::optional<double> rate = params.false_alarm_rate) {
+    if (threshold_ != Params{}.threshold) refuse("give threshold or false_alarm_rate, not both");
+    threshold_ = siegmund_threshold(*rate, params.drift);
+    per_unit_ = siegmund_threshold(*rate / std::numbers::e, params.drift) - threshold_;
+  }
 }
 
 // Whether the values are independent about their least-squares line, by von Neumann's ratio.
@@ -166,6 +186,7 @@ void Cusum::restart(State& state) {
   state.up = state.down = state.carry = state.noise = 0;
   state.level = {.last = state.level.last};
   state.recent = {};
+  state.jumps.is_pending = false;
 }
 
 void Cusum::check(const State& state) const {
@@ -173,6 +194,9 @@ void Cusum::check(const State& state) const {
   state.level.check();
   state.recent.check();
   state.resting.check();
+  state.jumps.check();
+  state.dependence.check();
+  state.budget.check();
   require(state.level.count != 1 && state.recent.count <= state.level.count,
           "the level's count must be 0 or at least 2, and no less than the recent count");
   require(state.carry >= 0 && state.carry < 1 && state.noise >= 0,

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numbers>
 #include <numeric>
 #include <span>
 #include <utility>
@@ -38,6 +39,16 @@ struct Gaps {
     for (std::size_t i = 0; i < size; ++i) {
       const double weight = weights[i];
       total += values[i] <= x ? weight : 0.0;
+    }
+    return total;
+  }
+
+  /// The number of values below `x`, less the number above it.
+  [[nodiscard]] double balance(double x) const {
+    double total = 0;
+#pragma omp simd reduction(+ : total)
+    for (std::size_t i = 0; i < size; ++i) {
+      total += (values[i] < x ? 1.0 : 0.0) - (values[i] > x ? 1.0 : 0.0);
     }
     return total;
   }
@@ -126,6 +137,14 @@ KsParams frozen_if_given(KsParams params) {
   return params;
 }
 
+/// The p-value below which the sliding test raises alarms at a given rate. The statistic of
+/// overlapping windows stays above a level for a stretch of rows, which is shorter for a higher
+/// level (Pickands' approximation, with a factor fitted by simulation).
+double log_alpha_for(double rate, std::int64_t window) {
+  const double rows = static_cast<double>(window) / -std::log(rate);
+  return std::log(std::min(0.5, rate * (1 + (0.9 * rows))));
+}
+
 void insert_sorted(std::vector<double>& sorted, double x) {
   sorted.insert(std::ranges::upper_bound(sorted, x), x);
 }
@@ -152,7 +171,8 @@ const Declaration<Ks::Params>& Ks::declaration() {
           .param("reference_size", &Params::reference_size, kSampleSize,
                  "How many values they are tested against. For history: how many bins, and how "
                  "many values before the first test.")
-          .param("alpha", &Params::alpha, above(0).below(1), "The p-value that raises an alarm.")
+          .param("alpha", &Params::alpha, above(0).below(1),
+                 "The p-value that raises an alarm, if rows are independent.")
           .evolves()
           .choice("reference", &Params::reference, {"sliding", "frozen", "history"},
                   "The values just before the window, the key's first values, or a histogram of "
@@ -160,6 +180,9 @@ const Declaration<Ks::Params>& Ks::declaration() {
           .param("sample", &Params::sample,
                  "A frozen reference for all keys, in place of their first values. It turns "
                  "sliding, the default, into frozen.")
+          .param("false_alarm_rate", &Params::false_alarm_rate, detail::kFalseAlarmRate,
+                 detail::kFalseAlarmRateHelp)
+          .evolves()
           .output("score", "The statistic D, or missing until both samples are full.")
           .output("pvalue", "Its two-sided p-value.")
           .output("alarm",
@@ -175,13 +198,16 @@ const Declaration<Ks::Params>& Ks::declaration() {
               "together, and then from Kolmogorov's limiting distribution, which overstates it for "
               "a window of a few values. An alarm does not move the reference of score and pvalue, "
               "so for frozen and history a later alarm, such as for a return to the first level, "
-              "may come with any p-value. The test takes rows as independent. Small samples need a "
+              "may come with any p-value. The p-value takes rows as independent, but the alarm "
+              "allows for their long-run variance, and needs a smaller p-value if they are "
+              "correlated. Small samples need a "
               "larger alpha: m and n values cannot give a p-value below 2 / C(m + n, n). A row "
-              "costs time in proportion to the samples' sizes. State: 8 bytes a value of the "
-              "window. A sliding reference takes 8 a value too, and in memory both take 24 more. "
+              "costs time in proportion to the samples' sizes. State: 136 bytes, and 8 for a "
+              "value of the window. A sliding reference takes 8 a value too, and in memory both take 24 more. "
               "Frozen and history take 24 bytes for each of reference_size values or bins, and "
               "twice that after an alarm.")
           .example({})
+          .example({{"window", 6}, {"reference_size", 9}, {"false_alarm_rate", 0.01}})
           .example({{"window", 6}, {"reference_size", 9}, {"alpha", 0.01}})
           .example(
               {{"window", 8}, {"reference_size", 20}, {"reference", "frozen"}, {"alpha", 0.01}})
@@ -190,8 +216,12 @@ const Declaration<Ks::Params>& Ks::declaration() {
   return declared;
 }
 
-Ks::Ks(Params params) : OperatorBase(frozen_if_given(std::move(params))) {
+Ks::Ks(Params params) : OperatorBase(frozen_if_given(std::move(params))), log_alpha_(std::log(this->params().alpha)) {
   const Params& p = this->params();
+  if (p.false_alarm_rate) {
+    if (p.alpha != Params{}.alpha) refuse("give alpha or false_alarm_rate, not both");
+    log_alpha_ = log_alpha_for(*p.false_alarm_rate, p.window);
+  }
   std::vector<double> sample = p.sample.numbers();
   if (!sample.empty() && p.reference != Reference::Frozen) {
     refuse(R"(a sample is a frozen reference, so it cannot go with reference = "history")");
@@ -258,24 +288,62 @@ Ks::Output Ks::test_binned(State& state, double x) const {
   return shared_->result(distance * static_cast<double>(shared_->pvalues.steps()) / pairs);
 }
 
+/// A value's rank among the earlier ones, scaled to a mean of 0 and a variance of at most 1.
+double Ks::rank_score(State& state, double x) const {
+  double balance = 0;
+  auto count = static_cast<double>(state.window.size() + state.reference.size());
+  if (params().reference == Reference::Sliding && !state.cache.empty()) {
+    balance = Gaps{state.cache}.balance(x);
+  } else {
+    for (const Ring<double>* values : {&state.window, &state.reference}) {
+      for (std::size_t i = 0; i < values->size(); ++i) {
+        balance += ((*values)[i] < x ? 1 : 0) - ((*values)[i] > x ? 1 : 0);
+      }
+    }
+  }
+  if (const std::int64_t total = state.histogram.total(); total > 0) {
+    const auto [below, through] = state.histogram.rank(x);
+    balance += static_cast<double>(below + through - total);
+    count += static_cast<double>(total);
+  }
+  return std::numbers::sqrt3 * balance / (count + 1);
+}
+
+// The logarithm of the p-value grows in proportion to the effective sample size. A window is too
+// short to show all of the long-run variance, so only a share of it counts, fitted by simulation.
+// Ranks cannot show more than two samples that do not overlap, so such samples are not discounted.
+bool Ks::differs(const State& state, const Output& test) const {
+  constexpr double kShare = 0.45;
+  if (!(test.pvalue < 1)) return false;
+  const double correction = params().false_alarm_rate ? state.budget.correction : 0;
+  const double factor = test.score >= 1 ? 1 : 1 + (kShare * (state.dependence.factor() - 1));
+  return std::log(test.pvalue) < (log_alpha_ - correction) * factor;
+}
+
+bool Ks::alarm_sliding(State& state, const Output& test) const {
+  if (differs(state, test)) return std::exchange(state.hold, params().window) == 0;
+  if (state.hold > 0) --state.hold;
+  return false;
+}
+
 // After a change the old reference cannot reveal another, so later alarms test `since_alarm`.
-bool Ks::alarm_binned(State& state, double pvalue) const {
+bool Ks::alarm_binned(State& state, Output test) const {
   const Params& p = params();
   detail::RankHistogram& since = state.since_alarm;
   if (state.hold > 0) --state.hold;
   if (state.alarmed) {
     if (since.total() < p.reference_size) return false;
-    pvalue = test_growing(state.cache, since).pvalue;
+    test = test_growing(state.cache, since);
   }
-  const bool differs = pvalue < p.alpha;
-  if (differs) {
+  const bool alarm = differs(state, test);
+  if (alarm) {
     state.alarmed = true;
     state.hold = p.window;
     since.low.clear();
     since.high.clear();
     since.through.clear();
   }
-  return differs;
+  return alarm;
 }
 
 void Ks::check(const State& state) const {
@@ -294,6 +362,8 @@ void Ks::check(const State& state) const {
   require(!state.alarmed || std::cmp_equal(state.window.size(), p.window),
           "the window must be full before an alarm");
   require(state.hold >= 0, "hold must not be negative");
+  state.dependence.check();
+  state.budget.check();
 }
 
 }  // namespace stillwell

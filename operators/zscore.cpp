@@ -82,23 +82,15 @@ const Declaration<Zscore::Params>& Zscore::declaration() {
           .output("alarm", "True on the first row of a spike or a shift.")
           .details(
               "The prior values are all of them, unless a window or one of alpha, span, com and "
-              "halflife is given; those weigh as in ema, and rows at equal times weigh the same. "
-              "If they have no spread, their rounding error stands in for it, so the score is 0 "
-              "or very large, and finite. Without a window, a value too large to square starts "
-              "them afresh. An alarm is not repeated until the series has calmed, and in a series "
-              "that mostly rests at one value it also takes a departure unlike those of the last "
-              "256 to 512 rows: over about three times the largest or the longest, where the "
-              "largest is left out if it is ten times this one. With robust, if many values tie, "
-              "an alarm must also stand out from the window's 5th and 95th percentiles. A score "
-              "against all prior values goes deaf after a shift or a wild value, so in that mode "
-              "the alarm is judged against the current level instead. It is raised by a spike, by "
-              "a much wider spread, or by a lasting shift of about 3 standard deviations or more, "
-              "after which 30 rows set the new level and raise none. Three wild values in a flat "
-              "series set its scale until 200 more rows are flat. At the defaults, on Gaussian "
-              "noise, about one row in 2,000,000 is a false alarm, and a shift of 3 is found in a "
-              "median of 9 rows. For a plain cut on the score, chain the threshold operator. "
-              "State: about 300 bytes, and 8 for each row of a window or of those 30, or 16 for a "
-              "duration.")
+              "halflife is given; those weigh as in ema. If they have no spread, their rounding "
+              "error stands in for it, so the score is always finite. An alarm needs a score past "
+              "the threshold, a calm row since the last alarm and, in a series that mostly rests "
+              "at one value, a departure about three times the recent ones. A score against all "
+              "prior values goes deaf after a shift, so without a window or decay the alarm is "
+              "judged against the values since the last shift, and a lasting shift of 3 standard "
+              "deviations or a much wider spread raises one too. For a plain cut on the score, "
+              "chain the threshold operator. State: about 350 bytes, and 8 for each row of a "
+              "window, or 16 for a duration.")
           .example({})
           .example({{"window", 30}, {"threshold", 3}})
           .example({{"window", "20s"}})

@@ -2,9 +2,12 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <optional>
 #include <vector>
 
 #include "stillwell/core/chain.hpp"
+#include "stillwell/operators/alarm_budget.hpp"
+#include "stillwell/operators/long_run_variance.hpp"
 
 namespace stillwell {
 
@@ -16,6 +19,7 @@ struct BocpdParams {
   double outliers = 0.01;
   std::int64_t memory = 250;
   std::int64_t max_runs = 24;
+  std::optional<double> false_alarm_rate{};
 };
 
 /// Adams and MacKay's Bayesian online change points, for segments that are flat or have a trend.
@@ -43,7 +47,7 @@ class Bocpd : public detail::BuiltIn<Bocpd, BocpdParams> {
     double mean_age = 0;
     double age_squares = 0;
     double products = 0;
-    /// Decayed sums of squared errors of the flat model and the trend model.
+    /// Decayed sums of squared innovations of the flat model and the trend model.
     double flat_squares = 0;
     double trend_squares = 0;
     STILLWELL_FIELDS(age, probability, flat, trend, count, mean, mean_age, age_squares, products,
@@ -74,17 +78,21 @@ class Bocpd : public detail::BuiltIn<Bocpd, BocpdParams> {
     Spread next_spread;
     /// The last two values, oldest first.
     std::vector<double> recent;
-    /// Statistics of the likeliest run's errors: the last sign, the mean product of successive
-    /// signs, and the fraction of outliers.
+    /// Statistics of the likeliest run's errors: the last sign, which is less than whole for a
+    /// small error, the mean product of successive signs, and the fraction of outliers.
     double sign = 0;
     double persistence = 0;
     double outlier_share = 0;
+    /// The long-run variances of that run's innovations, and of their squares.
+    detail::LongRunVariance of_level;
+    detail::LongRunVariance of_noise;
+    detail::AlarmBudget budget;
     STILLWELL_FIELDS(runs, unreported, spread, next_spread, recent, sign, persistence,
-                     outlier_share)
+                     outlier_share, of_level, of_noise, budget)
   };
 
   static const Declaration<Params>& declaration();
-  explicit Bocpd(Params params = {}) : OperatorBase(params) {}
+  explicit Bocpd(Params params = {});
 
   /// The start counts as a change that has been reported.
   [[nodiscard]] State initial() const {
@@ -98,6 +106,7 @@ class Bocpd : public detail::BuiltIn<Bocpd, BocpdParams> {
     learn_spread(state, x);
     weigh_runs(state, x);
     const Output result = report(state);
+    state.budget.spend(params().false_alarm_rate, static_cast<bool>(result.alarm));
     prune(state);
     return result;
   }
@@ -111,7 +120,8 @@ class Bocpd : public detail::BuiltIn<Bocpd, BocpdParams> {
 
   void learn_spread(State& state, double x) const;
   void weigh_runs(State& state, double x) const;
-  void learn_error(State& state, double error, bool outlier) const;
+  void learn_error(State& state, double error, double innovation, bool outlier) const;
+  [[nodiscard]] double threshold(const State& state) const;
   Output report(State& state) const;
   void prune(State& state) const;
 };

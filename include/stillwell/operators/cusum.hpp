@@ -3,10 +3,14 @@
 #include <algorithm>
 #include <cmath>
 #include <cstdint>
+#include <limits>
 #include <optional>
 #include <vector>
 
 #include "stillwell/core/chain.hpp"
+#include "stillwell/operators/alarm_budget.hpp"
+#include "stillwell/operators/jumps.hpp"
+#include "stillwell/operators/long_run_variance.hpp"
 #include "stillwell/operators/resting.hpp"
 
 namespace stillwell {
@@ -19,6 +23,7 @@ struct CusumParams {
   std::optional<double> mean{};
   std::optional<double> std{};
   std::optional<double> autocorrelation{};
+  std::optional<double> false_alarm_rate{};
 };
 
 /// Page's two-sided cumulative sum, on values standardised by those since the last alarm. For an
@@ -71,9 +76,14 @@ class Cusum : public detail::BuiltIn<Cusum, CusumParams> {
     double noise = 0;
     /// Values buffered until there are enough to calibrate on.
     std::vector<double> warmup;
-    /// Survives an alarm, so that similar runs of departures raise no further alarms.
+    /// The rest describes the noise and not the level, so it survives an alarm.
     detail::Resting resting;
-    STILLWELL_FIELDS(up, down, level, recent, carry, noise, warmup, resting)
+    detail::Jumps jumps;
+    /// The long-run variance of the standardised innovations.
+    detail::LongRunVariance dependence;
+    detail::AlarmBudget budget;
+    STILLWELL_FIELDS(up, down, level, recent, carry, noise, warmup, resting, jumps, dependence,
+                     budget)
   };
 
   static const Declaration<Params>& declaration();
@@ -91,13 +101,20 @@ class Cusum : public detail::BuiltIn<Cusum, CusumParams> {
       z = score_against_level(state, x);
       if (state.resting.continues_run(x)) z = score_within_run(state, x, z);
       state.resting.add(x);
+      if (!p.autocorrelation) {
+        const bool is_calm = std::max(state.up, state.down) <= threshold_ / 3;
+        state.dependence.add(std::clamp(z, -kMostLearnt, kMostLearnt), is_calm);
+      }
     }
-    z = std::clamp(z, -p.clip, p.clip);
-    state.up = std::max(0.0, state.up + z - p.drift);
-    state.down = std::max(0.0, state.down - z - p.drift);
+    const double weight = 1 / state.dependence.factor();
+    const double most = p.drift + ((p.clip - p.drift) * state.dependence.factor());
+    z = std::clamp(z, -most, most);
+    state.up = std::max(0.0, state.up + (weight * (z - p.drift)));
+    state.down = std::max(0.0, state.down - (weight * (z + p.drift)));
 
     const double score = std::max(state.up, state.down);
-    const bool alarm = score > p.threshold;
+    const bool alarm = score > std::max(0.0, threshold_ + (per_unit_ * state.budget.correction));
+    state.budget.spend(p.false_alarm_rate, alarm);
     if (alarm || !state.level.is_finite() || !state.recent.is_finite()) {
       restart(state);
     } else if (state.level.count > 0 && may_calibrate(state, score, z)) {
@@ -118,8 +135,8 @@ class Cusum : public detail::BuiltIn<Cusum, CusumParams> {
   /// A relative difference this small is rounding error, not evidence.
   static constexpr double kRounding = 0x1p-50;
   static constexpr std::size_t kScaleValues = 3;
-  /// A value more than this many standard deviations from the mean is outside the spread.
-  static constexpr double kFar = 3.5;
+  /// The most standard deviations that one row adds to the long-run variance.
+  static constexpr double kMostLearnt = 3;
   /// The minimum number of values that may replace a calibration. Equal values need `kFlatRows`,
   /// because a sparse series has many constant stretches.
   static constexpr std::int64_t kReviewRows = 30;
@@ -137,8 +154,10 @@ class Cusum : public detail::BuiltIn<Cusum, CusumParams> {
     }
     const double error = departure - (state.carry * (level.last - level.mean));
     const double z = sigma > 0 && std::abs(error) > rounding ? error / state.noise : 0;
-    // Skip a jump far outside the spread. Once learnt, it would predict the shifted rows.
-    if (state.carry > 0 && std::abs(z) > clip && std::abs(departure) > kFar * sigma) return z;
+    // A jump counts in full. It is not learnt, since it would then predict the shifted rows.
+    if (sigma > 0 && state.jumps.add(std::abs(z), std::abs(departure) / sigma, state.carry)) {
+      return std::copysign(std::numeric_limits<double>::infinity(), z);
+    }
     const double reach = 2 * clip * sigma;
     const double clamped = std::clamp(x, level.mean - reach, level.mean + reach);
     state.level.add(clamped);
@@ -152,7 +171,7 @@ class Cusum : public detail::BuiltIn<Cusum, CusumParams> {
   /// The start of a shift looks like autocorrelation, so evidence of a shift pauses calibration. A
   /// series already known to be smooth keeps calibrating unless it jumps.
   [[nodiscard]] bool may_calibrate(const State& state, double score, double z) const {
-    return params().autocorrelation || score <= params().threshold / 3 || state.noise == 0 ||
+    return params().autocorrelation || score <= threshold_ / 3 || state.noise == 0 ||
            (state.carry > 0.5 && std::abs(z) < params().clip);
   }
 
@@ -162,6 +181,10 @@ class Cusum : public detail::BuiltIn<Cusum, CusumParams> {
   void warm_up(State& state, double x) const;
   static void find_scale(State& state, double x);
   static void review_calibration(State& state);
+
+  double threshold_;
+  /// How far one unit of the budget's correction moves the threshold.
+  double per_unit_ = 0;
 };
 
 }  // namespace stillwell

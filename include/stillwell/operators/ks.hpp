@@ -3,10 +3,13 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <vector>
 
 #include "stillwell/core/chain.hpp"
 #include "stillwell/core/ring.hpp"
+#include "stillwell/operators/alarm_budget.hpp"
+#include "stillwell/operators/long_run_variance.hpp"
 #include "stillwell/operators/rank_histogram.hpp"
 
 namespace stillwell {
@@ -19,6 +22,7 @@ struct KsParams {
   double alpha = 1e-5;
   KsReference reference = KsReference::Sliding;
   Array sample{};
+  std::optional<double> false_alarm_rate{};
 };
 
 /// The two-sample Kolmogorov-Smirnov test of the newest values against earlier ones.
@@ -46,7 +50,10 @@ class Ks : public detail::BuiltIn<Ks, KsParams> {
     /// arrived after the last alarm and have left the window.
     bool alarmed = false;
     detail::RankHistogram since_alarm;
-    STILLWELL_FIELDS(window, reference, histogram, hold, alarmed, since_alarm)
+    /// The long-run variance of the values' ranks.
+    detail::LongRunVariance dependence;
+    detail::AlarmBudget budget;
+    STILLWELL_FIELDS(window, reference, histogram, hold, alarmed, since_alarm, dependence, budget)
 
     /// Built on first use. See ks.cpp for the layout.
     std::vector<double> cache;
@@ -58,19 +65,13 @@ class Ks : public detail::BuiltIn<Ks, KsParams> {
   explicit Ks(Params params = {});
 
   Output update(State& state, double x) const {
-    if (params().reference != Reference::Sliding) {
-      Output result = test_binned(state, x);
-      result.alarm = alarm_binned(state, result.pvalue);
-      return result;
-    }
-    Output result = test_sliding(state, x);
-    const bool differs = result.pvalue < params().alpha;
-    result.alarm = differs && state.hold == 0;
-    if (differs) {
-      state.hold = params().window;
-    } else if (state.hold > 0) {
-      --state.hold;
-    }
+    const bool slides = params().reference == Reference::Sliding;
+    state.dependence.add(rank_score(state, x));
+    Output result = slides ? test_sliding(state, x) : test_binned(state, x);
+    const bool alarm = slides ? alarm_sliding(state, result) : alarm_binned(state, result);
+    // A row that cannot raise an alarm must not lower the threshold, which would prolong the hold.
+    if (alarm || state.hold == 0) state.budget.spend(params().false_alarm_rate, alarm);
+    result.alarm = alarm;
     return result;
   }
 
@@ -81,9 +82,14 @@ class Ks : public detail::BuiltIn<Ks, KsParams> {
 
   Output test_sliding(State& state, double x) const;
   Output test_binned(State& state, double x) const;
-  bool alarm_binned(State& state, double pvalue) const;
+  double rank_score(State& state, double x) const;
+  [[nodiscard]] bool differs(const State& state, const Output& test) const;
+  bool alarm_sliding(State& state, const Output& test) const;
+  bool alarm_binned(State& state, Output test) const;
 
   std::shared_ptr<const Shared> shared_;
+  /// The logarithm of the p-value that raises an alarm on independent rows.
+  double log_alpha_;
 };
 
 }  // namespace stillwell
