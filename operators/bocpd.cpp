@@ -49,12 +49,12 @@ constexpr double kMinNoise = 0.5;
 /// The prior variance of a slope, per row and in units of the noise.
 constexpr double kSlopeVariance = 1;
 /// The persistence starts as if from this many independent rows, and averages at most so many.
-constexpr double kCalmRows = 15;
+constexpr double kCalmRows = 10;
 constexpr double kPersistenceRows = 2000;
 /// In a short series, changes cannot be told from dependence. So the autocorrelation and the
 /// long-run variance are trusted in full only after this many rows.
 constexpr double kCarryRows = 1000;
-constexpr double kTemperingRows = 3000;
+constexpr double kTemperingRows = 2000;
 /// The last error is carried over up to this many standard deviations, so a jump stays surprising.
 constexpr double kCarryReach = 6;
 /// On steady noise, the rate of alarms is about this times the hazard over the threshold's odds.
@@ -186,13 +186,14 @@ double trust(const Bocpd::State& state, double rows) {
   return share * share;
 }
 
-/// The autocorrelation, from that of the errors' signs by the arcsine law. Short runs absorb some of
-/// it, most of all in a young series, which the gain makes up for.
+/// The autocorrelation, from that of the errors' signs by the arcsine law. In a young series, short
+/// runs absorb much of a strong autocorrelation, which the gain makes up for, and one unreported
+/// change can cause a weak one, which the exponent shrinks. The constants are fitted by simulation.
 double carry_of(const Bocpd::State& state) {
   const double trusted = trust(state, kCarryRows);
-  const double gain = std::lerp(1.3, 1.1, trusted);
-  const double of_signs = std::clamp(gain * state.persistence, 0.0, 1.0);
-  return std::min(std::sin(std::numbers::pi / 2 * of_signs), std::lerp(0.9, 0.97, trusted));
+  const double of_signs = std::clamp(std::lerp(1.6, 1.15, trusted) * state.persistence, 0.0, 1.0);
+  const double carry = std::sin(std::numbers::pi / 2 * of_signs);
+  return std::min(std::pow(carry, std::lerp(2.5, 1.0, trusted)), std::lerp(0.9, 0.97, trusted));
 }
 
 /// The exponent of a row's likelihood. The noise floor already allows for much of what the squares
@@ -200,6 +201,14 @@ double carry_of(const Bocpd::State& state) {
 double power_of(const Bocpd::State& state) {
   const double factor = std::max(state.of_level.factor(), (1 + state.of_noise.factor()) / 2);
   return 1 / std::lerp(1.0, factor, trust(state, kTemperingRows));
+}
+
+/// A run's likelihood, from its density over the best one. Only a part of a small `power` applies
+/// to the floor that outliers set, so that a huge change is soon found in any series.
+double tempered(double ratio, double outliers, double power) {
+  constexpr double kLeast = 1.0 / 3;
+  if (power < kLeast) return std::cbrt(std::pow(ratio, power / kLeast) + outliers);
+  return power < 1 ? std::pow(ratio + outliers, power) : ratio + outliers;
 }
 
 void learn(Bocpd::Spread& spread, double x) {
@@ -353,8 +362,7 @@ void Bocpd::weigh_runs(State& state, double x) const {
 
   double total = 0;
   for (Run& run : state.runs) {
-    const double likelihood = (run.density / best) + outliers;
-    run.probability *= power < 1 ? std::pow(likelihood, power) : likelihood;
+    run.probability *= tempered(run.density / best, outliers, power);
     total += run.probability;
   }
   for (Run& run : state.runs) run.probability /= total;

@@ -31,6 +31,11 @@ constexpr double kPriorSpacings = 4;
 constexpr double kStepWeight = 1.5;
 /// The number of blocks of precedents at which a median's tail gets half of its power.
 constexpr double kPowerBlocks = 32;
+/// A mean spacing below the first plus the second over the number of blocks shows a light tail, as
+/// Gaussian noise has. The tail is exponential where the spacing is less by the third.
+constexpr double kLightSpacing = 0.22;
+constexpr double kLightSpacingBlocks = 3;
+constexpr double kLightSpacingWidth = 0.1;
 /// Ties hide spacings, so each counts as at least this share of the data's resolution.
 constexpr double kTieSpacing = 0.5;
 
@@ -118,26 +123,33 @@ double Precedents::surprise(std::size_t view, double x, double apart) const {
   const double start = height(view == Levels ? std::size_t{Shifts} : view, spacings) + quantum;
   const double passed = std::max(top[outliers], (sign * x) - apart);
   if (start == 0 || apart > kBeyondTails * (passed - top[spacings] + start)) return kMostSurprise;
-  // Single values may have a Pareto tail, which is the power 0. A median's is lighter the more of
-  // the variation is from row to row, up to an exponential one, the power 1.
-  const double step = kStepWeight * height(Steps, top.size() / 2);
-  const double independence = view == Levels || view == Shifts ? step / (step + start) : 0;
-  const auto known = static_cast<double>(top.size());
-  const double power =
-      std::min(1.0, 2 * independence * independence * known / (known + kPowerBlocks));
-  const auto transformed = [&](double extreme) {
+  const auto transformed = [&](double extreme, double power) {
     const double logarithm = std::log1p(bounded_ratio(extreme - top[spacings], start));
     return power > 0 ? std::expm1(power * logarithm) / power : logarithm;
   };
-
   const double count = kPriorSpacings + static_cast<double>(spacings - outliers);
-  double sum = kPriorSpacings * kPriorSpacing;
-  for (std::size_t rank = outliers; rank < spacings; ++rank) {
-    sum += static_cast<double>(rank + 1) * (transformed(top[rank]) - transformed(top[rank + 1]));
-  }
-  const double tie = transformed(top[outliers] + quantum) - transformed(top[outliers]);
-  sum = std::max(sum, count * kTieSpacing * tie);
-  const double excess = transformed(passed + apart) - transformed(passed);
+  const auto sum_of_spacings = [&](double power) {
+    double sum = kPriorSpacings * kPriorSpacing;
+    for (std::size_t rank = outliers; rank < spacings; ++rank) {
+      sum += static_cast<double>(rank + 1) *
+             (transformed(top[rank], power) - transformed(top[rank + 1], power));
+    }
+    return sum;
+  };
+
+  // The power 0 is a Pareto tail, and 1 an exponential one. A tail is lighter the closer together
+  // its extremes are, and a median's the more of the variation is from row to row.
+  const auto known = static_cast<double>(top.size());
+  const double light = kLightSpacing + (kLightSpacingBlocks / known);
+  const double step = kStepWeight * height(Steps, top.size() / 2);
+  const double independence = view == Levels || view == Shifts ? step / (step + start) : 0;
+  const double power =
+      std::min(1.0, std::max((light - (sum_of_spacings(0) / count)) / kLightSpacingWidth,
+                             2 * independence * independence * known / (known + kPowerBlocks)));
+
+  const double tie = transformed(top[outliers] + quantum, power) - transformed(top[outliers], power);
+  const double sum = std::max(sum_of_spacings(power), count * kTieSpacing * tie);
+  const double excess = transformed(passed + apart, power) - transformed(passed, power);
   return count * std::log1p(std::max(excess, 0.0) / sum);
 }
 
