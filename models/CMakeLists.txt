@@ -10,7 +10,7 @@ target_link_libraries(stillwell_models PUBLIC stillwell::core $<BUILD_INTERFACE:
 # By default GCC unrolls the filters' triangular loops only up to three states. The last option is
 # for clang-tidy, which reads the same commands.
 if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
-  set_property(SOURCE gps_modes.cpp kalman_filter.cpp PROPERTY COMPILE_OPTIONS
+  set_property(SOURCE kalman_filter.cpp PROPERTY COMPILE_OPTIONS
     --param=max-completely-peeled-insns=4000 --param=max-peel-branches=200
     -Wno-unused-command-line-argument)
 endif()

@@ -1,8 +1,8 @@
 #include "stillwell/operators/anomaly.hpp"
 
-#include "stillwell/operators/alarm_budget.hpp"
-
 #include <utility>
+
+#include "stillwell/operators/alarm_budget.hpp"
 
 namespace stillwell {
 

@@ -5,7 +5,8 @@
 // - Its values are a level, with probability `trend` a slope too, and Gaussian AR(1) noise. The
 //   innovations' variance has a conjugate prior scaled by s, and the slope a Gaussian one scaled by
 //   the noise, so the next value's density is a mixture of two Student's t.
-// - All segments share the noise's autocorrelation, which is learnt from the likeliest run's errors.
+// - All segments share the noise's autocorrelation, which is learnt from the likeliest run's
+// errors.
 //
 // Real series break that model in four ways, and each would pass for a change:
 //
@@ -151,7 +152,8 @@ Miss advance(Run& run, const Setting& now) {
                       1 + ((1 - r) / (1 + r + (steps * (1 - r))))};
   const double rise = slope(run);
   const double lever = (ahead * (1 - r)) + r;
-  const double precision = ((1 - r) * (1 - r) * run.age_squares) + (r * steps) + (1 / kSlopeVariance);
+  const double precision =
+      ((1 - r) * (1 - r) * run.age_squares) + (r * steps) + (1 / kSlopeVariance);
   const Residual sloped{
       error - (rise * ahead) - carried(now.last - run.mean - (rise * (ahead - 1)), trend_squares),
       flat.variance + (lever * lever / precision)};

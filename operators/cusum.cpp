@@ -8,7 +8,8 @@ namespace stillwell {
 namespace {
 
 /// The threshold that gives false alarms at `rate`, by Siegmund's approximation: each of the two
-/// sums has a mean run length of (e^y - y - 1) / (2 drift^2), where y = 2 drift (threshold + 1.166).
+/// sums has a mean run length of (e^y - y - 1) / (2 drift^2), where y = 2 drift (threshold
+/// + 1.166).
 double siegmund_threshold(double rate, double drift) {
   drift = std::clamp(drift, 1e-4, 1e4);
   const double target = 4 * drift * drift / rate;

@@ -203,7 +203,8 @@ const Declaration<Ks::Params>& Ks::declaration() {
               "correlated. Small samples need a "
               "larger alpha: m and n values cannot give a p-value below 2 / C(m + n, n). A row "
               "costs time in proportion to the samples' sizes. State: 136 bytes, and 8 for a "
-              "value of the window. A sliding reference takes 8 a value too, and in memory both take 24 more. "
+              "value of the window. A sliding reference takes 8 a value too, and in memory both "
+              "take 24 more. "
               "Frozen and history take 24 bytes for each of reference_size values or bins, and "
               "twice that after an alarm.")
           .example({})
@@ -216,7 +217,8 @@ const Declaration<Ks::Params>& Ks::declaration() {
   return declared;
 }
 
-Ks::Ks(Params params) : OperatorBase(frozen_if_given(std::move(params))), log_alpha_(std::log(this->params().alpha)) {
+Ks::Ks(Params params)
+    : OperatorBase(frozen_if_given(std::move(params))), log_alpha_(std::log(this->params().alpha)) {
   const Params& p = this->params();
   if (p.false_alarm_rate) {
     if (p.alpha != Params{}.alpha) refuse("give alpha or false_alarm_rate, not both");

@@ -74,7 +74,8 @@ void LongRunVariance::refresh() {
     } else if (!grows && variance * (1 + error(i)) < scales[base].variance) {
       base = i;
     }
-    if (grows && i <= base + 1) estimate = std::max(estimate, variance * (1 + (kMargin * error(i))));
+    if (grows && i <= base + 1)
+      estimate = std::max(estimate, variance * (1 + (kMargin * error(i))));
   }
 }
 

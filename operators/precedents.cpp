@@ -147,7 +147,8 @@ double Precedents::surprise(std::size_t view, double x, double apart) const {
       std::min(1.0, std::max((light - (sum_of_spacings(0) / count)) / kLightSpacingWidth,
                              2 * independence * independence * known / (known + kPowerBlocks)));
 
-  const double tie = transformed(top[outliers] + quantum, power) - transformed(top[outliers], power);
+  const double tie =
+      transformed(top[outliers] + quantum, power) - transformed(top[outliers], power);
   const double sum = std::max(sum_of_spacings(power), count * kTieSpacing * tie);
   const double excess = transformed(passed + apart, power) - transformed(passed, power);
   return count * std::log1p(std::max(excess, 0.0) / sum);

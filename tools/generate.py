@@ -12,6 +12,7 @@ ROOT = Path(__file__).parent.parent
 STUB_HEAD = """\
 # Generated from the operators' declarations by `./dev generate`.
 
+from collections.abc import Sequence
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -107,6 +108,8 @@ INPUT_TYPES = {
 
 def parameter(param: dict[str, Any]) -> str:
     kind = PARAM_TYPES.get(param["type"]) or f"Literal{param['choices']}"
+    if isinstance(param["default"], list) and param["type"] == "extent":
+        kind += f" | Sequence[{kind}]"
     if param["required"]:
         return f"{param['name']}: {kind}"
     optional = " | None" if param["default"] is None else ""

@@ -1,4 +1,4 @@
-"""Draws the docs' plots, into the folder that it is given."""
+"""Draws the docs' plots from the public data sets, into the folder that it is given."""
 
 import sys
 from collections.abc import Callable
@@ -6,10 +6,11 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from matplotlib.figure import Figure
 from numpy.typing import NDArray
 
-import drives
+import public_data
 import stillwell as sw
 
 GREY, BLUE, RED = "#b8b8b8", "#1f6fb2", "#d1342f"
@@ -25,65 +26,91 @@ def panels(figure: Figure, titles: list[str], columns: int) -> list[Any]:
     return list(grid.flat)
 
 
-def by_stage(stage: str, x: Floats) -> dict[str, Any]:
+def by_stage(stage: str, x: Floats, times: Any = None) -> dict[str, Any]:
     """Runs what a title says, which is an operator as Python writes it."""
-    return sw.Pipeline(stages={"out": eval(stage, vars(sw)).on("x")}).process({"x": x}, final=True)
+    stages = {"out": eval(stage, vars(sw)).on("x")}
+    if times is None:
+        return sw.Pipeline(stages=stages).process({"x": x}, final=True)
+    return sw.Pipeline(time="t", stages=stages).process({"t": times, "x": x}, final=True)
 
 
-def smoothers(figure: Figure, random: np.random.Generator) -> None:
-    rows = np.arange(300)
-    x = 3 * np.exp(-(((rows - 70) / 12) ** 2)) + 3 * (rows > 170) + random.normal(0, 0.3, 300)
-    x[[125, 240]] += [5, -5]
+def metric(name: str) -> Floats:
+    return np.array(pd.read_csv(public_data.folder("nab") / f"{name}.csv")["value"], float)
+
+
+def temperature() -> tuple[Floats, Any]:
+    """A year of hourly readings at New York's JFK airport, and their times."""
+    station = pd.read_csv(public_data.DATA / "weather.csv").query("origin == 'JFK'")
+    return np.array(station["temp"], float), station["time_hour"].str[:-1].to_numpy("M8[s]")
+
+
+def smoothers(figure: Figure) -> None:
+    x = metric("realAWSCloudwatch/ec2_cpu_utilization_825cc2")[1580:1980]
     titles = [
         "Ema(span=15)",
         "RollingMean(15, center=True)",
         "RollingMedian(15, center=True)",
         "Savgol(21)",
         "Hampel(15, center=True).pick('value')",
-        "Kalman(Q=0.01, R=0.09, gate=16, lag=7).pick('x')",
+        "Kalman(Q=1, R=9, lag=7).pick('x')",
     ]
     for axes, title in zip(panels(figure, titles, 2), titles, strict=True):
         axes.plot(x, ".", color=GREY, markersize=3)
-        axes.plot(by_stage(title, x)["out"], color=BLUE, linewidth=1.4)
+        axes.plot(by_stage(title, x)["out"], color=BLUE, linewidth=1.2)
 
 
-def detectors(figure: Figure, random: np.random.Generator) -> None:
-    rows = np.arange(3000)
-    level = 1.5 * (rows >= 1200) + 8 * (rows == 600)
-    x = level + random.normal(0, np.where(rows >= 2100, 3, 1))
-    titles = ["Zscore()", "Cusum()", "Ks()", "Bocpd()", "Adwin()", "Anomaly()"]
+def detectors(figure: Figure) -> None:
+    x = metric("realAWSCloudwatch/rds_cpu_utilization_e47b3b")
+    titles = ["Zscore()", "Cusum()", "Ks()", "Bocpd()", "Anomaly()", "Anomaly(threshold=0.5)"]
     for axes, title in zip(panels(figure, titles, 2), titles, strict=True):
         axes.plot(x, color=GREY, linewidth=0.4)
+        axes.set_ylim(10, 40)
         for row in np.flatnonzero(by_stage(title, x)["out_alarm"]):
-            axes.axvline(row, color=RED, linewidth=1.2)
+            axes.axvline(row, color=RED, linewidth=1)
 
 
-def tracks(figure: Figure, random: np.random.Generator) -> None:
-    drive = drives.simulate(drives.STYLES["city"], seed=int(random.integers(100)), seconds=75)
-    lags = [0, 5]
-    titles = [f"Gps(lag={lag})" for lag in lags]
-    for axes, lag in zip(panels(figure, titles, 2), lags, strict=True):
-        track = drives.to_metres(drives.follow(drives.to_degrees(drive.fixes), lag))
-        axes.plot(drive.position.real, drive.position.imag, color="black", linewidth=0.5)
-        axes.plot(drive.fixes.real, drive.fixes.imag, ".", color=GREY, markersize=5)
-        axes.plot(track.real, track.imag, color=BLUE, linewidth=1.4)
-        corner = drive.position[np.abs(np.diff(np.angle(drive.velocity[5:]))).argmax() + 5]
-        axes.set(xlim=corner.real + np.array([-170, 40]), ylim=corner.imag + np.array([-25, 110]))
-        axes.set_aspect("equal")
+def seasons(figure: Figure) -> None:
+    x, times = temperature()
+    wild = int(np.argmax(np.abs(np.diff(x, 2))))
+    shown = slice(wild - 200, wild + 130)
+    parts, checked = by_stage("Seasonal('1d')", x, times), by_stage("SensorCheck()", x, times)
+    top, bottom = panels(figure, ["Seasonal('1d'): expected and trend", "SensorCheck()"], 1)
+    top.plot(x[shown], ".", color=GREY, markersize=3)
+    top.plot(parts["out_expected"][shown], color=BLUE, linewidth=1.2)
+    top.plot(parts["out_trend"][shown], color="black", linewidth=0.6)
+    bottom.plot(x[shown], ".", color=GREY, markersize=3)
+    for row in np.flatnonzero(checked["out_alarm"][shown]):
+        bottom.plot(row, x[shown][row], "o", color=RED, fillstyle="none", markersize=9)
 
 
-def forecasts(figure: Figure, random: np.random.Generator) -> None:
-    rows = np.arange(24 * 8)
-    x = rows / 30 + 2 * np.sin(rows * np.pi / 12) ** 3 + random.normal(0, 0.3, len(rows))
-    known = 24 * 6
-    model = sw.HoltWinters(alpha=0.1, beta=0.02, seasonality=24)
-    (axes,) = panels(figure, ["HoltWinters(alpha=0.1, beta=0.02, seasonality=24)"], 1)
-    axes.plot(x, ".", color=GREY, markersize=4)
-    axes.plot(model.update_many(x[:known])["forecast"], color=BLUE, linewidth=1.4)
-    axes.plot(rows[known:], model.forecast(len(rows) - known), color=RED, linewidth=1.4)
+def tracks(figure: Figure) -> None:
+    ships = pd.read_csv(public_data.DATA / "ships.csv", parse_dates=["time"])
+    ship = ships[ships["id"] == ships.groupby("id")["speed_kt"].sum().idxmax()]
+    fixes, times = ship[["lat", "lon"]].to_numpy(), ship["time"].to_numpy()
+    track = sw.Gps().update_many(fixes, times)
+    left, right = figure.subplots(1, 2)
+    left.plot(fixes[:, 1], fixes[:, 0], ".", color=GREY, markersize=5)
+    left.plot(track["lon"], track["lat"], color=BLUE, linewidth=1.2)
+    right.plot(times, ship["speed_kt"] * 1852 / 3600, ".", color=GREY, markersize=5)
+    right.plot(times[1:], track["speed"][1:], color=BLUE, linewidth=1.2)
+    for axes, title in ((left, "Gps(): position"), (right, "Gps(): speed")):
+        axes.set_title(title, loc="left", fontsize=9, family="monospace")
+        axes.set_axis_off()
 
 
-def speed(figure: Figure, _: np.random.Generator) -> None:
+def forecasts(figure: Figure) -> None:
+    x, _ = temperature()
+    first, known, end = 4200, 4344, 4392
+    model = sw.HoltWinters(seasonality=24)
+    (axes,) = panels(figure, ["HoltWinters(seasonality=24)"], 1)
+    axes.plot(range(first, end), x[first:end], ".", color=GREY, markersize=4)
+    axes.plot(range(first, known), model.update_many(x[:known])["forecast"][first:], color=BLUE)
+    ahead = model.forecast(end - known, level=0.95)
+    axes.plot(range(known, end), ahead["forecast"], color=RED, linewidth=1.4)
+    axes.fill_between(range(known, end), ahead["lower"], ahead["upper"], color=RED, alpha=0.1, lw=0)
+
+
+def speed(figure: Figure) -> None:
     """The benchmarks page's ratios to other libraries."""
     page = (Path(__file__).parents[1] / "docs" / "benchmarks.md").read_text()
     rows, labels = [], []
@@ -104,9 +131,10 @@ def speed(figure: Figure, _: np.random.Generator) -> None:
 
 
 def main() -> None:
-    heights: dict[Callable[[Figure, np.random.Generator], None], float] = {
+    heights: dict[Callable[[Figure], None], float] = {
         smoothers: 4.5,
         detectors: 4.5,
+        seasons: 3.2,
         tracks: 3.2,
         forecasts: 2,
         speed: 7,
@@ -115,7 +143,7 @@ def main() -> None:
     folder.mkdir(exist_ok=True)
     for draw, height in heights.items():
         figure = Figure(figsize=(9, height), dpi=100, layout="constrained")
-        draw(figure, np.random.default_rng(1))
+        draw(figure)
         figure.savefig(folder / f"{draw.__name__}.png", metadata={"Software": None})
 
 

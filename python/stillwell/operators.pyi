@@ -1,12 +1,13 @@
 # Generated from the operators' declarations by `./dev generate`.
 
+from collections.abc import Sequence
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from stillwell._col import col
-from stillwell._operator import Duration, Model, Time, TimeUnit, Transform
+from stillwell._operator import Duration, Fittable, Model, Time, TimeUnit, Transform
 
 class _AdwinResult(NamedTuple):
     score: float
@@ -45,7 +46,13 @@ class Anomaly(Transform):
     """Detects what a series has not done before, with no knowledge of it."""
 
     def __init__(
-        self, threshold: float = 0.5, *, memory: int = 4096, cooldown: int = 64, warmup: int = 100
+        self,
+        threshold: float | None = None,
+        *,
+        memory: int = 4096,
+        cooldown: int = 64,
+        warmup: int = 100,
+        false_alarm_rate: float | None = None,
     ) -> None: ...
     def update(
         self, x: float | None, time: Time | None = None, *, time_unit: TimeUnit | None = None
@@ -77,6 +84,7 @@ class Bocpd(Transform):
         outliers: float = 0.01,
         memory: int = 250,
         max_runs: int = 24,
+        false_alarm_rate: float | None = None,
     ) -> None: ...
     def update(
         self, x: float | None, time: Time | None = None, *, time_unit: TimeUnit | None = None
@@ -171,6 +179,7 @@ class Cusum(Transform):
         mean: float | None = None,
         std: float | None = None,
         autocorrelation: float | None = None,
+        false_alarm_rate: float | None = None,
     ) -> None: ...
     def update(
         self, x: float | None, time: Time | None = None, *, time_unit: TimeUnit | None = None
@@ -422,6 +431,7 @@ class Ks(Transform):
         alpha: float = 1e-05,
         reference: Literal["sliding", "frozen", "history"] = "sliding",
         sample: ArrayLike | None = None,
+        false_alarm_rate: float | None = None,
     ) -> None: ...
     def update(
         self, x: float | None, time: Time | None = None, *, time_unit: TimeUnit | None = None
@@ -818,6 +828,57 @@ class Savgol(Transform):
         final: bool = False,
     ) -> NDArray[np.float64]: ...
 
+class _SeasonalResult(NamedTuple):
+    residual: float
+    expected: float
+    trend: float
+    season: float
+    score: float
+
+class Seasonal(Transform):
+    """Splits a series into a trend, seasons and a residual."""
+
+    def __init__(
+        self,
+        periods: float | Duration | Sequence[float | Duration] = ["1d", "7d"],
+        *,
+        cycles: int = 8,
+    ) -> None: ...
+    def update(
+        self, x: float | None, time: Time | None = None, *, time_unit: TimeUnit | None = None
+    ) -> _SeasonalResult: ...
+    def update_many(
+        self,
+        values: Any,
+        time: Any = None,
+        *,
+        time_unit: TimeUnit | None = None,
+        final: bool = False,
+    ) -> dict[str, NDArray[Any]]: ...
+
+class _SensorCheckResult(NamedTuple):
+    score: float
+    alarm: bool | None
+    spike: bool | None
+    step: bool | None
+    stuck: bool | None
+
+class SensorCheck(Transform):
+    """Finds spikes, steps and stuck values, with no tuning."""
+
+    def __init__(self, threshold: float = 1.0) -> None: ...
+    def update(
+        self, x: float | None, time: Time | None = None, *, time_unit: TimeUnit | None = None
+    ) -> _SensorCheckResult: ...
+    def update_many(
+        self,
+        values: Any,
+        time: Any = None,
+        *,
+        time_unit: TimeUnit | None = None,
+        final: bool = False,
+    ) -> dict[str, NDArray[Any]]: ...
+
 class Sum(Transform):
     """The sum of all values so far."""
 
@@ -927,22 +988,21 @@ class BayesianRegression(Model):
         final: bool = False,
     ) -> dict[str, NDArray[Any]]: ...
 
-class _GpsResult(NamedTuple):
-    lat: float
-    lon: float
-    speed: float
-    heading: float
-    outlier: bool | None
-
 class Gps(Transform):
     """A vehicle's position, speed and heading, from noisy fixes."""
 
     def __init__(
-        self, lag: int = 0, *, accuracy: float | None = None, gate: float = 25.0
+        self,
+        lag: int = 0,
+        *,
+        accuracy: float | None = None,
+        gate: float = 25.0,
+        max_speed: float | None = None,
+        distance: bool | None = None,
     ) -> None: ...
     def update(
         self, x: ArrayLike, time: Time | None = None, *, time_unit: TimeUnit | None = None
-    ) -> _GpsResult: ...
+    ) -> Any: ...
     def update_many(
         self,
         values: Any,
@@ -986,12 +1046,12 @@ class _HoltWintersResult(NamedTuple):
     forecast: float
     residual: float
 
-class HoltWinters(Transform):
+class HoltWinters(Fittable):
     """Forecasts from a smoothed level, trend and season."""
 
     def __init__(
         self,
-        alpha: float = 0.3,
+        alpha: float | None = None,
         *,
         beta: float | None = None,
         gamma: float | None = None,
@@ -1003,6 +1063,7 @@ class HoltWinters(Transform):
         initial_level: float | None = None,
         initial_trend: float | None = None,
         initial_seasonal: ArrayLike | None = None,
+        gate: float | None = None,
     ) -> None: ...
     def update(
         self, x: float | None, time: Time | None = None, *, time_unit: TimeUnit | None = None
@@ -1016,7 +1077,7 @@ class HoltWinters(Transform):
         final: bool = False,
     ) -> dict[str, NDArray[Any]]: ...
 
-class Kalman(Transform):
+class Kalman(Fittable):
     """The linear Kalman filter."""
 
     def __init__(
@@ -1045,7 +1106,7 @@ class Kalman(Transform):
         final: bool = False,
     ) -> dict[str, NDArray[Any]]: ...
 
-class Kinematic(Transform):
+class Kinematic(Fittable):
     """Position, velocity and acceleration, over irregular time."""
 
     def __init__(

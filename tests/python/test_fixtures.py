@@ -8,11 +8,11 @@ import numpy as np
 import pytest
 
 import stillwell as sw
-from fixtures import FOLDER, JOB, ROWS, feed, frame, pickles, without_pickles, write_input
+from fixtures import FOLDER, JOB, ROWS, feed, frame, numbers, pickles, without_pickles, write_input
 from support import stillwell
 
 FORMATS = sorted(FOLDER.iterdir())
-GAINED_FIELDS = {"holt_winters"}
+GAINED_FIELDS = {"anomaly", "bocpd", "cusum", "gps", "holt_winters", "ks", "zscore"}
 FORMER_DEFAULTS = {"holt_winters": {"alpha": 0.3}}
 each_format = pytest.mark.parametrize("folder", FORMATS, ids=lambda folder: folder.name)
 
@@ -74,6 +74,7 @@ def learns_otherwise_now(description):
         (op == "holt_winters" and "beta" in description and "seasonality" in description)
         or (op == "logistic_regression" and "lr" not in description)
         or description.get("mode") == "counter"
+        or op in ("anomaly", "bocpd", "cusum", "gps")
     )
 
 
@@ -89,7 +90,9 @@ def test_each_operators_pickle_goes_on(folder):
         if learns_otherwise_now(json.loads(description)):
             found = feed(loaded, inputs, ROWS, 2 * ROWS)
             first = next(iter(found.values())) if isinstance(found, dict) else found
-            assert np.isfinite(first).all(), description  # It needs no new warm-up.
+            # It needs no new warm-up. Two of the rows are 0, 0, which gps takes for no fix.
+            missing = np.flatnonzero(~np.isfinite(first)) + ROWS
+            assert set(missing) <= ({381, 508} if '"gps"' in description else set()), description
             continue
         # A pickle keeps the defaults that it was made with.
         fresh = sw._operator.from_description(
@@ -98,6 +101,14 @@ def test_each_operators_pickle_goes_on(folder):
         )
         feed(fresh, inputs, 0, ROWS)
         assert_same(feed(loaded, inputs, ROWS, 2 * ROWS), feed(fresh, inputs, ROWS, 2 * ROWS))
+
+
+@pytest.mark.parametrize("op", ["anomaly", "bocpd", "cusum", "ks", "zscore"])
+def test_a_detector_of_format_1_finds_a_shift_with_no_new_warm_up(op):
+    saved = next(s for d, _, s in pickles(FOLDER / "1") if json.loads(d)["op"] == op)
+    x = numbers(np.arange(ROWS, ROWS + 60)) + np.repeat([0, 3], [10, 50])
+    first, *_ = np.flatnonzero(pickle.loads(saved).update_many(x)["alarm"])
+    assert 10 <= first < 45
 
 
 def test_each_operator_has_a_pickle():

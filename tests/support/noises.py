@@ -14,6 +14,12 @@ def gaussian(random, rows, carry=0.0):
     return autoregression(random.normal(size=rows), carry)
 
 
+def with_seasons(noise):
+    """Adds a season of 24 rows and one of 168."""
+    rows = np.arange(len(noise))
+    return noise + 10 * np.sin(rows * np.pi / 12) + 3 * np.cos(rows * np.pi / 84)
+
+
 # Each takes a generator and a number of rows.
 NOISES = {
     "Gaussian": gaussian,

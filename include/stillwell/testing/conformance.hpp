@@ -137,9 +137,14 @@ Failures check_conformance() {
   const auto& declaration = Op::declaration();
   Failures failures;
   if (declaration.info().examples.empty()) failures.emplace_back("declaration: it has no example");
+  // An output may be optional, so one example with all of the declared outputs is enough.
+  const bool shows_all = std::ranges::any_of(declaration.info().examples, [&](const auto& example) {
+    const Op op{declaration.parse(example.arguments)};
+    return detail::check_declared(declaration.info(), op).empty();
+  });
   for (const stillwell::detail::Example& example : declaration.info().examples) {
     const Op op{declaration.parse(example.arguments)};
-    Failures found = detail::check_declared(declaration.info(), op);
+    Failures found = shows_all ? Failures{} : detail::check_declared(declaration.info(), op);
     const Value description = declaration.describe(op.params());
     if (declaration.describe(declaration.parse(description.without({"op"}))) != description) {
       found.emplace_back("declaration: its description does not read back");

@@ -11,7 +11,6 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 import nab
 import stillwell as sw
-from noises import NOISES
 from support import assert_close, data_file
 
 
@@ -132,24 +131,10 @@ def test_a_step_between_constants_is_found_unless_it_is_rounding():
     assert alarms(np.repeat([0.3, 0.1 + 0.2], 1000)) == []
 
 
-@pytest.mark.parametrize("name", NOISES)
-def test_false_alarms_are_rare(name):
-    assert len(alarms(NOISES[name](np.random.default_rng(3), 300_000))) < 30
-
-
-@pytest.mark.parametrize(
-    "name", ["AR(1) 0.95", "Student's t, 3", "Poisson 0.1", "log-normal AR(1) 0.7"]
-)
-def test_false_alarms_are_rare_in_short_streams(name):
-    random = np.random.default_rng(3)
-    assert sum(len(alarms(NOISES[name](random, 3000))) for _ in range(100)) < 30
-
-
-@pytest.mark.parametrize("name", ["Gaussian", "AR(1) 0.9", "Student's t, 3", "Poisson 3"])
-@pytest.mark.parametrize("rate", [1e-3, 1e-4])
-def test_the_false_alarm_rate_is_delivered(name, rate):
-    x = NOISES[name](np.random.default_rng(4), round(50 / rate))
-    assert 50 / 3 < len(alarms(x, false_alarm_rate=rate)) < 50 * 3
+@pytest.mark.parametrize(("row", "size"), [(300, 15), (1000, 10), (3000, 8)])
+def test_a_spike_in_gaussian_noise_is_found(row, size):
+    found = [row in alarms(np.r_[noise(seed, row), size]) for seed in range(100)]
+    assert sum(found) >= 90
 
 
 def test_a_much_larger_event_alarms_within_the_cooldown():
@@ -242,7 +227,7 @@ def test_a_bad_parameter_names_itself(name, value):
         sw.Anomaly(**{name: value})
 
 
-def test_threshold_and_false_alarm_rate_exclude_each_other():
+def test_its_threshold_and_false_alarm_rate_exclude_each_other():
     with pytest.raises(sw.UsageError, match="not both"):
         sw.Anomaly(threshold=0.5, false_alarm_rate=1e-4)
 

@@ -14,8 +14,8 @@ def noise(seed, rows):
     return np.random.default_rng(seed).normal(size=rows)
 
 
-def alarms(values):
-    return np.flatnonzero(sw.Bocpd().update_many(values)["alarm"]).tolist()
+def alarms(values, **params):
+    return np.flatnonzero(sw.Bocpd(**params).update_many(values)["alarm"]).tolist()
 
 
 def changes(values, **params):
@@ -29,13 +29,18 @@ class Segment:
         self.start, self.rows, self.weights = start, [start], np.array([1 - trend, trend])
         self.squares = np.zeros(2)
 
-    def predict(self, x, row):
-        """Each model's error, and its variance in units of the noise's."""
-        design = np.vander(np.array([*self.rows, row]) - self.start, 2, increasing=True)
+    def predict(self, x, row, carry):
+        """Each model's last error and this one, and the variance of this one's innovation."""
+        rows = np.array(self.rows)
+        design = np.vander(np.array([*rows, row - 1, row]) - self.start, 2, increasing=True)
+        variance = 1 + (1 - carry) ** 2 / (1 - carry**2 + (len(rows) - 1) * (1 - carry) ** 2)
         for columns in (1, 2):
-            past, now = design[:-1, :columns], design[-1, :columns]
-            gain = np.linalg.solve(past.T @ past + np.diag([0, 1][:columns]), now)
-            yield x[row] - gain @ past.T @ x[self.rows], 1 + now @ gain
+            past, now = design[:-2, :columns], design[-2:, :columns]
+            fit = np.linalg.solve(past.T @ past + np.diag([0, 1][:columns]), past.T @ x[rows])
+            yield *(x[row - 1 : row + 1] - now @ fit), variance
+            lever = row - rows.mean() - carry * (row - 1 - rows.mean())
+            precision = (1 - carry) ** 2 * len(rows) * rows.var() + carry * (len(rows) - 1) + 1
+            variance += lever**2 / precision
 
     def learn(self, row, densities, squares):
         self.weights = self.weights * densities / (self.weights @ densities)
@@ -48,11 +53,55 @@ def likeliest(probabilities):
     return np.argmax(probabilities * (1 + 2**-10) >= probabilities.max())
 
 
+def long_run_variance(scores):
+    """The estimate at the last refresh, from Allan's variances over a few hundred scores."""
+    count = len(scores) - len(scores) % (4 if len(scores) < 128 else 16)
+    squares = {}
+    for scale in range(7):
+        blocks = np.reshape(scores[: count >> scale << scale], (-1, 2**scale)).sum(axis=1)
+        for i, square in enumerate(np.diff(blocks) ** 2 / 2 ** (scale + 1)):
+            squares[(i + 2) << scale, scale] = square
+    kept = [[] for _ in range(7)]
+    for (_, scale), square in sorted(squares.items()):
+        expected = max(1, 1, *(np.mean(each) for each in kept[: scale + 1] if each))
+        kept[scale].append(min(square, 12 * expected))
+    scales = [(np.mean(each), (2 / len(each)) ** 0.5) for each in kept if len(each) >= 3]
+    if not scales:
+        return 1
+    estimate, base, grows = max(1, scales[0][0] / (1 + 3 * scales[0][1])), 0, False
+    for i, (variance, error) in enumerate(scales[1:], 1):
+        if i > base + 3:
+            break
+        chance = (1 + (0.4 if grows else 1.2) * error) ** 3
+        if variance > chance * max(scales[base][0], min(1, scales[0][0])):
+            base, grows = i, True
+        elif not grows and variance * (1 + error) < scales[base][0]:
+            base = i
+        if grows and i <= base + 1:
+            estimate = max(estimate, variance * (1 + 1.5 * error))
+    return estimate
+
+
+def learnt_noise(scores, signs):
+    """The autocorrelation, the likelihood's power, and the floor's share of the leader's noise."""
+    count = len(scores)
+    trust = (count / 1000) ** 2
+    persistence = np.dot(signs[1:], signs[:-1]) / (count + 10)
+    carry = np.sin(np.pi / 2 * np.clip((1.6 - 0.45 * trust) * persistence, 0, 1))
+    of_noise = long_run_variance(np.square(scores) / 2**0.5)
+    factor = max(long_run_variance(scores), (1 + of_noise) / 2)
+    return (
+        min(carry ** (2.5 - 1.5 * trust), 0.9 + 0.07 * trust),
+        1 / (1 + (factor - 1) * (count / 2000) ** 2),
+        min(1, 2 - 2 / of_noise),
+    )
+
+
 def posteriors(x, hazard, trend, outliers, memory):
     """For each row, the probability of every start up to it."""
     medians = pd.Series(x).rolling(3).median().to_numpy()[2:]
     segments, posterior = [Segment(0, trend)], np.ones(1)
-    persistence = last_sign = wild = 0
+    scores, signs, wild = [], [], 0
     yield posterior
     for row in range(1, len(x)):
         forgotten = max((row - 1) // memory - 1, 0) * memory
@@ -63,25 +112,30 @@ def posteriors(x, hazard, trend, outliers, memory):
         scale = max(seen.std(ddof=1) if len(seen) > 1 else 0, least_noise, abs(centre) / 2**44)
         as_first = stats.cauchy.pdf(x[row], centre, scale)
 
-        errors, variances = np.array([[*s.predict(x, row)] for s in segments]).transpose(2, 0, 1)
-        dof = np.array([[2 + min(len(s.rows) - 1, 100)] for s in segments])
-        squares = 0.4 * scale**2 + np.array([s.squares for s in segments])
-        squares = np.maximum(squares, dof * least_noise**2)
+        carry, power, share = learnt_noise(scores, signs)
+        leader = likeliest(posterior)
         weights = np.array([s.weights for s in segments])
+        best = leader, weights[leader].argmax()
+        predictions = np.array([[*s.predict(x, row, carry)] for s in segments])
+        last, plain, variances = predictions.transpose(2, 0, 1)
+        dof = np.array([[2 + min(len(s.rows) - 1, 100)] for s in segments])
+        squares = 0.3 * scale**2 * (1 - carry**2) + np.array([s.squares for s in segments])
+        least_noise = max(least_noise, share * np.sqrt(squares / dof)[best])
+        squares = np.maximum(squares, dof * least_noise**2)
+        reach = 6 * np.sqrt(squares / dof / (1 - carry**2))
+        errors = plain - carry * last.clip(-reach, reach)
         densities = stats.t.pdf(errors, dof, scale=np.sqrt(variances * squares / dof))
         mixed = np.append((weights * densities).sum(axis=1), as_first)
         for i in np.flatnonzero(mixed[:-1] > outliers * as_first):
             segments[i].learn(row, densities[i], errors[i] ** 2 / variances[i])
         segments.append(Segment(row, trend))
 
-        leader = likeliest(posterior)
-        sign = np.sign(errors[leader, weights[leader].argmax()].round(12))
-        floor = max(outliers, wild) * mixed.max()
-        likelihood = (mixed + floor) ** np.clip(1 - persistence, 0.1, 1)
+        likelihood = (mixed + max(outliers, wild) * mixed.max()) ** power
         posterior = np.append(posterior * (1 - hazard), hazard) * likelihood
         posterior /= posterior.sum()
-        persistence += (sign * last_sign - persistence) / (len(seen) + 10)
-        last_sign = sign
+        unit = np.sqrt(variances * squares / dof)[best]
+        scores.append(np.clip(errors[best] / unit, -4, 4))
+        signs.append(np.clip(2 * plain[best] / unit, -1, 1))
         wild += ((mixed[leader] <= outliers * as_first) - wild) / memory
         yield posterior
 
@@ -141,10 +195,11 @@ def test_the_unit_does_not_matter():
 
 
 def assert_same_in_any_unit(x):
-    expected = alarms(x)
+    for params in ({}, {"false_alarm_rate": 1e-3}):
+        expected = alarms(x, **params)
+        assert alarms(x * 10, **params) == expected
+        assert alarms(x + 1e6, **params) == expected
     assert expected
-    assert alarms(x * 10) == expected
-    assert alarms(x + 1e6) == expected
 
 
 @pytest.mark.parametrize("size", [0.03, 0.1, 0.3])
@@ -271,4 +326,10 @@ def test_a_prediction_finds_one_mark_within_five_rows():
 
 
 def test_it_beats_the_published_defaults_on_marked_series(marked):
-    assert np.mean([tcpd.f1(annotators, changes(x)) for _, x, annotators in marked]) >= 0.73
+    assert np.mean([tcpd.f1(annotators, changes(x)) for _, x, annotators in marked]) >= 0.78
+
+
+def test_a_huge_outage_is_soon_found_in_a_rough_series():
+    cpu = pd.read_csv(data_file("nab/realAWSCloudwatch/ec2_cpu_utilization_825cc2.csv"))["value"]
+    start = np.argmax(cpu < 40)
+    assert any(start <= row < start + 15 for row in alarms(cpu.to_numpy(float)))
