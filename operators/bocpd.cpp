@@ -56,6 +56,9 @@ constexpr double kPersistenceRows = 2000;
 /// long-run variance are trusted in full only after this many rows.
 constexpr double kCarryRows = 1000;
 constexpr double kTemperingRows = 2000;
+/// Errors wait at most this many rows to be learnt from, and count for at most so many deviations.
+constexpr std::int64_t kMostWaiting = 32;
+constexpr double kMostInnovation = 4;
 /// The last error is carried over up to this many standard deviations, so a jump stays surprising.
 constexpr double kCarryReach = 6;
 /// On steady noise, the rate of alarms is about this times the hazard over the threshold's odds.
@@ -114,13 +117,6 @@ struct Setting {
   double as_outlier;
 };
 
-/// The error of a run's likelier model, before and after the last error is carried over, in
-/// standard deviations of the latter.
-struct Miss {
-  double error;
-  double innovation;
-};
-
 std::int64_t noise_rows(const Run& run) { return kPriorRows + std::min(run.count - 1, kNoiseRows); }
 
 double noise_of(const Run& run, double prior_squares) {
@@ -130,8 +126,8 @@ double noise_of(const Run& run, double prior_squares) {
 
 /// Ages a run by one row, sets its density, and updates its model unless the value is an outlier.
 /// The level and slope are ordinary least squares. Their variances are those of generalised least
-/// squares, to which that is close.
-Miss advance(Run& run, const Setting& now) {
+/// squares, to which that is close. Returns the error of the likelier of its two models.
+Bocpd::Error advance(Run& run, const Setting& now) {
   ++run.age;
   const double ahead = lead(run);
   const double r = now.carry;
@@ -159,10 +155,11 @@ Miss advance(Run& run, const Setting& now) {
       flat.variance + (lever * lever / precision)};
   const auto miss = [&](double plain, const Residual& residual, double squares) {
     const double unit = std::sqrt(residual.variance * squares / static_cast<double>(rows));
-    return Miss{plain / unit, residual.error / unit};
+    return Bocpd::Error{std::clamp(2 * plain / unit, -1.0, 1.0),
+                        std::clamp(residual.error / unit, -kMostInnovation, kMostInnovation)};
   };
-  const Miss result = run.trend < 0.5 ? miss(error, flat, flat_squares)
-                                      : miss(error - (rise * ahead), sloped, trend_squares);
+  const Bocpd::Error result = run.trend < 0.5 ? miss(error, flat, flat_squares)
+                                              : miss(error - (rise * ahead), sloped, trend_squares);
 
   const double with_trend = run.trend * sloped.density(rows, trend_squares);
   const double without = run.flat * flat.density(rows, flat_squares);
@@ -277,12 +274,13 @@ const Declaration<Bocpd::Params>& Bocpd::declaration() {
               "perhaps a slope, and autocorrelated noise of unknown size. The prior is scaled by "
               "the spread of recent values, so the data's unit does not matter. The "
               "autocorrelation and the tails are learnt from the series, and lone outliers are "
-              "passed over. That takes a few hundred rows, in which very smooth noise may raise a "
+              "passed over. That takes about a thousand rows, in which very smooth noise may raise "
+              "a "
               "false alarm and a small shift may pass for a slope. The noise counts as at least "
               "half the smallest recent move, so a streak in flags or counts is no change. After a "
               "large change, much smaller ones are hard to see for up to twice memory rows. Values "
               "beyond 1e120 count as 1e120. A row costs time in proportion to max_runs. State: "
-              "about 380 bytes, and 88 a run: 2.5 kB by default.")
+              "about 900 bytes, and 88 a run: 3 kB by default.")
           .example({})
           .example({{"false_alarm_rate", 0.01}, {"max_runs", 8}})
           .example({{"hazard", 0.02}, {"min_size", 1}, {"memory", 20}, {"max_runs", 4}})
@@ -349,10 +347,8 @@ void Bocpd::weigh_runs(State& state, double x) const {
 
   double best = as_first;
   for (Run& run : state.runs) {
-    const Miss miss = advance(run, now);
-    if (&run == leader) {
-      learn_error(state, miss.error, miss.innovation, run.density <= now.as_outlier);
-    }
+    const Error error = advance(run, now);
+    if (&run == leader) learn_error(state, error, run.density <= now.as_outlier);
     best = std::max(best, run.density);
     run.probability *= 1 - p.hazard;
   }
@@ -370,14 +366,19 @@ void Bocpd::weigh_runs(State& state, double x) const {
   for (Run& run : state.runs) run.probability /= total;
 }
 
-void Bocpd::learn_error(State& state, double error, double innovation, bool outlier) const {
-  const double score = std::clamp(innovation, -4.0, 4.0);
-  state.of_level.add(score);
-  state.of_noise.add(score * score / std::numbers::sqrt2);
-  const double sign = std::clamp(2 * error, -1.0, 1.0);
-  const double rows = std::min(static_cast<double>(state.of_level.count), kPersistenceRows);
-  state.persistence += ((sign * state.sign) - state.persistence) / (rows + kCalmRows);
-  state.sign = sign;
+void Bocpd::learn_error(State& state, Error error, bool outlier) const {
+  state.waiting.reserve(kMostWaiting + 1);
+  state.waiting.push_back(error);
+  // A young series cannot afford to wait.
+  if (std::ssize(state.waiting) > std::min(kMostWaiting, state.of_level.count / 16)) {
+    const auto [sign, score] = state.waiting.front();
+    state.waiting.erase(state.waiting.begin());
+    state.of_level.add(score);
+    state.of_noise.add(score * score / std::numbers::sqrt2);
+    const double rows = std::min(static_cast<double>(state.of_level.count), kPersistenceRows);
+    state.persistence += ((sign * state.sign) - state.persistence) / (rows + kCalmRows);
+    state.sign = sign;
+  }
   state.outlier_share +=
       ((outlier ? 1 : 0) - state.outlier_share) / static_cast<double>(params().memory);
 }
@@ -405,6 +406,8 @@ Bocpd::Output Bocpd::report(State& state) const {
   }
   const Run& change = likeliest_run(changes);
   const auto age = static_cast<double>(change.age);
+  state.waiting.erase(state.waiting.end() - std::min(std::ssize(state.waiting), change.age + 1),
+                      state.waiting.end());
   state.unreported =
       std::min(change.age + 1 - p.min_size, static_cast<std::int64_t>(kOpenShare * age));
   return {score, true, age};
@@ -463,6 +466,12 @@ void Bocpd::check(const State& state) const {
   require(within(state.sign, -1, 1) && within(state.persistence, -1, 1),
           "sign and persistence must be in [-1, 1]");
   require(within(state.outlier_share, 0, 1), "outlier_share must be in [0, 1]");
+  const auto is_bounded = [](const Error& error) {
+    return std::abs(error.sign) <= 1 && std::abs(error.innovation) <= kMostInnovation;
+  };
+  require(
+      std::ssize(state.waiting) <= kMostWaiting && std::ranges::all_of(state.waiting, is_bounded),
+      "waiting must hold at most 32 errors, with signs within 1 and innovations within 4");
   state.of_level.check();
   state.of_noise.check();
   state.budget.check();

@@ -187,7 +187,7 @@ void Cusum::restart(State& state) {
   state.up = state.down = state.carry = state.noise = 0;
   state.level = {.last = state.level.last};
   state.recent = {};
-  state.jumps.is_pending = false;
+  state.jumps.restart();
 }
 
 void Cusum::check(const State& state) const {

@@ -290,8 +290,11 @@ Ks::Output Ks::test_binned(State& state, double x) const {
   return shared_->result(distance * static_cast<double>(shared_->pvalues.steps()) / pairs);
 }
 
-/// A value's rank among the earlier ones, scaled to a mean of 0 and a variance of at most 1.
-double Ks::rank_score(State& state, double x) const {
+// Learns from the rank of the value that is about to leave the window, scaled to a mean of 0 and a
+// variance of at most 1. A change has raised its alarm by then, so it does not pass for dependence.
+void Ks::learn_dependence(State& state) const {
+  if (state.hold > 0 || std::cmp_less(state.window.size(), params().window)) return;
+  const double x = state.window[0];
   double balance = 0;
   auto count = static_cast<double>(state.window.size() + state.reference.size());
   if (params().reference == Reference::Sliding && !state.cache.empty()) {
@@ -303,19 +306,21 @@ double Ks::rank_score(State& state, double x) const {
       }
     }
   }
-  if (const std::int64_t total = state.histogram.total(); total > 0) {
-    const auto [below, through] = state.histogram.rank(x);
+  const detail::RankHistogram& first = params().sample.empty() ? state.histogram : shared_->sample;
+  const detail::RankHistogram& earlier = state.alarmed ? state.since_alarm : first;
+  if (const std::int64_t total = earlier.total(); total > 0) {
+    const auto [below, through] = earlier.rank(x);
     balance += static_cast<double>(below + through - total);
     count += static_cast<double>(total);
   }
-  return std::numbers::sqrt3 * balance / (count + 1);
+  state.dependence.add(std::numbers::sqrt3 * balance / count);
 }
 
 // The logarithm of the p-value grows in proportion to the effective sample size. A window is too
 // short to show all of the long-run variance, so only a share of it counts, fitted by simulation.
 // Ranks cannot show more than two samples that do not overlap, so such samples are not discounted.
 bool Ks::differs(const State& state, const Output& test) const {
-  constexpr double kShare = 0.45;
+  constexpr double kShare = 0.55;
   if (!(test.pvalue < 1)) return false;
   const double correction = params().false_alarm_rate ? state.budget.correction : 0;
   const double factor = test.score >= 1 ? 1 : 1 + (kShare * (state.dependence.factor() - 1));

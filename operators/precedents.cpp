@@ -62,6 +62,9 @@ Novelty Precedents::add(double x, std::size_t capacity) {
   if (ends_block()) {
     values.reserve(capacity);
     blocks_.reserve(capacity / kBlock);
+    for (auto& sides : extremes_) {
+      for (std::vector<double>& sorted : sides) sorted.reserve(capacity / kBlock);
+    }
     close_block();
     if (values.size() + kBlock > capacity) drop_oldest_block();
   }

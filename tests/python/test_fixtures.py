@@ -91,7 +91,8 @@ def test_each_operators_pickle_goes_on(folder):
             found = feed(loaded, inputs, ROWS, 2 * ROWS)
             first = next(iter(found.values())) if isinstance(found, dict) else found
             # It needs no new warm-up. Two of the rows are 0, 0, which gps takes for no fix.
-            missing = np.flatnonzero(~np.isfinite(first)) + ROWS
+            waited = json.loads(description).get("lag", 0)
+            missing = np.flatnonzero(~np.isfinite(first)) + ROWS - waited
             assert set(missing) <= ({381, 508} if '"gps"' in description else set()), description
             continue
         # A pickle keeps the defaults that it was made with.

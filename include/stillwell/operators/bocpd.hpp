@@ -68,6 +68,14 @@ class Bocpd : public detail::BuiltIn<Bocpd, BocpdParams> {
     STILLWELL_FIELDS(count, mean, squares, step)
   };
 
+  /// The likeliest run's error on one row: its sign, which is less than whole for a small error,
+  /// and its innovation in standard deviations.
+  struct Error {
+    double sign = 0;
+    double innovation = 0;
+    STILLWELL_FIELDS(sign, innovation)
+  };
+
   struct State {
     /// Oldest first.
     std::vector<Run> runs;
@@ -78,16 +86,18 @@ class Bocpd : public detail::BuiltIn<Bocpd, BocpdParams> {
     Spread next_spread;
     /// The last two values, oldest first.
     std::vector<double> recent;
-    /// Statistics of the likeliest run's errors: the last sign, which is less than whole for a
-    /// small error, the mean product of successive signs, and the fraction of outliers.
+    /// The newest errors, oldest first. They are learnt from only once no change explains them.
+    std::vector<Error> waiting;
+    /// Statistics of the errors: the last sign, the mean product of successive signs, and the
+    /// fraction of outliers.
     double sign = 0;
     double persistence = 0;
     double outlier_share = 0;
-    /// The long-run variances of that run's innovations, and of their squares.
+    /// The long-run variances of the innovations, and of their squares.
     detail::LongRunVariance of_level;
     detail::LongRunVariance of_noise;
     detail::AlarmBudget budget;
-    STILLWELL_FIELDS(runs, unreported, spread, next_spread, recent, sign, persistence,
+    STILLWELL_FIELDS(runs, unreported, spread, next_spread, recent, waiting, sign, persistence,
                      outlier_share, of_level, of_noise, budget)
   };
 
@@ -120,7 +130,7 @@ class Bocpd : public detail::BuiltIn<Bocpd, BocpdParams> {
 
   void learn_spread(State& state, double x) const;
   void weigh_runs(State& state, double x) const;
-  void learn_error(State& state, double error, double innovation, bool outlier) const;
+  void learn_error(State& state, Error error, bool outlier) const;
   [[nodiscard]] double threshold(const State& state) const;
   Output report(State& state) const;
   void prune(State& state) const;

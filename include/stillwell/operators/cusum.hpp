@@ -101,16 +101,16 @@ class Cusum : public detail::BuiltIn<Cusum, CusumParams> {
       z = score_against_level(state, x);
       if (state.resting.continues_run(x)) z = score_within_run(state, x, z);
       state.resting.add(x);
-      if (!p.autocorrelation) {
-        const bool is_calm = std::max(state.up, state.down) <= threshold_ / 3;
-        state.dependence.add(std::clamp(z, -kMostLearnt, kMostLearnt), is_calm);
+      // The rows of a real shift must not pass for dependence, or it would hide the next shift.
+      if (!p.autocorrelation && (is_calm(state) || std::abs(z) < kOrdinary)) {
+        state.dependence.add(std::clamp(z, -kMostLearnt, kMostLearnt), is_calm(state));
       }
     }
     const double weight = 1 / state.dependence.factor();
     const double most = p.drift + ((p.clip - p.drift) * state.dependence.factor());
     z = std::clamp(z, -most, most);
-    state.up = std::max(0.0, state.up + (weight * (z - p.drift)));
-    state.down = std::max(0.0, state.down - (weight * (z + p.drift)));
+    state.up = std::max(0.0, state.up + (weight * z) - (weight * p.drift));
+    state.down = std::max(0.0, state.down - (weight * z) - (weight * p.drift));
 
     const double score = std::max(state.up, state.down);
     const bool alarm = score > std::max(0.0, threshold_ + (per_unit_ * state.budget.correction));
@@ -137,6 +137,8 @@ class Cusum : public detail::BuiltIn<Cusum, CusumParams> {
   static constexpr std::size_t kScaleValues = 3;
   /// The most standard deviations that one row adds to the long-run variance.
   static constexpr double kMostLearnt = 3;
+  /// A row within this many standard deviations is no sign of a large shift.
+  static constexpr double kOrdinary = 1.75;
   /// The minimum number of values that may replace a calibration. Equal values need `kFlatRows`,
   /// because a sparse series has many constant stretches.
   static constexpr std::int64_t kReviewRows = 30;
@@ -155,7 +157,8 @@ class Cusum : public detail::BuiltIn<Cusum, CusumParams> {
     const double error = departure - (state.carry * (level.last - level.mean));
     const double z = sigma > 0 && std::abs(error) > rounding ? error / state.noise : 0;
     // A jump counts in full. It is not learnt, since it would then predict the shifted rows.
-    if (sigma > 0 && state.jumps.add(std::abs(z), std::abs(departure) / sigma, state.carry)) {
+    if (sigma > 0 &&
+        state.jumps.add({std::abs(z), std::abs(departure) / sigma}, state.carry, is_calm(state))) {
       return std::copysign(std::numeric_limits<double>::infinity(), z);
     }
     const double reach = 2 * clip * sigma;
@@ -166,6 +169,10 @@ class Cusum : public detail::BuiltIn<Cusum, CusumParams> {
         state.recent.squares == 0 ? kFlatRows : std::max(kReviewRows, level.count / 2);
     if (state.recent.count >= due) review_calibration(state);
     return z;
+  }
+
+  [[nodiscard]] bool is_calm(const State& state) const {
+    return std::max(state.up, state.down) <= threshold_ / 6;
   }
 
   /// The start of a shift looks like autocorrelation, so evidence of a shift pauses calibration. A

@@ -66,7 +66,7 @@ class Ks : public detail::BuiltIn<Ks, KsParams> {
 
   Output update(State& state, double x) const {
     const bool slides = params().reference == Reference::Sliding;
-    state.dependence.add(rank_score(state, x));
+    learn_dependence(state);
     Output result = slides ? test_sliding(state, x) : test_binned(state, x);
     const bool alarm = slides ? alarm_sliding(state, result) : alarm_binned(state, result);
     // A row that cannot raise an alarm must not lower the threshold, which would prolong the hold.
@@ -82,7 +82,7 @@ class Ks : public detail::BuiltIn<Ks, KsParams> {
 
   Output test_sliding(State& state, double x) const;
   Output test_binned(State& state, double x) const;
-  double rank_score(State& state, double x) const;
+  void learn_dependence(State& state) const;
   [[nodiscard]] bool differs(const State& state, const Output& test) const;
   bool alarm_sliding(State& state, const Output& test) const;
   bool alarm_binned(State& state, Output test) const;

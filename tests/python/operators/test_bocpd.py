@@ -63,8 +63,9 @@ def long_run_variance(scores):
             squares[(i + 2) << scale, scale] = square
     kept = [[] for _ in range(7)]
     for (_, scale), square in sorted(squares.items()):
-        expected = max(1, 1, *(np.mean(each) for each in kept[: scale + 1] if each))
-        kept[scale].append(min(square, 12 * expected))
+        if scale == 0:
+            before = [np.mean(each) if each else 0 for each in kept]
+        kept[scale].append(min(square, 12 * max(1, *before[: scale + 1])))
     scales = [(np.mean(each), (2 / len(each)) ** 0.5) for each in kept if len(each) >= 3]
     if not scales:
         return 1
@@ -97,8 +98,8 @@ def learnt_noise(scores, signs):
     )
 
 
-def posteriors(x, hazard, trend, outliers, memory):
-    """For each row, the probability of every start up to it."""
+def posteriors(x, hazard, trend, outliers, memory, waiting):
+    """For each row, the probability of every start up to it. Errors queue in `waiting`."""
     medians = pd.Series(x).rolling(3).median().to_numpy()[2:]
     segments, posterior = [Segment(0, trend)], np.ones(1)
     scores, signs, wild = [], [], 0
@@ -134,19 +135,25 @@ def posteriors(x, hazard, trend, outliers, memory):
         posterior = np.append(posterior * (1 - hazard), hazard) * likelihood
         posterior /= posterior.sum()
         unit = np.sqrt(variances * squares / dof)[best]
-        scores.append(np.clip(errors[best] / unit, -4, 4))
-        signs.append(np.clip(2 * plain[best] / unit, -1, 1))
+        waiting.append(
+            (np.clip(errors[best] / unit, -4, 4), np.clip(2 * plain[best] / unit, -1, 1))
+        )
+        if len(waiting) > len(scores) // 16:
+            score, sign = waiting.pop(0)
+            scores.append(score)
+            signs.append(sign)
         wild += ((mixed[leader] <= outliers * as_first) - wild) / memory
         yield posterior
 
 
 def unpruned(x, hazard=1e-4, threshold=0.9, min_size=5, trend=0.1, outliers=0.01, memory=250):
-    earliest = min_size
-    for row, posterior in enumerate(posteriors(x, hazard, trend, outliers, memory)):
+    earliest, waiting = min_size, []
+    for row, posterior in enumerate(posteriors(x, hazard, trend, outliers, memory, waiting)):
         news = posterior[earliest : max(row + 2 - min_size, 0)]
         alarm = news.sum() > threshold
         start = earliest + likeliest(news) if alarm else likeliest(posterior)
         if alarm:
+            del waiting[start - row - 1 :]
             earliest = max(start + min_size, row + 1 - (row - start) // 3)
         yield news.sum(), alarm, row - start
 

@@ -67,6 +67,26 @@ def test_delays_on_independent_noise_are_close_to_those_of_the_first_release(det
         assert np.median(delays(detector, 0, shift)) <= 1.25 * delay
 
 
+@pytest.mark.parametrize(
+    ("detector", "shortest"), [(sw.Cusum, 100), (sw.Ks, 300), (sw.Bocpd, 50), (sw.Bocpd, 200)]
+)
+@pytest.mark.parametrize("seed", range(3))
+def test_frequent_shifts_do_not_pass_for_dependence(detector, shortest, seed):
+    random = np.random.default_rng(seed)
+    lengths = random.integers(shortest, 3 * shortest, 101)
+    levels = np.cumsum(random.choice([-1, 1], 101) * random.uniform(3, 5, 101))
+    found = alarms(detector(), np.repeat(levels, lengths) + random.normal(size=lengths.sum()))
+    starts = np.cumsum(lengths)[:-1]
+    assert sum(((found >= start) & (found < start + 50)).any() for start in starts) >= 95
+
+
+@pytest.mark.parametrize("detector", [sw.Cusum, sw.Ks, sw.Bocpd])
+def test_a_spell_of_steps_does_not_deafen(detector):
+    levels = np.r_[10 * (np.arange(2000) // 100 % 2), np.zeros(1000), np.full(50, 4)]
+    for seed in range(5):
+        assert alarms(detector(), levels + noise("Gaussian", 3050, seed))[-1] >= 3000
+
+
 @detectors
 @pytest.mark.parametrize("name", ["Gaussian", "AR(1) 0.9", "Student's t, 3", "Poisson 3"])
 @pytest.mark.parametrize("rate", [1e-3, 1e-4])
