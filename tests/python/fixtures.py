@@ -42,6 +42,24 @@ SETTINGS = {"key": "k", "time": "t", "time_unit": "s", "max_delay": "5s", "ttl":
 JOB = SETTINGS | {"stages": PLAIN | {"recent": recent}}
 
 
+# Operators whose states have gained fields, or whose defaults have changed, since format 1.
+LEARNERS = {
+    "key": "k",
+    "time": "t",
+    "time_unit": "s",
+    "stages": {
+        "cusum": sw.Cusum().on("x"),
+        "ks": sw.Ks().on("x"),
+        "bocpd": sw.Bocpd().on("x"),
+        "anomaly": sw.Anomaly().on("x"),
+        "zscore": sw.Zscore().on("x"),
+        "chain": (sw.HoltWinters(seasonality=4).pick("residual") | sw.Cusum()).on("x"),
+        "next": sw.HoltWinters(beta=0.1, seasonality=12).on("x"),
+        "gps": sw.Gps().on("lat", "lon"),
+    },
+}
+
+
 def numbers(rows, column=0):
     """Exact in any arithmetic, from 0 to 1."""
     return (rows * rows * (7 + 2 * column) + 3 * rows) % 127 / 128
@@ -50,6 +68,13 @@ def numbers(rows, column=0):
 def frame(first, end, keys=3):
     rows = np.arange(first, end)
     return {"k": rows % keys, "t": rows + 2 * (rows % 2), "x": numbers(rows)}
+
+
+def learners_frame(first, end):
+    """One key that goes north at 11.1 m/s, and whose `x` rises by 3 ten rows after `ROWS`."""
+    rows = np.arange(first, end)
+    x = numbers(rows) + 3 * (rows >= ROWS + 10)
+    return {"k": 0 * rows, "t": rows, "x": x, "lat": 50 + 1e-4 * rows, "lon": 5.0 + 0 * rows}
 
 
 def write_input(rows):
@@ -104,6 +129,18 @@ def add_pickles(folder):
         (folder / name).write_bytes(pickle.dumps(saved))
 
 
+def pack(path, *stores):
+    with tarfile.open(path, "w:gz") as archive:
+        for store in stores:
+            archive.add(store, filter=lambda it: it.replace(uname="", gname="", deep=False))
+
+
+def write_learners(folder):
+    with sw.Pipeline(**LEARNERS, store="learners", history_size=0) as pipe:
+        pipe.process(learners_frame(0, ROWS))
+    pack(folder / "learners.tar.gz", "learners")
+
+
 def write(folder):
     folder.mkdir(parents=True)
     add_pickles(folder)
@@ -119,9 +156,8 @@ def write(folder):
     with sw.Pipeline(**SETTINGS, stages=PLAIN, store="files") as pipe:
         pipe.run("in.csv", os.devnull, keep_open=True)
         pipe.to_job(folder / "job.toml")
-    with tarfile.open(folder / "stores.tar.gz", "w:gz") as archive:
-        for store in ("frames", "files"):
-            archive.add(store, filter=lambda it: it.replace(uname="", gname="", deep=False))
+    pack(folder / "stores.tar.gz", "frames", "files")
+    write_learners(folder)
 
 
 if __name__ == "__main__":

@@ -8,7 +8,19 @@ import numpy as np
 import pytest
 
 import stillwell as sw
-from fixtures import FOLDER, JOB, ROWS, feed, frame, numbers, pickles, without_pickles, write_input
+from fixtures import (
+    FOLDER,
+    JOB,
+    LEARNERS,
+    ROWS,
+    feed,
+    frame,
+    learners_frame,
+    numbers,
+    pickles,
+    without_pickles,
+    write_input,
+)
 from support import stillwell
 
 FORMATS = sorted(FOLDER.iterdir())
@@ -40,6 +52,18 @@ def assert_goes_on(store):
 def test_a_store_goes_on(folder):
     shutil.unpack_archive(folder / "stores.tar.gz", filter="data")
     assert_goes_on("frames")
+
+
+@each_format
+def test_stored_detectors_and_models_go_on_with_no_flag_and_no_new_warm_up(folder):
+    shutil.unpack_archive(folder / "learners.tar.gz", filter="data")
+    with sw.Pipeline(**LEARNERS, store="learners") as pipe:
+        out = pipe.process(learners_frame(ROWS, ROWS + 60))
+    assert sw.open_state("learners").verify()["problems"] == []
+    for name in ("cusum", "ks", "bocpd", "anomaly", "zscore"):
+        assert 10 <= np.flatnonzero(out[f"{name}_alarm"])[0] < 45, name
+    assert np.abs(out["next_residual"][:10]).max() < 1.5
+    np.testing.assert_allclose(out["gps_speed"], 11.12, rtol=0.02)
 
 
 @each_format

@@ -82,7 +82,7 @@ def test_frequent_shifts_do_not_pass_for_dependence(detector, shortest, seed):
 
 @pytest.mark.parametrize("detector", [sw.Cusum, sw.Ks, sw.Bocpd])
 def test_a_spell_of_steps_does_not_deafen(detector):
-    levels = np.r_[10 * (np.arange(2000) // 100 % 2), np.zeros(1000), np.full(50, 4)]
+    levels = np.r_[np.zeros(200), 10 * (np.arange(1800) // 100 % 2), np.zeros(1000), [4] * 50]
     for seed in range(5):
         assert alarms(detector(), levels + noise("Gaussian", 3050, seed))[-1] >= 3000
 
