@@ -29,7 +29,7 @@ const Declaration<Anomaly::Params>& Anomaly::declaration() {
           .output("score",
                   "How large the novelty is: from 0, for a row with a precedent, to 1; 0 while "
                   "warming up. An event starts above 0.5, or the threshold if that is given. Its "
-                  "later rows' scores, except an alarm's, are multiplied by that number.")
+                  "later rows' scores are multiplied by that number.")
           .output("alarm",
                   "True on an event's first row that is rarer than false_alarm_rate, or whose "
                   "score passes the threshold if that is given.")
@@ -37,20 +37,15 @@ const Declaration<Anomaly::Params>& Anomaly::declaration() {
               "Four views of a row are compared with the remembered rows: its value, its step, "
               "its level (the median of the last 8 values) and the level's shift over 16 rows. "
               "The score grows with the distances to the nearest precedents, as shares of each "
-              "view's range. It is 0.5 where they add up to 5%, with level and shift counting "
-              "half, a margin that widens in a series that is often novel. The alarm asks how "
-              "rare the distance is: a tail is fitted to each view's remembered extremes by "
-              "Hill's estimator, and the cut is calibrated on the series' own past, by peaks over "
-              "threshold. So spikes, jumps within a cycle and new levels raise alarms, and stop "
+              "view's range, and is 0.5 where they add up to about 5%. The alarm asks how rare "
+              "the distance is, under a tail that is fitted to each view's extremes (Hill's "
+              "estimator). So spikes, jumps within a cycle and new levels raise alarms, and stop "
               "doing so once they recur, and a series with heavy tails needs a larger spike. A "
-              "row 5 times as far from its precedents as the current event starts a new one, and "
-              "a distance of 100 times the extreme that it passes alarms at any rate. A few wild "
-              "values count towards neither range nor tails. Counts and coarsely rounded values "
-              "can raise fewer false alarms than asked. Times are not used: a usual value at an "
-              "unusual hour goes unnoticed, as does a series that sticks at a usual value. For "
-              "lasting shifts of under 3 standard deviations use cusum, and give a counter to "
-              "delta first. State: 8 bytes for each row of memory and 600 more, 33 KB by default. "
-              "A row costs at most one pass over the memory.")
+              "row 5 times as far from its precedents as the current event starts a new one. "
+              "Times are not used: for a usual value at an unusual hour, or a stuck one, use "
+              "sensor_check, and for shifts of under 3 standard deviations use cusum. State: 8 "
+              "bytes for each row of memory and 600 more, 33 KB by default. A row costs at most "
+              "one pass over the memory.")
           .example({})
           .example({{"memory", 128}, {"threshold", 0.2}, {"cooldown", 5}, {"warmup", 0}})
           .example({{"memory", 128}, {"false_alarm_rate", 0.01}});
@@ -72,27 +67,29 @@ void Anomaly::habituate(State& state, double share) {
 
 Detection Anomaly::report(State& state, double score, bool passes, double distance) const {
   const double notable = params().threshold.value_or(0.5);
+  // Whether this row starts an event. A row that `prolongs` one starts none.
+  const auto starts = [&](std::int64_t& cooldown, double& size, bool qualifies, bool prolongs) {
+    const bool is_new = qualifies && (cooldown == 0 || distance > kEscalation * size);
+    if (is_new) size = distance;
+    if (cooldown > 0 || is_new) cooldown = qualifies || prolongs ? params().cooldown : cooldown - 1;
+    return is_new;
+  };
   const bool in_event = state.cooldown > 0;
-  if (!passes && score <= notable) {
-    if (in_event) --state.cooldown;
-    return {in_event ? score * notable : score, false};
-  }
-  state.cooldown = params().cooldown;
-  const bool starts = !in_event || distance > kEscalation * state.event_distance;
-  const bool alarm = passes && (starts || !state.alarmed);
-  if (!starts && !alarm) return {score * notable, false};
-  state.event_distance = distance;
-  state.alarmed = alarm;
-  return {score, alarm};
+  const bool is_first = starts(state.cooldown, state.event_distance, score > notable, false);
+  return {in_event && !is_first ? score * notable : score,
+          starts(state.alarm_cooldown, state.alarm_distance, passes, score > notable)};
 }
 
 void Anomaly::check(const State& state) const {
   require(state.count >= 0 && state.count <= params().warmup, "count must be from 0 to warmup");
-  require(state.cooldown >= 0 && state.cooldown <= params().cooldown,
-          "cooldown must be from 0 to the parameter of that name");
+  for (const std::int64_t cooldown : {state.cooldown, state.alarm_cooldown}) {
+    require(cooldown >= 0 && cooldown <= params().cooldown,
+            "cooldown must be from 0 to the parameter of that name");
+  }
   require(state.peak >= 0 && state.peak <= 1 && state.usual_peak >= 0 && state.usual_peak <= 1,
           "peak and usual_peak must be from 0 to 1");
-  require(state.event_distance >= 0, "event_distance must not be negative");
+  require(state.event_distance >= 0 && state.alarm_distance >= 0,
+          "event_distance and alarm_distance must not be negative");
   require(
       std::cmp_less_equal((state.past.blocks() + 1) * detail::Precedents::kBlock, params().memory),
       "values must leave room in memory to complete their last block");

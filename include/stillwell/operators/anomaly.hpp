@@ -35,10 +35,13 @@ class Anomaly : public detail::BuiltIn<Anomaly, AnomalyParams> {
     double usual_peak = 0;
     detail::Precedents past;
     detail::Surprises surprises;
-    /// The distance of the current event's last reported row, and whether the event has alarmed.
+    /// The distance of the row that started the current event.
     double event_distance = 0;
-    bool alarmed = false;
-    STILLWELL_FIELDS(count, cooldown, peak, usual_peak, past, surprises, event_distance, alarmed)
+    /// Alarms have events of their own, so that scores do not depend on the rate of false alarms.
+    std::int64_t alarm_cooldown = 0;
+    double alarm_distance = 0;
+    STILLWELL_FIELDS(count, cooldown, peak, usual_peak, past, surprises, event_distance,
+                     alarm_cooldown, alarm_distance)
   };
 
   static const Declaration<Params>& declaration();

@@ -137,6 +137,12 @@ def test_a_spike_in_gaussian_noise_is_found(row, size):
     assert sum(found) >= 90
 
 
+@pytest.mark.parametrize("params", [{}, {"false_alarm_rate": 0.01}])
+def test_scores_do_not_depend_on_the_rate_of_false_alarms(params):
+    x = rough(3, 3000)
+    assert_close(sw.Anomaly(**params).update_many(x)["score"], direct_scores(x, 0.5), atol=1e-12)
+
+
 def test_a_much_larger_event_alarms_within_the_cooldown():
     x = noise(1, 2000)
     x[[1500, 1510, 1520]] = 20, 30, 500
