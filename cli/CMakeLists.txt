@@ -4,7 +4,7 @@ stillwell_optimise(stillwell_cli -Og)
 target_compile_definitions(stillwell_cli PRIVATE STILLWELL_VERSION="${PROJECT_VERSION}")
 target_link_libraries(stillwell_cli
   PUBLIC stillwell::io stillwell::catalogue
-  PRIVATE $<BUILD_INTERFACE:CLI11::CLI11>)
+  PRIVATE $<BUILD_INTERFACE:CLI11::CLI11> stillwell_found::cctz)
 
 add_executable(stillwell_command main.cpp)
 add_executable(stillwell::command ALIAS stillwell_command)

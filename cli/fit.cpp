@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <array>
 #include <map>
 
 #include <fmt/format.h>
@@ -6,6 +7,7 @@
 
 #include "commands.hpp"
 #include "io/config/stage_text.hpp"
+#include "state/job/time_parser.hpp"
 #include "stillwell/core/text.hpp"
 #include "stillwell/io/job_file.hpp"
 #include "stillwell/state/map.hpp"
@@ -17,10 +19,51 @@ constexpr std::size_t kMostFittedNumbers = 10'000'000;
 
 struct RowsKept {
   std::uint64_t rows = 0;
-  STILLWELL_FIELDS(rows)
+  Time first = kNoTime;
+  STILLWELL_FIELDS(rows, first)
 };
 
-/// Reads each key's rows as a run would give them to the stage.
+/// Refuses the flags that cannot change the fit, unless they go into a printed job file.
+void refuse_idle_flags(const RunArguments& arguments, bool as_job) {
+  constexpr std::array<std::string_view, 7> kOnlyForRuns{
+      "columns",      "idle_timeout", "max_state_size", "workers",
+      "memory_limit", "history",      "history_size"};
+  for (const auto& [name, value] : arguments.settings) {
+    if (value.is_null()) continue;
+    if (name == "where") {
+      throw UsageError(
+          "--where picks output rows, and a fit has none. To fit to some of the input, give the "
+          "stage `when`, as in --stage 'level=kalman(volume, when=\"volume > 0\")'");
+    }
+    if (!as_job && std::ranges::find(kOnlyForRuns, name) != kOnlyForRuns.end()) {
+      std::string flag = name;
+      std::ranges::replace(flag, '_', '-');
+      throw UsageError(fmt::format(
+          "--{} has no effect on a fit. Remove it, or add --format toml to print a job that has it",
+          flag));
+    }
+  }
+}
+
+/// Whether an operator's season is a whole number of days, which a run keeps to local time.
+bool follows_local_time(const Value& step) {
+  if (!step["step"].is<std::string>() || !step["seasonality"].is<double>()) return false;
+  const Duration length = parse_duration(step["step"].as_string()).value_or(Duration{});
+  const double steps = step["seasonality"].as_number();
+  std::int64_t season = 0;
+  return steps >= 1 && steps < 1e9 &&
+         !__builtin_mul_overflow(length.count(), static_cast<std::int64_t>(steps), &season) &&
+         Duration{season} % std::chrono::days{1} == Duration{};
+}
+
+/// Turns times into those of a zone's clocks, which here stand still rather than go back.
+void make_local(History& history, const Zone& zone) {
+  Time newest = kNoTime;
+  for (Time& time : history.times) time = newest = std::max(newest, time + zone.offset(time));
+}
+
+/// Reads each key's rows as a run would give them to the stage. A key that expires starts another
+/// history.
 std::vector<History> read_histories(const RunArguments& arguments, const Value& stage,
                                     const Catalogue& catalogue) {
   Value placeholder = stage.without({"steps", "input"});
@@ -30,14 +73,15 @@ std::vector<History> read_histories(const RunArguments& arguments, const Value& 
   const std::size_t inputs = collector.inputs.size();
   if (inputs == 0) throw UsageError("name the column to fit to, as in level=kalman(volume)");
 
-  std::map<std::vector<std::string>, History> by_key;
+  std::map<std::pair<std::vector<std::string>, Time>, History> by_key;
   std::size_t numbers = 0;
   collector.op = stateful_map<RowsKept>([&](RowsKept& kept, Row& row) {
     if ((numbers += inputs) > kMostFittedNumbers) {
       throw UsageError(fmt::format("a fit takes at most {} numbers; give it a part of the input",
                                    kMostFittedNumbers));
     }
-    History& history = by_key[row.key()];
+    if (kept.rows == 0) kept.first = row.time();
+    History& history = by_key[{row.key(), kept.first}];
     history.inputs = inputs;
     history.numbers.resize(kept.rows * inputs);  // The row may be a replay.
     history.times.resize(std::min<std::size_t>(history.times.size(), kept.rows++));
@@ -49,6 +93,8 @@ std::vector<History> read_histories(const RunArguments& arguments, const Value& 
   Job job;
   apply_settings(arguments, job);
   job.set("workers", 1);
+  job.columns.clear();
+  const TimeParser times{{}, job.timezone, {}};
   job.stages.push_back(std::move(collector));
   Pipeline pipeline{std::move(job)};
   run_files(pipeline, arguments.inputs.empty() ? std::vector<std::string>{"-"} : arguments.inputs,
@@ -56,7 +102,12 @@ std::vector<History> read_histories(const RunArguments& arguments, const Value& 
 
   std::vector<History> histories;
   histories.reserve(by_key.size());
-  for (auto& [key, history] : by_key) histories.push_back(std::move(history));
+  const bool is_local =
+      times.zone() != nullptr && follows_local_time(stage["steps"].as_list().front());
+  for (auto& [key, history] : by_key) {
+    if (is_local) make_local(history, *times.zone());
+    histories.push_back(std::move(history));
+  }
   return histories;
 }
 
@@ -91,6 +142,7 @@ void fit(const RunArguments& arguments, bool as_job, const Catalogue& catalogue)
   if (arguments.stages.size() != 1) {
     throw UsageError("give one stage to fit, such as --stage 'level=kalman(volume)'");
   }
+  refuse_idle_flags(arguments, as_job);
   const Value stage = parse_stage_text(arguments.stages.front(), catalogue);
   if (!stage["steps"].is<Value::List>() || stage["steps"].as_list().size() != 1) {
     throw UsageError("the stage to fit must be a single operator");

@@ -3,8 +3,10 @@
 #include <algorithm>
 #include <cmath>
 #include <limits>
+#include <numeric>
 #include <utility>
 
+#include <Eigen/Cholesky>
 #include <Eigen/Core>
 
 #include "features.hpp"
@@ -63,23 +65,106 @@ SearchPoint descend(const Objective& objective, SearchPoint at) {
   return at;
 }
 
-}  // namespace
+Eigen::VectorXd residuals_at(const Residuals& residuals, const Eigen::VectorXd& x) {
+  std::vector<double> found = residuals({x.data(), static_cast<std::size_t>(x.size())});
+  return Eigen::Map<Eigen::VectorXd>(found.data(), std::ssize(found));
+}
 
-std::vector<double> minimise(const Objective& objective, std::vector<std::vector<double>> starts) {
-  constexpr std::size_t kSearches = 4;
+/// J' J and J' r, for the residuals r and their Jacobian J.
+struct NormalEquations {
+  Eigen::MatrixXd curvature;
+  Eigen::VectorXd gradient;
+};
+
+/// A share is held if `holds_shares`, or if it is at a bound that the gradient presses it against.
+NormalEquations linearise(const Residuals& residuals, const Eigen::VectorXd& x, Eigen::Index shares,
+                          bool holds_shares) {
+  const Eigen::VectorXd r = residuals_at(residuals, x);
+  const Eigen::Index n = x.size();
+  Eigen::MatrixXd J = Eigen::MatrixXd::Zero(r.size(), n);
+  NormalEquations equations{Eigen::MatrixXd::Zero(n, n), Eigen::VectorXd::Zero(n)};
+  for (Eigen::Index i = holds_shares ? shares : 0; i < n; ++i) {
+    const double step = i < shares ? std::copysign(1e-6, 0.5 - x[i]) : 1e-3;
+    const Eigen::VectorXd moved = residuals_at(residuals, x + (step * Eigen::VectorXd::Unit(n, i)));
+    if (moved.size() != r.size()) continue;
+    const double slope = (moved - r).dot(r) / step;
+    if (i < shares && x[i] == (slope > 0 ? 0 : 1)) continue;
+    J.col(i) = (moved - r) / step;
+    equations.gradient[i] = slope;
+    for (Eigen::Index j = 0; j <= i; ++j) equations.curvature(i, j) = J.col(i).dot(J.col(j));
+  }
+  return equations;
+}
+
+/// Levenberg and Marquardt's method, with steps projected onto the shares' bounds.
+SearchPoint descend_squares(const Residuals& residuals, const Objective& objective, SearchPoint at,
+                            Eigen::Index shares, bool holds_shares) {
+  constexpr double kLeastDamping = 1e-7;
+  double damping = kLeastDamping;
+  for (int i = 0; i < (holds_shares ? 1 : 60) && std::isfinite(at.value); ++i) {
+    const auto [curvature, gradient] = linearise(residuals, at.x, shares, holds_shares);
+    const double before = at.value;
+    while (at.value == before && damping < 1e6) {
+      Eigen::MatrixXd damped = curvature;
+      damped.diagonal() *= 1 + damping;
+      Eigen::VectorXd x = at.x - damped.ldlt().solve(gradient);
+      x.head(shares) = x.head(shares).cwiseMax(0.0).cwiseMin(1.0);
+      SearchPoint next = evaluate_at(objective, std::move(x));
+      damping = std::max(kLeastDamping, next.value < before ? damping / 5 : damping * 8);
+      if (next.value < before) at = std::move(next);
+    }
+    if (before - at.value <= 1e-9 * before) break;
+  }
+  return at;
+}
+
+std::vector<SearchPoint> evaluate_all(const Objective& objective,
+                                      std::vector<std::vector<double>> starts) {
   std::vector<SearchPoint> points;
   points.reserve(starts.size());
   for (std::vector<double>& start : starts) {
     points.push_back(
         evaluate_at(objective, Eigen::Map<Eigen::VectorXd>(start.data(), std::ssize(start))));
   }
+  return points;
+}
+
+/// The lowest of the minima that `search` finds from the few best points.
+std::vector<double> best_minimum(std::vector<SearchPoint> points,
+                                 const std::function<SearchPoint(const SearchPoint&)>& search) {
+  constexpr std::size_t kSearches = 4;
   std::erase_if(points, [](const SearchPoint& point) { return std::isinf(point.value); });
   if (points.empty()) throw InputError("the model gives the history no finite likelihood");
   std::ranges::stable_sort(points, {}, &SearchPoint::value);
   points.resize(std::min(points.size(), kSearches));
-  for (SearchPoint& point : points) point = descend(objective, point);
+  for (SearchPoint& point : points) point = search(point);
   const Eigen::VectorXd& best = std::ranges::min_element(points, {}, &SearchPoint::value)->x;
   return {best.begin(), best.end()};
+}
+
+}  // namespace
+
+std::vector<double> minimise(const Objective& objective, std::vector<std::vector<double>> starts) {
+  return best_minimum(evaluate_all(objective, std::move(starts)),
+                      [&](const SearchPoint& point) { return descend(objective, point); });
+}
+
+std::vector<double> minimise_squares(const Residuals& residuals, std::size_t shares,
+                                     std::vector<std::vector<double>> starts) {
+  const Objective objective = [&](std::span<const double> x) {
+    const std::vector<double> r = residuals(x);
+    return r.empty() ? kMissing : std::inner_product(r.begin(), r.end(), r.begin(), 0.0);
+  };
+  const auto bounded = static_cast<Eigen::Index>(shares);
+  std::vector<SearchPoint> points = evaluate_all(objective, std::move(starts));
+  // Starts are compared with the linear variables at their best.
+  for (SearchPoint& point : points) {
+    if (point.x.size() > bounded)
+      point = descend_squares(residuals, objective, point, bounded, true);
+  }
+  return best_minimum(std::move(points), [&](const SearchPoint& point) {
+    return descend_squares(residuals, objective, point, bounded, false);
+  });
 }
 
 void check_histories(const OperatorInfo& info, std::span<const History> histories, Arity arity,
@@ -119,8 +204,8 @@ double mean_squared_change(std::span<const History> histories, std::size_t input
   return mean;
 }
 
-double rounded_estimate(double estimate) {
-  return parse_number(fmt::format("{:.7g}", estimate)).value_or(estimate);
+double rounded_estimate(double estimate, int digits) {
+  return parse_number(fmt::format("{:.{}g}", estimate, digits)).value_or(estimate);
 }
 
 }  // namespace stillwell::detail

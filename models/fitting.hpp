@@ -22,6 +22,15 @@ using Objective = std::function<double(std::span<const double>)>;
 /// a scale near 1. Throws `InputError` if the objective is finite at no start.
 std::vector<double> minimise(const Objective& objective, std::vector<std::vector<double>> starts);
 
+using Residuals = std::function<std::vector<double>(std::span<const double>)>;
+
+/// The least sum of squares that Levenberg and Marquardt's method finds from the few best `starts`.
+/// The first `shares` variables stay in [0, 1]. The residuals should be nearly linear in the
+/// others, which should have a scale near 1. `residuals` returns none for a point that is not
+/// allowed.
+std::vector<double> minimise_squares(const Residuals& residuals, std::size_t shares,
+                                     std::vector<std::vector<double>> starts);
+
 /// Throws unless the histories suit an operator, and have `least` rows with a reading.
 void check_histories(const OperatorInfo& info, std::span<const History> histories, Arity arity,
                      bool needs_time, std::size_t least);
@@ -29,7 +38,7 @@ void check_histories(const OperatorInfo& info, std::span<const History> historie
 /// The mean squared change between an input's successive readings, or 0 if it has none.
 double mean_squared_change(std::span<const History> histories, std::size_t input);
 
-/// Rounds an estimate to the seven digits that the search determines.
-double rounded_estimate(double estimate);
+/// Rounds an estimate to the significant digits that the search determines.
+double rounded_estimate(double estimate, int digits = 7);
 
 }  // namespace stillwell::detail

@@ -16,7 +16,9 @@ namespace {
 
 using detail::smoothing::is_level;
 using detail::smoothing::phase;
+using detail::smoothing::restart;
 using detail::smoothing::shows_level;
+using detail::smoothing::warmup_steps;
 using detail::smoothing::without;
 
 /// The rate at which an adaptive model runs through its warm-up.
@@ -25,34 +27,6 @@ constexpr double kDefaultGamma = 0.3;
 
 /// Step numbers saturate here, so that their sums cannot overflow.
 constexpr std::int64_t kLastStep = std::int64_t{1} << 62;
-
-std::size_t warmup_steps(const HoltWintersParams& params) {
-  // The trend is measured between two values of one phase, so it takes a season and a step.
-  const auto season = static_cast<std::size_t>(params.seasonality);
-  return std::max<std::size_t>(2, params.beta ? season + 1 : season);
-}
-
-/// Whether the initial state is estimated again after two seasons. A trend from one pair of values
-/// is noisy, and so is the season derived from it.
-bool reestimates(const HoltWintersParams& params) { return params.beta && params.seasonality > 1; }
-
-/// The trend for each step, from the values that lie a season apart. If multiplicative, it is a
-/// share of the first level: with x[i] = level (1 + g i) season[i], each pair gives
-/// x[i + m] - x[i] = g (m x[i] - i (x[i + m] - x[i])).
-double slope_over_seasons(const HoltWintersParams& params, std::span<const double> values) {
-  const auto season = static_cast<std::size_t>(params.seasonality);
-  double rise = 0;
-  double run = 0;
-  for (std::size_t i = 0; i + season < values.size(); ++i) {
-    const double change = values[i + season] - values[i];
-    rise += change;
-    run += params.multiplicative
-               ? (static_cast<double>(season) * values[i]) - (static_cast<double>(i) * change)
-               : static_cast<double>(season);
-  }
-  const bool reaches_zero = run + (rise * static_cast<double>(values.size())) <= 0;
-  return params.multiplicative && (run <= 0 || reaches_zero) ? 0 : rise / run;
-}
 
 /// Moves a large common offset from the season into the level. Such an offset, left by an outlier,
 /// changes no forecast and so never decays, but it costs precision.
@@ -63,13 +37,21 @@ void drop_offset(HoltWinters::State& state) {
   for (double& season : state.season) season -= low;
 }
 
-/// The gamma past which errors grow without bound. It is not positive if they do for any gamma.
-///
-/// An error's modes z solve z^m = 1 - gamma / h(z), where m is the seasonality and h - 1 is the
-/// response of the level and the trend. One lies on the unit circle if gamma = 2 Re h and
-/// m arg z + 2 atan2(Re h, -Im h) is a whole number of turns. Both rise with arg z, so the first
-/// turn gives the least such gamma.
-double gamma_limit(const HoltWintersParams& p) {
+double gamma_of(const HoltWintersParams& p) {
+  if (p.gamma) return *p.gamma;
+  if (p.seasonality < 2) return kDefaultGamma;
+  // Six decimals, since the last bits of the limit depend on the machine's trigonometry.
+  return std::clamp(std::round(detail::smoothing::gamma_limit(p) / 2 * 1e6) / 1e6, 0.0,
+                    kDefaultGamma);
+}
+
+}  // namespace
+
+// An error's modes z solve z^m = 1 - gamma / h(z), where m is the seasonality and h - 1 is the
+// response of the level and the trend. One lies on the unit circle if gamma = 2 Re h and
+// m arg z + 2 atan2(Re h, -Im h) is a whole number of turns. Both rise with arg z, so the first
+// turn gives the least such gamma.
+double detail::smoothing::gamma_limit(const HoltWintersParams& p) {
   constexpr double kTurn = 2 * std::numbers::pi;
   const auto m = static_cast<double>(p.seasonality);
   std::complex<double> h;
@@ -84,15 +66,6 @@ double gamma_limit(const HoltWintersParams& p) {
   }
   return 2 * h.real();
 }
-
-double gamma_of(const HoltWintersParams& p) {
-  if (p.gamma) return *p.gamma;
-  if (p.seasonality < 2) return kDefaultGamma;
-  // Six decimals, since the last bits of the limit depend on the machine's trigonometry.
-  return std::clamp(std::round(gamma_limit(p) / 2 * 1e6) / 1e6, 0.0, kDefaultGamma);
-}
-
-}  // namespace
 
 const Declaration<HoltWinters::Params>& HoltWinters::declaration() {
   constexpr Range kShare = at_least(0).at_most(1);
@@ -129,6 +102,12 @@ const Declaration<HoltWinters::Params>& HoltWinters::declaration() {
           .param("initial_seasonal", &Params::initial_seasonal,
                  "The season that goes with initial_level, from the first row's phase on: flat if "
                  "not given.")
+          .param("initial_error", &Params::initial_error, at_least(0),
+                 "The initial state is dropped for a warm-up if the root mean square error of the "
+                 "first two seasons, or of 32 readings if that is more, exceeds this.")
+          .param("average_season", &Params::average_season,
+                 "Whether a season from a warm-up is learnt as it is without alpha: as the mean of "
+                 "the seasons so far, until there are 1 / gamma of them.")
           .param("gate", &Params::gate, above(0),
                  "A value whose squared error is above this many variances is an outlier. If not "
                  "given: 100 where the rates adapt, and otherwise no gate.")
@@ -136,32 +115,20 @@ const Declaration<HoltWinters::Params>& HoltWinters::declaration() {
           .output("forecast", "The forecast at the horizon, made before learning from the row.")
           .output("residual", "The value less the forecast for this row, whatever the horizon.")
           .details(
-              "Without alpha, 8 rates for the level, each with 3 rates for the season and with no "
-              "season, run side by side as ARIMA(0,1,1)(0,1,1) models. The one with the least "
-              "squared error over about 1,000 rows forecasts; repeating the last value is among "
-              "them. An outlier counts as missing, unless it follows another or is within twice "
-              "the largest recent error: then the level jumps to it. One that recurs a season "
-              "later is learnt, as is any value in the warm-up. With alpha, the recursions are "
-              "those of statsmodels' ExponentialSmoothing. A fast trend with a "
-              "long season makes them unstable, and a given gamma is used even so: the forecasts "
-              "then swing ever wider. Once alpha * beta passes about (6 / seasonality)^2 without "
-              "damping, only a gamma of 0 is stable, so by default the season stays as it began; "
-              "lower beta, or damp the trend, to have it learn. The outputs are made before a row "
-              "is learnt from; to look ahead from the last row, call forecast() with a number of "
-              "rows, or with a duration if step is given. Without initial_level it warms up on the "
-              "first season, and on one more step if it has a trend, or with no season on two "
-              "rows. Those give missing outputs. The trend is then the change over that season, "
-              "and the season is what the trend leaves; both are estimated again once there are "
-              "two seasons. A row with no value is a step, and outputs "
-              "the forecast. Give step if rows can be absent: a row's step is then the nearest to "
-              "its time, counted from the key's first row. In a job with a timezone, a season of "
-              "whole days then follows local time. The trend runs on through a gap, a gap in the "
-              "warm-up is interpolated, and rows in one step each correct it in turn. A value past "
-              "1e145 counts as missing. A multiplicative model needs a positive level. Values that "
-              "are not positive, and phases whose factor is under 0.01, correct only its season, "
-              "and it drops a trend that would take its level to 0. A "
-              "model that overflows warms up afresh. State: about 90 bytes, and 8 for each step of "
-              "the season. Adaptive rates add 192 bytes, or with a season 768 and 24 a step.")
+              "Without alpha, several rates run side by side, and those with the least squared "
+              "error over about 1,000 rows forecast; repeating the last value is among them. With "
+              "alpha, the recursions are those of statsmodels' ExponentialSmoothing, which a fast "
+              "trend with a long season makes unstable: keep alpha * beta under (6 / "
+              "seasonality)^2, or damp the trend. Without initial_level, the first season (and one "
+              "more step with a trend, or two rows with no season) is a warm-up with missing "
+              "outputs. A row with no value is a step, and outputs the forecast; give step if rows "
+              "can be absent. With step and a job's timezone, a season of whole days follows local "
+              "time. A lone outlier counts as missing, the level jumps to a second in a row, and "
+              "one that recurs a season later is learnt. A multiplicative model needs a positive "
+              "level. To look ahead from the last row, call forecast(). State: about 120 bytes, "
+              "and 8 for each step of the season. Adaptive rates add 192 bytes, or with a season "
+              "768 and 24 a step (32 with a trend); average_season adds 8 a step (16 with a "
+              "trend).")
           .fit(detail::fit_holt_winters)
           .example({{"beta", 0.1}, {"seasonality", 12}})
           .example({})
@@ -174,7 +141,14 @@ const Declaration<HoltWinters::Params>& HoltWinters::declaration() {
                     {"step", "1s"}})
           .example({{"seasonality", 2},
                     {"initial_level", 1},
-                    {"initial_seasonal", Value::list({-1, 1})}});
+                    {"initial_seasonal", Value::list({-1, 1})}})
+          .example({{"alpha", 0.3},
+                    {"beta", 0.1},
+                    {"gamma", 0.1},
+                    {"seasonality", 3},
+                    {"initial_level", 1},
+                    {"initial_error", 0.5},
+                    {"average_season", true}});
   return declared;
 }
 
@@ -188,6 +162,9 @@ HoltWinters::HoltWinters(Params given)
   if (p.seasonality == 0 && (p.gamma || p.multiplicative)) {
     refuse("gamma and multiplicative are for a season, so give seasonality too");
   }
+  if (p.seasonality == 0 && p.average_season.value_or(false))
+    refuse("average_season needs seasonality");
+  if (p.initial_error && !p.initial_level) refuse("initial_error needs initial_level");
   if (!p.beta && (p.initial_trend || p.damping != 1)) {
     refuse("initial_trend and damping are for a trend, so give beta too");
   }
@@ -208,6 +185,7 @@ HoltWinters::State HoltWinters::initial() const {
   State state;
   if (!p.initial_level) return state;
   state.level = *p.initial_level;
+  state.trial.open = p.initial_error.has_value();
   state.trend = p.initial_trend.value_or(0);
   state.season = p.initial_seasonal.numbers();
   state.season.resize(static_cast<std::size_t>(p.seasonality), p.multiplicative ? 1 : 0);
@@ -216,14 +194,23 @@ HoltWinters::State HoltWinters::initial() const {
 
 HoltWinters::Output HoltWinters::update(State& state, double x, Time time) const {
   if (needs_time()) state.time = std::max(state.time, time);
-  const bool warming = is_missing(state.level);
   const bool learns = detail::is_usable(x);
   if (state.step < 0) {
-    if (warming && !learns) return {};
+    if (is_missing(state.level) && !learns) return {};
     state.origin = state.time;
   }
   const std::int64_t step = needs_time() ? step_at(state, {}) : std::min(state.step + 1, kLastStep);
-  if (warming) {
+  const bool is_early = is_missing(state.level) && state.step < 0;
+  const Output output = advance(state, step, x);
+  if (!learns) return output;
+  if (state.trial.open) return test_initial_state(state, x, output);
+  if (is_early || !state.trial.values.empty()) screen_first_readings(state, x);
+  return output;
+}
+
+HoltWinters::Output HoltWinters::advance(State& state, std::int64_t step, double x) const {
+  const bool learns = detail::is_usable(x);
+  if (is_missing(state.level)) {
     state.step = step;
     if (learns) warm_up(state, step, x);
     return {};
@@ -233,11 +220,11 @@ HoltWinters::Output HoltWinters::update(State& state, double x, Time time) const
   const double ahead = params().horizon == 1 ? now : expected(state, step + params().horizon - 1);
   const double kept = learns ? screen(state, step, x, now) : kMissing;
   if (!state.warmup.empty()) extend_warmup(state, step, is_missing(kept) ? now : kept);
-  if (params().alpha) {
+  if (!detail::smoothing::runs_candidates(params(), state)) {
     if (!state.adaptive.candidates.empty()) state.adaptive = {};
     learn(state, step, kept);
   } else if (!detail::smoothing::adapt(params(), state, step, kept)) {
-    state = {.season = {}, .warmup = {}, .time = state.time};
+    restart(state);
   }
   if (std::ssize(state.warmup) == 2 * params().seasonality && !state.warmup.empty()) start(state);
   return {ahead, is_missing(x) ? kMissing : x - now};
@@ -260,7 +247,9 @@ void HoltWinters::change_clocks(State& state, Duration change) const {
   if (change < Duration{}) change += Duration{season};
   state.warmup = {};
   state.origin -= change;
-  state.step = std::min(state.step + ((change + (length / 2)) / length), kLastStep);
+  const std::int64_t steps = std::min((change + (length / 2)) / length, kLastStep - state.step);
+  state.step += steps;
+  if (state.errors.step >= 0) state.errors.step += steps;
 }
 
 std::vector<double> HoltWinters::forecast(const State& state, Extent horizon) const {
@@ -269,7 +258,9 @@ std::vector<double> HoltWinters::forecast(const State& state, Extent horizon) co
   }
   std::vector<double> values(static_cast<std::size_t>(horizon.rows()));
   std::int64_t step = state.step;
-  for (double& value : values) value = expected(state, ++step);
+  // An initial state that no reading has tested may belong to another series.
+  const bool is_untested = state.trial.open && state.trial.values.empty();
+  for (double& value : values) value = is_untested ? kMissing : expected(state, ++step);
   return values;
 }
 
@@ -320,79 +311,7 @@ void HoltWinters::learn(State& state, std::int64_t step, double x) const {
   }
   if (new_season && !p.multiplicative) drop_offset(state);
   if (!valid || !is_level(p, state.level) || is_missing(state.trend)) {
-    state = {.season = {}, .warmup = {}, .time = state.time};
-  }
-}
-
-void HoltWinters::warm_up(State& state, std::int64_t step, double x) const {
-  const Params& p = params();
-  std::vector<double>& values = state.warmup;
-  const auto at = static_cast<std::size_t>(step);
-  if (at < values.size()) values.back() = x;
-  const std::size_t first = values.size();
-  const double last = values.empty() ? x : values.back();
-  for (std::size_t i = first; i <= at && i < warmup_steps(p); ++i) {
-    const double share = static_cast<double>(i + 1 - first) / static_cast<double>(at + 1 - first);
-    values.push_back(std::lerp(last, x, share));
-  }
-  if (values.size() == warmup_steps(p)) start(state);
-}
-
-/// Adds a value of the second season to those of the first, with forecasts for any gap before it.
-void HoltWinters::extend_warmup(State& state, std::int64_t step, double x) const {
-  std::vector<double>& values = state.warmup;
-  if (step < 2 * params().seasonality) {
-    while (std::ssize(values) <= step) values.push_back(expected(state, std::ssize(values)));
-    values.back() = x;
-  }
-  const std::span<const double> added =
-      std::span{values}.subspan(static_cast<std::size_t>(state.step));
-  if (step >= 2 * params().seasonality || !reestimates(params()) ||
-      !std::ranges::all_of(added, detail::is_usable))
-    values = {};
-}
-
-/// Turns the warm-up's values into a level, a trend and a season.
-void HoltWinters::start(State& state) const {
-  const Params& p = params();
-  const std::vector<double> values = std::exchange(state.warmup, {});
-  const auto season = static_cast<std::size_t>(p.seasonality);
-  state.adaptive = {};
-  const bool detrends = reestimates(p);
-  const double slope = detrends ? slope_over_seasons(p, values) : 0;
-  // The mean of each phase. With no season, the two values count as two phases.
-  std::vector<double> means(detrends ? season : values.size());
-  for (std::size_t i = 0; i < values.size(); ++i) {
-    const double trend = (p.multiplicative ? 1 : 0) + (slope * static_cast<double>(i));
-    double& mean = means[i % means.size()];
-    mean =
-        i < means.size() ? without(p, values[i], trend) : (mean + without(p, values[i], trend)) / 2;
-  }
-  state.level =
-      std::accumulate(means.begin(), means.end(), 0.0) / static_cast<double>(means.size());
-  state.trend = p.multiplicative ? slope * state.level : slope;
-  if (p.beta && !detrends) state.trend = values.back() - values.front();
-  means.resize(season);
-  for (double& part : means) part = without(p, part, state.level);
-  state.season = std::move(means);
-  if (!is_level(p, state.level) || !detail::all_finite(state.season) || is_missing(state.trend)) {
-    state = {.season = {}, .warmup = {}, .time = state.time};
-  } else if (detrends) {
-    replay(state, values);
-  }
-}
-
-/// Runs a state estimated for step 0 through the warm-up's values, and on to the current step.
-void HoltWinters::replay(State& state, std::span<const double> values) const {
-  const std::int64_t now = std::exchange(state.step, 0);
-  for (const double x : values.subspan(1)) {
-    learn(state, state.step + 1, x);
-    if (state.step < 0) return;
-  }
-  if (now > state.step) {
-    learn(state, now, kMissing);
-  } else if (std::ssize(values) < 2 * params().seasonality) {
-    state.warmup.assign(values.begin(), values.end());
+    restart(state);
   }
 }
 
@@ -404,6 +323,12 @@ void HoltWinters::check(const State& state) const {
   require(detail::is_count(errors.count) && errors.variance >= 0 && errors.peak >= 0 &&
               std::ranges::is_sorted(errors.outliers),
           "errors must have no negative count, variance or peak, and its outliers in order");
+  require(errors.step >= -1 && errors.step <= state.step, "errors' step must be from -1 to step");
+  const Trial& trial = state.trial;
+  require(
+      trial.steps.size() == trial.values.size() && std::ranges::is_sorted(trial.steps) &&
+          (trial.steps.empty() || (trial.steps.front() >= 0 && trial.steps.back() <= state.step)),
+      "trial must have a step for each value, in order from 0 to step");
   require(state.adaptive.leader < std::max<std::size_t>(1, state.adaptive.candidates.size()),
           "leader must be one of the candidates");
   require(!is_missing(state.trend), "trend must not be missing");

@@ -46,7 +46,9 @@ const Declaration<Kalman::Params>& Kalman::declaration() {
           .output("var", "Its variance.")
           .output("innovation", "Each reading less its prediction.")
           .output("nis", "The normalised innovation squared: chi-squared if the model is right.")
-          .output("loglik", "The log-likelihood of the row's readings.")
+          .output("loglik",
+                  "The log-likelihood of the row's readings. Without P0, those that fix the first "
+                  "state add 0.")
           .details(
               "The inputs are one column for each row of H, then one for each column of B. Where "
               "an output has several numbers, they are x0, x1 and so on. A number in place of a "

@@ -71,6 +71,14 @@ void KalmanModel::store_estimate(const Gaussian<Size>& estimate, State& state, O
   store_estimate(predict<BoundedSize<kMaxSize>>(state, step, inputs), state, out);
 }
 
+[[gnu::noinline]] bool KalmanModel::is_diffuse(const State& state) const {
+  const AnyGaussian before = estimate(state);
+  for (std::size_t i = 0; i < states_; ++i) {
+    if (before.covariance(i, i) > 1e-6 * diffuse_prior_) return true;
+  }
+  return false;
+}
+
 template <class Size>
 [[gnu::flatten]] KalmanModel::Output KalmanModel::filter(State& state, const Step& step,
                                                          const double* inputs) const {
@@ -91,9 +99,15 @@ template <class Size>
   std::array<double, kMaxSize> variances;
   std::size_t count = 0;
   double nis = 0;
+  double counted_nis = 0;
   for (const auto& reading : readings.all()) {
     const Innovation innovation = now.update(reading.h, reading.z, reading.variance);
     nis += innovation.nis;
+    // A reading that the default prior absorbs has no likelihood of its own.
+    if (innovation.s > diffuse_innovation_ && is_diffuse(state)) [[unlikely]] {
+      continue;
+    }
+    counted_nis += innovation.nis;
     if (innovation.s > 0) variances[count++] = innovation.s;
   }
   if (is_gated(params_, nis, state.gated)) [[unlikely]] {
@@ -103,7 +117,7 @@ template <class Size>
   }
   if (!is_missing(out.x[0])) [[likely]] {
     out.nis = nis;
-    out.loglik = -0.5 * (nis + log_scale(std::span{variances}.first(count)));
+    out.loglik = 0 - (0.5 * (counted_nis + log_scale(std::span{variances}.first(count))));
   }
   return out;
 }

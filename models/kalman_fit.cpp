@@ -90,6 +90,62 @@ Value fit_noise(const Value& given, std::span<const History> histories, NoiseSca
   return arguments(minimise(objective, starts), true);
 }
 
+/// The histories with the readings that a filter's gate rejects made missing, and each row's nis.
+struct GatedHistories {
+  std::vector<History> histories;
+  std::vector<std::size_t> rejected{};
+  std::vector<double> nis{};
+};
+
+template <class Op>
+GatedHistories apply_gate(const Value& arguments, std::span<const History> histories) {
+  const Op op{Op::declaration().parse(arguments.without({"lag"}))};
+  GatedHistories result{{histories.begin(), histories.end()}};
+  for (History& history : result.histories) {
+    typename Op::State state = op.initial();
+    for (std::size_t i = 0; i < history.rows(); ++i) {
+      const std::int64_t before = state.gated;
+      const auto output = op.update(state, history.row(i), history.time(i));
+      if (is_missing(output.nis)) continue;
+      if (state.gated > before) {
+        std::fill_n(&history.numbers[i * history.inputs], output.innovation.size(), kMissing);
+        result.rejected.push_back(result.nis.size());
+      }
+      result.nis.push_back(output.nis);
+    }
+  }
+  return result;
+}
+
+/// With a gate, fits again without the readings that it rejects, until those stay the same. Without
+/// one, fits to every reading, and adds a gate that all of them pass.
+template <class Op>
+Value fit_filter(const Value& given, std::span<const History> histories, const NoiseScales& scales,
+                 double diffuse) {
+  Value fitted = fit_noise<Op>(given, histories, scales, diffuse);
+  std::vector<double> nis = apply_gate<Op>(fitted.without({"gate"}), histories).nis;
+  if (nis.empty()) return fitted;
+  std::ranges::sort(nis);
+  if (given["gate"].is_null()) {
+    fitted.set("gate", std::max(100.0, rounded_estimate(2 * nis.back(), 2)));
+    return fitted;
+  }
+  // Outliers have inflated the variances and so hide. The median nis shows by how much.
+  constexpr double kMedianOfChiSquared = 0.455;
+  if (const double share = nis[nis.size() / 2] / kMedianOfChiSquared; share > 0 && share < 1) {
+    fitted.set("gate", given["gate"].as_number() * share);
+  }
+  std::vector<std::size_t> rejected;
+  for (int round = 0; round < 8; ++round) {
+    GatedHistories kept = apply_gate<Op>(fitted, histories);
+    if (kept.rejected == rejected) break;
+    rejected = std::move(kept.rejected);
+    fitted = fit_noise<Op>(given, kept.histories, scales, diffuse);
+  }
+  fitted.set("gate", given["gate"]);
+  return fitted;
+}
+
 /// The median of the positive intervals between rows, in seconds.
 double median_interval(std::span<const History> histories) {
   std::vector<double> intervals;
@@ -116,7 +172,7 @@ Value fit_kalman(const Value& given, std::span<const History> histories) {
   double gain = 0;
   for (const double h : op.params().H.numbers()) gain = std::max(gain, h * h);
   const double Q = std::ranges::max(R) / (gain > 0 ? gain : 1);
-  return fit_noise<Kalman>(given, histories, {std::vector(states, Q), R}, 1e17 * Q);
+  return fit_filter<Kalman>(given, histories, {std::vector(states, Q), R}, 1e17 * Q);
 }
 
 Value fit_kinematic(const Value& given, std::span<const History> histories) {
@@ -127,7 +183,7 @@ Value fit_kinematic(const Value& given, std::span<const History> histories) {
   const auto R = sensor_scales(declared.info(), histories, op.arity().least);
   const double integrals = static_cast<double>(order) - op.params().measures.numbers().front();
   const double Q = R.front() / std::pow(median_interval(histories), (2 * integrals) + 1);
-  return fit_noise<Kinematic>(given, histories, {{Q}, R}, 1e20 * std::max(Q, std::ranges::max(R)));
+  return fit_filter<Kinematic>(given, histories, {{Q}, R}, 1e20 * std::max(Q, std::ranges::max(R)));
 }
 
 }  // namespace stillwell::detail

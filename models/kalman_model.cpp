@@ -120,6 +120,10 @@ KalmanModel::KalmanModel(const OperatorInfo& owner, const KalmanParams& params,
   const double largest = std::max(std::ranges::max(Q), std::ranges::max(R_));
   const Array P0 = params.P0.empty() ? prior_scale * (largest > 0 ? largest : 1) : params.P0;
   initial_.UD = factors("P0", square("P0", P0, n), n);
+  if (params.P0.empty()) {
+    diffuse_prior_ = P0.numbers().front();
+    diffuse_innovation_ = 1e6 * (diffuse_prior_ / prior_scale);
+  }
   initial_.gated = params.P0.empty() && params.gate ? params.max_gated : 0;
 } catch (const UsageError& error) {
   owner.refuse(error.what());

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstddef>
+#include <limits>
 #include <span>
 #include <vector>
 
@@ -60,6 +61,9 @@ class KalmanModel {
     return {states_, state.x.data(), state.UD.data()};
   }
 
+  /// Whether some part of the state is still known only from the default P0.
+  [[nodiscard]] bool is_diffuse(const State& state) const;
+
   static Kernel kernel_for(std::size_t states);
   template <class Size>
   Output filter(State& state, const Step& step, const double* inputs) const;
@@ -83,6 +87,9 @@ class KalmanModel {
   /// Whether R has anything off its diagonal.
   bool correlated_ = false;
   State initial_;
+  /// Without P0: the prior's variance, and an innovation's variance above which it may be diffuse.
+  double diffuse_prior_ = 0;
+  double diffuse_innovation_ = std::numeric_limits<double>::infinity();
 };
 
 }  // namespace stillwell::detail

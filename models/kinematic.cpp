@@ -110,7 +110,9 @@ const Declaration<Kinematic::Params>& Kinematic::declaration() {
           .output("acceleration_var", "The variance of the acceleration.")
           .output("innovation", "Each reading less its prediction.")
           .output("nis", "The normalised innovation squared: chi-squared if the model is right.")
-          .output("loglik", "The log-likelihood of the row's readings.")
+          .output("loglik",
+                  "The log-likelihood of the row's readings. Without P0, those that fix the first "
+                  "state add 0.")
           .details(
               "A Kalman filter for one axis, with continuous white noise as in FilterPy's "
               "Q_continuous_white_noise, so how often it predicts makes no difference. There is "

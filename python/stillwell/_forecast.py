@@ -1,5 +1,7 @@
 """Forecast paths and intervals, for an operator or for all of a pipeline's keys."""
 
+import contextlib
+import datetime
 import numbers
 from collections.abc import Iterable
 from statistics import NormalDist
@@ -8,8 +10,11 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from stillwell import _core
+from stillwell import _core, _frames
+from stillwell._cells import is_null
 from stillwell._errors import UsageError
+from stillwell._frames.base import Earlier, Notes
+from stillwell._frames.dicts import DictFrame
 from stillwell._values import plain
 
 Path: TypeAlias = dict[str, NDArray[Any]]
@@ -24,6 +29,15 @@ def offsets(stream: _core.Stream, horizon: Any, every: Any) -> range | None:
     every = plain(every)
     if every is None and is_count:
         every = stream.description().get("step")
+    model = stream.description()
+    is_untimed = model["op"] == "holt_winters" and "step" not in model
+    if is_untimed and (every is not None or isinstance(horizon, str)):
+        raise UsageError(
+            'holt_winters needs `step`, such as step="1h", to forecast over time. '
+            "Without it, give a number of rows, and no `every`"
+        )
+    if model["op"] == "kalman" and every is not None:
+        raise UsageError("kalman forecasts a number of rows, and takes no `every`; kinematic does")
     if every is None:
         return None
     if not isinstance(every, str) or (step := _core.parse_duration(every)) <= 0:
@@ -99,8 +113,78 @@ def table(
     } | added
 
 
-def as_kind(columns: Path, kind: str) -> Any:
-    """The columns as a frame of the library whose top-level module is `kind`, or as they are."""
+class Layout:
+    """The kind and the types of the frames that a pipeline is given, without their rows.
+
+    `columns` are the key and time columns.
+    """
+
+    def __init__(self, columns: list[str]) -> None:
+        self._wanted = columns
+        self._kind: type[_frames.Frame] = DictFrame
+        self._names: list[str] = []
+        self._notes: Notes = {}
+        # A cell of each key and time column.
+        self._samples: dict[str, Any] = {}
+
+    def follow(self, frame: _frames.Frame) -> None:
+        """Takes a frame's layout, unless its kind and its columns are known."""
+        is_known = type(frame) is self._kind and frame.names == self._names[: len(frame.names)]
+        if is_known and (self._samples or not self._wanted):
+            return
+        self._kind, self._names = type(frame), frame.names + frame.further_names()
+        self._notes, self._samples = frame.notes(), {}
+        for name in set(self._wanted) & set(self._names) if len(frame) else ():
+            at = self._names.index(name)
+            cells = (
+                frame.cell(at, row) if at < len(frame.names) else frame.column(at)[row]
+                for row in range(min(len(frame), 1000))
+            )
+            self._samples[name] = next((it for it in cells if not is_null(it)), None)
+
+    def frame_of(self, columns: Path, keys: list[str], time: str) -> Any:
+        """A table of forecasts as a frame that joins to the input."""
+        typed: dict[str, Any] = dict(columns)
+        for name in keys:
+            with contextlib.suppress(ValueError, OverflowError):
+                typed[name] = self._restored(
+                    name, _key_cells(columns[name], self._samples.get(name))
+                )
+        sample = self._samples.get(time)
+        if time in columns and isinstance(sample, (datetime.date, np.datetime64)):
+            times = columns[time]
+            is_date = type(sample) is datetime.date
+            is_lossy = is_date and bool((times != times.astype("M8[D]")).any())
+            typed[time] = times if is_lossy else self._restored(time, times)
+        return _as_kind(typed, self._notes.get("kind"))
+
+    def _restored(self, name: str, cells: NDArray[Any]) -> Any:
+        if self._kind is DictFrame or name not in self._samples:
+            return cells
+        column = Earlier([name], [cells], self._notes, self._names)
+        return _frames.wrap(self._kind.restore_windows(column, None)).column(0)
+
+
+def _key_cells(texts: NDArray[Any], sample: Any) -> NDArray[Any]:
+    """Keys' texts as cells like `sample`. An empty text is a missing key."""
+    missing = texts == ""
+    if isinstance(sample, (datetime.date, np.datetime64)):
+        return np.char.rstrip(texts, "Z").astype("M8[ns]")
+    if isinstance(sample, (bool, np.bool_)):
+        cells = texts == "true"
+    elif isinstance(sample, numbers.Integral):
+        cells = np.where(missing, "0", texts).astype(np.int64)
+    elif isinstance(sample, numbers.Real):
+        return np.where(missing, "nan", texts).astype(float)
+    else:
+        return texts.astype(object)
+    if missing.any():
+        cells = cells.astype(object)
+        cells[missing] = None
+    return np.asarray(cells)
+
+
+def _as_kind(columns: dict[str, Any], kind: str | None) -> Any:
     if kind == "pandas":
         import pandas as pd
 
@@ -109,8 +193,13 @@ def as_kind(columns: Path, kind: str) -> Any:
         import polars as pl
 
         return pl.DataFrame(columns, nan_to_null=True)
-    if kind == "pyarrow":
+    if kind == "arrow":
         import pyarrow as pa
 
-        return pa.table({name: pa.array(it, from_pandas=True) for name, it in columns.items()})
+        arrays = {
+            k: pa.array(v, from_pandas=True)
+            for k, v in columns.items()
+            if isinstance(v, np.ndarray)
+        }
+        return pa.table(columns | arrays)
     return columns

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Literal, TypeAlias, TypeVar, ca
 
 import numpy as np
 
-from stillwell import _core, _forecast, _html
+from stillwell import _core, _fit, _forecast, _html
 from stillwell._columns import as_numpy, by_name, import_column, import_columns, row_by_name
 from stillwell._errors import UsageError
 from stillwell._values import as_names, plain
@@ -305,9 +305,10 @@ class Fittable(Transform):
 
     _name: ClassVar[str]
 
-    @classmethod
+    @_fit.ClassOrInstanceMethod
     def fit(
-        cls: type[_Fitted],
+        self: _Fitted | type[_Fitted],
+        /,
         history: Any,
         time: Any = None,
         *,
@@ -319,11 +320,18 @@ class Fittable(Transform):
         `history` and `time` are as for `update_many`. Other keywords are parameters to hold fixed.
         A filter estimates the variances in `Q` and `R`. `HoltWinters` estimates `alpha`, `gamma` if
         it has a season, `beta` with `trend=True`, `damping` too with `damped=True`, and the state
-        before the first row with `initial=True`.
+        before the first row unless `initial=False`.
+
+        Called on an operator, it replaces those estimates and the state, holds the operator's other
+        parameters fixed, and returns the operator.
         """
+        if not isinstance(self, type):
+            given = _fit.held_parameters(self._name, self.params, given)
         columns = import_columns("history", history)
-        fitted = _core.fit(cls._name, plain(given), columns, _times(time, time_unit))
-        return cast(_Fitted, from_description(fitted | {"op": cls._name}, subclass=cls))
+        fitted = _core.fit(self._name, plain(given), columns, _times(time, time_unit))
+        operator = object.__new__(self) if isinstance(self, type) else self
+        operator._attach(_core.Stream(fitted | {"op": self._name}))
+        return operator
 
 
 class Sized(Transform):

@@ -98,7 +98,7 @@ class Pipeline:
         self._key_columns = self._job["key"] + own_keys
         self._ops = {stage["op"] for stage in self._job["stages"]}
         self._is_drained = False
-        self._library = ""
+        self._layout = _forecast.Layout([*self._key_columns, *as_names(self._job["time"])])
         self._lock = threading.RLock()
         self._stages = dict(stages)
         self._store = None if store is None else _core.store_name(os.fsencode(store))
@@ -147,7 +147,7 @@ class Pipeline:
         if not isinstance(places, dict) or not all(isinstance(name, str) for name in places):
             raise UsageError('offsets must be a dict whose keys are texts, as in {"orders": 1200}')
         results = self._take(rows, places, ids, final, commit)
-        self._library = type(frame).__module__.partition(".")[0]
+        self._layout.follow(rows)
         return cast(FrameT, results.as_frame(rows, self._job))
 
     def _take(
@@ -331,8 +331,9 @@ class Pipeline:
     ) -> Any:
         """Every key's forecast from a stage, as the kind of frame last processed, or as a dict.
 
-        The columns are the key's, as texts; `step`, from 1; the time in UTC, if the model measures
-        time; and those of `Operator.forecast`, which explains the arguments.
+        The columns are the key's; `step`, from 1; the time, if the model measures time; and those
+        of `Operator.forecast`, which explains the arguments. Keys and datetimes have that frame's
+        types. Before any frame, keys are texts and times are in UTC.
         """
         described = self._operator_stage(stage)
         with self._lock:
@@ -342,7 +343,7 @@ class Pipeline:
             names = as_names(described.get("by", self._job["key"]))
             time = [*as_names(self._job["time"]), "time"][0]
             columns = _forecast.table(blank, states, names, time, steps, level, every)
-        return _forecast.as_kind(columns, self._library)
+        return self._layout.frame_of(columns, names, time)
 
     def _operator_stage(self, stage: str) -> dict[str, Any]:
         described: dict[str, Any] = next((s for s in self._job["stages"] if s["name"] == stage), {})

@@ -21,6 +21,8 @@ struct HoltWintersParams {
   std::optional<double> initial_level{};
   std::optional<double> initial_trend{};
   Array initial_seasonal{};
+  std::optional<double> initial_error{};
+  std::optional<bool> average_season{};
   std::optional<double> gate{};
 };
 
@@ -49,11 +51,27 @@ class HoltWinters : public detail::BuiltIn<HoltWinters, HoltWintersParams> {
     /// The largest recent error that was learnt from.
     double peak = 0;
     std::int64_t count = 0;
-    /// Whether the last value was ignored.
+    /// The step of the last value that was learnt from, or -1.
+    std::int64_t step = -1;
+    /// Whether the last value was ignored, and whether the level jumped to it.
     bool gated = false;
+    bool jumped = false;
+    /// The level's latest jump, until the series returns from it.
+    double jump = kMissing;
     /// The steps of the outliers within a season of the newest.
     std::vector<std::int64_t> outliers{};
-    STILLWELL_FIELDS(variance, peak, count, gated, outliers)
+    STILLWELL_FIELDS(variance, peak, count, step, gated, jumped, jump, outliers)
+  };
+
+  /// The first readings, while they may still contradict the initial state or a short warm-up.
+  struct Trial {
+    /// Whether the initial state is being tested.
+    bool open = false;
+    /// The sum of their squared errors.
+    double squares = 0;
+    std::vector<std::int64_t> steps{};
+    std::vector<double> values{};
+    STILLWELL_FIELDS(open, squares, steps, values)
   };
 
   struct Candidate {
@@ -64,16 +82,18 @@ class HoltWinters : public detail::BuiltIn<HoltWinters, HoltWintersParams> {
     STILLWELL_FIELDS(level, trend, loss)
   };
 
-  /// Empty if `alpha` is given.
+  /// Empty if `alpha` is given, unless the season is averaged.
   struct Adaptive {
     std::vector<Candidate> candidates{};
     /// One season for each rate, end to end.
     std::vector<double> seasons{};
-    /// The seasons are measured from this line: the first level and trend, carried forward.
+    /// The seasons are measured from this line. It is the first level, and with a trend it moves
+    /// with the `mean` of the `recent` values, which are the last season's, by phase.
     double line = 0;
-    double slope = 0;
+    double mean = 0;
+    std::vector<double> recent{};
     std::uint32_t leader = 0;
-    STILLWELL_FIELDS(candidates, seasons, line, slope, leader)
+    STILLWELL_FIELDS(candidates, seasons, line, mean, recent, leader)
   };
 
   struct State {
@@ -91,7 +111,8 @@ class HoltWinters : public detail::BuiltIn<HoltWinters, HoltWintersParams> {
     Time time = kNoTime;
     Errors errors{};
     Adaptive adaptive{};
-    STILLWELL_FIELDS(level, trend, season, step, warmup, origin, time, errors, adaptive)
+    Trial trial{};
+    STILLWELL_FIELDS(level, trend, season, step, warmup, origin, time, errors, adaptive, trial)
   };
 
   static const Declaration<Params>& declaration();
@@ -117,10 +138,18 @@ class HoltWinters : public detail::BuiltIn<HoltWinters, HoltWintersParams> {
   [[nodiscard]] std::int64_t step_at(const State& state, Duration after_last) const;
   [[nodiscard]] double base(const State& state, std::int64_t step) const;
   [[nodiscard]] double expected(const State& state, std::int64_t step) const;
+  Output advance(State& state, std::int64_t step, double x) const;
+  /// Adds a reading to the trial. If the initial state fails, warms up on the readings so far.
+  Output test_initial_state(State& state, double x, Output output) const;
+  void screen_first_readings(State& state, double x) const;
+  /// Starts afresh from `readings`, and returns the output for the last.
+  Output warm_up_again(State& state, Trial readings) const;
   void warm_up(State& state, std::int64_t step, double x) const;
   void extend_warmup(State& state, std::int64_t step, double x) const;
   void start(State& state) const;
   void replay(State& state, std::span<const double> values) const;
+  /// The variance of the errors 1 to `steps` steps after a reading, as multiples of the first.
+  [[nodiscard]] std::vector<double> error_growth(const State& state, std::int64_t steps) const;
   /// Records the error of `x`. Returns `x`, or a missing value if it is an outlier to ignore.
   double screen(State& state, std::int64_t step, double x, double forecast) const;
   void learn(State& state, std::int64_t step, double x) const;

@@ -2,6 +2,8 @@
 
 import numpy as np
 import pandas as pd
+import polars as pl
+import pyarrow as pa
 import pytest
 
 import stillwell as sw
@@ -39,6 +41,64 @@ def test_intervals_cover_their_share_at_1_and_24_steps(simulate, make):
         inside.append((ahead["lower"] < day) & (day < ahead["upper"]))
         model.update_many(day)
     assert np.mean(inside, axis=0)[[0, 23]] == pytest.approx(0.95, abs=0.02)
+
+
+def coverage(series, model, hidden=lambda history: history):
+    """The share of the series whose 1st and 24th of the last 24 values are in their intervals."""
+    inside = []
+    for values in series:
+        fresh = sw.HoltWinters(**model)
+        fresh.update_many(hidden(values[:-24]))
+        ahead = fresh.forecast(24, level=0.95)
+        inside.append((ahead["lower"] < values[-24:]) & (values[-24:] < ahead["upper"]))
+    return np.mean(inside, axis=0)[[0, 23]]
+
+
+@pytest.mark.parametrize("absent", [STEPS[:300] >= 290, NOISE[1, :300] > 0], ids=["last", "half"])
+def test_intervals_allow_for_missing_rows(absent):
+    walks = np.random.default_rng(3).normal(size=(1500, 324)).cumsum(axis=1)
+    found = coverage(walks, {"alpha": 1}, lambda history: np.where(absent, np.nan, history))
+    assert found == pytest.approx(0.95, abs=0.02)
+
+
+def test_a_young_models_errors_fade_from_its_intervals():
+    random = np.random.default_rng(4)
+    series = [winters(random, 204) for _ in range(2000)]
+    found = coverage(series, {"alpha": 0.4, "gamma": 0.2, "seasonality": 12})
+    assert found == pytest.approx(0.95, abs=0.015)
+
+
+@pytest.mark.parametrize("multiplicative", [False, True])
+@pytest.mark.parametrize("season", [7, 24])
+def test_adaptive_rates_carry_a_new_trend_past_one_season(season, multiplicative):
+    line, wave = 100 + np.maximum(0, STEPS - 100), np.sin(2 * np.pi * STEPS / season)
+    values = (line * (1 + wave / 10) if multiplicative else line + 10 * wave) + NOISE[0]
+    model = sw.HoltWinters(seasonality=season, beta=0.1, horizon=48, multiplicative=multiplicative)
+    errors = model.update_many(values)["forecast"][:-47] - values[47:]
+    assert np.sqrt(np.mean(errors[1000:] ** 2)) < 2.5
+
+
+@pytest.mark.parametrize("convert", [lambda it: it, pl.from_pandas, pa.table])
+@pytest.mark.parametrize("zone", ["America/New_York", None])
+@pytest.mark.parametrize("key", [7, 2.5, True, "a", pd.Timestamp("2026-01-01")])
+def test_a_pipelines_forecasts_join_to_its_input(convert, zone, key):
+    times = pd.date_range("2026-06-01", periods=6, freq="h", tz=zone, unit="us")
+    rows = pd.DataFrame({"k": key, "t": times, "x": 1.0})
+    stages = {"h": sw.HoltWinters(step="1h").on("x")}
+    pipe = sw.Pipeline(key="k", time="t", timezone="Europe/Paris", stages=stages)
+    pipe.process(convert(rows[:4].copy()))
+    paths, later = pipe.forecast("h", 2), convert(rows[4:].reset_index(drop=True))
+    assert type(paths) is type(later)
+    assert all(paths[name].equals(later[name]) for name in "kt")
+
+
+def test_a_new_parameter_is_absent_unless_given_so_that_older_stores_match():
+    assert set(sw.HoltWinters().params) == {"seasonality", "multiplicative", "damping", "horizon"}
+
+
+def test_a_forecast_over_time_asks_for_step():
+    with pytest.raises(sw.UsageError, match="needs `step`"):
+        sw.HoltWinters().forecast(2, every="1h")
 
 
 def test_a_kinematic_path_bounds_the_reading():
@@ -82,6 +142,23 @@ def test_one_wild_reading_is_as_if_it_were_missing(row):
         for x in (999, np.nan)
     )
     np.testing.assert_array_equal(wild, absent)
+
+
+@pytest.mark.parametrize("season", [0, 4, 24])
+@pytest.mark.parametrize("rows", [[0], [1], [3], [5, 500], [300, 301], [300, 301, 302, 500]])
+def test_wild_readings_at_the_start_or_in_a_run_leave_no_mark(rows, season):
+    values = (NOISE[0] + WAVE * (season == 24))[:600]
+    clean, wild = (sw.HoltWinters(seasonality=season) for _ in range(2))
+    expected = clean.update_many(values)["forecast"]
+    found = wild.update_many(np.where(np.isin(STEPS[:600], rows), 999, values))["forecast"]
+    np.testing.assert_allclose(found[400:], expected[400:], atol=0.7)
+    ahead = [model.forecast(1, level=0.95) for model in (wild, clean)]
+    np.testing.assert_allclose(*(it["upper"] - it["lower"] for it in ahead), rtol=0.03)
+
+
+def test_a_peak_in_the_warm_up_is_restored_when_it_recurs():
+    values = NOISE[0] + 500 * (STEPS % 24 == 3)
+    assert abs(sw.HoltWinters(seasonality=24).update_many(values)["residual"][28:]).max() < 8
 
 
 def test_a_lasting_step_is_followed_from_its_second_row():
