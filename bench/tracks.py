@@ -4,8 +4,7 @@ import numpy as np
 import pandas as pd
 
 import public_data
-import stillwell as sw
-from drives import speed_errors, to_degrees
+from drives import correlated, speed_errors, to_degrees, track_at
 
 INTERVALS = (1, 5, 30, 300)
 
@@ -19,10 +18,10 @@ def real() -> None:
         print(f"| {name} | {differenced:.2f} | {found:.2f} | {speed_errors(tracks, 3)[0]:.2f} |")
 
 
-def parked(noise: float, interval: int, rows: int = 1000) -> str:
-    east, north = np.random.default_rng(interval).normal(0, noise, (2, rows))
-    times = (interval * np.arange(rows)).astype("M8[s]")
-    track = sw.Gps(distance=True).update_many(to_degrees(east + 1j * north), times)
+def parked(noise: float, interval: int, kept: float, rows: int = 1000) -> str:
+    """The noise is AR(1), and `kept` is its coefficient."""
+    fixes = to_degrees(correlated(noise, kept, rows, seed=interval))
+    track = track_at(interval * np.arange(rows), fixes, distance=True)
     return f"{np.mean(track['speed'] > 1):.1%}, {track['distance'][-1]:.0f} m"
 
 
@@ -31,8 +30,9 @@ def main() -> None:
     print("\nParked for 1,000 fixes: the share of rows over 1 m/s, and the distance.\n")
     print("| Noise |" + "".join(f" Every {interval} s |" for interval in INTERVALS))
     print("|---" * (1 + len(INTERVALS)) + "|")
-    for noise in (5, 20, 50):
-        print(f"| {noise} m |" + "".join(f" {parked(noise, it)} |" for it in INTERVALS))
+    for noise, kept in ((5, 0), (20, 0), (50, 0), (20, 0.5), (20, 0.9)):
+        name = f"{noise} m, AR(1) {kept}" if kept else f"{noise} m"
+        print(f"| {name} |" + "".join(f" {parked(noise, it, kept)} |" for it in INTERVALS))
 
 
 if __name__ == "__main__":

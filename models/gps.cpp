@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <chrono>
 #include <cmath>
+#include <utility>
 
 #include "gps_modes.hpp"
 #include "gps_noise.hpp"
@@ -20,7 +21,6 @@ using detail::PlaneState;
 using detail::gps::kNoiseReach;
 using detail::gps::plane;
 using detail::gps::position;
-using detail::gps::seconds_between;
 using detail::gps::start;
 using detail::gps::Trial;
 using detail::gps::velocity;
@@ -38,7 +38,7 @@ constexpr double kFarDoubtFraction = 0.25;
 constexpr double kMinHeadingSpeed = 1;
 
 constexpr std::size_t kStepSize = BackwardStep::size(kPlaneStates);
-/// Offsets in a smoother note, which starts with a backward step. `Ignored` and `Distance` are
+/// Offsets in a smoother note, which starts with a backward step. `Previous` and `Distance` are
 /// final values for the previous fix. `Distance` lies in the step's noise, which is not used.
 enum NoteField : std::uint8_t {
   Distance = kStepSize - 1,
@@ -46,9 +46,11 @@ enum NoteField : std::uint8_t {
   Lon,
   Axis,
   Heading,
-  Ignored,
+  Previous,
   NoteSize
 };
+/// What became of a fix. One that replaces the first shows that the fix before it was wild.
+enum Verdict : std::uint8_t { Taken, Ignored, ReplacesFirst };
 
 bool is_lat_lon(double lat, double lon) { return std::abs(lat) <= 90 && lon >= -180 && lon <= 360; }
 
@@ -65,21 +67,47 @@ bool is_finite_mode(const Gps::Mode& mode) {
 
 bool has_distance(const GpsParams& params) { return params.distance.value_or(false); }
 
-/// Adds the straight line from the odometer's place to the track's, once noise cannot explain it.
-void count_distance(Gps::State& state, const Gps::Fix& fix, bool is_learnt) {
-  // To leave a stop takes this many metres more, because a receiver's error also drifts.
+/// The distance that the odometer takes for noise. It is greater out of a stop.
+double noise_reach(const Gps::State& state, const Gps::Fix& fix, bool is_learnt) {
+  // A receiver's error wanders by up to this many metres, and by this many steps of the drift.
   constexpr double kWander = 50;
-  // Or this many, over the number of samples, while the accuracy is still being learnt.
+  constexpr double kDriftSteps = 16;
+  // Or, while the accuracy is being learnt, by these metres or scatters over the number of samples.
   constexpr double kUnlearnt = 400;
+  constexpr double kUnlearntScatters = 12;
+  const Gps::Noise& noise = state.noise;
+  const double reach = kNoiseReach * (is_learnt ? noise.accuracy : fix.accuracy);
+  if (!state.odometer.parked) return reach;
+  const double unlearnt = std::max(kUnlearnt, kUnlearntScatters * detail::apparent_scatter(noise));
+  const double doubt = is_learnt ? unlearnt / static_cast<double>(2 + noise.samples) : 0;
+  return reach + std::max(kWander, doubt) + (kDriftSteps * std::sqrt(state.drift));
+}
+
+/// Adds the straight line from the odometer's place to the track's, once noise cannot explain it.
+/// A vehicle that circles gets no further from that place, so a long path with no stop counts too.
+void count_distance(Gps::State& state, const Gps::Fix& fix, bool is_learnt) {
+  // A path counts at this multiple of the reach of noise, as does a line that ends in a stop.
+  constexpr double kDetour = 3;
+  // Below this speed, in m/s, the motion may be noise.
+  constexpr double kCreep = 0.5;
+  // So may any motion, while the fixes scatter by this many times the learnt accuracy.
+  constexpr double kUnderrated = 3;
   Gps::Odometer& odometer = state.odometer;
-  if (detail::mean_of(state.modes).stopped > 0.5) {
-    odometer.parked = true;
-    return;
-  }
-  const double doubt = is_learnt ? kUnlearnt / static_cast<double>(2 + state.noise.samples) : 0;
-  const double metres = Plane::length(plane(state).project(odometer.lat, odometer.lon));
-  if (metres > (kNoiseReach * fix.accuracy) + (odometer.parked ? std::max(kWander, doubt) : 0)) {
-    odometer = {odometer.metres + metres, state.lat, state.lon, false};
+  const MeanMotion mean = detail::mean_of(state.modes);
+  const double speed = Plane::length(velocity(mean.x));
+  const double seconds = detail::advance_clock(odometer.time, fix.time);
+  const bool is_stopped = mean.stopped > 0.5;
+  const bool is_underrated =
+      is_learnt && detail::apparent_scatter(state.noise) > kUnderrated * state.noise.accuracy;
+  const bool is_slow = is_stopped || speed < kCreep || is_underrated;
+  odometer.path = is_slow ? 0 : odometer.path + (speed * seconds);
+  odometer.parked = odometer.parked || is_slow;
+  const double reach = noise_reach(state, fix, is_learnt);
+  const double line = Plane::length(plane(state).project(odometer.lat, odometer.lon));
+  const bool has_left = line > (is_stopped ? kDetour : 1) * reach;
+  if (has_left || odometer.path > kDetour * reach) {
+    const double metres = odometer.metres + (has_left ? line : odometer.path);
+    odometer = {metres, state.lat, state.lon, is_slow, 0, fix.time};
   }
 }
 
@@ -145,23 +173,18 @@ void shift_step(const BackwardStep& back, Plane::Point earlier, Plane::Point lat
   back.offset[1] += earlier.imag();
 }
 
-/// The track's prediction for the time of the newest fix.
-Mixture predict_newest(const Gps::Track& track) {
-  return {track.modes, seconds_between(track.time, track.doubted.back().time)};
-}
-
 /// The mean at the newest fix, without that fix if it is doubted.
 PlaneState settled_mean(const Gps::Track& track) {
-  return track.outliers > 0 ? predict_newest(track).mean().x : detail::mean_of(track.modes).x;
+  return track.outliers > 0 ? Mixture{track, track.doubted.back()}.mean().x
+                            : detail::mean_of(track.modes).x;
 }
 
-/// Writes the backward step from `time` to the newest fix, which was ignored. The filter itself
+/// Writes the backward step from `next` to the newest fix, which was ignored. The filter itself
 /// crosses such a fix in one step, because mixing the modes there would blur a sharp prediction.
-void step_to_ignored(const Gps::Track& track, Time time, const BackwardStep& back) {
-  Gps::Modes modes;
-  predict_newest(track).store(modes);
-  [[maybe_unused]] const Mixture next{modes, seconds_between(track.doubted.back().time, time),
-                                      &back};
+void step_to_ignored(Gps::Track track, const Gps::Fix& next, const BackwardStep& back) {
+  Mixture{track, track.doubted.back()}.store(track.modes);
+  track.time = track.doubted.back().time;
+  [[maybe_unused]] const Mixture onward{track, next, &back};
 }
 
 /// Starts a new track. Neither the odometer nor the smoother crosses from the old one.
@@ -174,30 +197,50 @@ void restart(Gps::State& state, const Gps::Track& fresh, Gps::Fix first, const B
   state.odometer = {state.odometer.metres, first.lat, first.lon};
 }
 
+/// Whether a fix is held until the next one. A long step makes even a far fix unsurprising, so such
+/// a fix is always held if the vehicle was stopped or the track has only one fix.
+bool is_doubted(const Gps::Track& track, const Trial& trial, double gate) {
+  if (trial.is_far && (!track.confirmed || trial.predicted.stopped > 0.5)) return true;
+  return !(trial.score.surprise <= (trial.is_far ? kFarDoubtFraction : kDoubtFraction) * gate);
+}
+
+/// Decides on the newest doubted fix, and returns the plane's shift and the note's `Verdict`.
+std::pair<Plane::Point, Verdict> settle(Gps::State& state, const Gps::Fix& next, Trial& trial,
+                                        const GpsParams& params, bool is_learnt,
+                                        const BackwardStep* back) {
+  const Gps::Fix doubted = state.doubted.back();
+  const bool is_second = state.outliers == 1;
+  const auto accepted = detail::gps::reconsider(state, next, trial, params, back);
+  if (!accepted) {
+    if (back != nullptr) step_to_ignored(state, next, *back);
+    return {0, Ignored};
+  }
+  if (accepted->replaces_first) {
+    state.odometer = {state.odometer.metres, doubted.lat, doubted.lon};
+    return {accepted->shift, is_second ? ReplacesFirst : Taken};
+  }
+  if (has_distance(params)) count_distance(state, doubted, is_learnt);
+  return {accepted->shift, Taken};
+}
+
 /// Advances a track that has started, and returns the estimate at the fix. With a note, writes its
 /// backward step and the final values for the previous fix.
 Newest follow(Gps::State& state, const Gps::Fix& fix, const GpsParams& params, bool is_learnt,
               const BackwardStep* back, double* note) {
   Trial trial{state, fix, params, back};
-  std::optional<Plane::Point> earlier;
-  std::optional<Gps::Track> fresh = detail::gps::rival(state, fix, trial, params);
-  // A rival of three fixes stands. One of two fixes yields if the first fix agrees with them.
-  if (state.outliers > 0 && !(fresh && state.confirmed)) {
-    earlier = detail::gps::reconsider(state, fix, trial, params, back);
-    if (earlier) fresh.reset();
-    if (earlier && has_distance(params)) count_distance(state, state.doubted.back(), is_learnt);
-    if (!earlier && back != nullptr) step_to_ignored(state, fix.time, *back);
-  }
+  const std::optional<Gps::Track> fresh = detail::gps::rival(state, fix, trial, params);
+  const auto [earlier, verdict] = state.outliers > 0 && !fresh
+                                      ? settle(state, fix, trial, params, is_learnt, back)
+                                      : std::pair{Plane::Point{}, fresh ? Ignored : Taken};
   if (note != nullptr) {
-    note[Ignored] = state.outliers > 0 ? 1 : 0;
+    note[Previous] = verdict;
     note[Distance] = state.odometer.metres;
   }
 
   Plane::Point later;
-  const double limit = (trial.is_far ? kFarDoubtFraction : kDoubtFraction) * params.gate;
   if (fresh) {
-    restart(state, *fresh, state.doubted[state.confirmed ? 0 : 1], back);
-  } else if (trial.score.surprise <= limit) {
+    restart(state, *fresh, state.doubted.front(), back);
+  } else if (!is_doubted(state, trial, params.gate)) {
     later = trial.apply(state);
   } else if (state.outliers < kMaxOutliers) {
     ++state.outliers;
@@ -205,7 +248,7 @@ Newest follow(Gps::State& state, const Gps::Fix& fix, const GpsParams& params, b
   } else {
     restart(state, start(fix), fix, back);
   }
-  if (back != nullptr) shift_step(*back, earlier.value_or(0), later);
+  if (back != nullptr) shift_step(*back, earlier, later);
   // Only a state that was edited can overflow.
   if (!is_lat_lon(state.lat, state.lon) || !std::isfinite(trial.predicted.x[0]) ||
       !std::ranges::all_of(state.modes, is_finite_mode)) {
@@ -254,11 +297,15 @@ const Declaration<Gps::Params>& Gps::declaration() {
               "the interval when fixes are far apart. A surprising fix is held until the next, "
               "and kept only if it helps to predict that one. With lag, outlier is that verdict, "
               "and a Rauch-Tung-Striebel smoother refines the estimates. Three outliers in a row "
-              "that agree, or any eleven, start a new track. An unknown accuracy is learnt, from 2 "
-              "to 100, from the last 100 or so fixes at rest or in steady motion. The distance "
-              "grows in straight legs of at least five times the accuracy, and 50 m more out of a "
+              "that agree, or any eleven, start a new track. An unknown accuracy is learnt, up to "
+              "100, "
+              "from the last 100 or so fixes at rest or in steady motion, and so is the drift of a "
+              "receiver whose errors are correlated. "
+              "The accuracy is at least 2 unless the fixes are almost exact. The distance "
+              "grows in legs of at least five times the accuracy, and 50 m or more besides out of "
+              "a "
               "stop. It counts a held fix one row late, unless there is a lag, and never a jump to "
-              "a new track. A forecast goes straight on. State: 1258 bytes, and 416 for each row "
+              "a new track. A forecast goes straight on. State: 1347 bytes, and 416 for each row "
               "of lag.")
           .example({}, 2)
           .example({{"lag", 5}}, 3)
@@ -277,10 +324,11 @@ Gps::Output Gps::update(State& state, Numbers inputs, Time time, double* note) c
   if (!accepts(state, inputs)) return missing();
   const bool has_accuracy = inputs.size() == 3 && !is_missing(inputs[2]) && inputs[2] > 0;
   const bool is_learnt = !has_accuracy && !params().accuracy;
-  const double accuracy = has_accuracy ? std::clamp(inputs[2], kAccuracy.low, kAccuracy.high)
-                                       : params().accuracy.value_or(state.noise.accuracy);
-  const Fix fix{inputs[0], inputs[1], accuracy, std::max(time, clock(state))};
+  Fix fix{inputs[0], inputs[1], state.noise.accuracy, std::max(time, clock(state))};
   if (is_learnt) detail::learn_noise(state.noise, fix);
+  fix.accuracy = has_accuracy ? std::clamp(inputs[2], kAccuracy.low, kAccuracy.high)
+                              : params().accuracy.value_or(detail::learnt_accuracy(state.noise));
+  state.drift = is_learnt ? detail::learnt_drift(state.noise) : 0;
 
   std::optional<BackwardStep> step;
   const BackwardStep* const back = note != nullptr ? &step.emplace(kPlaneStates, note) : nullptr;
@@ -305,6 +353,12 @@ Gps::Output Gps::smooth(const State& state, std::span<const double> notes) const
   }
   detail::Gaussian<detail::StaticSize<kPlaneStates>> smoothed;
   smoothed.x = settled_mean(state);
+  // A wild first fix takes the estimate at the fix that replaced it.
+  const bool is_replaced = notes.size() > 2 * std::size_t{NoteSize} &&
+                           notes[(2 * NoteSize) + Previous] == double{ReplacesFirst};
+  const bool is_outlier = is_replaced || notes[NoteSize + Previous] == double{Ignored};
+  const double metres = notes[NoteSize + Distance];
+  if (is_replaced) notes = notes.subspan(NoteSize);
   for (std::size_t at = notes.size() - NoteSize; at > 0; at -= NoteSize) {
     detail::BackwardStep{kPlaneStates, &notes[at]}.apply_to_mean(smoothed);
   }
@@ -312,8 +366,8 @@ Gps::Output Gps::smooth(const State& state, std::span<const double> notes) const
   const double speed = Plane::length(velocity(smoothed.x));
   const double heading =
       speed < kMinHeadingSpeed ? notes[Heading] : there.heading(velocity(smoothed.x));
-  return output({there.lat, there.lon, capped(speed, params()), heading},
-                notes[NoteSize + Ignored] != 0, notes[NoteSize + Distance], params());
+  return output({there.lat, there.lon, capped(speed, params()), heading}, is_outlier, metres,
+                params());
 }
 
 std::vector<Gps::Forecast> Gps::forecast(const State& state, Extent horizon) const {
@@ -343,11 +397,14 @@ void Gps::check(const State& state) const {
   require(kAccuracy.contains(state.noise.accuracy) && state.noise.samples >= 0 &&
               state.noise.samples <= detail::kNoiseMemory,
           "the noise must have an accuracy from 0.001 to 2e7, and from 0 to 100 samples");
+  require(detail::is_valid_noise(state.noise) && state.drift >= 0 && std::isfinite(state.drift),
+          "the drift and the noise's averages must be finite and in their ranges");
   require(state.outliers == 0 || (state.time != kNoTime && state.time <= clock(state)),
           "a doubted fix must follow the track's last fix");
   require(is_lat_lon(state.odometer.lat, state.odometer.lon) && state.odometer.metres >= 0 &&
-              std::isfinite(state.odometer.metres),
-          "the odometer must have a place in range, and a finite distance that is not negative");
+              state.odometer.path >= 0 &&
+              std::isfinite(state.odometer.metres + state.odometer.path),
+          "the odometer must have a place in range, and finite distances that are not negative");
   require(std::ranges::all_of(state.modes, is_valid_mode),
           "each mode must have a probability in (0, 1], and a finite x and UD with no negative "
           "variance in D");

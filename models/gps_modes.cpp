@@ -56,10 +56,14 @@ constexpr PerMode kPrior{0.1, 0.06, 0.5, 0.08, 0.23, 0.03};
 /// the change. This widens the position's noise over a long step: 2 leaves no overshoot.
 constexpr double kLongStray = 1.5;
 
+/// Above about this speed, in m/s, a vehicle seldom comes to a stop within one step.
+constexpr double kTooFastToStop = 40;
 /// About the longest time, in seconds, in which a vehicle that is found stopped was still braking.
 constexpr double kBraking = 3.5;
-/// The variance, in m^2, that the position of a stopped vehicle gains in a second.
+/// The variance, in m^2, that the position of a stopped vehicle gains in a second, and the most
+/// that it gains as a share of a fix's variance.
 constexpr double kStoppedVariance = 0.02;
+constexpr double kStoppedShare = 0.005;
 /// The standard deviation of a new track's velocity, in m/s. An airliner is within the gate.
 constexpr PerMode kFirstSpeed{0, 20, 6, 30, 25, 250};
 /// The variance of the acceleration in a turn, in m^2/s^4.
@@ -87,11 +91,13 @@ constexpr std::size_t symmetric(std::size_t i, std::size_t j) {
 /// From 0 for a step much shorter than `scale` to 1 for a much longer one.
 double longness(double dt, double scale) { return dt * dt / ((dt * dt) + (scale * scale)); }
 
-/// The probability of each mode after dt seconds in the mode `from`.
-Lanes transitions(std::size_t from, double dt) {
+/// The probability of each mode after dt seconds in the mode `from`, whose estimate is x.
+Lanes transitions(std::size_t from, const PlaneState& x, double dt) {
   const double is_long = longness(dt, kManoeuvre);
-  const Lanes to = ((1 - is_long) * std::min(dt, kLongestSwitch) * lanes(kRates[from])) +
-                   (is_long * (1 - kPersists[from]) * lanes(kPrior));
+  Lanes to = ((1 - is_long) * std::min(dt, kLongestSwitch) * lanes(kRates[from])) +
+             (is_long * (1 - kPersists[from]) * lanes(kPrior));
+  const double fastness = ((x[2] * x[2]) + (x[3] * x[3])) / (kTooFastToStop * kTooFastToStop);
+  to[kStopped] /= 1 + (fastness * fastness * fastness);
   return to + ((1 - to.sum()) * lanes(kIsMode[from]));
 }
 
@@ -145,7 +151,7 @@ class Motion {
     confidence_ = (1 - is_long_) * squared_speed_ /
                   (squared_speed_ + P[packed(2, 2)] + P[packed(3, 3)] + (kMinSpeed * kMinSpeed));
     for (std::size_t j = 0; j < kModes; ++j) {
-      turn_kept_[lane(j)] = kTurnKept[j] > 0 ? std::pow(kTurnKept[j], dt) : dt > 0 ? 0 : 1;
+      turn_kept_[lane(j)] = kTurnKept[j] > 0 || dt == 0 ? std::pow(kTurnKept[j], dt) : 0;
     }
     // A turn pushes across the course that the vehicle has halfway through the step.
     const Lanes lasts = confidence_ * turn_kept_ * dt;
@@ -169,8 +175,8 @@ class Motion {
   }
 
   /// The noise is the Kronecker product of one axis's, for position and velocity, and the
-  /// covariance of the velocity's change.
-  void add_noise(Mixture::Symmetric& P) const {
+  /// covariance of the velocity's change. The receiver's drift adds to every mode's position.
+  void add_noise(Mixture::Symmetric& P, double drift, double accuracy) const {
     const double seconds = (1 - is_long_) * (1 - is_long_) * dt_;
     const Lanes along = seconds * lanes(kAlong);
     const Lanes across = seconds * lanes(kAcross);
@@ -181,6 +187,7 @@ class Motion {
     const Lanes tilt = excess * (course_[0].square() - course_[1].square());
     const std::array<Lanes, 3> change{mean + tilt, 2 * excess * course_[0] * course_[1],
                                       mean - tilt};
+    const double creep = std::min(kStoppedVariance, kStoppedShare * accuracy * accuracy);
     const double stray = dt_ * dt_ * (4 + (kLongStray * is_long_)) / 12;
     for (std::size_t j = 0; j < 2; ++j) {
       for (std::size_t i = 0; i < 2; ++i) P[packed(i, j + 2)] += dt_ / 2 * change[i + j];
@@ -188,7 +195,7 @@ class Motion {
         P[packed(i, j)] += stray * change[i + j];
         P[packed(i + 2, j + 2)] += change[i + j];
       }
-      P[packed(j, j)] += kStoppedVariance * dt_ * (1 - moves_);
+      P[packed(j, j)] += drift + (creep * dt_ * (1 - moves_));
     }
     P[packed(kTurn, kTurn)] += kTurnVariance * (1 - turn_kept_.square());
   }
@@ -218,8 +225,10 @@ struct Mixture::Residual {
   FixScore score;
 };
 
-Mixture::Mixture(const Gps::Modes& modes, double dt, const BackwardStep<double>* back) {
-  mix(modes, dt);
+Mixture::Mixture(const Gps::Track& track, const Gps::Fix& fix, const BackwardStep<double>* back) {
+  Time clock = track.time;
+  const double dt = advance_clock(clock, fix.time);
+  mix(track.modes, dt);
   const Motion motion{x_, P_, dt};
   // P F', the covariance of the states before and after the step.
   std::array<Vector, kN> cross;
@@ -234,7 +243,7 @@ Mixture::Mixture(const Gps::Modes& modes, double dt, const BackwardStep<double>*
     column = motion.apply(column);
     for (std::size_t i = 0; i <= j; ++i) P_[packed(i, j)] = column[i];
   }
-  motion.add_noise(P_);
+  motion.add_noise(P_, dt > 0 ? track.drift : 0, fix.accuracy);
   const Vector before = x_;
   x_ = motion.apply(before);
   if (back != nullptr) write_backward_step(before, cross, *back);
@@ -252,7 +261,7 @@ void Mixture::mix(const Gps::Modes& modes, double dt) {
   std::array<Lanes, kModes> weights;
   probability_.setZero();
   for (std::size_t m = 0; m < kModes; ++m) {
-    weights[m] = modes[m].probability * transitions(m, dt);
+    weights[m] = modes[m].probability * transitions(m, modes[m].x, dt);
     probability_ += weights[m];
   }
   const Lanes inverse = probability_.inverse();

@@ -43,9 +43,9 @@ class Mixture {
   /// An upper triangle, in the order of `packed`.
   using Symmetric = std::array<Lanes, triangle(kPlaneStates)>;
 
-  /// Mixes the modes and advances each by dt seconds. Unless `back` is null, writes to it the mean
-  /// of the smoother's backward step for the mixture, treated as one Gaussian.
-  Mixture(const Gps::Modes& modes, double dt, const BackwardStep<double>* back = nullptr);
+  /// Mixes a track's modes and advances each to the time of a fix. Unless `back` is null, writes to
+  /// it the mean of the smoother's backward step for the mixture, treated as one Gaussian.
+  Mixture(const Gps::Track& track, const Gps::Fix& fix, const BackwardStep<double>* back = nullptr);
 
   [[nodiscard]] FixScore score(std::complex<double> fix, double accuracy) const;
   /// Updates from a fix, and returns the score that it had.

@@ -4,7 +4,6 @@
 #include <cmath>
 #include <limits>
 #include <optional>
-#include <span>
 
 #include "gps_modes.hpp"
 #include "gps_plane.hpp"
@@ -19,6 +18,9 @@ namespace stillwell::detail::gps {
 inline constexpr double kFar = 15;
 /// Noise moves a fix by less than this many standard deviations.
 inline constexpr double kNoiseReach = 5;
+/// A wild fix among a track's first two costs this fraction of the gate. A receiver's first fixes
+/// are often wrong, and nothing yet vouches for them.
+inline constexpr double kEarlyWildFraction = 0.25;
 /// The stored heading is updated only while the probability of being stopped is below this.
 inline constexpr double kSurelyMoving = 0.02;
 
@@ -41,7 +43,7 @@ struct Trial {
         const BackwardStep<double>* back = nullptr)
       : time(fix.time),
         point(plane(track).project(fix.lat, fix.lon)),
-        modes(track.modes, seconds_between(track.time, time), back),
+        modes(track, fix, back),
         predicted(modes.mean()),
         score(modes.update(point, fix.accuracy)),
         is_far(Plane::length(innovation()) > kFar * fix.accuracy) {
@@ -85,49 +87,74 @@ struct Trial {
   bool is_too_fast = false;
 };
 
-/// Decides on the newest doubted fix, by how well the next fix is predicted with and without it.
-/// `without` is the next fix's trial on the track as it is. If the doubted fix was real, applies it
-/// to the track, replaces the trial, and returns the plane's shift.
-inline std::optional<Plane::Point> reconsider(Gps::Track& track, const Gps::Fix& next,
-                                              Trial& without, const GpsParams& params,
-                                              const BackwardStep<double>* back) {
+/// How a doubted fix joined the track.
+struct Acceptance {
+  /// How far the plane moved.
+  Plane::Point shift;
+  /// Whether the fix took the place of a lone first fix, which was wild.
+  bool replaces_first = false;
+};
+
+/// Whether the fixes jumped, while the vehicle went on as before. A sharp prediction is no evidence
+/// for that, because the jump was fitted to the doubted fix.
+inline bool has_jumped(const Gps::Track& track, const Gps::Fix& next, const Trial& doubted,
+                       const Trial& with, const Trial& without, double gate) {
+  // If the vehicle did go there, the next fix may be wild.
+  const double both = doubted.score.surprise + std::min(with.score.surprise, gate);
+  if (both <= gate) return false;
+  const Mixture onward{track, next};
+  return both > gate + onward.score(without.point - doubted.innovation(), next.accuracy).surprise;
+}
+
+/// Decides on the newest doubted fix, by how well the next fix is predicted with and without it,
+/// and without the track's first fix if that is the only one. `trial` is the next fix's trial on
+/// the track as it is. If the doubted fix was real, applies it to the track and replaces the trial.
+inline std::optional<Acceptance> reconsider(Gps::Track& track, const Gps::Fix& next, Trial& trial,
+                                            const GpsParams& params,
+                                            const BackwardStep<double>* back) {
   const Trial doubted{track, track.doubted.back(), params};
-  if (doubted.is_too_fast) return std::nullopt;
   Gps::Track taken = track;
   const Plane::Point shift = doubted.apply(taken);
   const Trial with{taken, next, params, back};
-  // A wild fix costs as much as a fix at the gate.
+  // A wild fix costs as much as a fix at the gate. Of a track's first two fixes, one costs less if
+  // the next fix is closer to the other than they are to each other.
+  const auto is_closer = [&](const FixScore& score) {
+    return !track.confirmed && score.surprise < std::min(params.gate, doubted.score.surprise);
+  };
+  const double early = kEarlyWildFraction * params.gate;
+  const double if_wild =
+      (is_closer(trial.score) ? early : params.gate) + trial.deviance(params.gate);
   const double if_real = doubted.score.surprise + with.deviance(params.gate);
-  if (!(if_real < params.gate + without.deviance(params.gate))) {
-    return std::nullopt;
+  const bool is_real =
+      if_real < if_wild && !has_jumped(track, next, doubted, with, trial, params.gate);
+  if (!track.confirmed) {
+    Gps::Track fresh = start(track.doubted.back());
+    fresh.axis = plane(track).rolled(doubted.point).axis;
+    const FixScore score = Trial{fresh, next, params}.score;
+    if (is_closer(score) && early + score.deviance < (is_real ? if_real : if_wild)) {
+      track = fresh;
+      trial = Trial{track, next, params, back};
+      return Acceptance{doubted.point, true};
+    }
   }
-  // The fixes may also have jumped, while the vehicle went on as before. A sharp prediction is no
-  // evidence for that, because the jump was fitted to the doubted fix.
-  if (const double both = doubted.score.surprise + with.score.surprise; both > params.gate) {
-    const Mixture onward{track.modes, seconds_between(track.time, next.time)};
-    const FixScore jumped = onward.score(without.point - doubted.innovation(), next.accuracy);
-    if (both > params.gate + jumped.surprise) return std::nullopt;
-  }
+  if (!is_real) return std::nullopt;
   track = taken;
-  without = with;
-  return shift;
+  trial = with;
+  return Acceptance{shift};
 }
 
-/// A new track through the doubted fixes and this one, if they agree and it predicts this fix
-/// better than the current track. It takes two doubted fixes, or one against a lone first fix.
+/// A new track through two doubted fixes and this one, if they agree and it predicts this fix
+/// better than the current track.
 inline std::optional<Gps::Track> rival(const Gps::Track& track, const Gps::Fix& fix,
                                        const Trial& trial, const GpsParams& params) {
-  const auto seeds = std::span{track.doubted}.last(track.confirmed ? 2 : 1);
-  if (track.outliers < std::ssize(seeds) || (track.confirmed && trial.is_too_fast)) {
-    return std::nullopt;
-  }
-  Gps::Track fresh = start(seeds.front());
+  if (track.outliers < 2 || !track.confirmed || trial.is_too_fast) return std::nullopt;
+  Gps::Track fresh = start(track.doubted.front());
   const auto follows = [&](const Gps::Fix& next, double limit) {
     const Trial step{fresh, next, params};
     step.apply(fresh);
     return step.score.surprise < limit;
   };
-  if (seeds.size() == 2 && !follows(seeds.back(), params.gate)) return std::nullopt;
+  if (!follows(track.doubted.back(), params.gate)) return std::nullopt;
   if (!follows(fix, std::min(params.gate, trial.score.surprise))) return std::nullopt;
   return fresh;
 }

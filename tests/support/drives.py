@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
+from scipy.signal import lfilter
 
 import stillwell as sw
 
@@ -105,6 +106,19 @@ def simulate(style: Style, seed: int, seconds: int = 900, noise: float = 5) -> D
     return Drive(position, velocity[::TICKS], position + east + 1j * north)
 
 
+def scatter(noise: float, rows: int, seed: int = 3) -> Points:
+    """White noise, with that standard deviation along each axis."""
+    east, north = np.random.default_rng(seed).normal(0, noise, (2, rows))
+    points: Points = east + 1j * north
+    return points
+
+
+def correlated(noise: float, kept: float, rows: int, seed: int = 3) -> Points:
+    """AR(1) noise, which keeps that share of its last value."""
+    points: Points = lfilter([np.sqrt(1 - kept**2)], [1, -kept], scatter(noise, rows, seed))
+    return points
+
+
 def to_degrees(points: Points, lat: float = 48, lon: float = 11) -> Floats:
     """Rows of latitude and longitude, for points around a place that is far from the poles."""
     lats = lat + points.imag / METRES_PER_DEGREE
@@ -119,11 +133,16 @@ def to_metres(track: dict[str, Any], lat: float = 48, lon: float = 11) -> Points
     return points
 
 
+def track_at(seconds: NDArray[Any], fixes: Floats, **params: Any) -> dict[str, Any]:
+    """The outputs of `gps` for fixes at those times."""
+    times = (seconds * 10**9).astype(np.int64).astype("M8[ns]")
+    track: dict[str, Any] = sw.Gps(**params).update_many(fixes, times, final=True)
+    return track
+
+
 def follow(fixes: Floats, lag: int = 0) -> dict[str, Any]:
     """The outputs of `gps` for one fix a second."""
-    times = np.arange(len(fixes)).astype("M8[s]")
-    track: dict[str, Any] = sw.Gps(lag=lag).update_many(fixes, times, final=True)
-    return track
+    return track_at(np.arange(len(fixes)), fixes, lag=lag)
 
 
 def error_cut(drive: Drive, lag: int = 0) -> float:

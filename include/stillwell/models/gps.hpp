@@ -67,13 +67,29 @@ class Gps : public detail::BuiltIn<Gps, GpsParams> {
     STILLWELL_FIELDS(lat, lon, accuracy, time)
   };
 
-  /// The accuracy estimated from the fixes that came without one.
+  /// Averages over the steps between fixes at rest, in m^2 along each axis.
+  struct Steps {
+    double variance = 0;
+    /// The part of the variance that the next step does not take back, and motion does not explain.
+    double lasting = 0;
+    std::int64_t samples = 0;
+    /// The mean of the last few steps, at rest or not, in geocentric metres.
+    std::array<double, 3> course{};
+    STILLWELL_FIELDS(variance, lasting, samples, course)
+  };
+
+  /// The noise estimated from the fixes that came without an accuracy.
   struct Noise {
     double accuracy = 5;
     /// The number of samples behind the estimate, capped at the averaging length.
     std::int64_t samples = 0;
     std::array<Fix, 3> recent{};
-    STILLWELL_FIELDS(accuracy, samples, recent)
+    /// The share of the recent fixes that scattered more than they travelled.
+    double aimless = 0.35;
+    /// A decaying peak of the metres by which the recent fixes miss a smooth curve.
+    std::optional<double> roughness;
+    Steps steps;
+    STILLWELL_FIELDS(accuracy, samples, recent, aimless, roughness, steps)
   };
 
   struct Track {
@@ -91,7 +107,9 @@ class Gps : public detail::BuiltIn<Gps, GpsParams> {
     std::int64_t outliers = 0;
     std::array<Fix, 2> doubted{};
     Modes modes{};
-    STILLWELL_FIELDS(lat, lon, axis, heading, time, confirmed, outliers, doubted, modes)
+    /// The variance, in m^2, that the receiver's drift adds to the position between two fixes.
+    double drift = 0;
+    STILLWELL_FIELDS(lat, lon, axis, heading, time, confirmed, outliers, doubted, modes, drift)
   };
 
   /// The distance travelled up to a place on the track.
@@ -101,14 +119,18 @@ class Gps : public detail::BuiltIn<Gps, GpsParams> {
     double lon = 0;
     /// Whether the vehicle has stopped since it was at that place.
     bool parked = true;
-    STILLWELL_FIELDS(metres, lat, lon, parked)
+    /// The metres covered since that place or the last stop, by the speed.
+    double path = 0;
+    /// The time up to which `path` is counted.
+    Time time = kNoTime;
+    STILLWELL_FIELDS(metres, lat, lon, parked, path, time)
   };
 
   struct State : Track {
     Noise noise;
     Odometer odometer;
-    STILLWELL_FIELDS(lat, lon, axis, heading, time, confirmed, outliers, doubted, modes, noise,
-                     odometer)
+    STILLWELL_FIELDS(lat, lon, axis, heading, time, confirmed, outliers, doubted, modes, drift,
+                     noise, odometer)
   };
 
   static const Declaration<Params>& declaration();

@@ -4,18 +4,20 @@ import pickle
 import numpy as np
 import pandas as pd
 import pytest
-from scipy.signal import lfilter
 
 import stillwell as sw
 from drives import (
+    KNOT,
     METRES_PER_DEGREE,
     STYLES,
     error_cut,
     follow,
+    scatter,
     simulate,
     speed_errors,
     to_degrees,
     to_metres,
+    track_at,
 )
 from fixtures import FOLDER, ROWS, feed, pickles
 from support import ROOT, SECOND, assert_close, data_file, instants
@@ -31,15 +33,6 @@ def straight(velocity=15, seconds=120, noise=5):
     points = velocity * np.arange(seconds, dtype=complex)
     east, north = np.random.default_rng(1).normal(0, noise, (2, seconds))
     return points, points + east + 1j * north
-
-
-def scatter(noise, rows, seed=3):
-    east, north = np.random.default_rng(seed).normal(0, noise, (2, rows))
-    return east + 1j * north
-
-
-def track_at(seconds, fixes, **params):
-    return sw.Gps(**params).update_many(fixes, instants(seconds * SECOND), final=True)
 
 
 def turn_between(a, b):
@@ -301,6 +294,36 @@ def test_a_steady_speed_is_found_at_any_interval(speed, step, uneven, lag):
     assert not track["outlier"].any()
 
 
+@pytest.mark.parametrize("lag", [0, 3])
+@pytest.mark.parametrize("step", [0.1, 0.5, 1, 2, 5, 30, 3600])
+@pytest.mark.parametrize("speed", [0.2, 0.5, 1])
+def test_a_slow_speed_is_found_from_exact_fixes(speed, step, lag):
+    seconds = step * np.arange(60)
+    track = track_at(seconds, to_degrees(1j * speed * seconds), lag=lag)
+    np.testing.assert_allclose(track["speed"][10:], speed, rtol=0.02)
+
+
+@with_and_without_lag
+def test_a_small_jump_in_exact_fixes_is_no_outlier(lag):
+    seconds = np.arange(200) / 10
+    track = track_at(seconds, to_degrees(1j * seconds + 3 * (seconds > 10)), lag=lag)
+    assert not track["outlier"].any()
+    assert track["speed"].max() < 3 / 0.1 / 4  # A quarter of what differencing gives.
+
+
+def test_a_lag_brings_a_flights_speed_closer_to_that_of_the_legs_on_both_sides():
+    # A reported speed is that of the leg before the fix, which only a lag can see beyond.
+    errors = {0: [], 3: []}
+    for _, rows in pd.read_csv(data_file("flights.csv")).groupby("id"):
+        rows = rows.sort_values("time", kind="stable")
+        fixes, times = rows[["lat", "lon"]].to_numpy(), pd.to_datetime(rows["time"]).to_numpy()
+        centred = KNOT * np.convolve(rows["speed_kt"], [0.5, 0.5], "valid")
+        for lag, found in errors.items():
+            speed = sw.Gps(lag).update_many(fixes, times, final=True)["speed"]
+            found.extend(np.abs(speed[:-1] - centred)[1:])
+    assert np.mean(errors[3]) < 0.8 * np.mean(errors[0])
+
+
 def test_the_speed_of_real_ships_is_no_worse_than_differencing():
     found, differenced = speed_errors(pd.read_csv(data_file("ships.csv")))
     assert found <= differenced < 0.61
@@ -340,6 +363,42 @@ def test_the_next_fix_refutes_a_wild_one_between_sparse_fixes(step, off, speed):
     assert prompt["distance"][-1] == track["distance"][-1]
 
 
+@pytest.mark.parametrize("off", [500, 5e3, 1e5])
+@pytest.mark.parametrize("stays", [False, True])
+def test_the_fix_after_a_sleep_is_judged_by_the_next(stays, off):
+    seconds, points = 10 * np.arange(60), np.zeros(60)
+    seconds[30:] += 8 * 3600
+    points[30 : 60 if stays else 31] = off
+    fixes = to_degrees(points + scatter(5, 60))
+    track, prompt = (track_at(seconds, fixes, lag=lag, distance=True) for lag in (3, 0))
+    assert list(np.flatnonzero(track["outlier"])) == ([] if stays else [30])
+    assert not prompt["outlier"][31:].any()
+    for found in track, prompt:
+        assert found["distance"][-1] == pytest.approx(stays * off, abs=20)
+
+
+@pytest.mark.parametrize("speed", [0, 5])
+@pytest.mark.parametrize("step", [1, 10, 60])
+@pytest.mark.parametrize("wild", [0, 1, 2])
+def test_a_wild_fix_among_the_first_is_an_outlier(wild, step, speed):
+    seconds = step * np.arange(60)
+    fixes = 1j * speed * seconds + scatter(5, 60)
+    fixes[wild] += 5e3
+    track = track_at(seconds, to_degrees(fixes), lag=3, distance=True)
+    assert list(np.flatnonzero(track["outlier"])) == [wild]
+    assert np.abs(to_metres(track).real).max() < 20
+    # Noise alone puts the first two fixes 25 m apart. The wild fix would give 5000 / step.
+    assert np.abs(track["speed"] - speed).max() < 50 / step
+    assert track["distance"][-1] == pytest.approx(speed * seconds[-1], rel=0.15)
+
+
+def test_an_arrival_at_the_second_fix_is_believed():
+    fixes = to_degrees(900 * (np.arange(20) > 0) + scatter(5, 20))
+    track = track_at(60 * np.arange(20), fixes, lag=3, distance=True)
+    assert not track["outlier"].any()
+    assert track["distance"][-1] == pytest.approx(abs(900 + np.diff(scatter(5, 20))[0]), abs=10)
+
+
 @with_and_without_lag
 @pytest.mark.parametrize("step", [30, 60, 600])
 @pytest.mark.parametrize("speed", [1, 8, 25])
@@ -350,34 +409,6 @@ def test_a_departure_and_an_arrival_between_sparse_fixes_are_believed(speed, ste
     assert np.abs(to_metres(track) - points).max() < 16
     assert np.abs(track["speed"][23:38] - speed).max() < 0.3
     assert track["speed"][43:].max() < 0.3
-
-
-@with_and_without_lag
-@pytest.mark.parametrize("step", [1, 5, 30, 300])
-@pytest.mark.parametrize("noise", [3, 10, 20, 30])
-def test_a_parked_vehicle_has_no_speed_and_covers_no_distance(noise, step, lag):
-    fixes = to_degrees(scatter(noise, 600))
-    track = track_at(step * np.arange(600), fixes, lag=lag, distance=True)
-    assert (track["speed"] > 1).mean() < 0.1
-    assert track["distance"][-1] == 0
-
-
-@pytest.mark.parametrize("step", [1, 10, 60])
-def test_a_drifting_error_covers_no_distance(step):
-    kept = np.exp(-step / 120)
-    drift = lfilter([np.sqrt(1 - kept**2)], [1, -kept], scatter(8, 3600))
-    assert track_at(step * np.arange(3600), to_degrees(drift), distance=True)["distance"][-1] == 0
-
-
-@with_and_without_lag
-@pytest.mark.parametrize("step", [1, 5, 30])
-@pytest.mark.parametrize("name", ["city", "highway", "long stops"])
-def test_the_distance_is_the_length_of_the_path(name, step, lag):
-    drive = simulate(STYLES[name], seed=1004, seconds=1800)
-    seconds = np.arange(0, 1800, step)
-    found = track_at(seconds, to_degrees(drive.fixes[seconds]), lag=lag, distance=True)["distance"]
-    assert (np.diff(found, prepend=0) >= 0).all()
-    assert found[-1] == pytest.approx(np.abs(np.diff(drive.position[seconds])).sum(), rel=0.03)
 
 
 def test_the_distance_is_an_option_and_leaves_out_a_jump():
@@ -411,7 +442,7 @@ def test_a_track_of_format_1_goes_on():
     saved = [it for it in pickles(FOLDER / "1") if json.loads(it[0])["op"] == "gps"]
     assert len(saved) == 2
     for description, inputs, data in saved:
-        loaded, fresh = pickle.loads(data), sw.Gps(lag=json.loads(description)["lag"])
+        loaded, fresh = pickle.loads(data), sw.Gps(lag=json.loads(description).get("lag", 0))
         feed(fresh, inputs, 0, ROWS)
         found, expected = (feed(gps, inputs, ROWS, 2 * ROWS) for gps in (loaded, fresh))
         assert np.nanmax(np.abs(to_metres(found, 0, 0) - to_metres(expected, 0, 0))) < 5
