@@ -26,11 +26,7 @@ def anomaly(values: faults.Floats, _times: faults.Times) -> NDArray[np.bool_]:
     return sw.Anomaly().update_many(values)["alarm"]
 
 
-def main() -> None:
-    path = public_data.DATA / "weather.csv"
-    if not path.exists():
-        raise SystemExit(f"{path} is absent; set STILLWELL_DATA to its folder")
-    series = faults.weather(path)
+def print_table(series: list[faults.Series]) -> None:
     detectors: list[faults.Detector] = [anomaly, faults.baseline, sensor_check]
     results = [faults.measure_all(detector, series, RUNS, SEED).mean() for detector in detectors]
     print("| Fault | Within | `anomaly` | Baseline | `sensor_check` |\n|---|---|---|---|---|")
@@ -39,6 +35,15 @@ def main() -> None:
         print(f"| {title} | {faults.WITHIN[kind]} rows | {found} |")
     alarms = " | ".join(f"{result['alarms']:.1f}" for result in results)
     print(f"| Alarms in a year of the untouched series | | {alarms} |")
+
+
+def main() -> None:
+    path = public_data.DATA / "weather.csv"
+    if not path.exists():
+        raise SystemExit(f"{path} is absent; set STILLWELL_DATA to its folder")
+    print_table(faults.weather(path))
+    print("\nTemperature and dew point in whole degrees Celsius:\n")
+    print_table(faults.in_whole_celsius(faults.weather(path, ["temp", "dewp"])))
 
 
 if __name__ == "__main__":

@@ -1,7 +1,7 @@
 stillwell_declared(operators sources)
 list(TRANSFORM sources APPEND .cpp)
 stillwell_library(operators ${sources}
-  decomposition.cpp seasons.cpp
+  decomposition.cpp seasons.cpp sensor_check_runs.cpp
   bins.cpp comoments.cpp convolve.cpp decay.cpp ks_pvalues.cpp long_run_variance.cpp precedents.cpp
   quantile_sketch.cpp rank_histogram.cpp sliding.cpp sorted_values.cpp sorted_window.cpp window.cpp)
 set_source_files_properties(convolve.cpp sliding.cpp PROPERTIES

@@ -37,20 +37,19 @@ double median_of_three(double a, double b, double c) {
 }
 
 /// Replaces each value that is present with the median of the five nearest that are.
-std::vector<double> despiked(std::span<const double> values) {
-  std::vector<double> present(values.size());
+void despike(std::span<double> values) {
+  thread_local std::vector<double> present;
+  present.resize(values.size());
   const auto end = std::ranges::remove_copy_if(values, present.begin(), is_missing).out;
   const auto count = static_cast<std::size_t>(end - present.begin());
-  std::vector<double> result(values.begin(), values.end());
-  if (count < 5) return result;
+  if (count < 5) return;
   std::size_t rank = 0;
-  for (double& x : result) {
+  for (double& x : values) {
     if (is_missing(x)) continue;
     const double* v = &present[std::clamp<std::size_t>(rank++, 2, count - 3) - 2];
     x = median_of_three(v[4], std::max(std::min(v[0], v[1]), std::min(v[2], v[3])),
                         std::min(std::max(v[0], v[1]), std::max(v[2], v[3])));
   }
-  return result;
 }
 
 /// Writes the trend of one stretch, after splitting it at its largest level shift.
@@ -140,28 +139,48 @@ double split_band(std::vector<double>& values, std::size_t distance, std::vector
   return energy / static_cast<double>(size);
 }
 
-/// Keeps of each wavelet band the share that is not noise (a Wiener filter), and keeps features
-/// that stand far above the noise (Breiman's garrote). The result has a mean of 0.
-void denoise(std::vector<double>& profile, std::vector<double>& means,
-             std::vector<double>& errors) {
+/// Adds to `profile` the share of each wavelet band that is not noise (a Wiener filter), and the
+/// features that stand far above the noise (Breiman's garrote). `means` and `errors` are left with
+/// the other share.
+void take_signal(std::vector<double>& profile, std::vector<double>& means,
+                 std::vector<double>& errors) {
   const std::size_t size = means.size();
-  std::vector<double> detail(size);
-  std::vector<double> error(size);
-  std::ranges::fill(profile, 0);
+  thread_local std::vector<double> detail;
+  thread_local std::vector<double> error;
+  thread_local std::vector<double> means_left;
+  thread_local std::vector<double> errors_left;
+  detail.resize(size);
+  error.resize(size);
+  means_left.assign(size, 0);
+  errors_left.assign(size, 0);
   for (std::size_t distance = 1; distance < size; distance *= 2) {
     const double noise = split_band(errors, distance, error);
     const double energy = split_band(means, distance, detail);
+    const double wiener = energy > 1.5 * noise ? 1 - (1.5 * noise / energy) : 0;
     for (std::size_t i = 0; i < size; ++i) {
       const double square = detail[i] * detail[i];
       const double local_noise = 9 * std::max(noise, error[i] * error[i] / 4);
-      const double wiener = energy > 1.5 * noise ? 1 - (1.5 * noise / energy) : 0;
       const double garrote = square > local_noise ? 1 - (local_noise / square) : 0;
-      profile[i] += detail[i] * std::max(wiener, garrote);
+      const double share = std::max(wiener, garrote);
+      profile[i] += share * detail[i];
+      means_left[i] += (1 - share) * detail[i];
+      errors_left[i] += (1 - share) * error[i];
     }
   }
   for (std::size_t i = 0; i < size; ++i) profile[i] += means[i];
+  means = means_left;
+  errors = errors_left;
+}
+
+/// The fine bands hold a little of a smooth season too, and a second round gives that back (Tukey's
+/// twicing). The result has a mean of 0.
+void denoise(std::vector<double>& profile, std::vector<double>& means,
+             std::vector<double>& errors) {
+  std::ranges::fill(profile, 0);
+  take_signal(profile, means, errors);
+  take_signal(profile, means, errors);
   const double mean =
-      std::accumulate(profile.begin(), profile.end(), 0.0) / static_cast<double>(size);
+      std::accumulate(profile.begin(), profile.end(), 0.0) / static_cast<double>(profile.size());
   for (double& x : profile) x -= mean;
 }
 
@@ -186,8 +205,10 @@ void add_profile(std::span<double> values, double first, std::span<const double>
 }
 
 double noise_of(std::span<const double> values) {
-  std::vector<double> sizes;
-  std::vector<double> changes;
+  thread_local std::vector<double> sizes;
+  thread_local std::vector<double> changes;
+  sizes.clear();
+  changes.clear();
   sizes.reserve(2 * kSampled);
   changes.reserve(2 * kSampled);
   const auto count = static_cast<std::size_t>(std::ranges::count_if(values, is_missing));
@@ -210,11 +231,32 @@ double noise_of(std::span<const double> values) {
   return std::max(middle(sizes) / 0.674, *high / 2.326);
 }
 
-Trend trend_of(std::span<const double> values, std::size_t span) {
-  std::vector<double> smooth = despiked(values);
+double roughness_of(std::span<const double> values) {
+  double last = kMissing;
+  double present = 0;
+  double changes = 0;
+  double logarithms = 0;
+  for (const double x : values) {
+    if (is_missing(x)) continue;
+    present += 1;
+    if (const double change = std::abs(x - std::exchange(last, x)); change > 0) {
+      changes += 1;
+      logarithms += std::log(change);
+    }
+  }
+  constexpr double kEnough = 12;
+  if (changes >= kEnough) return std::exp(logarithms / changes);
+  return changes == 0 && present >= kEnough ? 0 : kMissing;
+}
+
+double fit_trend(std::span<double> trend, std::span<const double> values, std::size_t span) {
+  const std::span<double> smooth = trend;
+  std::ranges::copy(values, smooth.begin());
+  despike(smooth);
   interpolate(smooth);
   const auto width = static_cast<double>(span);
-  std::vector<double> means(values.size() - span + 1);
+  thread_local std::vector<double> means;
+  means.resize(values.size() - span + 1);
   means[0] = std::accumulate(smooth.begin(),
                              smooth.begin() + std::ssize(smooth) - std::ssize(means) + 1, 0.0) /
              width;
@@ -223,7 +265,8 @@ Trend trend_of(std::span<const double> values, std::size_t span) {
   }
 
   // The change over one period has no season. Its median is the slope, whatever shifts there are.
-  std::vector<double> rises;
+  thread_local std::vector<double> rises;
+  rises.clear();
   rises.reserve(2 * kSampled);
   const std::size_t stride = stride_for(values.size() - span);
   for (std::size_t i = span; i < values.size(); i += stride) {
@@ -232,8 +275,8 @@ Trend trend_of(std::span<const double> values, std::size_t span) {
   const double rise = middle(rises);
   for (double& x : rises) x = std::abs(x - rise);
   const double least_shift = middle(rises) * std::max(1.5, 16 / std::sqrt(width));
-  draw_trend(smooth, means, rise / width, least_shift);
-  return {std::move(smooth), rise / width};
+  draw_trend(trend, means, rise / width, least_shift);
+  return rise / width;
 }
 
 void refit_profile(std::vector<double>& profile, double length, std::span<const double> residuals,
@@ -244,11 +287,14 @@ void refit_profile(std::vector<double>& profile, double length, std::span<const 
   const double start =
       (std::floor((first + (slot_width / 2)) / length) * length) - first - (slot_width / 2);
   const auto count = static_cast<double>(residuals.size());
-  std::vector<double> means(size);
-  std::vector<double> errors(size);
-  std::vector<double> phase;
-  std::vector<double> scratch;
+  thread_local std::vector<double> means;
+  thread_local std::vector<double> errors;
+  thread_local std::vector<double> phase;
+  thread_local std::vector<double> scratch;
+  means.resize(size);
+  errors.resize(size);
   phase.reserve((residuals.size() / size) + 2);
+  scratch.reserve(phase.capacity());
   double neighbour = profile.back();
   for (std::size_t slot = 0; slot < size; ++slot) {
     phase.clear();

@@ -7,6 +7,7 @@
 #include <vector>
 
 // The steps of a robust classical decomposition, on evenly spaced values that may be missing.
+// Scratch space is kept for each thread, so that fits do not allocate and states stay small.
 
 namespace stillwell::detail::decomposition {
 
@@ -41,14 +42,14 @@ void add_profile(std::span<double> values, double first, std::span<const double>
 /// A robust standard deviation about 0, which is positive even if most values are equal.
 double noise_of(std::span<const double> values);
 
-struct Trend {
-  std::vector<double> values;
-  double slope = 0;
-};
+/// The geometric mean of the changes between values that differ. It is 0 if all are equal, and
+/// missing if there are too few values or changes.
+double roughness_of(std::span<const double> values);
 
-/// The centred moving average over `span` values, which removes any season of that period. It
-/// ignores spikes, and breaks at level shifts. At least one value must be present, of `2 * span`.
-Trend trend_of(std::span<const double> values, std::size_t span);
+/// Writes the centred moving average over `span` values, which removes any season of that period,
+/// and returns its usual slope. It ignores spikes, and breaks at level shifts. At least one value
+/// must be present, of `2 * span`.
+double fit_trend(std::span<double> trend, std::span<const double> values, std::size_t span);
 
 /// Refits a profile, given the residuals that it leaves from bin `first` on.
 void refit_profile(std::vector<double>& profile, double length, std::span<const double> residuals,

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numbers>
 #include <span>
 #include <utility>
 
@@ -17,10 +18,83 @@ constexpr double kClippedScore = 3.5;
 constexpr double kIgnoredScore = 8;
 /// Scores count towards a level shift by what they exceed this.
 constexpr double kShiftAllowance = 1.5;
+/// The rows for which a shift is left in the residual once it is evident, for a detector to see.
+constexpr double kHeldRows = 60;
+/// No phase has less than this share of the spread of all phases, since the trend and the season
+/// have errors of their own. In a rounded series, dither makes up a larger share.
+constexpr double kLeastSpread = 0.15;
+constexpr double kDitheredSpread = 0.4;
+/// A fit that leaves this many times less noise than the last one replaces the trend.
+constexpr double kCalmer = 2;
+/// The most that the median of the last scores can be.
+constexpr double kLastingScore = 5;
+
+/// A residual, with what is needed to judge it.
+struct SeasonalMiss {
+  double residual;
+  /// The phase's spread, as a multiple of the scale.
+  double spread;
+  /// The standard deviations of the dither, and of the residual with the dither.
+  double dither;
+  double deviation;
+  /// Whether the residual is within two steps of the rounding, and so no outlier.
+  bool is_small;
+};
 
 /// The standard deviation, or the precision of the level for a series with no noise.
 double usable_scale(const Seasonal::Trend& trend) {
-  return std::max({trend.scale, 1e-12 * std::abs(trend.lines[trend.leader].level), 1e-150});
+  return std::max(
+      {trend.scale, trend.least_scale, 1e-12 * std::abs(trend.lines[trend.leader].level), 1e-150});
+}
+
+void learn_rounding(Seasonal::Rounding& rounding, double x) {
+  ++rounding.count;
+  const double change = std::abs(x - std::exchange(rounding.last, x));
+  rounding.repeats |= change == 0;
+  if (!(change > 0)) return;
+  const double step = rounding.step > 0 ? rounding.step : change;
+  rounding.step = std::min(std::max(change, step / 2), 1.03 * step);
+}
+
+double step_of(const Seasonal::Rounding& rounding) { return rounding.repeats ? rounding.step : 0; }
+
+/// Uniform noise with a variance of 1, from the SplitMix64 generator.
+double dither_for(std::uint64_t count) {
+  std::uint64_t bits = count * 0x9E3779B97F4A7C15U;
+  bits = (bits ^ (bits >> 30U)) * 0xBF58476D1CE4E5B9U;
+  bits = (bits ^ (bits >> 27U)) * 0x94D049BB133111EBU;
+  return std::numbers::sqrt3 * ((static_cast<double>(bits >> 11U) * 0x1p-52) - 1);
+}
+
+SeasonalMiss miss_of(const Seasonal::State& state, double residual, double spread) {
+  const double scale = usable_scale(state.trend);
+  const double noise = std::max(spread, kLeastSpread) * scale;
+  double dither = 0;
+  const double step = step_of(state.rounding);
+  if (step > 0) {
+    // The steps of a series with no noise are its season, not rounding.
+    const double rounding = std::min(step / std::sqrt(12.0), 5 * state.trend.scale);
+    const double lacking = std::max(0.0, (kDitheredSpread * kDitheredSpread) - (spread * spread));
+    dither = std::max(rounding, state.trend.scale * std::sqrt(lacking));
+  }
+  return {residual, spread, dither, std::sqrt((noise * noise) + (dither * dither)),
+          std::abs(residual) < 2 * step};
+}
+
+/// Where most of the last residuals were huge, the scale is out of date, and they replace it.
+double score_of(const Seasonal::State& state, const SeasonalMiss& miss) {
+  auto misses = state.trend.misses;
+  double deviation = miss.deviation;
+  const auto is_huge = [&](double size) { return size > kLastingScore * deviation; };
+  if (2 * std::ranges::count_if(misses, is_huge) > std::ssize(misses)) {
+    deviation = detail::decomposition::middle(misses) / kLastingScore;
+  }
+  return (miss.residual + (miss.dither * dither_for(state.rounding.count))) / deviation;
+}
+
+void push_newest(std::span<double> values, double x) {
+  std::ranges::copy(values.subspan(1), values.begin());
+  values.back() = x;
 }
 
 Seasonal::Trend first_trend(const detail::Seasons::Fit& fit, double time) {
@@ -33,8 +107,7 @@ Seasonal::Trend first_trend(const detail::Seasons::Fit& fit, double time) {
 
 /// Corrects each line by `y`, which comes `bins` after the last value. Lines are judged by what
 /// they foresaw at the start of the block, so that none gains by following correlated noise.
-void smooth_lines(Seasonal::Trend& trend, double y, double bins, double block) {
-  const double scale = usable_scale(trend);
+void smooth_lines(Seasonal::Trend& trend, double y, double scale, double bins, double block) {
   const double limit = kClippedScore * scale;
   const double weight = std::min(bins, block / 8);
   const double judging = weight / std::min(trend.age, 32 * block);
@@ -80,40 +153,52 @@ void shift_level(Seasonal::Trend& trend, double bins) {
   start_block(trend);
 }
 
-void follow_trend(Seasonal::Trend& trend, double y, double score, double bins, double block) {
+void follow_trend(Seasonal::Trend& trend, double y, const SeasonalMiss& miss, double bins,
+                  double block) {
   const double weight = std::min(bins, block / 24);
   trend.age += weight;
   trend.block_age += weight;
   trend.level_age += weight;
-  smooth_lines(trend, y, bins, block);
-  std::ranges::copy(std::span{trend.recent}.subspan(1), trend.recent.begin());
-  trend.recent.back() = y;
+  smooth_lines(trend, y, std::max(miss.deviation, usable_scale(trend)), bins, block);
+  push_newest(trend.recent, y);
+  push_newest(trend.misses, std::abs(miss.residual));
 
+  const double score = miss.residual / miss.deviation;
   const double clipped = std::clamp(score, -kClippedScore, kClippedScore);
   const double up = std::max(trend.shift, 0.0) + (weight * (clipped - kShiftAllowance));
   const double down = std::max(-trend.shift, 0.0) - (weight * (clipped + kShiftAllowance));
   trend.shift = up > down ? std::max(up, 0.0) : -std::max(down, 0.0);
-  if (std::abs(trend.shift) >= 2 * block) shift_level(trend, weight);
-  if (std::abs(trend.shift) > block / 2) return;
+  trend.shift = std::clamp(trend.shift, -2 * block, 2 * block);
+  if (std::abs(trend.shift) > block / 2) {
+    const bool is_held = ++trend.shift_rows < kHeldRows;
+    if (!is_held && std::abs(trend.shift) >= 2 * block) shift_level(trend, weight);
+    return;
+  }
+  trend.shift_rows = 0;
 
-  const double rate = std::max(weight / (16 * block), 1 / trend.scale_rows++);
-  trend.scale = usable_scale(trend) * std::sqrt(1 + (rate * (std::min(score * score, 25.0) - 1)));
+  if (miss.is_small || std::abs(score) < kIgnoredScore) {
+    const double rate = std::max(weight / (16 * block), 1 / trend.scale_rows++);
+    const double size =
+        miss.is_small ? miss.residual : std::min(std::abs(score), 5.0) * miss.deviation;
+    const double kept = std::max(0.5, 1 - (rate * miss.spread * miss.spread));
+    trend.scale = std::sqrt((kept * trend.scale * trend.scale) + (rate * size * size));
+  }
   if (trend.block_age >= block) start_block(trend);
 }
 
 }  // namespace
 
-Value to_value(const Periods& periods) {
+Value detail::to_value(const Periods& periods) {
   Value::List items;
   items.reserve(periods.all.size());
-  for (const Extent& period : periods.all) items.push_back(detail::to_value(period));
+  for (const Extent& period : periods.all) items.push_back(to_value(period));
   return items;
 }
 
-void from_value(const Value& value, Periods& out) {
+void detail::from_value(const Value& value, Periods& out) {
   out.all.clear();
   for (const Value& item : value.is<Value::List>() ? value.as_list() : Value::List{value}) {
-    detail::from_value(item, out.all.emplace_back());
+    from_value(item, out.all.emplace_back());
   }
 }
 
@@ -126,28 +211,40 @@ const Declaration<Seasonal::Params>& Seasonal::declaration() {
           .param("cycles", &Params::cycles, at_least(3).at_most(64),
                  "The cycles of the longest period that the seasons are learnt from. Fewer follow "
                  "a changing season sooner, and more are less noisy.")
-          .output("residual", "The value less expected. A chain passes it on.")
+          .output("score",
+                  "The residual in robust standard deviations for its phase, with its sign. A "
+                  "chain passes it on, and it is the output to give a detector.")
+          .output("residual", "The value less expected.")
           .output("expected", "The trend plus the season, before learning from the row.")
           .output("trend", "The level without the seasons.")
           .output("season", "The sum of the seasons, each of which averages 0.")
-          .output("score", "The residual in robust standard deviations, with its sign.")
           .details(
+              "Periods that are durations, as the defaults are, need times. For a series without "
+              "times, give periods in rows, such as periods=24 or periods=[24, 168]. "
               "The seasons come from a classical decomposition of the last cycles, which is "
               "repeated as they pass: a moving average is removed, each phase is averaged without "
               "its outliers, and detail that does not repeat from cycle to cycle is shrunk away. "
+              "The noise's spread at each phase is learnt in the same way. In a series that "
+              "repeats values, such as counts, the score is dithered by the step of the rounding, "
+              "or more at a phase with almost no noise, so that its distribution is alike at all "
+              "phases. The dither is the same in every run. "
               "The trend is Holt's line through what the seasons leave, at whichever of four slow "
               "rates has forecast best. So a spike leaves no mark. A large level shift stays in "
-              "the residual for 24 rows, or a quarter of the shortest period if that is longer, "
-              "for a detector to see, and then the trend jumps to it. All outputs are missing "
-              "until two cycles of the longest period and 24 rows have passed, which is two weeks "
-              "by default; periods=\"1d\" starts after two days. A level shift during that time "
-              "takes two more cycles to clear. Durations allow gaps and uneven "
-              "times, and whole days follow the job's timezone. Time is cut into bins as wide as "
-              "the usual interval between the first 16 rows, but at most 1,440 in a lone period, "
-              "or 288 in the shortest of several. A period of under two bins is left out. A row "
-              "with no value is a step, and outputs expected, trend and season. Seasons add, so "
-              "take the logarithm of a series whose seasons multiply. State: 8 bytes for each bin "
-              "of those cycles and one more; by default 13 KB for hourly rows, and at most 150 KB.")
+              "the residual for at least 64 rows, or a quarter of the shortest period if that is "
+              "longer, for a detector to see, and then the trend jumps to it. After its first 8 "
+              "rows, a shift scores about 5 at most. Cycles of garbage or of an outage are left "
+              "out, and a lasting change of scale is learnt within about three cycles. "
+              "All outputs are missing until two cycles of the longest period and 24 rows have "
+              "passed, which is two weeks by default; periods=\"1d\" starts after two days. A "
+              "level shift during that time takes two more cycles to clear. Durations allow gaps "
+              "and uneven times, and whole days follow the job's timezone. Time is cut into bins "
+              "as wide as the usual interval between the first 16 rows, but at most 1,440 in a "
+              "lone period, or 288 in the shortest of several. If for a whole cycle the rows need "
+              "bins over three times as wide or as narrow, the warm-up starts again. A period of "
+              "under two bins is left out. A row with no value is a step, and outputs expected, "
+              "trend and season. Seasons add, so take the logarithm of a series whose seasons "
+              "multiply. State: 8 bytes for each bin of those cycles and two more; by default 15 "
+              "KB for hourly rows, and at most 170 KB.")
           .example({{"periods", 24}})
           .example({})
           .example({{"periods", Value::list({4, 10.5})}, {"cycles", 3}})
@@ -180,6 +277,7 @@ Seasonal::Seasonal(Params given) : OperatorBase(std::move(given)) {
   plan_.cycles = params().cycles;
   plan_.resolution = is_timed ? timed_resolution : plan_.periods.front();
   plan_.interval = is_timed ? 0 : 1;
+  plan_.has_spreads = true;
 }
 
 Seasonal::Output Seasonal::update(State& state, double x, Time time) const {
@@ -198,14 +296,23 @@ Seasonal::Output Seasonal::update(State& state, double x, Time time) const {
     output.expected = output.trend + output.season;
     if (is_missing(x)) return output;
     output.residual = x - output.expected;
-    output.score = (value - output.expected) / usable_scale(trend);
-    follow_trend(trend, value - output.season, output.score, bins, block);
+    const SeasonalMiss miss =
+        miss_of(state, value - output.expected, seasons.spread_at(plan_, now));
+    output.score = score_of(state, miss);
+    follow_trend(trend, value - output.season, miss, bins, block);
     trend.time = now;
   }
-  if (!is_missing(x) && seasons.add(plan_, now, value) && seasons.complete) {
+  if (is_missing(x)) return output;
+  learn_rounding(state.rounding, value);
+  using enum detail::Seasons::Learnt;
+  const double old_noise = seasons.fit.noise;
+  const auto learnt = seasons.add(plan_, now, value);
+  // The trend starts afresh with the seasons, and when they have got rid of a disturbance.
+  const bool is_calmer = old_noise > kCalmer * std::max(seasons.fit.noise, step_of(state.rounding));
+  if (learnt == NewRegime || learnt == NewBins || is_calmer) trend = {};
+  if (learnt != Nothing && seasons.complete) {
     if (is_missing(trend.time)) trend = first_trend(seasons.fit, now);
-    // The running scale ignores large errors, so alone it would be slow to grow.
-    trend.scale = std::max(trend.scale, 0.7 * seasons.fit.noise);
+    trend.least_scale = 0.7 * seasons.fit.noise;
   }
   return output;
 }
@@ -216,7 +323,9 @@ void Seasonal::check(const State& state) const {
   require(state.rows >= 0 && state.rows <= 0x1p53, "rows must be from 0 to 2^53");
   require(state.trend.leader < state.trend.lines.size(), "leader must be one of the lines");
   require(is_missing(state.trend.time) || state.seasons.complete, "a trend needs complete seasons");
-  require(std::ranges::none_of(state.trend.recent, is_missing), "recent must be numbers");
+  require(std::ranges::none_of(state.trend.recent, is_missing) &&
+              std::ranges::none_of(state.trend.misses, is_missing),
+          "recent and misses must be numbers");
 }
 
 }  // namespace stillwell

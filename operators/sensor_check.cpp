@@ -4,9 +4,9 @@
 #include <cmath>
 #include <numeric>
 #include <utility>
-#include <vector>
 
 #include "decomposition.hpp"
+#include "sensor_check_parts.hpp"
 
 namespace stillwell {
 namespace sensing {
@@ -15,15 +15,9 @@ namespace {
 using State = SensorCheck::State;
 using Features = SensorCheck::Features;
 
-constexpr double kHour = 3600;
-constexpr double kDay = 24 * kHour;
 /// The rows that give the first estimates, and the rows that raise no alarm.
 constexpr std::size_t kStartRows = 16;
 constexpr std::uint64_t kWarmupRows = 48;
-/// What the estimates remember: in the long run, lately, and for each hour of the day.
-constexpr double kMemoryRows = 1000;
-constexpr double kRecentRows = 24;
-constexpr double kHourlyDays = 40;
 
 /// The 99th percentiles of Gaussian errors and of their reversals, in mean absolute errors.
 constexpr double kGaussianJump = 3.2;
@@ -31,15 +25,14 @@ constexpr double kGaussianReversal = 1.85;
 /// A jump or a reversal scores 1 at this many times its usual extreme.
 constexpr double kJumpLimit = 1.85;
 constexpr double kReversalLimit = 2.4;
+/// A jump that scores this is no part of the errors' tail.
+constexpr double kWildJump = 3;
+/// A 99th percentile past this is a heavy tail, which widens the limit for spikes.
+constexpr double kHeavyTail = 4.2;
 /// A jump of less than this many usual drifts needs up to half as much evidence again.
 constexpr double kWander = 1.2;
 /// A drift scores 1 at this many times its root mean square.
 constexpr double kDriftLimit = 5.2;
-/// A run scores 1 at this many expected changes, plus a multiple of the usual run.
-constexpr double kRunLimit = 9;
-constexpr double kUsualRuns = 6;
-/// The lead in repeats that makes a value the one at which the series rests.
-constexpr double kRestVotes = 6;
 
 /// The outliers on one side, in turn, that make a step.
 constexpr double kStepRows = 3;
@@ -48,26 +41,18 @@ constexpr std::size_t kDriftRows = 24;
 /// The calm rows that end an event.
 constexpr double kEventRows = 12;
 
-/// A reading, with what the checks need to know of its time.
-struct Reading {
-  /// The value less its season.
-  double value;
-  double change;
-  double season_change;
-  /// How much larger than usual the error may be, after a gap.
-  double stretch;
-  std::size_t hour;
-};
+/// Changes this many times smaller than usual, for so many rows, are a lull.
+constexpr double kLull = 4;
+constexpr double kLullRows = 32;
+/// A lull is lasting once it is longer than a long weekend, or at once if it is deep and there has
+/// been no other in a week.
+constexpr double kLongWeekend = 4.5 * kDay;
+constexpr double kDeepLull = 10;
 
 struct Scores {
   double spike = 0;
   double step = 0;
 };
-
-/// A quotient that stays finite when the series has had no noise.
-double ratio(double size, double usual) {
-  return size > 0 ? size / std::max(usual, size / 1e9) : 0;
-}
 
 double rows_back(const State& state, std::uint64_t rows) {
   return state.past.values[(state.count - rows) % state.past.values.size()];
@@ -90,13 +75,13 @@ void remember(State& state, double value) {
 /// Makes the first estimates from medians, so that a wild first reading leaves no mark.
 void start(State& state) {
   auto values = state.past.values;
-  std::vector<double> changes;
-  changes.reserve(kStartRows);
+  std::array<double, kStartRows> changes{};
+  std::size_t count = 0;
   for (std::size_t i = 1; i < kStartRows; ++i) {
-    if (values[i] != values[i - 1]) changes.push_back(std::abs(values[i] - values[i - 1]));
+    if (values[i] != values[i - 1]) changes[count++] = std::abs(values[i] - values[i - 1]);
   }
-  if (!changes.empty()) {
-    const double change = detail::decomposition::middle(changes);
+  if (count > 0) {
+    const double change = detail::decomposition::middle({changes.data(), count});
     state.volatility = {.overall = change, .recent = change, .change = change, .count = 4};
   }
   state.past = {};
@@ -151,12 +136,10 @@ double usual_extreme(const SensorCheck::Tail& tail, double gaussian) {
   return (gaussian + tail.excess) * (1 + (20 / (tail.count + 10)));
 }
 
-/// Stochastic approximation of the percentile, in steps that shrink as rows accumulate.
-void learn(SensorCheck::Tail& tail, double gaussian, double size) {
-  tail.count = std::min(tail.count + 1, 4 * kMemoryRows);
-  const double percentile = gaussian + tail.excess;
-  const double step = 20 * percentile / (tail.count + 250);
-  tail.excess = std::max(0.0, tail.excess + (step * (size > percentile ? 0.99 : -0.01)));
+/// How much wider a spike's limit is, because the errors' tail falls off as a power.
+double heaviness(const SensorCheck::Tail& jumps) {
+  const double weight = (kGaussianJump + jumps.excess) / kHeavyTail;
+  return std::clamp(weight * weight, 1.0, 3.0);
 }
 
 /// Predicts the reading and scores its error, as a jump and as the reversal of the last error.
@@ -187,15 +170,18 @@ Scores error_scores(State& state, const Reading& reading, double threshold) {
   if (reading.change != 0 && !continues) {
     const double error = usual > 0 ? std::min(size, limit) * usual : std::abs(miss);
     learn(state.volatility, reading.hour, error, std::abs(reading.change), state.interval);
-    learn(state.jumps, kGaussianJump, size);
-    learn(state.reversals, kGaussianReversal, returned);
+  }
+  // A burst of wild errors counts once in the tails, or garbage would widen them for long.
+  if (reading.change != 0 && !continues && (state.event <= 0 || jump < kWildJump)) {
+    learn_percentile(state.jumps, kGaussianJump, size);
+    learn_percentile(state.reversals, kGaussianReversal, returned);
   }
   if (reading.change != 0 && state.outliers == 0 && reading.stretch < 1.5) {
     const double surprise = std::max({3.0, size, std::abs(state.error)});
     learn(state.predictor, features, reading.value - last, 9 / (surprise * surprise));
   }
 
-  Scores scores{.spike = std::max(jump, reversal)};
+  Scores scores{.spike = std::max(jump, reversal) / heaviness(state.jumps)};
   state.error = is_outlier ? 0 : std::copysign(size, miss);
   if (!continues) state.outliers = 0;
   if (is_outlier) state.outliers += std::copysign(1.0, miss);
@@ -234,53 +220,31 @@ double drift_score(State& state, std::size_t hour, double threshold) {
   return score;
 }
 
-/// The limit for a run, from the mean length of the run that a row is in.
-double run_limit(const SensorCheck::Runs& runs) {
-  return kRunLimit + (kUsualRuns * ratio(runs.squares, runs.exposure));
+/// Forgets all that was learnt of the errors, as at the start of the series.
+void forget_scales(State& state) {
+  State fresh;
+  fresh.clock = state.clock;
+  fresh.seasons = std::move(state.seasons);
+  fresh.repeats = state.repeats;
+  fresh.lull.seen = state.lull.seen;
+  state = std::move(fresh);
 }
 
-/// Adds a row with a chance of change, and the run that it ended, if any.
-void learn(SensorCheck::Runs& runs, double chance, double ended, double interval) {
-  const double kept = 1 - (chance * std::min(1.0, interval / 600) / (2 * kMemoryRows));
-  const double run = std::min(ended, 1.5 * run_limit(runs));
-  runs.exposure = (kept * runs.exposure) + chance;
-  runs.squares = (kept * runs.squares) + (run * run);
-}
-
-void learn(SensorCheck::Chance& chance, bool changed, double kept) {
-  chance.rows = (kept * chance.rows) + 1;
-  chance.changes = (kept * chance.changes) + (changed ? 1 : 0);
-}
-
-/// Finds the most repeated value, by Boyer and Moore's majority vote.
-void vote(SensorCheck::Repeats& repeats, double x) {
-  if (repeats.votes <= 0) repeats.rest = x;
-  repeats.votes = std::min(repeats.votes + (x == repeats.rest ? 1 : -1), kMemoryRows);
-}
-
-double stuck_score(State& state, const Reading& reading) {
-  SensorCheck::Repeats& repeats = state.repeats;
-  const bool changed = reading.change != 0;
-  const SensorCheck::Chance& odds = repeats.resting ? repeats.hourly[reading.hour] : repeats.active;
-  const double chance = odds.changes / (odds.rows + 1);
-  const double limit = run_limit(repeats.resting ? repeats.all_runs : repeats.active_runs);
-  const double ended = changed ? repeats.run : 0;
-  repeats.run = changed ? 0 : repeats.run + chance;
-  if (repeats.run < limit) {
-    learn(repeats.all_runs, chance, ended, state.interval);
-    if (!repeats.resting) {
-      learn(repeats.active_runs, chance, ended, state.interval);
-      learn(repeats.active, changed, 1 - (std::min(state.interval / kHour, 1.0) / kMemoryRows));
-    }
+/// Garbage and a corrected unit leave a lull, but so may each night or weekend.
+bool is_lasting_lull(State& state, double change) {
+  SensorCheck::Lull& lull = state.lull;
+  if (change == 0) return false;
+  const double usual = std::max(state.volatility.change, state.volatility.overall);
+  if (lull.evidence == 0) {
+    lull = {0, state.time, change, lull.seen, state.time - lull.seen < 8 * kDay};
   }
-  learn(repeats.hourly[reading.hour], changed,
-        1 - (std::min(state.interval / kHour, 1.0) / kHourlyDays));
-  if (changed) {
-    repeats.resting = state.reading == repeats.rest && repeats.votes >= kRestVotes;
-  } else {
-    vote(repeats, state.reading);
-  }
-  return repeats.run / limit;
+  const double share = std::min(ratio(change, usual), 1.0);
+  lull.evidence = std::clamp(lull.evidence + 1 - (kLull * share), 0.0, kLullRows);
+  lull.change += (change - lull.change) / 8;
+  if (lull.evidence < kLullRows) return false;
+  lull.seen = state.time;
+  return state.time - lull.start > kLongWeekend ||
+         (!lull.recurs && usual > kDeepLull * lull.change);
 }
 
 /// Describes a reading against the last, and makes it the last.
@@ -312,7 +276,9 @@ const Declaration<SensorCheck::Params>& SensorCheck::declaration() {
           .param("threshold", &Params::threshold, above(0),
                  "The score that counts as a fault. Higher gives fewer alarms.")
           .evolves()
-          .output("score", "The strongest evidence of a fault, from 0; 0 for the first 48 rows.")
+          .output("score",
+                  "The strongest evidence of a fault, from 0; 0 for the first 48 rows, and for 48 "
+                  "after a change of scale.")
           .output("alarm",
                   "True on the first row of a fault. Within 12 rows of a spike or a step, another "
                   "needs half as high a score again.")
@@ -326,13 +292,16 @@ const Declaration<SensorCheck::Params>& SensorCheck::declaration() {
               "are learnt as in seasonal, in local time, and each reading is predicted from them "
               "and from the last readings by least squares. The error is measured against the "
               "usual one, lately and at that hour, and the limit is about twice the 99th "
-              "percentile of such errors, so it is wider for a series with heavy tails. One error "
+              "percentile of such errors, and for spikes up to three times wider again in a series "
+              "with heavy tails. One error "
               "past the limit is a spike, as are two smaller ones in opposite directions. Three "
               "on one side are a step, as is an unusual difference between the means of the last "
               "24 rows and the 72 before. A run of equal readings is measured by the changes that "
               "were to be expected, and is stuck if that is far more than in the series' other "
               "runs. At the value where the series mostly rests, that goes by the hour. So nights "
-              "without sun and days without rain are learnt to be normal. A sharp "
+              "without sun and days without rain are learnt to be normal. When the scale of the "
+              "series changes for good, as after garbage or a corrected unit, the errors are "
+              "learnt again from the start. A sharp "
               "edge that recurs daily or weekly raises alarms until it has been seen twice. A "
               "missing value gives missing outputs, and a larger error is allowed after a gap. "
               "State: 15 KB for hourly rows, and at most 52 KB.")
@@ -361,11 +330,19 @@ SensorCheck::Output SensorCheck::update(State& state, double x, Time time) const
     }
   }
   const double stuck = sensing::stuck_score(state, reading);
-  if (state.seasons.add(plan_, now, x)) {
+  using enum detail::Seasons::Learnt;
+  const auto learnt = state.seasons.add(plan_, now, x);
+  if (learnt != Nothing) {
     const double season = state.seasons.at(plan_, now);
     sensing::move_past(state.past, std::exchange(state.season, season) - season);
   }
-  if (++state.count <= sensing::kWarmupRows) return {0, false, false, false, false};
+  ++state.count;
+  if (sensing::is_lasting_lull(state, std::abs(reading.change))) {
+    if (state.seasons.fit.roughness > sensing::kLull * state.lull.change) state.seasons = {};
+    sensing::forget_scales(state);
+  }
+  if (learnt == NewRegime) sensing::forget_scales(state);
+  if (state.count <= sensing::kWarmupRows) return {0, false, false, false, false};
 
   const double fault = std::max(scores.spike, scores.step);
   const bool was_stuck = std::exchange(state.stuck, stuck > threshold);

@@ -50,6 +50,11 @@ def weather(path: Path, columns: Iterable[str] = ("temp", "dewp", "pressure")) -
     return series
 
 
+def in_whole_celsius(series: Iterable[Series]) -> list[Series]:
+    """Series in Fahrenheit, as a station that rounds to degrees Celsius would report them."""
+    return [Series(one.name, np.round((one.values - 32) / 1.8), one.times) for one in series]
+
+
 def inject(series: Series, kind: str, random: np.random.Generator) -> tuple[Floats, list[int]]:
     """The values with faults of one kind, and the first row of each fault."""
     x = series.values.copy()

@@ -11,6 +11,7 @@
 #include "stillwell/operators/seasons.hpp"
 
 namespace stillwell {
+namespace detail {
 
 /// One extent or several: `24`, `"1d"` or `{"1d", "1w"}`.
 struct Periods {
@@ -28,8 +29,10 @@ struct Periods {
 Value to_value(const Periods& periods);
 void from_value(const Value& value, Periods& out);
 
+}  // namespace detail
+
 struct SeasonalParams {
-  Periods periods{std::chrono::days{1}, std::chrono::weeks{1}};
+  detail::Periods periods{std::chrono::days{1}, std::chrono::weeks{1}};
   std::int64_t cycles = 8;
 };
 
@@ -39,14 +42,14 @@ class Seasonal : public detail::BuiltIn<Seasonal, SeasonalParams> {
  public:
   static constexpr bool kStepsOnMissing = true;
 
-  /// The residual is first, because a chain passes on the first output.
+  /// The score is first, because a chain passes on the first output.
   struct Output {
+    double score = kMissing;
     double residual = kMissing;
     double expected = kMissing;
     double trend = kMissing;
     double season = kMissing;
-    double score = kMissing;
-    STILLWELL_FIELDS(residual, expected, trend, season, score)
+    STILLWELL_FIELDS(score, residual, expected, trend, season)
   };
 
   /// A candidate for the trend. Slopes are for each bin.
@@ -74,12 +77,30 @@ class Seasonal : public detail::BuiltIn<Seasonal, SeasonalParams> {
     /// The residuals' standard deviation, and the rows that it rests on.
     double scale = 0;
     double scale_rows = 16;
+    /// A floor from the last fit. The scale ignores large errors, so alone it is slow to grow.
+    double least_scale = 0;
     /// The evidence of a shift: a CUSUM of scores, negative for a shift down.
     double shift = 0;
+    /// The rows for which that evidence has been strong.
+    double shift_rows = 0;
     /// The last values less their season, oldest first.
     std::array<double, 15> recent{};
-    STILLWELL_FIELDS(lines, leader, time, age, block_age, level_age, scale, scale_rows, shift,
-                     recent)
+    /// The sizes of the last residuals, oldest first.
+    std::array<double, 15> misses{};
+    STILLWELL_FIELDS(lines, leader, time, age, block_age, level_age, scale, scale_rows, least_scale,
+                     shift, shift_rows, recent, misses)
+  };
+
+  /// The step to which values are rounded.
+  struct Rounding {
+    double last = kMissing;
+    /// A low quantile of the changes that are not 0.
+    double step = 0;
+    /// A series that has never repeated a value is taken as continuous.
+    bool repeats = false;
+    /// The values so far, which seed the dither.
+    std::uint64_t count = 0;
+    STILLWELL_FIELDS(last, step, repeats, count)
   };
 
   struct State {
@@ -88,7 +109,8 @@ class Seasonal : public detail::BuiltIn<Seasonal, SeasonalParams> {
     detail::LocalClock clock;
     detail::Seasons seasons;
     Trend trend;
-    STILLWELL_FIELDS(rows, clock, seasons, trend)
+    Rounding rounding;
+    STILLWELL_FIELDS(rows, clock, seasons, trend, rounding)
   };
 
   static const Declaration<Params>& declaration();

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <span>
 #include <vector>
 
 #include "stillwell/core/fields.hpp"
@@ -36,6 +37,8 @@ struct SeasonPlan {
   double resolution = 0;
   /// The interval between rows, or 0 to measure it.
   double interval = 0;
+  /// Whether to learn how the noise varies with the phase.
+  bool has_spreads = false;
 };
 
 /// The seasons of a series, refitted now and then to its recent past.
@@ -43,6 +46,9 @@ struct SeasonPlan {
 /// Time is cut into bins, about as wide as the interval between the first rows, and the mean of
 /// each bin is kept. Each period has a profile, with a value for each bin of its cycle.
 struct Seasons {
+  /// What a value led to. After a new regime, the series has another scale than at the last fit.
+  enum class Learnt : std::uint8_t { Nothing, Profiles, NewRegime, NewBins };
+
   /// The trend at the newest bin and the noise about it, as a fit found them.
   struct Fit {
     double level = kMissing;
@@ -51,7 +57,23 @@ struct Seasons {
     double noise = 0;
     /// The bins that had a value.
     double count = 0;
-    STILLWELL_FIELDS(level, slope, noise, count)
+    /// The usual change from bin to bin. Cycles far from it are left out.
+    double roughness = 0;
+    /// The spread at a phase where the profiles of the spreads add to 0.
+    double spread = 1;
+    /// The bins under the trend's moving average.
+    double span = 1;
+    STILLWELL_FIELDS(level, slope, noise, count, roughness, spread, span)
+  };
+
+  /// Whether the rows still come at the interval that the bins were chosen for.
+  struct Pace {
+    double last_time = 0;
+    /// The lead of the intervals that need wider bins, or as a negative number narrower ones.
+    double votes = 0;
+    /// The time at which there was last no lead.
+    double since = 0;
+    STILLWELL_FIELDS(last_time, votes, since)
   };
 
   /// The time and the value of each of the first rows, until the bins are chosen.
@@ -71,17 +93,23 @@ struct Seasons {
   double fresh = 0;
   /// One for each period. It is empty until the period counts.
   std::vector<std::vector<double>> profiles;
+  /// The same for the square root of the residuals' size, as a share of its mean.
+  std::vector<std::vector<double>> spreads;
   Fit fit;
+  Pace pace;
   /// Whether all periods count, except those too short for the bins.
   bool complete = false;
-  STILLWELL_FIELDS(first_rows, width, centre, start, newest, rows, history, fresh, profiles, fit,
-                   complete)
+  STILLWELL_FIELDS(first_rows, width, centre, start, newest, rows, history, fresh, profiles,
+                   spreads, fit, pace, complete)
 
-  /// Learns from a value. Returns whether the profiles were refitted.
-  bool add(const SeasonPlan& plan, double time, double x);
+  /// Learns from a value. New bins start the warm-up again.
+  Learnt add(const SeasonPlan& plan, double time, double x);
 
   /// The sum of the profiles. A period counts once two of its cycles have been seen.
   [[nodiscard]] double at(const SeasonPlan& plan, double time) const;
+
+  /// The noise's standard deviation at this phase, as a multiple of that over all phases.
+  [[nodiscard]] double spread_at(const SeasonPlan& plan, double time) const;
 
   /// The bins in the shortest period that has at least two.
   [[nodiscard]] double shortest(const SeasonPlan& plan) const;
@@ -90,11 +118,15 @@ struct Seasons {
 
  private:
   void choose_bins(const SeasonPlan& plan);
-  bool record(const SeasonPlan& plan, double time, double x);
+  bool outgrows_bins(const SeasonPlan& plan, double time);
+  Learnt record(const SeasonPlan& plan, double time, double x);
   void open_bin(const SeasonPlan& plan, std::int64_t bin);
-  void refit(const SeasonPlan& plan);
+  Learnt refit(const SeasonPlan& plan);
+  void backfit(const SeasonPlan& plan, std::span<double> values, double first, bool is_cold);
+  void fit_spreads(const SeasonPlan& plan, std::span<double> residuals, double first);
   [[nodiscard]] double position(double time) const { return (time - centre) / width; }
-  [[nodiscard]] double at_position(const SeasonPlan& plan, double position) const;
+  [[nodiscard]] double sum_at(const std::vector<std::vector<double>>& parts, const SeasonPlan& plan,
+                              double position) const;
   [[nodiscard]] std::size_t capacity(const SeasonPlan& plan) const;
 };
 

@@ -66,11 +66,13 @@ class SensorCheck : public detail::BuiltIn<SensorCheck, SensorCheckParams> {
     STILLWELL_FIELDS(rows, changes)
   };
 
-  /// The discounted sums of rows' chances of change, and of the squares of runs.
+  /// The discounted sums of rows' chances of change, of the squares of runs, and of the runs
+  /// that were past the limit that the percentile gives.
   struct Runs {
     double exposure = 0;
     double squares = 0;
-    STILLWELL_FIELDS(exposure, squares)
+    double overdue = 0;
+    STILLWELL_FIELDS(exposure, squares, overdue)
   };
 
   /// A run of equal readings is measured by the changes that were expected during it.
@@ -84,7 +86,7 @@ class SensorCheck : public detail::BuiltIn<SensorCheck, SensorCheckParams> {
     std::array<Chance, kHours> hourly{};
     Runs all_runs;
     Chance active;
-    Runs active_runs;
+    Tail active_runs;
     STILLWELL_FIELDS(run, rest, votes, resting, hourly, all_runs, active, active_runs)
   };
 
@@ -103,9 +105,23 @@ class SensorCheck : public detail::BuiltIn<SensorCheck, SensorCheckParams> {
     STILLWELL_FIELDS(values, fast, slow, level_rows, drift, drift_count)
   };
 
+  /// A spell of changes far smaller than usual, which shows that the scales are out of date.
+  struct Lull {
+    /// A CUSUM, in rows.
+    double evidence = 0;
+    /// The local time at its start, and its mean change lately.
+    double start = 0;
+    double change = 0;
+    /// The local time at which the latest lull was seen, and whether another had come soon before.
+    double seen = kMissing;
+    bool recurs = false;
+    STILLWELL_FIELDS(evidence, start, change, seen, recurs)
+  };
+
   struct State {
     detail::LocalClock clock;
     detail::Seasons seasons;
+    /// The readings since the scales were last forgotten.
     std::uint64_t count = 0;
     /// The last reading, its local time, its season, and its error in units of volatility.
     double reading = 0;
@@ -125,8 +141,9 @@ class SensorCheck : public detail::BuiltIn<SensorCheck, SensorCheckParams> {
     Tail jumps;
     Tail reversals;
     Repeats repeats;
+    Lull lull;
     STILLWELL_FIELDS(clock, seasons, count, reading, time, season, error, interval, outliers, event,
-                     stuck, past, predictor, volatility, jumps, reversals, repeats)
+                     stuck, past, predictor, volatility, jumps, reversals, repeats, lull)
   };
 
   static const Declaration<Params>& declaration();

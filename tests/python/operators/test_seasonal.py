@@ -126,14 +126,78 @@ def test_a_detector_behind_it_is_quiet_from_the_start(detector):
     assert alarms < 6
 
 
-def test_a_detector_behind_it_sees_a_lasting_shift():
+@pytest.mark.parametrize("detector", [sw.Cusum, sw.Ks, sw.Bocpd])
+@pytest.mark.parametrize("periods", [24, [24, WEEK]])
+def test_a_detector_behind_it_sees_a_lasting_shift(detector, periods):
     hours = np.arange(2200)
     found = 0
     for seed in range(20):
         correlated = lfilter([np.sqrt(1 - 0.7**2)], [1, -0.7], noise(len(hours), seed))
-        x = truth_of(hours) + correlated + 4 * (hours >= 2000)
-        found += (sw.Seasonal([24, WEEK]) | sw.Cusum()).update_many(x)["alarm"][2000:].any()
+        x = 10 * np.sin(2 * np.pi * hours / 24) + correlated + 4 * (hours >= 2000)
+        found += (sw.Seasonal(periods) | detector()).update_many(x)["alarm"][2000:].any()
     assert found >= 18
+
+
+def test_a_shift_stays_in_the_residual_for_64_rows():
+    rows = np.arange(1200)
+    x = 10 * np.sin(2 * np.pi * rows / 24) + noise(len(rows)) + 20 * (rows >= 1000)
+    residual = sw.Seasonal(24).update_many(x)["residual"]
+    assert residual[1000:1064].min() > 15
+    assert np.abs(residual[1072:]).max() < 5
+
+
+# Each takes a generator and a sine wave.
+UNEVEN_NOISES = {
+    "counts, square": lambda r, wave: r.poisson(0.2 + 10 * (wave > 0)),
+    "counts, smooth": lambda r, wave: r.poisson(10.2 + 10 * wave),
+    "counts, closed at night": lambda r, wave: r.poisson(200 * (wave > 0.5)),
+    "proportional": lambda r, wave: (20 + 15 * wave) * r.normal(1, 0.1, len(wave)),
+    "rounded": lambda r, wave: r.normal(5 * wave, 0.5).round(),
+}
+
+
+@pytest.mark.parametrize("period", [288, 1440])
+@pytest.mark.parametrize("name", UNEVEN_NOISES)
+def test_the_score_is_alike_at_all_phases(name, period):
+    rows = np.arange(144_000)
+    x = UNEVEN_NOISES[name](np.random.default_rng(0), np.sin(2 * np.pi * (rows % period) / period))
+    score = sw.Seasonal(period).update_many(x.astype(float))["score"]
+    spreads = pd.Series(score).groupby(rows % period * 12 // period).std()
+    np.testing.assert_allclose(spreads, 1, atol=0.25)
+    for detector in (sw.Cusum, sw.Ks, sw.Bocpd, sw.Anomaly):
+        assert detector().update_many(score)["alarm"].sum() < len(rows) / 10_000
+
+
+def test_the_score_of_a_continuous_series_has_no_dither():
+    hours = np.arange(6 * WEEK)
+    out = decompose(truth_of(hours) + noise(len(hours)), hours)
+    np.testing.assert_array_equal(np.sign(out["score"]), np.sign(out["residual"]))
+
+
+@pytest.mark.parametrize(("periods", "rows"), [(24, 200), ([24, WEEK], 600)])
+@pytest.mark.parametrize("end", [2000, 2050, 2100])
+@pytest.mark.parametrize("disturbance", ["garbage", "zeros", "a larger unit", "a smaller unit"])
+def test_the_score_recovers_from_another_scale(disturbance, end, periods, rows):
+    x = 100 + 10 * np.sin(2 * np.pi * np.arange(3200) / 24) + noise(3200)
+    if disturbance == "garbage":
+        x[end - 100 : end] = np.random.default_rng(0).uniform(0, 65535, 100)
+    else:
+        x[:end] *= {"zeros": 0, "a larger unit": 0.01, "a smaller unit": 100}[disturbance]
+    score = sw.Seasonal(periods).update_many(x)["score"]
+    assert np.median(np.abs(score[end + 8 : end + 200])) < 6
+    assert np.std(score[end + rows : end + rows + 500]) == pytest.approx(1, abs=0.2)
+
+
+@pytest.mark.parametrize("first", [24, 1 / 3600])
+def test_bins_are_chosen_again_for_another_interval(first):
+    hours = np.r_[np.arange(16) * first, np.ceil(16 * first) + np.arange(8 * WEEK)]
+    out = decompose(truth_of(hours) + noise(len(hours)), hours)
+    assert np.sqrt(np.mean((out["expected"] - truth_of(hours))[5 * WEEK :] ** 2)) < 0.4
+
+
+def test_a_few_days_at_another_interval_keep_the_bins():
+    hours = np.r_[0:1000, 1000:1072:0.1, 1072:1500]
+    assert np.isfinite(decompose(truth_of(hours), hours)["expected"][2 * WEEK :]).all()
 
 
 def test_periods_may_be_one_or_a_list_of_any_spelling():

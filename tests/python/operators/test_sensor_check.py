@@ -38,10 +38,11 @@ def shop():
     return np.random.default_rng(0).poisson(200 * is_open).astype(float)
 
 
-def test_it_meets_the_goals_of_the_benchmark():
-    def alarms(values, times):
-        return sw.SensorCheck().update_many(values, times)["alarm"]
+def alarms(values, times):
+    return sw.SensorCheck().update_many(values, times)["alarm"]
 
+
+def test_it_meets_the_goals_of_the_benchmark():
     series = faults.weather(data_file("weather.csv"))
     result = faults.measure_all(alarms, series, runs=10, seed=1000).mean()
     assert result["stuck"] >= 0.99
@@ -49,6 +50,41 @@ def test_it_meets_the_goals_of_the_benchmark():
     assert result["step"] >= 0.97
     assert result["swap"] >= 0.6
     assert result["alarms"] <= 7
+
+
+def test_stuck_faults_do_not_become_normal_in_whole_degrees():
+    series = faults.in_whole_celsius(faults.weather(data_file("weather.csv"), ["temp", "dewp"]))
+    result = faults.measure_all(alarms, series, runs=4, seed=1000).mean()
+    assert result["stuck"] >= 0.98
+    assert result["alarms"] <= 7
+
+
+def test_a_meter_that_stands_still_each_weekend_is_not_stuck():
+    assert not check(shop().cumsum())["stuck"][6 * 168 :].any()
+
+
+@pytest.mark.parametrize("seconds", [60, 3600])
+@pytest.mark.parametrize("disturbance", ["garbage", "another unit"])
+def test_it_recovers_from_another_scale(disturbance, seconds):
+    x = daily(4000, seconds)
+    if disturbance == "garbage":
+        x[2928:3000] = np.random.default_rng(0).uniform(0, 65535, 72)
+    else:
+        x[:3000] *= 100
+    x[3200] += 15
+    assert rows_of(check(x, seconds)["alarm"][3100:3300]) == [100]
+
+
+@pytest.mark.parametrize(
+    ("draw", "most"),
+    [
+        (lambda r, n: r.standard_t(3, n), 7),
+        (lambda r, n: r.lognormal(size=n), 3),
+        (lambda r, n: r.negative_binomial(0.5, 0.1, n).astype(float), 3),
+    ],
+)
+def test_heavy_tails_raise_few_alarms_in_10000_rows(draw, most):
+    assert check(draw(np.random.default_rng(0), 100_000))["alarm"].sum() / 10 < most
 
 
 @pytest.mark.parametrize("seconds", [1, 60, 3600, 86400])
