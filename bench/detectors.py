@@ -43,7 +43,7 @@ def false_alarms() -> Iterable[list[str]]:
         yield row(name, streams)
         if name in ("Gaussian", "AR(1) 0.9", "log-normal"):
             seasonal = [sw.Seasonal([24, 168]).update_many(with_seasons(x)) for x in streams]
-            yield row(f"{name} with seasons, behind `seasonal`", [s["residual"] for s in seasonal])
+            yield row(f"{name} with seasons, behind `seasonal`", [s["score"] for s in seasonal])
 
 
 def delay(detector: Detector, carry: float, shift: float) -> str:

@@ -202,7 +202,7 @@ const Declaration<Ks::Params>& Ks::declaration() {
               "allows for their long-run variance, and needs a smaller p-value if they are "
               "correlated. Small samples need a "
               "larger alpha: m and n values cannot give a p-value below 2 / C(m + n, n). A row "
-              "costs time in proportion to the samples' sizes. State: 136 bytes, and 8 for a "
+              "costs time in proportion to the samples' sizes. State: 270 bytes, and 8 for a "
               "value of the window. A sliding reference takes 8 a value too, and in memory both "
               "take 24 more. "
               "Frozen and history take 24 bytes for each of reference_size values or bins, and "
@@ -313,7 +313,8 @@ void Ks::learn_dependence(State& state) const {
     balance += static_cast<double>(below + through - total);
     count += static_cast<double>(total);
   }
-  state.dependence.add(std::numbers::sqrt3 * balance / count);
+  state.of_level.add(std::numbers::sqrt3 * balance / count);
+  state.of_spread.add(2 * std::numbers::sqrt3 * std::abs(balance) / count);
 }
 
 // The logarithm of the p-value grows in proportion to the effective sample size. A window is too
@@ -323,7 +324,8 @@ bool Ks::differs(const State& state, const Output& test) const {
   constexpr double kShare = 0.55;
   if (!(test.pvalue < 1)) return false;
   const double correction = params().false_alarm_rate ? state.budget.correction : 0;
-  const double factor = test.score >= 1 ? 1 : 1 + (kShare * (state.dependence.factor() - 1));
+  const double excess = std::max(state.of_level.factor(), state.of_spread.factor()) - 1;
+  const double factor = test.score >= 1 ? 1 : 1 + (kShare * excess);
   return std::log(test.pvalue) < (log_alpha_ - correction) * factor;
 }
 
@@ -369,7 +371,8 @@ void Ks::check(const State& state) const {
   require(!state.alarmed || std::cmp_equal(state.window.size(), p.window),
           "the window must be full before an alarm");
   require(state.hold >= 0, "hold must not be negative");
-  state.dependence.check();
+  state.of_level.check();
+  state.of_spread.check();
   state.budget.check();
 }
 

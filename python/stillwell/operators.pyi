@@ -829,11 +829,11 @@ class Savgol(Transform):
     ) -> NDArray[np.float64]: ...
 
 class _SeasonalResult(NamedTuple):
+    score: float
     residual: float
     expected: float
     trend: float
     season: float
-    score: float
 
 class Seasonal(Transform):
     """Splits a series into a trend, seasons and a residual."""
@@ -1063,6 +1063,8 @@ class HoltWinters(Fittable):
         initial_level: float | None = None,
         initial_trend: float | None = None,
         initial_seasonal: ArrayLike | None = None,
+        initial_error: float | None = None,
+        average_season: bool | None = None,
         gate: float | None = None,
     ) -> None: ...
     def update(

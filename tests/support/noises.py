@@ -42,5 +42,6 @@ NOISES = {
     "rounded": lambda r, n: gaussian(r, n).round(),
     "rounded AR(1) 0.9": lambda r, n: gaussian(r, n, 0.9).round(),
     "AR(1) 0.9 of Student's t, 3": lambda r, n: autoregression(r.standard_t(3, n), 0.9),
+    "clustered volatility": lambda r, n: np.exp(gaussian(r, n, 0.98) / 2) * gaussian(r, n),
     "log-normal AR(1) 0.7": lambda r, n: np.exp(gaussian(r, n, 0.7)),
 }

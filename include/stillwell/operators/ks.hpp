@@ -50,10 +50,12 @@ class Ks : public detail::BuiltIn<Ks, KsParams> {
     /// arrived after the last alarm and have left the window.
     bool alarmed = false;
     detail::RankHistogram since_alarm;
-    /// The long-run variance of the values' ranks.
-    detail::LongRunVariance dependence;
+    /// The long-run variances of the values' ranks, and of their distances from the middle rank.
+    detail::LongRunVariance of_level;
+    detail::LongRunVariance of_spread;
     detail::AlarmBudget budget;
-    STILLWELL_FIELDS(window, reference, histogram, hold, alarmed, since_alarm, dependence, budget)
+    STILLWELL_FIELDS(window, reference, histogram, hold, alarmed, since_alarm, of_level, of_spread,
+                     budget)
 
     /// Built on first use. See ks.cpp for the layout.
     std::vector<double> cache;
