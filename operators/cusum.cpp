@@ -57,7 +57,7 @@ const Declaration<Cusum::Params>& Cusum::declaration() {
               "extremes counts in full for as long as the series stays there. An alarm starts a "
               "new warm-up, so a shift gives one alarm, and a trend or a slow season gives many. "
               "In a series that mostly rests at one value, runs away from it like the recent ones "
-              "are no change. State: about 380 bytes, and 8 for each row of a warm-up.")
+              "are no change. State: about 520 bytes, and 8 for each row of a warm-up.")
           .example({})
           .example({{"false_alarm_rate", 0.01}})
           .example({{"warmup", 5}, {"threshold", 4}})
@@ -142,7 +142,7 @@ double Cusum::score_within_run(const State& state, double x, double z) const {
   if (state.resting.explains(x)) return 0;
   const double departure = x - state.level.mean;
   const bool is_shift = std::abs(departure) > kWellAway * state.level.deviation();
-  return is_shift ? std::copysign(params().clip, departure) : z;
+  return is_shift ? std::copysign(kInFull, departure) : z;
 }
 
 // One outlier in the warm-up would inflate the deviation permanently and mask later shifts. Values
@@ -196,7 +196,8 @@ void Cusum::check(const State& state) const {
   state.recent.check();
   state.resting.check();
   state.jumps.check();
-  state.dependence.check();
+  state.of_level.check();
+  state.of_spread.check();
   state.budget.check();
   require(state.level.count != 1 && state.recent.count <= state.level.count,
           "the level's count must be 0 or at least 2, and no less than the recent count");

@@ -79,11 +79,12 @@ class Cusum : public detail::BuiltIn<Cusum, CusumParams> {
     /// The rest describes the noise and not the level, so it survives an alarm.
     detail::Resting resting;
     detail::Jumps jumps;
-    /// The long-run variance of the standardised innovations.
-    detail::LongRunVariance dependence;
+    /// The long-run variances of the standardised innovations, and of their sizes.
+    detail::LongRunVariance of_level;
+    detail::LongRunVariance of_spread;
     detail::AlarmBudget budget;
-    STILLWELL_FIELDS(up, down, level, recent, carry, noise, warmup, resting, jumps, dependence,
-                     budget)
+    STILLWELL_FIELDS(up, down, level, recent, carry, noise, warmup, resting, jumps, of_level,
+                     of_spread, budget)
   };
 
   static const Declaration<Params>& declaration();
@@ -101,13 +102,12 @@ class Cusum : public detail::BuiltIn<Cusum, CusumParams> {
       z = score_against_level(state, x);
       if (state.resting.continues_run(x)) z = score_within_run(state, x, z);
       state.resting.add(x);
-      // The rows of a real shift must not pass for dependence, or it would hide the next shift.
-      if (!p.autocorrelation && (is_calm(state) || std::abs(z) < kOrdinary)) {
-        state.dependence.add(std::clamp(z, -kMostLearnt, kMostLearnt), is_calm(state));
-      }
+      if (!p.autocorrelation) learn_dependence(state, z);
     }
-    const double weight = 1 / state.dependence.factor();
-    const double most = p.drift + ((p.clip - p.drift) * state.dependence.factor());
+    // Clustered volatility matters less to a sum than correlation does, so it counts by half.
+    const double factor = std::max(state.of_level.factor(), (1 + state.of_spread.factor()) / 2);
+    const double weight = 1 / factor;
+    const double most = p.drift + ((p.clip - p.drift) * factor);
     z = std::clamp(z, -most, most);
     state.up = std::max(0.0, state.up + (weight * z) - (weight * p.drift));
     state.down = std::max(0.0, state.down - (weight * z) - (weight * p.drift));
@@ -134,11 +134,15 @@ class Cusum : public detail::BuiltIn<Cusum, CusumParams> {
  private:
   /// A relative difference this small is rounding error, not evidence.
   static constexpr double kRounding = 0x1p-50;
+  /// The score of a row that counts for as much as any row can.
+  static constexpr double kInFull = std::numeric_limits<double>::infinity();
   static constexpr std::size_t kScaleValues = 3;
   /// The most standard deviations that one row adds to the long-run variance.
   static constexpr double kMostLearnt = 3;
   /// A row within this many standard deviations is no sign of a large shift.
   static constexpr double kOrdinary = 1.75;
+  /// The standard deviation of the absolute value of Gaussian noise.
+  static constexpr double kSizeDeviation = 0.603;
   /// The minimum number of values that may replace a calibration. Equal values need `kFlatRows`,
   /// because a sparse series has many constant stretches.
   static constexpr std::int64_t kReviewRows = 30;
@@ -152,14 +156,14 @@ class Cusum : public detail::BuiltIn<Cusum, CusumParams> {
     const double rounding = kRounding * std::abs(level.mean);
     if (sigma == 0 && std::abs(departure) > rounding) {
       find_scale(state, x);
-      return std::copysign(clip, departure);
+      return std::copysign(kInFull, departure);
     }
     const double error = departure - (state.carry * (level.last - level.mean));
     const double z = sigma > 0 && std::abs(error) > rounding ? error / state.noise : 0;
     // A jump counts in full. It is not learnt, since it would then predict the shifted rows.
     if (sigma > 0 &&
         state.jumps.add({std::abs(z), std::abs(departure) / sigma}, state.carry, is_calm(state))) {
-      return std::copysign(std::numeric_limits<double>::infinity(), z);
+      return std::copysign(kInFull, z);
     }
     const double reach = 2 * clip * sigma;
     const double clamped = std::clamp(x, level.mean - reach, level.mean + reach);
@@ -169,6 +173,15 @@ class Cusum : public detail::BuiltIn<Cusum, CusumParams> {
         state.recent.squares == 0 ? kFlatRows : std::max(kReviewRows, level.count / 2);
     if (state.recent.count >= due) review_calibration(state);
     return z;
+  }
+
+  /// The rows of a real shift must not pass for dependence, or it would hide the next shift.
+  void learn_dependence(State& state, double z) const {
+    const bool calm = is_calm(state);
+    if (!calm && std::abs(z) >= kOrdinary) return;
+    z = std::clamp(z, -kMostLearnt, kMostLearnt);
+    state.of_level.add(z, calm);
+    state.of_spread.add(std::abs(z) / kSizeDeviation, calm);
   }
 
   [[nodiscard]] bool is_calm(const State& state) const {

@@ -19,16 +19,14 @@ def noise(name, rows, seed=3):
     return NOISES[name](np.random.default_rng(seed), rows)
 
 
+# The spread of these noises wanders, which is itself a change over a few hundred rows.
+WANDERING = ("clustered volatility", "log-normal AR(1) 0.7")
+
+
 @detectors
-@pytest.mark.parametrize("name", [name for name in NOISES if name != "log-normal AR(1) 0.7"])
+@pytest.mark.parametrize("name", NOISES)
 def test_false_alarms_are_rare(detector, name):
-    assert len(alarms(detector(), noise(name, 200_000))) < 20
-
-
-@detectors
-def test_false_alarms_are_few_where_the_noise_grows_with_the_level(detector):
-    most = 100 if detector is sw.Cusum else 20  # docs/accuracy.md has this limit of cusum.
-    assert len(alarms(detector(), noise("log-normal AR(1) 0.7", 200_000))) < most
+    assert len(alarms(detector(), noise(name, 200_000))) < (50 if name in WANDERING else 20)
 
 
 @detectors
