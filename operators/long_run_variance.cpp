@@ -44,7 +44,7 @@ void LongRunVariance::add(double score, bool may_refresh) {
       scale.variance += (std::min(square, kAllanClip * expected) - scale.variance) / n;
     }
     if ((count >> i) % 2 == 1) break;
-    block = (block + before) / std::numbers::sqrt2;
+    block = (block + before) * (std::numbers::sqrt2 / 2);
   }
   if (may_refresh && is_refresh_due(count)) refresh();
 }
