@@ -27,7 +27,6 @@
 
 #include "stillwell/operators/bocpd.hpp"
 
-#include <array>
 #include <cmath>
 #include <cstddef>
 #include <limits>
@@ -35,20 +34,18 @@
 #include <span>
 #include <utility>
 
+#include "bocpd_segment.hpp"
+
 namespace stillwell {
 namespace {
 
 using Run = Bocpd::Run;
+namespace segment = detail::segment;
 
-/// The noise prior has the weight of two rows, each with this fraction of the recent variance.
-constexpr std::int64_t kPriorRows = 2;
+/// Each row of the noise prior has this fraction of the recent variance.
 constexpr double kNoiseShare = 0.15;
-/// The noise is estimated from about this many rows, so it may drift.
-constexpr std::int64_t kNoiseRows = 100;
 /// The noise floor in grid steps: the noise of a level halfway between two grid points.
 constexpr double kMinNoise = 0.5;
-/// The prior variance of a slope, per row and in units of the noise.
-constexpr double kSlopeVariance = 1;
 /// The persistence starts as if from this many independent rows, and averages at most so many.
 constexpr double kCalmRows = 10;
 constexpr double kPersistenceRows = 2000;
@@ -56,11 +53,8 @@ constexpr double kPersistenceRows = 2000;
 /// long-run variance are trusted in full only after this many rows.
 constexpr double kCarryRows = 1000;
 constexpr double kTemperingRows = 2000;
-/// Errors wait at most this many rows to be learnt from, and count for at most so many deviations.
+/// Errors wait at most this many rows to be learnt from.
 constexpr std::int64_t kMostWaiting = 32;
-constexpr double kMostInnovation = 4;
-/// The last error is carried over up to this many standard deviations, so a jump stays surprising.
-constexpr double kCarryReach = 6;
 /// On steady noise, the rate of alarms is about this times the hazard over the threshold's odds.
 constexpr double kAlarmsPerHazard = 0.2;
 /// An alarm may date its change too early, so this fraction of the rows since stays unreported.
@@ -75,109 +69,6 @@ constexpr double kTie = 1 + 0x1p-10;
 /// The spread used for a constant series. Its square does not underflow.
 constexpr double kSmallest = 1e-140;
 constexpr std::int64_t kMaxRunAge = std::int64_t{1} << 62;
-
-/// G((n + 1) / 2) / (G(n / 2) sqrt(pi)) at index n, where G is the gamma function.
-constexpr auto kStudentFactor = [] {
-  std::array<double, kPriorRows + kNoiseRows + 1> factor{0, std::numbers::inv_pi};
-  for (std::size_t n = 1; n + 1 < factor.size(); ++n) {
-    factor[n + 1] = static_cast<double>(n) / (2 * std::numbers::pi * factor[n]);
-  }
-  return factor;
-}();
-
-/// The error of a prediction.
-struct Residual {
-  double error;
-  /// The error's variance, as a multiple of the noise variance.
-  double variance;
-
-  [[nodiscard]] double square() const { return error * error / variance; }
-
-  /// Student's t density, with the noise estimated from `rows` errors and their sum of `squares`.
-  [[nodiscard]] double density(std::int64_t rows, double squares) const {
-    return kStudentFactor[static_cast<std::size_t>(rows)] / std::sqrt(variance * squares) *
-           std::pow(1 + (square() / squares), -0.5 * static_cast<double>(rows + 1));
-  }
-};
-
-double slope_precision(const Run& run) { return run.age_squares + (1 / kSlopeVariance); }
-double slope(const Run& run) { return run.products / slope_precision(run); }
-double lead(const Run& run) { return static_cast<double>(run.age) - run.mean_age; }
-
-/// What all runs share for one row.
-struct Setting {
-  /// The current value and the one before it.
-  double x;
-  double last;
-  /// The noise's autocorrelation.
-  double carry;
-  double prior_squares;
-  double least_noise;
-  /// A run that gives `x` no more than this density does not learn from it.
-  double as_outlier;
-};
-
-std::int64_t noise_rows(const Run& run) { return kPriorRows + std::min(run.count - 1, kNoiseRows); }
-
-double noise_of(const Run& run, double prior_squares) {
-  const double squares = run.trend < 0.5 ? run.flat_squares : run.trend_squares;
-  return std::sqrt((prior_squares + squares) / static_cast<double>(noise_rows(run)));
-}
-
-/// Ages a run by one row, sets its density, and updates its model unless the value is an outlier.
-/// The level and slope are ordinary least squares. Their variances are those of generalised least
-/// squares, to which that is close. Returns the error of the likelier of its two models.
-Bocpd::Error advance(Run& run, const Setting& now) {
-  ++run.age;
-  const double ahead = lead(run);
-  const double r = now.carry;
-  const std::int64_t rows = noise_rows(run);
-  const double least_squares = static_cast<double>(rows) * now.least_noise * now.least_noise;
-  const double flat_squares = std::max(now.prior_squares + run.flat_squares, least_squares);
-  const double trend_squares = std::max(now.prior_squares + run.trend_squares, least_squares);
-  const auto carried = [&](double last_error, double squares) {
-    const double most = kCarryReach * kCarryReach * squares;
-    const double per_square = static_cast<double>(rows) * (1 - (r * r));
-    if (last_error * last_error * per_square <= most) return r * last_error;
-    return r * std::copysign(std::sqrt(most / per_square), last_error);
-  };
-
-  const auto steps = static_cast<double>(run.count - 1);
-  const double error = now.x - run.mean;
-  const Residual flat{error - carried(now.last - run.mean, flat_squares),
-                      1 + ((1 - r) / (1 + r + (steps * (1 - r))))};
-  const double rise = slope(run);
-  const double lever = (ahead * (1 - r)) + r;
-  const double precision =
-      ((1 - r) * (1 - r) * run.age_squares) + (r * steps) + (1 / kSlopeVariance);
-  const Residual sloped{
-      error - (rise * ahead) - carried(now.last - run.mean - (rise * (ahead - 1)), trend_squares),
-      flat.variance + (lever * lever / precision)};
-  const auto miss = [&](double plain, const Residual& residual, double squares) {
-    const double unit = std::sqrt(residual.variance * squares / static_cast<double>(rows));
-    return Bocpd::Error{std::clamp(2 * plain / unit, -1.0, 1.0),
-                        std::clamp(residual.error / unit, -kMostInnovation, kMostInnovation)};
-  };
-  const Bocpd::Error result = run.trend < 0.5 ? miss(error, flat, flat_squares)
-                                              : miss(error - (rise * ahead), sloped, trend_squares);
-
-  const double with_trend = run.trend * sloped.density(rows, trend_squares);
-  const double without = run.flat * flat.density(rows, flat_squares);
-  run.density = with_trend + without;
-  if (run.density <= now.as_outlier) return result;
-
-  const double kept = run.count > kNoiseRows ? kNoiseRows / (kNoiseRows + 1.0) : 1;
-  run.flat = without / run.density;
-  run.trend = with_trend / run.density;
-  run.flat_squares = kept * (run.flat_squares + flat.square());
-  run.trend_squares = kept * (run.trend_squares + sloped.square());
-  const double share = 1 / static_cast<double>(++run.count);
-  run.mean += share * error;
-  run.mean_age += share * ahead;
-  run.age_squares += (1 - share) * ahead * ahead;
-  run.products += (1 - share) * ahead * error;
-  return result;
-}
 
 /// Grows from 0 to 1 over a key's first `rows` rows.
 double trust(const Bocpd::State& state, double rows) {
@@ -333,21 +224,22 @@ void Bocpd::weigh_runs(State& state, double x) const {
   const double outliers = std::max(p.outliers, state.outlier_share);
   const double power = power_of(state);
   const double carry = carry_of(state);
-  Setting now{.x = x,
-              .last = state.recent.front(),
-              .carry = carry,
-              .prior_squares = kPriorRows * kNoiseShare * scale * scale * (1 - (carry * carry)),
-              .least_noise = least_noise,
-              .as_outlier = p.outliers * as_first};
+  segment::Setting now{
+      .x = x,
+      .last = state.recent.front(),
+      .carry = carry,
+      .prior_squares = segment::kPriorRows * kNoiseShare * scale * scale * (1 - (carry * carry)),
+      .least_noise = least_noise,
+      .as_outlier = p.outliers * as_first};
   const Run* leader = state.runs.empty() ? nullptr : &likeliest_run(state.runs);
   if (leader != nullptr) {
     const double share = std::min(1.0, 2 * (1 - (1 / state.of_noise.factor())));
-    now.least_noise = std::max(least_noise, share * noise_of(*leader, now.prior_squares));
+    now.least_noise = std::max(least_noise, share * segment::noise_of(*leader, now.prior_squares));
   }
 
   double best = as_first;
   for (Run& run : state.runs) {
-    const Error error = advance(run, now);
+    const Error error = segment::advance(run, now);
     if (&run == leader) learn_error(state, error, run.density <= now.as_outlier);
     best = std::max(best, run.density);
     run.probability *= 1 - p.hazard;
@@ -427,7 +319,7 @@ void Bocpd::prune(State& state) const {
 Value Bocpd::derived(const State& state) const {
   if (state.runs.empty()) return Value::object({{"level", kMissing}, {"slope", kMissing}});
   const Run& run = likeliest_run(state.runs);
-  const double rise = run.trend * slope(run);
+  const double rise = run.trend * segment::slope(run);
   return Value::object({{"level", run.mean + (rise * lead(run))}, {"slope", rise}});
 }
 
@@ -446,7 +338,7 @@ void Bocpd::check(const State& state) const {
     require(is_squares(run.age_squares) && is_squares(run.flat_squares) &&
                 is_squares(run.trend_squares),
             "a run's squares must be finite and not negative");
-    require(is_value(run.mean) && is_value(slope(run) / 4),
+    require(is_value(run.mean) && is_value(segment::slope(run) / 4),
             "a run's mean and slope must be within about 1e120 of 0");
     older = run.age;
   }
@@ -467,7 +359,7 @@ void Bocpd::check(const State& state) const {
           "sign and persistence must be in [-1, 1]");
   require(within(state.outlier_share, 0, 1), "outlier_share must be in [0, 1]");
   const auto is_bounded = [](const Error& error) {
-    return std::abs(error.sign) <= 1 && std::abs(error.innovation) <= kMostInnovation;
+    return std::abs(error.sign) <= 1 && std::abs(error.innovation) <= segment::kMostInnovation;
   };
   require(
       std::ssize(state.waiting) <= kMostWaiting && std::ranges::all_of(state.waiting, is_bounded),

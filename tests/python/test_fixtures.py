@@ -111,7 +111,8 @@ def test_each_operators_pickle_goes_on(folder):
             with pytest.raises(sw.InputError, match="max_rows"):  # Its window was cut short.
                 feed(loaded, inputs, ROWS, 2 * ROWS)
             continue
-        if learns_otherwise_now(json.loads(description)):
+        is_first = folder.name == "1"
+        if is_first and learns_otherwise_now(json.loads(description)):
             found = feed(loaded, inputs, ROWS, 2 * ROWS)
             first = next(iter(found.values())) if isinstance(found, dict) else found
             # It needs no new warm-up. Two of the rows are 0, 0, which gps takes for no fix.
@@ -120,10 +121,8 @@ def test_each_operators_pickle_goes_on(folder):
             assert set(missing) <= ({381, 508} if '"gps"' in description else set()), description
             continue
         # A pickle keeps the defaults that it was made with.
-        fresh = sw._operator.from_description(
-            FORMER_DEFAULTS.get(json.loads(description)["op"], {}) | json.loads(description),
-            inputs=inputs,
-        )
+        former = FORMER_DEFAULTS.get(json.loads(description)["op"], {}) if is_first else {}
+        fresh = sw._operator.from_description(former | json.loads(description), inputs=inputs)
         feed(fresh, inputs, 0, ROWS)
         assert_same(feed(loaded, inputs, ROWS, 2 * ROWS), feed(fresh, inputs, ROWS, 2 * ROWS))
 

@@ -1,27 +1,33 @@
 """Stationary noise of many kinds, on which every alarm is a false one."""
 
+from collections.abc import Callable
+
 import numpy as np
+from numpy.random import Generator
+from numpy.typing import NDArray
 from scipy.signal import lfilter
 
+Floats = NDArray[np.float64]
 
-def autoregression(shocks, carry):
+
+def autoregression(shocks: Floats, carry: float) -> Floats:
     """It has the variance of the shocks."""
     values = lfilter([(1 - carry**2) ** 0.5], [1, -carry], shocks[1:], zi=[carry * shocks[0]])[0]
     return np.append(shocks[0], values)
 
 
-def gaussian(random, rows, carry=0.0):
+def gaussian(random: Generator, rows: int, carry: float = 0) -> Floats:
     return autoregression(random.normal(size=rows), carry)
 
 
-def with_seasons(noise):
+def with_seasons(noise: Floats) -> Floats:
     """Adds a season of 24 rows and one of 168."""
     rows = np.arange(len(noise))
-    return noise + 10 * np.sin(rows * np.pi / 12) + 3 * np.cos(rows * np.pi / 84)
+    return np.asarray(noise + 10 * np.sin(rows * np.pi / 12) + 3 * np.cos(rows * np.pi / 84))
 
 
 # Each takes a generator and a number of rows.
-NOISES = {
+NOISES: dict[str, Callable[[Generator, int], Floats]] = {
     "Gaussian": gaussian,
     "AR(1) -0.5": lambda r, n: gaussian(r, n, -0.5),
     "AR(1) 0.2": lambda r, n: gaussian(r, n, 0.2),
