@@ -76,7 +76,8 @@ std::vector<History> read_histories(const RunArguments& arguments, const Value& 
   std::map<std::pair<std::vector<std::string>, Time>, History> by_key;
   std::size_t numbers = 0;
   collector.op = stateful_map<RowsKept>([&](RowsKept& kept, Row& row) {
-    if ((numbers += inputs) > kMostFittedNumbers) {
+    numbers += inputs;
+    if (numbers > kMostFittedNumbers) {
       throw UsageError(fmt::format("a fit takes at most {} numbers; give it a part of the input",
                                    kMostFittedNumbers));
     }

@@ -135,7 +135,10 @@ std::vector<double> best_minimum(std::vector<SearchPoint> points,
   constexpr std::size_t kSearches = 4;
   std::erase_if(points, [](const SearchPoint& point) { return std::isinf(point.value); });
   if (points.empty()) throw InputError("the model gives the history no finite likelihood");
-  std::ranges::stable_sort(points, {}, &SearchPoint::value);
+  // Ties are broken by position, so that every standard library picks the same starts.
+  std::ranges::sort(points, [](const SearchPoint& a, const SearchPoint& b) {
+    return a.value != b.value ? a.value < b.value : std::ranges::lexicographical_compare(a.x, b.x);
+  });
   points.resize(std::min(points.size(), kSearches));
   for (SearchPoint& point : points) point = search(point);
   const Eigen::VectorXd& best = std::ranges::min_element(points, {}, &SearchPoint::value)->x;

@@ -320,7 +320,7 @@ Value Bocpd::derived(const State& state) const {
   if (state.runs.empty()) return Value::object({{"level", kMissing}, {"slope", kMissing}});
   const Run& run = likeliest_run(state.runs);
   const double rise = run.trend * segment::slope(run);
-  return Value::object({{"level", run.mean + (rise * lead(run))}, {"slope", rise}});
+  return Value::object({{"level", run.mean + (rise * segment::lead(run))}, {"slope", rise}});
 }
 
 void Bocpd::check(const State& state) const {
