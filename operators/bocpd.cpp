@@ -72,7 +72,7 @@ constexpr std::int64_t kMaxRunAge = std::int64_t{1} << 62;
 
 /// Grows from 0 to 1 over a key's first `rows` rows.
 double trust(const Bocpd::State& state, double rows) {
-  const double share = std::min(1.0, static_cast<double>(state.of_level.count) / rows);
+  const double share = std::min(1.0, static_cast<double>(state.dependence.level.count) / rows);
   return share * share;
 }
 
@@ -89,8 +89,7 @@ double carry_of(const Bocpd::State& state) {
 /// The exponent of a row's likelihood. The noise floor already allows for much of what the squares
 /// show, so they count by half.
 double power_of(const Bocpd::State& state) {
-  const double factor = std::max(state.of_level.factor(), (1 + state.of_noise.factor()) / 2);
-  return 1 / std::lerp(1.0, factor, trust(state, kTemperingRows));
+  return 1 / std::lerp(1.0, state.dependence.factor(0.5), trust(state, kTemperingRows));
 }
 
 /// A run's likelihood, from its density over the best one. Only a part of a small `power` applies
@@ -233,7 +232,7 @@ void Bocpd::weigh_runs(State& state, double x) const {
       .as_outlier = p.outliers * as_first};
   const Run* leader = state.runs.empty() ? nullptr : &likeliest_run(state.runs);
   if (leader != nullptr) {
-    const double share = std::min(1.0, 2 * (1 - (1 / state.of_noise.factor())));
+    const double share = std::min(1.0, 2 * (1 - (1 / state.dependence.spread.factor())));
     now.least_noise = std::max(least_noise, share * segment::noise_of(*leader, now.prior_squares));
   }
 
@@ -262,12 +261,13 @@ void Bocpd::learn_error(State& state, Error error, bool outlier) const {
   state.waiting.reserve(kMostWaiting + 1);
   state.waiting.push_back(error);
   // A young series cannot afford to wait.
-  if (std::ssize(state.waiting) > std::min(kMostWaiting, state.of_level.count / 16)) {
+  if (std::ssize(state.waiting) > std::min(kMostWaiting, state.dependence.level.count / 16)) {
     const auto [sign, score] = state.waiting.front();
     state.waiting.erase(state.waiting.begin());
-    state.of_level.add(score);
-    state.of_noise.add(score * score / std::numbers::sqrt2);
-    const double rows = std::min(static_cast<double>(state.of_level.count), kPersistenceRows);
+    state.dependence.level.add(score);
+    state.dependence.spread.add(score * score / std::numbers::sqrt2);
+    const double rows =
+        std::min(static_cast<double>(state.dependence.level.count), kPersistenceRows);
     state.persistence += ((sign * state.sign) - state.persistence) / (rows + kCalmRows);
     state.sign = sign;
   }
@@ -364,8 +364,7 @@ void Bocpd::check(const State& state) const {
   require(
       std::ssize(state.waiting) <= kMostWaiting && std::ranges::all_of(state.waiting, is_bounded),
       "waiting must hold at most 32 errors, with signs within 1 and innovations within 4");
-  state.of_level.check();
-  state.of_noise.check();
+  state.dependence.check();
   state.budget.check();
 }
 

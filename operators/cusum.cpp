@@ -7,9 +7,8 @@
 namespace stillwell {
 namespace {
 
-/// The threshold that gives false alarms at `rate`, by Siegmund's approximation: each of the two
-/// sums has a mean run length of (e^y - y - 1) / (2 drift^2), where y = 2 drift (threshold
-/// + 1.166).
+/// The threshold that gives false alarms at `rate`, by Siegmund's approximation. With
+/// y = 2 drift (threshold + 1.166), each sum has a mean run length of (e^y - y - 1) / (2 drift^2).
 double siegmund_threshold(double rate, double drift) {
   drift = std::clamp(drift, 1e-4, 1e4);
   const double target = 4 * drift * drift / rate;
@@ -196,8 +195,7 @@ void Cusum::check(const State& state) const {
   state.recent.check();
   state.resting.check();
   state.jumps.check();
-  state.of_level.check();
-  state.of_spread.check();
+  state.dependence.check();
   state.budget.check();
   require(state.level.count != 1 && state.recent.count <= state.level.count,
           "the level's count must be 0 or at least 2, and no less than the recent count");

@@ -313,8 +313,8 @@ void Ks::learn_dependence(State& state) const {
     balance += static_cast<double>(below + through - total);
     count += static_cast<double>(total);
   }
-  state.of_level.add(std::numbers::sqrt3 * balance / count);
-  state.of_spread.add(2 * std::numbers::sqrt3 * std::abs(balance) / count);
+  state.dependence.level.add(std::numbers::sqrt3 * balance / count);
+  state.dependence.spread.add(2 * std::numbers::sqrt3 * std::abs(balance) / count);
 }
 
 // The logarithm of the p-value grows in proportion to the effective sample size. A window is too
@@ -324,7 +324,7 @@ bool Ks::differs(const State& state, const Output& test) const {
   constexpr double kShare = 0.55;
   if (!(test.pvalue < 1)) return false;
   const double correction = params().false_alarm_rate ? state.budget.correction : 0;
-  const double excess = std::max(state.of_level.factor(), state.of_spread.factor()) - 1;
+  const double excess = state.dependence.factor(1) - 1;
   const double factor = test.score >= 1 ? 1 : 1 + (kShare * excess);
   return std::log(test.pvalue) < (log_alpha_ - correction) * factor;
 }
@@ -371,8 +371,7 @@ void Ks::check(const State& state) const {
   require(!state.alarmed || std::cmp_equal(state.window.size(), p.window),
           "the window must be full before an alarm");
   require(state.hold >= 0, "hold must not be negative");
-  state.of_level.check();
-  state.of_spread.check();
+  state.dependence.check();
   state.budget.check();
 }
 

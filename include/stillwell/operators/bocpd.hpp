@@ -94,11 +94,10 @@ class Bocpd : public detail::BuiltIn<Bocpd, BocpdParams> {
     double persistence = 0;
     double outlier_share = 0;
     /// The long-run variances of the innovations, and of their squares.
-    detail::LongRunVariance of_level;
-    detail::LongRunVariance of_noise;
+    detail::Dependence dependence;
     detail::AlarmBudget budget;
     STILLWELL_FIELDS(runs, unreported, spread, next_spread, recent, waiting, sign, persistence,
-                     outlier_share, of_level, of_noise, budget)
+                     outlier_share, dependence, budget)
   };
 
   static const Declaration<Params>& declaration();

@@ -79,12 +79,10 @@ class Cusum : public detail::BuiltIn<Cusum, CusumParams> {
     /// The rest describes the noise and not the level, so it survives an alarm.
     detail::Resting resting;
     detail::Jumps jumps;
-    /// The long-run variances of the standardised innovations, and of their sizes.
-    detail::LongRunVariance of_level;
-    detail::LongRunVariance of_spread;
+    detail::Dependence dependence;
     detail::AlarmBudget budget;
-    STILLWELL_FIELDS(up, down, level, recent, carry, noise, warmup, resting, jumps, of_level,
-                     of_spread, budget)
+    STILLWELL_FIELDS(up, down, level, recent, carry, noise, warmup, resting, jumps, dependence,
+                     budget)
   };
 
   static const Declaration<Params>& declaration();
@@ -105,7 +103,7 @@ class Cusum : public detail::BuiltIn<Cusum, CusumParams> {
       if (!p.autocorrelation) learn_dependence(state, z);
     }
     // Clustered volatility matters less to a sum than correlation does, so it counts by half.
-    const double factor = std::max(state.of_level.factor(), (1 + state.of_spread.factor()) / 2);
+    const double factor = state.dependence.factor(0.5);
     const double weight = 1 / factor;
     const double most = p.drift + ((p.clip - p.drift) * factor);
     z = std::clamp(z, -most, most);
@@ -161,7 +159,7 @@ class Cusum : public detail::BuiltIn<Cusum, CusumParams> {
     const double error = departure - (state.carry * (level.last - level.mean));
     const double z = sigma > 0 && std::abs(error) > rounding ? error / state.noise : 0;
     // A jump counts in full. It is not learnt, since it would then predict the shifted rows.
-    if (sigma > 0 &&
+    if (sigma > 0 && params().autocorrelation != 0 &&
         state.jumps.add({std::abs(z), std::abs(departure) / sigma}, state.carry, is_calm(state))) {
       return std::copysign(kInFull, z);
     }
@@ -180,8 +178,8 @@ class Cusum : public detail::BuiltIn<Cusum, CusumParams> {
     const bool calm = is_calm(state);
     if (!calm && std::abs(z) >= kOrdinary) return;
     z = std::clamp(z, -kMostLearnt, kMostLearnt);
-    state.of_level.add(z, calm);
-    state.of_spread.add(std::abs(z) / kSizeDeviation, calm);
+    state.dependence.level.add(z, calm);
+    state.dependence.spread.add(std::abs(z) / kSizeDeviation, calm);
   }
 
   [[nodiscard]] bool is_calm(const State& state) const {

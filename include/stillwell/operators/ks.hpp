@@ -51,11 +51,9 @@ class Ks : public detail::BuiltIn<Ks, KsParams> {
     bool alarmed = false;
     detail::RankHistogram since_alarm;
     /// The long-run variances of the values' ranks, and of their distances from the middle rank.
-    detail::LongRunVariance of_level;
-    detail::LongRunVariance of_spread;
+    detail::Dependence dependence;
     detail::AlarmBudget budget;
-    STILLWELL_FIELDS(window, reference, histogram, hold, alarmed, since_alarm, of_level, of_spread,
-                     budget)
+    STILLWELL_FIELDS(window, reference, histogram, hold, alarmed, since_alarm, dependence, budget)
 
     /// Built on first use. See ks.cpp for the layout.
     std::vector<double> cache;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <vector>
@@ -41,6 +42,23 @@ struct LongRunVariance {
  private:
   [[nodiscard]] double differences(std::size_t scale) const;
   void refresh();
+};
+
+/// The long-run variances of a detector's scores, which show correlation, and of the scores' sizes,
+/// which show heavy tails and clustered volatility.
+struct Dependence {
+  LongRunVariance level;
+  LongRunVariance spread;
+  STILLWELL_FIELDS(level, spread)
+
+  /// The larger of the two factors, where only `spread_share` of the spread's excess counts.
+  [[nodiscard]] double factor(double spread_share) const {
+    return std::max(level.factor(), 1 + (spread_share * (spread.factor() - 1)));
+  }
+  void check() const {
+    level.check();
+    spread.check();
+  }
 };
 
 }  // namespace stillwell::detail
