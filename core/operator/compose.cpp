@@ -37,6 +37,15 @@ class PickedStates final : public StateArray {
     outputs_[index_] = output[0];
     states_->update(input, outputs_);
   }
+  void compute(const BatchInput& input, std::span<OwnedColumn> outputs) override {
+    if (!columns_[index_].may_be_text()) {
+      StateArray::compute(input, outputs);
+      return;
+    }
+    states_->compute(input, all_.columns);
+    std::swap(outputs[0], all_.columns[index_]);
+    all_.clear();
+  }
   void feed(const BatchInput& input, Emitted& emitted) override {
     states_->feed(input, all_);
     forward_picked(emitted);
@@ -48,6 +57,7 @@ class PickedStates final : public StateArray {
   void save(Slot slot, OutputArchive& archive) const override { states_->save(slot, archive); }
   void load(Slot slot, InputArchive& archive) override { states_->load(slot, archive); }
   [[nodiscard]] Time clock(Slot slot) const override { return states_->clock(slot); }
+  Time forget_until(Slot slot, Time time) override { return states_->forget_until(slot, time); }
   [[nodiscard]] Value show(Slot slot) const override { return states_->show(slot); }
   void merge(Slot slot, std::string_view saved) override { states_->merge(slot, saved); }
   [[nodiscard]] Value forecast(Slot slot, Extent horizon) const override {
@@ -137,6 +147,11 @@ class ChainStates final : public StateArray {
     Time newest = kNoTime;
     for (const Step& step : steps_) newest = std::max(newest, step.states->clock(slot));
     return newest;
+  }
+
+  /// Only a model keeps rows, and a model is always the first step.
+  Time forget_until(Slot slot, Time time) override {
+    return steps_.front().states->forget_until(slot, time);
   }
 
   [[nodiscard]] Value show(Slot slot) const override {
@@ -281,7 +296,11 @@ AnyOperator AnyOperator::chain(const std::vector<AnyOperator>& steps) {
     whole.schema.set(names[i], step.schema);
     whole.declared.push_back(step.declared.empty() ? nullptr : step.declared.front());
     whole.emit_mode = std::max(whole.emit_mode, step.emit_mode);
+    if (whole.has_timers && step.emit_mode == detail::EmitMode::LookAhead) {
+      throw UsageError(step.name() + " looks ahead, so after label_by it needs a stage of its own");
+    }
     whole.needs_time |= step.needs_time;
+    whole.interpolates_later |= i > 0 && step.interpolation;
     whole.fills_missing |= step.fills_missing;
     whole.steps_on_missing |= step.steps_on_missing;
   }

@@ -5,6 +5,7 @@
 #include "stillwell/core.hpp"
 #include "stillwell/core/cereal.hpp"
 #include "stillwell/models/bayesian_regression.hpp"
+#include "stillwell/models/geofence.hpp"
 #include "stillwell/models/gps.hpp"
 #include "stillwell/models/half_space_trees.hpp"
 #include "stillwell/models/holt_winters.hpp"

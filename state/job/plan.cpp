@@ -59,10 +59,11 @@ void Plan::classify(const Job& job) {
     needs_order |= signature.needs_time && !is_own;
     checks_stage_order |= planned.checks_order;
     whole_rows |= mode == EmitMode::LookAhead || mode == EmitMode::Silence ||
+                  (mode == EmitMode::Row && signature.has_timers) ||
                   (is_map && (signature.has_timers || is_own || planned.operands.empty()));
     is_row_at_a_time |= signature.has_timers && is_held_earlier;
     is_held_earlier |= mode == EmitMode::LookAhead ||
-                       (mode == EmitMode::Window && !window_of(planned.stage.op).step) ||
+                       (mode == EmitMode::Window && window_of(planned.stage.op).waits_for_rows()) ||
                        (is_own && signature.has_timers);
   }
   has_deadlines = has_timers || (has_other_keys && (job.max_delay || job.ttl));

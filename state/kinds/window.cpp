@@ -35,7 +35,7 @@ void parse_periods(WindowDefinition& window) {
   }
 }
 
-void check_aggregate(const Stage& stage, std::set<std::string>& taken) try {
+void check_aggregate(const Stage& stage, bool has_grid, std::set<std::string>& taken) try {
   const Signature& signature = stage.op.signature();
   if (stage.name.empty()) throw UsageError("it has no name");
   if (signature.emit_mode == EmitMode::LookAhead) {
@@ -43,6 +43,11 @@ void check_aggregate(const Stage& stage, std::set<std::string>& taken) try {
   }
   if (signature.emit_mode != EmitMode::Row) {
     throw UsageError(signature.name() + " is a stage of its own, and cannot be an aggregate");
+  }
+  if (has_grid && signature.interpolates_later) {
+    throw UsageError(
+        "only a chain's first step can split an interval at a window's edge, so make the earlier "
+        "steps a stage before the window");
   }
   if (stage.by) throw UsageError("it has its window's key, so give by to the window");
   signature.check_call(stage.bound_inputs().size(), !stage.target.empty(), true);
@@ -82,7 +87,14 @@ Value window_schema(const WindowDefinition& window) {
                                     {"late", "bool"},
                                     {"states", states},
                                     {"results", results}});
-  return Value::object({{"closed_until", "time"}, {"open", Value::list({pane})}});
+  Value schema = Value::object({{"closed_until", "time"}, {"open", Value::list({pane})}});
+  Value latest = Value::object({});
+  for (const Stage& stage : window.aggregate) {
+    if (!window.splits(stage)) continue;
+    latest.set(stage.name, Value::object({{"time", "time"}, {"value", "float64"}}));
+  }
+  if (!latest.as_object().empty()) schema.set("latest", latest);
+  return schema;
 }
 
 }  // namespace
@@ -95,7 +107,7 @@ AnyOperator make_window(WindowDefinition definition) {
     parse_periods(definition);
     std::set<std::string> taken{"start", "end", "late"};
     for (const Stage& stage : definition.aggregate) {
-      check_aggregate(stage, taken);
+      check_aggregate(stage, definition.step.has_value(), taken);
       std::ranges::move(stage.outputs(), std::back_inserter(outputs));
       versions.push_back(stage.op.signature().state_version);
     }

@@ -176,4 +176,18 @@ std::span<const WindowGrid::Bounds> WindowGrid::covering(Time time) {
   return windows_;
 }
 
+std::span<const WindowGrid::Bounds> WindowGrid::overlapping(Time from, Time to) {
+  const std::span<const Bounds> first = covering(from);
+  if (to < valid_.end) return first;
+  if (elapsed(from, to) / static_cast<std::uint64_t>(every_.nominal().count()) > kMostSpanned) {
+    return {};
+  }
+  overlapping_.assign(first.begin(), first.end());
+  for (Time start = start_after(first.back().start); start <= to && start != Time::max();
+       start = start_after(start)) {
+    overlapping_.push_back({start, end_of(start)});
+  }
+  return overlapping_;
+}
+
 }  // namespace stillwell::detail

@@ -45,6 +45,11 @@ class WindowGrid {
   [[nodiscard]] bool is_tumbling() const { return every_ == size_; }
   /// The windows that contain `time`, earliest first. They are valid until the next call.
   std::span<const Bounds> covering(Time time);
+  /// The same for the windows that contain any time in [from, to]. Empty if those times span more
+  /// than `kMostSpanned` steps.
+  std::span<const Bounds> overlapping(Time from, Time to);
+
+  static constexpr std::uint64_t kMostSpanned = 1'000'000;
 
  private:
   [[nodiscard]] Duration offset(Time time) const;
@@ -60,6 +65,7 @@ class WindowGrid {
   /// The last result, and the range of times that it is valid for.
   std::vector<Bounds> windows_;
   Bounds valid_{};
+  std::vector<Bounds> overlapping_;
 };
 
 }  // namespace stillwell::detail

@@ -9,6 +9,7 @@ WindowStates::WindowStates(const WindowDefinition& definition, Value schema)
   for (const Stage& stage : definition.aggregate) {
     Aggregate& added = aggregates_.emplace_back(Aggregate{stage.op.make_states()});
     added.first_result = results_.size();
+    added.is_split = definition.splits(stage);
     // A count is 0 even if its `when` selects no row.
     const bool counts = stage.op.signature().text_use == TextUse::Counts;
     for (const OutputColumn& output : stage.outputs()) {
@@ -111,11 +112,30 @@ void WindowStates::append_results(std::span<const PaneId> panes,
 void WindowStates::resize(std::size_t slots) {
   make_room(keys_, slots);
   keys_.resize(slots);
+  for (Aggregate& aggregate : aggregates_) {
+    if (!aggregate.is_split) continue;
+    make_room(aggregate.latest, slots);
+    aggregate.latest.resize(slots, Measurement{});
+  }
+}
+
+void WindowStates::forget_latest(Slot slot) {
+  for (Aggregate& aggregate : aggregates_) {
+    if (aggregate.is_split) aggregate.latest[slot] = {};
+  }
+}
+
+bool WindowStates::is_blank(Slot slot) const {
+  return keys_[slot].first == kNone && keys_[slot].closed_until == kNoTime &&
+         std::ranges::none_of(aggregates_, [&](const Aggregate& aggregate) {
+           return aggregate.is_split && aggregate.latest[slot].time != kNoTime;
+         });
 }
 
 void WindowStates::reset(Slot slot) {
   while (keys_[slot].first != kNone) release(close_first(slot));
   keys_[slot] = {};
+  forget_latest(slot);
 }
 
 void WindowStates::save(Slot slot, OutputArchive& archive) const {
@@ -134,6 +154,11 @@ void WindowStates::save(Slot slot, OutputArchive& archive) const {
       append_text_with_length(archive.bytes,
                               id < result.texts.size() ? result.texts[id] : std::string_view{});
     }
+  }
+  for (const Aggregate& aggregate : aggregates_) {
+    if (!aggregate.is_split) continue;
+    archive(aggregate.latest[slot].time);
+    archive(aggregate.latest[slot].value);
   }
 }
 
@@ -156,6 +181,13 @@ void WindowStates::load(Slot slot, InputArchive& archive) {
       archive(result.numbers[id]);
       if (may_be_text(result.column)) result.set_text(id, archive.bytes.take_text());
     }
+  }
+  for (Aggregate& aggregate : aggregates_) {
+    if (!aggregate.is_split) continue;
+    Measurement& latest = aggregate.latest[slot];
+    archive(latest.time);
+    archive(latest.value);
+    require(latest.time == kNoTime || !is_missing(latest.value), "a latest value must be finite");
   }
 }
 

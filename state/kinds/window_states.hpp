@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <memory>
 #include <optional>
 #include <string>
@@ -17,6 +18,15 @@ struct WindowDefinition : Window {
   Period length{};
   /// The stage's `by` columns that earlier stages add. They lead the window's own outputs.
   std::vector<OutputColumn> carried{};
+
+  /// Whether an aggregate's intervals are split between windows.
+  [[nodiscard]] bool splits(const Stage& stage) const {
+    return step && stage.op.signature().interpolation;
+  }
+  /// Whether the time at which a window closes depends on its key's rows.
+  [[nodiscard]] bool waits_for_rows() const {
+    return !step || std::ranges::any_of(aggregate, [&](const Stage& it) { return splits(it); });
+  }
 };
 
 inline const WindowDefinition& window_of(const AnyOperator& op) {
@@ -55,6 +65,9 @@ class WindowStates final : public StateArray {
 
   Key& key(Slot slot) { return keys_[slot]; }
   Pane& pane(PaneId id) { return panes_[id]; }
+  /// The key's latest value for an aggregate that the window `splits`. It outlives the panes.
+  Measurement& latest(std::size_t index, Slot slot) { return aggregates_[index].latest[slot]; }
+  void forget_latest(Slot slot);
   /// Opens a window after the pane `previous`, or at the front if that is `kNone`.
   PaneId open(Slot slot, PaneId previous, const Pane& window);
   /// Unlinks a key's first window. Its results stay readable until `release`.
@@ -68,9 +81,7 @@ class WindowStates final : public StateArray {
 
   void resize(std::size_t slots) override;
   void reset(Slot slot) override;
-  [[nodiscard]] bool is_blank(Slot slot) const override {
-    return keys_[slot].first == kNone && keys_[slot].closed_until == kNoTime;
-  }
+  [[nodiscard]] bool is_blank(Slot slot) const override;
   void save(Slot slot, OutputArchive& archive) const override;
   void load(Slot slot, InputArchive& archive) override;
   [[nodiscard]] Value show(Slot slot) const override;
@@ -93,6 +104,9 @@ class WindowStates final : public StateArray {
     std::unique_ptr<StateArray> states;
     std::vector<OwnedColumn> outputs{};
     std::size_t first_result = 0;
+    bool is_split = false;
+    /// For each key, if `is_split`.
+    LargeVector<Measurement> latest{};
   };
 
   Value schema_;

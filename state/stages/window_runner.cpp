@@ -1,12 +1,15 @@
 // The stage runner for a window. It first assigns a batch's rows to panes, and closes the panes
 // that the watermark passes. It then runs each aggregate over the whole batch, and emits the closed
-// panes.
+// panes. An aggregate over intervals, such as an integral, takes its rows from an `EdgeSplitter`.
 
 #include <array>
 #include <numeric>
 #include <ranges>
 
+#include <fmt/format.h>
+
 #include "state/kinds/window_states.hpp"
+#include "state/stages/edge_splitter.hpp"
 #include "state/stages/timed_runner.hpp"
 
 namespace stillwell::detail {
@@ -30,13 +33,19 @@ class WindowRunner final : public TimedRunner {
     for (const Plan::Call& call : planned_->aggregates) {
       Aggregate& aggregate = aggregates_.emplace_back(Aggregate{{plan, call}});
       if (call.when) aggregate.when.emplace(plan, *call.when);
+      if (const auto& signal = call.stage.op.signature().interpolation) {
+        splits_.push_back({aggregates_.size() - 1, EdgeSplitter{*signal}});
+        aggregate.is_split = true;
+      }
     }
     for (const OutputColumn& output : stage_->outputs()) outputs_.emplace_back(output.type);
     context.holders->emplace_back([this, grid = grid_](Slot slot, Time time) mutable {
+      if (!grid || !splits_.empty()) {
+        const PaneId first = windows_->key(slot).first;
+        if (first != kNone && windows_->pane(first).start < time) return kNoTime;
+      }
       // A window's row is dated by its start, and leaves at its end.
-      if (grid) return time == Time::max() ? time : grid->covering(time - Duration{1}).back().end;
-      const PaneId first = windows_->key(slot).first;
-      return first == kNone || windows_->pane(first).start >= time ? time : kNoTime;
+      return !grid || time == Time::max() ? time : grid->covering(time - Duration{1}).back().end;
     });
   }
 
@@ -50,7 +59,10 @@ class WindowRunner final : public TimedRunner {
   }
 
   /// Open windows outlive their key's expiry, since their rows would be lost.
-  void expire(Slot slot) override { windows_->key(slot).closed_until = kNoTime; }
+  void expire(Slot slot) override {
+    windows_->key(slot).closed_until = kNoTime;
+    if (windows_->key(slot).first == kNone) windows_->forget_latest(slot);
+  }
 
  protected:
   void process(RowBatch& batch, const KeyFlush* key_flush) override {
@@ -71,8 +83,12 @@ class WindowRunner final : public TimedRunner {
     for (Aggregate& aggregate : aggregates_) {
       aggregate.results = aggregate.when ? aggregate.when->evaluate(batch) : nullptr;
     }
+    for (Split& split : splits_) {
+      if (batch.size > 0) split.values = aggregates_[split.index].operands.read(batch).numbers[0];
+    }
     const double* const during = during_ ? during_->evaluate(batch) : nullptr;
-    const bool is_plain = grid_ && grid_->is_tumbling() && batch.selected == nullptr;
+    const bool is_plain =
+        grid_ && grid_->is_tumbling() && batch.selected == nullptr && splits_.empty();
     for (std::uint32_t row = 0; row < batch.size; ++row) {
       agenda().tick_until(batch.causes[row]);
       if (is_plain && agenda().is_quiet()) {
@@ -83,6 +99,7 @@ class WindowRunner final : public TimedRunner {
       if (!batch.is_selected(row)) continue;
       if (grid_) {
         add_to_grid(*grid_, batch, row);
+        split_intervals(*grid_, batch, row);
       } else {
         add_to_run(batch, row, during != nullptr ? during[row] : 1);
       }
@@ -107,14 +124,28 @@ class WindowRunner final : public TimedRunner {
     std::optional<ConditionTest> when{};
     /// The results of `when` for the current batch, or null.
     const double* results = nullptr;
+    bool is_split = false;
+  };
+
+  /// An aggregate that accumulates over the intervals between its values.
+  struct Split {
+    std::size_t index;
+    EdgeSplitter splitter;
+    /// Its input in the current batch.
+    const double* values = nullptr;
   };
 
   /// The watermark that closes the key's first window. A row that comes exactly `gap` after the
   /// last still joins its session.
   Time deadline_of(Slot slot) {
-    const Time end = windows_->pane(windows_->key(slot).first).end;
-    if (grid_) return end;
-    return gap_ ? later(end, Duration{1}) : Time::max();
+    const Pane& first = windows_->pane(windows_->key(slot).first);
+    if (!grid_) return gap_ ? later(first.end, Duration{1}) : Time::max();
+    Time deadline = first.end;
+    for (const Split& split : splits_) {
+      const Time last = windows_->latest(split.index, slot).time;
+      deadline = std::max(deadline, split.splitter.deadline(first, last));
+    }
+    return deadline;
   }
 
   void assign(std::uint32_t row, PaneId pane) {
@@ -149,18 +180,74 @@ class WindowRunner final : public TimedRunner {
       return;
     }
     const PaneId first = key.first;
+    for_each_pane(slot, grid.covering(time), [&](PaneId id) { assign(row, id); });
+    if (key.first != first) arm(batch, row);
+  }
+
+  /// Visits the key's pane for each of these windows, and opens those that it lacks.
+  void for_each_pane(Slot slot, std::span<const WindowGrid::Bounds> bounds, const auto& visit) {
+    const WindowStates::Key& key = windows_->key(slot);
     // The search starts at the end of the list, since many windows may be waiting to close.
     PaneId previous = key.last;
-    for (const auto& [start, end] : grid.covering(time) | std::views::reverse) {
+    for (const auto& [start, end] : bounds | std::views::reverse) {
       while (previous != kNone && windows_->pane(previous).start > start) {
         previous = windows_->pane(previous).previous;
       }
       if (previous == kNone || windows_->pane(previous).start != start) {
         previous = windows_->open(slot, previous, {start, end, end <= key.closed_until});
       }
-      assign(row, previous);
+      visit(previous);
     }
-    if (key.first != first) arm(batch, row);
+  }
+
+  /// Missing if the aggregate's `when` leaves the row out.
+  [[nodiscard]] double value_for(const Split& split, std::uint32_t row) const {
+    const double* const when = aggregates_[split.index].results;
+    return when == nullptr || ConditionTest::is_true(when[row]) ? split.values[row] : kMissing;
+  }
+
+  /// Shares each interval that ends at this row among the windows that it overlaps.
+  void split_intervals(WindowGrid& grid, const RowBatch& batch, std::uint32_t row) {
+    if (splits_.empty()) return;
+    const Slot slot = batch.slots[row];
+    for (Split& split : splits_) {
+      Measurement to{batch.times[row], value_for(split, row)};
+      if (is_missing(to.value)) continue;
+      Measurement& latest = windows_->latest(split.index, slot);
+      const Interpolation& signal = split.splitter.signal();
+      if (to.time < latest.time) continue;
+      if (signal.joins(latest.time, to.time)) {
+        if (signal.shape == Interpolation::Shape::Counter) {
+          to.value = CounterRule::settled(latest.value, to.value);
+        }
+        add_interval(grid, split.splitter, slot, latest, to);
+      } else {
+        for_each_pane(slot, grid.covering(to.time), [&](PaneId id) { split.splitter.add(id, to); });
+      }
+      latest = to;
+    }
+    if ((*buffers_)[slot].empty() || (*buffers_)[slot].time(0) != deadline_of(slot))
+      arm(batch, row);
+  }
+
+  void add_interval(WindowGrid& grid, EdgeSplitter& splitter, Slot slot, Measurement from,
+                    Measurement to) {
+    const std::span<const WindowGrid::Bounds> bounds = grid.overlapping(from.time, to.time);
+    if (bounds.empty()) {
+      stop(
+          fmt::format("the interval from {} to {} spans more than {} windows. Lengthen every, or "
+                      "give the aggregate a max_gap",
+                      format_time(from.time), format_time(to.time), WindowGrid::kMostSpanned));
+    }
+    const bool may_be_reopened = windows_->key(slot).closed_until > from.time;
+    for_each_pane(slot, bounds, [&](PaneId id) {
+      splitter.add_part(id, windows_->pane(id), from, to, may_be_reopened);
+    });
+  }
+
+  /// Gives a row of a session or a run to the aggregates over intervals.
+  void extend_intervals(PaneId id, const RowBatch& batch, std::uint32_t row) {
+    for (Split& split : splits_) split.splitter.add(id, {batch.times[row], value_for(split, row)});
   }
 
   /// Sessions and runs of `during`, of which a key has at most one open. While it is open, its end
@@ -172,7 +259,10 @@ class WindowRunner final : public TimedRunner {
     if (key.first != kNone) {
       Pane& open = windows_->pane(key.first);
       const bool is_apart = gap_ && (time > open.end || time < earlier(open.start, *gap_));
-      if (!is_apart && flag == 0) open.end = std::max(open.start, time);
+      if (!is_apart && flag == 0) {
+        open.end = std::max(open.start, time);
+        extend_intervals(key.first, batch, row);
+      }
       if (is_apart || flag == 0) {
         fire(slot, batch.causes[row], 0, 0);
         agenda().changed(slot);
@@ -187,6 +277,7 @@ class WindowRunner final : public TimedRunner {
     open.start = std::min(open.start, time);
     open.end = std::max(open.end, later(time, gap_.value_or(Duration{})));
     assign(row, key.first);
+    extend_intervals(key.first, batch, row);
     arm(batch, row);
   }
 
@@ -250,16 +341,24 @@ class WindowRunner final : public TimedRunner {
     return aggregate.operands.read(batch, chosen_rows_, chosen_panes_.data());
   }
 
+  void run_aggregate(std::size_t index, const BatchInput& input) {
+    try {
+      if (input.rows > 0) windows_->aggregate(index, input);
+    } catch (const InputError& error) {
+      stop(error.what());
+    }
+  }
+
   void run_aggregates(const RowBatch& batch) {
+    for (Split& split : splits_) {
+      run_aggregate(split.index, split.splitter.input(context_.plan->time_parser.zone()));
+      split.splitter.clear();
+    }
     if (rows_.empty()) return;
     const bool is_whole_batch = rows_.size() == batch.size && is_consecutive_from(rows_, 0);
     for (std::size_t i = 0; i < aggregates_.size(); ++i) {
-      const BatchInput input = input_of(aggregates_[i], batch, is_whole_batch);
-      try {
-        if (input.rows > 0) windows_->aggregate(i, input);
-      } catch (const InputError& error) {
-        stop(error.what());
-      }
+      if (!aggregates_[i].is_split)
+        run_aggregate(i, input_of(aggregates_[i], batch, is_whole_batch));
     }
     rows_.clear();
     panes_.clear();
@@ -287,6 +386,7 @@ class WindowRunner final : public TimedRunner {
   std::optional<Duration> gap_;
   std::optional<ConditionTest> during_;
   std::vector<Aggregate> aggregates_;
+  std::vector<Split> splits_;
 
   /// The rows that the aggregates have yet to see, once for each of their panes.
   std::vector<std::uint32_t> rows_;

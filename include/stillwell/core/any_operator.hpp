@@ -4,12 +4,14 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "stillwell/core/column.hpp"
+#include "stillwell/core/interpolation.hpp"
 #include "stillwell/core/operator.hpp"
 #include "stillwell/core/schema.hpp"
 
@@ -47,6 +49,8 @@ struct BatchInput {
   bool learns = true;
   /// Replaces `numbers` and `scalars` in a stage whose signature has `input_kinds`.
   std::span<const Column> columns{};
+  /// If not null, a model adds the number of labels that match no row.
+  std::uint64_t* unmatched = nullptr;
 };
 
 /// One array of doubles or flags per output column. With several columns, null skips a column.
@@ -113,6 +117,9 @@ class StateArray : public SlotArray {
   virtual void flush(Slot /*slot*/, Emitted& /*emitted*/) {}
   /// The newest time that the state has seen, or `kNoTime`.
   [[nodiscard]] virtual Time clock(Slot /*slot*/) const { return kNoTime; }
+  /// For a row operator that `has_timers`: drops what it keeps only until `time` or earlier.
+  /// Returns when it next has something to drop, or `kNoTime`.
+  virtual Time forget_until(Slot /*slot*/, Time /*time*/) { return kNoTime; }
   /// The state's fields, then its derived values.
   [[nodiscard]] virtual Value show(Slot slot) const = 0;
   /// Merges a saved state into a slot's. Only if `Signature::check_merge` passes.
@@ -166,6 +173,9 @@ struct Signature {
   /// Columns that stand for parameters, such as a level. They follow a stage's own inputs, and
   /// count in `arity`.
   std::vector<std::string> parameter_inputs{};
+  /// How many of the last inputs are categories or ids, of any type. If there are any, all inputs
+  /// and the target are passed in `BatchInput::columns`.
+  std::size_t identifier_inputs = 0;
   /// If not empty, how a stage reads each input. It then passes them in `BatchInput::columns`.
   std::vector<InputKind> input_kinds{};
   /// The declaration, or for a chain each step's. A stateful map has none.
@@ -175,6 +185,10 @@ struct Signature {
   std::function<AnyOperator(std::span<const ColumnRole>)> specialise{};
   /// What a window or a lookup is made of. Its type depends on `emit_mode`.
   std::shared_ptr<const void> definition{};
+  /// Set if the operator, or a chain's first step, accumulates over the intervals between rows.
+  std::optional<Interpolation> interpolation{};
+  /// Whether a later step of a chain does so.
+  bool interpolates_later = false;
 
   [[nodiscard]] const std::string& name() const { return description["op"].as_string(); }
   /// The properties that a saved state must match to be loaded.

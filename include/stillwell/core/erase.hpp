@@ -45,6 +45,11 @@ void is_default_member(bool (OperatorBase<Op, Params, kIsBuiltIn>::*member)() co
 template <class Op>
 inline constexpr bool kMayNeedTime = !requires { is_default_member<Op>(&Op::needs_time); };
 
+inline Cell output_cell(double x) { return x; }
+inline Cell output_cell(Flag flag) { return flag.missing() ? Cell{} : Cell{static_cast<bool>(flag)}; }
+inline Cell output_cell(std::string_view text) { return text.empty() ? Cell{} : Cell{text}; }
+inline Cell output_cell(const Scalar& x) { return x.text.empty() ? Cell{x.number} : Cell{x.text}; }
+
 /// The loop that runs an operator over a batch, with its `update` inlined.
 template <Operator Op>
 class TypedStateArray final : public StateArray {
@@ -77,6 +82,24 @@ class TypedStateArray final : public StateArray {
       run<kMayNeedTime<Op>>(input, output);
     } else {
       run<false>(input, output);
+    }
+  }
+
+  void compute(const BatchInput& input, std::span<OwnedColumn> outputs) override {
+    if constexpr (Op::kGivesTexts) {
+      row_.resize(input.numbers.size());
+      const double* const first_input = input.numbers.empty() ? nullptr : input.numbers[0];
+      for (OwnedColumn& column : outputs) column.clear();
+      for (std::size_t i = 0; i < input.rows; ++i) {
+        State& state = (*states_)[input.slots != nullptr ? input.slots[i] : 0];
+        const Time time = input.times != nullptr ? input.times[i] : kNoTime;
+        const Input row = read(input, first_input, i);
+        OwnedColumn* column = outputs.data();
+        for_each_column(input.learns ? step(*op_, state, row, time) : peek(*op_, state, row, time),
+                        [&](const char*, int, auto value) { column++->add(output_cell(value)); });
+      }
+    } else {
+      StateArray::compute(input, outputs);
     }
   }
 
@@ -243,7 +266,14 @@ class TypedStateArray final : public StateArray {
     std::size_t column = 0;
     for_each_column(result, [&]<class T>(const char*, int, T value) {
       void* const cells = output[column++];
-      if (cells != nullptr) static_cast<T*>(cells)[i] = value;
+      if (cells == nullptr) return;
+      if constexpr (std::same_as<T, Scalar>) {
+        static_cast<double*>(cells)[i] = value.number;
+      } else if constexpr (std::same_as<T, std::string_view>) {
+        static_cast<T*>(cells)[i] = {};  // Only `compute` has a place to keep a text.
+      } else {
+        static_cast<T*>(cells)[i] = value;
+      }
     });
   }
 
@@ -251,6 +281,15 @@ class TypedStateArray final : public StateArray {
   std::shared_ptr<LargeVector<State>> states_ = std::make_shared<LargeVector<State>>();
   std::vector<double> row_;
 };
+
+template <class Op>
+std::optional<Interpolation> interpolation_of([[maybe_unused]] const Op& op) {
+  if constexpr (requires { op.interpolation(); }) {
+    return op.interpolation();
+  } else {
+    return std::nullopt;
+  }
+}
 
 template <DeclaredOperator Op>
 Signature signature_of(const Op& op) {
@@ -269,7 +308,8 @@ Signature signature_of(const Op& op) {
           .text_use = Op::kTextUse,
           .parameter_inputs = Op::declaration().info().parameter_inputs(&op.params()),
           .declared = {&Op::declaration().info()},
-          .upgrade = upgrade_of<typename Op::State>()};
+          .upgrade = upgrade_of<typename Op::State>(),
+          .interpolation = interpolation_of(op)};
 }
 
 /// An operator of one number whose parameters may be columns, which its `arity` then counts.
@@ -282,6 +322,9 @@ template <DeclaredOperator Op>
 AnyOperator instantiate(const Op& op) {
   if constexpr (requires { typename Op::LookAhead; }) {
     if (op.looks_ahead()) return instantiate(typename Op::LookAhead{op.params()});
+  }
+  if constexpr (requires { op.erased(); }) {  // Some parameters may need a batch loop of their own.
+    if (auto own = op.erased()) return *std::move(own);
   }
   if constexpr (HasColumnForm<Op>) {
     if (op.arity().least > 1) return instantiate(typename Op::WithColumns{op.params()});

@@ -72,6 +72,9 @@ concept Operator =
 /// An operator that follows local time may have `change_clocks(State&, Duration change)`. A job
 /// with a `timezone` calls it before each row, with the UTC offset's increase since the state's
 /// `clock`.
+///
+/// An operator that accumulates over the intervals between rows may have `interpolation()`. A
+/// window then splits the intervals that cross its edges. See `detail::Interpolation`.
 template <class Op>
 concept RowOperator =
     Operator<Op> &&
@@ -176,6 +179,9 @@ class OperatorBase {
   static constexpr bool kStepsOnMissing = false;
 
   static constexpr detail::TextUse kTextUse = detail::TextUse::None;
+
+  /// Must be true if `Output` has `Labels` or an `OptionalText`.
+  static constexpr bool kGivesTexts = false;
 
   [[nodiscard]] const Params& params() const { return params_; }
 

@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "stillwell/core/chain.hpp"
+#include "stillwell/core/interpolation.hpp"
 #include "stillwell/core/ring.hpp"
 #include "stillwell/operators/lookback.hpp"
 #include "stillwell/operators/window.hpp"
@@ -44,12 +45,13 @@ class Delta : public detail::BuiltIn<Delta, DeltaParams> {
   double update(State& state, double x, Time time) const {
     const bool gains = is_counter() && !state.values.empty();
     const double last = gains ? state.values.back() : x;
-    if (gains && is_jitter(last, x)) x = last;
+    const detail::CounterRule counter{params().wrap.value_or(0)};
+    if (gains) x = detail::CounterRule::settled(last, x);
     std::size_t dropped = 0;
     const double before =
         lookback_.push(state.values, state.times, x, time, [&](double) { ++dropped; });
     if (gains) {
-      state.gains.push(gain(last, x), lookback_.capacity());
+      state.gains.push(counter.gain(last, x), lookback_.capacity());
       for (; dropped > 0; --dropped) state.gains.pop();
     }
     if (is_missing(before)) return kMissing;
@@ -75,14 +77,6 @@ class Delta : public detail::BuiltIn<Delta, DeltaParams> {
   static double per_second(const State& state, double change) {
     const std::uint64_t nanoseconds = detail::elapsed(state.times.front(), state.times.back());
     return nanoseconds == 0 ? kMissing : change / (static_cast<double>(nanoseconds) / 1e9);
-  }
-
-  static bool is_jitter(double last, double x) { return x < last && last - x < last / 10; }
-
-  [[nodiscard]] double gain(double last, double x) const {
-    if (x >= last) return x - last;
-    const double wrap = params().wrap.value_or(0);
-    return last <= wrap && last - x > wrap / 2 ? x + (wrap - last) : x;
   }
 
   [[nodiscard]] bool is_counter() const { return params().mode == Mode::Counter; }

@@ -1,0 +1,76 @@
+#pragma once
+
+#include <algorithm>
+#include <vector>
+
+#include "state/kinds/window_states.hpp"
+
+namespace stillwell::detail {
+
+/// Collects the input of an aggregate that has an `Interpolation`: each pane's own values, and an
+/// interpolated value at each of the pane's edges that falls between two of them.
+class EdgeSplitter {
+ public:
+  using PaneId = WindowStates::PaneId;
+
+  explicit EdgeSplitter(const Interpolation& signal) : signal_(signal) {}
+
+  [[nodiscard]] const Interpolation& signal() const { return signal_; }
+  [[nodiscard]] std::size_t size() const { return panes_.size(); }
+
+  void add(PaneId id, Measurement point) {
+    panes_.push_back(id);
+    times_.push_back(point.time);
+    values_.push_back(point.value);
+  }
+
+  /// Gives a pane its part of an interval that overlaps it. The pane already has `from` if it
+  /// contains that time, unless it `may_be_reopened` since then.
+  void add_part(PaneId id, const WindowStates::Pane& pane, Measurement from, Measurement to,
+                bool may_be_reopened) {
+    const bool has_end = to.time < pane.end;
+    if (pane.start <= from.time) {
+      if (may_be_reopened) add(id, from);
+    } else if (pane.start < to.time) {
+      add(id, {pane.start, signal_.at(from, to, pane.start, has_end)});
+    }
+    add(id, has_end ? to : Measurement{pane.end, signal_.at(from, to, pane.end, false)});
+  }
+
+  /// The watermark until which a pane waits for the value that follows the one at `last`.
+  [[nodiscard]] Time deadline(const WindowStates::Pane& pane, Time last) const {
+    if (last == kNoTime || last >= pane.end) return pane.end;
+    if (signal_.max_gap) {
+      return std::max(pane.end, shifted(shifted(last, *signal_.max_gap), Duration{1}));
+    }
+    // Only the panes of the last value wait, so that a dead signal does not delay every window.
+    if (last < pane.start) return pane.end;
+    constexpr Duration kDay = std::chrono::days{1};
+    return shifted(pane.end, std::max(kDay, 10 * std::min(pane.end - pane.start, 4 * kDay)));
+  }
+
+  /// The values that were added since `clear`. It is valid until the next change.
+  BatchInput input(const Zone* zone) {
+    column_ = values_.data();
+    return {.rows = size(),
+            .slots = panes_.data(),
+            .numbers = {&column_, 1},
+            .times = times_.data(),
+            .zone = zone};
+  }
+
+  void clear() {
+    panes_.clear();
+    times_.clear();
+    values_.clear();
+  }
+
+ private:
+  Interpolation signal_;
+  std::vector<PaneId> panes_;
+  std::vector<Time> times_;
+  std::vector<double> values_;
+  const double* column_ = nullptr;
+};
+
+}  // namespace stillwell::detail
