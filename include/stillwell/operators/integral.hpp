@@ -3,7 +3,7 @@
 #include <chrono>
 
 #include "stillwell/core/chain.hpp"
-#include "stillwell/operators/area.hpp"
+#include "stillwell/operators/signal_area.hpp"
 
 namespace stillwell {
 
@@ -17,7 +17,7 @@ struct IntegralParams {
 class Integral : public detail::BuiltIn<Integral, IntegralParams> {
  public:
   using Method = IntegralMethod;
-  using State = detail::Area;
+  using State = detail::SignalArea;
 
   static const Declaration<Params>& declaration();
   explicit Integral(Params params = {})

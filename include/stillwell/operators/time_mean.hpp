@@ -1,7 +1,7 @@
 #pragma once
 
 #include "stillwell/core/chain.hpp"
-#include "stillwell/operators/area.hpp"
+#include "stillwell/operators/signal_area.hpp"
 
 namespace stillwell {
 
@@ -14,7 +14,7 @@ struct TimeMeanParams {
 class TimeMean : public detail::BuiltIn<TimeMean, TimeMeanParams> {
  public:
   using Method = IntegralMethod;
-  using State = detail::Area;
+  using State = detail::SignalArea;
 
   static const Declaration<Params>& declaration();
   explicit TimeMean(Params params = {})

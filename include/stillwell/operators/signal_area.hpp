@@ -13,7 +13,7 @@ enum class IntegralMethod : std::uint8_t { Trapezoid, Step };
 namespace detail {
 
 /// The area under a signal, in its unit times seconds. `count` is the number of intervals.
-struct Area : Total {
+struct SignalArea : Total {
   /// The total length of the intervals.
   double seconds = 0;
   double last = 0;
