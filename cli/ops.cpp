@@ -70,7 +70,7 @@ void print_text(const Catalogue::Entry& entry) {
 
 void print_markdown(const Catalogue::Entry& entry) {
   const OperatorInfo& info = *entry.info;
-  fmt::print("## {}\n\n{}\n{}\n", info.name, wrap(info.help, 0),
+  fmt::print("### {}\n\n{}\n{}\n", info.name, wrap(info.help, 0),
              wrap(info.details + evolution_of(info), 0));
   if (!info.params.empty()) {
     fmt::print("| Parameter | Default | Takes | Meaning |\n|---|---|---|---|\n");
@@ -111,6 +111,89 @@ constexpr std::array<StageKind, 3> kStageKinds{{
      "limits=lookup(table=limits.csv)"},
 }};
 
+struct Purpose {
+  std::string_view title;
+  /// The operators' names, in the order of the listing.
+  std::string_view names;
+};
+
+constexpr std::array<Purpose, 12> kPurposes{{
+    {"Totals and summaries", "count sum mean min max first last moments covariance circular_mean"},
+    {"Distributions and sketches", "quantile histogram distinct top_k"},
+    {"Rolling windows",
+     "rolling_mean rolling_sum rolling_var rolling_std rolling_min rolling_max rolling_median "
+     "rolling_quantile"},
+    {"Exponential decay", "ema ew_sum ew_var ew_std"},
+    {"Smoothing and filtering", "rolling_weighted savgol hampel kalman kinematic"},
+    {"Meters and counters", "integral time_mean elapsed increase"},
+    {"Market indicators", "rsi macd bollinger atr"},
+    {"Positions", "gps geofence"},
+    {"Alarms and change detection",
+     "threshold changed sensor_check anomaly zscore cusum bocpd ks adwin page_hinkley "
+     "half_space_trees"},
+    {"Forecasting", "holt_winters seasonal"},
+    {"Regression and classification",
+     "linear_regression logistic_regression rls bayesian_regression standard_scaler metrics"},
+    {"Preparing columns", "expr delta lag fill_forward"},
+}};
+
+struct OperatorGroup {
+  std::string_view title;
+  std::vector<const Catalogue::Entry*> entries;
+};
+
+/// The catalogue by purpose, with no empty group. A program's own operators come last.
+std::vector<OperatorGroup> group_by_purpose(const Catalogue& catalogue) {
+  std::vector<const Catalogue::Entry*> rest;
+  rest.reserve(catalogue.entries().size());
+  for (const Catalogue::Entry& entry : catalogue.entries()) rest.push_back(&entry);
+  std::vector<OperatorGroup> groups;
+  for (const Purpose& purpose : kPurposes) {
+    const std::string names = fmt::format(" {} ", purpose.names);
+    const auto place = [&](const Catalogue::Entry* it) {
+      return names.find(" " + it->info->name + " ");
+    };
+    std::ranges::stable_sort(rest, {}, place);
+    const auto end = std::ranges::find(rest, std::string::npos, place);
+    if (end != rest.begin()) groups.push_back({purpose.title, {rest.begin(), end}});
+    rest.erase(rest.begin(), end);
+  }
+  if (!rest.empty()) groups.push_back({"Other operators", rest});
+  return groups;
+}
+
+void print_reference(const std::vector<OperatorGroup>& groups) {
+  fmt::print("\n| Purpose | Operators |\n|---|---|\n");
+  for (const auto& [title, entries] : groups) {
+    std::vector<std::string> links;
+    links.reserve(entries.size());
+    for (const auto* entry : entries)
+      links.push_back(fmt::format("[`{0}`](#{0})", entry->info->name));
+    fmt::print("| {} | {} |\n", title, fmt::join(links, ", "));
+  }
+  for (const auto& [title, entries] : groups) {
+    fmt::print("\n## {}\n\n| Operator | What it gives |\n|---|---|\n", title);
+    for (const auto* entry : entries) {
+      fmt::print("| [`{0}`](#{0}) | {1} |\n", entry->info->name, entry->info->help);
+    }
+    for (const auto* entry : entries) {
+      fmt::print("\n");
+      print_markdown(*entry);
+    }
+  }
+}
+
+void print_listing(const std::vector<OperatorGroup>& groups) {
+  for (const auto& [title, entries] : groups) {
+    fmt::print("{}\n", title);
+    for (const auto* entry : entries)
+      fmt::print("  {:<21}{}\n", entry->info->name, entry->info->help);
+    fmt::print("\n");
+  }
+  fmt::print("Stages that are not operators\n");
+  for (const StageKind& kind : kStageKinds) fmt::print("  {:<21}{}\n", kind.name, kind.help);
+}
+
 }  // namespace
 
 void ops(const std::optional<std::string>& name, bool markdown, const Catalogue& catalogue) {
@@ -124,16 +207,7 @@ void ops(const std::optional<std::string>& name, bool markdown, const Catalogue&
     (markdown ? print_markdown : print_text)(catalogue.find(*name));
     return;
   }
-  for (const Catalogue::Entry& entry : catalogue.entries()) {
-    if (markdown) {
-      fmt::print("\n");
-      print_markdown(entry);
-    } else {
-      fmt::print("{:<21}{}\n", entry.info->name, entry.info->help);
-    }
-  }
-  if (markdown) return;
-  for (const StageKind& kind : kStageKinds) fmt::print("{:<21}{}\n", kind.name, kind.help);
+  (markdown ? print_reference : print_listing)(group_by_purpose(catalogue));
 }
 
 }  // namespace stillwell::detail::cli

@@ -1,7 +1,5 @@
 #include "stillwell/operators/changed.hpp"
 
-#include "stillwell/core/text.hpp"
-
 namespace stillwell {
 
 const Declaration<Changed::Params>& Changed::declaration() {
@@ -20,17 +18,6 @@ const Declaration<Changed::Params>& Changed::declaration() {
           .example({})
           .example({{"deadband", 0.5}});
   return declared;
-}
-
-Scalar Changed::interpret(std::string_view text) {
-  const auto number = detail::parse_number(text);
-  if (!number) return text;
-  std::string_view digits = detail::trim(text);
-  if (digits.starts_with('-') || digits.starts_with('+')) digits.remove_prefix(1);
-  const bool whole = digits.find_first_not_of("0123456789") == std::string_view::npos;
-  const bool is_label =
-      whole && digits.size() > 1 && (digits.front() == '0' || std::abs(*number) >= 0x1p53);
-  return is_label ? Scalar{text} : Scalar{*number};
 }
 
 }  // namespace stillwell

@@ -12,13 +12,18 @@ ROOT = Path(__file__).parent.parent
 STUB_HEAD = """\
 # Generated from the operators' declarations by `./dev generate`.
 
-from typing import Any, Literal, NamedTuple
+from os import PathLike
+from typing import Any, Literal, NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from stillwell._col import col
 from stillwell._operator import Duration, Model, Time, TimeUnit, Transform
+
+class _HasGeoInterface(Protocol):
+    @property
+    def __geo_interface__(self) -> Any: ...
 """
 
 REFERENCE_HEAD = """\
@@ -95,7 +100,9 @@ PARAM_TYPES = {
     "array": "ArrayLike",
     "text": "str",
     "level": "float | col",
+    "columns": "str | list[str] | tuple[str, ...]",
     "column": "str",
+    "document": "str | PathLike[str] | dict[str, Any] | _HasGeoInterface",
 }
 INPUT_TYPES = {
     "number": "float | None",
@@ -140,6 +147,9 @@ def class_stub(entry: dict[str, Any]) -> str:
             for k, v in types.items()
         )
 
+    if any(param["name"] == "label" for param in entry["params"]):
+        one += " | Any"  # With label, it has one more field.
+
     arrays = "X: Any, y: Any = None" if is_model else "values: Any"
     if any(param["name"] == "center" for param in entry["params"]):
         one += " | Any"  # With center, it is a list.
@@ -171,12 +181,7 @@ def output_of(*command: str, text: str | None = None) -> str:
 
 
 def reference() -> str:
-    index = "".join(
-        f"| [`{entry['name']}`](#{entry['name']}) | {entry['help']} |\n"
-        for entry in _core.catalogue()
-    )
-    entries = output_of("stillwell", "ops", "--format", "markdown")
-    return f"{REFERENCE_HEAD}\n| Operator | What it gives |\n|---|---|\n{index}{entries}"
+    return REFERENCE_HEAD + output_of("stillwell", "ops", "--format", "markdown")
 
 
 def setting_types() -> str:

@@ -38,7 +38,7 @@ class PickedStates final : public StateArray {
     states_->update(input, outputs_);
   }
   void compute(const BatchInput& input, std::span<OwnedColumn> outputs) override {
-    if (!columns_[index_].may_be_text()) {
+    if (!columns_[index_].may_hold_texts()) {
       StateArray::compute(input, outputs);
       return;
     }

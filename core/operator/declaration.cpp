@@ -61,8 +61,12 @@ std::string ParamInfo::accepts() const {
       return "a text";
     case ParamType::Level:
       return (within.empty() ? "a finite number" : "a number" + within) + " or a column";
+    case ParamType::Columns:
+      return "a column or a list of columns";
     case ParamType::Column:
       return "a column";
+    case ParamType::Document:
+      return "a JSON file's path, its text, or an object";
     case ParamType::Array:
       break;
   }
@@ -76,6 +80,9 @@ void OperatorInfo::refuse(const std::string& reason) const {
 std::vector<std::string> OperatorInfo::parameter_inputs(const void* values) const {
   std::vector<std::string> columns;
   for (std::size_t i = 0; i < params.size(); ++i) {
+    if (params[i].type == ParamType::Columns) {
+      std::ranges::copy(get(i, values).as_strings(), std::back_inserter(columns));
+    }
     if (!params[i].takes_column()) continue;
     const Value value = get(i, values);
     if (value.is<std::string>()) columns.push_back(value.as_string());
@@ -168,6 +175,12 @@ Value to_value(const Array& array) {
 Value to_value(const std::string& text) { return text.empty() ? Value{} : text; }
 Value to_value(const ColumnName& column) { return to_value(column.name()); }
 
+Value to_value(const Document& document) { return to_value(document.text()); }
+
+Value to_value(const std::vector<std::string>& columns) {
+  return columns.empty() ? Value{} : Value::strings(columns);
+}
+
 Value to_value(const Level& level) {
   return level.is_column() ? to_value(level.column()) : to_value(level.number());
 }
@@ -176,6 +189,7 @@ void from_value(const Value& value, std::string& out) { out = value.as_string();
 void from_value(const Value& value, double& out) { out = value.as_number(); }
 void from_value(const Value& value, std::int64_t& out) { out = value.as_integer(); }
 void from_value(const Value& value, bool& out) { out = value.as_bool(); }
+void from_value(const Value& value, std::vector<std::string>& out) { out = value.as_strings(); }
 
 void from_value(const Value& value, ColumnName& out) {
   const bool is_table = value.is<Value::Object>() && value.as_object().size() == 1;
@@ -194,6 +208,10 @@ void from_value(const Value& value, Level& out) {
   } else {
     out = Level{value.as_number()};
   }
+}
+
+void from_value(const Value& value, Document& out) {
+  out = Document{value.is<Value::Object>() ? value.json() : value.as_string()};
 }
 
 void from_value(const Value& value, Extent& out) {

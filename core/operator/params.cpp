@@ -1,9 +1,13 @@
 #include "stillwell/core/params.hpp"
 
 #include <algorithm>
+#include <array>
+#include <cerrno>
 #include <cmath>
+#include <fstream>
 #include <mutex>
 #include <set>
+#include <system_error>
 
 #include <fmt/format.h>
 
@@ -38,6 +42,35 @@ ColumnName::ColumnName(std::string_view name) {
   static std::set<std::string> names;
   const std::scoped_lock lock{mutex};
   name_ = &*names.emplace(name).first;
+}
+
+bool Document::is_path(std::string_view text) {
+  const std::size_t first = text.find_first_not_of(" \t\r\n");
+  return first != std::string_view::npos && text[first] != '{';
+}
+
+Document::Document(std::string_view text_or_path) {
+  if (is_path(text_or_path)) {
+    std::ifstream file{std::string{text_or_path}, std::ios::binary};
+    std::array<char, 4096> block{};
+    while (file && text_.size() <= kMostBytes) {
+      file.read(block.data(), block.size());
+      text_.append(block.data(), static_cast<std::size_t>(file.gcount()));
+    }
+    if (!file && !file.eof()) {
+      const std::string reason = std::generic_category().message(errno);
+      throw UsageError(fmt::format("cannot read {}: {}", text_or_path, reason));
+    }
+    if (text_.starts_with("\xEF\xBB\xBF")) text_.erase(0, 3);
+    if (text_.empty() || is_path(text_)) {
+      throw UsageError(fmt::format("{} does not hold a JSON object", text_or_path));
+    }
+  } else {
+    text_ = text_or_path;
+  }
+  if (text_.size() > kMostBytes) {
+    throw UsageError(fmt::format("the document is over the limit of {} MiB", kMostBytes >> 20));
+  }
 }
 
 bool Range::contains(double x) const {

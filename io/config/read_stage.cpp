@@ -80,6 +80,33 @@ Stage file_lookup_stage(const Value& settings, const std::string& folder) {
   return stage;
 }
 
+/// Resolves the paths of documents against `folder`, in a stage, its steps and its aggregates.
+Value with_resolved_documents(Value settings, const Catalogue& catalogue,
+                              const std::string& folder) {
+  if (!settings.is<Value::Object>()) return settings;
+  if (settings["steps"].is<Value::List>()) {
+    Value::List steps = settings["steps"].as_list();
+    for (Value& step : steps) step = with_resolved_documents(step, catalogue, folder);
+    settings.set("steps", std::move(steps));
+  }
+  if (settings["aggregate"].is<Value::Object>()) {
+    Value::Object all = settings["aggregate"].as_object();
+    for (Member& one : all) one.value = with_resolved_documents(one.value, catalogue, folder);
+    settings.set("aggregate", std::move(all));
+  }
+  for (const Catalogue::Entry& entry : catalogue.entries()) {
+    if (settings["op"] != Value{entry.info->name}) continue;
+    for (const ParamInfo& param : entry.info->params) {
+      const Value& given = settings[param.name];
+      if (param.type == ParamType::Document && given.is<std::string>() &&
+          Document::is_path(given.as_string())) {
+        settings.set(param.name, resolve_location(given.as_string(), folder));
+      }
+    }
+  }
+  return settings;
+}
+
 }  // namespace
 
 Stage read_stage(const Value& settings, const Catalogue& catalogue, const std::string& folder) {
@@ -98,7 +125,7 @@ Stage read_stage(const Value& settings, const Catalogue& catalogue, const std::s
     throw UsageError(
         fmt::format("stage {}: {}", quote(settings["name"].as_string()), error.what()));
   }
-  return make_stage(plain, catalogue);
+  return make_stage(with_resolved_documents(plain, catalogue, folder), catalogue);
 }
 
 }  // namespace detail

@@ -76,21 +76,17 @@ class Stream {
       x = in_order = arranged[0];
       row_names = arranged[1];
     }
-    if (signature().input == InputKind::Scalar) {
+    if (signature().identifier_inputs > 0) {
+      input.columns = mixed_.read(x, target, signature(), time != kNoTime);
+    } else if (signature().input == InputKind::Scalar) {
       scalar = to_scalar(x, text_);
       input.scalars = &scalar;
-    } else if (signature().input >= InputKind::Numbers && !PyUnicode_Check(x.ptr()) &&
-               py::isinstance<py::iterable>(x)) {
-      if (py::isinstance<py::dict>(x)) {
-        throw UsageError("expected a sequence of numbers, found a dict");
-      }
-      for (const py::handle item : x) numbers_.push_back(to_number(item));
+      signature().check_call(1, bool{target}, time != kNoTime);
     } else {
-      numbers_.push_back(to_number(x));
+      read_row(x);
+      signature().check_call(numbers_.size(), bool{target}, time != kNoTime);
+      if (target) numbers_.push_back(to_number(target));
     }
-    signature().check_call(input.scalars != nullptr ? 1 : numbers_.size(), bool{target},
-                           time != kNoTime);
-    if (target) numbers_.push_back(to_number(target));
     pointers_.clear();
     for (const double& number : numbers_) pointers_.push_back(&number);
     input.numbers = pointers_;
@@ -99,6 +95,8 @@ class Stream {
     if (waits) {
       emitted_.clear();
       states_->feed(input, emitted_);
+    } else if (gives_texts_) {
+      states_->compute(input, row_);
     } else {
       states_->update(input, cells_);
     }
@@ -138,7 +136,7 @@ class Stream {
   py::list update_many(const Columns& inputs, bool has_target, ArrayColumn* time, bool final) {
     const Exclusive exclusive{busy_};
     signature().check_call(inputs.size() - (has_target ? 1 : 0), has_target, time != nullptr);
-    ArrayInput input{inputs, time, signature().input == InputKind::Scalar};
+    ArrayInput input{inputs, time, signature()};
     return to_arrays(without_gil([&] {
       // Validate all rows before processing any, so that a bad row leaves the state unchanged.
       Time newest = states_->clock(0);
@@ -162,7 +160,7 @@ class Stream {
   py::list predict_many(const Columns& inputs, bool has_target, ArrayColumn* time) {
     const Exclusive exclusive{busy_};
     signature().check_call(inputs.size() - (has_target ? 1 : 0), has_target, time != nullptr);
-    ArrayInput input{inputs, time, signature().input == InputKind::Scalar};
+    ArrayInput input{inputs, time, signature()};
     return to_arrays(without_gil([&] { return update_all(input, false); }));
   }
 
@@ -191,6 +189,24 @@ class Stream {
   void restore(std::string_view saved) {
     const Exclusive exclusive{busy_};
     states_ = op_.load_one(op_.unseal(saved));
+  }
+
+  /// The state's fields, as a store has them.
+  std::string bare() {
+    const Exclusive exclusive{busy_};
+    OutputArchive archive;
+    states_->save(0, archive);
+    return std::string{archive.bytes.view()};
+  }
+
+  /// Loads a `bare` state from the start of a buffer, and returns the number of bytes it took.
+  std::size_t load_bare(const py::buffer& data) {
+    const Exclusive exclusive{busy_};
+    const py::buffer_info info = data.request();
+    const auto size = static_cast<std::size_t>(info.size);
+    InputArchive archive{{static_cast<const char*>(info.ptr), size}};
+    states_->load(0, archive);
+    return size - archive.bytes.take_rest().size();
   }
 
   /// Turns a tuple of several outputs into a named tuple.
@@ -229,27 +245,37 @@ class Stream {
     }
   }
 
-  std::string bare() {
-    const Exclusive exclusive{busy_};
-    OutputArchive archive;
-    states_->save(0, archive);
-    return std::string{archive.bytes.view()};
+  void read_row(py::handle x) {
+    if (signature().input < InputKind::Numbers || PyUnicode_Check(x.ptr()) ||
+        !py::isinstance<py::iterable>(x)) {
+      numbers_.push_back(to_number(x));
+      return;
+    }
+    if (py::isinstance<py::dict>(x)) {
+      throw UsageError("expected a sequence of numbers, found a dict");
+    }
+    for (const py::handle item : x) numbers_.push_back(to_number(item));
   }
 
   std::vector<OwnedColumn> update_all(ArrayInput& input, bool learns) {
     std::vector<OwnedColumn> outputs;
     for (const OutputColumn& output : signature().outputs) {
-      outputs.emplace_back(output.type, input.rows());
+      outputs.emplace_back(output.type, gives_texts_ ? 0 : input.rows());
     }
     std::vector<void*> cells(outputs.size());
     in_parts(input.rows(), [&](std::size_t first, std::size_t count) {
-      for (std::size_t i = 0; i < outputs.size(); ++i) cells[i] = outputs[i].at(first);
       BatchInput rows = input.read(first, count);
       rows.learns = learns;
       if (!learns && signature().needs_time) {
         const Time oldest = std::ranges::min(std::span{rows.times, count});
         check_order({&oldest, 1}, states_->clock(0));
       }
+      if (gives_texts_) {
+        states_->compute(rows, row_);
+        for (std::size_t i = 0; i < outputs.size(); ++i) outputs[i].append(row_[i].view());
+        return;
+      }
+      for (std::size_t i = 0; i < outputs.size(); ++i) cells[i] = outputs[i].at(first);
       states_->update(rows, cells);
     });
     return outputs;
@@ -284,9 +310,11 @@ class Stream {
   AnyOperator op_;
   std::unique_ptr<StateArray> states_;
   bool busy_ = false;
+  bool gives_texts_ = std::ranges::any_of(signature().outputs, &OutputColumn::may_hold_texts);
   /// Whether the operator maps one number to one number, with no time and no look-ahead.
   bool is_simple_ = signature().input == InputKind::Number && !signature().needs_time &&
-                    signature().emit_mode == EmitMode::Row && signature().outputs.size() == 1 &&
+                    !gives_texts_ && signature().emit_mode == EmitMode::Row &&
+                    signature().outputs.size() == 1 &&
                     signature().outputs[0].type == OutputType::Number;
 
   // Scratch for one `update`.
@@ -296,11 +324,12 @@ class Stream {
   std::vector<double> numbers_;
   std::vector<const double*> pointers_;
   std::string text_;
+  MixedRow mixed_;
 };
 
 Value describe_param(const ParamInfo& param) {
-  constexpr std::array kTypes{"number", "integer", "boolean", "choice", "extent",
-                              "array",  "text",    "level",   "column"};
+  constexpr std::array kTypes{"number", "integer", "boolean", "choice", "extent",  "array",
+                              "text",   "level",   "columns", "column", "document"};
   return Value::object({{"name", param.name},
                         {"help", param.help},
                         {"accepts", param.accepts()},
@@ -371,6 +400,9 @@ void bind_stream(py::module_& module) {
       .def("update_many", &Stream::update_many)
       .def("flush", &Stream::flush)
       .def("show", &Stream::show)
+      .def("identity", [](const Stream& self) { return to_python(self.signature().identity()); })
+      .def("bare", [](Stream& self) { return py::bytes{self.bare()}; })
+      .def("load_bare", &Stream::load_bare)
       .def("save", &Stream::save)
       .def("restore", &Stream::restore);
 }

@@ -18,6 +18,10 @@ def plain(value: Any) -> Any:
         return f"{whole * 1000 + getattr(value, 'nanoseconds', 0)}ns"
     if isinstance(value, np.timedelta64):
         return f"{value.astype('timedelta64[ns]').astype(np.int64)}ns"
+    if isinstance(value, os.PathLike):
+        return os.fsdecode(value)
+    if hasattr(value, "__geo_interface__"):  # Shapely's and GeoPandas' objects, as GeoJSON.
+        return plain(value.__geo_interface__)
     if isinstance(value, Mapping):
         return {name: plain(item) for name, item in value.items()}
     if isinstance(value, (list, tuple, range)):

@@ -37,7 +37,9 @@ enum class ParamType : std::uint8_t {
   Array,
   Text,
   Level,
-  Column
+  Columns,
+  Column,
+  Document
 };
 
 struct ParamInfo {
@@ -117,7 +119,9 @@ Value to_value(const Extent& extent);
 Value to_value(const Array& array);
 Value to_value(const std::string& text);
 Value to_value(const ColumnName& column);
+Value to_value(const std::vector<std::string>& columns);
 Value to_value(const Level& level);
+Value to_value(const Document& document);
 template <class T>
   requires std::is_arithmetic_v<T>
 Value to_value(T number) {
@@ -136,7 +140,9 @@ void from_value(const Value& value, Extent& out);
 void from_value(const Value& value, Array& out);
 void from_value(const Value& value, std::string& out);
 void from_value(const Value& value, ColumnName& out);
+void from_value(const Value& value, std::vector<std::string>& out);
 void from_value(const Value& value, Level& out);
+void from_value(const Value& value, Document& out);
 template <class T>
 void from_value(const Value& value, std::optional<T>& out) {
   from_value(value, out.emplace());
@@ -160,6 +166,10 @@ constexpr ParamType param_type() {
     return ParamType::Level;
   } else if constexpr (std::is_same_v<T, ColumnName>) {
     return ParamType::Column;
+  } else if constexpr (std::is_same_v<T, std::vector<std::string>>) {
+    return ParamType::Columns;
+  } else if constexpr (std::is_same_v<T, Document>) {
+    return ParamType::Document;
   } else {
     return param_type<typename T::value_type>();
   }

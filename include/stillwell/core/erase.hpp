@@ -46,7 +46,9 @@ template <class Op>
 inline constexpr bool kMayNeedTime = !requires { is_default_member<Op>(&Op::needs_time); };
 
 inline Cell output_cell(double x) { return x; }
-inline Cell output_cell(Flag flag) { return flag.missing() ? Cell{} : Cell{static_cast<bool>(flag)}; }
+inline Cell output_cell(Flag flag) {
+  return flag.missing() ? Cell{} : Cell{static_cast<bool>(flag)};
+}
 inline Cell output_cell(std::string_view text) { return text.empty() ? Cell{} : Cell{text}; }
 inline Cell output_cell(const Scalar& x) { return x.text.empty() ? Cell{x.number} : Cell{x.text}; }
 
@@ -228,7 +230,11 @@ class TypedStateArray final : public StateArray {
       emitted.times.push_back(time);
       OwnedColumn* column = emitted.columns.data();
       for_each_column(result, [&]<class T>(const char*, int, T value) {
-        std::get<LargeVector<T>>(column++->cells()).push_back(value);
+        if constexpr (Op::kGivesTexts) {
+          column++->add(output_cell(value));
+        } else {
+          std::get<LargeVector<T>>(column++->cells()).push_back(value);
+        }
       });
     };
   }

@@ -47,6 +47,10 @@ struct Observation {
 
 namespace detail {
 
+/// A text as the number or missing value that it spells, since all cells of a file are text. An
+/// identifier that a number would change, such as `007` or one of 20 digits, stays a text.
+Scalar interpret_text(std::string_view text);
+
 enum class InputKind : std::uint8_t {
   Number,
   /// The cell as the input has it. Every cell of a CSV file is a text.

@@ -114,6 +114,27 @@ class Level : public std::optional<double> {
   ColumnName column_;
 };
 
+/// A JSON document, given as its text, as an object or as a file's path. A file is read at once,
+/// and only its text is kept, so a stored job does not depend on the file.
+class Document {
+ public:
+  static constexpr std::size_t kMostBytes = std::size_t{32} << 20;
+
+  Document() = default;
+  /// Throws `UsageError` if the file cannot be read, or the text has over `kMostBytes`.
+  Document(std::string_view text_or_path);
+  Document(const std::string& text_or_path) : Document(std::string_view{text_or_path}) {}
+  Document(const char* text_or_path) : Document(std::string_view{text_or_path}) {}
+
+  /// Whether a text is a file's path, and not a document.
+  static bool is_path(std::string_view text);
+
+  [[nodiscard]] const std::string& text() const { return text_; }
+
+ private:
+  std::string text_;
+};
+
 /// The numbers that a parameter may take: `above(0).at_most(1)`. NaN and infinity never pass.
 struct Range {
   double low = -std::numeric_limits<double>::infinity();
