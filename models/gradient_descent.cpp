@@ -7,7 +7,9 @@
 #include <numeric>
 #include <utility>
 
+#include "extended_descent.hpp"
 #include "features.hpp"
+#include "stillwell/core/text.hpp"
 #include "stillwell/models/linear_regression.hpp"
 #include "stillwell/models/logistic_regression.hpp"
 
@@ -24,8 +26,24 @@ GradientDescentState blank(const GradientDescentParams& params, std::size_t feat
           .l1_applied = zeros(params.l1 > 0)};
 }
 
-double linear_part(const GradientDescentState& state, std::span<const double> x) {
-  return std::inner_product(x.begin(), x.end(), state.weights.begin(), 0.0) + state.intercept;
+using Categories = std::span<CategoryWeight* const>;
+
+double linear_part(const GradientDescentState& state, std::span<const double> x,
+                   Categories categories) {
+  double sum = std::inner_product(x.begin(), x.end(), state.weights.begin(), 0.0) + state.intercept;
+  for (const CategoryWeight* category : categories) sum += category->weight;
+  return sum;
+}
+
+/// Fills in the defaults that apply only with `categorical` or `label_by`.
+GradientDescentParams with_defaults(GradientDescentParams params) {
+  if (!params.categorical.empty() && !params.buckets) params.buckets = std::int64_t{1} << 22;
+  if (!params.label_by.empty() && !params.max_rows) params.max_rows = 1'000'000;
+  return params;
+}
+
+std::size_t named_columns(const GradientDescentParams& params) {
+  return params.categorical.size() + (params.label_by.empty() ? 0 : 1);
 }
 
 /// Flushes subnormals, which are slow, to 0. A constant feature's gradient averages decay to them.
@@ -38,10 +56,18 @@ double step_share(const Scales& scales, std::size_t i) {
   return std::abs(scales.var[i] - of_indicator) <= 1e-9 * of_indicator ? 4 * of_indicator : 1;
 }
 
+/// Weights, and the optimiser's state for each. Those that it does not need may be empty.
+struct Trainable {
+  std::span<double> weights;
+  std::span<double> momentum;
+  std::span<double> squares;
+  std::int64_t count;
+};
+
 /// Moves the weights against the gradient of a loss that has this `slope` at the features `x`.
-void descend(const GradientDescentParams& params, GradientDescentState& state,
-             std::span<const double> x, const double* shares, double slope, double rate) {
-  std::vector<double>& weights = state.weights;
+void descend(const GradientDescentParams& params, const Trainable& state, std::span<const double> x,
+             const double* shares, double slope, double rate) {
+  const std::span<double> weights = state.weights;
   const auto gradient = [&](std::size_t i) {
     return std::clamp((slope * x[i]) + (params.l2 * weights[i]), -kLargest, kLargest);
   };
@@ -75,22 +101,39 @@ void descend(const GradientDescentParams& params, GradientDescentState& state,
 
 /// The cumulative L1 penalty of Tsuruoka, Tsujii and Ananiadou (2009). Each weight shrinks by its
 /// outstanding penalty, clipped at 0, so gradient noise does not keep it away from 0.
-void apply_l1(GradientDescentState& state, double penalty) {
+void apply_l1(GradientDescentState& state, Categories categories, double penalty) {
   state.l1_due += penalty;
-  for (std::size_t i = 0; i < state.l1_applied.size(); ++i) {
-    double& weight = state.weights[i];
+  const auto shrink = [&](double& weight, double& applied) {
     const double before = weight;
-    if (before > 0) weight = std::max(0.0, before - (state.l1_due + state.l1_applied[i]));
-    if (before < 0) weight = std::min(0.0, before + (state.l1_due - state.l1_applied[i]));
-    state.l1_applied[i] += weight - before;
+    if (before > 0) weight = std::max(0.0, before - (state.l1_due + applied));
+    if (before < 0) weight = std::min(0.0, before + (state.l1_due - applied));
+    applied += weight - before;
+  };
+  for (std::size_t i = 0; i < state.l1_applied.size(); ++i) {
+    shrink(state.weights[i], state.l1_applied[i]);
+  }
+  for (CategoryWeight* category : categories) shrink(category->weight, category->l1_applied);
+}
+
+/// A Newton step for a row's categories, as a Kalman filter with a diagonal covariance takes it.
+/// A weight's rate is its variance, which falls with its own rows, to a floor that tracks drift.
+void newton_step(Categories categories, double slope, double curvature, double prior, double l2) {
+  const auto variance = [&](const CategoryWeight* it) {
+    return std::max(1 / (prior + it->squares), 0.01 / prior);
+  };
+  double damping = 1;
+  for (const CategoryWeight* it : categories) damping += (curvature + l2) * variance(it);
+  for (CategoryWeight* it : categories) {
+    it->weight -= variance(it) / damping * (slope + (l2 * it->weight));
+    it->squares += curvature;
   }
 }
 
 /// A step of SGD multiplies the row's error by as little as 1 - gain. Past a gain of 2 the error
 /// grows, and a run of such rows diverges, so the step is cut to a gain of 1.
 LearningRates limited(LearningRates rates, std::span<const double> x, const double* shares,
-                      double curvature, double l2) {
-  double length = 0;
+                      std::size_t categories, double curvature, double l2) {
+  auto length = static_cast<double>(categories);
   for (std::size_t i = 0; i < x.size(); ++i) length += shares[i] * x[i] * x[i];
   const double gain =
       (curvature * ((rates.weights * length) + rates.intercept)) + (rates.weights * l2);
@@ -135,17 +178,73 @@ Declaration<GradientDescentParams> declare_gradient_descent(std::string name, st
              "What adam keeps of its average squared gradient at each row.")
       .param("eps", &GradientDescentParams::eps, above(0),
              "What keeps adagrad and adam from dividing by 0.")
-      .evolves();
+      .evolves()
+      .param("categorical", &GradientDescentParams::categorical,
+             "Columns of texts or codes. Each value is hashed to a weight of its own, as an "
+             "unscaled feature that is 1 in its rows. With sgd and no lr, that weight's rate falls "
+             "with its own rows, so rare values learn quickly. A missing value adds nothing.")
+      .param("buckets", &GradientDescentParams::buckets, at_least(1).at_most(0x1p32),
+             "The most weights that categories are hashed to: 4,194,304 unless given. Only those "
+             "in use take room.")
+      .param("label_by", &GradientDescentParams::label_by,
+             "A column of ids, for labels that come later. A row with no target is predicted and "
+             "kept. A later row with its id and a target trains the model on the kept features, "
+             "and outputs the prediction that was made then.")
+      .param("wait", &GradientDescentParams::wait,
+             "With label_by, the duration for which a row is kept. A later label is only counted.")
+      .param("max_rows", &GradientDescentParams::max_rows, kWindowRows,
+             "The most rows of one key that may wait for labels: 1,000,000 unless given.")
+      .evolves(Evolves::Limit);
+}
+
+template <class Op>
+GradientDescent<Op>::GradientDescent(GradientDescentParams params)
+    : BuiltIn<Op, GradientDescentParams>(with_defaults(std::move(params))) {
+  const GradientDescentParams& given = this->params();
+  if (given.categorical.empty() && given.buckets) this->refuse("buckets needs categorical");
+  if (given.label_by.empty() && (!given.wait.empty() || given.max_rows)) {
+    this->refuse("wait and max_rows need label_by, the column that matches a label to its row");
+  }
+  if (!given.label_by.empty() && !given.wait.is_duration()) {
+    this->refuse("label_by needs wait, a duration such as 7d");
+  }
+  for (const std::string& column : given.categorical) {
+    if (column.empty()) this->refuse("categorical: a column has no name");
+    if (std::ranges::count(given.categorical, column) > 1) {
+      this->refuse("categorical: " + quote(column) + " is there twice");
+    }
+  }
+}
+
+template <class Op>
+Arity GradientDescent<Op>::arity() const {
+  const std::size_t named = named_columns(this->params());
+  return {named + (this->params().categorical.empty() ? 1 : 0), named + kMostFeatures};
+}
+
+template <class Op>
+std::optional<AnyOperator> GradientDescent<Op>::erased() const {
+  if (named_columns(this->params()) == 0) return std::nullopt;
+  return extended_descent(static_cast<const Op&>(*this));
+}
+
+template <class Op>
+double GradientDescent<Op>::take_numbers(GradientDescentState& state, Numbers features,
+                                         double target) const {
+  if (named_columns(this->params()) > 0) {
+    this->refuse("categorical and label_by name columns, so run the model in a pipeline");
+  }
+  return predict_and_learn(state, features, target, {});
 }
 
 template <class Op>
 double GradientDescent<Op>::predict_and_learn(GradientDescentState& state, Numbers features,
-                                              double target) const {
+                                              double target, Categories categories) const {
   const GradientDescentParams& params = this->params();
   const std::size_t size = features.size();
   expect_features<Op>(size, state.weights.size());
   if (!std::ranges::all_of(features, is_usable)) return kMissing;
-  if (state.weights.empty()) {
+  if (state.weights.size() < size) {
     if (is_missing(target)) return 0;
     state = blank(params, size);
   }
@@ -156,15 +255,30 @@ double GradientDescent<Op>::predict_and_learn(GradientDescentState& state, Numbe
     for (std::size_t i = 0; i < size; ++i) scaled[i] = state.scales.standardize(i, features[i]);
     return {scaled.data(), size};
   };
-  double predicted = linear_part(state, inputs());
+  double predicted = linear_part(state, inputs(), categories);
   if (is_missing(predicted)) predicted = kMissing;
   if (is_missing(target)) return predicted;
 
   // Updating the scales first bounds the row's standardised features by sqrt(count).
   for (std::size_t i = 0; params.standardize && i < size; ++i) state.scales.learn(i, features[i]);
-  const std::span<const double> x = inputs();
-  double slope = Op::slope(linear_part(state, x), target);
-  if (const auto& clip = params.clip_gradient) slope = std::clamp(slope, -*clip, *clip);
+  learn(state, inputs(), target, categories);
+  if (!is_finite(state)) state = blank(params, size);
+  return predicted;
+}
+
+template <class Op>
+void GradientDescent<Op>::learn(GradientDescentState& state, std::span<const double> x,
+                                double target, Categories categories) const {
+  const GradientDescentParams& params = this->params();
+  const std::size_t size = x.size();
+  const auto slope_at = [&](double linear) {
+    const double slope = Op::slope(linear, target);
+    const auto& clip = params.clip_gradient;
+    return clip ? std::clamp(slope, -*clip, *clip) : slope;
+  };
+  const double slope = slope_at(linear_part(state, x, categories));
+  const bool is_newton = params.optimizer == Optimizer::Sgd && !params.lr;
+  const Categories descending = is_newton ? Categories{} : categories;
 
   const auto rows = static_cast<double>(++state.count);
   std::array<double, kMostFeatures> shares;
@@ -173,20 +287,30 @@ double GradientDescent<Op>::predict_and_learn(GradientDescentState& state, Numbe
     shares[i] = params.standardize && !params.lr ? step_share(state.scales, i) : 1;
     effective_features += shares[i];
   }
-  LearningRates rates = params.lr
-                            ? LearningRates{*params.lr, 0.01}
-                            : Op::default_rates({params.optimizer, rows, static_cast<double>(size),
-                                                 std::max(1.0, effective_features)});
+  const auto features = static_cast<double>(size + params.categorical.size());
+  LearningRates rates = params.lr ? LearningRates{*params.lr, 0.01}
+                                  : Op::default_rates({params.optimizer, rows, features,
+                                                       std::max(1.0, effective_features)});
   rates.intercept = params.intercept_lr.value_or(rates.intercept);
   if (params.optimizer == Optimizer::Sgd && params.limit_step) {
-    rates = limited(rates, x, shares.data(), Op::kCurvature, params.l2);
+    rates = limited(rates, x, shares.data(), descending.size(), Op::kCurvature, params.l2);
   }
 
   state.intercept -= rates.intercept * slope;
-  descend(params, state, x, shares.data(), slope, rates.weights);
-  apply_l1(state, params.l1 * rates.weights);
-  if (!is_finite(state)) state = blank(params, size);
-  return predicted;
+  descend(params, {state.weights, state.momentum, state.squares, state.count}, x, shares.data(),
+          slope, rates.weights);
+  for (CategoryWeight* it : descending) {
+    const double one = 1;
+    descend(params, {{&it->weight, 1}, {&it->momentum, 1}, {&it->squares, 1}, state.count},
+            {&one, 1}, &one, slope, rates.weights);
+  }
+  if (is_newton && !categories.empty()) {
+    // The categories fit what the step above has left, so that none takes the targets' level.
+    const double linear = linear_part(state, x, categories);
+    newton_step(categories, slope_at(linear), Op::curvature(linear), Op::kCategoryPrecision,
+                params.l2);
+  }
+  apply_l1(state, categories, params.l1 * rates.weights);
 }
 
 template <class Op>

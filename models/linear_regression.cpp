@@ -22,7 +22,8 @@ const Declaration<LinearRegression::Params>& LinearRegression::declaration() {
               "row that lacks a feature is missing, and so is a number past 1e145. The scales "
               "never forget, so a wild feature below that mutes its later values: filter such data "
               "first. State: 31 bytes, and for each feature 8, plus 24 to standardize, 8 for l1, "
-              "and 8 for adagrad or 16 for adam.")
+              "and 8 for adagrad or 16 for adam; 36 for each category; and for each row that "
+              "waits for a label, its id and features.")
           .example({}, 3)
           .example({{"optimizer", "adam"}, {"l2", 0.01}}, 2)
           .example({{"optimizer", "adagrad"}, {"l1", 0.01}, {"clip_gradient", 10}}, 2)
@@ -31,9 +32,12 @@ const Declaration<LinearRegression::Params>& LinearRegression::declaration() {
 }
 
 LinearRegression::Output LinearRegression::update(State& state, const Observation& row) const {
-  const double target = detail::is_usable(row.target) ? row.target : kMissing;
-  const double prediction = predict_and_learn(state, row.features, target);
-  return {prediction, target - prediction};
+  const double target = target_of(row.target);
+  return output_of(take_numbers(state, row.features, target), target);
+}
+
+double LinearRegression::target_of(double given) {
+  return detail::is_usable(given) ? given : kMissing;
 }
 
 }  // namespace stillwell

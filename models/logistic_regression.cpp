@@ -25,7 +25,10 @@ const Declaration<LogisticRegression::Params>& LogisticRegression::declaration()
 }
 
 LogisticRegression::Output LogisticRegression::update(State& state, const Observation& row) const {
-  const double log_odds = predict_and_learn(state, row.features, row.target);
+  return output_of(take_numbers(state, row.features, row.target), row.target);
+}
+
+LogisticRegression::Output LogisticRegression::output_of(double log_odds, double /*target*/) {
   if (is_missing(log_odds)) return {};
   const double probability = sigmoid(log_odds);
   return {probability, probability > 0.5};

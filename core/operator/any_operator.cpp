@@ -30,8 +30,7 @@ void Emitted::clear() {
 }
 
 void SlotArray::load_bytes(Slot slot, std::string_view bytes) {
-  thread_local InputArchive archive;
-  archive.bytes = ByteReader{bytes};
+  InputArchive archive{bytes};
   load(slot, archive);
   archive.bytes.expect_end();
 }

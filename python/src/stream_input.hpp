@@ -65,6 +65,43 @@ inline Scalar to_scalar(py::handle object, std::string& text) {
   return text = py::str(cell);
 }
 
+/// One row of a model that has `Signature::identifier_inputs`, as columns of one cell.
+class MixedRow {
+ public:
+  /// The result is valid until the next call.
+  std::span<const Column> read(py::handle x, py::handle target, const Signature& signature,
+                               bool has_time) {
+    if (py::isinstance<py::dict>(x)) throw UsageError("expected a dict with the columns' names");
+    const bool is_one = PyUnicode_Check(x.ptr()) || !py::isinstance<py::iterable>(x);
+    const py::tuple items =
+        is_one ? py::tuple{py::make_tuple(x)} : py::tuple{py::reinterpret_borrow<py::object>(x)};
+    signature.check_call(items.size(), bool{target}, has_time);
+    texts_.resize(items.size());
+    cells_.clear();
+    for (std::size_t i = 0; i < items.size(); ++i) {
+      const py::object item = items[i];
+      const bool is_number = i + signature.identifier_inputs < items.size();
+      cells_.push_back(is_number ? Cell{to_number(item)} : identifier(item, texts_[i]));
+    }
+    cells_.emplace_back(to_number(target));
+    columns_.clear();
+    for (const Cell& cell : cells_) columns_.push_back(column_of(cell));
+    return columns_;
+  }
+
+ private:
+  static Cell identifier(py::handle object, std::string& text) {
+    const py::object cell = plain_cell(object);
+    if (PyBool_Check(cell.ptr())) return std::string_view{cell.cast<bool>() ? "true" : "false"};
+    const Scalar scalar = to_scalar(cell, text);
+    return scalar.text.empty() ? Cell{scalar.number} : Cell{scalar.text};
+  }
+
+  std::vector<std::string> texts_;
+  std::vector<Cell> cells_;
+  std::vector<Column> columns_;
+};
+
 /// Throws `InputError` if the times decrease. Returns the newest time.
 inline Time check_order(std::span<const Time> times, Time newest) {
   for (const Time time : times) {
@@ -77,8 +114,12 @@ inline Time check_order(std::span<const Time> times, Time newest) {
 /// The arrays of an `update_many`, read a part at a time.
 class ArrayInput {
  public:
-  ArrayInput(const Columns& inputs, ArrayColumn* time, bool as_scalars)
-      : inputs_(&inputs), time_(time), as_scalars_(as_scalars), scratch_(inputs.size()) {
+  ArrayInput(const Columns& inputs, ArrayColumn* time, const Signature& signature)
+      : inputs_(&inputs),
+        time_(time),
+        as_scalars_(signature.input == InputKind::Scalar),
+        identifiers_(signature.identifier_inputs),
+        scratch_(inputs.size()) {
     if (inputs.empty() && time == nullptr) {
       throw UsageError("the values have no columns, so give time to set the number of rows");
     }
@@ -100,14 +141,20 @@ class ArrayInput {
     BatchInput input{.rows = count};
     Problems problems;
     numbers_.clear();
+    columns_.clear();
     for (std::size_t i = 0; i < inputs_->size(); ++i) {
       const Column column = (*inputs_)[i]->read(first, input.rows);
       if (as_scalars_) {
         input.scalars = read_scalars(column, scalars_, digits_);
+      } else if (const std::size_t after = inputs_->size() - 1 - i;
+                 after > 0 && after <= identifiers_) {
+        columns_.push_back(column);
       } else {
         numbers_.push_back(read_numbers(column, std::to_string(i), scratch_[i], problems));
+        columns_.push_back({std::span{numbers_.back(), count}});
       }
     }
+    if (identifiers_ > 0) input.columns = columns_;
     input.numbers = numbers_;
     if (time_ != nullptr) {
       input.times = read_times(time_->read(first, input.rows), "time", scale_, times_, problems);
@@ -121,6 +168,8 @@ class ArrayInput {
   const Columns* inputs_;
   ArrayColumn* time_;
   bool as_scalars_;
+  std::size_t identifiers_;
+  std::vector<Column> columns_;
   std::vector<std::vector<double>> scratch_;
   std::vector<const double*> numbers_;
   std::vector<Scalar> scalars_;

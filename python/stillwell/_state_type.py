@@ -13,9 +13,10 @@ from typing import Any
 
 import numpy as np
 
-from stillwell import _codec, _core
+from stillwell import _codec, _core, _operator_codec
 from stillwell._codec import Codec
 from stillwell._errors import InputError, UsageError
+from stillwell._operator import Operator
 
 # These types need no pickle, but have no type of their own in a schema.
 _SELF_DESCRIBING = (
@@ -48,7 +49,7 @@ class StateType:
         self._allow_pickle = allow_pickle
         self._scope = scope
         self._within: list[type] = []
-        self._untyped = _codec.untyped(allow_pickle)
+        self._untyped = _operator_codec.untyped(allow_pickle)
         sample = state()
         kind = type(sample)
         is_frozen = getattr(getattr(kind, "__dataclass_params__", None), "frozen", False)
@@ -96,6 +97,11 @@ class StateType:
         for field in _own_fields(kind):
             factory = field.default_factory if callable(field.default_factory) else None
             hint = hints[field.name]
+            if isinstance(field.default, Operator):
+                raise UsageError(
+                    f"{kind.__name__}.{field.name}: all keys would share this operator. Write "
+                    f"field(default_factory=lambda: sw.{field.default!r})"
+                )
             codec = self._typed(f"{kind.__name__}.{field.name}", hint, factory)
             if field.default is None and not codec.fits(None):
                 codec = _codec.optional(codec)
@@ -124,6 +130,9 @@ class StateType:
             return self._container(place, origin, arguments, default)
         if kind is datetime.datetime:  # It is often given `row.time`.
             return dataclasses.replace(_codec.SIMPLE[np.datetime64], settle=None)
+        if _operator_codec.is_built_in(kind) and not self._allow_pickle:
+            sample = default() if default else None
+            return _operator_codec.typed(sample) if isinstance(sample, Operator) else self._untyped
         if kind in _codec.SIMPLE:
             return _codec.SIMPLE[kind]
         if isinstance(kind, enum.EnumMeta) and not issubclass(kind, enum.Flag):

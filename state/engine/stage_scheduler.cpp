@@ -90,6 +90,7 @@ void StageScheduler::run_stage_group(const StageGroup& group, Worker& worker, Ro
   for (worker.stage = group.begin; worker.stage < group.end; ++worker.stage) {
     StageRunner& runner = *worker.runners[worker.stage];
     runner.notes().after_drain = 0;
+    runner.notes().unmatched = 0;
     runner.notes().cleared.clear();
     runner.notes().rows_in = batch.size;
     runner.run(batch, key_flush);
@@ -106,6 +107,7 @@ void StageScheduler::merge_counts(const StageGroup& group, std::size_t workers) 
       if (stage == 0) progress.stage_rows.front() += notes.rows_in;
       progress.stage_rows[stage + 1] += notes.rows_out;
       progress.counters.rows_after_drain += notes.after_drain;
+      progress.counters.labels_unmatched += notes.unmatched;
       for (const Slot slot : notes.cleared) context_.working->tables.note_cleared(slot);
     }
   }

@@ -38,6 +38,7 @@ Value describe_stage(const Stage& stage, std::uint32_t table) {
                                    {"state_version", signature.state_version},
                                    {"schema", signature.schema},
                                    {"derived", describe_derived(stage.op)}});
+  if (signature.emit_mode == EmitMode::Row && signature.has_timers) described.set("forgets", true);
   if (stage.by) described.set("by", Value::strings(*stage.by));
   if (!stage.when.empty()) described.set("when", stage.when);
   return described;

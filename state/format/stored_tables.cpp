@@ -38,7 +38,8 @@ bool describes_window(const Value& stage) { return stage["operator"]["op"] == Va
 bool describes_lookup(const Value& stage) { return stage["operator"]["op"] == Value{"lookup"}; }
 
 bool derives_timers(const Value& stage) {
-  return describes_window(stage) || stage["operator"]["op"] == Value{"silence"};
+  return describes_window(stage) || stage["operator"]["op"] == Value{"silence"} ||
+         stage["forgets"] == Value{true};
 }
 
 bool stores_deadlines(const Value& job) {

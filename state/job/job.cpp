@@ -65,7 +65,11 @@ std::vector<detail::NamedInput> Stage::bound_inputs() const {
   if (std::ranges::none_of(named, is_given)) {
     std::vector<detail::NamedInput> bound;
     bound.reserve(inputs.size());
-    for (const std::string& input : inputs) bound.push_back({input});
+    const auto identifiers =
+        std::span{op.signature().parameter_inputs}.last(op.signature().identifier_inputs);
+    for (const std::string& input : inputs) {
+      if (std::ranges::count(identifiers, input) == 0) bound.push_back({input});
+    }
     for (const std::string& input : op.signature().parameter_inputs) bound.push_back({input});
     return bound;
   }

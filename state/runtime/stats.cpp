@@ -23,6 +23,8 @@ std::span<const detail::Counter> detail::counters() {
        "Rows that left the reorder buffer early, because of `max_held`."},
       {"rows_after_drain", &Counters::rows_after_drain,
        "Rows that started a new centred window, because a drain had ended the last one."},
+      {"labels_unmatched", &Counters::labels_unmatched,
+       "Labels for which a model with `label_by` had no row waiting."},
       {"keys_expired", &Counters::keys_expired, "Keys that were quiet for longer than `ttl`."},
       {"keys_evicted", &Counters::keys_evicted,
        "Keys that left memory, because of `memory_limit`."},

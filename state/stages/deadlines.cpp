@@ -17,7 +17,8 @@ Deadlines::Deadlines(const Job& job, const Plan& plan, WorkingState& working, Ke
   std::string rules = format_duration(delay_) + job.timezone;
   for (const Stage& stage : job.stages) {
     const Signature& signature = stage.op.signature();
-    if (signature.emit_mode != EmitMode::Row) rules += stage.name + signature.description.json();
+    if (signature.emit_mode == EmitMode::Row && !signature.has_timers) continue;
+    rules += stage.name + signature.description.json();
   }
   rules_ = fmt::format("{:016x}", hash_bytes(rules));
   keys_ = &working.tables.add(std::make_unique<StructArray<KeyDeadline>>(), kDeadlinesTable,

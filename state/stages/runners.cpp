@@ -200,7 +200,8 @@ std::unique_ptr<StageRunner> make_runner(const Context& context, std::size_t ind
                                          const StageRunner* first) {
   switch (context.job->stages[index].op.signature().emit_mode) {
     case EmitMode::Row:
-      break;
+      if (!context.job->stages[index].op.signature().has_timers) break;
+      return make_forgetting_runner(context, index);
     case EmitMode::LookAhead:
       return std::make_unique<LookAheadRunner>(context, index, first);
     case EmitMode::Map:

@@ -35,6 +35,7 @@ bool StageRunner::can_share() const {
   const Plan& plan = *context_.plan;
   if (plan.key.empty() || own_keys_) return false;
   if (states_ == nullptr) return true;
+  if (stage_->op.signature().has_timers) return false;
   return (!plan.crosses_keys() || stage_->op.signature().emit_mode == EmitMode::Row) &&
          states_->share() != nullptr;
 }

@@ -21,6 +21,7 @@ class StageRunner {
     std::uint64_t rows_in = 0;
     std::uint64_t rows_out = 0;
     std::uint64_t after_drain = 0;
+    std::uint64_t unmatched = 0;
     std::vector<Slot> cleared;
   };
 

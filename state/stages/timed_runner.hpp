@@ -50,6 +50,7 @@ class TimedRunner : public StageRunner {
 std::unique_ptr<StageRunner> make_map_runner(const Context& context, std::size_t index,
                                              const StageRunner* first);
 std::unique_ptr<StageRunner> make_window_runner(const Context& context, std::size_t index);
+std::unique_ptr<StageRunner> make_forgetting_runner(const Context& context, std::size_t index);
 std::unique_ptr<StageRunner> make_silence_runner(const Context& context, std::size_t index);
 
 }  // namespace stillwell::detail

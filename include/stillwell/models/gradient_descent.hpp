@@ -3,9 +3,11 @@
 #include <cstddef>
 #include <cstdint>
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
+#include "stillwell/core/any_operator.hpp"
 #include "stillwell/models/standard_scaler.hpp"
 
 namespace stillwell {
@@ -24,6 +26,12 @@ struct GradientDescentParams {
   double beta_1 = 0.9;
   double beta_2 = 0.999;
   double eps = 1e-8;
+  // A model with these reads texts, so it runs only in a pipeline or as an `AnyOperator`.
+  std::vector<std::string> categorical{};
+  std::optional<std::int64_t> buckets{};
+  ColumnName label_by{};
+  Extent wait{};
+  std::optional<std::int64_t> max_rows{};
 };
 
 namespace detail {
@@ -45,6 +53,17 @@ struct GradientDescentState {
   STILLWELL_FIELDS(count, intercept, weights, scales, momentum, squares, l1_due, l1_applied)
 };
 
+/// The weight of the categories that hash to one bucket, and the optimiser's state for that weight.
+struct CategoryWeight {
+  std::uint32_t bucket = 0;
+  double weight = 0;
+  double momentum = 0;
+  /// For sgd with no `lr`, the sum of the loss's curvature over the bucket's rows.
+  double squares = 0;
+  double l1_applied = 0;
+  STILLWELL_FIELDS(bucket, weight, momentum, squares, l1_applied)
+};
+
 /// A linear model that takes one step down the gradient of its loss at each row. `Op` says what
 /// the loss is, as `LinearRegression` and `LogisticRegression` do.
 template <class Op>
@@ -57,17 +76,29 @@ class GradientDescent : public BuiltIn<Op, GradientDescentParams> {
   /// In the data's own units, with the intercept first.
   [[nodiscard]] std::vector<double> coefficients(const State& state) const;
 
-  [[nodiscard]] Arity arity() const { return {1, kMostFeatures}; }
+  [[nodiscard]] Arity arity() const;
+  [[nodiscard]] bool needs_time() const { return !this->params().label_by.empty(); }
   [[nodiscard]] Value derived(const State& state) const;
   void check(const State& state) const;
 
- protected:
-  explicit GradientDescent(GradientDescentParams params)
-      : BuiltIn<Op, GradientDescentParams>(params) {}
+  /// The model with a batch loop that reads texts, if it has `categorical` or `label_by`.
+  [[nodiscard]] std::optional<AnyOperator> erased() const;
 
-  /// Returns the intercept plus the weighted features, and then learns unless `target` is missing.
-  /// Throws `UsageError` if the number of features has changed.
-  double predict_and_learn(State& state, Numbers features, double target) const;
+  /// Returns the intercept plus the weighted features and the weights of the row's `categories`,
+  /// and then learns unless `target` is missing. Throws `UsageError` if the number of features has
+  /// changed.
+  double predict_and_learn(State& state, Numbers features, double target,
+                           std::span<CategoryWeight* const> categories) const;
+
+ protected:
+  explicit GradientDescent(GradientDescentParams params);
+
+  /// `predict_and_learn` for a row of numbers. Throws `UsageError` if the model needs other cells.
+  double take_numbers(State& state, Numbers features, double target) const;
+
+ private:
+  void learn(State& state, std::span<const double> x, double target,
+             std::span<CategoryWeight* const> categories) const;
 };
 
 /// How far one unit of gradient moves a weight, and the intercept.

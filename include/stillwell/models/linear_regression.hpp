@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <utility>
 
 #include "stillwell/models/gradient_descent.hpp"
 
@@ -16,10 +17,16 @@ class LinearRegression : public detail::GradientDescent<LinearRegression> {
   };
 
   static const Declaration<Params>& declaration();
-  explicit LinearRegression(Params params = {}) : GradientDescent(params) {}
+  explicit LinearRegression(Params params = {}) : GradientDescent(std::move(params)) {}
 
   /// Predicts, then learns. Throws `UsageError` if the number of features has changed.
   Output update(State& state, const Observation& row) const;
+
+  /// The target as the model takes it, and the output for the linear part of a prediction.
+  static double target_of(double given);
+  static Output output_of(double prediction, double target) {
+    return {prediction, target - prediction};
+  }
 
  private:
   friend GradientDescent;
@@ -27,6 +34,10 @@ class LinearRegression : public detail::GradientDescent<LinearRegression> {
   /// The loss's first derivative, and an upper bound on its second.
   static double slope(double prediction, double target) { return 2 * (prediction - target); }
   static constexpr double kCurvature = 2;
+  static double curvature(double /*prediction*/) { return kCurvature; }
+
+  /// The prior on a category's weight counts as two rows in which the category had no effect.
+  static constexpr double kCategoryPrecision = 2 * kCurvature;
 
   /// The intercept starts as the mean of the targets. The weights' noise grows with their number
   /// times their rate, so many features get a lower one.

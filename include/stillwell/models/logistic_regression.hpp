@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 #include "stillwell/models/gradient_descent.hpp"
 
@@ -18,10 +19,14 @@ class LogisticRegression : public detail::GradientDescent<LogisticRegression> {
   };
 
   static const Declaration<Params>& declaration();
-  explicit LogisticRegression(Params params = {}) : GradientDescent(params) {}
+  explicit LogisticRegression(Params params = {}) : GradientDescent(std::move(params)) {}
 
   /// Predicts, then learns. Throws `UsageError` if the number of features has changed.
   Output update(State& state, const Observation& row) const;
+
+  /// The target as the model takes it, and the output for the linear part of a prediction.
+  static double target_of(double given) { return given; }
+  static Output output_of(double log_odds, double target);
 
  private:
   friend GradientDescent;
@@ -33,6 +38,13 @@ class LogisticRegression : public detail::GradientDescent<LogisticRegression> {
     return target > 0.5 ? -sigmoid(-log_odds) : sigmoid(log_odds);
   }
   static constexpr double kCurvature = 0.25;
+  static double curvature(double log_odds) {
+    const double probability = sigmoid(log_odds);
+    return probability * (1 - probability);
+  }
+
+  /// The prior on a category's log odds has a variance of 1.
+  static constexpr double kCategoryPrecision = 1;
 
   /// The rates decay to a floor that still tracks drift, and are lower for more features, since
   /// each adds noise. The intercept's rate starts high, to reach the odds of a rare class.

@@ -21,6 +21,7 @@ struct Counters {
   std::uint64_t rows_repeated = 0;
   std::uint64_t rows_released_early = 0;
   std::uint64_t rows_after_drain = 0;
+  std::uint64_t labels_unmatched = 0;
   std::uint64_t keys_expired = 0;
   std::uint64_t keys_evicted = 0;
   std::uint64_t commits = 0;

@@ -1,0 +1,76 @@
+"""Stores a built-in operator that is part of a handler's state, with no pickle."""
+
+import json
+from typing import Any
+
+from stillwell import _codec, _core
+from stillwell._cells import TAG, from_tree, to_tree
+from stillwell._codec import Codec, Reader
+from stillwell._errors import InputError
+from stillwell._operator import CLASSES, Model, Operator, Transform, from_description
+
+
+def is_built_in(kind: Any) -> bool:
+    """False for a user's subclass, which only a pickle can store."""
+    return kind in (Operator, Transform, Model) or kind in CLASSES.values()
+
+
+def _is_storable(value: Any) -> bool:
+    return is_built_in(type(value)) and vars(value).keys() <= {"_stream"}
+
+
+def _parameters(operator: Operator) -> dict[str, Any]:
+    """All that is needed to make the operator again, but its state."""
+    stream = operator._stream
+    own = {"state_version": stream.identity()["state_version"], "input": list(stream.names)}
+    return operator.description | own
+
+
+def _make(parameters: dict[str, Any]) -> Any:
+    names, version = parameters.pop("input"), parameters.pop("state_version")
+    operator = from_description(parameters)
+    if operator._stream.identity()["state_version"] != version:
+        raise InputError(f"the state of {operator!r} is of another version, {version}")
+    operator._stream.names = names
+    return operator
+
+
+def typed(sample: Operator) -> Codec:
+    """For operators with the same fields as `sample`: the parameters as JSON, then those fields."""
+    identity = sample._stream.identity()
+    text = _codec.SIMPLE[str]
+
+    def encode(operator: Operator) -> bytes:
+        return text.encode(json.dumps(_parameters(operator))) + operator._stream.bare()
+
+    def decode(reader: Reader) -> Any:
+        operator = _make(json.loads(text.decode(reader)))
+        with reader.data[reader.at :] as rest:
+            reader.at += operator._stream.load_bare(rest)
+        return operator
+
+    def fits(value: Any) -> bool:
+        return _is_storable(value) and value._stream.identity()["schema"] == identity["schema"]
+
+    schema = {f"{identity['op']}_parameters": "text"} | identity["schema"]
+    return Codec(schema, encode, decode, fits)
+
+
+def untyped(allow_pickle: bool) -> Codec:
+    """As `_codec.untyped`, but the value may also be any operator. `state` is only for readers."""
+
+    def dump(value: Any) -> bytes:
+        if not _is_storable(value):
+            return _core.encode_value(to_tree(value, allow_pickle))
+        parts = {"parameters": _parameters(value), "state": value.state}
+        return _core.encode_value({TAG: "operator", **parts, "saved": value._stream.save().hex()})
+
+    def load(data: bytes) -> Any:
+        tree = _core.decode_value(data)
+        if type(tree) is not dict or tree.get(TAG) != "operator":
+            return from_tree(tree, allow_pickle)
+        operator = _make(tree["parameters"])
+        operator._stream.restore(bytes.fromhex(tree["saved"]))
+        return operator
+
+    return _codec.sized("value", dump, load)
