@@ -1,4 +1,4 @@
-#include "models/areas.hpp"
+#include "areas.hpp"
 
 #include <algorithm>
 #include <cmath>

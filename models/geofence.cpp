@@ -3,7 +3,7 @@
 #include <cmath>
 #include <utility>
 
-#include "models/areas.hpp"
+#include "areas.hpp"
 
 namespace stillwell {
 
