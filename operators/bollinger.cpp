@@ -23,4 +23,32 @@ const Declaration<Bollinger::Params>& Bollinger::declaration() {
   return declared;
 }
 
+void Bollinger::update_columns(State& state, std::span<const double> xs,
+                               std::span<void* const> columns) const {
+  auto* const upper = static_cast<double*>(columns[0]);
+  auto* const middle = static_cast<double*>(columns[1]);
+  auto* const lower = static_cast<double*>(columns[2]);
+  const double deviations = params().deviations;
+  // A block stays in the cache between its three passes.
+  const std::size_t block = std::max<std::size_t>(4096, 16 * capacity());
+  for (std::size_t row = 0; row < xs.size();) {
+    const std::span rest = xs.subspan(row, std::min(block, xs.size() - row));
+    if (row < capacity() || !state.can_slide(rest.size())) {
+      const Output bands = update(state, xs[row], kNoTime);
+      upper[row] = bands.upper;
+      middle[row] = bands.middle;
+      lower[row++] = bands.lower;
+      continue;
+    }
+    const std::size_t taken = state.slide(*this, rest, lower + row);
+    detail::slide_cycles({detail::Statistic::Kind::Mean}, capacity() - 1, rest.first(taken),
+                         middle + row);
+    for (const std::size_t end = row + taken; row < end; ++row) {
+      const double width = deviations * lower[row];
+      upper[row] = middle[row] + width;
+      lower[row] = middle[row] - width;
+    }
+  }
+}
+
 }  // namespace stillwell

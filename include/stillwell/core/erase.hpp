@@ -187,7 +187,7 @@ class TypedStateArray final : public StateArray {
         if (i + kFetchAhead < input.rows) prefetch_ahead(states, input.slots + i);
         process(states[input.slots[i]], i);
       }
-    } else if (!run_many(op, input, first_output)) {
+    } else if (!run_many(op, input, first_output) && !run_columns(op, input, output)) {
       process_each(states[0], input.rows, process);
     }
   }
@@ -203,6 +203,21 @@ class TypedStateArray final : public StateArray {
       }
     }
     return false;
+  }
+
+  /// The same for a kernel of several outputs, `update_columns`, which needs every column and
+  /// every value. Its results and state must be bit-identical to those of `update`.
+  bool run_columns([[maybe_unused]] const Op& op, [[maybe_unused]] const BatchInput& input,
+                   [[maybe_unused]] BatchOutput output) {
+    if constexpr (requires { &Op::update_columns; }) {
+      const std::span xs{input.numbers[0], input.rows};
+      if (op.needs_time() || std::ranges::count(output, nullptr) > 0) return false;
+      if (std::ranges::any_of(xs, [](double x) { return is_missing(x); })) return false;
+      op.update_columns(states_->front(), xs, output);
+      return true;
+    } else {
+      return false;
+    }
   }
 
   static void process_each(State& state, std::size_t rows, const auto& process) {

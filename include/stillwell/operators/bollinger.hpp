@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <optional>
+#include <span>
 
 #include "stillwell/operators/window.hpp"
 
@@ -17,9 +18,27 @@ struct BollingerParams {
   std::int64_t max_rows = detail::kDefaultMaxRows;
 };
 
+namespace detail {
+
+/// The summaries of `rolling_mean` and `rolling_std` together, so that their kernels apply.
+struct SumAndSpread {
+  PlainSum total;
+  Spread spread;
+
+  void add(double x, double origin) {
+    total.add(x, origin);
+    spread.add(x, origin);
+  }
+  [[nodiscard]] SumAndSpread merged(const SumAndSpread& other) const {
+    return {total.merged(other.total), spread.merged(other.spread)};
+  }
+};
+
+}  // namespace detail
+
 /// Bollinger bands: a window's mean, and a multiple of its standard deviation on each side.
 class Bollinger
-    : public detail::Rolling<Bollinger, BollingerParams, detail::Window<detail::Spread>> {
+    : public detail::Rolling<Bollinger, BollingerParams, detail::Window<detail::SumAndSpread>> {
  public:
   struct Output {
     double upper = kMissing;
@@ -35,11 +54,16 @@ class Bollinger
 
   [[nodiscard]] Output answer(const State& window, std::size_t /*row*/) const {
     if (!has_enough(window)) return {};
-    const detail::Spread spread = window.summary();
-    const double middle = window.origin() + spread.mean;
+    const auto [total, spread] = window.summary();
+    const double middle = window.is_constant() ? window.last() : total.sum / spread.count;
     const double width = params().deviations * std::sqrt(spread.variance(0));
     return {middle + width, middle, middle - width};
   }
+
+  /// The batch kernel. `columns` has an array of doubles for each output.
+  void update_columns(State& state, std::span<const double> xs,
+                      std::span<void* const> columns) const;
+  [[nodiscard]] detail::Statistic statistic() const { return {detail::Statistic::Kind::Deviation}; }
 
   [[nodiscard]] Value derived(const State& window) const {
     const auto [upper, middle, lower] = answer(window, 0);

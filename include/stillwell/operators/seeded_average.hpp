@@ -23,17 +23,20 @@ class SeededAverage {
   /// Adds the value of this `rank`, which counts from 1. A lower rank is ignored.
   void add(double& average, double x, std::int64_t rank) const {
     if (rank > period_) [[likely]] {
-      average += alpha_ * (x - average);
+      // The comparison keeps a constant series constant.
+      if (average != x) average = (keep_ * average) + (alpha_ * x);
     } else if (rank > 0) {
       average += (x - average) / static_cast<double>(rank);
     }
   }
 
  private:
-  SeededAverage(std::int64_t period, double alpha) : period_(period), alpha_(alpha) {}
+  SeededAverage(std::int64_t period, double alpha)
+      : period_(period), alpha_(alpha), keep_(1 - alpha) {}
 
   std::int64_t period_;
   double alpha_;
+  double keep_;
 };
 
 /// Throws `StoreError` unless an indicator's count and numbers are valid.

@@ -1,0 +1,72 @@
+"""`rsi`, `macd`, `bollinger` and `atr`, against TA-Lib."""
+
+import numpy as np
+import pytest
+import talib
+
+import stillwell as sw
+from support import assert_close
+
+RANDOM = np.random.default_rng(1)
+WALK = (100 + RANDOM.normal(size=400).cumsum()).round(1)
+SERIES = {
+    "walk": WALK,
+    "gaps": np.where(RANDOM.random(400) < 0.1, np.nan, WALK),
+    "flat at first": np.r_[np.full(50, 100.0), WALK],
+    "rising": np.arange(1.0, 80),
+    "short": WALK[:5],
+}
+each_series = pytest.mark.parametrize("x", SERIES.values(), ids=SERIES)
+
+
+def assert_matches(found, expected, x):
+    """TA-Lib cannot pass over missing values, so `expected` is for the others alone."""
+    assert np.isnan(found[np.isnan(x)]).all()
+    assert_close(found[~np.isnan(x)], expected, atol=1e-12)
+
+
+@each_series
+@pytest.mark.parametrize("window", [2, 14])
+def test_rsi(x, window):
+    assert_matches(sw.Rsi(window).update_many(x), talib.RSI(x[~np.isnan(x)], window), x)
+
+
+@each_series
+@pytest.mark.parametrize("periods", [(12, 26, 9), (2, 3, 1), (5, 6, 20)])
+def test_macd(x, periods):
+    found = sw.Macd(**dict(zip(["fast", "slow", "signal"], periods, strict=True))).update_many(x)
+    expected = talib.MACD(x[~np.isnan(x)], *periods)
+    for name, line in zip(["macd", "signal", "histogram"], expected, strict=True):
+        assert_matches(found[name], line, x)
+
+
+@each_series
+@pytest.mark.parametrize(("window", "deviations"), [(20, 2), (5, 1.5)])
+def test_bollinger(x, window, deviations):
+    found = sw.Bollinger(window, deviations=deviations).update_many(x)
+    expected = talib.BBANDS(x[~np.isnan(x)], window, deviations, deviations)
+    for name, band in zip(["upper", "middle", "lower"], expected, strict=True):
+        assert_matches(found[name], band, x)
+
+
+@each_series
+@pytest.mark.parametrize("window", [1, 14])
+def test_atr(x, window):
+    above, below = np.random.default_rng(2).random((2, len(x)))
+    bars = np.column_stack([x + above, x - below, x])
+    expected = talib.ATR(*bars[~np.isnan(x)].T.copy(), window)
+    assert_matches(sw.Atr(window).update_many(bars), expected, x)
+
+
+def test_macd_refuses_periods_in_the_wrong_order():
+    with pytest.raises(sw.UsageError, match="fast must be less than slow"):
+        sw.Macd(fast=26, slow=12)
+
+
+@pytest.mark.parametrize("window", [1, 2, 20, 300])
+def test_the_kernel_of_bollinger_gives_the_bits_of_single_rows(window):
+    x = np.tile(SERIES["flat at first"], 25)
+    whole, op = sw.Bollinger(window).update_many(x), sw.Bollinger(window)
+    parts = [op.update_many(part) for part in x.reshape(-1, 5)]
+    for name, band in whole.items():
+        np.testing.assert_array_equal(np.concatenate([part[name] for part in parts]), band)
