@@ -12,10 +12,25 @@ const Declaration<Atr::Params>& Atr::declaration() {
               "The true range is the largest of high - low and their distances from the previous "
               "close. The average starts as the mean of window ranges, and then gives a new range "
               "the weight 1 / window, as TA-Lib's ATR does. A row is missing if any input is, or "
-              "is past 1e150 in size. State: 24 bytes.")
+              "if their sizes sum past 1e150. State: 24 bytes.")
           .example({}, 3)
           .example({{"window", 1}}, 3);
   return declared;
+}
+
+void Atr::update_columns(State& state, const detail::BatchInput& input,
+                         detail::BatchOutput output) const {
+  const double* const high = input.numbers[0];
+  const double* const low = input.numbers[1];
+  const double* const close = input.numbers[2];
+  auto* const results = static_cast<double*>(output[0]);
+  // Local copies can stay in registers while the outputs are written.
+  const Atr op = *this;
+  State now = state;
+  for (std::size_t row = 0, rows = input.rows; row < rows; ++row) {
+    results[row] = op.update(now, {high[row], low[row], close[row]});
+  }
+  state = now;
 }
 
 }  // namespace stillwell

@@ -23,18 +23,20 @@ const Declaration<Bollinger::Params>& Bollinger::declaration() {
   return declared;
 }
 
-void Bollinger::update_columns(State& state, std::span<const double> xs,
-                               std::span<void* const> columns) const {
-  auto* const upper = static_cast<double*>(columns[0]);
-  auto* const middle = static_cast<double*>(columns[1]);
-  auto* const lower = static_cast<double*>(columns[2]);
+void Bollinger::update_columns(State& state, const detail::BatchInput& input,
+                               detail::BatchOutput output) const {
+  const std::span xs{input.numbers[0], input.rows};
+  const bool is_complete = std::ranges::none_of(xs, [](double x) { return is_missing(x); });
+  auto* const upper = static_cast<double*>(output[0]);
+  auto* const middle = static_cast<double*>(output[1]);
+  auto* const lower = static_cast<double*>(output[2]);
   const double deviations = params().deviations;
   // A block stays in the cache between its three passes.
   const std::size_t block = std::max<std::size_t>(4096, 16 * capacity());
   for (std::size_t row = 0; row < xs.size();) {
     const std::span rest = xs.subspan(row, std::min(block, xs.size() - row));
-    if (row < capacity() || !state.can_slide(rest.size())) {
-      const Output bands = update(state, xs[row], kNoTime);
+    if (!is_complete || row < capacity() || !state.can_slide(rest.size())) {
+      const Output bands = step(*this, state, xs[row], kNoTime);
       upper[row] = bands.upper;
       middle[row] = bands.middle;
       lower[row++] = bands.lower;

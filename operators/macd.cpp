@@ -21,4 +21,34 @@ const Declaration<Macd::Params>& Macd::declaration() {
   return declared;
 }
 
+void Macd::update_columns(State& state, const detail::BatchInput& input,
+                          detail::BatchOutput output) const {
+  const double* const xs = input.numbers[0];
+  auto* const macds = static_cast<double*>(output[0]);
+  auto* const signals = static_cast<double*>(output[1]);
+  auto* const histograms = static_cast<double*>(output[2]);
+  // Local copies can stay in registers while the outputs are written.
+  const Macd op = *this;
+  State now = state;
+  const std::size_t rows = input.rows;
+  const auto write = [&](std::size_t row, const Output& lines) {
+    macds[row] = lines.macd;
+    signals[row] = lines.signal;
+    histograms[row] = lines.histogram;
+  };
+  for (std::size_t row = 0; row < rows;) {
+    write(row, op.update(now, xs[row]));
+    ++row;
+    if (now.count < params().slow + params().signal) continue;
+    for (; row < rows && detail::is_price(xs[row]); ++row, ++now.count) {
+      op.slow_.blend(now.slow, xs[row]);
+      op.fast_.blend(now.fast, xs[row]);
+      const double macd = now.fast - now.slow;
+      op.signal_.blend(now.signal, macd);
+      write(row, {macd, now.signal, macd - now.signal});
+    }
+  }
+  state = now;
+}
+
 }  // namespace stillwell

@@ -205,15 +205,13 @@ class TypedStateArray final : public StateArray {
     return false;
   }
 
-  /// The same for a kernel of several outputs, `update_columns`, which needs every column and
-  /// every value. Its results and state must be bit-identical to those of `update`.
+  /// The same for `update_columns`, a kernel with several inputs or outputs. It is given every
+  /// column, and missing values too. Its results and state must have the bits of `update`'s.
   bool run_columns([[maybe_unused]] const Op& op, [[maybe_unused]] const BatchInput& input,
                    [[maybe_unused]] BatchOutput output) {
     if constexpr (requires { &Op::update_columns; }) {
-      const std::span xs{input.numbers[0], input.rows};
       if (op.needs_time() || std::ranges::count(output, nullptr) > 0) return false;
-      if (std::ranges::any_of(xs, [](double x) { return is_missing(x); })) return false;
-      op.update_columns(states_->front(), xs, output);
+      op.update_columns(states_->front(), input, output);
       return true;
     } else {
       return false;

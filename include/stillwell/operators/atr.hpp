@@ -4,6 +4,7 @@
 #include <cmath>
 #include <cstdint>
 
+#include "stillwell/core/any_operator.hpp"
 #include "stillwell/core/chain.hpp"
 #include "stillwell/operators/seeded_average.hpp"
 
@@ -33,14 +34,15 @@ class Atr : public detail::BuiltIn<Atr, AtrParams> {
     const double high = bar[0];
     const double low = bar[1];
     const double close = bar[2];
-    if (!detail::is_price(high) || !detail::is_price(low) || !detail::is_price(close)) {
-      return kMissing;
-    }
+    if (!detail::is_price(std::abs(high) + std::abs(low) + std::abs(close))) return kMissing;
     const double jump = std::max(std::abs(high - state.close), std::abs(low - state.close));
     average_.add(state.average, std::max(high - low, jump), state.count);
     state.close = close;
     return ++state.count > params().window ? state.average : kMissing;
   }
+
+  void update_columns(State& state, const detail::BatchInput& input,
+                      detail::BatchOutput output) const;
 
   [[nodiscard]] Arity arity() const { return {3, 3}; }
   void check(const State& state) const {

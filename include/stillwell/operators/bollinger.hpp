@@ -4,8 +4,8 @@
 #include <cstddef>
 #include <cstdint>
 #include <optional>
-#include <span>
 
+#include "stillwell/core/any_operator.hpp"
 #include "stillwell/operators/window.hpp"
 
 namespace stillwell {
@@ -60,9 +60,8 @@ class Bollinger
     return {middle + width, middle, middle - width};
   }
 
-  /// The batch kernel. `columns` has an array of doubles for each output.
-  void update_columns(State& state, std::span<const double> xs,
-                      std::span<void* const> columns) const;
+  void update_columns(State& state, const detail::BatchInput& input,
+                      detail::BatchOutput output) const;
   [[nodiscard]] detail::Statistic statistic() const { return {detail::Statistic::Kind::Deviation}; }
 
   [[nodiscard]] Value derived(const State& window) const {

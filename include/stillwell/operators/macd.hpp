@@ -2,6 +2,7 @@
 
 #include <cstdint>
 
+#include "stillwell/core/any_operator.hpp"
 #include "stillwell/core/chain.hpp"
 #include "stillwell/operators/seeded_average.hpp"
 
@@ -51,6 +52,9 @@ class Macd : public detail::BuiltIn<Macd, MacdParams> {
     if (since_seeds + 1 < params().signal) return {};
     return {macd, state.signal, macd - state.signal};
   }
+
+  void update_columns(State& state, const detail::BatchInput& input,
+                      detail::BatchOutput output) const;
 
   void check(const State& state) const {
     detail::check_indicator(state.count, state.fast, state.slow, state.signal);

@@ -23,11 +23,16 @@ class SeededAverage {
   /// Adds the value of this `rank`, which counts from 1. A lower rank is ignored.
   void add(double& average, double x, std::int64_t rank) const {
     if (rank > period_) [[likely]] {
-      // The comparison keeps a constant series constant.
-      if (average != x) average = (keep_ * average) + (alpha_ * x);
+      blend(average, x);
     } else if (rank > 0) {
       average += (x - average) / static_cast<double>(rank);
     }
+  }
+
+  /// `add` for a rank past the period. The comparison keeps a constant series constant.
+  void blend(double& average, double x) const {
+    if (std::islessgreater(average, x)) [[likely]]
+      average = (keep_ * average) + (alpha_ * x);
   }
 
  private:

@@ -42,7 +42,8 @@ def in_pieces(pipe, rows, size):
 def test_each_window_has_its_own_part_of_each_interval(hours):
     rows = readings()
     out = pipeline({"every": "1h", "size": f"{hours}h"}).process(rows, final=True)
-    assert not out.w_late.any() and (hours > 1 or (out.w_n == 0).any())
+    assert not out.w_late.any()
+    assert hours > 1 or (out.w_n == 0).any()
     for key, own in rows.groupby("k"):
         found, known = out[out.k == key], own.dropna()
         assert set(np.diff(found.t)) == {HOUR}
@@ -70,7 +71,7 @@ def test_batches_change_no_bit(size):
 def test_drains_and_restarts_lose_nothing():
     rows, parts = readings(), []
     for at in range(0, 300, 50):
-        with pipeline({"every": "1h"}, state="state") as pipe:
+        with pipeline({"every": "1h"}, store="state") as pipe:
             parts.append(pipe.process(rows[at : at + 50], final=True))
     out = pd.concat(parts)
     assert out.w_late.any()
