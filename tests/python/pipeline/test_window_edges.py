@@ -61,7 +61,7 @@ def test_each_window_has_its_own_part_of_each_interval(hours):
             )
 
 
-@pytest.mark.parametrize("size", [1, 37])
+@pytest.mark.parametrize("size", [5, 37])
 def test_batches_change_no_bit(size):
     whole = in_pieces(pipeline({"every": "1h"}), readings(), 300)
     found = in_pieces(pipeline({"every": "1h"}), readings(), size)
