@@ -47,6 +47,13 @@ void is_default_member(bool (OperatorBase<Op, Params, kIsBuiltIn>::*member)() co
 template <class Op>
 inline constexpr bool kMayNeedTime = !requires { is_default_member<Op>(&Op::needs_time); };
 
+inline Cell output_cell(double x) { return x; }
+inline Cell output_cell(Flag flag) {
+  return flag.missing() ? Cell{} : Cell{static_cast<bool>(flag)};
+}
+inline Cell output_cell(std::string_view text) { return text.empty() ? Cell{} : Cell{text}; }
+inline Cell output_cell(const Scalar& x) { return x.text.empty() ? Cell{x.number} : Cell{x.text}; }
+
 /// The loop that runs an operator over a batch, with its `update` inlined.
 template <Operator Op>
 class TypedStateArray final : public StateArray {
@@ -94,6 +101,24 @@ class TypedStateArray final : public StateArray {
 
   [[nodiscard]] std::size_t best_rows() const override {
     return kGroupsRows ? SlotGroups::best_rows(states_->size()) : 0;
+  }
+
+  void compute(const BatchInput& input, std::span<OwnedColumn> outputs) override {
+    if constexpr (Op::kGivesTexts) {
+      row_.resize(input.numbers.size());
+      const double* const first_input = input.numbers.empty() ? nullptr : input.numbers[0];
+      for (OwnedColumn& column : outputs) column.clear();
+      for (std::size_t i = 0; i < input.rows; ++i) {
+        State& state = (*states_)[input.slots != nullptr ? input.slots[i] : 0];
+        const Time time = input.times != nullptr ? input.times[i] : kNoTime;
+        const Input row = read(input, first_input, i);
+        OwnedColumn* column = outputs.data();
+        for_each_column(input.learns ? step(*op_, state, row, time) : peek(*op_, state, row, time),
+                        [&](const char*, int, auto value) { column++->add(output_cell(value)); });
+      }
+    } else {
+      StateArray::compute(input, outputs);
+    }
   }
 
   void feed(const BatchInput& input, Emitted& emitted) override {
@@ -235,7 +260,8 @@ class TypedStateArray final : public StateArray {
         if (i < to_prefetch) prefetch_ahead(states, input.slots + i);
         process(states[input.slots[i]], i);
       }
-    } else if (!run_many(op, states[only], input, first_output)) {
+    } else if (!run_many(op, states[only], input, first_output) &&
+               !run_columns(op, states[only], input, output)) {
       process_each(states[only], input.rows, process);
     }
   }
@@ -250,6 +276,20 @@ class TypedStateArray final : public StateArray {
       }
     }
     return false;
+  }
+
+  /// The same for `update_columns`, a kernel with several inputs or outputs. It is given every
+  /// column, and missing values too. Its results and state must have the bits of `update`'s.
+  static bool run_columns([[maybe_unused]] const Op& op, [[maybe_unused]] State& state,
+                          [[maybe_unused]] const BatchInput& input,
+                          [[maybe_unused]] BatchOutput output) {
+    if constexpr (requires { &Op::update_columns; }) {
+      if (op.needs_time() || std::ranges::count(output, nullptr) > 0) return false;
+      op.update_columns(state, input, output);
+      return true;
+    } else {
+      return false;
+    }
   }
 
   static void process_each(State& state, std::size_t rows, const auto& process) {
@@ -277,7 +317,11 @@ class TypedStateArray final : public StateArray {
       emitted.times.push_back(time);
       OwnedColumn* column = emitted.columns.data();
       for_each_column(result, [&]<class T>(const char*, int, T value) {
-        std::get<LargeVector<T>>(column++->cells()).push_back(value);
+        if constexpr (Op::kGivesTexts) {
+          column++->add(output_cell(value));
+        } else {
+          std::get<LargeVector<T>>(column++->cells()).push_back(value);
+        }
       });
     };
   }
@@ -315,7 +359,14 @@ class TypedStateArray final : public StateArray {
     std::size_t column = 0;
     for_each_column(result, [&]<class T>(const char*, int, T value) {
       void* const cells = output[column++];
-      if (cells != nullptr) static_cast<T*>(cells)[i] = value;
+      if (cells == nullptr) return;
+      if constexpr (std::same_as<T, Scalar>) {
+        static_cast<double*>(cells)[i] = value.number;
+      } else if constexpr (std::same_as<T, std::string_view>) {
+        static_cast<T*>(cells)[i] = {};  // Only `compute` has a place to keep a text.
+      } else {
+        static_cast<T*>(cells)[i] = value;
+      }
     });
   }
 
@@ -326,6 +377,15 @@ class TypedStateArray final : public StateArray {
   std::vector<double> row_;
   SlotGroups groups_;
 };
+
+template <class Op>
+std::optional<Interpolation> interpolation_of([[maybe_unused]] const Op& op) {
+  if constexpr (requires { op.interpolation(); }) {
+    return op.interpolation();
+  } else {
+    return std::nullopt;
+  }
+}
 
 template <DeclaredOperator Op>
 Signature signature_of(const Op& op) {
@@ -344,7 +404,8 @@ Signature signature_of(const Op& op) {
           .text_use = Op::kTextUse,
           .parameter_inputs = Op::declaration().info().parameter_inputs(&op.params()),
           .declared = {&Op::declaration().info()},
-          .upgrade = upgrade_of<typename Op::State>()};
+          .upgrade = upgrade_of<typename Op::State>(),
+          .interpolation = interpolation_of(op)};
 }
 
 /// An operator of one number whose parameters may be columns, which its `arity` then counts.
@@ -357,6 +418,9 @@ template <DeclaredOperator Op>
 AnyOperator instantiate(const Op& op) {
   if constexpr (requires { typename Op::LookAhead; }) {
     if (op.looks_ahead()) return instantiate(typename Op::LookAhead{op.params()});
+  }
+  if constexpr (requires { op.erased(); }) {  // Some parameters may need a batch loop of their own.
+    if (auto own = op.erased()) return *std::move(own);
   }
   if constexpr (HasColumnForm<Op>) {
     if (op.arity().least > 1) return instantiate(typename Op::WithColumns{op.params()});
