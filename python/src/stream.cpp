@@ -351,7 +351,7 @@ py::object fit_arguments(const std::string& name, py::handle given, const Column
                          ArrayColumn* time) {
   const Fit fit = builtin_catalogue().fitter(name);
   const Value arguments = to_value(given);
-  ArrayInput input{inputs, time, false};
+  ArrayInput input{inputs, time, Signature{}};
   return to_python(without_gil([&] {
     History history{inputs.size()};
     in_parts(input.rows(), [&](std::size_t first, std::size_t count) {

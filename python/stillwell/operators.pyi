@@ -1,13 +1,18 @@
 # Generated from the operators' declarations by `./dev generate`.
 
 from collections.abc import Sequence
-from typing import Any, Literal, NamedTuple
+from os import PathLike
+from typing import Any, Literal, NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from stillwell._col import col
 from stillwell._operator import Duration, Fittable, Model, Time, TimeUnit, Transform
+
+class _HasGeoInterface(Protocol):
+    @property
+    def __geo_interface__(self) -> Any: ...
 
 class _AdwinResult(NamedTuple):
     score: float
@@ -66,6 +71,22 @@ class Anomaly(Transform):
         final: bool = False,
     ) -> dict[str, NDArray[Any]]: ...
 
+class Atr(Transform):
+    """Wilder's average true range, of the inputs high, low and close."""
+
+    def __init__(self, window: int = 14) -> None: ...
+    def update(
+        self, x: ArrayLike, time: Time | None = None, *, time_unit: TimeUnit | None = None
+    ) -> float: ...
+    def update_many(
+        self,
+        values: Any,
+        time: Any = None,
+        *,
+        time_unit: TimeUnit | None = None,
+        final: bool = False,
+    ) -> NDArray[np.float64]: ...
+
 class _BocpdResult(NamedTuple):
     score: float
     alarm: bool | None
@@ -98,6 +119,35 @@ class Bocpd(Transform):
         final: bool = False,
     ) -> dict[str, NDArray[Any]]: ...
 
+class _BollingerResult(NamedTuple):
+    upper: float
+    middle: float
+    lower: float
+
+class Bollinger(Transform):
+    """Bollinger bands around a window's mean."""
+
+    def __init__(
+        self,
+        window: float | Duration = 20,
+        *,
+        deviations: float = 2.0,
+        center: bool = False,
+        min_periods: int | None = None,
+        max_rows: int = 100000000,
+    ) -> None: ...
+    def update(
+        self, x: float | None, time: Time | None = None, *, time_unit: TimeUnit | None = None
+    ) -> _BollingerResult | Any: ...
+    def update_many(
+        self,
+        values: Any,
+        time: Any = None,
+        *,
+        time_unit: TimeUnit | None = None,
+        final: bool = False,
+    ) -> dict[str, NDArray[Any]]: ...
+
 class Changed(Transform):
     """Whether a number or text differs from the last one reported."""
 
@@ -113,6 +163,33 @@ class Changed(Transform):
         time_unit: TimeUnit | None = None,
         final: bool = False,
     ) -> NDArray[np.bool_]: ...
+
+class CircularMean(Transform):
+    """The mean direction of angles, such as the wind's."""
+
+    def __init__(
+        self,
+        window: float | Duration | None = None,
+        *,
+        min_periods: int | None = None,
+        max_rows: int = 100000000,
+        alpha: float | None = None,
+        span: float | None = None,
+        com: float | None = None,
+        halflife: float | Duration | None = None,
+        period: float = 360.0,
+    ) -> None: ...
+    def update(
+        self, x: float | None, time: Time | None = None, *, time_unit: TimeUnit | None = None
+    ) -> float: ...
+    def update_many(
+        self,
+        values: Any,
+        time: Any = None,
+        *,
+        time_unit: TimeUnit | None = None,
+        final: bool = False,
+    ) -> NDArray[np.float64]: ...
 
 class Count(Transform):
     """The number of rows, or of values, so far."""
@@ -206,6 +283,38 @@ class Delta(Transform):
     ) -> None: ...
     def update(
         self, x: float | None, time: Time | None = None, *, time_unit: TimeUnit | None = None
+    ) -> float: ...
+    def update_many(
+        self,
+        values: Any,
+        time: Any = None,
+        *,
+        time_unit: TimeUnit | None = None,
+        final: bool = False,
+    ) -> NDArray[np.float64]: ...
+
+class Distinct(Transform):
+    """The number of distinct numbers or texts so far."""
+
+    def __init__(self, precision: int = 14, *, as_text: bool = False) -> None: ...
+    def update(
+        self, x: float | str | None, time: Time | None = None, *, time_unit: TimeUnit | None = None
+    ) -> float: ...
+    def update_many(
+        self,
+        values: Any,
+        time: Any = None,
+        *,
+        time_unit: TimeUnit | None = None,
+        final: bool = False,
+    ) -> NDArray[np.float64]: ...
+
+class Elapsed(Transform):
+    """The seconds since the previous row, or since a flag became true."""
+
+    def __init__(self) -> None: ...
+    def update(
+        self, x: ArrayLike, time: Time | None = None, *, time_unit: TimeUnit | None = None
     ) -> float: ...
     def update_many(
         self,
@@ -415,6 +524,44 @@ class Histogram(Transform):
         final: bool = False,
     ) -> NDArray[np.float64]: ...
 
+class Increase(Transform):
+    """A counter's total increase, across resets."""
+
+    def __init__(self, wrap: float | None = None) -> None: ...
+    def update(
+        self, x: float | None, time: Time | None = None, *, time_unit: TimeUnit | None = None
+    ) -> float: ...
+    def update_many(
+        self,
+        values: Any,
+        time: Any = None,
+        *,
+        time_unit: TimeUnit | None = None,
+        final: bool = False,
+    ) -> NDArray[np.float64]: ...
+
+class Integral(Transform):
+    """The integral of a signal over time, such as energy from power."""
+
+    def __init__(
+        self,
+        per: float | Duration = "1s",
+        *,
+        method: Literal["trapezoid", "step"] = "trapezoid",
+        max_gap: float | Duration | None = None,
+    ) -> None: ...
+    def update(
+        self, x: float | None, time: Time | None = None, *, time_unit: TimeUnit | None = None
+    ) -> float: ...
+    def update_many(
+        self,
+        values: Any,
+        time: Any = None,
+        *,
+        time_unit: TimeUnit | None = None,
+        final: bool = False,
+    ) -> NDArray[np.float64]: ...
+
 class _KsResult(NamedTuple):
     score: float
     pvalue: float
@@ -476,6 +623,27 @@ class Last(Transform):
         time_unit: TimeUnit | None = None,
         final: bool = False,
     ) -> NDArray[np.float64]: ...
+
+class _MacdResult(NamedTuple):
+    macd: float
+    signal: float
+    histogram: float
+
+class Macd(Transform):
+    """Moving average convergence/divergence."""
+
+    def __init__(self, fast: int = 12, *, slow: int = 26, signal: int = 9) -> None: ...
+    def update(
+        self, x: float | None, time: Time | None = None, *, time_unit: TimeUnit | None = None
+    ) -> _MacdResult: ...
+    def update_many(
+        self,
+        values: Any,
+        time: Any = None,
+        *,
+        time_unit: TimeUnit | None = None,
+        final: bool = False,
+    ) -> dict[str, NDArray[Any]]: ...
 
 class Max(Transform):
     """The largest value so far."""
@@ -810,6 +978,22 @@ class RollingWeighted(Transform):
         final: bool = False,
     ) -> NDArray[np.float64]: ...
 
+class Rsi(Transform):
+    """Wilder's relative strength index."""
+
+    def __init__(self, window: int = 14) -> None: ...
+    def update(
+        self, x: float | None, time: Time | None = None, *, time_unit: TimeUnit | None = None
+    ) -> float: ...
+    def update_many(
+        self,
+        values: Any,
+        time: Any = None,
+        *,
+        time_unit: TimeUnit | None = None,
+        final: bool = False,
+    ) -> NDArray[np.float64]: ...
+
 class Savgol(Transform):
     """Smooths, or differentiates, by a polynomial around each row."""
 
@@ -923,6 +1107,43 @@ class Threshold(Transform):
         final: bool = False,
     ) -> dict[str, NDArray[Any]]: ...
 
+class TimeMean(Transform):
+    """The time-weighted mean, for values at irregular times."""
+
+    def __init__(
+        self,
+        method: Literal["trapezoid", "step"] = "trapezoid",
+        *,
+        max_gap: float | Duration | None = None,
+    ) -> None: ...
+    def update(
+        self, x: float | None, time: Time | None = None, *, time_unit: TimeUnit | None = None
+    ) -> float: ...
+    def update_many(
+        self,
+        values: Any,
+        time: Any = None,
+        *,
+        time_unit: TimeUnit | None = None,
+        final: bool = False,
+    ) -> NDArray[np.float64]: ...
+
+class TopK(Transform):
+    """The most frequent numbers or texts so far, with their counts."""
+
+    def __init__(self, k: int = 3, *, size: int = 200, as_text: bool = False) -> None: ...
+    def update(
+        self, x: float | str | None, time: Time | None = None, *, time_unit: TimeUnit | None = None
+    ) -> Any: ...
+    def update_many(
+        self,
+        values: Any,
+        time: Any = None,
+        *,
+        time_unit: TimeUnit | None = None,
+        final: bool = False,
+    ) -> dict[str, NDArray[Any]]: ...
+
 class _ZscoreResult(NamedTuple):
     score: float
     alarm: bool | None
@@ -982,6 +1203,33 @@ class BayesianRegression(Model):
         self,
         X: Any,
         y: Any = None,
+        time: Any = None,
+        *,
+        time_unit: TimeUnit | None = None,
+        final: bool = False,
+    ) -> dict[str, NDArray[Any]]: ...
+
+class _GeofenceResult(NamedTuple):
+    inside: bool | None
+    entered: bool | None
+    left: bool | None
+
+class Geofence(Transform):
+    """Whether a fix is in an area, and when it enters or leaves."""
+
+    def __init__(
+        self,
+        polygons: str | PathLike[str] | dict[str, Any] | _HasGeoInterface | None = None,
+        *,
+        circles: ArrayLike | None = None,
+        label: str | None = None,
+    ) -> None: ...
+    def update(
+        self, x: ArrayLike, time: Time | None = None, *, time_unit: TimeUnit | None = None
+    ) -> _GeofenceResult | Any: ...
+    def update_many(
+        self,
+        values: Any,
         time: Any = None,
         *,
         time_unit: TimeUnit | None = None,
@@ -1157,14 +1405,14 @@ class LinearRegression(Model):
         beta_1: float = 0.9,
         beta_2: float = 0.999,
         eps: float = 1e-08,
+        categorical: str | list[str] | tuple[str, ...] | None = None,
+        buckets: int | None = None,
+        label_by: str | None = None,
+        wait: float | Duration | None = None,
+        max_rows: int | None = None,
     ) -> None: ...
     def update(
-        self,
-        x: ArrayLike,
-        y: float | None = None,
-        time: Time | None = None,
-        *,
-        time_unit: TimeUnit | None = None,
+        self, x: Any, time: Time | None = None, *, time_unit: TimeUnit | None = None
     ) -> _LinearRegressionResult: ...
     def update_many(
         self,
@@ -1197,14 +1445,14 @@ class LogisticRegression(Model):
         beta_1: float = 0.9,
         beta_2: float = 0.999,
         eps: float = 1e-08,
+        categorical: str | list[str] | tuple[str, ...] | None = None,
+        buckets: int | None = None,
+        label_by: str | None = None,
+        wait: float | Duration | None = None,
+        max_rows: int | None = None,
     ) -> None: ...
     def update(
-        self,
-        x: ArrayLike,
-        y: float | None = None,
-        time: Time | None = None,
-        *,
-        time_unit: TimeUnit | None = None,
+        self, x: Any, time: Time | None = None, *, time_unit: TimeUnit | None = None
     ) -> _LogisticRegressionResult: ...
     def update_many(
         self,
