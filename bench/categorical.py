@@ -80,7 +80,7 @@ def main() -> None:
     times = best_times(list(sides.values()), options.repeats)
     print("| Model | Log loss | ns a row | Ratio |\n|---|---|---|---|")
     for (name, side), time in zip(sides.items(), times, strict=True):
-        predicted = side.result()
+        predicted = np.asarray(side.run())
         loss = -np.log(np.where(frame["fraud"], predicted, 1 - predicted)).mean()
         print(f"| {name} | {loss:.4f} | {time:,.0f} | {time / times[0]:,.1f}x |")
 

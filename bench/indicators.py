@@ -10,11 +10,11 @@ import talib
 from numpy.typing import NDArray
 
 import stillwell as sw
-from contest import Contest, Side, report
+from contest import Contest, Goal, Side, scaled
 
 Floats = NDArray[np.float64]
 
-ROWS, SYMBOLS = 1_000_000, 1000
+ROWS, SYMBOLS = scaled(1_000_000), 1000
 # Each indicator's operator, TA-Lib's function and their inputs.
 INDICATORS: dict[str, tuple[Callable[[], Any], Callable[..., Any], list[str]]] = {
     "rsi": (sw.Rsi, talib.RSI, ["close"]),
@@ -56,16 +56,17 @@ def contests_of(name: str, bars: pd.DataFrame) -> Iterator[Contest]:
     values = bars[inputs] if len(inputs) > 1 else columns[0]
     ours = Side(lambda: operator().update_many(values), ROWS, read=lambda it: lines(it)[0])
     peer = Side(lambda: function(*columns), ROWS, read=lambda it: lines(it)[0])
-    yield Contest(f"one array: {name}", "TA-Lib", ours, peer, goal=0.5)
+    yield Contest(f"`{name}`, one array", ours, {"TA-Lib": peer}, Goal(0.5))
 
     def keyed() -> Any:
         return sw.Pipeline(key="symbol", stages={name: operator().on(*inputs)}).process(bars)
 
     ours = Side(keyed, ROWS, read=lambda it: it.iloc[:, len(bars.columns)].to_numpy())
     peer = Side(lambda: by_group(function, bars, inputs), ROWS, read=lambda it: it[0])
-    yield Contest(f"{SYMBOLS:,} keys: {name}", "TA-Lib for each group", ours, peer, goal=3)
+    yield Contest(f"`{name}`, {SYMBOLS:,} keys", ours, {"TA-Lib for each group": peer}, Goal(3))
 
 
-if __name__ == "__main__":
-    frame = make_bars()
-    report((it for name in INDICATORS for it in contests_of(name, frame)), 7, goals=True)
+def contests() -> Iterator[Contest]:
+    bars = make_bars()
+    for name in INDICATORS:
+        yield from contests_of(name, bars)

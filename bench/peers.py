@@ -14,6 +14,7 @@ from pathlib import Path
 
 import calls
 import file_to_file
+import indicators
 import keyed
 import models
 import one_array
@@ -29,6 +30,7 @@ GROUPS: dict[str, Callable[[Path, Wanted], None]] = {
     "order": order.report,
     "workers": workers.report,
     "array": lambda _, wanted: report("One array", one_array.contests(wanted), wanted),
+    "indicators": lambda _, wanted: report("Indicator", indicators.contests(), wanted),
     "calls": lambda _, wanted: report("One call", calls.contests(), wanted),
     "models": lambda _, wanted: report("Model", models.contests(), wanted),
 }
