@@ -53,7 +53,7 @@ def by_group(function: Callable[..., Any], bars: pd.DataFrame, inputs: list[str]
 def contests_of(name: str, bars: pd.DataFrame) -> Iterator[Contest]:
     operator, function, inputs = INDICATORS[name]
     columns = [bars[column].to_numpy() for column in inputs]
-    values = bars[inputs] if len(inputs) > 1 else columns[0]
+    values = dict(zip(inputs, columns, strict=True)) if len(inputs) > 1 else columns[0]
     ours = Side(lambda: operator().update_many(values), ROWS, read=lambda it: lines(it)[0])
     peer = Side(lambda: function(*columns), ROWS, read=lambda it: lines(it)[0])
     yield Contest(f"`{name}`, one array", ours, {"TA-Lib": peer}, Goal(0.5))

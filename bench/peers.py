@@ -22,7 +22,7 @@ import order
 import workers
 from contest import Wanted, print_table, report
 
-PEERS = "NumPy SciPy Polars DuckDB pandas Bottleneck screamer River FilterPy Bytewax"
+PEERS = "NumPy SciPy Polars DuckDB pandas Bottleneck screamer River FilterPy TA-Lib Bytewax"
 GROUPS: dict[str, Callable[[Path, Wanted], None]] = {
     "setting": lambda _, wanted: print_setting(),
     "keyed": lambda _, wanted: report("Keyed", keyed.contests(wanted)),

@@ -32,7 +32,9 @@ std::string example_of(const Catalogue::Entry& entry) {
   std::vector<std::string> parts;
   const bool names_inputs = !entry.make(example.arguments).signature().named_inputs.empty();
   for (std::size_t i = 1; !names_inputs && i <= example.inputs; ++i) {
-    parts.push_back(example.inputs == 1 ? "x" : fmt::format("x{}", i));
+    const auto& usual = entry.info->inputs;
+    const std::string numbered = example.inputs == 1 ? "x" : fmt::format("x{}", i);
+    parts.push_back(i <= usual.size() ? usual[i - 1].front() : numbered);
   }
   if (entry.input == InputKind::Observation) parts.emplace_back("target=y");
   for (const auto& [name, value] : example.arguments.as_object()) {
@@ -153,7 +155,7 @@ std::vector<OperatorGroup> group_by_purpose(const Catalogue& catalogue) {
     const auto place = [&](const Catalogue::Entry* it) {
       return names.find(" " + it->info->name + " ");
     };
-    std::ranges::stable_sort(rest, {}, place);
+    std::ranges::sort(rest, {}, [&](const auto* it) { return std::pair{place(it), it}; });
     const auto end = std::ranges::find(rest, std::string::npos, place);
     if (end != rest.begin()) groups.push_back({purpose.title, {rest.begin(), end}});
     rest.erase(rest.begin(), end);

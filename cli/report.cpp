@@ -74,6 +74,9 @@ void print_summary(const Stats& stats, const Job& job, bool is_drained) {
              stats.keys_expired > 0 ? ", " + grouped(stats.keys_expired) + " expired" : "",
              stats.seconds, rate(stats), counted(stats.workers.workers.size(), "worker"),
              stats.commits > 0 ? "; " + counted(stats.commits, "commit") : "");
+  if (stats.labels_unmatched > 0) {
+    fmt::print(stderr, "{} matched no waiting row\n", counted(stats.labels_unmatched, "label"));
+  }
   if (stats.rows_skipped > 0) {
     fmt::print(stderr, "skipped {} of shards that this store does not have\n",
                counted(stats.rows_skipped, "row"));

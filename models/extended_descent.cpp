@@ -3,47 +3,39 @@
 
 #include "extended_descent.hpp"
 
-#include <map>
-#include <set>
-#include <unordered_map>
+#include <boost/unordered/unordered_flat_map.hpp>
 
+#include "categories.hpp"
 #include "core/data/checksum.hpp"
 #include "features.hpp"
 #include "stillwell/core/erase.hpp"
 #include "stillwell/models/linear_regression.hpp"
 #include "stillwell/models/logistic_regression.hpp"
+#include "waiting_rows.hpp"
 
 namespace stillwell::detail {
 namespace {
 
-/// A predicted row that waits for its label.
-struct Unlabelled {
-  Time time = kNoTime;
-  /// The linear part of the prediction that the row was given.
-  double predicted = 0;
-  std::vector<double> features;
-  std::vector<std::uint32_t> buckets;
-  STILLWELL_FIELDS(time, predicted, features, buckets)
-};
-
 struct ExtendedState : GradientDescentState {
   /// Only the buckets that have been trained, in the order of their first rows.
   std::vector<CategoryWeight> categories;
-  std::map<std::string, Unlabelled> waiting;
+  /// One for each categorical column, once the model has learnt any random effect.
+  std::vector<CategoryPrior> priors;
+  WaitingRows waiting;
   std::int64_t unmatched = 0;
   Time last = kNoTime;
   STILLWELL_FIELDS(count, intercept, weights, scales, momentum, squares, l1_due, l1_applied,
-                   categories, waiting, unmatched, last)
+                   categories, priors, waiting, unmatched, last)
 
-  /// Each bucket's index in `categories`, and the ids of `waiting` from oldest to newest.
-  std::unordered_map<std::uint32_t, std::size_t> places;
-  std::set<std::pair<Time, std::string>> by_age;
+  /// Each bucket's index in `categories`.
+  boost::unordered_flat_map<std::uint32_t, std::uint32_t> places;
 
   void rebuild() {
     places.clear();
-    by_age.clear();
-    for (std::size_t i = 0; i < categories.size(); ++i) places.emplace(categories[i].bucket, i);
-    for (const auto& [id, row] : waiting) by_age.emplace(row.time, id);
+    for (const CategoryWeight& it : categories) places.emplace(it.bucket, next_place());
+  }
+  [[nodiscard]] std::uint32_t next_place() const {
+    return static_cast<std::uint32_t>(places.size());
   }
 };
 
@@ -94,9 +86,17 @@ class ExtendedStates final : public StateArray {
     require(std::ranges::all_of(state.categories, is_sound),
             "a category's numbers must be finite, and its squares not negative");
     require(is_count(state.unmatched), "unmatched must be from 0 to 2^62");
-    for (const auto& [id, row] : state.waiting) {
-      require(row.time != kNoTime && row.features.size() <= Op::kMostFeatures,
-              "a waiting row must have a time, and at most 4096 features");
+    require(state.priors.size() == seeds_.size() || (state.priors.empty() && state.count == 0),
+            "there must be a prior for each categorical column");
+    for (const CategoryPrior& it : state.priors) {
+      require(it.variance > 0 && it.information >= 0 && !is_missing(it.variance + it.information),
+              "a prior needs a positive variance, and information that is not negative");
+    }
+    for (Time previous = kNoTime; const WaitingRow& row : state.waiting) {
+      require(row.time != kNoTime && row.time >= std::exchange(previous, row.time),
+              "the waiting rows must have times, in order");
+      require(row.features.size() <= Op::kMostFeatures && row.buckets.size() == seeds_.size(),
+              "a waiting row must have at most 4096 features, and a bucket for each category");
     }
     (*states_)[slot] = std::move(state);
   }
@@ -109,6 +109,15 @@ class ExtendedStates final : public StateArray {
     const Value derived = op_.derived((*states_)[slot]);
     for (const auto& [name, value] : derived.as_object()) shown.set(name, value);
     return shown;
+  }
+
+  [[nodiscard]] std::size_t memory(Slot slot) override {
+    constexpr std::size_t kIndexEntry = 48;
+    const ExtendedState& state = (*states_)[slot];
+    const std::size_t per_feature = sizeof(double) * (state.waiting.size() + 8);
+    return sizeof state + (state.categories.size() * (sizeof(CategoryWeight) + kIndexEntry)) +
+           (state.waiting.size() * (sizeof(WaitingRow) + kIndexEntry)) +
+           (state.weights.size() * per_feature);
   }
 
   Time forget_until(Slot slot, Time time) override { return forget((*states_)[slot], time); }
@@ -142,41 +151,59 @@ class ExtendedStates final : public StateArray {
   void read_features(std::span<const Column> columns, std::size_t row) {
     const std::size_t numeric = row_.features.size();
     for (std::size_t c = 0; c < numeric; ++c) row_.features[c] = number_at(columns[c], row);
-    row_.buckets.clear();
+    row_.buckets.resize(seeds_.size());
     for (std::size_t c = 0; c < seeds_.size(); ++c) {
       const std::string_view category = identifier_of(columns[numeric + c].cell(row), text_);
-      if (category.empty()) continue;
-      row_.buckets.push_back(
-          static_cast<std::uint32_t>(hash_bytes(category, seeds_[c]) % bucket_count_));
+      row_.buckets[c] =
+          category.empty()
+              ? WaitingRow::kNoBucket
+              : static_cast<std::uint32_t>(hash_bytes(category, seeds_[c]) % bucket_count_);
     }
   }
 
   /// Returns the linear part of the prediction, and then learns unless `target` is missing.
-  double train(ExtendedState& state, const Unlabelled& row, double target) {
+  double train(ExtendedState& state, const WaitingRow& row, double target) {
     expect_features<Op>(row.features.size(), state.weights.size());
     if (!std::ranges::all_of(row.features, is_usable)) return kMissing;
     const bool learns = !is_missing(target);
-    if (const std::size_t most = state.categories.size() + row.buckets.size();
-        learns && most > state.categories.capacity()) {
-      state.categories.reserve(2 * most);  // So that `active_` stays valid.
-    }
-    active_.clear();
-    for (const std::uint32_t bucket : row.buckets) {
-      if (const auto found = state.places.find(bucket); found != state.places.end()) {
-        active_.push_back(&state.categories[found->second]);
-      } else if (learns) {
-        state.places.emplace(bucket, state.categories.size());
-        active_.push_back(&state.categories.emplace_back(CategoryWeight{.bucket = bucket}));
-      }
-    }
-    const double predicted = op_.predict_and_learn(state, row.features, target, active_);
-    const auto is_finite_at = [](const CategoryWeight* it) { return is_sound(*it); };
+    find_categories(state, row, learns);
+    const std::span<const double> features{row.features.data(), row.features.size()};
+    const double predicted = op_.predict_and_learn(state, features, target, active_);
+    const auto is_finite_at = [](const Category& it) {
+      return is_sound(*it.own) && (it.prior == nullptr || !is_missing(it.prior->information));
+    };
     if (learns && (state.count == 0 || !std::ranges::all_of(active_, is_finite_at))) {
       static_cast<GradientDescentState&>(state) = {};  // It has overflowed, and starts afresh.
       state.categories.clear();
+      state.priors.clear();
       state.places.clear();
     }
     return predicted;
+  }
+
+  /// Fills `active_` with the row's categories. With `adds`, each that is new gets a weight.
+  void find_categories(ExtendedState& state, const WaitingRow& row, bool adds) {
+    const std::size_t columns = row.buckets.size();
+    if (adds && state.priors.empty()) {
+      state.priors.assign(columns, {.variance = 1 / static_cast<double>(columns)});
+    }
+    if (const std::size_t most = state.categories.size() + columns;
+        adds && most > state.categories.capacity()) {
+      state.categories.reserve(2 * most);  // So that `active_` stays valid.
+    }
+    const bool are_random = has_random_effects(op_.params()) && !state.priors.empty();
+    active_.clear();
+    for (std::size_t c = 0; c < columns; ++c) {
+      const std::uint32_t bucket = row.buckets[c];
+      auto found = state.places.find(bucket);
+      if (found == state.places.end()) {
+        if (!adds || bucket == WaitingRow::kNoBucket) continue;
+        found = state.places.emplace(bucket, state.next_place()).first;
+        state.categories.push_back({.bucket = bucket});
+      }
+      active_.push_back(
+          {&state.categories[found->second], are_random ? &state.priors[c] : nullptr});
+    }
   }
 
   /// Takes a row that may be a label, or may have to wait for one.
@@ -184,52 +211,51 @@ class ExtendedStates final : public StateArray {
                          double target) {
     row_.time = state.last = std::max(state.last, input.times[i]);
     forget(state, state.last);
-    id_ = identifier_of(input.columns[input.columns.size() - 2].cell(i), text_);
+    row_.id = identifier_of(input.columns[input.columns.size() - 2].cell(i), text_);
+    if (row_.id.empty() && has_features()) return train(state, row_, target);
+    const WaitingRows::Place found = state.waiting.find(row_.id);
     if (is_missing(target)) {
       row_.predicted = train(state, row_, kMissing);
-      if (!id_.empty() && has_features()) keep(state);
+      if (has_features()) keep(state, found);
       return row_.predicted;
     }
-    if (const auto found = state.waiting.find(id_); found != state.waiting.end()) {
-      const double predicted = found->second.predicted;
-      train(state, found->second, target);
-      state.by_age.erase({found->second.time, id_});
-      state.waiting.erase(found);
-      return predicted;
+    if (found == state.waiting.end()) {
+      ++state.unmatched;
+      if (input.unmatched != nullptr) ++*input.unmatched;
+      return kMissing;
     }
-    if (has_features()) return train(state, row_, target);
-    ++state.unmatched;
-    if (input.unmatched != nullptr) ++*input.unmatched;
-    return kMissing;
+    const double predicted = found->predicted;
+    train(state, *found, target);
+    state.waiting.erase(found);
+    return predicted;
   }
 
   [[nodiscard]] bool has_features() const {
-    return row_.features.empty() ? !row_.buckets.empty()
-                                 : std::ranges::all_of(row_.features, is_usable);
+    if (!row_.features.empty()) return std::ranges::all_of(row_.features, is_usable);
+    return std::ranges::any_of(row_.buckets, [](auto it) { return it != WaitingRow::kNoBucket; });
   }
 
-  void keep(ExtendedState& state) {
+  /// `same_id` is the row that this one replaces, or the end.
+  void keep(ExtendedState& state, WaitingRows::Place same_id) {
     const std::int64_t most = op_.params().max_rows.value_or(0);
-    if (const auto found = state.waiting.find(id_); found != state.waiting.end()) {
-      state.by_age.erase({found->second.time, id_});
+    if (same_id != state.waiting.end()) {
+      state.waiting.erase(same_id);
     } else if (std::cmp_greater_equal(state.waiting.size(), most)) {
       throw InputError(fmt::format(
           "more than max_rows, {}, rows wait for their labels. Shorten wait, or raise max_rows",
           most));
     }
-    state.waiting.insert_or_assign(id_, row_);
-    state.by_age.emplace_hint(state.by_age.end(), row_.time, id_);
+    state.waiting.insert(state.waiting.end(), row_);
   }
 
   /// A label that comes exactly `wait` after its row is still in time.
   Time forget(ExtendedState& state, Time now) const {
-    while (!state.by_age.empty()) {
-      const auto& [time, id] = *state.by_age.begin();
+    while (state.waiting.size() > 0) {
+      const Time time = state.waiting.begin()->time;
       const Duration wait = op_.params().wait.duration();
       if (time >= Time::max() - wait) break;  // No time is that late.
       if (time + wait >= now) return time + wait + Duration{1};
-      state.waiting.erase(id);
-      state.by_age.erase(state.by_age.begin());
+      state.waiting.erase(state.waiting.begin());
     }
     return kNoTime;
   }
@@ -243,9 +269,8 @@ class ExtendedStates final : public StateArray {
       std::make_shared<std::vector<ExtendedState>>();
 
   // Scratch for one row.
-  Unlabelled row_;
-  std::string id_;
-  std::vector<CategoryWeight*> active_;
+  WaitingRow row_;
+  std::vector<Category> active_;
   Buffer text_;
 };
 

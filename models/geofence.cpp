@@ -19,6 +19,8 @@ const Declaration<Geofence::Params>& Geofence::declaration() {
           .param("label", &Params::label,
                  "The property that names each feature. It adds the output zone: the name of the "
                  "first area that contains the fix. A move between zones both leaves and enters.")
+          .input({"lat", "latitude"})
+          .input({"lon", "longitude", "lng", "long"})
           .output("inside", "Whether the fix is in any of the areas, or on a boundary.")
           .output("entered", "True if the previous fix was outside. A first fix is not an entry.")
           .output("left", "True if the previous fix was inside, and this one is not.")
@@ -26,11 +28,12 @@ const Declaration<Geofence::Params>& Geofence::declaration() {
               "The inputs are latitude and longitude, in degrees, whereas GeoJSON has longitude "
               "first. Its areas are polygons, which may have holes, and points with a radius "
               "property in metres. Other geometries are ignored. An edge is straight in longitude "
-              "and latitude, as in Shapely. One that spans over 180 degrees goes the short way, "
-              "across longitude 180, unless it runs from -180 to 180. Circles are measured on a "
+              "and latitude, as in Shapely. Areas may cross longitude 180. Circles are measured on "
+              "a "
               "sphere, and their zones are named circle 1, circle 2 and so on. A latitude beyond "
-              "90 or a longitude beyond 360 is a missing fix. Noisy fixes flap at a boundary, so "
-              "smooth them with gps first. State: 2 bytes, and the zone's name.")
+              "90 or a longitude beyond 360 is a missing fix. A gps stage before it removes the "
+              "noise that flaps at a boundary, and fixes at 0, 0. A fix costs O(corners) for each "
+              "polygon whose bounding box it is in. State: 2 bytes, and the zone's name.")
           .example({{"circles", Value::list({0, 0, 100'000})}}, 2)
           .example({{"polygons",
                      R"({"type":"Polygon","coordinates":[[[-1,-1],[2,-1],[0,2],[-1,-1]]]})"}},

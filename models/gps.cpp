@@ -307,6 +307,8 @@ const Declaration<Gps::Params>& Gps::declaration() {
               "stop. It counts a held fix one row late, unless there is a lag, and never a jump to "
               "a new track. A forecast goes straight on. State: 1347 bytes, and 416 for each row "
               "of lag.")
+          .input({"lat", "latitude"})
+          .input({"lon", "longitude", "lng", "long"})
           .example({}, 2)
           .example({{"lag", 5}}, 3)
           .example({{"lag", 2}, {"max_speed", 50}, {"distance", true}}, 2);

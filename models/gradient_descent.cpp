@@ -7,6 +7,7 @@
 #include <numeric>
 #include <utility>
 
+#include "categories.hpp"
 #include "extended_descent.hpp"
 #include "features.hpp"
 #include "stillwell/core/text.hpp"
@@ -26,19 +27,17 @@ GradientDescentState blank(const GradientDescentParams& params, std::size_t feat
           .l1_applied = zeros(params.l1 > 0)};
 }
 
-using Categories = std::span<CategoryWeight* const>;
-
 double linear_part(const GradientDescentState& state, std::span<const double> x,
                    Categories categories) {
   double sum = std::inner_product(x.begin(), x.end(), state.weights.begin(), 0.0) + state.intercept;
-  for (const CategoryWeight* category : categories) sum += category->weight;
+  for (const Category& category : categories) sum += category.effect();
   return sum;
 }
 
 /// Fills in the defaults that apply only with `categorical` or `label_by`.
 GradientDescentParams with_defaults(GradientDescentParams params) {
   if (!params.categorical.empty() && !params.buckets) params.buckets = std::int64_t{1} << 22;
-  if (!params.label_by.empty() && !params.max_rows) params.max_rows = 1'000'000;
+  if (!params.label_by.empty() && !params.max_rows) params.max_rows = kMaxWindowRows;
   return params;
 }
 
@@ -112,21 +111,8 @@ void apply_l1(GradientDescentState& state, Categories categories, double penalty
   for (std::size_t i = 0; i < state.l1_applied.size(); ++i) {
     shrink(state.weights[i], state.l1_applied[i]);
   }
-  for (CategoryWeight* category : categories) shrink(category->weight, category->l1_applied);
-}
-
-/// A Newton step for a row's categories, as a Kalman filter with a diagonal covariance takes it.
-/// A weight's rate is its variance, which falls with its own rows, to a floor that tracks drift.
-void newton_step(Categories categories, double slope, double curvature, double prior, double l2) {
-  const auto variance = [&](const CategoryWeight* it) {
-    return std::max(1 / (prior + it->squares), 0.01 / prior);
-  };
-  double damping = 1;
-  for (const CategoryWeight* it : categories) damping += (curvature + l2) * variance(it);
-  for (CategoryWeight* it : categories) {
-    it->weight -= variance(it) / damping * (slope + (l2 * it->weight));
-    it->squares += curvature;
-  }
+  for (const Category& category : categories)
+    shrink(category.own->weight, category.own->l1_applied);
 }
 
 /// A step of SGD multiplies the row's error by as little as 1 - gain. Past a gain of 2 the error
@@ -180,10 +166,9 @@ Declaration<GradientDescentParams> declare_gradient_descent(std::string name, st
              "What keeps adagrad and adam from dividing by 0.")
       .evolves()
       .param("categorical", &GradientDescentParams::categorical,
-             "Columns of texts or codes. Each value is hashed to a weight of its own, as an "
-             "unscaled feature that is 1 in its rows. With sgd and no lr, that weight's rate falls "
-             "with its own rows, so rare values learn quickly. A missing value adds nothing.")
-      .param("buckets", &GradientDescentParams::buckets, at_least(1).at_most(0x1p32),
+             "Columns of texts or codes. Each value is hashed to a weight of its own. A missing "
+             "value adds nothing.")
+      .param("buckets", &GradientDescentParams::buckets, at_least(1).at_most(1e9),
              "The most weights that categories are hashed to: 4,194,304 unless given. Only those "
              "in use take room.")
       .param("label_by", &GradientDescentParams::label_by,
@@ -192,8 +177,10 @@ Declaration<GradientDescentParams> declare_gradient_descent(std::string name, st
              "and outputs the prediction that was made then.")
       .param("wait", &GradientDescentParams::wait,
              "With label_by, the duration for which a row is kept. A later label is only counted.")
+      .duration()
+      .evolves()
       .param("max_rows", &GradientDescentParams::max_rows, kWindowRows,
-             "The most rows of one key that may wait for labels: 1,000,000 unless given.")
+             "The most rows of one key that may wait for labels: 100,000,000 unless given.")
       .evolves(Evolves::Limit);
 }
 
@@ -277,8 +264,8 @@ void GradientDescent<Op>::learn(GradientDescentState& state, std::span<const dou
     return clip ? std::clamp(slope, -*clip, *clip) : slope;
   };
   const double slope = slope_at(linear_part(state, x, categories));
-  const bool is_newton = params.optimizer == Optimizer::Sgd && !params.lr;
-  const Categories descending = is_newton ? Categories{} : categories;
+  const bool are_random = !categories.empty() && has_random_effects(params);
+  const Categories descending = are_random ? Categories{} : categories;
 
   const auto rows = static_cast<double>(++state.count);
   std::array<double, kMostFeatures> shares;
@@ -299,18 +286,18 @@ void GradientDescent<Op>::learn(GradientDescentState& state, std::span<const dou
   state.intercept -= rates.intercept * slope;
   descend(params, {state.weights, state.momentum, state.squares, state.count}, x, shares.data(),
           slope, rates.weights);
-  for (CategoryWeight* it : descending) {
+  for (const Category& category : descending) {
+    CategoryWeight* const it = category.own;
     const double one = 1;
     descend(params, {{&it->weight, 1}, {&it->momentum, 1}, {&it->squares, 1}, state.count},
             {&one, 1}, &one, slope, rates.weights);
   }
-  if (is_newton && !categories.empty()) {
+  if (are_random) {
     // The categories fit what the step above has left, so that none takes the targets' level.
     const double linear = linear_part(state, x, categories);
-    newton_step(categories, slope_at(linear), Op::curvature(linear), Op::kCategoryPrecision,
-                params.l2);
+    learn_random_effects(categories, slope_at(linear) / Op::kLossScale, Op::curvature(linear));
   }
-  apply_l1(state, categories, params.l1 * rates.weights);
+  apply_l1(state, descending, params.l1 * rates.weights);
 }
 
 template <class Op>

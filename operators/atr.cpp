@@ -7,12 +7,15 @@ const Declaration<Atr::Params>& Atr::declaration() {
       Declaration<Params>("atr", "Wilder's average true range, of the inputs high, low and close.")
           .param("window", &Params::window, detail::kWindowRows,
                  "The period of the average, in rows.")
+          .input({"high"})
+          .input({"low"})
+          .input({"close"})
           .output("value", "The average, or missing for the first window rows.")
           .details(
               "The true range is the largest of high - low and their distances from the previous "
               "close. The average starts as the mean of window ranges, and then gives a new range "
               "the weight 1 / window, as TA-Lib's ATR does. A row is missing if any input is, or "
-              "if their sizes sum past 1e150. State: 24 bytes.")
+              "if their sizes sum past 1e140. State: 24 bytes.")
           .example({}, 3)
           .example({{"window", 1}}, 3);
   return declared;
@@ -27,8 +30,15 @@ void Atr::update_columns(State& state, const detail::BatchInput& input,
   // Local copies can stay in registers while the outputs are written.
   const Atr op = *this;
   State now = state;
-  for (std::size_t row = 0, rows = input.rows; row < rows; ++row) {
+  for (std::size_t row = 0, rows = input.rows; row < rows;) {
     results[row] = op.update(now, {high[row], low[row], close[row]});
+    ++row;
+    if (now.count <= params().window) continue;
+    for (; row < rows && is_bar(high[row], low[row], close[row]); ++row, ++now.count) {
+      op.average_.blend(now.average, true_range(high[row], low[row], now.close));
+      now.close = close[row];
+      results[row] = now.average;
+    }
   }
   state = now;
 }

@@ -1,5 +1,7 @@
 #include "stillwell/operators/bollinger.hpp"
 
+#include <span>
+
 namespace stillwell {
 
 const Declaration<Bollinger::Params>& Bollinger::declaration() {
@@ -16,40 +18,46 @@ const Declaration<Bollinger::Params>& Bollinger::declaration() {
           .output("middle", "The mean.")
           .output("lower", "The lower band.")
           .details(
-              "The variance divides by the number of values, as in TA-Lib's BBANDS. State: 8 bytes "
-              "a row, or 16 for a duration, and 24 more in memory.")
+              "The variance divides by the number of values, as in TA-Lib's BBANDS. A value past "
+              "1e140 in size is missing. State: 34 bytes, and 8 a row, or 16 for a duration.")
           .example({})
           .example({{"window", "5s"}, {"deviations", 1.5}});
   return declared;
 }
 
+// Once the whole window is in the input, the values that leave it are read from there.
 void Bollinger::update_columns(State& state, const detail::BatchInput& input,
                                detail::BatchOutput output) const {
   const std::span xs{input.numbers[0], input.rows};
-  const bool is_complete = std::ranges::none_of(xs, [](double x) { return is_missing(x); });
   auto* const upper = static_cast<double*>(output[0]);
   auto* const middle = static_cast<double*>(output[1]);
   auto* const lower = static_cast<double*>(output[2]);
+  const auto write = [&](std::size_t row, const Output& found) {
+    upper[row] = found.upper;
+    middle[row] = found.middle;
+    lower[row] = found.lower;
+  };
+  const std::size_t size = capacity();
+  const auto n = static_cast<double>(size);
   const double deviations = params().deviations;
-  // A block stays in the cache between its three passes.
-  const std::size_t block = std::max<std::size_t>(4096, 16 * capacity());
-  for (std::size_t row = 0; row < xs.size();) {
-    const std::span rest = xs.subspan(row, std::min(block, xs.size() - row));
-    if (!is_complete || row < capacity() || !state.can_slide(rest.size())) {
-      const Output bands = step(*this, state, xs[row], kNoTime);
-      upper[row] = bands.upper;
-      middle[row] = bands.middle;
-      lower[row++] = bands.lower;
+  for (std::size_t row = 0, run = 0; row < xs.size();) {
+    if (run < size || !takes(xs[row])) {
+      run = takes(xs[row]) ? run + 1 : 0;
+      write(row, update(state, xs[row], kNoTime));
+      ++row;
       continue;
     }
-    const std::size_t taken = state.slide(*this, rest, lower + row);
-    detail::slide_cycles({detail::Statistic::Kind::Mean}, capacity() - 1, rest.first(taken),
-                         middle + row);
-    for (const std::size_t end = row + taken; row < end; ++row) {
-      const double width = deviations * lower[row];
-      upper[row] = middle[row] + width;
-      lower[row] = middle[row] - width;
+    detail::ShiftedSums sums = state;
+    for (; row < xs.size() && takes(xs[row]); ++row) {
+      sums.add(xs[row], 1);
+      sums.add(xs[row - size], -1);
+      if (sums.is_worn(n)) [[unlikely]] {
+        sums = detail::ShiftedSums::of(xs.subspan(row + 1 - size, size));
+      }
+      write(row, bands(sums, n, deviations));
     }
+    detail::slide_ring(state.values, xs.first(row));
+    state.set(sums);
   }
 }
 

@@ -1,5 +1,7 @@
 #include "stillwell/operators/changed.hpp"
 
+#include "stillwell/core/text.hpp"
+
 namespace stillwell {
 
 const Declaration<Changed::Params>& Changed::declaration() {
@@ -43,6 +45,21 @@ void Changed::update_many(State& state, std::span<const double> xs, Flag* result
   std::size_t end = xs.size();
   while (end > first && !results[end - 1]) --end;
   if (end > first) state.number = xs[end - 1];
+}
+
+Scalar Changed::interpret(std::string_view text) {
+  const auto number = detail::parse_number(text);
+  if (!number) return text;
+  std::string_view digits = detail::trim(text);
+  if (digits.starts_with('-') || digits.starts_with('+')) digits.remove_prefix(1);
+  const auto has_only = [&](const char* characters) {
+    return !digits.empty() && digits.find_first_not_of(characters) == std::string_view::npos;
+  };
+  const bool is_label = has_only("0123456789") && digits.size() > 1 &&
+                        (digits.front() == '0' || std::abs(*number) >= 0x1p53);
+  // A hexadecimal identifier such as 12e45678 reads as a number that overflows.
+  const bool overflows = is_missing(*number) && has_only("0123456789eE");
+  return is_label || overflows ? Scalar{text} : Scalar{*number};
 }
 
 }  // namespace stillwell

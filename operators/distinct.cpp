@@ -14,8 +14,7 @@ namespace {
 
 std::uint64_t hash_of_scalar(Scalar x) {
   if (!x.text.empty()) return detail::hash_bytes(x.text);
-  const double number = x.number + 0.0;  // Turns -0 into 0.
-  return detail::hash_bytes({reinterpret_cast<const char*>(&number), sizeof number}, 1);
+  return detail::hash_bytes({reinterpret_cast<const char*>(&x.number), sizeof x.number}, 1);
 }
 
 bool raise_register(Distinct::State& state, std::size_t index, std::uint8_t rank) {
@@ -45,13 +44,13 @@ const Declaration<Distinct::Params>& Distinct::declaration() {
           .param("precision", &Params::precision, at_least(6).at_most(18),
                  "The sketch has m = 2^precision registers. Each 2 more halve the error.")
           .param("as_text", &Params::as_text,
-                 "Compare text letter by letter, even where it spells a number or a missing value.")
+                 "Count a file's markers of missing values, such as NA, as texts.")
           .output("value", "The count, as a whole number.")
           .details(
               "Up to m / 16 values, 1,024 by default, it keeps their 64-bit hashes, and the count "
               "is exact unless two collide. After that it is a HyperLogLog sketch with Ertl's "
               "estimator, whose standard error is 1.04 / sqrt(m), 0.81% by default, however often "
-              "values repeat. Text that spells a number is that number, as in changed. States can "
+              "values repeat. 7, 7.0 and the text 7 are one value, and 007 is another. States can "
               "be merged, and the result is that of one run over both inputs. State: 8 bytes a "
               "value, and then about m bytes.")
           .example({})
@@ -60,9 +59,8 @@ const Declaration<Distinct::Params>& Distinct::declaration() {
 }
 
 double Distinct::update(State& state, Scalar x) const {
-  if (!x.text.empty() && !params().as_text) x = detail::interpret_text(x.text);
   if (x.text.empty() && is_missing(x.number)) return kMissing;
-  if (add(state, hash_of_scalar(x))) state.value = estimate(state);
+  if (add(state, hash_of_scalar(detail::identity_of(x)))) state.value = estimate(state);
   return state.value;
 }
 

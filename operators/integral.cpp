@@ -7,8 +7,8 @@ const Declaration<Integral::Params>& Integral::declaration() {
       detail::declare_interpolation(
           Declaration<Params>("integral",
                               "The integral of a signal over time, such as energy from power.")
-              .param("per", &Params::per, above(0),
-                     "The unit of time, as a duration. With 1h, kW gives kWh.")
+              .param("per", &Params::per, above(0), "The unit of time. With 1h, kW gives kWh.")
+              .duration()
               .evolves())
           .output("value", "The integral since the first value, at which it is 0.")
           .details(

@@ -14,7 +14,7 @@ const Declaration<Macd::Params>& Macd::declaration() {
           .output("histogram", "macd minus signal.")
           .details(
               "As in TA-Lib's MACD, each average starts as a plain mean, and all outputs are "
-              "missing for the first slow + signal - 2 values. A value past 1e150 in size is "
+              "missing for the first slow + signal - 2 values. A value past 1e140 in size is "
               "missing. State: 32 bytes.")
           .example({})
           .example({{"fast", 2}, {"slow", 5}, {"signal", 1}});

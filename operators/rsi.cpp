@@ -11,7 +11,7 @@ const Declaration<Rsi::Params>& Rsi::declaration() {
           .details(
               "gain and loss are the average rise and fall. Each starts as the mean of window "
               "changes, and then gives a new change the weight 1 / window, as TA-Lib's RSI does. A "
-              "series that has not moved gives 50. A value past 1e150 in size is missing. State: "
+              "series that has not moved gives 50. A value past 1e140 in size is missing. State: "
               "32 bytes.")
           .example({})
           .example({{"window", 2}});

@@ -2,13 +2,15 @@
 
 #include <algorithm>
 #include <functional>
+#include <map>
+#include <ranges>
 #include <utility>
 
 namespace stillwell {
 namespace {
 
 auto find_counter(std::vector<TopK::Counter>& counters, double number, std::string_view text) {
-  if (text.empty()) return std::ranges::find(counters, number, &Label::number);
+  if (!is_missing(number)) return std::ranges::find(counters, number, &Label::number);
   return std::ranges::find_if(counters, [&](const Label& it) { return it.text == text; });
 }
 
@@ -22,7 +24,7 @@ const Declaration<TopK::Params>& TopK::declaration() {
           .param("size", &Params::size, at_least(1).at_most(10'000),
                  "How many values to keep count of. It must be at least k.")
           .param("as_text", &Params::as_text,
-                 "Keep text as it is, even where it spells a number or a missing value.")
+                 "Count a file's markers of missing values, such as NA, as texts.")
           .output("value",
                   "The values, most frequent first: value0, value1 and so on, or value if k is 1.")
           .output("count", "Their counts, numbered in the same way.")
@@ -31,8 +33,9 @@ const Declaration<TopK::Params>& TopK::declaration() {
               "up to size distinct values. After n rows, a count is never too low, and is too high "
               "by at most n / size, and every value that occurred more often than that has a "
               "counter. The state has all counters, each with its own error. Places are missing "
-              "until there are k values, and ties are in no particular order. Text that spells a "
-              "number is that number, as in changed. States can be merged, with the same bound. A "
+              "until there are k values, and ties are in no particular order. Values are compared "
+              "as "
+              "in distinct. States can be merged, with the same bound. A "
               "row costs O(size) at worst. State: 25 bytes a counter, and its text.")
           .example({})
           .example({{"k", 1}, {"size", 8}});
@@ -44,16 +47,16 @@ TopK::TopK(Params given) : OperatorBase(given) {
 }
 
 TopK::Output TopK::update(State& state, Scalar x) const {
-  if (!x.text.empty() && !params().as_text) x = detail::interpret_text(x.text);
   Output output = missing();
   if (x.text.empty() && is_missing(x.number)) return output;
 
   std::vector<Counter>& counters = state.counters;
-  auto counter = find_counter(counters, x.number, x.text);
+  const double number = detail::identity_of(x).number;
+  auto counter = find_counter(counters, number, x.text);
   if (counter == counters.end()) {
     if (counters.size() < size()) counters.emplace_back();
     counter = counters.end() - 1;
-    counter->number = x.number;
+    counter->number = number;
     counter->text = x.text;
     counter->error = counter->count;
   }
@@ -90,7 +93,9 @@ void TopK::merge(State& into, const State& other) const {
       found->error += added.error - theirs;
     }
   }
-  std::ranges::stable_sort(counters, std::greater{}, &Counter::count);
+  std::multimap<std::int64_t, Counter, std::greater<>> by_count;  // Ties keep their order.
+  for (const Counter& counter : counters) by_count.emplace(counter.count, counter);
+  std::ranges::copy(by_count | std::views::values, counters.begin());
   counters.resize(std::min(counters.size(), size()));
   into.total += other.total;
 }
@@ -102,7 +107,8 @@ Value TopK::derived(const State& state) const {
     top.push_back(Value::object(
         {{"value", it.text.empty() ? Value{it.number} : Value{it.text}}, {"count", it.count}}));
   }
-  return Value::object({{"top", top}, {"max_error", uncounted(state)}});
+  const bool is_exact = std::ranges::all_of(state.counters, std::logical_not{}, &Counter::error);
+  return Value::object({{"top", top}, {"max_error", is_exact ? 0 : uncounted(state)}});
 }
 
 void TopK::check(const State& state) const {
@@ -113,7 +119,7 @@ void TopK::check(const State& state) const {
   for (const Counter& it : state.counters) {
     require(it.error >= 0 && it.error < it.count && it.count <= state.total,
             "a count must be above its error, and at most the total");
-    require(it.text.empty() != is_missing(it.number), "a counter needs a number or a text");
+    require(!it.text.empty() || !is_missing(it.number), "a counter needs a number or a text");
   }
 }
 

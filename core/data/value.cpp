@@ -12,11 +12,18 @@
 namespace stillwell {
 namespace {
 
+/// A value's JSON, short enough for a message.
+std::string brief(const Value& value) {
+  constexpr std::size_t kLongest = 2000;
+  const std::string json = value.json();
+  return json.size() <= kLongest ? json : std::string{detail::cut(json, kLongest / 10)} + "...";
+}
+
 template <class T>
 const T& expect(const Value& value, std::string_view what) {
   if (const T* found = std::get_if<T>(&value.variant())) return *found;
   throw UsageError(fmt::format("expected {}, found {}", what,
-                               value.is_null() ? std::string{"nothing"} : value.json()));
+                               value.is_null() ? std::string{"nothing"} : brief(value)));
 }
 
 class JsonWriter {
@@ -73,7 +80,7 @@ void compare(const std::string& path, const Value& before, const Value& after,
              std::vector<std::string>& lines) {
   if (before == after) return;
   if (!before.is<Value::Object>() || !after.is<Value::Object>()) {
-    const auto show = [](const Value& value) { return value.is_null() ? "none" : value.json(); };
+    const auto show = [](const Value& value) { return value.is_null() ? "none" : brief(value); };
     lines.push_back(fmt::format("{}: {} -> {}", path, show(before), show(after)));
     return;
   }

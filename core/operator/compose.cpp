@@ -8,6 +8,7 @@
 #include "core/data/convert.hpp"
 #include "stillwell/core/any_operator.hpp"
 #include "stillwell/core/column.hpp"
+#include "stillwell/core/erase.hpp"
 #include "stillwell/core/text.hpp"
 
 namespace stillwell {
@@ -209,6 +210,11 @@ void check_composable(const AnyOperator& op) {
 
 }  // namespace
 
+void throw_text_in_chain(std::string_view text) {
+  throw InputError("a chain passes on only numbers, and a step gave the text " + quote(text) +
+                   ". Make that step a stage of its own");
+}
+
 std::size_t find_output(const std::vector<OutputColumn>& columns, std::string_view name) {
   std::vector<std::string> names;
   for (const OutputColumn& column : columns) {
@@ -271,7 +277,7 @@ AnyOperator AnyOperator::chain(const std::vector<AnyOperator>& steps) {
   detail::Signature whole = flat.front().signature();
   whole.outputs = flat.back().signature().outputs;
   whole.schema = {};
-  whole.can_merge = whole.can_forecast = false;
+  whole.can_merge = whole.can_forecast = whole.is_count = false;
   whole.declared.clear();
   whole.upgrade = {};
   whole.text_use = detail::TextUse::None;
@@ -294,13 +300,12 @@ AnyOperator AnyOperator::chain(const std::vector<AnyOperator>& steps) {
     descriptions.push_back(step.description);
     versions.push_back(step.state_version);
     whole.schema.set(names[i], step.schema);
-    whole.declared.push_back(step.declared.empty() ? nullptr : step.declared.front());
+    whole.declared.push_back(step.first_declared());
     whole.emit_mode = std::max(whole.emit_mode, step.emit_mode);
     if (whole.has_timers && step.emit_mode == detail::EmitMode::LookAhead) {
       throw UsageError(step.name() + " looks ahead, so after label_by it needs a stage of its own");
     }
     whole.needs_time |= step.needs_time;
-    whole.interpolates_later |= i > 0 && step.interpolation;
     whole.fills_missing |= step.fills_missing;
     whole.steps_on_missing |= step.steps_on_missing;
   }

@@ -1,6 +1,7 @@
 #include "stillwell/core/declaration.hpp"
 
 #include <algorithm>
+#include <cctype>
 #include <cmath>
 
 #include <fmt/format.h>
@@ -27,6 +28,7 @@ std::optional<std::string> out_of_range(const ParamInfo& param, const Value& val
       if (auto found = out_of_range(param, item)) return found;
     }
   }
+  if (param.is_duration && value.is_number()) return value.json();
   if (param.type == ParamType::Extent && value.is<std::string>() &&
       parse_duration(value.as_string()).value_or(Duration{}) <= Duration{}) {
     return value.json();
@@ -55,6 +57,7 @@ std::string ParamInfo::accepts() const {
     case ParamType::Choice:
       return fmt::format("one of {}", fmt::join(choices, ", "));
     case ParamType::Extent:
+      if (is_duration) return "a duration, such as 15m or 7d";
       return fmt::format("a {}number of rows{}, or a positive duration",
                          range.integers ? "whole " : "", within);
     case ParamType::Text:
@@ -66,7 +69,7 @@ std::string ParamInfo::accepts() const {
     case ParamType::Column:
       return "a column";
     case ParamType::Document:
-      return "a JSON file's path, its text, or an object";
+      return "a JSON file's path, its text, or its content";
     case ParamType::Array:
       break;
   }
@@ -75,6 +78,29 @@ std::string ParamInfo::accepts() const {
 
 void OperatorInfo::refuse(const std::string& reason) const {
   throw UsageError(name + ": " + reason);
+}
+
+std::vector<std::string> OperatorInfo::match_inputs(std::span<const std::string> columns) const {
+  std::vector<std::string> matched;
+  for (const std::vector<std::string>& names : inputs) {
+    std::vector<std::string> whole;
+    std::vector<std::string> partial;
+    for (const std::string& column : columns) {
+      std::string words = "_";
+      for (const unsigned char c : column) {
+        words += std::isalnum(c) != 0 ? static_cast<char>(std::tolower(c)) : '_';
+      }
+      words += '_';
+      for (const std::string& name : names) {
+        if (words.find("_" + name + "_") == std::string::npos) continue;
+        (name.size() == column.size() ? whole : partial).push_back(column);
+      }
+    }
+    const std::vector<std::string>& found = whole.empty() ? partial : whole;
+    if (found.size() != 1 || std::ranges::count(matched, found.front()) > 0) return {};
+    matched.push_back(found.front());
+  }
+  return matched;
 }
 
 std::vector<std::string> OperatorInfo::parameter_inputs(const void* values) const {
@@ -211,7 +237,7 @@ void from_value(const Value& value, Level& out) {
 }
 
 void from_value(const Value& value, Document& out) {
-  out = Document{value.is<Value::Object>() ? value.json() : value.as_string()};
+  out = Document{value.is<std::string>() ? value.as_string() : value.json()};
 }
 
 void from_value(const Value& value, Extent& out) {

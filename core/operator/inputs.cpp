@@ -6,19 +6,19 @@
 
 namespace stillwell::detail {
 
-Scalar interpret_text(std::string_view text) {
-  const auto number = parse_number(text);
-  if (!number) return text;
-  std::string_view digits = trim(text);
-  if (digits.starts_with('-') || digits.starts_with('+')) digits.remove_prefix(1);
-  const bool whole = digits.find_first_not_of("0123456789") == std::string_view::npos;
-  if (whole && digits.size() > 1 && (digits.front() == '0' || std::abs(*number) >= 0x1p53)) {
-    return text;
-  }
-  // A hexadecimal identifier such as 12e45678 reads as a number that overflows.
-  const bool overflows = is_missing(*number) && !digits.empty() &&
-                         digits.find_first_not_of("0123456789eE") == std::string_view::npos;
-  return overflows ? Scalar{text} : Scalar{*number};
+Scalar identity_of(Scalar x) {
+  if (x.text.empty()) return x.number + 0.0;  // Turns -0 into 0.
+  const char first = x.text.front();
+  if (first != '-' && (first < '0' || first > '9')) return x;
+  const double number = parse_number(x.text).value_or(kMissing);
+  if (!(std::abs(number) < 0x1p53)) return x;
+  thread_local Buffer written;
+  written.clear();
+  append_number(written, number);
+  const std::string_view text = written.view();
+  const bool is_same =
+      text == x.text || (text.ends_with(".0") && cut(text, text.size() - 2) == x.text);
+  return is_same ? Scalar{number + 0.0} : x;
 }
 
 }  // namespace stillwell::detail

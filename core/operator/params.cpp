@@ -44,9 +44,12 @@ ColumnName::ColumnName(std::string_view name) {
   name_ = &*names.emplace(name).first;
 }
 
+constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
+
 bool Document::is_path(std::string_view text) {
+  if (text.starts_with(kByteOrderMark)) return false;
   const std::size_t first = text.find_first_not_of(" \t\r\n");
-  return first != std::string_view::npos && text[first] != '{';
+  return first != std::string_view::npos && text[first] != '{' && text[first] != '[';
 }
 
 Document::Document(std::string_view text_or_path) {
@@ -59,15 +62,15 @@ Document::Document(std::string_view text_or_path) {
     }
     if (!file && !file.eof()) {
       const std::string reason = std::generic_category().message(errno);
-      throw UsageError(fmt::format("cannot read {}: {}", text_or_path, reason));
+      throw UsageError(fmt::format("cannot read {}: {}", detail::cut(text_or_path, 300), reason));
     }
-    if (text_.starts_with("\xEF\xBB\xBF")) text_.erase(0, 3);
     if (text_.empty() || is_path(text_)) {
       throw UsageError(fmt::format("{} does not hold a JSON object", text_or_path));
     }
   } else {
     text_ = text_or_path;
   }
+  if (text_.starts_with(kByteOrderMark)) text_.erase(0, kByteOrderMark.size());
   if (text_.size() > kMostBytes) {
     throw UsageError(fmt::format("the document is over the limit of {} MiB", kMostBytes >> 20));
   }

@@ -67,10 +67,7 @@ Destination destination_from(const Value& output) {
 
 /// Whether an operator's stage has to name input columns.
 bool needs_input(py::handle description) {
-  const AnyOperator op = builtin_catalogue().make(to_value(description));
-  const Signature& signature = op.signature();
-  return signature.named_inputs.empty() &&
-         signature.arity.least > signature.parameter_inputs.size();
+  return builtin_catalogue().make(to_value(description)).signature().needs_inputs();
 }
 
 }  // namespace

@@ -5,6 +5,8 @@
 
 #include "bindings.hpp"
 #include "errors.hpp"
+#include "state/format/from_json.hpp"
+#include "state/format/to_json.hpp"
 #include "stillwell/core/catalogue.hpp"
 #include "stream_input.hpp"
 
@@ -57,8 +59,17 @@ class Stream {
   /// The names by which to match the columns of a row or a table. Empty if any order will do.
   [[nodiscard]] py::object names_for(py::handle values) const {
     const std::vector<std::string>& parameters = signature().parameter_inputs;
-    if (parameters.empty() || py::len(names) > 0) return names;
-    return package_function("_col", "input_names")(values, to_names(parameters));
+    const OperatorInfo& info = *signature().declared.front();
+    if ((parameters.empty() && info.inputs.empty()) || py::len(names) > 0) return names;
+    py::object given = package_function("_col", "input_names")(values, to_names(parameters));
+    const std::vector<std::string> columns = to_value(given).as_strings();
+    std::vector<std::string> matched = info.match_inputs(columns);
+    if (matched.empty()) return given;
+    for (const std::string& column : columns) {
+      const bool is_extra = signature().arity.most > info.inputs.size();
+      if (is_extra && std::ranges::count(matched, column) == 0) matched.push_back(column);
+    }
+    return to_names(matched);
   }
 
   /// `target` is null unless the operator is a model.
@@ -116,8 +127,8 @@ class Stream {
   /// pybind11 binding would cost several times as much as updating an average. `general` handles
   /// calls that have keywords or invalid arguments.
   static py::object quick_update(const py::function& general) {
-    static const std::string help =
-        "update(self, x, time=None)\n--\n\n" + py::str{general.attr("__doc__")}.cast<std::string>();
+    static const std::string help = "update(self, x=None, time=None)\n--\n\n" +
+                                    py::str{general.attr("__doc__")}.cast<std::string>();
     static PyMethodDef method{
         "update", reinterpret_cast<PyCFunction>(reinterpret_cast<void (*)()>(call_update)),
         METH_FASTCALL | METH_KEYWORDS, help.c_str()};
@@ -140,7 +151,7 @@ class Stream {
     return to_arrays(without_gil([&] {
       // Validate all rows before processing any, so that a bad row leaves the state unchanged.
       Time newest = states_->clock(0);
-      in_parts(input.rows(), [&](std::size_t first, std::size_t count) {
+      in_parts(input.may_be_bad() ? input.rows() : 0, [&](std::size_t first, std::size_t count) {
         const Time* const times = input.read(first, count).times;
         if (signature().needs_time) newest = check_order({times, count}, newest);
       });
@@ -204,6 +215,21 @@ class Stream {
     return std::string{archive.bytes.view()};
   }
 
+  /// The state's fields as JSON, without loss, and the inverse.
+  std::string fields() {
+    const std::string bytes = bare();
+    ByteReader in{bytes};
+    Buffer text;
+    json::write_state(text, signature().schema, in);
+    return std::string{text.view()};
+  }
+  void load_fields(std::string_view text) {
+    const Exclusive exclusive{busy_};
+    Buffer bytes;
+    json::read_state(bytes, signature().schema, json::parse(text));
+    states_ = op_.load_one(bytes.view());
+  }
+
   /// Loads a `bare` state from the start of a buffer, and returns the number of bytes it took.
   std::size_t load_bare(const py::buffer& data) {
     const Exclusive exclusive{busy_};
@@ -251,6 +277,8 @@ class Stream {
   }
 
   void read_row(py::handle x) {
+    if (x.is_none() && signature().arity.least == 0 && signature().text_use == TextUse::None)
+      return;
     if (signature().input < InputKind::Numbers || PyUnicode_Check(x.ptr()) ||
         !py::isinstance<py::iterable>(x)) {
       numbers_.push_back(to_number(x));
@@ -268,21 +296,24 @@ class Stream {
       outputs.emplace_back(output.type, gives_texts_ ? 0 : input.rows());
     }
     std::vector<void*> cells(outputs.size());
-    in_parts(input.rows(), [&](std::size_t first, std::size_t count) {
-      BatchInput rows = input.read(first, count);
-      rows.learns = learns;
-      if (!learns && signature().needs_time) {
-        const Time oldest = std::ranges::min(std::span{rows.times, count});
-        check_order({&oldest, 1}, states_->clock(0));
-      }
-      if (gives_texts_) {
-        states_->compute(rows, row_);
-        for (std::size_t i = 0; i < outputs.size(); ++i) outputs[i].append(row_[i].view());
-        return;
-      }
-      for (std::size_t i = 0; i < outputs.size(); ++i) cells[i] = outputs[i].at(first);
-      states_->update(rows, cells);
-    });
+    in_parts(
+        input.rows(),
+        [&](std::size_t first, std::size_t count) {
+          BatchInput rows = input.read(first, count);
+          rows.learns = learns;
+          if (!learns && signature().needs_time) {
+            const Time oldest = std::ranges::min(std::span{rows.times, count});
+            check_order({&oldest, 1}, states_->clock(0));
+          }
+          if (gives_texts_) {
+            states_->compute(rows, row_);
+            for (std::size_t i = 0; i < outputs.size(); ++i) outputs[i].append(row_[i].view());
+            return;
+          }
+          for (std::size_t i = 0; i < outputs.size(); ++i) cells[i] = outputs[i].at(first);
+          states_->update(rows, cells);
+        },
+        input.longest_part());
     return outputs;
   }
 
@@ -443,6 +474,8 @@ void bind_stream(py::module_& module) {
       .def("show", &Stream::show)
       .def("identity", [](const Stream& self) { return to_python(self.signature().identity()); })
       .def("bare", [](Stream& self) { return py::bytes{self.bare()}; })
+      .def("fields", &Stream::fields)
+      .def("load_fields", &Stream::load_fields)
       .def("load_bare", &Stream::load_bare)
       .def("save", &Stream::save)
       .def("restore", &Stream::restore);

@@ -15,11 +15,12 @@
 namespace stillwell::detail::python {
 
 inline constexpr std::size_t kFirstPart = 1024;
+inline constexpr std::size_t kLongestPart = std::size_t{1} << 16;
 
 /// Calls `take(first, count)` for each chunk of an array. Chunks grow while they finish quickly:
 /// long chunks are faster for some operators, but signals are checked only between chunks.
 template <class Take>
-void in_parts(std::size_t rows, const Take& take, std::size_t longest = std::size_t{1} << 16) {
+void in_parts(std::size_t rows, const Take& take, std::size_t longest = kLongestPart) {
   constexpr std::chrono::milliseconds kQuick{5};
   SignalCheck check;
   for (std::size_t first = 0, most = kFirstPart; first < rows;) {
@@ -133,6 +134,17 @@ class ArrayInput {
 
   [[nodiscard]] std::size_t rows() const {
     return inputs_->empty() ? time_->size() : inputs_->front()->size();
+  }
+
+  /// False if every cell is a float, so that `read` cannot fail.
+  [[nodiscard]] bool may_be_bad() const {
+    return time_ != nullptr || std::ranges::any_of(*inputs_, [](const auto& column) {
+             return column->read(0, 0).type() != OutputType::Number;
+           });
+  }
+  /// The columns of a row-major array are copied out one by one, so a part must stay in the cache.
+  [[nodiscard]] std::size_t longest_part() const {
+    return inputs_->size() > 1 ? 16384 : kLongestPart;
   }
 
   /// Throws `InputError` for a cell that cannot be read.

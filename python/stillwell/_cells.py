@@ -94,12 +94,24 @@ _KINDS: dict[str, tuple[Callable[[Any], Any], Callable[[Any], Any]]] = {
 _HOMES = {"builtins", "collections", "decimal", "uuid", "datetime", "numpy", "pandas", "stillwell"}
 
 
+# Tests for the kinds that are not told by the name of a type.
+_REGISTERED: dict[str, Callable[[Any], bool]] = {}
+
+
+def register(
+    name: str, test: Callable[[Any], bool], pack: Callable[[Any], Any], unpack: Callable[[Any], Any]
+) -> None:
+    _KINDS[name], _REGISTERED[name] = (pack, unpack), test
+
+
 def _kind_of(value: Any) -> str | None:
     kind = np.generic if isinstance(value, np.generic) else type(value)
     if isinstance(value, collections.defaultdict):
         return "defaultdict" if value.default_factory in _FACTORIES.values() else None
     is_known = kind.__name__ in _KINDS and kind.__module__.split(".")[0] in _HOMES
-    return kind.__name__ if is_known else None
+    if is_known:
+        return kind.__name__
+    return next((name for name, test in _REGISTERED.items() if test(value)), None)
 
 
 def to_tree(value: Any, allow_pickle: bool = False) -> Any:

@@ -87,7 +87,7 @@ def _as_time(value: Any) -> np.datetime64:
     return np.datetime64(value, "ns") if is_time else _refuse(value, "a datetime64")
 
 
-def sized(schema: str, dump: Callable[[Any], bytes], load: Callable[[bytes], Any]) -> Codec:
+def _sized(schema: str, dump: Callable[[Any], bytes], load: Callable[[bytes], Any]) -> Codec:
     def encode(value: Any) -> bytes:
         data = dump(value)
         return _length(len(data)) + data
@@ -113,7 +113,7 @@ def _decode_number(reader: Reader) -> Any:
     return None if data == _NONE else _NUMBER.unpack(data)[0]
 
 
-PICKLE = sized("pickle", pickle.dumps, pickle.loads)
+PICKLE = _sized("pickle", pickle.dumps, pickle.loads)
 SIMPLE = {
     int: Codec(
         "int64",
@@ -132,8 +132,8 @@ SIMPLE = {
         (float, type(None)),
     ),
     bool: _only(bool, Codec("bool", lambda it: bytes([it]), Reader.flag), np.bool_),
-    str: _only(str, sized("text", str.encode, bytes.decode)),
-    bytes: _only(bytes, sized("bytes", bytes, bytes)),
+    str: _only(str, _sized("text", str.encode, bytes.decode)),
+    bytes: _only(bytes, _sized("bytes", bytes, bytes)),
     np.datetime64: Codec(
         "time",
         np.datetime64.tobytes,
@@ -145,11 +145,11 @@ SIMPLE = {
 
 
 def by_name(kind: type[enum.Enum]) -> Codec:
-    return _only(kind, sized("text", lambda it: it.name.encode(), lambda it: kind[it.decode()]))
+    return _only(kind, _sized("text", lambda it: it.name.encode(), lambda it: kind[it.decode()]))
 
 
 def untyped(allow_pickle: bool) -> Codec:
-    return sized(
+    return _sized(
         "value",
         lambda value: _core.encode_value(to_tree(value, allow_pickle)),
         lambda data: from_tree(_core.decode_value(data), allow_pickle),

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from stillwell._columns import row_by_name
+from stillwell._columns import row_names
 
 
 class col(str):  # noqa: N801
@@ -17,5 +17,5 @@ class col(str):  # noqa: N801
 
 def input_names(values: Any, parameters: list[str]) -> list[str]:
     """The column names of a row or a table, if it has any, with those of `parameters` last."""
-    _, names = row_by_name(values, [])
+    names = row_names(values)
     return [name for name in names if name not in parameters] + parameters if names else []

@@ -289,8 +289,8 @@ def by_name(values: Any, names: list[str]) -> tuple[list[Any] | None, list[str]]
     The items are None if they are unnamed, and must be matched by position. pandas' default integer
     column labels do not count as names.
     """
-    labels = _labels(values)
-    if labels is None or not any(isinstance(label, str) for label in labels):
+    labels = _labels(values) or []
+    if not any(isinstance(label, str) for label in labels):
         return None, names
     known = {str(label): label for label in labels}
     if not names and len(known) < len(labels):
@@ -302,10 +302,22 @@ def by_name(values: Any, names: list[str]) -> tuple[list[Any] | None, list[str]]
     return [values[known[name]] for name in names], names
 
 
+def _as_mapping(row: Any) -> Any:
+    if is_instance(row, "pandas", "Series"):
+        return row.to_dict()
+    return row._asdict() if hasattr(row, "_fields") else row
+
+
+def row_names(row: Any) -> list[str]:
+    """The names of a row's cells or a table's columns, or none if they are matched by position."""
+    labels = _labels(_as_mapping(row)) or []
+    is_unique = len(set(labels)) == len(labels)
+    return by_name(dict.fromkeys(labels), [])[1] if is_unique else []
+
+
 def row_by_name(row: Any, names: list[str]) -> tuple[Any, list[str]]:
     """`by_name` for one row, which may also be a Series or a named tuple."""
-    items = row.to_dict() if is_instance(row, "pandas", "Series") else row
-    cells, names = by_name(row._asdict() if hasattr(row, "_fields") else items, names)
+    cells, names = by_name(_as_mapping(row), names)
     if cells is None:
         return row, names
     return cells[0] if len(cells) == 1 else cells, names

@@ -63,10 +63,15 @@ def from_description(
     return operator
 
 
+def _brief(value: Any) -> str:
+    """A document, such as a geofence's polygons, may have megabytes."""
+    return repr(value[:60] + "..." if isinstance(value, str) and len(value) > 2000 else value)
+
+
 def as_code(description: dict[str, Any]) -> str:
     if "steps" in description:
         return " | ".join(map(as_code, description["steps"]))
-    arguments = [f"{k}={v!r}" for k, v in description.items() if k not in ("op", "pick")]
+    arguments = [f"{k}={_brief(v)}" for k, v in description.items() if k not in ("op", "pick")]
     code = f"{class_name(description['op'])}({', '.join(arguments)})"
     return f"{code}.pick({description['pick']!r})" if "pick" in description else code
 
@@ -229,6 +234,8 @@ class Operator(StageLike):
     def _inputs(self, values: Any, label: str) -> tuple[list[_core.Column], list[str]]:
         """The columns in the operator's order, and their names if those are known."""
         items, names = None, self._stream.names
+        if values is None:
+            return [], names
         if self._stream.takes_columns():
             items, names = by_name(values, self._stream.names_for(values))
         if items is None:
@@ -264,7 +271,9 @@ class Transform(Operator):
         return cast(Transform, self._chained(other))
 
     @_core.Stream.quick_update
-    def update(self, x: Any, time: Time | None = None, *, time_unit: TimeUnit | None = None) -> Any:
+    def update(
+        self, x: Any = None, time: Time | None = None, *, time_unit: TimeUnit | None = None
+    ) -> Any:
         """Processes one row, and returns its output, or a named tuple if there are several.
 
         A missing number is NaN, and a missing flag is None. An integer time needs `time_unit`,
@@ -276,7 +285,7 @@ class Transform(Operator):
 
     def update_many(
         self,
-        values: Any,
+        values: Any = None,
         time: Any = None,
         *,
         time_unit: TimeUnit | None = None,
@@ -286,6 +295,7 @@ class Transform(Operator):
 
         An operator with several inputs takes a column for each. A missing flag is False. An
         operator that looks ahead returns the outputs that are ready, or all of them with `final`.
+        An operator that reads only times needs no `values`.
         """
         inputs, names = self._inputs(values, "values")
         outputs = self._stream.update_many(inputs, False, _times(time, time_unit), final)
@@ -343,7 +353,9 @@ class Sized(Transform):
         if self._parameter not in (description := self.description):
             self._attach(_core.Stream(description | {self._parameter: inputs}))
 
-    def update(self, x: Any, time: Time | None = None, *, time_unit: TimeUnit | None = None) -> Any:
+    def update(
+        self, x: Any = None, time: Time | None = None, *, time_unit: TimeUnit | None = None
+    ) -> Any:
         self._fit(np.size(row_by_name(x, self._stream.names)[0]))
         return super().update(x, _in_unit(time, time_unit))
 

@@ -3,8 +3,7 @@
 import json
 from typing import Any
 
-from stillwell import _codec, _core
-from stillwell._cells import TAG, from_tree, to_tree
+from stillwell import _cells, _codec
 from stillwell._codec import Codec, Reader
 from stillwell._errors import InputError
 from stillwell._operator import CLASSES, Model, Operator, Transform, from_description
@@ -56,21 +55,15 @@ def typed(sample: Operator) -> Codec:
     return Codec(schema, encode, decode, fits)
 
 
-def untyped(allow_pickle: bool) -> Codec:
-    """As `_codec.untyped`, but the value may also be any operator. `state` is only for readers."""
+def _pack(operator: Operator) -> dict[str, Any]:
+    return {"parameters": _parameters(operator), "state": json.loads(operator._stream.fields())}
 
-    def dump(value: Any) -> bytes:
-        if not _is_storable(value):
-            return _core.encode_value(to_tree(value, allow_pickle))
-        parts = {"parameters": _parameters(value), "state": value.state}
-        return _core.encode_value({TAG: "operator", **parts, "saved": value._stream.save().hex()})
 
-    def load(data: bytes) -> Any:
-        tree = _core.decode_value(data)
-        if type(tree) is not dict or tree.get(TAG) != "operator":
-            return from_tree(tree, allow_pickle)
-        operator = _make(tree["parameters"])
-        operator._stream.restore(bytes.fromhex(tree["saved"]))
-        return operator
+def _unpack(parts: dict[str, Any]) -> Any:
+    operator = _make(parts["parameters"])
+    operator._stream.load_fields(json.dumps(parts["state"]))
+    return operator
 
-    return _codec.sized("value", dump, load)
+
+# Where no type is declared, an operator is a value that describes itself.
+_cells.register("operator", _is_storable, _pack, _unpack)

@@ -318,7 +318,7 @@ class Pipeline:
             raise KeyError(key[0] if len(key) == 1 else key)
         inputs = described.get("input", [])
         model = from_description(operator_description(described), saved, len(inputs))
-        model._stream.names = model._stream.names or inputs
+        model._stream.names = model._stream.names_for(dict.fromkeys(inputs)) or inputs
         return model
 
     def forecast(
@@ -368,7 +368,8 @@ class Pipeline:
             stats = self.stats
         waiting = [_html.counted(stats["rows_held"], "held row")] if stats["rows_held"] else []
         # A silence keeps its timers through a drain. Open windows count as timers.
-        if stats["timers"] and not self._is_drained:
+        may_emit = self._ops & {"window", "silence", "stateful_map"}
+        if stats["timers"] and may_emit and not self._is_drained:
             others = " or timers" if self._ops & {"silence", "stateful_map"} else ""
             timers = _html.counted(stats["timers"], "timer")
             waiting.append(f"open windows{others}" if "window" in self._ops else timers)

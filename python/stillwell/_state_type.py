@@ -49,7 +49,7 @@ class StateType:
         self._allow_pickle = allow_pickle
         self._scope = scope
         self._within: list[type] = []
-        self._untyped = _operator_codec.untyped(allow_pickle)
+        self._untyped = _codec.untyped(allow_pickle)
         sample = state()
         kind = type(sample)
         is_frozen = getattr(getattr(kind, "__dataclass_params__", None), "frozen", False)

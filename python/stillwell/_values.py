@@ -1,6 +1,7 @@
 """Settings as the plain values that the compiled module takes."""
 
 import datetime
+import json
 import os
 from collections.abc import Iterable, Mapping
 from typing import Any
@@ -21,13 +22,14 @@ def plain(value: Any) -> Any:
     if isinstance(value, os.PathLike):
         return os.fsdecode(value)
     if hasattr(value, "__geo_interface__"):  # Shapely's and GeoPandas' objects, as GeoJSON.
-        return plain(value.__geo_interface__)
+        return json.loads(json.dumps(value.__geo_interface__, default=str))
     if isinstance(value, Mapping):
         return {name: plain(item) for name, item in value.items()}
     if isinstance(value, (list, tuple, range)):
         return [plain(item) for item in value]
     if hasattr(value, "__array__"):
-        return np.asarray(value).tolist()
+        array = np.asarray(value)
+        return plain(array.tolist()) if array.dtype == object and array.ndim else array.tolist()
     return value
 
 

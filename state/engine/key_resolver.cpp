@@ -151,6 +151,7 @@ void KeyResolver::add_columns(const TypedRows& typed, std::size_t begin, std::si
     }
     if (read.cell_column) batch_.columns[*read.cell_column] = typed.cells[i].slice(begin, count);
     if (read.value_column) batch_.columns[*read.value_column] = typed.values[i].slice(begin, count);
+    if (read.label_column) batch_.columns[*read.label_column] = typed.labels[i].slice(begin, count);
   }
 }
 

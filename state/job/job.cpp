@@ -55,6 +55,22 @@ std::span<const OutputColumn> carried_by(const Stage& stage) {
   return detail::window_of(stage.op).carried;
 }
 
+/// Throws `UsageError` if the names of the inputs show that they are in the wrong order.
+std::vector<std::string> given_or_usual_inputs(const Stage& stage) {
+  std::vector<std::string> inputs = stage.inputs;
+  const detail::OperatorInfo* const info = stage.op.signature().first_declared();
+  if (info == nullptr) return inputs;
+  if (inputs.empty()) {
+    for (const std::vector<std::string>& names : info->inputs) inputs.push_back(names.front());
+  }
+  const std::vector<std::string> matched = info->match_inputs(inputs);
+  if (!std::equal(matched.begin(), matched.end(), inputs.begin())) {
+    info->refuse("by their names, the inputs must start in the order " +
+                 Value::strings(matched).json());
+  }
+  return inputs;
+}
+
 }  // namespace
 
 std::vector<detail::NamedInput> Stage::bound_inputs() const {
@@ -67,7 +83,7 @@ std::vector<detail::NamedInput> Stage::bound_inputs() const {
     bound.reserve(inputs.size());
     const auto identifiers =
         std::span{op.signature().parameter_inputs}.last(op.signature().identifier_inputs);
-    for (const std::string& input : inputs) {
+    for (const std::string& input : given_or_usual_inputs(*this)) {
       if (std::ranges::count(identifiers, input) == 0) bound.push_back({input});
     }
     for (const std::string& input : op.signature().parameter_inputs) bound.push_back({input});

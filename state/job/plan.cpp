@@ -97,6 +97,29 @@ std::span<const OutputColumn> Plan::outputs_after(std::size_t passed) const {
       .subspan(stages[passed].first_visible);
 }
 
+// The rows and the late labels of a model may come as separate inputs: one without the target, and
+// one with only the id and the target, besides the key and the time.
+bool Plan::may_lack(const Read& read, std::span<const std::string> columns) const {
+  const auto has = [&](const std::string& name) {
+    return index_of(columns, name) < columns.size();
+  };
+  return std::ranges::any_of(stages, [&](const StagePlan& planned) {
+    const Signature& signature = planned.stage.op.signature();
+    if (!signature.has_timers || signature.identifier_inputs == 0) return false;
+    const std::string& target = planned.stage.target;
+    const auto is_of_labels = [&](const Read& it) {
+      const auto i = static_cast<std::size_t>(&it - reads.data());
+      return it.name == target || it.name == signature.parameter_inputs.back() || i == time ||
+             i == time_of_day || std::ranges::count(key, i) > 0 ||
+             std::ranges::count(planned.timer_reads, i) > 0;
+    };
+    if (is_of_labels(read)) return read.name == target;
+    return has(target) && std::ranges::all_of(reads, [&](const Read& it) {
+             return is_of_labels(it) || !has(it.name);
+           });
+  });
+}
+
 std::vector<std::size_t> Plan::locate(std::span<const std::string> columns) const {
   for (const OutputColumn& output : all_outputs) {
     if (index_of(columns, output.name) < columns.size()) {
@@ -110,6 +133,10 @@ std::vector<std::size_t> Plan::locate(std::span<const std::string> columns) cons
     if (count > 1) {
       throw UsageError(fmt::format("{}: the input has {} columns named {}", wanted.reader, count,
                                    quote(wanted.name)));
+    }
+    if (count == 0 && may_lack(wanted, columns)) {
+      places.push_back(kAbsent);
+      continue;
     }
     if (count == 0) {
       std::vector<std::string> known = names_of(all_outputs);

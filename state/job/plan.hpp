@@ -19,16 +19,20 @@ struct Plan {
   /// In place of a batch column: the rows' parsed times.
   static constexpr std::size_t kEventTime = ~std::size_t{0};
 
+  /// In place of an index in a frame: a column that the frame may lack, and does.
+  static constexpr std::size_t kAbsent = ~std::size_t{0};
+
   /// A column of the input that the job reads.
   struct Read : NamedInput {
     /// The first stage or setting that reads the column, for error messages.
     std::string reader;
     /// The number of output columns that come before that reader.
     std::size_t earlier_outputs = 0;
-    /// Its batch columns as `InputKind::Number`, `Scalar` and `Value`.
+    /// Its batch columns as `InputKind::Number`, `Scalar`, `Value` and `Label`.
     std::optional<std::size_t> number_column{};
     std::optional<std::size_t> cell_column{};
     std::optional<std::size_t> value_column{};
+    std::optional<std::size_t> label_column{};
   };
 
   /// An expression that selects rows, and the batch columns of its inputs.
@@ -151,6 +155,7 @@ struct Plan {
   [[nodiscard]] bool crosses_keys() const { return has_timers || has_other_keys; }
 
  private:
+  [[nodiscard]] bool may_lack(const Read& read, std::span<const std::string> columns) const;
   void classify(const Job& job);
   void plan_key_changes(const Job& job);
 };

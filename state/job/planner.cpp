@@ -97,6 +97,10 @@ class Planner {
     return roles;
   }
 
+  static bool may_pass_on(InputKind kind) {
+    return kind == InputKind::Value || kind == InputKind::Label;
+  }
+
   /// Returns the batch column. Adds the reads whose values it may have to `sources_`.
   std::size_t bind(const NamedInput& column, InputKind kind) {
     const auto found = visible_.find(column.name);
@@ -110,14 +114,14 @@ class Planner {
     reads_input_ = true;
     Plan::Read& from = plan_->reads[index];
     if (kind == InputKind::Scalar || kind == InputKind::Time) return input_column(from.cell_column);
-    if (kind != InputKind::Value) return input_column(from.number_column);
+    if (!may_pass_on(kind)) return input_column(from.number_column);
     sources_.push_back(index);
-    return input_column(from.value_column);
+    return input_column(kind == InputKind::Value ? from.value_column : from.label_column);
   }
 
   std::size_t bind_output(const NamedInput& column, InputKind kind, const Visible& visible) {
     const OutputType type = plan_->all_outputs[visible.output].type;
-    if (kind == InputKind::Value) {
+    if (may_pass_on(kind)) {
       sources_.insert(sources_.end(), visible.sources.begin(), visible.sources.end());
     } else if (kind != InputKind::Scalar && kind != InputKind::Time) {
       if (type >= OutputType::Time) {
@@ -176,15 +180,15 @@ class Planner {
     const bool is_chain = signature.name() == "chain";
     sources_.clear();
     for (std::size_t i = 0; i < columns.size(); ++i) {
-      const InputKind kind =
-          signature.input_kinds.empty() ? signature.input : signature.input_kinds[i];
+      InputKind kind = signature.input_kinds.empty() ? signature.input : signature.input_kinds[i];
+      if (signature.reads_labels) kind = InputKind::Label;
       if (kind != InputKind::Cells) {
         call.operands.push_back(bind(columns[i], kind));
       } else if (!visible_.contains(columns[i].name)) {
         read(columns[i]);
       }
     }
-    if (is_chain) require_numbers(sources_);
+    if (is_chain && !signature.reads_labels) require_numbers(sources_);
     return call;
   }
 
@@ -241,7 +245,8 @@ class Planner {
       reader_ = own + ", aggregate " + quote(aggregate.name);
       aggregate = planned.aggregates.emplace_back(bind_call(aggregate)).stage;
       sources.resize(sources.size() + aggregate.op.signature().outputs.size(), sources_);
-      planned.checks_order |= planned.stage.by && aggregate.op.signature().needs_time;
+      planned.checks_order |=
+          planned.stage.by && (aggregate.op.signature().needs_time || split_of(aggregate));
     }
     reader_ = own;
     planned.stage.op = make_window(std::move(window));

@@ -153,9 +153,7 @@ Stage make_stage(const Value& settings, const Catalogue& catalogue) {
     reading.clear();
     const AnyOperator op = make_operator(
         settings.without({"name", "input", "target", "by", "when"}), catalogue, inputs.size());
-    const Signature& signature = op.signature();
-    if (inputs.empty() && signature.named_inputs.empty() &&
-        signature.arity.least > signature.identifier_inputs) {
+    if (inputs.empty() && op.signature().needs_inputs()) {
       throw UsageError("input: expected a column's name, found none");
     }
     Stage stage{name, op, std::move(inputs), text(member("target"))};

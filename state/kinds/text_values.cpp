@@ -171,6 +171,16 @@ bool read_plain_numbers(std::span<const std::string_view> texts, OwnedColumn& ou
   return true;
 }
 
+Column infer_each(Cell (&infer)(const Cell&, bool), const Column& column,
+                  std::span<const Origin* const> origins, OwnedColumn& scratch) {
+  scratch.clear();
+  for (std::size_t row = 0, rows = column.size(); row < rows; ++row) {
+    const bool untyped = !origins.empty() && origins[origins.size() == 1 ? 0 : row]->untyped;
+    scratch.add(infer(column.cell(row), untyped));
+  }
+  return scratch.view();
+}
+
 }  // namespace
 
 Cell infer_value(const Cell& cell, bool untyped) {
@@ -196,12 +206,21 @@ Column infer_values(const Column& column, std::span<const Origin* const> origins
       read_plain_numbers(std::get<std::span<const std::string_view>>(column.cells), scratch)) {
     return scratch.view();
   }
-  scratch.clear();
-  for (std::size_t row = 0, rows = column.size(); row < rows; ++row) {
-    const bool untyped = !origins.empty() && origins[origins.size() == 1 ? 0 : row]->untyped;
-    scratch.add(infer_value(column.cell(row), untyped));
+  return infer_each(infer_value, column, origins, scratch);
+}
+
+Cell infer_label(const Cell& cell, bool untyped) {
+  const auto* const text = std::get_if<std::string_view>(&cell);
+  if (text == nullptr) return infer_value(cell, false);
+  return untyped && is_missing_marker(*text) ? Cell{} : cell;
+}
+
+Column infer_labels(const Column& column, std::span<const Origin* const> origins,
+                    OwnedColumn& scratch) {
+  if (column.type() != OutputType::Text || (origins.empty() && column.kinds == nullptr)) {
+    return column;
   }
-  return scratch.view();
+  return infer_each(infer_label, column, origins, scratch);
 }
 
 AnyOperator with_texts(const AnyOperator& op, ColumnRole role) {

@@ -35,7 +35,7 @@ void parse_periods(WindowDefinition& window) {
   }
 }
 
-void check_aggregate(const Stage& stage, bool has_grid, std::set<std::string>& taken) try {
+void check_aggregate(const Stage& stage, std::set<std::string>& taken) try {
   const Signature& signature = stage.op.signature();
   if (stage.name.empty()) throw UsageError("it has no name");
   if (signature.emit_mode == EmitMode::LookAhead) {
@@ -43,11 +43,6 @@ void check_aggregate(const Stage& stage, bool has_grid, std::set<std::string>& t
   }
   if (signature.emit_mode != EmitMode::Row) {
     throw UsageError(signature.name() + " is a stage of its own, and cannot be an aggregate");
-  }
-  if (has_grid && signature.interpolates_later) {
-    throw UsageError(
-        "only a chain's first step can split an interval at a window's edge, so make the earlier "
-        "steps a stage before the window");
   }
   if (stage.by) throw UsageError("it has its window's key, so give by to the window");
   signature.check_call(stage.bound_inputs().size(), !stage.target.empty(), true);
@@ -74,8 +69,15 @@ Value describe_window(const WindowDefinition& window) {
 Value window_schema(const WindowDefinition& window) {
   Value states = Value::object({});
   Value results = Value::object({});
+  Value latest = Value::object({});
   for (const Stage& stage : window.aggregate) {
-    states.set(stage.name, stage.op.signature().schema);
+    const std::optional<SplitAggregate> split = split_of(stage);
+    states.set(stage.name, (split ? split->rest : stage.op).signature().schema);
+    if (split) {
+      Value fields = Value::object({{"time", "time"}, {"value", "float64"}});
+      if (split->lead) fields.set("steps", split->lead->signature().schema);
+      latest.set(stage.name, fields);
+    }
     for (const OutputColumn& output : stage.outputs()) {
       results.set(output.name, may_be_text(output)
                                    ? Value::object({{"number", "float64"}, {"text", "text"}})
@@ -88,11 +90,6 @@ Value window_schema(const WindowDefinition& window) {
                                     {"states", states},
                                     {"results", results}});
   Value schema = Value::object({{"closed_until", "time"}, {"open", Value::list({pane})}});
-  Value latest = Value::object({});
-  for (const Stage& stage : window.aggregate) {
-    if (!window.splits(stage)) continue;
-    latest.set(stage.name, Value::object({{"time", "time"}, {"value", "float64"}}));
-  }
   if (!latest.as_object().empty()) schema.set("latest", latest);
   return schema;
 }
@@ -107,7 +104,7 @@ AnyOperator make_window(WindowDefinition definition) {
     parse_periods(definition);
     std::set<std::string> taken{"start", "end", "late"};
     for (const Stage& stage : definition.aggregate) {
-      check_aggregate(stage, definition.step.has_value(), taken);
+      check_aggregate(stage, taken);
       std::ranges::move(stage.outputs(), std::back_inserter(outputs));
       versions.push_back(stage.op.signature().state_version);
     }

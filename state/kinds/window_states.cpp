@@ -1,17 +1,45 @@
 #include "state/kinds/window_states.hpp"
 
+#include <algorithm>
 #include <utility>
 
+#include "core/data/convert.hpp"
+
 namespace stillwell::detail {
+
+bool WindowDefinition::waits_for_rows() const {
+  return !step ||
+         std::ranges::any_of(aggregate, [](const Stage& it) { return split_of(it).has_value(); });
+}
+
+std::optional<SplitAggregate> split_of(const Stage& aggregate) {
+  const AnyOperator& op = aggregate.op;
+  if (const auto& signal = op.signature().interpolation) return {{std::nullopt, op, *signal}};
+  const std::vector<AnyOperator>& steps = op.steps();
+  for (auto step = steps.begin(); step != steps.end(); ++step) {
+    if (const auto& signal = step->signature().interpolation) {
+      return {{AnyOperator::chain({steps.begin(), step}), AnyOperator::chain({step, steps.end()}),
+               *signal}};
+    }
+  }
+  return std::nullopt;
+}
 
 WindowStates::WindowStates(const WindowDefinition& definition, Value schema)
     : schema_(std::move(schema)) {
   for (const Stage& stage : definition.aggregate) {
-    Aggregate& added = aggregates_.emplace_back(Aggregate{stage.op.make_states()});
+    const std::optional<SplitAggregate> split = split_of(stage);
+    Aggregate& added =
+        aggregates_.emplace_back(Aggregate{(split ? split->rest : stage.op).make_states()});
     added.first_result = results_.size();
-    added.is_split = definition.splits(stage);
+    added.is_split = split.has_value();
+    if (split && split->lead) {
+      added.lead = split->lead->make_states();
+      added.lead_outputs = Emitted{split->lead->signature().outputs}.columns;
+      added.lead_initial = split->lead->initial_state();
+    }
     // A count is 0 even if its `when` selects no row.
-    const bool counts = stage.op.signature().text_use == TextUse::Counts;
+    const bool counts = stage.op.signature().is_count;
     for (const OutputColumn& output : stage.outputs()) {
       added.outputs.emplace_back(output.type);
       results_.push_back({output, counts ? 0 : kMissing});
@@ -97,6 +125,14 @@ void WindowStates::aggregate(std::size_t index, const BatchInput& input) {
   for (const OwnedColumn& output : aggregate.outputs) result++->keep(output.view(), input.slots);
 }
 
+const double* WindowStates::signal(std::size_t index, const BatchInput& input) {
+  Aggregate& aggregate = aggregates_[index];
+  if (!aggregate.lead) return input.numbers[0];
+  aggregate.lead->compute(input, aggregate.lead_outputs);
+  Problems none;
+  return read_numbers(aggregate.lead_outputs.front().view(), {}, numbers_, none);
+}
+
 void WindowStates::append_results(std::span<const PaneId> panes,
                                   std::span<OwnedColumn> columns) const {
   for (std::size_t i = 0; i < results_.size(); ++i) {
@@ -116,26 +152,31 @@ void WindowStates::resize(std::size_t slots) {
     if (!aggregate.is_split) continue;
     make_room(aggregate.latest, slots);
     aggregate.latest.resize(slots, Measurement{});
+    if (aggregate.lead) aggregate.lead->resize(slots);
   }
 }
 
-void WindowStates::forget_latest(Slot slot) {
+void WindowStates::restart_signals(Slot slot) {
   for (Aggregate& aggregate : aggregates_) {
-    if (aggregate.is_split) aggregate.latest[slot] = {};
+    if (aggregate.is_split && keys_[slot].first == kNone) aggregate.latest[slot] = {};
+    if (aggregate.lead) aggregate.lead->reset(slot);
   }
 }
 
 bool WindowStates::is_blank(Slot slot) const {
   return keys_[slot].first == kNone && keys_[slot].closed_until == kNoTime &&
          std::ranges::none_of(aggregates_, [&](const Aggregate& aggregate) {
-           return aggregate.is_split && aggregate.latest[slot].time != kNoTime;
+           OutputArchive lead;
+           if (aggregate.lead) aggregate.lead->save(slot, lead);
+           return (aggregate.is_split && aggregate.latest[slot].time != kNoTime) ||
+                  lead.bytes.view() != aggregate.lead_initial;
          });
 }
 
 void WindowStates::reset(Slot slot) {
   while (keys_[slot].first != kNone) release(close_first(slot));
   keys_[slot] = {};
-  forget_latest(slot);
+  restart_signals(slot);
 }
 
 void WindowStates::save(Slot slot, OutputArchive& archive) const {
@@ -159,6 +200,7 @@ void WindowStates::save(Slot slot, OutputArchive& archive) const {
     if (!aggregate.is_split) continue;
     archive(aggregate.latest[slot].time);
     archive(aggregate.latest[slot].value);
+    if (aggregate.lead) aggregate.lead->save(slot, archive);
   }
 }
 
@@ -188,6 +230,7 @@ void WindowStates::load(Slot slot, InputArchive& archive) {
     archive(latest.time);
     archive(latest.value);
     require(latest.time == kNoTime || !is_missing(latest.value), "a latest value must be finite");
+    if (aggregate.lead) aggregate.lead->load(slot, archive);
   }
 }
 

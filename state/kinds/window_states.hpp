@@ -1,6 +1,5 @@
 #pragma once
 
-#include <algorithm>
 #include <memory>
 #include <optional>
 #include <string>
@@ -19,15 +18,21 @@ struct WindowDefinition : Window {
   /// The stage's `by` columns that earlier stages add. They lead the window's own outputs.
   std::vector<OutputColumn> carried{};
 
-  /// Whether an aggregate's intervals are split between windows.
-  [[nodiscard]] bool splits(const Stage& stage) const {
-    return step && stage.op.signature().interpolation;
-  }
   /// Whether the time at which a window closes depends on its key's rows.
-  [[nodiscard]] bool waits_for_rows() const {
-    return !step || std::ranges::any_of(aggregate, [&](const Stage& it) { return splits(it); });
-  }
+  [[nodiscard]] bool waits_for_rows() const;
 };
+
+/// An aggregate that accumulates over the intervals between its values, which may cross windows.
+struct SplitAggregate {
+  /// The steps of a chain that make those values. They have one state for all of a key's windows.
+  std::optional<AnyOperator> lead;
+  /// The other steps, of which the first has an `Interpolation`.
+  AnyOperator rest;
+  Interpolation signal;
+};
+
+/// Empty for any other aggregate.
+std::optional<SplitAggregate> split_of(const Stage& aggregate);
 
 inline const WindowDefinition& window_of(const AnyOperator& op) {
   return *static_cast<const WindowDefinition*>(op.signature().definition.get());
@@ -65,9 +70,13 @@ class WindowStates final : public StateArray {
 
   Key& key(Slot slot) { return keys_[slot]; }
   Pane& pane(PaneId id) { return panes_[id]; }
-  /// The key's latest value for an aggregate that the window `splits`. It outlives the panes.
+  /// The values that a `SplitAggregate` accumulates, for rows whose slots are keys. They are valid
+  /// until the next call.
+  const double* signal(std::size_t index, const BatchInput& input);
+  /// The key's latest value for a `SplitAggregate`. It outlives the panes.
   Measurement& latest(std::size_t index, Slot slot) { return aggregates_[index].latest[slot]; }
-  void forget_latest(Slot slot);
+  /// Resets the key's leads, and forgets its latest values unless an open pane may wait on them.
+  void restart_signals(Slot slot);
   /// Opens a window after the pane `previous`, or at the front if that is `kNone`.
   PaneId open(Slot slot, PaneId previous, const Pane& window);
   /// Unlinks a key's first window. Its results stay readable until `release`.
@@ -107,6 +116,10 @@ class WindowStates final : public StateArray {
     bool is_split = false;
     /// For each key, if `is_split`.
     LargeVector<Measurement> latest{};
+    /// The states of `SplitAggregate::lead`, or null, with their outputs and a new state's bytes.
+    std::unique_ptr<StateArray> lead{};
+    std::vector<OwnedColumn> lead_outputs{};
+    std::string lead_initial{};
   };
 
   Value schema_;
@@ -115,6 +128,7 @@ class WindowStates final : public StateArray {
   std::vector<PaneId> free_;
   std::vector<Aggregate> aggregates_;
   std::vector<Result> results_;
+  std::vector<double> numbers_;
 };
 
 /// Whether a window keeps a text beside the number for this output of an aggregate.

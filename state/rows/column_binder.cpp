@@ -15,6 +15,7 @@ ColumnBinder::ColumnBinder(const Plan& plan, std::optional<std::size_t> longest_
     : plan_(&plan), longest_key_(longest_key), scratch_(plan.reads.size()) {
   rows_.numbers.resize(plan.reads.size());
   rows_.values.resize(plan.reads.size());
+  rows_.labels.resize(plan.reads.size());
 }
 
 const TypedRows& ColumnBinder::read(const Frame& frame, std::size_t begin, std::size_t count,
@@ -25,7 +26,9 @@ const TypedRows& ColumnBinder::read(const Frame& frame, std::size_t begin, std::
   std::vector<Column>& cells = rows_.cells;
   cells.clear();
   for (const std::size_t place : std::span{places_}.first(reads.size() - plan_->passed.size())) {
-    cells.push_back(frame.read(place, begin, count));
+    if (place == Plan::kAbsent) absent_.resize(count, kMissing);
+    cells.push_back(place == Plan::kAbsent ? Column{std::span<const double>{absent_}}
+                                           : frame.read(place, begin, count));
   }
 
   key_columns_.clear();
@@ -41,6 +44,7 @@ const TypedRows& ColumnBinder::read(const Frame& frame, std::size_t begin, std::
                                       /*may_round=*/i == plan_->time);
     }
     if (reads[i].value_column) rows_.values[i] = infer_values(cells[i], origins, scratch.values);
+    if (reads[i].label_column) rows_.labels[i] = infer_labels(cells[i], origins, scratch.labels);
   }
 
   if (const auto i = plan_->time) {

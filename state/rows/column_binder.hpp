@@ -20,6 +20,7 @@ struct TypedRows {
   /// Indexed like `Plan::reads`. Null where the column is not read as that type.
   std::vector<const double*> numbers;
   std::vector<Column> values;
+  std::vector<Column> labels;
   /// The reads as the frame has them, but for those that are only copied to the output.
   std::vector<Column> cells;
   /// One problem per bad row, in row order. The cells of a bad row are unspecified.
@@ -49,6 +50,7 @@ class ColumnBinder {
   struct Scratch {
     std::vector<double> numbers;
     OwnedColumn values;
+    OwnedColumn labels;
   };
 
   Column without_bad_rows(const Column& column);
@@ -62,6 +64,7 @@ class ColumnBinder {
   std::vector<std::size_t> places_;
   std::vector<KeyColumn> key_columns_;
   KeyReader keys_;
+  std::vector<double> absent_;
   std::vector<Time> times_;
   JoinedTimes joined_;
   std::vector<CellKind> kinds_;

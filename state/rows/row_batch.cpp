@@ -125,15 +125,17 @@ void OwnedRowBatch::push(Slot slot, std::uint32_t cause, RowOrigin origin, Time 
   Arena storage;
   for (std::size_t i = 0; i < plan_->reads.size(); ++i) {
     const Plan::Read& read = plan_->reads[i];
-    if (!read.number_column && !read.cell_column && !read.value_column) continue;
+    if (!read.number_column && !read.cell_column && !read.value_column && !read.label_column)
+      continue;
     const Cell cell = plain_cell(row.cell(schema.places[i]), schema, storage);
     if (read.number_column && with_numbers) {
       std::get<LargeVector<double>>(columns_[*read.number_column].cells())
           .push_back(number_of(cell).value_or(kMissing));
     }
     if (read.cell_column) columns_[*read.cell_column].add(cell);
-    if (read.value_column)
-      columns_[*read.value_column].add(infer_value(cell, schema.origin.untyped));
+    const bool untyped = schema.origin.untyped;
+    if (read.value_column) columns_[*read.value_column].add(infer_value(cell, untyped));
+    if (read.label_column) columns_[*read.label_column].add(infer_label(cell, untyped));
   }
 }
 

@@ -13,7 +13,11 @@ class EdgeSplitter {
  public:
   using PaneId = WindowStates::PaneId;
 
-  explicit EdgeSplitter(const Interpolation& signal) : signal_(signal) {}
+  /// A key that has expired starts afresh, so no interval that is longer than `ttl` is split.
+  EdgeSplitter(const Interpolation& signal, std::optional<Duration> ttl)
+      : signal_(signal), has_max_gap_(signal.max_gap.has_value()) {
+    if (ttl) signal_.max_gap = std::min(*ttl, signal.max_gap.value_or(*ttl));
+  }
 
   [[nodiscard]] const Interpolation& signal() const { return signal_; }
   [[nodiscard]] std::size_t size() const { return panes_.size(); }
@@ -40,13 +44,19 @@ class EdgeSplitter {
   /// The watermark until which a pane waits for the value that follows the one at `last`.
   [[nodiscard]] Time deadline(const WindowStates::Pane& pane, Time last) const {
     if (last == kNoTime || last >= pane.end) return pane.end;
-    if (signal_.max_gap) {
-      return std::max(pane.end, shifted(shifted(last, *signal_.max_gap), Duration{1}));
-    }
+    const Time limit = shifted(pane.end, longest_wait(pane.end - pane.start));
     // Only the panes of the last value wait, so that a dead signal does not delay every window.
-    if (last < pane.start) return pane.end;
+    if (!has_max_gap_ && last < pane.start) return pane.end;
+    if (!signal_.max_gap) return limit;
+    return std::clamp(shifted(shifted(last, *signal_.max_gap), Duration{1}), pane.end, limit);
+  }
+
+  /// The longest that a pane of this length waits after its end.
+  [[nodiscard]] Duration longest_wait(Duration length) const {
     constexpr Duration kDay = std::chrono::days{1};
-    return shifted(pane.end, std::max(kDay, 10 * std::min(pane.end - pane.start, 4 * kDay)));
+    const Duration usual = std::max(kDay, 10 * std::min(length, 4 * kDay));
+    const Duration gap = signal_.max_gap.value_or(usual);
+    return has_max_gap_ ? gap : std::min(gap, usual);
   }
 
   /// The values that were added since `clear`. It is valid until the next change.
@@ -67,6 +77,7 @@ class EdgeSplitter {
 
  private:
   Interpolation signal_;
+  bool has_max_gap_;
   std::vector<PaneId> panes_;
   std::vector<Time> times_;
   std::vector<double> values_;

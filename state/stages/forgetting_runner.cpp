@@ -13,6 +13,15 @@ class ForgettingRunner final : public TimedRunner {
         result_(stage_->outputs()),
         results_(stage_->outputs()) {}
 
+  /// An edit, or a change of the job, may have made something due earlier.
+  void loaded(Slot slot) override {
+    if ((*buffers_)[slot].empty()) return;
+    const Time due = states().forget_until(slot, kNoTime);
+    if (due == kNoTime || due >= (*buffers_)[slot].time(0)) return;
+    buffers_->retime(slot, due);
+    context_.working->tables.note_changed({&slot, 1});
+  }
+
  protected:
   void process(RowBatch& batch, const KeyFlush* key_flush) override {
     results_.clear();

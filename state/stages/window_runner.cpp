@@ -8,6 +8,7 @@
 
 #include <fmt/format.h>
 
+#include "state/format/key_space.hpp"
 #include "state/kinds/window_states.hpp"
 #include "state/stages/edge_splitter.hpp"
 #include "state/stages/timed_runner.hpp"
@@ -24,6 +25,7 @@ class WindowRunner final : public TimedRunner {
   WindowRunner(const Context& context, std::size_t index)
       : TimedRunner(context, index, nullptr),
         windows_(&dynamic_cast<WindowStates&>(states())),
+        prefix_(key_space(*context.job, *stage_).prefix),
         gap_(window_of(stage_->op).gap),
         closed_rows_(*context.plan, context.working->schemas, 0, index + 1) {
     const Plan& plan = *context.plan;
@@ -33,8 +35,8 @@ class WindowRunner final : public TimedRunner {
     for (const Plan::Call& call : planned_->aggregates) {
       Aggregate& aggregate = aggregates_.emplace_back(Aggregate{{plan, call}});
       if (call.when) aggregate.when.emplace(plan, *call.when);
-      if (const auto& signal = call.stage.op.signature().interpolation) {
-        splits_.push_back({aggregates_.size() - 1, EdgeSplitter{*signal}});
+      if (const auto split = split_of(call.stage)) {
+        splits_.push_back({aggregates_.size() - 1, {split->signal, context.job->ttl}});
         aggregate.is_split = true;
       }
     }
@@ -45,7 +47,8 @@ class WindowRunner final : public TimedRunner {
         if (first != kNone && windows_->pane(first).start < time) return kNoTime;
       }
       // A window's row is dated by its start, and leaves at its end.
-      return !grid || time == Time::max() ? time : grid->covering(time - Duration{1}).back().end;
+      if (!grid || time == Time::max()) return time;
+      return latest_closing(slot, grid->covering(time - Duration{1}).back());
     });
   }
 
@@ -61,7 +64,7 @@ class WindowRunner final : public TimedRunner {
   /// Open windows outlive their key's expiry, since their rows would be lost.
   void expire(Slot slot) override {
     windows_->key(slot).closed_until = kNoTime;
-    if (windows_->key(slot).first == kNone) windows_->forget_latest(slot);
+    windows_->restart_signals(slot);
   }
 
  protected:
@@ -83,9 +86,7 @@ class WindowRunner final : public TimedRunner {
     for (Aggregate& aggregate : aggregates_) {
       aggregate.results = aggregate.when ? aggregate.when->evaluate(batch) : nullptr;
     }
-    for (Split& split : splits_) {
-      if (batch.size > 0) split.values = aggregates_[split.index].operands.read(batch).numbers[0];
-    }
+    for (Split& split : splits_) read_signal(split, batch);
     const double* const during = during_ ? during_->evaluate(batch) : nullptr;
     const bool is_plain =
         grid_ && grid_->is_tumbling() && batch.selected == nullptr && splits_.empty();
@@ -125,14 +126,18 @@ class WindowRunner final : public TimedRunner {
     /// The results of `when` for the current batch, or null.
     const double* results = nullptr;
     bool is_split = false;
+
+    [[nodiscard]] bool takes(std::uint32_t row) const {
+      return results == nullptr || ConditionTest::is_true(results[row]);
+    }
   };
 
   /// An aggregate that accumulates over the intervals between its values.
   struct Split {
     std::size_t index;
     EdgeSplitter splitter;
-    /// Its input in the current batch.
-    const double* values = nullptr;
+    /// Its value at each row of the current batch. Missing where it leaves the row out.
+    std::vector<double> values{};
   };
 
   /// The watermark that closes the key's first window. A row that comes exactly `gap` after the
@@ -146,6 +151,22 @@ class WindowRunner final : public TimedRunner {
       deadline = std::max(deadline, split.splitter.deadline(first, last));
     }
     return deadline;
+  }
+
+  /// The watermark by which a later stage has all its rows of a window. A stage with another key
+  /// cannot tell which keys wait for their next value, so it allows for the longest wait.
+  [[nodiscard]] Time latest_closing(Slot slot, WindowGrid::Bounds window) const {
+    if (splits_.empty()) return window.end;
+    KeyIndex::Digits digits;
+    const std::string_view key = context_.working->tables.index().text(slot, digits);
+    if (prefix_.empty() ? !key.starts_with(KeySpace::kMarker) : key.starts_with(prefix_)) {
+      return window.end;
+    }
+    Duration wait{};
+    for (const Split& split : splits_) {
+      wait = std::max(wait, split.splitter.longest_wait(window.end - window.start));
+    }
+    return later(window.end, wait);
   }
 
   void assign(std::uint32_t row, PaneId pane) {
@@ -200,10 +221,24 @@ class WindowRunner final : public TimedRunner {
     }
   }
 
-  /// Missing if the aggregate's `when` leaves the row out.
-  [[nodiscard]] double value_for(const Split& split, std::uint32_t row) const {
-    const double* const when = aggregates_[split.index].results;
-    return when == nullptr || ConditionTest::is_true(when[row]) ? split.values[row] : kMissing;
+  void read_signal(Split& split, const RowBatch& batch) {
+    Aggregate& aggregate = aggregates_[split.index];
+    chosen_rows_.clear();
+    chosen_slots_.clear();
+    for (std::uint32_t row = 0; row < batch.size; ++row) {
+      if (!batch.is_selected(row) || !aggregate.takes(row)) continue;
+      chosen_rows_.push_back(row);
+      chosen_slots_.push_back(batch.slots[row]);
+    }
+    split.values.assign(batch.size, kMissing);
+    if (chosen_rows_.empty()) return;
+    const BatchInput input = aggregate.operands.read(batch, chosen_rows_, chosen_slots_.data());
+    try {
+      const double* value = windows_->signal(split.index, input);
+      for (const std::uint32_t row : chosen_rows_) split.values[row] = *value++;
+    } catch (const InputError& error) {
+      stop(error.what());
+    }
   }
 
   /// Shares each interval that ends at this row among the windows that it overlaps.
@@ -211,14 +246,14 @@ class WindowRunner final : public TimedRunner {
     if (splits_.empty()) return;
     const Slot slot = batch.slots[row];
     for (Split& split : splits_) {
-      Measurement to{batch.times[row], value_for(split, row)};
+      Measurement to{batch.times[row], split.values[row]};
       if (is_missing(to.value)) continue;
       Measurement& latest = windows_->latest(split.index, slot);
       const Interpolation& signal = split.splitter.signal();
       if (to.time < latest.time) continue;
       if (signal.joins(latest.time, to.time)) {
         if (signal.shape == Interpolation::Shape::Counter) {
-          to.value = CounterRule::settled(latest.value, to.value);
+          to.value = signal.counter.settled(latest.value, to.value);
         }
         add_interval(grid, split.splitter, slot, latest, to);
       } else {
@@ -247,7 +282,7 @@ class WindowRunner final : public TimedRunner {
 
   /// Gives a row of a session or a run to the aggregates over intervals.
   void extend_intervals(PaneId id, const RowBatch& batch, std::uint32_t row) {
-    for (Split& split : splits_) split.splitter.add(id, {batch.times[row], value_for(split, row)});
+    for (Split& split : splits_) split.splitter.add(id, {batch.times[row], split.values[row]});
   }
 
   /// Sessions and runs of `during`, of which a key has at most one open. While it is open, its end
@@ -332,16 +367,17 @@ class WindowRunner final : public TimedRunner {
       return input;
     }
     chosen_rows_.clear();
-    chosen_panes_.clear();
+    chosen_slots_.clear();
     for (std::size_t i = 0; i < rows_.size(); ++i) {
-      if (!ConditionTest::is_true(aggregate.results[rows_[i]])) continue;
+      if (!aggregate.takes(rows_[i])) continue;
       chosen_rows_.push_back(rows_[i]);
-      chosen_panes_.push_back(panes_[i]);
+      chosen_slots_.push_back(panes_[i]);
     }
-    return aggregate.operands.read(batch, chosen_rows_, chosen_panes_.data());
+    return aggregate.operands.read(batch, chosen_rows_, chosen_slots_.data());
   }
 
-  void run_aggregate(std::size_t index, const BatchInput& input) {
+  void run_aggregate(std::size_t index, BatchInput input) {
+    input.unmatched = &notes_.unmatched;
     try {
       if (input.rows > 0) windows_->aggregate(index, input);
     } catch (const InputError& error) {
@@ -382,6 +418,8 @@ class WindowRunner final : public TimedRunner {
   }
 
   WindowStates* windows_;
+  /// The prefix of the stage's keys.
+  std::string prefix_;
   std::optional<WindowGrid> grid_;
   std::optional<Duration> gap_;
   std::optional<ConditionTest> during_;
@@ -392,7 +430,7 @@ class WindowRunner final : public TimedRunner {
   std::vector<std::uint32_t> rows_;
   std::vector<PaneId> panes_;
   std::vector<std::uint32_t> chosen_rows_;
-  std::vector<PaneId> chosen_panes_;
+  std::vector<Slot> chosen_slots_;
 
   /// The panes that have closed in this batch: those to emit, and those whose row was rejected.
   std::vector<PaneId> closed_;

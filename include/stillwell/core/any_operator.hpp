@@ -189,10 +189,22 @@ struct Signature {
   std::shared_ptr<const void> definition{};
   /// Set if the operator, or a chain's first step, accumulates over the intervals between rows.
   std::optional<Interpolation> interpolation{};
-  /// Whether a later step of a chain does so.
-  bool interpolates_later = false;
+  /// Whether a stage reads the input as `InputKind::Label`.
+  bool reads_labels = false;
+  /// Whether the result for no values is 0, and not missing.
+  bool is_count = false;
 
   [[nodiscard]] const std::string& name() const { return description["op"].as_string(); }
+  /// The declaration of the operator that takes the inputs, or null.
+  [[nodiscard]] const OperatorInfo* first_declared() const {
+    return declared.empty() ? nullptr : declared.front();
+  }
+  /// Whether a stage must name input columns.
+  [[nodiscard]] bool needs_inputs() const {
+    const OperatorInfo* const info = first_declared();
+    return named_inputs.empty() && arity.least > parameter_inputs.size() &&
+           (info == nullptr || info->inputs.empty());
+  }
   /// The properties that a saved state must match to be loaded.
   [[nodiscard]] Value identity() const;
   /// A stored description or identity, with each limit raised to this operator's if that is higher.
@@ -242,6 +254,9 @@ class AnyOperator {
   [[nodiscard]] std::unique_ptr<detail::StateArray> make_states() const {
     return shared_->make_states();
   }
+
+  /// The steps of a chain. Empty for any other operator.
+  [[nodiscard]] const std::vector<AnyOperator>& steps() const { return shared_->steps; }
 
   /// This operator with only the named output.
   [[nodiscard]] AnyOperator pick(std::string_view output) const;

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <initializer_list>
 #include <optional>
+#include <span>
 #include <string>
 #include <type_traits>
 #include <utility>
@@ -56,6 +57,8 @@ struct ParamInfo {
   Evolves evolves = Evolves::Never;
   /// The default of earlier releases, if it was another.
   Value former_default{};
+  /// Whether an `Extent` cannot be a number of rows.
+  bool is_duration = false;
 
   /// Describes the valid values, such as `a number in (0, 1]`.
   [[nodiscard]] std::string accepts() const;
@@ -96,6 +99,8 @@ struct OperatorInfo {
   std::vector<Example> examples{};
   /// Null unless the parameters can be estimated from data.
   Fit fit = nullptr;
+  /// For an operator whose first inputs each have their own meaning: the usual names of each.
+  std::vector<std::vector<std::string>> inputs{};
 
   /// One for each of `params`.
   std::vector<ParamAccess> access{};
@@ -105,6 +110,10 @@ struct OperatorInfo {
 
   /// The columns that the parameters in `values`, a `Params`, name. They are in declared order.
   [[nodiscard]] std::vector<std::string> parameter_inputs(const void* values) const;
+
+  /// For each of `inputs`, the one of `columns` that is named after it, as `High` and `bar_high`
+  /// are after `high`. Empty unless each has exactly one.
+  [[nodiscard]] std::vector<std::string> match_inputs(std::span<const std::string> columns) const;
 
   // The implementation of `Declaration`, which is compiled once. Each `void*` is a `Params`.
   void add_param(std::string_view param, std::string_view about, ParamType type, const Range& range,
@@ -229,6 +238,12 @@ class Declaration {
     return *this;
   }
 
+  /// Marks the previous parameter, an `Extent`, as one that must be a duration.
+  Declaration& duration() {
+    info_.params.back().is_duration = true;
+    return *this;
+  }
+
   /// Marks the previous parameter as the number of inputs, which a `Catalogue` fills in.
   Declaration& counts_inputs() {
     info_.params.back().counts_inputs = true;
@@ -249,6 +264,13 @@ class Declaration {
 
   Declaration& fit(Fit estimate) {
     info_.fit = estimate;
+    return *this;
+  }
+
+  /// The usual names of the next input, in lower case. A stage that names no inputs reads the
+  /// first of them, and one that names the inputs in another order is refused.
+  Declaration& input(std::vector<std::string> names) {
+    info_.inputs.push_back(std::move(names));
     return *this;
   }
 

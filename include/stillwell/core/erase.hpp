@@ -47,12 +47,22 @@ void is_default_member(bool (OperatorBase<Op, Params, kIsBuiltIn>::*member)() co
 template <class Op>
 inline constexpr bool kMayNeedTime = !requires { is_default_member<Op>(&Op::needs_time); };
 
+/// Throws `InputError` for a text that a step of a chain would have to pass on.
+[[noreturn]] void throw_text_in_chain(std::string_view text);
+
 inline Cell output_cell(double x) { return x; }
 inline Cell output_cell(Flag flag) {
   return flag.missing() ? Cell{} : Cell{static_cast<bool>(flag)};
 }
 inline Cell output_cell(std::string_view text) { return text.empty() ? Cell{} : Cell{text}; }
 inline Cell output_cell(const Scalar& x) { return x.text.empty() ? Cell{x.number} : Cell{x.text}; }
+
+/// An operator with a batch kernel for one key's untimed rows, which has several inputs or outputs,
+/// all of them numbers. The kernel sees missing values too, and must give the bits of `update`.
+template <class Op>
+concept ColumnsOperator = requires(const Op op, typename Op::State state, BatchInput input) {
+  op.update_columns(state, input, BatchOutput{});
+};
 
 /// The loop that runs an operator over a batch, with its `update` inlined.
 template <Operator Op>
@@ -260,36 +270,26 @@ class TypedStateArray final : public StateArray {
         if (i < to_prefetch) prefetch_ahead(states, input.slots + i);
         process(states[input.slots[i]], i);
       }
-    } else if (!run_many(op, states[only], input, first_output) &&
-               !run_columns(op, states[only], input, output)) {
+    } else if (!run_many(op, states[only], input, output)) {
       process_each(states[only], input.rows, process);
     }
   }
 
   /// Runs the operator's batch kernel on one key's rows. Returns false if no kernel applies.
   bool run_many([[maybe_unused]] const Op& op, [[maybe_unused]] State& state,
-                [[maybe_unused]] const BatchInput& input, [[maybe_unused]] void* results) {
-    if constexpr (ArrayOperator<Op>) {
+                [[maybe_unused]] const BatchInput& input, [[maybe_unused]] BatchOutput output) {
+    if constexpr (ColumnsOperator<Op>) {
+      if (!op.needs_time() && std::ranges::count(output, nullptr) == 0) {
+        op.update_columns(state, input, output);
+        return true;
+      }
+    } else if constexpr (ArrayOperator<Op>) {
       if (input.rows > 1 && input.scalars == nullptr && !op.needs_time()) {
-        step_many(op, state, {input.numbers[0], input.rows}, static_cast<Output*>(results), row_);
+        step_many(op, state, {input.numbers[0], input.rows}, static_cast<Output*>(output[0]), row_);
         return true;
       }
     }
     return false;
-  }
-
-  /// The same for `update_columns`, a kernel with several inputs or outputs. It is given every
-  /// column, and missing values too. Its results and state must have the bits of `update`'s.
-  static bool run_columns([[maybe_unused]] const Op& op, [[maybe_unused]] State& state,
-                          [[maybe_unused]] const BatchInput& input,
-                          [[maybe_unused]] BatchOutput output) {
-    if constexpr (requires { &Op::update_columns; }) {
-      if (op.needs_time() || std::ranges::count(output, nullptr) > 0) return false;
-      op.update_columns(state, input, output);
-      return true;
-    } else {
-      return false;
-    }
   }
 
   static void process_each(State& state, std::size_t rows, const auto& process) {
@@ -361,6 +361,7 @@ class TypedStateArray final : public StateArray {
       void* const cells = output[column++];
       if (cells == nullptr) return;
       if constexpr (std::same_as<T, Scalar>) {
+        if (!value.text.empty()) throw_text_in_chain(value.text);
         static_cast<double*>(cells)[i] = value.number;
       } else if constexpr (std::same_as<T, std::string_view>) {
         static_cast<T*>(cells)[i] = {};  // Only `compute` has a place to keep a text.
@@ -378,34 +379,28 @@ class TypedStateArray final : public StateArray {
   SlotGroups groups_;
 };
 
-template <class Op>
-std::optional<Interpolation> interpolation_of([[maybe_unused]] const Op& op) {
-  if constexpr (requires { op.interpolation(); }) {
-    return op.interpolation();
-  } else {
-    return std::nullopt;
-  }
-}
-
 template <DeclaredOperator Op>
 Signature signature_of(const Op& op) {
-  return {.description = Op::declaration().describe(op.params()),
-          .schema = schema_of<typename Op::State>(),
-          .state_version = Op::declaration().info().state_version,
-          .input = input_kind<typename Op::Input>(),
-          .arity = op.arity(),
-          .needs_time = op.needs_time(),
-          .outputs = columns_of(op.missing()),
-          .emit_mode = LookAheadOperator<Op> ? EmitMode::LookAhead : EmitMode::Row,
-          .can_merge = Mergeable<Op> && op.can_merge(),
-          .can_forecast = Forecaster<Op>,
-          .fills_missing = op.fills_missing(),
-          .steps_on_missing = Op::kStepsOnMissing,
-          .text_use = Op::kTextUse,
-          .parameter_inputs = Op::declaration().info().parameter_inputs(&op.params()),
-          .declared = {&Op::declaration().info()},
-          .upgrade = upgrade_of<typename Op::State>(),
-          .interpolation = interpolation_of(op)};
+  Signature signature{.description = Op::declaration().describe(op.params()),
+                      .schema = schema_of<typename Op::State>(),
+                      .state_version = Op::declaration().info().state_version,
+                      .input = input_kind<typename Op::Input>(),
+                      .arity = op.arity(),
+                      .needs_time = op.needs_time(),
+                      .outputs = columns_of(op.missing()),
+                      .emit_mode = LookAheadOperator<Op> ? EmitMode::LookAhead : EmitMode::Row,
+                      .can_merge = Mergeable<Op> && op.can_merge(),
+                      .can_forecast = Forecaster<Op>,
+                      .fills_missing = op.fills_missing(),
+                      .steps_on_missing = Op::kStepsOnMissing,
+                      .text_use = Op::kTextUse,
+                      .parameter_inputs = Op::declaration().info().parameter_inputs(&op.params()),
+                      .declared = {&Op::declaration().info()},
+                      .upgrade = upgrade_of<typename Op::State>(),
+                      .is_count = Op::kTextUse == TextUse::Counts || requires { Op::kIsCount; }};
+  if constexpr (requires { op.interpolation(); }) signature.interpolation = op.interpolation();
+  if constexpr (requires { op.reads_labels(); }) signature.reads_labels = op.reads_labels();
+  return signature;
 }
 
 /// An operator of one number whose parameters may be columns, which its `arity` then counts.

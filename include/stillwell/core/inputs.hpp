@@ -47,9 +47,9 @@ struct Observation {
 
 namespace detail {
 
-/// A text as the number or missing value that it spells, since all cells of a file are text. An
-/// identifier that a number would change, such as `007` or one of 20 digits, stays a text.
-Scalar interpret_text(std::string_view text);
+/// What makes two values the same to a count of values. A text is a number only if that number is
+/// written as this text, so `7` and `7.0` are 7, whereas `007`, `3.10` and `1e3` stay texts.
+Scalar identity_of(Scalar x);
 
 enum class InputKind : std::uint8_t {
   Number,
@@ -63,6 +63,8 @@ enum class InputKind : std::uint8_t {
   Value,
   /// Like `Scalar`, but the job's time column is given as its parsed times.
   Time,
+  /// Like `Scalar`, but where the input has no types, a marker such as `NA` is missing.
+  Label,
 };
 
 /// What a job knows about a column before it has read a row.

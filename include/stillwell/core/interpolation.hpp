@@ -19,15 +19,20 @@ struct CounterRule {
   /// The value at which the counter starts again from 0, or 0 if it has none.
   double wrap = 0;
 
-  /// The value to take for `x`. A fall of under a tenth is jitter, and leaves the counter as it is.
-  static double settled(double last, double x) {
-    return x < last && last - x < last / 10 ? last : x;
+  /// The value to take for `x`. A fall of under a tenth is jitter, and a fall to below 0 is an
+  /// error code such as -999. Both leave the counter as it is.
+  [[nodiscard]] double settled(double last, double x) const {
+    return x < last && (last - x < last / 10 || (x < 0 && !wraps(last, x))) ? last : x;
   }
 
   /// The increase from `last` to a settled `x`.
   [[nodiscard]] double gain(double last, double x) const {
     if (x >= last) return x - last;
-    return last <= wrap && last - x > wrap / 2 ? x + (wrap - last) : x;
+    return wraps(last, x) ? x + (wrap - last) : x;
+  }
+
+  [[nodiscard]] bool wraps(double last, double x) const {
+    return last <= wrap && last - x > wrap / 2 && x + (wrap - last) >= 0;
   }
 };
 

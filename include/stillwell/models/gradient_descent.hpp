@@ -53,16 +53,9 @@ struct GradientDescentState {
   STILLWELL_FIELDS(count, intercept, weights, scales, momentum, squares, l1_due, l1_applied)
 };
 
-/// The weight of the categories that hash to one bucket, and the optimiser's state for that weight.
-struct CategoryWeight {
-  std::uint32_t bucket = 0;
-  double weight = 0;
-  double momentum = 0;
-  /// For sgd with no `lr`, the sum of the loss's curvature over the bucket's rows.
-  double squares = 0;
-  double l1_applied = 0;
-  STILLWELL_FIELDS(bucket, weight, momentum, squares, l1_applied)
-};
+/// Those of a row's categories that have weights. See models/categories.hpp.
+struct Category;
+using Categories = std::span<const Category>;
 
 /// A linear model that takes one step down the gradient of its loss at each row. `Op` says what
 /// the loss is, as `LinearRegression` and `LogisticRegression` do.
@@ -88,7 +81,7 @@ class GradientDescent : public BuiltIn<Op, GradientDescentParams> {
   /// and then learns unless `target` is missing. Throws `UsageError` if the number of features has
   /// changed.
   double predict_and_learn(State& state, Numbers features, double target,
-                           std::span<CategoryWeight* const> categories) const;
+                           Categories categories) const;
 
  protected:
   explicit GradientDescent(GradientDescentParams params);
@@ -97,8 +90,7 @@ class GradientDescent : public BuiltIn<Op, GradientDescentParams> {
   double take_numbers(State& state, Numbers features, double target) const;
 
  private:
-  void learn(State& state, std::span<const double> x, double target,
-             std::span<CategoryWeight* const> categories) const;
+  void learn(State& state, std::span<const double> x, double target, Categories categories) const;
 };
 
 /// How far one unit of gradient moves a weight, and the intercept.

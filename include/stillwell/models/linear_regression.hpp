@@ -34,10 +34,10 @@ class LinearRegression : public detail::GradientDescent<LinearRegression> {
   /// The loss's first derivative, and an upper bound on its second.
   static double slope(double prediction, double target) { return 2 * (prediction - target); }
   static constexpr double kCurvature = 2;
-  static double curvature(double /*prediction*/) { return kCurvature; }
 
-  /// The prior on a category's weight counts as two rows in which the category had no effect.
-  static constexpr double kCategoryPrecision = 2 * kCurvature;
+  /// The loss over the negative log-likelihood, and the second derivative of that likelihood.
+  static constexpr double kLossScale = 2;
+  static double curvature(double /*prediction*/) { return 1; }
 
   /// The intercept starts as the mean of the targets. The weights' noise grows with their number
   /// times their rate, so many features get a lower one.

@@ -38,13 +38,13 @@ class LogisticRegression : public detail::GradientDescent<LogisticRegression> {
     return target > 0.5 ? -sigmoid(-log_odds) : sigmoid(log_odds);
   }
   static constexpr double kCurvature = 0.25;
+
+  /// The loss over the negative log-likelihood, and the second derivative of that likelihood.
+  static constexpr double kLossScale = 1;
   static double curvature(double log_odds) {
     const double probability = sigmoid(log_odds);
-    return probability * (1 - probability);
+    return std::max(probability * (1 - probability), 1e-9);
   }
-
-  /// The prior on a category's log odds has a variance of 1.
-  static constexpr double kCategoryPrecision = 1;
 
   /// The rates decay to a floor that still tracks drift, and are lower for more features, since
   /// each adds noise. The intercept's rate starts high, to reach the odds of a rare class.

@@ -6,6 +6,7 @@
 #include <optional>
 
 #include "stillwell/core/any_operator.hpp"
+#include "stillwell/operators/seeded_average.hpp"
 #include "stillwell/operators/window.hpp"
 
 namespace stillwell {
@@ -20,25 +21,74 @@ struct BollingerParams {
 
 namespace detail {
 
-/// The summaries of `rolling_mean` and `rolling_std` together, so that their kernels apply.
-struct SumAndSpread {
-  PlainSum total;
-  Spread spread;
+/// Running sums of a window's values and of their squares, measured from `origin`.
+///
+/// They take less memory than `Window`, but subtracting a value leaves rounding error behind. So
+/// they must be computed afresh before that error could reach the variance's ninth digit.
+struct ShiftedSums {
+  double origin = 0;
+  double sum = 0;
+  double squares = 0;
+  /// The total of `squares` after each change since they were computed, which bounds their error.
+  double wear = 0;
 
-  void add(double x, double origin) {
-    total.add(x, origin);
-    spread.add(x, origin);
+  /// Adds a value with a `sign` of 1, or removes it with -1.
+  void add(double x, double sign) {
+    sum += sign * (x - origin);
+    wear += squares += sign * (x - origin) * (x - origin);
   }
-  [[nodiscard]] SumAndSpread merged(const SumAndSpread& other) const {
-    return {total.merged(other.total), spread.merged(other.spread)};
+  /// The variance of n values, times n squared.
+  [[nodiscard]] double spread(double n) const { return (n * squares) - (sum * sum); }
+  [[nodiscard]] bool is_worn(double n) const {
+    return !(wear * n <= (0x1p20 + (64 * n)) * spread(n));
+  }
+
+  [[gnu::noinline]] static ShiftedSums of(const auto& values) {
+    ShiftedSums sums{.origin = values.empty() ? 0 : values.back()};
+    for (std::size_t i = 0; i < values.size(); ++i) sums.add(values[i], 1);
+    sums.wear = 0;
+    return sums;
+  }
+};
+
+struct ShiftedWindow : ShiftedSums {
+  Ring<double> values;
+  Ring<Time> times;
+  STILLWELL_FIELDS(values, times, origin, sum, squares, wear)
+
+  void push(double x, std::size_t capacity) {
+    values.push_back(x, capacity);
+    add(x, 1);
+    refresh();
+  }
+  void pop() {
+    add(values.pop_front(), -1);
+    if (!times.empty()) times.pop_front();
+    refresh();
+  }
+  void replace(double x) {
+    add(x, 1);
+    add(values.pop_front(), -1);
+    values.push_back(x, values.size() + 1);
+    refresh();
+  }
+  void prefetch() const { values.prefetch(); }
+
+  [[nodiscard]] double size() const { return static_cast<double>(values.size()); }
+  void set(const ShiftedSums& sums) { static_cast<ShiftedSums&>(*this) = sums; }
+
+ private:
+  void refresh() {
+    if (is_worn(size())) [[unlikely]] {
+      set(of(values));
+    }
   }
 };
 
 }  // namespace detail
 
 /// Bollinger bands: a window's mean, and a multiple of its standard deviation on each side.
-class Bollinger
-    : public detail::Rolling<Bollinger, BollingerParams, detail::Window<detail::SumAndSpread>> {
+class Bollinger : public detail::Rolling<Bollinger, BollingerParams, detail::ShiftedWindow> {
  public:
   struct Output {
     double upper = kMissing;
@@ -52,21 +102,28 @@ class Bollinger
     if (params.window.empty()) refuse("window is required");
   }
 
-  [[nodiscard]] Output answer(const State& window, std::size_t /*row*/) const {
-    if (!has_enough(window)) return {};
-    const auto [total, spread] = window.summary();
-    const double middle = window.is_constant() ? window.last() : total.sum / spread.count;
-    const double width = params().deviations * std::sqrt(spread.variance(0));
-    return {middle + width, middle, middle - width};
+  static bool takes(double x) { return detail::is_price(x); }
+  Output update(State& state, double x, Time time) const {
+    return takes(x) ? Rolling::update(state, x, time) : Output{};
   }
-
   void update_columns(State& state, const detail::BatchInput& input,
                       detail::BatchOutput output) const;
-  [[nodiscard]] detail::Statistic statistic() const { return {detail::Statistic::Kind::Deviation}; }
+
+  [[nodiscard]] Output answer(const State& window, std::size_t /*row*/) const {
+    return has_enough(window) ? bands(window, window.size(), params().deviations) : Output{};
+  }
 
   [[nodiscard]] Value derived(const State& window) const {
     const auto [upper, middle, lower] = answer(window, 0);
     return Value::object({{"upper", upper}, {"middle", middle}, {"lower", lower}});
+  }
+
+ private:
+  static Output bands(const detail::ShiftedSums& sums, double n, double deviations) {
+    const double share = 1 / n;
+    const double middle = sums.origin + (sums.sum * share);
+    const double width = deviations * share * std::sqrt(std::abs(sums.spread(n)));
+    return {middle + width, middle, middle - width};
   }
 };
 

@@ -32,7 +32,7 @@ class Centered : public OperatorBase<Centered<Op>, typename Op::Params> {
 
   void update(State& state, double x, Time time, const auto& emit) const {
     auto& [window, waiting] = state;
-    if (is_missing(x)) {
+    if (!Op::takes(x)) {
       detail::pass_missing(*this, state, time, emit);
       return;
     }

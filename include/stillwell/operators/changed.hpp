@@ -30,7 +30,7 @@ class Changed : public detail::BuiltIn<Changed, ChangedParams> {
   explicit Changed(Params params = {}) : OperatorBase(params) {}
 
   Flag update(State& state, Scalar x) const {
-    if (!x.text.empty() && !params().as_text) x = detail::interpret_text(x.text);
+    if (!x.text.empty() && !params().as_text) x = interpret(x.text);
     if (x.text.empty() && is_missing(x.number)) return {};
 
     const bool first = state.text.empty() && is_missing(state.number);
@@ -44,6 +44,10 @@ class Changed : public detail::BuiltIn<Changed, ChangedParams> {
   }
 
   void update_many(State& state, std::span<const double> xs, Flag* results) const;
+
+ private:
+  /// Parses a text cell as a number or missing value if possible. All cells of a file are text.
+  static Scalar interpret(std::string_view text);
 };
 
 }  // namespace stillwell

@@ -48,7 +48,7 @@ class Delta : public detail::BuiltIn<Delta, DeltaParams> {
     const bool gains = is_counter() && !state.values.empty();
     const double last = gains ? state.values.back() : x;
     const detail::CounterRule counter{params().wrap.value_or(0)};
-    if (gains) x = detail::CounterRule::settled(last, x);
+    if (gains) x = counter.settled(last, x);
     std::size_t dropped = 0;
     const double before =
         lookback_.push(state.values, state.times, x, time, [&](double) { ++dropped; });

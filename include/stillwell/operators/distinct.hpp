@@ -20,6 +20,7 @@ struct DistinctParams {
 class Distinct : public detail::BuiltIn<Distinct, DistinctParams> {
  public:
   using Input = Scalar;
+  static constexpr bool kIsCount = true;
 
   struct State {
     double value = 0;
@@ -37,6 +38,7 @@ class Distinct : public detail::BuiltIn<Distinct, DistinctParams> {
   double update(State& state, Scalar x) const;
   void merge(State& into, const State& other) const;
 
+  [[nodiscard]] bool reads_labels() const { return !params().as_text; }
   /// `relative_error`: the standard error as a share of the value, or 0 while it is exact.
   [[nodiscard]] Value derived(const State& state) const;
   void check(const State& state) const;

@@ -25,7 +25,7 @@ class Increase : public detail::BuiltIn<Increase, IncreaseParams> {
 
   double update(State& state, double x) const {
     const double last = state.count == 0 ? x : state.last;
-    state.last = detail::CounterRule::settled(last, x);
+    state.last = counter_.settled(last, x);
     return state.add(counter_.gain(last, state.last)) ? state.sum + state.correction : kMissing;
   }
 

@@ -22,10 +22,8 @@ class Integral : public detail::BuiltIn<Integral, IntegralParams> {
   static const Declaration<Params>& declaration();
   explicit Integral(Params params = {})
       : OperatorBase(params),
-        signal_(detail::interpolation_for(params.method, params.max_gap, declaration().info())),
-        unit_seconds_(std::chrono::duration<double>{params.per.duration()}.count()) {
-    if (!params.per.is_duration()) refuse("per must be a duration, such as 1h");
-  }
+        signal_(detail::interpolation_for(params.method, params.max_gap)),
+        unit_seconds_(std::chrono::duration<double>{params.per.duration()}.count()) {}
 
   double update(State& state, double x, Time time) const {
     return state.extend(signal_, x, time) ? state.value() / unit_seconds_ : kMissing;

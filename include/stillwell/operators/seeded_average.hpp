@@ -8,7 +8,7 @@
 namespace stillwell::detail {
 
 /// Whether an indicator takes a value. The limit keeps sums and differences finite.
-inline bool is_price(double x) { return std::abs(x) <= 1e150; }
+inline bool is_price(double x) { return std::abs(x) <= 1e140; }
 
 /// TA-Lib's exponential average, which starts as the plain mean of its first `period` values.
 class SeededAverage {

@@ -51,19 +51,15 @@ Declaration<Params> declare_interpolation(Declaration<Params> declaration) {
               "trapezoid joins two values with a line. step holds each value until the next.")
       .evolves()
       .param("max_gap", &Params::max_gap, above(0),
-             "A duration. A longer interval between two values is left out.")
+             "A longer interval between two values is left out.")
+      .duration()
       .evolves();
 }
 
-/// Throws `UsageError`, naming `owner`, if `max_gap` is a number of rows.
-inline Interpolation interpolation_for(IntegralMethod method, Extent max_gap,
-                                       const OperatorInfo& owner) {
+inline Interpolation interpolation_for(IntegralMethod method, Extent max_gap) {
   using Shape = Interpolation::Shape;
-  Interpolation signal{method == IntegralMethod::Step ? Shape::Step : Shape::Line};
-  if (max_gap.empty()) return signal;
-  if (!max_gap.is_duration()) owner.refuse("max_gap must be a duration, such as 15m");
-  signal.max_gap = max_gap.duration();
-  return signal;
+  return {method == IntegralMethod::Step ? Shape::Step : Shape::Line,
+          max_gap.empty() ? std::nullopt : std::optional{max_gap.duration()}};
 }
 
 }  // namespace detail

@@ -18,8 +18,7 @@ class TimeMean : public detail::BuiltIn<TimeMean, TimeMeanParams> {
 
   static const Declaration<Params>& declaration();
   explicit TimeMean(Params params = {})
-      : OperatorBase(params),
-        signal_(detail::interpolation_for(params.method, params.max_gap, declaration().info())) {}
+      : OperatorBase(params), signal_(detail::interpolation_for(params.method, params.max_gap)) {}
 
   double update(State& state, double x, Time time) const {
     return state.extend(signal_, x, time) ? current(state) : kMissing;

@@ -28,7 +28,8 @@ class TopK : public detail::BuiltIn<TopK, TopKParams> {
     STILLWELL_FIELDS(value, count)
   };
 
-  /// The value's true count is between `count - error` and `count`.
+  /// The value's true count is between `count - error` and `count`. A text that is the same value
+  /// as a number has that `number` too.
   struct Counter : Label {
     std::int64_t count = 0;
     std::int64_t error = 0;
@@ -48,6 +49,7 @@ class TopK : public detail::BuiltIn<TopK, TopKParams> {
   Output update(State& state, Scalar x) const;
   void merge(State& into, const State& other) const;
 
+  [[nodiscard]] bool reads_labels() const { return !params().as_text; }
   [[nodiscard]] Output missing() const { return {Labels(k()), Components{k()}}; }
   /// `top`, the first k values with their counts, and `max_error`, which bounds every error.
   [[nodiscard]] Value derived(const State& state) const;

@@ -192,6 +192,9 @@ class Rolling : public BuiltIn<Op, Params> {
   using State = AnyWindow;
   using LookAhead = Centered<Op>;
 
+  /// Whether a value enters the window. Any other is missing.
+  static bool takes(double x) { return !is_missing(x); }
+
   auto update(State& state, double x, Time time) const {
     advance_window(state, x, time, this->params().window, capacity_);
     return self().answer(state, state.values.size() - 1);

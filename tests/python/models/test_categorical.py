@@ -11,10 +11,10 @@ import stillwell as sw
 from support import assert_close, stillwell
 
 
-def payments(rows, categories):
+def payments(rows, categories, spread=1):
     random = np.random.default_rng(0)
     shop, x = random.integers(0, categories, rows), random.normal(size=rows)
-    z = x + random.normal(size=categories)[shop]
+    z = x + random.normal(0, spread, categories)[shop]
     y = random.random(rows) < 1 / (1 + np.exp(-z))
     return pd.DataFrame({"x": x, "shop": [f"s{i}" for i in shop], "y": y * 1.0, "z": z})
 
@@ -40,12 +40,32 @@ def test_with_a_rate_it_is_rivers_model_on_one_hot_features(name):
     assert_close(predictions(model.on("x", target="y"), frame), expected)
 
 
-def test_the_defaults_are_more_accurate_than_rivers_on_10000_categories():
-    frame = payments(60_000, 10_000)
+@pytest.mark.parametrize("spread", [0.3, 1])
+def test_the_defaults_are_more_accurate_than_rivers_on_10000_categories(spread):
+    frame = payments(60_000, 10_000, spread)
     found = predictions(sw.LogisticRegression(categorical="shop").on("x", target="y"), frame)
     expected = rivers(linear_model.LogisticRegression(), frame)
     ours, theirs = (-np.log(np.where(frame.y, p, 1 - p)).mean() for p in (found, expected))
     assert ours < theirs
+
+
+def test_columns_that_tell_nothing_cost_almost_nothing():
+    frame, random = payments(30_000, 1, 0), np.random.default_rng(1)
+    columns = {f"c{i}": random.integers(0, 1000, len(frame)) for i in range(8)}
+    stage = sw.LogisticRegression(categorical=list(columns)).on("x", target="y")
+    found, best = predictions(stage, frame.assign(**columns)), 1 / (1 + np.exp(-frame.z))
+    ours, least = (-np.log(np.where(frame.y, p, 1 - p)).mean() for p in (found, best))
+    assert ours < least + 0.01
+
+
+@pytest.mark.parametrize("inputs", [["x"], ["shop", "x"]])
+def test_a_keys_model_predicts_as_its_stage_does(inputs):
+    frame = payments(500, 10).assign(shop=np.arange(500) % 10)
+    stage = sw.LinearRegression(categorical="shop").on(inputs, target="z")
+    with sw.Pipeline(stages={"m": stage}) as pipe:
+        pipe.process(frame[:-1])
+        found = pipe.model("m").predict(frame.iloc[-1]).prediction
+        assert found == pipe.process(frame[-1:]).m_prediction.item()
 
 
 def test_a_linear_model_learns_each_categorys_effect_at_any_level():

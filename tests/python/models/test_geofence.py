@@ -49,6 +49,68 @@ def test_polygons_with_holes_agree_with_shapely(centre, wraps):
     np.testing.assert_array_equal(out["left"], change == -1)
 
 
+def world_grid():
+    lon, lat = np.meshgrid(np.arange(-177.5, 180, 5), np.arange(-87.5, 90, 5))
+    return lon.ravel(), lat.ravel()
+
+
+SEAM = [(170, -10), (180, -10), (-180, -10), (-170, -10), (-170, 10), (-180, 10), (180, 10)]
+WORLD = shapely.box(-180, -90, 180, 90)
+ASTRIDE = shapely.box(170, -10, 190, 10)
+
+
+@pytest.mark.parametrize(
+    ("given", "flat"),
+    [
+        (shapely.box(100, -60, 290, 60), None),
+        (shapely.box(-180, -60, 100, 60), None),
+        (shapely.box(-130, 20, 60, 70), None),
+        (shapely.box(-180, -90, 180.00000000000006, 90), None),
+        (WORLD.reverse(), None),
+        (WORLD - shapely.box(150, 0, 180, 30), None),
+        (shapely.Polygon([(-180, -90), (180, -90), (180, -60), (0, -70), (-180, -60)]), None),
+        (shapely.box(170, -10, -170, 10), ASTRIDE),
+        (shapely.box(170, -10, -170, 10).reverse(), ASTRIDE),
+        (shapely.Polygon([*SEAM, (170, 10)]), ASTRIDE),
+        (shapely.box(120, -10, -100, 10), shapely.box(120, -10, 260, 10)),
+        (
+            shapely.Polygon(WORLD.exterior, [shapely.box(170, -10, -170, 10).exterior]),
+            WORLD - ASTRIDE - translate(ASTRIDE, -360),
+        ),
+    ],
+)
+def test_wide_rings_and_rings_across_longitude_180(given, flat):
+    lon, lat = world_grid()
+    flat = flat or given
+    expected = shapely.intersects_xy(flat, lon, lat) | shapely.intersects_xy(flat, lon + 360, lat)
+    found = sw.Geofence(given).update_many({"lon": lon, "lat": lat})["inside"]
+    np.testing.assert_array_equal(found, expected)
+
+
+def test_lists_empty_polygons_ids_and_a_byte_order_mark_are_read():
+    box = shapely.box(0, 0, 2, 2)
+    assert sw.Geofence([shapely.Polygon(), translate(box, 5), box]).update([1, 1]).inside
+    feature = {"type": "Feature", "id": 12, "geometry": box.__geo_interface__}
+    assert sw.Geofence("\ufeff" + json.dumps(feature), label="id").update([1, 1]).zone == "12"
+
+
+def test_longitude_before_latitude_is_refused_in_a_stage():
+    fence = sw.Geofence(shapely.box(0, 0, 2, 2))
+    for operator in (fence, sw.Gps()):
+        with pytest.raises(sw.UsageError, match=r'order \["Lat", "track_lng"\]'):
+            sw.Pipeline(time="ts", stages={"f": operator.on("track_lng", "Lat")})
+
+
+def test_a_large_document_is_cut_short_in_messages():
+    disc = shapely.Point(0, 0).buffer(1, 2000)
+    assert len(repr(sw.Geofence(disc))) < 200
+    with sw.Pipeline(stages={"f": sw.Geofence(disc)}, store="s") as pipe:
+        pipe.process({"lat": [0], "lon": [0]})
+    with pytest.raises(sw.UsageError, match="another job") as caught:
+        sw.Pipeline(stages={"f": sw.Geofence(translate(disc, 1))}, store="s")
+    assert len(str(caught.value)) < 2000
+
+
 def test_a_first_fix_is_not_an_entry_and_a_bad_fix_changes_nothing():
     fence = sw.Geofence(shapely.box(-180, 60, 180, 90))
     assert fence.update([60, 10]) == (True, False, False)
@@ -96,8 +158,10 @@ def test_a_file_is_found_beside_the_job_and_is_not_needed_afterwards():
     [
         ({}, "give polygons, circles or both"),
         ({"polygons": "absent.geojson"}, "cannot read absent.geojson"),
-        ({"polygons": '{"type": '}, "invalid JSON on line 1"),
-        ({"polygons": '{"a":' + "[" * 10**5}, "nested too deeply"),
+        ({"polygons": '{"type": '}, "invalid JSON"),
+        ({"polygons": '{"a":' + "[" * 10**5}, "invalid JSON"),
+        ({"polygons": [[0, 0], [1, 0], [1, 1]]}, "expected a GeoJSON object"),
+        ({"polygons": zones(a=shapely.box(0, 0, 1, 1), b=shapely.box(0, 0, 1, 99))}, "feature 2"),
         ({"polygons": shapely.Point(1, 2)}, "no polygon"),
         ({"polygons": shapely.box(0, 100, 1, 101)}, "longitude first"),
         ({"polygons": shapely.box(0, 0, 1, 1), "label": "name"}, "no property"),

@@ -83,12 +83,58 @@ def test_labels_that_are_unknown_repeated_or_too_late_are_counted():
         ("a", 1, 9, None, 1),
         ("a", 2, 1, None, 1),
         ("a", 2, 1, None, 1),
-        ("a", 3, 2, None, 1),
+        ("a", 3, 2, 6.0, 1),
     )
     with sw.Pipeline(key="shop", time="timestamp", stages={"m": late("2h")}) as pipe:
         assert_close(pipe.process(given).m_prediction, [0.5, 0.5, np.nan, 0.5, np.nan, np.nan])
         state = pipe.state("a")["m"]
         assert (state["count"], state["unmatched"], pipe.stats["labels_unmatched"]) == (1, 3, 3)
+
+
+def test_a_row_with_a_target_and_no_id_trains_at_once():
+    with sw.Pipeline(time="timestamp", stages={"m": late()}) as pipe:
+        pipe.process(rows(("a", 0, None, 5.0, 1)))
+        assert (pipe.state()["m"]["count"], pipe.stats["labels_unmatched"]) == (1, 0)
+
+
+@pytest.mark.parametrize("settings", [{}, {"max_delay": "1m"}])
+def test_rows_and_labels_may_come_in_frames_of_their_own(settings):
+    given = rows(("a", 0, 1, 5.0, None), ("a", 1, 1, None, 1))
+    with sw.Pipeline(key="shop", time="timestamp", stages={"m": late()}, **settings) as pipe:
+        pipe.process(given[:1].drop(columns="fraud"))
+        pipe.process(given[1:].drop(columns="amount"), final=True)
+        assert pipe.state("a")["m"]["count"] == 1
+        with pytest.raises(sw.UsageError, match='unknown column "amount"'):
+            pipe.process(given.drop(columns=["amount", "fraud"]))
+
+
+def test_the_command_takes_labels_in_a_later_run_and_reports_the_unmatched():
+    given = rows(("a", 0, 1, 5.0, None), ("a", 1, 1, None, 1), ("a", 2, 9, None, 1))
+    given[:1].drop(columns="fraud").to_csv("rows.csv", index=False)
+    given[1:].drop(columns="amount").to_csv("labels.csv", index=False)
+    stage = "m=logistic_regression(amount, target=fraud, label_by=txn_id, wait=7d)"
+    job = ["run", "--time", "timestamp", "--stage", stage, "--state", "s"]
+    stillwell(*job, "-i", "rows.csv", "-o", "scores.csv")
+    done = stillwell(*job, "-i", "labels.csv", "-o", "labelled.csv")
+    assert "1 label matched no waiting row" in done.stderr
+    assert_close(pd.read_csv("labelled.csv").m_prediction, [0.5, np.nan])
+
+
+def test_a_shorter_wait_keeps_the_model_and_applies_to_quiet_keys():
+    with sw.Pipeline(key="shop", time="timestamp", stages={"m": late()}, store="s") as pipe:
+        pipe.process(rows(("a", 0, 1, 5.0, None), ("a", 0, 2, 6.0, None), ("a", 0, 1, None, 1)))
+    stages = {"m": late("2h")}
+    with sw.Pipeline(key="shop", time="timestamp", stages=stages, store="s", evolve=True) as pipe:
+        pipe.advance(START + pd.Timedelta("3h"))
+        state = pipe.state("a")["m"]
+    assert (state["count"], state["waiting"]) == (1, [])
+
+
+def test_a_label_in_a_window_is_counted_if_it_matches_nothing():
+    window = sw.Window(every="1d", aggregate={"m": late()})
+    with sw.Pipeline(time="timestamp", stages={"w": window}) as pipe:
+        pipe.process(rows(("a", 0, 1, None, 1)), final=True)
+        assert pipe.stats["labels_unmatched"] == 1
 
 
 @pytest.mark.parametrize("own_key", [False, True])

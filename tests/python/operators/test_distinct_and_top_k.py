@@ -5,6 +5,7 @@ import pickle
 
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 
 import stillwell as sw
@@ -40,11 +41,43 @@ def test_merged_distinct_sketches_equal_one_run(cut):
     assert first.merge(second).state == whole.state
 
 
-def test_texts_that_spell_numbers_are_numbers_but_identifiers_are_not():
-    values = ["7", "7.0", "007", "NA", "12e45678", str(2**60), str(2**60 + 1)]
-    assert sw.Distinct().update_many(values)[-1] == 5
-    assert sw.Distinct(as_text=True).update_many(values)[-1] == 7
-    assert sw.Distinct().update_many([0.0, -0.0])[-1] == 1
+def test_a_text_is_a_number_only_if_the_number_is_written_that_way():
+    texts = [f"{i:03x}" for i in range(900)] + ["3.10", "3.1", "+1", "NA", "12e45678"]
+    texts += [str(2**60), str(2**60 + 1)]
+    assert sw.Distinct().update_many(texts)[-1] == len(set(texts))
+    distinct = sw.Distinct()
+    assert [distinct.update(it) for it in (7, 7.0, "7", "7.0", 0.0, -0.0)] == [1, 1, 1, 1, 2, 2]
+    assert distinct.update_many([7, "a"])[-1] == 3
+
+
+@pytest.mark.parametrize("held", [[], ["--time", "t", "--max-delay", "5s"]])
+def test_a_marker_is_missing_only_in_an_input_with_no_types(held):
+    frame = pd.DataFrame({"t": 1.7e9 + np.arange(4), "x": ["NA", "1e2", "100", "0000e123"]})
+    assert sw.Pipeline(stages={"n": sw.Distinct().on("x")}).process(frame).n.iloc[-1] == 4
+    frame.to_csv("in.csv", index=False)
+    stages = ["--stage", "n=distinct(x)", "--stage", "all=distinct(x, as_text=true)"]
+    stillwell("run", "-i", "in.csv", "-o", "out.csv", *stages, *held)
+    assert pd.read_csv("out.csv")[["n", "all"]].iloc[-1].tolist() == [3, 4]
+
+
+def test_top_k_gives_a_text_column_as_texts_in_every_batch():
+    pipe = sw.Pipeline(stages={"t": sw.TopK(2).on("x")})
+    out = pl.concat(pipe.process(pl.DataFrame({"x": [it]})) for it in ["10", "10", "a"])
+    assert out["t_value0"].to_list() == ["10"] * 3
+    assert out["t_value1"].to_list() == [None, None, "a"]
+
+
+def test_a_text_is_not_lost_in_a_chain():
+    with pytest.raises(sw.InputError, match="a stage of its own"):
+        (sw.TopK(1) | sw.Changed()).update_many(["a", "b"])
+    pipe = sw.Pipeline(stages={"new": (sw.Distinct() | sw.Delta()).on("x")})
+    assert list(pipe.process({"x": ["a", "b", "a"]})["new"][1:]) == [1, 0]
+
+
+def test_a_window_with_no_values_has_none_that_are_distinct():
+    window = sw.Window(every="1m", aggregate={"n": "distinct(x)"})
+    pipe = sw.Pipeline(time="t", time_unit="s", stages={"w": window})
+    assert list(pipe.process({"t": [0, 60], "x": [None, "a"]}, final=True)["w_n"]) == [0, 1]
 
 
 @pytest.mark.parametrize("parts", [1, 7])
@@ -99,7 +132,7 @@ def test_the_command_writes_texts_and_sql_shows_them():
     pd.DataFrame({"page": ["home", "404", "404", "home", "home"]}).to_csv("in.csv", index=False)
     stillwell("run", "-i", "in.csv", "-o", "out.csv", "--state", "s", *stages)
     out = pd.read_csv("out.csv")
-    assert out.top_value.tolist() == ["home", "home", "404.0", "404.0", "home"]
+    assert out.top_value.tolist() == ["home", "home", "404", "404", "home"]
     assert out.pages.tolist() == [1, 2, 2, 2, 2]
     assert "home" in stillwell("state", "sql", "s", "select top from top").stdout
 

@@ -1,6 +1,7 @@
 """`rsi`, `macd`, `bollinger` and `atr`, against TA-Lib."""
 
 import numpy as np
+import pandas as pd
 import pytest
 import talib
 
@@ -70,3 +71,48 @@ def test_the_kernel_of_bollinger_gives_the_bits_of_single_rows(window):
     parts = [op.update_many(part) for part in x.reshape(-1, 5)]
     for name, band in whole.items():
         np.testing.assert_array_equal(np.concatenate([part[name] for part in parts]), band)
+
+
+def test_atr_finds_high_low_and_close_by_name():
+    close = 100 + np.random.default_rng(0).normal(size=50).cumsum()
+    bars = pd.DataFrame({"Close": close, "High": close + 1, "Low": close - 1, "Open": close})
+    expected = talib.ATR(close + 1, close - 1, close)
+    assert_close(sw.Atr().update_many(bars), expected)
+    atr = sw.Atr()
+    assert_close([atr.update(row) for row in bars.to_dict("records")], expected)
+    pipe = sw.Pipeline(stages={"atr": sw.Atr()})
+    assert_close(pipe.process(bars.rename(columns=str.lower)).atr, expected)
+    with pytest.raises(sw.UsageError, match="order"):
+        sw.Pipeline(stages={"atr": sw.Atr().on("Close", "High", "Low")})
+
+
+def test_bands_keep_their_digits_at_a_large_offset_and_after_a_spike():
+    x = 1e9 + np.random.default_rng(0).normal(size=200)
+    x[50] = 1e15
+    windows = np.lib.stride_tricks.sliding_window_view(x[51:] - 1e9, 20)
+    bands = sw.Bollinger(deviations=1e6).update_many(x)
+    assert_close((bands["upper"] - bands["lower"])[70:], 2e6 * windows.std(axis=1))
+
+
+@pytest.mark.parametrize("window", [2, 20, 300])
+def test_bands_stay_exact_through_trends_changes_of_scale_and_flat_runs(window):
+    random = np.random.default_rng(0)
+    scales = np.repeat(random.choice([0, 1e-6, 1, 1e6], 50), 400)
+    x = (scales * random.normal(1, 1, len(scales))).cumsum()
+    windows = np.lib.stride_tricks.sliding_window_view(x, window)
+    expected = (windows - windows[:, :1]).std(axis=1)
+    bands = sw.Bollinger(window, deviations=1e30).update_many(x)
+    found = (bands["upper"] - bands["lower"])[window - 1 :] / 2e30
+    np.testing.assert_allclose(found, expected, rtol=1e-9, atol=0)
+    assert_close(bands["middle"][window - 1 :], windows.mean(axis=1))
+
+
+@pytest.mark.parametrize("window", [1, 2, 20])
+def test_bands_of_an_array_have_the_bits_of_single_rows(window):
+    random = np.random.default_rng(0)
+    x = np.where(random.random(3000) < 0.005, np.nan, random.normal(size=3000))
+    x[[1000, 1500]] = 1e15, 1e200
+    whole, single = sw.Bollinger(window), sw.Bollinger(window)
+    found = np.column_stack(list(whole.update_many(x).values()))
+    np.testing.assert_array_equal(found, [single.update(it) for it in x])
+    assert whole.state == single.state

@@ -75,3 +75,15 @@ def test_a_decayed_circular_mean_weighs_the_unit_vectors():
 def test_north_is_zero_and_opposite_angles_have_no_mean():
     assert_close(sw.CircularMean().update_many([350, 10]), [350, 0])
     assert_close(sw.CircularMean(period=24).update_many([3, 15]), [3, NAN])
+
+
+def test_a_counter_ignores_an_error_code_below_zero():
+    assert list(sw.Increase().update_many([100, -999, 110])) == [0, 0, 10]
+    assert list(sw.Delta(mode="counter").update_many([100, -999, 110], [0.0, 1, 2])[1:]) == [0, 10]
+    assert sw.Increase(wrap=2**16).update_many([2**15 - 1, -(2**15)])[-1] == 1
+
+
+def test_elapsed_needs_only_times():
+    elapsed = sw.Elapsed()
+    assert list(elapsed.update_many(time=[0.0, 5.0, 9.0])[1:]) == [5, 4]
+    assert elapsed.update(time=12.0) == 3

@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 import stillwell as sw
-from support import assert_close, query
+from support import assert_close, query, stillwell
 
 
 @dataclass
@@ -43,6 +43,22 @@ def test_operators_continue_after_a_restart_and_read_in_sql():
     assert_close(found.s_lazy[5::2], frame.x[1::2].rolling(3).min()[2:])
     sums = query("state", "select json_extract(usual, '$.sum') as total from s order by card")
     assert_close([it["total"] for it in sums], frame.groupby("card").x.sum())
+
+
+def test_an_operator_in_an_untyped_container_is_stored_and_can_be_edited():
+    @dataclass
+    class Loose:
+        all: list = field(default_factory=lambda: [sw.Ema(alpha=0.5, adjust=False)])
+
+    stage = sw.stateful_map(state=Loose, output={"y": float})(
+        lambda state, row: state.all[0].update(row["x"])
+    )
+    with sw.Pipeline(stages={"s": stage}, store="state") as pipe:
+        pipe.process({"x": [10.0]})
+    edit = """update s set "all" = json_set("all", '$[0].value.state.value', 1000.0)"""
+    stillwell("state", "sql", "state", edit)
+    with sw.Pipeline(stages={"s": stage}, store="state") as pipe:
+        assert list(pipe.process({"x": [10.0]})["s"]) == [505]
 
 
 def test_an_operator_that_all_keys_would_share_is_refused():

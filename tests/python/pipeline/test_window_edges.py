@@ -107,9 +107,49 @@ def test_a_condition_and_a_chain_apply_to_split_intervals():
     assert list(pipe.process(rows, final=True).w_area) == [60, 60]
 
 
-def test_what_cannot_be_split_is_refused():
-    with pytest.raises(sw.UsageError, match="a stage before the window"):
-        pipeline({"every": "1m"}, {"area": (sw.Max() | sw.Integral()).on("x")})
+@pytest.mark.parametrize("lead", [sw.Expr("2 * x"), sw.Ema(alpha=0.3)])
+def test_the_steps_before_an_integral_run_across_windows_and_restarts(lead):
+    rows, parts = readings().dropna(), []
+    for at in range(0, 300, 50):
+        with pipeline({"every": "1h"}, {"a": (lead | sw.Integral()).on("x")}, store="s") as pipe:
+            parts.append(pipe.process(rows[at : at + 50], final=at == 250))
+    out = pd.concat(parts)
+    for key, own in rows.groupby("k"):
+        signal = 2 * own.x if isinstance(lead, sw.Expr) else own.x.ewm(alpha=0.3).mean()
+        assert_close(out.w_a[out.k == key].sum(), np.trapezoid(signal, own.t))
+
+
+@pytest.mark.parametrize("options", [{}, {"max_gap": "4h"}])
+def test_a_total_over_keys_waits_for_a_key_that_is_offline(options):
+    steps = [(k, i) for i in range(200) for k in "ab" if k == "b" or not 4 <= i < 14]
+    rows = pd.DataFrame([(k, 900 * i + ord(k), 1.0) for k, i in steps], columns=["k", "t", "x"])
+    stages = {
+        "w": sw.Window(every="1h", aggregate={"a": sw.Integral("1h", **options).on("x")}),
+        "site": sw.Window(every="1h", aggregate={"sum": "sum(w_a)"}).by(),
+    }
+    pipe = sw.Pipeline(key="k", time="t", time_unit="s", stages=stages)
+    early = pipe.process(rows)
+    out = pd.concat([early, pipe.drain()])
+    assert len(early) > 20
+    assert list(out.t) == list(range(0, 50 * HOUR, HOUR))
+    assert_close(out.site_sum[1:-1], np.full(48, 2))
+
+
+def test_a_row_that_is_out_of_order_for_a_windows_own_key_is_late():
+    window = sw.Window(every="10s", aggregate={"a": "increase(x)"}).by()
+    pipe = sw.Pipeline(key="k", time="t", time_unit="s", stages={"w": window})
+    with pytest.raises(sw.InputError, match="is late"):
+        pipe.process({"k": ["a", "b"], "t": [8, 2], "x": [40, 1]})
+
+
+@pytest.mark.parametrize("days", [5, 12])
+def test_no_interval_is_longer_than_ttl(days):
+    rows = pd.DataFrame({"k": "a", "t": HOUR * np.array([0, 1, 24 * days, 24 * days + 1]), "x": 1})
+    pipe = pipeline({"every": "1d"}, {"a": sw.Integral("1h").on("x")}, ttl="2d")
+    assert list(pipe.process(rows, final=True).w_a) == [1, 1]
+
+
+def test_an_interval_over_too_many_windows_is_refused():
     rows = pd.DataFrame({"k": "a", "t": [0, 10**9], "x": 1.0, "counter": 1.0})
     with pytest.raises(sw.InputError, match="spans more than 1000000 windows"):
         pipeline({"every": "1s"}).process(rows)
