@@ -15,7 +15,7 @@ const Declaration<Atr::Params>& Atr::declaration() {
               "The true range is the largest of high - low and their distances from the previous "
               "close. The average starts as the mean of window ranges, and then gives a new range "
               "the weight 1 / window, as TA-Lib's ATR does. A row is missing if any input is, or "
-              "if their sizes sum past 1e140. State: 24 bytes.")
+              "is past 1e140 in size. State: 24 bytes.")
           .example({}, 3)
           .example({{"window", 1}}, 3);
   return declared;
@@ -34,11 +34,16 @@ void Atr::update_columns(State& state, const detail::BatchInput& input,
     results[row] = op.update(now, {high[row], low[row], close[row]});
     ++row;
     if (now.count <= params().window) continue;
-    for (; row < rows && is_bar(high[row], low[row], close[row]); ++row, ++now.count) {
-      op.average_.blend(now.average, true_range(high[row], low[row], now.close));
+    // Where the low is not above the high, the true range takes fewer instructions.
+    const std::size_t first = row;
+    for (; row < rows && low[row] <= high[row]; ++row) {
+      const double range = std::max(now.close, high[row]) - std::min(now.close, low[row]);
+      if (!(range + std::abs(close[row]) < 1e100)) break;  // Leaves a doubtful row to `update`.
+      op.average_.blend(now.average, range);
       now.close = close[row];
       results[row] = now.average;
     }
+    now.count += static_cast<std::int64_t>(row - first);
   }
   state = now;
 }

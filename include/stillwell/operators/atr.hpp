@@ -34,8 +34,9 @@ class Atr : public detail::BuiltIn<Atr, AtrParams> {
     const double high = bar[0];
     const double low = bar[1];
     const double close = bar[2];
-    if (!is_bar(high, low, close)) return kMissing;
-    average_.add(state.average, true_range(high, low, state.close), state.count);
+    if (!std::ranges::all_of(bar, detail::is_price)) return kMissing;
+    const double jump = std::max(std::abs(high - state.close), std::abs(low - state.close));
+    average_.add(state.average, std::max(high - low, jump), state.count);
     state.close = close;
     return ++state.count > params().window ? state.average : kMissing;
   }
@@ -49,14 +50,6 @@ class Atr : public detail::BuiltIn<Atr, AtrParams> {
   }
 
  private:
-  static bool is_bar(double high, double low, double close) {
-    return detail::is_price(std::abs(high) + std::abs(low) + std::abs(close));
-  }
-  static double true_range(double high, double low, double previous_close) {
-    return std::max(high - low,
-                    std::max(std::abs(high - previous_close), std::abs(low - previous_close)));
-  }
-
   detail::SeededAverage average_;
 };
 

@@ -116,3 +116,11 @@ def test_bands_of_an_array_have_the_bits_of_single_rows(window):
     found = np.column_stack(list(whole.update_many(x).values()))
     np.testing.assert_array_equal(found, [single.update(it) for it in x])
     assert whole.state == single.state
+
+
+def test_atr_of_an_array_has_the_bits_of_single_rows_on_any_bars():
+    random = np.random.default_rng(0)
+    bars = random.normal(size=(3000, 3))
+    bars.flat[random.integers(0, 9000, 200)] = random.choice([np.nan, np.inf, -np.inf, 1e200], 200)
+    single = sw.Atr()
+    np.testing.assert_array_equal(sw.Atr().update_many(bars), [single.update(it) for it in bars])
