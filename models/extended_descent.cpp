@@ -21,11 +21,13 @@ struct ExtendedState : GradientDescentState {
   std::vector<CategoryWeight> categories;
   /// One for each categorical column, once the model has learnt any random effect.
   std::vector<CategoryPrior> priors;
+  /// With random effects in a linear model, the recent mean of the squared errors.
+  double noise = 0;
   WaitingRows waiting;
   std::int64_t unmatched = 0;
   Time last = kNoTime;
   STILLWELL_FIELDS(count, intercept, weights, scales, momentum, squares, l1_due, l1_applied,
-                   categories, priors, waiting, unmatched, last)
+                   categories, priors, noise, waiting, unmatched, last)
 
   /// Each bucket's index in `categories`.
   boost::unordered_flat_map<std::uint32_t, std::uint32_t> places;
@@ -85,6 +87,7 @@ class ExtendedStates final : public StateArray {
     require(state.places.size() == state.categories.size(), "a bucket may have only one weight");
     require(std::ranges::all_of(state.categories, is_sound),
             "a category's numbers must be finite, and its squares not negative");
+    require(state.noise >= 0, "noise must not be negative");
     require(is_count(state.unmatched), "unmatched must be from 0 to 2^62");
     require(state.priors.size() == seeds_.size() || (state.priors.empty() && state.count == 0),
             "there must be a prior for each categorical column");
@@ -168,6 +171,10 @@ class ExtendedStates final : public StateArray {
     const bool learns = !is_missing(target);
     find_categories(state, row, learns);
     const std::span<const double> features{row.features.data(), row.features.size()};
+    if (std::same_as<Op, LinearRegression> && learns && !seeds_.empty() &&
+        has_random_effects(op_.params())) {
+      target = winsorised(state, op_.predict_and_learn(state, features, kMissing, active_), target);
+    }
     const double predicted = op_.predict_and_learn(state, features, target, active_);
     const auto is_finite_at = [](const Category& it) {
       return is_sound(*it.own) && (it.prior == nullptr || !is_missing(it.prior->information));
@@ -176,9 +183,24 @@ class ExtendedStates final : public StateArray {
       static_cast<GradientDescentState&>(state) = {};  // It has overflowed, and starts afresh.
       state.categories.clear();
       state.priors.clear();
+      state.noise = 0;
       state.places.clear();
     }
     return predicted;
+  }
+
+  /// Limits a target's error. A wild one would throw the intercept off, and every category would
+  /// then learn to cancel that, and take far longer than the intercept to recover.
+  static double winsorised(ExtendedState& state, double predicted, double target) {
+    const double limit = 100 * std::sqrt(state.noise);
+    if (is_missing(predicted)) return target;
+    if (limit > 0 && state.count >= 10) {
+      target = std::clamp(target, predicted - limit, predicted + limit);
+    }
+    const double rows = std::min(static_cast<double>(state.count + 1), 1000.0);
+    const double error = std::min(std::abs(target - predicted), kLargest);
+    state.noise += ((error * error) - state.noise) / rows;
+    return target;
   }
 
   /// Fills `active_` with the row's categories. With `adds`, each that is new gets a weight.

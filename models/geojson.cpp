@@ -52,9 +52,9 @@ Position read_position(const JsonMember& position) {
 
 bool is_on_antimeridian(Position place) { return std::abs(std::abs(place.lon) - 180) < 1e-9; }
 
-/// Adds whole turns to the longitudes, so that each edge goes the short way. An edge from one side
-/// of the map to the other is a step across longitude 180 if `may_step_across`, unless a
-/// neighbouring edge runs along that side.
+/// Adds whole turns to the longitudes, so that each edge of over 270 degrees goes the short way. An
+/// edge from one side of the map to the other does so only if `may_step_across`, and if neither of
+/// its neighbours runs along a side.
 Corners unwrapped(const Corners& given, bool may_step_across) {
   const std::size_t edges = given.size() - 1;
   const auto is_at_side = [&](std::size_t i) { return is_on_antimeridian(given[i % edges]); };
@@ -64,38 +64,19 @@ Corners unwrapped(const Corners& given, bool may_step_across) {
     const bool spans_map = is_at_side(i - 1) && is_at_side(i) &&
                            (!may_step_across || is_at_side(i + edges - 2) || is_at_side(i + 1));
     const double step = given[i].lon - given[i - 1].lon;
-    if (std::abs(step) > 180 && !spans_map) shift -= std::copysign(360, step);
+    if (std::abs(step) > 270 && !spans_map) shift -= std::copysign(360, step);
     ring[i].lon += shift;
   }
   return ring;
 }
 
-bool is_counterclockwise(const Corners& ring) {
-  double twice_area = 0;
-  for (std::size_t i = 1; i < ring.size(); ++i) {
-    twice_area += (ring[i - 1].lon - ring[i].lon) * (ring[i - 1].lat + ring[i].lat);
-  }
-  return twice_area > 0;
-}
-
-/// Whether a ring is meant as it is on a flat map, even if an edge spans over 180 degrees.
-bool is_flat(const Corners& ring, bool is_hole) {
-  const auto is_past_180 = [](Position it) { return std::abs(it.lon) > 180 + 1e-9; };
-  if (std::ranges::any_of(ring, is_past_180)) return true;
-  const auto must_cross = [](Position a, Position b) {
-    return std::abs(a.lon - b.lon) > 270 && is_on_antimeridian(a) == is_on_antimeridian(b);
-  };
-  // An outer ring is counterclockwise in GeoJSON, which tells the wide reading from the other.
-  return !is_hole && std::ranges::adjacent_find(ring, must_cross) == ring.end() &&
-         is_counterclockwise(ring);
-}
-
-Corners read_ring(const JsonMember& positions, bool is_hole) {
+Corners read_ring(const JsonMember& positions) {
   Corners given;
   for (const Json position : list_in(positions)) given.push_back(read_position(Json{position}));
   if (!given.empty() && given.front() != given.back()) given.push_back(given.front());
   if (given.size() < 4) throw UsageError("a polygon's ring needs at least three corners");
-  if (is_flat(given, is_hole)) return given;
+  const auto is_past_180 = [](Position it) { return std::abs(it.lon) > 180 + 1e-9; };
+  if (std::ranges::any_of(given, is_past_180)) return given;
   for (const bool may_step_across : {true, false}) {
     Corners ring = unwrapped(given, may_step_across);
     if (ring.back() == ring.front()) return ring;
@@ -153,7 +134,7 @@ class RegionReader {
 
   void read_polygon(const JsonMember& rings, const JsonMember& feature) {
     std::vector<Corners> found;
-    for (const Json ring : list_in(rings)) found.push_back(read_ring(Json{ring}, !found.empty()));
+    for (const Json ring : list_in(rings)) found.push_back(read_ring(Json{ring}));
     if (!found.empty()) regions.push_back({name_of(feature), std::move(found)});
   }
 

@@ -1,5 +1,6 @@
 #include "stillwell/operators/bollinger.hpp"
 
+#include <cmath>
 #include <span>
 
 namespace stillwell {
@@ -23,6 +24,21 @@ const Declaration<Bollinger::Params>& Bollinger::declaration() {
           .example({})
           .example({{"window", "5s"}, {"deviations", 1.5}});
   return declared;
+}
+
+void detail::ShiftedWindow::rebuild() {
+  ShiftedSums fresh{.origin = origin};
+  double scale = 0;
+  for (std::size_t i = 0; i < values.size(); ++i) {
+    fresh.add(values[i], 1);
+    scale += std::abs(values[i] - origin);
+  }
+  // Many times the rounding error that the sums can have gathered.
+  const double tolerance = 1e-14 * (0x1p20 + (64 * size()));
+  if (!(std::abs(sum - fresh.sum) <= tolerance * scale && wear >= 0 &&
+        std::abs(squares - fresh.squares) <= tolerance * fresh.squares)) {
+    set(of(values));
+  }
 }
 
 // Once the whole window is in the input, the values that leave it are read from there.

@@ -5,8 +5,8 @@ endif()
 find_package(pybind11 2.13 CONFIG REQUIRED)
 
 pybind11_add_module(_core NO_EXTRAS
-  src/array_column.cpp src/errors.cpp src/import_arrow.cpp src/import_numpy.cpp src/job.cpp
-  src/map.cpp src/module.cpp src/pipeline.cpp src/row.cpp src/state.cpp src/stream.cpp
+  src/array_column.cpp src/catalogue.cpp src/errors.cpp src/import_arrow.cpp src/import_numpy.cpp
+  src/job.cpp src/map.cpp src/module.cpp src/pipeline.cpp src/row.cpp src/state.cpp src/stream.cpp
   src/values.cpp src/step.cpp)
 stillwell_configure(_core)
 target_include_directories(_core PRIVATE ${PROJECT_SOURCE_DIR})

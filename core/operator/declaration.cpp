@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cctype>
 #include <cmath>
+#include <utility>
 
 #include <fmt/format.h>
 
@@ -87,7 +88,8 @@ std::vector<std::string> OperatorInfo::match_inputs(std::span<const std::string>
     std::vector<std::string> partial;
     for (const std::string& column : columns) {
       std::string words = "_";
-      for (const unsigned char c : column) {
+      for (unsigned char previous = 0; const unsigned char c : column) {
+        if (std::islower(std::exchange(previous, c)) != 0 && std::isupper(c) != 0) words += '_';
         words += std::isalnum(c) != 0 ? static_cast<char>(std::tolower(c)) : '_';
       }
       words += '_';

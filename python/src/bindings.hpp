@@ -64,6 +64,7 @@ void bind_job(py::module_& module);
 void bind_row(py::module_& module);
 void bind_state(py::module_& module);
 void bind_step(py::module_& module);
+void bind_catalogue(py::module_& module);
 void bind_stream(py::module_& module);
 void bind_pipeline(py::module_& module);
 

@@ -21,6 +21,7 @@ PYBIND11_MODULE(_core, module) {
   bind_row(module);
   bind_state(module);
   bind_step(module);
+  bind_catalogue(module);
   bind_stream(module);
   bind_pipeline(module);
   // Pickle's oldest protocols would abort the process.

@@ -1,7 +1,7 @@
 // One binding serves every operator: the package makes its classes from the catalogue.
 
 #include <algorithm>
-#include <array>
+#include <ranges>
 
 #include "bindings.hpp"
 #include "errors.hpp"
@@ -65,10 +65,9 @@ class Stream {
     const std::vector<std::string> columns = to_value(given).as_strings();
     std::vector<std::string> matched = info.match_inputs(columns);
     if (matched.empty()) return given;
-    for (const std::string& column : columns) {
-      const bool is_extra = signature().arity.most > info.inputs.size();
-      if (is_extra && std::ranges::count(matched, column) == 0) matched.push_back(column);
-    }
+    // Optional inputs have no usual names, so they are the columns that follow the others.
+    const auto last = std::ranges::find_first_of(columns | std::views::reverse, matched).base();
+    if (signature().arity.most > matched.size()) matched.insert(matched.end(), last, columns.end());
     return to_names(matched);
   }
 
@@ -360,7 +359,9 @@ class Stream {
   AnyOperator op_;
   std::unique_ptr<StateArray> states_;
   bool busy_ = false;
-  bool gives_texts_ = std::ranges::any_of(signature().outputs, &OutputColumn::may_hold_texts);
+  /// A formula, which names its inputs, gives texts only in a pipeline.
+  bool gives_texts_ = signature().named_inputs.empty() &&
+                      std::ranges::any_of(signature().outputs, &OutputColumn::may_hold_texts);
   /// Whether the operator maps one number to one number, with no time and no look-ahead.
   bool is_simple_ = signature().input == InputKind::Number && !signature().needs_time &&
                     !gives_texts_ && signature().emit_mode == EmitMode::Row &&
@@ -377,69 +378,9 @@ class Stream {
   MixedRow mixed_;
 };
 
-/// The arguments of an operator that is fitted to one series.
-py::object fit_arguments(const std::string& name, py::handle given, const Columns& inputs,
-                         ArrayColumn* time) {
-  const Fit fit = builtin_catalogue().fitter(name);
-  const Value arguments = to_value(given);
-  ArrayInput input{inputs, time, Signature{}};
-  return to_python(without_gil([&] {
-    History history{inputs.size()};
-    in_parts(input.rows(), [&](std::size_t first, std::size_t count) {
-      const BatchInput part = input.read(first, count);
-      for (std::size_t i = 0; i < count; ++i) {
-        for (const double* column : part.numbers) history.numbers.push_back(column[i]);
-        if (part.times != nullptr) history.times.push_back(part.times[i]);
-      }
-    });
-    return fit(arguments, {&history, 1});
-  }));
-}
-
-Value describe_param(const ParamInfo& param) {
-  constexpr std::array kTypes{"number", "integer", "boolean", "choice", "extent",  "array",
-                              "text",   "level",   "columns", "column", "document"};
-  return Value::object({{"name", param.name},
-                        {"help", param.help},
-                        {"accepts", param.accepts()},
-                        {"type", kTypes.at(static_cast<std::size_t>(param.type))},
-                        {"choices", Value::strings(param.choices)},
-                        {"default", param.default_value},
-                        {"required", param.required},
-                        {"counts_inputs", param.counts_inputs}});
-}
-
-py::object describe_catalogue() {
-  constexpr std::array kInputs{"number", "scalar", "numbers", "observation"};
-  Value::List entries;
-  for (const Catalogue::Entry& entry : builtin_catalogue().entries()) {
-    const OperatorInfo& info = *entry.info;
-    Value::List params;
-    std::ranges::transform(info.params, std::back_inserter(params), describe_param);
-    Value outputs;
-    for (const OutputInfo& output : info.outputs) outputs.set(output.name, output.help);
-    Value::List examples;
-    for (const Example& example : info.examples) {
-      examples.push_back(
-          Value::object({{"arguments", example.arguments}, {"inputs", example.inputs}}));
-    }
-    entries.push_back(Value::object({{"name", info.name},
-                                     {"help", info.help},
-                                     {"details", info.details},
-                                     {"input", kInputs.at(static_cast<std::size_t>(entry.input))},
-                                     {"fits", info.fit != nullptr},
-                                     {"params", params},
-                                     {"outputs", outputs},
-                                     {"examples", examples}}));
-  }
-  return to_python(entries);
-}
-
 }  // namespace
 
 void bind_stream(py::module_& module) {
-  module.def("catalogue", describe_catalogue);
-  module.def("fit", fit_arguments);
   py::class_<Stream>(module, "Stream")
       .def(py::init<py::handle, std::size_t>(), py::arg(), py::arg() = 0)
       .def_readwrite("make_result", &Stream::make_result)

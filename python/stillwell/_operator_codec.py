@@ -56,7 +56,8 @@ def typed(sample: Operator) -> Codec:
 
 
 def _pack(operator: Operator) -> dict[str, Any]:
-    return {"parameters": _parameters(operator), "state": json.loads(operator._stream.fields())}
+    parameters = json.loads(json.dumps(_parameters(operator)))  # Turns each `col` into a text.
+    return {"parameters": parameters, "state": json.loads(operator._stream.fields())}
 
 
 def _unpack(parts: dict[str, Any]) -> Any:

@@ -103,9 +103,12 @@ bool Plan::may_lack(const Read& read, std::span<const std::string> columns) cons
   const auto has = [&](const std::string& name) {
     return index_of(columns, name) < columns.size();
   };
+  const auto is_read = [&](const std::string& name) {
+    return std::ranges::count(reads, name, &Read::name) > 0;
+  };
   return std::ranges::any_of(stages, [&](const StagePlan& planned) {
     const Signature& signature = planned.stage.op.signature();
-    if (!signature.has_timers || signature.identifier_inputs == 0) return false;
+    if (!planned.takes_late_labels()) return false;
     const std::string& target = planned.stage.target;
     const auto is_of_labels = [&](const Read& it) {
       const auto i = static_cast<std::size_t>(&it - reads.data());
@@ -113,7 +116,17 @@ bool Plan::may_lack(const Read& read, std::span<const std::string> columns) cons
              i == time_of_day || std::ranges::count(key, i) > 0 ||
              std::ranges::count(planned.timer_reads, i) > 0;
     };
-    if (is_of_labels(read)) return read.name == target;
+    if (read.name == target) {
+      // A column such as is_fraud for the target fraud is more likely a slip than no target.
+      return target.size() < 4 ||
+             std::ranges::none_of(
+                 columns,
+                 [&](const std::string& it) {
+                   return !is_read(it) &&
+                          (it.find(target) != std::string::npos || nearest(target, {&it, 1}));
+                 });
+    }
+    if (is_of_labels(read)) return false;
     return has(target) && std::ranges::all_of(reads, [&](const Read& it) {
              return is_of_labels(it) || !has(it.name);
            });

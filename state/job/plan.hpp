@@ -49,6 +49,10 @@ struct Plan {
     /// The batch columns of the inputs, followed by that of the target, if any.
     std::vector<std::size_t> operands{};
     std::optional<Condition> when{};
+
+    [[nodiscard]] bool takes_late_labels() const {
+      return stage.op.signature().has_timers && stage.op.signature().identifier_inputs > 0;
+    }
   };
 
   struct StagePlan : Call {

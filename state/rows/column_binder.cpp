@@ -47,6 +47,8 @@ const TypedRows& ColumnBinder::read(const Frame& frame, std::size_t begin, std::
     if (reads[i].label_column) rows_.labels[i] = infer_labels(cells[i], origins, scratch.labels);
   }
 
+  check_labels();
+
   if (const auto i = plan_->time) {
     Column times = cells[*i];
     std::string name = reads[*i].name;
@@ -93,6 +95,25 @@ void ColumnBinder::check_key_marker() {
     if (!(*keys)[row].starts_with(KeySpace::kMarker)) continue;
     report(rows_.problems, key_columns_.front().cells, *key_columns_.front().name, row,
            "starts with the bytes that mark the keys of a stage with by");
+  }
+}
+
+// An input with a model's target and none of its features may hold only labels. Otherwise a
+// misspelt feature would pass for one that is missing from every row.
+void ColumnBinder::check_labels() {
+  const auto absent = std::ranges::find(places_, Plan::kAbsent);
+  if (absent == places_.end()) return;
+  const std::vector<Plan::Read>& reads = plan_->reads;
+  const std::string& lacked = reads[static_cast<std::size_t>(absent - places_.begin())].name;
+  for (const Plan::StagePlan& planned : plan_->stages) {
+    const auto target = std::ranges::find(reads, planned.stage.target, &Plan::Read::name);
+    if (!planned.takes_late_labels() || target == reads.end()) continue;
+    const auto i = static_cast<std::size_t>(target - reads.begin());
+    for (std::size_t row = 0; places_[i] != Plan::kAbsent && row < rows_.cells[i].size(); ++row) {
+      if (!is_missing(rows_.numbers[i][row])) continue;
+      report(rows_.problems, rows_.cells[i], target->name, row,
+             "is missing, and the input has no column " + quote(lacked) + " to predict it from");
+    }
   }
 }
 

@@ -57,6 +57,7 @@ class ColumnBinder {
 
   void check_key_lengths();
   void check_key_marker();
+  void check_labels();
 
   const Plan* plan_;
   std::optional<std::size_t> longest_key_;

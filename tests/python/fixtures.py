@@ -60,6 +60,39 @@ LEARNERS = {
 }
 
 
+@dataclass
+class Operators:
+    typed: sw.Mean = field(default_factory=sw.Mean)
+    untyped: list = field(default_factory=lambda: [sw.Sum()])
+
+
+@sw.stateful_map(state=Operators, output={"n": float})
+def operators(state, row):
+    return state.typed.update(row["x"]) + state.untyped[0].update(row["x"])
+
+
+# States that format 1 did not have.
+SINCE_FORMAT_2 = {
+    "time": "t",
+    "time_unit": "s",
+    "stages": {
+        "own": operators,
+        "label": sw.Expr("if(t % 2 == 1, x, null)"),
+        "id": sw.Expr("if(t % 2 == 1, t - 11, t)"),
+        "model": sw.LinearRegression(categorical="lat", label_by="id", wait="1m").on(
+            "x", target="label"
+        ),
+        "w": sw.Window(
+            every="7s",
+            aggregate={
+                "area": "ema(own, alpha=0.5) | integral()",
+                "last": "last(model_prediction)",
+            },
+        ),
+    },
+}
+
+
 def numbers(rows, column=0):
     """Exact in any arithmetic, from 0 to 1."""
     return (rows * rows * (7 + 2 * column) + 3 * rows) % 127 / 128
@@ -158,6 +191,9 @@ def write(folder):
         pipe.to_job(folder / "job.toml")
     pack(folder / "stores.tar.gz", "frames", "files")
     write_learners(folder)
+    with sw.Pipeline(**SINCE_FORMAT_2, store="windows", history_size=0) as pipe:
+        pipe.process(learners_frame(0, ROWS))
+    pack(folder / "windows.tar.gz", "windows")
 
 
 if __name__ == "__main__":

@@ -13,6 +13,7 @@ from fixtures import (
     JOB,
     LEARNERS,
     ROWS,
+    SINCE_FORMAT_2,
     feed,
     frame,
     learners_frame,
@@ -64,6 +65,17 @@ def test_stored_detectors_and_models_go_on_with_no_flag_and_no_new_warm_up(folde
         assert 10 <= np.flatnonzero(out[f"{name}_alarm"])[0] < 45, name
     assert np.abs(out["next_residual"][:10]).max() < 1.5
     np.testing.assert_allclose(out["gps_speed"], 11.12, rtol=0.02)
+
+
+@pytest.mark.parametrize("folder", FORMATS[1:], ids=lambda folder: folder.name)
+def test_open_windows_waiting_rows_and_operators_in_a_handler_go_on(folder):
+    shutil.unpack_archive(folder / "windows.tar.gz", filter="data")
+    with sw.Pipeline(**SINCE_FORMAT_2, store="windows") as pipe:
+        found = pipe.process(learners_frame(ROWS, 2 * ROWS), final=True)
+    expected = sw.Pipeline(**SINCE_FORMAT_2).process(learners_frame(0, 2 * ROWS), final=True)
+    for name in ("w_area", "w_last"):
+        assert len(found[name]) > 40
+        np.testing.assert_allclose(found[name], expected[name][-len(found[name]) :], rtol=1e-9)
 
 
 @each_format

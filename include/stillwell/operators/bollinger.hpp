@@ -73,6 +73,8 @@ struct ShiftedWindow : ShiftedSums {
     refresh();
   }
   void prefetch() const { values.prefetch(); }
+  /// Computes the sums afresh if an edit has left them at odds with the values.
+  void rebuild();
 
   [[nodiscard]] double size() const { return static_cast<double>(values.size()); }
   void set(const ShiftedSums& sums) { static_cast<ShiftedSums&>(*this) = sums; }

@@ -74,6 +74,14 @@ def test_a_linear_model_learns_each_categorys_effect_at_any_level():
     assert np.std((found - frame.z)[-1000:]) < 0.15
 
 
+def test_one_wild_target_leaves_no_lasting_error():
+    frame = payments(20_000, 200)
+    frame["noisy"] = frame.z + np.random.default_rng(1).normal(0, 0.3, len(frame))
+    frame.loc[5000, "noisy"] = 1e6
+    found = predictions(sw.LinearRegression(categorical="shop").on("x", target="noisy"), frame)
+    assert np.std((found - frame.z)[-5000:]) < 0.15
+
+
 def test_rows_arrays_pickles_stages_and_the_command_agree():
     frame = payments(300, 20)
     frame.loc[::7, "shop"] = None

@@ -63,7 +63,7 @@ ASTRIDE = shapely.box(170, -10, 190, 10)
     ("given", "flat"),
     [
         (shapely.box(100, -60, 290, 60), None),
-        (shapely.box(-180, -60, 100, 60), None),
+        (shapely.box(-180, -60, 80, 60), None),
         (shapely.box(-130, 20, 60, 70), None),
         (shapely.box(-180, -90, 180.00000000000006, 90), None),
         (WORLD.reverse(), None),
@@ -72,7 +72,10 @@ ASTRIDE = shapely.box(170, -10, 190, 10)
         (shapely.box(170, -10, -170, 10), ASTRIDE),
         (shapely.box(170, -10, -170, 10).reverse(), ASTRIDE),
         (shapely.Polygon([*SEAM, (170, 10)]), ASTRIDE),
-        (shapely.box(120, -10, -100, 10), shapely.box(120, -10, 260, 10)),
+        (shapely.Polygon([(170, -10), (170, 10), (180, 10), (-170, 10), (-170, -10)]), ASTRIDE),
+        (shapely.box(170, -10, -180, 10).reverse(), shapely.box(170, -10, 180, 10)),
+        (shapely.box(-130, -60, 130, 60) - shapely.box(-100, -10, 100, 10), None),
+        (shapely.box(140, -10, -140, 10), shapely.box(140, -10, 220, 10)),
         (
             shapely.Polygon(WORLD.exterior, [shapely.box(170, -10, -170, 10).exterior]),
             WORLD - ASTRIDE - translate(ASTRIDE, -360),
@@ -83,7 +86,7 @@ def test_wide_rings_and_rings_across_longitude_180(given, flat):
     lon, lat = world_grid()
     flat = flat or given
     expected = shapely.intersects_xy(flat, lon, lat) | shapely.intersects_xy(flat, lon + 360, lat)
-    found = sw.Geofence(given).update_many({"lon": lon, "lat": lat})["inside"]
+    found = sw.Geofence(given).update_many({"gpsLon": lon, "gpsLat": lat})["inside"]
     np.testing.assert_array_equal(found, expected)
 
 

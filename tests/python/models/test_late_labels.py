@@ -108,6 +108,18 @@ def test_rows_and_labels_may_come_in_frames_of_their_own(settings):
             pipe.process(given.drop(columns=["amount", "fraud"]))
 
 
+def test_a_misspelt_column_is_not_taken_for_an_input_of_only_rows_or_labels():
+    given = rows(("a", 0, 1, 5.0, None), ("a", 1, 1, None, 1))
+    with pytest.raises(sw.UsageError, match='unknown column "fraud"'):
+        sw.Pipeline(time="timestamp", stages={"m": late()}).process(
+            given.rename(columns={"fraud": "is_fraud"})
+        )
+    with pytest.raises(sw.InputError, match='no column "amount"'):
+        sw.Pipeline(time="timestamp", stages={"m": late()}).process(
+            given.rename(columns={"amount": "sum"})
+        )
+
+
 def test_the_command_takes_labels_in_a_later_run_and_reports_the_unmatched():
     given = rows(("a", 0, 1, 5.0, None), ("a", 1, 1, None, 1), ("a", 2, 9, None, 1))
     given[:1].drop(columns="fraud").to_csv("rows.csv", index=False)

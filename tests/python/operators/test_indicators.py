@@ -1,12 +1,14 @@
 """`rsi`, `macd`, `bollinger` and `atr`, against TA-Lib."""
 
+import copy
+
 import numpy as np
 import pandas as pd
 import pytest
 import talib
 
 import stillwell as sw
-from support import assert_close
+from support import assert_close, stillwell
 
 RANDOM = np.random.default_rng(1)
 WALK = (100 + RANDOM.normal(size=400).cumsum()).round(1)
@@ -124,3 +126,24 @@ def test_atr_of_an_array_has_the_bits_of_single_rows_on_any_bars():
     bars.flat[random.integers(0, 9000, 200)] = random.choice([np.nan, np.inf, -np.inf, 1e200], 200)
     single = sw.Atr()
     np.testing.assert_array_equal(sw.Atr().update_many(bars), [single.update(it) for it in bars])
+
+
+def test_bands_follow_an_edit_of_their_values():
+    stages = {"b": sw.Bollinger(3).on("x")}
+    with sw.Pipeline(stages=stages, store="s") as pipe:
+        pipe.process({"x": [1, 9999, 3]})
+    stillwell("state", "sql", "s", """update b set "values" = '[1, 2, 3]'""")
+    with sw.Pipeline(stages=stages, store="s") as pipe:
+        assert_close(pipe.process({"x": [1, 2, 3]})["b_middle"], [2, 2, 2])
+
+
+def test_loading_the_bands_state_changes_no_bit():
+    random = np.random.default_rng(0)
+    x = (
+        np.repeat(random.choice([0, 1e-6, 1, 1e6], 100), 300) * random.normal(size=30_000)
+    ).cumsum()
+    bands, parts = sw.Bollinger(), []
+    for part in np.array_split(x, 1000):
+        bands = copy.copy(bands)
+        parts.append(bands.update_many(part)["upper"])
+    np.testing.assert_array_equal(np.concatenate(parts), sw.Bollinger().update_many(x)["upper"])

@@ -48,7 +48,9 @@ def test_operators_continue_after_a_restart_and_read_in_sql():
 def test_an_operator_in_an_untyped_container_is_stored_and_can_be_edited():
     @dataclass
     class Loose:
-        all: list = field(default_factory=lambda: [sw.Ema(alpha=0.5, adjust=False)])
+        all: list = field(
+            default_factory=lambda: [sw.Ema(alpha=0.5, adjust=False), sw.Mean(weight="w")]
+        )
 
     stage = sw.stateful_map(state=Loose, output={"y": float})(
         lambda state, row: state.all[0].update(row["x"])
