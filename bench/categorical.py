@@ -1,6 +1,7 @@
 """Compares logistic regression on 10,000 categories with River's, in log loss and in time."""
 
 import argparse
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,7 @@ import stillwell as sw
 from contest import Side, best_times
 
 CATEGORIES = 10_000
-OPTIMIZERS = {
+OPTIMIZERS: dict[str, Callable[[], Any]] = {
     "SGD(0.01), the default": lambda: optim.SGD(0.01),
     "SGD(0.1)": lambda: optim.SGD(0.1),
     "AdaGrad(0.1)": lambda: optim.AdaGrad(0.1),

@@ -51,7 +51,8 @@ Geofence::Geofence(Params given) : OperatorBase(std::move(given)) {
 
 Geofence::Output Geofence::update(State& state, Numbers fix) const {
   Output output = missing();
-  if (!(std::abs(fix[0]) <= 90 && std::abs(fix[1]) <= 360)) return output;
+  const bool is_place = std::abs(fix[0]) <= 90 && std::abs(fix[1]) <= 360;
+  if (!is_place) return output;
 
   const std::string* const name = areas_->find(fix[0], fix[1]);
   const bool inside = name != nullptr;

@@ -35,10 +35,9 @@ void detail::ShiftedWindow::rebuild() {
   }
   // Many times the rounding error that the sums can have gathered.
   const double tolerance = 1e-14 * (0x1p20 + (64 * size()));
-  if (!(std::abs(sum - fresh.sum) <= tolerance * scale && wear >= 0 &&
-        std::abs(squares - fresh.squares) <= tolerance * fresh.squares)) {
-    set(of(values));
-  }
+  const bool agrees = std::abs(sum - fresh.sum) <= tolerance * scale && wear >= 0 &&
+                      std::abs(squares - fresh.squares) <= tolerance * fresh.squares;
+  if (!agrees) set(of(values));
 }
 
 // Once the whole window is in the input, the values that leave it are read from there.

@@ -33,7 +33,8 @@ endforeach()
 
 add_executable(stillwell_simulator simulator/disk.cpp simulator/extender.cpp simulator/main.cpp
   simulator/rocksdb_files.cpp simulator/scenario.cpp simulator/system_calls.cpp)
-target_link_libraries(stillwell_simulator PRIVATE stillwell::operators stillwell_found::rocksdb)
+target_link_libraries(stillwell_simulator PRIVATE stillwell::operators stillwell::models
+  stillwell_found::rocksdb)
 foreach(call open read pread write ftruncate mkdir rename fsync fdatasync)
   target_link_options(stillwell_simulator PRIVATE LINKER:--wrap=${call})
 endforeach()

@@ -36,7 +36,7 @@ std::size_t allocations_once_warm(const Op& op, std::size_t inputs) {
   std::size_t allocations = 0;
   testing::detail::feed<Op>(sample, 0, sample.rows(), trace, [&](auto input, Time time) {
     const std::size_t before = allocation_count();
-    const auto output = stream.update(input, time);
+    auto output = stream.update(input, time);
     if (rows++ >= kHalf) allocations += allocation_count() - before;
     return output;
   });

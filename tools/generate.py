@@ -103,13 +103,13 @@ PARAM_TYPES = {
     "level": "float | col",
     "columns": "str | list[str] | tuple[str, ...]",
     "column": "str",
-    "document": "str | PathLike[str] | dict[str, Any] | _HasGeoInterface",
+    "document": "str | PathLike[str] | dict[str, Any] | list[Any] | _HasGeoInterface",
 }
 INPUT_TYPES = {
     "number": "float | None",
     "scalar": "float | str | None",
     "numbers": "ArrayLike",
-    "observation": "ArrayLike, y: float | None = None",
+    "observation": "ArrayLike",
 }
 
 
@@ -153,13 +153,15 @@ def class_stub(entry: dict[str, Any]) -> str:
     if any(param["name"] == "label" for param in entry["params"]):
         one += " | Any"  # With label, it has one more field.
 
-    arrays = "X: Any, y: Any = None" if is_model else "values: Any"
+    arrays = "X: Any, y: Any = None" if is_model else "values: Any = None"
     if any(param["name"] == "center" for param in entry["params"]):
         one += " | Any"  # With center, it is a list.
 
     row = INPUT_TYPES[entry["input"]]
     if any(param["type"] in ("level", "column") for param in entry["params"]):
         row = "Any"  # With columns for parameters, a row has several numbers.
+
+    row += ", y: float | None = None" if is_model else " = ..."
 
     base = "Model" if is_model else "Fittable" if entry["fits"] else "Transform"
     unit = "time_unit: TimeUnit | None = None"

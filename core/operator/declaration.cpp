@@ -37,6 +37,17 @@ std::optional<std::string> out_of_range(const ParamInfo& param, const Value& val
   return std::nullopt;
 }
 
+/// A name's words in lower case, each between underscores: `gpsLat` gives `_gps_lat_`.
+std::string words_of(std::string_view name) {
+  std::string words = "_";
+  for (int previous = 0; const char letter : name) {
+    const int c = static_cast<unsigned char>(letter);
+    if (std::islower(std::exchange(previous, c)) != 0 && std::isupper(c) != 0) words += '_';
+    words += std::isalnum(c) != 0 ? static_cast<char>(std::tolower(c)) : '_';
+  }
+  return words + '_';
+}
+
 std::vector<double> numbers_of(const Value& list) {
   std::vector<double> numbers;
   for (const Value& item : list.as_list()) numbers.push_back(item.as_number());
@@ -87,12 +98,7 @@ std::vector<std::string> OperatorInfo::match_inputs(std::span<const std::string>
     std::vector<std::string> whole;
     std::vector<std::string> partial;
     for (const std::string& column : columns) {
-      std::string words = "_";
-      for (unsigned char previous = 0; const unsigned char c : column) {
-        if (std::islower(std::exchange(previous, c)) != 0 && std::isupper(c) != 0) words += '_';
-        words += std::isalnum(c) != 0 ? static_cast<char>(std::tolower(c)) : '_';
-      }
-      words += '_';
+      const std::string words = words_of(column);
       for (const std::string& name : names) {
         if (words.find("_" + name + "_") == std::string::npos) continue;
         (name.size() == column.size() ? whole : partial).push_back(column);

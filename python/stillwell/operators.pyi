@@ -32,11 +32,11 @@ class Adwin(Transform):
         max_rows: int = 1000000000000,
     ) -> None: ...
     def update(
-        self, x: float | None, time: Time | None = None, *, time_unit: TimeUnit | None = None
+        self, x: float | None = ..., time: Time | None = None, *, time_unit: TimeUnit | None = None
     ) -> _AdwinResult: ...
     def update_many(
         self,
-        values: Any,
+        values: Any = None,
         time: Any = None,
         *,
         time_unit: TimeUnit | None = None,
@@ -60,11 +60,11 @@ class Anomaly(Transform):
         false_alarm_rate: float | None = None,
     ) -> None: ...
     def update(
-        self, x: float | None, time: Time | None = None, *, time_unit: TimeUnit | None = None
+        self, x: float | None = ..., time: Time | None = None, *, time_unit: TimeUnit | None = None
     ) -> _AnomalyResult: ...
     def update_many(
         self,
-        values: Any,
+        values: Any = None,
         time: Any = None,
         *,
         time_unit: TimeUnit | None = None,
@@ -76,11 +76,11 @@ class Atr(Transform):
 
     def __init__(self, window: int = 14) -> None: ...
     def update(
-        self, x: ArrayLike, time: Time | None = None, *, time_unit: TimeUnit | None = None
+        self, x: ArrayLike = ..., time: Time | None = None, *, time_unit: TimeUnit | None = None
     ) -> float: ...
     def update_many(
         self,
-        values: Any,
+        values: Any = None,
         time: Any = None,
         *,
         time_unit: TimeUnit | None = None,
@@ -108,11 +108,11 @@ class Bocpd(Transform):
         false_alarm_rate: float | None = None,
     ) -> None: ...
     def update(
-        self, x: float | None, time: Time | None = None, *, time_unit: TimeUnit | None = None
+        self, x: float | None = ..., time: Time | None = None, *, time_unit: TimeUnit | None = None
     ) -> _BocpdResult: ...
     def update_many(
         self,
-        values: Any,
+        values: Any = None,
         time: Any = None,
         *,
         time_unit: TimeUnit | None = None,
@@ -137,11 +137,11 @@ class Bollinger(Transform):
         max_rows: int = 100000000,
     ) -> None: ...
     def update(
-        self, x: float | None, time: Time | None = None, *, time_unit: TimeUnit | None = None
+        self, x: float | None = ..., time: Time | None = None, *, time_unit: TimeUnit | None = None
     ) -> _BollingerResult | Any: ...
     def update_many(
         self,
-        values: Any,
+        values: Any = None,
         time: Any = None,
         *,
         time_unit: TimeUnit | None = None,
@@ -153,11 +153,15 @@ class Changed(Transform):
 
     def __init__(self, deadband: float = 0.0, *, as_text: bool = False) -> None: ...
     def update(
-        self, x: float | str | None, time: Time | None = None, *, time_unit: TimeUnit | None = None
+        self,
+        x: float | str | None = ...,
+        time: Time | None = None,
+        *,
+        time_unit: TimeUnit | None = None,
     ) -> bool | None: ...
     def update_many(
         self,
-        values: Any,
+        values: Any = None,
         time: Any = None,
         *,
         time_unit: TimeUnit | None = None,
@@ -180,11 +184,11 @@ class CircularMean(Transform):
         period: float = 360.0,
     ) -> None: ...
     def update(
-        self, x: float | None, time: Time | None = None, *, time_unit: TimeUnit | None = None
+        self, x: float | None = ..., time: Time | None = None, *, time_unit: TimeUnit | None = None
     ) -> float: ...
     def update_many(
         self,
-        values: Any,
+        values: Any = None,
         time: Any = None,
         *,
         time_unit: TimeUnit | None = None,
@@ -196,11 +200,11 @@ class Count(Transform):
 
     def __init__(self) -> None: ...
     def update(
-        self, x: ArrayLike, time: Time | None = None, *, time_unit: TimeUnit | None = None
+        self, x: ArrayLike = ..., time: Time | None = None, *, time_unit: TimeUnit | None = None
     ) -> float: ...
     def update_many(
         self,
-        values: Any,
+        values: Any = None,
         time: Any = None,
         *,
         time_unit: TimeUnit | None = None,
@@ -228,11 +232,11 @@ class Covariance(Transform):
         ddof: int = 1,
     ) -> None: ...
     def update(
-        self, x: ArrayLike, time: Time | None = None, *, time_unit: TimeUnit | None = None
+        self, x: ArrayLike = ..., time: Time | None = None, *, time_unit: TimeUnit | None = None
     ) -> _CovarianceResult: ...
     def update_many(
         self,
-        values: Any,
+        values: Any = None,
         time: Any = None,
         *,
         time_unit: TimeUnit | None = None,
@@ -259,11 +263,11 @@ class Cusum(Transform):
         false_alarm_rate: float | None = None,
     ) -> None: ...
     def update(
-        self, x: float | None, time: Time | None = None, *, time_unit: TimeUnit | None = None
+        self, x: float | None = ..., time: Time | None = None, *, time_unit: TimeUnit | None = None
     ) -> _CusumResult: ...
     def update_many(
         self,
-        values: Any,
+        values: Any = None,
         time: Any = None,
         *,
         time_unit: TimeUnit | None = None,
@@ -282,11 +286,11 @@ class Delta(Transform):
         wrap: float | None = None,
     ) -> None: ...
     def update(
-        self, x: float | None, time: Time | None = None, *, time_unit: TimeUnit | None = None
+        self, x: float | None = ..., time: Time | None = None, *, time_unit: TimeUnit | None = None
     ) -> float: ...
     def update_many(
         self,
-        values: Any,
+        values: Any = None,
         time: Any = None,
         *,
         time_unit: TimeUnit | None = None,
@@ -298,11 +302,15 @@ class Distinct(Transform):
 
     def __init__(self, precision: int = 14, *, as_text: bool = False) -> None: ...
     def update(
-        self, x: float | str | None, time: Time | None = None, *, time_unit: TimeUnit | None = None
+        self,
+        x: float | str | None = ...,
+        time: Time | None = None,
+        *,
+        time_unit: TimeUnit | None = None,
     ) -> float: ...
     def update_many(
         self,
-        values: Any,
+        values: Any = None,
         time: Any = None,
         *,
         time_unit: TimeUnit | None = None,
@@ -314,11 +322,11 @@ class Elapsed(Transform):
 
     def __init__(self) -> None: ...
     def update(
-        self, x: ArrayLike, time: Time | None = None, *, time_unit: TimeUnit | None = None
+        self, x: ArrayLike = ..., time: Time | None = None, *, time_unit: TimeUnit | None = None
     ) -> float: ...
     def update_many(
         self,
-        values: Any,
+        values: Any = None,
         time: Any = None,
         *,
         time_unit: TimeUnit | None = None,
@@ -338,11 +346,11 @@ class Ema(Transform):
         adjust: bool = True,
     ) -> None: ...
     def update(
-        self, x: float | None, time: Time | None = None, *, time_unit: TimeUnit | None = None
+        self, x: float | None = ..., time: Time | None = None, *, time_unit: TimeUnit | None = None
     ) -> float: ...
     def update_many(
         self,
-        values: Any,
+        values: Any = None,
         time: Any = None,
         *,
         time_unit: TimeUnit | None = None,
@@ -363,11 +371,11 @@ class EwStd(Transform):
         bias: bool = False,
     ) -> None: ...
     def update(
-        self, x: float | None, time: Time | None = None, *, time_unit: TimeUnit | None = None
+        self, x: float | None = ..., time: Time | None = None, *, time_unit: TimeUnit | None = None
     ) -> float: ...
     def update_many(
         self,
-        values: Any,
+        values: Any = None,
         time: Any = None,
         *,
         time_unit: TimeUnit | None = None,
@@ -386,11 +394,11 @@ class EwSum(Transform):
         halflife: float | Duration | None = None,
     ) -> None: ...
     def update(
-        self, x: float | None, time: Time | None = None, *, time_unit: TimeUnit | None = None
+        self, x: float | None = ..., time: Time | None = None, *, time_unit: TimeUnit | None = None
     ) -> float: ...
     def update_many(
         self,
-        values: Any,
+        values: Any = None,
         time: Any = None,
         *,
         time_unit: TimeUnit | None = None,
@@ -411,11 +419,11 @@ class EwVar(Transform):
         bias: bool = False,
     ) -> None: ...
     def update(
-        self, x: float | None, time: Time | None = None, *, time_unit: TimeUnit | None = None
+        self, x: float | None = ..., time: Time | None = None, *, time_unit: TimeUnit | None = None
     ) -> float: ...
     def update_many(
         self,
-        values: Any,
+        values: Any = None,
         time: Any = None,
         *,
         time_unit: TimeUnit | None = None,
@@ -427,11 +435,11 @@ class Expr(Transform):
 
     def __init__(self, expression: str) -> None: ...
     def update(
-        self, x: ArrayLike, time: Time | None = None, *, time_unit: TimeUnit | None = None
+        self, x: ArrayLike = ..., time: Time | None = None, *, time_unit: TimeUnit | None = None
     ) -> Any: ...
     def update_many(
         self,
-        values: Any,
+        values: Any = None,
         time: Any = None,
         *,
         time_unit: TimeUnit | None = None,
@@ -443,11 +451,11 @@ class FillForward(Transform):
 
     def __init__(self, limit: float | Duration | None = None) -> None: ...
     def update(
-        self, x: ArrayLike, time: Time | None = None, *, time_unit: TimeUnit | None = None
+        self, x: ArrayLike = ..., time: Time | None = None, *, time_unit: TimeUnit | None = None
     ) -> float: ...
     def update_many(
         self,
-        values: Any,
+        values: Any = None,
         time: Any = None,
         *,
         time_unit: TimeUnit | None = None,
@@ -459,11 +467,11 @@ class First(Transform):
 
     def __init__(self) -> None: ...
     def update(
-        self, x: float | None, time: Time | None = None, *, time_unit: TimeUnit | None = None
+        self, x: float | None = ..., time: Time | None = None, *, time_unit: TimeUnit | None = None
     ) -> float: ...
     def update_many(
         self,
-        values: Any,
+        values: Any = None,
         time: Any = None,
         *,
         time_unit: TimeUnit | None = None,
@@ -488,11 +496,11 @@ class Hampel(Transform):
         tolerance: float = 0.0,
     ) -> None: ...
     def update(
-        self, x: float | None, time: Time | None = None, *, time_unit: TimeUnit | None = None
+        self, x: float | None = ..., time: Time | None = None, *, time_unit: TimeUnit | None = None
     ) -> _HampelResult | Any: ...
     def update_many(
         self,
-        values: Any,
+        values: Any = None,
         time: Any = None,
         *,
         time_unit: TimeUnit | None = None,
@@ -513,11 +521,11 @@ class Histogram(Transform):
         halflife: float | Duration | None = None,
     ) -> None: ...
     def update(
-        self, x: float | None, time: Time | None = None, *, time_unit: TimeUnit | None = None
+        self, x: float | None = ..., time: Time | None = None, *, time_unit: TimeUnit | None = None
     ) -> float: ...
     def update_many(
         self,
-        values: Any,
+        values: Any = None,
         time: Any = None,
         *,
         time_unit: TimeUnit | None = None,
@@ -529,11 +537,11 @@ class Increase(Transform):
 
     def __init__(self, wrap: float | None = None) -> None: ...
     def update(
-        self, x: float | None, time: Time | None = None, *, time_unit: TimeUnit | None = None
+        self, x: float | None = ..., time: Time | None = None, *, time_unit: TimeUnit | None = None
     ) -> float: ...
     def update_many(
         self,
-        values: Any,
+        values: Any = None,
         time: Any = None,
         *,
         time_unit: TimeUnit | None = None,
@@ -551,11 +559,11 @@ class Integral(Transform):
         max_gap: float | Duration | None = None,
     ) -> None: ...
     def update(
-        self, x: float | None, time: Time | None = None, *, time_unit: TimeUnit | None = None
+        self, x: float | None = ..., time: Time | None = None, *, time_unit: TimeUnit | None = None
     ) -> float: ...
     def update_many(
         self,
-        values: Any,
+        values: Any = None,
         time: Any = None,
         *,
         time_unit: TimeUnit | None = None,
@@ -581,11 +589,11 @@ class Ks(Transform):
         false_alarm_rate: float | None = None,
     ) -> None: ...
     def update(
-        self, x: float | None, time: Time | None = None, *, time_unit: TimeUnit | None = None
+        self, x: float | None = ..., time: Time | None = None, *, time_unit: TimeUnit | None = None
     ) -> _KsResult: ...
     def update_many(
         self,
-        values: Any,
+        values: Any = None,
         time: Any = None,
         *,
         time_unit: TimeUnit | None = None,
@@ -597,11 +605,11 @@ class Lag(Transform):
 
     def __init__(self, periods: float | Duration = 1, *, max_rows: int = 100000000) -> None: ...
     def update(
-        self, x: float | None, time: Time | None = None, *, time_unit: TimeUnit | None = None
+        self, x: float | None = ..., time: Time | None = None, *, time_unit: TimeUnit | None = None
     ) -> float: ...
     def update_many(
         self,
-        values: Any,
+        values: Any = None,
         time: Any = None,
         *,
         time_unit: TimeUnit | None = None,
@@ -613,11 +621,11 @@ class Last(Transform):
 
     def __init__(self) -> None: ...
     def update(
-        self, x: float | None, time: Time | None = None, *, time_unit: TimeUnit | None = None
+        self, x: float | None = ..., time: Time | None = None, *, time_unit: TimeUnit | None = None
     ) -> float: ...
     def update_many(
         self,
-        values: Any,
+        values: Any = None,
         time: Any = None,
         *,
         time_unit: TimeUnit | None = None,
@@ -634,11 +642,11 @@ class Macd(Transform):
 
     def __init__(self, fast: int = 12, *, slow: int = 26, signal: int = 9) -> None: ...
     def update(
-        self, x: float | None, time: Time | None = None, *, time_unit: TimeUnit | None = None
+        self, x: float | None = ..., time: Time | None = None, *, time_unit: TimeUnit | None = None
     ) -> _MacdResult: ...
     def update_many(
         self,
-        values: Any,
+        values: Any = None,
         time: Any = None,
         *,
         time_unit: TimeUnit | None = None,
@@ -650,11 +658,11 @@ class Max(Transform):
 
     def __init__(self) -> None: ...
     def update(
-        self, x: float | None, time: Time | None = None, *, time_unit: TimeUnit | None = None
+        self, x: float | None = ..., time: Time | None = None, *, time_unit: TimeUnit | None = None
     ) -> float: ...
     def update_many(
         self,
-        values: Any,
+        values: Any = None,
         time: Any = None,
         *,
         time_unit: TimeUnit | None = None,
@@ -666,11 +674,11 @@ class Mean(Transform):
 
     def __init__(self, weight: str | None = None) -> None: ...
     def update(
-        self, x: Any, time: Time | None = None, *, time_unit: TimeUnit | None = None
+        self, x: Any = ..., time: Time | None = None, *, time_unit: TimeUnit | None = None
     ) -> float: ...
     def update_many(
         self,
-        values: Any,
+        values: Any = None,
         time: Any = None,
         *,
         time_unit: TimeUnit | None = None,
@@ -682,11 +690,11 @@ class Min(Transform):
 
     def __init__(self) -> None: ...
     def update(
-        self, x: float | None, time: Time | None = None, *, time_unit: TimeUnit | None = None
+        self, x: float | None = ..., time: Time | None = None, *, time_unit: TimeUnit | None = None
     ) -> float: ...
     def update_many(
         self,
-        values: Any,
+        values: Any = None,
         time: Any = None,
         *,
         time_unit: TimeUnit | None = None,
@@ -709,11 +717,11 @@ class Moments(Transform):
 
     def __init__(self, ddof: int = 1, *, bias: bool = False) -> None: ...
     def update(
-        self, x: float | None, time: Time | None = None, *, time_unit: TimeUnit | None = None
+        self, x: float | None = ..., time: Time | None = None, *, time_unit: TimeUnit | None = None
     ) -> _MomentsResult: ...
     def update_many(
         self,
-        values: Any,
+        values: Any = None,
         time: Any = None,
         *,
         time_unit: TimeUnit | None = None,
@@ -737,11 +745,11 @@ class PageHinkley(Transform):
         mode: Literal["up", "down", "both"] = "both",
     ) -> None: ...
     def update(
-        self, x: float | None, time: Time | None = None, *, time_unit: TimeUnit | None = None
+        self, x: float | None = ..., time: Time | None = None, *, time_unit: TimeUnit | None = None
     ) -> _PageHinkleyResult: ...
     def update_many(
         self,
-        values: Any,
+        values: Any = None,
         time: Any = None,
         *,
         time_unit: TimeUnit | None = None,
@@ -753,11 +761,11 @@ class Quantile(Transform):
 
     def __init__(self, q: float = 0.5, *, size: int = 1000) -> None: ...
     def update(
-        self, x: float | None, time: Time | None = None, *, time_unit: TimeUnit | None = None
+        self, x: float | None = ..., time: Time | None = None, *, time_unit: TimeUnit | None = None
     ) -> float: ...
     def update_many(
         self,
-        values: Any,
+        values: Any = None,
         time: Any = None,
         *,
         time_unit: TimeUnit | None = None,
@@ -776,11 +784,11 @@ class RollingMax(Transform):
         max_rows: int = 100000000,
     ) -> None: ...
     def update(
-        self, x: float | None, time: Time | None = None, *, time_unit: TimeUnit | None = None
+        self, x: float | None = ..., time: Time | None = None, *, time_unit: TimeUnit | None = None
     ) -> float | Any: ...
     def update_many(
         self,
-        values: Any,
+        values: Any = None,
         time: Any = None,
         *,
         time_unit: TimeUnit | None = None,
@@ -799,11 +807,11 @@ class RollingMean(Transform):
         max_rows: int = 100000000,
     ) -> None: ...
     def update(
-        self, x: float | None, time: Time | None = None, *, time_unit: TimeUnit | None = None
+        self, x: float | None = ..., time: Time | None = None, *, time_unit: TimeUnit | None = None
     ) -> float | Any: ...
     def update_many(
         self,
-        values: Any,
+        values: Any = None,
         time: Any = None,
         *,
         time_unit: TimeUnit | None = None,
@@ -822,11 +830,11 @@ class RollingMedian(Transform):
         max_rows: int = 100000000,
     ) -> None: ...
     def update(
-        self, x: float | None, time: Time | None = None, *, time_unit: TimeUnit | None = None
+        self, x: float | None = ..., time: Time | None = None, *, time_unit: TimeUnit | None = None
     ) -> float | Any: ...
     def update_many(
         self,
-        values: Any,
+        values: Any = None,
         time: Any = None,
         *,
         time_unit: TimeUnit | None = None,
@@ -845,11 +853,11 @@ class RollingMin(Transform):
         max_rows: int = 100000000,
     ) -> None: ...
     def update(
-        self, x: float | None, time: Time | None = None, *, time_unit: TimeUnit | None = None
+        self, x: float | None = ..., time: Time | None = None, *, time_unit: TimeUnit | None = None
     ) -> float | Any: ...
     def update_many(
         self,
-        values: Any,
+        values: Any = None,
         time: Any = None,
         *,
         time_unit: TimeUnit | None = None,
@@ -869,11 +877,11 @@ class RollingQuantile(Transform):
         q: float = 0.5,
     ) -> None: ...
     def update(
-        self, x: float | None, time: Time | None = None, *, time_unit: TimeUnit | None = None
+        self, x: float | None = ..., time: Time | None = None, *, time_unit: TimeUnit | None = None
     ) -> float | Any: ...
     def update_many(
         self,
-        values: Any,
+        values: Any = None,
         time: Any = None,
         *,
         time_unit: TimeUnit | None = None,
@@ -893,11 +901,11 @@ class RollingStd(Transform):
         ddof: int = 1,
     ) -> None: ...
     def update(
-        self, x: float | None, time: Time | None = None, *, time_unit: TimeUnit | None = None
+        self, x: float | None = ..., time: Time | None = None, *, time_unit: TimeUnit | None = None
     ) -> float | Any: ...
     def update_many(
         self,
-        values: Any,
+        values: Any = None,
         time: Any = None,
         *,
         time_unit: TimeUnit | None = None,
@@ -916,11 +924,11 @@ class RollingSum(Transform):
         max_rows: int = 100000000,
     ) -> None: ...
     def update(
-        self, x: float | None, time: Time | None = None, *, time_unit: TimeUnit | None = None
+        self, x: float | None = ..., time: Time | None = None, *, time_unit: TimeUnit | None = None
     ) -> float | Any: ...
     def update_many(
         self,
-        values: Any,
+        values: Any = None,
         time: Any = None,
         *,
         time_unit: TimeUnit | None = None,
@@ -940,11 +948,11 @@ class RollingVar(Transform):
         ddof: int = 1,
     ) -> None: ...
     def update(
-        self, x: float | None, time: Time | None = None, *, time_unit: TimeUnit | None = None
+        self, x: float | None = ..., time: Time | None = None, *, time_unit: TimeUnit | None = None
     ) -> float | Any: ...
     def update_many(
         self,
-        values: Any,
+        values: Any = None,
         time: Any = None,
         *,
         time_unit: TimeUnit | None = None,
@@ -967,11 +975,11 @@ class RollingWeighted(Transform):
         max_rows: int = 100000000,
     ) -> None: ...
     def update(
-        self, x: float | None, time: Time | None = None, *, time_unit: TimeUnit | None = None
+        self, x: float | None = ..., time: Time | None = None, *, time_unit: TimeUnit | None = None
     ) -> float | Any: ...
     def update_many(
         self,
-        values: Any,
+        values: Any = None,
         time: Any = None,
         *,
         time_unit: TimeUnit | None = None,
@@ -983,11 +991,11 @@ class Rsi(Transform):
 
     def __init__(self, window: int = 14) -> None: ...
     def update(
-        self, x: float | None, time: Time | None = None, *, time_unit: TimeUnit | None = None
+        self, x: float | None = ..., time: Time | None = None, *, time_unit: TimeUnit | None = None
     ) -> float: ...
     def update_many(
         self,
-        values: Any,
+        values: Any = None,
         time: Any = None,
         *,
         time_unit: TimeUnit | None = None,
@@ -1001,11 +1009,11 @@ class Savgol(Transform):
         self, window: int, *, order: int = 2, deriv: int = 0, delta: float = 1.0
     ) -> None: ...
     def update(
-        self, x: float | None, time: Time | None = None, *, time_unit: TimeUnit | None = None
+        self, x: float | None = ..., time: Time | None = None, *, time_unit: TimeUnit | None = None
     ) -> float: ...
     def update_many(
         self,
-        values: Any,
+        values: Any = None,
         time: Any = None,
         *,
         time_unit: TimeUnit | None = None,
@@ -1029,11 +1037,11 @@ class Seasonal(Transform):
         cycles: int = 8,
     ) -> None: ...
     def update(
-        self, x: float | None, time: Time | None = None, *, time_unit: TimeUnit | None = None
+        self, x: float | None = ..., time: Time | None = None, *, time_unit: TimeUnit | None = None
     ) -> _SeasonalResult: ...
     def update_many(
         self,
-        values: Any,
+        values: Any = None,
         time: Any = None,
         *,
         time_unit: TimeUnit | None = None,
@@ -1052,11 +1060,11 @@ class SensorCheck(Transform):
 
     def __init__(self, threshold: float = 1.0) -> None: ...
     def update(
-        self, x: float | None, time: Time | None = None, *, time_unit: TimeUnit | None = None
+        self, x: float | None = ..., time: Time | None = None, *, time_unit: TimeUnit | None = None
     ) -> _SensorCheckResult: ...
     def update_many(
         self,
-        values: Any,
+        values: Any = None,
         time: Any = None,
         *,
         time_unit: TimeUnit | None = None,
@@ -1068,11 +1076,11 @@ class Sum(Transform):
 
     def __init__(self) -> None: ...
     def update(
-        self, x: float | None, time: Time | None = None, *, time_unit: TimeUnit | None = None
+        self, x: float | None = ..., time: Time | None = None, *, time_unit: TimeUnit | None = None
     ) -> float: ...
     def update_many(
         self,
-        values: Any,
+        values: Any = None,
         time: Any = None,
         *,
         time_unit: TimeUnit | None = None,
@@ -1096,11 +1104,11 @@ class Threshold(Transform):
         invert: bool = False,
     ) -> None: ...
     def update(
-        self, x: Any, time: Time | None = None, *, time_unit: TimeUnit | None = None
+        self, x: Any = ..., time: Time | None = None, *, time_unit: TimeUnit | None = None
     ) -> _ThresholdResult: ...
     def update_many(
         self,
-        values: Any,
+        values: Any = None,
         time: Any = None,
         *,
         time_unit: TimeUnit | None = None,
@@ -1117,11 +1125,11 @@ class TimeMean(Transform):
         max_gap: float | Duration | None = None,
     ) -> None: ...
     def update(
-        self, x: float | None, time: Time | None = None, *, time_unit: TimeUnit | None = None
+        self, x: float | None = ..., time: Time | None = None, *, time_unit: TimeUnit | None = None
     ) -> float: ...
     def update_many(
         self,
-        values: Any,
+        values: Any = None,
         time: Any = None,
         *,
         time_unit: TimeUnit | None = None,
@@ -1133,11 +1141,15 @@ class TopK(Transform):
 
     def __init__(self, k: int = 3, *, size: int = 200, as_text: bool = False) -> None: ...
     def update(
-        self, x: float | str | None, time: Time | None = None, *, time_unit: TimeUnit | None = None
+        self,
+        x: float | str | None = ...,
+        time: Time | None = None,
+        *,
+        time_unit: TimeUnit | None = None,
     ) -> Any: ...
     def update_many(
         self,
-        values: Any,
+        values: Any = None,
         time: Any = None,
         *,
         time_unit: TimeUnit | None = None,
@@ -1165,11 +1177,11 @@ class Zscore(Transform):
         max_rows: int = 100000000,
     ) -> None: ...
     def update(
-        self, x: float | None, time: Time | None = None, *, time_unit: TimeUnit | None = None
+        self, x: float | None = ..., time: Time | None = None, *, time_unit: TimeUnit | None = None
     ) -> _ZscoreResult: ...
     def update_many(
         self,
-        values: Any,
+        values: Any = None,
         time: Any = None,
         *,
         time_unit: TimeUnit | None = None,
@@ -1219,17 +1231,17 @@ class Geofence(Transform):
 
     def __init__(
         self,
-        polygons: str | PathLike[str] | dict[str, Any] | _HasGeoInterface | None = None,
+        polygons: str | PathLike[str] | dict[str, Any] | list[Any] | _HasGeoInterface | None = None,
         *,
         circles: ArrayLike | None = None,
         label: str | None = None,
     ) -> None: ...
     def update(
-        self, x: ArrayLike, time: Time | None = None, *, time_unit: TimeUnit | None = None
+        self, x: ArrayLike = ..., time: Time | None = None, *, time_unit: TimeUnit | None = None
     ) -> _GeofenceResult | Any: ...
     def update_many(
         self,
-        values: Any,
+        values: Any = None,
         time: Any = None,
         *,
         time_unit: TimeUnit | None = None,
@@ -1249,11 +1261,11 @@ class Gps(Transform):
         distance: bool | None = None,
     ) -> None: ...
     def update(
-        self, x: ArrayLike, time: Time | None = None, *, time_unit: TimeUnit | None = None
+        self, x: ArrayLike = ..., time: Time | None = None, *, time_unit: TimeUnit | None = None
     ) -> Any: ...
     def update_many(
         self,
-        values: Any,
+        values: Any = None,
         time: Any = None,
         *,
         time_unit: TimeUnit | None = None,
@@ -1279,11 +1291,11 @@ class HalfSpaceTrees(Transform):
         threshold: float | None = None,
     ) -> None: ...
     def update(
-        self, x: ArrayLike, time: Time | None = None, *, time_unit: TimeUnit | None = None
+        self, x: ArrayLike = ..., time: Time | None = None, *, time_unit: TimeUnit | None = None
     ) -> _HalfSpaceTreesResult: ...
     def update_many(
         self,
-        values: Any,
+        values: Any = None,
         time: Any = None,
         *,
         time_unit: TimeUnit | None = None,
@@ -1316,11 +1328,11 @@ class HoltWinters(Fittable):
         gate: float | None = None,
     ) -> None: ...
     def update(
-        self, x: float | None, time: Time | None = None, *, time_unit: TimeUnit | None = None
+        self, x: float | None = ..., time: Time | None = None, *, time_unit: TimeUnit | None = None
     ) -> _HoltWintersResult: ...
     def update_many(
         self,
-        values: Any,
+        values: Any = None,
         time: Any = None,
         *,
         time_unit: TimeUnit | None = None,
@@ -1345,11 +1357,11 @@ class Kalman(Fittable):
         lag: int = 0,
     ) -> None: ...
     def update(
-        self, x: ArrayLike, time: Time | None = None, *, time_unit: TimeUnit | None = None
+        self, x: ArrayLike = ..., time: Time | None = None, *, time_unit: TimeUnit | None = None
     ) -> Any: ...
     def update_many(
         self,
-        values: Any,
+        values: Any = None,
         time: Any = None,
         *,
         time_unit: TimeUnit | None = None,
@@ -1373,11 +1385,11 @@ class Kinematic(Fittable):
         lag: int = 0,
     ) -> None: ...
     def update(
-        self, x: ArrayLike, time: Time | None = None, *, time_unit: TimeUnit | None = None
+        self, x: ArrayLike = ..., time: Time | None = None, *, time_unit: TimeUnit | None = None
     ) -> Any: ...
     def update_many(
         self,
-        values: Any,
+        values: Any = None,
         time: Any = None,
         *,
         time_unit: TimeUnit | None = None,
@@ -1412,7 +1424,12 @@ class LinearRegression(Model):
         max_rows: int | None = None,
     ) -> None: ...
     def update(
-        self, x: Any, time: Time | None = None, *, time_unit: TimeUnit | None = None
+        self,
+        x: Any,
+        y: float | None = None,
+        time: Time | None = None,
+        *,
+        time_unit: TimeUnit | None = None,
     ) -> _LinearRegressionResult: ...
     def update_many(
         self,
@@ -1452,7 +1469,12 @@ class LogisticRegression(Model):
         max_rows: int | None = None,
     ) -> None: ...
     def update(
-        self, x: Any, time: Time | None = None, *, time_unit: TimeUnit | None = None
+        self,
+        x: Any,
+        y: float | None = None,
+        time: Time | None = None,
+        *,
+        time_unit: TimeUnit | None = None,
     ) -> _LogisticRegressionResult: ...
     def update_many(
         self,
@@ -1531,11 +1553,11 @@ class StandardScaler(Transform):
 
     def __init__(self, n_features: int | None = None, *, with_std: bool = True) -> None: ...
     def update(
-        self, x: ArrayLike, time: Time | None = None, *, time_unit: TimeUnit | None = None
+        self, x: ArrayLike = ..., time: Time | None = None, *, time_unit: TimeUnit | None = None
     ) -> Any: ...
     def update_many(
         self,
-        values: Any,
+        values: Any = None,
         time: Any = None,
         *,
         time_unit: TimeUnit | None = None,

@@ -99,8 +99,9 @@ class WindowRunner final : public TimedRunner {
       }
       if (!batch.is_selected(row)) continue;
       if (grid_) {
-        add_to_grid(*grid_, batch, row);
-        split_intervals(*grid_, batch, row);
+        WindowGrid& grid = *grid_;
+        add_to_grid(grid, batch, row);
+        split_intervals(grid, batch, row);
       } else {
         add_to_run(batch, row, during != nullptr ? during[row] : 1);
       }
@@ -271,7 +272,7 @@ class WindowRunner final : public TimedRunner {
     if (bounds.empty()) {
       stop(
           fmt::format("the interval from {} to {} spans more than {} windows. Lengthen every, or "
-                      "give the aggregate a max_gap",
+                      "leave it out with the aggregate's max_gap or the job's ttl",
                       format_time(from.time), format_time(to.time), WindowGrid::kMostSpanned));
     }
     const bool may_be_reopened = windows_->key(slot).closed_until > from.time;

@@ -3,8 +3,11 @@
 #include <fmt/format.h>
 
 #include "stillwell/core/erase.hpp"
+#include "stillwell/models/linear_regression.hpp"
 #include "stillwell/operators/count.hpp"
 #include "stillwell/operators/ema.hpp"
+#include "stillwell/operators/expr.hpp"
+#include "stillwell/operators/integral.hpp"
 #include "stillwell/operators/last.hpp"
 #include "stillwell/operators/sum.hpp"
 #include "stillwell/state/lookup.hpp"
@@ -27,6 +30,7 @@ class Extender {
     stages_->front().when = condition();
     if (one_in(8)) stages_->back().by = Names{"site"};
     if (one_in(3)) add_second_key();
+    if (has_intervals_and_labels() && one_in(2)) add_late_labels();
     if (one_in(2)) add_silence();
     if (one_in(2)) add_window();
     stages_->insert(stages_->begin(), lookups.begin(), lookups.end());
@@ -43,6 +47,9 @@ class Extender {
 
  private:
   bool one_in(std::int64_t count) { return dice_->below(count) == 0; }
+
+  /// It takes no roll of the dice, which would change the seeds that the tests name.
+  [[nodiscard]] bool has_intervals_and_labels() const { return scenario_->seed % 10 >= 5; }
 
   /// A stage's `when`. Most stages have none.
   std::string condition() { return one_in(4) ? dice_->pick(conditions_) : ""; }
@@ -89,6 +96,16 @@ class Extender {
     insert_anywhere(std::move(stage));
   }
 
+  /// A site stands for an id, so that many labels find a row and many do not.
+  void add_late_labels() {
+    const LinearRegression model{
+        {.categorical = {"key"}, .label_by = col("site"), .wait = Seconds{2 + dice_->below(14)}}};
+    const Stage stage{"model", model, {"x"}, "label", by_site_one_in(4)};
+    stages_->push_back({"label", Expr{{"if(x > 40, x, null)"}}});
+    stages_->push_back(stage);
+    offer_edit(stage, "DELETE FROM model");
+  }
+
   void add_silence() {
     Stage stage{.name = "quiet",
                 .op = silence(Seconds{2 + dice_->below(14)}),
@@ -124,6 +141,11 @@ class Extender {
     shape.aggregate.push_back({.name = "total", .op = Sum{}, .inputs = {"x"}, .when = condition()});
     if (one_in(2)) shape.aggregate.push_back({"place", Last{}, {"site"}});
     if (one_in(3)) shape.aggregate.push_back({"level", Ema{{.halflife = Seconds{3}}}, {"mean"}});
+    if (has_intervals_and_labels()) {
+      const Integral area{{.max_gap = Seconds{3 + dice_->below(30)}}};
+      const AnyOperator op = one_in(2) ? AnyOperator{area} : AnyOperator::chain({Sum{}, area});
+      shape.aggregate.push_back({.name = "area", .op = op, .inputs = {"x"}, .when = condition()});
+    }
     const Stage stage{.name = "bar",
                       .op = window(std::move(shape)),
                       .by = by_site_one_in(3),

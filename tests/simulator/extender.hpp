@@ -5,8 +5,8 @@
 
 namespace stillwell::simulator {
 
-/// Adds a random mix to a basic scenario: a lookup, conditions, a second key, silences, a window
-/// and a second output, with edits of the new stages, and rows with wild times.
+/// Adds a random mix to a basic scenario: a lookup, conditions, a second key, late labels,
+/// silences, a window and a second output, with edits of the new stages, and rows with wild times.
 void extend(Scenario& scenario, Dice& dice);
 
 }  // namespace stillwell::simulator
