@@ -19,7 +19,9 @@ namespace {
 struct ExtendedState : GradientDescentState {
   /// Only the buckets that have been trained, in the order of their first rows.
   std::vector<CategoryWeight> categories;
-  /// One for each categorical column, once the model has learnt any random effect.
+  /// One for each categorical column if the categories are random effects, and otherwise none. The
+  /// first training row settles that, so a later change of the parameters keeps the weights'
+  /// meaning.
   std::vector<CategoryPrior> priors;
   /// With random effects in a linear model, the recent mean of the squared errors.
   double noise = 0;
@@ -89,8 +91,8 @@ class ExtendedStates final : public StateArray {
             "a category's numbers must be finite, and its squares not negative");
     require(state.noise >= 0, "noise must not be negative");
     require(is_count(state.unmatched), "unmatched must be from 0 to 2^62");
-    require(state.priors.size() == seeds_.size() || (state.priors.empty() && state.count == 0),
-            "there must be a prior for each categorical column");
+    require(state.priors.size() == seeds_.size() || state.priors.empty(),
+            "there must be a prior for each categorical column, or none");
     for (const CategoryPrior& it : state.priors) {
       require(it.variance > 0 && it.information >= 0 && !is_missing(it.variance + it.information),
               "a prior needs a positive variance, and information that is not negative");
@@ -171,8 +173,7 @@ class ExtendedStates final : public StateArray {
     const bool learns = !is_missing(target);
     find_categories(state, row, learns);
     const std::span<const double> features{row.features.data(), row.features.size()};
-    if (std::same_as<Op, LinearRegression> && learns && !seeds_.empty() &&
-        has_random_effects(op_.params())) {
+    if (std::same_as<Op, LinearRegression> && learns && !state.priors.empty()) {
       target = winsorised(state, op_.predict_and_learn(state, features, kMissing, active_), target);
     }
     const double predicted = op_.predict_and_learn(state, features, target, active_);
@@ -206,14 +207,14 @@ class ExtendedStates final : public StateArray {
   /// Fills `active_` with the row's categories. With `adds`, each that is new gets a weight.
   void find_categories(ExtendedState& state, const WaitingRow& row, bool adds) {
     const std::size_t columns = row.buckets.size();
-    if (adds && state.priors.empty()) {
+    if (adds && state.count == 0 && columns > 0 && has_random_effects(op_.params())) {
       state.priors.assign(columns, {.variance = 1 / static_cast<double>(columns)});
     }
     if (const std::size_t most = state.categories.size() + columns;
         adds && most > state.categories.capacity()) {
       state.categories.reserve(2 * most);  // So that `active_` stays valid.
     }
-    const bool are_random = has_random_effects(op_.params()) && !state.priors.empty();
+    const bool are_random = !state.priors.empty();
     active_.clear();
     for (std::size_t c = 0; c < columns; ++c) {
       const std::uint32_t bucket = row.buckets[c];

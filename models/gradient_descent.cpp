@@ -264,7 +264,7 @@ void GradientDescent<Op>::learn(GradientDescentState& state, std::span<const dou
     return clip ? std::clamp(slope, -*clip, *clip) : slope;
   };
   const double slope = slope_at(linear_part(state, x, categories));
-  const bool are_random = !categories.empty() && has_random_effects(params);
+  const bool are_random = !categories.empty() && categories.front().prior != nullptr;
   const Categories descending = are_random ? Categories{} : categories;
 
   const auto rows = static_cast<double>(++state.count);

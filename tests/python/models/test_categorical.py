@@ -82,6 +82,18 @@ def test_one_wild_target_leaves_no_lasting_error():
     assert np.std((found - frame.z)[-5000:]) < 0.15
 
 
+@pytest.mark.parametrize(("before", "after"), [({}, {"lr": 0.1}), ({"lr": 0.1}, {})])
+def test_a_change_of_rate_keeps_what_the_categories_have_learnt(before, after):
+    frame = payments(500, 50)
+    unlabelled, found = frame[:50].assign(y=np.nan), []
+    for parameters, rows in [(before, frame), (after, unlabelled)]:
+        stage = sw.LogisticRegression(categorical="shop", **parameters).on("x", target="y")
+        with sw.Pipeline(stages={"m": stage}, store="s", evolve=True) as pipe:
+            pipe.process(rows)
+            found.append(list(pipe.process(unlabelled).m_prediction))
+    assert found[0] == found[1]
+
+
 def test_rows_arrays_pickles_stages_and_the_command_agree():
     frame = payments(300, 20)
     frame.loc[::7, "shop"] = None
