@@ -21,8 +21,9 @@ const Declaration<Delta::Params>& Delta::declaration() {
           .details(
               "difference and percent are pandas' diff and pct_change after dropna(): a row with "
               "no value is passed over, and the next is compared with the last that had one. A "
-              "rate is missing where no time has passed. For a counter, a fall of under a tenth is "
-              "jitter: the row gains nothing, and nor do later ones until they pass the highest "
+              "rate is missing where no time has passed. For a counter, a fall of under a tenth, "
+              "or to below 0, is ignored: the row gains nothing, and nor do later ones until they "
+              "pass the highest "
               "value. A larger fall is a reset to 0. With wrap, a fall of over half of wrap is a "
               "wrap instead. State: 8 bytes for each row spanned, or 16 with times. A counter "
               "takes 24, and 8 more in memory.")
