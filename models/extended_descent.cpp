@@ -106,15 +106,7 @@ class ExtendedStates final : public StateArray {
     (*states_)[slot] = std::move(state);
   }
 
-  [[nodiscard]] Value show(Slot slot) const override {
-    static const Value schema = schema_of<ExtendedState>();
-    OutputArchive archive;
-    save(slot, archive);
-    Value shown = decode_fields(schema, archive.bytes.view());
-    const Value derived = op_.derived((*states_)[slot]);
-    for (const auto& [name, value] : derived.as_object()) shown.set(name, value);
-    return shown;
-  }
+  [[nodiscard]] Value show(Slot slot) const override { return show_state(op_, (*states_)[slot]); }
 
   [[nodiscard]] std::size_t memory(Slot slot) override {
     constexpr std::size_t kIndexEntry = 48;

@@ -83,7 +83,7 @@ Corners read_ring(const JsonMember& positions) {
   }
   throw UsageError(
       "a ring goes around a pole. Close it along latitude 90 or -90, or add corners to its edges "
-      "that span over 180 degrees");
+      "that span over 270 degrees");
 }
 
 class RegionReader {

@@ -311,8 +311,9 @@ def _as_mapping(row: Any) -> Any:
 def row_names(row: Any) -> list[str]:
     """The names of a row's cells or a table's columns, or none if they are matched by position."""
     labels = _labels(_as_mapping(row)) or []
-    is_unique = len(set(labels)) == len(labels)
-    return by_name(dict.fromkeys(labels), [])[1] if is_unique else []
+    names = [str(label) for label in labels]
+    is_named = any(isinstance(label, str) for label in labels)
+    return names if is_named and len(set(names)) == len(names) else []
 
 
 def row_by_name(row: Any, names: list[str]) -> tuple[Any, list[str]]:

@@ -103,8 +103,11 @@ bool Plan::may_lack(const Read& read, std::span<const std::string> columns) cons
   const auto has = [&](const std::string& name) {
     return index_of(columns, name) < columns.size();
   };
-  const auto is_read = [&](const std::string& name) {
-    return std::ranges::count(reads, name, &Read::name) > 0;
+  // A column such as is_fraud for the target fraud is more likely a slip than no target.
+  const auto is_misspelling = [&](const std::string& column) {
+    const bool is_unread = std::ranges::count(reads, column, &Read::name) == 0;
+    return is_unread && read.name.size() >= 4 &&
+           (column.find(read.name) != std::string::npos || nearest(read.name, {&column, 1}));
   };
   return std::ranges::any_of(stages, [&](const StagePlan& planned) {
     const Signature& signature = planned.stage.op.signature();
@@ -116,16 +119,7 @@ bool Plan::may_lack(const Read& read, std::span<const std::string> columns) cons
              i == time_of_day || std::ranges::count(key, i) > 0 ||
              std::ranges::count(planned.timer_reads, i) > 0;
     };
-    if (read.name == target) {
-      // A column such as is_fraud for the target fraud is more likely a slip than no target.
-      return target.size() < 4 ||
-             std::ranges::none_of(
-                 columns,
-                 [&](const std::string& it) {
-                   return !is_read(it) &&
-                          (it.find(target) != std::string::npos || nearest(target, {&it, 1}));
-                 });
-    }
+    if (read.name == target) return std::ranges::none_of(columns, is_misspelling);
     if (is_of_labels(read)) return false;
     return has(target) && std::ranges::all_of(reads, [&](const Read& it) {
              return is_of_labels(it) || !has(it.name);

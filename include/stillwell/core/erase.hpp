@@ -17,9 +17,10 @@ namespace stillwell {
 
 namespace detail {
 
-template <DeclaredOperator Op>
-Value show_state(const Op& op, const typename Op::State& state) {
-  static const Value schema = schema_of<typename Op::State>();
+/// `State` is the operator's, or extends it.
+template <DeclaredOperator Op, class State>
+Value show_state(const Op& op, const State& state) {
+  static const Value schema = schema_of<State>();
   OutputArchive archive;
   archive(state);
   Value shown = decode_fields(schema, archive.bytes.view());
