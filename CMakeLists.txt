@@ -7,8 +7,11 @@ if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYP
 endif()
 
 option(STILLWELL_PIPELINE "Build the pipeline, its stores and files, and the command" ON)
-option(STILLWELL_POSTGRES "Build the PostgreSQL store" ON)
+option(STILLWELL_POSTGRES "Build the PostgreSQL store and sink" ON)
 option(STILLWELL_KAFKA "Build the Kafka source and sink" ON)
+option(STILLWELL_NATS "Build the NATS JetStream source and sink" ON)
+option(STILLWELL_MQTT "Build the MQTT source and sink" ON)
+option(STILLWELL_WEBHOOK "Build the HTTP sink" ON)
 option(STILLWELL_PYTHON "Build the Python module" OFF)
 option(STILLWELL_TESTS "Build the tests" OFF)
 option(STILLWELL_BENCH "Build the benchmarks" OFF)

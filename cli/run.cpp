@@ -14,7 +14,7 @@
 
 #include "commands.hpp"
 #include "core/data/convert.hpp"
-#include "core/os/outage.hpp"
+#include "core/os/connection_status.hpp"
 #include "io/connect/registry.hpp"
 #include "report.hpp"
 #include "state/runtime/stats.hpp"
@@ -227,7 +227,9 @@ int run(const RunArguments& arguments, const Catalogue& catalogue) {
   FileRunOptions options = options_of(arguments);
   const std::vector<std::string> outputs = outputs_of(arguments, job);
   check_written(arguments, outputs);
-  on_outage([](const std::string& reason) { print_warnings({reason + ". Trying again"}); });
+  on_connection_change([](bool is_up, const std::string& reason) {
+    if (!is_up) print_warnings({reason + ". Trying again"});
+  });
   if (arguments.group)
     return run_as_member(std::move(job), arguments, std::move(options), catalogue);
   std::unique_ptr<Sink> rejects;

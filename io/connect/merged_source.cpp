@@ -93,6 +93,11 @@ class MergedSource final : public Source {
     }
   }
 
+  [[nodiscard]] bool awaits_commit() const override {
+    return std::ranges::any_of(
+        inputs_, [](const MergeInput& input) { return input.source->awaits_commit(); });
+  }
+
   void committed() override {
     for (std::size_t i = 0; i < opened_; ++i) inputs_[i].committed();
   }

@@ -4,24 +4,19 @@
 #include <cmath>
 
 #include "io/formats/codec.hpp"
+#include "io/formats/typed_cells.hpp"
 #include "state/format/escapes.hpp"
 #include "stillwell/core/text.hpp"
 
 namespace stillwell::detail {
 namespace {
 
-std::vector<std::string> all_names(const Layout& layout) {
-  std::vector<std::string> names = layout.columns;
-  names.insert(names.end(), layout.added.begin(), layout.added.end());
-  return names;
-}
-
 class CsvWriter final : public RowWriter {
  public:
   CsvWriter(char delimiter, bool guards_formulas, const Layout& layout)
       : delimiter_(delimiter),
         guards_formulas_(guards_formulas),
-        names_(all_names(layout)),
+        names_(column_names(layout)),
         own_(layout.columns.size()) {}
 
   [[nodiscard]] std::string header() const override {
@@ -104,7 +99,7 @@ class CsvWriter final : public RowWriter {
 class JsonlWriter final : public RowWriter {
  public:
   explicit JsonlWriter(const Layout& layout) {
-    for (const std::string& name : all_names(layout)) {
+    for (const std::string& name : column_names(layout)) {
       labels_.push_back(Value{json::readable(name)}.json() + ':');
     }
   }

@@ -2,7 +2,7 @@
 
 #include <mutex>
 
-#include "core/os/outage.hpp"
+#include "core/os/connection_status.hpp"
 #include "state/runtime/pipeline_access.hpp"
 #include "state/store/location.hpp"
 
@@ -94,7 +94,8 @@ class MemberSubject final : public StoreSubject {
     return Value::object({{"stats", stats.value()},
                           {"stages", Value::object({})},
                           {"workers", stats.workers.value()},
-                          {"outages", Value::strings(Outage::current())}});
+                          {"outages", Value::strings(ConnectionStatus::outages())},
+                          {"connections", ConnectionStatus::connections()}});
   }
 
  private:

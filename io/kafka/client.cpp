@@ -8,8 +8,6 @@
 
 #include <fmt/format.h>
 
-#include "core/os/outage.hpp"
-
 namespace stillwell::detail::kafka {
 namespace {
 
@@ -53,17 +51,7 @@ OffsetList list_of(const std::string& topic, const PartitionOffsets& offsets) {
 }
 
 void retry(Duration timeout, const std::function<void()>& attempt) {
-  const Outage outage;
-  for (const auto start = Clock::now();;) {
-    try {
-      attempt();
-      return;
-    } catch (const Unavailable& error) {
-      if (Clock::now() - start >= timeout) throw;
-      if (Clock::now() - start >= std::chrono::seconds{1}) outage.report(error.what());
-    }
-    std::this_thread::sleep_for(std::chrono::milliseconds{100});
-  }
+  detail::retry({timeout}, {}, attempt);
 }
 
 Client::Setup Client::range_reader(const char* isolation) {

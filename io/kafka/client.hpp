@@ -9,6 +9,7 @@
 
 #include <librdkafka/rdkafka.h>
 
+#include "core/os/connection_status.hpp"
 #include "io/kafka/address.hpp"
 #include "stillwell/core/error.hpp"
 
@@ -42,12 +43,6 @@ inline std::string_view bytes_of(const void* data, std::size_t size) {
 
 /// Whether a retry cannot fix the error.
 bool is_permanent(Code code);
-
-/// A transient failure: the brokers are unreachable, or are changing their roles.
-class Unavailable : public IoError {
- public:
-  explicit Unavailable(const std::string& message) : IoError(message, ETIMEDOUT) {}
-};
 
 /// Calls `attempt` again while it throws `Unavailable`. Rethrows after `timeout`.
 void retry(Duration timeout, const std::function<void()>& attempt);

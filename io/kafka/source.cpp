@@ -103,7 +103,6 @@ class KafkaSource final : public Source {
 
   [[nodiscard]] SourceProgress progress() const override {
     SourceProgress progress{.bytes_read = bytes_read_, .warnings = decoder_.warnings()};
-    for (std::string& warning : progress.warnings) warning.insert(0, name() + ": ");
     progress.tombstones = tombstones_;
     if (follow_) return progress;
     std::int64_t left = 0;

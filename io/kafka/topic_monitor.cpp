@@ -2,8 +2,6 @@
 
 #include <utility>
 
-#include "core/os/outage.hpp"
-
 namespace stillwell::detail::kafka {
 
 TopicMonitor::TopicMonitor(const Client& client, std::string topic)
@@ -18,7 +16,7 @@ TopicMonitor::Status TopicMonitor::status() const {
 }
 
 void TopicMonitor::run(const std::stop_token& stop) {
-  const Outage outage;
+  const ConnectionStatus connection;
   std::condition_variable_any never;
   std::unique_lock lock{mutex_};
   while (!failure_) {
@@ -29,9 +27,9 @@ void TopicMonitor::run(const std::stop_token& stop) {
     lock.unlock();
     try {
       seen = {client_->partitions(topic_), {}};
-      outage.end();
+      connection.set_up();
     } catch (const Unavailable& error) {
-      outage.report(seen.last_error = error.what());
+      connection.set_down(seen.last_error = error.what());
     } catch (...) {
       failure = std::current_exception();
     }

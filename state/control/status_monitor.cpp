@@ -5,7 +5,7 @@
 
 #include <unistd.h>
 
-#include "core/os/outage.hpp"
+#include "core/os/connection_status.hpp"
 #include "state/format/stored_tables.hpp"
 
 namespace stillwell::detail {
@@ -42,7 +42,8 @@ Value StatusMonitor::status() {
                            : Value{};
   const std::scoped_lock lock{mutex_};
   status_.set("memory", memory);
-  status_.set("outages", Value::strings(Outage::current()));
+  status_.set("outages", Value::strings(ConnectionStatus::outages()));
+  status_.set("connections", ConnectionStatus::connections());
   return status_;
 }
 

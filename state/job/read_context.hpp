@@ -46,6 +46,8 @@ struct ReadContext : SourceContext {
   bool may_be_empty = false;
   /// Whether results depend on the stream clock, so that a backlog must be merged by time.
   bool follows_clock = false;
+  /// Whether the source is opened only to learn its columns, and so must leave no trace.
+  bool is_dry_run = false;
   /// How long an idle input may block the other inputs of a merge.
   std::optional<Duration> idle_timeout;
   /// The pipeline's workers, or null. A source must end its tasks when it is closed.

@@ -69,10 +69,19 @@ void Committer::migrate() {
 // 2. Claim: record each sink in the store, as unfinished, before writing to it, so that recovery
 //    knows which files to truncate.
 
-void Committer::check_outboxes(std::span<Sink* const> sinks) const {
-  for (const auto& [name, position] : working_->positions.all()) {
+void Committer::check_outboxes(std::span<Sink* const> sinks) {
+  Positions& positions = working_->positions;
+  for (const auto& [name, position] : positions.all()) {
     if (!name.starts_with(kOutboxPrefix) || position[kOutboxCells].is_null() ||
         std::ranges::count(sinks, name, &Sink::outbox) > 0) {
+      continue;
+    }
+    const auto takes_over = [&, &stranded = name](const Sink* sink) {
+      return sink->takes_over(stranded) && !positions.all().contains(sink->outbox());
+    };
+    if (std::ranges::count_if(sinks, takes_over) == 1) {
+      positions.set((*std::ranges::find_if(sinks, takes_over))->outbox(), position);
+      positions.set(name, Value::object({}));
       continue;
     }
     throw UsageError(fmt::format(
@@ -118,6 +127,7 @@ bool Committer::is_due(Duration interval) {
   const Duration since_cut = Clock::now() - cut_at_;
   const bool is_free = try_complete();
   if (std::ranges::any_of(sinks_, &Sink::is_full) || cache_->needs_commit()) return true;
+  if (is_free && cursor_.source != nullptr && cursor_.source->awaits_commit()) return true;
   if (since_cut < interval) return false;
   if (is_free && since_cut >= kWorkPerCut * copy_time_) return true;
   const KeyedTables& tables = working_->tables;

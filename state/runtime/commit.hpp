@@ -31,8 +31,9 @@ class Committer {
   /// Loads the last commit.
   void recover();
 
-  /// Throws `UsageError` if the store has unpublished rows for a sink that is not among these.
-  void check_outboxes(std::span<Sink* const> sinks) const;
+  /// Throws `UsageError` if the store has unpublished rows for a sink that is not among these,
+  /// unless exactly one of them takes the rows over.
+  void check_outboxes(std::span<Sink* const> sinks);
   /// Makes open sinks writable, and part of every commit until `finish`.
   void attach(std::vector<Sink*> sinks);
   [[nodiscard]] bool has_sinks() const { return !sinks_.empty(); }

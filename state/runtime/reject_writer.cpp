@@ -7,10 +7,16 @@
 
 namespace stillwell::detail {
 
-bool RejectWriter::open() const {
-  return !sink_ ||
-         sink_->open(working_->positions,
-                     {.columns = reject_columns(), .durable = is_durable_, .is_rejects = true});
+bool RejectWriter::open(std::function<bool()> keep_waiting) const {
+  if (!sink_) return true;
+  Layout layout{.columns = reject_columns(),
+                .durable = is_durable_,
+                .is_rejects = true,
+                .keep_waiting = std::move(keep_waiting)};
+  for (const std::string& name : layout.columns) {
+    layout.types.push_back({name == "line" ? OutputType::Integer : OutputType::Text});
+  }
+  return sink_->open(working_->positions, layout);
 }
 
 void RejectWriter::write(const RowLocation& location, const Fault& fault) {

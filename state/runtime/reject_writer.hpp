@@ -27,7 +27,7 @@ class RejectWriter {
 
   [[nodiscard]] Sink* sink() const { return sink_.get(); }
   /// As `Sink::open`. True if there is no sink.
-  [[nodiscard]] bool open() const;
+  [[nodiscard]] bool open(std::function<bool()> keep_waiting = Layout{}.keep_waiting) const;
   /// The sink must be attached to the committer.
   void write(const RowLocation& location, const Fault& fault);
 

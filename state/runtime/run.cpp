@@ -9,6 +9,7 @@
 #include <fmt/format.h>
 
 #include "state/runtime/driver.hpp"
+#include "state/runtime/sink_layout.hpp"
 #include "state/runtime/sink_writer.hpp"
 
 namespace stillwell::detail {
@@ -109,13 +110,13 @@ class SourceRun final : Driver {
     for (std::size_t i = 0; i < routes_.size(); ++i) {
       are_complete &= open_sink(*sinks_[i], routes_[i], plan.row_columns.value_or(columns));
     }
-    return pipeline_->rejects().open() && are_complete;
+    return pipeline_->rejects().open(context_.keep_waiting) && are_complete;
   }
 
   bool open_sink(Sink& sink, const Plan::Route& route, const std::vector<std::string>& columns) {
     const Plan& plan = pipeline_->plan();
-    Layout layout =
-        route.chosen.empty() ? Layout{columns, plan.output_names()} : Layout{route.chosen};
+    Layout layout = sink_layout(plan, *source_, source_columns_, columns, route.chosen);
+    layout.keep_waiting = context_.keep_waiting;
     layout.threads = context_.threads;
     layout.durable = context_.durable;
     const bool is_complete = sink.open(working_->positions, layout);
@@ -289,7 +290,8 @@ class SourceRun final : Driver {
     RowLocation location = locate(fault, working_->progress.sequence);
     if (on_fault_ != OnFault::Reject) {
       throw InputError(describe(location, reason) +
-                       ". Raise that limit or add --rejects, and run again");
+                       ". Change the output so that it takes the row, or add --rejects, and run "
+                       "again");
     }
     location.row = text;
     pipeline_->rejects().write(location, fault);

@@ -139,15 +139,18 @@ void SinkWriter::send(const RowBatch& batch, std::size_t begin, std::size_t coun
   const auto refuse = [&](std::size_t row, std::string_view text, const std::string& reason) {
     refuse_(batch, begin + row, text, reason);
   };
+  std::span<const Time> times;
+  if (batch.times != nullptr) times = {batch.times + begin, count};
   if (chosen_.empty()) {
     sink_->write({count, raw_, std::span{cells_}.first(own), std::span{cells_}.subspan(own), keys_,
-                  std::ref(refuse)});
+                  std::ref(refuse), times});
     return;
   }
   std::vector<Column> picked;
   picked.reserve(chosen_.size());
   for (const std::size_t place : chosen_) picked.push_back(cells_[place]);
-  sink_->write({.rows = count, .cells = picked, .keys = keys_, .refuse = std::ref(refuse)});
+  sink_->write(
+      {.rows = count, .cells = picked, .keys = keys_, .refuse = std::ref(refuse), .times = times});
 }
 
 }  // namespace stillwell::detail

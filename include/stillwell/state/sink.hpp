@@ -26,6 +26,17 @@ struct Layout {
   bool durable = false;
   /// True if the sink receives rejects, whose text may be truncated to fit a size limit.
   bool is_rejects = false;
+  /// For each of `columns` and then `added`: the type that the source or a stage declares, or else
+  /// that follows from how the job reads the column. A key is a text, for example. The cells
+  /// themselves are as the source gave them, and so may be texts that spell a value of that type.
+  std::vector<DataType> types{};
+  /// The index in `types` of the job's time column, whose values are in `Output::times`.
+  std::optional<std::size_t> time_column{};
+  /// True if the input has no types, as in CSV, so that any text may spell a number.
+  bool untyped = false;
+  /// A sink should call this regularly while it makes the pipeline's thread wait for a server, and
+  /// stop retrying if it returns false. It may be called until `close`.
+  std::function<bool()> keep_waiting = [] { return true; };
 };
 
 /// Rows for a sink, valid during one call.
@@ -42,6 +53,8 @@ struct Output {
   /// Call this to reject a row that the sink can never write, passing the row's text. It throws if
   /// the pipeline has no rejects. It is empty for the rejects sink itself.
   std::function<void(std::size_t row, std::string_view text, const std::string& reason)> refuse{};
+  /// Each row's event time, if the job has a time column.
+  std::span<const Time> times{};
 };
 
 /// The destination of a run's rows. Delivery is exactly-once if the sink can roll back to a
@@ -69,6 +82,10 @@ class Sink {
   /// The name of the position that holds this sink's committed but unpublished rows, if any. A run
   /// is refused while any other outbox has rows.
   [[nodiscard]] virtual std::string outbox() const { return "outbox:" + name(); }
+
+  /// Whether this sink may publish the rows of another outbox, whose own sink has left the run. It
+  /// is asked only if it has no outbox yet.
+  [[nodiscard]] virtual bool takes_over(std::string_view /*outbox*/) const { return false; }
 
   /// Checks that the sink can resume from its committed position, without changing anything.
   /// Returns true if the output is already complete, so that a run with no rows may leave it

@@ -30,6 +30,17 @@ struct Origin {
   }
 };
 
+/// What is known of a column's type before its first row.
+struct DataType {
+  /// The type of the cells, if they all have the same.
+  std::optional<OutputType> cells{};
+  /// The column's exact type in Arrow, if it has one, in the form that Stillwell's readers and
+  /// writers of Parquet exchange.
+  std::string arrow{};
+
+  bool operator==(const DataType&) const = default;
+};
+
 /// One batch from a source.
 struct Rows {
   Batch cells;
@@ -106,12 +117,17 @@ class Source {
   /// have. A source that returns no names must have no rows.
   virtual std::vector<std::string> open(const Positions& positions,
                                         const SourceContext& context) = 0;
+  /// The type of each column that `open` returned, or none if the source declares no types.
+  [[nodiscard]] virtual std::vector<DataType> types() const { return {}; }
   /// Returns the next batch, valid until the next call, or null at the end. A source that has to
   /// wait should return an empty batch periodically, so that the pipeline can commit or stop. If
   /// `read` throws `InputError`, the earlier batches are committed.
   virtual const Rows* read() = 0;
   /// Records the position that follows the first `rows` rows of the most recent batch.
   virtual void mark(std::size_t rows, Positions& positions) = 0;
+  /// Return true to request a commit before the commit interval has passed, as when no more rows
+  /// will come until the last ones are acknowledged.
+  [[nodiscard]] virtual bool awaits_commit() const { return false; }
   /// Called once the commit with the last mark is durable, and before the next `mark`.
   virtual void committed() {}
 

@@ -2,16 +2,11 @@
 
 #include <array>
 #include <bit>
-#include <chrono>
-#include <optional>
-#include <thread>
 #include <vector>
 
 #include <unistd.h>
 
 #include <fmt/format.h>
-
-#include "core/os/outage.hpp"
 
 namespace stillwell::detail::postgres {
 namespace {
@@ -219,24 +214,6 @@ bool Connection::has_ended() {
 
 void Connection::roll_back() noexcept {
   if (process_ == ::getpid() && !is_idle()) PQclear(PQexec(connection_, "ROLLBACK"));
-}
-
-void with_retries(Duration timeout, const std::function<void()>& attempt) {
-  using Clock = std::chrono::steady_clock;
-  constexpr std::chrono::milliseconds kLongestPause{500};
-  std::optional<Clock::time_point> first_loss;
-  const Outage outage;
-  for (std::chrono::milliseconds pause{5};; pause = std::min(2 * pause, kLongestPause)) {
-    try {
-      attempt();
-      return;
-    } catch (const Disconnected& error) {
-      if (!first_loss) first_loss = Clock::now();
-      if (Clock::now() - *first_loss >= timeout) throw;
-      if (pause == kLongestPause) outage.report(error.what());
-    }
-    std::this_thread::sleep_for(pause);
-  }
 }
 
 }  // namespace stillwell::detail::postgres

@@ -11,6 +11,7 @@
 
 #include <libpq-fe.h>
 
+#include "core/os/connection_status.hpp"
 #include "state/store/postgres/url.hpp"
 #include "stillwell/core/buffer.hpp"
 #include "stillwell/core/error.hpp"
@@ -101,8 +102,5 @@ class Connection {
   PGconn* connection_ = nullptr;
   pid_t process_;
 };
-
-/// Retries `attempt` while it throws `Disconnected`, for up to `timeout` after the first failure.
-void with_retries(Duration timeout, const std::function<void()>& attempt);
 
 }  // namespace stillwell::detail::postgres

@@ -178,7 +178,7 @@ class LatestView final : public Reader {
  protected:
   [[nodiscard]] Result execute(const Query& query) const override {
     Result result{nullptr};
-    with_retries(timeout_, [&] {
+    retry<Disconnected>({timeout_}, {}, [&] {
       std::unique_ptr<Connection> connection = connections_->acquire();
       result = query(*connection);
       connections_->release(std::move(connection));
@@ -243,7 +243,7 @@ void ConnectionPool::release(std::unique_ptr<Connection> connection) {
 std::unique_ptr<Snapshot> make_snapshot(const std::shared_ptr<ConnectionPool>& connections,
                                         Duration timeout) {
   std::unique_ptr<Snapshot> snapshot;
-  with_retries(timeout, [&] {
+  retry<Disconnected>({timeout}, {}, [&] {
     snapshot = begin(std::make_shared<Session>(connections), connections->url());
   });
   return snapshot;

@@ -8,7 +8,7 @@
 
 #include <fmt/format.h>
 
-#include "core/os/outage.hpp"
+#include "core/os/connection_status.hpp"
 #include "state/format/layout.hpp"
 #include "state/format/packed_commit.hpp"
 #include "state/store/postgres/group.hpp"
@@ -131,7 +131,7 @@ class PostgresStore final : public Store {
       catalog = std::make_shared<const Catalog>(url_.schema, job, operators_);
     }
     const HistoryRow row = retain(changes);
-    with_retries(timeout_, [&] {
+    retry<Disconnected>({timeout_}, status_, [&] {
       try {
         if (!writer_ && reconnect_and_check_commit()) return;
         write(changes, *catalog, row);
@@ -152,18 +152,18 @@ class PostgresStore final : public Store {
   void renew_writer_lock(bool is_required) override {
     constexpr std::chrono::seconds kBetweenTries{1};
     if (writer_ && !writer_->has_ended()) {
-      outage_.end();
+      status_.set_up();
       return;
     }
     const auto now = std::chrono::steady_clock::now();
     if (!is_required && now < next_try_) return;
     next_try_ = now + kBetweenTries;
     try {
-      with_retries(is_required ? timeout_ : Duration{},
-                   [&] { (void)reconnect_and_check_commit(); });
+      retry<Disconnected>({is_required ? timeout_ : Duration{}}, status_,
+                          [&] { (void)reconnect_and_check_commit(); });
     } catch (const Disconnected& error) {
       writer_.reset();
-      outage_.report(error.what());
+      status_.set_down(error.what());
       if (is_required) throw;
     }
   }
@@ -347,7 +347,7 @@ class PostgresStore final : public Store {
   std::string session_;
   std::chrono::steady_clock::time_point next_try_;
   bool failed_ = false;
-  Outage outage_;
+  ConnectionStatus status_{"state", url_.name};
   Retention retention_;
   Operators operators_;
   std::deque<HistoryRow> history_;
@@ -387,7 +387,7 @@ std::shared_ptr<Store> take_partition(const std::string& location, std::int32_t 
   const Url group = Url::of_primary(location);
   const StoreOptions options;
   std::shared_ptr<Store> store;
-  with_retries(options.reconnect_for, [&] {
+  retry<Disconnected>({options.reconnect_for}, {}, [&] {
     store = std::make_shared<PostgresStore>(Url::of_primary(group.partition(partition)), options,
                                             group);
   });
