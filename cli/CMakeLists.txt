@@ -1,5 +1,6 @@
 stillwell_library(cli
-  command.cpp fit.cpp ops.cpp report.cpp run.cpp serve.cpp sql.cpp state.cpp state_commands.cpp)
+  check.cpp command.cpp fit.cpp ops.cpp reload.cpp report.cpp run.cpp run_plan.cpp serve.cpp
+  signals.cpp sql.cpp state.cpp state_commands.cpp)
 stillwell_optimise(stillwell_cli -Og)
 target_compile_definitions(stillwell_cli PRIVATE STILLWELL_VERSION="${PROJECT_VERSION}")
 target_link_libraries(stillwell_cli

@@ -8,6 +8,8 @@
 #include <CLI/CLI.hpp>
 #include <fmt/format.h>
 
+#include "io/config/run_settings.hpp"
+#include "io/logging/log.hpp"
 #include "state/job/settings.hpp"
 #include "state_commands.hpp"
 #include "stillwell/core/error.hpp"
@@ -20,17 +22,16 @@ constexpr int kUsageError = 2;
 constexpr int kBadInput = 3;
 constexpr int kFailure = 4;
 
-void declare_listen(CLI::App& command, ListenArguments& a, const char* help) {
-  command.add_option("--listen", a.address, help)->type_name("[HOST:]PORT");
-  command.add_option("--token-file", a.token_file, "The access token; overrides STILLWELL_TOKEN")
-      ->type_name("FILE");
+std::string flag_of(std::string_view setting) {
+  std::string flag = fmt::format("--{}", setting);
+  std::ranges::replace(flag, '_', '-');
+  return flag;
 }
 
 void declare_settings(CLI::App& command, RunArguments& a) {
   for (const Setting& setting : detail::settings()) {
     if (setting.has(Setting::NoFlag)) continue;
-    std::string flag = fmt::format("--{}", setting.name);
-    std::ranges::replace(flag, '_', '-');
+    const std::string flag = flag_of(setting.name);
     const std::string help{setting.help};
     Value& value = a.settings[std::string{setting.name}];
     const Setting::Type type = setting.access.type;
@@ -51,69 +52,84 @@ void declare_settings(CLI::App& command, RunArguments& a) {
   }
 }
 
-void declare_dialect(CLI::App& command, RunArguments& a) {
-  const auto text = [&](const char* flag, auto& value, const char* type, const char* help) {
-    return command.add_option(flag, value, help)->type_name(type);
-  };
-  text("--encoding", a.dialect.encoding, "NAME",
-       "The input's encoding, if it is not UTF-8 and has no byte order mark");
-  text("--column-names", a.dialect.column_names, "NAME,...", "For an input that has no header")
-      ->delimiter(',')
-      ->allow_extra_args(false);
-  text("--delimiter", a.dialect.delimiter, "CHARACTER|tab|whitespace",
-       "The input's delimiter (default: detected)");
-  text("--decimal", a.dialect.decimal, ".|,", "The input's decimal mark (default: detected)");
-  text("--quoting", a.dialect.quoting, "standard|none", "Whether quotes enclose the input's cells");
-  add_repeated(command, "--missing", a.dialect.missing,
-               "Extra text that means a missing value, such as -999; may be repeated")
-      ->type_name("TEXT");
+void declare_run_setting(CLI::App& command, RunArguments& a, const RunSetting& setting,
+                         std::string_view alias) {
+  const std::string flag =
+      alias.empty() ? flag_of(setting.name) : fmt::format("{},{}", flag_of(setting.name), alias);
+  const std::string help{setting.help};
+  Value& value = a.run_settings[std::string{setting.name}];
+  if (setting.placeholder.empty()) {
+    command.add_flag_function(flag, [&value](std::int64_t count) { value = count > 0; }, help);
+    return;
+  }
+  CLI::Option* option = nullptr;
+  if (setting.has(RunSetting::CommaSeparated)) {
+    const auto set_all = [&value](const auto& texts) { value = Value::strings(texts); };
+    option = command.add_option_function<std::vector<std::string>>(flag, set_all, help);
+    option->delimiter(',')->allow_extra_args(false);
+  } else if (setting.is_list()) {
+    const auto append = [&value](const std::string& text) {
+      std::vector<std::string> texts = value.as_strings();
+      texts.push_back(text);
+      value = Value::strings(texts);
+    };
+    option = command.add_option_function<std::string>(flag, append, help)->trigger_on_parse();
+  } else {
+    option = command.add_option_function<std::string>(
+        flag, [&value](const std::string& text) { value = text; }, help);
+  }
+  option->type_name(std::string{setting.placeholder});
 }
 
 void declare_fit(CLI::App& command, RunArguments& a, std::string& format) {
-  add_repeated(command, "-i,--input,input", a.inputs,
-               "A file, folder or glob. Default: standard input")
-      ->type_name("PATH");
   add_repeated(command, "--stage", a.stages, "Such as 'level=kalman(volume)'")->type_name("STAGE");
   command.add_option("--format", format, "Print the text for --stage, or a job file")
       ->check(CLI::IsMember({"text", "toml"}));
+  for (const RunSetting& setting : run_settings()) {
+    if (setting.name == "input") declare_run_setting(command, a, setting, "-i,input");
+    if (setting.has(RunSetting::OfInput)) declare_run_setting(command, a, setting, setting.alias);
+  }
   declare_settings(command, a);
-  command.add_option("--input-format", a.input_format, "Overrides the file extension")
-      ->type_name("csv|tsv|jsonl");
-  declare_dialect(command, a);
 }
 
 void declare_run(CLI::App& command, RunArguments& a) {
-  const auto text = [&](const char* flag, auto& value, const char* type, const char* help) {
-    return command.add_option(flag, value, help)->type_name(type);
-  };
-  text("job", a.job_file, "FILE", "A job file, in TOML");
-  text("-i,--input", a.inputs, "PATH",
-       "A file, folder, glob or kafka:// URL; repeat it to merge. Default: standard input")
+  command.add_option("job", a.job_file, "A job file, in TOML. Flags override it")
+      ->type_name("FILE");
+  command.add_option("--stage", a.stages, "Such as 'smooth=ema(temp, alpha=0.1)'; may be repeated")
+      ->type_name("STAGE")
       ->allow_extra_args(false);
-  text("-o,--output", a.output, "PATH",
-       "A file or a kafka:// URL. Default: the job file's outputs, or standard output");
-  text("--state", a.state, "DIR|URL", "The store to commit to, and to resume from");
-  command.add_flag("--evolve", a.evolve, "Keep the states across compatible parameter changes");
-  add_repeated(command, "--reset", a.reset, "Drop a stage's states; may be repeated")
-      ->type_name("STAGE");
-  text("--rejects", a.rejects, "FILE", "Where bad rows go, instead of stopping the run");
-  text("--group", a.group, "NAME", "Share a topic's partitions and a PostgreSQL store with others");
+  command
+      .add_option("-o,--output", a.output,
+                  "A file, folder or URL (the job file's outputs, or standard output)")
+      ->type_name("PATH");
+  for (const RunSetting& setting : run_settings()) {
+    declare_run_setting(command, a, setting, setting.alias);
+  }
   declare_settings(command, a);
-  text("--stage", a.stages, "STAGE", "Such as 'smooth=ema(temp, alpha=0.1)'; may be repeated")
-      ->allow_extra_args(false);
-  text("--input-format", a.input_format, "csv|tsv|jsonl", "Overrides the file extension");
-  text("--output-format", a.output_format, "csv|tsv|jsonl", "Overrides the file extension");
-  declare_dialect(command, a);
-  command.add_flag("--guard-formulas", a.guard_formulas,
-                   "Put ' before an output cell that a spreadsheet would run, as in the rejects");
-  text("--commit-interval", a.commit_interval, "DURATION", "Minimum time between commits (100ms)");
-  command.add_flag("--keep-open", a.keep_open, "Keep held rows and a partial line for a later run");
-  command.add_flag("--follow", a.follow, "Wait for more input, until stopped by a signal");
   command.add_flag("--new-input", a.new_input, "A known input path now holds a new file");
   command.add_flag("--overwrite", a.overwrite, "Replace output that does not match the store");
-  declare_listen(command, a.listen,
-                 "Serve the explorer, the API and metrics, on loopback by default");
+  command.add_option("--log-format")
+      ->description("text has times, and is the default with --follow or --listen")
+      ->check(CLI::IsMember({"plain", "text", "json"}));
   command.add_flag("-q,--quiet", a.quiet, "No progress and no summary");
+}
+
+/// Obeys `--log-format` before the arguments are parsed, so that it covers a mistake among them.
+bool choose_log_format(std::span<const std::string> words) {
+  set_log_format(LogFormat::Plain);
+  std::string before;
+  for (const std::string& word : words) {
+    for (const auto& [name, format] : {std::pair{"plain", LogFormat::Plain},
+                                       {"text", LogFormat::Text},
+                                       {"json", LogFormat::Json}}) {
+      const std::string flag = fmt::format("--log-format={}", name);
+      if (word != flag && fmt::format("{}={}", before, word) != flag) continue;
+      set_log_format(format);
+      return true;
+    }
+    before = word;
+  }
+  return false;
 }
 
 /// Throws for the first unrecognised argument, and suggests the closest valid one.
@@ -135,7 +151,7 @@ void refuse_extras(const CLI::App& command) {
     for (const CLI::App* sub : command.get_subcommands({})) known.push_back(sub->get_name());
     if (known.empty()) {
       throw UsageError("unexpected argument " + quote(extras.front()) +
-                       (command.get_name() == "run"
+                       (command.get_name() == "run" || command.get_name() == "check"
                             ? ". For several inputs, repeat --input or put the glob in quotes"
                             : ""));
     }
@@ -152,6 +168,9 @@ int dispatch(int argc, char** argv, const Catalogue& catalogue) {
   RunArguments arguments;
   CLI::App* const run_command = app.add_subcommand("run", "Run a job over files or topics");
   declare_run(*run_command, arguments);
+  CLI::App* const check_command =
+      app.add_subcommand("check", "Check a job against its inputs, outputs and store");
+  declare_run(*check_command, arguments);
 
   std::optional<std::string> name;
   std::string format = "text";
@@ -177,10 +196,15 @@ int dispatch(int argc, char** argv, const Catalogue& catalogue) {
   CLI::App* const serve_command =
       app.add_subcommand("serve", "Serve a store's explorer, API and metrics");
   serve_command->add_option("store", store, "A folder or a URL")->required();
-  declare_listen(*serve_command, listen, "Default: port 8470 on loopback");
+  serve_command->add_option("--listen", listen.address, "Default: port 8470 on loopback")
+      ->type_name("[HOST:]PORT");
+  serve_command
+      ->add_option("--token-file", listen.token_file, "The access token; overrides STILLWELL_TOKEN")
+      ->type_name("FILE");
 
   // CLI11 would parse a key such as [a,b] as a list, so key values bypass its parser.
   const std::vector<std::string> words(argv, argv + argc);
+  arguments.has_log_format = choose_log_format(words);
   const bool gets = argc > 2 && words[1] == "state" && StateCommands::takes_key(words[2]);
   const auto options_end = gets ? std::ranges::find(words, "--") : words.end();
   try {
@@ -196,7 +220,9 @@ int dispatch(int argc, char** argv, const Catalogue& catalogue) {
                                      words.end());
 
   if (run_command->parsed()) return run(arguments, catalogue);
-  if (ops_command->parsed()) {
+  if (check_command->parsed()) {
+    check(arguments, catalogue);
+  } else if (ops_command->parsed()) {
     ops(name, format == "markdown", catalogue);
   } else if (fit_command->parsed()) {
     fit(fit_arguments, format == "toml", catalogue);
@@ -232,7 +258,8 @@ std::string without_passwords(std::string message, std::span<char* const> words)
 }
 
 int report(const std::exception& error, int status, std::span<char* const> words) {
-  (void)std::fprintf(stderr, "stillwell: %s\n", without_passwords(error.what(), words).c_str());
+  write_log(LogLevel::Error, "failed", without_passwords(error.what(), words),
+            Value::object({{"status", status}}));
   return status;
 }
 

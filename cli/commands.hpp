@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "stillwell/core/catalogue.hpp"
-#include "stillwell/io/files.hpp"
+#include "stillwell/io/job_file.hpp"
 #include "stillwell/io/server.hpp"
 
 // The subcommands, without argument parsing. Each throws a Stillwell error on failure.
@@ -29,26 +29,15 @@ struct ListenArguments {
 
 struct RunArguments {
   std::optional<std::string> job_file;
-  /// The job's settings by name, as a job file would have them. Null if there was no flag.
+  /// The job's settings and the run's by name, as a job file would have them. Null if there was no
+  /// flag.
   std::map<std::string, Value> settings;
+  std::map<std::string, Value> run_settings;
   std::vector<std::string> stages;
-  /// Empty means standard input.
-  std::vector<std::string> inputs;
   /// The default is the job's destinations, or else standard output.
   std::optional<std::string> output;
-  std::optional<std::string> input_format;
-  std::optional<std::string> output_format;
-  Dialect dialect;
-  bool guard_formulas = false;
-  std::optional<std::string> state;
-  std::optional<std::string> rejects;
-  std::optional<std::string> group;
-  bool evolve = false;
-  std::vector<std::string> reset;
-  std::string commit_interval = "100ms";
-  ListenArguments listen;
-  bool keep_open = false;
-  bool follow = false;
+  /// Whether a flag has chosen the log's format.
+  bool has_log_format = false;
   bool new_input = false;
   bool overwrite = false;
   bool quiet = false;
@@ -57,12 +46,15 @@ struct RunArguments {
 /// Returns the exit status.
 int run(const RunArguments& arguments, const Catalogue& catalogue);
 
+/// Throws what `run` would throw before its first row, and writes nothing.
+void check(const RunArguments& arguments, const Catalogue& catalogue);
+
 /// Prints the one stage with its parameters fitted to the input, or with `as_job` a job file.
 void fit(const RunArguments& arguments, bool as_job, const Catalogue& catalogue);
 
-/// Sets those of the job's settings that were given as flags.
+/// Sets those of the settings that were given as flags.
 void apply_settings(const RunArguments& arguments, Job& job);
-FileRunOptions options_of(const RunArguments& arguments);
+void apply_settings(const RunArguments& arguments, RunSettings& settings);
 
 /// Parses a flag's value as a job file would: as a number if possible, and otherwise as text.
 Value number_or_text(const std::string& text);

@@ -98,8 +98,9 @@ std::vector<History> read_histories(const RunArguments& arguments, const Value& 
   const TimeParser times{{}, job.timezone, {}};
   job.stages.push_back(std::move(collector));
   Pipeline pipeline{std::move(job)};
-  run_files(pipeline, arguments.inputs.empty() ? std::vector<std::string>{"-"} : arguments.inputs,
-            "/dev/null", options_of(arguments));
+  RunSettings settings{.input = {"-"}};
+  apply_settings(arguments, settings);
+  run_files(pipeline, settings.input, "/dev/null", settings.options());
 
   std::vector<History> histories;
   histories.reserve(by_key.size());

@@ -7,17 +7,21 @@
 
 #include <fmt/format.h>
 
+#include "io/logging/log.hpp"
 #include "stillwell/core/text.hpp"
 
 namespace stillwell::detail::cli {
 namespace {
 
-constexpr const char* kEraseLine = "\r\x1b[K";
-
 std::string grouped(std::uint64_t count) { return fmt::format("{}", fmt::group_digits(count)); }
 
 std::string rate(const Stats& stats) {
   return grouped(static_cast<std::uint64_t>(stats.rows_per_second())) + " rows/s";
+}
+
+template <class... Arguments>
+void note(fmt::format_string<Arguments...> format, Arguments&&... arguments) {
+  write_log(LogLevel::Info, "note", fmt::format(format, std::forward<Arguments>(arguments)...));
 }
 
 bool has_stage(const Job& job, EmitMode mode) {
@@ -34,12 +38,13 @@ void print_waiting(const Stats& stats, const Job& job) {
     if (has_stage(job, EmitMode::Silence))
       waiting += has_window ? " and silences" : " for silences";
   }
-  if (!waiting.empty()) fmt::print(stderr, "waiting for more input: {}\n", waiting);
+  if (!waiting.empty()) note("waiting for more input: {}", waiting);
 }
 
 }  // namespace
 
-ProgressLine::ProgressLine(bool wanted) : enabled_(wanted && isatty(STDERR_FILENO) == 1) {}
+ProgressLine::ProgressLine(bool wanted)
+    : enabled_(wanted && log_format() != LogFormat::Json && isatty(STDERR_FILENO) == 1) {}
 
 ProgressLine::~ProgressLine() {
   if (shown_at_ > 0) (void)std::fputs(kEraseLine, stderr);
@@ -57,42 +62,42 @@ void ProgressLine::show(const Stats& stats) {
 
 void print_summary(const Stats& stats, const Job& job, bool is_drained) {
   if (stats.source.resumed_at_line > 0) {
-    fmt::print(stderr, "resumed at line {}, after {}\n",
-               grouped(static_cast<std::uint64_t>(stats.source.resumed_at_line)),
-               counted(stats.rows_before, "committed row"));
+    note("resumed at line {}, after {}",
+         grouped(static_cast<std::uint64_t>(stats.source.resumed_at_line)),
+         counted(stats.rows_before, "committed row"));
   } else if (stats.rows_before > 0) {
-    fmt::print(stderr, "new input, after {}\n", counted(stats.rows_before, "committed row"));
+    note("new input, after {}", counted(stats.rows_before, "committed row"));
   }
-  fmt::print(stderr, "{} in, {} out, {}{} rejected{}; {}{}; {:.2f} s, {}; {}{}\n",
-             counted(stats.rows_in, "row"),
-             has_stage(job, EmitMode::Window) ? counted(stats.rows_out, "window")
-                                              : grouped(stats.rows_out),
-             stats.rows_filtered > 0 ? grouped(stats.rows_filtered) + " filtered out, " : "",
-             grouped(stats.rows_rejected),
-             stats.rows_late > 0 ? " (" + grouped(stats.rows_late) + " late)" : "",
-             counted(stats.keys, "key"),
-             stats.keys_expired > 0 ? ", " + grouped(stats.keys_expired) + " expired" : "",
-             stats.seconds, rate(stats), counted(stats.workers.workers.size(), "worker"),
-             stats.commits > 0 ? "; " + counted(stats.commits, "commit") : "");
+  const std::string summary = fmt::format(
+      "{} in, {} out, {}{} rejected{}; {}{}; {:.2f} s, {}; {}{}", counted(stats.rows_in, "row"),
+      has_stage(job, EmitMode::Window) ? counted(stats.rows_out, "window")
+                                       : grouped(stats.rows_out),
+      stats.rows_filtered > 0 ? grouped(stats.rows_filtered) + " filtered out, " : "",
+      grouped(stats.rows_rejected),
+      stats.rows_late > 0 ? " (" + grouped(stats.rows_late) + " late)" : "",
+      counted(stats.keys, "key"),
+      stats.keys_expired > 0 ? ", " + grouped(stats.keys_expired) + " expired" : "", stats.seconds,
+      rate(stats), counted(stats.workers.workers.size(), "worker"),
+      stats.commits > 0 ? "; " + counted(stats.commits, "commit") : "");
+  write_log(LogLevel::Info, "summary", summary, Value::object({{"stats", stats.value()}}));
   if (stats.labels_unmatched > 0) {
-    fmt::print(stderr, "{} matched no waiting row\n", counted(stats.labels_unmatched, "label"));
+    note("{} matched no waiting row", counted(stats.labels_unmatched, "label"));
   }
   if (stats.rows_skipped > 0) {
-    fmt::print(stderr, "skipped {} of shards that this store does not have\n",
-               counted(stats.rows_skipped, "row"));
+    note("skipped {} of shards that this store does not have", counted(stats.rows_skipped, "row"));
   }
   if (stats.source.tombstones > 0) {
-    fmt::print(stderr, "{}\n", counted(stats.source.tombstones, "tombstone"));
+    note("{}", counted(stats.source.tombstones, "tombstone"));
   }
   if (stats.keys_evicted > 0) {
-    fmt::print(stderr, "{} in memory, after {}\n", counted(stats.keys_in_memory, "key"),
-               counted(stats.keys_evicted, "eviction"));
+    note("{} in memory, after {}", counted(stats.keys_in_memory, "key"),
+         counted(stats.keys_evicted, "eviction"));
   }
   if (const auto& hot = stats.workers.hot_key;
       hot && stats.workers.rows_spread > stats.rows_in / 2) {
-    fmt::print(stderr, "hot key {} has {:.0f}% of the rows, which all go to one of the {}\n",
-               Value::strings(hot->key).json(), 100 * hot->load,
-               counted(stats.workers.workers.size(), "worker"));
+    note("hot key {} has {:.0f}% of the rows, which all go to one of the {}",
+         Value::strings(hot->key).json(), 100 * hot->load,
+         counted(stats.workers.workers.size(), "worker"));
   }
   if (!is_drained) print_waiting(stats, job);  // A silence keeps its timers after a drain.
 }
@@ -103,10 +108,18 @@ void print_rescaled(const Rescaled& change, bool is_automatic) {
              counted(change.shards_moved, "shard"), 100 * change.load_moved);
 }
 
-void print_warnings(const std::vector<std::string>& warnings) {
-  for (const std::string& warning : warnings) {
-    fmt::print(stderr, "{}warning: {}\n", isatty(STDERR_FILENO) == 1 ? kEraseLine : "", warning);
+// Scripts read this line to learn the port, so only JSON changes it.
+void print_listening(const std::string& url) {
+  const std::string message = "listening on " + url;
+  if (log_format() == LogFormat::Json) {
+    write_log(LogLevel::Info, "listening", message, Value::object({{"url", url}}));
+  } else {
+    fmt::print(stderr, "{}\n", message);
   }
+}
+
+void print_warnings(const std::vector<std::string>& warnings) {
+  for (const std::string& warning : warnings) write_log(LogLevel::Warning, "warning", warning);
 }
 
 }  // namespace stillwell::detail::cli

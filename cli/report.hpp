@@ -24,6 +24,7 @@ class ProgressLine {
 /// `is_drained` means that the run ended with a drain, so that nothing waits for more input.
 void print_summary(const Stats& stats, const Job& job, bool is_drained);
 void print_rescaled(const Rescaled& change, bool is_automatic);
+void print_listening(const std::string& url);
 void print_warnings(const std::vector<std::string>& warnings);
 
 }  // namespace stillwell::detail::cli

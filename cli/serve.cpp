@@ -2,9 +2,8 @@
 #include <cstdlib>
 #include <fstream>
 
-#include <fmt/format.h>
-
 #include "commands.hpp"
+#include "report.hpp"
 #include "stillwell/core/text.hpp"
 
 namespace stillwell::detail::cli {
@@ -31,7 +30,7 @@ void serve(const StoreArgument& store, const ListenArguments& arguments) {
   sigaddset(&signals, SIGTERM);
   pthread_sigmask(SIG_BLOCK, &signals, nullptr);  // The server's threads inherit the mask.
   const Server server{store.location, arguments.options(), store.catalogue};
-  fmt::print(stderr, "listening on {}\n", server.url());
+  print_listening(server.url());
   int caught = 0;
   sigwait(&signals, &caught);
   pthread_sigmask(SIG_UNBLOCK, &signals, nullptr);

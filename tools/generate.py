@@ -75,6 +75,14 @@ Defaults are in parentheses.
 | Setting | Flag of `stillwell run` | Meaning |
 |---|---|---|
 {settings}
+## Run settings
+
+These say where and how a job runs. A [job file](pipelines.md#a-job-file-that-stands-alone) may have
+them, and C++ has them in `RunSettings`. In a job file, a flag that may be repeated is a list.
+
+| Setting | Flag of `stillwell run` | Meaning |
+|---|---|---|
+{run_settings}
 ## Counters
 
 Counters start at 0 when a pipeline is opened. They are in Python's `stats`, in C++'s `Stats`, and
@@ -200,15 +208,21 @@ def setting_types() -> str:
     return SETTING_TYPES_HEAD + "".join(lines)
 
 
-def settings_page() -> str:
+def setting_rows(settings: dict[str, dict[str, Any]]) -> str:
     rows = []
-    for name, setting in _core.settings().items():
+    for name, setting in settings.items():
         flag = f"--{name.replace('_', '-')} {setting['placeholder']}".strip().replace("|", "\\|")
-        rows.append(
-            f"| `{name}` | {f'`{flag}`' if setting['has_flag'] else ''} | {setting['help']} |\n"
-        )
-    counters = [f"| `{name}` | {text} |\n" for name, text in _core.counters().items()]
-    return SETTINGS_PAGE.format(settings="".join(rows), counters="".join(counters))
+        shown = f"`{flag}`" if setting.get("has_flag", True) else ""
+        rows.append(f"| `{name}` | {shown} | {setting['help']} |\n")
+    return "".join(rows)
+
+
+def settings_page() -> str:
+    return SETTINGS_PAGE.format(
+        settings=setting_rows(_core.settings()),
+        run_settings=setting_rows(_core.run_settings()),
+        counters="".join(f"| `{name}` | {text} |\n" for name, text in _core.counters().items()),
+    )
 
 
 def main() -> int:

@@ -4,6 +4,8 @@
 
 #include <fmt/format.h>
 
+#include "io/config/run_settings.hpp"
+#include "io/config/variables.hpp"
 #include "state/kinds/stage_kinds.hpp"
 #include "stillwell/core/text.hpp"
 #include "stillwell/io/job_file.hpp"
@@ -75,7 +77,7 @@ void write_toml_stage(std::string& out, const Stage& stage) {
 }
 
 void write_toml_output(std::string& out, const Destination& destination) {
-  Value members = Value::object({{"to", destination.to}});
+  Value members = Value::object({{"to", detail::with_variables(destination.to)}});
   if (!destination.format.empty()) members.set("format", destination.format);
   if (!destination.where.empty()) members.set("where", destination.where);
   if (!destination.columns.empty()) members.set("columns", Value::strings(destination.columns));
@@ -84,8 +86,15 @@ void write_toml_output(std::string& out, const Destination& destination) {
 
 }  // namespace
 
-std::string format_job(const Job& job) {
+std::string format_job(const Job& job, const RunSettings& run) {
+  Value given = Value::object({});
+  for (const detail::RunSetting& setting : detail::run_settings()) {
+    const Value value = setting.get(run);
+    given.set(setting.name,
+              setting.expands() ? detail::map_texts(value, detail::with_variables) : value);
+  }
   std::string out;
+  write_toml_table(out, "", given);
   write_toml_table(out, "", job.settings());
   for (const Stage& stage : job.stages) write_toml_stage(out, stage);
   for (const Destination& destination : job.destinations) write_toml_output(out, destination);

@@ -11,8 +11,11 @@
 #include <toml++/toml.h>
 
 #include "core/os/file.hpp"
-#include "io/config/table_file.hpp"
+#include "io/config/run_settings.hpp"
+#include "io/config/variables.hpp"
+#include "io/logging/secrets.hpp"
 #include "io/reading/file_names.hpp"
+#include "state/job/settings.hpp"
 #include "stillwell/core/text.hpp"
 
 namespace stillwell {
@@ -51,7 +54,7 @@ Destination read_destination(const Value& settings, const std::string& folder) {
       throw UsageError("output: " + detail::unknown_name("setting", name, known));
     }
     try {
-      if (name == "to") destination.to = detail::resolve_location(value.as_string(), folder);
+      if (name == "to") destination.to = detail::expand_variables(value.as_string(), folder);
       if (name == "where") destination.where = value.as_string();
       if (name == "columns") destination.columns = value.as_strings();
       if (name == "format") (void)detail::parse_format(destination.format = value.as_string());
@@ -65,6 +68,45 @@ Destination read_destination(const Value& settings, const std::string& folder) {
   return destination;
 }
 
+void read_run_setting(const detail::RunSetting& setting, const Value& value, RunSettings& run,
+                      const std::string& folder) try {
+  const auto expand = [&](const std::string& text) {
+    if (text.empty()) throw UsageError("the text is empty");
+    return detail::expand_variables(text, setting.has(detail::RunSetting::Path) ? folder : "");
+  };
+  if (setting.expands() && value == Value::list({})) throw UsageError("the list is empty");
+  setting.set(run, setting.expands() ? detail::map_texts(value, expand) : value);
+  (void)run.options();
+} catch (const UsageError& error) {
+  throw UsageError(fmt::format("{}: {}", setting.name, error.what()));
+}
+
+void read_setting(std::string_view name, const Value& value, JobFile& file,
+                  const std::string& folder) {
+  if (const detail::RunSetting* const setting = detail::find_run_setting(name)) {
+    read_run_setting(*setting, value, file.run, folder);
+    return;
+  }
+  std::vector<std::string> known;
+  for (const auto& setting : detail::settings()) known.emplace_back(setting.name);
+  for (const auto& setting : detail::run_settings()) known.emplace_back(setting.name);
+  known.insert(known.end(), {"stage", "output"});
+  if (std::ranges::count(known, name) == 0) {
+    throw UsageError(detail::unknown_name("setting", name, known));
+  }
+  file.job.set(name, value);
+}
+
+Job only_job(JobFile file, const std::string& origin) {
+  for (const detail::RunSetting& setting : detail::run_settings()) {
+    if (setting.get(file.run).is_null()) continue;
+    throw UsageError(
+        fmt::format("{} sets {}, which a Job cannot hold. Use read_job_file or parse_job_file",
+                    origin, setting.name));
+  }
+  return std::move(file.job);
+}
+
 /// The folder that a job file's paths are relative to, or empty for the working folder.
 std::string job_folder(const std::filesystem::path& path) {
   std::error_code ignored;
@@ -75,16 +117,17 @@ std::string job_folder(const std::filesystem::path& path) {
 
 }  // namespace
 
-Job parse_job(std::string_view toml, const std::string& origin, const Catalogue& catalogue,
-              const std::string& folder) {
-  Job job;
+JobFile parse_job_file(std::string_view toml, const std::string& origin, const Catalogue& catalogue,
+                       const std::string& folder) {
+  JobFile file;
+  Job& job = file.job;
   toml::source_index line = 0;
   try {
     const toml::table document = toml::parse(toml);
     for (const auto& [name, node] : document) {
       line = name.source().begin.line;
       if (name.str() != "stage" && name.str() != "output") {
-        job.set(name.str(), to_value(node));
+        read_setting(name.str(), to_value(node), file, folder);
       } else if (!node.is_array_of_tables()) {
         throw UsageError(fmt::format("each {0} is a table that starts with [[{0}]]", name.str()));
       }
@@ -97,6 +140,10 @@ Job parse_job(std::string_view toml, const std::string& origin, const Catalogue&
     }
     if (const toml::array* outputs = document["output"].as_array()) {
       for (const toml::node& output : *outputs) {
+        // A variable that is not set is reported at its own line.
+        const toml::node* const to = output.at_path("to").node();
+        line = (to != nullptr ? *to : output).source().begin.line;
+        if (to != nullptr) (void)detail::expand_variables(to->value_or(std::string{}));
         line = output.source().begin.line;
         job.destinations.push_back(read_destination(to_value(output), folder));
       }
@@ -105,12 +152,12 @@ Job parse_job(std::string_view toml, const std::string& origin, const Catalogue&
     throw UsageError(
         fmt::format("{}, line {}: {}", origin, error.source().begin.line, error.description()));
   } catch (const UsageError& error) {
-    throw UsageError(fmt::format("{}, line {}: {}", origin, line, error.what()));
+    throw UsageError(fmt::format("{}, line {}: {}", origin, line, detail::redact(error.what())));
   }
-  return job;
+  return file;
 }
 
-Job read_job(const std::string& path, const Catalogue& catalogue) {
+JobFile read_job_file(const std::string& path, const Catalogue& catalogue) {
   constexpr std::size_t kLongest = std::size_t{16} << 20;
   if (detail::format_from_path(path)) {
     throw UsageError(path +
@@ -131,7 +178,16 @@ Job read_job(const std::string& path, const Catalogue& catalogue) {
   if (text.find('\r') != std::string::npos && text.find('\n') == std::string::npos) {
     throw UsageError(path + " has lines that end in CR alone, and TOML needs LF or CRLF");
   }
-  return parse_job(text, path, catalogue, job_folder(path));
+  return parse_job_file(text, path, catalogue, job_folder(path));
+}
+
+Job parse_job(std::string_view toml, const std::string& origin, const Catalogue& catalogue,
+              const std::string& folder) {
+  return only_job(parse_job_file(toml, origin, catalogue, folder), origin);
+}
+
+Job read_job(const std::string& path, const Catalogue& catalogue) {
+  return only_job(read_job_file(path, catalogue), path);
 }
 
 }  // namespace stillwell

@@ -1,5 +1,7 @@
 // Opens a run's inputs and outputs through their connectors, and runs the pipeline between them.
 
+#include "io/connect/run_files.hpp"
+
 #include <algorithm>
 #include <functional>
 #include <span>
@@ -7,6 +9,7 @@
 
 #include "io/connect/registry.hpp"
 #include "state/kinds/stage_kinds.hpp"
+#include "state/runtime/pipeline_access.hpp"
 
 namespace stillwell {
 namespace {
@@ -47,7 +50,18 @@ void check_endpoints(std::span<const Endpoint> all, const Job& job) {
 struct RunOutput {
   OutputEnd end;
   std::optional<Format> format;
+  bool overwrite = false;
 };
+
+std::vector<RunOutput> outputs_of(const Job& job, const FileRunOptions& options) {
+  std::vector<RunOutput> outputs;
+  for (const Destination& destination : job.destinations) {
+    RunOutput& output = outputs.emplace_back(RunOutput{destination.to, options.sink.format});
+    if (!destination.format.empty()) output.format = detail::parse_format(destination.format);
+  }
+  if (outputs.empty()) throw UsageError("the run was given no output, and its job has none");
+  return outputs;
+}
 
 /// The run as the sink of `output` sees it: without the other outputs.
 RunEndpoints seen_by(const Endpoint& output, RunEndpoints run) {
@@ -82,7 +96,7 @@ void with_ends(const Pipeline& pipeline, std::vector<InputEnd> inputs,
   if (inputs.empty()) throw UsageError("a run needs at least one input");
   options.source.keep_open |= options.source.follow || options.run.keep_open;
   options.run.keep_open = options.source.keep_open;
-  options.sink.overwrite |= !pipeline.has_store();
+  const bool overwrites_all = options.sink.overwrite || !pipeline.has_store();
 
   RunEndpoints run;
   for (const InputEnd& input : inputs) run.all.push_back(endpoint_of("input", input));
@@ -110,6 +124,7 @@ void with_ends(const Pipeline& pipeline, std::vector<InputEnd> inputs,
     }
     const Endpoint to = endpoint_of("output", output.end);
     options.sink.format = output.format ? output.format : input_format;
+    options.sink.overwrite = overwrites_all || output.overwrite;
     made.push_back(connector_for(to.location).sink(to, options.sink, seen_by(to, run)));
     sinks.push_back(made.back().get());
   }
@@ -140,16 +155,25 @@ void run_ends(Pipeline& pipeline, std::vector<InputEnd> inputs, const OutputEnd&
 }
 
 void run_ends(Pipeline& pipeline, std::vector<InputEnd> inputs, FileRunOptions options) {
-  std::vector<RunOutput> outputs;
-  for (const Destination& destination : pipeline.job().destinations) {
-    RunOutput& output = outputs.emplace_back(RunOutput{destination.to, options.sink.format});
-    if (!destination.format.empty()) output.format = detail::parse_format(destination.format);
-  }
-  if (outputs.empty()) throw UsageError("the run was given no output, and its job has none");
+  std::vector<RunOutput> outputs = outputs_of(pipeline.job(), options);
   with_ends(pipeline, std::move(inputs), std::move(outputs), std::move(options),
             [&](Source& source, std::span<Sink* const> sinks, const RunOptions& run) {
               pipeline.run(source, sinks, run);
             });
+}
+
+bool detail::check_ends(Pipeline& pipeline, std::vector<InputEnd> inputs, FileRunOptions options,
+                        const std::function<bool(const std::string&)>& may_mismatch) {
+  std::vector<RunOutput> outputs = outputs_of(pipeline.job(), options);
+  for (RunOutput& output : outputs) {
+    output.overwrite = may_mismatch(std::get<std::string>(output.end));
+  }
+  bool has_columns = false;
+  with_ends(pipeline, std::move(inputs), std::move(outputs), std::move(options),
+            [&](Source& source, std::span<Sink* const> sinks, const RunOptions& run) {
+              has_columns = check_run(pipeline, source, sinks, run);
+            });
+  return has_columns;
 }
 
 void run_files(Pipeline& pipeline, const std::vector<std::string>& inputs,

@@ -42,7 +42,7 @@ class FileSource final : public TextSource {
       find_columns(positions, discover());
       if (!columns_.empty()) break;
       leave_file();
-      if (!options_.follow || !context.keep_waiting()) break;
+      if (!options_.follow || context.is_dry_run || !context.keep_waiting()) break;
       std::this_thread::sleep_for(kPollInterval);
     }
     if (columns_.empty()) check_has_files();

@@ -11,7 +11,7 @@
 namespace stillwell::detail::http {
 namespace {
 
-/// The label set and the value of each sample of a metric.
+/// The labels and the value of each sample of a metric.
 using Samples = std::vector<std::pair<std::string, Value>>;
 
 std::string label(std::string_view name, std::string_view value) {
@@ -20,7 +20,7 @@ std::string label(std::string_view name, std::string_view value) {
     if (c == '\\' || c == '"' || c == '\n') escaped += '\\';
     escaped += c == '\n' ? 'n' : c;
   }
-  return fmt::format(R"({{{}="{}"}})", name, escaped);
+  return fmt::format(R"({}="{}")", name, escaped);
 }
 
 std::string number(const Value& value) {
@@ -36,8 +36,9 @@ class Exposition {
            const Samples& samples) {
     if (samples.empty() || samples.front().second.is_null()) return;
     text_ += fmt::format("# HELP stillwell_{0} {1}\n# TYPE stillwell_{0} {2}\n", name, help, type);
-    for (const auto& [rest, value] : samples) {
-      text_ += fmt::format("stillwell_{}{} {}\n", name, rest, number(value));
+    for (const auto& [labels, value] : samples) {
+      text_ += fmt::format("stillwell_{}{} {}\n", name, labels.empty() ? "" : '{' + labels + '}',
+                           number(value));
     }
   }
   void gauge(std::string_view name, const Value& value, std::string_view help) {
@@ -67,6 +68,27 @@ Samples by_worker(const Value& values) {
     samples.emplace_back(label("worker", std::to_string(samples.size())), value);
   }
   return samples;
+}
+
+Samples by_connection(const Value& connections, std::string_view member) {
+  Samples samples;
+  for (const Value& connection : connections.as_list()) {
+    if (connection[member].is_null()) continue;
+    samples.emplace_back(label("role", connection["role"].as_string()) + ',' +
+                             label("name", connection["name"].as_string()),
+                         connection[member]);
+  }
+  return samples;
+}
+
+void add_connections(Exposition& out, const Value& connections) {
+  out.add("connection_up", "gauge", "Whether a server can be reached.",
+          by_connection(connections, "up"));
+  out.add("connection_outages_total", "counter", "Times that a server could not be reached.",
+          by_connection(connections, "outages"));
+  out.add("connection_lag", "gauge",
+          "Messages that an input has yet to read, or rows that an output has yet to deliver.",
+          by_connection(connections, "lag"));
 }
 
 void add_run(Exposition& out, const Value& status) {
@@ -110,6 +132,9 @@ std::string metrics(const Value& status) {
   out.gauge("timers", status["timers"], "Timers that are set.");
   out.gauge("clock_timestamp_seconds", status["clock"], "The job's event-time clock.");
   if (!status["stats"].is_null()) add_run(out, status);
+  if (!status["connections"].is_null()) add_connections(out, status["connections"]);
+  out.counter("reloads", status["reloads"], "Reloads of the job file that took effect.");
+  out.counter("reload_failures", status["reload_failures"], "Reloads that left the old job.");
   return out.text();
 }
 

@@ -4,6 +4,7 @@
 
 #include "io/http/metrics.hpp"
 #include "io/http/page.hpp"
+#include "io/logging/log.hpp"
 #include "state/format/escapes.hpp"
 #include "state/format/stored_tables.hpp"
 #include "state/store/offsets_relation.hpp"
@@ -177,9 +178,13 @@ Value Routes::read(const Query& query, ReadHandler reading) {
 }
 
 Value Routes::status(const Query& query) {
-  const Value live = subject_->status();
+  Value live = subject_->status();
   const bool is_running = !live.is_null();
-  Value all = Value::object({{"commit", 0}, {"store", subject_->store()}, {"running", is_running}});
+  for (const char* member : {"stats", "outages", "connections"}) {
+    if (!live[member].is_null()) live.set(member, redact_texts(live[member]));
+  }
+  Value all = Value::object(
+      {{"commit", 0}, {"store", redact_texts(subject_->store())}, {"running", is_running}});
   if (!live["stats"].is_null()) {
     return merged(merged(all, running_counts(live["stats"])), live.without({"shards"}));
   }
@@ -219,11 +224,14 @@ Value Routes::shards(const Query& query) {
       {{"commit", stored["commit"]}, {"workers", live["workers"]}, {"shards", shards}});
 }
 
-HttpResponse Routes::health(const Query& query) try {
+HttpResponse Routes::health(const Query& query, bool needs_ready) try {
   const Value now = status(query);
   if (now["failed"] == Value{true}) throw StoreError("the pipeline failed part-way through a call");
   if (const auto outages = now["outages"].as_strings(); !outages.empty()) {
     throw StoreError(outages.front());
+  }
+  for (const std::string phase : {"starting", "reloading", "stopping"}) {
+    if (needs_ready && now["phase"] == Value{phase}) throw StoreError("the job is " + phase);
   }
   return {Value::object({{"status", "ok"}, {"running", now["running"]}, {"commit", now["commit"]}})
               .json()};
@@ -249,12 +257,12 @@ HttpResponse Routes::answer(const std::string& path, const Query& query) {
   if (path == "/metrics") {
     return {metrics(status(query)), "text/plain; version=0.0.4; charset=utf-8"};
   }
-  if (path == "/healthz") return health(query);
+  if (path == "/healthz" || path == "/readyz") return health(query, path == "/readyz");
   if (std::optional<HttpResponse> file = page_file(path)) return std::move(*file);
 
   std::vector<std::string> paths{"/api/status", "/api/stages", "/api/shards"};
   for (const auto& [known, reading] : readings) paths.push_back(known);
-  paths.insert(paths.end(), {"/metrics", "/healthz"});
+  paths.insert(paths.end(), {"/metrics", "/healthz", "/readyz"});
   if (path == "/api" || path == "/api/") {
     return {Value::object({{"routes", Value::strings(paths)}}).json()};
   }

@@ -12,7 +12,7 @@ namespace stillwell::detail::http {
 /// Dispatches requests by path. Thread-safe.
 class Routes {
  public:
-  explicit Routes(std::unique_ptr<Subject> subject) : subject_(std::move(subject)) {}
+  explicit Routes(std::shared_ptr<Subject> subject) : subject_(std::move(subject)) {}
 
   /// Throws `HttpError`, or any error from reading the store.
   HttpResponse answer(const std::string& path, const Query& query);
@@ -27,9 +27,10 @@ class Routes {
   Value status(const Query& query);
   Value stages(const Query& query);
   Value shards(const Query& query);
-  HttpResponse health(const Query& query);
+  /// With `needs_ready`, a job that is starting, reloading or stopping also fails.
+  HttpResponse health(const Query& query, bool needs_ready);
 
-  std::unique_ptr<Subject> subject_;
+  std::shared_ptr<Subject> subject_;
   std::mutex mutex_;
   std::condition_variable has_room_;
   int readers_ = 0;

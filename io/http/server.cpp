@@ -9,6 +9,7 @@
 #include "io/http/access.hpp"
 #include "io/http/listener.hpp"
 #include "io/http/routes.hpp"
+#include "io/logging/secrets.hpp"
 #include "state/format/escapes.hpp"
 
 namespace stillwell {
@@ -44,8 +45,9 @@ class Exchange final : public httplib::Stream {
 };
 
 HttpResponse failure(int status, std::string_view message) {
-  return {.body = Value::object({{"error", detail::json::readable(message)}}).json(),
-          .status = status};
+  return {
+      .body = Value::object({{"error", detail::json::readable(detail::redact(message))}}).json(),
+      .status = status};
 }
 
 /// Escapes each `?` inside the query string, since cpp-httplib rejects an unescaped one.
@@ -147,7 +149,7 @@ class HttpProtocol final : httplib::Server {
 
 class Server::Parts {
  public:
-  Parts(std::unique_ptr<detail::http::Subject> subject, const ServerOptions& options)
+  Parts(std::shared_ptr<detail::http::Subject> subject, const ServerOptions& options)
       : access_(options),
         routes_(std::move(subject)),
         protocol_(access_, routes_),
@@ -179,6 +181,9 @@ Server::Server(const std::string& location, const ServerOptions& options,
                const Catalogue* catalogue, std::function<Stats()> member)
     : parts_(std::make_unique<Parts>(
           detail::http::subject_of(location, catalogue, std::move(member)), options)) {}
+
+Server::Server(std::shared_ptr<detail::http::Subject> subject, const ServerOptions& options)
+    : parts_(std::make_unique<Parts>(std::move(subject), options)) {}
 
 Server::Server(Server&& other) noexcept = default;
 

@@ -20,6 +20,10 @@ std::unique_ptr<Sink> detail::kafka::make_sink(Address /*address*/,
                                                const SinkOptions& /*options*/) {
   refuse_kafka();
 }
+void detail::kafka::check_group(const Job& /*job*/, const Group& /*group*/,
+                                const FileRunOptions& /*options*/) {
+  refuse_kafka();
+}
 Stats run_group(const Job& /*job*/, const Group& /*group*/, const FileRunOptions& /*options*/) {
   refuse_kafka();
 }

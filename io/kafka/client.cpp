@@ -8,6 +8,7 @@
 
 #include <fmt/format.h>
 
+#include "io/logging/log.hpp"
 namespace stillwell::detail::kafka {
 namespace {
 
@@ -103,7 +104,9 @@ void Client::set_callbacks(rd_kafka_conf_t* conf) {
       conf, [](const rd_kafka_t* handle, int /*level*/, const char* facility, const char* text) {
         if (handle == nullptr) return;
         Client& client = client_of(handle);
-        if (client.debug_) fmt::print(stderr, "{}: {}\n", facility, text);
+        if (client.debug_) {
+          write_log(LogLevel::Debug, "kafka", fmt::format("{}: {}", facility, text));
+        }
         if (std::string_view{facility} != "FAIL") return;
         const std::string_view line{text};
         const std::scoped_lock lock{client.mutex_};

@@ -18,4 +18,7 @@ std::unique_ptr<Source> make_source(Address address, const SourceOptions& option
                                     const Membership* member = nullptr);
 std::unique_ptr<Sink> make_sink(Address address, const SinkOptions& options);
 
+/// Throws the `UsageError` that `run_group` would throw before it contacts any server.
+void check_group(const Job& job, const Group& group, const FileRunOptions& options);
+
 }  // namespace stillwell::detail::kafka

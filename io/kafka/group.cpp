@@ -346,21 +346,31 @@ void check_plan(const GroupPlan& plan) {
   }
 }
 
+GroupPlan plan_group(const Job& job, const Group& group, const FileRunOptions& options) {
+  job.check();
+  GroupPlan plan{job,
+                 group,
+                 options,
+                 address_in(group, group.input, "input"),
+                 address_in(group, group.output, "output"),
+                 std::nullopt};
+  if (group.rejects) plan.rejects = address_in(group, *group.rejects, "rejects");
+  check_plan(plan);
+  return plan;
+}
+
 }  // namespace
+
+void check_group(const Job& job, const Group& group, const FileRunOptions& options) {
+  (void)plan_group(job, group, options);
+}
+
 }  // namespace stillwell::detail::kafka
 
 stillwell::Stats stillwell::run_group(const Job& job, const Group& group,
                                       const FileRunOptions& options) {
   namespace kafka = detail::kafka;
-  job.check();
-  kafka::GroupPlan plan{job,
-                        group,
-                        options,
-                        kafka::address_in(group, group.input, "input"),
-                        kafka::address_in(group, group.output, "output"),
-                        std::nullopt};
-  if (group.rejects) plan.rejects = kafka::address_in(group, *group.rejects, "rejects");
-  kafka::check_plan(plan);
+  kafka::GroupPlan plan = kafka::plan_group(job, group, options);
   plan.input.key_column = job.key.front();
   if (!job.workers) plan.job.set("workers", 1);
   plan.options.run.keep_open |= options.source.follow || options.source.keep_open;

@@ -30,8 +30,10 @@ std::size_t size_from(const std::optional<std::string>& text, std::size_t otherw
 
 class KafkaSink final : public Sink {
  public:
-  KafkaSink(Address address, bool overwrite)
-      : address_(std::move(address)), overwrite_(overwrite) {}
+  KafkaSink(Address address, const SinkOptions& options)
+      : address_(std::move(address)),
+        overwrite_(options.overwrite),
+        is_dry_run_(options.is_dry_run) {}
   KafkaSink(const KafkaSink&) = delete;
   KafkaSink& operator=(const KafkaSink&) = delete;
   ~KafkaSink() override { KafkaSink::close(); }
@@ -58,6 +60,8 @@ class KafkaSink final : public Sink {
     is_rejects_ = layout.is_rejects;
     monitor_.reset();
     probe_ = std::make_unique<Client>(address_, Client::Setup{RD_KAFKA_PRODUCER});
+    // The next steps would create a topic that is missing.
+    if (is_dry_run_ && !(has_topic(address_.topic) && has_topic(address_.markers))) return true;
     retry(address_.first_timeout(), [&] {
       (void)probe_->partitions(address_.topic);
       constexpr std::size_t kDefaultLimit = 1'000'000;
@@ -143,6 +147,13 @@ class KafkaSink final : public Sink {
   }
 
  private:
+  [[nodiscard]] bool has_topic(const std::string& topic) const {
+    bool exists = false;
+    retry(address_.first_timeout(),
+          [&] { exists = probe_->topic_setting(topic, "cleanup.policy").has_value(); });
+    return exists;
+  }
+
   [[nodiscard]] bool fits(std::string_view key, std::string_view value) const {
     return key.size() + value.size() + kFraming <= limit_;
   }
@@ -361,6 +372,7 @@ class KafkaSink final : public Sink {
 
   Address address_;
   bool overwrite_;
+  bool is_dry_run_;
   bool is_rejects_ = false;
   bool is_started_ = false;
   std::set<std::string> outboxes_at_open_;
@@ -395,7 +407,7 @@ std::unique_ptr<Sink> make_sink(Address address, const SinkOptions& options) {
         address.name() +
         ": key=, time= and tombstones= are for an input. An output's key is the job's");
   }
-  return std::make_unique<KafkaSink>(std::move(address), options.overwrite);
+  return std::make_unique<KafkaSink>(std::move(address), options);
 }
 
 }  // namespace stillwell::detail::kafka

@@ -35,13 +35,13 @@ class KafkaSource final : public Source {
     if (address_.deletes_keys && context.key != std::vector{address_.key_column}) {
       throw UsageError(name() + ": tombstones=delete needs key=, with the job's one key column");
     }
-    reports_ = context.durable;
+    reports_ = context.durable && !context.is_dry_run;
     columns_.clear();
     connect(positions.all(), context);
     const auto stored = positions.all().find(position_name("columns:kafka/"));
     const bool is_known = stored != positions.all().end();
     while (!is_known && decoder_.size() == 0 && !has_ended()) {
-      if (!context.keep_waiting()) return {};
+      if ((context.is_dry_run && behind_.empty()) || !context.keep_waiting()) return {};
       fetch_batch();
     }
     is_prefetched_ = !is_known;

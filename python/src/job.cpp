@@ -1,4 +1,5 @@
 #include "bindings.hpp"
+#include "io/config/run_settings.hpp"
 #include "io/connect/registry.hpp"
 #include "state/job/settings.hpp"
 #include "state/kinds/stage_kinds.hpp"
@@ -17,6 +18,15 @@ py::object describe_settings() {
                            {"placeholder", setting.placeholder},
                            {"help", setting.help},
                            {"has_flag", !setting.has(Setting::NoFlag)}}));
+  }
+  return to_python(all);
+}
+
+py::object describe_run_settings() {
+  Value all;
+  for (const RunSetting& setting : run_settings()) {
+    all.set(setting.name,
+            Value::object({{"placeholder", setting.placeholder}, {"help", setting.help}}));
   }
   return to_python(all);
 }
@@ -44,6 +54,24 @@ py::object describe(const Job& job) {
   settings.set("stages", stages);
   settings.set("outputs", outputs);
   return to_python(settings);
+}
+
+/// The job, and those of the run's settings that the file gives.
+py::tuple describe_file(const JobFile& file) {
+  Value run = Value::object({});
+  for (const RunSetting& setting : run_settings()) {
+    if (Value value = setting.get(file.run); !value.is_null()) {
+      run.set(setting.name, std::move(value));
+    }
+  }
+  return py::make_tuple(describe(file.job), to_python(run));
+}
+
+std::string job_text(const py::dict& job, const py::dict& run) {
+  const Value given = to_value(run);
+  RunSettings settings;
+  for (const RunSetting& setting : run_settings()) setting.set(settings, given[setting.name]);
+  return format_job(job_from(job), settings);
 }
 
 Stage stage_from(py::handle settings) {
@@ -92,17 +120,19 @@ Job job_from(const py::dict& job) {
 
 void bind_job(py::module_& module) {
   module.def("settings", describe_settings);
+  module.def("run_settings", describe_run_settings);
   module.def("counters", describe_counters);
   module.def("has_scheme", has_scheme);
-  module.def("read_job",
-             [](const std::string& path) { return describe(read_job(path, builtin_catalogue())); });
+  module.def("read_job", [](const std::string& path) {
+    return describe_file(read_job_file(path, builtin_catalogue()));
+  });
   module.def("parse_job", [](std::string_view text) {
-    return describe(parse_job(text, "the job", builtin_catalogue()));
+    return describe_file(parse_job_file(text, "the job", builtin_catalogue()));
   });
   module.def("check_job", [](const py::dict& job) { (void)job_from(job); });
   module.def("check_stage", [](const py::dict& settings) { (void)stage_from(settings); });
   module.def("needs_input", needs_input);
-  module.def("format_job", [](const py::dict& job) { return format_job(job_from(job)); });
+  module.def("format_job", job_text);
 }
 
 }  // namespace stillwell::detail::python

@@ -15,10 +15,11 @@ from stillwell import _core, _forecast, _frames, _html
 from stillwell._columns import import_key, key_text
 from stillwell._ends import Publisher, Sink, Source, adapt_inputs, adapt_output, describe_outputs
 from stillwell._errors import UsageError, warn
+from stillwell._job_file import JobFile
 from stillwell._operator import Duration, StageLike, Time, from_description
 from stillwell._rows import Rows, sql_parameters
 from stillwell._settings import job_settings, takes_settings
-from stillwell._stages import describe_stages, operator_description, stage_from
+from stillwell._stages import describe_stages, operator_description
 from stillwell._values import as_names, fixed_place, plain
 
 if TYPE_CHECKING:
@@ -92,6 +93,7 @@ class Pipeline:
             as_names(reset),
         )
         self._guard_formulas = guard_formulas
+        self._file = JobFile()
         self._has_window = any(it.get("op") == "window" for it in self._job["stages"])
         self._reads = self._core.reads()
         own_keys = [name for stage in self._job["stages"] for name in stage.get("by", ())]
@@ -107,16 +109,19 @@ class Pipeline:
 
     @classmethod
     def from_job(cls, job: StrPath, **options: Any) -> Pipeline:
-        """A pipeline from a job file's path or text. `options` are the constructor's."""
-        is_text = isinstance(job, str) and "\n" in job
-        settings = _core.parse_job(str(job)) if is_text else _core.read_job(os.fsencode(job))
-        _core.check_job(settings)  # Before stages of one name could merge.
-        settings["stages"] = {it["name"]: stage_from(it) for it in settings["stages"]}
-        return cls(**(settings | options))
+        """A pipeline from a job file's path or text. `options` are the constructor's.
+
+        They override the file, whose `state` is the `store`. The file's `input`, `follow` and the
+        like are the defaults of `run`.
+        """
+        file = JobFile.read(job)
+        pipeline = cls(**file.arguments(options))
+        pipeline._file = file
+        return pipeline
 
     def to_job(self, path: StrPath | None = None) -> str:
         """Returns the equivalent job file's text, and writes it to `path` if given."""
-        text = _core.format_job(self._job)
+        text = _core.format_job(self._job, self._file.run)
         if path is not None:
             Path(path).write_text(text, encoding="utf-8")
         return text
@@ -218,7 +223,7 @@ class Pipeline:
 
     def run(
         self,
-        input: StrPath | Source | Sequence[StrPath | Source],  # noqa: A002
+        input: StrPath | Source | Sequence[StrPath | Source] | None = None,  # noqa: A002
         output: StrPath | Sink | Publisher | None = None,
         *,
         input_format: Format | None = None,
@@ -229,9 +234,9 @@ class Pipeline:
         decimal: Literal[".", ","] | None = None,
         missing: str | Sequence[str] | None = None,
         column_names: Sequence[str] | None = None,
-        commit_interval: Duration = "100ms",
-        keep_open: bool = False,
-        follow: bool = False,
+        commit_interval: Duration | None = None,
+        keep_open: bool | None = None,
+        follow: bool | None = None,
         new_input: bool = False,
         overwrite: bool = False,
     ) -> dict[str, Any]:
@@ -241,6 +246,8 @@ class Pipeline:
         merged by time. Held rows are drained at the end of the input, unless `keep_open` or
         `follow` is set. The run resumes from the committed positions. A bad row, or Ctrl-C, raises
         after the rows before it are committed. Without `output`, it writes to the job's `outputs`.
+        An argument that is None comes from the job file, if there is one. The default
+        `commit_interval` is 100ms.
 
         A file is UTF-8 unless it has a byte order mark or `encoding` is given. Its `delimiter` and
         `decimal` mark are detected unless given. `missing` adds spellings of a missing value. With
@@ -249,15 +256,16 @@ class Pipeline:
         """
         if output is None and not self._job["outputs"]:
             raise UsageError("give run an output, or give the pipeline outputs")
-        settings = {
+        given = {
+            "input": input,
             "input_format": input_format,
             "output_format": output_format,
             "encoding": encoding,
             "delimiter": delimiter,
             "quoting": quoting,
             "decimal": decimal,
-            "missing": as_names(missing),
-            "column_names": as_names(column_names),
+            "missing": missing,
+            "column_names": column_names,
             "guard_formulas": self._guard_formulas,
             "commit_interval": plain(commit_interval),
             "keep_open": keep_open,
@@ -265,10 +273,12 @@ class Pipeline:
             "new_input": new_input,
             "overwrite": overwrite,
         }
+        settings = self._file.run_arguments(given)
+        inputs = adapt_inputs(settings["input"], self._key_columns)
         with self._lock:
             self._is_drained = False
-            self._core.run(adapt_inputs(input, self._key_columns), adapt_output(output), settings)
-            self._is_drained = not (keep_open or follow)
+            self._core.run(inputs, adapt_output(output), settings)
+            self._is_drained = not (settings["keep_open"] or settings["follow"])
             self._core.give_warnings()
             return self.stats
 

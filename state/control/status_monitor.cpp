@@ -1,5 +1,6 @@
 #include "state/control/status_monitor.hpp"
 
+#include <array>
 #include <fstream>
 #include <thread>
 
@@ -41,6 +42,8 @@ Value StatusMonitor::status() {
                            ? Value{resident_pages * ::sysconf(_SC_PAGESIZE)}
                            : Value{};
   const std::scoped_lock lock{mutex_};
+  constexpr std::array kPhases{"idle", "starting", "waiting", "running", "stopping"};
+  status_.set("phase", kPhases.at(static_cast<std::size_t>(phase())));
   status_.set("memory", memory);
   status_.set("outages", Value::strings(ConnectionStatus::outages()));
   status_.set("connections", ConnectionStatus::connections());

@@ -15,6 +15,17 @@
 
 namespace stillwell::detail {
 
+/// How far a pipeline's run has come.
+enum class RunPhase : std::uint8_t {
+  /// There is no run.
+  Idle,
+  Starting,
+  /// The source is open but still empty, so the sinks wait for its columns.
+  Waiting,
+  Running,
+  Stopping,
+};
+
 /// Lets other threads observe a pipeline without blocking it. It may outlive the pipeline.
 class StatusMonitor {
  public:
@@ -24,8 +35,9 @@ class StatusMonitor {
                 std::function<Value()> sample)
       : job_(&job), upgrade_(&upgrade), store_(store), lock_(&lock), sample_(std::move(sample)) {}
 
-  /// An object with `stats`, `stages`, `workers`, `shards`, `memory`, `outages` and `failed`, or
-  /// null once the pipeline has closed. During a long call, it is the status at the call's start.
+  /// An object with `phase`, `stats`, `stages`, `workers`, `shards`, `memory`, `outages`,
+  /// `connections` and `failed`, or null once the pipeline has closed. During a long call, the
+  /// counts are those at the call's start.
   [[nodiscard]] Value status();
   /// The job's description, or null once the pipeline has closed.
   [[nodiscard]] Value job() const;
@@ -42,6 +54,14 @@ class StatusMonitor {
   void start_call(std::chrono::steady_clock::time_point now);
   void close();
 
+  void set_phase(RunPhase phase) {
+    phase_ = phase;
+    if (phase == RunPhase::Running) has_run_ = true;
+  }
+  [[nodiscard]] RunPhase phase() const { return phase_; }
+  /// Whether a run has opened its source and started its sinks.
+  [[nodiscard]] bool has_run() const { return has_run_; }
+
  private:
   void refresh_status();
 
@@ -56,6 +76,9 @@ class StatusMonitor {
   std::atomic<bool> is_closing_ = false;
   /// From this commit on the store describes this job, so a lookup need not read the description.
   mutable std::atomic<std::uint64_t> own_job_since_ = std::numeric_limits<std::uint64_t>::max();
+
+  std::atomic<RunPhase> phase_ = RunPhase::Idle;
+  std::atomic<bool> has_run_ = false;
 
   std::mutex mutex_;
   Value status_ = Value::object({});

@@ -6,12 +6,18 @@
 #include "state/control/status_monitor.hpp"
 #include "stillwell/state/pipeline.hpp"
 
-// What SQL and the HTTP server need of a pipeline, beyond its public interface.
+// What SQL, the HTTP server and the command need of a pipeline, beyond its public interface.
 
 namespace stillwell::detail {
 
 /// Commits the pipeline, and then edits its store as `edit_store` does.
 std::uint64_t edit_pipeline(Pipeline& pipeline, const Editor& editor);
+
+/// Opens a source, and a sink for each of the job's destinations, as a run would, but writes
+/// nothing. Returns false if the source has no columns yet, in which case the sinks may not have
+/// been opened.
+bool check_run(Pipeline& pipeline, Source& source, std::span<Sink* const> sinks,
+               const RunOptions& options);
 
 /// Any thread may call this at any time.
 std::shared_ptr<StatusMonitor> monitor_of(const Pipeline& pipeline);

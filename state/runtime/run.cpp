@@ -9,6 +9,7 @@
 #include <fmt/format.h>
 
 #include "state/runtime/driver.hpp"
+#include "state/runtime/pipeline_access.hpp"
 #include "state/runtime/sink_layout.hpp"
 #include "state/runtime/sink_writer.hpp"
 
@@ -29,12 +30,24 @@ class SourceRun final : Driver {
         options_(&options) {
     if (Sink* const rejects = pipeline.rejects().sink()) sinks_.push_back(rejects);
     needs_cells_ = true;
+    pipeline.monitor()->set_phase(RunPhase::Starting);
   }
   SourceRun(const SourceRun&) = delete;
   SourceRun& operator=(const SourceRun&) = delete;
   ~SourceRun() override {
     committer_->track_source({});
     source_->close();
+    pipeline_->monitor()->set_phase(RunPhase::Idle);
+  }
+
+  /// Opens the source and the sinks, and stops there. False if the source has no columns yet.
+  bool check() {
+    is_dry_run_ = true;
+    const std::shared_ptr<void> close_sinks{nullptr, [this](void* /*unused*/) {
+                                              for (Sink* const sink : sinks_) sink->close();
+                                            }};
+    (void)open();
+    return !source_columns_.empty();
   }
 
   void run() {
@@ -45,6 +58,7 @@ class SourceRun final : Driver {
     PipelineImpl::Transaction transaction{*pipeline_};
     if (rows_ != nullptr || !are_sinks_complete) attach_sinks();
     committer_->track_source({source_, &rows_done_});
+    enter(RunPhase::Running);
     process_batches();
     const bool has_ended = !is_interrupted_ && !pending_error_;
     if (options_->always_drain || (has_ended && !options_->keep_open)) {
@@ -89,11 +103,19 @@ class SourceRun final : Driver {
     context_.may_be_empty = working_->has_waiting();
     context_.threads = &pipeline_->router().threads();
     context_.durable = pipeline_->store() != nullptr;
-    context_.commit_start = [this](Source& source) { committer_->commit_start_position(source); };
+    context_.is_dry_run = is_dry_run_;
+    context_.commit_start = [this](Source& source) {
+      if (!is_dry_run_) committer_->commit_start_position(source);
+    };
     committer_->check_outboxes(sinks_);
 
+    // By then, a source that cannot reach its server has reported an outage.
+    constexpr std::chrono::seconds kSettled{1};
+    counts_as_waiting_at_ = Clock::now() + kSettled;
     std::vector<std::string> columns = source_columns_ =
         source_->open(working_->positions, context_);
+    counts_as_waiting_at_ = Clock::time_point::max();
+    enter(RunPhase::Starting);
     default_origin_.name = source_->name();  // A source may learn its name when it is opened.
     if (!columns.empty()) {
       pipeline_->binder().expect(columns);
@@ -131,11 +153,17 @@ class SourceRun final : Driver {
     if (!committer_->has_sinks()) committer_->attach(sinks_);
   }
 
+  void enter(RunPhase phase) {
+    pipeline_->monitor()->set_phase(is_interrupted_ ? RunPhase::Stopping : phase);
+  }
+
   bool keep_going() {
+    if (Clock::now() >= counts_as_waiting_at_) enter(RunPhase::Waiting);
     pipeline_->report_run(source_->progress(), is_interrupted_);
     pipeline_->monitor()->offer();
     if (!is_interrupted_ && options_->keep_going && !options_->keep_going(pipeline_->stats())) {
       is_interrupted_ = true;
+      enter(RunPhase::Stopping);
       pipeline_->report_run(source_->progress(), true);
       is_winding_down_ = source_->wind_down();
     }
@@ -318,6 +346,9 @@ class SourceRun final : Driver {
   std::vector<std::string> source_columns_;
   /// The source's current batch, or null at its end.
   const Rows* rows_ = nullptr;
+  /// When a source that is still being opened is taken to be waiting for its first row.
+  Clock::time_point counts_as_waiting_at_ = Clock::time_point::max();
+  bool is_dry_run_ = false;
   bool is_interrupted_ = false;
   bool is_winding_down_ = false;
   /// The error to throw once the rows before it are committed.
@@ -332,6 +363,13 @@ void run(PipelineImpl& pipeline, Source& source, std::span<Sink* const> sinks,
   if (pipeline.committer().has_sinks()) pipeline.commit();
   pipeline.report_run({}, false);
   SourceRun{pipeline, source, sinks, routes, options}.run();
+}
+
+bool check_run(Pipeline& pipeline, Source& source, std::span<Sink* const> sinks,
+               const RunOptions& options) {
+  PipelineImpl& impl = PipelineImpl::of(pipeline);
+  const PipelineImpl::Call call{impl};
+  return SourceRun{impl, source, sinks, impl.plan().routes, options}.check();
 }
 
 }  // namespace stillwell::detail

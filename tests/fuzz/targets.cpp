@@ -234,7 +234,10 @@ constexpr std::array<Target, 13> kTargets{{
                     "excel\n46085.5"};
      }},
     {"job",
-     [](std::string_view it) { (void)format_job(parse_job(it, "job", builtin_catalogue())); },
+     [](std::string_view it) {
+       const JobFile file = parse_job_file(it, "job", builtin_catalogue());
+       (void)format_job(file.job, file.run);
+     },
      [] {
        return Seeds{kJob,
                     "where = 'x > 1'\n[[stage]]\nname='k'\nop='kalman'\ninput=['x']\nF=[[1.0]]\n"};

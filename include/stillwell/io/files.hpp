@@ -68,6 +68,8 @@ struct SinkOptions {
   bool overwrite = false;
   /// In CSV and TSV, put an apostrophe before text that a spreadsheet would run as a formula.
   bool guard_formulas = false;
+  /// The sink will only be opened, to check it, and so must not even create its destination.
+  bool is_dry_run = false;
 };
 
 /// Returns a source for a file, a folder, a glob, or a URL whose scheme has a registered connector.

@@ -8,6 +8,10 @@
 
 namespace stillwell {
 
+namespace detail::http {
+class Subject;
+}  // namespace detail::http
+
 struct ServerOptions {
   /// `PORT`, `HOST:PORT` or `[HOST]:PORT`. The default host is loopback. Port 0 picks a free port.
   std::string listen = "0";
@@ -15,8 +19,8 @@ struct ServerOptions {
   std::string token{};
 };
 
-/// A read-only HTTP server for the explorer page, `/api`, `/metrics` and `/healthz`. It runs on its
-/// own threads until it is destroyed. docs/http.md lists the routes.
+/// A read-only HTTP server for the explorer page, `/api`, `/metrics`, `/healthz` and `/readyz`. It
+/// runs on its own threads until it is destroyed. docs/http.md lists the routes.
 ///
 /// The constructors throw `UsageError` for invalid options, and `IoError` if they cannot listen.
 class Server {
@@ -31,6 +35,8 @@ class Server {
   /// statistics, and may be called from any thread.
   Server(const std::string& location, const ServerOptions& options, const Catalogue* catalogue,
          std::function<Stats()> member);
+  /// For the command's own use.
+  Server(std::shared_ptr<detail::http::Subject> subject, const ServerOptions& options);
   Server(Server&& other) noexcept;
   Server& operator=(Server&& other) noexcept;
   ~Server();

@@ -74,15 +74,24 @@ void write_first_marker(const fs::path& folder) {
   fresh.unlock();
 }
 
+void check_empty(const fs::path& folder) {
+  for (const fs::directory_entry& entry : fs::directory_iterator{folder}) {
+    const fs::path name = entry.path().filename();
+    if (name == kUnfinishedName || name == "lost+found" || File::status(folder / kName)) continue;
+    throw StoreError(fmt::format("{} is not a store: it has no {} file, and is not empty",
+                                 folder.string(), kName));
+  }
+}
+
+[[noreturn]] void refuse_folder(const fs::path& folder, const fs::filesystem_error& error) {
+  throw IoError(fmt::format("cannot make store {}: {}", folder.string(), error.code().message()),
+                error.code().value());
+}
+
 File open_marker(const fs::path& folder) {
   make_folder(fs::absolute(folder));
   if (!File::status(folder / kName)) {
-    for (const fs::directory_entry& entry : fs::directory_iterator{folder}) {
-      const fs::path name = entry.path().filename();
-      if (name == kUnfinishedName || name == "lost+found" || File::status(folder / kName)) continue;
-      throw StoreError(fmt::format("{} is not a store: it has no {} file, and is not empty",
-                                   folder.string(), kName));
-    }
+    check_empty(folder);
     write_first_marker(folder);
   }
   File file = locked(folder / kName, O_WRONLY);
@@ -94,8 +103,16 @@ File open_marker(const fs::path& folder) {
 
 Marker::Marker(const fs::path& folder) try : file_(open_marker(folder)) {
 } catch (const fs::filesystem_error& error) {
-  throw IoError(fmt::format("cannot make store {}: {}", folder.string(), error.code().message()),
-                error.code().value());
+  refuse_folder(folder, error);
+}
+
+void Marker::check_creatable(const fs::path& folder) try {
+  fs::path created = fs::absolute(folder) / kName;
+  while (!fs::exists(created.parent_path())) created = created.parent_path();
+  if (fs::exists(folder)) check_empty(folder);
+  File::check_writable(created);
+} catch (const fs::filesystem_error& error) {
+  refuse_folder(folder, error);
 }
 
 // Closing is not enough: a forked child may still have the descriptor.

@@ -20,6 +20,8 @@ class Marker {
   ~Marker();
 
   static bool is_in(const std::filesystem::path& path);
+  /// Throws what the constructor would for a folder that is not a store yet, and creates nothing.
+  static void check_creatable(const std::filesystem::path& folder);
 
   /// Returns the recorded commit. Throws `StoreError` unless this release can read the store.
   static std::uint64_t read(const std::filesystem::path& folder);

@@ -1,0 +1,105 @@
+#include "reload.hpp"
+
+#include <filesystem>
+#include <utility>
+
+#include <fmt/format.h>
+
+#include "check.hpp"
+#include "io/config/run_settings.hpp"
+#include "io/logging/log.hpp"
+#include "signals.hpp"
+
+namespace stillwell::detail::cli {
+namespace {
+
+void check_reloadable(const RunPlan& plan) {
+  if (plan.settings.group) {
+    throw UsageError("the members of a group must change together. Stop them all, and start them");
+  }
+  if (!plan.settings.state) throw UsageError("a job with no store would lose its states");
+  if (plan.reads_stream()) {
+    throw UsageError("standard input or a pipe cannot be opened again without losing rows");
+  }
+}
+
+const RunArguments& with_reload_signal(const RunArguments& arguments) {
+  std::error_code absent;
+  if (std::filesystem::is_regular_file(arguments.job_file.value_or(""), absent)) {
+    catch_reload_signal();
+  }
+  return arguments;
+}
+
+}  // namespace
+
+Reloader::Reloader(const RunArguments& arguments, const Catalogue& catalogue,
+                   http::ServiceSubject& subject)
+    : arguments_(&with_reload_signal(arguments)),
+      catalogue_(&catalogue),
+      subject_(&subject),
+      current_(arguments, catalogue) {}
+
+RunPlan Reloader::read_next() const {
+  check_reloadable(current_);
+  RunPlan next{*arguments_, *catalogue_};
+  // These flags were about the files as they were at the start.
+  next.options.sink.overwrite = next.options.source.new_input = false;
+  for (const RunSetting& setting : run_settings()) {
+    if (setting.has(RunSetting::NeedsRestart) &&
+        setting.get(next.settings) != setting.get(current_.settings)) {
+      throw UsageError(fmt::format("{} has changed, which takes a restart", setting.name));
+    }
+  }
+  check_reloadable(next);
+  (void)check_plan(next);
+  return next;
+}
+
+void Reloader::poll() {
+  if (next_ || !take_reload_request()) return;
+  const std::string file = arguments_->job_file.value_or("");
+  write_log(LogLevel::Info, "reloading", "reloading " + file);
+  subject_->set_phase("reloading");
+  subject_->set_checking(true);
+  try {
+    next_ = read_next();
+  } catch (const std::exception& error) {
+    subject_->count_reload(false);
+    subject_->set_phase({});
+    write_log(LogLevel::Warning, "reload_failed",
+              fmt::format("{} was not reloaded, and the old job goes on: {}", file, error.what()));
+  }
+  subject_->set_checking(false);
+}
+
+void Reloader::advance() {
+  if (!next_) return;
+  if (!previous_) previous_ = std::move(current_);
+  current_ = std::move(*next_);
+  next_.reset();
+  is_announced_ = false;
+}
+
+void Reloader::confirm(bool has_started) {
+  if (has_started) previous_.reset();
+  if (std::exchange(is_announced_, true)) return;
+  subject_->count_reload(true);
+  write_log(LogLevel::Info, "reloaded", "reloaded " + arguments_->job_file.value_or(""));
+}
+
+bool Reloader::fall_back(const std::exception& error) {
+  if (!previous_) return false;
+  // The failed job may have committed its parameters, and then the way back is a change too.
+  previous_->settings.change.evolve |= current_.settings.change.evolve;
+  current_ = std::move(*previous_);
+  previous_.reset();
+  is_announced_ = true;
+  subject_->count_reload(false);
+  subject_->set_phase("reloading");
+  write_log(LogLevel::Warning, "reload_failed",
+            fmt::format("the new job failed to start, so the old job goes on: {}", error.what()));
+  return true;
+}
+
+}  // namespace stillwell::detail::cli
