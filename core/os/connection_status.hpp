@@ -75,6 +75,20 @@ class Backoff {
   /// Records a success.
   void reset();
 
+  /// Calls `attempt` again while it throws `Transient`, and rethrows once the patience has run out.
+  template <class Transient = Unavailable>
+  void retry(const std::function<void()>& attempt) {
+    while (true) {
+      try {
+        attempt();
+        reset();
+        return;
+      } catch (const Transient& failure) {
+        if (!pause(failure)) throw;
+      }
+    }
+  }
+
  private:
   Limits limits_;
   const ConnectionStatus* status_;
@@ -82,19 +96,11 @@ class Backoff {
   Duration pause_{};
 };
 
-/// Calls `attempt` again while it throws `Transient`, and rethrows once the patience has run out.
+/// `Backoff::retry`, for one operation.
 template <class Transient = Unavailable>
 void retry(Backoff::Limits limits, const ConnectionStatus& status,
            const std::function<void()>& attempt) {
-  for (Backoff backoff{std::move(limits), status};;) {
-    try {
-      attempt();
-      backoff.reset();
-      return;
-    } catch (const Transient& failure) {
-      if (!backoff.pause(failure)) throw;
-    }
-  }
+  Backoff{std::move(limits), status}.retry<Transient>(attempt);
 }
 
 }  // namespace stillwell::detail

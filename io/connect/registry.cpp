@@ -2,20 +2,18 @@
 
 #include <map>
 #include <mutex>
+#include <utility>
 
 #include <fmt/format.h>
 
-#include "io/files/connector.hpp"
-#include "io/kafka/connector.hpp"
+#include "io/connect/built_in.hpp"
 
 namespace stillwell {
 namespace {
 
 struct Registry {
   std::mutex mutex;
-  /// Initially holds the built-in connectors. The empty scheme is for paths.
-  std::map<std::string, std::shared_ptr<const Connector>, std::less<>> by_scheme{
-      {"", detail::file_connector()}, {"kafka", detail::kafka::connector()}};
+  detail::Connectors by_scheme = detail::built_in_connectors();
 };
 
 Registry& registry() {
@@ -80,8 +78,9 @@ const Connector& detail::connector_for(std::string_view location) {
   std::string message =
       fmt::format("there is no input or output for {}://; give a path", scheme_of(location));
   const std::scoped_lock lock{registry().mutex};
-  for (const auto& [scheme, connector] : registry().by_scheme) {
-    if (!scheme.empty()) message += fmt::format(", or a {}:// URL", scheme);
+  for (const char* before = ", or a URL that starts with";
+       const auto& [scheme, connector] : registry().by_scheme) {
+    if (!scheme.empty()) message += fmt::format("{} {}://", std::exchange(before, ","), scheme);
   }
   throw UsageError(message);
 }

@@ -83,10 +83,16 @@ void PublishingSink::call_server(const std::function<void(const std::stop_token&
 
 void PublishingSink::launch(std::function<void(const std::stop_token&)> attempt) {
   stop_ = {};
-  task_ = std::async(
-      std::launch::async, [this, attempt = std::move(attempt), stop = stop_.get_token()] {
-        retry({limits_.patience, limits_.longest_pause, stop}, *status_, [&] { attempt(stop); });
-      });
+  backoff_ = std::make_unique<Backoff>(
+      Backoff::Limits{limits_.patience, limits_.longest_pause, stop_.get_token()}, *status_);
+  task_ = std::async(std::launch::async, [this, attempt = std::move(attempt)] {
+    backoff_->retry([&] { attempt(stop_.get_token()); });
+  });
+}
+
+void PublishingSink::note_progress(std::int64_t delivered_rows) {
+  backoff_->reset();
+  status_->set_lag(static_cast<std::uint64_t>(outbox_.rows - outbox_.rows_before - delivered_rows));
 }
 
 // A run that is stopping still gives a passing failure the time to pass.

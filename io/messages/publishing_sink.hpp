@@ -56,7 +56,7 @@ class PublishingSink : public Sink {
 
   /// Checks the destination without changing it. `position` is null for a new outbox.
   virtual void prepare(const Value& position) = 0;
-  /// Sends `stored().unsent`, and returns once the server has it. After `Unavailable`, and after a
+  /// Sends `unsent()`, and returns once the server has it. After `Unavailable`, and after a
   /// restart, it is called again for the same batch.
   virtual void publish(const std::stop_token& stop) = 0;
   /// Adds the sink's own members to its position. No batch is being published meanwhile.
@@ -67,12 +67,18 @@ class PublishingSink : public Sink {
   /// stays responsive meanwhile, and a request to stop it ends the retries.
   void call_server(const std::function<void(const std::stop_token&)>& attempt);
 
+  /// `publish` may call it when the server has taken part of the batch. The patience starts again.
+  void note_progress(std::int64_t delivered_rows);
+
   /// Counts one more row, and returns the buffer to encode it in.
   Buffer& add_row() {
     ++buffered_rows_;
     return buffer_;
   }
   [[nodiscard]] const Outbox& stored() const { return outbox_; }
+  [[nodiscard]] std::string_view unsent() const {
+    return outbox_.unsent ? std::string_view{*outbox_.unsent} : std::string_view{};
+  }
   [[nodiscard]] const Layout& layout() const { return layout_; }
   [[nodiscard]] const ConnectionStatus& status() const { return *status_; }
 
@@ -90,6 +96,7 @@ class PublishingSink : public Sink {
   /// The background thread reads it, so it changes only while that thread is not running.
   Outbox outbox_;
   std::stop_source stop_;
+  std::unique_ptr<Backoff> backoff_;
   std::future<void> task_;
 };
 

@@ -26,14 +26,14 @@ T read_big_endian(std::string_view bytes) {
   return std::bit_cast<T>(reversed);
 }
 
-std::string last_error(const std::string& store, const PGconn* connection) {
+std::string last_error(const std::string& name, const PGconn* connection) {
   std::string line;
   for (const char c : std::string_view{PQerrorMessage(connection)}) {
     const bool is_space = c == '\n' || c == '\t' || c == ' ';
     if (!is_space || (!line.empty() && line.back() != ' ')) line += is_space ? ' ' : c;
   }
   if (line.ends_with(' ')) line.pop_back();
-  return fmt::format("store {}: {}", store, line);
+  return fmt::format("{}: {}", name, line);
 }
 
 // Session settings. A commit must be on disk when it is acknowledged. The server must notice a dead
@@ -122,7 +122,7 @@ Value Result::cell(int row, int column) const {
   return content;
 }
 
-Connection::Connection(const Url& url) : name_(url.name), process_(::getpid()) {
+Connection::Connection(const Url& url) : name_(url.role + ' ' + url.name), process_(::getpid()) {
   // Options in the URL (`dbname`) override the ones listed before it.
   constexpr std::array kKeywords{"connect_timeout",
                                  "keepalives_idle",
@@ -164,7 +164,9 @@ Connection::~Connection() {
 Result Connection::checked(PGresult* result) const {
   Result owned{result};
   const ExecStatusType status = PQresultStatus(result);
-  if (status == PGRES_COMMAND_OK || status == PGRES_TUPLES_OK) return owned;
+  if (status == PGRES_COMMAND_OK || status == PGRES_TUPLES_OK || status == PGRES_COPY_IN) {
+    return owned;
+  }
   const std::string message = last_error(name_, connection_);
   const char* const code = PQresultErrorField(result, PG_DIAG_SQLSTATE);
   // No SQLSTATE means that libpq lost the connection. Class 57P means a server shutdown.
@@ -176,7 +178,7 @@ Result Connection::checked(PGresult* result) const {
 }
 
 Result Connection::run(const std::string& statement, std::span<const std::string> parameters) {
-  if (process_ != ::getpid()) throw StoreError("store " + name_ + " was opened before a fork");
+  if (process_ != ::getpid()) throw StoreError(name_ + " was opened before a fork");
   std::vector<const char*> values;
   std::vector<int> lengths;
   for (const std::string& parameter : parameters) {
@@ -189,8 +191,24 @@ Result Connection::run(const std::string& statement, std::span<const std::string
 }
 
 void Connection::script(const std::string& statements) {
-  if (process_ != ::getpid()) throw StoreError("store " + name_ + " was opened before a fork");
+  if (process_ != ::getpid()) throw StoreError(name_ + " was opened before a fork");
   checked(PQexec(connection_, statements.c_str()));
+}
+
+void Connection::copy(const std::string& statement, std::string_view data) {
+  script(statement);
+  // A failure of either call shows in the result.
+  if (PQputCopyData(connection_, data.data(), static_cast<int>(data.size())) == 1) {
+    PQputCopyEnd(connection_, nullptr);
+  }
+  const Result copied = checked(PQgetResult(connection_));
+  PQclear(PQgetResult(connection_));
+}
+
+bool Connection::is_accepting(const Url& url) {
+  constexpr std::array kKeywords{"connect_timeout", "dbname", static_cast<const char*>(nullptr)};
+  const std::array<const char*, kKeywords.size()> values{"2", url.connection.c_str(), nullptr};
+  return PQpingParams(kKeywords.data(), values.data(), 1) == PQPING_OK;
 }
 
 std::string Connection::literal(std::string_view text) const {

@@ -71,7 +71,7 @@ class Result {
   std::unique_ptr<PGresult, decltype(&PQclear)> result_;
 };
 
-/// A libpq connection. Not thread-safe. Every failure throws a `StoreError` that names the store.
+/// A libpq connection. Not thread-safe. Every failure throws a `StoreError` that names the server.
 class Connection {
  public:
   explicit Connection(const Url& url);
@@ -86,6 +86,12 @@ class Connection {
   }
   /// Runs several statements, without parameters.
   void script(const std::string& statements);
+
+  /// Runs `COPY ... FROM STDIN`.
+  void copy(const std::string& statement, std::string_view data);
+
+  /// Whether the server is up, even if it would refuse this client.
+  static bool is_accepting(const Url& url);
 
   /// Quotes `text` as an SQL literal, for statements that cannot take parameters.
   [[nodiscard]] std::string literal(std::string_view text) const;

@@ -11,19 +11,13 @@
 #include "state/store/relation.hpp"
 
 namespace stillwell::detail::postgres {
-namespace {
-
-[[noreturn]] void refuse(std::string_view reason) {
-  throw UsageError(
-      fmt::format("the store's URL {}. Its form is "
-                  "postgresql://[USER[:PASSWORD]@]HOST[:PORT]/DATABASE?schema=NAME, "
-                  "with any of @ / ? & = % in a part written as % and two hexadecimal digits",
-                  reason));
-}
-
-}  // namespace
-
-Url::Url(const std::string& location) {
+Url::Url(const std::string& location, std::string role) : role(std::move(role)) {
+  const auto refuse = [this](std::string_view reason) {
+    throw UsageError(fmt::format(
+        "the {}'s URL {}. Its form is postgresql://[USER[:PASSWORD]@]HOST[:PORT]/DATABASE?{}=NAME, "
+        "with any of @ / ? & = % in a part written as % and two hexadecimal digits",
+        this->role, reason, this->role == "store" ? "schema" : "table"));
+  };
   // If a password contains @ or /, libpq would parse the rest as the host and echo it in errors.
   const std::size_t at = location.find('@');
   if (at != location.rfind('@') ||
@@ -38,7 +32,7 @@ Url::Url(const std::string& location) {
     if (parameter.starts_with("schema=")) {
       const auto given = json::percent_decode(parameter.substr(parameter.find('=') + 1));
       if (!given) refuse("has a stray %");
-      schema = *given;
+      schema = given.value_or("");
     } else {
       connection.append(connection.size() == query ? "?" : "&").append(parameter);
     }
@@ -59,8 +53,9 @@ Url::Url(const std::string& location) {
   const auto affixed = [&](const char* before, const char* keyword, const char* after) {
     return given[keyword].empty() ? "" : before + given[keyword] + after;
   };
+  database = given["dbname"];
   name = fmt::format("postgresql://{}{}{}/{}?schema={}", affixed("", "user", "@"), given["host"],
-                     affixed(":", "port", ""), given["dbname"], schema);
+                     affixed(":", "port", ""), database, schema);
 }
 
 std::string Url::partition(std::int64_t number) const {

@@ -8,7 +8,8 @@ namespace stillwell::detail::postgres {
 /// A store's URL: a libpq connection URL with an extra `schema` parameter.
 struct Url {
   /// Throws `UsageError` if the URL is malformed or ambiguous. The message never quotes the URL.
-  explicit Url(const std::string& location);
+  /// `role` is `store` or `output`.
+  explicit Url(const std::string& location, std::string role = "store");
 
   static Url of_primary(const std::string& location) {
     Url url{location};
@@ -22,6 +23,8 @@ struct Url {
   std::string connection;
   std::string schema = "stillwell";
   bool needs_primary = false;
+  std::string role;
+  std::string database;
   /// The URL without its password, for messages.
   std::string name;
 };

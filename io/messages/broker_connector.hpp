@@ -1,0 +1,29 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <string_view>
+
+#include "io/messages/url.hpp"
+#include "stillwell/io/connector.hpp"
+
+namespace stillwell::detail {
+
+/// How a broker's URLs name channels, which are its topics or subjects.
+struct Broker {
+  /// The word for a channel.
+  std::string_view channel;
+  /// The character between a channel's levels, and the wildcards for one level and for the rest.
+  char separator;
+  std::string_view any_level;
+  std::string_view any_rest;
+
+  ServerUrl (*parse)(const std::string& url);
+  std::unique_ptr<Source> (*make_source)(const std::string& url, const SourceOptions& options);
+  std::unique_ptr<Sink> (*make_sink)(const std::string& url, const SinkOptions& options);
+};
+
+/// A connector that refuses a run which would read its own messages, or read a message twice.
+std::shared_ptr<const Connector> broker_connector(const Broker& broker);
+
+}  // namespace stillwell::detail

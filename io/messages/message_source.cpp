@@ -1,0 +1,151 @@
+#include "io/messages/message_source.hpp"
+
+#include <cmath>
+#include <utility>
+
+#include <fmt/format.h>
+
+#include "stillwell/core/text.hpp"
+
+namespace stillwell::detail {
+namespace {
+
+using Clash = MessageDecoder::Attribute::Clash;
+
+std::vector<MessageDecoder::Attribute> attributes_for(const MessageColumns& columns) {
+  std::vector<MessageDecoder::Attribute> all;
+  if (!columns.channel.column.empty()) all.push_back(columns.channel);
+  if (!columns.time.empty()) all.push_back({columns.time, "time", Clash::Refuse});
+  return all;
+}
+
+}  // namespace
+
+MessageColumns::MessageColumns(UrlSettings& settings, const std::string& channel_name,
+                               bool channel_by_default)
+    : channel{channel_by_default ? channel_name : "", channel_name, Clash::KeepField},
+      time(settings.take("time").value_or("")),
+      value(settings.take("value").value_or("")) {
+  if (const auto given = settings.take(channel_name)) channel = {*given, channel_name};
+  const bool has_twice = (!time.empty() && (time == value || time == channel.column)) ||
+                         (!value.empty() && value == channel.column);
+  if (has_twice) settings.refuse("names one column for two things");
+}
+
+MessageSource::MessageSource(std::string name, std::string columns_position, MessageColumns columns,
+                             bool follow, Duration patience)
+    : origin_{.name = std::move(name), .has_own_fields = true},
+      columns_position_(std::move(columns_position)),
+      added_(std::move(columns)),
+      follow_(follow),
+      patience_(patience),
+      decoder_(origin_.name, attributes_for(added_)) {}
+
+std::vector<std::string> MessageSource::open(const Positions& positions,
+                                             const SourceContext& given) {
+  constexpr std::chrono::seconds kDryRunPatience{1};
+  constexpr std::chrono::milliseconds kLongestPause{250};
+  const auto context = ReadContext::of(given);
+  close();
+  status_ = std::make_unique<ConnectionStatus>("input", name());
+  backoff_ = std::make_unique<Backoff>(
+      Backoff::Limits{context.is_dry_run ? kDryRunPatience : patience_, kLongestPause}, *status_);
+  decoder_.clear();
+  columns_.clear();
+  restore(positions.all(), context);
+  for (attempt([] {}); !is_connected_; attempt([] {})) {
+    if (!context.keep_waiting()) return {};
+  }
+  connected(context);
+
+  const auto stored = positions.all().find(columns_position_);
+  is_prefetched_ = stored == positions.all().end();
+  if (!is_prefetched_) return columns_ = decoder_.start(stored->second.as_strings(), context);
+  while (decoder_.size() == 0) {
+    if ((!follow_ && has_ended()) || !context.keep_waiting()) return {};
+    fetch_batch();
+  }
+  return columns_ = decoder_.start({}, context);
+}
+
+const Rows* MessageSource::read() {
+  if (!std::exchange(is_prefetched_, false)) fetch_batch();
+  if (decoder_.size() == 0 && !follow_ && has_ended()) return nullptr;
+  Rows& rows = decoder_.decode();
+  for (Problem& problem : rows.malformed) {
+    problem.reason += fmt::format(" ({} {})", added_.channel.name, quote(channels_[problem.row]));
+    if (parse_number(rows.raw[problem.row]) && !rows.raw[problem.row].empty()) {
+      problem.reason += ". If messages are bare values, name their column with value= in the URL";
+    }
+  }
+  rows.backlog = decoder_.is_full();
+  return &rows;
+}
+
+void MessageSource::mark(std::size_t rows, Positions& positions) {
+  mark_position(rows, positions);
+  if (!columns_.empty()) positions.set(columns_position_, Value::strings(columns_));
+}
+
+SourceProgress MessageSource::progress() const {
+  return {.bytes_read = bytes_read_, .warnings = decoder_.warnings()};
+}
+
+void MessageSource::close() noexcept {
+  disconnect();
+  is_connected_ = false;
+  backoff_.reset();
+  status_.reset();
+}
+
+void MessageSource::add(std::string_view payload, std::int64_t number, std::string_view channel,
+                        Time time) {
+  bytes_read_ += payload.size();
+  channels_.push_back(channel_texts_.keep(channel));
+  attributes_.clear();
+  if (!added_.channel.column.empty()) attributes_.emplace_back(channel);
+  const std::string time_text = added_.time.empty() ? "" : format_time(time);
+  if (!added_.time.empty()) attributes_.emplace_back(time_text);
+  decoder_.add(
+      {added_.value.empty() ? payload : as_object(payload), &origin_, number, {}, attributes_});
+}
+
+void MessageSource::fetch_batch() {
+  begin_batch();
+  decoder_.clear();
+  channels_.clear();
+  channel_texts_.clear();
+  if (!follow_ && has_ended()) return;
+  attempt([this] { fetch(); });
+}
+
+void MessageSource::attempt(const std::function<void()>& step) {
+  try {
+    if (!is_connected_) connect();
+    is_connected_ = true;
+    step();
+    backoff_->reset();
+  } catch (const Unavailable& failure) {
+    disconnect();
+    is_connected_ = false;
+    if (!backoff_->pause(failure)) throw;
+  }
+}
+
+/// A value that spells a number becomes a JSON number, unless that would round it.
+std::string_view MessageSource::as_object(std::string_view value) {
+  value = trim(value.substr(0, value.find_last_not_of("\r\n") + 1));
+  object_.clear();
+  object_.append('{');
+  append_json_string(object_, added_.value);
+  object_.append(':');
+  if (const double number = parse_decimal(value); !std::isnan(number)) {
+    append_number(object_, number);
+  } else {
+    append_json_string(object_, value);
+  }
+  object_.append('}');
+  return object_.view();
+}
+
+}  // namespace stillwell::detail

@@ -1,0 +1,92 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "core/os/connection_status.hpp"
+#include "io/messages/decoder.hpp"
+#include "io/messages/url.hpp"
+
+namespace stillwell::detail {
+
+/// The columns that a URL adds to those of its messages' fields. Each name may be empty.
+struct MessageColumns {
+  /// `channel_name` is the setting for the column of a message's topic or subject.
+  MessageColumns(UrlSettings& settings, const std::string& channel_name, bool channel_by_default);
+
+  MessageDecoder::Attribute channel;
+  std::string time;
+  /// For messages that are a bare value, not a JSON object.
+  std::string value;
+};
+
+/// A source of JSON messages from one server. While the server is away it returns empty batches, so
+/// the run goes on committing and can be stopped.
+class MessageSource : public Source {
+ public:
+  [[nodiscard]] std::string name() const final { return origin_.name; }
+  [[nodiscard]] std::string_view syntax() const final { return "jsonl"; }
+  [[nodiscard]] bool follows() const final { return follow_; }
+
+  std::vector<std::string> open(const Positions& positions, const SourceContext& given) final;
+  const Rows* read() final;
+  void mark(std::size_t rows, Positions& positions) final;
+  [[nodiscard]] bool withholds_rows() const override { return !is_connected_; }
+  [[nodiscard]] SourceProgress progress() const override;
+  void close() noexcept final;
+
+ protected:
+  /// `columns_position` names the position that keeps the columns.
+  MessageSource(std::string name, std::string columns_position, MessageColumns columns, bool follow,
+                Duration patience);
+
+  /// Takes up the committed position.
+  virtual void restore(const Positions::Map& positions, const ReadContext& context) = 0;
+  /// `connect` and `fetch` throw `Unavailable` if the server is away. They are then followed by
+  /// `disconnect`, and later by `connect`.
+  virtual void connect() = 0;
+  virtual void disconnect() noexcept = 0;
+  /// Called once after the first `connect`.
+  virtual void connected(const ReadContext& /*context*/) {}
+  /// Called before each batch. The rows of the last one have all been processed.
+  virtual void begin_batch() = 0;
+  /// Calls `add` for the next messages, and waits only briefly if there are none.
+  virtual void fetch() = 0;
+  /// Whether a source that does not follow has fetched its last message.
+  [[nodiscard]] virtual bool has_ended() const = 0;
+  virtual void mark_position(std::size_t rows, Positions& positions) = 0;
+
+  void add(std::string_view payload, std::int64_t number, std::string_view channel, Time time);
+  [[nodiscard]] bool is_full() const { return decoder_.is_full(); }
+  [[nodiscard]] const ConnectionStatus& status() const { return *status_; }
+
+ private:
+  void fetch_batch();
+  void attempt(const std::function<void()>& step);
+  std::string_view as_object(std::string_view value);
+
+  Origin origin_;
+  std::string columns_position_;
+  MessageColumns added_;
+  bool follow_;
+  Duration patience_;
+  std::unique_ptr<ConnectionStatus> status_;
+  std::unique_ptr<Backoff> backoff_;
+  bool is_connected_ = false;
+
+  MessageDecoder decoder_;
+  std::vector<std::string> columns_;
+  /// Whether the decoder has a batch that `open` has read.
+  bool is_prefetched_ = false;
+  std::vector<std::optional<std::string_view>> attributes_;
+  /// The channel of each message of the batch.
+  std::vector<std::string_view> channels_;
+  Arena channel_texts_;
+  Buffer object_;
+  std::uint64_t bytes_read_ = 0;
+};
+
+}  // namespace stillwell::detail

@@ -1,0 +1,16 @@
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "stillwell/io/connector.hpp"
+
+namespace stillwell::detail::mqtt {
+
+/// The connector for `mqtt://` and `mqtts://` URLs.
+std::shared_ptr<const Connector> connector();
+
+std::unique_ptr<Source> make_source(const std::string& url, const SourceOptions& options);
+std::unique_ptr<Sink> make_sink(const std::string& url, const SinkOptions& options);
+
+}  // namespace stillwell::detail::mqtt

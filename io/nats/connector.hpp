@@ -1,0 +1,16 @@
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "stillwell/io/connector.hpp"
+
+namespace stillwell::detail::nats {
+
+/// The connector for `nats://` URLs.
+std::shared_ptr<const Connector> connector();
+
+std::unique_ptr<Source> make_source(const std::string& url, const SourceOptions& options);
+std::unique_ptr<Sink> make_sink(const std::string& url, const SinkOptions& options);
+
+}  // namespace stillwell::detail::nats
