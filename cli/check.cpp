@@ -12,6 +12,7 @@
 #include "io/kafka/connector.hpp"
 #include "io/logging/log.hpp"
 #include "report.hpp"
+#include "state/runtime/pipeline_access.hpp"
 #include "state/store/location.hpp"
 #include "state/store/read_only_store.hpp"
 
@@ -37,15 +38,22 @@ Job job_to_check(const RunPlan& plan) {
   return job;
 }
 
-/// `is_moving` means that a job is committing to the store, so that its outputs are soon ahead of
-/// the commit that is checked. Only a file allows for that by itself.
-std::vector<std::string> check_ends_of(const RunPlan& plan, Job job,
-                                       const std::shared_ptr<Store>& store, bool is_moving) {
+/// What another pipeline is doing with the store that is checked.
+enum class StoreUse : std::uint8_t {
+  None,
+  Running,
+  /// Its outputs are then soon ahead of the commit that is checked, which only a file allows for.
+  Committing,
+};
+
+std::vector<std::string> check_ends_of(const RunPlan& plan, const std::shared_ptr<Store>& store,
+                                       StoreUse use) {
   constexpr std::chrono::seconds kPatience{5};
   const auto may_mismatch = [&](const std::string& to) {
-    return is_moving && (has_scheme(to) || !File::status(to).value_or(FileStatus{}).regular);
+    return use == StoreUse::Committing &&
+           (has_scheme(to) || !File::status(to).value_or(FileStatus{}).regular);
   };
-  Pipeline pipeline{std::move(job), store,
+  Pipeline pipeline{job_to_check(plan), store,
                     plan.rejects(may_mismatch(plan.settings.rejects.value_or(""))),
                     store ? plan.settings.change : JobChange{}};
   std::vector<InputEnd> inputs(plan.settings.input.begin(), plan.settings.input.end());
@@ -57,7 +65,8 @@ std::vector<std::string> check_ends_of(const RunPlan& plan, Job job,
   options.run.keep_going = [end = std::chrono::steady_clock::now() + kPatience](const Stats&) {
     return std::chrono::steady_clock::now() < end;
   };
-  const bool has_columns = check_ends(pipeline, std::move(inputs), options, may_mismatch);
+  const bool has_columns =
+      check_ends(pipeline, std::move(inputs), options, may_mismatch, use != StoreUse::None);
   std::vector<std::string> warnings = pipeline.stats().notices;
   if (!has_columns) {
     warnings.push_back(
@@ -83,7 +92,7 @@ std::vector<std::string> check_member(const RunPlan& plan) {
   std::string& input = topics.settings.input.front();
   input += input.find('?') == std::string::npos ? "?key=" : "&key=";
   for (const unsigned char c : plan.job.key.front()) input += fmt::format("%{:02X}", c);
-  return check_ends_of(topics, job_to_check(topics), nullptr, false);
+  return check_ends_of(topics, nullptr, StoreUse::None);
 }
 
 }  // namespace
@@ -91,14 +100,16 @@ std::vector<std::string> check_member(const RunPlan& plan) {
 std::vector<std::string> check_plan(RunPlan plan) {
   plan.options.sink.is_dry_run = true;
   if (plan.settings.group) return check_member(plan);
-  if (!plan.settings.state) return check_ends_of(plan, job_to_check(plan), nullptr, false);
+  if (!plan.settings.state) return check_ends_of(plan, nullptr, StoreUse::None);
   const std::shared_ptr<Store> store = open_read_only_store(*plan.settings.state);
+  const bool is_running =
+      store->snapshot()->commit() > 0 && !status_of_running(*plan.settings.state).is_null();
   try {
-    return check_ends_of(plan, job_to_check(plan), store, false);
+    return check_ends_of(plan, store, is_running ? StoreUse::Running : StoreUse::None);
   } catch (const Error&) {
     const std::shared_ptr<Store> later = open_read_only_store(*plan.settings.state);
     if (later->snapshot()->commit() == store->snapshot()->commit()) throw;
-    return check_ends_of(plan, job_to_check(plan), later, true);
+    return check_ends_of(plan, later, StoreUse::Committing);
   }
 }
 

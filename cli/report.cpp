@@ -8,6 +8,7 @@
 #include <fmt/format.h>
 
 #include "io/logging/log.hpp"
+#include "io/logging/secrets.hpp"
 #include "stillwell/core/text.hpp"
 
 namespace stillwell::detail::cli {
@@ -114,7 +115,7 @@ void print_listening(const std::string& url) {
   if (log_format() == LogFormat::Json) {
     write_log(LogLevel::Info, "listening", message, Value::object({{"url", url}}));
   } else {
-    fmt::print(stderr, "{}\n", message);
+    fmt::print(stderr, "{}\n", redact(message));
   }
 }
 

@@ -16,8 +16,9 @@ std::uint64_t edit_pipeline(Pipeline& pipeline, const Editor& editor);
 /// Opens a source, and a sink for each of the job's destinations, as a run would, but writes
 /// nothing. Returns false if the source has no columns yet, in which case the sinks may not have
 /// been opened.
+/// `is_live` means that a job is running on the store, and so may yet publish any outbox.
 bool check_run(Pipeline& pipeline, Source& source, std::span<Sink* const> sinks,
-               const RunOptions& options);
+               const RunOptions& options, bool is_live);
 
 /// Any thread may call this at any time.
 std::shared_ptr<StatusMonitor> monitor_of(const Pipeline& pipeline);

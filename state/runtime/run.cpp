@@ -41,16 +41,22 @@ class SourceRun final : Driver {
   }
 
   /// Opens the source and the sinks, and stops there. False if the source has no columns yet.
-  bool check() {
+  bool check(bool is_live) {
     is_dry_run_ = true;
     const std::shared_ptr<void> close_sinks{nullptr, [this](void* /*unused*/) {
                                               for (Sink* const sink : sinks_) sink->close();
                                             }};
+    try {
+      committer_->check_outboxes(sinks_);
+    } catch (const UsageError&) {
+      if (!is_live) throw;
+    }
     (void)open();
     return !source_columns_.empty();
   }
 
   void run() {
+    committer_->check_outboxes(sinks_);
     const bool are_sinks_complete = open();
     if (!keep_going()) return;
     read();
@@ -107,7 +113,6 @@ class SourceRun final : Driver {
     context_.commit_start = [this](Source& source) {
       if (!is_dry_run_) committer_->commit_start_position(source);
     };
-    committer_->check_outboxes(sinks_);
 
     // By then, a source that cannot reach its server has reported an outage.
     constexpr std::chrono::seconds kSettled{1};
@@ -366,10 +371,10 @@ void run(PipelineImpl& pipeline, Source& source, std::span<Sink* const> sinks,
 }
 
 bool check_run(Pipeline& pipeline, Source& source, std::span<Sink* const> sinks,
-               const RunOptions& options) {
+               const RunOptions& options, bool is_live) {
   PipelineImpl& impl = PipelineImpl::of(pipeline);
   const PipelineImpl::Call call{impl};
-  return SourceRun{impl, source, sinks, impl.plan().routes, options}.check();
+  return SourceRun{impl, source, sinks, impl.plan().routes, options}.check(is_live);
 }
 
 }  // namespace stillwell::detail

@@ -2,6 +2,8 @@
 
 import http.client
 import json
+import signal
+from pathlib import Path
 from urllib.parse import urlencode, urlsplit
 
 from following import Running
@@ -29,6 +31,31 @@ class Listening(Running):
                 ]
             )
         )
+
+
+class Service(Running):
+    """The job in job.toml, with a log in JSON."""
+
+    def __init__(self, *flags):
+        super().__init__("run", "job.toml", "--log-format", "json", "--listen", "0", *flags)
+        self.url = self.expect("listening")["url"]
+
+    def expect(self, *events):
+        """Reads the log up to one of these events."""
+        seen = []
+        for line in self.stderr:
+            seen.append(json.loads(line))
+            if seen[-1]["event"] in events:
+                return seen[-1]
+        raise AssertionError(seen)
+
+    def reload(self, text):
+        Path("job.toml").write_text(text)
+        self.send_signal(signal.SIGHUP)
+        return self.expect("reloaded", "reload_failed")
+
+    def wait_for_readiness(self, status=200):
+        self.wait_until(lambda: ask(self, "/readyz").status == status)
 
 
 def ask(server, target, method="GET", body=None, **headers):

@@ -93,7 +93,7 @@ def cpp_names():
         r"(?!template|static_assert)\S.*?(\w+)\("
     )
     for file in PUBLIC.rglob("*.hpp"):
-        hidden = r"namespace ((?:stillwell::)?detail|cereal) \{.*?\}  // namespace \1\n"
+        hidden = r"namespace ((?:stillwell::)?detail(?:::\w+)?|cereal) \{.*?\}  // namespace \1\n"
         for line in re.sub(hidden, "", file.read_text(), flags=re.DOTALL).splitlines():
             if re.match(r"[a-zA-Z\[]", line) and (found := declares.match(line)):
                 yield found[found.lastindex]

@@ -119,6 +119,18 @@ TEST(JobFile, OnlyARelativePathIsResolved) {
               ::testing::ElementsAre("/jobs/a.csv", "/b.csv", "-", "kafka://broker/topic"));
 }
 
+TEST(JobFile, RunSettingsAreNeverDropped) {
+  const std::string text = "input = ['a.csv', '-']\nstate = 'kept'\nfollow = true\nlisten = 8470";
+  const JobFile first = parse_job_file(text, "job.toml", builtin_catalogue(), "/jobs/${X}");
+  const RunSettings run =
+      parse_job_file(format_job(first.job, first.run), "again", builtin_catalogue()).run;
+  EXPECT_THAT(run.input, ::testing::ElementsAre("/jobs/${X}/a.csv", "-"));
+  EXPECT_EQ(run.state, "/jobs/${X}/kept");
+  EXPECT_EQ(run.listen, "8470");
+  EXPECT_TRUE(run.options().source.follow);
+  EXPECT_THAT([] { job("state = 'kept'"); }, throws<UsageError>("sets state"));
+}
+
 TEST(JobFile, AMistakeNamesItsLine) {
   EXPECT_THAT([] { job("output = 'a.csv'"); }, throws<UsageError>("[[output]]"));
   EXPECT_THAT([] { job("\nkey = "); }, throws<UsageError>("job.toml, line 2"));

@@ -12,12 +12,12 @@ from pathlib import Path
 from random import Random
 
 import pytest
-from prometheus_client.parser import text_string_to_metric_families
 
 from following import Running, append, lines_of
 from postgres import Server
-from serving import ask, get
-from support import run, stillwell
+from scraping import scrape
+from serving import Service, ask, get
+from support import stillwell
 
 JOB = """input = "in.csv"
 state = "state"
@@ -29,44 +29,11 @@ name = "smooth"
 op = "ema"
 input = "x"
 alpha = 0.5
+adjust = false
 
 [[output]]
 to = "out.csv"
 """
-
-
-class Service(Running):
-    """The job in job.toml, with a log in JSON."""
-
-    def __init__(self, *flags):
-        super().__init__("run", "job.toml", "--log-format", "json", "--listen", "0", *flags)
-        self.url = self.expect("listening")["url"]
-
-    def expect(self, *events):
-        """Reads the log up to one of these events."""
-        seen = []
-        for line in self.stderr:
-            seen.append(json.loads(line))
-            if seen[-1]["event"] in events:
-                return seen[-1]
-        raise AssertionError(seen)
-
-    def reload(self, text):
-        Path("job.toml").write_text(text)
-        self.send_signal(signal.SIGHUP)
-        return self.expect("reloaded", "reload_failed")
-
-    def wait_for_readiness(self, status=200):
-        self.wait_until(lambda: ask(self, "/readyz").status == status)
-
-    def metrics(self):
-        text = ask(self, "/metrics").text
-        run("promtool", "check", "metrics", input=text)
-        return {
-            (sample.name.removeprefix("stillwell_"), *sample.labels.values()): sample.value
-            for family in text_string_to_metric_families(text)
-            for sample in family.samples
-        }
 
 
 @pytest.fixture(autouse=True)
@@ -124,17 +91,17 @@ def test_a_job_is_not_ready_until_its_output_is_open():
 def test_an_outage_is_logged_and_measured():
     with Server() as server, Service("--state", server.new_store()) as job:
         job.wait_for_readiness()
-        labels = ("state", f"postgresql://owner@127.0.0.1:{server.port}/postgres?schema=job0")
-        assert job.metrics()[("connection_up", *labels)] == 1
+        labels = f"state postgresql://owner@127.0.0.1:{server.port}/postgres?schema=job0"
+        assert scrape(job)[f"connection_up {labels}"] == 1
         server.kill()
         append("in.csv", "a,0\n")
         assert job.expect("connection_down")["level"] == "warning"
         get(job, "/readyz", 503)
-        assert job.metrics()[("connection_up", *labels)] == 0
+        assert scrape(job)[f"connection_up {labels}"] == 0
         server.start()
         job.expect("connection_up")
         job.wait_for_readiness()
-        assert job.metrics()[("connection_outages_total", *labels)] >= 1
+        assert scrape(job)[f"connection_outages_total {labels}"] >= 1
 
 
 def test_reloads_lose_and_repeat_nothing(store):
@@ -167,7 +134,7 @@ def test_reloads_lose_and_repeat_nothing(store):
                 get(job, "/healthz")
                 assert ask(job, "/metrics").status == 200
             assert job.expect("reloaded", "reload_failed")["event"] == "reloaded"
-        assert job.metrics()[("reloads_total",)] == 8
+        assert scrape(job)["reloads_total"] == 8
         job.stop()
     stillwell("run", "job.toml")
 
@@ -199,9 +166,9 @@ def test_a_refused_change_leaves_the_old_job_running():
             append("in.csv", "a,0\n")
             job.wait_for_rows(count)
             get(job, "/readyz")
-        metrics = job.metrics()
-        assert metrics[("reload_failures_total",)] == len(REFUSED)
-        assert metrics[("rows_in_total",)] == 1 + len(REFUSED)  # It is still the first run.
+        metrics = scrape(job)
+        assert metrics["reload_failures_total"] == len(REFUSED)
+        assert metrics["rows_in_total"] == 1 + len(REFUSED)  # It is still the first run.
         job.stop()
     assert [float(it.split(",")[2]) for it in lines_of("out.csv")[1:]] == [
         8 / 2**i for i in range(1 + len(REFUSED))

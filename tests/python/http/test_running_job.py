@@ -1,33 +1,17 @@
 """Metrics and state of the command's job while it runs."""
 
 import re
-import subprocess
 import threading
 from collections import Counter
 from pathlib import Path
 
-from prometheus_client.parser import text_string_to_metric_families
-
 from following import append
-from serving import Listening, ask, get
+from scraping import scrape
+from serving import Listening, get
 from support import stillwell
 
 JOB = ["run", "--input", "in.csv", "--output", "out.csv", "--key", "sensor", "--follow"]
 ODD_STAGE = 'a "b" \\ é'
-
-
-def scrape(server):
-    """The samples by name and label, once Prometheus's own tool has accepted them."""
-    text = ask(server, "/metrics").text
-    check = subprocess.run(
-        ["promtool", "check", "metrics"], input=text.encode(), capture_output=True
-    )
-    assert check.returncode == 0, check.stdout + check.stderr
-    return {
-        " ".join([sample.name.removeprefix("stillwell_"), *sample.labels.values()]): sample.value
-        for family in text_string_to_metric_families(text)
-        for sample in family.samples
-    }
 
 
 def test_the_counters_agree_with_the_summary(store):
