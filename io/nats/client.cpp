@@ -149,7 +149,7 @@ std::optional<Selection> Client::select() const {
   const StreamInfo owned{info};
   if (status == NATS_NOT_FOUND) return std::nullopt;
   check(status, "find the stream");
-  return Selection{path_, ""};
+  return Selection{path_, ">"};
 }
 
 std::string Client::no_stream() const {
@@ -178,9 +178,8 @@ Message Client::message_at(const std::string& stream, std::uint64_t sequence) co
 
 Message Client::last_message(const Selection& selection) const {
   natsMsg* message = nullptr;
-  const char* const subject = selection.subject.empty() ? ">" : selection.subject.c_str();
   const natsStatus status = js_GetLastMsg(&message, jetstream_.get(), selection.stream.c_str(),
-                                          subject, nullptr, nullptr);
+                                          selection.subject.c_str(), nullptr, nullptr);
   return found(status, message);
 }
 
@@ -194,8 +193,8 @@ Subscription Client::read_from(const Selection& selection, std::uint64_t sequenc
   options.Config.OptStartSeq = sequence;
   options.Config.HeadersOnly = headers_only;
   natsSubscription* subscription = nullptr;
-  const char* const subject = selection.subject.empty() ? nullptr : selection.subject.c_str();
-  check(js_SubscribeSync(&subscription, jetstream_.get(), subject, nullptr, &options, nullptr),
+  check(js_SubscribeSync(&subscription, jetstream_.get(), selection.subject.c_str(), nullptr,
+                         &options, nullptr),
         "subscribe");
   Subscription owned{subscription};
   // The server's flow control bounds the queue. At libnats's own limit, messages would be dropped.

@@ -34,7 +34,7 @@ struct Address {
 /// A stream, and the subjects in it that a URL means.
 struct Selection {
   std::string stream;
-  /// Empty for all of the stream's subjects.
+  /// `>` for all of the stream's subjects.
   std::string subject;
 };
 

@@ -63,8 +63,8 @@ class NatsSink final : public MessageSink {
   [[nodiscard]] std::string subject_in(const Selection& selection,
                                        const jsStreamConfig& stream) const {
     std::string subject = selection.subject;
-    if (subject.empty() && stream.SubjectsLen == 1) subject = stream.Subjects[0];
-    if (subject.empty() || subject.find_first_of("*>") != std::string::npos) {
+    if (subject == ">" && stream.SubjectsLen == 1) subject = stream.Subjects[0];
+    if (subject.find_first_of("*>") != std::string::npos) {
       throw UsageError(name() + ": an output needs one subject, without wildcards");
     }
     if (stream.NoAck) throw UsageError(name() + ": the stream does not acknowledge messages");

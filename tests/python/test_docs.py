@@ -8,8 +8,9 @@ import pytest
 from support import ROOT, blocks, make_sensors, run
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-# A block with one of these needs a service, and tests/services runs it.
-SERVICES = ("kafka://", "pyspark", "pyflink")
+# A block with one of these needs a service, and tests/services or connectors/ runs it.
+SERVICES = ("kafka://", "pyspark", "pyflink", "nats://", "mqtt://", "?table=", "https://example")
+SERVED_PAGES = ("kafka.md", "hosts.md", "nats.md", "mqtt.md", "outputs.md")
 
 
 @pytest.fixture(scope="module")
@@ -39,7 +40,7 @@ def test_the_examples_run(page, prefix):
     names = {}
     for number, (language, text) in enumerate(blocks(page)):
         if any(word in text for word in SERVICES):
-            assert page.name in ("kafka.md", "hosts.md") or language == "console"
+            assert page.name in SERVED_PAGES or language == "console"
         elif language == "python":
             exec(text, names)
         elif language == "sh":

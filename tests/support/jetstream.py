@@ -50,9 +50,9 @@ class JetStream(LocalServer):
     def count(self, stream: str) -> int:
         return self.call(lambda js: js.stream_info(stream)).state.messages
 
-    def messages(self, stream: str) -> list[Msg]:
+    def messages(self, stream: str, first: int | None = None) -> list[Msg]:
         async def work(js: JetStreamContext) -> list[Msg]:
-            count = (await js.stream_info(stream)).state.messages
+            count = first or (await js.stream_info(stream)).state.messages
             reader = await js.subscribe(">", stream=stream, ordered_consumer=True)
             return [await reader.next_msg(30) for _ in range(count)]
 

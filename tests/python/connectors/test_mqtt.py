@@ -1,0 +1,148 @@
+import json
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from contract import as_json, read_lines
+from following import Running, lines_of
+from local_server import make_certificate, wait_for
+from mosquitto import Mosquitto
+from support import state_info, stillwell
+
+SUM = ["run", "--key", "topic", "--stage", "total=sum(x)"]
+DURABLE = [*SUM, "--state", "state", "-o", "out.jsonl"]
+
+
+def rows(*values):
+    return as_json({"x": x} for x in values)
+
+
+def totals():
+    return [(row["topic"], row["total"]) for row in read_lines("out.jsonl")]
+
+
+@pytest.mark.parametrize("version", ["5", "3.1.1"])
+def test_the_session_keeps_what_matches_the_filter_between_runs(broker, version):
+    job = [*DURABLE, "-i", f"{broker.address}/plant/+/temp/#?version={version}"]
+    stillwell(*job)
+    broker.publish("plant/a/temp", rows(*[1] * 500))
+    broker.publish("plant/a/flow", rows(100))
+    broker.publish("plant/b/temp/inner", rows(2))
+    stillwell(*job)
+    stillwell(*job)
+    assert totals() == [("plant/a/temp", n + 1) for n in range(500)] + [("plant/b/temp/inner", 2)]
+
+
+def test_bare_values_and_retained_messages(broker):
+    job = [*DURABLE, "-i", f"{broker.address}/#?value=x&time=at"]
+    broker.publish("a", [b"21.50"], retain=True)
+    stillwell(*job)
+    broker.publish("a", [b"-1e1\r\n", b"nan", b""])
+    stillwell(*job)
+    found = read_lines("out.jsonl")
+    assert [it["total"] for it in found[:2]] == [21.5, 11.5]
+    assert len(found) == 3
+    assert found[0]["at"] < found[1]["at"]
+
+
+def test_nothing_is_acknowledged_before_its_commit(broker):
+    job = [*DURABLE, "-i", f"{broker.address}/a"]
+    broker.publish("a", rows(1), retain=True)
+    with Running(*job, "--follow", "--commit-interval", "1h") as running:
+        running.wait_until(lambda: lines_of("out.jsonl"))
+        broker.publish("a", rows(2, 4))
+        running.wait_until(lambda: len(lines_of("out.jsonl")) == 3)
+    assert state_info("state")["rows"] == 0
+    stillwell(*job)
+    assert totals() == [("a", 1), ("a", 3), ("a", 7)]
+
+
+def test_a_bad_row_stops_every_run_and_repeats_nothing(broker):
+    job = [*DURABLE, "-i", f"{broker.address}/#"]
+    stillwell(*job)
+    broker.publish("a", [*rows(1), b"\xff\x00", *rows(2)])
+    for _ in range(2):
+        message = stillwell(*job, status=3).stderr
+        assert "message 2: " in message
+        assert 'topic "a"' in message
+    stillwell("state", "export", "state", "--output", "saved")
+    stillwell("state", "import", "copy", "saved")
+    job[job.index("state")] = "copy"
+    stillwell(*job, "--rejects", "bad.jsonl")
+    assert totals() == [("a", 1), ("a", 3)]
+    assert [it["row"] for it in read_lines("bad.jsonl")] == ["\\xff\x00"]
+
+
+def test_a_stop_under_load_repeats_nothing(broker):
+    job = [*DURABLE, "-i", f"{broker.address}/a"]
+    stillwell(*job)
+    broker.publish("a", rows(*[1] * 15_000))
+    with Running(*job, "--follow") as running:
+        running.wait_until(lambda: lines_of("out.jsonl"))
+        running.stop()
+    stillwell(*job)
+    assert totals() == [("a", n + 1) for n in range(15_000)]
+
+
+def test_a_session_that_the_broker_has_lost_is_reported(broker):
+    job = [*DURABLE, "-i", f"{broker.address}/a"]
+    stillwell(*job)
+    broker.stop()
+    (broker.folder / "mosquitto.db").unlink()
+    broker.start()
+    assert "had no session" in stillwell(*job).stderr
+    assert "had no session" not in stillwell(*job).stderr
+
+
+def test_one_job_feeds_another(broker):
+    second = [*DURABLE, "-i", f"{broker.address}/results"]
+    stillwell(*second)
+    Path("in.csv").write_text("topic,y\na,1\nb,2\n")
+    first = ["run", "--stage", "x=sum(y)", "-i", "in.csv"]
+    with broker.subscription("results") as received:
+        stillwell(*first, "-o", f"{broker.address}/results")
+        wait_for(lambda: len(received) == 2)
+    assert [(it.qos, json.loads(it.payload)["x"]) for it in received] == [(1, 1), (1, 3)]
+    stillwell(*second)
+    assert totals() == [("a", 1), ("b", 3)]
+
+
+def test_mistakes_are_named(broker):
+    Path("in.csv").write_text("topic,x\na,1\n")
+    for ends, cause in [
+        (["-i", f"{broker.address}/a#"], "whole levels"),
+        (["-i", "in.csv", "-o", f"{broker.address}/a/+"], "without wildcards"),
+        (["-i", f"{broker.address}/a/#", "-o", f"{broker.address}/a/b"], "a topic in common"),
+        (["-i", f"{broker.address}/a?version=4"], "5 or 3.1.1"),
+        (["-i", f"{broker.address}/a", "--delimiter", ";"], "are for files"),
+    ]:
+        assert cause in stillwell(*SUM, *ends, status=2).stderr
+
+
+def test_passwords_tls_and_a_forbidden_topic(tmp_path):
+    certificate, key = make_certificate(tmp_path)
+    subprocess.run(["mosquitto_passwd", "-c", "-b", "users", "me", "s3cret"], check=True)
+    Path("acl").write_text("user me\ntopic readwrite allowed\n")
+    settings = f"certfile {certificate}\nkeyfile {key}\npassword_file {tmp_path}/users\n"
+    Path("in.csv").write_text("y\n1\n")
+    with Mosquitto(tmp_path / "broker", settings + f"acl_file {tmp_path}/acl") as broker:
+        url = f"mqtts://me:s3cret@localhost:{broker.port}/allowed?ca_file={certificate}"
+        stillwell(*DURABLE, "-i", url)
+        writer = ["run", "--stage", "x=sum(y)", "-i", "in.csv", "--state", "writer", "-o"]
+        refused = stillwell(*writer, url.replace("/allowed", "/secret"), status=4)
+        assert "Not authorized" in refused.stderr
+        stillwell(*writer, url)
+        stillwell(*DURABLE, "-i", url)
+        assert totals() == [("allowed", 1)]
+
+        other, _ = make_certificate(tmp_path, "other")
+        for wrong, cause in [
+            (url.replace("s3", "s4"), "Not authorized"),
+            (url.replace(str(certificate), str(other)), "verif"),
+            (url.partition("?")[0], "verif"),
+            (url.replace("@localhost", "@127.0.0.1"), "verif"),
+        ]:
+            message = stillwell(*SUM, "-i", wrong, status=4).stderr
+            assert cause in message
+            assert "cret" not in message
