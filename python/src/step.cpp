@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include <fmt/format.h>
 
 #include "frames.hpp"
@@ -14,13 +16,22 @@ py::object types_by_name(const std::vector<OutputColumn>& outputs) {
   return to_python(types);
 }
 
-/// Sets the stage's inputs as the member for each of its outputs that passes on their values.
-void add_repeats(const Stage& stage, const std::string& prefix, Value& repeats) {
-  std::vector<std::string> inputs;
-  for (const NamedInput& input : stage.bound_inputs()) inputs.push_back(input.name);
-  for (const OutputColumn& output : stage.outputs()) {
-    if (output.passes_values) repeats.set(prefix + output.name, Value::strings(inputs));
+/// The type of each output that leaves, given the input columns that hold only numbers. An output
+/// that may pass on the values of any other column is "repeated_text".
+py::object output_types(const py::dict& settings, const std::vector<std::string>& numbers) {
+  const Job job = job_from(settings);
+  const Plan plan{job};
+  const auto has_numbers = [&](std::size_t read) {
+    return std::ranges::count(numbers, plan.reads[read].name) > 0;
+  };
+  py::object types = types_by_name(plan.outputs);
+  for (std::size_t i = 0; i < plan.outputs.size(); ++i) {
+    if (plan.outputs[i].type == OutputType::Number &&
+        !std::ranges::all_of(plan.output_sources[i], has_numbers)) {
+      types[to_str(plan.outputs[i].name)] = "repeated_text";
+    }
   }
+  return types;
 }
 
 /// The functions of `stillwell._records` and its neighbours that a `ListFrame` needs.
@@ -129,18 +140,6 @@ class PythonStep {
   [[nodiscard]] py::object outputs() const { return types_by_name(job_.outputs()); }
   /// The types of all outputs, including those of the stages before a window.
   [[nodiscard]] py::object adds() const { return types_by_name(Plan{job_}.all_outputs); }
-  /// For each output that passes on values, the columns that they may come from.
-  [[nodiscard]] py::object repeats() const {
-    const Plan plan{job_};
-    Value all = Value::object({});
-    for (const Plan::StagePlan& planned : plan.stages) {
-      if (planned.aggregates.empty()) add_repeats(planned.stage, "", all);
-      for (const Plan::Call& aggregate : planned.aggregates) {
-        add_repeats(aggregate.stage, planned.stage.name + "_", all);
-      }
-    }
-    return to_python(all);
-  }
 
   /// `rows` is None, a `Reader` or a dict of lists. For the last, the results are lists too.
   [[nodiscard]] py::tuple call(std::string_view state, const py::object& rows, bool final,
@@ -182,8 +181,8 @@ void bind_step(py::module_& module) {
       .def("reads", &PythonStep::reads)
       .def("outputs", &PythonStep::outputs)
       .def("adds", &PythonStep::adds)
-      .def("repeats", &PythonStep::repeats)
       .def("call", &PythonStep::call);
+  module.def("output_types", output_types);
   module.def("decode_state", [](std::string_view state) {
     return to_python(decode_state(state, &builtin_catalogue()));
   });

@@ -199,6 +199,16 @@ def _as_array(values: Any) -> Any:
     return _objects(values) if array.ndim == 1 and is_lossy else array
 
 
+def as_ndarray(values: Any) -> NDArray[Any]:
+    """A column as a NumPy array, which has objects where floats would round its integers."""
+    array = _as_array(values)
+    if isinstance(array, np.ndarray):
+        return array
+    converted = np.asarray(array)
+    is_lossy = converted.dtype.kind == "f" and (np.abs(converted) >= 2.0**53).any()
+    return _objects(array) if is_lossy else converted
+
+
 def as_cells(values: Any) -> Iterable[Any]:
     """A column's cells as objects."""
     if isinstance(values, (list, tuple)):

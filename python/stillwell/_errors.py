@@ -1,7 +1,9 @@
 """Stillwell's exceptions. A failed file operation raises a plain OSError."""
 
 import inspect
+import re
 import warnings
+from collections.abc import Callable
 
 
 class Error(Exception):
@@ -26,6 +28,14 @@ def warn(message: str) -> None:
     while frame is not None and frame.f_globals.get("__name__", "").startswith("stillwell."):
         frame, level = frame.f_back, level + 1
     warnings.warn(message, stacklevel=level)
+
+
+def renumbered(error: InputError, name: Callable[[int], str], outcome: str = "") -> InputError:
+    """A frame's error, for a caller who knows its rows by other names and sees another outcome."""
+    text = re.sub(r"^row (\d+)", lambda found: name(int(found[1])), str(error))
+    text = text.removesuffix(" No row of the frame was taken")
+    error.args = (f"{text} {outcome}".rstrip(),)
+    return error
 
 
 def summary(error: BaseException) -> str:

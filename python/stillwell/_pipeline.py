@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
+import contextlib
+import copy
 import datetime
 import os
 import threading
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, TypeAlias, TypeVar, cast
+from typing import TYPE_CHECKING, Any, Literal, Protocol, TypeAlias, TypeVar, overload
 
 import numpy as np
 
-from stillwell import _core, _forecast, _frames, _html
+from stillwell import _arrow_stream, _core, _forecast, _frames, _html
 from stillwell._columns import import_key, key_text
 from stillwell._ends import Publisher, Sink, Source, adapt_inputs, adapt_output, describe_outputs
 from stillwell._errors import UsageError, warn
@@ -29,7 +31,13 @@ if TYPE_CHECKING:
 StrPath: TypeAlias = str | os.PathLike[str]
 Format: TypeAlias = Literal["csv", "tsv", "jsonl"]
 Workers: TypeAlias = int | Literal["auto"]
-FrameT = TypeVar("FrameT")
+
+
+class _InMemory(Protocol):
+    def __array__(self) -> Any: ...
+
+
+FrameT = TypeVar("FrameT", bound=Mapping[Any, Any] | _InMemory)
 
 
 def _refuse_dates(rows: _frames.Frame, time: object) -> None:
@@ -103,6 +111,7 @@ class Pipeline:
         self._stages = dict(stages)
         self._store = None if store is None else _core.store_name(os.fsencode(store))
         self._is_open = True
+        self._stream: _arrow_stream.StreamCall | None = None
         self._core.give_warnings()
 
     @classmethod
@@ -121,6 +130,27 @@ class Pipeline:
             Path(path).write_text(text, encoding="utf-8")
         return text
 
+    def _job_only(self) -> Pipeline:
+        """A new pipeline with this one's job, and no states, store or rejects."""
+        new = copy.copy(self)
+        new._job = self._job | {"memory_limit": None}
+        new._core = _core.Pipeline(new._job, None, None, False, False, [])
+        new._lock, new._store, new._stream = threading.RLock(), None, None
+        return new
+
+    def _refuse_store(self, reason: str) -> None:
+        if self._store is not None:
+            raise UsageError(f"{reason}, so the pipeline may have no store")
+
+    @contextlib.contextmanager
+    def _turn(self, changes: bool = True) -> Iterator[None]:
+        """Holds the lock for a call, which comes after any stream that `process` was given."""
+        with self._lock:
+            if self._stream is not None:
+                self._stream.make_way(self, changes)
+            yield
+
+    @overload
     def process(
         self,
         frame: FrameT,
@@ -129,7 +159,28 @@ class Pipeline:
         ids: Any = None,
         final: bool = False,
         commit: bool = True,
-    ) -> FrameT:
+    ) -> FrameT: ...
+
+    @overload
+    def process(
+        self,
+        frame: Any,
+        *,
+        offsets: Mapping[str, Any] | None = None,
+        ids: Any = None,
+        final: bool = False,
+        commit: bool = True,
+    ) -> Any: ...
+
+    def process(
+        self,
+        frame: Any,
+        *,
+        offsets: Mapping[str, Any] | None = None,
+        ids: Any = None,
+        final: bool = False,
+        commit: bool = True,
+    ) -> Any:
         """Processes a frame's rows in order, and returns the emitted rows with the stages' columns.
 
         The frame is a dict of arrays, or a pandas, Polars or Arrow frame. The result is of the same
@@ -141,14 +192,22 @@ class Pipeline:
         nothing, and returns the rows that it released the first time. `final` also drains, and
         returns the rows in arrival order. With a store the call is durable on return, unless
         `commit` is False, which leaves its changes to the next commit.
+
+        Any other object with `__arrow_c_stream__`, such as a DuckDB relation, gives a
+        `pyarrow.RecordBatchReader`. Its rows are processed a batch at a time as that is read, and
+        committed at its end. If reading has not begun by the pipeline's next call, that call
+        processes the stream first. With `offsets` or `ids`, a stream is read whole, as one frame.
         """
-        rows = _frames.wrap(frame, self._reads)
         places = plain(offsets or {})
         if not isinstance(places, dict) or not all(isinstance(name, str) for name in places):
             raise UsageError('offsets must be a dict whose keys are texts, as in {"orders": 1200}')
-        results = self._take(rows, places, ids, final, commit)
+        with self._turn():
+            if _arrow_stream.is_stream(frame):
+                return _arrow_stream.process(self, frame, places, ids, final, commit)
+            rows = _frames.wrap(frame, self._reads)
+            results = self._take(rows, places, ids, final, commit)
         self._layout.follow(rows)
-        return cast(FrameT, results.as_frame(rows, self._job))
+        return results.as_frame(rows, self._job)
 
     def _take(
         self,
@@ -175,7 +234,7 @@ class Pipeline:
         The result is the kind of frame that the rows arrived in, or a dict for rows from a file.
         Once `offsets` or `ids` have been used, the rows stay in `pending` until confirmed.
         """
-        with self._lock:
+        with self._turn():
             results = self._core.drain()
             self._is_drained = True
             return self._as_frame(results)
@@ -186,18 +245,18 @@ class Pipeline:
         `time` has any form that the job's time column could have. The result is as for `drain`.
         """
         is_formatted = not isinstance(time, (datetime.date, np.datetime64))
-        with self._lock:
+        with self._turn():
             return self._as_frame(self._core.advance(time, is_formatted, commit))
 
     def release_idle(self, *, commit: bool = True) -> Any:
         """Like `drain`, but only for the held rows of keys that were idle for `idle_timeout`."""
-        with self._lock:
+        with self._turn():
             return self._as_frame(self._core.release_idle(commit))
 
     @property
     def pending(self) -> Any:
         """The rows that were returned and not yet confirmed, as one frame, or else None."""
-        with self._lock:
+        with self._turn(changes=False):
             results = self._core.pending()
         rows = _frames.Results(*results).rows
         is_empty = rows is None or ("window" in self._ops and not len(rows))
@@ -205,12 +264,14 @@ class Pipeline:
 
     def confirm(self, *, commit: bool = True) -> None:
         """Marks all pending rows as delivered."""
-        with self._lock:
+        with self._turn():
             self._core.confirm(commit)
 
     def commit(self) -> None:
-        """Commits the changes of all uncommitted calls."""
-        with self._lock:
+        """Commits the changes of all uncommitted calls, and the rows read so far of a stream."""
+        with self._turn(changes=False):
+            if self._stream is not None:
+                self._stream.accept()
             self._core.commit()
 
     def _as_frame(self, results: tuple[Any, ...]) -> Any:
@@ -265,7 +326,7 @@ class Pipeline:
             "new_input": new_input,
             "overwrite": overwrite,
         }
-        with self._lock:
+        with self._turn():
             self._is_drained = False
             self._core.run(adapt_inputs(input, self._key_columns), adapt_output(output), settings)
             self._is_drained = not (keep_open or follow)
@@ -287,19 +348,21 @@ class Pipeline:
     @property
     def offsets(self) -> dict[str, Any]:
         """The latest of each offset given to `process`: after a restart, where to resume."""
-        with self._lock:
+        with self._turn(changes=False):
             return self._core.offsets()
 
     @property
     def stats(self) -> dict[str, Any]:
         """Counters since the pipeline was opened, and its current status."""
         with self._lock:
+            if self._stream is not None and self._stream.is_dropped:
+                self._stream.make_way(self, changes=False)
             return self._core.stats()
 
     def state(self, *key: object) -> dict[str, dict[str, Any]]:
         """A key's states by stage. Give a value for each key column; KeyError if it is unknown."""
         parts = [key_text(part) for part in key]
-        with self._lock:
+        with self._turn(changes=False):
             states = self._core.state(parts)
         if states is None:
             raise KeyError(key[0] if len(key) == 1 else key)
@@ -312,7 +375,7 @@ class Pipeline:
         stage's column names.
         """
         described = self._operator_stage(stage)
-        with self._lock:
+        with self._turn(changes=False):
             saved = self._core.save(stage, [key_text(part) for part in key])
         if saved is None:
             raise KeyError(key[0] if len(key) == 1 else key)
@@ -336,7 +399,7 @@ class Pipeline:
         types. Before any frame, keys are texts and times are in UTC.
         """
         described = self._operator_stage(stage)
-        with self._lock:
+        with self._turn(changes=False):
             keys = self._core.keys(stage)
             blank = _core.Stream(operator_description(described), len(described.get("input", [])))
             states = ((key, saved) for key in keys if (saved := self._core.save(stage, key)))
@@ -354,7 +417,7 @@ class Pipeline:
 
     def sql(self, statement: str, parameters: Sequence[Any] = (), *, dry_run: bool = False) -> Rows:
         """Like `open_state(store).sql`, on the last commit. An edit first commits earlier calls."""
-        with self._lock:
+        with self._turn():
             return Rows(*self._core.sql(statement, sql_parameters(parameters), dry_run))
 
     def close(self) -> None:
@@ -363,9 +426,17 @@ class Pipeline:
 
     def _close(self, is_clean: bool) -> None:
         with self._lock:
-            self._core.close(is_clean)
-            was_open, self._is_open = self._is_open, False
+            try:
+                if self._stream is not None and is_clean:
+                    self._stream.make_way(self, changes=False)
+            finally:
+                is_partial = self._stream is not None and self._stream.abandon()
+                self._stream = None
+                self._core.close(is_clean and not is_partial)
+                was_open, self._is_open = self._is_open, False
             stats = self.stats
+        if is_partial and is_clean and self._store is not None:
+            warn("a stream's result was not read to its end, so its rows were not committed")
         waiting = [_html.counted(stats["rows_held"], "held row")] if stats["rows_held"] else []
         # A silence keeps its timers through a drain. Open windows count as timers.
         may_emit = self._ops & {"window", "silence", "stateful_map"}
@@ -373,7 +444,7 @@ class Pipeline:
             others = " or timers" if self._ops & {"silence", "stateful_map"} else ""
             timers = _html.counted(stats["timers"], "timer")
             waiting.append(f"open windows{others}" if "window" in self._ops else timers)
-        if was_open and is_clean and self._store is None and waiting:
+        if was_open and is_clean and not is_partial and self._store is None and waiting:
             warn(
                 f"the pipeline was closed with {' and '.join(waiting)}, and has no store to keep "
                 "them. Call drain() first, or give final=True to the last process()"
@@ -384,7 +455,7 @@ class Pipeline:
         if not self._lock.acquire(blocking=False):
             return "running"
         try:
-            stats = self.stats
+            stats = self._core.stats()
         except UsageError:  # A handler has asked, in the middle of a call.
             return "running"
         finally:

@@ -12,6 +12,7 @@ from pyspark.sql import DataFrame, functions, types
 from pyspark.sql.streaming.listener import StreamingQueryListener
 from pyspark.sql.streaming.state import GroupState, GroupStateTimeout
 
+from stillwell import _core
 from stillwell._columns import json_text
 from stillwell._errors import UsageError, warn
 from stillwell._frames.base import as_texts
@@ -65,7 +66,7 @@ def apply(
     only its key, and with the reason and its text as JSON in that column.
     """
     step = Step(pipeline, rejects=rejects is not None, evolve=evolve, reset=reset)
-    settings, outputs = step._settings, _output_types(step, frame)
+    settings, outputs = step._settings, _output_types(pipeline, frame)
     extra = {} if rejects is None else {rejects: "text"}
     order = as_names(order_by)
     _check(step, frame, order, [*step._adds, *extra], watermark)
@@ -158,17 +159,11 @@ def _check_without_watermark(ops: set[str]) -> None:
         )
 
 
-def _output_types(step: Step, frame: DataFrame) -> dict[str, str]:
+def _output_types(pipeline: Pipeline, frame: DataFrame) -> dict[str, str]:
     """The types of the outputs that leave. One that repeats values is text, unless of numbers."""
     countable = (types.NumericType, types.BooleanType)
-    numbers = {it.name for it in frame.schema.fields if isinstance(it.dataType, countable)}
-    kinds, repeats = dict(step._adds), step._core.repeats()
-    for name, kind in step._adds.items():
-        if kind == "float64" and not numbers.issuperset(repeats.get(name, ())):
-            kinds[name] = "repeated_text"
-        elif kind in ("float64", "int64", "bool"):
-            numbers.add(name)
-    return {name: kinds[name] for name in step._core.outputs()}
+    numbers = [it.name for it in frame.schema.fields if isinstance(it.dataType, countable)]
+    return _core.output_types(pipeline._job, numbers)
 
 
 def _column(frame: DataFrame, name: str) -> Any:

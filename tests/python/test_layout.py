@@ -101,7 +101,7 @@ def cpp_names():
 
 def public_names():
     python = [f"Python {name}" for name in dir(sw) if not name.startswith("_")]
-    hosts = {f"Python {name}" for name in ("flink", "numaflow", "spark")}
+    hosts = {f"Python {name}" for name in ("flink", "numaflow", "polars", "sklearn", "spark")}
     return sorted({*python, *hosts, *(f"C++ {name}" for name in cpp_names())})
 
 

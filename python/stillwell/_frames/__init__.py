@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from stillwell._columns import is_instance
-from stillwell._errors import UsageError
+from stillwell._columns import as_objects, is_instance, json_text
+from stillwell._errors import InputError, UsageError
 from stillwell._frames.arrow import ArrowFrame
-from stillwell._frames.base import Arrays, Earlier
+from stillwell._frames.base import Arrays, Earlier, as_texts
 from stillwell._frames.base import Frame as Frame
 from stillwell._frames.base import Reader as Reader
 from stillwell._frames.dicts import DictFrame
@@ -26,6 +26,15 @@ _KINDS: dict[str, type[Frame]] = {
 }
 
 
+def is_frame(data: Any) -> bool:
+    return (
+        isinstance(data, Mapping)
+        or is_instance(data, "pandas", "DataFrame")
+        or is_instance(data, "polars", "DataFrame")
+        or is_instance(data, "pyarrow", "Table", "RecordBatch")
+    )
+
+
 def wrap(data: Any, reads: Collection[str] = ()) -> Frame:
     """`reads` are the columns that the job reads, which may be levels of an index."""
     if isinstance(data, Mapping):
@@ -36,10 +45,28 @@ def wrap(data: Any, reads: Collection[str] = ()) -> Frame:
         return PolarsFrame(data, data.columns)
     if is_instance(data, "pyarrow", "Table", "RecordBatch"):
         return ArrowFrame(data, data.schema.names)
+    if is_instance(data, "polars", "LazyFrame"):
+        raise UsageError("collect the LazyFrame, or give it to stillwell.polars.apply")
     raise UsageError(
         "expected a dict of arrays, a pandas or Polars DataFrame, or an Arrow Table or "
         f"RecordBatch, found {type(data).__name__}"
     )
+
+
+def _as_type(name: str, cells: NDArray[Any], kind: str) -> NDArray[Any]:
+    if kind == "value":
+        return np.array([None if it is None else json_text(it) for it in as_objects(cells)], object)
+    if kind == "repeated_text":
+        return np.array(as_texts(as_objects(cells)), object)
+    if kind != "float64" or cells.dtype != object:
+        return cells
+    for cell in cells:
+        if isinstance(cell, str):
+            raise InputError(
+                f'output "{name}" has the value {cell}, which a 64-bit float cannot hold exactly. '
+                "Cast the column that it comes from to text"
+            )
+    return cells.astype(np.float64)
 
 
 class Results(NamedTuple):
@@ -56,6 +83,11 @@ class Results(NamedTuple):
         """The output columns. Only integers keep a mask, since NaN is a missing output too."""
         arrays = [it if it.dtype == np.int64 else np.ma.getdata(it) for it in self.columns]
         return dict(zip(self.names, arrays, strict=True))
+
+    def with_types(self, types: Mapping[str, str]) -> "Results":
+        """Gives the outputs the types from `_core.output_types`, whatever their values."""
+        pairs = zip(self.names, self.columns, strict=True)
+        return self._replace(columns=[_as_type(name, it, types[name]) for name, it in pairs])
 
     def as_frame(self, frame: Frame | None, job: Mapping[str, Any]) -> Any:
         """Builds a frame of the same kind as `frame`, or else as the rows' original frame."""

@@ -46,7 +46,7 @@ class Earlier(NamedTuple):
 
 def as_texts(cells: Iterable[Any]) -> list[str | None]:
     """For a column that can have only one type, and whose cells have several."""
-    plain = [json_cell(cell) for cell in cells]
+    plain = [it if it is None or type(it) is str else json_cell(it) for it in cells]
     return [it if it is None or isinstance(it, str) else json.dumps(it) for it in plain]
 
 

@@ -99,7 +99,7 @@ def _needs_integers(kind: Any) -> bool:
     return bool(_with_integers(kind) != kind)
 
 
-def _is_kept(before: Any, after: Any) -> bool:
+def is_kept(before: Any, after: Any) -> bool:
     if before.null_count() == len(before):
         return True
     is_alike = before.dtype.is_temporal() == after.dtype.is_temporal()
@@ -117,7 +117,7 @@ def _join(parts: list[Any]) -> Any:
     for kind in types:
         with contextlib.suppress(*failures):
             cast = [part.cast(kind) for part in parts]
-            if all(map(_is_kept, parts, cast)):
+            if all(map(is_kept, parts, cast)):
                 return pl.concat(cast)
     return pl.Series(parts[0].name, as_texts(it for part in parts for it in part.to_list()))
 
