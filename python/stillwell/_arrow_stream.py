@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import tempfile
 import weakref
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import TYPE_CHECKING, Any
 
 from stillwell import _core, _frames
@@ -124,7 +124,7 @@ class StreamCall:
         self._is_started = False
         self._rows_taken = 0
         self._has_lost_rows = False
-        self._result: weakref.ref[_Result] | None = None
+        self._result: Callable[[], _Result | None] = lambda: None
         # The states have only some of the stream's rows, and no `commit` has accepted that.
         self._is_partial = False
 
@@ -142,7 +142,7 @@ class StreamCall:
 
     @property
     def is_dropped(self) -> bool:
-        return self._result is None or self._result() is None
+        return self._result() is None
 
     def start(self, pipeline: Pipeline) -> Iterator[Any]:
         """The result's batches. The commit comes when a batch after the last is asked for."""
@@ -175,7 +175,7 @@ class StreamCall:
         self._is_partial = False
 
     def _finish(self, pipeline: Pipeline) -> None:
-        result = self._result and self._result()
+        result = self._result()
         try:
             if result is None:
                 for _ in self.start(pipeline):

@@ -164,7 +164,7 @@ class Transformer(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         return np.array([public(name) for name in self._outputs], object)
 
     def _fit(self, X: Any, y: Any) -> NDArray[Any]:
-        vars(self).pop("_outputs", None)
+        self._outputs: list[str] = []  # A fit that fails leaves the transformer unfitted.
         job = _job_of(self.stages)
         settings = job.settings | dict(self.settings or {})
         own = {"key": self.key, "time": self.time, "time_unit": self.time_unit}
@@ -263,7 +263,7 @@ class Transformer(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         return BaseEstimator.__sklearn_clone__(copy.copy(self))
 
     def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "_outputs")
+        return bool(getattr(self, "_outputs", None))
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
