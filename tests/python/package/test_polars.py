@@ -1,6 +1,5 @@
 """`stillwell.polars.apply`, against Polars' own expressions."""
 
-import dataclasses
 import datetime
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -11,6 +10,7 @@ import pytest
 from polars.testing import assert_frame_equal
 
 import stillwell as sw
+from handlers import numbered
 from stillwell.polars import apply
 from support import run
 
@@ -64,17 +64,6 @@ def test_two_jobs_in_one_query_stay_apart():
     both = [apply(sw.Pipeline(stages={"y": op.on("x")}), lazy) for op in (sw.Min(), sw.Max())]
     expected = [FRAME.with_columns(y=it) for it in (pl.col("x").cum_min(), pl.col("x").cum_max())]
     assert_frame_equal(pl.concat(both).collect(), pl.concat(expected))
-
-
-@dataclasses.dataclass
-class Seen:
-    rows: int = 0
-
-
-@sw.stateful_map(state=Seen, output={"n": int})
-def numbered(state, row):
-    state.rows += 1
-    return {"n": state.rows}
 
 
 def test_threads_collect_one_query_with_a_stateful_map():

@@ -1,6 +1,5 @@
 """`stillwell.sklearn.Transformer`, against pandas and scikit-learn's own checks."""
 
-import dataclasses
 import pickle
 
 import numpy as np
@@ -17,6 +16,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.utils import estimator_checks
 
 import stillwell as sw
+from handlers import numbered
 from stillwell.sklearn import Transformer
 from support import assert_close
 
@@ -120,17 +120,6 @@ def test_without_times_only_resume_uses_the_training_rows():
     fitted = Transformer(STAGES, key="k", resume=True).partial_fit(X[:50]).partial_fit(X[50:100])
     for _ in range(2):
         assert_close(fitted.transform(X[100:])[:, 0], ema(X)[100:])
-
-
-@dataclasses.dataclass
-class Seen:
-    rows: int = 0
-
-
-@sw.stateful_map(state=Seen, output={"n": int})
-def numbered(state, row):
-    state.rows += 1
-    return {"n": state.rows} if row["x"] < 99 else None
 
 
 @pytest.mark.parametrize("as_pipeline", [False, True])
