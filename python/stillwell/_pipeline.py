@@ -33,6 +33,10 @@ Format: TypeAlias = Literal["csv", "tsv", "jsonl"]
 Workers: TypeAlias = int | Literal["auto"]
 
 
+class _ArrowStream(Protocol):
+    def __arrow_c_stream__(self) -> object: ...
+
+
 class _InMemory(Protocol):
     def __array__(self) -> Any: ...
 
@@ -164,7 +168,7 @@ class Pipeline:
     @overload
     def process(
         self,
-        frame: Any,
+        frame: _ArrowStream,
         *,
         offsets: Mapping[str, Any] | None = None,
         ids: Any = None,
