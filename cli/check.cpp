@@ -68,6 +68,9 @@ std::vector<std::string> check_ends_of(const RunPlan& plan, const std::shared_pt
   const bool has_columns =
       check_ends(pipeline, std::move(inputs), options, may_mismatch, use != StoreUse::None);
   std::vector<std::string> warnings = pipeline.stats().notices;
+  for (const std::string& warning : pipeline.stats().source.warnings) {
+    warnings.push_back("in the next rows of the input: " + warning);
+  }
   if (!has_columns) {
     warnings.push_back(
         fmt::format("the input's columns and the outputs were not checked, because {}",

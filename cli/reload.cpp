@@ -8,6 +8,7 @@
 #include "check.hpp"
 #include "io/config/run_settings.hpp"
 #include "io/logging/log.hpp"
+#include "report.hpp"
 #include "signals.hpp"
 
 namespace stillwell::detail::cli {
@@ -52,7 +53,7 @@ RunPlan Reloader::read_next() const {
     }
   }
   check_reloadable(next);
-  (void)check_plan(next);
+  print_warnings(check_plan(next));
   return next;
 }
 

@@ -40,7 +40,7 @@ class SourceRun final : Driver {
     pipeline_->monitor()->set_phase(RunPhase::Idle);
   }
 
-  /// Opens the source and the sinks, and stops there. False if the source has no columns yet.
+  /// Opens the source and the sinks, and processes no row. False if the source has no columns yet.
   bool check(bool is_live) {
     is_dry_run_ = true;
     const std::shared_ptr<void> close_sinks{nullptr, [this](void* /*unused*/) {
@@ -52,6 +52,8 @@ class SourceRun final : Driver {
       if (!is_live) throw;
     }
     (void)open();
+    read();  // Messages have no header, so only their rows show that a field is missing.
+    pipeline_->report_run(source_->progress(), false);
     return !source_columns_.empty();
   }
 

@@ -18,7 +18,7 @@ def test_check_makes_no_topic_and_commits_no_offset(broker, ends):
     assert "no rows yet" in stillwell("check", "job.toml", *flags, "--follow").stderr
     ends.send(make_rows(10))
     assert stillwell("check", "job.toml", *flags, "--follow").stderr == "job.toml is valid\n"
-    assert '"y"' in stillwell("check", "job.toml", *flags, "--stage=n=sum(y)", status=2).stderr
+    assert 'the field "y"' in stillwell("check", "job.toml", *flags, "--stage=n=sum(y)").stderr
     assert "never-made" not in broker.admin.list_topics(timeout=30).topics
     client = Consumer(broker.settings() | {"group.id": "checked"})
     offsets = client.committed([TopicPartition(ends.source, it) for it in range(3)], 30)
