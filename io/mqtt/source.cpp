@@ -64,10 +64,11 @@ class MqttSource final : public MessageSource {
                           Time{Duration{message["time"].as_integer()}}});
       }
     }
-    // A dry run must not take a running job's session over.
+    // A dry run must take neither a running job's session nor a share of its messages.
     session_ = {address_.client_id.empty() ? own_id_ : address_.client_id,
                 context.durable && !context.is_dry_run, address_.url.path};
     if (context.is_dry_run) session_.client_id = new_client_id();
+    if (context.is_dry_run && session_.filter.starts_with("$share/")) session_.filter.clear();
     // The id is committed before the broker sees it, so that no session is left without an owner.
     if (stored.is_null() && session_.is_lasting) context.commit_start(*this);
     is_marked_ = false;
