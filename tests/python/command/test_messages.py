@@ -13,10 +13,10 @@ MEAN = ["run", "--stage", "m=mean(x)"]
 
 @pytest.mark.parametrize("flag", ["--input", "--output", "--rejects"])
 def test_an_unknown_scheme_is_no_file_name(flag):
-    with Running(*MEAN, flag, "mqtt://user:secret@localhost/topic", "--follow") as job:
+    with Running(*MEAN, flag, "amqp://user:secret@localhost/topic", "--follow") as job:
         assert job.wait(10) == 2
         message = job.stderr.read()
-    assert "mqtt://" in message
+    assert "amqp://" in message
     assert "secret" not in message
 
 
