@@ -69,6 +69,13 @@ class MergedSource final : public Source {
     return columns_;
   }
 
+  [[nodiscard]] std::string avro_type(const std::string& field) const override {
+    for (const MergeInput& input : inputs_) {
+      if (std::string type = input.source->avro_type(field); !type.empty()) return type;
+    }
+    return {};
+  }
+
   const Rows* read() override {
     order_.clear();
     for (MergeInput& input : inputs_) input.begin_batch();
@@ -154,11 +161,14 @@ class MergedSource final : public Source {
 
   /// Returns false if there is nothing to read yet.
   bool open_inputs(const Positions& positions) {
-    bool stopped = false;
+    bool& stopped = is_stopped_ = false;
     ReadContext context = read_context_;
     // Whether raw rows suffice is not known until every input's columns are.
     context.whole_rows = true;
-    context.keep_waiting = [&] { return !(stopped = stopped || !read_context_.keep_waiting()); };
+    context.keep_waiting = [this] {
+ is_stopped_ = is_stopped_ || !read_context_.keep_waiting();
+ return !is_stopped_;
+ };
     const auto claims = std::make_shared<TextSource::Claims>();
     std::vector<std::string> bare;
     bool alike = true;
@@ -295,6 +305,8 @@ class MergedSource final : public Source {
   /// Null unless the merge looks past wrong times.
   std::unique_ptr<MarkLedger> ledger_;
   std::size_t opened_ = 0;
+  /// Whether the run has told a waiting input to stop.
+  bool is_stopped_ = false;
   /// The first numeric time that is read determines this context's time unit.
   ReadContext read_context_;
   std::vector<std::string> columns_;

@@ -11,6 +11,9 @@ namespace stillwell::detail {
 
 class TimeParser;
 
+/// The private column that carries `Output::headers` from a source to the sinks.
+inline constexpr std::string_view kHeadersColumn{"\0headers", 8};
+
 /// The `SourceContext` that a pipeline passes, with further hints for the built-in sources.
 struct ReadContext : SourceContext {
   /// Copies `given`. If it did not come from a pipeline, the hints have their defaults.
@@ -40,6 +43,8 @@ struct ReadContext : SourceContext {
   bool every_column = false;
   /// Whether every column must be parsed, because the job buffers rows or passes them to a handler.
   bool whole_rows = false;
+  /// Whether a source whose messages have headers should add `kHeadersColumn`.
+  bool wants_headers = false;
   /// Whether the job has a key or a time, so that a row of empty cells cannot be data.
   bool needs_cells = false;
   /// Whether an input without even a header is acceptable, because rows are buffered.

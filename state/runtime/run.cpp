@@ -82,6 +82,8 @@ class SourceRun final : Driver {
     const Plan& plan = pipeline_->plan();
     context_ = plan.read_context();
     context_.every_column = needs_every_column();
+    context_.wants_headers =
+        std::ranges::any_of(std::span{sinks_}.first(routes_.size()), &Sink::wants_headers);
     context_.time_unit = working_->time_scale.unit;
     context_.idle_timeout = pipeline_->job().idle_timeout;
     context_.keep_waiting = [this] { return keep_going(); };
@@ -99,13 +101,13 @@ class SourceRun final : Driver {
       pipeline_->binder().expect(columns);
     } else if (const RowSchema* schema = working_->schemas.latest()) {
       columns = schema->columns;  // The source is empty, but buffered rows may be released.
-      std::erase_if(columns, is_private);
       for (const std::string& name : plan.read_names()) {
         if (schema->place_of(name) == schema->columns.size()) columns.push_back(name);
       }
     } else {
       return true;
     }
+    std::erase_if(columns, is_private);
     bool are_complete = true;
     for (std::size_t i = 0; i < routes_.size(); ++i) {
       are_complete &= open_sink(*sinks_[i], routes_[i], plan.row_columns.value_or(columns));
@@ -121,7 +123,7 @@ class SourceRun final : Driver {
     layout.durable = context_.durable;
     const bool is_complete = sink.open(working_->positions, layout);
     outlets_.push_back({{plan, route.where, working_->schemas},
-                        {sink, columns, route.chosen, plan, *working_,
+                        {sink, source_columns_, columns, route.chosen, plan, *working_,
                          std::bind_front(&SourceRun::reject_output, this)}});
     outlets_.back().writer.check_held(*working_);
     return is_complete;

@@ -30,6 +30,7 @@ Layout sink_layout(const Plan& plan, const Source& source,
                    const std::vector<std::string>& chosen) {
   Layout layout = chosen.empty() ? Layout{columns, plan.output_names()} : Layout{chosen};
   layout.untyped = source.syntax() == "csv" || source.syntax() == "tsv";
+  layout.avro_type = std::bind_front(&Source::avro_type, &source);
   const std::vector<DataType> declared = source.types();
   const auto input_type = [&](const std::string& name) {
     const auto place =

@@ -2,11 +2,12 @@
 
 #include <fmt/format.h>
 
+#include "state/job/read_context.hpp"
 #include "stillwell/core/text.hpp"
 
 namespace stillwell::detail {
 
-SinkWriter::SinkWriter(Sink& sink, std::vector<std::string> columns,
+SinkWriter::SinkWriter(Sink& sink, std::span<const std::string> source_columns, std::vector<std::string> columns,
                        std::span<const std::string> chosen, const Plan& plan,
                        const WorkingState& working, Refuse refuse)
     : sink_(&sink),
@@ -15,6 +16,10 @@ SinkWriter::SinkWriter(Sink& sink, std::vector<std::string> columns,
       plan_(&plan),
       schemas_(&working.schemas),
       tables_(&working.tables) {
+  for (std::size_t i = 0; i < source_columns.size(); ++i) {
+    if (!is_private(source_columns[i])) visible_.push_back(i);
+    if (source_columns[i] == kHeadersColumn && sink.wants_headers()) headers_place_ = i;
+  }
   std::vector<std::string> all = columns_;
   std::ranges::copy(plan.output_names(), std::back_inserter(all));
   for (const std::string& name : chosen) {
@@ -67,16 +72,22 @@ void SinkWriter::write(const RowBatch& batch, const InputBatch& input, std::stri
   const std::span<const std::uint32_t> rows{batch.causes, batch.size};
   raw_.clear();
   cells_.clear();
+  headers_.clear();
+  if (headers_place_) {
+    const auto all = std::get<std::span<const std::string_view>>(input.cells[*headers_place_].cells);
+    for (const std::uint32_t row : rows) headers_.push_back(all[row]);
+  }
   std::vector<OwnedColumn> gathered;
   if (!input.raw.empty() && copies(syntax, columns_)) {
     raw_.resize(rows.size());
     std::ranges::transform(rows, raw_.begin(), [&](std::uint32_t row) { return input.raw[row]; });
   } else if (is_consecutive_from(rows, rows.front())) {
-    for (const Column& column : input.cells) {
-      cells_.push_back(column.slice(rows.front(), rows.size()));
+    for (const std::size_t place : visible_) {
+      cells_.push_back(input.cells[place].slice(rows.front(), rows.size()));
     }
   } else {
-    for (const Column& column : input.cells) {
+    for (const std::size_t place : visible_) {
+      const Column& column = input.cells[place];
       OwnedColumn& own = gathered.emplace_back(column.type());
       if (chosen_.empty() || std::ranges::count(chosen_, gathered.size() - 1) > 0) {
         own.append(column, rows);
@@ -106,10 +117,25 @@ void SinkWriter::write_records(const RowBatch& batch) {
       if (!text.empty()) raw_.push_back(text);
     }
     const std::span<const std::string_view> records{batch.records + begin, end - begin};
+    headers_.resize(sink_->wants_headers() ? records.size() : 0);
+    for (std::size_t i = 0; i < headers_.size(); ++i) headers_[i] = headers_of(records[i]);
     send(batch, begin, end - begin,
          raw_.empty() ? columns_of(records, columns_, *schemas_, false)
                       : std::vector<OwnedColumn>{});
   }
+}
+
+/// A row that a timer or a window emits is no input message, and so has no headers.
+std::string_view SinkWriter::headers_of(std::string_view record) {
+  const Record held = Record::read(record);
+  if (held_schema_ == nullptr || held_schema_->id != held.schema) {
+    held_schema_ = &(*schemas_)[held.schema];
+    held_headers_place_ = held_schema_->place_of(kHeadersColumn);
+  }
+  if (held.from_timer || held_headers_place_ == held_schema_->columns.size()) return {};
+  const Cell cell = held.cell(held_headers_place_);
+  const std::string_view* const text = text_in(cell);
+  return text != nullptr ? *text : std::string_view{};
 }
 
 void SinkWriter::format_keys(std::span<const Slot> slots) {
@@ -143,14 +169,14 @@ void SinkWriter::send(const RowBatch& batch, std::size_t begin, std::size_t coun
   if (batch.times != nullptr) times = {batch.times + begin, count};
   if (chosen_.empty()) {
     sink_->write({count, raw_, std::span{cells_}.first(own), std::span{cells_}.subspan(own), keys_,
-                  std::ref(refuse), times});
+                  std::ref(refuse), times, headers_});
     return;
   }
   std::vector<Column> picked;
   picked.reserve(chosen_.size());
   for (const std::size_t place : chosen_) picked.push_back(cells_[place]);
   sink_->write(
-      {.rows = count, .cells = picked, .keys = keys_, .refuse = std::ref(refuse), .times = times});
+      {.rows = count, .cells = picked, .keys = keys_, .refuse = std::ref(refuse), .times = times, .headers = headers_});
 }
 
 }  // namespace stillwell::detail

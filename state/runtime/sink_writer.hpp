@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -20,7 +21,9 @@ class SinkWriter {
                                     const std::string& reason)>;
 
   /// `sink` must be open, for the input `columns` or for the `chosen` ones if there are any.
-  SinkWriter(Sink& sink, std::vector<std::string> columns, std::span<const std::string> chosen,
+  /// `source_columns` also has the private ones.
+  SinkWriter(Sink& sink, std::span<const std::string> source_columns,
+             std::vector<std::string> columns, std::span<const std::string> chosen,
              const Plan& plan, const WorkingState& working, Refuse refuse);
 
   /// Throws `UsageError` if a held row has a column that would be lost.
@@ -32,6 +35,7 @@ class SinkWriter {
   [[nodiscard]] bool copies(std::string_view syntax, std::span<const std::string> columns) const;
   [[nodiscard]] const std::string* lost_column(const RowSchema& schema) const;
   void write_records(const RowBatch& batch);
+  [[nodiscard]] std::string_view headers_of(std::string_view record);
   void format_keys(std::span<const Slot> slots);
   void send(const RowBatch& batch, std::size_t begin, std::size_t count,
             std::span<const OwnedColumn> cells);
@@ -44,6 +48,13 @@ class SinkWriter {
   const KeyedTables* tables_;
   /// The index of each chosen column among the input columns followed by the added ones.
   std::vector<std::size_t> chosen_;
+  /// The indexes of the source's columns that are not private, and that of its headers.
+  std::vector<std::size_t> visible_;
+  std::optional<std::size_t> headers_place_;
+  /// The schema of the last held row, and the index of its headers.
+  const RowSchema* held_schema_ = nullptr;
+  std::size_t held_headers_place_ = 0;
+  std::vector<std::string_view> headers_;
   std::vector<std::string_view> raw_;
   std::vector<Column> cells_;
   std::vector<std::string_view> keys_;

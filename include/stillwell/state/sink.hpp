@@ -37,6 +37,8 @@ struct Layout {
   /// A sink should call this regularly while it makes the pipeline's thread wait for a server, and
   /// stop retrying if it returns false. It may be called until `close`.
   std::function<bool()> keep_waiting = [] { return true; };
+  /// As `Source::avro_type`. Call it only from `Sink::open` and `Sink::write`.
+  std::function<std::string(const std::string&)> avro_type = [](const auto&) { return ""; };
 };
 
 /// Rows for a sink, valid during one call.
@@ -55,6 +57,9 @@ struct Output {
   std::function<void(std::size_t row, std::string_view text, const std::string& reason)> refuse{};
   /// Each row's event time, if the job has a time column.
   std::span<const Time> times{};
+  /// The headers of each row's message, as in a Kafka record but without their count. Empty unless
+  /// the sink `wants_headers` and the input has them.
+  std::span<const std::string_view> headers{};
 };
 
 /// The destination of a run's rows. Delivery is exactly-once if the sink can roll back to a
@@ -78,6 +83,8 @@ class Sink {
 
   /// Whether `Output::keys` should be filled in.
   [[nodiscard]] virtual bool wants_keys() const { return false; }
+  /// Whether `Output::headers` should be filled in. It is asked before `open`.
+  [[nodiscard]] virtual bool wants_headers() const { return false; }
 
   /// The name of the position that holds this sink's committed but unpublished rows, if any. A run
   /// is refused while any other outbox has rows.
