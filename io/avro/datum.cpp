@@ -30,7 +30,8 @@ void read_datum(Datum& datum, simdjson::ondemand::value value, int depth) {
     }
   } else if (token.starts_with('[')) {
     datum.form = Datum::Form::Array;
-    for (const simdjson::ondemand::value item : value.get_array()) read_datum(next(), item, depth + 1);
+    for (const simdjson::ondemand::value item : value.get_array())
+      read_datum(next(), item, depth + 1);
   } else if (token == kNanJson) {
     datum.form = Datum::Form::Nan;
   } else {

@@ -12,7 +12,8 @@
 namespace stillwell::detail::avro {
 namespace {
 
-[[noreturn]] void refuse_framed(std::string_view what, std::string_view framed, const Error& cause) {
+[[noreturn]] void refuse_framed(std::string_view what, std::string_view framed,
+                                const Error& cause) {
   throw InputError(fmt::format("the {} cannot be read as Avro with schema {}: {}", what,
                                schema_id(framed), cause.what()));
 }
@@ -34,11 +35,13 @@ AvroInput::AvroInput(std::unique_ptr<Registry> registry, const Value& position)
 
 AvroInput::Version& AvroInput::version(std::uint32_t id) {
   if (const auto known = versions_.find(id); known != versions_.end()) return *known->second;
-  if (const auto now = std::chrono::steady_clock::now(); now - unusable_since_ > std::chrono::seconds{1}) {
+  if (const auto now = std::chrono::steady_clock::now();
+      now - unusable_since_ > std::chrono::seconds{1}) {
     unusable_.clear();
     unusable_since_ = now;
   }
-  if (const auto known = unusable_.find(id); known != unusable_.end()) throw InputError(known->second);
+  if (const auto known = unusable_.find(id); known != unusable_.end())
+    throw InputError(known->second);
   try {
     auto found = std::make_unique<Version>();
     for (const Value& json : registry_->schema(id)) found->type = &found->schema.add(json);
@@ -65,7 +68,8 @@ const Type& AvroInput::value_type(std::uint32_t id) {
 std::string_view AvroInput::row(std::string_view message) {
   if (!is_framed(message)) {
     throw InputError(
-        "the message is not Avro in Confluent's framing, which starts with a zero byte and a schema "
+        "the message is not Avro in Confluent's framing, which starts with a zero byte and a "
+        "schema "
         "id");
   }
   try {

@@ -30,6 +30,8 @@ class AvroInput {
   /// A field's type in the schema with the highest id that has it, or null.
   [[nodiscard]] const Type* type_of(const std::string& field) const;
   [[nodiscard]] Value position() const;
+  /// Disconnects from the registry. No message may be decoded afterwards.
+  void close() { registry_.reset(); }
 
  private:
   struct Version {

@@ -24,7 +24,8 @@ std::int64_t floor_divide(std::int64_t a, std::int64_t b) { return (a / b) - (a 
 
 std::optional<std::int64_t> year_of(std::string_view text) {
   std::int64_t year = 0;
-  if (text.size() < 4 || std::from_chars(text.data(), text.data() + 4, year).ptr != text.data() + 4) {
+  if (text.size() < 4 ||
+      std::from_chars(text.data(), text.data() + 4, year).ptr != text.data() + 4) {
     return std::nullopt;
   }
   return year;
@@ -34,7 +35,7 @@ bool has_sign_bit(std::string_view bytes) {
   return !bytes.empty() && static_cast<unsigned char>(bytes.front()) >= 0x80;
 }
 
-/// Sets a big-endian integer to `bytes * factor + carry`, modulo its size. 
+/// Sets a big-endian integer to `bytes * factor + carry`, modulo its size.
 void multiply_add(std::string& bytes, unsigned factor, unsigned carry) {
   for (std::size_t i = bytes.size(); i-- > 0; carry >>= 8) {
     carry += static_cast<unsigned char>(bytes[i]) * factor;

@@ -55,7 +55,8 @@ std::string valid_name(std::string name) {
 
 Cell cell_in(const Datum& datum) {
   if (datum.form <= Datum::Form::Nan) return {};
-  return datum.form == Datum::Form::String ? Cell{std::string_view{datum.text}} : Literal{datum.text};
+  return datum.form == Datum::Form::String ? Cell{std::string_view{datum.text}}
+                                           : Literal{datum.text};
 }
 
 }  // namespace
@@ -89,7 +90,8 @@ AvroOutput::AvroOutput(std::unique_ptr<Registry> registry, Layout layout, const 
 
 /// The input's Avro type for a column, or else the declared type, or else null.
 Value AvroOutput::known_type(const std::string& column) const {
-  if (const std::string passed = layout_.avro_type(column); !passed.empty()) return parse_json(passed);
+  if (const std::string passed = layout_.avro_type(column); !passed.empty())
+    return parse_json(passed);
   const auto place = layout_places_.find(column);
   const auto declared =
       place == layout_places_.end() ? std::nullopt : declared_type(layout_, place->second);
@@ -99,7 +101,8 @@ Value AvroOutput::known_type(const std::string& column) const {
 /// The type of a field's first value, or null if that value is missing.
 Value AvroOutput::inferred_type(const Datum& first) const {
   const Cell cell = cell_in(first);
-  if (first.form <= Datum::Form::Nan || (layout_.untyped && is_missing_marker(first.text))) return {};
+  if (first.form <= Datum::Form::Nan || (layout_.untyped && is_missing_marker(first.text)))
+    return {};
   const Column column = column_of(cell);
   const Layout one{.columns = {first.name}, .untyped = layout_.untyped};
   return plain_type(infer_types(one, {.rows = 1, .cells = {&column, 1}}).front());
@@ -110,8 +113,9 @@ void AvroOutput::set_type(const std::string& column, Value type) {
   if (is_new) slots_.emplace_back();
   const auto in_layout = layout_places_.find(column);
   const auto cells = layout_.avro_type(column).empty() ? plain_cells(type) : std::nullopt;
-  slots_[place->second] = {column, std::move(type), cells,
-                           in_layout != layout_places_.end() && in_layout->second == layout_.time_column};
+  slots_[place->second] = {
+      column, std::move(type), cells,
+      in_layout != layout_places_.end() && in_layout->second == layout_.time_column};
   record_ = nullptr;
   id_.reset();
 }
@@ -143,11 +147,13 @@ void AvroOutput::build_schema() {
     const std::string stem = valid_name(slot.column);
     std::string name = stem;
     for (int copy = 2; !taken.insert(name).second; ++copy) name = fmt::format("{}_{}", stem, copy);
-    fields.push_back(Value::object({{"name", name}, {"type", nullable(slot.type)}, {"default", Value{}}}));
+    fields.push_back(
+        Value::object({{"name", name}, {"type", nullable(slot.type)}, {"default", Value{}}}));
   }
   // With no namespace of its own, the record leaves the names of the input's types as they are.
   schema_ = std::make_unique<Schema>();
-  record_ = &schema_->add(Value::object({{"type", "record"}, {"name", "StillwellRow"}, {"fields", fields}}));
+  record_ = &schema_->add(
+      Value::object({{"type", "record"}, {"name", "StillwellRow"}, {"fields", fields}}));
 }
 
 std::string_view AvroOutput::encode(const Output& output, std::size_t row, std::string_view json) {
@@ -160,8 +166,9 @@ std::string_view AvroOutput::encode(const Output& output, std::size_t row, std::
     if (member == nullptr) {
       append_long(body_, 0);
     } else if (!write_field(slot, *member, time)) {
-      throw InputError(fmt::format("column {}: {} does not fit its Avro type, {}", quote(member->name),
-                                   quote(member->text), cut(slots_[slot].type.json(), 200)));
+      throw InputError(fmt::format("column {}: {} does not fit its Avro type, {}",
+                                   quote(member->name), quote(member->text),
+                                   cut(slots_[slot].type.json(), 200)));
     }
   }
   if (record_ == nullptr) build_schema();
@@ -175,7 +182,8 @@ std::string_view AvroOutput::encode(const Output& output, std::size_t row, std::
 bool AvroOutput::write_field(std::size_t slot, const Datum& datum, Time time) {
   if (record_ == nullptr) build_schema();
   if (const std::optional<OutputType> cells = slots_[slot].cells) {
-    const bool is_event_time = cells == OutputType::Time && slots_[slot].is_time_column && time != kNoTime;
+    const bool is_event_time =
+        cells == OutputType::Time && slots_[slot].is_time_column && time != kNoTime;
     const auto cell = is_event_time ? Cell{time} : convert_cell(cell_in(datum), *cells);
     return cell && write_cell(slot, *cell);
   }
@@ -188,7 +196,8 @@ bool AvroOutput::write_field(std::size_t slot, const Datum& datum, Time time) {
   const Type& type = *record_->fields[slot].type;
   if (append_as_avro(body_, type, datum, Match::Promoted)) return true;
   // Another input, or a message's key, may spell the value as a text.
-  const Datum spelt{datum.form == Datum::Form::String ? Datum::Form::Literal : Datum::Form::String, datum.text};
+  const Datum spelt{datum.form == Datum::Form::String ? Datum::Form::Literal : Datum::Form::String,
+                    datum.text};
   return datum.form <= Datum::Form::String && append_as_avro(body_, type, spelt, Match::Promoted);
 }
 

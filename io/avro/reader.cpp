@@ -33,8 +33,8 @@ class BinaryReader {
   static constexpr std::size_t kRoomPerByte = 256;
 
   [[noreturn]] void fail(const std::string& reason) const {
-    throw InputError(field_ == nullptr ? reason
-                                       : fmt::format("at the field {}, {}", quote(*field_), reason));
+    throw InputError(
+        field_ == nullptr ? reason : fmt::format("at the field {}, {}", quote(*field_), reason));
   }
 
   void read(const Type& type, int depth) {
@@ -67,7 +67,8 @@ class BinaryReader {
         read_string();
         break;
       case Kind::Enum:
-        append_json_string(*out_, type.symbols[index(type.symbols.size(), "an enum", take_long(in_))]);
+        append_json_string(*out_,
+                           type.symbols[index(type.symbols.size(), "an enum", take_long(in_))]);
         break;
       case Kind::Union:
         read(*type.parts[index(type.parts.size(), "a union", take_long(in_))], depth);
@@ -82,7 +83,8 @@ class BinaryReader {
     }
   }
 
-  [[nodiscard]] std::size_t index(std::size_t count, std::string_view what, std::int64_t found) const {
+  [[nodiscard]] std::size_t index(std::size_t count, std::string_view what,
+                                  std::int64_t found) const {
     if (found >= 0 && std::cmp_less(found, count)) return static_cast<std::size_t>(found);
     fail(fmt::format("{} of {} has the index {}", what, counted(count, "choice"), found));
   }

@@ -2,6 +2,7 @@
 
 #include <cctype>
 #include <set>
+#include <utility>
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
@@ -18,7 +19,8 @@ std::string percent_encode(std::string_view text) {
   std::string encoded;
   for (const char c : text) {
     const auto code = static_cast<unsigned char>(c);
-    const bool is_plain = (code < 0x80 && std::isalnum(code) != 0) || c == '-' || c == '.' || c == '_';
+    const bool is_plain =
+        (code < 0x80 && std::isalnum(code) != 0) || c == '-' || c == '.' || c == '_';
     encoded += is_plain ? std::string(1, c) : fmt::format("%{:02X}", code);
   }
   return encoded;
@@ -107,13 +109,15 @@ class HttpRegistry final : public Registry {
   }
 
   Answer ask(const std::string& path, const Value& schema = {}) {
-    const std::string body = schema.is_null() ? "" : Value::object({{"schema", schema.json()}}).json();
+    const std::string body =
+        schema.is_null() ? "" : Value::object({{"schema", schema.json()}}).json();
     const HttpClient::Request request{
         base_ + path, {"Content-Type: application/vnd.schemaregistry.v1+json"}, body};
     HttpClient::Response response;
-    const std::stop_source stop;
+    std::stop_source stop;
+    bool is_retry = false;
     retry({.patience = address_.patience, .stop = stop.get_token()}, status_, [&] {
-      if (!keep_waiting_()) std::stop_source{stop}.request_stop();
+      if (std::exchange(is_retry, true) && !keep_waiting_()) stop.request_stop();
       response = client_.send(request);
     });
     try {
@@ -187,7 +191,8 @@ class HttpRegistry final : public Registry {
 
 }  // namespace
 
-std::unique_ptr<Registry> Registry::open(RegistryAddress address, std::function<bool()> keep_waiting) {
+std::unique_ptr<Registry> Registry::open(RegistryAddress address,
+                                         std::function<bool()> keep_waiting) {
   return std::make_unique<HttpRegistry>(std::move(address), std::move(keep_waiting));
 }
 

@@ -27,7 +27,8 @@ struct RegistryAddress {
 class Registry {
  public:
   /// `keep_waiting` is called between retries, and ends them by returning false.
-  static std::unique_ptr<Registry> open(RegistryAddress address, std::function<bool()> keep_waiting);
+  static std::unique_ptr<Registry> open(RegistryAddress address,
+                                        std::function<bool()> keep_waiting);
 
   virtual ~Registry() = default;
 

@@ -11,9 +11,9 @@ namespace stillwell::detail::avro {
 namespace {
 
 /// In the order of `Kind`.
-constexpr std::array<std::string_view, 13> kKindNames{"null",  "boolean", "int",    "long", "float",
-                                                      "double", "bytes",  "string", "record", "enum",
-                                                      "fixed", "array",   "map"};
+constexpr std::array<std::string_view, 13> kKindNames{
+    "null",   "boolean", "int",  "long",  "float", "double", "bytes",
+    "string", "record",  "enum", "fixed", "array", "map"};
 
 Kind kind_named(std::string_view name) {
   return static_cast<Kind>(std::ranges::find(kKindNames, name) - kKindNames.begin());
@@ -37,18 +37,19 @@ void set_logical(Type& type, const Value& json) {
     Logical logical;
     Duration unit{};
   };
-  constexpr std::array<Known, 12> kKnown{{{"date", Kind::Int, Date, 24h},
-                                          {"time-millis", Kind::Int, TimeOfDay, 1ms},
-                                          {"time-micros", Kind::Long, TimeOfDay, 1us},
-                                          {"timestamp-millis", Kind::Long, Timestamp, 1ms},
-                                          {"timestamp-micros", Kind::Long, Timestamp, 1us},
-                                          {"timestamp-nanos", Kind::Long, Timestamp, 1ns},
-                                          {"local-timestamp-millis", Kind::Long, LocalTimestamp, 1ms},
-                                          {"local-timestamp-micros", Kind::Long, LocalTimestamp, 1us},
-                                          {"local-timestamp-nanos", Kind::Long, LocalTimestamp, 1ns},
-                                          {"decimal", Kind::Bytes, Decimal},
-                                          {"decimal", Kind::Fixed, Decimal},
-                                          {"uuid", Kind::Fixed, Uuid}}};
+  constexpr std::array<Known, 12> kKnown{
+      {{"date", Kind::Int, Date, 24h},
+       {"time-millis", Kind::Int, TimeOfDay, 1ms},
+       {"time-micros", Kind::Long, TimeOfDay, 1us},
+       {"timestamp-millis", Kind::Long, Timestamp, 1ms},
+       {"timestamp-micros", Kind::Long, Timestamp, 1us},
+       {"timestamp-nanos", Kind::Long, Timestamp, 1ns},
+       {"local-timestamp-millis", Kind::Long, LocalTimestamp, 1ms},
+       {"local-timestamp-micros", Kind::Long, LocalTimestamp, 1us},
+       {"local-timestamp-nanos", Kind::Long, LocalTimestamp, 1ns},
+       {"decimal", Kind::Bytes, Decimal},
+       {"decimal", Kind::Fixed, Decimal},
+       {"uuid", Kind::Fixed, Uuid}}};
   const auto known = std::ranges::find_if(kKnown, [&](const Known& it) {
     return it.kind == type.kind && json["logicalType"] == Value{it.name};
   });

@@ -32,7 +32,15 @@ enum class Kind : std::uint8_t {
   Union,
 };
 
-enum class Logical : std::uint8_t { None, Date, TimeOfDay, Timestamp, LocalTimestamp, Decimal, Uuid };
+enum class Logical : std::uint8_t {
+  None,
+  Date,
+  TimeOfDay,
+  Timestamp,
+  LocalTimestamp,
+  Decimal,
+  Uuid
+};
 
 struct Type;
 

@@ -166,9 +166,9 @@ class MergedSource final : public Source {
     // Whether raw rows suffice is not known until every input's columns are.
     context.whole_rows = true;
     context.keep_waiting = [this] {
- is_stopped_ = is_stopped_ || !read_context_.keep_waiting();
- return !is_stopped_;
- };
+      is_stopped_ = is_stopped_ || !read_context_.keep_waiting();
+      return !is_stopped_;
+    };
     const auto claims = std::make_shared<TextSource::Claims>();
     std::vector<std::string> bare;
     bool alike = true;

@@ -8,6 +8,7 @@
 #include <string>
 #include <string_view>
 
+#include "io/avro/registry.hpp"
 #include "stillwell/core/time.hpp"
 
 namespace stillwell::detail::kafka {
@@ -37,11 +38,17 @@ struct Address {
   /// The columns that receive the message key and the message timestamp.
   std::string key_column;
   std::string time_column;
+  /// The name of the header that each further column receives.
+  std::map<std::string, std::string> header_columns;
+  /// Whether an output's messages get the headers of the input's.
+  bool passes_headers = true;
+  /// Set if the messages are Avro.
+  std::optional<avro::RegistryAddress> registry;
   /// Whether a tombstone (a message with no value) deletes its key's state, or is skipped.
   bool deletes_keys = false;
   std::string markers = "_stillwell_markers";
   /// How long to wait for unreachable brokers. The URL calls this setting `patience`.
-  Duration timeout = std::chrono::minutes{2};
+  Duration timeout{};
 
   /// The default group id and transactional id.
   std::string job;

@@ -50,10 +50,6 @@ OffsetList list_of(const std::string& topic, const PartitionOffsets& offsets) {
   return list;
 }
 
-void retry(Duration timeout, const std::function<void()>& attempt) {
-  detail::retry({timeout}, {}, attempt);
-}
-
 Client::Setup Client::range_reader(const char* isolation) {
   return {RD_KAFKA_CONSUMER,
           {},

@@ -44,9 +44,6 @@ inline std::string_view bytes_of(const void* data, std::size_t size) {
 /// Whether a retry cannot fix the error.
 bool is_permanent(Code code);
 
-/// Calls `attempt` again while it throws `Unavailable`. Rethrows after `timeout`.
-void retry(Duration timeout, const std::function<void()>& attempt);
-
 /// A librdkafka producer or consumer. Thread-safe.
 class Client {
  public:

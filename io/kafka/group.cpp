@@ -164,7 +164,7 @@ class GroupMember {
 
  private:
   void read_partitioning() {
-    retry(plan_.input.first_timeout(),
+    retry({plan_.input.first_timeout()}, status_,
           [&] { partitions_ = client_.partitions(plan_.input.topic); });
     membership_ = {&client_, {partitions_}};
     // All partitions that store a partitioning agree, except partition 0 during a repartition.
@@ -188,7 +188,8 @@ class GroupMember {
   void start_finishing() {
     if (membership_.old_partitioners) return;
     const Partitioning& stored = membership_.partitioning;
-    retry(plan_.input.timeout, [&] { partitions_ = client_.partitions(plan_.input.topic); });
+    retry({plan_.input.timeout}, status_,
+          [&] { partitions_ = client_.partitions(plan_.input.topic); });
     if (partitions_ == stored.count) return;  // This broker's metadata is stale.
     if (partitions_ < stored.count) {
       throw UsageError(fmt::format(
@@ -282,6 +283,7 @@ class GroupMember {
   }
 
   GroupPlan plan_;
+  ConnectionStatus status_{"input", plan_.input.name()};
   Clock::time_point start_ = Clock::now();
   std::set<std::int32_t> assigned_;
   /// Whether no rebalance is under way.

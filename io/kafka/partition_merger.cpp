@@ -20,8 +20,12 @@ Settings PartitionMerger::consumer_defaults() {
 }
 
 PartitionMerger::PartitionMerger(const Client& client, const Address& address,
-                                 const ReadContext& context, bool follow)
-    : client_(&client), address_(&address), follow_(follow), decoder_(address) {
+                                 const ReadContext& context, bool follow,
+                                 std::shared_ptr<avro::AvroInput> avro)
+    : client_(&client),
+      address_(&address),
+      follow_(follow),
+      decoder_(address, std::move(avro), false) {
   context_.time = context.time;
   context_.time_of_day = context.time_of_day;
   context_.time_unit = context.time_unit;

@@ -25,7 +25,7 @@ class PartitionMerger {
 
   /// The client, the address and the context's time parser must outlive the merger.
   PartitionMerger(const Client& client, const Address& address, const ReadContext& context,
-                  bool follow);
+                  bool follow, std::shared_ptr<avro::AvroInput> avro);
   PartitionMerger(const PartitionMerger&) = delete;
   PartitionMerger& operator=(const PartitionMerger&) = delete;
   ~PartitionMerger();

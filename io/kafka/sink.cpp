@@ -2,25 +2,25 @@
 // a transaction with marker n. After any failure, a new producer with the same id ends the old
 // producer's transaction, and the marker shows whether the batch must be sent again.
 
-#include <deque>
-#include <future>
-#include <random>
 #include <set>
 
 #include <fmt/format.h>
 
-#include "io/formats/codec.hpp"
+#include "io/avro/output.hpp"
 #include "io/kafka/connector.hpp"
+#include "io/kafka/headers.hpp"
 #include "io/kafka/markers.hpp"
+#include "io/kafka/outbox.hpp"
 #include "io/kafka/topic_monitor.hpp"
+#include "io/messages/encoder.hpp"
+#include "io/messages/publishing_sink.hpp"
 #include "state/format/layout.hpp"
 #include "stillwell/core/text.hpp"
 
 namespace stillwell::detail::kafka {
 namespace {
 
-constexpr std::size_t kOutboxBytes = std::size_t{8} << 20;
-/// An upper bound on the header bytes of a message and its record batch.
+/// An upper bound on what a record and its batch add to a message's key, value and headers.
 constexpr std::size_t kFraming = 128;
 
 std::size_t size_from(const std::optional<std::string>& text, std::size_t otherwise) {
@@ -28,151 +28,113 @@ std::size_t size_from(const std::optional<std::string>& text, std::size_t otherw
       parse_size(text.value_or("")).value_or(static_cast<std::int64_t>(otherwise)));
 }
 
-class KafkaSink final : public Sink {
+class KafkaSink final : public PublishingSink {
  public:
   KafkaSink(Address address, bool overwrite)
-      : address_(std::move(address)), overwrite_(overwrite) {}
+      : PublishingSink(address.name(), {address.timeout}),
+        address_(std::move(address)),
+        overwrite_(overwrite) {}
   KafkaSink(const KafkaSink&) = delete;
   KafkaSink& operator=(const KafkaSink&) = delete;
-  ~KafkaSink() override { KafkaSink::close(); }
+  ~KafkaSink() override { close(); }
 
-  [[nodiscard]] std::string name() const override { return address_.name(); }
   [[nodiscard]] std::string_view syntax() const override { return "jsonl"; }
   [[nodiscard]] bool copies(std::span<const std::string> /*columns*/) const override {
     return true;
   }
   [[nodiscard]] bool wants_keys() const override { return true; }
+  [[nodiscard]] bool wants_headers() const override { return address_.passes_headers; }
 
   [[nodiscard]] std::string outbox() const override {
     return fmt::format("{}kafka/{}{}", kOutboxPrefix, address_.topic, suffix('/'));
   }
 
-  bool open(const Positions& positions, const Layout& layout) override {
-    writer_ = jsonl_writer(layout);
-    buffer_.clear();
-    markers_.reset();
-    const auto found = positions.all().find(outbox());
-    restore(found != positions.all().end() ? found->second : Value{});
-    outboxes_at_open_ = outboxes_with_id(positions);
-    is_started_ = false;
-    is_rejects_ = layout.is_rejects;
-    monitor_.reset();
-    probe_ = std::make_unique<Client>(address_, Client::Setup{RD_KAFKA_PRODUCER});
-    retry(address_.first_timeout(), [&] {
-      (void)probe_->partitions(address_.topic);
-      constexpr std::size_t kDefaultLimit = 1'000'000;
-      constexpr std::size_t kClientMaxLimit = 1'000'000'000;
-      const auto own = address_.setting("message.max.bytes");
-      const auto topics = probe_->topic_setting(address_.topic, "max.message.bytes");
-      limit_ = std::min(size_from(topics, size_from(own, kDefaultLimit)),
-                        size_from(own, kClientMaxLimit));
-    });
-    // In a group, the source's monitor also covers the sinks.
-    if (!address_.partition) monitor_.emplace(*probe_, address_.topic);
-    if (!layout.durable) return true;
-    // Check before fencing, so that a job that is refused does not disturb a running job.
-    markers_ = std::make_unique<Markers>(address_, id_);
-    retry(address_.timeout,
-          [&] { allow_mismatch_ = !matches_store(markers_->newest(), overwrite_); });
-    return !unsent_ && !allow_mismatch_;
-  }
-
   void start() override {
     is_started_ = true;
-    if (!markers_) return;
-    publish();
+    // Even with nothing to send, the new producer must fence the old one and check the marker.
+    if (markers_ && !stored().unsent) call_server([this](const auto& stop) { publish(stop); });
+    PublishingSink::start();
     allow_mismatch_ = false;
-    unsent_.reset();
   }
 
   void write(const Output& output) override {
-    lines_.clear();
-    writer_->write(lines_, output);
-    std::string_view rest = lines_.view();
-    for (std::size_t row = 0; row < output.rows; ++row) {
-      const std::string_view line = rest.substr(0, rest.find('\n'));
-      rest.remove_prefix(line.size() + 1);
-      const std::string_view key = output.keys.empty() ? std::string_view{} : output.keys[row];
-      if (fits(key, line)) {
-        append_message(key, line);
-      } else if (is_rejects_) {
-        append_truncated(output, row, key.size() < limit_ / 2 ? key : std::string_view{});
-      } else {
-        output.refuse(row, line,
-                      fmt::format("its output has {}, and a message to {} may have {} with its "
-                                  "framing (max.message.bytes)",
-                                  counted(key.size() + line.size(), "byte"), name(),
-                                  counted(limit_, "byte")));
-      }
-    }
+    encoder_->encode(
+        output, true, [&](std::size_t row, std::string_view key, std::string_view value) {
+          OutboxMessage{key, value, output.headers.empty() ? "" : output.headers[row]}.write(
+              add_row());
+        });
   }
 
-  [[nodiscard]] bool is_full() const override { return buffer_.size() >= kOutboxBytes; }
-
-  void mark(Positions& positions, bool /*last*/) override {
+  void mark(Positions& positions, bool last) override {
     // A position that has appeared since `open` is the claim of another sink of this run.
     if (!is_started_ && markers_ && outboxes_with_id(positions) != outboxes_at_open_) {
       throw UsageError(fmt::format(
           "{} and another topic of this run both have the transactional.id {}. Give each its own",
           name(), quote(id_)));
     }
-    if (publishing_.valid()) {
-      publishing_.get();
-      unsent_.reset();
-    }
-    if (buffer_.size() > 0) {
-      ++marker_.batch;
-      unsent_ = buffer_.view();
-      buffer_.clear();
-    }
-    Value position =
-        Value::object({{"batch", marker_.batch}, {"store", marker_.store}, {"id", id_}});
-    if (unsent_) position.set(kOutboxCells, *unsent_);
-    positions.set(outbox(), std::move(position));
-  }
-
-  void committed() override {
-    if (unsent_) publishing_ = std::async(std::launch::async, [this] { publish(); });
-  }
-
-  void close() noexcept override {
-    if (publishing_.valid()) std::exchange(publishing_, {}).wait();
-    producer_.reset();
-    monitor_.reset();
-    probe_.reset();
+    PublishingSink::mark(positions, last);
   }
 
  private:
-  [[nodiscard]] bool fits(std::string_view key, std::string_view value) const {
-    return key.size() + value.size() + kFraming <= limit_;
-  }
-
-  void append_message(std::string_view key, std::string_view value) {
-    append_length(buffer_, key.empty() ? 0 : key.size() + 1);
-    buffer_.append(key);
-    append_text_with_length(buffer_, value);
-  }
-
-  /// Buffers a rejected row, truncating its long strings until the message fits.
-  void append_truncated(const Output& output, std::size_t row, std::string_view key) {
-    for (std::size_t most = limit_; most > 0; most = most * 3 / 4) {
-      std::deque<std::string> texts;
-      std::deque<Cell> cells;
-      std::vector<Column> columns;
-      for (const Column& column : output.cells) {
-        Cell& cell = cells.emplace_back(column.cell(row));
-        if (const std::string_view* text = text_in(cell); text != nullptr && text->size() > most) {
-          cell = std::string_view{texts.emplace_back(std::string{cut(*text, most)} + "...")};
-        }
-        columns.push_back(column_of(cell));
-      }
-      Buffer line;
-      writer_->write(line, {.rows = 1, .cells = columns});
-      if (!fits(key, line.view())) continue;
-      append_message(key, line.view().substr(0, line.size() - 1));
-      return;
+  void prepare(const Value& position) override {
+    const std::optional<std::string> given = address_.setting("transactional.id");
+    id_ = given || position.is_null() ? given.value_or(address_.job) + suffix('-')
+                                      : position["id"].as_string();
+    is_started_ = allow_mismatch_ = false;
+    markers_.reset();
+    probe_ = std::make_unique<Client>(address_, Client::Setup{RD_KAFKA_PRODUCER});
+    retry({address_.first_timeout()}, status(), [&] { limit_ = find_limit(); });
+    make_encoder(position);
+    // In a group, the source's monitor also covers the sinks.
+    if (!address_.partition) {
+      monitor_.emplace(*probe_, address_, layout().is_rejects ? "rejects" : "output");
     }
-    throw UsageError(name() + ": its max.message.bytes is too small for any reject");
+    if (!layout().durable) return;
+    // Check before fencing, so that a job that is refused does not disturb a running job.
+    markers_ = std::make_unique<Markers>(address_, id_);
+    call_server(
+        [&](const auto&) { allow_mismatch_ = !matches_store(markers_->newest(), overwrite_); });
+  }
+
+  void inspect(const Positions& positions) override {
+    outboxes_at_open_ = outboxes_with_id(positions);
+  }
+  [[nodiscard]] bool needs_start() const override { return allow_mismatch_; }
+
+  void describe(Value& position) const override {
+    position.set("id", id_);
+    if (avro_) position.set("fields", avro_->position());
+  }
+
+  void disconnect() noexcept override {
+    producer_.reset();
+    monitor_.reset();
+    probe_.reset();
+    avro_.reset();
+  }
+
+  [[nodiscard]] std::size_t find_limit() const {
+    (void)probe_->partitions(address_.topic);
+    constexpr std::size_t kDefaultLimit = 1'000'000;
+    constexpr std::size_t kClientMaxLimit = 1'000'000'000;
+    const auto own = address_.setting("message.max.bytes");
+    const auto topics = probe_->topic_setting(address_.topic, "max.message.bytes");
+    return std::min(size_from(topics, size_from(own, kDefaultLimit)),
+                    size_from(own, kClientMaxLimit));
+  }
+
+  void make_encoder(const Value& position) {
+    MessageEncoder::Convert convert;
+    if (address_.registry) {
+      avro_ = std::make_unique<avro::AvroOutput>(
+          avro::Registry::open(*address_.registry, layout().keep_waiting), layout(),
+          position["fields"]);
+      convert = std::bind_front(&avro::AvroOutput::encode, avro_.get());
+    }
+    encoder_ = std::make_unique<MessageEncoder>(
+        layout(), name(),
+        MessageEncoder::Limit{limit_ - std::min(limit_, kFraming), "max.message.bytes"},
+        std::move(convert));
   }
 
   /// Capped below the five minutes after which librdkafka drops a message.
@@ -196,36 +158,21 @@ class KafkaSink final : public Sink {
     return names;
   }
 
-  void restore(const Value& position) {
-    const std::optional<std::string> given = address_.setting("transactional.id");
-    id_ = given.value_or(address_.job) + suffix('-');
-    unsent_.reset();
-    if (position.is_null()) {
-      std::random_device random;
-      marker_ = {fmt::format("{:08x}{:08x}{:08x}{:08x}", random(), random(), random(), random())};
-      return;
-    }
-    marker_ = {position["store"].as_string(), position["batch"].as_integer()};
-    if (!given) id_ = position["id"].as_string();
-    const Value& cells = position[kOutboxCells];
-    if (!cells.is_null()) unsent_ = cells.as_string();
-  }
-
   /// Whether the marker agrees with the store. A mismatch throws, unless `allow_mismatch` is set.
   [[nodiscard]] bool matches_store(const std::optional<Marker>& found, bool allow_mismatch) const {
-    const std::int64_t published = marker_.batch - (unsent_ ? 1 : 0);
+    const std::int64_t published = stored().batch - (stored().unsent ? 1 : 0);
     const std::int64_t batch = found ? found->batch : 0;
     std::string reason;
-    if (found && found->store != marker_.store) {
+    if (found && found->store != stored().store) {
       reason = fmt::format(
           "was written by another store, up to its batch {}. If that is another "
           "job's, give this one a transactional.id of its own",
           batch);
-    } else if (batch > marker_.batch) {
+    } else if (batch > stored().batch) {
       reason = fmt::format(
           "is ahead of the store: it has batches up to {}, and the store has "
           "committed only {}. Was the store restored from a backup?",
-          batch, marker_.batch);
+          batch, stored().batch);
     } else if (batch < published) {
       reason = fmt::format(
           "has batches only up to {}, and the store has published {}. Is this "
@@ -241,20 +188,18 @@ class KafkaSink final : public Sink {
 
   /// Publishes the outbox. A commit timeout (outcome unknown) and an abortable error (outcome
   /// known) are both recovered from like a crash. Only a fenced producer must not restart.
-  void publish() {
-    retry(address_.timeout, [&] {
-      try {
-        std::optional<std::size_t> sent = producer_ ? 0 : connect();
-        while (sent) sent = send(*sent);
-      } catch (...) {
-        // An open transaction would block the topic's readers until it timed out.
-        if (std::exchange(is_in_transaction_, false)) {
-          const Failure ignored{rd_kafka_abort_transaction(producer_->get(), Client::kRequestMs)};
-        }
-        producer_.reset();
-        throw;
+  void publish(const std::stop_token& /*stop*/) override {
+    try {
+      std::optional<std::size_t> sent = producer_ ? 0 : connect();
+      while (sent) sent = send(*sent);
+    } catch (...) {
+      // An open transaction would block the topic's readers until it timed out.
+      if (std::exchange(is_in_transaction_, false)) {
+        const Failure ignored{rd_kafka_abort_transaction(producer_->get(), Client::kRequestMs)};
       }
-    });
+      producer_.reset();
+      throw;
+    }
   }
 
   /// Creates a producer. Returns the outbox offset to resume from, or nullopt if all was sent.
@@ -277,8 +222,8 @@ class KafkaSink final : public Sink {
                      "start transactions");
     const std::optional<Marker>& found = markers_->newest();
     if (!matches_store(found, allow_mismatch_)) return 0;
-    if (!unsent_) return std::nullopt;
-    if (!found || found->batch != marker_.batch) return 0;
+    if (!stored().unsent) return std::nullopt;
+    if (!found || found->batch != stored().batch) return 0;
     if (!markers_->newest_is_committed()) return static_cast<std::size_t>(found->from);
     return found->to == 0 ? std::nullopt : std::optional{static_cast<std::size_t>(found->to)};
   }
@@ -286,8 +231,9 @@ class KafkaSink final : public Sink {
   /// How much a transaction can safely publish before it times out: 2 MB per second.
   [[nodiscard]] std::size_t transaction_bytes() const {
     constexpr std::size_t kDefaultTimeoutMs = 60'000;
-    return std::min(2 * kOutboxBytes, 2000 * size_from(address_.setting("transaction.timeout.ms"),
-                                                       kDefaultTimeoutMs));
+    constexpr std::size_t kMostBytes = std::size_t{16} << 20;
+    return std::min(kMostBytes, 2000 * size_from(address_.setting("transaction.timeout.ms"),
+                                                 kDefaultTimeoutMs));
   }
 
   /// Sends one transaction, starting at outbox offset `from`. Returns the same as `connect`.
@@ -298,25 +244,23 @@ class KafkaSink final : public Sink {
       is_in_transaction_ = true;
     }
     const Topic topic = producer_->topic(address_.topic);
-    const std::string_view all = unsent_ ? std::string_view{*unsent_} : std::string_view{};
+    const std::string_view all = unsent();
     const std::size_t most = markers_ ? from + transaction_bytes() : all.size();
     std::size_t to = from;
     for (ByteReader in{all.substr(from)}; !in.done() && to < most;) {
-      const std::uint64_t length = in.take_length();
-      const std::string_view key = length == 0 ? std::string_view{} : in.take(length - 1);
+      const OutboxMessage message = OutboxMessage::read(in);
       // Messages without a key all go to partition 0, which keeps them in order.
-      const std::string_view value = in.take_text();
-      produce(topic, length == 0 ? 0 : RD_KAFKA_PARTITION_UA, key, value);
-      to = static_cast<std::size_t>(value.data() + value.size() - all.data());
+      produce(topic, message.key.empty() ? 0 : RD_KAFKA_PARTITION_UA, message);
+      to = static_cast<std::size_t>(message.value.data() + message.value.size() - all.data());
     }
     if (!markers_) {
       flush_all();
       return std::nullopt;
     }
     const bool is_last = to == all.size();
-    const Marker marker{marker_.store, marker_.batch, static_cast<std::int64_t>(from),
+    const Marker marker{stored().store, stored().batch, static_cast<std::int64_t>(from),
                         is_last ? 0 : static_cast<std::int64_t>(to)};
-    produce(producer_->topic(address_.markers), 0, id_, marker.text());
+    produce(producer_->topic(address_.markers), 0, {id_, marker.text(), {}});
     // librdkafka retries for as long as the transaction may last. A shorter wait can confuse it.
     const Failure failure{rd_kafka_commit_transaction(producer_->get(), -1)};
     check_sent(kOk);
@@ -325,15 +269,21 @@ class KafkaSink final : public Sink {
     return is_last ? std::nullopt : std::optional{to};
   }
 
-  void produce(const Topic& topic, std::int32_t partition, std::string_view key,
-               std::string_view value) {
-    while (rd_kafka_produce(topic.get(), partition, RD_KAFKA_MSG_F_COPY,
-                            const_cast<char*>(value.data()), value.size(), key.data(), key.size(),
-                            nullptr) != 0) {
-      const Code code = rd_kafka_last_error();
+  void produce(const Topic& topic, std::int32_t partition, const OutboxMessage& message) {
+    const auto [key, value, header_bytes] = message;
+    Headers headers = parse_headers(header_bytes);
+    const auto attempt = [&] {
+      return rd_kafka_producev(producer_->get(), RD_KAFKA_VTYPE_RKT, topic.get(),
+                               RD_KAFKA_VTYPE_PARTITION, partition, RD_KAFKA_VTYPE_MSGFLAGS,
+                               RD_KAFKA_MSG_F_COPY, RD_KAFKA_VTYPE_KEY, key.data(), key.size(),
+                               RD_KAFKA_VTYPE_VALUE, value.data(), value.size(),
+                               RD_KAFKA_VTYPE_HEADERS, headers.get(), RD_KAFKA_VTYPE_END);
+    };
+    for (Code code = attempt(); code != kOk; code = attempt()) {
       if (code != RD_KAFKA_RESP_ERR__QUEUE_FULL) check_sent(code);
       rd_kafka_poll(producer_->get(), 10);
     }
+    (void)headers.release();  // NOLINT(bugprone-unused-return-value): the message owns them now.
   }
 
   void check_sent(Code code) {
@@ -361,39 +311,33 @@ class KafkaSink final : public Sink {
 
   Address address_;
   bool overwrite_;
-  bool is_rejects_ = false;
   bool is_started_ = false;
   std::set<std::string> outboxes_at_open_;
   /// The size limit of a message, in bytes.
   std::size_t limit_ = 0;
   std::unique_ptr<Client> probe_;
   std::optional<TopicMonitor> monitor_;
-  std::unique_ptr<RowWriter> writer_;
-  Buffer lines_;
-  /// For each message: its key's length plus 1, or 0; the key; a length; and the value.
-  Buffer buffer_;
+  /// Null unless the messages are Avro.
+  std::unique_ptr<avro::AvroOutput> avro_;
+  std::unique_ptr<MessageEncoder> encoder_;
 
   // Owned by the publishing thread while it runs.
   std::string id_;
-  Marker marker_;
-  std::optional<std::string> unsent_;
   bool allow_mismatch_ = false;
   bool is_in_transaction_ = false;
   std::unique_ptr<Markers> markers_;
   std::unique_ptr<Client> producer_;
-  std::future<void> publishing_;
 };
 
 }  // namespace
 
 std::unique_ptr<Sink> make_sink(Address address, const SinkOptions& options) {
-  if (options.format.value_or(Format::Jsonl) != Format::Jsonl) {
-    throw UsageError(address.name() + ": messages are JSON, and have no other format");
-  }
-  if (!address.key_column.empty() || !address.time_column.empty() || address.deletes_keys) {
+  check_message_options(address.name(), options);
+  if (!address.key_column.empty() || !address.time_column.empty() || address.deletes_keys ||
+      !address.header_columns.empty()) {
     throw UsageError(
         address.name() +
-        ": key=, time= and tombstones= are for an input. An output's key is the job's");
+        ": key=, time=, header= and tombstones= are for an input. An output's key is the job's");
   }
   return std::make_unique<KafkaSink>(std::move(address), options.overwrite);
 }

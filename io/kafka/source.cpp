@@ -10,6 +10,7 @@
 #include "io/kafka/partitioning.hpp"
 #include "io/kafka/topic_monitor.hpp"
 #include "io/kafka/topic_verifier.hpp"
+#include "io/messages/encoder.hpp"
 
 namespace stillwell::detail::kafka {
 namespace {
@@ -37,6 +38,8 @@ class KafkaSource final : public Source {
     }
     reports_ = context.durable;
     columns_.clear();
+    status_ = std::make_unique<ConnectionStatus>("input", name());
+    make_decoder(positions.all(), context);
     connect(positions.all(), context);
     const auto stored = positions.all().find(position_name("columns:kafka/"));
     const bool is_known = stored != positions.all().end();
@@ -49,8 +52,26 @@ class KafkaSource final : public Source {
       if (!deleted_keys_.empty()) advances_.clear();  // Leave the tombstones for a later run.
       return {};
     }
-    return columns_ = decoder_.start(
-               is_known ? stored->second.as_strings() : std::vector<std::string>{}, context);
+    std::vector<std::string> all = columns_ = decoder_.start(
+        is_known ? stored->second.as_strings() : std::vector<std::string>{}, context);
+    if (context.wants_headers) all.emplace_back(kHeadersColumn);
+    return all;
+  }
+
+  [[nodiscard]] std::vector<DataType> types() const override {
+    std::vector<DataType> all;
+    for (const std::string& column : columns_) {
+      const avro::Type* const type = avro_ ? avro_->type_of(column) : nullptr;
+      all.push_back(type != nullptr ? DataType{type->cell_type()} : DataType{});
+      if (address_.header_columns.contains(column)) all.back().cells = OutputType::Text;
+      if (column == address_.time_column) all.back().cells = OutputType::Time;
+    }
+    return all;
+  }
+
+  [[nodiscard]] std::string avro_type(const std::string& field) const override {
+    const avro::Type* const type = avro_ ? avro_->type_of(field) : nullptr;
+    return type != nullptr ? type->json().json() : "";
   }
 
   const Rows* read() override {
@@ -71,7 +92,8 @@ class KafkaSource final : public Source {
     apply_advances(rows, reached, last);
     if (std::exchange(marked_, reached) != reached && member_ != nullptr && !is_finishing()) {
       // The rows were sent before this request, so the partition count is valid for all of them.
-      retry(address_.timeout, [&] { check_count(client_->partitions(address_.topic)); });
+      retry({address_.timeout}, *status_,
+            [&] { check_count(client_->partitions(address_.topic)); });
     }
     for (const auto& [partition, next] : marked_) {
       positions.set(position_name(partition), next);
@@ -87,6 +109,7 @@ class KafkaSource final : public Source {
       positions.set(position_name(kPartitioningPrefix), partitioning.value());
     }
     if (!columns_.empty()) positions.set(position_name("columns:kafka/"), Value::strings(columns_));
+    if (avro_) positions.set(position_name("schemas:kafka/"), avro_->position());
     if (!cluster_.empty()) positions.set(position_name("cluster:"), cluster_);
   }
 
@@ -115,13 +138,14 @@ class KafkaSource final : public Source {
   }
 
   void close() noexcept override {
-    if (!client_) return;
     monitor_.reset();
     verifier_.reset();
     deferred_.reset();
     merger_.reset();
-    report(true);
+    if (client_) report(true);
     client_.reset();
+    status_.reset();
+    if (avro_) avro_->close();
   }
 
  private:
@@ -155,6 +179,16 @@ class KafkaSource final : public Source {
   [[nodiscard]] bool has_ended() const { return !follow_ && ends_.empty(); }
   [[nodiscard]] bool is_merging_backlog() const { return merger_ && merger_->has_backlog(); }
 
+  void make_decoder(const Positions::Map& stored, const ReadContext& context) {
+    if (address_.registry) {
+      const auto schemas = stored.find(position_name("schemas:kafka/"));
+      avro_ = std::make_shared<avro::AvroInput>(
+          avro::Registry::open(*address_.registry, context.keep_waiting),
+          schemas != stored.end() ? schemas->second : Value{});
+    }
+    decoder_ = Decoder{address_, avro_, context.wants_headers};
+  }
+
   void make_client(const ReadContext& context) {
     // A group member has a source, a store and a clock for each partition.
     const bool merges = context.follows_clock && !context.time.empty() && member_ == nullptr;
@@ -169,19 +203,20 @@ class KafkaSource final : public Source {
                                  {"auto.offset.reset", "error"},
                                  {"enable.auto.commit", "false"},
                                  {"enable.partition.eof", "true"}}});
-    if (merges) merger_ = std::make_unique<PartitionMerger>(*client_, address_, context, follow_);
+    if (merges)
+      merger_ = std::make_unique<PartitionMerger>(*client_, address_, context, follow_, avro_);
   }
 
   void connect(const Positions::Map& stored, const ReadContext& context) {
     make_client(context);
-    batch_start_ = marked_ = durable_ = reported_ = ends_ = {};
+    batch_start_ = marked_ = durable_ = reported_ = ends_ = known_ends_ = {};
     last_.clear();
     deleted_keys_.clear();
     behind_.clear();
     advances_.clear();
-    decoder_.clear();
     total_ = 0;
-    retry(address_.first_timeout(), [&] { partitions_ = client_->partitions(address_.topic); });
+    retry({address_.first_timeout()}, *status_,
+          [&] { partitions_ = client_->partitions(address_.topic); });
     cluster_ = check_cluster(*client_, address_, stored, position_name("cluster:"));
     const bool has_partitioning = check_partitioning(stored);
     const bool is_new = !stored.contains(position_name(address_.partition.value_or(0)));
@@ -192,7 +227,7 @@ class KafkaSource final : public Source {
     for (std::int32_t partition = 0; partition < partitions_; ++partition) {
       if (address_.partition.value_or(partition) != partition) continue;
       auto& [first, end] = extents[partition];
-      retry(address_.timeout, [&, &extent = extents[partition]] {
+      retry({address_.timeout}, *status_, [&, &extent = extents[partition]] {
         extent = client_->extent(address_.topic, partition);
       });
       std::int64_t& next = batch_start_[partition] = from_end ? end : first;
@@ -204,6 +239,7 @@ class KafkaSource final : public Source {
         next = 0;  // The partition was added since the last run, so read all of it.
         has_new_start = true;
       }
+      known_ends_[partition] = end;
       if (next == end) continue;
       behind_.insert(partition);
       if (!follow_) ends_[partition] = end;
@@ -218,7 +254,8 @@ class KafkaSource final : public Source {
     for (const auto& [partition, last] : last_) verifier_->verify(partition, last);
     last_contact_ = Clock::now();
     assign(batch_start_);
-    monitor_.emplace(*client_, address_.topic);
+    monitor_.emplace(*client_, address_, "input");
+    status_->set_lag(static_cast<std::uint64_t>(total_));
   }
 
   /// Returns false for a group's partition whose store has no partitioning yet.
@@ -251,6 +288,7 @@ class KafkaSource final : public Source {
     apply_advances(decoder_.size(), batch_start_, last_);
     advances_.clear();
     decoder_.clear();
+    update_lag();
     if (failed_) fail();
     while (!decoder_.is_full() && !has_ended() && !failed_) {
       Message message = std::move(deferred_);
@@ -270,6 +308,22 @@ class KafkaSource final : public Source {
       last_contact_ = Clock::now();
     }
     check_monitor();
+  }
+
+  /// Reports how many offsets are left, by the ends that the last fetches have seen.
+  void update_lag() {
+    constexpr std::chrono::milliseconds kInterval{100};
+    if (Clock::now() - lag_updated_at_ < kInterval) return;
+    lag_updated_at_ = Clock::now();
+    std::int64_t lag = 0;
+    for (const auto& [partition, next] : batch_start_) {
+      std::int64_t low = 0;
+      std::int64_t high = 0;
+      rd_kafka_get_watermark_offsets(client_->get(), address_.topic.c_str(), partition, &low,
+                                     &high);
+      lag += std::max({high, known_ends_[partition], next}) - next;
+    }
+    status_->set_lag(static_cast<std::uint64_t>(lag));
   }
 
   void consume(const rd_kafka_message_t& message) {
@@ -320,13 +374,18 @@ class KafkaSource final : public Source {
         fault = fmt::format("the state of the message's key has moved to partition {}", owner);
       }
     }
+    if (message.payload == nullptr && address_.deletes_keys && message.key_len > 0 &&
+        fault.empty()) {
+      try {
+        deleted_keys_.push_back(decoder_.key_of(message));
+      } catch (const InputError& error) {
+        fault = error.what();
+      }
+    }
     if (message.payload != nullptr || (address_.deletes_keys && !fault.empty())) {
       decoder_.add(message, std::move(fault));
-      return;
-    }
-    ++tombstones_;
-    if (address_.deletes_keys && message.key_len > 0) {
-      deleted_keys_.emplace_back(bytes_of(message.key, message.key_len));
+    } else {
+      ++tombstones_;
     }
   }
 
@@ -335,7 +394,7 @@ class KafkaSource final : public Source {
     const auto [code, partition, text] = std::exchange(failed_, {}).value_or(Failed{});
     if (code == RD_KAFKA_RESP_ERR__AUTO_OFFSET_RESET ||
         code == RD_KAFKA_RESP_ERR_OFFSET_OUT_OF_RANGE) {
-      retry(address_.timeout, [&, which = partition] {
+      retry({address_.timeout}, *status_, [&, which = partition] {
         check_range(address_, which, batch_start_.at(which),
                     client_->extent(address_.topic, which));
       });
@@ -388,7 +447,9 @@ class KafkaSource final : public Source {
   std::unique_ptr<PartitionMerger> merger_;
   std::string cluster_;
   std::int32_t partitions_ = 0;
-  Decoder decoder_{address_};
+  /// Null unless the messages are Avro.
+  std::shared_ptr<avro::AvroInput> avro_;
+  Decoder decoder_{address_, nullptr, false};
   std::vector<std::string> columns_;
   /// Whether the decoder has a batch that `open` has read.
   bool is_prefetched_ = false;
@@ -411,6 +472,11 @@ class KafkaSource final : public Source {
   std::int64_t total_ = 0;
   std::uint64_t bytes_read_ = 0;
 
+  std::unique_ptr<ConnectionStatus> status_;
+  /// Where each partition ended when the source was opened.
+  PartitionOffsets known_ends_;
+  Clock::time_point lag_updated_at_;
+
   std::optional<Failed> failed_;
   std::string last_error_;
   std::optional<TopicMonitor> monitor_;
@@ -422,14 +488,8 @@ class KafkaSource final : public Source {
 
 std::unique_ptr<Source> make_source(Address address, const SourceOptions& options,
                                     const Membership* member) {
-  if (options.format.value_or(Format::Jsonl) != Format::Jsonl) {
-    throw UsageError(address.name() + ": messages are JSON, and have no other format");
-  }
-  if (options.dialect != Dialect{}) {
-    throw UsageError(
-        address.name() +
-        ": encoding, delimiter, quoting, decimal, missing and column names are for files");
-  }
+  check_message_options(address.name(), options);
+  if (!address.passes_headers) throw UsageError(address.name() + ": headers= is for an output");
   return std::make_unique<KafkaSource>(std::move(address), options.follow, member);
 }
 

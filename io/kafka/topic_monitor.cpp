@@ -4,9 +4,10 @@
 
 namespace stillwell::detail::kafka {
 
-TopicMonitor::TopicMonitor(const Client& client, std::string topic)
+TopicMonitor::TopicMonitor(const Client& client, const Address& address, std::string role)
     : client_(&client),
-      topic_(std::move(topic)),
+      topic_(address.topic),
+      connection_(std::move(role), address.name()),
       thread_([this](const std::stop_token& stop) { run(stop); }) {}
 
 TopicMonitor::Status TopicMonitor::status() const {
@@ -16,7 +17,6 @@ TopicMonitor::Status TopicMonitor::status() const {
 }
 
 void TopicMonitor::run(const std::stop_token& stop) {
-  const ConnectionStatus connection;
   std::condition_variable_any never;
   std::unique_lock lock{mutex_};
   while (!failure_) {
@@ -27,9 +27,9 @@ void TopicMonitor::run(const std::stop_token& stop) {
     lock.unlock();
     try {
       seen = {client_->partitions(topic_), {}};
-      connection.set_up();
+      connection_.set_up();
     } catch (const Unavailable& error) {
-      connection.set_down(seen.last_error = error.what());
+      connection_.set_down(seen.last_error = error.what());
     } catch (...) {
       failure = std::current_exception();
     }

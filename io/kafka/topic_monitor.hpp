@@ -22,8 +22,8 @@ class TopicMonitor {
     Clock::time_point last_contact = Clock::now();
   };
 
-  /// The client must outlive the monitor.
-  TopicMonitor(const Client& client, std::string topic);
+  /// The client must outlive the monitor. `role` is as for `ConnectionStatus`.
+  TopicMonitor(const Client& client, const Address& address, std::string role);
 
   /// Returns the result of the last poll. Rethrows a permanent failure.
   [[nodiscard]] Status status() const;
@@ -33,6 +33,7 @@ class TopicMonitor {
 
   const Client* client_;
   std::string topic_;
+  ConnectionStatus connection_;
   mutable std::mutex mutex_;
   Status status_;
   std::exception_ptr failure_;

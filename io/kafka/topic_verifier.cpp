@@ -57,7 +57,8 @@ bool TopicVerifier::verify(std::int32_t partition, const LastMessage& last) {
     reader_ = std::make_unique<Client>(*address_, Client::range_reader("read_uncommitted"));
   }
   Comparison result{};
-  retry(address_->timeout, [&] { result = compare(*reader_, *address_, partition, last); });
+  retry({address_->timeout}, {"input", address_->name()},
+        [&] { result = compare(*reader_, *address_, partition, last); });
   if (result != Comparison::Different) return result == Comparison::Same;
   throw UsageError(fmt::format(
       "{}, partition {}: offset {} does not have the message that was read there, so the topic "

@@ -16,11 +16,12 @@ void check_json_format(const std::string& name, std::optional<Format> format) {
 
 }  // namespace
 
-MessageEncoder::MessageEncoder(const Layout& layout, std::string sink, Limit limit)
+MessageEncoder::MessageEncoder(const Layout& layout, std::string sink, Limit limit, Convert convert)
     : writer_(jsonl_writer(layout)),
       is_rejects_(layout.is_rejects),
       sink_(std::move(sink)),
-      limit_(std::move(limit)) {}
+      limit_(std::move(limit)),
+      convert_(std::move(convert)) {}
 
 void MessageEncoder::encode(const Output& output, bool with_keys, const Take& take) {
   lines_.clear();
@@ -31,17 +32,34 @@ void MessageEncoder::encode(const Output& output, bool with_keys, const Take& ta
     rest.remove_prefix(line.size() + 1);
     std::string_view key =
         with_keys && !output.keys.empty() ? output.keys[row] : std::string_view{};
-    if (key.size() + line.size() <= limit_.bytes) {
-      take(row, key, line);
+    const std::optional<std::string_view> value = convert_ ? convert(output, row, line) : line;
+    if (!value) continue;
+    const std::size_t size =
+        key.size() + value->size() + (output.headers.empty() ? 0 : output.headers[row].size());
+    if (size <= limit_.bytes) {
+      take(row, key, *value);
     } else if (is_rejects_) {
       if (key.size() >= limit_.bytes / 2) key = {};
-      take(row, key, truncate(output, row, limit_.bytes - key.size()));
+      const std::string shorter = truncate(output, row, limit_.bytes - key.size());
+      take(row, key, convert_ ? convert_(output, row, shorter) : shorter);
     } else {
-      output.refuse(row, line,
-                    fmt::format("its output has {}, and a message to {} has room for {} ({})",
-                                counted(key.size() + line.size(), "byte"), sink_,
-                                counted(limit_.bytes, "byte"), limit_.setting));
+      output.refuse(
+          row, line,
+          fmt::format("its output has {}, and a message to {} has room for {} ({})",
+                      counted(size, "byte"), sink_, counted(limit_.bytes, "byte"), limit_.setting));
     }
+  }
+}
+
+/// Returns nullopt for a row that it has refused.
+std::optional<std::string_view> MessageEncoder::convert(const Output& output, std::size_t row,
+                                                        std::string_view json) const {
+  try {
+    return convert_(output, row, json);
+  } catch (const InputError& error) {
+    if (!output.refuse) throw;
+    output.refuse(row, json, error.what());
+    return std::nullopt;
   }
 }
 

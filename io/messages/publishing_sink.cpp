@@ -35,7 +35,8 @@ bool PublishingSink::open(const Positions& positions, const Layout& layout) {
   status_->set_lag(outbox_.unsent ? static_cast<std::uint64_t>(outbox_.rows - outbox_.rows_before)
                                   : 0);
   prepare(position);
-  return !outbox_.unsent;
+  inspect(positions);
+  return !outbox_.unsent && !needs_start();
 }
 
 void PublishingSink::start() {

@@ -61,6 +61,10 @@ class PublishingSink : public Sink {
   virtual void publish(const std::stop_token& stop) = 0;
   /// Adds the sink's own members to its position. No batch is being published meanwhile.
   virtual void describe(Value& /*position*/) const {}
+  /// Shows all the positions, after `prepare`.
+  virtual void inspect(const Positions& /*positions*/) {}
+  /// Whether `start` has work to do even with an empty outbox. It is asked after `prepare`.
+  [[nodiscard]] virtual bool needs_start() const { return false; }
   virtual void disconnect() noexcept {}
 
   /// Calls `attempt` on another thread until it does not throw `Unavailable`, and waits. The run
@@ -73,6 +77,9 @@ class PublishingSink : public Sink {
     return buffer_;
   }
   [[nodiscard]] const Outbox& stored() const { return outbox_; }
+  [[nodiscard]] std::string_view unsent() const {
+    return outbox_.unsent ? std::string_view{*outbox_.unsent} : std::string_view{};
+  }
   [[nodiscard]] const Layout& layout() const { return layout_; }
   [[nodiscard]] const ConnectionStatus& status() const { return *status_; }
 

@@ -98,10 +98,10 @@ void UrlSettings::refuse(std::string_view reason) const {
                   system_, reason, form_));
 }
 
-TlsFiles::TlsFiles(UrlSettings& settings)
-    : ca(settings.take("ca_file").value_or("")),
-      cert(settings.take("cert_file").value_or("")),
-      key(settings.take("key_file").value_or(cert)) {
+TlsFiles::TlsFiles(UrlSettings& settings, const std::string& prefix)
+    : ca(settings.take(prefix + "ca_file").value_or("")),
+      cert(settings.take(prefix + "cert_file").value_or("")),
+      key(settings.take(prefix + "key_file").value_or(cert)) {
   if (cert.empty() && !key.empty()) settings.refuse("has a key_file and no cert_file");
   for (const std::string& path : {ca, cert, key}) {
     if (!path.empty()) (void)File{path, O_RDONLY};

@@ -23,6 +23,10 @@ class UrlSettings {
       : system_(std::move(system)), form_(std::move(form)) {}
 
   void parse(std::string_view text);
+  /// Adds a value that comes before those which the setting has, so that `take` prefers them.
+  void add_default(const std::string& name, std::string value) {
+    given_.emplace_hint(given_.lower_bound(name), name, std::move(value));
+  }
   [[nodiscard]] std::string decode(std::string_view text) const;
 
   /// Each removes a setting, and returns its value.
@@ -50,7 +54,8 @@ class UrlSettings {
 /// The files for TLS, from the settings `ca_file`, `cert_file` and `key_file`. Each may be empty.
 struct TlsFiles {
   TlsFiles() = default;
-  explicit TlsFiles(UrlSettings& settings);
+  /// `prefix` goes before the name of each setting.
+  explicit TlsFiles(UrlSettings& settings, const std::string& prefix = {});
 
   [[nodiscard]] bool is_empty() const { return ca.empty() && cert.empty(); }
 

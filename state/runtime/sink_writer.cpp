@@ -7,9 +7,9 @@
 
 namespace stillwell::detail {
 
-SinkWriter::SinkWriter(Sink& sink, std::span<const std::string> source_columns, std::vector<std::string> columns,
-                       std::span<const std::string> chosen, const Plan& plan,
-                       const WorkingState& working, Refuse refuse)
+SinkWriter::SinkWriter(Sink& sink, std::span<const std::string> source_columns,
+                       std::vector<std::string> columns, std::span<const std::string> chosen,
+                       const Plan& plan, const WorkingState& working, Refuse refuse)
     : sink_(&sink),
       refuse_(std::move(refuse)),
       columns_(std::move(columns)),
@@ -74,7 +74,8 @@ void SinkWriter::write(const RowBatch& batch, const InputBatch& input, std::stri
   cells_.clear();
   headers_.clear();
   if (headers_place_) {
-    const auto all = std::get<std::span<const std::string_view>>(input.cells[*headers_place_].cells);
+    const auto all =
+        std::get<std::span<const std::string_view>>(input.cells[*headers_place_].cells);
     for (const std::uint32_t row : rows) headers_.push_back(all[row]);
   }
   std::vector<OwnedColumn> gathered;
@@ -175,8 +176,12 @@ void SinkWriter::send(const RowBatch& batch, std::size_t begin, std::size_t coun
   std::vector<Column> picked;
   picked.reserve(chosen_.size());
   for (const std::size_t place : chosen_) picked.push_back(cells_[place]);
-  sink_->write(
-      {.rows = count, .cells = picked, .keys = keys_, .refuse = std::ref(refuse), .times = times, .headers = headers_});
+  sink_->write({.rows = count,
+                .cells = picked,
+                .keys = keys_,
+                .refuse = std::ref(refuse),
+                .times = times,
+                .headers = headers_});
 }
 
 }  // namespace stillwell::detail

@@ -1,6 +1,6 @@
 import pytest
 
-pytest.register_assert_rewrite("support", "topics", "hosting")
+pytest.register_assert_rewrite("support", "topics", "contract", "hosting")
 
 
 @pytest.fixture(autouse=True)
@@ -29,3 +29,18 @@ def ends(broker):
     from topics import Ends
 
     return Ends(broker)
+
+
+@pytest.fixture
+def registry():
+    from schema_registry import SchemaRegistry
+
+    with SchemaRegistry() as started:
+        yield started
+
+
+@pytest.fixture
+def avro(broker, registry):
+    from avro_topics import AvroEnds
+
+    return AvroEnds(broker, registry)

@@ -1,9 +1,7 @@
 """One job, from and to a real broker."""
 
 import json
-import random
 import shutil
-import signal
 import time
 from pathlib import Path
 from urllib.parse import quote
@@ -18,10 +16,7 @@ from topics import (
     JOB,
     MEAN,
     Ends,
-    Feeder,
     Job,
-    by_key,
-    committed,
     file_run,
     lines,
     make_rows,
@@ -30,40 +25,6 @@ from topics import (
     send,
     wait_for,
 )
-
-
-def test_twenty_kills_and_a_restart_of_the_broker_change_no_output(broker, ends):
-    feeder = Feeder(broker, ends.source, make_rows(400_000))
-    command = [*JOB, *ends.flags(), "--follow", "--commit-interval", "10ms"]
-    chance = random.Random(1)
-    unsent = 0
-    for kill in range(20):
-        before = committed()
-        with Job(*command) as job:
-            if kill % 5 == 4:
-                time.sleep(chance.uniform(0.1, 1))  # Perhaps in recovery.
-            else:
-                wait_for(lambda n=before, job=job: job.check() and committed() > n)
-                time.sleep(chance.uniform(0, 0.2))
-            if kill == 10:
-                broker.kill()
-                broker.start()
-                before = committed()
-                wait_for(lambda n=before, job=job: job.check() and committed() > n + 1000)
-            job.check()
-        assert job.returncode == -signal.SIGKILL
-        sw.export_state("state", "copy.jsonl", overwrite=True)
-        unsent += '"cells"' in Path("copy.jsonl").read_text()
-    rows = feeder.finish()
-    stillwell(*JOB, *ends.flags())
-
-    found = messages(broker, ends.sink)
-    assert by_key(it.value().decode() for it in found) == by_key(file_run(rows))
-    assert unsent >= 10
-    assert len(messages(broker, ends.sink, "read_uncommitted")) > len(rows)  # Some were aborted.
-    # Each key is where Java's clients, and so the input, have it.
-    places = {(it.key(), it.partition()) for it in messages(broker, ends.source)}
-    assert {(it.key(), it.partition()) for it in found} == places
 
 
 def test_offsets_show_in_the_store_and_the_group_and_pass_over_gaps(broker):

@@ -8,7 +8,7 @@
 #include "stillwell/core/catalogue.hpp"
 #include "stillwell/io/files.hpp"
 
-// Sources and sinks for Kafka topics of JSON messages. The functions in files.hpp accept the same
+// Sources and sinks for Kafka topics of JSON or Avro. The functions in files.hpp accept the same
 // URLs: `kafka://BROKER[,BROKER]/TOPIC?SETTING=VALUE&...`. docs/kafka.md lists the settings.
 
 namespace stillwell {

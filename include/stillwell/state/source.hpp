@@ -119,8 +119,8 @@ class Source {
                                         const SourceContext& context) = 0;
   /// The type of each column that `open` returned, or none if the source declares no types.
   [[nodiscard]] virtual std::vector<DataType> types() const { return {}; }
-  /// The Avro type of a field, as JSON, or empty if it has none. Unlike `types`, it may change while
-  /// the source is read, and may know fields that are not columns.
+  /// The Avro type of a field, as JSON, or empty if it has none. Unlike `types`, it may change
+  /// while the source is read, and may know fields that are not columns.
   [[nodiscard]] virtual std::string avro_type(const std::string& /*field*/) const { return {}; }
   /// Returns the next batch, valid until the next call, or null at the end. A source that has to
   /// wait should return an empty batch periodically, so that the pipeline can commit or stop. If
