@@ -21,7 +21,7 @@ def record(name="Reading", /, **fields):
     return {"type": "record", "name": name, "fields": described}
 
 
-def logical(base, name, **more):
+def logical(base, name, /, **more):
     return {"type": base, "logicalType": name, **more}
 
 
