@@ -34,7 +34,8 @@ class ConnectionStatus {
  public:
   /// A status without a name is seen only during an outage.
   ConnectionStatus() : ConnectionStatus({}, {}) {}
-  /// `role` is `input`, `output`, `rejects` or `state`. `name` must have no credentials.
+  /// `role` is `input`, `output`, `rejects`, `state` or `registry`. `name` must have no
+  /// credentials.
   ConnectionStatus(std::string role, std::string name);
   ConnectionStatus(const ConnectionStatus&) = delete;
   ConnectionStatus& operator=(const ConnectionStatus&) = delete;
@@ -75,6 +76,20 @@ class Backoff {
   /// Records a success.
   void reset();
 
+  /// Calls `attempt` again while it throws `Transient`, and rethrows once the patience has run out.
+  template <class Transient = Unavailable>
+  void retry(const std::function<void()>& attempt) {
+    while (true) {
+      try {
+        attempt();
+        reset();
+        return;
+      } catch (const Transient& failure) {
+        if (!pause(failure)) throw;
+      }
+    }
+  }
+
  private:
   Limits limits_;
   const ConnectionStatus* status_;
@@ -82,19 +97,11 @@ class Backoff {
   Duration pause_{};
 };
 
-/// Calls `attempt` again while it throws `Transient`, and rethrows once the patience has run out.
+/// `Backoff::retry`, for one operation.
 template <class Transient = Unavailable>
 void retry(Backoff::Limits limits, const ConnectionStatus& status,
            const std::function<void()>& attempt) {
-  for (Backoff backoff{std::move(limits), status};;) {
-    try {
-      attempt();
-      backoff.reset();
-      return;
-    } catch (const Transient& failure) {
-      if (!backoff.pause(failure)) throw;
-    }
-  }
+  Backoff{std::move(limits), status}.retry<Transient>(attempt);
 }
 
 }  // namespace stillwell::detail

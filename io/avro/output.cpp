@@ -196,6 +196,9 @@ bool AvroOutput::write_field(std::size_t slot, const Datum& datum, Time time) {
   const Type& type = *record_->fields[slot].type;
   if (append_as_avro(body_, type, datum, Match::Promoted)) return true;
   // Another input, or a message's key, may spell the value as a text.
+  if (datum.form == Datum::Form::String && is_missing_marker(datum.text)) {
+    return append_as_avro(body_, type, {}, Match::Exact);
+  }
   const Datum spelt{datum.form == Datum::Form::String ? Datum::Form::Literal : Datum::Form::String,
                     datum.text};
   return datum.form <= Datum::Form::String && append_as_avro(body_, type, spelt, Match::Promoted);

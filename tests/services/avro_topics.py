@@ -15,7 +15,8 @@ from topics import Ends, messages, producer
 def record(name="Reading", /, **fields):
     """A record's schema. A field is a type, or a tuple of a type and a default."""
     described = [
-        {"name": key} | dict(zip(["type", "default"], it if type(it) is tuple else [it], strict=False))
+        {"name": key}
+        | dict(zip(["type", "default"], it if type(it) is tuple else [it], strict=False))
         for key, it in fields.items()
     ]
     return {"type": "record", "name": name, "fields": described}

@@ -73,7 +73,9 @@ def test_a_group_passes_them_on(ends, server):
 
 def test_headers_can_be_columns_and_can_be_dropped(broker):
     ends, client = Ends(broker, 1), producer(broker)
-    client.produce(ends.source, '{"x":1}', headers=[("sensor", "a"), ("sensor", "b"), ("t-id", b"\xff")])
+    client.produce(
+        ends.source, '{"x":1}', headers=[("sensor", "a"), ("sensor", "b"), ("t-id", b"\xff")]
+    )
     client.produce(ends.source, '{"x":3}', headers=[("sensor", "b"), ("t-id", None)])
     client.flush()
     stillwell(*MEAN, *ends.flags(source=["header=sensor", "header.id=t-id"], sink=["headers=drop"]))

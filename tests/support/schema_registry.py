@@ -51,7 +51,9 @@ class SchemaRegistry:
 
     def __init__(self, login=None, pem=None):
         self.lock, self.schemas, self.subjects = threading.Lock(), [], {}
-        self.authorization = login and "Basic " + base64.b64encode(":".join(login).encode()).decode()
+        self.authorization = (
+            login and "Basic " + base64.b64encode(":".join(login).encode()).decode()
+        )
         self._pem, self._port = pem, 0
         self.start()
         self.url = f"{'https' if pem else 'http'}://127.0.0.1:{self._port}"
@@ -108,7 +110,9 @@ class SchemaRegistry:
         else:
             return _absent(40403, "Schema")
         number = self.subjects[subject][version - 1]
-        return 200, {"subject": subject, "version": version, "id": number} | self.schemas[number - 1]
+        return 200, {"subject": subject, "version": version, "id": number} | self.schemas[
+            number - 1
+        ]
 
     def _objections(self, subject, schema):
         reader = avro.schema.parse(json.dumps(schema))
