@@ -216,7 +216,15 @@ int dispatch(int argc, char** argv, const Catalogue& catalogue) {
 /// name or an unexpected argument, perhaps shortened or escaped, so only its prefix is matched.
 std::string without_passwords(std::string message, std::span<char* const> words) {
   constexpr std::size_t kNone = std::string_view::npos;
+  std::vector<std::string_view> urls;
   for (const std::string_view word : words) {
+    // A Kafka URL may contain a registry's, whose @ does not make the broker's port a password.
+    const std::size_t inner =
+        std::min(word.find("registry=http://"), word.find("registry=https://"));
+    urls.push_back(word.substr(0, inner));
+    if (inner != kNone) urls.push_back(word.substr(inner));
+  }
+  for (const std::string_view word : urls) {
     const std::size_t scheme = word.find("://");
     if (scheme == kNone) continue;
     const std::size_t colon = word.find(':', scheme + 1);

@@ -17,7 +17,7 @@ from avro.compatibility import ReaderWriterCompatibilityChecker, SchemaCompatibi
 
 
 class _Handler(BaseHTTPRequestHandler):
-    def answer(self):
+    def do_GET(self):
         registry = self.server.registry
         body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
         if registry.authorization not in (None, self.headers.get("Authorization")):
@@ -32,7 +32,8 @@ class _Handler(BaseHTTPRequestHandler):
         self.end_headers()
         self.wfile.write(text)
 
-    do_GET = do_POST = answer
+    def do_POST(self):
+        self.do_GET()
 
     def log_message(self, *arguments):
         pass
