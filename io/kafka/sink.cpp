@@ -30,10 +30,11 @@ std::size_t size_from(const std::optional<std::string>& text, std::size_t otherw
 
 class KafkaSink final : public PublishingSink {
  public:
-  KafkaSink(Address address, bool overwrite)
+  KafkaSink(Address address, const SinkOptions& options)
       : PublishingSink(address.name(), {address.timeout}),
         address_(std::move(address)),
-        overwrite_(overwrite) {}
+        overwrite_(options.overwrite),
+        is_dry_run_(options.is_dry_run) {}
   KafkaSink(const KafkaSink&) = delete;
   KafkaSink& operator=(const KafkaSink&) = delete;
   ~KafkaSink() override { close(); }
@@ -83,8 +84,12 @@ class KafkaSink final : public PublishingSink {
     is_started_ = allow_mismatch_ = false;
     markers_.reset();
     probe_ = std::make_unique<Client>(address_, Client::Setup{RD_KAFKA_PRODUCER});
-    retry({address_.first_timeout()}, status(), [&] { limit_ = find_limit(); });
+    // The next steps would create a topic that is missing.
+    const bool stops_early =
+        is_dry_run_ && !(has_topic(address_.topic) && has_topic(address_.markers));
+    if (!stops_early) retry({address_.first_timeout()}, status(), [&] { limit_ = find_limit(); });
     make_encoder(position);
+    if (stops_early) return;
     // In a group, the source's monitor also covers the sinks.
     if (!address_.partition) {
       monitor_.emplace(*probe_, address_, layout().is_rejects ? "rejects" : "output");
@@ -111,6 +116,13 @@ class KafkaSink final : public PublishingSink {
     monitor_.reset();
     probe_.reset();
     avro_.reset();
+  }
+
+  [[nodiscard]] bool has_topic(const std::string& topic) const {
+    bool exists = false;
+    retry({address_.first_timeout()}, status(),
+          [&] { exists = probe_->topic_setting(topic, "cleanup.policy").has_value(); });
+    return exists;
   }
 
   [[nodiscard]] std::size_t find_limit() const {
@@ -339,7 +351,7 @@ std::unique_ptr<Sink> make_sink(Address address, const SinkOptions& options) {
         address.name() +
         ": key=, time=, header= and tombstones= are for an input. An output's key is the job's");
   }
-  return std::make_unique<KafkaSink>(std::move(address), options.overwrite);
+  return std::make_unique<KafkaSink>(std::move(address), options);
 }
 
 }  // namespace stillwell::detail::kafka

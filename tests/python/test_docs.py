@@ -10,7 +10,7 @@ from support import ROOT, blocks, make_sensors, run
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 # A block with one of these needs a service, and tests/services or connectors/ runs it.
 SERVICES = ("kafka://", "pyspark", "pyflink", "nats://", "mqtt://", "?table=", "https://example")
-SERVED_PAGES = ("kafka.md", "hosts.md", "nats.md", "mqtt.md", "outputs.md")
+SERVED_PAGES = ("kafka.md", "avro.md", "hosts.md", "nats.md", "mqtt.md", "outputs.md")
 
 
 @pytest.fixture(scope="module")

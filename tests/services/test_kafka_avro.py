@@ -261,6 +261,9 @@ def test_a_registry_that_is_away_is_reported_and_waited_for(avro, registry):
         avro.produce(values)
         wait_for(lambda: ask(job, "/healthz").status == 503, 30)
         assert "schema registry" in job.stderr.readline()
+        metrics = ask(job, "/metrics").text
+        assert f'connection_up{{role="registry",name="{registry.url}"}} 0' in metrics
+        assert 'connection_lag{role="input"' in metrics
         registry.start()
         wait_for(lambda: len(avro.rows()) == 2)
         assert ask(job, "/healthz").status == 200
