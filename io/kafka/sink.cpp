@@ -323,6 +323,7 @@ class KafkaSink final : public PublishingSink {
 
   Address address_;
   bool overwrite_;
+  bool is_dry_run_;
   bool is_started_ = false;
   std::set<std::string> outboxes_at_open_;
   /// The size limit of a message, in bytes.
