@@ -34,7 +34,8 @@ class ConnectionStatus {
  public:
   /// A status without a name is seen only during an outage.
   ConnectionStatus() : ConnectionStatus({}, {}) {}
-  /// `role` is `input`, `output`, `rejects` or `state`. `name` must have no credentials.
+  /// `role` is `input`, `output`, `rejects`, `state` or `registry`. `name` must have no
+  /// credentials.
   ConnectionStatus(std::string role, std::string name);
   ConnectionStatus(const ConnectionStatus&) = delete;
   ConnectionStatus& operator=(const ConnectionStatus&) = delete;

@@ -3,6 +3,7 @@
 import json
 import time
 from dataclasses import make_dataclass
+from pathlib import Path
 
 import pytest
 from confluent_kafka import TopicPartition
@@ -124,6 +125,22 @@ def test_an_outbox_is_not_stranded_by_another_output(broker, ends):
     stillwell(*MEAN, *ends.flags())
     stillwell(*elsewhere)
     assert len(ends.lines()) == 2
+
+
+def test_an_outbox_from_before_headers_is_published(broker):
+    """The export is of a store whose second batch was committed and not published."""
+    sw.import_state("state", Path(__file__).with_name("outbox_without_headers.jsonl"))
+    ends, client = Ends(broker, 1), producer(broker)
+    ends.sink, markers = "after", broker.new_topic(config={"cleanup.policy": "compact"})
+    finish(broker.admin.create_topics([NewTopic(ends.sink, 1)]))
+    client.produce(markers, '{"store":"13b97eda1def1ee7a725952cb6927f6d","batch":1}', "after")
+    client.produce(ends.source, '{"sensor":"b","x":1}', headers=[("h", "1")])
+    client.flush()
+    stillwell(*MEAN, *ends.flags(sink=[f"markers={markers}"]))
+    assert [(it.key(), it.value(), it.headers()) for it in messages(broker, ends.sink)] == [
+        (b"s23", b'{"sensor": "s23", "ts": 0, "x": 0.822,"m":0.822}', None),
+        (b"b", b'{"sensor":"b","x":1,"m":1.0}', [("h", b"1")]),
+    ]
 
 
 def test_batches_fit_the_topic(broker):
