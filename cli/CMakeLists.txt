@@ -12,6 +12,9 @@ stillwell_configure(stillwell_command)
 set_target_properties(stillwell_command PROPERTIES
   OUTPUT_NAME stillwell RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 target_link_libraries(stillwell_command PRIVATE stillwell::cli)
+if(TARGET stillwell_arrow)
+  add_dependencies(stillwell_command stillwell_arrow)
+endif()
 
 if(SKBUILD)
   install(TARGETS stillwell_command DESTINATION ${SKBUILD_SCRIPTS_DIR})

@@ -43,6 +43,8 @@ foreach(target stillwell_io_data stillwell_io_messages stillwell_io_service)
   target_link_libraries(${target} PRIVATE ${libraries} stillwell_found::cctz)
 endforeach()
 
+add_subdirectory(columnar)
+
 # The connectors that a build may leave out. Each gives the registry a macro of its option's name.
 set(sources "")
 macro(stillwell_connector option folder library)

@@ -23,6 +23,11 @@ endif()
 set(package ${CMAKE_CURRENT_BINARY_DIR}/stillwell)
 set_target_properties(_core PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${package})
 file(MAKE_DIRECTORY ${package})
+if(TARGET stillwell_arrow)
+  add_dependencies(_core stillwell_arrow)
+  file(CREATE_LINK ${PROJECT_BINARY_DIR}/${CMAKE_INSTALL_LIBDIR}/stillwell/libstillwell_arrow.so
+       ${package}/libstillwell_arrow.so SYMBOLIC)
+endif()
 file(GLOB sources CONFIGURE_DEPENDS stillwell/*.py stillwell/*.pyi stillwell/py.typed
      stillwell/_frames)
 foreach(source IN LISTS sources)

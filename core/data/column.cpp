@@ -65,6 +65,10 @@ void Column::append_json(detail::Buffer& out, std::size_t row) const {
     detail::append_json_string(out, *text);
   } else if (const auto* time = std::get_if<Time>(&content)) {
     detail::append_json_string(out, format_time(*time));
+  } else if (const auto* literal = std::get_if<Literal>(&content)) {
+    // A merge spells numbers as literals, and JSON has none for these.
+    const std::string_view spelt = literal->text;
+    if (spelt != "nan" && spelt != "inf" && spelt != "-inf") out.append(spelt);
   } else if (const auto* x = std::get_if<double>(&content); x == nullptr || !is_missing(*x)) {
     detail::append_text(out, content);
   }

@@ -1,18 +1,20 @@
 #include "io/connect/merge_input.hpp"
 
 #include <algorithm>
+#include <cmath>
 
 #include "io/formats/columns.hpp"
 
 namespace stillwell::detail {
 
 MergeBatch::MergeBatch(const Rows& from, const std::vector<std::string>& columns,
-                       const Origin& origin)
+                       const Origin& origin, bool keeps_nan)
     : rows(&from),
       size(from.cells.rows()),
       syntax(from.raw.empty() ? std::string_view{} : from.syntax),
       problems(from.malformed),
-      origin_(&origin) {
+      origin_(&origin),
+      keeps_nan_(keeps_nan) {
   std::vector<std::string> united = columns;
   const std::vector<std::size_t> places = union_columns(united, from.cells.names());
   TextColumn& absent = columns_.emplace_back();
@@ -31,9 +33,15 @@ Column MergeBatch::as_text(const Column& column) {
   const CellKind kind = is_time ? CellKind::Plain : CellKind::Literal;
   Buffer& bytes = formatted_.emplace_back();
   TextColumn& text = columns_.emplace_back();
+  const auto* const numbers = std::get_if<std::span<const double>>(&column.cells);
   std::vector<std::size_t> ends;
   for (std::size_t row = 0; row < column.size(); ++row) {
     column.append_text(bytes, row);
+    // Only a typed source tells NaN from null.
+    if (numbers != nullptr && std::isnan((*numbers)[row]) && keeps_nan_ &&
+        column.kind(row) != CellKind::Null) {
+      bytes.append("nan");
+    }
     ends.push_back(bytes.size());
   }
   for (std::size_t begin = 0; const std::size_t end : ends) {
@@ -140,7 +148,7 @@ bool MergeInput::fetch(const std::vector<std::string>& columns, ReadContext& con
   source_has_backlog_ = rows->backlog;
   times.has_backlog = true;
   fetched_ += rows->cells.rows();
-  queue_times(batches_.emplace_back(*rows, columns, origin_), columns, context);
+  queue_times(batches_.emplace_back(*rows, columns, origin_, is_typed), columns, context);
   return true;
 }
 

@@ -29,7 +29,7 @@ struct TextColumn {
 class MergeBatch {
  public:
   /// `origin` is for rows that have none, and must outlive the batch.
-  MergeBatch(const Rows& from, const std::vector<std::string>& columns, const Origin& origin);
+  MergeBatch(const Rows& from, const std::vector<std::string>& columns, const Origin& origin, bool keeps_nan);
   MergeBatch(const MergeBatch&) = delete;
   MergeBatch& operator=(const MergeBatch&) = delete;
   ~MergeBatch() = default;
@@ -58,6 +58,7 @@ class MergeBatch {
   Column as_text(const Column& column);
 
   const Origin* origin_;
+  bool keeps_nan_;
   std::deque<TextColumn> columns_;
   std::deque<Buffer> formatted_;
 
@@ -131,6 +132,10 @@ class MergeInput {
   void committed() const;
 
   std::unique_ptr<Source> source;
+  /// The index in the merged columns of each of the source's own.
+  std::vector<std::size_t> places;
+  /// Whether the source declares its types.
+  bool is_typed = false;
   TimeQueue times;
   std::int64_t emitted = 0;
   /// Whether the source has ended, and whether its buffered rows have too.

@@ -8,6 +8,7 @@
 
 #include <fmt/format.h>
 
+#include "io/columnar/module.hpp"
 #include "io/connect/merge_input.hpp"
 #include "io/files/file_source.hpp"
 #include "io/formats/columns.hpp"
@@ -67,6 +68,17 @@ class MergedSource final : public Source {
     }
     merged_.resize(columns_.size());
     return columns_;
+  }
+
+  [[nodiscard]] std::vector<DataType> types() const override {
+    std::vector<DataType> all(columns_.size());
+    for (const MergeInput& input : inputs_) {
+      const std::vector<DataType> own = input.source->types();
+      for (std::size_t i = 0; i < std::min(own.size(), input.places.size()); ++i) {
+        if (input.places[i] < all.size()) all[input.places[i]] = common_type(all[input.places[i]], own[i]);
+      }
+    }
+    return all;
   }
 
   const Rows* read() override {
@@ -170,9 +182,10 @@ class MergedSource final : public Source {
       input.reset(text == nullptr || text->is_replayable());
       const std::vector<std::string> names = input.source->open(positions, context);
       input.ended = names.empty();
+      input.is_typed = !input.source->types().empty();
       if (names.empty()) bare.push_back(input.source->name());
       alike &= names.empty() || columns_.empty() || names == columns_;
-      union_columns(columns_, names);
+      input.places = union_columns(columns_, names);
     }
     if (alike || syntax() == format_name(Format::Jsonl)) syntax_ = syntax();
     if (stopped || bare.empty() || columns_.empty()) return !stopped;

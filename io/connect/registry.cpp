@@ -5,7 +5,7 @@
 
 #include <fmt/format.h>
 
-#include "io/files/connector.hpp"
+#include "io/connect/path_connector.hpp"
 #include "io/kafka/connector.hpp"
 
 namespace stillwell {

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "io/connect/registry.hpp"
+#include "io/parts/location.hpp"
 #include "state/kinds/stage_kinds.hpp"
 
 namespace stillwell {
@@ -74,6 +75,13 @@ std::vector<std::unique_ptr<Source>> make_sources(std::vector<InputEnd> inputs,
   return sources;
 }
 
+/// Only a folder takes over a binary format from the input, and not a terminal or `out.txt`.
+std::optional<Format> inherited(std::optional<Format> format, const std::string& output) {
+  if (!format || !detail::is_columnar(*format)) return format;
+  const bool is_folder = !detail::has_scheme(output) && detail::PartSettings{output}.names_folder();
+  return is_folder ? format : std::nullopt;
+}
+
 using RunBetween = std::function<void(Source&, std::span<Sink* const>, const RunOptions&)>;
 
 /// Makes the merged source and a sink for each output, and passes them to `work`.
@@ -109,7 +117,7 @@ void with_ends(const Pipeline& pipeline, std::vector<InputEnd> inputs,
       continue;
     }
     const Endpoint to = endpoint_of("output", output.end);
-    options.sink.format = output.format ? output.format : input_format;
+    options.sink.format = output.format ? output.format : inherited(input_format, to.location);
     made.push_back(connector_for(to.location).sink(to, options.sink, seen_by(to, run)));
     sinks.push_back(made.back().get());
   }

@@ -147,7 +147,7 @@ class FileSource final : public TextSource {
   /// Excludes the files that this job has written from the listing, and returns their paths.
   std::set<std::string> exclude_outputs(const Positions& positions) {
     std::set<std::string> known;
-    for (const std::string kind : {"output:", "rejects:"}) {
+    for (const std::string kind : {"output:", "rejects:", kPartsPrefix.data()}) {
       for (auto at = positions.all().lower_bound(kind);
            at != positions.all().end() && at->first.starts_with(kind); ++at) {
         if (const Value& path = at->second["path"]; path.is<std::string>()) {
@@ -179,7 +179,7 @@ class FileSource final : public TextSource {
       return;
     if (const std::optional<std::string> other = listing_.first_skipped()) {
       throw InputError(fmt::format(
-          "{0} has no CSV, TSV or JSON Lines file, but has {1}. For subfolders give a glob such as "
+          "{0} has no CSV, TSV, JSON Lines, Parquet or Arrow file, but has {1}. For subfolders give a glob such as "
           "'{0}/*/*.csv', and for other endings give --input-format",
           name(), *other));
     }
@@ -360,12 +360,7 @@ class FileSource final : public TextSource {
   const Rows* wait() {
     // A reader cannot continue after end of file. If the file grows, discovery will find it again.
     if (file_ && file_->reader->input().ended()) leave_file();
-    std::this_thread::sleep_for(kPollInterval);
-    empty_batch_.cells = {};
-    for (const std::string& column : layout_.columns) {
-      empty_batch_.cells.add(column, std::span<const std::string_view>{});
-    }
-    return &empty_batch_;
+    return wait_for_rows();
   }
 
   Listing listing_;
@@ -383,7 +378,6 @@ class FileSource final : public TextSource {
   /// Whether the columns may differ from a single file's, and so must be stored as a position.
   bool stores_columns_ = false;
   bool has_rows_ = false;
-  Rows empty_batch_;
 
   std::set<std::string> warnings_;
   std::vector<std::string> transient_warnings_;
@@ -395,6 +389,15 @@ class FileSource final : public TextSource {
 };
 
 }  // namespace
+
+const Rows* TextSource::wait_for_rows() {
+  std::this_thread::sleep_for(kPollInterval);
+  empty_batch_.cells = {};
+  for (const std::string& column : layout_.columns) {
+    empty_batch_.cells.add(column, std::span<const std::string_view>{});
+  }
+  return &empty_batch_;
+}
 
 void TextSource::claim(const FileStatus& file, const std::string& file_name) {
   if (is_alone()) return;

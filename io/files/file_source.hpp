@@ -10,7 +10,7 @@
 
 namespace stillwell::detail {
 
-/// A source that reads text files, with the extra methods that a merge needs.
+/// A source that reads files, with the extra methods that a merge needs.
 class TextSource : public Source {
  public:
   /// Maps a file's identity to the source that reads it.
@@ -20,12 +20,15 @@ class TextSource : public Source {
   void join(std::shared_ptr<Claims> claims) { claims_ = std::move(claims); }
   /// Sets the columns of the batches, which must include this source's own. A JSON field or a later
   /// file can then fill a column that only another input had at the start. Call after `open`.
-  void widen(std::vector<std::string> columns) { layout_.columns = std::move(columns); }
+  virtual void widen(std::vector<std::string> columns) { layout_.columns = std::move(columns); }
   [[nodiscard]] virtual bool is_replayable() const { return true; }
   [[nodiscard]] std::string_view syntax() const override { return layout_.syntax; }
 
  protected:
   [[nodiscard]] bool is_alone() const { return claims_ == nullptr; }
+  [[nodiscard]] const std::shared_ptr<Claims>& claims() const { return claims_; }
+  /// Sleeps briefly, and returns a batch without rows.
+  const Rows* wait_for_rows();
   /// Throws `UsageError` if another of the run's inputs reads the file.
   void claim(const FileStatus& file, const std::string& file_name);
 
@@ -33,6 +36,7 @@ class TextSource : public Source {
 
  private:
   std::shared_ptr<Claims> claims_;
+  Rows empty_batch_;
 };
 
 /// The files that a run writes, which are excluded from its input.

@@ -8,7 +8,7 @@ namespace stillwell::detail {
 namespace {
 
 const std::vector<std::string>& format_names() {
-  static const std::vector<std::string> names{"csv", "tsv", "jsonl"};
+  static const std::vector<std::string> names{"csv", "tsv", "jsonl", "parquet", "arrow"};
   return names;
 }
 

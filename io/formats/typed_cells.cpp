@@ -6,6 +6,7 @@
 #include <fmt/format.h>
 
 #include "core/data/convert.hpp"
+#include "stillwell/core/error.hpp"
 #include "stillwell/core/text.hpp"
 
 namespace stillwell::detail {
@@ -34,22 +35,6 @@ OutputType type_of_spelling(std::string_view text) {
   if (const auto integer = whole_integer(text)) return type_of_integer(*integer);
   const bool has_fraction = text.find('.') != std::string_view::npos;
   return has_fraction && parse_number(text) ? OutputType::Number : OutputType::Text;
-}
-
-OutputType type_of_cell(const Cell& cell, bool is_untyped) {
-  if (const auto* literal = std::get_if<Literal>(&cell)) {
-    const bool has_exponent = literal->text.find_first_of("eE") != std::string_view::npos &&
-                              literal->text != "true" && literal->text != "false" &&
-                              parse_number(literal->text);
-    return has_exponent ? OutputType::Number : type_of_spelling(literal->text);
-  }
-  if (const auto* text = std::get_if<std::string_view>(&cell)) {
-    return is_untyped ? type_of_spelling(*text) : OutputType::Text;
-  }
-  if (const auto* integer = std::get_if<std::int64_t>(&cell)) return type_of_integer(*integer);
-  if (std::holds_alternative<double>(cell)) return OutputType::Number;
-  if (std::holds_alternative<bool>(cell)) return OutputType::Flag;
-  return std::holds_alternative<Time>(cell) ? OutputType::Time : OutputType::Text;
 }
 
 std::optional<Cell> convert_number(double number, OutputType type) {
@@ -94,6 +79,22 @@ std::vector<std::string> column_names(const Layout& layout) {
 
 std::optional<OutputType> declared_type(const Layout& layout, std::size_t column) {
   return column < layout.types.size() ? layout.types[column].cells : std::nullopt;
+}
+
+OutputType type_of_cell(const Cell& cell, bool is_untyped) {
+  if (const auto* literal = std::get_if<Literal>(&cell)) {
+    const bool has_exponent = literal->text.find_first_of("eE") != std::string_view::npos &&
+                              literal->text != "true" && literal->text != "false" &&
+                              parse_number(literal->text);
+    return has_exponent ? OutputType::Number : type_of_spelling(literal->text);
+  }
+  if (const auto* text = std::get_if<std::string_view>(&cell)) {
+    return is_untyped ? type_of_spelling(*text) : OutputType::Text;
+  }
+  if (const auto* integer = std::get_if<std::int64_t>(&cell)) return type_of_integer(*integer);
+  if (std::holds_alternative<double>(cell)) return OutputType::Number;
+  if (std::holds_alternative<bool>(cell)) return OutputType::Flag;
+  return std::holds_alternative<Time>(cell) ? OutputType::Time : OutputType::Text;
 }
 
 std::vector<OutputType> infer_types(const Layout& layout, const Output& first) {

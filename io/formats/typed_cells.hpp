@@ -22,6 +22,9 @@ inline const Column& column_at(const Output& output, std::size_t index) {
 /// The declared type of a column, if it has one.
 std::optional<OutputType> declared_type(const Layout& layout, std::size_t column);
 
+/// The type that one cell suggests. With `is_untyped`, a text may spell a number or a flag.
+OutputType type_of_cell(const Cell& cell, bool is_untyped);
+
 /// A type for each column: the declared one, or else that of its cell in the output's first row.
 /// Only one row is used, so that the types do not depend on the size of a batch. An integer gives
 /// `Number` unless a double cannot hold it, because a later row may have a fraction.

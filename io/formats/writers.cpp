@@ -145,11 +145,12 @@ class JsonlWriter final : public RowWriter {
 
 std::unique_ptr<RowWriter> make_writer(Format format, bool guards_formulas, const Layout& layout) {
   if (format == Format::Jsonl) return jsonl_writer(layout);
-  return std::make_unique<CsvWriter>(format == Format::Tsv ? '\t' : ',', guards_formulas, layout);
+  const char delimiter = format == Format::Tsv ? '\t' : ',';
+  return with_exact_types(std::make_unique<CsvWriter>(delimiter, guards_formulas, layout), layout);
 }
 
 std::unique_ptr<RowWriter> jsonl_writer(const Layout& layout) {
-  return std::make_unique<JsonlWriter>(layout);
+  return with_exact_types(std::make_unique<JsonlWriter>(layout), layout);
 }
 
 }  // namespace stillwell::detail

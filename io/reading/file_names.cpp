@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <charconv>
 #include <cstring>
 #include <filesystem>
 #include <tuple>
@@ -76,6 +77,21 @@ bool is_older(const Generation& a, const Generation& b, std::string_view live) {
   return rank(a) < rank(b);
 }
 
+std::string part_name(std::uint64_t number, std::string_view ending) {
+  return fmt::format("part-{:010}.{}", number, ending);
+}
+
+std::optional<std::uint64_t> part_number(const std::string& path) {
+  const std::string name = std::filesystem::path{path}.filename();
+  const std::size_t digits = std::min(name.find_first_of(kDigits), name.size());
+  std::uint64_t number = 0;
+  std::from_chars(name.data() + digits, name.data() + name.size(), number);
+  for (const std::string_view ending : {"csv", "tsv", "jsonl", "parquet", "arrow"}) {
+    if (name.ends_with(ending) && name == part_name(number, ending)) return number;
+  }
+  return std::nullopt;
+}
+
 std::optional<std::string> decompressed_name(const std::string& path) {
   for (const std::string_view ending : {".gz", ".GZ", ".zst", ".zstd"}) {
     if (path.ends_with(ending)) return path.substr(0, path.size() - ending.size());
@@ -84,8 +100,7 @@ std::optional<std::string> decompressed_name(const std::string& path) {
 }
 
 std::optional<Format> format_from_extension(std::string ending, const std::string& path) {
-  constexpr std::array<std::string_view, 8> kNotText{".bz2",   ".xz",      ".zip", ".parquet",
-                                                     ".arrow", ".feather", ".xls", ".xlsx"};
+  constexpr std::array<std::string_view, 5> kNotText{".bz2", ".xz", ".zip", ".xls", ".xlsx"};
   // A rotated file may end in `.csv-20260101`.
   if (const std::size_t dash = ending.find_first_of("-_");
       dash != std::string::npos && is_rotation_suffix(std::string_view{ending}.substr(dash))) {
@@ -95,9 +110,13 @@ std::optional<Format> format_from_extension(std::string ending, const std::strin
   if (ending == ".csv") return Format::Csv;
   if (ending == ".tsv") return Format::Tsv;
   if (ending == ".jsonl" || ending == ".ndjson" || ending == ".json") return Format::Jsonl;
+  if (ending == ".parquet" || ending == ".parq" || ending == ".pq") return Format::Parquet;
+  if (ending == ".arrow" || ending == ".arrows" || ending == ".feather" || ending == ".ipc") {
+    return Format::Arrow;
+  }
   if (std::ranges::count(kNotText, ending) > 0) {
     throw UsageError(
-        fmt::format("{}: a file must be CSV, TSV or JSON Lines, plain or in gzip or zstd, not {}",
+        fmt::format("{}: a file must be CSV, TSV or JSON Lines, plain or in gzip or zstd, or " "Parquet or Arrow, not {}",
                     path, ending));
   }
   return std::nullopt;

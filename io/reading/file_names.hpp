@@ -41,6 +41,11 @@ struct Generation {
 /// dates count forward.
 bool is_older(const Generation& a, const Generation& b, std::string_view live);
 
+/// The file name of a part of a folder output. The names sort as their numbers do.
+std::string part_name(std::uint64_t number, std::string_view ending);
+/// The number in a path whose file is named as a part is.
+std::optional<std::uint64_t> part_number(const std::string& path);
+
 /// The path without its `.gz` or `.zst` extension, or nullopt if it has neither.
 std::optional<std::string> decompressed_name(const std::string& path);
 /// The format of an extension such as `.csv`, if any. Throws `UsageError`, naming `path`, for an

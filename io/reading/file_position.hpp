@@ -14,6 +14,9 @@
 
 namespace stillwell::detail {
 
+/// Starts the name of the position of an output that is written in parts. Its full path follows.
+inline constexpr std::string_view kPartsPrefix = "sink:parts:";
+
 /// The path as stored in positions: absolute, with symbolic links resolved.
 std::string full_path(const std::string& path);
 /// The path up to and including its last slash, or empty if it has none.

@@ -27,15 +27,6 @@ bool has_wildcards(const std::string& path) {
   return path.find_first_of("*?[") != std::string::npos;
 }
 
-std::vector<std::string> matches_of(const std::string& pattern) {
-  glob_t found{};
-  const std::unique_ptr<glob_t, decltype(&::globfree)> owner{&found, &::globfree};
-  // NOLINTNEXTLINE(concurrency-mt-unsafe): only its expansion of `~` is unsafe, and that is off.
-  if (::glob(pattern.c_str(), GLOB_NOSORT, nullptr, &found) != 0) return {};
-  const std::span names{found.gl_pathv, found.gl_pathc};
-  return {names.begin(), names.end()};
-}
-
 std::vector<std::string> names_in(const std::string& folder, std::error_code& error) {
   std::vector<std::string> names;
   for (fs::directory_iterator at{folder, error}; !error && at != fs::directory_iterator{};
@@ -55,7 +46,7 @@ bool is_rotation_name(const fs::path& name) {
 /// Returns the reason to skip a file of a folder or glob, or nullopt if it should be read.
 std::optional<std::string_view> skip_reason(const std::string& name, bool any_ending) {
   try {
-    (void)format_from_path(name);
+    if (is_columnar(format_from_path(name).value_or(Format::Csv))) return "it is not text";
     // Stricter than for a file that the user named, since `a.csv.tmp` is not ready to be read.
     const std::optional<std::string> unpacked = decompressed_name(name);
     fs::path bare = fs::path{unpacked.value_or(name)}.filename();
@@ -80,6 +71,24 @@ std::string key_of(const std::string& input) {
 
 }  // namespace
 
+std::vector<std::string> glob_matches(const std::string& pattern) {
+  glob_t found{};
+  const std::unique_ptr<glob_t, decltype(&::globfree)> owner{&found, &::globfree};
+  // NOLINTNEXTLINE(concurrency-mt-unsafe): only its expansion of `~` is unsafe, and that is off.
+  if (::glob(pattern.c_str(), GLOB_NOSORT, nullptr, &found) != 0) return {};
+  const std::span names{found.gl_pathv, found.gl_pathc};
+  return {names.begin(), names.end()};
+}
+
+std::vector<std::string> folder_entries(const std::string& folder) {
+  std::error_code error;
+  std::vector<std::string> names = names_in(folder, error);
+  if (error && error.value() != ENOENT && error.value() != ENOTDIR) {
+    throw IoError(fmt::format("cannot list {}: {}", folder, error.message()), error.value());
+  }
+  return names;
+}
+
 Listing::Listing(std::string input, bool any_ending)
     : input_(std::move(input)), key_(key_of(input_)), any_ending_(any_ending) {}
 
@@ -91,7 +100,7 @@ bool Listing::is_folder_or_glob() const {
 void Listing::check_exists() const {
   if (File::status(input_) || !has_wildcards(input_)) {
     const File opened{input_, O_RDONLY};
-  } else if (matches_of(input_).empty()) {
+  } else if (glob_matches(input_).empty()) {
     throw IoError("no file matches " + input_, ENOENT);
   }
 }
@@ -124,15 +133,11 @@ std::vector<FileEntry> Listing::files(std::set<std::string>& warnings) const {
   const bool is_folder = status && status->folder;
   std::vector<std::string> names;
   if (is_folder) {
-    std::error_code error;
-    names = names_in(input_, error);
-    if (error) {
-      throw IoError(fmt::format("cannot list {}: {}", input_, error.message()), error.value());
-    }
+    names = folder_entries(input_);
     std::erase_if(names,
                   [](const fs::path& name) { return name.filename().native().starts_with('.'); });
   } else if (!status && has_wildcards(input_)) {
-    names = matches_of(input_);
+    names = glob_matches(input_);
   }
   std::ranges::sort(names, natural_less);
 
@@ -183,6 +188,8 @@ std::vector<FileEntry> Listing::stat_files(const std::vector<std::string>& names
   std::vector<FileEntry> entries;
   for (const std::string& name : names) {
     const std::optional<FileStatus> status = File::status(name);
+    const auto folder = part_number(name) ? File::status(folder_of(name) + '.') : std::nullopt;
+    if (folder && written.contains(folder->identity())) continue;
     if (status && status->regular && !written.contains(status->identity())) {
       entries.push_back({name, name, *status});
     }

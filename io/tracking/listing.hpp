@@ -18,6 +18,11 @@ struct FileEntry {
   FileStatus status;
 };
 
+/// The paths that match a glob, in no order.
+std::vector<std::string> glob_matches(const std::string& pattern);
+/// The paths in a folder, in no order. There are none if it does not exist.
+std::vector<std::string> folder_entries(const std::string& folder);
+
 /// Lists the files of an input, which is a single file, a folder or a glob. The kind of input may
 /// be unknown until the path exists.
 class Listing {
@@ -32,7 +37,7 @@ class Listing {
   /// Throws `IoError` if there is no such file or folder, or no match.
   void check_exists() const;
 
-  /// Excludes a file that the job writes from listings, unless the file is the input itself.
+  /// Excludes a file that the job writes, or the parts in a folder, unless it is the input itself.
   void exclude(const std::string& path) { excluded_.insert(path); }
 
   /// Whether `path` is one of the input's files, ignoring exclusions.

@@ -27,7 +27,7 @@ if TYPE_CHECKING:
     from stillwell._setting_types import JobSettings
 
 StrPath: TypeAlias = str | os.PathLike[str]
-Format: TypeAlias = Literal["csv", "tsv", "jsonl"]
+Format: TypeAlias = Literal["csv", "tsv", "jsonl", "parquet", "arrow"]
 Workers: TypeAlias = int | Literal["auto"]
 FrameT = TypeVar("FrameT")
 

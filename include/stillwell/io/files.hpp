@@ -15,12 +15,16 @@
 
 namespace stillwell {
 
-enum class Format : std::uint8_t { Csv, Tsv, Jsonl };
+enum class Format : std::uint8_t { Csv, Tsv, Jsonl, Parquet, Arrow };
 
 namespace detail {
 
-/// Parses `csv`, `tsv` or `jsonl`. Throws `UsageError` for anything else.
+/// Parses `csv`, `tsv`, `jsonl`, `parquet` or `arrow`. Throws `UsageError` for anything else.
 Format parse_format(std::string_view name);
+
+constexpr bool is_columnar(Format format) {
+  return format == Format::Parquet || format == Format::Arrow;
+}
 
 /// The longest row that a source reads. The limit bounds memory if a quote is never closed.
 inline constexpr std::size_t kMaxRowBytes = std::size_t{16} << 20;
@@ -49,7 +53,7 @@ struct Dialect {
 };
 
 struct SourceOptions {
-  /// By default, inferred from the file extension, or else from whether the input starts with `{`.
+  /// By default, inferred from the file extension, or else from the first bytes.
   std::optional<Format> format{};
   /// If a previously read file now has different contents, read it from the start instead of
   /// failing.
@@ -83,8 +87,9 @@ std::unique_ptr<Source> file_source(const std::string& path, const SourceOptions
 /// sources read the same file.
 std::unique_ptr<Source> merged_source(std::vector<std::unique_ptr<Source>> sources);
 
-/// Returns a sink for a file, or for a URL whose scheme has a registered connector. Delivery is
-/// exactly-once for a regular file, and at-least-once for other files, such as pipes.
+/// Returns a sink for a file, a folder of parts, or a URL whose scheme has a registered connector.
+/// Delivery is exactly-once for a regular file or a folder, and at-least-once for other files, such
+/// as pipes. A folder's path ends in a slash, and may have settings: `archive/?roll_size=64MB`.
 std::unique_ptr<Sink> file_sink(const std::string& path, const SinkOptions& options = {});
 
 /// Like `file_sink`, for a pipeline's rejects. `guard_formulas` is always on.

@@ -1,0 +1,80 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include <arrow/io/interfaces.h>
+#include <arrow/util/compression.h>
+
+#include "io/columnar/arrow/journal.hpp"
+#include "io/columnar/arrow/output_schema.hpp"
+#include "io/parts/encoder.hpp"
+
+namespace stillwell::detail::columnar {
+
+/// Appends to a file, which must outlive the stream.
+class AppendStream final : public arrow::io::OutputStream {
+ public:
+  /// The first `ignored` bytes are not written.
+  explicit AppendStream(const File& file, std::int64_t ignored = 0)
+      : file_(&file), size_(static_cast<std::int64_t>(file.status().size)), ignored_(ignored) {}
+
+  arrow::Status Write(const void* data, std::int64_t count) override;
+  [[nodiscard]] arrow::Result<std::int64_t> Tell() const override { return size_; }
+  /// Later writes are dropped, such as those of a writer's destructor after a failure.
+  arrow::Status Close() override {
+    file_ = nullptr;
+    return arrow::Status::OK();
+  }
+  [[nodiscard]] bool closed() const override { return file_ == nullptr; }
+
+ private:
+  const File* file_;
+  std::int64_t size_;
+  std::int64_t ignored_;
+};
+
+/// What the encoders of both formats share: rows are converted, gathered, and kept in the journal
+/// until they can be encoded.
+class BatchEncoder : public PartEncoder {
+ public:
+  BatchEncoder(const Layout& layout, const Value& schema) : schema_(layout, schema) {}
+
+  [[nodiscard]] Value schema() const final { return schema_.encode(); }
+  void begin(const PartFiles& files) final;
+  std::size_t write(const Output& output, std::size_t first, std::uint64_t room) final;
+  void finish() final;
+
+ protected:
+  /// Takes over the rows of the finished part that the data is a copy of.
+  virtual void extend() = 0;
+  /// Called when enough rows have gathered in `buffer_`.
+  virtual void drain() = 0;
+  /// Encodes the waiting rows, which were added with the schema `kept`, and ends the file.
+  virtual void complete(const SchemaPtr& kept) = 0;
+
+  void spill();
+  [[nodiscard]] std::uint64_t waiting_bytes() const {
+    return buffer_.bytes() + journal_->waiting_bytes();
+  }
+
+  OutputSchema schema_;
+  const File* data_ = nullptr;
+  std::string data_path_;
+  std::unique_ptr<Journal> journal_;
+  BatchBuffer buffer_;
+
+ private:
+  /// In the last batch.
+  std::uint64_t bytes_per_row_ = 0;
+};
+
+/// The codec of a name in `allowed`, or for an empty name the first. Throws `UsageError` otherwise.
+arrow::Compression::type codec_named(const std::string& name, const std::vector<std::string>& allowed);
+
+std::unique_ptr<PartEncoder> parquet_encoder(const std::string& compression, const Layout& layout,
+                                             const Value& schema);
+std::unique_ptr<PartEncoder> ipc_encoder(const std::string& compression, const Layout& layout,
+                                         const Value& schema);
+
+}  // namespace stillwell::detail::columnar

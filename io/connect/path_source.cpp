@@ -1,0 +1,107 @@
+#include "io/connect/path_source.hpp"
+
+#include <algorithm>
+#include <filesystem>
+#include <utility>
+
+#include "io/columnar/dataset.hpp"
+#include "io/columnar/source.hpp"
+#include "io/reading/file_names.hpp"
+
+namespace stillwell::detail {
+namespace {
+
+/// Returns the format of an input's files, where any text counts as CSV, or nullopt if it has none.
+std::optional<Format> format_of_files(const std::string& path, const Outputs& outputs) {
+  const std::optional<FileStatus> status = path == "-" ? FileStatus{} : File::status(path);
+  if (status && !status->folder) {
+    const auto by_content = status->regular ? columnar_format_by_content(path) : std::nullopt;
+    return by_content ? by_content : format_from_path(path).value_or(Format::Csv);
+  }
+  if (!status) {
+    if (const std::optional<Format> named = format_from_path(path)) return named;
+  }
+  Listing text{path, false};
+  for (const std::string& output : outputs.paths) text.exclude(output);
+  std::set<std::string> ignored;
+  for (const FileEntry& file : text.files(ignored)) {
+    const bool is_marker = std::filesystem::path{file.name}.filename().native().starts_with('_');
+    if (!is_marker && !columnar_format_by_content(file.name)) return Format::Csv;
+  }
+  for (const FileEntry& file : Dataset{path, false}.files(ignored)) {
+    const auto is_written = [&](const std::string& output) {
+      return (file.path + '/').starts_with(full_path(output + "/."));
+    };
+    if (std::ranges::any_of(outputs.paths, is_written)) continue;
+    return columnar_format_by_content(file.name).value_or(Format::Parquet);
+  }
+  return std::nullopt;
+}
+
+/// A followed input that has no file yet. It waits as a text source, and makes way for a columnar
+/// one if the first file is Parquet or Arrow.
+class AwaitedSource final : public TextSource {
+ public:
+  AwaitedSource(std::string path, SourceOptions options, Outputs outputs, bool has_rejects)
+      : path_(std::move(path)),
+        options_(std::move(options)),
+        outputs_(std::move(outputs)),
+        has_rejects_(has_rejects),
+        inner_(make_file_source(path_, options_, outputs_)) {}
+
+  [[nodiscard]] std::string name() const override { return inner_->name(); }
+  [[nodiscard]] std::string_view syntax() const override { return inner_->syntax(); }
+  [[nodiscard]] std::string_view line_name() const override { return inner_->line_name(); }
+  [[nodiscard]] std::vector<DataType> types() const override { return inner_->types(); }
+  [[nodiscard]] bool follows() const override { return true; }
+  [[nodiscard]] SourceProgress progress() const override { return inner_->progress(); }
+  const Rows* read() override { return inner_->read(); }
+  void mark(std::size_t rows, Positions& positions) override { inner_->mark(rows, positions); }
+  void close() noexcept override { inner_->close(); }
+  void widen(std::vector<std::string> columns) override { inner().widen(std::move(columns)); }
+
+  std::vector<std::string> open(const Positions& positions, const SourceContext& given) override {
+    ReadContext context = ReadContext::of(given);
+    if (!is_columnar(format_)) {
+      if (positions.all().contains(columnar_columns_name(path_))) format_ = Format::Parquet;
+      context.keep_waiting = [this, keep_waiting = given.keep_waiting] {
+        format_ = format_of_files(path_, outputs_).value_or(Format::Csv);
+        return !is_columnar(format_) && keep_waiting();
+      };
+      inner().join(claims());
+      std::vector<std::string> columns;
+      if (!is_columnar(format_)) columns = inner_->open(positions, context);
+      if (!is_columnar(format_)) return columns;
+      inner_ = make_columnar_source(path_, format_, options_, outputs_, has_rejects_);
+    }
+    context.keep_waiting = given.keep_waiting;
+    context.every_column = true;  // The run expected raw rows that its sinks could copy.
+    inner().join(claims());
+    return inner_->open(positions, context);
+  }
+
+ private:
+  TextSource& inner() { return dynamic_cast<TextSource&>(*inner_); }
+
+  std::string path_;
+  SourceOptions options_;
+  Outputs outputs_;
+  bool has_rejects_;
+  Format format_ = Format::Csv;
+  std::unique_ptr<Source> inner_;
+};
+
+}  // namespace
+
+std::unique_ptr<Source> make_path_source(const std::string& path, const SourceOptions& options,
+                                         const Outputs& outputs, bool has_rejects) {
+  const std::optional<Format> format =
+      options.format ? options.format : format_of_files(path, outputs);
+  if (format && is_columnar(*format)) {
+    return make_columnar_source(path, *format, options, outputs, has_rejects);
+  }
+  if (format || !options.follow) return make_file_source(path, options, outputs);
+  return std::make_unique<AwaitedSource>(path, options, outputs, has_rejects);
+}
+
+}  // namespace stillwell::detail
