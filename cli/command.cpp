@@ -101,8 +101,10 @@ void declare_run(CLI::App& command, RunArguments& a) {
   declare_settings(command, a);
   text("--stage", a.stages, "STAGE", "Such as 'smooth=ema(temp, alpha=0.1)'; may be repeated")
       ->allow_extra_args(false);
-  text("--input-format", a.input_format, "FORMAT", "csv, tsv, jsonl, parquet or arrow. Overrides the file extension");
-  text("--output-format", a.output_format, "FORMAT", "csv, tsv, jsonl, parquet or arrow. Overrides the file extension");
+  text("--input-format", a.input_format, "FORMAT",
+       "csv, tsv, jsonl, parquet or arrow. Overrides the file extension");
+  text("--output-format", a.output_format, "FORMAT",
+       "csv, tsv, jsonl, parquet or arrow. Overrides the file extension");
   declare_dialect(command, a);
   command.add_flag("--guard-formulas", a.guard_formulas,
                    "Put ' before an output cell that a spreadsheet would run, as in the rejects");

@@ -23,6 +23,12 @@ Cell partition_cell(const Partition& partition) {
 
 }  // namespace
 
+std::string local_time_column(const ReadContext& context) {
+  const bool has_zone = context.time_parser != nullptr && context.time_parser->zone() != nullptr &&
+                        !context.time_parser->has_format() && context.time_of_day.empty();
+  return has_zone ? context.time : "";
+}
+
 FileScan::FileScan(FileEntry file, ReadLog::Entry entry, std::vector<Partition> partitions,
                    bool may_grow)
     : file_(std::move(file)),
@@ -65,12 +71,11 @@ void FileScan::start(std::vector<std::string> columns, const ReadContext& contex
   for (std::size_t i = 0; i < wanted.size(); ++i) {
     places_[targets[static_cast<std::size_t>(wanted[i])]] = i;
   }
-  for (std::size_t i = 0; i < partitions_.size(); ++i) places_[targets[own + i]] = wanted.size() + i;
+  for (std::size_t i = 0; i < partitions_.size(); ++i)
+    places_[targets[own + i]] = wanted.size() + i;
   constants_.resize(partitions_.size() + 1);
 
-  const bool has_zone = context.time_parser != nullptr && context.time_parser->zone() != nullptr &&
-                        !context.time_parser->has_format() && context.time_of_day.empty();
-  reader_->start(entry_.rows, wanted, has_zone ? context.time : "");
+  reader_->start(entry_.rows, wanted, local_time_column(context));
   threads_ = context.threads;
   read_ahead();
 }

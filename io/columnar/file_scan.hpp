@@ -13,6 +13,9 @@
 
 namespace stillwell::detail {
 
+/// The job's time column if the job reads times without a zone as local ones, or else empty.
+std::string local_time_column(const ReadContext& context);
+
 /// Reads one Parquet or Arrow file from its position, one batch ahead of the pipeline.
 class FileScan {
  public:

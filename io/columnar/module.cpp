@@ -4,7 +4,6 @@
 #include <filesystem>
 
 #include <dlfcn.h>
-
 #include <fmt/format.h>
 
 #include "io/reading/file_position.hpp"

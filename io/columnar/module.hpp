@@ -14,6 +14,9 @@
 
 namespace stillwell::detail {
 
+/// Follows the name in a `DataType::arrow` of timestamps that are in the job's time zone.
+inline constexpr std::string_view kLocalTime = " local";
+
 /// Rows of a file. The subclass owns their cells.
 struct ColumnarBatch {
   virtual ~ColumnarBatch() = default;

@@ -24,9 +24,12 @@ class ReadLog {
   ReadLog() = default;
   explicit ReadLog(const Positions& positions);
 
-  /// Returns a file's entry, also if it was renamed or moved, or a new one that is not recorded
-  /// yet. Throws `InputError` if its path was read with other contents, unless `is_new_input`.
-  Entry find(const FileEntry& file, const File& opened, bool is_new_input);
+  /// If the file at `path` was read under another name, moves its entry. `fresh` describes the
+  /// file as if it were new. Call this for all of a listing before `find`.
+  void follow_move(const std::string& path, const Entry& fresh, bool is_new_input);
+  /// Returns a file's entry, or `fresh`. Throws `InputError` if its path was read with other
+  /// contents, unless `is_new_input`.
+  [[nodiscard]] Entry find(const FileEntry& file, const Entry& fresh, bool is_new_input) const;
   void record(const std::string& path, const Entry& entry);
   /// Sets the positions that have changed since the last call.
   void mark(Positions& positions);

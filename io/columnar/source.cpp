@@ -11,6 +11,7 @@
 #include <fmt/format.h>
 
 #include "io/columnar/file_scan.hpp"
+#include "io/formats/codec.hpp"
 #include "io/formats/columns.hpp"
 #include "io/reading/file_names.hpp"
 #include "stillwell/core/text.hpp"
@@ -60,6 +61,11 @@ class ColumnarSource final : public TextSource {
       std::this_thread::sleep_for(std::max<Duration>(kPollInterval, next_listing_ - Clock::now()));
     }
     is_open_ = true;
+    for (std::size_t i = 0; i < columns_.size(); ++i) {
+      if (columns_[i] == local_time_column(context) && is_zoneless(types_[i])) {
+        types_[i].arrow.insert(types_[i].arrow.find('\n'), kLocalTime);
+      }
+    }
     resumed_at_row_ = tasks_.empty() || tasks_[0].entry.rows == 0 ? 0 : tasks_[0].entry.rows + 1;
     return layout_.columns = columns_;
   }
@@ -133,7 +139,8 @@ class ColumnarSource final : public TextSource {
           dynamic_cast<const InputError*>(&error) == nullptr) {
         throw;
       }
-      unfinished_[task.file.path] = fmt::format("{}. It is passed over until it changes", error.what());
+      unfinished_[task.file.path] =
+          fmt::format("{}. It is passed over until it changes", error.what());
       return nullptr;
     }
   }
@@ -158,7 +165,7 @@ class ColumnarSource final : public TextSource {
     // Space out listings so that waiting uses about 3% of a core, however large the folder.
     next_listing_ = start + (30 * (Clock::now() - start));
     std::map<std::string, FileStatus> present;
-    std::optional<Task> last_finished;
+    std::vector<Task> found;
     for (const FileEntry& file : files) {
       const auto seen = seen_.find(file.path);
       present.emplace(file.path, file.status);
@@ -167,7 +174,19 @@ class ColumnarSource final : public TextSource {
       unfinished_.erase(file.path);
       const std::optional<File> opened = open_if_exists(file.name);
       if (!opened) continue;
-      Task task{file, log_.find(file, *opened, options_.new_input)};
+      const FileStatus status = opened->status();
+      found.push_back({file, {status.identity(), Prefix::of(*opened, status.size)}});
+      log_.follow_move(file.path, found.back().entry, options_.new_input);
+    }
+    seen_ = std::move(present);
+    std::erase_if(unfinished_, [&](const auto& file) { return !seen_.contains(file.first); });
+    queue(std::move(found));
+  }
+
+  void queue(std::vector<Task> found) {
+    std::optional<Task> last_finished;
+    for (Task& task : found) {
+      task.entry = log_.find(task.file, task.entry, options_.new_input);
       if (task.entry.finished) {
         last_finished = std::move(task);
       } else if (is_open_ || add_columns(task)) {
@@ -175,8 +194,6 @@ class ColumnarSource final : public TextSource {
       }
     }
     if (!is_open_ && last_finished && tasks_.empty()) add_columns(*last_finished);
-    seen_ = std::move(present);
-    std::erase_if(unfinished_, [&](const auto& file) { return !seen_.contains(file.first); });
     std::ranges::stable_partition(tasks_, [](const Task& task) { return task.entry.rows > 0; });
   }
 
@@ -197,7 +214,8 @@ class ColumnarSource final : public TextSource {
   /// The rows of a stray file in a folder would otherwise pass as missing values.
   void check_has_values(const FileScan& scan) const {
     const ReadContext& context = layout_.context;
-    const std::vector<std::string>& wanted = context.values.empty() ? context.reads : context.values;
+    const std::vector<std::string>& wanted =
+        context.values.empty() ? context.reads : context.values;
     if (wanted.empty() || !dataset_.input().is_folder_or_glob() ||
         std::ranges::find_first_of(scan.names(), wanted) != scan.names().end()) {
       return;

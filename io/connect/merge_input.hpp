@@ -29,7 +29,8 @@ struct TextColumn {
 class MergeBatch {
  public:
   /// `origin` is for rows that have none, and must outlive the batch.
-  MergeBatch(const Rows& from, const std::vector<std::string>& columns, const Origin& origin, bool keeps_nan);
+  MergeBatch(const Rows& from, const std::vector<std::string>& columns, const Origin& origin,
+             bool keeps_nan);
   MergeBatch(const MergeBatch&) = delete;
   MergeBatch& operator=(const MergeBatch&) = delete;
   ~MergeBatch() = default;

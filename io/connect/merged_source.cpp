@@ -75,7 +75,8 @@ class MergedSource final : public Source {
     for (const MergeInput& input : inputs_) {
       const std::vector<DataType> own = input.source->types();
       for (std::size_t i = 0; i < std::min(own.size(), input.places.size()); ++i) {
-        if (input.places[i] < all.size()) all[input.places[i]] = common_type(all[input.places[i]], own[i]);
+        if (input.places[i] < all.size())
+          all[input.places[i]] = common_type(all[input.places[i]], own[i]);
       }
     }
     return all;

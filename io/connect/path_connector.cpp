@@ -2,11 +2,11 @@
 
 #include <fmt/format.h>
 
-#include "io/files/file_sink.hpp"
 #include "io/connect/path_source.hpp"
+#include "io/files/file_sink.hpp"
 #include "io/parts/part_sink.hpp"
-#include "state/store/location.hpp"
 #include "io/reading/file_names.hpp"
+#include "state/store/location.hpp"
 
 namespace stillwell::detail {
 namespace {
@@ -52,14 +52,16 @@ class FileConnector final : public Connector {
     const bool is_rejects = output.role == "rejects";
     const SinkOptions options{given.format, given.overwrite, given.guard_formulas || is_rejects};
     const PartSettings settings{output.location};
-    const Format kind = given.format ? *given.format : format(output.location).value_or(Format::Csv);
+    const Format kind =
+        given.format ? *given.format : format(output.location).value_or(Format::Csv);
     // Python's `Path` drops a slash at the end.
     const bool is_bare = settings.path != "-" && !File::status(settings.path) &&
                          !std::filesystem::path{settings.path}.has_extension();
     const bool is_folder =
         settings.names_folder() || (is_bare && (is_columnar(kind) || settings.has_settings));
     if (is_folder && is_store_folder(settings.path)) {
-      throw UsageError(fmt::format("{} is a store, so it cannot be the {}", settings.path, output.role));
+      throw UsageError(
+          fmt::format("{} is a store, so it cannot be the {}", settings.path, output.role));
     }
     if (!settings.path.empty() && (is_folder || is_columnar(kind))) {
       return make_part_sink(settings, is_folder, kind, options);
@@ -72,8 +74,10 @@ class FileConnector final : public Connector {
     const PartSettings settings{location};
     if (!settings.names_folder()) return format_from_path(settings.path);
     const auto parts = parts_in(settings.path);
-    return format_from_path(parts.empty() ? std::filesystem::path{settings.path + '/'}.lexically_normal().parent_path().string()
-                                          : parts.rbegin()->first);
+    return format_from_path(
+        parts.empty()
+            ? std::filesystem::path{settings.path + '/'}.lexically_normal().parent_path().string()
+            : parts.rbegin()->first);
   }
 
   // Inputs that overlap in other ways are found later, when their files are listed.

@@ -12,7 +12,8 @@ namespace stillwell::detail {
 namespace {
 
 /// Returns the format of an input's files, where any text counts as CSV, or nullopt if it has none.
-std::optional<Format> format_of_files(const std::string& path, const Outputs& outputs) {
+std::optional<Format> format_of_files(const std::string& path, const Outputs& outputs,
+                                      bool follows) {
   const std::optional<FileStatus> status = path == "-" ? FileStatus{} : File::status(path);
   if (status && !status->folder) {
     const auto by_content = status->regular ? columnar_format_by_content(path) : std::nullopt;
@@ -32,7 +33,7 @@ std::optional<Format> format_of_files(const std::string& path, const Outputs& ou
     const auto is_written = [&](const std::string& output) {
       return (file.path + '/').starts_with(full_path(output + "/."));
     };
-    if (std::ranges::any_of(outputs.paths, is_written)) continue;
+    if (follows && std::ranges::any_of(outputs.paths, is_written)) continue;
     return columnar_format_by_content(file.name).value_or(Format::Parquet);
   }
   return std::nullopt;
@@ -65,7 +66,7 @@ class AwaitedSource final : public TextSource {
     if (!is_columnar(format_)) {
       if (positions.all().contains(columnar_columns_name(path_))) format_ = Format::Parquet;
       context.keep_waiting = [this, keep_waiting = given.keep_waiting] {
-        format_ = format_of_files(path_, outputs_).value_or(Format::Csv);
+        format_ = format_of_files(path_, outputs_, true).value_or(Format::Csv);
         return !is_columnar(format_) && keep_waiting();
       };
       inner().join(claims());
@@ -96,7 +97,7 @@ class AwaitedSource final : public TextSource {
 std::unique_ptr<Source> make_path_source(const std::string& path, const SourceOptions& options,
                                          const Outputs& outputs, bool has_rejects) {
   const std::optional<Format> format =
-      options.format ? options.format : format_of_files(path, outputs);
+      options.format ? options.format : format_of_files(path, outputs, options.follow);
   if (format && is_columnar(*format)) {
     return make_columnar_source(path, *format, options, outputs, has_rejects);
   }

@@ -76,10 +76,9 @@ std::vector<std::unique_ptr<Source>> make_sources(std::vector<InputEnd> inputs,
 }
 
 /// Only a folder takes over a binary format from the input, and not a terminal or `out.txt`.
-std::optional<Format> inherited(std::optional<Format> format, const std::string& output) {
-  if (!format || !detail::is_columnar(*format)) return format;
-  const bool is_folder = !detail::has_scheme(output) && detail::PartSettings{output}.names_folder();
-  return is_folder ? format : std::nullopt;
+bool can_inherit(const std::string& output, const std::optional<Format>& format) {
+  return (format != Format::Parquet && format != Format::Arrow) ||
+         (!detail::has_scheme(output) && detail::PartSettings{output}.names_folder());
 }
 
 using RunBetween = std::function<void(Source&, std::span<Sink* const>, const RunOptions&)>;
@@ -117,7 +116,9 @@ void with_ends(const Pipeline& pipeline, std::vector<InputEnd> inputs,
       continue;
     }
     const Endpoint to = endpoint_of("output", output.end);
-    options.sink.format = output.format ? output.format : inherited(input_format, to.location);
+    options.sink.format = output.format;
+    if (!output.format && can_inherit(to.location, input_format))
+      options.sink.format = input_format;
     made.push_back(connector_for(to.location).sink(to, options.sink, seen_by(to, run)));
     sinks.push_back(made.back().get());
   }

@@ -178,10 +178,11 @@ class FileSource final : public TextSource {
         !listing_.files(ignored).empty())
       return;
     if (const std::optional<std::string> other = listing_.first_skipped()) {
-      throw InputError(fmt::format(
-          "{0} has no CSV, TSV, JSON Lines, Parquet or Arrow file, but has {1}. For subfolders give a glob such as "
-          "'{0}/*/*.csv', and for other endings give --input-format",
-          name(), *other));
+      throw InputError(
+          fmt::format("{0} has no CSV, TSV, JSON Lines, Parquet or Arrow file, but has {1}. For "
+                      "subfolders give a glob such as "
+                      "'{0}/*/*.csv', and for other endings give --input-format",
+                      name(), *other));
     }
   }
 

@@ -102,9 +102,12 @@ std::unique_ptr<RowParser> jsonl_parser(std::span<const std::string_view> sample
                                         std::vector<std::string>& columns);
 std::unique_ptr<RowWriter> jsonl_writer(const Layout& layout);
 
+/// Whether a source has declared a column as timestamps without a zone.
+bool is_zoneless(const DataType& type);
 /// Makes a writer spell 32-bit floats with their own digits, and times that have no zone without
 /// one. Returns `writer` itself if the layout has no such column.
-std::unique_ptr<RowWriter> with_exact_types(std::unique_ptr<RowWriter> writer, const Layout& layout);
+std::unique_ptr<RowWriter> with_exact_types(std::unique_ptr<RowWriter> writer,
+                                            const Layout& layout);
 
 std::string_view format_name(Format format);
 /// Detects the format from the first character. Returns nullopt if a growing file has none yet.

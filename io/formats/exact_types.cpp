@@ -13,7 +13,8 @@ namespace stillwell::detail {
 namespace {
 
 Cell as_single(const Cell& cell) {
-  const bool is_number = std::holds_alternative<double>(cell) || std::holds_alternative<Literal>(cell);
+  const bool is_number =
+      std::holds_alternative<double>(cell) || std::holds_alternative<Literal>(cell);
   const double number = is_number ? number_of(cell).value_or(kMissing) : kMissing;
   const auto single = static_cast<float>(number);
   if (is_missing(number) || static_cast<double>(single) != number) return cell;
@@ -32,7 +33,10 @@ class ExactTypesWriter final : public RowWriter {
   }
 
   void write(Buffer& out, const Output& output) const override {
-    if (output.cells.empty()) return writer_->write(out, output);
+    if (output.cells.empty()) {
+      writer_->write(out, output);
+      return;
+    }
     std::vector<Column> cells{output.cells.begin(), output.cells.end()};
     std::deque<OwnedColumn> changed;
     for (const std::size_t i : singles_) {
@@ -60,16 +64,17 @@ class ExactTypesWriter final : public RowWriter {
 
 }  // namespace
 
-std::unique_ptr<RowWriter> with_exact_types(std::unique_ptr<RowWriter> writer, const Layout& layout) {
+bool is_zoneless(const DataType& type) {
+  return type.arrow.starts_with("timestamp[") && type.arrow.find("tz=") > type.arrow.find('\n');
+}
+
+std::unique_ptr<RowWriter> with_exact_types(std::unique_ptr<RowWriter> writer,
+                                            const Layout& layout) {
   std::vector<std::size_t> singles;
   std::vector<std::size_t> zoneless;
   for (std::size_t i = 0; i < std::min(layout.types.size(), layout.columns.size()); ++i) {
-    const std::string_view arrow = layout.types[i].arrow;
-    const std::string_view name = arrow.substr(0, arrow.find('\n'));
-    if (name == "float") singles.push_back(i);
-    if (name.starts_with("timestamp[") && name.find("tz=") == std::string_view::npos) {
-      zoneless.push_back(i);
-    }
+    if (layout.types[i].arrow.starts_with("float\n")) singles.push_back(i);
+    if (is_zoneless(layout.types[i])) zoneless.push_back(i);
   }
   if (singles.empty() && zoneless.empty()) return writer;
   return std::make_unique<ExactTypesWriter>(std::move(writer), singles, zoneless);

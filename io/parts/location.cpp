@@ -22,7 +22,7 @@ namespace {
 bool can_rename_into(const std::filesystem::path& folder) {
   const std::optional<FileStatus> own = File::status(folder);
   if (!own) return true;
-  struct statx found {};
+  struct statx found{};
   const bool is_mount = ::statx(AT_FDCWD, folder.c_str(), 0, 0, &found) == 0 &&
                         (found.stx_attributes & STATX_ATTR_MOUNT_ROOT) != 0;
   return !is_mount && ::access(folder.parent_path().c_str(), W_OK) == 0 &&

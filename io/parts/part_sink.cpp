@@ -215,8 +215,9 @@ class PartSink final : public Sink {
       check_done(error, "copy", paths_.target());
     }
     constexpr int kFlags = O_RDWR | O_CREAT | O_APPEND;
-    const PartFiles& files = files_.emplace(
-        PartFiles{File{paths_.data(at_.part), kFlags}, File{paths_.journal(at_.part), kFlags}, paths_.data(at_.part)});
+    const PartFiles& files =
+        files_.emplace(PartFiles{File{paths_.data(at_.part), kFlags},
+                                 File{paths_.journal(at_.part), kFlags}, paths_.data(at_.part)});
     if (is_empty_) {
       at_.opened = wall_clock();
     } else {

@@ -116,7 +116,8 @@ std::optional<Format> format_from_extension(std::string ending, const std::strin
   }
   if (std::ranges::count(kNotText, ending) > 0) {
     throw UsageError(
-        fmt::format("{}: a file must be CSV, TSV or JSON Lines, plain or in gzip or zstd, or " "Parquet or Arrow, not {}",
+        fmt::format("{}: a file must be CSV, TSV or JSON Lines, plain or in gzip or zstd, or "
+                    "Parquet or Arrow, not {}",
                     path, ending));
   }
   return std::nullopt;

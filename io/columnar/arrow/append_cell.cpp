@@ -32,11 +32,13 @@ bool put_count(arrow::ArrayBuilder& builder, Integer count) {
          put<arrow::NumericBuilder<ArrowType>>(builder, static_cast<Stored>(count));
 }
 
-bool append_bytes(arrow::ArrayBuilder& builder, const arrow::DataType& type, std::string_view bytes) {
+bool append_bytes(arrow::ArrayBuilder& builder, const arrow::DataType& type,
+                  std::string_view bytes) {
   if (arrow::is_binary_like(type.id())) return put<arrow::BinaryBuilder>(builder, bytes);
   if (arrow::is_large_binary_like(type.id())) return put<arrow::LargeBinaryBuilder>(builder, bytes);
   if (arrow::is_binary_view_like(type.id())) return put<arrow::BinaryViewBuilder>(builder, bytes);
-  return std::ssize(bytes) == type.byte_width() && put<arrow::FixedSizeBinaryBuilder>(builder, bytes);
+  return std::ssize(bytes) == type.byte_width() &&
+         put<arrow::FixedSizeBinaryBuilder>(builder, bytes);
 }
 
 bool append_integer(arrow::ArrayBuilder& builder, const arrow::DataType& type, const Cell& cell) {
@@ -65,7 +67,8 @@ bool append_float(arrow::ArrayBuilder& builder, const arrow::DataType& type, dou
     return std::isinf(single) == std::isinf(number) && put<arrow::FloatBuilder>(builder, single);
   }
   const auto half = arrow::util::Float16::FromDouble(number);
-  return half.is_infinity() == std::isinf(number) && put<arrow::HalfFloatBuilder>(builder, half.bits());
+  return half.is_infinity() == std::isinf(number) &&
+         put<arrow::HalfFloatBuilder>(builder, half.bits());
 }
 
 bool append_decimal(arrow::ArrayBuilder& builder, const arrow::DecimalType& type,
@@ -121,7 +124,8 @@ bool append_struct(arrow::StructBuilder& builder, const arrow::StructType& type,
            (type.field(i)->name() != name || is_given[static_cast<std::size_t>(i)])) {
       ++i;
     }
-    if (i == type.num_fields() || !append_json_value(*builder.child(i), *type.field(i), member.value())) {
+    if (i == type.num_fields() ||
+        !append_json_value(*builder.child(i), *type.field(i), member.value())) {
       return false;
     }
     is_given[static_cast<std::size_t>(i)] = true;
@@ -172,7 +176,8 @@ bool append_list(arrow::ArrayBuilder& builder, const arrow::DataType& type, Json
     }
     ++count;
   }
-  return type.id() != Type::FIXED_SIZE_LIST || count == as<arrow::FixedSizeListType>(type).list_size();
+  return type.id() != Type::FIXED_SIZE_LIST ||
+         count == as<arrow::FixedSizeListType>(type).list_size();
 }
 
 bool append_nested(arrow::ArrayBuilder& builder, const arrow::DataType& type, JsonValue value) {
@@ -202,7 +207,8 @@ bool append_json_value(arrow::ArrayBuilder& builder, const arrow::Field& field, 
   return append_cell(builder, type, Literal{text.substr(0, text.find_last_not_of(" \t\r\n") + 1)});
 }
 
-bool append_json_text(arrow::ArrayBuilder& builder, const arrow::DataType& type, std::string_view text) {
+bool append_json_text(arrow::ArrayBuilder& builder, const arrow::DataType& type,
+                      std::string_view text) {
   // A string inside a value may hold JSON itself, and its parser must not be the same one.
   thread_local std::vector<simdjson::ondemand::parser> spare;
   if (spare.empty()) spare.emplace_back();
@@ -221,7 +227,8 @@ bool append_json_text(arrow::ArrayBuilder& builder, const arrow::DataType& type,
   return fits;
 }
 
-bool append_text_or_bytes(arrow::ArrayBuilder& builder, const arrow::DataType& type, const Cell& cell) {
+bool append_text_or_bytes(arrow::ArrayBuilder& builder, const arrow::DataType& type,
+                          const Cell& cell) {
   const std::string_view* const given = text_in(cell);
   const std::string spelt = given == nullptr ? text_of(cell) : "";
   const std::string_view text = given != nullptr ? *given : spelt;
@@ -232,13 +239,15 @@ bool append_text_or_bytes(arrow::ArrayBuilder& builder, const arrow::DataType& t
 bool append_typed(arrow::ArrayBuilder& builder, const arrow::DataType& type, const Cell& cell) {
   const Type::type id = type.id();
   if (arrow::is_integer(id)) return append_integer(builder, type, cell);
-  if (arrow::is_decimal(id)) return append_decimal(builder, as<arrow::DecimalType>(type), text_of(cell));
+  if (arrow::is_decimal(id))
+    return append_decimal(builder, as<arrow::DecimalType>(type), text_of(cell));
   if (arrow::is_nested(id)) return append_json_text(builder, type, text_of(cell));
   if (id == Type::NA) return false;
   if (id != Type::BOOL && !arrow::is_floating(id)) return append_temporal(builder, type, cell);
   const Cell typed =
       convert_cell(cell, id == Type::BOOL ? OutputType::Flag : OutputType::Number).value_or(Cell{});
-  if (const auto* flag = std::get_if<bool>(&typed)) return put<arrow::BooleanBuilder>(builder, *flag);
+  if (const auto* flag = std::get_if<bool>(&typed))
+    return put<arrow::BooleanBuilder>(builder, *flag);
   const auto* const number = std::get_if<double>(&typed);
   return number != nullptr && append_float(builder, type, *number);
 }
@@ -260,7 +269,8 @@ bool append_cell(arrow::ArrayBuilder& builder, const arrow::DataType& type, cons
   if (id == Type::EXTENSION) {
     const arrow::DataType& storage = *as<arrow::ExtensionType>(type).storage_type();
     const auto uuid = is_uuid(type) && cell != Cell{} ? read_uuid(text_of(cell)) : std::nullopt;
-    return uuid && !uuid->empty() ? append_bytes(builder, storage, *uuid) : append_cell(builder, storage, cell);
+    return uuid && !uuid->empty() ? append_bytes(builder, storage, *uuid)
+                                  : append_cell(builder, storage, cell);
   }
   if (arrow::is_floating(id) && is_nan(cell)) return append_float(builder, type, kMissing);
   if (cell != Cell{}) {

@@ -12,7 +12,8 @@ arrow::Status AppendStream::Write(const void* data, std::int64_t count) {
   size_ += count - skipped;
   try {
     if (file_ != nullptr) {
-      file_->write({static_cast<const char*>(data) + skipped, static_cast<std::size_t>(count - skipped)});
+      file_->write(
+          {static_cast<const char*>(data) + skipped, static_cast<std::size_t>(count - skipped)});
     }
   } catch (const IoError& error) {
     return arrow::internal::IOErrorFromErrno(error.code(), error.what());
@@ -57,7 +58,8 @@ void BatchEncoder::finish() {
   journal_.reset();
 }
 
-arrow::Compression::type codec_named(const std::string& name, const std::vector<std::string>& allowed) {
+arrow::Compression::type codec_named(const std::string& name,
+                                     const std::vector<std::string>& allowed) {
   const std::string& chosen = name.empty() ? allowed.front() : name;
   if (std::ranges::count(allowed, chosen) == 0) {
     throw UsageError(unknown_name("compression", chosen, allowed));

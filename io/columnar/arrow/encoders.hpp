@@ -20,7 +20,9 @@ class AppendStream final : public arrow::io::OutputStream {
       : file_(&file), size_(static_cast<std::int64_t>(file.status().size)), ignored_(ignored) {}
 
   arrow::Status Write(const void* data, std::int64_t count) override;
-  [[nodiscard]] arrow::Result<std::int64_t> Tell() const override { return ignored_ > 0 ? 0 : size_; }
+  [[nodiscard]] arrow::Result<std::int64_t> Tell() const override {
+    return ignored_ > 0 ? 0 : size_;
+  }
   /// Later writes are dropped, such as those of a writer's destructor after a failure.
   arrow::Status Close() override {
     file_ = nullptr;
@@ -70,7 +72,8 @@ class BatchEncoder : public PartEncoder {
 };
 
 /// The codec of a name in `allowed`, or for an empty name the first. Throws `UsageError` otherwise.
-arrow::Compression::type codec_named(const std::string& name, const std::vector<std::string>& allowed);
+arrow::Compression::type codec_named(const std::string& name,
+                                     const std::vector<std::string>& allowed);
 
 std::unique_ptr<PartEncoder> parquet_encoder(const std::string& compression, const Layout& layout,
                                              const Value& schema);

@@ -27,8 +27,9 @@ ArrayPtr assemble(const TypePtr& type, std::size_t size, arrow::BufferVector buf
   std::shared_ptr<arrow::Buffer> valid;
   if (nulls > 0) {
     valid = check(arrow::AllocateBitmap(length));
-    arrow::internal::GenerateBitsUnrolled(valid->mutable_data(), 0, length,
-                                          [&, i = std::size_t{0}]() mutable { return !is_null(i++); });
+    arrow::internal::GenerateBitsUnrolled(
+        valid->mutable_data(), 0, length,
+        [&, i = std::size_t{0}]() mutable { return !is_null(i++); });
   }
   buffers.insert(buffers.begin(), valid);
   return arrow::MakeArray(arrow::ArrayData::Make(type, length, std::move(buffers), nulls));
@@ -52,24 +53,29 @@ ArrayPtr copy_values(const Column& column, const TypePtr& type, const Convert& c
   return assemble(type, cells->size(), {values}, is_null);
 }
 
+template <class Offset>
 ArrayPtr copy_strings(const Column& column, const TypePtr& type, bool is_untyped) {
   const auto* const texts = std::get_if<std::span<const std::string_view>>(&column.cells);
   if (texts == nullptr) return nullptr;
-  const auto offsets = allocate<std::int32_t>(texts->size() + 1);
-  auto* offset = offsets->mutable_data_as<std::int32_t>();
+  const auto offsets = allocate<Offset>(texts->size() + 1);
+  auto* offset = offsets->template mutable_data_as<Offset>();
   std::size_t total = 0;
   *offset = 0;
-  for (const std::string_view text : *texts) *++offset = static_cast<std::int32_t>(total += text.size());
-  if (!std::in_range<std::int32_t>(total)) return nullptr;
+  for (const std::string_view text : *texts) *++offset = static_cast<Offset>(total += text.size());
+  if (!std::in_range<Offset>(total)) return nullptr;
   const auto bytes = allocate<char>(total);
   char* to = bytes->mutable_data_as<char>();
   for (const std::string_view text : *texts) {
     copy_bytes(to, text.data(), text.size());
     to += text.size();
   }
-  unsigned char bits = 0;
-  for (const char c : std::string_view{*bytes}) bits |= static_cast<unsigned char>(c);
-  if (bits >= 0x80 && !std::ranges::all_of(*texts, json::is_utf8)) return nullptr;
+  // The whole is valid, and no text starts inside a character.
+  const auto starts_inside = [](std::string_view text) {
+    return !text.empty() && (text.front() & 0xC0) == 0x80;
+  };
+  if (!json::is_utf8(std::string_view{*bytes}) || std::ranges::any_of(*texts, starts_inside)) {
+    return nullptr;
+  }
   return assemble(type, texts->size(), {offsets, bytes}, [&](std::size_t i) {
     return column.kind(i) == CellKind::Null || (is_untyped && (*texts)[i].empty());
   });
@@ -108,7 +114,9 @@ ArrayPtr copy_column(const Column& column, const TypePtr& type, const CellRules&
     case Type::FLOAT:
       return copy_values<float, double>(column, type, convert_float, is_missing_number);
     case Type::STRING:
-      return copy_strings(column, type, rules.is_untyped);
+      return copy_strings<std::int32_t>(column, type, rules.is_untyped);
+    case Type::LARGE_STRING:
+      return copy_strings<std::int64_t>(column, type, rules.is_untyped);
     case Type::TIMESTAMP:
       if (step_of(*type) == 1) return copy_times<1>(column, type);
       if (step_of(*type) == 1'000) return copy_times<1'000>(column, type);
@@ -118,16 +126,25 @@ ArrayPtr copy_column(const Column& column, const TypePtr& type, const CellRules&
   }
 }
 
-/// The cell to write for a row. A time without a zone is kept as it was written, and any other
-/// spelling of the job's time gives way to the time that the job has read.
+/// An ISO 8601 time without its offset from UTC. Any other text gives an empty one.
+std::string_view wall_time(std::string_view text) {
+  constexpr std::size_t kDate = 10;
+  if (text.ends_with('Z') || !parse_time(text)) return {};
+  return text.substr(0, text.find_first_of("+-", kDate));
+}
+
+/// The cell to write for a row. In the time column, local times and dates are kept as they were
+/// written, and any other spelling gives way to the time that the job has read.
 Cell cell_to_write(const Column& column, std::size_t row, const arrow::DataType& plain,
                    const CellRules& rules) {
   const Cell cell = column.cell(row);
   const auto* const text = std::get_if<std::string_view>(&cell);
-  if (rules.times != nullptr && rules.times[row] != kNoTime && plain.id() == Type::TIMESTAMP) {
-    const bool is_local = as<arrow::TimestampType>(plain).timezone().empty() && text != nullptr &&
-                          text->find_first_of("Z+-", 10) == std::string_view::npos && parse_time(*text);
-    return is_local ? cell : rules.times[row];
+  const bool is_date = arrow::is_date(plain.id());
+  if (rules.times != nullptr && rules.times[row] != kNoTime &&
+      (is_date || plain.id() == Type::TIMESTAMP)) {
+    const bool is_wall = text != nullptr && (is_date || rules.is_local);
+    const std::string_view wall = is_wall ? wall_time(*text) : "";
+    return wall.empty() ? Cell{rules.times[row]} : Cell{wall};
   }
   if (rules.is_untyped && text != nullptr && text->empty()) return {};
   const bool is_float = arrow::is_floating(plain.id());

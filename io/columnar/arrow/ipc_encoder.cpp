@@ -19,7 +19,8 @@ class IpcEncoder final : public BatchEncoder {
   IpcEncoder(const std::string& compression, const Layout& layout, const Value& schema)
       : BatchEncoder(layout, schema) {
     options_.use_threads = false;
-    options_.codec = check(arrow::util::Codec::Create(codec_named(compression, {"none", "lz4", "zstd"})));
+    options_.codec =
+        check(arrow::util::Codec::Create(codec_named(compression, {"none", "lz4", "zstd"})));
   }
 
   [[nodiscard]] std::uint64_t size() const override { return waiting_bytes(); }
@@ -43,7 +44,8 @@ class IpcEncoder final : public BatchEncoder {
     Restorer restorer{schema_.prototype()};
     const SchemaPtr wide = with_wide_indices(*schema_.prototype().schema());
     if (!wide->Equals(*schema_.plain())) {
-      journal_->for_waiting(kept, [&](const BatchPtr& batch) { restorer.restore(*schema_.settled(batch), wide); });
+      journal_->for_waiting(
+          kept, [&](const BatchPtr& batch) { restorer.restore(*schema_.settled(batch), wide); });
     }
     for (int i = 0; i < wide->num_fields(); ++i) schema_.make_room(i, restorer.values(i));
 

@@ -40,8 +40,10 @@ class Journal {
   void add(const arrow::RecordBatch& batch);
   void add_footer(std::string_view footer);
 
-  /// Visits the waiting rows in batches of a few megabytes. `schema` is the one they were added with.
-  void for_waiting(const SchemaPtr& schema, const std::function<void(const BatchPtr&)>& visit) const;
+  /// Visits the waiting rows in batches of a few megabytes. `schema` is the one they were added
+  /// with.
+  void for_waiting(const SchemaPtr& schema,
+                   const std::function<void(const BatchPtr&)>& visit) const;
   void for_footers(const std::function<void(const std::string&)>& visit) const;
 
  private:
@@ -52,7 +54,8 @@ class Journal {
 
   void append(bool is_footer, std::string_view content);
   /// Visits each record from an offset on, with the offset of its content.
-  void for_records(std::uint64_t from, const std::function<void(Header, std::uint64_t)>& visit) const;
+  void for_records(std::uint64_t from,
+                   const std::function<void(Header, std::uint64_t)>& visit) const;
 
   const File* file_;
   std::uint64_t size_;

@@ -9,6 +9,7 @@
 
 #include "io/columnar/arrow/to_cells.hpp"
 #include "io/columnar/arrow/types.hpp"
+#include "io/columnar/module.hpp"
 #include "io/formats/columns.hpp"
 #include "io/formats/typed_cells.hpp"
 #include "stillwell/core/text.hpp"
@@ -52,12 +53,14 @@ OutputSchema::OutputSchema(const Layout& layout, const Value& committed) : layou
       const BatchPtr one = prototype_of(layout_.types[i]);
       fields.push_back(one->schema()->field(0)->WithName(names[i]));
       columns.push_back(one->column(0));
+      is_local_ |= layout_.types[i].arrow.find(std::string{kLocalTime} + '\n') != std::string::npos;
       Slot& slot = slots_.emplace_back();
       if (layout_.types[i] == DataType{}) slot.candidates = kAnyType;
     }
     prototype_ = arrow::RecordBatch::Make(arrow::schema(fields), 0, columns);
   } else {
     prototype_ = decode_prototype(committed["arrow"].as_string());
+    is_local_ = committed["local_time"].as_bool();
     for (const Value& column : committed["inference"].as_list()) {
       Slot& slot = slots_.emplace_back();
       if (column.is<std::int64_t>()) slot.candidates = static_cast<unsigned>(column.as_integer());
@@ -67,13 +70,15 @@ OutputSchema::OutputSchema(const Layout& layout, const Value& committed) : layou
     }
   }
   std::vector<std::string> own = prototype_->schema()->field_names();
-  for (std::size_t i = 0; const std::size_t slot : union_columns(own, names)) slots_.at(slot).place = i++;
+  for (std::size_t i = 0; const std::size_t slot : union_columns(own, names))
+    slots_.at(slot).place = i++;
   update();
 }
 
 std::optional<std::string> OutputSchema::error(const Layout& layout, const Value& committed) {
   if (committed.is_null()) return std::nullopt;
-  std::vector<std::string> own = decode_prototype(committed["arrow"].as_string())->schema()->field_names();
+  std::vector<std::string> own =
+      decode_prototype(committed["arrow"].as_string())->schema()->field_names();
   const std::size_t count = own.size();
   union_columns(own, column_names(layout));
   if (own.size() == count) return std::nullopt;
@@ -89,7 +94,9 @@ const Value& OutputSchema::encode() const {
     if (slot.candidates) column = *slot.candidates;
     if (slot.inferred) column = type_name(*slot.inferred);
   }
-  return encoded_ = Value::object({{"arrow", encode_prototype(*prototype_)}, {"inference", inference}});
+  return encoded_ = Value::object({{"arrow", encode_prototype(*prototype_)},
+                                   {"inference", inference},
+                                   {"local_time", is_local_}});
 }
 
 bool OutputSchema::is_open() const {
@@ -148,7 +155,8 @@ ArrayPtr OutputSchema::convert_column(std::size_t i, const Column& cells, const 
   const Slot& slot = slots_[i];
   for (std::uint32_t row = 0; slot.inferred && row < cells.size(); ++row) {
     // A later `007` would convert, but would show that the column is not one of numbers.
-    const bool is_later_text = cells.type() == OutputType::Text && cells.kind(row) == CellKind::Plain;
+    const bool is_later_text =
+        cells.type() == OutputType::Text && cells.kind(row) == CellKind::Plain;
     if (is_later_text && *slot.inferred != OutputType::Time &&
         (types_holding(cells.cell(row), true) & bit(*slot.inferred)) == 0) {
       misfits.push_back(row);
@@ -156,7 +164,7 @@ ArrayPtr OutputSchema::convert_column(std::size_t i, const Column& cells, const 
   }
   const bool is_typed = !layout_.types[slot.place.value_or(0)].arrow.empty();
   return build_array(cells, *prototype_->schema()->fields()[i]->type(), plain_->fields()[i]->type(),
-                     {is_typed, layout_.untyped && !is_typed, times}, misfits);
+                     {is_typed, layout_.untyped && !is_typed, times, is_local_}, misfits);
 }
 
 void OutputSchema::narrow(std::size_t i, const Column& cells) {
@@ -196,8 +204,9 @@ BatchPtr OutputSchema::settled(const BatchPtr& batch) const {
     const TypePtr& type = plain_->fields()[i]->type();
     if (arrays[i]->type()->Equals(type)) continue;
     std::vector<std::uint32_t> misfits;
-    arrays[i] = build_array(ArrayCells{arrays[i]}.view(), *prototype_->schema()->fields()[i]->type(), type,
- {.keeps_nan = !slots_[i].inferred}, misfits);
+    arrays[i] =
+        build_array(ArrayCells{arrays[i]}.view(), *prototype_->schema()->fields()[i]->type(), type,
+                    {.keeps_nan = !slots_[i].inferred}, misfits);
     if (!arrays[i]) throw StoreError("a kept cell does not fit the type that was inferred from it");
   }
   return arrow::RecordBatch::Make(plain_, batch->num_rows(), std::move(arrays));

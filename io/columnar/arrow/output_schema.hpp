@@ -57,6 +57,8 @@ class OutputSchema {
   BatchPtr prototype_;
   SchemaPtr plain_;
   std::vector<Slot> slots_;
+  /// As `CellRules::is_local`.
+  bool is_local_ = false;
   /// Null if it is out of date.
   mutable Value encoded_;
 };

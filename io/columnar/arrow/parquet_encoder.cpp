@@ -53,7 +53,8 @@ class GroupWriter {
       const arrow::ArrayData& data = *sample.column_data(i);
       const arrow::Type::type id = field->type()->id();
       // Parquet makes its own dictionary, and more quickly, where the order of values is free.
-      if (id == arrow::Type::DICTIONARY && !has_categories(*schema.prototype().column_data(i)->type)) {
+      if (id == arrow::Type::DICTIONARY &&
+          !has_categories(*schema.prototype().column_data(i)->type)) {
         field = field->WithType(data.type);
       }
       const bool is_count = arrow::is_integer(id) || id == arrow::Type::TIMESTAMP;
@@ -151,20 +152,23 @@ class ParquetEncoder final : public BatchEncoder {
     end_group();
 
     // The footer of a file without rows has the schema as it is now, for Arrow's readers.
-    GroupWriter empty{*data_, schema_, codec_, *check(arrow::RecordBatch::MakeEmpty(schema_.plain()))};
+    GroupWriter empty{*data_, schema_, codec_,
+                      *check(arrow::RecordBatch::MakeEmpty(schema_.plain()))};
     const auto serialised = check(arrow::ipc::SerializeSchema(*schema_.prototype().schema()));
     check(empty.writer().AddKeyValueMetadata(arrow::key_value_metadata(
         {"ARROW:schema"}, {arrow::util::base64_encode(std::string_view{*serialised})})));
     check(empty.writer().Close());
     const std::shared_ptr<parquet::FileMetaData> all = parse_footer(cut_footer(*data_));
-    journal_->for_footers([&](const std::string& footer) { all->AppendRowGroups(*parse_footer(footer)); });
+    journal_->for_footers(
+        [&](const std::string& footer) { all->AppendRowGroups(*parse_footer(footer)); });
     std::string end = all->SerializeToString();
     const auto length = static_cast<std::uint32_t>(end.size());
     data_->write(end.append(reinterpret_cast<const char*>(&length), sizeof length).append(kMagic));
   }
 
   void encode_buffer() {
-    if (!group_) journal_->for_waiting(schema_.plain(), [&](const BatchPtr& batch) { encode({batch}); });
+    if (!group_)
+      journal_->for_waiting(schema_.plain(), [&](const BatchPtr& batch) { encode({batch}); });
     encode(buffer_.take());
   }
 

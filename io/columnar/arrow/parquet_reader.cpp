@@ -6,6 +6,7 @@
 #include <parquet/metadata.h>
 
 #include "io/columnar/arrow/readers.hpp"
+#include "io/columnar/arrow/value_text.hpp"
 
 namespace stillwell::detail::columnar {
 namespace {
@@ -45,7 +46,7 @@ class ParquetFile final : public BatchFile {
     for (const int column : columns) {
       const auto& field = reader_->manifest().schema_fields.at(static_cast<std::size_t>(column));
       add_leaves(field, leaves);
-      if (field.field->type()->id() == arrow::Type::STRING && has_small_dictionaries(field.column_index)) {
+      if (has_strings(field.field->type()->id()) && has_small_dictionaries(field.column_index)) {
         converting.set_read_dictionary(field.column_index, true);
       }
     }
@@ -62,7 +63,8 @@ class ParquetFile final : public BatchFile {
   }
 
   /// Each row group is read by itself, because a nested column cannot span two dictionaries.
-  [[nodiscard]] NextBatch read_groups(const Reader& reader, int first, const std::vector<int>& leaves) const {
+  [[nodiscard]] NextBatch read_groups(const Reader& reader, int first,
+                                      const std::vector<int>& leaves) const {
     return [this, reader, leaves, group = first,
             batches = std::shared_ptr<arrow::RecordBatchReader>{}]() mutable -> BatchPtr {
       while (true) {
@@ -74,11 +76,13 @@ class ParquetFile final : public BatchFile {
     };
   }
 
-  static std::int64_t rows_at_once(const parquet::RowGroupMetaData& group, const std::vector<int>& leaves) {
+  static std::int64_t rows_at_once(const parquet::RowGroupMetaData& group,
+                                   const std::vector<int>& leaves) {
     constexpr std::int64_t kMostBytes = std::int64_t{8} << 20;
     std::int64_t bytes = 0;
     for (const int leaf : leaves) bytes += group.ColumnChunk(leaf)->total_uncompressed_size();
-    const std::int64_t each = 1 + std::max<std::int64_t>(0, bytes / std::max<std::int64_t>(group.num_rows(), 1));
+    const std::int64_t each =
+        1 + std::max<std::int64_t>(0, bytes / std::max<std::int64_t>(group.num_rows(), 1));
     return std::clamp<std::int64_t>(kMostBytes / each, 1, batch_rows(leaves.size()));
   }
 
@@ -88,10 +92,12 @@ class ParquetFile final : public BatchFile {
     for (int group = 0; group < metadata_->num_row_groups(); ++group) {
       const auto chunk = metadata_->RowGroup(group)->ColumnChunk(leaf);
       const bool is_encoded = std::ranges::any_of(chunk->encodings(), [](auto encoding) {
-        return encoding == parquet::Encoding::RLE_DICTIONARY || encoding == parquet::Encoding::PLAIN_DICTIONARY;
+        return encoding == parquet::Encoding::RLE_DICTIONARY ||
+               encoding == parquet::Encoding::PLAIN_DICTIONARY;
       });
       // An index takes at most two bytes, so this also excludes pages that fell back to plain.
-      if (!is_encoded || chunk->total_uncompressed_size() > kMostBytes + (2 * chunk->num_values())) {
+      if (!is_encoded ||
+          chunk->total_uncompressed_size() > kMostBytes + (2 * chunk->num_values())) {
         return false;
       }
     }
@@ -102,7 +108,8 @@ class ParquetFile final : public BatchFile {
   [[nodiscard]] bool has_far_int96() const {
     std::vector<int> leaves;
     for (int leaf = 0; leaf < metadata_->num_columns(); ++leaf) {
-      if (metadata_->schema()->Column(leaf)->physical_type() == parquet::Type::INT96) leaves.push_back(leaf);
+      if (metadata_->schema()->Column(leaf)->physical_type() == parquet::Type::INT96)
+        leaves.push_back(leaf);
     }
     if (leaves.empty()) return false;
     parquet::ArrowReaderProperties converting = converting_;
@@ -116,9 +123,11 @@ class ParquetFile final : public BatchFile {
 
   static bool has_far_seconds(const std::shared_ptr<arrow::ArrayData>& data) {
     constexpr std::int64_t kMostSeconds = 9'223'372'035;
-    if (data->type->id() != arrow::Type::TIMESTAMP) return std::ranges::any_of(data->child_data, has_far_seconds);
+    if (data->type->id() != arrow::Type::TIMESTAMP)
+      return std::ranges::any_of(data->child_data, has_far_seconds);
     for (std::int64_t i = 0; i < data->length; ++i) {
-      if (data->IsValid(i) && std::abs(data->GetValues<std::int64_t>(1)[i]) > kMostSeconds) return true;
+      if (data->IsValid(i) && std::abs(data->GetValues<std::int64_t>(1)[i]) > kMostSeconds)
+        return true;
     }
     return false;
   }

@@ -15,7 +15,8 @@ namespace stillwell::detail::columnar {
 namespace {
 
 bool has_bytes_at(const InputFile& file, std::int64_t offset, std::string_view bytes) {
-  return offset >= 0 && std::string_view{*check(file->ReadAt(offset, std::ssize(bytes), true))} == bytes;
+  return offset >= 0 &&
+         std::string_view{*check(file->ReadAt(offset, std::ssize(bytes), true))} == bytes;
 }
 
 class IpcFile final : public BatchFile {
@@ -77,7 +78,8 @@ class CellReader final : public ColumnarReader {
       } else if (has_bytes_at(file, 0, "ARROW1") || has_bytes_at(file, 0, "\xFF\xFF\xFF\xFF")) {
         file_ = open_ipc(file, may_grow);
       } else {
-        throw IoError(check(file->GetSize()) == 0 ? "it is empty" : "it starts with other bytes", 0);
+        throw IoError(check(file->GetSize()) == 0 ? "it is empty" : "it starts with other bytes",
+                      0);
       }
     });
   }
@@ -93,9 +95,11 @@ class CellReader final : public ColumnarReader {
       const SchemaPtr schema = file_->schema();
       for (int i = 0; i < schema->num_fields(); ++i) {
         std::int64_t row = 0;
-        const BatchPtr first = has_categories(*schema->field(i)->type()) ? file_->read(row, {i})() : nullptr;
+        const BatchPtr first =
+            has_categories(*schema->field(i)->type()) ? file_->read(row, {i})() : nullptr;
         const auto categories = first ? first->column_data(0)->dictionary : nullptr;
-        all.push_back(declare(*schema->field(i), categories ? arrow::MakeArray(categories) : nullptr));
+        all.push_back(
+            declare(*schema->field(i), categories ? arrow::MakeArray(categories) : nullptr));
       }
     });
     return all;
@@ -132,7 +136,8 @@ class CellReader final : public ColumnarReader {
       batch_.reset();
       batch_ = next_();
       if (!batch_) {
-        if (row_ != file_->rows().value_or(row_)) throw IoError("it has fewer rows than it says", 0);
+        if (row_ != file_->rows().value_or(row_))
+          throw IoError("it has fewer rows than it says", 0);
         return nullptr;
       }
     }
@@ -152,10 +157,12 @@ class CellReader final : public ColumnarReader {
     } catch (const std::exception& error) {
       const auto* const failure = dynamic_cast<const IoError*>(&error);
       if (failure != nullptr && failure->code() != 0) throw;
-      const std::string where = row_ > 0 ? " after " + counted(static_cast<std::uint64_t>(row_), "row") : "";
+      const std::string where =
+          row_ > 0 ? " after " + counted(static_cast<std::uint64_t>(row_), "row") : "";
       const std::string_view what = error.what();
-      throw InputError(fmt::format("{} is damaged{}, or is not a complete Parquet or Arrow file ({})",
-                                   path_, where, what.substr(0, what.find('\n'))));
+      throw InputError(
+          fmt::format("{} is damaged{}, or is not a complete Parquet or Arrow file ({})", path_,
+                      where, what.substr(0, what.find('\n'))));
     }
   }
 

@@ -42,7 +42,9 @@ Restorer::Data Restorer::restore(const Data& plain, const TypePtr& type, const P
     const auto& encoded = as<arrow::DictionaryArray>(*all);
     const ArrayPtr indices = encoded.indices()->Slice(known->length());
     if (encoded.dictionary()->length() > known->length()) known = encoded.dictionary();
-    data = check(arrow::compute::Cast(*indices, as<arrow::DictionaryType>(*type).index_type()))->data()->Copy();
+    data = check(arrow::compute::Cast(*indices, as<arrow::DictionaryType>(*type).index_type()))
+               ->data()
+               ->Copy();
     data->dictionary = known->data();
   } else {
     data = plain->Copy();

@@ -53,7 +53,8 @@ std::optional<Instant> read_instant(std::string_view text) {
   text = trim(text);
   std::int64_t year = 0;
   const auto [rest, error] = std::from_chars(text.data(), text.data() + text.size(), year);
-  if (error != std::errc{} || rest - text.data() < 4 || rest - text.data() > 13) return std::nullopt;
+  if (error != std::errc{} || rest - text.data() < 4 || rest - text.data() > 13)
+    return std::nullopt;
   const Instant cycles = floor_divide(year - kFirstYear, kCycleYears);
   const std::optional<Time> time =
       cycles == 0 ? parse_time(text)

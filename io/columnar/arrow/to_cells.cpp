@@ -102,7 +102,8 @@ void ArrayCells::take_dictionary(bool is_local) {
   const auto& encoded = as<arrow::DictionaryArray>(*array_);
   const std::int64_t count = encoded.dictionary()->length();
   // Converting a large dictionary for each batch would cost more than the batch.
-  if (count == 0 || (count > 8 * encoded.length() && has_strings(encoded.dictionary()->type_id()))) {
+  if (count == 0 ||
+      (count > 8 * encoded.length() && has_strings(encoded.dictionary()->type_id()))) {
     spell_all();
     return;
   }

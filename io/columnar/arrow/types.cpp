@@ -61,7 +61,8 @@ TypePtr arrow_type(OutputType type) {
 }
 
 BatchPtr one_column(const std::shared_ptr<arrow::Field>& field, const ArrayPtr& categories) {
-  const std::shared_ptr<arrow::ArrayData> data = check(arrow::MakeEmptyArray(field->type()))->data();
+  const std::shared_ptr<arrow::ArrayData> data =
+      check(arrow::MakeEmptyArray(field->type()))->data();
   if (categories && data->dictionary && categories->type()->Equals(data->dictionary->type)) {
     data->dictionary = categories->data();
   }

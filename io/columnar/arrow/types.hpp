@@ -5,8 +5,8 @@
 #include "io/columnar/arrow/support.hpp"
 #include "stillwell/state/source.hpp"
 
-// A schema is kept as a *prototype*: a batch without rows. Unlike an Arrow schema, it has the values
-// of its dictionaries, which give the order of a column's categories.
+// A schema is kept as a *prototype*: a batch without rows. Unlike an Arrow schema, it has the
+// values of its dictionaries, which give the order of a column's categories.
 
 namespace stillwell::detail::columnar {
 

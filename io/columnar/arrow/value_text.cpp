@@ -26,7 +26,8 @@ std::string decimal_at(const arrow::Array& array, std::int64_t i) {
   std::array<std::uint8_t, sizeof(arrow::Decimal256)> wide{};
   wide.fill((bytes.back() & 0x80) != 0 ? 0xFF : 0);
   std::ranges::copy(bytes, wide.begin());
-  return spell_decimal(arrow::Decimal256{wide.data()}, as<arrow::DecimalType>(*array.type()).scale());
+  return spell_decimal(arrow::Decimal256{wide.data()},
+                       as<arrow::DecimalType>(*array.type()).scale());
 }
 
 std::string temporal_at(const arrow::Array& array, std::int64_t i) {

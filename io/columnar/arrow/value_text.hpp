@@ -23,7 +23,9 @@ bool visit_bytes(const arrow::Array& array, const Visit& visit) {
   return true;
 }
 
-inline bool has_strings(arrow::Type::type id) { return arrow::is_string(id) || id == arrow::Type::STRING_VIEW; }
+inline bool has_strings(arrow::Type::type id) {
+  return arrow::is_string(id) || id == arrow::Type::STRING_VIEW;
+}
 
 [[noreturn]] inline void refuse_index() { throw IoError("an index is outside its dictionary", 0); }
 

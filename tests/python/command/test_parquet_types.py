@@ -49,7 +49,11 @@ COLUMNS = {
     "pair": ([[1, 2], [3, None], [5, 6]], pa.list_(pa.uint64(), 2)),
     "tags": ([["x"], ["y", "x"], []], pa.list_(pa.dictionary(pa.int32(), pa.string()))),
     "deep": (
-        [[{"when": FAR.date(), "cost": Decimal("1" * 25 + ".00001"), "raw": b"\x80"}], [None], [{}]],
+        [
+            [{"when": FAR.date(), "cost": Decimal("1" * 25 + ".00001"), "raw": b"\x80"}],
+            [None],
+            [{}],
+        ],
         pa.list_(INNER),
     ),
     "named": ([[("a", 1), ("a", None)], [], [("", 3)]], pa.map_(pa.string(), pa.int8())),
@@ -168,12 +172,16 @@ def test_other_libraries_read_back_what_they_wrote(writer):
     if writer == "duckdb":
         duckdb.sql(f"SELECT *, uuid() u FROM ({select})").write_parquet("in.parquet")
         stillwell(*job)
-        found, given = (duckdb.sql(f"SELECT COLUMNS(c -> c != 'm') FROM '{it}.parquet'") for it in ("out", "in"))
+        found, given = (
+            duckdb.sql("SELECT * EXCLUDE (m) FROM 'out.parquet'"),
+            duckdb.read_parquet("in.parquet"),
+        )
         assert (found.types, found.fetchall()) == (given.types, given.fetchall())
     elif writer == "polars":
         given = duckdb.sql(select).pl()
         given = given.with_columns(
-            e=pl.col("k").cast(pl.Enum(["k2", "k9", "k1", "k0"])), c=pl.col("k").cast(pl.Categorical)
+            e=pl.col("k").cast(pl.Enum(["k2", "k9", "k1", "k0"])),
+            c=pl.col("k").cast(pl.Categorical),
         )
         given.write_parquet("in.parquet")
         stillwell(*job)
@@ -194,10 +202,14 @@ def test_old_spark_timestamps_keep_far_years():
     assert read("out.parquet")["ts"].to_pylist() == [FAR, NOW]
 
 
-@pytest.mark.parametrize("key", [pa.array([7]), pa.array(["7"]).dictionary_encode(), pa.array([b"7"])])
+@pytest.mark.parametrize(
+    "key", [pa.array([7]), pa.array(["7"]).dictionary_encode(), pa.array([b"7"])]
+)
 @pytest.mark.parametrize("zone", [(), ("--timezone", "Asia/Tokyo")])
 def test_a_store_and_an_archive_go_on_from_json(key, zone):
-    first = pa.table({"k": key, "ts": [NOW], "x": pa.array([1], pa.float32()), "n": [Decimal("1.25")]})
+    first = pa.table(
+        {"k": key, "ts": [NOW], "x": pa.array([1], pa.float32()), "n": [Decimal("1.25")]}
+    )
     pq.write_table(first, "in.parquet")
     Path("in.jsonl").write_text('{"x": 4, "ts": "2026-03-04T05:07:07", "k": 7}\n')
     job = ("run", "--key", "k", "--time", "ts", "--output", "archive/", "--state", "state", *zone)
@@ -211,9 +223,21 @@ def test_a_store_and_an_archive_go_on_from_json(key, zone):
     assert other["m"][0].as_py() == pytest.approx((0.5 * 1 + 4) / 1.5)
 
 
+@pytest.mark.parametrize("day", [NOW.date(), dt.datetime(2026, 3, 4)])
+def test_a_windows_start_is_a_local_time_as_the_rows_are(day):
+    pq.write_table(pa.table({"ts": [day], "x": [1]}), "in.parquet")
+    job = ("run", "--input", "in.parquet", "--output", "out.parquet", "--time", "ts")
+    stillwell(*job, "--timezone", "Asia/Tokyo", "--stage", "w=window(every=1d, n=count())")
+    (row,) = read("out.parquet").to_pylist()
+    assert row["ts"] == day
+    assert row["w_start"] == dt.datetime(2026, 3, 3, 15, tzinfo=dt.timezone.utc)
+
+
 def test_types_of_text_are_inferred_from_the_whole_first_part():
     rows = [f"{i},{i},{i}.50,true,1e-05,,{2**60 + i}" for i in range(30_000)]
-    Path("in.csv").write_text("\n".join(["x,code,late,ok,tiny,empty,id", *rows, "1,007,n/a!,,2,,1\n"]))
+    Path("in.csv").write_text(
+        "\n".join(["x,code,late,ok,tiny,empty,id", *rows, "1,007,n/a!,,2,,1\n"])
+    )
     stillwell("run", "--input", "in.csv", "--output", "out.parquet", "--state", "state", *MEAN)
     found = read("out.parquet").drop_columns("m")
     kinds = ["double", "string", "string", "bool", "double", "string", "int64"]

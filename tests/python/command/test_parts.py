@@ -43,7 +43,7 @@ def parts(folder="out"):
 
 def assert_rows(files, expected):
     found = pl.concat(READERS[file.suffix[1:]](file) for file in files)
-    assert np.array_equal(found["i"], expected["i"])
+    assert np.array_equal(found["i"].cast(pl.Int64), expected["i"])
     assert_close(found["m"], expected["m"], atol=1e-12)
 
 
@@ -179,7 +179,10 @@ def test_a_glob_leaves_out_the_parts_and_new_columns_start_a_part():
     for name, text in {"a": "k,x\n1,1\n", "b": "k,x,y\n1,1,5\n"}.items():
         Path(f"data/in/{name}.csv").write_text(text)
         stillwell(*JOB, "--input", "data/*/*.csv", "--output", "data/out/")
-    assert [it.read_text() for it in parts("data/out")] == ["k,x,m\n1,1,1.0\n", "k,x,y,m\n1,1,5,1.0\n"]
+    assert [it.read_text() for it in parts("data/out")] == [
+        "k,x,m\n1,1,1.0\n",
+        "k,x,y,m\n1,1,5,1.0\n",
+    ]
 
 
 @pytest.mark.parametrize("codec", ["zstd", "snappy", "gzip", "brotli", "lz4", "none"])
@@ -191,7 +194,9 @@ def test_compression(codec):
     assert_rows(parts(), expected)
 
 
-@pytest.mark.parametrize("setting", ["roll_size=big", "roll_age=1", "rol_size=1", "compression=rar"])
+@pytest.mark.parametrize(
+    "setting", ["roll_size=big", "roll_age=1", "rol_size=1", "compression=rar"]
+)
 def test_a_wrong_setting_is_refused(setting):
     make_input(10, "in.parquet")
     done = stillwell(*JOB, "--input", "in.parquet", "--output", f"out/?{setting}", status=2)

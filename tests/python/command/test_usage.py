@@ -28,7 +28,7 @@ ROWS = "site,sensor,temp\nx,a,1\nx,a,3\ny,a,8\n"
         ("run --stage s=ema(temp,halflife=1s)", "needs a time column"),
         ("run --stage s=rls(temp)", "rls needs a target"),
         ("run --stage s=mean(temp,site)", "mean takes 1 input, not 2"),
-        ("run --stage s=mean(temp) --output out.parquet", "must be CSV, TSV or JSON Lines"),
+        ("run --stage s=mean(temp) --output out.xlsx", "must be CSV, TSV or JSON Lines"),
         ("run --stage s=mean(temp) --commit-interval 5", "must be a duration"),
         ("run --stage s=mean(temp) --stat s", 'did you mean "--state"?'),
         ("run absent.toml", "cannot open absent.toml"),
