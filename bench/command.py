@@ -13,13 +13,15 @@ class Cost:
     peak_bytes: int
 
 
-def run(source: Path, *flags: str, store: bool = True, resume: bool = False) -> Cost:
+def run(
+    source: Path, *flags: str, store: bool = True, resume: bool = False, settings: str = ""
+) -> Cost:
     """The output and the store go beside the source, as `out` with its ending and as `state`."""
     output, state = source.with_stem("out"), source.with_name("state")
     if not resume:
         shutil.rmtree(state, ignore_errors=True)
         output.unlink(missing_ok=True)
-    files = ["--input", str(source), "--output", str(output)]
+    files = ["--input", str(source), "--output", f"{output}{settings}"]
     files += ["--state", str(state)] if store else []
     # A child's own peak would start at this process's size.
     report = source.with_name("peak")

@@ -104,7 +104,7 @@ def write(path: Path, rows: int) -> Path:
             "x": np.random.default_rng(2).normal(20, 5, rows).round(3),
         }
         frame = pl.DataFrame(cells).with_columns(sensor="pump-" + pl.col("sensor").cast(pl.String))
-        (frame.write_csv if path.suffix == ".csv" else frame.write_ndjson)(path)
+        getattr(frame, "write_" + path.suffix[1:].replace("jsonl", "ndjson"))(path)
     return path
 
 

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "io/parts/encoder.hpp"
+#include "io/files/part_encoder.hpp"
 #include "stillwell/io/files.hpp"
 
 // The interface of the shared module that is built from arrow/. Only the module links Apache

@@ -79,6 +79,16 @@ class MergedSource final : public Source {
           all[input.places[i]] = common_type(all[input.places[i]], own[i]);
       }
     }
+    // Where one input has integers, another that declares no types may have fractions.
+    for (const MergeInput& input : inputs_) {
+      for (const std::size_t i : input.places) {
+        const bool is_number =
+            i < all.size() && std::ranges::count(read_context_.numbers, columns_[i]) > 0;
+        if (!input.is_typed && is_number && all[i].cells == OutputType::Integer) {
+          all[i] = {OutputType::Number};
+        }
+      }
+    }
     return all;
   }
 

@@ -2,7 +2,7 @@
 
 #include <memory>
 
-#include "io/parts/encoder.hpp"
+#include "io/files/part_encoder.hpp"
 #include "stillwell/io/files.hpp"
 
 namespace stillwell::detail {

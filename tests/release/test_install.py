@@ -19,6 +19,14 @@ alarm: bool | None = sw.Cusum().update(2).alarm
 with sw.Pipeline(stages={"m": (sw.Mean() | sw.Delta()).on("x")}, store="own") as pipe:
     print(smooth, alarm, pipe.process({"x": [1, 3]})["m"][1])
 """
+PARQUET_PROGRAM = """
+import stillwell as sw
+
+sw.Pipeline(stages={"d": sw.Delta().on("m")}).run("out.parquet", "parts/")
+import pyarrow.parquet
+
+print(len(pyarrow.parquet.read_table("parts")))
+"""
 
 
 @pytest.fixture(scope="module")
@@ -60,11 +68,23 @@ def install_and_use(package):
     assert run("clean/bin/python", "user.py") == "2.0 False 1.0\n"
 
 
+def add_parquet(package):
+    """The command says what it lacks until the extra is installed, and then it and Python work."""
+    job = ["clean/bin/stillwell", "run", "--stage", "m=mean(temp)", "--input", "sensors.csv"]
+    job += ["--output", "out.parquet"]
+    assert "stillwell[parquet]" in subprocess.run(job, capture_output=True, text=True).stderr
+    run("clean/bin/pip", "install", f"{package}[parquet]")
+    run(*job)
+    assert run("clean/bin/python", "-c", PARQUET_PROGRAM) == "100000\n"
+
+
 def test_a_repaired_wheel_has_its_own_libraries_and_its_types(clone):
     run(sys.executable, "-m", "pip", "wheel", "--no-deps", "--wheel-dir", "plain", clone)
-    run("auditwheel", "repair", "--wheel-dir", "repaired", *Path("plain").iterdir())
+    arrow = ("--exclude", "libarrow.so.*", "--exclude", "libparquet.so.*")
+    run("auditwheel", "repair", *arrow, "--wheel-dir", "repaired", *Path("plain").iterdir())
     (wheel,) = Path("repaired").glob("*manylinux*.whl")
     install_and_use(wheel)
+    add_parquet(wheel)
     (packages,) = Path("clean/lib").glob("*/site-packages")
     programs = [*packages.glob("stillwell/_core*.so"), *packages.glob("stillwell.scripts/*")]
     assert len(programs) == 2
@@ -91,6 +111,7 @@ def test_an_sdist_installs(clone):
 
 def test_a_git_url_installs(clone):
     install_and_use(f"git+{clone.as_uri()}")
+    add_parquet("stillwell")
 
 
 def test_a_build_names_the_packages_that_it_lacks(clone, monkeypatch):

@@ -8,7 +8,7 @@
 
 #include "io/columnar/arrow/journal.hpp"
 #include "io/columnar/arrow/output_schema.hpp"
-#include "io/parts/encoder.hpp"
+#include "io/files/part_encoder.hpp"
 
 namespace stillwell::detail::columnar {
 
