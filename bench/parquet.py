@@ -1,4 +1,4 @@
-"""A keyed EMA from Parquet to Parquet, exactly once, beside Polars, and the memory that it takes."""
+"""A keyed EMA from Parquet to Parquet, exactly once, beside Polars, and its memory."""
 
 import shutil
 import sys
@@ -17,8 +17,7 @@ from file_to_file import STAGES, write
 ROWS = scaled(10_000_000)
 STAGE, EXPRESSION = STAGES["ema"]
 FLAGS = ("--key", "sensor", "--stage", f"smooth={STAGE}")
-# Arrow's default level of zstd is 1, and Polars' is 3.
-CODECS: dict[Any, int | None] = {"zstd": 1, "snappy": None}
+CODECS: dict[Any, int | None] = {"zstd": 3, "snappy": None}
 
 
 def by_stillwell(source: Path, codec: str) -> None:

@@ -6,21 +6,6 @@
 
 namespace stillwell::detail::columnar {
 
-arrow::Status AppendStream::Write(const void* data, std::int64_t count) {
-  const std::int64_t skipped = std::min(ignored_, count);
-  ignored_ -= skipped;
-  size_ += count - skipped;
-  try {
-    if (file_ != nullptr) {
-      file_->write(
-          {static_cast<const char*>(data) + skipped, static_cast<std::size_t>(count - skipped)});
-    }
-  } catch (const IoError& error) {
-    return arrow::internal::IOErrorFromErrno(error.code(), error.what());
-  }
-  return arrow::Status::OK();
-}
-
 void BatchEncoder::begin(const PartFiles& files) {
   data_ = &files.data;
   data_path_ = files.data_path;

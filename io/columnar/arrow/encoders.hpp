@@ -3,7 +3,6 @@
 #include <optional>
 #include <string>
 
-#include <arrow/io/interfaces.h>
 #include <arrow/util/compression.h>
 
 #include "io/columnar/arrow/journal.hpp"
@@ -11,30 +10,6 @@
 #include "io/files/part_encoder.hpp"
 
 namespace stillwell::detail::columnar {
-
-/// Appends to a file, which must outlive the stream.
-class AppendStream final : public arrow::io::OutputStream {
- public:
-  /// The first `ignored` bytes are not written, and until they have come the file seems empty.
-  explicit AppendStream(const File& file, std::int64_t ignored = 0)
-      : file_(&file), size_(static_cast<std::int64_t>(file.status().size)), ignored_(ignored) {}
-
-  arrow::Status Write(const void* data, std::int64_t count) override;
-  [[nodiscard]] arrow::Result<std::int64_t> Tell() const override {
-    return ignored_ > 0 ? 0 : size_;
-  }
-  /// Later writes are dropped, such as those of a writer's destructor after a failure.
-  arrow::Status Close() override {
-    file_ = nullptr;
-    return arrow::Status::OK();
-  }
-  [[nodiscard]] bool closed() const override { return file_ == nullptr; }
-
- private:
-  const File* file_;
-  std::int64_t size_;
-  std::int64_t ignored_;
-};
 
 /// What the encoders of both formats share: rows are converted, gathered, and kept in the journal
 /// until they can be encoded.

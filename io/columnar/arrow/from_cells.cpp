@@ -15,7 +15,8 @@ using arrow::Type;
 
 template <class T>
 std::shared_ptr<arrow::Buffer> allocate(std::size_t count) {
-  return check(arrow::AllocateBuffer(static_cast<std::int64_t>(count * sizeof(T))));
+  return check(arrow::AllocateBuffer(static_cast<std::int64_t>(count * sizeof(T)),
+                                     arrow::system_memory_pool()));
 }
 
 template <class IsNull>
@@ -47,8 +48,12 @@ ArrayPtr copy_values(const Column& column, const TypePtr& type, const Convert& c
   };
   const auto values = allocate<To>(cells->size());
   To* const to = values->template mutable_data_as<To>();
-  for (std::size_t i = 0, size = cells->size(); i < size; ++i) {
-    if (!convert(from[i], to[i]) && !is_null(i)) return nullptr;
+  if constexpr (std::is_same_v<To, From>) {
+    std::ranges::copy(*cells, to);
+  } else {
+    for (std::size_t i = 0, size = cells->size(); i < size; ++i) {
+      if (!convert(from[i], to[i]) && !is_null(i)) return nullptr;
+    }
   }
   return assemble(type, cells->size(), {values}, is_null);
 }

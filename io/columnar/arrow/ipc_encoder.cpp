@@ -50,12 +50,13 @@ class IpcEncoder final : public BatchEncoder {
     for (int i = 0; i < wide->num_fields(); ++i) schema_.make_room(i, restorer.values(i));
 
     const SchemaPtr schema = schema_.prototype().schema();
-    AppendStream out{*data_};
-    const auto writer = check(arrow::ipc::MakeFileWriter(&out, schema, options_));
+    const auto out = check(arrow::io::FileOutputStream::Open(data_path_, /*append=*/true));
+    const auto writer = check(arrow::ipc::MakeFileWriter(out, schema, options_));
     journal_->for_waiting(kept, [&](const BatchPtr& batch) {
       check(writer->WriteRecordBatch(*restorer.restore(*schema_.settled(batch), schema)));
     });
     check(writer->Close());
+    check(out->Close());
   }
 
   arrow::ipc::IpcWriteOptions options_ = arrow::ipc::IpcWriteOptions::Defaults();

@@ -1,22 +1,18 @@
 // A Parquet file is its row groups followed by a footer, and Arrow's writer cannot resume one. So
-// each row group is written as if it were a file, at the end of the part, and its footer is then
-// moved to the journal. Finishing the part appends the union of those footers.
+// each row group is appended to the part, with a footer of its own in the journal. Finishing the
+// part appends the union of those footers.
 //
 // A commit ends the open row group. Rows that are too few for a group wait in the journal.
 
 #include <cstring>
-#include <set>
+#include <limits>
 
 #include <arrow/ipc/writer.h>
 #include <arrow/util/base64.h>
 #include <arrow/util/byte_size.h>
-#include <parquet/arrow/writer.h>
-#include <parquet/metadata.h>
 
-#include "core/os/thread_pool.hpp"
 #include "io/columnar/arrow/encoders.hpp"
-#include "io/columnar/arrow/restorer.hpp"
-#include "io/columnar/arrow/types.hpp"
+#include "io/columnar/arrow/row_group.hpp"
 
 namespace stillwell::detail::columnar {
 namespace {
@@ -26,67 +22,17 @@ constexpr std::string_view kMagic = "PAR1";
 constexpr std::uint64_t kLeastGroupBytes = std::uint64_t{4} << 20;
 constexpr std::uint64_t kMostGroupBytes = std::uint64_t{32} << 20;
 
-/// Whether the first values of an array of fixed width repeat enough for a dictionary to pay.
-bool repeats(const arrow::ArrayData& data) {
-  constexpr std::int64_t kSample = 2048;
-  const auto width = static_cast<std::size_t>(data.type->byte_width());
-  const std::int64_t count = std::min(data.length, kSample);
-  const char* at = data.GetValues<char>(1, data.offset * data.type->byte_width());
-  std::set<std::string_view> distinct;
-  for (std::int64_t i = 0; i < count; ++i, at += width) distinct.emplace(at, width);
-  return std::ssize(distinct) * 100 <= count * 98;
+Properties writer_properties(const std::string& compression) {
+  constexpr int kZstdLevel = 3;  // Zstandard's own default.
+  const auto codec = codec_named(compression, {"zstd", "snappy", "gzip", "brotli", "lz4", "none"});
+  parquet::WriterProperties::Builder properties;
+  properties.memory_pool(arrow::system_memory_pool());
+  properties.compression(codec == arrow::Compression::LZ4_FRAME ? arrow::Compression::LZ4 : codec);
+  if (codec == arrow::Compression::ZSTD) properties.compression_level(kZstdLevel);
+  properties.enable_page_checksum()->disable_write_page_index();
+  properties.set_size_statistics_level(parquet::SizeStatisticsLevel::None);
+  return properties.max_row_group_length(std::numeric_limits<std::int32_t>::max())->build();
 }
-
-/// Writes one row group, or none, with a footer, at the end of a file.
-class GroupWriter {
- public:
-  GroupWriter(const File& file, const OutputSchema& schema, parquet::Compression::type codec,
-              const arrow::RecordBatch& sample)
-      : restorer_(schema.prototype()),
-        out_(std::make_shared<AppendStream>(file, file.status().size > 0 ? kMagic.size() : 0)) {
-    parquet::WriterProperties::Builder properties;
-    properties.compression(codec)->enable_page_checksum()->disable_write_page_index();
-    properties.max_row_group_length(std::numeric_limits<std::int32_t>::max());
-    properties.set_size_statistics_level(parquet::SizeStatisticsLevel::None);
-    arrow::FieldVector fields = with_wide_indices(*schema.prototype().schema())->fields();
-    for (int i = 0; auto& field : fields) {
-      const arrow::ArrayData& data = *sample.column_data(i);
-      const arrow::Type::type id = field->type()->id();
-      // Parquet makes its own dictionary, and more quickly, where the order of values is free.
-      if (id == arrow::Type::DICTIONARY &&
-          !has_categories(*schema.prototype().column_data(i)->type)) {
-        field = field->WithType(data.type);
-      }
-      const bool is_count = arrow::is_integer(id) || id == arrow::Type::TIMESTAMP;
-      // Settings go by path, and a name with a dot may also be that of a nested column.
-      const bool is_named = field->name().find('.') == std::string::npos &&
-                            sample.schema()->GetFieldIndex(field->name()) == i;
-      if ((is_count || arrow::is_floating(id)) && is_named && data.length > 0 && !repeats(data)) {
-        properties.disable_dictionary(field->name());
-        if (is_count) properties.encoding(field->name(), parquet::Encoding::DELTA_BINARY_PACKED);
-      }
-      ++i;
-    }
-    schema_ = arrow::schema(fields);
-    writer_ = check(parquet::arrow::FileWriter::Open(*schema_, arrow::default_memory_pool(), out_,
-                                                     properties.build()));
-  }
-  GroupWriter(const GroupWriter&) = delete;
-  GroupWriter& operator=(const GroupWriter&) = delete;
-  ~GroupWriter() { (void)out_->Close(); }
-
-  void write(const arrow::RecordBatch& batch) {
-    check(writer_->WriteRecordBatch(*restorer_.restore(batch, schema_)));
-  }
-  [[nodiscard]] const Restorer& restorer() const { return restorer_; }
-  [[nodiscard]] parquet::arrow::FileWriter& writer() { return *writer_; }
-
- private:
-  Restorer restorer_;
-  SchemaPtr schema_;
-  std::shared_ptr<AppendStream> out_;
-  std::unique_ptr<parquet::arrow::FileWriter> writer_;
-};
 
 /// Removes the footer from the end of a Parquet file, and returns it.
 std::string cut_footer(const File& file) {
@@ -106,11 +52,9 @@ class ParquetEncoder final : public BatchEncoder {
  public:
   ParquetEncoder(const std::string& compression, const Layout& layout, const Value& schema)
       : BatchEncoder(layout, schema),
-        codec_(codec_named(compression, {"zstd", "snappy", "gzip", "brotli", "lz4", "none"})),
+        properties_(writer_properties(compression)),
         threads_(layout.threads),
-        is_durable_(layout.durable) {
-    if (codec_ == arrow::Compression::LZ4_FRAME) codec_ = arrow::Compression::LZ4;
-  }
+        is_durable_(layout.durable) {}
 
   [[nodiscard]] std::uint64_t size() const override {
     return data_->status().size + (group_ ? group_bytes_ + buffer_.bytes() : waiting_bytes());
@@ -151,14 +95,14 @@ class ParquetEncoder final : public BatchEncoder {
     encode(buffer_.take());
     end_group();
 
-    // The footer of a file without rows has the schema as it is now, for Arrow's readers.
-    GroupWriter empty{*data_, schema_, codec_,
-                      *check(arrow::RecordBatch::MakeEmpty(schema_.plain()))};
-    const auto serialised = check(arrow::ipc::SerializeSchema(*schema_.prototype().schema()));
-    check(empty.writer().AddKeyValueMetadata(arrow::key_value_metadata(
-        {"ARROW:schema"}, {arrow::util::base64_encode(std::string_view{*serialised})})));
-    check(empty.writer().Close());
-    const std::shared_ptr<parquet::FileMetaData> all = parse_footer(cut_footer(*data_));
+    // Arrow's readers take the exact types from this entry.
+    const arrow::Schema& schema = *schema_.prototype().schema();
+    const std::string exact =
+        arrow::util::base64_encode(std::string_view{*check(arrow::ipc::SerializeSchema(schema))});
+    const auto descriptor = parquet_schema(schema, properties_);
+    const auto all = parquet::FileMetaDataBuilder::Make(descriptor.get(), properties_)
+                         ->Finish(arrow::key_value_metadata({"ARROW:schema"}, {exact}));
+    start_file();
     journal_->for_footers(
         [&](const std::string& footer) { all->AppendRowGroups(*parse_footer(footer)); });
     std::string end = all->SerializeToString();
@@ -172,52 +116,36 @@ class ParquetEncoder final : public BatchEncoder {
     encode(buffer_.take());
   }
 
-  /// Adds rows to the open row group, on another thread if there is one.
   void encode(Batches batches) {
-    if (batches.empty()) return;
     constexpr std::int64_t kFewRows = 256;
+    if (batches.empty()) return;
     if (batches.size() > 1 && batches.front()->num_rows() < kFewRows) {
       batches = {check(arrow::ConcatenateRecordBatches(batches))};
     }
-    wait();
-    if (!group_) group_ = std::make_unique<GroupWriter>(*data_, schema_, codec_, *batches.front());
     for (const BatchPtr& batch : batches) {
       group_bytes_ += static_cast<std::uint64_t>(arrow::util::TotalBufferSize(*batch));
     }
-    auto work = [group = group_.get(), batches = std::move(batches)] {
-      for (const BatchPtr& batch : batches) group->write(*batch);
-    };
-    if (threads_ == nullptr || threads_->size() == 1) {
-      work();
-    } else {
-      task_ = threads_->start(std::move(work));
-    }
+    if (!group_) group_ = std::make_unique<RowGroup>(schema_, properties_, threads_);
+    group_->write(batches);
   }
 
-  void wait() {
-    if (std::optional<ThreadPool::Task> task = std::exchange(task_, std::nullopt)) task->wait();
+  void start_file() const {
+    if (data_->status().size == 0) data_->write(kMagic);
   }
 
   void end_group() {
-    wait();
     if (!group_) return;
-    check(group_->writer().Close());
-    for (int i = 0; i < schema_.plain()->num_fields(); ++i) {
-      schema_.make_room(i, group_->restorer().values(i));
-    }
-    group_.reset();
+    start_file();
+    journal_->add_footer(std::exchange(group_, nullptr)->finish(*data_, schema_));
     group_bytes_ = 0;
-    journal_->add_footer(cut_footer(*data_));
     if (is_durable_) data_->start_writeback();
   }
 
-  arrow::Compression::type codec_;
+  Properties properties_;
   ThreadPool* threads_;
   bool is_durable_;
-  std::unique_ptr<GroupWriter> group_;
+  std::unique_ptr<RowGroup> group_;
   std::uint64_t group_bytes_ = 0;
-  /// Uses `group_`, so it comes after it.
-  std::optional<ThreadPool::Task> task_;
 };
 
 }  // namespace

@@ -2,6 +2,7 @@
 
 import csv
 import datetime as dt
+import itertools
 import json
 import math
 import uuid
@@ -9,9 +10,11 @@ from decimal import Decimal
 from pathlib import Path
 
 import duckdb
+import numpy as np
 import pandas as pd
 import polars as pl
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.feather as feather
 import pyarrow.parquet as pq
 import pytest
@@ -193,6 +196,30 @@ def test_other_libraries_read_back_what_they_wrote(writer):
         given.to_parquet("in.parquet")
         stillwell(*job)
         pd.testing.assert_frame_equal(pd.read_parquet("out.parquet").drop(columns="m"), given)
+
+
+@pytest.mark.parametrize("codec", ["zstd", "none"])
+def test_every_reader_agrees_on_long_columns_of_every_variety(codec):
+    """Dictionaries that grow, overflow or are not used, and nulls that come in runs."""
+    generator, rows = np.random.default_rng(1), 200_000
+    wide, index = generator.integers(-(2**63), 2**63 - 1, rows), np.arange(rows)
+    varieties = {"one": 0 * wide, "few": wide % 300, "all": wide, "later": wide * (index > 9000)}
+    masks = {"": None, "_some": wide % 5 == 0, "_run": (index < 40_000) | (index > 120_000)}
+    columns = {"x": index}
+    for (variety, cells), (gaps, mask) in itertools.product(varieties.items(), masks.items()):
+        for kind in ("int64", "int32", "float64", "float32", "str"):
+            columns[f"{kind}_{variety}{gaps}"] = pa.array(cells.astype(kind), mask=mask)
+    given = write(pa.table(columns), "in.parquet")
+    stillwell("run", "--input", "in.parquet", "--output", f"out.parquet?compression={codec}", *MEAN)
+    found = pq.read_table("out.parquet", page_checksum_verification=True)
+    assert found.drop_columns("m").equals(given)
+    assert pl.read_parquet("out.parquet").drop("m").equals(pl.from_arrow(given))
+    assert duckdb.read_parquet("out.parquet").pl().drop("m").equals(pl.from_arrow(given))
+    group = pq.read_metadata("out.parquet").row_group(0)
+    for i, column in enumerate(given[: group.num_rows].columns):
+        known = group.column(i).statistics
+        assert known.null_count == column.null_count
+        assert {"min": known.min, "max": known.max} == pc.min_max(column).as_py()
 
 
 def test_old_spark_timestamps_keep_far_years():
