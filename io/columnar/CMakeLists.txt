@@ -24,7 +24,6 @@ stillwell_sources(sources arrow)
 add_library(stillwell_arrow MODULE ${sources} ../formats/columns.cpp ../formats/typed_cells.cpp
   ${PROJECT_SOURCE_DIR}/state/format/escapes.cpp ${PROJECT_SOURCE_DIR}/state/job/frame.cpp)
 stillwell_configure(stillwell_arrow)
-stillwell_optimise(stillwell_arrow -O2)
 set(folder ${CMAKE_INSTALL_LIBDIR}/stillwell)
 set_target_properties(stillwell_arrow PROPERTIES CXX_VISIBILITY_PRESET hidden
   LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${folder} UNITY_BUILD_MODE GROUP)

@@ -1,19 +1,19 @@
 // Arrow's column writer spends most of its time on a level for each value and on a general hash
 // table. For flat numbers and strings, this fills Arrow's page writer directly. Only the dictionary
-// and the packing of small integers are its own.
+// and the packing of its indices are not Arrow's.
 
 #include <bit>
 #include <cstring>
 #include <deque>
 
 #include <arrow/io/memory.h>
-#include <arrow/util/hashing.h>
 #include <parquet/column_page.h>
 #include <parquet/column_writer.h>
 #include <parquet/encoding.h>
 #include <parquet/statistics.h>
 
 #include "io/columnar/arrow/row_group.hpp"
+#include "io/columnar/arrow/value_index.hpp"
 #include "io/columnar/arrow/value_text.hpp"
 #include "stillwell/core/archive.hpp"
 
@@ -42,59 +42,6 @@ void append_packed(Buffer& out, std::vector<std::uint32_t>& values, unsigned wid
   }
   out.advance(groups * width);
 }
-
-/// Numbers values in order of appearance. Floats are compared by their bits.
-template <class T>
-class ValueIndex {
- public:
-  std::uint32_t operator()(const T& value) {
-    std::uint32_t& slot = slot_of(value);
-    if (slot != 0) [[likely]] {
-      return slot - 1;
-    }
-    values.push_back(value);
-    bytes += bytes_of(value).size();
-    if constexpr (std::is_same_v<T, ByteArray>)
-      values.back() = ByteArray{texts_.keep(bytes_of(value))};
-    slot = static_cast<std::uint32_t>(values.size());
-    if (4 * values.size() > slots_.size()) {
-      slots_.assign(2 * slots_.size(), 0);
-      for (std::uint32_t i = 0; const T& known : values) slot_of(known) = ++i;
-    }
-    return static_cast<std::uint32_t>(values.size() - 1);
-  }
-
-  std::vector<T> values;
-  std::size_t bytes = 0;
-
- private:
-  static std::string_view bytes_of(const T& value) {
-    if constexpr (std::is_same_v<T, ByteArray>) {
-      return {reinterpret_cast<const char*>(value.ptr), value.len};
-    } else {
-      return {reinterpret_cast<const char*>(&value), sizeof value};
-    }
-  }
-
-  std::uint32_t& slot_of(const T& value) {
-    constexpr std::uint64_t kMixer = 0x9E37'79B9'7F4A'7C15;
-    const std::string_view key = bytes_of(value);
-    std::uint64_t hash = 0;
-    if constexpr (std::is_same_v<T, ByteArray>) {
-      hash = arrow::internal::ComputeStringHash<0>(key.data(), std::ssize(key));
-    } else {
-      std::memcpy(&hash, &value, sizeof value);
-    }
-    std::size_t at = ((hash ^ (hash >> 32)) * kMixer) >> (64 - std::countr_zero(slots_.size()));
-    while (slots_[at] != 0 && bytes_of(values[slots_[at] - 1]) != key)
-      at = (at + 1) & (slots_.size() - 1);
-    return slots_[at];
-  }
-
-  /// Each is an index plus 1, or 0.
-  std::vector<std::uint32_t> slots_ = std::vector<std::uint32_t>(256);
-  Arena texts_;
-};
 
 template <class Physical>
 class FlatEncoder final : public ColumnEncoder {
@@ -139,7 +86,7 @@ class FlatEncoder final : public ColumnEncoder {
     } else if (!values.empty()) {
       direct_->Put(values.data(), static_cast<int>(values.size()));
     }
-    const bool outgrows = is_indexed_ && index_.bytes > kMostBytes;
+    const bool outgrows = is_indexed_ && index_.bytes() > kMostBytes;
     if (outgrows || page_rows_ >= kPageRows ||
         std::cmp_greater(direct_->EstimatedDataEncodedSize(), kMostBytes)) {
       end_page();
@@ -150,7 +97,7 @@ class FlatEncoder final : public ColumnEncoder {
   EncodedColumn finish() override {
     if (page_rows_ > 0) end_page();
     check(out_->Write("PAR1"));  // An offset of 0 would mean that there is no dictionary.
-    const std::vector<T>& dictionary = index_.values;
+    const std::vector<T>& dictionary = index_.values();
     if (!dictionary.empty()) {
       if (kIsText) statistics_->Update(dictionary.data(), std::ssize(dictionary), 0);
       const auto plain =
@@ -199,7 +146,7 @@ class FlatEncoder final : public ColumnEncoder {
     ValueIndex<T> distinct;
     for (const T& value : sample) distinct(value);
     is_indexed_ = !sample.empty() && (sample.size() < kLeastSample ||
-                                      distinct.values.size() * 100 < sample.size() * 98);
+                                      distinct.values().size() * 100 < sample.size() * 98);
   }
 
   void end_page() {
@@ -214,7 +161,7 @@ class FlatEncoder final : public ColumnEncoder {
     page_.append(&length, sizeof length);
     page_.append(levels.view());
     if (is_indexed_) {
-      const auto width = static_cast<unsigned>(std::bit_width((index_.values.size() - 1) | 1));
+      const auto width = static_cast<unsigned>(std::bit_width((index_.values().size() - 1) | 1));
       page_.append(static_cast<char>(width));
       append_packed(page_, indices_, width);
     } else {

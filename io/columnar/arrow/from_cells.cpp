@@ -55,7 +55,9 @@ ArrayPtr copy_values(const Column& column, const TypePtr& type, const Convert& c
       if (!convert(from[i], to[i]) && !is_null(i)) return nullptr;
     }
   }
-  return assemble(type, cells->size(), {values}, is_null);
+  if (column.kinds != nullptr) return assemble(type, cells->size(), {values}, is_null);
+  return assemble(type, cells->size(), {values},
+                  [&](std::size_t i) { return is_missing_value(from[i]); });
 }
 
 template <class Offset>

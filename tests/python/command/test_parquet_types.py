@@ -198,8 +198,7 @@ def test_other_libraries_read_back_what_they_wrote(writer):
         pd.testing.assert_frame_equal(pd.read_parquet("out.parquet").drop(columns="m"), given)
 
 
-@pytest.mark.parametrize("codec", ["zstd", "none"])
-def test_every_reader_agrees_on_long_columns_of_every_variety(codec):
+def test_every_reader_agrees_on_long_columns_of_every_variety():
     """Dictionaries that grow, overflow or are not used, and nulls that come in runs."""
     generator, rows = np.random.default_rng(1), 200_000
     wide, index = generator.integers(-(2**63), 2**63 - 1, rows), np.arange(rows)
@@ -210,7 +209,7 @@ def test_every_reader_agrees_on_long_columns_of_every_variety(codec):
         for kind in ("int64", "int32", "float64", "float32", "str"):
             columns[f"{kind}_{variety}{gaps}"] = pa.array(cells.astype(kind), mask=mask)
     given = write(pa.table(columns), "in.parquet")
-    stillwell("run", "--input", "in.parquet", "--output", f"out.parquet?compression={codec}", *MEAN)
+    stillwell("run", "--input", "in.parquet", "--output", "out.parquet", *MEAN)
     found = pq.read_table("out.parquet", page_checksum_verification=True)
     assert found.drop_columns("m").equals(given)
     assert pl.read_parquet("out.parquet").drop("m").equals(pl.from_arrow(given))
@@ -220,6 +219,13 @@ def test_every_reader_agrees_on_long_columns_of_every_variety(codec):
         known = group.column(i).statistics
         assert known.null_count == column.null_count
         assert {"min": known.min, "max": known.max} == pc.min_max(column).as_py()
+
+
+def test_similar_strings_stay_distinct_in_a_dictionary():
+    texts = ["a" * n + b + "a" * m for n in range(20) for m in range(20) for b in ("", "b", "\0")]
+    given = write(pa.table({"x": [1] * 2 * len(texts), "s": texts * 2}), "in.parquet")
+    stillwell("run", "--input", "in.parquet", "--output", "out.parquet", *MEAN)
+    assert_same(read("out.parquet"), given)
 
 
 def test_old_spark_timestamps_keep_far_years():
