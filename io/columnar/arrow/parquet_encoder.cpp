@@ -80,7 +80,9 @@ class ParquetEncoder final : public BatchEncoder {
     if (schema_.is_open()) spill();
     if (!group_ && !can_start_group()) return;
     encode_buffer();
-    if (group_bytes_ >= kMostGroupBytes) end_group();
+    if (group_bytes_ < kMostGroupBytes) return;
+    end_group();
+    if (is_durable_) data_->start_writeback();
   }
 
   void complete(const SchemaPtr& kept) override {
@@ -138,7 +140,6 @@ class ParquetEncoder final : public BatchEncoder {
     start_file();
     journal_->add_footer(std::exchange(group_, nullptr)->finish(*data_, schema_));
     group_bytes_ = 0;
-    if (is_durable_) data_->start_writeback();
   }
 
   Properties properties_;
