@@ -57,7 +57,8 @@ class ColumnarSource final : public TextSource {
     if (noted != positions.all().end()) columns_ = noted->second.as_strings();
     types_.assign(columns_.size(), {});
     is_open_ = false;
-    for (discover(); columns_.empty() && options_.follow && context.keep_waiting(); discover()) {
+    const bool waits = options_.follow && !context.is_dry_run;
+    for (discover(); columns_.empty() && waits && context.keep_waiting(); discover()) {
       std::this_thread::sleep_for(std::max<Duration>(kPollInterval, next_listing_ - Clock::now()));
     }
     is_open_ = true;
