@@ -13,6 +13,7 @@ option(STILLWELL_AVRO "Build Avro for Kafka, with the schema registry's client" 
 option(STILLWELL_NATS "Build the NATS JetStream source and sink" ON)
 option(STILLWELL_MQTT "Build the MQTT source and sink" ON)
 option(STILLWELL_WEBHOOK "Build the HTTP sink" ON)
+option(STILLWELL_PARQUET "Build Parquet and Arrow files, if Apache Arrow or pyarrow is found" ON)
 option(STILLWELL_PYTHON "Build the Python module" OFF)
 option(STILLWELL_TESTS "Build the tests" OFF)
 option(STILLWELL_BENCH "Build the benchmarks" OFF)

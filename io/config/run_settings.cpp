@@ -63,7 +63,7 @@ constexpr RunSetting kRunSettings[] = {
     {"token_file", field_at<&RunSettings::token_file>, "FILE",
      "The access token; overrides STILLWELL_TOKEN", Path | NeedsRestart},
     {"input_format", field_at<&RunSettings::input_format>, "FORMAT",
-     "The input's format, such as csv, tsv or jsonl (from the file extension)", OfInput},
+     "The input's format, such as csv, jsonl or parquet (from the file extension)", OfInput},
     {"output_format", field_at<&RunSettings::output_format>, "FORMAT",
      "The output's format (from the file extension)"},
     {"encoding", kOfDialect<&Dialect::encoding>, "NAME",

@@ -1,6 +1,6 @@
 #include "io/connect/built_in.hpp"
 
-#include "io/files/connector.hpp"
+#include "io/connect/path_connector.hpp"
 #include "io/kafka/connector.hpp"
 #include "io/mqtt/connector.hpp"
 #include "io/nats/connector.hpp"

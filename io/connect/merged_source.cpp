@@ -8,6 +8,7 @@
 
 #include <fmt/format.h>
 
+#include "io/columnar/module.hpp"
 #include "io/connect/merge_input.hpp"
 #include "io/files/file_source.hpp"
 #include "io/formats/columns.hpp"
@@ -74,6 +75,28 @@ class MergedSource final : public Source {
       if (std::string type = input.source->avro_type(field); !type.empty()) return type;
     }
     return {};
+  }
+
+  [[nodiscard]] std::vector<DataType> types() const override {
+    std::vector<DataType> all(columns_.size());
+    for (const MergeInput& input : inputs_) {
+      const std::vector<DataType> own = input.source->types();
+      for (std::size_t i = 0; i < std::min(own.size(), input.places.size()); ++i) {
+        if (input.places[i] < all.size())
+          all[input.places[i]] = common_type(all[input.places[i]], own[i]);
+      }
+    }
+    // Where one input has integers, another that declares no types may have fractions.
+    for (const MergeInput& input : inputs_) {
+      for (const std::size_t i : input.places) {
+        const bool is_number =
+            i < all.size() && std::ranges::count(read_context_.numbers, columns_[i]) > 0;
+        if (!input.is_typed && is_number && all[i].cells == OutputType::Integer) {
+          all[i] = {OutputType::Number};
+        }
+      }
+    }
+    return all;
   }
 
   const Rows* read() override {
@@ -180,9 +203,10 @@ class MergedSource final : public Source {
       input.reset(text == nullptr || text->is_replayable());
       const std::vector<std::string> names = input.source->open(positions, context);
       input.ended = names.empty();
+      input.is_typed = !input.source->types().empty();
       if (names.empty()) bare.push_back(input.source->name());
       alike &= names.empty() || columns_.empty() || names == columns_;
-      union_columns(columns_, names);
+      input.places = union_columns(columns_, names);
     }
     if (alike || syntax() == format_name(Format::Jsonl)) syntax_ = syntax();
     if (stopped || bare.empty() || columns_.empty()) return !stopped;

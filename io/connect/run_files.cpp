@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "io/connect/registry.hpp"
+#include "io/parts/location.hpp"
 #include "state/kinds/stage_kinds.hpp"
 #include "state/runtime/pipeline_access.hpp"
 
@@ -88,6 +89,12 @@ std::vector<std::unique_ptr<Source>> make_sources(std::vector<InputEnd> inputs,
   return sources;
 }
 
+/// Only a folder takes over a binary format from the input, and not a terminal or `out.txt`.
+bool can_inherit(const std::string& output, const std::optional<Format>& format) {
+  return (format != Format::Parquet && format != Format::Arrow) ||
+         (!detail::has_scheme(output) && detail::PartSettings{output}.names_folder());
+}
+
 using RunBetween = std::function<void(Source&, std::span<Sink* const>, const RunOptions&)>;
 
 /// Makes the merged source and a sink for each output, and passes them to `work`.
@@ -123,7 +130,10 @@ void with_ends(const Pipeline& pipeline, std::vector<InputEnd> inputs,
       continue;
     }
     const Endpoint to = endpoint_of("output", output.end);
-    options.sink.format = output.format ? output.format : input_format;
+    options.sink.format = output.format;
+    if (!output.format && can_inherit(to.location, input_format)) {
+      options.sink.format = input_format;
+    }
     options.sink.overwrite = overwrites_all || output.overwrite;
     made.push_back(connector_for(to.location).sink(to, options.sink, seen_by(to, run)));
     sinks.push_back(made.back().get());
