@@ -3,6 +3,10 @@
 import itertools
 import json
 import time
+from pathlib import Path
+
+import polars as pl
+import pytest
 
 import contract
 from contract import JOB, KILLS, Input, Output, as_json, file_input, file_output, torment, unbroken
@@ -14,6 +18,36 @@ from support import stillwell
 
 def test_files():
     contract.assert_exactly_once(file_input(), file_output())
+
+
+@pytest.mark.parametrize("ending", ["parquet", "arrow"])
+def test_parquet_and_arrow(ending):
+    numbers = itertools.count()
+    Path("in").mkdir()
+
+    def send(rows):
+        frame = pl.DataFrame(rows)
+        if ending == "parquet":
+            frame.write_parquet("new", row_group_size=50)
+        else:
+            frame.write_ipc("new")
+        Path("new").rename(f"in/{next(numbers)}.{ending}")
+
+    read = pl.read_parquet if ending == "parquet" else pl.read_ipc
+    sink = Output("out/?roll_size=8KiB", lambda: read(f"out/*.{ending}").to_dicts())
+    contract.assert_exactly_once(Input("in", send), sink)
+
+
+def test_a_folder_whose_finished_parts_are_taken_away():
+    taken = []
+
+    def take():
+        for part in sorted(Path("out").iterdir()):
+            taken.extend(contract.read_lines(part))
+            part.unlink()
+        return taken
+
+    contract.assert_exactly_once(file_input(), Output("out/?roll_size=8KiB", take), restart=take)
 
 
 def test_nats(nats):
