@@ -16,10 +16,9 @@ import numpy as np
 from nats.js import JetStreamContext
 
 from contest import Contest, Goal, Side, report, scaled
-from jetstream import JetStream
+from jetstream import JetStream, batches
 
-ROWS, LOOP_ROWS, KEYS, ALPHA = scaled(500_000), scaled(50_000), 1000, 0.1
-BATCH = 2000
+ROWS, LOOP_ROWS, KEYS, ALPHA = scaled(200_000), scaled(20_000), 1000, 0.1
 
 
 def checkpoint(path: Path, sequence: int, states: dict[str, float]) -> None:
@@ -32,24 +31,21 @@ def checkpoint(path: Path, sequence: int, states: dict[str, float]) -> None:
 
 async def loop(js: JetStreamContext, folder: Path, is_pipelined: bool) -> None:
     """It gives each result a message id, and saves its states and its place after each batch."""
-    reader = await js.subscribe("few", ordered_consumer=True)
     states: dict[str, float] = {}
-    acknowledgements = []
-    for _ in range(LOOP_ROWS):
-        message = await reader.next_msg(30)
-        sequence = message.metadata.sequence.stream
-        row = json.loads(message.data)
-        before = states.get(row["sensor"], row["x"])
-        row["smooth"] = states[row["sensor"]] = before + ALPHA * (row["x"] - before)
-        payload, headers = json.dumps(row).encode(), {"Nats-Msg-Id": str(sequence)}
-        if is_pipelined:
-            acknowledgements.append(await js.publish_async("out", payload, headers=headers))
-        else:
-            await js.publish("out", payload, headers=headers)
-        if sequence % BATCH == 0 or sequence == LOOP_ROWS:
-            await asyncio.gather(*acknowledgements)
-            acknowledgements.clear()
-            checkpoint(folder / "checkpoint", sequence, states)
+    async for batch in batches(js, "few", LOOP_ROWS):
+        acknowledgements = []
+        for message in batch:
+            sequence = message.metadata.sequence.stream
+            row = json.loads(message.data)
+            before = states.get(row["sensor"], row["x"])
+            row["smooth"] = states[row["sensor"]] = before + ALPHA * (row["x"] - before)
+            payload, headers = json.dumps(row).encode(), {"Nats-Msg-Id": str(sequence)}
+            if is_pipelined:
+                acknowledgements.append(await js.publish_async("out", payload, headers=headers))
+            else:
+                await js.publish("out", payload, headers=headers)
+        await asyncio.gather(*acknowledgements)
+        checkpoint(folder / "checkpoint", sequence, states)
 
 
 def compare(folder: Path, server: JetStream) -> None:

@@ -77,11 +77,6 @@ void FileScan::start(std::vector<std::string> columns, const ReadContext& contex
 
   reader_->start(entry_.rows, wanted, local_time_column(context));
   threads_ = context.threads;
-  read_ahead();
-}
-
-void FileScan::read_ahead() {
-  if (threads_ != nullptr) task_ = threads_->start([this] { next_ = reader_->next(); });
 }
 
 Column FileScan::constant(std::size_t place, std::size_t rows) {
@@ -96,20 +91,18 @@ Column FileScan::constant(std::size_t place, std::size_t rows) {
 Rows* FileScan::read() {
   if (batch_) entry_.rows += static_cast<std::int64_t>(batch_->rows);
   batch_.reset();
-  if (threads_ != nullptr) {
-    std::exchange(task_, {}).wait();
-  } else {
-    next_ = reader_->next();
+  if (!prefetcher_ && threads_ != nullptr && threads_->size() > 1) {
+    prefetcher_ = std::make_unique<Prefetcher>(*reader_);
   }
+  std::unique_ptr<ColumnarBatch> next = prefetcher_ ? prefetcher_->next() : reader_->next();
   if (const FileStatus now = opened_.status();
       now.modified != file_.status.modified &&
       (now.size != entry_.content.length || !entry_.content.starts(opened_))) {
     throw InputError(file_.name + " was cut or rewritten while it was being read");
   }
-  batch_ = std::move(next_);
+  batch_ = std::move(next);
   entry_.finished = !batch_;
   if (!batch_) return nullptr;
-  read_ahead();
 
   const std::vector<Column>& own = batch_->columns;
   rows_.cells = {};

@@ -5,9 +5,9 @@
 #include <string>
 #include <vector>
 
-#include "core/os/thread_pool.hpp"
 #include "io/columnar/dataset.hpp"
 #include "io/columnar/module.hpp"
+#include "io/columnar/prefetcher.hpp"
 #include "io/columnar/read_log.hpp"
 #include "state/job/read_context.hpp"
 
@@ -16,7 +16,7 @@ namespace stillwell::detail {
 /// The job's time column if the job reads times without a zone as local ones, or else empty.
 std::string local_time_column(const ReadContext& context);
 
-/// Reads one Parquet or Arrow file from its position, one batch ahead of the pipeline.
+/// Reads one Parquet or Arrow file from its position.
 class FileScan {
  public:
   /// Throws `InputError` if the file is damaged or unfinished.
@@ -38,7 +38,6 @@ class FileScan {
   [[nodiscard]] double fraction() const;
 
  private:
-  void read_ahead();
   Column constant(std::size_t place, std::size_t rows);
 
   FileEntry file_;
@@ -60,11 +59,10 @@ class FileScan {
   std::vector<std::int64_t> lines_;
   Rows rows_;
 
-  ThreadPool* threads_ = nullptr;
+  const ThreadPool* threads_ = nullptr;
   std::unique_ptr<ColumnarBatch> batch_;
-  std::unique_ptr<ColumnarBatch> next_;
-  /// Fills `next_`. It comes last, so that it ends before the other members do.
-  ThreadPool::Task task_;
+  /// Null while the job has one worker. It comes last, so that it ends before the reader does.
+  std::unique_ptr<Prefetcher> prefetcher_;
 };
 
 }  // namespace stillwell::detail

@@ -1,6 +1,6 @@
 """A job as a function from rows in any order, and their history, to a row of features for each."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -123,31 +123,29 @@ class Features:
     def _without_repeats(self, history: Arrays, rows: Arrays) -> tuple[Arrays, Arrays]:
         """Drops the history that is later than all rows, and that the rows give again.
 
-        A row replaces the history that has its key and time, and inherits a target from it. Rows
-        that all follow the history may go on at its last time, so there all cells must match.
+        Rows repeat the history's if all their cells are equal, and they are at least as many. They
+        then inherit its targets.
         """
-        follows = rows[_TIME].min() >= history[_TIME].max()
-        names = [it for it in self._columns if follows or it in self._pipeline._key_columns]
-        names = [name for name in names if name not in self._time]
+        names = [name for name in self._columns if name not in self._time]
 
-        def identities(these: Arrays, others: Arrays) -> Iterator[tuple[int, tuple[Any, ...]]]:
+        def groups(these: Arrays, others: Arrays) -> dict[tuple[Any, ...], list[int]]:
             places = np.flatnonzero(np.isin(these[_TIME], others[_TIME]))
             cells = [map(_identity, these[name][places]) for name in names]
-            identity = zip(these[_TIME][places].view(np.int64).tolist(), *cells, strict=True)
-            return zip(places.tolist(), identity, strict=True)
+            identities = zip(these[_TIME][places].view(np.int64).tolist(), *cells, strict=True)
+            found: dict[tuple[Any, ...], list[int]] = {}
+            for place, identity in zip(places.tolist(), identities, strict=True):
+                found.setdefault(identity, []).append(place)
+            return found
 
-        given: dict[tuple[Any, ...], list[int]] = {}
-        for place, identity in identities(rows, history):
-            given.setdefault(identity, []).append(place)
-        waiting = {identity: iter(places) for identity, places in given.items()}
+        given = groups(rows, history)
         is_kept = history[_TIME] <= rows[_TIME].max()
         rows = rows | {name: rows[name].astype(object) for name in self.targets}
-        for place, identity in identities(history, rows):
-            if identity in waiting:
-                is_kept[place] = False
-                if self.targets and (heir := next(waiting[identity], None)) is not None:
-                    for name in self.targets:
-                        rows[name][heir] = history[name][place]
+        for identity, places in groups(history, rows).items():
+            heirs = given.get(identity, [])[: len(places)]
+            if len(heirs) == len(places):
+                is_kept[places] = False
+                for name in self.targets:
+                    rows[name][heirs] = history[name][places]
         return _taken(history, is_kept), rows
 
 

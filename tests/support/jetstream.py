@@ -1,17 +1,28 @@
 """A NATS server with JetStream, and a blocking client made of nats-py."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Iterable
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
 from pathlib import Path
 from typing import Any, TypeVar
 
 import nats
 from nats.aio.msg import Msg
 from nats.js import JetStreamContext
+from nats.js.api import AckPolicy, ConsumerConfig
 
 from local_server import LocalServer
 
 T = TypeVar("T")
+
+
+async def batches(js: JetStreamContext, stream: str, count: int) -> AsyncIterator[list[Msg]]:
+    """A stream's first messages, by the quickest way that nats-py has."""
+    settings = ConsumerConfig(ack_policy=AckPolicy.NONE)
+    reader = await js.pull_subscribe(">", stream=stream, config=settings)
+    while count > 0:
+        batch = await reader.fetch(min(count, 2000), 30)
+        count -= len(batch)
+        yield batch
 
 
 class JetStream(LocalServer):
@@ -53,7 +64,6 @@ class JetStream(LocalServer):
     def messages(self, stream: str, first: int | None = None) -> list[Msg]:
         async def work(js: JetStreamContext) -> list[Msg]:
             count = first or (await js.stream_info(stream)).state.messages
-            reader = await js.subscribe(">", stream=stream, ordered_consumer=True)
-            return [await reader.next_msg(30) for _ in range(count)]
+            return [message async for batch in batches(js, stream, count) for message in batch]
 
         return self.call(work)

@@ -63,7 +63,9 @@ def test_a_backfill_and_a_live_run_equal_one_run(nats, server, monkeypatch):
     pipe.run("all.csv", "unbroken.csv")
     archive = pl.read_parquet("archive/")
     assert archive.select(history.columns).schema == history.schema
-    assert_frame_equal(archive, pl.read_csv("unbroken.csv", schema=archive.schema), check_exact=True)
+    assert_frame_equal(
+        archive, pl.read_csv("unbroken.csv", schema=archive.schema), check_exact=True
+    )
     assert Path("rejects.jsonl").read_text() == ""
 
     one = everything.filter(device=0).sort("ts").to_pandas()

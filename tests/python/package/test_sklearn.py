@@ -214,3 +214,16 @@ def test_a_store_is_refused():
         pytest.raises(ValueError, match="store"),
     ):
         Transformer(pipe).fit(X)
+
+
+def test_a_split_inside_one_time_keeps_the_training_rows():
+    rows = pd.DataFrame({"x": 1.0, "ts": pd.to_datetime(["2020-01-01"] * 100 + ["2020-01-02"] * 2)})
+    fitted = Transformer(sw.Sum().on("x"), time="ts").fit(rows[:98])
+    assert list(fitted.transform(rows[98:])[:, 0]) == [99, 100, 101, 102]
+
+
+def test_a_row_never_takes_the_target_of_another_with_its_time():
+    days = pd.date_range("2020-01-01", periods=6).repeat(2)
+    rows = pd.DataFrame({"x": np.arange(1.0, 13), "ts": days})
+    fitted = Transformer(sw.Rls(), time="ts").fit(rows[0::2], 2 * rows.x[0::2])
+    assert fitted.transform(rows[1::2])[1:, 0] == pytest.approx(2 * rows.x[3::2], rel=1e-3)
