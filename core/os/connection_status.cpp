@@ -122,6 +122,7 @@ bool Backoff::pause(const Error& failure) {
   pause_ = std::clamp<Duration>(2 * pause_, kFirstPause, limits_.longest_pause);
   const auto* const unavailable = dynamic_cast<const Unavailable*>(&failure);
   const Duration asked = unavailable != nullptr ? unavailable->retry_after() : Duration{};
+  if (lasted + asked > limits_.patience) return false;
   const Duration wait = std::min(std::max(pause_, asked), limits_.patience - lasted);
   if (lasted + wait >= kShortestOutage) status_->set_down(failure.what());
 

@@ -38,6 +38,7 @@ class File {
   File(const std::filesystem::path& path, int flags);
   /// Duplicates a descriptor, such as standard input.
   File(int descriptor, std::string name);
+  [[nodiscard]] int descriptor() const { return descriptor_; }
   File(File&& other) noexcept;
   File& operator=(File&& other) noexcept;
   ~File();

@@ -12,6 +12,7 @@
 #include "io/connect/merge_input.hpp"
 #include "io/files/file_source.hpp"
 #include "io/formats/columns.hpp"
+#include "io/messages/message_source.hpp"
 
 namespace stillwell {
 namespace detail {
@@ -116,8 +117,8 @@ class MergedSource final : public Source {
   void mark(std::size_t rows, Positions& positions) override {
     const auto taken = std::span{order_}.first(std::min(rows, order_.size()));
     if (ledger_) ledger_->refresh(positions);
-    for (std::size_t i = 0; i < opened_; ++i) {
-      MergeInput& input = inputs_[i];
+    for (MergeInput& input : inputs_) {
+      if (std::ranges::count(opened_, &input) == 0) continue;
       const auto count = static_cast<std::size_t>(std::ranges::count(taken, &input, &Pick::input));
       input.mark(count, positions, ledger_.get());
     }
@@ -129,7 +130,7 @@ class MergedSource final : public Source {
   }
 
   void committed() override {
-    for (std::size_t i = 0; i < opened_; ++i) inputs_[i].committed();
+    for (const MergeInput* const input : opened_) input->committed();
   }
 
   [[nodiscard]] bool withholds_rows() const override {
@@ -182,6 +183,27 @@ class MergedSource final : public Source {
     bool needs_rows = false;
   };
 
+  /// Connects to all brokers before any input is waited for, so that none misses a message. Returns
+  /// the inputs in the order in which to open them: a quiet one takes the columns of the others.
+  std::vector<MergeInput*> subscribe_inputs(const Positions& positions,
+                                            const ReadContext& context) {
+    for (const MergeInput& input : inputs_) {
+      auto* const messages = dynamic_cast<MessageSource*>(input.source.get());
+      if (messages != nullptr && !messages->subscribe(positions, context)) return {};
+    }
+    std::vector<MergeInput*> ready;
+    std::vector<MergeInput*> quiet;
+    do {
+      quiet.clear();
+      for (MergeInput& input : inputs_) {
+        auto* const messages = dynamic_cast<MessageSource*>(input.source.get());
+        (messages == nullptr || messages->poll_columns() ? ready : quiet).push_back(&input);
+      }
+    } while (ready.empty() && context.keep_waiting());
+    ready.insert(ready.end(), quiet.begin(), quiet.end());
+    return ready;
+  }
+
   /// Returns false if there is nothing to read yet.
   bool open_inputs(const Positions& positions) {
     bool& stopped = is_stopped_ = false;
@@ -195,8 +217,13 @@ class MergedSource final : public Source {
     const auto claims = std::make_shared<TextSource::Claims>();
     std::vector<std::string> bare;
     bool alike = true;
-    for (opened_ = 0; opened_ < inputs_.size() && !stopped; ++opened_) {
-      MergeInput& input = inputs_[opened_];
+    opened_.clear();
+    for (MergeInput* const next : subscribe_inputs(positions, context)) {
+      if (stopped) break;
+      MergeInput& input = *opened_.emplace_back(next);
+      if (auto* const messages = dynamic_cast<MessageSource*>(input.source.get())) {
+        messages->expect(columns_);
+      }
       auto* const text = dynamic_cast<TextSource*>(input.source.get());
       if (text != nullptr) text->join(claims);
       // Rows left from an earlier run will be read again, except from a pipe, which cannot replay.
@@ -328,7 +355,7 @@ class MergedSource final : public Source {
   std::vector<TimeQueue*> times_;
   /// Null unless the merge looks past wrong times.
   std::unique_ptr<MarkLedger> ledger_;
-  std::size_t opened_ = 0;
+  std::vector<MergeInput*> opened_;
   /// Whether the run has told a waiting input to stop.
   bool is_stopped_ = false;
   /// The first numeric time that is read determines this context's time unit.

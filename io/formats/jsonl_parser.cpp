@@ -208,7 +208,7 @@ class JsonlParser final : public RowParser {
           if (column == kUnread && alike == kUnread && plan_.every_column) {
             throw MalformedLine(
                 fmt::format("has the field {}, which is not among the output's columns: "
-                            "those come from the first lines",
+                            "those come from the first lines, unless `columns` chooses them",
                             quote(name)));
           }
           // A top-level field with the exact name wins over nested and loosely matched fields.

@@ -16,7 +16,7 @@ class BrokerConnector final : public Connector {
 
   [[nodiscard]] std::unique_ptr<Sink> sink(const Endpoint& output, const SinkOptions& options,
                                            const RunEndpoints& /*run*/) const override {
-    return broker_.make_sink(output.location, options);
+    return broker_.make_sink(output, options);
   }
 
   [[nodiscard]] std::optional<Format> format(const std::string& /*location*/) const override {
@@ -32,8 +32,9 @@ class BrokerConnector final : public Connector {
     const bool conflict = first.hosts == second.hosts ? overlap(first.path, second.path)
                                                       : are_alike && first.path == second.path;
     if (!conflict) return;
-    throw UsageError(fmt::format("the {} {} and the {} {} have a {} in common", a.role,
-                                 first.name(), b.role, second.name(), broker_.channel));
+    throw UsageError(fmt::format(
+        "the {} {} and the {} {} have a {} in common, so the store could not tell them apart",
+        a.role, first.name(), b.role, second.name(), broker_.channel));
   }
 
  private:

@@ -20,7 +20,7 @@ struct Broker {
 
   ServerUrl (*parse)(const std::string& url);
   std::unique_ptr<Source> (*make_source)(const std::string& url, const SourceOptions& options);
-  std::unique_ptr<Sink> (*make_sink)(const std::string& url, const SinkOptions& options);
+  std::unique_ptr<Sink> (*make_sink)(const Endpoint& output, const SinkOptions& options);
 };
 
 /// A connector that refuses a run which would read its own messages, or read a message twice.

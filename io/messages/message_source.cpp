@@ -41,31 +41,52 @@ MessageSource::MessageSource(std::string name, std::string columns_position, Mes
       patience_(patience),
       decoder_(origin_.name, attributes_for(added_)) {}
 
-std::vector<std::string> MessageSource::open(const Positions& positions,
-                                             const SourceContext& given) {
+bool MessageSource::subscribe(const Positions& positions, const ReadContext& context) {
   constexpr std::chrono::seconds kDryRunPatience{1};
   constexpr std::chrono::milliseconds kLongestPause{250};
-  const auto context = ReadContext::of(given);
   close();
   status_ = std::make_unique<ConnectionStatus>("input", name());
   backoff_ = std::make_unique<Backoff>(
       Backoff::Limits{context.is_dry_run ? kDryRunPatience : patience_, kLongestPause}, *status_);
   decoder_.clear();
-  columns_.clear();
+  channels_.clear();
+  expected_.clear();
+  const auto stored = positions.all().find(columns_position_);
+  are_columns_known_ = stored != positions.all().end();
+  columns_ = (are_columns_known_ ? stored->second : Value{}).as_strings();
   restore(positions.all(), context);
   for (attempt([] {}); !is_connected_; attempt([] {})) {
-    if (!context.keep_waiting()) return {};
+    if (!context.keep_waiting()) return false;
   }
   connected(context);
+  return is_subscribed_ = true;
+}
 
-  const auto stored = positions.all().find(columns_position_);
-  is_prefetched_ = stored == positions.all().end();
-  if (!is_prefetched_) return columns_ = decoder_.start(stored->second.as_strings(), context);
-  while (decoder_.size() == 0) {
-    if ((!follow_ && has_ended()) || !context.keep_waiting()) return {};
-    fetch_batch();
+// A few stray messages, such as a device's `online`, must not decide the columns.
+bool MessageSource::poll_columns() {
+  constexpr std::size_t kMostStrays = 10;
+  const auto is_settled = [&] {
+    return are_columns_known_ || decoder_.size() >= kMostStrays || (!follow_ && has_ended());
+  };
+  while (!is_settled()) {
+    attempt([this] { fetch(); });
+    if (follow_ || !is_connected_) break;
   }
-  return columns_ = decoder_.start({}, context);
+  return is_settled();
+}
+
+std::vector<std::string> MessageSource::open(const Positions& positions,
+                                             const SourceContext& given) {
+  const auto context = ReadContext::of(given);
+  if (!is_subscribed_ && !subscribe(positions, context)) return {};
+  is_subscribed_ = false;
+  while (!poll_columns() && (expected_.empty() || !follow_)) {
+    if (!context.keep_waiting()) return {};
+  }
+  is_prefetched_ = decoder_.size() > 0;
+  if (!are_columns_known_ && follow_) columns_ = expected_;
+  if (columns_.empty() && !is_prefetched_) return {};
+  return columns_ = decoder_.start(columns_, context);
 }
 
 const Rows* MessageSource::read() {
@@ -84,16 +105,24 @@ const Rows* MessageSource::read() {
 
 void MessageSource::mark(std::size_t rows, Positions& positions) {
   mark_position(rows, positions);
-  if (!columns_.empty()) positions.set(columns_position_, Value::strings(columns_));
+  if (are_columns_known_ && !columns_.empty())
+    positions.set(columns_position_, Value::strings(columns_));
 }
 
 SourceProgress MessageSource::progress() const {
-  return {.bytes_read = bytes_read_, .warnings = decoder_.warnings()};
+  SourceProgress progress{.bytes_read = bytes_read_, .warnings = decoder_.warnings()};
+  if (columns_.empty() && !are_columns_known_ && decoder_.size() > 0) {
+    progress.warnings.push_back(
+        name() +
+        ": its first message is not a JSON object, so the job waits for one. If messages "
+        "are bare values, name their column with value= in the URL");
+  }
+  return progress;
 }
 
 void MessageSource::close() noexcept {
   disconnect();
-  is_connected_ = false;
+  is_connected_ = is_subscribed_ = false;
   backoff_.reset();
   status_.reset();
 }
@@ -101,6 +130,11 @@ void MessageSource::close() noexcept {
 void MessageSource::add(std::string_view payload, std::int64_t number, std::string_view channel,
                         Time time) {
   bytes_read_ += payload.size();
+  if (columns_.empty()) {
+    const std::size_t first = payload.find_first_not_of(" \t\r\n");
+    are_columns_known_ |=
+        !added_.value.empty() || (first < payload.size() && payload[first] == '{');
+  }
   channels_.push_back(channel_texts_.keep(channel));
   attributes_.clear();
   if (!added_.channel.column.empty()) attributes_.emplace_back(channel);

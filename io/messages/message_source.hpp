@@ -31,6 +31,13 @@ class MessageSource : public Source {
   [[nodiscard]] std::string_view syntax() const final { return "jsonl"; }
   [[nodiscard]] bool follows() const final { return follow_; }
 
+  /// For a merge, these three may come before `open`. `subscribe` connects, and returns false if
+  /// the run was stopped first. `poll_columns` waits briefly, and returns whether `open` can find
+  /// the columns without waiting for a message. If it cannot, it takes those given to `expect`.
+  bool subscribe(const Positions& positions, const ReadContext& context);
+  bool poll_columns();
+  void expect(std::vector<std::string> columns) { expected_ = std::move(columns); }
+
   std::vector<std::string> open(const Positions& positions, const SourceContext& given) final;
   const Rows* read() final;
   void mark(std::size_t rows, Positions& positions) final;
@@ -53,14 +60,16 @@ class MessageSource : public Source {
   virtual void connected(const ReadContext& /*context*/) {}
   /// Called before each batch. The rows of the last one have all been processed.
   virtual void begin_batch() = 0;
-  /// Calls `add` for the next messages, and waits only briefly if there are none.
+  /// Calls `add` for at most `room()` further messages, and waits only briefly if there are none.
   virtual void fetch() = 0;
   /// Whether a source that does not follow has fetched its last message.
   [[nodiscard]] virtual bool has_ended() const = 0;
   virtual void mark_position(std::size_t rows, Positions& positions) = 0;
 
   void add(std::string_view payload, std::int64_t number, std::string_view channel, Time time);
-  [[nodiscard]] bool is_full() const { return decoder_.is_full(); }
+  [[nodiscard]] std::size_t room() const {
+    return decoder_.is_full() ? 0 : MessageDecoder::kMaxRows - decoder_.size();
+  }
   [[nodiscard]] const ConnectionStatus& status() const { return *status_; }
 
  private:
@@ -76,9 +85,13 @@ class MessageSource : public Source {
   std::unique_ptr<ConnectionStatus> status_;
   std::unique_ptr<Backoff> backoff_;
   bool is_connected_ = false;
+  bool is_subscribed_ = false;
 
   MessageDecoder decoder_;
   std::vector<std::string> columns_;
+  std::vector<std::string> expected_;
+  /// Whether `columns_` are from the store, or from a message that is an object.
+  bool are_columns_known_ = false;
   /// Whether the decoder has a batch that `open` has read.
   bool is_prefetched_ = false;
   std::vector<std::optional<std::string_view>> attributes_;

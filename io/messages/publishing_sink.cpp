@@ -87,23 +87,43 @@ void PublishingSink::launch(std::function<void(const std::stop_token&)> attempt)
   backoff_ = std::make_unique<Backoff>(
       Backoff::Limits{limits_.patience, limits_.longest_pause, stop_.get_token()}, *status_);
   task_ = std::async(std::launch::async, [this, attempt = std::move(attempt)] {
-    backoff_->retry([&] { attempt(stop_.get_token()); });
+    backoff_->retry([&] {
+      active_at_ = std::chrono::steady_clock::now();
+      try {
+        attempt(stop_.get_token());
+      } catch (...) {
+        active_at_ = kIdle;
+        throw;
+      }
+      active_at_ = kIdle;
+    });
   });
 }
 
 void PublishingSink::note_progress(std::int64_t delivered_rows) {
+  active_at_ = std::chrono::steady_clock::now();
   backoff_->reset();
   status_->set_lag(static_cast<std::uint64_t>(outbox_.rows - outbox_.rows_before - delivered_rows));
 }
 
-// A run that is stopping still gives a passing failure the time to pass.
+// An attempt that hangs, as on a table's lock, counts as an outage. A run that is stopping still
+// gives a passing failure the time to pass.
 void PublishingSink::wait() {
   constexpr std::chrono::milliseconds kPollInterval{50};
   constexpr int kPollsOfGrace = 60;
+  constexpr std::chrono::seconds kStalled{5};
+  bool has_stalled = false;
   for (int polls = 0; task_.wait_for(kPollInterval) != std::future_status::ready;) {
+    const Duration silent = std::chrono::steady_clock::now() - active_at_.load();
+    if (silent > kStalled) {
+      has_stalled = true;
+      status_->set_down(name_ + ": it has not answered yet");
+      if (silent - kStalled > limits_.patience) stop_.request_stop();
+    }
     if (!layout_.keep_waiting() && ++polls > kPollsOfGrace) stop_.request_stop();
   }
   task_.get();
+  if (has_stalled) status_->set_up();
 }
 
 void PublishingSink::finish_publishing() {

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <atomic>
+#include <chrono>
 #include <cstdint>
 #include <functional>
 #include <future>
@@ -101,6 +103,9 @@ class PublishingSink : public Sink {
   Outbox outbox_;
   std::stop_source stop_;
   std::unique_ptr<Backoff> backoff_;
+  /// When the running attempt began or last made progress, or `kIdle` between attempts.
+  static constexpr auto kIdle = std::chrono::steady_clock::time_point::max();
+  std::atomic<std::chrono::steady_clock::time_point> active_at_ = kIdle;
   std::future<void> task_;
 };
 

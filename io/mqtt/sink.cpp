@@ -16,24 +16,23 @@ class MqttSink final : public MessageSink {
   using Clock = std::chrono::steady_clock;
 
  public:
-  MqttSink(const Address& address, bool retains)
+  MqttSink(const Address& address, const std::string& role, bool retains)
       : MessageSink(address.url.name(),
                     {.patience = address.patience, .outbox_bytes = std::size_t{256} << 10}),
         address_(address),
+        outbox_kind_(fmt::format("{}mqtt/{}/", kOutboxPrefix, role)),
         retains_(retains) {}
   MqttSink(const MqttSink&) = delete;
   MqttSink& operator=(const MqttSink&) = delete;
   ~MqttSink() override { close(); }
 
-  [[nodiscard]] std::string outbox() const override { return outbox_kind() + address_.url.path; }
+  [[nodiscard]] std::string outbox() const override { return outbox_kind_ + address_.url.path; }
   /// Only publishing shows whether a topic is forbidden, so a wrong one must be easy to replace.
   [[nodiscard]] bool takes_over(std::string_view other) const override {
-    return other.starts_with(outbox_kind());
+    return other.starts_with(outbox_kind_);
   }
 
  private:
-  static std::string outbox_kind() { return fmt::format("{}mqtt/", kOutboxPrefix); }
-
   // It connects under an id of its own, which cannot displace a job that is running.
   void prepare(const Value& /*position*/) override {
     delivered_ = 0;
@@ -92,6 +91,7 @@ class MqttSink final : public MessageSink {
   }
 
   Address address_;
+  std::string outbox_kind_;
   bool retains_;
 
   // Owned by the publishing thread while it runs.
@@ -103,15 +103,15 @@ class MqttSink final : public MessageSink {
 
 }  // namespace
 
-std::unique_ptr<Sink> make_sink(const std::string& url, const SinkOptions& options) {
-  Address address{url};
+std::unique_ptr<Sink> make_sink(const Endpoint& output, const SinkOptions& options) {
+  Address address{output.location};
   check_message_options(address.url.name(), options);
   const bool retains = address.settings.take_flag("retain");
   address.settings.finish();
   if (mosquitto_pub_topic_check(address.url.path.c_str()) != MOSQ_ERR_SUCCESS) {
     throw UsageError(address.url.name() + ": an output needs one topic, without wildcards");
   }
-  return std::make_unique<MqttSink>(address, retains);
+  return std::make_unique<MqttSink>(address, output.role, retains);
 }
 
 }  // namespace stillwell::detail::mqtt

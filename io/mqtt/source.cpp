@@ -99,8 +99,8 @@ class MqttSource final : public MessageSource {
   }
 
   void fetch() override {
-    if (inbox_.empty()) receive();
-    for (; batch_size_ < inbox_.size() && !is_full(); ++batch_size_) {
+    if (batch_size_ == inbox_.size()) receive();
+    for (; batch_size_ < inbox_.size() && room() > 0; ++batch_size_) {
       const Received& message = inbox_[batch_size_];
       add(message.payload, processed_ + static_cast<std::int64_t>(batch_size_) + 1, message.topic,
           message.time);
@@ -147,7 +147,9 @@ class MqttSource final : public MessageSource {
     return matches;
   }
 
-  [[nodiscard]] bool has_ended() const override { return is_quiet_ && inbox_.empty(); }
+  [[nodiscard]] bool has_ended() const override {
+    return is_quiet_ && batch_size_ == inbox_.size();
+  }
 
   void mark_position(std::size_t rows, Positions& positions) override {
     if (client_) take_received();

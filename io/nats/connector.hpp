@@ -11,6 +11,6 @@ namespace stillwell::detail::nats {
 std::shared_ptr<const Connector> connector();
 
 std::unique_ptr<Source> make_source(const std::string& url, const SourceOptions& options);
-std::unique_ptr<Sink> make_sink(const std::string& url, const SinkOptions& options);
+std::unique_ptr<Sink> make_sink(const Endpoint& output, const SinkOptions& options);
 
 }  // namespace stillwell::detail::nats

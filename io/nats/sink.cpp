@@ -1,12 +1,13 @@
-// Each row's message id is the outbox's name and the row's number, so the server drops a repeat
-// within the stream's duplicate window. A job can be down for longer than that, so a batch that may
-// have been partly sent is first looked up in the stream.
+// Each row's message id is the outbox's name, the row's number and a hash of its bytes, so the
+// server drops a repeat, and only that, within the stream's duplicate window. A job can be down for
+// longer than that, so a batch that may have been partly sent is first looked up in the stream.
 
 #include <algorithm>
 #include <charconv>
 
 #include <fmt/format.h>
 
+#include "core/data/checksum.hpp"
 #include "io/messages/encoder.hpp"
 #include "io/messages/message_sink.hpp"
 #include "io/nats/client.hpp"
@@ -18,7 +19,7 @@ namespace {
 
 constexpr const char* kIdHeader = "Nats-Msg-Id";
 /// An upper bound on the size of a message's headers, which count towards its limit.
-constexpr std::int64_t kHeaderBytes = 80;
+constexpr std::int64_t kHeaderBytes = 96;
 
 class NatsSink final : public MessageSink {
  public:
@@ -153,8 +154,9 @@ class NatsSink final : public MessageSink {
       if (is_sent[index]) continue;
       if (in_flight == window_) await_until(window_ / 2);
       id.clear();
-      fmt::format_to(std::back_inserter(id), "{}-{}", stored().store,
-                     stored().rows_before + static_cast<std::int64_t>(index) + 1);
+      fmt::format_to(std::back_inserter(id), "{}-{}-{:08x}", stored().store,
+                     stored().rows_before + static_cast<std::int64_t>(index) + 1,
+                     hash_bytes(payload) >> 32);
       natsMsg* message = nullptr;
       client_->check(natsMsg_Create(&message, selection_.subject.c_str(), inbox_.c_str(),
                                     payload.data(), static_cast<int>(payload.size())),
@@ -206,8 +208,8 @@ class NatsSink final : public MessageSink {
 
 }  // namespace
 
-std::unique_ptr<Sink> make_sink(const std::string& url, const SinkOptions& options) {
-  const Address address{url};
+std::unique_ptr<Sink> make_sink(const Endpoint& output, const SinkOptions& options) {
+  const Address address{output.location};
   check_message_options(address.url.name(), options);
   address.settings.finish();
   return std::make_unique<NatsSink>(address, options.overwrite);

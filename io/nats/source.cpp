@@ -119,8 +119,8 @@ class NatsSource final : public MessageSource {
     deliveries_.clear();
     std::uint64_t sequence = reached_.sequence;
     bool has_jump = false;
-    for (std::size_t bytes = 0; deliveries_.size() < MessageDecoder::kMaxRows &&
-                                bytes < kBatchBytes && (follows() || sequence < end_);) {
+    for (std::size_t bytes = 0;
+         deliveries_.size() < room() && bytes < kBatchBytes && (follows() || sequence < end_);) {
       Message message = client_->next(*subscription_, deliveries_.empty() ? kWaitMs : 0);
       if (!message) break;
       jsMsgMetaData* data = nullptr;
@@ -134,7 +134,7 @@ class NatsSource final : public MessageSource {
       deliveries_.push_back({std::move(message), {sequence, data->Timestamp}});
     }
     if (deliveries_.empty()) {
-      check_quiet_stream();
+      if (places_.empty()) check_quiet_stream();
       return;
     }
     accept(has_jump ? client_->info(selection_.stream)->State.FirstSeq : 0);

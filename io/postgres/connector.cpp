@@ -2,8 +2,11 @@
 
 #include <algorithm>
 
+#include <sys/socket.h>
+
 #include <fmt/format.h>
 
+#include "core/os/file.hpp"
 #include "io/formats/typed_cells.hpp"
 #include "io/messages/publishing_sink.hpp"
 #include "io/postgres/table.hpp"
@@ -14,24 +17,28 @@
 namespace stillwell::detail::postgres {
 namespace {
 
-std::string outbox_of(const TableAddress& address) {
-  return fmt::format("{}postgresql/{}/{}", kOutboxPrefix, address.url.database,
-                     address.qualified());
+std::string identity_of(const TableAddress& address) {
+  return address.url.database + '/' + address.qualified();
 }
 
 /// A batch has its columns' names and types, since the job may have changed before it is published,
 /// and then its rows as COPY takes them.
 class TableSink final : public PublishingSink {
  public:
-  TableSink(TableAddress address, bool overwrite)
+  TableSink(TableAddress address, const std::string& role, bool overwrite)
       : PublishingSink(address.url.name, {address.patience}),
         address_(std::move(address)),
+        outbox_kind_(fmt::format("{}postgresql/{}/", kOutboxPrefix, role)),
         overwrite_(overwrite) {}
   TableSink(const TableSink&) = delete;
   TableSink& operator=(const TableSink&) = delete;
   ~TableSink() override { close(); }
 
-  [[nodiscard]] std::string outbox() const override { return outbox_of(address_); }
+  [[nodiscard]] std::string outbox() const override { return outbox_kind_ + identity_of(address_); }
+  /// Rows that a table refuses can be set aside in another.
+  [[nodiscard]] bool takes_over(std::string_view other) const override {
+    return other.starts_with(outbox_kind_);
+  }
 
   void start() override {
     use_table([&](OutputTable& table) {
@@ -75,6 +82,7 @@ class TableSink final : public PublishingSink {
                       name(), quote(column)));
     }
     refusals_ = 0;
+    format_ = std::make_unique<CopyFormat>(layout());
     use_table([&](OutputTable& table) {
       match_columns(table.columns());
       const std::int64_t last = table.last_batch();
@@ -88,14 +96,14 @@ class TableSink final : public PublishingSink {
     });
   }
 
-  void publish(const std::stop_token& /*stop*/) override {
+  void publish(const std::stop_token& stop) override {
     ByteReader in{unsent()};
     std::vector<TableColumn> columns;
     for (std::uint64_t count = in.take_length(); count > 0; --count) {
       columns.push_back({std::string{in.take_text()}, std::string{in.take_text()}});
     }
     const std::string_view rows = in.take_rest();
-    with_connection([&](OutputTable& table) {
+    with_connection(stop, [&](OutputTable& table) {
       table.create(columns);
       table.append(stored().batch, columns, rows);
     });
@@ -104,29 +112,38 @@ class TableSink final : public PublishingSink {
   void disconnect() noexcept override { table_.reset(); }
 
   void use_table(const std::function<void(OutputTable&)>& use) {
-    call_server([&](const std::stop_token& /*stop*/) { with_connection(use); });
+    call_server([&](const std::stop_token& stop) { with_connection(stop, use); });
   }
 
-  void with_connection(const std::function<void(OutputTable&)>& use) try {
+  void with_connection(const std::stop_token& stop,
+                       const std::function<void(OutputTable&)>& use) try {
     if (!table_) table_ = std::make_unique<OutputTable>(address_, stored().store);
     refusals_.reset();
+    // Ending the connection ends a call that waits. libpq may close its own descriptor at any time.
+    const File socket{table_->socket(), name()};
+    const std::stop_callback interrupt{stop, [&] { ::shutdown(socket.descriptor(), SHUT_RDWR); }};
     use(*table_);
   } catch (const Disconnected& error) {
     disconnect();
+    if (stop.stop_requested()) throw Unavailable(name() + ": it has not answered");
     // libpq does not say why it cannot connect. A server that is up, and refuses the first
-    // connection twice, has been given a wrong password or database.
-    if (refusals_ && Connection::is_accepting(address_.url) && ++*refusals_ == 2) {
+    // connection twice, has been given a wrong password or database, unless it is full.
+    const std::string_view reason = error.what();
+    const bool is_full = reason.find("too many") != std::string_view::npos ||
+                         reason.find("connection slots") != std::string_view::npos;
+    if (refusals_ && !is_full && Connection::is_accepting(address_.url) && ++*refusals_ == 2) {
       throw IoError(error.what(), EACCES);
     }
     throw Unavailable(error.what());
   } catch (const StoreError& error) {
     disconnect();
     const bool has_rows = stored().unsent && layout().durable;
-    throw IoError(fmt::format("{}{}", error.what(),
-                              has_rows ? ". The rows are kept. Change the table so that it takes "
-                                         "them, and run the job again"
-                                       : ""),
-                  EPROTO);
+    throw IoError(
+        fmt::format("{}{}", error.what(),
+                    has_rows ? ". The rows are kept. Change the table so that it takes "
+                               "them, or name another table for them, and run the job again"
+                             : ""),
+        EPROTO);
   }
 
   [[nodiscard]] std::vector<TableColumn> new_columns(std::span<const OutputType> types) const {
@@ -163,7 +180,7 @@ class TableSink final : public PublishingSink {
   bool format_row(const Output& output, std::size_t row) {
     line_.clear();
     for (std::size_t i = 0; i < columns_.size(); ++i) {
-      const std::string objection = append_copy_cell(line_, columns_[i], layout(), output, i, row);
+      const std::string objection = format_->append(line_, columns_[i], output, i, row);
       if (!objection.empty()) {
         refuse_cell(layout(), output, i, row, objection);
         return false;
@@ -174,11 +191,13 @@ class TableSink final : public PublishingSink {
   }
 
   TableAddress address_;
+  std::string outbox_kind_;
   bool overwrite_;
   bool is_mismatched_ = false;
   std::vector<std::string> names_;
   /// One for each of `names_`. Empty until there is a table or a row.
   std::vector<TableColumn> columns_;
+  std::unique_ptr<CopyFormat> format_;
   Buffer line_;
 
   // Owned by the publishing thread while it runs.
@@ -191,13 +210,14 @@ class TableConnector final : public Connector {
  public:
   [[nodiscard]] std::unique_ptr<Sink> sink(const Endpoint& output, const SinkOptions& options,
                                            const RunEndpoints& /*run*/) const override {
-    return std::make_unique<TableSink>(TableAddress::parse(output.location), options.overwrite);
+    return std::make_unique<TableSink>(TableAddress::parse(output.location), output.role,
+                                       options.overwrite);
   }
 
   void check_distinct(const Endpoint& a, const Endpoint& b) const override {
     if (a.role == "input") return;
     const TableAddress first = TableAddress::parse(a.location);
-    if (outbox_of(first) != outbox_of(TableAddress::parse(b.location))) return;
+    if (identity_of(first) != identity_of(TableAddress::parse(b.location))) return;
     throw UsageError(fmt::format("the {} and the {} are both the table {}", a.role, b.role,
                                  quote(first.qualified())));
   }

@@ -35,6 +35,8 @@ class OutputTable {
   /// `outbox` is the outbox's random name.
   OutputTable(const TableAddress& address, std::string outbox);
 
+  [[nodiscard]] int socket() const { return connection_.socket(); }
+
   /// Empty if the table does not exist.
   [[nodiscard]] std::vector<TableColumn> columns();
   [[nodiscard]] std::int64_t last_batch();

@@ -1,5 +1,6 @@
 // Posts committed rows as JSON arrays. A request's idempotency key names its rows, so a request
-// that is repeated, even by a later run, has the same key and the same body.
+// that is repeated, even by a later run, has the same key and the same body. The key also has a
+// hash of the body, since a store that was restored from a backup may give a number to another row.
 
 #include "io/webhook/connector.hpp"
 
@@ -104,8 +105,9 @@ class WebhookSink final : public MessageSink {
     constexpr long kConflict = 409;
     HttpClient::Request request{webhook_.url, webhook_.headers, body};
     request.headers.emplace_back("Content-Type: application/json");
-    request.headers.push_back(fmt::format("Idempotency-Key: {}-{}-{}", stored().store,
-                                          rows_before + 1, rows_before + rows));
+    request.headers.push_back(fmt::format("Idempotency-Key: {}-{}-{}-{:08x}", stored().store,
+                                          rows_before + 1, rows_before + rows,
+                                          hash_bytes(body) >> 32));
     const HttpClient::Response response = client_->send(request, stop);
     if (response.is_ok()) return;
     // The answer is not shown, because it may repeat the URL or a header.

@@ -150,6 +150,7 @@ class SourceRun final : Driver {
     layout.keep_waiting = context_.keep_waiting;
     layout.threads = context_.threads;
     layout.durable = context_.durable;
+    layout.timezone = pipeline_->job().timezone;
     const bool is_complete = sink.open(working_->positions, layout);
     outlets_.push_back({{plan, route.where, working_->schemas},
                         {sink, source_columns_, columns, route.chosen, plan, *working_,

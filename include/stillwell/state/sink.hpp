@@ -32,6 +32,8 @@ struct Layout {
   std::vector<DataType> types{};
   /// The index in `types` of the job's time column, whose values are in `Output::times`.
   std::optional<std::size_t> time_column{};
+  /// The job's `timezone`, for times that name no zone.
+  std::string timezone{};
   /// True if the input has no types, as in CSV, so that any text may spell a number.
   bool untyped = false;
   /// A sink should call this regularly while it makes the pipeline's thread wait for a server, and

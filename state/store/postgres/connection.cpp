@@ -201,7 +201,17 @@ void Connection::copy(const std::string& statement, std::string_view data) {
   if (PQputCopyData(connection_, data.data(), static_cast<int>(data.size())) == 1) {
     PQputCopyEnd(connection_, nullptr);
   }
-  const Result copied = checked(PQgetResult(connection_));
+  PGresult* const result = PQgetResult(connection_);
+  // The context names the row and the column.
+  const char* const context = PQresultErrorField(result, PG_DIAG_CONTEXT);
+  const std::string place = context != nullptr ? fmt::format(" ({})", context) : "";
+  try {
+    (void)checked(result);
+  } catch (const Disconnected&) {
+    throw;
+  } catch (const StoreError& error) {
+    throw StoreError(error.what() + place);
+  }
   PQclear(PQgetResult(connection_));
 }
 

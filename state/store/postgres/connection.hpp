@@ -90,6 +90,8 @@ class Connection {
   /// Runs `COPY ... FROM STDIN`.
   void copy(const std::string& statement, std::string_view data);
 
+  [[nodiscard]] int socket() const { return PQsocket(connection_); }
+
   /// Whether the server is up, even if it would refuse this client.
   static bool is_accepting(const Url& url);
 

@@ -146,3 +146,27 @@ def test_passwords_tls_and_a_forbidden_topic(tmp_path):
             message = stillwell(*SUM, "-i", wrong, status=4).stderr
             assert cause in message
             assert "cret" not in message
+
+
+def test_a_quiet_filter_holds_back_no_other(broker):
+    inputs = ["-i", f"{broker.address}/a/#", "-i", f"{broker.address}/b/#"]
+    with Running(*DURABLE, *inputs, "--follow") as running:
+        running.wait_until(lambda: (broker.folder / "log").read_text().count(" as stillwell") == 2)
+        broker.publish("b/1", rows(1, 2))
+        running.wait_until(lambda: len(lines_of("out.jsonl")) == 2)
+        broker.publish("a/1", rows(4))
+        running.wait_until(lambda: len(lines_of("out.jsonl")) == 3)
+        running.stop()
+    assert totals() == [("b/1", 1), ("b/1", 3), ("a/1", 4)]
+
+
+def test_a_stray_first_message_does_not_decide_the_columns(broker):
+    broker.publish("status", [b"online"], retain=True)
+    ends = ["-i", f"{broker.address}/#", "-o", "out.csv", "--rejects", "bad.jsonl"]
+    with Running(*SUM, *ends, "--state", "state", "--follow") as running:
+        assert "not a JSON object" in running.stderr.readline()
+        broker.publish("a", as_json([{"x": 1, "unit": "C"}]))
+        running.wait_until(lambda: len(lines_of("out.csv")) == 2)
+        running.stop()
+    assert lines_of("out.csv") == ["x,unit,topic,total", "1,C,a,1.0"]
+    assert [it["row"] for it in read_lines("bad.jsonl")] == ["online"]

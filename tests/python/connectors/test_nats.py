@@ -246,3 +246,13 @@ def test_python_runs_between_streams(nats):
     with sw.Pipeline(key="k", stages={"total": sw.Sum().on("x")}, store="state") as pipe:
         pipe.run(source, sink)
     assert published(nats) == [{"k": "a", "x": 1, "total": 1}, {"k": "a", "x": 2, "total": 3}]
+
+
+def test_other_rows_after_a_restore_are_not_taken_for_repeats(nats):
+    job = [*SUM, "-o", nats.add_stream("out"), "--overwrite", "--state"]
+    for store, value in [("state", 1), ("state", 2), ("old", 40)]:
+        Path(f"{value}.jsonl").write_bytes(rows(value)[0])
+        stillwell(*job, store, "-i", f"{value}.jsonl")
+        if value == 1:
+            shutil.copytree("state", "old")
+    assert [it["total"] for it in published(nats)] == [1, 3, 41]

@@ -1,14 +1,16 @@
 import itertools
 import json
 import shutil
+import subprocess
 from pathlib import Path
+from subprocess import PIPE
 from urllib.parse import quote
 
 import pytest
 
 from contract import read_lines
 from following import append
-from postgres import PASSWORD
+from postgres import PASSWORD, program
 from support import stillwell
 
 JOB = ["run", "--key", "k", "--stage", "total=sum(x)", "-i", "in.csv", "--state", "state"]
@@ -136,3 +138,56 @@ def test_mistakes_are_named_without_the_password(server, table):
         assert cause in message
         assert PASSWORD not in message
     assert "cannot be the input" in stillwell(*JOB[:5], "-i", table.url, status=2).stderr
+
+
+def test_times_codes_and_json_from_csv(table):
+    table.sql(
+        "CREATE TABLE TABLE_ (k text, x int, total int, wall timestamp, other timestamptz, "
+        "zip float8, extra jsonb, id uuid, amount numeric)"
+    )
+    good = "a,1,2024-01-01 10:00,2024-01-01 10:00,12345,[1],,1.50\n"
+    Path("in.csv").write_text(
+        "k,x,wall,other,zip,extra,id,amount\n"
+        + good
+        + good.replace("10:00,1", "10:00,0")
+        + good.replace(",,", ",none of it,")
+        + good.replace("1.50", "true")
+        + good.replace("2024-01-01 10:00,1", "9999-12-31T00:00:00Z,1")
+    )
+    flags = ["--time", "wall", "--timezone", "Europe/Paris", "--rejects", "bad.jsonl"]
+    stillwell(*JOB, *flags, "-o", table.url)
+    first, last = table.rows()
+    assert (first["wall"], first["other"]) == ("2024-01-01T10:00:00", "2024-01-01T09:00:00+00:00")
+    assert (first["extra"], first["id"], last["other"][:4]) == ([1], None, "9999")
+    assert [it["line"] for it in read_lines("bad.jsonl")] == [3, 4, 5]
+
+
+def test_a_binary_reject_fits_a_table(table):
+    Path("in.jsonl").write_bytes(b'{"k": "a", "x": 1}\n\x08\x00\xff\n')
+    stillwell(*JOB[:5], "-i", "in.jsonl", "--rejects", table.url)
+    assert [it["row"] for it in table.rows()] == ["\x08\\x00\\xff"]
+
+
+def test_refused_rows_can_be_set_aside_in_another_table(server, table):
+    table.sql("CREATE TABLE TABLE_ (k text, x int CHECK (x < 5), total int)")
+    Path("in.csv").write_text("k,x\na,8\n")
+    assert "line 1" in stillwell(*JOB, "-o", table.url, status=4).stderr
+    aside = Table(server)
+    stillwell(*JOB, "-o", aside.url)
+    append("in.csv", "a,1\n")
+    stillwell(*JOB, "-o", table.url)
+    assert [[it["total"] for it in each.rows()] for each in (aside, table)] == [[8], [9]]
+
+
+def test_a_locked_table_is_an_outage(server, table):
+    table.sql("CREATE TABLE TABLE_ (k text, x int, total int)")
+    Path("in.csv").write_text("k,x\na,1\n")
+    with subprocess.Popen([program("psql"), "-Xq", server.database], stdin=PIPE, stdout=PIPE) as it:
+        it.stdin.write(f"BEGIN; LOCK {table.name};\n\\echo locked\n".encode())
+        it.stdin.flush()
+        assert it.stdout.readline() == b"locked\n"
+        assert (
+            "has not answered" in stillwell(*JOB, "-o", table.url + "&patience=1s", status=4).stderr
+        )
+    stillwell(*JOB, "-o", table.url)
+    assert len(table.rows()) == 1
