@@ -1,6 +1,8 @@
 #include "check.hpp"
 
+#include <algorithm>
 #include <chrono>
+#include <filesystem>
 
 #include <fmt/format.h>
 
@@ -38,6 +40,23 @@ Job job_to_check(const RunPlan& plan) {
   return job;
 }
 
+/// A run makes its store's folder, and those above it, before it opens any output. A file in such a
+/// folder is checked under a name in the nearest folder that exists.
+void avoid_unmade_folders(std::string& location, const std::string& store) {
+  namespace fs = std::filesystem;
+  if (location.empty() || has_scheme(location) || is_url(store)) return;
+  const fs::path file = fs::absolute(location).lexically_normal();
+  const fs::path made = fs::absolute(store).lexically_normal();
+  const fs::path folder = file.parent_path();
+  if (!file.has_filename() || std::ranges::mismatch(folder, made).in1 != folder.end()) return;
+  fs::path existing = folder;
+  std::string name = file.filename();
+  for (; !File::status(existing); existing = existing.parent_path()) {
+    name.insert(0, existing.filename().string() + "%2F");
+  }
+  if (existing != folder) location = existing / name;
+}
+
 /// What another pipeline is doing with the store that is checked.
 enum class StoreUse : std::uint8_t {
   None,
@@ -65,13 +84,14 @@ std::vector<std::string> check_ends_of(const RunPlan& plan, const std::shared_pt
   options.run.keep_going = [end = std::chrono::steady_clock::now() + kPatience](const Stats&) {
     return std::chrono::steady_clock::now() < end;
   };
-  const bool has_columns =
+  const RunCheck result =
       check_ends(pipeline, std::move(inputs), options, may_mismatch, use != StoreUse::None);
   std::vector<std::string> warnings = pipeline.stats().notices;
+  warnings.insert(warnings.end(), result.warnings.begin(), result.warnings.end());
   for (const std::string& warning : pipeline.stats().source.warnings) {
     warnings.push_back("in the next rows of the input: " + warning);
   }
-  if (!has_columns) {
+  if (!result.has_columns) {
     warnings.push_back(
         fmt::format("the input's columns and the outputs were not checked, because {}",
                     plan.reads_stream() ? "a check does not read standard input or a pipe"
@@ -105,6 +125,10 @@ std::vector<std::string> check_plan(RunPlan plan) {
   if (plan.settings.group) return check_member(plan);
   if (!plan.settings.state) return check_ends_of(plan, nullptr, StoreUse::None);
   const std::shared_ptr<Store> store = open_read_only_store(*plan.settings.state);
+  for (Destination& output : plan.job.destinations)
+    avoid_unmade_folders(output.to, *plan.settings.state);
+  for (std::string& output : plan.outputs) avoid_unmade_folders(output, *plan.settings.state);
+  if (plan.settings.rejects) avoid_unmade_folders(*plan.settings.rejects, *plan.settings.state);
   const bool is_running =
       store->snapshot()->commit() > 0 && !status_of_running(*plan.settings.state).is_null();
   try {

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "check.hpp"
 #include "io/config/run_settings.hpp"
@@ -22,6 +23,19 @@ void check_reloadable(const RunPlan& plan) {
   if (plan.reads_stream()) {
     throw UsageError("standard input or a pipe cannot be opened again without losing rows");
   }
+}
+
+/// A refusal names flags, which cannot be given to a process that is running.
+std::string with_reload_advice(const std::string& reason) {
+  const auto names = [&](std::string_view flag) { return reason.find(flag) != std::string::npos; };
+  std::vector<std::string_view> advice;
+  if (names("--evolve")) advice.emplace_back("for --evolve, put evolve = true in the job file");
+  if (names("--reset"))
+    advice.emplace_back(R"(for --reset, put reset = ["STAGE"] in the job file)");
+  if (names("--overwrite")) advice.emplace_back("--overwrite needs a restart");
+  if (names("--new-input")) advice.emplace_back("--new-input needs a restart");
+  if (advice.empty()) return reason;
+  return fmt::format("{}\nA reload takes no flags: {}", reason, fmt::join(advice, "; "));
 }
 
 const RunArguments& with_reload_signal(const RunArguments& arguments) {
@@ -66,16 +80,16 @@ void Reloader::poll() {
   try {
     next_ = read_next();
   } catch (const std::exception& error) {
-    subject_->count_reload(false);
     subject_->set_phase({});
-    write_log(LogLevel::Warning, "reload_failed",
-              fmt::format("{} was not reloaded, and the old job goes on: {}", file, error.what()));
+    report_failure(
+        fmt::format("{} was not reloaded, and the old job goes on: {}", file, error.what()));
   }
   subject_->set_checking(false);
 }
 
 void Reloader::advance() {
   if (!next_) return;
+  if (!is_announced_) report_failure("a later reload has replaced the new job before it started");
   if (!previous_) previous_ = std::move(current_);
   current_ = std::move(*next_);
   next_.reset();
@@ -91,16 +105,18 @@ void Reloader::confirm(bool has_started) {
 
 bool Reloader::fall_back(const std::exception& error) {
   if (!previous_) return false;
-  // The failed job may have committed its parameters, and then the way back is a change too.
-  previous_->settings.change.evolve |= current_.settings.change.evolve;
   current_ = std::move(*previous_);
   previous_.reset();
   is_announced_ = true;
-  subject_->count_reload(false);
   subject_->set_phase("reloading");
-  write_log(LogLevel::Warning, "reload_failed",
-            fmt::format("the new job failed to start, so the old job goes on: {}", error.what()));
+  report_failure(
+      fmt::format("the new job failed to start, so the old job goes on: {}", error.what()));
   return true;
+}
+
+void Reloader::report_failure(const std::string& reason) {
+  subject_->count_reload(false);
+  write_log(LogLevel::Warning, "reload_failed", with_reload_advice(reason));
 }
 
 }  // namespace stillwell::detail::cli

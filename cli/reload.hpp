@@ -32,6 +32,7 @@ class Reloader {
 
  private:
   [[nodiscard]] RunPlan read_next() const;
+  void report_failure(const std::string& reason);
 
   const RunArguments* arguments_;
   const Catalogue* catalogue_;

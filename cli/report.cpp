@@ -67,7 +67,7 @@ void print_summary(const Stats& stats, const Job& job, bool is_drained) {
          grouped(static_cast<std::uint64_t>(stats.source.resumed_at_line)),
          counted(stats.rows_before, "committed row"));
   } else if (stats.rows_before > 0) {
-    note("new input, after {}", counted(stats.rows_before, "committed row"));
+    note("resumed after {}", counted(stats.rows_before, "committed row"));
   }
   const std::string summary = fmt::format(
       "{} in, {} out, {}{} rejected{}; {}{}; {:.2f} s, {}; {}{}", counted(stats.rows_in, "row"),

@@ -160,7 +160,8 @@ class RunCommand {
         run_pipeline(pipeline_.value());
         if (!reloader_.is_pending() || stop_signal() != 0) return pipeline_.value().stats();
       } catch (const std::exception& error) {
-        if (pipeline_ && monitor_of(*pipeline_)->has_run()) throw;
+        // Once the change is committed, the earlier job's states may be gone.
+        if (pipeline_ && (monitor_of(*pipeline_)->has_run() || has_changed_job(*pipeline_))) throw;
         // A later plan that has passed its check is better than the earlier one.
         if (stop_signal() != 0 || (!reloader_.is_pending() && !reloader_.fall_back(error))) throw;
       }

@@ -32,11 +32,14 @@ void read_datum(Datum& datum, simdjson::ondemand::value value, int depth) {
     datum.form = Datum::Form::Array;
     for (const simdjson::ondemand::value item : value.get_array())
       read_datum(next(), item, depth + 1);
-  } else if (token == kNanJson) {
+  } else if (token.starts_with(kNanJson)) {
     datum.form = Datum::Form::Nan;
   } else {
     datum.form = token.starts_with("null") ? Datum::Form::Null : Datum::Form::Literal;
   }
+  datum.is_wide = datum.form == Datum::Form::Nan
+                      ? token.size() > kNanJson.size()
+                      : datum.form == Datum::Form::Literal && token.ends_with(kWideMark);
   if (datum.form >= Datum::Form::Array && depth > 0) {
     text = {token.data(), value.current_location().value()};
   }

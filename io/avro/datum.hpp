@@ -21,6 +21,8 @@ struct Datum {
   /// Its name, if it is a member of an object.
   std::string name{};
   std::vector<Datum> items{};
+  /// Whether it is a number that `kWideMark` follows.
+  bool is_wide = false;
 };
 
 }  // namespace stillwell::detail::avro

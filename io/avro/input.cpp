@@ -22,14 +22,9 @@ namespace {
 
 AvroInput::AvroInput(std::unique_ptr<Registry> registry, const Value& position)
     : registry_(std::move(registry)) {
-  Value::List ids = position.is_null() ? Value::List{} : position.as_list();
-  if (const auto latest = registry_->latest()) ids.insert(ids.begin(), *latest);
-  for (const Value& id : ids) {
-    try {
-      value_type(static_cast<std::uint32_t>(id.as_integer()));
-    } catch (const InputError&) {
-      continue;  // It matters only to a message that has this id.
-    }
+  follow_latest();
+  for (const Value& id : position.is_null() ? Value::List{} : position.as_list()) {
+    learn_if_usable(static_cast<std::uint32_t>(id.as_integer()));
   }
 }
 
@@ -52,16 +47,40 @@ AvroInput::Version& AvroInput::version(std::uint32_t id) {
   }
 }
 
-const Type& AvroInput::value_type(std::uint32_t id) {
+// Ids are shared by all subjects, so their order says nothing about versions.
+void AvroInput::follow_latest() {
+  const std::optional<std::uint32_t> latest = registry_->latest();
+  if (latest && std::exchange(latest_, latest) != latest) learn_if_usable(*latest);
+}
+
+void AvroInput::learn_if_usable(std::uint32_t id) {
+  try {
+    learn_fields(id);
+  } catch (const InputError&) {
+    return;  // It matters only to a message that has this id.
+  }
+}
+
+void AvroInput::learn_fields(std::uint32_t id) {
   Version& found = version(id);
-  if (std::exchange(found.are_fields_known, true)) return *found.type;
+  found.are_fields_known = true;
+  std::erase(learnt_, id);
+  learnt_.push_back(id);
   const auto learn = [&](const std::string& name, const Type* type) {
     const auto [entry, is_new] = types_.try_emplace(name, Typed{id, type});
     if (is_new) names_.push_back(name);
-    if (entry->second.id < id) entry->second = {id, type};
+    if (entry->second.id != latest_) entry->second = {id, type};
   };
   if (found.type->kind != Kind::Record) learn("value", found.type);
   for (const Field& field : found.type->fields) learn(field.name, field.type);
+}
+
+const Type& AvroInput::value_type(std::uint32_t id) {
+  const Version& found = version(id);
+  if (!found.are_fields_known) {
+    follow_latest();
+    learn_fields(id);
+  }
   return *found.type;
 }
 
@@ -111,7 +130,12 @@ const Type* AvroInput::type_of(const std::string& field) const {
 Value AvroInput::position() const {
   std::set<std::uint32_t> ids;
   for (const auto& [name, typed] : types_) ids.insert(typed.id);
-  return Value::List{ids.begin(), ids.end()};
+  Value::List ordered;
+  for (const std::uint32_t id : learnt_) {
+    if (id != latest_ && ids.contains(id)) ordered.emplace_back(id);
+  }
+  if (latest_ && ids.contains(*latest_)) ordered.emplace_back(*latest_);
+  return ordered;
 }
 
 }  // namespace stillwell::detail::avro

@@ -27,7 +27,8 @@ class AvroInput {
 
   /// The fields of all the values' schemas so far.
   [[nodiscard]] const std::vector<std::string>& fields() const { return names_; }
-  /// A field's type in the schema with the highest id that has it, or null.
+  /// A field's type in the subject's latest version, or else in the last schema to appear that has
+  /// it, or null.
   [[nodiscard]] const Type* type_of(const std::string& field) const;
   [[nodiscard]] Value position() const;
   /// Disconnects from the registry. No message may be decoded afterwards.
@@ -45,6 +46,9 @@ class AvroInput {
   };
 
   Version& version(std::uint32_t id);
+  void follow_latest();
+  void learn_if_usable(std::uint32_t id);
+  void learn_fields(std::uint32_t id);
   const Type& value_type(std::uint32_t id);
 
   std::unique_ptr<Registry> registry_;
@@ -52,6 +56,9 @@ class AvroInput {
   /// Why each id could not be used. A registry may yet learn of an id, so these expire.
   std::map<std::uint32_t, std::string> unusable_;
   std::chrono::steady_clock::time_point unusable_since_;
+  std::optional<std::uint32_t> latest_;
+  /// The ids of the values' schemas, in the order in which they appeared.
+  std::vector<std::uint32_t> learnt_;
   std::vector<std::string> names_;
   std::map<std::string, Typed> types_;
   Buffer json_;

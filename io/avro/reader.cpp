@@ -71,7 +71,7 @@ class BinaryReader {
                            type.symbols[index(type.symbols.size(), "an enum", take_long(in_))]);
         break;
       case Kind::Union:
-        read(*type.parts[index(type.parts.size(), "a union", take_long(in_))], depth);
+        read_union(type, depth);
         break;
       case Kind::Record:
         read_record(type, depth + 1);
@@ -134,6 +134,21 @@ class BinaryReader {
     const std::string_view text = take_bytes();
     if (!json::is_utf8(text)) fail("a string is not UTF-8");
     append_json_string(*out_, text);
+  }
+
+  void read_union(const Type& type, int depth) {
+    const std::size_t chosen = index(type.parts.size(), "a union", take_long(in_));
+    const Type& branch = *type.parts[chosen];
+    if (type.spellings[chosen] != Spelling::Wrapped) {
+      read(branch, depth);
+      if (type.spellings[chosen] == Spelling::Wide) out_->append(kWideMark);
+      return;
+    }
+    out_->append('{');
+    append_json_string(*out_, branch.branch_name());
+    out_->append(':');
+    read(branch, depth + 1);
+    out_->append('}');
   }
 
   void read_record(const Type& type, int depth) {

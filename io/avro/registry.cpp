@@ -52,9 +52,18 @@ class HttpRegistry final : public Registry {
   }
 
   Value::List schema(std::uint32_t id) override {
+    const std::string path = fmt::format("/schemas/ids/{}", static_cast<std::int32_t>(id));
+    const std::string& subject = address_.subject;
+    Answer answer = ask(path + "?subject=" + percent_encode(subject));
+    // A key's schema, or one that is named for its record, has another subject in the same context.
+    if (answer.is_absent() || answer.status == kForbidden) {
+      const std::string context =
+          subject.starts_with(":.") ? subject.substr(0, subject.find(':', 1) + 1) : "";
+      answer = ask(context.empty() ? path : path + "?subject=" + percent_encode(context));
+    }
     Value::List schemas;
-    std::set<std::string> visited;
-    collect(fmt::format("/schemas/ids/{}", static_cast<std::int32_t>(id)), schemas, visited);
+    std::set<std::string> visited{path};
+    collect(answer, schemas, visited);
     return schemas;
   }
 
@@ -156,11 +165,9 @@ class HttpRegistry final : public Registry {
     return answer.is_absent() ? std::nullopt : std::optional{id_in(answer)};
   }
 
-  void collect(const std::string& path, Value::List& schemas, std::set<std::string>& visited) {
+  void collect(const Answer& answer, Value::List& schemas, std::set<std::string>& visited) {
     constexpr std::size_t kMostReferences = 1000;
-    if (!visited.insert(path).second) return;
     if (visited.size() > kMostReferences) throw InputError("it has too many references");
-    const Answer answer = ask(path);
     if (answer.is_absent()) {
       throw InputError(fmt::format("{} does not have {}", name_,
                                    visited.size() == 1 ? "it" : "one of its references"));
@@ -172,9 +179,10 @@ class HttpRegistry final : public Registry {
     const Value& references = answer.body["references"];
     for (const Value& it : references.is_null() ? Value::List{} : references.as_list()) {
       // A version that was soft-deleted still describes the messages that were written with it.
-      collect(fmt::format("/subjects/{}/versions/{}?deleted=true",
-                          percent_encode(it["subject"].as_string()), it["version"].as_integer()),
-              schemas, visited);
+      const std::string path =
+          fmt::format("/subjects/{}/versions/{}?deleted=true",
+                      percent_encode(it["subject"].as_string()), it["version"].as_integer());
+      if (visited.insert(path).second) collect(ask(path), schemas, visited);
     }
     schemas.push_back(parse_json(answer.body["schema"].as_string()));
   }

@@ -66,6 +66,50 @@ void set_logical(Type& type, const Value& json) {
   type.unit = known->unit;
 }
 
+bool is_integer(const Type& type) { return type.kind == Kind::Int || type.kind == Kind::Long; }
+bool is_real(const Type& type) { return type.kind == Kind::Float || type.kind == Kind::Double; }
+bool is_plain_number(const Type& type) {
+  return (is_integer(type) || is_real(type)) && type.logical == Logical::None;
+}
+bool is_object(const Type& type) { return type.kind == Kind::Record || type.kind == Kind::Map; }
+bool is_text(const Type& type) {
+  if (type.logical != Logical::None) return type.logical != Logical::Decimal;
+  return type.kind == Kind::String || type.kind == Kind::Bytes || type.kind == Kind::Fixed ||
+         type.kind == Kind::Enum;
+}
+
+/// Whether a branch's JSON could be that of another. A time that is out of range is an integer.
+bool needs_name(const Type& branch, const Type& other) {
+  if (is_plain_number(branch)) return false;
+  if (branch.logical == Logical::Decimal) {
+    return is_integer(other) || is_real(other) || other.logical == Logical::Decimal;
+  }
+  return (is_text(branch) && is_text(other)) || (is_object(branch) && is_object(other)) ||
+         (is_integer(branch) && is_integer(other));
+}
+
+std::vector<Spelling> spell_branches(const std::vector<const Type*>& branches) {
+  const auto has_rival = [&](const Type* branch) {
+    return std::ranges::any_of(branches, [&](const Type* other) {
+      return other != branch && needs_name(*branch, *other);
+    });
+  };
+  const auto has = [&](Kind kind) { return std::ranges::count(branches, kind, &Type::kind) > 0; };
+  // Beside a wrapped branch, a record or a map could be taken for the wrapper.
+  const bool has_wrapper = std::ranges::any_of(branches, has_rival);
+  std::vector<Spelling> spellings;
+  for (const Type* branch : branches) {
+    if (has_wrapper && (is_object(*branch) || has_rival(branch))) {
+      spellings.push_back(Spelling::Wrapped);
+    } else {
+      const bool is_wide = (branch->kind == Kind::Long && has(Kind::Int)) ||
+                           (branch->kind == Kind::Double && has(Kind::Float));
+      spellings.push_back(is_wide ? Spelling::Wide : Spelling::Plain);
+    }
+  }
+  return spellings;
+}
+
 Value write_type(const Type& type, std::set<std::string>& defined) {
   Value::List inner;
   if (type.kind == Kind::Union) {
@@ -92,6 +136,10 @@ Value write_type(const Type& type, std::set<std::string>& defined) {
 
 }  // namespace
 
+std::string_view Type::branch_name() const {
+  return name.empty() ? kKindNames.at(static_cast<std::size_t>(kind)) : std::string_view{name};
+}
+
 Value Type::json() const {
   std::set<std::string> defined;
   return write_type(*this, defined);
@@ -99,6 +147,7 @@ Value Type::json() const {
 
 OutputType Type::cell_type() const {
   if (kind == Kind::Union) {
+    if (std::ranges::count(spellings, Spelling::Wrapped) > 0) return OutputType::Text;
     std::set<OutputType> types;
     for (const Type* branch : parts) {
       if (branch->kind != Kind::Null) types.insert(branch->cell_type());
@@ -123,6 +172,7 @@ const Type& Schema::parse(const Value& json, const std::string& space) try {
       type.parts.push_back(&parse(branch, space));
       if (type.parts.back()->kind == Kind::Union) throw InputError("a union contains a union");
     }
+    type.spellings = spell_branches(type.parts);
     return type;
   }
   if (!json.is<Value::Object>()) throw InputError(quote(json.json()) + " is not a type");

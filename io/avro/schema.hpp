@@ -42,6 +42,16 @@ enum class Logical : std::uint8_t {
   Uuid
 };
 
+/// How the JSON of a union's value shows its branch.
+enum class Spelling : std::uint8_t {
+  /// The value alone, since it can be of no other branch.
+  Plain,
+  /// A long beside an int, or a double beside a float. It stays a number, and a tab follows it.
+  Wide,
+  /// An object whose one member has the branch's name, as in Avro's JSON encoding.
+  Wrapped,
+};
+
 struct Type;
 
 struct Field {
@@ -58,6 +68,8 @@ struct Type {
   std::vector<Field> fields{};
   /// A union's branches, or the one type of an array's items or a map's values.
   std::vector<const Type*> parts{};
+  /// One for each of a union's branches.
+  std::vector<Spelling> spellings{};
   std::vector<std::string> symbols{};
   /// The bytes of a fixed.
   std::size_t size = 0;
@@ -70,6 +82,8 @@ struct Type {
   /// The members of the type's JSON object, other than names and inner types.
   Value attributes{};
 
+  /// Its name as a union's branch.
+  [[nodiscard]] std::string_view branch_name() const;
   /// A schema that defines every named type that it uses.
   [[nodiscard]] Value json() const;
   /// The type of the cells that hold this type's values.

@@ -1,6 +1,7 @@
 #include "io/avro/writer.hpp"
 
 #include <algorithm>
+#include <array>
 #include <charconv>
 #include <cmath>
 #include <limits>
@@ -126,14 +127,54 @@ class BinaryWriter {
     return type.kind == Kind::Bytes || bytes->size() == type.size;
   }
 
-  bool write_union(const Type& type, const Datum& datum, Match match) {
+  bool write_branch(const Type& type, std::size_t index, const Datum& datum, Match match) {
     const std::size_t start = out_->size();
-    for (std::int64_t index = 0; const Type* branch : type.parts) {
-      out_->truncate(start);
-      append_long(*out_, index++);
-      if (write(*branch, datum, match)) return true;
+    append_long(*out_, static_cast<std::int64_t>(index));
+    const bool fits = write(*type.parts[index], datum, match);
+    if (!fits) out_->truncate(start);
+    return fits;
+  }
+
+  bool write_union(const Type& type, const Datum& datum, Match match) {
+    if (match == Match::Default) return write_first(type, datum, match, std::nullopt);
+    const bool may_be_wrapper = datum.form == Datum::Form::Object && datum.items.size() == 1;
+    for (std::size_t i = 0; may_be_wrapper && i < type.parts.size(); ++i) {
+      if (type.spellings[i] == Spelling::Wrapped &&
+          datum.items.front().name == type.parts[i]->branch_name()) {
+        return write_branch(type, i, datum.items.front(), match);
+      }
+    }
+    // A number that has lost its mark takes the narrowest branch that holds it.
+    for (const Spelling spelling : datum.is_wide ? std::array{Spelling::Wide, Spelling::Plain}
+                                                 : std::array{Spelling::Plain, Spelling::Wide}) {
+      if (write_first(type, datum, Match::Exact, spelling)) return true;
+    }
+    if (match == Match::Exact) return false;
+    return write_first(type, datum, match, Spelling::Wide) ||
+           write_first(type, datum, match, Spelling::Plain) ||
+           write_only_fit(type, datum, Match::Exact) || write_only_fit(type, datum, match);
+  }
+
+  /// Takes the first branch that fits, of those with this spelling, or of all.
+  bool write_first(const Type& type, const Datum& datum, Match match,
+                   std::optional<Spelling> spelling) {
+    for (std::size_t i = 0; i < type.parts.size(); ++i) {
+      if ((!spelling || type.spellings[i] == spelling) && write_branch(type, i, datum, match))
+        return true;
     }
     return false;
+  }
+
+  /// An earlier version may have had one branch where there are now several, and so no wrapper.
+  bool write_only_fit(const Type& type, const Datum& datum, Match match) {
+    const std::size_t start = out_->size();
+    std::vector<std::size_t> fitting;
+    for (std::size_t i = 0; i < type.parts.size(); ++i) {
+      if (type.spellings[i] == Spelling::Wrapped && write_branch(type, i, datum, match))
+        fitting.push_back(i);
+      out_->truncate(start);
+    }
+    return fitting.size() == 1 && write_branch(type, fitting.front(), datum, match);
   }
 
   bool write_record(const Type& type, const Datum& datum, Match match) {

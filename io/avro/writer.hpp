@@ -15,8 +15,8 @@ enum class Match : std::uint8_t {
   Default,
 };
 
-/// Appends a datum in Avro's binary encoding. A union takes its first branch that fits. Returns
-/// false, and appends nothing, if the datum does not fit the type.
+/// Appends a datum in Avro's binary encoding. Returns false, and appends nothing, if the datum does
+/// not fit the type, or does not show which branch of a union it is of.
 bool append_as_avro(Buffer& out, const Type& type, const Datum& datum, Match match);
 
 }  // namespace stillwell::detail::avro

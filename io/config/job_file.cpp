@@ -72,7 +72,8 @@ void read_run_setting(const detail::RunSetting& setting, const Value& value, Run
                       const std::string& folder) try {
   const auto expand = [&](const std::string& text) {
     if (text.empty()) throw UsageError("the text is empty");
-    return detail::expand_variables(text, setting.has(detail::RunSetting::Path) ? folder : "");
+    return detail::expand_variables(text, setting.has(detail::RunSetting::Path) ? folder : "",
+                                    !setting.has(detail::RunSetting::Shown));
   };
   if (setting.expands() && value == Value::list({})) throw UsageError("the list is empty");
   setting.set(run, setting.expands() ? detail::map_texts(value, expand) : value);

@@ -25,6 +25,8 @@ struct RunSetting {
     CommaSeparated = 8,
     /// A reload cannot change it.
     NeedsRestart = 16,
+    /// Its variables' values are not secrets.
+    Shown = 32,
   };
 
   std::string_view name;

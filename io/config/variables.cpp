@@ -62,7 +62,8 @@ std::string escape_variables(std::string text) {
 
 }  // namespace
 
-std::string expand_variables(const std::string& written, const std::string& folder) {
+std::string expand_variables(const std::string& written, const std::string& folder,
+                             bool are_secret) {
   std::string expanded;
   std::string last_name;
   for (std::string_view rest = written; !rest.empty();) {
@@ -75,19 +76,19 @@ std::string expand_variables(const std::string& written, const std::string& fold
     last_name = variable_name(rest.substr(2));
     rest.remove_prefix(last_name.size() + 3);
     const char* const value = ::secure_getenv(last_name.c_str());
-    if (value == nullptr) {
-      throw UsageError(fmt::format("the environment variable {} is not set", last_name));
+    if (value == nullptr || *value == '\0') {
+      throw UsageError(fmt::format("the environment variable {} is {}", last_name,
+                                   value == nullptr ? "not set" : "empty"));
     }
     const std::string placed = in_place(value, expanded, rest);
-    remember_secret(last_name, value);
-    remember_secret(last_name, placed);
+    if (are_secret) {
+      remember_secret(last_name, value);
+      remember_secret(last_name, placed);
+    }
     expanded += placed;
   }
   const std::string resolved = resolve_location(expanded, folder);
   if (last_name.empty()) return resolved;
-  if (expanded.empty()) {
-    throw UsageError(fmt::format("the environment variable {} is empty", last_name));
-  }
   const std::string added_folder = resolved.substr(0, resolved.size() - expanded.size());
   remember_spelling(resolved, escape_variables(added_folder) + written);
   return resolved;

@@ -8,8 +8,9 @@ namespace stillwell::detail {
 
 /// Replaces each `${NAME}` with the environment's value, and `$${` with `${`. In a URL's user,
 /// password or setting, the value is percent-encoded. A path is then made relative to `folder`.
-/// The values are remembered as secrets. Throws `UsageError` for a variable that is not set.
-std::string expand_variables(const std::string& written, const std::string& folder = {});
+/// Throws `UsageError` for a variable that is not set, or is empty.
+std::string expand_variables(const std::string& written, const std::string& folder = {},
+                             bool are_secret = true);
 
 /// The inverse: a text that expands to `expanded`, and has none of its variables' values.
 std::string with_variables(const std::string& expanded);

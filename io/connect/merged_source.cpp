@@ -208,6 +208,7 @@ class MergedSource final : public Source {
       alike &= names.empty() || columns_.empty() || names == columns_;
       input.places = union_columns(columns_, names);
     }
+    if (context.unseen != nullptr) keep_unseen_by_all(*context.unseen);
     if (alike || syntax() == format_name(Format::Jsonl)) syntax_ = syntax();
     if (stopped || bare.empty() || columns_.empty()) return !stopped;
 
@@ -219,6 +220,18 @@ class MergedSource final : public Source {
       return false;
     }
     return true;
+  }
+
+  /// A column that one input has never had may come from another.
+  void keep_unseen_by_all(std::multiset<std::string>& unseen) const {
+    for (std::size_t i = 0; i < columns_.size(); ++i) {
+      const auto has_it = [i](const MergeInput& input) {
+        return std::ranges::count(input.places, i) > 0;
+      };
+      if (std::cmp_greater(std::ranges::count_if(inputs_, has_it), unseen.count(columns_[i]))) {
+        unseen.erase(columns_[i]);
+      }
+    }
   }
 
   void read_inputs() {

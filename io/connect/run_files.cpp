@@ -172,18 +172,20 @@ void run_ends(Pipeline& pipeline, std::vector<InputEnd> inputs, FileRunOptions o
             });
 }
 
-bool detail::check_ends(Pipeline& pipeline, std::vector<InputEnd> inputs, FileRunOptions options,
-                        const std::function<bool(const std::string&)>& may_mismatch, bool is_live) {
+detail::RunCheck detail::check_ends(Pipeline& pipeline, std::vector<InputEnd> inputs,
+                                    FileRunOptions options,
+                                    const std::function<bool(const std::string&)>& may_mismatch,
+                                    bool is_live) {
   std::vector<RunOutput> outputs = outputs_of(pipeline.job(), options);
   for (RunOutput& output : outputs) {
     output.overwrite = may_mismatch(std::get<std::string>(output.end));
   }
-  bool has_columns = false;
+  RunCheck result;
   with_ends(pipeline, std::move(inputs), std::move(outputs), std::move(options),
             [&](Source& source, std::span<Sink* const> sinks, const RunOptions& run) {
-              has_columns = check_run(pipeline, source, sinks, run, is_live);
+              result = check_run(pipeline, source, sinks, run, is_live);
             });
-  return has_columns;
+  return result;
 }
 
 void run_files(Pipeline& pipeline, const std::vector<std::string>& inputs,

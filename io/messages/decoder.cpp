@@ -56,6 +56,7 @@ const std::vector<std::string>& MessageDecoder::start(std::vector<std::string> k
     sample.push_back(line_of(entry));
   }
   columns_ = std::move(known);
+  const std::size_t known_count = columns_.size();
   std::vector<std::string> own;
   for (const Attribute& attribute : attributes_) {
     if (std::ranges::count(context.adds, attribute.column) > 0) {
@@ -65,6 +66,11 @@ const std::vector<std::string>& MessageDecoder::start(std::vector<std::string> k
     own.push_back(attribute.column);
   }
   parser_ = jsonl_parser(sample, own, context, columns_);
+  if (context.unseen != nullptr && known_count > 0) {
+    for (const std::string& column : std::span{columns_}.subspan(known_count)) {
+      if (std::ranges::count(own, column) == 0) context.unseen->insert(column);
+    }
+  }
   attribute_columns_.clear();
   for (const std::string& column : own) attribute_columns_.push_back(index_of(column));
 

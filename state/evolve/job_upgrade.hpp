@@ -16,7 +16,7 @@ struct JobUpgrade {
   /// For each stage, the table of its states.
   std::vector<std::uint32_t> tables{};
   std::vector<std::string> notices{};
-  /// The entries to rewrite or drop, as one commit that must precede any other.
+  /// The entries to rewrite or drop, as one commit that must precede any other change to them.
   std::vector<Changes> migration{};
 };
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -53,6 +54,9 @@ struct ReadContext : SourceContext {
   bool follows_clock = false;
   /// Whether the source is opened only to learn its columns, and so must leave no trace.
   bool is_dry_run = false;
+  /// Unless null, a source of messages that knows its columns from earlier ones adds here each of
+  /// `reads` that is not among them. It still returns those as columns, since they may yet come.
+  std::multiset<std::string>* unseen = nullptr;
   /// How long an idle input may block the other inputs of a merge.
   std::optional<Duration> idle_timeout;
   /// The pipeline's workers, or null. A source must end its tasks when it is closed.

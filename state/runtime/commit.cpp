@@ -58,10 +58,12 @@ void Committer::recover() {
   working_->load(*snapshot, committed_progress_, store_->name());
 }
 
-/// A changed job's migration is committed only once the job has started to write.
+/// A changed job's migration is committed only once its sinks have started, so that a job that
+/// fails to start leaves the states to the earlier job.
 void Committer::migrate() {
-  if (stored_->changes().empty()) return;
-  make_durable(stored_->changes(), {});
+  if (!stored_->is_pending()) return;
+  has_changed_job_ = true;
+  make_durable(stored_->as_commit(newest_ + 1), {});
   stored_->committed();
   working_->cold.committed();
 }
@@ -92,19 +94,32 @@ void Committer::check_outboxes(std::span<Sink* const> sinks) {
 }
 
 void Committer::attach(std::vector<Sink*> sinks) {
-  migrate();
   wait();
   Positions claims{working_->positions.all()};
   for (Sink* sink : sinks) sink->mark(claims, false);
+  commit_claims(claims);
+  sinks_ = std::move(sinks);
+  for (Sink* sink : sinks_) sink->start();
+  migrate();
+}
+
+/// Commits positions alone. The store stays that of its earlier job, if it has one.
+void Committer::commit_claims(Positions& claims) {
   std::vector<Changes> changes;
   take_changes(claims, changes);
   working_->positions.adopt(claims);
-  if (store_ != nullptr && (!changes.empty() || job_ != committed_job_)) {
+  if (store_ == nullptr) return;
+  if (committed_job_.is_null()) {
     add_meta(changes, committed_progress_);
-    make_durable(changes, {});
+  } else if (changes.empty()) {
+    return;
+  } else {
+    const Value progress = stored_->is_pending() ? read_meta(*store_->read_latest(), kProgressEntry)
+                                                 : committed_progress_;
+    changes.emplace_back(kMetaBucket).put(kProgressEntry, encode_value(progress));
+    ++commits_;
   }
-  sinks_ = std::move(sinks);
-  for (Sink* sink : sinks_) sink->start();
+  make_durable(changes, {});
 }
 
 void Committer::track_source(SourceCursor cursor) {
@@ -112,10 +127,11 @@ void Committer::track_source(SourceCursor cursor) {
   cut_at_ = Clock::now();
 }
 
-/// No sink is attached yet, so this commit marks none as finished.
 void Committer::commit_start_position(Source& source) {
-  source.mark(0, working_->positions);
-  commit_now();
+  wait();
+  Positions claims{working_->positions.all()};
+  source.mark(0, claims);
+  commit_claims(claims);
 }
 
 // 3. Schedule. Rows wait while a cut copies the states, so cuts are spaced to take at most a tenth
@@ -178,7 +194,10 @@ void Committer::add_meta(std::vector<Changes>& changes, const Value& progress) {
   Changes& meta = changes.emplace_back(kMetaBucket);
   meta.put(kProgressEntry, encode_value(progress));
   committed_progress_ = Value{progress};
-  if (job_ != committed_job_) meta.put(kJobEntry, encode_value(committed_job_ = job_));
+  if (job_ != committed_job_) {
+    has_changed_job_ |= !committed_job_.is_null();
+    meta.put(kJobEntry, encode_value(committed_job_ = job_));
+  }
   ++commits_;
 }
 

@@ -58,6 +58,8 @@ class Committer {
   /// Closes the sinks, without a commit.
   void close_sinks() noexcept;
 
+  /// Whether the store may have taken this job in place of a different one.
+  [[nodiscard]] bool has_changed_job() const { return has_changed_job_; }
   [[nodiscard]] std::uint64_t commits() const { return commits_; }
   /// The number of the newest durable commit.
   [[nodiscard]] std::uint64_t newest() const { return newest_; }
@@ -67,6 +69,7 @@ class Committer {
   using Clock = std::chrono::steady_clock;
 
   void migrate();
+  void commit_claims(Positions& claims);
   /// Runs step 6 if the commit in flight is durable. False if it is still being written.
   bool try_complete();
   std::vector<Changes> cut(bool last);
@@ -87,6 +90,7 @@ class Committer {
   Value job_;
   Value committed_job_;
   Value committed_progress_;
+  bool has_changed_job_ = false;
   /// Whether a cut has been made whose sinks and source have not been notified yet.
   bool is_cut_ = false;
   std::future<void> in_flight_;

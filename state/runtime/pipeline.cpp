@@ -222,6 +222,10 @@ const Job& detail::resolved_job(const Pipeline& pipeline) {
   return PipelineImpl::of(pipeline).resolved_job();
 }
 
+bool detail::has_changed_job(Pipeline& pipeline) {
+  return PipelineImpl::of(pipeline).committer().has_changed_job();
+}
+
 std::shared_ptr<detail::StatusMonitor> detail::monitor_of(const Pipeline& pipeline) {
   return PipelineImpl::of(pipeline).monitor();
 }

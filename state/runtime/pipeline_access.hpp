@@ -13,12 +13,19 @@ namespace stillwell::detail {
 /// Commits the pipeline, and then edits its store as `edit_store` does.
 std::uint64_t edit_pipeline(Pipeline& pipeline, const Editor& editor);
 
+struct RunCheck {
+  /// If the source has no columns yet, the sinks may not have been opened.
+  bool has_columns = false;
+  std::vector<std::string> warnings{};
+};
+
 /// Opens a source, and a sink for each of the job's destinations, as a run would, but writes
-/// nothing. Returns false if the source has no columns yet, in which case the sinks may not have
-/// been opened.
-/// `is_live` means that a job is running on the store, and so may yet publish any outbox.
-bool check_run(Pipeline& pipeline, Source& source, std::span<Sink* const> sinks,
-               const RunOptions& options, bool is_live);
+/// nothing. `is_live` means that a job is running on the store, and so may yet publish any outbox.
+RunCheck check_run(Pipeline& pipeline, Source& source, std::span<Sink* const> sinks,
+                   const RunOptions& options, bool is_live);
+
+/// Whether the store may have taken the pipeline's job in place of a different one.
+bool has_changed_job(Pipeline& pipeline);
 
 /// Any thread may call this at any time.
 std::shared_ptr<StatusMonitor> monitor_of(const Pipeline& pipeline);

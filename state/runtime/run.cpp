@@ -12,6 +12,7 @@
 #include "state/runtime/pipeline_access.hpp"
 #include "state/runtime/sink_layout.hpp"
 #include "state/runtime/sink_writer.hpp"
+#include "state/runtime/unseen_columns.hpp"
 
 namespace stillwell::detail {
 namespace {
@@ -40,8 +41,8 @@ class SourceRun final : Driver {
     pipeline_->monitor()->set_phase(RunPhase::Idle);
   }
 
-  /// Opens the source and the sinks, and processes no row. False if the source has no columns yet.
-  bool check(bool is_live) {
+  /// Opens the source and the sinks, and processes no row.
+  RunCheck check(bool is_live) {
     is_dry_run_ = true;
     const std::shared_ptr<void> close_sinks{nullptr, [this](void* /*unused*/) {
                                               for (Sink* const sink : sinks_) sink->close();
@@ -54,7 +55,9 @@ class SourceRun final : Driver {
     (void)open();
     read();  // Messages have no header, so only their rows show that a field is missing.
     pipeline_->report_run(source_->progress(), false);
-    return !source_columns_.empty();
+    std::erase_if(unseen_, std::bind_front(&SourceRun::is_known_field, this));
+    return {!source_columns_.empty(),
+            check_unseen_columns(pipeline_->plan(), source_columns_, unseen_)};
   }
 
   void run() {
@@ -89,6 +92,19 @@ class SourceRun final : Driver {
     SinkWriter writer;
   };
 
+  /// Whether the source's schema or its current batch has a field.
+  [[nodiscard]] bool is_known_field(const std::string& name) const {
+    if (!source_->avro_type(name).empty()) return true;
+    if (rows_ == nullptr || rows_->cells.rows() == 0) return false;
+    const Frame& cells = rows_->cells;
+    const auto place = std::ranges::find(cells.names(), name) - cells.names().begin();
+    const Column column = cells.read_whole(static_cast<std::size_t>(place), 0, cells.rows());
+    for (std::size_t row = 0; row < cells.rows(); ++row) {
+      if (!text_of(column.cell(row)).empty()) return true;
+    }
+    return false;
+  }
+
   /// Whether some sink needs the cells of all the input's columns.
   [[nodiscard]] bool needs_every_column() const {
     for (std::size_t i = 0; i < routes_.size() && !pipeline_->plan().row_columns; ++i) {
@@ -114,6 +130,7 @@ class SourceRun final : Driver {
     context_.threads = &pipeline_->router().threads();
     context_.durable = pipeline_->store() != nullptr;
     context_.is_dry_run = is_dry_run_;
+    context_.unseen = is_dry_run_ ? &unseen_ : nullptr;
     context_.commit_start = [this](Source& source) {
       if (!is_dry_run_) committer_->commit_start_position(source);
     };
@@ -353,6 +370,7 @@ class SourceRun final : Driver {
   std::deque<Outlet> outlets_;
   ReadContext context_;
   std::vector<std::string> source_columns_;
+  std::multiset<std::string> unseen_;
   /// The source's current batch, or null at its end.
   const Rows* rows_ = nullptr;
   /// When a source that is still being opened is taken to be waiting for its first row.
@@ -374,8 +392,8 @@ void run(PipelineImpl& pipeline, Source& source, std::span<Sink* const> sinks,
   SourceRun{pipeline, source, sinks, routes, options}.run();
 }
 
-bool check_run(Pipeline& pipeline, Source& source, std::span<Sink* const> sinks,
-               const RunOptions& options, bool is_live) {
+RunCheck check_run(Pipeline& pipeline, Source& source, std::span<Sink* const> sinks,
+                   const RunOptions& options, bool is_live) {
   PipelineImpl& impl = PipelineImpl::of(pipeline);
   const PipelineImpl::Call call{impl};
   return SourceRun{impl, source, sinks, impl.plan().routes, options}.check(is_live);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 
+#include "state/format/layout.hpp"
 #include "state/store/key_page.hpp"
 
 namespace stillwell::detail {
@@ -10,6 +11,7 @@ namespace stillwell::detail {
 struct PendingMigration::Pending {
   explicit Pending(std::vector<Changes> given) : changes(std::move(given)) {
     for (const Changes& some : changes) {
+      if (some.bucket() == kEditsBucket) continue;  // Its key is not known until `as_commit`.
       std::vector<Change>& all = sorted[some.bucket()];
       for_each_change(some.bytes(), [&](const Change& change) { all.push_back(change); });
       std::ranges::sort(all, {}, &Change::key);
@@ -73,8 +75,16 @@ PendingMigration::PendingMigration(Store* store, std::vector<Changes> changes)
     : store_(store),
       pending_(changes.empty() ? nullptr : std::make_shared<Pending>(std::move(changes))) {}
 
-std::span<const Changes> PendingMigration::changes() const {
-  return pending_ ? pending_->changes : std::span<const Changes>{};
+std::span<const Changes> PendingMigration::as_commit(std::uint64_t number) {
+  for (Changes& some : pending_->changes) {
+    if (some.bucket() != kEditsBucket) continue;
+    Changes renumbered{kEditsBucket};
+    for_each_change(some.bytes(), [&](const Change& edit) {
+      renumbered.add({std::to_string(number), edit.value});
+    });
+    some = std::move(renumbered);
+  }
+  return pending_->changes;
 }
 
 std::unique_ptr<Snapshot> PendingMigration::with_changes(std::unique_ptr<Snapshot> base) const {

@@ -23,8 +23,9 @@ class PendingMigration {
     return with_changes(store_->read_latest());
   }
 
-  /// The changes that must be committed before any others. Empty after `committed()`.
-  [[nodiscard]] std::span<const Changes> changes() const;
+  [[nodiscard]] bool is_pending() const { return pending_ != nullptr; }
+  /// The pending changes, as the commit with this number. Only positions may be committed earlier.
+  [[nodiscard]] std::span<const Changes> as_commit(std::uint64_t number);
   void committed() { pending_.reset(); }
 
  private:
@@ -34,7 +35,7 @@ class PendingMigration {
   [[nodiscard]] std::unique_ptr<Snapshot> with_changes(std::unique_ptr<Snapshot> base) const;
 
   Store* store_;
-  std::shared_ptr<const Pending> pending_;
+  std::shared_ptr<Pending> pending_;
 };
 
 }  // namespace stillwell::detail

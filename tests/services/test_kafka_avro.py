@@ -3,6 +3,7 @@
 import json
 import math
 import random
+import struct
 from datetime import UTC, date, datetime, time
 from decimal import Decimal
 from pathlib import Path
@@ -132,6 +133,54 @@ def test_the_output_follows_new_versions_while_the_job_runs_and_after_it(avro):
     assert [row.pop("m") for row in found][:2] == [1, 2**39 + 1]
     assert found == [first, second, promoted, promoted]
     assert len(avro.schemas()) == 2
+
+
+def test_a_union_keeps_its_branch(avro, registry):
+    mode = {"type": "enum", "name": "Mode", "symbols": ["ON"]}
+    events = [record("Created", id="int"), record("Deleted", id="int")]
+    # For each field: its branches, and the bytes and the JSON of a value of each.
+    unions = {
+        "event": (events, [b"\x02"] * 2, [{"Created": {"id": 1}}, {"Deleted": {"id": 1}}]),
+        "mode": (["string", mode], [b"\x04ON", b"\0"], [{"string": "ON"}, {"Mode": "ON"}]),
+        "blob": (["string", "bytes"], [b"\x02a"] * 2, [{"string": "a"}, {"bytes": "a"}]),
+        "up": (["int", "long"], [b"\x0a"] * 2, [5, 5]),
+        "down": (["long", "int"], [b"\x0a"] * 2, [5, 5]),
+        "real": (["double", "float"], [struct.pack(it, 0.5) for it in ("<d", "<f")], [0.5, 0.5]),
+    }
+    schema = record(**{name: ["null", *it[0]] for name, it in unions.items()})
+    bodies = [b"".join(bytes([2 * i + 2]) + it[1][i] for it in unions.values()) for i in range(2)]
+    avro.produce([framed(registry.add(f"{avro.source}-value", schema)) + it for it in bodies])
+    job = ["run", "--stage", "m=sum(up)", "--stage", "n=count(event.Deleted.id)"]
+    found = strict_json(stillwell(*job, "-i", avro.input).stdout)
+    for i, row in enumerate(found):
+        assert {name: row[name] for name in unions} == {
+            name: it[2][i] for name, it in unions.items()
+        }
+    assert (found[1]["m"], found[1]["n"]) == (10, 1)
+    stillwell(*job, *avro.flags())
+    written = [
+        it.value()[5 : 5 + len(body)]
+        for it, body in zip(messages(avro.broker, avro.sink), bodies, strict=True)
+    ]
+    assert written == bodies
+
+
+def test_the_latest_version_may_have_a_lower_id(avro, registry):
+    old, new = (record("Counted", sensor="string", x=it) for it in ("int", "long"))
+    registry.add("elsewhere", new)
+    avro.write(old, [{"sensor": "a", "x": 1}])
+    avro.write(new, [{"sensor": "a", "x": 2**40}])
+    registry.requests.clear()
+    stillwell(*MEAN, *avro.flags())
+    fetched = [it for it in registry.requests if it.startswith("/schemas/ids/")]
+    assert {it.partition("?")[2] for it in fetched} == {f"subject={avro.source}-value"}
+    assert [row["x"] for row in avro.rows()] == [1, 2**40]
+
+
+def test_a_key_that_only_looks_framed_is_a_bad_row(avro):
+    avro.produce(avro.serialize(record(x="int"), [{"x": 1}] * 2), [b"\0abc", b"\0abcd"])
+    error = stillwell(*MEAN, *avro.flags(source=["key=sensor"]), status=3).stderr
+    assert "offset 1: the message's key cannot be read as Avro" in error
 
 
 def test_a_csv_output_has_the_fields_of_the_latest_version(avro):

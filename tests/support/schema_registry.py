@@ -24,6 +24,7 @@ class _Handler(BaseHTTPRequestHandler):
             status, reply = 401, {"error_code": 401, "message": "Unauthorized"}
         else:
             with registry.lock:
+                registry.requests.append(self.path)
                 status, reply = registry.route(urlsplit(self.path).path, json.loads(body or "{}"))
         text = json.dumps(reply).encode()
         self.send_response(status)
@@ -52,6 +53,7 @@ class SchemaRegistry:
 
     def __init__(self, login=None, pem=None):
         self.lock, self.schemas, self.subjects = threading.Lock(), [], {}
+        self.requests = []
         self.authorization = (
             login and "Basic " + base64.b64encode(":".join(login).encode()).decode()
         )

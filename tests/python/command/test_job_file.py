@@ -76,6 +76,11 @@ def test_several_inputs_and_their_dialect():
         ('key = "k"\nstate = "${NOT_SET}"\n', "line 2: state: the environment variable NOT_SET is"),
         ('input = ["in.csv", "${NOT_SET}"]\n', "line 1: input: the environment variable NOT_SET"),
         ('state = "${BLANK}"\n', "BLANK is empty"),
+        ('rejects = "./${BLANK}/bad.csv"\n', "BLANK is empty"),
+        (
+            '[[output]]\nto = "./${BLANK}/o.csv"\n',
+            "line 2: the environment variable BLANK is empty",
+        ),
         ('state = "${OPEN"\n', "write $${"),
         ('state = ""\n', "state: the text is empty"),
         ("input = []\n", "input: the list is empty"),
@@ -170,6 +175,28 @@ def test_check_writes_nothing():
         assert tree() == before
         stillwell("run", job)
         append("in.csv", "a,1\n")
+
+
+@pytest.mark.parametrize("state", ["st", "st/", "st/inner"])
+def test_check_knows_that_a_run_makes_the_stores_folder(state):
+    settings = f'input = "in.csv"\nstate = "{state}"\nrejects = "st/bad.jsonl"\nkey = "k"\n'
+    job = make_job(settings, '[[output]]\nto = "st/o.csv"\n')
+    before = tree()
+    stillwell("check", job)
+    stillwell("check", job, "-o", "st/other.csv")
+    stillwell("check", job, "-o", "st/absent/o.csv", status=4)
+    assert tree() == before
+    stillwell("run", job)
+    assert Path("st/o.csv").read_text() == TOTALS
+
+
+def test_the_address_to_listen_on_is_no_secret(monkeypatch):
+    with socket.socket() as free:
+        free.bind(("127.0.0.1", 0))
+        port = free.getsockname()[1]
+    monkeypatch.setenv("PORT", str(port))
+    log = stillwell("run", make_job(ENDS + 'listen = "${PORT}"\n')).stderr
+    assert log.startswith(f"listening on http://127.0.0.1:{port}")
 
 
 def test_check_makes_no_schema(server):

@@ -5,6 +5,7 @@ import json
 import os
 import re
 import signal
+import socket
 import subprocess
 import time
 from datetime import datetime, timezone
@@ -17,7 +18,7 @@ from following import Running, append, lines_of
 from postgres import Server
 from scraping import scrape
 from serving import Service, ask, get
-from support import stillwell
+from support import query, stillwell
 
 JOB = """input = "in.csv"
 state = "state"
@@ -149,7 +150,9 @@ def test_reloads_lose_and_repeat_nothing(store):
 REFUSED = {
     "line 1": "= " + JOB,
     'unknown column "y"': JOB + '[[stage]]\nname = "m"\nop = "mean"\ninput = "y"\n',
-    "add --evolve": JOB.replace("0.5", "0.25"),
+    "put evolve = true in the job file": JOB.replace("0.5", "0.25"),
+    'put reset = ["STAGE"] in the job file': JOB.replace("smooth", "other"),
+    "--overwrite needs a restart": JOB + 'columns = ["x"]\n',
     "NOT_SET is not set": JOB.replace("out.csv", "${NOT_SET}"),
     "state has changed": JOB.replace('"state"', '"other"'),
     "other columns": JOB + 'columns = ["k"]\n',
@@ -204,6 +207,69 @@ def test_a_new_job_that_fails_to_start_gives_way_to_the_old():
         job.wait_for_readiness()
         job.stop()
     assert lines_of("out.csv")[1:] == ["a,8,8.0", "a,0,4.0"]
+
+
+def test_a_reset_waits_until_the_new_job_has_started(store):
+    text = JOB.replace('"state"', f'"{store}"')
+    resetting = 'reset = ["smooth"]\n' + text.replace("out.csv", "taken.csv")
+    Path("job.toml").write_text(text)
+    with open("taken.csv", "w") as taken:
+        fcntl.flock(taken, fcntl.LOCK_EX)
+        with Service() as job:
+            job.wait_for_rows(1)
+            assert "the old job goes on" in job.reload(resetting)["message"]
+            append("in.csv", "a,0\n")
+            job.wait_for_rows(2)
+            job.stop()
+        assert "another job" in stillwell("run", "job.toml", "--no-follow", status=2).stderr
+    append("in.csv", "a,0\n")
+    Path("old.toml").write_text(text)
+    stillwell("run", "old.toml", "--no-follow")
+    assert lines_of("out.csv")[1:] == ["a,8,8.0", "a,0,4.0", "a,0,2.0"]
+
+    append("in.csv", "a,6\n")
+    before = query(store, 'SELECT max("commit") AS n FROM _commits')[0]["n"]
+    stillwell("run", "job.toml", "--no-follow")
+    assert lines_of("taken.csv")[1:] == ["a,6,6.0"]
+    # The first commit claims the new file.
+    assert query(store, """SELECT "commit" AS n FROM _commits WHERE kind = 'job'""") == [
+        {"n": before + 2}
+    ]
+
+
+def test_a_failed_reload_does_not_repeat_an_earlier_reset():
+    stillwell("run", "job.toml", "--no-follow")
+    append("in.csv", "a,4\n")
+    Path("job.toml").write_text('reset = ["smooth"]\n' + JOB)
+    # Opening a socket's file fails only when the output starts.
+    with Service() as job, socket.socket(socket.AF_UNIX) as unwritable:
+        unwritable.bind("socket")
+        job.wait_for_rows(2)
+        assert "failed to start" in job.reload(JOB.replace("out.csv", "socket"))["message"]
+        append("in.csv", "a,0\n")
+        job.wait_for_rows(3)
+    assert lines_of("out.csv")[1:] == ["a,8,8.0", "a,4,4.0", "a,0,2.0"]
+
+
+def test_every_reload_has_an_outcome():
+    with Service() as job:
+        job.wait_for_rows(1)
+        job.send_signal(signal.SIGHUP)
+        events = []
+        while events.count("reloading") < 5 or events[-1] != "reloaded":
+            events.append(job.expect("reloading", "reloaded", "reload_failed")["event"])
+            if events[-1] == "reloading" and events.count("reloading") < 5:
+                job.send_signal(signal.SIGHUP)
+    assert len(events) == 10
+
+
+def test_a_job_under_nohup_is_reloaded():
+    earlier = signal.signal(signal.SIGHUP, signal.SIG_IGN)
+    try:
+        with Service() as job:
+            assert job.reload(JOB)["event"] == "reloaded"
+    finally:
+        signal.signal(signal.SIGHUP, earlier)
 
 
 def test_a_job_with_no_store_is_not_reloaded():

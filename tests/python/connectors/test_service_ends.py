@@ -69,3 +69,41 @@ def test_a_busy_job_is_checked_and_gives_up_an_output(nats, server):
     assert [json.loads(it.data)["total"] for it in nats.messages("first")] == expected
     totals = server.psql("SELECT total FROM busy ORDER BY total").stdout.split()
     assert list(map(float, totals)) == expected
+
+
+def test_a_misspelt_field_is_found_while_the_input_is_idle(nats):
+    text = job_text(nats.add_stream("source"), "out.jsonl")
+    nats.publish("source", [b'{"x": 1, "temp": 2}'])
+    Path("job.toml").write_text(text)
+    stillwell("run", "job.toml", "--no-follow")
+    assert "resumed after 1 committed row" in stillwell("run", "job.toml", "--no-follow").stderr
+    with Service() as job:
+        for name, meant in [("tmep", "temp"), ("totl", "total"), ("total_typo", "total")]:
+            assert (
+                f'did you mean "{meant}"' in job.reload(f'{text}where = "{name} > 1"\n')["message"]
+            )
+            assert name in stillwell("check", "job.toml", status=2).stderr
+        job.stop()
+
+    Path("job.toml").write_text(text)
+    assert '"pressure"' in stillwell("check", "job.toml", "--where", "pressure > 1").stderr
+    # Another input, or a message that waits, shows that the name is right.
+    check = ["check", "job.toml", "--where", "temp2 > 1"]
+    stillwell(*check, status=2)
+    Path("other.csv").write_text("x,temp2\n")
+    stillwell(*check, "-i", text.split('"')[1], "-i", "other.csv")
+    nats.publish("source", [b'{"x": 1, "temp2": 2}'])
+    assert "temp2" not in stillwell(*check).stderr
+
+
+def test_the_start_of_a_new_input_is_committed_without_a_reset(nats):
+    first, second = (nats.add_stream(name) for name in ("first", "second"))
+    for name in ("first", "second"):
+        nats.publish(name, [b'{"x": 4}'])
+    Path("job.toml").write_text(job_text(first, "out.jsonl"))
+    run = ["run", "job.toml", "--no-follow"]
+    stillwell(*run)
+    stillwell(*run, "--reset", "total", "-i", second, "-o", "absent/out.jsonl", status=4)
+    nats.publish("first", [b'{"x": 5}'])
+    stillwell(*run)
+    assert [json.loads(it)["total"] for it in Path("out.jsonl").read_text().splitlines()] == [4, 9]
