@@ -8,6 +8,7 @@
 
 #include "core/os/file.hpp"
 #include "io/config/run_settings.hpp"
+#include "io/connect/path_connector.hpp"
 #include "io/connect/registry.hpp"
 #include "stillwell/core/text.hpp"
 
@@ -108,9 +109,9 @@ bool RunPlan::reads_stream() const {
 
 std::unique_ptr<Sink> RunPlan::rejects(bool overwrite) const {
   if (!settings.rejects) return nullptr;
-  return rejects_sink(*settings.rejects,
-                      {.overwrite = overwrite || options.sink.overwrite || !settings.state,
-                       .is_dry_run = options.sink.is_dry_run});
+  overwrite |= !settings.state && is_overwritten_without_store(*settings.rejects);
+  return rejects_sink(*settings.rejects, {.overwrite = overwrite || options.sink.overwrite,
+                                          .is_dry_run = options.sink.is_dry_run});
 }
 
 ServerOptions RunPlan::server_options() const {

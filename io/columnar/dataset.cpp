@@ -26,7 +26,27 @@ std::optional<Format> format_by_ending(const std::filesystem::path& path) try {
   return std::nullopt;
 }
 
+/// The kind of table that a folder is, or null.
+const char* table_kind(const std::filesystem::path& folder) {
+  if (File::status(folder / "_delta_log")) return "a Delta Lake";
+  const auto is_iceberg = [](const std::string& name) { return name.ends_with(".metadata.json"); };
+  return std::ranges::any_of(folder_entries(folder / "metadata"), is_iceberg) ? "an Iceberg"
+                                                                              : nullptr;
+}
+
 }  // namespace
+
+std::string full_folder_path(const std::string& path) {
+  return std::filesystem::path{full_path(path)} / "";
+}
+
+OutputPaths::OutputPaths(const std::vector<std::string>& paths) {
+  for (const std::string& path : paths) paths_.insert(full_folder_path(path));
+}
+
+bool OutputPaths::contains(const std::string& file) const {
+  return paths_.contains(file + '/') || (part_number(file) && paths_.contains(folder_of(file)));
+}
 
 std::optional<Format> columnar_format_by_content(const std::string& path) {
   const std::optional<File> file = open_if_exists(path);
@@ -57,6 +77,24 @@ std::vector<FileEntry> Dataset::files(std::set<std::string>& warnings) const {
   std::set<std::string> seen;
   std::erase_if(found, [&](const FileEntry& entry) { return !seen.insert(entry.path).second; });
   return found;
+}
+
+void Dataset::check_no_table(const std::vector<FileEntry>& files) const {
+  const std::string& input = listing_.name();
+  if (!File::status(input).value_or(FileStatus{}).folder) return;
+  std::set<std::string> seen;
+  for (const FileEntry& file : files) {
+    for (std::size_t slash = file.name.find('/', input.size() - 1); slash != std::string::npos;
+         slash = file.name.find('/', slash + 1)) {
+      const std::string folder = file.name.substr(0, slash + 1);
+      const char* const kind = seen.insert(folder).second ? table_kind(folder) : nullptr;
+      if (kind == nullptr) continue;
+      throw UsageError(fmt::format(
+          "{} is {} table, whose files may have rows that it has deleted or replaced. Export the "
+          "table to Parquet, or give a glob of the files to read",
+          folder, kind));
+    }
+  }
 }
 
 void Dataset::add(const std::string& name, int depth, std::vector<FileEntry>& found,

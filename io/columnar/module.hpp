@@ -17,6 +17,20 @@ namespace stillwell::detail {
 /// Follows the name in a `DataType::arrow` of timestamps that are in the job's time zone.
 inline constexpr std::string_view kLocalTime = " local";
 
+/// The key of an `OutputMark` in a footer.
+inline constexpr const char* kOutputMarkKey = "stillwell:output";
+
+struct EncoderOptions {
+  /// Empty for the format's default.
+  std::string compression;
+  /// As `OutputMark::text`.
+  std::string mark;
+  /// Whether the files are parts of a folder, which must all have the same types.
+  bool is_folder = false;
+  /// Whether the first file is also the last, so that its types need not suit later rows.
+  bool is_final = false;
+};
+
 /// Rows of a file. The subclass owns their cells.
 struct ColumnarBatch {
   virtual ~ColumnarBatch() = default;
@@ -35,6 +49,8 @@ class ColumnarReader {
   [[nodiscard]] virtual std::vector<std::string> names() const = 0;
   /// Call before `start`.
   [[nodiscard]] virtual std::vector<DataType> types() = 0;
+  /// The footer's value for `kOutputMarkKey`, or empty.
+  [[nodiscard]] virtual std::string output_mark() const = 0;
   /// The number of rows, if it is known without reading them.
   [[nodiscard]] virtual std::optional<std::int64_t> rows() const = 0;
 
@@ -61,7 +77,7 @@ class ArrowModule {
   [[nodiscard]] virtual std::optional<std::string> schema_error(const Layout& layout,
                                                                 const Value& schema) const = 0;
   [[nodiscard]] virtual std::unique_ptr<PartEncoder> encoder(Format format,
-                                                             const std::string& compression,
+                                                             const EncoderOptions& options,
                                                              const Layout& layout,
                                                              const Value& schema) const = 0;
 };

@@ -11,13 +11,29 @@
 #include <fmt/format.h>
 
 #include "io/columnar/file_scan.hpp"
+#include "io/columnar/output_mark.hpp"
 #include "io/formats/codec.hpp"
 #include "io/formats/columns.hpp"
+#include "io/formats/typed_cells.hpp"
 #include "io/reading/file_names.hpp"
 #include "stillwell/core/text.hpp"
 
 namespace stillwell::detail {
 namespace {
+
+/// Whether a type holds all the cells of a file's column. Damage is left for the run to report.
+bool all_fit(const std::string& file, int column, OutputType type) try {
+  const std::unique_ptr<ColumnarReader> reader = arrow_module().open(file, false);
+  reader->start(0, {column}, "");
+  while (const std::unique_ptr<ColumnarBatch> batch = reader->next()) {
+    for (std::size_t row = 0; row < batch->rows; ++row) {
+      if (!convert_cell(batch->columns.front().cell(row), type)) return false;
+    }
+  }
+  return true;
+} catch (const InputError&) {
+  return true;
+}
 
 class ColumnarSource final : public TextSource {
   using Clock = std::chrono::steady_clock;
@@ -28,12 +44,12 @@ class ColumnarSource final : public TextSource {
       : dataset_(path, options.format.has_value()),
         columns_name_(columnar_columns_name(path)),
         options_(std::move(options)),
-        has_rejects_(has_rejects) {
+        has_rejects_(has_rejects),
+        outputs_(outputs.paths) {
     options_.keep_open |= options_.follow;
     if (!options_.follow) dataset_.input().check_exists();
     (void)arrow_module();
     layout_.syntax = format_name(format);
-    for (const std::string& output : outputs.paths) outputs_.insert(full_path(output + "/."));
   }
 
   [[nodiscard]] std::string name() const override { return dataset_.input().name(); }
@@ -48,20 +64,23 @@ class ColumnarSource final : public TextSource {
     log_ = ReadLog{positions};
     seen_.clear();
     tasks_.clear();
-    written_.clear();
+    std::vector<std::string> written;
     for (const auto& [name, position] : positions.all()) {
-      if (name.starts_with(kPartsPrefix)) written_.insert(name.substr(kPartsPrefix.size()) + '/');
+      if (name.starts_with(kPartsPrefix)) written.push_back(name.substr(kPartsPrefix.size()));
     }
+    written_ = OutputPaths{written};
     const auto noted = positions.all().find(columns_name_);
     columns_.clear();
     if (noted != positions.all().end()) columns_ = noted->second.as_strings();
     types_.assign(columns_.size(), {});
+    wide_integers_.clear();
     is_open_ = false;
     const bool waits = options_.follow && !context.is_dry_run;
     for (discover(); columns_.empty() && waits && context.keep_waiting(); discover()) {
       std::this_thread::sleep_for(std::max<Duration>(kPollInterval, next_listing_ - Clock::now()));
     }
     is_open_ = true;
+    keep_wide_integers();
     for (std::size_t i = 0; i < columns_.size(); ++i) {
       if (columns_[i] == local_time_column(context) && is_zoneless(types_[i])) {
         types_[i].arrow.insert(types_[i].arrow.find('\n'), kLocalTime);
@@ -149,12 +168,12 @@ class ColumnarSource final : public TextSource {
   /// Whether this job writes the file. Throws if it would overwrite what looks like real input.
   bool is_output(const FileEntry& file) const {
     if (!dataset_.input().is_folder_or_glob()) return false;
-    const std::string output = part_number(file.path) ? folder_of(file.path) : file.path + '/';
-    if (written_.contains(output)) return true;
-    if (!outputs_.contains(output)) return false;
+    if (written_.contains(file.path)) return true;
+    if (!outputs_.contains(file.path)) return false;
     if (is_open_ || file.status.size == 0) return true;
-    const std::vector<std::string> names = arrow_module().open(file.name, false)->names();
-    if (std::ranges::find_first_of(names, layout_.context.adds) != names.end()) return true;
+    // The sink checks that a file from a run with a store is this store's, which may have moved.
+    const std::optional<OutputMark> mark = OutputMark::of(file.path);
+    if (mark && (mark->is_in_input || (mark->has_store && layout_.context.durable))) return true;
     throw UsageError(fmt::format("{} is one of the files of the input {}, so it cannot be written",
                                  file.name, name()));
   }
@@ -165,6 +184,7 @@ class ColumnarSource final : public TextSource {
     const std::vector<FileEntry> files = dataset_.files(warnings_);
     // Space out listings so that waiting uses about 3% of a core, however large the folder.
     next_listing_ = start + (30 * (Clock::now() - start));
+    if (!is_open_ || files.size() != seen_.size()) dataset_.check_no_table(files);
     std::map<std::string, FileStatus> present;
     std::vector<Task> found;
     for (const FileEntry& file : files) {
@@ -208,8 +228,22 @@ class ColumnarSource final : public TextSource {
     types_.resize(columns_.size());
     for (std::size_t i = 0; i < own.size(); ++i) {
       types_[places[i]] = common_type(types_[places[i]], own[i]);
+      if (own[i].arrow.starts_with("int64\n") || own[i].arrow.starts_with("uint64\n")) {
+        wide_integers_[{places[i], own[i].arrow}].emplace_back(task.file.name, static_cast<int>(i));
+      }
     }
     return true;
+  }
+
+  /// Makes a column text if the type that its files were widened to cannot hold their integers.
+  void keep_wide_integers() {
+    for (const auto& [column, files] : std::exchange(wide_integers_, {})) {
+      DataType& type = types_[column.first];
+      const OutputType cells = type.cells.value_or(OutputType::Text);
+      if (type.arrow == column.second || cells == OutputType::Text) continue;
+      const auto fits = [&](const auto& file) { return all_fit(file.first, file.second, cells); };
+      if (!std::ranges::all_of(files, fits)) type = {OutputType::Text};
+    }
   }
 
   /// The rows of a stray file in a folder would otherwise pass as missing values.
@@ -217,7 +251,10 @@ class ColumnarSource final : public TextSource {
     const ReadContext& context = layout_.context;
     const std::vector<std::string>& wanted =
         context.values.empty() ? context.reads : context.values;
-    if (wanted.empty() || !dataset_.input().is_folder_or_glob() ||
+    const bool has_no_columns =
+        scan.names().size() == dataset_.partitions(scan.file().name).size() &&
+        arrow_module().open(scan.file().name, false)->names().empty();
+    if (wanted.empty() || has_no_columns || !dataset_.input().is_folder_or_glob() ||
         std::ranges::find_first_of(scan.names(), wanted) != scan.names().end()) {
       return;
     }
@@ -247,9 +284,9 @@ class ColumnarSource final : public TextSource {
   std::string columns_name_;
   SourceOptions options_;
   bool has_rejects_;
-  /// The full paths, each with a slash at its end, of this run's outputs and of committed ones.
-  std::set<std::string> outputs_;
-  std::set<std::string> written_;
+  /// This run's outputs, and those that the store knows.
+  OutputPaths outputs_;
+  OutputPaths written_;
 
   ReadLog log_;
   std::map<std::string, FileStatus> seen_;
@@ -260,6 +297,10 @@ class ColumnarSource final : public TextSource {
   bool is_open_ = false;
   std::vector<std::string> columns_;
   std::vector<DataType> types_;
+  /// While it opens: for a place in `columns_` and a type of 64-bit integers, the files that have
+  /// it, each with the column's index there.
+  std::map<std::pair<std::size_t, std::string>, std::vector<std::pair<std::string, int>>>
+      wide_integers_;
 
   std::set<std::string> warnings_;
   /// A warning for each file that cannot be read yet.
@@ -281,6 +322,11 @@ std::unique_ptr<Source> make_columnar_source(const std::string& path, Format for
   if (status && !status->regular && !status->folder) {
     throw UsageError(fmt::format("{} must be read from a regular file, a folder or a glob, not {}",
                                  format_name(format), path));
+  }
+  if (!status && path.find("**") != std::string::npos) {
+    throw UsageError(
+        path +
+        ": ** would match only one level. Give the folder, which is read with its subfolders");
   }
   return std::make_unique<ColumnarSource>(path, format, options, outputs, has_rejects);
 }

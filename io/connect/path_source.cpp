@@ -1,19 +1,50 @@
 #include "io/connect/path_source.hpp"
 
-#include <algorithm>
 #include <filesystem>
 #include <utility>
 
+#include <fmt/format.h>
+
 #include "io/columnar/dataset.hpp"
 #include "io/columnar/source.hpp"
+#include "io/formats/codec.hpp"
 #include "io/reading/file_names.hpp"
 
 namespace stillwell::detail {
 namespace {
 
+std::optional<std::string> first_text_file(const std::string& path, const Outputs& outputs) {
+  Listing text{path, false};
+  for (const std::string& output : outputs.paths) text.exclude(output);
+  std::set<std::string> ignored;
+  for (const FileEntry& file : text.files(ignored)) {
+    const bool is_marker = std::filesystem::path{file.name}.filename().native().starts_with('_');
+    if (!is_marker && !columnar_format_by_content(file.name)) return file.name;
+  }
+  return std::nullopt;
+}
+
+/// Throws `UsageError` if an input that has a text file also has Parquet or Arrow files.
+void check_only_text(const std::string& path, const std::string& text, const Outputs& outputs) try {
+  const OutputPaths written{outputs.paths};
+  std::set<std::string> ignored;
+  for (const FileEntry& file : Dataset{path, false}.files(ignored)) {
+    const auto format =
+        written.contains(file.path) ? std::nullopt : columnar_format_by_content(file.name);
+    if (!format) continue;
+    throw UsageError(
+        fmt::format("{} has both {} and {}. Say which kind to read with --input-format {} or {}, "
+                    "or give a glob",
+                    path, file.name, text, format_name(*format),
+                    format_name(format_from_path(text).value_or(Format::Csv))));
+  }
+} catch (const IoError&) {
+  return;  // Text is not read from subfolders, so they need not be readable.
+}
+
 /// Returns the format of an input's files, where any text counts as CSV, or nullopt if it has none.
-std::optional<Format> format_of_files(const std::string& path, const Outputs& outputs,
-                                      bool follows) {
+std::optional<Format> format_of_files(const std::string& path, const Outputs& outputs, bool follows,
+                                      const Positions& positions) {
   const std::optional<FileStatus> status = path == "-" ? FileStatus{} : File::status(path);
   if (status && !status->folder) {
     const auto by_content = status->regular ? columnar_format_by_content(path) : std::nullopt;
@@ -22,21 +53,20 @@ std::optional<Format> format_of_files(const std::string& path, const Outputs& ou
   if (!status) {
     if (const std::optional<Format> named = format_from_path(path)) return named;
   }
-  Listing text{path, false};
-  for (const std::string& output : outputs.paths) text.exclude(output);
-  std::set<std::string> ignored;
-  for (const FileEntry& file : text.files(ignored)) {
-    const bool is_marker = std::filesystem::path{file.name}.filename().native().starts_with('_');
-    if (!is_marker && !columnar_format_by_content(file.name)) return Format::Csv;
+  const bool was_text = positions.all().contains("columns:" + Listing{path, false}.key());
+  const bool was_columnar = positions.all().contains(columnar_columns_name(path));
+  const std::optional<std::string> text = first_text_file(path, outputs);
+  if (text && (was_text || !was_columnar)) {
+    if (was_text == was_columnar) check_only_text(path, *text, outputs);
+    return Format::Csv;
   }
+  const OutputPaths written{outputs.paths};
+  std::set<std::string> ignored;
   for (const FileEntry& file : Dataset{path, false}.files(ignored)) {
-    const auto is_written = [&](const std::string& output) {
-      return (file.path + '/').starts_with(full_path(output + "/."));
-    };
-    if (follows && std::ranges::any_of(outputs.paths, is_written)) continue;
+    if (follows && written.contains(file.path)) continue;
     return columnar_format_by_content(file.name).value_or(Format::Parquet);
   }
-  return std::nullopt;
+  return was_columnar ? std::optional{Format::Parquet} : std::nullopt;
 }
 
 /// A followed input that has no file yet. It waits as a text source, and makes way for a columnar
@@ -65,8 +95,8 @@ class AwaitedSource final : public TextSource {
     ReadContext context = ReadContext::of(given);
     if (!is_columnar(format_)) {
       if (positions.all().contains(columnar_columns_name(path_))) format_ = Format::Parquet;
-      context.keep_waiting = [this, keep_waiting = given.keep_waiting] {
-        format_ = format_of_files(path_, outputs_, true).value_or(Format::Csv);
+      context.keep_waiting = [this, positions, keep_waiting = given.keep_waiting] {
+        format_ = format_of_files(path_, outputs_, true, positions).value_or(Format::Csv);
         return !is_columnar(format_) && keep_waiting();
       };
       inner().join(claims());
@@ -95,9 +125,10 @@ class AwaitedSource final : public TextSource {
 }  // namespace
 
 std::unique_ptr<Source> make_path_source(const std::string& path, const SourceOptions& options,
-                                         const Outputs& outputs, bool has_rejects) {
+                                         const Outputs& outputs, bool has_rejects,
+                                         const Positions& positions) {
   const std::optional<Format> format =
-      options.format ? options.format : format_of_files(path, outputs, options.follow);
+      options.format ? options.format : format_of_files(path, outputs, options.follow, positions);
   if (format && is_columnar(*format)) {
     return make_columnar_source(path, *format, options, outputs, has_rejects);
   }

@@ -7,6 +7,7 @@
 #include <span>
 #include <utility>
 
+#include "io/connect/path_connector.hpp"
 #include "io/connect/registry.hpp"
 #include "io/parts/location.hpp"
 #include "state/kinds/stage_kinds.hpp"
@@ -16,6 +17,20 @@ namespace stillwell {
 namespace {
 
 using detail::connector_for;
+
+/// A run's connectors, of which the one for paths knows the store's positions.
+class RunConnectors {
+ public:
+  explicit RunConnectors(const Pipeline& pipeline)
+      : paths_(detail::file_connector(detail::positions_of(pipeline))) {}
+
+  const Connector& operator()(const std::string& location) const {
+    return detail::has_scheme(location) ? connector_for(location) : *paths_;
+  }
+
+ private:
+  std::shared_ptr<const Connector> paths_;
+};
 
 template <class Variant>
 Endpoint endpoint_of(const char* role, const Variant& given) {
@@ -72,7 +87,8 @@ RunEndpoints seen_by(const Endpoint& output, RunEndpoints run) {
   return run;
 }
 
-std::vector<std::unique_ptr<Source>> make_sources(std::vector<InputEnd> inputs,
+std::vector<std::unique_ptr<Source>> make_sources(const RunConnectors& connector_of,
+                                                  std::vector<InputEnd> inputs,
                                                   const SourceOptions& options,
                                                   const RunEndpoints& run,
                                                   std::optional<Format>& first_format) {
@@ -82,7 +98,7 @@ std::vector<std::unique_ptr<Source>> make_sources(std::vector<InputEnd> inputs,
       sources.push_back(std::move(*own));
       continue;
     }
-    sources.push_back(connector_for(run.all[i].location).source(run.all[i], options, run));
+    sources.push_back(connector_of(run.all[i].location).source(run.all[i], options, run));
     const std::string_view syntax = sources.back()->syntax();
     if (!first_format && !syntax.empty()) first_format = detail::parse_format(syntax);
   }
@@ -103,13 +119,14 @@ void with_ends(const Pipeline& pipeline, std::vector<InputEnd> inputs,
   if (inputs.empty()) throw UsageError("a run needs at least one input");
   options.source.keep_open |= options.source.follow || options.run.keep_open;
   options.run.keep_open = options.source.keep_open;
-  const bool overwrites_all = options.sink.overwrite || !pipeline.has_store();
+  const bool overwrites_all = options.sink.overwrite;
+  const RunConnectors connector_of{pipeline};
 
   RunEndpoints run;
   for (const InputEnd& input : inputs) run.all.push_back(endpoint_of("input", input));
   for (RunOutput& output : outputs) {
     const std::string& to = run.all.emplace_back(endpoint_of("output", output.end)).location;
-    if (!output.format) output.format = connector_for(to).format(to);
+    if (!output.format) output.format = connector_of(to).format(to);
   }
   if (const Sink* rejects = pipeline.rejects()) run.all.push_back({"rejects", rejects->name()});
   run.output_format = outputs.front().format;
@@ -120,7 +137,7 @@ void with_ends(const Pipeline& pipeline, std::vector<InputEnd> inputs,
   const bool needs_format =
       std::ranges::any_of(outputs, [](const RunOutput& output) { return !output.format; });
   std::optional<Format> input_format = needs_format ? std::nullopt : run.output_format;
-  auto sources = make_sources(std::move(inputs), options.source, run, input_format);
+  auto sources = make_sources(connector_of, std::move(inputs), options.source, run, input_format);
 
   std::vector<std::unique_ptr<Sink>> made;
   std::vector<Sink*> sinks;
@@ -134,8 +151,10 @@ void with_ends(const Pipeline& pipeline, std::vector<InputEnd> inputs,
     if (!output.format && can_inherit(to.location, input_format)) {
       options.sink.format = input_format;
     }
-    options.sink.overwrite = overwrites_all || output.overwrite;
-    made.push_back(connector_for(to.location).sink(to, options.sink, seen_by(to, run)));
+    options.sink.overwrite = overwrites_all || output.overwrite ||
+                             (!pipeline.has_store() && detail::is_overwritten_without_store(
+                                                           to.location, options.sink.format));
+    made.push_back(connector_of(to.location).sink(to, options.sink, seen_by(to, run)));
     sinks.push_back(made.back().get());
   }
   work(*merged_source(std::move(sources)), sinks, options.run);

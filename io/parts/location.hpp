@@ -25,6 +25,8 @@ struct PartSettings {
   Duration roll_age = std::chrono::minutes{1};
   /// Empty for the format's default.
   std::string compression;
+  /// As `OutputMark::is_in_input`.
+  bool is_in_input = false;
 };
 
 /// The parts in a folder, by file name.
@@ -44,6 +46,8 @@ class PartPaths {
   [[nodiscard]] std::filesystem::path published(std::uint64_t part) const;
   [[nodiscard]] std::filesystem::path data(std::uint64_t part) const;
   [[nodiscard]] std::filesystem::path journal(std::uint64_t part) const;
+  /// Exists while the staged files are from a run without a store, and so are nobody's to recover.
+  [[nodiscard]] std::filesystem::path unstored_flag() const { return staging_ / "unstored"; }
   /// Where a finished part is now.
   [[nodiscard]] std::filesystem::path finished(std::uint64_t part) const;
   /// The files in the staging folder, each with the number of its part.

@@ -14,9 +14,11 @@
 #include <fmt/format.h>
 
 #include "io/columnar/module.hpp"
+#include "io/columnar/output_mark.hpp"
 #include "io/formats/codec.hpp"
 #include "io/parts/position.hpp"
 #include "io/parts/text_encoder.hpp"
+#include "state/runtime/run_aware_sink.hpp"
 
 namespace stillwell::detail {
 namespace {
@@ -41,7 +43,7 @@ void make_folders(const std::filesystem::path& path) {
   File::sync_name(path);
 }
 
-class PartSink final : public Sink {
+class PartSink final : public RunAwareSink {
  public:
   PartSink(const PartSettings& settings, bool is_folder, Format format, const SinkOptions& options)
       : settings_(settings),
@@ -57,10 +59,14 @@ class PartSink final : public Sink {
   [[nodiscard]] bool copies(std::span<const std::string> columns) const override {
     return writer_ && writer_->copies(columns);
   }
+  [[nodiscard]] std::string outbox() const override { return part_position_name(paths_); }
+  void set_follows(bool follows) override { follows_ = follows; }
+  void set_failed() override { has_failed_ = true; }
 
   bool open(const Positions& positions, const Layout& layout) override {
     close();
     is_durable_ = layout.durable;
+    has_failed_ = false;
     if (!paths_.is_folder()) File::check_writable(paths_.target());
     const std::optional<Member> found = find_part_position(positions, paths_);
     moved_from_ = found && found->name != part_position_name(paths_) ? found->name : "";
@@ -72,14 +78,21 @@ class PartSink final : public Sink {
       error = fmt::format("is written as {}, not {}", known->format, format_name(format_));
     }
     if (!error) error = make_encoder(layout, known ? known->schema : Value{});
-    if (error && !overwrite_) {
+    replaces_ = error.has_value();
+    if (replaces_ && !is_durable_ && !overwrite_) {
+      if (const auto loss = replace_error(paths_, settings_.is_in_input)) {
+        throw UsageError(
+            fmt::format("{} {}. Name another output, or delete all that this one has with "
+                        "--overwrite (overwrite=True)",
+                        name(), *loss));
+      }
+    } else if (error && !overwrite_) {
       throw UsageError(fmt::format(
           "{} {}. Name another output, or delete all that this one has with --overwrite "
           "(overwrite=True). Rows that are committed are not written again; for that, use a new "
           "store",
           name(), *error));
     }
-    replaces_ = error.has_value();
     if (replaces_) {
       known.reset();
       (void)make_encoder(layout, {});
@@ -96,8 +109,14 @@ class PartSink final : public Sink {
         delete_file(path);
       }
     }
-    if (replaces_) delete_published();
+    if (is_durable_) {
+      delete_file(paths_.unstored_flag());
+      if (replaces_) delete_published();
+    } else {
+      const File flag{paths_.unstored_flag(), O_WRONLY | O_CREAT};
+    }
     is_started_ = true;
+    first_unpublished_ = at_.part;
     if (at_.opened) begin_part();
   }
 
@@ -119,8 +138,7 @@ class PartSink final : public Sink {
       lock();
       if (!moved_from_.empty()) positions.set(moved_from_, Value::object({}));
     } else {
-      if (last && !files_ && needs_empty_file()) begin_part();
-      if (files_ && (last || is_old())) finish_part();
+      end_parts(last);
       unsynced_.clear();
       if (files_ && is_durable_) checkpoint(*files_);
       for (const std::uint64_t part : std::exchange(finished_, {})) {
@@ -147,9 +165,17 @@ class PartSink final : public Sink {
     finished_.clear();
     marked_.clear();
     unsynced_.clear();
-    is_started_ = false;
+    const bool is_scrap = std::exchange(is_started_, false) && !is_durable_;
     if (!lock_) return;
     std::error_code unless_empty;
+    if (is_scrap) {
+      // The flag goes last, so that a crash leaves no files that look like a store's.
+      for (std::uint64_t part = first_unpublished_; part <= at_.part; ++part) {
+        std::filesystem::remove(paths_.data(part), unless_empty);
+        std::filesystem::remove(paths_.journal(part), unless_empty);
+      }
+      std::filesystem::remove(paths_.unstored_flag(), unless_empty);
+    }
     std::filesystem::remove(paths_.staging(), unless_empty);
     lock_->unlock();  // A forked child may still have the descriptor.
     lock_.reset();
@@ -165,8 +191,22 @@ class PartSink final : public Sink {
     }
     const ArrowModule& arrow = arrow_module();
     if (auto error = arrow.schema_error(layout, schema)) return error;
-    encoder_ = arrow.encoder(format_, settings_.compression, layout, schema);
+    const bool is_final = !paths_.is_folder() && !is_durable_ && !follows_;
+    const EncoderOptions options{settings_.compression, output_mark().text(), paths_.is_folder(),
+                                 is_final};
+    encoder_ = arrow.encoder(format_, options, layout, schema);
     return std::nullopt;
+  }
+
+  [[nodiscard]] OutputMark output_mark() const { return {is_durable_, settings_.is_in_input}; }
+
+  /// Finishes the open part if it is due. Without a store, the old output stays until there is a
+  /// new one, which a run that fails before its first row does not make.
+  void end_parts(bool last) {
+    const bool is_whole = last && !(has_failed_ && replaces_);
+    if (is_whole && !files_ && needs_empty_file()) begin_part();
+    if (files_ && (last || is_old())) finish_part();
+    if (replaces_ && (is_whole || !finished_.empty())) delete_published();
   }
 
   void lock() {
@@ -179,10 +219,11 @@ class PartSink final : public Sink {
     lock_ = std::move(folder);
   }
 
-  void delete_published() const {
+  void delete_published() {
+    replaces_ = false;
     if (paths_.is_folder()) {
       for (const auto& part : parts_in(paths_.target())) delete_file(paths_.target() / part.first);
-    } else if (is_durable_) {  // Without a store, the old file can stay until it is replaced.
+    } else if (is_durable_) {  // Without a store, the new file replaces it in one step.
       delete_file(paths_.target());
     }
   }
@@ -198,7 +239,7 @@ class PartSink final : public Sink {
   }
 
   [[nodiscard]] bool is_old() const {
-    if (!files_ || !at_.opened) return false;
+    if (!files_ || !at_.opened || !(paths_.is_folder() || follows_)) return false;
     const Duration age = wall_clock() - *at_.opened;
     if (age < settings_.roll_age) return false;
     // Extending a single file copies it, so that happens at no more than about 1 MB a second.
@@ -220,6 +261,7 @@ class PartSink final : public Sink {
                                  File{paths_.journal(at_.part), kFlags}, paths_.data(at_.part)});
     if (is_empty_) {
       at_.opened = wall_clock();
+      if (!is_columnar(format_)) output_mark().attach(files.data_path);
     } else {
       files.data.truncate(at_.data);
       files.journal.truncate(at_.journal);
@@ -250,10 +292,11 @@ class PartSink final : public Sink {
     at_.opened.reset();
   }
 
-  void publish(std::uint64_t part) const {
+  void publish(std::uint64_t part) {
     if (paths_.is_folder()) make_folders(paths_.target());
     File::rename(paths_.data(part), paths_.published(part));
     delete_file(paths_.journal(part));
+    first_unpublished_ = part + 1;
     // The folder, and not the part's name, because a reader may have deleted the part already.
     if (is_durable_) File{paths_.published(part).parent_path(), O_RDONLY | O_DIRECTORY}.sync();
   }
@@ -264,7 +307,9 @@ class PartSink final : public Sink {
   bool overwrite_;
   bool guards_formulas_;
   bool is_durable_ = false;
-  /// Whether `start` deletes what the output has.
+  bool follows_ = true;
+  bool has_failed_ = false;
+  /// Whether what the output has is still to be deleted.
   bool replaces_ = false;
   bool is_started_ = false;
   /// The name of the output's position from before it was moved, if it was.
@@ -272,6 +317,7 @@ class PartSink final : public Sink {
   std::optional<File> lock_;
 
   PartPosition at_;
+  std::uint64_t first_unpublished_ = 1;
   std::optional<PartFiles> files_;
   /// Whether the open part has no row yet. It then takes one, however small `roll_size` is.
   bool is_empty_ = false;

@@ -2,7 +2,9 @@
 
 #include <fmt/format.h>
 
+#include "io/columnar/output_mark.hpp"
 #include "io/reading/file_position.hpp"
+#include "state/runtime/run_aware_sink.hpp"
 
 namespace stillwell::detail {
 namespace {
@@ -15,6 +17,10 @@ bool has_last_part(const PartPosition& position, const PartPaths& paths) {
   const std::filesystem::path path = paths.finished(position.part - 1);
   return size_of(path) == position.last.length &&
          (position.last.length == 0 || has_prefix(path, position.last));
+}
+
+std::string foreign_rows(const PartPaths& paths) {
+  return fmt::format("has another job's unfinished rows in {}", paths.staging().string());
 }
 
 }  // namespace
@@ -41,6 +47,11 @@ Value PartPosition::encode(const PartPaths& paths) const {
                                {"journal", journal},
                                {"last_size", last.length},
                                {"last_fingerprint", last.fingerprint}});
+  // Parts are published in order, so the last finished one stands for all.
+  std::vector<std::string> staged;
+  if (part > 1) staged.push_back(paths.data(part - 1));
+  if (opened) staged.push_back(paths.data(part));
+  value.set(kStagedFiles, Value::strings(staged));
   if (opened) value.set("opened", opened->time_since_epoch().count());
   if (!schema.is_null()) value.set("schema", schema);
   return value;
@@ -56,9 +67,8 @@ std::optional<Member> find_part_position(const Positions& positions, const PartP
     if (!name.starts_with(kPartsPrefix) || value["path"].is_null()) continue;
     if (name == part_position_name(paths)) return Member{name, value};
     const PartPosition position = PartPosition::decode(value);
-    const bool is_here = position.last.length > 0
-                             ? has_last_part(position, paths)
-                             : position.opened && File::status(paths.data(position.part));
+    const bool is_here = (position.last.length > 0 && has_last_part(position, paths)) ||
+                         (position.opened && File::status(paths.data(position.part)));
     if (is_here && !File::status(value["path"].as_string())) moved = Member{name, value};
   }
   return moved;
@@ -67,9 +77,7 @@ std::optional<Member> find_part_position(const Positions& positions, const PartP
 std::optional<std::string> resume_error(const std::optional<PartPosition>& position,
                                         const PartPaths& paths) {
   const PartPosition known = position.value_or(PartPosition{});
-  if (!position && !paths.staged().empty()) {
-    return fmt::format("has another job's unfinished rows in {}", paths.staging().string());
-  }
+  if (!position && !paths.staged().empty()) return foreign_rows(paths);
   if (size_of(paths.data(known.part)) < known.data ||
       size_of(paths.journal(known.part)) < known.journal) {
     return fmt::format("has lost the committed rows of its open part, which were in {}",
@@ -82,6 +90,23 @@ std::optional<std::string> resume_error(const std::optional<PartPosition>& posit
   }
   for (const auto& [name, part] : parts_in(paths.target())) {
     if (part >= known.part) return fmt::format("has {}, which the state does not know", name);
+  }
+  return std::nullopt;
+}
+
+std::optional<std::string> replace_error(const PartPaths& paths, bool is_in_input) {
+  constexpr const char* kIsStored =
+      "was written by a job with a store, and this run has no --state";
+  if (!paths.staged().empty() && !File::status(paths.unstored_flag())) return foreign_rows(paths);
+  if (!paths.is_folder()) {
+    if (OutputMark::of(paths.target()).value_or(OutputMark{}).has_store) return kIsStored;
+    return std::nullopt;
+  }
+  for (const auto& [name, part] : parts_in(paths.target())) {
+    const std::optional<OutputMark> mark = OutputMark::of(paths.target() / name);
+    if (!mark) return fmt::format("has {}, which may be from a job with a store", name);
+    if (mark->has_store) return kIsStored;
+    if (is_in_input && !mark->is_in_input) return fmt::format("has {}, which may be input", name);
   }
   return std::nullopt;
 }

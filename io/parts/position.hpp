@@ -37,4 +37,8 @@ std::optional<Member> find_part_position(const Positions& positions, const PartP
 std::optional<std::string> resume_error(const std::optional<PartPosition>& position,
                                         const PartPaths& paths);
 
+/// Returns the reason why a run without a store must not replace the output, if any, likewise.
+/// `is_in_input` is that run's own `OutputMark::is_in_input`.
+std::optional<std::string> replace_error(const PartPaths& paths, bool is_in_input);
+
 }  // namespace stillwell::detail

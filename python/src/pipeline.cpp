@@ -7,6 +7,7 @@
 #include "ends.hpp"
 #include "errors.hpp"
 #include "frames.hpp"
+#include "io/connect/path_connector.hpp"
 #include "state/job/plan.hpp"
 #include "state/runtime/stats.hpp"
 #include "stillwell/io/kafka.hpp"
@@ -83,7 +84,8 @@ class PythonPipeline {
                  const std::vector<std::string>& reset) {
     Job job = job_from(settings);
     const py::gil_scoped_release release;
-    auto sink = rejects ? rejects_sink(*rejects, {.overwrite = overwrite || !store}) : nullptr;
+    overwrite |= rejects && !store && is_overwritten_without_store(*rejects);
+    auto sink = rejects ? rejects_sink(*rejects, {.overwrite = overwrite}) : nullptr;
     if (store) store_ = open_store(*store);
     pipeline_.emplace(std::move(job), store_, std::move(sink), JobChange{evolve, reset});
   }

@@ -12,10 +12,25 @@
 
 #include <fmt/format.h>
 
+#include "core/os/file.hpp"
 #include "state/format/layout.hpp"
+#include "state/runtime/run_aware_sink.hpp"
 
 namespace stillwell::detail {
 namespace {
+
+/// Throws if the position, which no sink of this run has, has rows that wait in a hidden folder.
+void check_none_staged(const std::string& name, const Value& position) {
+  if (!name.starts_with("sink:parts:") || position[kStagedFiles].is_null()) return;
+  for (const std::filesystem::path file : position[kStagedFiles].as_strings()) {
+    if (!File::status(file)) continue;
+    throw UsageError(fmt::format(
+        "{0} has committed rows that have not reached {1} yet, and this run does not write there. "
+        "Run the job once with that output, so that they are published. If the output was moved, "
+        "move {0} beside it, as .NAME.stillwell for its new NAME. To give the rows up, delete {0}",
+        file.parent_path().string(), position["path"].as_string()));
+  }
+}
 
 void take_changes(Positions& positions, std::vector<Changes>& changes) {
   Changes moved{kPositionsBucket};
@@ -72,10 +87,10 @@ void Committer::migrate() {
 void Committer::check_outboxes(std::span<Sink* const> sinks) {
   Positions& positions = working_->positions;
   for (const auto& [name, position] : positions.all()) {
-    if (!name.starts_with(kOutboxPrefix) || position[kOutboxCells].is_null() ||
-        std::ranges::count(sinks, name, &Sink::outbox) > 0) {
-      continue;
-    }
+    if (!name.starts_with(kOutboxPrefix) && !name.starts_with("sink:")) continue;
+    if (std::ranges::count(sinks, name, &Sink::outbox) > 0) continue;
+    check_none_staged(name, position);
+    if (!name.starts_with(kOutboxPrefix) || position[kOutboxCells].is_null()) continue;
     const auto takes_over = [&, &stranded = name](const Sink* sink) {
       return sink->takes_over(stranded) && !positions.all().contains(sink->outbox());
     };

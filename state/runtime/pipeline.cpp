@@ -222,6 +222,11 @@ const Job& detail::resolved_job(const Pipeline& pipeline) {
   return PipelineImpl::of(pipeline).resolved_job();
 }
 
+Positions detail::positions_of(const Pipeline& pipeline) {
+  const auto lock = PipelineImpl::of(pipeline).lock();
+  return PipelineImpl::of(pipeline).working().positions;
+}
+
 std::shared_ptr<detail::StatusMonitor> detail::monitor_of(const Pipeline& pipeline) {
   return PipelineImpl::of(pipeline).monitor();
 }

@@ -20,6 +20,9 @@ std::uint64_t edit_pipeline(Pipeline& pipeline, const Editor& editor);
 bool check_run(Pipeline& pipeline, Source& source, std::span<Sink* const> sinks,
                const RunOptions& options, bool is_live);
 
+/// The positions of sources and sinks.
+Positions positions_of(const Pipeline& pipeline);
+
 /// Any thread may call this at any time.
 std::shared_ptr<StatusMonitor> monitor_of(const Pipeline& pipeline);
 

@@ -10,6 +10,7 @@
 
 #include "state/runtime/driver.hpp"
 #include "state/runtime/pipeline_access.hpp"
+#include "state/runtime/run_aware_sink.hpp"
 #include "state/runtime/sink_layout.hpp"
 #include "state/runtime/sink_writer.hpp"
 
@@ -75,6 +76,7 @@ class SourceRun final : Driver {
       flush_idle_keys();
     }
     pipeline_->engine().end_epoch();
+    if (pending_error_) tell_sinks([](RunAwareSink& sink) { sink.set_failed(); });
     pipeline_->commit();
     transaction.close();
 
@@ -88,6 +90,13 @@ class SourceRun final : Driver {
     Filter filter;
     SinkWriter writer;
   };
+
+  template <class Tell>
+  void tell_sinks(const Tell& tell) {
+    for (Sink* const sink : sinks_) {
+      if (auto* const aware = dynamic_cast<RunAwareSink*>(sink)) tell(*aware);
+    }
+  }
 
   /// Whether some sink needs the cells of all the input's columns.
   [[nodiscard]] bool needs_every_column() const {
@@ -137,6 +146,7 @@ class SourceRun final : Driver {
       return true;
     }
     std::erase_if(columns, is_private);
+    tell_sinks([&](RunAwareSink& sink) { sink.set_follows(source_->follows()); });
     bool are_complete = true;
     for (std::size_t i = 0; i < routes_.size(); ++i) {
       are_complete &= open_sink(*sinks_[i], routes_[i], plan.row_columns.value_or(columns));

@@ -35,8 +35,10 @@ Layout sink_layout(const Plan& plan, const Source& source,
   const auto input_type = [&](const std::string& name) {
     const auto place =
         static_cast<std::size_t>(std::ranges::find(source_columns, name) - source_columns.begin());
-    const bool is_declared = place < declared.size() && declared[place] != DataType{};
-    return is_declared ? declared[place] : type_by_use(plan, name);
+    const DataType own = place < declared.size() ? declared[place] : DataType{};
+    const DataType used = type_by_use(plan, name);
+    // Arrow's null type has no cells, and says nothing of the values to come.
+    return own.cells || !used.cells ? own : used;
   };
   const auto output_type = [&](std::size_t index) {
     const auto is_number = [&](std::size_t read) {

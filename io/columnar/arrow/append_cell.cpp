@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include <arrow/util/float16.h>
+#include <fmt/format.h>
 #include <simdjson.h>
 
 #include "io/columnar/arrow/spelling.hpp"
@@ -69,6 +70,20 @@ bool append_float(arrow::ArrayBuilder& builder, const arrow::DataType& type, dou
   const auto half = arrow::util::Float16::FromDouble(number);
   return half.is_infinity() == std::isinf(number) &&
          put<arrow::HalfFloatBuilder>(builder, half.bits());
+}
+
+/// Whether a cell is an integer that a narrower float would round. A float's own shortest spelling,
+/// such as `123456790`, is not one.
+bool is_rounded_by(const arrow::DataType& type, const Cell& cell, double number) {
+  if (type.id() == Type::DOUBLE) return false;
+  const double kept = type.id() == Type::FLOAT
+                          ? static_cast<float>(number)
+                          : arrow::util::Float16::FromDouble(number).ToDouble();
+  if (kept == number) return false;
+  const std::string_view* const text = text_in(cell);
+  if (text == nullptr) return std::holds_alternative<std::int64_t>(cell);
+  return text->find_first_of(".eE") == std::string_view::npos &&
+         *text != fmt::format("{}", static_cast<float>(kept));
 }
 
 bool append_decimal(arrow::ArrayBuilder& builder, const arrow::DecimalType& type,
@@ -249,7 +264,10 @@ bool append_typed(arrow::ArrayBuilder& builder, const arrow::DataType& type, con
   if (const auto* flag = std::get_if<bool>(&typed))
     return put<arrow::BooleanBuilder>(builder, *flag);
   const auto* const number = std::get_if<double>(&typed);
-  return number != nullptr && append_float(builder, type, *number);
+  if (number == nullptr || is_rounded_by(type, cell, *number)) return false;
+  // The text `-0` was read as an integer, which has no sign at zero.
+  const bool is_negative_zero = *number == 0 && text_of(cell).starts_with('-');
+  return append_float(builder, type, is_negative_zero ? -0.0 : *number);
 }
 
 }  // namespace

@@ -15,7 +15,8 @@ namespace stillwell::detail::columnar {
 /// until they can be encoded.
 class BatchEncoder : public PartEncoder {
  public:
-  BatchEncoder(const Layout& layout, const Value& schema) : schema_(layout, schema) {}
+  BatchEncoder(const EncoderOptions& options, const Layout& layout, const Value& schema)
+      : schema_(options, layout, schema), mark_(options.mark) {}
 
   [[nodiscard]] Value schema() const final { return schema_.encode(); }
   void begin(const PartFiles& files) final;
@@ -36,6 +37,8 @@ class BatchEncoder : public PartEncoder {
   }
 
   OutputSchema schema_;
+  /// It goes in the footer and not in the schema, which other programs copy to their own files.
+  std::string mark_;
   const File* data_ = nullptr;
   std::string data_path_;
   std::unique_ptr<Journal> journal_;
@@ -50,9 +53,9 @@ class BatchEncoder : public PartEncoder {
 arrow::Compression::type codec_named(const std::string& name,
                                      const std::vector<std::string>& allowed);
 
-std::unique_ptr<PartEncoder> parquet_encoder(const std::string& compression, const Layout& layout,
+std::unique_ptr<PartEncoder> parquet_encoder(const EncoderOptions& options, const Layout& layout,
                                              const Value& schema);
-std::unique_ptr<PartEncoder> ipc_encoder(const std::string& compression, const Layout& layout,
+std::unique_ptr<PartEncoder> ipc_encoder(const EncoderOptions& options, const Layout& layout,
                                          const Value& schema);
 
 }  // namespace stillwell::detail::columnar

@@ -21,11 +21,11 @@ class Module final : public ArrowModule {
     return OutputSchema::error(layout, schema);
   }
 
-  [[nodiscard]] std::unique_ptr<PartEncoder> encoder(Format format, const std::string& compression,
+  [[nodiscard]] std::unique_ptr<PartEncoder> encoder(Format format, const EncoderOptions& options,
                                                      const Layout& layout,
                                                      const Value& schema) const override {
-    return format == Format::Parquet ? parquet_encoder(compression, layout, schema)
-                                     : ipc_encoder(compression, layout, schema);
+    return format == Format::Parquet ? parquet_encoder(options, layout, schema)
+                                     : ipc_encoder(options, layout, schema);
   }
 };
 

@@ -16,11 +16,11 @@ namespace {
 
 class IpcEncoder final : public BatchEncoder {
  public:
-  IpcEncoder(const std::string& compression, const Layout& layout, const Value& schema)
-      : BatchEncoder(layout, schema) {
+  IpcEncoder(const EncoderOptions& options, const Layout& layout, const Value& schema)
+      : BatchEncoder(options, layout, schema) {
     options_.use_threads = false;
-    options_.codec =
-        check(arrow::util::Codec::Create(codec_named(compression, {"none", "lz4", "zstd"})));
+    options_.codec = check(
+        arrow::util::Codec::Create(codec_named(options.compression, {"none", "lz4", "zstd"})));
   }
 
   [[nodiscard]] std::uint64_t size() const override { return waiting_bytes(); }
@@ -51,7 +51,8 @@ class IpcEncoder final : public BatchEncoder {
 
     const SchemaPtr schema = schema_.prototype().schema();
     const auto out = check(arrow::io::FileOutputStream::Open(data_path_, /*append=*/true));
-    const auto writer = check(arrow::ipc::MakeFileWriter(out, schema, options_));
+    const auto writer = check(arrow::ipc::MakeFileWriter(
+        out, schema, options_, arrow::key_value_metadata({kOutputMarkKey}, {mark_})));
     journal_->for_waiting(kept, [&](const BatchPtr& batch) {
       check(writer->WriteRecordBatch(*restorer.restore(*schema_.settled(batch), schema)));
     });
@@ -64,9 +65,9 @@ class IpcEncoder final : public BatchEncoder {
 
 }  // namespace
 
-std::unique_ptr<PartEncoder> ipc_encoder(const std::string& compression, const Layout& layout,
+std::unique_ptr<PartEncoder> ipc_encoder(const EncoderOptions& options, const Layout& layout,
                                          const Value& schema) {
-  return std::make_unique<IpcEncoder>(compression, layout, schema);
+  return std::make_unique<IpcEncoder>(options, layout, schema);
 }
 
 }  // namespace stillwell::detail::columnar

@@ -7,9 +7,9 @@
 
 #include <fmt/format.h>
 
+#include "io/columnar/arrow/categories.hpp"
 #include "io/columnar/arrow/to_cells.hpp"
 #include "io/columnar/arrow/types.hpp"
-#include "io/columnar/module.hpp"
 #include "io/formats/columns.hpp"
 #include "io/formats/typed_cells.hpp"
 #include "stillwell/core/text.hpp"
@@ -41,23 +41,23 @@ unsigned types_holding(const Cell& cell, bool is_untyped) {
   return number && is_float ? bit(OutputType::Number) : 0;
 }
 
+/// Whether a cell is a float or is spelt as one, as `1.0` is.
+bool looks_like_float(const Cell& cell) {
+  const std::string_view* const text = text_in(cell);
+  const bool has_form = text != nullptr ? text->find_first_of(".eE") != std::string_view::npos
+                                        : std::holds_alternative<double>(cell);
+  return has_form && convert_cell(cell, OutputType::Number) != Cell{};
+}
+
 }  // namespace
 
-OutputSchema::OutputSchema(const Layout& layout, const Value& committed) : layout_(layout) {
+OutputSchema::OutputSchema(const EncoderOptions& options, const Layout& layout,
+                           const Value& committed)
+    : layout_(layout) {
   const std::vector<std::string> names = column_names(layout);
   layout_.types.resize(names.size());
   if (committed.is_null()) {
-    arrow::FieldVector fields;
-    arrow::ArrayVector columns;
-    for (std::size_t i = 0; i < names.size(); ++i) {
-      const BatchPtr one = prototype_of(layout_.types[i]);
-      fields.push_back(one->schema()->field(0)->WithName(names[i]));
-      columns.push_back(one->column(0));
-      is_local_ |= layout_.types[i].arrow.find(std::string{kLocalTime} + '\n') != std::string::npos;
-      Slot& slot = slots_.emplace_back();
-      if (layout_.types[i] == DataType{}) slot.candidates = kAnyType;
-    }
-    prototype_ = arrow::RecordBatch::Make(arrow::schema(fields), 0, columns);
+    declare_columns(options, names);
   } else {
     prototype_ = decode_prototype(committed["arrow"].as_string());
     is_local_ = committed["local_time"].as_bool();
@@ -73,6 +73,39 @@ OutputSchema::OutputSchema(const Layout& layout, const Value& committed) : layou
   for (std::size_t i = 0; const std::size_t slot : union_columns(own, names))
     slots_.at(slot).place = i++;
   update();
+}
+
+void OutputSchema::declare_columns(const EncoderOptions& options,
+                                   const std::vector<std::string>& names) {
+  arrow::FieldVector fields;
+  arrow::ArrayVector columns;
+  for (std::size_t i = 0; i < names.size(); ++i) {
+    const DataType& declared = layout_.types[i];
+    const BatchPtr one = prototype_of(declared);
+    const TypePtr own = one->column(0)->type();
+    // The null type would refuse every value that a later run brings.
+    const TypePtr type = layout_.durable ? without_null_type(own) : own;
+    fields.push_back(one->schema()->field(0)->WithName(names[i])->WithType(type));
+    columns.push_back(type->Equals(own) ? one->column(0) : check(arrow::MakeEmptyArray(type)));
+    is_local_ |= declared.arrow.find(std::string{kLocalTime} + '\n') != std::string::npos;
+    Slot& slot = slots_.emplace_back();
+    if (!declared.cells && type->id() == arrow::Type::STRING) slot.candidates = kAnyType;
+    slot.prefers_integer = options.is_final;
+  }
+  prototype_ = arrow::RecordBatch::Make(arrow::schema(fields), 0, columns);
+  // Readers give all parts the first one's types, so indices cannot widen later.
+  for (int i = 0; options.is_folder && i < prototype_->num_columns(); ++i) {
+    const arrow::DataType& type = *prototype_->column(i)->type();
+    const bool is_narrow = type.id() == arrow::Type::DICTIONARY && type.bit_width() < 32;
+    if (is_narrow && !fixed_categories(static_cast<std::size_t>(i))) widen_indices(i);
+  }
+}
+
+// A further value would have no place in the order.
+ArrayPtr OutputSchema::fixed_categories(std::size_t i) const {
+  const auto data = prototype_->column_data(static_cast<int>(i));
+  const bool is_fixed = is_ordered(*data->type) && data->dictionary->length > 0;
+  return is_fixed ? arrow::MakeArray(data->dictionary) : nullptr;
 }
 
 std::optional<std::string> OutputSchema::error(const Layout& layout, const Value& committed) {
@@ -144,7 +177,9 @@ BatchPtr OutputSchema::convert(const Output& output, std::size_t first, std::siz
     if (refused.empty()) return arrow::RecordBatch::Make(plain_, length, std::move(arrays));
     for (const auto& [row, i] : refused) {
       refuse_cell(layout_, output, slots_[i].place.value_or(0), row,
-                  "does not fit the output's type " + plain_->fields()[i]->type()->ToString());
+                  fixed_categories(i) ? "is not one of the output's ordered categories"
+                                      : "does not fit the output's type " +
+                                            plain_->fields()[i]->type()->ToString());
     }
     std::erase_if(rows, [&](std::uint32_t row) { return refused.contains(row); });
   }
@@ -163,8 +198,13 @@ ArrayPtr OutputSchema::convert_column(std::size_t i, const Column& cells, const 
     }
   }
   const bool is_typed = !layout_.types[slot.place.value_or(0)].arrow.empty();
-  return build_array(cells, *prototype_->schema()->fields()[i]->type(), plain_->fields()[i]->type(),
-                     {is_typed, layout_.untyped && !is_typed, times, is_local_}, misfits);
+  ArrayPtr array =
+      build_array(cells, *prototype_->schema()->fields()[i]->type(), plain_->fields()[i]->type(),
+                  {is_typed, layout_.untyped && !is_typed, times, is_local_}, misfits);
+  if (const ArrayPtr categories = array ? fixed_categories(i) : nullptr) {
+    misfits = rows_outside(categories, array);
+  }
+  return array;
 }
 
 void OutputSchema::narrow(std::size_t i, const Column& cells) {
@@ -172,7 +212,9 @@ void OutputSchema::narrow(std::size_t i, const Column& cells) {
   if (!candidates) return;
   unsigned left = *candidates;
   for (std::size_t row = 0; left != 0 && row < cells.size(); ++row) {
-    left &= types_holding(cells.cell(row), layout_.untyped);
+    const Cell cell = cells.cell(row);
+    left &= types_holding(cell, layout_.untyped);
+    if (slots_[i].prefers_integer && looks_like_float(cell)) slots_[i].prefers_integer = false;
   }
   if (std::exchange(*candidates, left) != left) encoded_ = {};
 }
@@ -191,8 +233,9 @@ void OutputSchema::settle() {
         kInferable, [&](OutputType each) { return (candidates & bit(each)) != 0; });
     // A column that has had no value stays text, which holds whatever comes.
     if (candidates == kAnyType || type == kInferable.end()) continue;
-    slot.inferred = *type;
-    const BatchPtr one = prototype_of({*type});
+    const bool is_integer = slot.prefers_integer && (candidates & bit(OutputType::Integer)) != 0;
+    slot.inferred = is_integer ? OutputType::Integer : *type;
+    const BatchPtr one = prototype_of({slot.inferred});
     set_column(i, one->schema()->field(0)->WithName(prototype_->column_name(i)), one->column(0));
   }
   encoded_ = {};
@@ -219,7 +262,12 @@ void OutputSchema::make_room(int column, std::int64_t values) {
   bool fits = true;
   visit_integer(type.index_type()->id(),
                 [&]<class T>(T) { fits = values == 0 || std::in_range<T>(values - 1); });
-  if (fits) return;
+  if (!fits) widen_indices(column);
+}
+
+void OutputSchema::widen_indices(int column) {
+  const std::shared_ptr<arrow::Field> field = prototype_->schema()->field(column);
+  const auto& type = as<arrow::DictionaryType>(*field->type());
   const auto data = prototype_->column_data(column)->Copy();
   data->type = arrow::dictionary(arrow::int32(), type.value_type(), type.ordered());
   set_column(column, field->WithType(data->type), arrow::MakeArray(data));

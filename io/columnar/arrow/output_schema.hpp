@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "io/columnar/arrow/from_cells.hpp"
-#include "stillwell/state/sink.hpp"
+#include "io/columnar/module.hpp"
 
 namespace stillwell::detail::columnar {
 
@@ -17,7 +17,7 @@ namespace stillwell::detail::columnar {
 class OutputSchema {
  public:
   /// `committed` is null or a result of `encode`, for which `error` gave nothing.
-  OutputSchema(const Layout& layout, const Value& committed);
+  OutputSchema(const EncoderOptions& options, const Layout& layout, const Value& committed);
 
   static std::optional<std::string> error(const Layout& layout, const Value& committed);
   [[nodiscard]] const Value& encode() const;
@@ -45,8 +45,15 @@ class OutputSchema {
     std::optional<unsigned> candidates;
     /// The type that an open column got, if it was one.
     std::optional<OutputType> inferred;
+    /// Whether `Integer` goes before `Number`: no later run adds rows, and no cell looks like a
+    /// float.
+    bool prefers_integer = false;
   };
 
+  void declare_columns(const EncoderOptions& options, const std::vector<std::string>& names);
+  void widen_indices(int column);
+  /// The only values that a column takes, or null if it takes any.
+  [[nodiscard]] ArrayPtr fixed_categories(std::size_t i) const;
   void set_column(int column, const std::shared_ptr<arrow::Field>& field, const ArrayPtr& empty);
   void update();
   ArrayPtr convert_column(std::size_t i, const Column& cells, const Time* times,

@@ -50,9 +50,9 @@ std::shared_ptr<parquet::FileMetaData> parse_footer(const std::string& footer) {
 
 class ParquetEncoder final : public BatchEncoder {
  public:
-  ParquetEncoder(const std::string& compression, const Layout& layout, const Value& schema)
-      : BatchEncoder(layout, schema),
-        properties_(writer_properties(compression)),
+  ParquetEncoder(const EncoderOptions& options, const Layout& layout, const Value& schema)
+      : BatchEncoder(options, layout, schema),
+        properties_(writer_properties(options.compression)),
         threads_(layout.threads),
         is_durable_(layout.durable) {}
 
@@ -102,8 +102,9 @@ class ParquetEncoder final : public BatchEncoder {
     const std::string exact =
         arrow::util::base64_encode(std::string_view{*check(arrow::ipc::SerializeSchema(schema))});
     const auto descriptor = parquet_schema(schema, properties_);
-    const auto all = parquet::FileMetaDataBuilder::Make(descriptor.get(), properties_)
-                         ->Finish(arrow::key_value_metadata({"ARROW:schema"}, {exact}));
+    const auto all =
+        parquet::FileMetaDataBuilder::Make(descriptor.get(), properties_)
+            ->Finish(arrow::key_value_metadata({"ARROW:schema", kOutputMarkKey}, {exact, mark_}));
     start_file();
     journal_->for_footers(
         [&](const std::string& footer) { all->AppendRowGroups(*parse_footer(footer)); });
@@ -151,9 +152,9 @@ class ParquetEncoder final : public BatchEncoder {
 
 }  // namespace
 
-std::unique_ptr<PartEncoder> parquet_encoder(const std::string& compression, const Layout& layout,
+std::unique_ptr<PartEncoder> parquet_encoder(const EncoderOptions& options, const Layout& layout,
                                              const Value& schema) {
-  return std::make_unique<ParquetEncoder>(compression, layout, schema);
+  return std::make_unique<ParquetEncoder>(options, layout, schema);
 }
 
 }  // namespace stillwell::detail::columnar

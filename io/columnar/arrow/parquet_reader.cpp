@@ -35,6 +35,9 @@ class ParquetFile final : public BatchFile {
 
   [[nodiscard]] SchemaPtr schema() const override { return schema_; }
   [[nodiscard]] std::optional<std::int64_t> rows() const override { return metadata_->num_rows(); }
+  [[nodiscard]] Metadata footer_metadata() const override {
+    return metadata_->key_value_metadata();
+  }
 
   NextBatch read(std::int64_t& row, const std::vector<int>& columns) override {
     int group = 0;

@@ -7,6 +7,7 @@
 #include <arrow/ipc/api.h>
 #include <fmt/format.h>
 
+#include "io/columnar/arrow/categories.hpp"
 #include "io/columnar/arrow/to_cells.hpp"
 #include "io/columnar/arrow/types.hpp"
 #include "stillwell/core/text.hpp"
@@ -34,6 +35,9 @@ class IpcFile final : public BatchFile {
   }
 
   [[nodiscard]] SchemaPtr schema() const override { return schema_; }
+  [[nodiscard]] Metadata footer_metadata() const override {
+    return is_stream_ ? nullptr : open_file()->metadata();
+  }
 
   NextBatch read(std::int64_t& /*row*/, const std::vector<int>& columns) override {
     options_.included_fields = columns;
@@ -88,18 +92,17 @@ class CellReader final : public ColumnarReader {
     return file_->schema()->field_names();
   }
   [[nodiscard]] std::optional<std::int64_t> rows() const override { return file_->rows(); }
+  [[nodiscard]] std::string output_mark() const override {
+    const Metadata metadata = file_->footer_metadata();
+    return metadata ? metadata->Get(kOutputMarkKey).ValueOr("") : "";
+  }
 
   [[nodiscard]] std::vector<DataType> types() override {
     std::vector<DataType> all;
     guarded([&] {
       const SchemaPtr schema = file_->schema();
       for (int i = 0; i < schema->num_fields(); ++i) {
-        std::int64_t row = 0;
-        const BatchPtr first =
-            has_categories(*schema->field(i)->type()) ? file_->read(row, {i})() : nullptr;
-        const auto categories = first ? first->column_data(0)->dictionary : nullptr;
-        all.push_back(
-            declare(*schema->field(i), categories ? arrow::MakeArray(categories) : nullptr));
+        all.push_back(declare(*schema->field(i), read_categories(i)));
       }
     });
     return all;
@@ -130,6 +133,21 @@ class CellReader final : public ColumnarReader {
   }
 
  private:
+  /// An ordered column takes no other values later, so all its batches are looked at.
+  ArrayPtr read_categories(int column) {
+    const arrow::Field& field = *file_->schema()->field(column);
+    if (ArrayPtr listed = enum_categories(field)) return listed;
+    if (!has_categories(*field.type())) return nullptr;
+    ArrayPtr categories;
+    std::int64_t row = 0;
+    const NextBatch next = file_->read(row, {column});
+    while (const BatchPtr batch = next()) {
+      categories = with_categories(categories, arrow::MakeArray(batch->column_data(0)->dictionary));
+      if (!is_ordered(*field.type())) break;
+    }
+    return categories;
+  }
+
   BatchPtr next_slice() {
     while (!batch_ || skip_ >= batch_->num_rows()) {
       if (batch_) skip_ -= batch_->num_rows();

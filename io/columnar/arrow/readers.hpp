@@ -28,6 +28,8 @@ class BatchFile {
 
   [[nodiscard]] virtual SchemaPtr schema() const = 0;
   [[nodiscard]] virtual std::optional<std::int64_t> rows() const { return std::nullopt; }
+  /// The metadata of the file and not of its schema, or null.
+  [[nodiscard]] virtual Metadata footer_metadata() const = 0;
   /// Reads some columns from `row` or from an earlier one, and subtracts the rows that it passes
   /// over from `row`. Only the result of the last call may be used.
   virtual NextBatch read(std::int64_t& row, const std::vector<int>& columns) = 0;

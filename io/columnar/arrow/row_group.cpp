@@ -7,8 +7,8 @@
 #include <parquet/arrow/writer.h>
 #include <parquet/statistics.h>
 
+#include "io/columnar/arrow/categories.hpp"
 #include "io/columnar/arrow/restorer.hpp"
-#include "io/columnar/arrow/types.hpp"
 
 namespace stillwell::detail::columnar {
 namespace {
@@ -79,7 +79,9 @@ RowGroup::RowGroup(const OutputSchema& schema, Properties properties, ThreadPool
   for (int i = 0; i < schema.plain()->num_fields(); ++i) {
     const BatchPtr own = check(schema.prototype().SelectColumns({i}));
     // Parquet makes its own dictionary where the order of values is free.
+    const auto& categories = own->column_data(0)->dictionary;
     const bool is_plain = own->column(0)->type_id() != arrow::Type::EXTENSION &&
+                          (!categories || categories->length == 0) &&
                           !has_categories(*own->column(0)->type());
     auto flat = is_plain ? flat_encoder(schema.plain()->field(i), properties_) : nullptr;
     columns_.push_back(flat ? std::move(flat) : std::make_unique<AnyEncoder>(*own, properties_));

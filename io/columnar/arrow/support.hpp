@@ -16,6 +16,7 @@ using TypePtr = std::shared_ptr<arrow::DataType>;
 using ArrayPtr = std::shared_ptr<arrow::Array>;
 using BatchPtr = std::shared_ptr<arrow::RecordBatch>;
 using SchemaPtr = std::shared_ptr<arrow::Schema>;
+using Metadata = std::shared_ptr<const arrow::KeyValueMetadata>;
 using Batches = std::vector<BatchPtr>;
 
 /// Throws `IoError`. Its code is 0 unless a system call failed.

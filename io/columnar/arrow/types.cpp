@@ -1,8 +1,11 @@
 #include "io/columnar/arrow/types.hpp"
 
+#include <arrow/compute/cast.h>
 #include <arrow/io/memory.h>
 #include <arrow/ipc/api.h>
 #include <arrow/util/base64.h>
+
+#include "io/columnar/arrow/categories.hpp"
 
 namespace stillwell::detail::columnar {
 namespace {
@@ -74,6 +77,25 @@ ArrayPtr categories_of(const arrow::RecordBatch& prototype) {
   return dictionary ? arrow::MakeArray(dictionary) : nullptr;
 }
 
+/// `type` holds the values of both columns. It stays ordered only if one's order has the other's.
+DataType united_order(const arrow::RecordBatch& a, const arrow::RecordBatch& b,
+                      const arrow::DictionaryType& type) {
+  const auto categories = [&](const arrow::RecordBatch& prototype) {
+    const ArrayPtr own = categories_of(prototype);
+    return own ? arrow::compute::Cast(*own, type.value_type()).ValueOr(nullptr) : nullptr;
+  };
+  const bool keeps_first = keeps_order(categories(a), categories(b));
+  const bool is_kept = keeps_first || keeps_order(categories(b), categories(a));
+  const arrow::RecordBatch& fuller = keeps_first || !is_kept ? a : b;
+  const auto field = fuller.schema()->field(0)->WithType(
+      arrow::dictionary(type.index_type(), type.value_type(), is_kept));
+  return declare(is_kept ? *field : *field->RemoveMetadata(), categories(fuller));
+}
+
+bool is_zoneless_timestamp(const arrow::DataType& type) {
+  return type.id() == Type::TIMESTAMP && as<arrow::TimestampType>(type).timezone().empty();
+}
+
 }  // namespace
 
 std::string encode_prototype(const arrow::RecordBatch& prototype) {
@@ -116,12 +138,18 @@ BatchPtr prototype_of(const DataType& type) {
 DataType united_type(const DataType& a, const DataType& b) {
   const BatchPtr first = prototype_of(a);
   const std::shared_ptr<arrow::Field> one = first->schema()->field(0);
-  const std::shared_ptr<arrow::Field> other = prototype_of(b)->schema()->field(0);
+  const BatchPtr second = prototype_of(b);
+  const std::shared_ptr<arrow::Field> other = second->schema()->field(0);
   if (other->type()->id() == Type::NA) return a;
   if (one->type()->id() == Type::NA) return b;
+  if (is_zoneless_timestamp(*one->type()) && arrow::is_date(other->type()->id())) return a;
+  if (is_zoneless_timestamp(*other->type()) && arrow::is_date(one->type()->id())) return b;
   const bool are_times = a.cells == OutputType::Time && b.cells == OutputType::Time;
   const auto options = arrow::Field::MergeOptions::Permissive();
   if (const auto merged = one->MergeWith(other, options); merged.ok()) {
+    if (const arrow::DataType& type = *(*merged)->type(); is_ordered(type)) {
+      return united_order(*first, *second, as<arrow::DictionaryType>(type));
+    }
     const bool has_same_metadata = one->Equals(other->WithType(one->type()), true);
     return declare(has_same_metadata ? **merged : *(*merged)->RemoveMetadata(),
                    categories_of(*first));
@@ -132,10 +160,8 @@ DataType united_type(const DataType& a, const DataType& b) {
   return declare(arrow::Field{"", arrow_type(are_times ? OutputType::Time : OutputType::Text)});
 }
 
-bool has_categories(const arrow::DataType& type) {
-  if (type.id() != Type::DICTIONARY) return false;
-  const auto& dictionary = as<arrow::DictionaryType>(type);
-  return dictionary.ordered() || dictionary.bit_width() < 32;
+TypePtr without_null_type(const TypePtr& type) {
+  return type->id() == Type::NA ? arrow::utf8() : with_children(type, without_null_type);
 }
 
 TypePtr plain_type(const TypePtr& type) {

@@ -21,8 +21,8 @@ DataType declare(const arrow::Field& field, const ArrayPtr& categories = nullptr
 BatchPtr prototype_of(const DataType& type);
 DataType united_type(const DataType& a, const DataType& b);
 
-/// Whether a dictionary's own values are worth keeping: it is ordered, or it is pandas' kind.
-bool has_categories(const arrow::DataType& type);
+/// The type with strings in place of the null type, at any depth.
+TypePtr without_null_type(const TypePtr& type);
 
 /// The type with each dictionary replaced by its values, and each extension by its storage.
 TypePtr plain_type(const TypePtr& type);

@@ -162,3 +162,57 @@ def test_a_pipe_is_refused():
     for flag in ("--input-format", "--output-format"):
         done = stillwell("run", "--stage", "m=mean(x)", flag, "parquet", stdin="x\n1\n", status=2)
         assert "regular file" in done.stderr
+
+
+def test_a_folder_of_text_and_parquet_is_refused_unless_told_which_to_read():
+    put("in/a.parquet", [1])
+    Path("in/manifest.json").write_text('{"x": 5}\n')
+    assert "--input-format parquet or jsonl" in stillwell(*JOB, "--input", "in", status=2).stderr
+    stillwell(*JOB, "--input", "in", "--input-format", "parquet")
+    put("in/b.parquet", [2])
+    stillwell(*JOB, "--input", "in")
+    assert written() == [1, 2]
+
+
+def test_a_folder_that_was_read_as_text_stays_text():
+    Path("in").mkdir()
+    Path("in/a.csv").write_text("x\n1\n")
+    for _ in range(2):
+        stillwell("run", "--input", "in", "--output", "in/own.parquet", "--stage", "m=mean(x)")
+    Path("in/own.parquet").unlink()
+    stillwell(*JOB, "--input", "in")
+    put("in/stray.parquet", [9])
+    Path("in/b.csv").write_text("x\n2\n")
+    stillwell(*JOB, "--input", "in")
+    assert written() == [1, 2]
+
+
+@pytest.mark.parametrize("log", ["_delta_log/0.json", "metadata/v1.metadata.json"])
+@pytest.mark.parametrize("given", ["lake", "lake/table", "lake/table/"])
+def test_a_table_with_a_log_is_refused(given, log):
+    put("lake/table/data/a.parquet", [1])
+    Path("lake/table", log).parent.mkdir()
+    Path("lake/table", log).write_text("{}")
+    assert "deleted or replaced" in stillwell(*JOB, "--input", given, status=2).stderr
+    stillwell(*JOB, "--input", "lake/table/data/*.parquet")
+    assert written() == [1]
+
+
+def test_a_recursive_glob_is_refused_and_a_file_without_columns_is_skipped():
+    put("in/a/b.parquet", [1])
+    put("in/a/b/c.parquet", [2])
+    for name in ("in/0.parquet", "in/a/z.parquet"):
+        pd.DataFrame().to_parquet(name)
+    assert "Give the folder" in stillwell(*JOB, "--input", "in/**/*.parquet", status=2).stderr
+    stillwell(*JOB, "--input", "in")
+    assert written() == [1, 2]
+
+
+def test_a_files_position_is_edited_and_deleted_in_sql():
+    put("in.parquet", [1, 2, 3])
+    stillwell(*JOB, "--input", "in.parquet")
+    back = "rows = 2, value = json_set(value, '$.rows', 2, '$.finished', json('false'))"
+    for edit in (f"UPDATE _offsets SET {back}", "DELETE FROM _offsets"):
+        stillwell("state", "sql", "state", f"{edit} WHERE kind = 'columnar'")
+        stillwell(*JOB, "--input", "in.parquet")
+    assert written() == [1, 2, 3, 3, 1, 2, 3]

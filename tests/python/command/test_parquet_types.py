@@ -74,6 +74,12 @@ def every_type():
     return pa.table({"t": [1, 2, 3, 4], "x": [1.0, 2.0, 3.0, 4.0], **own})
 
 
+def as_stored(table):
+    """With a store, a column of the null type leaves room for later values."""
+    place = table.column_names.index("nothing")
+    return table.set_column(place, "nothing", table["nothing"].cast(pa.string()))
+
+
 def write(table, path):
     (pq.write_table if path.endswith("parquet") else feather.write_feather)(table, path)
     return read(path)
@@ -95,7 +101,7 @@ def assert_same(found, expected):
 
 @pytest.mark.parametrize("ending", ["parquet", "arrow"])
 def test_every_type_passes_and_is_appended_to(ending):
-    given, output = write(every_type(), f"in.{ending}"), f"out.{ending}"
+    given, output = as_stored(write(every_type(), f"in.{ending}")), f"out.{ending}"
     stillwell("run", "--input", f"in.{ending}", "--output", output, "--state", "state", *MEAN)
     assert read(output).column_names == [*given.column_names, "m"]
     assert_same(read(output), given)
@@ -117,7 +123,7 @@ def test_types_survive_a_filter_and_a_choice_of_columns():
 
 
 def test_types_survive_being_held_across_a_restart():
-    given = write(every_type(), "in.parquet")
+    given = as_stored(write(every_type(), "in.parquet"))
     job = ("run", "--input", "in.parquet", "--output", "out.parquet", "--state", "state", *MEAN)
     job += ("--time", "t", "--time-unit", "s", "--max-delay", "1h")
     stillwell(*job, "--keep-open")
