@@ -13,9 +13,9 @@ JOB = ("run", "--stage", "m=mean(x)", "--columns", "x")
 STORED = (*JOB, "--state", "state")
 
 
-def put(path, *x):
+def put(path, *x, **others):
     Path(path).parent.mkdir(parents=True, exist_ok=True)
-    frame = pl.DataFrame({"x": x, "m": x})
+    frame = pl.DataFrame({"x": x, **others})
     (frame.write_csv if path.endswith("csv") else frame.write_parquet)(path)
 
 
@@ -43,7 +43,7 @@ def test_a_followed_folder_leaves_out_an_output_folder_that_exists():
 
 
 @pytest.mark.parametrize("given", ["in", "in/*/*.parquet"])
-@pytest.mark.parametrize("output", ["in/o/", "in/o/o.parquet", "in/raw/o.arrow"])
+@pytest.mark.parametrize("output", ["in/o/", "in/raw/o.parquet", "in/raw/o.arrow"])
 def test_a_rerun_without_a_store_replaces_its_outputs_inside_the_input(given, output):
     put("in/raw/a.parquet", "1", "bad")
     for _ in range(2):
@@ -65,10 +65,13 @@ def test_a_rerun_without_a_store_replaces_its_outputs_inside_the_input(given, ou
 def test_an_output_does_not_replace_input(given, output, file, writer):
     ending = Path(file).suffix
     put(f"in/more/a{ending}", 7)
-    put(file if writer == "other" else f"first{ending}", 1)
-    if writer != "other":
+    if writer == "other":
+        put(file, 1, m=[77])
+    else:
+        put(f"first{ending}", 1)
         stillwell(*(STORED if writer == "stored" else JOB), "-i", f"first{ending}", "-o", output)
-    stillwell(*JOB, "-i", given, "-o", output, status=2)
+    refusal = stillwell(*JOB, "-i", given, "-o", output, status=2).stderr
+    assert "cannot be written" in refusal or "--overwrite" in refusal
     assert read(file) == [1]
 
 
