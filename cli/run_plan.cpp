@@ -8,8 +8,8 @@
 
 #include "core/os/file.hpp"
 #include "io/config/run_settings.hpp"
-#include "io/connect/path_connector.hpp"
 #include "io/connect/registry.hpp"
+#include "io/connect/run_files.hpp"
 #include "stillwell/core/text.hpp"
 
 namespace stillwell::detail::cli {

@@ -7,7 +7,6 @@
 
 #include "io/columnar/dataset.hpp"
 #include "io/connect/path_source.hpp"
-#include "io/connect/registry.hpp"
 #include "io/files/file_sink.hpp"
 #include "io/formats/codec.hpp"
 #include "io/parts/part_sink.hpp"
@@ -18,11 +17,13 @@
 namespace stillwell::detail {
 namespace {
 
+bool is_url(const std::string& location) { return location.find(":/") != std::string::npos; }
+
 std::string path_on_disk(const Endpoint& endpoint) {
   if (endpoint.location == "-") return endpoint.role == "input" ? "/dev/stdin" : "/dev/stdout";
   const bool is_written = endpoint.role == "output" || endpoint.role == "rejects";
-  const bool is_url = endpoint.location.find(":/") != std::string::npos;
-  return is_written && !is_url ? PartSettings{endpoint.location}.path : endpoint.location;
+  return is_written && !is_url(endpoint.location) ? PartSettings{endpoint.location}.path
+                                                  : endpoint.location;
 }
 
 bool are_one_file(const std::string& a, const std::string& b) {
@@ -41,11 +42,11 @@ bool reads_parts_of(const std::string& input, const std::string& output) {
 
 /// Whether an output is below an input's folder, or the fixed part of its glob.
 bool is_below(const std::string& input, const std::string& output) {
+  if (input.empty() || is_url(input)) return false;
   const std::size_t wildcard = input.find_first_of("*?[");
-  const bool is_glob = wildcard != std::string::npos && !has_scheme(input) && !File::status(input);
+  const bool is_glob = wildcard != std::string::npos && !File::status(input);
   const std::string root = is_glob ? folder_of(input.substr(0, wildcard)) + '.' : input;
-  return !root.empty() && !has_scheme(root) &&
-         full_path(output).starts_with(full_folder_path(root));
+  return full_path(output).starts_with(full_folder_path(root));
 }
 
 bool is_folder_output(const PartSettings& settings, Format format) {
@@ -138,10 +139,9 @@ std::shared_ptr<const Connector> file_connector(Positions positions) {
   return std::make_shared<FileConnector>(std::move(positions));
 }
 
-bool is_overwritten_without_store(const std::string& location, std::optional<Format> format) {
-  if (has_scheme(location)) return true;
+bool is_written_in_parts(const std::string& location, std::optional<Format> format) {
   const Format kind = format ? *format : file_connector()->format(location).value_or(Format::Csv);
-  return !is_columnar(kind) && !is_folder_output(PartSettings{location}, kind);
+  return is_columnar(kind) || is_folder_output(PartSettings{location}, kind);
 }
 
 }  // namespace stillwell::detail

@@ -191,6 +191,11 @@ void run_ends(Pipeline& pipeline, std::vector<InputEnd> inputs, FileRunOptions o
             });
 }
 
+bool detail::is_overwritten_without_store(const std::string& location,
+                                          std::optional<Format> format) {
+  return has_scheme(location) || !is_written_in_parts(location, format);
+}
+
 bool detail::check_ends(Pipeline& pipeline, std::vector<InputEnd> inputs, FileRunOptions options,
                         const std::function<bool(const std::string&)>& may_mismatch, bool is_live) {
   std::vector<RunOutput> outputs = outputs_of(pipeline.job(), options);

@@ -12,4 +12,8 @@ namespace stillwell::detail {
 bool check_ends(Pipeline& pipeline, std::vector<InputEnd> inputs, FileRunOptions options,
                 const std::function<bool(const std::string& location)>& may_mismatch, bool is_live);
 
+/// Whether a run without a store implies `SinkOptions::overwrite` for an output. It does not for
+/// one in parts, whose sink tells an earlier such run's files from an archive.
+bool is_overwritten_without_store(const std::string& location, std::optional<Format> format = {});
+
 }  // namespace stillwell::detail

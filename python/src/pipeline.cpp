@@ -7,7 +7,7 @@
 #include "ends.hpp"
 #include "errors.hpp"
 #include "frames.hpp"
-#include "io/connect/path_connector.hpp"
+#include "io/connect/run_files.hpp"
 #include "state/job/plan.hpp"
 #include "state/runtime/stats.hpp"
 #include "stillwell/io/kafka.hpp"
