@@ -114,7 +114,8 @@ std::vector<std::string> check_member(const RunPlan& plan) {
   // A member reads the job's key from the messages' keys.
   std::string& input = topics.settings.input.front();
   input += input.find('?') == std::string::npos ? "?key=" : "&key=";
-  for (const unsigned char c : plan.job.key.front()) input += fmt::format("%{:02X}", c);
+  for (const char c : plan.job.key.front())
+    input += fmt::format("%{:02X}", static_cast<unsigned char>(c));
   return check_ends_of(topics, nullptr, StoreUse::None);
 }
 

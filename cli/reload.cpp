@@ -38,22 +38,22 @@ std::string with_reload_advice(const std::string& reason) {
   return fmt::format("{}\nA reload takes no flags: {}", reason, fmt::join(advice, "; "));
 }
 
-const RunArguments& with_reload_signal(const RunArguments& arguments) {
+RunPlan first_plan(const RunArguments& arguments, const Catalogue& catalogue) {
   std::error_code absent;
   if (std::filesystem::is_regular_file(arguments.job_file.value_or(""), absent)) {
     catch_reload_signal();
   }
-  return arguments;
+  return RunPlan{arguments, catalogue};
 }
 
 }  // namespace
 
 Reloader::Reloader(const RunArguments& arguments, const Catalogue& catalogue,
                    http::ServiceSubject& subject)
-    : arguments_(&with_reload_signal(arguments)),
+    : arguments_(&arguments),
       catalogue_(&catalogue),
       subject_(&subject),
-      current_(arguments, catalogue) {}
+      current_(first_plan(arguments, catalogue)) {}
 
 RunPlan Reloader::read_next() const {
   check_reloadable(current_);

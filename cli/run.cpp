@@ -121,13 +121,14 @@ class RunCommand {
     return stats.interrupted && !settings().follow ? 128 + stop_signal() : 0;
   }
 
-  void open_pipeline() {
+  Pipeline& open_pipeline() {
     if (pipeline_) subject_->hold();
     pipeline_.reset();
     std::unique_ptr<Sink> rejects = plan().rejects();
     if (const auto& state = settings().state; state && !store_) store_ = open_store(*state);
-    serve(http::subject_of(
-        pipeline_.emplace(plan().job, store_, std::move(rejects), settings().change)));
+    Pipeline& opened = pipeline_.emplace(plan().job, store_, std::move(rejects), settings().change);
+    serve(http::subject_of(opened));
+    return opened;
   }
 
   void run_pipeline(Pipeline& pipeline) {
@@ -156,9 +157,9 @@ class RunCommand {
   Stats run_plans() {
     while (true) {
       try {
-        open_pipeline();
-        run_pipeline(pipeline_.value());
-        if (!reloader_.is_pending() || stop_signal() != 0) return pipeline_.value().stats();
+        Pipeline& pipeline = open_pipeline();
+        run_pipeline(pipeline);
+        if (!reloader_.is_pending() || stop_signal() != 0) return pipeline.stats();
       } catch (const std::exception& error) {
         // Once the change is committed, the earlier job's states may be gone.
         if (pipeline_ && (monitor_of(*pipeline_)->has_run() || has_changed_job(*pipeline_))) throw;

@@ -132,7 +132,7 @@ bool Backoff::pause(const Error& failure) {
   return !limits_.stop.stop_requested();
 }
 
-void Backoff::reset() {
+void Backoff::succeed() {
   first_failure_.reset();
   pause_ = {};
   status_->set_up();

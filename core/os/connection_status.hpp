@@ -74,7 +74,7 @@ class Backoff {
   /// Records a failure, and pauses. Returns false at once if the caller should give up.
   [[nodiscard]] bool pause(const Error& failure);
   /// Records a success.
-  void reset();
+  void succeed();
 
   /// Calls `attempt` again while it throws `Transient`, and rethrows once the patience has run out.
   template <class Transient = Unavailable>
@@ -82,7 +82,7 @@ class Backoff {
     while (true) {
       try {
         attempt();
-        reset();
+        succeed();
         return;
       } catch (const Transient& failure) {
         if (!pause(failure)) throw;

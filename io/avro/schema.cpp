@@ -50,7 +50,7 @@ void set_logical(Type& type, const Value& json) {
        {"decimal", Kind::Bytes, Decimal},
        {"decimal", Kind::Fixed, Decimal},
        {"uuid", Kind::Fixed, Uuid}}};
-  const auto known = std::ranges::find_if(kKnown, [&](const Known& it) {
+  const auto* const known = std::ranges::find_if(kKnown, [&](const Known& it) {
     return it.kind == type.kind && json["logicalType"] == Value{it.name};
   });
   if (known == kKnown.end()) return;

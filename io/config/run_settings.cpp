@@ -21,10 +21,12 @@ void read_field(const Value& value, std::vector<std::string>* out) {
   std::ranges::transform(items, std::back_inserter(*out), setting_text);
 }
 
-Value field_value(bool* flag) { return *flag ? Value{true} : Value{}; }
-Value field_value(std::string* text) { return text->empty() ? Value{} : Value{*text}; }
-Value field_value(std::optional<std::string>* text) { return *text ? Value{**text} : Value{}; }
-Value field_value(std::vector<std::string>* texts) {
+Value field_value(const bool* flag) { return *flag ? Value{true} : Value{}; }
+Value field_value(const std::string* text) { return text->empty() ? Value{} : Value{*text}; }
+Value field_value(const std::optional<std::string>* text) {
+  return *text ? Value{**text} : Value{};
+}
+Value field_value(const std::vector<std::string>* texts) {
   return texts->empty() ? Value{} : Value::strings(*texts);
 }
 

@@ -108,7 +108,8 @@ void Decoder::read_attributes(const rd_kafka_message_t& message) {
 
 const std::vector<std::string>& Decoder::start(std::vector<std::string> known,
                                                const ReadContext& context) {
-  return json_.start(known.empty() && avro_ ? avro_->fields() : std::move(known), context);
+  if (known.empty() && avro_) known = avro_->fields();
+  return json_.start(std::move(known), context);
 }
 
 Rows& Decoder::decode() {

@@ -23,7 +23,7 @@ SecretTable& secret_table() {
 }
 
 bool is_inside_word(std::string_view text, std::size_t at) {
-  const auto is_letter = [](unsigned char c) { return std::isalnum(c) != 0; };
+  const auto is_letter = [](char c) { return std::isalnum(static_cast<unsigned char>(c)) != 0; };
   return at > 0 && at < text.size() && is_letter(text[at - 1]) && is_letter(text[at]);
 }
 

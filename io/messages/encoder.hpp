@@ -31,8 +31,8 @@ class MessageEncoder {
   void encode(const Output& output, bool with_keys, const Take& take);
 
  private:
-  std::optional<std::string_view> convert(const Output& output, std::size_t row,
-                                          std::string_view json) const;
+  [[nodiscard]] std::optional<std::string_view> convert(const Output& output, std::size_t row,
+                                                        std::string_view json) const;
   [[nodiscard]] std::string truncate(const Output& output, std::size_t row, std::size_t room) const;
 
   std::unique_ptr<RowWriter> writer_;

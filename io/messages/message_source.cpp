@@ -158,7 +158,7 @@ void MessageSource::attempt(const std::function<void()>& step) {
     if (!is_connected_) connect();
     is_connected_ = true;
     step();
-    backoff_->reset();
+    backoff_->succeed();
   } catch (const Unavailable& failure) {
     disconnect();
     is_connected_ = false;

@@ -50,6 +50,13 @@ class MessageSource : public Source {
   MessageSource(std::string name, std::string columns_position, MessageColumns columns, bool follow,
                 Duration patience);
 
+  void add(std::string_view payload, std::int64_t number, std::string_view channel, Time time);
+  [[nodiscard]] std::size_t room() const {
+    return decoder_.is_full() ? 0 : MessageDecoder::kMaxRows - decoder_.size();
+  }
+  [[nodiscard]] const ConnectionStatus& status() const { return *status_; }
+
+ private:
   /// Takes up the committed position.
   virtual void restore(const Positions::Map& positions, const ReadContext& context) = 0;
   /// `connect` and `fetch` throw `Unavailable` if the server is away. They are then followed by
@@ -66,13 +73,6 @@ class MessageSource : public Source {
   [[nodiscard]] virtual bool has_ended() const = 0;
   virtual void mark_position(std::size_t rows, Positions& positions) = 0;
 
-  void add(std::string_view payload, std::int64_t number, std::string_view channel, Time time);
-  [[nodiscard]] std::size_t room() const {
-    return decoder_.is_full() ? 0 : MessageDecoder::kMaxRows - decoder_.size();
-  }
-  [[nodiscard]] const ConnectionStatus& status() const { return *status_; }
-
- private:
   void fetch_batch();
   void attempt(const std::function<void()>& step);
   std::string_view as_object(std::string_view value);

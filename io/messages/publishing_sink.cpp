@@ -102,7 +102,7 @@ void PublishingSink::launch(std::function<void(const std::stop_token&)> attempt)
 
 void PublishingSink::note_progress(std::int64_t delivered_rows) {
   active_at_ = std::chrono::steady_clock::now();
-  backoff_->reset();
+  backoff_->succeed();
   status_->set_lag(static_cast<std::uint64_t>(outbox_.rows - outbox_.rows_before - delivered_rows));
 }
 

@@ -56,19 +56,6 @@ class PublishingSink : public Sink {
 
   PublishingSink(std::string name, Limits limits) : name_(std::move(name)), limits_(limits) {}
 
-  /// Checks the destination without changing it. `position` is null for a new outbox.
-  virtual void prepare(const Value& position) = 0;
-  /// Sends `unsent()`, and returns once the server has it. After `Unavailable`, and after a
-  /// restart, it is called again for the same batch.
-  virtual void publish(const std::stop_token& stop) = 0;
-  /// Adds the sink's own members to its position. No batch is being published meanwhile.
-  virtual void describe(Value& /*position*/) const {}
-  /// Shows all the positions, after `prepare`.
-  virtual void inspect(const Positions& /*positions*/) {}
-  /// Whether `start` has work to do even with an empty outbox. It is asked after `prepare`.
-  [[nodiscard]] virtual bool needs_start() const { return false; }
-  virtual void disconnect() noexcept {}
-
   /// Calls `attempt` on another thread until it does not throw `Unavailable`, and waits. The run
   /// stays responsive meanwhile, and a request to stop it ends the retries.
   void call_server(const std::function<void(const std::stop_token&)>& attempt);
@@ -89,6 +76,19 @@ class PublishingSink : public Sink {
   [[nodiscard]] const ConnectionStatus& status() const { return *status_; }
 
  private:
+  /// Checks the destination without changing it. `position` is null for a new outbox.
+  virtual void prepare(const Value& position) = 0;
+  /// Sends `unsent()`, and returns once the server has it. After `Unavailable`, and after a
+  /// restart, it is called again for the same batch.
+  virtual void publish(const std::stop_token& stop) = 0;
+  /// Adds the sink's own members to its position. No batch is being published meanwhile.
+  virtual void describe(Value& /*position*/) const {}
+  /// Shows all the positions, after `prepare`.
+  virtual void inspect(const Positions& /*positions*/) {}
+  /// Whether `start` has work to do even with an empty outbox. It is asked after `prepare`.
+  [[nodiscard]] virtual bool needs_start() const { return false; }
+  virtual void disconnect() noexcept {}
+
   void launch(std::function<void(const std::stop_token&)> attempt);
   void wait();
   void finish_publishing();

@@ -226,6 +226,11 @@ bool detail::has_changed_job(Pipeline& pipeline) {
   return PipelineImpl::of(pipeline).committer().has_changed_job();
 }
 
+Positions detail::positions_of(const Pipeline& pipeline) {
+  const auto lock = PipelineImpl::of(pipeline).lock();
+  return PipelineImpl::of(pipeline).working().positions;
+}
+
 std::shared_ptr<detail::StatusMonitor> detail::monitor_of(const Pipeline& pipeline) {
   return PipelineImpl::of(pipeline).monitor();
 }

@@ -27,6 +27,9 @@ RunCheck check_run(Pipeline& pipeline, Source& source, std::span<Sink* const> si
 /// Whether the store may have taken the pipeline's job in place of a different one.
 bool has_changed_job(Pipeline& pipeline);
 
+/// The positions of sources and sinks.
+Positions positions_of(const Pipeline& pipeline);
+
 /// Any thread may call this at any time.
 std::shared_ptr<StatusMonitor> monitor_of(const Pipeline& pipeline);
 

@@ -15,7 +15,8 @@ namespace stillwell::detail::columnar {
 /// until they can be encoded.
 class BatchEncoder : public PartEncoder {
  public:
-  BatchEncoder(const Layout& layout, const Value& schema) : schema_(layout, schema) {}
+  BatchEncoder(const EncoderOptions& options, const Layout& layout, const Value& schema)
+      : schema_(options, layout, schema), mark_(options.mark) {}
 
   [[nodiscard]] Value schema() const final { return schema_.encode(); }
   void begin(const PartFiles& files) final;
@@ -23,6 +24,20 @@ class BatchEncoder : public PartEncoder {
   void finish() final;
 
  protected:
+  void spill();
+  [[nodiscard]] std::uint64_t waiting_bytes() const {
+    return buffer_.bytes() + journal_->waiting_bytes();
+  }
+
+  OutputSchema schema_;
+  /// It goes in the footer and not in the schema, which other programs copy to their own files.
+  std::string mark_;
+  const File* data_ = nullptr;
+  std::string data_path_;
+  std::unique_ptr<Journal> journal_;
+  BatchBuffer buffer_;
+
+ private:
   /// Takes over the rows of the finished part that the data is a copy of.
   virtual void extend() = 0;
   /// Called when enough rows have gathered in `buffer_`.
@@ -30,18 +45,6 @@ class BatchEncoder : public PartEncoder {
   /// Encodes the waiting rows, which were added with the schema `kept`, and ends the file.
   virtual void complete(const SchemaPtr& kept) = 0;
 
-  void spill();
-  [[nodiscard]] std::uint64_t waiting_bytes() const {
-    return buffer_.bytes() + journal_->waiting_bytes();
-  }
-
-  OutputSchema schema_;
-  const File* data_ = nullptr;
-  std::string data_path_;
-  std::unique_ptr<Journal> journal_;
-  BatchBuffer buffer_;
-
- private:
   /// In the last batch.
   std::uint64_t bytes_per_row_ = 0;
 };
@@ -50,9 +53,9 @@ class BatchEncoder : public PartEncoder {
 arrow::Compression::type codec_named(const std::string& name,
                                      const std::vector<std::string>& allowed);
 
-std::unique_ptr<PartEncoder> parquet_encoder(const std::string& compression, const Layout& layout,
+std::unique_ptr<PartEncoder> parquet_encoder(const EncoderOptions& options, const Layout& layout,
                                              const Value& schema);
-std::unique_ptr<PartEncoder> ipc_encoder(const std::string& compression, const Layout& layout,
+std::unique_ptr<PartEncoder> ipc_encoder(const EncoderOptions& options, const Layout& layout,
                                          const Value& schema);
 
 }  // namespace stillwell::detail::columnar

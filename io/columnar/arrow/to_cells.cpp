@@ -53,7 +53,7 @@ bool ArrayCells::take_numbers() {
   } else if (array_->type_id() == Type::FLOAT) {
     std::copy_n(array_->data()->GetValues<float>(1), size_, make<double>());
   } else if (arrow::is_floating(array_->type_id())) {
-    double* const numbers = make<double>();
+    auto* const numbers = make<double>();
     for (std::int64_t i = 0; i < array_->length(); ++i) numbers[i] = float_at(*array_, i);
   } else {
     return false;
@@ -89,13 +89,14 @@ bool ArrayCells::take_times() {
 }
 
 bool ArrayCells::take_strings() {
-  return has_strings(array_->type_id()) && visit_bytes(*array_, [&](const auto& strings) {
-           auto* const texts = make<std::string_view>();
-           const bool has_nulls = strings.null_count() > 0;
-           for (std::int64_t i = 0; i < strings.length(); ++i) {
-             if (!has_nulls || strings.IsValid(i)) texts[i] = strings.GetView(i);
-           }
-         });
+  if (!has_strings(array_->type_id())) return false;
+  return visit_bytes(*array_, [&](const auto& strings) {
+    auto* const texts = make<std::string_view>();
+    const bool has_nulls = strings.null_count() > 0;
+    for (std::int64_t i = 0; i < strings.length(); ++i) {
+      if (!has_nulls || strings.IsValid(i)) texts[i] = strings.GetView(i);
+    }
+  });
 }
 
 void ArrayCells::take_dictionary(bool is_local) {
@@ -112,7 +113,7 @@ void ArrayCells::take_dictionary(bool is_local) {
   const ArrayCells indices{encoded.indices()};
   const auto* const places = std::get_if<std::span<const std::int64_t>>(&indices.view().cells);
   const auto is_outside = [size = values.size()](std::int64_t place) {
-    return static_cast<std::size_t>(place) >= size;
+    return place < 0 || std::cmp_greater_equal(place, size);
   };
   if (places == nullptr || std::ranges::any_of(*places, is_outside)) refuse_index();
   std::visit(
