@@ -5,6 +5,7 @@
 
 #include <dlfcn.h>
 #include <fmt/format.h>
+#include <malloc.h>
 
 #include "io/reading/file_position.hpp"
 
@@ -41,6 +42,16 @@ std::string find_module() {
   return kModuleName;  // CMake puts its folder in the run path of a program that links Stillwell.
 }
 
+/// Arrow allocates and frees buffers for each batch, and glibc would return their pages to the
+/// kernel each time. These are the limits that glibc itself moves to once a large block is freed.
+void keep_freed_pages() {
+#ifdef __GLIBC__
+  constexpr int kLargestFromHeap = 32 << 20;
+  ::mallopt(M_MMAP_THRESHOLD, kLargestFromHeap);      // NOLINT(concurrency-mt-unsafe): it locks.
+  ::mallopt(M_TRIM_THRESHOLD, 2 * kLargestFromHeap);  // NOLINT(concurrency-mt-unsafe)
+#endif
+}
+
 const ArrowModule& load_module() {
   // It is never unloaded. RTLD_LOCAL keeps the libraries inside Arrow from replacing any others.
   void* const library = ::dlopen(find_module().c_str(), RTLD_NOW | RTLD_LOCAL);
@@ -52,6 +63,7 @@ const ArrowModule& load_module() {
         "pyarrow ({})",
         ::dlerror()));  // NOLINT(concurrency-mt-unsafe): glibc keeps one message for each thread.
   }
+  keep_freed_pages();
   return *reinterpret_cast<decltype(&stillwell_arrow_module_1)>(entry)();
 }
 

@@ -16,7 +16,7 @@ using arrow::Type;
 template <class T>
 std::shared_ptr<arrow::Buffer> allocate(std::size_t count) {
   return check(arrow::AllocateBuffer(static_cast<std::int64_t>(count * sizeof(T)),
-                                     arrow::default_memory_pool()));
+                                     arrow::system_memory_pool()));
 }
 
 template <class IsNull>

@@ -26,7 +26,7 @@ Properties writer_properties(const std::string& compression) {
   constexpr int kZstdLevel = 3;  // Zstandard's own default.
   const auto codec = codec_named(compression, {"zstd", "snappy", "gzip", "brotli", "lz4", "none"});
   parquet::WriterProperties::Builder properties;
-  properties.memory_pool(arrow::default_memory_pool());
+  properties.memory_pool(arrow::system_memory_pool());
   properties.compression(codec == arrow::Compression::LZ4_FRAME ? arrow::Compression::LZ4 : codec);
   if (codec == arrow::Compression::ZSTD) properties.compression_level(kZstdLevel);
   properties.enable_page_checksum()->disable_write_page_index();

@@ -62,8 +62,7 @@ class ParquetFile final : public BatchFile {
   [[nodiscard]] Reader open(const parquet::ArrowReaderProperties& converting) const {
     parquet::arrow::FileReaderBuilder builder;
     check(builder.Open(file_, reading_, metadata_));
-    return check(
-        builder.memory_pool(arrow::default_memory_pool())->properties(converting)->Build());
+    return check(builder.memory_pool(arrow::system_memory_pool())->properties(converting)->Build());
   }
 
   /// Each row group is read by itself, because a nested column cannot span two dictionaries.
@@ -137,7 +136,7 @@ class ParquetFile final : public BatchFile {
   }
 
   InputFile file_;
-  parquet::ReaderProperties reading_{arrow::default_memory_pool()};
+  parquet::ReaderProperties reading_{arrow::system_memory_pool()};
   parquet::ArrowReaderProperties converting_;
   std::shared_ptr<parquet::FileMetaData> metadata_;
   Reader reader_;
