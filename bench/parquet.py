@@ -1,4 +1,4 @@
-"""A keyed EMA from Parquet to Parquet, exactly once, beside Polars, and its memory."""
+"""A keyed EMA from Parquet to Parquet, exactly once, beside Polars, with sizes and memory."""
 
 import shutil
 import sys
@@ -30,14 +30,16 @@ def by_polars(source: Path, codec: Any, engine: Any) -> None:
     rows.sink_parquet(output, compression=codec, compression_level=CODECS[codec], engine=engine)
 
 
+def clear(source: Path) -> None:
+    source.with_stem("out").unlink(missing_ok=True)
+    shutil.rmtree(source.with_name("state"), ignore_errors=True)
+
+
 def side(work: Callable[[Path], None], source: Path) -> Side:
-    output = source.with_stem("out")
+    def read(_: None) -> pl.Series:
+        return pl.read_parquet(source.with_stem("out"))["smooth"]
 
-    def clear() -> None:
-        output.unlink(missing_ok=True)
-        shutil.rmtree(source.with_name("state"), ignore_errors=True)
-
-    return Side(partial(work, source), ROWS, clear, lambda _: pl.read_parquet(output)["smooth"])
+    return Side(partial(work, source), ROWS, partial(clear, source), read)
 
 
 def contests(source: Path) -> Iterator[Contest]:
@@ -50,6 +52,16 @@ def contests(source: Path) -> Iterator[Contest]:
         yield Contest(f"`ema`, {codec}", ours, peers, Goal(1.5))
 
 
+def sizes(source: Path) -> Iterator[list[str]]:
+    for codec in CODECS:
+        row = [f"`ema`, {codec}"]
+        for work in (by_stillwell, partial(by_polars, engine="streaming")):
+            clear(source)
+            work(source, codec)
+            row.append(f"{source.with_stem('out').stat().st_size / 1e6:.0f}")
+        yield row
+
+
 def memory(folder: Path) -> list[str]:
     sources = [write(folder / f"{rows}.parquet", rows) for rows in (ROWS, 4 * ROWS)]
     small, large = (run(source, *FLAGS).peak_bytes / 1e6 for source in sources)
@@ -60,7 +72,9 @@ def memory(folder: Path) -> list[str]:
 def main() -> None:
     with tempfile.TemporaryDirectory(dir=sys.argv[1]) as name:
         folder = Path(name)
-        report("Parquet to Parquet", contests(write(folder / f"{ROWS}.parquet", ROWS)))
+        source = write(folder / f"{ROWS}.parquet", ROWS)
+        report("Parquet to Parquet", contests(source))
+        print_table(["Parquet's size", "Stillwell, MB", "Polars, MB"], list(sizes(source)))
         header = ["Parquet's memory", "Peak, MB", "With 4 times the rows", "Growth", "Goal"]
         print_table(header, [memory(folder)])
 

@@ -7,6 +7,7 @@
 #include <deque>
 
 #include <arrow/io/memory.h>
+#include <arrow/util/compression.h>
 #include <parquet/column_page.h>
 #include <parquet/column_writer.h>
 #include <parquet/encoding.h>
@@ -55,6 +56,7 @@ class FlatEncoder final : public ColumnEncoder {
  public:
   FlatEncoder(const std::shared_ptr<arrow::Field>& field, const Properties& properties)
       : pool_(properties->memory_pool()),
+        is_zstd_(properties->default_column_properties().compression() == arrow::Compression::ZSTD),
         schema_(parquet_schema(arrow::Schema{{field}}, properties)),
         footer_(parquet::FileMetaDataBuilder::Make(schema_.get(), properties)),
         group_(footer_->AppendRowGroup()),
@@ -76,9 +78,8 @@ class FlatEncoder final : public ColumnEncoder {
         levels_.push_back(array->IsValid(i) ? 1 : 0);
     }
     page_rows_ += static_cast<std::size_t>(array->length());
-    // The bounds of a dictionary's strings are found once, at the end.
-    statistics_->Update(values.data(), kIsText && is_indexed_ ? 0 : std::ssize(values),
-                        array->null_count());
+    // The bounds of a dictionary's values are found once, at the end.
+    statistics_->Update(values.data(), is_indexed_ ? 0 : std::ssize(values), array->null_count());
     if (is_indexed_) {
       const std::size_t first = indices_.size();
       indices_.resize(first + values.size());
@@ -99,7 +100,7 @@ class FlatEncoder final : public ColumnEncoder {
     check(out_->Write("PAR1"));  // An offset of 0 would mean that there is no dictionary.
     const std::vector<T>& dictionary = index_.values();
     if (!dictionary.empty()) {
-      if (kIsText) statistics_->Update(dictionary.data(), std::ssize(dictionary), 0);
+      statistics_->Update(dictionary.data(), std::ssize(dictionary), 0);
       const auto plain =
           parquet::MakeTypedEncoder<Physical>(Encoding::PLAIN, false, schema_->Column(0), pool_);
       const auto count = static_cast<int>(dictionary.size());
@@ -149,6 +150,26 @@ class FlatEncoder final : public ColumnEncoder {
                                       distinct.values().size() * 100 < sample.size() * 98);
   }
 
+  /// Computed floats hardly compress. After a page that saves under a tenth, Zstandard goes on at a
+  /// level without entropy coding, which is most of its time.
+  std::shared_ptr<arrow::Buffer> compress_page() {
+    constexpr int kQuickLevel = -1;
+    const arrow::Buffer page{page_.view()};
+    std::shared_ptr<arrow::ResizableBuffer> packed = check(arrow::AllocateResizableBuffer(
+        quick_ ? quick_->MaxCompressedLen(page.size(), page.data()) : 0, pool_));
+    if (quick_) {
+      check(packed->Resize(
+          check(quick_->Compress(page.size(), page.data(), packed->size(), packed->mutable_data())),
+          false));
+      return packed;
+    }
+    pages_->Compress(page, packed.get());
+    if (is_zstd_ && 10 * packed->size() > 9 * page.size()) {
+      quick_ = check(arrow::util::Codec::Create(arrow::Compression::ZSTD, kQuickLevel));
+    }
+    return packed;
+  }
+
   void end_page() {
     Buffer levels;
     if (levels_.empty()) {
@@ -170,10 +191,7 @@ class FlatEncoder final : public ColumnEncoder {
     }
     std::shared_ptr<arrow::Buffer> stored;
     if (pages_->has_compressor()) {
-      const std::shared_ptr<arrow::ResizableBuffer> packed =
-          check(arrow::AllocateResizableBuffer(0, pool_));
-      pages_->Compress(arrow::Buffer{page_.view()}, packed.get());
-      stored = packed;
+      stored = compress_page();
     } else {
       stored = arrow::Buffer::FromString(std::string{page_.view()});
     }
@@ -186,6 +204,8 @@ class FlatEncoder final : public ColumnEncoder {
   }
 
   arrow::MemoryPool* pool_;
+  bool is_zstd_;
+  std::unique_ptr<arrow::util::Codec> quick_;
   std::shared_ptr<parquet::SchemaDescriptor> schema_;
   std::unique_ptr<parquet::FileMetaDataBuilder> footer_;
   parquet::RowGroupMetaDataBuilder* group_;
