@@ -2,6 +2,8 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <future>
+#include <optional>
 
 #include "core/os/file.hpp"
 #include "stillwell/state/sink.hpp"
@@ -16,6 +18,18 @@ struct PartFiles {
   /// For whatever else the format needs until the part is finished.
   File journal;
   std::string data_path;
+};
+
+/// A write to a part's data that another thread may still be making.
+struct PendingWrite {
+  /// The file's length after the write.
+  std::uint64_t end = 0;
+  std::shared_future<void> done;
+
+  /// Throws if the write failed.
+  void wait() const {
+    if (done.valid()) done.get();
+  }
 };
 
 /// Writes the parts of one output in one format, one part at a time.
@@ -34,8 +48,8 @@ class PartEncoder {
   virtual std::size_t write(const Output& output, std::size_t first, std::uint64_t room) = 0;
   /// The approximate size of the part. The largest number means that it can take no more rows.
   [[nodiscard]] virtual std::uint64_t size() const = 0;
-  /// Puts all rows so far in the files.
-  virtual void checkpoint() = 0;
+  /// Puts all rows so far in the files, or returns the write that will have done so.
+  virtual std::optional<PendingWrite> checkpoint() = 0;
   /// Makes `data` a complete file, by appending to it.
   virtual void finish() = 0;
 };

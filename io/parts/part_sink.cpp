@@ -151,6 +151,7 @@ class PartSink final : public RunAwareSink {
   }
 
   void sync() override {
+    if (const auto write = std::exchange(pending_, {})) write->wait();
     for (const std::filesystem::path& path : unsynced_) File{path, O_RDONLY}.sync();
     if (!unsynced_.empty()) File::sync_name(unsynced_.front());
   }
@@ -160,6 +161,7 @@ class PartSink final : public RunAwareSink {
   }
 
   void close() noexcept override {
+    pending_.reset();
     encoder_.reset();
     files_.reset();
     finished_.clear();
@@ -270,16 +272,18 @@ class PartSink final : public RunAwareSink {
   }
 
   void checkpoint(const PartFiles& files) {
-    encoder_->checkpoint();
-    const auto record = [&](const File& file, std::filesystem::path path, std::uint64_t& length) {
+    pending_ = encoder_->checkpoint();
+    const auto record = [&](const File& file, std::filesystem::path path, std::uint64_t& length,
+                            const std::optional<PendingWrite>& write) {
       const FileStatus status = file.status();
       if (status.deleted || status.size < length) {
         throw IoError(path.string() + " was cut or deleted while rows were being written", EIO);
       }
-      if (std::exchange(length, status.size) != status.size) unsynced_.push_back(std::move(path));
+      const std::uint64_t end = write ? write->end : status.size;
+      if (std::exchange(length, end) != end) unsynced_.push_back(std::move(path));
     };
-    record(files.data, paths_.data(at_.part), at_.data);
-    record(files.journal, paths_.journal(at_.part), at_.journal);
+    record(files.data, paths_.data(at_.part), at_.data, pending_);
+    record(files.journal, paths_.journal(at_.part), at_.journal, std::nullopt);
   }
 
   void finish_part() {
@@ -329,6 +333,7 @@ class PartSink final : public RunAwareSink {
   std::vector<std::uint64_t> marked_;
   /// Set by `mark` for `sync`, which never run at the same time.
   std::vector<std::filesystem::path> unsynced_;
+  std::optional<PendingWrite> pending_;
 };
 
 }  // namespace

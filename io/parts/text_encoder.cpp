@@ -66,8 +66,9 @@ class TextEncoder final : public PartEncoder {
     return has_other_header_ ? std::numeric_limits<std::uint64_t>::max() : file_->status().size;
   }
 
-  void checkpoint() override {
+  std::optional<PendingWrite> checkpoint() override {
     if (out_) (void)out_->flush();
+    return std::nullopt;
   }
 
   void finish() override {

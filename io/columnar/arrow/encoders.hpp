@@ -19,7 +19,7 @@ class BatchEncoder : public PartEncoder {
       : schema_(options, layout, schema), mark_(options.mark) {}
 
   [[nodiscard]] Value schema() const final { return schema_.encode(); }
-  void begin(const PartFiles& files) final;
+  void begin(const PartFiles& files) override;
   std::size_t write(const Output& output, std::size_t first, std::uint64_t room) final;
   void finish() final;
 

@@ -6,7 +6,6 @@
 #include <cstring>
 #include <deque>
 
-#include <arrow/io/memory.h>
 #include <arrow/util/compression.h>
 #include <parquet/column_page.h>
 #include <parquet/column_writer.h>
@@ -61,13 +60,14 @@ class FlatEncoder final : public ColumnEncoder {
         footer_(parquet::FileMetaDataBuilder::Make(schema_.get(), properties)),
         group_(footer_->AppendRowGroup()),
         chunk_(group_->NextColumnChunk()),
-        out_(check(arrow::io::BufferOutputStream::Create(0, pool_))),
         pages_(parquet::PageWriter::Open(
             out_, properties->compression(schema_->Column(0)->path()), chunk_, -1, -1, pool_, false,
             nullptr, nullptr, true, nullptr, nullptr,
             parquet::CodecOptions{properties->compression_level(schema_->Column(0)->path())})),
         direct_(parquet::MakeTypedEncoder<Physical>(kDirect, false, schema_->Column(0), pool_)),
-        statistics_(parquet::MakeStatistics<Physical>(schema_->Column(0), pool_)) {}
+        statistics_(parquet::MakeStatistics<Physical>(schema_->Column(0), pool_)) {
+    check(out_->Write("PAR1"));  // An offset of 0 would mean that there is no dictionary.
+  }
 
   void write(const ArrayPtr& array) override {
     const std::span<const T> values = present_values(*array);
@@ -97,7 +97,6 @@ class FlatEncoder final : public ColumnEncoder {
 
   EncodedColumn finish() override {
     if (page_rows_ > 0) end_page();
-    check(out_->Write("PAR1"));  // An offset of 0 would mean that there is no dictionary.
     const std::vector<T>& dictionary = index_.values();
     if (!dictionary.empty()) {
       statistics_->Update(dictionary.data(), std::ssize(dictionary), 0);
@@ -107,14 +106,14 @@ class FlatEncoder final : public ColumnEncoder {
       plain->Put(dictionary.data(), count);
       pages_->WriteDictionaryPage({plain->FlushValues(), count, Encoding::PLAIN});
     }
-    for (; !waiting_.empty(); waiting_.pop_front()) pages_->WriteDataPage(waiting_.front());
+    write_waiting();
     parquet::EncodedStatistics bounds = statistics_->Encode();
     bounds.ApplyStatSizeLimits(parquet::DEFAULT_MAX_STATISTICS_SIZE);
     chunk_->SetStatistics(bounds);
     pages_->Close(!dictionary.empty(), !dictionary.empty() && !is_indexed_);
     group_->set_num_rows(static_cast<std::int64_t>(rows_));
     group_->Finish(0);
-    return {check(out_->Finish()), footer_->Finish()};
+    return {out_, footer_->Finish()};
   }
 
  private:
@@ -198,9 +197,14 @@ class FlatEncoder final : public ColumnEncoder {
     waiting_.emplace_back(stored, static_cast<std::int32_t>(page_rows_),
                           is_indexed_ ? Encoding::RLE_DICTIONARY : kDirect, Encoding::RLE,
                           Encoding::RLE, static_cast<std::int64_t>(page_.size()));
+    if (index_.values().empty()) write_waiting();
     rows_ += std::exchange(page_rows_, 0);
     levels_.clear();
     indices_.clear();
+  }
+
+  void write_waiting() {
+    for (; !waiting_.empty(); waiting_.pop_front()) pages_->WriteDataPage(waiting_.front());
   }
 
   arrow::MemoryPool* pool_;
@@ -210,13 +214,13 @@ class FlatEncoder final : public ColumnEncoder {
   std::unique_ptr<parquet::FileMetaDataBuilder> footer_;
   parquet::RowGroupMetaDataBuilder* group_;
   parquet::ColumnChunkMetaDataBuilder* chunk_;
-  std::shared_ptr<arrow::io::BufferOutputStream> out_;
+  std::shared_ptr<PieceStream> out_ = std::make_shared<PieceStream>();
   std::unique_ptr<parquet::PageWriter> pages_;
   std::unique_ptr<typename parquet::EncodingTraits<Physical>::Encoder> direct_;
   std::shared_ptr<parquet::TypedStatistics<Physical>> statistics_;
   ValueIndex<T> index_;
   bool is_indexed_ = false;
-  /// Finished pages wait here, because the dictionary comes before them.
+  /// Finished pages wait here if there is a dictionary, because it comes before them.
   std::deque<parquet::DataPageV1> waiting_;
   std::size_t rows_ = 0;
 

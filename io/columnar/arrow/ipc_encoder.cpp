@@ -24,7 +24,10 @@ class IpcEncoder final : public BatchEncoder {
   }
 
   [[nodiscard]] std::uint64_t size() const override { return waiting_bytes(); }
-  void checkpoint() override { spill(); }
+  std::optional<PendingWrite> checkpoint() override {
+    spill();
+    return std::nullopt;
+  }
 
  private:
   void drain() override { spill(); }

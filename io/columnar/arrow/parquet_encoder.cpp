@@ -56,17 +56,23 @@ class ParquetEncoder final : public BatchEncoder {
         threads_(layout.threads),
         is_durable_(layout.durable) {}
 
-  [[nodiscard]] std::uint64_t size() const override {
-    return data_->status().size + (group_ ? group_bytes_ + buffer_.bytes() : waiting_bytes());
+  void begin(const PartFiles& files) override {
+    BatchEncoder::begin(files);
+    appender_ = std::make_unique<Appender>(files, is_durable_);
   }
 
-  void checkpoint() override {
+  [[nodiscard]] std::uint64_t size() const override {
+    return appender_->last().end + (group_ ? group_bytes_ + buffer_.bytes() : waiting_bytes());
+  }
+
+  std::optional<PendingWrite> checkpoint() override {
     if (group_ || can_start_group()) {
       encode_buffer();
       end_group();
     } else {
       spill();
     }
+    return appender_->last();
   }
 
  private:
@@ -80,9 +86,7 @@ class ParquetEncoder final : public BatchEncoder {
     if (schema_.is_open()) spill();
     if (!group_ && !can_start_group()) return;
     encode_buffer();
-    if (group_bytes_ < kMostGroupBytes) return;
-    end_group();
-    if (is_durable_) data_->start_writeback();
+    if (group_bytes_ >= kMostGroupBytes) end_group();
   }
 
   void complete(const SchemaPtr& kept) override {
@@ -110,7 +114,9 @@ class ParquetEncoder final : public BatchEncoder {
         [&](const std::string& footer) { all->AppendRowGroups(*parse_footer(footer)); });
     std::string end = all->SerializeToString();
     const auto length = static_cast<std::uint32_t>(end.size());
-    data_->write(end.append(reinterpret_cast<const char*>(&length), sizeof length).append(kMagic));
+    end.append(reinterpret_cast<const char*>(&length), sizeof length).append(kMagic);
+    appender_->append({arrow::Buffer::FromString(std::move(end))});
+    appender_->last().wait();
   }
 
   void encode_buffer() {
@@ -132,22 +138,27 @@ class ParquetEncoder final : public BatchEncoder {
     group_->write(batches);
   }
 
-  void start_file() const {
-    if (data_->status().size == 0) data_->write(kMagic);
+  void start_file() {
+    if (appender_->last().end == 0) appender_->append({std::make_shared<arrow::Buffer>(kMagic)});
   }
 
   void end_group() {
     if (!group_) return;
     start_file();
-    journal_->add_footer(std::exchange(group_, nullptr)->finish(*data_, schema_));
+    journal_->add_footer(std::exchange(group_, nullptr)->finish(*appender_, schema_));
     group_bytes_ = 0;
+    // Arrow's aligned buffers leave holes in the heap, which would add up over a long run.
+    constexpr unsigned kGroupsPerRelease = 8;
+    if (++groups_ % kGroupsPerRelease == 0) properties_->memory_pool()->ReleaseUnused();
   }
 
   Properties properties_;
   ThreadPool* threads_;
   bool is_durable_;
+  std::unique_ptr<Appender> appender_;
   std::unique_ptr<RowGroup> group_;
   std::uint64_t group_bytes_ = 0;
+  unsigned groups_ = 0;
 };
 
 }  // namespace

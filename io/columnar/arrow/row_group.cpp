@@ -2,7 +2,6 @@
 
 #include <map>
 
-#include <arrow/io/memory.h>
 #include <parquet/arrow/schema.h>
 #include <parquet/arrow/writer.h>
 #include <parquet/statistics.h>
@@ -19,7 +18,6 @@ class AnyEncoder final : public ColumnEncoder {
   AnyEncoder(const arrow::RecordBatch& prototype, const Properties& properties)
       : restorer_(prototype),
         schema_(with_wide_indices(*prototype.schema())),
-        out_(check(arrow::io::BufferOutputStream::Create())),
         writer_(check(parquet::arrow::FileWriter::Open(*schema_, properties->memory_pool(), out_,
                                                        properties))) {}
 
@@ -31,7 +29,7 @@ class AnyEncoder final : public ColumnEncoder {
 
   EncodedColumn finish() override {
     check(writer_->Close());
-    return {check(out_->Finish()), writer_->metadata()};
+    return {out_, writer_->metadata()};
   }
 
   [[nodiscard]] std::int64_t categories() const override { return restorer_.values(0); }
@@ -39,19 +37,19 @@ class AnyEncoder final : public ColumnEncoder {
  private:
   Restorer restorer_;
   SchemaPtr schema_;
-  std::shared_ptr<arrow::io::BufferOutputStream> out_;
+  std::shared_ptr<PieceStream> out_ = std::make_shared<PieceStream>();
   std::unique_ptr<parquet::arrow::FileWriter> writer_;
 };
 
-/// Appends a chunk to a file, and describes it at its new place.
-void move_chunk(const parquet::ColumnChunkMetaData& chunk, const arrow::Buffer& bytes,
-                const File& file, parquet::ColumnChunkMetaDataBuilder& moved) {
+std::int64_t start_of(const parquet::ColumnChunkMetaData& chunk) {
+  return chunk.has_dictionary_page() ? chunk.dictionary_page_offset() : chunk.data_page_offset();
+}
+
+/// Describes a chunk as it is after a move to the offset `to`.
+void move_chunk(const parquet::ColumnChunkMetaData& chunk, std::int64_t to,
+                parquet::ColumnChunkMetaDataBuilder& moved) {
   const bool has_dictionary = chunk.has_dictionary_page();
-  const std::int64_t from =
-      has_dictionary ? chunk.dictionary_page_offset() : chunk.data_page_offset();
-  const auto to = static_cast<std::int64_t>(file.status().size);
-  file.write(std::string_view{bytes}.substr(
-      static_cast<std::size_t>(from), static_cast<std::size_t>(chunk.total_compressed_size())));
+  const std::int64_t from = start_of(chunk);
   std::map<parquet::Encoding::type, std::int32_t> dictionary_pages;
   std::map<parquet::Encoding::type, std::int32_t> data_pages;
   for (const parquet::PageEncodingStats& pages : chunk.encoding_stats()) {
@@ -114,7 +112,7 @@ void RowGroup::write(const Batches& batches) {
   });
 }
 
-std::string RowGroup::finish(const File& file, OutputSchema& schema) {
+std::string RowGroup::finish(Appender& file, OutputSchema& schema) {
   encoded_.resize(columns_.size());
   start_on_columns([this](std::size_t i) { encoded_[i] = columns_[i]->finish(); });
   wait();
@@ -122,15 +120,20 @@ std::string RowGroup::finish(const File& file, OutputSchema& schema) {
   const auto footer = parquet::FileMetaDataBuilder::Make(descriptor.get(), properties_);
   parquet::RowGroupMetaDataBuilder& group = *footer->AppendRowGroup();
   std::int64_t size = 0;
+  auto offset = static_cast<std::int64_t>(file.last().end);
+  arrow::BufferVector chunks;
   for (std::size_t i = 0; i < columns_.size(); ++i) {
     const auto own = encoded_[i].footer->RowGroup(0);
     for (int leaf = 0; leaf < own->num_columns(); ++leaf) {
       const auto chunk = own->ColumnChunk(leaf);
-      move_chunk(*chunk, *encoded_[i].bytes, file, *group.NextColumnChunk());
+      encoded_[i].bytes->slice(start_of(*chunk), chunk->total_compressed_size(), chunks);
+      move_chunk(*chunk, offset, *group.NextColumnChunk());
+      offset += chunk->total_compressed_size();
       size += chunk->total_uncompressed_size();
     }
     schema.make_room(static_cast<int>(i), columns_[i]->categories());
   }
+  file.append(std::move(chunks));
   group.set_num_rows(rows_);
   group.Finish(size);
   return footer->Finish()->SerializeToString();

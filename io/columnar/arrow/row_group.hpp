@@ -9,9 +9,10 @@
 #include <parquet/properties.h>
 #include <parquet/schema.h>
 
-#include "core/os/file.hpp"
 #include "core/os/thread_pool.hpp"
+#include "io/columnar/arrow/appender.hpp"
 #include "io/columnar/arrow/output_schema.hpp"
+#include "io/columnar/arrow/piece_stream.hpp"
 
 namespace stillwell::detail::columnar {
 
@@ -19,7 +20,7 @@ using Properties = std::shared_ptr<parquet::WriterProperties>;
 
 /// One column of a row group, as if it were a file: `footer` has the offsets of its chunks.
 struct EncodedColumn {
-  std::shared_ptr<arrow::Buffer> bytes;
+  std::shared_ptr<PieceStream> bytes;
   std::shared_ptr<parquet::FileMetaData> footer;
 };
 
@@ -52,7 +53,7 @@ class RowGroup {
   void write(const Batches& batches);
   /// Appends the row group to a file, and returns a footer that has only this group. It also makes
   /// room in the schema for the dictionaries.
-  std::string finish(const File& file, OutputSchema& schema);
+  std::string finish(Appender& file, OutputSchema& schema);
 
  private:
   void start_on_columns(const std::function<void(std::size_t)>& work);
