@@ -88,11 +88,11 @@ void Reloader::poll() {
 }
 
 void Reloader::advance() {
-  if (!next_) return;
+  std::optional<RunPlan> next = std::exchange(next_, std::nullopt);
+  if (!next) return;
   if (!is_announced_) report_failure("a later reload has replaced the new job before it started");
   if (!previous_) previous_ = std::move(current_);
-  current_ = std::move(*next_);
-  next_.reset();
+  current_ = std::move(*next);
   is_announced_ = false;
 }
 

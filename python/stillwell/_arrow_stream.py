@@ -36,7 +36,8 @@ def _open(data: Any) -> Any:
         return pa.RecordBatchReader.from_stream(data)
     except pa.ArrowInvalid as error:
         raise UsageError(
-            f"expected a stream of rows with named columns, found {type(data).__name__}: {error}"
+            "expected a stream of rows with named columns of Arrow's types, found "
+            f"{type(data).__name__}: {error}"
         ) from error
 
 

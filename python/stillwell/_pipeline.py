@@ -339,7 +339,7 @@ class Pipeline:
             "overwrite": overwrite,
         }
         settings = self._file.run_arguments(given)
-        inputs = adapt_inputs(settings["input"], self._key_columns)
+        inputs = adapt_inputs(settings.pop("input"), self._key_columns)
         with self._turn():
             self._is_drained = False
             self._core.run(inputs, adapt_output(output), settings)

@@ -108,7 +108,7 @@ def test_readers_see_only_committed_rows_after_any_kill(output):
             seen = len(pl.read_parquet("out/"))
             assert_rows(parts(), expected[:seen])
             assert len(pq.read_table("out")) == seen
-            assert duckdb.sql("SELECT count(*) FROM 'out/*.parquet'").fetchone() == (seen,)
+            assert duckdb.sql("SELECT count(*) FROM 'out/*.parquet'").fetchall() == [(seen,)]
     stillwell(*job)
     assert_rows(parts() or [Path(output)], expected)
     assert hidden() == []
