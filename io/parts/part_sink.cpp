@@ -255,7 +255,8 @@ class PartSink final : public RunAwareSink {
       if (const auto error = resume_error(at_, paths_)) throw IoError(name() + ' ' + *error, EIO);
       std::error_code error;
       std::filesystem::copy_file(paths_.finished(at_.part - 1), paths_.data(at_.part), error);
-      check_done(error, "copy", paths_.target());
+      // libstdc++ reports a failed write as EIO, whatever its cause.
+      check_done(error, "write a longer copy of", paths_.target());
     }
     constexpr int kFlags = O_RDWR | O_CREAT | O_APPEND;
     const PartFiles& files =

@@ -149,8 +149,8 @@ class FlatEncoder final : public ColumnEncoder {
                                       distinct.values().size() * 100 < sample.size() * 98);
   }
 
-  /// Computed floats hardly compress. After a page that saves under a tenth, Zstandard goes on at a
-  /// level without entropy coding, which is most of its time.
+  /// Computed floats hardly compress. After a page of values that saves under a tenth, Zstandard
+  /// goes on at a level without entropy coding, which is most of its time.
   std::shared_ptr<arrow::Buffer> compress_page() {
     constexpr int kQuickLevel = -1;
     const arrow::Buffer page{page_.view()};
@@ -163,7 +163,7 @@ class FlatEncoder final : public ColumnEncoder {
       return packed;
     }
     pages_->Compress(page, packed.get());
-    if (is_zstd_ && 10 * packed->size() > 9 * page.size()) {
+    if (is_zstd_ && !is_indexed_ && 10 * packed->size() > 9 * page.size()) {
       quick_ = check(arrow::util::Codec::Create(arrow::Compression::ZSTD, kQuickLevel));
     }
     return packed;

@@ -174,6 +174,10 @@ class CellReader final : public ColumnarReader {
       throw;
     } catch (const std::exception& error) {
       const auto* const failure = dynamic_cast<const IoError*>(&error);
+      if (failure != nullptr && failure->code() == ENOTSUP) {
+        throw InputError(fmt::format(
+            "{} has a type or a feature that Apache Arrow cannot read ({})", path_, error.what()));
+      }
       if (failure != nullptr && failure->code() != 0) throw;
       const std::string where =
           row_ > 0 ? " after " + counted(static_cast<std::uint64_t>(row_), "row") : "";

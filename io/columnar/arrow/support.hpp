@@ -19,12 +19,14 @@ using SchemaPtr = std::shared_ptr<arrow::Schema>;
 using Metadata = std::shared_ptr<const arrow::KeyValueMetadata>;
 using Batches = std::vector<BatchPtr>;
 
-/// Throws `IoError`. Its code is 0 unless a system call failed.
+/// Throws `IoError`. Its code is `ENOTSUP` for a feature that Arrow lacks, and otherwise 0 unless a
+/// system call failed.
 inline void check(const arrow::Status& status) {
   if (status.ok()) [[likely]] {
     return;
   }
-  throw IoError(status.message(), arrow::internal::ErrnoFromStatus(status));
+  throw IoError(status.message(),
+                status.IsNotImplemented() ? ENOTSUP : arrow::internal::ErrnoFromStatus(status));
 }
 
 template <class T>

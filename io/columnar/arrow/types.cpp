@@ -24,6 +24,9 @@ TypePtr with_children(const TypePtr& type, const Change& change) {
 TypePtr writable_type(const TypePtr& type, bool is_nested) {
   const Type::type id = type->id();
   if (arrow::is_union(id) || arrow::is_interval(id)) return arrow::utf8();
+  // Arrow's Parquet writer cannot take views that are inside a struct or a dictionary.
+  if (is_nested && id == Type::STRING_VIEW) return arrow::large_utf8();
+  if (is_nested && id == Type::BINARY_VIEW) return arrow::large_binary();
   if (id == Type::RUN_END_ENCODED) return writable_type(type->field(1)->type(), is_nested);
   if (arrow::is_list_view(id)) return writable_type(arrow::list(type->field(0)), is_nested);
   if (id == Type::DICTIONARY) {
@@ -33,8 +36,10 @@ TypePtr writable_type(const TypePtr& type, bool is_nested) {
       return values;
     }
     const bool widens = is_nested && dictionary.bit_width() < 32;
-    return arrow::dictionary(widens ? arrow::int32() : dictionary.index_type(), values,
-                             dictionary.ordered());
+    // Polars reads nested categories only with unsigned indices, as it writes them.
+    const bool is_signed = arrow::is_signed_integer(dictionary.index_type()->id());
+    const TypePtr wide = is_signed ? arrow::int32() : arrow::uint32();
+    return arrow::dictionary(widens ? wide : dictionary.index_type(), values, dictionary.ordered());
   }
   return with_children(type, [](const TypePtr& child) { return writable_type(child, true); });
 }
@@ -66,8 +71,9 @@ TypePtr arrow_type(OutputType type) {
 BatchPtr one_column(const std::shared_ptr<arrow::Field>& field, const ArrayPtr& categories) {
   const std::shared_ptr<arrow::ArrayData> data =
       check(arrow::MakeEmptyArray(field->type()))->data();
-  if (categories && data->dictionary && categories->type()->Equals(data->dictionary->type)) {
-    data->dictionary = categories->data();
+  if (categories && data->dictionary) {
+    const auto cast = arrow::compute::Cast(*categories, data->dictionary->type);
+    if (cast.ok()) data->dictionary = (*cast)->data();
   }
   return arrow::RecordBatch::Make(arrow::schema({field}), 0, arrow::ArrayDataVector{data});
 }

@@ -2,6 +2,7 @@
 
 import csv
 import datetime as dt
+import hashlib
 import itertools
 import json
 import math
@@ -307,3 +308,32 @@ def test_narrow_dictionary_indices_widen_when_they_must(ending):
         write(pa.table({"x": [1] * 100, "k": keys}), f"in/{part}.{ending}")
     stillwell("run", "--input", "in", "--output", f"out.{ending}", *MEAN)
     assert read(f"out.{ending}")["k"].to_pylist() == names
+
+
+TEXTS = [f"longer than twelve bytes {i}" for i in range(7)]
+
+
+@pytest.mark.parametrize("kind", [pl.String, pl.Binary, pl.Categorical, pl.Enum(TEXTS[::-1])])
+def test_views_inside_other_types_are_written_to_parquet(kind):
+    texts = pl.Series(TEXTS * 400).cast(kind)
+    given = pl.DataFrame({"x": 1.0, "a": texts}).select(
+        "x", "a", one=pl.struct("a"), many=pl.concat_list(pl.struct("a"))
+    )
+    given.write_ipc("in.arrow")
+    stillwell("run", "-i", "in.arrow", "-o", "out.parquet", *MEAN)
+    found = pl.read_parquet("out.parquet").drop("m")
+    assert (found.rows(), found.schema) == (given.rows(), given.schema)
+
+
+def test_texts_that_outgrow_their_dictionary_are_compressed_as_well_as_by_pyarrow():
+    ids = np.random.default_rng(0).integers(0, 30_000, 400_000)
+    given = pa.table({"id": [hashlib.md5(str(i).encode()).hexdigest() for i in ids]})
+    pq.write_table(given, "in.parquet", compression="zstd", compression_level=3)
+    stillwell("run", "-i", "in.parquet", "-o", "out.parquet", "--stage", "n=count()")
+    assert Path("out.parquet").stat().st_size < 1.25 * Path("in.parquet").stat().st_size
+
+
+def test_a_type_that_arrow_lacks_is_not_called_damage():
+    pl.DataFrame({"x": pl.Series([1], dtype=pl.Int128)}).write_parquet("in.parquet")
+    done = stillwell("run", "-i", "in.parquet", *MEAN, status=3)
+    assert "a type or a feature that Apache Arrow cannot read" in done.stderr
