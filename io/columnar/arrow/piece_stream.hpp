@@ -11,6 +11,7 @@ namespace stillwell::detail::columnar {
 
 /// An output stream in memory that keeps each write as a buffer of its own. One growing buffer
 /// would be copied again and again, and would fragment the heap.
+// NOLINTNEXTLINE(misc-multiple-inheritance): the several bases are those of Arrow's class.
 class PieceStream final : public arrow::io::OutputStream {
  public:
   using Writable::Write;
