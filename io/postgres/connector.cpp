@@ -84,6 +84,7 @@ class TableSink final : public PublishingSink {
     refusals_ = 0;
     format_ = std::make_unique<CopyFormat>(layout());
     use_table([&](OutputTable& table) {
+      table.check_writable(names_);
       match_columns(table.columns());
       const std::int64_t last = table.last_batch();
       is_mismatched_ = last != published() && last != stored().batch;

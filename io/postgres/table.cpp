@@ -1,9 +1,12 @@
 #include "io/postgres/table.hpp"
 
+#include <algorithm>
+
 #include <fmt/format.h>
 
 #include "io/messages/url.hpp"
 #include "state/store/relation.hpp"
+#include "stillwell/core/text.hpp"
 
 namespace stillwell::detail::postgres {
 namespace {
@@ -62,8 +65,9 @@ OutputTable::OutputTable(const TableAddress& address, std::string outbox)
                                          {quote_identifier(address.table)});
     schema = found.bytes(0, 0);
   }
-  table_ = quote_identifier(schema) + '.' + quote_identifier(address.table);
-  batches_ = quote_identifier(schema) + ".stillwell_batches";
+  schema_ = quote_identifier(schema);
+  table_ = schema_ + '.' + quote_identifier(address.table);
+  batches_ = schema_ + ".stillwell_batches";
 }
 
 bool OutputTable::exists(const std::string& relation) {
@@ -87,6 +91,80 @@ std::vector<TableColumn> OutputTable::columns() {
                        found.cell(row, 2).as_bool(), found.cell(row, 3).as_integer()});
   }
   return columns;
+}
+
+void OutputTable::refuse(std::string_view reason) const {
+  throw UsageError(fmt::format("{}: {}", name_, reason));
+}
+
+void OutputTable::check_writable(std::span<const std::string> columns) {
+  check_schema();
+  if (!exists(table_)) return;
+  check_relation();
+  check_columns(columns);
+}
+
+void OutputTable::check_schema() {
+  const Result rights = connection_.run(R"(
+      SELECT has_schema_privilege(oid, 'USAGE'), has_schema_privilege(oid, 'CREATE')
+      FROM pg_namespace WHERE oid = to_regnamespace($1::text))",
+                                        {schema_});
+  if (rights.rows() == 0) refuse(fmt::format("there is no schema {}. Create it", schema_));
+  if (!rights.cell(0, 0).as_bool()) refuse("the user needs USAGE on the schema " + schema_);
+  for (const std::string& relation : {table_, batches_}) {
+    if (rights.cell(0, 1).as_bool() || exists(relation)) continue;
+    refuse(fmt::format("the user needs CREATE on the schema {}, to make the table {}", schema_,
+                       relation));
+  }
+  const Result lacking = connection_.run(R"(
+      SELECT 1 FROM unnest(ARRAY['SELECT', 'INSERT', 'UPDATE']) AS wanted
+      WHERE NOT has_any_column_privilege(to_regclass($1::text), wanted))",
+                                         {batches_});
+  if (lacking.rows() > 0) refuse("the user needs SELECT, INSERT and UPDATE on " + batches_);
+}
+
+// In `tgtype`, 1 is FOR EACH ROW, 2 is BEFORE, 4 is INSERT and 64 is INSTEAD OF.
+void OutputTable::check_relation() {
+  const Result found = connection_.run(R"(
+      SELECT relkind IN ('r', 'p', 'f') OR
+             EXISTS (SELECT FROM pg_trigger WHERE tgrelid = c.oid AND tgtype & 69 = 69),
+             row_security_active(c.oid)
+      FROM pg_class c WHERE c.oid = $1::text::regclass)",
+                                       {table_});
+  if (!found.cell(0, 0).as_bool()) {
+    refuse("it is neither a table nor a view with an INSTEAD OF INSERT trigger");
+  }
+  if (found.cell(0, 1).as_bool()) {
+    refuse("row-level security applies to the user, and rules out COPY. Use another user");
+  }
+}
+
+// A trigger may fill in a required column. COPY may write to any identity column.
+void OutputTable::check_columns(std::span<const std::string> columns) {
+  const Result found = connection_.run(R"(
+      SELECT attname::text, attgenerated <> '', has_column_privilege(attrelid, attnum, 'INSERT'),
+             attnotnull AND NOT atthasdef AND attidentity = '' AND typdefaultbin IS NULL AND
+             NOT EXISTS (SELECT FROM pg_trigger WHERE tgtype & 7 = 7 AND (tgrelid = attrelid OR
+                         tgrelid IN (SELECT relid FROM pg_partition_tree(attrelid))))
+      FROM pg_attribute JOIN pg_type ON pg_type.oid = atttypid
+      WHERE attrelid = $1::text::regclass AND attnum > 0 AND NOT attisdropped ORDER BY attnum)",
+                                       {table_});
+  for (int row = 0; row < found.rows(); ++row) {
+    const std::string_view column = found.bytes(row, 0);
+    if (std::ranges::count(columns, column) == 0) {
+      if (!found.cell(row, 3).as_bool()) continue;
+      refuse(
+          fmt::format("the column {} is NOT NULL and has no default, and the output lacks it. "
+                      "Give it a default, or add it to the output",
+                      quote(column)));
+    }
+    if (found.cell(row, 1).as_bool()) {
+      refuse(fmt::format("the column {} is generated. Leave it out with `columns`", quote(column)));
+    }
+    if (!found.cell(row, 2).as_bool()) {
+      refuse(fmt::format("the user needs INSERT on {}, for the column {}", table_, quote(column)));
+    }
+  }
 }
 
 std::int64_t OutputTable::last_batch() {

@@ -40,6 +40,8 @@ class OutputTable {
   /// Empty if the table does not exist.
   [[nodiscard]] std::vector<TableColumn> columns();
   [[nodiscard]] std::int64_t last_batch();
+  /// Throws `UsageError` if the catalog shows that no row with these columns can be added.
+  void check_writable(std::span<const std::string> columns);
 
   /// Creates the table of batches and, unless `columns` is empty, the table, if they are absent.
   void create(std::span<const TableColumn> columns);
@@ -49,10 +51,16 @@ class OutputTable {
 
  private:
   [[nodiscard]] bool exists(const std::string& relation);
+  void check_schema();
+  void check_relation();
+  void check_columns(std::span<const std::string> columns);
+  [[noreturn]] void refuse(std::string_view reason) const;
 
   Connection connection_;
   std::string name_;
   std::string outbox_;
+  /// Quoted.
+  std::string schema_;
   /// Quoted, with their schema.
   std::string table_;
   std::string batches_;

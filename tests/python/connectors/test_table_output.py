@@ -191,3 +191,61 @@ def test_a_locked_table_is_an_outage(server, table):
         )
     stillwell(*JOB, "-o", table.url)
     assert len(table.rows()) == 1
+
+
+@pytest.mark.parametrize(
+    ("definition", "cause"),
+    [
+        ("TABLE TABLE_ (k text, x int, total int, site text NOT NULL)", '"site" is NOT NULL'),
+        ("TABLE TABLE_ (k text, x int GENERATED ALWAYS AS (1) STORED, total int)", "is generated"),
+        ("VIEW TABLE_ AS SELECT 'a' AS k, 1 AS x, 1 AS total", "INSTEAD OF"),
+    ],
+)
+def test_a_table_that_can_take_no_row_is_refused(table, definition, cause):
+    Path("in.csv").write_text("k,x\na,1\n")
+    table.sql("CREATE " + definition)
+    for command in ("check", "run"):
+        assert cause in stillwell(command, *JOB[1:], "-o", table.url, status=2).stderr
+
+
+def test_required_columns_that_the_server_fills_are_accepted(server, table):
+    Path("in.csv").write_text("k,x\na,5\n")
+    table.sql(
+        "CREATE DOMAIN unit AS text DEFAULT 'C'; "
+        "CREATE TABLE TABLE_ (k text, x int GENERATED ALWAYS AS IDENTITY, total int, "
+        "a serial, b int GENERATED ALWAYS AS IDENTITY, c unit NOT NULL, "
+        "d int NOT NULL GENERATED ALWAYS AS (total * 2) STORED)"
+    )
+    stillwell(*JOB, "-o", table.url)
+    assert table.rows() == [{"k": "a", "x": 5, "total": 5, "a": 1, "b": 1, "c": "C", "d": 10}]
+    other = Table(server)
+    other.sql(
+        "CREATE TABLE TABLE_ (k text, x int, total int, site text NOT NULL); "
+        "CREATE FUNCTION fill() RETURNS trigger LANGUAGE plpgsql "
+        "AS 'BEGIN NEW.site = NEW.k; RETURN NEW; END'; "
+        "CREATE TRIGGER fill BEFORE INSERT ON TABLE_ FOR EACH ROW EXECUTE FUNCTION fill()"
+    )
+    stillwell(*JOB[:-2], "-o", other.url)
+    assert [it["site"] for it in other.rows()] == ["a"]
+
+
+def test_a_check_names_each_missing_grant(server):
+    Path("in.csv").write_text("k,x\na,1\n")
+    server.psql(f"CREATE USER clerk PASSWORD '{PASSWORD}'")
+    url = server.database.replace("owner", "clerk") + "?table=site.alarms"
+    batches = "site.stillwell_batches (outbox text PRIMARY KEY, target text, batch bigint NOT NULL)"
+    for cause, cure in [
+        ("no schema", "CREATE SCHEMA site"),
+        ("needs USAGE", "GRANT USAGE ON SCHEMA site TO clerk"),
+        ("needs CREATE", "CREATE TABLE site.alarms (k text, x int, total int)"),
+        ("stillwell_batches", f"CREATE TABLE {batches}"),
+        ("and UPDATE", "GRANT SELECT, INSERT ON site.stillwell_batches TO clerk"),
+        ("and UPDATE", "GRANT UPDATE ON site.stillwell_batches TO clerk"),
+        ("needs INSERT", "ALTER TABLE site.alarms ENABLE ROW LEVEL SECURITY"),
+        ("row-level security", "ALTER TABLE site.alarms DISABLE ROW LEVEL SECURITY"),
+        ("needs INSERT", "GRANT INSERT ON site.alarms TO clerk"),
+    ]:
+        assert cause in stillwell("check", *JOB[1:], "-o", url, status=2).stderr
+        server.psql(cure)
+    stillwell(*JOB, "-o", url)
+    assert server.psql("SELECT * FROM site.alarms").stdout == "a|1|1\n"
