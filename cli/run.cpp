@@ -144,8 +144,10 @@ class RunCommand {
     } catch (const BadRowError&) {
       report(pipeline.stats(), /*is_drained=*/!settings().state);
       throw;
-    } catch (const Unavailable& error) {
-      if (!reloader_.is_pending()) throw;
+    } catch (const IoError& error) {
+      // The run may have committed a change that it warns of, and that no later run will mention.
+      print_warnings(warnings_.take(pipeline.stats()));
+      if (dynamic_cast<const Unavailable*>(&error) == nullptr || !reloader_.is_pending()) throw;
       print_warnings({error.what()});  // The next pipeline sends the outbox, and reads on.
     }
     observe({});

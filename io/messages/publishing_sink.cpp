@@ -5,6 +5,7 @@
 
 #include <fmt/format.h>
 
+#include "io/formats/typed_cells.hpp"
 #include "state/format/layout.hpp"
 
 namespace stillwell::detail {
@@ -31,6 +32,7 @@ bool PublishingSink::open(const Positions& positions, const Layout& layout) {
              count("rows_before")};
   if (const Value& cells = position[kOutboxCells]; !cells.is_null()) {
     outbox_.unsent = cells.as_string();
+    outbox_.columns = position["columns"].as_strings();
   }
   status_->set_lag(outbox_.unsent ? static_cast<std::uint64_t>(outbox_.rows - outbox_.rows_before)
                                   : 0);
@@ -50,6 +52,7 @@ void PublishingSink::mark(Positions& positions, bool /*last*/) {
     ++outbox_.batch;
     outbox_.rows_before = std::exchange(outbox_.rows, outbox_.rows + buffered_rows_);
     outbox_.unsent = buffer_.view();
+    if (takes_over(outbox())) outbox_.columns = column_names(layout_);
     status_->set_lag(static_cast<std::uint64_t>(std::exchange(buffered_rows_, 0)));
     buffer_.clear();
   }
@@ -59,6 +62,8 @@ void PublishingSink::mark(Positions& positions, bool /*last*/) {
                                   {"rows_before", outbox_.rows_before}});
   describe(position);
   if (outbox_.unsent) position.set(kOutboxCells, *outbox_.unsent);
+  if (outbox_.unsent && !outbox_.columns.empty())
+    position.set("columns", Value::strings(outbox_.columns));
   positions.set(outbox(), std::move(position));
 }
 

@@ -52,6 +52,8 @@ class PublishingSink : public Sink {
     std::int64_t rows_before = 0;
     /// The encoded rows of the last batch, until they are known to be published.
     std::optional<std::string> unsent{};
+    /// The columns of those rows, if another sink may take them over.
+    std::vector<std::string> columns{};
   };
 
   PublishingSink(std::string name, Limits limits) : name_(std::move(name)), limits_(limits) {}

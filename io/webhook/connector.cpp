@@ -29,7 +29,9 @@ struct Webhook {
     settings.parse(std::string_view{location}.substr(std::min(location.size(), url.size() + 1)));
     // A path is often the webhook's secret.
     const std::uint64_t hash = hash_bytes(origin + HttpClient::path_of(url));
-    tag = settings.take("name").value_or(fmt::format("{:08x}", hash >> 32));
+    const std::optional<std::string> given = settings.take("name");
+    is_named = given.has_value();
+    tag = given.value_or(fmt::format("{:08x}", hash >> 32));
     client.name = fmt::format("{} ({})", origin, tag);
     headers = settings.take_all("header");
     if (!std::ranges::all_of(headers, is_header)) settings.refuse("needs Name: value for a header");
@@ -50,6 +52,7 @@ struct Webhook {
   std::string url;
   /// Tells this webhook from others, and reveals nothing of its URL.
   std::string tag;
+  bool is_named = false;
   HttpClient::Options client;
   std::vector<std::string> headers;
   /// The most rows in one request.
@@ -59,6 +62,7 @@ struct Webhook {
 
 class WebhookSink final : public MessageSink {
   static constexpr std::size_t kBodyBytes = std::size_t{1} << 20;
+  static constexpr const char* kNamed = "name=";
 
  public:
   WebhookSink(Webhook webhook, const std::string& role)
@@ -69,10 +73,14 @@ class WebhookSink final : public MessageSink {
   WebhookSink& operator=(const WebhookSink&) = delete;
   ~WebhookSink() override { close(); }
 
-  [[nodiscard]] std::string outbox() const override { return outbox_kind_ + webhook_.tag; }
-  /// Only a request shows whether a URL is right, so a wrong one must be easy to replace.
+  [[nodiscard]] std::string outbox() const override {
+    return outbox_kind_ + (webhook_.is_named ? kNamed : "") + webhook_.tag;
+  }
+  /// Only a request shows whether a URL is right, so a wrong one must be easy to replace. A webhook
+  /// with a name keeps its outbox whatever its URL, and so has no need of this.
   [[nodiscard]] bool takes_over(std::string_view other) const override {
-    return other.starts_with(outbox_kind_);
+    return !webhook_.is_named && other.starts_with(outbox_kind_) &&
+           !other.starts_with(outbox_kind_ + kNamed);
   }
 
  private:

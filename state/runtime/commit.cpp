@@ -86,19 +86,21 @@ void Committer::migrate() {
 // 2. Claim: record each sink in the store, as unfinished, before writing to it, so that recovery
 //    knows which files to truncate.
 
-void Committer::check_outboxes(std::span<Sink* const> sinks) {
-  Positions& positions = working_->positions;
-  for (const auto& [name, position] : positions.all()) {
+Committer::Takeovers Committer::check_outboxes(std::span<Sink* const> sinks) const {
+  const Positions::Map& positions = working_->positions.all();
+  Takeovers takeovers;
+  for (const auto& [name, position] : positions) {
     if (!name.starts_with(kOutboxPrefix) && !name.starts_with("sink:")) continue;
     if (std::ranges::count(sinks, name, &Sink::outbox) > 0) continue;
     check_none_staged(name, position);
     if (!name.starts_with(kOutboxPrefix) || position[kOutboxCells].is_null()) continue;
     const auto takes_over = [&, &stranded = name](const Sink* sink) {
-      return sink->takes_over(stranded) && !positions.all().contains(sink->outbox());
+      const auto own = positions.find(sink->outbox());
+      return sink->takes_over(stranded) && !takeovers.contains(sink) &&
+             (own == positions.end() || own->second == Value::object({}));
     };
     if (std::ranges::count_if(sinks, takes_over) == 1) {
-      positions.set((*std::ranges::find_if(sinks, takes_over))->outbox(), position);
-      positions.set(name, Value::object({}));
+      takeovers.emplace(*std::ranges::find_if(sinks, takes_over), name);
       continue;
     }
     throw UsageError(fmt::format(
@@ -106,6 +108,15 @@ void Committer::check_outboxes(std::span<Sink* const> sinks) {
         "write there. Run the job once with that output or rejects, so that they are published",
         name.substr(kOutboxPrefix.size())));
   }
+  return takeovers;
+}
+
+std::string Committer::hand_over(const std::string& outbox, const Sink& sink) {
+  Positions& positions = working_->positions;
+  positions.set(sink.outbox(), positions.all().at(outbox));
+  positions.set(outbox, Value::object({}));
+  return fmt::format("the rows that were waiting for {}, which has left the job, go to {}",
+                     outbox.substr(kOutboxPrefix.size()), sink.name());
 }
 
 void Committer::attach(std::vector<Sink*> sinks) {

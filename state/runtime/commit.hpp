@@ -3,7 +3,9 @@
 #include <atomic>
 #include <chrono>
 #include <future>
+#include <map>
 #include <span>
+#include <string>
 #include <vector>
 
 #include "state/engine/engine.hpp"
@@ -21,6 +23,8 @@ class Committer {
     const std::size_t* rows = nullptr;
   };
 
+  using Takeovers = std::map<const Sink*, std::string>;
+
   /// The referenced objects must outlive this one. `job` is the result of `describe_job`.
   Committer(PendingMigration& stored, Value job, WorkingState& working, Engine& engine,
             const KeyCache& cache, ThreadPool& threads);
@@ -32,8 +36,11 @@ class Committer {
   void recover();
 
   /// Throws `UsageError` if the store has unpublished rows for a sink that is not among these,
-  /// unless exactly one of them takes the rows over.
-  void check_outboxes(std::span<Sink* const> sinks);
+  /// unless exactly one of them takes the rows over. Returns the outbox that each such sink takes.
+  [[nodiscard]] Takeovers check_outboxes(std::span<Sink* const> sinks) const;
+  /// Moves an outbox's rows to a sink that is not open yet, as part of the next commit. Returns the
+  /// warning to give.
+  std::string hand_over(const std::string& outbox, const Sink& sink);
   /// Makes open sinks writable, and part of every commit until `finish`.
   void attach(std::vector<Sink*> sinks);
   [[nodiscard]] bool has_sinks() const { return !sinks_.empty(); }

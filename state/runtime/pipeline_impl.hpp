@@ -111,6 +111,7 @@ class PipelineImpl {
 
   [[nodiscard]] Stats stats() const;
   void report_run(SourceProgress source, bool is_interrupted);
+  void add_notice(std::string notice) { stats_.notices.push_back(std::move(notice)); }
 
  private:
   [[nodiscard]] Value sample_status() const;

@@ -8,6 +8,7 @@
 
 #include <fmt/format.h>
 
+#include "state/format/layout.hpp"
 #include "state/runtime/driver.hpp"
 #include "state/runtime/pipeline_access.hpp"
 #include "state/runtime/run_aware_sink.hpp"
@@ -49,7 +50,7 @@ class SourceRun final : Driver {
                                               for (Sink* const sink : sinks_) sink->close();
                                             }};
     try {
-      committer_->check_outboxes(sinks_);
+      takeovers_ = committer_->check_outboxes(sinks_);
     } catch (const UsageError&) {
       if (!is_live) throw;
     }
@@ -62,7 +63,7 @@ class SourceRun final : Driver {
   }
 
   void run() {
-    committer_->check_outboxes(sinks_);
+    takeovers_ = committer_->check_outboxes(sinks_);
     const bool are_sinks_complete = open();
     if (!keep_going()) return;
     read();
@@ -168,7 +169,28 @@ class SourceRun final : Driver {
     for (std::size_t i = 0; i < routes_.size(); ++i) {
       are_complete &= open_sink(*sinks_[i], routes_[i], plan.row_columns.value_or(columns));
     }
+    if (const Sink* const rejects = pipeline_->rejects().sink())
+      take_over(*rejects, reject_columns());
     return pipeline_->rejects().open(context_.keep_waiting) && are_complete;
+  }
+
+  /// Gives a sink the waiting rows of the one that it replaces, if any. A sink with other columns
+  /// is no replacement, and may not be meant to see those rows.
+  void take_over(const Sink& sink, const std::vector<std::string>& columns) {
+    const auto found = takeovers_.find(&sink);
+    if (found == takeovers_.end()) return;
+    const std::string& outbox = found->second;
+    const std::vector<std::string> waiting =
+        working_->positions.all().at(outbox)["columns"].as_strings();
+    if (!waiting.empty() && !std::ranges::is_permutation(waiting, columns)) {
+      throw UsageError(fmt::format(
+          "the store has committed rows that may not have reached {} yet, and {} cannot take them "
+          "over, because it has other columns. Run the job once with that output, or with a new "
+          "one "
+          "that has the columns {}",
+          outbox.substr(kOutboxPrefix.size()), sink.name(), Value::strings(waiting).json()));
+    }
+    pipeline_->add_notice(committer_->hand_over(outbox, sink));
   }
 
   bool open_sink(Sink& sink, const Plan::Route& route, const std::vector<std::string>& columns) {
@@ -178,6 +200,9 @@ class SourceRun final : Driver {
     layout.threads = context_.threads;
     layout.durable = context_.durable;
     layout.timezone = pipeline_->job().timezone;
+    std::vector<std::string> names = layout.columns;
+    names.insert(names.end(), layout.added.begin(), layout.added.end());
+    take_over(sink, names);
     const bool is_complete = sink.open(working_->positions, layout);
     outlets_.push_back({{plan, route.where, working_->schemas},
                         {sink, source_columns_, columns, route.chosen, plan, *working_,
@@ -379,6 +404,7 @@ class SourceRun final : Driver {
   std::span<const Plan::Route> routes_;
   const RunOptions* options_;
   std::deque<Outlet> outlets_;
+  Committer::Takeovers takeovers_;
   ReadContext context_;
   std::vector<std::string> source_columns_;
   std::multiset<std::string> unseen_;

@@ -173,7 +173,10 @@ def test_refused_rows_can_be_set_aside_in_another_table(server, table):
     Path("in.csv").write_text("k,x\na,8\n")
     assert "line 1" in stillwell(*JOB, "-o", table.url, status=4).stderr
     aside = Table(server)
-    stillwell(*JOB, "-o", aside.url)
+    assert "other columns" in stillwell(*JOB, "--columns", "k", "-o", aside.url, status=2).stderr
+    warning = stillwell(*JOB, "-o", aside.url).stderr
+    assert f"{table.name}, which has left the job" in warning
+    assert f"table={aside.name}" in warning
     append("in.csv", "a,1\n")
     stillwell(*JOB, "-o", table.url)
     assert [[it["total"] for it in each.rows()] for each in (aside, table)] == [[8], [9]]

@@ -1,6 +1,7 @@
 import base64
 import itertools
 import json
+import re
 import threading
 import time
 from pathlib import Path
@@ -99,3 +100,31 @@ def test_mistakes_are_named():
         message = stillwell(*JOB[:3], "-i", receiver.address, status=2).stderr
     assert "cannot be the input" in message
     assert receiver.requests == []
+
+
+def test_waiting_rows_go_only_to_a_replacement_and_with_a_warning():
+    expected = write_input(2)
+    with Receiver(lambda request: 200 if request.path == "/right" else 404) as receiver:
+        wrong, right = receiver.address + "/wrong", receiver.address + "/right"
+        first = re.search(r"\((\w{8})\)", stillwell(*JOB, wrong, status=4).stderr)[1]
+        for command in ("check", "run"):
+            job = [command, *JOB[1:]]
+            assert "other columns" in stillwell(*job, right, "--columns", "total", status=2).stderr
+            assert first in stillwell(*job, right + "#name=public", status=2).stderr
+        warning = f"{first}, which has left the job, go to {receiver.address}"
+        assert warning in stillwell(*JOB, wrong + "er", status=4).stderr
+        assert warning in stillwell("check", *JOB[1:], right).stderr
+        assert warning in stillwell(*JOB, right).stderr
+        assert "warning" not in stillwell(*JOB, right).stderr
+    assert receiver.rows() == expected
+
+
+def test_a_named_webhook_keeps_its_rows():
+    expected = write_input(2)
+    with Receiver(lambda request: 200 if request.path == "/right" else 404) as receiver:
+        stillwell(*JOB, receiver.address + "/wrong#name=pager", status=4)
+        for other in ("/right#name=public", "/right"):
+            assert "pager" in stillwell(*JOB, receiver.address + other, status=2).stderr
+        assert receiver.rows() == []
+        stillwell(*JOB, receiver.address + "/right#name=pager")
+    assert receiver.rows() == expected
