@@ -9,6 +9,7 @@
 
 #include "io/connect/path_connector.hpp"
 #include "io/connect/registry.hpp"
+#include "io/messages/publishing_sink.hpp"
 #include "io/parts/location.hpp"
 #include "state/kinds/stage_kinds.hpp"
 #include "state/runtime/pipeline_access.hpp"
@@ -37,6 +38,11 @@ Endpoint endpoint_of(const char* role, const Variant& given) {
   const auto* const location = std::get_if<std::string>(&given);
   if (location != nullptr) (void)connector_for(*location);
   return {role, location != nullptr ? *location : ""};
+}
+
+Endpoint endpoint_of(const Sink& rejects) {
+  const auto* const publishing = dynamic_cast<const detail::PublishingSink*>(&rejects);
+  return {"rejects", publishing != nullptr ? publishing->location() : rejects.name()};
 }
 
 void check_distinct(const Endpoint& earlier, const Endpoint& later) {
@@ -128,7 +134,7 @@ void with_ends(const Pipeline& pipeline, std::vector<InputEnd> inputs,
     const std::string& to = run.all.emplace_back(endpoint_of("output", output.end)).location;
     if (!output.format) output.format = connector_of(to).format(to);
   }
-  if (const Sink* rejects = pipeline.rejects()) run.all.push_back({"rejects", rejects->name()});
+  if (const Sink* rejects = pipeline.rejects()) run.all.push_back(endpoint_of(*rejects));
   run.output_format = outputs.front().format;
   // Must come first: creating a pipe source reads from the pipe.
   check_endpoints(run.all, pipeline.job());

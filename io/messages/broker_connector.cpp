@@ -26,6 +26,7 @@ class BrokerConnector final : public Connector {
   // Positions are stored by channel, so two inputs or two outputs may not share one even if they
   // are on different servers.
   void check_distinct(const Endpoint& a, const Endpoint& b) const override {
+    if (broker_.check_distinct != nullptr) broker_.check_distinct(a, b);
     const ServerUrl first = broker_.parse(a.location);
     const ServerUrl second = broker_.parse(b.location);
     const bool are_alike = (a.role == "input") == (b.role == "input");

@@ -21,6 +21,8 @@ struct Broker {
   ServerUrl (*parse)(const std::string& url);
   std::unique_ptr<Source> (*make_source)(const std::string& url, const SourceOptions& options);
   std::unique_ptr<Sink> (*make_sink)(const Endpoint& output, const SinkOptions& options);
+  /// Unless null, throws `UsageError` for two endpoints that conflict other than by their channels.
+  void (*check_distinct)(const Endpoint& a, const Endpoint& b) = nullptr;
 };
 
 /// A connector that refuses a run which would read its own messages, or read a message twice.

@@ -24,6 +24,8 @@ namespace stillwell::detail {
 class PublishingSink : public Sink {
  public:
   [[nodiscard]] std::string name() const override { return name_; }
+  /// The name, with any of the URL's settings that `Connector::check_distinct` compares.
+  [[nodiscard]] virtual std::string location() const { return name_; }
 
   bool open(const Positions& positions, const Layout& layout) final;
   void start() override;

@@ -59,6 +59,12 @@ Address::Address(const std::string& location)
   if (version != "5" && version != "3.1.1") settings.refuse("needs 5 or 3.1.1 for its version");
   is_v5 = version == "5";
   if (url.hosts.find(',') != std::string::npos) settings.refuse("has more than one host");
+  const std::string& hosts = url.hosts;
+  const bool is_bracketed = hosts.starts_with('[');
+  const std::size_t colon = hosts.find(':', is_bracketed ? hosts.find(']') : 0);
+  host = is_bracketed ? hosts.substr(1, hosts.find(']') - 1) : hosts.substr(0, colon);
+  const int usual_port = url.scheme == "mqtts" ? 8883 : 1883;
+  port = colon == std::string::npos ? usual_port : std::stoi(hosts.substr(colon + 1));
   if (!tls.is_empty() && url.scheme != "mqtts") settings.refuse("needs mqtts:// for TLS");
   const bool is_filter =
       mosquitto_sub_topic_check2(url.path.data(), url.path.size()) == MOSQ_ERR_SUCCESS &&
@@ -168,22 +174,14 @@ void Client::set_callbacks() {
 // behind the acknowledgement of a message from the resumed session.
 void Client::connect(const Address& address, const Session& session) {
   constexpr std::uint32_t kNeverExpires = 0xFFFF'FFFF;
-  const std::string& hosts = address.url.hosts;
-  const bool is_bracketed = hosts.starts_with('[');
-  const std::size_t colon = hosts.find(':', is_bracketed ? hosts.find(']') : 0);
-  const std::string host =
-      is_bracketed ? hosts.substr(1, hosts.find(']') - 1) : hosts.substr(0, colon);
-  const int usual_port = address.url.scheme == "mqtts" ? 8883 : 1883;
-  const int port = colon == std::string::npos ? usual_port : std::stoi(hosts.substr(colon + 1));
-
   mosquitto_property* properties = nullptr;
   if (is_v5_ && session.is_lasting) {
     check(
         mosquitto_property_add_int32(&properties, MQTT_PROP_SESSION_EXPIRY_INTERVAL, kNeverExpires),
         "connect");
   }
-  const int status = mosquitto_connect_bind_v5(handle_.get(), host.c_str(), port, kKeepAliveSeconds,
-                                               nullptr, properties);
+  const int status = mosquitto_connect_bind_v5(handle_.get(), address.host.c_str(), address.port,
+                                               kKeepAliveSeconds, nullptr, properties);
   const int code = errno;
   mosquitto_property_free_all(&properties);
   errno = code;

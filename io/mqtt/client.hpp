@@ -23,6 +23,8 @@ struct Address {
   UrlSettings settings;
   /// Its path is a topic or a topic filter.
   ServerUrl url;
+  std::string host;
+  int port = 0;
   Duration patience;
   TlsFiles tls;
   /// Whether to speak MQTT 5, and not 3.1.1.

@@ -26,6 +26,17 @@ class MqttSink final : public MessageSink {
   MqttSink& operator=(const MqttSink&) = delete;
   ~MqttSink() override { close(); }
 
+  [[nodiscard]] std::string location() const override {
+    const auto encoded = [](std::string_view text) {
+      std::string all;
+      for (const char c : text) all += fmt::format("%{:02X}", static_cast<unsigned char>(c));
+      return all;
+    };
+    const ServerUrl& url = address_.url;
+    return fmt::format("{}://{}/{}?client_id={}", url.scheme, url.hosts, encoded(url.path),
+                       encoded(address_.client_id));
+  }
+
   [[nodiscard]] std::string outbox() const override { return outbox_kind_ + address_.url.path; }
   /// Only publishing shows whether a topic is forbidden, so a wrong one must be easy to replace.
   [[nodiscard]] bool takes_over(std::string_view other) const override {

@@ -170,3 +170,17 @@ def test_a_stray_first_message_does_not_decide_the_columns(broker):
         running.stop()
     assert lines_of("out.csv") == ["x,unit,topic,total", "1,C,a,1.0"]
     assert [it["row"] for it in read_lines("bad.jsonl")] == ["online"]
+
+
+def test_two_ends_cannot_share_a_client_id(broker):
+    first, second = (f"{broker.address}/{topic}?client_id=a%26b" for topic in "ab")
+    Path("in.csv").write_text("topic,x\na,1\n")
+    for ends in [
+        ["-i", first, "-i", second],
+        ["-i", first, "-o", second],
+        ["-i", first, "--rejects", second],
+        ["-i", "in.csv", "-o", first, "--rejects", second],
+    ]:
+        for command in ("check", "run"):
+            assert "same client_id" in stillwell(command, *SUM[1:], *ends, status=2).stderr
+    stillwell(*SUM, "-i", "in.csv", "-o", first, "--rejects", second + "c")
