@@ -193,13 +193,15 @@ class MergedSource final : public Source {
     }
     std::vector<MergeInput*> ready;
     std::vector<MergeInput*> quiet;
+    bool is_any_settled = false;
     do {
       quiet.clear();
       for (MergeInput& input : inputs_) {
         auto* const messages = dynamic_cast<MessageSource*>(input.source.get());
-        (messages == nullptr || messages->poll_columns() ? ready : quiet).push_back(&input);
+        is_any_settled |= messages == nullptr || messages->poll_columns();
+        (messages == nullptr || messages->has_own_columns() ? ready : quiet).push_back(&input);
       }
-    } while (ready.empty() && context.keep_waiting());
+    } while (!is_any_settled && context.keep_waiting());
     ready.insert(ready.end(), quiet.begin(), quiet.end());
     return ready;
   }

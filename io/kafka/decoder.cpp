@@ -109,7 +109,8 @@ void Decoder::read_attributes(const rd_kafka_message_t& message) {
 const std::vector<std::string>& Decoder::start(std::vector<std::string> known,
                                                const ReadContext& context) {
   if (known.empty() && avro_) known = avro_->fields();
-  return json_.start(std::move(known), context);
+  const bool samples = known.empty();
+  return json_.start(std::move(known), samples, context);
 }
 
 Rows& Decoder::decode() {

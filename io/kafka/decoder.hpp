@@ -26,6 +26,13 @@ class Decoder {
   /// A message's key as a text. Throws `InputError` for an Avro key that cannot be decoded.
   [[nodiscard]] std::string key_of(const rd_kafka_message_t& message) const;
 
+  /// As in `MessageDecoder`.
+  void prepare(const ReadContext& context, std::string advice) {
+    json_.prepare(context, std::move(advice));
+  }
+  /// Whether the buffered messages settle the columns. Those of Avro come from its schemas.
+  [[nodiscard]] bool has_sample() { return avro_ ? size() > 0 : json_.has_sample(); }
+  [[nodiscard]] bool has_enough() const { return json_.has_enough() || is_full(); }
   /// As in `MessageDecoder`. The columns do not include `kHeadersColumn`, which follows them in the
   /// rows if headers are passed on.
   const std::vector<std::string>& start(std::vector<std::string> known, const ReadContext& context);

@@ -43,10 +43,8 @@ class KafkaSource final : public Source {
     connect(positions.all(), context);
     const auto stored = positions.all().find(position_name("columns:kafka/"));
     const bool is_known = stored != positions.all().end();
-    while (!is_known && decoder_.size() == 0 && !has_ended()) {
-      if ((context.is_dry_run && behind_.empty()) || !context.keep_waiting()) return {};
-      fetch_batch();
-    }
+    if (!is_known && !fetch_sample(context)) return {};
+    keeps_columns_ = is_known || decoder_.has_sample();
     is_prefetched_ = !is_known;
     if (!is_known && decoder_.size() == 0) {
       if (!deleted_keys_.empty()) advances_.clear();  // Leave the tombstones for a later run.
@@ -108,7 +106,8 @@ class KafkaSource final : public Source {
       }
       positions.set(position_name(kPartitioningPrefix), partitioning.value());
     }
-    if (!columns_.empty()) positions.set(position_name("columns:kafka/"), Value::strings(columns_));
+    if (keeps_columns_ && !columns_.empty())
+      positions.set(position_name("columns:kafka/"), Value::strings(columns_));
     if (avro_) positions.set(position_name("schemas:kafka/"), avro_->position());
     if (!cluster_.empty()) positions.set(position_name("cluster:"), cluster_);
   }
@@ -187,6 +186,10 @@ class KafkaSource final : public Source {
           schemas != stored.end() ? schemas->second : Value{});
     }
     decoder_ = Decoder{address_, avro_, context.wants_headers};
+    decoder_.prepare(context,
+                     context.durable && member_ == nullptr
+                         ? MessageDecoder::how_to_forget_columns(position_name("columns:kafka/"))
+                         : "");
   }
 
   void make_client(const ReadContext& context) {
@@ -283,16 +286,32 @@ class KafkaSource final : public Source {
     return Message{rd_kafka_consumer_poll(client_->get(), wait_ms)};
   }
 
+  /// Fetches the first batch, until it has more than strays. Returns false if the run is to stop.
+  bool fetch_sample(const ReadContext& context) {
+    while (!decoder_.has_sample() && !decoder_.has_enough() && !has_ended()) {
+      const bool is_check_done = context.is_dry_run && behind_.empty();
+      if (decoder_.size() > 0 && (is_check_done || deferred_ || failed_)) break;
+      if (is_check_done || !context.keep_waiting()) return false;
+      decoder_.size() == 0 ? fetch_batch() : extend_batch();
+    }
+    return true;
+  }
+
   void fetch_batch() {
-    constexpr int kWaitMs = 25;
     apply_advances(decoder_.size(), batch_start_, last_);
     advances_.clear();
     decoder_.clear();
     update_lag();
     if (failed_) fail();
+    extend_batch();
+  }
+
+  void extend_batch() {
+    constexpr int kWaitMs = 25;
+    const std::size_t before = advances_.size();
     while (!decoder_.is_full() && !has_ended() && !failed_) {
       Message message = std::move(deferred_);
-      if (!message) message = poll(advances_.empty() ? kWaitMs : 0);
+      if (!message) message = poll(advances_.size() == before ? kWaitMs : 0);
       if (!message) break;
       // Keys are deleted before a batch's first row.
       if (address_.deletes_keys && message->payload == nullptr && decoder_.size() > 0) {
@@ -301,7 +320,7 @@ class KafkaSource final : public Source {
       }
       consume(*message);
     }
-    if (!advances_.empty()) {
+    if (advances_.size() > before) {
       // The client reports nothing if the topic is recreated and refilled between two fetches, so
       // messages that follow any pause are held back until the topic is known to be the same.
       if (Clock::now() - last_contact_ > kShortPause) verifier_->verify_any(last_);
@@ -451,6 +470,8 @@ class KafkaSource final : public Source {
   std::shared_ptr<avro::AvroInput> avro_;
   Decoder decoder_{address_, nullptr, false};
   std::vector<std::string> columns_;
+  /// False if the columns are those of strays, which a later run should not be held to.
+  bool keeps_columns_ = false;
   /// Whether the decoder has a batch that `open` has read.
   bool is_prefetched_ = false;
 

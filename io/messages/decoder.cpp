@@ -48,12 +48,62 @@ std::size_t MessageDecoder::index_of(const std::string& column) const {
   return static_cast<std::size_t>(std::ranges::find(columns_, column) - columns_.begin());
 }
 
-const std::vector<std::string>& MessageDecoder::start(std::vector<std::string> known,
+std::string MessageDecoder::how_to_forget_columns(std::string_view position) {
+  std::string name;
+  for (const char c : position.substr(position.find(':') + 1)) name.append(c == '\'' ? 2 : 1, c);
+  return fmt::format(
+      ". For a new output to have the fields of the next messages, first run this with `stillwell "
+      "state sql`: DELETE FROM _offsets WHERE kind = 'columns' AND name = '{}'",
+      name);
+}
+
+void MessageDecoder::prepare(const ReadContext& context, std::string advice) {
+  advice_ = std::move(advice);
+  awaited_.reset();
+  std::vector<std::string> wanted = context.key;
+  wanted.insert(wanted.end(), {context.time, context.time_of_day});
+  std::erase_if(wanted, [&](const std::string& name) {
+    return name.empty() || std::ranges::count(attributes_, name, &Attribute::column) > 0;
+  });
+  // Another column that the job reads must not pass for a loose spelling of one of these.
+  const ReadContext reading = ReadContext::reading(context.reads);
+  probe_ = jsonl_parser();
+  required_.clear();
+  for (const std::string& name : wanted) {
+    if (std::ranges::count(required_, name) == 0) required_.push_back(name);
+  }
+  probed_ = {};
+  probed_.texts.resize(required_.size(), {std::string_view{}});
+  probed_.kinds.resize(required_.size());
+  probe_->prepare(required_, reading, probed_);
+}
+
+std::optional<std::string> MessageDecoder::lacked_by(const Entry& entry) {
+  probed_.unescaped.clear();
+  probed_.occurrences.clear();
+  const std::optional<ParsedRow> parsed = probe_->parse({line_of(entry)}, probed_, 0);
+  if (!parsed || !parsed->fault.empty()) return "";
+  for (std::size_t i = 0; i < required_.size(); ++i) {
+    if (probed_.kinds[i][0] == CellKind::Null) return required_[i];
+  }
+  return std::nullopt;
+}
+
+bool MessageDecoder::has_sample() {
+  std::fill_n(text_.reserve(TextInput::kPadding), TextInput::kPadding, '\n');
+  const bool has_one =
+      std::ranges::any_of(messages_, [&](const Entry& entry) { return !lacked_by(entry); });
+  awaited_ = has_one || messages_.empty() ? std::nullopt : lacked_by(messages_.front());
+  return has_one;
+}
+
+const std::vector<std::string>& MessageDecoder::start(std::vector<std::string> known, bool samples,
                                                       const ReadContext& context) {
-  (void)text_.reserve(TextInput::kPadding);
+  const bool takes_strays = !has_sample() && known.empty();
+  awaited_.reset();
   std::vector<std::string_view> sample;
-  for (const Entry& entry : known.empty() ? messages_ : std::span<const Entry>{}) {
-    sample.push_back(line_of(entry));
+  for (const Entry& entry : samples ? messages_ : std::span<const Entry>{}) {
+    if (takes_strays || !lacked_by(entry)) sample.push_back(line_of(entry));
   }
   columns_ = std::move(known);
   const std::size_t known_count = columns_.size();
@@ -66,7 +116,7 @@ const std::vector<std::string>& MessageDecoder::start(std::vector<std::string> k
     own.push_back(attribute.column);
   }
   parser_ = jsonl_parser(sample, own, context, columns_);
-  if (context.unseen != nullptr && known_count > 0) {
+  if (context.unseen != nullptr && known_count > 0 && sample.empty()) {
     for (const std::string& column : std::span{columns_}.subspan(known_count)) {
       if (std::ranges::count(own, column) == 0) context.unseen->insert(column);
     }
@@ -98,9 +148,7 @@ Rows& MessageDecoder::decode() {
     const std::size_t row = raw_.size();
     ParsedRow parsed = parser_->parse({line_of(entry)}, table_, row).value_or(ParsedRow{});
     raw_.push_back(parsed.raw);
-    if (constexpr std::string_view kLine = "the line"; parsed.fault.starts_with(kLine)) {
-      parsed.fault.replace(0, kLine.size(), "the message");
-    }
+    if (!parsed.fault.empty()) reword(parsed.fault, entry);
     if (entry.size == 0) parsed.fault = "the message is empty";
     if (const auto given = faults_.find(row); given != faults_.end()) parsed.fault = given->second;
     if (parsed.fault.empty()) parsed.fault = add_attributes(row);
@@ -120,6 +168,21 @@ Rows& MessageDecoder::decode() {
   rows_.raw = raw_;
   rows_.keys = keys_;
   return rows_;
+}
+
+/// The parser speaks of a file's lines.
+void MessageDecoder::reword(std::string& fault, const Entry& entry) {
+  if (constexpr std::string_view kLine = "the line"; fault.starts_with(kLine)) {
+    fault.replace(0, kLine.size(), "the message");
+  }
+  constexpr std::string_view kOtherField = "lines, unless `columns` chooses them";
+  if (!fault.ends_with(kOtherField)) return;
+  if (const std::string lacked = lacked_by(entry).value_or(""); !lacked.empty()) {
+    fault = "the message has no field " + quote(lacked);
+    return;
+  }
+  fault.resize(fault.size() - kOtherField.size());
+  fault += "messages, unless `columns` chooses them" + advice_;
 }
 
 /// Returns the error, or "" on success.
@@ -160,8 +223,15 @@ void MessageDecoder::add_field(std::size_t column, std::size_t row, std::string_
   raw_[row] = completed_.keep(scratch_.view());
 }
 
-std::vector<std::string> MessageDecoder::warnings() const {
+std::vector<std::string> MessageDecoder::warnings(std::string_view if_no_object) const {
   std::vector<std::string> all = parser_ ? parser_->warnings() : std::vector<std::string>{};
+  if (awaited_ && awaited_->empty()) {
+    all.push_back(fmt::format("its first message is not a JSON object, so the job waits for one{}",
+                              if_no_object));
+  } else if (awaited_) {
+    all.push_back(fmt::format(
+        "its first message has no field {}, so the job waits for one that has", quote(*awaited_)));
+  }
   for (std::string& warning : all) warning.insert(0, source_ + ": ");
   return all;
 }

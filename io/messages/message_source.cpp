@@ -5,6 +5,7 @@
 
 #include <fmt/format.h>
 
+#include "io/formats/columns.hpp"
 #include "stillwell/core/text.hpp"
 
 namespace stillwell::detail {
@@ -52,8 +53,9 @@ bool MessageSource::subscribe(const Positions& positions, const ReadContext& con
   channels_.clear();
   expected_.clear();
   const auto stored = positions.all().find(columns_position_);
-  are_columns_known_ = stored != positions.all().end();
-  columns_ = (are_columns_known_ ? stored->second : Value{}).as_strings();
+  restore_columns(stored != positions.all().end() ? stored->second : Value{});
+  decoder_.prepare(context,
+                   context.durable ? MessageDecoder::how_to_forget_columns(columns_position_) : "");
   restore(positions.all(), context);
   for (attempt([] {}); !is_connected_; attempt([] {})) {
     if (!context.keep_waiting()) return false;
@@ -62,11 +64,17 @@ bool MessageSource::subscribe(const Positions& positions, const ReadContext& con
   return is_subscribed_ = true;
 }
 
-// A few stray messages, such as a device's `online`, must not decide the columns.
+void MessageSource::restore_columns(const Value& stored) {
+  const bool is_borrowed = stored.is<Value::Object>();
+  columns_ = (is_borrowed ? stored["borrowed"] : stored).as_strings();
+  basis_ = is_borrowed ? Basis::Borrowed : Basis::Stored;
+  if (columns_.empty()) basis_ = Basis::None;
+}
+
 bool MessageSource::poll_columns() {
-  constexpr std::size_t kMostStrays = 10;
   const auto is_settled = [&] {
-    return are_columns_known_ || decoder_.size() >= kMostStrays || (!follow_ && has_ended());
+    if (!has_own_columns() && decoder_.has_sample()) basis_ = Basis::Sampled;
+    return has_own_columns() || decoder_.has_enough() || (!follow_ && has_ended());
   };
   while (!is_settled()) {
     attempt([this] { fetch(); });
@@ -84,9 +92,14 @@ std::vector<std::string> MessageSource::open(const Positions& positions,
     if (!context.keep_waiting()) return {};
   }
   is_prefetched_ = decoder_.size() > 0;
-  if (!are_columns_known_ && follow_) columns_ = expected_;
-  if (columns_.empty() && !is_prefetched_) return {};
-  return columns_ = decoder_.start(columns_, context);
+  if (!has_own_columns() && !expected_.empty()) {
+    (void)union_columns(columns_, expected_);
+    basis_ = Basis::Borrowed;
+  }
+  // A few strays are left for the next run, since they would fix an output's columns.
+  const bool leaves_strays = context.every_column && context.durable && !decoder_.has_enough();
+  if (basis_ == Basis::None && (!is_prefetched_ || leaves_strays)) return {};
+  return columns_ = decoder_.start(columns_, basis_ != Basis::Stored, context);
 }
 
 const Rows* MessageSource::read() {
@@ -105,19 +118,16 @@ const Rows* MessageSource::read() {
 
 void MessageSource::mark(std::size_t rows, Positions& positions) {
   mark_position(rows, positions);
-  if (are_columns_known_ && !columns_.empty())
-    positions.set(columns_position_, Value::strings(columns_));
+  if (basis_ == Basis::None || columns_.empty()) return;
+  const Value names = Value::strings(columns_);
+  positions.set(columns_position_,
+                has_own_columns() ? names : Value::object({{"borrowed", names}}));
 }
 
 SourceProgress MessageSource::progress() const {
-  SourceProgress progress{.bytes_read = bytes_read_, .warnings = decoder_.warnings()};
-  if (columns_.empty() && !are_columns_known_ && decoder_.size() > 0) {
-    progress.warnings.push_back(
-        name() +
-        ": its first message is not a JSON object, so the job waits for one. If messages "
-        "are bare values, name their column with value= in the URL");
-  }
-  return progress;
+  return {.bytes_read = bytes_read_,
+          .warnings = decoder_.warnings(
+              ". If messages are bare values, name their column with value= in the URL")};
 }
 
 void MessageSource::close() noexcept {
@@ -130,11 +140,6 @@ void MessageSource::close() noexcept {
 void MessageSource::add(std::string_view payload, std::int64_t number, std::string_view channel,
                         Time time) {
   bytes_read_ += payload.size();
-  if (columns_.empty()) {
-    const std::size_t first = payload.find_first_not_of(" \t\r\n");
-    are_columns_known_ |=
-        !added_.value.empty() || (first < payload.size() && payload[first] == '{');
-  }
   channels_.push_back(channel_texts_.keep(channel));
   attributes_.clear();
   if (!added_.channel.column.empty()) attributes_.emplace_back(channel);

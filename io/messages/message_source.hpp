@@ -36,6 +36,7 @@ class MessageSource : public Source {
   /// the columns without waiting for a message. If it cannot, it takes those given to `expect`.
   bool subscribe(const Positions& positions, const ReadContext& context);
   bool poll_columns();
+  [[nodiscard]] bool has_own_columns() const { return basis_ >= Basis::Sampled; }
   void expect(std::vector<std::string> columns) { expected_ = std::move(columns); }
 
   std::vector<std::string> open(const Positions& positions, const SourceContext& given) final;
@@ -57,6 +58,10 @@ class MessageSource : public Source {
   [[nodiscard]] const ConnectionStatus& status() const { return *status_; }
 
  private:
+  /// Where the columns come from, from the weakest source to the strongest. Borrowed ones are from
+  /// a merge's other inputs. They are stored only to keep their order, and a sample adds to them.
+  enum class Basis : std::uint8_t { None, Borrowed, Sampled, Stored };
+
   /// Takes up the committed position.
   virtual void restore(const Positions::Map& positions, const ReadContext& context) = 0;
   /// `connect` and `fetch` throw `Unavailable` if the server is away. They are then followed by
@@ -73,6 +78,7 @@ class MessageSource : public Source {
   [[nodiscard]] virtual bool has_ended() const = 0;
   virtual void mark_position(std::size_t rows, Positions& positions) = 0;
 
+  void restore_columns(const Value& stored);
   void fetch_batch();
   void attempt(const std::function<void()>& step);
   std::string_view as_object(std::string_view value);
@@ -90,8 +96,7 @@ class MessageSource : public Source {
   MessageDecoder decoder_;
   std::vector<std::string> columns_;
   std::vector<std::string> expected_;
-  /// Whether `columns_` are from the store, or from a message that is an object.
-  bool are_columns_known_ = false;
+  Basis basis_ = Basis::None;
   /// Whether the decoder has a batch that `open` has read.
   bool is_prefetched_ = false;
   std::vector<std::optional<std::string_view>> attributes_;

@@ -184,3 +184,31 @@ def test_two_ends_cannot_share_a_client_id(broker):
         for command in ("check", "run"):
             assert "same client_id" in stillwell(command, *SUM[1:], *ends, status=2).stderr
     stillwell(*SUM, "-i", "in.csv", "-o", first, "--rejects", second + "c")
+
+
+def test_an_object_without_the_key_gives_no_columns(broker):
+    broker.publish("status", [b'{"online": true}'], retain=True)
+    job = ["run", "--key", "k", *SUM[3:], "--state", "state", "-i", f"{broker.address}/#"]
+    job += ["-o", "out.csv", "--rejects", "bad.jsonl"]
+    assert 'has no field "k"' in stillwell(*job).stderr
+    with Running(*job, "--follow") as running:
+        assert 'has no field "k"' in running.stderr.readline()
+        broker.publish("a", as_json([{"k": "p", "x": 1, "unit": "C"}]))
+        running.wait_until(lambda: len(lines_of("out.csv")) == 2)
+        running.stop()
+    assert lines_of("out.csv") == ["k,x,unit,topic,total", "p,1,C,a,1.0"]
+    (rejected,) = read_lines("bad.jsonl")
+    assert 'has no field "k"' in rejected["reason"]
+
+
+@pytest.mark.parametrize("mqtt_first", [False, True])
+def test_an_input_that_is_empty_at_first_keeps_the_outputs_columns(broker, nats, mqtt_first):
+    inputs = [nats.add_stream("in"), f"{broker.address}/a"][:: -1 if mqtt_first else 1]
+    job = ["run", "--stage", "total=sum(x)", "--state", "state", "-o", "out.csv"]
+    job += ["-i", inputs[0], "-i", inputs[1]]
+    nats.publish("in", as_json([{"x": 1, "unit": "C"}]))
+    stillwell(*job)
+    for x in (2, 4):
+        broker.publish("a", as_json([{"unit": "F", "x": x}]))
+        stillwell(*job)
+    assert lines_of("out.csv") == ["x,unit,topic,total", "1,C,,1.0", "2,F,a,3.0", "4,F,a,7.0"]

@@ -1,4 +1,5 @@
 import json
+import re
 import shutil
 import signal
 import ssl
@@ -256,3 +257,23 @@ def test_other_rows_after_a_restore_are_not_taken_for_repeats(nats):
         if value == 1:
             shutil.copytree("state", "old")
     assert [it["total"] for it in published(nats)] == [1, 3, 41]
+
+
+def test_a_misspelt_key_is_reported_and_leaves_no_columns(nats):
+    job = ["--stage", "total=sum(x)", "--state", "state", "-i", nats.add_stream("in")]
+    nats.publish("in", rows(*[1] * 10))
+    message = stillwell("run", "--key", "kay", *job, "--follow", "-o", "a.csv", status=3).stderr
+    assert "kay" in message
+    assert "missing key" in message
+    assert query("state", "SELECT name FROM _offsets WHERE kind = 'columns'") == []
+
+
+def test_a_new_output_gets_a_new_field_as_the_message_says(nats):
+    job = [*DURABLE, "-i", nats.add_stream("in"), "-o"]
+    nats.publish("in", rows(1))
+    stillwell(*job, "old.csv")
+    nats.publish("in", as_json([{"k": "a", "x": 2, "firmware": 7}]))
+    message = stillwell(*job, "refused.csv", status=3).stderr
+    stillwell("state", "sql", "state", re.search("DELETE .* name = '.*?'", message)[0])
+    stillwell(*job, "new.csv")
+    assert lines_of("new.csv") == ["k,x,firmware,total", "a,2,7,3.0"]
