@@ -29,7 +29,12 @@ constexpr std::chrono::milliseconds kRecheckInterval{250};
 class MergedSource final : public Source {
  public:
   explicit MergedSource(std::vector<std::unique_ptr<Source>> sources) {
-    for (std::unique_ptr<Source>& source : sources) inputs_.emplace_back(std::move(source));
+    std::vector<Source*> all;
+    for (std::unique_ptr<Source>& source : sources) {
+      all.push_back(source.get());
+      inputs_.emplace_back(std::move(source));
+    }
+    introduce(all);
     for (MergeInput& input : inputs_) times_.push_back(&input.times);
   }
 

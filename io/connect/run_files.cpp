@@ -9,6 +9,7 @@
 
 #include "io/connect/path_connector.hpp"
 #include "io/connect/registry.hpp"
+#include "io/messages/message_source.hpp"
 #include "io/messages/publishing_sink.hpp"
 #include "io/parts/location.hpp"
 #include "state/kinds/stage_kinds.hpp"
@@ -144,6 +145,9 @@ void with_ends(const Pipeline& pipeline, std::vector<InputEnd> inputs,
       std::ranges::any_of(outputs, [](const RunOutput& output) { return !output.format; });
   std::optional<Format> input_format = needs_format ? std::nullopt : run.output_format;
   auto sources = make_sources(connector_of, std::move(inputs), options.source, run, input_format);
+  std::vector<Source*> each(sources.size());
+  std::ranges::transform(sources, each.begin(), [](const auto& source) { return source.get(); });
+  detail::check_inboxes(each, detail::positions_of(pipeline).all());
 
   std::vector<std::unique_ptr<Sink>> made;
   std::vector<Sink*> sinks;

@@ -30,8 +30,9 @@ class BrokerConnector final : public Connector {
     const ServerUrl first = broker_.parse(a.location);
     const ServerUrl second = broker_.parse(b.location);
     const bool are_alike = (a.role == "input") == (b.role == "input");
-    const bool conflict = first.hosts == second.hosts ? overlap(first.path, second.path)
-                                                      : are_alike && first.path == second.path;
+    const bool conflict = first.hosts == second.hosts
+                              ? broker_.filters.overlap(first.path, second.path)
+                              : are_alike && first.path == second.path;
     if (!conflict) return;
     throw UsageError(fmt::format(
         "the {} {} and the {} {} have a {} in common, so the store could not tell them apart",
@@ -39,19 +40,6 @@ class BrokerConnector final : public Connector {
   }
 
  private:
-  /// Whether some channel matches both filters.
-  [[nodiscard]] bool overlap(std::string_view a, std::string_view b) const {
-    while (true) {
-      const std::string_view left = a.substr(0, a.find(broker_.separator));
-      const std::string_view right = b.substr(0, b.find(broker_.separator));
-      if (left == broker_.any_rest || right == broker_.any_rest) return true;
-      if (left != right && left != broker_.any_level && right != broker_.any_level) return false;
-      if (left == a || right == b) return left == a && right == b;
-      a.remove_prefix(left.size() + 1);
-      b.remove_prefix(right.size() + 1);
-    }
-  }
-
   Broker broker_;
 };
 

@@ -4,6 +4,7 @@
 #include <string>
 #include <string_view>
 
+#include "io/messages/filters.hpp"
 #include "io/messages/url.hpp"
 #include "stillwell/io/connector.hpp"
 
@@ -13,10 +14,7 @@ namespace stillwell::detail {
 struct Broker {
   /// The word for a channel.
   std::string_view channel;
-  /// The character between a channel's levels, and the wildcards for one level and for the rest.
-  char separator;
-  std::string_view any_level;
-  std::string_view any_rest;
+  FilterSyntax filters;
 
   ServerUrl (*parse)(const std::string& url);
   std::unique_ptr<Source> (*make_source)(const std::string& url, const SourceOptions& options);

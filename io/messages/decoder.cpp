@@ -4,6 +4,7 @@
 
 #include <fmt/format.h>
 
+#include "io/messages/filter_positions.hpp"
 #include "state/format/escapes.hpp"
 #include "stillwell/core/text.hpp"
 
@@ -49,12 +50,8 @@ std::size_t MessageDecoder::index_of(const std::string& column) const {
 }
 
 std::string MessageDecoder::how_to_forget_columns(std::string_view position) {
-  std::string name;
-  for (const char c : position.substr(position.find(':') + 1)) name.append(c == '\'' ? 2 : 1, c);
-  return fmt::format(
-      ". For a new output to have the fields of the next messages, first run this with `stillwell "
-      "state sql`: DELETE FROM _offsets WHERE kind = 'columns' AND name = '{}'",
-      name);
+  return ". For a new output to have the fields of the next messages, first " +
+         how_to_delete(position);
 }
 
 void MessageDecoder::prepare(const ReadContext& context, std::string advice) {

@@ -1,5 +1,6 @@
 #include "io/messages/message_source.hpp"
 
+#include <algorithm>
 #include <cmath>
 #include <utility>
 
@@ -33,10 +34,10 @@ MessageColumns::MessageColumns(UrlSettings& settings, const std::string& channel
   if (has_twice) settings.refuse("names one column for two things");
 }
 
-MessageSource::MessageSource(std::string name, std::string columns_position, MessageColumns columns,
+MessageSource::MessageSource(std::string name, FilterPositions place, MessageColumns columns,
                              bool follow, Duration patience)
     : origin_{.name = std::move(name), .has_own_fields = true},
-      columns_position_(std::move(columns_position)),
+      place_(std::move(place)),
       added_(std::move(columns)),
       follow_(follow),
       patience_(patience),
@@ -52,16 +53,27 @@ bool MessageSource::subscribe(const Positions& positions, const ReadContext& con
   decoder_.clear();
   channels_.clear();
   expected_.clear();
-  const auto stored = positions.all().find(columns_position_);
-  restore_columns(stored != positions.all().end() ? stored->second : Value{});
-  decoder_.prepare(context,
-                   context.durable ? MessageDecoder::how_to_forget_columns(columns_position_) : "");
+  predecessor_.reset();
+  restore_columns(place_.find(positions.all(), place_.filter(), "columns"));
+  decoder_.prepare(context, context.durable
+                                ? MessageDecoder::how_to_forget_columns(place_.name("columns"))
+                                : "");
   restore(positions.all(), context);
   for (attempt([] {}); !is_connected_; attempt([] {})) {
     if (!context.keep_waiting()) return false;
   }
   connected(context);
   return is_subscribed_ = true;
+}
+
+std::optional<std::string> MessageSource::find_predecessor(
+    const Positions::Map& positions, const FilterPositions::Overlaps& overlaps) {
+  predecessor_ = place_.predecessor(positions, overlaps, name());
+  if (!predecessor_) return std::nullopt;
+  const std::string& filter = *predecessor_;
+  restore_columns(place_.find(positions, filter, "columns"));
+  warn(fmt::format("{} continues from where the earlier input {} stopped", name(), quote(filter)));
+  return predecessor_;
 }
 
 void MessageSource::restore_columns(const Value& stored) {
@@ -118,16 +130,21 @@ const Rows* MessageSource::read() {
 
 void MessageSource::mark(std::size_t rows, Positions& positions) {
   mark_position(rows, positions);
+  if (predecessor_ && !may_share_predecessor(positions.all()))
+    place_.retire(*predecessor_, positions);
   if (basis_ == Basis::None || columns_.empty()) return;
   const Value names = Value::strings(columns_);
-  positions.set(columns_position_,
+  positions.set(place_.name("columns"),
                 has_own_columns() ? names : Value::object({{"borrowed", names}}));
 }
 
 SourceProgress MessageSource::progress() const {
-  return {.bytes_read = bytes_read_,
-          .warnings = decoder_.warnings(
-              ". If messages are bare values, name their column with value= in the URL")};
+  SourceProgress progress{
+      .bytes_read = bytes_read_,
+      .warnings = decoder_.warnings(
+          ". If messages are bare values, name their column with value= in the URL")};
+  progress.warnings.insert(progress.warnings.end(), warnings_.begin(), warnings_.end());
+  return progress;
 }
 
 void MessageSource::close() noexcept {
@@ -185,6 +202,37 @@ std::string_view MessageSource::as_object(std::string_view value) {
   }
   object_.append('}');
   return object_.view();
+}
+
+void introduce(std::span<Source* const> inputs) {
+  for (Source* const input : inputs) {
+    auto* const one = dynamic_cast<MessageSource*>(input);
+    if (one == nullptr) continue;
+    for (const Source* const other : inputs) {
+      if (const auto* const sibling = dynamic_cast<const MessageSource*>(other))
+        one->add_sibling(*sibling);
+    }
+  }
+}
+
+void check_inboxes(std::span<Source* const> inputs, const Positions::Map& positions) {
+  constexpr std::string_view kKind = "mqtt:";
+  introduce(inputs);
+  for (const auto& [name, position] : positions) {
+    if (!name.starts_with(kKind) || position["inbox"].is_null()) continue;
+    const std::size_t count = position["inbox"].as_list().size();
+    const auto takes_it = [&, &stored = name](const Source* input) {
+      const auto* const messages = dynamic_cast<const MessageSource*>(input);
+      return messages != nullptr && messages->takes_inbox(stored, positions);
+    };
+    if (count == 0 || std::ranges::any_of(inputs, takes_it)) continue;
+    throw UsageError(fmt::format(
+        "the store has {} from the MQTT input {} that the job has acknowledged and not processed, "
+        "and this run does not read that filter. Run the job once with only that input, and "
+        "without "
+        "--follow. Or, to give the messages up, {}",
+        counted(count, "message"), quote(name.substr(kKind.size())), how_to_delete(name)));
+  }
 }
 
 }  // namespace stillwell::detail

@@ -2,12 +2,14 @@
 
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "core/os/connection_status.hpp"
 #include "io/messages/decoder.hpp"
+#include "io/messages/filter_positions.hpp"
 #include "io/messages/url.hpp"
 
 namespace stillwell::detail {
@@ -31,7 +33,15 @@ class MessageSource : public Source {
   [[nodiscard]] std::string_view syntax() const final { return "jsonl"; }
   [[nodiscard]] bool follows() const final { return follow_; }
 
-  /// For a merge, these three may come before `open`. `subscribe` connects, and returns false if
+  /// Notes another input of the job, whose position is therefore not a predecessor's.
+  void add_sibling(const MessageSource& other) { place_.add_sibling(other.place_); }
+  /// Whether this input has the position of that name, or may continue from it.
+  [[nodiscard]] virtual bool takes_inbox(const std::string& /*name*/,
+                                         const Positions::Map& /*positions*/) const {
+    return false;
+  }
+
+  /// For a merge, these may come before `open`. `subscribe` connects, and returns false if
   /// the run was stopped first. `poll_columns` waits briefly, and returns whether `open` can find
   /// the columns without waiting for a message. If it cannot, it takes those given to `expect`.
   bool subscribe(const Positions& positions, const ReadContext& context);
@@ -47,9 +57,15 @@ class MessageSource : public Source {
   void close() noexcept final;
 
  protected:
-  /// `columns_position` names the position that keeps the columns.
-  MessageSource(std::string name, std::string columns_position, MessageColumns columns, bool follow,
+  MessageSource(std::string name, FilterPositions place, MessageColumns columns, bool follow,
                 Duration patience);
+
+  [[nodiscard]] const FilterPositions& place() const { return place_; }
+  /// Takes up the columns of the predecessor, if there is one, and returns its filter. The next
+  /// mark retires its position.
+  std::optional<std::string> find_predecessor(const Positions::Map& positions,
+                                              const FilterPositions::Overlaps& overlaps);
+  void warn(std::string warning) { warnings_.push_back(std::move(warning)); }
 
   void add(std::string_view payload, std::int64_t number, std::string_view channel, Time time);
   [[nodiscard]] std::size_t room() const {
@@ -77,6 +93,10 @@ class MessageSource : public Source {
   /// Whether a source that does not follow has fetched its last message.
   [[nodiscard]] virtual bool has_ended() const = 0;
   virtual void mark_position(std::size_t rows, Positions& positions) = 0;
+  /// Whether another input may yet continue from the predecessor, which must then stay.
+  [[nodiscard]] virtual bool may_share_predecessor(const Positions::Map& /*positions*/) const {
+    return false;
+  }
 
   void restore_columns(const Value& stored);
   void fetch_batch();
@@ -84,7 +104,9 @@ class MessageSource : public Source {
   std::string_view as_object(std::string_view value);
 
   Origin origin_;
-  std::string columns_position_;
+  FilterPositions place_;
+  std::optional<std::string> predecessor_;
+  std::vector<std::string> warnings_;
   MessageColumns added_;
   bool follow_;
   Duration patience_;
@@ -106,5 +128,11 @@ class MessageSource : public Source {
   Buffer object_;
   std::uint64_t bytes_read_ = 0;
 };
+
+/// Makes the inputs of one job known to each other.
+void introduce(std::span<Source* const> inputs);
+/// Throws `UsageError` if the store has acknowledged messages that none of these inputs will
+/// process.
+void check_inboxes(std::span<Source* const> inputs, const Positions::Map& positions);
 
 }  // namespace stillwell::detail

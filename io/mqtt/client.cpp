@@ -191,6 +191,10 @@ void Client::connect(const Address& address, const Session& session) {
   check(mosquitto_subscribe_v5(handle_.get(), nullptr, session.filter.c_str(), kQos,
                                is_v5_ ? MQTT_SUB_OPT_SEND_RETAIN_NEW : 0, nullptr),
         "subscribe");
+  // In this order, no message falls between an earlier filter and the new one.
+  for (const std::string& earlier : session.earlier_filters) {
+    check(mosquitto_unsubscribe(handle_.get(), nullptr, earlier.c_str()), "unsubscribe");
+  }
 }
 
 void Client::on_connect(int reason, int flags, const mosquitto_property* properties) {

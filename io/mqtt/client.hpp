@@ -7,6 +7,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include <mosquitto.h>
 
@@ -56,6 +57,8 @@ class Client {
     bool is_lasting = false;
     /// The filter to subscribe to, or empty.
     std::string filter{};
+    /// The filters to unsubscribe from.
+    std::vector<std::string> earlier_filters{};
   };
 
   /// Returns once the broker has accepted the connection.

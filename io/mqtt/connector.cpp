@@ -25,8 +25,7 @@ void check_client_ids(const Endpoint& a, const Endpoint& b) {
 
 std::shared_ptr<const Connector> connector() {
   const auto parse = [](const std::string& url) { return Address{url}.url; };
-  return broker_connector(
-      {"topic", '/', "+", "#", parse, make_source, make_sink, check_client_ids});
+  return broker_connector({"topic", kFilters, parse, make_source, make_sink, check_client_ids});
 }
 
 }  // namespace stillwell::detail::mqtt

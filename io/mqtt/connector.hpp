@@ -3,9 +3,12 @@
 #include <memory>
 #include <string>
 
+#include "io/messages/filters.hpp"
 #include "stillwell/io/connector.hpp"
 
 namespace stillwell::detail::mqtt {
+
+inline constexpr FilterSyntax kFilters{'/', "+", "#", true, "$share/"};
 
 /// The connector for `mqtt://` and `mqtts://` URLs.
 std::shared_ptr<const Connector> connector();

@@ -2,6 +2,7 @@
 // happens only once a commit has it: as a processed row, or else in the position's inbox. Messages
 // can only be acknowledged all together, so none is read between a mark and its commit.
 
+#include <algorithm>
 #include <thread>
 
 #include <fmt/format.h>
@@ -10,6 +11,7 @@
 #include "io/messages/message_source.hpp"
 #include "io/mqtt/client.hpp"
 #include "io/mqtt/connector.hpp"
+#include "stillwell/core/text.hpp"
 
 namespace stillwell::detail::mqtt {
 namespace {
@@ -19,8 +21,8 @@ class MqttSource final : public MessageSource {
 
  public:
   MqttSource(const Address& address, MessageColumns columns, bool follow)
-      : MessageSource(address.url.name(), "columns:mqtt/" + address.url.path, std::move(columns),
-                      follow, address.patience),
+      : MessageSource(address.url.name(), {"mqtt", address.url.path}, std::move(columns), follow,
+                      address.patience),
         address_(address) {}
 
   [[nodiscard]] std::string_view line_name() const override { return "message"; }
@@ -40,16 +42,43 @@ class MqttSource final : public MessageSource {
   [[nodiscard]] SourceProgress progress() const override {
     SourceProgress progress = MessageSource::progress();
     progress.tombstones = empty_messages_;
-    progress.warnings.insert(progress.warnings.end(), warnings_.begin(), warnings_.end());
     return progress;
   }
 
+  [[nodiscard]] bool takes_inbox(const std::string& name,
+                                 const Positions::Map& positions) const override {
+    const auto has_name = [&](const std::string& filter) {
+      return place().name_of(filter) == name;
+    };
+    return has_name(place().filter()) ||
+           std::ranges::any_of(place().predecessors(positions, overlaps()), has_name);
+  }
+
  private:
-  [[nodiscard]] std::string position_name() const { return "mqtt:" + address_.url.path; }
+  [[nodiscard]] FilterPositions::Overlaps overlaps() const {
+    return [this](const std::string& other) { return kFilters.overlap(other, place().filter()); };
+  }
+
+  /// A session has one connection, so only one input can continue it.
+  void check_sole_successor(const std::string& earlier, const Positions::Map& positions) const {
+    for (const std::string& sibling : place().new_siblings(positions)) {
+      if (!kFilters.overlap(sibling, earlier)) continue;
+      throw UsageError(
+          fmt::format("{} and {} both overlap the earlier input {}, and only one can take over its "
+                      "session. Run "
+                      "the job with one of them, which gets all that the session has kept, and "
+                      "then add the other",
+                      name(), quote(sibling), quote(earlier)));
+    }
+  }
 
   void restore(const Positions::Map& positions, const ReadContext& context) override {
-    const auto found = positions.find(position_name());
-    const Value stored = found != positions.end() ? found->second : Value{};
+    const std::optional<std::string> earlier = find_predecessor(positions, overlaps());
+    if (earlier) check_sole_successor(*earlier, positions);
+    const Value stored = place().find(positions, earlier.value_or(place().filter()));
+    earlier_filters_ = stored["earlier_filters"].as_strings();
+    if (earlier) earlier_filters_.push_back(*earlier);
+    std::erase(earlier_filters_, place().filter());
     inbox_.clear();
     batch_size_ = 0;
     processed_ = 0;
@@ -67,10 +96,12 @@ class MqttSource final : public MessageSource {
     // A dry run must take neither a running job's session nor a share of its messages.
     session_ = {address_.client_id.empty() ? own_id_ : address_.client_id,
                 context.durable && !context.is_dry_run, address_.url.path};
+    if (session_.is_lasting) session_.earlier_filters = earlier_filters_;
     if (context.is_dry_run) session_.client_id = new_client_id();
     if (context.is_dry_run && session_.filter.starts_with("$share/")) session_.filter.clear();
     // The id is committed before the broker sees it, so that no session is left without an owner.
-    if (stored.is_null() && session_.is_lasting) context.commit_start(*this);
+    // So is a new filter, so that a later run knows what to unsubscribe from.
+    if ((stored.is_null() || earlier) && session_.is_lasting) context.commit_start(*this);
     is_marked_ = false;
     is_quiet_ = false;
   }
@@ -81,7 +112,7 @@ class MqttSource final : public MessageSource {
     is_marked_ = false;
     const bool is_lost = had_session_ && !client_->has_resumed_session();
     if (is_lost && (session_.is_lasting || has_connected_)) {
-      warnings_.push_back(fmt::format(
+      warn(fmt::format(
           "{}: at {}, the broker had no session for this job, so any messages since the last "
           "connection are lost. {}",
           name(), format_time(std::chrono::floor<std::chrono::seconds>(wall_clock())),
@@ -140,11 +171,9 @@ class MqttSource final : public MessageSource {
 
   /// A session whose `client_id` was given may still have the filter of an earlier job.
   [[nodiscard]] bool is_wanted(const std::string& topic) const {
-    bool matches = true;
-    if (!address_.client_id.empty() && !session_.filter.starts_with('$')) {
-      mosquitto_topic_matches_sub(session_.filter.c_str(), topic.c_str(), &matches);
-    }
-    return matches;
+    const auto matches = [&](const std::string& filter) { return kFilters.overlap(filter, topic); };
+    return address_.client_id.empty() || session_.filter.starts_with('$') ||
+           matches(place().filter()) || std::ranges::any_of(earlier_filters_, matches);
   }
 
   [[nodiscard]] bool has_ended() const override {
@@ -159,9 +188,10 @@ class MqttSource final : public MessageSource {
                                            {"payload", inbox_[i].payload},
                                            {"time", inbox_[i].time.time_since_epoch().count()}}));
     }
-    positions.set(position_name(),
+    positions.set(place().name(),
                   Value::object({{"client_id", own_id_},
                                  {"has_session", had_session_},
+                                 {"earlier_filters", Value::strings(earlier_filters_)},
                                  {"messages", processed_ + static_cast<std::int64_t>(rows)},
                                  {"inbox", std::move(unprocessed)}}));
     is_marked_ = client_ && client_->unacknowledged() > 0;
@@ -170,6 +200,9 @@ class MqttSource final : public MessageSource {
   Address address_;
   /// The client id for a URL that gives none.
   std::string own_id_;
+  /// The predecessors' filters. The session may still have them, or messages that they have
+  /// matched.
+  std::vector<std::string> earlier_filters_;
   Client::Session session_;
   std::unique_ptr<Client> client_;
   bool had_session_ = false;
@@ -186,7 +219,6 @@ class MqttSource final : public MessageSource {
   bool is_quiet_ = false;
   Clock::time_point heard_at_;
   std::uint64_t empty_messages_ = 0;
-  std::vector<std::string> warnings_;
 };
 
 }  // namespace

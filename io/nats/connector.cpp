@@ -7,7 +7,7 @@ namespace stillwell::detail::nats {
 
 std::shared_ptr<const Connector> connector() {
   const auto parse = [](const std::string& url) { return Address{url}.url; };
-  return broker_connector({"subject", '.', "*", ">", parse, make_source, make_sink});
+  return broker_connector({"subject", kFilters, parse, make_source, make_sink});
 }
 
 }  // namespace stillwell::detail::nats

@@ -3,9 +3,12 @@
 #include <memory>
 #include <string>
 
+#include "io/messages/filters.hpp"
 #include "stillwell/io/connector.hpp"
 
 namespace stillwell::detail::nats {
+
+inline constexpr FilterSyntax kFilters{'.', "*", ">"};
 
 /// The connector for `nats://` URLs.
 std::shared_ptr<const Connector> connector();

@@ -25,8 +25,8 @@ class NatsSource final : public MessageSource {
 
  public:
   NatsSource(const Address& address, MessageColumns columns, bool starts_at_end, bool follow)
-      : MessageSource(address.url.name(), "columns:nats/" + address.url.path, std::move(columns),
-                      follow, address.patience),
+      : MessageSource(address.url.name(), {"nats", address.url.path}, std::move(columns), follow,
+                      address.patience),
         address_(address),
         starts_at_end_(starts_at_end) {}
 
@@ -47,25 +47,40 @@ class NatsSource final : public MessageSource {
   }
 
  private:
-  [[nodiscard]] std::string next_position() const { return "nats:" + address_.url.path; }
-  [[nodiscard]] std::string last_position() const { return "last:nats/" + address_.url.path; }
-
   void restore(const Positions::Map& positions, const ReadContext& /*context*/) override {
     places_.clear();
     end_.reset();
-    reached_ = {};
-    const auto next = positions.find(next_position());
-    has_position_ = next != positions.end();
+    restore_from(positions, place().filter());
     is_new_ = !has_position_;
+    stored_ = is_new_ ? positions : Positions::Map{};
+  }
+
+  void restore_from(const Positions::Map& positions, const std::string& subject) {
+    stored_subject_ = subject;
+    reached_ = {};
+    const Value next = place().find(positions, subject);
+    has_position_ = !next.is_null();
     if (has_position_) {
       reached_.sequence =
-          static_cast<std::uint64_t>(std::max<std::int64_t>(next->second.as_integer(), 1) - 1);
+          static_cast<std::uint64_t>(std::max<std::int64_t>(next.as_integer(), 1) - 1);
     }
-    const auto last = positions.find(last_position());
-    if (last != positions.end() && last->second["sequence"] == Value{reached_.sequence}) {
-      reached_.time = last->second["time"].as_integer();
-    }
+    const Value last = place().find(positions, subject, "last");
+    if (last["sequence"] == Value{reached_.sequence}) reached_.time = last["time"].as_integer();
     batch_start_ = reached_;
+  }
+
+  /// A URL may name a whole stream, so only the server can say which inputs overlap.
+  void continue_predecessor() {
+    const auto earlier = find_predecessor(stored_, [&](const std::string& subject) {
+      const Value last = place().find(stored_, subject, "last");
+      return last["stream"] == Value{selection_.stream} &&
+             kFilters.overlap(last["subject"].as_string(), selection_.subject);
+    });
+    if (earlier) restore_from(stored_, *earlier);
+  }
+
+  [[nodiscard]] bool may_share_predecessor(const Positions::Map& positions) const override {
+    return !place().new_siblings(positions).empty();
   }
 
   void connect() override {
@@ -78,6 +93,7 @@ class NatsSource final : public MessageSource {
     const StreamInfo stream = client_->info(selection_.stream);
     check_retention(*stream);
     const jsStreamState& state = stream->State;
+    if (!has_position_) continue_predecessor();
     if (!has_position_) {
       batch_start_ = reached_ = starts_at_end_
                                     ? Place{state.LastSeq, state.LastTime}
@@ -99,6 +115,8 @@ class NatsSource final : public MessageSource {
 
   void connected(const ReadContext& context) override {
     if (is_new_) context.commit_start(*this);
+    stored_subject_ = place().filter();
+    stored_.clear();
   }
 
   void disconnect() noexcept override {
@@ -188,10 +206,12 @@ class NatsSource final : public MessageSource {
 
   void mark_position(std::size_t rows, Positions& positions) override {
     if (!has_position_) return;
-    const Place& place = rows == 0 ? batch_start_ : places_[rows - 1];
-    positions.set(next_position(), place.sequence + 1);
-    positions.set(last_position(),
-                  Value::object({{"sequence", place.sequence}, {"time", place.time}}));
+    const Place& last = rows == 0 ? batch_start_ : places_[rows - 1];
+    positions.set(place().name(), last.sequence + 1);
+    positions.set(place().name("last"), Value::object({{"sequence", last.sequence},
+                                                       {"time", last.time},
+                                                       {"stream", selection_.stream},
+                                                       {"subject", selection_.subject}}));
   }
 
   [[nodiscard]] std::uint64_t newest_selected() const {
@@ -233,7 +253,7 @@ class NatsSource final : public MessageSource {
     return fmt::format(
         "To resume from its first message, run this with `stillwell state sql`: UPDATE _offsets "
         "SET position = {} WHERE kind = 'nats' AND name = '{}'",
-        first, address_.url.path);
+        first, stored_subject_);
   }
 
   struct Delivery {
@@ -248,6 +268,10 @@ class NatsSource final : public MessageSource {
   Selection selection_;
   std::int64_t created_ = 0;
 
+  /// The store's positions, until a new input has looked for its predecessor.
+  Positions::Map stored_;
+  /// The subject under which the store has the position.
+  std::string stored_subject_;
   /// Whether the store had no position, and whether there is one by now.
   bool is_new_ = false;
   bool has_position_ = false;

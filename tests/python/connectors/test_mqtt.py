@@ -212,3 +212,55 @@ def test_an_input_that_is_empty_at_first_keeps_the_outputs_columns(broker, nats,
         broker.publish("a", as_json([{"unit": "F", "x": x}]))
         stillwell(*job)
     assert lines_of("out.csv") == ["x,unit,topic,total", "1,C,,1.0", "2,F,a,3.0", "4,F,a,7.0"]
+
+
+@pytest.mark.parametrize("settings", ["", "?client_id=plant", "?version=3.1.1"])
+def test_an_edited_filter_continues_the_session(broker, settings):
+    def run(topics, command="run"):
+        return stillwell(command, *DURABLE[1:], "-i", f"{broker.address}/{topics}{settings}").stderr
+
+    run("t/#")
+    broker.publish("t/a", rows(1))
+    broker.publish("t/a/b", rows(2))
+    for command in ("check", "run"):
+        assert 'the earlier input "t/#"' in run("t/+", command)
+    broker.publish("t/a/b", rows(100))
+    broker.publish("t/a", rows(4))
+    assert "earlier input" not in run("t/+")
+    broker.publish("t/a", rows(8))
+    assert 'the earlier input "t/+"' in run("t/#")
+    broker.publish("t", rows(16))
+    run("t")
+    assert totals() == [("t/a", 1), ("t/a/b", 2), ("t/a", 5), ("t/a", 13), ("t", 16)]
+
+
+def test_acknowledged_messages_are_never_stranded(broker):
+    stillwell(*DURABLE, "-i", f"{broker.address}/t/a")
+    broker.publish("t/a", [*rows(1), b"bad", *rows(2)])
+    stillwell(*DURABLE, "-i", f"{broker.address}/t/a", status=3)
+    Path("in.jsonl").write_text('{"topic": "f", "x": 1}\n')
+    for command in ("check", "run"):
+        for other in ("in.jsonl", f"{broker.address}/u"):
+            message = stillwell(command, *DURABLE[1:], "-i", other, status=2).stderr
+            assert '2 messages from the MQTT input "t/a"' in message
+    stillwell(*DURABLE, "-i", f"{broker.address}/t/+", "--rejects", "bad.jsonl")
+    stillwell(*DURABLE, "-i", "in.jsonl")
+    assert totals() == [("t/a", 1), ("t/a", 3), ("f", 1)]
+
+
+def test_a_session_is_neither_split_nor_joined(broker):
+    def run(*filters, command="run", status=0):
+        inputs = [word for it in filters for word in ("-i", f"{broker.address}/{it}")]
+        return stillwell(command, *DURABLE[1:], *inputs, status=status).stderr
+
+    run("t/#")
+    broker.publish("t/b", rows(1))
+    for command in ("check", "run"):
+        assert "with one of them" in run("t/a", "t/b", command=command, status=2)
+    run("t/a")
+    run("t/a", "t/b")
+    advice = run("t/+", status=2)
+    stillwell("state", "sql", "state", advice[advice.index("DELETE") :])
+    broker.publish("t/a", rows(2))
+    run("t/+")
+    assert totals() == [("t/b", 1), ("t/a", 2)]

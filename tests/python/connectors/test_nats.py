@@ -277,3 +277,32 @@ def test_a_new_output_gets_a_new_field_as_the_message_says(nats):
     stillwell("state", "sql", "state", re.search("DELETE .* name = '.*?'", message)[0])
     stillwell(*job, "new.csv")
     assert lines_of("new.csv") == ["k,x,firmware,total", "a,2,7,3.0"]
+
+
+def test_an_edited_subject_continues_from_the_same_sequence(nats):
+    def run(*subjects, status=0):
+        inputs = [word for it in subjects for word in ("-i", f"{nats.address}/{it}")]
+        return stillwell(*DURABLE, *inputs, "-o", "out.jsonl", status=status).stderr
+
+    nats.add_stream("PLANT", "w.>")
+    nats.publish("w.a", rows(1))
+    run("w.a")
+    for earlier, *subjects in [
+        ("w.a", "w.*"),
+        ("w.*", "PLANT"),
+        ("PLANT", "w.a"),
+        ("w.a", "w.>"),
+        ("w.>", "w.b", "w.a"),
+    ]:
+        nats.publish("w.a", rows(1))
+        assert f'the earlier input "{earlier}"' in run(*subjects)
+    advice = run("w.*", status=2)
+    stillwell("state", "sql", "state", advice[advice.index("DELETE") :])
+    nats.publish("w.b", rows(1))
+    run("w.*")
+    assert totals() == [1, 2, 3, 4, 5, 6, 7]
+
+    nats.add_stream("OTHER", "v.>")
+    nats.publish("v.a", rows(10))
+    assert "earlier input" not in run("OTHER")
+    assert totals()[7:] == [17]
