@@ -115,13 +115,19 @@ std::string Committer::hand_over(const std::string& outbox, const Sink& sink) {
   Positions& positions = working_->positions;
   positions.set(sink.outbox(), positions.all().at(outbox));
   positions.set(outbox, Value::object({}));
+  handed_over_.insert(handed_over_.end(), {outbox, sink.outbox()});
   return fmt::format("the rows that were waiting for {}, which has left the job, go to {}",
                      outbox.substr(kOutboxPrefix.size()), sink.name());
 }
 
 void Committer::attach(std::vector<Sink*> sinks) {
   wait();
-  Positions claims{working_->positions.all()};
+  // Rows change outboxes in one commit, and before any of them is published.
+  Positions::Map kept = working_->positions.all();
+  Positions::Map moved;
+  for (const std::string& name : std::exchange(handed_over_, {})) moved.insert(kept.extract(name));
+  Positions claims{std::move(kept)};
+  for (const auto& [name, position] : moved) claims.set(name, position);
   for (Sink* sink : sinks) sink->mark(claims, false);
   commit_claims(claims);
   sinks_ = std::move(sinks);

@@ -38,8 +38,8 @@ class Committer {
   /// Throws `UsageError` if the store has unpublished rows for a sink that is not among these,
   /// unless exactly one of them takes the rows over. Returns the outbox that each such sink takes.
   [[nodiscard]] Takeovers check_outboxes(std::span<Sink* const> sinks) const;
-  /// Moves an outbox's rows to a sink that is not open yet, as part of the next commit. Returns the
-  /// warning to give.
+  /// Moves an outbox's rows to a sink that is not open yet, as part of that sink's claim. Returns
+  /// the warning to give.
   std::string hand_over(const std::string& outbox, const Sink& sink);
   /// Makes open sinks writable, and part of every commit until `finish`.
   void attach(std::vector<Sink*> sinks);
@@ -93,6 +93,8 @@ class Committer {
   ThreadPool* threads_;
   SourceCursor cursor_;
   std::vector<Sink*> sinks_;
+  /// Both ends of each `hand_over` since the last claim.
+  std::vector<std::string> handed_over_;
 
   Value job_;
   Value committed_job_;

@@ -112,7 +112,9 @@ def test_waiting_rows_go_only_to_a_replacement_and_with_a_warning():
             assert "other columns" in stillwell(*job, right, "--columns", "total", status=2).stderr
             assert first in stillwell(*job, right + "#name=public", status=2).stderr
         warning = f"{first}, which has left the job, go to {receiver.address}"
-        assert warning in stillwell(*JOB, wrong + "er", status=4).stderr
+        message = stillwell(*JOB, wrong + "er", status=4).stderr
+        assert warning in message
+        warning = warning.replace(first, re.search(r"\((\w{8})\)", message)[1])
         assert warning in stillwell("check", *JOB[1:], right).stderr
         assert warning in stillwell(*JOB, right).stderr
         assert "warning" not in stillwell(*JOB, right).stderr
