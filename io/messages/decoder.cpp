@@ -50,7 +50,7 @@ std::size_t MessageDecoder::index_of(const std::string& column) const {
 }
 
 std::string MessageDecoder::how_to_forget_columns(std::string_view position) {
-  return ". For a new output to have the fields of the next messages, first " +
+  return ". For a new output to have the fields of the next messages, stop the job and " +
          how_to_delete(position);
 }
 

@@ -296,7 +296,7 @@ class OffsetsTable final : public EntryTable {
   }
 
   void check(const std::optional<Entry>& before, std::optional<Entry>& after) const override {
-    if (before) check_kind(before->key);
+    if (before && (after || !is_message_columns(before->key))) check_kind(before->key);
     if (!after) return;
     check_kind(after->key);
     if (is_lookup_position(after->key) || (before && is_lookup_position(before->key))) {
@@ -313,6 +313,12 @@ class OffsetsTable final : public EntryTable {
 
   static constexpr std::string_view kOnlyMoves =
       "of an input file, only position and rows can be set";
+
+  /// These may be deleted, and the next messages then give the columns.
+  static bool is_message_columns(std::string_view name) {
+    return name.starts_with("columns:kafka/") || name.starts_with("columns:nats/") ||
+           name.starts_with("columns:mqtt/");
+  }
 
   static void check_kind(std::string_view name) {
     if (is_sink_position(name)) throw InputError("a sink's position is read-only");
