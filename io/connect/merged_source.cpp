@@ -29,7 +29,12 @@ constexpr std::chrono::milliseconds kRecheckInterval{250};
 class MergedSource final : public Source {
  public:
   explicit MergedSource(std::vector<std::unique_ptr<Source>> sources) {
-    for (std::unique_ptr<Source>& source : sources) inputs_.emplace_back(std::move(source));
+    std::vector<Source*> all;
+    for (std::unique_ptr<Source>& source : sources) {
+      all.push_back(source.get());
+      inputs_.emplace_back(std::move(source));
+    }
+    introduce(all);
     for (MergeInput& input : inputs_) times_.push_back(&input.times);
   }
 
@@ -193,13 +198,15 @@ class MergedSource final : public Source {
     }
     std::vector<MergeInput*> ready;
     std::vector<MergeInput*> quiet;
+    bool is_any_settled = false;
     do {
       quiet.clear();
       for (MergeInput& input : inputs_) {
         auto* const messages = dynamic_cast<MessageSource*>(input.source.get());
-        (messages == nullptr || messages->poll_columns() ? ready : quiet).push_back(&input);
+        is_any_settled |= messages == nullptr || messages->poll_columns();
+        (messages == nullptr || messages->has_own_columns() ? ready : quiet).push_back(&input);
       }
-    } while (ready.empty() && context.keep_waiting());
+    } while (!is_any_settled && context.keep_waiting());
     ready.insert(ready.end(), quiet.begin(), quiet.end());
     return ready;
   }

@@ -9,6 +9,8 @@
 
 #include "io/connect/path_connector.hpp"
 #include "io/connect/registry.hpp"
+#include "io/messages/message_source.hpp"
+#include "io/messages/publishing_sink.hpp"
 #include "io/parts/location.hpp"
 #include "state/kinds/stage_kinds.hpp"
 #include "state/runtime/pipeline_access.hpp"
@@ -37,6 +39,11 @@ Endpoint endpoint_of(const char* role, const Variant& given) {
   const auto* const location = std::get_if<std::string>(&given);
   if (location != nullptr) (void)connector_for(*location);
   return {role, location != nullptr ? *location : ""};
+}
+
+Endpoint endpoint_of(const Sink& rejects) {
+  const auto* const publishing = dynamic_cast<const detail::PublishingSink*>(&rejects);
+  return {"rejects", publishing != nullptr ? publishing->location() : rejects.name()};
 }
 
 void check_distinct(const Endpoint& earlier, const Endpoint& later) {
@@ -128,7 +135,7 @@ void with_ends(const Pipeline& pipeline, std::vector<InputEnd> inputs,
     const std::string& to = run.all.emplace_back(endpoint_of("output", output.end)).location;
     if (!output.format) output.format = connector_of(to).format(to);
   }
-  if (const Sink* rejects = pipeline.rejects()) run.all.push_back({"rejects", rejects->name()});
+  if (const Sink* rejects = pipeline.rejects()) run.all.push_back(endpoint_of(*rejects));
   run.output_format = outputs.front().format;
   // Must come first: creating a pipe source reads from the pipe.
   check_endpoints(run.all, pipeline.job());
@@ -138,6 +145,9 @@ void with_ends(const Pipeline& pipeline, std::vector<InputEnd> inputs,
       std::ranges::any_of(outputs, [](const RunOutput& output) { return !output.format; });
   std::optional<Format> input_format = needs_format ? std::nullopt : run.output_format;
   auto sources = make_sources(connector_of, std::move(inputs), options.source, run, input_format);
+  std::vector<Source*> each(sources.size());
+  std::ranges::transform(sources, each.begin(), [](const auto& source) { return source.get(); });
+  detail::check_inboxes(each, detail::positions_of(pipeline).all());
 
   std::vector<std::unique_ptr<Sink>> made;
   std::vector<Sink*> sinks;

@@ -4,6 +4,7 @@
 #include <string>
 #include <string_view>
 
+#include "io/messages/filters.hpp"
 #include "io/messages/url.hpp"
 #include "stillwell/io/connector.hpp"
 
@@ -13,14 +14,13 @@ namespace stillwell::detail {
 struct Broker {
   /// The word for a channel.
   std::string_view channel;
-  /// The character between a channel's levels, and the wildcards for one level and for the rest.
-  char separator;
-  std::string_view any_level;
-  std::string_view any_rest;
+  FilterSyntax filters;
 
   ServerUrl (*parse)(const std::string& url);
   std::unique_ptr<Source> (*make_source)(const std::string& url, const SourceOptions& options);
   std::unique_ptr<Sink> (*make_sink)(const Endpoint& output, const SinkOptions& options);
+  /// Unless null, throws `UsageError` for two endpoints that conflict other than by their channels.
+  void (*check_distinct)(const Endpoint& a, const Endpoint& b) = nullptr;
 };
 
 /// A connector that refuses a run which would read its own messages, or read a message twice.

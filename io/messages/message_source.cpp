@@ -1,10 +1,12 @@
 #include "io/messages/message_source.hpp"
 
+#include <algorithm>
 #include <cmath>
 #include <utility>
 
 #include <fmt/format.h>
 
+#include "io/formats/columns.hpp"
 #include "stillwell/core/text.hpp"
 
 namespace stillwell::detail {
@@ -32,10 +34,10 @@ MessageColumns::MessageColumns(UrlSettings& settings, const std::string& channel
   if (has_twice) settings.refuse("names one column for two things");
 }
 
-MessageSource::MessageSource(std::string name, std::string columns_position, MessageColumns columns,
+MessageSource::MessageSource(std::string name, FilterPositions place, MessageColumns columns,
                              bool follow, Duration patience)
     : origin_{.name = std::move(name), .has_own_fields = true},
-      columns_position_(std::move(columns_position)),
+      place_(std::move(place)),
       added_(std::move(columns)),
       follow_(follow),
       patience_(patience),
@@ -51,9 +53,11 @@ bool MessageSource::subscribe(const Positions& positions, const ReadContext& con
   decoder_.clear();
   channels_.clear();
   expected_.clear();
-  const auto stored = positions.all().find(columns_position_);
-  are_columns_known_ = stored != positions.all().end();
-  columns_ = (are_columns_known_ ? stored->second : Value{}).as_strings();
+  predecessor_.reset();
+  restore_columns(place_.find(positions.all(), place_.filter(), "columns"));
+  decoder_.prepare(context, context.durable
+                                ? MessageDecoder::how_to_forget_columns(place_.name("columns"))
+                                : "");
   restore(positions.all(), context);
   for (attempt([] {}); !is_connected_; attempt([] {})) {
     if (!context.keep_waiting()) return false;
@@ -62,11 +66,27 @@ bool MessageSource::subscribe(const Positions& positions, const ReadContext& con
   return is_subscribed_ = true;
 }
 
-// A few stray messages, such as a device's `online`, must not decide the columns.
+std::optional<std::string> MessageSource::find_predecessor(
+    const Positions::Map& positions, const FilterPositions::Overlaps& overlaps) {
+  predecessor_ = place_.predecessor(positions, overlaps, name());
+  if (!predecessor_) return std::nullopt;
+  const std::string& filter = *predecessor_;
+  restore_columns(place_.find(positions, filter, "columns"));
+  warn(fmt::format("{} continues from where the earlier input {} stopped", name(), quote(filter)));
+  return predecessor_;
+}
+
+void MessageSource::restore_columns(const Value& stored) {
+  const bool is_borrowed = stored.is<Value::Object>();
+  columns_ = (is_borrowed ? stored["borrowed"] : stored).as_strings();
+  basis_ = is_borrowed ? Basis::Borrowed : Basis::Stored;
+  if (columns_.empty()) basis_ = Basis::None;
+}
+
 bool MessageSource::poll_columns() {
-  constexpr std::size_t kMostStrays = 10;
   const auto is_settled = [&] {
-    return are_columns_known_ || decoder_.size() >= kMostStrays || (!follow_ && has_ended());
+    if (!has_own_columns() && decoder_.has_sample()) basis_ = Basis::Sampled;
+    return has_own_columns() || decoder_.has_enough() || (!follow_ && has_ended());
   };
   while (!is_settled()) {
     attempt([this] { fetch(); });
@@ -84,9 +104,14 @@ std::vector<std::string> MessageSource::open(const Positions& positions,
     if (!context.keep_waiting()) return {};
   }
   is_prefetched_ = decoder_.size() > 0;
-  if (!are_columns_known_ && follow_) columns_ = expected_;
-  if (columns_.empty() && !is_prefetched_) return {};
-  return columns_ = decoder_.start(columns_, context);
+  if (!has_own_columns() && !expected_.empty()) {
+    (void)union_columns(columns_, expected_);
+    basis_ = Basis::Borrowed;
+  }
+  // A few strays are left for the next run, since they would fix an output's columns.
+  const bool leaves_strays = context.every_column && context.durable && !decoder_.has_enough();
+  if (basis_ == Basis::None && (!is_prefetched_ || leaves_strays)) return {};
+  return columns_ = decoder_.start(columns_, basis_ != Basis::Stored, context);
 }
 
 const Rows* MessageSource::read() {
@@ -105,18 +130,20 @@ const Rows* MessageSource::read() {
 
 void MessageSource::mark(std::size_t rows, Positions& positions) {
   mark_position(rows, positions);
-  if (are_columns_known_ && !columns_.empty())
-    positions.set(columns_position_, Value::strings(columns_));
+  if (predecessor_ && !may_share_predecessor(positions.all()))
+    place_.retire(*predecessor_, positions);
+  if (basis_ == Basis::None || columns_.empty()) return;
+  const Value names = Value::strings(columns_);
+  positions.set(place_.name("columns"),
+                has_own_columns() ? names : Value::object({{"borrowed", names}}));
 }
 
 SourceProgress MessageSource::progress() const {
-  SourceProgress progress{.bytes_read = bytes_read_, .warnings = decoder_.warnings()};
-  if (columns_.empty() && !are_columns_known_ && decoder_.size() > 0) {
-    progress.warnings.push_back(
-        name() +
-        ": its first message is not a JSON object, so the job waits for one. If messages "
-        "are bare values, name their column with value= in the URL");
-  }
+  SourceProgress progress{
+      .bytes_read = bytes_read_,
+      .warnings = decoder_.warnings(
+          ". If messages are bare values, name their column with value= in the URL")};
+  progress.warnings.insert(progress.warnings.end(), warnings_.begin(), warnings_.end());
   return progress;
 }
 
@@ -130,11 +157,6 @@ void MessageSource::close() noexcept {
 void MessageSource::add(std::string_view payload, std::int64_t number, std::string_view channel,
                         Time time) {
   bytes_read_ += payload.size();
-  if (columns_.empty()) {
-    const std::size_t first = payload.find_first_not_of(" \t\r\n");
-    are_columns_known_ |=
-        !added_.value.empty() || (first < payload.size() && payload[first] == '{');
-  }
   channels_.push_back(channel_texts_.keep(channel));
   attributes_.clear();
   if (!added_.channel.column.empty()) attributes_.emplace_back(channel);
@@ -180,6 +202,37 @@ std::string_view MessageSource::as_object(std::string_view value) {
   }
   object_.append('}');
   return object_.view();
+}
+
+void introduce(std::span<Source* const> inputs) {
+  for (Source* const input : inputs) {
+    auto* const one = dynamic_cast<MessageSource*>(input);
+    if (one == nullptr) continue;
+    for (const Source* const other : inputs) {
+      if (const auto* const sibling = dynamic_cast<const MessageSource*>(other))
+        one->add_sibling(*sibling);
+    }
+  }
+}
+
+void check_inboxes(std::span<Source* const> inputs, const Positions::Map& positions) {
+  constexpr std::string_view kKind = "mqtt:";
+  introduce(inputs);
+  for (const auto& [name, position] : positions) {
+    if (!name.starts_with(kKind) || position["inbox"].is_null()) continue;
+    const std::size_t count = position["inbox"].as_list().size();
+    const auto takes_it = [&, &stored = name](const Source* input) {
+      const auto* const messages = dynamic_cast<const MessageSource*>(input);
+      return messages != nullptr && messages->takes_inbox(stored, positions);
+    };
+    if (count == 0 || std::ranges::any_of(inputs, takes_it)) continue;
+    throw UsageError(fmt::format(
+        "the store has {} from the MQTT input {} that the job has acknowledged and not processed, "
+        "and this run does not read that filter. Run the job once with only that input, and "
+        "without "
+        "--follow. Or, to give the messages up, {}",
+        counted(count, "message"), quote(name.substr(kKind.size())), how_to_delete(name)));
+  }
 }
 
 }  // namespace stillwell::detail

@@ -24,6 +24,8 @@ namespace stillwell::detail {
 class PublishingSink : public Sink {
  public:
   [[nodiscard]] std::string name() const override { return name_; }
+  /// The name, with any of the URL's settings that `Connector::check_distinct` compares.
+  [[nodiscard]] virtual std::string location() const { return name_; }
 
   bool open(const Positions& positions, const Layout& layout) final;
   void start() override;
@@ -52,6 +54,8 @@ class PublishingSink : public Sink {
     std::int64_t rows_before = 0;
     /// The encoded rows of the last batch, until they are known to be published.
     std::optional<std::string> unsent{};
+    /// The columns of those rows, if another sink may take them over.
+    std::vector<std::string> columns{};
   };
 
   PublishingSink(std::string name, Limits limits) : name_(std::move(name)), limits_(limits) {}

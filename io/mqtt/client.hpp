@@ -7,6 +7,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include <mosquitto.h>
 
@@ -23,6 +24,8 @@ struct Address {
   UrlSettings settings;
   /// Its path is a topic or a topic filter.
   ServerUrl url;
+  std::string host;
+  int port = 0;
   Duration patience;
   TlsFiles tls;
   /// Whether to speak MQTT 5, and not 3.1.1.
@@ -54,6 +57,8 @@ class Client {
     bool is_lasting = false;
     /// The filter to subscribe to, or empty.
     std::string filter{};
+    /// The filters to unsubscribe from.
+    std::vector<std::string> earlier_filters{};
   };
 
   /// Returns once the broker has accepted the connection.

@@ -170,3 +170,97 @@ def test_a_stray_first_message_does_not_decide_the_columns(broker):
         running.stop()
     assert lines_of("out.csv") == ["x,unit,topic,total", "1,C,a,1.0"]
     assert [it["row"] for it in read_lines("bad.jsonl")] == ["online"]
+
+
+def test_two_ends_cannot_share_a_client_id(broker):
+    first, second = (f"{broker.address}/{topic}?client_id=a%26b" for topic in "ab")
+    Path("in.csv").write_text("topic,x\na,1\n")
+    for ends in [
+        ["-i", first, "-i", second],
+        ["-i", first, "-o", second],
+        ["-i", first, "--rejects", second],
+        ["-i", "in.csv", "-o", first, "--rejects", second],
+    ]:
+        for command in ("check", "run"):
+            assert "same client_id" in stillwell(command, *SUM[1:], *ends, status=2).stderr
+    stillwell(*SUM, "-i", "in.csv", "-o", first, "--rejects", second + "c")
+
+
+def test_an_object_without_the_key_gives_no_columns(broker):
+    broker.publish("status", [b'{"online": true}'], retain=True)
+    job = ["run", "--key", "k", *SUM[3:], "--state", "state", "-i", f"{broker.address}/#"]
+    job += ["-o", "out.csv", "--rejects", "bad.jsonl"]
+    assert 'has no field "k"' in stillwell(*job).stderr
+    with Running(*job, "--follow") as running:
+        assert 'has no field "k"' in running.stderr.readline()
+        broker.publish("a", as_json([{"k": "p", "x": 1, "unit": "C"}]))
+        running.wait_until(lambda: len(lines_of("out.csv")) == 2)
+        running.stop()
+    assert lines_of("out.csv") == ["k,x,unit,topic,total", "p,1,C,a,1.0"]
+    (rejected,) = read_lines("bad.jsonl")
+    assert 'has no field "k"' in rejected["reason"]
+
+
+@pytest.mark.parametrize("mqtt_first", [False, True])
+def test_an_input_that_is_empty_at_first_keeps_the_outputs_columns(broker, nats, mqtt_first):
+    inputs = [nats.add_stream("in"), f"{broker.address}/a"][:: -1 if mqtt_first else 1]
+    job = ["run", "--stage", "total=sum(x)", "--state", "state", "-o", "out.csv"]
+    job += ["-i", inputs[0], "-i", inputs[1]]
+    nats.publish("in", as_json([{"x": 1, "unit": "C"}]))
+    stillwell(*job)
+    for x in (2, 4):
+        broker.publish("a", as_json([{"unit": "F", "x": x}]))
+        stillwell(*job)
+    assert lines_of("out.csv") == ["x,unit,topic,total", "1,C,,1.0", "2,F,a,3.0", "4,F,a,7.0"]
+
+
+@pytest.mark.parametrize("settings", ["", "?client_id=plant", "?version=3.1.1"])
+def test_an_edited_filter_continues_the_session(broker, settings):
+    def run(topics, command="run"):
+        return stillwell(command, *DURABLE[1:], "-i", f"{broker.address}/{topics}{settings}").stderr
+
+    run("t/#")
+    broker.publish("t/a", rows(1))
+    broker.publish("t/a/b", rows(2))
+    for command in ("check", "run"):
+        assert 'the earlier input "t/#"' in run("t/+", command)
+    broker.publish("t/a/b", rows(100))
+    broker.publish("t/a", rows(4))
+    assert "earlier input" not in run("t/+")
+    broker.publish("t/a", rows(8))
+    assert 'the earlier input "t/+"' in run("t/#")
+    broker.publish("t", rows(16))
+    run("t")
+    assert totals() == [("t/a", 1), ("t/a/b", 2), ("t/a", 5), ("t/a", 13), ("t", 16)]
+
+
+def test_acknowledged_messages_are_never_stranded(broker):
+    stillwell(*DURABLE, "-i", f"{broker.address}/t/a")
+    broker.publish("t/a", [*rows(1), b"bad", *rows(2)])
+    stillwell(*DURABLE, "-i", f"{broker.address}/t/a", status=3)
+    Path("in.jsonl").write_text('{"topic": "f", "x": 1}\n')
+    for command in ("check", "run"):
+        for other in ("in.jsonl", f"{broker.address}/u"):
+            message = stillwell(command, *DURABLE[1:], "-i", other, status=2).stderr
+            assert '2 messages from the MQTT input "t/a"' in message
+    stillwell(*DURABLE, "-i", f"{broker.address}/t/+", "--rejects", "bad.jsonl")
+    stillwell(*DURABLE, "-i", "in.jsonl")
+    assert totals() == [("t/a", 1), ("t/a", 3), ("f", 1)]
+
+
+def test_a_session_is_neither_split_nor_joined(broker):
+    def run(*filters, command="run", status=0):
+        inputs = [word for it in filters for word in ("-i", f"{broker.address}/{it}")]
+        return stillwell(command, *DURABLE[1:], *inputs, status=status).stderr
+
+    run("t/#")
+    broker.publish("t/b", rows(1))
+    for command in ("check", "run"):
+        assert "with one of them" in run("t/a", "t/b", command=command, status=2)
+    run("t/a")
+    run("t/a", "t/b")
+    advice = run("t/+", status=2)
+    stillwell("state", "sql", "state", advice[advice.index("DELETE") :])
+    broker.publish("t/a", rows(2))
+    run("t/+")
+    assert totals() == [("t/b", 1), ("t/a", 2)]
