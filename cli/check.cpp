@@ -89,7 +89,7 @@ std::vector<std::string> check_ends_of(const RunPlan& plan, const std::shared_pt
   std::vector<std::string> warnings = pipeline.stats().notices;
   warnings.insert(warnings.end(), result.warnings.begin(), result.warnings.end());
   for (const std::string& warning : pipeline.stats().source.warnings) {
-    warnings.push_back("in the next rows of the input: " + warning);
+    warnings.push_back("at the next run: " + warning);
   }
   if (!result.has_columns) {
     warnings.push_back(

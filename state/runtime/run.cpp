@@ -186,8 +186,7 @@ class SourceRun final : Driver {
       throw UsageError(fmt::format(
           "the store has committed rows that may not have reached {} yet, and {} cannot take them "
           "over, because it has other columns. Run the job once with that output, or with a new "
-          "one "
-          "that has the columns {}",
+          "one that has the columns {}",
           outbox.substr(kOutboxPrefix.size()), sink.name(), Value::strings(waiting).json()));
     }
     pipeline_->add_notice(committer_->hand_over(outbox, sink));
