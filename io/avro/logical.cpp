@@ -5,8 +5,6 @@
 
 #include <fmt/format.h>
 
-#include "state/format/escapes.hpp"
-
 namespace stillwell::detail::avro {
 namespace {
 
@@ -134,18 +132,6 @@ std::optional<std::string> parse_decimal_bytes(const Type& type, std::string_vie
   if (type.kind != Kind::Fixed) return bytes;
   if (bytes.size() > type.size) return std::nullopt;
   return bytes.insert(0, type.size - bytes.size(), sign);
-}
-
-std::string format_uuid(std::string_view bytes) {
-  std::string text = json::to_hex(bytes);
-  for (const std::size_t dash : {8U, 13U, 18U, 23U}) text.insert(dash, 1, '-');
-  return text;
-}
-
-std::optional<std::string> parse_uuid(std::string_view text) {
-  std::string digits{text};
-  std::erase(digits, '-');
-  return json::from_hex(digits);
 }
 
 }  // namespace stillwell::detail::avro

@@ -23,7 +23,4 @@ inline constexpr std::size_t kLongestDecimal = 512;
 std::string format_decimal(const Type& type, std::string_view bytes);
 std::optional<std::string> parse_decimal_bytes(const Type& type, std::string_view text);
 
-std::string format_uuid(std::string_view bytes);
-std::optional<std::string> parse_uuid(std::string_view text);
-
 }  // namespace stillwell::detail::avro

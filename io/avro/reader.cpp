@@ -127,7 +127,7 @@ class BinaryReader {
       if (code >= 0x80) text += static_cast<char>(0xC0 | (code >> 6));
       text += static_cast<char>(code >= 0x80 ? code & 0xBF : code);
     }
-    append_json_string(*out_, type.logical == Logical::Uuid ? format_uuid(bytes) : text);
+    append_json_string(*out_, type.logical == Logical::Uuid ? json::format_uuid(bytes) : text);
   }
 
   void read_string() {

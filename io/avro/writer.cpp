@@ -9,6 +9,7 @@
 
 #include "io/avro/binary.hpp"
 #include "io/avro/logical.hpp"
+#include "state/format/escapes.hpp"
 #include "stillwell/core/text.hpp"
 
 namespace stillwell::detail::avro {
@@ -119,7 +120,7 @@ class BinaryWriter {
     if (logical == Logical::Decimal) {
       if (datum.form == Form::Literal) bytes = parse_decimal_bytes(type, datum.text);
     } else if (datum.form == Form::String) {
-      bytes = logical == Logical::Uuid ? parse_uuid(datum.text) : bytes_in(datum.text);
+      bytes = logical == Logical::Uuid ? json::parse_uuid(datum.text) : bytes_in(datum.text);
     }
     if (!bytes) return false;
     if (type.kind == Kind::Bytes) append_long(*out_, std::ssize(*bytes));

@@ -60,6 +60,18 @@ std::optional<std::string> from_hex(std::string_view digits) {
   return bytes;
 }
 
+std::string format_uuid(std::string_view bytes) {
+  std::string text = to_hex(bytes);
+  for (const std::size_t dash : {8U, 13U, 18U, 23U}) text.insert(dash, 1, '-');
+  return text;
+}
+
+std::optional<std::string> parse_uuid(std::string_view text) {
+  std::string digits{text};
+  std::erase(digits, '-');
+  return from_hex(digits);
+}
+
 std::optional<std::string> percent_decode(std::string_view text) {
   std::string plain;
   for (std::size_t at = 0; at < text.size(); ++at) {

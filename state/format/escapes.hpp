@@ -23,6 +23,9 @@ std::string readable(std::string_view bytes);
 Value escape_invalid_utf8(const Value& value);
 std::string to_hex(std::string_view bytes);
 std::optional<std::string> from_hex(std::string_view digits);
+/// Converts between a UUID's 16 bytes and its text. The parser does not check the length.
+std::string format_uuid(std::string_view bytes);
+std::optional<std::string> parse_uuid(std::string_view text);
 /// Decodes a URL component. Returns nullopt if it has a stray `%`.
 std::optional<std::string> percent_decode(std::string_view text);
 

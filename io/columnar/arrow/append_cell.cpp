@@ -286,7 +286,8 @@ bool append_cell(arrow::ArrayBuilder& builder, const arrow::DataType& type, cons
   }
   if (id == Type::EXTENSION) {
     const arrow::DataType& storage = *as<arrow::ExtensionType>(type).storage_type();
-    const auto uuid = is_uuid(type) && cell != Cell{} ? read_uuid(text_of(cell)) : std::nullopt;
+    const auto uuid =
+        is_uuid(type) && cell != Cell{} ? json::parse_uuid(text_of(cell)) : std::nullopt;
     return uuid && !uuid->empty() ? append_bytes(builder, storage, *uuid)
                                   : append_cell(builder, storage, cell);
   }

@@ -5,7 +5,6 @@
 
 #include <fmt/format.h>
 
-#include "state/format/escapes.hpp"
 #include "stillwell/core/text.hpp"
 #include "stillwell/core/time.hpp"
 
@@ -104,18 +103,6 @@ std::optional<arrow::Decimal256> read_decimal(std::string_view text, int precisi
 bool is_uuid(const arrow::DataType& type) {
   return type.id() == arrow::Type::EXTENSION &&
          as<arrow::ExtensionType>(type).extension_name() == "arrow.uuid";
-}
-
-std::string spell_uuid(std::string_view bytes) {
-  std::string text = json::to_hex(bytes);
-  for (const std::size_t at : {20U, 16U, 12U, 8U}) text.insert(at, 1, '-');
-  return text;
-}
-
-std::optional<std::string> read_uuid(std::string_view text) {
-  std::string digits{text};
-  std::erase(digits, '-');
-  return json::from_hex(digits);
 }
 
 }  // namespace stillwell::detail::columnar

@@ -33,7 +33,5 @@ std::string spell_decimal(const arrow::Decimal256& units, int scale);
 std::optional<arrow::Decimal256> read_decimal(std::string_view text, int precision, int scale);
 
 bool is_uuid(const arrow::DataType& type);
-std::string spell_uuid(std::string_view bytes);
-std::optional<std::string> read_uuid(std::string_view text);
 
 }  // namespace stillwell::detail::columnar

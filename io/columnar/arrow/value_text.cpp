@@ -147,7 +147,7 @@ std::optional<CellKind> spell_indirect(Buffer& out, const arrow::Array& array, s
   if (id != Type::EXTENSION) return std::nullopt;
   const arrow::Array& storage = *as<arrow::ExtensionArray>(array).storage();
   if (!is_uuid(*array.type())) return spell(out, storage, i);
-  out.append(spell_uuid(as<arrow::FixedSizeBinaryArray>(storage).GetView(i)));
+  out.append(json::format_uuid(as<arrow::FixedSizeBinaryArray>(storage).GetView(i)));
   return CellKind::Plain;
 }
 

@@ -121,9 +121,13 @@ def test_a_stream_that_was_made_again_is_refused(nats, is_running):
         nats.add_stream("in")
         nats.publish("in", rows(4, 8, 16))
 
+    def consumers():
+        return {it.name for it in nats.call(lambda js: js.consumers_info("in"))}
+
     if is_running:
+        earlier = consumers()  # The first run's may linger.
         with Running(*job, "--follow") as running:
-            running.wait_until(lambda: nats.call(lambda js: js.consumers_info("in")))
+            running.wait_until(lambda: consumers() - earlier)
             remake()
             assert running.wait(60) == 3
     else:
