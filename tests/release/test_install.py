@@ -124,6 +124,25 @@ def test_a_build_names_the_packages_that_it_lacks(clone, monkeypatch):
     assert "apt-get install libhwy-dev libsimdjson-dev" in done.stdout + done.stderr
 
 
+def test_a_build_needs_no_optional_library(clone):
+    options = ("POSTGRES", "KAFKA", "AVRO", "NATS", "MQTT", "WEBHOOK", "PARQUET")
+    run(
+        "cmake",
+        "-G",
+        "Ninja",
+        "-S",
+        clone,
+        "-B",
+        "made",
+        *(f"-DSTILLWELL_{it}=OFF" for it in options),
+    )
+    run("cmake", "--build", "made", "--target", "stillwell_command")
+    assert not re.search("libpq|kafka|nats|mosquitto|curl", run("ldd", "made/bin/stillwell"))
+    make_sensors(Path())
+    run("made/bin/stillwell", "run", "-i", "sensors.csv", "-o", "out.csv", "--stage", "n=count()")
+    assert len(Path("out.csv").read_text().splitlines()) == 100_001
+
+
 def build_program(project, everything, *settings):
     """The docs' own CMake project, with the README's program or with one that has a store."""
     pages = ["docs/cpp.md"] if everything else ["README.md"]

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "state/format/layout.hpp"
+#include "state/store/postgres/catalog.hpp"
 #include "state/store/postgres/schema.hpp"
 #include "stillwell/core/text.hpp"
 

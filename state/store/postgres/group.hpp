@@ -3,11 +3,15 @@
 #include <string>
 
 #include "state/store/group_name.hpp"
-#include "state/store/postgres/catalog.hpp"
+#include "state/store/postgres/url.hpp"
 
 // The schema that a consumer group shares. Each partition is a whole store, in a schema of its own.
 
 namespace stillwell::detail::postgres {
+
+// Their headers need libpq's, which a build without PostgreSQL lacks.
+class Catalog;
+class Connection;
 
 /// Returns the locations of a group's partitions. Empty if the schema is not a group's.
 Partitions read_partitions(Connection& connection, const Url& url);
