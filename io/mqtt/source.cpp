@@ -65,9 +65,8 @@ class MqttSource final : public MessageSource {
       if (!kFilters.overlap(sibling, earlier)) continue;
       throw UsageError(
           fmt::format("{} and {} both overlap the earlier input {}, and only one can take over its "
-                      "session. Run "
-                      "the job with one of them, which gets all that the session has kept, and "
-                      "then add the other",
+                      "session. Run the job with one of them, which gets all that the session has "
+                      "kept, and then add the other",
                       name(), quote(sibling), quote(earlier)));
     }
   }

@@ -124,22 +124,24 @@ def test_a_build_names_the_packages_that_it_lacks(clone, monkeypatch):
     assert "apt-get install libhwy-dev libsimdjson-dev" in done.stdout + done.stderr
 
 
+def build_with_cmake(clone, build, *settings):
+    environment = os.environ | {
+        "CCACHE_BASEDIR": str(clone),
+        "CMAKE_CXX_COMPILER_LAUNCHER": "ccache",
+    }
+    strict = f"-DSTILLWELL_WERROR={bool(os.environ.get('CI'))}"
+    run("cmake", "-G", "Ninja", "-S", clone, "-B", build, strict, *settings, env=environment)
+    run("cmake", "--build", build, "--parallel", os.cpu_count(), env=environment)
+
+
 def test_a_build_needs_no_optional_library(clone):
     options = ("POSTGRES", "KAFKA", "AVRO", "NATS", "MQTT", "WEBHOOK", "PARQUET")
-    run(
-        "cmake",
-        "-G",
-        "Ninja",
-        "-S",
-        clone,
-        "-B",
-        "made",
-        *(f"-DSTILLWELL_{it}=OFF" for it in options),
-    )
-    run("cmake", "--build", "made", "--target", "stillwell_command")
-    assert not re.search("libpq|kafka|nats|mosquitto|curl", run("ldd", "made/bin/stillwell"))
+    build = clone / "build" / "least"
+    build_with_cmake(clone, build, *(f"-DSTILLWELL_{it}=OFF" for it in options))
+    command = build / "bin" / "stillwell"
+    assert not re.search("libpq|kafka|nats|mosquitto|curl", run("ldd", command))
     make_sensors(Path())
-    run("made/bin/stillwell", "run", "-i", "sensors.csv", "-o", "out.csv", "--stage", "n=count()")
+    run(command, "run", "-i", "sensors.csv", "-o", "out.csv", "--stage", "n=count()")
     assert len(Path("out.csv").read_text().splitlines()) == 100_001
 
 
@@ -164,22 +166,7 @@ FOUND, FETCHED = [text for kind, text in blocks(ROOT / "docs" / "cpp.md") if kin
 @pytest.fixture(scope="module")
 def prefix(clone, tmp_path_factory):
     path, build = tmp_path_factory.mktemp("prefix"), clone / "build" / "plain"
-    environment = os.environ | {
-        "CCACHE_BASEDIR": str(clone),
-        "CMAKE_CXX_COMPILER_LAUNCHER": "ccache",
-    }
-    run(
-        "cmake",
-        "-G",
-        "Ninja",
-        "-S",
-        clone,
-        "-B",
-        build,
-        f"-DSTILLWELL_WERROR={bool(os.environ.get('CI'))}",
-        env=environment,
-    )
-    run("cmake", "--build", build, "--parallel", os.cpu_count(), env=environment)
+    build_with_cmake(clone, build)
     run("cmake", "--install", build, "--prefix", path)
     return path
 
