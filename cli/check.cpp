@@ -14,6 +14,7 @@
 #include "io/kafka/connector.hpp"
 #include "io/logging/log.hpp"
 #include "report.hpp"
+#include "state/format/escapes.hpp"
 #include "state/runtime/pipeline_access.hpp"
 #include "state/store/location.hpp"
 #include "state/store/read_only_store.hpp"
@@ -114,8 +115,7 @@ std::vector<std::string> check_member(const RunPlan& plan) {
   // A member reads the job's key from the messages' keys.
   std::string& input = topics.settings.input.front();
   input += input.find('?') == std::string::npos ? "?key=" : "&key=";
-  for (const char c : plan.job.key.front())
-    input += fmt::format("%{:02X}", static_cast<unsigned char>(c));
+  input += json::percent_encode(plan.job.key.front());
   return check_ends_of(topics, nullptr, StoreUse::None);
 }
 

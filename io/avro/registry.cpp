@@ -1,6 +1,5 @@
 #include "io/avro/registry.hpp"
 
-#include <cctype>
 #include <set>
 #include <utility>
 
@@ -10,21 +9,11 @@
 #include "core/os/connection_status.hpp"
 #include "io/avro/schema.hpp"
 #include "io/webhook/http_client.hpp"
+#include "state/format/escapes.hpp"
 #include "stillwell/core/text.hpp"
 
 namespace stillwell::detail::avro {
 namespace {
-
-std::string percent_encode(std::string_view text) {
-  std::string encoded;
-  for (const char c : text) {
-    const auto code = static_cast<unsigned char>(c);
-    const bool is_plain =
-        (code < 0x80 && std::isalnum(code) != 0) || c == '-' || c == '.' || c == '_';
-    encoded += is_plain ? std::string(1, c) : fmt::format("%{:02X}", code);
-  }
-  return encoded;
-}
 
 class HttpRegistry final : public Registry {
  public:
@@ -45,8 +34,8 @@ class HttpRegistry final : public Registry {
     }
     base_ = address_.user ? origin_ + path : address_.url;
     if (address_.user) {
-      base_.insert(base_.find("//") + 2, fmt::format("{}:{}@", percent_encode(*address_.user),
-                                                     percent_encode(address_.password)));
+      base_.insert(base_.find("//") + 2, fmt::format("{}:{}@", json::percent_encode(*address_.user),
+                                                     json::percent_encode(address_.password)));
     }
     while (base_.ends_with('/')) base_.pop_back();
   }
@@ -54,12 +43,12 @@ class HttpRegistry final : public Registry {
   Value::List schema(std::uint32_t id) override {
     const std::string path = fmt::format("/schemas/ids/{}", static_cast<std::int32_t>(id));
     const std::string& subject = address_.subject;
-    Answer answer = ask(path + "?subject=" + percent_encode(subject));
+    Answer answer = ask(path + "?subject=" + json::percent_encode(subject));
     // A key's schema, or one that is named for its record, has another subject in the same context.
     if (answer.is_absent() || answer.status == kForbidden) {
       const std::string context =
           subject.starts_with(":.") ? subject.substr(0, subject.find(':', 1) + 1) : "";
-      answer = ask(context.empty() ? path : path + "?subject=" + percent_encode(context));
+      answer = ask(context.empty() ? path : path + "?subject=" + json::percent_encode(context));
     }
     Value::List schemas;
     std::set<std::string> visited{path};
@@ -114,7 +103,7 @@ class HttpRegistry final : public Registry {
   };
 
   [[nodiscard]] std::string subject_path() const {
-    return "/subjects/" + percent_encode(address_.subject);
+    return "/subjects/" + json::percent_encode(address_.subject);
   }
 
   Answer ask(const std::string& path, const Value& schema = {}) {
@@ -181,7 +170,7 @@ class HttpRegistry final : public Registry {
       // A version that was soft-deleted still describes the messages that were written with it.
       const std::string path =
           fmt::format("/subjects/{}/versions/{}?deleted=true",
-                      percent_encode(it["subject"].as_string()), it["version"].as_integer());
+                      json::percent_encode(it["subject"].as_string()), it["version"].as_integer());
       if (visited.insert(path).second) collect(ask(path), schemas, visited);
     }
     schemas.push_back(parse_json(answer.body["schema"].as_string()));

@@ -8,23 +8,12 @@
 
 #include "io/config/table_file.hpp"
 #include "io/logging/secrets.hpp"
+#include "state/format/escapes.hpp"
 
 namespace stillwell::detail {
 namespace {
 
 constexpr std::size_t kNowhere = std::string_view::npos;
-
-/// Percent-encodes all but the unreserved characters of RFC 3986, and those in `kept`.
-std::string encode_url_part(std::string_view value, std::string_view kept = {}) {
-  std::string encoded;
-  for (const char c : value) {
-    const auto byte = static_cast<unsigned char>(c);
-    const bool is_plain = (byte < 0x80 && std::isalnum(byte) != 0) ||
-                          std::string_view{"-._~"}.find(c) != kNowhere || kept.find(c) != kNowhere;
-    encoded += is_plain ? std::string{c} : fmt::format("%{:02X}", byte);
-  }
-  return encoded;
-}
 
 /// The form that a value takes between the expanded text `before` and the written text `after`.
 std::string in_place(const std::string& value, std::string_view before, std::string_view after) {
@@ -33,12 +22,12 @@ std::string in_place(const std::string& value, std::string_view before, std::str
   before.remove_prefix(scheme + 3);
   if (before.find_first_of("?#") != kNowhere) {
     const bool is_setting_value = before.find('=', before.find_last_of("?#&")) != kNowhere;
-    return is_setting_value ? encode_url_part(value) : value;
+    return is_setting_value ? json::percent_encode(value) : value;
   }
   const std::size_t end = after.find_first_of("@/?#");
   if (before.find('/') != kNowhere || end == kNowhere || after[end] != '@') return value;
   const bool may_be_user_and_password = before.empty() && end == 0;
-  return encode_url_part(value, may_be_user_and_password ? ":" : "");
+  return json::percent_encode(value, may_be_user_and_password ? ":" : "");
 }
 
 /// The name that follows `${`.

@@ -7,6 +7,7 @@
 #include "io/messages/message_sink.hpp"
 #include "io/mqtt/client.hpp"
 #include "io/mqtt/connector.hpp"
+#include "state/format/escapes.hpp"
 #include "state/format/layout.hpp"
 
 namespace stillwell::detail::mqtt {
@@ -27,14 +28,9 @@ class MqttSink final : public MessageSink {
   ~MqttSink() override { close(); }
 
   [[nodiscard]] std::string location() const override {
-    const auto encoded = [](std::string_view text) {
-      std::string all;
-      for (const char c : text) all += fmt::format("%{:02X}", static_cast<unsigned char>(c));
-      return all;
-    };
     const ServerUrl& url = address_.url;
-    return fmt::format("{}://{}/{}?client_id={}", url.scheme, url.hosts, encoded(url.path),
-                       encoded(address_.client_id));
+    return fmt::format("{}://{}/{}?client_id={}", url.scheme, url.hosts,
+                       json::percent_encode(url.path), json::percent_encode(address_.client_id));
   }
 
   [[nodiscard]] std::string outbox() const override { return outbox_kind_ + address_.url.path; }

@@ -1,8 +1,10 @@
 #include "state/format/escapes.hpp"
 
 #include <algorithm>
+#include <cctype>
 #include <charconv>
 
+#include <fmt/format.h>
 #include <simdjson.h>
 
 namespace stillwell::detail::json {
@@ -70,6 +72,18 @@ std::optional<std::string> parse_uuid(std::string_view text) {
   std::string digits{text};
   std::erase(digits, '-');
   return from_hex(digits);
+}
+
+std::string percent_encode(std::string_view text, std::string_view kept) {
+  std::string encoded;
+  for (const char c : text) {
+    const auto byte = static_cast<unsigned char>(c);
+    const bool is_plain = (byte < 0x80 && std::isalnum(byte) != 0) ||
+                          std::string_view{"-._~"}.find(c) != std::string_view::npos ||
+                          kept.find(c) != std::string_view::npos;
+    encoded += is_plain ? std::string{c} : fmt::format("%{:02X}", byte);
+  }
+  return encoded;
 }
 
 std::optional<std::string> percent_decode(std::string_view text) {

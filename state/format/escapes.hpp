@@ -26,6 +26,8 @@ std::optional<std::string> from_hex(std::string_view digits);
 /// Converts between a UUID's 16 bytes and its text. The parser does not check the length.
 std::string format_uuid(std::string_view bytes);
 std::optional<std::string> parse_uuid(std::string_view text);
+/// Percent-encodes all but the unreserved characters of RFC 3986, and those in `kept`.
+std::string percent_encode(std::string_view text, std::string_view kept = {});
 /// Decodes a URL component. Returns nullopt if it has a stray `%`.
 std::optional<std::string> percent_decode(std::string_view text);
 
